@@ -1,0 +1,1 @@
+"""The ports, implemented on real things. No adapter imports another."""

@@ -1,0 +1,1 @@
+"""Rules on frozen values. Standard library only; time and randomness are arguments."""

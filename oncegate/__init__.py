@@ -1,0 +1,1 @@
+"""Let other systems, people and devices start your jobs safely."""

@@ -1,0 +1,1 @@
+"""What the gate does, as plain functions over the ports."""
