@@ -1,0 +1,231 @@
+"""Executions: one row from acceptance to its end, and the moves that it can make."""
+
+import re
+import uuid
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from datetime import datetime
+from enum import StrEnum
+from typing import Self
+
+from oncegate.domain.errors import Conflict, LeaseLost
+from oncegate.domain.jobs import DEVICE_LANE, Ending, Job, Rules
+from oncegate.domain.params import Value
+
+MAX_REASON = 1000
+
+UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+
+
+class Status(StrEnum):
+    ACCEPTED = "ACCEPTED"
+    RUNNING = "RUNNING"
+    SUCCESS = "SUCCESS"
+    FAILED = "FAILED"
+    TIMED_OUT = "TIMED_OUT"
+    CANCELLED = "CANCELLED"
+    LOST = "LOST"
+    SKIPPED = "SKIPPED"
+
+    @property
+    def final(self) -> bool:
+        return self in ENDINGS
+
+
+ENDINGS = {
+    Status.SUCCESS: Ending.SUCCESS,
+    Status.FAILED: Ending.FAILURE,
+    Status.TIMED_OUT: Ending.FAILURE,
+    Status.LOST: Ending.FAILURE,
+    Status.CANCELLED: Ending.CANCELLED,
+    Status.SKIPPED: Ending.SKIPPED,
+}
+
+
+class TriggerType(StrEnum):
+    OPEN_API = "OPEN_API"
+    MANUAL = "MANUAL"
+    SCHEDULED = "SCHEDULED"
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    """How one attempt ended."""
+
+    status: Status
+    reason: str | None = None
+    exit_code: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    time: datetime
+    event: str
+    """A status in lower case, or `cancel_requested`."""
+    attempt: int
+    actor: str | None = None
+    reason: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Progress:
+    """All that the service door reads of an execution: no parameter, output or error text."""
+
+    id: str
+    tenant: str
+    job_id: int
+    job_name: str
+    job_group: str
+    trigger_type: TriggerType
+    status: Status
+    attempt: int
+    shares_output: bool
+    triggered_at: datetime
+    started_at: datetime | None
+    ended_at: datetime | None
+
+
+@dataclass(frozen=True, slots=True)
+class Execution(Progress):
+    revision: int
+    lane: str
+    actor: str
+    params: Mapping[str, Value]
+    scheduled_for: datetime | None = None
+    due_at: datetime | None = None
+    """From when it may be claimed. None while it is queued behind another, and once it runs."""
+    holder: str | None = None
+    lease_ends_at: datetime | None = None
+    cancelling: bool = False
+    exit_code: int | None = None
+    reason: str | None = None
+    output_size: int = 0
+    events: tuple[Event, ...] = ()
+
+    @property
+    def history(self) -> tuple[Event, ...]:
+        return (Event(self.triggered_at, "accepted", 0, self.actor), *self.events)
+
+    def queue(self) -> Self:
+        return replace(self, due_at=None)
+
+    def release(self, now: datetime) -> Self:
+        return replace(self, due_at=now)
+
+    def skip(self, reason: str, now: datetime) -> Self:
+        return self._end(Outcome(Status.SKIPPED, reason), None, now)
+
+    def start(self, holder: str, lease_ends_at: datetime, now: datetime) -> Self:
+        attempt = self.attempt + 1
+        return replace(
+            self,
+            status=Status.RUNNING,
+            attempt=attempt,
+            started_at=now,
+            due_at=None,
+            holder=holder,
+            lease_ends_at=lease_ends_at,
+            exit_code=None,
+            reason=None,
+            events=(*self.events, Event(now, "running", attempt, holder)),
+        )
+
+    def require_held(self, holder: str, attempt: int, now: datetime) -> Self:
+        """The fence: only the holder of the present attempt, within its lease, gets past."""
+        if (self.holder, self.attempt) != (holder, attempt) or not self.leased(now):
+            raise LeaseLost
+        return self
+
+    def leased(self, now: datetime) -> bool:
+        return self.lease_ends_at is not None and now < self.lease_ends_at
+
+    def finish(self, outcome: Outcome, rules: Rules, now: datetime) -> Self:
+        """End the attempt, and with it the execution, unless it failed and may be retried."""
+        if self.cancelling and outcome.status is Status.FAILED:
+            outcome = replace(outcome, status=Status.CANCELLED)
+        ended = self._end(outcome, self.holder, now)
+        failed = ENDINGS[outcome.status] is Ending.FAILURE
+        if not failed or self.cancelling or self.attempt > rules.retries:
+            return ended
+        due_at = now + rules.pause_after(self.attempt)
+        return replace(ended, status=Status.ACCEPTED, ended_at=None, due_at=due_at)
+
+    def expire(self, rules: Rules, now: datetime) -> Self:
+        """End an attempt whose lease ran out."""
+        deadline = self.started_at + rules.timeout if self.started_at and rules.timeout else None
+        if self.lane == DEVICE_LANE and self.lease_ends_at == deadline:
+            outcome = Outcome(Status.TIMED_OUT, "The device sent no result within the timeout.")
+        else:
+            outcome = Outcome(Status.LOST, "Its lease ran out with no heartbeat.")
+        return self.finish(outcome, rules, now)
+
+    def abandon(self, reason: str, actor: str, now: datetime) -> Self:
+        return self._end(Outcome(Status.LOST, reason), actor, now)
+
+    def cancel(self, actor: str, now: datetime) -> Self:
+        """End it if it waits; if it runs, ask its holder to stop. Asking twice changes nothing."""
+        if self.status is Status.ACCEPTED:
+            return self._end(Outcome(Status.CANCELLED, "Cancelled while it waited."), actor, now)
+        if self.cancelling or self.status is Status.CANCELLED:
+            return self
+        if self.status.final:
+            raise Conflict(f"The execution has already ended as {self.status}.")
+        asked = Event(now, "cancel_requested", self.attempt, actor)
+        return replace(self, cancelling=True, events=(*self.events, asked))
+
+    def _end(self, outcome: Outcome, actor: str | None, now: datetime) -> Self:
+        reason = outcome.reason and _one_line(outcome.reason)
+        event = Event(now, outcome.status.lower(), self.attempt, actor, reason)
+        return replace(
+            self,
+            status=outcome.status,
+            ended_at=now,
+            due_at=None,
+            lease_ends_at=None,
+            exit_code=outcome.exit_code,
+            reason=reason,
+            events=(*self.events, event),
+        )
+
+
+def accept(
+    job: Job,
+    params: Mapping[str, Value],
+    trigger_type: TriggerType,
+    actor: str,
+    now: datetime,
+    entropy: bytes,
+    scheduled_for: datetime | None = None,
+) -> Execution:
+    return Execution(
+        id=_uuid7(now, entropy),
+        tenant=job.tenant,
+        job_id=job.id,
+        job_name=job.name,
+        job_group=job.rules.group,
+        trigger_type=trigger_type,
+        status=Status.ACCEPTED,
+        attempt=0,
+        shares_output=job.rules.share_output,
+        triggered_at=now,
+        started_at=None,
+        ended_at=None,
+        revision=job.revision,
+        lane=job.lane,
+        actor=actor,
+        params=params,
+        scheduled_for=scheduled_for,
+        due_at=now,
+    )
+
+
+def _uuid7(now: datetime, entropy: bytes) -> str:
+    """An RFC 9562 id that starts with the time, so that its index grows at one end."""
+    raw = bytearray(round(now.timestamp() * 1000).to_bytes(6) + entropy[:10])
+    raw[6] = raw[6] & 0x0F | 0x70
+    raw[8] = raw[8] & 0x3F | 0x80
+    return str(uuid.UUID(bytes=bytes(raw)))
+
+
+def _one_line(text: str) -> str:
+    return "".join(char if char.isprintable() else " " for char in text[:MAX_REASON])

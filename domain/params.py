@@ -1,0 +1,123 @@
+"""A job's typed parameters."""
+
+import json
+import math
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+
+from oncegate.domain.errors import Invalid, InvalidParams
+from oncegate.domain.text import MAX_LABEL, suggestion
+
+Value = bool | int | float | str
+
+_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_]{0,63}")
+_NOT_TEXT = re.compile("[\0\ud800-\udfff]")  # neither fits in an environment variable
+_BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+
+
+class ParamType(StrEnum):
+    STRING = "string"
+    INTEGER = "integer"
+    NUMBER = "number"
+    BOOLEAN = "boolean"
+
+
+@dataclass(frozen=True, slots=True)
+class Param:
+    name: str
+    type: ParamType = ParamType.STRING
+    required: bool = False
+    default: Value | None = None
+    choices: tuple[Value, ...] = ()
+    pattern: str | None = None
+    description: str = ""
+
+    def __post_init__(self) -> None:
+        if not _NAME.fullmatch(self.name):
+            raise Invalid("A parameter's name is a letter, then up to 63 letters, digits or _.")
+        if self.pattern is not None:
+            if self.type is not ParamType.STRING:
+                raise Invalid("Only a string parameter can have a pattern.")
+            try:
+                re.compile(self.pattern)
+            except re.error as error:
+                raise Invalid(f"The pattern is not a regular expression: {error}.") from None
+        if self.required and self.default is not None:
+            raise Invalid("A required parameter cannot have a default.")
+        for value in (*self.choices, self.default):
+            if value is not None and (fault := self._fault(value)):
+                raise Invalid(f"The default and the choices {fault}.")
+
+    def check(self, value: object) -> Value:
+        # The refusal never repeats the value, which the service door must not show.
+        if fault := self._fault(value):
+            raise InvalidParams(f"The parameter {self.name!r} {fault}.")
+        assert isinstance(value, Value)  # noqa: S101
+        return int(value) if self.type is ParamType.INTEGER else value
+
+    def read(self, text: str) -> Value:
+        """The value that *text* spells, or else the text, for `check` to refuse."""
+        try:
+            match self.type:
+                case ParamType.INTEGER:
+                    return int(text)
+                case ParamType.NUMBER:
+                    return int(text) if text.strip().lstrip("+-").isdigit() else float(text)
+                case ParamType.BOOLEAN:
+                    return _BOOLEANS[text.strip().lower()]
+        except (ValueError, KeyError):
+            pass
+        return text
+
+    def _fault(self, value: object) -> str | None:
+        if not _is(self.type, value):
+            return f"must be of type {self.type}"
+        if self.choices and value not in self.choices:
+            return "must be among the job's choices"
+        if self.pattern is not None and not re.fullmatch(self.pattern, str(value)):
+            return "must match the job's pattern"
+        return None
+
+
+def _is(kind: ParamType, value: object) -> bool:
+    match value:
+        case bool():
+            return kind is ParamType.BOOLEAN
+        case int():
+            return kind in (ParamType.INTEGER, ParamType.NUMBER)
+        case float() if math.isfinite(value):
+            return kind is ParamType.NUMBER or (kind is ParamType.INTEGER and value.is_integer())
+        case str():
+            return kind is ParamType.STRING and not _NOT_TEXT.search(value)
+    return False
+
+
+def resolve(params: Sequence[Param], given: Mapping[str, object]) -> dict[str, Value]:
+    """What a run receives: the given values, checked, and the defaults of the others."""
+    known = {param.name for param in params}
+    for name in given:
+        if name not in known:
+            raise InvalidParams(
+                f"The job has no parameter {name[:MAX_LABEL]!r}{suggestion(name, known)}"
+            )
+    values = {}
+    for param in params:
+        if param.name in given:
+            values[param.name] = param.check(given[param.name])
+        elif param.default is not None:
+            values[param.name] = param.default
+        elif param.required:
+            raise InvalidParams(f"The parameter {param.name!r} is required.")
+    return values
+
+
+def from_texts(params: Sequence[Param], texts: Mapping[str, str]) -> dict[str, Value]:
+    """Values typed on a command line or into a form, as the types that the job declares."""
+    known = {param.name: param for param in params}
+    return {name: known[name].read(text) if name in known else text for name, text in texts.items()}
+
+
+def to_text(value: Value) -> str:
+    return value if isinstance(value, str) else json.dumps(value)

@@ -1,0 +1,30 @@
+"""Secrets, and the forms in which they are written and stored."""
+
+import base64
+import hashlib
+from dataclasses import dataclass
+
+MASK = "********"
+
+
+@dataclass(frozen=True, slots=True, repr=False)
+class Secret:
+    """Text that stays out of logs and tracebacks until someone asks for its `value`."""
+
+    value: str
+
+    def __repr__(self) -> str:
+        return f"Secret({MASK})"
+
+    @property
+    def raw(self) -> bytes:
+        # A lone surrogate can only be a wrong guess, and must fail like any other.
+        return self.value.encode(errors="surrogatepass")
+
+    @property
+    def sha256(self) -> bytes:
+        return hashlib.sha256(self.raw).digest()
+
+
+def base64url(data: bytes) -> str:
+    return base64.urlsafe_b64encode(data).rstrip(b"=").decode()

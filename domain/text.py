@@ -1,0 +1,46 @@
+"""Names and fixed words as people type them."""
+
+import difflib
+from collections.abc import Iterable
+from enum import StrEnum
+from typing import TypeVar
+
+from oncegate.domain.errors import Invalid
+
+E = TypeVar("E", bound=StrEnum)
+
+MAX_LABEL = 100
+
+
+def label(text: str, what: str) -> str:
+    """A name chosen by a person: trimmed, short, and safe on one line of a log or a table."""
+    text = text.strip()
+    if not is_label(text):
+        raise Invalid(f"{what} must be 1 to {MAX_LABEL} printable characters.")
+    return text
+
+
+def is_label(text: str) -> bool:
+    return 0 < len(text) <= MAX_LABEL and text.isprintable()
+
+
+def suggestion(wrong: str, known: Iterable[str]) -> str:
+    """The end of a sentence that refuses *wrong*: the nearest known word, or a full stop."""
+    folded = {word.casefold(): word for word in known}
+    nearest = difflib.get_close_matches(wrong[:MAX_LABEL].casefold(), folded, n=1)
+    return f"; did you mean {folded[nearest[0]]!r}?" if nearest else "."
+
+
+def choice(text: str, known: Iterable[str], what: str) -> str:
+    """The one of *known* that *text* spells, whatever its letter case."""
+    words = sorted(map(str, known))
+    for word in words:
+        if word.casefold() == text.strip().casefold():
+            return word
+    raise Invalid(
+        f"The {what} {text[:MAX_LABEL]!r} is not one of {', '.join(words)}{suggestion(text, words)}"
+    )
+
+
+def member(text: str, kind: type[E], what: str) -> E:
+    return kind(choice(text, kind, what))

@@ -1,0 +1,41 @@
+"""Running one attempt of an execution."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Protocol
+
+from oncegate.domain.executions import Outcome
+from oncegate.domain.params import Value
+from oncegate.domain.targets import Target
+
+
+@dataclass(frozen=True, slots=True)
+class Task:
+    execution_id: str
+    job_name: str
+    attempt: int
+    target: Target
+    params: Mapping[str, Value]
+
+
+class Run(Protocol):
+    """One attempt. One thread performs it; any other may steer it, at any time, without waiting."""
+
+    def perform(self) -> Outcome:
+        """Do the work, and return SUCCESS or FAILED once none of it runs any more."""
+
+    def stop(self) -> None:
+        """Ask the work to end."""
+
+    def kill(self) -> None:
+        """End the work now, as far as its kind allows."""
+
+    def allow_until(self, deadline: float, /) -> None:
+        """Work that could outlive this process must end by then (`time.monotonic`) regardless."""
+
+
+class Runner(Protocol):
+    def prepare(self, task: Task, output: Callable[[bytes], None], /) -> Run:
+        """Start nothing yet. The run hands what it prints to *output*, as it comes."""
+
+    def close(self) -> None: ...
