@@ -1,5 +1,6 @@
 """What a job runs. A target may hold secrets, so it is stored encrypted and shown masked."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
@@ -7,12 +8,21 @@ from urllib.parse import urlsplit
 from oncegate.domain.errors import Invalid
 from oncegate.domain.secret import Secret
 
+METHODS = ("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS")
+
+_VARIABLE = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+_HEADER = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
+_HEADER_VALUE = re.compile(r"[\t -~]*")  # a line break would start a header of its own
+
 
 @dataclass(frozen=True, slots=True)
 class FromEnv:
     """A value that the worker reads from its own environment when the job runs."""
 
     from_env: str
+
+    def __post_init__(self) -> None:
+        variable(self.from_env)
 
 
 Setting = Secret | FromEnv
@@ -25,6 +35,11 @@ class Command:
     cwd: str
     env: Mapping[str, Setting] = field(default_factory=dict)
 
+    def __post_init__(self) -> None:
+        program = self.command if isinstance(self.command, str) else "".join(self.command[:1])
+        if not program.strip():
+            raise Invalid("A command must not be empty.")
+
 
 @dataclass(frozen=True, slots=True)
 class Http:
@@ -34,6 +49,8 @@ class Http:
 
     def __post_init__(self) -> None:
         origin(self.url)
+        if len({name.lower() for name in self.headers}) < len(self.headers):
+            raise Invalid("Two headers differ only in letter case.")
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,6 +59,11 @@ class Python:
 
     python: str
     cwd: str
+
+    def __post_init__(self) -> None:
+        module, _, function = self.python.partition(":")
+        if not all(part.isidentifier() for part in f"{module}.{function}".split(".")):
+            raise Invalid("A Python job is named as module:function, like shop.tasks:report.")
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,6 +79,25 @@ class OnDevice:
 
 
 Target = Command | Http | Python | Function | OnDevice
+
+
+def variable(name: str) -> str:
+    # A wrong name is never repeated, here or for a header: it may be a secret in the wrong place.
+    if not _VARIABLE.fullmatch(name):
+        raise Invalid("A variable's name is a letter or _, then letters, digits or _.")
+    return name
+
+
+def header(name: str) -> str:
+    if not _HEADER.fullmatch(name):
+        raise Invalid("A header's name is letters, digits and '-', with no space or colon.")
+    return name
+
+
+def header_value(value: Secret) -> Secret:
+    if not _HEADER_VALUE.fullmatch(value.value):
+        raise Invalid("A header's value is one line of printable ASCII.")
+    return Secret(value.value.strip())
 
 
 def origin(url: Secret) -> str:

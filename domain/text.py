@@ -24,11 +24,16 @@ def is_label(text: str) -> bool:
     return 0 < len(text) <= MAX_LABEL and text.isprintable()
 
 
+def nearest(wrong: str, known: Iterable[str]) -> str | None:
+    folded = {word.casefold(): word for word in known}
+    close = difflib.get_close_matches(wrong[:MAX_LABEL].casefold(), folded, n=1)
+    return folded[close[0]] if close else None
+
+
 def suggestion(wrong: str, known: Iterable[str]) -> str:
     """The end of a sentence that refuses *wrong*: the nearest known word, or a full stop."""
-    folded = {word.casefold(): word for word in known}
-    nearest = difflib.get_close_matches(wrong[:MAX_LABEL].casefold(), folded, n=1)
-    return f"; did you mean {folded[nearest[0]]!r}?" if nearest else "."
+    word = nearest(wrong, known)
+    return f"; did you mean {word!r}?" if word else "."
 
 
 def choice(text: str, known: Iterable[str], what: str) -> str:
