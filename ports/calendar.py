@@ -13,3 +13,9 @@ class Calendar(Protocol):
 
     def zone(self, timezone: str, /) -> str:
         """The IANA spelling of a zone's name. Raises `Invalid`, with the nearest right one."""
+
+    def describe(self, expression: str, language: str, /) -> str:
+        """The schedule in "en" or "zh_CN" words, or *expression* itself where words would mislead.
+
+        Never raises: a wrong expression, too, comes back as it is.
+        """
