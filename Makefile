@@ -18,7 +18,7 @@ lint: $(VENV)/.synced
 	$(BIN)/lint-imports
 
 $(VENV)/.synced: pyproject.toml uv.lock | $(UV)
-	UV_PROJECT_ENVIRONMENT=$(VENV) $(UV) sync --quiet --locked --all-extras --python $(PYTHON)
+	UV_PROJECT_ENVIRONMENT=$(VENV) $(UV) sync --quiet --compile-bytecode --locked --all-extras --python $(PYTHON)
 	@touch $@
 
 $(UV):

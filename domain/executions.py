@@ -9,6 +9,7 @@ from enum import StrEnum
 from typing import Self
 
 from oncegate.domain.errors import Conflict, LeaseLost
+from oncegate.domain.instants import to_millis
 from oncegate.domain.jobs import DEVICE_LANE, Ending, Job, Rules
 from oncegate.domain.params import Value
 
@@ -83,6 +84,17 @@ class Progress:
     triggered_at: datetime
     started_at: datetime | None
     ended_at: datetime | None
+
+    @property
+    def duration(self) -> int | None:
+        """Of the last attempt, in milliseconds."""
+        if self.started_at is None or self.ended_at is None:
+            return None
+        return to_millis(self.ended_at) - to_millis(self.started_at)
+
+    @property
+    def retry_count(self) -> int:
+        return max(self.attempt - 1, 0)
 
 
 @dataclass(frozen=True, slots=True)
@@ -221,7 +233,7 @@ def accept(
 
 def _uuid7(now: datetime, entropy: bytes) -> str:
     """An RFC 9562 id that starts with the time, so that its index grows at one end."""
-    raw = bytearray(round(now.timestamp() * 1000).to_bytes(6) + entropy[:10])
+    raw = bytearray(to_millis(now).to_bytes(6) + entropy[:10])
     raw[6] = raw[6] & 0x0F | 0x70
     raw[8] = raw[8] & 0x3F | 0x80
     return str(uuid.UUID(bytes=bytes(raw)))

@@ -1,0 +1,81 @@
+"""What a credential may do, and to which jobs."""
+
+import ipaddress
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import StrEnum
+
+from oncegate.domain.errors import Invalid, JobAccessDenied, JobNotFound
+from oncegate.domain.jobs import Job
+from oncegate.domain.text import MAX_LABEL, choice, label
+
+Network = ipaddress.IPv4Network | ipaddress.IPv6Network
+Address = ipaddress.IPv4Address | ipaddress.IPv6Address
+
+
+class Scope(StrEnum):
+    JOBS_READ = "jobs:read"
+    JOBS_TRIGGER = "jobs:trigger"
+    EXECUTIONS_READ = "executions:read"
+    METRICS_READ = "metrics:read"
+
+
+JOB_SCOPES = frozenset({Scope.JOBS_READ, Scope.JOBS_TRIGGER, Scope.EXECUTIONS_READ})
+
+
+class Permission(StrEnum):
+    TOKENS_READ = "tokens:read"
+    TOKENS_CREATE = "tokens:create"
+    TOKENS_REVOKE = "tokens:revoke"
+    TOKENS_ROTATE = "tokens:rotate"
+
+
+def permissions(names: Iterable[str]) -> frozenset[Permission]:
+    chosen = {choice(name, [*Permission, "tokens:*"], "permission") for name in names}
+    return frozenset(Permission if "tokens:*" in chosen else map(Permission, chosen))
+
+
+@dataclass(frozen=True, slots=True)
+class Grant:
+    """Jobs and job groups, by name. It covers their union."""
+
+    jobs: frozenset[str] = frozenset()
+    groups: frozenset[str] = frozenset()
+
+    @classmethod
+    def of(cls, jobs: Iterable[str], groups: Iterable[str]) -> "Grant":
+        return cls(frozenset(jobs), frozenset(label(group, "A group") for group in groups))
+
+    def covers(self, job: str, group: str) -> bool:
+        return job in self.jobs or group in self.groups
+
+    def require(self, job: Job | None) -> Job:
+        if job is None:
+            raise JobNotFound
+        if not self.covers(job.name, job.rules.group):
+            raise JobAccessDenied
+        return job
+
+
+def network(text: str) -> Network:
+    try:
+        return ipaddress.ip_network(text.strip())
+    except ValueError:
+        raise Invalid(
+            f"{text[:MAX_LABEL]!r} is not an address or a network such as 192.0.2.0/24, "
+            "whose host bits are zero."
+        ) from None
+
+
+def address(text: str | None) -> Address | None:
+    try:
+        parsed = ipaddress.ip_address(text or "")
+    except ValueError:
+        return None
+    # A dual-stack socket reports an IPv4 peer as ::ffff:a.b.c.d.
+    return getattr(parsed, "ipv4_mapped", None) or parsed
+
+
+def within(text: str | None, networks: Iterable[Network]) -> bool:
+    parsed = address(text)
+    return parsed is not None and any(parsed in each for each in networks)

@@ -1,0 +1,70 @@
+"""Idempotency keys, and what they have already produced."""
+
+import hashlib
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime
+
+from oncegate.domain.errors import InvalidKey, InvalidParams, KeyReused, TooLarge
+from oncegate.domain.executions import Progress
+
+MAX_PARAMS = 64 * 1024
+
+_KEY = re.compile(r'("?)([A-Za-z0-9._:/+=@-]{8,128})\1')
+_canonical = json.JSONEncoder(sort_keys=True, separators=(",", ":"), ensure_ascii=False).encode
+
+
+def key_digest(key: str | None) -> bytes:
+    """The only form in which a key is kept."""
+    if not (found := _KEY.fullmatch(key or "")):
+        raise InvalidKey
+    return hashlib.sha256(found[2].encode()).digest()
+
+
+def fingerprint(params: Mapping[str, object]) -> bytes:
+    """A digest of parameters as sent. Order, spacing and 1 against 1.0 make no difference."""
+    plain = {
+        name: int(value) if isinstance(value, float) and value.is_integer() else value
+        for name, value in params.items()
+    }
+    try:
+        canonical = _canonical(plain).encode()
+    except (TypeError, ValueError):
+        raise InvalidParams("A parameter must be valid text, a number or a boolean.") from None
+    if len(canonical) > MAX_PARAMS:
+        raise TooLarge(f"The parameters are larger than {MAX_PARAMS // 1024} KiB.")
+    return hashlib.sha256(canonical).digest()
+
+
+@dataclass(frozen=True, slots=True)
+class Order:
+    """A request to run a job."""
+
+    job: str | int
+    params: Mapping[str, object]
+    fingerprint: bytes
+    key: bytes | None
+
+    @classmethod
+    def of(cls, job: str | int, params: Mapping[str, object], key: str | None) -> "Order":
+        digest = None if key is None else key_digest(key)
+        return cls(job, params, fingerprint(params), digest)
+
+
+@dataclass(frozen=True, slots=True)
+class Receipt:
+    """Ties a caller's key to the execution that it made."""
+
+    owner: str
+    key: bytes
+    fingerprint: bytes
+    expires_at: datetime
+
+    def stands(self, execution: Progress, now: datetime) -> bool:
+        return now < self.expires_at or not execution.status.final
+
+    def require_same(self, order: Order) -> None:
+        if order.fingerprint != self.fingerprint:
+            raise KeyReused

@@ -1,0 +1,15 @@
+"""Points in time. They are in UTC, and exact to the millisecond."""
+
+from datetime import UTC, datetime
+
+
+def to_millis(time: datetime) -> int:
+    return round(time.timestamp() * 1000)
+
+
+def from_millis(millis: int) -> datetime:
+    return datetime.fromtimestamp(millis / 1000, UTC)
+
+
+def stamp(time: datetime) -> str:
+    return time.astimezone(UTC).isoformat().replace("+00:00", "Z")

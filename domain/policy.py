@@ -1,0 +1,17 @@
+"""The settings that rules depend on."""
+
+from dataclasses import dataclass
+from datetime import timedelta
+
+from oncegate.domain.tokens import Limits
+
+
+@dataclass(frozen=True, slots=True)
+class Policy:
+    scopes: frozenset[str]
+    """The closed list: those built in, and the host's."""
+    limits: Limits
+    idempotency_ttl: timedelta
+    lease: timedelta
+    retention: timedelta
+    record_retention: timedelta

@@ -1,0 +1,136 @@
+"""Service tokens."""
+
+import re
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+from enum import StrEnum
+from typing import Self
+
+from oncegate.domain.access import JOB_SCOPES, Grant, Network, within
+from oncegate.domain.errors import Conflict, Invalid
+from oncegate.domain.secret import Secret, base64url
+
+DEFAULT_LIFETIME = timedelta(days=90)
+USE_RESOLUTION = timedelta(minutes=1)
+
+KEY_ID = re.compile(r"[A-Za-z0-9_-]{22}")
+_TOKEN = re.compile(rf"fja_({KEY_ID.pattern})_[A-Za-z0-9_-]{{43}}")
+
+
+class TokenStatus(StrEnum):
+    ACTIVE = "ACTIVE"
+    REVOKED = "REVOKED"
+    EXPIRED = "EXPIRED"
+
+
+class Meter(StrEnum):
+    """The kinds of request that are counted apart."""
+
+    READ = "read"
+    TRIGGER = "trigger"
+    HOST = "host"
+
+
+@dataclass(frozen=True, slots=True)
+class Limits:
+    """Requests a minute. None stands for the gate's own setting."""
+
+    read: int | None = None
+    trigger: int | None = None
+    host: int | None = None
+
+    def __post_init__(self) -> None:
+        if any(limit is not None and limit < 1 for limit in (self.read, self.trigger, self.host)):
+            raise Invalid("A rate limit must be at least 1 request a minute.")
+
+    def of(self, meter: Meter) -> int | None:
+        limit: int | None = getattr(self, meter)
+        return limit
+
+
+@dataclass(frozen=True, slots=True)
+class Terms:
+    """What a token allows. They carry over to its successor."""
+
+    scopes: frozenset[str]
+    grant: Grant
+    networks: tuple[Network, ...]
+    limits: Limits
+    lifetime: timedelta
+
+    def __post_init__(self) -> None:
+        if not self.scopes:
+            raise Invalid("A token needs at least one scope.")
+        if self.scopes & JOB_SCOPES and not (self.grant.jobs or self.grant.groups):
+            raise Invalid("A token with a job or execution scope needs at least one job or group.")
+
+
+@dataclass(frozen=True, slots=True)
+class Token:
+    key_id: str
+    tenant: str
+    account: str
+    pepper_id: str
+    digest: bytes
+    terms: Terms
+    created_at: datetime
+    expires_at: datetime
+    revoked_at: datetime | None = None
+    last_used_at: datetime | None = None
+    predecessor: str | None = None
+    successor: str | None = None
+
+    @property
+    def prefix(self) -> str:
+        return f"fja_{self.key_id[:8]}"
+
+    def status(self, now: datetime) -> TokenStatus:
+        # Revocation ignores the clock, so that setting it back revives nothing.
+        if self.revoked_at is not None:
+            return TokenStatus.REVOKED
+        return TokenStatus.ACTIVE if now < self.expires_at else TokenStatus.EXPIRED
+
+    def active(self, now: datetime) -> bool:
+        return self.status(now) is TokenStatus.ACTIVE
+
+    def admits(self, address: str | None, now: datetime) -> bool:
+        networks = self.terms.networks
+        return self.active(now) and (not networks or within(address, networks))
+
+    def use_is_news(self, now: datetime) -> bool:
+        return self.last_used_at is None or now - self.last_used_at >= USE_RESOLUTION
+
+    def revoke(self, now: datetime) -> Self:
+        return replace(self, revoked_at=self.revoked_at or now)
+
+    def amend(self, terms: Terms, expires_at: datetime, now: datetime) -> Self:
+        self._require_current(now)
+        return replace(self, terms=terms, expires_at=expires_at)
+
+    def hand_over(self, successor: str, overlap: timedelta, now: datetime) -> Self:
+        self._require_current(now)
+        return replace(self, successor=successor, expires_at=min(self.expires_at, now + overlap))
+
+    def _require_current(self, now: datetime) -> None:
+        if self.successor is not None:
+            raise Conflict(f"The token has already been rotated, into {self.successor}.")
+        if not self.active(now):
+            raise Conflict(f"The token is {self.status(now).lower()}.")
+
+
+@dataclass(frozen=True, slots=True)
+class IssuedToken:
+    token: Token
+    secret: Secret
+
+
+def spell(entropy: bytes) -> tuple[str, Secret]:
+    """The key id and the text of a token made of 48 random bytes."""
+    key_id = base64url(entropy[:16])
+    return key_id, Secret(f"fja_{key_id}_{base64url(entropy[16:])}")
+
+
+def key_id_of(secret: Secret) -> str | None:
+    # By position, not by splitting: either part may hold "_".
+    found = _TOKEN.fullmatch(secret.value)
+    return found[1] if found else None

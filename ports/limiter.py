@@ -1,0 +1,21 @@
+"""Counting requests."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+
+@dataclass(frozen=True, slots=True)
+class Quota:
+    """At most *limit* hits on *key*, in a window of *seconds* that opens with the first."""
+
+    key: str
+    limit: int
+    seconds: int
+
+
+class Limiter(Protocol):
+    """Raises `RateLimited` past a quota, and `Unavailable` when it cannot count."""
+
+    def hit(self, quota: Quota, /) -> None: ...
+    async def hit_async(self, quota: Quota, /) -> None: ...
+    def clear(self, quota: Quota, /) -> None: ...

@@ -1,0 +1,101 @@
+"""The store: transactions over the repositories."""
+
+from collections.abc import Awaitable, Callable
+from datetime import datetime
+from typing import Concatenate, ParamSpec, Protocol, TypeVar
+
+from oncegate.ports import repositories as of
+
+P = ParamSpec("P")
+T = TypeVar("T")
+F = TypeVar("F", bound=Callable[..., object])
+
+Clock = Callable[[], datetime]
+
+
+class Tx(Protocol):
+    """One transaction, at READ COMMITTED or stronger.
+
+    A body locks the rows that it decides on. Where there is no row to lock yet, a unique key
+    decides: the loser's body is run again, and then finds the winner. So a body has no effect
+    outside its transaction.
+    """
+
+    @property
+    def now(self) -> datetime: ...
+    @property
+    def tokens(self) -> of.Tokens: ...
+    @property
+    def peppers(self) -> of.Peppers: ...
+    @property
+    def users(self) -> of.Users: ...
+    @property
+    def sessions(self) -> of.Sessions: ...
+    @property
+    def devices(self) -> of.Devices: ...
+    @property
+    def access_tokens(self) -> of.AccessTokens: ...
+    @property
+    def claims(self) -> of.Claims: ...
+    @property
+    def jobs(self) -> of.Jobs: ...
+    @property
+    def executions(self) -> of.Executions: ...
+    @property
+    def queue(self) -> of.Queue: ...
+    @property
+    def output(self) -> of.Output: ...
+    @property
+    def deliveries(self) -> of.Deliveries: ...
+    @property
+    def evidence(self) -> of.Evidences: ...
+    @property
+    def audit(self) -> of.Audit: ...
+
+
+class Store(Protocol):
+    """Runs bodies, which are functions of a `Tx`. Any failure of its own is `Unavailable`."""
+
+    def read(
+        self, body: Callable[Concatenate[Tx, P], T], /, *args: P.args, **kwargs: P.kwargs
+    ) -> T: ...
+
+    def write(
+        self, body: Callable[Concatenate[Tx, P], T], /, *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        """Apply all of *body* or none of it, and return once that is on disk."""
+
+    def read_async(
+        self, body: Callable[Concatenate[Tx, P], T], /, *args: P.args, **kwargs: P.kwargs
+    ) -> Awaitable[T]: ...
+
+    def write_async(
+        self, body: Callable[Concatenate[Tx, P], T], /, *args: P.args, **kwargs: P.kwargs
+    ) -> Awaitable[T]: ...
+
+    def peek(
+        self, body: Callable[Concatenate[Tx, P], T], /, *args: P.args, **kwargs: P.kwargs
+    ) -> Awaitable[T]:
+        """`read_async` for a few lookups by key, which a local store may do on the spot."""
+
+    def write_later(
+        self, body: Callable[Concatenate[Tx, P], object], /, *args: P.args, **kwargs: P.kwargs
+    ) -> None:
+        """A write that no one waits for, and whose loss does no harm."""
+
+    def subscribe(self, listener: Callable[[], None], /) -> Callable[[], None]:
+        """Have *listener* called, from any thread, when any process may have changed a job, an
+        execution or its output. It is a hint, which can be lost. Returns the way to stop it.
+        """
+
+    def close(self) -> None: ...
+
+
+def urgent(body: F) -> F:
+    """Mark a write that ends access or keeps a lease, so that it overtakes a backlog."""
+    body.__dict__["urgent"] = True
+    return body
+
+
+def is_urgent(body: object) -> bool:
+    return hasattr(body, "urgent")
