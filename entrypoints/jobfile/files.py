@@ -1,6 +1,8 @@
 """A whole file: its text, its defaults and its jobs."""
 
+import re
 import tomllib
+import unicodedata
 from functools import partial
 from pathlib import Path
 
@@ -9,13 +11,15 @@ from oncegate.domain.jobs import Definition
 from oncegate.entrypoints.jobfile import rules, targets
 from oncegate.entrypoints.jobfile.mistakes import Keys, Mistakes, quoted
 from oncegate.entrypoints.jobfile.params import params
-from oncegate.entrypoints.jobfile.values import Fraction, Values, accepted, keys, table
+from oncegate.entrypoints.jobfile.values import SpeltFloat, Values, accepted, keys, table
 from oncegate.ports.calendar import Calendar
 
 MAX_MIB = 16
 
 _ALTERNATIVES = (targets.KINDS, ("schedule", "at"))
 _MERGED = ("env", "params")
+_POSITION = re.compile(r"at line ([0-9]+), column ([0-9]+)\)$")
+_LOOKALIKE = re.compile(r"[\u00a0\u2000-\u200b\u2018-\u201f\u202f\u3000\ufeff\uff01-\uff5e]")
 
 
 def read(path: Path, calendar: Calendar) -> list[Definition]:
@@ -59,12 +63,22 @@ def _load(path: Path) -> Values:
     if len(data) > MAX_MIB * 2**20:
         raise Invalid(f"{path} is over the limit of {MAX_MIB} MiB for a job file.")
     try:
-        return tomllib.loads(data.decode("utf-8-sig"), parse_float=Fraction)
+        text = data.decode("utf-8-sig")
+        return tomllib.loads(text, parse_float=SpeltFloat)
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise Invalid(f"{path} is not UTF-8 text (at line {line}); save it as UTF-8.") from None
     except (ValueError, RecursionError) as error:
-        raise Invalid(f"{path} is not valid TOML: {error}.") from None
+        raise Invalid(f"{path} is not valid TOML: {error}{_hint(text, error)}") from None
+
+
+def _hint(text: str, error: Exception) -> str:
+    """Pasted text brings spaces and quotes that look right, so a position alone would not help."""
+    if position := _POSITION.search(str(error)):
+        line, column = (int(number) - 1 for number in position.groups())
+        if odd := _LOOKALIKE.match(text.split("\n")[line], column):
+            return f"; the character there is a {unicodedata.name(odd[0]).lower()}."
+    return "."
 
 
 def _with_defaults(own: Values, defaults: Values) -> Values:

@@ -3,6 +3,7 @@
 None of these repeats a value in a refusal, since any of them may be a secret.
 """
 
+import re
 from collections.abc import Callable, Mapping
 from enum import StrEnum
 from typing import Any, TypeVar
@@ -22,7 +23,7 @@ REFUSED = object()
 """Stands for a value that was given but is wrong, so that it is not also reported as missing."""
 
 
-class Fraction(float):
+class SpeltFloat(float):
     """A TOML float that remembers its spelling: as text, 3.10 is not 3.1."""
 
     def __init__(self, spelling: str) -> None:
@@ -44,7 +45,7 @@ def trimmed(value: object) -> str:
 def as_text(value: object) -> str:
     """Text, or a number or boolean that stands for its text."""
     match value:
-        case Fraction():
+        case SpeltFloat():
             return value.spelling
         case int():
             return str(value).lower()
@@ -52,15 +53,17 @@ def as_text(value: object) -> str:
 
 
 def boolean(value: object) -> bool:
-    if not isinstance(value, bool):
-        raise Invalid("The value must be true or false, without quotes.")
-    return value
+    written = str(value).strip().lower()
+    if written not in ("true", "false"):
+        raise Invalid("The value must be true or false.")
+    return written == "true"
 
 
 def integer(value: object) -> int:
-    if not isinstance(value, int) or isinstance(value, bool):
-        raise Invalid("The value must be a whole number, without quotes.")
-    return value
+    written = str(value).strip()
+    if not re.fullmatch(r"[+-]?[0-9]{1,18}", written):
+        raise Invalid("The value must be a whole number.")
+    return int(written)
 
 
 def word(kind: type[E]) -> Reader[E]:
