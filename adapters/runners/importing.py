@@ -1,0 +1,78 @@
+"""Finding the `module:function` that a job file names.
+
+A process has one module of each name, but jobs come from many folders. Where that could run one
+folder's code for another's job, the job fails instead. A module is imported once: a change to its
+code takes a restart of the worker.
+"""
+
+import functools
+import importlib
+import importlib.util
+import pkgutil
+import sys
+import threading
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+from oncegate.adapters.runners.outcomes import Failure
+from oncegate.domain.targets import Python
+
+_lock = threading.Lock()
+_folders: list[Path] = []
+_added: list[Path] = []  # those of them that are importable only for their jobs' sake
+
+
+@functools.cache
+def load(target: Python) -> Callable[..., object]:
+    folder, name = Path(target.cwd).resolve(), target.python.partition(":")[0]
+    _admit(folder)
+    importlib.invalidate_caches()
+    spec = importlib.util.find_spec(name)
+    if spec is None:
+        raise Failure(f"There is no module {name} in {folder} or among those installed.")
+    found = Path(spec.origin).resolve() if spec.origin and spec.has_location else None
+    own = _sources(name, [folder])
+    if found not in own and (own or found in _sources(name, _added)):
+        raise Failure(_clash(name, found or "Python itself", folder))
+    function: object = pkgutil.resolve_name(target.python)
+    if not callable(function):
+        raise Failure(f"{target.python} is not a function.")
+    return function
+
+
+def _admit(folder: Path) -> None:
+    with _lock:
+        if folder in _folders:
+            return
+        if not folder.is_dir():
+            raise Failure(f"The job's folder {folder} does not exist.")
+        for name in list(sys.modules) if _folders else ():
+            own = name != "__main__" and _sources(name, [folder])
+            if own and (others := _sources(name, _folders) - own):
+                raise Failure(_clash(name, min(others), folder))
+        if len(_folders) == 1:
+            sys.meta_path.insert(0, _Ambiguity())
+        _folders.append(folder)
+        if folder not in (Path(entry).resolve() for entry in sys.path):
+            sys.path.insert(0, str(folder))
+            _added.append(folder)
+
+
+class _Ambiguity:
+    """Refuses to import a name that two job folders hold, as no one can tell which is meant."""
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> None:
+        if len(sources := _sources(name, _folders)) > 1:
+            raise ImportError(_clash(name, min(sources), max(sources)), name=name)
+
+
+def _sources(name: str, folders: Iterable[Path]) -> set[Path]:
+    """The files that would be the module *name*, were each of *folders* the only one."""
+    stem = name.replace(".", "/")
+    choices = ((folder / stem / "__init__.py", folder / f"{stem}.py") for folder in folders)
+    files = (next(filter(Path.is_file, choice), None) for choice in choices)
+    return {file.resolve() for file in files if file}
+
+
+def _clash(name: str, one: Path | str, other: Path) -> str:
+    return f"One worker cannot take the module {name} from both {one} and {other}; rename one."
