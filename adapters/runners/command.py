@@ -151,7 +151,7 @@ class CommandRun:
                 start_new_session=True,
             )
         except ValueError:
-            raise Failure("The command or its env holds a character that none can.") from None
+            raise Failure("The command or its env holds a NUL or a bad name.") from None
         finally:
             os.close(stdin)
 

@@ -8,6 +8,7 @@ code takes a restart of the worker.
 import functools
 import importlib
 import importlib.util
+import os.path
 import pkgutil
 import sys
 import threading
@@ -70,7 +71,7 @@ def _sources(name: str, folders: Iterable[Path]) -> set[Path]:
     """The files that would be the module *name*, were each of *folders* the only one."""
     stem = name.replace(".", "/")
     choices = ((folder / stem / "__init__.py", folder / f"{stem}.py") for folder in folders)
-    files = (next(filter(Path.is_file, choice), None) for choice in choices)
+    files = (next(filter(os.path.isfile, choice), None) for choice in choices)
     return {file.resolve() for file in files if file}
 
 
