@@ -82,12 +82,6 @@ class Device:
 
 
 @dataclass(frozen=True, slots=True)
-class IssuedDevice:
-    device: Device
-    secret: Secret
-
-
-@dataclass(frozen=True, slots=True)
 class AccessToken:
     digest: bytes
     device_id: str

@@ -106,7 +106,7 @@ class Definition:
 
     name: str
     target: Target
-    rules: Rules = Rules()  # noqa: RUF009 (frozen)
+    rules: Rules = Rules()
     notify: tuple[Webhook, ...] = ()
 
     def __post_init__(self) -> None:

@@ -1,12 +1,13 @@
 """A part of a long list."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from oncegate.domain.errors import Invalid
 
-T = TypeVar("T")
+T = TypeVar("T", covariant=True)
+U = TypeVar("U")
 
 MOST = 2**31 - 1
 
@@ -39,3 +40,6 @@ class Page(Generic[T]):
     @property
     def pages(self) -> int:
         return -(-self.total // self.paging.size)
+
+    def map(self, change: Callable[[T], U]) -> "Page[U]":
+        return Page([change(record) for record in self.records], self.total, self.paging)

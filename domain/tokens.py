@@ -107,8 +107,11 @@ class Token:
         self._require_current(now)
         return replace(self, terms=terms, expires_at=expires_at)
 
-    def hand_over(self, successor: str, overlap: timedelta, now: datetime) -> Self:
+    def hand_over(self, successor: str, overlap: timedelta | None, now: datetime) -> Self:
+        """End at once, or after an overlap, which never makes the token's life longer."""
         self._require_current(now)
+        if overlap is None:
+            return replace(self, successor=successor, revoked_at=now)
         return replace(self, successor=successor, expires_at=min(self.expires_at, now + overlap))
 
     def _require_current(self, now: datetime) -> None:

@@ -1,0 +1,97 @@
+"""Claiming, holding and finishing attempts: the same leases and fence for every kind of holder."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+from oncegate.domain.errors import LeaseLost
+from oncegate.domain.executions import Execution, Outcome
+from oncegate.domain.jobs import Definition
+from oncegate.domain.output import Printed
+from oncegate.domain.policy import Policy
+from oncegate.ports.store import Tx, urgent
+from oncegate.usecases import lifecycle
+
+
+@dataclass(frozen=True, slots=True)
+class Claimed:
+    execution: Execution
+    definition: Definition
+
+
+@dataclass(frozen=True, slots=True)
+class News:
+    """What a worker has to say of an attempt. With no outcome, it is a heartbeat."""
+
+    execution: Execution
+    printed: Printed
+    outcome: Outcome | None
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    renewed: Mapping[tuple[str, int], Execution]
+    """By id and attempt. A heartbeat that is missing here has lost its lease."""
+    claimed: Sequence[Claimed]
+    now: datetime
+
+
+@urgent
+def check_in(
+    tx: Tx, holder: str, policy: Policy, news: Sequence[News], lanes: frozenset[str], free: int
+) -> Reply:
+    """A worker's whole turn, in one commit: finishes, heartbeats, and claims for its free slots."""
+    renewed = {}
+    # In one order everywhere, because ending an execution locks its job.
+    for item in sorted(news, key=lambda item: item.execution.job_id):
+        execution_id, attempt = item.execution.id, item.execution.attempt
+        try:
+            held = hold(tx, holder, execution_id, attempt)
+        except LeaseLost:
+            continue
+        held = lifecycle.keep_output(tx, held, item.printed)
+        if item.outcome is None:
+            renewed[execution_id, attempt] = renew(tx, policy, held)
+        else:
+            finish(tx, held, item.outcome)
+    due = tx.queue.take_due(lanes, free) if free else ()
+    return Reply(renewed, [start(tx, holder, policy, each) for each in due], tx.now)
+
+
+def start(tx: Tx, holder: str, policy: Policy, waiting: Execution) -> Claimed:
+    definition = tx.jobs.definition(waiting.revision)
+    running = waiting.start(holder, definition.lease_end(tx.now, tx.now, policy.lease), tx.now)
+    tx.executions.save(running)
+    return Claimed(running, definition)
+
+
+def hold(tx: Tx, holder: str, execution_id: str, attempt: int) -> Execution:
+    execution = tx.executions.lock(execution_id)
+    if execution is None:
+        raise LeaseLost
+    return execution.require_held(holder, attempt, tx.now)
+
+
+def renew(tx: Tx, policy: Policy, held: Execution) -> Execution:
+    definition = tx.jobs.definition(held.revision)
+    end = definition.lease_end(held.started_at or tx.now, tx.now, policy.lease)
+    renewed = replace(held, lease_ends_at=end)
+    tx.executions.save(renewed)
+    return renewed
+
+
+def finish(tx: Tx, held: Execution, outcome: Outcome) -> Execution:
+    finished = held.finish(outcome, tx.jobs.definition(held.revision).rules, tx.now)
+    lifecycle.advance(tx, finished)
+    return finished
+
+
+@urgent
+def expire(tx: Tx, execution_id: str) -> Execution | None:
+    """End an attempt whose lease has run out, unless its holder got in first."""
+    held = tx.executions.lock(execution_id)
+    if held is None or held.lease_ends_at is None or held.leased(tx.now):
+        return None
+    expired = held.expire(tx.jobs.definition(held.revision).rules, tx.now)
+    lifecycle.advance(tx, expired)
+    return expired

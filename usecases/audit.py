@@ -1,0 +1,34 @@
+"""Reading the audit log."""
+
+from dataclasses import replace
+from datetime import datetime
+
+from oncegate.domain.access import Permission
+from oncegate.domain.audit import AuditEvent, spellings
+from oncegate.domain.paging import Page, Paging
+from oncegate.domain.principals import AdminPrincipal, Staff
+from oncegate.ports.repositories import AuditFilter
+from oncegate.ports.store import Tx
+from oncegate.usecases import jobs
+
+
+def page(
+    tx: Tx,
+    caller: Staff,
+    since: datetime | None,
+    until: datetime | None,
+    actor: str | None,
+    job: str | int | None,
+    paging: Paging,
+) -> Page[AuditEvent]:
+    job_id = None if job is None else jobs.find(tx, caller.tenant, job, pruned_too=True).id
+    where = AuditFilter(since, until, spellings(actor) if actor else (), job_id)
+    found = tx.audit.page(caller.tenant, where, paging)
+    if isinstance(caller, AdminPrincipal) and Permission.TOKENS_READ not in caller.permissions:
+        return found.map(_without_token_terms)
+    return found
+
+
+def _without_token_terms(event: AuditEvent) -> AuditEvent:
+    """The log must not be a way around `tokens:read`."""
+    return replace(event, before=None, after=None) if event.action.startswith("token.") else event

@@ -1,0 +1,27 @@
+"""Emptying the webhook outbox."""
+
+from collections.abc import Sequence
+
+from oncegate.domain.deliveries import Delivery
+from oncegate.domain.jobs import Webhook
+from oncegate.ports.courier import Courier
+from oncegate.ports.store import Store, Tx
+
+
+def take_due(tx: Tx, limit: int) -> Sequence[tuple[Delivery, Webhook]]:
+    taken = [delivery.take(tx.now) for delivery in tx.deliveries.take_due(limit)]
+    for delivery in taken:
+        tx.deliveries.save(delivery)
+    return [(each, tx.jobs.definition(each.revision).notify[each.webhook]) for each in taken]
+
+
+def deliver(store: Store, courier: Courier, delivery: Delivery, webhook: Webhook) -> bool:
+    error = courier.send(webhook, delivery.id, delivery.payload)
+    store.write(_settle, delivery, error)
+    return error is None
+
+
+def _settle(tx: Tx, taken: Delivery, error: str | None) -> None:
+    present = tx.deliveries.lock(taken.id)
+    if present is not None and present.attempts == taken.attempts:
+        tx.deliveries.save(present.settle(error, tx.now))

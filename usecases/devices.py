@@ -1,0 +1,107 @@
+"""Issuing devices, and ending their access."""
+
+import secrets
+import uuid
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+
+from oncegate.domain import audit
+from oncegate.domain.devices import Device, DeviceKind, holder
+from oncegate.domain.errors import NotFound
+from oncegate.domain.executions import UUID, Status
+from oncegate.domain.paging import Page, Paging
+from oncegate.domain.principals import Operator, Principal, Staff
+from oncegate.domain.secret import Secret
+from oncegate.domain.text import label
+from oncegate.ports.store import Tx, urgent
+from oncegate.usecases import doors, jobs, lifecycle
+
+
+@dataclass(frozen=True, slots=True)
+class Binding:
+    """A device, and the name of the buyer that it is bound to."""
+
+    device: Device
+    username: str | None
+
+
+def issue(
+    tx: Tx,
+    caller: Operator,
+    name: str,
+    kind: DeviceKind,
+    job_names: Collection[str],
+    groups: Collection[str],
+) -> tuple[Binding, Secret]:
+    secret = kind.spell(secrets.token_bytes(32))
+    name, grant = label(name, "A device's name"), jobs.grant(tx, caller.tenant, job_names, groups)
+    device = Device(str(uuid.uuid4()), caller.tenant, name, kind, secret.sha256, grant, tx.now)
+    tx.devices.add(device)
+    record(tx, caller, "device.issue", None, device)
+    return Binding(device, None), secret
+
+
+def enable(tx: Tx, caller: Operator, device_id: str) -> Binding:
+    return _change(tx, caller, "device.enable", device_id, Device.enable)
+
+
+@urgent
+def disable(tx: Tx, caller: Operator, device_id: str) -> Binding:
+    return _change(tx, caller, "device.disable", device_id, Device.disable)
+
+
+@urgent
+def unbind(tx: Tx, caller: Operator, device_id: str) -> Binding:
+    return _change(tx, caller, "device.unbind", device_id, Device.unbind)
+
+
+@urgent
+def revoke(tx: Tx, caller: Staff, device_id: str) -> Binding:
+    """What it holds is lost, with no retry: no one knows what it has done, or still does."""
+    doors.confirm_staff(tx, caller)
+    revoked = _change(tx, caller, "device.revoke", device_id, lambda device: device.revoke(tx.now))
+    name = holder(revoked.device.id)
+    for held in filter(None, map(tx.executions.lock, tx.queue.held_by(name))):
+        if held.status is Status.RUNNING and held.holder == name:
+            lifecycle.advance(tx, held.abandon("Its device was revoked.", caller.actor, tx.now))
+    return revoked
+
+
+def page(tx: Tx, caller: Staff, paging: Paging) -> Page[Binding]:
+    return tx.devices.page(caller.tenant, paging).map(lambda device: _binding(tx, device))
+
+
+def record(tx: Tx, caller: Principal, action: str, old: Device | None, new: Device) -> None:
+    before, after = _facts(tx, old) if old else None, _facts(tx, new)
+    tx.audit.add(audit.event(caller, tx.now, action, new.id, before, after))
+
+
+def _change(
+    tx: Tx, caller: Staff, action: str, device_id: str, change: Callable[[Device], Device]
+) -> Binding:
+    device_id = device_id.lower()
+    old = tx.devices.lock(device_id) if UUID.fullmatch(device_id) else None
+    if old is None or old.tenant != caller.tenant:
+        raise NotFound("There is no device with that id.")
+    new = change(old)
+    if new != old:
+        tx.devices.save(new)
+        record(tx, caller, action, old, new)
+    return _binding(tx, new)
+
+
+def _binding(tx: Tx, device: Device) -> Binding:
+    user = tx.users.get(device.user_id) if device.user_id else None
+    return Binding(device, user.name if user else None)
+
+
+def _facts(tx: Tx, device: Device) -> audit.Facts:
+    return {
+        "name": device.name,
+        "kind": device.kind,
+        "status": device.status,
+        "enabled": device.enabled,
+        "username": _binding(tx, device).username,
+        "jobs": sorted(device.grant.jobs),
+        "groups": sorted(device.grant.groups),
+    }

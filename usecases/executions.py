@@ -1,0 +1,127 @@
+"""Looking at executions, and cancelling them."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import TypeVar
+
+from oncegate.domain import audit, output
+from oncegate.domain.access import Scope
+from oncegate.domain.deliveries import Delivery
+from oncegate.domain.errors import ExecutionAccessDenied, ExecutionNotFound
+from oncegate.domain.evidence import Evidence
+from oncegate.domain.executions import UUID, Execution, Progress, Status
+from oncegate.domain.paging import Page, Paging
+from oncegate.domain.principals import DevicePrincipal, Principal, ServicePrincipal, Staff
+from oncegate.ports.repositories import ExecutionFilter
+from oncegate.ports.store import Tx, urgent
+from oncegate.usecases import doors, jobs, lifecycle
+
+E = TypeVar("E", bound=Progress)
+
+
+@dataclass(frozen=True, slots=True)
+class Detail:
+    execution: Execution
+    output: str
+    evidence: Sequence[Evidence]
+    deliveries: Sequence[Delivery]
+
+
+@dataclass(frozen=True, slots=True)
+class Report:
+    """What a service is told. There is output only where the job shares it."""
+
+    execution: Progress
+    output: str | None = None
+
+
+def find(fetch: Callable[[str], E | None], caller: Principal, execution_id: str) -> E:
+    execution_id = execution_id.lower()
+    execution = fetch(execution_id) if UUID.fullmatch(execution_id) else None
+    if execution is None or execution.tenant != caller.tenant:
+        raise ExecutionNotFound
+    return execution
+
+
+def require_granted(caller: ServicePrincipal | DevicePrincipal, execution: Progress) -> None:
+    if not caller.grant.covers(execution.job_name, execution.job_group):
+        raise ExecutionAccessDenied
+
+
+def report(tx: Tx, caller: ServicePrincipal, execution_id: str) -> Report:
+    execution = find(tx.executions.progress, caller, execution_id)
+    require_granted(caller, execution)
+    if execution.shares_output:
+        # It must have been shared then, and still be.
+        job = tx.jobs.get(caller.tenant, execution.job_id)
+        if job is not None and job.rules.share_output:
+            whole = find(tx.executions.get, caller, execution_id)
+            return Report(execution, _excerpt(tx, whole, 0).text)
+    return Report(execution)
+
+
+def report_again(tx: Tx, caller: ServicePrincipal, scope: Scope, execution_id: str) -> Report:
+    """`report`, for a request that was held: its token may have been revoked or narrowed."""
+    caller = doors.confirm_service(tx, caller)
+    caller.require(scope)
+    return report(tx, caller, execution_id)
+
+
+def get(tx: Tx, caller: Staff, execution_id: str) -> Execution:
+    doors.confirm_staff(tx, caller)
+    return find(tx.executions.get, caller, execution_id)
+
+
+def detail(tx: Tx, caller: Staff, execution_id: str) -> Detail:
+    execution = get(tx, caller, execution_id)
+    text = _excerpt(tx, execution, 0).text
+    return Detail(execution, text, tx.evidence.of(execution.id), tx.deliveries.of(execution.id))
+
+
+def excerpt(tx: Tx, caller: Staff, execution_id: str, offset: int = 0) -> output.Excerpt:
+    return _excerpt(tx, get(tx, caller, execution_id), offset)
+
+
+def page(
+    tx: Tx,
+    caller: Staff,
+    job: str | int | None,
+    status: Status | None,
+    since: datetime | None,
+    paging: Paging,
+) -> Page[Execution]:
+    job_id = None if job is None else jobs.find(tx, caller.tenant, job, pruned_too=True).id
+    return tx.executions.page(caller.tenant, ExecutionFilter(job_id, status, since), paging)
+
+
+@urgent
+def cancel(tx: Tx, caller: Staff, execution_id: str) -> Execution:
+    doors.confirm_staff(tx, caller)
+    return _cancel(tx, caller, find(tx.executions.lock, caller, execution_id))
+
+
+def cancel_own(tx: Tx, caller: ServicePrincipal, execution_id: str) -> Progress:
+    caller = doors.confirm_service(tx, caller)
+    caller.require(Scope.JOBS_TRIGGER)
+    execution = find(tx.executions.lock, caller, execution_id)
+    require_granted(caller, execution)
+    if execution.actor != caller.actor:
+        raise ExecutionAccessDenied
+    return _cancel(tx, caller, execution)
+
+
+def _cancel(tx: Tx, caller: Principal, old: Execution) -> Execution:
+    new = old.cancel(caller.actor, tx.now)
+    if new is not old:
+        lifecycle.advance(tx, new)
+        before, after = {"status": old.status}, {"status": new.status}
+        event = audit.event(caller, tx.now, "execution.cancel", old.id, before, after, old.job_id)
+        tx.audit.add(event)
+    return new
+
+
+def _excerpt(tx: Tx, execution: Execution, offset: int) -> output.Excerpt:
+    size = execution.output_size
+    chunks = tx.output.since(execution.id, offset) if offset < size else ()
+    return output.excerpt(chunks, offset, size, execution.status.final)

@@ -1,0 +1,195 @@
+"""Defining jobs, and looking at them."""
+
+import secrets
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import Literal
+
+from oncegate.domain import audit
+from oncegate.domain.access import Grant
+from oncegate.domain.errors import Conflict, Invalid, JobNotFound
+from oncegate.domain.executions import Progress
+from oncegate.domain.jobs import Definition, Job, Rules, reference
+from oncegate.domain.paging import EVERYTHING, Page, Paging
+from oncegate.domain.principals import Operator, ServicePrincipal, Staff
+from oncegate.domain.text import MAX_LABEL, suggestion
+from oncegate.ports.calendar import Calendar
+from oncegate.ports.store import Tx
+from oncegate.usecases import doors
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    name: str
+    action: Literal["created", "updated", "unchanged", "pruned"]
+    keys: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Standing:
+    """A job with its latest executions, newest first."""
+
+    job: Job
+    latest: Sequence[Progress]
+
+
+def plan(
+    tx: Tx,
+    caller: Operator,
+    calendar: Calendar,
+    source: str,
+    definitions: Sequence[Definition],
+    prune: bool,
+) -> list[Change]:
+    """What `apply` would do, or why it would refuse."""
+    changes = [_change(tx, caller.tenant, calendar, source, each) for each in definitions]
+    if prune:
+        kept = {definition.name for definition in definitions}
+        changes += [
+            Change(job.name, "pruned")
+            for job in tx.jobs.page(caller.tenant, None, EVERYTHING).records
+            if job.source == source and job.name not in kept
+        ]
+    return changes
+
+
+def apply(
+    tx: Tx,
+    caller: Operator,
+    calendar: Calendar,
+    source: str,
+    definitions: Sequence[Definition],
+    prune: bool,
+) -> list[Change]:
+    named = {definition.name: definition for definition in definitions}
+    stored = filter(None, (tx.jobs.get(caller.tenant, name) for name in named))
+    for job_id in sorted(job.id for job in stored):
+        tx.jobs.hold(job_id)
+    changes = plan(tx, caller, calendar, source, definitions, prune)
+    for change in changes:
+        if change.action == "unchanged":
+            continue
+        if change.action == "pruned":
+            old = tx.jobs.lock(find(tx, caller.tenant, change.name).id)
+            tx.jobs.save(replace(old, pruned=True, next_fire_at=None))
+            _record(tx, caller, "job.prune", old, _facts(old), None)
+        else:
+            _define(tx, caller, calendar, source, named[change.name], change)
+    return changes
+
+
+def set_enabled(
+    tx: Tx, caller: Staff, calendar: Calendar, name: str | int, enabled: bool
+) -> Standing:
+    doors.confirm_staff(tx, caller)
+    job = tx.jobs.lock(find(tx, caller.tenant, name).id)
+    if job.enabled != enabled:
+        job = _rescheduled(replace(job, enabled=enabled), calendar, tx.now)
+        tx.jobs.save(job)
+        action = "job.enable" if enabled else "job.disable"
+        _record(tx, caller, action, job, {"enabled": not enabled}, {"enabled": enabled})
+    return _standing(tx, job, 1)
+
+
+def find(tx: Tx, tenant: str, name: str | int, *, pruned_too: bool = False) -> Job:
+    """For staff, who may be told the nearest name."""
+    job = lookup(tx, tenant, name)
+    if job is None or (job.pruned and not pruned_too):
+        known = (each.name for each in tx.jobs.page(tenant, None, EVERYTHING).records)
+        wrong = str(name)[:MAX_LABEL]
+        raise JobNotFound(f"There is no job {wrong!r}{suggestion(wrong, known)}")
+    return job
+
+
+def lookup(tx: Tx, tenant: str, name: str | int) -> Job | None:
+    meant = reference(name)
+    return None if meant is None else tx.jobs.get(tenant, meant)
+
+
+def grant(tx: Tx, tenant: str, names: Collection[str], groups: Collection[str]) -> Grant:
+    """A misspelt job is refused, or a later job of that name would be granted by accident."""
+    try:
+        return Grant.of((find(tx, tenant, name).name for name in names), groups)
+    except JobNotFound as error:
+        raise Invalid(error.detail) from None
+
+
+def show(tx: Tx, caller: Staff, name: str | int, latest: int = 1) -> tuple[Standing, Definition]:
+    job = find(tx, caller.tenant, name)
+    return _standing(tx, job, latest), tx.jobs.definition(job.revision)
+
+
+def show_granted(tx: Tx, caller: ServicePrincipal, name: str | int) -> Standing:
+    job = lookup(tx, caller.tenant, name)
+    return _standing(tx, caller.grant.require(None if job is None or job.pruned else job), 1)
+
+
+def page(
+    tx: Tx, caller: Staff | ServicePrincipal, paging: Paging, latest: int = 1
+) -> Page[Standing]:
+    within = caller.grant if isinstance(caller, ServicePrincipal) else None
+    return tx.jobs.page(caller.tenant, within, paging).map(lambda job: _standing(tx, job, latest))
+
+
+def next_slot(rules: Rules, calendar: Calendar, after: datetime) -> datetime | None:
+    if rules.schedule is not None:
+        return calendar.next(rules.schedule, rules.timezone, after)
+    return rules.at if rules.at is not None and rules.at > after else None
+
+
+def _change(tx: Tx, tenant: str, calendar: Calendar, source: str, new: Definition) -> Change:
+    job, rules = tx.jobs.get(tenant, new.name), new.rules
+    if job is not None and job.pruned:
+        job = None
+    if job is not None and job.source != source:
+        raise Conflict(f"The job {new.name!r} is defined by {job.source}; prune it there first.")
+    # A one-off that has had its run may stay in its file.
+    retimed = job is None or job.rules.timing != rules.timing
+    if retimed and (rules.schedule or rules.at) and not next_slot(rules, calendar, tx.now):
+        key = "schedule" if rules.schedule else "at"
+        raise Invalid(f"{source}: job {new.name!r}, key {key!r}: it lies wholly in the past.")
+    if job is None:
+        return Change(new.name, "created")
+    keys = new.changes_from(tx.jobs.definition(job.revision))
+    return Change(new.name, "updated" if keys else "unchanged", keys)
+
+
+def _define(
+    tx: Tx, caller: Operator, calendar: Calendar, source: str, new: Definition, change: Change
+) -> None:
+    tenant, old = caller.tenant, tx.jobs.get(caller.tenant, new.name)
+    job = Job(0, tenant, new.name, source, secrets.randbits(63), new.lane(tenant), new.rules)
+    if old is None:
+        job = tx.jobs.add(_rescheduled(job, calendar, tx.now), new)
+    else:
+        job = replace(job, id=old.id, enabled=old.enabled, last_fired_at=old.last_fired_at)
+        if old.pruned or old.rules.timing != job.rules.timing:
+            job = _rescheduled(job, calendar, tx.now)
+        else:
+            job = replace(job, next_fire_at=old.next_fire_at)
+        tx.jobs.save(job, new)
+    if old is None or old.pruned:
+        _record(tx, caller, "job.create", job, None, _facts(job))
+    else:
+        _record(tx, caller, "job.update", job, _facts(old), {**_facts(job), "changed": change.keys})
+
+
+def _rescheduled(job: Job, calendar: Calendar, now: datetime) -> Job:
+    after = max(now, job.last_fired_at or now)  # forward only, even if the clock is set back
+    fires = job.enabled and not job.pruned
+    return replace(job, next_fire_at=next_slot(job.rules, calendar, after) if fires else None)
+
+
+def _standing(tx: Tx, job: Job, latest: int) -> Standing:
+    return Standing(job, tx.executions.latest(job.id, latest) if latest else ())
+
+
+def _record(
+    tx: Tx, caller: Staff, action: str, job: Job, old: audit.Facts | None, new: audit.Facts | None
+) -> None:
+    tx.audit.add(audit.event(caller, tx.now, action, job.name, old, new, job.id))
+
+
+def _facts(job: Job) -> audit.Facts:
+    return {"source": job.source, "group": job.rules.group, "schedule": job.rules.schedule}

@@ -1,0 +1,42 @@
+"""Keeping the peppers and the database in step."""
+
+from oncegate.domain import audit
+from oncegate.domain.errors import Misconfigured
+from oncegate.domain.principals import Operator
+from oncegate.ports.keyring import Keyring
+from oncegate.ports.store import Store, Tx
+
+BATCH = 200
+
+
+def check(store: Store, keyring: Keyring, caller: Operator) -> None:
+    """Stop at start-up on a wrong pepper, which would otherwise look like wrong tokens."""
+    if store.read(_has_news, keyring):
+        store.write(_adopt, keyring, caller)
+
+
+def rotate(store: Store, keyring: Keyring, caller: Operator) -> None:
+    """Move all that is encrypted to the keyring's newest pepper. Tokens move as they rotate."""
+    check(store, keyring, caller)
+    while store.write(lambda tx: tx.jobs.reseal(BATCH)):
+        pass
+
+
+def _has_news(tx: Tx, keyring: Keyring) -> bool:
+    known = tx.peppers.known()
+    for pepper_id in known:
+        if not keyring.holds(pepper_id) and (
+            pepper_id == known[-1] or tx.peppers.in_use(pepper_id)
+        ):
+            raise Misconfigured(
+                f"The setting 'pepper' is wrong for this database, which needs the pepper with "
+                f"id {pepper_id}; to change peppers, keep the earlier ones in 'old_peppers'."
+            )
+    return keyring.newest() not in known
+
+
+def _adopt(tx: Tx, keyring: Keyring, caller: Operator) -> None:
+    if _has_news(tx, keyring):
+        if tx.peppers.known():
+            tx.audit.add(audit.event(caller, tx.now, "keys.rotate", keyring.newest()))
+        tx.peppers.add(keyring.newest())

@@ -1,0 +1,200 @@
+"""Issuing, changing and ending service tokens."""
+
+import secrets
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+
+from oncegate.domain import audit
+from oncegate.domain.access import Grant, Permission, network
+from oncegate.domain.errors import NotFound
+from oncegate.domain.instants import stamp
+from oncegate.domain.paging import Page, Paging
+from oncegate.domain.policy import Policy
+from oncegate.domain.principals import Operator, Staff
+from oncegate.domain.secret import Secret
+from oncegate.domain.text import choice, label
+from oncegate.domain.tokens import (
+    DEFAULT_LIFETIME,
+    KEY_ID,
+    IssuedToken,
+    Limits,
+    Terms,
+    Token,
+    TokenStatus,
+    spell,
+)
+from oncegate.ports.keyring import Keyring
+from oncegate.ports.store import Tx, urgent
+from oncegate.usecases import doors, jobs
+
+
+@dataclass(frozen=True, slots=True)
+class Wishes:
+    """Terms as asked for. What is None stays as it is, or at its default."""
+
+    scopes: Collection[str] | None = None
+    jobs: Collection[str] | None = None
+    groups: Collection[str] | None = None
+    networks: Collection[str] | None = None
+    lifetime: timedelta | None = None
+    limits: Limits = Limits()  # noqa: RUF009 (frozen)
+
+
+def create(
+    tx: Tx, caller: Staff, keyring: Keyring, policy: Policy, account: str, wishes: Wishes
+) -> IssuedToken:
+    doors.confirm_staff(tx, caller, Permission.TOKENS_CREATE)
+    terms = _terms(tx, caller.tenant, policy, wishes, None)
+    issued = _mint(keyring, caller.tenant, label(account, "A token's name"), terms, tx.now)
+    tx.tokens.add(issued.token)
+    _record(tx, caller, "token.create", None, issued.token)
+    return issued
+
+
+@urgent
+def update(tx: Tx, caller: Operator, policy: Policy, key_id: str, wishes: Wishes) -> Token:
+    old = _lock(tx, caller, key_id)
+    terms = _terms(tx, caller.tenant, policy, wishes, old.terms)
+    new = old.amend(terms, tx.now + wishes.lifetime if wishes.lifetime else old.expires_at, tx.now)
+    _save(tx, caller, "token.update", old, new)
+    return new
+
+
+@urgent
+def rotate(
+    tx: Tx,
+    caller: Staff,
+    keyring: Keyring,
+    key_id: str,
+    overlap: timedelta | None,
+    lifetime: timedelta | None,
+) -> IssuedToken:
+    doors.confirm_staff(tx, caller, Permission.TOKENS_ROTATE)
+    old = _lock(tx, caller, key_id)
+    terms = replace(old.terms, lifetime=lifetime or old.terms.lifetime)
+    issued = _mint(keyring, old.tenant, old.account, terms, tx.now, predecessor=old.key_id)
+    handed_over = old.hand_over(issued.token.key_id, overlap, tx.now)
+    tx.tokens.add(issued.token)
+    _save(tx, caller, "token.rotate", old, handed_over)
+    _record(tx, caller, "token.create", None, issued.token)
+    if overlap is None:
+        _revoke_predecessors(tx, caller, old)
+    return issued
+
+
+@urgent
+def revoke(tx: Tx, caller: Staff, key_id: str) -> Token:
+    doors.confirm_staff(tx, caller, Permission.TOKENS_REVOKE)
+    old = _lock(tx, caller, key_id)
+    new = old.revoke(tx.now)
+    _save(tx, caller, "token.revoke", old, new)
+    _revoke_predecessors(tx, caller, old)
+    return new
+
+
+@urgent
+def revoke_leaked(tx: Tx, caller: Operator, keyring: Keyring, secret: Secret) -> Token:
+    token = doors.find_token(tx, keyring, secret)
+    if token is None:
+        raise NotFound("There is no such token.")
+    return revoke(tx, caller, token.key_id)
+
+
+@urgent
+def revoke_account(tx: Tx, caller: Operator, account: str) -> Sequence[Token]:
+    account, revoked = label(account, "A token's name"), []
+    # Until none is left, because a rotation may commit a successor meanwhile.
+    while key_ids := tx.tokens.unrevoked(caller.tenant, account):
+        revoked += [revoke(tx, caller, key_id) for key_id in key_ids]
+    if not revoked:
+        raise NotFound(f"The account {account!r} has no token left to revoke.")
+    return revoked
+
+
+def page(
+    tx: Tx, caller: Staff, name: str | None, status: TokenStatus | None, paging: Paging
+) -> Page[Token]:
+    doors.confirm_staff(tx, caller, Permission.TOKENS_READ)
+    return tx.tokens.page(caller.tenant, name, status, paging)
+
+
+def _terms(tx: Tx, tenant: str, policy: Policy, wishes: Wishes, old: Terms | None) -> Terms:
+    scopes, grant, networks, limits, lifetime = (
+        (old.scopes, old.grant, old.networks, old.limits, old.lifetime)
+        if old
+        else (frozenset[str](), Grant(), (), Limits(), DEFAULT_LIFETIME)
+    )
+    if wishes.scopes is not None:
+        scopes = frozenset(choice(scope, policy.scopes, "scope") for scope in wishes.scopes)
+    # Jobs and groups are one grant: to name only jobs must not leave a wide group standing.
+    if wishes.jobs is not None or wishes.groups is not None:
+        grant = jobs.grant(tx, tenant, wishes.jobs or (), wishes.groups or ())
+    if wishes.networks is not None:
+        networks = tuple(map(network, wishes.networks))
+    asked = wishes.limits
+    limits = Limits(
+        asked.read or limits.read, asked.trigger or limits.trigger, asked.host or limits.host
+    )
+    return Terms(scopes, grant, networks, limits, wishes.lifetime or lifetime)
+
+
+def _mint(
+    keyring: Keyring,
+    tenant: str,
+    account: str,
+    terms: Terms,
+    now: datetime,
+    predecessor: str | None = None,
+) -> IssuedToken:
+    key_id, secret = spell(secrets.token_bytes(48))
+    pepper_id = keyring.newest()
+    digest, expires_at = keyring.digest(pepper_id, secret), now + terms.lifetime
+    token = Token(
+        key_id, tenant, account, pepper_id, digest, terms, now, expires_at, predecessor=predecessor
+    )
+    return IssuedToken(token, secret)
+
+
+def _lock(tx: Tx, caller: Staff, key_id: str) -> Token:
+    token = tx.tokens.lock(key_id) if KEY_ID.fullmatch(key_id) else None
+    if token is None or token.tenant != caller.tenant:
+        # Not repeated here: it may be a whole token, pasted by mistake.
+        raise NotFound("There is no token with that key id.")
+    return token
+
+
+def _revoke_predecessors(tx: Tx, caller: Staff, token: Token) -> None:
+    """An ancestor can outlast its child's overlap, so the whole line is walked."""
+    while token.predecessor is not None:
+        token = _lock(tx, caller, token.predecessor)
+        if token.active(tx.now):
+            _save(tx, caller, "token.revoke", token, token.revoke(tx.now))
+
+
+def _save(tx: Tx, caller: Staff, action: str, old: Token, new: Token) -> None:
+    if new != old:
+        tx.tokens.save(new)
+        _record(tx, caller, action, old, new)
+
+
+def _record(tx: Tx, caller: Staff, action: str, old: Token | None, new: Token) -> None:
+    before, after = _facts(old, tx.now) if old else None, _facts(new, tx.now)
+    tx.audit.add(audit.event(caller, tx.now, action, new.key_id, before, after))
+
+
+def _facts(token: Token, now: datetime) -> audit.Facts:
+    terms = token.terms
+    return {
+        "name": token.account,
+        "status": token.status(now),
+        "scopes": sorted(terms.scopes),
+        "jobs": sorted(terms.grant.jobs),
+        "groups": sorted(terms.grant.groups),
+        "allowIps": list(map(str, terms.networks)),
+        "readLimit": terms.limits.read,
+        "triggerLimit": terms.limits.trigger,
+        "hostLimit": terms.limits.host,
+        "expiresAt": stamp(token.expires_at),
+        "successor": token.successor,
+    }

@@ -1,0 +1,80 @@
+"""Starting a job, once for each key."""
+
+from dataclasses import dataclass
+
+from oncegate.domain import audit
+from oncegate.domain.access import Scope
+from oncegate.domain.errors import InvalidKey, JobNotFound, JobNotTriggerable
+from oncegate.domain.executions import Progress, TriggerType
+from oncegate.domain.idempotency import Order, Receipt
+from oncegate.domain.jobs import Job
+from oncegate.domain.policy import Policy
+from oncegate.domain.principals import Principal, ServicePrincipal, Staff, key_owner
+from oncegate.ports.store import Tx
+from oncegate.usecases import doors, executions, jobs, lifecycle
+
+
+@dataclass(frozen=True, slots=True)
+class Triggered:
+    execution: Progress
+    replayed: bool
+
+
+def trigger(tx: Tx, caller: ServicePrincipal, policy: Policy, order: Order) -> Triggered:
+    job = granted_job(tx, caller, order.job)
+    if order.key is None:
+        raise InvalidKey
+    facts = {"job": job.name, "keyId": caller.key_id}
+    return _once(tx, caller, policy, job, order, TriggerType.OPEN_API, facts)
+
+
+def granted_job(tx: Tx, caller: ServicePrincipal, job: str | int) -> Job:
+    caller = doors.confirm_service(tx, caller)
+    caller.require(Scope.JOBS_TRIGGER)
+    return caller.grant.require(jobs.lookup(tx, caller.tenant, job))
+
+
+def run(tx: Tx, caller: Staff, policy: Policy, order: Order) -> Triggered:
+    doors.confirm_staff(tx, caller)
+    job = jobs.find(tx, caller.tenant, order.job, pruned_too=True)
+    return _once(tx, caller, policy, job, order, TriggerType.MANUAL, {"job": job.name})
+
+
+def rerun(tx: Tx, caller: Staff, policy: Policy, execution_id: str, key: str | None) -> Triggered:
+    """A new execution of the job as it is now, with the parameters of an earlier one."""
+    earlier = executions.get(tx, caller, execution_id)
+    return run(tx, caller, policy, Order.of(earlier.job_id, earlier.params, key))
+
+
+def _once(
+    tx: Tx,
+    caller: Principal,
+    policy: Policy,
+    job: Job,
+    order: Order,
+    trigger_type: TriggerType,
+    facts: audit.Facts,
+) -> Triggered:
+    """Receipt, execution and audit event commit together, so there is no state in between.
+
+    Two racing callers may both find no receipt. Its unique key then stops one, which runs again.
+    """
+    receipt = None
+    if order.key is not None:
+        owner = key_owner(caller)
+        if found := tx.executions.receipt(job.id, owner, order.key):
+            earlier, progress = found
+            if earlier.stands(progress, tx.now):
+                earlier.require_same(order)
+                return Triggered(progress, replayed=True)
+            tx.executions.drop_receipt(progress.id)
+        ttl = job.rules.idempotency_ttl or policy.idempotency_ttl
+        receipt = Receipt(owner, order.key, order.fingerprint, tx.now + ttl)
+    if job.pruned:
+        raise JobNotFound
+    if not job.enabled:
+        raise JobNotTriggerable
+    execution = lifecycle.accept(tx, job, order.params, trigger_type, caller.actor)
+    execution = lifecycle.enter(tx, job, execution, receipt)
+    tx.audit.add(audit.event(caller, tx.now, "execution.start", execution.id, None, facts, job.id))
+    return Triggered(execution, replayed=False)
