@@ -118,6 +118,10 @@ class Execution(Progress):
     def history(self) -> tuple[Event, ...]:
         return (Event(self.triggered_at, "accepted", 0, self.actor), *self.events)
 
+    @property
+    def queued(self) -> bool:
+        return self.status is Status.ACCEPTED and self.due_at is None
+
     def queue(self) -> Self:
         return replace(self, due_at=None)
 

@@ -55,7 +55,7 @@ def advance(tx: Tx, execution: Execution) -> None:
     queued = tx.queue.first_queued(execution.job_id)
     if queued is not None and not tx.queue.busy(execution.job_id):
         following = tx.executions.lock(queued)
-        if following is not None and not following.status.final:
+        if following is not None and following.queued:
             tx.executions.save(following.release(tx.now))
 
 

@@ -1,0 +1,1 @@
+"""The store, in SQLAlchemy Core. SQLite and PostgreSQL share the schema and the repositories."""

@@ -1,0 +1,1 @@
+"""The repositories of `ports.repositories`: SQL and row shapes, no rules."""

@@ -1,0 +1,58 @@
+"""The audit log."""
+
+from datetime import datetime
+
+from pydantic_core import from_json, to_json
+from sqlalchemy import select
+
+from oncegate.adapters.sql import statements as sql
+from oncegate.adapters.sql.schema import audit
+from oncegate.adapters.sql.statements import Listing, Repository, Row, Statement, arg
+from oncegate.domain.audit import AuditEvent
+from oncegate.domain.instants import from_millis, to_millis
+from oncegate.domain.paging import Page, Paging
+from oncegate.ports.repositories import AuditFilter
+
+c = audit.c
+_ADD = sql.inserting(audit)
+_OLDEST = select(c.seq).order_by(c.seq).limit(sql.number("limit"))
+_PURGE = Statement(audit.delete().where(c.seq.in_(_OLDEST), c.time < arg("before")))
+
+
+class Audit(Repository):
+    def add(self, event: AuditEvent) -> None:
+        self.db.run(
+            _ADD,
+            tenant=event.tenant,
+            time=to_millis(event.time),
+            action=event.action,
+            actor=event.actor,
+            target=event.target,
+            job_id=event.job_id,
+            address=event.address,
+            request_id=event.request_id,
+            before=None if event.before is None else to_json(event.before).decode(),
+            after=None if event.after is None else to_json(event.after).decode(),
+        )
+
+    def page(self, tenant: str, where: AuditFilter, paging: Paging) -> Page[AuditEvent]:
+        conditions = [c.tenant == tenant]
+        if where.since is not None:
+            conditions.append(c.time >= to_millis(where.since))
+        if where.until is not None:
+            conditions.append(c.time < to_millis(where.until))
+        if where.actors:
+            conditions.append(c.actor.in_(where.actors))
+        if where.job_id is not None:
+            conditions.append(c.job_id == where.job_id)
+        rows = select(audit).order_by(c.time.desc(), c.seq.desc())
+        return Listing(rows, audit, *conditions).page(self.db, _event, paging)
+
+    def purge(self, before: datetime, limit: int) -> int:
+        return self.db.run(_PURGE, before=to_millis(before), limit=limit)
+
+
+def _event(row: Row) -> AuditEvent:
+    _, tenant, time, action, actor, target, job_id, address, request_id, before, after = row
+    rest = job_id, address, request_id, before and from_json(before), after and from_json(after)
+    return AuditEvent(tenant, from_millis(time), action, actor, target, *rest)

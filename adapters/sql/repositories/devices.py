@@ -1,0 +1,146 @@
+"""Devices, their access tokens and their claims."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Any
+
+from pydantic import TypeAdapter
+from sqlalchemy import select
+
+from oncegate.adapters.sql import statements as sql
+from oncegate.adapters.sql.schema import access_tokens, claims, devices
+from oncegate.adapters.sql.statements import Listing, Repository, Row, Statement, arg
+from oncegate.domain.access import Grant
+from oncegate.domain.devices import AccessToken, Claim, Device, DeviceKind
+from oncegate.domain.executions import Status
+from oncegate.domain.instants import from_millis, to_millis
+from oncegate.domain.paging import Page, Paging
+
+_GRANT = TypeAdapter(Grant)
+_BY_ID = select(devices).where(devices.c.id == arg("id"))
+_GET, _LOCK = Statement(_BY_ID), sql.locked(_BY_ID, devices)
+_ADD = sql.inserting(devices)
+_SAVE = sql.updating(
+    devices,
+    "id",
+    "enabled status revoked_at generation user_id last_seen_at app_version android_version",
+)
+
+
+class Devices(Repository):
+    def get(self, device_id: str) -> Device | None:
+        return self.db.one(_device, _GET, id=device_id)
+
+    def lock(self, device_id: str) -> Device | None:
+        return self.db.one(_device, _LOCK, id=device_id)
+
+    def add(self, device: Device) -> None:
+        self.db.run(_ADD, **_row(device))
+
+    def save(self, device: Device) -> None:
+        self.db.run(_SAVE, **_row(device))
+        self.db.newsworthy = True  # a claim that it holds open may have to end
+
+    def page(self, tenant: str, paging: Paging) -> Page[Device]:
+        rows = select(devices).order_by(devices.c.created_at.desc(), devices.c.id.desc())
+        return Listing(rows, devices, devices.c.tenant == tenant).page(self.db, _device, paging)
+
+
+_GET_ACCESS = Statement(select(access_tokens).where(access_tokens.c.digest == arg("digest")))
+_ADD_ACCESS = sql.inserting(access_tokens)
+_PURGE_ACCESS = sql.purging(access_tokens, "digest", "expires_at")
+
+
+class AccessTokens(Repository):
+    def get(self, digest: bytes) -> AccessToken | None:
+        return self.db.one(_access_token, _GET_ACCESS, digest=digest)
+
+    def add(self, token: AccessToken) -> None:
+        self.db.run(_ADD_ACCESS, **asdict(token) | {"expires_at": to_millis(token.expires_at)})
+
+    def purge(self, limit: int) -> int:
+        return self.db.run(_PURGE_ACCESS, before=to_millis(self.db.now), limit=limit)
+
+
+_OF_DEVICE = select(claims).where(claims.c.device_id == arg("device_id"))
+_GET_CLAIM = Statement(_OF_DEVICE.where(claims.c.key_digest == arg("key_digest")))
+_CLAIMS_OF = Statement(_OF_DEVICE.where(claims.c.execution_id == arg("execution_id")))
+_ADD_CLAIM = sql.inserting(claims)
+_SAVE_CLAIM = sql.updating(claims, "execution_id attempt", "result")
+
+
+class Claims(Repository):
+    def get(self, device_id: str, key: bytes) -> Claim | None:
+        return self.db.one(_claim, _GET_CLAIM, device_id=device_id, key_digest=key)
+
+    def of(self, device_id: str, execution_id: str) -> Sequence[Claim]:
+        rows = self.db.all(_CLAIMS_OF, device_id=device_id, execution_id=execution_id)
+        return [_claim(row) for row in rows]
+
+    def add(self, claim: Claim) -> None:
+        self.db.run(_ADD_CLAIM, **_claim_row(claim))
+
+    def save(self, claim: Claim) -> None:
+        self.db.run(_SAVE_CLAIM, **_claim_row(claim))
+
+
+def _device(row: Row) -> Device:
+    device_id, tenant, name, kind, digest, granted, created, enabled, _, revoked, *rest = row
+    generation, user_id, seen, app_version, android_version = rest
+    return Device(
+        device_id,
+        tenant,
+        name,
+        DeviceKind(kind),
+        digest,
+        _GRANT.validate_json(granted),
+        from_millis(created),
+        bool(enabled),
+        sql.instant(revoked),
+        generation,
+        user_id,
+        sql.instant(seen),
+        app_version,
+        android_version,
+    )
+
+
+def _row(device: Device) -> dict[str, Any]:
+    return {
+        "id": device.id,
+        "tenant": device.tenant,
+        "name": device.name,
+        "kind": device.kind.value,
+        "digest": device.digest,
+        "granted": _GRANT.dump_json(device.grant).decode(),
+        "created_at": to_millis(device.created_at),
+        "enabled": device.enabled,
+        "status": device.status.value,
+        "revoked_at": sql.millis(device.revoked_at),
+        "generation": device.generation,
+        "user_id": device.user_id,
+        "last_seen_at": sql.millis(device.last_seen_at),
+        "app_version": device.app_version,
+        "android_version": device.android_version,
+    }
+
+
+def _access_token(row: Row) -> AccessToken:
+    digest, device_id, device_generation, user_id, user_generation, expires = row
+    expires_at = from_millis(expires)
+    return AccessToken(digest, device_id, device_generation, user_id, user_generation, expires_at)
+
+
+def _claim(row: Row) -> Claim:
+    device_id, key, execution_id, attempt, result = row
+    return Claim(device_id, key, execution_id, attempt, Status(result) if result else None)
+
+
+def _claim_row(claim: Claim) -> dict[str, Any]:
+    return {
+        "device_id": claim.device_id,
+        "key_digest": claim.key,
+        "execution_id": claim.execution_id,
+        "attempt": claim.attempt,
+        "result": claim.result.value if claim.result else None,
+    }

@@ -1,0 +1,38 @@
+"""The records of evidence. The files themselves are blobs."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+
+from sqlalchemy import select
+
+from oncegate.adapters.sql import statements as sql
+from oncegate.adapters.sql.schema import evidence
+from oncegate.adapters.sql.statements import Repository, Row, Statement, arg
+from oncegate.domain.evidence import Evidence
+from oncegate.domain.instants import from_millis, to_millis
+
+c = evidence.c
+_GET = Statement(select(evidence).where(c.id == arg("id")))
+_ADD = sql.inserting(evidence)
+_OF = Statement(select(evidence).where(c.execution_id == arg("id")).order_by(c.created_at, c.id))
+_USES = Statement(select(c.id).where(c.sha256 == arg("sha256")).limit(1))
+
+
+class Evidences(Repository):
+    def get(self, evidence_id: str) -> Evidence | None:
+        return self.db.one(_evidence, _GET, id=evidence_id)
+
+    def add(self, evidence: Evidence) -> None:
+        self.db.run(_ADD, **asdict(evidence) | {"created_at": to_millis(evidence.created_at)})
+
+    def of(self, execution_id: str) -> Sequence[Evidence]:
+        return [_evidence(row) for row in self.db.all(_OF, id=execution_id)]
+
+    def uses(self, sha256: str) -> bool:
+        return bool(self.db.all(_USES, sha256=sha256))
+
+
+def _evidence(row: Row) -> Evidence:
+    evidence_id, tenant, execution_id, device_id, sha256, size, name, created = row
+    created_at = from_millis(created)
+    return Evidence(evidence_id, tenant, execution_id, device_id, sha256, size, name, created_at)

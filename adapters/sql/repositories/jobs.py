@@ -1,0 +1,144 @@
+"""Jobs, and their definitions, which are stored encrypted."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import datetime
+from functools import lru_cache
+from typing import Any
+
+from pydantic import TypeAdapter
+from sqlalchemy import ColumnElement, func, or_, select
+
+from oncegate.adapters.sql import statements as sql
+from oncegate.adapters.sql.schema import jobs, revisions
+from oncegate.adapters.sql.statements import Connection, Listing, Repository, Row, Statement, arg
+from oncegate.domain.access import Grant
+from oncegate.domain.instants import to_millis
+from oncegate.domain.jobs import Definition, Job, Rules
+from oncegate.domain.paging import Page, Paging
+from oncegate.ports.keyring import Keyring
+
+MOST_REMEMBERED = 2048
+
+c, r = jobs.c, revisions.c
+_RULES, _DEFINITION = TypeAdapter(Rules), TypeAdapter(Definition)
+_NAMED = Statement(select(jobs).where(c.tenant == arg("tenant"), c.name == arg("job")))
+_NUMBERED = Statement(select(jobs).where(c.tenant == arg("tenant"), c.id == arg("job")))
+_LOCK = sql.locked(select(jobs).where(c.id == arg("id")), jobs)
+_ADD = sql.inserting(jobs)
+_SAVE = sql.updating(
+    jobs, "id", "source revision lane rules enabled pruned next_fire_at last_fired_at job_group"
+)
+_DUE = select(jobs).where(c.next_fire_at <= arg("now")).order_by(c.next_fire_at)
+_TAKE_DUE = sql.locked(_DUE.limit(sql.number("limit")), jobs, skip=True)
+_NEXT = Statement(select(func.min(c.next_fire_at)).where(c.next_fire_at.is_not(None)))
+
+_ADD_REVISION = sql.inserting(revisions)
+_REVISION = Statement(select(r.pepper_id, r.sealed).where(r.id == arg("id")))
+_STALE = Statement(select(r.id).where(r.pepper_id != arg("pepper_id")).limit(sql.number("limit")))
+_RESEAL = sql.updating(revisions, "id", "pepper_id sealed")
+
+
+class Jobs(Repository):
+    def __init__(self, db: Connection, keyring: Keyring, remembered: dict[int, Definition]) -> None:
+        super().__init__(db)
+        self._keyring = keyring
+        self._remembered = remembered  # safe to share, because a revision never changes
+
+    def get(self, tenant: str, job: str | int) -> Job | None:
+        statement = _NUMBERED if isinstance(job, int) else _NAMED
+        return self.db.one(_job, statement, tenant=tenant, job=job)
+
+    def lock(self, job_id: int) -> Job:
+        return _job(self.db.all(_LOCK, id=job_id)[0])
+
+    def hold(self, job_id: int) -> None:
+        if self.db.locks_rows:
+            self.db.all(_LOCK, id=job_id)
+
+    def add(self, job: Job, definition: Definition) -> Job:
+        self.db.run(_ADD, **_row(job))
+        [job_id] = self.db.column(_NAMED, tenant=job.tenant, job=job.name)
+        job = replace(job, id=job_id)
+        self._add_revision(job, definition)
+        self.db.newsworthy = True
+        return job
+
+    def save(self, job: Job, definition: Definition | None = None) -> None:
+        self.db.run(_SAVE, **_row(job))
+        if definition is not None:
+            self._add_revision(job, definition)
+        self.db.newsworthy = True
+
+    def definition(self, revision: int) -> Definition:
+        if (definition := self._remembered.get(revision)) is None:
+            if len(self._remembered) >= MOST_REMEMBERED:
+                self._remembered.clear()
+            definition = _DEFINITION.validate_json(self._unseal(revision))
+            self._remembered[revision] = definition
+        return definition
+
+    def page(self, tenant: str, grant: Grant | None, paging: Paging) -> Page[Job]:
+        return _listing(tenant, grant).page(self.db, _job, paging)
+
+    def take_due(self, limit: int) -> Sequence[Job]:
+        return [
+            _job(row) for row in self.db.all(_TAKE_DUE, now=to_millis(self.db.now), limit=limit)
+        ]
+
+    def next_fire_at(self) -> datetime | None:
+        return sql.instant(self.db.column(_NEXT)[0])
+
+    def reseal(self, limit: int) -> int:
+        stale = self.db.column(_STALE, pepper_id=self._keyring.newest(), limit=limit)
+        for revision in stale:
+            self.db.run(_RESEAL, **self._seal(revision, self._unseal(revision)))
+        return len(stale)
+
+    def _add_revision(self, job: Job, definition: Definition) -> None:
+        sealed = self._seal(job.revision, _DEFINITION.dump_json(definition))
+        self.db.run(_ADD_REVISION, job_id=job.id, **sealed)
+
+    def _seal(self, revision: int, plain: bytes) -> dict[str, Any]:
+        pepper_id, sealed = self._keyring.seal(plain, f"revision {revision}")
+        return {"id": revision, "pepper_id": pepper_id, "sealed": sealed}
+
+    def _unseal(self, revision: int) -> bytes:
+        [(pepper_id, sealed)] = self.db.all(_REVISION, id=revision)
+        return self._keyring.unseal(pepper_id, sealed, f"revision {revision}")
+
+
+def covered_by(grant: Grant) -> ColumnElement[bool]:
+    return or_(c.name.in_(sorted(grant.jobs)), c.job_group.in_(sorted(grant.groups)))
+
+
+@lru_cache(256)
+def _listing(tenant: str, grant: Grant | None) -> Listing:
+    where = [c.tenant == tenant, ~c.pruned, *([covered_by(grant)] if grant else [])]
+    return Listing(select(jobs).order_by(c.name), jobs, *where)
+
+
+_rules = lru_cache(1024)(_RULES.validate_json)
+
+
+def _job(row: Row) -> Job:
+    job_id, tenant, name, source, revision, lane, rules, enabled, pruned, upcoming, last, _ = row
+    state = bool(enabled), bool(pruned), sql.instant(upcoming), sql.instant(last)
+    return Job(job_id, tenant, name, source, revision, lane, _rules(rules), *state)
+
+
+def _row(job: Job) -> dict[str, Any]:
+    return {
+        "id": job.id,
+        "tenant": job.tenant,
+        "name": job.name,
+        "source": job.source,
+        "revision": job.revision,
+        "lane": job.lane,
+        "rules": _RULES.dump_json(job.rules).decode(),
+        "enabled": job.enabled,
+        "pruned": job.pruned,
+        "next_fire_at": sql.millis(job.next_fire_at),
+        "last_fired_at": sql.millis(job.last_fired_at),
+        "job_group": job.rules.group,
+    }

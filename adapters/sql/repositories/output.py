@@ -1,0 +1,30 @@
+"""What executions have printed."""
+
+from collections.abc import Iterable, Sequence
+
+from sqlalchemy import func, select
+
+from oncegate.adapters.sql import statements as sql
+from oncegate.adapters.sql.schema import output
+from oncegate.adapters.sql.statements import Repository, Statement, arg
+from oncegate.domain.output import Chunk
+
+c = output.c
+_OWN, _END = c.execution_id == arg("execution_id"), c.start + func.length(c.data)
+_ADD = sql.inserting(output)
+_DROP = Statement(output.delete().where(_OWN, c.start >= arg("low"), arg("high") >= _END))
+_SINCE = Statement(select(c.start, c.data).where(_OWN, arg("offset") < _END).order_by(c.start))
+
+
+class Output(Repository):
+    def add(self, execution_id: str, chunks: Iterable[Chunk]) -> None:
+        for chunk in chunks:
+            self.db.run(_ADD, execution_id=execution_id, start=chunk.start, data=chunk.data)
+
+    def drop(self, execution_id: str, within: range) -> None:
+        self.db.run(_DROP, execution_id=execution_id, low=within.start, high=within.stop)
+
+    def since(self, execution_id: str, offset: int) -> Sequence[Chunk]:
+        return [
+            Chunk(*row) for row in self.db.all(_SINCE, execution_id=execution_id, offset=offset)
+        ]

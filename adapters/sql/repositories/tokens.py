@@ -1,0 +1,118 @@
+"""Tokens, and the peppers that they depend on."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from functools import lru_cache
+from typing import Any
+
+from pydantic import TypeAdapter
+from sqlalchemy import and_, select
+
+from oncegate.adapters.sql import statements as sql
+from oncegate.adapters.sql.schema import metadata, peppers, tokens
+from oncegate.adapters.sql.statements import Listing, Repository, Row, Statement, arg
+from oncegate.domain.instants import from_millis, to_millis
+from oncegate.domain.paging import Page, Paging
+from oncegate.domain.tokens import Terms, Token, TokenStatus
+
+c = tokens.c
+_TERMS = TypeAdapter(Terms)
+_BY_KEY = select(tokens).where(c.key_id == arg("key_id"))
+_GET, _LOCK = Statement(_BY_KEY), sql.locked(_BY_KEY, tokens)
+_ADD = sql.inserting(tokens)
+_SAVE = sql.updating(tokens, "key_id", "terms expires_at revoked_at successor")
+_TOUCH = sql.updating(tokens, "key_id", "last_used_at")
+_UNREVOKED = Statement(
+    select(c.key_id)
+    .where(c.tenant == arg("tenant"), c.account == arg("account"), c.revoked_at.is_(None))
+    .order_by(c.created_at.desc())
+)
+
+
+class Tokens(Repository):
+    def get(self, key_id: str) -> Token | None:
+        return self.db.one(_token, _GET, key_id=key_id)
+
+    def lock(self, key_id: str) -> Token | None:
+        return self.db.one(_token, _LOCK, key_id=key_id)
+
+    def add(self, token: Token) -> None:
+        self.db.run(_ADD, **_row(token))
+
+    def save(self, token: Token) -> None:
+        self.db.run(_SAVE, **_row(token))
+
+    def touch(self, key_id: str, now: datetime) -> None:
+        self.db.run(_TOUCH, key_id=key_id, last_used_at=to_millis(now))
+
+    def unrevoked(self, tenant: str, account: str) -> Sequence[str]:
+        return self.db.column(_UNREVOKED, tenant=tenant, account=account)
+
+    def page(
+        self, tenant: str, name: str | None, status: TokenStatus | None, paging: Paging
+    ) -> Page[Token]:
+        now, where = to_millis(self.db.now), [c.tenant == tenant]
+        if name:
+            where.append(c.account.icontains(name, autoescape=True))
+        if status:
+            conditions = {
+                TokenStatus.ACTIVE: and_(c.revoked_at.is_(None), c.expires_at > now),
+                TokenStatus.EXPIRED: and_(c.revoked_at.is_(None), c.expires_at <= now),
+                TokenStatus.REVOKED: c.revoked_at.is_not(None),
+            }
+            where.append(conditions[status])
+        rows = select(tokens).order_by(c.created_at.desc(), c.key_id.desc())
+        return Listing(rows, tokens, *where).page(self.db, _token, paging)
+
+
+_KNOWN = Statement(select(peppers.c.id).order_by(peppers.c.seq))
+_ADD_PEPPER = sql.inserting(peppers)
+
+
+class Peppers(Repository):
+    def known(self) -> Sequence[str]:
+        return self.db.column(_KNOWN)
+
+    def add(self, pepper_id: str) -> None:
+        self.db.run(_ADD_PEPPER, id=pepper_id)
+
+    def in_use(self, pepper_id: str) -> bool:
+        """Any row that names it counts, unless the row is revoked or has expired."""
+        for table in metadata.tables.values():
+            if "pepper_id" not in table.c:
+                continue
+            rows = select(table.c.pepper_id).where(table.c.pepper_id == pepper_id).limit(1)
+            if "expires_at" in table.c:
+                rows = rows.where(table.c.expires_at > to_millis(self.db.now))
+            if "revoked_at" in table.c:
+                rows = rows.where(table.c.revoked_at.is_(None))
+            if self.db.all(Statement(rows)):
+                return True
+        return False
+
+
+# This remembers how a text parses, not what a token may do: the text is read on every request.
+_terms = lru_cache(1024)(_TERMS.validate_json)
+
+
+def _token(row: Row) -> Token:
+    key_id, tenant, account, pepper_id, digest, terms, created, expires, revoked, used, *line = row
+    times = from_millis(created), from_millis(expires), sql.instant(revoked), sql.instant(used)
+    return Token(key_id, tenant, account, pepper_id, digest, _terms(terms), *times, *line)
+
+
+def _row(token: Token) -> dict[str, Any]:
+    return {
+        "key_id": token.key_id,
+        "tenant": token.tenant,
+        "account": token.account,
+        "pepper_id": token.pepper_id,
+        "digest": token.digest,
+        "terms": _TERMS.dump_json(token.terms).decode(),
+        "created_at": to_millis(token.created_at),
+        "expires_at": to_millis(token.expires_at),
+        "revoked_at": sql.millis(token.revoked_at),
+        "last_used_at": sql.millis(token.last_used_at),
+        "predecessor": token.predecessor,
+        "successor": token.successor,
+    }

@@ -1,0 +1,82 @@
+"""Connections to a SQLite file, opened when they are needed and kept."""
+
+import sqlite3
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from oncegate.adapters.sql.sqlite.lock import WriteLock
+from oncegate.adapters.sql.transaction import SqlTx
+from oncegate.domain.errors import Unavailable
+
+FAILURES = (sqlite3.Error, OSError)
+
+
+def connect(path: Path, *pragmas: str) -> sqlite3.Connection:
+    """In autocommit mode: we say BEGIN ourselves. It never makes the file."""
+    connection = sqlite3.connect(
+        f"{path.as_uri()}?mode=rw", uri=True, isolation_level=None, check_same_thread=False
+    )
+    try:
+        for pragma in ("synchronous = FULL", "fullfsync = ON", *pragmas):
+            connection.execute(f"PRAGMA {pragma}").close()
+    except sqlite3.Error:
+        connection.close()
+        raise
+    return connection
+
+
+def unavailable(error: BaseException) -> Unavailable:
+    return Unavailable(f"The database failed: {error}.")  # SQLite's messages hold no values
+
+
+@dataclass(eq=False, slots=True)
+class Link:
+    raw: sqlite3.Connection
+    tx: SqlTx
+    lock: WriteLock | None = None
+
+    def close(self) -> None:
+        self.raw.close()
+        if self.lock is not None:
+            self.lock.close()
+
+
+class Pool:
+    """Taking and giving back are single atomic steps, so the usual path takes no lock."""
+
+    def __init__(self, open_link: Callable[[], Link]) -> None:
+        self._open = open_link
+        self._idle: list[Link] = []
+        self._all: set[Link] = set()
+        self._opening = threading.Lock()
+
+    def take(self) -> Link:
+        try:
+            return self._idle.pop()
+        except IndexError:
+            with self._opening:
+                link = self._open()
+                self._all.add(link)
+            return link
+
+    def give(self, link: Link) -> None:
+        self._idle.append(link)
+
+    def discard(self, link: Link) -> None:
+        link.close()
+        self._all.discard(link)
+
+    def pause(self) -> None:
+        """Close every connection as it comes back, and open none until `resume`."""
+        self._opening.acquire()
+        while self._all:
+            try:
+                self.discard(self._idle.pop())
+            except IndexError:
+                time.sleep(0.001)
+
+    def resume(self) -> None:
+        self._opening.release()

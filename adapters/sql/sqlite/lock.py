@@ -1,0 +1,47 @@
+"""The lock that lets one process write at a time.
+
+SQLite's own lock is not fair, and before 3.51.3 its WAL can lose a commit when two connections
+write or checkpoint at the same instant (https://sqlite.org/wal.html, the WAL-reset bug).
+"""
+
+import os
+import time
+from pathlib import Path
+
+from filelock import lock_descriptor, unlock_descriptor
+
+from oncegate.domain.errors import Unavailable
+
+TIMEOUT = 10.0
+
+
+class WriteLock:
+    """Whoever waits for the lock holds the turnstile, so a busy writer cannot jump back in."""
+
+    def __init__(self, database: Path) -> None:
+        self._turnstile, self._lock = (
+            os.open(f"{database}-{name}", os.O_RDWR | os.O_CREAT, 0o600)
+            for name in ("turnstile", "lock")
+        )
+
+    def __enter__(self) -> None:
+        deadline = time.monotonic() + TIMEOUT
+        _take(self._turnstile, deadline)
+        try:
+            _take(self._lock, deadline)
+        finally:
+            unlock_descriptor(self._turnstile)
+
+    def __exit__(self, *_: object) -> None:
+        unlock_descriptor(self._lock)
+
+    def close(self) -> None:
+        os.close(self._turnstile)
+        os.close(self._lock)
+
+
+def _take(descriptor: int, deadline: float) -> None:
+    while not lock_descriptor(descriptor, blocking=False):
+        if time.monotonic() > deadline:
+            raise Unavailable(f"Another process has held the database for over {TIMEOUT:.0f} s.")
+        time.sleep(0.001)

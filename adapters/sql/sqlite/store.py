@@ -1,0 +1,189 @@
+"""The `Store` port on one SQLite file."""
+
+import asyncio
+import os
+import sqlite3
+import time
+import weakref
+from collections.abc import Awaitable, Callable, Iterator
+from concurrent.futures import Future
+from contextlib import closing, contextmanager, suppress
+from datetime import datetime
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeVar
+
+import sqlalchemy
+from sqlalchemy.dialects import sqlite
+
+from oncegate.adapters.sql.sqlite.connections import FAILURES, Link, Pool, connect, unavailable
+from oncegate.adapters.sql.sqlite.lock import WriteLock
+from oncegate.adapters.sql.sqlite.writer import Write, Writer
+from oncegate.adapters.sql.statements import Connection
+from oncegate.adapters.sql.subscribers import Subscribers
+from oncegate.adapters.sql.transaction import SqlTx
+from oncegate.domain.errors import Misconfigured, Unavailable
+from oncegate.domain.instants import from_millis
+from oncegate.domain.jobs import Definition
+from oncegate.ports.keyring import Keyring
+from oncegate.ports.store import Clock
+
+T = TypeVar("T")
+
+POLL = 0.025
+_DIALECT = sqlite.dialect(paramstyle="named")
+
+
+class SqliteStore:
+    def __init__(self, path: Path, keyring: Keyring, clock: Clock | None = None) -> None:
+        self.path = path.resolve()  # or two names for one file would take different locks
+        self._keyring = keyring
+        self._clock = clock or _system_clock
+        self._definitions: dict[int, Definition] = {}
+        self._readers = Pool(self._open_reader)
+        self._watching = Pool(self._open_reader)
+        self._writing = Pool(self._open_writer)
+        self._start_afresh()
+        _survive_forks(self)
+
+    def read(self, body: Callable[..., T], /, *args: Any, **kwargs: Any) -> T:
+        try:
+            link = self._readers.take()
+            try:
+                link.tx.db.now = self._clock()
+                return body(link.tx, *args, **kwargs)
+            finally:
+                self._readers.give(link)
+        except FAILURES as error:
+            raise unavailable(error) from None
+
+    def write(self, body: Callable[..., T], /, *args: Any, **kwargs: Any) -> T:
+        future: Future[T] = Future()
+        self._writer.submit(Write(body, args, kwargs, future))
+        return future.result()
+
+    def read_async(self, body: Callable[..., T], /, *args: Any, **kwargs: Any) -> Awaitable[T]:
+        return asyncio.to_thread(self.read, body, *args, **kwargs)
+
+    def write_async(self, body: Callable[..., T], /, *args: Any, **kwargs: Any) -> Awaitable[T]:
+        future: asyncio.Future[T] = asyncio.get_running_loop().create_future()
+        self._writer.submit(Write(body, args, kwargs, future))
+        return future
+
+    async def peek(self, body: Callable[..., T], /, *args: Any, **kwargs: Any) -> T:
+        # In WAL mode no writer holds up a reader, and a lookup costs less than a change of thread.
+        return self.read(body, *args, **kwargs)
+
+    def write_later(self, body: Callable[..., object], /, *args: Any, **kwargs: Any) -> None:
+        with suppress(Unavailable):
+            self._writer.submit(Write(body, args, kwargs, None))
+
+    def subscribe(self, listener: Callable[[], None], /) -> Callable[[], None]:
+        return self._subscribers.add(listener)
+
+    def close(self) -> None:
+        self._subscribers.close()
+        self._writer.close()
+        self._pause()
+        self._resume()
+
+    def create(self) -> None:
+        # Only if it is missing: closing a descriptor drops the process's POSIX locks on the file.
+        with suppress(FileExistsError):
+            self.path.touch(0o600, exist_ok=False)
+
+    @contextmanager
+    def snapshot(self) -> Iterator[sqlalchemy.Connection]:
+        with self._maintenance("query_only = ON") as connection:
+            connection.exec_driver_sql("BEGIN")
+            yield connection
+
+    @contextmanager
+    def exclusive(self) -> Iterator[sqlalchemy.Connection]:
+        with self._maintenance() as connection, closing(WriteLock(self.path)) as lock, lock:
+            try:
+                connection.exec_driver_sql("PRAGMA journal_mode = WAL").close()
+                connection.exec_driver_sql("BEGIN IMMEDIATE")
+                yield connection
+                connection.commit()
+            finally:
+                connection.rollback()
+
+    @contextmanager
+    def _maintenance(self, *pragmas: str) -> Iterator[sqlalchemy.Connection]:
+        if not self.path.is_file():
+            raise Misconfigured(f"There is no database at {self.path}; run 'oncegate init'.")
+        engine = sqlalchemy.create_engine(
+            "sqlite://",
+            creator=partial(connect, self.path, *pragmas),
+            poolclass=sqlalchemy.NullPool,
+        )
+        try:
+            with engine.connect() as connection:
+                yield connection
+        except sqlalchemy.exc.DBAPIError as error:
+            raise unavailable(error.orig or error) from None
+
+    def _open_reader(self) -> Link:
+        return self._link(connect(self.path, "query_only = ON"))
+
+    def _open_writer(self) -> Link:
+        raw = connect(self.path, "foreign_keys = ON", "temp_store = MEMORY", "cache_size = -8000")
+        return self._link(raw, WriteLock(self.path))
+
+    def _link(self, raw: sqlite3.Connection, lock: WriteLock | None = None) -> Link:
+        db = Connection(raw.cursor(), _DIALECT)
+        return Link(raw, SqlTx(db, self._keyring, self._definitions), lock)
+
+    def _watch(self, wanted: Callable[[], bool]) -> None:
+        """Other processes cannot call us, but `data_version` moves when they commit."""
+        seen = None
+        while wanted():
+            with suppress(*FAILURES):
+                link = self._watching.take()
+                try:
+                    version = link.raw.execute("PRAGMA data_version").fetchall()
+                finally:
+                    self._watching.give(link)
+                if version != seen:
+                    seen = version
+                    self._subscribers.notify()
+            time.sleep(POLL)
+
+    def _start_afresh(self) -> None:
+        self._subscribers = Subscribers(self._watch)
+        self._writer = Writer(self._writing, self._clock, self._subscribers.notify)
+
+    def _pause(self) -> None:
+        for pool in (self._writing, self._watching, self._readers):
+            pool.pause()
+
+    def _resume(self) -> None:
+        for pool in (self._writing, self._watching, self._readers):
+            pool.resume()
+
+
+def _system_clock() -> datetime:
+    return from_millis(time.time_ns() // 1_000_000)
+
+
+def _survive_forks(store: SqliteStore) -> None:
+    """A child would inherit SQLite's belief that it holds locks, without the locks. So nothing
+    is open during a fork, and the child starts threads of its own.
+    """
+    reference = weakref.ref(store)
+
+    def hook(*steps: Callable[[SqliteStore], None]) -> Callable[[], None]:
+        def run() -> None:
+            if (alive := reference()) is not None:
+                for step in steps:
+                    step(alive)
+
+        return run
+
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(
+            before=hook(SqliteStore._pause),
+            after_in_parent=hook(SqliteStore._resume),
+            after_in_child=hook(SqliteStore._start_afresh, SqliteStore._resume),
+        )

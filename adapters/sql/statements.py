@@ -1,0 +1,144 @@
+"""Core statements, compiled once and run on the driver's own cursor."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from datetime import datetime
+from typing import Any, Protocol, TypeVar
+
+from sqlalchemy import (
+    BigInteger,
+    BindParameter,
+    ClauseElement,
+    ColumnElement,
+    Dialect,
+    Select,
+    Table,
+    bindparam,
+    func,
+    literal_column,
+    select,
+    true,
+)
+
+from oncegate.domain.instants import from_millis, to_millis
+from oncegate.domain.paging import Page, Paging
+
+T = TypeVar("T")
+Row = Sequence[Any]
+
+
+class Cursor(Protocol):
+    @property
+    def rowcount(self) -> int: ...
+    def execute(self, sql: Any, parameters: Mapping[str, Any], /) -> object: ...
+    def fetchall(self) -> list[Any]: ...
+
+
+class Statement:
+    def __init__(self, clause: ClauseElement) -> None:
+        self._clause = clause
+        self._compiled: dict[str, tuple[str, dict[str, Any]]] = {}
+
+    def compiled(self, dialect: Dialect) -> tuple[str, dict[str, Any]]:
+        """The SQL, and the values of the constants in it."""
+        if dialect.name not in self._compiled:
+            sql = self._clause.compile(dialect=dialect, compile_kwargs={"render_postcompile": True})
+            constants = {k: v for k, v in (sql.params or {}).items() if v is not None}
+            self._compiled[dialect.name] = str(sql), constants
+        return self._compiled[dialect.name]
+
+
+class Connection:
+    """What the repositories of one transaction share."""
+
+    now: datetime
+
+    def __init__(self, cursor: Cursor, dialect: Dialect) -> None:
+        self.cursor = cursor
+        self.dialect = dialect
+        self.locks_rows = dialect.name != "sqlite"  # there, the one writer holds them all
+        self.newsworthy = False
+        """Whether subscribers should hear of this transaction."""
+
+    def run(self, statement: Statement, /, **values: Any) -> int:
+        sql, constants = statement.compiled(self.dialect)
+        self.cursor.execute(sql, constants | values if constants else values)
+        return self.cursor.rowcount
+
+    def all(self, statement: Statement, /, **values: Any) -> list[Row]:
+        self.run(statement, **values)
+        return self.cursor.fetchall()
+
+    def one(self, make: Callable[[Row], T], statement: Statement, /, **values: Any) -> T | None:
+        rows = self.all(statement, **values)
+        return make(rows[0]) if rows else None
+
+    def column(self, statement: Statement, /, **values: Any) -> list[Any]:
+        return [row[0] for row in self.all(statement, **values)]
+
+
+class Repository:
+    def __init__(self, db: Connection) -> None:
+        self.db = db
+
+
+class Listing:
+    """A list, read a page at a time."""
+
+    def __init__(self, rows: Select[Any], table: Table, *where: ColumnElement[bool]) -> None:
+        self._rows = Statement(rows.where(*where).limit(number("size")).offset(number("offset")))
+        counted = select(true()).select_from(table).where(*where).limit(number("most")).subquery()
+        self._count = Statement(select(func.count()).select_from(counted))
+
+    def page(self, db: Connection, make: Callable[[Row], T], paging: Paging) -> Page[T]:
+        rows = db.all(self._rows, size=paging.size, offset=paging.offset)
+        total = paging.offset + len(rows)
+        if len(rows) == paging.size or (paging.offset and not rows):
+            most = 2**62 if paging.count_limit is None else max(paging.count_limit, total + 1)
+            [total] = db.column(self._count, most=most)
+        return Page([make(row) for row in rows], total, paging)
+
+
+def arg(name: str) -> BindParameter[Any]:
+    """A value that is given when the statement runs."""
+    return bindparam(name, None)
+
+
+def number(name: str) -> BindParameter[Any]:
+    return bindparam(name, None, BigInteger)
+
+
+def constant(word: str) -> ColumnElement[Any]:
+    """A word of our own, written into the SQL, so that the planner can match a partial index."""
+    return literal_column(f"'{word}'")
+
+
+def locked(rows: Select[Any], table: Table, *, skip: bool = False) -> Statement:
+    # FOR NO KEY UPDATE, which lets others insert rows that refer to these.
+    return Statement(rows.with_for_update(of=table, key_share=True, skip_locked=skip))
+
+
+def inserting(table: Table) -> Statement:
+    names = (column.name for column in table.c if column is not table.autoincrement_column)
+    return Statement(table.insert().inline().values(_args(names)))
+
+
+def updating(table: Table, keys: str, columns: str) -> Statement:
+    where = (table.c[key] == arg(key) for key in keys.split())
+    return Statement(table.update().where(*where).values(_args(columns.split())))
+
+
+def purging(table: Table, key: str, time: str) -> Statement:
+    batch = select(table.c[key]).where(table.c[time] < arg("before")).limit(number("limit"))
+    return Statement(table.delete().where(table.c[key].in_(batch)))
+
+
+def millis(time: datetime | None) -> int | None:
+    return None if time is None else to_millis(time)
+
+
+def instant(millis: int | None) -> datetime | None:
+    return None if millis is None else from_millis(millis)
+
+
+def _args(names: Iterable[str]) -> dict[str, BindParameter[Any]]:
+    return {name: arg(name) for name in names}

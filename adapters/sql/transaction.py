@@ -1,0 +1,42 @@
+"""The repositories, on one connection."""
+
+from datetime import datetime
+
+from oncegate.adapters.sql.repositories.audit import Audit
+from oncegate.adapters.sql.repositories.deliveries import Deliveries
+from oncegate.adapters.sql.repositories.devices import AccessTokens, Claims, Devices
+from oncegate.adapters.sql.repositories.evidence import Evidences
+from oncegate.adapters.sql.repositories.executions import Executions
+from oncegate.adapters.sql.repositories.jobs import Jobs
+from oncegate.adapters.sql.repositories.output import Output
+from oncegate.adapters.sql.repositories.queue import Queue
+from oncegate.adapters.sql.repositories.tokens import Peppers, Tokens
+from oncegate.adapters.sql.repositories.users import Sessions, Users
+from oncegate.adapters.sql.statements import Connection
+from oncegate.domain.jobs import Definition
+from oncegate.ports.keyring import Keyring
+
+
+class SqlTx:
+    def __init__(
+        self, db: Connection, keyring: Keyring, definitions: dict[int, Definition]
+    ) -> None:
+        self.db = db
+        self.tokens = Tokens(db)
+        self.peppers = Peppers(db)
+        self.users = Users(db)
+        self.sessions = Sessions(db)
+        self.devices = Devices(db)
+        self.access_tokens = AccessTokens(db)
+        self.claims = Claims(db)
+        self.jobs = Jobs(db, keyring, definitions)
+        self.executions = Executions(db)
+        self.queue = Queue(db)
+        self.output = Output(db)
+        self.deliveries = Deliveries(db)
+        self.evidence = Evidences(db)
+        self.audit = Audit(db)
+
+    @property
+    def now(self) -> datetime:
+        return self.db.now
