@@ -29,7 +29,7 @@ class Unavailable(OncegateError):
     detail = "The service is unavailable; try again with the same idempotency key."
 
 
-class Invalid(OncegateError):
+class Invalid(OncegateError, ValueError):
     code = "invalid_request"
 
 
@@ -44,6 +44,16 @@ class InvalidParams(Invalid):
 
 class TooLarge(Invalid):
     code = "payload_too_large"
+
+
+class HeadersTooLarge(Invalid):
+    code = "headers_too_large"
+    detail = "The request's headers are larger than 64 KiB."
+
+
+class TooSlow(Invalid):
+    code = "request_timeout"
+    detail = "The request took too long to arrive."
 
 
 class WrongMediaType(Invalid):

@@ -23,6 +23,10 @@ def key_digest(key: str | None) -> bytes:
     return hashlib.sha256(found[2].encode()).digest()
 
 
+def optional_key(key: str | None) -> bytes | None:
+    return None if key is None else key_digest(key)
+
+
 def fingerprint(params: Mapping[str, object]) -> bytes:
     """A digest of parameters as sent. Order, spacing and 1 against 1.0 make no difference."""
     plain = {
@@ -48,9 +52,8 @@ class Order:
     key: bytes | None
 
     @classmethod
-    def of(cls, job: str | int, params: Mapping[str, object], key: str | None) -> "Order":
-        digest = None if key is None else key_digest(key)
-        return cls(job, params, fingerprint(params), digest)
+    def of(cls, job: str | int, params: Mapping[str, object], key: bytes | None) -> "Order":
+        return cls(job, params, fingerprint(params), key)
 
 
 @dataclass(frozen=True, slots=True)

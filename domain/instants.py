@@ -13,3 +13,8 @@ def from_millis(millis: int) -> datetime:
 
 def stamp(time: datetime) -> str:
     return time.astimezone(UTC).isoformat().replace("+00:00", "Z")
+
+
+def seconds_until(time: datetime | None, now: datetime) -> float | None:
+    """Zero once it has come, and None if it never will."""
+    return None if time is None else max((time - now).total_seconds(), 0)

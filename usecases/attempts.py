@@ -6,6 +6,7 @@ from datetime import datetime
 
 from oncegate.domain.errors import LeaseLost
 from oncegate.domain.executions import Execution, Outcome
+from oncegate.domain.instants import seconds_until
 from oncegate.domain.jobs import Definition
 from oncegate.domain.output import Printed
 from oncegate.domain.policy import Policy
@@ -30,10 +31,14 @@ class News:
 
 @dataclass(frozen=True, slots=True)
 class Reply:
-    renewed: Mapping[tuple[str, int], Execution]
-    """By id and attempt. A heartbeat that is missing here has lost its lease."""
+    standing: Mapping[tuple[str, int], Execution]
+    """What the news led to, by id and attempt. An attempt that is missing has lost its lease."""
     claimed: Sequence[Claimed]
     now: datetime
+
+
+def seconds_until_due(tx: Tx, lanes: frozenset[str]) -> float | None:
+    return seconds_until(tx.queue.next_due_at(lanes), tx.now)
 
 
 @urgent
@@ -41,7 +46,7 @@ def check_in(
     tx: Tx, holder: str, policy: Policy, news: Sequence[News], lanes: frozenset[str], free: int
 ) -> Reply:
     """A worker's whole turn, in one commit: finishes, heartbeats, and claims for its free slots."""
-    renewed = {}
+    standing = {}
     # In one order everywhere, because ending an execution locks its job.
     for item in sorted(news, key=lambda item: item.execution.job_id):
         execution_id, attempt = item.execution.id, item.execution.attempt
@@ -50,12 +55,11 @@ def check_in(
         except LeaseLost:
             continue
         held = lifecycle.keep_output(tx, held, item.printed)
-        if item.outcome is None:
-            renewed[execution_id, attempt] = renew(tx, policy, held)
-        else:
-            finish(tx, held, item.outcome)
+        standing[execution_id, attempt] = (
+            renew(tx, policy, held) if item.outcome is None else finish(tx, held, item.outcome)
+        )
     due = tx.queue.take_due(lanes, free) if free else ()
-    return Reply(renewed, [start(tx, holder, policy, each) for each in due], tx.now)
+    return Reply(standing, [start(tx, holder, policy, each) for each in due], tx.now)
 
 
 def start(tx: Tx, holder: str, policy: Policy, waiting: Execution) -> Claimed:
@@ -84,6 +88,10 @@ def finish(tx: Tx, held: Execution, outcome: Outcome) -> Execution:
     finished = held.finish(outcome, tx.jobs.definition(held.revision).rules, tx.now)
     lifecycle.advance(tx, finished)
     return finished
+
+
+def overdue(tx: Tx) -> Sequence[str]:
+    return tx.queue.overdue(100)
 
 
 @urgent

@@ -3,9 +3,14 @@
 from collections.abc import Sequence
 
 from oncegate.domain.deliveries import Delivery
+from oncegate.domain.instants import seconds_until
 from oncegate.domain.jobs import Webhook
 from oncegate.ports.courier import Courier
 from oncegate.ports.store import Store, Tx
+
+
+def any_due(tx: Tx) -> bool:
+    return seconds_until(tx.deliveries.next_due_at(), tx.now) == 0
 
 
 def take_due(tx: Tx, limit: int) -> Sequence[tuple[Delivery, Webhook]]:

@@ -1,9 +1,12 @@
 """Firing the slots that are due. Each job's cursor moves in the same commit, so no node leads."""
 
 from dataclasses import replace
+from datetime import datetime
 from functools import partial
 
+from oncegate.domain.errors import Invalid
 from oncegate.domain.executions import TriggerType
+from oncegate.domain.instants import seconds_until
 from oncegate.domain.jobs import firing
 from oncegate.domain.principals import SCHEDULER
 from oncegate.ports.calendar import Calendar
@@ -11,6 +14,11 @@ from oncegate.ports.store import Tx, urgent
 from oncegate.usecases import jobs, lifecycle
 
 BATCH = 100
+MOST_PREVIEWED = 10_000
+
+
+def seconds_until_due(tx: Tx) -> float | None:
+    return seconds_until(tx.jobs.next_fire_at(), tx.now)
 
 
 @urgent
@@ -26,3 +34,16 @@ def fire_due(tx: Tx, calendar: Calendar) -> int:
         lifecycle.enter(tx, job, execution)
         tx.jobs.save(replace(job, next_fire_at=fate.next_fire_at, last_fired_at=slot))
     return len(due)
+
+
+def preview(
+    calendar: Calendar, expression: str, timezone: str, after: datetime, count: int
+) -> list[datetime]:
+    if not 1 <= count <= MOST_PREVIEWED:
+        raise Invalid(f"The count must be from 1 to {MOST_PREVIEWED}.")
+    slots: list[datetime] = []
+    while len(slots) < count and (slot := calendar.next(expression, timezone, after)):
+        slots.append(after := slot)
+    if not slots:
+        raise Invalid("The schedule never fires after that time.")
+    return slots

@@ -6,7 +6,7 @@ from oncegate.domain import audit
 from oncegate.domain.access import Scope
 from oncegate.domain.errors import InvalidKey, JobNotFound, JobNotTriggerable
 from oncegate.domain.executions import Progress, TriggerType
-from oncegate.domain.idempotency import Order, Receipt
+from oncegate.domain.idempotency import Order, Receipt, optional_key
 from oncegate.domain.jobs import Job
 from oncegate.domain.policy import Policy
 from oncegate.domain.principals import Principal, ServicePrincipal, Staff, key_owner
@@ -43,7 +43,7 @@ def run(tx: Tx, caller: Staff, policy: Policy, order: Order) -> Triggered:
 def rerun(tx: Tx, caller: Staff, policy: Policy, execution_id: str, key: str | None) -> Triggered:
     """A new execution of the job as it is now, with the parameters of an earlier one."""
     earlier = executions.get(tx, caller, execution_id)
-    return run(tx, caller, policy, Order.of(earlier.job_id, earlier.params, key))
+    return run(tx, caller, policy, Order.of(earlier.job_id, earlier.params, optional_key(key)))
 
 
 def _once(

@@ -1,0 +1,75 @@
+"""The home folder, and the peppers that are kept in it."""
+
+import os
+import secrets
+import tempfile
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from oncegate.domain.errors import Misconfigured
+from oncegate.domain.secret import Secret
+from oncegate.entrypoints.settings import MIN_PEPPER, Settings
+
+PEPPERS = "peppers"
+
+
+def make(home: Path) -> None:
+    home.mkdir(0o700, parents=True, exist_ok=True)
+    if not any(home.iterdir()):  # a folder that is already in other use is left as it is
+        home.chmod(0o700)
+        (home / ".gitignore").write_text("*\n")
+
+
+def peppers(home: Path, settings: Settings) -> Sequence[Secret]:
+    """Oldest first. The `pepper` setting stands in for the file."""
+    if settings.pepper is not None:
+        return [*settings.old_peppers, settings.pepper]
+    return [*settings.old_peppers, *_read(home / PEPPERS)]
+
+
+def make_first_pepper(home: Path) -> None:
+    draft = _draft(home, [])
+    try:
+        with suppress(FileExistsError):  # of several processes at once, one wins
+            os.link(draft, home / PEPPERS)
+    finally:
+        draft.unlink()
+    _sync(home)
+
+
+def add_pepper(home: Path) -> None:
+    """The caller keeps other rotations out."""
+    _draft(home, _read(home / PEPPERS)).replace(home / PEPPERS)
+    _sync(home)
+
+
+def _read(path: Path) -> list[Secret]:
+    try:
+        words = path.read_text("utf-8-sig").split()
+    except (OSError, UnicodeDecodeError):
+        words = []
+    if not words or min(map(len, words)) < MIN_PEPPER:
+        raise Misconfigured(
+            f"The setting 'pepper' is missing: {path} cannot be read or holds none, "
+            "and ONCEGATE_PEPPER is not set."
+        )
+    return [Secret(word) for word in words]
+
+
+def _draft(home: Path, earlier: Sequence[Secret]) -> Path:
+    """A whole file, on disk and for the owner alone, that ends with a new pepper."""
+    lines = [*(pepper.value for pepper in earlier), secrets.token_urlsafe(32)]
+    with tempfile.NamedTemporaryFile("w", dir=home, prefix=".peppers", delete=False) as file:
+        file.writelines(f"{line}\n" for line in lines)
+        file.flush()
+        os.fsync(file.fileno())
+    return Path(file.name)
+
+
+def _sync(folder: Path) -> None:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

@@ -1,0 +1,140 @@
+"""Settings: an argument beats the environment, which beats the home's `oncegate.toml`."""
+
+import re
+import tomllib
+from collections.abc import Mapping
+from datetime import timedelta
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+from oncegate.domain.access import Network, Scope, network
+from oncegate.domain.durations import duration
+from oncegate.domain.errors import Invalid, Misconfigured
+from oncegate.domain.policy import Policy
+from oncegate.domain.secret import Secret
+from oncegate.domain.text import choice, suggestion
+from oncegate.domain.tokens import Limits
+
+FILE = "oncegate.toml"
+MIN_PEPPER = 32
+
+
+def _duration(value: object) -> timedelta:
+    return duration(value if isinstance(value, timedelta) else str(value))
+
+
+def _secret(value: object) -> object:
+    return Secret(value.strip()) if isinstance(value, str) else value
+
+
+def _pepper(pepper: Secret) -> Secret:
+    if len(pepper.value) < MIN_PEPPER:
+        raise Invalid(f"A pepper must be at least {MIN_PEPPER} characters long.")
+    return pepper
+
+
+def _scope(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9:._/-]{0,99}", name):
+        raise Invalid("A scope is made of letters, digits and : . _ / -, like 'orders:write'.")
+    return name
+
+
+def _words(value: object) -> object:
+    return value.replace(",", " ").split() if isinstance(value, str) else value
+
+
+def _url(url: str) -> str:
+    if not re.fullmatch(r"https?://[^\s/?#@]+(/[^\s?#]*)?", url):
+        raise Invalid("It must be a URL such as https://gate.example.com.")
+    return url.rstrip("/")
+
+
+Duration = Annotated[timedelta, BeforeValidator(_duration)]
+Hidden = Annotated[Secret, BeforeValidator(_secret)]
+Pepper = Annotated[Hidden, AfterValidator(_pepper)]
+Count = Annotated[int, Field(ge=1)]
+Proxy = Annotated[Network, BeforeValidator(lambda value: network(str(value)))]
+Engine = Annotated[
+    Literal["embedded", "celery"],
+    BeforeValidator(lambda value: choice(str(value), ("embedded", "celery"), "engine")),
+]
+Listed = BeforeValidator(_words)
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True)
+
+    database: Hidden
+    """A SQLite path or a PostgreSQL URL, which may hold a password."""
+    evidence_dir: Path
+    pepper: Pepper | None = None
+    old_peppers: Annotated[tuple[Pepper, ...], Listed] = ()
+    read_limit: Count = 120
+    trigger_limit: Count = 20
+    host_limit: Count = 600
+    idempotency_ttl: Duration = timedelta(hours=24)
+    lease: Duration = timedelta(seconds=30)
+    concurrency: Count = 8
+    drain: Duration = timedelta(seconds=30)
+    retention: Duration = timedelta(days=30)
+    record_retention: Duration = timedelta(days=365)
+    trusted_proxies: Annotated[tuple[Proxy, ...], Listed] = ()
+    public_url: Annotated[str, AfterValidator(_url)] | None = None
+    scopes: Annotated[tuple[Annotated[str, AfterValidator(_scope)], ...], Listed] = ()
+    redis_url: Hidden | None = None
+    engine: Engine = "embedded"
+
+    @property
+    def policy(self) -> Policy:
+        return Policy(
+            frozenset(map(str, (*Scope, *self.scopes))),
+            Limits(self.read_limit, self.trigger_limit, self.host_limit),
+            self.idempotency_ttl,
+            self.lease,
+            self.retention,
+            self.record_retention,
+        )
+
+
+def load(home: Path, arguments: Mapping[str, object], environ: Mapping[str, str]) -> Settings:
+    values: dict[str, object] = {"database": "oncegate.db", "evidence_dir": "evidence"}
+    values = _anchored(values | _file(home / FILE), home)
+    variables = {name: environ.get(f"ONCEGATE_{name.upper()}") for name in Settings.model_fields}
+    values |= _anchored({name: text.strip() for name, text in variables.items() if text}, Path())
+    values |= _anchored({k: value for k, value in arguments.items() if value is not None}, Path())
+    for name in values.keys() - Settings.model_fields.keys():
+        raise Misconfigured(
+            f"There is no setting {name!r}{suggestion(name, Settings.model_fields)}"
+        )
+    try:
+        return Settings.model_validate(values)
+    except ValidationError as error:
+        first = error.errors(include_input=False)[0]
+        cause = first["msg"].removeprefix("Value error, ").rstrip(".")
+        raise Misconfigured(f"The setting {first['loc'][0]!r} is wrong: {cause}.") from None
+
+
+def _file(path: Path) -> dict[str, object]:
+    try:
+        table = tomllib.loads(path.read_text("utf-8-sig"))
+    except FileNotFoundError:
+        return {}
+    except UnicodeDecodeError:
+        raise Misconfigured(f"{path} is not UTF-8 text.") from None
+    except (OSError, tomllib.TOMLDecodeError) as error:
+        raise Misconfigured(f"{path} cannot be read: {error}.") from None
+    values = {key.lower().replace("-", "_"): value for key, value in table.items()}
+    if len(values) < len(table):
+        raise Misconfigured(f"{path} gives one setting twice, in two spellings.")
+    return values
+
+
+def _anchored(values: dict[str, object], folder: Path) -> dict[str, object]:
+    """A relative path is relative to where it was written."""
+    for name in ("database", "evidence_dir"):
+        value = values.get(name)
+        if isinstance(value, str | Path) and "://" not in str(value):
+            values[name] = str((folder / Path(value).expanduser()).absolute())
+    return values

@@ -1,0 +1,136 @@
+"""Tokens, users, devices and the audit log, as callers see them. None shows a digest."""
+
+from datetime import datetime
+from typing import Any, Self
+
+from pydantic import Field
+
+from oncegate.domain import tokens, users
+from oncegate.domain.access import Permission
+from oncegate.domain.devices import DeviceKind, DeviceStatus
+from oncegate.entrypoints.views.base import View
+from oncegate.usecases.devices import Binding
+
+
+class Token(View):
+    key_id: str
+    name: str
+    """The service account."""
+    prefix: str
+    status: tokens.TokenStatus
+    scopes: list[str]
+    jobs: list[str]
+    groups: list[str]
+    allow_ips: list[str]
+    read_limit: int | None
+    trigger_limit: int | None
+    host_limit: int | None
+    created_at: datetime
+    expires_at: datetime
+    revoked_at: datetime | None
+    last_used_at: datetime | None
+    successor: str | None
+    """The key id that it was rotated into."""
+
+    @classmethod
+    def of(cls, stored: tokens.Token, now: datetime, **more: Any) -> Self:
+        terms = stored.terms
+        return cls(
+            key_id=stored.key_id,
+            name=stored.account,
+            prefix=stored.prefix,
+            status=stored.status(now),
+            scopes=sorted(terms.scopes),
+            jobs=sorted(terms.grant.jobs),
+            groups=sorted(terms.grant.groups),
+            allow_ips=list(map(str, terms.networks)),
+            read_limit=terms.limits.read,
+            trigger_limit=terms.limits.trigger,
+            host_limit=terms.limits.host,
+            created_at=stored.created_at,
+            expires_at=stored.expires_at,
+            revoked_at=stored.revoked_at,
+            last_used_at=stored.last_used_at,
+            successor=stored.successor,
+            **more,
+        )
+
+
+class IssuedToken(Token):
+    token: str = Field(repr=False)
+    """Shown this once."""
+
+    @classmethod
+    def issued(cls, issued: tokens.IssuedToken) -> Self:
+        return cls.of(issued.token, issued.token.created_at, token=issued.secret.value)
+
+
+class User(View):
+    name: str
+    role: users.Role
+    permissions: list[Permission]
+    enabled: bool
+    created_at: datetime
+
+    @classmethod
+    def of(cls, user: users.User) -> Self:
+        return cls(
+            name=user.name,
+            role=user.role,
+            permissions=sorted(user.permissions),
+            enabled=user.enabled,
+            created_at=user.created_at,
+        )
+
+
+class Device(View):
+    id: str
+    name: str
+    kind: DeviceKind
+    status: DeviceStatus
+    enabled: bool
+    jobs: list[str]
+    groups: list[str]
+    username: str | None
+    """The buyer that it is bound to."""
+    created_at: datetime
+    revoked_at: datetime | None
+    last_seen_at: datetime | None
+    app_version: str | None
+    android_version: str | None
+
+    @classmethod
+    def of(cls, binding: Binding, **more: Any) -> Self:
+        device = binding.device
+        return cls(
+            id=device.id,
+            name=device.name,
+            kind=device.kind,
+            status=device.status,
+            enabled=device.enabled,
+            jobs=sorted(device.grant.jobs),
+            groups=sorted(device.grant.groups),
+            username=binding.username,
+            created_at=device.created_at,
+            revoked_at=device.revoked_at,
+            last_seen_at=device.last_seen_at,
+            app_version=device.app_version,
+            android_version=device.android_version,
+            **more,
+        )
+
+
+class IssuedDevice(Device):
+    secret: str = Field(repr=False)
+    """Shown this once."""
+
+
+class AuditEvent(View):
+    time: datetime
+    action: str
+    actor: str
+    target: str
+    address: str | None
+    request_id: str | None
+    before: dict[str, Any] | None
+    after: dict[str, Any] | None

@@ -1,0 +1,46 @@
+"""What all views share: frozen, snake_case in Python and camelCase in JSON."""
+
+from typing import Generic, Self, TypeVar
+
+from pydantic import BaseModel, ConfigDict
+from pydantic.alias_generators import to_camel
+
+from oncegate.domain import paging
+
+
+class View(BaseModel):
+    model_config = ConfigDict(
+        frozen=True,
+        alias_generator=to_camel,
+        validate_by_name=True,
+        serialize_by_alias=True,
+        hide_input_in_errors=True,
+        use_attribute_docstrings=True,
+        defer_build=True,
+    )
+
+    @classmethod
+    def copy_of(cls, value: object) -> Self:
+        """From a value whose attributes already have the view's names."""
+        return cls.model_validate(value, from_attributes=True)
+
+
+V = TypeVar("V", bound=View)
+
+
+class Page(View, Generic[V]):
+    records: list[V]
+    total: int
+    current: int
+    size: int
+    pages: int
+
+    @classmethod
+    def of(cls, page: paging.Page[V]) -> Self:
+        return cls(
+            records=list(page.records),
+            total=page.total,
+            current=page.paging.number,
+            size=page.paging.size,
+            pages=page.pages,
+        )

@@ -1,0 +1,115 @@
+"""Executions, as callers see them."""
+
+from datetime import datetime
+from typing import Any, Self
+
+from pydantic import Field
+
+from oncegate.domain import deliveries, executions
+from oncegate.domain.executions import Status, TriggerType
+from oncegate.domain.params import Value
+from oncegate.entrypoints.views.base import View
+from oncegate.usecases.executions import Detail
+
+
+class Execution(View):
+    id: str
+    job_id: int
+    job_name: str
+    job_group: str
+    trigger_type: TriggerType
+    status: Status
+    trigger_time: datetime
+    start_time: datetime | None
+    end_time: datetime | None
+    duration: int | None
+    """Of the last attempt, in milliseconds."""
+    retry_count: int
+    output: str | None = Field(default=None, exclude_if=lambda output: output is None)
+    """At the service door, only where the job sets `share_output`."""
+
+    @classmethod
+    def of(cls, execution: executions.Progress, **more: Any) -> Self:
+        return cls(
+            id=execution.id,
+            job_id=execution.job_id,
+            job_name=execution.job_name,
+            job_group=execution.job_group,
+            trigger_type=execution.trigger_type,
+            status=execution.status,
+            trigger_time=execution.triggered_at,
+            start_time=execution.started_at,
+            end_time=execution.ended_at,
+            duration=execution.duration,
+            retry_count=execution.retry_count,
+            **more,
+        )
+
+
+class ExecutionRecord(Execution):
+    """An execution in a list, for admins, commands and the library."""
+
+    params: dict[str, Value]
+    actor: str
+    scheduled_for: datetime | None
+    exit_code: int | None
+    reason: str | None
+    worker: str | None
+
+    @classmethod
+    def whole(cls, execution: executions.Execution, **more: Any) -> Self:
+        return cls.of(
+            execution,
+            params=execution.params,
+            actor=execution.actor,
+            scheduled_for=execution.scheduled_for,
+            exit_code=execution.exit_code,
+            reason=execution.reason,
+            worker=execution.holder,
+            **more,
+        )
+
+
+class Event(View):
+    time: datetime
+    event: str
+    """A status in lower case, or `cancel_requested`."""
+    attempt: int
+    actor: str | None
+    reason: str | None
+
+
+class Evidence(View):
+    id: str
+    sha256: str
+    size: int
+    file_name: str
+    device_id: str
+    created_at: datetime
+
+
+class Delivery(View):
+    id: str
+    origin: str
+    status: deliveries.DeliveryStatus
+    attempts: int
+    due_at: datetime | None
+    delivered_at: datetime | None
+    error: str | None
+
+
+class ExecutionDetail(ExecutionRecord):
+    output: str
+    history: list[Event]
+    evidence: list[Evidence]
+    deliveries: list[Delivery]
+
+    @classmethod
+    def detailed(cls, detail: Detail) -> Self:
+        return cls.whole(
+            detail.execution,
+            output=detail.output,
+            history=[Event.copy_of(event) for event in detail.execution.history],
+            evidence=[Evidence.copy_of(evidence) for evidence in detail.evidence],
+            deliveries=[Delivery.copy_of(delivery) for delivery in detail.deliveries],
+        )
