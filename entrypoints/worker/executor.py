@@ -1,0 +1,146 @@
+"""Claiming executions and running them, `concurrency` at a time.
+
+One thread talks to the store. Another enforces timeouts and leases, and never waits for the store,
+so a database that hangs cannot keep a run alive.
+"""
+
+import os
+import secrets
+import socket
+import threading
+import time
+from collections.abc import Callable, Mapping
+from queue import SimpleQueue
+
+from oncegate.domain.executions import Execution, Status
+from oncegate.domain.jobs import WORKER_LANE, function_lane
+from oncegate.entrypoints.bootstrap import Core
+from oncegate.entrypoints.worker.attempt import GRACE, Attempt
+from oncegate.entrypoints.worker.threads import RETRY, spawn
+from oncegate.usecases import attempts
+
+TICK, IDLE = 0.05, 1.0
+
+
+class Executor:
+    def __init__(self, core: Core, functions: Mapping[str, Callable[..., object]]) -> None:
+        self._core, self._functions = core, functions
+        self._name = f"{socket.gethostname()}:{os.getpid()}:{secrets.token_hex(2)}"
+        self._runner = core.runner(functions)
+        self._attempts: list[Attempt] = []
+        self._waiting: SimpleQueue[Attempt | None] = SimpleQueue()
+        self._slots = 0
+        self._wake, self._occupied = threading.Event(), threading.Event()
+        self._draining = self._stopped = False
+        self._next_cancel_check = 0.0
+
+    def start(self) -> None:
+        self._thread = spawn("executor", self.run)
+
+    def stop(self) -> None:
+        self._draining = True
+        self._wake.set()
+        self._thread.join(self._core.settings.drain.total_seconds())
+        for attempt in self._attempts:
+            attempt.interrupt(Status.LOST, "Its worker shut down before it ended.")
+        self._thread.join(GRACE + 2)
+        self._stopped = True  # what is left cannot be stopped; its lease will run out
+
+    def run(self, *, until_idle: bool = False) -> None:
+        unsubscribe = self._core.store.subscribe(self._wake.set)
+        spawn("enforcer", self._enforce)
+        try:
+            while not self._stopped and (self._attempts or not self._draining):
+                self._wake.clear()
+                try:
+                    pause = self._turn()
+                except Exception as error:
+                    if until_idle:
+                        raise
+                    self._core.log.failure("worker", error)
+                    time.sleep(RETRY)
+                    continue
+                if pause and until_idle and not self._attempts:
+                    break
+                if pause:
+                    self._wake.wait(min(pause, TICK) if self._attempts else pause)
+        finally:
+            self._stopped = True
+            self._occupied.set()
+            unsubscribe()
+            for _ in range(self._slots):
+                self._waiting.put(None)
+            self._runner.close()
+
+    def _turn(self) -> float:
+        """Do what there is to do, and say how many seconds the next turn can wait."""
+        core, now = self._core, time.monotonic()
+        self._heed_cancellations(now)
+        news = {attempt: item for attempt in self._attempts if (item := attempt.news(now))}
+        running = len(self._attempts) - sum(item.outcome is not None for item in news.values())
+        free = 0 if self._draining else core.settings.concurrency - running
+        tenant = core.operator.tenant
+        lanes = frozenset({WORKER_LANE, *(function_lane(tenant, job) for job in self._functions)})
+        if not news:
+            pause = core.store.read(attempts.seconds_until_due, lanes) if free else None
+            if pause != 0:
+                return min(pause or IDLE, IDLE)
+        reply = core.store.write(
+            attempts.check_in, self._name, core.policy, list(news.values()), lanes, free
+        )
+        for attempt, item in news.items():
+            self._settle(attempt, item, reply, now)
+        for claimed in reply.claimed:
+            self._begin(Attempt(claimed, self._runner), reply, now)
+        # With nothing gained, what was due is another worker's by now; or it will wake us.
+        return 0 if reply.claimed or news else TICK
+
+    def _settle(
+        self, attempt: Attempt, news: attempts.News, reply: attempts.Reply, at: float
+    ) -> None:
+        attempt.transcript.stored(news.printed)
+        stands = reply.standing.get((news.execution.id, news.execution.attempt))
+        if news.outcome is not None:
+            self._attempts = [other for other in self._attempts if other is not attempt]
+            self._log(news.execution, news.outcome.status if stands else "lease_lost")
+        elif stands is not None and stands.lease_ends_at is not None:
+            attempt.leased(at, stands.lease_ends_at - reply.now)
+        else:
+            attempt.disown()
+
+    def _begin(self, attempt: Attempt, reply: attempts.Reply, at: float) -> None:
+        attempt.leased(at, (attempt.execution.lease_ends_at or reply.now) - reply.now)
+        self._attempts = [*self._attempts, attempt]  # never changed in place: other threads read it
+        if not self._occupied.is_set():
+            self._occupied.set()
+        if self._slots < len(self._attempts):
+            self._slots += 1
+            spawn("slot", self._perform)
+        self._waiting.put(attempt)
+
+    def _heed_cancellations(self, now: float) -> None:
+        if self._attempts and now >= self._next_cancel_check:
+            self._next_cancel_check = now + 2 * TICK
+            cancelling = self._core.store.read(lambda tx: tx.queue.held_by(self._name))
+            for attempt in self._attempts:
+                if cancelling.get(attempt.execution.id):
+                    attempt.interrupt(Status.CANCELLED, "Cancelled while it ran.")
+
+    def _perform(self) -> None:
+        while attempt := self._waiting.get():
+            attempt.perform()
+            self._wake.set()
+
+    def _enforce(self) -> None:
+        while self._occupied.wait() and not self._stopped:
+            time.sleep(TICK)
+            self._occupied.clear()
+            for attempt in self._attempts:
+                self._occupied.set()
+                attempt.enforce(time.monotonic())
+            if self._stopped:
+                return
+
+    def _log(self, execution: Execution, code: str) -> None:
+        ids = {"job": execution.job_id, "execution": execution.id, "attempt": execution.attempt}
+        self._core.log.info("attempt", **ids, code=code)
