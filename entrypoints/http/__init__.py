@@ -1,0 +1,1 @@
+"""The HTTP side: one module for each door, and what they share."""

@@ -1,0 +1,64 @@
+"""The JSON envelope, for results and for refusals."""
+
+import time
+from collections.abc import Mapping
+
+from pydantic_core import to_json
+from starlette.responses import Response
+
+from oncegate.domain import errors
+from oncegate.domain.errors import OncegateError
+from oncegate.entrypoints.views import View
+
+STATUSES: Mapping[type, int] = {
+    errors.Invalid: 400,
+    errors.Unauthenticated: 401,
+    errors.Forbidden: 403,
+    errors.NotFound: 404,
+    errors.TooSlow: 408,
+    errors.Conflict: 409,
+    errors.TooLarge: 413,
+    errors.WrongMediaType: 415,
+    errors.KeyReused: 422,
+    errors.RateLimited: 429,
+    errors.HeadersTooLarge: 431,
+    errors.Unavailable: 503,
+}
+
+
+def answer(
+    data: View | None, status: int = 200, headers: Mapping[str, str] | None = None
+) -> Response:
+    return envelope(status, "ok", {"data": data}, headers)
+
+
+def refusal(error: OncegateError) -> Response:
+    fields = {"data": None, "detail": detail_of(error)}
+    return envelope(status_of(error), error.code, fields, headers_of(error))
+
+
+def envelope(
+    status: int, code: str, fields: Mapping[str, object], headers: Mapping[str, str] | None = None
+) -> Response:
+    body = {"code": status, "message": code, **fields, "timestamp": time.time_ns() // 1_000_000}
+    return Response(to_json(body, by_alias=True), status, headers, "application/json")
+
+
+def status_of(error: OncegateError) -> int:
+    return next((STATUSES[kind] for kind in type(error).__mro__ if kind in STATUSES), 500)
+
+
+def detail_of(error: OncegateError) -> str:
+    """What failed inside is for the log, not for the caller."""
+    return type(error).detail if status_of(error) >= 500 else error.detail
+
+
+def headers_of(error: OncegateError) -> dict[str, str]:
+    match error:
+        case errors.InvalidToken():
+            return {"WWW-Authenticate": 'Bearer error="invalid_token"'}
+        case errors.RateLimited():
+            return {"Retry-After": str(error.retry_after)}
+        case errors.Unavailable():
+            return {"Retry-After": "1"}
+    return {}

@@ -1,0 +1,38 @@
+"""The route table, and the ASGI application that serves it."""
+
+from collections.abc import Callable
+from typing import Any
+
+from starlette.responses import Response
+from starlette.routing import Match, Route, Router
+from starlette.types import ASGIApp, Lifespan
+
+from oncegate.domain.errors import NotFound
+from oncegate.entrypoints.bootstrap import Core
+from oncegate.entrypoints.http import health, service
+from oncegate.entrypoints.http.answers import envelope
+from oncegate.entrypoints.http.call import Call
+from oncegate.entrypoints.http.doors import OPEN
+from oncegate.entrypoints.http.routes import Endpoint, Operation
+
+# Routes are tried in order, so the busiest door comes first.
+OPERATIONS: list[Operation[Any]] = [
+    *service.routes,
+    *health.routes,
+]
+
+
+def build(core: Callable[[], Core], lifespan: Lifespan[Any]) -> ASGIApp:
+    routes = [Route(each.path, Endpoint(each, core), methods=[each.method]) for each in OPERATIONS]
+
+    async def unmatched(call: Call, caller: None) -> Response:
+        near = [each for each in routes if each.matches(call.request.scope)[0] is Match.PARTIAL]
+        if not near:
+            raise NotFound("There is no such route.")
+        allowed = ", ".join(sorted({method for each in near for method in each.methods or ()}))
+        fields = {"data": None, "detail": f"This route takes {allowed}."}
+        return envelope(405, "method_not_allowed", fields, {"Allow": allowed})
+
+    # It matches all that is left, so the router never gets to answer outside the envelope.
+    rest = Route("/{rest:path}", Endpoint(Operation("*", "*", OPEN, unmatched), core))
+    return Router([*routes, rest], redirect_slashes=False, lifespan=lifespan)

@@ -1,0 +1,141 @@
+"""One request: who sent it, over what, and its parts, each read within a limit."""
+
+import asyncio
+import os
+from collections.abc import AsyncIterator
+from functools import lru_cache
+from typing import TypeVar
+from urllib.parse import quote
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import from_json
+from starlette.requests import Request
+from starlette.types import Receive, Scope
+
+from oncegate.domain.access import address, within
+from oncegate.domain.errors import Invalid, TlsRequired, TooLarge, TooSlow, WrongMediaType
+from oncegate.domain.principals import Origin
+from oncegate.entrypoints.bootstrap import Core
+
+M = TypeVar("M", bound=BaseModel)
+
+MAX_JSON = 64 * 1024
+MAX_DEPTH = 32
+BODY_SECONDS = 10
+
+
+class Call:
+    def __init__(self, core: Core, scope: Scope, receive: Receive) -> None:
+        self.core = core
+        self.request = Request(scope, receive)
+        self.ids: dict[str, object] = {}
+        """What the log line says of this request. Ids that the store knows, never text as sent."""
+        self._peer = client[0] if (client := scope.get("client")) else None
+        self.secure = scope["scheme"] == "https"
+        source, proxies = self._peer, core.settings.trusted_proxies
+        if proxies and within(source or "127.0.0.1", proxies):  # a Unix socket is local
+            # Each proxy adds to the right, so all that is left of the first stranger is hearsay.
+            for source in reversed(self._hops(b"x-forwarded-for") or [source or ""]):
+                if not within(source, proxies):
+                    break
+            source = str(parsed) if (parsed := address(source)) else None
+            if schemes := self._hops(b"x-forwarded-proto"):
+                self.secure = schemes[-1].lower() == "https"
+        self.origin = Origin(source, os.urandom(8).hex())
+
+    @property
+    def root(self) -> str:
+        """The path at which the gate is mounted, ready to go in front of a link."""
+        return quote(self.request.scope.get("root_path", "").rstrip("/"))
+
+    def require_tls(self) -> None:
+        if not self.secure and _is_remote(self._peer):
+            raise TlsRequired
+
+    def headers(self, *names: bytes) -> list[str]:
+        """Every value under these lower-case names. `headers.get` would hide a repeat."""
+        sent = self.request.scope["headers"]
+        return [value.decode("latin-1") for name, value in sent if name in names]
+
+    def path(self, name: str) -> str:
+        return str(self.request.path_params[name])
+
+    def query(self, model: type[M]) -> M:
+        """A field left empty, as a form leaves it, counts as absent."""
+        sent = self.request.query_params.items() if self.request.scope["query_string"] else ()
+        values = {name: value for name, value in sent if value}
+        if any("\0" in value for value in values.values()):
+            raise Invalid("The query holds a NUL character.")
+        return validate(model, values, strict=False)
+
+    async def json(self, model: type[M]) -> M:
+        """An empty body counts as an empty object."""
+        if not (body := await self.body(MAX_JSON)):
+            return validate(model, {}, strict=True)
+        self.require_media_type("application/json")
+        try:
+            value = from_json(body.decode("utf-8-sig"), allow_inf_nan=False)
+        except UnicodeDecodeError:
+            raise Invalid("The body is not UTF-8 text.") from None
+        except ValueError as error:
+            raise Invalid(f"The body is not valid JSON: {error}.") from None
+        _require_shallow(value)
+        return validate(model, value, strict=True)
+
+    def require_media_type(self, wanted: str) -> None:
+        sent = self.headers(b"content-type")
+        if [value.partition(";")[0].strip().lower() for value in sent] != [wanted]:
+            raise WrongMediaType(f"The body must be sent as {wanted}.")
+
+    async def body(self, limit: int) -> bytes:
+        return b"".join([chunk async for chunk in self.stream(limit, BODY_SECONDS)])
+
+    async def stream(self, limit: int, seconds: float) -> AsyncIterator[bytes]:
+        """The body as it comes: at most *limit* bytes in *seconds*, and with no long silence."""
+        too_large = f"The body is larger than {limit // 1024} KiB."
+        if any(float(n) > limit for n in self.headers(b"content-length") if n.isdecimal()):
+            raise TooLarge(too_large)
+        now = asyncio.get_running_loop().time
+        deadline, more = now() + seconds, True
+        while more:
+            try:
+                async with asyncio.timeout_at(min(deadline, now() + BODY_SECONDS)):
+                    message = await self.request.receive()
+            except TimeoutError:
+                raise TooSlow from None
+            if message["type"] != "http.request":
+                raise Invalid("The body was cut short.")
+            chunk, more = message.get("body", b""), message.get("more_body", False)
+            if (limit := limit - len(chunk)) < 0:
+                raise TooLarge(too_large)
+            yield chunk
+
+    def _hops(self, name: bytes) -> list[str]:
+        return [hop.strip() for value in self.headers(name) for hop in value.split(",")]
+
+
+def validate(model: type[M], value: object, *, strict: bool) -> M:
+    try:
+        return model.model_validate(value, strict=strict)
+    except ValidationError as error:
+        first = error.errors(include_input=False)[0]
+        if not first["loc"]:
+            raise Invalid("The body must be a JSON object.") from None
+        cause = first["msg"].removeprefix("Value error, ").rstrip(".")
+        raise Invalid(f"The field {str(first['loc'][0])[:64]!r} is wrong: {cause}.") from None
+
+
+def _require_shallow(value: object) -> None:
+    level = [value]
+    for _ in range(MAX_DEPTH + 1):
+        nests = [each for each in level if isinstance(each, dict | list)]
+        if not nests:
+            return
+        level = [x for nest in nests for x in (nest.values() if isinstance(nest, dict) else nest)]
+    raise Invalid(f"The body is nested more than {MAX_DEPTH} levels deep.")
+
+
+@lru_cache(1024)
+def _is_remote(peer: str | None) -> bool:
+    parsed = address(peer)
+    return parsed is not None and not parsed.is_loopback

@@ -1,0 +1,50 @@
+"""Holding a request until there is something to say."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from typing import TypeVar
+
+from oncegate.entrypoints.http.call import Call
+
+T = TypeVar("T")
+
+SOONEST, LATEST = 0.02, 1.0
+
+
+async def hold(
+    call: Call, seconds: float, look: Callable[[], Awaitable[T]], enough: Callable[[T], bool]
+) -> T:
+    """What *look* finds, once that is *enough*, the time is up or the caller has gone.
+
+    *look* must check the credential again each time: it may have been ended meanwhile.
+    """
+    if not seconds:
+        return await look()
+    loop, changed = asyncio.get_running_loop(), asyncio.Event()
+
+    def wake() -> None:
+        with suppress(RuntimeError):  # the loop has closed
+            loop.call_soon_threadsafe(changed.set)
+
+    async def watch_caller() -> None:
+        while (await call.request.receive())["type"] != "http.disconnect":
+            pass
+        changed.set()
+
+    deadline = loop.time() + seconds
+    unsubscribe, gone = call.core.store.subscribe(wake), loop.create_task(watch_caller())
+    try:
+        while not enough(found := await look()) and (left := deadline - loop.time()) > 0:
+            # However busy the store is, a held request looks no more often than this.
+            await asyncio.sleep(min(SOONEST, left))
+            with suppress(TimeoutError):
+                async with asyncio.timeout_at(min(deadline, loop.time() + LATEST)):
+                    await changed.wait()
+            changed.clear()
+            if gone.done():
+                break
+        return found
+    finally:
+        unsubscribe()
+        gone.cancel()
