@@ -1,0 +1,27 @@
+"""`gate.audit`."""
+
+from datetime import datetime
+
+from oncegate.domain.paging import MOST, Paging
+from oncegate.entrypoints.library.part import Duration, Part, moment
+from oncegate.entrypoints.views import AuditEvent
+from oncegate.usecases import audit
+
+Events = list[AuditEvent]
+
+
+class Audit(Part):
+    def list(
+        self,
+        *,
+        since: datetime | Duration | None = None,
+        until: datetime | Duration | None = None,
+        actor: str | None = None,
+        job: str | int | None = None,
+        limit: int | None = None,
+    ) -> Events:
+        """Newest first. *since* and *until* are times, or durations for that long ago."""
+        core, paging = self._core(), Paging(size=MOST if limit is None else limit, count_limit=0)
+        start, end = moment(since, core.now()), moment(until, core.now())
+        page = core.store.read(audit.page, core.operator, start, end, actor, job, paging)
+        return [AuditEvent.copy_of(event) for event in page.records]

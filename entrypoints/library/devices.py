@@ -1,0 +1,50 @@
+"""`gate.devices`."""
+
+from collections.abc import Callable
+
+from oncegate.domain.devices import DeviceKind
+from oncegate.domain.paging import EVERYTHING
+from oncegate.domain.principals import Operator
+from oncegate.domain.text import member
+from oncegate.entrypoints.library.part import Names, Part, names
+from oncegate.entrypoints.views import Device, IssuedDevice
+from oncegate.ports.store import Tx
+from oncegate.usecases import devices
+
+DeviceList = list[Device]
+
+
+class Devices(Part):
+    def issue(
+        self, name: str, *, kind: str = "direct", jobs: Names = (), groups: Names = ()
+    ) -> IssuedDevice:
+        """*kind* is `direct` or `paired`. The secret is in `.secret`, this once."""
+        core, wanted = self._core(), member(kind, DeviceKind, "kind")
+        binding, secret = core.store.write(
+            devices.issue, core.operator, name, wanted, names(jobs), names(groups)
+        )
+        return IssuedDevice.of(binding, secret=secret.value)
+
+    def list(self) -> DeviceList:
+        core = self._core()
+        page = core.store.read(devices.page, core.operator, EVERYTHING)
+        return [Device.of(binding) for binding in page.records]
+
+    def enable(self, device_id: str) -> Device:
+        return self._change(devices.enable, device_id)
+
+    def disable(self, device_id: str) -> Device:
+        """Also ends its access tokens, which enabling does not revive."""
+        return self._change(devices.disable, device_id)
+
+    def revoke(self, device_id: str) -> Device:
+        """End it for good. The executions that it holds become LOST."""
+        return self._change(devices.revoke, device_id)
+
+    def unbind(self, device_id: str) -> Device:
+        """Free it for the next buyer who signs in, and end its access tokens."""
+        return self._change(devices.unbind, device_id)
+
+    def _change(self, body: Callable[[Tx, Operator, str], devices.Binding], key: str) -> Device:
+        core = self._core()
+        return Device.of(core.store.write(body, core.operator, key))

@@ -1,0 +1,88 @@
+"""`gate.executions`."""
+
+import threading
+import time
+from collections.abc import Iterator
+from datetime import datetime
+
+from oncegate.domain.executions import Status
+from oncegate.domain.paging import Paging
+from oncegate.domain.text import member
+from oncegate.entrypoints.library.part import Duration, Part, moment
+from oncegate.entrypoints.views import ExecutionDetail, ExecutionRecord
+from oncegate.ports.store import Store
+from oncegate.usecases import executions, triggers
+
+Records = list[ExecutionRecord]
+
+
+class Executions(Part):
+    def list(
+        self,
+        *,
+        job: str | int | None = None,
+        status: str | None = None,
+        since: datetime | Duration | None = None,
+        limit: int = 50,
+    ) -> Records:
+        """Newest first. *since* is a time, or a duration for that long ago."""
+        core, wanted = self._core(), member(status, Status, "status") if status else None
+        start, paging = moment(since, core.now()), Paging(size=limit, count_limit=0)
+        page = core.store.read(executions.page, core.operator, job, wanted, start, paging)
+        return [ExecutionRecord.whole(execution) for execution in page.records]
+
+    def show(self, execution_id: str) -> ExecutionDetail:
+        core = self._core()
+        detail = core.store.read(executions.detail, core.operator, execution_id)
+        return ExecutionDetail.detailed(detail)
+
+    def wait(self, execution_id: str, *, timeout: float | None = None) -> ExecutionDetail:
+        """`show`, once the execution has ended or *timeout* seconds have passed."""
+        core, started = self._core(), time.monotonic()
+        for _ in _changes(core.store):
+            ended = core.store.read(executions.get, core.operator, execution_id).status.final
+            if ended or (timeout is not None and time.monotonic() - started >= timeout):
+                break
+        return self.show(execution_id)
+
+    def output(self, execution_id: str) -> str:
+        """What has been printed so far, as far as it is kept."""
+        core = self._core()
+        return core.store.read(executions.excerpt, core.operator, execution_id).text
+
+    def follow(self, execution_id: str) -> Iterator[str]:
+        """The output from its start, as it comes, until the execution ends."""
+        core, offset = self._core(), 0
+        for _ in _changes(core.store):
+            excerpt = core.store.read(executions.excerpt, core.operator, execution_id, offset)
+            offset = excerpt.offset
+            if excerpt.text:
+                yield excerpt.text
+            if excerpt.final:
+                return
+
+    def cancel(self, execution_id: str) -> ExecutionDetail:
+        """End it if it waits, or ask its holder to stop it if it runs."""
+        core = self._core()
+        core.store.write(executions.cancel, core.operator, execution_id)
+        return self.show(execution_id)
+
+    def rerun(self, execution_id: str, *, key: str | None = None) -> ExecutionDetail:
+        """Start a new execution of the job as it is now, with the same parameters."""
+        core = self._core()
+        started = core.store.write(triggers.rerun, core.operator, core.policy, execution_id, key)
+        return self.show(started.execution.id)
+
+
+def _changes(store: Store) -> Iterator[None]:
+    """Now, and then whenever it is worth looking again."""
+    changed = threading.Event()
+    unsubscribe = store.subscribe(changed.set)
+    try:
+        while True:
+            changed.clear()
+            yield
+            time.sleep(0.01)
+            changed.wait(0.25)
+    finally:
+        unsubscribe()

@@ -1,0 +1,129 @@
+"""The front of the library."""
+
+import asyncio
+import os
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import asynccontextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Self, TypeVar
+
+from oncegate.domain.errors import Conflict
+from oncegate.domain.idempotency import Order, optional_key
+from oncegate.domain.jobs import PYTHON_SOURCE, Definition
+from oncegate.entrypoints import signatures
+from oncegate.entrypoints.bootstrap import Core, Setup
+from oncegate.entrypoints.library.audit import Audit
+from oncegate.entrypoints.library.devices import Devices
+from oncegate.entrypoints.library.executions import Executions
+from oncegate.entrypoints.library.jobs import Jobs
+from oncegate.entrypoints.library.tokens import Tokens
+from oncegate.entrypoints.library.users import Users
+from oncegate.entrypoints.views import ExecutionDetail
+from oncegate.entrypoints.worker import Worker
+from oncegate.usecases import jobs, triggers
+
+if TYPE_CHECKING:
+    from starlette.types import ASGIApp
+
+F = TypeVar("F", bound=Callable[..., object])
+Home = str | os.PathLike[str] | None
+
+
+class Gate:
+    """One home, seen as one tenant. Get one from `Gate.open` or `Gate.create`."""
+
+    def __init__(self, core: Core, *, worker: bool = True) -> None:
+        self._core = core
+        self._runs_worker = worker
+        self._functions: dict[str, Callable[..., object]] = {}
+        self._definitions: list[Definition] = []
+        self._stored: tuple[Core, int] = core, 0
+        self.jobs = Jobs(self._ready)
+        self.executions = Executions(self._ready)
+        self.tokens = Tokens(self._ready)
+        self.users = Users(self._ready)
+        self.devices = Devices(self._ready)
+        self.audit = Audit(self._ready)
+
+    @classmethod
+    def open(
+        cls, home: Home = None, tenant: str = "default", worker: bool = True, **settings: object
+    ) -> Self:
+        """Open an existing home. With *worker*, `lifespan` also schedules and runs jobs."""
+        return cls(Core(Setup(_home(home), tenant, settings)).open(), worker=worker)
+
+    @classmethod
+    def create(
+        cls, home: Home = None, tenant: str = "default", worker: bool = True, **settings: object
+    ) -> Self:
+        """`open`, after making or upgrading the home as needed."""
+        return cls(Core(Setup(_home(home), tenant, settings)).create(), worker=worker)
+
+    def job(self, name: str, **options: object) -> Callable[[F], F]:
+        """Make a function a job. Its signature gives the parameters; *options* are a job file's."""
+
+        def register(function: F) -> F:
+            if name in self._functions:
+                raise Conflict(f"The job {name!r} is already defined.")
+            definition = signatures.definition(name, function, options, self._core.calendar)
+            self._functions[name] = function
+            self._definitions.append(definition)
+            return function
+
+        return register
+
+    def trigger(
+        self, job: str | int, *, key: str | None = None, params: Mapping[str, object] | None = None
+    ) -> ExecutionDetail:
+        """Start a job. With a *key* that was used before, return what that key started."""
+        core, order = self._ready(), Order.of(job, params or {}, optional_key(key))
+        started = core.store.write(triggers.run, core.operator, core.policy, order)
+        return self.executions.show(started.execution.id)
+
+    @cached_property
+    def app(self) -> "ASGIApp":
+        """The three doors and the console, to serve or to mount."""
+        from oncegate.entrypoints.http.app import build
+
+        return build(self._ready, self.lifespan)
+
+    @asynccontextmanager
+    async def lifespan(self, app: object = None) -> AsyncIterator[None]:
+        """Run the worker for as long as the application runs, and let it drain at the end."""
+        await asyncio.to_thread(self._ready)
+        worker = self._worker().start() if self._runs_worker else None
+        try:
+            yield
+        finally:
+            if worker is not None:
+                await asyncio.to_thread(worker.stop)
+            await asyncio.to_thread(self.close)
+
+    def close(self) -> None:
+        """Let go of connections and threads. A later call takes them up again."""
+        self._core.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _worker(self) -> Worker:
+        return Worker(self._ready(), self._functions)
+
+    def _ready(self) -> Core:
+        """The core, with the decorated jobs stored. That happens on first use, not at import."""
+        core, count = self._core, len(self._definitions)
+        if self._stored != (core, count):
+            definitions = self._definitions[:count]
+            core.store.write(
+                jobs.apply, core.operator, core.calendar, PYTHON_SOURCE, definitions, prune=False
+            )
+            self._stored = core, count
+        return core
+
+
+def _home(given: Home) -> Path:
+    return Path(given or os.environ.get("ONCEGATE_HOME") or ".oncegate")

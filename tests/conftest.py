@@ -1,0 +1,91 @@
+import os
+import shutil
+from textwrap import dedent
+
+import pytest
+from hypothesis import HealthCheck, settings
+from starlette.testclient import TestClient
+
+from oncegate import Gate
+from oncegate.entrypoints.bootstrap import Core, Setup
+from tests.support.clock import HeldClock
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=[HealthCheck.too_slow],
+)
+settings.load_profile("seeded")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """In CI everything is installed, so a skip hides a hole."""
+    report = yield
+    if report.skipped and os.environ.get("CI"):
+        report.outcome, report.longrepr = "failed", f"skipped in CI: {report.longrepr}"
+    return report
+
+
+@pytest.fixture
+def clock():
+    return HeldClock()
+
+
+@pytest.fixture
+def gate_settings():
+    """Override or parametrize it to open the gate with other settings."""
+    return {}
+
+
+@pytest.fixture(scope="session")
+def fresh_home(tmp_path_factory):
+    home = tmp_path_factory.mktemp("fresh") / "home"
+    Core(Setup(home, environ={})).create().close()
+    return home
+
+
+@pytest.fixture
+def home(tmp_path, fresh_home):
+    """A home as `init` leaves it."""
+    return shutil.copytree(fresh_home, tmp_path / "home")
+
+
+@pytest.fixture
+def database(home):
+    return str(home / "oncegate.db")
+
+
+@pytest.fixture
+def core(home, database, clock, gate_settings):
+    """The ports, on a real database, with a held clock and a cheap bcrypt."""
+    arguments = {"database": database, **gate_settings}
+    core = Core(Setup(home, arguments=arguments, environ={}, clock=clock, bcrypt_cost=4)).open()
+    yield core
+    core.close()
+
+
+@pytest.fixture
+def gate(core):
+    """It runs no worker."""
+    return Gate(core, worker=False)
+
+
+@pytest.fixture
+def apply(gate, tmp_path):
+    """Apply the text of a job file."""
+
+    def apply(text, name="jobs.toml", **options):
+        (tmp_path / name).write_text(dedent(text), "utf-8")
+        return gate.jobs.apply(tmp_path / name, **options)
+
+    return apply
+
+
+@pytest.fixture
+def http(gate):
+    """A client of the gate's application, in this process, from loopback."""
+    with TestClient(gate.app, client=("127.0.0.1", 50000), follow_redirects=False) as client:
+        yield client
