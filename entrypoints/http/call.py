@@ -35,10 +35,9 @@ class Call:
         source, proxies = self._peer, core.settings.trusted_proxies
         if proxies and within(source or "127.0.0.1", proxies):  # a Unix socket is local
             # Each proxy adds to the right, so all that is left of the first stranger is hearsay.
-            for source in reversed(self._hops(b"x-forwarded-for") or [source or ""]):
-                if not within(source, proxies):
-                    break
-            source = str(parsed) if (parsed := address(source)) else None
+            if hops := self._hops(b"x-forwarded-for"):
+                hop = next((hop for hop in reversed(hops) if not within(hop, proxies)), hops[0])
+                source = str(parsed) if (parsed := address(hop)) else None
             if schemes := self._hops(b"x-forwarded-proto"):
                 self.secure = schemes[-1].lower() == "https"
         self.origin = Origin(source, os.urandom(8).hex())
