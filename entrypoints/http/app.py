@@ -1,5 +1,6 @@
 """The route table, and the ASGI application that serves it."""
 
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -34,5 +35,6 @@ def build(core: Callable[[], Core], lifespan: Lifespan[Any]) -> ASGIApp:
         return envelope(405, "method_not_allowed", fields, {"Allow": allowed})
 
     # It matches all that is left, so the router never gets to answer outside the envelope.
-    rest = Route("/{rest:path}", Endpoint(Operation("*", "*", OPEN, unmatched), core))
+    rest = Route("/", Endpoint(Operation("*", "*", OPEN, unmatched), core))
+    rest.path_regex = re.compile("")  # "{rest:path}" would stop at a newline
     return Router([*routes, rest], redirect_slashes=False, lifespan=lifespan)
