@@ -10,7 +10,7 @@ from sqlalchemy import Select, false, select, true
 from oncegate.adapters.sql import statements as sql
 from oncegate.adapters.sql.repositories.executions import WHOLE, execution
 from oncegate.adapters.sql.repositories.jobs import covered_by
-from oncegate.adapters.sql.schema import executions, jobs
+from oncegate.adapters.sql.schema import executions
 from oncegate.adapters.sql.statements import Repository, Statement, arg
 from oncegate.domain.access import Grant
 from oncegate.domain.executions import Execution
@@ -66,5 +66,7 @@ def _for_workers(lanes: frozenset[str]) -> tuple[Statement, Statement]:
 
 @lru_cache(256)
 def _for_devices(tenant: str, grant: Grant) -> tuple[Statement, Statement]:
-    rows: Select[Any] = _DUE.where(c.lane == _DEVICE, jobs.c.tenant == tenant, covered_by(grant))
+    # Not a bare column, so that SQLite starts from what is due and not from all that a job has run.
+    own = c.tenant.concat("") == tenant
+    rows: Select[Any] = _DUE.where(c.lane == _DEVICE, own, covered_by(grant))
     return Statement(rows), sql.locked(rows, executions, skip=True)
