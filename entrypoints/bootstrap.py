@@ -18,6 +18,7 @@ from oncegate.domain.principals import Operator
 from oncegate.domain.text import label
 from oncegate.entrypoints import home, settings
 from oncegate.entrypoints.logs import Log
+from oncegate.entrypoints.pool import Pool
 from oncegate.ports.calendar import Calendar
 from oncegate.ports.courier import Courier
 from oncegate.ports.keyring import Keyring
@@ -57,6 +58,8 @@ class Core:
         self.limiter = self._limiter(capacity=1_000_000)
         self.throttle = self._limiter(capacity=100_000)
         """Apart from the limiter, so that a flood of logins cannot push its windows out."""
+        self.hashing = Pool("bcrypt", threads=max(1, min(4, (os.cpu_count() or 1) // 2)), room=32)
+        """Where logins run. They get half of the processors at most."""
 
     def create(self) -> "Core":
         """Make whatever is missing. Any number of processes may, at once."""
@@ -79,6 +82,7 @@ class Core:
         return self
 
     def close(self) -> None:
+        self.hashing.close()
         self.store.close()
 
     def now(self) -> datetime:

@@ -13,6 +13,11 @@ async def _anyone(call: Call) -> None:
     return None
 
 
+async def over_tls(call: Call) -> None:
+    """For the two logins, which are open to all but take a password."""
+    call.require_tls()
+
+
 OPEN = Door("open", _anyone)
 
 

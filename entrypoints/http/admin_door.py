@@ -1,0 +1,104 @@
+"""The admin door: a session cookie, and a CSRF token on every write."""
+
+from urllib.parse import parse_qsl, quote, urlencode
+
+from starlette.datastructures import ImmutableMultiDict
+from starlette.responses import RedirectResponse, Response
+
+from oncegate.domain import sessions
+from oncegate.domain.access import Permission
+from oncegate.domain.errors import CsrfFailed, OncegateError, Unauthenticated
+from oncegate.domain.principals import AdminPrincipal
+from oncegate.domain.secret import Secret
+from oncegate.entrypoints.http import cookies
+from oncegate.entrypoints.http.call import MAX_JSON, Call
+from oncegate.entrypoints.http.console.pages import error_page
+from oncegate.entrypoints.http.routes import Door
+from oncegate.usecases import doors
+
+READS = ("GET", "HEAD", "OPTIONS")
+
+_FORM = "oncegate.form"
+
+
+def api(permission: Permission | None = None) -> Door[AdminPrincipal]:
+    async def admit(call: Call) -> AdminPrincipal:
+        caller = await admit_admin(call)
+        if call.request.method not in READS:
+            require_csrf(call, call.headers(b"x-csrf-token"), cookies.session(call))
+        if permission is not None:
+            caller.require(permission)
+        return caller
+
+    return Door("admin", admit, permission)
+
+
+def page(permission: Permission | None = None) -> Door[AdminPrincipal]:
+    async def admit(call: Call) -> AdminPrincipal:
+        caller = await admit_admin(call)
+        if call.request.method not in READS:
+            require_csrf(call, (await form(call)).getlist("csrf_token"), cookies.session(call))
+        if permission is not None:
+            caller.require(permission)
+        return caller
+
+    return Door("admin", admit, permission, _refuse_in_html)
+
+
+async def admit_admin(call: Call) -> AdminPrincipal:
+    """Who is signed in. A write needs `require_csrf` as well."""
+    call.require_tls()
+    session = cookies.session(call)
+    if session is None or carries_bearer(call):
+        raise Unauthenticated
+    caller = await call.core.store.peek(doors.admit_admin, session, call.origin)
+    call.ids["user"] = caller.username
+    return caller
+
+
+def carries_bearer(call: Call) -> bool:
+    """Other schemes pass: a proxy in front may ask for a Basic login of its own."""
+    return any(value.lstrip()[:6].lower() == "bearer" for value in call.headers(b"authorization"))
+
+
+def require_csrf(call: Call, sent: list[str], session: Secret | None) -> None:
+    # A sibling site can plant the cookie that the login form is checked against, but cannot make
+    # the browser lie about where the form was.
+    foreign = set(call.headers(b"sec-fetch-site")) - {"same-origin", "none"}
+    if foreign or len(sent) != 1:
+        raise CsrfFailed
+    sessions.check_csrf(sent[0], cookies.values(call, cookies.CSRF), session)
+
+
+def csrf_token(call: Call) -> str:
+    """For the forms of a signed-in page. It is empty when there is no session."""
+    session = cookies.session(call)
+    return sessions.csrf_token(session) if session else ""
+
+
+async def form(call: Call) -> ImmutableMultiDict[str, str]:
+    """The fields of a posted form. The door and the handler both ask, so it is read only once."""
+    scope = call.request.scope
+    if _FORM not in scope:
+        if body := await call.body(MAX_JSON):
+            call.require_media_type("application/x-www-form-urlencoded")
+        fields = parse_qsl(body.decode(errors="replace"), keep_blank_values=True)
+        scope[_FORM] = ImmutableMultiDict(fields)
+    read: ImmutableMultiDict[str, str] = scope[_FORM]
+    return read
+
+
+def _refuse_in_html(call: Call, error: OncegateError) -> Response:
+    if not isinstance(error, Unauthenticated) or carries_bearer(call):
+        return error_page(call, error)
+    return RedirectResponse(f"{call.root}/login?{urlencode({'next': _here(call)})}", 303)
+
+
+def _here(call: Call) -> str:
+    """Where to come back to after signing in. A form's target is no page."""
+    scope = call.request.scope
+    if call.request.method not in READS:
+        return sessions.HOME
+    path = quote(scope["path"].removeprefix(scope.get("root_path", "").rstrip("/")))
+    query = scope["query_string"].decode("latin-1")
+    return sessions.safe_next(f"{path}?{query}" if query else path)

@@ -1,0 +1,220 @@
+"""Signing in and out. bcrypt runs between a read and a write, and the write checks again.
+
+Whatever is wrong with a login, it costs one read and one bcrypt, and gets the same answer.
+"""
+
+import secrets
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from ipaddress import IPv6Network
+
+from oncegate.domain import audit, sessions
+from oncegate.domain.access import address
+from oncegate.domain.devices import ACCESS_LIFETIME, AccessToken, Device, DeviceKind
+from oncegate.domain.errors import InvalidCredentials
+from oncegate.domain.executions import UUID
+from oncegate.domain.principals import AdminPrincipal, DevicePrincipal, Origin
+from oncegate.domain.secret import Secret, base64url
+from oncegate.domain.text import is_label, label
+from oncegate.domain.users import Role, User, name_key, password_fault
+from oncegate.ports.limiter import Limiter, Quota
+from oncegate.ports.passwords import Passwords
+from oncegate.ports.store import Store, Tx, urgent
+from oncegate.usecases import devices, doors, users
+
+ATTEMPTS, WINDOW = 10, 300
+
+_STAND_IN = Secret("stands in for what bcrypt cannot take")
+
+
+@dataclass(frozen=True, slots=True)
+class Attempt:
+    """A guess that the throttle has counted and let through. No password is checked without one."""
+
+    name: str | None
+    """None if no user could be called that."""
+    origin: Origin
+    throttle: Limiter
+    quotas: Sequence[Quota]
+
+    def succeed(self) -> None:
+        for quota in self.quotas:
+            self.throttle.clear(quota)
+
+
+@dataclass(frozen=True, slots=True)
+class Handset:
+    """What a paired device says of itself."""
+
+    device_id: str
+    secret: Secret
+    app_version: str
+    android_version: str | None = None
+
+    def __post_init__(self) -> None:
+        label(self.app_version, "appVersion")
+        if self.android_version:
+            label(self.android_version, "androidVersion")
+
+
+@dataclass(frozen=True, slots=True)
+class Login:
+    """A new session or access token."""
+
+    secret: Secret
+    username: str
+    expires_at: datetime
+
+
+async def attempt(throttle: Limiter, role: Role, name: str, origin: Origin) -> Attempt:
+    """Count a login for its address, and for its address and name.
+
+    The second count outlasts another user's success, so no one clears it with their own account.
+    """
+    name = name.strip()
+    possible = name if is_label(name) else None
+    # A digest, because people type passwords into the wrong field.
+    who = Secret(name_key(possible or "")).sha256.hex()
+    source = f"login:{role}:{_source(origin)}"
+    return await _count(throttle, possible, origin, source, f"{source}:{who}")
+
+
+async def attempt_change(throttle: Limiter, caller: AdminPrincipal) -> Attempt:
+    """Count a password change for its user: a stolen session may guess from any address."""
+    return await _count(throttle, caller.username, caller.origin, f"password:{caller.username}")
+
+
+def admin(store: Store, passwords: Passwords, attempt: Attempt, password: Secret) -> Login:
+    user = _proven(passwords, store.read(_candidate, attempt, Role.ADMIN), password)
+    login = store.write(_open_session, user, attempt.origin)
+    attempt.succeed()
+    return login
+
+
+def buyer(
+    store: Store, passwords: Passwords, attempt: Attempt, password: Secret, handset: Handset
+) -> Login:
+    """Sign in a buyer and a paired device together. The first to do so binds the device."""
+    user, device = store.read(_pair, attempt, handset)
+    user = _proven(passwords, user, password)
+    login = store.write(_grant_access, user, device, handset, attempt.origin)
+    attempt.succeed()
+    return login
+
+
+def change_password(
+    store: Store,
+    passwords: Passwords,
+    attempt: Attempt,
+    caller: AdminPrincipal,
+    current: Secret,
+    new: Secret,
+) -> None:
+    """It ends every session of the user, this one too."""
+    try:
+        _proven(passwords, store.read(_candidate, attempt, Role.ADMIN), current)
+    except InvalidCredentials:
+        raise InvalidCredentials("The current password is wrong.") from None
+    attempt.succeed()
+    store.write(users.set_password, caller, caller.username, users.hash_password(passwords, new))
+
+
+@urgent
+def logout(tx: Tx, caller: AdminPrincipal) -> None:
+    if tx.sessions.get(caller.session) is not None:
+        tx.sessions.remove(caller.session)
+        tx.audit.add(audit.event(caller, tx.now, "user.logout", caller.username))
+
+
+async def _count(throttle: Limiter, name: str | None, origin: Origin, *keys: str) -> Attempt:
+    quotas = [Quota(key, ATTEMPTS, WINDOW) for key in keys]
+    for quota in quotas:
+        await throttle.hit_async(quota)
+    return Attempt(name, origin, throttle, quotas)
+
+
+def _source(origin: Origin) -> object:
+    """One IPv6 subscriber has a whole /64 to guess from."""
+    source = address(origin.address)
+    return (
+        IPv6Network((int(source), 64), strict=False) if source and source.version == 6 else source
+    )
+
+
+def _candidate(tx: Tx, attempt: Attempt, role: Role) -> User | None:
+    user = tx.users.named(attempt.name) if attempt.name else None
+    return user if user and user.acts_as(role, user.generation) else None
+
+
+def _pair(tx: Tx, attempt: Attempt, handset: Handset) -> tuple[User | None, Device | None]:
+    """Without its device a buyer is no one, so that not even timing confirms the password."""
+    user = _candidate(tx, attempt, Role.BUYER)
+    device = tx.devices.get(handset.device_id) if UUID.fullmatch(handset.device_id) else None
+    return (user, device) if user and _fits(device, user, handset) else (None, None)
+
+
+def _fits(device: Device | None, user: User, handset: Handset) -> bool:
+    return (
+        device is not None
+        and device.opens_with(DeviceKind.PAIRED, handset.secret.sha256)
+        and device.tenant == user.tenant
+        and device.user_id in (None, user.id)
+    )
+
+
+def _proven(passwords: Passwords, user: User | None, password: Secret) -> User:
+    if password_fault(password):
+        user, password = None, _STAND_IN
+    if not passwords.verify(password, user.password_hash if user else None) or user is None:
+        raise InvalidCredentials
+    return user
+
+
+def _confirm(tx: Tx, seen: User) -> User:
+    """Disabling, or a new password, may have committed while bcrypt ran."""
+    user = tx.users.get(seen.id)
+    if user is None or not user.acts_as(seen.role, seen.generation):
+        raise InvalidCredentials
+    return user
+
+
+def _open_session(tx: Tx, seen: User, origin: Origin) -> Login:
+    user = _confirm(tx, seen)
+    login = _new_login(user, tx.now + sessions.LIFETIME)
+    digest = login.secret.sha256
+    tx.sessions.add(sessions.Session(digest, user.id, user.generation, login.expires_at))
+    caller = AdminPrincipal(user.tenant, user.name, user.permissions, digest, origin)
+    tx.audit.add(audit.event(caller, tx.now, "user.login", user.name))
+    return login
+
+
+def _grant_access(
+    tx: Tx, seen_user: User, seen: Device | None, handset: Handset, origin: Origin
+) -> Login:
+    old, user = tx.devices.lock(handset.device_id), _confirm(tx, seen_user)
+    if old is None or seen is None or old.generation != seen.generation or not old.usable:
+        raise InvalidCredentials
+    device = replace(
+        old.bind(user.id),
+        last_seen_at=tx.now,
+        app_version=handset.app_version.strip(),
+        android_version=handset.android_version.strip() if handset.android_version else None,
+    )
+    tx.devices.save(device)
+    login = _new_login(user, tx.now + ACCESS_LIFETIME)
+    digest = login.secret.sha256
+    tx.access_tokens.add(
+        AccessToken(
+            digest, device.id, device.generation, user.id, user.generation, login.expires_at
+        )
+    )
+    caller = DevicePrincipal(
+        device.tenant, device.id, device.name, user.name, device.grant, digest, origin
+    )
+    devices.record(tx, caller, "device.login" if old.user_id else "device.bind", old, device)
+    return login
+
+
+def _new_login(user: User, expires_at: datetime) -> Login:
+    return Login(Secret(base64url(secrets.token_bytes(32))), user.name, expires_at)
