@@ -1,0 +1,187 @@
+"""What is particular to SQLite: group commit, the queue, the lock between processes, the plans."""
+
+import asyncio
+import re
+import threading
+from contextlib import closing, contextmanager
+
+import pytest
+
+from oncegate.adapters.sql.sqlite import lock, writer
+from oncegate.adapters.sql.sqlite.store import SqliteStore
+from oncegate.domain.access import Grant
+from oncegate.domain.errors import Conflict, Unavailable
+from oncegate.domain.paging import Paging
+from oncegate.ports.repositories import AuditFilter, ExecutionFilter
+from oncegate.ports.store import urgent
+
+
+@pytest.fixture
+def store(core):
+    return core.store
+
+
+def note(tx, name):
+    tx.peppers.add(name)
+    return name
+
+
+def refuse(tx, name):
+    note(tx, name)
+    raise Conflict
+
+
+def noted(store):
+    return list(store.read(lambda tx: tx.peppers.known()))[1:]
+
+
+@contextmanager
+def busy(store):
+    """Keep the writer in a batch, so that what is submitted meanwhile forms the next."""
+    entered, leave = threading.Event(), threading.Event()
+    store.write_later(lambda tx: (entered.set(), leave.wait(30)))
+    assert entered.wait(30)
+    try:
+        yield
+    finally:
+        leave.set()
+
+
+def together(store, *writes):
+    async def submit():
+        with busy(store):
+            waiting = [store.write_async(*write) for write in writes]
+        return await asyncio.gather(*waiting, return_exceptions=True)
+
+    return asyncio.run(submit())
+
+
+def test_waiting_writes_share_one_commit_and_a_refusal_undoes_only_itself(store):
+    def seen_from_outside(tx):
+        return noted(store)
+
+    results = together(store, (note, "a"), (refuse, "b"), (note, "c"), (seen_from_outside,))
+
+    assert [results[0], type(results[1]), *results[2:]] == ["a", Conflict, "c", []]
+    assert noted(store) == ["a", "c"]
+
+
+def test_a_lost_transaction_fails_its_whole_batch(store):
+    def lose(tx):
+        tx.db.cursor.execute("ROLLBACK", {})
+        raise OSError
+
+    results = together(store, (note, "a"), (refuse, "b"), (lose,), (note, "c"))
+
+    assert {type(result) for result in results} == {Unavailable}
+    assert (store.write(note, "d"), noted(store)) == ("d", ["d"])
+
+
+def test_a_full_queue_refuses_but_keeps_room_for_what_is_urgent(store, monkeypatch):
+    monkeypatch.setattr(writer, "BACKLOG", 2)
+
+    async def flood():
+        with busy(store):
+            waiting = [store.write_async(note, name) for name in "ab"]
+            with pytest.raises(Unavailable):
+                store.write_async(note, "c")
+            waiting.append(store.write_async(urgent(lambda tx: note(tx, "revocation"))))
+        await asyncio.gather(*waiting)
+
+    asyncio.run(flood())
+    assert noted(store) == ["revocation", "a", "b"]
+
+
+def test_a_write_inside_a_write_raises(store):
+    with pytest.raises(RuntimeError, match="inside a write"):
+        store.write(lambda tx: store.write(note, "a"))
+
+
+def test_a_caller_that_gives_up_does_not_disturb_the_others(store):
+    async def give_up():
+        with busy(store):
+            store.write_async(note, "a").cancel()
+            other = store.write_async(note, "b")
+        return await other
+
+    assert asyncio.run(give_up()) == "b"
+
+
+def test_commits_are_synced_and_constraints_are_on(store):
+    def pragmas(tx):
+        names = "synchronous", "journal_mode", "foreign_keys"
+        return [tx.db.cursor.execute(f"PRAGMA {name}", {}).fetchall()[0][0] for name in names]
+
+    assert store.write(pragmas) == [2, "wal", 1]
+
+
+def test_a_lock_that_is_never_freed_times_out(store, monkeypatch):
+    monkeypatch.setattr(lock, "TIMEOUT", 0.05)
+    with closing(lock.WriteLock(store.path)) as other, other:
+        with pytest.raises(Unavailable, match="Another process"):
+            store.write(note, "a")
+        assert noted(store) == []
+    assert store.write(note, "a") == "a"
+
+
+def test_a_writer_with_endless_work_lets_another_in(store, core):
+    done = threading.Event()
+
+    def again(tx):
+        done.wait(0.002)
+        if not done.is_set():
+            threading.Thread(target=store.write_later, args=[again]).start()
+
+    for _ in range(4):
+        store.write_later(again)
+    with closing(SqliteStore(store.path, core.keyring)) as other:
+        try:
+            written = [other.write(note, str(n)) for n in range(10)]
+        finally:
+            done.set()
+    assert noted(store) == written
+
+
+def test_a_missing_file_is_not_made(core, tmp_path):
+    store = SqliteStore(tmp_path / "missing.db", core.keyring)
+    for operation in (store.read, store.write):
+        with pytest.raises(Unavailable):
+            operation(note, "a")
+    assert not list(tmp_path.glob("missing*"))
+
+
+def test_no_busy_query_scans_or_sorts_a_table_that_grows(store, clock):
+    lanes, page = frozenset({"worker", "function:f:default"}), Paging(count_limit=1000)
+
+    def plans(tx):
+        raw, statements = tx.db.cursor.connection, []
+        raw.set_trace_callback(statements.append)
+        tx.queue.take_due(lanes, 8)
+        tx.queue.next_due_at(lanes)
+        tx.queue.take_for_device("default", Grant(frozenset({"a"}), frozenset({"b"})))
+        tx.queue.busy(1)
+        tx.queue.first_queued(1)
+        tx.queue.overdue(10)
+        tx.queue.held_by("worker")
+        tx.jobs.take_due(10)
+        tx.jobs.next_fire_at()
+        tx.deliveries.next_due_at()
+        tx.executions.receipt(1, "operator", b"key")
+        tx.executions.latest(1, 10)
+        tx.executions.ended(clock(), clock(), 10)
+        tx.executions.page("default", ExecutionFilter(), page)
+        tx.executions.page("default", ExecutionFilter(job_id=1), page)
+        tx.audit.page("default", AuditFilter(), page)
+        tx.tokens.page("default", None, None, page)
+        raw.set_trace_callback(None)
+        return {
+            sql: " | ".join(row[3] for row in raw.execute(f"EXPLAIN QUERY PLAN {sql}"))
+            for sql in statements
+        }
+
+    found = store.read(plans)
+    assert {sql: plan for sql, plan in found.items() if re.search("SCAN|TEMP B-TREE", plan)} == {}
+    [by_job] = [
+        plan for sql, plan in found.items() if "tenant = 'default' AND executions.job" in sql
+    ]
+    assert "ix_executions_job " in by_job
