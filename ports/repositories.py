@@ -22,6 +22,7 @@ from oncegate.domain.output import Chunk
 from oncegate.domain.paging import Page, Paging
 from oncegate.domain.sessions import Session
 from oncegate.domain.tokens import Token, TokenStatus
+from oncegate.domain.totals import Ended, Pending
 from oncegate.domain.users import User
 
 
@@ -160,6 +161,14 @@ class Queue(Protocol):
 
     def held_by(self, holder: str, /) -> Mapping[str, bool]:
         """What *holder* runs, and whether each is being cancelled."""
+
+
+class Totals(Protocol):
+    def add(self, execution: Progress, /) -> None:
+        """Count one that has just ended."""
+
+    def ended(self, tenant: str, /) -> Sequence[Ended]: ...
+    def pending(self, tenant: str, /) -> Sequence[Pending]: ...
 
 
 class Output(Protocol):

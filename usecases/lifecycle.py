@@ -41,6 +41,7 @@ def enter(tx: Tx, job: Job, execution: Execution, receipt: Receipt | None = None
     tx.executions.add(execution, receipt)
     if execution.status.final:
         _notify(tx, execution)
+        tx.totals.add(execution)
     return execution
 
 
@@ -52,6 +53,7 @@ def advance(tx: Tx, execution: Execution) -> None:
     _notify(tx, execution)
     # Whatever the policy was when this one was accepted, a later one may be queuing right now.
     tx.jobs.hold(execution.job_id)
+    tx.totals.add(execution)
     queued = tx.queue.first_queued(execution.job_id)
     if queued is not None and not tx.queue.busy(execution.job_id):
         following = tx.executions.lock(queued)

@@ -254,6 +254,17 @@ executions = Table(
     partial_index("ix_executions_ended", "ended_at", where="ended_at IS NOT NULL"),
 )
 
+# Kept up as executions end, so that metrics outlive retention and cost no scan.
+totals = Table(
+    "totals",
+    metadata,
+    Column("job_id", BigInteger, ForeignKey("jobs.id"), primary_key=True),
+    Column("status", Text, primary_key=True),
+    required("executions", BigInteger),
+    required("duration", BigInteger),
+    required("last_ended_at", Time),
+)
+
 output = Table(
     "output",
     metadata,

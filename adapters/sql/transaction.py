@@ -11,6 +11,7 @@ from oncegate.adapters.sql.repositories.jobs import Jobs
 from oncegate.adapters.sql.repositories.output import Output
 from oncegate.adapters.sql.repositories.queue import Queue
 from oncegate.adapters.sql.repositories.tokens import Peppers, Tokens
+from oncegate.adapters.sql.repositories.totals import Totals
 from oncegate.adapters.sql.repositories.users import Sessions, Users
 from oncegate.adapters.sql.statements import Connection
 from oncegate.domain.jobs import Definition
@@ -32,6 +33,7 @@ class SqlTx:
         self.jobs = Jobs(db, keyring, definitions)
         self.executions = Executions(db)
         self.queue = Queue(db)
+        self.totals = Totals(db)
         self.output = Output(db)
         self.deliveries = Deliveries(db)
         self.evidence = Evidences(db)

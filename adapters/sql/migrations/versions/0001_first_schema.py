@@ -381,10 +381,21 @@ def upgrade() -> None:
         ),
         sa.UniqueConstraint("execution_id", "start", name=op.f("uq_output_execution_id_start")),
     )
+    op.create_table(
+        "totals",
+        sa.Column("job_id", sa.BigInteger(), nullable=False),
+        sa.Column("status", sa.Text(), nullable=False),
+        sa.Column("executions", sa.BigInteger(), nullable=False),
+        sa.Column("duration", sa.BigInteger(), nullable=False),
+        sa.Column("last_ended_at", sa.BigInteger(), nullable=False),
+        sa.ForeignKeyConstraint(["job_id"], ["jobs.id"], name=op.f("fk_totals_job_id")),
+        sa.PrimaryKeyConstraint("job_id", "status", name=op.f("pk_totals")),
+    )
 
 
 def downgrade() -> None:
     tables = (
+        "totals",
         "output",
         "evidence",
         "deliveries",

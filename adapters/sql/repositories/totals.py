@@ -1,0 +1,58 @@
+"""Totals by job and status. None of them reads an execution that has ended."""
+
+from collections.abc import Sequence
+
+from sqlalchemy import case, func, select
+
+from oncegate.adapters.sql import statements as sql
+from oncegate.adapters.sql.schema import executions, jobs, totals
+from oncegate.adapters.sql.statements import Repository, Statement, arg
+from oncegate.domain.executions import Progress, Status
+from oncegate.domain.instants import from_millis, to_millis
+from oncegate.domain.totals import Ended, Pending
+
+c, e = totals.c, executions.c
+_WAITS, _RUNS = sql.constant(Status.ACCEPTED), sql.constant(Status.RUNNING)
+
+_FIRST = sql.inserting(totals)
+_ANOTHER = Statement(
+    totals.update()
+    .where(c.job_id == arg("job_id"), c.status == arg("status"))
+    .values(
+        executions=c.executions + arg("executions"),
+        duration=c.duration + arg("duration"),
+        last_ended_at=arg("last_ended_at"),
+    )
+)
+_ENDED = Statement(select(totals).join(jobs).where(jobs.c.tenant == arg("tenant")))
+_SINCE = case((e.status == _RUNS, e.started_at), else_=func.coalesce(e.due_at, e.triggered_at))
+_PENDING = Statement(
+    select(e.job_id, e.status, func.count(), func.min(_SINCE))
+    .where(e.tenant == arg("tenant"), e.status.in_([_WAITS, _RUNS]))
+    .group_by(e.status, e.job_id)
+)
+
+
+class Totals(Repository):
+    def add(self, execution: Progress) -> None:
+        row = {
+            "job_id": execution.job_id,
+            "status": execution.status.value,
+            "executions": 1,
+            "duration": max(execution.duration or 0, 0),  # the clock may have been set back
+            "last_ended_at": to_millis(self.db.now),
+        }
+        if not self.db.run(_ANOTHER, **row):
+            self.db.run(_FIRST, **row)
+
+    def ended(self, tenant: str) -> Sequence[Ended]:
+        return [
+            Ended(job_id, Status[status], count, duration, from_millis(last))
+            for job_id, status, count, duration, last in self.db.all(_ENDED, tenant=tenant)
+        ]
+
+    def pending(self, tenant: str) -> Sequence[Pending]:
+        return [
+            Pending(job_id, Status[status], count, from_millis(since))
+            for job_id, status, count, since in self.db.all(_PENDING, tenant=tenant)
+        ]
