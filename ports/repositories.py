@@ -105,6 +105,12 @@ class Jobs(Protocol):
     def page(self, tenant: str, grant: Grant | None, paging: Paging, /) -> Page[Job]:
         """By name, without the pruned."""
 
+    def search(self, tenant: str, text: str, paging: Paging, /) -> Page[Job]:
+        """As `page`, but those with *text* in their name or group."""
+
+    def groups(self, tenant: str, limit: int, /) -> Sequence[str]:
+        """In order, and only those that still have a job."""
+
     def take_due(self, limit: int, /) -> Sequence[Job]: ...
     def next_fire_at(self) -> datetime | None: ...
     def reseal(self, limit: int, /) -> int:

@@ -132,6 +132,19 @@ def page(
     return tx.jobs.page(caller.tenant, within, paging).map(lambda job: _standing(tx, job, latest))
 
 
+def search(tx: Tx, caller: Staff, text: str, paging: Paging, latest: int) -> Page[Standing]:
+    return tx.jobs.search(caller.tenant, text, paging).map(lambda job: _standing(tx, job, latest))
+
+
+def first(tx: Tx, caller: Staff, limit: int, within: Grant | None = None) -> Page[Job]:
+    """As many as a form can offer. The total is only enough to tell whether there are more."""
+    return tx.jobs.page(caller.tenant, within, Paging(1, limit, limit))
+
+
+def first_groups(tx: Tx, caller: Staff, limit: int) -> Sequence[str]:
+    return tx.jobs.groups(caller.tenant, limit)
+
+
 def next_slot(rules: Rules, calendar: Calendar, after: datetime) -> datetime | None:
     if rules.schedule is not None:
         return calendar.next(rules.schedule, rules.timezone, after)

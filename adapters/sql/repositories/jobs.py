@@ -32,6 +32,13 @@ _SAVE = sql.updating(
 _DUE = select(jobs).where(c.next_fire_at <= arg("now")).order_by(c.next_fire_at)
 _TAKE_DUE = sql.locked(_DUE.limit(sql.number("limit")), jobs, skip=True)
 _NEXT = Statement(select(func.min(c.next_fire_at)).where(c.next_fire_at.is_not(None)))
+_GROUPS = Statement(
+    select(c.job_group)
+    .distinct()
+    .where(c.tenant == arg("tenant"), ~c.pruned)
+    .order_by(c.job_group)
+    .limit(sql.number("limit"))
+)
 
 _ADD_REVISION = sql.inserting(revisions)
 _REVISION = Statement(select(r.pepper_id, r.sealed).where(r.id == arg("id")))
@@ -80,6 +87,14 @@ class Jobs(Repository):
 
     def page(self, tenant: str, grant: Grant | None, paging: Paging) -> Page[Job]:
         return _listing(tenant, grant).page(self.db, _job, paging)
+
+    def search(self, tenant: str, text: str, paging: Paging) -> Page[Job]:
+        found = or_(*(column.icontains(text, autoescape=True) for column in c["name", "job_group"]))
+        listing = Listing(select(jobs).order_by(c.name), jobs, c.tenant == tenant, ~c.pruned, found)
+        return listing.page(self.db, _job, paging)
+
+    def groups(self, tenant: str, limit: int) -> Sequence[str]:
+        return self.db.column(_GROUPS, tenant=tenant, limit=limit)
 
     def take_due(self, limit: int) -> Sequence[Job]:
         return [
