@@ -26,6 +26,8 @@ class Detail:
     output: str
     evidence: Sequence[Evidence]
     deliveries: Sequence[Delivery]
+    offset: int
+    """Where to go on from, for the output that follows."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,10 +75,11 @@ def get(tx: Tx, caller: Staff, execution_id: str) -> Execution:
     return find(tx.executions.get, caller, execution_id)
 
 
-def detail(tx: Tx, caller: Staff, execution_id: str) -> Detail:
+def detail(tx: Tx, caller: Staff, execution_id: str, offset: int = 0) -> Detail:
     execution = get(tx, caller, execution_id)
-    text = _excerpt(tx, execution, 0).text
-    return Detail(execution, text, tx.evidence.of(execution.id), tx.deliveries.of(execution.id))
+    printed = _excerpt(tx, execution, offset)
+    evidence, deliveries = tx.evidence.of(execution.id), tx.deliveries.of(execution.id)
+    return Detail(execution, printed.text, evidence, deliveries, printed.offset)
 
 
 def excerpt(tx: Tx, caller: Staff, execution_id: str, offset: int = 0) -> output.Excerpt:
