@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 
 from oncegate.domain import audit
 from oncegate.domain.access import Grant, Permission, network
-from oncegate.domain.errors import NotFound
+from oncegate.domain.errors import Conflict, NotFound
 from oncegate.domain.instants import stamp
 from oncegate.domain.paging import Page, Paging
 from oncegate.domain.policy import Policy
@@ -42,11 +42,20 @@ class Wishes:
 
 
 def create(
-    tx: Tx, caller: Staff, keyring: Keyring, policy: Policy, account: str, wishes: Wishes
+    tx: Tx,
+    caller: Staff,
+    keyring: Keyring,
+    policy: Policy,
+    account: str,
+    wishes: Wishes,
+    key: bytes | None = None,
 ) -> IssuedToken:
+    """One *key*, a digest, makes one token: it becomes the key id, so a repeat finds that taken."""
     doors.confirm_staff(tx, caller, Permission.TOKENS_CREATE)
     terms = _terms(tx, caller.tenant, policy, wishes, None)
-    issued = _mint(keyring, caller.tenant, label(account, "A token's name"), terms, tx.now)
+    issued = _mint(keyring, caller.tenant, label(account, "A token's name"), terms, tx.now, key=key)
+    if key is not None and tx.tokens.get(issued.token.key_id) is not None:
+        raise Conflict("That token has already been made, and cannot be shown again.")
     tx.tokens.add(issued.token)
     _record(tx, caller, "token.create", None, issued.token)
     return issued
@@ -146,8 +155,9 @@ def _mint(
     terms: Terms,
     now: datetime,
     predecessor: str | None = None,
+    key: bytes | None = None,
 ) -> IssuedToken:
-    key_id, secret = spell(secrets.token_bytes(48))
+    key_id, secret = spell((key or secrets.token_bytes(16))[:16] + secrets.token_bytes(32))
     pepper_id = keyring.newest()
     digest, expires_at = keyring.digest(pepper_id, secret), now + terms.lifetime
     token = Token(
