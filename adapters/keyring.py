@@ -9,7 +9,7 @@ from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 
-from oncegate.domain.errors import Unavailable
+from oncegate.domain.errors import Damaged, PepperMissing
 from oncegate.domain.secret import Secret
 
 _NONCE = 12
@@ -24,13 +24,16 @@ class PepperKeyring:
         self._keys: dict[str, tuple[bytes, AESGCM]] = {}
 
     def newest(self) -> str:
+        return self.ids()[-1]
+
+    def ids(self) -> Sequence[str]:
         peppers = self._load()
         for pepper in peppers:
             if pepper not in self._ids:
                 pepper_id = _derive(pepper, b"id")[:4].hex()
                 self._keys[pepper_id] = pepper.raw, AESGCM(_derive(pepper, b"seal"))
                 self._ids[pepper] = pepper_id
-        return self._ids[peppers[-1]]
+        return [self._ids[pepper] for pepper in peppers]
 
     def holds(self, pepper_id: str) -> bool:
         if pepper_id not in self._keys:
@@ -49,11 +52,11 @@ class PepperKeyring:
         try:
             return cipher.decrypt(sealed[:_NONCE], sealed[_NONCE:], context.encode())
         except InvalidTag:
-            raise Unavailable(f"The stored {context} is damaged.") from None
+            raise Damaged(f"The stored {context} is damaged.") from None
 
     def _key(self, pepper_id: str) -> tuple[bytes, AESGCM]:
         if not self.holds(pepper_id):
-            raise Unavailable(f"This process lacks the pepper with id {pepper_id}.")
+            raise PepperMissing(f"This process lacks the pepper with id {pepper_id}.")
         return self._keys[pepper_id]
 
 

@@ -29,6 +29,14 @@ class Unavailable(OncegateError):
     detail = "The service is unavailable; try again with the same idempotency key."
 
 
+class Damaged(Unavailable):
+    """A stored value does not decrypt, and never will."""
+
+
+class PepperMissing(Unavailable):
+    """This process lacks a pepper, which another may have."""
+
+
 class Invalid(OncegateError, ValueError):
     code = "invalid_request"
 

@@ -1,5 +1,6 @@
 """The peppers, and what is done with them. Each is known by an id that does not reveal it."""
 
+from collections.abc import Sequence
 from typing import Protocol
 
 from oncegate.domain.secret import Secret
@@ -7,6 +8,9 @@ from oncegate.domain.secret import Secret
 
 class Keyring(Protocol):
     def newest(self) -> str: ...
+    def ids(self) -> Sequence[str]:
+        """Oldest first."""
+
     def holds(self, pepper_id: str, /) -> bool: ...
     def digest(self, pepper_id: str, secret: Secret, /) -> bytes:
         """HMAC-SHA256 under that pepper."""

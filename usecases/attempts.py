@@ -2,16 +2,18 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import datetime, timedelta
 
-from oncegate.domain.errors import LeaseLost
-from oncegate.domain.executions import Execution, Outcome
+from oncegate.domain.errors import Damaged, LeaseLost, PepperMissing
+from oncegate.domain.executions import Execution, Outcome, Status
 from oncegate.domain.instants import seconds_until
-from oncegate.domain.jobs import Definition
+from oncegate.domain.jobs import Definition, Rules
 from oncegate.domain.output import Printed
 from oncegate.domain.policy import Policy
 from oncegate.ports.store import Tx, urgent
 from oncegate.usecases import lifecycle
+
+PASS_OVER = timedelta(seconds=5)
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,7 +61,20 @@ def check_in(
             renew(tx, policy, held) if item.outcome is None else finish(tx, held, item.outcome)
         )
     due = tx.queue.take_due(lanes, free) if free else ()
-    return Reply(standing, [start(tx, holder, policy, each) for each in due], tx.now)
+    claims = (try_start(tx, holder, policy, each) for each in due)
+    return Reply(standing, [claimed for claimed in claims if claimed], tx.now)
+
+
+def try_start(tx: Tx, holder: str, policy: Policy, waiting: Execution) -> Claimed | None:
+    """`start`, or else move it out of the way: one that cannot be read must not block the rest."""
+    try:
+        return start(tx, holder, policy, waiting)
+    except PepperMissing as error:
+        tx.executions.save(replace(waiting.release(tx.now + PASS_OVER), reason=error.detail))
+    except Damaged:
+        outcome = Outcome(Status.FAILED, "Its stored definition is damaged; apply the job again.")
+        finish(tx, waiting.start(holder, tx.now, tx.now), outcome)
+    return None
 
 
 def start(tx: Tx, holder: str, policy: Policy, waiting: Execution) -> Claimed:
@@ -85,7 +100,7 @@ def renew(tx: Tx, policy: Policy, held: Execution) -> Execution:
 
 
 def finish(tx: Tx, held: Execution, outcome: Outcome) -> Execution:
-    finished = held.finish(outcome, tx.jobs.definition(held.revision).rules, tx.now)
+    finished = held.finish(outcome, _rules(tx, held), tx.now)
     lifecycle.advance(tx, finished)
     return finished
 
@@ -100,6 +115,13 @@ def expire(tx: Tx, execution_id: str) -> Execution | None:
     held = tx.executions.lock(execution_id)
     if held is None or held.lease_ends_at is None or held.leased(tx.now):
         return None
-    expired = held.expire(tx.jobs.definition(held.revision).rules, tx.now)
+    expired = held.expire(_rules(tx, held), tx.now)
     lifecycle.advance(tx, expired)
     return expired
+
+
+def _rules(tx: Tx, execution: Execution) -> Rules:
+    try:
+        return tx.jobs.definition(execution.revision).rules
+    except Damaged:
+        return Rules(retries=0)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from oncegate.domain.deliveries import Delivery
+from oncegate.domain.errors import Damaged, PepperMissing
 from oncegate.domain.instants import seconds_until
 from oncegate.domain.jobs import Webhook
 from oncegate.ports.courier import Courier
@@ -14,10 +15,15 @@ def any_due(tx: Tx) -> bool:
 
 
 def take_due(tx: Tx, limit: int) -> Sequence[tuple[Delivery, Webhook]]:
-    taken = [delivery.take(tx.now) for delivery in tx.deliveries.take_due(limit)]
-    for delivery in taken:
+    taken = []
+    for due in tx.deliveries.take_due(limit):
+        delivery = due.take(tx.now)
+        try:
+            taken.append((delivery, tx.jobs.definition(due.revision).notify[due.webhook]))
+        except (Damaged, PepperMissing) as error:
+            delivery = delivery.settle(error.detail, tx.now)
         tx.deliveries.save(delivery)
-    return [(each, tx.jobs.definition(each.revision).notify[each.webhook]) for each in taken]
+    return taken
 
 
 def deliver(store: Store, courier: Courier, delivery: Delivery, webhook: Webhook) -> bool:

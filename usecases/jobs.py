@@ -8,7 +8,7 @@ from typing import Literal
 
 from oncegate.domain import audit
 from oncegate.domain.access import Grant
-from oncegate.domain.errors import Conflict, Invalid, JobNotFound
+from oncegate.domain.errors import Conflict, Damaged, Invalid, JobNotFound
 from oncegate.domain.executions import Progress
 from oncegate.domain.jobs import Definition, Job, Rules, reference
 from oncegate.domain.paging import EVERYTHING, Page, Paging
@@ -164,7 +164,10 @@ def _change(tx: Tx, tenant: str, calendar: Calendar, source: str, new: Definitio
         raise Invalid(f"{source}: job {new.name!r}, key {key!r}: it lies wholly in the past.")
     if job is None:
         return Change(new.name, "created")
-    keys = new.changes_from(tx.jobs.definition(job.revision))
+    try:
+        keys = new.changes_from(tx.jobs.definition(job.revision))
+    except Damaged:
+        keys = ("target",)  # applying it again is the way to mend it
     return Change(new.name, "updated" if keys else "unchanged", keys)
 
 

@@ -22,6 +22,12 @@ def rotate(store: Store, keyring: Keyring, caller: Operator) -> None:
         pass
 
 
+def needed(tx: Tx) -> frozenset[str]:
+    """The peppers without which the database does not open."""
+    known = tx.peppers.known()
+    return frozenset(each for each in known if each == known[-1] or tx.peppers.in_use(each))
+
+
 def _has_news(tx: Tx, keyring: Keyring) -> bool:
     known = tx.peppers.known()
     for pepper_id in known:

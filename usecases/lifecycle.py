@@ -6,6 +6,7 @@ from dataclasses import replace
 from datetime import datetime
 
 from oncegate.domain import deliveries, executions, output
+from oncegate.domain.errors import Damaged
 from oncegate.domain.executions import ENDINGS, Execution, TriggerType
 from oncegate.domain.idempotency import Receipt
 from oncegate.domain.jobs import Job, Overlap
@@ -73,7 +74,11 @@ def keep_output(tx: Tx, execution: Execution, printed: output.Printed) -> Execut
 
 
 def _notify(tx: Tx, execution: Execution) -> None:
-    for place, webhook in enumerate(tx.jobs.definition(execution.revision).notify):
+    try:
+        webhooks = tx.jobs.definition(execution.revision).notify
+    except Damaged:
+        return  # no one can be told, but it must still be able to end
+    for place, webhook in enumerate(webhooks):
         if ENDINGS[execution.status] in webhook.on:
             delivery = deliveries.Delivery(
                 id=f"msg_{secrets.token_hex(16)}",

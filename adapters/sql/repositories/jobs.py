@@ -1,6 +1,7 @@
 """Jobs, and their definitions, which are stored encrypted."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
 from functools import lru_cache
@@ -13,6 +14,7 @@ from oncegate.adapters.sql import statements as sql
 from oncegate.adapters.sql.schema import jobs, revisions
 from oncegate.adapters.sql.statements import Connection, Listing, Repository, Row, Statement, arg
 from oncegate.domain.access import Grant
+from oncegate.domain.errors import Damaged
 from oncegate.domain.instants import to_millis
 from oncegate.domain.jobs import Definition, Job, Rules
 from oncegate.domain.paging import Page, Paging
@@ -106,9 +108,11 @@ class Jobs(Repository):
 
     def reseal(self, limit: int) -> int:
         stale = self.db.column(_STALE, pepper_id=self._keyring.newest(), limit=limit)
+        moved = 0
         for revision in stale:
-            self.db.run(_RESEAL, **self._seal(revision, self._unseal(revision)))
-        return len(stale)
+            with suppress(Damaged):
+                moved += self.db.run(_RESEAL, **self._seal(revision, self._unseal(revision)))
+        return moved
 
     def _add_revision(self, job: Job, definition: Definition) -> None:
         sealed = self._seal(job.revision, _DEFINITION.dump_json(definition))
