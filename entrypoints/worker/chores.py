@@ -1,6 +1,7 @@
 """What every worker does beside running jobs. Each step says how long the next may wait."""
 
 import threading
+import time
 from collections.abc import Callable
 
 from oncegate.domain.deliveries import Delivery
@@ -27,8 +28,9 @@ class Chores:
 
     def stop(self) -> None:
         self._stopping.set()
+        deadline = time.monotonic() + 2  # a delivery that is cut off is sent again
         for thread in (*self._threads, *self._couriers):
-            thread.join(2)  # a delivery that is cut off is sent again
+            thread.join(max(deadline - time.monotonic(), 0))
 
     def fire(self) -> float:
         store = self._core.store
@@ -48,9 +50,12 @@ class Chores:
         store = self._core.store
         self._couriers = [thread for thread in self._couriers if thread.is_alive()]
         free = COURIERS - len(self._couriers)
+        if not free:
+            self._couriers[0].join(POLL)
+            return 0
         if not store.read(deliveries.any_due):
             return POLL
-        for due in store.write(deliveries.take_due, free) if free else ():
+        for due in store.write(deliveries.take_due, free):
             self._couriers.append(spawn("courier", self._send, *due))
         return 0.01
 
