@@ -243,6 +243,7 @@ executions = Table(
     Index("ix_executions_tenant", "tenant", "seq"),
     Index("ix_executions_status", "tenant", "status", "seq"),
     Index("ix_executions_job", "job_id", "seq"),
+    partial_index("ix_executions_outcome", "job_id", "status", "seq", where="ended_at IS NOT NULL"),
     partial_index("ix_executions_open", "job_id", "queued", "seq", where="ended_at IS NULL"),
     partial_index(
         "ix_executions_due", "due_at", "seq", where="due_at IS NOT NULL AND lane != 'device'"

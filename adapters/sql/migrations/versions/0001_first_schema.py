@@ -254,6 +254,14 @@ def upgrade() -> None:
     )
     op.create_index("ix_executions_job", "executions", ["job_id", "seq"], unique=False)
     op.create_index(
+        "ix_executions_outcome",
+        "executions",
+        ["job_id", "status", "seq"],
+        unique=False,
+        sqlite_where=sa.text("ended_at IS NOT NULL"),
+        postgresql_where=sa.text("ended_at IS NOT NULL"),
+    )
+    op.create_index(
         "ix_executions_key",
         "executions",
         ["job_id", "key_owner", "key_digest"],
