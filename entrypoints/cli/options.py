@@ -1,0 +1,33 @@
+"""Options that several commands share."""
+
+from collections.abc import Iterable
+from typing import Annotated
+
+import typer
+
+Json = Annotated[bool, typer.Option("--json", help="Print JSON, as the HTTP API does.")]
+Params = Annotated[
+    list[str] | None,
+    typer.Option("--param", metavar="NAME=VALUE", help="A parameter of the job. Repeatable."),
+]
+Key = Annotated[
+    str | None,
+    typer.Option("--key", metavar="KEY", help="An idempotency key: a repeat starts nothing new."),
+]
+Wait = Annotated[
+    bool, typer.Option("--wait", help="Wait for the end, and exit with 3 unless it is SUCCESS.")
+]
+
+
+def pairs(params: Iterable[str] | None) -> dict[str, str]:
+    """The names and texts of `--param`."""
+    texts: dict[str, str] = {}
+    for param in params or ():
+        name, equals, text = param.partition("=")
+        name = name.strip()
+        if not (name and equals):
+            raise typer.BadParameter("write it as NAME=VALUE.", param_hint="--param")
+        if name in texts:
+            raise typer.BadParameter(f"{name!r} is given twice.", param_hint="--param")
+        texts[name] = text
+    return texts

@@ -1,0 +1,5 @@
+"""`python -m oncegate`."""
+
+from oncegate.entrypoints.cli import main
+
+raise SystemExit(main())
