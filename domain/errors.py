@@ -142,6 +142,16 @@ class JobNotTriggerable(Conflict):
     detail = "The job is disabled."
 
 
+class InProgress(Conflict):
+    code = "idempotency_request_in_progress"
+    detail = "The first request with this idempotency key has not been answered yet."
+
+
+class OutcomeUnknown(Conflict):
+    code = "idempotency_outcome_unknown"
+    detail = "The first request with this idempotency key broke off, and may have taken effect."
+
+
 class LeaseLost(Conflict):
     code = "lease_lost"
     detail = "This attempt is not held by the caller."

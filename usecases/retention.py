@@ -33,4 +33,5 @@ def _purge(tx: Tx, policy: Policy, expired: Sequence[str]) -> int:
         + tx.audit.purge(records_before, BATCH)
         + tx.sessions.purge(BATCH)
         + tx.access_tokens.purge(BATCH)
+        + tx.replies.purge(BATCH)
     )

@@ -10,6 +10,7 @@ from oncegate.adapters.sql.repositories.executions import Executions
 from oncegate.adapters.sql.repositories.jobs import Jobs
 from oncegate.adapters.sql.repositories.output import Output
 from oncegate.adapters.sql.repositories.queue import Queue
+from oncegate.adapters.sql.repositories.replies import Replies
 from oncegate.adapters.sql.repositories.tokens import Peppers, Tokens
 from oncegate.adapters.sql.repositories.totals import Totals
 from oncegate.adapters.sql.repositories.users import Sessions, Users
@@ -37,6 +38,7 @@ class SqlTx:
         self.output = Output(db)
         self.deliveries = Deliveries(db)
         self.evidence = Evidences(db)
+        self.replies = Replies(db)
         self.audit = Audit(db)
 
     @property

@@ -1,0 +1,56 @@
+"""The answers of a host's idempotent routes."""
+
+from typing import Any
+
+from sqlalchemy import select
+
+from oncegate.adapters.sql import statements as sql
+from oncegate.adapters.sql.schema import replies
+from oncegate.adapters.sql.statements import Repository, Row, Statement, arg
+from oncegate.domain.instants import from_millis, to_millis
+from oncegate.domain.replies import Reply, ReplyState
+
+c = replies.c
+_ADD = sql.inserting(replies)
+_SAVE = sql.updating(
+    replies, "slot", "fingerprint holder state lease_ends_at expires_at pepper_id sealed"
+)
+_LOCK = sql.locked(select(replies).where(c.slot == arg("slot")), replies)
+_EXPIRED = select(c.slot).where(c.expires_at <= arg("now")).limit(sql.number("limit"))
+# An expired row can be taken for a new run at any moment, so the batch is locked as it is chosen.
+_PURGE = Statement(replies.delete().where(c.slot.in_(_EXPIRED.with_for_update(skip_locked=True))))
+
+
+class Replies(Repository):
+    def lock(self, slot: bytes) -> Reply | None:
+        return self.db.one(_reply, _LOCK, slot=slot)
+
+    def add(self, reply: Reply) -> None:
+        self.db.run(_ADD, **_row(reply))
+
+    def save(self, reply: Reply) -> None:
+        self.db.run(_SAVE, **_row(reply))
+
+    def purge(self, limit: int) -> int:
+        return self.db.run(_PURGE, now=to_millis(self.db.now), limit=limit)
+
+
+def _reply(row: Row) -> Reply:
+    slot, fingerprint, holder, state, lease_end, expiry, pepper_id, sealed = row
+    times = sql.instant(lease_end), from_millis(expiry)
+    answer = None if sealed is None else (pepper_id, sealed)
+    return Reply(slot, fingerprint, holder, ReplyState(state), *times, answer)
+
+
+def _row(reply: Reply) -> dict[str, Any]:
+    pepper_id, sealed = reply.sealed or (None, None)
+    return {
+        "slot": reply.slot,
+        "fingerprint": reply.fingerprint,
+        "holder": reply.holder,
+        "state": reply.state.value,
+        "lease_ends_at": sql.millis(reply.lease_ends_at),
+        "expires_at": to_millis(reply.expires_at),
+        "pepper_id": pepper_id,
+        "sealed": sealed,
+    }

@@ -1,0 +1,121 @@
+"""What a host's own route has answered to an idempotency key.
+
+Unlike a trigger, a handler runs outside our transaction. So its key is taken first, under a lease,
+and its answer is added afterwards. If that never happens, no one knows what the handler did.
+"""
+
+import hashlib
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime
+from decimal import Decimal
+from enum import StrEnum
+from operator import itemgetter
+
+from oncegate.domain.errors import InProgress, KeyReused, OutcomeUnknown
+from oncegate.domain.principals import DevicePrincipal, Principal, key_owner
+
+MAX_REQUEST = MAX_ANSWER = 1024 * 1024
+
+
+@dataclass(frozen=True, slots=True)
+class Question:
+    """A request, as two digests."""
+
+    slot: bytes
+    """Whose key, on which route."""
+    fingerprint: bytes
+
+    @classmethod
+    def of(
+        cls,
+        caller: Principal,
+        method: str,
+        path: str,
+        key: bytes,
+        query: Iterable[tuple[str, str]],
+        content: object,
+    ) -> "Question":
+        # A device's next buyer must not be given the last one's answers.
+        buyer = caller.username if isinstance(caller, DevicePrincipal) else None
+        slot = _digest(caller.tenant, key_owner(caller), buyer, method, path, key)
+        # With the key in it, a reader of the database cannot try out guesses at a short body.
+        return cls(slot, _digest(key, _by_name(query), content))
+
+
+def json_content(body: bytes) -> object:
+    """What a JSON body says, whatever its spacing and the order of its fields."""
+    try:
+        return ascii(json.loads(body, parse_float=Decimal, object_pairs_hook=_by_name))
+    except (ValueError, ArithmeticError, RecursionError):
+        return body  # refusing it is the handler's business
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    status: int
+    headers: tuple[tuple[bytes, bytes], ...]
+    body: bytes
+
+    def pack(self) -> bytes | None:
+        """Without cookies, which may be a session. None if it is too large to keep."""
+        headers = [(n.hex(), v.hex()) for n, v in self.headers if n.lower() != b"set-cookie"]
+        head = json.dumps([self.status, headers]).encode()
+        return None if max(len(head), len(self.body)) > MAX_ANSWER else head + b"\n" + self.body
+
+    @classmethod
+    def unpack(cls, packed: bytes) -> "Answer":
+        head, _, body = packed.partition(b"\n")
+        status, headers = json.loads(head)
+        return cls(status, tuple((bytes.fromhex(n), bytes.fromhex(v)) for n, v in headers), body)
+
+
+class ReplyState(StrEnum):
+    RUNNING = "RUNNING"
+    ANSWERED = "ANSWERED"
+    FAILED = "FAILED"
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    slot: bytes
+    fingerprint: bytes
+    holder: str
+    """The run that may settle it. No two runs have one name."""
+    state: ReplyState
+    lease_ends_at: datetime | None
+    expires_at: datetime
+    sealed: tuple[str, bytes] | None = None
+    """A pepper's id and the answer, if that could be kept."""
+
+    def replay(
+        self, question: Question, now: datetime, rerun_unknown: bool
+    ) -> tuple[str, bytes] | None:
+        """The sealed answer for a repeat, or None if the handler is to run again."""
+        if now >= self.expires_at:
+            return None
+        if question.fingerprint != self.fingerprint:
+            raise KeyReused("This idempotency key was already used with another query or body.")
+        if self.lease_ends_at is not None and now < self.lease_ends_at:
+            raise InProgress
+        if self.state is ReplyState.ANSWERED and self.sealed is None:
+            raise OutcomeUnknown(
+                "The first request was answered, but its answer was streamed or too large to keep."
+            )
+        if self.sealed is None and not rerun_unknown:
+            raise OutcomeUnknown
+        return self.sealed
+
+    def is_held_by(self, holder: str) -> bool:
+        """Also past its lease: until another run takes over, a late answer beats none."""
+        return self.state is ReplyState.RUNNING and self.holder == holder
+
+
+def _by_name(pairs: Iterable[tuple[str, object]]) -> tuple[tuple[str, object], ...]:
+    """The values of one name keep their order."""
+    return tuple(sorted(pairs, key=itemgetter(0)))
+
+
+def _digest(*parts: object) -> bytes:
+    return hashlib.sha256(ascii(parts).encode()).digest()
