@@ -19,6 +19,7 @@ from oncegate.domain.text import label
 from oncegate.entrypoints import home, settings
 from oncegate.entrypoints.logs import Log
 from oncegate.entrypoints.pool import Pool
+from oncegate.entrypoints.tally import Tally
 from oncegate.ports.calendar import Calendar
 from oncegate.ports.courier import Courier
 from oncegate.ports.keyring import Keyring
@@ -52,6 +53,7 @@ class Core:
         self.policy = self.settings.policy
         self.operator = Operator(label(setup.tenant, "A tenant"), _system_user())
         self.log = Log()
+        self.tally = Tally()
         self.calendar: Calendar = CronCalendar()
         self.keyring: Keyring = PepperKeyring(partial(home.peppers, self.home, self.settings))
         self.store = self.database_at(self.settings.database.value)

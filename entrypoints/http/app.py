@@ -10,7 +10,7 @@ from starlette.types import ASGIApp, Lifespan
 
 from oncegate.domain.errors import NotFound
 from oncegate.entrypoints.bootstrap import Core
-from oncegate.entrypoints.http import health, login, service
+from oncegate.entrypoints.http import health, login, metrics, service, verify
 from oncegate.entrypoints.http.answers import envelope
 from oncegate.entrypoints.http.call import Call
 from oncegate.entrypoints.http.doors import OPEN
@@ -19,8 +19,10 @@ from oncegate.entrypoints.http.routes import Endpoint, Operation
 # Routes are tried in order, so the busiest door comes first.
 OPERATIONS: list[Operation[Any]] = [
     *service.routes,
+    *verify.routes,
     *login.routes,
     *health.routes,
+    *metrics.routes,
 ]
 
 

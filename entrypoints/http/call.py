@@ -30,6 +30,8 @@ class Call:
         self.request = Request(scope, receive)
         self.ids: dict[str, object] = {}
         """What the log line says of this request. Ids that the store knows, never text as sent."""
+        self.tenant: str | None = None
+        """Whose metrics count it, once a credential has told."""
         self._peer = client[0] if (client := scope.get("client")) else None
         self.secure = scope["scheme"] == "https"
         source, proxies = self._peer, core.settings.trusted_proxies

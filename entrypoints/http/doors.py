@@ -35,7 +35,7 @@ async def admit_service(call: Call) -> ServicePrincipal:
     call.require_tls()
     store, keyring = call.core.store, call.core.keyring
     caller, is_news = await store.peek(doors.admit_service, keyring, bearer(call), call.origin)
-    call.ids["key"] = caller.key_id
+    call.ids["key"], call.tenant = caller.key_id, caller.tenant
     if is_news:
         store.write_later(doors.note_use, caller.key_id)
     return caller

@@ -48,6 +48,8 @@ class Operation(Generic[C]):
     """Whether it takes an Idempotency-Key."""
     answers: Mapping[int, type[View] | str | None] = field(default_factory=dict)
     """For each status: a view in the envelope, a media type, or no data."""
+    headers: Mapping[str, str] = field(default_factory=dict)
+    """Those that its answers carry, each with its meaning."""
 
 
 class Routes(list[Operation[Any]]):
@@ -79,7 +81,9 @@ class Endpoint:
         call = Call(self._core(), scope, receive)
         log, request_id = call.core.log, call.origin.request_id or ""
         try:
-            response = await self._operation.handler(call, await door.admit(call))
+            caller = await door.admit(call)
+            call.tenant = getattr(caller, "tenant", None)
+            response = await self._operation.handler(call, caller)
         except Exception as error:
             known = error if isinstance(error, OncegateError) else OncegateError()
             if status_of(known) >= 500:
@@ -87,13 +91,15 @@ class Endpoint:
             response, code = door.refuse(call, known), known.code
         stamp(response, request_id)
         await response(scope, receive, send)
+        seconds = time.perf_counter() - started
+        call.core.tally.add(call.tenant, self._route, response.status_code, code, seconds)
         log.info(
             "request",
             request=request_id,
             route=self._route,
             status=response.status_code,
             code=code,
-            ms=round((time.perf_counter() - started) * 1000, 2),
+            ms=round(seconds * 1000, 2),
             **call.ids,
         )
 
