@@ -50,10 +50,14 @@ class Order:
     params: Mapping[str, object]
     fingerprint: bytes
     key: bytes | None
+    as_text: bool = False
+    """Whether text values are to be read as the types that the job declares."""
 
     @classmethod
-    def of(cls, job: str | int, params: Mapping[str, object], key: bytes | None) -> "Order":
-        return cls(job, params, fingerprint(params), key)
+    def of(
+        cls, job: str | int, params: Mapping[str, object], key: bytes | None, as_text: bool = False
+    ) -> "Order":
+        return cls(job, params, fingerprint(params), key, as_text)
 
 
 @dataclass(frozen=True, slots=True)

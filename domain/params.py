@@ -113,10 +113,13 @@ def resolve(params: Sequence[Param], given: Mapping[str, object]) -> dict[str, V
     return values
 
 
-def from_texts(params: Sequence[Param], texts: Mapping[str, str]) -> dict[str, Value]:
+def from_texts(params: Sequence[Param], texts: Mapping[str, object]) -> dict[str, object]:
     """Values typed on a command line or into a form, as the types that the job declares."""
     known = {param.name: param for param in params}
-    return {name: known[name].read(text) if name in known else text for name, text in texts.items()}
+    return {
+        name: known[name].read(text) if name in known and isinstance(text, str) else text
+        for name, text in texts.items()
+    }
 
 
 def to_text(value: Value) -> str:

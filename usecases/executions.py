@@ -70,6 +70,11 @@ def report_again(tx: Tx, caller: ServicePrincipal, scope: Scope, execution_id: s
     return report(tx, caller, execution_id)
 
 
+def require_own(tx: Tx, caller: ServicePrincipal, execution_id: str) -> None:
+    if find(tx.executions.get, caller, execution_id).actor != caller.actor:
+        raise ExecutionAccessDenied
+
+
 def get(tx: Tx, caller: Staff, execution_id: str) -> Execution:
     doors.confirm_staff(tx, caller)
     return find(tx.executions.get, caller, execution_id)

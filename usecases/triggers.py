@@ -8,6 +8,7 @@ from oncegate.domain.errors import InvalidKey, JobNotFound, JobNotTriggerable
 from oncegate.domain.executions import Progress, TriggerType
 from oncegate.domain.idempotency import Order, Receipt, optional_key
 from oncegate.domain.jobs import Job
+from oncegate.domain.params import from_texts
 from oncegate.domain.policy import Policy
 from oncegate.domain.principals import Principal, ServicePrincipal, Staff, key_owner
 from oncegate.ports.store import Tx
@@ -74,7 +75,8 @@ def _once(
         raise JobNotFound
     if not job.enabled:
         raise JobNotTriggerable
-    execution = lifecycle.accept(tx, job, order.params, trigger_type, caller.actor)
+    given = from_texts(job.rules.params, order.params) if order.as_text else order.params
+    execution = lifecycle.accept(tx, job, given, trigger_type, caller.actor)
     execution = lifecycle.enter(tx, job, execution, receipt)
     tx.audit.add(audit.event(caller, tx.now, "execution.start", execution.id, None, facts, job.id))
     return Triggered(execution, replayed=False)

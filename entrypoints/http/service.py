@@ -1,5 +1,7 @@
 """The service door."""
 
+from typing import Literal
+
 from starlette.responses import Response
 
 from oncegate.domain.access import Scope
@@ -21,6 +23,11 @@ JOBS, EXECUTIONS = "/openapi/v1/jobs", "/openapi/v1/executions"
 routes = Routes()
 
 
+class TriggerQuery(WaitQuery):
+    params_as: Literal["json", "text"] = "json"
+    """With `text`, a string in `params` is read as the type that the job declares for it."""
+
+
 @routes.get(JOBS, service(Scope.JOBS_READ), query=PageQuery, answers={200: Page[Job]})
 async def list_jobs(call: Call, caller: ServicePrincipal) -> Response:
     """List the jobs that the token is granted."""
@@ -37,10 +44,11 @@ async def show_job(call: Call, caller: ServicePrincipal) -> Response:
 @routes.post(
     JOBS + "/{job}/executions",
     service(Scope.JOBS_TRIGGER, Meter.TRIGGER),
-    query=WaitQuery,
+    query=TriggerQuery,
     body=TriggerBody,
     key="required",
     answers={202: Execution, 200: Execution},
+    headers={"Location": "Where the execution is shown."},
 )
 async def trigger(call: Call, caller: ServicePrincipal) -> Response:
     """Start a job, once for each idempotency key.
@@ -49,8 +57,9 @@ async def trigger(call: Call, caller: ServicePrincipal) -> Response:
     """
     core, job = call.core, call.path("job")
     try:
-        key, wait = key_digest(idempotency_key(call)), call.query(WaitQuery).wait
-        order = Order.of(job, (await call.json(TriggerBody)).params, key)
+        key, query = key_digest(idempotency_key(call)), call.query(TriggerQuery)
+        params = (await call.json(TriggerBody)).params
+        order = Order.of(job, params, key, as_text=query.params_as == "text")
     except Invalid:
         # The grant is judged before the form. A sound request has it judged in its transaction.
         await core.store.peek(triggers.granted_job, caller, job)
@@ -59,8 +68,8 @@ async def trigger(call: Call, caller: ServicePrincipal) -> Response:
     execution = triggered.execution
     call.ids |= {"job": execution.job_id, "execution": execution.id}
     report = executions.Report(execution)
-    if wait or execution.shares_output:
-        report = await _awaited(call, caller, Scope.JOBS_TRIGGER, execution.id, wait)
+    if query.wait or execution.shares_output:
+        report = await _awaited(call, caller, Scope.JOBS_TRIGGER, execution.id, query.wait)
     headers = {"Location": f"{call.root}{EXECUTIONS}/{execution.id}"}
     if triggered.replayed:
         return answer(_view(report), 200, headers | {"Idempotent-Replayed": "true"})
@@ -77,6 +86,22 @@ async def show_execution(call: Call, caller: ServicePrincipal) -> Response:
     else:
         report = await call.core.store.peek(executions.report, caller, call.path("id"))
     return answer(_view(report))
+
+
+@routes.get(
+    EXECUTIONS + "/{id}/outcome",
+    service(Scope.JOBS_TRIGGER),
+    query=WaitQuery,
+    answers={200: Execution},
+)
+async def show_outcome(call: Call, caller: ServicePrincipal) -> Response:
+    """Show an execution that this service account started. With `wait`, hold until it ends.
+
+    Unlike a repeated trigger, this counts as a read, and starts nothing once the key has expired.
+    """
+    execution_id, wait = call.path("id"), call.query(WaitQuery).wait
+    await call.core.store.peek(executions.require_own, caller, execution_id)
+    return answer(_view(await _awaited(call, caller, Scope.JOBS_TRIGGER, execution_id, wait)))
 
 
 @routes.post(
