@@ -2,7 +2,8 @@
 
 import getpass
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property, partial
@@ -28,6 +29,8 @@ from oncegate.ports.passwords import Passwords
 from oncegate.ports.runner import Runner
 from oncegate.ports.store import Clock
 from oncegate.usecases import keys
+
+POSTGRES = "postgres://", "postgresql://", "postgresql+psycopg://"
 
 
 @dataclass(frozen=True)
@@ -66,7 +69,8 @@ class Core:
     def create(self) -> "Core":
         """Make whatever is missing. Any number of processes may, at once."""
         try:
-            home.make(self.home)
+            if home.is_needed(self.home, self.settings):
+                home.make(self.home)
             self.store.create()
             with self.store.exclusive() as connection:
                 migrations.upgrade(connection)
@@ -92,11 +96,16 @@ class Core:
         return self.setup.clock() if self.setup.clock else datetime.now(UTC)
 
     def database_at(self, location: str) -> Database:
-        from oncegate.adapters.sql.sqlite.store import SqliteStore
+        if "://" not in location:
+            from oncegate.adapters.sql.sqlite.store import SqliteStore
 
-        if "://" in location:
-            raise Misconfigured("The setting 'database' must be a SQLite path.")
-        return SqliteStore(Path(location), self.keyring, self.setup.clock)
+            return SqliteStore(Path(location), self.keyring, self.setup.clock)
+        if not location.lower().startswith(POSTGRES):
+            raise Misconfigured("A database must be a SQLite path or a postgresql:// URL.")
+        with extra("postgres", "A PostgreSQL database"):
+            from oncegate.adapters.sql.postgres.store import PostgresStore
+
+        return PostgresStore(location, self.keyring, self.setup.clock)
 
     @cached_property
     def passwords(self) -> Passwords:
@@ -116,10 +125,24 @@ class Core:
         return Runners(functions)
 
     def _limiter(self, capacity: int) -> Limiter:
+        if self.settings.redis_url is not None:
+            with extra("redis", "The setting 'redis_url'"):
+                from oncegate.adapters.limiter.redis import RedisLimiter
+
+            return RedisLimiter(self.settings.redis_url.value, self.keyring)
         clock = self.setup.clock
         if clock is None:
             return MemoryLimiter(capacity)
         return MemoryLimiter(capacity, lambda: clock().timestamp())
+
+
+@contextmanager
+def extra(name: str, feature: str) -> Iterator[None]:
+    """Around an import that works only with that extra installed."""
+    try:
+        yield
+    except ImportError:
+        raise Misconfigured(f"{feature} needs the extra 'oncegate[{name}]'; install it.") from None
 
 
 def _system_user() -> str:

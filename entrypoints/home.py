@@ -14,6 +14,12 @@ from oncegate.entrypoints.settings import MIN_PEPPER, Settings
 PEPPERS = "peppers"
 
 
+def is_needed(home: Path, settings: Settings) -> bool:
+    """A node that is given its pepper, and keeps its data elsewhere, does without one."""
+    places = Path(settings.database.value), settings.evidence_dir
+    return settings.pepper is None or any(place.is_relative_to(home) for place in places)
+
+
 def make(home: Path) -> None:
     home.mkdir(0o700, parents=True, exist_ok=True)
     if not any(home.iterdir()):  # a folder that is already in other use is left as it is

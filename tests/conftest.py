@@ -9,6 +9,7 @@ from starlette.testclient import TestClient
 from oncegate import Gate
 from oncegate.entrypoints.bootstrap import Core, Setup
 from tests.support.clock import HeldClock
+from tests.support.services import Postgres
 
 settings.register_profile(
     "seeded",
@@ -27,6 +28,14 @@ def pytest_runtest_makereport():
     if report.skipped and os.environ.get("CI"):
         report.outcome, report.longrepr = "failed", f"skipped in CI: {report.longrepr}"
     return report
+
+
+def pytest_generate_tests(metafunc):
+    """The use cases and the store suite run on both databases. `-k sqlite` picks one."""
+    path = metafunc.definition.path
+    on_both = path.parent.name == "usecases" or path.match("sql/test_store*")
+    if on_both and "database" in metafunc.fixturenames:
+        metafunc.parametrize("database", ["sqlite", "postgres"], indirect=True)
 
 
 @pytest.fixture
@@ -53,8 +62,17 @@ def home(tmp_path, fresh_home):
     return shutil.copytree(fresh_home, tmp_path / "home")
 
 
+@pytest.fixture(scope="session")
+def postgres():
+    """One server for all of this process's tests. A test that stops or freezes one has its own."""
+    with Postgres() as server:
+        yield server
+
+
 @pytest.fixture
-def database(home):
+def database(request, home):
+    if getattr(request, "param", "sqlite") == "postgres":
+        return request.getfixturevalue("postgres").wiped()
     return str(home / "oncegate.db")
 
 

@@ -33,6 +33,7 @@ metadata = MetaData(
 
 Time = BigInteger
 Serial = BigInteger().with_variant(Integer, "sqlite")  # only INTEGER is SQLite's row id
+Sorted = Text().with_variant(Text(collation="C"), "postgresql")  # one order, whatever the locale
 
 
 def required(name: str, *definition: Any) -> Column[Any]:
@@ -84,7 +85,7 @@ users = Table(
     Column("id", Text, primary_key=True),
     required("tenant", Text),
     required("name", Text),
-    required("name_key", Text),
+    required("name_key", Sorted),
     required("role", Text),
     required("password_hash", Text),
     required("permissions", Text),
@@ -153,7 +154,7 @@ jobs = Table(
     metadata,
     Column("id", Serial, primary_key=True),
     required("tenant", Text),
-    required("name", Text),
+    required("name", Sorted),
     required("source", Text),
     required("revision", BigInteger),
     required("lane", Text),
@@ -162,7 +163,7 @@ jobs = Table(
     required("pruned", Boolean),
     Column("next_fire_at", Time),
     Column("last_fired_at", Time),
-    required("job_group", Text),
+    required("job_group", Sorted),
     UniqueConstraint("tenant", "name"),
     CheckConstraint("next_fire_at IS NULL OR (enabled AND NOT pruned)", "fires"),
     partial_index("ix_jobs_next_fire", "next_fire_at", where="next_fire_at IS NOT NULL"),
@@ -200,6 +201,7 @@ executions = Table(
     required("attempt", Integer),
     required("queued", Boolean),
     Column("due_at", Time),
+    Column("sent_at", Time),  # when its id last went to a broker
     Column("started_at", Time),
     Column("ended_at", Time),
     Column("holder", Text),

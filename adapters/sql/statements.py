@@ -34,7 +34,9 @@ class Cursor(Protocol):
 
 
 class Statement:
-    def __init__(self, clause: ClauseElement) -> None:
+    def __init__(self, clause: ClauseElement, *, waits: bool = False) -> None:
+        self.waits = waits
+        """Whether it waits for a row that another transaction has locked."""
         self._clause = clause
         self._compiled: dict[str, tuple[str, dict[str, Any]]] = {}
 
@@ -112,9 +114,15 @@ def constant(word: str) -> ColumnElement[Any]:
     return literal_column(f"'{word}'")
 
 
+def unindexed(text: ColumnElement[str]) -> ColumnElement[str]:
+    """Hides a column's index from SQLite, which has no statistics to show that it is the worse."""
+    return text.concat("")
+
+
 def locked(rows: Select[Any], table: Table, *, skip: bool = False) -> Statement:
     # FOR NO KEY UPDATE, which lets others insert rows that refer to these.
-    return Statement(rows.with_for_update(of=table, key_share=True, skip_locked=skip))
+    locking = rows.with_for_update(of=table, key_share=True, skip_locked=skip)
+    return Statement(locking, waits=not skip)
 
 
 def inserting(table: Table) -> Statement:

@@ -90,6 +90,7 @@ class Executions(Repository):
             triggered_at=to_millis(execution.triggered_at),
             scheduled_for=sql.millis(execution.scheduled_for),
             params=to_json(execution.params).decode(),
+            sent_at=None,
             key_owner=receipt and receipt.owner,
             key_digest=receipt and receipt.key,
             fingerprint=receipt and receipt.fingerprint,

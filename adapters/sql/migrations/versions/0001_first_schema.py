@@ -8,13 +8,15 @@ from oncegate.adapters.sql.migrations import require_empty
 revision = "0001"
 down_revision = None
 
+Sorted = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
+
 
 def upgrade() -> None:
     op.create_table(
         "jobs",
         sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("tenant", sa.Text(), nullable=False),
-        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("name", Sorted, nullable=False),
         sa.Column("source", sa.Text(), nullable=False),
         sa.Column("revision", sa.BigInteger(), nullable=False),
         sa.Column("lane", sa.Text(), nullable=False),
@@ -23,7 +25,7 @@ def upgrade() -> None:
         sa.Column("pruned", sa.Boolean(), nullable=False),
         sa.Column("next_fire_at", sa.BigInteger(), nullable=True),
         sa.Column("last_fired_at", sa.BigInteger(), nullable=True),
-        sa.Column("job_group", sa.Text(), nullable=False),
+        sa.Column("job_group", Sorted, nullable=False),
         sa.CheckConstraint(
             "next_fire_at IS NULL OR (enabled AND NOT pruned)", name=op.f("ck_jobs_fires")
         ),
@@ -74,7 +76,7 @@ def upgrade() -> None:
         sa.Column("id", sa.Text(), nullable=False),
         sa.Column("tenant", sa.Text(), nullable=False),
         sa.Column("name", sa.Text(), nullable=False),
-        sa.Column("name_key", sa.Text(), nullable=False),
+        sa.Column("name_key", Sorted, nullable=False),
         sa.Column("role", sa.Text(), nullable=False),
         sa.Column("password_hash", sa.Text(), nullable=False),
         sa.Column("permissions", sa.Text(), nullable=False),
@@ -188,6 +190,7 @@ def upgrade() -> None:
         sa.Column("attempt", sa.Integer(), nullable=False),
         sa.Column("queued", sa.Boolean(), nullable=False),
         sa.Column("due_at", sa.BigInteger(), nullable=True),
+        sa.Column("sent_at", sa.BigInteger(), nullable=True),
         sa.Column("started_at", sa.BigInteger(), nullable=True),
         sa.Column("ended_at", sa.BigInteger(), nullable=True),
         sa.Column("holder", sa.Text(), nullable=True),

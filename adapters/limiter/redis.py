@@ -1,0 +1,72 @@
+"""Counting in Redis, for all nodes at once."""
+
+import asyncio
+import os
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+from limits.storage import RedisStorage
+from redis import RedisError
+from redis.backoff import NoBackoff
+from redis.retry import Retry
+
+from oncegate.domain.errors import Misconfigured, RateLimited, Unavailable
+from oncegate.domain.secret import Secret
+from oncegate.ports.keyring import Keyring
+from oncegate.ports.limiter import Quota
+
+THREADS = 8
+CONNECT, ANSWER, WHOLE = 0.5, 1.0, 1.25
+"""Seconds. The last includes the wait for a thread."""
+
+
+class RedisLimiter:
+    def __init__(self, url: str, keyring: Keyring) -> None:
+        self._keyring = keyring
+        self._threads: dict[int, ThreadPoolExecutor] = {}  # by process: a fork inherits no thread
+        try:
+            self._storage = RedisStorage(
+                url,
+                key_prefix="oncegate:limit",
+                socket_connect_timeout=CONNECT,
+                socket_timeout=ANSWER,
+                retry=Retry(NoBackoff(), 0),  # type: ignore[arg-type]
+            )
+        except ValueError:  # its text may quote a piece of the password
+            raise Misconfigured(
+                "The setting 'redis_url' must read redis://:password@host:port/0, with any "
+                "@, /, ? or # in the password percent-encoded."
+            ) from None
+
+    def hit(self, quota: Quota) -> None:
+        storage, key = self._storage, self._key(quota)
+        with _failing_closed():
+            if storage.incr(key, quota.seconds) > quota.limit:
+                # The library's own expiry is rounded, and would invite a retry too early.
+                left = storage.storage.pttl(storage.prefixed_key(key))
+                raise RateLimited(left / 1000)
+
+    async def hit_async(self, quota: Quota) -> None:
+        if (pid := os.getpid()) not in self._threads:
+            self._threads = {pid: ThreadPoolExecutor(THREADS, "oncegate-redis")}
+        with _failing_closed():
+            async with asyncio.timeout(WHOLE):
+                await asyncio.wrap_future(self._threads[pid].submit(self.hit, quota))
+
+    def clear(self, quota: Quota) -> None:
+        with _failing_closed():
+            self._storage.clear(self._key(quota))
+
+    def _key(self, quota: Quota) -> str:
+        """Under the pepper: a key may hold a user name, or a password typed in its place."""
+        digest = self._keyring.digest(self._keyring.newest(), Secret(f"quota {quota.key}"))
+        return digest[:16].hex()
+
+
+@contextmanager
+def _failing_closed() -> Iterator[None]:
+    try:
+        yield
+    except (RedisError, OSError) as error:
+        raise Unavailable(f"The rate limiter's Redis failed: {type(error).__name__}.") from None

@@ -1,0 +1,61 @@
+"""Threads and connections for one process, shared out so that no kind of call starves another."""
+
+import os
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
+
+from oncegate.adapters.sql.postgres.connections import PATIENCE, Address, pool
+from oncegate.domain.errors import Unavailable
+
+T = TypeVar("T")
+
+BACKLOG = 4096
+READERS, WRITERS, URGENT = 4, 6, 3
+
+
+class Line:
+    """Calls that wait for a few threads: only so many, and only so long."""
+
+    def __init__(self, name: str, threads: int) -> None:
+        self._threads = ThreadPoolExecutor(threads, f"oncegate-{name}")
+        self._places = threading.Semaphore(BACKLOG)
+
+    def submit(self, call: Callable[[], T]) -> Future[T]:
+        deadline = time.monotonic() + PATIENCE
+
+        def in_turn() -> T:
+            if time.monotonic() > deadline:
+                raise Unavailable("The database is too far behind.")
+            return call()
+
+        if not self._places.acquire(blocking=False):
+            raise Unavailable("Too many calls are waiting for the database.")
+        future = self._threads.submit(in_turn)
+        future.add_done_callback(lambda _: self._places.release())
+        return future
+
+    def close(self) -> None:
+        self._threads.shutdown()
+
+
+class Lines:
+    """Urgent writes have connections of their own, so a flood cannot hold up a revocation."""
+
+    def __init__(self, address: Address) -> None:
+        self._pid = os.getpid()
+        self.usual_pool = pool(address, READERS + WRITERS)
+        self.urgent_pool = pool(address, URGENT)
+        self.reads = Line("read", READERS)
+        self.writes = Line("write", WRITERS)
+        self.urgent_writes = Line("urgent", URGENT)
+
+    def close(self) -> None:
+        """Finish what waits. A fork leaves all of it alone: the sockets are its parent's."""
+        if os.getpid() == self._pid:
+            for line in (self.reads, self.writes, self.urgent_writes):
+                line.close()
+            self.usual_pool.close()
+            self.urgent_pool.close()

@@ -1,0 +1,72 @@
+"""One run of one body, on one connection."""
+
+from contextlib import suppress
+from datetime import datetime
+from functools import cached_property
+from typing import Any
+
+import psycopg
+from sqlalchemy.dialects.postgresql.psycopg import PGDialect_psycopg
+
+from oncegate.adapters.sql.postgres.connections import PATIENCE, STATEMENT, Link
+from oncegate.adapters.sql.statements import Connection, Statement
+from oncegate.domain.errors import Invalid
+from oncegate.domain.instants import from_millis
+from oncegate.ports.store import Clock
+
+CHANNEL = "oncegate"
+DIALECT = PGDialect_psycopg(paramstyle="pyformat")  # type: ignore[no-untyped-call]
+
+_NOW = "SELECT floor(extract(epoch FROM clock_timestamp()) * 1000)::bigint"
+_BEGIN = f"BEGIN ISOLATION LEVEL READ COMMITTED; {_NOW}"
+
+
+class Session(Connection):
+    def __init__(self, link: Link, clock: Clock | None) -> None:
+        self._link, self._clock, self._cursor = link, clock, link.cursor()
+        super().__init__(self._cursor, DIALECT)
+        self.committing = False
+
+    @cached_property
+    def now(self) -> datetime:  # type: ignore[override]
+        """It stands still, but for a lock: a lease may have run out while the body waited."""
+        return self._clock() if self._clock else self._ask_time(_NOW)
+
+    def begin(self, *, writing: bool) -> None:
+        self._link.patience = PATIENCE
+        time = self._ask_time(_BEGIN if writing else _NOW)
+        self.now = self._clock() if self._clock else time
+        self._link.patience = STATEMENT + 1
+
+    def run(self, statement: Statement, /, **values: Any) -> int:
+        sql, constants = statement.compiled(self.dialect)
+        values = constants | values
+        if nuls := [name for name, v in values.items() if isinstance(v, str) and "\0" in v]:
+            if not sql.startswith("SELECT"):
+                raise Invalid("Text cannot hold a NUL character.")
+            values |= dict.fromkeys(nuls)  # no stored text can match it, and none matches NULL
+        self._cursor.execute(sql, values)
+        if statement.waits:
+            vars(self).pop("now", None)
+        return self._cursor.rowcount
+
+    def commit(self) -> None:
+        self.committing = True
+        self._link.commit()
+        if self.newsworthy:
+            # Inside the transaction, NOTIFY would hold a server-wide lock through the disk's flush,
+            # and commits could no longer share one.
+            with suppress(psycopg.Error):
+                self._cursor.execute(f"NOTIFY {CHANNEL}")
+
+    def end(self) -> None:
+        if self._link.in_transaction:
+            try:
+                self._link.rollback()
+            except psycopg.Error:
+                self._link.close()
+
+    def _ask_time(self, sql: str) -> datetime:
+        self._cursor.execute(sql, prepare=sql is _NOW)
+        self._cursor.nextset()
+        return from_millis(self._cursor.fetchall()[0][0])

@@ -1,0 +1,210 @@
+"""The `Store` port on a PostgreSQL database."""
+
+import asyncio
+import os
+import random
+import threading
+import time
+import weakref
+from collections.abc import Awaitable, Callable, Iterator
+from concurrent.futures import Future
+from contextlib import closing, contextmanager, suppress
+from functools import partial
+from typing import Any, TypeVar
+
+import psycopg
+import sqlalchemy
+from psycopg import errors
+from psycopg_pool import ConnectionPool
+
+from oncegate.adapters.sql.postgres.connections import Link, Silence, parse, unavailable
+from oncegate.adapters.sql.postgres.lines import Lines
+from oncegate.adapters.sql.postgres.session import CHANNEL, Session
+from oncegate.adapters.sql.subscribers import Subscribers
+from oncegate.adapters.sql.transaction import SqlTx
+from oncegate.domain.errors import Unavailable
+from oncegate.domain.jobs import Definition
+from oncegate.ports.keyring import Keyring
+from oncegate.ports.store import Clock, is_urgent
+
+T = TypeVar("T")
+
+RUNS = 6
+MAINTENANCE_LOCK = int.from_bytes(b"oncegate")
+_LOST_RACE = (
+    errors.UniqueViolation,
+    errors.ForeignKeyViolation,  # the row that it read has been purged
+    errors.DeadlockDetected,
+    errors.SerializationFailure,
+)
+
+
+class PostgresStore:
+    def __init__(self, url: str, keyring: Keyring, clock: Clock | None = None) -> None:
+        self._address = parse(url)
+        self._keyring, self._clock = keyring, clock
+        self._definitions: dict[int, Definition] = {}
+        self._start_afresh()
+        _stores.add(self)
+
+    def read(self, body: Callable[..., T], /, *args: Any, **kwargs: Any) -> T:
+        return self._run(self._lines().usual_pool, False, body, args, kwargs)
+
+    def write(self, body: Callable[..., T], /, *args: Any, **kwargs: Any) -> T:
+        lines = self._lines()
+        pool = lines.urgent_pool if is_urgent(body) else lines.usual_pool
+        return self._run(pool, True, body, args, kwargs)
+
+    def read_async(self, body: Callable[..., T], /, *args: Any, **kwargs: Any) -> Awaitable[T]:
+        lines = self._lines()
+        call = partial(self._run, lines.usual_pool, False, body, args, kwargs)
+        return asyncio.wrap_future(lines.reads.submit(call))
+
+    def write_async(self, body: Callable[..., T], /, *args: Any, **kwargs: Any) -> Awaitable[T]:
+        return asyncio.wrap_future(self._submit(body, args, kwargs))
+
+    peek = read_async
+
+    def write_later(self, body: Callable[..., object], /, *args: Any, **kwargs: Any) -> None:
+        with suppress(Unavailable):
+            self._submit(body, args, kwargs)
+
+    def subscribe(self, listener: Callable[[], None], /) -> Callable[[], None]:
+        return self._subscribers.add(listener)
+
+    def close(self) -> None:
+        self._subscribers.close()
+        with self._opening:
+            opened, self._opened = self._opened, None
+        if opened is not None:
+            opened[1]()
+
+    def create(self) -> None:
+        """The database is its administrator's to make."""
+
+    @contextmanager
+    def snapshot(self) -> Iterator[sqlalchemy.Connection]:
+        with self._maintenance("REPEATABLE READ") as connection:
+            connection.exec_driver_sql("SET TRANSACTION READ ONLY")
+            yield connection
+
+    @contextmanager
+    def exclusive(self) -> Iterator[sqlalchemy.Connection]:
+        with self._maintenance("READ COMMITTED") as connection:
+            connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({MAINTENANCE_LOCK})")
+            yield connection
+            connection.commit()
+
+    def _submit(
+        self, body: Callable[..., T], args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> Future[T]:
+        lines = self._lines()
+        line, pool = (
+            (lines.urgent_writes, lines.urgent_pool)
+            if is_urgent(body)
+            else (lines.writes, lines.usual_pool)
+        )
+        return line.submit(partial(self._run, pool, True, body, args, kwargs))
+
+    def _run(
+        self,
+        pool: ConnectionPool[Link],
+        writing: bool,
+        body: Callable[..., T],
+        args: tuple[Any, ...],
+        kwargs: dict[str, Any],
+    ) -> T:
+        """Run *body* again only where it is certain that nothing of it was committed."""
+        if writing and vars(self._thread).get("writing"):
+            raise RuntimeError("A write inside a write could wait for itself.")
+        for run in range(RUNS):
+            try:
+                link = pool.getconn()
+            except psycopg.Error:
+                raise Unavailable("The database gives no connection.") from None
+            session = Session(link, self._clock)
+            try:
+                if writing:
+                    self._thread.writing = True
+                session.begin(writing=writing)
+                result = body(SqlTx(session, self._keyring, self._definitions), *args, **kwargs)
+                if writing:
+                    session.commit()
+                return result
+            except _LOST_RACE as error:
+                failure = unavailable(error)
+            except psycopg.Error as error:
+                failure = unavailable(error)
+                if session.committing or isinstance(error, Silence) or not link.closed:
+                    break
+                pool.drain()  # after a restart, the idle connections are all as dead as this one
+            finally:
+                if writing:
+                    self._thread.writing = False
+                session.end()
+                pool.putconn(link)
+            time.sleep(random.uniform(0, 0.01 * run))  # noqa: S311
+        raise failure  # out here, so that the driver's error, with its values, is not attached
+
+    @contextmanager
+    def _maintenance(self, isolation: str) -> Iterator[sqlalchemy.Connection]:
+        def connect() -> Link:
+            link = Link.to(self._address)
+            link.patience = None  # a migration or a copy takes as long as it takes
+            link.autocommit = False
+            return link
+
+        engine = sqlalchemy.create_engine(
+            "postgresql+psycopg://",
+            creator=connect,
+            poolclass=sqlalchemy.NullPool,
+            isolation_level=isolation,
+            use_native_hstore=False,
+            hide_parameters=True,
+        )
+        try:
+            with engine.connect() as connection:
+                yield connection
+        except sqlalchemy.exc.DBAPIError as error:
+            raise unavailable(error.orig or error) from None
+        except psycopg.Error as error:
+            raise unavailable(error) from None
+
+    def _watch(self, wanted: Callable[[], bool]) -> None:
+        # `wanted` says no only once: after that, another thread may be watching.
+        while True:
+            with suppress(psycopg.Error, Unavailable), closing(Link.to(self._address)) as link:
+                link.execute(f"LISTEN {CHANNEL}")
+                news = True  # of whatever happened while no one listened
+                while wanted():
+                    if news:
+                        self._subscribers.notify()
+                        time.sleep(0.005)  # a burst of commits makes one call
+                    news = bool(list(link.notifies(timeout=0.1, stop_after=1)))
+                return
+            if not wanted():
+                return
+            time.sleep(0.25)
+
+    def _lines(self) -> Lines:
+        with self._opening:
+            if self._opened is None:
+                lines = Lines(self._address)
+                # At exit too, while the pools' threads can still be stopped.
+                self._opened = lines, weakref.finalize(self, lines.close)
+            return self._opened[0]
+
+    def _start_afresh(self) -> None:
+        self._opened: tuple[Lines, Callable[[], object]] | None = None
+        self._opening, self._thread = threading.Lock(), threading.local()
+        self._subscribers = Subscribers(self._watch)
+
+
+def _after_fork() -> None:
+    for store in _stores:
+        store._start_afresh()
+
+
+_stores: weakref.WeakSet[PostgresStore] = weakref.WeakSet()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)

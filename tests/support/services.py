@@ -1,0 +1,168 @@
+"""A PostgreSQL and a Redis of the test's own, on free loopback ports."""
+
+import itertools
+import os
+import shutil
+import signal
+import subprocess
+import tempfile
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import psutil
+import psycopg
+import pytest
+import redis
+
+from oncegate.adapters.sql import migrations
+from oncegate.adapters.sql.postgres.store import PostgresStore
+from oncegate.adapters.sql.schema import metadata
+from tests.support.waiting import eventually, free_port
+
+PASSWORD = "hunter2-of-the-service"
+
+
+class Service:
+    """As a context manager it runs; within that, it can be stopped, started and frozen."""
+
+    def __init__(self):
+        self.port = free_port()
+        self.folder = Path(tempfile.mkdtemp(prefix="oncegate-service-"))
+        self.process = None
+        self.identity = {}
+
+    def __enter__(self):
+        return self.start()
+
+    def __exit__(self, *_):
+        self.stop()
+        shutil.rmtree(self.folder)
+
+    def start(self):
+        if self.process is None:
+            with (self.folder / "log").open("ab") as log:
+                self.process = subprocess.Popen(
+                    self.command(), cwd=self.folder, stdout=log, stderr=log, **self.identity
+                )
+            eventually(self._is_up, 60)
+        return self
+
+    def stop(self):
+        """With no warning to its clients, and no time to save anything."""
+        if self.process is not None:
+            self.process.send_signal(self.abrupt)
+            self.process.wait(60)
+            self.process = None
+
+    def restart(self):
+        self.stop()
+        self.start()
+
+    @contextmanager
+    def frozen(self):
+        """It keeps its sockets, and answers nothing."""
+        leader = psutil.Process(self.process.pid)
+        leader.suspend()
+        children = leader.children()
+        try:
+            _signal(children, signal.SIGSTOP)
+            yield
+        finally:
+            _signal([*children, leader], signal.SIGCONT)
+
+    def _is_up(self):
+        assert self.process.poll() is None, (self.folder / "log").read_text()
+        with suppress(psycopg.OperationalError, redis.ConnectionError):
+            return self.ping()
+
+
+class Postgres(Service):
+    abrupt = signal.SIGQUIT  # the next start recovers as from a crash
+
+    def __init__(self):
+        debian = sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)
+        self.programs = _find("initdb", *debian).resolve().parent
+        super().__init__()
+        self._numbers = itertools.count()
+        self._template = self._reused = None
+        (self.folder / "password").write_text(PASSWORD)
+        if os.geteuid() == 0:  # it refuses to run as root
+            self.identity = {"user": 65534, "group": 65534, "extra_groups": []}
+            os.chown(self.folder, 65534, 65534)
+        options = "-D data -U gate --pwfile password -A md5 -E UTF8 --no-locale --no-sync"
+        subprocess.run(
+            [self.programs / "initdb", *options.split()],
+            cwd=self.folder,
+            check=True,
+            capture_output=True,
+            **self.identity,
+        )
+
+    def command(self):
+        # Only processes die in tests, and what they wrote outlives them without fsync.
+        options = f"-D data -h 127.0.0.1 -p {self.port} -F -c max_connections=200"
+        return [self.programs / "postgres", *options.split(), "-k", ""]
+
+    def ping(self):
+        return self.sql("SELECT 1")
+
+    def url(self, name="postgres"):
+        return f"postgresql://gate:{PASSWORD}@127.0.0.1:{self.port}/{name}"
+
+    def sql(self, text, url=None):
+        with psycopg.connect(url or self.url(), autocommit=True) as connection:
+            cursor = connection.execute(text)
+            return cursor.fetchall() if cursor.description else None
+
+    def empty(self, options=""):
+        """The URL of a new database with no tables."""
+        name = f"gate{next(self._numbers)}"
+        self.sql(f"CREATE DATABASE {name} {options}")
+        return self.url(name)
+
+    def migrated(self):
+        """The URL of a new database with the tables."""
+        if self._template is None:
+            self._template = self.empty()
+            with PostgresStore(self._template, None).exclusive() as connection:
+                migrations.upgrade(connection)
+        return self.empty(f"TEMPLATE {self._template.rpartition('/')[2]}")
+
+    def wiped(self):
+        """`migrated`, but far cheaper: the same database each time, with its rows deleted."""
+        if self._reused is not None:
+            steps = [f'DELETE FROM "{table.name}"' for table in reversed(metadata.sorted_tables)]
+            steps.append("SELECT setval(oid, 1, false) FROM pg_class WHERE relkind = 'S'")
+            with suppress(psycopg.Error):  # a test has damaged it
+                self.sql("; ".join(["SET lock_timeout = '1s'", *steps]), self._reused)
+                return self._reused
+        self._reused = self.migrated()
+        return self._reused
+
+
+class Redis(Service):
+    abrupt = signal.SIGKILL
+
+    def __init__(self):
+        self.program = _find("redis-server")
+        super().__init__()
+        self.url = f"redis://:{PASSWORD}@127.0.0.1:{self.port}/0"
+        self.client = redis.from_url(self.url)
+
+    def command(self):
+        options = f"--bind 127.0.0.1 --port {self.port} --requirepass {PASSWORD}"
+        return [self.program, *options.split(), "--save", ""]
+
+    def ping(self):
+        return self.client.ping()
+
+
+def _find(program, *preferred):
+    found = shutil.which(program, path=os.pathsep.join([*map(str, preferred), os.environ["PATH"]]))
+    return Path(found) if found else pytest.skip(f"{program} is not installed")
+
+
+def _signal(processes, number):
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            process.send_signal(number)
