@@ -11,8 +11,9 @@ from oncegate.domain.errors import InvalidKey, InvalidParams, KeyReused, TooLarg
 from oncegate.domain.executions import Progress
 
 MAX_PARAMS = 64 * 1024
+KEY = r"[A-Za-z0-9._:/+=@-]{8,128}"
 
-_KEY = re.compile(r'("?)([A-Za-z0-9._:/+=@-]{8,128})\1')
+_KEY = re.compile(rf'("?)({KEY})\1')
 _canonical = json.JSONEncoder(sort_keys=True, separators=(",", ":"), ensure_ascii=False).encode
 
 

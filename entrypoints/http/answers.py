@@ -44,8 +44,9 @@ def envelope(
     return Response(to_json(body, by_alias=True), status, headers, "application/json")
 
 
-def status_of(error: OncegateError) -> int:
-    return next((STATUSES[kind] for kind in type(error).__mro__ if kind in STATUSES), 500)
+def status_of(error: OncegateError | type[OncegateError]) -> int:
+    kinds = (error if isinstance(error, type) else type(error)).__mro__
+    return next((STATUSES[kind] for kind in kinds if kind in STATUSES), 500)
 
 
 def detail_of(error: OncegateError) -> str:

@@ -1,20 +1,33 @@
 """The route table, and the ASGI application that serves it."""
 
+import asyncio
 import re
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
-from starlette.responses import Response
+from starlette.responses import JSONResponse, Response
 from starlette.routing import Match, Route, Router
 from starlette.types import ASGIApp, Lifespan
 
 from oncegate.domain.errors import NotFound
 from oncegate.entrypoints.bootstrap import Core
-from oncegate.entrypoints.http import health, login, metrics, service, verify
+from oncegate.entrypoints.http import health, login, metrics, openapi, service, verify
 from oncegate.entrypoints.http.answers import envelope
 from oncegate.entrypoints.http.call import Call
 from oncegate.entrypoints.http.doors import OPEN
 from oncegate.entrypoints.http.routes import Endpoint, Operation
+
+
+@cache
+def _document() -> dict[str, Any]:
+    return openapi.document(OPERATIONS)
+
+
+async def describe(call: Call, caller: None) -> Response:
+    url = call.core.settings.public_url or call.root or "/"
+    return JSONResponse(await asyncio.to_thread(_document) | {"servers": [{"url": url}]})
+
 
 # Routes are tried in order, so the busiest door comes first.
 OPERATIONS: list[Operation[Any]] = [
@@ -23,6 +36,7 @@ OPERATIONS: list[Operation[Any]] = [
     *login.routes,
     *health.routes,
     *metrics.routes,
+    Operation("GET", "/openapi.json", OPEN, describe),
 ]
 
 

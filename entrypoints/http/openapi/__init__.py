@@ -1,0 +1,210 @@
+"""The OpenAPI document, made from the routes and from the models that they use."""
+
+import inspect
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from http import HTTPStatus
+from importlib.metadata import version
+from typing import Any
+
+from pydantic import BaseModel
+from pydantic.alias_generators import to_camel
+from pydantic.json_schema import GenerateJsonSchema, JsonSchemaMode, models_json_schema
+
+from oncegate.domain.idempotency import KEY
+from oncegate.entrypoints.http import cookies
+from oncegate.entrypoints.http.answers import status_of
+from oncegate.entrypoints.http.openapi.refusals import refusals
+from oncegate.entrypoints.http.routes import Operation
+
+Json = dict[str, Any]
+Refs = dict[tuple[type[BaseModel], JsonSchemaMode], Json]
+
+_TEXT = {"type": "string"}
+_SCHEMES = {
+    "serviceToken": {
+        "type": "http",
+        "scheme": "bearer",
+        "description": "A service account's token, which begins with `fja_`.",
+    },
+    "session": {
+        "type": "apiKey",
+        "in": "cookie",
+        "name": cookies.SESSION,
+        "description": "An admin's session, from the form at `/login`.",
+    },
+    "csrfToken": {
+        "type": "apiKey",
+        "in": "header",
+        "name": "X-CSRF-Token",
+        "description": f"The value of the cookie `{cookies.CSRF}`, which is sent as well.",
+    },
+    "deviceSecret": {"type": "http", "scheme": "bearer", "description": "Of a direct device."},
+    "deviceId": {"type": "apiKey", "in": "header", "name": "X-Device-ID"},
+    "accessToken": {
+        "type": "http",
+        "scheme": "bearer",
+        "description": "Of a buyer on a paired device, from `/api/v1/auth/token`.",
+    },
+}
+_REFUSAL = {
+    "type": "object",
+    "required": ["code", "message", "data", "detail", "timestamp"],
+    "properties": {
+        "code": {"type": "integer", "description": "The HTTP status."},
+        "message": {"type": "string", "description": "A stable code, for programs."},
+        "data": {"type": "null"},
+        "detail": {"type": "string", "description": "One sentence, for people."},
+        "timestamp": {"type": "integer", "description": "Epoch milliseconds."},
+    },
+}
+
+
+class _Schemas(GenerateJsonSchema):
+    def field_title_should_be_set(self, schema: Any) -> bool:
+        return False  # generators would make a type of each
+
+
+def document(operations: Iterable[Operation[Any]]) -> Json:
+    """All but `servers`, which depends on where the gate is reached."""
+    shown = [operation for operation in operations if operation.answers]
+    refs, schemas = models_json_schema(
+        list(_models(shown)), ref_template="#/components/schemas/{model}", schema_generator=_Schemas
+    )
+    paths: defaultdict[str, Json] = defaultdict(dict)
+    for operation in shown:
+        paths[operation.path][operation.method.lower()] = _operation(operation, refs)
+    return {
+        "openapi": "3.1.0",
+        "info": {"title": "Oncegate", "version": version("oncegate")},
+        "paths": paths,
+        "components": {
+            "schemas": schemas["$defs"] | {"Refusal": _REFUSAL},
+            "securitySchemes": _SCHEMES,
+        },
+    }
+
+
+def _models(
+    operations: Sequence[Operation[Any]],
+) -> Iterator[tuple[type[BaseModel], JsonSchemaMode]]:
+    for operation in operations:
+        for model in operation.query, operation.body:
+            if isinstance(model, type):
+                yield model, "validation"
+        for view in operation.answers.values():
+            if isinstance(view, type):
+                yield view, "serialization"
+
+
+def _operation(operation: Operation[Any], refs: Refs) -> Json:
+    summary, _, description = (inspect.getdoc(operation.handler) or "").partition("\n\n")
+    door = operation.door
+    return {
+        "operationId": to_camel(f"{door.name}_{operation.handler.__name__}"),
+        "tags": [door.name],
+        "summary": summary,
+        **({"description": description} if description else {}),
+        "security": _security(operation),
+        "parameters": list(_parameters(operation)),
+        **({"requestBody": _body(operation.body, refs)} if operation.body else {}),
+        "responses": dict(_answers(operation, refs)) | dict(_refusals(operation)),
+    }
+
+
+def _security(operation: Operation[Any]) -> list[Json]:
+    needs = [str(operation.door.needs)] if operation.door.needs else []
+    match operation.door.name:
+        case "service":
+            return [{"serviceToken": needs}]
+        case "admin":
+            return [{"session": needs} | ({} if operation.method == "GET" else {"csrfToken": []})]
+        case "device":
+            return [{"deviceSecret": [], "deviceId": []}, {"accessToken": []}]
+    return []
+
+
+def _parameters(operation: Operation[Any]) -> Iterator[Json]:
+    for name in re.findall(r"{(\w+)}", operation.path):
+        yield {"name": name, "in": "path", "required": True, "schema": _TEXT | {"minLength": 1}}
+    if operation.key:
+        yield {
+            "name": "Idempotency-Key",
+            "in": "header",
+            "required": operation.key == "required",
+            "description": "Send the same key again to retry safely.",
+            "schema": _TEXT | {"pattern": f'^({KEY}|"{KEY}")$'},
+        }
+    if operation.query:
+        query = operation.query.model_json_schema(
+            ref_template="#/components/schemas/{model}", schema_generator=_Schemas
+        )
+        for name, schema in query["properties"].items():
+            about = {"description": schema.pop("description")} if "description" in schema else {}
+            required = name in query.get("required", ())
+            yield {"name": name, "in": "query", "required": required, **about, "schema": schema}
+
+
+def _body(model: type[BaseModel], refs: Refs) -> Json:
+    return {
+        "required": any(field.is_required() for field in model.model_fields.values()),
+        "content": {"application/json": {"schema": refs[model, "validation"]}},
+    }
+
+
+def _answers(operation: Operation[Any], refs: Refs) -> Iterator[tuple[str, Json]]:
+    for status, data in operation.answers.items():
+        headers = dict(operation.headers)
+        answer: Json = {"description": HTTPStatus(status).phrase}
+        if isinstance(data, str):
+            answer["content"] = {data: {}}
+        elif status != HTTPStatus.NO_CONTENT:
+            inner = refs[data, "serialization"] if data else {"type": "null"}
+            answer["content"] = {"application/json": {"schema": _envelope(status, inner)}}
+        answer["headers"] = _headers(headers)
+        if operation.key and status == HTTPStatus.OK:
+            answer["headers"]["Idempotent-Replayed"] = {
+                "description": "There if the key had been used before.",
+                "schema": _TEXT | {"const": "true"},
+            }
+        yield str(status), answer
+
+
+def _envelope(status: int, data: Json) -> Json:
+    properties = {
+        "code": {"type": "integer", "const": status},
+        "message": _TEXT | {"const": "ok"},
+        "data": data,
+        "timestamp": {"type": "integer", "description": "Epoch milliseconds."},
+    }
+    return {"type": "object", "required": list(properties), "properties": properties}
+
+
+def _refusals(operation: Operation[Any]) -> Iterator[tuple[str, Json]]:
+    codes: defaultdict[int, set[str]] = defaultdict(set)
+    for kind in refusals(operation):
+        codes[status_of(kind)].add(kind.code)
+    for status, messages in sorted(codes.items()):
+        narrowed = {"code": {"const": status}, "message": {"enum": sorted(messages)}}
+        schema = {"allOf": [{"$ref": "#/components/schemas/Refusal"}, {"properties": narrowed}]}
+        headers = {}
+        if status in (HTTPStatus.TOO_MANY_REQUESTS, HTTPStatus.SERVICE_UNAVAILABLE):
+            headers["Retry-After"] = "Seconds to wait before trying again."
+        if "invalid_token" in messages:
+            headers["WWW-Authenticate"] = "The bearer challenge."
+        yield (
+            str(status),
+            {
+                "description": ", ".join(f"`{message}`" for message in sorted(messages)),
+                "headers": _headers(headers),
+                "content": {"application/json": {"schema": schema}},
+            },
+        )
+
+
+def _headers(meanings: dict[str, str]) -> Json:
+    return {
+        name: {"description": meaning, "required": True, "schema": _TEXT}
+        for name, meaning in meanings.items()
+    }
