@@ -8,10 +8,13 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from oncegate.domain.errors import OncegateError as OncegateError
+    from oncegate.entrypoints.client import Client as Client
+    from oncegate.entrypoints.client import TriggerUnconfirmed as TriggerUnconfirmed
     from oncegate.entrypoints.library.gate import Gate as Gate
 
 _MODULES = {
     "domain.errors": ["OncegateError"],
+    "entrypoints.client": ["Client", "TriggerUnconfirmed"],
     "entrypoints.library.gate": ["Gate"],
 }
 

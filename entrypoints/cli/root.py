@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from oncegate.entrypoints.cli import running
+from oncegate.entrypoints.cli import call, running
 from oncegate.entrypoints.cli.gates import Place
 
 app = typer.Typer(rich_markup_mode=None, no_args_is_help=True)
@@ -35,3 +35,4 @@ def root(
 app.command()(running.init)
 app.command()(running.serve)
 app.command()(running.worker)
+app.command()(call.call)

@@ -1,0 +1,122 @@
+"""`call`: a job of a remote gate, with its outcome as the exit status."""
+
+import logging
+import os
+import sys
+import uuid
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from oncegate.domain.durations import duration
+from oncegate.domain.errors import OncegateError
+from oncegate.domain.executions import Status
+from oncegate.entrypoints.cli.options import Json, Key, Params, Wait, pairs
+from oncegate.entrypoints.cli.printing import note, plain, print_json, show
+
+if TYPE_CHECKING:
+    from oncegate.entrypoints.client import Client
+    from oncegate.entrypoints.views import Execution
+
+NOT_SUCCESS, UNKNOWN = 3, 4
+
+
+def call(
+    job: Annotated[str, typer.Argument(metavar="JOB", help="Its name or id.")],
+    url: Annotated[str, typer.Option("--url", metavar="URL", help="Where the gate is served.")],
+    params: Params = None,
+    key: Key = None,
+    wait: Wait = False,
+    ca_file: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Trust only the certificates in it.")
+    ] = None,
+    retry_for: Annotated[
+        str, typer.Option(metavar="DURATION", help="How long to keep trying a gate that fails.")
+    ] = "2m",
+    as_json: Json = False,
+) -> None:
+    """Start a job of a remote gate, with the token in ONCEGATE_TOKEN."""
+    from oncegate.entrypoints.client import Client, TriggerUnconfirmed
+
+    texts, seconds = pairs(params), duration(retry_for).total_seconds()
+    if not (token := os.environ.get("ONCEGATE_TOKEN")):
+        note("Put a service token in the environment variable ONCEGATE_TOKEN.")
+        raise typer.Exit(2)
+    key = str(uuid.uuid4()) if key is None else key
+    with Client(url, token, ca_file=ca_file, retry_for=seconds) as client, _retries_noted():
+        try:
+            execution = client.trigger(job, key=key, params=texts, params_as_text=True)
+        except TriggerUnconfirmed as error:
+            note(error.detail)
+            raise typer.Exit(UNKNOWN) from None
+        except KeyboardInterrupt:
+            note(f"The job may have started, so try again only with the key {key}.")
+            raise
+        note(f"{execution.job_name}: execution {execution.id}, key {key}")
+        if wait:
+            execution = _awaited(client, execution)
+    if as_json:
+        print_json(execution)
+    elif wait:
+        _print_output(execution.output or "")
+    else:
+        show(execution, as_json)
+    if wait and execution.status is not Status.SUCCESS:
+        raise typer.Exit(NOT_SUCCESS)
+
+
+def _awaited(client: "Client", execution: "Execution") -> "Execution":
+    said = None
+
+    def progress(seen: "Execution") -> None:
+        nonlocal said
+        line = f"{seen.job_name}: {seen.status}"
+        line += f", attempt {seen.retry_count + 1}" if seen.retry_count else ""
+        line += f" after {seen.duration / 1000:.1f} s" if seen.duration is not None else ""
+        if line != said:
+            note(said := line)
+
+    progress(execution)
+    if execution.status.final:
+        return execution
+    try:
+        with _spinner():
+            return client.wait(execution.id, progress=progress)
+    except OncegateError as error:
+        note(f"{error.detail.rstrip('.')}; how the execution ends is unknown.")
+        raise typer.Exit(UNKNOWN) from None
+
+
+def _spinner() -> AbstractContextManager[object]:
+    if not sys.stderr.isatty():
+        return nullcontext()
+    from rich.console import Console
+    from rich.progress import Progress, SpinnerColumn, TimeElapsedColumn
+
+    columns = SpinnerColumn(), TimeElapsedColumn()
+    spinner = Progress(*columns, console=Console(stderr=True), transient=True)
+    spinner.add_task("waiting")
+    return spinner
+
+
+class _Notes(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        note(record.getMessage())
+
+
+@contextmanager
+def _retries_noted() -> Iterator[None]:
+    log, notes = logging.getLogger("oncegate.client"), _Notes()
+    log.setLevel(logging.INFO)
+    log.addHandler(notes)
+    try:
+        yield
+    finally:
+        log.removeHandler(notes)
+
+
+def _print_output(text: str) -> None:
+    sys.stdout.write("\n".join(map(plain, text.split("\n"))) if sys.stdout.isatty() else text)

@@ -1,0 +1,154 @@
+"""The remote side of the service door. It loads nothing of the server."""
+
+import os
+import time
+import uuid
+from collections.abc import Callable, Mapping
+from itertools import count
+from typing import Self
+
+from oncegate.domain import errors
+from oncegate.domain.executions import UUID
+from oncegate.domain.idempotency import fingerprint, key_digest
+from oncegate.domain.jobs import reference
+from oncegate.domain.secret import Secret
+from oncegate.entrypoints.client.line import Line, Request
+from oncegate.entrypoints.views import Execution, Job, Page
+
+JOBS, EXECUTIONS = "openapi/v1/jobs", "openapi/v1/executions"
+LONGEST_HOLD = 25  # seconds; many proxies give up on an answer after 30
+
+
+class TriggerUnconfirmed(errors.Unavailable):
+    """The job may have been started. Triggering it again with `key` is safe, and tells."""
+
+    def __init__(self, detail: str, key: str) -> None:
+        super().__init__(detail)
+        self.key = key
+
+    def __reduce__(self) -> tuple[type[Self], tuple[str, str]]:
+        return type(self), (self.detail, self.key)
+
+
+class Client:
+    """A gate at *url*, as the holder of a service *token*. Threads may share one.
+
+    A request that gets no answer in *timeout* seconds, or a 429, 502, 503 or 504, is sent again
+    for up to *retry_for* seconds. With *ca_file*, only the certificates in it are trusted.
+    """
+
+    def __init__(
+        self,
+        url: str,
+        token: str,
+        *,
+        ca_file: str | os.PathLike[str] | None = None,
+        timeout: float = 10,
+        retry_for: float = 120,
+    ) -> None:
+        self._line = Line(url, Secret(token.strip()), ca_file, timeout)
+        self._retry_for = retry_for
+        # The account's own executions take `jobs:trigger`, and any other `executions:read`.
+        self._views = "/outcome", ""
+
+    def jobs(self) -> list[Job]:
+        """The jobs that the token is granted."""
+        found: list[Job] = []
+        for number in count(1):
+            request = Request("GET", JOBS, {"pageNum": number, "pageSize": 100})
+            page = self._line.ask(request, Page[Job], self._retry_for)
+            found += page.records
+            if number >= page.pages:
+                break
+        return found
+
+    def trigger(
+        self,
+        job: str | int,
+        *,
+        key: str | None = None,
+        params: Mapping[str, object] | None = None,
+        params_as_text: bool = False,
+    ) -> Execution:
+        """Start a job once, however often the request has to be sent.
+
+        With a *key* that was used before, return what that key started. With *params_as_text*,
+        the gate reads text values as the types that the job declares.
+        """
+        if (meant := reference(job)) is None:
+            raise errors.JobNotFound
+        key, params = str(uuid.uuid4()) if key is None else key, dict(params or {})
+        key_digest(key)  # these two refuse what could not be sent
+        fingerprint(params)
+        query = {"paramsAs": "text"} if params_as_text else {}
+        request = Request("POST", f"{JOBS}/{meant}/executions", query, key, {"params": params})
+        try:
+            return self._line.ask(request, Execution, self._retry_for)
+        except (errors.InvalidParams, errors.KeyReused, errors.JobNotTriggerable):
+            raise  # had an earlier try started the job, this one would have been a replay
+        except errors.OncegateError as error:
+            if not request.in_doubt:
+                raise
+            advice = f"the job may have started, so try again only with the key {key}."
+            raise TriggerUnconfirmed(f"{error.detail.rstrip('.')}; {advice}", key) from error
+
+    def execution(self, execution_id: str) -> Execution:
+        return self._look(execution_id, 0, self._retry_for)
+
+    def wait(
+        self,
+        execution_id: str,
+        *,
+        timeout: float | None = None,
+        progress: Callable[[Execution], object] | None = None,
+    ) -> Execution:
+        """`execution`, once it has ended or *timeout* seconds have passed.
+
+        *progress* is given each state that is seen on the way.
+        """
+        deadline = time.monotonic() + (float("inf") if timeout is None else timeout)
+        hold = 1
+        while True:
+            left = max(deadline - time.monotonic(), 0)
+            execution = self._look(execution_id, min(hold, left), min(self._retry_for, left))
+            if progress:
+                progress(execution)
+            if execution.status.final or time.monotonic() >= deadline:
+                return execution
+            hold = min(2 * hold, LONGEST_HOLD)
+
+    def cancel(self, execution_id: str) -> Execution:
+        """End one of the account's executions if it waits, or have it stopped if it runs."""
+        request = Request("POST", f"{_path(execution_id)}/cancel")
+        return self._line.ask(request, Execution, self._retry_for)
+
+    def close(self) -> None:
+        self._line.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"Client({self._line.url!r})"
+
+    def _look(self, execution_id: str, hold: float, retry_for: float) -> Execution:
+        def through(view: str) -> Execution:
+            request = Request("GET", _path(execution_id) + view, hold=hold)
+            return self._line.ask(request, Execution, retry_for)
+
+        usual, other = self._views
+        try:
+            return through(usual)
+        except (errors.InsufficientScope, errors.ExecutionAccessDenied):
+            execution = through(other)
+        self._views = other, usual
+        return execution
+
+
+def _path(execution_id: str) -> str:
+    if not UUID.fullmatch(execution_id.lower()):
+        raise errors.ExecutionNotFound
+    return f"{EXECUTIONS}/{execution_id}"
