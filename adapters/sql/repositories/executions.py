@@ -117,12 +117,9 @@ class Executions(Repository):
     def page(self, tenant: str, where: ExecutionFilter, paging: Paging) -> Page[Execution]:
         conditions = [c.tenant == tenant]
         if where.job_id is not None and (where.status is None or where.status.final):
-            # The job's tenant, or SQLite would walk the tenant's index through every other job.
-            owned = exists().where(jobs.c.id == where.job_id, jobs.c.tenant == tenant)
-            conditions = [
-                owned.correlate(None),
-                *([c.ended_at.is_not(None)] if where.status else []),
-            ]
+            conditions = [sql.unindexed(c.tenant) == tenant]
+            if where.status is not None:
+                conditions.append(c.ended_at.is_not(None))  # as its partial index has it
         if where.job_id is not None:
             conditions.append(c.job_id == where.job_id)
         if where.status is not None:

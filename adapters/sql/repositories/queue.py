@@ -66,7 +66,6 @@ def _for_workers(lanes: frozenset[str]) -> tuple[Statement, Statement]:
 
 @lru_cache(256)
 def _for_devices(tenant: str, grant: Grant) -> tuple[Statement, Statement]:
-    # Not a bare column, so that SQLite starts from what is due and not from all that a job has run.
-    own = c.tenant.concat("") == tenant
+    own = sql.unindexed(c.tenant) == tenant
     rows: Select[Any] = _DUE.where(c.lane == _DEVICE, own, covered_by(grant))
     return Statement(rows), sql.locked(rows, executions, skip=True)
