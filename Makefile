@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 UV := .tools/bin/uv
 
-.PHONY: run test lint
+.PHONY: run test lint bench
 
 run: $(VENV)/.synced
 	@$(BIN)/oncegate quickstart $(ARGS)
@@ -16,6 +16,14 @@ lint: $(VENV)/.synced
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy -p oncegate
 	$(BIN)/lint-imports
+
+bench: $(VENV)/.synced build/peers/.synced
+	$(BIN)/python -m tests.benchmarks --peers build/peers $(ARGS)
+
+build/peers/.synced: tests/benchmarks/subjects/requirements.txt | $(UV)
+	$(UV) venv --quiet --allow-existing --python $(PYTHON) build/peers
+	$(UV) pip install --quiet --compile-bytecode --python build/peers -r $<
+	@touch $@
 
 $(VENV)/.synced: pyproject.toml uv.lock | $(UV)
 	UV_PROJECT_ENVIRONMENT=$(VENV) $(UV) sync --quiet --compile-bytecode --locked --all-extras --python $(PYTHON)

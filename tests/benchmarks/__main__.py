@@ -1,0 +1,41 @@
+"""`make bench`: print the table of docs/performance.md, and draw its chart."""
+
+import argparse
+import tempfile
+from pathlib import Path
+
+from tests.benchmarks import growing, running, serving
+from tests.benchmarks.bench import Bench, Row
+from tests.benchmarks.chart import chart
+
+PARTS = {
+    "serving": serving.measure,
+    "running": running.measure,
+    "growing": growing.measure,
+    "idle": growing.idle,
+}
+
+parser = argparse.ArgumentParser(prog="make bench")
+parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
+parser.add_argument(
+    "--peers", type=Path, help="the peers' environment; without it they are left out"
+)
+parser.add_argument("--rounds", type=int, default=5)
+parser.add_argument("--seconds", type=int, default=3, help="of load in each round")
+parser.add_argument("--size", type=float, default=1, help="a share of the full amounts of data")
+parser.add_argument("--chart", type=Path, help="an SVG file to write")
+options = parser.parse_args()
+
+# Not in the system's temporary folder, which may be in memory, where an fsync is free.
+Path("build").mkdir(exist_ok=True)
+with tempfile.TemporaryDirectory(dir="build") as folder:
+    peers = options.peers and options.peers.absolute() / "bin"
+    bench = Bench(Path(folder).absolute(), peers, options.rounds, options.seconds, options.size)
+    print("| Work | Against | Oncegate | Other | Ratio (range) | Goal |\n" + "|---" * 6 + "|")
+    results = []
+    for part in options.only:
+        for result in PARTS[part](bench):
+            print(result, flush=True)
+            results.append(result)
+if options.chart:
+    options.chart.write_text(chart(row for row in results if isinstance(row, Row)), "utf-8")
