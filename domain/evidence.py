@@ -6,6 +6,13 @@ from datetime import datetime
 
 MAX_SIZE = 25 * 1024 * 1024
 _MAX_NAME = 200
+# None of these can hold a script, which is why SVG is not among them.
+_IMAGES = {
+    "image/png": rb"\x89PNG\r\n\x1a\n",
+    "image/jpeg": rb"\xff\xd8\xff",
+    "image/gif": rb"GIF8[79]a",
+    "image/webp": rb"RIFF....WEBP",
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,3 +31,9 @@ def file_name(sent: str) -> str:
     """A name to show. It never becomes a path, but a browser may save a download under it."""
     last = re.split(r"[/\\]", sent)[-1]
     return "".join(filter(str.isprintable, last))[-_MAX_NAME:].strip(" .") or "evidence"
+
+
+def media_type(start: bytes) -> str:
+    """By the file's first bytes. What its sender calls it counts for nothing."""
+    images = (name for name, mark in _IMAGES.items() if re.match(mark, start, re.DOTALL))
+    return next(images, "application/octet-stream")

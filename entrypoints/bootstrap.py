@@ -9,6 +9,7 @@ from datetime import UTC, datetime
 from functools import cached_property, partial
 from pathlib import Path
 
+from oncegate.adapters.blobs import FolderBlobs
 from oncegate.adapters.calendar import CronCalendar
 from oncegate.adapters.keyring import PepperKeyring
 from oncegate.adapters.limiter.memory import MemoryLimiter
@@ -21,6 +22,7 @@ from oncegate.entrypoints import home, settings
 from oncegate.entrypoints.logs import Log
 from oncegate.entrypoints.pool import Pool
 from oncegate.entrypoints.tally import Tally
+from oncegate.ports.blobs import Blobs
 from oncegate.ports.calendar import Calendar
 from oncegate.ports.courier import Courier
 from oncegate.ports.keyring import Keyring
@@ -60,6 +62,7 @@ class Core:
         self.calendar: Calendar = CronCalendar()
         self.keyring: Keyring = PepperKeyring(partial(home.peppers, self.home, self.settings))
         self.store = self.database_at(self.settings.database.value)
+        self.blobs: Blobs = FolderBlobs(self.settings.evidence_dir)
         self.limiter = self._limiter(capacity=1_000_000)
         self.throttle = self._limiter(capacity=100_000)
         """Apart from the limiter, so that a flood of logins cannot push its windows out."""

@@ -68,6 +68,14 @@ def confirm_device(tx: Tx, caller: DevicePrincipal) -> DevicePrincipal:
     return _device(tx, caller.credential, caller.device_id, caller.origin)[0]
 
 
+def lock_device(tx: Tx, caller: DevicePrincipal) -> DevicePrincipal:
+    """`confirm_device` for a write. A revocation takes the same lock before any execution's, so
+    it comes wholly before this write, or after it and sees what it claimed.
+    """
+    tx.devices.lock(caller.device_id)
+    return confirm_device(tx, caller)
+
+
 def confirm_staff(tx: Tx, caller: Staff, permission: Permission | None = None) -> None:
     if isinstance(caller, AdminPrincipal):
         present = _admin(tx, caller.session, caller.origin)

@@ -21,7 +21,7 @@ from oncegate.domain.users import Role, User, name_key, password_fault
 from oncegate.ports.limiter import Limiter, Quota
 from oncegate.ports.passwords import Passwords
 from oncegate.ports.store import Store, Tx, urgent
-from oncegate.usecases import devices, doors, users
+from oncegate.usecases import devices, users
 
 ATTEMPTS, WINDOW = 10, 300
 

@@ -16,6 +16,7 @@ from oncegate.entrypoints.http.console.pages import error_page
 from oncegate.entrypoints.http.routes import Door
 from oncegate.usecases import doors
 
+API = "/api/v1/admin"
 READS = ("GET", "HEAD", "OPTIONS")
 
 _FORM = "oncegate.form"

@@ -12,7 +12,17 @@ from starlette.types import ASGIApp, Lifespan
 
 from oncegate.domain.errors import NotFound
 from oncegate.entrypoints.bootstrap import Core
-from oncegate.entrypoints.http import health, login, metrics, openapi, service, verify
+from oncegate.entrypoints.http import (
+    admin,
+    device,
+    evidence,
+    health,
+    login,
+    metrics,
+    openapi,
+    service,
+    verify,
+)
 from oncegate.entrypoints.http.answers import envelope
 from oncegate.entrypoints.http.call import Call
 from oncegate.entrypoints.http.doors import OPEN
@@ -33,6 +43,9 @@ async def describe(call: Call, caller: None) -> Response:
 OPERATIONS: list[Operation[Any]] = [
     *service.routes,
     *verify.routes,
+    *device.routes,
+    *evidence.routes,
+    *admin.routes,
     *login.routes,
     *health.routes,
     *metrics.routes,

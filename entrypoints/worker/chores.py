@@ -60,7 +60,8 @@ class Chores:
         return 0.01
 
     def purge(self) -> float:
-        return 0.01 if retention.purge(self._core.store, self._core.policy) else PURGE_EVERY
+        core = self._core
+        return 0.01 if retention.purge(core.store, core.blobs, core.policy) else PURGE_EVERY
 
     def _send(self, delivery: Delivery, webhook: Webhook) -> None:
         core = self._core

@@ -1,0 +1,136 @@
+"""The `Blobs` port on a folder, which several machines may share.
+
+<sha256>                  a file
+.pending/<random>.draft   one that is being written
+.pending/<sha256>.doubt   marks a digest as in doubt, and is its lock
+"""
+
+import hashlib
+import os
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO
+
+from oncegate.domain.errors import Unavailable
+
+ABANDONED_AFTER = 3600
+"""Seconds without a write. An upload that falls silent is given up long before."""
+
+
+class FolderBlobs:
+    def __init__(self, folder: Path) -> None:
+        self._folder, self._pending = folder, folder / ".pending"
+
+    def draft(self) -> "FileDraft":
+        with _disk():
+            self._prepare()
+            return FileDraft(self._pending, self._folder)
+
+    def open(self, sha256: str) -> BinaryIO:
+        with _disk():
+            return (self._folder / sha256).open("rb")
+
+    def remove(self, sha256: str) -> None:
+        with _disk():
+            (self._folder / sha256).unlink(missing_ok=True)
+
+    @contextmanager
+    def hold(self, sha256: str) -> Iterator[None]:
+        import fcntl
+
+        mark = self._mark(sha256)
+        with _disk():
+            self._prepare()
+            while True:
+                with mark.open("a") as lock:
+                    fcntl.flock(lock, fcntl.LOCK_EX)
+                    try:
+                        if _is_at(mark, lock.fileno()):  # or its last holder has removed it
+                            yield
+                            mark.unlink()
+                            return
+                    finally:  # closing is not enough: a fork may share the descriptor
+                        fcntl.flock(lock, fcntl.LOCK_UN)
+
+    def doubt(self, sha256: str) -> None:
+        with _disk():
+            self._prepare()
+            self._mark(sha256).touch()
+
+    def in_doubt(self) -> list[str]:
+        with _disk():
+            return [mark.stem for mark in self._pending.glob("?" * 64 + ".doubt")]
+
+    def drop_abandoned(self) -> None:
+        with _disk():
+            for draft in self._pending.glob("*.draft"):
+                with suppress(FileNotFoundError):
+                    if time.time() - draft.stat().st_mtime > ABANDONED_AFTER:
+                        draft.unlink()
+
+    def _mark(self, sha256: str) -> Path:
+        return self._pending / f"{sha256}.doubt"
+
+    def _prepare(self) -> None:
+        if not self._pending.is_dir():
+            self._folder.mkdir(0o700, parents=True, exist_ok=True)
+            _sync(self._folder.parent)
+            self._pending.mkdir(0o700, exist_ok=True)
+
+
+class FileDraft:
+    def __init__(self, pending: Path, folder: Path) -> None:
+        descriptor, name = tempfile.mkstemp(".draft", dir=pending)
+        self._file, self._path, self._folder = os.fdopen(descriptor, "wb"), Path(name), folder
+        self._digest = hashlib.sha256()
+        self.size = 0
+
+    @property
+    def sha256(self) -> str:
+        return self._digest.hexdigest()
+
+    def write(self, data: bytes) -> None:
+        with _disk():
+            self._file.write(data)
+        self._digest.update(data)
+        self.size += len(data)
+
+    def keep(self) -> None:
+        with _disk():
+            self._file.flush()
+            os.fsync(self._file.fileno())
+            # Even over the same bytes, so that sending a file again mends a damaged one.
+            self._path.replace(self._folder / self.sha256)
+            _sync(self._folder)
+
+    def discard(self) -> None:
+        with suppress(OSError):
+            self._path.unlink()
+        with suppress(OSError):  # closing flushes, and the disk may be full
+            self._file.close()
+
+
+@contextmanager
+def _disk() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise Unavailable(f"The evidence folder failed: {error.strerror}.") from None
+
+
+def _is_at(path: Path, descriptor: int) -> bool:
+    try:
+        return os.path.samestat(path.stat(), os.fstat(descriptor))
+    except FileNotFoundError:
+        return False
+
+
+def _sync(folder: Path) -> None:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

@@ -1,0 +1,78 @@
+"""What only the admin API and the device door answer with."""
+
+from datetime import datetime
+from typing import Literal, Self
+
+from pydantic import Field
+
+from oncegate.domain.access import Permission
+from oncegate.domain.executions import Execution, Status
+from oncegate.domain.params import Value
+from oncegate.domain.tokens import TokenStatus
+from oncegate.entrypoints.views.base import View
+
+
+class Admin(View):
+    username: str
+    tenant: str
+    permissions: list[Permission]
+    csrf_token: str = Field(repr=False)
+    """To send as `X-CSRF-Token` with every write."""
+
+
+class Options(View):
+    """What a form or a filter can offer."""
+
+    scopes: list[str]
+    statuses: list[Status]
+    token_statuses: list[TokenStatus]
+    jobs: list[str]
+    groups: list[str]
+
+
+class Output(View):
+    text: str
+    offset: int
+    """Where to go on from."""
+    final: bool
+    """Whether the execution has ended, so that no more will come."""
+
+
+class AccessToken(View):
+    access_token: str = Field(repr=False)
+    """Shown this once."""
+    token_type: Literal["Bearer"] = "Bearer"
+    expires_in: int
+    """Seconds."""
+    expires_at: datetime
+
+
+class DeviceIdentity(View):
+    device_id: str
+    name: str
+    username: str | None
+    """The buyer who is signed in on a paired device."""
+
+
+class Claim(View):
+    """An attempt that a device holds."""
+
+    id: str
+    """Of the execution."""
+    job_name: str
+    params: dict[str, Value]
+    attempt: int
+    lease_expires_at: datetime
+    cancelled: bool
+    """Whether someone has asked for it to stop."""
+
+    @classmethod
+    def of(cls, held: Execution) -> Self:
+        return cls(
+            id=held.id,
+            job_name=held.job_name,
+            params=held.params,
+            attempt=held.attempt,
+            lease_expires_at=held.lease_ends_at,
+            cancelled=held.cancelling,
+        )

@@ -1,0 +1,68 @@
+"""A device's work: claim, heartbeat, result. The leases and the fence are the workers'."""
+
+from dataclasses import replace
+
+from oncegate.domain.devices import RESULTS, Claim, holder
+from oncegate.domain.errors import Conflict, Invalid, LeaseLost
+from oncegate.domain.executions import Execution, Outcome, Status
+from oncegate.domain.output import Printed
+from oncegate.domain.policy import Policy
+from oncegate.domain.principals import DevicePrincipal
+from oncegate.ports.store import Tx, urgent
+from oncegate.usecases import attempts, doors, executions, lifecycle
+
+
+def worth_claiming(tx: Tx, caller: DevicePrincipal, key: bytes) -> bool:
+    """Whether `claim` has anything to say. It is a read, so idle devices cost no writes."""
+    caller = doors.confirm_device(tx, caller)
+    used = tx.claims.get(caller.device_id, key) is not None
+    return used or tx.queue.any_for_device(caller.tenant, caller.grant)
+
+
+def claim(tx: Tx, caller: DevicePrincipal, policy: Policy, key: bytes) -> Execution | None:
+    """The oldest waiting execution, or the attempt that *key* took before. None uses up no key."""
+    caller = doors.lock_device(tx, caller)
+    name = holder(caller.device_id)
+    if earlier := tx.claims.get(caller.device_id, key):
+        return attempts.hold(tx, name, earlier.execution_id, earlier.attempt)
+    waiting = tx.queue.take_for_device(caller.tenant, caller.grant)
+    if waiting is None:
+        return None
+    running = attempts.start(tx, name, policy, waiting).execution
+    tx.claims.add(Claim(caller.device_id, key, running.id, running.attempt))
+    return running
+
+
+@urgent
+def heartbeat(
+    tx: Tx, caller: DevicePrincipal, policy: Policy, execution_id: str, attempt: int
+) -> Execution:
+    execution = _lock(tx, caller, execution_id)
+    held = execution.require_held(holder(caller.device_id), attempt, tx.now)
+    return attempts.renew(tx, policy, held)
+
+
+@urgent
+def report(
+    tx: Tx, caller: DevicePrincipal, execution_id: str, attempt: int, status: Status, output: str
+) -> Execution:
+    """End an attempt. Saying the same again changes nothing, and the first output stands."""
+    if status not in RESULTS:
+        raise Invalid(f"A result's status is one of {', '.join(RESULTS)}.")
+    execution = _lock(tx, caller, execution_id)
+    own = {each.attempt: each for each in tx.claims.of(caller.device_id, execution.id)}.get(attempt)
+    if own is None:
+        raise LeaseLost
+    if own.result is status:
+        return execution
+    if own.result is not None:
+        raise Conflict(f"This attempt was already reported as {own.result}.")
+    held = execution.require_held(holder(caller.device_id), attempt, tx.now)
+    tx.claims.save(replace(own, result=status))
+    held = lifecycle.keep_output(tx, held, Printed.of(output.encode(errors="replace")))
+    reason = None if status is Status.SUCCESS else f"The device reported {status}."
+    return attempts.finish(tx, held, Outcome(status, reason))
+
+
+def _lock(tx: Tx, caller: DevicePrincipal, execution_id: str) -> Execution:
+    return executions.find(tx.executions.lock, doors.lock_device(tx, caller), execution_id)

@@ -1,0 +1,102 @@
+"""Attaching files to executions. A file is on disk before its row, and outlasts it."""
+
+import uuid
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from oncegate.domain.errors import (
+    ExecutionAccessDenied,
+    NotFound,
+    OncegateError,
+    TooLarge,
+    Unavailable,
+)
+from oncegate.domain.evidence import MAX_SIZE, Evidence, file_name
+from oncegate.domain.executions import UUID, Execution
+from oncegate.domain.jobs import DEVICE_LANE
+from oncegate.domain.principals import DevicePrincipal, Staff
+from oncegate.ports.blobs import Blobs, Draft
+from oncegate.ports.store import Store, Tx
+from oncegate.usecases import doors, executions
+
+TOO_LARGE = f"The file is larger than {MAX_SIZE // 2**20} MiB."
+
+
+@dataclass(frozen=True, slots=True)
+class Attached:
+    evidence: Evidence
+    replayed: bool
+
+
+def permit(tx: Tx, caller: DevicePrincipal, execution_id: str) -> Execution:
+    """Asked before the first byte is taken. `attach` asks again after the last."""
+    return _permitted(tx, caller, executions.find(tx.executions.get, caller, execution_id))
+
+
+def append(draft: Draft, data: bytes) -> None:
+    if draft.size + len(data) > MAX_SIZE:
+        raise TooLarge(TOO_LARGE)
+    draft.write(data)
+
+
+def attach(
+    store: Store, blobs: Blobs, caller: DevicePrincipal, execution_id: str, draft: Draft, name: str
+) -> Attached:
+    sha256 = draft.sha256
+    try:
+        with blobs.hold(sha256):
+            draft.keep()
+            return store.write(_record, caller, execution_id, sha256, draft.size, file_name(name))
+    except Unavailable:
+        raise  # the row may yet land, so the file stays in doubt until `sweep` comes
+    except OncegateError:
+        _settle(store, blobs, sha256)
+        raise
+
+
+def get(tx: Tx, caller: Staff, evidence_id: str) -> Evidence:
+    doors.confirm_staff(tx, caller)
+    evidence_id = evidence_id.lower()
+    evidence = tx.evidence.get(evidence_id) if UUID.fullmatch(evidence_id) else None
+    if evidence is None or evidence.tenant != caller.tenant:
+        raise NotFound("There is no evidence with that id.")
+    return evidence
+
+
+def sweep(store: Store, blobs: Blobs, released: Iterable[str] = ()) -> None:
+    """Remove the files, *released* or in doubt, that no row uses, and what crashes left.
+
+    No other file is looked at: a worker started on the wrong database must not empty the folder.
+    """
+    blobs.drop_abandoned()
+    for sha256 in {*released, *blobs.in_doubt()}:
+        _settle(store, blobs, sha256)
+
+
+def _settle(store: Store, blobs: Blobs, sha256: str) -> None:
+    with blobs.hold(sha256):
+        if not store.read(lambda tx: tx.evidence.uses(sha256)):
+            blobs.remove(sha256)
+
+
+def _record(
+    tx: Tx, caller: DevicePrincipal, execution_id: str, sha256: str, size: int, name: str
+) -> Attached:
+    caller = doors.lock_device(tx, caller)
+    # Locked, so that retention either sees this evidence or has already removed the execution.
+    execution = _permitted(tx, caller, executions.find(tx.executions.lock, caller, execution_id))
+    for earlier in tx.evidence.of(execution.id):
+        if (earlier.device_id, earlier.sha256) == (caller.device_id, sha256):
+            return Attached(earlier, replayed=True)
+    evidence = Evidence(
+        str(uuid.uuid4()), caller.tenant, execution.id, caller.device_id, sha256, size, name, tx.now
+    )
+    tx.evidence.add(evidence)
+    return Attached(evidence, replayed=False)
+
+
+def _permitted(tx: Tx, caller: DevicePrincipal, execution: Execution) -> Execution:
+    executions.require_granted(caller, execution)
+    if execution.lane == DEVICE_LANE and not tx.claims.of(caller.device_id, execution.id):
+        raise ExecutionAccessDenied
+    return execution
