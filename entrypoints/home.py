@@ -35,19 +35,27 @@ def peppers(home: Path, settings: Settings) -> Sequence[Secret]:
 
 
 def make_first_pepper(home: Path) -> None:
-    draft = _draft(home, [])
+    draft = _draft(home, [_new()])
     try:
         with suppress(FileExistsError):  # of several processes at once, one wins
             os.link(draft, home / PEPPERS)
     finally:
         draft.unlink()
-    _sync(home)
+    sync(home)
 
 
 def add_pepper(home: Path) -> None:
     """The caller keeps other rotations out."""
-    _draft(home, _read(home / PEPPERS)).replace(home / PEPPERS)
-    _sync(home)
+    save_peppers(home, [*_read(home / PEPPERS), _new()])
+
+
+def save_peppers(home: Path, peppers: Sequence[Secret]) -> None:
+    _draft(home, peppers).replace(home / PEPPERS)
+    sync(home)
+
+
+def _new() -> Secret:
+    return Secret(secrets.token_urlsafe(32))
 
 
 def _read(path: Path) -> list[Secret]:
@@ -63,18 +71,17 @@ def _read(path: Path) -> list[Secret]:
     return [Secret(word) for word in words]
 
 
-def _draft(home: Path, earlier: Sequence[Secret]) -> Path:
-    """A whole file, on disk and for the owner alone, that ends with a new pepper."""
-    lines = [*(pepper.value for pepper in earlier), secrets.token_urlsafe(32)]
+def _draft(home: Path, peppers: Sequence[Secret]) -> Path:
+    """A whole file, on disk and for the owner alone."""
     with tempfile.NamedTemporaryFile("w", dir=home, prefix=".peppers", delete=False) as file:
-        file.writelines(f"{line}\n" for line in lines)
+        file.writelines(f"{pepper.value}\n" for pepper in peppers)
         file.flush()
         os.fsync(file.fileno())
     return Path(file.name)
 
 
-def _sync(folder: Path) -> None:
-    descriptor = os.open(folder, os.O_RDONLY)
+def sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)
     finally:

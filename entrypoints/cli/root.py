@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from oncegate.entrypoints.cli import call, running
+from oncegate.entrypoints.cli import call, db, keys, running
 from oncegate.entrypoints.cli.gates import Place
 
 app = typer.Typer(rich_markup_mode=None, no_args_is_help=True)
@@ -36,3 +36,5 @@ app.command()(running.init)
 app.command()(running.serve)
 app.command()(running.worker)
 app.command()(call.call)
+app.add_typer(keys.commands, name="keys")
+app.add_typer(db.commands, name="db")

@@ -14,9 +14,11 @@ from oncegate.domain.jobs import PYTHON_SOURCE, Definition
 from oncegate.entrypoints import signatures
 from oncegate.entrypoints.bootstrap import Core, Setup
 from oncegate.entrypoints.library.audit import Audit
+from oncegate.entrypoints.library.db import Db
 from oncegate.entrypoints.library.devices import Devices
 from oncegate.entrypoints.library.executions import Executions
 from oncegate.entrypoints.library.jobs import Jobs
+from oncegate.entrypoints.library.keys import Keys
 from oncegate.entrypoints.library.tokens import Tokens
 from oncegate.entrypoints.library.users import Users
 from oncegate.entrypoints.views import ExecutionDetail
@@ -45,6 +47,8 @@ class Gate:
         self.users = Users(self._ready)
         self.devices = Devices(self._ready)
         self.audit = Audit(self._ready)
+        self.keys = Keys(self._ready)
+        self.db = Db(lambda: self._core)
 
     @classmethod
     def open(

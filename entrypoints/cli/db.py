@@ -1,0 +1,107 @@
+"""`db`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from oncegate.entrypoints.cli.gates import Place
+from oncegate.entrypoints.cli.options import Json
+from oncegate.entrypoints.cli.printing import cell, note, plain, print_json
+
+if TYPE_CHECKING:
+    from oncegate.entrypoints.library.db import Db
+    from oncegate.entrypoints.views.upkeep import DatabaseStatus
+
+commands = typer.Typer(help="Upgrade, check, back up and restore.", no_args_is_help=True)
+
+
+@commands.command()
+def status(context: typer.Context, as_json: Json = False) -> None:
+    """Show the database's version, and the one that this program needs."""
+    _print_version(_db(context).status(), as_json)
+
+
+@commands.command()
+def upgrade(context: typer.Context, as_json: Json = False) -> None:
+    """Bring the database to this program's version."""
+    _print_version(_db(context).upgrade(), as_json)
+
+
+@commands.command()
+def downgrade(context: typer.Context, as_json: Json = False) -> None:
+    """Go one version back, unless that would drop data."""
+    _print_version(_db(context).downgrade(), as_json)
+
+
+@commands.command()
+def check(context: typer.Context, as_json: Json = False) -> None:
+    """Look for damage in the database, its peppers and its evidence."""
+    checkup = _db(context).check()
+    if as_json:
+        print_json(checkup)
+    else:
+        print(*map(plain, checkup.problems or ["No problem was found."]), sep="\n")
+    if checkup.problems:
+        raise typer.Exit(1)
+
+
+@commands.command()
+def backup(
+    context: typer.Context,
+    path: Annotated[Path, typer.Argument(help="A folder to make.")],
+    with_peppers: Annotated[
+        bool, typer.Option("--with-peppers", help="Include the keys that decrypt it.")
+    ] = False,
+    as_json: Json = False,
+) -> None:
+    """Copy the database and its evidence, even while they are in use."""
+    made = _db(context).backup(path, with_peppers=with_peppers)
+    if as_json:
+        print_json(made)
+    else:
+        print(f"Backed up to {cell(made.path)}. Files of evidence: {made.evidence}.")
+    for warning in made.warnings:
+        note(warning)
+
+
+@commands.command()
+def restore(
+    context: typer.Context,
+    path: Annotated[Path, typer.Argument(help="A folder that 'db backup' made.")],
+    as_json: Json = False,
+) -> None:
+    """Put a backup in the database's place, keeping the old one beside it."""
+    done = _db(context).restore(path)
+    if as_json:
+        print_json(done)
+    else:
+        print(f"Restored the backup of {cell(done.backup_time)}.")
+        if done.replaced:
+            print(f"The database that was here is kept as {cell(done.replaced)}.")
+        for name in done.undone or ():
+            print(f"Back as it was then: {plain(name)}")
+        for execution_id in done.lost:
+            print(f"Now LOST: execution {execution_id}")
+    for warning in done.warnings:
+        note(warning)
+
+
+def _db(context: typer.Context) -> "Db":
+    """Not from `open_gate`, which refuses the very databases that need these commands."""
+    from oncegate.entrypoints.bootstrap import Core, Setup
+    from oncegate.entrypoints.library.gate import Gate
+
+    place: Place = context.obj
+    core = Core(Setup(place.home, place.tenant, {"database": place.database}))
+    return context.with_resource(Gate(core)).db
+
+
+def _print_version(status: "DatabaseStatus", as_json: bool) -> None:
+    if as_json:
+        print_json(status)
+    elif status.version == status.latest:
+        print(f"The database is at version {status.version}, the latest.")
+    else:
+        version = status.version or "none"
+        print(f"The database is at version {version}; this program needs {status.latest}.")

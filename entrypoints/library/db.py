@@ -1,0 +1,43 @@
+"""`gate.db`. It concerns the whole database, whatever the gate's tenant."""
+
+import os
+from pathlib import Path
+
+from oncegate.adapters.sql import migrations
+from oncegate.entrypoints.library.part import Part
+from oncegate.entrypoints.upkeep import backing_up, checking, restoring
+from oncegate.entrypoints.views.upkeep import Backup, Checkup, DatabaseStatus, Restoration
+
+
+class Db(Part):
+    """Its core may be unopened: these must work on a database that the program cannot use."""
+
+    def status(self) -> DatabaseStatus:
+        with self._core().store.snapshot() as connection:
+            return DatabaseStatus(version=migrations.current(connection), latest=migrations.HEAD)
+
+    def upgrade(self) -> DatabaseStatus:
+        """Bring the database to this program's version, in one transaction."""
+        self.status()  # a newer database is refused before anything is locked or written
+        with self._core().store.exclusive() as connection:
+            migrations.upgrade(connection)
+        return self.status()
+
+    def downgrade(self) -> DatabaseStatus:
+        """Go one version back, unless that would drop data."""
+        self.status()
+        with self._core().store.exclusive() as connection:
+            migrations.downgrade(connection)
+        return self.status()
+
+    def check(self) -> Checkup:
+        """Look for damage in the database, its peppers and its evidence. It changes nothing."""
+        return Checkup(problems=checking.problems(self._core()))
+
+    def backup(self, path: str | os.PathLike[str], *, with_peppers: bool = False) -> Backup:
+        """Copy a SQLite database and its evidence to the new folder *path*, even while in use."""
+        return backing_up.back_up(self._core(), Path(path).expanduser().absolute(), with_peppers)
+
+    def restore(self, path: str | os.PathLike[str]) -> Restoration:
+        """Put a backup in the database's place, keeping the old one beside it."""
+        return restoring.restore(self._core(), Path(path).expanduser().absolute())

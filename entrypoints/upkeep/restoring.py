@@ -1,0 +1,128 @@
+"""Restoring a backup. All is checked and made ready on a copy, which then takes the place."""
+
+import secrets
+import shutil
+import tempfile
+from collections.abc import Sequence
+from contextlib import closing, suppress
+from dataclasses import replace
+from pathlib import Path
+
+from oncegate.adapters.sql import migrations, survey
+from oncegate.adapters.sql.sqlite import files
+from oncegate.domain.errors import Invalid, Misconfigured, Unavailable
+from oncegate.domain.secret import Secret
+from oncegate.entrypoints import home
+from oncegate.entrypoints.bootstrap import Core
+from oncegate.entrypoints.upkeep.manifest import (
+    DATABASE,
+    EVIDENCE,
+    Manifest,
+    digest,
+    settle,
+    sqlite_file,
+)
+from oncegate.entrypoints.views.upkeep import Restoration
+from oncegate.ports.blobs import Blobs
+from oncegate.usecases import recovery
+
+WARNINGS = (
+    "Whatever was revoked, rotated, disabled or given a new password since the backup works "
+    "again as it did then; repeat those changes before you serve.",
+    "Idempotency keys first used since the backup are forgotten, so a retry starts a new run.",
+    "Every session has ended, and schedules carry on from now.",
+)
+CANNOT_TELL = "There is no earlier database here that can be read, so the changes cannot be named."
+LOST = "Executions that had not ended may have run since; find out before you rerun any."
+
+
+def restore(core: Core, folder: Path) -> Restoration:
+    database = sqlite_file(core, "pg_restore")
+    try:
+        manifest = _verified(folder)
+        peppers = _peppers(core, folder, manifest)
+        core.store.close()
+        files.require_unused(database)
+        home.make(core.home)
+        with tempfile.TemporaryDirectory(prefix=".oncegate-partial-", dir=database.parent) as temp:
+            draft = Path(shutil.copyfile(folder / DATABASE, Path(temp, DATABASE)))
+            with closing(_core_of(core, draft, peppers)) as restored:
+                lost = _prepare(restored, manifest)
+                undone = _undone(restored, core)
+            for sha256 in manifest.evidence:
+                _put(core.blobs, folder / EVIDENCE / sha256)
+            if manifest.peppers and core.settings.pepper is None:
+                home.save_peppers(core.home, peppers)
+            settle(draft)
+            mark = f"{core.now():%Y%m%dT%H%M%SZ}-{secrets.token_hex(2)}"
+            aside = database.with_name(f"{database.name}.replaced-{mark}")
+            replaced = files.replace(database, draft, aside)
+        home.sync(database.parent)
+    except OSError as error:
+        raise Misconfigured(f"Cannot restore: {error.strerror} ({error.filename}).") from None
+    return Restoration(
+        backup_time=manifest.time,
+        replaced=aside if replaced else None,
+        undone=undone,
+        lost=list(lost),
+        warnings=[*WARNINGS, *[CANNOT_TELL] * (undone is None), *[LOST] * bool(lost)],
+    )
+
+
+def _verified(folder: Path) -> Manifest:
+    manifest = Manifest.read(folder)
+    expected = {DATABASE: manifest.database, home.PEPPERS: manifest.peppers}
+    expected |= {f"{EVIDENCE}/{sha256}": sha256 for sha256 in manifest.evidence}
+    for name, sha256 in expected.items():
+        if sha256 and not ((folder / name).is_file() and digest(folder / name) == sha256):
+            raise Invalid(f"The backup is damaged: {name} is missing or has changed.")
+    return manifest
+
+
+def _peppers(core: Core, folder: Path, manifest: Manifest) -> Sequence[Secret]:
+    """The backup's join the home's, which the replaced database still needs."""
+    if not manifest.peppers or core.settings.pepper is not None:
+        return home.peppers(core.home, core.settings)
+    present = home.peppers(core.home, core.settings) if (core.home / home.PEPPERS).exists() else ()
+    return list(dict.fromkeys([*home.peppers(folder, core.settings), *present]))
+
+
+def _core_of(core: Core, database: Path, peppers: Sequence[Secret]) -> Core:
+    *old, newest = (pepper.value for pepper in peppers)
+    changes = {"database": database, "pepper": newest, "old_peppers": old}
+    return Core(replace(core.setup, arguments={**core.setup.arguments, **changes}))
+
+
+def _prepare(restored: Core, manifest: Manifest) -> Sequence[str]:
+    with restored.store.exclusive() as connection:
+        migrations.upgrade(connection)
+        survey.end_sessions(connection)
+        lost = survey.unfinished(connection)
+    restored.open().store.write(
+        recovery.resume, restored.operator, restored.calendar, lost, manifest.time
+    )
+    return lost
+
+
+def _put(blobs: Blobs, evidence: Path) -> None:
+    draft = blobs.draft()
+    try:
+        draft.write(evidence.read_bytes())
+        draft.keep()
+    finally:
+        draft.discard()
+
+
+def _undone(restored: Core, present: Core) -> list[str] | None:
+    """What is in force again, though it had since been ended or given other terms."""
+    now = present.now()
+    with restored.store.snapshot() as connection:
+        revived, _ = survey.access(connection, now)
+    with suppress(Misconfigured, Unavailable), present.store.snapshot() as connection:
+        in_force, ended = survey.access(connection, now)
+        return sorted(
+            name
+            for name, terms in revived.items()
+            if name in ended or in_force.get(name, terms) != terms
+        )
+    return None

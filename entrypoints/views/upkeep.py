@@ -1,0 +1,50 @@
+"""What the care of a database and its keys reports."""
+
+from datetime import datetime
+from pathlib import Path
+
+from oncegate.entrypoints.views.base import View
+
+
+class DatabaseStatus(View):
+    version: str | None
+    """None if the database has no tables."""
+    latest: str
+    """The version that this program needs."""
+
+
+class Checkup(View):
+    problems: list[str]
+
+
+class Backup(View):
+    path: Path
+    time: datetime
+    version: str
+    evidence: int
+    """How many files of evidence it holds."""
+    has_peppers: bool
+    warnings: list[str]
+
+
+class Restoration(View):
+    backup_time: datetime
+    replaced: Path | None
+    """Where the database that was in the home is kept."""
+    undone: list[str] | None
+    """What had been ended or changed since the backup. None if there is no way to tell."""
+    lost: list[str]
+    """The executions that had not ended in the backup. They are now LOST."""
+    warnings: list[str]
+
+
+class OldPepper(View):
+    id: str
+    position: int
+    """Its place among the peppers, from 1 for the oldest."""
+    needed: bool
+
+
+class Rotation(View):
+    pepper_id: str
+    old_peppers: list[OldPepper]

@@ -1,0 +1,28 @@
+"""Taking up a restored database, which does not know what has happened since its backup."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import datetime
+
+from oncegate.domain import audit
+from oncegate.domain.instants import stamp
+from oncegate.domain.principals import Operator
+from oncegate.ports.calendar import Calendar
+from oncegate.ports.store import Tx
+from oncegate.usecases import jobs, schedules
+
+UNKNOWN = "It had not ended in the backup that was restored, and may have run since."
+
+
+def resume(
+    tx: Tx, caller: Operator, calendar: Calendar, unfinished: Sequence[str], taken_at: datetime
+) -> None:
+    """Give up whatever may have run since the backup, so that nothing starts twice."""
+    for execution in filter(None, map(tx.executions.lock, unfinished)):
+        # No retry, and no webhook: its true end may have been announced already.
+        tx.executions.save(execution.abandon(UNKNOWN, caller.actor, tx.now))
+    while due := tx.jobs.take_due(schedules.BATCH):
+        for job in due:
+            tx.jobs.save(replace(job, next_fire_at=jobs.next_slot(job.rules, calendar, tx.now)))
+    facts = {"lost": len(unfinished)}
+    tx.audit.add(audit.event(caller, tx.now, "db.restore", stamp(taken_at), None, facts))
