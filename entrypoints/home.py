@@ -27,6 +27,12 @@ def make(home: Path) -> None:
         (home / ".gitignore").write_text("*\n")
 
 
+def require_own(path: Path) -> None:
+    """Replaced by another user, root too, the file would be out of its owner's reach."""
+    if path.exists() and (owner := path.stat().st_uid) != os.geteuid():
+        raise Misconfigured(f"{path} belongs to the user with id {owner}; run this as that user.")
+
+
 def peppers(home: Path, settings: Settings) -> Sequence[Secret]:
     """Oldest first. The `pepper` setting stands in for the file."""
     if settings.pepper is not None:

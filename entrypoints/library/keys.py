@@ -15,6 +15,7 @@ class Keys(Part):
         """
         core = self._core()
         if core.settings.pepper is None:
+            home.require_own(core.home / home.PEPPERS)
             try:
                 with core.store.exclusive():
                     home.add_pepper(core.home)

@@ -39,6 +39,7 @@ LOST = "Executions that had not ended may have run since; find out before you re
 def restore(core: Core, folder: Path) -> Restoration:
     database = sqlite_file(core, "pg_restore")
     try:
+        home.require_own(database)
         manifest = _verified(folder)
         peppers = _peppers(core, folder, manifest)
         core.store.close()

@@ -36,6 +36,11 @@ def require_unused(path: Path) -> None:
 
 def replace(path: Path, new: Path, aside: Path) -> bool:
     """Put *new* at *path*, keeping what is there as *aside*. Says whether there was anything."""
+    try:  # closing does this too, but would not say if it failed
+        with closing(connect(new)) as connection:
+            connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").close()
+    except sqlite3.Error as error:
+        raise unavailable(error) from None
     with closing(WriteLock(path)) as lock, lock:
         require_unused(path)
         if present := path.exists():
