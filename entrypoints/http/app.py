@@ -26,7 +26,7 @@ from oncegate.entrypoints.http import (
 from oncegate.entrypoints.http.answers import envelope
 from oncegate.entrypoints.http.call import Call
 from oncegate.entrypoints.http.doors import OPEN
-from oncegate.entrypoints.http.routes import Endpoint, Operation
+from oncegate.entrypoints.http.routes import Endpoint, Operation, Prepare
 
 
 @cache
@@ -53,8 +53,11 @@ OPERATIONS: list[Operation[Any]] = [
 ]
 
 
-def build(core: Callable[[], Core], lifespan: Lifespan[Any]) -> ASGIApp:
-    routes = [Route(each.path, Endpoint(each, core), methods=[each.method]) for each in OPERATIONS]
+def build(core: Callable[[], Core], prepare: Prepare, lifespan: Lifespan[Any]) -> ASGIApp:
+    routes = [
+        Route(each.path, Endpoint(each, core, prepare), methods=[each.method])
+        for each in OPERATIONS
+    ]
 
     async def unmatched(call: Call, caller: None) -> Response:
         near = [each for each in routes if each.matches(call.request.scope)[0] is Match.PARTIAL]
@@ -65,6 +68,6 @@ def build(core: Callable[[], Core], lifespan: Lifespan[Any]) -> ASGIApp:
         return envelope(405, "method_not_allowed", fields, {"Allow": allowed})
 
     # It matches all that is left, so the router never gets to answer outside the envelope.
-    rest = Route("/", Endpoint(Operation("*", "*", OPEN, unmatched), core))
+    rest = Route("/", Endpoint(Operation("*", "*", OPEN, unmatched), core, prepare))
     rest.path_regex = re.compile("")  # "{rest:path}" would stop at a newline
     return Router([*routes, rest], redirect_slashes=False, lifespan=lifespan)

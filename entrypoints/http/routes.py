@@ -17,6 +17,8 @@ from oncegate.entrypoints.views import View
 
 C = TypeVar("C")
 Handler = Callable[[Call, C], Awaitable[Response]]
+Prepare = Callable[[], Awaitable[None]]
+"""Does what a gate leaves until its first use."""
 
 
 def _refuse_in_json(call: Call, error: OncegateError) -> Response:
@@ -72,8 +74,10 @@ class Routes(list[Operation[Any]]):
 class Endpoint:
     """An operation as an ASGI application: admit, handle, answer, log."""
 
-    def __init__(self, operation: Operation[Any], core: Callable[[], Core]) -> None:
-        self._operation, self._core = operation, core
+    def __init__(
+        self, operation: Operation[Any], core: Callable[[], Core], prepare: Prepare
+    ) -> None:
+        self._operation, self._core, self._prepare = operation, core, prepare
         self._route = f"{operation.method} {operation.path}"
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -81,6 +85,7 @@ class Endpoint:
         call = Call(self._core(), scope, receive)
         log, request_id = call.core.log, call.origin.request_id or ""
         try:
+            await self._prepare()
             caller = await door.admit(call)
             call.tenant = getattr(caller, "tenant", None)
             response = await self._operation.handler(call, caller)

@@ -15,6 +15,9 @@ from oncegate.usecases import executions, triggers
 
 Records = list[ExecutionRecord]
 
+SOONEST, LATEST = 0.01, 0.25
+"""Seconds between two looks at an execution that is waited for."""
+
 
 class Executions(Part):
     def list(
@@ -38,23 +41,22 @@ class Executions(Part):
 
     def wait(self, execution_id: str, *, timeout: float | None = None) -> ExecutionDetail:
         """`show`, once the execution has ended or *timeout* seconds have passed."""
-        core, started = self._core(), time.monotonic()
-        for _ in _changes(core.store):
-            ended = core.store.read(executions.get, core.operator, execution_id).status.final
+        started = time.monotonic()
+        for _ in _changes(self._core().store):
+            ended = self._has_ended(execution_id)
             if ended or (timeout is not None and time.monotonic() - started >= timeout):
                 break
         return self.show(execution_id)
 
     def output(self, execution_id: str) -> str:
         """What has been printed so far, as far as it is kept."""
-        core = self._core()
-        return core.store.read(executions.excerpt, core.operator, execution_id).text
+        return self._excerpt(execution_id, 0).text
 
     def follow(self, execution_id: str) -> Iterator[str]:
         """The output from its start, as it comes, until the execution ends."""
-        core, offset = self._core(), 0
-        for _ in _changes(core.store):
-            excerpt = core.store.read(executions.excerpt, core.operator, execution_id, offset)
+        offset = 0
+        for _ in _changes(self._core().store):
+            excerpt = self._excerpt(execution_id, offset)
             offset = excerpt.offset
             if excerpt.text:
                 yield excerpt.text
@@ -73,6 +75,14 @@ class Executions(Part):
         started = core.store.write(triggers.rerun, core.operator, core.policy, execution_id, key)
         return self.show(started.execution.id)
 
+    def _has_ended(self, execution_id: str) -> bool:
+        core = self._core()
+        return core.store.read(executions.get, core.operator, execution_id).status.final
+
+    def _excerpt(self, execution_id: str, offset: int) -> executions.Excerpt:
+        core = self._core()
+        return core.store.read(executions.excerpt, core.operator, execution_id, offset)
+
 
 def _changes(store: Store) -> Iterator[None]:
     """Now, and then whenever it is worth looking again."""
@@ -82,7 +92,7 @@ def _changes(store: Store) -> Iterator[None]:
         while True:
             changed.clear()
             yield
-            time.sleep(0.01)
-            changed.wait(0.25)
+            time.sleep(SOONEST)
+            changed.wait(LATEST)
     finally:
         unsubscribe()

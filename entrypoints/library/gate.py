@@ -2,13 +2,14 @@
 
 import asyncio
 import os
-from collections.abc import AsyncIterator, Callable, Mapping
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from contextlib import asynccontextmanager, contextmanager
+from datetime import datetime
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar, Unpack, overload
 
-from oncegate.domain.errors import Conflict
+from oncegate.domain.errors import Conflict, Invalid, Misconfigured
 from oncegate.domain.idempotency import Order, optional_key
 from oncegate.domain.jobs import PYTHON_SOURCE, Definition
 from oncegate.entrypoints import signatures
@@ -17,8 +18,11 @@ from oncegate.entrypoints.library.audit import Audit
 from oncegate.entrypoints.library.db import Db
 from oncegate.entrypoints.library.devices import Devices
 from oncegate.entrypoints.library.executions import Executions
+from oncegate.entrypoints.library.guarding import Guarding
 from oncegate.entrypoints.library.jobs import Jobs
 from oncegate.entrypoints.library.keys import Keys
+from oncegate.entrypoints.library.options import JobOptions
+from oncegate.entrypoints.library.testing import Sandbox, core_for, fresh_home
 from oncegate.entrypoints.library.tokens import Tokens
 from oncegate.entrypoints.library.users import Users
 from oncegate.entrypoints.views import ExecutionDetail
@@ -32,12 +36,13 @@ F = TypeVar("F", bound=Callable[..., object])
 Home = str | os.PathLike[str] | None
 
 
-class Gate:
+class Gate(Guarding):
     """One home, seen as one tenant. Get one from `Gate.open` or `Gate.create`."""
 
     def __init__(self, core: Core, *, worker: bool = True) -> None:
         self._core = core
         self._runs_worker = worker
+        self._workers: dict[object, Worker] = {}  # one for each lifespan that is running
         self._functions: dict[str, Callable[..., object]] = {}
         self._definitions: list[Definition] = []
         self._stored: tuple[Core, int] = core, 0
@@ -64,18 +69,25 @@ class Gate:
         """`open`, after making or upgrading the home as needed."""
         return cls(Core(Setup(_home(home), tenant, settings)).create(), worker=worker)
 
-    def job(self, name: str, **options: object) -> Callable[[F], F]:
-        """Make a function a job. Its signature gives the parameters; *options* are a job file's."""
+    @overload
+    def job(self, name: F, /) -> F: ...
+    @overload
+    def job(self, name: str | None = None, **options: Unpack[JobOptions]) -> Callable[[F], F]: ...
+    def job(self, name: Any = None, **options: Any) -> Any:
+        """Make a function a job, under its own name by default. Its signature gives the
+        parameters, and *options* are a job file's.
+        """
 
         def register(function: F) -> F:
-            if name in self._functions:
-                raise Conflict(f"The job {name!r} is already defined.")
-            definition = signatures.definition(name, function, options, self._core.calendar)
-            self._functions[name] = function
+            called = getattr(function, "__name__", "") if name is None or callable(name) else name
+            definition = signatures.definition(called, function, options, self._core.calendar)
+            if called in self._functions:
+                raise Conflict(f"The job {called!r} is already defined.")
+            self._functions[called] = function
             self._definitions.append(definition)
             return function
 
-        return register
+        return register(name) if callable(name) else register
 
     def trigger(
         self, job: str | int, *, key: str | None = None, params: Mapping[str, object] | None = None
@@ -90,19 +102,45 @@ class Gate:
         """The three doors and the console, to serve or to mount."""
         from oncegate.entrypoints.http.app import build
 
-        return build(self._ready, self.lifespan)
+        return build(lambda: self._core, self._prepare, self.lifespan)
 
     @asynccontextmanager
     async def lifespan(self, app: object = None) -> AsyncIterator[None]:
         """Run the worker for as long as the application runs, and let it drain at the end."""
         await asyncio.to_thread(self._ready)
-        worker = self._worker().start() if self._runs_worker else None
+        this = object()
+        if self._runs_worker:
+            self._workers[this] = self._worker().start()
         try:
             yield
         finally:
-            if worker is not None:
+            if worker := self._workers.pop(this, None):
                 await asyncio.to_thread(worker.stop)
             await asyncio.to_thread(self.close)
+
+    @contextmanager
+    def testing(
+        self,
+        folder: str | os.PathLike[str],
+        *,
+        now: datetime | str | None = None,
+        **settings: object,
+    ) -> Iterator[Sandbox]:
+        """Swap in a fresh home in *folder*, and a clock that stands at *now*. No worker runs."""
+        sandbox = Sandbox(fresh_home(Path(folder)), now, self._ready, self._functions)
+        core = core_for(sandbox, self._core, self._guards.scopes, settings)
+        paused = dict(self._workers) if self._runs_worker else {}
+        for worker in paused.values():
+            worker.stop()  # or a real job that uses the gate would find itself in the test's home
+        real = self._core, self._stored, self._runs_worker
+        self._core, self._runs_worker = core, False
+        try:
+            yield sandbox
+        finally:
+            self._core, self._stored, self._runs_worker = real
+            core.close()
+            for lifespan in paused.keys() & self._workers.keys():
+                self._workers[lifespan] = self._worker().start()
 
     def close(self) -> None:
         """Let go of connections and threads. A later call takes them up again."""
@@ -117,8 +155,19 @@ class Gate:
     def _worker(self) -> Worker:
         return Worker(self._ready(), self._functions)
 
+    async def _prepare(self) -> None:
+        """`_ready`, for a request."""
+        if self._stored != (self._core, len(self._definitions)):
+            try:
+                await asyncio.to_thread(self._ready)
+            except (Conflict, Invalid) as error:  # no fault of the caller's, nor its business
+                raise Misconfigured(error.detail) from None
+
     def _ready(self) -> Core:
-        """The core, with the decorated jobs stored. That happens on first use, not at import."""
+        """The core, with the decorated jobs stored. That happens on first use, not at import.
+
+        Threads and processes may race here: all but the first find nothing to change.
+        """
         core, count = self._core, len(self._definitions)
         if self._stored != (core, count):
             definitions = self._definitions[:count]

@@ -1,0 +1,79 @@
+"""`gate.testing`: a home of its own, a clock that stands still, and no worker but the test."""
+
+import tempfile
+from collections.abc import Callable, Iterable, Mapping
+from datetime import UTC, datetime
+from pathlib import Path
+
+from oncegate.domain.durations import duration
+from oncegate.domain.instants import from_millis, to_millis
+from oncegate.entrypoints.bootstrap import Core, Setup
+from oncegate.entrypoints.library.part import Duration, moment
+from oncegate.entrypoints.worker.chores import Chores
+from oncegate.entrypoints.worker.executor import Executor
+
+# These lead out of the home, or to its secrets.
+_REAL = frozenset({"database", "evidence_dir", "pepper", "old_peppers", "redis_url", "engine"})
+
+
+class Sandbox:
+    """What `with gate.testing(folder)` gives."""
+
+    def __init__(
+        self,
+        home: Path,
+        now: datetime | str | None,
+        ready: Callable[[], Core],
+        functions: Mapping[str, Callable[..., object]],
+    ) -> None:
+        self.home = home
+        self._ready, self._functions = ready, functions
+        present = datetime.now(UTC)
+        self._now = from_millis(to_millis(moment(now, present) or present))
+
+    @property
+    def now(self) -> datetime:
+        """The time by the gate's clock, in UTC."""
+        return self._now
+
+    def advance(self, length: Duration) -> None:
+        """Move the clock. Nothing runs until `run`."""
+        self._ready()  # a decorated job's schedule starts when it is stored
+        self._now += duration(length)
+
+    def run(self) -> None:
+        """Do what a worker would have done by now, and return when nothing more is due."""
+        core, present = self._ready(), self._now
+        try:
+            self._work(core)
+            # A slot that is fired late counts as missed, so the clock visits each in turn.
+            while (slot := core.store.read(lambda tx: tx.jobs.next_fire_at())) and slot <= present:
+                self._now = slot
+                Chores(core).fire()
+                self._work(core)
+        finally:
+            self._now = present
+        self._work(core)
+
+    def _work(self, core: Core) -> None:
+        while Chores(core).expire() == 0:
+            pass
+        Executor(core, self._functions).run(until_idle=True)
+
+
+def fresh_home(folder: Path) -> Path:
+    """*folder* itself, unless something is in it already."""
+    if folder.is_dir() and any(folder.iterdir()):
+        folder = Path(tempfile.mkdtemp(prefix="home-", dir=folder))
+    return folder.absolute()
+
+
+def core_for(
+    sandbox: Sandbox, real: Core, guarded: Iterable[str], settings: Mapping[str, object]
+) -> Core:
+    """With the settings that were given in code, and the scopes that guards ask for."""
+    kept = {name: value for name, value in real.setup.arguments.items() if name not in _REAL}
+    kept["scopes"] = sorted({*(real.settings.scopes if kept.get("scopes") else ()), *guarded})
+    arguments = kept | dict(settings)
+    setup = Setup(sandbox.home, real.setup.tenant, arguments, {}, lambda: sandbox.now, 4)
+    return Core(setup).create()
