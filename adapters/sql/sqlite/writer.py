@@ -58,7 +58,12 @@ class Writer:
                     target=self._run, name="oncegate-writer", daemon=True
                 )
                 self._thread.start()
-            self._arrival.notify()
+        if isinstance(write.future, asyncio.Future):
+            # After the loop's other ready requests have added theirs. Woken now, the writer would
+            # take a batch of one, and trade the interpreter with the loop on every statement.
+            write.future.get_loop().call_soon(self._wake)
+        else:
+            self._wake()
 
     def close(self) -> None:
         """Finish what waits. A later write starts the thread again."""
@@ -67,6 +72,10 @@ class Writer:
             self._arrival.notify()
         if thread is not None:
             thread.join()
+
+    def _wake(self) -> None:
+        with self._arrival:
+            self._arrival.notify()
 
     def _run(self) -> None:
         while batch := self._next_batch():
