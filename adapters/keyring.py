@@ -21,7 +21,7 @@ class PepperKeyring:
     def __init__(self, load: Callable[[], Sequence[Secret]]) -> None:
         self._load = load
         self._ids: dict[Secret, str] = {}
-        self._keys: dict[str, tuple[bytes, AESGCM]] = {}
+        self._keys: dict[str, tuple[hmac.HMAC, AESGCM]] = {}
 
     def newest(self) -> str:
         return self.ids()[-1]
@@ -31,7 +31,8 @@ class PepperKeyring:
         for pepper in peppers:
             if pepper not in self._ids:
                 pepper_id = _derive(pepper, b"id")[:4].hex()
-                self._keys[pepper_id] = pepper.raw, AESGCM(_derive(pepper, b"seal"))
+                keyed = hmac.new(pepper.raw, digestmod="sha256")
+                self._keys[pepper_id] = keyed, AESGCM(_derive(pepper, b"seal"))
                 self._ids[pepper] = pepper_id
         return [self._ids[pepper] for pepper in peppers]
 
@@ -41,7 +42,9 @@ class PepperKeyring:
         return pepper_id in self._keys
 
     def digest(self, pepper_id: str, secret: Secret) -> bytes:
-        return hmac.digest(self._key(pepper_id)[0], secret.raw, "sha256")
+        mac = self._key(pepper_id)[0].copy()
+        mac.update(secret.raw)
+        return mac.digest()
 
     def seal(self, plain: bytes, context: str) -> tuple[str, bytes]:
         pepper_id, nonce = self.newest(), os.urandom(_NONCE)
@@ -54,7 +57,7 @@ class PepperKeyring:
         except InvalidTag:
             raise Damaged(f"The stored {context} is damaged.") from None
 
-    def _key(self, pepper_id: str) -> tuple[bytes, AESGCM]:
+    def _key(self, pepper_id: str) -> tuple[hmac.HMAC, AESGCM]:
         if not self.holds(pepper_id):
             raise PepperMissing(f"This process lacks the pepper with id {pepper_id}.")
         return self._keys[pepper_id]
