@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from datetime import datetime
 
 from oncegate.domain.executions import Status
+from oncegate.domain.output import Excerpt
 from oncegate.domain.paging import Paging
 from oncegate.domain.text import member
 from oncegate.entrypoints.library.part import Duration, Part, moment
@@ -79,7 +80,7 @@ class Executions(Part):
         core = self._core()
         return core.store.read(executions.get, core.operator, execution_id).status.final
 
-    def _excerpt(self, execution_id: str, offset: int) -> executions.Excerpt:
+    def _excerpt(self, execution_id: str, offset: int) -> Excerpt:
         core = self._core()
         return core.store.read(executions.excerpt, core.operator, execution_id, offset)
 
