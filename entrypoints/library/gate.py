@@ -32,6 +32,8 @@ from oncegate.usecases import jobs, triggers
 if TYPE_CHECKING:
     from starlette.types import ASGIApp
 
+    from oncegate.entrypoints.library.aio import AsyncGate
+
 F = TypeVar("F", bound=Callable[..., object])
 Home = str | os.PathLike[str] | None
 
@@ -96,6 +98,13 @@ class Gate(Guarding):
         core, order = self._ready(), Order.of(job, params or {}, optional_key(key))
         started = core.store.write(triggers.run, core.operator, core.policy, order)
         return self.executions.show(started.execution.id)
+
+    @cached_property
+    def aio(self) -> "AsyncGate":
+        """The same methods as awaitables, as in `await gate.aio.tokens.list()`."""
+        from oncegate.entrypoints.library.aio import AsyncGate
+
+        return AsyncGate(self)
 
     @cached_property
     def app(self) -> "ASGIApp":

@@ -1,0 +1,162 @@
+"""`gate.aio`: the blocking methods as awaitables. Each runs the blocking one, on a thread."""
+
+import asyncio
+from collections.abc import AsyncGenerator, Callable, Coroutine
+from contextlib import aclosing, suppress
+from functools import wraps
+from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
+
+from oncegate.entrypoints.library.audit import Audit
+from oncegate.entrypoints.library.db import Db
+from oncegate.entrypoints.library.devices import Devices
+from oncegate.entrypoints.library.executions import LATEST, SOONEST, Executions
+from oncegate.entrypoints.library.gate import Gate
+from oncegate.entrypoints.library.jobs import Jobs
+from oncegate.entrypoints.library.keys import Keys
+from oncegate.entrypoints.library.tokens import Tokens
+from oncegate.entrypoints.library.users import Users
+from oncegate.entrypoints.views import ExecutionDetail
+
+B = TypeVar("B")
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+class Async(Generic[B]):
+    def __init__(self, blocking: B) -> None:
+        self._blocking = blocking
+
+
+class Twin(Generic[B, P, T]):
+    """A method of the blocking object, with its signature and docstring, to be awaited."""
+
+    def __init__(self, method: Callable[Concatenate[B, P], T]) -> None:
+        @wraps(method)
+        async def twin(part: Async[B], /, *args: P.args, **kwargs: P.kwargs) -> T:
+            return await asyncio.to_thread(method, part._blocking, *args, **kwargs)
+
+        self._function: Any = twin
+
+    def __get__(self, part: Async[B], owner: type) -> Callable[P, Coroutine[Any, Any, T]]:
+        bound: Callable[P, Coroutine[Any, Any, T]] = self._function.__get__(part, owner)
+        return bound
+
+
+class AsyncJobs(Async[Jobs]):
+    apply = Twin(Jobs.apply)
+    list = Twin(Jobs.list)
+    show = Twin(Jobs.show)
+    enable = Twin(Jobs.enable)
+    disable = Twin(Jobs.disable)
+    next = Twin(Jobs.next)
+
+
+class AsyncExecutions(Async[Executions]):
+    """`wait` and `follow` hold a thread only for each look, so any number can be waiting."""
+
+    list = Twin(Executions.list)
+    show = Twin(Executions.show)
+    output = Twin(Executions.output)
+    cancel = Twin(Executions.cancel)
+    rerun = Twin(Executions.rerun)
+
+    async def wait(self, execution_id: str, *, timeout: float | None = None) -> ExecutionDetail:
+        """`show`, once the execution has ended or *timeout* seconds have passed."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(timeout), aclosing(self._changes()) as changes:
+                async for _ in changes:
+                    if await asyncio.to_thread(self._blocking._has_ended, execution_id):
+                        break
+        return await self.show(execution_id)
+
+    async def follow(self, execution_id: str) -> AsyncGenerator[str, None]:
+        """The output from its start, as it comes, until the execution ends."""
+        offset = 0
+        async with aclosing(self._changes()) as changes:
+            async for _ in changes:
+                excerpt = await asyncio.to_thread(self._blocking._excerpt, execution_id, offset)
+                offset = excerpt.offset
+                if excerpt.text:
+                    yield excerpt.text
+                if excerpt.final:
+                    return
+
+    async def _changes(self) -> AsyncGenerator[None, None]:
+        loop, changed = asyncio.get_running_loop(), asyncio.Event()
+
+        def wake() -> None:
+            with suppress(RuntimeError):  # the loop has closed
+                loop.call_soon_threadsafe(changed.set)
+
+        unsubscribe = (await asyncio.to_thread(self._blocking._core)).store.subscribe(wake)
+        try:
+            while True:
+                changed.clear()
+                yield
+                await asyncio.sleep(SOONEST)
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(LATEST):
+                        await changed.wait()
+        finally:
+            unsubscribe()
+
+
+class AsyncTokens(Async[Tokens]):
+    create = Twin(Tokens.create)
+    list = Twin(Tokens.list)
+    update = Twin(Tokens.update)
+    rotate = Twin(Tokens.rotate)
+    revoke = Twin(Tokens.revoke)
+    revoke_token = Twin(Tokens.revoke_token)
+    revoke_account = Twin(Tokens.revoke_account)
+
+
+class AsyncUsers(Async[Users]):
+    create = Twin(Users.create)
+    list = Twin(Users.list)
+    enable = Twin(Users.enable)
+    disable = Twin(Users.disable)
+    set_password = Twin(Users.set_password)
+    set_permissions = Twin(Users.set_permissions)
+
+
+class AsyncDevices(Async[Devices]):
+    issue = Twin(Devices.issue)
+    list = Twin(Devices.list)
+    enable = Twin(Devices.enable)
+    disable = Twin(Devices.disable)
+    revoke = Twin(Devices.revoke)
+    unbind = Twin(Devices.unbind)
+
+
+class AsyncAudit(Async[Audit]):
+    list = Twin(Audit.list)
+
+
+class AsyncDb(Async[Db]):
+    status = Twin(Db.status)
+    upgrade = Twin(Db.upgrade)
+    downgrade = Twin(Db.downgrade)
+    check = Twin(Db.check)
+    backup = Twin(Db.backup)
+    restore = Twin(Db.restore)
+
+
+class AsyncKeys(Async[Keys]):
+    rotate = Twin(Keys.rotate)
+
+
+class AsyncGate(Async[Gate]):
+    trigger = Twin(Gate.trigger)
+    close = Twin(Gate.close)
+
+    def __init__(self, gate: Gate) -> None:
+        super().__init__(gate)
+        self.jobs = AsyncJobs(gate.jobs)
+        self.executions = AsyncExecutions(gate.executions)
+        self.tokens = AsyncTokens(gate.tokens)
+        self.users = AsyncUsers(gate.users)
+        self.devices = AsyncDevices(gate.devices)
+        self.audit = AsyncAudit(gate.audit)
+        self.db = AsyncDb(gate.db)
+        self.keys = AsyncKeys(gate.keys)
