@@ -1,6 +1,8 @@
 """Points in time. They are in UTC, and exact to the millisecond."""
 
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
+
+_EPOCH, _MILLISECOND = datetime(1970, 1, 1, tzinfo=UTC), timedelta(milliseconds=1)
 
 
 def to_millis(time: datetime) -> int:
@@ -8,7 +10,7 @@ def to_millis(time: datetime) -> int:
 
 
 def from_millis(millis: int) -> datetime:
-    return datetime.fromtimestamp(millis / 1000, UTC)
+    return _EPOCH + millis * _MILLISECOND
 
 
 def stamp(time: datetime) -> str:

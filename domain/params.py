@@ -107,7 +107,7 @@ def resolve(params: Sequence[Param], given: Mapping[str, object]) -> dict[str, V
         if param.name in given:
             values[param.name] = param.check(given[param.name])
         elif param.default is not None:
-            values[param.name] = param.default
+            values[param.name] = param.check(param.default)
         elif param.required:
             raise InvalidParams(f"The parameter {param.name!r} is required.")
     return values

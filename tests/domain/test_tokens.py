@@ -1,0 +1,65 @@
+import re
+from base64 import urlsafe_b64decode
+from datetime import timedelta
+
+import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
+
+from oncegate.domain.access import Grant
+from oncegate.domain.errors import Invalid
+from oncegate.domain.secret import Secret
+from oncegate.domain.tokens import Limits, Terms, key_id_of, spell
+from tests.support.refusals import refused
+
+_, TOKEN = spell(bytes(48))
+
+
+@given(st.binary(min_size=48, max_size=48))
+@example(b"\xff" * 48)  # all underscores
+@example(b"\xfb" * 48)  # begins with a hyphen
+@example(b"\x5d\x75\xd7" * 16)
+def test_a_token_carries_all_its_randomness_and_gives_back_its_key_id(entropy):
+    key_id, secret = spell(entropy)
+    parts = re.fullmatch(r"fja_([\w-]{22})_([\w-]{43})", secret.value).groups()
+    assert b"".join(urlsafe_b64decode(part + "==") for part in parts) == entropy
+    assert key_id_of(secret) == key_id == parts[0]
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["", f"{TOKEN.value}\n", f" {TOKEN.value}", TOKEN.value[:-1], TOKEN.value[:-1] + "\xe9"],
+)
+def test_a_malformed_token_has_no_key_id(text):
+    assert key_id_of(Secret(text)) is None
+
+
+def test_a_secret_stays_out_of_any_text():
+    assert f"{TOKEN} {[TOKEN]}" == "Secret(********) [Secret(********)]"
+
+
+def test_a_secret_that_is_not_valid_text_still_has_a_digest_of_its_own():
+    assert Secret("\udce9").sha256 != Secret("\udcea").sha256
+
+
+def terms(*scopes):
+    return Terms(frozenset(scopes), Grant(), (), Limits(), timedelta(days=1))
+
+
+def test_a_token_needs_a_scope():
+    with refused(Invalid, "A token needs at least one scope."):
+        terms()
+
+
+@pytest.mark.parametrize("scope", ["jobs:read", "jobs:trigger", "executions:read"])
+def test_only_a_job_scope_needs_a_grant(scope):
+    assert terms("metrics:read").grant == Grant()
+    with refused(Invalid, "A token with a job or execution scope needs at least one job or group."):
+        terms("metrics:read", scope)
+
+
+@pytest.mark.parametrize("meter", ["read", "trigger", "host"])
+def test_a_limit_lets_at_least_one_request_through(meter):
+    assert Limits(**{meter: 1}).of(meter) == 1
+    with refused(Invalid, "A rate limit must be at least 1 request a minute."):
+        Limits(**{meter: 0})
