@@ -67,6 +67,8 @@ class Device:
         return replace(self, user_id=user_id)
 
     def unbind(self) -> Self:
+        if self.user_id is None:
+            return self
         return replace(self, user_id=None, generation=self.generation + 1)
 
     def enable(self) -> Self:
@@ -75,6 +77,8 @@ class Device:
         return replace(self, enabled=True)
 
     def disable(self) -> Self:
+        if not self.enabled:
+            return self
         return replace(self, enabled=False, generation=self.generation + 1)
 
     def revoke(self, now: datetime) -> Self:

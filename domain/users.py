@@ -39,7 +39,8 @@ class User:
         return self.enabled and self.role is role and self.generation == generation
 
     def set_enabled(self, enabled: bool) -> Self:
-        return replace(self, enabled=enabled, generation=self.generation + (not enabled))
+        ends_access = self.enabled and not enabled
+        return replace(self, enabled=enabled, generation=self.generation + ends_access)
 
     def set_password(self, password_hash: str) -> Self:
         return replace(self, password_hash=password_hash, generation=self.generation + 1)
