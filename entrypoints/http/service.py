@@ -48,7 +48,6 @@ async def show_job(call: Call, caller: ServicePrincipal) -> Response:
     body=TriggerBody,
     key="required",
     answers={202: Execution, 200: Execution},
-    headers={"Location": "Where the execution is shown."},
 )
 async def trigger(call: Call, caller: ServicePrincipal) -> Response:
     """Start a job, once for each idempotency key.

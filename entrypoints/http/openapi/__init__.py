@@ -59,11 +59,29 @@ _REFUSAL = {
         "timestamp": {"type": "integer", "description": "Epoch milliseconds."},
     },
 }
+_UPLOAD = {
+    "type": "object",
+    "required": ["file"],
+    "properties": {"file": _TEXT | {"format": "binary"}},
+}
+_OTHER_BODIES = {
+    "uploadEvidence": {"required": True, "content": {"multipart/form-data": {"schema": _UPLOAD}}}
+}
 
 
 class _Schemas(GenerateJsonSchema):
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False  # generators would make a type of each
+
+
+class _QuerySchemas(_Schemas):
+    """A query cannot spell null: there, what is optional is left out."""
+
+    def nullable_schema(self, schema: Any) -> Json:
+        return self.generate_inner(schema["schema"])
+
+    def default_schema(self, schema: Any) -> Json:
+        return {k: value for k, value in super().default_schema(schema).items() if value is not None}
 
 
 def document(operations: Iterable[Operation[Any]]) -> Json:
@@ -90,9 +108,8 @@ def _models(
     operations: Sequence[Operation[Any]],
 ) -> Iterator[tuple[type[BaseModel], JsonSchemaMode]]:
     for operation in operations:
-        for model in operation.query, operation.body:
-            if isinstance(model, type):
-                yield model, "validation"
+        if operation.body:
+            yield operation.body, "validation"
         for view in operation.answers.values():
             if isinstance(view, type):
                 yield view, "serialization"
@@ -100,16 +117,17 @@ def _models(
 
 def _operation(operation: Operation[Any], refs: Refs) -> Json:
     summary, _, description = (inspect.getdoc(operation.handler) or "").partition("\n\n")
-    door = operation.door
+    name = to_camel(operation.handler.__name__)
+    body = _body(operation.body, refs) if operation.body else _OTHER_BODIES.get(name)
     return {
-        "operationId": to_camel(f"{door.name}_{operation.handler.__name__}"),
-        "tags": [door.name],
+        "operationId": name,
+        "tags": [operation.door.name],
         "summary": summary,
         **({"description": description} if description else {}),
         "security": _security(operation),
         "parameters": list(_parameters(operation)),
-        **({"requestBody": _body(operation.body, refs)} if operation.body else {}),
-        "responses": dict(_answers(operation, refs)) | dict(_refusals(operation)),
+        **({"requestBody": body} if body else {}),
+        "responses": dict(_answers(operation, refs)) | dict(_refusals(operation, name)),
     }
 
 
@@ -137,9 +155,7 @@ def _parameters(operation: Operation[Any]) -> Iterator[Json]:
             "schema": _TEXT | {"pattern": f'^({KEY}|"{KEY}")$'},
         }
     if operation.query:
-        query = operation.query.model_json_schema(
-            ref_template="#/components/schemas/{model}", schema_generator=_Schemas
-        )
+        query = operation.query.model_json_schema(schema_generator=_QuerySchemas)
         for name, schema in query["properties"].items():
             about = {"description": schema.pop("description")} if "description" in schema else {}
             required = name in query.get("required", ())
@@ -155,20 +171,20 @@ def _body(model: type[BaseModel], refs: Refs) -> Json:
 
 def _answers(operation: Operation[Any], refs: Refs) -> Iterator[tuple[str, Json]]:
     for status, data in operation.answers.items():
-        headers = dict(operation.headers)
         answer: Json = {"description": HTTPStatus(status).phrase}
         if isinstance(data, str):
-            answer["content"] = {data: {}}
+            # A file that is plainly an image is given its own type.
+            kinds = [data, "image/*"] if data == "application/octet-stream" else [data]
+            answer["content"] = {kind: {} for kind in kinds}
         elif status != HTTPStatus.NO_CONTENT:
             inner = refs[data, "serialization"] if data else {"type": "null"}
             answer["content"] = {"application/json": {"schema": _envelope(status, inner)}}
-        answer["headers"] = _headers(headers)
-        if operation.key and status == HTTPStatus.OK:
-            answer["headers"]["Idempotent-Replayed"] = {
-                "description": "There if the key had been used before.",
-                "schema": _TEXT | {"const": "true"},
-            }
-        yield str(status), answer
+        headers = dict(operation.headers)
+        if HTTPStatus.ACCEPTED in operation.answers:  # it starts an execution
+            headers["Location"] = "Where the execution is shown."
+            if status == HTTPStatus.OK:
+                headers["Idempotent-Replayed"] = "`true`: the key had been used before."
+        yield str(status), answer | {"headers": _headers(headers)}
 
 
 def _envelope(status: int, data: Json) -> Json:
@@ -181,9 +197,9 @@ def _envelope(status: int, data: Json) -> Json:
     return {"type": "object", "required": list(properties), "properties": properties}
 
 
-def _refusals(operation: Operation[Any]) -> Iterator[tuple[str, Json]]:
+def _refusals(operation: Operation[Any], name: str) -> Iterator[tuple[str, Json]]:
     codes: defaultdict[int, set[str]] = defaultdict(set)
-    for kind in refusals(operation):
+    for kind in refusals(operation, name):
         codes[status_of(kind)].add(kind.code)
     for status, messages in sorted(codes.items()):
         narrowed = {"code": {"const": status}, "message": {"enum": sorted(messages)}}

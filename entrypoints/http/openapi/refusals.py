@@ -1,4 +1,4 @@
-"""The refusals that an operation can give, as follows from its door and from what it takes."""
+"""The refusals that an operation can give. Most follow from its door and from what it takes."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -9,35 +9,53 @@ from oncegate.entrypoints.http.routes import Operation
 Kind = type[errors.OncegateError]
 
 _EVERYWHERE = errors.HeadersTooLarge, errors.OncegateError, errors.Unavailable
-_AT_DOOR: dict[str, tuple[Kind, ...]] = {
+_OF_BODY = errors.Invalid, errors.TooSlow, errors.TooLarge, errors.WrongMediaType
+_OF_START = errors.JobNotFound, errors.InvalidParams, errors.KeyReused, errors.JobNotTriggerable
+_OF_PASSWORD = errors.TlsRequired, errors.InvalidCredentials, errors.RateLimited
+_OF_DOOR: dict[str, tuple[Kind, ...]] = {
     "service": (errors.InvalidToken, errors.InsufficientScope, errors.RateLimited),
     "admin": (errors.Unauthenticated,),
     "device": (errors.InvalidToken,),
 }
+_OF_OPERATION: dict[str, tuple[Kind, ...]] = {
+    "cancel": (errors.Conflict,),
+    "cancelExecution": (errors.Conflict,),
+    "changePassword": _OF_PASSWORD,
+    "claim": (errors.LeaseLost, errors.ExecutionAccessDenied),
+    "createToken": (errors.JobNotFound,),
+    "deviceLogin": _OF_PASSWORD,
+    "heartbeat": (errors.LeaseLost,),
+    "listAuditEvents": (errors.JobNotFound,),
+    "listExecutions": (errors.JobNotFound,),
+    "reportResult": (errors.LeaseLost, errors.Conflict),
+    "rerunExecution": _OF_START,
+    "rotateToken": (errors.Conflict,),
+    "startJob": _OF_START,
+    "trigger": _OF_START,
+    "uploadEvidence": _OF_BODY,
+}
 
 
-def refusals(operation: Operation[Any]) -> Iterator[Kind]:
-    door, path, writes = operation.door, operation.path, operation.method != "GET"
-    yield from _EVERYWHERE
+def refusals(operation: Operation[Any], operation_id: str) -> Iterator[Kind]:
+    door, path = operation.door, operation.path
+    yield from (*_EVERYWHERE, *_OF_OPERATION.get(operation_id, ()))
     if door.name != "open":
-        yield from (*_AT_DOOR[door.name], errors.TlsRequired)
-    if door.name == "admin":
-        yield from [errors.CsrfFailed] if writes else []
-        yield from [errors.Forbidden] if door.needs else []
-    if operation.query or operation.body:
+        yield from (*_OF_DOOR[door.name], errors.TlsRequired)
+    if door.name == "admin" and operation.method != "GET":
+        yield errors.CsrfFailed
+    if door.name == "admin" and door.needs:
+        yield errors.Forbidden
+    if operation.query:
         yield errors.Invalid
     if operation.body:
-        yield from (errors.TooSlow, errors.TooLarge, errors.WrongMediaType)
+        yield from _OF_BODY
     if operation.key:
         yield errors.InvalidKey
     if "{" in path:
         yield errors.NotFound
-        yield from [errors.Conflict] if writes else []
-    if "/jobs/{" in path:
-        yield errors.JobNotFound
-        yield from [errors.JobAccessDenied] if door.name != "admin" else []
-    if "/executions/{" in path:
-        yield errors.ExecutionNotFound
-        yield from [errors.ExecutionAccessDenied] if door.name != "admin" else []
-    if path.endswith("/{job}/executions"):
-        yield from (errors.InvalidParams, errors.KeyReused, errors.JobNotTriggerable)
+    for noun, missing, denied in (
+        ("/jobs/{", errors.JobNotFound, errors.JobAccessDenied),
+        ("/executions/{", errors.ExecutionNotFound, errors.ExecutionAccessDenied),
+    ):
+        if noun in path:
+            yield from (missing,) if door.name == "admin" else (missing, denied)
