@@ -7,7 +7,7 @@ from functools import partial
 from oncegate.domain.errors import Invalid
 from oncegate.domain.executions import TriggerType
 from oncegate.domain.instants import seconds_until
-from oncegate.domain.jobs import firing
+from oncegate.domain.jobs import Firing, firing
 from oncegate.domain.principals import SCHEDULER
 from oncegate.ports.calendar import Calendar
 from oncegate.ports.store import Tx, urgent
@@ -15,6 +15,7 @@ from oncegate.usecases import jobs, lifecycle
 
 BATCH = 100
 MOST_PREVIEWED = 10_000
+MISSED = "Missed while no scheduler was running."
 
 
 def seconds_until_due(tx: Tx) -> float | None:
@@ -27,10 +28,14 @@ def fire_due(tx: Tx, calendar: Calendar) -> int:
     due = tx.jobs.take_due(BATCH)
     for job in due:
         slot = job.next_fire_at or tx.now
-        fate = firing(slot, tx.now, job.rules.misfire, partial(jobs.next_slot, job.rules, calendar))
+        after, reason = partial(jobs.next_slot, job.rules, calendar), MISSED
+        try:
+            fate = firing(slot, tx.now, job.rules.misfire, after)
+        except Invalid as error:  # its zone may be gone; that must not hold up the others
+            fate, reason = Firing(False, None), f"Its schedule has stopped. {error.detail}"
         execution = lifecycle.accept(tx, job, {}, TriggerType.SCHEDULED, SCHEDULER, slot)
         if not fate.runs:
-            execution = execution.skip("Missed while no scheduler was running.", tx.now)
+            execution = execution.skip(reason, tx.now)
         lifecycle.enter(tx, job, execution)
         tx.jobs.save(replace(job, next_fire_at=fate.next_fire_at, last_fired_at=slot))
     return len(due)

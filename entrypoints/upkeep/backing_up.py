@@ -1,6 +1,7 @@
 """Backing up a SQLite home that may be in use."""
 
 import os
+import shutil
 import tempfile
 from contextlib import closing, suppress
 from pathlib import Path
@@ -86,8 +87,8 @@ def _fill(
 
 def _copy_evidence(core: Core, target: Path) -> bool:
     """One lost file is no reason to go without a backup of all the rest."""
-    with target.open("xb") as copy, suppress(Unavailable):
-        copy.writelines(core.blobs.read(target.name))
+    with target.open("xb") as copy, suppress(Unavailable), core.blobs.open(target.name) as source:
+        shutil.copyfileobj(source, copy)
     if not (whole := digest(target) == target.name):
         target.unlink()
     return whole

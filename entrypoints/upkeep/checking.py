@@ -48,11 +48,10 @@ def _is_damaged(tx: Tx, revision: int) -> bool:
 
 def _evidence(core: Core, digests: Iterable[str]) -> Iterator[str]:
     for sha256 in digests:
-        digest = hashlib.sha256()
         try:
-            for chunk in core.blobs.read(sha256):
-                digest.update(chunk)
-        except Unavailable:
+            with core.blobs.open(sha256) as file:
+                digest = hashlib.sha256(file.read())
+        except (Unavailable, OSError):
             if core.store.read(_is_used, sha256):  # retention may have taken it meanwhile
                 yield f"The evidence file {sha256} is missing or cannot be read."
         else:
