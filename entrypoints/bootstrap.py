@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from functools import cached_property, partial
 from pathlib import Path
 
@@ -17,6 +17,7 @@ from oncegate.adapters.sql import migrations
 from oncegate.adapters.sql.database import Database
 from oncegate.domain.errors import Misconfigured
 from oncegate.domain.principals import Operator
+from oncegate.domain.secret import Secret
 from oncegate.domain.text import label
 from oncegate.entrypoints import home, settings
 from oncegate.entrypoints.logs import Log
@@ -58,6 +59,8 @@ class Core:
         self.policy = self.settings.policy
         self.operator = Operator(label(setup.tenant, "A tenant"), _system_user())
         self.log = Log()
+        self.stopping = False
+        """Set when the server shuts down, so that held requests answer now."""
         self.tally = Tally()
         self.calendar: Calendar = CronCalendar()
         self.keyring: Keyring = PepperKeyring(partial(home.peppers, self.home, self.settings))
@@ -126,6 +129,11 @@ class Core:
         from oncegate.adapters.runners import Runners
 
         return Runners(functions)
+
+    def self_signed(self, hosts: list[str], lifetime: timedelta) -> tuple[str, Secret]:
+        from oncegate.adapters.certificates import self_signed
+
+        return self_signed(hosts, self.now(), lifetime)
 
     def _limiter(self, capacity: int) -> Limiter:
         if self.settings.redis_url is not None:
