@@ -17,6 +17,7 @@ async def hold(
 ) -> T:
     """What *look* finds, once that is *enough*, the time is up or the caller has gone.
 
+    A server that is stopping holds nothing.
     *look* must check the credential again each time: it may have been ended meanwhile.
     """
     if not seconds:
@@ -36,6 +37,8 @@ async def hold(
     unsubscribe, gone = call.core.store.subscribe(wake), loop.create_task(watch_caller())
     try:
         while not enough(found := await look()) and (left := deadline - loop.time()) > 0:
+            if call.core.stopping:
+                break
             # However busy the store is, a held request looks no more often than this.
             await asyncio.sleep(min(SOONEST, left))
             with suppress(TimeoutError):
