@@ -1,9 +1,11 @@
 """How a command comes by its `Gate`, which is closed when the command ends."""
 
-import pkgutil
+import importlib
+import os
 import re
 import sys
 from dataclasses import dataclass
+from operator import attrgetter
 from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import unquote
@@ -15,7 +17,7 @@ from oncegate.domain.errors import Invalid, Misconfigured
 if TYPE_CHECKING:
     from oncegate.entrypoints.library.gate import Gate
 
-_PASSWORD = re.compile(r"://[^/@]*:.*@|password\s*=", re.IGNORECASE | re.DOTALL)
+_PASSWORD = re.compile(r"://[^/]*:.*@|password\s*=", re.IGNORECASE | re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -53,12 +55,57 @@ def create_gate(context: typer.Context) -> "Gate":
     return context.with_resource(Gate.create(place.home, place.tenant, database=place.database))
 
 
+def unopened_gate(context: typer.Context) -> "Gate":
+    """For what needs no home."""
+    from oncegate.entrypoints.bootstrap import Core, Setup
+    from oncegate.entrypoints.library.gate import Gate
+
+    place: Place = context.obj
+    core = Core(Setup(place.home, place.tenant, {"database": place.database}))
+    return context.with_resource(Gate(core))
+
+
 def import_gate(context: typer.Context, name: str) -> "Gate":
     """The gate that `MODULE:NAME` names, looked for first in the current folder."""
     from oncegate.entrypoints.library.gate import Gate
 
-    sys.path.insert(0, str(Path.cwd()))
-    gate = pkgutil.resolve_name(name)
+    if not re.fullmatch(r"\w+(\.\w+)*:\w+(\.\w+)*", name):
+        raise typer.BadParameter("write it like shop.main:gate.", param_hint="--app")
+    place: Place = context.obj
+    given = {option for option in ("home", "database", "tenant") if _was_typed(context, option)}
+    for option in given - {"tenant"}:  # for a module that leaves them to the environment
+        os.environ[f"ONCEGATE_{option.upper()}"] = str(getattr(place, option))
+    gate = _find(*name.split(":"))
     if not isinstance(gate, Gate):
-        raise Misconfigured(f"{name} is a {type(gate).__name__}, not a Gate.")
-    return context.with_resource(gate)
+        raise Misconfigured(f"{name} is not a Gate.")
+    context.with_resource(gate)
+    core = gate._core
+    agrees = {
+        "home": core.home.resolve() == place.home.expanduser().resolve(),
+        "database": core.setup.arguments.get("database") in (None, place.database),
+        "tenant": core.operator.tenant == place.tenant,
+    }
+    for option in sorted(given):
+        if not agrees[option]:
+            raise Misconfigured(f"{name} chooses its own {option}, so leave out --{option}.")
+    return gate
+
+
+def _find(module: str, attribute: str) -> object:
+    """A fault in the module's own code is left to show its traceback."""
+    sys.path.insert(0, str(Path.cwd()))
+    try:
+        loaded = importlib.import_module(module)
+    except ModuleNotFoundError as error:
+        if not f"{module}.".startswith(f"{error.name}."):
+            raise
+        raise Misconfigured(f"There is no module {module} here or among those installed.") from None
+    try:
+        return attrgetter(attribute)(loaded)
+    except AttributeError:
+        raise Misconfigured(f"The module {module} has nothing named {attribute}.") from None
+
+
+def _was_typed(context: typer.Context, option: str) -> bool:
+    source = context.find_root().get_parameter_source(option)
+    return source is not None and source.name == "COMMANDLINE"

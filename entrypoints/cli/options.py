@@ -17,6 +17,18 @@ Key = Annotated[
 Wait = Annotated[
     bool, typer.Option("--wait", help="Wait for the end, and exit with 3 unless it is SUCCESS.")
 ]
+Jobs = Annotated[
+    list[str] | None, typer.Option("--job", metavar="JOB", help="Grant a job. Repeatable.")
+]
+Groups = Annotated[
+    list[str] | None,
+    typer.Option("--group", metavar="GROUP", help="Grant every job of a group. Repeatable."),
+]
+OfJob = Annotated[str | None, typer.Option("--job", metavar="JOB", help="Only those of this job.")]
+Since = Annotated[
+    str | None,
+    typer.Option(metavar="TIME", help="From this time (UTC unless it says), or this long ago: 8h."),
+]
 
 
 def pairs(params: Iterable[str] | None) -> dict[str, str]:

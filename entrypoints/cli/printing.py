@@ -4,16 +4,23 @@ Nothing is cut or wrapped, whatever the terminal's width, so an id or a secret c
 """
 
 import json
+import re
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from pydantic import BaseModel
 
+NOTHING = "-"
+
+_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
+_LAYOUT = re.compile(r"([\r\n\t])")
+
 
 def note(text: str) -> None:
+    sys.stdout.flush()
     print(*map(plain, text.split("\n")), sep="\n", file=sys.stderr, flush=True)
 
 
@@ -23,13 +30,19 @@ def print_json(value: object) -> None:
     print(json.dumps(to_jsonable_python(value, by_alias=True), indent=2))
 
 
-def show(view: "BaseModel", as_json: bool) -> None:
+def show(view: "BaseModel", as_json: bool, *, but: Collection[str] = ()) -> None:
     """One object, a field on each line. Those that are empty are left out."""
     if as_json:
         return print_json(view)
-    fields = dict(view.model_dump(by_alias=False).items())
-    rows = [[name.replace("_", " "), cell(value)] for name, value in fields.items()]
-    return print_rows([row for row in rows if row[1] != "-"])
+    rows = []
+    for name, value in view.model_dump(by_alias=False, exclude=set(but)).items():
+        heading = name.replace("_", " ")
+        records = isinstance(value, list) and any(isinstance(item, dict) for item in value)
+        for text in map(cell, value if records else [value]):
+            if text != NOTHING:
+                rows.append([heading, text])
+                heading = ""
+    return print_rows(rows)
 
 
 def table(views: Sequence["BaseModel"], columns: Mapping[str, str], as_json: bool) -> None:
@@ -44,23 +57,34 @@ def print_rows(rows: Sequence[Sequence[str]]) -> None:
     from rich.cells import cell_len
 
     widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        padded = (text + " " * (n - cell_len(text)) for text, n in zip(row, widths, strict=True))
-        print("  ".join(padded).rstrip())
+    for *firsts, last in rows:
+        padded = (
+            text + " " * (n - cell_len(text)) for text, n in zip(firsts, widths, strict=False)
+        )
+        print(*padded, last, sep="  ")
+
+
+def print_output(text: str) -> None:
+    """What a job printed: exactly to a file or a pipe, and without its escapes to a terminal."""
+    if sys.stdout.isatty():
+        parts = _LAYOUT.split(_COLOUR.sub("", text))
+        text = "".join(part if _LAYOUT.fullmatch(part) else plain(part) for part in parts)
+    print(text, end="", flush=True)
 
 
 def cell(value: object) -> str:
     match value:
         case None | "":
-            return "-"
+            return NOTHING
         case bool():
             return "yes" if value else "no"
         case datetime():
             return value.isoformat(timespec="seconds").replace("+00:00", "Z")
         case list() | tuple():
-            return ", ".join(map(cell, value)) or "-"
+            return ", ".join(map(cell, value)) or NOTHING
         case dict():
-            return " ".join(f"{cell(key)}={cell(item)}" for key, item in value.items()) or "-"
+            pairs = (_pair(name, item) for name, item in value.items())
+            return " ".join(filter(None, pairs)) or NOTHING
     return plain(str(value))
 
 
@@ -69,3 +93,10 @@ def plain(text: str) -> str:
     if text.isprintable():
         return text
     return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
+
+
+def _pair(name: str, value: object) -> str | None:
+    if value in (None, "", [], {}):
+        return None
+    text = cell(value)
+    return f"{plain(name)}=({text})" if " " in text else f"{plain(name)}={text}"

@@ -6,38 +6,75 @@ from typing import Annotated
 import typer
 
 from oncegate.entrypoints.cli.gates import create_gate, import_gate, open_gate
-from oncegate.entrypoints.cli.printing import note
+from oncegate.entrypoints.cli.options import Json
+from oncegate.entrypoints.cli.printing import note, print_json
+
+LOOPBACK, PORT = "127.0.0.1", 8080
 
 App = Annotated[
     str | None,
     typer.Option(metavar="MODULE:GATE", help="Use your own Gate, with its Python jobs."),
 ]
-Port = Annotated[int, typer.Option(min=0, max=65535, metavar="N", help="0 picks a free one.")]
 
 
-def init(context: typer.Context) -> None:
-    """Make the home, its database and its keys. What exists is kept."""
-    note(f"The home {create_gate(context)._core.home} is ready.")
+def init(context: typer.Context, as_json: Json = False) -> None:
+    """Make the home, its database and its keys.
+
+    What exists is kept.
+    """
+    home = create_gate(context)._core.home
+    if as_json:
+        print_json({"home": home})
+    else:
+        note(f"The home {home} is ready.")
 
 
 def serve(
     context: typer.Context,
-    host: str = "127.0.0.1",
-    port: Port = 8080,
-    tls_cert: Path | None = None,
-    tls_key: Path | None = None,
-    no_worker: Annotated[bool, typer.Option("--no-worker")] = False,
+    host: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", show_default=LOOPBACK, help="Any but loopback needs TLS."),
+    ] = None,
+    port: Annotated[
+        int | None,
+        typer.Option(min=0, max=65535, metavar="N", show_default=str(PORT), help="0 picks one."),
+    ] = None,
+    socket: Annotated[
+        Path | None, typer.Option(metavar="PATH", help="Listen on a Unix socket instead.")
+    ] = None,
+    tls_cert: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="The certificate and its chain, as PEM.")
+    ] = None,
+    tls_key: Annotated[Path | None, typer.Option(metavar="FILE", help="Its key, as PEM.")] = None,
+    workers: Annotated[
+        int, typer.Option(min=1, metavar="N", help="Processes. More than one needs redis_url.")
+    ] = 1,
+    no_worker: Annotated[
+        bool, typer.Option("--no-worker", help="Leave running jobs to 'oncegate worker'.")
+    ] = False,
     app: App = None,
 ) -> None:
-    """Serve the three doors and the console, and run jobs."""
-    from oncegate.entrypoints import server
+    """Serve the API and the console, and run jobs."""
+    from oncegate.entrypoints.server import listeners, serving
 
-    gate = import_gate(context, app) if app else open_gate(context)
-    server.serve(gate, host, port, tls_cert, tls_key, worker=not no_worker)
+    if socket is not None and (host, port) != (None, None):
+        raise typer.BadParameter("it takes the place of --host and --port.", param_hint="--socket")
+    tls = listeners.tls_context(tls_cert, tls_key)
+    gate = open_gate(context) if app is None else import_gate(context, app)
+    serving.require_shared_limits(gate, workers)
+    if socket is None:
+        place = listeners.on_port(host or LOOPBACK, PORT if port is None else port, tls)
+    else:
+        place = listeners.on_path(socket, tls)
+    with place as listener:
+        serving.serve(gate, listener, processes=workers, worker=not no_worker)
 
 
 def worker(context: typer.Context, app: App = None) -> None:
-    """Schedule and run jobs, without serving HTTP."""
-    from oncegate.entrypoints import server
+    """Schedule and run jobs, without serving HTTP.
 
-    server.work(import_gate(context, app) if app else open_gate(context))
+    On SIGTERM or Ctrl-C it takes no more, and lets those that run end.
+    """
+    from oncegate.entrypoints.server.process import work
+
+    work(open_gate(context) if app is None else import_gate(context, app))

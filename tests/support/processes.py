@@ -5,7 +5,6 @@ Settings go in `env`, as in `env={"ONCEGATE_LEASE": "2s"}`. None is inherited.
 
 import json
 import os
-import socket
 import subprocess
 import sys
 import tempfile
@@ -98,12 +97,7 @@ def serve(home, *flags, port=None, **options):
     server = Process(home, "serve", "--port", port, *flags, **options)
     server.port = port
     server.url = f"{'https' if '--tls-cert' in flags else 'http'}://127.0.0.1:{port}"
-
-    def listening():
-        with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", port)) == 0
-
-    return server.wait_until(listening)
+    return server.wait_until(lambda: server.events("serving"))
 
 
 def worker(home, *flags, **options):

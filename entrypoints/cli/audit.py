@@ -1,0 +1,50 @@
+"""`audit`."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from oncegate.entrypoints.cli.gates import open_gate
+from oncegate.entrypoints.cli.options import Json, OfJob, Since
+from oncegate.entrypoints.cli.printing import NOTHING, cell, print_json, print_rows
+
+if TYPE_CHECKING:
+    from oncegate.entrypoints.views import AuditEvent
+
+commands = typer.Typer(help="See who changed and started what.", no_args_is_help=True)
+
+
+@commands.command("list")
+def list_(
+    context: typer.Context,
+    since: Since = None,
+    until: Annotated[
+        str | None, typer.Option(metavar="TIME", help="Up to this time, or this long ago.")
+    ] = None,
+    actor: Annotated[
+        str | None, typer.Option("--actor", metavar="ACTOR", help="As the list shows it.")
+    ] = None,
+    job: OfJob = None,
+    limit: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="At most this many.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """List the audit events, newest first."""
+    audit = open_gate(context).audit
+    events = audit.list(since=since, until=until, actor=actor, job=job, limit=limit)
+    if as_json:
+        print_json(events)
+    else:
+        print_rows([["TIME", "ACTION", "ACTOR", "TARGET", "ADDRESS", "CHANGE"], *map(_row, events)])
+
+
+def _row(event: "AuditEvent") -> list[str]:
+    before, after = event.before or {}, event.after or {}
+    changes = (
+        f"{name}: {cell(old)} -> {cell(after.get(name))}"
+        for name, old in before.items()
+        if old != after.get(name)
+    )
+    facts = event.time, event.action, event.actor, event.target, event.address
+    return [*map(cell, facts), "; ".join(changes) or NOTHING]

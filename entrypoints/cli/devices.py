@@ -1,0 +1,76 @@
+"""`devices`."""
+
+from typing import Annotated
+
+import typer
+
+from oncegate.entrypoints.cli.gates import open_gate
+from oncegate.entrypoints.cli.options import Groups, Jobs, Json
+from oncegate.entrypoints.cli.printing import note, show, table
+
+commands = typer.Typer(help="Issue and end the credentials of devices.", no_args_is_help=True)
+
+Id = Annotated[str, typer.Argument(metavar="ID", help="A device's id.")]
+
+COLUMNS = {
+    "ID": "id",
+    "NAME": "name",
+    "KIND": "kind",
+    "STATUS": "status",
+    "ENABLED": "enabled",
+    "BUYER": "username",
+    "LAST SEEN": "last_seen_at",
+    "JOBS": "jobs",
+    "GROUPS": "groups",
+}
+
+
+@commands.command()
+def issue(
+    context: typer.Context,
+    name: Annotated[str, typer.Argument(metavar="NAME", help="What people call it.")],
+    kind: Annotated[
+        str, typer.Option(metavar="direct|paired", help="A paired device also needs a buyer.")
+    ] = "direct",
+    jobs: Jobs = None,
+    groups: Groups = None,
+    as_json: Json = False,
+) -> None:
+    """Enrol a device, and print its secret this once."""
+    devices = open_gate(context).devices
+    show(devices.issue(name, kind=kind, jobs=jobs or (), groups=groups or ()), as_json)
+    if not as_json:
+        note("Keep the secret now: it cannot be shown again.")
+
+
+@commands.command("list")
+def list_(context: typer.Context, as_json: Json = False) -> None:
+    """List the devices."""
+    table(open_gate(context).devices.list(), COLUMNS, as_json)
+
+
+@commands.command()
+def enable(context: typer.Context, device_id: Id, as_json: Json = False) -> None:
+    """Let a disabled device in again."""
+    show(open_gate(context).devices.enable(device_id), as_json)
+
+
+@commands.command()
+def disable(context: typer.Context, device_id: Id, as_json: Json = False) -> None:
+    """Keep a device out until it is enabled."""
+    show(open_gate(context).devices.disable(device_id), as_json)
+
+
+@commands.command()
+def revoke(context: typer.Context, device_id: Id, as_json: Json = False) -> None:
+    """End a device for good.
+
+    The executions that it holds become LOST.
+    """
+    show(open_gate(context).devices.revoke(device_id), as_json)
+
+
+@commands.command()
+def unbind(context: typer.Context, device_id: Id, as_json: Json = False) -> None:
+    """Free a paired device for the next buyer."""
+    show(open_gate(context).devices.unbind(device_id), as_json)

@@ -1,0 +1,123 @@
+"""`executions`."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from oncegate.domain.errors import Unavailable
+from oncegate.domain.executions import Status
+from oncegate.entrypoints.cli import printing
+from oncegate.entrypoints.cli.gates import open_gate
+from oncegate.entrypoints.cli.options import Json, Key, OfJob, Since, Wait
+from oncegate.entrypoints.cli.printing import note, print_json, print_output, table
+
+if TYPE_CHECKING:
+    from oncegate.entrypoints.library.gate import Gate
+    from oncegate.entrypoints.views import ExecutionDetail
+
+commands = typer.Typer(help="Look at, cancel and repeat runs.", no_args_is_help=True)
+
+Id = Annotated[str, typer.Argument(metavar="ID", help="An execution's id.")]
+
+UNSUCCESSFUL, UNKNOWN = 3, 4
+PATIENCE = 3.0
+"""Seconds that an execution may lie untaken before the one who waits is told."""
+
+COLUMNS = {
+    "ID": "id",
+    "JOB": "job_name",
+    "STATUS": "status",
+    "TRIGGERED": "trigger_time",
+    "MS": "duration",
+    "ACTOR": "actor",
+}
+
+
+@commands.command("list")
+def list_(
+    context: typer.Context,
+    job: OfJob = None,
+    status: Annotated[
+        str | None, typer.Option("--status", metavar="STATUS", help=f"{', '.join(Status)}.")
+    ] = None,
+    since: Since = None,
+    limit: Annotated[int, typer.Option(min=1, metavar="N", help="At most this many.")] = 50,
+    as_json: Json = False,
+) -> None:
+    """List executions, newest first."""
+    found = open_gate(context).executions.list(job=job, status=status, since=since, limit=limit)
+    table(found, COLUMNS, as_json)
+
+
+@commands.command()
+def show(context: typer.Context, execution_id: Id, as_json: Json = False) -> None:
+    """Show an execution, with its history and output."""
+    _print(open_gate(context).executions.show(execution_id), as_json)
+
+
+@commands.command()
+def output(
+    context: typer.Context,
+    execution_id: Id,
+    follow: Annotated[bool, typer.Option("--follow", help="Go on until it ends.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Print what an execution has printed."""
+    executions = open_gate(context).executions
+    texts = executions.follow(execution_id) if follow else [executions.output(execution_id)]
+    if as_json:
+        print_json({"id": execution_id, "output": "".join(texts)})
+    else:
+        for text in texts:
+            print_output(text)
+
+
+@commands.command()
+def cancel(context: typer.Context, execution_id: Id, as_json: Json = False) -> None:
+    """End an execution that waits, or stop one that runs."""
+    _print(open_gate(context).executions.cancel(execution_id), as_json)
+
+
+@commands.command()
+def rerun(
+    context: typer.Context,
+    execution_id: Id,
+    key: Key = None,
+    wait: Wait = False,
+    as_json: Json = False,
+) -> None:
+    """Start the job again, with the same parameters."""
+    gate = open_gate(context)
+    report(gate, gate.executions.rerun(execution_id, key=key), wait, as_json)
+
+
+def report(gate: "Gate", execution: "ExecutionDetail", wait: bool, as_json: bool) -> None:
+    """Print an execution that was just started; with *wait*, as it ends."""
+    if wait:
+        try:
+            execution = _end_of(gate, execution.id)
+        except Unavailable:
+            note(f"The database failed, so how execution {execution.id} ends is not known.")
+            raise typer.Exit(UNKNOWN) from None
+        except KeyboardInterrupt:
+            note(f"No longer waiting; execution {execution.id} goes on.")
+            raise
+    _print(execution, as_json)
+    if wait and execution.status is not Status.SUCCESS:
+        raise typer.Exit(UNSUCCESSFUL)
+
+
+def _end_of(gate: "Gate", execution_id: str) -> "ExecutionDetail":
+    execution = gate.executions.wait(execution_id, timeout=PATIENCE)
+    if execution.status is Status.ACCEPTED and not execution.retry_count:
+        note(
+            f"Nothing has picked up execution {execution_id} yet; still waiting. "
+            "Is 'oncegate serve' or 'oncegate worker' running?"
+        )
+    return gate.executions.wait(execution_id)
+
+
+def _print(execution: "ExecutionDetail", as_json: bool) -> None:
+    printing.show(execution, as_json, but={"output"})
+    if execution.output and not as_json:
+        print_output("\n" + execution.output.removesuffix("\n") + "\n")

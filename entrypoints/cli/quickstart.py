@@ -1,0 +1,89 @@
+"""`quickstart`: from nothing to a job that one line of curl starts."""
+
+import secrets
+from contextlib import suppress
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from oncegate.domain.access import JOB_SCOPES
+from oncegate.domain.errors import NotFound
+from oncegate.domain.users import Role
+from oncegate.entrypoints.cli.gates import create_gate
+from oncegate.entrypoints.cli.printing import cell
+from oncegate.entrypoints.cli.running import LOOPBACK, PORT
+
+if TYPE_CHECKING:
+    from oncegate.entrypoints.library.gate import Gate
+
+ACCOUNT, JOB = "quickstart", "hello"
+
+EXAMPLE = f"""\
+# After a change, run: oncegate jobs apply THIS_FILE
+
+[jobs.{JOB}]
+description = "Says hello, and counts its runs"
+command = '''
+date >> hello.log
+echo "Hello, $ONCEGATE_PARAM_NAME! This is run number $(grep -c '' hello.log)."
+'''
+share_output = true
+
+[jobs.{JOB}.params.name]
+type = "string"
+default = "world"
+"""
+
+
+def quickstart(
+    context: typer.Context,
+    port: Annotated[int, typer.Option(min=0, max=65535, metavar="N", help="0 picks one.")] = PORT,
+) -> None:
+    """Set up an example, print a curl that starts it, and serve.
+
+    Each time it makes a new token and revokes its earlier ones. An admin is made only if there is
+    none.
+    """
+    from oncegate.entrypoints.server import listeners, serving
+
+    with listeners.on_port(LOOPBACK, port, None) as listener:
+        gate = create_gate(context)
+        file = gate._core.home / "quickstart.toml"
+        if not file.exists():
+            file.write_text(EXAMPLE, "utf-8")
+        gate.jobs.apply(file)
+        print(f"The job {JOB!r} is defined in {cell(file)}.\n")
+        print(f"Console   {listener.url}/tasks")
+        _first_admin(gate)
+        _print_curl(gate, listener.url)
+        serving.serve(gate, listener)
+
+
+def _first_admin(gate: "Gate") -> None:
+    if admins := [user.name for user in gate.users.list() if user.role is Role.ADMIN]:
+        print(f"User      {cell(admins[0])}")
+        print("Password  as before ('oncegate users set-password' sets another)")
+        return
+    tenant, password = gate._core.operator.tenant, secrets.token_urlsafe(18)
+    name = "admin" if tenant == "default" else f"{tenant}-admin"  # names are unique across tenants
+    gate.users.create(name, role=Role.ADMIN, password=password, can="tokens:*")
+    print(f"User      {name}")
+    print(f"Password  {password}  (shown this once)", flush=True)
+
+
+def _print_curl(gate: "Gate", url: str) -> None:
+    with suppress(NotFound):
+        gate.tokens.revoke_account(ACCOUNT)
+    token = gate.tokens.create(ACCOUNT, scopes=JOB_SCOPES, jobs=JOB, expires="7d").token
+    print(
+        f"""
+Paste this into another terminal, twice. The first starts the job (202). The second has the
+same key, so it starts nothing and shows the same run (200).
+
+curl -w '\\n' -X POST '{url}/openapi/v1/jobs/{JOB}/executions?wait=10' \\
+  -H 'Authorization: Bearer {token}' \\
+  -H 'Idempotency-Key: hello-{secrets.token_hex(4)}'
+
+Serving. Ctrl-C stops.""",
+        flush=True,
+    )

@@ -1,0 +1,178 @@
+"""`tokens`."""
+
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from typer.core import TyperCommand
+
+from oncegate.domain.access import Scope
+from oncegate.domain.tokens import KEY_ID, TokenStatus
+from oncegate.entrypoints.cli import prompts
+from oncegate.entrypoints.cli.gates import open_gate
+from oncegate.entrypoints.cli.options import Groups, Jobs, Json
+from oncegate.entrypoints.cli.printing import note, show, table
+
+if TYPE_CHECKING:
+    from oncegate.entrypoints.views import IssuedToken
+
+commands = typer.Typer(help="Issue and end the tokens of other systems.", no_args_is_help=True)
+
+KeyId = Annotated[str, typer.Argument(metavar="KEY_ID", help="As 'tokens list' shows it.")]
+AllowIps = Annotated[
+    list[str] | None,
+    typer.Option("--allow-ip", metavar="CIDR", help="Admit only these addresses. Repeatable."),
+]
+ReadLimit = Annotated[int | None, typer.Option(metavar="N", help="Reads a minute.")]
+TriggerLimit = Annotated[int | None, typer.Option(metavar="N", help="Triggers a minute.")]
+HostLimit = Annotated[
+    int | None, typer.Option(metavar="N", help="Requests a minute to a host's own routes.")
+]
+SCOPES = typer.Option(
+    "--scope", metavar="SCOPE", help=f"{', '.join(Scope)}, or one of your own. Repeatable."
+)
+EXPIRES = typer.Option(metavar="DURATION", help="How long it lasts from now, such as 30d.")
+
+COLUMNS = {
+    "KEY ID": "key_id",
+    "NAME": "name",
+    "STATUS": "status",
+    "EXPIRES": "expires_at",
+    "LAST USED": "last_used_at",
+    "SCOPES": "scopes",
+    "JOBS": "jobs",
+    "GROUPS": "groups",
+}
+
+
+class TakesKeyId(TyperCommand):
+    """One key id in 64 begins with a dash, and is no option."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        ctx.ignore_unknown_options = any(w.startswith("-") and KEY_ID.fullmatch(w) for w in args)
+        return super().parse_args(ctx, args)
+
+
+@commands.command()
+def create(
+    context: typer.Context,
+    name: Annotated[str, typer.Argument(metavar="NAME", help="The service account.")],
+    scopes: Annotated[list[str], SCOPES],
+    jobs: Jobs = None,
+    groups: Groups = None,
+    expires: Annotated[str, EXPIRES] = "90d",
+    allow_ips: AllowIps = None,
+    read_limit: ReadLimit = None,
+    trigger_limit: TriggerLimit = None,
+    host_limit: HostLimit = None,
+    as_json: Json = False,
+) -> None:
+    """Issue a token, and print it this once."""
+    issued = open_gate(context).tokens.create(
+        name,
+        scopes=scopes,
+        jobs=jobs or (),
+        groups=groups or (),
+        expires=expires,
+        allow_ips=allow_ips or (),
+        read_limit=read_limit,
+        trigger_limit=trigger_limit,
+        host_limit=host_limit,
+    )
+    _print_issued(issued, as_json)
+
+
+@commands.command("list")
+def list_(
+    context: typer.Context,
+    name: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="Only names that hold this.")
+    ] = None,
+    status: Annotated[
+        str | None, typer.Option("--status", metavar="STATUS", help=f"{', '.join(TokenStatus)}.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """List the tokens, newest first."""
+    table(open_gate(context).tokens.list(name=name, status=status), COLUMNS, as_json)
+
+
+@commands.command(cls=TakesKeyId)
+def update(
+    context: typer.Context,
+    key_id: KeyId,
+    scopes: Annotated[list[str] | None, SCOPES] = None,
+    jobs: Jobs = None,
+    groups: Groups = None,
+    expires: Annotated[str | None, EXPIRES] = None,
+    allow_ips: AllowIps = None,
+    any_ip: Annotated[bool, typer.Option("--any-ip", help="Clear the list of addresses.")] = False,
+    read_limit: ReadLimit = None,
+    trigger_limit: TriggerLimit = None,
+    host_limit: HostLimit = None,
+    as_json: Json = False,
+) -> None:
+    """Change what a token allows.
+
+    What is given is replaced, and the rest is kept. --job or --group replaces the whole grant.
+    """
+    if any_ip and allow_ips:
+        raise typer.BadParameter("it cannot go with --allow-ip.", param_hint="--any-ip")
+    token = open_gate(context).tokens.update(
+        key_id,
+        scopes=scopes,
+        jobs=jobs,
+        groups=groups,
+        expires=expires,
+        allow_ips=() if any_ip else allow_ips,
+        read_limit=read_limit,
+        trigger_limit=trigger_limit,
+        host_limit=host_limit,
+    )
+    show(token, as_json)
+
+
+@commands.command(cls=TakesKeyId)
+def rotate(
+    context: typer.Context,
+    key_id: KeyId,
+    overlap: Annotated[
+        str | None, typer.Option(metavar="DURATION", help="Let the old one work this much longer.")
+    ] = None,
+    expires: Annotated[str | None, EXPIRES] = None,
+    as_json: Json = False,
+) -> None:
+    """Replace a token with a new one on the same terms."""
+    issued = open_gate(context).tokens.rotate(key_id, overlap=overlap, expires=expires)
+    _print_issued(issued, as_json)
+
+
+@commands.command(cls=TakesKeyId)
+def revoke(
+    context: typer.Context,
+    key_id: Annotated[
+        str | None, typer.Argument(metavar="KEY_ID", help="As 'tokens list' shows it.")
+    ] = None,
+    token_stdin: Annotated[
+        bool, typer.Option("--token-stdin", help="Read the token itself from stdin.")
+    ] = False,
+    account: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Every token of this name.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """End a token for good, from its next request on."""
+    if (key_id is not None) + token_stdin + (account is not None) != 1:
+        context.fail("Give exactly one of KEY_ID, --token-stdin and --account.")
+    tokens = open_gate(context).tokens
+    if account is not None:
+        table(tokens.revoke_account(account), COLUMNS, as_json)
+    elif key_id is not None:
+        show(tokens.revoke(key_id), as_json)
+    else:
+        show(tokens.revoke_token(prompts.from_stdin("token")), as_json)
+
+
+def _print_issued(issued: "IssuedToken", as_json: bool) -> None:
+    show(issued, as_json)
+    if not as_json:
+        note("Keep the token now: it cannot be shown again.")

@@ -1,0 +1,106 @@
+"""Uvicorn's HTTP connection, with the limits that it lacks.
+
+Time is counted by the server, which calls `tick` once a second, so a request sets no timer.
+"""
+
+import os
+from typing import Any
+
+import httptools
+from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
+
+from oncegate.domain.errors import HeadersTooLarge, Invalid, OncegateError, TooSlow
+from oncegate.entrypoints.http.answers import refusal
+from oncegate.entrypoints.http.routes import stamp
+from oncegate.entrypoints.logs import Log
+
+MAX_HEAD = 64 * 1024
+HEAD_SECONDS = 10
+
+
+class Connection(HttpToolsProtocol):
+    def __init__(self, log: Log, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self._log = log
+        self._room = MAX_HEAD
+        """Bytes that may come before a head ends, or a body goes on. Trailers count too."""
+        self._ticks = 0
+        self._refused = False
+
+    def data_received(self, data: bytes) -> None:
+        self._unset_keepalive_if_required()
+        while data and not self._refused:
+            piece, data = data[: self._room], data[self._room :]
+            self._room -= len(piece)
+            try:
+                self.parser.feed_data(piece)
+            except httptools.HttpParserUpgrade as upgrade:
+                data = self._decline_upgrade() + piece[upgrade.args[0] :] + data
+            except httptools.HttpParserError:
+                self._refuse(Invalid("The request is not valid HTTP/1.1."))
+            else:
+                if not self._room:
+                    self._refuse(HeadersTooLarge())
+
+    def on_headers_complete(self) -> None:
+        self._room, self._ticks = MAX_HEAD, 0
+        if self.url.startswith(b"*") or self.parser.get_method() == b"CONNECT":
+            raise httptools.HttpParserInvalidURLError
+        if not self.parser.should_upgrade():
+            super().on_headers_complete()
+            # A proxy vets headers but may pass trailers on, so those must not join them.
+            self.headers = []
+
+    def on_body(self, body: bytes) -> None:
+        self._room = MAX_HEAD
+        super().on_body(body)
+
+    def tick(self) -> None:
+        """Hang up on a client that takes too long over a head, or over a body that no one reads."""
+        cycle = self.cycle
+        answering = cycle is not None and not (cycle.response_complete or cycle.disconnected)
+        if answering or self.transport.is_closing():
+            return
+        self._ticks += 1
+        if self._ticks > HEAD_SECONDS:
+            head_begun = self.scope is not (cycle.scope if cycle else None)
+            if head_begun and not self._refused:
+                self._refuse(TooSlow())
+            self.transport.close()
+
+    def shutdown(self) -> None:
+        super().shutdown()
+        if self.cycle is not None and self.cycle.disconnected:
+            self.transport.close()
+
+    def _decline_upgrade(self) -> bytes:
+        """The head again without its offer, for a new parser.
+
+        Java's client and `curl --http2` offer HTTP/2, and httptools then skips the body: a job
+        would start without its parameters.
+        """
+        version = self.parser.get_http_version().encode()
+        lines = [b"%s %s HTTP/%s" % (self.parser.get_method(), self.url, version)]
+        lines += [b"%s:%s" % header for header in self.headers if header[0] != b"upgrade"]
+        self.parser = httptools.HttpRequestParser(self)
+        return b"\r\n".join([*lines, b"", b""])
+
+    def _refuse(self, error: OncegateError) -> None:
+        self._refused, cycle = True, self.cycle
+        if cycle is not None and not cycle.response_complete:
+            if cycle.response_started or self.pipeline or not cycle.more_body:
+                cycle.keep_alive = False  # an earlier request has its answer, and is the last
+                return
+            cycle.disconnected, cycle.waiting_for_100_continue = True, False
+            cycle.message_event.set()
+        response, request_id = refusal(error), os.urandom(8).hex()
+        stamp(response, request_id)
+        headers = *self.server_state.default_headers, *response.raw_headers
+        head = b"".join(b"%s: %s\r\n" % header for header in (*headers, (b"connection", b"close")))
+        self.transport.write(STATUS_LINE[response.status_code] + head + b"\r\n" + response.body)
+        self._log.info("request", request=request_id, status=response.status_code, code=error.code)
+        # Closing on unread input sends a reset, which can overtake the answer. So input is dropped
+        # until the client hangs up, or `tick` does.
+        self.flow.resume_reading()
+        if self.transport.can_write_eof():
+            self.transport.write_eof()

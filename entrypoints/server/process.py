@@ -1,0 +1,79 @@
+"""The life of a process that serves or works: its log, its worker and its end."""
+
+import gc
+import logging
+import os
+import signal
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from oncegate.entrypoints import logs
+from oncegate.entrypoints.library.gate import Gate
+
+_LIBRARIES = "uvicorn", "asyncio", "passlib", "psycopg", "python_multipart", "sqlalchemy"
+
+
+class Stop:
+    """Whether it is time to drain. A second Ctrl-C does not wait for that."""
+
+    def __init__(self) -> None:
+        self._first_process, self._signalled = os.getpid(), False
+        for number in signal.SIGTERM, signal.SIGINT:
+            signal.signal(number, self._handle)
+
+    @property
+    def asked(self) -> bool:
+        """Also true in a child whose parent was killed: it would hold the port for ever."""
+        return self._signalled or self._first_process not in (os.getpid(), os.getppid())
+
+    def _handle(self, number: int, frame: object) -> None:
+        self._signalled = True
+        if number == signal.SIGINT:
+            signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
+class _Relay(logging.Handler):
+    """A library's message may quote a request, so only where it came from is logged."""
+
+    def __init__(self, log: logs.Log) -> None:
+        super().__init__(logging.WARNING)
+        self._log = log
+
+    def emit(self, record: logging.LogRecord) -> None:
+        place = f"{record.pathname}:{record.lineno}"
+        if record.exc_info and record.exc_info[1]:
+            self._log.failure("library", record.exc_info[1], place=place)
+        else:
+            self._log.warning("library", place=place)
+
+
+def log_to_stderr(log: logs.Log) -> None:
+    log.sink = logs.to_stderr
+    for logger in map(logging.getLogger, _LIBRARIES):
+        logger.handlers, logger.propagate = [_Relay(log)], False
+
+
+@contextmanager
+def running(gate: Gate, *, worker: bool) -> Iterator[None]:
+    log = gate._ready().log
+    started = gate._worker().start() if worker else None
+    gc.collect()
+    gc.freeze()  # what start-up made lives for ever, so no collection need walk it again
+    try:
+        yield
+    finally:
+        if started is not None:
+            log.info("draining")
+            started.stop()
+        gate.close()
+    log.info("stopped")
+
+
+def work(gate: Gate) -> None:
+    stop, log = Stop(), gate._core.log
+    log_to_stderr(log)
+    with running(gate, worker=True):
+        log.info("working", pid=os.getpid())
+        while not stop.asked:
+            time.sleep(0.2)
