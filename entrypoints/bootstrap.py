@@ -26,6 +26,7 @@ from oncegate.entrypoints.tally import Tally
 from oncegate.ports.blobs import Blobs
 from oncegate.ports.calendar import Calendar
 from oncegate.ports.courier import Courier
+from oncegate.ports.dispatcher import Dispatcher
 from oncegate.ports.keyring import Keyring
 from oncegate.ports.limiter import Limiter
 from oncegate.ports.passwords import Passwords
@@ -134,6 +135,23 @@ class Core:
         from oncegate.adapters.certificates import self_signed
 
         return self_signed(hosts, self.now(), lifetime)
+
+    @property
+    def broker_url(self) -> str:
+        if (url := self.settings.broker_url or self.settings.redis_url) is None:
+            raise Misconfigured("The Celery engine needs the setting 'redis_url' or 'broker_url'.")
+        return url.value
+
+    def dispatcher(self) -> Dispatcher:
+        with extra("celery", "The Celery engine"):
+            from oncegate.adapters.celery.dispatcher import CeleryDispatcher
+
+        return CeleryDispatcher(self.broker_url)
+
+    def warn_of_unshared_limits(self) -> None:
+        if "://" in self.settings.database.value and self.settings.redis_url is None:
+            advice = "Rate limits and login throttles count for each process; set 'redis_url'."
+            self.log.warning("limits_not_shared", advice=advice)
 
     def _limiter(self, capacity: int) -> Limiter:
         if self.settings.redis_url is not None:

@@ -85,6 +85,8 @@ class Settings(BaseModel):
     scopes: Annotated[tuple[Annotated[str, AfterValidator(_scope)], ...], Listed] = ()
     redis_url: Hidden | None = None
     engine: Engine = "embedded"
+    broker_url: Hidden | None = None
+    """Celery's. By default `redis_url`."""
 
     @property
     def policy(self) -> Policy:

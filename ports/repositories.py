@@ -157,6 +157,12 @@ class Queue(Protocol):
     def take_due(self, lanes: frozenset[str], limit: int, /) -> Sequence[Execution]:
         """Oldest first."""
 
+    def unsent_lanes(self, since: datetime, /) -> Sequence[str]:
+        """The workers' lanes with an execution that is due, and that has not been sent *since*."""
+
+    def mark_sent(self, lane: str, since: datetime, limit: int, /) -> Sequence[str]:
+        """Take the oldest of those, and note that they are sent now."""
+
     def any_for_device(self, tenant: str, grant: Grant, /) -> bool: ...
     def take_for_device(self, tenant: str, grant: Grant, /) -> Execution | None: ...
     def busy(self, job_id: int, /) -> bool:

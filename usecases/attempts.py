@@ -65,6 +65,14 @@ def check_in(
     return Reply(standing, [claimed for claimed in claims if claimed], tx.now)
 
 
+def claim(tx: Tx, holder: str, policy: Policy, execution_id: str, lanes: frozenset[str]) -> Reply:
+    """Claim the execution that a message names, unless the message is a repeat or out of date."""
+    named, claimed = tx.executions.lock(execution_id), None
+    if named is not None and named.lane in lanes and seconds_until(named.due_at, tx.now) == 0:
+        claimed = try_start(tx, holder, policy, named)
+    return Reply({}, [claimed] if claimed else [], tx.now)
+
+
 def try_start(tx: Tx, holder: str, policy: Policy, waiting: Execution) -> Claimed | None:
     """`start`, or else move it out of the way: one that cannot be read must not block the rest."""
     try:

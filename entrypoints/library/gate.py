@@ -26,7 +26,7 @@ from oncegate.entrypoints.library.testing import Sandbox, core_for, fresh_home
 from oncegate.entrypoints.library.tokens import Tokens
 from oncegate.entrypoints.library.users import Users
 from oncegate.entrypoints.views import ExecutionDetail
-from oncegate.entrypoints.worker import Worker
+from oncegate.entrypoints.worker import Worker, celery
 from oncegate.usecases import jobs, triggers
 
 if TYPE_CHECKING:
@@ -117,9 +117,10 @@ class Gate(Guarding):
     async def lifespan(self, app: object = None) -> AsyncIterator[None]:
         """Run the worker for as long as the application runs, and let it drain at the end."""
         await asyncio.to_thread(self._ready)
+        self._core.warn_of_unshared_limits()
         this = object()
         if self._runs_worker:
-            self._workers[this] = self._worker().start()
+            self._workers[this] = self._worker(serving=True).start()
         try:
             yield
         finally:
@@ -149,7 +150,11 @@ class Gate(Guarding):
             self._core, self._stored, self._runs_worker = real
             core.close()
             for lifespan in paused.keys() & self._workers.keys():
-                self._workers[lifespan] = self._worker().start()
+                self._workers[lifespan] = self._worker(serving=True).start()
+
+    def attach_celery(self, app: object) -> None:
+        """Let the workers of your own Celery *app* run this gate's executions."""
+        celery.attach(app, self._core, self._ready, self._functions)
 
     def close(self) -> None:
         """Let go of connections and threads. A later call takes them up again."""
@@ -161,8 +166,8 @@ class Gate(Guarding):
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _worker(self) -> Worker:
-        return Worker(self._ready(), self._functions)
+    def _worker(self, *, serving: bool = False) -> Worker:
+        return Worker(self._ready(), self._functions, serving=serving)
 
     async def _prepare(self) -> None:
         """`_ready`, for a request."""

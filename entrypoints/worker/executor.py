@@ -22,7 +22,15 @@ from oncegate.usecases import attempts
 TICK, IDLE = 0.05, 1.0
 
 
+def lanes_of(core: Core, functions: Mapping[str, object]) -> frozenset[str]:
+    tenant = core.operator.tenant
+    return frozenset({WORKER_LANE, *(function_lane(tenant, job) for job in functions)})
+
+
 class Executor:
+    seeks = True
+    """Whether it fills its free slots with whatever is due."""
+
     def __init__(self, core: Core, functions: Mapping[str, Callable[..., object]]) -> None:
         self._core, self._functions = core, functions
         self._name = f"{socket.gethostname()}:{os.getpid()}:{secrets.token_hex(2)}"
@@ -37,17 +45,17 @@ class Executor:
     def start(self) -> None:
         self._thread = spawn("executor", self.run)
 
-    def stop(self) -> None:
+    def stop(self, drain: float | None = None) -> None:
         self._draining = True
         self._wake.set()
-        self._thread.join(self._core.settings.drain.total_seconds())
+        self._thread.join(self._core.settings.drain.total_seconds() if drain is None else drain)
         for attempt in self._attempts:
             attempt.interrupt(Status.LOST, "Its worker shut down before it ended.")
         self._thread.join(GRACE + 2)
         self._stopped = True  # what is left cannot be stopped; its lease will run out
 
     def run(self, *, until_idle: bool = False) -> None:
-        unsubscribe = self._core.store.subscribe(self._wake.set)
+        unsubscribe = self._core.store.subscribe(self._wake.set) if self.seeks else lambda: None
         spawn("enforcer", self._enforce)
         try:
             while not self._stopped and (self._attempts or not self._draining):
@@ -78,9 +86,8 @@ class Executor:
         self._heed_cancellations(now)
         news = {attempt: item for attempt in self._attempts if (item := attempt.news(now))}
         running = len(self._attempts) - sum(item.outcome is not None for item in news.values())
-        free = 0 if self._draining else core.settings.concurrency - running
-        tenant = core.operator.tenant
-        lanes = frozenset({WORKER_LANE, *(function_lane(tenant, job) for job in self._functions)})
+        free = 0 if self._draining or not self.seeks else core.settings.concurrency - running
+        lanes = lanes_of(core, self._functions)
         if not news:
             pause = core.store.read(attempts.seconds_until_due, lanes) if free else None
             if pause != 0:

@@ -5,7 +5,7 @@ from datetime import datetime
 from functools import lru_cache
 from typing import Any
 
-from sqlalchemy import Select, false, select, true
+from sqlalchemy import Select, false, or_, select, true
 
 from oncegate.adapters.sql import statements as sql
 from oncegate.adapters.sql.repositories.executions import WHOLE, execution
@@ -25,6 +25,15 @@ _BUSY = Statement(_OPEN.where(c.queued == false()))
 _FIRST_QUEUED = Statement(_OPEN.where(c.queued == true()))
 _OVERDUE = Statement(select(c.id).where(c.lease_ends_at <= arg("now")).limit(sql.number("limit")))
 _HELD = Statement(select(c.id, c.cancelling).where(c.lease_ends_at > 0, c.holder == arg("holder")))
+_UNSENT = (
+    c.due_at <= arg("now"),
+    c.lane != _DEVICE,
+    # One that was sent before it fell due was sent for an earlier attempt.
+    or_(c.sent_at.is_(None), c.sent_at < c.due_at, c.sent_at <= arg("since")),
+)
+_UNSENT_LANES = Statement(select(c.lane).distinct().where(*_UNSENT))
+_OLDEST_UNSENT = select(c.id).where(*_UNSENT, c.lane == arg("lane")).order_by(c.due_at, c.seq)
+_TAKE_UNSENT = sql.locked(_OLDEST_UNSENT.limit(sql.number("limit")), executions, skip=True)
 
 
 class Queue(Repository):
@@ -34,6 +43,16 @@ class Queue(Repository):
     def take_due(self, lanes: frozenset[str], limit: int) -> Sequence[Execution]:
         rows = self.db.all(_for_workers(lanes)[1], now=to_millis(self.db.now), limit=limit)
         return [execution(row) for row in rows]
+
+    def unsent_lanes(self, since: datetime) -> Sequence[str]:
+        return self.db.column(_UNSENT_LANES, now=to_millis(self.db.now), since=to_millis(since))
+
+    def mark_sent(self, lane: str, since: datetime, limit: int) -> Sequence[str]:
+        now = to_millis(self.db.now)
+        ids = self.db.column(_TAKE_UNSENT, now=now, since=to_millis(since), lane=lane, limit=limit)
+        if ids:
+            self.db.run(Statement(executions.update().where(c.id.in_(ids)).values(sent_at=now)))
+        return ids
 
     def any_for_device(self, tenant: str, grant: Grant) -> bool:
         return self._first(_for_devices(tenant, grant)[0]) is not None

@@ -1,0 +1,52 @@
+"""Under the Celery engine: sending the ids of due executions, in place of running them."""
+
+import threading
+import time
+
+from oncegate.entrypoints.bootstrap import Core
+from oncegate.entrypoints.worker.threads import spawn
+from oncegate.usecases import relaying
+
+BUSY, IDLE, AFTER_FAILURE = 0.02, 0.5, 1.0
+
+
+class Relay:
+    def __init__(self, core: Core) -> None:
+        self._core = core
+        self._dispatcher = core.dispatcher()
+        self._wake, self._stopping = threading.Event(), threading.Event()
+        self._lanes: set[str] = set()
+        self._next_survey = 0.0
+
+    def start(self) -> None:
+        self._thread = spawn("relay", self._run)
+
+    def stop(self) -> None:
+        self._stopping.set()
+        self._wake.set()
+        self._thread.join(2)  # what is cut off is sent again
+
+    def _run(self) -> None:
+        unsubscribe = self._core.store.subscribe(self._wake.set)
+        while not self._stopping.wait(BUSY):
+            self._wake.clear()
+            try:
+                if not self._turn():
+                    self._wake.wait(IDLE)
+            except Exception as error:
+                self._core.log.failure("relay", error)
+                self._stopping.wait(AFTER_FAILURE)
+        unsubscribe()
+        self._dispatcher.close()
+
+    def _turn(self) -> bool:
+        """Say whether more may be waiting."""
+        store, policy, started = self._core.store, self._core.policy, time.monotonic()
+        if surveyed := started >= self._next_survey:
+            self._lanes.update(store.read(relaying.lanes, policy))
+            # It reads the whole backlog, so it gets a fifth of the time at most.
+            self._next_survey = started + 5 * min(time.monotonic() - started, 1)
+        self._lanes = {
+            lane for lane in self._lanes if relaying.top_up(store, self._dispatcher, policy, lane)
+        }
+        return bool(self._lanes) or not surveyed
