@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from oncegate.entrypoints.cli.gates import Place
+from oncegate.entrypoints.cli.gates import Place, refuse_password
 from oncegate.entrypoints.cli.options import Json
 from oncegate.entrypoints.cli.printing import cell, note, plain, print_json
 
@@ -85,6 +85,33 @@ def restore(
             print(f"Now LOST: execution {execution_id}")
     for warning in done.warnings:
         note(warning)
+
+
+@commands.command()
+def copy(
+    context: typer.Context,
+    url: Annotated[str, typer.Argument(help="An empty PostgreSQL database; set PGPASSWORD.")],
+    as_json: Json = False,
+) -> None:
+    """Copy everything into PostgreSQL. Stop every server and worker first."""
+    refuse_password(url)
+    told = 0
+
+    def tell(done: int, total: int) -> None:
+        nonlocal told
+        if (tenths := 10 * done // total) > told:
+            told = tenths
+            note(f"Copied {done} of {total} rows{'; checking them' if done == total else ''}.")
+
+    copied = _db(context).copy(url, progress=tell)
+    if as_json:
+        print_json(copied)
+    else:
+        print(f"All {sum(copied.rows.values())} rows are in PostgreSQL, and match.")
+    note(
+        "Keep the source stopped. Start every node with the new 'database', the same pepper and "
+        "the same evidence folder."
+    )
 
 
 def _db(context: typer.Context) -> "Db":

@@ -1,11 +1,14 @@
 """`gate.db`. It concerns the whole database, whatever the gate's tenant."""
 
 import os
+from collections.abc import Callable
 from pathlib import Path
 
 from oncegate.adapters.sql import migrations
+from oncegate.domain.errors import Invalid
 from oncegate.entrypoints.library.part import Part
 from oncegate.entrypoints.upkeep import backing_up, checking, restoring
+from oncegate.entrypoints.views.copy import Copy
 from oncegate.entrypoints.views.upkeep import Backup, Checkup, DatabaseStatus, Restoration
 
 
@@ -41,3 +44,16 @@ class Db(Part):
     def restore(self, path: str | os.PathLike[str]) -> Restoration:
         """Put a backup in the database's place, keeping the old one beside it."""
         return restoring.restore(self._core(), Path(path).expanduser().absolute())
+
+    def copy(self, url: str, *, progress: Callable[[int, int], None] | None = None) -> Copy:
+        """Copy everything into an empty PostgreSQL database, and check the result.
+
+        Stop all that uses this database first. *progress* is told the rows done, and their total.
+        """
+        core, url = self._core(), url.strip()
+        if "://" not in url:
+            raise Invalid("The target must be a postgresql:// URL.")
+        target = core.database_at(url)  # first, because it says so if the extra is missing
+        from oncegate.adapters.sql.copy import copy
+
+        return Copy(rows=dict(copy(core.store, target, progress or (lambda done, total: None))))
