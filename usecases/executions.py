@@ -106,17 +106,24 @@ def page(
 @urgent
 def cancel(tx: Tx, caller: Staff, execution_id: str) -> Execution:
     doors.confirm_staff(tx, caller)
-    return _cancel(tx, caller, find(tx.executions.lock, caller, execution_id))
+    return _cancel(tx, caller, _lock_to_cancel(tx, caller, execution_id))
 
 
 def cancel_own(tx: Tx, caller: ServicePrincipal, execution_id: str) -> Progress:
     caller = doors.confirm_service(tx, caller)
     caller.require(Scope.JOBS_TRIGGER)
-    execution = find(tx.executions.lock, caller, execution_id)
+    execution = _lock_to_cancel(tx, caller, execution_id)
     require_granted(caller, execution)
     if execution.actor != caller.actor:
         raise ExecutionAccessDenied
     return _cancel(tx, caller, execution)
+
+
+def _lock_to_cancel(tx: Tx, caller: Principal, execution_id: str) -> Execution:
+    """Whoever lets a queued execution go has locked its job first, so this must do the same."""
+    if (seen := find(tx.executions.get, caller, execution_id)).queued:
+        tx.jobs.hold(seen.job_id)
+    return find(tx.executions.lock, caller, execution_id)
 
 
 def _cancel(tx: Tx, caller: Principal, old: Execution) -> Execution:

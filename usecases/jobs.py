@@ -48,8 +48,8 @@ def plan(
         kept = {definition.name for definition in definitions}
         changes += [
             Change(job.name, "pruned")
-            for job in tx.jobs.page(caller.tenant, None, EVERYTHING).records
-            if job.source == source and job.name not in kept
+            for job in _defined_by(tx, caller.tenant, source)
+            if job.name not in kept
         ]
     return changes
 
@@ -63,9 +63,11 @@ def apply(
     prune: bool,
 ) -> list[Change]:
     named = {definition.name: definition for definition in definitions}
-    stored = filter(None, (tx.jobs.get(caller.tenant, name) for name in named))
-    for job_id in sorted(job.id for job in stored):
-        tx.jobs.hold(job_id)
+    stored = [tx.jobs.get(caller.tenant, name) for name in named]
+    if prune:
+        stored += _defined_by(tx, caller.tenant, source)
+    # A job that another makes from here on is not held. Adding it then fails, and this runs again.
+    held = {job.name: job for job in map(tx.jobs.lock, sorted({job.id for job in stored if job}))}
     changes = plan(tx, caller, calendar, source, definitions, prune)
     for change in changes:
         if change.action == "unchanged":
@@ -75,7 +77,7 @@ def apply(
             tx.jobs.save(replace(old, pruned=True, next_fire_at=None))
             _record(tx, caller, "job.prune", old, _facts(old), None)
         else:
-            _define(tx, caller, calendar, source, named[change.name], change)
+            _define(tx, caller, calendar, source, held.get(change.name), named[change.name], change)
     return changes
 
 
@@ -151,6 +153,10 @@ def next_slot(rules: Rules, calendar: Calendar, after: datetime) -> datetime | N
     return rules.at if rules.at is not None and rules.at > after else None
 
 
+def _defined_by(tx: Tx, tenant: str, source: str) -> list[Job]:
+    return [job for job in tx.jobs.page(tenant, None, EVERYTHING).records if job.source == source]
+
+
 def _change(tx: Tx, tenant: str, calendar: Calendar, source: str, new: Definition) -> Change:
     job, rules = tx.jobs.get(tenant, new.name), new.rules
     if job is not None and job.pruned:
@@ -172,9 +178,15 @@ def _change(tx: Tx, tenant: str, calendar: Calendar, source: str, new: Definitio
 
 
 def _define(
-    tx: Tx, caller: Operator, calendar: Calendar, source: str, new: Definition, change: Change
+    tx: Tx,
+    caller: Operator,
+    calendar: Calendar,
+    source: str,
+    old: Job | None,
+    new: Definition,
+    change: Change,
 ) -> None:
-    tenant, old = caller.tenant, tx.jobs.get(caller.tenant, new.name)
+    tenant = caller.tenant
     job = Job(0, tenant, new.name, source, secrets.randbits(63), new.lane(tenant), new.rules)
     if old is None:
         job = tx.jobs.add(_rescheduled(job, calendar, tx.now), new)

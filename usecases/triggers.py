@@ -7,7 +7,7 @@ from oncegate.domain.access import Scope
 from oncegate.domain.errors import InvalidKey, JobNotFound, JobNotTriggerable
 from oncegate.domain.executions import Progress, TriggerType
 from oncegate.domain.idempotency import Order, Receipt, optional_key
-from oncegate.domain.jobs import Job
+from oncegate.domain.jobs import Job, Overlap
 from oncegate.domain.params import from_texts
 from oncegate.domain.policy import Policy
 from oncegate.domain.principals import Principal, ServicePrincipal, Staff, key_owner
@@ -26,7 +26,10 @@ def trigger(tx: Tx, caller: ServicePrincipal, policy: Policy, order: Order) -> T
     if order.key is None:
         raise InvalidKey
     facts = {"job": job.name, "keyId": caller.key_id}
-    return _once(tx, caller, policy, job, order, TriggerType.OPEN_API, facts)
+    triggered = _once(tx, caller, policy, job, order, TriggerType.OPEN_API, facts)
+    if job.rules.overlap is not Overlap.ALLOW:
+        doors.confirm_service(tx, caller)  # it may have waited for the job's lock
+    return triggered
 
 
 def granted_job(tx: Tx, caller: ServicePrincipal, job: str | int) -> Job:

@@ -1,0 +1,237 @@
+"""What every store must do. Each test runs on SQLite and on PostgreSQL."""
+
+import asyncio
+import threading
+from contextlib import suppress
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+
+import pytest
+from sqlalchemy import text
+
+from oncegate.adapters.sql import schema
+from oncegate.domain.errors import Conflict, Unavailable
+from oncegate.domain.executions import Status
+from oncegate.domain.paging import EVERYTHING, Paging
+from oncegate.entrypoints.bootstrap import Core
+from oncegate.ports.repositories import AuditFilter, ExecutionFilter
+from tests.support.races import at_once
+from tests.support.stage import Stage, definition
+from tests.support.waiting import eventually
+
+
+@pytest.fixture
+def stage(core):
+    return Stage(core)
+
+
+@pytest.fixture
+def elsewhere(core):
+    """The same database, as another process has it."""
+    other = Core(core.setup).open()
+    yield Stage(other)
+    other.close()
+
+
+def added(store):
+    return store.read(lambda tx: tx.peppers.known())[1:]
+
+
+def add(tx, *names, then=None):
+    for name in names:
+        tx.peppers.add(name)
+    if then:
+        raise then
+    return names
+
+
+@pytest.mark.parametrize("error", [Conflict("No."), KeyError("a bug")], ids=["refusal", "bug"])
+def test_a_body_that_raises_leaves_nothing(core, error):
+    with pytest.raises(type(error)):
+        core.store.write(add, "a", "b", then=error)
+    assert core.store.write(add, "c") == ("c",)
+    assert added(core.store) == ["c"]
+
+
+def test_a_broken_unique_key_undoes_the_whole_body_and_names_no_value(core):
+    with pytest.raises(Unavailable) as raised:
+        core.store.write(add, "first", "s3cret", "s3cret")
+    assert "s3cret" not in str(raised.value)
+    assert added(core.store) == []
+
+
+def test_a_write_is_seen_only_once_it_has_committed(core, elsewhere):
+    def add_and_look(tx):
+        add(tx, "a")
+        return added(elsewhere.core.store)
+
+    assert core.store.write(add_and_look) == []
+    assert added(elsewhere.core.store) == ["a"]
+
+
+def test_async_writes_fail_alone(core):
+    async def main():
+        store = core.store
+        writes = [store.write_async(add, str(n), then=n % 2 and Conflict()) for n in range(40)]
+        results = await asyncio.gather(*writes, return_exceptions=True)
+        assert [isinstance(each, Conflict) for each in results] == [False, True] * 20
+        return [
+            await read(lambda tx: tx.peppers.known()) for read in (store.read_async, store.peek)
+        ]
+
+    for seen in asyncio.run(main()):
+        assert sorted(map(int, seen[1:])) == list(range(0, 40, 2))
+
+
+def test_closing_finishes_what_waits_and_a_later_call_opens_again(core):
+    for name in "abcdefgh":
+        core.store.write_later(add, name)
+    core.store.close()
+    assert sorted(added(core.store)) == list("abcdefgh")
+
+
+def test_a_write_inside_a_write_is_a_bug(core):
+    with pytest.raises(RuntimeError):
+        core.store.write(lambda tx: core.store.write(add, "a"))
+
+
+def test_a_lock_loses_no_update(stage, elsewhere):
+    stage.user("ada")
+
+    def count(tx):
+        user = tx.users.lock("ada")
+        tx.users.save(replace(user, generation=user.generation + 1))
+
+    before = stage.read(lambda tx: tx.users.named("ada")).generation
+    at_once(*[lambda on=on: on.write(count) for on in (stage, elsewhere) * 8])
+    assert stage.read(lambda tx: tx.users.named("ada")).generation == before + 16
+
+
+def test_time_is_the_clocks_or_else_real_to_the_millisecond(core, clock):
+    assert core.store.write(lambda tx: tx.now) == core.store.read(lambda tx: tx.now) == clock.now
+    real = Core(replace(core.setup, clock=None))
+    for run in (real.store.read, real.store.write):
+        before = datetime.now(UTC) - timedelta(milliseconds=1)
+        now = run(lambda tx: tx.now)
+        assert before <= now <= datetime.now(UTC)
+        assert now.microsecond % 1000 == 0
+    real.close()
+
+
+@pytest.mark.parametrize(
+    ("table", "change", "constraint"),
+    [
+        ("tokens", "key_id = 'short'", "ck_tokens_key_id"),
+        ("users", "role = 'root', permissions = ''", "ck_users_role"),
+        ("users", "role = 'buyer'", "ck_users_permissions"),
+        ("devices", "status = 'REVOKED'", "ck_devices_status"),
+        ("devices", "revoked_at = 1", "ck_devices_status"),
+        ("devices", "user_id = (SELECT id FROM users)", "ck_devices_binding"),
+        ("jobs", "enabled = false, next_fire_at = 1", "ck_jobs_fires"),
+        ("executions", "ended_at = 1", "ck_executions_status"),
+        ("executions", "lease_ends_at = 1", "ck_executions_lease"),
+        ("executions", "due_at = NULL", "ck_executions_waiting"),
+        ("executions", "scheduled_for = seq", "ck_executions_slot"),
+        ("executions", "fingerprint = NULL", "ck_executions_receipt"),
+        ("executions", "key_digest = fingerprint", "(?i)unique"),
+        ("executions", "trigger_type = 'SCHEDULED', scheduled_for = 1", "(?i)unique"),
+    ],
+)
+def test_the_database_itself_holds_the_rules(stage, table, change, constraint):
+    stage.job()
+    stage.token()
+    stage.user(can=["tokens:read"])
+    stage.device()
+    stage.run(key="key-0001")
+    stage.run(key="key-0002")
+    with stage.core.store.exclusive() as connection:
+        with pytest.raises(Exception, match=constraint):
+            connection.execute(text(f"UPDATE {table} SET {change}"))
+        connection.rollback()
+
+
+def test_a_row_cannot_refer_to_nothing(stage):
+    stage.job()
+    orphan = replace(stage.stored(stage.run()), id="another", job_id=999)
+    with pytest.raises(Unavailable):
+        stage.write(lambda tx: tx.executions.add(orphan))
+
+
+def test_removing_an_execution_takes_its_output_along(stage):
+    stage.job()
+    execution = stage.finish(stage.running(), printed=b"\x00\xff binary")
+    assert stage.read(lambda tx: tx.output.since(execution.id, 0))[0].data == b"\x00\xff binary"
+    stage.write(lambda tx: tx.executions.remove([execution.id]))
+    assert stage.read(lambda tx: tx.output.since(execution.id, 0)) == []
+
+
+def test_pages_cover_a_list_once_and_count_it(stage):
+    stage.job()
+    newest_first = [stage.run().id for _ in range(7)][::-1]
+
+    def page(*paging, tenant="default", **where):
+        found = stage.read(
+            lambda tx: tx.executions.page(tenant, ExecutionFilter(**where), Paging(*paging))
+        )
+        return [each.id for each in found.records], found.total
+
+    assert [page(n, 3) for n in (1, 2, 3, 4)] == [
+        (newest_first[start : start + 3], 7) for start in (0, 3, 6, 9)
+    ]
+    assert page(1, 2, 5) == (newest_first[:2], 5)
+    assert page(2**31 - 1, 2**31 - 1) == ([], 7)
+    assert page(tenant="other") == page(status=Status.SUCCESS) == ([], 0)
+
+
+def test_a_search_takes_wildcards_as_text(stage):
+    for name in ("100%", "100x", "a_b", "AxB", "c\\d"):
+        stage.token(name)
+
+    def search(words):
+        found = stage.read(lambda tx: tx.tokens.page("default", words, None, EVERYTHING))
+        return sorted(token.account for token in found.records)
+
+    assert list(map(search, ["%", "_", "axb", "\\"])) == [["100%"], ["a_b"], ["AxB"], ["c\\d"]]
+
+
+def test_a_nul_in_a_lookup_finds_nothing(stage):
+    stage.job()
+    stage.user("ada")
+    assert stage.read(lambda tx: tx.users.named("ada\0")) is None
+    assert stage.write(lambda tx: tx.executions.lock("\0")) is None
+    assert stage.read(lambda tx: tx.jobs.get("default", "report\0")) is None
+    where = AuditFilter(actors=["olive\0"])
+    assert stage.read(lambda tx: tx.audit.page("default", where, Paging(2, 5))).total == 0
+
+
+def test_subscribers_hear_of_another_process_until_they_leave(stage, elsewhere):
+    elsewhere.apply(definition())
+    seen, stayed = [], threading.Event()
+    leave = stage.core.store.subscribe(lambda: seen.append(len(stage.executions())))
+    eventually(lambda: seen)
+    elsewhere.run()
+    eventually(lambda: 1 in seen)
+    stage.core.store.subscribe(stayed.set)
+    leave()
+    elsewhere.run()
+    assert stayed.wait(30)
+    stayed.clear()
+    elsewhere.run()
+    assert stayed.wait(30)
+    assert 3 not in seen
+
+
+def test_a_snapshot_neither_changes_nor_writes(core):
+    with core.store.snapshot() as connection:
+        before = connection.execute(schema.peppers.select()).all()
+        core.store.write(add, "a")
+        assert connection.execute(schema.peppers.select()).all() == before
+    with pytest.raises(Unavailable), core.store.snapshot() as connection:
+        connection.execute(schema.peppers.delete())
+
+
+def test_maintenance_is_all_or_nothing(core):
+    with suppress(KeyError), core.store.exclusive() as connection:
+        connection.execute(text("DROP TABLE peppers"))
+        raise KeyError
+    assert core.store.write(add, "a") == ("a",)

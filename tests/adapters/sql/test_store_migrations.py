@@ -1,0 +1,108 @@
+"""Migrations, on SQLite and on PostgreSQL."""
+
+import pytest
+from sqlalchemy import inspect, text
+
+from oncegate.adapters.sql import migrations
+from oncegate.adapters.sql.schema import metadata
+from oncegate.domain.errors import Conflict, Misconfigured
+from oncegate.entrypoints.bootstrap import Core, Setup
+from tests.support.races import at_once
+from tests.support.stage import Stage
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def blank(request, tmp_path):
+    """Makes cores, each on a database with no tables."""
+    cores = []
+
+    def blank(like=None):
+        if like is not None:
+            setup = like.setup
+        else:
+            on_postgres = request.param == "postgres"
+            url = request.getfixturevalue("postgres").empty() if on_postgres else None
+            setup = Setup(tmp_path / str(len(cores)), arguments={"database": url}, environ={})
+            setup.home.mkdir()
+        cores.append(core := Core(setup))
+        core.store.create()
+        return core
+
+    yield blank
+    for core in cores:
+        core.close()
+
+
+def change(core, step):
+    with core.store.exclusive() as connection:
+        step(connection)
+
+
+def shape(core):
+    """All that the database says of its tables."""
+    with core.store.snapshot() as connection:
+        look = inspect(connection)
+        parts = (
+            look.get_columns,
+            lambda table: [look.get_pk_constraint(table)],
+            look.get_foreign_keys,
+            look.get_unique_constraints,
+            look.get_check_constraints,
+            look.get_indexes,
+        )
+        return {
+            table: [sorted(map(spelt, part(table))) for part in parts]
+            for table in set(look.get_table_names()) - {"oncegate_version"}
+        }
+
+
+def spelt(item):
+    options = {name: str(value) for name, value in item.get("dialect_options", {}).items()}
+    return repr(item | {"dialect_options": options})
+
+
+def test_migrated_equals_fresh(blank):
+    migrated, fresh = blank(), blank()
+    change(migrated, migrations.upgrade)
+    change(fresh, metadata.create_all)
+    assert shape(migrated) == shape(fresh)
+    assert shape(fresh).keys() == metadata.tables.keys()
+
+
+def test_up_down_and_up_again(blank):
+    core = blank().create()
+    whole = shape(core)
+    for _ in migrations.REVISIONS:
+        change(core, migrations.downgrade)
+    assert shape(core) == {}
+    with pytest.raises(Misconfigured, match="db upgrade"):
+        core.open()
+    change(core, migrations.upgrade)
+    assert shape(core.open()) == whole
+
+
+def test_going_back_drops_no_data(blank):
+    core = blank().create()
+    Stage(core).user("ada")
+    whole = shape(core)
+    with pytest.raises(Conflict, match="would drop the data"):
+        change(core, lambda connection: migrations.migrate(connection, "downgrade", "base"))
+    assert shape(core.open()) == whole
+    assert core.store.read(lambda tx: tx.users.named("ada"))
+
+
+def test_a_newer_database_is_refused_untouched(blank):
+    core = blank().create()
+    change(core, lambda db: db.execute(text("UPDATE oncegate_version SET version_num = '9999'")))
+    whole = shape(core)
+    for attempt in (core.open, core.create, lambda: change(core, migrations.downgrade)):
+        with pytest.raises(Misconfigured, match="9999, newer"):
+            attempt()
+    assert shape(core) == whole
+
+
+def test_several_nodes_may_create_at_once(blank):
+    first = blank()
+    cores = [first, blank(first), blank(first)]
+    assert at_once(*[core.create for core in cores]) == cores
+    assert len(first.store.read(lambda tx: tx.peppers.known())) == 1
