@@ -1,21 +1,21 @@
 """Turning a template into a response, and the two pages that the admin door itself shows."""
 
-from functools import cache
-from typing import TYPE_CHECKING
-
 from starlette.responses import HTMLResponse, Response
 
 from oncegate.domain.errors import OncegateError
-from oncegate.entrypoints.http.answers import detail_of, headers_of, status_of
+from oncegate.entrypoints.http.answers import headers_of, status_of
 from oncegate.entrypoints.http.call import Call
+from oncegate.entrypoints.http.console import languages, sentences
+from oncegate.entrypoints.http.console.links import Links
+from oncegate.entrypoints.http.console.templating import environment
 
-if TYPE_CHECKING:
-    from jinja2 import Environment
-
-POLICY = (
-    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
-    "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
-)
+HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
+        "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+    ),
+    "Referrer-Policy": "same-origin",
+}
 
 
 def login_page(
@@ -28,16 +28,23 @@ def error_page(call: Call, error: OncegateError) -> Response:
     return render(call, "error.html", error)
 
 
-def render(call: Call, template: str, error: OncegateError | None, **values: object) -> Response:
-    page = _environment().get_template(template)
-    html = page.render(root=call.root, refusal=error and detail_of(error), **values)
-    headers = {"Content-Security-Policy": POLICY} | (headers_of(error) if error else {})
-    return HTMLResponse(html, status_of(error) if error else 200, headers)
-
-
-@cache
-def _environment() -> "Environment":
-    from jinja2 import Environment, PackageLoader, StrictUndefined
-
-    loader = PackageLoader("oncegate.entrypoints.http.console")
-    return Environment(loader=loader, autoescape=True, undefined=StrictUndefined)
+def render(
+    call: Call, template: str, error: OncegateError | None = None, /, **values: object
+) -> Response:
+    """With an *error*, the page says what was refused, and has that refusal's status."""
+    language, status = languages.wanted(call), status_of(error) if error else 200
+    html = (
+        environment(language)
+        .get_template(template)
+        .render(
+            values,
+            links=Links(call),
+            now=call.core.now(),
+            http_status=status,
+            refusal=sentences.refusal(error, language) if error else None,
+            in_words=lambda schedule: call.core.calendar.describe(schedule, language),
+        )
+    )
+    response = HTMLResponse(html, status, HEADERS | (headers_of(error) if error else {}))
+    languages.remember(call, response)
+    return response

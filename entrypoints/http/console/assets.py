@@ -1,0 +1,40 @@
+"""The style sheet, the script and the icon. They are open to all, as the login page needs them."""
+
+import hashlib
+from functools import cache
+from importlib.resources import files
+
+from starlette.responses import Response
+
+from oncegate.domain.errors import NotFound
+from oncegate.entrypoints.http.call import Call
+from oncegate.entrypoints.http.doors import OPEN
+from oncegate.entrypoints.http.routes import Routes
+
+MEDIA_TYPES = {
+    "console.css": "text/css",
+    "console.js": "text/javascript",
+    "icon.svg": "image/svg+xml",
+}
+
+routes = Routes()
+
+
+@routes.get("/tasks/static/{name}", OPEN)
+async def asset(call: Call, caller: None) -> Response:
+    if (name := call.path("name")) not in MEDIA_TYPES:
+        raise NotFound("There is no such file.")
+    # During an upgrade an old server may be asked for a new version, and must not be believed.
+    current = call.request.query_params.get("v") == version(name)
+    caching = "public, max-age=31536000, immutable" if current else "no-cache"
+    return Response(_content(name), 200, {"Cache-Control": caching}, MEDIA_TYPES[name])
+
+
+@cache
+def version(name: str) -> str:
+    return hashlib.sha256(_content(name)).hexdigest()[:12]
+
+
+@cache
+def _content(name: str) -> bytes:
+    return files(__package__).joinpath("static", name).read_bytes()

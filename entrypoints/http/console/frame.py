@@ -1,0 +1,66 @@
+"""What the pages of a signed-in admin share."""
+
+import secrets
+
+from pydantic import ConfigDict, Field
+from starlette.datastructures import ImmutableMultiDict
+from starlette.responses import RedirectResponse, Response
+
+from oncegate.domain.errors import Conflict, Invalid, NotFound, OncegateError
+from oncegate.domain.paging import Paging
+from oncegate.domain.principals import AdminPrincipal
+from oncegate.entrypoints.http.admin_door import csrf_token
+from oncegate.entrypoints.http.call import Call
+from oncegate.entrypoints.http.console.links import Links
+from oncegate.entrypoints.http.console.pages import render
+from oncegate.entrypoints.http.inputs import Query
+
+# With these, no page costs more because the lists behind it have grown.
+PAGE_SIZE, LAST_PAGE, COUNTED, OFFERED = 25, 1000, 1000, 100
+
+MISTAKES = (Invalid, Conflict, NotFound)
+"""The refusals that are shown beside the form, which keeps what was typed."""
+
+Fields = ImmutableMultiDict[str, str]
+BLANK = Fields()
+
+
+class ListQuery(Query):
+    model_config = ConfigDict(str_strip_whitespace=True)
+
+    page: int = Field(1, ge=1, le=LAST_PAGE)
+
+    @property
+    def paging(self) -> Paging:
+        # One more than is shown, to tell "1,000" from "1,000+".
+        return Paging(self.page, PAGE_SIZE, COUNTED + 1)
+
+
+def show(
+    call: Call,
+    caller: AdminPrincipal,
+    template: str,
+    error: OncegateError | None = None,
+    /,
+    **values: object,
+) -> Response:
+    return render(
+        call,
+        template,
+        error,
+        admin=caller,  # to Jinja, "caller" means something else
+        csrf_token=csrf_token(call),
+        done=call.request.query_params.get("done"),
+        counted=COUNTED,
+        last_page=LAST_PAGE,
+        **values,
+    )
+
+
+def go_to(call: Call, *segments: str, **query: object) -> Response:
+    return RedirectResponse(Links(call).page(*segments, **query), 303)
+
+
+def form_key() -> str:
+    """An idempotency key for one showing of a form: however often that is sent, it acts once."""
+    return secrets.token_urlsafe(24)

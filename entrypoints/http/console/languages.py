@@ -1,0 +1,49 @@
+"""Which language a viewer reads, and its catalogue."""
+
+import gettext
+import io
+import re
+from functools import cache
+from importlib.resources import files
+
+from starlette.responses import Response
+
+from oncegate.entrypoints.http.call import Call
+
+ENGLISH, CHINESE = "en", "zh_CN"
+COOKIE = "oncegate_language"
+
+_YEAR = 365 * 24 * 3600
+_BY_TAG = {"en": ENGLISH, "zh": CHINESE}
+_RANGE = re.compile(r"\s*(en|zh)(?:-[\w-]+)?\s*(?:;\s*q=([01](?:\.[0-9]*)?))?\s*")
+
+
+def wanted(call: Call) -> str:
+    """The switch on this request, or else the last one, or else the browser's preference."""
+    for chosen in call.request.query_params.get("lang"), call.request.cookies.get(COOKIE):
+        if chosen in (ENGLISH, CHINESE):
+            return chosen
+    ranges = ",".join(call.headers(b"accept-language")).lower().split(",")
+    offers = [(float(each[2] or 1), each[1]) for each in map(_RANGE.fullmatch, ranges) if each]
+    quality, tag = max(offers, key=lambda offer: offer[0], default=(0, ""))
+    return _BY_TAG[tag] if quality else ENGLISH
+
+
+def remember(call: Call, response: Response) -> None:
+    if (chosen := call.request.query_params.get("lang")) in (ENGLISH, CHINESE):
+        path = call.root or "/"
+        response.set_cookie(COOKIE, chosen, _YEAR, path=path, secure=call.secure, httponly=True)
+
+
+@cache
+def translations(language: str) -> gettext.NullTranslations:
+    """The .po file is compiled in memory, so there is no binary to keep in step with it."""
+    if language == ENGLISH:
+        return gettext.NullTranslations()
+    from babel.messages import mofile, pofile
+
+    compiled = io.BytesIO()
+    with files(__package__).joinpath("locales", f"{language}.po").open("rb") as source:
+        mofile.write_mo(compiled, pofile.read_po(source))
+    compiled.seek(0)
+    return gettext.GNUTranslations(compiled)

@@ -1,0 +1,37 @@
+"""Every address that a page or a redirect names. All of them stay below the mount point."""
+
+from dataclasses import dataclass
+from urllib.parse import quote, urlencode
+
+from oncegate.entrypoints.http.call import Call
+from oncegate.entrypoints.http.console import assets
+
+
+@dataclass(frozen=True)
+class Links:
+    call: Call
+
+    def to(self, *segments: str, **query: object) -> str:
+        """A path from the root of the gate. A query value that is None or empty is left out."""
+        path = "".join(f"/{quote(segment, safe='')}" for segment in segments)
+        return self.call.root + path + _query(query)
+
+    def page(self, *segments: str, **query: object) -> str:
+        return self.to("tasks", *segments, **query)
+
+    def asset(self, name: str) -> str:
+        return self.page("static", name, v=assets.version(name))
+
+    def here(self, **changes: object) -> str:
+        """This page again, with its filters, but for *changes*."""
+        request = self.call.request
+        if request.method == "POST":  # a form's target need not be a page
+            return self.page(**changes)
+        path = request.scope["path"].removeprefix(request.scope.get("root_path", "").rstrip("/"))
+        kept = {**request.query_params, "lang": None, "done": None}
+        return self.call.root + quote(path) + _query(kept | changes)
+
+
+def _query(values: dict[str, object]) -> str:
+    given = {name: value for name, value in values.items() if value not in (None, "")}
+    return f"?{urlencode(given)}" if given else ""

@@ -1,0 +1,173 @@
+// Comforts on top of pages that work as plain links and forms.
+
+const all = (selector, root = document) => [...root.querySelectorAll(selector)];
+
+// Times, in the viewer's zone. "Ago" counts from the server's clock, as the viewer's may be wrong.
+
+const language = document.documentElement.lang;
+const locale = navigator.languages.find((tag) => tag.startsWith(language)) ?? language;
+const skew = Date.parse(document.querySelector("main").dataset.now) - Date.now();
+const relative = new Intl.RelativeTimeFormat(locale);
+const clock = { month: "short", day: "numeric", hour: "2-digit", minute: "2-digit", second: "2-digit", hourCycle: "h23" };
+const thisYear = new Intl.DateTimeFormat(locale, clock);
+const anyYear = new Intl.DateTimeFormat(locale, { ...clock, year: "numeric" });
+const whole = new Intl.DateTimeFormat(locale, { dateStyle: "full", timeStyle: "long" });
+const UNITS = { day: 86400, hour: 3600, minute: 60, second: 1 };
+
+function fromNow(date) {
+  const seconds = (date - Date.now() - skew) / 1000;
+  const unit = Object.keys(UNITS).find((each) => Math.abs(seconds) >= UNITS[each]) ?? "second";
+  return relative.format(Math.round(seconds / UNITS[unit]), unit);
+}
+
+function showTimes() {
+  for (const time of all("time")) {
+    const date = new Date(time.dateTime);
+    const format = date.getFullYear() === new Date().getFullYear() ? thisYear : anyYear;
+    const text = time.dataset.style === "ago" ? fromNow(date) : format.format(date);
+    if (time.textContent !== text) time.textContent = text;
+    time.title = whole.format(date);
+  }
+}
+
+function offerZone() {
+  const field = document.querySelector("input[data-zone]");
+  if (!field) return;
+  field.value = whole.resolvedOptions().timeZone;
+  for (const label of all("small[data-zone]")) label.textContent = field.value;
+}
+
+// Live pages. The page is fetched again, and each part marked data-live that changed is swapped.
+
+const MOST_OUTPUT = 2 ** 21;
+const stateOf = (part) => part.dataset.state ?? part.innerHTML;
+const shown = new Map(all("[data-live]").map((part) => [part.id, stateOf(part)]));
+const output = document.getElementById("output");
+
+async function follow(source) {
+  let { poll, every } = source.dataset;
+  for (;;) {
+    await new Promise((resolve) => setTimeout(resolve, every * 1000));
+    if (document.hidden) continue;
+    // The server keeps only the head and the tail of a flood, and so must the page.
+    const afresh = output?.textContent.length > MOST_OUTPUT;
+    let page;
+    try {
+      const answer = await fetch(afresh ? poll.split("?")[0] : poll);
+      if (answer.redirected) return location.replace(location.href.split("#")[0]); // signed out
+      if (answer.status >= 500) continue;
+      page = new DOMParser().parseFromString(await answer.text(), "text/html");
+    } catch {
+      continue; // the server may be restarting
+    }
+    const next = page.querySelector("[data-poll]");
+    if (!next) return;
+    ({ poll, every } = next.dataset);
+    if (output) print(page.getElementById("output").textContent, afresh);
+    all("[data-live]", page).forEach(swap);
+    document.title = page.title;
+    showTimes();
+  }
+}
+
+function swap(fresh) {
+  if (shown.get(fresh.id) === stateOf(fresh)) return;
+  shown.set(fresh.id, stateOf(fresh));
+  const part = document.getElementById(fresh.id);
+  const focused = part.contains(document.activeElement) && document.activeElement.getAttribute("href");
+  part.replaceChildren(...fresh.childNodes);
+  all("a", part).find((link) => link.getAttribute("href") === focused)?.focus({ preventScroll: true });
+}
+
+function print(text, afresh) {
+  const pane = output.parentElement;
+  const atEnd = pane.scrollHeight - pane.scrollTop - pane.clientHeight < 24;
+  if (afresh) output.replaceChildren();
+  if (text) output.append(text);
+  if (atEnd) pane.scrollTop = pane.scrollHeight;
+}
+
+// The usage guide follows its fields. What is typed stays one word to the shell.
+
+const quoted = (text) => (/^[\w@%+=:,./-]+$/.test(text) ? text : `'${text.replaceAll("'", `'"'"'`)}'`);
+
+function rewrite(guide) {
+  const { address, job, execution } = Object.fromEntries(all("[name]", guide).map((field) => [field.name, field]));
+  const paths = {
+    "curl-trigger": () => job.value,
+    "curl-execution": (path) => path.replace(execution.placeholder, (blank) => encodeURIComponent(execution.value.trim()) || blank),
+  };
+  for (const url of all("[data-path]", guide)) {
+    const path = paths[url.parentElement.id]?.(url.dataset.path) ?? url.dataset.path;
+    url.textContent = quoted(address.value.trim().replace(/\/+$/, "") + path);
+  }
+  if (job) guide.querySelector("[data-json]").textContent = quoted(job.selectedOptions[0].dataset.body);
+}
+
+async function copy(button) {
+  const source = document.getElementById(button.dataset.copy);
+  try {
+    await navigator.clipboard.writeText(source.textContent);
+  } catch {
+    return getSelection().selectAllChildren(source); // ready for the viewer to copy
+  }
+  const label = button.querySelector("span");
+  button.dataset.label ??= label.textContent;
+  label.textContent = button.dataset.copied;
+  setTimeout(() => (label.textContent = button.dataset.label), 2000);
+}
+
+// A new token. Its history entry becomes the list, and it leaves the page when the viewer does.
+
+function showOnce(dialog) {
+  const after = dialog.dataset.once;
+  history.replaceState(null, "", after);
+  dialog.removeAttribute("open");
+  dialog.showModal();
+  dialog.querySelector("[data-copy]").focus();
+  dialog.addEventListener("close", () => location.replace(after));
+  addEventListener("pagehide", () => dialog.remove());
+}
+
+// Every failed login gets the very same page, so it is the tab that carries the name over.
+
+function keepName() {
+  const name = sessionStorage.getItem("oncegate.name");
+  sessionStorage.removeItem("oncegate.name");
+  const field = document.querySelector("[data-kept]");
+  field?.form.addEventListener("submit", () => sessionStorage.setItem("oncegate.name", field.value));
+  if (!field || !name) return;
+  field.value = name;
+  field.form.elements.password.focus();
+}
+
+// A second click would drop the answer to the first, which may be the only sight of a token.
+const sent = new WeakSet();
+addEventListener("submit", (event) => {
+  const form = event.target;
+  if (form.method !== "post") return;
+  if (sent.has(form)) return event.preventDefault();
+  sent.add(form);
+  setTimeout(() => sent.delete(form), 10000);
+});
+
+addEventListener("click", ({ target }) => {
+  const button = target.closest("button");
+  if (button?.dataset.copy) copy(button);
+  if (button?.hasAttribute("commandfor") && !("commandForElement" in button)) {
+    const dialog = document.getElementById(button.getAttribute("commandfor"));
+    dialog.open ? dialog.close() : dialog.showModal();
+  }
+});
+
+// A page that Back restores from memory may have outlived its session, and its forms' keys.
+addEventListener("pageshow", ({ persisted }) => persisted && location.reload());
+
+showTimes();
+setInterval(showTimes, 30000);
+offerZone();
+all("[data-once]").forEach(showOnce);
+all("[data-guide]").forEach((guide) => guide.addEventListener("input", () => rewrite(guide)));
+all("[data-poll]").forEach(follow);
+output?.parentElement.scrollTo(0, output.parentElement.scrollHeight);
+keepName();

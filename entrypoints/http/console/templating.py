@@ -1,0 +1,43 @@
+"""The Jinja environment. It is made at the first page view: a server may never have one."""
+
+import json
+import re
+import shlex
+from functools import cache, partial
+from typing import TYPE_CHECKING
+
+from oncegate.domain import durations, instants, params
+from oncegate.entrypoints.http.console import languages, sentences
+
+if TYPE_CHECKING:
+    from jinja2 import Environment
+
+_TERMINAL_CODE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+
+
+@cache
+def environment(language: str) -> "Environment":
+    from jinja2 import Environment, PackageLoader, StrictUndefined
+
+    made = Environment(
+        loader=PackageLoader(__package__),
+        autoescape=True,
+        undefined=StrictUndefined,
+        extensions=["jinja2.ext.i18n"],
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    catalogue = languages.translations(language)
+    made.install_gettext_translations(catalogue, newstyle=True)  # type: ignore[attr-defined]
+    made.globals["language"] = language
+    made.filters |= {
+        "as_json": partial(json.dumps, ensure_ascii=False),
+        "as_typed": params.to_text,
+        "sentence": partial(sentences.translated, language=language),
+        "shell": shlex.quote,
+        "spelt": durations.spell,
+        "stamp": instants.stamp,
+        "without_terminal_codes": partial(_TERMINAL_CODE.sub, ""),
+    }
+    return made
