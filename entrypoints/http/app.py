@@ -25,6 +25,7 @@ from oncegate.entrypoints.http import (
 )
 from oncegate.entrypoints.http.answers import envelope
 from oncegate.entrypoints.http.call import Call
+from oncegate.entrypoints.http.console import site
 from oncegate.entrypoints.http.doors import OPEN
 from oncegate.entrypoints.http.routes import Endpoint, Operation, Prepare
 
@@ -49,6 +50,7 @@ OPERATIONS: list[Operation[Any]] = [
     *login.routes,
     *health.routes,
     *metrics.routes,
+    *site.routes,
     Operation("GET", "/openapi.json", OPEN, describe),
 ]
 
