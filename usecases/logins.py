@@ -11,7 +11,7 @@ from ipaddress import IPv6Network
 
 from oncegate.domain import audit, sessions
 from oncegate.domain.access import address
-from oncegate.domain.devices import ACCESS_LIFETIME, AccessToken, Device, DeviceKind
+from oncegate.domain.devices import ACCESS_LIFETIME, AccessToken, DeviceKind
 from oncegate.domain.errors import InvalidCredentials
 from oncegate.domain.executions import UUID
 from oncegate.domain.principals import AdminPrincipal, DevicePrincipal, Origin
@@ -96,9 +96,9 @@ def buyer(
     store: Store, passwords: Passwords, attempt: Attempt, password: Secret, handset: Handset
 ) -> Login:
     """Sign in a buyer and a paired device together. The first to do so binds the device."""
-    user, device = store.read(_pair, attempt, handset)
+    user, generation = store.read(_pair, attempt, handset) or (None, 0)
     user = _proven(passwords, user, password)
-    login = store.write(_grant_access, user, device, handset, attempt.origin)
+    login = store.write(_grant_access, user, generation, handset, attempt.origin)
     attempt.succeed()
     return login
 
@@ -147,20 +147,18 @@ def _candidate(tx: Tx, attempt: Attempt, role: Role) -> User | None:
     return user if user and user.acts_as(role, user.generation) else None
 
 
-def _pair(tx: Tx, attempt: Attempt, handset: Handset) -> tuple[User | None, Device | None]:
-    """Without its device a buyer is no one, so that not even timing confirms the password."""
+def _pair(tx: Tx, attempt: Attempt, handset: Handset) -> tuple[User, int] | None:
+    """The buyer and the device's generation, if the two may go together.
+
+    It is settled before bcrypt, so that not even timing confirms a password without the device.
+    """
     user = _candidate(tx, attempt, Role.BUYER)
     device = tx.devices.get(handset.device_id) if UUID.fullmatch(handset.device_id) else None
-    return (user, device) if user and _fits(device, user, handset) else (None, None)
-
-
-def _fits(device: Device | None, user: User, handset: Handset) -> bool:
-    return (
-        device is not None
-        and device.opens_with(DeviceKind.PAIRED, handset.secret.sha256)
-        and device.tenant == user.tenant
-        and device.user_id in (None, user.id)
-    )
+    if device is None or not device.opens_with(DeviceKind.PAIRED, handset.secret.sha256):
+        return None
+    if user is None or user.tenant != device.tenant or device.user_id not in (None, user.id):
+        return None
+    return user, device.generation
 
 
 def _proven(passwords: Passwords, user: User | None, password: Secret) -> User:
@@ -189,11 +187,9 @@ def _open_session(tx: Tx, seen: User, origin: Origin) -> Login:
     return login
 
 
-def _grant_access(
-    tx: Tx, seen_user: User, seen: Device | None, handset: Handset, origin: Origin
-) -> Login:
-    old, user = tx.devices.lock(handset.device_id), _confirm(tx, seen_user)
-    if old is None or seen is None or old.generation != seen.generation or not old.usable:
+def _grant_access(tx: Tx, seen: User, generation: int, handset: Handset, origin: Origin) -> Login:
+    old, user = tx.devices.lock(handset.device_id), _confirm(tx, seen)
+    if old is None or old.generation != generation or not old.usable:
         raise InvalidCredentials
     device = replace(
         old.bind(user.id),

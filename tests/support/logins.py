@@ -1,5 +1,7 @@
 """Signing in, with any httpx-like client."""
 
+import threading
+
 PASSWORD = "correct horse battery"
 
 
@@ -44,3 +46,19 @@ def buyer_headers(client, issued, name="bea", *, root=""):
     answer = post_buyer_login(client, issued, name, root=root)
     assert answer.status_code == 200, answer.text
     return {"Authorization": f"Bearer {answer.json()['data']['accessToken']}"}
+
+
+class WatchedPasswords:
+    """Real bcrypt that counts its checks, and runs `meanwhile` in the middle of each."""
+
+    def __init__(self, real):
+        self.hash, self.is_common, self._verify = real.hash, real.is_common, real.verify
+        self.verified, self.meanwhile = 0, lambda: None
+
+    def verify(self, password, stored):
+        self.verified += 1
+        self.meanwhile()
+        return self._verify(password, stored)
+
+    def hold_until(self, count):
+        self.meanwhile = threading.Barrier(count, timeout=60).wait

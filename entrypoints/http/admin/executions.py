@@ -19,7 +19,11 @@ from oncegate.entrypoints.views.doors import Output
 from oncegate.usecases import executions, triggers
 
 EXECUTIONS = API + "/executions"
-STARTED = {202: ExecutionDetail, 200: ExecutionDetail}
+STARTS = {
+    "key": "optional",
+    "answers": {202: ExecutionDetail, 200: ExecutionDetail},
+    "headers": {"Location": "Where the execution is shown."},
+}
 
 routes = Routes()
 
@@ -37,9 +41,7 @@ class OutputQuery(WaitQuery):
     """As the last answer gave it."""
 
 
-@routes.post(
-    API + "/jobs/{job}/executions", api(), body=TriggerBody, key="optional", answers=STARTED
-)
+@routes.post(API + "/jobs/{job}/executions", api(), body=TriggerBody, **STARTS)
 async def start_job(call: Call, caller: AdminPrincipal) -> Response:
     """Start a job. A key that this admin has used before answers 200 with what it started."""
     core, key = call.core, optional_key(idempotency_key(call))
@@ -86,7 +88,7 @@ async def cancel_execution(call: Call, caller: AdminPrincipal) -> Response:
     return answer(await _detail(call, caller, execution.id))
 
 
-@routes.post(EXECUTIONS + "/{id}/rerun", api(), key="optional", answers=STARTED)
+@routes.post(EXECUTIONS + "/{id}/rerun", api(), **STARTS)
 async def rerun_execution(call: Call, caller: AdminPrincipal) -> Response:
     """Start the job as it is now, with the parameters of an earlier execution."""
     core, key = call.core, idempotency_key(call)
