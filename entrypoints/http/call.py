@@ -5,7 +5,7 @@ import os
 from collections.abc import AsyncIterator
 from functools import lru_cache
 from typing import TypeVar
-from urllib.parse import quote
+from urllib.parse import quote, urlsplit
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import from_json
@@ -47,6 +47,9 @@ class Call:
     @property
     def root(self) -> str:
         """The path at which the gate is mounted, ready to go in front of a link."""
+        # A proxy that strips a prefix tells the application nothing, so `public_url` does.
+        if (public := self.core.settings.public_url) and (prefix := urlsplit(public).path):
+            return quote(prefix, safe="/%")
         return quote(self.request.scope.get("root_path", "").rstrip("/"))
 
     def require_tls(self) -> None:
