@@ -1,0 +1,57 @@
+from datetime import timedelta
+
+import pytest
+
+from oncegate.domain.audit import AuditEvent
+from oncegate.domain.paging import EVERYTHING
+from oncegate.usecases import audit
+
+
+def search(stage, since=None, until=None, actor=None, job=None, by=None):
+    found = stage.read(audit.page, by or stage.operator, since, until, actor, job, EVERYTHING)
+    return found.records
+
+
+def test_an_event_says_who_did_what_when_and_from_where(stage, clock):
+    job = stage.job()
+    stage.switch(False, by=stage.admin())
+    change = {"enabled": True}, {"enabled": False}
+    what = "job.disable", "admin:ada", "report", job.id
+    assert search(stage)[0] == AuditEvent(
+        "default", clock.now, *what, "192.0.2.7", "request-1", *change
+    )
+    assert search(stage.abroad) == []
+
+
+def test_the_log_is_newest_first_and_can_be_narrowed(stage, clock):
+    stage.job()
+    service, admin = stage.service("ada"), stage.admin("ada")
+    clock.advance("1h")
+    stage.trigger(service)
+    stage.run(by=admin)
+    clock.advance("1h")
+    stage.apply(prune=True)
+    for narrowed, actors in [
+        ({"since": clock.now}, ["olive"]),
+        (
+            {"since": clock.now - timedelta(hours=1), "until": clock.now},
+            ["admin:ada", "service:ada"],
+        ),
+        ({"actor": "ada"}, ["admin:ada", "service:ada"]),
+        ({"actor": "service:ada"}, ["service:ada"]),
+        ({"job": "report"}, ["olive", "admin:ada", "service:ada", "olive"]),
+    ]:
+        assert [event.actor for event in search(stage, **narrowed)] == actors
+
+
+@pytest.mark.parametrize(("can", "shown"), [(["tokens:read"], True), (["tokens:create"], False)])
+def test_the_log_is_no_way_around_the_permission_to_read_tokens(stage, can, shown):
+    admin = stage.admin(can=can)
+    stage.revoke(stage.token().token.key_id)
+    revoked, _, user = search(stage, by=admin)
+    assert (revoked.action, bool(revoked.before), bool(revoked.after)) == (
+        "token.revoke",
+        shown,
+        shown,
+    )
+    assert user.after["role"] == "admin"

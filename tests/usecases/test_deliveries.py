@@ -1,0 +1,136 @@
+import json
+import re
+from datetime import timedelta
+from functools import partial
+
+import pytest
+
+from oncegate.domain.deliveries import DeliveryStatus
+from oncegate.domain.executions import Outcome, Status
+from oncegate.domain.jobs import Ending, Overlap, Webhook
+from oncegate.domain.secret import Secret
+from oncegate.usecases import deliveries
+from tests.support.races import at_once
+
+HOOK = Webhook(Secret("https://hooks.invalid/path?key=private"), "HOOK_SECRET")
+
+
+class Scripted:
+    """A courier whose receiver always answers alike."""
+
+    def __init__(self, error=None):
+        self.error, self.sent = error, []
+
+    def send(self, webhook, event_id, payload):
+        self.sent.append((webhook, event_id, payload))
+        return self.error
+
+
+@pytest.fixture
+def ended(stage):
+    stage.job(notify=[HOOK])
+    return stage.finish(stage.running())
+
+
+@pytest.fixture
+def take(stage):
+    return partial(stage.write, deliveries.take_due, 10)
+
+
+def test_the_event_tells_no_more_than_the_service_door(stage, clock):
+    job = stage.job(notify=[HOOK], group="ops")
+    stage.run()
+    clock.advance("1s")
+    [running] = stage.claim()
+    clock.advance("2s")
+    stage.tell(running, Outcome(Status.FAILED, "private", 3), printed=b"private")
+    [delivery] = stage.detail(running).deliveries
+    assert re.fullmatch("msg_[0-9a-f]{32}", delivery.id)
+    assert (delivery.origin, delivery.status) == ("https://hooks.invalid", DeliveryStatus.PENDING)
+    assert json.loads(delivery.payload) == {
+        "type": "execution.failure",
+        "timestamp": "2027-01-04T08:00:03Z",
+        "data": {
+            "id": running.id,
+            "jobId": job.id,
+            "jobName": "report",
+            "jobGroup": "ops",
+            "triggerType": "MANUAL",
+            "status": "FAILED",
+            "triggerTime": "2027-01-04T08:00:00Z",
+            "startTime": "2027-01-04T08:00:01Z",
+            "endTime": "2027-01-04T08:00:03Z",
+            "duration": 2000,
+            "retryCount": 0,
+        },
+    }
+
+
+def test_each_webhook_hears_only_of_the_ends_that_it_asked_for(stage, take):
+    hooks = [Webhook(HOOK.url, "HOOK_SECRET", frozenset({ending})) for ending in Ending]
+    stage.job(notify=hooks, overlap=Overlap.SKIP)
+    for status, ending in [
+        (Status.SUCCESS, Ending.SUCCESS),
+        (Status.FAILED, Ending.FAILURE),
+        (Status.TIMED_OUT, Ending.FAILURE),
+        (Status.LOST, Ending.FAILURE),
+        (Status.CANCELLED, Ending.CANCELLED),
+    ]:
+        stage.finish(stage.running(), status)
+        assert [hook.on for _, hook in take()] == [{ending}]
+    stage.running()
+    stage.run()
+    assert [hook.on for _, hook in take()] == [{Ending.SKIPPED}]
+
+
+def test_a_failure_that_will_be_retried_is_not_announced(stage):
+    stage.job(notify=[HOOK], retries=1)
+    stage.finish(stage.running(), Status.FAILED)
+    assert not stage.read(deliveries.any_due)
+
+
+def test_a_redelivery_is_the_same_event(stage, core, clock, ended, take):
+    down, up = Scripted("It answered 502."), Scripted()
+    assert stage.read(deliveries.any_due)
+    assert not deliveries.deliver(core.store, down, *take()[0])
+    [waiting] = stage.detail(ended).deliveries
+    assert (waiting.status, waiting.error) == (DeliveryStatus.PENDING, "It answered 502.")
+    clock.advance("1s")
+    assert (stage.read(deliveries.any_due), take()) == (False, [])
+    clock.advance("1s")
+    assert deliveries.deliver(core.store, up, *take()[0])
+    assert down.sent == up.sent == [(HOOK, waiting.id, waiting.payload)]
+    [done] = stage.detail(ended).deliveries
+    assert (done.status, done.attempts, done.error) == (DeliveryStatus.DELIVERED, 2, None)
+    assert (done.delivered_at, done.due_at) == (clock.now, None)
+
+
+def test_redelivery_backs_off_for_over_a_day_and_then_shows_as_failed(
+    stage, core, clock, ended, take
+):
+    pauses = []
+    while taken := take():
+        deliveries.deliver(core.store, Scripted("It answered 502."), *taken[0])
+        [delivery] = stage.detail(ended).deliveries
+        if delivery.due_at:
+            pauses.append(delivery.due_at - clock.now)
+            clock.now = delivery.due_at
+    assert (delivery.status, delivery.attempts) == (DeliveryStatus.FAILED, 10)
+    assert pauses == sorted(pauses)
+    assert sum(pauses, timedelta()) > timedelta(days=1)
+
+
+def test_a_dead_senders_event_is_taken_over_and_its_late_word_ignored(
+    stage, core, clock, ended, take
+):
+    [abandoned] = take()
+    assert take() == []
+    clock.advance("30s")
+    deliveries.deliver(core.store, Scripted(), *take()[0])
+    deliveries.deliver(core.store, Scripted("It timed out."), *abandoned)
+    [delivery] = stage.detail(ended).deliveries
+    assert (delivery.status, delivery.error) == (DeliveryStatus.DELIVERED, None)
+
+
+def test_of_senders_at_once_one_takes_it(ended, take):
+    assert sorted(map(len, at_once(take, take, take))) == [0, 0, 1]

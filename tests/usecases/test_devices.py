@@ -1,0 +1,115 @@
+import re
+from datetime import timedelta
+
+import pytest
+
+from oncegate.domain.devices import DeviceKind, holder
+from oncegate.domain.errors import Conflict, Invalid, InvalidCredentials, NotFound, Unauthenticated
+from oncegate.domain.executions import Event, Status
+from oncegate.domain.paging import EVERYTHING
+from oncegate.domain.targets import OnDevice
+from oncegate.domain.users import Role
+from oncegate.usecases import attempts, devices
+from oncegate.usecases.devices import Binding
+from tests.support.refusals import refused
+
+FACTS = {
+    "name": "till",
+    "kind": "paired",
+    "status": "ACTIVE",
+    "enabled": True,
+    "username": "bo",
+    "jobs": [],
+    "groups": ["default"],
+}
+
+
+@pytest.fixture
+def bound(stage):
+    device, _ = stage.device(DeviceKind.PAIRED)
+    stage.access_token(device, stage.user("bo", Role.BUYER))
+    return device
+
+
+def listed(stage):
+    return stage.read(devices.page, stage.operator, EVERYTHING).records
+
+
+@pytest.mark.parametrize(
+    ("kind", "form"), [(DeviceKind.DIRECT, "[0-9a-f]{64}"), (DeviceKind.PAIRED, r"[\w-]{43}")]
+)
+def test_a_new_device_is_stored_as_a_digest_and_audited(stage, clock, kind, form):
+    stage.job()
+    device, secret = stage.device(kind, jobs=["report"])
+    assert re.fullmatch(form, secret.value)
+    assert (device.digest, device.created_at) == (secret.sha256, clock.now)
+    assert (listed(stage), listed(stage.abroad)) == ([Binding(device, None)], [])
+    facts = FACTS | {"kind": kind, "username": None, "jobs": ["report"]}
+    assert stage.last_event() == ("device.issue", "olive", device.id, None, facts)
+
+
+def test_a_device_needs_a_name(stage):
+    with refused(Invalid, "A device's name must be 1 to 100 printable characters."):
+        stage.write(devices.issue, stage.operator, "", DeviceKind.DIRECT, (), ())
+
+
+@pytest.mark.parametrize(
+    ("change", "action", "after"),
+    [
+        (devices.disable, "device.disable", {"enabled": False}),
+        (devices.unbind, "device.unbind", {"username": None}),
+        (devices.revoke, "device.revoke", {"status": "REVOKED"}),
+    ],
+)
+def test_a_change_can_be_repeated_and_is_audited_once(stage, clock, bound, change, action, after):
+    changed, events = stage.write(change, stage.operator, bound.id.upper()), stage.events()
+    assert stage.last_event() == (action, "olive", bound.id, FACTS, FACTS | after)
+    clock.advance("1h")
+    assert [stage.write(change, stage.operator, bound.id)] == [changed] == listed(stage)
+    assert stage.events() == events
+
+
+def test_disabling_can_be_undone_but_revoking_is_final(stage, bound):
+    stage.write(devices.disable, stage.operator, bound.id)
+    assert stage.write(devices.enable, stage.operator, bound.id).device.usable
+    assert stage.last_event()[0] == "device.enable"
+    stage.write(devices.revoke, stage.operator, bound.id)
+    with refused(Conflict, "The device is revoked, which is final; issue a new one."):
+        stage.write(devices.enable, stage.operator, bound.id)
+
+
+def test_a_bound_device_takes_no_other_buyer_until_it_is_unbound(stage, bound):
+    other = stage.user("cy", Role.BUYER)
+    with refused(InvalidCredentials):
+        stage.access_token(bound, other)
+    stage.write(devices.unbind, stage.operator, bound.id)
+    stage.access_token(bound, other)
+    assert listed(stage)[0].username == "cy"
+
+
+def test_what_a_revoked_device_holds_is_lost_without_a_retry(stage, clock):
+    stage.job(target=OnDevice(), retries=3, timeout=timedelta(hours=1))
+
+    def claimed_by(device):
+        waiting = stage.stored(stage.run())
+        return stage.write(attempts.start, holder(device.id), stage.policy, waiting).execution
+
+    (device, _), (other, _) = stage.device(), stage.device()
+    held, not_held = claimed_by(device), claimed_by(other)
+    stage.write(devices.revoke, stage.admin(), device.id)
+    lost = stage.stored(held)
+    assert lost.status is Status.LOST
+    assert lost.events[-1] == Event(clock.now, "lost", 1, "admin:ada", "Its device was revoked.")
+    assert stage.stored(not_held) == not_held
+
+
+def test_an_admin_who_is_out_cannot_revoke(stage, bound):
+    with refused(Unauthenticated):
+        stage.write(devices.revoke, stage.former_admin(), bound.id)
+
+
+def test_another_tenants_device_does_not_exist(stage):
+    foreign, _ = stage.abroad.device()
+    for device_id in (foreign.id, "0" * 8 + foreign.id[8:], "\udce9"):
+        with refused(NotFound, "There is no device with that id."):
+            stage.write(devices.revoke, stage.operator, device_id)

@@ -1,0 +1,36 @@
+import pytest
+
+from oncegate.domain.executions import Status
+from oncegate.domain.output import HEAD, KEPT, TAIL, Excerpt
+from oncegate.usecases import executions
+
+
+@pytest.fixture
+def running(stage):
+    stage.job(retries=1)
+    return stage.running()
+
+
+def test_output_is_followed_as_it_comes_across_attempts(stage, clock, running):
+    def since(*offset):
+        return stage.read(executions.excerpt, stage.operator, running.id, *offset)
+
+    assert since() == Excerpt("", 0, False)
+    stage.tell(running, printed=b"one ")
+    assert since() == Excerpt("one ", 4, False)
+    stage.finish(running, Status.FAILED, printed=b"two ")
+    assert since(4) == Excerpt("two ", 8, False)
+    clock.advance("1s")
+    stage.finish(*stage.claim(), printed=b"\xff\0")
+    assert (since(8), since(10)) == (Excerpt("\ufffd\0", 10, True), Excerpt("", 10, True))
+    assert stage.detail(running).output == "one two \ufffd\0"
+
+
+def test_a_flood_is_cut_in_the_store_too(stage, running):
+    for letter in (b"a", b"b", b"c"):
+        stage.tell(running, printed=letter * KEPT)
+    assert stage.finish(running).status is Status.SUCCESS
+    mark = f"\n[... {3 * KEPT - HEAD - TAIL} bytes cut ...]\n"
+    assert stage.detail(running).output.split(mark) == ["a" * HEAD, "c" * TAIL]
+    chunks = stage.read(lambda tx: tx.output.since(running.id, 0))
+    assert sum(len(chunk.data) for chunk in chunks) <= KEPT

@@ -1,0 +1,98 @@
+from datetime import timedelta
+from functools import partial
+
+import pytest
+
+from oncegate.domain.errors import Invalid
+from oncegate.domain.executions import Status, TriggerType
+from oncegate.domain.jobs import Misfire, Overlap
+from oncegate.domain.params import Param
+from oncegate.usecases import schedules
+from tests.support.races import at_once
+from tests.support.refusals import refused
+from tests.support.stage import definition
+
+MINUTE, EACH_MINUTE = timedelta(minutes=1), "* * * * *"
+MISSED = "Missed while no scheduler was running."
+
+
+@pytest.fixture
+def fire(core):
+    return partial(core.store.write, schedules.fire_due, core.calendar)
+
+
+def test_a_slot_fires_when_it_comes_with_the_defaults(stage, clock, fire):
+    assert stage.read(schedules.seconds_until_due) is None
+    slot = stage.job(schedule=EACH_MINUTE, params=(Param("day", default="today"),)).next_fire_at
+    clock.advance("59s")
+    assert (stage.read(schedules.seconds_until_due), fire()) == (1, 0)
+    clock.advance("3s")
+    assert (fire(), fire(), stage.read(schedules.seconds_until_due)) == (1, 0, 58)
+    [fired] = stage.executions()
+    assert (fired.trigger_type, fired.actor) == (TriggerType.SCHEDULED, "gate:scheduler")
+    assert (fired.status, fired.scheduled_for) == (Status.ACCEPTED, slot)
+    assert fired.params == {"day": "today"}
+
+
+def test_schedulers_at_once_fire_each_slot_once(stage, clock, fire):
+    stage.apply(*(definition(name, schedule=EACH_MINUTE) for name in "abc"))
+    slots = []
+    for _ in range(3):
+        clock.advance(MINUTE)
+        slots += [(name, clock.now) for name in "abc"]
+        assert sum(at_once(fire, fire, fire)) == 3
+    assert sorted((e.job_name, e.scheduled_for) for e in stage.executions()) == sorted(slots)
+
+
+@pytest.mark.parametrize(
+    ("misfire", "record"),
+    [(Misfire.SKIP, (Status.SKIPPED, MISSED)), (Misfire.RUN_ONCE, (Status.ACCEPTED, None))],
+)
+def test_three_hours_of_downtime_leave_one_record(stage, clock, fire, misfire, record):
+    stage.job(schedule=EACH_MINUTE, misfire=misfire)
+    clock.advance("3h")
+    assert (fire(), fire()) == (1, 0)
+    assert [(each.status, each.reason) for each in stage.executions()] == [record]
+    assert stage.stored_job().next_fire_at == clock.now + MINUTE
+
+
+def test_a_missed_slot_does_not_join_a_queue(stage, clock, fire):
+    stage.job(schedule=EACH_MINUTE, overlap=Overlap.SKIP)
+    stage.run()
+    clock.advance("3h")
+    fire()
+    assert [event.reason for event in stage.executions()[-1].events] == [MISSED]
+
+
+def test_a_one_off_fires_once(stage, clock, fire):
+    stage.job(at=clock.now + MINUTE)
+    clock.advance(MINUTE)
+    assert (fire(), stage.read(schedules.seconds_until_due)) == (1, None)
+
+
+def test_no_slot_fires_again_when_the_clock_is_set_back(stage, clock, fire):
+    slot = stage.job(schedule=EACH_MINUTE).next_fire_at
+    clock.advance(MINUTE)
+    fire()
+    clock.now -= 10 * MINUTE
+    assert stage.job(schedule="*/1 * * * *").next_fire_at == slot + MINUTE
+    stage.switch(False)
+    assert stage.switch(True).job.next_fire_at == slot + MINUTE
+
+
+def test_a_backlog_is_fired_in_batches(stage, clock, fire, monkeypatch):
+    monkeypatch.setattr(schedules, "BATCH", 2)
+    stage.apply(*(definition(name, schedule=EACH_MINUTE) for name in "abc"))
+    clock.advance(MINUTE)
+    assert [fire(), fire(), fire()] == [2, 1, 0]
+
+
+def test_a_preview_lists_as_many_slots_as_there_are(core, clock):
+    preview = partial(schedules.preview, core.calendar, timezone="UTC", after=clock.now)
+    assert preview(EACH_MINUTE, count=1) == [clock.now + MINUTE]
+    assert [slot.year for slot in preview("0 0 0 1 1 ? 2030,2031", count=10_000)] == [2030, 2031]
+    with refused(Invalid, "The schedule never fires after that time."):
+        preview("0 0 0 1 1 ? 2020", count=1)
+    for count in (0, 10_001):
+        with refused(Invalid, "The count must be from 1 to 10000."):
+            preview(EACH_MINUTE, count=count)

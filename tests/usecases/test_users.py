@@ -1,0 +1,125 @@
+from functools import partial
+
+import pytest
+
+from oncegate.domain.errors import Conflict, Invalid, NotFound, Unauthenticated
+from oncegate.domain.paging import EVERYTHING
+from oncegate.domain.secret import Secret
+from oncegate.domain.users import Role
+from oncegate.usecases import doors, users
+from tests.support.races import at_once
+from tests.support.refusals import refused
+from tests.support.stage import HERE
+
+FACTS = {"role": "admin", "enabled": True, "permissions": []}
+NO_NAME = "A user's name must be 1 to 100 printable characters."
+
+
+def listed(stage):
+    return stage.read(users.page, stage.operator, EVERYTHING).records
+
+
+def test_a_new_user_is_stored_and_audited_without_the_hash(stage, clock):
+    user = stage.user(" Ada ", can=["tokens:revoke", "tokens:read"])
+    assert (listed(stage), listed(stage.abroad)) == ([user], [])
+    assert (user.name, user.created_at) == ("Ada", clock.now)
+    facts = FACTS | {"permissions": ["tokens:read", "tokens:revoke"]}
+    assert stage.last_event() == ("user.create", "olive", "Ada", None, facts)
+
+
+def test_a_name_is_taken_in_every_tenant_and_letter_case(stage):
+    stage.abroad.user("Ada")
+    with refused(Conflict, "The user name 'ADA' is taken."):
+        stage.user("ADA")
+    with refused(Invalid, NO_NAME):
+        stage.user(" ")
+
+
+def test_of_racing_creations_one_wins(stage):
+    results = at_once(*(partial(stage.user, name) for name in ("ada", "Ada", "ADA")))
+    assert sum(isinstance(result, Conflict) for result in results) == 2
+
+
+def test_a_buyer_can_hold_no_permission(stage):
+    with refused(Invalid, "Only an admin can hold permissions."):
+        stage.user("bo", Role.BUYER, ["tokens:read"])
+    stage.user("bo", Role.BUYER)
+    with refused(Invalid, "Only an admin can hold permissions."):
+        stage.write(users.set_permissions, stage.operator, "bo", ["tokens:read"])
+
+
+def test_only_a_sound_password_is_hashed(core):
+    hashed = users.hash_password(core.passwords, Secret("a long test password"))
+    assert core.passwords.verify(Secret("a long test password"), hashed)
+    with refused(Invalid, "A password must be 12 to 72 bytes long in UTF-8."):
+        users.hash_password(core.passwords, Secret("x" * 71 + "é"))
+    with refused(Invalid, "That password is among the common ones; choose another."):
+        users.hash_password(core.passwords, Secret("password1234"))
+
+
+def test_sessions_that_were_ended_never_come_back(stage):
+    user, ended = stage.user(), []
+    for changes in (
+        [(users.set_enabled, False), (users.set_enabled, True)],
+        [(users.set_password, "second hash")],
+        [(users.set_enabled, False), (users.set_enabled, True)],
+    ):
+        ended.append(stage.session(user))
+        assert stage.read(doors.admit_admin, ended[-1], HERE).username == "ada"
+        for change, value in changes:
+            user = stage.write(change, stage.operator, "ada", value)
+        for session in ended:
+            with refused(Unauthenticated):
+                stage.read(doors.admit_admin, session, HERE)
+
+
+@pytest.mark.parametrize(
+    ("change", "value", "action", "after"),
+    [
+        (users.set_enabled, False, "user.disable", {"enabled": False}),
+        (
+            users.set_permissions,
+            ["tokens:read"],
+            "user.set_permissions",
+            {"permissions": ["tokens:read"]},
+        ),
+    ],
+)
+def test_a_change_is_audited_once(stage, change, value, action, after):
+    stage.user()
+    for _ in range(2):
+        changed = stage.write(change, stage.operator, "ADA", value)
+    assert (listed(stage), len(stage.events())) == ([changed], 2)
+    assert stage.last_event() == (action, "olive", "ada", FACTS, FACTS | after)
+
+
+def test_enabling_and_a_new_password_are_audited(stage):
+    stage.user()
+    stage.write(users.set_enabled, stage.operator, "ada", False)
+    stage.write(users.set_enabled, stage.operator, "ada", True)
+    assert stage.last_event()[0] == "user.enable"
+    assert stage.write(users.set_password, stage.operator, "ada", "new").password_hash == "new"
+    assert stage.last_event() == ("user.set_password", "olive", "ada", FACTS, FACTS)
+
+
+def test_enabling_an_enabled_user_ends_no_session(stage):
+    session = stage.session(stage.user())
+    stage.write(users.set_enabled, stage.operator, "ada", True)
+    assert stage.read(doors.admit_admin, session, HERE).username == "ada"
+
+
+def test_a_session_that_a_reset_ended_cannot_set_the_password_back(stage):
+    admin = stage.admin()
+    stage.write(users.set_password, stage.operator, "ada", "the operator's")
+    with refused(Unauthenticated):
+        stage.write(users.set_password, admin, "ada", "the thief's")
+    assert listed(stage)[0].password_hash == "the operator's"
+
+
+def test_another_tenants_user_does_not_exist(stage):
+    stage.abroad.user()
+    for name in ("ada", "nobody"):
+        with refused(NotFound, f"There is no user {name!r}."):
+            stage.write(users.set_enabled, stage.operator, name, False)
+    with refused(Invalid, NO_NAME):
+        stage.write(users.set_enabled, stage.operator, "\0", False)
