@@ -80,7 +80,7 @@ def _print_curl(gate: "Gate", url: str) -> None:
 Paste this into another terminal, twice. The first starts the job (202). The second has the
 same key, so it starts nothing and shows the same run (200).
 
-curl -w '\\n' -X POST '{url}/openapi/v1/jobs/{JOB}/executions?wait=10' \\
+curl -sS -w '\\n' -X POST '{url}/openapi/v1/jobs/{JOB}/executions?wait=10' \\
   -H 'Authorization: Bearer {token}' \\
   -H 'Idempotency-Key: hello-{secrets.token_hex(4)}'
 

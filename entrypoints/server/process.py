@@ -10,6 +10,7 @@ from contextlib import contextmanager
 
 from oncegate.entrypoints import logs
 from oncegate.entrypoints.library.gate import Gate
+from oncegate.entrypoints.worker import Worker
 
 _LIBRARIES = "uvicorn", "asyncio", "passlib", "psycopg", "python_multipart", "sqlalchemy"
 
@@ -55,17 +56,18 @@ def log_to_stderr(log: logs.Log) -> None:
 
 
 @contextmanager
-def running(gate: Gate, *, worker: bool) -> Iterator[None]:
+def running(gate: Gate, worker: Worker | None) -> Iterator[None]:
     log = gate._ready().log
-    started = gate._worker().start() if worker else None
+    if worker is not None:
+        worker.start()
     gc.collect()
     gc.freeze()  # what start-up made lives for ever, so no collection need walk it again
     try:
         yield
     finally:
-        if started is not None:
+        if worker is not None:
             log.info("draining")
-            started.stop()
+            worker.stop()
         gate.close()
     log.info("stopped")
 
@@ -73,7 +75,7 @@ def running(gate: Gate, *, worker: bool) -> Iterator[None]:
 def work(gate: Gate) -> None:
     stop, log = Stop(), gate._core.log
     log_to_stderr(log)
-    with running(gate, worker=True):
+    with running(gate, gate._worker()):
         log.info("working", pid=os.getpid())
         while not stop.asked:
             time.sleep(0.2)

@@ -36,10 +36,11 @@ def serve(gate: Gate, listener: Listener, *, processes: int = 1, worker: bool = 
     """Until SIGTERM or SIGINT."""
     stop, log = Stop(), gate._core.log
     log_to_stderr(log)
+    gate._core.warn_of_unshared_limits()
     server = _Server(gate, listener, stop)
 
     def run() -> None:
-        with running(gate, worker=worker):
+        with running(gate, gate._worker(serving=True) if worker else None):
             server.run(list(listener.sockets))
 
     if processes == 1:
