@@ -41,7 +41,7 @@ def broken_references(connection: Connection) -> list[str]:
             target = key.column.table.alias().c[key.column.name]
             dangling = key.parent.is_not(None), ~exists().where(target == key.parent)
             if count := connection.scalar(select(func.count()).select_from(table).where(*dangling)):
-                problems.append(f"{key.parent} refers to a missing row, {count} times over.")
+                problems.append(f"{key.parent} has references to missing rows: {count}.")
     return sorted(problems)
 
 
