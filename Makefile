@@ -3,13 +3,16 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 UV := .tools/bin/uv
 
-.PHONY: run test lint bench
+.PHONY: run test lint bench mutate
 
 run: $(VENV)/.synced
 	@$(BIN)/oncegate quickstart $(ARGS)
 
 test: lint
 	$(BIN)/pytest -q -n 3 $(ARGS)
+
+mutate: $(VENV)/.synced
+	$(BIN)/python -m tests.mutation $(ARGS)
 
 lint: $(VENV)/.synced
 	$(BIN)/ruff check .
