@@ -1,0 +1,78 @@
+"""Mutation testing of domain and usecases: `python -m tests.mutation ['usecases.doors.*' ...]`."""
+
+import os
+import shutil
+import sys
+import tempfile
+import tomllib
+from collections import Counter
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+import pytest
+
+from tests.mutation.mutants import mutants
+from tests.mutation.trials import Fate, Trials
+
+LAYERS = ("domain", "usecases")
+LEAST = 0.9
+ROOT = Path(__file__).parents[2]
+ACCESS = tomllib.loads(Path(__file__).with_name("access.toml").read_text("utf-8"))
+
+
+def main(patterns):
+    # In memory where possible: tens of thousands of commits would otherwise wait for the disk.
+    memory = "/dev/shm" if Path("/dev/shm").is_dir() else None
+    with tempfile.TemporaryDirectory(dir=memory) as scratch:
+        enter_copy(Path(scratch))
+        folders = [Path("oncegate", layer).absolute() for layer in LAYERS]
+        made = [m for folder in folders for f in sorted(folder.glob("*.py")) for m in mutants(f)]
+        names = {mutant.name for mutant in made}
+        for pattern in (*patterns, *ACCESS["checks"]):
+            if not any(fnmatchcase(name, pattern) for name in names):
+                return f"No function matches {pattern!r}."
+        homes = Path(scratch, "homes")
+        trials = Trials([m for m in made if matches(m, patterns or ["*"])], folders, homes)
+        options = ["-q", "-s", "-k", "not postgres", "--timeout=0", f"--basetemp={homes}"]
+        failed = pytest.main([*options, *(f"tests/{layer}" for layer in LAYERS)], [trials])
+        return failed or judge(trials.fates)
+
+
+def enter_copy(scratch):
+    for name in ("oncegate", "tests"):
+        shutil.copytree(ROOT / name, scratch / name, ignore=shutil.ignore_patterns("__pycache__"))
+    shutil.copy(ROOT / "pyproject.toml", scratch)
+    os.chdir(scratch)
+    sys.path.insert(0, str(scratch))
+    sys.modules["tests"].__path__ = [str(scratch / "tests")]
+
+
+def matches(mutant, patterns):
+    return any(fnmatchcase(mutant.name, pattern) for pattern in patterns)
+
+
+def judge(fates):
+    excused = {(each["in"], text) for each in ACCESS["equivalent"] for text in each["mutants"]}
+    counts = Counter()
+    for mutant, fate in fates:
+        guards = matches(mutant, ACCESS["checks"])
+        counts.update([fate, "access"] if guards else [fate])
+        if fate is Fate.SURVIVED:
+            old, new = mutant.change
+            kind = "survivor"
+            if guards:
+                kind = "equivalent" if (mutant.name, new or old) in excused else "ACCESS"
+            counts[kind] += 1
+            print(f"{kind} {mutant.name}:{mutant.lines.start}\n  - {old}\n  + {new}")
+    killed = len(fates) - counts[Fate.SURVIVED]
+    print(
+        f"\n{killed} of {len(fates)} mutants killed ({killed / len(fates):.1%}), "
+        f"{counts[Fate.LOOPED] + counts[Fate.HUNG]} of them by a time limit.\n"
+        f"Of {counts['access']} in checks of access, {counts['ACCESS']} survived, "
+        f"beside {counts['equivalent']} listed as equivalent."
+    )
+    return int(killed < LEAST * len(fates) or counts["ACCESS"] > 0)
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))
