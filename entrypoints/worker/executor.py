@@ -116,13 +116,13 @@ class Executor:
             attempt.disown()
 
     def _begin(self, attempt: Attempt, reply: attempts.Reply, at: float) -> None:
+        if self._slots <= len(self._attempts):
+            spawn("slot", self._perform)  # first: should it fail, the attempt must not be held
+            self._slots += 1
         attempt.leased(at, (attempt.execution.lease_ends_at or reply.now) - reply.now)
         self._attempts = [*self._attempts, attempt]  # never changed in place: other threads read it
         if not self._occupied.is_set():
             self._occupied.set()
-        if self._slots < len(self._attempts):
-            self._slots += 1
-            spawn("slot", self._perform)
         self._waiting.put(attempt)
 
     def _heed_cancellations(self, now: float) -> None:
