@@ -12,16 +12,15 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from oncegate.domain.durations import duration
-from oncegate.domain.errors import OncegateError
+from oncegate.domain.errors import Invalid, OncegateError
 from oncegate.domain.executions import Status
+from oncegate.entrypoints.cli.executions import UNKNOWN, UNSUCCESSFUL
 from oncegate.entrypoints.cli.options import Json, Key, Params, Wait, pairs
-from oncegate.entrypoints.cli.printing import note, plain, print_json, show
+from oncegate.entrypoints.cli.printing import note, print_json, print_output, show
 
 if TYPE_CHECKING:
     from oncegate.entrypoints.client import Client
     from oncegate.entrypoints.views import Execution
-
-NOT_SUCCESS, UNKNOWN = 3, 4
 
 
 def call(
@@ -41,7 +40,10 @@ def call(
     """Start a job of a remote gate, with the token in ONCEGATE_TOKEN."""
     from oncegate.entrypoints.client import Client, TriggerUnconfirmed
 
-    texts, seconds = pairs(params), duration(retry_for).total_seconds()
+    try:
+        texts, seconds = pairs(params), duration(retry_for).total_seconds()
+    except Invalid as error:
+        raise typer.BadParameter(error.detail, param_hint="--retry-for") from None
     if not (token := os.environ.get("ONCEGATE_TOKEN")):
         note("Put a service token in the environment variable ONCEGATE_TOKEN.")
         raise typer.Exit(2)
@@ -61,11 +63,11 @@ def call(
     if as_json:
         print_json(execution)
     elif wait:
-        _print_output(execution.output or "")
+        print_output(execution.output or "")
     else:
         show(execution, as_json)
     if wait and execution.status is not Status.SUCCESS:
-        raise typer.Exit(NOT_SUCCESS)
+        raise typer.Exit(UNSUCCESSFUL)
 
 
 def _awaited(client: "Client", execution: "Execution") -> "Execution":
@@ -116,7 +118,3 @@ def _retries_noted() -> Iterator[None]:
         yield
     finally:
         log.removeHandler(notes)
-
-
-def _print_output(text: str) -> None:
-    sys.stdout.write("\n".join(map(plain, text.split("\n"))) if sys.stdout.isatty() else text)

@@ -23,6 +23,7 @@ V = TypeVar("V", bound=View)
 
 MAX_ANSWER = 16 * 2**20
 FIRST_PAUSE, LONGEST_PAUSE = 0.1, 5.0
+SHORTEST_TRY = 1.0  # one that had no time to be answered would only add doubt
 
 log = logging.getLogger("oncegate.client")
 
@@ -82,7 +83,7 @@ class Line:
             log.info("%s Trying again in %.1f s.", failure.detail, delay)
             time.sleep(delay)
             pause = min(2 * pause, LONGEST_PAUSE)
-            seconds = request.hold + min(self._timeout, left)
+            seconds = request.hold + min(self._timeout, max(left, SHORTEST_TRY))
 
     def close(self) -> None:
         self._http.close()

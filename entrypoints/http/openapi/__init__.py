@@ -81,7 +81,9 @@ class _QuerySchemas(_Schemas):
         return self.generate_inner(schema["schema"])
 
     def default_schema(self, schema: Any) -> Json:
-        return {k: value for k, value in super().default_schema(schema).items() if value is not None}
+        return {
+            k: value for k, value in super().default_schema(schema).items() if value is not None
+        }
 
 
 def document(operations: Iterable[Operation[Any]]) -> Json:
