@@ -23,6 +23,8 @@ from oncegate.entrypoints.views.doors import AccessToken, Claim, DeviceIdentity
 from oncegate.usecases import claims, logins
 
 API = "/api/v1/device"
+PAUSE = 0.25
+"""Between the looks of one held claim. A whole fleet waits at once, and every commit wakes it."""
 
 routes = Routes()
 
@@ -91,7 +93,7 @@ async def claim(call: Call, caller: DevicePrincipal) -> Response:
             return None
         return await core.store.write_async(claims.claim, caller, core.policy, key)
 
-    held = await hold(call, call.query(WaitQuery).wait, look, bool)
+    held = await hold(call, call.query(WaitQuery).wait, look, bool, PAUSE)
     if held is None:
         return Response(status_code=204)
     call.ids |= {"job": held.job_id, "execution": held.id}

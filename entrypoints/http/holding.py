@@ -13,7 +13,11 @@ SOONEST, LATEST = 0.02, 1.0
 
 
 async def hold(
-    call: Call, seconds: float, look: Callable[[], Awaitable[T]], enough: Callable[[T], bool]
+    call: Call,
+    seconds: float,
+    look: Callable[[], Awaitable[T]],
+    enough: Callable[[T], bool],
+    pause: float = SOONEST,
 ) -> T:
     """What *look* finds, once that is *enough*, the time is up or the caller has gone.
 
@@ -40,7 +44,7 @@ async def hold(
             if call.core.stopping:
                 break
             # However busy the store is, a held request looks no more often than this.
-            await asyncio.sleep(min(SOONEST, left))
+            await asyncio.sleep(min(pause, left))
             with suppress(TimeoutError):
                 async with asyncio.timeout_at(min(deadline, loop.time() + LATEST)):
                     await changed.wait()
