@@ -19,11 +19,7 @@ from oncegate.entrypoints.views.doors import Output
 from oncegate.usecases import executions, triggers
 
 EXECUTIONS = API + "/executions"
-STARTS = {
-    "key": "optional",
-    "answers": {202: ExecutionDetail, 200: ExecutionDetail},
-    "headers": {"Location": "Where the execution is shown."},
-}
+STARTS = {"key": "optional", "answers": {202: ExecutionDetail, 200: ExecutionDetail}}
 
 routes = Routes()
 
