@@ -23,7 +23,8 @@ _DUE = WHOLE.where(c.due_at <= arg("now")).order_by(c.due_at, c.seq).limit(sql.n
 _OPEN = select(c.id).where(c.job_id == arg("job_id"), c.ended_at.is_(None)).order_by(c.seq).limit(1)
 _BUSY = Statement(_OPEN.where(c.queued == false()))
 _FIRST_QUEUED = Statement(_OPEN.where(c.queued == true()))
-_OVERDUE = Statement(select(c.id).where(c.lease_ends_at <= arg("now")).limit(sql.number("limit")))
+_EXPIRED = select(c.id).where(c.lease_ends_at <= arg("now")).order_by(c.lease_ends_at)
+_OVERDUE = Statement(_EXPIRED.limit(sql.number("limit")))
 _HELD = Statement(select(c.id, c.cancelling).where(c.lease_ends_at > 0, c.holder == arg("holder")))
 _UNSENT = (
     c.due_at <= arg("now"),
