@@ -47,6 +47,11 @@ class PostgresStore:
         self._start_afresh()
         _stores.add(self)
 
+    def _start_afresh(self) -> None:
+        self._opened: tuple[Lines, Callable[[], object]] | None = None
+        self._opening, self._thread = threading.Lock(), threading.local()
+        self._subscribers = Subscribers(self._watch)
+
     def read(self, body: Callable[..., T], /, *args: Any, **kwargs: Any) -> T:
         return self._run(self._lines().usual_pool, False, body, args, kwargs)
 
@@ -193,11 +198,6 @@ class PostgresStore:
                 # At exit too, while the pools' threads can still be stopped.
                 self._opened = lines, weakref.finalize(self, lines.close)
             return self._opened[0]
-
-    def _start_afresh(self) -> None:
-        self._opened: tuple[Lines, Callable[[], object]] | None = None
-        self._opening, self._thread = threading.Lock(), threading.local()
-        self._subscribers = Subscribers(self._watch)
 
 
 def _after_fork() -> None:
