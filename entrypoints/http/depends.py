@@ -37,9 +37,9 @@ class Dependency(SecurityBase, Generic[P]):
 
     async def __call__(self, request: Request, response: Response) -> AsyncIterator[P]:
         admission = await self._guards.enter(self._admit, request, response)
-        if hasattr(endpoint := request.scope["endpoint"], WRAPPED):
+        if name := getattr(request.scope.get("endpoint"), WRAPPED, None):
             raise Misconfigured(
-                f"On {endpoint.__name__}, @gate.idempotent() must be below the route's decorator."
+                f"On {name}, @gate.idempotent() must be below the route's decorator."
             )
         with self._guards.inside(admission):
             yield request.state.principal

@@ -28,8 +28,10 @@ from oncegate.entrypoints.http.rendering import Renderer
 from oncegate.usecases import replies
 
 WRAPPED = "__oncegate_wrapped__"
-"""Marks the function that was decorated, which no route should be left with."""
+"""Names the function that was decorated, which no route should be left with."""
 _ONCE = "__oncegate_once__"
+_QUICK = 8 * 1024
+"""Bytes of JSON that may be parsed on the event loop."""
 
 
 class Idempotency:
@@ -75,7 +77,7 @@ class Idempotency:
                 return await asyncio.shield(task)
 
         setattr(once, _ONCE, True)
-        handler.__dict__[WRAPPED] = True
+        handler.__dict__[WRAPPED] = name
         once.__dict__.pop(WRAPPED, None)
         return once
 
@@ -121,7 +123,8 @@ async def _question(admission: Admission) -> Question:
     if body is None:
         content = await _fields(await request.form())
     elif media_type.endswith(("/json", "+json")):
-        content = json_content(body)
+        long = len(body) > _QUICK
+        content = await asyncio.to_thread(json_content, body) if long else json_content(body)
     elif media_type == hosting.MULTIPART:  # a client draws a new boundary for each try
         boundary = parse_options_header(request.headers["content-type"])[1].get(b"boundary", b"")
         content = body.split(b"--" + boundary)

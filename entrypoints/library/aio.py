@@ -140,6 +140,7 @@ class AsyncDb(Async[Db]):
     check = Twin(Db.check)
     backup = Twin(Db.backup)
     restore = Twin(Db.restore)
+    copy = Twin(Db.copy)
 
 
 class AsyncKeys(Async[Keys]):

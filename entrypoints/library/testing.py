@@ -13,7 +13,9 @@ from oncegate.entrypoints.worker.chores import Chores
 from oncegate.entrypoints.worker.executor import Executor
 
 # These lead out of the home, or to its secrets.
-_REAL = frozenset({"database", "evidence_dir", "pepper", "old_peppers", "redis_url", "engine"})
+_REAL = frozenset(
+    {"database", "evidence_dir", "pepper", "old_peppers", "redis_url", "broker_url", "engine"}
+)
 
 
 class Sandbox:
