@@ -46,8 +46,8 @@ class Connection(HttpToolsProtocol):
         self._room, self._ticks = MAX_HEAD, 0
         if self.url.startswith(b"*") or self.parser.get_method() == b"CONNECT":
             raise httptools.HttpParserInvalidURLError
+        super().on_headers_complete()
         if not self.parser.should_upgrade():
-            super().on_headers_complete()
             # A proxy vets headers but may pass trailers on, so those must not join them.
             self.headers = []
 
@@ -72,6 +72,10 @@ class Connection(HttpToolsProtocol):
         super().shutdown()
         if self.cycle is not None and self.cycle.disconnected:
             self.transport.close()
+
+    def _should_upgrade(self) -> bool:
+        """So uvicorn starts no request that offers an upgrade, and leaves it to be declined."""
+        return True
 
     def _decline_upgrade(self) -> bytes:
         """The head again without its offer, for a new parser.

@@ -42,8 +42,10 @@ def tls_context(cert: Path | None, key: Path | None) -> ssl.SSLContext | None:
     try:
         context.load_cert_chain(cert, key, no_passphrase)
     except ssl.SSLError as error:
-        cause = (error.reason or "not in PEM form").replace("_", " ").lower()
-        raise Misconfigured(f"{cert} and {key} are no certificate and its key ({cause}).") from None
+        cause = error.reason.replace("_", " ").lower() if error.reason else "not in PEM form"
+        raise Misconfigured(
+            f"Cannot use the certificate {cert} with the key {key}: {cause}."
+        ) from None
     return context
 
 
