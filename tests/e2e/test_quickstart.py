@@ -1,0 +1,74 @@
+import os
+import shutil
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import httpx2
+import pytest
+
+from oncegate import Gate
+from oncegate.domain.secret import Secret
+from tests.support.quickstart import assert_pasting_twice_runs_once, paste, quickstart
+
+ROOT = Path(__file__).parents[2]
+LAYERS = "domain", "ports", "usecases", "adapters", "entrypoints"
+
+
+def test_quickstart_can_be_run_again(tmp_path):
+    home = tmp_path / "a home"
+    with quickstart(home) as first:
+        assert_pasting_twice_runs_once(first)
+        first.popen.send_signal(signal.SIGINT)
+        assert first.popen.wait(60) == 0
+    with quickstart(home) as second:
+        assert second.password is None
+        assert paste(first.curl.replace(first.url, second.url))["code"] == 401
+        assert_pasting_twice_runs_once(second, number=2)
+    with Gate.open(home) as gate:
+        assert len(gate.tokens.list(status="active")) == 1
+        [admin] = gate.users.list()
+        assert len(admin.permissions) == 4
+        stored = gate._core.store.read(lambda tx: tx.users.named("admin")).password_hash
+        assert gate._core.passwords.verify(Secret(first.password), stored)
+
+
+def files_of(package):
+    found = (path for layer in LAYERS for path in (package / layer).rglob("*") if path.is_file())
+    return {path.relative_to(package) for path in found if "__pycache__" not in path.parts}
+
+
+@pytest.mark.parametrize("kind", ["wheel", "git"])
+def test_it_does_the_same_installed_outside_the_checkout(tmp_path, kind):
+    uv = shutil.which("uv", path=f"{ROOT / '.tools/bin'}{os.pathsep}{os.environ['PATH']}")
+    if not (uv and shutil.which("git")):
+        pytest.skip("uv or git is not installed")
+    source, venv = tmp_path / "source", tmp_path / "venv"
+    shutil.copytree(ROOT, source, True, shutil.ignore_patterns(".*", "__pycache__", "tests"))
+    shutil.copy(ROOT / ".gitignore", source)
+
+    def run(*words):
+        done = subprocess.run(words, cwd=source, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+
+    if kind == "wheel":
+        run(uv, "build")  # by way of the source distribution
+        [wanted] = source.glob("dist/*.whl")
+    else:
+        run("git", "init")
+        run("git", "add", ".")
+        run("git", "-c", "user.name=t", "-c", "user.email=t@example.com", "commit", "-m", "All")
+        wanted = f"git+{source.as_uri()}"
+    run(uv, "export", "--frozen", "--no-hashes", "--no-emit-project", "-o", "locked.txt")
+    run(uv, "venv", "--python", sys.executable, venv)
+    run(uv, "pip", "install", "--python", venv, "--constraints", "locked.txt", wanted)
+    [package] = venv.glob("lib/*/site-packages/oncegate")
+    assert files_of(package) == files_of(source)
+    assert (package / "py.typed").exists()
+    shutil.rmtree(source)
+    options = {"program": [venv / "bin/oncegate"], "cwd": tmp_path, "env": {"PYTHONPATH": ""}}
+    with quickstart(tmp_path / "home", **options) as process:
+        assert_pasting_twice_runs_once(process)
+        assert "<form" in httpx2.get(f"{process.url}/login", timeout=60, trust_env=False).text
+        assert process.stop() == 0

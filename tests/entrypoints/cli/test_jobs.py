@@ -1,0 +1,119 @@
+import json
+import sys
+
+import pytest
+
+from oncegate.domain.errors import Unavailable
+from oncegate.entrypoints.cli import executions
+from oncegate.entrypoints.library.executions import Executions
+from tests.support.working import working
+
+
+def test_apply_shows_what_changes(cli, tmp_path):
+    file = tmp_path / "jobs.toml"
+    file.write_text('[jobs.a]\ncommand = "true"\n[jobs.b]\ncommand = "true"')
+    assert "dry run" in cli("jobs", "apply", file, "--dry-run").err
+    assert cli.json("jobs", "list") == []
+    cli.text("jobs", "apply", file)
+    file.write_text('[jobs.a]\ncommand = "true"\nretries = 2')
+    rows = [line.split() for line in cli.text("jobs", "apply", file, "--prune").splitlines()]
+    assert rows == [["JOB", "ACTION", "KEYS"], ["a", "updated", "retries"], ["b", "pruned", "-"]]
+
+
+def test_the_mistakes_of_a_job_file_are_printed_as_they_are(cli, gate, tmp_path):
+    file = tmp_path / "jobs.toml"
+    file.write_text('[jobs.a]\ncommand = "true"\ntimout = "1m"\n[jobs.b]\ncommand = []')
+    with pytest.raises(ValueError, match="timeout") as raised:
+        gate.jobs.apply(file)
+    result = cli("jobs", "apply", file)
+    assert "\n" in raised.value.detail
+    assert (result.status, result.out, result.err) == (1, "", raised.value.detail + "\n")
+
+
+def test_show_masks_stored_values(cli, report):
+    for text in cli.text("jobs", "show", "report"), cli.text("jobs", "show", "1", "--json"):
+        assert "API_KEY" in text
+        assert "stored-value" not in text
+    assert "did you mean 'report'" in cli("jobs", "show", "reprot").refused()
+
+
+def test_disable_and_enable(cli, report):
+    assert cli.json("jobs", "disable", "report")["enabled"] is False
+    assert "disabled" in cli("jobs", "run", "report").refused()
+    assert cli.json("jobs", "enable", "report")["enabled"] is True
+
+
+def test_parameters_take_the_types_that_the_job_declares(cli, report):
+    given = "--param", "day=007=a b ", "--param", "code=7", "--param", "loud=Yes"
+    params = cli.json("jobs", "run", "report", *given)["params"]
+    assert params == {"day": "007=a b ", "code": 7, "loud": True}
+    assert "integer" in cli("jobs", "run", "report", "--param", "code=x").refused()
+    assert "NAME=VALUE" in cli("jobs", "run", "report", "--param", "day").refused(2)
+    assert "twice" in cli("jobs", "run", "report", *given, "--param", "code=8").refused(2)
+
+
+def test_a_key_starts_one_execution(cli, report):
+    first, second = (cli.json("jobs", "run", "report", "--key", "order-0001") for _ in range(2))
+    assert first["id"] == second["id"]
+
+
+def test_wait_exits_with_the_outcome(cli, gate, report):
+    with working(gate):
+        assert cli.text("jobs", "run", "report", "--wait").endswith("\n\nday today\n")
+        failed = cli("jobs", "run", "report", "--wait", "--param", "code=9", "--json")
+        execution = json.loads(failed.out)
+        assert (failed.status, execution["status"], execution["exitCode"]) == (3, "FAILED", 9)
+        assert cli("executions", "rerun", execution["id"], "--wait").status == 3
+    assert cli.text("executions", "output", execution["id"], "--follow") == "day today\n"
+    assert cli.json("executions", "output", execution["id"])["output"] == "day today\n"
+    assert len(cli.json("executions", "list", "--status", "failed", "--since", "1h")) == 2
+    assert len(cli.json("executions", "list", "--job", "report", "--limit", "1")) == 1
+
+
+def test_wait_says_when_nothing_picks_the_execution_up(cli, gate, report, monkeypatch):
+    note = executions.note
+
+    def note_and_cancel(text):
+        note(text)
+        gate.executions.cancel(gate.executions.list()[0].id)
+
+    monkeypatch.setattr(executions, "PATIENCE", 0)
+    monkeypatch.setattr(executions, "note", note_and_cancel)
+    result = cli("jobs", "run", "report", "--wait")
+    assert "oncegate worker" in result.err
+    assert (result.status, "CANCELLED" in result.out) == (3, True)
+
+
+def test_a_wait_that_loses_the_database_exits_4(cli, gate, report, monkeypatch):
+    def fail(*_, **__):
+        raise Unavailable
+
+    monkeypatch.setattr(Executions, "wait", fail)
+    said = cli("jobs", "run", "report", "--wait").refused(4)
+    assert gate.executions.list()[0].id in said
+
+
+def test_cancel(cli, report):
+    started = cli.json("jobs", "run", "report")["id"]
+    assert cli.json("executions", "cancel", started)["status"] == "CANCELLED"
+    assert cli.json("executions", "show", started)["history"][-1]["event"] == "cancelled"
+    assert "no such execution" in cli("executions", "show", "nothing").refused()
+
+
+def test_escapes_reach_a_pipe_but_no_terminal(cli, gate, report, monkeypatch):
+    day = "\x1b[31mred\x1b]0;title\x07\t[bold]x[/bold]"
+    with working(gate):
+        ran = cli.json("jobs", "run", "report", "--param", f"day={day}", "--wait")["id"]
+    assert cli.text("executions", "output", ran) == f"day {day}\n"
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    assert cli.text("executions", "output", ran) == "day red\\x1b]0;title\\x07\t[bold]x[/bold]\n"
+    assert "\x1b" not in cli.text("executions", "show", ran)
+
+
+def test_next_needs_no_home(cli, tmp_path):
+    cli.home = tmp_path / "none"
+    words = "jobs", "next", "0 9 * * 1-5", "--timezone", "asia/shanghai", "--after", "2027-01-01"
+    assert cli.json(*words, "--count", "2") == ["2027-01-01T01:00:00Z", "2027-01-04T01:00:00Z"]
+    assert cli.text(*words).startswith("2027-01-01T01:00:00Z  Fri 2027-01-01 09:00:00 CST\n")
+    assert "minute" in cli("jobs", "next", "61 * * * *").refused()
+    assert not cli.home.exists()

@@ -1,0 +1,155 @@
+import json
+import socket
+import threading
+from contextlib import suppress
+from http.client import HTTPResponse
+from types import SimpleNamespace
+
+import pytest
+
+from oncegate.entrypoints.server import listeners, serving
+from oncegate.entrypoints.server.connection import MAX_HEAD
+from tests.support.waiting import eventually
+
+HEALTH = b"GET /healthz HTTP/1.1\r\nHost: gate\r\n"
+CHUNKED = b"Transfer-Encoding: chunked\r\n\r\n"
+
+
+@pytest.fixture
+def wire(gate):
+    """A connection to the real server, which runs in a thread."""
+    stop = SimpleNamespace(asked=False)
+    with listeners.on_port("127.0.0.1", 0, None) as listener:
+        address = listener.sockets[0].getsockname()
+        server = serving._Server(gate, listener, stop)
+        thread = threading.Thread(target=server.run, daemon=True)
+        thread.start()
+        with socket.create_connection(address, timeout=30) as connection:
+            yield connection
+        stop.asked = True
+        thread.join(30)
+
+
+@pytest.fixture
+def hurried(monkeypatch):
+    """Ten seconds pass in one."""
+    monkeypatch.setattr(serving, "TICKS_A_SECOND", 1)
+
+
+@pytest.fixture
+def trigger(gate, apply):
+    """A trigger's head, short of its last lines."""
+    apply('[jobs.report]\ncommand = "true"\nparams.day = { default = "today" }')
+    token = gate.tokens.create("ci", scopes="jobs:trigger", jobs="report").token
+    return (
+        "POST /openapi/v1/jobs/report/executions HTTP/1.1\r\nHost: gate\r\n"
+        f"Authorization: Bearer {token}\r\nIdempotency-Key: order-0001\r\n"
+        "Content-Type: application/json\r\n"
+    ).encode()
+
+
+def answer(wire):
+    response = HTTPResponse(wire)
+    response.begin()
+    body = json.loads(response.read())
+    assert body["code"] == response.status
+    assert response.getheader("X-Request-Id")
+    assert response.getheader("Server") is None
+    return response.status, body["message"]
+
+
+def head_of(size):
+    return HEALTH + b"X: ".ljust(size - len(HEALTH) - 4, b"x") + b"\r\n\r\n"
+
+
+def test_each_request_may_have_a_head_of_exactly_the_limit(wire):
+    for _ in range(3):
+        wire.sendall(head_of(MAX_HEAD))
+        assert answer(wire) == (200, "ok")
+    wire.sendall(head_of(MAX_HEAD + 1))
+    assert answer(wire) == (431, "headers_too_large")
+    assert wire.recv(1) == b""
+
+
+@pytest.mark.parametrize(
+    "sent",
+    [head_of(4_000_000), HEALTH + b"a: b\r\n" * 20_000, b"GET /" + b"a" * MAX_HEAD],
+    ids=["one header", "many headers", "the path"],
+)
+def test_a_large_head_is_answered_even_while_it_is_being_sent(wire, sent):
+    wire.sendall(sent)
+    assert answer(wire) == (431, "headers_too_large")
+
+
+def test_a_large_body_is_not_taken_for_a_head(wire):
+    wire.sendall(HEALTH + b"Content-Length: 300000\r\n\r\n" + b"x" * 300_000)
+    assert answer(wire) == (200, "ok")
+    wire.sendall(HEALTH + b"\r\n")
+    assert answer(wire) == (200, "ok")
+
+
+@pytest.mark.parametrize(
+    "sent",
+    [
+        b"hello\r\n\r\n",
+        b"GET /caf\xe9 HTTP/1.1\r\n\r\n",
+        b"OPTIONS * HTTP/1.1\r\n\r\n",
+        b"CONNECT localhost:1 HTTP/1.1\r\n\r\n",
+        HEALTH + b"Content-Length: 1\r\n" + CHUNKED,
+    ],
+)
+def test_malformed_http_is_answered_in_the_envelope(wire, sent):
+    wire.sendall(sent)
+    assert answer(wire) == (400, "invalid_request")
+    assert wire.recv(1) == b""
+
+
+@pytest.mark.parametrize(
+    ("rest", "status"),
+    [(b"not a size\r\n", 400), (b"0\r\nX: " + b"x" * 3 * MAX_HEAD, 431)],
+    ids=["a broken chunk", "an endless trailer"],
+)
+def test_a_broken_body_starts_nothing(wire, trigger, gate, rest, status):
+    wire.sendall(trigger + CHUNKED + b"2\r\n{}\r\n" + rest)
+    assert answer(wire)[0] == status
+    assert wire.recv(1) == b""
+    assert gate.executions.list() == []
+
+
+def test_rubbish_after_a_request_does_not_cost_it_its_answer(wire, trigger):
+    wire.sendall(trigger + b"\r\nrubbish\r\n\r\n")
+    assert answer(wire) == (202, "ok")
+
+
+def test_a_trailer_is_not_a_header(wire, trigger):
+    key = b"Idempotency-Key: order-0001\r\n"
+    wire.sendall(trigger.replace(key, b"") + CHUNKED + b"0\r\n" + key + b"\r\n")
+    assert answer(wire) == (400, "invalid_idempotency_key")
+
+
+@pytest.mark.parametrize("offer", [b"h2c", b"websocket"])
+def test_an_offer_to_upgrade_is_ignored_and_the_body_kept(wire, trigger, gate, offer):
+    body = b'{"params": {"day": "friday"}}'
+    lines = b"Connection: Upgrade\r\nUpgrade: %s\r\nContent-Length: %d\r\n\r\n" % (offer, len(body))
+    for status in 202, 200:
+        wire.sendall(trigger + lines + body)
+        assert answer(wire) == (status, "ok")
+    assert [each.params for each in gate.executions.list()] == [{"day": "friday"}]
+
+
+def test_a_body_that_was_refused_unread_cannot_hold_the_connection(hurried, wire):
+    wire.sendall(b"POST /openapi/v1/jobs/a/executions HTTP/1.1\r\nContent-Length: 99999999\r\n\r\n")
+    assert answer(wire) == (401, "invalid_token")
+
+    def hung_up():
+        with suppress(ConnectionError):
+            wire.sendall(b"x")
+            return False
+        return True
+
+    assert eventually(hung_up)
+
+
+def test_a_held_request_is_not_taken_for_a_slow_one(trigger, hurried, wire):
+    wire.sendall(trigger.replace(b"executions", b"executions?wait=2") + b"\r\n")
+    assert answer(wire) == (202, "ok")
