@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 UV := .tools/bin/uv
 
-.PHONY: run test lint bench mutate
+.PHONY: run test lint bench soak mutate
 
 run: $(VENV)/.synced
 	@$(BIN)/oncegate quickstart $(ARGS)
@@ -22,6 +22,9 @@ lint: $(VENV)/.synced
 
 bench: $(VENV)/.synced build/peers/.synced
 	$(BIN)/python -m tests.benchmarks --peers build/peers $(ARGS)
+
+soak: $(VENV)/.synced
+	$(BIN)/python -m tests.faults.soak $(ARGS)
 
 build/peers/.synced: tests/benchmarks/subjects/requirements.txt | $(UV)
 	$(UV) venv --quiet --allow-existing --python $(PYTHON) build/peers
