@@ -32,6 +32,11 @@ class Printed:
     def of(cls, data: bytes) -> "Printed":
         return cls(data[:HEAD], data[HEAD:][-TAIL:], len(data))
 
+    def without(self, count: int) -> "Printed":
+        """All but its first *count* bytes."""
+        size = self.size - count
+        return Printed(self.head[count:], self.tail[-size:] if size else b"", size)
+
     def chunks(self, offset: int) -> Iterator[Chunk]:
         """What to store, when *offset* bytes were printed before."""
         total = offset + self.size

@@ -29,6 +29,8 @@ class News:
     execution: Execution
     printed: Printed
     outcome: Outcome | None
+    offset: int | None = None
+    """Where *printed* begins in the execution's output, so that saying it again adds nothing."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,7 +58,8 @@ def check_in(
             held = hold(tx, holder, execution_id, attempt)
         except LeaseLost:
             continue
-        held = lifecycle.keep_output(tx, held, item.printed)
+        repeated = 0 if item.offset is None else held.output_size - item.offset
+        held = lifecycle.keep_output(tx, held, item.printed.without(repeated))
         standing[execution_id, attempt] = (
             renew(tx, policy, held) if item.outcome is None else finish(tx, held, item.outcome)
         )

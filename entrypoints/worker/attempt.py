@@ -49,7 +49,8 @@ class Attempt:
         chatty = self.transcript.has_news and now >= self._lease[0] + OUTPUT_EVERY
         if outcome is None and (self.disowned or not (chatty or now >= self._share(RENEW))):
             return None
-        return News(self.execution, self.transcript.news(), outcome)
+        offset = self.execution.output_size + self.transcript.offset
+        return News(self.execution, self.transcript.news(), outcome, offset)
 
     def interrupt(self, status: Status, reason: str) -> None:
         """Stop it, politely first. The first cause stands."""

@@ -15,6 +15,11 @@ class Transcript:
     def has_news(self) -> bool:
         return self._size > self._stored
 
+    @property
+    def offset(self) -> int:
+        """Where the news begins."""
+        return self._stored
+
     def write(self, data: bytes) -> None:
         with self._lock:
             room = HEAD - len(self._head)
