@@ -111,13 +111,13 @@ class Gate(Guarding):
         """The three doors and the console, to serve or to mount."""
         from oncegate.entrypoints.http.app import build
 
-        self._core.warn_of_unshared_limits()
         return build(lambda: self._core, self._prepare, self.lifespan)
 
     @asynccontextmanager
     async def lifespan(self, app: object = None) -> AsyncIterator[None]:
         """Run the worker for as long as the application runs, and let it drain at the end."""
         await asyncio.to_thread(self._ready)
+        self._core.warn_of_unshared_limits()
         this = object()
         if self._runs_worker:
             self._workers[this] = self._worker(serving=True).start()
