@@ -3,9 +3,11 @@
 import logging
 import threading
 from collections.abc import Callable, Collection, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from celery import Celery, signals
+from celery.concurrency.thread import TaskPool
 from celery.worker import state
 
 from oncegate.adapters.celery import TASK, own_app, queue_of
@@ -48,13 +50,21 @@ class Consumer:
             logging.getLogger(name).addHandler(self._complaints)
         while not self._stopping.is_set():
             self._app.WorkController(
-                pool_cls="threads", without_mingle=True, without_gossip=True, **self._options
+                pool_cls=_Threads, without_mingle=True, without_gossip=True, **self._options
             ).start()
             self._stopping.wait(1)  # Celery has given up, on an error that may well pass
 
     def stop(self) -> None:
         self._stopping.set()
         state.should_stop = 0  # what Celery's own SIGTERM handler does: 0 is the exit status
+
+
+class _Threads(TaskPool):  # type: ignore[misc]
+    """Our app is current in these threads alone, so a job that uses the host's still gets that."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.executor = ThreadPoolExecutor(self.limit, "oncegate-celery", self.app.set_current)
 
 
 class _Complaints(logging.Handler):

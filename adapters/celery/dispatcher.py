@@ -8,20 +8,23 @@ from kombu import Connection, Queue
 from oncegate.adapters.celery import TASK, own_app, queue_of
 from oncegate.domain.errors import Misconfigured, Unavailable
 
+_WRONG_URL = (
+    "The setting 'broker_url' must be the URL of a Celery broker, like redis://host:6379/0."
+)
+
 
 class CeleryDispatcher:
     """For one thread. It keeps one connection, and makes a new one after a failure."""
 
     def __init__(self, broker_url: str) -> None:
+        if "://" not in broker_url:  # Celery would take it for the name of a RabbitMQ host
+            raise Misconfigured(_WRONG_URL)
         self._app = own_app(broker_url)
         try:
             self._connection = self._unconnected()
             self._connection.get_transport_cls()
         except (KeyError, ValueError, ImportError):  # its text may quote a piece of the password
-            raise Misconfigured(
-                "The setting 'broker_url' must be the URL of a Celery broker, such as "
-                "redis://:password@host:port/0."
-            ) from None
+            raise Misconfigured(_WRONG_URL) from None
 
     def waiting(self, lane: str) -> int:
         with self._connected() as connection:
