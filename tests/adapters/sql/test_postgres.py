@@ -1,0 +1,329 @@
+"""What is particular to PostgreSQL: addresses, failures, limits, forks and plans."""
+
+import asyncio
+import logging
+import os
+import sys
+import threading
+import traceback
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from datetime import timedelta
+
+import psycopg
+import pytest
+
+from oncegate.adapters.sql.postgres import connections, lines, session
+from oncegate.domain.access import Grant
+from oncegate.domain.errors import Invalid, Misconfigured, Unavailable
+from oncegate.entrypoints.bootstrap import Core, Setup
+from oncegate.ports.store import urgent
+from tests.support import processes
+from tests.support.races import at_once
+from tests.support.services import PASSWORD, Postgres
+from tests.support.stage import LANES, Stage, definition
+from tests.support.waiting import eventually, free_port
+
+
+@pytest.fixture
+def database(postgres):
+    return postgres.wiped()
+
+
+@pytest.fixture
+def impatient(monkeypatch, core):
+    """Waits of one second, on connections made from here on."""
+    for module in (connections, lines, session):
+        monkeypatch.setattr(module, "PATIENCE", 1)
+    core.close()
+
+
+def sql(tx, text):
+    cursor = tx.db.cursor.execute(text)
+    return cursor.fetchall() if cursor.description else None
+
+
+def added(core):
+    return core.store.read(lambda tx: tx.peppers.known())[1:]
+
+
+def opening(home, url):
+    return Core(Setup(home, arguments={"database": url}, environ={})).open()
+
+
+@pytest.mark.parametrize("scheme", ["postgres", "postgresql+psycopg", "PostgreSQL"])
+def test_each_spelling_of_the_scheme_opens_it(home, database, scheme):
+    core = opening(home, database.replace("postgresql", scheme))
+    assert core.store.read(sql, "SHOW application_name") == [("oncegate",)]
+    core.close()
+
+
+@pytest.mark.parametrize(
+    ("url", "cause"),
+    [
+        ("postgresql://gate:wrong-s3cret@127.0.0.1:{port}/postgres", "authentication failed"),
+        ("postgresql://gate:{password}@127.0.0.1:{port}/absent", '"absent" does not exist'),
+        ("postgresql://gate:s3cret@127.0.0.1:{closed}/gate", "Connection refused"),
+        ("postgresql://gate:a@s3cret@127.0.0.1:{port}/gate", "percent-encoded"),
+        ("postgresql://127.0.0.1:a/s3cret@127.0.0.1:{port}/gate", "percent-encoded"),
+        ("postgresql://gate:s3cret%zz@127.0.0.1:{port}/gate", "percent-encoded"),
+        ("postgresql://gate:{password}@127.0.0.1:{port}/postgres", "db upgrade"),
+        ("mysql://gate:s3cret@127.0.0.1:{closed}/gate", "postgresql:// URL"),
+    ],
+)
+def test_a_wrong_address_is_explained_without_its_password(home, postgres, url, cause):
+    url = url.format(port=postgres.port, closed=free_port(), password=PASSWORD)
+    with pytest.raises((Misconfigured, Unavailable), match=cause) as raised:
+        opening(home, url)
+    told = "".join(traceback.format_exception(raised.value))
+    assert "s3cret" not in told
+    assert PASSWORD not in told
+
+
+def test_a_missing_extra_is_named(home, database, monkeypatch):
+    monkeypatch.delitem(sys.modules, "oncegate.adapters.sql.postgres.store")
+    monkeypatch.setitem(sys.modules, "psycopg", None)
+    with pytest.raises(Misconfigured, match=r"oncegate\[postgres\]"):
+        opening(home, database)
+
+
+def test_a_node_needs_no_home(tmp_path, postgres):
+    env = {
+        "ONCEGATE_DATABASE": postgres.empty(),
+        "ONCEGATE_PEPPER": "p" * 32,
+        "ONCEGATE_EVIDENCE_DIR": str(tmp_path / "evidence"),
+    }
+    done = processes.run(tmp_path / "home", "init", env=env)
+    with processes.serve(tmp_path / "home", env=env) as server:
+        assert len(server.events("limits_not_shared")) == 1
+    assert not (tmp_path / "home").exists()
+    assert PASSWORD not in done.stdout + done.stderr + server.log
+
+
+def test_an_error_holds_no_value_of_the_row(core):
+    with pytest.raises(Unavailable, match="NotNullViolation") as raised:
+        core.store.write(sql, "INSERT INTO peppers VALUES (4242, NULL)")
+    assert raised.value.__context__ is None
+    assert "4242" not in str(raised.value)
+
+
+def test_a_nul_is_not_stored(core):
+    with pytest.raises(Invalid, match="NUL"):
+        core.store.write(lambda tx: tx.peppers.add("a\0"))
+
+
+def test_the_servers_own_defaults_weaken_nothing(home, postgres):
+    url = postgres.empty("TEMPLATE template0 LOCALE_PROVIDER icu ICU_LOCALE 'en'")
+    for default in ("synchronous_commit = off", "default_transaction_isolation = serializable"):
+        postgres.sql(f"ALTER DATABASE {url.rpartition('/')[2]} SET {default}")
+    core = Core(Setup(home, arguments={"database": url}, environ={})).create()
+    assert core.store.write(sql, "SHOW synchronous_commit") == [("on",)]
+    assert core.store.write(sql, "SHOW transaction_isolation") == [("read committed",)]
+    Stage(core).apply(*(definition(name, group=name) for name in ("a", "B")))
+    assert core.store.read(lambda tx: tx.jobs.groups("default", 9)) == ["B", "a"]
+    core.close()
+
+
+def test_the_loser_of_a_deadlock_runs_again(core):
+    both, runs = threading.Barrier(2), []
+
+    def cross(tx, first, second):
+        runs.append(first)
+        sql(tx, f"SET LOCAL deadlock_timeout = 20; SELECT pg_advisory_xact_lock({first})")
+        if runs.count(first) == 1:
+            both.wait(30)
+        sql(tx, f"SELECT pg_advisory_xact_lock({second})")
+        tx.peppers.add(str(first))
+
+    at_once(lambda: core.store.write(cross, 1, 2), lambda: core.store.write(cross, 2, 1))
+    assert (sorted(added(core)), len(runs)) == (["1", "2"], 3)
+
+
+def test_a_body_that_keeps_losing_is_given_up(core):
+    runs = []
+
+    def lose(tx):
+        runs.append(tx)
+        sql(tx, "DO $$ BEGIN RAISE serialization_failure; END $$")
+
+    with pytest.raises(Unavailable, match="SerializationFailure"):
+        core.store.write(lose)
+    assert len(runs) == 6
+
+
+def test_a_body_whose_connection_dies_before_the_commit_runs_again(core):
+    runs = []
+
+    def add(tx):
+        runs.append(tx)
+        tx.peppers.add(f"run {len(runs)}")
+        if len(runs) == 1:
+            sql(tx, "SELECT pg_terminate_backend(pg_backend_pid())")
+
+    core.store.write(add)
+    assert added(core) == ["run 2"]
+
+
+def test_a_commit_with_no_answer_is_never_tried_again(core, postgres):
+    runs = []
+
+    def add(tx):
+        runs.append(tx)
+        [(backend,)] = sql(tx, "SELECT pg_backend_pid()")
+        postgres.sql(f"SELECT pg_terminate_backend({backend}, 30000)")
+
+    with pytest.raises(Unavailable):
+        core.store.write(add)
+    assert len(runs) == 1
+
+
+def test_database_time_is_read_again_after_a_lock(core):
+    Stage(core).user("ada")
+    real = Core(replace(core.setup, clock=None))
+
+    def wait(tx):
+        begun = tx.now
+        sql(tx, "SELECT pg_sleep(0.05)")
+        assert tx.now == begun
+        tx.users.lock("ada")
+        return tx.now - begun
+
+    assert real.store.write(wait) >= timedelta(milliseconds=50)
+    real.close()
+
+
+def test_a_lock_is_not_waited_for_without_end(core, database):
+    with psycopg.connect(database) as holder:
+        holder.execute("LOCK peppers")
+        with pytest.raises(Unavailable, match="LockNotAvailable"):
+            added(core)
+
+
+def test_a_flood_of_writes_leaves_room_for_reads_and_urgent_ones(core, monkeypatch):
+    monkeypatch.setattr(lines, "BACKLOG", 20)
+    core.close()
+    release = threading.Event()
+
+    async def main():
+        flood = [core.store.write_async(lambda tx: release.wait(30)) for _ in range(20)]
+        try:
+            with pytest.raises(Unavailable, match="Too many"):
+                await core.store.write_async(lambda tx: None)
+            await core.store.write_async(urgent(lambda tx: tx.peppers.add("urgent")))
+            assert "urgent" in await core.store.peek(lambda tx: tx.peppers.known())
+            assert not any(write.done() for write in flood)
+        finally:
+            release.set()
+            await asyncio.gather(*flood, return_exceptions=True)
+
+    asyncio.run(main())
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_fork_has_connections_of_its_own_and_spares_its_parents(core):
+    async def backend():
+        return await core.store.peek(sql, "SELECT pg_backend_pid()")
+
+    [(parents,)] = asyncio.run(backend())
+    if (child := os.fork()) == 0:
+        try:
+            [(own,)] = asyncio.run(backend())
+            core.close()
+            os._exit(int(own == parents))
+        finally:
+            os._exit(2)
+    assert os.waitpid(child, 0)[1] == 0
+    assert core.store.read(sql, f"SELECT 1 FROM pg_stat_activity WHERE pid = {parents}")
+
+
+@pytest.fixture(scope="module")
+def server():
+    with Postgres() as server:
+        yield server
+
+
+class TestOutages:
+    @pytest.fixture
+    def database(self, server):
+        return server.start().wiped()
+
+    def test_a_restart_costs_no_call_and_no_subscription(self, core, server, caplog):
+        stage, heard = Stage(core), threading.Event()
+        stage.job()
+        core.store.subscribe(heard.set)
+        together = threading.Barrier(8)
+        at_once(*[lambda: core.store.read(lambda tx: together.wait(30))] * 8)
+        assert heard.wait(30)
+        server.stop()
+        heard.clear()
+        server.start()
+        stage.run()
+        assert len(stage.executions()) == 1
+        eventually(lambda: server.sql("SELECT 1 FROM pg_stat_activity WHERE query ~ '^LISTEN'"))
+        assert heard.wait(30)
+        assert [each for each in caplog.records if each.levelno >= logging.WARNING] == []
+
+    def test_a_stopped_server_is_unavailable_until_it_is_back(
+        self, core, server, impatient, caplog
+    ):
+        server.stop()
+        with pytest.raises(Unavailable):
+            added(core)
+        logging.getLogger("psycopg.pool").warning("of the host's pool %r", "pool-1")
+        assert caplog.messages == ["of the host's pool 'pool-1'"]
+        server.start()
+        eventually(lambda: at_once(lambda: added(core)) == [[]])
+
+    def test_a_hung_server_gives_503_to_all_who_wait(self, server, impatient, http):
+        def ready(_=None):
+            return http.get("/readyz").status_code
+
+        eventually(lambda: ready() == 200)
+        with server.frozen(), ThreadPoolExecutor(40) as threads:
+            assert set(threads.map(ready, range(40))) == {503}
+        eventually(lambda: ready() == 200)
+
+
+def test_prepared_plans_use_the_partial_indexes(core, postgres, database):
+    """A generic plan knows no argument, so the SQL itself must imply each index's condition."""
+    stage = Stage(core)
+    job = stage.job()
+    stage.finish(stage.running(key="order-0001"))
+    postgres.sql(
+        """
+        CREATE TEMP TABLE more AS SELECT e.*, n FROM executions e, generate_series(2, 5000) n;
+        UPDATE more SET seq = n, id = n, key_digest = sha256(n::text::bytea), ended_at = n;
+        ALTER TABLE more DROP n;
+        INSERT INTO executions SELECT * FROM more;
+        ANALYZE executions
+        """,
+        database,
+    )
+    now, grant = core.now(), Grant.of([], ["default"])
+    wanted = [
+        ("key", lambda tx: tx.executions.receipt(job.id, "ci", b"key")),
+        ("due", lambda tx: tx.queue.take_due(LANES, 8)),
+        ("due", lambda tx: tx.queue.next_due_at(LANES)),
+        ("due", lambda tx: tx.queue.unsent_lanes(now)),
+        ("due", lambda tx: tx.queue.mark_sent("worker", now, 8)),
+        ("due_device", lambda tx: tx.queue.take_for_device("default", grant)),
+        ("open", lambda tx: tx.queue.busy(job.id)),
+        ("open", lambda tx: tx.queue.first_queued(job.id)),
+        ("lease", lambda tx: tx.queue.overdue(8)),
+        ("lease", lambda tx: tx.queue.held_by("worker-1")),
+        ("ended", lambda tx: tx.executions.ended(now, now, 8)),
+    ]
+
+    def plan(tx, query):
+        link, plans = tx.db.cursor.connection, []
+        sql(tx, "LOAD 'auto_explain'; SET auto_explain.log_min_duration = 0")
+        sql(tx, "SET auto_explain.log_level = notice; SET plan_cache_mode = force_generic_plan")
+        link.prepare_threshold = 0
+        link.add_notice_handler(lambda notice: plans.append(notice.message_primary))
+        query(tx)
+        return plans[0]
+
+    for index, query in wanted:
+        found = core.store.read(plan, query)
+        assert f" ix_executions_{index} " in found, found
+        core.close()
