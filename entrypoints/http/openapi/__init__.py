@@ -19,7 +19,7 @@ from oncegate.entrypoints.http.openapi.refusals import refusals
 from oncegate.entrypoints.http.routes import Operation
 
 Json = dict[str, Any]
-Refs = dict[tuple[type[BaseModel], JsonSchemaMode], Json]
+Refs = dict[tuple[Any, JsonSchemaMode], Json]
 
 _TEXT = {"type": "string"}
 _SCHEMES = {

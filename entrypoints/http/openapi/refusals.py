@@ -8,7 +8,7 @@ from oncegate.entrypoints.http.routes import Operation
 
 Kind = type[errors.OncegateError]
 
-_EVERYWHERE = errors.HeadersTooLarge, errors.OncegateError, errors.Unavailable
+_EVERYWHERE: tuple[Kind, ...] = errors.HeadersTooLarge, errors.OncegateError, errors.Unavailable
 _OF_BODY = errors.Invalid, errors.TooSlow, errors.TooLarge, errors.WrongMediaType
 _OF_START = errors.JobNotFound, errors.InvalidParams, errors.KeyReused, errors.JobNotTriggerable
 _OF_PASSWORD = errors.TlsRequired, errors.InvalidCredentials, errors.RateLimited
@@ -38,9 +38,11 @@ _OF_OPERATION: dict[str, tuple[Kind, ...]] = {
 
 def refusals(operation: Operation[Any], operation_id: str) -> Iterator[Kind]:
     door, path = operation.door, operation.path
-    yield from (*_EVERYWHERE, *_OF_OPERATION.get(operation_id, ()))
+    yield from _EVERYWHERE
+    yield from _OF_OPERATION.get(operation_id, ())
     if door.name != "open":
-        yield from (*_OF_DOOR[door.name], errors.TlsRequired)
+        yield errors.TlsRequired
+        yield from _OF_DOOR[door.name]
     if door.name == "admin" and operation.method != "GET":
         yield errors.CsrfFailed
     if door.name == "admin" and door.needs:

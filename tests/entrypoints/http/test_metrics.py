@@ -14,6 +14,8 @@ from tests.support.stage import Stage
 
 JOBS = "GET /openapi/v1/jobs"
 
+on_both_stores = pytest.mark.parametrize("database", ["sqlite", "postgres"], indirect=True)
+
 
 @pytest.fixture
 def stage(core):
@@ -84,6 +86,7 @@ def test_a_tenant_sees_only_its_own(http, stage):
     assert theirs("refusals_total") == theirs("refusals_total", code="insufficient_scope") == [1]
 
 
+@on_both_stores
 def test_the_queue_has_a_depth_and_an_age(http, stage, clock):
     stage.job("idle")
     stage.job(overlap=Overlap.QUEUE)
@@ -107,6 +110,7 @@ def test_a_retry_that_is_not_due_has_not_waited_or_ended(http, stage):
     assert scrape("last_success_timestamp_seconds") == [0]
 
 
+@on_both_stores
 def test_endings_outlive_the_executions(http, core, stage, clock):
     stage.job(overlap=Overlap.SKIP)
     for length in "2s", "3s":
