@@ -53,7 +53,7 @@ async def admit_admin(call: Call) -> AdminPrincipal:
     if session is None or carries_bearer(call):
         raise Unauthenticated
     caller = await call.core.store.peek(doors.admit_admin, session, call.origin)
-    call.ids["user"] = caller.username
+    call.ids["user"], call.tenant = caller.username, caller.tenant
     return caller
 
 
