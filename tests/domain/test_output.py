@@ -55,3 +55,12 @@ def test_half_a_character_waits_for_its_other_half_until_the_end():
     assert excerpt(chunks, 0, 2, False) == Excerpt("a", 1, False)
     assert excerpt(chunks, 0, 2, True) == Excerpt("a\ufffd", 2, True)
     assert excerpt([*chunks, Chunk(2, "é".encode()[1:])], 1, 3, False) == Excerpt("é", 3, False)
+
+
+@given(st.text("abcdefgh", max_size=20), st.data())
+def test_what_was_stored_before_can_be_left_out(text, data):
+    known = data.draw(st.integers(0, len(text)))
+    with tiny():
+        chunks, _ = stored([text[:known]])
+        chunks += Printed.of(text.encode()).without(known).chunks(known)
+        assert excerpt(chunks, 0, len(text), True).text == naively(text, 0)

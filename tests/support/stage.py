@@ -1,6 +1,7 @@
 """Short ways to set a scene through the use cases, on whichever store a `Core` has."""
 
 import secrets
+from collections import defaultdict
 from dataclasses import replace
 
 from oncegate.domain.devices import ACCESS_LIFETIME, AccessToken, DeviceKind
@@ -34,6 +35,30 @@ TRUE = Command(("true",), "/")
 
 def definition(name="report", target=TRUE, notify=(), **rules):
     return Definition(name, target, Rules(**rules), tuple(notify))
+
+
+class Courier:
+    """Its receiver always answers alike."""
+
+    def __init__(self, error=None):
+        self.error, self.sent = error, []
+
+    def send(self, webhook, event_id, payload):
+        self.sent.append((webhook, event_id, payload))
+        return self.error
+
+
+class Broker:
+    """No worker takes its messages."""
+
+    def __init__(self):
+        self.queues = defaultdict(list)
+
+    def waiting(self, lane):
+        return len(self.queues[lane])
+
+    def send(self, lane, execution_ids):
+        self.queues[lane] += execution_ids
 
 
 class Stage:

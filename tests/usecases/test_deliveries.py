@@ -11,19 +11,9 @@ from oncegate.domain.jobs import Ending, Overlap, Webhook
 from oncegate.domain.secret import Secret
 from oncegate.usecases import deliveries
 from tests.support.races import at_once
+from tests.support.stage import Courier
 
 HOOK = Webhook(Secret("https://hooks.invalid/path?key=private"), "HOOK_SECRET")
-
-
-class Scripted:
-    """A courier whose receiver always answers alike."""
-
-    def __init__(self, error=None):
-        self.error, self.sent = error, []
-
-    def send(self, webhook, event_id, payload):
-        self.sent.append((webhook, event_id, payload))
-        return self.error
 
 
 @pytest.fixture
@@ -90,7 +80,7 @@ def test_a_failure_that_will_be_retried_is_not_announced(stage):
 
 
 def test_a_redelivery_is_the_same_event(stage, core, clock, ended, take):
-    down, up = Scripted("It answered 502."), Scripted()
+    down, up = Courier("It answered 502."), Courier()
     assert stage.read(deliveries.any_due)
     assert not deliveries.deliver(core.store, down, *take()[0])
     [waiting] = stage.detail(ended).deliveries
@@ -110,7 +100,7 @@ def test_redelivery_backs_off_for_over_a_day_and_then_shows_as_failed(
 ):
     pauses = []
     while taken := take():
-        deliveries.deliver(core.store, Scripted("It answered 502."), *taken[0])
+        deliveries.deliver(core.store, Courier("It answered 502."), *taken[0])
         [delivery] = stage.detail(ended).deliveries
         if delivery.due_at:
             pauses.append(delivery.due_at - clock.now)
@@ -126,8 +116,8 @@ def test_a_dead_senders_event_is_taken_over_and_its_late_word_ignored(
     [abandoned] = take()
     assert take() == []
     clock.advance("30s")
-    deliveries.deliver(core.store, Scripted(), *take()[0])
-    deliveries.deliver(core.store, Scripted("It timed out."), *abandoned)
+    deliveries.deliver(core.store, Courier(), *take()[0])
+    deliveries.deliver(core.store, Courier("It timed out."), *abandoned)
     [delivery] = stage.detail(ended).deliveries
     assert (delivery.status, delivery.error) == (DeliveryStatus.DELIVERED, None)
 

@@ -111,6 +111,9 @@ def test_a_service_cancels_only_its_accounts_own(stage):
     for execution in (stage.trigger(stage.service("billing")).execution, stage.run()):
         with refused(errors.ExecutionAccessDenied):
             stage.write(executions.cancel_own, stage.service(), execution.id)
+        with refused(errors.ExecutionAccessDenied):
+            stage.read(executions.require_own, stage.service(), execution.id)
+    stage.read(executions.require_own, stage.service(), own.id)
     assert stage.write(executions.cancel_own, stage.service(), own.id).status is Status.CANCELLED
 
 

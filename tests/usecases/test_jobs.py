@@ -2,6 +2,7 @@ from datetime import timedelta
 
 import pytest
 
+from oncegate.domain.access import Grant
 from oncegate.domain.errors import Conflict, Invalid, JobAccessDenied, JobNotFound, Unauthenticated
 from oncegate.domain.paging import EVERYTHING
 from oncegate.domain.targets import Command, Function
@@ -157,3 +158,19 @@ def test_staff_are_told_the_nearest_name(stage, name):
     stage.job()
     with refused(JobNotFound, f"There is no job {name!r}; did you mean 'report'?"):
         stage.switch(False, name)
+
+
+def test_staff_can_search_and_a_form_is_offered_the_first_few(stage):
+    stage.apply(
+        definition("a-report"), definition("b", group="reports"), definition("c", group="hr")
+    )
+    execution = stage.run("b")
+    found = stage.read(jobs.search, stage.operator, "report", EVERYTHING, 1).records
+    assert [(each.job.name, [e.id for e in each.latest]) for each in found] == [
+        ("a-report", []),
+        ("b", [execution.id]),
+    ]
+    for asked, offered, total in [((1,), ["a-report"], 2), ((9, Grant.of([], ["hr"])), ["c"], 1)]:
+        page = stage.read(jobs.first, stage.operator, *asked)
+        assert ([job.name for job in page.records], page.total) == (offered, total)
+    assert stage.read(jobs.first_groups, stage.operator, 2) == ["default", "hr"]

@@ -56,11 +56,14 @@ def test_a_pepper_is_added_while_old_tokens_work(stage, start, first):
 
 def test_an_old_pepper_is_needed_until_its_last_token_ends(core, stage, clock, start, first):
     stage.token(lifetime=timedelta(hours=1))
-    new = start(first, SECOND).token()
+    new = start(first, SECOND).token(lifetime=timedelta(hours=2))
+    assert stage.read(keys.needed) == {core.keyring.newest(), new.token.pepper_id}
     with needs(core):
         start(SECOND)
     clock.advance("1h")
     assert start(SECOND).admit(new.secret).account == "ci"
+    clock.advance("1h")
+    assert stage.read(keys.needed) == {new.token.pepper_id}
 
 
 def test_an_old_pepper_is_needed_until_every_job_is_encrypted_again(

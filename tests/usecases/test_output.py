@@ -1,8 +1,8 @@
 import pytest
 
 from oncegate.domain.executions import Status
-from oncegate.domain.output import HEAD, KEPT, TAIL, Excerpt
-from oncegate.usecases import executions
+from oncegate.domain.output import HEAD, KEPT, TAIL, Excerpt, Printed
+from oncegate.usecases import attempts, executions
 
 
 @pytest.fixture
@@ -24,6 +24,8 @@ def test_output_is_followed_as_it_comes_across_attempts(stage, clock, running):
     stage.finish(*stage.claim(), printed=b"\xff\0")
     assert (since(8), since(10)) == (Excerpt("\ufffd\0", 10, True), Excerpt("", 10, True))
     assert stage.detail(running).output == "one two \ufffd\0"
+    rest = stage.read(executions.detail, stage.operator, running.id, 4)
+    assert (rest.output, rest.offset) == ("two \ufffd\0", 10)
 
 
 def test_a_flood_is_cut_in_the_store_too(stage, running):
@@ -34,3 +36,9 @@ def test_a_flood_is_cut_in_the_store_too(stage, running):
     assert stage.detail(running).output.split(mark) == ["a" * HEAD, "c" * TAIL]
     chunks = stage.read(lambda tx: tx.output.since(running.id, 0))
     assert sum(len(chunk.data) for chunk in chunks) <= KEPT
+
+
+def test_output_that_is_sent_again_after_an_unsure_commit_is_stored_once(stage, running):
+    for offset, printed in [(0, b"one "), (4, b"two "), (4, b"two "), (4, b"two three")]:
+        stage.check_in(attempts.News(running, Printed.of(printed), None, offset))
+    assert stage.detail(running).output == "one two three"

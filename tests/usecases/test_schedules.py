@@ -1,3 +1,4 @@
+from dataclasses import replace
 from datetime import timedelta
 from functools import partial
 
@@ -96,3 +97,16 @@ def test_a_preview_lists_as_many_slots_as_there_are(core, clock):
     for count in (0, 10_001):
         with refused(Invalid, "The count must be from 1 to 10000."):
             preview(EACH_MINUTE, count=count)
+
+
+def test_a_schedule_that_can_no_longer_be_read_stops_alone_and_says_why(stage, clock, fire):
+    job = stage.job(schedule=EACH_MINUTE)
+    stage.job("sound", schedule=EACH_MINUTE)
+    stage.write(
+        lambda tx: tx.jobs.save(replace(job, rules=replace(job.rules, timezone="Gone/Away")))
+    )
+    clock.advance(MINUTE)
+    assert (fire(), stage.stored_job().next_fire_at) == (2, None)
+    stopped, sound = sorted(stage.executions(), key=lambda each: each.job_name)
+    assert (stopped.status, sound.status) == (Status.SKIPPED, Status.ACCEPTED)
+    assert stopped.reason.startswith("Its schedule has stopped. ")

@@ -7,8 +7,9 @@ import pytest
 
 from oncegate.domain.access import Grant, Permission
 from oncegate.domain.errors import Conflict, Forbidden, Invalid, InvalidToken, NotFound
+from oncegate.domain.idempotency import key_digest
 from oncegate.domain.paging import EVERYTHING, Paging
-from oncegate.domain.secret import Secret
+from oncegate.domain.secret import Secret, base64url
 from oncegate.domain.tokens import Limits, Terms, TokenStatus
 from oncegate.usecases import tokens
 from tests.support.races import at_once
@@ -238,3 +239,15 @@ def test_the_list_is_newest_first_and_can_be_narrowed(stage, clock):
         ({"paging": Paging(2, 1)}, ["billing"]),
     ]:
         assert [token.account for token in listed(stage, **narrowed)] == accounts
+
+
+def test_one_key_makes_one_token_whose_secret_owes_nothing_to_it(stage, core, works):
+    wishes = tokens.Wishes(["metrics:read"])
+    create = partial(
+        stage.write, tokens.create, stage.operator, core.keyring, stage.policy, "ci", wishes
+    )
+    first, second = create(key_digest("form-0001")), create(key_digest("form-0002"))
+    with refused(Conflict, "That token has already been made, and cannot be shown again."):
+        create(key_digest("form-0001"))
+    assert (works(first), works(second), len(listed(stage))) == (True, True, 2)
+    assert base64url(key_digest("form-0001")[16:])[:20] not in first.secret.value

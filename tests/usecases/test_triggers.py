@@ -5,6 +5,8 @@ import pytest
 
 from oncegate.domain import errors
 from oncegate.domain.executions import Status, TriggerType
+from oncegate.domain.idempotency import Order
+from oncegate.domain.jobs import Overlap
 from oncegate.domain.params import Param, ParamType
 from oncegate.usecases import triggers
 from tests.support.races import at_once
@@ -160,3 +162,28 @@ def test_a_rerun_is_the_job_as_it_is_now_with_the_earlier_parameters(stage):
     assert (rerun("rerun-0001").replayed, rerun(None).replayed) == (True, False)
     with refused(errors.ExecutionNotFound):
         stage.write(triggers.rerun, stage.abroad.operator, stage.policy, earlier.id, None)
+
+
+def test_text_is_read_as_the_declared_type_only_where_that_is_asked_for(stage):
+    run = partial(stage.write, triggers.run, stage.operator, stage.policy)
+    for given in ("7", 7):
+        assert run(Order.of("report", {"n": given}, None, as_text=True)).execution.params == {
+            "n": 7
+        }
+    with refused(errors.InvalidParams, "The parameter 'n' must be of type integer."):
+        run(Order.of("report", {"n": "7"}, None))
+
+
+@pytest.mark.parametrize("overlap", [Overlap.SKIP, Overlap.QUEUE])
+def test_a_token_that_ends_during_the_wait_for_the_jobs_lock_starts_nothing(stage, ci, overlap):
+    stage.job(overlap=overlap)
+
+    def trigger(tx):
+        with pytest.MonkeyPatch.context() as patch:
+            revoked = tx.tokens.get(ci.key_id).revoke(tx.now)
+            patch.setattr(tx.jobs, "hold", lambda _: tx.tokens.save(revoked))
+            triggers.trigger(tx, ci, stage.policy, Order.of("report", {}, bytes(32)))
+
+    with refused(errors.InvalidToken):
+        stage.write(trigger)
+    assert stage.executions() == []

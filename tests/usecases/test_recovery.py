@@ -1,0 +1,21 @@
+from datetime import timedelta
+
+from oncegate.domain.executions import Event, Status
+from oncegate.domain.jobs import Misfire, Webhook
+from oncegate.domain.secret import Secret
+from oncegate.usecases import deliveries, recovery
+
+
+def test_nothing_that_may_have_run_since_the_backup_starts_again(stage, core, clock):
+    hook = Webhook(Secret("https://hooks.invalid"), "HOOK_SECRET")
+    stage.job(schedule="@hourly", misfire=Misfire.RUN_ONCE, retries=1, notify=[hook])
+    unfinished, taken_at = [stage.running().id, stage.run().id], clock.now
+    clock.advance("3h")
+    stage.write(recovery.resume, stage.operator, core.calendar, unfinished, taken_at)
+    assert [(each.status, each.events[-1]) for each in stage.executions()] == [
+        (Status.LOST, Event(clock.now, "lost", attempt, "olive", recovery.UNKNOWN))
+        for attempt in (1, 0)
+    ]
+    assert stage.stored_job().next_fire_at == clock.now + timedelta(hours=1)
+    assert not stage.read(deliveries.any_due)
+    assert stage.last_event() == ("db.restore", "olive", "2027-01-04T08:00:00Z", None, {"lost": 2})
