@@ -1,0 +1,216 @@
+"""One home with something in every state, and every use case as an act upon it."""
+
+from contextlib import closing
+from datetime import timedelta
+
+from oncegate.adapters.keyring import PepperKeyring
+from oncegate.domain.access import Scope
+from oncegate.domain.devices import DeviceKind
+from oncegate.domain.executions import Outcome, Status
+from oncegate.domain.idempotency import key_digest
+from oncegate.domain.jobs import WORKER_LANE, Overlap, Webhook
+from oncegate.domain.output import Printed
+from oncegate.domain.paging import EVERYTHING, Paging
+from oncegate.domain.replies import Answer, Question
+from oncegate.domain.secret import Secret
+from oncegate.domain.targets import OnDevice
+from oncegate.domain.users import Role
+from oncegate.usecases import (
+    attempts,
+    audit,
+    claims,
+    deliveries,
+    devices,
+    doors,
+    evidence,
+    executions,
+    jobs,
+    keys,
+    logins,
+    metrics,
+    recovery,
+    relaying,
+    replies,
+    retention,
+    schedules,
+    tokens,
+    triggers,
+    users,
+)
+from tests.support.logins import PASSWORD
+from tests.support.stage import HERE, LANES, Broker, Courier, Stage, definition
+
+HOUR, KEY = timedelta(hours=1), key_digest("a-new-key")
+HOOKS = [Webhook(Secret("https://hooks.invalid"), "HOOK_SECRET")]
+
+
+class World(Stage):
+    def __init__(self, core, clock):
+        super().__init__(core)
+        self.store, self.keyring, self.calendar = core.store, core.keyring, core.calendar
+        self.job("backup")
+        device, self.till_secret = self.device()
+        self.till = self.read(doors.admit_device, self.till_secret, device.id, HERE)[0]
+        self.attach(self.finish(self.running("backup"), printed=b"old"), b"old evidence")
+        clock.advance("400d")
+
+        self.job(overlap=Overlap.QUEUE, notify=HOOKS, share_output=True)
+        self.job("photo", target=OnDevice(), notify=HOOKS)
+        self.job("tick", schedule="* * * * *")
+        self.overdue = self.running("backup")
+        clock.advance("1m")
+        self.ended = self.finish(self.running(), printed=b"done")
+        [self.delivery] = self.write(deliveries.take_due, 1)
+        self.finish(self.running())
+        self.held = self.tell(self.running(), printed=b"so far")
+        self.queued, self.due = self.run(), self.run("backup")
+        self.run("photo")
+        self.on_till = self.write(claims.claim, self.till, self.policy, key_digest("claim-0001"))
+        self.run("photo")
+        self.evidence = self.attach(self.ended, b"evidence").evidence
+
+        self.issued = self.rotate(self.token().token.key_id, HOUR)
+        self.ci, self.key_id = self.admit(self.issued.secret), self.issued.token.key_id
+        self.own = self.trigger(self.ci).execution
+        self.turn = self.begin(key_digest("reply-0001"))
+
+        hashed = users.hash_password(core.passwords, Secret(PASSWORD))
+        user = self.write(users.create, self.operator, "ada", Role.ADMIN, ["tokens:*"], hashed)
+        self.cookie = self.session(user)
+        self.ada = self.read(doors.admit_admin, self.cookie, HERE)
+        buyer = self.write(users.create, self.operator, "bo", Role.BUYER, [], hashed)
+        self.bound = self.device(DeviceKind.PAIRED)[0]
+        self.access = self.access_token(self.bound, buyer)
+        free, secret = self.device(DeviceKind.PAIRED)
+        self.handset = logins.Handset(free.id, secret, "1.0")
+        self.disabled = self.device()[0]
+        self.write(devices.disable, self.operator, self.disabled.id)
+
+    def attach(self, execution, data):
+        draft = self.core.blobs.draft()
+        try:
+            evidence.append(draft, data)
+            whose = self.core.store, self.core.blobs, self.till
+            return evidence.attach(*whose, execution.id, draft, "a.txt")
+        finally:
+            draft.discard()
+
+    def begin(self, key):
+        question = Question.of(self.ci, "POST", "/orders", key, (), b"")
+        return self.write(replies.begin, self.ci, self.keyring, self.policy, question, "run", False)
+
+    def log_in(self, use_case, name, *details):
+        attempt = logins.Attempt(name, HERE, self.core.throttle, ())
+        return use_case(self.store, self.core.passwords, attempt, *details)
+
+    def report(self, outcome, free=0):
+        news = attempts.News(self.held, Printed.of(b" more"), outcome, self.held.output_size)
+        return self.check_in(news, free=free)
+
+    def add_pepper(self):
+        peppers = (self.core.home / "peppers").read_text(), "a second test pepper, of enough length"
+        keyring = PepperKeyring(lambda: [Secret(pepper.strip()) for pepper in peppers])
+        with closing(type(self.store)(self.store.path, keyring, self.core.now)) as store:
+            keys.rotate(store, keyring, self.operator)
+
+
+READS = {
+    "admit a service": lambda w: w.admit(w.issued.secret),
+    "admit an admin": lambda w: w.read(doors.admit_admin, w.cookie, HERE),
+    "admit a device": lambda w: w.read(doors.admit_device, w.till_secret, w.till.device_id, HERE),
+    "admit a buyer": lambda w: w.read(doors.admit_device, w.access, None, HERE),
+    "list tokens": lambda w: w.read(tokens.page, w.ada, None, None, Paging(size=1)),
+    "list users": lambda w: w.read(users.page, w.operator, EVERYTHING),
+    "list devices": lambda w: w.read(devices.page, w.ada, EVERYTHING),
+    "list events": lambda w: w.read(audit.page, w.ada, None, None, None, "report", EVERYTHING),
+    "list jobs": lambda w: w.read(jobs.page, w.ci, EVERYTHING),
+    "search jobs": lambda w: w.read(jobs.search, w.ada, "rep", EVERYTHING, 1),
+    "offer jobs": lambda w: w.read(jobs.first, w.ada, 2),
+    "offer groups": lambda w: w.read(jobs.first_groups, w.ada, 2),
+    "show a job": lambda w: w.read(jobs.show, w.ada, "report"),
+    "show a granted job": lambda w: w.read(jobs.show_granted, w.ci, "report"),
+    "list executions": lambda w: w.read(executions.page, w.ada, "report", None, None, EVERYTHING),
+    "show an execution": lambda w: w.detail(w.ended),
+    "follow output": lambda w: w.read(executions.excerpt, w.ada, w.held.id),
+    "report": lambda w: w.read(executions.report_again, w.ci, Scope.EXECUTIONS_READ, w.ended.id),
+    "check ownership": lambda w: w.read(executions.require_own, w.ci, w.own.id),
+    "permit evidence": lambda w: w.read(evidence.permit, w.till, w.on_till.id),
+    "show evidence": lambda w: w.read(evidence.get, w.ada, w.evidence.id),
+    "count": lambda w: w.read(metrics.figures, w.ci),
+    "list needed peppers": lambda w: w.read(keys.needed),
+    "look for work": lambda w: w.read(attempts.seconds_until_due, LANES),
+    "look for a device's work": lambda w: w.read(claims.worth_claiming, w.till, KEY),
+    "look for slots": lambda w: w.read(schedules.seconds_until_due),
+    "look for deliveries": lambda w: w.read(deliveries.any_due),
+    "look for lanes": lambda w: w.read(relaying.lanes, w.policy),
+}
+
+WRITES = {
+    "create a token under a key": lambda w: w.write(
+        tokens.create, w.ada, w.keyring, w.policy, "ci", tokens.Wishes(["metrics:read"]), KEY
+    ),
+    "update a token": lambda w: w.amend(w.key_id, jobs=["report"]),
+    "rotate": lambda w: w.rotate(w.key_id, by=w.ada),
+    "rotate with an overlap": lambda w: w.rotate(w.key_id, HOUR),
+    "revoke a leak": lambda w: w.write(
+        tokens.revoke_leaked, w.operator, w.keyring, w.issued.secret
+    ),
+    "revoke an account": lambda w: w.write(tokens.revoke_account, w.operator, "ci"),
+    "note a use": lambda w: w.write(doors.note_use, w.key_id),
+    "note a sighting": lambda w: w.write(doors.note_sighting, w.till.device_id),
+    "create a user": lambda w: w.user("cy"),
+    "disable a user": lambda w: w.write(users.set_enabled, w.operator, "ada", False),
+    "set permissions": lambda w: w.write(users.set_permissions, w.operator, "ada", []),
+    "change a password": lambda w: w.log_in(
+        logins.change_password, "ada", w.ada, Secret(PASSWORD), Secret("another test password")
+    ),
+    "log out": lambda w: w.write(logins.logout, w.ada),
+    "enable a device": lambda w: w.write(devices.enable, w.operator, w.disabled.id),
+    "disable a device": lambda w: w.write(devices.disable, w.operator, w.bound.id),
+    "unbind a device": lambda w: w.write(devices.unbind, w.operator, w.bound.id),
+    "revoke a busy device": lambda w: w.write(devices.revoke, w.ada, w.till.device_id),
+    "apply": lambda w: w.apply(definition(), definition("new"), definition("backup"), prune=True),
+    "disable a job": lambda w: w.switch(False, "tick", by=w.ada),
+    "trigger": lambda w: w.trigger(w.ci, key="a-new-key"),
+    "rerun": lambda w: w.write(triggers.rerun, w.ada, w.policy, w.ended.id, "a-new-key"),
+    "cancel one that runs": lambda w: w.cancel(w.held, by=w.ada),
+    "cancel one's own": lambda w: w.write(executions.cancel_own, w.ci, w.own.id),
+    "fire": lambda w: w.write(schedules.fire_due, w.calendar),
+    "heartbeat with output": lambda w: w.report(None),
+    "finish, and claim the next": lambda w: w.report(Outcome(Status.FAILED), free=8),
+    "claim by message": lambda w: w.write(attempts.claim, "worker-2", w.policy, w.due.id, LANES),
+    "send messages": lambda w: relaying.top_up(w.store, Broker(), w.policy, WORKER_LANE),
+    "expire": lambda w: w.expire(),
+    "claim on a device": lambda w: w.write(claims.claim, w.till, w.policy, KEY),
+    "report from a device": lambda w: w.write(
+        claims.report, w.till, w.on_till.id, 1, Status.SUCCESS, "done"
+    ),
+    "attach evidence": lambda w: w.attach(w.on_till, b"new evidence"),
+    "take deliveries": lambda w: w.write(deliveries.take_due, 8),
+    "deliver": lambda w: deliveries.deliver(w.store, Courier(), *w.delivery),
+    "begin a reply": lambda w: w.begin(KEY),
+    "finish a reply": lambda w: w.write(
+        replies.finish, w.keyring, w.policy, w.turn, Answer(200, (), b"ok")
+    ),
+    "fail a reply": lambda w: w.write(replies.fail, w.policy, w.turn),
+    "renew a reply": lambda w: w.write(replies.renew, w.policy, [w.turn]),
+    "heartbeat from a device": lambda w: w.write(
+        claims.heartbeat, w.till, w.policy, w.on_till.id, 1
+    ),
+    "purge": lambda w: retention.purge(w.store, w.core.blobs, w.policy),
+    "add a pepper": lambda w: w.add_pepper(),
+}
+
+UNKEYED = {
+    "create a token": lambda w: w.token(jobs=["report"]),
+    "issue a device": lambda w: w.device(jobs=["report"]),
+    "log in": lambda w: w.log_in(logins.admin, "ada", Secret(PASSWORD)),
+    "log in and bind": lambda w: w.log_in(logins.buyer, "bo", Secret(PASSWORD), w.handset),
+    "run without a key": lambda w: w.run(),
+    "resume after a restore": lambda w: w.write(
+        recovery.resume, w.operator, w.calendar, [w.held.id], w.core.now()
+    ),
+}
+"""Writes that are meant to happen again each time that they are asked for."""
+
+ACTS = READS | WRITES | UNKEYED
