@@ -1,0 +1,271 @@
+"""Random histories, run on the real use cases and SQLite beside the model, which must agree."""
+
+import shutil
+import tempfile
+from datetime import timedelta
+from pathlib import Path
+from unittest.mock import patch
+
+from hypothesis import settings
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
+
+from oncegate.domain.devices import DeviceKind
+from oncegate.domain.errors import OncegateError
+from oncegate.domain.executions import Status
+from oncegate.domain.idempotency import key_digest
+from oncegate.domain.jobs import Overlap
+from oncegate.domain.params import Param, ParamType
+from oncegate.domain.secret import Secret
+from oncegate.domain.targets import OnDevice
+from oncegate.domain.users import Role
+from oncegate.entrypoints.bootstrap import Core, Setup
+from oncegate.usecases import claims, devices, doors, logins, users
+from tests.faults import model
+from tests.faults.failing import Saboteur
+from tests.support.clock import HeldClock
+from tests.support.logins import PASSWORD
+from tests.support.stage import HERE, Stage
+
+USERS = {"ada": Role.ADMIN, "bo": Role.BUYER, "cy": Role.BUYER}
+SECOND = timedelta(seconds=1)
+
+jobs = st.sampled_from(list(model.RETRIES))
+recent = st.integers(0, 2)
+
+
+def pick(things, back):
+    """One of the latest, where most is still happening."""
+    return list(things)[-1 - back % len(things)]
+
+
+def answer(call, *args, **kwargs):
+    """The result, or the code of the refusal."""
+    try:
+        return call(*args, **kwargs)
+    except OncegateError as refusal:
+        return refusal.code
+
+
+class Gatekeeping(RuleBasedStateMachine):
+    def __init__(self, fresh_home, folder):
+        super().__init__()
+        self.model, self.clock = model.Model(), HeldClock()
+        home = shutil.copytree(fresh_home, Path(tempfile.mkdtemp(dir=folder), "home"))
+        self.setup = Setup(home, environ={}, clock=self.clock, bcrypt_cost=4)
+        self.stage = Stage(Core(self.setup).open())
+        # From each thing in the model to its counterpart in the product.
+        self.tokens, self.sessions, self.access_tokens, self.runs, self.attempts = (
+            {},
+            {},
+            {},
+            {},
+            [],
+        )
+        special = {
+            model.QUEUED: {"overlap": Overlap.QUEUE},
+            model.ON_DEVICE: {"target": OnDevice(), "lease": model.LEASE * SECOND, "timeout": None},
+        }
+        for job, retries in model.RETRIES.items():
+            rules = {"params": (Param("n", ParamType.INTEGER),), "retries": retries}
+            self.stage.job(
+                job, **rules, idempotency_ttl=model.KEY_LIFE * SECOND, **special.get(job, {})
+            )
+        self.jobs = [self.stage.stored_job(job) for job in model.RETRIES]
+        self.hashed = self.stage.core.passwords.hash(Secret(PASSWORD))
+        for name, role in USERS.items():
+            self.operate(users.create, name, role, [], self.hashed)
+        self.device, self.device_secret = self.stage.device(DeviceKind.PAIRED)
+        self.issue("ci")
+        self.log_in("ada")
+        self.log_in("bo")
+        for job in model.RETRIES:
+            self.trigger(0, job, "order-0001", 1)
+
+    def teardown(self):
+        self.stage.core.close()
+
+    def operate(self, use_case, *args):
+        self.stage.write(use_case, self.stage.operator, *args)
+
+    @rule(account=st.sampled_from(["ci", "billing"]))
+    def issue(self, account):
+        issued = self.stage.token(account, lifetime=model.TOKEN_LIFE * SECOND)
+        self.tokens[self.model.issue(account)] = issued, self.stage.admit(issued.secret)
+
+    @rule(which=recent, overlap=st.sampled_from([model.HOUR, 0, 48 * model.HOUR]))
+    def rotate(self, which, overlap):
+        old = pick(self.tokens, which)
+        real = answer(self.stage.rotate, self.tokens[old][1].key_id, overlap * SECOND or None)
+        if new := self.model.rotate(old, overlap):
+            self.tokens[new] = real, self.stage.admit(real.secret)
+        else:
+            assert real == "conflict"
+
+    @rule(which=recent)
+    def revoke_and_reissue(self, which):
+        token = pick(self.tokens, which)
+        self.model.revoke(token)
+        self.stage.revoke(self.tokens[token][1].key_id)
+        self.issue(token.owner)
+
+    @rule(name=st.sampled_from(list(USERS)))
+    def log_in(self, name):
+        core = self.stage.core
+        guess = (
+            core.store,
+            core.passwords,
+            logins.Attempt(name, HERE, core.throttle, ()),
+            Secret(PASSWORD),
+        )
+        if USERS[name] is Role.ADMIN:
+            real, expected, kept = (
+                answer(logins.admin, *guess),
+                self.model.log_in(name),
+                self.sessions,
+            )
+        else:
+            real = answer(
+                logins.buyer, *guess, logins.Handset(self.device.id, self.device_secret, "1")
+            )
+            expected, kept = self.model.log_in_on_device(name), self.access_tokens
+        assert (real == "invalid_credentials") == (expected is None)
+        if expected:
+            kept[expected] = real.secret
+
+    @rule(name=st.sampled_from([*USERS, "device", "report"]))
+    def disable_or_enable(self, name):
+        enable = name in self.model.disabled
+        (self.model.disabled.remove if enable else self.model.disable)(name)
+        if name in USERS:
+            self.operate(users.set_enabled, name, enable)
+        elif name == "device":
+            self.operate(devices.enable if enable else devices.disable, self.device.id)
+        else:
+            self.stage.switch(enable, name)
+
+    @rule(name=st.sampled_from(list(USERS)))
+    def set_password(self, name):
+        self.model.sign_out(name)
+        self.operate(users.set_password, name, self.hashed)
+
+    @rule(revoke=st.booleans())
+    def unbind_or_replace_the_device(self, revoke):
+        self.operate(devices.revoke if revoke else devices.unbind, self.device.id)
+        (self.model.replace_device if revoke else self.model.unbind)()
+        if revoke:
+            self.device, self.device_secret = self.stage.device(DeviceKind.PAIRED)
+
+    @rule(
+        which=recent,
+        job=jobs,
+        key=st.sampled_from(["order-0001", "order-0002"]),
+        n=st.integers(1, 2),
+    )
+    def trigger(self, which, job, key, n):
+        token = pick(self.tokens, which)
+        # As admitted long ago, like a request that has waited ever since.
+        real = answer(self.stage.trigger, self.tokens[token][1], job, key, n=n)
+        expected = self.model.trigger(token, job, key, n)
+        if isinstance(expected, str):
+            assert real == expected
+        else:
+            assert real.replayed == (expected in self.runs)
+            assert self.runs.setdefault(expected, real.execution).id == real.execution.id
+
+    @rule()
+    def claim_on_a_worker(self):
+        real = {execution.id: execution for execution in self.stage.claim(free=100)}
+        for run in self.model.claimable("worker"):
+            self.model.start(run, "worker")
+            self.attempts.append((run, run.attempt, real.pop(self.runs[run].id)))
+        assert not real
+
+    @rule()
+    def claim_on_the_device(self):
+        if caller := self.signed_in():
+            key = key_digest(f"claim-{len(self.attempts):04}")
+            real = self.stage.write(claims.claim, caller, self.stage.policy, key)
+            waiting = self.model.claimable("device")[:1]
+            assert ([real.id] if real else []) == [self.runs[run].id for run in waiting]
+            for run in waiting:
+                self.model.start(run, "device")
+                self.attempts.append((run, run.attempt, real))
+
+    def signed_in(self):
+        for token in filter(self.model.works, self.access_tokens):
+            return self.stage.read(doors.admit_device, self.access_tokens[token], None, HERE)[0]
+        return None
+
+    @rule(which=recent, status=st.sampled_from([Status.FAILED, Status.SUCCESS, None]))
+    def finish_or_heartbeat(self, which, status):
+        if not self.attempts:
+            return
+        run, attempt, real = pick(self.attempts, which)
+        held = self.model.holds(run, attempt)
+        if run.job != model.ON_DEVICE:
+            assert (
+                bool(self.stage.finish(real, status) if status else self.stage.tell(real)) == held
+            )
+        elif not (caller := self.signed_in()):
+            return
+        elif status:
+            answer(self.stage.write, claims.report, caller, real.id, attempt, status, "")
+        else:
+            beat = answer(
+                self.stage.write, claims.heartbeat, caller, self.stage.policy, real.id, attempt
+            )
+            assert (beat != "lease_lost") == held
+        if held and status:
+            self.model.finish(run, status)
+        elif held:
+            run.lease_ends = self.model.now + model.LEASE
+
+    @rule(which=recent)
+    def cancel(self, which):
+        run = pick(self.runs, which)
+        answer(self.stage.cancel, self.runs[run])
+        self.model.cancel(run)
+
+    @rule(seconds=st.sampled_from([1, 29, 30, model.HOUR, 8 * model.HOUR]), noticed=st.booleans())
+    def pass_time(self, seconds, noticed):
+        self.model.now += seconds
+        self.clock.advance(seconds * SECOND)
+        if noticed:
+            self.model.expire()
+            self.stage.expire()
+
+    @rule()
+    def restart(self):
+        self.stage.core.close()
+        self.stage = Stage(Core(self.setup).open())
+
+    @invariant()
+    def exactly_the_right_credentials_work(self):
+        read, works = self.stage.read, self.model.works
+        for token, (issued, _) in self.tokens.items():
+            assert (answer(self.stage.admit, issued.secret) != "invalid_token") == works(token)
+        for session, secret in self.sessions.items():
+            assert (answer(read, doors.admit_admin, secret, HERE) != "unauthenticated") == works(
+                session
+            )
+        for token, secret in self.access_tokens.items():
+            assert (
+                answer(read, doors.admit_device, secret, None, HERE) != "invalid_token"
+            ) == works(token)
+
+    @invariant()
+    def exactly_the_right_executions_exist(self):
+        real = self.stage.read(
+            lambda tx: [each for job in self.jobs for each in tx.executions.latest(job.id, 1000)]
+        )
+        expected = {(self.runs[run].id, run.status, run.attempt) for run in self.model.runs}
+        assert {(each.id, each.status, each.attempt) for each in real} == expected
+
+
+def test_the_gate_agrees_with_its_model(fresh_home, tmp_path):
+    with patch("sqlite3.connect", Saboteur().connect):  # for its speed alone
+        run_state_machine_as_test(
+            lambda: Gatekeeping(fresh_home, tmp_path),
+            settings=settings(max_examples=30, stateful_step_count=60),
+        )
