@@ -18,6 +18,7 @@ LAYERS = ("domain", "usecases")
 LEAST = 0.9
 ROOT = Path(__file__).parents[2]
 ACCESS = tomllib.loads(Path(__file__).with_name("access.toml").read_text("utf-8"))
+EQUIVALENT = {(each["in"], text) for each in ACCESS["equivalent"] for text in each["mutants"]}
 
 
 def main(patterns):
@@ -31,11 +32,13 @@ def main(patterns):
         for pattern in (*patterns, *ACCESS["checks"]):
             if not any(fnmatchcase(name, pattern) for name in names):
                 return f"No function matches {pattern!r}."
-        homes = Path(scratch, "homes")
-        trials = Trials([m for m in made if matches(m, patterns or ["*"])], folders, homes)
+        homes, tally = Path(scratch, "homes"), Tally()
+        trials = Trials(
+            [m for m in made if matches(m, patterns or ["*"])], folders, homes, tally.count
+        )
         options = ["-q", "-s", "-k", "not postgres", "--timeout=0", f"--basetemp={homes}"]
         failed = pytest.main([*options, *(f"tests/{layer}" for layer in LAYERS)], [trials])
-        return failed or judge(trials.fates)
+        return failed or tally.verdict()
 
 
 def enter_copy(scratch):
@@ -51,27 +54,27 @@ def matches(mutant, patterns):
     return any(fnmatchcase(mutant.name, pattern) for pattern in patterns)
 
 
-def judge(fates):
-    excused = {(each["in"], text) for each in ACCESS["equivalent"] for text in each["mutants"]}
-    counts = Counter()
-    for mutant, fate in fates:
+class Tally(Counter):
+    def count(self, mutant, fate):
         guards = matches(mutant, ACCESS["checks"])
-        counts.update([fate, "access"] if guards else [fate])
+        self.update(["all", fate, "access"] if guards else ["all", fate])
         if fate is Fate.SURVIVED:
             old, new = mutant.change
             kind = "survivor"
             if guards:
-                kind = "equivalent" if (mutant.name, new or old) in excused else "ACCESS"
-            counts[kind] += 1
-            print(f"{kind} {mutant.name}:{mutant.lines.start}\n  - {old}\n  + {new}")
-    killed = len(fates) - counts[Fate.SURVIVED]
-    print(
-        f"\n{killed} of {len(fates)} mutants killed ({killed / len(fates):.1%}), "
-        f"{counts[Fate.LOOPED] + counts[Fate.HUNG]} of them by a time limit.\n"
-        f"Of {counts['access']} in checks of access, {counts['ACCESS']} survived, "
-        f"beside {counts['equivalent']} listed as equivalent."
-    )
-    return int(killed < LEAST * len(fates) or counts["ACCESS"] > 0)
+                kind = "equivalent" if (mutant.name, new or old) in EQUIVALENT else "ACCESS"
+            self[kind] += 1
+            print(f"{kind} {mutant.name}:{mutant.lines.start}\n  - {old}\n  + {new}", flush=True)
+
+    def verdict(self):
+        killed = self["all"] - self[Fate.SURVIVED]
+        print(
+            f"\n{killed} of {self['all']} mutants killed ({killed / self['all']:.1%}), "
+            f"{self[Fate.LOOPED] + self[Fate.HUNG]} of them by a time limit.\n"
+            f"Of {self['access']} in checks of access, {self['ACCESS']} survived, "
+            f"beside {self['equivalent']} listed as equivalent."
+        )
+        return int(killed < LEAST * self["all"] or self["ACCESS"] > 0)
 
 
 if __name__ == "__main__":

@@ -71,9 +71,10 @@ class Mutant:
         for name in self.qualname.split("."):
             target = inspect.getattr_static(target, name)
         target = inspect.unwrap(getattr(target, "fget", target))
-        # Inside a class, so that super() compiles.
+        # A code object must keep its closure, which super() gives it.
+        source = self.source + "".join(f"    {name}\n" for name in target.__code__.co_freevars)
         with warnings.catch_warnings(action="ignore"):
-            code = compile(f"class _:\n{textwrap.indent(self.source, '    ')}", self.name, "exec")
+            code = compile(f"class _:\n{textwrap.indent(source, '    ')}", self.name, "exec")
         for name in ("_", self.function.name.value):
             [code] = (c for c in code.co_consts if isinstance(c, CodeType) and c.co_name == name)
         target.__code__ = code
@@ -88,7 +89,17 @@ def mutants(path):
             lines = range(places[statement].start.line, places[statement].end.line + 1)
             for kind, make in OPERATORS:
                 for wrong in make(node) if isinstance(node, kind) else ():
-                    yield Mutant(module, qualname, lines, function, original, (node, wrong))
+                    if not _shifts_arguments(node, wrong):
+                        yield Mutant(module, qualname, lines, function, original, (node, wrong))
+
+
+def _shifts_arguments(node, wrong):
+    """Such a call only raises TypeError, which would pad the score."""
+    if not (isinstance(node, cst.Call) and isinstance(wrong, cst.Call)):
+        return False
+    return any(not a.keyword and a not in wrong.args for a in node.args) and len(wrong.args) < len(
+        node.args
+    )
 
 
 def _functions(body, prefix=""):

@@ -1,6 +1,7 @@
 """A pytest plugin: run the tests once to see what each reaches, then against each mutant."""
 
 import gc
+import mmap
 import os
 import shutil
 import signal
@@ -8,7 +9,7 @@ import sys
 import threading
 import time
 import traceback
-from collections import defaultdict
+from collections import Counter, defaultdict
 from enum import IntEnum
 from pathlib import Path
 
@@ -27,23 +28,27 @@ class Fate(IntEnum):
 
 
 class Trials:
-    def __init__(self, mutants, folders, scratch):
-        self.fates = []
+    def __init__(self, mutants, folders, scratch, tell):
+        self._tell = tell
         self._mutants, self._folders, self._scratch = mutants, tuple(map(str, folders)), scratch
         self._reach, self._seconds = defaultdict(set), {}
-        self._forked = False
+        self._forked, self._kills = False, Counter()
+        self._place = memoryview(mmap.mmap(-1, 4)).cast("I")
+        """Shared with the child, to tell which test it had come to."""
 
     def pytest_runtestloop(self, session):
         if session.testsfailed or not self._survey(session):
             return True
         gc.freeze()
-        assert self._try(None, session.items[::10]) is Fate.SURVIVED, "a fork alone fails tests"
+        assert self._try(None, session.items[::25]) is Fate.SURVIVED, "a fork alone fails tests"
         for done, mutant in enumerate(self._mutants):
             if done % 250 == 0:
                 print(f"{done} of {len(self._mutants)} mutants", file=sys.stderr)
-            fate = self._try(mutant, self._witnesses(mutant))
+            fate = self._try(mutant, tests := self._witnesses(mutant))
             assert fate is not Fate.BROKEN, (mutant.name, mutant.change)
-            self.fates.append((mutant, fate))
+            if fate is not Fate.SURVIVED:
+                self._kills[mutant.name, tests[self._place[0]]] += 1
+            self._tell(mutant, fate)
         return True
 
     def pytest_runtest_makereport(self, call):
@@ -70,11 +75,18 @@ class Trials:
         return True
 
     def _witnesses(self, mutant):
-        """The tests that reach it: those of its own noun first, and the quickest of them first."""
+        """The tests that reach it: first those that killed its neighbours, then its own noun's."""
         file = str(Path("oncegate", *mutant.module.split(".")).with_suffix(".py").absolute())
         tests = set().union(*(self._reach[file, line] for line in mutant.lines))
         own = f"test_{Path(file).name}"
-        return sorted(tests, key=lambda test: (test.path.name != own, self._seconds[test]))
+        return sorted(
+            tests,
+            key=lambda test: (
+                -self._kills[mutant.name, test],
+                test.path.name != own,
+                self._seconds[test],
+            ),
+        )
 
     def _try(self, mutant, tests):
         lasting = set(self._scratch.iterdir())
@@ -83,7 +95,7 @@ class Trials:
             try:
                 if mutant:
                     mutant.install()
-                for test in tests:
+                for self._place[0], test in enumerate(tests):
                     signal.setitimer(signal.ITIMER_PROF, CPU_SECONDS + 2 * self._seconds[test])
                     signal.alarm(WALL_SECONDS)
                     runtestprotocol(test, log=False, nextitem=test.session)
