@@ -1,0 +1,116 @@
+import re
+from importlib.resources import files
+
+import pytest
+from babel.messages.extract import extract_from_dir
+from babel.messages.pofile import read_po
+
+from tests.support.logins import PASSWORD, post_login
+from tests.support.pages import Page
+
+CONSOLE = files("oncegate.entrypoints.http.console")
+
+
+def blanks(text):
+    return set(re.findall(r"%\(\w+\)s", text))
+
+
+def test_the_catalogue_translates_every_message_and_no_other():
+    methods, strict = [("**.py", "python"), ("**.html", "jinja2")], {"**.html": {"silent": "no"}}
+    used = {found[2] for found in extract_from_dir(str(CONSOLE), methods, strict)}
+    with (CONSOLE / "locales" / "zh_CN.po").open("rb") as source:
+        catalogue = [each for each in read_po(source, abort_invalid=True) if each.id]
+    assert {each.id for each in catalogue} == {m if isinstance(m, str) else m[:2] for m in used}
+    for each in catalogue:
+        english, chinese = (x if isinstance(x, str) else x[-1] for x in (each.id, each.string))
+        assert re.search("[一-鿿]", chinese), english
+        assert blanks(chinese) == blanks(english)
+        assert not each.fuzzy
+
+
+@pytest.mark.parametrize(
+    ("accepted", "language"),
+    [
+        ("", "en"),
+        ("zh-CN,zh;q=0.9,en;q=0.8", "zh-CN"),
+        ("en-GB, zh", "en"),
+        ("de, en;q=0.5, ZH-Hans-CN ; q=0.7", "zh-CN"),
+        ("zh;q=0", "en"),
+        ("zh;q=much, *", "en"),
+    ],
+)
+def test_the_browser_chooses_the_language(http, accepted, language):
+    page = Page(http.get("/login", headers={"Accept-Language": accepted}))
+    assert page.one(tag="html")["lang"] == language
+
+
+def test_the_switch_keeps_the_page_outranks_the_browser_and_lasts(ada):
+    ada.client.headers["Accept-Language"] = "en"
+    switched = ada.get(ada.get("/tasks", q="report").one(tag="a", lang="zh-CN")["href"])
+    assert switched.one(name="q")["value"] == "report"
+    assert "星期一" in switched.text()
+    later = ada.get("/tasks/devices")
+    assert later.text(tag="h1") == "设备"
+    assert ada.get(later.one(tag="a", lang="en")["href"]).text(tag="h1") == "Devices"
+
+
+def test_the_refusals_that_forms_meet_are_in_chinese(ada, gate):
+    ada.client.headers["Accept-Language"] = "zh-CN"
+    gate.jobs.disable("report")
+    revoked, rotated = (gate.tokens.create("ci", scopes="metrics:read").key_id for _ in range(2))
+    gate.tokens.revoke(revoked)
+    gate.tokens.rotate(rotated)
+    run, token = {"param.version": "v1"}, {"name": "ci", "scope": "metrics:read"}
+    ada.post("/tasks/jobs/deploy", run, key="used-already")
+    ada.post("/tasks/tokens/new", token, key="used-already")
+    mistakes = {
+        "/jobs/report": [{}],
+        "/jobs/reprot": [{}],
+        "/jobs/deploy": [
+            {},
+            {"param.version": "7"},
+            run | {"param.replicas": "x"},
+            run | {"param.region": "x"},
+            {"param.version": "v2", "key": "used-already"},
+            {"param.version": "v" * 70_000},
+            {"csrf_token": "stale"},
+        ],
+        "/executions/0/cancel": [{}],
+        "/tokens/new": [
+            token | {name: value}
+            for name, values in {
+                "name": [" "],
+                "scope": [[], "jobs:read"],
+                "job": ["zzz"],
+                "expires": ["soon", "2w", "0s"],
+                "addresses": ["192.0.2.1/24"],
+                "read_limit": ["x", "0"],
+                "key": ["used-already"],
+            }.items()
+            for value in values
+        ],
+        f"/tokens/{revoked}/rotate": [{}],
+        f"/tokens/{rotated}/rotate": [{}],
+        "/password": [
+            {"new": "x"},
+            {"current": PASSWORD, "new": "x", "again": "x"},
+            {"current": PASSWORD, "new": "password1234", "again": "password1234"},
+            *[{"current": "not my password"}] * 11,
+        ],
+    }
+    pages = [
+        ada.post(f"/tasks{path}", {"key": "one-showing", **fields})
+        for path, forms in mistakes.items()
+        for fields in forms
+    ]
+    pages += [Page(post_login(ada.client, password="not my password")), ada.get("/tasks/nowhere")]
+    gate.users.set_permissions("ada", [])
+    pages += [ada.get("/tasks/tokens")]
+    assert 429 in {page.status for page in pages}
+    for page in pages:
+        assert not re.search("[A-Za-z]+ [a-z]+", page.text(role="alert"))
+
+
+def test_an_unforeseen_refusal_is_named_in_chinese_and_keeps_its_cause(ada):
+    alert = ada.get("/tasks/executions", status="x", lang="zh_CN").text(role="alert")
+    assert alert.startswith("请求无效：The field 'status' is wrong")
