@@ -13,6 +13,7 @@ from oncegate import Gate
 from oncegate.adapters.sql.migrations import HEAD
 from oncegate.domain.errors import Conflict, Invalid, Misconfigured
 from oncegate.entrypoints.bootstrap import Core
+from tests.support import processes
 from tests.support.logins import PASSWORD, new_admin
 from tests.support.stage import Stage
 from tests.support.waiting import eventually
@@ -151,12 +152,12 @@ def test_a_manifest_cannot_name_a_file_outside_the_backup(gate, backup):
         gate.db.restore(backup)
 
 
-def test_a_home_in_use_is_refused(command, gate, backup):
-    gate.db.backup(backup)
-    status, _, error = command("db", "restore", backup)
+def test_a_home_in_use_is_refused(command, home, backup):
+    with processes.worker(home):
+        assert command("db", "backup", backup)[0] == 0
+        status, _, error = command("db", "restore", backup)
     assert status == 1
     assert "stop its servers and workers first" in error
-    gate.close()
     assert command("db", "restore", backup)[0] == 0
 
 
