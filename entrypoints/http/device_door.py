@@ -15,7 +15,7 @@ async def admit_device(call: Call) -> DevicePrincipal:
         raise InvalidToken
     device_id = ids[0] if ids else None
     caller, is_news = await store.peek(doors.admit_device, bearer(call), device_id, call.origin)
-    call.ids["device"] = caller.device_id
+    call.ids["device"], call.tenant = caller.device_id, caller.tenant
     if is_news:
         store.write_later(doors.note_sighting, caller.device_id)
     return caller
