@@ -24,7 +24,7 @@ bench: $(VENV)/.synced build/peers/.synced
 	$(BIN)/python -m tests.benchmarks --peers build/peers $(ARGS)
 
 soak: $(VENV)/.synced
-	$(BIN)/python -m tests.faults.soak $(ARGS)
+	PYTHONDONTWRITEBYTECODE= $(BIN)/python -m tests.faults.soak $(ARGS)
 
 build/peers/.synced: tests/benchmarks/subjects/requirements.txt | $(UV)
 	$(UV) venv --quiet --allow-existing --python $(PYTHON) build/peers
