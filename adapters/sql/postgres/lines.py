@@ -3,6 +3,7 @@
 import os
 import threading
 import time
+import weakref
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
@@ -33,7 +34,10 @@ class Line:
 
         if not self._places.acquire(blocking=False):
             raise Unavailable("Too many calls are waiting for the database.")
-        future = self._threads.submit(in_turn)
+        try:
+            future = self._threads.submit(in_turn)
+        except RuntimeError:
+            raise Unavailable("The store is closing.") from None
         future.add_done_callback(lambda _: self._places.release())
         return future
 
@@ -44,7 +48,9 @@ class Line:
 class Lines:
     """Urgent writes have connections of their own, so a flood cannot hold up a revocation."""
 
-    def __init__(self, address: Address) -> None:
+    def __init__(self, address: Address, owner: object) -> None:
+        # With its owner, or at exit, while the pools' threads can still be stopped.
+        self._disconnect = weakref.finalize(owner, self._close_pools)
         self._pid = os.getpid()
         self.usual_pool = pool(address, READERS + WRITERS)
         self.urgent_pool = pool(address, URGENT)
@@ -53,9 +59,12 @@ class Lines:
         self.urgent_writes = Line("urgent", URGENT)
 
     def close(self) -> None:
-        """Finish what waits. A fork leaves all of it alone: the sockets are its parent's."""
-        if os.getpid() == self._pid:
-            for line in (self.reads, self.writes, self.urgent_writes):
-                line.close()
+        """Finish what waits."""
+        for line in (self.reads, self.writes, self.urgent_writes):
+            line.close()
+        self._disconnect()
+
+    def _close_pools(self) -> None:
+        if os.getpid() == self._pid:  # in a fork, the sockets are still the parent's
             self.usual_pool.close()
             self.urgent_pool.close()

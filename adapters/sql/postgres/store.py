@@ -48,7 +48,7 @@ class PostgresStore:
         _stores.add(self)
 
     def _start_afresh(self) -> None:
-        self._opened: tuple[Lines, Callable[[], object]] | None = None
+        self._opened: Lines | None = None
         self._opening, self._thread = threading.Lock(), threading.local()
         self._subscribers = Subscribers(self._watch)
 
@@ -82,7 +82,7 @@ class PostgresStore:
         with self._opening:
             opened, self._opened = self._opened, None
         if opened is not None:
-            opened[1]()
+            opened.close()
 
     def create(self) -> None:
         """The database is its administrator's to make."""
@@ -194,10 +194,8 @@ class PostgresStore:
     def _lines(self) -> Lines:
         with self._opening:
             if self._opened is None:
-                lines = Lines(self._address)
-                # At exit too, while the pools' threads can still be stopped.
-                self._opened = lines, weakref.finalize(self, lines.close)
-            return self._opened[0]
+                self._opened = Lines(self._address, owner=self)
+            return self._opened
 
 
 def _after_fork() -> None:
