@@ -1,0 +1,50 @@
+"""The bytes that the manual's sizing rests on. `pytest -s` prints them."""
+
+from dataclasses import replace
+
+import pytest
+
+from oncegate.domain.executions import Outcome, Status
+from oncegate.domain.idempotency import Order, key_digest
+from oncegate.domain.output import Printed
+from oncegate.domain.params import Param
+from oncegate.usecases import attempts, triggers
+from tests.support.stage import LANES, Stage
+
+EXECUTIONS, AT_ONCE = 2000, 8
+HOLDER = "worker-17.internal:12345:abcd"
+STATED = {"executions": 1303, "audit": 315, "output": 389}
+
+
+@pytest.fixture
+def database(postgres):
+    return postgres.migrated()
+
+
+def test_an_execution_takes_about_the_room_that_the_manual_says(core, clock, postgres, database):
+    stage = Stage(core)
+    stage.job(params=(Param("day"),))
+    caller = stage.service()
+    caller = replace(caller, origin=replace(caller.origin, request_id="0" * 16))
+    printed, outcome = Printed.of(b"x" * 200), Outcome(Status.SUCCESS, exit_code=0)
+
+    def work(tx, numbers):
+        for number in numbers:
+            order = Order.of("report", {"day": "2027-01-04"}, key_digest(f"order-{number:06}"))
+            triggers.trigger(tx, caller, stage.policy, order)
+        claimed = attempts.check_in(tx, HOLDER, stage.policy, [], LANES, AT_ONCE).claimed
+        news = [attempts.News(each.execution, printed, outcome) for each in claimed]
+        attempts.check_in(tx, HOLDER, stage.policy, news, LANES, 0)
+
+    for start in range(0, EXECUTIONS, AT_ONCE):
+        stage.write(work, range(start, start + AT_ONCE))
+        clock.advance("1s")
+        if start % 200 == 0:
+            postgres.sql("VACUUM executions", database)  # as autovacuum would
+
+    for table, stated in STATED.items():
+        sizes = f"SELECT count(*), pg_total_relation_size('{table}') FROM {table}"
+        [(rows, size)] = postgres.sql(sizes, database)
+        print(f"{table}: {size / rows:.0f} bytes a row, indexes included")
+        assert rows >= EXECUTIONS
+        assert size / rows <= 1.15 * stated
