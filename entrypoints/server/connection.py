@@ -16,6 +16,8 @@ from oncegate.entrypoints.logs import Log
 
 MAX_HEAD = 64 * 1024
 HEAD_SECONDS = 10
+STALL_SECONDS = 60
+MAX_PIPELINED = 16
 
 
 class Connection(HttpToolsProtocol):
@@ -25,6 +27,7 @@ class Connection(HttpToolsProtocol):
         self._room = MAX_HEAD
         """Bytes that may come before a head ends, or a body goes on. Trailers count too."""
         self._ticks = 0
+        self._unsent = self._stalled_ticks = 0
         self._refused = False
 
     def data_received(self, data: bytes) -> None:
@@ -46,6 +49,9 @@ class Connection(HttpToolsProtocol):
         self._room, self._ticks = MAX_HEAD, 0
         if self.url.startswith(b"*") or self.parser.get_method() == b"CONNECT":
             raise httptools.HttpParserInvalidURLError
+        if len(self.pipeline) >= MAX_PIPELINED:
+            # Uvicorn reads on after each answer, so its queue would grow without end.
+            raise httptools.HttpParserError
         super().on_headers_complete()
         if not self.parser.should_upgrade():
             # A proxy vets headers but may pass trailers on, so those must not join them.
@@ -55,7 +61,22 @@ class Connection(HttpToolsProtocol):
         self._room = MAX_HEAD
         super().on_body(body)
 
+    def resume_writing(self) -> None:
+        self._stalled_ticks = 0
+        super().resume_writing()
+
     def tick(self) -> None:
+        self._watch_output()
+        self._watch_input()
+
+    def _watch_output(self) -> None:
+        """Drop a client that has stopped reading. Closing would wait for it to read the rest."""
+        before, self._unsent = self._unsent, self.transport.get_write_buffer_size()
+        self._stalled_ticks = self._stalled_ticks + 1 if 0 < before <= self._unsent else 0
+        if self._stalled_ticks >= STALL_SECONDS:
+            self.transport.abort()
+
+    def _watch_input(self) -> None:
         """Hang up on a client that takes too long over a head, or over a body that no one reads."""
         cycle = self.cycle
         answering = cycle is not None and not (cycle.response_complete or cycle.disconnected)

@@ -1,4 +1,5 @@
 import json
+import re
 import socket
 import threading
 from contextlib import suppress
@@ -6,9 +7,10 @@ from http.client import HTTPResponse
 from types import SimpleNamespace
 
 import pytest
+from starlette.responses import Response
 
 from oncegate.entrypoints.server import listeners, serving
-from oncegate.entrypoints.server.connection import MAX_HEAD
+from oncegate.entrypoints.server.connection import MAX_HEAD, MAX_PIPELINED
 from tests.support.waiting import eventually
 
 HEALTH = b"GET /healthz HTTP/1.1\r\nHost: gate\r\n"
@@ -16,18 +18,29 @@ CHUNKED = b"Transfer-Encoding: chunked\r\n\r\n"
 
 
 @pytest.fixture
-def wire(gate):
-    """A connection to the real server, which runs in a thread."""
+def server(gate):
+    """The real server, which runs in a thread."""
     stop = SimpleNamespace(asked=False)
     with listeners.on_port("127.0.0.1", 0, None) as listener:
-        address = listener.sockets[0].getsockname()
         server = serving._Server(gate, listener, stop)
         thread = threading.Thread(target=server.run, daemon=True)
         thread.start()
-        with socket.create_connection(address, timeout=30) as connection:
-            yield connection
+        yield server
         stop.asked = True
         thread.join(30)
+
+
+@pytest.fixture
+def wire(server):
+    address = server._listener.sockets[0].getsockname()
+    with socket.create_connection(address, timeout=30) as connection:
+        yield connection
+
+
+@pytest.fixture
+def large(gate):
+    """Every answer is more than the sockets can hold."""
+    gate.app = Response(bytes(32 * 2**20))
 
 
 @pytest.fixture
@@ -153,3 +166,18 @@ def test_a_body_that_was_refused_unread_cannot_hold_the_connection(hurried, wire
 def test_a_held_request_is_not_taken_for_a_slow_one(trigger, hurried, wire):
     wire.sendall(trigger.replace(b"executions", b"executions?wait=2") + b"\r\n")
     assert answer(wire) == (202, "ok")
+
+
+def test_requests_sent_far_ahead_of_their_answers_are_not_queued(wire):
+    wire.sendall((HEALTH + b"\r\n") * 199 + HEALTH + b"Connection: close\r\n\r\n")
+    with wire.makefile("rb") as answers:
+        statuses = re.findall(rb"HTTP/1.1 (\d+)", answers.read())
+    assert statuses == [b"200"] * (MAX_PIPELINED + 1)
+
+
+@pytest.mark.parametrize("ending", [b"keep-alive", b"close"])
+def test_a_client_that_reads_nothing_is_dropped(monkeypatch, large, hurried, server, wire, ending):
+    monkeypatch.setattr("oncegate.entrypoints.server.connection.STALL_SECONDS", 2)
+    wire.sendall(HEALTH + b"Connection: %s\r\n\r\n" % ending)
+    assert wire.recv(12) == b"HTTP/1.1 200"
+    assert eventually(lambda: not server.server_state.connections)
