@@ -40,8 +40,13 @@ class Call:
             if hops := self._hops(b"x-forwarded-for"):
                 hop = next((hop for hop in reversed(hops) if not within(hop, proxies)), hops[0])
                 source = str(parsed) if (parsed := address(hop)) else None
+                # A host's server may add the caller's trailers to the headers, after the proxy's.
+                if self.headers(b"transfer-encoding") and self.headers(b"x-forwarded-for")[1:]:
+                    source = None
             if schemes := self._hops(b"x-forwarded-proto"):
                 self.secure = schemes[-1].lower() == "https"
+                if _is_remote(source):  # a proxy on loopback does not make its caller local
+                    self._peer = source
         self.origin = Origin(source, os.urandom(8).hex())
 
     @property
@@ -100,7 +105,7 @@ class Call:
         if any(float(n) > limit for n in self.headers(b"content-length") if n.isdecimal()):
             raise TooLarge(too_large)
         now = asyncio.get_running_loop().time
-        deadline, more = now() + seconds, True
+        deadline, more, size = now() + seconds, True, 0
         while more:
             try:
                 async with asyncio.timeout_at(min(deadline, now() + BODY_SECONDS)):
@@ -110,12 +115,22 @@ class Call:
             if message["type"] != "http.request":
                 raise Invalid("The body was cut short.")
             chunk, more = message.get("body", b""), message.get("more_body", False)
-            if (limit := limit - len(chunk)) < 0:
+            if (size := size + len(chunk)) > limit:
                 raise TooLarge(too_large)
             yield chunk
+        if not size:
+            require_bodiless(self.request)
 
     def _hops(self, name: bytes) -> list[str]:
         return [hop.strip() for value in self.headers(name) for hop in value.split(",")]
+
+
+def require_bodiless(request: Request) -> None:
+    """For a body that came empty. Uvicorn drops that of a request which offers an upgrade."""
+    sent = dict(request.scope["headers"])
+    chunks_lost = b"transfer-encoding" in sent and b"upgrade" in sent
+    if chunks_lost or sent.get(b"content-length", b"").strip(b"0 "):
+        raise Invalid("The body did not arrive; send the request without an Upgrade header.")
 
 
 def validate(model: type[M], value: object, *, strict: bool) -> M:

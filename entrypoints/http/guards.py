@@ -112,6 +112,7 @@ class Guards:
 
     def protect(self, admit: Admit, handler: Handler) -> Handler:
         hosting.require_handler(handler)
+        hosting.require_unrouted(handler)
 
         @wraps(handler)
         async def guarded(*args: Any, **kwargs: Any) -> Any:

@@ -1,17 +1,20 @@
 """Working around a host's handler, under Starlette or FastAPI."""
 
 import inspect
+import traceback
 from collections.abc import Callable, Iterable
 from contextlib import aclosing
 from typing import Any, TypeVar
 
+from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
+from starlette.routing import Router
 
 from oncegate.domain.errors import Invalid, Misconfigured, OncegateError, TooLarge
 from oncegate.entrypoints.http.answers import refusal, status_of
-from oncegate.entrypoints.http.call import Call
+from oncegate.entrypoints.http.call import Call, require_bodiless
 from oncegate.entrypoints.http.routes import stamp
 
 T = TypeVar("T")
@@ -25,6 +28,22 @@ def require_handler(handler: object) -> None:
         raise Misconfigured("Only a function or a method can be decorated as a route's handler.")
     if inspect.isgeneratorfunction(handler) or inspect.isasyncgenfunction(handler):
         raise Misconfigured(f"{handler.__name__} is a generator; return a StreamingResponse.")
+
+
+def require_unrouted(handler: Handler) -> None:
+    """Above `@app.post(...)` a guard would come too late: the route keeps the bare function.
+
+    Nothing leads from a function to its route, so `app` is looked for where the guard is written.
+    """
+    frames = (frame for frame, _ in traceback.walk_stack(inspect.currentframe()))
+    host = next(f for f in frames if not f.f_globals.get("__name__", "").startswith("oncegate."))
+    for value in [*host.f_locals.values(), *host.f_globals.values()]:
+        # Not `isinstance`, which would wake a lazy proxy.
+        routes = value.routes if issubclass(type(value), Starlette | Router) else ()
+        if routes and getattr(routes[-1], "endpoint", None) is handler:
+            raise Misconfigured(
+                f"On {handler.__name__}, the guard must be below the route's decorator."
+            )
 
 
 async def run(handler: Handler, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -61,6 +80,8 @@ async def read_body(request: Request, limit: int) -> bytes | None:
         if request._form is None or media_type(request) not in (FORM, MULTIPART):
             raise
         return None
+    if not body:
+        require_bodiless(request)
     request._body = bytes(body)  # where `Request.body`, which has no limit, would have kept it
     return request._body
 

@@ -258,3 +258,13 @@ def test_a_guard_decorator_works_only_on_a_handler_that_takes_the_request(gate, 
     assert [client.post("/it", json={"itemName": ""}).status_code for _ in range(2)] == [201, 201]
     with pytest.raises(Misconfigured, match=r"use gate\.depends"):
         client.post("/blind")
+
+
+@pytest.mark.parametrize("kind", [FastAPI, APIRouter])
+def test_a_guard_above_the_route_is_refused_as_it_would_guard_nothing(gate, kind):
+    app = kind()
+    with pytest.raises(Misconfigured, match="On create, the guard must be below"):
+
+        @gate.require_token("orders:write")
+        @app.post("/it")
+        def create(request: Request): ...
