@@ -85,9 +85,16 @@ async def attempt_change(throttle: Limiter, caller: AdminPrincipal) -> Attempt:
     return await _count(throttle, caller.username, caller.origin, f"password:{caller.username}")
 
 
-def admin(store: Store, passwords: Passwords, attempt: Attempt, password: Secret) -> Login:
+def admin(
+    store: Store,
+    passwords: Passwords,
+    attempt: Attempt,
+    password: Secret,
+    replaced: Secret | None = None,
+) -> Login:
+    """The session that the browser had ends: its owner could no longer log out of it."""
     user = _proven(passwords, store.read(_candidate, attempt, Role.ADMIN), password)
-    login = store.write(_open_session, user, attempt.origin)
+    login = store.write(_open_session, user, attempt.origin, replaced)
     attempt.succeed()
     return login
 
@@ -177,8 +184,10 @@ def _confirm(tx: Tx, seen: User) -> User:
     return user
 
 
-def _open_session(tx: Tx, seen: User, origin: Origin) -> Login:
+def _open_session(tx: Tx, seen: User, origin: Origin, replaced: Secret | None) -> Login:
     user = _confirm(tx, seen)
+    if replaced is not None:
+        tx.sessions.remove(replaced.sha256)
     login = _new_login(user, tx.now + sessions.LIFETIME)
     digest = login.secret.sha256
     tx.sessions.add(sessions.Session(digest, user.id, user.generation, login.expires_at))

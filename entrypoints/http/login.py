@@ -46,7 +46,9 @@ async def login(call: Call, caller: None) -> Response:
     admin_door.require_csrf(call, form.getlist("csrf_token"), None)
     name, password = form.get("username", ""), Secret(form.get("password", ""))
     attempt = await logins.attempt(core.throttle, Role.ADMIN, name, call.origin)
-    opened = await core.hashing.run(logins.admin, core.store, core.passwords, attempt, password)
+    opened = await core.hashing.run(
+        logins.admin, core.store, core.passwords, attempt, password, cookies.session(call)
+    )
     call.ids["user"] = opened.username
     response = RedirectResponse(call.root + target, 303)
     cookies.give(call, response, cookies.SESSION, opened.secret.value)

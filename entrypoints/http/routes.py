@@ -93,7 +93,11 @@ class Endpoint:
             known = error if isinstance(error, OncegateError) else OncegateError()
             if status_of(known) >= 500:
                 log.failure("failure", error, request=request_id)
-            response, code = door.refuse(call, known), known.code
+            try:
+                response, code = door.refuse(call, known), known.code
+            except Exception as second:  # a host's error page might show the traceback
+                log.failure("failure", second, request=request_id)
+                response, code = refusal(OncegateError()), OncegateError.code
         stamp(response, request_id)
         await response(scope, receive, send)
         seconds = time.perf_counter() - started

@@ -266,3 +266,23 @@ def test_no_secret_reaches_the_files_the_log_or_a_later_answer(gate, home, http,
     places = [path.read_bytes() for path in home.rglob("*") if path.is_file()]
     places += [caplog.text.encode(), *(f"{a.headers.raw}{a.text}".encode() for a in answers)]
     assert not [secret for secret in secrets for place in places if secret.encode() in place]
+
+
+def test_signing_in_again_ends_the_session_that_it_replaces(http):
+    sign_in(http)
+    earlier = {"Cookie": f"oncegate_session={http.cookies['oncegate_session']}"}
+    assert post_login(http, password="not the password").status_code == 401
+    assert http.get(ME, headers=earlier).status_code == 200
+    sign_in(http)
+    assert (http.get(ME).status_code, http.get(ME, headers=earlier).status_code) == (200, 401)
+
+
+def test_a_page_that_cannot_be_drawn_is_a_blank_500_in_the_envelope(http, monkeypatch, caplog):
+    def broken(language):
+        raise OSError("a private path")
+
+    monkeypatch.setattr("oncegate.entrypoints.http.console.pages.environment", broken)
+    answer = http.get("/login")
+    assert (answer.status_code, answer.json()["message"]) == (500, "internal_error")
+    assert answer.headers["x-request-id"] in caplog.text
+    assert "private" not in answer.text + caplog.text
