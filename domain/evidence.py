@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from datetime import datetime
 
 MAX_SIZE = 25 * 1024 * 1024
+MAX_FILES = 100
+"""Of one device, on one execution."""
 _MAX_NAME = 200
 # None of these can hold a script, which is why SVG is not among them.
 _IMAGES = {

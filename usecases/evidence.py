@@ -5,13 +5,14 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from oncegate.domain.errors import (
+    Conflict,
     ExecutionAccessDenied,
     NotFound,
     OncegateError,
     TooLarge,
     Unavailable,
 )
-from oncegate.domain.evidence import MAX_SIZE, Evidence, file_name
+from oncegate.domain.evidence import MAX_FILES, MAX_SIZE, Evidence, file_name
 from oncegate.domain.executions import UUID, Execution
 from oncegate.domain.jobs import DEVICE_LANE
 from oncegate.domain.principals import DevicePrincipal, Staff
@@ -85,9 +86,12 @@ def _record(
     caller = doors.lock_device(tx, caller)
     # Locked, so that retention either sees this evidence or has already removed the execution.
     execution = _permitted(tx, caller, executions.find(tx.executions.lock, caller, execution_id))
-    for earlier in tx.evidence.of(execution.id):
-        if (earlier.device_id, earlier.sha256) == (caller.device_id, sha256):
+    own = [each for each in tx.evidence.of(execution.id) if each.device_id == caller.device_id]
+    for earlier in own:
+        if earlier.sha256 == sha256:
             return Attached(earlier, replayed=True)
+    if len(own) >= MAX_FILES:
+        raise Conflict(f"A device may attach at most {MAX_FILES} files to one execution.")
     evidence = Evidence(
         str(uuid.uuid4()), caller.tenant, execution.id, caller.device_id, sha256, size, name, tx.now
     )

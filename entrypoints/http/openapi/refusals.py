@@ -32,7 +32,7 @@ _OF_OPERATION: dict[str, tuple[Kind, ...]] = {
     "rotateToken": (errors.Conflict,),
     "startJob": _OF_START,
     "trigger": _OF_START,
-    "uploadEvidence": _OF_BODY,
+    "uploadEvidence": (*_OF_BODY, errors.Conflict),
 }
 
 
