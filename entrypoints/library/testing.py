@@ -12,9 +12,11 @@ from oncegate.entrypoints.library.part import Duration, moment
 from oncegate.entrypoints.worker.chores import Chores
 from oncegate.entrypoints.worker.executor import Executor
 
-# These lead out of the home, or to its secrets.
-_REAL = frozenset(
-    {"database", "evidence_dir", "pepper", "old_peppers", "redis_url", "broker_url", "engine"}
+# Any other setting, a future one too, may lead out of the test's home or to a real secret.
+_HARMLESS = frozenset(
+    {"read_limit", "trigger_limit", "host_limit", "concurrency", "scopes"}
+    | {"idempotency_ttl", "lease", "drain", "retention", "record_retention"}
+    | {"trusted_proxies", "public_url"}
 )
 
 
@@ -74,7 +76,7 @@ def core_for(
     sandbox: Sandbox, real: Core, guarded: Iterable[str], settings: Mapping[str, object]
 ) -> Core:
     """With the settings that were given in code, and the scopes that guards ask for."""
-    kept = {name: value for name, value in real.setup.arguments.items() if name not in _REAL}
+    kept = {name: value for name, value in real.setup.arguments.items() if name in _HARMLESS}
     kept["scopes"] = sorted({*(real.settings.scopes if kept.get("scopes") else ()), *guarded})
     arguments = kept | dict(settings)
     setup = Setup(sandbox.home, real.setup.tenant, arguments, {}, lambda: sandbox.now, 4)
