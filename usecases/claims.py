@@ -26,9 +26,9 @@ def claim(tx: Tx, caller: DevicePrincipal, policy: Policy, key: bytes) -> Execut
     if earlier := tx.claims.get(caller.device_id, key):
         return attempts.hold(tx, name, earlier.execution_id, earlier.attempt)
     waiting = tx.queue.take_for_device(caller.tenant, caller.grant)
-    if waiting is None:
+    if waiting is None or (claimed := attempts.try_start(tx, name, policy, waiting)) is None:
         return None
-    running = attempts.start(tx, name, policy, waiting).execution
+    running = claimed.execution
     tx.claims.add(Claim(caller.device_id, key, running.id, running.attempt))
     return running
 

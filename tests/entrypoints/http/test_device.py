@@ -147,3 +147,16 @@ def test_a_caller_that_has_gone_claims_nothing(gate, till):
     held_claim(gate, till, lambda hangs_up: (hangs_up.set(), gate.trigger("scan")))
     asgi.ask(gate.app, "POST", f"{API}/claims", (device_headers(till) | KEY).items(), [asgi.GONE])
     assert gate.executions.list()[0].status == "ACCEPTED"
+
+
+def test_a_damaged_job_does_not_block_the_claims_behind_it(gate, core, apply, http):
+    apply("[jobs.broken]\ndevice = true\n[jobs.sound]\ndevice = true")
+    headers = device_headers(gate.devices.issue("till", groups="default")) | KEY
+    broken, sound = gate.trigger("broken"), gate.trigger("sound")
+    with core.store.exclusive() as connection:
+        connection.exec_driver_sql(
+            "UPDATE revisions SET sealed = zeroblob(40) WHERE job_id = ?", (broken.job_id,)
+        )
+    assert http.post(f"{API}/claims", headers=headers).status_code == 204
+    assert http.post(f"{API}/claims", headers=headers).json()["data"]["id"] == sound.id
+    assert gate.executions.show(broken.id).status == "FAILED"
