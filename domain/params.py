@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from oncegate.domain.errors import Invalid, InvalidParams
+from oncegate.domain.patterns import MAX_MATCHED, repeats_a_repeat
 from oncegate.domain.text import MAX_LABEL, suggestion
 
 Value = bool | int | float | str
@@ -44,6 +45,11 @@ class Param:
                 re.compile(self.pattern)
             except re.error as error:
                 raise Invalid(f"The pattern is not a regular expression: {error}.") from None
+            if repeats_a_repeat(self.pattern):
+                raise Invalid(
+                    "The pattern repeats a repeat, as (a+-?)+ does, which a short value could keep "
+                    "busy for hours; write it like a+(-a+)*."
+                )
         if self.required and self.default is not None:
             raise Invalid("A required parameter cannot have a default.")
         for value in (*self.choices, self.default):
@@ -76,6 +82,8 @@ class Param:
             return f"must be of type {self.type}"
         if self.choices and value not in self.choices:
             return "must be among the job's choices"
+        if self.pattern is not None and len(str(value)) > MAX_MATCHED:
+            return f"must be at most {MAX_MATCHED} characters long"
         if self.pattern is not None and not re.fullmatch(self.pattern, str(value)):
             return "must match the job's pattern"
         return None

@@ -1,0 +1,33 @@
+"""Keeping a parameter's pattern from stalling the gate.
+
+`re` backtracks, cannot be interrupted, and meets a caller's text inside the trigger's transaction.
+So the text is short, and the usual cause of exponential time is refused. Others remain possible.
+"""
+
+from re import _parser  # type: ignore[attr-defined]
+from typing import Any
+
+MAX_MATCHED = 1000
+"""Characters of a value that has a pattern."""
+
+
+def repeats_a_repeat(pattern: str) -> bool:
+    """As `(\\w+-?)+` does, which can split one word into rounds in every possible way."""
+    return _nests(_parser.parse(pattern), is_round=False)
+
+
+def _nests(parts: Any, is_round: bool) -> bool:
+    """*is_round* says that *parts* can be all of one round of an endless repeat."""
+    least = parts.getwidth()[0]
+    for place, (kind, detail) in enumerate(parts):
+        alone = is_round and parts[place : place + 1].getwidth()[0] == least
+        match kind.name, detail:
+            case "MAX_REPEAT" | "MIN_REPEAT", (_, most, body):
+                endless = most == _parser.MAXREPEAT
+                if (endless and alone) or _nests(body, endless or alone):
+                    return True
+            case "SUBPATTERN", (*_, body) if _nests(body, alone):
+                return True
+            case "BRANCH", (_, branches) if any(_nests(each, alone) for each in branches):
+                return True
+    return False
