@@ -115,7 +115,7 @@ def test_what_outlasts_the_drain_is_stopped_and_recorded(gate, home, env):
 
 @contextmanager
 def celery_worker(folder, env):
-    command = [sys.executable, "-m", "celery", *"-A shop worker -c 2 --without-mingle".split()]
+    command = [sys.executable, "-m", "celery", "-A", "shop", "worker", "-c2", "--without-mingle"]
     with (folder / "celery.log").open("w") as log:
         worker = subprocess.Popen(
             command, cwd=folder, env=processes.environment(env), stdout=log, stderr=log

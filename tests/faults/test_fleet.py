@@ -156,7 +156,6 @@ def test_revocations_and_limits_hold_across_nodes_and_fail_closed(fleet):
     statuses = [trigger(server, issued, "limited-1")[0] for server in servers * 3]
     assert statuses == [202, 200, 200, 429, 429, 429]
 
-    # Too short to be anyone's password, like any other guess it is counted.
     guess = dict.fromkeys(["username", "password", "deviceId", "deviceSecret", "appVersion"], "x")
     headers = {"Content-Type": "application/json"}
     statuses = [post(server, "/api/v1/auth/token", guess, headers)[0] for server in servers * 6]
