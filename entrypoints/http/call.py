@@ -32,7 +32,7 @@ class Call:
         """What the log line says of this request. Ids that the store knows, never text as sent."""
         self.tenant: str | None = None
         """Whose metrics count it, once a credential has told."""
-        self._peer = client[0] if (client := scope.get("client")) else None
+        self._peer: str | None = client[0] if (client := scope.get("client")) else None
         self.secure = scope["scheme"] == "https"
         source, proxies = self._peer, core.settings.trusted_proxies
         if proxies and within(source or "127.0.0.1", proxies):  # a Unix socket is local
