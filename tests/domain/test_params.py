@@ -70,6 +70,7 @@ def test_only_declared_parameters_are_taken_and_required_ones_must_be_there():
         (BOOLEAN, " Yes ", True),
         (BOOLEAN, "0", False),
         (BOOLEAN, "maybe", "maybe"),
+        (BOOLEAN, True, True),
     ],
 )
 def test_typed_text_is_read_as_the_declared_type_or_left_for_the_check(kind, text, value):

@@ -40,7 +40,7 @@ def test_only_the_origin_of_a_url_is_shown(url, shown):
 
 
 @pytest.mark.parametrize(
-    "url", ["file:///etc/hosts", "http://", "http://a:0", "http://a:port", "http://a/\r\nb"]
+    "url", ["ftp://example.invalid", "http://", "http://a:0", "http://a:port", "http://a/\r\nb"]
 )
 def test_a_wrong_url_is_refused_without_being_repeated(url):
     for make in (Http, lambda url: Webhook(url, "SECRET")):

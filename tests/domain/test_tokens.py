@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from oncegate.domain.access import Grant
 from oncegate.domain.errors import Invalid
-from oncegate.domain.secret import Secret
+from oncegate.domain.secret import Secret, base64url
 from oncegate.domain.tokens import Limits, Terms, key_id_of, spell
 from tests.support.refusals import refused
 
@@ -18,7 +18,6 @@ _, TOKEN = spell(bytes(48))
 @given(st.binary(min_size=48, max_size=48))
 @example(b"\xff" * 48)  # all underscores
 @example(b"\xfb" * 48)  # begins with a hyphen
-@example(b"\x5d\x75\xd7" * 16)
 def test_a_token_carries_all_its_randomness_and_gives_back_its_key_id(entropy):
     key_id, secret = spell(entropy)
     parts = re.fullmatch(r"fja_([\w-]{22})_([\w-]{43})", secret.value).groups()
@@ -63,3 +62,7 @@ def test_a_limit_lets_at_least_one_request_through(meter):
     assert Limits(**{meter: 1}).of(meter) == 1
     with refused(Invalid, "A rate limit must be at least 1 request a minute."):
         Limits(**{meter: 0})
+
+
+def test_base64url_drops_the_padding_and_nothing_else():
+    assert [base64url(data) for data in (b"\xfb\xff", b"]u\xd7")] == ["-_8", "XXXX"]

@@ -18,7 +18,12 @@ LAYERS = ("domain", "usecases")
 LEAST = 0.9
 ROOT = Path(__file__).parents[2]
 ACCESS = tomllib.loads(Path(__file__).with_name("access.toml").read_text("utf-8"))
-EQUIVALENT = {(each["in"], text) for each in ACCESS["equivalent"] for text in each["mutants"]}
+EQUIVALENT = {
+    (function, text)
+    for reason in ACCESS["equivalent"]
+    for function, texts in reason["in"].items()
+    for text in texts
+}
 
 
 def main(patterns):

@@ -15,7 +15,7 @@ from pathlib import Path
 
 from _pytest.runner import runtestprotocol
 
-CPU_SECONDS, WALL_SECONDS = 5, 60
+CPU_SECONDS, WALL_SECONDS = 5, 30
 """For one test. Processor time ends a loop, and does not depend on what else the machine does."""
 
 

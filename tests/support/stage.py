@@ -72,6 +72,26 @@ class Stage:
         """The same database, as another tenant."""
         return Stage(self.core, "other")
 
+    def write_overtaken(self, lock, meanwhile, use_case, *args):
+        """As if *meanwhile* committed while the use case waited for a lock, such as "jobs.hold"."""
+        noun, verb = lock.split(".")
+
+        def body(tx):
+            repository = getattr(tx, noun)
+
+            def wait(*key):
+                delattr(repository, verb)
+                meanwhile(tx, *key)
+                return getattr(repository, verb)(*key)
+
+            setattr(repository, verb, wait)
+            try:
+                return use_case(tx, *args)
+            finally:
+                vars(repository).pop(verb, None)
+
+        return self.write(body)
+
     def apply(self, *definitions, source="jobs.toml", prune=False):
         return self.write(jobs.apply, self.operator, self.core.calendar, source, definitions, prune)
 

@@ -7,9 +7,9 @@ import pytest
 from oncegate.domain.executions import Outcome, Status
 from oncegate.domain.output import Printed
 from oncegate.domain.targets import Function, OnDevice
-from oncegate.usecases import attempts
+from oncegate.usecases import attempts, relaying
 from tests.support.races import at_once
-from tests.support.stage import LANES
+from tests.support.stage import LANES, Broker
 
 LEASE = timedelta(seconds=30)
 
@@ -107,3 +107,21 @@ def test_a_finish_and_a_cancellation_at_once_leave_one_end(stage):
     at_once(partial(stage.finish, running), partial(stage.cancel, running))
     ended = stage.stored(running)
     assert (ended.status, ended.history[-1].event) == (Status.SUCCESS, "success")
+
+
+def test_a_broker_is_told_of_a_window_at_a_time_and_again_only_after_a_lease(
+    stage, core, clock, monkeypatch
+):
+    monkeypatch.setattr(relaying, "WINDOW", 2)
+    ids, broker = [stage.run().id for _ in range(3)], Broker()
+    top_up, queue = (
+        partial(relaying.top_up, core.store, broker, stage.policy, "worker"),
+        broker.queues["worker"],
+    )
+    assert (top_up(), top_up(), queue) == (True, True, ids[:2])
+    del queue[0]
+    assert (top_up(), queue) == (True, ids[1:])
+    queue.clear()
+    assert (top_up(), queue, stage.read(relaying.lanes, stage.policy)) == (False, [], [])
+    clock.advance("31s")
+    assert (top_up(), queue) == (True, ids[:2])

@@ -5,7 +5,7 @@ import pytest
 
 from oncegate.domain.devices import DeviceKind, holder
 from oncegate.domain.errors import Conflict, Invalid, InvalidCredentials, NotFound, Unauthenticated
-from oncegate.domain.executions import Event, Status
+from oncegate.domain.executions import Event, Outcome, Status
 from oncegate.domain.paging import EVERYTHING
 from oncegate.domain.targets import OnDevice
 from oncegate.domain.users import Role
@@ -113,3 +113,23 @@ def test_another_tenants_device_does_not_exist(stage):
     for device_id in (foreign.id, "0" * 8 + foreign.id[8:], "\udce9"):
         with refused(NotFound, "There is no device with that id."):
             stage.write(devices.revoke, stage.operator, device_id)
+
+
+def test_each_end_of_access_starts_the_next_generation(stage, bound):
+    changes = devices.disable, devices.enable, devices.unbind
+    made = [stage.write(change, stage.operator, bound.id).device for change in changes]
+    assert [device.generation for device in made] == [1, 1, 2]
+
+
+@pytest.mark.parametrize("taken_over", [False, True])
+def test_a_revocation_spares_what_has_left_the_device_meanwhile(stage, bound, taken_over):
+    stage.job(target=OnDevice(), retries=1)
+    held = stage.write(attempts.start, holder(bound.id), stage.policy, stage.run()).execution
+
+    def move_on(tx, _):
+        waiting = attempts.finish(tx, held, Outcome(Status.FAILED))
+        if taken_over:
+            attempts.start(tx, "device:another", stage.policy, waiting)
+
+    stage.write_overtaken("executions.lock", move_on, devices.revoke, stage.operator, bound.id)
+    assert stage.stored(held).status is (Status.RUNNING if taken_over else Status.ACCEPTED)

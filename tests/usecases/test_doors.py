@@ -6,13 +6,20 @@ import pytest
 from oncegate.adapters.keyring import PepperKeyring
 from oncegate.domain.access import Grant, Permission
 from oncegate.domain.devices import DeviceKind
-from oncegate.domain.errors import Forbidden, InsufficientScope, InvalidToken, Unauthenticated
+from oncegate.domain.errors import (
+    Forbidden,
+    InsufficientScope,
+    InvalidCredentials,
+    InvalidToken,
+    NotFound,
+    Unauthenticated,
+)
 from oncegate.domain.principals import AdminPrincipal, DevicePrincipal, Origin, ServicePrincipal
 from oncegate.domain.secret import Secret
 from oncegate.domain.tokens import Limits, Meter, spell
 from oncegate.domain.users import Role
 from oncegate.ports.limiter import Quota
-from oncegate.usecases import devices, doors, users
+from oncegate.usecases import devices, doors, evidence, logins, users
 from tests.support.refusals import refused
 from tests.support.stage import HERE, SCOPES
 
@@ -75,6 +82,13 @@ class TestServiceDoor:
         present.require("jobs:read")
         with refused(InsufficientScope, "The token lacks the scope 'jobs:trigger'."):
             present.require("jobs:trigger")
+
+    def test_a_token_that_a_restore_took_away_is_refused_and_leaves_no_trace(self, stage):
+        caller = replace(stage.service(), key_id="A" * 22)
+        with refused(InvalidToken):
+            stage.read(doors.confirm_service, caller)
+        assert stage.write(doors.note_use, caller.key_id) is None
+        assert stage.write(doors.note_sighting, NOBODY) is None
 
     def test_each_key_id_has_its_own_limits_or_else_the_gates(self, stage):
         caller = stage.service(limits=Limits(trigger=3))
@@ -160,6 +174,17 @@ class TestDeviceDoor:
         with refused(InvalidToken):
             stage.read(doors.confirm_device, caller)
 
+    def test_a_write_is_judged_once_it_has_the_devices_lock(self, stage, admit):
+        device, secret = stage.device()
+
+        def revoke(tx, device_id):
+            devices.revoke(tx, stage.operator, device_id)
+
+        with refused(InvalidToken):
+            stage.write_overtaken(
+                "devices.lock", revoke, doors.lock_device, admit(secret, device.id)
+            )
+
     def test_a_paired_device_needs_an_access_token_and_no_other_id(self, stage, admit, paired):
         device, secret, _, access = paired
         facts = "default", device.id, "till", "bo", DEFAULT_GROUP, access.sha256, HERE
@@ -167,6 +192,14 @@ class TestDeviceDoor:
         for wrong in ((secret, device.id), (access, stage.device()[0].id), (access, "")):
             with refused(InvalidToken):
                 admit(*wrong)
+
+    def test_an_id_that_is_not_even_text_never_reaches_the_store(self, stage, core, paired):
+        attempt = logins.Attempt("bo", HERE, core.throttle, ())
+        handset = logins.Handset("\udce9", paired[1], "1.0")
+        with refused(InvalidCredentials):
+            logins.buyer(core.store, core.passwords, attempt, Secret("a test password"), handset)
+        with refused(NotFound, "There is no evidence with that id."):
+            stage.read(evidence.get, stage.operator, "\udce9")
 
     def test_an_access_token_lasts_an_hour(self, admit, paired, clock):
         clock.now += timedelta(hours=1) - INSTANT

@@ -174,3 +174,10 @@ def test_staff_can_search_and_a_form_is_offered_the_first_few(stage):
         page = stage.read(jobs.first, stage.operator, *asked)
         assert ([job.name for job in page.records], page.total) == (offered, total)
     assert stage.read(jobs.first_groups, stage.operator, 2) == ["default", "hr"]
+
+
+def test_pruning_and_taking_over_a_pruned_job_go_together(stage):
+    job = stage.job()
+    stage.apply(prune=True)
+    assert stage.apply(definition(), source="ops.toml", prune=True) == [Change("report", "created")]
+    assert stage.stored_job().id == job.id

@@ -10,7 +10,7 @@ from oncegate.usecases import jobs, keys
 from tests.support.refusals import refused
 from tests.support.stage import Stage, definition
 
-SECOND = "the second test pepper, of enough length"
+SECOND = "the-second-test-pepper-of-enough-length"
 
 
 @pytest.fixture
@@ -76,3 +76,9 @@ def test_an_old_pepper_is_needed_until_every_job_is_encrypted_again(
         start(SECOND)
     keys.rotate(later.store, later.keyring, later.operator)
     assert start(SECOND).read(jobs.show, stage.operator, "c")[1] == definition("c")
+
+
+def test_a_rotation_adopts_a_pepper_that_was_added_while_the_gate_ran(core, stage, first):
+    (core.home / "peppers").write_text(f"{first}\n{SECOND}\n")
+    keys.rotate(core.store, core.keyring, stage.operator)
+    assert stage.last_event()[:3] == ("keys.rotate", "olive", core.keyring.newest())

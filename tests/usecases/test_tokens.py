@@ -161,6 +161,7 @@ def test_ending_a_token_at_once_ends_the_overlap_of_all_before_it(stage, clock, 
     getattr(stage, end)(third.token.key_id)
     assert not any(map(works, (first, second, third)))
     assert stage.last_event()[:3] == ("token.revoke", "olive", first.token.key_id)
+    assert stage.events()[-1].before["status"] == "ACTIVE"
     assert listed(stage, status=TokenStatus.EXPIRED)[0].key_id == second.token.key_id
 
 
@@ -200,6 +201,17 @@ def test_no_successor_escapes_a_revocation_of_its_account(stage):
     revoke = partial(stage.write, tokens.revoke_account, stage.operator, "ci")
     at_once(partial(stage.rotate, key_id, HOUR), revoke)
     assert listed(stage, status=TokenStatus.ACTIVE) == []
+
+
+def test_a_successor_that_appears_during_a_revocation_is_revoked_and_reported(stage, core):
+    def rotate(tx, key_id):
+        tokens.rotate(tx, stage.operator, core.keyring, key_id, HOUR, None)
+
+    stage.token()
+    revoked = stage.write_overtaken(
+        "tokens.lock", rotate, tokens.revoke_account, stage.operator, "ci"
+    )
+    assert (len(revoked), listed(stage, status=TokenStatus.ACTIVE)) == (2, [])
 
 
 def test_another_tenants_token_does_not_exist(stage, works):

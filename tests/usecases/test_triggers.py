@@ -8,7 +8,8 @@ from oncegate.domain.executions import Status, TriggerType
 from oncegate.domain.idempotency import Order
 from oncegate.domain.jobs import Overlap
 from oncegate.domain.params import Param, ParamType
-from oncegate.usecases import triggers
+from oncegate.domain.principals import key_owner
+from oncegate.usecases import tokens, triggers
 from tests.support.races import at_once
 from tests.support.refusals import refused
 
@@ -66,6 +67,7 @@ def test_keys_are_kept_apart_by_caller_and_by_job(stage, ci):
 
 def test_commands_and_the_library_share_their_keys_whoever_runs_them(stage, gate):
     assert gate.trigger("report", key="order-0001").id == stage.run(key="order-0001").id
+    assert key_owner(stage.operator) == "operator"  # stored receipts name it
 
 
 def test_a_replay_gives_the_present_state_whatever_has_happened_since(stage, ci):
@@ -166,7 +168,7 @@ def test_a_rerun_is_the_job_as_it_is_now_with_the_earlier_parameters(stage):
 
 def test_text_is_read_as_the_declared_type_only_where_that_is_asked_for(stage):
     run = partial(stage.write, triggers.run, stage.operator, stage.policy)
-    for given in ("7", 7):
+    for given in ("7", 7.0):
         assert run(Order.of("report", {"n": given}, None, as_text=True)).execution.params == {
             "n": 7
         }
@@ -178,12 +180,10 @@ def test_text_is_read_as_the_declared_type_only_where_that_is_asked_for(stage):
 def test_a_token_that_ends_during_the_wait_for_the_jobs_lock_starts_nothing(stage, ci, overlap):
     stage.job(overlap=overlap)
 
-    def trigger(tx):
-        with pytest.MonkeyPatch.context() as patch:
-            revoked = tx.tokens.get(ci.key_id).revoke(tx.now)
-            patch.setattr(tx.jobs, "hold", lambda _: tx.tokens.save(revoked))
-            triggers.trigger(tx, ci, stage.policy, Order.of("report", {}, bytes(32)))
+    def revoke(tx, _):
+        tokens.revoke(tx, stage.operator, ci.key_id)
 
+    order = Order.of("report", {}, bytes(32))
     with refused(errors.InvalidToken):
-        stage.write(trigger)
+        stage.write_overtaken("jobs.hold", revoke, triggers.trigger, ci, stage.policy, order)
     assert stage.executions() == []

@@ -71,6 +71,7 @@ def test_sessions_that_were_ended_never_come_back(stage):
         for session in ended:
             with refused(Unauthenticated):
                 stage.read(doors.admit_admin, session, HERE)
+        assert user.generation == len(ended)
 
 
 @pytest.mark.parametrize(
