@@ -3,12 +3,19 @@
 import shutil
 import tempfile
 from datetime import timedelta
+from functools import partial
 from pathlib import Path
 from unittest.mock import patch
 
 from hypothesis import settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
+from hypothesis.stateful import (
+    RuleBasedStateMachine,
+    invariant,
+    precondition,
+    rule,
+    run_state_machine_as_test,
+)
 
 from oncegate.domain.devices import DeviceKind
 from oncegate.domain.errors import OncegateError
@@ -20,12 +27,12 @@ from oncegate.domain.secret import Secret
 from oncegate.domain.targets import OnDevice
 from oncegate.domain.users import Role
 from oncegate.entrypoints.bootstrap import Core, Setup
-from oncegate.usecases import claims, devices, doors, logins, users
+from oncegate.usecases import attempts, claims, devices, doors, logins, users
 from tests.faults import model
 from tests.faults.failing import Saboteur
 from tests.support.clock import HeldClock
 from tests.support.logins import PASSWORD
-from tests.support.stage import HERE, Stage
+from tests.support.stage import HERE, LANES, Stage
 
 USERS = {"ada": Role.ADMIN, "bo": Role.BUYER, "cy": Role.BUYER}
 SECOND = timedelta(seconds=1)
@@ -81,6 +88,9 @@ class Gatekeeping(RuleBasedStateMachine):
         self.log_in("bo")
         for job in model.RETRIES:
             self.trigger(0, job, "order-0001", 1)
+        self.trigger(0, model.QUEUED, "order-0002", 1)
+        self.claim_on_a_worker()
+        self.claim_on_the_device()
 
     def teardown(self):
         self.stage.core.close()
@@ -134,9 +144,18 @@ class Gatekeeping(RuleBasedStateMachine):
             kept[expected] = real.secret
 
     @rule(name=st.sampled_from([*USERS, "device", "report"]))
-    def disable_or_enable(self, name):
-        enable = name in self.model.disabled
-        (self.model.disabled.remove if enable else self.model.disable)(name)
+    def disable(self, name):
+        self.model.disable(name)
+        self.switch(name, False)
+
+    @precondition(lambda self: self.model.disabled)
+    @rule()
+    def enable(self):
+        for name in sorted(self.model.disabled):
+            self.switch(name, True)
+        self.model.disabled.clear()
+
+    def switch(self, name, enable):
         if name in USERS:
             self.operate(users.set_enabled, name, enable)
         elif name == "device":
@@ -149,12 +168,13 @@ class Gatekeeping(RuleBasedStateMachine):
         self.model.sign_out(name)
         self.operate(users.set_password, name, self.hashed)
 
-    @rule(revoke=st.booleans())
-    def unbind_or_replace_the_device(self, revoke):
+    @rule(revoke=st.booleans(), buyer=st.sampled_from(["cy", "bo"]))
+    def unbind_or_replace_the_device(self, revoke, buyer):
         self.operate(devices.revoke if revoke else devices.unbind, self.device.id)
         (self.model.replace_device if revoke else self.model.unbind)()
         if revoke:
             self.device, self.device_secret = self.stage.device(DeviceKind.PAIRED)
+        self.log_in(buyer)
 
     @rule(
         which=recent,
@@ -178,6 +198,8 @@ class Gatekeeping(RuleBasedStateMachine):
         real = {execution.id: execution for execution in self.stage.claim(free=100)}
         for run in self.model.claimable("worker"):
             self.model.start(run, "worker")
+            for earlier, _, superseded in self.attempts:
+                assert earlier is not run or self.stage.finish(superseded) is None
             self.attempts.append((run, run.attempt, real.pop(self.runs[run].id)))
         assert not real
 
@@ -199,8 +221,6 @@ class Gatekeeping(RuleBasedStateMachine):
 
     @rule(which=recent, status=st.sampled_from([Status.FAILED, Status.SUCCESS, None]))
     def finish_or_heartbeat(self, which, status):
-        if not self.attempts:
-            return
         run, attempt, real = pick(self.attempts, which)
         held = self.model.holds(run, attempt)
         if run.job != model.ON_DEVICE:
@@ -231,6 +251,9 @@ class Gatekeeping(RuleBasedStateMachine):
     def pass_time(self, seconds, noticed):
         self.model.now += seconds
         self.clock.advance(seconds * SECOND)
+        for run, attempt, real in self.attempts:
+            if run.status == "RUNNING" and not self.model.holds(run, attempt):
+                assert self.stage.finish(real, holder=real.holder) is None
         if noticed:
             self.model.expire()
             self.stage.expire()
@@ -241,18 +264,26 @@ class Gatekeeping(RuleBasedStateMachine):
         self.stage = Stage(Core(self.setup).open())
 
     @invariant()
-    def exactly_the_right_credentials_work(self):
-        read, works = self.stage.read, self.model.works
-        for token, (issued, _) in self.tokens.items():
-            assert (answer(self.stage.admit, issued.secret) != "invalid_token") == works(token)
-        for session, secret in self.sessions.items():
-            assert (answer(read, doors.admit_admin, secret, HERE) != "unauthenticated") == works(
-                session
-            )
-        for token, secret in self.access_tokens.items():
-            assert (
-                answer(read, doors.admit_device, secret, None, HERE) != "invalid_token"
-            ) == works(token)
+    def exactly_the_right_credentials_work_and_for_exactly_as_long(self):
+        read = self.stage.read
+        admissions = {
+            **{
+                c: partial(self.stage.admit, issued.secret)
+                for c, (issued, _) in self.tokens.items()
+            },
+            **{c: partial(read, doors.admit_admin, s, HERE) for c, s in self.sessions.items()},
+            **{
+                c: partial(read, doors.admit_device, s, None, HERE)
+                for c, s in self.access_tokens.items()
+            },
+        }
+        now = self.clock.now
+        for credential, admit in admissions.items():
+            left = credential.ends - self.model.now if self.model.works(credential) else 0
+            for ahead in {0, max(left - 1, 0), left}:
+                self.clock.now = now + ahead * SECOND
+                assert (answer(admit) in ("invalid_token", "unauthenticated")) == (ahead == left)
+        self.clock.now = now
 
     @invariant()
     def exactly_the_right_executions_exist(self):
@@ -261,11 +292,13 @@ class Gatekeeping(RuleBasedStateMachine):
         )
         expected = {(self.runs[run].id, run.status, run.attempt) for run in self.model.runs}
         assert {(each.id, each.status, each.attempt) for each in real} == expected
+        due = self.stage.read(attempts.seconds_until_due, LANES) == 0
+        assert due == bool(self.model.claimable("worker"))
 
 
 def test_the_gate_agrees_with_its_model(fresh_home, tmp_path):
     with patch("sqlite3.connect", Saboteur().connect):  # for its speed alone
         run_state_machine_as_test(
             lambda: Gatekeeping(fresh_home, tmp_path),
-            settings=settings(max_examples=30, stateful_step_count=60),
+            settings=settings(max_examples=40, stateful_step_count=50),
         )
