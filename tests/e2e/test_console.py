@@ -213,7 +213,7 @@ def signs_out_while_another_tab_watches(page, gate):
     watching.goto(f"tasks/executions/{gate.trigger('place-order').id}")
     press(page, "Sign out")
     arrive(page, "login")
-    expect(watching.get_by_role("heading")).to_have_text("Sign in")
+    expect(watching.locator("h1")).to_have_text("Sign in")
     page.goto("tasks")
     arrive(page, r"login\?next=.*")
 

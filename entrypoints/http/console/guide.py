@@ -65,7 +65,8 @@ async def show_guide(call: Call, caller: AdminPrincipal) -> Response:
 async def compose(call: Call, caller: AdminPrincipal, terms: Terms | None = None) -> Guide:
     """The whole guide, or the part of it that *terms* allow."""
     core, scheme = call.core, "https" if call.secure else "http"
-    offered = await core.store.read_async(jobs.first, caller, OFFERED, terms and terms.grant)
+    within = terms.grant if terms else None
+    offered = await core.store.read_async(jobs.first, caller, OFFERED, within)
     ordered = sorted(offered.records, key=_obstacles)
     return Guide(
         core.settings.public_url or f"{scheme}://{call.request.url.netloc}{call.root}",
