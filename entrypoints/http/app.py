@@ -7,8 +7,8 @@ from functools import cache
 from typing import Any
 
 from starlette.responses import JSONResponse, Response
-from starlette.routing import Match, Route, Router
-from starlette.types import ASGIApp, Lifespan
+from starlette.routing import Router, compile_path
+from starlette.types import Lifespan, Receive, Scope, Send
 
 from oncegate.domain.errors import NotFound
 from oncegate.entrypoints.bootstrap import Core
@@ -55,21 +55,44 @@ OPERATIONS: list[Operation[Any]] = [
 ]
 
 
-def build(core: Callable[[], Core], prepare: Prepare, lifespan: Lifespan[Any]) -> ASGIApp:
-    routes = [
-        Route(each.path, Endpoint(each, core, prepare), methods=[each.method])
-        for each in OPERATIONS
-    ]
+class Application:
+    """It routes by itself: that is quicker, and no refusal gets out without the envelope."""
 
-    async def unmatched(call: Call, caller: None) -> Response:
-        near = [each for each in routes if each.matches(call.request.scope)[0] is Match.PARTIAL]
-        if not near:
+    def __init__(self, core: Callable[[], Core], prepare: Prepare, lifespan: Lifespan[Any]) -> None:
+        self._routes: dict[str, list[tuple[re.Pattern[str], Endpoint]]] = {"GET": [], "POST": []}
+        for each in OPERATIONS:
+            route = compile_path(each.path)[0], Endpoint(each, core, prepare)
+            self._routes[each.method].append(route)
+        self._routes["HEAD"] = self._routes["GET"]
+        self._unmatched = Endpoint(Operation("*", "*", OPEN, self._refuse), core, prepare)
+        self._not_http = Router(redirect_slashes=False, lifespan=lifespan)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await self._not_http(scope, receive, send)
+        path = _below_mount(scope)
+        for pattern, endpoint in self._routes.get(scope["method"], ()):
+            if found := pattern.fullmatch(path):
+                scope["path_params"] = found.groupdict()
+                return await endpoint(scope, receive, send)
+        return await self._unmatched(scope, receive, send)
+
+    async def _refuse(self, call: Call, caller: None) -> Response:
+        path = _below_mount(call.request.scope)
+        allowed = ", ".join(
+            method
+            for method, routes in sorted(self._routes.items())
+            if any(pattern.fullmatch(path) for pattern, _ in routes)
+        )
+        if not allowed:
             raise NotFound("There is no such route.")
-        allowed = ", ".join(sorted({method for each in near for method in each.methods or ()}))
         fields = {"data": None, "detail": f"This route takes {allowed}."}
         return envelope(405, "method_not_allowed", fields, {"Allow": allowed})
 
-    # It matches all that is left, so the router never gets to answer outside the envelope.
-    rest = Route("/", Endpoint(Operation("*", "*", OPEN, unmatched), core, prepare))
-    rest.path_regex = re.compile("")  # "{rest:path}" would stop at a newline
-    return Router([*routes, rest], redirect_slashes=False, lifespan=lifespan)
+
+def _below_mount(scope: Scope) -> str:
+    path, root = scope["path"], scope.get("root_path", "").rstrip("/")
+    return str(path[len(root) :] if path.startswith(f"{root}/") else path)
+
+
+build = Application
