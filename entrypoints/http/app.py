@@ -93,6 +93,3 @@ class Application:
 def _below_mount(scope: Scope) -> str:
     path, root = scope["path"], scope.get("root_path", "").rstrip("/")
     return str(path[len(root) :] if path.startswith(f"{root}/") else path)
-
-
-build = Application

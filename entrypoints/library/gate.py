@@ -109,9 +109,9 @@ class Gate(Guarding):
     @cached_property
     def app(self) -> "ASGIApp":
         """The three doors and the console, to serve or to mount."""
-        from oncegate.entrypoints.http.app import build
+        from oncegate.entrypoints.http.app import Application
 
-        return build(lambda: self._core, self._prepare, self.lifespan)
+        return Application(lambda: self._core, self._prepare, self.lifespan)
 
     @asynccontextmanager
     async def lifespan(self, app: object = None) -> AsyncIterator[None]:
