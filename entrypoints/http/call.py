@@ -32,9 +32,9 @@ class Call:
         """What the log line says of this request. Ids that the store knows, never text as sent."""
         self.tenant: str | None = None
         """Whose metrics count it, once a credential has told."""
-        self._peer: str | None = client[0] if (client := scope.get("client")) else None
+        peer: str | None = client[0] if (client := scope.get("client")) else None
         self.secure = scope["scheme"] == "https"
-        source, proxies = self._peer, core.settings.trusted_proxies
+        source, proxies = peer, core.settings.trusted_proxies
         if proxies and within(source or "127.0.0.1", proxies):  # a Unix socket is local
             # Each proxy adds to the right, so all that is left of the first stranger is hearsay.
             if hops := self._hops(b"x-forwarded-for"):
@@ -46,7 +46,8 @@ class Call:
             if schemes := self._hops(b"x-forwarded-proto"):
                 self.secure = schemes[-1].lower() == "https"
                 if _is_remote(source):  # a proxy on loopback does not make its caller local
-                    self._peer = source
+                    peer = source
+        self._peer = peer
         self.origin = Origin(source, os.urandom(8).hex())
 
     @property
