@@ -9,9 +9,10 @@ from oncegate.domain.executions import Event, Outcome, Status
 from oncegate.domain.paging import EVERYTHING
 from oncegate.domain.targets import OnDevice
 from oncegate.domain.users import Role
-from oncegate.usecases import attempts, devices
+from oncegate.usecases import attempts, devices, doors, evidence
 from oncegate.usecases.devices import Binding
 from tests.support.refusals import refused
+from tests.support.stage import HERE
 
 FACTS = {
     "name": "till",
@@ -133,3 +134,18 @@ def test_a_revocation_spares_what_has_left_the_device_meanwhile(stage, bound, ta
 
     stage.write_overtaken("executions.lock", move_on, devices.revoke, stage.operator, bound.id)
     assert stage.stored(held).status is (Status.RUNNING if taken_over else Status.ACCEPTED)
+
+
+def test_a_device_cannot_attach_files_without_end(stage, core, monkeypatch):
+    monkeypatch.setattr(evidence, "MAX_FILES", 1)
+    stage.job()
+    (device, secret), execution = stage.device(), stage.run()
+    caller, _ = stage.read(doors.admit_device, secret, device.id, HERE)
+
+    def attach(data):
+        evidence.append(draft := core.blobs.draft(), data)
+        return evidence.attach(core.store, core.blobs, caller, execution.id, draft, "a.txt")
+
+    assert (attach(b"first").replayed, attach(b"first").replayed) == (False, True)
+    with refused(Conflict, "A device may attach at most 1 files to one execution."):
+        attach(b"second")

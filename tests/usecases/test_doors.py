@@ -1,5 +1,6 @@
 from dataclasses import replace
 from datetime import timedelta
+from functools import partial
 
 import pytest
 
@@ -133,6 +134,18 @@ class TestAdminDoor:
         for secret in (buyers, Secret(""), stage.token().secret, stage.device()[1]):
             with refused(Unauthenticated):
                 stage.read(doors.admit_admin, secret, HERE)
+
+    def test_a_login_ends_the_session_that_the_browser_had_and_no_other(self, stage, gate, core):
+        gate.users.create("ada", role="admin", password="a long test password")
+        attempt = logins.Attempt("ada", HERE, core.throttle, ())
+        log_in = partial(
+            logins.admin, core.store, core.passwords, attempt, Secret("a long test password")
+        )
+        replaced, elsewhere = log_in().secret, log_in().secret
+        for session in (log_in(replaced).secret, elsewhere):
+            assert stage.read(doors.admit_admin, session, HERE).username == "ada"
+        with refused(Unauthenticated):
+            stage.read(doors.admit_admin, replaced, HERE)
 
     def test_a_permission_is_read_afresh(self, stage):
         admin = stage.admin(can=["tokens:read"])
