@@ -8,6 +8,7 @@ from importlib.resources import files
 
 from starlette.responses import Response
 
+from oncegate.entrypoints.http import cookies
 from oncegate.entrypoints.http.call import Call
 
 ENGLISH, CHINESE = "en", "zh_CN"
@@ -15,15 +16,18 @@ COOKIE = "oncegate_language"
 
 _YEAR = 365 * 24 * 3600
 _BY_TAG = {"en": ENGLISH, "zh": CHINESE}
-_RANGE = re.compile(r"\s*(en|zh)(?:-[\w-]+)?\s*(?:;\s*q=([01](?:\.[0-9]*)?))?\s*")
+_RANGE = re.compile(r"\s*(en|zh)(?:-[\w-]+)?\s*(?:;\s*q=([01](?:\.[0-9]*)?)\s*)?")
+_MOST_READ = 1000
+"""Characters of Accept-Language, which any stranger may send to the login page."""
 
 
 def wanted(call: Call) -> str:
     """The switch on this request, or else the last one, or else the browser's preference."""
-    for chosen in call.request.query_params.get("lang"), call.request.cookies.get(COOKIE):
+    # Not `request.cookies`: on older Pythons, unquoting one long cookie takes many seconds.
+    for chosen in call.request.query_params.get("lang"), *cookies.values(call, COOKIE):
         if chosen in (ENGLISH, CHINESE):
             return chosen
-    ranges = ",".join(call.headers(b"accept-language")).lower().split(",")
+    ranges = ",".join(call.headers(b"accept-language"))[:_MOST_READ].lower().split(",")
     offers = [(float(each[2] or 1), each[1]) for each in map(_RANGE.fullmatch, ranges) if each]
     quality, tag = max(offers, key=lambda offer: offer[0], default=(0, ""))
     return _BY_TAG[tag] if quality else ENGLISH

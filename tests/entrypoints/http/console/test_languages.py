@@ -37,11 +37,18 @@ def test_the_catalogue_translates_every_message_and_no_other():
         ("de, en;q=0.5, ZH-Hans-CN ; q=0.7", "zh-CN"),
         ("zh;q=0", "en"),
         ("zh;q=much, *", "en"),
+        pytest.param("en" + " " * 1000 + "x, zh", "en", id="past what is read"),
     ],
 )
 def test_the_browser_chooses_the_language(http, accepted, language):
     page = Page(http.get("/login", headers={"Accept-Language": accepted}))
     assert page.one(tag="html")["lang"] == language
+
+
+def test_a_strangers_cookies_are_never_unquoted(http):
+    for value, language in ("zh_CN", "zh-CN"), (r'"zh\137CN"', "en"):
+        page = Page(http.get("/login", headers={"Cookie": f"oncegate_language={value}"}))
+        assert page.one(tag="html")["lang"] == language
 
 
 def test_the_switch_keeps_the_page_outranks_the_browser_and_lasts(ada):
