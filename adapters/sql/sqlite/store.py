@@ -17,12 +17,13 @@ import sqlalchemy
 from sqlalchemy.dialects import sqlite
 
 from oncegate.adapters.sql.sqlite.connections import FAILURES, Link, Pool, connect, unavailable
+from oncegate.adapters.sql.sqlite.errands import Errand, Gatherer, answer_all
 from oncegate.adapters.sql.sqlite.lock import WriteLock
-from oncegate.adapters.sql.sqlite.writer import Write, Writer
+from oncegate.adapters.sql.sqlite.writer import Writer
 from oncegate.adapters.sql.statements import Connection
 from oncegate.adapters.sql.subscribers import Subscribers
 from oncegate.adapters.sql.transaction import SqlTx
-from oncegate.domain.errors import Misconfigured, Unavailable
+from oncegate.domain.errors import Misconfigured
 from oncegate.domain.instants import from_millis
 from oncegate.domain.jobs import Definition
 from oncegate.ports.keyring import Keyring
@@ -59,24 +60,20 @@ class SqliteStore:
 
     def write(self, body: Callable[..., T], /, *args: Any, **kwargs: Any) -> T:
         future: Future[T] = Future()
-        self._writer.submit(Write(body, args, kwargs, future))
+        self._writer.submit([Errand(body, args, kwargs, future)])
         return future.result()
 
     def read_async(self, body: Callable[..., T], /, *args: Any, **kwargs: Any) -> Awaitable[T]:
         return asyncio.to_thread(self.read, body, *args, **kwargs)
 
     def write_async(self, body: Callable[..., T], /, *args: Any, **kwargs: Any) -> Awaitable[T]:
-        future: asyncio.Future[T] = asyncio.get_running_loop().create_future()
-        self._writer.submit(Write(body, args, kwargs, future))
-        return future
+        return self._writes.add(body, args, kwargs)
 
-    async def peek(self, body: Callable[..., T], /, *args: Any, **kwargs: Any) -> T:
-        # In WAL mode no writer holds up a reader, and a lookup costs less than a change of thread.
-        return self.read(body, *args, **kwargs)
+    def peek(self, body: Callable[..., T], /, *args: Any, **kwargs: Any) -> Awaitable[T]:
+        return self._peeks.add(body, args, kwargs)
 
     def write_later(self, body: Callable[..., object], /, *args: Any, **kwargs: Any) -> None:
-        with suppress(Unavailable):
-            self._writer.submit(Write(body, args, kwargs, None))
+        self._writer.submit([Errand(body, args, kwargs, None)])
 
     def subscribe(self, listener: Callable[[], None], /) -> Callable[[], None]:
         return self._subscribers.add(listener)
@@ -124,6 +121,28 @@ class SqliteStore:
         except sqlalchemy.exc.DBAPIError as error:
             raise unavailable(error.orig or error) from None
 
+    def _look_up(self, peeks: list[Errand]) -> None:
+        """On the loop: no writer holds up a reader, and a lookup costs less than a thread's turn.
+
+        They share one read, which begins after the last of them was asked: none sees stale data.
+        """
+        try:
+            link = self._readers.take()
+            try:
+                link.tx.db.now = self._clock()
+                link.raw.execute("BEGIN")
+                for peek in peeks:
+                    peek.run(link.tx)
+                link.raw.rollback()
+            except BaseException:
+                self._readers.discard(link)  # left in its read, it would never see a change
+                raise
+            self._readers.give(link)
+        except Exception as error:
+            for peek in peeks:
+                peek.error = unavailable(error)
+        answer_all(peeks)
+
     def _open_reader(self) -> Link:
         return self._link(connect(self.path, "query_only = ON"))
 
@@ -153,6 +172,7 @@ class SqliteStore:
     def _start_afresh(self) -> None:
         self._subscribers = Subscribers(self._watch)
         self._writer = Writer(self._writing, self._clock, self._subscribers.notify)
+        self._writes, self._peeks = Gatherer(self._writer.submit), Gatherer(self._look_up)
 
     def _pause(self) -> None:
         for pool in (self._writing, self._watching, self._readers):

@@ -4,12 +4,10 @@ import asyncio
 import threading
 from collections import defaultdict, deque
 from collections.abc import Callable
-from concurrent.futures import Future
 from contextlib import suppress
-from dataclasses import dataclass
-from typing import Any
 
-from oncegate.adapters.sql.sqlite.connections import FAILURES, Link, Pool, unavailable
+from oncegate.adapters.sql.sqlite.connections import Link, Pool, unavailable
+from oncegate.adapters.sql.sqlite.errands import Errand, answer_all
 from oncegate.domain.errors import Unavailable
 from oncegate.ports.store import Clock, is_urgent
 
@@ -17,53 +15,28 @@ BATCH = 128
 BACKLOG = 4096
 
 
-@dataclass(slots=True)
-class Write:
-    body: Callable[..., Any]
-    args: tuple[Any, ...]
-    kwargs: dict[str, Any]
-    future: asyncio.Future[Any] | Future[Any] | None
-    result: Any = None
-    error: BaseException | None = None
-
-    def answer(self) -> None:
-        if self.future is None or self.future.cancelled():
-            return
-        if self.error is None:
-            self.future.set_result(self.result)
-        else:
-            self.future.set_exception(self.error)
-
-
 class Writer:
     def __init__(self, pool: Pool, clock: Clock, notify: Callable[[], None]) -> None:
         self._pool, self._clock, self._notify = pool, clock, notify
         # Two lines, so that a flood of triggers can neither delay nor crowd out a revocation.
-        self._urgent: deque[Write] = deque()
-        self._usual: deque[Write] = deque()
+        self._urgent: deque[Errand] = deque()
+        self._usual: deque[Errand] = deque()
         self._arrival = threading.Condition(threading.Lock())
         self._thread: threading.Thread | None = None
         self._closing = False
 
-    def submit(self, write: Write) -> None:
+    def submit(self, writes: list[Errand]) -> None:
         if threading.current_thread() is self._thread:
             raise RuntimeError("A write inside a write would wait for itself.")
-        line = self._urgent if is_urgent(write.body) else self._usual
         with self._arrival:
-            if len(line) >= BACKLOG:
-                raise Unavailable("Too many writes are waiting.")
-            line.append(write)
-            if self._thread is None:
-                self._thread = threading.Thread(
-                    target=self._run, name="oncegate-writer", daemon=True
-                )
-                self._thread.start()
-        if isinstance(write.future, asyncio.Future):
-            # After the loop's other ready requests have added theirs. Woken now, the writer would
-            # take a batch of one, and trade the interpreter with the loop on every statement.
-            write.future.get_loop().call_soon(self._wake)
-        else:
-            self._wake()
+            for write in writes:
+                line = self._urgent if is_urgent(write.body) else self._usual
+                if len(line) < BACKLOG and self._started():
+                    line.append(write)
+                else:
+                    write.error = Unavailable("Too many writes are waiting.")
+                    write.answer()
+            self._arrival.notify()
 
     def close(self) -> None:
         """Finish what waits. A later write starts the thread again."""
@@ -73,9 +46,13 @@ class Writer:
         if thread is not None:
             thread.join()
 
-    def _wake(self) -> None:
-        with self._arrival:
-            self._arrival.notify()
+    def _started(self) -> bool:
+        if self._thread is None:
+            thread = threading.Thread(target=self._run, name="oncegate-writer", daemon=True)
+            with suppress(RuntimeError):  # the process may have no more threads
+                thread.start()
+                self._thread = thread
+        return self._thread is not None
 
     def _run(self) -> None:
         while batch := self._next_batch():
@@ -85,12 +62,12 @@ class Writer:
             except BaseException as error:
                 # Even a refusal or a replay may rest on a row that is now gone.
                 for write in batch:
-                    write.error = unavailable(error)
+                    write.error = error if isinstance(error, Unavailable) else unavailable(error)
             _answer(batch)
             if newsworthy:
                 self._notify()
 
-    def _next_batch(self) -> list[Write]:
+    def _next_batch(self) -> list[Errand]:
         with self._arrival:
             self._arrival.wait_for(lambda: self._urgent or self._usual or self._closing)
             batch = [
@@ -102,7 +79,7 @@ class Writer:
                 self._thread, self._closing = None, False
             return batch
 
-    def _commit(self, batch: list[Write]) -> bool:
+    def _commit(self, batch: list[Errand]) -> bool:
         link = self._pool.take()
         try:
             assert link.lock is not None  # noqa: S101
@@ -119,20 +96,18 @@ class Writer:
         finally:
             self._pool.give(link)
 
-    def _apply(self, link: Link, write: Write) -> None:
+    def _apply(self, link: Link, write: Errand) -> None:
         link.tx.db.now = self._clock()
         link.raw.execute("SAVEPOINT body")
-        try:
-            write.result = write.body(link.tx, *write.args, **write.kwargs)
-        except Exception as error:
+        write.run(link.tx)
+        if write.error is not None:
             if not link.raw.in_transaction:  # SQLite gave it up, as it may on a full disk
-                raise
-            write.error = unavailable(error) if isinstance(error, FAILURES) else error
+                raise write.error
             link.raw.execute("ROLLBACK TO body")
         link.raw.execute("RELEASE body")
 
 
-def _answer(batch: list[Write]) -> None:
+def _answer(batch: list[Errand]) -> None:
     """Wake each event loop once, however many of its requests were in the batch."""
     waiting = defaultdict(list)
     for write in batch:
@@ -142,9 +117,4 @@ def _answer(batch: list[Write]) -> None:
             write.answer()
     for loop, writes in waiting.items():
         with suppress(RuntimeError):  # the loop has closed
-            loop.call_soon_threadsafe(_answer_on_loop, writes)
-
-
-def _answer_on_loop(writes: list[Write]) -> None:
-    for write in writes:
-        write.answer()
+            loop.call_soon_threadsafe(answer_all, writes)

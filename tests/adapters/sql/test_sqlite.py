@@ -51,6 +51,7 @@ def together(store, *writes):
     async def submit():
         with busy(store):
             waiting = [store.write_async(*write) for write in writes]
+            await asyncio.sleep(0)
         return await asyncio.gather(*waiting, return_exceptions=True)
 
     return asyncio.run(submit())
@@ -84,8 +85,9 @@ def test_a_full_queue_refuses_but_keeps_room_for_what_is_urgent(store, monkeypat
         with busy(store):
             waiting = [store.write_async(note, name) for name in "ab"]
             with pytest.raises(Unavailable):
-                store.write_async(note, "c")
+                await store.write_async(note, "c")
             waiting.append(store.write_async(urgent(lambda tx: note(tx, "revocation"))))
+            await asyncio.sleep(0)
         await asyncio.gather(*waiting)
 
     asyncio.run(flood())
@@ -105,6 +107,23 @@ def test_a_caller_that_gives_up_does_not_disturb_the_others(store):
         return await other
 
     assert asyncio.run(give_up()) == "b"
+
+
+def test_a_lookup_sees_what_was_committed_before_it_was_asked(store):
+    def known(tx):
+        return tx.peppers.known()[1:]
+
+    def fail(tx):
+        raise Conflict
+
+    async def look():
+        earlier, failing = store.peek(known), store.peek(fail)
+        store.write(note, "a")
+        same_turn = await store.peek(known)
+        store.write(note, "b")
+        return same_turn, await store.peek(known), earlier.done(), type(failing.exception())
+
+    assert asyncio.run(look()) == (["a"], ["a", "b"], True, Conflict)
 
 
 def test_commits_are_synced_and_constraints_are_on(store):
