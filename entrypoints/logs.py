@@ -1,9 +1,11 @@
 """Logs are JSON lines of ids, routes, result codes and durations. They hold no outside text."""
 
+import asyncio
 import logging
 import sys
 import time
 import traceback
+from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -25,6 +27,27 @@ def to_stderr(level: int, line: bytes) -> None:
     with suppress(OSError):  # a full disk under the log must not stop the service
         sys.stderr.buffer.write(line + b"\n")
         sys.stderr.buffer.flush()
+
+
+class Batched:
+    """A sink that passes on the lines of one turn of *loop* together. Any thread may use it."""
+
+    def __init__(self, sink: Sink, loop: asyncio.AbstractEventLoop) -> None:
+        self._sink, self._loop = sink, loop
+        self._lines: deque[bytes] = deque()
+        self._due = False
+
+    def __call__(self, level: int, line: bytes) -> None:
+        self._lines.append(line)
+        if not self._due:
+            self._due = True
+            with suppress(RuntimeError):  # the loop has closed, and its owner flushes
+                self._loop.call_soon_threadsafe(self.flush)
+
+    def flush(self) -> None:
+        self._due = False
+        if lines := [self._lines.popleft() for _ in range(len(self._lines))]:
+            self._sink(logging.INFO, b"\n".join(lines))
 
 
 class Log:

@@ -2,6 +2,8 @@
 
 import asyncio
 import os
+import random
+import time
 from collections.abc import AsyncIterator
 from functools import lru_cache
 from typing import TypeVar
@@ -10,7 +12,7 @@ from urllib.parse import quote, urlsplit
 from pydantic import BaseModel, ValidationError
 from pydantic_core import from_json
 from starlette.requests import Request
-from starlette.types import Receive, Scope
+from starlette.types import Message, Receive, Scope
 
 from oncegate.domain.access import address, within
 from oncegate.domain.errors import Invalid, TlsRequired, TooLarge, TooSlow, WrongMediaType
@@ -22,6 +24,16 @@ M = TypeVar("M", bound=BaseModel)
 MAX_JSON = 64 * 1024
 MAX_DEPTH = 32
 BODY_SECONDS = 10
+ARRIVED = "oncegate.arrived"
+"""Our own server marks the scope once the whole body is in memory."""
+
+_ids = random.Random()  # noqa: S311 (a request's id is no secret)
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_ids.seed)
+
+
+def new_request_id() -> str:
+    return f"{_ids.getrandbits(64):016x}"
 
 
 class Call:
@@ -48,7 +60,7 @@ class Call:
                 if _is_remote(source):  # a proxy on loopback does not make its caller local
                     peer = source
         self._peer = peer
-        self.origin = Origin(source, os.urandom(8).hex())
+        self.origin = Origin(source, new_request_id())
 
     @property
     def root(self) -> str:
@@ -105,14 +117,9 @@ class Call:
         too_large = f"The body is larger than {limit // 1024} KiB."
         if any(float(n) > limit for n in self.headers(b"content-length") if n.isdecimal()):
             raise TooLarge(too_large)
-        now = asyncio.get_running_loop().time
-        deadline, more, size = now() + seconds, True, 0
+        deadline, more, size = time.monotonic() + seconds, True, 0
         while more:
-            try:
-                async with asyncio.timeout_at(min(deadline, now() + BODY_SECONDS)):
-                    message = await self.request.receive()
-            except TimeoutError:
-                raise TooSlow from None
+            message = await self._receive(min(deadline - time.monotonic(), BODY_SECONDS))
             if message["type"] != "http.request":
                 raise Invalid("The body was cut short.")
             chunk, more = message.get("body", b""), message.get("more_body", False)
@@ -121,6 +128,15 @@ class Call:
             yield chunk
         if not size:
             require_bodiless(self.request)
+
+    async def _receive(self, seconds: float) -> Message:
+        if ARRIVED in self.request.scope:
+            return await self.request.receive()
+        try:
+            async with asyncio.timeout(seconds):
+                return await self.request.receive()
+        except TimeoutError:
+            raise TooSlow from None
 
     def _hops(self, name: bytes) -> list[str]:
         return [hop.strip() for value in self.headers(name) for hop in value.split(",")]

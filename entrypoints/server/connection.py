@@ -3,14 +3,15 @@
 Time is counted by the server, which calls `tick` once a second, so a request sets no timer.
 """
 
-import os
-from typing import Any
+import asyncio
+from typing import Any, cast
 
 import httptools
 from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
 
 from oncegate.domain.errors import HeadersTooLarge, Invalid, OncegateError, TooSlow
 from oncegate.entrypoints.http.answers import refusal
+from oncegate.entrypoints.http.call import ARRIVED, new_request_id
 from oncegate.entrypoints.http.routes import stamp
 from oncegate.entrypoints.logs import Log
 
@@ -18,6 +19,21 @@ MAX_HEAD = 64 * 1024
 HEAD_SECONDS = 10
 STALL_SECONDS = 60
 MAX_PIPELINED = 16
+
+
+class _Corked:
+    """Keeps an answer's head until its body is there, so that both go in one packet."""
+
+    def __init__(self, transport: asyncio.Transport) -> None:
+        self._transport, self.close = transport, transport.close
+        self._head: bytes | None = None
+
+    def write(self, data: bytes) -> None:
+        if self._head is None:
+            self._head = data
+        else:
+            self._transport.write(self._head + data)
+            self._head = b""
 
 
 class Connection(HttpToolsProtocol):
@@ -56,10 +72,16 @@ class Connection(HttpToolsProtocol):
         if not self.parser.should_upgrade():
             # A proxy vets headers but may pass trailers on, so those must not join them.
             self.headers = []
+            if self.scope["method"] != "HEAD" and not self.expect_100_continue:
+                self.cycle.transport = cast(asyncio.Transport, _Corked(self.transport))
 
     def on_body(self, body: bytes) -> None:
         self._room = MAX_HEAD
         super().on_body(body)
+
+    def on_message_complete(self) -> None:
+        cast(Any, self.scope)[ARRIVED] = True
+        super().on_message_complete()
 
     def resume_writing(self) -> None:
         self._stalled_ticks = 0
@@ -118,7 +140,7 @@ class Connection(HttpToolsProtocol):
                 return
             cycle.disconnected, cycle.waiting_for_100_continue = True, False
             cycle.message_event.set()
-        response, request_id = refusal(error), os.urandom(8).hex()
+        response, request_id = refusal(error), new_request_id()
         stamp(response, request_id)
         headers = *self.server_state.default_headers, *response.raw_headers
         head = b"".join(b"%s: %s\r\n" % header for header in (*headers, (b"connection", b"close")))

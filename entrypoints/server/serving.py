@@ -15,7 +15,7 @@ import uvicorn
 
 from oncegate.domain.errors import Misconfigured, OncegateError
 from oncegate.entrypoints.library.gate import Gate
-from oncegate.entrypoints.logs import Log
+from oncegate.entrypoints.logs import Batched, Log
 from oncegate.entrypoints.server.connection import HEAD_SECONDS, Connection
 from oncegate.entrypoints.server.listeners import BACKLOG, Listener
 from oncegate.entrypoints.server.process import Stop, log_to_stderr, running
@@ -71,6 +71,15 @@ class _Server(uvicorn.Server):
     def capture_signals(self) -> Iterator[None]:
         """They stay with `Stop`. Uvicorn would die of the signal in the end, and not exit 0."""
         yield
+
+    async def serve(self, sockets: list[socket.socket] | None = None) -> None:
+        log, direct = self._core.log, self._core.log.sink
+        log.sink = batched = Batched(direct, asyncio.get_running_loop())
+        try:
+            await super().serve(sockets)
+        finally:
+            log.sink = direct
+            batched.flush()
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await super().startup([])  # it cannot be told how long a TLS handshake may take
