@@ -1,7 +1,6 @@
 """Executions: one row from acceptance to its end, and the moves that it can make."""
 
 import re
-import uuid
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -240,7 +239,8 @@ def _uuid7(now: datetime, entropy: bytes) -> str:
     raw = bytearray(to_millis(now).to_bytes(6) + entropy[:10])
     raw[6] = raw[6] & 0x0F | 0x70
     raw[8] = raw[8] & 0x3F | 0x80
-    return str(uuid.UUID(bytes=bytes(raw)))
+    text = raw.hex()
+    return f"{text[:8]}-{text[8:12]}-{text[12:16]}-{text[16:20]}-{text[20:]}"
 
 
 def _one_line(text: str) -> str:

@@ -5,8 +5,8 @@ import os
 import random
 import time
 from collections.abc import AsyncIterator
-from functools import lru_cache
-from typing import TypeVar
+from functools import cache, lru_cache
+from typing import TypeVar, cast
 from urllib.parse import quote, urlsplit
 
 from pydantic import BaseModel, ValidationError
@@ -84,8 +84,9 @@ class Call:
 
     def query(self, model: type[M]) -> M:
         """A field left empty, as a form leaves it, counts as absent."""
-        sent = self.request.query_params.items() if self.request.scope["query_string"] else ()
-        values = {name: value for name, value in sent if value}
+        if not self.request.scope["query_string"]:
+            return cast(M, _defaults(model))
+        values = {name: value for name, value in self.request.query_params.items() if value}
         if any("\0" in value for value in values.values()):
             raise Invalid("The query holds a NUL character.")
         return validate(model, values, strict=False)
@@ -159,6 +160,11 @@ def validate(model: type[M], value: object, *, strict: bool) -> M:
             raise Invalid("The body must be a JSON object.") from None
         cause = first["msg"].removeprefix("Value error, ").rstrip(".")
         raise Invalid(f"The field {str(first['loc'][0])[:64]!r} is wrong: {cause}.") from None
+
+
+@cache
+def _defaults(model: type[BaseModel]) -> BaseModel:
+    return validate(model, {}, strict=False)
 
 
 def _require_shallow(value: object) -> None:

@@ -12,6 +12,7 @@ from oncegate.entrypoints.http.call import Call
 
 class Query(BaseModel):
     model_config = ConfigDict(
+        frozen=True,
         alias_generator=to_camel,
         hide_input_in_errors=True,
         use_attribute_docstrings=True,

@@ -62,6 +62,7 @@ def running(gate: Gate, worker: Worker | None) -> Iterator[None]:
         worker.start()
     gc.collect()
     gc.freeze()  # what start-up made lives for ever, so no collection need walk it again
+    gc.set_threshold(10_000)  # more than a batch of requests holds, and frees by itself
     try:
         yield
     finally:

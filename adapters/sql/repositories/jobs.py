@@ -140,6 +140,7 @@ def _listing(tenant: str, grant: Grant | None) -> Listing:
 _rules = lru_cache(1024)(_RULES.validate_json)
 
 
+@lru_cache(1024)
 def _job(row: Row) -> Job:
     job_id, tenant, name, source, revision, lane, rules, enabled, pruned, upcoming, last, _ = row
     state = bool(enabled), bool(pruned), sql.instant(upcoming), sql.instant(last)

@@ -91,10 +91,11 @@ class Peppers(Repository):
         return False
 
 
-# This remembers how a text parses, not what a token may do: the text is read on every request.
+# These remember how a row parses, not what a token may do: the row is read on every request.
 _terms = lru_cache(1024)(_TERMS.validate_json)
 
 
+@lru_cache(1024)
 def _token(row: Row) -> Token:
     key_id, tenant, account, pepper_id, digest, terms, created, expires, revoked, used, *line = row
     times = from_millis(created), from_millis(expires), sql.instant(revoked), sql.instant(used)

@@ -147,7 +147,7 @@ class SqliteStore:
         return self._link(connect(self.path, "query_only = ON"))
 
     def _open_writer(self) -> Link:
-        raw = connect(self.path, "foreign_keys = ON", "temp_store = MEMORY", "cache_size = -8000")
+        raw = connect(self.path, "foreign_keys = ON", "temp_store = MEMORY")
         return self._link(raw, WriteLock(self.path))
 
     def _link(self, raw: sqlite3.Connection, lock: WriteLock | None = None) -> Link:
