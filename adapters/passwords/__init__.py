@@ -1,7 +1,8 @@
 """bcrypt, through passlib.
 
-`common.txt` holds the entries of 12 bytes or more from Royce Williams's list of the 20,000 most
-common passwords, as Django distributes it (django/contrib/auth/common-passwords.txt.gz).
+`common.txt` holds the entries of 12 bytes or more, and the words of six letters or more, from Royce
+Williams's list of the 20,000 most common passwords, as Django distributes it
+(django/contrib/auth/common-passwords.txt.gz).
 """
 
 from functools import cached_property
@@ -28,7 +29,11 @@ class BcryptPasswords:
         )
 
     def is_common(self, password: Secret) -> bool:
-        return password.value.strip().lower() in self._common
+        """Also a listed one that was made long enough by doubling, or by digits at its end."""
+        whole = password.value.strip().lower()
+        stem = whole.rstrip("0123456789!")
+        half = stem[: len(stem) // 2]
+        return not self._common.isdisjoint({whole, stem, half if half * 2 == stem else stem})
 
     @cached_property
     def _common(self) -> frozenset[str]:
