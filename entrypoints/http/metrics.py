@@ -1,33 +1,15 @@
-"""Prometheus metrics, made when they are asked for. No registry is shared with the host."""
+"""The route that Prometheus scrapes."""
 
 import asyncio
-import os
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from itertools import accumulate
 
-from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
-from prometheus_client.metrics_core import (
-    CounterMetricFamily,
-    GaugeMetricFamily,
-    HistogramMetricFamily,
-    Metric,
-    SummaryMetricFamily,
-)
-from prometheus_client.utils import floatToGoString
 from starlette.responses import Response
 
 from oncegate.domain.access import Scope
-from oncegate.domain.executions import ENDINGS, Status
 from oncegate.domain.principals import ServicePrincipal
 from oncegate.entrypoints.http.call import Call
 from oncegate.entrypoints.http.doors import service
 from oncegate.entrypoints.http.routes import Routes
-from oncegate.entrypoints.tally import BOUNDS, Count
-from oncegate.usecases.metrics import Figures, figures
-
-JOB = "job_name"  # Prometheus keeps "job" for the scrape's own name
+from oncegate.usecases.metrics import figures
 
 routes = Routes()
 
@@ -35,109 +17,12 @@ routes = Routes()
 @routes.get("/metrics", service(Scope.METRICS_READ), answers={200: "text/plain"})
 async def metrics(call: Call, caller: ServicePrincipal) -> Response:
     """Show the tenant's metrics in Prometheus's text format."""
+    from oncegate.entrypoints.http.exposition import MEDIA_TYPE, Scrape  # it costs memory
+
     core = call.core
     # A refused credential may be any tenant's, so only the one that runs the gate sees those.
     strangers = core.tally.of(None) if caller.tenant == core.operator.tenant else []
-    scrape = _Scrape(
+    scrape = Scrape(
         await core.store.read_async(figures, caller), core.tally.of(caller.tenant), strangers
     )
-    text = await asyncio.to_thread(generate_latest, scrape)
-    return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)
-
-
-@dataclass(frozen=True)
-class _Scrape:
-    figures: Figures
-    requests: Sequence[Count]
-    strangers: Sequence[Count]
-
-    def collect(self) -> Iterator[Metric]:
-        # Several processes may answer on one port, and each one's counters must only ever rise.
-        pid = str(os.getpid())
-        yield from _requests(self.requests, pid)
-        yield _refusals([*self.requests, *self.strangers], pid)
-        yield from _queue(self.figures)
-        yield from _endings(self.figures)
-
-
-def _requests(counts: Iterable[Count], pid: str) -> Iterable[Metric]:
-    answered: defaultdict[tuple[str, int], float] = defaultdict(float)
-    by_route: defaultdict[str, list[Count]] = defaultdict(list)
-    for count in counts:
-        answered[count.route, count.status] += sum(count.buckets)
-        by_route[count.route].append(count)
-    requests = CounterMetricFamily(
-        "oncegate_requests",
-        "Requests with a credential of this tenant.",
-        labels=["pid", "route", "status"],
-    )
-    for (route, status), total in answered.items():
-        requests.add_metric([pid, route, status], total)
-    durations = HistogramMetricFamily(
-        "oncegate_request_duration_seconds",
-        "How long they took, with any time for which they were held.",
-        labels=["pid", "route"],
-    )
-    for route, parts in by_route.items():
-        rising = accumulate(map(sum, zip(*(part.buckets for part in parts), strict=True)))
-        buckets = list(zip(map(floatToGoString, BOUNDS), rising, strict=True))
-        durations.add_metric([pid, route], buckets, sum(part.seconds for part in parts))
-    return requests, durations
-
-
-def _refusals(counts: Iterable[Count], pid: str) -> Metric:
-    refused: defaultdict[tuple[str, str], float] = defaultdict(float)
-    for count in counts:
-        if count.status >= 400:
-            refused[count.route, count.code] += sum(count.buckets)
-    refusals = CounterMetricFamily(
-        "oncegate_refusals", "Requests refused or failed.", labels=["pid", "route", "code"]
-    )
-    for (route, code), total in refused.items():
-        refusals.add_metric([pid, route, code], total)
-    return refusals
-
-
-def _queue(figures: Figures) -> Iterable[Metric]:
-    depth = _gauge("oncegate_queue_depth", "Executions that wait.")
-    age = _gauge("oncegate_queue_age_seconds", "How long the oldest of them has waited.")
-    running = _gauge("oncegate_running", "Executions that run.")
-    longest = _gauge("oncegate_running_age_seconds", "How long the oldest of them has run.")
-    pending = {(each.job_id, each.status): each for each in figures.pending}
-    for job_id, name in figures.jobs.items():
-        for status, count, seconds in (
-            (Status.ACCEPTED, depth, age),
-            (Status.RUNNING, running, longest),
-        ):
-            found = pending.get((job_id, status))
-            count.add_metric([name], found.count if found else 0)
-            since = min(found.since, figures.now) if found else figures.now
-            seconds.add_metric([name], (figures.now - since).total_seconds())
-    return depth, age, running, longest
-
-
-def _endings(figures: Figures) -> Iterable[Metric]:
-    """Counters start at zero: `increase` would miss a first failure that began its series."""
-    counts = CounterMetricFamily(
-        "oncegate_executions", "Executions that have ended.", labels=[JOB, "status"]
-    )
-    durations = SummaryMetricFamily(
-        "oncegate_success_duration_seconds", "How long successful executions ran.", labels=[JOB]
-    )
-    latest = _gauge("oncegate_last_success_timestamp_seconds", "When one last succeeded, or 0.")
-    ended = {(each.job_id, each.status): each for each in figures.ended}
-    for job_id, name in figures.jobs.items():
-        for status in ENDINGS:
-            found = ended.get((job_id, status))
-            counts.add_metric([name, status.value], found.count if found else 0)
-        if good := ended.get((job_id, Status.SUCCESS)):
-            durations.add_metric([name], good.count, good.duration / 1000)
-            latest.add_metric([name], good.last_ended_at.timestamp())
-        else:
-            durations.add_metric([name], 0, 0)
-            latest.add_metric([name], 0)
-    return counts, durations, latest
-
-
-def _gauge(name: str, meaning: str) -> GaugeMetricFamily:
-    return GaugeMetricFamily(name, meaning, labels=[JOB])
+    return Response(await asyncio.to_thread(scrape.text), media_type=MEDIA_TYPE)
