@@ -149,6 +149,7 @@ class AsyncKeys(Async[Keys]):
 
 class AsyncGate(Async[Gate]):
     trigger = Twin(Gate.trigger)
+    prune = Twin(Gate.prune)
     close = Twin(Gate.close)
 
     def __init__(self, gate: Gate) -> None:

@@ -25,7 +25,7 @@ from oncegate.entrypoints.library.options import JobOptions
 from oncegate.entrypoints.library.testing import Sandbox, core_for, fresh_home
 from oncegate.entrypoints.library.tokens import Tokens
 from oncegate.entrypoints.library.users import Users
-from oncegate.entrypoints.views import ExecutionDetail
+from oncegate.entrypoints.views import ExecutionDetail, JobChange
 from oncegate.entrypoints.worker import Worker, celery
 from oncegate.usecases import jobs, triggers
 
@@ -90,6 +90,15 @@ class Gate(Guarding):
             return function
 
         return register(name) if callable(name) else register
+
+    def prune(self) -> list[JobChange]:
+        """Remove the tenant's decorated jobs that this gate does not define.
+
+        It is never automatic, because another application may be the one that does.
+        """
+        core = self._ready()
+        changes = self._store_jobs(core, self._definitions, prune=True)
+        return [JobChange.copy_of(change) for change in changes if change.action == "pruned"]
 
     def trigger(
         self, job: str | int, *, key: str | None = None, params: Mapping[str, object] | None = None
@@ -184,12 +193,14 @@ class Gate(Guarding):
         """
         core, count = self._core, len(self._definitions)
         if self._stored != (core, count):
-            definitions = self._definitions[:count]
-            core.store.write(
-                jobs.apply, core.operator, core.calendar, PYTHON_SOURCE, definitions, prune=False
-            )
+            self._store_jobs(core, self._definitions[:count], prune=False)
             self._stored = core, count
         return core
+
+    @staticmethod
+    def _store_jobs(core: Core, definitions: list[Definition], *, prune: bool) -> list[jobs.Change]:
+        wanted = core.operator, core.calendar, PYTHON_SOURCE, definitions, prune
+        return core.store.write(jobs.apply, *wanted)
 
 
 def _home(given: Home) -> Path:

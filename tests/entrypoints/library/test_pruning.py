@@ -1,0 +1,20 @@
+import pytest
+
+from oncegate import Conflict, Gate
+
+MOVED = '[jobs.moved]\ncommand = ["true"]'
+
+
+def test_a_function_that_is_gone_is_pruned_on_request_and_its_name_is_free(core, gate, apply):
+    apply('[jobs.filed]\ncommand = ["true"]', "other.toml")
+    earlier = Gate(core)
+    for owner, name in (earlier, "moved"), (earlier, "kept"), (gate, "kept"):
+        owner.job(name)(lambda: None)
+    moved = earlier.jobs.show("moved").id
+    with pytest.raises(Conflict):
+        apply(MOVED)
+
+    assert [change.name for change in gate.prune()] == ["moved"]
+    assert [job.job_name for job in gate.jobs.list()] == ["filed", "kept"]
+    apply(MOVED)
+    assert gate.jobs.show("moved").id == moved
