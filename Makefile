@@ -3,6 +3,8 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 UV := .tools/bin/uv
 
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: run test lint bench soak mutate
 
 run: $(VENV)/.synced
@@ -24,7 +26,7 @@ bench: $(VENV)/.synced build/peers/.synced
 	$(BIN)/python -m tests.benchmarks --peers build/peers $(ARGS)
 
 soak: $(VENV)/.synced
-	PYTHONDONTWRITEBYTECODE= $(BIN)/python -m tests.faults.soak $(ARGS)
+	$(BIN)/python -m tests.faults.soak $(ARGS)
 
 build/peers/.synced: tests/benchmarks/subjects/requirements.txt | $(UV)
 	$(UV) venv --quiet --allow-existing --python $(PYTHON) build/peers
