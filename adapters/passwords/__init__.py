@@ -7,10 +7,13 @@ Williams's list of the 20,000 most common passwords, as Django distributes it
 
 from functools import cached_property
 from importlib.resources import files
+from string import ascii_lowercase, digits
 
 from passlib.context import CryptContext
 
 from oncegate.domain.secret import Secret
+
+_RUNS = [run * 9 for row in (digits, ascii_lowercase) for run in (row, row[::-1])]
 
 
 class BcryptPasswords:
@@ -29,8 +32,10 @@ class BcryptPasswords:
         )
 
     def is_common(self, password: Secret) -> bool:
-        """Also a listed one that was made long enough by doubling, or by digits at its end."""
+        """Also a listed one made long by doubling or by digits, and a run such as 123… or aaa…."""
         whole = password.value.strip().lower()
+        if len(set(whole)) == 1 or any(whole in run for run in _RUNS):
+            return True
         stem = whole.rstrip("0123456789!")
         half = stem[: len(stem) // 2]
         return not self._common.isdisjoint({whole, stem, half if half * 2 == stem else stem})

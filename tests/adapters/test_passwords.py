@@ -9,6 +9,8 @@ from oncegate.domain.secret import Secret
     [
         ("1q2w3e4r5t6y", True),
         ("123456789012", True),
+        ("zyxwvutsrqpon", True),
+        ("77777777777777777", True),
         ("Password123456", True),
         ("qwertyuiop12!", True),
         ("passwordpassword", True),

@@ -100,10 +100,10 @@ def test_every_failed_admin_login_costs_one_bcrypt_and_reads_alike(desk, gate):
 
 
 def test_a_password_is_not_cut_to_what_bcrypt_reads(desk, gate):
-    gate.users.set_password("ada", "x" * 72)
+    gate.users.set_password("ada", "xy" * 36)
     with refused(InvalidCredentials):
-        desk.admin(password="x" * 73)
-    assert desk.admin(password="x" * 72).username == "ada"
+        desk.admin(password="xy" * 36 + "x")
+    assert desk.admin(password="xy" * 36).username == "ada"
 
 
 def test_the_stand_in_for_an_impossible_password_opens_nothing(desk, gate):
