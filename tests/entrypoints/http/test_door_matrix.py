@@ -1,6 +1,7 @@
 """Every route of the table against every credential, and every pair of them."""
 
 import re
+import sqlite3
 import uuid
 from dataclasses import replace
 from itertools import combinations
@@ -9,8 +10,8 @@ import pytest
 from starlette.testclient import TestClient
 
 from oncegate import Gate
+from oncegate.adapters.sql import statements
 from oncegate.domain.access import Scope
-from oncegate.domain.errors import Unavailable
 from oncegate.entrypoints.http import app
 from oncegate.entrypoints.http.answers import answer
 from oncegate.entrypoints.http.app import OPERATIONS
@@ -130,11 +131,11 @@ def test_a_permission_opens_only_the_routes_that_name_it(gate, doors_alone, cred
             assert knock(doors_alone, operation, credentials, ["session"]).status == wanted
 
 
-def test_a_failing_store_admits_no_one(core, doors_alone, credentials, monkeypatch):
-    def fail(*_):
-        raise Unavailable("The disk is on fire.")
+def test_a_failing_store_admits_no_one(doors_alone, credentials, monkeypatch):
+    def fail(*_, **__):
+        raise sqlite3.OperationalError("the disk is on fire")
 
-    monkeypatch.setattr(core.store, "read", fail)
+    monkeypatch.setattr(statements.Connection, "run", fail)
     for operation in GUARDED:
         seen = knock(doors_alone, operation, credentials, OPENS[operation.door.name][0])
         assert (seen.status, b"on fire" in seen.body) == (503, False), name_of(operation)
