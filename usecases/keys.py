@@ -31,9 +31,7 @@ def needed(tx: Tx) -> frozenset[str]:
 def _has_news(tx: Tx, keyring: Keyring) -> bool:
     known = tx.peppers.known()
     for pepper_id in known:
-        if not keyring.holds(pepper_id) and (
-            pepper_id == known[-1] or tx.peppers.in_use(pepper_id)
-        ):
+        if not keyring.holds(pepper_id) and pepper_id in needed(tx):
             raise Misconfigured(
                 f"The setting 'pepper' is wrong for this database, which needs the pepper with "
                 f"id {pepper_id}; to change peppers, keep the earlier ones in 'old_peppers'."

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from oncegate.entrypoints.cli.gates import Place, refuse_password
+from oncegate.entrypoints.cli.gates import refuse_password, unopened_gate
 from oncegate.entrypoints.cli.options import Json
 from oncegate.entrypoints.cli.printing import cell, note, plain, print_json
 
@@ -116,12 +116,7 @@ def copy(
 
 def _db(context: typer.Context) -> "Db":
     """Not from `open_gate`, which refuses the very databases that need these commands."""
-    from oncegate.entrypoints.bootstrap import Core, Setup
-    from oncegate.entrypoints.library.gate import Gate
-
-    place: Place = context.obj
-    core = Core(Setup(place.home, place.tenant, {"database": place.database}))
-    return context.with_resource(Gate(core)).db
+    return unopened_gate(context).db
 
 
 def _print_version(status: "DatabaseStatus", as_json: bool) -> None:

@@ -1,5 +1,6 @@
 """The admin door: a session cookie, and a CSRF token on every write."""
 
+from functools import partial
 from urllib.parse import parse_qsl, quote, urlencode
 
 from starlette.datastructures import ImmutableMultiDict
@@ -11,7 +12,7 @@ from oncegate.domain.errors import CsrfFailed, OncegateError, Unauthenticated
 from oncegate.domain.principals import AdminPrincipal
 from oncegate.domain.secret import Secret
 from oncegate.entrypoints.http import cookies
-from oncegate.entrypoints.http.call import MAX_JSON, Call
+from oncegate.entrypoints.http.call import MAX_JSON, Call, below_mount
 from oncegate.entrypoints.http.console.pages import error_page
 from oncegate.entrypoints.http.routes import Door
 from oncegate.usecases import doors
@@ -23,27 +24,23 @@ _FORM = "oncegate.form"
 
 
 def api(permission: Permission | None = None) -> Door[AdminPrincipal]:
-    async def admit(call: Call) -> AdminPrincipal:
-        caller = await admit_admin(call)
-        if call.request.method not in READS:
-            require_csrf(call, call.headers(b"x-csrf-token"), cookies.session(call))
-        if permission is not None:
-            caller.require(permission)
-        return caller
-
-    return Door("admin", admit, permission)
+    return Door("admin", partial(_admit, permission, in_form=False), permission)
 
 
 def page(permission: Permission | None = None) -> Door[AdminPrincipal]:
-    async def admit(call: Call) -> AdminPrincipal:
-        caller = await admit_admin(call)
-        if call.request.method not in READS:
-            require_csrf(call, (await form(call)).getlist("csrf_token"), cookies.session(call))
-        if permission is not None:
-            caller.require(permission)
-        return caller
+    return Door("admin", partial(_admit, permission, in_form=True), permission, _refuse_in_html)
 
-    return Door("admin", admit, permission, _refuse_in_html)
+
+async def _admit(permission: Permission | None, call: Call, *, in_form: bool) -> AdminPrincipal:
+    caller = await admit_admin(call)
+    if call.request.method not in READS:
+        sent = (
+            (await form(call)).getlist("csrf_token") if in_form else call.headers(b"x-csrf-token")
+        )
+        require_csrf(call, sent, cookies.session(call))
+    if permission is not None:
+        caller.require(permission)
+    return caller
 
 
 async def admit_admin(call: Call) -> AdminPrincipal:
@@ -100,6 +97,6 @@ def _here(call: Call) -> str:
     scope = call.request.scope
     if call.request.method not in READS:
         return sessions.HOME
-    path = quote(scope["path"].removeprefix(scope.get("root_path", "").rstrip("/")))
+    path = quote(below_mount(scope))
     query = scope["query_string"].decode("latin-1")
     return sessions.safe_next(f"{path}?{query}" if query else path)

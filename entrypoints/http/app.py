@@ -24,7 +24,7 @@ from oncegate.entrypoints.http import (
     verify,
 )
 from oncegate.entrypoints.http.answers import envelope
-from oncegate.entrypoints.http.call import Call
+from oncegate.entrypoints.http.call import Call, below_mount
 from oncegate.entrypoints.http.console import site
 from oncegate.entrypoints.http.doors import OPEN
 from oncegate.entrypoints.http.routes import Endpoint, Operation, Prepare
@@ -70,7 +70,7 @@ class Application:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self._not_http(scope, receive, send)
-        path = _below_mount(scope)
+        path = below_mount(scope)
         for pattern, endpoint in self._routes.get(scope["method"], ()):
             if found := pattern.fullmatch(path):
                 scope["path_params"] = found.groupdict()
@@ -78,7 +78,7 @@ class Application:
         return await self._unmatched(scope, receive, send)
 
     async def _refuse(self, call: Call, caller: None) -> Response:
-        path = _below_mount(call.request.scope)
+        path = below_mount(call.request.scope)
         allowed = ", ".join(
             method
             for method, routes in sorted(self._routes.items())
@@ -88,8 +88,3 @@ class Application:
             raise NotFound("There is no such route.")
         fields = {"data": None, "detail": f"This route takes {allowed}."}
         return envelope(405, "method_not_allowed", fields, {"Allow": allowed})
-
-
-def _below_mount(scope: Scope) -> str:
-    path, root = scope["path"], scope.get("root_path", "").rstrip("/")
-    return str(path[len(root) :] if path.startswith(f"{root}/") else path)

@@ -143,6 +143,12 @@ class Call:
         return [hop.strip() for value in self.headers(name) for hop in value.split(",")]
 
 
+def below_mount(scope: Scope) -> str:
+    """The request's path, as the route table knows it."""
+    path, root = scope["path"], scope.get("root_path", "").rstrip("/")
+    return str(path[len(root) :] if path.startswith(f"{root}/") else path)
+
+
 def require_bodiless(request: Request) -> None:
     """For a body that came empty. Uvicorn drops that of a request which offers an upgrade."""
     sent = dict(request.scope["headers"])

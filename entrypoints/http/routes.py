@@ -87,7 +87,6 @@ class Endpoint:
         try:
             await self._prepare()
             caller = await door.admit(call)
-            call.tenant = getattr(caller, "tenant", None)
             response = await self._operation.handler(call, caller)
         except Exception as error:
             known = error if isinstance(error, OncegateError) else OncegateError()

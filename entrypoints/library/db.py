@@ -8,8 +8,7 @@ from oncegate.adapters.sql import migrations
 from oncegate.domain.errors import Invalid
 from oncegate.entrypoints.library.part import Part
 from oncegate.entrypoints.upkeep import backing_up, checking, restoring
-from oncegate.entrypoints.views.copy import Copy
-from oncegate.entrypoints.views.upkeep import Backup, Checkup, DatabaseStatus, Restoration
+from oncegate.entrypoints.views.upkeep import Backup, Checkup, Copy, DatabaseStatus, Restoration
 
 
 class Db(Part):

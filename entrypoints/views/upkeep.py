@@ -38,6 +38,11 @@ class Restoration(View):
     warnings: list[str]
 
 
+class Copy(View):
+    rows: dict[str, int]
+    """How many were copied, for each table."""
+
+
 class OldPepper(View):
     id: str
     position: int

@@ -16,10 +16,10 @@ from oncegate.domain.executions import Execution, Status
 from oncegate.domain.jobs import WORKER_LANE, function_lane
 from oncegate.entrypoints.bootstrap import Core
 from oncegate.entrypoints.worker.attempt import GRACE, Attempt
-from oncegate.entrypoints.worker.threads import RETRY, spawn
+from oncegate.entrypoints.worker.threads import spawn
 from oncegate.usecases import attempts
 
-TICK, IDLE = 0.05, 1.0
+TICK, IDLE, AFTER_FAILURE = 0.05, 1.0, 0.25
 
 
 def lanes_of(core: Core, functions: Mapping[str, object]) -> frozenset[str]:
@@ -66,7 +66,7 @@ class Executor:
                     if until_idle:
                         raise
                     self._core.log.failure("worker", error)
-                    time.sleep(RETRY)
+                    time.sleep(AFTER_FAILURE)
                     continue
                 if pause and until_idle and not self._attempts:
                     break

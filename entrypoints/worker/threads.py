@@ -3,9 +3,6 @@
 import threading
 from collections.abc import Callable
 
-RETRY = 0.25
-"""Seconds to wait after the store has failed."""
-
 
 def spawn(name: str, target: Callable[..., object], *args: object) -> threading.Thread:
     thread = threading.Thread(target=target, args=args, name=f"oncegate-{name}", daemon=True)

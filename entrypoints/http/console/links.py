@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from urllib.parse import quote, urlencode
 
-from oncegate.entrypoints.http.call import Call
+from oncegate.entrypoints.http.call import Call, below_mount
 from oncegate.entrypoints.http.console import assets
 
 
@@ -27,9 +27,8 @@ class Links:
         request = self.call.request
         if request.method == "POST":  # a form's target need not be a page
             return self.page(**changes)
-        path = request.scope["path"].removeprefix(request.scope.get("root_path", "").rstrip("/"))
         kept = {**request.query_params, "lang": None, "done": None}
-        return self.call.root + quote(path) + _query(kept | changes)
+        return self.call.root + quote(below_mount(request.scope)) + _query(kept | changes)
 
 
 def _query(values: dict[str, object]) -> str:
