@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from oncegate.domain import devices
 from oncegate.domain.access import Grant, Permission
-from oncegate.domain.errors import Forbidden, InsufficientScope
+from oncegate.domain.errors import Forbidden, InsufficientScope, InvalidToken, Unauthenticated
 from oncegate.domain.tokens import Limits
 
 SCHEDULER = "gate:scheduler"
@@ -88,3 +88,9 @@ Principal = ServicePrincipal | AdminPrincipal | DevicePrincipal | Operator
 def key_owner(caller: Principal) -> str:
     """Whose idempotency keys these are. Commands and the library share theirs."""
     return "operator" if isinstance(caller, Operator) else caller.actor
+
+
+def require_tenant(caller: Principal, tenant: str) -> None:
+    """For a host's own routes. Any tenant's admin can issue a token with any scope."""
+    if caller.tenant != tenant:
+        raise Unauthenticated if isinstance(caller, AdminPrincipal) else InvalidToken

@@ -11,6 +11,9 @@ from oncegate.ports.repositories import AuditFilter
 from oncegate.ports.store import Tx
 from oncegate.usecases import jobs
 
+STAGE = 50_000
+"""No index covers actors or jobs, as it would slow every trigger. So a search goes in stages."""
+
 
 def page(
     tx: Tx,
@@ -27,6 +30,23 @@ def page(
     if isinstance(caller, AdminPrincipal) and Permission.TOKENS_READ not in caller.permissions:
         return found.map(_without_token_terms)
     return found
+
+
+def search(
+    tx: Tx,
+    caller: Staff,
+    since: datetime | None,
+    until: datetime | None,
+    actor: str | None,
+    job: str | int | None,
+    paging: Paging,
+) -> tuple[Page[AuditEvent], datetime | None]:
+    """One stage of `page`, and the time at which it stopped short, if it did."""
+    stop = None
+    if actor or job:
+        beyond = tx.audit.page(caller.tenant, AuditFilter(since, until), Paging(STAGE + 1, 1, 1))
+        stop = beyond.records[0].time if beyond.records else None
+    return page(tx, caller, stop or since, until, actor, job, paging), stop
 
 
 def _without_token_terms(event: AuditEvent) -> AuditEvent:

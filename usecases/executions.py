@@ -71,8 +71,7 @@ def report_again(tx: Tx, caller: ServicePrincipal, scope: Scope, execution_id: s
 
 
 def require_own(tx: Tx, caller: ServicePrincipal, execution_id: str) -> None:
-    if find(tx.executions.get, caller, execution_id).actor != caller.actor:
-        raise ExecutionAccessDenied
+    _require_own(caller, find(tx.executions.get, caller, execution_id))
 
 
 def get(tx: Tx, caller: Staff, execution_id: str) -> Execution:
@@ -114,9 +113,13 @@ def cancel_own(tx: Tx, caller: ServicePrincipal, execution_id: str) -> Progress:
     caller.require(Scope.JOBS_TRIGGER)
     execution = _lock_to_cancel(tx, caller, execution_id)
     require_granted(caller, execution)
+    _require_own(caller, execution)
+    return _cancel(tx, caller, execution)
+
+
+def _require_own(caller: ServicePrincipal, execution: Execution) -> None:
     if execution.actor != caller.actor:
         raise ExecutionAccessDenied
-    return _cancel(tx, caller, execution)
 
 
 def _lock_to_cancel(tx: Tx, caller: Principal, execution_id: str) -> Execution:

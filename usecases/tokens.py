@@ -1,5 +1,6 @@
 """Issuing, changing and ending service tokens."""
 
+import hashlib
 import secrets
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
@@ -50,9 +51,11 @@ def create(
     wishes: Wishes,
     key: bytes | None = None,
 ) -> IssuedToken:
-    """One *key*, a digest, makes one token: it becomes the key id, so a repeat finds that taken."""
+    """One *key*, a digest, makes one token: it gives the key id, so a repeat finds that taken."""
     doors.confirm_staff(tx, caller, Permission.TOKENS_CREATE)
     terms = _terms(tx, caller.tenant, policy, wishes, None)
+    if key is not None:  # no caller's key can collide with another's
+        key = hashlib.sha256(key + caller.actor.encode()).digest()
     issued = _mint(keyring, caller.tenant, label(account, "A token's name"), terms, tx.now, key=key)
     if key is not None and tx.tokens.get(issued.token.key_id) is not None:
         raise Conflict("That token has already been made, and cannot be shown again.")

@@ -34,9 +34,9 @@ def page(permission: Permission | None = None) -> Door[AdminPrincipal]:
 async def _admit(permission: Permission | None, call: Call, *, in_form: bool) -> AdminPrincipal:
     caller = await admit_admin(call)
     if call.request.method not in READS:
-        sent = (
-            (await form(call)).getlist("csrf_token") if in_form else call.headers(b"x-csrf-token")
-        )
+        sent = call.headers(b"x-csrf-token")
+        if in_form:
+            sent = (await form(call)).getlist("csrf_token")
         require_csrf(call, sent, cookies.session(call))
     if permission is not None:
         caller.require(permission)

@@ -11,8 +11,13 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
 
-from oncegate.domain.errors import InvalidToken, Misconfigured, Unauthenticated
-from oncegate.domain.principals import AdminPrincipal, DevicePrincipal, ServicePrincipal
+from oncegate.domain.errors import Misconfigured
+from oncegate.domain.principals import (
+    AdminPrincipal,
+    DevicePrincipal,
+    ServicePrincipal,
+    require_tenant,
+)
 from oncegate.domain.replies import MAX_REQUEST
 from oncegate.domain.text import suggestion
 from oncegate.domain.tokens import Meter
@@ -76,8 +81,7 @@ class Guards:
 
         async def admit(call: Call, request: Request) -> ServicePrincipal:
             caller = await admit_service(call)
-            if caller.tenant != call.core.operator.tenant:
-                raise InvalidToken
+            require_tenant(caller, call.core.operator.tenant)
             for scope in needed:
                 caller.require(scope)
             # A router's guard and its route's count as one request.
@@ -135,8 +139,7 @@ class Guards:
 
 async def admin(call: Call, request: Request) -> AdminPrincipal:
     caller = await admin_door.admit_admin(call)
-    if caller.tenant != call.core.operator.tenant:
-        raise Unauthenticated
+    require_tenant(caller, call.core.operator.tenant)
     if request.method not in admin_door.READS:
         sent = call.headers(b"x-csrf-token")
         if not sent and hosting.media_type(request) == hosting.FORM:
@@ -148,8 +151,7 @@ async def admin(call: Call, request: Request) -> AdminPrincipal:
 
 async def device(call: Call, request: Request) -> DevicePrincipal:
     caller = await admit_device(call)
-    if caller.tenant != call.core.operator.tenant:
-        raise InvalidToken
+    require_tenant(caller, call.core.operator.tenant)
     return caller
 
 

@@ -9,8 +9,8 @@ from urllib.parse import quote
 from pydantic import Field
 from starlette.responses import Response
 
-from oncegate.domain.errors import Invalid, InvalidToken
-from oncegate.domain.principals import ServicePrincipal
+from oncegate.domain.errors import Invalid
+from oncegate.domain.principals import ServicePrincipal, require_tenant
 from oncegate.domain.text import MAX_LABEL
 from oncegate.domain.tokens import Meter
 from oncegate.entrypoints.http.answers import answer
@@ -36,9 +36,7 @@ class VerifyQuery(Query):
 
 async def _admit(call: Call) -> ServicePrincipal:
     core, caller = call.core, await admit_service(call)
-    # Any tenant's admin can issue a token with any scope.
-    if caller.tenant != core.operator.tenant:
-        raise InvalidToken
+    require_tenant(caller, core.operator.tenant)
     sent = {"scope": call.request.query_params.getlist("scope")}
     for scope in validate(VerifyQuery, sent, strict=True).scope:
         if scope not in core.policy.scopes:

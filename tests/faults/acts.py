@@ -122,7 +122,7 @@ READS = {
     "list tokens": lambda w: w.read(tokens.page, w.ada, None, None, Paging(size=1)),
     "list users": lambda w: w.read(users.page, w.operator, EVERYTHING),
     "list devices": lambda w: w.read(devices.page, w.ada, EVERYTHING),
-    "list events": lambda w: w.read(audit.page, w.ada, None, None, None, "report", EVERYTHING),
+    "list events": lambda w: w.read(audit.search, w.ada, None, None, None, "report", EVERYTHING),
     "list jobs": lambda w: w.read(jobs.page, w.ci, EVERYTHING),
     "search jobs": lambda w: w.read(jobs.search, w.ada, "rep", EVERYTHING, 1),
     "offer jobs": lambda w: w.read(jobs.first, w.ada, 2),

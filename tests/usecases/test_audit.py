@@ -55,3 +55,22 @@ def test_the_log_is_no_way_around_the_permission_to_read_tokens(stage, can, show
         shown,
     )
     assert user.after["role"] == "admin"
+
+
+@pytest.mark.parametrize("wanted", [("olive", None), (None, "report")])
+def test_a_search_by_actor_or_job_goes_in_stages(stage, clock, monkeypatch, wanted):
+    monkeypatch.setattr(audit, "STAGE", 2)
+    stage.job()
+    times = [clock.now]
+    for _ in range(4):
+        clock.advance("1m")
+        stage.run()
+        times.insert(0, clock.now)
+
+    def stage_of(until, actor, job):
+        found, stop = stage.read(audit.search, stage.operator, None, until, actor, job, EVERYTHING)
+        return [event.time for event in found.records], stop
+
+    assert stage_of(None, *wanted) == (times[:3], times[2])
+    assert stage_of(times[2], *wanted) == (times[3:], None)
+    assert stage_of(None, None, None) == (times, None)

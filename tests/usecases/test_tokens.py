@@ -263,3 +263,15 @@ def test_one_key_makes_one_token_whose_secret_owes_nothing_to_it(stage, core, wo
         create(key_digest("form-0001"))
     assert (works(first), works(second), len(listed(stage))) == (True, True, 2)
     assert base64url(key_digest("form-0001")[16:])[:20] not in first.secret.value
+
+
+def test_two_admins_may_send_one_key(stage, core, works):
+    wanted = (
+        core.keyring,
+        stage.policy,
+        "ci",
+        tokens.Wishes(["metrics:read"]),
+        key_digest("form-001"),
+    )
+    for name in ("ada", "bea"):
+        assert works(stage.write(tokens.create, stage.admin(name, can=["tokens:create"]), *wanted))

@@ -4,7 +4,6 @@ from starlette.responses import Response
 
 from oncegate.domain.errors import KeyReused, OncegateError, Unavailable
 from oncegate.domain.idempotency import Order, key_digest
-from oncegate.domain.params import from_texts
 from oncegate.domain.principals import AdminPrincipal
 from oncegate.entrypoints.http.admin_door import form, page
 from oncegate.entrypoints.http.call import Call
@@ -54,15 +53,14 @@ async def run(call: Call, caller: AdminPrincipal) -> Response:
         for name, text in typed.items()
         if name.startswith(_PARAM) and text
     }
-    job = await core.store.read_async(jobs.find, caller.tenant, call.path("job"))
     try:
-        order = Order.of(job.id, from_texts(job.rules.params, texts), key_digest(key))
+        order = Order.of(call.path("job"), texts, key_digest(key), as_text=True)
         started = await core.store.write_async(triggers.run, caller, core.policy, order)
     except KeyReused as error:
         return await _job_page(call, caller, typed, form_key(), error)
     except (*MISTAKES, Unavailable) as error:
         return await _job_page(call, caller, typed, key, error)
-    call.ids |= {"job": job.id, "execution": started.execution.id}
+    call.ids |= {"job": started.execution.job_id, "execution": started.execution.id}
     return go_to(call, "executions", started.execution.id)
 
 

@@ -4,8 +4,6 @@ A new token is the answer to the POST that made it and is kept nowhere, so no la
 show it. Sending that POST again makes no second one.
 """
 
-import hashlib
-
 from starlette.responses import Response
 
 from oncegate.domain.access import Permission
@@ -52,9 +50,7 @@ async def show_form(call: Call, caller: AdminPrincipal) -> Response:
 async def create(call: Call, caller: AdminPrincipal) -> Response:
     core, typed = call.core, await form(call)
     try:
-        # With the user in it, no one can make a form that collides with another's.
-        key = hashlib.sha256(key_digest(typed.get("key")) + caller.username.encode()).digest()
-        wanted = typed.get("name", ""), _wishes(typed), key
+        wanted = typed.get("name", ""), _wishes(typed), key_digest(typed.get("key"))
         issued = await core.store.write_async(
             tokens.create, caller, core.keyring, core.policy, *wanted
         )

@@ -6,7 +6,7 @@ from datetime import timedelta
 
 import pytest
 
-from oncegate.entrypoints.http.console import audit
+from oncegate.usecases import audit
 
 NEW = "/tasks/tokens/new"
 CI = {"name": "ci", "scope": ["jobs:read", "jobs:trigger"], "job": "deploy"}
@@ -130,7 +130,7 @@ def test_the_audit_log_is_filtered_by_actor_job_and_the_viewers_own_time(ada, ga
 def test_a_search_of_the_audit_log_in_stages_misses_and_repeats_nothing(
     ada, gate, clock, monkeypatch
 ):
-    monkeypatch.setattr(audit, "SEARCHED", 4)
+    monkeypatch.setattr(audit, "STAGE", 4)
     for _ in range(7):
         clock.advance("1s")
         gate.trigger("report")

@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from oncegate.entrypoints.http.console import audit
+from oncegate.usecases import audit
 
 PAGES = [
     "",
@@ -49,7 +49,7 @@ def repeat_last(database, table, times, **changes):
 
 
 def test_ten_times_the_history_costs_no_more(ada, gate, database, steps, monkeypatch):
-    monkeypatch.setattr(audit, "SEARCHED", 1000)
+    monkeypatch.setattr(audit, "STAGE", 1000)
     gate.executions.cancel(gate.trigger("deploy", params={"version": "v1"}).id)
     gate.executions.cancel(gate.trigger("report").id)
 
