@@ -1,10 +1,12 @@
 """Durations as people write them: `30s`, `10m`, `8h`, `90d`, `1h30m`."""
 
 import re
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 
 from oncegate.domain.errors import Invalid
 from oncegate.domain.text import MAX_LABEL
+
+Duration = str | timedelta
 
 LONGEST = timedelta(days=36500)
 
@@ -14,18 +16,37 @@ _WHOLE = re.compile(f"(?:{_PART.pattern}){{1,4}}")
 _NEAR_MISS = re.compile(r"([0-9]{1,12}) *(w|d|h|m(?!o|s|il)|s|$)[a-z]*")
 
 
-def duration(value: str | timedelta) -> timedelta:
-    """A length of time from one second to a century."""
-    if isinstance(value, str):
-        text = value.strip().lower()
-        if not _WHOLE.fullmatch(text):
-            raise Invalid(f"{value[:MAX_LABEL]!r} is not a duration; {_advice(text)}")
-        seconds = float(sum(int(count) * _SECONDS[unit] for count, unit in _PART.findall(text)))
-    else:
+def duration(value: object) -> timedelta:
+    """A length of time from one second to a century. A bare number is refused: it has no unit."""
+    if isinstance(value, timedelta):
         seconds = value.total_seconds()
+    else:
+        text = str(value).strip().lower()
+        if not _WHOLE.fullmatch(text):
+            raise Invalid(f"{str(value)[:MAX_LABEL]!r} is not a duration; {_advice(text)}")
+        seconds = sum(int(count) * _SECONDS[unit] for count, unit in _PART.findall(text))
     if not 1 <= seconds <= LONGEST.total_seconds():
         raise Invalid(f"A duration must be from 1s to {spell(LONGEST)}.")
     return timedelta(seconds=seconds)
+
+
+def optional_duration(given: Duration | None) -> timedelta | None:
+    return None if given is None else duration(given)
+
+
+def moment(given: datetime | Duration | None, now: datetime) -> datetime | None:
+    """A time, in UTC unless it says otherwise, or a duration, for that long ago."""
+    if isinstance(given, str) and not given.strip().lower().endswith(("s", "m", "h", "d")):
+        try:
+            given = datetime.fromisoformat(given.strip().upper())
+        except ValueError:
+            raise Invalid(
+                f"{given!r:.60} is neither a time such as 2027-01-31T09:00:00Z "
+                "nor a duration such as 8h."
+            ) from None
+    if isinstance(given, datetime):
+        return given if given.tzinfo else given.replace(tzinfo=UTC)
+    return None if given is None else now - duration(given)
 
 
 def spell(length: timedelta) -> str:

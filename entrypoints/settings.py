@@ -21,10 +21,6 @@ FILE = "oncegate.toml"
 MIN_PEPPER = 32
 
 
-def _duration(value: object) -> timedelta:
-    return duration(value if isinstance(value, timedelta) else str(value))
-
-
 def _secret(value: object) -> object:
     return Secret(value.strip()) if isinstance(value, str) else value
 
@@ -51,7 +47,7 @@ def _url(url: str) -> str:
     return url.rstrip("/")
 
 
-Duration = Annotated[timedelta, BeforeValidator(_duration)]
+Duration = Annotated[timedelta, BeforeValidator(duration)]
 Hidden = Annotated[Secret, BeforeValidator(_secret)]
 Pepper = Annotated[Hidden, AfterValidator(_pepper)]
 Count = Annotated[int, Field(ge=1)]

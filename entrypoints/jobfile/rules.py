@@ -52,10 +52,10 @@ def readers(calendar: Calendar) -> Readers:
         "timeout": _timeout,
         "overlap": word(Overlap),
         "retries": lambda value: Rules(retries=integer(value)).retries,
-        "backoff": _duration,
+        "backoff": duration,
         "share_output": boolean,
-        "idempotency_ttl": _duration,
-        "lease": _duration,
+        "idempotency_ttl": duration,
+        "lease": duration,
         "notify": lambda value: several(value, _webhook),
     }
 
@@ -96,18 +96,13 @@ def _once_each(ask: Callable[[str], str]) -> Reader[str]:
     return read
 
 
-def _duration(value: object) -> timedelta:
-    # A bare number has no unit. As text, it is refused with the likely one.
-    return duration(value if isinstance(value, timedelta) else str(value))
-
-
 def _timeout(value: object) -> timedelta | None:
     if value is None:
         return None
     if isinstance(value, str) and nearest(value.strip(), ["none"]):
         choice(value, ["none"], "word")
         return None
-    return _duration(value)
+    return duration(value)
 
 
 def _moment(value: object) -> datetime:

@@ -2,8 +2,9 @@
 
 from datetime import datetime
 
+from oncegate.domain.durations import Duration, moment
 from oncegate.domain.paging import MOST, Paging
-from oncegate.entrypoints.library.part import Duration, Part, moment
+from oncegate.entrypoints.library.part import Part
 from oncegate.entrypoints.views import AuditEvent
 from oncegate.usecases import audit
 

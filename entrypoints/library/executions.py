@@ -5,11 +5,12 @@ import time
 from collections.abc import Iterator
 from datetime import datetime
 
+from oncegate.domain.durations import Duration, moment
 from oncegate.domain.executions import Status
 from oncegate.domain.output import Excerpt
 from oncegate.domain.paging import Paging
 from oncegate.domain.text import member
-from oncegate.entrypoints.library.part import Duration, Part, moment
+from oncegate.entrypoints.library.part import Part
 from oncegate.entrypoints.views import ExecutionDetail, ExecutionRecord
 from oncegate.ports.store import Store
 from oncegate.usecases import executions, triggers

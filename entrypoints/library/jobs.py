@@ -4,9 +4,10 @@ from datetime import datetime
 from os import PathLike
 from pathlib import Path
 
+from oncegate.domain.durations import moment
 from oncegate.domain.paging import EVERYTHING
 from oncegate.entrypoints import jobfile
-from oncegate.entrypoints.library.part import Part, moment
+from oncegate.entrypoints.library.part import Part
 from oncegate.entrypoints.views import Job, JobChange, JobDetail
 from oncegate.usecases import jobs, schedules
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Literal, NotRequired, TypedDict
 
-from oncegate.entrypoints.library.part import Duration
+from oncegate.domain.durations import Duration
 
 
 class Notify(TypedDict):

@@ -5,10 +5,9 @@ from collections.abc import Callable, Iterable, Mapping
 from datetime import UTC, datetime
 from pathlib import Path
 
-from oncegate.domain.durations import duration
+from oncegate.domain.durations import Duration, duration, moment
 from oncegate.domain.instants import from_millis, to_millis
 from oncegate.entrypoints.bootstrap import Core, Setup
-from oncegate.entrypoints.library.part import Duration, moment
 from oncegate.entrypoints.worker.chores import Chores
 from oncegate.entrypoints.worker.executor import Executor
 

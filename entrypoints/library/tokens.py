@@ -1,10 +1,11 @@
 """`gate.tokens`."""
 
+from oncegate.domain.durations import Duration, optional_duration
 from oncegate.domain.paging import EVERYTHING
 from oncegate.domain.secret import Secret
 from oncegate.domain.text import member
 from oncegate.domain.tokens import Limits, TokenStatus
-from oncegate.entrypoints.library.part import Duration, Names, Part, length, names
+from oncegate.entrypoints.library.part import Names, Part, names
 from oncegate.entrypoints.views import IssuedToken, Token
 from oncegate.usecases import tokens
 
@@ -61,7 +62,7 @@ class Tokens(Part):
         self, key_id: str, *, overlap: Duration | None = None, expires: Duration | None = None
     ) -> IssuedToken:
         """Issue a successor on the same terms. The old token ends at once, or after *overlap*."""
-        core, lengths = self._core(), (length(overlap), length(expires))
+        core, lengths = self._core(), (optional_duration(overlap), optional_duration(expires))
         return IssuedToken.issued(
             core.store.write(tokens.rotate, core.operator, core.keyring, key_id, *lengths)
         )
@@ -96,5 +97,10 @@ def _wishes(
         return None if given is None else names(given)
 
     return tokens.Wishes(
-        listed(scopes), listed(jobs), listed(groups), listed(allow_ips), length(expires), limits
+        listed(scopes),
+        listed(jobs),
+        listed(groups),
+        listed(allow_ips),
+        optional_duration(expires),
+        limits,
     )

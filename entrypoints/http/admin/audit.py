@@ -2,13 +2,13 @@
 
 from starlette.responses import Response
 
+from oncegate.domain.durations import moment
 from oncegate.domain.principals import AdminPrincipal
 from oncegate.entrypoints.http.admin_door import API, api
 from oncegate.entrypoints.http.answers import answer
 from oncegate.entrypoints.http.call import Call
 from oncegate.entrypoints.http.inputs import PageQuery
 from oncegate.entrypoints.http.routes import Routes
-from oncegate.entrypoints.library.part import moment
 from oncegate.entrypoints.views import AuditEvent, Page
 from oncegate.usecases import audit
 

@@ -3,6 +3,7 @@
 from pydantic import Field
 from starlette.responses import Response
 
+from oncegate.domain.durations import moment
 from oncegate.domain.executions import Status
 from oncegate.domain.idempotency import Order, optional_key
 from oncegate.domain.principals import AdminPrincipal
@@ -13,7 +14,6 @@ from oncegate.entrypoints.http.call import Call
 from oncegate.entrypoints.http.holding import hold
 from oncegate.entrypoints.http.inputs import PageQuery, TriggerBody, WaitQuery, idempotency_key
 from oncegate.entrypoints.http.routes import Routes
-from oncegate.entrypoints.library.part import moment
 from oncegate.entrypoints.views import ExecutionDetail, ExecutionRecord, Page
 from oncegate.entrypoints.views.doors import Output
 from oncegate.usecases import executions, triggers

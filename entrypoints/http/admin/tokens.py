@@ -4,6 +4,7 @@ from pydantic import Field
 from starlette.responses import Response
 
 from oncegate.domain.access import Permission
+from oncegate.domain.durations import optional_duration
 from oncegate.domain.principals import AdminPrincipal
 from oncegate.domain.text import member
 from oncegate.domain.tokens import Limits, TokenStatus
@@ -12,7 +13,6 @@ from oncegate.entrypoints.http.answers import answer
 from oncegate.entrypoints.http.call import Call
 from oncegate.entrypoints.http.inputs import Body, PageQuery
 from oncegate.entrypoints.http.routes import Routes
-from oncegate.entrypoints.library.part import length
 from oncegate.entrypoints.views import IssuedToken, Page, Token
 from oncegate.usecases import tokens
 
@@ -63,7 +63,7 @@ async def create_token(call: Call, caller: AdminPrincipal) -> Response:
     core, body = call.core, await call.json(TokenBody)
     limits = Limits(body.read_limit, body.trigger_limit, body.host_limit)
     wishes = tokens.Wishes(
-        body.scopes, body.jobs, body.groups, body.allow_ips, length(body.expires), limits
+        body.scopes, body.jobs, body.groups, body.allow_ips, optional_duration(body.expires), limits
     )
     issued = await core.store.write_async(
         tokens.create, caller, core.keyring, core.policy, body.name, wishes
@@ -89,7 +89,7 @@ async def revoke_token(call: Call, caller: AdminPrincipal) -> Response:
 async def rotate_token(call: Call, caller: AdminPrincipal) -> Response:
     """Issue a successor on the same terms. The old token ends at once, or after `overlap`."""
     core, body = call.core, await call.json(RotationBody)
-    overlap, lifetime = length(body.overlap), length(body.expires)
+    overlap, lifetime = optional_duration(body.overlap), optional_duration(body.expires)
     issued = await core.store.write_async(
         tokens.rotate, caller, core.keyring, call.path("keyId"), overlap, lifetime
     )
