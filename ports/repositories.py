@@ -109,6 +109,9 @@ class Jobs(Protocol):
     def search(self, tenant: str, text: str, paging: Paging, /) -> Page[Job]:
         """As `page`, but those with *text* in their name or group."""
 
+    def names(self, tenant: str, /) -> Mapping[int, str]:
+        """By id, in the order of `page`."""
+
     def groups(self, tenant: str, limit: int, /) -> Sequence[str]:
         """In order, and only those that still have a job."""
 

@@ -98,8 +98,7 @@ def find(tx: Tx, tenant: str, name: str | int, *, pruned_too: bool = False) -> J
     """For staff, who may be told the nearest name."""
     job = lookup(tx, tenant, name)
     if job is None or (job.pruned and not pruned_too):
-        known = (each.name for each in tx.jobs.page(tenant, None, EVERYTHING).records)
-        wrong = str(name)[:MAX_LABEL]
+        wrong, known = str(name)[:MAX_LABEL], tx.jobs.names(tenant).values()
         raise JobNotFound(f"There is no job {wrong!r}{suggestion(wrong, known)}")
     return job
 
@@ -127,11 +126,9 @@ def show_granted(tx: Tx, caller: ServicePrincipal, name: str | int) -> Standing:
     return _standing(tx, caller.grant.require(None if job is None or job.pruned else job), 1)
 
 
-def page(
-    tx: Tx, caller: Staff | ServicePrincipal, paging: Paging, latest: int = 1
-) -> Page[Standing]:
+def page(tx: Tx, caller: Staff | ServicePrincipal, paging: Paging) -> Page[Standing]:
     within = caller.grant if isinstance(caller, ServicePrincipal) else None
-    return tx.jobs.page(caller.tenant, within, paging).map(lambda job: _standing(tx, job, latest))
+    return tx.jobs.page(caller.tenant, within, paging).map(lambda job: _standing(tx, job, 1))
 
 
 def search(tx: Tx, caller: Staff, text: str, paging: Paging, latest: int) -> Page[Standing]:
@@ -141,6 +138,10 @@ def search(tx: Tx, caller: Staff, text: str, paging: Paging, latest: int) -> Pag
 def first(tx: Tx, caller: Staff, limit: int, within: Grant | None = None) -> Page[Job]:
     """As many as a form can offer. The total is only enough to tell whether there are more."""
     return tx.jobs.page(caller.tenant, within, Paging(1, limit, limit))
+
+
+def names(tx: Tx, caller: Staff) -> list[str]:
+    return list(tx.jobs.names(caller.tenant).values())
 
 
 def first_groups(tx: Tx, caller: Staff, limit: int) -> Sequence[str]:
@@ -210,7 +211,7 @@ def _rescheduled(job: Job, calendar: Calendar, now: datetime) -> Job:
 
 
 def _standing(tx: Tx, job: Job, latest: int) -> Standing:
-    return Standing(job, tx.executions.latest(job.id, latest) if latest else ())
+    return Standing(job, tx.executions.latest(job.id, latest))
 
 
 def _record(

@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from oncegate.domain.paging import EVERYTHING
 from oncegate.domain.principals import ServicePrincipal
 from oncegate.domain.totals import Ended, Pending
 from oncegate.ports.store import Tx
@@ -21,5 +20,5 @@ class Figures:
 
 def figures(tx: Tx, caller: ServicePrincipal) -> Figures:
     """For all of the tenant's jobs, whatever the token's grant."""
-    jobs = {job.id: job.name for job in tx.jobs.page(caller.tenant, None, EVERYTHING).records}
-    return Figures(tx.now, jobs, tx.totals.ended(caller.tenant), tx.totals.pending(caller.tenant))
+    names = tx.jobs.names(caller.tenant)
+    return Figures(tx.now, names, tx.totals.ended(caller.tenant), tx.totals.pending(caller.tenant))

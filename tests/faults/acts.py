@@ -126,6 +126,7 @@ READS = {
     "list jobs": lambda w: w.read(jobs.page, w.ci, EVERYTHING),
     "search jobs": lambda w: w.read(jobs.search, w.ada, "rep", EVERYTHING, 1),
     "offer jobs": lambda w: w.read(jobs.first, w.ada, 2),
+    "name jobs": lambda w: w.read(jobs.names, w.ada),
     "offer groups": lambda w: w.read(jobs.first_groups, w.ada, 2),
     "show a job": lambda w: w.read(jobs.show, w.ada, "report"),
     "show a granted job": lambda w: w.read(jobs.show_granted, w.ci, "report"),

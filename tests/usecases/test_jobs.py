@@ -132,7 +132,6 @@ def test_a_job_comes_with_its_latest_executions(stage):
         (stage.read(jobs.show, stage.operator, "report", 2)[0], 2),
         (stage.read(jobs.show_granted, service, "report"), 1),
         (stage.read(jobs.page, service, EVERYTHING).records[0], 1),
-        (stage.read(jobs.page, service, EVERYTHING, 0).records[0], 0),
         (stage.switch(False), 1),
     ]:
         assert [execution.id for execution in standing.latest] == ids[::-1][:count]
@@ -174,6 +173,13 @@ def test_staff_can_search_and_a_form_is_offered_the_first_few(stage):
         page = stage.read(jobs.first, stage.operator, *asked)
         assert ([job.name for job in page.records], page.total) == (offered, total)
     assert stage.read(jobs.first_groups, stage.operator, 2) == ["default", "hr"]
+
+
+def test_the_names_are_of_the_tenants_jobs_that_are_not_pruned(stage):
+    stage.apply(definition("b"), definition("gone"), definition("a"))
+    stage.apply(definition("b"), definition("a"), prune=True)
+    stage.abroad.job("far")
+    assert stage.read(jobs.names, stage.operator) == ["a", "b"]
 
 
 def test_pruning_and_taking_over_a_pruned_job_go_together(stage):

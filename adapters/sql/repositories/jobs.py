@@ -1,6 +1,6 @@
 """Jobs, and their definitions, which are stored encrypted."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
@@ -34,6 +34,9 @@ _SAVE = sql.updating(
 _DUE = select(jobs).where(c.next_fire_at <= arg("now")).order_by(c.next_fire_at)
 _TAKE_DUE = sql.locked(_DUE.limit(sql.number("limit")), jobs, skip=True)
 _NEXT = Statement(select(func.min(c.next_fire_at)).where(c.next_fire_at.is_not(None)))
+_NAMES = Statement(
+    select(c.id, c.name).where(c.tenant == arg("tenant"), ~c.pruned).order_by(c.name)
+)
 _GROUPS = Statement(
     select(c.job_group)
     .distinct()
@@ -94,6 +97,9 @@ class Jobs(Repository):
         found = or_(*(column.icontains(text, autoescape=True) for column in c["name", "job_group"]))
         listing = Listing(select(jobs).order_by(c.name), jobs, c.tenant == tenant, ~c.pruned, found)
         return listing.page(self.db, _job, paging)
+
+    def names(self, tenant: str) -> Mapping[int, str]:
+        return {row[0]: row[1] for row in self.db.all(_NAMES, tenant=tenant)}
 
     def groups(self, tenant: str, limit: int) -> Sequence[str]:
         return self.db.column(_GROUPS, tenant=tenant, limit=limit)

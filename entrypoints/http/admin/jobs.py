@@ -3,7 +3,7 @@
 from starlette.responses import Response
 
 from oncegate.domain.executions import Status
-from oncegate.domain.paging import EVERYTHING
+from oncegate.domain.paging import MOST
 from oncegate.domain.principals import AdminPrincipal
 from oncegate.domain.tokens import TokenStatus
 from oncegate.entrypoints.http.admin_door import API, api
@@ -21,13 +21,13 @@ routes = Routes()
 @routes.get(API + "/options", api(), answers={200: Options})
 async def show_options(call: Call, caller: AdminPrincipal) -> Response:
     """List the scopes, statuses, jobs and groups that forms and filters choose from."""
-    page = await call.core.store.read_async(jobs.page, caller, EVERYTHING, latest=0)
+    store = call.core.store
     options = Options(
         scopes=sorted(call.core.policy.scopes),
         statuses=list(Status),
         token_statuses=list(TokenStatus),
-        jobs=[each.job.name for each in page.records],
-        groups=sorted({each.job.rules.group for each in page.records}),
+        jobs=await store.read_async(jobs.names, caller),
+        groups=await store.read_async(jobs.first_groups, caller, MOST),
     )
     return answer(options)
 
