@@ -34,7 +34,9 @@ class News:
 
 
 @dataclass(frozen=True, slots=True)
-class Reply:
+class Briefing:
+    """What a worker is told in return."""
+
     standing: Mapping[tuple[str, int], Execution]
     """What the news led to, by id and attempt. An attempt that is missing has lost its lease."""
     claimed: Sequence[Claimed]
@@ -48,7 +50,7 @@ def seconds_until_due(tx: Tx, lanes: frozenset[str]) -> float | None:
 @urgent
 def check_in(
     tx: Tx, holder: str, policy: Policy, news: Sequence[News], lanes: frozenset[str], free: int
-) -> Reply:
+) -> Briefing:
     """A worker's whole turn, in one commit: finishes, heartbeats, and claims for its free slots."""
     standing = {}
     # In one order everywhere, because ending an execution locks its job.
@@ -65,15 +67,17 @@ def check_in(
         )
     due = tx.queue.take_due(lanes, free) if free else ()
     claims = (try_start(tx, holder, policy, each) for each in due)
-    return Reply(standing, [claimed for claimed in claims if claimed], tx.now)
+    return Briefing(standing, [claimed for claimed in claims if claimed], tx.now)
 
 
-def claim(tx: Tx, holder: str, policy: Policy, execution_id: str, lanes: frozenset[str]) -> Reply:
+def claim(
+    tx: Tx, holder: str, policy: Policy, execution_id: str, lanes: frozenset[str]
+) -> Briefing:
     """Claim the execution that a message names, unless the message is a repeat or out of date."""
     named, claimed = tx.executions.lock(execution_id), None
     if named is not None and named.lane in lanes and seconds_until(named.due_at, tx.now) == 0:
         claimed = try_start(tx, holder, policy, named)
-    return Reply({}, [claimed] if claimed else [], tx.now)
+    return Briefing({}, [claimed] if claimed else [], tx.now)
 
 
 def try_start(tx: Tx, holder: str, policy: Policy, waiting: Execution) -> Claimed | None:

@@ -32,23 +32,25 @@ class Summoned(Executor):
         core, asked = self._core, time.monotonic()
         lanes = lanes_of(core, self._functions)
         try:
-            reply = core.store.write(attempts.claim, self._name, core.policy, execution_id, lanes)
+            briefing = core.store.write(
+                attempts.claim, self._name, core.policy, execution_id, lanes
+            )
         except Exception as error:  # the row is still due, so its id will come again
             core.log.failure("claim", error)
             return
-        for claimed in reply.claimed:
+        for claimed in briefing.claimed:
             attempt = Attempt(claimed, self._runner)
             with self._settled:
-                self._begin(attempt, reply, asked)
+                self._begin(attempt, briefing, asked)
                 self._wake.set()
                 while attempt in self._attempts and not self._stopped:
                     self._settled.wait(1)
 
     def _settle(
-        self, attempt: Attempt, news: attempts.News, reply: attempts.Reply, at: float
+        self, attempt: Attempt, news: attempts.News, briefing: attempts.Briefing, at: float
     ) -> None:
         with self._settled:
-            super()._settle(attempt, news, reply, at)
+            super()._settle(attempt, news, briefing, at)
             self._settled.notify_all()
 
 

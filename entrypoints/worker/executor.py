@@ -92,34 +92,34 @@ class Executor:
             pause = core.store.read(attempts.seconds_until_due, lanes) if free else None
             if pause != 0:
                 return min(pause or IDLE, IDLE)
-        reply = core.store.write(
+        briefing = core.store.write(
             attempts.check_in, self._name, core.policy, list(news.values()), lanes, free
         )
         for attempt, item in news.items():
-            self._settle(attempt, item, reply, now)
-        for claimed in reply.claimed:
-            self._begin(Attempt(claimed, self._runner), reply, now)
+            self._settle(attempt, item, briefing, now)
+        for claimed in briefing.claimed:
+            self._begin(Attempt(claimed, self._runner), briefing, now)
         # With nothing gained, what was due is another worker's by now; or it will wake us.
-        return 0 if reply.claimed or news else TICK
+        return 0 if briefing.claimed or news else TICK
 
     def _settle(
-        self, attempt: Attempt, news: attempts.News, reply: attempts.Reply, at: float
+        self, attempt: Attempt, news: attempts.News, briefing: attempts.Briefing, at: float
     ) -> None:
         attempt.transcript.stored(news.printed)
-        stands = reply.standing.get((news.execution.id, news.execution.attempt))
+        stands = briefing.standing.get((news.execution.id, news.execution.attempt))
         if news.outcome is not None:
             self._attempts = [other for other in self._attempts if other is not attempt]
             self._log(news.execution, news.outcome.status if stands else "lease_lost")
         elif stands is not None and stands.lease_ends_at is not None:
-            attempt.leased(at, stands.lease_ends_at - reply.now)
+            attempt.leased(at, stands.lease_ends_at - briefing.now)
         else:
             attempt.disown()
 
-    def _begin(self, attempt: Attempt, reply: attempts.Reply, at: float) -> None:
+    def _begin(self, attempt: Attempt, briefing: attempts.Briefing, at: float) -> None:
         if self._slots <= len(self._attempts):
             spawn("slot", self._perform)  # first: should it fail, the attempt must not be held
             self._slots += 1
-        attempt.leased(at, (attempt.execution.lease_ends_at or reply.now) - reply.now)
+        attempt.leased(at, (attempt.execution.lease_ends_at or briefing.now) - briefing.now)
         self._attempts = [*self._attempts, attempt]  # never changed in place: other threads read it
         if not self._occupied.is_set():
             self._occupied.set()
