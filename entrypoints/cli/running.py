@@ -26,7 +26,7 @@ def init(context: typer.Context, as_json: Json = False) -> None:
     if as_json:
         print_json({"home": home})
     else:
-        note(f"The home {home} is ready.")
+        note(f"The home {home} is ready." if home.is_dir() else "The database is ready.")
 
 
 def serve(
