@@ -96,11 +96,7 @@ def _wishes(
     def listed(given: Names | None) -> tuple[str, ...] | None:
         return None if given is None else names(given)
 
+    lifetime = optional_duration(expires)
     return tokens.Wishes(
-        listed(scopes),
-        listed(jobs),
-        listed(groups),
-        listed(allow_ips),
-        optional_duration(expires),
-        limits,
+        listed(scopes), listed(jobs), listed(groups), listed(allow_ips), lifetime, limits
     )

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from oncegate.domain.durations import duration, spell
+from oncegate.domain.durations import duration, moment, optional_duration, spell
 from oncegate.domain.errors import Invalid
 from oncegate.domain.instants import from_millis, seconds_until, stamp, to_millis
 from tests.support.refusals import refused
@@ -41,6 +41,33 @@ def test_a_wrong_duration_gets_advice_but_no_guess(text, advice):
 def test_a_duration_is_from_a_second_to_a_century(value):
     with refused(Invalid, "A duration must be from 1s to 36500d."):
         duration(value)
+
+
+def test_a_bare_number_has_no_unit():
+    with refused(Invalid, "'30' is not a duration; did you mean '30s'?"):
+        optional_duration(30)
+    assert optional_duration(None) is None
+
+
+@pytest.mark.parametrize(
+    ("given", "hours_ago"),
+    [
+        *((each, 2) for each in (" 2H ", "120m", "7200s", timedelta(hours=2))),
+        ("1d", 24),
+        (" 2027-01-04t09:00z ", 3),
+        ("2027-01-04 09:00+08:00", 11),
+        (NOON.replace(tzinfo=None), 0),
+    ],
+)
+def test_a_moment_is_a_time_or_that_long_ago(given, hours_ago):
+    assert moment(given, NOON) == NOON - timedelta(hours=hours_ago)
+
+
+def test_a_wrong_moment_is_told_both_forms():
+    forms = "neither a time such as 2027-01-31T09:00:00Z nor a duration such as 8h."
+    with refused(Invalid, f"'yesterday' is {forms}"):
+        moment("yesterday", NOON)
+    assert moment(None, NOON) is None
 
 
 def test_a_duration_is_spelt_in_its_largest_units():

@@ -266,12 +266,7 @@ def test_one_key_makes_one_token_whose_secret_owes_nothing_to_it(stage, core, wo
 
 
 def test_two_admins_may_send_one_key(stage, core, works):
-    wanted = (
-        core.keyring,
-        stage.policy,
-        "ci",
-        tokens.Wishes(["metrics:read"]),
-        key_digest("form-001"),
-    )
+    wishes, key = tokens.Wishes(["metrics:read"]), key_digest("form-0001")
+    wanted = core.keyring, stage.policy, "ci", wishes, key
     for name in ("ada", "bea"):
         assert works(stage.write(tokens.create, stage.admin(name, can=["tokens:create"]), *wanted))
