@@ -11,6 +11,7 @@ from sqlalchemy import (
     Boolean,
     CheckConstraint,
     Column,
+    Connection,
     ForeignKey,
     Index,
     Integer,
@@ -19,6 +20,7 @@ from sqlalchemy import (
     Table,
     Text,
     UniqueConstraint,
+    event,
     text,
 )
 
@@ -41,8 +43,13 @@ def required(name: str, *definition: Any) -> Column[Any]:
 
 
 def partial_index(name: str, *columns: str, where: str, unique: bool = False) -> Index:
-    condition = text(where)
-    return Index(name, *columns, unique=unique, sqlite_where=condition, postgresql_where=condition)
+    index = Index(name, *columns, unique=unique)
+
+    @event.listens_for(index, "before_create")  # not sooner, for naming a dialect imports it
+    def restrict(_: Index, connection: Connection, **__: object) -> None:
+        index.dialect_options[connection.dialect.name]["where"] = text(where)
+
+    return index
 
 
 def of_execution() -> Column[Any]:
