@@ -70,7 +70,9 @@ class Bench:
 
     def run(self, *command, **environ):
         options = {"cwd": self.folder, "env": _environ(environ), "text": True}
-        return subprocess.check_output(list(map(str, command)), **options)
+        done = subprocess.run(list(map(str, command)), capture_output=True, **options)
+        assert done.returncode == 0, done.stderr
+        return done.stdout
 
     @contextmanager
     def process(self, *command, cores=CORES, **environ):
