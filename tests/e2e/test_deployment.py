@@ -158,14 +158,21 @@ def test_the_gate_works_behind_a_tls_proxy(site):
     assert (event.address, event.request_id) == (CALLER, answer.headers["X-Request-ID"])
 
 
-def test_the_unit_serves_and_lets_a_running_job_end(home, tmp_path):
+@pytest.fixture
+def unit(home, tmp_path):
     changes = {"/opt/oncegate/bin": Path(sys.executable).parent, "/var/lib/oncegate/home": home}
     (unit := tmp_path / "oncegate.service").write_text(localised("oncegate.service", changes))
-    if shutil.which("systemd-analyze"):
-        checked = subprocess.run(["systemd-analyze", "verify", unit], capture_output=True)
-        assert checked.returncode == 0, checked.stderr
-        assert unit.name.encode() not in checked.stderr  # an unknown key is only a warning
+    return unit
 
+
+@pytest.mark.skipif(not shutil.which("systemd-analyze"), reason="needs systemd")
+def test_systemd_accepts_the_unit(unit):
+    checked = subprocess.run(["systemd-analyze", "verify", unit], capture_output=True)
+    assert checked.returncode == 0, checked.stderr
+    assert unit.name.encode() not in checked.stderr  # an unknown key is only a warning
+
+
+def test_the_unit_serves_and_lets_a_running_job_end(unit, home, tmp_path):
     lines = [line.partition("=")[::2] for line in unit.read_text().splitlines()]
     env = dict(value.split("=") for name, value in lines if name == "Environment")
     port, keys = free_port(), dict(lines)
