@@ -40,8 +40,11 @@ class Limits:
     host: int | None = None
 
     def __post_init__(self) -> None:
-        if any(limit is not None and limit < 1 for limit in (self.read, self.trigger, self.host)):
-            raise Invalid("A rate limit must be at least 1 request a minute.")
+        for limit in self.read, self.trigger, self.host:
+            if not isinstance(limit, int | None):  # once stored, the token could not be read back
+                raise Invalid("A rate limit must be a whole number.")
+            if limit is not None and limit < 1:
+                raise Invalid("A rate limit must be at least 1 request a minute.")
 
     def of(self, meter: Meter) -> int | None:
         limit: int | None = getattr(self, meter)

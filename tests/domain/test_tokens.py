@@ -62,6 +62,8 @@ def test_a_limit_lets_at_least_one_request_through(meter):
     assert Limits(**{meter: 1}).of(meter) == 1
     with refused(Invalid, "A rate limit must be at least 1 request a minute."):
         Limits(**{meter: 0})
+    with refused(Invalid, "A rate limit must be a whole number."):
+        Limits(**{meter: 100 / 3})
 
 
 def test_base64url_drops_the_padding_and_nothing_else():
