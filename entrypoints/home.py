@@ -9,9 +9,10 @@ from pathlib import Path
 
 from oncegate.domain.errors import Misconfigured
 from oncegate.domain.secret import Secret
-from oncegate.entrypoints.settings import MIN_PEPPER, Settings
+from oncegate.entrypoints.settings import FILE, MIN_PEPPER, Settings
 
 PEPPERS = "peppers"
+_PRIVATE = PEPPERS, ".peppers*", "oncegate.db*", "evidence"
 
 
 def is_needed(home: Path, settings: Settings) -> bool:
@@ -21,10 +22,21 @@ def is_needed(home: Path, settings: Settings) -> bool:
 
 
 def make(home: Path) -> None:
+    """A folder that is in other use too keeps its mode, and hides only our files from git."""
     home.mkdir(0o700, parents=True, exist_ok=True)
-    if not any(home.iterdir()):  # a folder that is already in other use is left as it is
+    gitignore = home / ".gitignore"
+    lines = gitignore.read_bytes().split() if gitignore.exists() else []
+    if b"*" in lines or not os.access(home, os.W_OK):
+        return
+    ours = *_PRIVATE, FILE, gitignore.name
+    if all(any(map(path.match, ours)) for path in home.iterdir()):
         home.chmod(0o700)
-        (home / ".gitignore").write_text("*\n")
+        missing = ["*"]
+    else:
+        missing = [f"/{name}" for name in _PRIVATE if f"/{name}".encode() not in lines]
+    if missing:
+        with gitignore.open("a") as file:
+            print(*[""] * bool(lines), *missing, sep="\n", file=file)
 
 
 def require_own(path: Path) -> None:
