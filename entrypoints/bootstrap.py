@@ -21,6 +21,7 @@ from oncegate.domain.secret import Secret
 from oncegate.domain.text import label
 from oncegate.entrypoints import home, settings
 from oncegate.entrypoints.logs import Log
+from oncegate.entrypoints.paths import absolute
 from oncegate.entrypoints.pool import Pool
 from oncegate.entrypoints.tally import Tally
 from oncegate.ports.blobs import Blobs
@@ -55,7 +56,7 @@ class Core:
 
     def __init__(self, setup: Setup) -> None:
         self.setup = setup
-        self.home = setup.home.expanduser().absolute()
+        self.home = absolute(setup.home)
         self.settings = settings.load(self.home, setup.arguments, setup.environ)
         self.policy = self.settings.policy
         self.operator = Operator(label(setup.tenant, "A tenant"), _system_user())

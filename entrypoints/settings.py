@@ -16,6 +16,7 @@ from oncegate.domain.policy import Policy
 from oncegate.domain.secret import Secret
 from oncegate.domain.text import choice, suggestion
 from oncegate.domain.tokens import Limits
+from oncegate.entrypoints.paths import absolute
 
 FILE = "oncegate.toml"
 MIN_PEPPER = 32
@@ -134,5 +135,5 @@ def _anchored(values: dict[str, object], folder: Path) -> dict[str, object]:
     for name in ("database", "evidence_dir"):
         value = values.get(name)
         if isinstance(value, str | Path) and "://" not in str(value):
-            values[name] = str((folder / Path(value).expanduser()).absolute())
+            values[name] = str(absolute(value, folder))
     return values

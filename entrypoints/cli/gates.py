@@ -13,6 +13,7 @@ from urllib.parse import unquote
 import typer
 
 from oncegate.domain.errors import Invalid, Misconfigured
+from oncegate.entrypoints.paths import absolute
 
 if TYPE_CHECKING:
     from oncegate.entrypoints.library.gate import Gate
@@ -81,7 +82,7 @@ def import_gate(context: typer.Context, name: str) -> "Gate":
     context.with_resource(gate)
     core = gate._core
     agrees = {
-        "home": core.home.resolve() == place.home.expanduser().resolve(),
+        "home": core.home.resolve() == absolute(place.home).resolve(),
         "database": core.setup.arguments.get("database") in (None, place.database),
         "tenant": core.operator.tenant == place.tenant,
     }

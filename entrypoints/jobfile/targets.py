@@ -35,6 +35,7 @@ from oncegate.entrypoints.jobfile.values import (
     text,
     trimmed,
 )
+from oncegate.entrypoints.paths import absolute
 
 KINDS = ("command", "http", "python", "device")
 
@@ -92,10 +93,7 @@ def _command(value: object) -> tuple[str, ...] | str:
 
 
 def _directory(written: str, folder: Path) -> str:
-    try:
-        return os.path.normpath(folder / Path(written).expanduser())
-    except RuntimeError:
-        raise Invalid("The path starts with '~', but that home folder is not known.") from None
+    return os.path.normpath(absolute(written, folder))
 
 
 def _settings(

@@ -2,11 +2,11 @@
 
 import os
 from collections.abc import Callable
-from pathlib import Path
 
 from oncegate.adapters.sql import migrations
 from oncegate.domain.errors import Invalid
 from oncegate.entrypoints.library.part import Part
+from oncegate.entrypoints.paths import absolute
 from oncegate.entrypoints.upkeep import backing_up, checking, restoring
 from oncegate.entrypoints.views.upkeep import Backup, Checkup, Copy, DatabaseStatus, Restoration
 
@@ -38,11 +38,11 @@ class Db(Part):
 
     def backup(self, path: str | os.PathLike[str], *, with_peppers: bool = False) -> Backup:
         """Copy a SQLite database and its evidence to the new folder *path*, even while in use."""
-        return backing_up.back_up(self._core(), Path(path).expanduser().absolute(), with_peppers)
+        return backing_up.back_up(self._core(), absolute(path), with_peppers)
 
     def restore(self, path: str | os.PathLike[str]) -> Restoration:
         """Put a backup in the database's place, keeping the old one beside it."""
-        return restoring.restore(self._core(), Path(path).expanduser().absolute())
+        return restoring.restore(self._core(), absolute(path))
 
     def copy(self, url: str, *, progress: Callable[[int, int], None] | None = None) -> Copy:
         """Copy everything into an empty PostgreSQL database, and check the result.

@@ -158,3 +158,11 @@ def test_the_manual_names_every_command():
     page = PAGES["commands.md"].read_text("utf-8")
     names = [" ".join(path) for path, _ in leaves(typer.main.get_command(app))]
     assert [name for name in names if f"`{name}" not in page] == []
+
+
+@pytest.mark.parametrize(
+    "words",
+    [("--home", "~.gate", "init"), ("--database", "~x.db", "init"), ("db", "backup", "~.old")],
+)
+def test_an_unknown_tilde_is_explained(cli, words):
+    assert "starts with '~'" in cli(*words).refused(1)
