@@ -2,8 +2,10 @@
 
 import os
 from collections.abc import Callable
+from pathlib import Path
 
 from oncegate.adapters.sql import migrations
+from oncegate.adapters.sql.sqlite import files
 from oncegate.domain.errors import Invalid
 from oncegate.entrypoints.library.part import Part
 from oncegate.entrypoints.paths import absolute
@@ -26,9 +28,13 @@ class Db(Part):
         return self.status()
 
     def downgrade(self) -> DatabaseStatus:
-        """Go one version back, unless that would drop data."""
+        """Go one version back, unless that would drop data or a SQLite file is in use."""
         self.status()
-        with self._core().store.exclusive() as connection:
+        core = self._core()
+        if "://" not in (location := core.settings.database.value):
+            core.store.close()
+            files.require_unused(Path(location))
+        with core.store.exclusive() as connection:
             migrations.downgrade(connection)
         return self.status()
 

@@ -19,8 +19,11 @@ def test_down_to_nothing_and_up_again(command):
     assert command("db", "check")[0] == 0
 
 
-def test_a_downgrade_stops_before_it_would_drop_data(command, gate, apply):
+def test_a_downgrade_spares_a_database_in_use_and_drops_no_data(command, gate, apply):
     apply('jobs.a.command = "true"')
+    assert "stop its servers and workers first" in command("db", "downgrade")[2]
+    assert gate.db.status().version == HEAD
+    gate.close()
     *_, (status, _, error) = [command("db", "downgrade") for _ in REVISIONS]
     assert status == 1
     assert "would drop the data" in error
