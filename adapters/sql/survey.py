@@ -75,7 +75,7 @@ def access(connection: Connection, now: datetime) -> tuple[Standing, Standing]:
         "token": (t.tenant, t.account, t.key_id, active, t.expires_at, t.terms),
         "user": (u.tenant, u.name, u.id, u.enabled, u.generation, u.permissions),
         "device": (d.tenant, d.name, d.id, d.enabled & d.revoked_at.is_(None), d.generation),
-        "job": (j.tenant, j.name, j.id, j.enabled & ~j.pruned),
+        "job": (j.tenant, j.name, j.id, j.enabled & ~j.pruned, j.revision),
     }
     in_force: dict[str, object] = {}
     ended: dict[str, object] = {}

@@ -27,8 +27,8 @@ from oncegate.ports.blobs import Blobs
 from oncegate.usecases import recovery
 
 WARNINGS = (
-    "Whatever was revoked, rotated, disabled or given a new password since the backup works "
-    "again as it did then; repeat those changes before you serve.",
+    "Whatever was revoked, rotated, disabled, redefined or given a new password since the backup "
+    "works again as it did then; repeat those changes before you serve.",
     "Idempotency keys first used since the backup are forgotten, so a retry starts a new run.",
     "Every session has ended, and schedules carry on from now.",
 )

@@ -170,7 +170,7 @@ def test_another_users_files_are_not_replaced(gate, backup, monkeypatch):
 
 
 def test_what_a_restore_undoes_is_named_and_the_old_database_kept(gate, apply, core, backup):
-    apply("defaults.command = 'true'\njobs = { a = {}, paused = {} }")
+    apply("defaults.command = 'true'\njobs = { a = {}, paused = {}, edited = {} }")
     revoked, rotated, narrowed, _ = (
         gate.tokens.create(name, scopes=["jobs:read", "jobs:trigger"], jobs="a")
         for name in ("revoked", "rotated", "narrowed", "untouched")
@@ -189,10 +189,13 @@ def test_what_a_restore_undoes_is_named_and_the_old_database_kept(gate, apply, c
     gate.users.set_password("bob", PASSWORD + "!")
     gate.devices.revoke(stolen.id)
     gate.jobs.disable("paused")
+    apply("jobs.edited.command = 'false'")
+    gate.keys.rotate()  # which encrypts every definition anew, and changes none
 
     done = gate.db.restore(backup)
     assert [name.partition(" (")[0] for name in done.undone] == [
         "device stolen",
+        "job edited",
         "job paused",
         *(f"token {name}" for name in ("foreign", "narrowed", "revoked", "rotated")),
         "user ada",
