@@ -9,6 +9,7 @@ from oncegate.domain.access import Scope
 from oncegate.domain.tokens import KEY_ID, TokenStatus
 from oncegate.entrypoints.cli import prompts
 from oncegate.entrypoints.cli.gates import open_gate
+from oncegate.entrypoints.cli.grants import note_empty_groups
 from oncegate.entrypoints.cli.options import Groups, Jobs, Json
 from oncegate.entrypoints.cli.printing import note, show, table
 
@@ -67,7 +68,8 @@ def create(
     as_json: Json = False,
 ) -> None:
     """Issue a token, and print it this once."""
-    issued = open_gate(context).tokens.create(
+    gate = open_gate(context)
+    issued = gate.tokens.create(
         name,
         scopes=scopes,
         jobs=jobs or (),
@@ -79,6 +81,7 @@ def create(
         host_limit=host_limit,
     )
     _print_issued(issued, as_json)
+    note_empty_groups(gate, groups)
 
 
 @commands.command("list")
@@ -117,7 +120,8 @@ def update(
     """
     if any_ip and allow_ips:
         raise typer.BadParameter("it cannot go with --allow-ip.", param_hint="--any-ip")
-    token = open_gate(context).tokens.update(
+    gate = open_gate(context)
+    token = gate.tokens.update(
         key_id,
         scopes=scopes,
         jobs=jobs,
@@ -129,6 +133,7 @@ def update(
         host_limit=host_limit,
     )
     show(token, as_json)
+    note_empty_groups(gate, groups)
 
 
 @commands.command(cls=TakesKeyId)
