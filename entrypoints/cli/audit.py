@@ -41,10 +41,11 @@ def list_(
 
 def _row(event: "AuditEvent") -> list[str]:
     before, after = event.before or {}, event.after or {}
-    changes = (
+    changes = [
         f"{name}: {cell(old)} -> {cell(after.get(name))}"
         for name, old in before.items()
         if old != after.get(name)
-    )
+    ]
+    changes += [f"{name}: {cell(new)}" for name, new in after.items() if new and name not in before]
     facts = event.time, event.action, event.actor, event.target, event.address
     return [*map(cell, facts), "; ".join(changes) or NOTHING]

@@ -20,6 +20,7 @@ def test_a_token_is_printed_whole_and_once(cli, report, http, monkeypatch):
     for words in ["tokens", "list"], ["audit", "list"]:
         for text in cli.text(*words), cli.text(*words, "--json"):
             assert token[4:26] in text
+            assert "jobs:read" in text
             assert token[27:] not in text
 
 
