@@ -132,8 +132,14 @@ def _in_utc(at: datetime, zone: str, calendar: Calendar) -> datetime:
 
 
 def _webhook(value: object) -> Webhook:
-    readers = {"url": url, "secret_env": variable_name, "on": _endings}
+    readers = {"url": url, "secret_env": _key_variable, "on": _endings}
     return Webhook(**record(value, readers, "url", "secret_env"))
+
+
+def _key_variable(value: object) -> str:
+    if str(value).strip().startswith("whsec_"):
+        raise Invalid("This is the key itself; give the name of a variable that holds it.")
+    return variable_name(value)
 
 
 def _endings(value: object) -> frozenset[Ending]:

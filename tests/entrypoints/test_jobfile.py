@@ -344,6 +344,7 @@ def test_the_list_of_mistakes_is_capped(refusal):
         'http = { url = "http://x", headers."Authorization: hunter2" = "" }',
         'device = true\nnotify = ["https://x.example/hunter2"]',
         'device = true\nnotify = [{ url = "http://x", secret_env = "hunter2=" }]',
+        'device = true\nnotify = [{ url = "http://x", secret_env = "whsec_hunter2" }]',
     ],
 )
 def test_no_refusal_repeats_a_secret(read, body):
