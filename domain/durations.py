@@ -59,7 +59,7 @@ def spell(length: timedelta) -> str:
 
 
 def _advice(text: str) -> str:
-    if not (near := _NEAR_MISS.fullmatch(text)):
+    if not (near := _NEAR_MISS.fullmatch(text)) or not int(near[1]):
         return "write it like 30s, 10m, 8h or 90d."
     count, unit = int(near[1]), near[2] or "s"
     return f"did you mean '{count * 7}d'?" if unit == "w" else f"did you mean '{count}{unit}'?"

@@ -23,6 +23,8 @@ MIN_PEPPER = 32
 
 
 def _secret(value: object) -> object:
+    if not isinstance(value, str | Secret):
+        raise Invalid("It must be text.")
     return Secret(value.strip()) if isinstance(value, str) else value
 
 
@@ -111,8 +113,9 @@ def load(home: Path, arguments: Mapping[str, object], environ: Mapping[str, str]
         return Settings.model_validate(values)
     except ValidationError as error:
         first = error.errors(include_input=False)[0]
-        cause = first["msg"].removeprefix("Value error, ").rstrip(".")
-        raise Misconfigured(f"The setting {first['loc'][0]!r} is wrong: {cause}.") from None
+        cause = first["msg"].removeprefix("Value error, ")
+        stop = "" if cause.endswith((".", "?")) else "."
+        raise Misconfigured(f"The setting {first['loc'][0]!r} is wrong: {cause}{stop}") from None
 
 
 def _file(path: Path) -> dict[str, object]:

@@ -21,6 +21,7 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
+from pathlib import Path
 
 from oncegate.adapters.runners.environment import inherited, reveal
 from oncegate.adapters.runners.guardian import Guardian
@@ -60,10 +61,7 @@ class CommandRun:
         except Failure as failure:
             return failure.outcome
         except OSError as error:
-            culprit = f" ({error.filename})" if error.filename else ""
-            return Outcome(
-                Status.FAILED, f"The command could not start: {error.strerror}{culprit}."
-            )
+            return Outcome(Status.FAILED, f"The command could not start: {self._cause(error)}.")
         except Exception as error:  # its text could quote the environment
             return Outcome(Status.FAILED, f"The command could not run: {type(error).__name__}.")
         if code == 0:
@@ -100,6 +98,13 @@ class CommandRun:
     def _tree(self) -> Tree:
         self._traced = self._traced or Tree(self._leader, self._pipe)
         return self._traced
+
+    def _cause(self, error: OSError) -> str:
+        name = str(error.filename or "")
+        path = Path(self._target.cwd or "", name)
+        if isinstance(error, FileNotFoundError) and "/" in name and path.is_file():
+            return f"the interpreter of {name} is missing, or its #! line ends in CRLF"
+        return f"{error.strerror} ({name})" if name else f"{error.strerror}"
 
     def _run(self, cleanup: ExitStack) -> int:
         if self._stopped or time.monotonic() >= self._deadline:

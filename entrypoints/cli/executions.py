@@ -112,7 +112,7 @@ def _end_of(gate: "Gate", execution_id: str) -> "ExecutionDetail":
     if execution.status is Status.ACCEPTED and not execution.retry_count:
         note(
             f"Nothing has picked up execution {execution_id} yet; still waiting. "
-            "Is 'oncegate serve' or 'oncegate worker' running?"
+            "Is 'oncegate serve' or 'oncegate worker' running, with --app if the job is in code?"
         )
     return gate.executions.wait(execution_id)
 

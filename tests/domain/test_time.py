@@ -28,7 +28,7 @@ def test_a_duration_is_read_as_people_write_it(text, seconds):
         ("2 weeks", "did you mean '14d'?"),
         *(
             (text, "write it like 30s, 10m, 8h or 90d.")
-            for text in ["3 months", "500ms", "1.5h", "-1s", "١s", ""]
+            for text in ["3 months", "0", "500ms", "1.5h", "-1s", "١s", ""]
         ),
     ],
 )

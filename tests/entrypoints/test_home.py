@@ -1,10 +1,11 @@
-"""Making a home, and keeping it from git and from other users."""
+"""A home: its settings, and keeping it from git and from other users."""
 
 import subprocess
 
 import pytest
 
 from oncegate import Gate
+from oncegate.domain.errors import Misconfigured
 
 
 @pytest.fixture
@@ -41,3 +42,14 @@ def test_a_folder_in_other_use_hides_only_the_gates_files(tmp_path, untracked):
         assert untracked() == [".gitignore", "jobs.toml"]
     assert (tmp_path / ".gitignore").read_text() == rules
     assert tmp_path.stat().st_mode & 0o777 == 0o755
+
+
+@pytest.mark.parametrize(
+    ("line", "ending"),
+    [("lease = 30", "did you mean '30s'?"), ("database = 5", "It must be text.")],
+)
+def test_a_wrong_setting_is_named_in_a_plain_sentence(home, line, ending):
+    (home / "oncegate.toml").write_text(line)
+    with pytest.raises(Misconfigured, match=f"The setting '{line.split()[0]}' is wrong") as raised:
+        Gate.open(home)
+    assert str(raised.value).endswith(ending)

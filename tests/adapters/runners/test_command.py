@@ -38,6 +38,12 @@ def test_a_relative_program_is_found_in_the_folder(perform, sh, tmp_path):
     assert perform(sh(("./report.sh", "$HOME *"))) == (SUCCESS, f"$HOME *\n{tmp_path.resolve()}\n")
 
 
+def test_a_script_saved_with_crlf_is_not_called_missing(perform, sh, tmp_path):
+    (tmp_path / "report.sh").write_bytes(b"#!/bin/sh\r\ntrue\r\n")
+    (tmp_path / "report.sh").chmod(0o700)
+    assert "its #! line ends in CRLF" in perform(sh(("./report.sh",)))[0].reason
+
+
 @pytest.mark.parametrize("value", ["*", " a b ", "it's $HOME", "日本\n`id`", ""])
 def test_parameters_arrive_unchanged(perform, sh, value):
     _, printed = perform(sh('cat; printf %s "$ONCEGATE_PARAM_DAY"'), day=value)
