@@ -101,7 +101,7 @@ class CommandRun:
 
     def _cause(self, error: OSError) -> str:
         name = str(error.filename or "")
-        path = Path(self._target.cwd or "", name)
+        path = Path(self._target.cwd, name)
         if isinstance(error, FileNotFoundError) and "/" in name and path.is_file():
             return f"the interpreter of {name} is missing, or its #! line ends in CRLF"
         return f"{error.strerror} ({name})" if name else f"{error.strerror}"
