@@ -139,6 +139,6 @@ def test_at_a_terminal_the_password_is_asked_twice_and_not_shown(home, core):
 
 @pytest.mark.parametrize("words", [CREATE, ("devices", "issue", "till")])
 def test_a_group_without_jobs_is_granted_with_a_remark(cli, report, words):
-    status, out, remarks = cli(*words, "--group", "finance", "--group", "finanse", "--json")
-    assert (status, "finanse" in out) == (0, True)
-    assert remarks == "No job is in the group 'finanse' yet; did you mean 'finance'?\n"
+    done = cli(*words, "--group", "finance", "--group", "finanse", "--json")
+    assert (done.status, "finanse" in done.out) == (0, True)
+    assert done.err == "No job is in the group 'finanse' yet; did you mean 'finance'?\n"
