@@ -50,6 +50,7 @@ _RECEIPT = Statement(
 _DROP_RECEIPT = Statement(
     executions.update().where(c.id == arg("id")).values(key_digest=null(), key_expires_at=null())
 )
+_REMOVE = Statement(executions.delete().where(c.id == arg("id")))
 _LATEST = Statement(
     _PROGRESS.where(c.job_id == arg("job_id")).order_by(c.seq.desc()).limit(sql.number("count"))
 )
@@ -139,8 +140,8 @@ class Executions(Repository):
         )
 
     def remove(self, execution_ids: Collection[str]) -> None:
-        if execution_ids:
-            self.db.run(Statement(executions.delete().where(c.id.in_(execution_ids))))
+        for execution_id in execution_ids:
+            self.db.run(_REMOVE, id=execution_id)
 
 
 def execution(row: Row) -> Execution:
