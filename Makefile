@@ -11,7 +11,7 @@ run: $(VENV)/.synced
 	@$(BIN)/oncegate quickstart $(ARGS)
 
 test: lint
-	$(BIN)/pytest -q -n 3 $(ARGS)
+	$(BIN)/pytest -q -n 4 --dist worksteal $(ARGS)
 
 mutate: $(VENV)/.synced
 	$(BIN)/python -m tests.mutation $(ARGS)
