@@ -1,5 +1,5 @@
 """`python -m oncegate`."""
 
-from oncegate.entrypoints.cli import main
+from oncegate.entrypoints.cli import program
 
-raise SystemExit(main())
+raise SystemExit(program())

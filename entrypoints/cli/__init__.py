@@ -3,6 +3,8 @@
 So that help and completion are quick, these modules import only Typer and the domain at the top.
 """
 
+import atexit
+import gc
 import io
 import os
 import re
@@ -20,6 +22,15 @@ REFUSED, WRONG_USAGE, INTERRUPTED = 1, 2, 130
 _TOKEN = re.compile(r"fja_[\w-]{22}_[\w-]{20}", re.ASCII)  # also one that was cut short
 _UNDECODED = re.compile("[\ud800-\udfff]")
 _ROOT_OPTION = re.compile(r"No such option: (--home|--database|--tenant)\b")
+
+
+def program() -> int:
+    """`main`, in a process of its own. Searching its imports for garbage would take a fifth of
+    a command's time.
+    """
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
+    return main()
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
