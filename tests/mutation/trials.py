@@ -6,10 +6,12 @@ import os
 import shutil
 import signal
 import sys
+import tempfile
 import threading
 import time
 import traceback
 from collections import Counter, defaultdict
+from contextlib import suppress
 from enum import IntEnum
 from pathlib import Path
 
@@ -91,7 +93,8 @@ class Trials:
     def _try(self, mutant, tests):
         lasting = set(self._scratch.iterdir())
         if not (child := os.fork()):
-            self._forked = True
+            self._forked, tempfile.tempdir = True, str(self._scratch)
+            os.setpgid(0, 0)
             try:
                 if mutant:
                     mutant.install()
@@ -103,7 +106,11 @@ class Trials:
                 traceback.print_exc()
                 os._exit(Fate.BROKEN)
             os._exit(Fate.SURVIVED)
-        fate = Fate(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
+        try:
+            fate = Fate(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
+        finally:  # it exits without a teardown, and a fixture may have started a server
+            with suppress(ProcessLookupError):
+                os.killpg(child, signal.SIGKILL)
         for left in set(self._scratch.iterdir()) - lasting:
             shutil.rmtree(left, ignore_errors=True)
         return fate
