@@ -121,8 +121,10 @@ class Bench:
             script = "-s", HERE / "load.lua", url, "--", method, header, file, secrets.token_hex(4)
             with self.process("wrk", *flags, *script, cores=LOAD_CORE) as wrk:
                 result = json.loads(wrk.stdout.readlines()[-1])
-            assert result["rate"], f"{url}: {result}"
             assert not result["errors"], f"{url}: {result}"
+            if not result["rate"] and seconds < 16:  # on a busy machine, the first answer is slow
+                return measure(2 * seconds)
+            assert result["rate"], f"{url}: {result}"
             return result
 
         if self.rounds > 1:
