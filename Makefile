@@ -11,7 +11,7 @@ run: $(VENV)/.synced
 	@$(BIN)/oncegate quickstart $(ARGS)
 
 test: lint
-	$(BIN)/pytest -q -n 4 --dist worksteal $(ARGS)
+	$(BIN)/pytest -q -n 3 $(ARGS)
 
 mutate: $(VENV)/.synced
 	$(BIN)/python -m tests.mutation $(ARGS)
@@ -27,6 +27,7 @@ bench: $(VENV)/.synced build/peers/.synced
 
 soak: $(VENV)/.synced
 	$(BIN)/python -m tests.faults.soak $(ARGS)
+	FLEET_KEYS=1000 $(BIN)/pytest -q tests/faults/test_fleet.py
 
 build/peers/.synced: tests/benchmarks/subjects/requirements.txt | $(UV)
 	$(UV) venv --quiet --allow-existing --python $(PYTHON) build/peers

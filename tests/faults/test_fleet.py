@@ -1,6 +1,7 @@
 """Two servers and two workers on PostgreSQL and Redis, while each of them fails."""
 
 import json
+import os
 import time
 from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
@@ -16,7 +17,8 @@ from tests.support import processes
 from tests.support.services import PASSWORD, Postgres, Redis
 from tests.support.waiting import eventually
 
-KEYS, REPEATS, CALLERS = 1000, 5, 10
+KEYS = int(os.environ.get("FLEET_KEYS", 400))  # `make soak` asks for 1,000
+REPEATS, CALLERS = 5, 10
 JOBS = """
 [jobs.note]
 command = "echo $ONCEGATE_PARAM_KEY >> starts"
@@ -91,12 +93,8 @@ def test_each_key_runs_once_whatever_dies(fleet, engine, tmp_path):
         eventually(lambda: all(worker.events("attempt") for worker in workers), 120)
         workers[0].kill()
 
-    mishaps = {
-        1000: fleet.postgres.restart,
-        2000: fleet.redis.restart,
-        3000: kill_a_worker,
-        4000: servers[0].kill,
-    }
+    in_turn = fleet.postgres.restart, fleet.redis.restart, kill_a_worker, servers[0].kill
+    mishaps = {fifth * KEYS * REPEATS // 5: mishap for fifth, mishap in enumerate(in_turn, 1)}
 
     def insist(number):
         """As a client should: the same key, to the other server, until there is an answer."""
