@@ -38,7 +38,7 @@ class FolderBlobs:
             (self._folder / sha256).unlink(missing_ok=True)
 
     @contextmanager
-    def hold(self, sha256: str) -> Iterator[None]:
+    def lock(self, sha256: str) -> Iterator[None]:
         import fcntl
 
         mark = self._mark(sha256)

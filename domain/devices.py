@@ -20,7 +20,7 @@ class DeviceKind(StrEnum):
     DIRECT = "direct"
     PAIRED = "paired"
 
-    def spell(self, entropy: bytes) -> Secret:
+    def format_secret(self, entropy: bytes) -> Secret:
         return Secret(entropy.hex() if self is DeviceKind.DIRECT else base64url(entropy))
 
 
@@ -58,7 +58,7 @@ class Device:
     def opens_with(self, kind: DeviceKind, digest: bytes) -> bool:
         return hmac.compare_digest(digest, self.digest) and self.kind is kind and self.usable
 
-    def sighting_is_news(self, now: datetime) -> bool:
+    def should_record_use(self, now: datetime) -> bool:
         return self.last_seen_at is None or now - self.last_seen_at >= USE_RESOLUTION
 
     def bind(self, user_id: str) -> Self:

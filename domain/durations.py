@@ -26,7 +26,7 @@ def duration(value: object) -> timedelta:
             raise Invalid(f"{str(value)[:MAX_LABEL]!r} is not a duration; {_advice(text)}")
         seconds = sum(int(count) * _SECONDS[unit] for count, unit in _PART.findall(text))
     if not 1 <= seconds <= LONGEST.total_seconds():
-        raise Invalid(f"A duration must be from 1s to {spell(LONGEST)}.")
+        raise Invalid(f"A duration must be from 1s to {format_duration(LONGEST)}.")
     return timedelta(seconds=seconds)
 
 
@@ -49,7 +49,7 @@ def moment(given: datetime | Duration | None, now: datetime) -> datetime | None:
     return None if given is None else now - duration(given)
 
 
-def spell(length: timedelta) -> str:
+def format_duration(length: timedelta) -> str:
     left, parts = round(length.total_seconds()), []
     for unit, seconds in _SECONDS.items():
         count, left = divmod(left, seconds)

@@ -9,8 +9,10 @@ from typing import Self
 
 from oncegate.domain.errors import Conflict, LeaseLost
 from oncegate.domain.instants import to_millis
-from oncegate.domain.jobs import DEVICE_LANE, Ending, Job, Rules
+from oncegate.domain.jobs import DEVICE_LANE, Job
 from oncegate.domain.params import Value
+from oncegate.domain.receivers import Ending
+from oncegate.domain.rules import Rules
 
 MAX_REASON = 1000
 
@@ -68,7 +70,7 @@ class Event:
 
 
 @dataclass(frozen=True, slots=True)
-class Progress:
+class ExecutionSummary:
     """All that the service door reads of an execution: no parameter, output or error text."""
 
     id: str
@@ -97,7 +99,7 @@ class Progress:
 
 
 @dataclass(frozen=True, slots=True)
-class Execution(Progress):
+class Execution(ExecutionSummary):
     revision: int
     lane: str
     actor: str
@@ -145,7 +147,7 @@ class Execution(Progress):
             events=(*self.events, Event(now, "running", attempt, holder)),
         )
 
-    def require_held(self, holder: str, attempt: int, now: datetime) -> Self:
+    def require_lease(self, holder: str, attempt: int, now: datetime) -> Self:
         """The fence: only the holder of the present attempt, within its lease, gets past."""
         if (self.holder, self.attempt) != (holder, attempt) or not self.leased(now):
             raise LeaseLost

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from oncegate.domain.errors import InvalidKey, InvalidParams, KeyReused, TooLarge
-from oncegate.domain.executions import Progress
+from oncegate.domain.executions import ExecutionSummary
 
 MAX_PARAMS = 64 * 1024
 KEY = r"[A-Za-z0-9._:/+=@-]{8,128}"
@@ -44,7 +44,7 @@ def fingerprint(params: Mapping[str, object]) -> bytes:
 
 
 @dataclass(frozen=True, slots=True)
-class Order:
+class TriggerRequest:
     """A request to run a job."""
 
     job: str | int
@@ -57,7 +57,7 @@ class Order:
     @classmethod
     def of(
         cls, job: str | int, params: Mapping[str, object], key: bytes | None, as_text: bool = False
-    ) -> "Order":
+    ) -> "TriggerRequest":
         return cls(job, params, fingerprint(params), key, as_text)
 
 
@@ -70,9 +70,9 @@ class Receipt:
     fingerprint: bytes
     expires_at: datetime
 
-    def stands(self, execution: Progress, now: datetime) -> bool:
+    def stands(self, execution: ExecutionSummary, now: datetime) -> bool:
         return now < self.expires_at or not execution.status.final
 
-    def require_same(self, order: Order) -> None:
-        if order.fingerprint != self.fingerprint:
+    def require_same(self, request: TriggerRequest) -> None:
+        if request.fingerprint != self.fingerprint:
             raise KeyReused

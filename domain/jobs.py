@@ -2,20 +2,15 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from datetime import datetime, timedelta
-from enum import StrEnum
 
 from oncegate.domain.errors import Invalid
-from oncegate.domain.params import Param
-from oncegate.domain.secret import Secret
-from oncegate.domain.targets import Function, OnDevice, Target, origin
-from oncegate.domain.text import label
+from oncegate.domain.receivers import Webhook
+from oncegate.domain.rules import Misfire, Rules
+from oncegate.domain.targets import Function, OnDevice, Target
 
 PYTHON_SOURCE = "<python>"
-MAX_RETRIES = 100
-LONGEST_BACKOFF = timedelta(hours=1)
-
 # A lane names who can run an execution. A decorated function has a lane of its own.
 WORKER_LANE = "worker"
 DEVICE_LANE = "device"
@@ -25,88 +20,13 @@ _ID = re.compile(r"[0-9]{1,18}")
 _HICCUP, _GRACE = timedelta(seconds=5), timedelta(minutes=1)
 
 
-class Overlap(StrEnum):
-    ALLOW = "allow"
-    SKIP = "skip"
-    QUEUE = "queue"
-
-
-class Misfire(StrEnum):
-    SKIP = "skip"
-    RUN_ONCE = "run-once"
-
-
-class Ending(StrEnum):
-    """The kinds of end that a webhook can ask to hear of."""
-
-    SUCCESS = "success"
-    FAILURE = "failure"
-    CANCELLED = "cancelled"
-    SKIPPED = "skipped"
-
-
-@dataclass(frozen=True, slots=True)
-class Webhook:
-    url: Secret
-    secret_env: str
-    on: frozenset[Ending] = frozenset({Ending.SUCCESS, Ending.FAILURE, Ending.CANCELLED})
-
-    def __post_init__(self) -> None:
-        origin(self.url)
-
-
-@dataclass(frozen=True, slots=True)
-class Rules:
-    """The part of a job that holds no secret, and all that a trigger needs to know."""
-
-    group: str = "default"
-    description: str = ""
-    params: tuple[Param, ...] = ()
-    schedule: str | None = None
-    at: datetime | None = None
-    timezone: str = "UTC"
-    misfire: Misfire = Misfire.SKIP
-    timeout: timedelta | None = timedelta(hours=1)
-    overlap: Overlap = Overlap.ALLOW
-    retries: int = 0
-    backoff: timedelta = timedelta(seconds=1)
-    share_output: bool = False
-    idempotency_ttl: timedelta | None = None
-    lease: timedelta | None = None
-
-    def __post_init__(self) -> None:
-        if label(self.group, "The group") != self.group:
-            raise Invalid("The group must not begin or end with a space.")
-        if self.schedule is not None and self.at is not None:
-            raise Invalid("A job has a 'schedule' or an 'at', not both.")
-        if not 0 <= self.retries <= MAX_RETRIES:
-            raise Invalid(f"'retries' must be from 0 to {MAX_RETRIES}.")
-        if len({param.name.upper() for param in self.params}) < len(self.params):
-            raise Invalid("Two parameters differ only in letter case, so would share a variable.")
-        if self.schedule is not None or self.at is not None:
-            for param in self.params:
-                if param.required:
-                    raise Invalid(
-                        f"A schedule cannot supply the required parameter {param.name!r}; "
-                        "give it a default."
-                    )
-
-    @property
-    def timing(self) -> tuple[str | None, datetime | None, str]:
-        return self.schedule, self.at, self.timezone
-
-    def pause_after(self, attempt: int) -> timedelta:
-        seconds = self.backoff.total_seconds() * 2 ** (attempt - 1)
-        return max(self.backoff, timedelta(seconds=min(seconds, LONGEST_BACKOFF.total_seconds())))
-
-
 @dataclass(frozen=True, slots=True)
 class Definition:
     """A job as its author wrote it."""
 
     name: str
     target: Target
-    rules: Rules = Rules()
+    rules: Rules = field(default_factory=Rules)
     notify: tuple[Webhook, ...] = ()
 
     def __post_init__(self) -> None:

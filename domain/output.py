@@ -21,7 +21,7 @@ class Chunk:
 
 
 @dataclass(frozen=True, slots=True)
-class Printed:
+class NewOutput:
     """New output: *size* bytes, of which any between *head* and *tail* are already dropped."""
 
     head: bytes = b""
@@ -29,13 +29,13 @@ class Printed:
     size: int = 0
 
     @classmethod
-    def of(cls, data: bytes) -> "Printed":
+    def of(cls, data: bytes) -> "NewOutput":
         return cls(data[:HEAD], data[HEAD:][-TAIL:], len(data))
 
-    def without(self, count: int) -> "Printed":
+    def without(self, count: int) -> "NewOutput":
         """All but its first *count* bytes."""
         size = self.size - count
-        return Printed(self.head[count:], self.tail[-size:] if size else b"", size)
+        return NewOutput(self.head[count:], self.tail[-size:] if size else b"", size)
 
     def chunks(self, offset: int) -> Iterator[Chunk]:
         """What to store, when *offset* bytes were printed before."""

@@ -73,7 +73,7 @@ class DevicePrincipal:
 
 
 @dataclass(frozen=True, slots=True)
-class Operator:
+class LocalPrincipal:
     """A command or the library. Whoever can open the home may do anything."""
 
     tenant: str
@@ -81,13 +81,13 @@ class Operator:
     origin: Origin = NOWHERE
 
 
-Staff = AdminPrincipal | Operator
-Principal = ServicePrincipal | AdminPrincipal | DevicePrincipal | Operator
+Staff = AdminPrincipal | LocalPrincipal
+Principal = ServicePrincipal | AdminPrincipal | DevicePrincipal | LocalPrincipal
 
 
 def key_owner(caller: Principal) -> str:
     """Whose idempotency keys these are. Commands and the library share theirs."""
-    return "operator" if isinstance(caller, Operator) else caller.actor
+    return "operator" if isinstance(caller, LocalPrincipal) else caller.actor
 
 
 def require_tenant(caller: Principal, tenant: str) -> None:

@@ -20,7 +20,7 @@ MAX_REQUEST = MAX_ANSWER = 1024 * 1024
 
 
 @dataclass(frozen=True, slots=True)
-class Question:
+class RequestFingerprint:
     """A request, as two digests."""
 
     slot: bytes
@@ -36,7 +36,7 @@ class Question:
         key: bytes,
         query: Iterable[tuple[str, str]],
         content: object,
-    ) -> "Question":
+    ) -> "RequestFingerprint":
         # A device's next buyer must not be given the last one's answers.
         buyer = caller.username if isinstance(caller, DevicePrincipal) else None
         slot = _digest(caller.tenant, key_owner(caller), buyer, method, path, key)
@@ -53,7 +53,7 @@ def json_content(body: bytes) -> object:
 
 
 @dataclass(frozen=True, slots=True)
-class Answer:
+class StoredResponse:
     status: int
     headers: tuple[tuple[bytes, bytes], ...]
     body: bytes
@@ -65,41 +65,41 @@ class Answer:
         return None if max(len(head), len(self.body)) > MAX_ANSWER else head + b"\n" + self.body
 
     @classmethod
-    def unpack(cls, packed: bytes) -> "Answer":
+    def unpack(cls, packed: bytes) -> "StoredResponse":
         head, _, body = packed.partition(b"\n")
         status, headers = json.loads(head)
         return cls(status, tuple((bytes.fromhex(n), bytes.fromhex(v)) for n, v in headers), body)
 
 
-class ReplyState(StrEnum):
+class RecordState(StrEnum):
     RUNNING = "RUNNING"
     ANSWERED = "ANSWERED"
     FAILED = "FAILED"
 
 
 @dataclass(frozen=True, slots=True)
-class Reply:
+class IdempotencyRecord:
     slot: bytes
     fingerprint: bytes
     holder: str
     """The run that may settle it. No two runs have one name."""
-    state: ReplyState
+    state: RecordState
     lease_ends_at: datetime | None
     expires_at: datetime
     sealed: tuple[str, bytes] | None = None
     """A pepper's id and the answer, if that could be kept."""
 
     def replay(
-        self, question: Question, now: datetime, rerun_unknown: bool
+        self, request: RequestFingerprint, now: datetime, rerun_unknown: bool
     ) -> tuple[str, bytes] | None:
         """The sealed answer for a repeat, or None if the handler is to run again."""
         if now >= self.expires_at:
             return None
-        if question.fingerprint != self.fingerprint:
+        if request.fingerprint != self.fingerprint:
             raise KeyReused("This idempotency key was already used with another query or body.")
         if self.lease_ends_at is not None and now < self.lease_ends_at:
             raise InProgress
-        if self.state is ReplyState.ANSWERED and self.sealed is None:
+        if self.state is RecordState.ANSWERED and self.sealed is None:
             raise OutcomeUnknown(
                 "The first request was answered, but its answer was streamed or too large to keep."
             )
@@ -109,7 +109,7 @@ class Reply:
 
     def is_held_by(self, holder: str) -> bool:
         """Also past its lease: until another run takes over, a late answer beats none."""
-        return self.state is ReplyState.RUNNING and self.holder == holder
+        return self.state is RecordState.RUNNING and self.holder == holder
 
 
 def _by_name(pairs: Iterable[tuple[str, object]]) -> tuple[tuple[str, object], ...]:

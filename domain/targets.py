@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Literal
 from urllib.parse import urlsplit
 
 from oncegate.domain.errors import Invalid
@@ -34,6 +35,9 @@ class Command:
     """A program and its arguments, or a line for the shell."""
     cwd: str
     env: Mapping[str, Setting] = field(default_factory=dict)
+    user: str | None = None
+    """Only a worker that is this user, or may run as this user, claims the job."""
+    kind: Literal["command"] = field(default="command", kw_only=True)
 
     def __post_init__(self) -> None:
         program = self.command if isinstance(self.command, str) else "".join(self.command[:1])
@@ -46,6 +50,7 @@ class Http:
     url: Secret
     method: str = "POST"
     headers: Mapping[str, Setting] = field(default_factory=dict)
+    kind: Literal["http"] = field(default="http", kw_only=True)
 
     def __post_init__(self) -> None:
         origin(self.url)
@@ -59,6 +64,7 @@ class Python:
 
     python: str
     cwd: str
+    kind: Literal["python"] = field(default="python", kw_only=True)
 
     def __post_init__(self) -> None:
         module, _, function = self.python.partition(":")
@@ -71,11 +77,13 @@ class Function:
     """A function decorated with `@gate.job`. Only a process that holds it can run it."""
 
     function: str
+    kind: Literal["function"] = field(default="function", kw_only=True)
 
 
 @dataclass(frozen=True, slots=True)
 class OnDevice:
     device: bool = True
+    kind: Literal["device"] = field(default="device", kw_only=True)
 
 
 Target = Command | Http | Python | Function | OnDevice

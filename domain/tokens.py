@@ -100,7 +100,7 @@ class Token:
         networks = self.terms.networks
         return self.active(now) and (not networks or within(address, networks))
 
-    def use_is_news(self, now: datetime) -> bool:
+    def should_record_use(self, now: datetime) -> bool:
         return self.last_used_at is None or now - self.last_used_at >= USE_RESOLUTION
 
     def revoke(self, now: datetime) -> Self:
@@ -130,7 +130,7 @@ class IssuedToken:
     secret: Secret
 
 
-def spell(entropy: bytes) -> tuple[str, Secret]:
+def format_token(entropy: bytes) -> tuple[str, Secret]:
     """The key id and the text of a token made of 48 random bytes."""
     key_id = base64url(entropy[:16])
     return key_id, Secret(f"fja_{key_id}_{base64url(entropy[16:])}")

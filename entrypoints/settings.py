@@ -12,11 +12,11 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 from oncegate.domain.access import Network, Scope, network
 from oncegate.domain.durations import duration
 from oncegate.domain.errors import Invalid, Misconfigured
+from oncegate.domain.paths import absolute
 from oncegate.domain.policy import Policy
 from oncegate.domain.secret import Secret
 from oncegate.domain.text import choice, suggestion
 from oncegate.domain.tokens import Limits
-from oncegate.entrypoints.paths import absolute
 
 FILE = "oncegate.toml"
 MIN_PEPPER = 32

@@ -4,57 +4,13 @@ from collections.abc import Awaitable, Callable
 from datetime import datetime
 from typing import Concatenate, ParamSpec, Protocol, TypeVar
 
-from oncegate.ports import repositories as of
+from oncegate.ports.transaction import Tx
 
 P = ParamSpec("P")
 T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., object])
 
 Clock = Callable[[], datetime]
-
-
-class Tx(Protocol):
-    """One transaction, at READ COMMITTED or stronger.
-
-    A body locks the rows that it decides on. Where there is no row to lock yet, a unique key
-    decides: the loser's body is run again, and then finds the winner. So a body has no effect
-    outside its transaction.
-    """
-
-    @property
-    def now(self) -> datetime: ...
-    @property
-    def tokens(self) -> of.Tokens: ...
-    @property
-    def peppers(self) -> of.Peppers: ...
-    @property
-    def users(self) -> of.Users: ...
-    @property
-    def sessions(self) -> of.Sessions: ...
-    @property
-    def devices(self) -> of.Devices: ...
-    @property
-    def access_tokens(self) -> of.AccessTokens: ...
-    @property
-    def claims(self) -> of.Claims: ...
-    @property
-    def jobs(self) -> of.Jobs: ...
-    @property
-    def executions(self) -> of.Executions: ...
-    @property
-    def queue(self) -> of.Queue: ...
-    @property
-    def totals(self) -> of.Totals: ...
-    @property
-    def output(self) -> of.Output: ...
-    @property
-    def deliveries(self) -> of.Deliveries: ...
-    @property
-    def evidence(self) -> of.Evidences: ...
-    @property
-    def replies(self) -> of.Replies: ...
-    @property
-    def audit(self) -> of.Audit: ...
 
 
 class Store(Protocol):

@@ -7,7 +7,7 @@ from hypothesis import HealthCheck, settings
 from starlette.testclient import TestClient
 
 from oncegate import Gate
-from oncegate.entrypoints.bootstrap import Core, Setup
+from oncegate.entrypoints.runtime import Runtime, Setup
 from tests.support.clock import HeldClock
 from tests.support.services import Postgres
 
@@ -52,7 +52,7 @@ def gate_settings():
 @pytest.fixture(scope="session")
 def fresh_home(tmp_path_factory):
     home = tmp_path_factory.mktemp("fresh") / "home"
-    Core(Setup(home, environ={})).create().close()
+    Runtime(Setup(home, environ={})).create().close()
     return home
 
 
@@ -77,18 +77,20 @@ def database(request, home):
 
 
 @pytest.fixture
-def core(home, database, clock, gate_settings):
+def runtime(home, database, clock, gate_settings):
     """The ports, on a real database, with a held clock and a cheap bcrypt."""
     arguments = {"database": database, **gate_settings}
-    core = Core(Setup(home, arguments=arguments, environ={}, clock=clock, bcrypt_cost=4)).open()
-    yield core
-    core.close()
+    runtime = Runtime(
+        Setup(home, arguments=arguments, environ={}, clock=clock, bcrypt_cost=4)
+    ).open()
+    yield runtime
+    runtime.close()
 
 
 @pytest.fixture
-def gate(core):
+def gate(runtime):
     """It runs no worker."""
-    return Gate(core, worker=False)
+    return Gate(runtime, worker=False)
 
 
 @pytest.fixture

@@ -7,10 +7,12 @@ from datetime import datetime, timedelta
 from oncegate.domain.errors import Damaged, LeaseLost, PepperMissing
 from oncegate.domain.executions import Execution, Outcome, Status
 from oncegate.domain.instants import seconds_until
-from oncegate.domain.jobs import Definition, Rules
-from oncegate.domain.output import Printed
+from oncegate.domain.jobs import Definition
+from oncegate.domain.output import NewOutput
 from oncegate.domain.policy import Policy
-from oncegate.ports.store import Tx, urgent
+from oncegate.domain.rules import Rules
+from oncegate.ports.store import urgent
+from oncegate.ports.transaction import Tx
 from oncegate.usecases import lifecycle
 
 PASS_OVER = timedelta(seconds=5)
@@ -23,21 +25,21 @@ class Claimed:
 
 
 @dataclass(frozen=True, slots=True)
-class News:
+class AttemptUpdate:
     """What a worker has to say of an attempt. With no outcome, it is a heartbeat."""
 
     execution: Execution
-    printed: Printed
+    printed: NewOutput
     outcome: Outcome | None
     offset: int | None = None
     """Where *printed* begins in the execution's output, so that saying it again adds nothing."""
 
 
 @dataclass(frozen=True, slots=True)
-class Briefing:
+class CheckInResult:
     """What a worker is told in return."""
 
-    standing: Mapping[tuple[str, int], Execution]
+    stored: Mapping[tuple[str, int], Execution]
     """What the news led to, by id and attempt. An attempt that is missing has lost its lease."""
     claimed: Sequence[Claimed]
     now: datetime
@@ -49,35 +51,40 @@ def seconds_until_due(tx: Tx, lanes: frozenset[str]) -> float | None:
 
 @urgent
 def check_in(
-    tx: Tx, holder: str, policy: Policy, news: Sequence[News], lanes: frozenset[str], free: int
-) -> Briefing:
+    tx: Tx,
+    holder: str,
+    policy: Policy,
+    updates: Sequence[AttemptUpdate],
+    lanes: frozenset[str],
+    free: int,
+) -> CheckInResult:
     """A worker's whole turn, in one commit: finishes, heartbeats, and claims for its free slots."""
-    standing = {}
+    stored = {}
     # In one order everywhere, because ending an execution locks its job.
-    for item in sorted(news, key=lambda item: item.execution.job_id):
+    for item in sorted(updates, key=lambda item: item.execution.job_id):
         execution_id, attempt = item.execution.id, item.execution.attempt
         try:
-            held = hold(tx, holder, execution_id, attempt)
+            held = lock_leased(tx, holder, execution_id, attempt)
         except LeaseLost:
             continue
         repeated = 0 if item.offset is None else held.output_size - item.offset
         held = lifecycle.keep_output(tx, held, item.printed.without(repeated))
-        standing[execution_id, attempt] = (
+        stored[execution_id, attempt] = (
             renew(tx, policy, held) if item.outcome is None else finish(tx, held, item.outcome)
         )
     due = tx.queue.take_due(lanes, free) if free else ()
     claims = (try_start(tx, holder, policy, each) for each in due)
-    return Briefing(standing, [claimed for claimed in claims if claimed], tx.now)
+    return CheckInResult(stored, [claimed for claimed in claims if claimed], tx.now)
 
 
 def claim(
     tx: Tx, holder: str, policy: Policy, execution_id: str, lanes: frozenset[str]
-) -> Briefing:
+) -> CheckInResult:
     """Claim the execution that a message names, unless the message is a repeat or out of date."""
     named, claimed = tx.executions.lock(execution_id), None
     if named is not None and named.lane in lanes and seconds_until(named.due_at, tx.now) == 0:
         claimed = try_start(tx, holder, policy, named)
-    return Briefing({}, [claimed] if claimed else [], tx.now)
+    return CheckInResult({}, [claimed] if claimed else [], tx.now)
 
 
 def try_start(tx: Tx, holder: str, policy: Policy, waiting: Execution) -> Claimed | None:
@@ -99,11 +106,11 @@ def start(tx: Tx, holder: str, policy: Policy, waiting: Execution) -> Claimed:
     return Claimed(running, definition)
 
 
-def hold(tx: Tx, holder: str, execution_id: str, attempt: int) -> Execution:
+def lock_leased(tx: Tx, holder: str, execution_id: str, attempt: int) -> Execution:
     execution = tx.executions.lock(execution_id)
     if execution is None:
         raise LeaseLost
-    return execution.require_held(holder, attempt, tx.now)
+    return execution.require_lease(holder, attempt, tx.now)
 
 
 def renew(tx: Tx, policy: Policy, held: Execution) -> Execution:

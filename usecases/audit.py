@@ -7,8 +7,8 @@ from oncegate.domain.access import Permission
 from oncegate.domain.audit import AuditEvent, spellings
 from oncegate.domain.paging import Page, Paging
 from oncegate.domain.principals import AdminPrincipal, Staff
-from oncegate.ports.repositories import AuditFilter
-from oncegate.ports.store import Tx
+from oncegate.ports.repositories.audit import AuditFilter
+from oncegate.ports.transaction import Tx
 from oncegate.usecases import jobs
 
 STAGE = 50_000

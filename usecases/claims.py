@@ -5,26 +5,27 @@ from dataclasses import replace
 from oncegate.domain.devices import RESULTS, Claim, holder
 from oncegate.domain.errors import Conflict, Invalid, LeaseLost
 from oncegate.domain.executions import Execution, Outcome, Status
-from oncegate.domain.output import Printed
+from oncegate.domain.output import NewOutput
 from oncegate.domain.policy import Policy
 from oncegate.domain.principals import DevicePrincipal
-from oncegate.ports.store import Tx, urgent
-from oncegate.usecases import attempts, doors, executions, lifecycle
+from oncegate.ports.store import urgent
+from oncegate.ports.transaction import Tx
+from oncegate.usecases import attempts, authentication, executions, lifecycle
 
 
 def worth_claiming(tx: Tx, caller: DevicePrincipal, key: bytes) -> bool:
     """Whether `claim` has anything to say. It is a read, so idle devices cost no writes."""
-    caller = doors.confirm_device(tx, caller)
+    caller = authentication.confirm_device(tx, caller)
     used = tx.claims.get(caller.device_id, key) is not None
     return used or tx.queue.any_for_device(caller.tenant, caller.grant)
 
 
 def claim(tx: Tx, caller: DevicePrincipal, policy: Policy, key: bytes) -> Execution | None:
     """The oldest waiting execution, or the attempt that *key* took before. None uses up no key."""
-    caller = doors.lock_device(tx, caller)
+    caller = authentication.lock_device(tx, caller)
     name = holder(caller.device_id)
     if earlier := tx.claims.get(caller.device_id, key):
-        return attempts.hold(tx, name, earlier.execution_id, earlier.attempt)
+        return attempts.lock_leased(tx, name, earlier.execution_id, earlier.attempt)
     waiting = tx.queue.take_for_device(caller.tenant, caller.grant)
     if waiting is None or (claimed := attempts.try_start(tx, name, policy, waiting)) is None:
         return None
@@ -38,7 +39,7 @@ def heartbeat(
     tx: Tx, caller: DevicePrincipal, policy: Policy, execution_id: str, attempt: int
 ) -> Execution:
     execution = _lock(tx, caller, execution_id)
-    held = execution.require_held(holder(caller.device_id), attempt, tx.now)
+    held = execution.require_lease(holder(caller.device_id), attempt, tx.now)
     return attempts.renew(tx, policy, held)
 
 
@@ -57,12 +58,12 @@ def report(
         return execution
     if own.result is not None:
         raise Conflict(f"This attempt was already reported as {own.result}.")
-    held = execution.require_held(holder(caller.device_id), attempt, tx.now)
+    held = execution.require_lease(holder(caller.device_id), attempt, tx.now)
     tx.claims.save(replace(own, result=status))
-    held = lifecycle.keep_output(tx, held, Printed.of(output.encode(errors="replace")))
+    held = lifecycle.keep_output(tx, held, NewOutput.of(output.encode(errors="replace")))
     reason = None if status is Status.SUCCESS else f"The device reported {status}."
     return attempts.finish(tx, held, Outcome(status, reason))
 
 
 def _lock(tx: Tx, caller: DevicePrincipal, execution_id: str) -> Execution:
-    return executions.find(tx.executions.lock, doors.lock_device(tx, caller), execution_id)
+    return executions.find(tx.executions.lock, authentication.lock_device(tx, caller), execution_id)

@@ -10,11 +10,12 @@ from oncegate.domain.devices import Device, DeviceKind, holder
 from oncegate.domain.errors import NotFound
 from oncegate.domain.executions import UUID, Status
 from oncegate.domain.paging import Page, Paging
-from oncegate.domain.principals import Operator, Principal, Staff
+from oncegate.domain.principals import LocalPrincipal, Principal, Staff
 from oncegate.domain.secret import Secret
 from oncegate.domain.text import label
-from oncegate.ports.store import Tx, urgent
-from oncegate.usecases import doors, jobs, lifecycle
+from oncegate.ports.store import urgent
+from oncegate.ports.transaction import Tx
+from oncegate.usecases import authentication, jobs, lifecycle
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,13 +28,13 @@ class Binding:
 
 def issue(
     tx: Tx,
-    caller: Operator,
+    caller: LocalPrincipal,
     name: str,
     kind: DeviceKind,
     job_names: Collection[str],
     groups: Collection[str],
 ) -> tuple[Binding, Secret]:
-    secret = kind.spell(secrets.token_bytes(32))
+    secret = kind.format_secret(secrets.token_bytes(32))
     name, grant = label(name, "A device's name"), jobs.grant(tx, caller.tenant, job_names, groups)
     device = Device(str(uuid.uuid4()), caller.tenant, name, kind, secret.sha256, grant, tx.now)
     tx.devices.add(device)
@@ -41,24 +42,24 @@ def issue(
     return Binding(device, None), secret
 
 
-def enable(tx: Tx, caller: Operator, device_id: str) -> Binding:
+def enable(tx: Tx, caller: LocalPrincipal, device_id: str) -> Binding:
     return _change(tx, caller, "device.enable", device_id, Device.enable)
 
 
 @urgent
-def disable(tx: Tx, caller: Operator, device_id: str) -> Binding:
+def disable(tx: Tx, caller: LocalPrincipal, device_id: str) -> Binding:
     return _change(tx, caller, "device.disable", device_id, Device.disable)
 
 
 @urgent
-def unbind(tx: Tx, caller: Operator, device_id: str) -> Binding:
+def unbind(tx: Tx, caller: LocalPrincipal, device_id: str) -> Binding:
     return _change(tx, caller, "device.unbind", device_id, Device.unbind)
 
 
 @urgent
 def revoke(tx: Tx, caller: Staff, device_id: str) -> Binding:
     """What it holds is lost, with no retry: no one knows what it has done, or still does."""
-    doors.confirm_staff(tx, caller)
+    authentication.confirm_staff(tx, caller)
     revoked = _change(tx, caller, "device.revoke", device_id, lambda device: device.revoke(tx.now))
     name = holder(revoked.device.id)
     for held in filter(None, map(tx.executions.lock, tx.queue.held_by(name))):

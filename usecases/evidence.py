@@ -17,8 +17,9 @@ from oncegate.domain.executions import UUID, Execution
 from oncegate.domain.jobs import DEVICE_LANE
 from oncegate.domain.principals import DevicePrincipal, Staff
 from oncegate.ports.blobs import Blobs, Draft
-from oncegate.ports.store import Store, Tx
-from oncegate.usecases import doors, executions
+from oncegate.ports.store import Store
+from oncegate.ports.transaction import Tx
+from oncegate.usecases import authentication, executions
 
 TOO_LARGE = f"The file is larger than {MAX_SIZE // 2**20} MiB."
 
@@ -45,7 +46,7 @@ def attach(
 ) -> Attached:
     sha256 = draft.sha256
     try:
-        with blobs.hold(sha256):
+        with blobs.lock(sha256):
             draft.keep()
             return store.write(_record, caller, execution_id, sha256, draft.size, file_name(name))
     except Unavailable:
@@ -56,7 +57,7 @@ def attach(
 
 
 def get(tx: Tx, caller: Staff, evidence_id: str) -> Evidence:
-    doors.confirm_staff(tx, caller)
+    authentication.confirm_staff(tx, caller)
     evidence_id = evidence_id.lower()
     evidence = tx.evidence.get(evidence_id) if UUID.fullmatch(evidence_id) else None
     if evidence is None or evidence.tenant != caller.tenant:
@@ -75,7 +76,7 @@ def sweep(store: Store, blobs: Blobs, released: Iterable[str] = ()) -> None:
 
 
 def _settle(store: Store, blobs: Blobs, sha256: str) -> None:
-    with blobs.hold(sha256):
+    with blobs.lock(sha256):
         if not store.read(lambda tx: tx.evidence.uses(sha256)):
             blobs.remove(sha256)
 
@@ -83,7 +84,7 @@ def _settle(store: Store, blobs: Blobs, sha256: str) -> None:
 def _record(
     tx: Tx, caller: DevicePrincipal, execution_id: str, sha256: str, size: int, name: str
 ) -> Attached:
-    caller = doors.lock_device(tx, caller)
+    caller = authentication.lock_device(tx, caller)
     # Locked, so that retention either sees this evidence or has already removed the execution.
     execution = _permitted(tx, caller, executions.find(tx.executions.lock, caller, execution_id))
     own = [each for each in tx.evidence.of(execution.id) if each.device_id == caller.device_id]

@@ -10,14 +10,15 @@ from oncegate.domain.access import Scope
 from oncegate.domain.deliveries import Delivery
 from oncegate.domain.errors import ExecutionAccessDenied, ExecutionNotFound
 from oncegate.domain.evidence import Evidence
-from oncegate.domain.executions import UUID, Execution, Progress, Status
+from oncegate.domain.executions import UUID, Execution, ExecutionSummary, Status
 from oncegate.domain.paging import Page, Paging
 from oncegate.domain.principals import DevicePrincipal, Principal, ServicePrincipal, Staff
-from oncegate.ports.repositories import ExecutionFilter
-from oncegate.ports.store import Tx, urgent
-from oncegate.usecases import doors, jobs, lifecycle
+from oncegate.ports.repositories.executions import ExecutionFilter
+from oncegate.ports.store import urgent
+from oncegate.ports.transaction import Tx
+from oncegate.usecases import authentication, jobs, lifecycle
 
-E = TypeVar("E", bound=Progress)
+E = TypeVar("E", bound=ExecutionSummary)
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,7 +35,7 @@ class Detail:
 class Report:
     """What a service is told. There is output only where the job shares it."""
 
-    execution: Progress
+    execution: ExecutionSummary
     output: str | None = None
 
 
@@ -46,13 +47,15 @@ def find(fetch: Callable[[str], E | None], caller: Principal, execution_id: str)
     return execution
 
 
-def require_granted(caller: ServicePrincipal | DevicePrincipal, execution: Progress) -> None:
+def require_granted(
+    caller: ServicePrincipal | DevicePrincipal, execution: ExecutionSummary
+) -> None:
     if not caller.grant.covers(execution.job_name, execution.job_group):
         raise ExecutionAccessDenied
 
 
 def report(tx: Tx, caller: ServicePrincipal, execution_id: str) -> Report:
-    execution = find(tx.executions.progress, caller, execution_id)
+    execution = find(tx.executions.summary, caller, execution_id)
     require_granted(caller, execution)
     if execution.shares_output:
         # It must have been shared then, and still be.
@@ -65,7 +68,7 @@ def report(tx: Tx, caller: ServicePrincipal, execution_id: str) -> Report:
 
 def report_again(tx: Tx, caller: ServicePrincipal, scope: Scope, execution_id: str) -> Report:
     """`report`, for a request that was held: its token may have been revoked or narrowed."""
-    caller = doors.confirm_service(tx, caller)
+    caller = authentication.confirm_service(tx, caller)
     caller.require(scope)
     return report(tx, caller, execution_id)
 
@@ -75,7 +78,7 @@ def require_own(tx: Tx, caller: ServicePrincipal, execution_id: str) -> None:
 
 
 def get(tx: Tx, caller: Staff, execution_id: str) -> Execution:
-    doors.confirm_staff(tx, caller)
+    authentication.confirm_staff(tx, caller)
     return find(tx.executions.get, caller, execution_id)
 
 
@@ -104,12 +107,12 @@ def page(
 
 @urgent
 def cancel(tx: Tx, caller: Staff, execution_id: str) -> Execution:
-    doors.confirm_staff(tx, caller)
+    authentication.confirm_staff(tx, caller)
     return _cancel(tx, caller, _lock_to_cancel(tx, caller, execution_id))
 
 
-def cancel_own(tx: Tx, caller: ServicePrincipal, execution_id: str) -> Progress:
-    caller = doors.confirm_service(tx, caller)
+def cancel_own(tx: Tx, caller: ServicePrincipal, execution_id: str) -> ExecutionSummary:
+    caller = authentication.confirm_service(tx, caller)
     caller.require(Scope.JOBS_TRIGGER)
     execution = _lock_to_cancel(tx, caller, execution_id)
     require_granted(caller, execution)
@@ -125,7 +128,7 @@ def _require_own(caller: ServicePrincipal, execution: Execution) -> None:
 def _lock_to_cancel(tx: Tx, caller: Principal, execution_id: str) -> Execution:
     """Whoever lets a queued execution go has locked its job first, so this must do the same."""
     if (seen := find(tx.executions.get, caller, execution_id)).queued:
-        tx.jobs.hold(seen.job_id)
+        tx.jobs.lock_only(seen.job_id)
     return find(tx.executions.lock, caller, execution_id)
 
 

@@ -9,14 +9,15 @@ from typing import Literal
 from oncegate.domain import audit
 from oncegate.domain.access import Grant
 from oncegate.domain.errors import Conflict, Damaged, Invalid, JobNotFound
-from oncegate.domain.executions import Progress
-from oncegate.domain.jobs import Definition, Job, Rules, reference
+from oncegate.domain.executions import ExecutionSummary
+from oncegate.domain.jobs import Definition, Job, reference
 from oncegate.domain.paging import EVERYTHING, Page, Paging
-from oncegate.domain.principals import Operator, ServicePrincipal, Staff
+from oncegate.domain.principals import LocalPrincipal, ServicePrincipal, Staff
+from oncegate.domain.rules import Rules
 from oncegate.domain.text import MAX_LABEL, suggestion
 from oncegate.ports.calendar import Calendar
-from oncegate.ports.store import Tx
-from oncegate.usecases import doors
+from oncegate.ports.transaction import Tx
+from oncegate.usecases import authentication
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,16 +28,16 @@ class Change:
 
 
 @dataclass(frozen=True, slots=True)
-class Standing:
+class JobSummary:
     """A job with its latest executions, newest first."""
 
     job: Job
-    latest: Sequence[Progress]
+    latest: Sequence[ExecutionSummary]
 
 
 def plan(
     tx: Tx,
-    caller: Operator,
+    caller: LocalPrincipal,
     calendar: Calendar,
     source: str,
     definitions: Sequence[Definition],
@@ -56,7 +57,7 @@ def plan(
 
 def apply(
     tx: Tx,
-    caller: Operator,
+    caller: LocalPrincipal,
     calendar: Calendar,
     source: str,
     definitions: Sequence[Definition],
@@ -83,15 +84,15 @@ def apply(
 
 def set_enabled(
     tx: Tx, caller: Staff, calendar: Calendar, name: str | int, enabled: bool
-) -> Standing:
-    doors.confirm_staff(tx, caller)
+) -> JobSummary:
+    authentication.confirm_staff(tx, caller)
     job = tx.jobs.lock(find(tx, caller.tenant, name).id)
     if job.enabled != enabled:
         job = _rescheduled(replace(job, enabled=enabled), calendar, tx.now)
         tx.jobs.save(job)
         action = "job.enable" if enabled else "job.disable"
         _record(tx, caller, action, job, {"enabled": not enabled}, {"enabled": enabled})
-    return _standing(tx, job, 1)
+    return _summary(tx, job, 1)
 
 
 def find(tx: Tx, tenant: str, name: str | int, *, pruned_too: bool = False) -> Job:
@@ -116,23 +117,23 @@ def grant(tx: Tx, tenant: str, names: Collection[str], groups: Collection[str]) 
         raise Invalid(error.detail) from None
 
 
-def show(tx: Tx, caller: Staff, name: str | int, latest: int = 1) -> tuple[Standing, Definition]:
+def show(tx: Tx, caller: Staff, name: str | int, latest: int = 1) -> tuple[JobSummary, Definition]:
     job = find(tx, caller.tenant, name)
-    return _standing(tx, job, latest), tx.jobs.definition(job.revision)
+    return _summary(tx, job, latest), tx.jobs.definition(job.revision)
 
 
-def show_granted(tx: Tx, caller: ServicePrincipal, name: str | int) -> Standing:
+def show_granted(tx: Tx, caller: ServicePrincipal, name: str | int) -> JobSummary:
     job = lookup(tx, caller.tenant, name)
-    return _standing(tx, caller.grant.require(None if job is None or job.pruned else job), 1)
+    return _summary(tx, caller.grant.require(None if job is None or job.pruned else job), 1)
 
 
-def page(tx: Tx, caller: Staff | ServicePrincipal, paging: Paging) -> Page[Standing]:
+def page(tx: Tx, caller: Staff | ServicePrincipal, paging: Paging) -> Page[JobSummary]:
     within = caller.grant if isinstance(caller, ServicePrincipal) else None
-    return tx.jobs.page(caller.tenant, within, paging).map(lambda job: _standing(tx, job, 1))
+    return tx.jobs.page(caller.tenant, within, paging).map(lambda job: _summary(tx, job, 1))
 
 
-def search(tx: Tx, caller: Staff, text: str, paging: Paging, latest: int) -> Page[Standing]:
-    return tx.jobs.search(caller.tenant, text, paging).map(lambda job: _standing(tx, job, latest))
+def search(tx: Tx, caller: Staff, text: str, paging: Paging, latest: int) -> Page[JobSummary]:
+    return tx.jobs.search(caller.tenant, text, paging).map(lambda job: _summary(tx, job, latest))
 
 
 def first(tx: Tx, caller: Staff, limit: int, within: Grant | None = None) -> Page[Job]:
@@ -180,7 +181,7 @@ def _change(tx: Tx, tenant: str, calendar: Calendar, source: str, new: Definitio
 
 def _define(
     tx: Tx,
-    caller: Operator,
+    caller: LocalPrincipal,
     calendar: Calendar,
     source: str,
     old: Job | None,
@@ -210,8 +211,8 @@ def _rescheduled(job: Job, calendar: Calendar, now: datetime) -> Job:
     return replace(job, next_fire_at=next_slot(job.rules, calendar, after) if fires else None)
 
 
-def _standing(tx: Tx, job: Job, latest: int) -> Standing:
-    return Standing(job, tx.executions.latest(job.id, latest))
+def _summary(tx: Tx, job: Job, latest: int) -> JobSummary:
+    return JobSummary(job, tx.executions.latest(job.id, latest))
 
 
 def _record(

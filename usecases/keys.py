@@ -2,20 +2,21 @@
 
 from oncegate.domain import audit
 from oncegate.domain.errors import Misconfigured
-from oncegate.domain.principals import Operator
+from oncegate.domain.principals import LocalPrincipal
 from oncegate.ports.keyring import Keyring
-from oncegate.ports.store import Store, Tx
+from oncegate.ports.store import Store
+from oncegate.ports.transaction import Tx
 
 BATCH = 200
 
 
-def check(store: Store, keyring: Keyring, caller: Operator) -> None:
+def check(store: Store, keyring: Keyring, caller: LocalPrincipal) -> None:
     """Stop at start-up on a wrong pepper, which would otherwise look like wrong tokens."""
-    if store.read(_has_news, keyring):
+    if store.read(_has_new_pepper, keyring):
         store.write(_adopt, keyring, caller)
 
 
-def rotate(store: Store, keyring: Keyring, caller: Operator) -> None:
+def rotate(store: Store, keyring: Keyring, caller: LocalPrincipal) -> None:
     """Move all that is encrypted to the keyring's newest pepper. Tokens move as they rotate."""
     check(store, keyring, caller)
     while store.write(lambda tx: tx.jobs.reseal(BATCH)):
@@ -28,7 +29,7 @@ def needed(tx: Tx) -> frozenset[str]:
     return frozenset(each for each in known if each == known[-1] or tx.peppers.in_use(each))
 
 
-def _has_news(tx: Tx, keyring: Keyring) -> bool:
+def _has_new_pepper(tx: Tx, keyring: Keyring) -> bool:
     known = tx.peppers.known()
     for pepper_id in known:
         if not keyring.holds(pepper_id) and pepper_id in needed(tx):
@@ -39,8 +40,8 @@ def _has_news(tx: Tx, keyring: Keyring) -> bool:
     return keyring.newest() not in known
 
 
-def _adopt(tx: Tx, keyring: Keyring, caller: Operator) -> None:
-    if _has_news(tx, keyring):
+def _adopt(tx: Tx, keyring: Keyring, caller: LocalPrincipal) -> None:
+    if _has_new_pepper(tx, keyring):
         if tx.peppers.known():
             tx.audit.add(audit.event(caller, tx.now, "keys.rotate", keyring.newest()))
         tx.peppers.add(keyring.newest())

@@ -5,14 +5,14 @@ from collections.abc import Mapping
 from dataclasses import replace
 from datetime import datetime
 
-from oncegate.domain import deliveries, executions, output
-from oncegate.domain.errors import Damaged
-from oncegate.domain.executions import ENDINGS, Execution, TriggerType
+from oncegate.domain import executions, output
+from oncegate.domain.executions import Execution, TriggerType
 from oncegate.domain.idempotency import Receipt
-from oncegate.domain.jobs import Job, Overlap
+from oncegate.domain.jobs import Job
 from oncegate.domain.params import resolve
-from oncegate.domain.targets import origin
-from oncegate.ports.store import Tx
+from oncegate.domain.rules import Overlap
+from oncegate.ports.transaction import Tx
+from oncegate.usecases import deliveries
 
 
 def accept(
@@ -32,7 +32,7 @@ def accept(
 def enter(tx: Tx, job: Job, execution: Execution, receipt: Receipt | None = None) -> Execution:
     """Store a new execution, as the job's overlap policy has it."""
     if job.rules.overlap is not Overlap.ALLOW and not execution.status.final:
-        tx.jobs.hold(job.id)
+        tx.jobs.lock_only(job.id)
         if tx.queue.busy(job.id):
             execution = (
                 execution.queue()
@@ -41,7 +41,7 @@ def enter(tx: Tx, job: Job, execution: Execution, receipt: Receipt | None = None
             )
     tx.executions.add(execution, receipt)
     if execution.status.final:
-        _notify(tx, execution)
+        deliveries.announce(tx, execution)
         tx.totals.add(execution)
     return execution
 
@@ -51,9 +51,9 @@ def advance(tx: Tx, execution: Execution) -> None:
     tx.executions.save(execution)
     if not execution.status.final:
         return
-    _notify(tx, execution)
+    deliveries.announce(tx, execution)
     # Whatever the policy was when this one was accepted, a later one may be queuing right now.
-    tx.jobs.hold(execution.job_id)
+    tx.jobs.lock_only(execution.job_id)
     tx.totals.add(execution)
     queued = tx.queue.first_queued(execution.job_id)
     if queued is not None and not tx.queue.busy(execution.job_id):
@@ -62,7 +62,7 @@ def advance(tx: Tx, execution: Execution) -> None:
             tx.executions.save(following.release(tx.now))
 
 
-def keep_output(tx: Tx, execution: Execution, printed: output.Printed) -> Execution:
+def keep_output(tx: Tx, execution: Execution, printed: output.NewOutput) -> Execution:
     """Store new output. The caller saves the execution that is returned."""
     if not printed.size:
         return execution
@@ -71,22 +71,3 @@ def keep_output(tx: Tx, execution: Execution, printed: output.Printed) -> Execut
     if dropped := output.cut(total):
         tx.output.drop(execution.id, dropped)
     return replace(execution, output_size=total)
-
-
-def _notify(tx: Tx, execution: Execution) -> None:
-    try:
-        webhooks = tx.jobs.definition(execution.revision).notify
-    except Damaged:
-        return  # no one can be told, but it must still be able to end
-    for place, webhook in enumerate(webhooks):
-        if ENDINGS[execution.status] in webhook.on:
-            delivery = deliveries.Delivery(
-                id=f"msg_{secrets.token_hex(16)}",
-                execution_id=execution.id,
-                revision=execution.revision,
-                webhook=place,
-                origin=origin(webhook.url),
-                payload=deliveries.payload(execution),
-                due_at=tx.now,
-            )
-            tx.deliveries.add(delivery)

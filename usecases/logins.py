@@ -20,7 +20,8 @@ from oncegate.domain.text import is_label, label
 from oncegate.domain.users import Role, User, name_key, password_fault
 from oncegate.ports.limiter import Limiter, Quota
 from oncegate.ports.passwords import Passwords
-from oncegate.ports.store import Store, Tx, urgent
+from oncegate.ports.store import Store, urgent
+from oncegate.ports.transaction import Tx
 from oncegate.usecases import devices, users
 
 ATTEMPTS, WINDOW = 10, 300
@@ -29,7 +30,7 @@ _STAND_IN = Secret("stands in for what bcrypt cannot take")
 
 
 @dataclass(frozen=True, slots=True)
-class Attempt:
+class LoginAttempt:
     """A guess that the throttle has counted and let through. No password is checked without one."""
 
     name: str | None
@@ -44,7 +45,7 @@ class Attempt:
 
 
 @dataclass(frozen=True, slots=True)
-class Handset:
+class DeviceLogin:
     """What a paired device says of itself."""
 
     device_id: str
@@ -67,7 +68,7 @@ class Login:
     expires_at: datetime
 
 
-async def attempt(throttle: Limiter, role: Role, name: str, origin: Origin) -> Attempt:
+async def attempt(throttle: Limiter, role: Role, name: str, origin: Origin) -> LoginAttempt:
     """Count a login for its address, and for its address and name.
 
     The second count outlasts another user's success, so no one clears it with their own account.
@@ -80,7 +81,7 @@ async def attempt(throttle: Limiter, role: Role, name: str, origin: Origin) -> A
     return await _count(throttle, possible, origin, source, f"{source}:{who}")
 
 
-async def attempt_change(throttle: Limiter, caller: AdminPrincipal) -> Attempt:
+async def attempt_change(throttle: Limiter, caller: AdminPrincipal) -> LoginAttempt:
     """Count a password change for its user: a stolen session may guess from any address."""
     return await _count(throttle, caller.username, caller.origin, f"password:{caller.username}")
 
@@ -88,7 +89,7 @@ async def attempt_change(throttle: Limiter, caller: AdminPrincipal) -> Attempt:
 def admin(
     store: Store,
     passwords: Passwords,
-    attempt: Attempt,
+    attempt: LoginAttempt,
     password: Secret,
     replaced: Secret | None = None,
 ) -> Login:
@@ -100,12 +101,16 @@ def admin(
 
 
 def buyer(
-    store: Store, passwords: Passwords, attempt: Attempt, password: Secret, handset: Handset
+    store: Store,
+    passwords: Passwords,
+    attempt: LoginAttempt,
+    password: Secret,
+    device_login: DeviceLogin,
 ) -> Login:
     """Sign in a buyer and a paired device together. The first to do so binds the device."""
-    user, generation = store.read(_pair, attempt, handset) or (None, 0)
+    user, generation = store.read(_pair, attempt, device_login) or (None, 0)
     user = _proven(passwords, user, password)
-    login = store.write(_grant_access, user, generation, handset, attempt.origin)
+    login = store.write(_grant_access, user, generation, device_login, attempt.origin)
     attempt.succeed()
     return login
 
@@ -113,7 +118,7 @@ def buyer(
 def change_password(
     store: Store,
     passwords: Passwords,
-    attempt: Attempt,
+    attempt: LoginAttempt,
     caller: AdminPrincipal,
     current: Secret,
     new: Secret,
@@ -134,11 +139,11 @@ def logout(tx: Tx, caller: AdminPrincipal) -> None:
         tx.audit.add(audit.event(caller, tx.now, "user.logout", caller.username))
 
 
-async def _count(throttle: Limiter, name: str | None, origin: Origin, *keys: str) -> Attempt:
+async def _count(throttle: Limiter, name: str | None, origin: Origin, *keys: str) -> LoginAttempt:
     quotas = [Quota(key, ATTEMPTS, WINDOW) for key in keys]
     for quota in quotas:
         await throttle.hit_async(quota)
-    return Attempt(name, origin, throttle, quotas)
+    return LoginAttempt(name, origin, throttle, quotas)
 
 
 def _source(origin: Origin) -> object:
@@ -149,19 +154,21 @@ def _source(origin: Origin) -> object:
     )
 
 
-def _candidate(tx: Tx, attempt: Attempt, role: Role) -> User | None:
+def _candidate(tx: Tx, attempt: LoginAttempt, role: Role) -> User | None:
     user = tx.users.named(attempt.name) if attempt.name else None
     return user if user and user.acts_as(role, user.generation) else None
 
 
-def _pair(tx: Tx, attempt: Attempt, handset: Handset) -> tuple[User, int] | None:
+def _pair(tx: Tx, attempt: LoginAttempt, device_login: DeviceLogin) -> tuple[User, int] | None:
     """The buyer and the device's generation, if the two may go together.
 
     It is settled before bcrypt, so that not even timing confirms a password without the device.
     """
     user = _candidate(tx, attempt, Role.BUYER)
-    device = tx.devices.get(handset.device_id) if UUID.fullmatch(handset.device_id) else None
-    if device is None or not device.opens_with(DeviceKind.PAIRED, handset.secret.sha256):
+    device = (
+        tx.devices.get(device_login.device_id) if UUID.fullmatch(device_login.device_id) else None
+    )
+    if device is None or not device.opens_with(DeviceKind.PAIRED, device_login.secret.sha256):
         return None
     if user is None or user.tenant != device.tenant or device.user_id not in (None, user.id):
         return None
@@ -196,15 +203,19 @@ def _open_session(tx: Tx, seen: User, origin: Origin, replaced: Secret | None) -
     return login
 
 
-def _grant_access(tx: Tx, seen: User, generation: int, handset: Handset, origin: Origin) -> Login:
-    old, user = tx.devices.lock(handset.device_id), _confirm(tx, seen)
+def _grant_access(
+    tx: Tx, seen: User, generation: int, device_login: DeviceLogin, origin: Origin
+) -> Login:
+    old, user = tx.devices.lock(device_login.device_id), _confirm(tx, seen)
     if old is None or old.generation != generation or not old.usable:
         raise InvalidCredentials
     device = replace(
         old.bind(user.id),
         last_seen_at=tx.now,
-        app_version=handset.app_version.strip(),
-        android_version=handset.android_version.strip() if handset.android_version else None,
+        app_version=device_login.app_version.strip(),
+        android_version=device_login.android_version.strip()
+        if device_login.android_version
+        else None,
     )
     tx.devices.save(device)
     login = _new_login(user, tx.now + ACCESS_LIFETIME)

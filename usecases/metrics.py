@@ -6,7 +6,7 @@ from datetime import datetime
 
 from oncegate.domain.principals import ServicePrincipal
 from oncegate.domain.totals import Ended, Pending
-from oncegate.ports.store import Tx
+from oncegate.ports.transaction import Tx
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,16 +6,20 @@ from datetime import datetime
 
 from oncegate.domain import audit
 from oncegate.domain.instants import stamp
-from oncegate.domain.principals import Operator
+from oncegate.domain.principals import LocalPrincipal
 from oncegate.ports.calendar import Calendar
-from oncegate.ports.store import Tx
+from oncegate.ports.transaction import Tx
 from oncegate.usecases import jobs, schedules
 
 UNKNOWN = "It had not ended in the backup that was restored, and may have run since."
 
 
 def resume(
-    tx: Tx, caller: Operator, calendar: Calendar, unfinished: Sequence[str], taken_at: datetime
+    tx: Tx,
+    caller: LocalPrincipal,
+    calendar: Calendar,
+    unfinished: Sequence[str],
+    taken_at: datetime,
 ) -> None:
     """Give up whatever may have run since the backup, so that nothing starts twice."""
     for execution in filter(None, map(tx.executions.lock, unfinished)):

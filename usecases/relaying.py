@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from oncegate.domain.policy import Policy
 from oncegate.ports.dispatcher import Dispatcher
-from oncegate.ports.store import Store, Tx
+from oncegate.ports.store import Store
+from oncegate.ports.transaction import Tx
 
 WINDOW = 100
 """The most messages that wait in a lane's queue. The rest of a backlog waits in the database."""

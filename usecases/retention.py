@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from oncegate.domain.policy import Policy
 from oncegate.ports.blobs import Blobs
-from oncegate.ports.store import Store, Tx
+from oncegate.ports.store import Store
+from oncegate.ports.transaction import Tx
 from oncegate.usecases import evidence
 
 BATCH = 200

@@ -10,7 +10,8 @@ from oncegate.domain.instants import seconds_until
 from oncegate.domain.jobs import Firing, firing
 from oncegate.domain.principals import SCHEDULER
 from oncegate.ports.calendar import Calendar
-from oncegate.ports.store import Tx, urgent
+from oncegate.ports.store import urgent
+from oncegate.ports.transaction import Tx
 from oncegate.usecases import jobs, lifecycle
 
 BATCH = 100

@@ -12,7 +12,7 @@ from oncegate.domain.errors import Conflict, NotFound
 from oncegate.domain.instants import stamp
 from oncegate.domain.paging import Page, Paging
 from oncegate.domain.policy import Policy
-from oncegate.domain.principals import Operator, Staff
+from oncegate.domain.principals import LocalPrincipal, Staff
 from oncegate.domain.secret import Secret
 from oncegate.domain.text import choice, label
 from oncegate.domain.tokens import (
@@ -23,15 +23,16 @@ from oncegate.domain.tokens import (
     Terms,
     Token,
     TokenStatus,
-    spell,
+    format_token,
 )
 from oncegate.ports.keyring import Keyring
-from oncegate.ports.store import Tx, urgent
-from oncegate.usecases import doors, jobs
+from oncegate.ports.store import urgent
+from oncegate.ports.transaction import Tx
+from oncegate.usecases import authentication, jobs
 
 
 @dataclass(frozen=True, slots=True)
-class Wishes:
+class TokenSpec:
     """Terms as asked for. What is None stays as it is, or at its default."""
 
     scopes: Collection[str] | None = None
@@ -48,12 +49,12 @@ def create(
     keyring: Keyring,
     policy: Policy,
     account: str,
-    wishes: Wishes,
+    spec: TokenSpec,
     key: bytes | None = None,
 ) -> IssuedToken:
     """One *key*, a digest, makes one token: it gives the key id, so a repeat finds that taken."""
-    doors.confirm_staff(tx, caller, Permission.TOKENS_CREATE)
-    terms = _terms(tx, caller.tenant, policy, wishes, None)
+    authentication.confirm_staff(tx, caller, Permission.TOKENS_CREATE)
+    terms = _terms(tx, caller.tenant, policy, spec, None)
     if key is not None:  # no caller's key can collide with another's
         key = hashlib.sha256(key + caller.actor.encode()).digest()
     issued = _mint(keyring, caller.tenant, label(account, "A token's name"), terms, tx.now, key=key)
@@ -65,10 +66,10 @@ def create(
 
 
 @urgent
-def update(tx: Tx, caller: Operator, policy: Policy, key_id: str, wishes: Wishes) -> Token:
+def update(tx: Tx, caller: LocalPrincipal, policy: Policy, key_id: str, spec: TokenSpec) -> Token:
     old = _lock(tx, caller, key_id)
-    terms = _terms(tx, caller.tenant, policy, wishes, old.terms)
-    new = old.amend(terms, tx.now + wishes.lifetime if wishes.lifetime else old.expires_at, tx.now)
+    terms = _terms(tx, caller.tenant, policy, spec, old.terms)
+    new = old.amend(terms, tx.now + spec.lifetime if spec.lifetime else old.expires_at, tx.now)
     _save(tx, caller, "token.update", old, new)
     return new
 
@@ -82,7 +83,7 @@ def rotate(
     overlap: timedelta | None,
     lifetime: timedelta | None,
 ) -> IssuedToken:
-    doors.confirm_staff(tx, caller, Permission.TOKENS_ROTATE)
+    authentication.confirm_staff(tx, caller, Permission.TOKENS_ROTATE)
     old = _lock(tx, caller, key_id)
     terms = replace(old.terms, lifetime=lifetime or old.terms.lifetime)
     issued = _mint(keyring, old.tenant, old.account, terms, tx.now, predecessor=old.key_id)
@@ -97,7 +98,7 @@ def rotate(
 
 @urgent
 def revoke(tx: Tx, caller: Staff, key_id: str) -> Token:
-    doors.confirm_staff(tx, caller, Permission.TOKENS_REVOKE)
+    authentication.confirm_staff(tx, caller, Permission.TOKENS_REVOKE)
     old = _lock(tx, caller, key_id)
     new = old.revoke(tx.now)
     _save(tx, caller, "token.revoke", old, new)
@@ -106,15 +107,15 @@ def revoke(tx: Tx, caller: Staff, key_id: str) -> Token:
 
 
 @urgent
-def revoke_leaked(tx: Tx, caller: Operator, keyring: Keyring, secret: Secret) -> Token:
-    token = doors.find_token(tx, keyring, secret)
+def revoke_leaked(tx: Tx, caller: LocalPrincipal, keyring: Keyring, secret: Secret) -> Token:
+    token = authentication.find_token(tx, keyring, secret)
     if token is None:
         raise NotFound("There is no such token.")
     return revoke(tx, caller, token.key_id)
 
 
 @urgent
-def revoke_account(tx: Tx, caller: Operator, account: str) -> Sequence[Token]:
+def revoke_account(tx: Tx, caller: LocalPrincipal, account: str) -> Sequence[Token]:
     account, revoked = label(account, "A token's name"), []
     # Until none is left, because a rotation may commit a successor meanwhile.
     while key_ids := tx.tokens.unrevoked(caller.tenant, account):
@@ -127,28 +128,28 @@ def revoke_account(tx: Tx, caller: Operator, account: str) -> Sequence[Token]:
 def page(
     tx: Tx, caller: Staff, name: str | None, status: TokenStatus | None, paging: Paging
 ) -> Page[Token]:
-    doors.confirm_staff(tx, caller, Permission.TOKENS_READ)
+    authentication.confirm_staff(tx, caller, Permission.TOKENS_READ)
     return tx.tokens.page(caller.tenant, name, status, paging)
 
 
-def _terms(tx: Tx, tenant: str, policy: Policy, wishes: Wishes, old: Terms | None) -> Terms:
+def _terms(tx: Tx, tenant: str, policy: Policy, spec: TokenSpec, old: Terms | None) -> Terms:
     scopes, grant, networks, limits, lifetime = (
         (old.scopes, old.grant, old.networks, old.limits, old.lifetime)
         if old
         else (frozenset[str](), Grant(), (), Limits(), DEFAULT_LIFETIME)
     )
-    if wishes.scopes is not None:
-        scopes = frozenset(choice(scope, policy.scopes, "scope") for scope in wishes.scopes)
+    if spec.scopes is not None:
+        scopes = frozenset(choice(scope, policy.scopes, "scope") for scope in spec.scopes)
     # Jobs and groups are one grant: to name only jobs must not leave a wide group standing.
-    if wishes.jobs is not None or wishes.groups is not None:
-        grant = jobs.grant(tx, tenant, wishes.jobs or (), wishes.groups or ())
-    if wishes.networks is not None:
-        networks = tuple(map(network, wishes.networks))
-    asked = wishes.limits
+    if spec.jobs is not None or spec.groups is not None:
+        grant = jobs.grant(tx, tenant, spec.jobs or (), spec.groups or ())
+    if spec.networks is not None:
+        networks = tuple(map(network, spec.networks))
+    asked = spec.limits
     limits = Limits(
         asked.read or limits.read, asked.trigger or limits.trigger, asked.host or limits.host
     )
-    return Terms(scopes, grant, networks, limits, wishes.lifetime or lifetime)
+    return Terms(scopes, grant, networks, limits, spec.lifetime or lifetime)
 
 
 def _mint(
@@ -160,7 +161,7 @@ def _mint(
     predecessor: str | None = None,
     key: bytes | None = None,
 ) -> IssuedToken:
-    key_id, secret = spell((key or secrets.token_bytes(16))[:16] + secrets.token_bytes(32))
+    key_id, secret = format_token((key or secrets.token_bytes(16))[:16] + secrets.token_bytes(32))
     pepper_id = keyring.newest()
     digest, expires_at = keyring.digest(pepper_id, secret), now + terms.lifetime
     token = Token(

@@ -5,49 +5,52 @@ from dataclasses import dataclass
 from oncegate.domain import audit
 from oncegate.domain.access import Scope
 from oncegate.domain.errors import InvalidKey, JobNotFound, JobNotTriggerable
-from oncegate.domain.executions import Progress, TriggerType
-from oncegate.domain.idempotency import Order, Receipt, optional_key
-from oncegate.domain.jobs import Job, Overlap
+from oncegate.domain.executions import ExecutionSummary, TriggerType
+from oncegate.domain.idempotency import Receipt, TriggerRequest, optional_key
+from oncegate.domain.jobs import Job
 from oncegate.domain.params import from_texts
 from oncegate.domain.policy import Policy
 from oncegate.domain.principals import Principal, ServicePrincipal, Staff, key_owner
-from oncegate.ports.store import Tx
-from oncegate.usecases import doors, executions, jobs, lifecycle
+from oncegate.domain.rules import Overlap
+from oncegate.ports.transaction import Tx
+from oncegate.usecases import authentication, executions, jobs, lifecycle
 
 
 @dataclass(frozen=True, slots=True)
 class Triggered:
-    execution: Progress
+    execution: ExecutionSummary
     replayed: bool
 
 
-def trigger(tx: Tx, caller: ServicePrincipal, policy: Policy, order: Order) -> Triggered:
-    job = granted_job(tx, caller, order.job)
-    if order.key is None:
+def trigger(tx: Tx, caller: ServicePrincipal, policy: Policy, request: TriggerRequest) -> Triggered:
+    job = granted_job(tx, caller, request.job)
+    if request.key is None:
         raise InvalidKey
     facts = {"job": job.name, "keyId": caller.key_id}
-    triggered = _once(tx, caller, policy, job, order, TriggerType.OPEN_API, facts)
+    triggered = _once(tx, caller, policy, job, request, TriggerType.OPEN_API, facts)
     if job.rules.overlap is not Overlap.ALLOW:
-        doors.confirm_service(tx, caller)  # it may have waited for the job's lock
+        authentication.confirm_service(tx, caller)  # it may have waited for the job's lock
     return triggered
 
 
 def granted_job(tx: Tx, caller: ServicePrincipal, job: str | int) -> Job:
-    caller = doors.confirm_service(tx, caller)
+    caller = authentication.confirm_service(tx, caller)
     caller.require(Scope.JOBS_TRIGGER)
     return caller.grant.require(jobs.lookup(tx, caller.tenant, job))
 
 
-def run(tx: Tx, caller: Staff, policy: Policy, order: Order) -> Triggered:
-    doors.confirm_staff(tx, caller)
-    job = jobs.find(tx, caller.tenant, order.job, pruned_too=True)
-    return _once(tx, caller, policy, job, order, TriggerType.MANUAL, {"job": job.name})
+def run(tx: Tx, caller: Staff, policy: Policy, request: TriggerRequest) -> Triggered:
+    authentication.confirm_staff(tx, caller)
+    job = jobs.find(tx, caller.tenant, request.job, pruned_too=True)
+    return _once(tx, caller, policy, job, request, TriggerType.MANUAL, {"job": job.name})
 
 
 def rerun(tx: Tx, caller: Staff, policy: Policy, execution_id: str, key: str | None) -> Triggered:
     """A new execution of the job as it is now, with the parameters of an earlier one."""
     earlier = executions.get(tx, caller, execution_id)
-    return run(tx, caller, policy, Order.of(earlier.job_id, earlier.params, optional_key(key)))
+    return run(
+        tx, caller, policy, TriggerRequest.of(earlier.job_id, earlier.params, optional_key(key))
+    )
 
 
 def _once(
@@ -55,7 +58,7 @@ def _once(
     caller: Principal,
     policy: Policy,
     job: Job,
-    order: Order,
+    request: TriggerRequest,
     trigger_type: TriggerType,
     facts: audit.Facts,
 ) -> Triggered:
@@ -64,21 +67,21 @@ def _once(
     Two racing callers may both find no receipt. Its unique key then stops one, which runs again.
     """
     receipt = None
-    if order.key is not None:
+    if request.key is not None:
         owner = key_owner(caller)
-        if found := tx.executions.receipt(job.id, owner, order.key):
-            earlier, progress = found
-            if earlier.stands(progress, tx.now):
-                earlier.require_same(order)
-                return Triggered(progress, replayed=True)
-            tx.executions.drop_receipt(progress.id)
+        if found := tx.executions.receipt(job.id, owner, request.key):
+            earlier, summary = found
+            if earlier.stands(summary, tx.now):
+                earlier.require_same(request)
+                return Triggered(summary, replayed=True)
+            tx.executions.drop_receipt(summary.id)
         ttl = job.rules.idempotency_ttl or policy.idempotency_ttl
-        receipt = Receipt(owner, order.key, order.fingerprint, tx.now + ttl)
+        receipt = Receipt(owner, request.key, request.fingerprint, tx.now + ttl)
     if job.pruned:
         raise JobNotFound
     if not job.enabled:
         raise JobNotTriggerable
-    given = from_texts(job.rules.params, order.params) if order.as_text else order.params
+    given = from_texts(job.rules.params, request.params) if request.as_text else request.params
     execution = lifecycle.accept(tx, job, given, trigger_type, caller.actor)
     execution = lifecycle.enter(tx, job, execution, receipt)
     tx.audit.add(audit.event(caller, tx.now, "execution.start", execution.id, None, facts, job.id))

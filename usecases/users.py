@@ -7,13 +7,14 @@ from dataclasses import replace
 from oncegate.domain import access, audit
 from oncegate.domain.errors import Conflict, Invalid, NotFound
 from oncegate.domain.paging import Page, Paging
-from oncegate.domain.principals import Operator, Staff
+from oncegate.domain.principals import LocalPrincipal, Staff
 from oncegate.domain.secret import Secret
 from oncegate.domain.text import label
 from oncegate.domain.users import Role, User, password_fault
 from oncegate.ports.passwords import Passwords
-from oncegate.ports.store import Tx, urgent
-from oncegate.usecases import doors
+from oncegate.ports.store import urgent
+from oncegate.ports.transaction import Tx
+from oncegate.usecases import authentication
 
 
 def hash_password(passwords: Passwords, password: Secret) -> str:
@@ -25,7 +26,7 @@ def hash_password(passwords: Passwords, password: Secret) -> str:
 
 
 def create(
-    tx: Tx, caller: Operator, name: str, role: Role, can: Iterable[str], password_hash: str
+    tx: Tx, caller: LocalPrincipal, name: str, role: Role, can: Iterable[str], password_hash: str
 ) -> User:
     name, permissions = label(name, "A user's name"), access.permissions(can)
     if tx.users.named(name) is not None:
@@ -37,7 +38,7 @@ def create(
 
 
 @urgent
-def set_enabled(tx: Tx, caller: Operator, name: str, enabled: bool) -> User:
+def set_enabled(tx: Tx, caller: LocalPrincipal, name: str, enabled: bool) -> User:
     action = "user.enable" if enabled else "user.disable"
     return _change(tx, caller, action, name, lambda user: user.set_enabled(enabled))
 
@@ -48,12 +49,12 @@ def set_password(tx: Tx, caller: Staff, name: str, password_hash: str) -> User:
 
 
 @urgent
-def set_permissions(tx: Tx, caller: Operator, name: str, can: Iterable[str]) -> User:
+def set_permissions(tx: Tx, caller: LocalPrincipal, name: str, can: Iterable[str]) -> User:
     held = access.permissions(can)
     return _change(tx, caller, "user.set_permissions", name, lambda u: replace(u, permissions=held))
 
 
-def page(tx: Tx, caller: Operator, paging: Paging) -> Page[User]:
+def page(tx: Tx, caller: LocalPrincipal, paging: Paging) -> Page[User]:
     return tx.users.page(caller.tenant, paging)
 
 
@@ -61,7 +62,7 @@ def _change(tx: Tx, caller: Staff, action: str, name: str, change: Callable[[Use
     name = label(name, "A user's name")
     old = tx.users.lock(name)
     # After the lock: a reset that commits first must not be overwritten by the session it ended.
-    doors.confirm_staff(tx, caller)
+    authentication.confirm_staff(tx, caller)
     if old is None or old.tenant != caller.tenant:
         raise NotFound(f"There is no user {name!r}.")
     new = change(old)

@@ -62,7 +62,7 @@ def parse(expression: str) -> Schedule:
         values(HOUR, hour, wraps=quartz),
         Days(
             _day(day, quartz),
-            _spelt(MONTH, month, quartz),
+            _formatted(MONTH, month, quartz),
             _weekday(weekday, quartz),
             () if year == "*" else values(YEAR, year, wraps=False),
         ),
@@ -122,7 +122,7 @@ def _day(text: str, quartz: bool) -> str | MovingDay:
             if int(moving["back"]) >= DAY.high:
                 raise DAY.refusal(term, "counts back more than 30 days.")
             return MovingDay(int(moving["back"]), from_end=True, on_weekday=term.endswith("W"))
-        spelt.append(term if term in ("L", "LW") else _spelt(DAY, term, quartz))
+        spelt.append(term if term in ("L", "LW") else _formatted(DAY, term, quartz))
     return ",".join(spelt)
 
 
@@ -137,7 +137,7 @@ def _weekday(text: str, quartz: bool) -> str:
                 raise field.refusal(term, "needs a week from 1 to 5 after '#'.")
             spelt.append(f"{field.number(match['weekday']) - field.low}{match['which']}")
         else:
-            spelt.append(_spelt(field, term, quartz, shift=field.low))
+            spelt.append(_formatted(field, term, quartz, shift=field.low))
     return ",".join(spelt)
 
 
@@ -147,7 +147,7 @@ def _unset(field: Field, quartz: bool) -> str:
     return "*"
 
 
-def _spelt(field: Field, text: str, quartz: bool, shift: int = 0) -> str:
+def _formatted(field: Field, text: str, quartz: bool, shift: int = 0) -> str:
     numbers = values(field, text, wraps=quartz)
     # A leading star must survive: it is what makes cron ask for both day fields, not either.
     if text.startswith("*") and "," not in text:

@@ -1,18 +1,16 @@
-"""What runs jobs, one module for each kind of target, and what delivers webhooks."""
+"""What runs jobs, one module for each kind of target."""
 
 from collections.abc import Callable, Mapping
+from typing import assert_never
 
+from oncegate.adapters.outbound.outcomes import Failure
 from oncegate.adapters.runners.command import CommandRun
-from oncegate.adapters.runners.courier import HttpCourier
 from oncegate.adapters.runners.function import FunctionRun
 from oncegate.adapters.runners.guardian import Guardian
 from oncegate.adapters.runners.http import HttpRun
 from oncegate.adapters.runners.importing import load
-from oncegate.adapters.runners.outcomes import Failure
-from oncegate.domain.targets import Command, Http, Python
+from oncegate.domain.targets import Command, Function, Http, OnDevice, Python
 from oncegate.ports.runner import Run, Task
-
-__all__ = ["HttpCourier", "Runners"]
 
 
 class Runners:
@@ -29,8 +27,12 @@ class Runners:
                 return HttpRun(task, target, output)
             case Python():
                 return FunctionRun(lambda: load(target), task.params, output)
-            case _:
+            case Function():
                 return FunctionRun(lambda: self._held(task.job_name), task.params, output)
+            case OnDevice():
+                raise ValueError("Only a device can run a device job.")
+            case _:
+                assert_never(target)
 
     def close(self) -> None:
         """Kill the commands that still run, and end their guardian."""

@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import Any, TypeVar
 
-from oncegate.adapters.runners.outcomes import OVERDUE, STOPPED, Failure
+from oncegate.adapters.outbound.outcomes import OVERDUE, STOPPED, Failure
 
 T = TypeVar("T")
 

@@ -23,9 +23,9 @@ from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from oncegate.adapters.runners.environment import inherited, reveal
+from oncegate.adapters.outbound.environment import inherited, reveal
+from oncegate.adapters.outbound.outcomes import OVERDUE, STOPPED, Failure
 from oncegate.adapters.runners.guardian import Guardian
-from oncegate.adapters.runners.outcomes import OVERDUE, STOPPED, Failure
 from oncegate.adapters.runners.tree import Tree, send
 from oncegate.domain.executions import Outcome, Status
 from oncegate.domain.params import to_text

@@ -15,8 +15,8 @@ import traceback
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 
+from oncegate.adapters.outbound.outcomes import SUCCESS, Failure
 from oncegate.adapters.runners.cancellable import Cancellable
-from oncegate.adapters.runners.outcomes import SUCCESS, Failure
 from oncegate.domain.executions import Outcome, Status
 from oncegate.domain.params import Value
 

@@ -8,8 +8,8 @@ import threading
 import weakref
 from contextlib import suppress
 
+from oncegate.adapters.outbound.outcomes import Failure
 from oncegate.adapters.runners import tree
-from oncegate.adapters.runners.outcomes import Failure
 
 _PATIENCE = 10
 

@@ -9,9 +9,9 @@ import json
 from collections.abc import Callable
 from urllib.parse import quote, urlencode
 
+from oncegate.adapters.outbound.environment import reveal
+from oncegate.adapters.outbound.outcomes import SUCCESS, Failure
 from oncegate.adapters.runners.cancellable import Cancellable
-from oncegate.adapters.runners.environment import reveal
-from oncegate.adapters.runners.outcomes import SUCCESS, Failure
 from oncegate.domain.executions import Outcome, Status
 from oncegate.domain.params import to_text
 from oncegate.domain.targets import Http
@@ -39,7 +39,7 @@ class HttpRun(Cancellable):
         return SUCCESS
 
     async def _call(self) -> None:
-        from oncegate.adapters.runners.request import request, require_success
+        from oncegate.adapters.outbound.request import request, require_success
 
         url, method, params = self._target.url, self._target.method.upper(), self._task.params
         headers = {name: reveal(setting) for name, setting in self._target.headers.items()}

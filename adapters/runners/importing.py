@@ -15,7 +15,7 @@ import threading
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from oncegate.adapters.runners.outcomes import Failure
+from oncegate.adapters.outbound.outcomes import Failure
 from oncegate.domain.targets import Python
 
 _lock = threading.Lock()

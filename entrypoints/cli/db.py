@@ -11,7 +11,7 @@ from oncegate.entrypoints.cli.printing import cell, note, plain, print_json
 
 if TYPE_CHECKING:
     from oncegate.entrypoints.library.db import Db
-    from oncegate.entrypoints.views.upkeep import DatabaseStatus
+    from oncegate.entrypoints.views.maintenance import DatabaseStatus
 
 commands = typer.Typer(help="Upgrade, check, back up and restore.", no_args_is_help=True)
 

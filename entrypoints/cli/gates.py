@@ -13,10 +13,11 @@ from urllib.parse import unquote
 import typer
 
 from oncegate.domain.errors import Invalid, Misconfigured
-from oncegate.entrypoints.paths import absolute
+from oncegate.domain.paths import absolute
 
 if TYPE_CHECKING:
     from oncegate.entrypoints.library.gate import Gate
+    from oncegate.entrypoints.runtime import Runtime
 
 _PASSWORD = re.compile(r"://[^/]*:.*@|password\s*=", re.IGNORECASE | re.DOTALL)
 
@@ -58,12 +59,19 @@ def create_gate(context: typer.Context) -> "Gate":
 
 def unopened_gate(context: typer.Context) -> "Gate":
     """For what needs no home."""
-    from oncegate.entrypoints.bootstrap import Core, Setup
     from oncegate.entrypoints.library.gate import Gate
+    from oncegate.entrypoints.runtime import Runtime, Setup
 
     place: Place = context.obj
-    core = Core(Setup(place.home, place.tenant, {"database": place.database}))
-    return context.with_resource(Gate(core))
+    runtime = Runtime(Setup(place.home, place.tenant, {"database": place.database}))
+    return context.with_resource(Gate(runtime))
+
+
+def runtime_of(gate: "Gate") -> "Runtime":
+    """Commands import the library late, so that `--help` answers quickly."""
+    from oncegate.entrypoints.library import gate as library
+
+    return library.runtime_of(gate)
 
 
 def import_gate(context: typer.Context, name: str) -> "Gate":
@@ -80,11 +88,11 @@ def import_gate(context: typer.Context, name: str) -> "Gate":
     if not isinstance(gate, Gate):
         raise Misconfigured(f"{name} is not a Gate.")
     context.with_resource(gate)
-    core = gate._core
+    runtime = runtime_of(gate)
     agrees = {
-        "home": core.home.resolve() == absolute(place.home).resolve(),
-        "database": core.setup.arguments.get("database") in (None, place.database),
-        "tenant": core.operator.tenant == place.tenant,
+        "home": runtime.home.resolve() == absolute(place.home).resolve(),
+        "database": runtime.setup.arguments.get("database") in (None, place.database),
+        "tenant": runtime.local_caller.tenant == place.tenant,
     }
     for option in sorted(given):
         if not agrees[option]:

@@ -8,7 +8,7 @@ import typer
 
 from oncegate.domain.params import Param, from_texts
 from oncegate.entrypoints.cli import executions, printing
-from oncegate.entrypoints.cli.gates import open_gate, unopened_gate
+from oncegate.entrypoints.cli.gates import open_gate, runtime_of, unopened_gate
 from oncegate.entrypoints.cli.options import Json, Key, Params, Wait, pairs
 from oncegate.entrypoints.cli.printing import cell, note, print_json, print_rows, table
 
@@ -107,5 +107,5 @@ def next_(
     times = gate.jobs.next(expression, timezone=timezone, after=after, count=count)
     if as_json:
         return print_json(times)
-    zone = ZoneInfo(gate._core.calendar.zone(timezone))
+    zone = ZoneInfo(runtime_of(gate).calendar.zone(timezone))
     return print_rows([[cell(time), f"{time.astimezone(zone):%a %F %T %Z}"] for time in times])

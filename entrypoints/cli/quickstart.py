@@ -9,7 +9,7 @@ import typer
 from oncegate.domain.access import JOB_SCOPES
 from oncegate.domain.errors import NotFound
 from oncegate.domain.users import Role
-from oncegate.entrypoints.cli.gates import create_gate
+from oncegate.entrypoints.cli.gates import create_gate, runtime_of
 from oncegate.entrypoints.cli.printing import cell
 from oncegate.entrypoints.cli.running import LOOPBACK, PORT
 
@@ -48,7 +48,7 @@ def quickstart(
 
     with listeners.on_port(LOOPBACK, port, None) as listener:
         gate = create_gate(context)
-        file = gate._core.home / "quickstart.toml"
+        file = runtime_of(gate).home / "quickstart.toml"
         if not file.exists():
             file.write_text(EXAMPLE, "utf-8")
         gate.jobs.apply(file)
@@ -56,7 +56,7 @@ def quickstart(
         print(f"Console   {listener.url}/tasks")
         _first_admin(gate)
         _print_curl(gate, listener.url)
-        serving.serve(gate, listener)
+        serving.serve(runtime_of(gate), listener)
 
 
 def _first_admin(gate: "Gate") -> None:
@@ -64,7 +64,7 @@ def _first_admin(gate: "Gate") -> None:
         print(f"User      {cell(admins[0])}")
         print("Password  as before ('oncegate users set-password' sets another)")
         return
-    tenant, password = gate._core.operator.tenant, secrets.token_urlsafe(18)
+    tenant, password = runtime_of(gate).local_caller.tenant, secrets.token_urlsafe(18)
     name = "admin" if tenant == "default" else f"{tenant}-admin"  # names are unique across tenants
     gate.users.create(name, role=Role.ADMIN, password=password, can="tokens:*")
     print(f"User      {name}")

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from oncegate.entrypoints.cli.gates import create_gate, import_gate, open_gate
+from oncegate.entrypoints.cli.gates import create_gate, import_gate, open_gate, runtime_of
 from oncegate.entrypoints.cli.options import Json
 from oncegate.entrypoints.cli.printing import note, print_json
 
@@ -22,7 +22,7 @@ def init(context: typer.Context, as_json: Json = False) -> None:
 
     What exists is kept.
     """
-    home = create_gate(context)._core.home
+    home = runtime_of(create_gate(context)).home
     if as_json:
         print_json({"home": home})
     else:
@@ -61,13 +61,13 @@ def serve(
         raise typer.BadParameter("it takes the place of --host and --port.", param_hint="--socket")
     tls = listeners.tls_context(tls_cert, tls_key)
     gate = open_gate(context) if app is None else import_gate(context, app)
-    serving.require_shared_limits(gate, workers)
+    serving.require_shared_limits(runtime_of(gate), workers)
     if socket is None:
         place = listeners.on_port(host or LOOPBACK, PORT if port is None else port, tls)
     else:
         place = listeners.on_path(socket, tls)
     with place as listener:
-        serving.serve(gate, listener, processes=workers, worker=not no_worker)
+        serving.serve(runtime_of(gate), listener, processes=workers, worker=not no_worker)
 
 
 def worker(context: typer.Context, app: App = None) -> None:
@@ -77,4 +77,4 @@ def worker(context: typer.Context, app: App = None) -> None:
     """
     from oncegate.entrypoints.server.process import work
 
-    work(open_gate(context) if app is None else import_gate(context, app))
+    work(runtime_of(open_gate(context) if app is None else import_gate(context, app)))

@@ -8,7 +8,7 @@ import typer
 
 from oncegate.domain.durations import duration
 from oncegate.domain.errors import Conflict, Misconfigured
-from oncegate.entrypoints.cli.gates import unopened_gate
+from oncegate.entrypoints.cli.gates import runtime_of, unopened_gate
 from oncegate.entrypoints.cli.options import Json
 from oncegate.entrypoints.cli.printing import cell, note, print_json, print_rows
 
@@ -30,14 +30,16 @@ def self_signed(
     as_json: Json = False,
 ) -> None:
     """Write tls-cert.pem and tls-key.pem. Replaces neither."""
-    core = unopened_gate(context)._core
-    folder = (folder or core.home).absolute()
+    from oncegate.entrypoints.bootstrap import security
+
+    runtime = runtime_of(unopened_gate(context))
+    folder = (folder or runtime.home).absolute()
     if not folder.is_dir():
         raise Misconfigured(f"There is no folder {folder}; run 'oncegate init', or give a --dir.")
     files = {"cert": folder / "tls-cert.pem", "key": folder / "tls-key.pem"}
     for path in filter(os.path.lexists, files.values()):
         raise Conflict(f"{path} exists; move it away first, or give another --dir.")
-    certificate, key = core.self_signed(hosts, duration(expires))
+    certificate, key = security.self_signed(hosts, runtime.now(), duration(expires))
     _write(files["key"], key.value, 0o600)
     _write(files["cert"], certificate, 0o644)
     if as_json:

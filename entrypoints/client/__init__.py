@@ -12,7 +12,7 @@ from oncegate.domain.executions import UUID
 from oncegate.domain.idempotency import fingerprint, key_digest
 from oncegate.domain.jobs import reference
 from oncegate.domain.secret import Secret
-from oncegate.entrypoints.client.line import Line, Request
+from oncegate.entrypoints.client.transport import Request, Transport
 from oncegate.entrypoints.views import Execution, Job, Page
 
 JOBS, EXECUTIONS = "openapi/v1/jobs", "openapi/v1/executions"
@@ -46,7 +46,7 @@ class Client:
         timeout: float = 10,
         retry_for: float = 120,
     ) -> None:
-        self._line = Line(url, Secret(token.strip()), ca_file, timeout)
+        self._transport = Transport(url, Secret(token.strip()), ca_file, timeout)
         self._retry_for = retry_for
         # The account's own executions take `jobs:trigger`, and any other `executions:read`.
         self._views = "/outcome", ""
@@ -56,7 +56,7 @@ class Client:
         found: list[Job] = []
         for number in count(1):
             request = Request("GET", JOBS, {"pageNum": number, "pageSize": 100})
-            page = self._line.ask(request, Page[Job], self._retry_for)
+            page = self._transport.ask(request, Page[Job], self._retry_for)
             found += page.records
             if number >= page.pages:
                 break
@@ -83,7 +83,7 @@ class Client:
         query = {"paramsAs": "text"} if params_as_text else {}
         request = Request("POST", f"{JOBS}/{meant}/executions", query, key, {"params": params})
         try:
-            return self._line.ask(request, Execution, self._retry_for)
+            return self._transport.ask(request, Execution, self._retry_for)
         except (errors.InvalidParams, errors.KeyReused, errors.JobNotTriggerable):
             raise  # had an earlier try started the job, this one would have been a replay
         except errors.OncegateError as error:
@@ -120,10 +120,10 @@ class Client:
     def cancel(self, execution_id: str) -> Execution:
         """End one of the account's executions if it waits, or have it stopped if it runs."""
         request = Request("POST", f"{_path(execution_id)}/cancel")
-        return self._line.ask(request, Execution, self._retry_for)
+        return self._transport.ask(request, Execution, self._retry_for)
 
     def close(self) -> None:
-        self._line.close()
+        self._transport.close()
 
     def __enter__(self) -> Self:
         return self
@@ -132,12 +132,12 @@ class Client:
         self.close()
 
     def __repr__(self) -> str:
-        return f"Client({self._line.url!r})"
+        return f"Client({self._transport.url!r})"
 
     def _look(self, execution_id: str, hold: float, retry_for: float) -> Execution:
         def through(view: str) -> Execution:
             request = Request("GET", _path(execution_id) + view, hold=hold)
-            return self._line.ask(request, Execution, retry_for)
+            return self._transport.ask(request, Execution, retry_for)
 
         usual, other = self._views
         try:

@@ -26,7 +26,7 @@ class Envelope(BaseModel):
 
 
 @dataclass(frozen=True)
-class Answer:
+class StoredResponse:
     status: int
     headers: Mapping[str, str]
     body: bytes

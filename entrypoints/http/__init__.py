@@ -1,1 +1,1 @@
-"""The HTTP side: one module for each door, and what they share."""
+"""The HTTP side: a folder for each door, and `core` for what the doors share."""

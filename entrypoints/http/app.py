@@ -11,23 +11,17 @@ from starlette.routing import Router, compile_path
 from starlette.types import Lifespan, Receive, Scope, Send
 
 from oncegate.domain.errors import NotFound
-from oncegate.entrypoints.bootstrap import Core
-from oncegate.entrypoints.http import (
-    admin,
-    device,
-    evidence,
-    health,
-    login,
-    metrics,
-    openapi,
-    service,
-    verify,
-)
-from oncegate.entrypoints.http.answers import envelope
-from oncegate.entrypoints.http.call import Call, below_mount
+from oncegate.entrypoints.http import health, openapi
+from oncegate.entrypoints.http.admin.routes import routes as admin
+from oncegate.entrypoints.http.auth.routes import routes as auth
 from oncegate.entrypoints.http.console import site
-from oncegate.entrypoints.http.doors import OPEN
-from oncegate.entrypoints.http.routes import Endpoint, Operation, Prepare
+from oncegate.entrypoints.http.core.answers import envelope
+from oncegate.entrypoints.http.core.context import RequestContext, below_mount
+from oncegate.entrypoints.http.core.doors import OPEN
+from oncegate.entrypoints.http.core.routes import Endpoint, Operation
+from oncegate.entrypoints.http.device.routes import routes as device
+from oncegate.entrypoints.http.service.routes import routes as service
+from oncegate.entrypoints.runtime import Runtime
 
 
 @cache
@@ -35,21 +29,18 @@ def _document() -> dict[str, Any]:
     return openapi.document(OPERATIONS)
 
 
-async def describe(call: Call, caller: None) -> Response:
-    url = call.core.settings.public_url or call.root or "/"
+async def describe(context: RequestContext, caller: None) -> Response:
+    url = context.runtime.settings.public_url or context.root or "/"
     return JSONResponse(await asyncio.to_thread(_document) | {"servers": [{"url": url}]})
 
 
 # Routes are tried in order, so the busiest door comes first.
 OPERATIONS: list[Operation[Any]] = [
-    *service.routes,
-    *verify.routes,
-    *device.routes,
-    *evidence.routes,
-    *admin.routes,
-    *login.routes,
+    *service,
+    *device,
+    *auth,
+    *admin,
     *health.routes,
-    *metrics.routes,
     *site.routes,
     Operation("GET", "/openapi.json", OPEN, describe),
 ]
@@ -58,13 +49,15 @@ OPERATIONS: list[Operation[Any]] = [
 class Application:
     """It routes by itself: that is quicker, and no refusal gets out without the envelope."""
 
-    def __init__(self, core: Callable[[], Core], prepare: Prepare, lifespan: Lifespan[Any]) -> None:
+    def __init__(
+        self, runtime: Callable[[], Runtime], lifespan: Lifespan[Any] | None = None
+    ) -> None:
         self._routes: dict[str, list[tuple[re.Pattern[str], Endpoint]]] = {"GET": [], "POST": []}
         for each in OPERATIONS:
-            route = compile_path(each.path)[0], Endpoint(each, core, prepare)
+            route = compile_path(each.path)[0], Endpoint(each, runtime)
             self._routes[each.method].append(route)
         self._routes["HEAD"] = self._routes["GET"]
-        self._unmatched = Endpoint(Operation("*", "*", OPEN, self._refuse), core, prepare)
+        self._unmatched = Endpoint(Operation("*", "*", OPEN, self._refuse), runtime)
         self._not_http = Router(redirect_slashes=False, lifespan=lifespan)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -77,8 +70,8 @@ class Application:
                 return await endpoint(scope, receive, send)
         return await self._unmatched(scope, receive, send)
 
-    async def _refuse(self, call: Call, caller: None) -> Response:
-        path = below_mount(call.request.scope)
+    async def _refuse(self, context: RequestContext, caller: None) -> Response:
+        path = below_mount(context.request.scope)
         allowed = ", ".join(
             method
             for method, routes in sorted(self._routes.items())

@@ -17,7 +17,7 @@ from prometheus_client.metrics_core import (
 from prometheus_client.utils import floatToGoString
 
 from oncegate.domain.executions import ENDINGS, Status
-from oncegate.entrypoints.tally import BOUNDS, Count
+from oncegate.entrypoints.request_metrics import BOUNDS, Count
 from oncegate.usecases.metrics import Figures
 
 MEDIA_TYPE = CONTENT_TYPE_PLAIN_0_0_4

@@ -2,24 +2,24 @@
 
 from starlette.responses import Response
 
-from oncegate.entrypoints.http.answers import answer
-from oncegate.entrypoints.http.call import Call
-from oncegate.entrypoints.http.doors import OPEN
-from oncegate.entrypoints.http.routes import Routes
+from oncegate.entrypoints.http.core.answers import answer
+from oncegate.entrypoints.http.core.context import RequestContext
+from oncegate.entrypoints.http.core.doors import OPEN
+from oncegate.entrypoints.http.core.routes import Routes
 from oncegate.ports.limiter import Quota
 
 routes = Routes()
 
 
 @routes.get("/healthz", OPEN, answers={200: None})
-async def health(call: Call, caller: None) -> Response:
+async def health(context: RequestContext, caller: None) -> Response:
     """Answer as long as the process lives."""
     return answer(None)
 
 
 @routes.get("/readyz", OPEN, answers={200: None})
-async def readiness(call: Call, caller: None) -> Response:
+async def readiness(context: RequestContext, caller: None) -> Response:
     """Answer 200 if the store and the rate limiter do, and 503 if not."""
-    await call.core.store.peek(lambda tx: tx.peppers.known())
-    await call.core.limiter.hit_async(Quota("readiness", 2**31, 60))
+    await context.runtime.store.peek(lambda tx: tx.peppers.known())
+    await context.runtime.limiter.hit_async(Quota("readiness", 2**31, 60))
     return answer(None)

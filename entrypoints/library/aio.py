@@ -88,7 +88,7 @@ class AsyncExecutions(Async[Executions]):
             with suppress(RuntimeError):  # the loop has closed
                 loop.call_soon_threadsafe(changed.set)
 
-        unsubscribe = (await asyncio.to_thread(self._blocking._core)).store.subscribe(wake)
+        unsubscribe = (await asyncio.to_thread(self._blocking._runtime)).store.subscribe(wake)
         try:
             while True:
                 changed.clear()

@@ -22,7 +22,10 @@ class Audit(Part):
         limit: int | None = None,
     ) -> Events:
         """Newest first. *since* and *until* are times, or durations for that long ago."""
-        core, paging = self._core(), Paging(size=MOST if limit is None else limit, count_limit=0)
-        start, end = moment(since, core.now()), moment(until, core.now())
-        page = core.store.read(audit.page, core.operator, start, end, actor, job, paging)
+        runtime, paging = (
+            self._runtime(),
+            Paging(size=MOST if limit is None else limit, count_limit=0),
+        )
+        start, end = moment(since, runtime.now()), moment(until, runtime.now())
+        page = runtime.store.read(audit.page, runtime.local_caller, start, end, actor, job, paging)
         return [AuditEvent.copy_of(event) for event in page.records]

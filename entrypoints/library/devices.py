@@ -4,11 +4,11 @@ from collections.abc import Callable
 
 from oncegate.domain.devices import DeviceKind
 from oncegate.domain.paging import EVERYTHING
-from oncegate.domain.principals import Operator
+from oncegate.domain.principals import LocalPrincipal
 from oncegate.domain.text import member
 from oncegate.entrypoints.library.part import Names, Part, names
 from oncegate.entrypoints.views import Device, IssuedDevice
-from oncegate.ports.store import Tx
+from oncegate.ports.transaction import Tx
 from oncegate.usecases import devices
 
 DeviceList = list[Device]
@@ -19,15 +19,15 @@ class Devices(Part):
         self, name: str, *, kind: str = "direct", jobs: Names = (), groups: Names = ()
     ) -> IssuedDevice:
         """*kind* is `direct` or `paired`. The secret is in `.secret`, this once."""
-        core, wanted = self._core(), member(kind, DeviceKind, "kind")
-        binding, secret = core.store.write(
-            devices.issue, core.operator, name, wanted, names(jobs), names(groups)
+        runtime, wanted = self._runtime(), member(kind, DeviceKind, "kind")
+        binding, secret = runtime.store.write(
+            devices.issue, runtime.local_caller, name, wanted, names(jobs), names(groups)
         )
         return IssuedDevice.of(binding, secret=secret.value)
 
     def list(self) -> DeviceList:
-        core = self._core()
-        page = core.store.read(devices.page, core.operator, EVERYTHING)
+        runtime = self._runtime()
+        page = runtime.store.read(devices.page, runtime.local_caller, EVERYTHING)
         return [Device.of(binding) for binding in page.records]
 
     def enable(self, device_id: str) -> Device:
@@ -45,6 +45,8 @@ class Devices(Part):
         """Free it for the next buyer who signs in, and end its access tokens."""
         return self._change(devices.unbind, device_id)
 
-    def _change(self, body: Callable[[Tx, Operator, str], devices.Binding], key: str) -> Device:
-        core = self._core()
-        return Device.of(core.store.write(body, core.operator, key))
+    def _change(
+        self, body: Callable[[Tx, LocalPrincipal, str], devices.Binding], key: str
+    ) -> Device:
+        runtime = self._runtime()
+        return Device.of(runtime.store.write(body, runtime.local_caller, key))

@@ -31,20 +31,20 @@ class Executions(Part):
         limit: int = 50,
     ) -> Records:
         """Newest first. *since* is a time, or a duration for that long ago."""
-        core, wanted = self._core(), member(status, Status, "status") if status else None
-        start, paging = moment(since, core.now()), Paging(size=limit, count_limit=0)
-        page = core.store.read(executions.page, core.operator, job, wanted, start, paging)
+        runtime, wanted = self._runtime(), member(status, Status, "status") if status else None
+        start, paging = moment(since, runtime.now()), Paging(size=limit, count_limit=0)
+        page = runtime.store.read(executions.page, runtime.local_caller, job, wanted, start, paging)
         return [ExecutionRecord.whole(execution) for execution in page.records]
 
     def show(self, execution_id: str) -> ExecutionDetail:
-        core = self._core()
-        detail = core.store.read(executions.detail, core.operator, execution_id)
+        runtime = self._runtime()
+        detail = runtime.store.read(executions.detail, runtime.local_caller, execution_id)
         return ExecutionDetail.detailed(detail)
 
     def wait(self, execution_id: str, *, timeout: float | None = None) -> ExecutionDetail:
         """`show`, once the execution has ended or *timeout* seconds have passed."""
         started = time.monotonic()
-        for _ in _changes(self._core().store):
+        for _ in _changes(self._runtime().store):
             ended = self._has_ended(execution_id)
             if ended or (timeout is not None and time.monotonic() - started >= timeout):
                 break
@@ -57,7 +57,7 @@ class Executions(Part):
     def follow(self, execution_id: str) -> Iterator[str]:
         """The output from its start, as it comes, until the execution ends."""
         offset = 0
-        for _ in _changes(self._core().store):
+        for _ in _changes(self._runtime().store):
             excerpt = self._excerpt(execution_id, offset)
             offset = excerpt.offset
             if excerpt.text:
@@ -67,23 +67,25 @@ class Executions(Part):
 
     def cancel(self, execution_id: str) -> ExecutionDetail:
         """End it if it waits, or ask its holder to stop it if it runs."""
-        core = self._core()
-        core.store.write(executions.cancel, core.operator, execution_id)
+        runtime = self._runtime()
+        runtime.store.write(executions.cancel, runtime.local_caller, execution_id)
         return self.show(execution_id)
 
     def rerun(self, execution_id: str, *, key: str | None = None) -> ExecutionDetail:
         """Start a new execution of the job as it is now, with the same parameters."""
-        core = self._core()
-        started = core.store.write(triggers.rerun, core.operator, core.policy, execution_id, key)
+        runtime = self._runtime()
+        started = runtime.store.write(
+            triggers.rerun, runtime.local_caller, runtime.policy, execution_id, key
+        )
         return self.show(started.execution.id)
 
     def _has_ended(self, execution_id: str) -> bool:
-        core = self._core()
-        return core.store.read(executions.get, core.operator, execution_id).status.final
+        runtime = self._runtime()
+        return runtime.store.read(executions.get, runtime.local_caller, execution_id).status.final
 
     def _excerpt(self, execution_id: str, offset: int) -> Excerpt:
-        core = self._core()
-        return core.store.read(executions.excerpt, core.operator, execution_id, offset)
+        runtime = self._runtime()
+        return runtime.store.read(executions.excerpt, runtime.local_caller, execution_id, offset)
 
 
 def _changes(store: Store) -> Iterator[None]:

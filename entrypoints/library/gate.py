@@ -9,11 +9,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar, Unpack, overload
 
-from oncegate.domain.errors import Conflict, Invalid, Misconfigured
-from oncegate.domain.idempotency import Order, optional_key
-from oncegate.domain.jobs import PYTHON_SOURCE, Definition
-from oncegate.entrypoints import signatures
-from oncegate.entrypoints.bootstrap import Core, Setup
+from oncegate.domain.idempotency import TriggerRequest, optional_key
+from oncegate.entrypoints.bootstrap import definitions
 from oncegate.entrypoints.library.audit import Audit
 from oncegate.entrypoints.library.db import Db
 from oncegate.entrypoints.library.devices import Devices
@@ -22,12 +19,13 @@ from oncegate.entrypoints.library.guarding import Guarding
 from oncegate.entrypoints.library.jobs import Jobs
 from oncegate.entrypoints.library.keys import Keys
 from oncegate.entrypoints.library.options import JobOptions
-from oncegate.entrypoints.library.testing import Sandbox, core_for, fresh_home
+from oncegate.entrypoints.library.testing import Sandbox, fresh_home, runtime_for
 from oncegate.entrypoints.library.tokens import Tokens
 from oncegate.entrypoints.library.users import Users
+from oncegate.entrypoints.runtime import Runtime, Setup
 from oncegate.entrypoints.views import ExecutionDetail, JobChange
 from oncegate.entrypoints.worker import Worker, celery
-from oncegate.usecases import jobs, triggers
+from oncegate.usecases import triggers
 
 if TYPE_CHECKING:
     from starlette.types import ASGIApp
@@ -41,13 +39,10 @@ Home = str | os.PathLike[str] | None
 class Gate(Guarding):
     """One home, seen as one tenant. Get one from `Gate.open` or `Gate.create`."""
 
-    def __init__(self, core: Core, *, worker: bool = True) -> None:
-        self._core = core
+    def __init__(self, runtime: Runtime, *, worker: bool = True) -> None:
+        self._runtime = runtime
         self._runs_worker = worker
         self._workers: dict[object, Worker] = {}  # one for each lifespan that is running
-        self._functions: dict[str, Callable[..., object]] = {}
-        self._definitions: list[Definition] = []
-        self._stored: tuple[Core, int] = core, 0
         self.jobs = Jobs(self._ready)
         self.executions = Executions(self._ready)
         self.tokens = Tokens(self._ready)
@@ -55,21 +50,21 @@ class Gate(Guarding):
         self.devices = Devices(self._ready)
         self.audit = Audit(self._ready)
         self.keys = Keys(self._ready)
-        self.db = Db(lambda: self._core)
+        self.db = Db(lambda: self._runtime)
 
     @classmethod
     def open(
         cls, home: Home = None, tenant: str = "default", worker: bool = True, **settings: object
     ) -> Self:
         """Open an existing home. With *worker*, `lifespan` also schedules and runs jobs."""
-        return cls(Core(Setup(_home(home), tenant, settings)).open(), worker=worker)
+        return cls(Runtime(Setup(_home(home), tenant, settings)).open(), worker=worker)
 
     @classmethod
     def create(
         cls, home: Home = None, tenant: str = "default", worker: bool = True, **settings: object
     ) -> Self:
         """`open`, after making or upgrading the home as needed."""
-        return cls(Core(Setup(_home(home), tenant, settings)).create(), worker=worker)
+        return cls(Runtime(Setup(_home(home), tenant, settings)).create(), worker=worker)
 
     @overload
     def job(self, name: F, /) -> F: ...
@@ -82,11 +77,10 @@ class Gate(Guarding):
 
         def register(function: F) -> F:
             called = getattr(function, "__name__", "") if name is None or callable(name) else name
-            definition = signatures.definition(called, function, options, self._core.calendar)
-            if called in self._functions:
-                raise Conflict(f"The job {called!r} is already defined.")
-            self._functions[called] = function
-            self._definitions.append(definition)
+            definition = definitions.from_function(
+                called, function, options, self._runtime.calendar
+            )
+            self._runtime.decorated.add(definition, function)
             return function
 
         return register(name) if callable(name) else register
@@ -96,16 +90,15 @@ class Gate(Guarding):
 
         It is never automatic, because another application may be the one that does.
         """
-        core = self._ready()
-        changes = self._store_jobs(core, self._definitions, prune=True)
+        changes = self._ready().store_decorated(prune=True)
         return [JobChange.copy_of(change) for change in changes if change.action == "pruned"]
 
     def trigger(
         self, job: str | int, *, key: str | None = None, params: Mapping[str, object] | None = None
     ) -> ExecutionDetail:
         """Start a job. With a *key* that was used before, return what that key started."""
-        core, order = self._ready(), Order.of(job, params or {}, optional_key(key))
-        started = core.store.write(triggers.run, core.operator, core.policy, order)
+        runtime, request = self._ready(), TriggerRequest.of(job, params or {}, optional_key(key))
+        started = runtime.store.write(triggers.run, runtime.local_caller, runtime.policy, request)
         return self.executions.show(started.execution.id)
 
     @cached_property
@@ -120,16 +113,17 @@ class Gate(Guarding):
         """The three doors and the console, to serve or to mount."""
         from oncegate.entrypoints.http.app import Application
 
-        return Application(lambda: self._core, self._prepare, self.lifespan)
+        return Application(lambda: self._runtime, self.lifespan)
 
     @asynccontextmanager
     async def lifespan(self, app: object = None) -> AsyncIterator[None]:
         """Run the worker for as long as the application runs, and let it drain at the end."""
         await asyncio.to_thread(self._ready)
-        self._core.warn_of_unshared_limits()
+        self._runtime.warn_of_unshared_limits()
+        self._runtime.host_loop = asyncio.get_running_loop()
         this = object()
         if self._runs_worker:
-            self._workers[this] = self._worker(serving=True).start()
+            self._workers[this] = Worker(self._ready(), serving=True).start()
         try:
             yield
         finally:
@@ -146,28 +140,28 @@ class Gate(Guarding):
         **settings: object,
     ) -> Iterator[Sandbox]:
         """Swap in a fresh home in *folder*, and a clock that stands at *now*. No worker runs."""
-        sandbox = Sandbox(fresh_home(Path(folder)), now, self._ready, self._functions)
-        core = core_for(sandbox, self._core, self._guards.scopes, settings)
+        sandbox = Sandbox(fresh_home(Path(folder)), now, self._ready)
+        runtime = runtime_for(sandbox, self._runtime, self._guards.scopes, settings)
         paused = dict(self._workers) if self._runs_worker else {}
         for worker in paused.values():
             worker.stop()  # or a real job that uses the gate would find itself in the test's home
-        real = self._core, self._stored, self._runs_worker
-        self._core, self._runs_worker = core, False
+        real = self._runtime, self._runs_worker
+        self._runtime, self._runs_worker = runtime, False
         try:
             yield sandbox
         finally:
-            self._core, self._stored, self._runs_worker = real
-            core.close()
+            self._runtime, self._runs_worker = real
+            runtime.close()
             for lifespan in paused.keys() & self._workers.keys():
-                self._workers[lifespan] = self._worker(serving=True).start()
+                self._workers[lifespan] = Worker(self._ready(), serving=True).start()
 
     def attach_celery(self, app: object) -> None:
         """Let the workers of your own Celery *app* run this gate's executions."""
-        celery.attach(app, self._core, self._ready, self._functions)
+        celery.attach(app, self._runtime)
 
     def close(self) -> None:
         """Let go of connections and threads. A later call takes them up again."""
-        self._core.close()
+        self._runtime.close()
 
     def __enter__(self) -> Self:
         return self
@@ -175,32 +169,13 @@ class Gate(Guarding):
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _worker(self, *, serving: bool = False) -> Worker:
-        return Worker(self._ready(), self._functions, serving=serving)
+    def _ready(self) -> Runtime:
+        return self._runtime.ready()
 
-    async def _prepare(self) -> None:
-        """`_ready`, for a request."""
-        if self._stored != (self._core, len(self._definitions)):
-            try:
-                await asyncio.to_thread(self._ready)
-            except (Conflict, Invalid) as error:  # no fault of the caller's, nor its business
-                raise Misconfigured(error.detail) from None
 
-    def _ready(self) -> Core:
-        """The core, with the decorated jobs stored. That happens on first use, not at import.
-
-        Threads and processes may race here: all but the first find nothing to change.
-        """
-        core, count = self._core, len(self._definitions)
-        if self._stored != (core, count):
-            self._store_jobs(core, self._definitions[:count], prune=False)
-            self._stored = core, count
-        return core
-
-    @staticmethod
-    def _store_jobs(core: Core, definitions: list[Definition], *, prune: bool) -> list[jobs.Change]:
-        wanted = core.operator, core.calendar, PYTHON_SOURCE, definitions, prune
-        return core.store.write(jobs.apply, *wanted)
+def runtime_of(gate: Gate) -> Runtime:
+    """For the commands, which may be handed an application's own `Gate`."""
+    return gate._runtime
 
 
 def _home(given: Home) -> Path:

@@ -1,18 +1,17 @@
 """The decorators that a `Gate` offers for a host's own routes. They load Starlette on first use."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Coroutine
 from functools import cached_property, partial
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, ParamSpec, Protocol, overload
 
 from oncegate.domain.errors import Misconfigured
-from oncegate.entrypoints.bootstrap import Core
+from oncegate.entrypoints.runtime import Runtime
 
 if TYPE_CHECKING:
-    from oncegate.entrypoints.http.depends import Dependencies
-    from oncegate.entrypoints.http.guards import Guards
-    from oncegate.entrypoints.http.idempotent import Idempotency
+    from oncegate.entrypoints.http.host.depends import Dependencies
+    from oncegate.entrypoints.http.host.guards import Guards
+    from oncegate.entrypoints.http.host.idempotent import Idempotency
 
 P = ParamSpec("P")
 Handler = Callable[P, object]
@@ -23,13 +22,10 @@ class Decorator(Protocol):
     def __call__(self, handler: Handler[P], /) -> Guarded[P]: ...
 
 
-class Guarding(ABC):
+class Guarding:
     """A guard admits only the gate's tenant, and sets `request.state.principal`."""
 
-    _core: Core
-
-    @abstractmethod
-    async def _prepare(self) -> None: ...
+    _runtime: Runtime
 
     @overload
     def require_token(self, handler: Handler[P], /) -> Guarded[P]: ...
@@ -47,7 +43,7 @@ class Guarding(ABC):
     def require_admin(self, /) -> Decorator: ...
     def require_admin(self, handler: Any = None, /) -> Any:
         """Admit an admin who is signed in. A write also needs the CSRF token."""
-        from oncegate.entrypoints.http.guards import admin
+        from oncegate.entrypoints.http.host.guards import admin
 
         return _either(partial(self._guards.protect, admin), handler)
 
@@ -57,7 +53,7 @@ class Guarding(ABC):
     def require_device(self, /) -> Decorator: ...
     def require_device(self, handler: Any = None, /) -> Any:
         """Admit a direct device, or a paired one with its buyer."""
-        from oncegate.entrypoints.http.guards import device
+        from oncegate.entrypoints.http.host.guards import device
 
         return _either(partial(self._guards.protect, device), handler)
 
@@ -77,19 +73,19 @@ class Guarding(ABC):
         """The guards for FastAPI, as in `Depends(gate.depends.token("orders:write"))`."""
         if find_spec("fastapi") is None:
             raise Misconfigured("gate.depends needs FastAPI, which is not installed.")
-        from oncegate.entrypoints.http.depends import Dependencies
+        from oncegate.entrypoints.http.host.depends import Dependencies
 
         return Dependencies(self._guards)
 
     @cached_property
     def _guards(self) -> "Guards":
-        from oncegate.entrypoints.http.guards import Guards
+        from oncegate.entrypoints.http.host.guards import Guards
 
-        return Guards(lambda: self._core, self._prepare)
+        return Guards(lambda: self._runtime)
 
     @cached_property
     def _idempotency(self) -> "Idempotency":
-        from oncegate.entrypoints.http.idempotent import Idempotency
+        from oncegate.entrypoints.http.host.idempotent import Idempotency
 
         return Idempotency(self._guards)
 

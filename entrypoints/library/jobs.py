@@ -6,7 +6,7 @@ from pathlib import Path
 
 from oncegate.domain.durations import moment
 from oncegate.domain.paging import EVERYTHING
-from oncegate.entrypoints import jobfile
+from oncegate.entrypoints.bootstrap import definitions
 from oncegate.entrypoints.library.part import Part
 from oncegate.entrypoints.views import Job, JobChange, JobDetail
 from oncegate.usecases import jobs, schedules
@@ -21,22 +21,28 @@ class Jobs(Part):
         self, file: str | PathLike[str], *, dry_run: bool = False, prune: bool = False
     ) -> Changes:
         """Store all of a job file or none of it. *prune* removes the jobs that have left it."""
-        core, path = self._core(), Path(file)
-        wanted = core.operator, core.calendar, path.name, jobfile.read(path, core.calendar), prune
+        runtime, path = self._runtime(), Path(file)
+        wanted = (
+            runtime.local_caller,
+            runtime.calendar,
+            path.name,
+            definitions.from_file(path, runtime.calendar),
+            prune,
+        )
         if dry_run:
-            changes = core.store.read(jobs.plan, *wanted)
+            changes = runtime.store.read(jobs.plan, *wanted)
         else:
-            changes = core.store.write(jobs.apply, *wanted)
+            changes = runtime.store.write(jobs.apply, *wanted)
         return [JobChange.copy_of(change) for change in changes]
 
     def list(self) -> JobList:
-        core = self._core()
-        page = core.store.read(jobs.page, core.operator, EVERYTHING)
-        return [Job.of(standing) for standing in page.records]
+        runtime = self._runtime()
+        page = runtime.store.read(jobs.page, runtime.local_caller, EVERYTHING)
+        return [Job.of(summary) for summary in page.records]
 
     def show(self, job: str | int) -> JobDetail:
-        core = self._core()
-        return JobDetail.defined(*core.store.read(jobs.show, core.operator, job))
+        runtime = self._runtime()
+        return JobDetail.defined(*runtime.store.read(jobs.show, runtime.local_caller, job))
 
     def enable(self, job: str | int) -> Job:
         return self._set_enabled(job, True)
@@ -54,12 +60,14 @@ class Jobs(Part):
         count: int = 5,
     ) -> Times:
         """The next fire times of a schedule, in UTC."""
-        core = self._core()
-        start = moment(after, core.now()) or core.now()
-        return schedules.preview(core.calendar, expression, timezone, start, count)
+        runtime = self._runtime()
+        start = moment(after, runtime.now()) or runtime.now()
+        return schedules.preview(runtime.calendar, expression, timezone, start, count)
 
     def _set_enabled(self, job: str | int, enabled: bool) -> Job:
-        core = self._core()
+        runtime = self._runtime()
         return Job.of(
-            core.store.write(jobs.set_enabled, core.operator, core.calendar, job, enabled)
+            runtime.store.write(
+                jobs.set_enabled, runtime.local_caller, runtime.calendar, job, enabled
+            )
         )

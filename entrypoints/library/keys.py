@@ -3,7 +3,7 @@
 from oncegate.domain.errors import Conflict, Misconfigured
 from oncegate.entrypoints import home
 from oncegate.entrypoints.library.part import Part
-from oncegate.entrypoints.views.upkeep import OldPepper, Rotation
+from oncegate.entrypoints.views.maintenance import OldPepper, Rotation
 from oncegate.usecases import keys
 
 
@@ -13,24 +13,24 @@ class Keys(Part):
 
         Where the `pepper` setting holds it, this completes a change that was made there.
         """
-        core = self._core()
-        if core.settings.pepper is None:
-            home.require_own(core.home / home.PEPPERS)
+        runtime = self._runtime()
+        if runtime.settings.pepper is None:
+            home.require_own(runtime.home / home.PEPPERS)
             try:
-                with core.store.exclusive():
-                    home.add_pepper(core.home)
+                with runtime.store.exclusive():
+                    home.add_pepper(runtime.home)
             except OSError as error:
                 raise Misconfigured(
-                    f"Cannot add a pepper in {core.home}: {error.strerror}."
+                    f"Cannot add a pepper in {runtime.home}: {error.strerror}."
                 ) from None
-        elif len(set(core.keyring.ids())) == 1:
+        elif len(set(runtime.keyring.ids())) == 1:
             raise Conflict(
                 "The pepper comes from a setting, so change it there: move it to 'old_peppers', "
                 "put a new one in 'pepper', restart every server and worker, and run this again."
             )
-        keys.rotate(core.store, core.keyring, core.operator)
-        *old, newest = core.keyring.ids()
-        needed = core.store.read(keys.needed)
+        keys.rotate(runtime.store, runtime.keyring, runtime.local_caller)
+        *old, newest = runtime.keyring.ids()
+        needed = runtime.store.read(keys.needed)
         return Rotation(
             pepper_id=newest,
             old_peppers=[

@@ -27,4 +27,8 @@ class JobOptions(TypedDict, total=False):
     share_output: bool | None
     idempotency_ttl: Duration | None
     lease: Duration | None
+    isolate: bool | None
+    warn_after: Duration | None
+    expect_success_within: Duration | None
+    retention: Duration | None
     notify: Sequence[Notify] | None

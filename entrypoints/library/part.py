@@ -4,14 +4,14 @@ from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from oncegate.entrypoints.bootstrap import Core
+    from oncegate.entrypoints.runtime import Runtime
 
 Names = str | Iterable[str]
 
 
 class Part:
-    def __init__(self, core: Callable[[], "Core"]) -> None:
-        self._core = core  # asked each time, because `Gate.testing` swaps it
+    def __init__(self, runtime: Callable[[], "Runtime"]) -> None:
+        self._runtime = runtime  # asked each time, because `Gate.testing` swaps it
 
 
 def names(given: Names) -> tuple[str, ...]:

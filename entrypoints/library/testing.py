@@ -7,9 +7,10 @@ from pathlib import Path
 
 from oncegate.domain.durations import Duration, duration, moment
 from oncegate.domain.instants import from_millis, to_millis
-from oncegate.entrypoints.bootstrap import Core, Setup
-from oncegate.entrypoints.worker.chores import Chores
+from oncegate.entrypoints.runtime import Runtime, Setup
 from oncegate.entrypoints.worker.executor import Executor
+from oncegate.entrypoints.worker.reaper import LeaseReaper
+from oncegate.entrypoints.worker.scheduler import Scheduler
 
 # Any other setting, a future one too, may lead out of the test's home or to a real secret.
 _HARMLESS = frozenset(
@@ -26,11 +27,10 @@ class Sandbox:
         self,
         home: Path,
         now: datetime | str | None,
-        ready: Callable[[], Core],
-        functions: Mapping[str, Callable[..., object]],
+        ready: Callable[[], Runtime],
     ) -> None:
         self.home = home
-        self._ready, self._functions = ready, functions
+        self._ready = ready
         present = datetime.now(UTC)
         self._now = from_millis(to_millis(moment(now, present) or present))
 
@@ -46,22 +46,24 @@ class Sandbox:
 
     def run(self) -> None:
         """Do what a worker would have done by now, and return when nothing more is due."""
-        core, present = self._ready(), self._now
+        runtime, present = self._ready(), self._now
         try:
-            self._work(core)
+            self._work(runtime)
             # A slot that is fired late counts as missed, so the clock visits each in turn.
-            while (slot := core.store.read(lambda tx: tx.jobs.next_fire_at())) and slot <= present:
+            while (
+                slot := runtime.store.read(lambda tx: tx.jobs.next_fire_at())
+            ) and slot <= present:
                 self._now = slot
-                Chores(core).fire()
-                self._work(core)
+                Scheduler(runtime).step()
+                self._work(runtime)
         finally:
             self._now = present
-        self._work(core)
+        self._work(runtime)
 
-    def _work(self, core: Core) -> None:
-        while Chores(core).expire() == 0:
+    def _work(self, runtime: Runtime) -> None:
+        while LeaseReaper(runtime).step() == 0:
             pass
-        Executor(core, self._functions).run(until_idle=True)
+        Executor(runtime).run(until_idle=True)
 
 
 def fresh_home(folder: Path) -> Path:
@@ -71,12 +73,12 @@ def fresh_home(folder: Path) -> Path:
     return folder.absolute()
 
 
-def core_for(
-    sandbox: Sandbox, real: Core, guarded: Iterable[str], settings: Mapping[str, object]
-) -> Core:
+def runtime_for(
+    sandbox: Sandbox, real: Runtime, guarded: Iterable[str], settings: Mapping[str, object]
+) -> Runtime:
     """With the settings that were given in code, and the scopes that guards ask for."""
     kept = {name: value for name, value in real.setup.arguments.items() if name in _HARMLESS}
     kept["scopes"] = sorted({*(real.settings.scopes if kept.get("scopes") else ()), *guarded})
     arguments = kept | dict(settings)
     setup = Setup(sandbox.home, real.setup.tenant, arguments, {}, lambda: sandbox.now, 4)
-    return Core(setup).create()
+    return Runtime(setup, real.decorated).create()

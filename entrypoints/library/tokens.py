@@ -27,17 +27,19 @@ class Tokens(Part):
         host_limit: int | None = None,
     ) -> IssuedToken:
         """Issue a token for the service account *name*. Its text is in `.token`, this once."""
-        core, limits = self._core(), Limits(read_limit, trigger_limit, host_limit)
-        wishes = _wishes(scopes, jobs, groups, allow_ips, expires, limits)
+        runtime, limits = self._runtime(), Limits(read_limit, trigger_limit, host_limit)
+        spec = _spec(scopes, jobs, groups, allow_ips, expires, limits)
         return IssuedToken.issued(
-            core.store.write(tokens.create, core.operator, core.keyring, core.policy, name, wishes)
+            runtime.store.write(
+                tokens.create, runtime.local_caller, runtime.keyring, runtime.policy, name, spec
+            )
         )
 
     def list(self, *, name: str | None = None, status: str | None = None) -> TokenList:
         """Newest first. *name* matches any part of an account's name."""
-        core, wanted = self._core(), member(status, TokenStatus, "status") if status else None
-        page = core.store.read(tokens.page, core.operator, name, wanted, EVERYTHING)
-        return [Token.of(token, core.now()) for token in page.records]
+        runtime, wanted = self._runtime(), member(status, TokenStatus, "status") if status else None
+        page = runtime.store.read(tokens.page, runtime.local_caller, name, wanted, EVERYTHING)
+        return [Token.of(token, runtime.now()) for token in page.records]
 
     def update(
         self,
@@ -53,50 +55,58 @@ class Tokens(Part):
         host_limit: int | None = None,
     ) -> Token:
         """Replace what is given and keep the rest. Giving *jobs* or *groups* replaces both."""
-        core, limits = self._core(), Limits(read_limit, trigger_limit, host_limit)
-        wishes = _wishes(scopes, jobs, groups, allow_ips, expires, limits)
-        token = core.store.write(tokens.update, core.operator, core.policy, key_id, wishes)
-        return Token.of(token, core.now())
+        runtime, limits = self._runtime(), Limits(read_limit, trigger_limit, host_limit)
+        spec = _spec(scopes, jobs, groups, allow_ips, expires, limits)
+        token = runtime.store.write(
+            tokens.update, runtime.local_caller, runtime.policy, key_id, spec
+        )
+        return Token.of(token, runtime.now())
 
     def rotate(
         self, key_id: str, *, overlap: Duration | None = None, expires: Duration | None = None
     ) -> IssuedToken:
         """Issue a successor on the same terms. The old token ends at once, or after *overlap*."""
-        core, lengths = self._core(), (optional_duration(overlap), optional_duration(expires))
+        runtime, lengths = self._runtime(), (optional_duration(overlap), optional_duration(expires))
         return IssuedToken.issued(
-            core.store.write(tokens.rotate, core.operator, core.keyring, key_id, *lengths)
+            runtime.store.write(
+                tokens.rotate, runtime.local_caller, runtime.keyring, key_id, *lengths
+            )
         )
 
     def revoke(self, key_id: str) -> Token:
         """End a token for good, and with it a predecessor that is still in its overlap."""
-        core = self._core()
-        return Token.of(core.store.write(tokens.revoke, core.operator, key_id), core.now())
+        runtime = self._runtime()
+        return Token.of(
+            runtime.store.write(tokens.revoke, runtime.local_caller, key_id), runtime.now()
+        )
 
     def revoke_token(self, token: str) -> Token:
         """`revoke`, given the token's own text, as it might be found in a leak."""
-        core, secret = self._core(), Secret(token.strip())
-        revoked = core.store.write(tokens.revoke_leaked, core.operator, core.keyring, secret)
-        return Token.of(revoked, core.now())
+        runtime, secret = self._runtime(), Secret(token.strip())
+        revoked = runtime.store.write(
+            tokens.revoke_leaked, runtime.local_caller, runtime.keyring, secret
+        )
+        return Token.of(revoked, runtime.now())
 
     def revoke_account(self, name: str) -> TokenList:
         """Revoke every token of a service account."""
-        core = self._core()
-        revoked = core.store.write(tokens.revoke_account, core.operator, name)
-        return [Token.of(token, core.now()) for token in revoked]
+        runtime = self._runtime()
+        revoked = runtime.store.write(tokens.revoke_account, runtime.local_caller, name)
+        return [Token.of(token, runtime.now()) for token in revoked]
 
 
-def _wishes(
+def _spec(
     scopes: Names | None,
     jobs: Names | None,
     groups: Names | None,
     allow_ips: Names | None,
     expires: Duration | None,
     limits: Limits,
-) -> tokens.Wishes:
+) -> tokens.TokenSpec:
     def listed(given: Names | None) -> tuple[str, ...] | None:
         return None if given is None else names(given)
 
     lifetime = optional_duration(expires)
-    return tokens.Wishes(
+    return tokens.TokenSpec(
         listed(scopes), listed(jobs), listed(groups), listed(allow_ips), lifetime, limits
     )

@@ -10,9 +10,9 @@ import httptools
 from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
 
 from oncegate.domain.errors import HeadersTooLarge, Invalid, OncegateError, TooSlow
-from oncegate.entrypoints.http.answers import refusal
-from oncegate.entrypoints.http.call import ARRIVED, new_request_id
-from oncegate.entrypoints.http.routes import stamp
+from oncegate.entrypoints.http.core.answers import refusal
+from oncegate.entrypoints.http.core.context import ARRIVED, new_request_id
+from oncegate.entrypoints.http.core.routes import stamp
 from oncegate.entrypoints.logs import Log
 
 MAX_HEAD = 64 * 1024

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from oncegate.entrypoints import logs
-from oncegate.entrypoints.library.gate import Gate
+from oncegate.entrypoints.runtime import Runtime
 from oncegate.entrypoints.worker import Worker
 
 _LIBRARIES = "uvicorn", "asyncio", "passlib", "psycopg", "python_multipart", "sqlalchemy"
@@ -56,8 +56,8 @@ def log_to_stderr(log: logs.Log) -> None:
 
 
 @contextmanager
-def running(gate: Gate, worker: Worker | None) -> Iterator[None]:
-    log = gate._ready().log
+def running(runtime: Runtime, worker: Worker | None) -> Iterator[None]:
+    log = runtime.ready().log
     if worker is not None:
         worker.start()
     gc.collect()
@@ -69,14 +69,14 @@ def running(gate: Gate, worker: Worker | None) -> Iterator[None]:
         if worker is not None:
             log.info("draining")
             worker.stop()
-        gate.close()
+        runtime.close()
     log.info("stopped")
 
 
-def work(gate: Gate) -> None:
-    stop, log = Stop(), gate._core.log
+def work(runtime: Runtime) -> None:
+    stop, log = Stop(), runtime.log
     log_to_stderr(log)
-    with running(gate, gate._worker()):
+    with running(runtime, Worker(runtime)):
         log.info("working", pid=os.getpid())
         while not stop.asked:
             time.sleep(0.2)

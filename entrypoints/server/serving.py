@@ -14,45 +14,47 @@ from typing import cast
 import uvicorn
 
 from oncegate.domain.errors import Misconfigured, OncegateError
-from oncegate.entrypoints.library.gate import Gate
+from oncegate.entrypoints.http.app import Application
 from oncegate.entrypoints.logs import Batched, Log
+from oncegate.entrypoints.runtime import Runtime
 from oncegate.entrypoints.server.connection import HEAD_SECONDS, Connection
 from oncegate.entrypoints.server.listeners import BACKLOG, Listener
 from oncegate.entrypoints.server.process import Stop, log_to_stderr, running
+from oncegate.entrypoints.worker import Worker
 
 GRACE_SECONDS = 5
 TICKS_A_SECOND = 10  # uvicorn's
 
 
-def require_shared_limits(gate: Gate, processes: int) -> None:
-    if processes > 1 and gate._core.settings.redis_url is None:
+def require_shared_limits(runtime: Runtime, processes: int) -> None:
+    if processes > 1 and runtime.settings.redis_url is None:
         raise Misconfigured(
             "--workers above 1 needs the setting 'redis_url', "
             "or each process would count the rate limits by itself."
         )
 
 
-def serve(gate: Gate, listener: Listener, *, processes: int = 1, worker: bool = True) -> None:
+def serve(runtime: Runtime, listener: Listener, *, processes: int = 1, worker: bool = True) -> None:
     """Until SIGTERM or SIGINT."""
-    stop, log = Stop(), gate._core.log
+    stop, log = Stop(), runtime.log
     log_to_stderr(log)
-    gate._core.warn_of_unshared_limits()
-    server = _Server(gate, listener, stop)
+    runtime.warn_of_unshared_limits()
+    server = _Server(runtime, listener, stop)
 
     def run() -> None:
-        with running(gate, gate._worker(serving=True) if worker else None):
+        with running(runtime, Worker(runtime, serving=True) if worker else None):
             server.run(list(listener.sockets))
 
     if processes == 1:
         return run()
-    gate._ready().close()  # so that no thread or connection crosses the fork
+    runtime.ready().close()  # so that no thread or connection crosses the fork
     return _supervise(run, processes, listener, stop, log)
 
 
 class _Server(uvicorn.Server):
-    def __init__(self, gate: Gate, listener: Listener, stop: Stop) -> None:
+    def __init__(self, runtime: Runtime, listener: Listener, stop: Stop) -> None:
         config = uvicorn.Config(
-            gate.app,
+            Application(lambda: runtime),
             http=Connection,
             ws="none",
             interface="asgi3",
@@ -65,7 +67,7 @@ class _Server(uvicorn.Server):
             timeout_graceful_shutdown=GRACE_SECONDS,
         )
         super().__init__(config)
-        self._core, self._listener, self._stop = gate._core, listener, stop
+        self._runtime, self._listener, self._stop = runtime, listener, stop
 
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
@@ -73,7 +75,7 @@ class _Server(uvicorn.Server):
         yield
 
     async def serve(self, sockets: list[socket.socket] | None = None) -> None:
-        log, direct = self._core.log, self._core.log.sink
+        log, direct = self._runtime.log, self._runtime.log.sink
         log.sink = batched = Batched(direct, asyncio.get_running_loop())
         try:
             await super().serve(sockets)
@@ -86,20 +88,20 @@ class _Server(uvicorn.Server):
         tls = self._listener.tls
         for each in self._listener.sockets:
             server = await asyncio.get_running_loop().create_server(
-                partial(Connection, self._core.log, self.config, self.server_state, {}),
+                partial(Connection, self._runtime.log, self.config, self.server_state, {}),
                 sock=each,
                 backlog=BACKLOG,
                 ssl=tls,
                 ssl_handshake_timeout=HEAD_SECONDS if tls else None,
             )
             self.servers.append(server)
-        self._core.log.info("serving", url=self._listener.url, pid=os.getpid())
+        self._runtime.log.info("serving", url=self._listener.url, pid=os.getpid())
 
     async def on_tick(self, counter: int) -> bool:
         if counter % TICKS_A_SECOND == 0:
             for connection in list(self.server_state.connections):
                 cast(Connection, connection).tick()
-        self._core.stopping = self.should_exit = self._stop.asked
+        self._runtime.stopping = self.should_exit = self._stop.asked
         return await super().on_tick(counter)
 
 

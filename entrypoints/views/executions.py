@@ -5,10 +5,11 @@ from typing import Any, Self
 
 from pydantic import Field
 
-from oncegate.domain import deliveries, executions
+from oncegate.domain import executions
 from oncegate.domain.executions import Status, TriggerType
 from oncegate.domain.params import Value
 from oncegate.entrypoints.views.base import View
+from oncegate.entrypoints.views.deliveries import Delivery
 from oncegate.usecases.executions import Detail
 
 
@@ -29,7 +30,7 @@ class Execution(View):
     """At the service door, only where the job sets `share_output`."""
 
     @classmethod
-    def of(cls, execution: executions.Progress, **more: Any) -> Self:
+    def of(cls, execution: executions.ExecutionSummary, **more: Any) -> Self:
         return cls(
             id=execution.id,
             job_id=execution.job_id,
@@ -86,16 +87,6 @@ class Evidence(View):
     file_name: str
     device_id: str
     created_at: datetime
-
-
-class Delivery(View):
-    id: str
-    origin: str
-    status: deliveries.DeliveryStatus
-    attempts: int
-    due_at: datetime | None
-    delivered_at: datetime | None
-    error: str | None
 
 
 class ExecutionDetail(ExecutionRecord):

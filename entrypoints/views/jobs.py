@@ -1,17 +1,17 @@
 """Jobs, as callers see them."""
 
-from collections.abc import Mapping
 from datetime import datetime, timedelta
 from typing import Any, Self
 
-from oncegate.domain import targets
-from oncegate.domain.durations import spell
+from oncegate.domain.durations import format_duration
 from oncegate.domain.executions import Status
-from oncegate.domain.jobs import Definition, Ending, Misfire, Overlap
+from oncegate.domain.jobs import Definition
 from oncegate.domain.params import ParamType, Value
-from oncegate.domain.secret import MASK
+from oncegate.domain.rules import Misfire, Overlap
 from oncegate.entrypoints.views.base import View
-from oncegate.usecases.jobs import Standing
+from oncegate.entrypoints.views.deliveries import Webhook
+from oncegate.entrypoints.views.targets import masked_target
+from oncegate.usecases.jobs import JobSummary
 
 
 class Job(View):
@@ -27,8 +27,8 @@ class Job(View):
     last_execution_time: datetime | None
 
     @classmethod
-    def of(cls, standing: Standing, **more: Any) -> Self:
-        job, last = standing.job, standing.latest[0] if standing.latest else None
+    def of(cls, summary: JobSummary, **more: Any) -> Self:
+        job, last = summary.job, summary.latest[0] if summary.latest else None
         return cls(
             id=job.id,
             job_name=job.name,
@@ -54,13 +54,6 @@ class Param(View):
     description: str
 
 
-class Webhook(View):
-    url: str
-    """Its origin only."""
-    secret_env: str
-    on: list[Ending]
-
-
 class JobDetail(Job):
     source: str
     target: dict[str, Any]
@@ -78,28 +71,23 @@ class JobDetail(Job):
     notify: list[Webhook]
 
     @classmethod
-    def defined(cls, standing: Standing, definition: Definition) -> Self:
+    def defined(cls, summary: JobSummary, definition: Definition) -> Self:
         rules = definition.rules
         return cls.of(
-            standing,
-            source=standing.job.source,
-            target=_target(definition.target),
+            summary,
+            source=summary.job.source,
+            target=masked_target(definition.target),
             params=[Param.copy_of(param) for param in rules.params],
             at=rules.at,
             misfire=rules.misfire,
-            timeout=_spelt(rules.timeout),
+            timeout=_formatted(rules.timeout),
             overlap=rules.overlap,
             retries=rules.retries,
-            backoff=spell(rules.backoff),
+            backoff=format_duration(rules.backoff),
             share_output=rules.share_output,
-            idempotency_ttl=_spelt(rules.idempotency_ttl),
-            lease=_spelt(rules.lease),
-            notify=[
-                Webhook(
-                    url=targets.origin(hook.url), secret_env=hook.secret_env, on=sorted(hook.on)
-                )
-                for hook in definition.notify
-            ],
+            idempotency_ttl=_formatted(rules.idempotency_ttl),
+            lease=_formatted(rules.lease),
+            notify=[Webhook.of(hook) for hook in definition.notify],
         )
 
 
@@ -111,27 +99,5 @@ class JobChange(View):
     """Those that an update changes."""
 
 
-def _spelt(length: timedelta | None) -> str | None:
-    return None if length is None else spell(length)
-
-
-def _target(target: targets.Target) -> dict[str, Any]:
-    match target:
-        case targets.Command(command, cwd, env):
-            return {"command": command, "cwd": cwd, "env": _masked(env)}
-        case targets.Http(url, method, headers):
-            shown = f"{targets.origin(url)}/{MASK}"
-            return {"http": {"url": shown, "method": method, "headers": _masked(headers)}}
-        case targets.Python(function, cwd):
-            return {"python": function, "cwd": cwd}
-        case targets.Function(function):
-            return {"python": function}
-        case targets.OnDevice():
-            return {"device": True}
-
-
-def _masked(values: Mapping[str, targets.Setting]) -> dict[str, object]:
-    return {
-        name: {"fromEnv": value.from_env} if isinstance(value, targets.FromEnv) else MASK
-        for name, value in values.items()
-    }
+def _formatted(length: timedelta | None) -> str | None:
+    return None if length is None else format_duration(length)

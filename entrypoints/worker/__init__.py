@@ -1,29 +1,35 @@
-"""The worker: it runs executions, and does the chores that keep them coming and ending."""
+"""The worker: it runs executions, and the background services that start and end them."""
 
-from collections.abc import Callable, Mapping
 from typing import Self
 
-from oncegate.entrypoints.bootstrap import Core
+from oncegate.entrypoints.runtime import Runtime
 from oncegate.entrypoints.worker.celery import CeleryWorker
-from oncegate.entrypoints.worker.chores import Chores
+from oncegate.entrypoints.worker.deliveries import DeliverySender
 from oncegate.entrypoints.worker.executor import Executor
+from oncegate.entrypoints.worker.reaper import LeaseReaper
 from oncegate.entrypoints.worker.relay import Relay
+from oncegate.entrypoints.worker.retention import Retention
+from oncegate.entrypoints.worker.scheduler import Scheduler
+from oncegate.entrypoints.worker.service import Service
+
+SERVICES = Scheduler, LeaseReaper, DeliverySender, Retention
 
 
 class Worker:
     """Any number of these may share a database. None leads."""
 
-    def __init__(
-        self, core: Core, functions: Mapping[str, Callable[..., object]], *, serving: bool = False
-    ) -> None:
+    def __init__(self, runtime: Runtime, *, serving: bool = False) -> None:
         """Under the Celery engine, one in a process that is *serving* leaves the runs to others."""
-        self._parts: list[Chores | Executor | Relay | CeleryWorker] = [Chores(core)]
-        if core.settings.engine == "embedded":
-            self._parts.append(Executor(core, functions))
+        runtime.ready()
+        self._parts: list[Service | Executor | Relay | CeleryWorker] = [
+            service(runtime) for service in SERVICES
+        ]
+        if runtime.settings.engine == "embedded":
+            self._parts.append(Executor(runtime))
         else:
-            self._parts.append(Relay(core))
+            self._parts.append(Relay(runtime))
             if not serving:
-                self._parts.append(CeleryWorker(core, functions))
+                self._parts.append(CeleryWorker(runtime))
 
     def start(self) -> Self:
         for part in self._parts:

@@ -5,11 +5,11 @@ import time
 from dataclasses import replace
 from datetime import timedelta
 
-from oncegate.domain.durations import spell
+from oncegate.domain.durations import format_duration
 from oncegate.domain.executions import Outcome, Status
-from oncegate.entrypoints.worker.transcript import Transcript
+from oncegate.entrypoints.worker.output_buffer import OutputBuffer
 from oncegate.ports.runner import Runner, Task
-from oncegate.usecases.attempts import Claimed, News
+from oncegate.usecases.attempts import AttemptUpdate, Claimed
 
 GRACE = 5.0
 """Seconds between asking a run to stop and killing it."""
@@ -24,7 +24,7 @@ class Attempt:
 
     def __init__(self, claimed: Claimed, runner: Runner) -> None:
         self.execution = execution = claimed.execution
-        self.transcript = Transcript()
+        self.output = OutputBuffer()
         self.outcome: Outcome | None = None
         self.disowned = False
         self._timeout = claimed.definition.rules.timeout
@@ -33,7 +33,7 @@ class Attempt:
         self._kill_at = math.inf
         target = claimed.definition.target
         task = Task(execution.id, execution.job_name, execution.attempt, target, execution.params)
-        self._run = runner.prepare(task, self.transcript.write)
+        self._run = runner.prepare(task, self.output.write)
 
     def leased(self, since: float, length: timedelta) -> None:
         self._lease = since, length.total_seconds()
@@ -44,13 +44,13 @@ class Attempt:
         cause = self._interruption
         self.outcome = replace(cause, exit_code=outcome.exit_code) if cause else outcome
 
-    def news(self, now: float) -> News | None:
+    def news(self, now: float) -> AttemptUpdate | None:
         outcome = self.outcome  # before the transcript, which is whole once there is an outcome
-        chatty = self.transcript.has_news and now >= self._lease[0] + OUTPUT_EVERY
+        chatty = self.output.has_unsaved and now >= self._lease[0] + OUTPUT_EVERY
         if outcome is None and (self.disowned or not (chatty or now >= self._share(RENEW))):
             return None
-        offset = self.execution.output_size + self.transcript.offset
-        return News(self.execution, self.transcript.news(), outcome, offset)
+        offset = self.execution.output_size + self.output.offset
+        return AttemptUpdate(self.execution, self.output.news(), outcome, offset)
 
     def interrupt(self, status: Status, reason: str) -> None:
         """Stop it, politely first. The first cause stands."""
@@ -67,7 +67,9 @@ class Attempt:
 
     def enforce(self, now: float) -> None:
         if self._timeout and now - self._started >= self._timeout.total_seconds():
-            self.interrupt(Status.TIMED_OUT, f"It ran past its timeout of {spell(self._timeout)}.")
+            self.interrupt(
+                Status.TIMED_OUT, f"It ran past its timeout of {format_duration(self._timeout)}."
+            )
         if now >= self._share(STOP):
             self.interrupt(Status.LOST, "Its worker could not renew the lease.")
         if now >= min(self._kill_at, self._share(KILL)):

@@ -3,71 +3,72 @@
 import os
 import threading
 import time
-from collections.abc import Callable, Mapping
 from typing import Any
 
 from oncegate.domain.errors import Misconfigured
-from oncegate.entrypoints.bootstrap import Core, extra
+from oncegate.entrypoints.runtime import Runtime
 from oncegate.entrypoints.worker.attempt import Attempt
 from oncegate.entrypoints.worker.executor import Executor, lanes_of
 from oncegate.entrypoints.worker.threads import spawn
 from oncegate.usecases import attempts
 
-Functions = Mapping[str, Callable[..., object]]
 
-
-class Summoned(Executor):
+class BrokerExecutor(Executor):
     """An executor that looks for no work: it is told which execution to claim."""
 
     seeks = False
 
-    def __init__(self, core: Core, functions: Functions) -> None:
-        super().__init__(core, functions)
+    def __init__(self, runtime: Runtime) -> None:
+        super().__init__(runtime)
         self._settled = threading.Condition()
 
     def execute(self, execution_id: str) -> None:
         """Return when its attempt is over, or at once if it is not there for the taking."""
         if self._draining:
             return
-        core, asked = self._core, time.monotonic()
-        lanes = lanes_of(core, self._functions)
+        runtime, asked = self._runtime, time.monotonic()
+        lanes = lanes_of(runtime)
         try:
-            briefing = core.store.write(
-                attempts.claim, self._name, core.policy, execution_id, lanes
+            result = runtime.store.write(
+                attempts.claim, self._name, runtime.policy, execution_id, lanes
             )
         except Exception as error:  # the row is still due, so its id will come again
-            core.log.failure("claim", error)
+            runtime.log.failure("claim", error)
             return
-        for claimed in briefing.claimed:
+        for claimed in result.claimed:
             attempt = Attempt(claimed, self._runner)
             with self._settled:
-                self._begin(attempt, briefing, asked)
+                self._begin(attempt, result, asked)
                 self._wake.set()
                 while attempt in self._attempts and not self._stopped:
                     self._settled.wait(1)
 
     def _settle(
-        self, attempt: Attempt, news: attempts.News, briefing: attempts.Briefing, at: float
+        self,
+        attempt: Attempt,
+        news: attempts.AttemptUpdate,
+        result: attempts.CheckInResult,
+        at: float,
     ) -> None:
         with self._settled:
-            super()._settle(attempt, news, briefing, at)
+            super()._settle(attempt, news, result, at)
             self._settled.notify_all()
 
 
 class CeleryWorker:
     """What `oncegate worker` runs jobs with."""
 
-    def __init__(self, core: Core, functions: Functions) -> None:
-        from oncegate.adapters.celery.consumer import Consumer
+    def __init__(self, runtime: Runtime) -> None:
+        from oncegate.entrypoints.bootstrap.celery import Consumer, broker_url
 
-        self._drain = core.settings.drain.total_seconds()
-        self._executor = Summoned(core, functions)
+        self._drain = runtime.settings.drain.total_seconds()
+        self._executor = BrokerExecutor(runtime)
         self._consumer = Consumer(
-            core.broker_url,
+            broker_url(runtime.settings),
             self._executor.execute,
-            lanes_of(core, functions),
-            core.settings.concurrency,
-            lambda source: core.log.warning("celery", source=source),
+            lanes_of(runtime),
+            runtime.settings.concurrency,
+            lambda source: runtime.log.warning("celery", source=source),
         )
 
     def start(self) -> None:
@@ -81,21 +82,20 @@ class CeleryWorker:
         self._executor.stop(drain=0)
 
 
-def attach(app: Any, core: Core, ready: Callable[[], Core], functions: Functions) -> None:
+def attach(app: Any, runtime: Runtime) -> None:
     """Have a host's Celery workers run executions. Each of their processes gets an executor."""
-    if core.settings.engine != "celery":
+    if runtime.settings.engine != "celery":
         raise Misconfigured("Celery workers get no work unless the setting 'engine' is 'celery'.")
-    with extra("celery", "The Celery engine"):
-        from oncegate.adapters.celery.consumer import enlist
+    from oncegate.entrypoints.bootstrap.celery import enlist
 
-    executors: dict[int, Summoned] = {}
+    executors: dict[int, BrokerExecutor] = {}
     starting = threading.Lock()
 
     def execute(execution_id: str) -> None:
         with starting:
             if (pid := os.getpid()) not in executors:
-                executors[pid] = Summoned(ready(), functions)
+                executors[pid] = BrokerExecutor(runtime.ready())
                 executors[pid].start()
         executors[pid].execute(execution_id)
 
-    enlist(app, execute, lambda: lanes_of(ready(), functions))
+    enlist(app, execute, lambda: lanes_of(runtime.ready()))

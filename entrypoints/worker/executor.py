@@ -9,12 +9,12 @@ import secrets
 import socket
 import threading
 import time
-from collections.abc import Callable, Mapping
 from queue import SimpleQueue
 
 from oncegate.domain.executions import Execution, Status
 from oncegate.domain.jobs import WORKER_LANE, function_lane
-from oncegate.entrypoints.bootstrap import Core
+from oncegate.entrypoints.bootstrap import runners
+from oncegate.entrypoints.runtime import Runtime
 from oncegate.entrypoints.worker.attempt import GRACE, Attempt
 from oncegate.entrypoints.worker.threads import spawn
 from oncegate.usecases import attempts
@@ -22,19 +22,21 @@ from oncegate.usecases import attempts
 TICK, IDLE, AFTER_FAILURE = 0.05, 1.0, 0.25
 
 
-def lanes_of(core: Core, functions: Mapping[str, object]) -> frozenset[str]:
-    tenant = core.operator.tenant
-    return frozenset({WORKER_LANE, *(function_lane(tenant, job) for job in functions)})
+def lanes_of(runtime: Runtime) -> frozenset[str]:
+    tenant = runtime.local_caller.tenant
+    return frozenset(
+        {WORKER_LANE, *(function_lane(tenant, job) for job in runtime.decorated.functions)}
+    )
 
 
 class Executor:
     seeks = True
     """Whether it fills its free slots with whatever is due."""
 
-    def __init__(self, core: Core, functions: Mapping[str, Callable[..., object]]) -> None:
-        self._core, self._functions = core, functions
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
         self._name = f"{socket.gethostname()}:{os.getpid()}:{secrets.token_hex(2)}"
-        self._runner = core.runner(functions)
+        self._runner = runners.runner(runtime.decorated.functions)
         self._attempts: list[Attempt] = []
         self._waiting: SimpleQueue[Attempt | None] = SimpleQueue()
         self._slots = 0
@@ -48,14 +50,14 @@ class Executor:
     def stop(self, drain: float | None = None) -> None:
         self._draining = True
         self._wake.set()
-        self._thread.join(self._core.settings.drain.total_seconds() if drain is None else drain)
+        self._thread.join(self._runtime.settings.drain.total_seconds() if drain is None else drain)
         for attempt in self._attempts:
             attempt.interrupt(Status.LOST, "Its worker shut down before it ended.")
         self._thread.join(GRACE + 2)
         self._stopped = True  # what is left cannot be stopped; its lease will run out
 
     def run(self, *, until_idle: bool = False) -> None:
-        unsubscribe = self._core.store.subscribe(self._wake.set) if self.seeks else lambda: None
+        unsubscribe = self._runtime.store.subscribe(self._wake.set) if self.seeks else lambda: None
         spawn("enforcer", self._enforce)
         try:
             while not self._stopped and (self._attempts or not self._draining):
@@ -65,7 +67,7 @@ class Executor:
                 except Exception as error:
                     if until_idle:
                         raise
-                    self._core.log.failure("worker", error)
+                    self._runtime.log.failure("worker", error)
                     time.sleep(AFTER_FAILURE)
                     continue
                 if pause and until_idle and not self._attempts:
@@ -82,44 +84,48 @@ class Executor:
 
     def _turn(self) -> float:
         """Do what there is to do, and say how many seconds the next turn can wait."""
-        core, now = self._core, time.monotonic()
+        runtime, now = self._runtime, time.monotonic()
         self._heed_cancellations(now)
         news = {attempt: item for attempt in self._attempts if (item := attempt.news(now))}
         running = len(self._attempts) - sum(item.outcome is not None for item in news.values())
-        free = 0 if self._draining or not self.seeks else core.settings.concurrency - running
-        lanes = lanes_of(core, self._functions)
+        free = 0 if self._draining or not self.seeks else runtime.settings.concurrency - running
+        lanes = lanes_of(runtime)
         if not news:
-            pause = core.store.read(attempts.seconds_until_due, lanes) if free else None
+            pause = runtime.store.read(attempts.seconds_until_due, lanes) if free else None
             if pause != 0:
                 return min(pause or IDLE, IDLE)
-        briefing = core.store.write(
-            attempts.check_in, self._name, core.policy, list(news.values()), lanes, free
+        result = runtime.store.write(
+            attempts.check_in, self._name, runtime.policy, list(news.values()), lanes, free
         )
         for attempt, item in news.items():
-            self._settle(attempt, item, briefing, now)
-        for claimed in briefing.claimed:
-            self._begin(Attempt(claimed, self._runner), briefing, now)
+            self._settle(attempt, item, result, now)
+        for claimed in result.claimed:
+            self._begin(Attempt(claimed, self._runner), result, now)
         # With nothing gained, what was due is another worker's by now; or it will wake us.
-        return 0 if briefing.claimed or news else TICK
+        return 0 if result.claimed or news else TICK
 
     def _settle(
-        self, attempt: Attempt, news: attempts.News, briefing: attempts.Briefing, at: float
+        self,
+        attempt: Attempt,
+        news: attempts.AttemptUpdate,
+        result: attempts.CheckInResult,
+        at: float,
     ) -> None:
-        attempt.transcript.stored(news.printed)
-        stands = briefing.standing.get((news.execution.id, news.execution.attempt))
+        attempt.output.stored(news.printed)
+        stands = result.stored.get((news.execution.id, news.execution.attempt))
         if news.outcome is not None:
             self._attempts = [other for other in self._attempts if other is not attempt]
             self._log(news.execution, news.outcome.status if stands else "lease_lost")
         elif stands is not None and stands.lease_ends_at is not None:
-            attempt.leased(at, stands.lease_ends_at - briefing.now)
+            attempt.leased(at, stands.lease_ends_at - result.now)
         else:
             attempt.disown()
 
-    def _begin(self, attempt: Attempt, briefing: attempts.Briefing, at: float) -> None:
+    def _begin(self, attempt: Attempt, result: attempts.CheckInResult, at: float) -> None:
         if self._slots <= len(self._attempts):
             spawn("slot", self._perform)  # first: should it fail, the attempt must not be held
             self._slots += 1
-        attempt.leased(at, (attempt.execution.lease_ends_at or briefing.now) - briefing.now)
+        attempt.leased(at, (attempt.execution.lease_ends_at or result.now) - result.now)
         self._attempts = [*self._attempts, attempt]  # never changed in place: other threads read it
         if not self._occupied.is_set():
             self._occupied.set()
@@ -128,7 +134,7 @@ class Executor:
     def _heed_cancellations(self, now: float) -> None:
         if self._attempts and now >= self._next_cancel_check:
             self._next_cancel_check = now + 2 * TICK
-            cancelling = self._core.store.read(lambda tx: tx.queue.held_by(self._name))
+            cancelling = self._runtime.store.read(lambda tx: tx.queue.held_by(self._name))
             for attempt in self._attempts:
                 if cancelling.get(attempt.execution.id):
                     attempt.interrupt(Status.CANCELLED, "Cancelled while it ran.")
@@ -150,4 +156,4 @@ class Executor:
 
     def _log(self, execution: Execution, code: str) -> None:
         ids = {"job": execution.job_id, "execution": execution.id, "attempt": execution.attempt}
-        self._core.log.info("attempt", **ids, code=code)
+        self._runtime.log.info("attempt", **ids, code=code)

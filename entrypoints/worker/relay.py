@@ -3,7 +3,7 @@
 import threading
 import time
 
-from oncegate.entrypoints.bootstrap import Core
+from oncegate.entrypoints.runtime import Runtime
 from oncegate.entrypoints.worker.threads import spawn
 from oncegate.usecases import relaying
 
@@ -11,9 +11,11 @@ BUSY, IDLE, AFTER_FAILURE = 0.02, 0.5, 1.0
 
 
 class Relay:
-    def __init__(self, core: Core) -> None:
-        self._core = core
-        self._dispatcher = core.dispatcher()
+    def __init__(self, runtime: Runtime) -> None:
+        from oncegate.entrypoints.bootstrap.celery import dispatcher
+
+        self._runtime = runtime
+        self._dispatcher = dispatcher(runtime.settings)
         self._wake, self._stopping = threading.Event(), threading.Event()
         self._lanes: set[str] = set()
         self._next_survey = 0.0
@@ -27,21 +29,21 @@ class Relay:
         self._thread.join(2)  # what is cut off is sent again
 
     def _run(self) -> None:
-        unsubscribe = self._core.store.subscribe(self._wake.set)
+        unsubscribe = self._runtime.store.subscribe(self._wake.set)
         while not self._stopping.wait(BUSY):
             self._wake.clear()
             try:
                 if not self._turn():
                     self._wake.wait(IDLE)
             except Exception as error:
-                self._core.log.failure("relay", error)
+                self._runtime.log.failure("relay", error)
                 self._stopping.wait(AFTER_FAILURE)
         unsubscribe()
         self._dispatcher.close()
 
     def _turn(self) -> bool:
         """Say whether more may be waiting."""
-        store, policy, started = self._core.store, self._core.policy, time.monotonic()
+        store, policy, started = self._runtime.store, self._runtime.policy, time.monotonic()
         if surveyed := started >= self._next_survey:
             self._lanes.update(store.read(relaying.lanes, policy))
             # It reads the whole backlog, so it gets a fifth of the time at most.

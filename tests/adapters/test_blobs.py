@@ -15,7 +15,7 @@ def test_a_digest_has_one_holder_at_a_time_though_each_removes_the_lock(tmp_path
     def take_turns():
         blobs = FolderBlobs(tmp_path / "shared")
         for _ in range(25):
-            with blobs.hold(DIGEST):
+            with blobs.lock(DIGEST):
                 inside.append(1)
                 time.sleep(0.001)
                 crowds.append(len(inside))
@@ -28,10 +28,10 @@ def test_a_digest_has_one_holder_at_a_time_though_each_removes_the_lock(tmp_path
 
 def test_an_error_leaves_the_digest_in_doubt_but_free(tmp_path):
     blobs = FolderBlobs(tmp_path)
-    with pytest.raises(KeyError), blobs.hold(DIGEST):
+    with pytest.raises(KeyError), blobs.lock(DIGEST):
         raise KeyError
     assert blobs.in_doubt() == [DIGEST]
-    with blobs.hold(DIGEST):
+    with blobs.lock(DIGEST):
         blobs.remove(DIGEST)
     assert blobs.in_doubt() == []
 

@@ -4,7 +4,7 @@ import time
 import pytest
 
 from oncegate.domain.errors import Misconfigured, RateLimited, Unavailable
-from oncegate.entrypoints.bootstrap import Core, Setup
+from oncegate.entrypoints.runtime import Runtime, Setup
 from oncegate.ports.limiter import Quota
 from tests.support.races import at_once
 from tests.support.services import PASSWORD, Redis
@@ -25,75 +25,75 @@ def gate_settings(server):
     return {"redis_url": server.url}
 
 
-def test_nodes_share_one_count_which_a_race_cannot_pass(core):
-    limiters = [core.limiter, Core(core.setup).limiter] * 5
+def test_nodes_share_one_count_which_a_race_cannot_pass(runtime):
+    limiters = [runtime.limiter, Runtime(runtime.setup).limiter] * 5
     results = at_once(*[lambda each=each: each.hit(QUOTA) for each in limiters])
     assert results.count(None) == 3
     assert sum(isinstance(each, RateLimited) for each in results) == 7
-    core.limiter.hit(Quota("trigger:another", 3, 60))
+    runtime.limiter.hit(Quota("trigger:another", 3, 60))
 
 
-def test_a_changed_limit_keeps_the_count_and_clearing_drops_it(core):
-    core.limiter.hit(QUOTA)
+def test_a_changed_limit_keeps_the_count_and_clearing_drops_it(runtime):
+    runtime.limiter.hit(QUOTA)
     lowered = Quota(QUOTA.key, 1, 60)
     with pytest.raises(RateLimited):
-        core.limiter.hit(lowered)
-    core.limiter.clear(QUOTA)
-    core.limiter.hit(lowered)
+        runtime.limiter.hit(lowered)
+    runtime.limiter.clear(QUOTA)
+    runtime.limiter.hit(lowered)
 
 
-def test_retry_after_is_the_rest_of_the_window_rounded_up(core, server):
+def test_retry_after_is_the_rest_of_the_window_rounded_up(runtime, server):
     once = Quota("once", 1, 60)
-    core.limiter.hit(once)
+    runtime.limiter.hit(once)
     [key] = server.client.keys()
     assert 30 < server.client.ttl(key) <= 60
     server.client.pexpire(key, 20_450)
     with pytest.raises(RateLimited) as raised:
-        core.limiter.hit(once)
+        runtime.limiter.hit(once)
     assert server.client.pttl(key) / 1000 <= raised.value.retry_after <= 21
     server.client.pexpire(key, 1)
     eventually(lambda: not server.client.exists(key))
-    core.limiter.hit(once)
+    runtime.limiter.hit(once)
 
 
-def test_keys_are_namespaced_and_hold_no_name(core, server, tmp_path):
+def test_keys_are_namespaced_and_hold_no_name(runtime, server, tmp_path):
     settings = {"redis_url": server.url, "pepper": "another gate's pepper" * 2}
-    for gate in (core, Core(Setup(tmp_path, arguments=settings, environ={}))):
+    for gate in (runtime, Runtime(Setup(tmp_path, arguments=settings, environ={}))):
         gate.throttle.hit(Quota("password:ada", 1, 60))
     keys = server.client.keys()
     assert len(keys) == 2
     assert all(key.startswith(b"oncegate:limit:") and b"password" not in key for key in keys)
 
 
-def test_a_stopped_redis_is_unavailable_until_it_is_back(core, server):
-    core.limiter.hit(QUOTA)
+def test_a_stopped_redis_is_unavailable_until_it_is_back(runtime, server):
+    runtime.limiter.hit(QUOTA)
     server.stop()
-    for call in (core.limiter.hit, core.limiter.clear):
+    for call in (runtime.limiter.hit, runtime.limiter.clear):
         with pytest.raises(Unavailable) as raised:
             call(QUOTA)
         assert PASSWORD not in str(raised.value)
     server.start()
-    core.limiter.hit(QUOTA)
+    runtime.limiter.hit(QUOTA)
     server.restart()
-    core.limiter.hit(QUOTA)
+    runtime.limiter.hit(QUOTA)
 
 
-def test_a_hung_redis_fails_a_crowd_within_two_seconds_and_leaves_the_loop_free(core, server):
+def test_a_hung_redis_fails_a_crowd_within_two_seconds_and_leaves_the_loop_free(runtime, server):
     async def crowd():
         started = time.monotonic()
         hits = asyncio.gather(
-            *(core.limiter.hit_async(QUOTA) for _ in range(200)), return_exceptions=True
+            *(runtime.limiter.hit_async(QUOTA) for _ in range(200)), return_exceptions=True
         )
         await asyncio.sleep(0.01)
         assert not hits.done()
         return await hits, time.monotonic() - started
 
-    core.limiter.hit(QUOTA)
+    runtime.limiter.hit(QUOTA)
     with server.frozen():
         results, seconds = asyncio.run(crowd())
     assert {type(each) for each in results} == {Unavailable}
     assert seconds < 2
-    asyncio.run(core.limiter.hit_async(Quota("afterwards", 1, 60)))
+    asyncio.run(runtime.limiter.hit_async(Quota("afterwards", 1, 60)))
 
 
 @pytest.mark.parametrize(
@@ -101,5 +101,5 @@ def test_a_hung_redis_fails_a_crowd_within_two_seconds_and_leaves_the_loop_free(
 )
 def test_a_malformed_url_is_refused_without_being_quoted(home, url):
     with pytest.raises(Misconfigured, match="redis_url") as raised:
-        Core(Setup(home, arguments={"redis_url": url}, environ={}))
+        Runtime(Setup(home, arguments={"redis_url": url}, environ={}))
     assert "s3cret" not in str(raised.value)

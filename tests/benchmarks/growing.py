@@ -8,7 +8,8 @@ from functools import partial
 
 import psutil
 
-from oncegate.adapters.sql.schema import audit, executions
+from oncegate.adapters.sql.schema.audit import audit
+from oncegate.adapters.sql.schema.executions import executions
 from oncegate.domain.secret import Secret
 from oncegate.domain.sessions import Session
 from tests.benchmarks.bench import CORES, Row, each
@@ -59,7 +60,7 @@ def _filled(bench, count):
         },
         audit: {},
     }
-    with home.core.store.exclusive() as connection:
+    with home.runtime.store.exclusive() as connection:
         connection.exec_driver_sql("PRAGMA cache_size = -500000")
         for table, own in differing.items():
             names = [f'"{column.name}"' for column in table.c if column.name != "seq"]
@@ -82,7 +83,7 @@ def _cookie(home):
         user = tx.users.named("admin")
         tx.sessions.add(Session(secret.sha256, user.id, 0, tx.now + timedelta(hours=1)))
 
-    home.core.store.write(sign_in)
+    home.runtime.store.write(sign_in)
     return f"oncegate_session={secret.value}"
 
 

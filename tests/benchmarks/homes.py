@@ -5,8 +5,8 @@ from pathlib import Path
 
 from oncegate import Gate
 from oncegate.domain.access import JOB_SCOPES
-from oncegate.domain.idempotency import Order
-from oncegate.entrypoints.bootstrap import Core, Setup
+from oncegate.domain.idempotency import TriggerRequest
+from oncegate.entrypoints.runtime import Runtime, Setup
 from oncegate.usecases import tokens, triggers
 
 JOBS = f"""
@@ -30,8 +30,8 @@ command = ["/bin/true"]
 class Home:
     def __init__(self, bench, jobs=JOBS):
         self.path = bench.folder / secrets.token_hex(4)
-        self.core = Core(Setup(self.path, environ={})).create()
-        self.gate = Gate(self.core)
+        self.runtime = Runtime(Setup(self.path, environ={})).create()
+        self.gate = Gate(self.runtime)
         self.apply("jobs.toml", jobs)
 
     def apply(self, name, text):
@@ -40,17 +40,21 @@ class Home:
 
     def bearers(self, count):
         """Store *count* tokens, and return headers for up to 1,000, spread among them."""
-        core, wishes = self.core, tokens.Wishes(JOB_SCOPES, groups=["default"])
+        runtime, spec = self.runtime, tokens.TokenSpec(JOB_SCOPES, groups=["default"])
 
         def issue(tx, n):
-            issued = tokens.create(tx, core.operator, core.keyring, core.policy, f"n{n}", wishes)
+            issued = tokens.create(
+                tx, runtime.local_caller, runtime.keyring, runtime.policy, f"n{n}", spec
+            )
             return f"Bearer {issued.secret.value}"
 
         return self._repeat(issue, count)[:: max(count // 1000, 1)]
 
     def queue(self, job, count):
-        core, order = self.core, Order.of(job, {}, None)
-        self._repeat(lambda tx, _: triggers.run(tx, core.operator, core.policy, order), count)
+        runtime, order = self.runtime, TriggerRequest.of(job, {}, None)
+        self._repeat(
+            lambda tx, _: triggers.run(tx, runtime.local_caller, runtime.policy, order), count
+        )
 
     def _repeat(self, body, count):
-        return self.core.store.write(lambda tx: [body(tx, n) for n in range(count)])
+        return self.runtime.store.write(lambda tx: [body(tx, n) for n in range(count)])

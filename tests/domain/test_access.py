@@ -4,7 +4,8 @@ import pytest
 
 from oncegate.domain.access import Grant, Permission, address, network, permissions, within
 from oncegate.domain.errors import Invalid, JobAccessDenied, JobNotFound
-from oncegate.domain.jobs import Job, Rules
+from oncegate.domain.jobs import Job
+from oncegate.domain.rules import Rules
 from tests.support.refusals import refused
 
 REPORT = Job(1, "default", "report", "jobs.toml", 1, "worker", Rules(group="finance"))

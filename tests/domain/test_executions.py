@@ -6,7 +6,8 @@ import pytest
 
 from oncegate.domain.errors import Conflict, LeaseLost
 from oncegate.domain.executions import Event, Outcome, Status, TriggerType, accept
-from oncegate.domain.jobs import Job, Rules
+from oncegate.domain.jobs import Job
+from oncegate.domain.rules import Rules
 from tests.support.refusals import refused
 
 ONCE, TWICE = Rules(), Rules(retries=1, backoff=timedelta(seconds=5))
@@ -62,15 +63,15 @@ def test_only_an_attempt_that_ended_has_a_duration(waiting, running):
     ("holder", "attempt", "now"), [("worker-2", 1, 2), ("worker-1", 2, 2), ("worker-1", 1, 31)]
 )
 def test_the_fence_passes_only_the_holder_of_this_attempt_in_time(running, holder, attempt, now):
-    assert running.require_held("worker-1", 1, at(30.999)) is running
+    assert running.require_lease("worker-1", 1, at(30.999)) is running
     with refused(LeaseLost):
-        running.require_held(holder, attempt, at(now))
+        running.require_lease(holder, attempt, at(now))
 
 
 @pytest.mark.parametrize("rules", [ONCE, TWICE])
 def test_an_attempt_that_ended_is_held_by_no_one(running, rules):
     with refused(LeaseLost):
-        running.finish(Outcome(Status.FAILED), rules, at(2)).require_held("worker-1", 1, at(2))
+        running.finish(Outcome(Status.FAILED), rules, at(2)).require_lease("worker-1", 1, at(2))
 
 
 @pytest.mark.parametrize("status", FAILURES)

@@ -3,8 +3,10 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from oncegate.domain.errors import Invalid
-from oncegate.domain.jobs import Definition, Firing, Misfire, Rules, Webhook, firing, reference
+from oncegate.domain.jobs import Definition, Firing, firing, reference
 from oncegate.domain.params import Param
+from oncegate.domain.receivers import Webhook
+from oncegate.domain.rules import Misfire, Rules
 from oncegate.domain.secret import Secret
 from oncegate.domain.targets import Command, Function, OnDevice
 from tests.support.refusals import refused

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from oncegate.domain import output
-from oncegate.domain.output import KEPT, Chunk, Excerpt, Printed, excerpt
+from oncegate.domain.output import KEPT, Chunk, Excerpt, NewOutput, excerpt
 
 WRITES = st.lists(st.text("abcdefgh", max_size=20), max_size=6)
 
@@ -17,7 +17,7 @@ def tiny():
 def stored(writes):
     chunks, total = [], 0
     for text in writes:
-        chunks += Printed.of(text.encode()).chunks(total)
+        chunks += NewOutput.of(text.encode()).chunks(total)
         total += len(text)
     return chunks, total
 
@@ -62,5 +62,5 @@ def test_what_was_stored_before_can_be_left_out(text, data):
     known = data.draw(st.integers(0, len(text)))
     with tiny():
         chunks, _ = stored([text[:known]])
-        chunks += Printed.of(text.encode()).without(known).chunks(known)
+        chunks += NewOutput.of(text.encode()).without(known).chunks(known)
         assert excerpt(chunks, 0, len(text), True).text == naively(text, 0)

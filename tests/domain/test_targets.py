@@ -2,7 +2,7 @@ import pytest
 
 from oncegate.domain import targets
 from oncegate.domain.errors import Invalid
-from oncegate.domain.jobs import Webhook
+from oncegate.domain.receivers import Webhook
 from oncegate.domain.secret import Secret
 from oncegate.domain.targets import Command, FromEnv, Http, Python
 from tests.support.refusals import refused

@@ -2,7 +2,7 @@ import pytest
 
 from oncegate.domain.errors import Invalid, RateLimited
 from oncegate.domain.evidence import file_name
-from oncegate.domain.jobs import Overlap
+from oncegate.domain.rules import Overlap
 from oncegate.domain.text import label, member, suggestion
 from tests.support.refusals import refused
 

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from oncegate.domain.durations import duration, moment, optional_duration, spell
+from oncegate.domain.durations import duration, format_duration, moment, optional_duration
 from oncegate.domain.errors import Invalid
 from oncegate.domain.instants import from_millis, seconds_until, stamp, to_millis
 from tests.support.refusals import refused
@@ -71,12 +71,16 @@ def test_a_wrong_moment_is_told_both_forms():
 
 
 def test_a_duration_is_spelt_in_its_largest_units():
-    assert [spell(timedelta(seconds=s)) for s in (0, 90, 86401)] == ["0s", "1m30s", "1d1s"]
+    assert [format_duration(timedelta(seconds=s)) for s in (0, 90, 86401)] == [
+        "0s",
+        "1m30s",
+        "1d1s",
+    ]
 
 
 @given(st.integers(1, 36500 * 86400))
 def test_a_spelt_duration_reads_back(seconds):
-    assert duration(spell(timedelta(seconds=seconds))) == timedelta(seconds=seconds)
+    assert duration(format_duration(timedelta(seconds=seconds))) == timedelta(seconds=seconds)
 
 
 @given(st.integers(0, 2**43))

@@ -9,17 +9,17 @@ from hypothesis import strategies as st
 from oncegate.domain.access import Grant
 from oncegate.domain.errors import Invalid
 from oncegate.domain.secret import Secret, base64url
-from oncegate.domain.tokens import Limits, Terms, key_id_of, spell
+from oncegate.domain.tokens import Limits, Terms, format_token, key_id_of
 from tests.support.refusals import refused
 
-_, TOKEN = spell(bytes(48))
+_, TOKEN = format_token(bytes(48))
 
 
 @given(st.binary(min_size=48, max_size=48))
 @example(b"\xff" * 48)  # all underscores
 @example(b"\xfb" * 48)  # begins with a hyphen
 def test_a_token_carries_all_its_randomness_and_gives_back_its_key_id(entropy):
-    key_id, secret = spell(entropy)
+    key_id, secret = format_token(entropy)
     parts = re.fullmatch(r"fja_([\w-]{22})_([\w-]{43})", secret.value).groups()
     assert b"".join(urlsafe_b64decode(part + "==") for part in parts) == entropy
     assert key_id_of(secret) == key_id == parts[0]

@@ -11,7 +11,9 @@ from celery import Celery
 
 from oncegate import Gate
 from oncegate.domain.errors import Misconfigured
-from oncegate.entrypoints.bootstrap import Core, Setup
+from oncegate.entrypoints.bootstrap import celery
+from oncegate.entrypoints.runtime import Runtime, Setup
+from oncegate.entrypoints.worker import Worker
 from tests.support import docs, processes
 from tests.support.services import PASSWORD, Redis
 from tests.support.waiting import eventually
@@ -56,7 +58,7 @@ def database(postgres):
 @pytest.fixture
 def gate(home, env, tmp_path):
     (tmp_path / "jobs.toml").write_text(JOBS)
-    with Gate(Core(Setup(home, environ=env)).open()) as gate:
+    with Gate(Runtime(Setup(home, environ=env)).open()) as gate:
         gate.jobs.apply(tmp_path / "jobs.toml")
         yield gate
 
@@ -80,14 +82,14 @@ def test_a_celery_worker_keeps_every_promise_of_the_embedded_one(gate, home, env
         assert ended(gate, slow).status == "TIMED_OUT"
         assert (ended(gate, retried).status, ended(gate, retried).retry_count) == ("SUCCESS", 1)
 
-        dispatcher = gate._core.dispatcher()
+        dispatcher = celery.dispatcher(gate._runtime.settings)
         dispatcher.send("worker", [note.id, endless.id, "nonsense"] * 3)
         dispatcher.close()
         later = ended(gate, gate.trigger("note"))
         assert (tmp_path / "notes").read_text().split() == [note.id, later.id]
 
         def lease_end():
-            return gate._core.store.read(lambda tx: tx.executions.get(endless.id)).lease_ends_at
+            return gate._runtime.store.read(lambda tx: tx.executions.get(endless.id)).lease_ends_at
 
         before = lease_end()
         eventually(lambda: lease_end() > before)
@@ -134,7 +136,7 @@ def test_a_hosts_own_celery_app_runs_jobs_even_after_their_messages_were_lost(
 ):
     own_task = "@app.task\ndef touch():\n    open('touched', 'w').close()\n"
     (tmp_path / "shop.py").write_text(docs.block("many-machines.md", "shop.py") + own_task)
-    relay = gate._worker(serving=True).start()
+    relay = Worker(gate._runtime, serving=True).start()
     try:
         note = gate.trigger("note")
         eventually(lambda: broker.client.llen("oncegate.worker"))
@@ -163,12 +165,12 @@ def test_a_hosts_own_celery_app_runs_jobs_even_after_their_messages_were_lost(
     ],
 )
 def test_a_missing_or_wrong_broker_is_named(home, settings, cause):
-    core = Core(Setup(home, arguments={"engine": "celery", **settings}, environ={}))
+    runtime = Runtime(Setup(home, arguments={"engine": "celery", **settings}, environ={}))
     with pytest.raises(Misconfigured, match=cause) as raised:
-        Gate(core)._worker()
+        Worker(runtime)
     assert "s3cret" not in str(raised.value)
 
 
 def test_attaching_without_the_engine_is_refused(home):
     with pytest.raises(Misconfigured, match="'engine'"):
-        Gate(Core(Setup(home, environ={}))).attach_celery(Celery(set_as_current=False))
+        Gate(Runtime(Setup(home, environ={}))).attach_celery(Celery(set_as_current=False))

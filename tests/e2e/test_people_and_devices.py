@@ -63,7 +63,7 @@ def test_the_example_agent_does_its_work_and_stops_when_cancelled(gate, home, ti
     assert till.secret not in server.log
 
 
-def test_a_device_that_hangs_up_leaves_neither_a_claim_nor_a_file(gate, core, home, till):
+def test_a_device_that_hangs_up_leaves_neither_a_claim_nor_a_file(gate, runtime, home, till):
     def begin(path, more):
         lines = [f"POST /api/v1/device/{path} HTTP/1.1", "Host: gate"]
         lines += [f"{name}: {value}" for name, value in (device_headers(till) | more).items()]
@@ -72,7 +72,7 @@ def test_a_device_that_hangs_up_leaves_neither_a_claim_nor_a_file(gate, core, ho
         return connection
 
     def drafts():
-        return list(core.settings.evidence_dir.rglob("*.draft"))
+        return list(runtime.settings.evidence_dir.rglob("*.draft"))
 
     key = {"Idempotency-Key": "claim-0001"}
     with processes.serve(home) as server:

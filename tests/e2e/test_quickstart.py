@@ -30,8 +30,8 @@ def test_quickstart_can_be_run_again(tmp_path):
         assert len(gate.tokens.list(status="active")) == 1
         [admin] = gate.users.list()
         assert len(admin.permissions) == 4
-        stored = gate._core.store.read(lambda tx: tx.users.named("admin")).password_hash
-        assert gate._core.passwords.verify(Secret(first.password), stored)
+        stored = gate._runtime.store.read(lambda tx: tx.users.named("admin")).password_hash
+        assert gate._runtime.passwords.verify(Secret(first.password), stored)
 
 
 def files_of(package):

@@ -8,20 +8,22 @@ from oncegate.domain.access import Scope
 from oncegate.domain.devices import DeviceKind
 from oncegate.domain.executions import Outcome, Status
 from oncegate.domain.idempotency import key_digest
-from oncegate.domain.jobs import WORKER_LANE, Overlap, Webhook
-from oncegate.domain.output import Printed
+from oncegate.domain.jobs import WORKER_LANE
+from oncegate.domain.output import NewOutput
 from oncegate.domain.paging import EVERYTHING, Paging
-from oncegate.domain.replies import Answer, Question
+from oncegate.domain.receivers import Webhook
+from oncegate.domain.replies import RequestFingerprint, StoredResponse
+from oncegate.domain.rules import Overlap
 from oncegate.domain.secret import Secret
 from oncegate.domain.targets import OnDevice
 from oncegate.domain.users import Role
 from oncegate.usecases import (
     attempts,
     audit,
+    authentication,
     claims,
     deliveries,
     devices,
-    doors,
     evidence,
     executions,
     jobs,
@@ -38,19 +40,19 @@ from oncegate.usecases import (
     users,
 )
 from tests.support.logins import PASSWORD
-from tests.support.stage import HERE, LANES, Broker, Courier, Stage, definition
+from tests.support.stage import HERE, LANES, Broker, Notifier, Stage, definition
 
 HOUR, KEY = timedelta(hours=1), key_digest("a-new-key")
 HOOKS = [Webhook(Secret("https://hooks.invalid"), "HOOK_SECRET")]
 
 
 class World(Stage):
-    def __init__(self, core, clock):
-        super().__init__(core)
-        self.store, self.keyring, self.calendar = core.store, core.keyring, core.calendar
+    def __init__(self, runtime, clock):
+        super().__init__(runtime)
+        self.store, self.keyring, self.calendar = runtime.store, runtime.keyring, runtime.calendar
         self.job("backup")
         device, self.till_secret = self.device()
-        self.till = self.read(doors.admit_device, self.till_secret, device.id, HERE)[0]
+        self.till = self.read(authentication.admit_device, self.till_secret, device.id, HERE)[0]
         self.attach(self.finish(self.running("backup"), printed=b"old"), b"old evidence")
         clock.advance("400d")
 
@@ -74,53 +76,60 @@ class World(Stage):
         self.own = self.trigger(self.ci).execution
         self.turn = self.begin(key_digest("reply-0001"))
 
-        hashed = users.hash_password(core.passwords, Secret(PASSWORD))
-        user = self.write(users.create, self.operator, "ada", Role.ADMIN, ["tokens:*"], hashed)
+        hashed = users.hash_password(runtime.passwords, Secret(PASSWORD))
+        user = self.write(users.create, self.local_caller, "ada", Role.ADMIN, ["tokens:*"], hashed)
         self.cookie = self.session(user)
-        self.ada = self.read(doors.admit_admin, self.cookie, HERE)
-        buyer = self.write(users.create, self.operator, "bo", Role.BUYER, [], hashed)
+        self.ada = self.read(authentication.admit_admin, self.cookie, HERE)
+        buyer = self.write(users.create, self.local_caller, "bo", Role.BUYER, [], hashed)
         self.bound = self.device(DeviceKind.PAIRED)[0]
         self.access = self.access_token(self.bound, buyer)
         free, secret = self.device(DeviceKind.PAIRED)
-        self.handset = logins.Handset(free.id, secret, "1.0")
+        self.device_login = logins.DeviceLogin(free.id, secret, "1.0")
         self.disabled = self.device()[0]
-        self.write(devices.disable, self.operator, self.disabled.id)
+        self.write(devices.disable, self.local_caller, self.disabled.id)
 
     def attach(self, execution, data):
-        draft = self.core.blobs.draft()
+        draft = self.runtime.blobs.draft()
         try:
             evidence.append(draft, data)
-            whose = self.core.store, self.core.blobs, self.till
+            whose = self.runtime.store, self.runtime.blobs, self.till
             return evidence.attach(*whose, execution.id, draft, "a.txt")
         finally:
             draft.discard()
 
     def begin(self, key):
-        question = Question.of(self.ci, "POST", "/orders", key, (), b"")
+        question = RequestFingerprint.of(self.ci, "POST", "/orders", key, (), b"")
         return self.write(replies.begin, self.ci, self.keyring, self.policy, question, "run", False)
 
     def log_in(self, use_case, name, *details):
-        attempt = logins.Attempt(name, HERE, self.core.throttle, ())
-        return use_case(self.store, self.core.passwords, attempt, *details)
+        attempt = logins.Attempt(name, HERE, self.runtime.throttle, ())
+        return use_case(self.store, self.runtime.passwords, attempt, *details)
 
     def report(self, outcome, free=0):
-        news = attempts.News(self.held, Printed.of(b" more"), outcome, self.held.output_size)
+        news = attempts.AttemptUpdate(
+            self.held, NewOutput.of(b" more"), outcome, self.held.output_size
+        )
         return self.check_in(news, free=free)
 
     def add_pepper(self):
-        peppers = (self.core.home / "peppers").read_text(), "a second test pepper, of enough length"
+        peppers = (
+            (self.runtime.home / "peppers").read_text(),
+            "a second test pepper, of enough length",
+        )
         keyring = PepperKeyring(lambda: [Secret(pepper.strip()) for pepper in peppers])
-        with closing(type(self.store)(self.store.path, keyring, self.core.now)) as store:
-            keys.rotate(store, keyring, self.operator)
+        with closing(type(self.store)(self.store.path, keyring, self.runtime.now)) as store:
+            keys.rotate(store, keyring, self.local_caller)
 
 
 READS = {
     "admit a service": lambda w: w.admit(w.issued.secret),
-    "admit an admin": lambda w: w.read(doors.admit_admin, w.cookie, HERE),
-    "admit a device": lambda w: w.read(doors.admit_device, w.till_secret, w.till.device_id, HERE),
-    "admit a buyer": lambda w: w.read(doors.admit_device, w.access, None, HERE),
+    "admit an admin": lambda w: w.read(authentication.admit_admin, w.cookie, HERE),
+    "admit a device": lambda w: w.read(
+        authentication.admit_device, w.till_secret, w.till.device_id, HERE
+    ),
+    "admit a buyer": lambda w: w.read(authentication.admit_device, w.access, None, HERE),
     "list tokens": lambda w: w.read(tokens.page, w.ada, None, None, Paging(size=1)),
-    "list users": lambda w: w.read(users.page, w.operator, EVERYTHING),
+    "list users": lambda w: w.read(users.page, w.local_caller, EVERYTHING),
     "list devices": lambda w: w.read(devices.page, w.ada, EVERYTHING),
     "list events": lambda w: w.read(audit.search, w.ada, None, None, None, "report", EVERYTHING),
     "list jobs": lambda w: w.read(jobs.page, w.ci, EVERYTHING),
@@ -148,27 +157,27 @@ READS = {
 
 WRITES = {
     "create a token under a key": lambda w: w.write(
-        tokens.create, w.ada, w.keyring, w.policy, "ci", tokens.Wishes(["metrics:read"]), KEY
+        tokens.create, w.ada, w.keyring, w.policy, "ci", tokens.TokenSpec(["metrics:read"]), KEY
     ),
     "update a token": lambda w: w.amend(w.key_id, jobs=["report"]),
     "rotate": lambda w: w.rotate(w.key_id, by=w.ada),
     "rotate with an overlap": lambda w: w.rotate(w.key_id, HOUR),
     "revoke a leak": lambda w: w.write(
-        tokens.revoke_leaked, w.operator, w.keyring, w.issued.secret
+        tokens.revoke_leaked, w.local_caller, w.keyring, w.issued.secret
     ),
-    "revoke an account": lambda w: w.write(tokens.revoke_account, w.operator, "ci"),
-    "note a use": lambda w: w.write(doors.note_use, w.key_id),
-    "note a sighting": lambda w: w.write(doors.note_sighting, w.till.device_id),
+    "revoke an account": lambda w: w.write(tokens.revoke_account, w.local_caller, "ci"),
+    "note a use": lambda w: w.write(authentication.record_token_use, w.key_id),
+    "note a sighting": lambda w: w.write(authentication.record_device_use, w.till.device_id),
     "create a user": lambda w: w.user("cy"),
-    "disable a user": lambda w: w.write(users.set_enabled, w.operator, "ada", False),
-    "set permissions": lambda w: w.write(users.set_permissions, w.operator, "ada", []),
+    "disable a user": lambda w: w.write(users.set_enabled, w.local_caller, "ada", False),
+    "set permissions": lambda w: w.write(users.set_permissions, w.local_caller, "ada", []),
     "change a password": lambda w: w.log_in(
         logins.change_password, "ada", w.ada, Secret(PASSWORD), Secret("another test password")
     ),
     "log out": lambda w: w.write(logins.logout, w.ada),
-    "enable a device": lambda w: w.write(devices.enable, w.operator, w.disabled.id),
-    "disable a device": lambda w: w.write(devices.disable, w.operator, w.bound.id),
-    "unbind a device": lambda w: w.write(devices.unbind, w.operator, w.bound.id),
+    "enable a device": lambda w: w.write(devices.enable, w.local_caller, w.disabled.id),
+    "disable a device": lambda w: w.write(devices.disable, w.local_caller, w.bound.id),
+    "unbind a device": lambda w: w.write(devices.unbind, w.local_caller, w.bound.id),
     "revoke a busy device": lambda w: w.write(devices.revoke, w.ada, w.till.device_id),
     "apply": lambda w: w.apply(definition(), definition("new"), definition("backup"), prune=True),
     "disable a job": lambda w: w.switch(False, "tick", by=w.ada),
@@ -188,17 +197,17 @@ WRITES = {
     ),
     "attach evidence": lambda w: w.attach(w.on_till, b"new evidence"),
     "take deliveries": lambda w: w.write(deliveries.take_due, 8),
-    "deliver": lambda w: deliveries.deliver(w.store, Courier(), *w.delivery),
+    "deliver": lambda w: deliveries.deliver(w.store, Notifier(), *w.delivery),
     "begin a reply": lambda w: w.begin(KEY),
     "finish a reply": lambda w: w.write(
-        replies.finish, w.keyring, w.policy, w.turn, Answer(200, (), b"ok")
+        replies.finish, w.keyring, w.policy, w.turn, StoredResponse(200, (), b"ok")
     ),
     "fail a reply": lambda w: w.write(replies.fail, w.policy, w.turn),
     "renew a reply": lambda w: w.write(replies.renew, w.policy, [w.turn]),
     "heartbeat from a device": lambda w: w.write(
         claims.heartbeat, w.till, w.policy, w.on_till.id, 1
     ),
-    "purge": lambda w: retention.purge(w.store, w.core.blobs, w.policy),
+    "purge": lambda w: retention.purge(w.store, w.runtime.blobs, w.policy),
     "add a pepper": lambda w: w.add_pepper(),
 }
 
@@ -206,10 +215,10 @@ UNKEYED = {
     "create a token": lambda w: w.token(jobs=["report"]),
     "issue a device": lambda w: w.device(jobs=["report"]),
     "log in": lambda w: w.log_in(logins.admin, "ada", Secret(PASSWORD)),
-    "log in and bind": lambda w: w.log_in(logins.buyer, "bo", Secret(PASSWORD), w.handset),
+    "log in and bind": lambda w: w.log_in(logins.buyer, "bo", Secret(PASSWORD), w.device_login),
     "run without a key": lambda w: w.run(),
     "resume after a restore": lambda w: w.write(
-        recovery.resume, w.operator, w.calendar, [w.held.id], w.core.now()
+        recovery.resume, w.local_caller, w.calendar, [w.held.id], w.runtime.now()
     ),
 }
 """Writes that are meant to happen again each time that they are asked for."""

@@ -12,7 +12,7 @@ from types import SimpleNamespace
 import pytest
 
 from oncegate import Gate
-from oncegate.entrypoints.bootstrap import Core, Setup
+from oncegate.entrypoints.runtime import Runtime, Setup
 from tests.support import processes
 from tests.support.services import PASSWORD, Postgres, Redis
 from tests.support.waiting import eventually
@@ -46,7 +46,7 @@ def fleet(services, tmp_path):
     }
     home = tmp_path / "no-home"
     (tmp_path / "jobs.toml").write_text(JOBS)
-    with ExitStack() as stack, Gate(Core(Setup(home, environ=env)).open()) as gate:
+    with ExitStack() as stack, Gate(Runtime(Setup(home, environ=env)).open()) as gate:
         gate.jobs.apply(tmp_path / "jobs.toml")
 
         def two(start, *flags, **more):

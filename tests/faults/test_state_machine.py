@@ -21,13 +21,13 @@ from oncegate.domain.devices import DeviceKind
 from oncegate.domain.errors import OncegateError
 from oncegate.domain.executions import Status
 from oncegate.domain.idempotency import key_digest
-from oncegate.domain.jobs import Overlap
 from oncegate.domain.params import Param, ParamType
+from oncegate.domain.rules import Overlap
 from oncegate.domain.secret import Secret
 from oncegate.domain.targets import OnDevice
 from oncegate.domain.users import Role
-from oncegate.entrypoints.bootstrap import Core, Setup
-from oncegate.usecases import attempts, claims, devices, doors, logins, users
+from oncegate.entrypoints.runtime import Runtime, Setup
+from oncegate.usecases import attempts, authentication, claims, devices, logins, users
 from tests.faults import model
 from tests.faults.failing import Saboteur
 from tests.support.clock import HeldClock
@@ -60,7 +60,7 @@ class Gatekeeping(RuleBasedStateMachine):
         self.model, self.clock = model.Model(), HeldClock()
         home = shutil.copytree(fresh_home, Path(tempfile.mkdtemp(dir=folder), "home"))
         self.setup = Setup(home, environ={}, clock=self.clock, bcrypt_cost=4)
-        self.stage = Stage(Core(self.setup).open())
+        self.stage = Stage(Runtime(self.setup).open())
         # From each thing in the model to its counterpart in the product.
         self.tokens, self.sessions, self.access_tokens, self.runs, self.attempts = (
             {},
@@ -79,7 +79,7 @@ class Gatekeeping(RuleBasedStateMachine):
                 job, **rules, idempotency_ttl=model.KEY_LIFE * SECOND, **special.get(job, {})
             )
         self.jobs = [self.stage.stored_job(job) for job in model.RETRIES]
-        self.hashed = self.stage.core.passwords.hash(Secret(PASSWORD))
+        self.hashed = self.stage.runtime.passwords.hash(Secret(PASSWORD))
         for name, role in USERS.items():
             self.operate(users.create, name, role, [], self.hashed)
         self.device, self.device_secret = self.stage.device(DeviceKind.PAIRED)
@@ -93,10 +93,10 @@ class Gatekeeping(RuleBasedStateMachine):
         self.claim_on_the_device()
 
     def teardown(self):
-        self.stage.core.close()
+        self.stage.runtime.close()
 
     def operate(self, use_case, *args):
-        self.stage.write(use_case, self.stage.operator, *args)
+        self.stage.write(use_case, self.stage.local_caller, *args)
 
     @rule(account=st.sampled_from(["ci", "billing"]))
     def issue(self, account):
@@ -121,11 +121,11 @@ class Gatekeeping(RuleBasedStateMachine):
 
     @rule(name=st.sampled_from(list(USERS)))
     def log_in(self, name):
-        core = self.stage.core
+        runtime = self.stage.runtime
         guess = (
-            core.store,
-            core.passwords,
-            logins.Attempt(name, HERE, core.throttle, ()),
+            runtime.store,
+            runtime.passwords,
+            logins.Attempt(name, HERE, runtime.throttle, ()),
             Secret(PASSWORD),
         )
         if USERS[name] is Role.ADMIN:
@@ -136,7 +136,7 @@ class Gatekeeping(RuleBasedStateMachine):
             )
         else:
             real = answer(
-                logins.buyer, *guess, logins.Handset(self.device.id, self.device_secret, "1")
+                logins.buyer, *guess, logins.DeviceLogin(self.device.id, self.device_secret, "1")
             )
             expected, kept = self.model.log_in_on_device(name), self.access_tokens
         assert (real == "invalid_credentials") == (expected is None)
@@ -216,7 +216,9 @@ class Gatekeeping(RuleBasedStateMachine):
 
     def signed_in(self):
         for token in filter(self.model.works, self.access_tokens):
-            return self.stage.read(doors.admit_device, self.access_tokens[token], None, HERE)[0]
+            return self.stage.read(
+                authentication.admit_device, self.access_tokens[token], None, HERE
+            )[0]
         return None
 
     @rule(which=recent, status=st.sampled_from([Status.FAILED, Status.SUCCESS, None]))
@@ -260,8 +262,8 @@ class Gatekeeping(RuleBasedStateMachine):
 
     @rule()
     def restart(self):
-        self.stage.core.close()
-        self.stage = Stage(Core(self.setup).open())
+        self.stage.runtime.close()
+        self.stage = Stage(Runtime(self.setup).open())
 
     @invariant()
     def exactly_the_right_credentials_work_and_for_exactly_as_long(self):
@@ -271,9 +273,12 @@ class Gatekeeping(RuleBasedStateMachine):
                 c: partial(self.stage.admit, issued.secret)
                 for c, (issued, _) in self.tokens.items()
             },
-            **{c: partial(read, doors.admit_admin, s, HERE) for c, s in self.sessions.items()},
             **{
-                c: partial(read, doors.admit_device, s, None, HERE)
+                c: partial(read, authentication.admit_admin, s, HERE)
+                for c, s in self.sessions.items()
+            },
+            **{
+                c: partial(read, authentication.admit_device, s, None, HERE)
                 for c, s in self.access_tokens.items()
             },
         }

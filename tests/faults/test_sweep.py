@@ -16,8 +16,8 @@ from starlette.testclient import TestClient
 
 from oncegate import Gate, usecases
 from oncegate.domain.errors import OncegateError, Unavailable
-from oncegate.entrypoints.bootstrap import Core, Setup
-from oncegate.usecases import doors, evidence
+from oncegate.entrypoints.runtime import Runtime, Setup
+from oncegate.usecases import authentication, evidence
 from tests.faults.acts import ACTS, READS, UNKEYED, World
 from tests.faults.failing import Fault, Rows, Saboteur
 from tests.support.clock import HeldClock
@@ -26,17 +26,17 @@ from tests.support.clock import HeldClock
 class Bench:
     """A world that can be set back, so that every run of an act starts alike."""
 
-    def __init__(self, core, clock, saboteur):
-        self.core, self.saboteur = core, saboteur
-        self.world, self.rows = World(core, clock), Rows(core.store.path)
+    def __init__(self, runtime, clock, saboteur):
+        self.runtime, self.saboteur = runtime, saboteur
+        self.world, self.rows = World(runtime, clock), Rows(runtime.store.path)
         clock.advance("1s")
-        self._folder = core.settings.evidence_dir
-        self._files = shutil.copytree(self._folder, core.home / "saved")
+        self._folder = runtime.settings.evidence_dir
+        self._files = shutil.copytree(self._folder, runtime.home / "saved")
         self.rows.save()
 
     def reset(self):
         self.rows.restore()
-        self.core.store._definitions.clear()  # or only the first run would read them
+        self.runtime.store._definitions.clear()  # or only the first run would read them
         if self.files() != {file.name for file in self._files.glob("[!.]*")}:
             shutil.rmtree(self._folder)
             shutil.copytree(self._files, self._folder)
@@ -65,9 +65,9 @@ def bench(tmp_path_factory, fresh_home):
         shutil.copytree(fresh_home, tmp_path_factory.mktemp("sweep") / "home"),
         HeldClock(),
     )
-    core, saboteur = Core(Setup(home, environ={}, clock=clock, bcrypt_cost=4)), Saboteur()
-    with patch("sqlite3.connect", saboteur.connect), closing(core.open()):
-        bench = Bench(core, clock, saboteur)
+    runtime, saboteur = Runtime(Setup(home, environ={}, clock=clock, bcrypt_cost=4)), Saboteur()
+    with patch("sqlite3.connect", saboteur.connect), closing(runtime.open()):
+        bench = Bench(runtime, clock, saboteur)
         with closing(bench.rows):
             yield bench
 
@@ -101,8 +101,8 @@ def test_a_fault_grants_nothing_leaves_nothing_half_done_and_can_be_retried(benc
                 with suppress(OncegateError):  # such as "already rotated"
                     bench.perform(act, seed=1)
             assert bench.rows() == end, f"the retry went wrong after {fault} at {n}"
-            if bench.core.blobs.in_doubt():
-                evidence.sweep(bench.core.store, bench.core.blobs)
+            if bench.runtime.blobs.in_doubt():
+                evidence.sweep(bench.runtime.store, bench.runtime.blobs)
             assert bench.files() == stored_files(end)
     assert strikes
 
@@ -124,8 +124,8 @@ def recording(called):
 
 def test_every_function_that_touches_the_store_is_swept(bench):
     called = set()
-    bench.core.close()  # so that its writer starts again, and is recorded too
-    with recording(called), closing(bench.core):
+    bench.runtime.close()  # so that its writer starts again, and is recorded too
+    with recording(called), closing(bench.runtime):
         for act in ACTS.values():
             bench.reset()
             bench.perform(act)
@@ -164,10 +164,10 @@ def test_a_door_answers_every_fault_with_a_blank_503(bench, door):
     }[door]
     bench.reset()
     # Now, or these writes would run beside the request, which does not wait for them.
-    world.write(doors.note_use, world.key_id)
-    world.write(doors.note_sighting, world.bound.id)
+    world.write(authentication.record_token_use, world.key_id)
+    world.write(authentication.record_device_use, world.bound.id)
     before = len(bench.rows()["executions"])
-    with TestClient(Gate(bench.core, worker=False).app, client=("127.0.0.1", 50000)) as client:
+    with TestClient(Gate(bench.runtime, worker=False).app, client=("127.0.0.1", 50000)) as client:
         for n in itertools.count(1):
             with bench.saboteur.failing(Fault.REFUSED, n):
                 answer = client.request(method, path, headers=headers)

@@ -37,13 +37,16 @@ def main(patterns):
         for pattern in (*patterns, *ACCESS["checks"]):
             if not any(fnmatchcase(name, pattern) for name in names):
                 return f"No function matches {pattern!r}."
-        homes, tally = Path(scratch, "homes"), Tally()
+        homes, request_metrics = Path(scratch, "homes"), RequestMetrics()
         trials = Trials(
-            [m for m in made if matches(m, patterns or ["*"])], folders, homes, tally.count
+            [m for m in made if matches(m, patterns or ["*"])],
+            folders,
+            homes,
+            request_metrics.count,
         )
         options = ["-q", "-s", "-k", "not postgres", "--timeout=0", f"--basetemp={homes}"]
         failed = pytest.main([*options, *(f"tests/{layer}" for layer in LAYERS)], [trials])
-        return failed or tally.verdict()
+        return failed or request_metrics.verdict()
 
 
 def enter_copy(scratch):
@@ -59,7 +62,7 @@ def matches(mutant, patterns):
     return any(fnmatchcase(mutant.name, pattern) for pattern in patterns)
 
 
-class Tally(Counter):
+class RequestMetrics(Counter):
     def count(self, mutant, fate):
         guards = matches(mutant, ACCESS["checks"])
         self.update(["all", fate, "access"] if guards else ["all", fate])

@@ -9,7 +9,7 @@ GONE = object()
 
 
 @dataclass
-class Answer:
+class StoredResponse:
     status: int = 0
     body: bytes = b""
     chunks_read: int = 0
@@ -31,7 +31,7 @@ async def request(app, method, target, headers=(), body=(), hangs_up=None):
         "headers": [(name.lower().encode(), value.encode("latin-1")) for name, value in headers],
         "client": ("127.0.0.1", 50000),
     }
-    answer, chunks, hangs_up = Answer(), iter(body), hangs_up or asyncio.Event()
+    answer, chunks, hangs_up = StoredResponse(), iter(body), hangs_up or asyncio.Event()
 
     async def receive():
         nonlocal chunks

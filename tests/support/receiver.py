@@ -4,7 +4,7 @@
         ...                                   # send to receiver.url
         first, second = receiver.wait_for(2)
 
-An answer is a status code, an `Answer`, `HANG`, `DRIP` or `DROP`.
+An answer is a status code, an `StoredResponse`, `HANG`, `DRIP` or `DROP`.
 """
 
 import json
@@ -21,7 +21,7 @@ DROP = "closes the connection without an answer"
 
 
 @dataclass(frozen=True)
-class Answer:
+class StoredResponse:
     status: int = 200
     body: bytes = b""
     headers: dict[str, str] = field(default_factory=dict)
@@ -78,7 +78,7 @@ class Receiver:
             answer = self._answers[min(len(self.requests), len(self._answers) - 1)]
             self.requests.append(request)
             self._arrived.notify_all()
-        return Answer(answer) if isinstance(answer, int) else answer
+        return StoredResponse(answer) if isinstance(answer, int) else answer
 
 
 class _Handler(BaseHTTPRequestHandler):

@@ -9,8 +9,8 @@ from starlette.testclient import TestClient
 
 from oncegate import Gate
 from oncegate.domain.executions import Outcome, Status, TriggerType
-from oncegate.domain.output import Printed
-from oncegate.entrypoints.bootstrap import Core, Setup
+from oncegate.domain.output import NewOutput
+from oncegate.entrypoints.runtime import Runtime, Setup
 from oncegate.usecases import attempts, jobs, lifecycle
 from tests.support.clock import HeldClock
 from tests.support.logins import PASSWORD, buyer_headers
@@ -100,12 +100,12 @@ def stage(home, receiver):
     """Fill a new home. Returns the id of an execution that has evidence and a webhook."""
     now = datetime.now(UTC)
     clock = HeldClock(now)
-    core = Core(Setup(home, environ={}, clock=clock, bcrypt_cost=4)).create()
-    with Gate(core, worker=False) as gate:
+    runtime = Runtime(Setup(home, environ={}, clock=clock, bcrypt_cost=4)).create()
+    with Gate(runtime, worker=False) as gate:
         (home.parent / "jobs.toml").write_text(JOBS.replace("RECEIVER", receiver.url))
         gate.jobs.apply(home.parent / "jobs.toml")
         gate.users.create("ada", role="admin", password=PASSWORD, can="tokens:*")
-        _history(core, clock, now)
+        _history(runtime, clock, now)
         clock.now = now - timedelta(minutes=20)
         gate.jobs.disable("purge-carts")
         with TestClient(gate.app, client=("127.0.0.1", 50000)) as http:
@@ -113,24 +113,26 @@ def stage(home, receiver):
             return _purchase(gate, http, clock)
 
 
-def _history(core, clock, now):
+def _history(runtime, clock, now):
     chance = random.Random(7)
     runs = [
         (time, name, seconds, mark)
         for name, (seconds, marks) in HISTORY.items()
-        for time, mark in zip(_times(core, name, now), reversed(marks), strict=False)
+        for time, mark in zip(_times(runtime, name, now), reversed(marks), strict=False)
     ]
     for clock.now, name, seconds, mark in sorted(runs):
-        running = core.store.write(_start, core.policy, name)
+        running = runtime.store.write(_start, runtime.policy, name)
         share = {".": chance.uniform(0.75, 1.3), "t": 120 / seconds}.get(mark, 0.3)
         clock.now += timedelta(seconds=seconds * share)
-        core.store.write(_finish, running, OUTCOMES[mark])
+        runtime.store.write(_finish, running, OUTCOMES[mark])
 
 
-def _times(core, name, now):
+def _times(runtime, name, now):
     """When a job has run, newest first."""
-    rules, time, times = core.store.read(jobs.find, "default", name).rules, now - 60 * DAY, []
-    while (time := jobs.next_slot(rules, core.calendar, time) or time + 1.9 * DAY) < now - DAY / 48:
+    rules, time, times = runtime.store.read(jobs.find, "default", name).rules, now - 60 * DAY, []
+    while (
+        time := jobs.next_slot(rules, runtime.calendar, time) or time + 1.9 * DAY
+    ) < now - DAY / 48:
         times.append(time)
     return times[::-1]
 
@@ -146,7 +148,7 @@ def _start(tx, policy, name):
 
 
 def _finish(tx, running, outcome):
-    attempts.finish(tx, lifecycle.keep_output(tx, running, Printed.of(OUTPUT)), outcome)
+    attempts.finish(tx, lifecycle.keep_output(tx, running, NewOutput.of(OUTPUT)), outcome)
 
 
 def _tokens(gate, http):

@@ -1,4 +1,4 @@
-"""Short ways to set a scene through the use cases, on whichever store a `Core` has."""
+"""Short ways to set a scene through the use cases, on whichever store a `Runtime` has."""
 
 import secrets
 from collections import defaultdict
@@ -6,11 +6,12 @@ from dataclasses import replace
 
 from oncegate.domain.devices import ACCESS_LIFETIME, AccessToken, DeviceKind
 from oncegate.domain.executions import Outcome, Status
-from oncegate.domain.idempotency import Order, optional_key
-from oncegate.domain.jobs import WORKER_LANE, Definition, Rules
-from oncegate.domain.output import Printed
+from oncegate.domain.idempotency import TriggerRequest, optional_key
+from oncegate.domain.jobs import WORKER_LANE, Definition
+from oncegate.domain.output import NewOutput
 from oncegate.domain.paging import EVERYTHING
 from oncegate.domain.principals import Origin
+from oncegate.domain.rules import Rules
 from oncegate.domain.secret import Secret
 from oncegate.domain.sessions import LIFETIME, Session
 from oncegate.domain.targets import Command
@@ -18,8 +19,8 @@ from oncegate.domain.users import Role
 from oncegate.usecases import (
     attempts,
     audit,
+    authentication,
     devices,
-    doors,
     executions,
     jobs,
     tokens,
@@ -37,7 +38,7 @@ def definition(name="report", target=TRUE, notify=(), **rules):
     return Definition(name, target, Rules(**rules), tuple(notify))
 
 
-class Courier:
+class Notifier:
     """Its receiver always answers alike."""
 
     def __init__(self, error=None):
@@ -62,18 +63,18 @@ class Broker:
 
 
 class Stage:
-    def __init__(self, core, tenant="default"):
-        self.core, self.policy = core, core.policy
-        self.read, self.write = core.store.read, core.store.write
-        self.operator = replace(core.operator, tenant=tenant, actor="olive")
+    def __init__(self, runtime, tenant="default"):
+        self.runtime, self.policy = runtime, runtime.policy
+        self.read, self.write = runtime.store.read, runtime.store.write
+        self.local_caller = replace(runtime.local_caller, tenant=tenant, actor="olive")
 
     @property
     def abroad(self):
         """The same database, as another tenant."""
-        return Stage(self.core, "other")
+        return Stage(self.runtime, "other")
 
     def write_overtaken(self, lock, meanwhile, use_case, *args):
-        """As if *meanwhile* committed while the use case waited for a lock, such as "jobs.hold"."""
+        """As if *meanwhile* committed while the use case waited for a lock, like "jobs.lock"."""
         noun, verb = lock.split(".")
 
         def body(tx):
@@ -93,63 +94,67 @@ class Stage:
         return self.write(body)
 
     def apply(self, *definitions, source="jobs.toml", prune=False):
-        return self.write(jobs.apply, self.operator, self.core.calendar, source, definitions, prune)
+        return self.write(
+            jobs.apply, self.local_caller, self.runtime.calendar, source, definitions, prune
+        )
 
     def job(self, name="report", **options):
         self.apply(definition(name, **options))
         return self.stored_job(name)
 
     def stored_job(self, name="report"):
-        return self.read(jobs.lookup, self.operator.tenant, name)
+        return self.read(jobs.lookup, self.local_caller.tenant, name)
 
     def switch(self, enabled, job="report", by=None):
-        return self.write(jobs.set_enabled, by or self.operator, self.core.calendar, job, enabled)
+        return self.write(
+            jobs.set_enabled, by or self.local_caller, self.runtime.calendar, job, enabled
+        )
 
-    def token(self, account="ci", by=None, **wishes):
+    def token(self, account="ci", by=None, **spec):
         """By default with every job scope, for the group that jobs are in by default."""
-        grant = {} if wishes.keys() & {"jobs", "groups"} else {"groups": ["default"]}
-        wishes = tokens.Wishes(**{"scopes": SCOPES, **grant, **wishes})
-        caller, keyring = by or self.operator, self.core.keyring
-        return self.write(tokens.create, caller, keyring, self.policy, account, wishes)
+        grant = {} if spec.keys() & {"jobs", "groups"} else {"groups": ["default"]}
+        spec = tokens.TokenSpec(**{"scopes": SCOPES, **grant, **spec})
+        caller, keyring = by or self.local_caller, self.runtime.keyring
+        return self.write(tokens.create, caller, keyring, self.policy, account, spec)
 
-    def amend(self, key_id, **wishes):
-        wishes = tokens.Wishes(**wishes)
-        return self.write(tokens.update, self.operator, self.policy, key_id, wishes)
+    def amend(self, key_id, **spec):
+        spec = tokens.TokenSpec(**spec)
+        return self.write(tokens.update, self.local_caller, self.policy, key_id, spec)
 
     def rotate(self, key_id, overlap=None, lifetime=None, by=None):
-        caller = by or self.operator
-        return self.write(tokens.rotate, caller, self.core.keyring, key_id, overlap, lifetime)
+        caller = by or self.local_caller
+        return self.write(tokens.rotate, caller, self.runtime.keyring, key_id, overlap, lifetime)
 
     def revoke(self, key_id, by=None):
-        return self.write(tokens.revoke, by or self.operator, key_id)
+        return self.write(tokens.revoke, by or self.local_caller, key_id)
 
     def admit(self, secret, origin=HERE):
-        return self.read(doors.admit_service, self.core.keyring, secret, origin)[0]
+        return self.read(authentication.admit_service, self.runtime.keyring, secret, origin)[0]
 
-    def service(self, account="ci", **wishes):
-        return self.admit(self.token(account, **wishes).secret)
+    def service(self, account="ci", **spec):
+        return self.admit(self.token(account, **spec).secret)
 
     def user(self, name="ada", role=Role.ADMIN, can=()):
-        return self.write(users.create, self.operator, name, role, can, "not a real hash")
+        return self.write(users.create, self.local_caller, name, role, can, "not a real hash")
 
     def session(self, user):
         """As a login leaves it."""
         secret = Secret(secrets.token_urlsafe())
-        session = Session(secret.sha256, user.id, user.generation, self.core.now() + LIFETIME)
+        session = Session(secret.sha256, user.id, user.generation, self.runtime.now() + LIFETIME)
         self.write(lambda tx: tx.sessions.add(session))
         return secret
 
     def admin(self, name="ada", can=()):
-        return self.read(doors.admit_admin, self.session(self.user(name, can=can)), HERE)
+        return self.read(authentication.admit_admin, self.session(self.user(name, can=can)), HERE)
 
     def former_admin(self):
         """One who was let in, and then disabled while the request waited."""
         admin = self.admin("eve", can=["tokens:*"])
-        self.write(users.set_enabled, self.operator, "eve", False)
+        self.write(users.set_enabled, self.local_caller, "eve", False)
         return admin
 
     def device(self, kind=DeviceKind.DIRECT, jobs=(), groups=("default",)):
-        binding, secret = self.write(devices.issue, self.operator, "till", kind, jobs, groups)
+        binding, secret = self.write(devices.issue, self.local_caller, "till", kind, jobs, groups)
         return binding.device, secret
 
     def access_token(self, device, user):
@@ -166,15 +171,15 @@ class Stage:
         return secret
 
     def trigger(self, caller, job="report", key="order-0001", **params):
-        order = Order.of(job, params, optional_key(key))
-        return self.write(triggers.trigger, caller, self.policy, order)
+        request = TriggerRequest.of(job, params, optional_key(key))
+        return self.write(triggers.trigger, caller, self.policy, request)
 
     def run(self, job="report", key=None, by=None, **params):
-        order = Order.of(job, params, optional_key(key))
-        return self.write(triggers.run, by or self.operator, self.policy, order).execution
+        request = TriggerRequest.of(job, params, optional_key(key))
+        return self.write(triggers.run, by or self.local_caller, self.policy, request).execution
 
-    def check_in(self, *news, holder="worker-1", free=0, lanes=LANES):
-        return self.write(attempts.check_in, holder, self.policy, news, lanes, free)
+    def check_in(self, *updates, holder="worker-1", free=0, lanes=LANES):
+        return self.write(attempts.check_in, holder, self.policy, updates, lanes, free)
 
     def claim(self, free=8, **options):
         return [each.execution for each in self.check_in(free=free, **options).claimed]
@@ -186,8 +191,10 @@ class Stage:
 
     def tell(self, execution, outcome=None, printed=b"", holder="worker-1"):
         """What the news leads to, or None if the lease is lost."""
-        reply = self.check_in(attempts.News(execution, Printed.of(printed), outcome), holder=holder)
-        return reply.standing.get((execution.id, execution.attempt))
+        reply = self.check_in(
+            attempts.AttemptUpdate(execution, NewOutput.of(printed), outcome), holder=holder
+        )
+        return reply.stored.get((execution.id, execution.attempt))
 
     def finish(self, execution, status=Status.SUCCESS, **options):
         return self.tell(execution, Outcome(status), **options)
@@ -196,21 +203,23 @@ class Stage:
         return [self.write(attempts.expire, each) for each in self.read(attempts.overdue)]
 
     def cancel(self, execution, by=None):
-        return self.write(executions.cancel, by or self.operator, execution.id)
+        return self.write(executions.cancel, by or self.local_caller, execution.id)
 
     def stored(self, execution):
-        return self.read(executions.get, self.operator, execution.id)
+        return self.read(executions.get, self.local_caller, execution.id)
 
     def detail(self, execution):
-        return self.read(executions.detail, self.operator, execution.id)
+        return self.read(executions.detail, self.local_caller, execution.id)
 
     def executions(self):
         """Oldest first."""
-        return self.read(executions.page, self.operator, None, None, None, EVERYTHING).records[::-1]
+        return self.read(executions.page, self.local_caller, None, None, None, EVERYTHING).records[
+            ::-1
+        ]
 
     def events(self):
         """Oldest first."""
-        found = self.read(audit.page, self.operator, None, None, None, None, EVERYTHING)
+        found = self.read(audit.page, self.local_caller, None, None, None, None, EVERYTHING)
         return found.records[::-1]
 
     def last_event(self):

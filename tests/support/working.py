@@ -5,6 +5,7 @@ from contextlib import closing, contextmanager
 
 import psutil
 
+from oncegate.entrypoints.worker import Worker
 from tests.support.waiting import eventually
 
 # For the shell, in the job file's folder: wait until the test makes the file `go`.
@@ -14,7 +15,7 @@ UNTIL_GO = "until [ -e go ]; do sleep 0.02; done"
 @contextmanager
 def working(gate):
     """A worker in this process."""
-    worker = gate._worker().start()
+    worker = Worker(gate._runtime).start()
     try:
         yield
     finally:

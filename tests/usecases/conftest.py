@@ -4,5 +4,5 @@ from tests.support.stage import Stage
 
 
 @pytest.fixture
-def stage(core):
-    return Stage(core)
+def stage(runtime):
+    return Stage(runtime)

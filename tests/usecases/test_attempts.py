@@ -5,7 +5,7 @@ from functools import partial
 import pytest
 
 from oncegate.domain.executions import Outcome, Status
-from oncegate.domain.output import Printed
+from oncegate.domain.output import NewOutput
 from oncegate.domain.targets import Function, OnDevice
 from oncegate.usecases import attempts, relaying
 from tests.support.races import at_once
@@ -95,9 +95,12 @@ def test_one_lost_lease_does_not_spoil_the_rest_of_a_turn(stage):
     stage.job("backup")
     running, other, waiting = stage.running("backup"), stage.running(), stage.run()
     purged = replace(other, id="0" * 8 + other.id[8:])
-    news = [attempts.News(each, Printed(), Outcome(Status.SUCCESS)) for each in (purged, running)]
+    news = [
+        attempts.AttemptUpdate(each, NewOutput(), Outcome(Status.SUCCESS))
+        for each in (purged, running)
+    ]
     reply = stage.check_in(*news, free=1)
-    assert reply.standing == {(running.id, 1): stage.stored(running)}
+    assert reply.stored == {(running.id, 1): stage.stored(running)}
     assert [each.execution.id for each in reply.claimed] == [waiting.id]
     assert stage.write(attempts.expire, purged.id) is None
 
@@ -110,12 +113,12 @@ def test_a_finish_and_a_cancellation_at_once_leave_one_end(stage):
 
 
 def test_a_broker_is_told_of_a_window_at_a_time_and_again_only_after_a_lease(
-    stage, core, clock, monkeypatch
+    stage, runtime, clock, monkeypatch
 ):
     monkeypatch.setattr(relaying, "WINDOW", 2)
     ids, broker = [stage.run().id for _ in range(3)], Broker()
     top_up, queue = (
-        partial(relaying.top_up, core.store, broker, stage.policy, "worker"),
+        partial(relaying.top_up, runtime.store, broker, stage.policy, "worker"),
         broker.queues["worker"],
     )
     assert (top_up(), top_up(), queue) == (True, True, ids[:2])

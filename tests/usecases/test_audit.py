@@ -8,7 +8,7 @@ from oncegate.usecases import audit
 
 
 def search(stage, since=None, until=None, actor=None, job=None, by=None):
-    found = stage.read(audit.page, by or stage.operator, since, until, actor, job, EVERYTHING)
+    found = stage.read(audit.page, by or stage.local_caller, since, until, actor, job, EVERYTHING)
     return found.records
 
 
@@ -68,7 +68,9 @@ def test_a_search_by_actor_or_job_goes_in_stages(stage, clock, monkeypatch, want
         times.insert(0, clock.now)
 
     def stage_of(until, actor, job):
-        found, stop = stage.read(audit.search, stage.operator, None, until, actor, job, EVERYTHING)
+        found, stop = stage.read(
+            audit.search, stage.local_caller, None, until, actor, job, EVERYTHING
+        )
         return [event.time for event in found.records], stop
 
     assert stage_of(None, *wanted) == (times[:3], times[2])

@@ -7,7 +7,7 @@ from oncegate.domain.errors import Conflict, ExecutionNotFound, Invalid, Invalid
 from oncegate.domain.executions import Status
 from oncegate.domain.idempotency import key_digest
 from oncegate.domain.targets import OnDevice
-from oncegate.usecases import claims, doors
+from oncegate.usecases import authentication, claims
 from tests.support.races import at_once
 from tests.support.refusals import refused
 from tests.support.stage import HERE
@@ -19,7 +19,7 @@ class Till:
     def __init__(self, stage, **grant):
         device, secret = stage.device(**grant)
         self.id, self.stage = device.id, stage
-        self.caller = stage.read(doors.admit_device, secret, device.id, HERE)[0]
+        self.caller = stage.read(authentication.admit_device, secret, device.id, HERE)[0]
 
     def looks(self, key=1):
         return self.stage.read(claims.worth_claiming, self.caller, key_digest(f"claim-{key:04}"))

@@ -7,11 +7,12 @@ import pytest
 
 from oncegate.domain.deliveries import DeliveryStatus
 from oncegate.domain.executions import Outcome, Status
-from oncegate.domain.jobs import Ending, Overlap, Webhook
+from oncegate.domain.receivers import Ending, Webhook
+from oncegate.domain.rules import Overlap
 from oncegate.domain.secret import Secret
 from oncegate.usecases import deliveries
 from tests.support.races import at_once
-from tests.support.stage import Courier
+from tests.support.stage import Notifier
 
 HOOK = Webhook(Secret("https://hooks.invalid/path?key=private"), "HOOK_SECRET")
 
@@ -79,16 +80,16 @@ def test_a_failure_that_will_be_retried_is_not_announced(stage):
     assert not stage.read(deliveries.any_due)
 
 
-def test_a_redelivery_is_the_same_event(stage, core, clock, ended, take):
-    down, up = Courier("It answered 502."), Courier()
+def test_a_redelivery_is_the_same_event(stage, runtime, clock, ended, take):
+    down, up = Notifier("It answered 502."), Notifier()
     assert stage.read(deliveries.any_due)
-    assert not deliveries.deliver(core.store, down, *take()[0])
+    assert not deliveries.deliver(runtime.store, down, *take()[0])
     [waiting] = stage.detail(ended).deliveries
     assert (waiting.status, waiting.error) == (DeliveryStatus.PENDING, "It answered 502.")
     clock.advance("1s")
     assert (stage.read(deliveries.any_due), take()) == (False, [])
     clock.advance("1s")
-    assert deliveries.deliver(core.store, up, *take()[0])
+    assert deliveries.deliver(runtime.store, up, *take()[0])
     assert down.sent == up.sent == [(HOOK, waiting.id, waiting.payload)]
     [done] = stage.detail(ended).deliveries
     assert (done.status, done.attempts, done.error) == (DeliveryStatus.DELIVERED, 2, None)
@@ -96,11 +97,11 @@ def test_a_redelivery_is_the_same_event(stage, core, clock, ended, take):
 
 
 def test_redelivery_backs_off_for_over_a_day_and_then_shows_as_failed(
-    stage, core, clock, ended, take
+    stage, runtime, clock, ended, take
 ):
     pauses = []
     while taken := take():
-        deliveries.deliver(core.store, Courier("It answered 502."), *taken[0])
+        deliveries.deliver(runtime.store, Notifier("It answered 502."), *taken[0])
         [delivery] = stage.detail(ended).deliveries
         if delivery.due_at:
             pauses.append(delivery.due_at - clock.now)
@@ -111,13 +112,13 @@ def test_redelivery_backs_off_for_over_a_day_and_then_shows_as_failed(
 
 
 def test_a_dead_senders_event_is_taken_over_and_its_late_word_ignored(
-    stage, core, clock, ended, take
+    stage, runtime, clock, ended, take
 ):
     [abandoned] = take()
     assert take() == []
     clock.advance("30s")
-    deliveries.deliver(core.store, Courier(), *take()[0])
-    deliveries.deliver(core.store, Courier("It timed out."), *abandoned)
+    deliveries.deliver(runtime.store, Notifier(), *take()[0])
+    deliveries.deliver(runtime.store, Notifier("It timed out."), *abandoned)
     [delivery] = stage.detail(ended).deliveries
     assert (delivery.status, delivery.error) == (DeliveryStatus.DELIVERED, None)
 

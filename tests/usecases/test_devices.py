@@ -9,7 +9,7 @@ from oncegate.domain.executions import Event, Outcome, Status
 from oncegate.domain.paging import EVERYTHING
 from oncegate.domain.targets import OnDevice
 from oncegate.domain.users import Role
-from oncegate.usecases import attempts, devices, doors, evidence
+from oncegate.usecases import attempts, authentication, devices, evidence
 from oncegate.usecases.devices import Binding
 from tests.support.refusals import refused
 from tests.support.stage import HERE
@@ -33,7 +33,7 @@ def bound(stage):
 
 
 def listed(stage):
-    return stage.read(devices.page, stage.operator, EVERYTHING).records
+    return stage.read(devices.page, stage.local_caller, EVERYTHING).records
 
 
 @pytest.mark.parametrize(
@@ -51,7 +51,7 @@ def test_a_new_device_is_stored_as_a_digest_and_audited(stage, clock, kind, form
 
 def test_a_device_needs_a_name(stage):
     with refused(Invalid, "A device's name must be 1 to 100 printable characters."):
-        stage.write(devices.issue, stage.operator, "", DeviceKind.DIRECT, (), ())
+        stage.write(devices.issue, stage.local_caller, "", DeviceKind.DIRECT, (), ())
 
 
 @pytest.mark.parametrize(
@@ -63,27 +63,27 @@ def test_a_device_needs_a_name(stage):
     ],
 )
 def test_a_change_can_be_repeated_and_is_audited_once(stage, clock, bound, change, action, after):
-    changed, events = stage.write(change, stage.operator, bound.id.upper()), stage.events()
+    changed, events = stage.write(change, stage.local_caller, bound.id.upper()), stage.events()
     assert stage.last_event() == (action, "olive", bound.id, FACTS, FACTS | after)
     clock.advance("1h")
-    assert [stage.write(change, stage.operator, bound.id)] == [changed] == listed(stage)
+    assert [stage.write(change, stage.local_caller, bound.id)] == [changed] == listed(stage)
     assert stage.events() == events
 
 
 def test_disabling_can_be_undone_but_revoking_is_final(stage, bound):
-    stage.write(devices.disable, stage.operator, bound.id)
-    assert stage.write(devices.enable, stage.operator, bound.id).device.usable
+    stage.write(devices.disable, stage.local_caller, bound.id)
+    assert stage.write(devices.enable, stage.local_caller, bound.id).device.usable
     assert stage.last_event()[0] == "device.enable"
-    stage.write(devices.revoke, stage.operator, bound.id)
+    stage.write(devices.revoke, stage.local_caller, bound.id)
     with refused(Conflict, "The device is revoked, which is final; issue a new one."):
-        stage.write(devices.enable, stage.operator, bound.id)
+        stage.write(devices.enable, stage.local_caller, bound.id)
 
 
 def test_a_bound_device_takes_no_other_buyer_until_it_is_unbound(stage, bound):
     other = stage.user("cy", Role.BUYER)
     with refused(InvalidCredentials):
         stage.access_token(bound, other)
-    stage.write(devices.unbind, stage.operator, bound.id)
+    stage.write(devices.unbind, stage.local_caller, bound.id)
     stage.access_token(bound, other)
     assert listed(stage)[0].username == "cy"
 
@@ -113,12 +113,12 @@ def test_another_tenants_device_does_not_exist(stage):
     foreign, _ = stage.abroad.device()
     for device_id in (foreign.id, "0" * 8 + foreign.id[8:], "\udce9"):
         with refused(NotFound, "There is no device with that id."):
-            stage.write(devices.revoke, stage.operator, device_id)
+            stage.write(devices.revoke, stage.local_caller, device_id)
 
 
 def test_each_end_of_access_starts_the_next_generation(stage, bound):
     changes = devices.disable, devices.enable, devices.unbind
-    made = [stage.write(change, stage.operator, bound.id).device for change in changes]
+    made = [stage.write(change, stage.local_caller, bound.id).device for change in changes]
     assert [device.generation for device in made] == [1, 1, 2]
 
 
@@ -132,19 +132,19 @@ def test_a_revocation_spares_what_has_left_the_device_meanwhile(stage, bound, ta
         if taken_over:
             attempts.start(tx, "device:another", stage.policy, waiting)
 
-    stage.write_overtaken("executions.lock", move_on, devices.revoke, stage.operator, bound.id)
+    stage.write_overtaken("executions.lock", move_on, devices.revoke, stage.local_caller, bound.id)
     assert stage.stored(held).status is (Status.RUNNING if taken_over else Status.ACCEPTED)
 
 
-def test_a_device_cannot_attach_files_without_end(stage, core, monkeypatch):
+def test_a_device_cannot_attach_files_without_end(stage, runtime, monkeypatch):
     monkeypatch.setattr(evidence, "MAX_FILES", 1)
     stage.job()
     (device, secret), execution = stage.device(), stage.run()
-    caller, _ = stage.read(doors.admit_device, secret, device.id, HERE)
+    caller, _ = stage.read(authentication.admit_device, secret, device.id, HERE)
 
     def attach(data):
-        evidence.append(draft := core.blobs.draft(), data)
-        return evidence.attach(core.store, core.blobs, caller, execution.id, draft, "a.txt")
+        evidence.append(draft := runtime.blobs.draft(), data)
+        return evidence.attach(runtime.store, runtime.blobs, caller, execution.id, draft, "a.txt")
 
     assert (attach(b"first").replayed, attach(b"first").replayed) == (False, True)
     with refused(Conflict, "A device may attach at most 1 files to one execution."):

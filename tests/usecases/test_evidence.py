@@ -19,7 +19,7 @@ from oncegate.domain.errors import (
 from oncegate.domain.evidence import MAX_SIZE, media_type
 from oncegate.domain.executions import Status
 from oncegate.domain.targets import OnDevice
-from oncegate.usecases import claims, doors, evidence, retention
+from oncegate.usecases import authentication, claims, evidence, retention
 from tests.support.races import at_once
 from tests.support.refusals import refused
 from tests.support.stage import HERE
@@ -30,19 +30,19 @@ DIGEST = hashlib.sha256(PHOTO).hexdigest()
 
 def admit(stage, **grant):
     device, secret = stage.device(**grant)
-    return stage.read(doors.admit_device, secret, device.id, HERE)[0]
+    return stage.read(authentication.admit_device, secret, device.id, HERE)[0]
 
 
-def files(core):
-    return sorted(path.name for path in core.settings.evidence_dir.rglob("*") if path.is_file())
+def files(runtime):
+    return sorted(path.name for path in runtime.settings.evidence_dir.rglob("*") if path.is_file())
 
 
-def purge(core):
-    return retention.purge(core.store, core.blobs, core.policy)
+def purge(runtime):
+    return retention.purge(runtime.store, runtime.blobs, runtime.policy)
 
 
-def store_with(core, write):
-    return SimpleNamespace(read=core.store.read, write=write)
+def store_with(runtime, write):
+    return SimpleNamespace(read=runtime.store.read, write=write)
 
 
 @pytest.fixture
@@ -52,19 +52,21 @@ def till(stage):
 
 
 @pytest.fixture
-def attach(core, till):
-    def attach(execution, data=PHOTO, name="photo.jpg", by=till, store=core.store):
-        draft = core.blobs.draft()
+def attach(runtime, till):
+    def attach(execution, data=PHOTO, name="photo.jpg", by=till, store=runtime.store):
+        draft = runtime.blobs.draft()
         try:
             evidence.append(draft, data)
-            return evidence.attach(store, core.blobs, by, execution.id, draft, name)
+            return evidence.attach(store, runtime.blobs, by, execution.id, draft, name)
         finally:
             draft.discard()
 
     return attach
 
 
-def test_a_file_is_kept_under_its_digest_and_owned_by_its_device(core, stage, till, attach, clock):
+def test_a_file_is_kept_under_its_digest_and_owned_by_its_device(
+    runtime, stage, till, attach, clock
+):
     execution = stage.run()
     attached = attach(execution, name="C:\\shots/..\\re\nceipt.png")
     kept = attached.evidence
@@ -72,39 +74,39 @@ def test_a_file_is_kept_under_its_digest_and_owned_by_its_device(core, stage, ti
     assert (kept.file_name, kept.created_at) == ("receipt.png", clock.now)
     assert (kept.device_id, kept.execution_id) == (till.device_id, execution.id)
     assert stage.read(evidence.get, stage.admin(), kept.id.upper()) == kept
-    assert files(core) == [DIGEST]
-    with core.blobs.open(DIGEST) as file:
+    assert files(runtime) == [DIGEST]
+    with runtime.blobs.open(DIGEST) as file:
         assert file.read() == PHOTO
 
 
-def test_the_same_bytes_are_one_record_for_each_device_and_execution(core, stage, attach):
+def test_the_same_bytes_are_one_record_for_each_device_and_execution(runtime, stage, attach):
     execution = stage.run()
     first = attach(execution).evidence
     assert attach(execution, name="renamed.jpg") == evidence.Attached(first, replayed=True)
     others = attach(execution, by=admit(stage)), attach(stage.run()), attach(execution, b"")
     assert len({first.id, *(each.evidence.id for each in others)}) == 4
-    assert len(files(core)) == 2
+    assert len(files(runtime)) == 2
 
 
-def test_racing_uploads_of_one_file_make_one_record(core, stage, attach):
+def test_racing_uploads_of_one_file_make_one_record(runtime, stage, attach):
     results = at_once(*[partial(attach, stage.run())] * 6)
     assert len({each.evidence.id for each in results}) == 1
     assert sorted(each.replayed for each in results) == [False] + [True] * 5
-    assert files(core) == [DIGEST]
+    assert files(runtime) == [DIGEST]
 
 
-def test_the_limit_is_exactly_25_mib(core):
-    draft = core.blobs.draft()
+def test_the_limit_is_exactly_25_mib(runtime):
+    draft = runtime.blobs.draft()
     for _ in range(25):
         evidence.append(draft, bytes(2**20))
     assert draft.size == MAX_SIZE
     with refused(TooLarge, "The file is larger than 25 MiB."):
         evidence.append(draft, b"!")
     draft.discard()
-    assert files(core) == []
+    assert files(runtime) == []
 
 
-def test_access_is_judged_before_the_body_and_again_after_it(core, stage, till, attach):
+def test_access_is_judged_before_the_body_and_again_after_it(runtime, stage, till, attach):
     stage.job("secret", group="vault"), stage.job("scan", target=OnDevice()), stage.abroad.job()
     for execution, refusal in [
         (stage.run("secret"), ExecutionAccessDenied),
@@ -115,7 +117,7 @@ def test_access_is_judged_before_the_body_and_again_after_it(core, stage, till, 
             stage.read(evidence.permit, till, execution.id)
         with refused(refusal):
             attach(execution)
-        assert files(core) == []
+        assert files(runtime) == []
 
 
 def test_a_device_job_takes_evidence_from_its_claimant_even_after_the_end(stage, till, attach):
@@ -129,22 +131,22 @@ def test_a_device_job_takes_evidence_from_its_claimant_even_after_the_end(stage,
         attach(held, by=admit(stage))
 
 
-def test_a_revocation_during_an_upload_takes_no_one_elses_file(core, gate, stage, till, attach):
+def test_a_revocation_during_an_upload_takes_no_one_elses_file(runtime, gate, stage, till, attach):
     execution = stage.run()
     attach(execution, by=admit(stage))
     gate.devices.revoke(till.device_id)
     for data in (PHOTO, b"another"):
         with refused(InvalidToken):
             attach(execution, data)
-    assert files(core) == [DIGEST]
+    assert files(runtime) == [DIGEST]
 
 
 def test_evidence_is_shown_only_to_a_present_admin_of_its_tenant(stage, attach):
     kept = attach(stage.run()).evidence
     for caller, wanted in [
-        (stage.abroad.operator, kept.id),
-        (stage.operator, kept.execution_id),
-        (stage.operator, "\0"),
+        (stage.abroad.local_caller, kept.id),
+        (stage.local_caller, kept.execution_id),
+        (stage.local_caller, "\0"),
     ]:
         with refused(NotFound, "There is no evidence with that id."):
             stage.read(evidence.get, caller, wanted)
@@ -153,83 +155,83 @@ def test_evidence_is_shown_only_to_a_present_admin_of_its_tenant(stage, attach):
 
 
 @pytest.mark.parametrize("landed", [True, False])
-def test_a_write_of_unknown_outcome_is_settled_by_the_sweep(core, stage, attach, landed):
+def test_a_write_of_unknown_outcome_is_settled_by_the_sweep(runtime, stage, attach, landed):
     def write(*args):
         if landed:
-            core.store.write(*args)
+            runtime.store.write(*args)
         raise Unavailable
 
     with refused(Unavailable):
-        attach(stage.run(), store=store_with(core, write))
-    assert DIGEST in files(core)
-    evidence.sweep(core.store, core.blobs)
-    assert files(core) == ([DIGEST] if landed else [])
+        attach(stage.run(), store=store_with(runtime, write))
+    assert DIGEST in files(runtime)
+    evidence.sweep(runtime.store, runtime.blobs)
+    assert files(runtime) == ([DIGEST] if landed else [])
 
 
-def test_the_sweep_takes_old_drafts_and_leaves_what_it_does_not_know(core):
-    folder = core.settings.evidence_dir
-    abandoned = core.blobs.draft()
+def test_the_sweep_takes_old_drafts_and_leaves_what_it_does_not_know(runtime):
+    folder = runtime.settings.evidence_dir
+    abandoned = runtime.blobs.draft()
     [path] = folder.rglob("*.draft")
     os.utime(path, (time.time() - 3700,) * 2)
-    live = core.blobs.draft()
+    live = runtime.blobs.draft()
     (folder / ("0" * 64)).write_text("from another database")
-    purge(core)
+    purge(runtime)
     assert not path.exists()
     live.write(PHOTO)
     live.keep()
-    assert files(core) == ["0" * 64, DIGEST]
+    assert files(runtime) == ["0" * 64, DIGEST]
     abandoned.discard(), live.discard()
 
 
-def test_retention_removes_a_file_with_its_last_record(core, stage, attach, clock):
+def test_retention_removes_a_file_with_its_last_record(runtime, stage, attach, clock):
     attach(stage.finish(stage.running()))
     clock.advance("100d")
     attach(stage.finish(stage.running()))
     for left in (1, 0):
-        assert files(core) == [DIGEST]
+        assert files(runtime) == [DIGEST]
         clock.advance("266d")
-        purge(core)
+        purge(runtime)
         assert len(stage.executions()) == left
-    assert files(core) == []
+    assert files(runtime) == []
 
 
-def test_a_crash_between_the_records_and_their_files_leaks_none(core, stage, attach, clock):
+def test_a_crash_between_the_records_and_their_files_leaks_none(runtime, stage, attach, clock):
     def write(*args):
-        core.store.write(*args)
+        runtime.store.write(*args)
         raise Unavailable
 
     attach(stage.finish(stage.running()))
     clock.advance("366d")
     with refused(Unavailable):
-        retention.purge(store_with(core, write), core.blobs, core.policy)
-    purge(core)
-    assert files(core) == []
+        retention.purge(store_with(runtime, write), runtime.blobs, runtime.policy)
+    purge(runtime)
+    assert files(runtime) == []
 
 
-def test_evidence_that_arrives_during_retention_leaks_no_file(core, stage, attach, clock):
+def test_evidence_that_arrives_during_retention_leaks_no_file(runtime, stage, attach, clock):
     old = stage.finish(stage.running())
     clock.advance("366d")
 
     def write(*args):
         attach(old)
-        return core.store.write(*args)
+        return runtime.store.write(*args)
 
-    retention.purge(store_with(core, write), core.blobs, core.policy)
-    purge(core)
-    assert (stage.executions(), files(core)) == ([], [])
+    retention.purge(store_with(runtime, write), runtime.blobs, runtime.policy)
+    purge(runtime)
+    assert (stage.executions(), files(runtime)) == ([], [])
 
 
-def test_a_sweep_waits_for_an_upload_of_the_same_bytes(core, stage, attach):
-    sweep = threading.Thread(target=evidence.sweep, args=(core.store, core.blobs))
+def test_a_sweep_waits_for_an_upload_of_the_same_bytes(runtime, stage, attach):
+    sweep = threading.Thread(target=evidence.sweep, args=(runtime.store, runtime.blobs))
 
     def write(*args):  # the file is in place, and no row uses it yet
         sweep.start()
         sweep.join(0.2)
-        return core.store.write(*args)
+        return runtime.store.write(*args)
 
-    attach(stage.run(), store=store_with(core, write))
+    attach(stage.run(), store=store_with(runtime, write))
     sweep.join()
-    assert files(core) == [DIGEST]
+    assert files(runtime) == [DIGEST]
 
 
 @pytest.mark.parametrize(

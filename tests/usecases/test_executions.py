@@ -2,7 +2,7 @@ import pytest
 
 from oncegate.domain import errors
 from oncegate.domain.access import Scope
-from oncegate.domain.executions import Progress, Status
+from oncegate.domain.executions import ExecutionSummary, Status
 from oncegate.domain.paging import EVERYTHING
 from oncegate.usecases import executions
 from tests.support.refusals import refused
@@ -17,7 +17,7 @@ def test_a_service_reads_only_the_progress_of_any_execution_of_a_granted_job(sta
     running = stage.tell(stage.running(), printed=b"private")
     for grant in ({"jobs": ["report"]}, {"groups": ["default"]}):
         report = stage.read(executions.report, stage.service(**grant), running.id.upper())
-        assert (type(report.execution), report.output) == (Progress, None)
+        assert (type(report.execution), report.output) == (ExecutionSummary, None)
         assert report.execution.status is Status.RUNNING
     with refused(errors.ExecutionAccessDenied):
         stage.read(executions.report, stage.service(groups=["ops"]), running.id)
@@ -59,9 +59,9 @@ def test_another_tenants_execution_does_not_exist(stage):
         for use_case, caller in [
             (executions.report, ci),
             (executions.cancel_own, ci),
-            (executions.detail, stage.operator),
-            (executions.excerpt, stage.operator),
-            (executions.cancel, stage.operator),
+            (executions.detail, stage.local_caller),
+            (executions.excerpt, stage.local_caller),
+            (executions.cancel, stage.local_caller),
         ]:
             with refused(errors.ExecutionNotFound):
                 stage.write(use_case, caller, execution_id)
@@ -87,7 +87,9 @@ def test_the_list_is_newest_first_and_can_be_narrowed(stage, clock):
         ((None, Status.ACCEPTED, None), [third, first]),
         ((None, None, clock.now), [third, second]),
     ]:
-        assert stage.read(executions.page, stage.operator, *narrowed, EVERYTHING).records == found
+        assert (
+            stage.read(executions.page, stage.local_caller, *narrowed, EVERYTHING).records == found
+        )
 
 
 def test_one_that_waits_is_cancelled_at_once_and_audited_once(stage, job):

@@ -16,7 +16,7 @@ FACTS = {"source": "jobs.toml", "group": "default", "schedule": None}
 
 
 def names(stage, caller=None):
-    page = stage.read(jobs.page, caller or stage.operator, EVERYTHING)
+    page = stage.read(jobs.page, caller or stage.local_caller, EVERYTHING)
     return [standing.job.name for standing in page.records]
 
 
@@ -25,7 +25,9 @@ def test_apply_says_what_changes_and_audits_only_that(stage):
     assert stage.last_event() == ("job.create", "olive", "c", None, FACTS)
     wanted = definition("a"), definition("b", group="ops", schedule="@daily"), definition("d")
     before = stage.events()
-    planned = stage.read(jobs.plan, stage.operator, stage.core.calendar, "jobs.toml", wanted, True)
+    planned = stage.read(
+        jobs.plan, stage.local_caller, stage.runtime.calendar, "jobs.toml", wanted, True
+    )
     assert stage.events() == before
     assert stage.apply(*wanted, prune=True) == planned
     assert planned == [
@@ -57,11 +59,11 @@ def test_a_pruned_job_keeps_its_id_and_history_for_whichever_source_brings_it_ba
     stage.apply(prune=True)
     assert stage.stored_job().next_fire_at is None
     with refused(JobNotFound, "There is no job 'report'."):
-        stage.read(jobs.show, stage.operator, "report")
+        stage.read(jobs.show, stage.local_caller, "report")
     changes = stage.apply(definition(schedule="@hourly"), source="ops.toml")
     assert changes == [Change("report", "created")]
     assert stage.last_event()[0] == "job.create"
-    standing, _ = stage.read(jobs.show, stage.operator, job.id)
+    standing, _ = stage.read(jobs.show, stage.local_caller, job.id)
     assert (standing.job.source, standing.job.next_fire_at) == ("ops.toml", clock.now + HOUR)
     assert standing.latest[0].id == execution.id
 
@@ -101,7 +103,7 @@ def test_an_execution_runs_the_definition_that_it_was_accepted_with(stage):
         stage.apply(each)
         stage.run()
     assert [claimed.definition for claimed in stage.check_in(free=2).claimed] == [first, second]
-    assert stage.read(jobs.show, stage.operator, "report")[1] == second
+    assert stage.read(jobs.show, stage.local_caller, "report")[1] == second
 
 
 def test_a_function_is_in_a_lane_of_its_tenant(stage):
@@ -128,8 +130,8 @@ def test_a_job_comes_with_its_latest_executions(stage):
     stage.job()
     ids, service = [stage.run().id for _ in range(3)], stage.service()
     for standing, count in [
-        (stage.read(jobs.show, stage.operator, "report")[0], 1),
-        (stage.read(jobs.show, stage.operator, "report", 2)[0], 2),
+        (stage.read(jobs.show, stage.local_caller, "report")[0], 1),
+        (stage.read(jobs.show, stage.local_caller, "report", 2)[0], 2),
         (stage.read(jobs.show_granted, service, "report"), 1),
         (stage.read(jobs.page, service, EVERYTHING).records[0], 1),
         (stage.switch(False), 1),
@@ -164,22 +166,22 @@ def test_staff_can_search_and_a_form_is_offered_the_first_few(stage):
         definition("a-report"), definition("b", group="reports"), definition("c", group="hr")
     )
     execution = stage.run("b")
-    found = stage.read(jobs.search, stage.operator, "report", EVERYTHING, 1).records
+    found = stage.read(jobs.search, stage.local_caller, "report", EVERYTHING, 1).records
     assert [(each.job.name, [e.id for e in each.latest]) for each in found] == [
         ("a-report", []),
         ("b", [execution.id]),
     ]
     for asked, offered, total in [((1,), ["a-report"], 2), ((9, Grant.of([], ["hr"])), ["c"], 1)]:
-        page = stage.read(jobs.first, stage.operator, *asked)
+        page = stage.read(jobs.first, stage.local_caller, *asked)
         assert ([job.name for job in page.records], page.total) == (offered, total)
-    assert stage.read(jobs.first_groups, stage.operator, 2) == ["default", "hr"]
+    assert stage.read(jobs.first_groups, stage.local_caller, 2) == ["default", "hr"]
 
 
 def test_the_names_are_of_the_tenants_jobs_that_are_not_pruned(stage):
     stage.apply(definition("b"), definition("gone"), definition("a"))
     stage.apply(definition("b"), definition("a"), prune=True)
     stage.abroad.job("far")
-    assert stage.read(jobs.names, stage.operator) == ["a", "b"]
+    assert stage.read(jobs.names, stage.local_caller) == ["a", "b"]
 
 
 def test_pruning_and_taking_over_a_pruned_job_go_together(stage):

@@ -5,7 +5,7 @@ from datetime import timedelta
 import pytest
 
 from oncegate.domain.errors import Misconfigured
-from oncegate.entrypoints.bootstrap import Core
+from oncegate.entrypoints.runtime import Runtime
 from oncegate.usecases import jobs, keys
 from tests.support.refusals import refused
 from tests.support.stage import Stage, definition
@@ -14,51 +14,57 @@ SECOND = "the-second-test-pepper-of-enough-length"
 
 
 @pytest.fixture
-def first(core):
-    return (core.home / "peppers").read_text().strip()
+def first(runtime):
+    return (runtime.home / "peppers").read_text().strip()
 
 
 @pytest.fixture
-def start(core):
+def start(runtime):
     """Start another process's worth of gate on the same database, with these peppers."""
 
     def start(*peppers):
-        arguments = {**core.setup.arguments, "pepper": peppers[-1], "old_peppers": peppers[:-1]}
-        other = Core(replace(core.setup, arguments=arguments))
+        arguments = {**runtime.setup.arguments, "pepper": peppers[-1], "old_peppers": peppers[:-1]}
+        other = Runtime(replace(runtime.setup, arguments=arguments))
         return Stage(cores.enter_context(closing(other)).open())
 
     with ExitStack() as cores:
         yield start
 
 
-def needs(core):
+def needs(runtime):
     return refused(
         Misconfigured,
         "The setting 'pepper' is wrong for this database, which needs the pepper with id "
-        f"{core.keyring.newest()}; to change peppers, keep the earlier ones in 'old_peppers'.",
+        f"{runtime.keyring.newest()}; to change peppers, keep the earlier ones in 'old_peppers'.",
     )
 
 
-def test_a_wrong_pepper_stops_start_up_by_name(core, stage, start, first):
-    with needs(core):
+def test_a_wrong_pepper_stops_start_up_by_name(runtime, stage, start, first):
+    with needs(runtime):
         start(SECOND)
     assert start(first).events() == []
 
 
 def test_a_pepper_is_added_while_old_tokens_work(stage, start, first):
     old, later = stage.token(), start(first, SECOND)
-    added = later.core.keyring.newest()
-    assert stage.last_event() == ("keys.rotate", later.core.operator.actor, added, None, None)
+    added = later.runtime.keyring.newest()
+    assert stage.last_event() == (
+        "keys.rotate",
+        later.runtime.local_caller.actor,
+        added,
+        None,
+        None,
+    )
     assert later.admit(old.secret).account == "ci"
     assert later.rotate(old.token.key_id).token.pepper_id == added
     assert start(first, SECOND).events() == later.events()
 
 
-def test_an_old_pepper_is_needed_until_its_last_token_ends(core, stage, clock, start, first):
+def test_an_old_pepper_is_needed_until_its_last_token_ends(runtime, stage, clock, start, first):
     stage.token(lifetime=timedelta(hours=1))
     new = start(first, SECOND).token(lifetime=timedelta(hours=2))
-    assert stage.read(keys.needed) == {core.keyring.newest(), new.token.pepper_id}
-    with needs(core):
+    assert stage.read(keys.needed) == {runtime.keyring.newest(), new.token.pepper_id}
+    with needs(runtime):
         start(SECOND)
     clock.advance("1h")
     assert start(SECOND).admit(new.secret).account == "ci"
@@ -67,18 +73,18 @@ def test_an_old_pepper_is_needed_until_its_last_token_ends(core, stage, clock, s
 
 
 def test_an_old_pepper_is_needed_until_every_job_is_encrypted_again(
-    core, stage, start, first, monkeypatch
+    runtime, stage, start, first, monkeypatch
 ):
     monkeypatch.setattr(keys, "BATCH", 2)
     stage.apply(*map(definition, "abc"))
-    later = start(first, SECOND).core
-    with needs(core):
+    later = start(first, SECOND).runtime
+    with needs(runtime):
         start(SECOND)
-    keys.rotate(later.store, later.keyring, later.operator)
-    assert start(SECOND).read(jobs.show, stage.operator, "c")[1] == definition("c")
+    keys.rotate(later.store, later.keyring, later.local_caller)
+    assert start(SECOND).read(jobs.show, stage.local_caller, "c")[1] == definition("c")
 
 
-def test_a_rotation_adopts_a_pepper_that_was_added_while_the_gate_ran(core, stage, first):
-    (core.home / "peppers").write_text(f"{first}\n{SECOND}\n")
-    keys.rotate(core.store, core.keyring, stage.operator)
-    assert stage.last_event()[:3] == ("keys.rotate", "olive", core.keyring.newest())
+def test_a_rotation_adopts_a_pepper_that_was_added_while_the_gate_ran(runtime, stage, first):
+    (runtime.home / "peppers").write_text(f"{first}\n{SECOND}\n")
+    keys.rotate(runtime.store, runtime.keyring, stage.local_caller)
+    assert stage.last_event()[:3] == ("keys.rotate", "olive", runtime.keyring.newest())

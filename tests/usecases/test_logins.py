@@ -15,7 +15,7 @@ from oncegate.domain.errors import (
 from oncegate.domain.principals import Origin
 from oncegate.domain.secret import Secret
 from oncegate.domain.users import Role
-from oncegate.usecases import doors, logins, users
+from oncegate.usecases import authentication, logins, users
 from tests.support.logins import PASSWORD, WatchedPasswords
 from tests.support.races import at_once
 from tests.support.refusals import refused
@@ -26,33 +26,35 @@ IMPOSSIBLE = ["", "short", "x" * 200, PASSWORD + "\0", "\ud800" * 12]
 
 
 class Desk:
-    def __init__(self, core):
-        self.core, self.passwords = core, WatchedPasswords(core.passwords)
+    def __init__(self, runtime):
+        self.runtime, self.passwords = runtime, WatchedPasswords(runtime.passwords)
 
     def count(self, name="ada", address=HERE.address, role=Role.ADMIN):
         origin = Origin(address, HERE.request_id)
-        return asyncio.run(logins.attempt(self.core.throttle, role, name, origin))
+        return asyncio.run(logins.attempt(self.runtime.throttle, role, name, origin))
 
     def admin(self, name="ada", password=PASSWORD, address=HERE.address):
         attempt = self.count(name, address)
-        return logins.admin(self.core.store, self.passwords, attempt, Secret(password))
+        return logins.admin(self.runtime.store, self.passwords, attempt, Secret(password))
 
     def buyer(self, device, name="bea", password=PASSWORD, versions=("1.0",), **wrong):
         secret = Secret(wrong.get("secret", device.secret))
-        handset = logins.Handset(wrong.get("id", device.id), secret, *versions)
+        device_login = logins.DeviceLogin(wrong.get("id", device.id), secret, *versions)
         attempt = self.count(name, role=Role.BUYER)
-        return logins.buyer(self.core.store, self.passwords, attempt, Secret(password), handset)
+        return logins.buyer(
+            self.runtime.store, self.passwords, attempt, Secret(password), device_login
+        )
 
     def change(self, caller, current=PASSWORD, new=NEW):
-        attempt = asyncio.run(logins.attempt_change(self.core.throttle, caller))
-        store, both = self.core.store, (Secret(current), Secret(new))
+        attempt = asyncio.run(logins.attempt_change(self.runtime.throttle, caller))
+        store, both = self.runtime.store, (Secret(current), Secret(new))
         logins.change_password(store, self.passwords, attempt, caller, *both)
 
     def admitted(self, login, origin=HERE):
-        return self.core.store.read(doors.admit_admin, login.secret, origin)
+        return self.runtime.store.read(authentication.admit_admin, login.secret, origin)
 
     def admitted_device(self, login):
-        return self.core.store.read(doors.admit_device, login.secret, None, HERE)[0]
+        return self.runtime.store.read(authentication.admit_device, login.secret, None, HERE)[0]
 
     def guess(self, times, name="ada", **where):
         for _ in range(times):
@@ -60,10 +62,10 @@ class Desk:
 
 
 @pytest.fixture
-def desk(core, gate):
+def desk(runtime, gate):
     gate.users.create("ada", role="admin", password=PASSWORD)
     gate.users.create("bea", role="buyer", password=PASSWORD)
-    return Desk(core)
+    return Desk(runtime)
 
 
 @pytest.fixture
@@ -214,11 +216,11 @@ def test_binding_the_same_buyer_again_revives_no_token(desk, gate, phone):
         desk.admitted_device(old)
 
 
-def test_logout_ends_one_session_and_is_audited_once(desk, core, gate):
+def test_logout_ends_one_session_and_is_audited_once(desk, runtime, gate):
     leaving, staying = desk.admin(), desk.admin()
     caller = desk.admitted(leaving)
-    core.store.write(logins.logout, caller)
-    core.store.write(logins.logout, caller)
+    runtime.store.write(logins.logout, caller)
+    runtime.store.write(logins.logout, caller)
     with refused(Unauthenticated):
         desk.admitted(leaving)
     assert desk.admitted(staying)
@@ -288,7 +290,7 @@ def test_the_first_buyer_binds_the_device_for_an_hour_of_access(desk, gate, phon
 
 
 def test_every_failed_buyer_login_costs_one_bcrypt_and_binds_nothing(
-    desk, core, gate, stage, phone, clock
+    desk, runtime, gate, stage, phone, clock
 ):
     direct = gate.devices.issue("till")
     off, gone, taken = (gate.devices.issue(name, kind="paired") for name in "abc")
@@ -296,8 +298,8 @@ def test_every_failed_buyer_login_costs_one_bcrypt_and_binds_nothing(
     for name in ("bob", "dora"):
         gate.users.create(name, role="buyer", password=PASSWORD)
     gate.users.disable("dora")
-    hashed = users.hash_password(core.passwords, Secret(PASSWORD))
-    core.store.write(users.create, stage.abroad.operator, "finn", Role.BUYER, (), hashed)
+    hashed = users.hash_password(runtime.passwords, Secret(PASSWORD))
+    runtime.store.write(users.create, stage.abroad.local_caller, "finn", Role.BUYER, (), hashed)
     desk.buyer(taken, "bob")
     before = gate.devices.list()
     cases = [partial(desk.buyer, device) for device in (direct, off, gone, taken)]
@@ -306,7 +308,7 @@ def test_every_failed_buyer_login_costs_one_bcrypt_and_binds_nothing(
     cases += [partial(desk.buyer, phone, secret=wrong) for wrong in ("", off.secret, "\ud800")]
     cases += [partial(desk.buyer, phone, id=wrong) for wrong in ("\0", off.id, phone.id.upper())]
     # Were a device refused only by the write, its time would show that the password was right.
-    store, desk.core.store = core.store, type("ReadOnly", (), {"read": core.store.read})()
+    store, desk.runtime.store = runtime.store, type("ReadOnly", (), {"read": runtime.store.read})()
     try:
         for done, case in enumerate(cases, 2):
             clock.advance("5m")
@@ -314,7 +316,7 @@ def test_every_failed_buyer_login_costs_one_bcrypt_and_binds_nothing(
                 case()
             assert desk.passwords.verified == done
     finally:
-        core.store = store
+        runtime.store = store
     assert gate.devices.list() == before
 
 
@@ -324,7 +326,7 @@ def test_every_failed_buyer_login_costs_one_bcrypt_and_binds_nothing(
 )
 def test_versions_are_short_text(versions, field):
     with refused(Invalid, f"{field} must be 1 to 100 printable characters."):
-        logins.Handset("id", Secret("secret"), *versions)
+        logins.DeviceLogin("id", Secret("secret"), *versions)
 
 
 def test_of_two_racing_buyers_exactly_one_wins(desk, gate, phone):

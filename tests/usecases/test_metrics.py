@@ -1,5 +1,5 @@
 from oncegate.domain.executions import Status
-from oncegate.domain.jobs import Overlap
+from oncegate.domain.rules import Overlap
 from oncegate.domain.totals import Ended, Pending
 from oncegate.usecases import metrics
 

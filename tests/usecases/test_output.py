@@ -1,7 +1,7 @@
 import pytest
 
 from oncegate.domain.executions import Status
-from oncegate.domain.output import HEAD, KEPT, TAIL, Excerpt, Printed
+from oncegate.domain.output import HEAD, KEPT, TAIL, Excerpt, NewOutput
 from oncegate.usecases import attempts, executions
 
 
@@ -13,7 +13,7 @@ def running(stage):
 
 def test_output_is_followed_as_it_comes_across_attempts(stage, clock, running):
     def since(*offset):
-        return stage.read(executions.excerpt, stage.operator, running.id, *offset)
+        return stage.read(executions.excerpt, stage.local_caller, running.id, *offset)
 
     assert since() == Excerpt("", 0, False)
     stage.tell(running, printed=b"one ")
@@ -24,7 +24,7 @@ def test_output_is_followed_as_it_comes_across_attempts(stage, clock, running):
     stage.finish(*stage.claim(), printed=b"\xff\0")
     assert (since(8), since(10)) == (Excerpt("\ufffd\0", 10, True), Excerpt("", 10, True))
     assert stage.detail(running).output == "one two \ufffd\0"
-    rest = stage.read(executions.detail, stage.operator, running.id, 4)
+    rest = stage.read(executions.detail, stage.local_caller, running.id, 4)
     assert (rest.output, rest.offset) == ("two \ufffd\0", 10)
 
 
@@ -40,5 +40,5 @@ def test_a_flood_is_cut_in_the_store_too(stage, running):
 
 def test_output_that_is_sent_again_after_an_unsure_commit_is_stored_once(stage, running):
     for offset, printed in [(0, b"one "), (4, b"two "), (4, b"two "), (4, b"two three")]:
-        stage.check_in(attempts.News(running, Printed.of(printed), None, offset))
+        stage.check_in(attempts.AttemptUpdate(running, NewOutput.of(printed), None, offset))
     assert stage.detail(running).output == "one two three"

@@ -3,7 +3,7 @@ from functools import partial
 import pytest
 
 from oncegate.domain.executions import Status
-from oncegate.domain.jobs import Overlap
+from oncegate.domain.rules import Overlap
 from oncegate.usecases import schedules
 from tests.support.races import at_once
 
@@ -17,14 +17,14 @@ def test_by_default_executions_run_side_by_side(stage):
     assert [stage.run().id, stage.run().id] == claimed(stage)
 
 
-def test_skip_holds_for_manual_api_and_scheduled_starts_alike(stage, core, clock):
+def test_skip_holds_for_manual_api_and_scheduled_starts_alike(stage, runtime, clock):
     stage.job(overlap=Overlap.SKIP, schedule="* * * * * ?")
     stage.job("backup", overlap=Overlap.SKIP)
     running = stage.running()
     stage.run()
     stage.trigger(stage.service())
     clock.advance("1s")
-    stage.write(schedules.fire_due, core.calendar)
+    stage.write(schedules.fire_due, runtime.calendar)
     ends = [(each.status, each.reason) for each in stage.executions()[1:]]
     assert ends == [(Status.SKIPPED, "An earlier execution had not ended.")] * 3
     assert [stage.run("backup").id] == claimed(stage)

@@ -1,17 +1,18 @@
 from datetime import timedelta
 
 from oncegate.domain.executions import Event, Status
-from oncegate.domain.jobs import Misfire, Webhook
+from oncegate.domain.receivers import Webhook
+from oncegate.domain.rules import Misfire
 from oncegate.domain.secret import Secret
 from oncegate.usecases import deliveries, recovery
 
 
-def test_nothing_that_may_have_run_since_the_backup_starts_again(stage, core, clock):
+def test_nothing_that_may_have_run_since_the_backup_starts_again(stage, runtime, clock):
     hook = Webhook(Secret("https://hooks.invalid"), "HOOK_SECRET")
     stage.job(schedule="@hourly", misfire=Misfire.RUN_ONCE, retries=1, notify=[hook])
     unfinished, taken_at = [stage.running().id, stage.run().id], clock.now
     clock.advance("3h")
-    stage.write(recovery.resume, stage.operator, core.calendar, unfinished, taken_at)
+    stage.write(recovery.resume, stage.local_caller, runtime.calendar, unfinished, taken_at)
     assert [(each.status, each.events[-1]) for each in stage.executions()] == [
         (Status.LOST, Event(clock.now, "lost", attempt, "olive", recovery.UNKNOWN))
         for attempt in (1, 0)

@@ -7,8 +7,10 @@ import pytest
 
 from oncegate.domain.errors import Unavailable
 from oncegate.domain.executions import Status
-from oncegate.domain.jobs import WORKER_LANE, Overlap
+from oncegate.domain.jobs import WORKER_LANE
+from oncegate.domain.rules import Overlap
 from oncegate.domain.targets import Function, OnDevice
+from oncegate.entrypoints.bootstrap import celery
 from oncegate.usecases import attempts, relaying
 from tests.support.services import PASSWORD, Redis
 from tests.support.stage import LANES
@@ -28,11 +30,11 @@ def gate_settings(broker):
 
 @pytest.fixture
 def relay(stage):
-    dispatcher = stage.core.dispatcher()
+    dispatcher = celery.dispatcher(stage.runtime.settings)
 
     def relay():
         for lane in stage.read(relaying.lanes, stage.policy):
-            relaying.top_up(stage.core.store, dispatcher, stage.policy, lane)
+            relaying.top_up(stage.runtime.store, dispatcher, stage.policy, lane)
 
     yield relay
     dispatcher.close()

@@ -15,57 +15,63 @@ from oncegate.domain.errors import (
 )
 from oncegate.domain.idempotency import key_digest
 from oncegate.domain.principals import NOWHERE, AdminPrincipal
-from oncegate.domain.replies import MAX_ANSWER, Answer, Question, json_content
+from oncegate.domain.replies import MAX_ANSWER, RequestFingerprint, StoredResponse, json_content
 from oncegate.domain.secret import Secret
 from oncegate.ports.store import is_urgent
-from oncegate.usecases import doors, replies, retention
-from oncegate.usecases.replies import Turn
+from oncegate.usecases import authentication, replies, retention
+from oncegate.usecases.replies import KeyLease
 from tests.support.races import at_once
 
-CREATED = Answer(201, ((b"location", b"/orders/1"), (b"x-note", b"caf\xe9")), b"one\ntwo\0")
+CREATED = StoredResponse(201, ((b"location", b"/orders/1"), (b"x-note", b"caf\xe9")), b"one\ntwo\0")
 INSTANT = timedelta(milliseconds=1)
 
 
 class Desk:
     """One caller, at one route."""
 
-    def __init__(self, core):
-        self.core, self.gate = core, Gate(core)
+    def __init__(self, runtime):
+        self.runtime, self.gate = runtime, Gate(runtime)
         self.caller = self.service("till")
 
     def service(self, name):
         token = Secret(self.gate.tokens.create(name, scopes="metrics:read").token)
-        return self.core.store.read(doors.admit_service, self.core.keyring, token, NOWHERE)[0]
+        return self.runtime.store.read(
+            authentication.admit_service, self.runtime.keyring, token, NOWHERE
+        )[0]
 
     def device(self):
         issued = self.gate.devices.issue("scanner")
         secret = Secret(issued.secret)
-        return self.core.store.read(doors.admit_device, secret, issued.id, NOWHERE)[0]
+        return self.runtime.store.read(authentication.admit_device, secret, issued.id, NOWHERE)[0]
 
     def question(self, caller=None, method="POST", path="/", key="key-0001", query=(), body=b""):
-        return Question.of(caller or self.caller, method, path, key_digest(key), query, body)
+        return RequestFingerprint.of(
+            caller or self.caller, method, path, key_digest(key), query, body
+        )
 
     def begin(self, holder="first", rerun=False, caller=None, **request):
-        core, caller = self.core, caller or self.caller
+        runtime, caller = self.runtime, caller or self.caller
         asked = self.question(caller, **request), holder, rerun
-        return core.store.write(replies.begin, caller, core.keyring, core.policy, *asked)
+        return runtime.store.write(replies.begin, caller, runtime.keyring, runtime.policy, *asked)
 
     def renew(self, *turns):
-        self.core.store.write(replies.renew, self.core.policy, turns)
+        self.runtime.store.write(replies.renew, self.runtime.policy, turns)
 
     def finish(self, turn, answer=CREATED):
-        self.core.store.write(replies.finish, self.core.keyring, self.core.policy, turn, answer)
+        self.runtime.store.write(
+            replies.finish, self.runtime.keyring, self.runtime.policy, turn, answer
+        )
 
     def fail(self, turn):
-        self.core.store.write(replies.fail, self.core.policy, turn)
+        self.runtime.store.write(replies.fail, self.runtime.policy, turn)
 
     def stored(self, turn):
-        return self.core.store.write(lambda tx: tx.replies.lock(turn.slot))
+        return self.runtime.store.write(lambda tx: tx.replies.lock(turn.slot))
 
 
 @pytest.fixture
-def desk(core):
-    return Desk(core)
+def desk(runtime):
+    return Desk(runtime)
 
 
 @pytest.mark.parametrize("rerun", [False, True])
@@ -80,14 +86,14 @@ def test_cookies_are_not_kept(desk):
     assert desk.begin() == CREATED
 
 
-def test_the_answer_is_sealed_and_bound_to_its_row(desk, core):
+def test_the_answer_is_sealed_and_bound_to_its_row(desk, runtime):
     mine, other = desk.begin(), desk.begin(key="key-0002")
     desk.finish(mine)
     desk.finish(other)
     pepper_id, sealed = desk.stored(mine).sealed
     assert CREATED.body not in sealed
     moved = replace(desk.stored(other), sealed=(pepper_id, sealed))
-    core.store.write(lambda tx: tx.replies.save(moved))
+    runtime.store.write(lambda tx: tx.replies.save(moved))
     with pytest.raises(Unavailable, match="damaged"):
         desk.begin(key="key-0002")
 
@@ -153,9 +159,9 @@ def test_a_credential_that_has_ended_is_given_nothing(desk):
         desk.begin(caller=AdminPrincipal("default", "ada", frozenset(), bytes(32), NOWHERE))
 
 
-def test_a_run_is_in_progress_until_its_lease_ends_and_then_unknown(desk, core, clock):
+def test_a_run_is_in_progress_until_its_lease_ends_and_then_unknown(desk, runtime, clock):
     desk.begin()
-    clock.now += core.policy.lease - INSTANT
+    clock.now += runtime.policy.lease - INSTANT
     with pytest.raises(InProgress):
         desk.begin("second", rerun=True)
     clock.now += INSTANT
@@ -164,13 +170,13 @@ def test_a_run_is_in_progress_until_its_lease_ends_and_then_unknown(desk, core, 
 
 
 @pytest.mark.parametrize("gate_settings", [{"idempotency_ttl": "1s"}])
-def test_heartbeats_keep_runs_in_progress_past_any_ttl(desk, core, clock):
+def test_heartbeats_keep_runs_in_progress_past_any_ttl(desk, runtime, clock):
     keys = "key-0001", "key-0002"
     turns = [desk.begin(key=key) for key in keys]
     for _ in range(3):
         clock.advance("29s")
-        assert retention.purge(core.store, core.blobs, core.policy) == 0
-        desk.renew(Turn(bytes(32), "gone"), *turns)
+        assert retention.purge(runtime.store, runtime.blobs, runtime.policy) == 0
+        desk.renew(KeyLease(bytes(32), "gone"), *turns)
     for key in keys:
         with pytest.raises(InProgress):
             desk.begin("second", key=key)
@@ -181,7 +187,7 @@ def test_a_failure_is_unknown_at_once_and_a_late_heartbeat_does_not_revive_it(de
     desk.renew(turn)
     with pytest.raises(OutcomeUnknown, match="may have taken effect"):
         desk.begin("second")
-    assert desk.begin("second", rerun=True) == Turn(turn.slot, "second")
+    assert desk.begin("second", rerun=True) == KeyLease(turn.slot, "second")
 
 
 def test_a_late_answer_is_kept_if_no_one_took_over(desk, clock):
@@ -200,7 +206,7 @@ def test_a_run_that_was_taken_over_changes_nothing(desk, clock, late):
     clock.advance("1s")
     late(desk, first)
     assert desk.stored(second) == before
-    desk.finish(second, answer := Answer(204, (), b""))
+    desk.finish(second, answer := StoredResponse(204, (), b""))
     assert desk.begin("third") == answer
 
 
@@ -213,7 +219,11 @@ def test_an_answer_is_final(desk, late):
 
 @pytest.mark.parametrize(
     "answer",
-    [None, Answer(200, (), bytes(MAX_ANSWER + 1)), Answer(200, ((b"a", bytes(MAX_ANSWER)),), b"")],
+    [
+        None,
+        StoredResponse(200, (), bytes(MAX_ANSWER + 1)),
+        StoredResponse(200, ((b"a", bytes(MAX_ANSWER)),), b""),
+    ],
     ids=["stream", "body", "headers"],
 )
 def test_an_answer_that_cannot_be_kept_never_causes_another_run(desk, answer):
@@ -223,46 +233,46 @@ def test_an_answer_that_cannot_be_kept_never_causes_another_run(desk, answer):
 
 
 def test_an_answer_of_the_largest_size_is_kept(desk):
-    desk.finish(desk.begin(), answer := Answer(200, (), bytes(1024 * 1024)))
+    desk.finish(desk.begin(), answer := StoredResponse(200, (), bytes(1024 * 1024)))
     assert desk.begin("second") == answer
 
 
-def test_a_key_is_free_again_a_ttl_after_its_answer(desk, core, clock):
+def test_a_key_is_free_again_a_ttl_after_its_answer(desk, runtime, clock):
     turn = desk.begin()
     clock.advance("10s")
     desk.finish(turn)
-    clock.now += core.policy.idempotency_ttl - INSTANT
+    clock.now += runtime.policy.idempotency_ttl - INSTANT
     assert desk.begin("second") == CREATED
     clock.now += INSTANT
-    assert desk.begin("second", body=b"new") == Turn(turn.slot, "second")
+    assert desk.begin("second", body=b"new") == KeyLease(turn.slot, "second")
     with pytest.raises(InProgress):
         desk.begin("third", body=b"new")
 
 
-def test_a_crashed_run_stays_unknown_for_a_ttl(desk, core, clock):
+def test_a_crashed_run_stays_unknown_for_a_ttl(desk, runtime, clock):
     turn = desk.begin()
-    clock.now += core.policy.lease + core.policy.idempotency_ttl - INSTANT
+    clock.now += runtime.policy.lease + runtime.policy.idempotency_ttl - INSTANT
     with pytest.raises(OutcomeUnknown):
         desk.begin("second")
     clock.now += INSTANT
-    assert desk.begin("second") == Turn(turn.slot, "second")
+    assert desk.begin("second") == KeyLease(turn.slot, "second")
 
 
-def test_only_what_has_expired_is_purged(desk, core, clock):
+def test_only_what_has_expired_is_purged(desk, runtime, clock):
     desk.finish(old := desk.begin())
     clock.advance("1s")
     desk.finish(new := desk.begin(key="key-0002"))
-    clock.now += core.policy.idempotency_ttl - timedelta(seconds=1)
-    assert retention.purge(core.store, core.blobs, core.policy) == 1
+    clock.now += runtime.policy.idempotency_ttl - timedelta(seconds=1)
+    assert retention.purge(runtime.store, runtime.blobs, runtime.policy) == 1
     assert (desk.stored(old), desk.stored(new).holder) == (None, "first")
 
 
-def test_a_pepper_is_in_use_while_an_answer_needs_it(desk, core, clock):
+def test_a_pepper_is_in_use_while_an_answer_needs_it(desk, runtime, clock):
     desk.finish(desk.begin())
     desk.gate.tokens.revoke(desk.caller.key_id)
-    assert core.store.read(lambda tx: tx.peppers.in_use(core.keyring.newest()))
+    assert runtime.store.read(lambda tx: tx.peppers.in_use(runtime.keyring.newest()))
     clock.advance("24h")
-    assert not core.store.read(lambda tx: tx.peppers.in_use(core.keyring.newest()))
+    assert not runtime.store.read(lambda tx: tx.peppers.in_use(runtime.keyring.newest()))
 
 
 @pytest.mark.parametrize("after_a_failure", [False, True])
@@ -270,7 +280,7 @@ def test_of_racing_requests_one_runs(desk, after_a_failure):
     if after_a_failure:
         desk.fail(desk.begin())
     results = at_once(*(partial(desk.begin, f"run {n}", rerun=True) for n in range(8)))
-    assert sorted(type(each).__name__ for each in results) == ["InProgress"] * 7 + ["Turn"]
+    assert sorted(type(each).__name__ for each in results) == ["InProgress"] * 7 + ["KeyLease"]
 
 
 def test_a_backlog_of_new_requests_cannot_cost_a_lease():

@@ -5,7 +5,7 @@ import pytest
 
 from oncegate.domain.devices import DeviceKind
 from oncegate.domain.evidence import Evidence
-from oncegate.domain.jobs import Webhook
+from oncegate.domain.receivers import Webhook
 from oncegate.domain.secret import Secret
 from oncegate.domain.users import Role
 from oncegate.usecases import retention
@@ -17,13 +17,13 @@ def gate_settings():
 
 
 @pytest.fixture
-def purge(core):
-    return lambda: retention.purge(core.store, core.blobs, core.policy)
+def purge(runtime):
+    return lambda: retention.purge(runtime.store, runtime.blobs, runtime.policy)
 
 
 def attach_evidence(stage, execution):
     whose = "default", execution.id, stage.device()[0].id
-    evidence = Evidence(str(uuid.uuid4()), *whose, "0" * 64, 1, "a.png", stage.core.now())
+    evidence = Evidence(str(uuid.uuid4()), *whose, "0" * 64, 1, "a.png", stage.runtime.now())
     stage.write(lambda tx: tx.evidence.add(evidence))
     return evidence
 
@@ -74,7 +74,7 @@ def test_evidence_never_shortens_the_life_of_an_execution(stage, clock, purge):
 
 
 def test_evidence_that_arrives_after_the_search_saves_its_execution(
-    stage, core, clock, purge, monkeypatch
+    stage, runtime, clock, purge, monkeypatch
 ):
     stage.job()
     ended = stage.cancel(stage.run())
@@ -86,7 +86,7 @@ def test_evidence_that_arrives_after_the_search_saves_its_execution(
         attach_evidence(stage, ended)
         return found
 
-    monkeypatch.setattr(core.store, "read", read_and_then_attach)
+    monkeypatch.setattr(runtime.store, "read", read_and_then_attach)
     assert (purge(), len(stage.detail(ended).evidence)) == (0, 1)
 
 

@@ -6,8 +6,8 @@ import pytest
 
 from oncegate.domain.errors import Invalid
 from oncegate.domain.executions import Status, TriggerType
-from oncegate.domain.jobs import Misfire, Overlap
 from oncegate.domain.params import Param
+from oncegate.domain.rules import Misfire, Overlap
 from oncegate.usecases import schedules
 from tests.support.races import at_once
 from tests.support.refusals import refused
@@ -18,8 +18,8 @@ MISSED = "Missed while no scheduler was running."
 
 
 @pytest.fixture
-def fire(core):
-    return partial(core.store.write, schedules.fire_due, core.calendar)
+def fire(runtime):
+    return partial(runtime.store.write, schedules.fire_due, runtime.calendar)
 
 
 def test_a_slot_fires_when_it_comes_with_the_defaults(stage, clock, fire):
@@ -88,8 +88,8 @@ def test_a_backlog_is_fired_in_batches(stage, clock, fire, monkeypatch):
     assert [fire(), fire(), fire()] == [2, 1, 0]
 
 
-def test_a_preview_lists_as_many_slots_as_there_are(core, clock):
-    preview = partial(schedules.preview, core.calendar, timezone="UTC", after=clock.now)
+def test_a_preview_lists_as_many_slots_as_there_are(runtime, clock):
+    preview = partial(schedules.preview, runtime.calendar, timezone="UTC", after=clock.now)
     assert preview(EACH_MINUTE, count=1) == [clock.now + MINUTE]
     assert [slot.year for slot in preview("0 0 0 1 1 ? 2030,2031", count=10_000)] == [2030, 2031]
     with refused(Invalid, "The schedule never fires after that time."):

@@ -34,18 +34,18 @@ def works(stage):
 def full(stage):
     """A token on which every term is set."""
     stage.job()
-    wishes = {"scopes": ["Jobs:Read"], "jobs": ["report"], "groups": ["ops"], "lifetime": DAY}
-    return stage.token(" ci ", **wishes, networks=["192.0.2.0/24"], limits=Limits(1, 2, 3))
+    spec = {"scopes": ["Jobs:Read"], "jobs": ["report"], "groups": ["ops"], "lifetime": DAY}
+    return stage.token(" ci ", **spec, networks=["192.0.2.0/24"], limits=Limits(1, 2, 3))
 
 
 def listed(stage, name=None, status=None, paging=EVERYTHING):
-    return stage.read(tokens.page, stage.operator, name, status, paging).records
+    return stage.read(tokens.page, stage.local_caller, name, status, paging).records
 
 
-def test_a_new_token_is_stored_as_a_digest_and_audited(stage, core, clock, full):
+def test_a_new_token_is_stored_as_a_digest_and_audited(stage, runtime, clock, full):
     [token] = listed(stage)
     assert token == full.token
-    assert token.digest == core.keyring.digest(core.keyring.newest(), full.secret)
+    assert token.digest == runtime.keyring.digest(runtime.keyring.newest(), full.secret)
     assert (token.created_at, token.prefix) == (clock.now, full.secret.value[:12])
     facts = {
         "name": "ci",
@@ -87,7 +87,7 @@ def test_a_mistake_is_named_and_makes_no_token(stage):
 def test_an_update_changes_only_what_it_names(stage, clock, full):
     token = full.token
     clock.advance("1h")
-    for wishes, changed in [
+    for spec, changed in [
         ({}, {}),
         ({"scopes": ["jobs:trigger"]}, {"scopes": {"jobs:trigger"}}),
         ({"limits": Limits(trigger=9)}, {"limits": Limits(1, 9, 3)}),
@@ -98,7 +98,7 @@ def test_an_update_changes_only_what_it_names(stage, clock, full):
         ({"groups": ["hr"]}, {"grant": Grant.of([], ["hr"])}),
     ]:
         token = replace(token, terms=replace(token.terms, **changed))
-        assert [stage.amend(token.key_id, **wishes)] == [token] == listed(stage)
+        assert [stage.amend(token.key_id, **spec)] == [token] == listed(stage)
     assert [event.action for event in stage.events()].count("token.update") == 6
     *_, before, after = stage.last_event()
     assert (before["groups"], after["groups"]) == ([], ["hr"])
@@ -176,40 +176,40 @@ def test_revoking_the_old_token_spares_its_successor_and_can_be_repeated(stage, 
     assert (stage.revoke(old.token.key_id), stage.events()) == (revoked, events)
 
 
-def test_a_leaked_token_is_revoked_by_its_whole_text(stage, core, works):
-    issued, revoke = stage.token(), partial(stage.write, tokens.revoke_leaked, stage.operator)
+def test_a_leaked_token_is_revoked_by_its_whole_text(stage, runtime, works):
+    issued, revoke = stage.token(), partial(stage.write, tokens.revoke_leaked, stage.local_caller)
     with refused(NotFound, "There is no such token."):
-        revoke(core.keyring, Secret(issued.secret.value[:27] + "A" * 43))
+        revoke(runtime.keyring, Secret(issued.secret.value[:27] + "A" * 43))
     assert works(issued)
-    assert revoke(core.keyring, issued.secret).key_id == issued.token.key_id
+    assert revoke(runtime.keyring, issued.secret).key_id == issued.token.key_id
     assert not works(issued)
 
 
 def test_revoking_an_account_ends_all_its_tokens_and_no_others(stage, works):
     own, others = [stage.token(), stage.token()], [stage.token("ci-2"), stage.abroad.token()]
-    revoked = stage.write(tokens.revoke_account, stage.operator, " ci ")
+    revoked = stage.write(tokens.revoke_account, stage.local_caller, " ci ")
     assert {token.key_id for token in revoked} == {each.token.key_id for each in own}
     assert [works(each) for each in own + others] == [False, False, True, True]
     with refused(NotFound, "The account 'ci' has no token left to revoke."):
-        stage.write(tokens.revoke_account, stage.operator, "ci")
+        stage.write(tokens.revoke_account, stage.local_caller, "ci")
     with refused(Invalid, "A token's name must be 1 to 100 printable characters."):
-        stage.write(tokens.revoke_account, stage.operator, "\0")
+        stage.write(tokens.revoke_account, stage.local_caller, "\0")
 
 
 def test_no_successor_escapes_a_revocation_of_its_account(stage):
     key_id = stage.token().token.key_id
-    revoke = partial(stage.write, tokens.revoke_account, stage.operator, "ci")
+    revoke = partial(stage.write, tokens.revoke_account, stage.local_caller, "ci")
     at_once(partial(stage.rotate, key_id, HOUR), revoke)
     assert listed(stage, status=TokenStatus.ACTIVE) == []
 
 
-def test_a_successor_that_appears_during_a_revocation_is_revoked_and_reported(stage, core):
+def test_a_successor_that_appears_during_a_revocation_is_revoked_and_reported(stage, runtime):
     def rotate(tx, key_id):
-        tokens.rotate(tx, stage.operator, core.keyring, key_id, HOUR, None)
+        tokens.rotate(tx, stage.local_caller, runtime.keyring, key_id, HOUR, None)
 
     stage.token()
     revoked = stage.write_overtaken(
-        "tokens.lock", rotate, tokens.revoke_account, stage.operator, "ci"
+        "tokens.lock", rotate, tokens.revoke_account, stage.local_caller, "ci"
     )
     assert (len(revoked), listed(stage, status=TokenStatus.ACTIVE)) == (2, [])
 
@@ -253,10 +253,10 @@ def test_the_list_is_newest_first_and_can_be_narrowed(stage, clock):
         assert [token.account for token in listed(stage, **narrowed)] == accounts
 
 
-def test_one_key_makes_one_token_whose_secret_owes_nothing_to_it(stage, core, works):
-    wishes = tokens.Wishes(["metrics:read"])
+def test_one_key_makes_one_token_whose_secret_owes_nothing_to_it(stage, runtime, works):
+    spec = tokens.TokenSpec(["metrics:read"])
     create = partial(
-        stage.write, tokens.create, stage.operator, core.keyring, stage.policy, "ci", wishes
+        stage.write, tokens.create, stage.local_caller, runtime.keyring, stage.policy, "ci", spec
     )
     first, second = create(key_digest("form-0001")), create(key_digest("form-0002"))
     with refused(Conflict, "That token has already been made, and cannot be shown again."):
@@ -265,8 +265,8 @@ def test_one_key_makes_one_token_whose_secret_owes_nothing_to_it(stage, core, wo
     assert base64url(key_digest("form-0001")[16:])[:20] not in first.secret.value
 
 
-def test_two_admins_may_send_one_key(stage, core, works):
-    wishes, key = tokens.Wishes(["metrics:read"]), key_digest("form-0001")
-    wanted = core.keyring, stage.policy, "ci", wishes, key
+def test_two_admins_may_send_one_key(stage, runtime, works):
+    spec, key = tokens.TokenSpec(["metrics:read"]), key_digest("form-0001")
+    wanted = runtime.keyring, stage.policy, "ci", spec, key
     for name in ("ada", "bea"):
         assert works(stage.write(tokens.create, stage.admin(name, can=["tokens:create"]), *wanted))

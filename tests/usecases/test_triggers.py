@@ -5,10 +5,10 @@ import pytest
 
 from oncegate.domain import errors
 from oncegate.domain.executions import Status, TriggerType
-from oncegate.domain.idempotency import Order
-from oncegate.domain.jobs import Overlap
+from oncegate.domain.idempotency import TriggerRequest
 from oncegate.domain.params import Param, ParamType
 from oncegate.domain.principals import key_owner
+from oncegate.domain.rules import Overlap
 from oncegate.usecases import tokens, triggers
 from tests.support.races import at_once
 from tests.support.refusals import refused
@@ -60,14 +60,14 @@ def test_keys_are_kept_apart_by_caller_and_by_job(stage, ci):
         stage.trigger(ci)
         stage.trigger(ci, "backup")
         stage.trigger(service)
-        for caller in (ada, bob, stage.operator):
+        for caller in (ada, bob, stage.local_caller):
             stage.run(key="order-0001", by=caller)
     assert len(stage.executions()) == 6
 
 
 def test_commands_and_the_library_share_their_keys_whoever_runs_them(stage, gate):
     assert gate.trigger("report", key="order-0001").id == stage.run(key="order-0001").id
-    assert key_owner(stage.operator) == "operator"  # stored receipts name it
+    assert key_owner(stage.local_caller) == "operator"  # stored receipts name it
 
 
 def test_a_replay_gives_the_present_state_whatever_has_happened_since(stage, ci):
@@ -158,22 +158,22 @@ def test_staff_need_no_key(stage):
 
 def test_a_rerun_is_the_job_as_it_is_now_with_the_earlier_parameters(stage):
     earlier, job = stage.run(n=5), stage.job(params=PARAMS, retries=1)
-    rerun = partial(stage.write, triggers.rerun, stage.operator, stage.policy, earlier.id)
+    rerun = partial(stage.write, triggers.rerun, stage.local_caller, stage.policy, earlier.id)
     new = rerun("rerun-0001").execution
     assert (new.params, new.revision) == ({"n": 5}, job.revision)
     assert (rerun("rerun-0001").replayed, rerun(None).replayed) == (True, False)
     with refused(errors.ExecutionNotFound):
-        stage.write(triggers.rerun, stage.abroad.operator, stage.policy, earlier.id, None)
+        stage.write(triggers.rerun, stage.abroad.local_caller, stage.policy, earlier.id, None)
 
 
 def test_text_is_read_as_the_declared_type_only_where_that_is_asked_for(stage):
-    run = partial(stage.write, triggers.run, stage.operator, stage.policy)
+    run = partial(stage.write, triggers.run, stage.local_caller, stage.policy)
     for given in ("7", 7.0):
-        assert run(Order.of("report", {"n": given}, None, as_text=True)).execution.params == {
-            "n": 7
-        }
+        assert run(
+            TriggerRequest.of("report", {"n": given}, None, as_text=True)
+        ).execution.params == {"n": 7}
     with refused(errors.InvalidParams, "The parameter 'n' must be of type integer."):
-        run(Order.of("report", {"n": "7"}, None))
+        run(TriggerRequest.of("report", {"n": "7"}, None))
 
 
 @pytest.mark.parametrize("overlap", [Overlap.SKIP, Overlap.QUEUE])
@@ -181,9 +181,9 @@ def test_a_token_that_ends_during_the_wait_for_the_jobs_lock_starts_nothing(stag
     stage.job(overlap=overlap)
 
     def revoke(tx, _):
-        tokens.revoke(tx, stage.operator, ci.key_id)
+        tokens.revoke(tx, stage.local_caller, ci.key_id)
 
-    order = Order.of("report", {}, bytes(32))
+    order = TriggerRequest.of("report", {}, bytes(32))
     with refused(errors.InvalidToken):
-        stage.write_overtaken("jobs.hold", revoke, triggers.trigger, ci, stage.policy, order)
+        stage.write_overtaken("jobs.lock_only", revoke, triggers.trigger, ci, stage.policy, order)
     assert stage.executions() == []

@@ -6,9 +6,9 @@ import pytest
 
 from oncegate.domain.errors import Damaged, PepperMissing
 from oncegate.domain.executions import Status
-from oncegate.domain.jobs import Webhook
+from oncegate.domain.receivers import Webhook
 from oncegate.domain.secret import Secret
-from oncegate.entrypoints.bootstrap import Core
+from oncegate.entrypoints.runtime import Runtime
 from oncegate.usecases import attempts, deliveries
 from oncegate.usecases.jobs import Change
 from tests.support.stage import LANES, Stage, definition
@@ -17,16 +17,16 @@ REPORT = definition(retries=1, notify=[Webhook(Secret("https://hooks.invalid"), 
 
 
 @pytest.fixture
-def blind(stage, core, error):
+def blind(stage, runtime, error):
     """Another process on the same database, which cannot decrypt the report."""
     stage.apply(REPORT)
     revision = stage.stored_job().revision
-    with closing(Core(core.setup).open()) as other:
+    with closing(Runtime(runtime.setup).open()) as other:
 
         def unseal(pepper_id, sealed, context):
             if context == f"revision {revision}":
                 raise error("It cannot be read.")
-            return core.keyring.unseal(pepper_id, sealed, context)
+            return runtime.keyring.unseal(pepper_id, sealed, context)
 
         other.keyring.unseal = unseal
         yield Stage(other)

@@ -6,7 +6,7 @@ from oncegate.domain.errors import Conflict, Invalid, NotFound, Unauthenticated
 from oncegate.domain.paging import EVERYTHING
 from oncegate.domain.secret import Secret
 from oncegate.domain.users import Role
-from oncegate.usecases import doors, users
+from oncegate.usecases import authentication, users
 from tests.support.races import at_once
 from tests.support.refusals import refused
 from tests.support.stage import HERE
@@ -16,7 +16,7 @@ NO_NAME = "A user's name must be 1 to 100 printable characters."
 
 
 def listed(stage):
-    return stage.read(users.page, stage.operator, EVERYTHING).records
+    return stage.read(users.page, stage.local_caller, EVERYTHING).records
 
 
 def test_a_new_user_is_stored_and_audited_without_the_hash(stage, clock):
@@ -45,16 +45,16 @@ def test_a_buyer_can_hold_no_permission(stage):
         stage.user("bo", Role.BUYER, ["tokens:read"])
     stage.user("bo", Role.BUYER)
     with refused(Invalid, "Only an admin can hold permissions."):
-        stage.write(users.set_permissions, stage.operator, "bo", ["tokens:read"])
+        stage.write(users.set_permissions, stage.local_caller, "bo", ["tokens:read"])
 
 
-def test_only_a_sound_password_is_hashed(core):
-    hashed = users.hash_password(core.passwords, Secret("a long test password"))
-    assert core.passwords.verify(Secret("a long test password"), hashed)
+def test_only_a_sound_password_is_hashed(runtime):
+    hashed = users.hash_password(runtime.passwords, Secret("a long test password"))
+    assert runtime.passwords.verify(Secret("a long test password"), hashed)
     with refused(Invalid, "A password must be 12 to 72 bytes long in UTF-8."):
-        users.hash_password(core.passwords, Secret("x" * 71 + "é"))
+        users.hash_password(runtime.passwords, Secret("x" * 71 + "é"))
     with refused(Invalid, "That password is among the common ones; choose another."):
-        users.hash_password(core.passwords, Secret("password1234"))
+        users.hash_password(runtime.passwords, Secret("password1234"))
 
 
 def test_sessions_that_were_ended_never_come_back(stage):
@@ -65,12 +65,12 @@ def test_sessions_that_were_ended_never_come_back(stage):
         [(users.set_enabled, False), (users.set_enabled, True)],
     ):
         ended.append(stage.session(user))
-        assert stage.read(doors.admit_admin, ended[-1], HERE).username == "ada"
+        assert stage.read(authentication.admit_admin, ended[-1], HERE).username == "ada"
         for change, value in changes:
-            user = stage.write(change, stage.operator, "ada", value)
+            user = stage.write(change, stage.local_caller, "ada", value)
         for session in ended:
             with refused(Unauthenticated):
-                stage.read(doors.admit_admin, session, HERE)
+                stage.read(authentication.admit_admin, session, HERE)
         assert user.generation == len(ended)
 
 
@@ -89,29 +89,29 @@ def test_sessions_that_were_ended_never_come_back(stage):
 def test_a_change_is_audited_once(stage, change, value, action, after):
     stage.user()
     for _ in range(2):
-        changed = stage.write(change, stage.operator, "ADA", value)
+        changed = stage.write(change, stage.local_caller, "ADA", value)
     assert (listed(stage), len(stage.events())) == ([changed], 2)
     assert stage.last_event() == (action, "olive", "ada", FACTS, FACTS | after)
 
 
 def test_enabling_and_a_new_password_are_audited(stage):
     stage.user()
-    stage.write(users.set_enabled, stage.operator, "ada", False)
-    stage.write(users.set_enabled, stage.operator, "ada", True)
+    stage.write(users.set_enabled, stage.local_caller, "ada", False)
+    stage.write(users.set_enabled, stage.local_caller, "ada", True)
     assert stage.last_event()[0] == "user.enable"
-    assert stage.write(users.set_password, stage.operator, "ada", "new").password_hash == "new"
+    assert stage.write(users.set_password, stage.local_caller, "ada", "new").password_hash == "new"
     assert stage.last_event() == ("user.set_password", "olive", "ada", FACTS, FACTS)
 
 
 def test_enabling_an_enabled_user_ends_no_session(stage):
     session = stage.session(stage.user())
-    stage.write(users.set_enabled, stage.operator, "ada", True)
-    assert stage.read(doors.admit_admin, session, HERE).username == "ada"
+    stage.write(users.set_enabled, stage.local_caller, "ada", True)
+    assert stage.read(authentication.admit_admin, session, HERE).username == "ada"
 
 
 def test_a_session_that_a_reset_ended_cannot_set_the_password_back(stage):
     admin = stage.admin()
-    stage.write(users.set_password, stage.operator, "ada", "the operator's")
+    stage.write(users.set_password, stage.local_caller, "ada", "the operator's")
     with refused(Unauthenticated):
         stage.write(users.set_password, admin, "ada", "the thief's")
     assert listed(stage)[0].password_hash == "the operator's"
@@ -121,6 +121,6 @@ def test_another_tenants_user_does_not_exist(stage):
     stage.abroad.user()
     for name in ("ada", "nobody"):
         with refused(NotFound, f"There is no user {name!r}."):
-            stage.write(users.set_enabled, stage.operator, name, False)
+            stage.write(users.set_enabled, stage.local_caller, name, False)
     with refused(Invalid, NO_NAME):
-        stage.write(users.set_enabled, stage.operator, "\0", False)
+        stage.write(users.set_enabled, stage.local_caller, "\0", False)

@@ -42,7 +42,7 @@ class Silence(psycopg.OperationalError):
     """The server did not answer in time."""
 
 
-class Link(psycopg.Connection[TupleRow]):
+class DbConnection(psycopg.Connection[TupleRow]):
     """A hung server enforces no timeout, and its kernel still answers keepalives: so we count."""
 
     patience: float | None = PATIENCE
@@ -87,9 +87,9 @@ def parse(url: str) -> Address:
     return {**_DEFAULTS, **given, "client_encoding": "utf8", "autocommit": True}
 
 
-def pool(address: Address, size: int) -> ConnectionPool[Link]:
+def pool(address: Address, size: int) -> ConnectionPool[DbConnection]:
     return ConnectionPool(
-        connection_class=Link,
+        connection_class=DbConnection,
         kwargs=address,
         configure=_configure,
         name=_NAME,
@@ -111,13 +111,13 @@ def unavailable(error: BaseException) -> Unavailable:
     return Unavailable(f"The database failed: {type(error).__name__}.")
 
 
-def _configure(link: Link) -> None:
-    link.execute(_SESSION)
+def _configure(connection: DbConnection) -> None:
+    connection.execute(_SESSION)
 
 
 def _is_anothers(record: logging.LogRecord) -> bool:
     """Our pools' troubles are told as `Unavailable`. A host's own pools keep their log."""
-    return not any(isinstance(arg, Link) or arg == _NAME for arg in record.args or ())
+    return not any(isinstance(arg, DbConnection) or arg == _NAME for arg in record.args or ())
 
 
 logging.getLogger("psycopg.pool").addFilter(_is_anothers)

@@ -8,7 +8,7 @@ from typing import Any
 import psycopg
 from sqlalchemy.dialects.postgresql.psycopg import PGDialect_psycopg
 
-from oncegate.adapters.sql.postgres.connections import PATIENCE, STATEMENT, Link
+from oncegate.adapters.sql.postgres.connections import PATIENCE, STATEMENT, DbConnection
 from oncegate.adapters.sql.statements import Connection, Statement
 from oncegate.domain.errors import Invalid
 from oncegate.domain.instants import from_millis
@@ -22,8 +22,8 @@ _BEGIN = f"BEGIN ISOLATION LEVEL READ COMMITTED; {_NOW}"
 
 
 class Session(Connection):
-    def __init__(self, link: Link, clock: Clock | None) -> None:
-        self._link, self._clock, self._cursor = link, clock, link.cursor()
+    def __init__(self, connection: DbConnection, clock: Clock | None) -> None:
+        self._connection, self._clock, self._cursor = connection, clock, connection.cursor()
         super().__init__(self._cursor, DIALECT)
         self.committing = False
 
@@ -33,10 +33,10 @@ class Session(Connection):
         return self._clock() if self._clock else self._ask_time(_NOW)
 
     def begin(self, *, writing: bool) -> None:
-        self._link.patience = PATIENCE
+        self._connection.patience = PATIENCE
         time = self._ask_time(_BEGIN if writing else _NOW)
         self.now = self._clock() if self._clock else time
-        self._link.patience = STATEMENT + 1
+        self._connection.patience = STATEMENT + 1
 
     def run(self, statement: Statement, /, **values: Any) -> int:
         sql, constants = statement.compiled(self.dialect)
@@ -52,19 +52,19 @@ class Session(Connection):
 
     def commit(self) -> None:
         self.committing = True
-        self._link.commit()
-        if self.newsworthy:
+        self._connection.commit()
+        if self.notify_on_commit:
             # Inside the transaction, NOTIFY would hold a server-wide lock through the disk's flush,
             # and commits could no longer share one.
             with suppress(psycopg.Error):
                 self._cursor.execute(f"NOTIFY {CHANNEL}")
 
     def end(self) -> None:
-        if self._link.in_transaction:
+        if self._connection.in_transaction:
             try:
-                self._link.rollback()
+                self._connection.rollback()
             except psycopg.Error:
-                self._link.close()
+                self._connection.close()
 
     def _ask_time(self, sql: str) -> datetime:
         self._cursor.execute(sql, prepare=sql is _NOW)

@@ -17,8 +17,8 @@ import sqlalchemy
 from psycopg import errors
 from psycopg_pool import ConnectionPool
 
-from oncegate.adapters.sql.postgres.connections import Link, Silence, parse, unavailable
-from oncegate.adapters.sql.postgres.lines import Lines
+from oncegate.adapters.sql.postgres.connections import DbConnection, Silence, parse, unavailable
+from oncegate.adapters.sql.postgres.queues import WorkQueues
 from oncegate.adapters.sql.postgres.session import CHANNEL, Session
 from oncegate.adapters.sql.subscribers import Subscribers
 from oncegate.adapters.sql.transaction import SqlTx
@@ -48,22 +48,22 @@ class PostgresStore:
         _stores.add(self)
 
     def _start_afresh(self) -> None:
-        self._opened: Lines | None = None
+        self._opened: WorkQueues | None = None
         self._opening, self._thread = threading.Lock(), threading.local()
         self._subscribers = Subscribers(self._watch)
 
     def read(self, body: Callable[..., T], /, *args: Any, **kwargs: Any) -> T:
-        return self._run(self._lines().usual_pool, False, body, args, kwargs)
+        return self._run(self._queues().usual_pool, False, body, args, kwargs)
 
     def write(self, body: Callable[..., T], /, *args: Any, **kwargs: Any) -> T:
-        lines = self._lines()
-        pool = lines.urgent_pool if is_urgent(body) else lines.usual_pool
+        queues = self._queues()
+        pool = queues.urgent_pool if is_urgent(body) else queues.usual_pool
         return self._run(pool, True, body, args, kwargs)
 
     def read_async(self, body: Callable[..., T], /, *args: Any, **kwargs: Any) -> Awaitable[T]:
-        lines = self._lines()
-        call = partial(self._run, lines.usual_pool, False, body, args, kwargs)
-        return asyncio.wrap_future(lines.reads.submit(call))
+        queues = self._queues()
+        call = partial(self._run, queues.usual_pool, False, body, args, kwargs)
+        return asyncio.wrap_future(queues.reads.submit(call))
 
     def write_async(self, body: Callable[..., T], /, *args: Any, **kwargs: Any) -> Awaitable[T]:
         return asyncio.wrap_future(self._submit(body, args, kwargs))
@@ -103,17 +103,17 @@ class PostgresStore:
     def _submit(
         self, body: Callable[..., T], args: tuple[Any, ...], kwargs: dict[str, Any]
     ) -> Future[T]:
-        lines = self._lines()
-        line, pool = (
-            (lines.urgent_writes, lines.urgent_pool)
+        queues = self._queues()
+        queue, pool = (
+            (queues.urgent_writes, queues.urgent_pool)
             if is_urgent(body)
-            else (lines.writes, lines.usual_pool)
+            else (queues.writes, queues.usual_pool)
         )
-        return line.submit(partial(self._run, pool, True, body, args, kwargs))
+        return queue.submit(partial(self._run, pool, True, body, args, kwargs))
 
     def _run(
         self,
-        pool: ConnectionPool[Link],
+        pool: ConnectionPool[DbConnection],
         writing: bool,
         body: Callable[..., T],
         args: tuple[Any, ...],
@@ -124,10 +124,10 @@ class PostgresStore:
             raise RuntimeError("A write inside a write could wait for itself.")
         for run in range(RUNS):
             try:
-                link = pool.getconn()
+                connection = pool.getconn()
             except psycopg.Error:
                 raise Unavailable("The database gives no connection.") from None
-            session = Session(link, self._clock)
+            session = Session(connection, self._clock)
             try:
                 if writing:
                     self._thread.writing = True
@@ -140,24 +140,24 @@ class PostgresStore:
                 failure = unavailable(error)
             except psycopg.Error as error:
                 failure = unavailable(error)
-                if session.committing or isinstance(error, Silence) or not link.closed:
+                if session.committing or isinstance(error, Silence) or not connection.closed:
                     break
                 pool.drain()  # after a restart, the idle connections are all as dead as this one
             finally:
                 if writing:
                     self._thread.writing = False
                 session.end()
-                pool.putconn(link)
+                pool.putconn(connection)
             time.sleep(random.uniform(0, 0.01 * run))  # noqa: S311
         raise failure  # out here, so that the driver's error, with its values, is not attached
 
     @contextmanager
     def _maintenance(self, isolation: str) -> Iterator[sqlalchemy.Connection]:
-        def connect() -> Link:
-            link = Link.to(self._address)
-            link.patience = None  # a migration or a copy takes as long as it takes
-            link.autocommit = False
-            return link
+        def connect() -> DbConnection:
+            connection = DbConnection.to(self._address)
+            connection.patience = None  # a migration or a copy takes as long as it takes
+            connection.autocommit = False
+            return connection
 
         engine = sqlalchemy.create_engine(
             "postgresql+psycopg://",
@@ -178,23 +178,26 @@ class PostgresStore:
     def _watch(self, wanted: Callable[[], bool]) -> None:
         # `wanted` says no only once: after that, another thread may be watching.
         while True:
-            with suppress(psycopg.Error, Unavailable), closing(Link.to(self._address)) as link:
-                link.execute(f"LISTEN {CHANNEL}")
+            with (
+                suppress(psycopg.Error, Unavailable),
+                closing(DbConnection.to(self._address)) as connection,
+            ):
+                connection.execute(f"LISTEN {CHANNEL}")
                 news = True  # of whatever happened while no one listened
                 while wanted():
                     if news:
                         self._subscribers.notify()
                         time.sleep(0.005)  # a burst of commits makes one call
-                    news = bool(list(link.notifies(timeout=0.1, stop_after=1)))
+                    news = bool(list(connection.notifies(timeout=0.1, stop_after=1)))
                 return
             if not wanted():
                 return
             time.sleep(0.25)
 
-    def _lines(self) -> Lines:
+    def _queues(self) -> WorkQueues:
         with self._opening:
             if self._opened is None:
-                self._opened = Lines(self._address, owner=self)
+                self._opened = WorkQueues(self._address, owner=self)
             return self._opened
 
 

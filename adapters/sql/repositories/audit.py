@@ -6,12 +6,12 @@ from pydantic_core import from_json, to_json
 from sqlalchemy import select
 
 from oncegate.adapters.sql import statements as sql
-from oncegate.adapters.sql.schema import audit
+from oncegate.adapters.sql.schema.audit import audit
 from oncegate.adapters.sql.statements import Listing, Repository, Row, Statement, arg
 from oncegate.domain.audit import AuditEvent
 from oncegate.domain.instants import from_millis, to_millis
 from oncegate.domain.paging import Page, Paging
-from oncegate.ports.repositories import AuditFilter
+from oncegate.ports.repositories.audit import AuditFilter
 
 c = audit.c
 _ADD = sql.inserting(audit)

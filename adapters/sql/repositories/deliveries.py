@@ -8,7 +8,7 @@ from typing import Any
 from sqlalchemy import func, select
 
 from oncegate.adapters.sql import statements as sql
-from oncegate.adapters.sql.schema import deliveries
+from oncegate.adapters.sql.schema.deliveries import deliveries
 from oncegate.adapters.sql.statements import Repository, Row, Statement, arg
 from oncegate.domain.deliveries import Delivery
 from oncegate.domain.instants import to_millis

@@ -8,13 +8,14 @@ from pydantic import TypeAdapter
 from sqlalchemy import select
 
 from oncegate.adapters.sql import statements as sql
-from oncegate.adapters.sql.schema import access_tokens, claims, devices
+from oncegate.adapters.sql.schema.devices import access_tokens, claims, devices
 from oncegate.adapters.sql.statements import Listing, Repository, Row, Statement, arg
 from oncegate.domain.access import Grant
 from oncegate.domain.devices import AccessToken, Claim, Device, DeviceKind
 from oncegate.domain.executions import Status
 from oncegate.domain.instants import from_millis, to_millis
 from oncegate.domain.paging import Page, Paging
+from oncegate.ports import topics
 
 _GRANT = TypeAdapter(Grant)
 _BY_ID = select(devices).where(devices.c.id == arg("id"))
@@ -39,7 +40,7 @@ class Devices(Repository):
 
     def save(self, device: Device) -> None:
         self.db.run(_SAVE, **_row(device))
-        self.db.newsworthy = True  # a claim that it holds open may have to end
+        self.db.announce(topics.credential(device.id))
 
     def page(self, tenant: str, paging: Paging) -> Page[Device]:
         rows = select(devices).order_by(devices.c.created_at.desc(), devices.c.id.desc())

@@ -6,7 +6,7 @@ from dataclasses import asdict
 from sqlalchemy import select
 
 from oncegate.adapters.sql import statements as sql
-from oncegate.adapters.sql.schema import evidence
+from oncegate.adapters.sql.schema.devices import evidence
 from oncegate.adapters.sql.statements import Repository, Row, Statement, arg
 from oncegate.domain.evidence import Evidence
 from oncegate.domain.instants import from_millis, to_millis

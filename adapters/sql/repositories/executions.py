@@ -9,30 +9,34 @@ from pydantic_core import from_json, to_json
 from sqlalchemy import exists, null, or_, select
 
 from oncegate.adapters.sql import statements as sql
-from oncegate.adapters.sql.schema import deliveries, evidence, executions, jobs
+from oncegate.adapters.sql.schema.deliveries import deliveries
+from oncegate.adapters.sql.schema.devices import evidence
+from oncegate.adapters.sql.schema.executions import executions
+from oncegate.adapters.sql.schema.jobs import jobs
 from oncegate.adapters.sql.statements import Listing, Repository, Row, Statement, arg
-from oncegate.domain.executions import Event, Execution, Progress, Status, TriggerType
+from oncegate.domain.executions import Event, Execution, ExecutionSummary, Status, TriggerType
 from oncegate.domain.idempotency import Receipt
 from oncegate.domain.instants import from_millis, to_millis
 from oncegate.domain.paging import Page, Paging
-from oncegate.ports.repositories import ExecutionFilter
+from oncegate.ports import topics
+from oncegate.ports.repositories.executions import ExecutionFilter
 
 c = executions.c
 _EVENTS = TypeAdapter(tuple[Event, ...])
 
-_PROGRESS = select(
+_SUMMARY = select(
     *c["id", "tenant", "job_id"],
     *jobs.c["name", "job_group"],
     *c["trigger_type", "status", "attempt", "shares_output"],
     *c["triggered_at", "started_at", "ended_at"],
 ).join_from(executions, jobs)
-_WIDTH = len(_PROGRESS.selected_columns)
-WHOLE = _PROGRESS.add_columns(
+_WIDTH = len(_SUMMARY.selected_columns)
+WHOLE = _SUMMARY.add_columns(
     *c["revision", "lane", "actor", "params", "scheduled_for", "due_at", "holder"],
     *c["lease_ends_at", "cancelling", "exit_code", "reason", "output_size", "events"],
 )
 
-_GET_PROGRESS = Statement(_PROGRESS.where(c.id == arg("id")))
+_GET_SUMMARY = Statement(_SUMMARY.where(c.id == arg("id")))
 _BY_ID = WHOLE.where(c.id == arg("id"))
 _GET, _LOCK = Statement(_BY_ID), sql.locked(_BY_ID, executions)
 _ADD = sql.inserting(executions)
@@ -43,7 +47,7 @@ _SAVE = sql.updating(
     "output_size reason events",
 )
 _RECEIPT = Statement(
-    _PROGRESS.add_columns(c.fingerprint, c.key_expires_at).where(
+    _SUMMARY.add_columns(c.fingerprint, c.key_expires_at).where(
         c.job_id == arg("job_id"), c.key_owner == arg("owner"), c.key_digest == arg("key")
     )
 )
@@ -52,7 +56,7 @@ _DROP_RECEIPT = Statement(
 )
 _REMOVE = Statement(executions.delete().where(c.id == arg("id")))
 _LATEST = Statement(
-    _PROGRESS.where(c.job_id == arg("job_id")).order_by(c.seq.desc()).limit(sql.number("count"))
+    _SUMMARY.where(c.job_id == arg("job_id")).order_by(c.seq.desc()).limit(sql.number("count"))
 )
 _ENDED = Statement(
     select(c.id)
@@ -68,8 +72,8 @@ _ENDED = Statement(
 
 
 class Executions(Repository):
-    def progress(self, execution_id: str) -> Progress | None:
-        return self.db.one(_progress, _GET_PROGRESS, id=execution_id)
+    def summary(self, execution_id: str) -> ExecutionSummary | None:
+        return self.db.one(_summary, _GET_SUMMARY, id=execution_id)
 
     def get(self, execution_id: str) -> Execution | None:
         return self.db.one(execution, _GET, id=execution_id)
@@ -97,23 +101,25 @@ class Executions(Repository):
             fingerprint=receipt and receipt.fingerprint,
             key_expires_at=receipt and to_millis(receipt.expires_at),
         )
-        self.db.newsworthy = True
+        self._announce(execution)
 
     def save(self, execution: Execution) -> None:
         self.db.run(_SAVE, **_state(execution))
-        self.db.newsworthy = True
+        self._announce(execution)
 
-    def receipt(self, job_id: int, owner: str, key: bytes) -> tuple[Receipt, Progress] | None:
+    def receipt(
+        self, job_id: int, owner: str, key: bytes
+    ) -> tuple[Receipt, ExecutionSummary] | None:
         for row in self.db.all(_RECEIPT, job_id=job_id, owner=owner, key=key):
             fingerprint, expires = row[_WIDTH:]
-            return Receipt(owner, key, fingerprint, from_millis(expires)), _progress(row)
+            return Receipt(owner, key, fingerprint, from_millis(expires)), _summary(row)
         return None
 
     def drop_receipt(self, execution_id: str) -> None:
         self.db.run(_DROP_RECEIPT, id=execution_id)
 
-    def latest(self, job_id: int, count: int) -> Sequence[Progress]:
-        return [_progress(row) for row in self.db.all(_LATEST, job_id=job_id, count=count)]
+    def latest(self, job_id: int, count: int) -> Sequence[ExecutionSummary]:
+        return [_summary(row) for row in self.db.all(_LATEST, job_id=job_id, count=count)]
 
     def page(self, tenant: str, where: ExecutionFilter, paging: Paging) -> Page[Execution]:
         conditions = [c.tenant == tenant]
@@ -143,6 +149,16 @@ class Executions(Repository):
         for execution_id in execution_ids:
             self.db.run(_REMOVE, id=execution_id)
 
+    def _announce(self, execution: Execution) -> None:
+        self.db.announce(topics.execution(execution.id))
+        if execution.due_at is None:
+            return
+        if execution.lane == "device":
+            job = topics.device_job(execution.tenant, execution.job_name)
+            self.db.announce(job, topics.device_group(execution.tenant, execution.job_group))
+        else:
+            self.db.announce(topics.WORK)
+
 
 def execution(row: Row) -> Execution:
     revision, lane, actor, params, slot, due, holder, *rest = row[_WIDTH:]
@@ -165,8 +181,8 @@ def execution(row: Row) -> Execution:
     return Execution(*_public(row), *particular)
 
 
-def _progress(row: Row) -> Progress:
-    return Progress(*_public(row))
+def _summary(row: Row) -> ExecutionSummary:
+    return ExecutionSummary(*_public(row))
 
 
 def _public(row: Row) -> tuple[Any, ...]:

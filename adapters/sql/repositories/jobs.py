@@ -11,13 +11,15 @@ from pydantic import TypeAdapter
 from sqlalchemy import ColumnElement, func, or_, select
 
 from oncegate.adapters.sql import statements as sql
-from oncegate.adapters.sql.schema import jobs, revisions
+from oncegate.adapters.sql.schema.jobs import jobs, revisions
 from oncegate.adapters.sql.statements import Connection, Listing, Repository, Row, Statement, arg
 from oncegate.domain.access import Grant
 from oncegate.domain.errors import Damaged
 from oncegate.domain.instants import to_millis
-from oncegate.domain.jobs import Definition, Job, Rules
+from oncegate.domain.jobs import Definition, Job
 from oncegate.domain.paging import Page, Paging
+from oncegate.domain.rules import Rules
+from oncegate.ports import topics
 from oncegate.ports.keyring import Keyring
 
 MOST_REMEMBERED = 2048
@@ -64,7 +66,7 @@ class Jobs(Repository):
     def lock(self, job_id: int) -> Job:
         return _job(self.db.all(_LOCK, id=job_id)[0])
 
-    def hold(self, job_id: int) -> None:
+    def lock_only(self, job_id: int) -> None:
         if self.db.locks_rows:
             self.db.all(_LOCK, id=job_id)
 
@@ -73,14 +75,14 @@ class Jobs(Repository):
         [job_id] = self.db.column(_NAMED, tenant=job.tenant, job=job.name)
         job = replace(job, id=job_id)
         self._add_revision(job, definition)
-        self.db.newsworthy = True
+        self.db.announce(topics.SCHEDULES)
         return job
 
     def save(self, job: Job, definition: Definition | None = None) -> None:
         self.db.run(_SAVE, **_row(job))
         if definition is not None:
             self._add_revision(job, definition)
-        self.db.newsworthy = True
+        self.db.announce(topics.SCHEDULES)
 
     def definition(self, revision: int) -> Definition:
         if (definition := self._remembered.get(revision)) is None:

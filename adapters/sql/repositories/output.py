@@ -5,9 +5,10 @@ from collections.abc import Iterable, Sequence
 from sqlalchemy import func, select
 
 from oncegate.adapters.sql import statements as sql
-from oncegate.adapters.sql.schema import output
+from oncegate.adapters.sql.schema.executions import output
 from oncegate.adapters.sql.statements import Repository, Statement, arg
 from oncegate.domain.output import Chunk
+from oncegate.ports import topics
 
 c = output.c
 _OWN, _END = c.execution_id == arg("execution_id"), c.start + func.length(c.data)
@@ -20,6 +21,7 @@ class Output(Repository):
     def add(self, execution_id: str, chunks: Iterable[Chunk]) -> None:
         for chunk in chunks:
             self.db.run(_ADD, execution_id=execution_id, start=chunk.start, data=chunk.data)
+        self.db.announce(topics.output(execution_id))
 
     def drop(self, execution_id: str, within: range) -> None:
         self.db.run(_DROP, execution_id=execution_id, low=within.start, high=within.stop)

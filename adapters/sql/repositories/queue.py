@@ -10,7 +10,7 @@ from sqlalchemy import Select, false, or_, select, true
 from oncegate.adapters.sql import statements as sql
 from oncegate.adapters.sql.repositories.executions import WHOLE, execution
 from oncegate.adapters.sql.repositories.jobs import covered_by
-from oncegate.adapters.sql.schema import executions
+from oncegate.adapters.sql.schema.executions import executions
 from oncegate.adapters.sql.statements import Repository, Statement, arg
 from oncegate.domain.access import Grant
 from oncegate.domain.executions import Execution

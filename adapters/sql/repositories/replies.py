@@ -5,10 +5,10 @@ from typing import Any
 from sqlalchemy import select
 
 from oncegate.adapters.sql import statements as sql
-from oncegate.adapters.sql.schema import replies
+from oncegate.adapters.sql.schema.replies import replies
 from oncegate.adapters.sql.statements import Repository, Row, Statement, arg
 from oncegate.domain.instants import from_millis, to_millis
-from oncegate.domain.replies import Reply, ReplyState
+from oncegate.domain.replies import IdempotencyRecord, RecordState
 
 c = replies.c
 _ADD = sql.inserting(replies)
@@ -22,27 +22,27 @@ _PURGE = Statement(replies.delete().where(c.slot.in_(_EXPIRED.with_for_update(sk
 
 
 class Replies(Repository):
-    def lock(self, slot: bytes) -> Reply | None:
+    def lock(self, slot: bytes) -> IdempotencyRecord | None:
         return self.db.one(_reply, _LOCK, slot=slot)
 
-    def add(self, reply: Reply) -> None:
+    def add(self, reply: IdempotencyRecord) -> None:
         self.db.run(_ADD, **_row(reply))
 
-    def save(self, reply: Reply) -> None:
+    def save(self, reply: IdempotencyRecord) -> None:
         self.db.run(_SAVE, **_row(reply))
 
     def purge(self, limit: int) -> int:
         return self.db.run(_PURGE, now=to_millis(self.db.now), limit=limit)
 
 
-def _reply(row: Row) -> Reply:
+def _reply(row: Row) -> IdempotencyRecord:
     slot, fingerprint, holder, state, lease_end, expiry, pepper_id, sealed = row
     times = sql.instant(lease_end), from_millis(expiry)
     answer = None if sealed is None else (pepper_id, sealed)
-    return Reply(slot, fingerprint, holder, ReplyState(state), *times, answer)
+    return IdempotencyRecord(slot, fingerprint, holder, RecordState(state), *times, answer)
 
 
-def _row(reply: Reply) -> dict[str, Any]:
+def _row(reply: IdempotencyRecord) -> dict[str, Any]:
     pepper_id, sealed = reply.sealed or (None, None)
     return {
         "slot": reply.slot,

@@ -9,11 +9,13 @@ from pydantic import TypeAdapter
 from sqlalchemy import and_, select
 
 from oncegate.adapters.sql import statements as sql
-from oncegate.adapters.sql.schema import metadata, peppers, tokens
+from oncegate.adapters.sql.schema import metadata
+from oncegate.adapters.sql.schema.tokens import peppers, tokens
 from oncegate.adapters.sql.statements import Listing, Repository, Row, Statement, arg
 from oncegate.domain.instants import from_millis, to_millis
 from oncegate.domain.paging import Page, Paging
 from oncegate.domain.tokens import Terms, Token, TokenStatus
+from oncegate.ports import topics
 
 c = tokens.c
 _TERMS = TypeAdapter(Terms)
@@ -41,6 +43,7 @@ class Tokens(Repository):
 
     def save(self, token: Token) -> None:
         self.db.run(_SAVE, **_row(token))
+        self.db.announce(topics.credential(token.key_id))
 
     def touch(self, key_id: str, now: datetime) -> None:
         self.db.run(_TOUCH, key_id=key_id, last_used_at=to_millis(now))

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from sqlalchemy import case, func, select
 
 from oncegate.adapters.sql import statements as sql
-from oncegate.adapters.sql.schema import executions, jobs, totals
+from oncegate.adapters.sql.schema.executions import executions, totals
+from oncegate.adapters.sql.schema.jobs import jobs
 from oncegate.adapters.sql.statements import Repository, Statement, arg
-from oncegate.domain.executions import Progress, Status
+from oncegate.domain.executions import ExecutionSummary, Status
 from oncegate.domain.instants import from_millis, to_millis
 from oncegate.domain.totals import Ended, Pending
 
@@ -34,7 +35,7 @@ _PENDING = Statement(
 
 
 class Totals(Repository):
-    def add(self, execution: Progress) -> None:
+    def add(self, execution: ExecutionSummary) -> None:
         row = {
             "job_id": execution.job_id,
             "status": execution.status.value,

@@ -5,13 +5,14 @@ from typing import Any
 from sqlalchemy import select
 
 from oncegate.adapters.sql import statements as sql
-from oncegate.adapters.sql.schema import sessions, users
+from oncegate.adapters.sql.schema.users import sessions, users
 from oncegate.adapters.sql.statements import Listing, Repository, Row, Statement, arg
 from oncegate.domain.access import Permission
 from oncegate.domain.instants import from_millis, to_millis
 from oncegate.domain.paging import Page, Paging
 from oncegate.domain.sessions import Session
 from oncegate.domain.users import Role, User, name_key
+from oncegate.ports import topics
 
 _GET = Statement(select(users).where(users.c.id == arg("id")))
 _BY_NAME = select(users).where(users.c.name_key == arg("name_key"))
@@ -35,6 +36,7 @@ class Users(Repository):
 
     def save(self, user: User) -> None:
         self.db.run(_SAVE, **_row(user))
+        self.db.announce(topics.credential(user.name))
 
     def page(self, tenant: str, paging: Paging) -> Page[User]:
         rows = select(users).order_by(users.c.name_key)
@@ -62,6 +64,7 @@ class Sessions(Repository):
 
     def remove(self, digest: bytes) -> None:
         self.db.run(_REMOVE_SESSION, digest=digest)
+        self.db.announce(topics.credential(digest.hex()))
 
     def purge(self, limit: int) -> int:
         return self.db.run(_PURGE_SESSIONS, before=to_millis(self.db.now), limit=limit)

@@ -33,7 +33,7 @@ def unavailable(error: BaseException) -> Unavailable:
 
 
 @dataclass(eq=False, slots=True)
-class Link:
+class DbConnection:
     raw: sqlite3.Connection
     tx: SqlTx
     lock: WriteLock | None = None
@@ -47,27 +47,27 @@ class Link:
 class Pool:
     """Taking and giving back are single atomic steps, so the usual path takes no lock."""
 
-    def __init__(self, open_link: Callable[[], Link]) -> None:
-        self._open = open_link
-        self._idle: list[Link] = []
-        self._all: set[Link] = set()
+    def __init__(self, open_connection: Callable[[], DbConnection]) -> None:
+        self._open = open_connection
+        self._idle: list[DbConnection] = []
+        self._all: set[DbConnection] = set()
         self._opening = threading.Lock()
 
-    def take(self) -> Link:
+    def take(self) -> DbConnection:
         try:
             return self._idle.pop()
         except IndexError:
             with self._opening:
-                link = self._open()
-                self._all.add(link)
-            return link
+                connection = self._open()
+                self._all.add(connection)
+            return connection
 
-    def give(self, link: Link) -> None:
-        self._idle.append(link)
+    def give(self, connection: DbConnection) -> None:
+        self._idle.append(connection)
 
-    def discard(self, link: Link) -> None:
-        link.close()
-        self._all.discard(link)
+    def discard(self, connection: DbConnection) -> None:
+        connection.close()
+        self._all.discard(connection)
 
     def pause(self) -> None:
         """Close every connection as it comes back, and open none until `resume`."""

@@ -16,8 +16,14 @@ from typing import Any, TypeVar
 import sqlalchemy
 from sqlalchemy.dialects import sqlite
 
-from oncegate.adapters.sql.sqlite.connections import FAILURES, Link, Pool, connect, unavailable
-from oncegate.adapters.sql.sqlite.errands import Errand, Gatherer, answer_all
+from oncegate.adapters.sql.sqlite.batching import LoopBatcher, PendingCall, answer_all
+from oncegate.adapters.sql.sqlite.connections import (
+    FAILURES,
+    DbConnection,
+    Pool,
+    connect,
+    unavailable,
+)
 from oncegate.adapters.sql.sqlite.lock import WriteLock
 from oncegate.adapters.sql.sqlite.writer import Writer
 from oncegate.adapters.sql.statements import Connection
@@ -49,18 +55,18 @@ class SqliteStore:
 
     def read(self, body: Callable[..., T], /, *args: Any, **kwargs: Any) -> T:
         try:
-            link = self._readers.take()
+            connection = self._readers.take()
             try:
-                link.tx.db.now = self._clock()
-                return body(link.tx, *args, **kwargs)
+                connection.tx.db.now = self._clock()
+                return body(connection.tx, *args, **kwargs)
             finally:
-                self._readers.give(link)
+                self._readers.give(connection)
         except FAILURES as error:
             raise unavailable(error) from None
 
     def write(self, body: Callable[..., T], /, *args: Any, **kwargs: Any) -> T:
         future: Future[T] = Future()
-        self._writer.submit([Errand(body, args, kwargs, future)])
+        self._writer.submit([PendingCall(body, args, kwargs, future)])
         return future.result()
 
     def read_async(self, body: Callable[..., T], /, *args: Any, **kwargs: Any) -> Awaitable[T]:
@@ -73,7 +79,7 @@ class SqliteStore:
         return self._peeks.add(body, args, kwargs)
 
     def write_later(self, body: Callable[..., object], /, *args: Any, **kwargs: Any) -> None:
-        self._writer.submit([Errand(body, args, kwargs, None)])
+        self._writer.submit([PendingCall(body, args, kwargs, None)])
 
     def subscribe(self, listener: Callable[[], None], /) -> Callable[[], None]:
         return self._subscribers.add(listener)
@@ -121,49 +127,49 @@ class SqliteStore:
         except sqlalchemy.exc.DBAPIError as error:
             raise unavailable(error.orig or error) from None
 
-    def _look_up(self, peeks: list[Errand]) -> None:
+    def _look_up(self, peeks: list[PendingCall]) -> None:
         """On the loop: no writer holds up a reader, and a lookup costs less than a thread's turn.
 
         They share one read, which begins after the last of them was asked: none sees stale data.
         """
         try:
-            link = self._readers.take()
+            connection = self._readers.take()
             try:
-                link.tx.db.now = self._clock()
-                link.raw.execute("BEGIN")
+                connection.tx.db.now = self._clock()
+                connection.raw.execute("BEGIN")
                 for peek in peeks:
-                    peek.run(link.tx)
-                link.raw.rollback()
+                    peek.run(connection.tx)
+                connection.raw.rollback()
             except BaseException:
-                self._readers.discard(link)  # left in its read, it would never see a change
+                self._readers.discard(connection)  # left in its read, it would never see a change
                 raise
-            self._readers.give(link)
+            self._readers.give(connection)
         except Exception as error:
             for peek in peeks:
                 peek.error = unavailable(error)
         answer_all(peeks)
 
-    def _open_reader(self) -> Link:
-        return self._link(connect(self.path, "query_only = ON"))
+    def _open_reader(self) -> DbConnection:
+        return self._connection(connect(self.path, "query_only = ON"))
 
-    def _open_writer(self) -> Link:
+    def _open_writer(self) -> DbConnection:
         raw = connect(self.path, "foreign_keys = ON", "temp_store = MEMORY")
-        return self._link(raw, WriteLock(self.path))
+        return self._connection(raw, WriteLock(self.path))
 
-    def _link(self, raw: sqlite3.Connection, lock: WriteLock | None = None) -> Link:
+    def _connection(self, raw: sqlite3.Connection, lock: WriteLock | None = None) -> DbConnection:
         db = Connection(raw.cursor(), _DIALECT)
-        return Link(raw, SqlTx(db, self._keyring, self._definitions), lock)
+        return DbConnection(raw, SqlTx(db, self._keyring, self._definitions), lock)
 
     def _watch(self, wanted: Callable[[], bool]) -> None:
         """Other processes cannot call us, but `data_version` moves when they commit."""
         seen = None
         while wanted():
             with suppress(*FAILURES):
-                link = self._watching.take()
+                connection = self._watching.take()
                 try:
-                    version = link.raw.execute("PRAGMA data_version").fetchall()
+                    version = connection.raw.execute("PRAGMA data_version").fetchall()
                 finally:
-                    self._watching.give(link)
+                    self._watching.give(connection)
                 if version != seen:
                     seen = version
                     self._subscribers.notify()
@@ -172,7 +178,7 @@ class SqliteStore:
     def _start_afresh(self) -> None:
         self._subscribers = Subscribers(self._watch)
         self._writer = Writer(self._writing, self._clock, self._subscribers.notify)
-        self._writes, self._peeks = Gatherer(self._writer.submit), Gatherer(self._look_up)
+        self._writes, self._peeks = LoopBatcher(self._writer.submit), LoopBatcher(self._look_up)
 
     def _pause(self) -> None:
         for pool in (self._writing, self._watching, self._readers):

@@ -6,8 +6,8 @@ from collections import defaultdict, deque
 from collections.abc import Callable
 from contextlib import suppress
 
-from oncegate.adapters.sql.sqlite.connections import Link, Pool, unavailable
-from oncegate.adapters.sql.sqlite.errands import Errand, answer_all
+from oncegate.adapters.sql.sqlite.batching import PendingCall, answer_all
+from oncegate.adapters.sql.sqlite.connections import DbConnection, Pool, unavailable
 from oncegate.domain.errors import Unavailable
 from oncegate.ports.store import Clock, is_urgent
 
@@ -19,20 +19,20 @@ class Writer:
     def __init__(self, pool: Pool, clock: Clock, notify: Callable[[], None]) -> None:
         self._pool, self._clock, self._notify = pool, clock, notify
         # Two lines, so that a flood of triggers can neither delay nor crowd out a revocation.
-        self._urgent: deque[Errand] = deque()
-        self._usual: deque[Errand] = deque()
+        self._urgent: deque[PendingCall] = deque()
+        self._usual: deque[PendingCall] = deque()
         self._arrival = threading.Condition(threading.Lock())
         self._thread: threading.Thread | None = None
         self._closing = False
 
-    def submit(self, writes: list[Errand]) -> None:
+    def submit(self, writes: list[PendingCall]) -> None:
         if threading.current_thread() is self._thread:
             raise RuntimeError("A write inside a write would wait for itself.")
         with self._arrival:
             for write in writes:
-                line = self._urgent if is_urgent(write.body) else self._usual
-                if len(line) < BACKLOG and self._started():
-                    line.append(write)
+                queue = self._urgent if is_urgent(write.body) else self._usual
+                if len(queue) < BACKLOG and self._started():
+                    queue.append(write)
                 else:
                     write.error = Unavailable("Too many writes are waiting.")
                     write.answer()
@@ -56,58 +56,58 @@ class Writer:
 
     def _run(self) -> None:
         while batch := self._next_batch():
-            newsworthy = False
+            notify_on_commit = False
             try:
-                newsworthy = self._commit(batch)
+                notify_on_commit = self._commit(batch)
             except BaseException as error:
                 # Even a refusal or a replay may rest on a row that is now gone.
                 for write in batch:
                     write.error = error if isinstance(error, Unavailable) else unavailable(error)
             _answer(batch)
-            if newsworthy:
+            if notify_on_commit:
                 self._notify()
 
-    def _next_batch(self) -> list[Errand]:
+    def _next_batch(self) -> list[PendingCall]:
         with self._arrival:
             self._arrival.wait_for(lambda: self._urgent or self._usual or self._closing)
             batch = [
-                line.popleft()
-                for line in (self._urgent, self._usual)
-                for _ in range(min(len(line), BATCH))
+                queue.popleft()
+                for queue in (self._urgent, self._usual)
+                for _ in range(min(len(queue), BATCH))
             ]
             if not batch:
                 self._thread, self._closing = None, False
             return batch
 
-    def _commit(self, batch: list[Errand]) -> bool:
-        link = self._pool.take()
+    def _commit(self, batch: list[PendingCall]) -> bool:
+        connection = self._pool.take()
         try:
-            assert link.lock is not None  # noqa: S101
-            with link.lock:
+            assert connection.lock is not None  # noqa: S101
+            with connection.lock:
                 try:
-                    link.tx.db.newsworthy = False
-                    link.raw.execute("BEGIN IMMEDIATE")
+                    connection.tx.db.notify_on_commit = False
+                    connection.raw.execute("BEGIN IMMEDIATE")
                     for write in batch:
-                        self._apply(link, write)
-                    link.raw.execute("COMMIT")
+                        self._apply(connection, write)
+                    connection.raw.execute("COMMIT")
                 finally:
-                    link.raw.rollback()
-            return link.tx.db.newsworthy
+                    connection.raw.rollback()
+            return connection.tx.db.notify_on_commit
         finally:
-            self._pool.give(link)
+            self._pool.give(connection)
 
-    def _apply(self, link: Link, write: Errand) -> None:
-        link.tx.db.now = self._clock()
-        link.raw.execute("SAVEPOINT body")
-        write.run(link.tx)
+    def _apply(self, connection: DbConnection, write: PendingCall) -> None:
+        connection.tx.db.now = self._clock()
+        connection.raw.execute("SAVEPOINT body")
+        write.run(connection.tx)
         if write.error is not None:
-            if not link.raw.in_transaction:  # SQLite gave it up, as it may on a full disk
+            if not connection.raw.in_transaction:  # SQLite gave it up, as it may on a full disk
                 raise write.error
-            link.raw.execute("ROLLBACK TO body")
-        link.raw.execute("RELEASE body")
+            connection.raw.execute("ROLLBACK TO body")
+        connection.raw.execute("RELEASE body")
 
 
-def _answer(batch: list[Errand]) -> None:
+def _answer(batch: list[PendingCall]) -> None:
     """Wake each event loop once, however many of its requests were in the batch."""
     waiting = defaultdict(list)
     for write in batch:

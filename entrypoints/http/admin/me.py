@@ -5,12 +5,12 @@ from starlette.responses import Response
 
 from oncegate.domain.principals import AdminPrincipal
 from oncegate.domain.secret import Secret
-from oncegate.entrypoints.http import cookies
-from oncegate.entrypoints.http.admin_door import API, api, csrf_token
-from oncegate.entrypoints.http.answers import answer
-from oncegate.entrypoints.http.call import Call
-from oncegate.entrypoints.http.inputs import Body
-from oncegate.entrypoints.http.routes import Routes
+from oncegate.entrypoints.http.admin import cookies
+from oncegate.entrypoints.http.admin.door import API, api, csrf_token
+from oncegate.entrypoints.http.core.answers import answer
+from oncegate.entrypoints.http.core.context import RequestContext
+from oncegate.entrypoints.http.core.inputs import Body
+from oncegate.entrypoints.http.core.routes import Routes
 from oncegate.entrypoints.views.doors import Admin
 from oncegate.usecases import logins
 
@@ -23,21 +23,21 @@ class PasswordBody(Body):
 
 
 @routes.get(API + "/me", api(), answers={200: Admin})
-async def show_admin(call: Call, caller: AdminPrincipal) -> Response:
+async def show_admin(context: RequestContext, caller: AdminPrincipal) -> Response:
     """Say who is signed in, with their permissions and CSRF token."""
-    token, held = csrf_token(call), sorted(caller.permissions)
+    token, held = csrf_token(context), sorted(caller.permissions)
     return answer(
         Admin(username=caller.username, tenant=caller.tenant, permissions=held, csrf_token=token)
     )
 
 
 @routes.post(API + "/me/password", api(), body=PasswordBody, answers={200: None})
-async def change_password(call: Call, caller: AdminPrincipal) -> Response:
+async def change_password(context: RequestContext, caller: AdminPrincipal) -> Response:
     """Change your own password. It ends all your sessions, this one too."""
-    core, body = call.core, await call.json(PasswordBody)
+    runtime, body = context.runtime, await context.json(PasswordBody)
     current, new = Secret(body.current_password), Secret(body.new_password)
-    attempt = await logins.attempt_change(core.throttle, caller)
-    await core.hashing.run(
-        logins.change_password, core.store, core.passwords, attempt, caller, current, new
+    attempt = await logins.attempt_change(runtime.throttle, caller)
+    await runtime.hashing.run(
+        logins.change_password, runtime.store, runtime.passwords, attempt, caller, current, new
     )
-    return cookies.take_away(call, answer(None))
+    return cookies.take_away(context, answer(None))

@@ -8,11 +8,11 @@ from oncegate.domain.durations import optional_duration
 from oncegate.domain.principals import AdminPrincipal
 from oncegate.domain.text import member
 from oncegate.domain.tokens import Limits, TokenStatus
-from oncegate.entrypoints.http.admin_door import API, api
-from oncegate.entrypoints.http.answers import answer
-from oncegate.entrypoints.http.call import Call
-from oncegate.entrypoints.http.inputs import Body, PageQuery
-from oncegate.entrypoints.http.routes import Routes
+from oncegate.entrypoints.http.admin.door import API, api
+from oncegate.entrypoints.http.core.answers import answer
+from oncegate.entrypoints.http.core.context import RequestContext
+from oncegate.entrypoints.http.core.inputs import Body, PageQuery
+from oncegate.entrypoints.http.core.routes import Routes
 from oncegate.entrypoints.views import IssuedToken, Page, Token
 from oncegate.usecases import tokens
 
@@ -49,35 +49,35 @@ class RotationBody(Body):
 
 
 @routes.get(TOKENS, api(Permission.TOKENS_READ), query=TokenQuery, answers={200: Page[Token]})
-async def list_tokens(call: Call, caller: AdminPrincipal) -> Response:
+async def list_tokens(context: RequestContext, caller: AdminPrincipal) -> Response:
     """List tokens, newest first."""
-    core, query = call.core, call.query(TokenQuery)
+    runtime, query = context.runtime, context.query(TokenQuery)
     status = member(query.status, TokenStatus, "status") if query.status else None
-    page = await core.store.read_async(tokens.page, caller, query.name, status, query.paging)
-    return answer(Page[Token].of(page.map(lambda token: Token.of(token, core.now()))))
+    page = await runtime.store.read_async(tokens.page, caller, query.name, status, query.paging)
+    return answer(Page[Token].of(page.map(lambda token: Token.of(token, runtime.now()))))
 
 
 @routes.post(TOKENS, api(Permission.TOKENS_CREATE), body=TokenBody, answers={201: IssuedToken})
-async def create_token(call: Call, caller: AdminPrincipal) -> Response:
+async def create_token(context: RequestContext, caller: AdminPrincipal) -> Response:
     """Issue a token. Only this answer holds its text."""
-    core, body = call.core, await call.json(TokenBody)
+    runtime, body = context.runtime, await context.json(TokenBody)
     limits = Limits(body.read_limit, body.trigger_limit, body.host_limit)
-    wishes = tokens.Wishes(
+    spec = tokens.TokenSpec(
         body.scopes, body.jobs, body.groups, body.allow_ips, optional_duration(body.expires), limits
     )
-    issued = await core.store.write_async(
-        tokens.create, caller, core.keyring, core.policy, body.name, wishes
+    issued = await runtime.store.write_async(
+        tokens.create, caller, runtime.keyring, runtime.policy, body.name, spec
     )
-    call.ids["key"] = issued.token.key_id
+    context.ids["key"] = issued.token.key_id
     return answer(IssuedToken.issued(issued), 201)
 
 
 @routes.post(TOKENS + "/{keyId}/revoke", api(Permission.TOKENS_REVOKE), answers={200: Token})
-async def revoke_token(call: Call, caller: AdminPrincipal) -> Response:
+async def revoke_token(context: RequestContext, caller: AdminPrincipal) -> Response:
     """End a token for good, and with it a predecessor that is still in its overlap."""
-    token = await call.core.store.write_async(tokens.revoke, caller, call.path("keyId"))
-    call.ids["key"] = token.key_id
-    return answer(Token.of(token, call.core.now()))
+    token = await context.runtime.store.write_async(tokens.revoke, caller, context.path("keyId"))
+    context.ids["key"] = token.key_id
+    return answer(Token.of(token, context.runtime.now()))
 
 
 @routes.post(
@@ -86,12 +86,12 @@ async def revoke_token(call: Call, caller: AdminPrincipal) -> Response:
     body=RotationBody,
     answers={201: IssuedToken},
 )
-async def rotate_token(call: Call, caller: AdminPrincipal) -> Response:
+async def rotate_token(context: RequestContext, caller: AdminPrincipal) -> Response:
     """Issue a successor on the same terms. The old token ends at once, or after `overlap`."""
-    core, body = call.core, await call.json(RotationBody)
+    runtime, body = context.runtime, await context.json(RotationBody)
     overlap, lifetime = optional_duration(body.overlap), optional_duration(body.expires)
-    issued = await core.store.write_async(
-        tokens.rotate, caller, core.keyring, call.path("keyId"), overlap, lifetime
+    issued = await runtime.store.write_async(
+        tokens.rotate, caller, runtime.keyring, context.path("keyId"), overlap, lifetime
     )
-    call.ids["key"] = issued.token.key_id
+    context.ids["key"] = issued.token.key_id
     return answer(IssuedToken.issued(issued), 201)

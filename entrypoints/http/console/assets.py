@@ -7,9 +7,9 @@ from importlib.resources import files
 from starlette.responses import Response
 
 from oncegate.domain.errors import NotFound
-from oncegate.entrypoints.http.call import Call
-from oncegate.entrypoints.http.doors import OPEN
-from oncegate.entrypoints.http.routes import Routes
+from oncegate.entrypoints.http.core.context import RequestContext
+from oncegate.entrypoints.http.core.doors import OPEN
+from oncegate.entrypoints.http.core.routes import Routes
 
 MEDIA_TYPES = {
     "console.css": "text/css",
@@ -21,11 +21,11 @@ routes = Routes()
 
 
 @routes.get("/tasks/static/{name}", OPEN)
-async def asset(call: Call, caller: None) -> Response:
-    if (name := call.path("name")) not in MEDIA_TYPES:
+async def asset(context: RequestContext, caller: None) -> Response:
+    if (name := context.path("name")) not in MEDIA_TYPES:
         raise NotFound("There is no such file.")
     # During an upgrade an old server may be asked for a new version, and must not be believed.
-    current = call.request.query_params.get("v") == version(name)
+    current = context.request.query_params.get("v") == version(name)
     caching = "public, max-age=31536000, immutable" if current else "no-cache"
     return Response(_content(name), 200, {"Cache-Control": caching}, MEDIA_TYPES[name])
 

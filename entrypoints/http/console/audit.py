@@ -7,10 +7,10 @@ from starlette.responses import Response
 
 from oncegate.domain.errors import JobNotFound
 from oncegate.domain.principals import AdminPrincipal
-from oncegate.entrypoints.http.admin_door import page
-from oncegate.entrypoints.http.call import Call
+from oncegate.entrypoints.http.admin.door import page
 from oncegate.entrypoints.http.console.frame import OFFERED, ListQuery, show
-from oncegate.entrypoints.http.routes import Routes
+from oncegate.entrypoints.http.core.context import RequestContext
+from oncegate.entrypoints.http.core.routes import Routes
 from oncegate.usecases import audit, jobs
 
 routes = Routes()
@@ -28,9 +28,9 @@ class AuditQuery(ListQuery):
 
 
 @routes.get("/tasks/audit", page())
-async def list_events(call: Call, caller: AdminPrincipal) -> Response:
-    store, query = call.core.store, call.query(AuditQuery)
-    zone = ZoneInfo(call.core.calendar.zone(query.zone))
+async def list_events(context: RequestContext, caller: AdminPrincipal) -> Response:
+    store, query = context.runtime.store, context.query(AuditQuery)
+    zone = ZoneInfo(context.runtime.calendar.zone(query.zone))
     since, until = (time and time.replace(tzinfo=zone) for time in (query.since, query.until))
     found, stop, error = None, None, None
     try:
@@ -40,4 +40,4 @@ async def list_events(call: Call, caller: AdminPrincipal) -> Response:
         error = mistake
     offered = await store.read_async(jobs.first, caller, OFFERED)
     values = {"query": query, "found": found, "stop": stop, "jobs": offered.records}
-    return show(call, caller, "audit.html", error, **values)
+    return show(context, caller, "audit.html", error, **values)

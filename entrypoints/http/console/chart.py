@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from statistics import median
 from typing import Self
 
-from oncegate.domain.executions import ENDINGS, Progress, Status
-from oncegate.domain.jobs import Ending
+from oncegate.domain.executions import ENDINGS, ExecutionSummary, Status
+from oncegate.domain.receivers import Ending
 
 SLOTS = 30
 
@@ -21,7 +21,7 @@ _TWO_HOURS = 7_200_000
 
 @dataclass(frozen=True, slots=True)
 class Bar:
-    execution: Progress
+    execution: ExecutionSummary
     middle: float
     """Its place along the axis, from 0 to 1."""
     height: float
@@ -39,7 +39,7 @@ class Chart:
     failed: int
 
     @classmethod
-    def of(cls, latest: Sequence[Progress]) -> Self:
+    def of(cls, latest: Sequence[ExecutionSummary]) -> Self:
         longest = max((each.duration or 0 for each in latest), default=0)
         beyond = -(-longest // _TWO_HOURS) * _TWO_HOURS
         ceiling = next((each for each in _CEILINGS if each >= longest), beyond)

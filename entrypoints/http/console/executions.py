@@ -6,8 +6,7 @@ from starlette.responses import Response
 from oncegate.domain.errors import JobNotFound, OncegateError
 from oncegate.domain.executions import Status
 from oncegate.domain.principals import AdminPrincipal
-from oncegate.entrypoints.http.admin_door import form, page
-from oncegate.entrypoints.http.call import Call
+from oncegate.entrypoints.http.admin.door import form, page
 from oncegate.entrypoints.http.console.frame import (
     MISTAKES,
     OFFERED,
@@ -16,8 +15,9 @@ from oncegate.entrypoints.http.console.frame import (
     go_to,
     show,
 )
-from oncegate.entrypoints.http.inputs import Query
-from oncegate.entrypoints.http.routes import Routes
+from oncegate.entrypoints.http.core.context import RequestContext
+from oncegate.entrypoints.http.core.inputs import Query
+from oncegate.entrypoints.http.core.routes import Routes
 from oncegate.usecases import executions, jobs, triggers
 
 routes = Routes()
@@ -34,8 +34,8 @@ class OutputQuery(Query):
 
 
 @routes.get("/tasks/executions", page())
-async def list_executions(call: Call, caller: AdminPrincipal) -> Response:
-    store, query = call.core.store, call.query(ExecutionsQuery)
+async def list_executions(context: RequestContext, caller: AdminPrincipal) -> Response:
+    store, query = context.runtime.store, context.query(ExecutionsQuery)
     wanted, found, error = (query.job or None, query.status, None, query.paging), None, None
     try:
         found = await store.read_async(executions.page, caller, *wanted)
@@ -43,35 +43,45 @@ async def list_executions(call: Call, caller: AdminPrincipal) -> Response:
         error = mistake
     offered = await store.read_async(jobs.first, caller, OFFERED)
     values = {"query": query, "found": found, "jobs": offered.records, "statuses": list(Status)}
-    return show(call, caller, "executions.html", error, **values)
+    return show(context, caller, "executions.html", error, **values)
 
 
 @routes.get("/tasks/executions/{id}", page())
-async def show_execution(call: Call, caller: AdminPrincipal) -> Response:
-    return await _execution_page(call, caller, call.query(OutputQuery).offset)
+async def show_execution(context: RequestContext, caller: AdminPrincipal) -> Response:
+    return await _execution_page(context, caller, context.query(OutputQuery).offset)
 
 
 @routes.post("/tasks/executions/{id}/cancel", page())
-async def cancel(call: Call, caller: AdminPrincipal) -> Response:
+async def cancel(context: RequestContext, caller: AdminPrincipal) -> Response:
     try:
-        execution = await call.core.store.write_async(executions.cancel, caller, call.path("id"))
+        execution = await context.runtime.store.write_async(
+            executions.cancel, caller, context.path("id")
+        )
     except MISTAKES as error:
-        return await _execution_page(call, caller, 0, error)
-    return go_to(call, "executions", execution.id)
+        return await _execution_page(context, caller, 0, error)
+    return go_to(context, "executions", execution.id)
 
 
 @routes.post("/tasks/executions/{id}/rerun", page())
-async def rerun(call: Call, caller: AdminPrincipal) -> Response:
-    core, earlier, key = call.core, call.path("id"), (await form(call)).get("key", "")
+async def rerun(context: RequestContext, caller: AdminPrincipal) -> Response:
+    runtime, earlier, key = (
+        context.runtime,
+        context.path("id"),
+        (await form(context)).get("key", ""),
+    )
     try:
-        started = await core.store.write_async(triggers.rerun, caller, core.policy, earlier, key)
+        started = await runtime.store.write_async(
+            triggers.rerun, caller, runtime.policy, earlier, key
+        )
     except MISTAKES as error:
-        return await _execution_page(call, caller, 0, error)
-    return go_to(call, "executions", started.execution.id)
+        return await _execution_page(context, caller, 0, error)
+    return go_to(context, "executions", started.execution.id)
 
 
 async def _execution_page(
-    call: Call, caller: AdminPrincipal, offset: int, error: OncegateError | None = None
+    context: RequestContext, caller: AdminPrincipal, offset: int, error: OncegateError | None = None
 ) -> Response:
-    detail = await call.core.store.read_async(executions.detail, caller, call.path("id"), offset)
-    return show(call, caller, "execution.html", error, detail=detail, key=form_key())
+    detail = await context.runtime.store.read_async(
+        executions.detail, caller, context.path("id"), offset
+    )
+    return show(context, caller, "execution.html", error, detail=detail, key=form_key())

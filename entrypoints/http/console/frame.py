@@ -9,11 +9,11 @@ from starlette.responses import RedirectResponse, Response
 from oncegate.domain.errors import Conflict, Invalid, NotFound, OncegateError
 from oncegate.domain.paging import Paging
 from oncegate.domain.principals import AdminPrincipal
-from oncegate.entrypoints.http.admin_door import csrf_token
-from oncegate.entrypoints.http.call import Call
+from oncegate.entrypoints.http.admin.door import csrf_token
 from oncegate.entrypoints.http.console.links import Links
 from oncegate.entrypoints.http.console.pages import render
-from oncegate.entrypoints.http.inputs import Query
+from oncegate.entrypoints.http.core.context import RequestContext
+from oncegate.entrypoints.http.core.inputs import Query
 
 # With these, no page costs more because the lists behind it have grown.
 PAGE_SIZE, LAST_PAGE, COUNTED, OFFERED = 25, 1000, 1000, 100
@@ -37,7 +37,7 @@ class ListQuery(Query):
 
 
 def show(
-    call: Call,
+    context: RequestContext,
     caller: AdminPrincipal,
     template: str,
     error: OncegateError | None = None,
@@ -45,20 +45,20 @@ def show(
     **values: object,
 ) -> Response:
     return render(
-        call,
+        context,
         template,
         error,
         admin=caller,  # to Jinja, "caller" means something else
-        csrf_token=csrf_token(call),
-        done=call.request.query_params.get("done"),
+        csrf_token=csrf_token(context),
+        done=context.request.query_params.get("done"),
         counted=COUNTED,
         last_page=LAST_PAGE,
         **values,
     )
 
 
-def go_to(call: Call, *segments: str, **query: object) -> Response:
-    return RedirectResponse(Links(call).page(*segments, **query), 303)
+def go_to(context: RequestContext, *segments: str, **query: object) -> Response:
+    return RedirectResponse(Links(context).page(*segments, **query), 303)
 
 
 def form_key() -> str:

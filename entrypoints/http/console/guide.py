@@ -14,11 +14,11 @@ from oncegate.domain.jobs import Job
 from oncegate.domain.params import Param, ParamType, Value
 from oncegate.domain.principals import AdminPrincipal
 from oncegate.domain.tokens import Terms
-from oncegate.entrypoints.http.admin_door import page
-from oncegate.entrypoints.http.call import Call
+from oncegate.entrypoints.http.admin.door import page
 from oncegate.entrypoints.http.console.frame import OFFERED, show
-from oncegate.entrypoints.http.routes import Routes
-from oncegate.entrypoints.http.service import JOBS
+from oncegate.entrypoints.http.core.context import RequestContext
+from oncegate.entrypoints.http.core.routes import Routes
+from oncegate.entrypoints.http.service.jobs import JOBS
 from oncegate.usecases import jobs
 
 _SAMPLES: dict[ParamType, Value] = {
@@ -58,18 +58,20 @@ class Guide:
 
 
 @routes.get("/tasks/guide", page())
-async def show_guide(call: Call, caller: AdminPrincipal) -> Response:
-    return show(call, caller, "guide.html", guide=await compose(call, caller))
+async def show_guide(context: RequestContext, caller: AdminPrincipal) -> Response:
+    return show(context, caller, "guide.html", guide=await compose(context, caller))
 
 
-async def compose(call: Call, caller: AdminPrincipal, terms: Terms | None = None) -> Guide:
+async def compose(
+    context: RequestContext, caller: AdminPrincipal, terms: Terms | None = None
+) -> Guide:
     """The whole guide, or the part of it that *terms* allow."""
-    core, scheme = call.core, "https" if call.secure else "http"
+    runtime, scheme = context.runtime, "https" if context.secure else "http"
     within = terms.grant if terms else None
-    offered = await core.store.read_async(jobs.first, caller, OFFERED, within)
+    offered = await runtime.store.read_async(jobs.first, caller, OFFERED, within)
     ordered = sorted(offered.records, key=_obstacles)
     return Guide(
-        core.settings.public_url or f"{scheme}://{call.request.url.netloc}{call.root}",
+        runtime.settings.public_url or f"{scheme}://{context.request.url.netloc}{context.root}",
         terms.scopes if terms else list(Scope),
         [Trigger.of(job.name, job.rules.params) for job in ordered] or [Trigger.of("JOB")],
         f"try-{secrets.token_hex(8)}",

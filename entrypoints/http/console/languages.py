@@ -8,8 +8,8 @@ from importlib.resources import files
 
 from starlette.responses import Response
 
-from oncegate.entrypoints.http import cookies
-from oncegate.entrypoints.http.call import Call
+from oncegate.entrypoints.http.admin import cookies
+from oncegate.entrypoints.http.core.context import RequestContext
 
 ENGLISH, CHINESE = "en", "zh_CN"
 COOKIE = "oncegate_language"
@@ -21,22 +21,22 @@ _MOST_READ = 1000
 """Characters of Accept-Language, which any stranger may send to the login page."""
 
 
-def wanted(call: Call) -> str:
+def wanted(context: RequestContext) -> str:
     """The switch on this request, or else the last one, or else the browser's preference."""
     # Not `request.cookies`: on older Pythons, unquoting one long cookie takes many seconds.
-    for chosen in call.request.query_params.get("lang"), *cookies.values(call, COOKIE):
+    for chosen in context.request.query_params.get("lang"), *cookies.values(context, COOKIE):
         if chosen in (ENGLISH, CHINESE):
             return chosen
-    ranges = ",".join(call.headers(b"accept-language"))[:_MOST_READ].lower().split(",")
+    ranges = ",".join(context.headers(b"accept-language"))[:_MOST_READ].lower().split(",")
     offers = [(float(each[2] or 1), each[1]) for each in map(_RANGE.fullmatch, ranges) if each]
     quality, tag = max(offers, key=lambda offer: offer[0], default=(0, ""))
     return _BY_TAG[tag] if quality else ENGLISH
 
 
-def remember(call: Call, response: Response) -> None:
-    if (chosen := call.request.query_params.get("lang")) in (ENGLISH, CHINESE):
-        path = call.root or "/"
-        response.set_cookie(COOKIE, chosen, _YEAR, path=path, secure=call.secure, httponly=True)
+def remember(context: RequestContext, response: Response) -> None:
+    if (chosen := context.request.query_params.get("lang")) in (ENGLISH, CHINESE):
+        path = context.root or "/"
+        response.set_cookie(COOKIE, chosen, _YEAR, path=path, secure=context.secure, httponly=True)
 
 
 @cache

@@ -3,11 +3,11 @@
 from starlette.responses import HTMLResponse, Response
 
 from oncegate.domain.errors import OncegateError
-from oncegate.entrypoints.http.answers import headers_of, status_of
-from oncegate.entrypoints.http.call import Call
 from oncegate.entrypoints.http.console import languages, sentences
 from oncegate.entrypoints.http.console.links import Links
 from oncegate.entrypoints.http.console.templating import environment
+from oncegate.entrypoints.http.core.answers import headers_of, status_of
+from oncegate.entrypoints.http.core.context import RequestContext
 
 HEADERS = {
     "Content-Security-Policy": (
@@ -19,32 +19,32 @@ HEADERS = {
 
 
 def login_page(
-    call: Call, *, csrf_token: str, next: str, error: OncegateError | None = None
+    context: RequestContext, *, csrf_token: str, next: str, error: OncegateError | None = None
 ) -> Response:
-    return render(call, "login.html", error, csrf_token=csrf_token, next=next)
+    return render(context, "login.html", error, csrf_token=csrf_token, next=next)
 
 
-def error_page(call: Call, error: OncegateError) -> Response:
-    return render(call, "error.html", error)
+def error_page(context: RequestContext, error: OncegateError) -> Response:
+    return render(context, "error.html", error)
 
 
 def render(
-    call: Call, template: str, error: OncegateError | None = None, /, **values: object
+    context: RequestContext, template: str, error: OncegateError | None = None, /, **values: object
 ) -> Response:
     """With an *error*, the page says what was refused, and has that refusal's status."""
-    language, status = languages.wanted(call), status_of(error) if error else 200
+    language, status = languages.wanted(context), status_of(error) if error else 200
     html = (
         environment(language)
         .get_template(template)
         .render(
             values,
-            links=Links(call),
-            now=call.core.now(),
+            links=Links(context),
+            now=context.runtime.now(),
             http_status=status,
             refusal=sentences.refusal(error, language) if error else None,
-            in_words=lambda schedule: call.core.calendar.describe(schedule, language),
+            in_words=lambda schedule: context.runtime.calendar.describe(schedule, language),
         )
     )
     response = HTMLResponse(html, status, HEADERS | (headers_of(error) if error else {}))
-    languages.remember(call, response)
+    languages.remember(context, response)
     return response

@@ -8,8 +8,8 @@ import re
 from functools import cache
 
 from oncegate.domain import errors
-from oncegate.entrypoints.http.answers import detail_of
 from oncegate.entrypoints.http.console.languages import ENGLISH, translations
+from oncegate.entrypoints.http.core.answers import detail_of
 
 
 def N_(message: str) -> str:

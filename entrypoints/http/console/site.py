@@ -4,8 +4,7 @@ from starlette.responses import Response
 
 from oncegate.domain.errors import NotFound
 from oncegate.domain.principals import AdminPrincipal
-from oncegate.entrypoints.http.admin_door import page
-from oncegate.entrypoints.http.call import Call
+from oncegate.entrypoints.http.admin.door import page
 from oncegate.entrypoints.http.console import (
     assets,
     audit,
@@ -17,8 +16,9 @@ from oncegate.entrypoints.http.console import (
     tokens,
 )
 from oncegate.entrypoints.http.console.frame import go_to
-from oncegate.entrypoints.http.doors import OPEN
-from oncegate.entrypoints.http.routes import Routes
+from oncegate.entrypoints.http.core.context import RequestContext
+from oncegate.entrypoints.http.core.doors import OPEN
+from oncegate.entrypoints.http.core.routes import Routes
 
 routes = Routes(
     operation
@@ -28,13 +28,13 @@ routes = Routes(
 
 
 @routes.get("/", OPEN)
-async def front(call: Call, caller: None) -> Response:
-    return go_to(call)
+async def front(context: RequestContext, caller: None) -> Response:
+    return go_to(context)
 
 
 @routes.get("/tasks/{rest:path}", page())
-async def unmatched(call: Call, caller: AdminPrincipal) -> Response:
+async def unmatched(context: RequestContext, caller: AdminPrincipal) -> Response:
     """A person gets a page where a program would get the envelope."""
-    if call.path("rest") in ("", "jobs"):
-        return go_to(call)
+    if context.path("rest") in ("", "jobs"):
+        return go_to(context)
     raise NotFound("There is no such page.")

@@ -36,7 +36,7 @@ def environment(language: str) -> "Environment":
         "as_typed": params.to_text,
         "sentence": partial(sentences.translated, language=language),
         "shell": shlex.quote,
-        "spelt": durations.spell,
+        "spelt": durations.format_duration,
         "stamp": instants.stamp,
         "without_terminal_codes": partial(_TERMINAL_CODE.sub, ""),
     }

@@ -7,13 +7,12 @@ show it. Sending that POST again makes no second one.
 from starlette.responses import Response
 
 from oncegate.domain.access import Permission
-from oncegate.domain.durations import duration, spell
+from oncegate.domain.durations import duration, format_duration
 from oncegate.domain.errors import Conflict, Invalid, OncegateError
 from oncegate.domain.idempotency import key_digest
 from oncegate.domain.principals import AdminPrincipal
 from oncegate.domain.tokens import DEFAULT_LIFETIME, IssuedToken, Limits, TokenStatus
-from oncegate.entrypoints.http.admin_door import form, page
-from oncegate.entrypoints.http.call import Call
+from oncegate.entrypoints.http.admin.door import form, page
 from oncegate.entrypoints.http.console import guide
 from oncegate.entrypoints.http.console.frame import (
     OFFERED,
@@ -23,7 +22,8 @@ from oncegate.entrypoints.http.console.frame import (
     go_to,
     show,
 )
-from oncegate.entrypoints.http.routes import Routes
+from oncegate.entrypoints.http.core.context import RequestContext
+from oncegate.entrypoints.http.core.routes import Routes
 from oncegate.usecases import jobs, tokens
 
 routes = Routes()
@@ -35,75 +35,82 @@ class TokensQuery(ListQuery):
 
 
 @routes.get("/tasks/tokens", page(Permission.TOKENS_READ))
-async def list_tokens(call: Call, caller: AdminPrincipal) -> Response:
-    store, query = call.core.store, call.query(TokensQuery)
+async def list_tokens(context: RequestContext, caller: AdminPrincipal) -> Response:
+    store, query = context.runtime.store, context.query(TokensQuery)
     found = await store.read_async(tokens.page, caller, query.name, query.status, query.paging)
-    return show(call, caller, "tokens.html", query=query, found=found, statuses=list(TokenStatus))
+    return show(
+        context, caller, "tokens.html", query=query, found=found, statuses=list(TokenStatus)
+    )
 
 
 @routes.get("/tasks/tokens/new", page(Permission.TOKENS_CREATE))
-async def show_form(call: Call, caller: AdminPrincipal) -> Response:
-    return await _form_page(call, caller, Fields(expires=spell(DEFAULT_LIFETIME)))
+async def show_form(context: RequestContext, caller: AdminPrincipal) -> Response:
+    return await _form_page(context, caller, Fields(expires=format_duration(DEFAULT_LIFETIME)))
 
 
 @routes.post("/tasks/tokens/new", page(Permission.TOKENS_CREATE))
-async def create(call: Call, caller: AdminPrincipal) -> Response:
-    core, typed = call.core, await form(call)
+async def create(context: RequestContext, caller: AdminPrincipal) -> Response:
+    runtime, typed = context.runtime, await form(context)
     try:
-        wanted = typed.get("name", ""), _wishes(typed), key_digest(typed.get("key"))
-        issued = await core.store.write_async(
-            tokens.create, caller, core.keyring, core.policy, *wanted
+        wanted = typed.get("name", ""), _spec(typed), key_digest(typed.get("key"))
+        issued = await runtime.store.write_async(
+            tokens.create, caller, runtime.keyring, runtime.policy, *wanted
         )
     except (Invalid, Conflict) as error:
-        return await _form_page(call, caller, typed, error)
-    return await _issued_page(call, caller, issued)
+        return await _form_page(context, caller, typed, error)
+    return await _issued_page(context, caller, issued)
 
 
 @routes.post("/tasks/tokens/{keyId}/rotate", page(Permission.TOKENS_ROTATE))
-async def rotate(call: Call, caller: AdminPrincipal) -> Response:
-    core, typed = call.core, (await form(call)).get("overlap")
-    wanted = call.path("keyId"), duration(typed) if typed else None, None
-    issued = await core.store.write_async(tokens.rotate, caller, core.keyring, *wanted)
-    return await _issued_page(call, caller, issued)
+async def rotate(context: RequestContext, caller: AdminPrincipal) -> Response:
+    runtime, typed = context.runtime, (await form(context)).get("overlap")
+    wanted = context.path("keyId"), duration(typed) if typed else None, None
+    issued = await runtime.store.write_async(tokens.rotate, caller, runtime.keyring, *wanted)
+    return await _issued_page(context, caller, issued)
 
 
 @routes.post("/tasks/tokens/{keyId}/revoke", page(Permission.TOKENS_REVOKE))
-async def revoke(call: Call, caller: AdminPrincipal) -> Response:
-    await call.core.store.write_async(tokens.revoke, caller, call.path("keyId"))
+async def revoke(context: RequestContext, caller: AdminPrincipal) -> Response:
+    await context.runtime.store.write_async(tokens.revoke, caller, context.path("keyId"))
     if Permission.TOKENS_READ in caller.permissions:
-        return go_to(call, "tokens", done="revoked")
-    return go_to(call)
+        return go_to(context, "tokens", done="revoked")
+    return go_to(context)
 
 
 async def _form_page(
-    call: Call, caller: AdminPrincipal, typed: Fields, error: OncegateError | None = None
+    context: RequestContext,
+    caller: AdminPrincipal,
+    typed: Fields,
+    error: OncegateError | None = None,
 ) -> Response:
-    store = call.core.store
+    store = context.runtime.store
     return show(
-        call,
+        context,
         caller,
         "token_form.html",
         error,
         typed=typed,
         key=form_key(),
-        policy=call.core.policy,
+        policy=context.runtime.policy,
         jobs=await store.read_async(jobs.first, caller, OFFERED),
         groups=await store.read_async(jobs.first_groups, caller, OFFERED),
     )
 
 
-async def _issued_page(call: Call, caller: AdminPrincipal, issued: IssuedToken) -> Response:
-    usage = await guide.compose(call, caller, issued.token.terms)
-    return show(call, caller, "token_issued.html", issued=issued, guide=usage)
+async def _issued_page(
+    context: RequestContext, caller: AdminPrincipal, issued: IssuedToken
+) -> Response:
+    usage = await guide.compose(context, caller, issued.token.terms)
+    return show(context, caller, "token_issued.html", issued=issued, guide=usage)
 
 
-def _wishes(typed: Fields) -> tokens.Wishes:
+def _spec(typed: Fields) -> tokens.TokenSpec:
     def words(name: str) -> list[str]:
         return typed.get(name, "").replace(",", " ").split()
 
     # A group's name may hold a space or a comma, so only a new line ends it.
     more_groups = filter(str.strip, typed.get("more_groups", "").splitlines())
-    return tokens.Wishes(
+    return tokens.TokenSpec(
         scopes=typed.getlist("scope"),
         jobs=[*typed.getlist("job"), *words("more_jobs")],
         groups=[*typed.getlist("group"), *more_groups],

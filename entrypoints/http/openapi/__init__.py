@@ -13,10 +13,10 @@ from pydantic.alias_generators import to_camel
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaMode, models_json_schema
 
 from oncegate.domain.idempotency import KEY
-from oncegate.entrypoints.http import cookies
-from oncegate.entrypoints.http.answers import status_of
+from oncegate.entrypoints.http.admin import cookies
+from oncegate.entrypoints.http.core.answers import status_of
+from oncegate.entrypoints.http.core.routes import Operation
 from oncegate.entrypoints.http.openapi.refusals import refusals
-from oncegate.entrypoints.http.routes import Operation
 
 Json = dict[str, Any]
 Refs = dict[tuple[Any, JsonSchemaMode], Json]

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from oncegate.domain import errors
-from oncegate.entrypoints.http.routes import Operation
+from oncegate.entrypoints.http.core.routes import Operation
 
 Kind = type[errors.OncegateError]
 

@@ -20,7 +20,7 @@ from oncegate.adapters.runners.http import MAX_ANSWER
 from oncegate.domain.executions import Outcome, Status
 from oncegate.domain.secret import Secret
 from oncegate.domain.targets import FromEnv, Http
-from tests.support.receiver import DRIP, DROP, HANG, Answer, Receiver
+from tests.support.receiver import DRIP, DROP, HANG, Receiver, StoredResponse
 
 
 def http(receiver, method="POST", **headers):
@@ -30,7 +30,7 @@ def http(receiver, method="POST", **headers):
 
 def test_parameters_go_as_json_with_the_execution_id(perform, monkeypatch):
     monkeypatch.setenv("KEY", "clé\n")
-    with Receiver(Answer(201, b"done")) as receiver:
+    with Receiver(StoredResponse(201, b"done")) as receiver:
         result = perform(http(receiver, Key=FromEnv("KEY"), Region=Secret("eu")), day="日", n=1)
     assert result == (Outcome(Status.SUCCESS), "done")
     (request,) = receiver.requests
@@ -63,8 +63,16 @@ def test_without_a_body_parameters_follow_the_urls_own_query(perform, method):
     ("answer", "headers", "cause"),
     [
         (500, {}, "answered 500."),
-        (Answer(302, headers={"Location": "/hidden"}), {}, "302; redirects are not followed"),
-        (Answer(200, b"plain", {"Content-Encoding": "gzip"}), {}, "could not be decompressed"),
+        (
+            StoredResponse(302, headers={"Location": "/hidden"}),
+            {},
+            "302; redirects are not followed",
+        ),
+        (
+            StoredResponse(200, b"plain", {"Content-Encoding": "gzip"}),
+            {},
+            "could not be decompressed",
+        ),
         (DROP, {}, "cut short"),
         (200, {"Key": Secret("hidden\r\nOther: 1")}, "headers is not valid"),
         (200, {"Key": FromEnv("NEVER_SET")}, "no variable NEVER_SET"),
@@ -81,7 +89,7 @@ def test_a_failure_says_why_and_reveals_nothing(perform, caplog, answer, headers
 
 
 def test_the_body_of_a_refusal_is_kept(perform):
-    with Receiver(Answer(422, b"no such day")) as receiver:
+    with Receiver(StoredResponse(422, b"no such day")) as receiver:
         assert perform(http(receiver))[1] == "no such day"
 
 
@@ -95,7 +103,7 @@ def test_a_refused_connection_is_named(perform):
 
 def test_a_compressed_answer_is_capped_before_it_is_unpacked(perform):
     packed = gzip.compress(b"x" * (48 << 20), 1)
-    with Receiver(200, Answer(200, packed, {"Content-Encoding": "gzip"})) as receiver:
+    with Receiver(200, StoredResponse(200, packed, {"Content-Encoding": "gzip"})) as receiver:
         perform(http(receiver))  # so that loading the library is not counted
         tracemalloc.start()
         outcome, printed = perform(http(receiver))

@@ -10,7 +10,7 @@ from oncegate.adapters.sql import copy
 from oncegate.adapters.sql.schema import metadata
 from oncegate.domain.errors import Conflict, Invalid, InvalidToken
 from oncegate.domain.executions import Status
-from oncegate.entrypoints.bootstrap import Core
+from oncegate.entrypoints.runtime import Runtime
 from tests.support import processes
 from tests.support.services import PASSWORD
 from tests.support.stage import Stage
@@ -19,19 +19,19 @@ TABLES = "SELECT tablename FROM pg_tables WHERE schemaname = 'public'"
 
 
 @pytest.fixture
-def stage(core):
-    stage = Stage(core)
+def stage(runtime):
+    stage = Stage(runtime)
     stage.job()
     return stage
 
 
 @pytest.fixture
-def moved(core):
+def moved(runtime):
     """The same home, with another database."""
     cores = []
 
     def moved(url):
-        cores.append(Core(replace(core.setup, arguments={"database": url})).open())
+        cores.append(Runtime(replace(runtime.setup, arguments={"database": url})).open())
         return Stage(cores[-1])
 
     yield moved

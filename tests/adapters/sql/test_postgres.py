@@ -13,10 +13,10 @@ from datetime import timedelta
 import psycopg
 import pytest
 
-from oncegate.adapters.sql.postgres import connections, lines, session
+from oncegate.adapters.sql.postgres import connections, queues, session
 from oncegate.domain.access import Grant
 from oncegate.domain.errors import Invalid, Misconfigured, Unavailable
-from oncegate.entrypoints.bootstrap import Core, Setup
+from oncegate.entrypoints.runtime import Runtime, Setup
 from oncegate.ports.store import urgent
 from tests.support import processes
 from tests.support.races import at_once
@@ -31,11 +31,11 @@ def database(postgres):
 
 
 @pytest.fixture
-def impatient(monkeypatch, core):
+def impatient(monkeypatch, runtime):
     """Waits of one second, on connections made from here on."""
-    for module in (connections, lines, session):
+    for module in (connections, queues, session):
         monkeypatch.setattr(module, "PATIENCE", 1)
-    core.close()
+    runtime.close()
 
 
 def sql(tx, text):
@@ -43,19 +43,19 @@ def sql(tx, text):
     return cursor.fetchall() if cursor.description else None
 
 
-def added(core):
-    return core.store.read(lambda tx: tx.peppers.known())[1:]
+def added(runtime):
+    return runtime.store.read(lambda tx: tx.peppers.known())[1:]
 
 
 def opening(home, url):
-    return Core(Setup(home, arguments={"database": url}, environ={})).open()
+    return Runtime(Setup(home, arguments={"database": url}, environ={})).open()
 
 
 @pytest.mark.parametrize("scheme", ["postgres", "postgresql+psycopg", "PostgreSQL"])
 def test_each_spelling_of_the_scheme_opens_it(home, database, scheme):
-    core = opening(home, database.replace("postgresql", scheme))
-    assert core.store.read(sql, "SHOW application_name") == [("oncegate",)]
-    core.close()
+    runtime = opening(home, database.replace("postgresql", scheme))
+    assert runtime.store.read(sql, "SHOW application_name") == [("oncegate",)]
+    runtime.close()
 
 
 @pytest.mark.parametrize(
@@ -100,31 +100,31 @@ def test_a_node_needs_no_home(tmp_path, postgres):
     assert PASSWORD not in done.stdout + done.stderr + server.log
 
 
-def test_an_error_holds_no_value_of_the_row(core):
+def test_an_error_holds_no_value_of_the_row(runtime):
     with pytest.raises(Unavailable, match="NotNullViolation") as raised:
-        core.store.write(sql, "INSERT INTO peppers VALUES (4242, NULL)")
+        runtime.store.write(sql, "INSERT INTO peppers VALUES (4242, NULL)")
     assert raised.value.__context__ is None
     assert "4242" not in str(raised.value)
 
 
-def test_a_nul_is_not_stored(core):
+def test_a_nul_is_not_stored(runtime):
     with pytest.raises(Invalid, match="NUL"):
-        core.store.write(lambda tx: tx.peppers.add("a\0"))
+        runtime.store.write(lambda tx: tx.peppers.add("a\0"))
 
 
 def test_the_servers_own_defaults_weaken_nothing(home, postgres):
     url = postgres.empty("TEMPLATE template0 LOCALE_PROVIDER icu ICU_LOCALE 'en'")
     for default in ("synchronous_commit = off", "default_transaction_isolation = serializable"):
         postgres.sql(f"ALTER DATABASE {url.rpartition('/')[2]} SET {default}")
-    core = Core(Setup(home, arguments={"database": url}, environ={})).create()
-    assert core.store.write(sql, "SHOW synchronous_commit") == [("on",)]
-    assert core.store.write(sql, "SHOW transaction_isolation") == [("read committed",)]
-    Stage(core).apply(*(definition(name, group=name) for name in ("a", "B")))
-    assert core.store.read(lambda tx: tx.jobs.groups("default", 9)) == ["B", "a"]
-    core.close()
+    runtime = Runtime(Setup(home, arguments={"database": url}, environ={})).create()
+    assert runtime.store.write(sql, "SHOW synchronous_commit") == [("on",)]
+    assert runtime.store.write(sql, "SHOW transaction_isolation") == [("read committed",)]
+    Stage(runtime).apply(*(definition(name, group=name) for name in ("a", "B")))
+    assert runtime.store.read(lambda tx: tx.jobs.groups("default", 9)) == ["B", "a"]
+    runtime.close()
 
 
-def test_the_loser_of_a_deadlock_runs_again(core):
+def test_the_loser_of_a_deadlock_runs_again(runtime):
     both, runs = threading.Barrier(2), []
 
     def cross(tx, first, second):
@@ -135,11 +135,11 @@ def test_the_loser_of_a_deadlock_runs_again(core):
         sql(tx, f"SELECT pg_advisory_xact_lock({second})")
         tx.peppers.add(str(first))
 
-    at_once(lambda: core.store.write(cross, 1, 2), lambda: core.store.write(cross, 2, 1))
-    assert (sorted(added(core)), len(runs)) == (["1", "2"], 3)
+    at_once(lambda: runtime.store.write(cross, 1, 2), lambda: runtime.store.write(cross, 2, 1))
+    assert (sorted(added(runtime)), len(runs)) == (["1", "2"], 3)
 
 
-def test_a_body_that_keeps_losing_is_given_up(core):
+def test_a_body_that_keeps_losing_is_given_up(runtime):
     runs = []
 
     def lose(tx):
@@ -147,11 +147,11 @@ def test_a_body_that_keeps_losing_is_given_up(core):
         sql(tx, "DO $$ BEGIN RAISE serialization_failure; END $$")
 
     with pytest.raises(Unavailable, match="SerializationFailure"):
-        core.store.write(lose)
+        runtime.store.write(lose)
     assert len(runs) == 6
 
 
-def test_a_body_whose_connection_dies_before_the_commit_runs_again(core):
+def test_a_body_whose_connection_dies_before_the_commit_runs_again(runtime):
     runs = []
 
     def add(tx):
@@ -160,11 +160,11 @@ def test_a_body_whose_connection_dies_before_the_commit_runs_again(core):
         if len(runs) == 1:
             sql(tx, "SELECT pg_terminate_backend(pg_backend_pid())")
 
-    core.store.write(add)
-    assert added(core) == ["run 2"]
+    runtime.store.write(add)
+    assert added(runtime) == ["run 2"]
 
 
-def test_a_commit_with_no_answer_is_never_tried_again(core, postgres):
+def test_a_commit_with_no_answer_is_never_tried_again(runtime, postgres):
     runs = []
 
     def add(tx):
@@ -173,13 +173,13 @@ def test_a_commit_with_no_answer_is_never_tried_again(core, postgres):
         postgres.sql(f"SELECT pg_terminate_backend({backend}, 30000)")
 
     with pytest.raises(Unavailable):
-        core.store.write(add)
+        runtime.store.write(add)
     assert len(runs) == 1
 
 
-def test_database_time_is_read_again_after_a_lock(core):
-    Stage(core).user("ada")
-    real = Core(replace(core.setup, clock=None))
+def test_database_time_is_read_again_after_a_lock(runtime):
+    Stage(runtime).user("ada")
+    real = Runtime(replace(runtime.setup, clock=None))
 
     def wait(tx):
         begun = tx.now
@@ -192,25 +192,25 @@ def test_database_time_is_read_again_after_a_lock(core):
     real.close()
 
 
-def test_a_lock_is_not_waited_for_without_end(core, database):
+def test_a_lock_is_not_waited_for_without_end(runtime, database):
     with psycopg.connect(database) as holder:
         holder.execute("LOCK peppers")
         with pytest.raises(Unavailable, match="LockNotAvailable"):
-            added(core)
+            added(runtime)
 
 
-def test_a_flood_of_writes_leaves_room_for_reads_and_urgent_ones(core, monkeypatch):
-    monkeypatch.setattr(lines, "BACKLOG", 20)
-    core.close()
+def test_a_flood_of_writes_leaves_room_for_reads_and_urgent_ones(runtime, monkeypatch):
+    monkeypatch.setattr(queues, "BACKLOG", 20)
+    runtime.close()
     release = threading.Event()
 
     async def main():
-        flood = [core.store.write_async(lambda tx: release.wait(30)) for _ in range(20)]
+        flood = [runtime.store.write_async(lambda tx: release.wait(30)) for _ in range(20)]
         try:
             with pytest.raises(Unavailable, match="Too many"):
-                await core.store.write_async(lambda tx: None)
-            await core.store.write_async(urgent(lambda tx: tx.peppers.add("urgent")))
-            assert "urgent" in await core.store.peek(lambda tx: tx.peppers.known())
+                await runtime.store.write_async(lambda tx: None)
+            await runtime.store.write_async(urgent(lambda tx: tx.peppers.add("urgent")))
+            assert "urgent" in await runtime.store.peek(lambda tx: tx.peppers.known())
             assert not any(write.done() for write in flood)
         finally:
             release.set()
@@ -220,20 +220,20 @@ def test_a_flood_of_writes_leaves_room_for_reads_and_urgent_ones(core, monkeypat
 
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
-def test_a_fork_has_connections_of_its_own_and_spares_its_parents(core):
+def test_a_fork_has_connections_of_its_own_and_spares_its_parents(runtime):
     async def backend():
-        return await core.store.peek(sql, "SELECT pg_backend_pid()")
+        return await runtime.store.peek(sql, "SELECT pg_backend_pid()")
 
     [(parents,)] = asyncio.run(backend())
     if (child := os.fork()) == 0:
         try:
             [(own,)] = asyncio.run(backend())
-            core.close()
+            runtime.close()
             os._exit(int(own == parents))
         finally:
             os._exit(2)
     assert os.waitpid(child, 0)[1] == 0
-    assert core.store.read(sql, f"SELECT 1 FROM pg_stat_activity WHERE pid = {parents}")
+    assert runtime.store.read(sql, f"SELECT 1 FROM pg_stat_activity WHERE pid = {parents}")
 
 
 @pytest.fixture(scope="module")
@@ -247,12 +247,12 @@ class TestOutages:
     def database(self, server):
         return server.start().wiped()
 
-    def test_a_restart_costs_no_call_and_no_subscription(self, core, server, caplog):
-        stage, heard = Stage(core), threading.Event()
+    def test_a_restart_costs_no_call_and_no_subscription(self, runtime, server, caplog):
+        stage, heard = Stage(runtime), threading.Event()
         stage.job()
-        core.store.subscribe(heard.set)
+        runtime.store.subscribe(heard.set)
         together = threading.Barrier(8)
-        at_once(*[lambda: core.store.read(lambda tx: together.wait(30))] * 8)
+        at_once(*[lambda: runtime.store.read(lambda tx: together.wait(30))] * 8)
         assert heard.wait(30)
         server.stop()
         heard.clear()
@@ -264,15 +264,15 @@ class TestOutages:
         assert [each for each in caplog.records if each.levelno >= logging.WARNING] == []
 
     def test_a_stopped_server_is_unavailable_until_it_is_back(
-        self, core, server, impatient, caplog
+        self, runtime, server, impatient, caplog
     ):
         server.stop()
         with pytest.raises(Unavailable):
-            added(core)
+            added(runtime)
         logging.getLogger("psycopg.pool").warning("of the host's pool %r", "pool-1")
         assert caplog.messages == ["of the host's pool 'pool-1'"]
         server.start()
-        eventually(lambda: at_once(lambda: added(core)) == [[]])
+        eventually(lambda: at_once(lambda: added(runtime)) == [[]])
 
     def test_a_hung_server_gives_503_to_all_who_wait(self, server, impatient, http):
         def ready(_=None):
@@ -284,9 +284,9 @@ class TestOutages:
         eventually(lambda: ready() == 200)
 
 
-def test_prepared_plans_use_the_partial_indexes(core, postgres, database):
+def test_prepared_plans_use_the_partial_indexes(runtime, postgres, database):
     """A generic plan knows no argument, so the SQL itself must imply each index's condition."""
-    stage = Stage(core)
+    stage = Stage(runtime)
     job = stage.job()
     stage.finish(stage.running(key="order-0001"))
     postgres.sql(
@@ -299,7 +299,7 @@ def test_prepared_plans_use_the_partial_indexes(core, postgres, database):
         """,
         database,
     )
-    now, grant = core.now(), Grant.of([], ["default"])
+    now, grant = runtime.now(), Grant.of([], ["default"])
     wanted = [
         ("key", lambda tx: tx.executions.receipt(job.id, "ci", b"key")),
         ("due", lambda tx: tx.queue.take_due(LANES, 8)),
@@ -324,6 +324,6 @@ def test_prepared_plans_use_the_partial_indexes(core, postgres, database):
         return plans[0]
 
     for index, query in wanted:
-        found = core.store.read(plan, query)
+        found = runtime.store.read(plan, query)
         assert f" ix_executions_{index} " in found, found
-        core.close()
+        runtime.close()

@@ -9,15 +9,15 @@ import pytest
 
 from oncegate.domain.errors import Conflict, InvalidToken, KeyReused
 from oncegate.domain.executions import Outcome, Status
-from oncegate.domain.idempotency import Order, key_digest
-from oncegate.domain.jobs import Overlap
-from oncegate.domain.output import Printed
+from oncegate.domain.idempotency import TriggerRequest, key_digest
+from oncegate.domain.output import NewOutput
+from oncegate.domain.rules import Overlap
 from oncegate.domain.targets import OnDevice
 from oncegate.usecases import (
     attempts,
+    authentication,
     claims,
     devices,
-    doors,
     executions,
     jobs,
     schedules,
@@ -34,8 +34,8 @@ def database(postgres):
 
 
 @pytest.fixture
-def stage(core):
-    return Stage(core)
+def stage(runtime):
+    return Stage(runtime)
 
 
 @pytest.fixture
@@ -69,22 +69,22 @@ def overlap(stage, postgres):
 
 
 def run(stage, key=None, **params):
-    order = Order.of("report", params, key and key_digest(key))
-    return lambda tx: triggers.run(tx, stage.operator, stage.policy, order)
+    order = TriggerRequest.of("report", params, key and key_digest(key))
+    return lambda tx: triggers.run(tx, stage.local_caller, stage.policy, order)
 
 
 def finish(stage, execution):
-    news = [attempts.News(execution, Printed.of(b""), Outcome(Status.SUCCESS))]
+    news = [attempts.AttemptUpdate(execution, NewOutput.of(b""), Outcome(Status.SUCCESS))]
     return lambda tx: attempts.check_in(tx, "worker-1", stage.policy, news, LANES, 0)
 
 
 def apply(stage, *definitions, source="jobs.toml", prune=False):
-    calendar = stage.core.calendar
-    return lambda tx: jobs.apply(tx, stage.operator, calendar, source, definitions, prune)
+    calendar = stage.runtime.calendar
+    return lambda tx: jobs.apply(tx, stage.local_caller, calendar, source, definitions, prune)
 
 
 def fire(stage):
-    return lambda tx: schedules.fire_due(tx, stage.core.calendar)
+    return lambda tx: schedules.fire_due(tx, stage.runtime.calendar)
 
 
 def states(stage):
@@ -102,9 +102,10 @@ def test_one_key_twice_is_one_execution(stage, overlap, policy):
 
 def test_the_loser_of_a_key_is_compared_with_the_winner(stage, overlap):
     stage.job()
-    other = Order("report", {}, b"other parameters", key_digest("order-0001"))
+    other = TriggerRequest("report", {}, b"other parameters", key_digest("order-0001"))
     _, two = overlap(
-        run(stage, "order-0001"), lambda tx: triggers.run(tx, stage.operator, stage.policy, other)
+        run(stage, "order-0001"),
+        lambda tx: triggers.run(tx, stage.local_caller, stage.policy, other),
     )
     assert isinstance(two.exception(), KeyReused)
 
@@ -141,9 +142,9 @@ def test_cancelling_the_next_in_line_does_not_deadlock_with_its_release(stage, o
 
     def cancel(tx):
         runs.append(tx)
-        return executions.cancel(tx, stage.operator, following.id)
+        return executions.cancel(tx, stage.local_caller, following.id)
 
-    one, two = overlap(lambda tx: tx.jobs.hold(job.id), cancel, then=finish(stage, running))
+    one, two = overlap(lambda tx: tx.jobs.lock_only(job.id), cancel, then=finish(stage, running))
     assert (one.exception(), two.exception(), len(runs)) == (None, None, 1)
     assert states(stage) == [Status.SUCCESS, Status.CANCELLED, Status.ACCEPTED]
 
@@ -177,7 +178,7 @@ def test_a_lease_that_runs_out_during_the_wait_for_its_row_is_lost(stage, overla
         finish(stage, running),
         then=lambda tx: clock.advance("31s"),
     )
-    assert two.result().standing == {}
+    assert two.result().stored == {}
 
 
 def test_two_schedulers_fire_a_slot_once(stage, overlap, clock):
@@ -243,8 +244,8 @@ def test_pruning_spares_a_job_that_has_just_moved_to_another_source(stage, overl
 
 
 def rotate(stage, key_id):
-    keyring, hour = stage.core.keyring, timedelta(hours=1)
-    return lambda tx: tokens.rotate(tx, stage.operator, keyring, key_id, hour, None)
+    keyring, hour = stage.runtime.keyring, timedelta(hours=1)
+    return lambda tx: tokens.rotate(tx, stage.local_caller, keyring, key_id, hour, None)
 
 
 def test_of_two_rotations_one_is_refused(stage, overlap):
@@ -256,14 +257,17 @@ def test_of_two_rotations_one_is_refused(stage, overlap):
 
 def test_a_token_that_is_being_revoked_does_not_rotate(stage, overlap):
     key_id = stage.token().token.key_id
-    _, two = overlap(lambda tx: tokens.revoke(tx, stage.operator, key_id), rotate(stage, key_id))
+    _, two = overlap(
+        lambda tx: tokens.revoke(tx, stage.local_caller, key_id), rotate(stage, key_id)
+    )
     assert isinstance(two.exception(), Conflict)
 
 
 def test_revoking_an_account_catches_a_successor_in_the_making(stage, overlap):
     old = stage.token("ci")
     one, _ = overlap(
-        rotate(stage, old.token.key_id), lambda tx: tokens.revoke_account(tx, stage.operator, "ci")
+        rotate(stage, old.token.key_id),
+        lambda tx: tokens.revoke_account(tx, stage.local_caller, "ci"),
     )
     for issued in (old, one.result()):
         with pytest.raises(InvalidToken):
@@ -272,11 +276,11 @@ def test_revoking_an_account_catches_a_successor_in_the_making(stage, overlap):
 
 def test_a_trigger_that_waits_for_its_job_heeds_a_revocation(stage, overlap):
     job, caller = stage.job(overlap=Overlap.QUEUE), stage.service()
-    order = Order.of("report", {}, key_digest("order-0001"))
+    order = TriggerRequest.of("report", {}, key_digest("order-0001"))
     _, two = overlap(
-        lambda tx: tx.jobs.hold(job.id),
+        lambda tx: tx.jobs.lock_only(job.id),
         lambda tx: triggers.trigger(tx, caller, stage.policy, order),
-        then=lambda tx: tokens.revoke(tx, stage.operator, caller.key_id),
+        then=lambda tx: tokens.revoke(tx, stage.local_caller, caller.key_id),
     )
     assert isinstance(two.exception(), InvalidToken)
     assert states(stage) == []
@@ -289,10 +293,10 @@ def test_a_revoked_device_is_left_holding_nothing(stage, overlap, order, fate):
     stage.job(target=OnDevice())
     stage.run()
     device, secret = stage.device()
-    caller, _ = stage.read(doors.admit_device, secret, device.id, HERE)
+    caller, _ = stage.read(authentication.admit_device, secret, device.id, HERE)
     steps = [
         lambda tx: claims.claim(tx, caller, stage.policy, key_digest("claim-0001")),
-        lambda tx: devices.revoke(tx, stage.operator, device.id),
+        lambda tx: devices.revoke(tx, stage.local_caller, device.id),
     ]
     overlap(*steps[::order])
     assert states(stage) == [fate]

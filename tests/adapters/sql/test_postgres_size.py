@@ -5,8 +5,8 @@ from dataclasses import replace
 import pytest
 
 from oncegate.domain.executions import Outcome, Status
-from oncegate.domain.idempotency import Order, key_digest
-from oncegate.domain.output import Printed
+from oncegate.domain.idempotency import TriggerRequest, key_digest
+from oncegate.domain.output import NewOutput
 from oncegate.domain.params import Param
 from oncegate.usecases import attempts, triggers
 from tests.support.stage import LANES, Stage
@@ -21,19 +21,21 @@ def database(postgres):
     return postgres.migrated()
 
 
-def test_an_execution_takes_about_the_room_that_the_manual_says(core, clock, postgres, database):
-    stage = Stage(core)
+def test_an_execution_takes_about_the_room_that_the_manual_says(runtime, clock, postgres, database):
+    stage = Stage(runtime)
     stage.job(params=(Param("day"),))
     caller = stage.service()
     caller = replace(caller, origin=replace(caller.origin, request_id="0" * 16))
-    printed, outcome = Printed.of(b"x" * 200), Outcome(Status.SUCCESS, exit_code=0)
+    printed, outcome = NewOutput.of(b"x" * 200), Outcome(Status.SUCCESS, exit_code=0)
 
     def work(tx, numbers):
         for number in numbers:
-            order = Order.of("report", {"day": "2027-01-04"}, key_digest(f"order-{number:06}"))
+            order = TriggerRequest.of(
+                "report", {"day": "2027-01-04"}, key_digest(f"order-{number:06}")
+            )
             triggers.trigger(tx, caller, stage.policy, order)
         claimed = attempts.check_in(tx, HOLDER, stage.policy, [], LANES, AT_ONCE).claimed
-        news = [attempts.News(each.execution, printed, outcome) for each in claimed]
+        news = [attempts.AttemptUpdate(each.execution, printed, outcome) for each in claimed]
         attempts.check_in(tx, HOLDER, stage.policy, news, LANES, 0)
 
     for start in range(0, EXECUTIONS, AT_ONCE):

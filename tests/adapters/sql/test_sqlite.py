@@ -12,13 +12,14 @@ from oncegate.adapters.sql.sqlite.store import SqliteStore
 from oncegate.domain.access import Grant
 from oncegate.domain.errors import Conflict, Unavailable
 from oncegate.domain.paging import Paging
-from oncegate.ports.repositories import AuditFilter, ExecutionFilter
+from oncegate.ports.repositories.audit import AuditFilter
+from oncegate.ports.repositories.executions import ExecutionFilter
 from oncegate.ports.store import urgent
 
 
 @pytest.fixture
-def store(core):
-    return core.store
+def store(runtime):
+    return runtime.store
 
 
 def note(tx, name):
@@ -143,7 +144,7 @@ def test_a_lock_that_is_never_freed_times_out(store, monkeypatch):
     assert store.write(note, "a") == "a"
 
 
-def test_a_writer_with_endless_work_lets_another_in(store, core):
+def test_a_writer_with_endless_work_lets_another_in(store, runtime):
     done = threading.Event()
 
     def again(tx):
@@ -153,7 +154,7 @@ def test_a_writer_with_endless_work_lets_another_in(store, core):
 
     for _ in range(4):
         store.write_later(again)
-    with closing(SqliteStore(store.path, core.keyring)) as other:
+    with closing(SqliteStore(store.path, runtime.keyring)) as other:
         try:
             written = [other.write(note, str(n)) for n in range(10)]
         finally:
@@ -161,8 +162,8 @@ def test_a_writer_with_endless_work_lets_another_in(store, core):
     assert noted(store) == written
 
 
-def test_a_missing_file_is_not_made(core, tmp_path):
-    store = SqliteStore(tmp_path / "missing.db", core.keyring)
+def test_a_missing_file_is_not_made(runtime, tmp_path):
+    store = SqliteStore(tmp_path / "missing.db", runtime.keyring)
     for operation in (store.read, store.write):
         with pytest.raises(Unavailable):
             operation(note, "a")

@@ -13,22 +13,23 @@ from oncegate.adapters.sql import schema
 from oncegate.domain.errors import Conflict, Unavailable
 from oncegate.domain.executions import Status
 from oncegate.domain.paging import EVERYTHING, Paging
-from oncegate.entrypoints.bootstrap import Core
-from oncegate.ports.repositories import AuditFilter, ExecutionFilter
+from oncegate.entrypoints.runtime import Runtime
+from oncegate.ports.repositories.audit import AuditFilter
+from oncegate.ports.repositories.executions import ExecutionFilter
 from tests.support.races import at_once
 from tests.support.stage import Stage, definition
 from tests.support.waiting import eventually
 
 
 @pytest.fixture
-def stage(core):
-    return Stage(core)
+def stage(runtime):
+    return Stage(runtime)
 
 
 @pytest.fixture
-def elsewhere(core):
+def elsewhere(runtime):
     """The same database, as another process has it."""
-    other = Core(core.setup).open()
+    other = Runtime(runtime.setup).open()
     yield Stage(other)
     other.close()
 
@@ -46,32 +47,32 @@ def add(tx, *names, then=None):
 
 
 @pytest.mark.parametrize("error", [Conflict("No."), KeyError("a bug")], ids=["refusal", "bug"])
-def test_a_body_that_raises_leaves_nothing(core, error):
+def test_a_body_that_raises_leaves_nothing(runtime, error):
     with pytest.raises(type(error)):
-        core.store.write(add, "a", "b", then=error)
-    assert core.store.write(add, "c") == ("c",)
-    assert added(core.store) == ["c"]
+        runtime.store.write(add, "a", "b", then=error)
+    assert runtime.store.write(add, "c") == ("c",)
+    assert added(runtime.store) == ["c"]
 
 
-def test_a_broken_unique_key_undoes_the_whole_body_and_names_no_value(core):
+def test_a_broken_unique_key_undoes_the_whole_body_and_names_no_value(runtime):
     with pytest.raises(Unavailable) as raised:
-        core.store.write(add, "first", "s3cret", "s3cret")
+        runtime.store.write(add, "first", "s3cret", "s3cret")
     assert "s3cret" not in str(raised.value)
-    assert added(core.store) == []
+    assert added(runtime.store) == []
 
 
-def test_a_write_is_seen_only_once_it_has_committed(core, elsewhere):
+def test_a_write_is_seen_only_once_it_has_committed(runtime, elsewhere):
     def add_and_look(tx):
         add(tx, "a")
-        return added(elsewhere.core.store)
+        return added(elsewhere.runtime.store)
 
-    assert core.store.write(add_and_look) == []
-    assert added(elsewhere.core.store) == ["a"]
+    assert runtime.store.write(add_and_look) == []
+    assert added(elsewhere.runtime.store) == ["a"]
 
 
-def test_async_writes_fail_alone(core):
+def test_async_writes_fail_alone(runtime):
     async def main():
-        store = core.store
+        store = runtime.store
         writes = [store.write_async(add, str(n), then=n % 2 and Conflict()) for n in range(40)]
         results = await asyncio.gather(*writes, return_exceptions=True)
         assert [isinstance(each, Conflict) for each in results] == [False, True] * 20
@@ -83,16 +84,16 @@ def test_async_writes_fail_alone(core):
         assert sorted(map(int, seen[1:])) == list(range(0, 40, 2))
 
 
-def test_closing_finishes_what_waits_and_a_later_call_opens_again(core):
+def test_closing_finishes_what_waits_and_a_later_call_opens_again(runtime):
     for name in "abcdefgh":
-        core.store.write_later(add, name)
-    core.store.close()
-    assert sorted(added(core.store)) == list("abcdefgh")
+        runtime.store.write_later(add, name)
+    runtime.store.close()
+    assert sorted(added(runtime.store)) == list("abcdefgh")
 
 
-def test_a_write_inside_a_write_is_a_bug(core):
+def test_a_write_inside_a_write_is_a_bug(runtime):
     with pytest.raises(RuntimeError):
-        core.store.write(lambda tx: core.store.write(add, "a"))
+        runtime.store.write(lambda tx: runtime.store.write(add, "a"))
 
 
 def test_a_lock_loses_no_update(stage, elsewhere):
@@ -107,9 +108,11 @@ def test_a_lock_loses_no_update(stage, elsewhere):
     assert stage.read(lambda tx: tx.users.named("ada")).generation == before + 16
 
 
-def test_time_is_the_clocks_or_else_real_to_the_millisecond(core, clock):
-    assert core.store.write(lambda tx: tx.now) == core.store.read(lambda tx: tx.now) == clock.now
-    real = Core(replace(core.setup, clock=None))
+def test_time_is_the_clocks_or_else_real_to_the_millisecond(runtime, clock):
+    assert (
+        runtime.store.write(lambda tx: tx.now) == runtime.store.read(lambda tx: tx.now) == clock.now
+    )
+    real = Runtime(replace(runtime.setup, clock=None))
     for run in (real.store.read, real.store.write):
         before = datetime.now(UTC) - timedelta(milliseconds=1)
         now = run(lambda tx: tx.now)
@@ -144,7 +147,7 @@ def test_the_database_itself_holds_the_rules(stage, table, change, constraint):
     stage.device()
     stage.run(key="key-0001")
     stage.run(key="key-0002")
-    with stage.core.store.exclusive() as connection:
+    with stage.runtime.store.exclusive() as connection:
         with pytest.raises(Exception, match=constraint):
             connection.execute(text(f"UPDATE {table} SET {change}"))
         connection.rollback()
@@ -207,11 +210,11 @@ def test_a_nul_in_a_lookup_finds_nothing(stage):
 def test_subscribers_hear_of_another_process_until_they_leave(stage, elsewhere):
     elsewhere.apply(definition())
     seen, stayed = [], threading.Event()
-    leave = stage.core.store.subscribe(lambda: seen.append(len(stage.executions())))
+    leave = stage.runtime.store.subscribe(lambda: seen.append(len(stage.executions())))
     eventually(lambda: seen)
     elsewhere.run()
     eventually(lambda: 1 in seen)
-    stage.core.store.subscribe(stayed.set)
+    stage.runtime.store.subscribe(stayed.set)
     leave()
     elsewhere.run()
     assert stayed.wait(30)
@@ -221,17 +224,17 @@ def test_subscribers_hear_of_another_process_until_they_leave(stage, elsewhere):
     assert 3 not in seen
 
 
-def test_a_snapshot_neither_changes_nor_writes(core):
-    with core.store.snapshot() as connection:
-        before = connection.execute(schema.peppers.select()).all()
-        core.store.write(add, "a")
-        assert connection.execute(schema.peppers.select()).all() == before
-    with pytest.raises(Unavailable), core.store.snapshot() as connection:
-        connection.execute(schema.peppers.delete())
+def test_a_snapshot_neither_changes_nor_writes(runtime):
+    with runtime.store.snapshot() as connection:
+        before = connection.execute(schema.tokens.peppers.select()).all()
+        runtime.store.write(add, "a")
+        assert connection.execute(schema.tokens.peppers.select()).all() == before
+    with pytest.raises(Unavailable), runtime.store.snapshot() as connection:
+        connection.execute(schema.tokens.peppers.delete())
 
 
-def test_maintenance_is_all_or_nothing(core):
-    with suppress(KeyError), core.store.exclusive() as connection:
+def test_maintenance_is_all_or_nothing(runtime):
+    with suppress(KeyError), runtime.store.exclusive() as connection:
         connection.execute(text("DROP TABLE peppers"))
         raise KeyError
-    assert core.store.write(add, "a") == ("a",)
+    assert runtime.store.write(add, "a") == ("a",)

@@ -6,7 +6,7 @@ from sqlalchemy import inspect, text
 from oncegate.adapters.sql import migrations
 from oncegate.adapters.sql.schema import metadata
 from oncegate.domain.errors import Conflict, Misconfigured
-from oncegate.entrypoints.bootstrap import Core, Setup
+from oncegate.entrypoints.runtime import Runtime, Setup
 from tests.support.races import at_once
 from tests.support.stage import Stage
 
@@ -24,23 +24,23 @@ def blank(request, tmp_path):
             url = request.getfixturevalue("postgres").empty() if on_postgres else None
             setup = Setup(tmp_path / str(len(cores)), arguments={"database": url}, environ={})
             setup.home.mkdir()
-        cores.append(core := Core(setup))
-        core.store.create()
-        return core
+        cores.append(runtime := Runtime(setup))
+        runtime.store.create()
+        return runtime
 
     yield blank
-    for core in cores:
-        core.close()
+    for runtime in cores:
+        runtime.close()
 
 
-def change(core, step):
-    with core.store.exclusive() as connection:
+def change(runtime, step):
+    with runtime.store.exclusive() as connection:
         step(connection)
 
 
-def shape(core):
+def shape(runtime):
     """All that the database says of its tables."""
-    with core.store.snapshot() as connection:
+    with runtime.store.snapshot() as connection:
         look = inspect(connection)
         parts = (
             look.get_columns,
@@ -70,39 +70,39 @@ def test_migrated_equals_fresh(blank):
 
 
 def test_up_down_and_up_again(blank):
-    core = blank().create()
-    whole = shape(core)
+    runtime = blank().create()
+    whole = shape(runtime)
     for _ in migrations.REVISIONS:
-        change(core, migrations.downgrade)
-    assert shape(core) == {}
+        change(runtime, migrations.downgrade)
+    assert shape(runtime) == {}
     with pytest.raises(Misconfigured, match="db upgrade"):
-        core.open()
-    change(core, migrations.upgrade)
-    assert shape(core.open()) == whole
+        runtime.open()
+    change(runtime, migrations.upgrade)
+    assert shape(runtime.open()) == whole
 
 
 def test_going_back_drops_no_data(blank):
-    core = blank().create()
-    Stage(core).user("ada")
-    whole = shape(core)
+    runtime = blank().create()
+    Stage(runtime).user("ada")
+    whole = shape(runtime)
     with pytest.raises(Conflict, match="would drop the data"):
-        change(core, lambda connection: migrations.migrate(connection, "downgrade", "base"))
-    assert shape(core.open()) == whole
-    assert core.store.read(lambda tx: tx.users.named("ada"))
+        change(runtime, lambda connection: migrations.migrate(connection, "downgrade", "base"))
+    assert shape(runtime.open()) == whole
+    assert runtime.store.read(lambda tx: tx.users.named("ada"))
 
 
 def test_a_newer_database_is_refused_untouched(blank):
-    core = blank().create()
-    change(core, lambda db: db.execute(text("UPDATE oncegate_version SET version_num = '9999'")))
-    whole = shape(core)
-    for attempt in (core.open, core.create, lambda: change(core, migrations.downgrade)):
+    runtime = blank().create()
+    change(runtime, lambda db: db.execute(text("UPDATE oncegate_version SET version_num = '9999'")))
+    whole = shape(runtime)
+    for attempt in (runtime.open, runtime.create, lambda: change(runtime, migrations.downgrade)):
         with pytest.raises(Misconfigured, match="9999, newer"):
             attempt()
-    assert shape(core) == whole
+    assert shape(runtime) == whole
 
 
 def test_several_nodes_may_create_at_once(blank):
     first = blank()
     cores = [first, blank(first), blank(first)]
-    assert at_once(*[core.create for core in cores]) == cores
+    assert at_once(*[runtime.create for runtime in cores]) == cores
     assert len(first.store.read(lambda tx: tx.peppers.known())) == 1

@@ -31,14 +31,14 @@ from rest_framework_api_key.models import APIKey
 from rest_framework_api_key.permissions import HasAPIKey
 
 
-class Answer(APIView):
+class StoredResponse(APIView):
     permission_classes = (HasAPIKey,)
 
     def get(self, request):
         return Response({"ok": True})
 
 
-urlpatterns = [path("", Answer.as_view())]
+urlpatterns = [path("", StoredResponse.as_view())]
 app = get_wsgi_application()
 
 if __name__ == "__main__":

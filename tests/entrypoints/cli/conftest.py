@@ -3,7 +3,7 @@ from functools import partial
 
 import pytest
 
-from oncegate.entrypoints.bootstrap import Setup
+from oncegate.entrypoints.runtime import Setup
 from tests.support.commands import Commands
 
 

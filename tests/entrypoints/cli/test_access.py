@@ -60,16 +60,16 @@ def test_revoke_by_token_and_by_account(cli, report):
         assert "exactly one" in cli("tokens", "revoke", *words).refused(2)
 
 
-def has_password(core, password):
-    stored = core.store.read(lambda tx: tx.users.named("ada")).password_hash
-    return core.passwords.verify(Secret(password), stored)
+def has_password(runtime, password):
+    stored = runtime.store.read(lambda tx: tx.users.named("ada")).password_hash
+    return runtime.passwords.verify(Secret(password), stored)
 
 
 @pytest.mark.parametrize("form", ["{}", "{}\n", "\ufeff{}\r\n"])
-def test_a_password_from_stdin_keeps_its_spaces(cli, core, form):
+def test_a_password_from_stdin_keeps_its_spaces(cli, runtime, form):
     typed = form.format(PASSWORD).encode()
     cli.text("users", "create", "ada", "--role", "Admin", "--password-stdin", stdin=typed)
-    assert has_password(core, PASSWORD)
+    assert has_password(runtime, PASSWORD)
 
 
 @pytest.mark.parametrize(
@@ -84,13 +84,13 @@ def test_a_bad_password_makes_no_user(cli, typed, said):
     assert cli.json("users", "list") == []
 
 
-def test_a_users_life(cli, core, monkeypatch):
+def test_a_users_life(cli, runtime, monkeypatch):
     monkeypatch.setenv("ONCEGATE_PASSWORD", PASSWORD)
     made = cli.json("users", "create", "ada", "--role", "admin", "--can", "tokens:*")
     assert len(made["permissions"]) == 4
-    assert has_password(core, PASSWORD)
+    assert has_password(runtime, PASSWORD)
     cli.text("users", "set-password", "ada", "--password-stdin", stdin=b"another long phrase")
-    assert has_password(core, "another long phrase")
+    assert has_password(runtime, "another long phrase")
     assert cli.json("users", "set-permissions", "ada")["permissions"] == []
     assert cli.json("users", "disable", "ada")["enabled"] is False
     assert cli.json("users", "enable", "ada")["enabled"] is True
@@ -113,7 +113,7 @@ def test_a_devices_life(cli, report):
     assert made["secret"] not in cli.text("devices", "list", "--json")
 
 
-def test_at_a_terminal_the_password_is_asked_twice_and_not_shown(home, core):
+def test_at_a_terminal_the_password_is_asked_twice_and_not_shown(home, runtime):
     keyboard, terminal = os.openpty()
     words = "--home", home, "users", "create", "ada", "--role", "admin"
     with subprocess.Popen(
@@ -134,7 +134,7 @@ def test_at_a_terminal_the_password_is_asked_twice_and_not_shown(home, core):
     assert process.returncode == 0, screen
     assert b"confirmation" in screen
     assert b"typed" not in screen
-    assert has_password(core, "typed at the keys")
+    assert has_password(runtime, "typed at the keys")
 
 
 @pytest.mark.parametrize("words", [CREATE, ("devices", "issue", "till")])

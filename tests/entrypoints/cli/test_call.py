@@ -16,7 +16,7 @@ from oncegate import Gate
 from oncegate.entrypoints.cli import main
 from tests.support import processes
 from tests.support.docs import ROOT, block
-from tests.support.receiver import DROP, Answer, Receiver
+from tests.support.receiver import DROP, Receiver, StoredResponse
 from tests.support.wire import LossyProxy, closed_port
 
 MORE_JOBS = """
@@ -115,7 +115,7 @@ def test_an_unanswered_trigger_is_4_with_the_key_that_finds_it(call, remote):
 
 def test_a_wait_that_breaks_off_is_4(call):
     body = {"code": 202, "message": "ok", "data": json.loads(call("stuck --json")[1])}
-    with Receiver(Answer(202, json.dumps(body).encode()), DROP) as server:
+    with Receiver(StoredResponse(202, json.dumps(body).encode()), DROP) as server:
         status, out, err = call("stuck --key stuck-0001 --wait --retry-for 1s", server.url)
     assert (status, out) == (4, "")
     assert "key stuck-0001" in err

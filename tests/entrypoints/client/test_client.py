@@ -124,9 +124,9 @@ def test_with_no_answer_at_all_the_key_finds_what_was_started(gate, url, token, 
 
 
 def test_waiting_takes_one_trigger_and_starts_nothing_after_the_key_expires(
-    gate, core, clock, url, token
+    gate, runtime, clock, url, token
 ):
-    client, stage, seen = Client(url, token("jobs:trigger", trigger_limit=1)), Stage(core), []
+    client, stage, seen = Client(url, token("jobs:trigger", trigger_limit=1)), Stage(runtime), []
     started = client.trigger("report")
     assert client.wait(started.id, timeout=0.05).status == "ACCEPTED"
     [running] = stage.claim()

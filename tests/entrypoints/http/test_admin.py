@@ -110,9 +110,9 @@ def test_odd_queries_are_refused_or_answered_but_never_crash(admin, http):
 
 
 def test_live_output_is_held_until_there_is_some_and_the_session_still_stands(
-    gate, core, http, admin
+    gate, runtime, http, admin
 ):
-    stage = Stage(core)
+    stage = Stage(runtime)
     running = stage.running()
     path = f"executions/{running.id}/output"
     cookie = [("Cookie", f"oncegate_session={http.cookies['oncegate_session']}")]
@@ -179,8 +179,8 @@ def test_a_device_is_listed_and_revoked_and_that_is_audited(gate, admin, clock):
     assert admin.get("audit", until="1m", job="scan")["total"] == 1
 
 
-def test_another_tenants_things_are_not_found(core, admin):
-    abroad = Stage(core, "other")
+def test_another_tenants_things_are_not_found(runtime, admin):
+    abroad = Stage(runtime, "other")
     job, execution = abroad.job("theirs").id, abroad.run("theirs").id
     key, device = abroad.token().token.key_id, abroad.device()[0].id
     for path in (f"jobs/{job}", f"executions/{execution}", f"executions/{execution}/output"):

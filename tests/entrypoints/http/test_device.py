@@ -130,9 +130,9 @@ def held_claim(gate, till, meanwhile):
     return asyncio.run(scene())
 
 
-def test_a_held_claim_takes_what_arrives_and_writes_only_then(gate, core, till, monkeypatch):
-    writes, write = [], core.store.write_async
-    monkeypatch.setattr(core.store, "write_async", lambda *a: writes.append(a) or write(*a))
+def test_a_held_claim_takes_what_arrives_and_writes_only_then(gate, runtime, till, monkeypatch):
+    writes, write = [], runtime.store.write_async
+    monkeypatch.setattr(runtime.store, "write_async", lambda *a: writes.append(a) or write(*a))
     answer = held_claim(gate, till, lambda _: gate.trigger("scan"))
     assert answer.envelope["data"]["id"] == gate.executions.list(status="RUNNING")[0].id
     assert len(writes) == 1
@@ -149,11 +149,11 @@ def test_a_caller_that_has_gone_claims_nothing(gate, till):
     assert gate.executions.list()[0].status == "ACCEPTED"
 
 
-def test_a_damaged_job_does_not_block_the_claims_behind_it(gate, core, apply, http):
+def test_a_damaged_job_does_not_block_the_claims_behind_it(gate, runtime, apply, http):
     apply("[jobs.broken]\ndevice = true\n[jobs.sound]\ndevice = true")
     headers = device_headers(gate.devices.issue("till", groups="default")) | KEY
     broken, sound = gate.trigger("broken"), gate.trigger("sound")
-    with core.store.exclusive() as connection:
+    with runtime.store.exclusive() as connection:
         connection.exec_driver_sql(
             "UPDATE revisions SET sealed = zeroblob(40) WHERE job_id = ?", (broken.job_id,)
         )

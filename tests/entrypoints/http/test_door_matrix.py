@@ -13,8 +13,8 @@ from oncegate import Gate
 from oncegate.adapters.sql import statements
 from oncegate.domain.access import Scope
 from oncegate.entrypoints.http import app
-from oncegate.entrypoints.http.answers import answer
 from oncegate.entrypoints.http.app import OPERATIONS
+from oncegate.entrypoints.http.core.answers import answer
 from tests.support.asgi import ask
 from tests.support.logins import PASSWORD, buyer_headers, device_headers, new_admin
 
@@ -77,7 +77,7 @@ def credentials(gate, http):
 
 
 @pytest.fixture
-def doors_alone(core, monkeypatch):
+def doors_alone(runtime, monkeypatch):
     """The application with each handler replaced, so that the status says who got in."""
 
     async def admitted(call, caller):
@@ -85,7 +85,7 @@ def doors_alone(core, monkeypatch):
 
     with monkeypatch.context() as patch:
         patch.setattr(app, "OPERATIONS", [replace(each, handler=admitted) for each in OPERATIONS])
-        return Gate(core, worker=False).app
+        return Gate(runtime, worker=False).app
 
 
 def knock(application, operation, credentials, names, csrf=True):

@@ -38,8 +38,8 @@ def send(gate, till, path):
 
 
 @pytest.fixture
-def files(core):
-    return lambda: [each for each in core.settings.evidence_dir.rglob("*") if each.is_file()]
+def files(runtime):
+    return lambda: [each for each in runtime.settings.evidence_dir.rglob("*") if each.is_file()]
 
 
 def test_an_upload_answers_201_and_its_repeat_200(http, till, path, files):

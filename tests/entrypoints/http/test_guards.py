@@ -7,7 +7,7 @@ from starlette.endpoints import HTTPEndpoint
 from starlette.responses import JSONResponse, PlainTextResponse
 
 from oncegate import AdminPrincipal, DevicePrincipal, Gate, Misconfigured, ServicePrincipal
-from oncegate.entrypoints.bootstrap import Core
+from oncegate.entrypoints.runtime import Runtime
 from tests.support.hosts import async_client_of, bearer, client_of, refusal, starlette_app
 from tests.support.logins import PASSWORD, buyer_headers, device_headers, new_admin
 
@@ -39,9 +39,9 @@ def till(gate):
 
 
 @pytest.fixture
-def neighbour(core):
+def neighbour(runtime):
     """Another tenant of the same home."""
-    with Gate(Core(replace(core.setup, tenant="other")).open()) as gate:
+    with Gate(Runtime(replace(runtime.setup, tenant="other")).open()) as gate:
         yield gate
 
 
@@ -186,19 +186,19 @@ def test_a_store_that_fails_admits_no_one(gate, behind, till, home, seen):
 
 
 @pytest.mark.parametrize("path", ["/it", "/gate/readyz"])
-def test_storing_jobs_on_first_use_leaves_the_loop_free(gate, core, behind, till, path):
+def test_storing_jobs_on_first_use_leaves_the_loop_free(gate, runtime, behind, till, path):
     app = behind(gate.require_token).app
     gate.job("report")(lambda: None)
 
     async def main():
         async with async_client_of(app, bearer(till)) as client:
-            with core.store.exclusive():
+            with runtime.store.exclusive():
                 requests = asyncio.gather(*(client.get(path) for _ in range(3)))
                 assert not (await asyncio.wait([requests], timeout=0.1))[0]
             return [answer.status_code for answer in await requests]
 
     assert asyncio.run(main()) == [200] * 3
-    assert core.store.read(lambda tx: tx.jobs.get("default", "report"))
+    assert runtime.store.read(lambda tx: tx.jobs.get("default", "report"))
     assert len(gate.audit.list(job="report")) == 1
 
 

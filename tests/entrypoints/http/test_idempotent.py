@@ -249,9 +249,9 @@ def test_the_caller_is_answered_even_if_the_answer_cannot_be_stored(serve, gate,
     assert refusal(client.post("/it")) == UNKNOWN
 
 
-def test_without_a_guard_of_its_gate_the_handler_does_not_run(gate, core, headers, runs):
+def test_without_a_guard_of_its_gate_the_handler_does_not_run(gate, runtime, headers, runs):
     handler = gate.idempotent(lambda request: runs.append(1))
-    for wrongly in (handler, Gate(core).require_token(handler)):
+    for wrongly in (handler, Gate(runtime).require_token(handler)):
         with pytest.raises(Misconfigured, match="needs a guard"):
             client_of(starlette_app(gate, wrongly), headers).post("/it")
     assert runs == []

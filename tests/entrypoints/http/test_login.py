@@ -221,10 +221,10 @@ def test_mounted_every_redirect_stays_below_the_mount(gate):
 
 
 @pytest.mark.parametrize("gate_settings", [{"trusted_proxies": "127.0.0.1"}])
-def test_a_flood_of_logins_is_shed_and_starves_no_other_door(gate, core):
+def test_a_flood_of_logins_is_shed_and_starves_no_other_door(gate, runtime):
     token = gate.tokens.create("ci", scopes="jobs:read", groups="default").token
-    core.passwords, release = WatchedPasswords(core.passwords), threading.Event()
-    core.passwords.meanwhile = release.wait
+    runtime.passwords, release = WatchedPasswords(runtime.passwords), threading.Event()
+    runtime.passwords.meanwhile = release.wait
 
     def login(n):
         headers = [("Cookie", "oncegate_csrf=t"), ("X-Forwarded-For", f"192.0.2.{n}")]

@@ -7,7 +7,7 @@ from prometheus_client import REGISTRY
 from prometheus_client.parser import text_string_to_metric_families
 
 from oncegate.domain.executions import Status
-from oncegate.domain.jobs import Overlap
+from oncegate.domain.rules import Overlap
 from oncegate.usecases import retention
 from tests.support.docs import PAGES
 from tests.support.stage import Stage
@@ -18,12 +18,12 @@ on_both_stores = pytest.mark.parametrize("database", ["sqlite", "postgres"], ind
 
 
 @pytest.fixture
-def stage(core):
-    return Stage(core)
+def stage(runtime):
+    return Stage(runtime)
 
 
-def bearer(stage, **wishes):
-    return {"Authorization": f"Bearer {stage.token(**wishes).secret.value}"}
+def bearer(stage, **spec):
+    return {"Authorization": f"Bearer {stage.token(**spec).secret.value}"}
 
 
 class Scrape:
@@ -111,7 +111,7 @@ def test_a_retry_that_is_not_due_has_not_waited_or_ended(http, stage):
 
 
 @on_both_stores
-def test_endings_outlive_the_executions(http, core, stage, clock):
+def test_endings_outlive_the_executions(http, runtime, stage, clock):
     stage.job(overlap=Overlap.SKIP)
     for length in "2s", "3s":
         running = stage.running()
@@ -122,7 +122,7 @@ def test_endings_outlive_the_executions(http, core, stage, clock):
     clock.advance("1m")
     stage.finish(stage.running(), Status.FAILED)
     clock.advance("40d")
-    retention.purge(core.store, core.blobs, core.policy)
+    retention.purge(runtime.store, runtime.blobs, runtime.policy)
     assert not stage.executions()
 
     scrape = Scrape(http, stage)

@@ -13,7 +13,7 @@ from starlette.testclient import TestClient
 
 from oncegate import Gate
 from oncegate.domain.errors import Unavailable
-from oncegate.entrypoints.bootstrap import Core, Setup
+from oncegate.entrypoints.runtime import Runtime, Setup
 from oncegate.entrypoints.worker.executor import Executor
 
 JOBS = "/openapi/v1/jobs"
@@ -68,13 +68,13 @@ def verdict(response):
     return response.status_code, body["message"]
 
 
-def run_what_waits(core):
-    Executor(core, {}).run(until_idle=True)
+def run_what_waits(runtime):
+    Executor(runtime).run(until_idle=True)
 
 
-def test_a_trigger_is_accepted_once_and_then_replayed(caller, gate, core):
+def test_a_trigger_is_accepted_once_and_then_replayed(caller, gate, runtime):
     first = trigger(caller, json={"params": {"n": 1, "note": "a"}})
-    run_what_waits(core)
+    run_what_waits(runtime)
     again = trigger(caller, key='"order-0001"', json={"params": {"note": "a", "n": 1.0}})
 
     execution = first.json()["data"]
@@ -137,7 +137,7 @@ def test_every_bad_token_gets_the_same_answer(http, gate, clock, issued):
 
 def test_outside_the_grant_is_403_and_missing_is_404(caller, gate, home, clock):
     foreign = gate.trigger("other").id
-    with Gate(Core(Setup(home, "acme", environ={}, clock=clock)).open()) as acme:
+    with Gate(Runtime(Setup(home, "acme", environ={}, clock=clock)).open()) as acme:
         acme.job("theirs", group="finance")(lambda: None)
         theirs = acme.trigger("theirs")
 
@@ -184,10 +184,10 @@ def test_the_list_holds_only_granted_jobs_a_page_at_a_time(caller):
         assert verdict(caller.get(f"{JOBS}?{query}")) == (400, "invalid_request")
 
 
-def test_no_answer_holds_a_target_a_parameter_output_or_error_text(caller, core, gate):
+def test_no_answer_holds_a_target_a_parameter_output_or_error_text(caller, runtime, gate):
     sent = {"params": {"note": "hidden-param"}}
     first = trigger(caller, json=sent)
-    run_what_waits(core)
+    run_what_waits(runtime)
     answers = [
         first,
         trigger(caller, json=sent, query="?wait=1"),
@@ -200,9 +200,9 @@ def test_no_answer_holds_a_target_a_parameter_output_or_error_text(caller, core,
         assert not re.search("hidden|echo|printed|exit|output|reason", response.text, re.I)
 
 
-def test_output_is_shown_where_the_job_shares_it(caller, core):
+def test_output_is_shown_where_the_job_shares_it(caller, runtime):
     location = trigger(caller, "shared").headers["Location"]
-    run_what_waits(core)
+    run_what_waits(runtime)
     assert caller.get(location).json()["data"]["output"] == "for all\n"
 
 
@@ -286,12 +286,12 @@ def test_the_rate_limit_counts_replays_and_says_when_to_return(caller, clock, ga
         (RuntimeError("inner detail"), (500, "internal_error")),
     ],
 )
-def test_a_failing_limiter_lets_nothing_through(caller, core, gate, error, expected):
+def test_a_failing_limiter_lets_nothing_through(caller, runtime, gate, error, expected):
     class Broken:
         async def hit_async(self, quota):
             raise error
 
-    core.limiter = Broken()
+    runtime.limiter = Broken()
     refused = trigger(caller)
 
     assert verdict(refused) == expected
@@ -301,11 +301,11 @@ def test_a_failing_limiter_lets_nothing_through(caller, core, gate, error, expec
     assert caller.get("/healthz").status_code == 200
 
 
-def test_a_failing_store_gives_503_and_no_execution(caller, core, gate):
-    with core.store.exclusive() as connection:
+def test_a_failing_store_gives_503_and_no_execution(caller, runtime, gate):
+    with runtime.store.exclusive() as connection:
         connection.exec_driver_sql("ALTER TABLE audit RENAME TO mislaid")
     refused = trigger(caller)
-    with core.store.exclusive() as connection:
+    with runtime.store.exclusive() as connection:
         connection.exec_driver_sql("ALTER TABLE mislaid RENAME TO audit")
 
     assert verdict(refused) == (503, "service_unavailable")
@@ -315,9 +315,9 @@ def test_a_failing_store_gives_503_and_no_execution(caller, core, gate):
 
 
 @pytest.fixture
-def held(caller, core):
+def held(caller, runtime):
     """Make a request, and return its future once the server is holding it."""
-    holding, subscribe = threading.Event(), core.store.subscribe
+    holding, subscribe = threading.Event(), runtime.store.subscribe
 
     def announce(listener):
         holding.set()
@@ -328,23 +328,23 @@ def held(caller, core):
         assert holding.wait(30)
         return future
 
-    core.store.subscribe = announce
+    runtime.store.subscribe = announce
     with ThreadPoolExecutor() as pool:
         yield start
 
 
-def test_wait_holds_the_answer_until_the_end(caller, core, held):
+def test_wait_holds_the_answer_until_the_end(caller, runtime, held):
     location = trigger(caller, "shared").headers["Location"]
     assert caller.get(f"{location}?wait=0.05").json()["data"]["status"] == "ACCEPTED"
     waiting = held(f"{location}?wait=50")
-    run_what_waits(core)
+    run_what_waits(runtime)
     assert waiting.result().json()["data"]["status"] == "SUCCESS"
 
 
-def test_a_held_request_releases_nothing_after_a_revocation(caller, core, gate, issued, held):
+def test_a_held_request_releases_nothing_after_a_revocation(caller, runtime, gate, issued, held):
     waiting = held(trigger(caller, "shared").headers["Location"] + "?wait=50")
     gate.tokens.revoke(issued.key_id)
-    run_what_waits(core)
+    run_what_waits(runtime)
     assert verdict(waiting.result()) == (401, "invalid_token")
 
 

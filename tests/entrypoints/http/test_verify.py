@@ -55,8 +55,8 @@ def test_a_stranger_learns_nothing_of_the_scopes(http):
     assert ask(http, "wrong", "scope=unknown").status_code == 401
 
 
-def test_a_token_of_another_tenant_opens_nothing(core, http):
-    foreign = Stage(core, "other").token(scopes=["orders:read"]).secret.value
+def test_a_token_of_another_tenant_opens_nothing(runtime, http):
+    foreign = Stage(runtime, "other").token(scopes=["orders:read"]).secret.value
     answer = ask(http, foreign, "scope=orders:read&tenant=other")
     assert (answer.status_code, answer.json()["message"]) == (401, "invalid_token")
 

@@ -32,9 +32,9 @@ def test_every_blocking_method_has_a_twin_with_its_parameters_and_docstring(gate
             assert twin.__doc__ == method.__doc__
 
 
-def test_results_and_errors_come_through_while_the_loop_runs(gate, core):
+def test_results_and_errors_come_through_while_the_loop_runs(gate, runtime):
     async def main():
-        with core.store.exclusive():
+        with runtime.store.exclusive():
             issuing = asyncio.create_task(gate.aio.tokens.create("ci", scopes="metrics:read"))
             assert not (await asyncio.wait([issuing], timeout=0.05))[0]
         assert (await issuing).key_id == (await gate.aio.tokens.list())[0].key_id
@@ -65,12 +65,12 @@ def test_waits_hold_no_thread_and_leave_none_when_cancelled(gate):
     eventually(lambda: set(threading.enumerate()) <= before)
 
 
-def test_follow_gives_output_as_it_comes_and_wait_ends_with_the_run(core, apply, tmp_path):
+def test_follow_gives_output_as_it_comes_and_wait_ends_with_the_run(runtime, apply, tmp_path):
     apply("""
         [jobs.chat]
         command = "echo one; while [ ! -e go ]; do sleep 0.02; done; echo two"
     """)
-    gate = Gate(core)
+    gate = Gate(runtime)
 
     async def main():
         async with gate.lifespan():

@@ -7,7 +7,7 @@ import pytest
 
 import oncegate
 from oncegate import Conflict, Gate, Invalid
-from oncegate.entrypoints.jobfile import rules
+from oncegate.adapters.jobfile import rules
 from oncegate.entrypoints.library.options import JobOptions
 from tests.support.hosts import bearer, client_of
 from tests.support.processes import environment
@@ -44,8 +44,8 @@ def test_a_job_is_named_after_its_function_unless_told_otherwise(gate):
         gate.job("typo", shedule="* * * * *")(bare)
 
 
-def test_the_typed_options_are_the_ones_that_are_read(core):
-    assert JobOptions.__annotations__.keys() == rules.readers(core.calendar).keys()
+def test_the_typed_options_are_the_ones_that_are_read(runtime):
+    assert JobOptions.__annotations__.keys() == rules.readers(runtime.calendar).keys()
 
 
 def test_threads_that_race_to_the_first_use_store_a_job_once(gate):

@@ -1,13 +1,14 @@
 import pytest
 
 from oncegate import Conflict, Gate
+from oncegate.entrypoints.runtime import Runtime
 
 MOVED = '[jobs.moved]\ncommand = ["true"]'
 
 
-def test_a_function_that_is_gone_is_pruned_on_request_and_its_name_is_free(core, gate, apply):
+def test_a_function_that_is_gone_is_pruned_on_request_and_its_name_is_free(runtime, gate, apply):
     apply('[jobs.filed]\ncommand = ["true"]', "other.toml")
-    earlier = Gate(core)
+    earlier = Gate(Runtime(runtime.setup))
     for owner, name in (earlier, "moved"), (earlier, "kept"), (gate, "kept"):
         owner.job(name)(lambda: None)
     moved = earlier.jobs.show("moved").id

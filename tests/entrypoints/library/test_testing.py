@@ -63,8 +63,10 @@ def test_only_harmless_settings_from_code_are_kept(tmp_path, folder, monkeypatch
         with gate.testing(folder, concurrency=1):
             gate.tokens.create("ci", scopes="a:b")
             gate.users.create("ada", role="admin", password=PASSWORD)
-            settings, tenant = gate._core.settings, gate._core.operator.tenant
-            assert "$04$" in gate._core.store.read(lambda tx: tx.users.named("ada")).password_hash
+            settings, tenant = gate._runtime.settings, gate._runtime.local_caller.tenant
+            assert (
+                "$04$" in gate._runtime.store.read(lambda tx: tx.users.named("ada")).password_hash
+            )
         assert gate.tokens.list() == []
     assert (tenant, settings.host_limit, settings.concurrency) == ("shop", 7, 1)
     assert (settings.read_limit, settings.pepper, settings.old_peppers) == (120, None, ())
@@ -82,7 +84,7 @@ def test_no_server_of_the_real_gate_is_called(home, folder):
             started = gate.trigger("report")
             t.run()
             assert gate.executions.show(started.id).status == "SUCCESS"
-            assert gate._core.settings.broker_url is None
+            assert gate._runtime.settings.broker_url is None
         assert select.select([server], [], [], 0)[0] == []
 
 

@@ -8,9 +8,9 @@ import pytest
 
 from oncegate import Gate
 from oncegate.domain.output import KEPT
-from oncegate.entrypoints.bootstrap import Core
+from oncegate.entrypoints.runtime import Runtime
 from oncegate.entrypoints.worker import attempt
-from tests.support.receiver import HANG, Answer, Receiver
+from tests.support.receiver import HANG, Receiver, StoredResponse
 from tests.support.waiting import eventually
 from tests.support.working import UNTIL_GO, alive, ended, history, lines, working
 
@@ -126,7 +126,7 @@ def test_a_command_is_asked_first_and_then_killed(gate, apply, attempts, tmp_pat
 
 
 def test_a_request_is_retried_under_one_key(gate, apply):
-    with Receiver(503, Answer(200, b"done")) as receiver:
+    with Receiver(503, StoredResponse(200, b"done")) as receiver:
         apply(f'jobs.a = {{ http.url = "{receiver.url}", retries = 1 }}')
         done = ended(gate, gate.trigger("a"))
     assert (done.status, done.output, done.retry_count) == ("SUCCESS", "done", 1)
@@ -194,9 +194,9 @@ def test_a_function_named_in_a_file_returns_its_output(gate, apply, tmp_path):
     assert ended(gate, gate.trigger("a", params={"n": 21})).output == '{"twice": 42}'
 
 
-def test_a_decorated_function_is_claimed_only_where_it_exists(gate, apply, core):
+def test_a_decorated_function_is_claimed_only_where_it_exists(gate, apply, runtime):
     apply('jobs.plain.command = "true"')
-    with Gate(Core(core.setup).open()) as owner:
+    with Gate(Runtime(runtime.setup).open()) as owner:
         owner.job("special")(lambda: "here")
         special = owner.trigger("special")
         assert ended(gate, gate.trigger("plain")).status == "SUCCESS"

@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import pytest
 
-from oncegate.entrypoints.worker import chores, executor
+from oncegate.entrypoints.worker import executor, reaper, scheduler
 from tests.support.waiting import eventually
 from tests.support.working import UNTIL_GO, ended, history, lines, sql, working
 
@@ -17,8 +17,9 @@ def gate_settings():
 
 
 @pytest.fixture(autouse=True)
-def quick_chores(monkeypatch):
-    monkeypatch.setattr(chores, "POLL", 0.02)
+def quick_services(monkeypatch):
+    for service in scheduler, reaper:
+        monkeypatch.setattr(service, "POLL", 0.02)
 
 
 @pytest.fixture
@@ -90,7 +91,7 @@ def test_retries_wait_longer_each_time_and_then_give_up(gate, apply, clock, monk
     with working(gate):
         for times in (1, 2):
             failed(times)
-            clock.now = gate._core.store.read(lambda tx: tx.executions.get(execution.id).due_at)
+            clock.now = gate._runtime.store.read(lambda tx: tx.executions.get(execution.id).due_at)
         done = ended(gate, execution)
     assert (done.status, done.retry_count, done.output) == ("FAILED", 2, "1\n2\n3\n")
     starts = [event.time - began for event in done.history if event.event == "running"]

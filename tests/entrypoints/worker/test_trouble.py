@@ -9,7 +9,7 @@ import pytest
 
 from oncegate import Gate
 from oncegate.adapters.sql.sqlite.lock import WriteLock
-from oncegate.entrypoints.bootstrap import Core
+from oncegate.entrypoints.runtime import Runtime
 from tests.support.receiver import Receiver
 from tests.support.stage import Stage
 from tests.support.waiting import eventually
@@ -29,9 +29,9 @@ def gate_settings():
 
 
 @pytest.fixture
-def restarted(core):
+def restarted(runtime):
     """A gate on the same home that remembers no definition."""
-    with Gate(Core(core.setup).open()) as gate:
+    with Gate(Runtime(runtime.setup).open()) as gate:
         yield gate
 
 
@@ -79,18 +79,18 @@ def test_a_run_is_stopped_while_the_store_hangs(gate, apply, database, tmp_path)
         assert ended(gate, execution).status == "LOST"
 
 
-def test_an_idle_worker_rests(gate, apply, core, monkeypatch):
+def test_an_idle_worker_rests(gate, apply, runtime, monkeypatch):
     apply("""
         jobs.yearly = { command = "true", schedule = "@yearly" }
         jobs.phone.device = true
     """)
     gate.trigger("phone")  # due, but not this worker's
     with working(gate):
-        assert calls_a_second(core.store, monkeypatch) < 50
+        assert calls_a_second(runtime.store, monkeypatch) < 50
 
 
 def test_a_worker_rests_while_the_store_fails_and_then_goes_on(
-    gate, apply, core, database, monkeypatch, caplog
+    gate, apply, runtime, database, monkeypatch, caplog
 ):
     apply('jobs.a.command = "true"')
     execution = gate.trigger("a")
@@ -99,7 +99,7 @@ def test_a_worker_rests_while_the_store_fails_and_then_goes_on(
         sql(database, f"ALTER TABLE {table} RENAME TO away_{table}")
     with working(gate):
         eventually(lambda: "The database failed" in caplog.text)
-        assert calls_a_second(core.store, monkeypatch) < 50
+        assert calls_a_second(runtime.store, monkeypatch) < 50
         for table in tables:
             sql(database, f"ALTER TABLE away_{table} RENAME TO {table}")
         assert ended(gate, execution).status == "SUCCESS"
@@ -122,7 +122,7 @@ def test_a_damaged_definition_fails_alone_and_can_be_applied_again(
 
 
 def test_a_damaged_definition_blocks_no_expiry_and_no_delivery(
-    gate, apply, core, database, restarted, monkeypatch
+    gate, apply, runtime, database, restarted, monkeypatch
 ):
     monkeypatch.setenv("HOOK", "whsec_dGVzdA==")
     with Receiver() as receiver:
@@ -131,7 +131,7 @@ def test_a_damaged_definition_blocks_no_expiry_and_no_delivery(
             defaults.notify = [{{ url = "{receiver.url}", secret_env = "HOOK" }}]
             jobs = {{ bad = {{}}, good = {{}} }}
         """)
-        stage = Stage(core)
+        stage = Stage(runtime)
         announced = stage.finish(stage.running("bad"))
         bad, good = stage.running("bad"), stage.running("good")
         sql(database, "UPDATE executions SET lease_ends_at = seq WHERE status = 'RUNNING'")
@@ -143,17 +143,17 @@ def test_a_damaged_definition_blocks_no_expiry_and_no_delivery(
 
 
 def test_a_worker_without_the_pepper_leaves_the_run_to_another(
-    gate, apply, core, home, tmp_path, monkeypatch
+    gate, apply, runtime, home, tmp_path, monkeypatch
 ):
     apply('jobs.old.command = "true"')
     peppers = {"old_peppers": (home / "peppers").read_text(), "pepper": "for tests only " * 3}
     (tmp_path / "new.toml").write_text('jobs.new.command = "true"')
-    with Gate(Core(replace(core.setup, arguments=peppers)).open()) as newer:
+    with Gate(Runtime(replace(runtime.setup, arguments=peppers)).open()) as newer:
         newer.jobs.apply(tmp_path / "new.toml")
         passed_over = newer.trigger("new")
         with working(gate):
             assert ended(gate, gate.trigger("old")).status == "SUCCESS"
-            assert calls_a_second(core.store, monkeypatch) < 50
+            assert calls_a_second(runtime.store, monkeypatch) < 50
         waiting = gate.executions.show(passed_over.id)
         assert history(waiting) == ["accepted"]
         assert "lacks the pepper" in waiting.reason

@@ -6,7 +6,7 @@ import pytest
 import standardwebhooks
 
 from oncegate.domain.deliveries import PAUSES
-from oncegate.entrypoints.worker import chores, executor
+from oncegate.entrypoints.worker import deliveries, executor
 from tests.support.receiver import HANG, Receiver
 from tests.support.waiting import eventually
 from tests.support.working import ended, working
@@ -22,7 +22,7 @@ def gate_settings():
 @pytest.fixture(autouse=True)
 def worker(gate, monkeypatch):
     monkeypatch.setenv("HOOK_SECRET", SECRET)
-    monkeypatch.setattr(chores, "POLL", 0.02)
+    monkeypatch.setattr(deliveries, "POLL", 0.02)
     monkeypatch.setattr(executor, "IDLE", 0.02)
     with working(gate):
         yield

@@ -117,10 +117,10 @@ def test_an_empty_page_says_what_to_do_next(gate, http, path, advice):
     assert advice in Visitor(gate, http).get(f"/tasks{path}").text()
 
 
-def test_another_tenants_things_are_not_shown(ada, core, gate):
+def test_another_tenants_things_are_not_shown(ada, runtime, gate):
     execution = gate.trigger("report").id
 
-    with Gate.open(core.home, tenant="other", worker=False) as other:
+    with Gate.open(runtime.home, tenant="other", worker=False) as other:
         stranger = Visitor(other, ada.client, name="eve")
     for path in "/jobs/report", f"/executions/{execution}", "/executions?job=1", "/audit?job=1":
         assert stranger.get(f"/tasks{path}").status == 404

@@ -3,20 +3,20 @@
 import pytest
 
 from oncegate.domain.executions import Outcome, Status
-from oncegate.domain.output import Printed
+from oncegate.domain.output import NewOutput
 from oncegate.usecases import attempts
 
 LANES = frozenset({"worker"})
 
 
 @pytest.fixture
-def work(core):
+def work(runtime):
     """Play the worker: claim what waits, or report on *running*."""
 
     def work(running=None, printed=b"", status=None):
         outcome = status and Outcome(status)
-        news = [attempts.News(running, Printed.of(printed), outcome)] if running else []
-        reply = core.store.write(attempts.check_in, "worker-1", core.policy, news, LANES, 1)
+        news = [attempts.AttemptUpdate(running, NewOutput.of(printed), outcome)] if running else []
+        reply = runtime.store.write(attempts.check_in, "worker-1", runtime.policy, news, LANES, 1)
         return reply.claimed[0].execution if reply.claimed else None
 
     return work

@@ -1,0 +1,5 @@
+"""Job files: TOML in, definitions out."""
+
+from oncegate.adapters.jobfile.files import read
+
+__all__ = ["read"]

@@ -1,0 +1,101 @@
+"""A whole file: its text, its defaults and its jobs."""
+
+import re
+import tomllib
+import unicodedata
+from functools import partial
+from pathlib import Path
+
+from oncegate.adapters.jobfile import rules, targets
+from oncegate.adapters.jobfile.mistakes import Keys, Mistakes, quoted
+from oncegate.adapters.jobfile.params import params
+from oncegate.adapters.jobfile.values import SpeltFloat, Values, accepted, keys, table
+from oncegate.domain.errors import Invalid
+from oncegate.domain.jobs import Definition
+from oncegate.ports.calendar import Calendar
+
+MAX_MIB = 16
+
+_ALTERNATIVES = (targets.KINDS, ("schedule", "at"))
+_MERGED = ("env", "params")
+_POSITION = re.compile(r"at line ([0-9]+), column ([0-9]+)\)$")
+_LOOKALIKE = re.compile(r"[\u00a0\u2000-\u200b\u2018-\u201f\u202f\u3000\ufeff\uff01-\uff5e]")
+
+
+def read(path: Path, calendar: Calendar) -> list[Definition]:
+    """The file's jobs, in its order. Raises one `Invalid` that lists all its mistakes."""
+    mistakes = Mistakes()
+    document = keys(_load(path), {"defaults": table, "jobs": table}, mistakes)
+    if "jobs" not in document:
+        # A file that was emptied by accident must not prune every job.
+        mistakes.add("The file has no [jobs.NAME] table; to mean no jobs, write an empty [jobs].")
+    sections = accepted(document)
+    readers = {
+        **targets.readers(path.parent.resolve()),
+        **rules.readers(calendar),
+        "params": params,
+    }
+    with mistakes.under("defaults"):
+        in_defaults = Mistakes()
+        defaults = keys(sections.get("defaults", {}), readers, in_defaults)
+        in_defaults.raise_any()
+    definitions = []
+    for name, job in sections.get("jobs", {}).items():
+        with mistakes.under("jobs", name):
+            in_job = Mistakes()
+            own = keys(job, readers, in_job)
+            values = _with_defaults(own, defaults)
+            target = targets.target(values, own, in_job)
+            if definition := rules.assemble(name, target, values, calendar, in_job):
+                definitions.append(definition)
+            in_job.raise_any()
+    if mistakes.found:
+        raise mistakes.refusal(partial(_place, path))
+    return definitions
+
+
+def _load(path: Path) -> Values:
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_MIB * 2**20 + 1)
+    except OSError as error:
+        raise Invalid(f"{path} cannot be read: {error.strerror}.") from None
+    if len(data) > MAX_MIB * 2**20:
+        raise Invalid(f"{path} is over the limit of {MAX_MIB} MiB for a job file.")
+    try:
+        text = data.decode("utf-8-sig")
+        return tomllib.loads(text, parse_float=SpeltFloat)
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise Invalid(f"{path} is not UTF-8 text (at line {line}); save it as UTF-8.") from None
+    except (ValueError, RecursionError) as error:
+        raise Invalid(f"{path} is not valid TOML: {error}{_hint(text, error)}") from None
+
+
+def _hint(text: str, error: Exception) -> str:
+    """Pasted text brings spaces and quotes that look right, so a position alone would not help."""
+    if position := _POSITION.search(str(error)):
+        line, column = (int(number) - 1 for number in position.groups())
+        if odd := _LOOKALIKE.match(text.split("\n")[line], column):
+            return f"; the character there is a {unicodedata.name(odd[0]).lower()}."
+    return "."
+
+
+def _with_defaults(own: Values, defaults: Values) -> Values:
+    overruled = {key for group in _ALTERNATIVES if any(map(own.get, group)) for key in group}
+    values = {key: value for key, value in defaults.items() if key not in overruled} | own
+    for key in _MERGED:
+        if key in accepted(own) and key in accepted(defaults):
+            values[key] = defaults[key] | own[key]
+    return values
+
+
+def _place(path: Path, where: Keys) -> str:
+    match where:
+        case ():
+            return str(path)
+        case ("jobs", name):
+            return f"{path}, job {quoted(name)}"
+        case ("jobs", name, *below):
+            return f"{path}, job {quoted(name)}, key {quoted(*below)}"
+    return f"{path}, key {quoted(*where)}"

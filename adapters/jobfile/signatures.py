@@ -1,0 +1,111 @@
+"""A job's definition, from a function decorated with `@gate.job`."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from types import NoneType, SimpleNamespace, UnionType
+from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
+
+from oncegate.adapters.jobfile import rules
+from oncegate.adapters.jobfile.mistakes import Keys, Mistakes, quoted
+from oncegate.adapters.jobfile.values import keys
+from oncegate.domain.errors import Invalid
+from oncegate.domain.jobs import Definition
+from oncegate.domain.params import Param, ParamType
+from oncegate.domain.targets import Function
+from oncegate.ports.calendar import Calendar
+
+_TYPES = {
+    str: ParamType.STRING,
+    int: ParamType.INTEGER,
+    float: ParamType.NUMBER,
+    bool: ParamType.BOOLEAN,
+}
+
+
+def definition(
+    name: str, function: Callable[..., object], options: Mapping[str, object], calendar: Calendar
+) -> Definition:
+    """Raises one `Invalid` that lists all the mistakes in *options* and in the signature."""
+    if not isinstance(name, str):
+        raise Invalid('A job needs a name, as in @gate.job("report").')
+    mistakes = Mistakes()
+    # None leaves an option at its default, except that it lifts the timeout.
+    readers = rules.readers(calendar)
+    unset = {key for key in readers if options.get(key) is None} - {"timeout"}
+    values = keys({key: options[key] for key in options if key not in unset}, readers, mistakes)
+    target = None
+    with mistakes.under():
+        target = _target(function)
+        values.setdefault(
+            "description", (inspect.getdoc(function) or "").partition("\n")[0].strip()
+        )
+        values["params"] = _params(function)
+    if job := rules.assemble(name, target, values, calendar, mistakes):
+        return job
+    raise mistakes.refusal(lambda where: _place(name, where))
+
+
+def _target(function: Callable[..., object]) -> Function:
+    written = inspect.unwrap(function)
+    if not (inspect.isfunction(written) or inspect.ismethod(written)):
+        raise Invalid("A job must be a function, written with def or async def.")
+    if inspect.isgeneratorfunction(written) or inspect.isasyncgenfunction(written):
+        raise Invalid("A job cannot be a generator, since calling one runs none of its code.")
+    return Function(f"{written.__module__}:{written.__qualname__}")
+
+
+def _params(function: Callable[..., object]) -> dict[str, Param]:
+    mistakes, params = Mistakes(), {}
+    namespace = inspect.unwrap(function).__globals__
+    for name, parameter in inspect.signature(function).parameters.items():
+        with mistakes.under("params", name):
+            params[name] = _param(parameter, namespace)
+    mistakes.raise_any()
+    return params
+
+
+def _param(parameter: inspect.Parameter, namespace: dict[str, Any]) -> Param:
+    if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
+        raise Invalid("Parameters are passed by name, so none is *args, **kwargs or before a '/'.")
+    required = parameter.default is parameter.empty
+    default = None if required else parameter.default
+    if parameter.annotation is parameter.empty:
+        hint: object = str if default is None else type(default)
+    else:
+        hint = _resolved(parameter.annotation, namespace)
+    kind, choices = _type(hint)
+    return Param(parameter.name, kind, required, default, choices)
+
+
+def _resolved(annotation: object, namespace: dict[str, Any]) -> object:
+    # One at a time: the return type may name something that only a type checker imports.
+    holder = SimpleNamespace(__annotations__={"hint": annotation})
+    try:
+        return get_type_hints(holder, namespace)["hint"]
+    except (NameError, AttributeError, SyntaxError, TypeError) as error:
+        raise Invalid(f"The annotation cannot be resolved in its module: {error}.") from None
+
+
+def _type(hint: object) -> tuple[ParamType, tuple[Any, ...]]:
+    """The type that *hint* stands for, and its choices."""
+    members = get_args(hint) if get_origin(hint) in (Union, UnionType) else (hint,)
+    kinds = [member for member in members if member is not NoneType]
+    choices: tuple[Any, ...] = ()
+    if all(get_origin(kind) is Literal for kind in kinds):
+        choices = tuple(value for kind in kinds for value in get_args(kind) if value is not None)
+        kinds = list({type(value) for value in choices})
+    for known, kind in _TYPES.items():
+        if kinds == [known]:
+            return kind, choices
+    raise Invalid(
+        "The type must be str, int, float, bool or a Literal of one, with or without None."
+    )
+
+
+def _place(name: str, where: Keys) -> str:
+    match where:
+        case ():
+            return f"Job {quoted(name)}"
+        case ("params", parameter):
+            return f"Job {quoted(name)}, parameter {quoted(parameter)}"
+    return f"Job {quoted(name)}, option {quoted(*where)}"

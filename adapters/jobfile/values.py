@@ -1,0 +1,122 @@
+"""Readers of plain values and tables. A reader returns what its value means, or refuses it.
+
+None of these repeats a value in a refusal, since any of them may be a secret.
+"""
+
+import re
+from collections.abc import Callable, Mapping
+from enum import StrEnum
+from typing import Any, TypeVar
+
+from oncegate.adapters.jobfile.mistakes import Mistakes
+from oncegate.domain.errors import Invalid
+from oncegate.domain.text import member, nearest, suggestion
+
+T = TypeVar("T")
+E = TypeVar("E", bound=StrEnum)
+
+Reader = Callable[[object], T]
+Readers = Mapping[str, Reader[object]]
+Values = dict[str, Any]
+
+REFUSED = object()
+"""Stands for a value that was given but is wrong, so that it is not also reported as missing."""
+
+
+class SpeltFloat(float):
+    """A TOML float that remembers its spelling: as text, 3.10 is not 3.1."""
+
+    def __init__(self, spelling: str) -> None:
+        self.spelling = spelling
+
+
+def text(value: object) -> str:
+    if not isinstance(value, str):
+        raise Invalid("The value must be text in quotes.")
+    if "\0" in value:
+        raise Invalid("The value must not hold a NUL character.")
+    return value
+
+
+def trimmed(value: object) -> str:
+    return text(value).strip()
+
+
+def as_text(value: object) -> str:
+    """Text, or a number or boolean that stands for its text."""
+    match value:
+        case SpeltFloat():
+            return value.spelling
+        case int():
+            return str(value).lower()
+    return text(value)
+
+
+def boolean(value: object) -> bool:
+    written = str(value).strip().lower()
+    if written not in ("true", "false"):
+        raise Invalid("The value must be true or false.")
+    return written == "true"
+
+
+def integer(value: object) -> int:
+    written = str(value).strip()
+    if not re.fullmatch(r"[+-]?[0-9]{1,18}", written):
+        raise Invalid("The value must be a whole number.")
+    return int(written)
+
+
+def word(kind: type[E]) -> Reader[E]:
+    return lambda value: member("-".join(text(value).replace("_", " ").split()), kind, "word")
+
+
+def several(value: object, reader: Reader[T]) -> tuple[T, ...]:
+    """The items of a list, counted from 1 in a refusal. A lone item is a list of one."""
+    if not isinstance(value, list | tuple | set | frozenset):
+        return (reader(value),)
+    mistakes, items = Mistakes(), []
+    for number, item in enumerate(value, 1):
+        with mistakes.under(str(number)):
+            items.append(reader(item))
+    mistakes.raise_any()
+    return tuple(items)
+
+
+def table(value: object) -> Mapping[str, object]:
+    if not isinstance(value, Mapping):
+        raise Invalid("The value must be a table of keys and values.")
+    return {str(key): item for key, item in value.items()}
+
+
+def keys(value: object, readers: Readers, mistakes: Mistakes) -> Values:
+    """A table with fixed keys, in any letter case, read as far as it can be."""
+    values: Values = {}
+    misspelt: Values = {}
+    for written, item in table(value).items():
+        key = written.strip().lower().replace("-", "_")
+        if key not in readers:
+            mistakes.add(f"There is no such key{suggestion(key, readers)}", written)
+            if meant := nearest(key, readers):
+                misspelt[meant] = REFUSED
+        elif key in values:
+            mistakes.add("The key is given twice.", written)
+        else:
+            values[key] = REFUSED
+            with mistakes.under(key):
+                values[key] = readers[key](item)
+    return misspelt | values
+
+
+def record(value: object, readers: Readers, *required: str) -> Values:
+    """A table with fixed keys that is of use only if all of it is right."""
+    mistakes = Mistakes()
+    values = keys(value, readers, mistakes)
+    for key in required:
+        if key not in values:
+            mistakes.add("The key is required.", key)
+    mistakes.raise_any()
+    return values
+
+
+def accepted(values: Values) -> Values:
+    return {key: value for key, value in values.items() if value is not REFUSED}

@@ -1,0 +1,1 @@
+"""What sends the deliveries of the outbox, one module for each kind of receiver."""

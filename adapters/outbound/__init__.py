@@ -1,0 +1,1 @@
+"""Outgoing HTTP requests and their secrets, shared by the runners and the notifiers."""

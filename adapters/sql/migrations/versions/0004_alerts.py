@@ -1,0 +1,12 @@
+"""Alerts in the outbox."""
+
+revision = "0004"
+down_revision = "0003"
+
+
+def upgrade() -> None:
+    pass
+
+
+def downgrade() -> None:
+    pass

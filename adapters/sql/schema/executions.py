@@ -1,0 +1,123 @@
+"""Executions, their totals and their output."""
+
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    CheckConstraint,
+    Column,
+    ForeignKey,
+    Index,
+    Integer,
+    LargeBinary,
+    Table,
+    Text,
+    UniqueConstraint,
+)
+
+from oncegate.adapters.sql.schema.columns import (
+    Serial,
+    Time,
+    metadata,
+    of_execution,
+    partial_index,
+    required,
+)
+
+# One row is the queue entry, the receipt of its idempotency key, and the record.
+executions = Table(
+    "executions",
+    metadata,
+    Column("seq", Serial, primary_key=True),
+    required("id", Text),
+    required("tenant", Text),
+    required("job_id", BigInteger, ForeignKey("jobs.id")),
+    required("revision", BigInteger, ForeignKey("revisions.id")),
+    required("lane", Text),
+    required("trigger_type", Text),
+    required("actor", Text),
+    required("shares_output", Boolean),
+    required("triggered_at", Time),
+    Column("scheduled_for", Time),
+    Column("key_owner", Text),
+    Column("key_digest", LargeBinary),
+    Column("fingerprint", LargeBinary),
+    Column("key_expires_at", Time),
+    required("status", Text),
+    required("attempt", Integer),
+    required("queued", Boolean),
+    Column("due_at", Time),
+    Column("sent_at", Time),  # when its id last went to a broker
+    Column("started_at", Time),
+    Column("ended_at", Time),
+    Column("holder", Text),
+    Column("lease_ends_at", Time),
+    required("cancelling", Boolean),
+    Column("exit_code", BigInteger),
+    required("output_size", BigInteger),
+    Column("reason", Text),
+    required("events", Text),
+    required("params", Text),
+    UniqueConstraint("id"),
+    CheckConstraint("trigger_type IN ('OPEN_API', 'MANUAL', 'SCHEDULED')", "trigger_type"),
+    CheckConstraint(
+        "status IN ('ACCEPTED', 'RUNNING') AND ended_at IS NULL OR ended_at IS NOT NULL AND "
+        "status IN ('SUCCESS', 'FAILED', 'TIMED_OUT', 'CANCELLED', 'LOST', 'SKIPPED')",
+        "status",
+    ),
+    CheckConstraint("(status = 'RUNNING') = (lease_ends_at IS NOT NULL)", "lease"),
+    CheckConstraint("(status = 'ACCEPTED') = (queued OR due_at IS NOT NULL)", "waiting"),
+    CheckConstraint("(trigger_type = 'SCHEDULED') = (scheduled_for IS NOT NULL)", "slot"),
+    CheckConstraint(
+        "key_digest IS NULL OR "
+        "key_owner IS NOT NULL AND fingerprint IS NOT NULL AND key_expires_at IS NOT NULL",
+        "receipt",
+    ),
+    partial_index(
+        "ix_executions_key",
+        "job_id",
+        "key_owner",
+        "key_digest",
+        where="key_digest IS NOT NULL",
+        unique=True,
+    ),
+    partial_index(
+        "ix_executions_slot",
+        "job_id",
+        "scheduled_for",
+        where="scheduled_for IS NOT NULL",
+        unique=True,
+    ),
+    Index("ix_executions_tenant", "tenant", "seq"),
+    Index("ix_executions_status", "tenant", "status", "seq"),
+    Index("ix_executions_job", "job_id", "seq"),
+    partial_index("ix_executions_outcome", "job_id", "status", "seq", where="ended_at IS NOT NULL"),
+    partial_index("ix_executions_open", "job_id", "queued", "seq", where="ended_at IS NULL"),
+    partial_index(
+        "ix_executions_due", "due_at", "seq", where="due_at IS NOT NULL AND lane != 'device'"
+    ),
+    partial_index(
+        "ix_executions_due_device", "due_at", "seq", where="due_at IS NOT NULL AND lane = 'device'"
+    ),
+    partial_index("ix_executions_lease", "lease_ends_at", where="lease_ends_at IS NOT NULL"),
+    partial_index("ix_executions_ended", "ended_at", where="ended_at IS NOT NULL"),
+)
+
+# Kept up as executions end, so that metrics outlive retention and cost no scan.
+totals = Table(
+    "totals",
+    metadata,
+    Column("job_id", BigInteger, ForeignKey("jobs.id"), primary_key=True),
+    Column("status", Text, primary_key=True),
+    required("executions", BigInteger),
+    required("duration", BigInteger),
+    required("last_ended_at", Time),
+)
+
+output = Table(
+    "output",
+    metadata,
+    of_execution(),
+    required("start", BigInteger),
+    required("data", LargeBinary),
+    UniqueConstraint("execution_id", "start"),
+)

@@ -1,0 +1,51 @@
+"""Jobs and their encrypted definitions."""
+
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    CheckConstraint,
+    Column,
+    ForeignKey,
+    LargeBinary,
+    Table,
+    Text,
+    UniqueConstraint,
+)
+
+from oncegate.adapters.sql.schema.columns import (
+    Serial,
+    Sorted,
+    Time,
+    metadata,
+    partial_index,
+    required,
+)
+
+jobs = Table(
+    "jobs",
+    metadata,
+    Column("id", Serial, primary_key=True),
+    required("tenant", Text),
+    required("name", Sorted),
+    required("source", Text),
+    required("revision", BigInteger),
+    required("lane", Text),
+    required("rules", Text),
+    required("enabled", Boolean),
+    required("pruned", Boolean),
+    Column("next_fire_at", Time),
+    Column("last_fired_at", Time),
+    required("job_group", Sorted),
+    UniqueConstraint("tenant", "name"),
+    CheckConstraint("next_fire_at IS NULL OR (enabled AND NOT pruned)", "fires"),
+    partial_index("ix_jobs_next_fire", "next_fire_at", where="next_fire_at IS NOT NULL"),
+)
+
+revisions = Table(
+    "revisions",
+    metadata,
+    Column("id", BigInteger, primary_key=True, autoincrement=False),
+    required("job_id", BigInteger, ForeignKey("jobs.id")),
+    required("pepper_id", Text),
+    required("sealed", LargeBinary),
+)

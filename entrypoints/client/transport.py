@@ -1,0 +1,153 @@
+"""The connection to a gate: where a token may go, and when a request is sent again."""
+
+import json
+import logging
+import os
+import random
+import ssl
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+import httpx2
+
+from oncegate.domain import errors
+from oncegate.domain.access import address
+from oncegate.domain.secret import Secret
+from oncegate.domain.tokens import key_id_of
+from oncegate.entrypoints.client.answers import StoredResponse
+from oncegate.entrypoints.views import View
+
+V = TypeVar("V", bound=View)
+
+MAX_ANSWER = 16 * 2**20
+FIRST_PAUSE, LONGEST_PAUSE = 0.1, 5.0
+SHORTEST_TRY = 1.0  # one that had no time to be answered would only add doubt
+
+log = logging.getLogger("oncegate.client")
+
+
+@dataclass
+class Request:
+    method: str
+    path: str
+    query: Mapping[str, str | int] = field(default_factory=dict)
+    key: str | None = None
+    body: object = field(default=None, repr=False)
+    hold: float = 0
+    """Seconds for which the gate may hold the answer."""
+    in_doubt: bool = False
+    """Set once a try may have reached the gate without being refused."""
+
+
+class Transport:
+    def __init__(
+        self, url: str, token: Secret, ca_file: str | os.PathLike[str] | None, timeout: float
+    ) -> None:
+        base = _checked(url)
+        if key_id_of(token) is None:
+            raise errors.InvalidToken
+        self.url, self._timeout = str(base), timeout
+        self._http = httpx2.Client(
+            base_url=base,
+            headers={"Authorization": f"Bearer {token.value}", "User-Agent": "oncegate"},
+            verify=True if ca_file is None else _trusting(ca_file),
+            # A proxy named in the environment would be handed the token in clear.
+            trust_env=base.scheme == "https",
+            follow_redirects=False,
+        )
+
+    def ask(self, request: Request, view: type[V], retry_for: float) -> V:
+        """The first try has its full time. Later ones end with *retry_for*."""
+        deadline, pause = time.monotonic() + retry_for, FIRST_PAUSE
+        seconds = request.hold + self._timeout
+        while True:
+            least = 0
+            try:
+                answer = self._send(request, seconds)
+            except errors.Unavailable as error:
+                failure: errors.OncegateError = error
+            else:
+                request.in_doubt |= not 300 <= answer.status < 500
+                if answer.status < 300:
+                    return answer.data(view)
+                failure, least = answer.error(), answer.retry_after
+                if not answer.is_passing:
+                    raise failure
+            # Callers that failed together must not all come back together.
+            delay = least + random.uniform(pause / 2, pause)  # noqa: S311
+            left = deadline - time.monotonic() - delay
+            if left <= 0:
+                raise failure
+            log.info("%s Trying again in %.1f s.", failure.detail, delay)
+            time.sleep(delay)
+            pause = min(2 * pause, LONGEST_PAUSE)
+            seconds = request.hold + min(self._timeout, max(left, SHORTEST_TRY))
+
+    def close(self) -> None:
+        self._http.close()
+
+    def _send(self, request: Request, seconds: float) -> StoredResponse:
+        deadline, body = time.monotonic() + seconds, bytearray()
+        query = {**request.query, **({"wait": f"{request.hold:.3f}"} if request.hold else {})}
+        headers = {"Idempotency-Key": request.key} if request.key else {}
+        try:
+            with self._http.stream(
+                request.method,
+                request.path,
+                params=query,
+                headers=headers | {"Content-Type": "application/json"},
+                content=None if request.body is None else json.dumps(request.body),
+                timeout=httpx2.Timeout(seconds, connect=min(seconds, self._timeout)),
+            ) as answer:
+                # The library's timeout is for each read, so an answer that drips would never end.
+                for chunk in answer.iter_bytes():
+                    body += chunk
+                    if len(body) > MAX_ANSWER or time.monotonic() > deadline:
+                        raise httpx2.ReadError("The answer does not end.")
+                return StoredResponse(answer.status_code, answer.headers, bytes(body))
+        except (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError) as error:
+            raise _unreached(self.url, error) from None
+        except httpx2.RequestError:
+            request.in_doubt = True
+            raise errors.Unavailable(f"No whole answer came from {self.url}.") from None
+
+
+def _checked(url: str) -> httpx2.URL:
+    # The URL is never repeated: it may hold a password, or be the token in the wrong place.
+    wrong = "The URL must be like https://gate.example.com, with no user, query or fragment."
+    try:
+        base = httpx2.URL(url.strip())
+        host, port = base.host, base.port or 0
+    except (httpx2.InvalidURL, ValueError):
+        raise errors.Invalid(wrong) from None
+    if base.scheme not in ("http", "https") or not host or not 0 <= port <= 65535:
+        raise errors.Invalid(wrong)
+    if base.userinfo or "?" in url or "#" in url:
+        raise errors.Invalid(wrong)
+    local = parsed.is_loopback if (parsed := address(host)) else host == "localhost"
+    if base.scheme == "http" and not local:
+        raise errors.TlsRequired
+    return base
+
+
+def _trusting(ca_file: str | os.PathLike[str]) -> ssl.SSLContext:
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    try:
+        context.load_verify_locations(ca_file)
+    except OSError as error:
+        cause = "it holds no PEM certificate" if isinstance(error, ssl.SSLError) else error.strerror
+        raise errors.Misconfigured(f"Cannot use the CA file {ca_file}: {cause}.") from None
+    return context
+
+
+def _unreached(url: str, error: BaseException) -> errors.OncegateError:
+    cause: BaseException | None = error
+    while cause and not isinstance(cause, OSError):
+        cause = cause.__cause__ or cause.__context__
+    if isinstance(cause, ssl.SSLCertVerificationError):  # trying again would not mend it
+        why = cause.verify_message.rstrip(".")
+        return errors.Misconfigured(f"The certificate of {url} was refused: {why}.")
+    why = f": {cause.strerror}" if isinstance(cause, OSError) and cause.strerror else ""
+    return errors.Unavailable(f"Cannot connect to {url}{why}.")

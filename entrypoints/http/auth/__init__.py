@@ -1,0 +1,1 @@
+"""Signing in and out, and checking a token for a proxy."""

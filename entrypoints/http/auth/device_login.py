@@ -1,0 +1,48 @@
+"""The login of a buyer on a paired device."""
+
+from pydantic import Field
+from starlette.responses import Response
+
+from oncegate.domain.devices import ACCESS_LIFETIME
+from oncegate.domain.secret import Secret
+from oncegate.domain.users import Role
+from oncegate.entrypoints.http.core.answers import answer
+from oncegate.entrypoints.http.core.context import RequestContext
+from oncegate.entrypoints.http.core.doors import over_tls
+from oncegate.entrypoints.http.core.inputs import Body
+from oncegate.entrypoints.http.core.routes import Door, Routes
+from oncegate.entrypoints.views.doors import AccessToken
+from oncegate.usecases import logins
+
+routes = Routes()
+
+
+class LoginBody(Body):
+    username: str
+    password: str = Field(repr=False)
+    device_id: str
+    device_secret: str = Field(repr=False)
+    app_version: str
+    android_version: str | None = None
+
+
+@routes.post(
+    "/api/v1/auth/token", Door("open", over_tls), body=LoginBody, answers={200: AccessToken}
+)
+async def device_login(context: RequestContext, caller: None) -> Response:
+    """Sign a buyer in on a paired device, for one hour. The first buyer binds the device."""
+    runtime, body = context.runtime, await context.json(LoginBody)
+    device = logins.DeviceLogin(
+        body.device_id, Secret(body.device_secret), body.app_version, body.android_version
+    )
+    attempt = await logins.attempt(runtime.throttle, Role.BUYER, body.username, context.origin)
+    login = await runtime.hashing.run(
+        logins.buyer, runtime.store, runtime.passwords, attempt, Secret(body.password), device
+    )
+    context.ids |= {"user": login.username, "device": device.device_id}
+    seconds = int(ACCESS_LIFETIME.total_seconds())
+    return answer(
+        AccessToken(
+            access_token=login.secret.value, expires_in=seconds, expires_at=login.expires_at
+        )
+    )

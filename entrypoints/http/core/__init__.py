@@ -1,0 +1,1 @@
+"""Declaring routes, reading requests and writing answers, for every door."""

@@ -1,0 +1,189 @@
+"""One request: who sent it, over what, and its parts, each read within a limit."""
+
+import asyncio
+import os
+import random
+import time
+from collections.abc import AsyncIterator
+from functools import cache, lru_cache
+from typing import TypeVar, cast
+from urllib.parse import quote, urlsplit
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import from_json
+from starlette.requests import Request
+from starlette.types import Message, Receive, Scope
+
+from oncegate.domain.access import address, within
+from oncegate.domain.errors import Invalid, TlsRequired, TooLarge, TooSlow, WrongMediaType
+from oncegate.domain.principals import Origin
+from oncegate.entrypoints.runtime import Runtime
+
+M = TypeVar("M", bound=BaseModel)
+
+MAX_JSON = 64 * 1024
+MAX_DEPTH = 32
+BODY_SECONDS = 10
+ARRIVED = "oncegate.arrived"
+"""Our own server marks the scope once the whole body is in memory."""
+
+_ids = random.Random()  # noqa: S311 (a request's id is no secret)
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_ids.seed)
+
+
+def new_request_id() -> str:
+    return f"{_ids.getrandbits(64):016x}"
+
+
+class RequestContext:
+    def __init__(self, runtime: Runtime, scope: Scope, receive: Receive) -> None:
+        self.runtime = runtime
+        self.request = Request(scope, receive)
+        self.ids: dict[str, object] = {}
+        """What the log line says of this request. Ids that the store knows, never text as sent."""
+        self.tenant: str | None = None
+        """Whose metrics count it, once a credential has told."""
+        peer: str | None = client[0] if (client := scope.get("client")) else None
+        self.secure = scope["scheme"] == "https"
+        source, proxies = peer, runtime.settings.trusted_proxies
+        if proxies and within(source or "127.0.0.1", proxies):  # a Unix socket is local
+            # Each proxy adds to the right, so all that is left of the first stranger is hearsay.
+            if hops := self._hops(b"x-forwarded-for"):
+                hop = next((hop for hop in reversed(hops) if not within(hop, proxies)), hops[0])
+                source = str(parsed) if (parsed := address(hop)) else None
+                # A host's server may add the caller's trailers to the headers, after the proxy's.
+                if self.headers(b"transfer-encoding") and self.headers(b"x-forwarded-for")[1:]:
+                    source = None
+            if schemes := self._hops(b"x-forwarded-proto"):
+                self.secure = schemes[-1].lower() == "https"
+                if _is_remote(source):  # a proxy on loopback does not make its caller local
+                    peer = source
+        self._peer = peer
+        self.origin = Origin(source, new_request_id())
+
+    @property
+    def root(self) -> str:
+        """The path at which the gate is mounted, ready to go in front of a link."""
+        # A proxy that strips a prefix tells the application nothing, so `public_url` does.
+        if (public := self.runtime.settings.public_url) and (prefix := urlsplit(public).path):
+            return quote(prefix, safe="/%")
+        return quote(self.request.scope.get("root_path", "").rstrip("/"))
+
+    def require_tls(self) -> None:
+        if not self.secure and _is_remote(self._peer):
+            raise TlsRequired
+
+    def headers(self, *names: bytes) -> list[str]:
+        """Every value under these lower-case names. `headers.get` would hide a repeat."""
+        sent = self.request.scope["headers"]
+        return [value.decode("latin-1") for name, value in sent if name in names]
+
+    def path(self, name: str) -> str:
+        return str(self.request.path_params[name])
+
+    def query(self, model: type[M]) -> M:
+        """A field left empty, as a form leaves it, counts as absent."""
+        if not self.request.scope["query_string"]:
+            return cast(M, _defaults(model))
+        values = {name: value for name, value in self.request.query_params.items() if value}
+        if any("\0" in value for value in values.values()):
+            raise Invalid("The query holds a NUL character.")
+        return validate(model, values, strict=False)
+
+    async def json(self, model: type[M]) -> M:
+        """An empty body counts as an empty object."""
+        if not (body := await self.body(MAX_JSON)):
+            return validate(model, {}, strict=True)
+        self.require_media_type("application/json")
+        try:
+            value = from_json(body.decode("utf-8-sig"), allow_inf_nan=False)
+        except UnicodeDecodeError:
+            raise Invalid("The body is not UTF-8 text.") from None
+        except ValueError as error:
+            raise Invalid(f"The body is not valid JSON: {error}.") from None
+        _require_shallow(value)
+        return validate(model, value, strict=True)
+
+    def require_media_type(self, wanted: str) -> None:
+        sent = self.headers(b"content-type")
+        if [value.partition(";")[0].strip().lower() for value in sent] != [wanted]:
+            raise WrongMediaType(f"The body must be sent as {wanted}.")
+
+    async def body(self, limit: int) -> bytes:
+        return b"".join([chunk async for chunk in self.stream(limit, BODY_SECONDS)])
+
+    async def stream(self, limit: int, seconds: float) -> AsyncIterator[bytes]:
+        """The body as it comes: at most *limit* bytes in *seconds*, and with no long silence."""
+        too_large = f"The body is larger than {limit // 1024} KiB."
+        if any(float(n) > limit for n in self.headers(b"content-length") if n.isdecimal()):
+            raise TooLarge(too_large)
+        deadline, more, size = time.monotonic() + seconds, True, 0
+        while more:
+            message = await self._receive(min(deadline - time.monotonic(), BODY_SECONDS))
+            if message["type"] != "http.request":
+                raise Invalid("The body was cut short.")
+            chunk, more = message.get("body", b""), message.get("more_body", False)
+            if (size := size + len(chunk)) > limit:
+                raise TooLarge(too_large)
+            yield chunk
+        if not size:
+            require_bodiless(self.request)
+
+    async def _receive(self, seconds: float) -> Message:
+        if ARRIVED in self.request.scope:
+            return await self.request.receive()
+        try:
+            async with asyncio.timeout(seconds):
+                return await self.request.receive()
+        except TimeoutError:
+            raise TooSlow from None
+
+    def _hops(self, name: bytes) -> list[str]:
+        return [hop.strip() for value in self.headers(name) for hop in value.split(",")]
+
+
+def below_mount(scope: Scope) -> str:
+    """The request's path, as the route table knows it."""
+    path, root = scope["path"], scope.get("root_path", "").rstrip("/")
+    return str(path[len(root) :] if path.startswith(f"{root}/") else path)
+
+
+def require_bodiless(request: Request) -> None:
+    """For a body that came empty. Uvicorn drops that of a request which offers an upgrade."""
+    sent = dict(request.scope["headers"])
+    chunks_lost = b"transfer-encoding" in sent and b"upgrade" in sent
+    if chunks_lost or sent.get(b"content-length", b"").strip(b"0 "):
+        raise Invalid("The body did not arrive; send the request without an Upgrade header.")
+
+
+def validate(model: type[M], value: object, *, strict: bool) -> M:
+    try:
+        return model.model_validate(value, strict=strict)
+    except ValidationError as error:
+        first = error.errors(include_input=False)[0]
+        if not first["loc"]:
+            raise Invalid("The body must be a JSON object.") from None
+        cause = first["msg"].removeprefix("Value error, ").rstrip(".")
+        raise Invalid(f"The field {str(first['loc'][0])[:64]!r} is wrong: {cause}.") from None
+
+
+@cache
+def _defaults(model: type[BaseModel]) -> BaseModel:
+    return validate(model, {}, strict=False)
+
+
+def _require_shallow(value: object) -> None:
+    level = [value]
+    for _ in range(MAX_DEPTH + 1):
+        nests = [each for each in level if isinstance(each, dict | list)]
+        if not nests:
+            return
+        level = [x for nest in nests for x in (nest.values() if isinstance(nest, dict) else nest)]
+    raise Invalid(f"The body is nested more than {MAX_DEPTH} levels deep.")
+
+
+@lru_cache(1024)
+def _is_remote(peer: str | None) -> bool:
+    parsed = address(peer)
+    return parsed is not None and not parsed.is_loopback

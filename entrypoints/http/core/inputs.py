@@ -1,0 +1,49 @@
+"""The queries and bodies that more than one door takes."""
+
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, Field
+from pydantic.alias_generators import to_camel
+
+from oncegate.domain.errors import InvalidKey
+from oncegate.domain.paging import MOST, Paging
+from oncegate.entrypoints.http.core.context import RequestContext
+
+
+class Query(BaseModel):
+    model_config = ConfigDict(
+        frozen=True,
+        alias_generator=to_camel,
+        hide_input_in_errors=True,
+        use_attribute_docstrings=True,
+        defer_build=True,
+    )
+
+
+class Body(Query):
+    model_config = ConfigDict(extra="forbid")
+
+
+class PageQuery(Query):
+    page_num: int = Field(1, ge=1, le=MOST)
+    page_size: int = Field(20, ge=1, le=100)
+
+    @property
+    def paging(self) -> Paging:
+        return Paging(self.page_num, self.page_size)
+
+
+class WaitQuery(Query):
+    wait: float = Field(0, ge=0, le=50)
+    """Seconds for which the answer may be held."""
+
+
+class TriggerBody(Body):
+    params: dict[str, Any] = Field(default_factory=dict)
+
+
+def idempotency_key(context: RequestContext) -> str | None:
+    keys = context.headers(b"idempotency-key")
+    if len(keys) > 1:
+        raise InvalidKey
+    return keys[0] if keys else None

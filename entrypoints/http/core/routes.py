@@ -1,0 +1,118 @@
+"""Declaring routes. Each names its door, so none can be left open by forgetting."""
+
+import time
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Generic, Literal, TypeVar
+
+from pydantic import BaseModel
+from starlette.responses import Response
+from starlette.types import Receive, Scope, Send
+
+from oncegate.domain.errors import OncegateError
+from oncegate.entrypoints.http.core.answers import refusal, status_of
+from oncegate.entrypoints.http.core.context import RequestContext
+from oncegate.entrypoints.runtime import Runtime
+from oncegate.entrypoints.views import View
+
+C = TypeVar("C")
+Handler = Callable[[RequestContext, C], Awaitable[Response]]
+
+
+def _refuse_in_json(context: RequestContext, error: OncegateError) -> Response:
+    return refusal(error)
+
+
+@dataclass(frozen=True)
+class Door(Generic[C]):
+    """Turns a request into a caller, or refuses it, before anything else is looked at."""
+
+    name: Literal["service", "admin", "device", "open"]
+    admit: Callable[[RequestContext], Awaitable[C]]
+    needs: str | None = None
+    """The scope or permission that it asks for."""
+    refuse: Callable[[RequestContext, OncegateError], Response] = _refuse_in_json
+
+
+@dataclass(frozen=True)
+class Operation(Generic[C]):
+    """A route, with what the OpenAPI document says of it. One with no `answers` is left out."""
+
+    method: str
+    path: str
+    door: Door[C]
+    handler: Handler[C]
+    query: type[BaseModel] | None = None
+    body: type[BaseModel] | None = None
+    key: Literal["required", "optional"] | None = None
+    """Whether it takes an Idempotency-Key."""
+    answers: Mapping[int, type[View] | str | None] = field(default_factory=dict)
+    """For each status: a view in the envelope, a media type, or no data."""
+    headers: Mapping[str, str] = field(default_factory=dict)
+    """Those that its answers carry, each with its meaning."""
+
+
+class Routes(list[Operation[Any]]):
+    def get(self, path: str, door: Door[C], **spec: Any) -> Callable[[Handler[C]], Handler[C]]:
+        return self._declare("GET", path, door, spec)
+
+    def post(self, path: str, door: Door[C], **spec: Any) -> Callable[[Handler[C]], Handler[C]]:
+        return self._declare("POST", path, door, spec)
+
+    def _declare(
+        self, method: str, path: str, door: Door[C], spec: dict[str, Any]
+    ) -> Callable[[Handler[C]], Handler[C]]:
+        def declare(handler: Handler[C]) -> Handler[C]:
+            self.append(Operation(method, path, door, handler, **spec))
+            return handler
+
+        return declare
+
+
+class Endpoint:
+    """An operation as an ASGI application: admit, handle, answer, log."""
+
+    def __init__(self, operation: Operation[Any], runtime: Callable[[], Runtime]) -> None:
+        self._operation, self._runtime = operation, runtime
+        self._route = f"{operation.method} {operation.path}"
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        started, door, code = time.perf_counter(), self._operation.door, "ok"
+        context = RequestContext(self._runtime(), scope, receive)
+        log, request_id = context.runtime.log, context.origin.request_id or ""
+        try:
+            await context.runtime.prepare()
+            caller = await door.admit(context)
+            response = await self._operation.handler(context, caller)
+        except Exception as error:
+            known = error if isinstance(error, OncegateError) else OncegateError()
+            if status_of(known) >= 500:
+                log.failure("failure", error, request=request_id)
+            try:
+                response, code = door.refuse(context, known), known.code
+            except Exception as second:  # a host's error page might show the traceback
+                log.failure("failure", second, request=request_id)
+                response, code = refusal(OncegateError()), OncegateError.code
+        stamp(response, request_id)
+        await response(scope, receive, send)
+        seconds = time.perf_counter() - started
+        context.runtime.request_metrics.add(
+            context.tenant, self._route, response.status_code, code, seconds
+        )
+        log.info(
+            "request",
+            request=request_id,
+            route=self._route,
+            status=response.status_code,
+            code=code,
+            ms=round(seconds * 1000, 2),
+            **context.ids,
+        )
+
+
+def stamp(response: Response, request_id: str) -> None:
+    """Unless an answer says otherwise, no cache keeps it: so none that holds a secret is kept."""
+    headers = response.raw_headers
+    if all(name != b"cache-control" for name, _ in headers):
+        headers.append((b"cache-control", b"no-store"))
+    headers += (b"x-content-type-options", b"nosniff"), (b"x-request-id", request_id.encode())

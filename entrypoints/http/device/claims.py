@@ -1,0 +1,87 @@
+"""A device's work: claiming an execution, keeping its lease and reporting its result."""
+
+from typing import Literal
+
+from starlette.responses import Response
+
+from oncegate.domain import executions
+from oncegate.domain.idempotency import key_digest
+from oncegate.domain.principals import DevicePrincipal
+from oncegate.entrypoints.http.core.answers import answer
+from oncegate.entrypoints.http.core.context import RequestContext
+from oncegate.entrypoints.http.core.inputs import Body, WaitQuery, idempotency_key
+from oncegate.entrypoints.http.core.long_poll import long_poll
+from oncegate.entrypoints.http.core.routes import Routes
+from oncegate.entrypoints.http.device.door import DEVICE
+from oncegate.entrypoints.views import Execution
+from oncegate.entrypoints.views.doors import Claim, DeviceIdentity
+from oncegate.usecases import claims
+
+API = "/api/v1/device"
+PAUSE = 0.25
+"""Between the looks of one held claim. A whole fleet waits at once, and every commit wakes it."""
+
+routes = Routes()
+
+
+class HeartbeatBody(Body):
+    attempt: int
+
+
+class ResultBody(HeartbeatBody):
+    status: Literal["SUCCESS", "FAILED", "CANCELLED"]
+    output: str | None = None
+
+
+@routes.get(API + "/me", DEVICE, answers={200: DeviceIdentity})
+async def show_device(context: RequestContext, caller: DevicePrincipal) -> Response:
+    """Say which device this is, and who is signed in on it."""
+    return answer(DeviceIdentity.copy_of(caller))
+
+
+@routes.post(
+    API + "/claims", DEVICE, query=WaitQuery, key="required", answers={200: Claim, 204: None}
+)
+async def claim(context: RequestContext, caller: DevicePrincipal) -> Response:
+    """Claim the oldest waiting execution of a granted device job. With `wait`, wait for one.
+
+    204 means that there is none, and uses up no key. A repeat answers with the same attempt.
+    """
+    runtime, key = context.runtime, key_digest(idempotency_key(context))
+
+    async def look() -> executions.Execution | None:
+        if not await runtime.store.read_async(claims.worth_claiming, caller, key):
+            return None
+        # What a caller that has gone claimed would lie undone for a whole lease.
+        if await context.request.is_disconnected():
+            return None
+        return await runtime.store.write_async(claims.claim, caller, runtime.policy, key)
+
+    held = await long_poll(context, context.query(WaitQuery).wait, look, bool, PAUSE)
+    if held is None:
+        return Response(status_code=204)
+    context.ids |= {"job": held.job_id, "execution": held.id}
+    return answer(Claim.of(held))
+
+
+@routes.post(API + "/executions/{id}/heartbeat", DEVICE, body=HeartbeatBody, answers={200: Claim})
+async def heartbeat(context: RequestContext, caller: DevicePrincipal) -> Response:
+    """Extend the lease of an attempt, and learn whether it was cancelled."""
+    runtime, body = context.runtime, await context.json(HeartbeatBody)
+    held = await runtime.store.write_async(
+        claims.heartbeat, caller, runtime.policy, context.path("id"), body.attempt
+    )
+    context.ids |= {"job": held.job_id, "execution": held.id}
+    return answer(Claim.of(held))
+
+
+@routes.post(API + "/executions/{id}/result", DEVICE, body=ResultBody, answers={200: Execution})
+async def report_result(context: RequestContext, caller: DevicePrincipal) -> Response:
+    """Report how an attempt ended. It is safe to repeat."""
+    body = await context.json(ResultBody)
+    status, output = executions.Status(body.status), body.output or ""
+    execution = await context.runtime.store.write_async(
+        claims.report, caller, context.path("id"), body.attempt, status, output
+    )
+    context.ids |= {"job": execution.job_id, "execution": execution.id}
+    return answer(Execution.of(execution))

@@ -1,0 +1,1 @@
+"""The gate's guards and idempotency on a host application's own routes."""

@@ -1,0 +1,119 @@
+"""Working around a host's handler, under Starlette or FastAPI."""
+
+import inspect
+import traceback
+from collections.abc import Callable, Iterable
+from contextlib import aclosing
+from typing import Any, TypeVar
+
+from starlette.applications import Starlette
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
+from starlette.routing import Router
+
+from oncegate.domain.errors import Invalid, Misconfigured, OncegateError, TooLarge
+from oncegate.entrypoints.http.core.answers import refusal, status_of
+from oncegate.entrypoints.http.core.context import RequestContext, require_bodiless
+from oncegate.entrypoints.http.core.routes import stamp
+
+T = TypeVar("T")
+Handler = Callable[..., Any]
+
+FORM, MULTIPART = "application/x-www-form-urlencoded", "multipart/form-data"
+
+
+def require_handler(handler: object) -> None:
+    if not (inspect.isfunction(handler) or inspect.ismethod(handler)):
+        raise Misconfigured("Only a function or a method can be decorated as a route's handler.")
+    if inspect.isgeneratorfunction(handler) or inspect.isasyncgenfunction(handler):
+        raise Misconfigured(f"{handler.__name__} is a generator; return a StreamingResponse.")
+
+
+def require_unrouted(handler: Handler) -> None:
+    """Above `@app.post(...)` a guard would come too late: the route keeps the bare function.
+
+    Nothing leads from a function to its route, so `app` is looked for where the guard is written.
+    """
+    frames = (frame for frame, _ in traceback.walk_stack(inspect.currentframe()))
+    host = next(f for f in frames if not f.f_globals.get("__name__", "").startswith("oncegate."))
+    for value in [*host.f_locals.values(), *host.f_globals.values()]:
+        # Not `isinstance`, which would wake a lazy proxy.
+        routes = value.routes if issubclass(type(value), Starlette | Router) else ()
+        if routes and getattr(routes[-1], "endpoint", None) is handler:
+            raise Misconfigured(
+                f"On {handler.__name__}, the guard must be below the route's decorator."
+            )
+
+
+async def run(handler: Handler, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    if inspect.iscoroutinefunction(handler):
+        return await handler(*args, **kwargs)
+    result = await run_in_threadpool(lambda: handler(*args, **kwargs))
+    # A plain decorator around an async function has only made the coroutine.
+    return await result if inspect.iscoroutine(result) else result
+
+
+def argument(kind: type[T], arguments: Iterable[object]) -> T | None:
+    return next((each for each in arguments if isinstance(each, kind)), None)
+
+
+def media_type(request: Request) -> str:
+    return request.headers.get("content-type", "").partition(";")[0].strip().lower()
+
+
+async def read_body(request: Request, limit: int) -> bytes | None:
+    """The body, left for the handler to read again. None if it has been read as a form."""
+    too_large = f"The body is larger than {limit // 1024} KiB."
+    if (length := request.headers.get("content-length", "")).isdecimal() and float(length) > limit:
+        raise TooLarge(too_large)
+    body = bytearray()
+    try:
+        async with aclosing(request.stream()) as chunks:
+            async for chunk in chunks:
+                if len(body) + len(chunk) > limit:
+                    raise TooLarge(too_large)
+                body += chunk
+    except ClientDisconnect:
+        raise Invalid("The body was cut short.") from None
+    except RuntimeError:
+        if request._form is None or media_type(request) not in (FORM, MULTIPART):
+            raise
+        return None
+    if not body:
+        require_bodiless(request)
+    request._body = bytes(body)  # where `Request.body`, which has no limit, would have kept it
+    return request._body
+
+
+def refuse(context: RequestContext, error: Exception) -> Response:
+    known = error if isinstance(error, OncegateError) else OncegateError()
+    log, request_id, status = context.runtime.log, context.origin.request_id or "", status_of(known)
+    if status >= 500:
+        log.failure("failure", error, request=request_id)
+    log.info("refusal", request=request_id, status=status, code=known.code, **context.ids)
+    response = refusal(known)
+    stamp(response, request_id)
+    return response
+
+
+def exception_handlers(request: Request) -> tuple[dict[Any, Any], dict[int, Any]]:
+    """The application's, by class and by status."""
+    by_class, by_status = request.scope.get("starlette.exception_handlers", ({}, {}))
+    return by_class, by_status
+
+
+class Answered(Exception):
+    """Takes a finished response out through the host's dependencies, which may have to roll back.
+
+    It brings its own exception handler, so that the host need not register one.
+    """
+
+    def __init__(self, request: Request, response: Response) -> None:
+        super().__init__(response.status_code)
+        self.response = response
+        exception_handlers(request)[0].setdefault(Answered, _deliver)
+
+
+async def _deliver(request: Request, answered: Answered) -> Response:
+    return answered.response

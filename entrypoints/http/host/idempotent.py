@@ -1,0 +1,193 @@
+"""`gate.idempotent()`: one run of a host's handler for each key."""
+
+import asyncio
+import hashlib
+import inspect
+import secrets
+from collections.abc import Awaitable, Callable
+from functools import partial, wraps
+from typing import Any
+
+import anyio
+from python_multipart.multipart import parse_options_header
+from starlette.datastructures import FormData
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import Response
+
+from oncegate.domain.errors import Misconfigured, TooLarge
+from oncegate.domain.idempotency import key_digest
+from oncegate.domain.replies import MAX_REQUEST, RequestFingerprint, StoredResponse, json_content
+from oncegate.entrypoints.http.core.inputs import idempotency_key
+from oncegate.entrypoints.http.host import frameworks
+from oncegate.entrypoints.http.host.frameworks import Answered, Handler
+from oncegate.entrypoints.http.host.guards import GUARDED, Admission, Guards
+from oncegate.entrypoints.http.host.heartbeat import Heartbeat
+from oncegate.entrypoints.http.host.rendering import Renderer
+from oncegate.entrypoints.runtime import Runtime
+from oncegate.usecases import replies
+
+WRAPPED = "__oncegate_wrapped__"
+"""Names the function that was decorated, which no route should be left with."""
+_ONCE = "__oncegate_once__"
+_QUICK = 8 * 1024
+"""Bytes of JSON that may be parsed on the event loop."""
+
+
+class Idempotency:
+    """That of one gate."""
+
+    def __init__(self, guards: Guards) -> None:
+        self._guards = guards
+        self._heartbeat: Heartbeat | None = None
+        self._unstoppable: set[asyncio.Task[Any]] = set()
+
+    def protect(self, rerun_unknown: bool, handler: Handler) -> Handler:
+        frameworks.require_handler(handler)
+        name, threaded = handler.__name__, not inspect.iscoroutinefunction(handler)
+        if hasattr(handler, GUARDED):
+            raise Misconfigured(f"On {name}, the guard must be above @gate.idempotent().")
+        if hasattr(handler, _ONCE):
+            raise Misconfigured(f"{name} is already idempotent.")
+        renderer = Renderer(threaded)
+
+        async def perform(admission: Admission, args: Any, kwargs: Any) -> Any:
+            result = await frameworks.run(handler, args, kwargs)
+            return await renderer.render(result, admission.request, admission.draft)
+
+        @wraps(handler)
+        async def once(*args: Any, **kwargs: Any) -> Any:
+            admission = self._guards.admission
+            request = frameworks.argument(Request, (*args, *kwargs.values()))
+            if admission is None or not admission.is_of(request):
+                raise Misconfigured(
+                    f"{name} is idempotent, so it needs a guard of the same gate to say whose "
+                    "key it is given."
+                )
+            serving = self._serve(
+                admission, rerun_unknown, partial(perform, admission, args, kwargs)
+            )
+            if not threaded:
+                return await serving
+            # A thread outlives a cancelled request, so its lease and its answer must too.
+            task = asyncio.create_task(serving)
+            self._unstoppable.add(task)
+            task.add_done_callback(self._unstoppable.discard)
+            with anyio.CancelScope(shield=True):
+                return await asyncio.shield(task)
+
+        setattr(once, _ONCE, True)
+        handler.__dict__[WRAPPED] = name
+        once.__dict__.pop(WRAPPED, None)
+        return once
+
+    async def _serve(
+        self, admission: Admission, rerun_unknown: bool, perform: Callable[[], Awaitable[Any]]
+    ) -> Any:
+        runtime = admission.context.runtime
+        try:
+            asked = await _fingerprint(admission), secrets.token_hex(16), rerun_unknown
+            lease = await runtime.store.write_async(
+                replies.begin, admission.caller, runtime.keyring, runtime.policy, *asked
+            )
+        except HTTPException:  # the host's own limit on the body
+            raise
+        except Exception as error:
+            return frameworks.refuse(admission.context, error)
+        if isinstance(lease, StoredResponse):
+            replay = Response(lease.body, lease.status)
+            replay.raw_headers = [*lease.headers, (b"idempotent-replayed", b"true")]
+            return replay
+        if self._heartbeat is None or self._heartbeat.runtime is not runtime:
+            self._heartbeat = Heartbeat(runtime)
+        with self._heartbeat.keeping(lease):
+            try:
+                response, raised = await _answer(admission.request, perform)
+            except BaseException:
+                await _settle(runtime, replies.fail, runtime.policy, lease)
+                raise
+            if _is_accident(raised, response):
+                await _settle(runtime, replies.fail, runtime.policy, lease)
+            else:
+                answer = _whole(response)
+                await _settle(
+                    runtime, replies.finish, runtime.keyring, runtime.policy, lease, answer
+                )
+        if raised is not None:
+            raise Answered(admission.request, response) from raised
+        return response
+
+
+async def _fingerprint(admission: Admission) -> RequestFingerprint:
+    request, key = admission.request, key_digest(idempotency_key(admission.context))
+    body, media_type = (
+        await frameworks.read_body(request, MAX_REQUEST),
+        frameworks.media_type(request),
+    )
+    content: object = body
+    if body is None:
+        content = await _fields(await request.form())
+    elif media_type.endswith(("/json", "+json")):
+        long = len(body) > _QUICK
+        content = await asyncio.to_thread(json_content, body) if long else json_content(body)
+    elif media_type == frameworks.MULTIPART:  # a client draws a new boundary for each try
+        boundary = parse_options_header(request.headers["content-type"])[1].get(b"boundary", b"")
+        content = body.split(b"--" + boundary)
+    path, query = request.scope["path"], request.query_params.multi_items()
+    return RequestFingerprint.of(admission.caller, request.method, path, key, query, content)
+
+
+async def _fields(form: FormData) -> list[object]:
+    """FastAPI keeps a form that it has parsed, but not its bytes."""
+    fields: list[object] = []
+    left = MAX_REQUEST
+    for name, value in form.multi_items():
+        if isinstance(value, str):
+            data, file = value.encode(errors="backslashreplace"), None
+        else:
+            await value.seek(0)
+            data, file = await value.read(left + 1), (value.filename, value.content_type)
+            await value.seek(0)
+        if (left := left - len(data)) < 0:
+            raise TooLarge(f"The body is larger than {MAX_REQUEST // 1024} KiB.")
+        fields.append((name, file, hashlib.sha256(data).digest()))
+    return fields
+
+
+async def _answer(
+    request: Request, perform: Callable[[], Awaitable[Any]]
+) -> tuple[Any, Exception | None]:
+    """The response, and the exception that the application has turned into it, if any."""
+    try:
+        return await perform(), None
+    except Exception as error:
+        by_class, by_status = frameworks.exception_handlers(request)
+        handler = by_status.get(error.status_code) if isinstance(error, HTTPException) else None
+        for kind in type(error).__mro__:
+            handler = handler or by_class.get(kind)
+        if handler is None:
+            raise
+        return await frameworks.run(handler, (request, error), {}), error
+
+
+def _is_accident(raised: Exception | None, response: object) -> bool:
+    """An application may dress up the failure of its database, but did not mean it."""
+    if raised is None or isinstance(raised, HTTPException):
+        return False
+    return not isinstance(response, Response) or response.status_code >= 500
+
+
+def _whole(response: object) -> StoredResponse | None:
+    """None for a stream or a file, which has no body until it is sent."""
+    if not isinstance(response, Response) or not hasattr(response, "body"):
+        return None
+    return StoredResponse(response.status_code, tuple(response.raw_headers), bytes(response.body))
+
+
+async def _settle(runtime: Runtime, body: Callable[..., None], *args: Any) -> None:
+    """If this fails the caller still gets the true answer, and a repeat finds the lease run out."""
+    try:
+        with anyio.CancelScope(shield=True):
+            await asyncio.shield(runtime.store.write_async(body, *args))
+    except Exception as error:
+        runtime.log.failure("reply", error)

@@ -1,0 +1,1 @@
+"""The service door, which a token opens."""

@@ -1,0 +1,32 @@
+"""The service door: a bearer token, its scope and its rate limit."""
+
+from oncegate.domain.principals import ServicePrincipal
+from oncegate.domain.tokens import Meter
+from oncegate.entrypoints.http.core.context import RequestContext
+from oncegate.entrypoints.http.core.doors import bearer
+from oncegate.entrypoints.http.core.routes import Door
+from oncegate.usecases import authentication
+
+
+def service(scope: str, meter: Meter = Meter.READ) -> Door[ServicePrincipal]:
+    async def admit(context: RequestContext) -> ServicePrincipal:
+        caller = await admit_service(context)
+        caller.require(scope)
+        await context.runtime.limiter.hit_async(
+            authentication.quota(caller, meter, context.runtime.policy)
+        )
+        return caller
+
+    return Door("service", admit, scope)
+
+
+async def admit_service(context: RequestContext) -> ServicePrincipal:
+    context.require_tls()
+    store, keyring = context.runtime.store, context.runtime.keyring
+    caller, should_record_use = await store.peek(
+        authentication.admit_service, keyring, bearer(context), context.origin
+    )
+    context.ids["key"], context.tenant = caller.key_id, caller.tenant
+    if should_record_use:
+        store.write_later(authentication.record_token_use, caller.key_id)
+    return caller

@@ -1,0 +1,124 @@
+"""Starting jobs with a token, and following their executions."""
+
+from typing import Literal
+
+from starlette.responses import Response
+
+from oncegate.domain.access import Scope
+from oncegate.domain.errors import Invalid
+from oncegate.domain.idempotency import TriggerRequest, key_digest
+from oncegate.domain.principals import ServicePrincipal
+from oncegate.domain.tokens import Meter
+from oncegate.entrypoints.http.core.answers import answer
+from oncegate.entrypoints.http.core.context import RequestContext
+from oncegate.entrypoints.http.core.inputs import TriggerBody, WaitQuery, idempotency_key
+from oncegate.entrypoints.http.core.long_poll import long_poll
+from oncegate.entrypoints.http.core.routes import Routes
+from oncegate.entrypoints.http.service.door import service
+from oncegate.entrypoints.http.service.jobs import JOBS
+from oncegate.entrypoints.views import Execution
+from oncegate.usecases import executions, triggers
+
+EXECUTIONS = "/openapi/v1/executions"
+
+routes = Routes()
+
+
+class TriggerQuery(WaitQuery):
+    params_as: Literal["json", "text"] = "json"
+    """With `text`, a string in `params` is read as the type that the job declares for it."""
+
+
+@routes.post(
+    JOBS + "/{job}/executions",
+    service(Scope.JOBS_TRIGGER, Meter.TRIGGER),
+    query=TriggerQuery,
+    body=TriggerBody,
+    key="required",
+    answers={202: Execution, 200: Execution},
+)
+async def trigger(context: RequestContext, caller: ServicePrincipal) -> Response:
+    """Start a job, once for each idempotency key.
+
+    A new execution answers 202. A repeat answers 200 with that execution's present state.
+    """
+    runtime, job = context.runtime, context.path("job")
+    try:
+        key, query = key_digest(idempotency_key(context)), context.query(TriggerQuery)
+        params = (await context.json(TriggerBody)).params
+        request = TriggerRequest.of(job, params, key, as_text=query.params_as == "text")
+    except Invalid:
+        # The grant is judged before the form. A sound request has it judged in its transaction.
+        await runtime.store.peek(triggers.granted_job, caller, job)
+        raise
+    triggered = await runtime.store.write_async(triggers.trigger, caller, runtime.policy, request)
+    execution = triggered.execution
+    context.ids |= {"job": execution.job_id, "execution": execution.id}
+    report = executions.Report(execution)
+    if query.wait or execution.shares_output:
+        report = await _awaited(context, caller, Scope.JOBS_TRIGGER, execution.id, query.wait)
+    headers = {"Location": f"{context.root}{EXECUTIONS}/{execution.id}"}
+    if triggered.replayed:
+        return answer(_view(report), 200, headers | {"Idempotent-Replayed": "true"})
+    return answer(_view(report), 202, headers)
+
+
+@routes.get(
+    EXECUTIONS + "/{id}", service(Scope.EXECUTIONS_READ), query=WaitQuery, answers={200: Execution}
+)
+async def show_execution(context: RequestContext, caller: ServicePrincipal) -> Response:
+    """Show an execution of a granted job. With `wait`, hold the answer until it ends."""
+    if wait := context.query(WaitQuery).wait:
+        report = await _awaited(context, caller, Scope.EXECUTIONS_READ, context.path("id"), wait)
+    else:
+        report = await context.runtime.store.peek(executions.report, caller, context.path("id"))
+    return answer(_view(report))
+
+
+@routes.get(
+    EXECUTIONS + "/{id}/outcome",
+    service(Scope.JOBS_TRIGGER),
+    query=WaitQuery,
+    answers={200: Execution},
+)
+async def show_outcome(context: RequestContext, caller: ServicePrincipal) -> Response:
+    """Show an execution that this service account started. With `wait`, hold until it ends.
+
+    Unlike a repeated trigger, this counts as a read, and starts nothing once the key has expired.
+    """
+    execution_id, wait = context.path("id"), context.query(WaitQuery).wait
+    await context.runtime.store.peek(executions.require_own, caller, execution_id)
+    return answer(_view(await _awaited(context, caller, Scope.JOBS_TRIGGER, execution_id, wait)))
+
+
+@routes.post(
+    EXECUTIONS + "/{id}/cancel",
+    service(Scope.JOBS_TRIGGER, Meter.TRIGGER),
+    answers={200: Execution},
+)
+async def cancel(context: RequestContext, caller: ServicePrincipal) -> Response:
+    """Cancel an execution that this service account started."""
+    execution = await context.runtime.store.write_async(
+        executions.cancel_own, caller, context.path("id")
+    )
+    context.ids |= {"job": execution.job_id, "execution": execution.id}
+    return answer(Execution.of(execution))
+
+
+async def _awaited(
+    context: RequestContext,
+    caller: ServicePrincipal,
+    scope: Scope,
+    execution_id: str,
+    seconds: float,
+) -> executions.Report:
+    return await long_poll(
+        context,
+        seconds,
+        lambda: context.runtime.store.peek(executions.report_again, caller, scope, execution_id),
+        lambda report: report.execution.status.final,
+    )
+
+
+def _view(report: executions.Report) -> Execution:
+    return Execution.of(report.execution, output=report.output)

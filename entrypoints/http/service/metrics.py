@@ -1,0 +1,32 @@
+"""The route that Prometheus scrapes."""
+
+import asyncio
+
+from starlette.responses import Response
+
+from oncegate.domain.access import Scope
+from oncegate.domain.principals import ServicePrincipal
+from oncegate.entrypoints.http.core.context import RequestContext
+from oncegate.entrypoints.http.core.routes import Routes
+from oncegate.entrypoints.http.service.door import service
+from oncegate.usecases.metrics import figures
+
+routes = Routes()
+
+
+@routes.get("/metrics", service(Scope.METRICS_READ), answers={200: "text/plain"})
+async def metrics(context: RequestContext, caller: ServicePrincipal) -> Response:
+    """Show the tenant's metrics in Prometheus's text format."""
+    from oncegate.entrypoints.http.exposition import MEDIA_TYPE, Scrape
+
+    runtime = context.runtime
+    # A refused credential may be any tenant's, so only the one that runs the gate sees those.
+    strangers = (
+        runtime.request_metrics.of(None) if caller.tenant == runtime.local_caller.tenant else []
+    )
+    scrape = Scrape(
+        await runtime.store.read_async(figures, caller),
+        runtime.request_metrics.of(caller.tenant),
+        strangers,
+    )
+    return Response(await asyncio.to_thread(scrape.text), media_type=MEDIA_TYPE)

@@ -1,5 +1,0 @@
-"""Job files: TOML in, definitions out."""
-
-from oncegate.entrypoints.jobfile.files import read
-
-__all__ = ["read"]

@@ -1,0 +1,144 @@
+"""One gate's settings and ports, shared by the library, server, worker and commands."""
+
+import asyncio
+import getpass
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from functools import cached_property, partial
+from pathlib import Path
+
+from oncegate.adapters.sql import migrations
+from oncegate.domain.errors import Conflict, Invalid, Misconfigured
+from oncegate.domain.jobs import PYTHON_SOURCE
+from oncegate.domain.paths import absolute
+from oncegate.domain.principals import LocalPrincipal
+from oncegate.domain.text import label
+from oncegate.entrypoints import home, settings
+from oncegate.entrypoints.bootstrap import definitions, notifiers, security, stores
+from oncegate.entrypoints.bootstrap.threads import Pool
+from oncegate.entrypoints.decorated import DecoratedJobs
+from oncegate.entrypoints.logs import Log
+from oncegate.entrypoints.request_metrics import RequestMetrics
+from oncegate.ports.notifier import Notifier
+from oncegate.ports.passwords import Passwords
+from oncegate.ports.store import Clock
+from oncegate.usecases import jobs, keys
+
+
+@dataclass(frozen=True)
+class Setup:
+    """Where a gate lives, and what it takes from its surroundings."""
+
+    home: Path
+    tenant: str = "default"
+    arguments: Mapping[str, object] = field(default_factory=dict, repr=False)
+    environ: Mapping[str, str] = field(default_factory=lambda: os.environ, repr=False)
+    clock: Clock | None = None
+    """None for the database's own."""
+    bcrypt_cost: int = 12
+
+
+class Runtime:
+    """Making one touches neither disk nor network: call `create` or `open` next."""
+
+    def __init__(self, setup: Setup, decorated: DecoratedJobs | None = None) -> None:
+        self.setup = setup
+        self.decorated = decorated or DecoratedJobs()
+        self._stored_jobs = 0
+        self.home = absolute(setup.home)
+        self.settings = settings.load(self.home, setup.arguments, setup.environ)
+        self.policy = self.settings.policy
+        self.local_caller = LocalPrincipal(label(setup.tenant, "A tenant"), _system_user())
+        self.log = Log()
+        self.host_loop: asyncio.AbstractEventLoop | None = None
+        """The event loop of the application that mounts the gate, while its lifespan runs."""
+        self.stopping = False
+        """Set when the server shuts down, so that held requests answer now."""
+        self.request_metrics = RequestMetrics()
+        self.calendar = definitions.calendar()
+        self.keyring = security.keyring(partial(home.peppers, self.home, self.settings))
+        self.store = self.database_at(self.settings.database.value)
+        self.blobs = stores.blobs(self.settings)
+        self.limiter = security.limiter(
+            self.settings, self.keyring, setup.clock, capacity=1_000_000
+        )
+        self.throttle = security.limiter(self.settings, self.keyring, setup.clock, capacity=100_000)
+        """Apart from the limiter, so that a flood of logins cannot push its windows out."""
+        self.hashing = Pool("bcrypt", threads=max(1, min(4, (os.cpu_count() or 1) // 2)), room=32)
+        """Where logins run. They get half of the processors at most."""
+
+    def create(self) -> "Runtime":
+        """Make whatever is missing. Any number of processes may, at once."""
+        try:
+            if home.is_needed(self.home, self.settings):
+                home.make(self.home)
+            self.store.create()
+            with self.store.exclusive() as connection:
+                migrations.upgrade(connection)
+            # A new pepper would not open an old database; it would only hide that one is missing.
+            if self.settings.pepper is None and not self.store.read(lambda tx: tx.peppers.known()):
+                home.make_first_pepper(self.home)
+        except OSError as error:
+            raise Misconfigured(f"Cannot make {error.filename}: {error.strerror}.") from None
+        return self.open()
+
+    def open(self) -> "Runtime":
+        with self.store.snapshot() as connection:
+            migrations.require_head(migrations.current(connection))
+        keys.check(self.store, self.keyring, self.local_caller)
+        return self
+
+    def ready(self) -> "Runtime":
+        """Store the decorated jobs, which happens on first use and not at import.
+
+        Threads and processes may race here: all but the first find nothing to change.
+        """
+        if (count := len(self.decorated.definitions)) != self._stored_jobs:
+            self.store_decorated(prune=False)
+            self._stored_jobs = count
+        return self
+
+    async def prepare(self) -> None:
+        """Call `ready` before a request, off the event loop."""
+        if len(self.decorated.definitions) != self._stored_jobs:
+            try:
+                await asyncio.to_thread(self.ready)
+            except (Conflict, Invalid) as error:  # The caller is not at fault and is not told.
+                raise Misconfigured(error.detail) from None
+
+    def store_decorated(self, *, prune: bool) -> list[jobs.Change]:
+        wanted = PYTHON_SOURCE, list(self.decorated.definitions), prune
+        return self.store.write(jobs.apply, self.local_caller, self.calendar, *wanted)
+
+    def close(self) -> None:
+        self.hashing.close()
+        self.store.close()
+
+    def now(self) -> datetime:
+        """For showing things. Rules take the time from their transaction."""
+        return self.setup.clock() if self.setup.clock else datetime.now(UTC)
+
+    def database_at(self, location: str) -> stores.Database:
+        return stores.database(location, self.keyring, self.setup.clock)
+
+    @cached_property
+    def passwords(self) -> Passwords:
+        return security.passwords(self.setup.bcrypt_cost)
+
+    @cached_property
+    def notifier(self) -> Notifier:
+        return notifiers.notifier()
+
+    def warn_of_unshared_limits(self) -> None:
+        if "://" in self.settings.database.value and self.settings.redis_url is None:
+            advice = "Rate limits and login throttles count for each process; set 'redis_url'."
+            self.log.warning("limits_not_shared", advice=advice)
+
+
+def _system_user() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # a container's user may have no name
+        return f"uid {os.getuid()}"

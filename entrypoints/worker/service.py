@@ -1,0 +1,41 @@
+"""A background duty that repeats on a thread of its own."""
+
+import threading
+from abc import ABC, abstractmethod
+
+from oncegate.entrypoints.runtime import Runtime
+from oncegate.entrypoints.worker.threads import spawn
+
+POLL = 0.25
+AFTER_FAILURE = 1.0
+STOP_SECONDS = 2.0
+
+
+class Service(ABC):
+    name: str
+    """It names the thread, and the log event of a step that fails."""
+
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._stopping = threading.Event()
+
+    @abstractmethod
+    def step(self) -> float:
+        """Do one piece of work, and return the seconds to wait before the next."""
+
+    def start(self) -> None:
+        self._thread = spawn(self.name, self._repeat)
+
+    def stop(self) -> None:
+        """A step that is cut off does no harm, because any worker can repeat it."""
+        self._stopping.set()
+        self._thread.join(STOP_SECONDS)
+
+    def _repeat(self) -> None:
+        pause = 0.0
+        while not self._stopping.wait(pause):
+            try:
+                pause = self.step()
+            except Exception as error:
+                self._runtime.log.failure(self.name, error)
+                pause = AFTER_FAILURE

@@ -1,0 +1,58 @@
+"""Executions, their output and their totals."""
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Protocol
+
+from oncegate.domain.executions import Execution, ExecutionSummary, Status
+from oncegate.domain.idempotency import Receipt
+from oncegate.domain.output import Chunk
+from oncegate.domain.paging import Page, Paging
+from oncegate.domain.totals import Ended, Pending
+
+
+@dataclass(frozen=True, slots=True)
+class ExecutionFilter:
+    job_id: int | None = None
+    status: Status | None = None
+    since: datetime | None = None
+
+
+class Executions(Protocol):
+    def summary(self, execution_id: str, /) -> ExecutionSummary | None: ...
+    def get(self, execution_id: str, /) -> Execution | None: ...
+    def lock(self, execution_id: str, /) -> Execution | None: ...
+    def add(self, execution: Execution, receipt: Receipt | None = None, /) -> None: ...
+    def save(self, execution: Execution, /) -> None: ...
+    def receipt(
+        self, job_id: int, owner: str, key: bytes, /
+    ) -> tuple[Receipt, ExecutionSummary] | None: ...
+    def drop_receipt(self, execution_id: str, /) -> None: ...
+    def latest(self, job_id: int, count: int, /) -> Sequence[ExecutionSummary]:
+        """Newest first."""
+
+    def page(self, tenant: str, where: ExecutionFilter, paging: Paging, /) -> Page[Execution]:
+        """Newest first."""
+
+    def ended(self, before: datetime, records_before: datetime, limit: int, /) -> Sequence[str]:
+        """Those that ended *before*, or *records_before* if they have evidence, and have neither a
+        live receipt nor a pending delivery.
+        """
+
+    def remove(self, execution_ids: Collection[str], /) -> None:
+        """With their output, claims, deliveries and records of evidence."""
+
+
+class Totals(Protocol):
+    def add(self, execution: ExecutionSummary, /) -> None:
+        """Count one that has just ended."""
+
+    def ended(self, tenant: str, /) -> Sequence[Ended]: ...
+    def pending(self, tenant: str, /) -> Sequence[Pending]: ...
+
+
+class Output(Protocol):
+    def add(self, execution_id: str, chunks: Iterable[Chunk], /) -> None: ...
+    def drop(self, execution_id: str, within: range, /) -> None: ...
+    def since(self, execution_id: str, offset: int, /) -> Sequence[Chunk]: ...

@@ -1,0 +1,42 @@
+"""Jobs and their definitions."""
+
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from typing import Protocol
+
+from oncegate.domain.access import Grant
+from oncegate.domain.jobs import Definition, Job
+from oncegate.domain.paging import Page, Paging
+
+
+class Jobs(Protocol):
+    def get(self, tenant: str, job: str | int, /) -> Job | None:
+        """By name or id, pruned or not."""
+
+    def lock(self, job_id: int, /) -> Job: ...
+    def lock_only(self, job_id: int, /) -> None:
+        """`lock`, without the reading."""
+
+    def add(self, job: Job, definition: Definition, /) -> Job:
+        """Returns the job with its id."""
+
+    def save(self, job: Job, definition: Definition | None = None, /) -> None:
+        """A *definition* is stored as the job's revision."""
+
+    def definition(self, revision: int, /) -> Definition: ...
+    def page(self, tenant: str, grant: Grant | None, paging: Paging, /) -> Page[Job]:
+        """By name, without the pruned."""
+
+    def search(self, tenant: str, text: str, paging: Paging, /) -> Page[Job]:
+        """As `page`, but those with *text* in their name or group."""
+
+    def names(self, tenant: str, /) -> Mapping[int, str]:
+        """By id, in the order of `page`."""
+
+    def groups(self, tenant: str, limit: int, /) -> Sequence[str]:
+        """In order, and only those that still have a job."""
+
+    def take_due(self, limit: int, /) -> Sequence[Job]: ...
+    def next_fire_at(self) -> datetime | None: ...
+    def reseal(self, limit: int, /) -> int:
+        """Encrypt a batch of definitions again, under the newest pepper."""

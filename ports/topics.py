@@ -1,0 +1,35 @@
+"""What a commit announces, so that only those whom it concerns wake up."""
+
+WORK = "work"
+"""An execution has become ready for a worker, or has been given a due time."""
+
+SCHEDULES = "schedules"
+"""A job has been defined, changed or fired."""
+
+DELIVERIES = "deliveries"
+"""The outbox has a new delivery."""
+
+
+def execution(execution_id: str) -> str:
+    """The execution's status has changed."""
+    return f"execution {execution_id}"
+
+
+def output(execution_id: str) -> str:
+    """The execution has printed more."""
+    return f"output {execution_id}"
+
+
+def device_job(tenant: str, job: str) -> str:
+    """An execution of this device job has become ready."""
+    return f"device-job {job} {tenant}"
+
+
+def device_group(tenant: str, group: str) -> str:
+    """An execution of a device job in this group has become ready."""
+    return f"device-group {group!r} {tenant}"
+
+
+def credential(name: str) -> str:
+    """A token (key id), device (id), user (name) or session (hex digest) has changed or ended."""
+    return f"credential {name}"

@@ -1,0 +1,140 @@
+"""Who gets in. Every answer comes from the store, on every request."""
+
+import hmac
+from dataclasses import replace
+from datetime import datetime
+
+from oncegate.domain.access import Permission
+from oncegate.domain.devices import Device, DeviceKind
+from oncegate.domain.errors import InvalidToken, Unauthenticated
+from oncegate.domain.executions import UUID
+from oncegate.domain.policy import Policy
+from oncegate.domain.principals import (
+    AdminPrincipal,
+    DevicePrincipal,
+    Origin,
+    ServicePrincipal,
+    Staff,
+)
+from oncegate.domain.secret import Secret
+from oncegate.domain.tokens import Meter, Token, key_id_of
+from oncegate.domain.users import Role
+from oncegate.ports.keyring import Keyring
+from oncegate.ports.limiter import Quota
+from oncegate.ports.transaction import Tx
+
+
+def find_token(tx: Tx, keyring: Keyring, secret: Secret) -> Token | None:
+    """The token that *secret* is the text of, whatever its status."""
+    key_id = key_id_of(secret)
+    token = tx.tokens.get(key_id) if key_id else None
+    if token is None or not keyring.holds(token.pepper_id):
+        return None
+    return (
+        token
+        if hmac.compare_digest(keyring.digest(token.pepper_id, secret), token.digest)
+        else None
+    )
+
+
+def admit_service(
+    tx: Tx, keyring: Keyring, secret: Secret, origin: Origin
+) -> tuple[ServicePrincipal, bool]:
+    """The caller, and whether this use is worth recording with `record_token_use`."""
+    token = find_token(tx, keyring, secret)
+    if token is None:
+        raise InvalidToken
+    return _service(token, origin, tx.now), token.should_record_use(tx.now)
+
+
+def admit_admin(tx: Tx, session: Secret, origin: Origin) -> AdminPrincipal:
+    return _admin(tx, session.sha256, origin)
+
+
+def admit_device(
+    tx: Tx, secret: Secret, device_id: str | None, origin: Origin
+) -> tuple[DevicePrincipal, bool]:
+    """The caller, and whether this sighting is worth recording with `record_device_use`."""
+    caller, device = _device(tx, secret.sha256, device_id, origin)
+    return caller, device.should_record_use(tx.now)
+
+
+def confirm_service(tx: Tx, caller: ServicePrincipal) -> ServicePrincipal:
+    """The caller as it stands now: a revocation may have committed while the request waited."""
+    return _service(tx.tokens.get(caller.key_id), caller.origin, tx.now)
+
+
+def confirm_device(tx: Tx, caller: DevicePrincipal) -> DevicePrincipal:
+    return _device(tx, caller.credential, caller.device_id, caller.origin)[0]
+
+
+def lock_device(tx: Tx, caller: DevicePrincipal) -> DevicePrincipal:
+    """`confirm_device` for a write. A revocation takes the same lock before any execution's, so
+    it comes wholly before this write, or after it and sees what it claimed.
+    """
+    tx.devices.lock(caller.device_id)
+    return confirm_device(tx, caller)
+
+
+def confirm_staff(tx: Tx, caller: Staff, permission: Permission | None = None) -> None:
+    if isinstance(caller, AdminPrincipal):
+        present = _admin(tx, caller.session, caller.origin)
+        if permission is not None:
+            present.require(permission)
+
+
+def quota(caller: ServicePrincipal, meter: Meter, policy: Policy) -> Quota:
+    limit = caller.limits.of(meter) or policy.limits.of(meter) or 0
+    return Quota(f"{meter}:{caller.key_id}", limit, 60)
+
+
+def record_token_use(tx: Tx, key_id: str) -> None:
+    token = tx.tokens.lock(key_id)
+    if token is not None and token.should_record_use(tx.now):
+        tx.tokens.touch(key_id, tx.now)
+
+
+def record_device_use(tx: Tx, device_id: str) -> None:
+    device = tx.devices.lock(device_id)
+    if device is not None and device.should_record_use(tx.now):
+        tx.devices.save(replace(device, last_seen_at=tx.now))
+
+
+def _service(token: Token | None, origin: Origin, now: datetime) -> ServicePrincipal:
+    if token is None or not token.admits(origin.address, now):
+        raise InvalidToken
+    terms = token.terms
+    return ServicePrincipal(
+        token.tenant, token.account, token.key_id, terms.scopes, terms.grant, terms.limits, origin
+    )
+
+
+def _admin(tx: Tx, digest: bytes, origin: Origin) -> AdminPrincipal:
+    session = tx.sessions.get(digest)
+    if session is None or tx.now >= session.expires_at:
+        raise Unauthenticated
+    user = tx.users.get(session.user_id)
+    if user is None or not user.acts_as(Role.ADMIN, session.generation):
+        raise Unauthenticated
+    return AdminPrincipal(user.tenant, user.name, user.permissions, digest, origin)
+
+
+def _device(
+    tx: Tx, digest: bytes, device_id: str | None, origin: Origin
+) -> tuple[DevicePrincipal, Device]:
+    if access := tx.access_tokens.get(digest):
+        device, user = tx.devices.get(access.device_id), tx.users.get(access.user_id)
+        if device is None or device_id not in (None, device.id) or not access.opens(device, tx.now):
+            raise InvalidToken
+        if user is None or not user.acts_as(Role.BUYER, access.user_generation):
+            raise InvalidToken
+        username = user.name
+    else:
+        device = tx.devices.get(device_id) if device_id and UUID.fullmatch(device_id) else None
+        if device is None or not device.opens_with(DeviceKind.DIRECT, digest):
+            raise InvalidToken
+        username = None
+    caller = DevicePrincipal(
+        device.tenant, device.id, device.name, username, device.grant, digest, origin
+    )
+    return caller, device
