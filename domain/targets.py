@@ -1,7 +1,7 @@
 """What a job runs. A target may hold secrets, so it is stored encrypted and shown masked."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 from urllib.parse import urlsplit
@@ -10,8 +10,14 @@ from oncegate.domain.errors import Invalid
 from oncegate.domain.secret import Secret
 
 METHODS = ("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS")
+DEFAULT_SHELL = "/bin/sh"
 
 _VARIABLE = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+_USER = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.@-]{0,63}\$?")
+_SECRET_NAME = re.compile(
+    r"PASSWORD|PASSWD|PASSPHRASE|SECRET|TOKEN|CREDENTIAL|APIKEY|AUTHORIZATION"
+    r"|(^|_)(KEY|PASS|AUTH|DSN|(DATABASE|DB|WEBHOOK)_URL)($|_)|_PWD$"
+)
 _HEADER = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
 _HEADER_VALUE = re.compile(r"[\t -~]*")  # a line break would start a header of its own
 
@@ -26,7 +32,25 @@ class FromEnv:
         variable(self.from_env)
 
 
-Setting = Secret | FromEnv
+@dataclass(frozen=True, slots=True)
+class SecretEnv:
+    """Like `FromEnv`, but the value is masked in whatever the run prints or reports."""
+
+    secret_env: str
+
+    def __post_init__(self) -> None:
+        variable(self.secret_env)
+
+
+@dataclass(frozen=True, slots=True)
+class SecretFile:
+    """Like `SecretEnv`, but the value is the content of a file on the worker's machine."""
+
+    secret_file: str
+
+
+Setting = Secret | FromEnv | SecretEnv | SecretFile
+"""A value that is written in the job's definition, or else the place to read it at each run."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,6 +61,8 @@ class Command:
     env: Mapping[str, Setting] = field(default_factory=dict)
     user: str | None = None
     """Only a worker that is this user, or may run as this user, claims the job."""
+    shell: str = DEFAULT_SHELL
+    """What runs a line, and the value of `$SHELL`."""
     kind: Literal["command"] = field(default="command", kw_only=True)
 
     def __post_init__(self) -> None:
@@ -50,6 +76,8 @@ class Http:
     url: Secret
     method: str = "POST"
     headers: Mapping[str, Setting] = field(default_factory=dict)
+    body: Setting | None = None
+    """Sent as it is. Without one, the parameters are the body."""
     kind: Literal["http"] = field(default="http", kw_only=True)
 
     def __post_init__(self) -> None:
@@ -89,8 +117,37 @@ class OnDevice:
 Target = Command | Http | Python | Function | OnDevice
 
 
+def settings(target: Target) -> Iterator[Setting]:
+    """All the values that a target needs in order to run."""
+    if isinstance(target, Command):
+        yield from target.env.values()
+    elif isinstance(target, Http):
+        yield from target.headers.values()
+        if target.body is not None:
+            yield target.body
+
+
+def remarks(target: Target, is_folder: Callable[[str], bool]) -> Iterator[str]:
+    """Sentences about what is allowed in a target, but is probably a mistake."""
+    readable = (each.from_env for each in settings(target) if isinstance(each, FromEnv))
+    for name in dict.fromkeys(readable):
+        if _SECRET_NAME.search(name.upper()):
+            yield (
+                f"The variable {name} looks like a secret; "
+                "write secret_env in place of from_env to mask it in the output."
+            )
+    if isinstance(target, Command | Python) and not is_folder(target.cwd):
+        yield f"Its cwd {target.cwd!r} is not a folder on this machine."
+
+
+def user_name(name: str) -> str:
+    if not _USER.fullmatch(name):
+        raise Invalid("A user's name is up to 64 letters, digits, '_', '.', '@' or '-'.")
+    return name
+
+
 def variable(name: str) -> str:
-    # A wrong name is never repeated, here or for a header: it may be a secret in the wrong place.
+    # The error never quotes the name, here or for a header: it may be a secret in the wrong place.
     if not _VARIABLE.fullmatch(name):
         raise Invalid("A variable's name is a letter or _, then letters, digits or _.")
     return name

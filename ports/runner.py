@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Protocol
 
 from oncegate.domain.executions import Outcome
@@ -16,6 +17,8 @@ class Task:
     attempt: int
     target: Target
     params: Mapping[str, Value]
+    scheduled_for: datetime | None = None
+    """The slot of the job's schedule that this execution stands for."""
 
 
 class Run(Protocol):

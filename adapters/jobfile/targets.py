@@ -28,27 +28,37 @@ from oncegate.domain.targets import (
     Http,
     OnDevice,
     Python,
+    SecretEnv,
+    SecretFile,
     Setting,
     Target,
     header,
     header_value,
     origin,
+    user_name,
     variable,
 )
 from oncegate.domain.text import choice
 
 KINDS = ("command", "http", "python", "device")
 
-_ONLY_FOR = {"env": ("command",), "cwd": ("command", "python")}
+_ONLY_FOR = {
+    "env": ("command",),
+    "shell": ("command",),
+    "user": ("command",),
+    "cwd": ("command", "python"),
+}
 
 
 def readers(folder: Path) -> Readers:
     return {
         "command": lambda value: Command(_command(value), str(folder)),
-        "http": lambda value: Http(**record(value, _HTTP, "url")),
+        "http": lambda value: Http(**record(value, _http_readers(folder), "url")),
         "python": lambda value: Python(trimmed(value), str(folder)),
         "device": lambda value: OnDevice() if boolean(value) else None,
-        "env": lambda value: _settings(value, variable, lambda secret: secret),
+        "env": lambda value: _settings(value, variable, _as_written, folder),
+        "shell": _shell,
+        "user": lambda value: user_name(trimmed(value)),
         "cwd": lambda value: _directory(text(value), folder),
     }
 
@@ -58,7 +68,7 @@ def target(values: Values, own: Values, mistakes: Mistakes) -> Target | None:
     sound = accepted(values)
     kinds = [kind for kind in KINDS if sound.get(kind)]
     if not kinds and any(map(values.get, KINDS)):
-        return None  # It has one, whose mistake is already noted.
+        return None  # The job names a kind, and the mistake in it is already noted.
     if len(kinds) != 1:
         found = f"; this one has {' and '.join(kinds)}" if kinds else ""
         mistakes.add(f"A job needs exactly one of command, http, python or device{found}.")
@@ -84,6 +94,26 @@ def variable_name(value: object) -> str:
     return variable(trimmed(value))
 
 
+def setting(
+    value: object, literal: Callable[[Secret], Secret], folder: Path | None = None
+) -> Setting:
+    """Text, which *literal* checks, or a table that says where the worker reads the value.
+
+    A relative `secret_file` is found in *folder*, and is refused if there is none.
+    """
+    if not isinstance(value, Mapping):
+        return literal(Secret(as_text(value)))
+    sources: Readers = {
+        "from_env": lambda name: FromEnv(variable_name(name)),
+        "secret_env": lambda name: SecretEnv(variable_name(name)),
+        "secret_file": lambda path: _secret_file(path, folder),
+    }
+    given: list[Setting] = list(record(value, sources).values())
+    if len(given) != 1:
+        raise Invalid("The table needs exactly one of from_env, secret_env or secret_file.")
+    return given[0]
+
+
 def _command(value: object) -> tuple[str, ...] | str:
     if isinstance(value, list):
         return several(value, as_text)
@@ -96,8 +126,26 @@ def _directory(written: str, folder: Path) -> str:
     return os.path.normpath(absolute(written, folder))
 
 
+def _shell(value: object) -> str:
+    program = trimmed(value)
+    if len(program.split()) != 1:
+        raise Invalid("A shell is one program with no arguments, like /bin/bash.")
+    return program
+
+
+def _secret_file(value: object, folder: Path | None) -> SecretFile:
+    written = trimmed(value)
+    if not written or (folder is None and not written.startswith("/")):
+        raise Invalid("The value must be a file's full path, like /run/secrets/db.")
+    return SecretFile(os.path.normpath(absolute(written, folder or Path("/"))))
+
+
+def _as_written(secret: Secret) -> Secret:
+    return secret
+
+
 def _settings(
-    value: object, named: Callable[[str], str], literal: Callable[[Secret], Secret]
+    value: object, named: Callable[[str], str], literal: Callable[[Secret], Secret], folder: Path
 ) -> dict[str, Setting]:
     mistakes = Mistakes()
     settings: dict[str, Setting] = {}
@@ -105,20 +153,28 @@ def _settings(
         try:
             named(name)
         except Invalid as error:
-            # Counted, not named: "TOKEN=abc" is a wrong name that holds a secret.
+            # The entry is given by its number, since a name such as "TOKEN=abc" holds a secret.
             mistakes.add(error.detail, str(number))
             continue
         with mistakes.under(name):
-            if isinstance(item, Mapping):
-                settings[name] = FromEnv(**record(item, {"from_env": variable_name}, "from_env"))
-            else:
-                settings[name] = literal(Secret(as_text(item)))
+            settings[name] = setting(item, literal, folder)
     mistakes.raise_any()
     return settings
 
 
-_HTTP: Readers = {
-    "url": url,
-    "method": lambda value: choice(text(value), METHODS, "method"),
-    "headers": lambda value: _settings(value, header, header_value),
-}
+def _http_readers(folder: Path) -> Readers:
+    return {
+        "url": url,
+        "method": lambda value: choice(text(value), METHODS, "method"),
+        "headers": lambda value: _settings(value, header, header_value, folder),
+        "body": lambda value: _body(value, folder),
+    }
+
+
+def _body(value: object, folder: Path) -> Setting:
+    try:
+        return setting(value, _as_written, folder)
+    except Mistakes:
+        raise Invalid(
+            "A body is text in quotes, JSON too, or one of from_env, secret_env and secret_file."
+        ) from None

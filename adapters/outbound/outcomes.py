@@ -1,16 +1,41 @@
 """The ways to end that all kinds of run share."""
 
+import errno
+
 from oncegate.domain.executions import Outcome, Status
+from oncegate.domain.messages import message
 
 SUCCESS = Outcome(Status.SUCCESS)
 
-STOPPED = "It was stopped."
-OVERDUE = "It was stopped because its lease ran out."
+STOPPED = message("run_stopped", "It was stopped.")
+OVERDUE = message("run_overdue", "It was stopped because its lease ran out.")
+
+_SHORTAGES = frozenset({errno.EMFILE, errno.ENFILE, errno.EAGAIN, errno.ENOMEM, errno.ENOBUFS})
 
 
 class Failure(Exception):
     """Ends a run. Its text is a sentence for the operator, and holds no secret."""
 
+    def __init__(self, reason: str) -> None:
+        super().__init__(reason)
+        self.reason = reason  # unlike `str(self)`, this keeps the code of a `Message`
+
     @property
     def outcome(self) -> Outcome:
-        return Outcome(Status.FAILED, str(self))
+        return Outcome(Status.FAILED, self.reason)
+
+
+class Shortage(Failure):
+    """The worker is out of descriptors, processes or memory, and the work has not begun.
+
+    That is not the job's fault, so a run waits and tries again.
+    """
+
+    def __init__(self) -> None:
+        super().__init__(
+            message("worker_exhausted", "The worker is out of open files, processes or memory.")
+        )
+
+
+def is_shortage(error: BaseException) -> bool:
+    return isinstance(error, OSError) and error.errno in _SHORTAGES

@@ -8,12 +8,21 @@ from oncegate.domain.secret import MASK
 
 
 def masked_target(target: targets.Target) -> dict[str, Any]:
+    """`user`, `shell` and `body` are shown only where the job sets them."""
     match target:
-        case targets.Command(command, cwd, env):
-            return {"command": command, "cwd": cwd, "env": _masked(env)}
-        case targets.Http(url, method, headers):
-            shown = f"{targets.origin(url)}/{MASK}"
-            return {"http": {"url": shown, "method": method, "headers": _masked(headers)}}
+        case targets.Command(command, cwd, env, user, shell):
+            shown: dict[str, Any] = {"command": command, "cwd": cwd, "env": _masked(env)}
+            if user is not None:
+                shown["user"] = user
+            if shell != targets.DEFAULT_SHELL:
+                shown["shell"] = shell
+            return shown
+        case targets.Http(url, method, headers, body):
+            address = f"{targets.origin(url)}/{MASK}"
+            shown = {"url": address, "method": method, "headers": _masked(headers)}
+            if body is not None:
+                shown["body"] = masked_setting(body)
+            return {"http": shown}
         case targets.Python(function, cwd):
             return {"python": function, "cwd": cwd}
         case targets.Function(function):
@@ -22,8 +31,17 @@ def masked_target(target: targets.Target) -> dict[str, Any]:
             return {"device": True}
 
 
-def _masked(values: Mapping[str, targets.Setting]) -> dict[str, object]:
-    return {
-        name: {"fromEnv": value.from_env} if isinstance(value, targets.FromEnv) else MASK
-        for name, value in values.items()
-    }
+def masked_setting(setting: targets.Setting) -> str | dict[str, str]:
+    """The place that a value is read from is shown. A stored value never is."""
+    match setting:
+        case targets.FromEnv(name):
+            return {"fromEnv": name}
+        case targets.SecretEnv(name):
+            return {"secretEnv": name}
+        case targets.SecretFile(path):
+            return {"secretFile": path}
+    return MASK
+
+
+def _masked(settings: Mapping[str, targets.Setting]) -> dict[str, object]:
+    return {name: masked_setting(setting) for name, setting in settings.items()}
