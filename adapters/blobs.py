@@ -7,6 +7,7 @@
 
 import hashlib
 import os
+import shutil
 import tempfile
 import time
 from collections.abc import Iterator
@@ -36,6 +37,12 @@ class FolderBlobs:
     def remove(self, sha256: str) -> None:
         with _disk():
             (self._folder / sha256).unlink(missing_ok=True)
+
+    def free_space(self) -> int:
+        with _disk():
+            # The folder is made by the first upload, and until then its parent's disk counts.
+            nearest = next(path for path in (self._folder, *self._folder.parents) if path.exists())
+            return shutil.disk_usage(nearest).free
 
     @contextmanager
     def lock(self, sha256: str) -> Iterator[None]:

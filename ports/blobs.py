@@ -28,6 +28,9 @@ class Blobs(Protocol):
     def draft(self) -> Draft: ...
     def open(self, sha256: str, /) -> BinaryIO: ...
     def remove(self, sha256: str, /) -> None: ...
+    def free_space(self) -> int:
+        """How many more bytes this program may write to the disk that holds the files."""
+
     def lock(self, sha256: str, /) -> AbstractContextManager[None]:
         """Keep every other thread, process and machine off a digest.
 
