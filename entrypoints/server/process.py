@@ -10,6 +10,7 @@ from contextlib import contextmanager
 
 from oncegate.entrypoints import logs
 from oncegate.entrypoints.runtime import Runtime
+from oncegate.entrypoints.server import forks
 from oncegate.entrypoints.worker import Worker
 
 _LIBRARIES = "uvicorn", "asyncio", "passlib", "psycopg", "python_multipart", "sqlalchemy"
@@ -76,7 +77,7 @@ def running(runtime: Runtime, worker: Worker | None) -> Iterator[None]:
 def work(runtime: Runtime) -> None:
     stop, log = Stop(), runtime.log
     log_to_stderr(log)
-    with running(runtime, Worker(runtime)):
+    with forks.shielded(), running(runtime, Worker(runtime)):
         log.info("working", pid=os.getpid())
         while not stop.asked:
             time.sleep(0.2)

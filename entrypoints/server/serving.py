@@ -17,6 +17,7 @@ from oncegate.domain.errors import Misconfigured, OncegateError
 from oncegate.entrypoints.http.app import Application
 from oncegate.entrypoints.logs import Batched, Log
 from oncegate.entrypoints.runtime import Runtime
+from oncegate.entrypoints.server import forks
 from oncegate.entrypoints.server.connection import HEAD_SECONDS, Connection
 from oncegate.entrypoints.server.listeners import BACKLOG, Listener
 from oncegate.entrypoints.server.process import Stop, log_to_stderr, running
@@ -42,7 +43,10 @@ def serve(runtime: Runtime, listener: Listener, *, processes: int = 1, worker: b
     server = _Server(runtime, listener, stop)
 
     def run() -> None:
-        with running(runtime, Worker(runtime, serving=True) if worker else None):
+        with (
+            forks.shielded(listener.sockets),
+            running(runtime, Worker(runtime, serving=True) if worker else None),
+        ):
             server.run(list(listener.sockets))
 
     if processes == 1:
