@@ -1,9 +1,7 @@
 """Counting in Redis, for all nodes at once."""
 
 import asyncio
-import os
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 from limits.storage import RedisStorage
@@ -11,12 +9,13 @@ from redis import RedisError
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
+from oncegate.adapters.threads import Pool
 from oncegate.domain.errors import Misconfigured, RateLimited, Unavailable
 from oncegate.domain.secret import Secret
 from oncegate.ports.keyring import Keyring
 from oncegate.ports.limiter import Quota
 
-THREADS = 8
+THREADS, BACKLOG = 8, 4096
 CONNECT, ANSWER, WHOLE = 0.5, 1.0, 1.25
 """Seconds. The last includes the wait for a thread."""
 
@@ -24,7 +23,7 @@ CONNECT, ANSWER, WHOLE = 0.5, 1.0, 1.25
 class RedisLimiter:
     def __init__(self, url: str, keyring: Keyring) -> None:
         self._keyring = keyring
-        self._threads: dict[int, ThreadPoolExecutor] = {}  # by process: a fork inherits no thread
+        self._threads = Pool("redis", THREADS, BACKLOG)
         try:
             self._storage = RedisStorage(
                 url,
@@ -48,11 +47,9 @@ class RedisLimiter:
                 raise RateLimited(left / 1000)
 
     async def hit_async(self, quota: Quota) -> None:
-        if (pid := os.getpid()) not in self._threads:
-            self._threads = {pid: ThreadPoolExecutor(THREADS, "oncegate-redis")}
         with _failing_closed():
             async with asyncio.timeout(WHOLE):
-                await asyncio.wrap_future(self._threads[pid].submit(self.hit, quota))
+                await self._threads.run(self.hit, quota)
 
     def clear(self, quota: Quota) -> None:
         with _failing_closed():

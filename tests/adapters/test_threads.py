@@ -7,7 +7,8 @@ import threading
 import pytest
 
 from oncegate.adapters.threads import Pool
-from oncegate.domain.errors import Unavailable
+from oncegate.domain.errors import RateLimited, Unavailable
+from tests.support.waiting import eventually
 
 
 def test_work_keeps_its_place_even_if_no_one_waits_for_it():
@@ -51,3 +52,35 @@ os.wait()
 
 def test_a_forked_child_gets_threads_of_its_own():
     assert subprocess.check_output([sys.executable, "-c", FORK], text=True) == "in the child\n"
+
+
+def test_keys_take_turns():
+    pool, release, order = Pool("test", threads=1, room=20), threading.Event(), []
+    pool.submit(lambda: release.wait(60))
+    calls = [pool.submit(lambda key=key: order.append(key), key) for key in "aaabbc"]
+    release.set()
+    for call in calls:
+        call.result(60)
+    assert "".join(order) == "abcaba"
+
+
+def test_one_key_gets_half_of_the_threads_and_of_the_room_while_others_are_served():
+    pool, release = Pool("test", threads=4, room=8), threading.Event()
+    flood = [pool.submit(lambda: release.wait(60), "noisy") for _ in range(4)]
+    try:
+        with pytest.raises(RateLimited):
+            asyncio.run(pool.run_for("noisy", int))
+        eventually(lambda: flood[1].running())
+        assert asyncio.run(pool.run_for("quiet", str, 7)) == "7"
+        assert [call.running() for call in flood] == [True, True, False, False]
+    finally:
+        release.set()
+    assert all(call.result(60) for call in flood)
+    assert asyncio.run(pool.run_for("noisy", int)) == 0
+
+
+def test_a_call_that_has_waited_too_long_is_not_run():
+    ran = []
+    with pytest.raises(Unavailable, match="too far behind"):
+        asyncio.run(Pool("test", threads=1, room=1, patience=-1).run(ran.append, 1))
+    assert ran == []
