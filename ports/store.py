@@ -43,9 +43,13 @@ class Store(Protocol):
     ) -> None:
         """A write that no one waits for, and whose loss does no harm."""
 
-    def subscribe(self, listener: Callable[[], None], /) -> Callable[[], None]:
-        """Have *listener* called, from any thread, when any process may have changed a job, an
-        execution or its output. It is a hint, which can be lost. Returns the way to stop it.
+    def subscribe(self, listener: Callable[[], None], /, *topics: str) -> Callable[[], None]:
+        """Have *listener* called after a commit of any process announces one of these
+        `ports.topics`, or anything at all if none is named. Returns the way to stop it.
+
+        The listener runs on one of the store's threads, and must return at once. It is also called
+        whenever news may have been missed. Only a process that dies between its commit and its
+        announcement goes unheard, so a subscriber should still look now and then.
         """
 
     def close(self) -> None: ...

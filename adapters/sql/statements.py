@@ -58,12 +58,11 @@ class Connection:
         self.cursor = cursor
         self.dialect = dialect
         self.locks_rows = dialect.name != "sqlite"  # there, the one writer holds them all
-        self.notify_on_commit = False
-        """Whether subscribers should hear of this transaction."""
+        self.announced: set[str] = set()
 
     def announce(self, *topics: str) -> None:
         """Tell the subscribers of these `ports.topics` once the transaction has committed."""
-        self.notify_on_commit = True
+        self.announced.update(topics)
 
     def run(self, statement: Statement, /, **values: Any) -> int:
         sql, constants = statement.compiled(self.dialect)

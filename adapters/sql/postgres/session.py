@@ -1,6 +1,5 @@
 """One run of one body, on one connection."""
 
-from contextlib import suppress
 from datetime import datetime
 from functools import cached_property
 from typing import Any
@@ -14,7 +13,6 @@ from oncegate.domain.errors import Invalid
 from oncegate.domain.instants import from_millis
 from oncegate.ports.store import Clock
 
-CHANNEL = "oncegate"
 DIALECT = PGDialect_psycopg(paramstyle="pyformat")  # type: ignore[no-untyped-call]
 
 _NOW = "SELECT floor(extract(epoch FROM clock_timestamp()) * 1000)::bigint"
@@ -53,11 +51,6 @@ class Session(Connection):
     def commit(self) -> None:
         self.committing = True
         self._connection.commit()
-        if self.notify_on_commit:
-            # Inside the transaction, NOTIFY would hold a server-wide lock through the disk's flush,
-            # and commits could no longer share one.
-            with suppress(psycopg.Error):
-                self._cursor.execute(f"NOTIFY {CHANNEL}")
 
     def end(self) -> None:
         if self._connection.in_transaction:

@@ -8,7 +8,7 @@ import time
 import weakref
 from collections.abc import Awaitable, Callable, Iterator
 from concurrent.futures import Future
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any, TypeVar
 
@@ -17,10 +17,10 @@ import sqlalchemy
 from psycopg import errors
 from psycopg_pool import ConnectionPool
 
+from oncegate.adapters.sql.postgres.changes import Changes
 from oncegate.adapters.sql.postgres.connections import DbConnection, Silence, parse, unavailable
 from oncegate.adapters.sql.postgres.queues import WorkQueues
-from oncegate.adapters.sql.postgres.session import CHANNEL, Session
-from oncegate.adapters.sql.subscribers import Subscribers
+from oncegate.adapters.sql.postgres.session import Session
 from oncegate.adapters.sql.transaction import SqlTx
 from oncegate.domain.errors import Unavailable
 from oncegate.domain.jobs import Definition
@@ -50,7 +50,7 @@ class PostgresStore:
     def _start_afresh(self) -> None:
         self._opened: WorkQueues | None = None
         self._opening, self._thread = threading.Lock(), threading.local()
-        self._subscribers = Subscribers(self._watch)
+        self._changes = Changes(self._address)
 
     def read(self, body: Callable[..., T], /, *args: Any, **kwargs: Any) -> T:
         return self._run(self._queues().usual_pool, False, body, args, kwargs)
@@ -74,11 +74,11 @@ class PostgresStore:
         with suppress(Unavailable):
             self._submit(body, args, kwargs)
 
-    def subscribe(self, listener: Callable[[], None], /) -> Callable[[], None]:
-        return self._subscribers.add(listener)
+    def subscribe(self, listener: Callable[[], None], /, *topics: str) -> Callable[[], None]:
+        return self._changes.subscribers.add(listener, topics)
 
     def close(self) -> None:
-        self._subscribers.close()
+        self._changes.subscribers.close()
         with self._opening:
             opened, self._opened = self._opened, None
         if opened is not None:
@@ -135,6 +135,7 @@ class PostgresStore:
                 result = body(SqlTx(session, self._keyring, self._definitions), *args, **kwargs)
                 if writing:
                     session.commit()
+                    self._changes.publish(connection, session.announced)
                 return result
             except _LOST_RACE as error:
                 failure = unavailable(error)
@@ -174,25 +175,6 @@ class PostgresStore:
             raise unavailable(error.orig or error) from None
         except psycopg.Error as error:
             raise unavailable(error) from None
-
-    def _watch(self, wanted: Callable[[], bool]) -> None:
-        # `wanted` says no only once: after that, another thread may be watching.
-        while True:
-            with (
-                suppress(psycopg.Error, Unavailable),
-                closing(DbConnection.to(self._address)) as connection,
-            ):
-                connection.execute(f"LISTEN {CHANNEL}")
-                news = True  # of whatever happened while no one listened
-                while wanted():
-                    if news:
-                        self._subscribers.notify()
-                        time.sleep(0.005)  # a burst of commits makes one call
-                    news = bool(list(connection.notifies(timeout=0.1, stop_after=1)))
-                return
-            if not wanted():
-                return
-            time.sleep(0.25)
 
     def _queues(self) -> WorkQueues:
         with self._opening:

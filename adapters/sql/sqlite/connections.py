@@ -4,9 +4,12 @@ import sqlite3
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Generic, TypeVar
 
+from oncegate.adapters.sql.sqlite.changes import ChangeLog
 from oncegate.adapters.sql.sqlite.lock import WriteLock
 from oncegate.adapters.sql.transaction import SqlTx
 from oncegate.domain.errors import Unavailable
@@ -36,42 +39,56 @@ def unavailable(error: BaseException) -> Unavailable:
 class DbConnection:
     raw: sqlite3.Connection
     tx: SqlTx
-    lock: WriteLock | None = None
 
     def close(self) -> None:
         self.raw.close()
-        if self.lock is not None:
-            self.lock.close()
 
 
-class Pool:
+@dataclass(eq=False)
+class WriteConnection(DbConnection):
+    lock: WriteLock
+    change_log: ChangeLog
+
+    def close(self) -> None:
+        super().close()
+        self.lock.close()
+        self.change_log.close()
+
+
+C = TypeVar("C", bound=DbConnection)
+
+
+class ConnectionPool(Generic[C]):
     """Taking and giving back are single atomic steps, so the usual path takes no lock."""
 
-    def __init__(self, open_connection: Callable[[], DbConnection]) -> None:
+    def __init__(self, open_connection: Callable[[], C]) -> None:
         self._open = open_connection
-        self._idle: list[DbConnection] = []
-        self._all: set[DbConnection] = set()
+        self._idle: list[C] = []
+        self._all: set[C] = set()
         self._opening = threading.Lock()
+        self._paused = False
 
-    def take(self) -> DbConnection:
-        try:
-            return self._idle.pop()
-        except IndexError:
-            with self._opening:
-                connection = self._open()
-                self._all.add(connection)
-            return connection
+    def take(self) -> C:
+        # A busy thread would otherwise take its connection back before `pause` ever saw it idle.
+        if not self._paused:
+            with suppress(IndexError):
+                return self._idle.pop()
+        with self._opening:
+            connection = self._open()
+            self._all.add(connection)
+        return connection
 
-    def give(self, connection: DbConnection) -> None:
+    def give(self, connection: C) -> None:
         self._idle.append(connection)
 
-    def discard(self, connection: DbConnection) -> None:
+    def discard(self, connection: C) -> None:
         connection.close()
         self._all.discard(connection)
 
     def pause(self) -> None:
         """Close every connection as it comes back, and open none until `resume`."""
         self._opening.acquire()
+        self._paused = True
         while self._all:
             try:
                 self.discard(self._idle.pop())
@@ -79,4 +96,5 @@ class Pool:
                 time.sleep(0.001)
 
     def resume(self) -> None:
+        self._paused = False
         self._opening.release()

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from filelock import lock_descriptor, unlock_descriptor
 
+from oncegate.adapters.sql.sqlite.companions import open_companion
 from oncegate.domain.errors import Unavailable
 
 TIMEOUT = 10.0
@@ -20,8 +21,7 @@ class WriteLock:
 
     def __init__(self, database: Path) -> None:
         self._turnstile, self._lock = (
-            os.open(f"{database}-{name}", os.O_RDWR | os.O_CREAT, 0o600)
-            for name in ("turnstile", "lock")
+            open_companion(database, name) for name in ("turnstile", "lock")
         )
 
     def __enter__(self) -> None:

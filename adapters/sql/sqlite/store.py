@@ -1,13 +1,13 @@
 """The `Store` port on one SQLite file."""
 
-import asyncio
 import os
 import sqlite3
+import threading
 import time
 import weakref
 from collections.abc import Awaitable, Callable, Iterator
 from concurrent.futures import Future
-from contextlib import closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from datetime import datetime
 from functools import partial
 from pathlib import Path
@@ -17,18 +17,20 @@ import sqlalchemy
 from sqlalchemy.dialects import sqlite
 
 from oncegate.adapters.sql.sqlite.batching import LoopBatcher, PendingCall, answer_all
+from oncegate.adapters.sql.sqlite.changes import ChangeLog, Changes
 from oncegate.adapters.sql.sqlite.connections import (
     FAILURES,
+    ConnectionPool,
     DbConnection,
-    Pool,
+    WriteConnection,
     connect,
     unavailable,
 )
 from oncegate.adapters.sql.sqlite.lock import WriteLock
 from oncegate.adapters.sql.sqlite.writer import Writer
 from oncegate.adapters.sql.statements import Connection
-from oncegate.adapters.sql.subscribers import Subscribers
 from oncegate.adapters.sql.transaction import SqlTx
+from oncegate.adapters.threads import Pool
 from oncegate.domain.errors import Misconfigured
 from oncegate.domain.instants import from_millis
 from oncegate.domain.jobs import Definition
@@ -37,7 +39,7 @@ from oncegate.ports.store import Clock
 
 T = TypeVar("T")
 
-POLL = 0.025
+READERS, BACKLOG = 8, 4096
 _DIALECT = sqlite.dialect(paramstyle="named")
 
 
@@ -47,11 +49,12 @@ class SqliteStore:
         self._keyring = keyring
         self._clock = clock or _system_clock
         self._definitions: dict[int, Definition] = {}
-        self._readers = Pool(self._open_reader)
-        self._watching = Pool(self._open_reader)
-        self._writing = Pool(self._open_writer)
+        self._readers = ConnectionPool(self._open_reader)
+        self._writing = ConnectionPool(self._open_writer)
+        self._read_threads = Pool("read", READERS, BACKLOG)
         self._start_afresh()
-        _survive_forks(self)
+        with _forking:
+            _stores.add(self)
 
     def read(self, body: Callable[..., T], /, *args: Any, **kwargs: Any) -> T:
         try:
@@ -70,7 +73,7 @@ class SqliteStore:
         return future.result()
 
     def read_async(self, body: Callable[..., T], /, *args: Any, **kwargs: Any) -> Awaitable[T]:
-        return asyncio.to_thread(self.read, body, *args, **kwargs)
+        return self._read_threads.run(self.read, body, *args, **kwargs)
 
     def write_async(self, body: Callable[..., T], /, *args: Any, **kwargs: Any) -> Awaitable[T]:
         return self._writes.add(body, args, kwargs)
@@ -81,11 +84,12 @@ class SqliteStore:
     def write_later(self, body: Callable[..., object], /, *args: Any, **kwargs: Any) -> None:
         self._writer.submit([PendingCall(body, args, kwargs, None)])
 
-    def subscribe(self, listener: Callable[[], None], /) -> Callable[[], None]:
-        return self._subscribers.add(listener)
+    def subscribe(self, listener: Callable[[], None], /, *topics: str) -> Callable[[], None]:
+        return self._changes.subscribers.add(listener, topics)
 
     def close(self) -> None:
-        self._subscribers.close()
+        self._changes.subscribers.close()
+        self._read_threads.close()
         self._writer.close()
         self._pause()
         self._resume()
@@ -150,42 +154,32 @@ class SqliteStore:
         answer_all(peeks)
 
     def _open_reader(self) -> DbConnection:
-        return self._connection(connect(self.path, "query_only = ON"))
+        raw = connect(self.path, "query_only = ON")
+        return DbConnection(raw, self._tx(raw))
 
-    def _open_writer(self) -> DbConnection:
-        raw = connect(self.path, "foreign_keys = ON", "temp_store = MEMORY")
-        return self._connection(raw, WriteLock(self.path))
+    def _open_writer(self) -> WriteConnection:
+        with ExitStack() as opened:
+            raw = connect(self.path, "foreign_keys = ON", "temp_store = MEMORY")
+            opened.callback(raw.close)
+            lock = opened.enter_context(closing(WriteLock(self.path)))
+            connection = WriteConnection(raw, self._tx(raw), lock, ChangeLog(self.path))
+            opened.pop_all()
+        return connection
 
-    def _connection(self, raw: sqlite3.Connection, lock: WriteLock | None = None) -> DbConnection:
-        db = Connection(raw.cursor(), _DIALECT)
-        return DbConnection(raw, SqlTx(db, self._keyring, self._definitions), lock)
-
-    def _watch(self, wanted: Callable[[], bool]) -> None:
-        """Other processes cannot call us, but `data_version` moves when they commit."""
-        seen = None
-        while wanted():
-            with suppress(*FAILURES):
-                connection = self._watching.take()
-                try:
-                    version = connection.raw.execute("PRAGMA data_version").fetchall()
-                finally:
-                    self._watching.give(connection)
-                if version != seen:
-                    seen = version
-                    self._subscribers.notify()
-            time.sleep(POLL)
+    def _tx(self, raw: sqlite3.Connection) -> SqlTx:
+        return SqlTx(Connection(raw.cursor(), _DIALECT), self._keyring, self._definitions)
 
     def _start_afresh(self) -> None:
-        self._subscribers = Subscribers(self._watch)
-        self._writer = Writer(self._writing, self._clock, self._subscribers.notify)
+        self._changes = Changes(self.path)
+        self._writer = Writer(self._writing, self._clock, self._changes)
         self._writes, self._peeks = LoopBatcher(self._writer.submit), LoopBatcher(self._look_up)
 
     def _pause(self) -> None:
-        for pool in (self._writing, self._watching, self._readers):
+        for pool in (self._writing, self._readers):
             pool.pause()
 
     def _resume(self) -> None:
-        for pool in (self._writing, self._watching, self._readers):
+        for pool in (self._writing, self._readers):
             pool.resume()
 
 
@@ -193,23 +187,34 @@ def _system_clock() -> datetime:
     return from_millis(time.time_ns() // 1_000_000)
 
 
-def _survive_forks(store: SqliteStore) -> None:
-    """A child would inherit SQLite's belief that it holds locks, without the locks. So nothing
-    is open during a fork, and the child starts threads of its own.
-    """
-    reference = weakref.ref(store)
+# A forked child would inherit SQLite's belief that it holds locks, without the locks. So no
+# connection is open during a fork, and the child starts threads of its own.
+_stores: weakref.WeakSet[SqliteStore] = weakref.WeakSet()
+_paused: list[SqliteStore] = []
+_forking = threading.Lock()
 
-    def hook(*steps: Callable[[SqliteStore], None]) -> Callable[[], None]:
-        def run() -> None:
-            if (alive := reference()) is not None:
-                for step in steps:
-                    step(alive)
 
-        return run
+def _before_fork() -> None:
+    _forking.acquire()
+    for store in _stores.copy():
+        store._pause()
+        _paused.append(store)
 
-    if hasattr(os, "register_at_fork"):
-        os.register_at_fork(
-            before=hook(SqliteStore._pause),
-            after_in_parent=hook(SqliteStore._resume),
-            after_in_child=hook(SqliteStore._start_afresh, SqliteStore._resume),
-        )
+
+def _after_fork() -> None:
+    while _paused:
+        _paused.pop()._resume()
+    _forking.release()
+
+
+def _after_fork_in_child() -> None:
+    for store in _paused:
+        store._changes.abandon()
+        store._start_afresh()
+    _after_fork()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_before_fork, after_in_parent=_after_fork, after_in_child=_after_fork_in_child
+    )

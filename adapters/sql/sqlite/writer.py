@@ -3,11 +3,12 @@
 import asyncio
 import threading
 from collections import defaultdict, deque
-from collections.abc import Callable
 from contextlib import suppress
 
 from oncegate.adapters.sql.sqlite.batching import PendingCall, answer_all
-from oncegate.adapters.sql.sqlite.connections import DbConnection, Pool, unavailable
+from oncegate.adapters.sql.sqlite.changes import Changes
+from oncegate.adapters.sql.sqlite.connections import ConnectionPool, WriteConnection, unavailable
+from oncegate.adapters.sql.subscribers import codes
 from oncegate.domain.errors import Unavailable
 from oncegate.ports.store import Clock, is_urgent
 
@@ -16,8 +17,10 @@ BACKLOG = 4096
 
 
 class Writer:
-    def __init__(self, pool: Pool, clock: Clock, notify: Callable[[], None]) -> None:
-        self._pool, self._clock, self._notify = pool, clock, notify
+    def __init__(
+        self, pool: ConnectionPool[WriteConnection], clock: Clock, changes: Changes
+    ) -> None:
+        self._pool, self._clock, self._changes = pool, clock, changes
         # Two lines, so that a flood of triggers can neither delay nor crowd out a revocation.
         self._urgent: deque[PendingCall] = deque()
         self._usual: deque[PendingCall] = deque()
@@ -56,16 +59,16 @@ class Writer:
 
     def _run(self) -> None:
         while batch := self._next_batch():
-            notify_on_commit = False
+            announced: set[int] = set()
             try:
-                notify_on_commit = self._commit(batch)
+                announced = self._commit(batch)
             except BaseException as error:
                 # Even a refusal or a replay may rest on a row that is now gone.
                 for write in batch:
                     write.error = error if isinstance(error, Unavailable) else unavailable(error)
             _answer(batch)
-            if notify_on_commit:
-                self._notify()
+            if announced:
+                self._changes.subscribers.notify(announced)
 
     def _next_batch(self) -> list[PendingCall]:
         with self._arrival:
@@ -79,24 +82,26 @@ class Writer:
                 self._thread, self._closing = None, False
             return batch
 
-    def _commit(self, batch: list[PendingCall]) -> bool:
+    def _commit(self, batch: list[PendingCall]) -> set[int]:
+        """Returns the codes of the topics that the batch announced."""
         connection = self._pool.take()
         try:
-            assert connection.lock is not None  # noqa: S101
             with connection.lock:
                 try:
-                    connection.tx.db.notify_on_commit = False
+                    connection.tx.db.announced.clear()
                     connection.raw.execute("BEGIN IMMEDIATE")
                     for write in batch:
                         self._apply(connection, write)
                     connection.raw.execute("COMMIT")
                 finally:
                     connection.raw.rollback()
-            return connection.tx.db.notify_on_commit
+                if announced := codes(connection.tx.db.announced):
+                    self._changes.publish(connection.change_log, announced)
+            return announced
         finally:
             self._pool.give(connection)
 
-    def _apply(self, connection: DbConnection, write: PendingCall) -> None:
+    def _apply(self, connection: WriteConnection, write: PendingCall) -> None:
         connection.tx.db.now = self._clock()
         connection.raw.execute("SAVEPOINT body")
         write.run(connection.tx)

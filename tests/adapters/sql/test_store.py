@@ -224,6 +224,35 @@ def test_subscribers_hear_of_another_process_until_they_leave(stage, elsewhere):
     assert 3 not in seen
 
 
+def announce(tx, *topics):
+    tx.db.announce(*topics)
+
+
+@pytest.mark.parametrize("from_elsewhere", [False, True])
+def test_a_commit_wakes_only_the_subscribers_of_its_topics(stage, elsewhere, from_elsewhere):
+    store, heard = stage.runtime.store, []
+    write = (elsewhere if from_elsewhere else stage).write
+    store.subscribe(lambda: heard.append("listening"), "never")
+    eventually(lambda: heard)  # when the store starts to listen, it wakes everyone
+    store.subscribe(lambda: heard.append("a or b"), "a", "b")
+    store.subscribe(lambda: heard.append("last"), "last 订单")
+    write(announce, "a", "b", "c")
+    write(announce, "c")
+    write(announce, "last 订单")
+    eventually(lambda: "last" in heard)
+    assert heard == ["listening", "a or b", "last"]
+
+
+@pytest.mark.parametrize("others", [3000, 20_000])
+def test_no_topic_is_lost_among_many(stage, elsewhere, others):
+    heard = threading.Semaphore(0)
+    stage.runtime.store.subscribe(heard.release, "wanted")
+    assert heard.acquire(timeout=30)
+    for turn in range(6):
+        elsewhere.write(announce, "wanted", *(f"{turn} {n}" for n in range(others)))
+        assert heard.acquire(timeout=30)
+
+
 def test_a_snapshot_neither_changes_nor_writes(runtime):
     with runtime.store.snapshot() as connection:
         before = connection.execute(schema.tokens.peppers.select()).all()

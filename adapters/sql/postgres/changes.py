@@ -1,0 +1,55 @@
+"""How the nodes that share a PostgreSQL database tell each other what their commits announced.
+
+A notification's payload is its sender's name and then topic codes, with spaces between them.
+"""
+
+import secrets
+import time
+from collections.abc import Callable, Collection
+from contextlib import closing, suppress
+
+import psycopg
+
+from oncegate.adapters.sql.postgres.connections import Address, DbConnection
+from oncegate.adapters.sql.subscribers import Subscribers, codes
+from oncegate.domain.errors import Unavailable
+
+CHANNEL = "oncegate"
+CODES_IN_A_PAYLOAD = 700
+"""A payload must be shorter than 8,000 bytes, and a code takes up to eleven."""
+
+
+class Changes:
+    def __init__(self, address: Address) -> None:
+        self.subscribers = Subscribers(self._watch)
+        self._address, self._name = address, secrets.token_hex(8)
+
+    def publish(self, connection: DbConnection, topics: Collection[str]) -> None:
+        """Call it after the commit. Inside the transaction, NOTIFY would hold a server-wide lock
+        through the disk's flush, and commits could no longer share one.
+        """
+        if not (announced := list(codes(topics))):
+            return
+        self.subscribers.notify(announced)
+        with suppress(psycopg.Error):  # the commit stands even if no one can be told
+            for start in range(0, len(announced), CODES_IN_A_PAYLOAD):
+                words = self._name, *map(str, announced[start : start + CODES_IN_A_PAYLOAD])
+                connection.execute("SELECT pg_notify(%s, %s)", (CHANNEL, " ".join(words)))
+
+    def _watch(self, wanted: Callable[[], bool]) -> None:
+        while wanted():
+            try:
+                with closing(DbConnection.to(self._address)) as connection:
+                    connection.execute(f"LISTEN {CHANNEL}")
+                    self.subscribers.notify(None)  # something may have happened before this
+                    while wanted():
+                        for notification in connection.notifies(timeout=0.1):
+                            self._hear(notification.payload)
+            except (psycopg.Error, Unavailable):
+                time.sleep(0.25)
+
+    def _hear(self, payload: str) -> None:
+        sender, *words = payload.split(" ")
+        if sender != self._name:
+            readable = words and all(word.isdecimal() and len(word) <= 10 for word in words)
+            self.subscribers.notify([int(word) for word in words] if readable else None)
