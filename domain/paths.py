@@ -7,8 +7,16 @@ from oncegate.domain.errors import Invalid
 
 
 def absolute(written: str | PathLike[str], folder: Path = Path()) -> Path:
-    """With `~` expanded, and relative to *folder*."""
+    """With `~` expanded, relative to *folder*, and without `..`.
+
+    Symbolic links are kept, so the path follows a link such as `current` when that is moved. Only
+    those before a `..` are resolved, because `..` leads to the parent of a link's target.
+    """
     try:
-        return (folder / Path(written).expanduser()).absolute()
+        parts = (folder / Path(written).expanduser()).absolute().parts
     except RuntimeError:
         raise Invalid("The path starts with '~', but that home folder is not known.") from None
+    if ".." not in parts:
+        return Path(*parts)
+    end = len(parts) - parts[::-1].index("..")
+    return Path(*parts[:end]).resolve().joinpath(*parts[end:])

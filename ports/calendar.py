@@ -1,6 +1,6 @@
 """Schedules."""
 
-from datetime import datetime
+from datetime import datetime, tzinfo
 from typing import Protocol
 
 
@@ -13,6 +13,9 @@ class Calendar(Protocol):
 
     def zone(self, timezone: str, /) -> str:
         """The IANA spelling of a zone's name. Raises `Invalid`, with the nearest right one."""
+
+    def tzinfo(self, timezone: str, /) -> tzinfo:
+        """The zone's rules, as schedules use them. Raises `Invalid` like `zone`."""
 
     def describe(self, expression: str, language: str, /) -> str:
         """The schedule in "en" or "zh_CN" words, or *expression* itself where words would mislead.

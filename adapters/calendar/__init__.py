@@ -1,6 +1,6 @@
 """Cron and Quartz schedules in IANA time zones."""
 
-from datetime import datetime
+from datetime import datetime, tzinfo
 
 from oncegate.adapters.calendar.expression import parse
 from oncegate.adapters.calendar.slots import slot_after
@@ -18,6 +18,9 @@ class CronCalendar:
 
     def zone(self, timezone: str, /) -> str:
         return find_zone(timezone).key
+
+    def tzinfo(self, timezone: str, /) -> tzinfo:
+        return find_zone(timezone)
 
     def describe(self, expression: str, language: str, /) -> str:
         return in_words(expression, language)

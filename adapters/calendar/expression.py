@@ -20,6 +20,7 @@ from oncegate.adapters.calendar.fields import (
     values,
 )
 from oncegate.domain.errors import Invalid
+from oncegate.domain.rules import REBOOT
 from oncegate.domain.text import choice
 
 MAX_LENGTH = 500
@@ -35,6 +36,8 @@ _MACROS = {
 }
 _SPACED_SIGN = re.compile(r" ?(,) ?| ([-/#]) ")
 _MOVING_DAY = re.compile(r"L-(?P<back>[0-9]+)W?|(?P<day>[0-9]+)W")
+# In "*/40,1-7", the star makes cron require the weekday too, and the step adds only day 1.
+_FIRST_DAY_IDIOM = re.compile(r"^\*/(?:3[2-9]|[4-9][0-9]|[1-9][0-9]{2,}),")
 _WEEKDAY_OF_MONTH = re.compile(r"(?P<weekday>\w+)(?P<which>L|#.*)")
 _WEEKDAY_NUMBER = re.compile(r"(?:^|[,-])[0-9]")
 
@@ -82,6 +85,8 @@ def split(expression: str) -> list[str]:
     if len(expression) > MAX_LENGTH:
         raise Invalid(f"A schedule is at most {MAX_LENGTH} characters long.")
     text = " ".join(expression.split())
+    if text.lower() == REBOOT:
+        raise Invalid(f"{REBOOT!r} is not one of the calendar's schedules: it has no fire times.")
     if text.startswith("@"):
         text = _MACROS[choice(text, _MACROS, "schedule")]
     fields = _SPACED_SIGN.sub(r"\1\2", text).upper().split()
@@ -111,7 +116,7 @@ def _day(text: str, quartz: bool) -> str | MovingDay:
     if text == "?":
         return _unset(DAY, quartz)
     spelt = []
-    for term in terms(DAY, text):
+    for term in terms(DAY, _FIRST_DAY_IDIOM.sub(f"*/{DAY.high},", text)):
         if moving := _MOVING_DAY.fullmatch(term):
             if not quartz:
                 raise DAY.refusal(term, "is Quartz's, which needs six or seven fields.")

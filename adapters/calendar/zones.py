@@ -1,4 +1,4 @@
-"""Time zones by name."""
+"""Time zones by name, always with the rules of the `tzdata` package."""
 
 import difflib
 from functools import cache
@@ -8,16 +8,20 @@ from zoneinfo import ZoneInfo
 from oncegate.domain.errors import Invalid
 from oncegate.domain.text import MAX_LABEL
 
-# ZoneInfo keeps only eight zones by itself, and reads any other from disk again.
-_load = cache(ZoneInfo)
-
 
 def find_zone(name: str) -> ZoneInfo:
-    # ZoneInfo opens its argument as a path, so it is only ever given a listed name.
+    # The name becomes a path, so only a listed one is loaded.
     if known := _names().get(name.strip().casefold()):
         return _load(known)
     name = name.strip()[:MAX_LABEL]
     raise Invalid(f"The time zone {name!r} is not an IANA name{_hint(name.casefold())}")
+
+
+@cache
+def _load(name: str) -> ZoneInfo:
+    # ZoneInfo(name) prefers the system's files, which may be older and differ between machines.
+    with files("tzdata.zoneinfo").joinpath(name).open("rb") as file:
+        return ZoneInfo.from_file(file, key=name)
 
 
 @cache

@@ -1,8 +1,10 @@
 """A whole file: its text, its defaults and its jobs."""
 
+import os
 import re
 import tomllib
 import unicodedata
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -12,6 +14,7 @@ from oncegate.adapters.jobfile.params import params
 from oncegate.adapters.jobfile.values import SpeltFloat, Values, accepted, keys, table
 from oncegate.domain.errors import Invalid
 from oncegate.domain.jobs import Definition
+from oncegate.domain.paths import absolute
 from oncegate.ports.calendar import Calendar
 
 MAX_MIB = 16
@@ -31,7 +34,7 @@ def read(path: Path, calendar: Calendar) -> list[Definition]:
         mistakes.add("The file has no [jobs.NAME] table; to mean no jobs, write an empty [jobs].")
     sections = accepted(document)
     readers = {
-        **targets.readers(path.parent.resolve()),
+        **targets.readers(_folder(path)),
         **rules.readers(calendar),
         "params": params,
     }
@@ -52,6 +55,16 @@ def read(path: Path, calendar: Calendar) -> list[Definition]:
     if mistakes.found:
         raise mistakes.refusal(partial(_place, path))
     return definitions
+
+
+def _folder(path: Path) -> Path:
+    """The file's folder as the user reached it, through any links."""
+    # The system gives the current folder with its links resolved. The shell's PWD keeps them.
+    entered = Path(os.environ.get("PWD", ""))
+    with suppress(OSError):
+        if entered.is_absolute() and entered.samefile("."):
+            return absolute(entered / path.parent)
+    return absolute(path.parent.absolute())
 
 
 def _load(path: Path) -> Values:

@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import fields
 from datetime import UTC, datetime, timedelta
-from functools import cache
+from enum import StrEnum
+from functools import cache, partial
+from typing import Any, get_args, get_type_hints
 
 from oncegate.adapters.jobfile.mistakes import Mistakes
 from oncegate.adapters.jobfile.notify import receiver
@@ -23,45 +24,33 @@ from oncegate.adapters.jobfile.values import (
 from oncegate.domain.durations import duration
 from oncegate.domain.errors import Invalid
 from oncegate.domain.jobs import Definition
-from oncegate.domain.rules import Misfire, Overlap, Rules
+from oncegate.domain.rules import REBOOT, Rules
+from oncegate.domain.sizes import Size, size
 from oncegate.domain.targets import OnDevice, Target
-from oncegate.domain.text import choice, nearest
+from oncegate.domain.text import nearest
 from oncegate.ports.calendar import Calendar
 
-_RULES = frozenset(field.name for field in fields(Rules))
+_RULES = get_type_hints(Rules)
 _YEARS = range(2000, 2200)
 _LONG_AGO = datetime(2000, 1, 1, tzinfo=UTC)
 _CLOCK = re.compile(r"[T ][0-9]{2}:")
+_NO_LIMIT = ("no", "off", "never", "false", "unlimited", "infinite", "inf", "0", "0s", "-1")
 _NOT_A_MOMENT = "The value must be a date with a time, like 2027-01-01T09:00:00."
 
 
 def readers(calendar: Calendar) -> Readers:
-    def schedule(written: str) -> str:
-        # Only its form, which is the same in every zone. Whether it has a future needs a clock.
-        expression = " ".join(written.split())
-        calendar.next(expression, "UTC", _LONG_AGO)
-        return expression
-
-    return {
+    """A reader for each field of `Rules` but `params`, which a function's signature can give."""
+    expression = _once_each(partial(_expression, calendar))
+    particular: Readers = {
         "group": lambda value: Rules(group=trimmed(value)).group,
-        "description": trimmed,
-        "schedule": _once_each(schedule),
-        "at": _moment,
+        "schedule": partial(_schedule, expression),
         "timezone": _once_each(calendar.zone),
-        "misfire": word(Misfire),
         "timeout": _timeout,
-        "overlap": word(Overlap),
         "retries": lambda value: Rules(retries=integer(value)).retries,
-        "backoff": duration,
-        "share_output": boolean,
-        "idempotency_ttl": duration,
-        "lease": duration,
-        "isolate": boolean,
-        "warn_after": duration,
-        "expect_success_within": duration,
-        "retention": duration,
         "notify": lambda value: several(value, receiver),
     }
+    plain = {key: hint for key, hint in _RULES.items() if key not in {*particular, "params"}}
+    return {**{key: _reader_of(hint) for key, hint in plain.items()}, **particular}
 
 
 def assemble(
@@ -74,7 +63,7 @@ def assemble(
         with mistakes.under("at"):
             given["at"] = _in_utc(given["at"], given.get("timezone", "UTC"), calendar)
     with mistakes.under():
-        Definition(name, OnDevice())  # the name alone, which is wrong whatever else is
+        Definition(name, OnDevice())  # Checks the name even if the rest has mistakes.
     with mistakes.under():
         rules = Rules(**given)
         if target and not mistakes.found and REFUSED not in values.values():
@@ -82,8 +71,40 @@ def assemble(
     return None
 
 
+def _reader_of(hint: Any) -> Reader[object]:
+    """The reader for a field of this type, with or without `| None`."""
+    kind, *_ = get_args(hint) or (hint,)
+    if isinstance(kind, type) and issubclass(kind, StrEnum):
+        return word(kind)
+    known: dict[object, Reader[object]] = {
+        bool: boolean,
+        int: integer,
+        str: trimmed,
+        timedelta: duration,
+        datetime: _moment,
+        Size: size,
+    }
+    return known[kind]
+
+
+def _schedule(expression: Reader[str], value: object) -> str | tuple[str, ...]:
+    expressions = tuple(dict.fromkeys(several(value, expression)))
+    if not expressions:
+        raise Invalid("The list needs at least one schedule.")
+    return expressions[0] if len(expressions) == 1 else expressions
+
+
+def _expression(calendar: Calendar, written: str) -> str:
+    """Check only the form. Whether the schedule has a future is checked when it is applied."""
+    expression = " ".join(written.split())
+    if expression.lower() == REBOOT:
+        return REBOOT
+    calendar.next(expression, "UTC", _LONG_AGO)
+    return expression
+
+
 def _once_each(ask: Callable[[str], str]) -> Reader[str]:
-    """Thousands of jobs share a few schedules and zones, and the wrong ones cost the most."""
+    """Remember answers and refusals, since thousands of jobs share a few schedules and zones."""
 
     @cache
     def answer(written: str) -> str | Invalid:
@@ -101,18 +122,21 @@ def _once_each(ask: Callable[[str], str]) -> Reader[str]:
 
 
 def _timeout(value: object) -> timedelta | None:
-    if value is None:
+    written = str(value).strip().lower()
+    if written == "none":
         return None
-    if isinstance(value, str) and nearest(value.strip(), ["none"]):
-        choice(value, ["none"], "word")
-        return None
+    if written in _NO_LIMIT or nearest(written, ["none"]):
+        raise Invalid(
+            f"{written!r} is not a duration like 30s or 10m; "
+            "to run with no timeout, did you mean 'none'?"
+        )
     return duration(value)
 
 
 def _moment(value: object) -> datetime:
     if isinstance(value, str):
         written = value.strip().upper()
-        if not _CLOCK.search(written):  # or a date alone would be taken for its midnight
+        if not _CLOCK.search(written):  # A date alone would be read as midnight.
             raise Invalid(_NOT_A_MOMENT)
         try:
             value = datetime.fromisoformat(written)
@@ -128,7 +152,7 @@ def _moment(value: object) -> datetime:
 def _in_utc(at: datetime, zone: str, calendar: Calendar) -> datetime:
     if at.utcoffset() is not None:
         return at.astimezone(UTC)
-    # Asked as a schedule, so that a clock change moves it exactly as it would move one.
+    # The calendar converts it, so a clock change treats `at` exactly as it treats a schedule.
     yearly = f"{at.second} {at.minute} {at.hour} {at.day} {at.month} ?"
     moment = calendar.next(yearly, zone, at.replace(tzinfo=UTC) - timedelta(days=2))
     assert moment is not None  # noqa: S101

@@ -1,6 +1,7 @@
 """A job's definition, from a function decorated with `@gate.job`."""
 
 import inspect
+import sys
 from collections.abc import Callable, Mapping
 from types import NoneType, SimpleNamespace, UnionType
 from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
@@ -57,11 +58,20 @@ def _target(function: Callable[..., object]) -> Function:
 def _params(function: Callable[..., object]) -> dict[str, Param]:
     mistakes, params = Mistakes(), {}
     namespace = inspect.unwrap(function).__globals__
-    for name, parameter in inspect.signature(function).parameters.items():
+    for name, parameter in _signature(function).parameters.items():
         with mistakes.under("params", name):
             params[name] = _param(parameter, namespace)
     mistakes.raise_any()
     return params
+
+
+def _signature(function: Callable[..., object]) -> inspect.Signature:
+    if sys.version_info >= (3, 14):
+        # Annotations are evaluated on demand, and may name what only a type checker imports.
+        from annotationlib import Format
+
+        return inspect.signature(function, annotation_format=Format.FORWARDREF)
+    return inspect.signature(function)
 
 
 def _param(parameter: inspect.Parameter, namespace: dict[str, Any]) -> Param:

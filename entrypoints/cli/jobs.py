@@ -2,7 +2,6 @@
 
 from pathlib import Path
 from typing import Annotated
-from zoneinfo import ZoneInfo
 
 import typer
 
@@ -21,7 +20,7 @@ COLUMNS = {
     "NAME": "job_name",
     "GROUP": "job_group",
     "ENABLED": "enabled",
-    "SCHEDULE": "schedule",
+    "SCHEDULE": "schedules",
     "NEXT": "next_fire_time",
     "LAST": "last_execution_status",
 }
@@ -55,13 +54,13 @@ def list_(context: typer.Context, as_json: Json = False) -> None:
 @commands.command()
 def show(context: typer.Context, job: Job, as_json: Json = False) -> None:
     """Show a job's definition, with stored values masked."""
-    printing.show(open_gate(context).jobs.show(job), as_json)
+    printing.show(open_gate(context).jobs.show(job), as_json, but={"schedule"})
 
 
 @commands.command()
 def enable(context: typer.Context, job: Job, as_json: Json = False) -> None:
     """Let a job be started again."""
-    printing.show(open_gate(context).jobs.enable(job), as_json)
+    printing.show(open_gate(context).jobs.enable(job), as_json, but={"schedule"})
 
 
 @commands.command()
@@ -70,7 +69,7 @@ def disable(context: typer.Context, job: Job, as_json: Json = False) -> None:
 
     What was accepted still runs.
     """
-    printing.show(open_gate(context).jobs.disable(job), as_json)
+    printing.show(open_gate(context).jobs.disable(job), as_json, but={"schedule"})
 
 
 @commands.command()
@@ -107,5 +106,5 @@ def next_(
     times = gate.jobs.next(expression, timezone=timezone, after=after, count=count)
     if as_json:
         return print_json(times)
-    zone = ZoneInfo(runtime_of(gate).calendar.zone(timezone))
+    zone = runtime_of(gate).calendar.tzinfo(timezone)
     return print_rows([[cell(time), f"{time.astimezone(zone):%a %F %T %Z}"] for time in times])

@@ -1,13 +1,16 @@
 """Jobs, as callers see them."""
 
+from dataclasses import fields
 from datetime import datetime, timedelta
 from typing import Any, Self
+
+from pydantic import Field
 
 from oncegate.domain.durations import format_duration
 from oncegate.domain.executions import Status
 from oncegate.domain.jobs import Definition
 from oncegate.domain.params import ParamType, Value
-from oncegate.domain.rules import Misfire, Overlap
+from oncegate.domain.rules import Misfire, Overlap, Rules
 from oncegate.entrypoints.views.base import View
 from oncegate.entrypoints.views.deliveries import Webhook
 from oncegate.entrypoints.views.targets import masked_target
@@ -21,6 +24,8 @@ class Job(View):
     description: str
     enabled: bool
     schedule: str | None
+    """The first of `schedules`."""
+    schedules: list[str] = Field(default_factory=list)
     timezone: str
     next_fire_time: datetime | None
     last_execution_status: Status | None
@@ -35,7 +40,8 @@ class Job(View):
             job_group=job.rules.group,
             description=job.rules.description,
             enabled=job.enabled,
-            schedule=job.rules.schedule,
+            schedule=next(iter(job.rules.all_schedules), None),
+            schedules=list(job.rules.all_schedules),
             timezone=job.rules.timezone,
             next_fire_time=job.next_fire_at,
             last_execution_status=last.status if last else None,
@@ -68,26 +74,26 @@ class JobDetail(Job):
     share_output: bool
     idempotency_ttl: str | None
     lease: str | None
+    isolate: bool
+    warn_after: str | None
+    expect_success_within: str | None
+    retention: str | None
+    output_limit: int | None
+    """In bytes."""
     notify: list[Webhook]
 
     @classmethod
     def defined(cls, summary: JobSummary, definition: Definition) -> Self:
         rules = definition.rules
+        own = cls.model_fields.keys() - Job.model_fields.keys() - {"params"}
+        plain = {key.name: getattr(rules, key.name) for key in fields(Rules) if key.name in own}
         return cls.of(
             summary,
             source=summary.job.source,
             target=masked_target(definition.target),
             params=[Param.copy_of(param) for param in rules.params],
-            at=rules.at,
-            misfire=rules.misfire,
-            timeout=_formatted(rules.timeout),
-            overlap=rules.overlap,
-            retries=rules.retries,
-            backoff=format_duration(rules.backoff),
-            share_output=rules.share_output,
-            idempotency_ttl=_formatted(rules.idempotency_ttl),
-            lease=_formatted(rules.lease),
             notify=[Webhook.of(hook) for hook in definition.notify],
+            **{key: _shown(value) for key, value in plain.items()},
         )
 
 
@@ -99,5 +105,5 @@ class JobChange(View):
     """Those that an update changes."""
 
 
-def _formatted(length: timedelta | None) -> str | None:
-    return None if length is None else format_duration(length)
+def _shown(value: object) -> object:
+    return format_duration(value) if isinstance(value, timedelta) else value

@@ -2,9 +2,13 @@
 or `policy`, the clock-change rules of Debian's cron."""
 
 import json
+import os
 import re
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
+from importlib.resources import files
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
@@ -264,3 +268,24 @@ def test_the_manuals_examples():
     for expression, words, first in rows:
         assert calendar.describe(expression.strip("`"), "en") == words
         assert f"{calendar.next(expression.strip('`'), 'UTC', NEW_YEAR):%F %T}" == first
+
+
+def test_the_idiom_for_the_first_tuesday():
+    found = [slot.date().isoformat() for slot in slots("0 9 */40,1-7 * TUE", 2)]
+    assert found == ["2027-01-05", "2027-02-02"]
+    with pytest.raises(Invalid, match="needs a step from 1 to 31"):
+        slots("0 9 */40 * *")  # Alone, it would be meant as every 40 days.
+
+
+def test_zones_come_from_the_tzdata_package_and_not_from_the_system(tmp_path):
+    (tmp_path / "America").mkdir()
+    outdated = files("tzdata.zoneinfo").joinpath("America/Los_Angeles").read_bytes()
+    (tmp_path / "America/Vancouver").write_bytes(outdated)
+    script = """
+from datetime import UTC, datetime
+from oncegate.adapters.calendar import CronCalendar
+print(CronCalendar().next("0 9 * * *", "America/Vancouver", datetime(2027, 1, 4, tzinfo=UTC)))
+"""
+    environ = os.environ | {"PYTHONTZPATH": str(tmp_path)}
+    printed = subprocess.check_output([sys.executable, "-c", script], env=environ, text=True)
+    assert printed == "2027-01-04 16:00:00+00:00\n"
