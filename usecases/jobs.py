@@ -150,9 +150,7 @@ def first_groups(tx: Tx, caller: Staff, limit: int) -> Sequence[str]:
 
 
 def next_slot(rules: Rules, calendar: Calendar, after: datetime) -> datetime | None:
-    if rules.schedule is not None:
-        return calendar.next(rules.schedule, rules.timezone, after)
-    return rules.at if rules.at is not None and rules.at > after else None
+    return rules.next_slot(calendar.next, after)
 
 
 def _defined_by(tx: Tx, tenant: str, source: str) -> list[Job]:
@@ -167,7 +165,7 @@ def _change(tx: Tx, tenant: str, calendar: Calendar, source: str, new: Definitio
         raise Conflict(f"The job {new.name!r} is defined by {job.source}; prune it there first.")
     # A one-off that has had its run may stay in its file.
     retimed = job is None or job.rules.timing != rules.timing
-    if retimed and (rules.schedule or rules.at) and not next_slot(rules, calendar, tx.now):
+    if retimed and (rules.schedules or rules.at) and not next_slot(rules, calendar, tx.now):
         key = "schedule" if rules.schedule else "at"
         raise Invalid(f"{source}: job {new.name!r}, key {key!r}: it lies wholly in the past.")
     if job is None:

@@ -1,7 +1,5 @@
 """The audit log."""
 
-from zoneinfo import ZoneInfo
-
 from pydantic import AwareDatetime, NaiveDatetime
 from starlette.responses import Response
 
@@ -30,7 +28,7 @@ class AuditQuery(ListQuery):
 @routes.get("/tasks/audit", page())
 async def list_events(context: RequestContext, caller: AdminPrincipal) -> Response:
     store, query = context.runtime.store, context.query(AuditQuery)
-    zone = ZoneInfo(context.runtime.calendar.zone(query.zone))
+    zone = context.runtime.calendar.tzinfo(query.zone)
     since, until = (time and time.replace(tzinfo=zone) for time in (query.since, query.until))
     found, stop, error = None, None, None
     try:
