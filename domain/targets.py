@@ -136,6 +136,13 @@ def remarks(target: Target, is_folder: Callable[[str], bool]) -> Iterator[str]:
                 f"The variable {name} looks like a secret; "
                 "write secret_env in place of from_env to mask it in the output."
             )
+    if isinstance(target, Command) and target.shell == DEFAULT_SHELL:
+        line = target.command
+        if isinstance(line, str) and "&>" in line:
+            yield (
+                "Where /bin/sh is dash, '&>' sends the command to the background and the job "
+                'succeeds whatever happens; set shell = "/bin/bash".'
+            )
     if isinstance(target, Command | Python) and not is_folder(target.cwd):
         yield f"Its cwd {target.cwd!r} is not a folder on this machine."
 

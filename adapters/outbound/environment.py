@@ -4,7 +4,8 @@ import os
 import stat
 from typing import assert_never
 
-from oncegate.adapters.outbound.outcomes import Failure, Shortage, is_shortage
+from oncegate.adapters.outbound.outcomes import Failure, Shortage
+from oncegate.adapters.outbound.shortage import is_shortage
 from oncegate.domain.messages import message
 from oncegate.domain.secret import Secret
 from oncegate.domain.targets import FromEnv, SecretEnv, SecretFile, Setting

@@ -1,7 +1,5 @@
 """The ways to end that all kinds of run share."""
 
-import errno
-
 from oncegate.domain.executions import Outcome, Status
 from oncegate.domain.messages import message
 
@@ -9,8 +7,6 @@ SUCCESS = Outcome(Status.SUCCESS)
 
 STOPPED = message("run_stopped", "It was stopped.")
 OVERDUE = message("run_overdue", "It was stopped because its lease ran out.")
-
-_SHORTAGES = frozenset({errno.EMFILE, errno.ENFILE, errno.EAGAIN, errno.ENOMEM, errno.ENOBUFS})
 
 
 class Failure(Exception):
@@ -35,7 +31,3 @@ class Shortage(Failure):
         super().__init__(
             message("worker_exhausted", "The worker is out of open files, processes or memory.")
         )
-
-
-def is_shortage(error: BaseException) -> bool:
-    return isinstance(error, OSError) and error.errno in _SHORTAGES

@@ -9,14 +9,17 @@ import logging
 import os
 import socket
 import ssl
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from contextvars import ContextVar
 
 import httpx2
 
-from oncegate.adapters.outbound.outcomes import Failure
+from oncegate.adapters.outbound.outcomes import Failure, Shortage
+from oncegate.adapters.outbound.proxies import may_use_proxy
+from oncegate.adapters.outbound.shortage import is_shortage, require_descriptors
+from oncegate.domain.messages import message
 from oncegate.domain.secret import Secret
 from oncegate.domain.targets import origin
 
@@ -39,9 +42,18 @@ class _Lookups(ThreadPoolExecutor):
 async def request(
     method: str, url: Secret, headers: Mapping[str, str], *, query: str = "", body: str = ""
 ) -> AsyncIterator[httpx2.Response]:
-    """The answer, with its body unread. Takes over the running loop, and sets no time limit."""
+    """The answer, with its body unread. Takes over the running loop, and sets no time limit.
+
+    Raises `Shortage` only if nothing was sent, so it is then safe to try again.
+    """
     _private.set(True)
     asyncio.get_running_loop().set_default_executor(_Lookups())
+    sending = False
+
+    async def trace(event: str, _: object) -> None:
+        nonlocal sending
+        sending = sending or event.endswith(".send_request_headers.started")
+
     try:
         address = httpx2.URL(url.value)
         if query:  # appended, as encoding the URL's own query anew could break a signature in it
@@ -53,26 +65,81 @@ async def request(
             fields["Content-Type"] = "application/json"
         for name, value in headers.items():
             fields.update({name.encode(): os.fsencode(value.strip())})
+        content = body.encode(errors="surrogateescape")
         async with (
-            httpx2.AsyncClient(verify=_tls(), timeout=None) as client,
-            client.stream(method, address, headers=fields, content=body.encode()) as answer,
+            _client(address.host) as client,
+            client.stream(
+                method, address, headers=fields, content=content, extensions={"trace": trace}
+            ) as answer,
         ):
             yield answer
     except Exception as error:
-        raise Failure(f"The request to {origin(url)} failed: {_cause(error)}.") from None
+        if not sending:
+            if any(map(is_shortage, _chain(error))):
+                raise Shortage from None
+            require_descriptors()
+        reason = message(
+            "http_failed",
+            "The request to %(origin)s failed: %(cause)s.",
+            origin=origin(url),
+            cause=_cause(error),
+        )
+        raise Failure(reason) from None
 
 
 def require_success(url: Secret, answer: httpx2.Response) -> None:
+    if answer.has_redirect_location:
+        raise Failure(
+            message(
+                "http_redirected",
+                "%(origin)s answered %(status)s; redirects are not followed.",
+                origin=origin(url),
+                status=answer.status_code,
+            )
+        )
     if not answer.is_success:
-        hint = "; redirects are not followed" if answer.has_redirect_location else ""
-        raise Failure(f"{origin(url)} answered {answer.status_code}{hint}.")
+        raise Failure(
+            message(
+                "http_refused",
+                "%(origin)s answered %(status)s.",
+                origin=origin(url),
+                status=answer.status_code,
+            )
+        )
+
+
+def _client(host: str) -> httpx2.AsyncClient:
+    tls = _tls()
+    try:
+        return httpx2.AsyncClient(verify=tls, timeout=None, trust_env=may_use_proxy(host))
+    except ImportError:
+        raise Failure(
+            "the environment names a SOCKS proxy, which needs socksio installed"
+        ) from None
+    except (ValueError, httpx2.InvalidURL):
+        raise Failure(
+            "a proxy in the environment is not an http://, https:// or socks5:// URL"
+        ) from None
+
+
+def _chain(error: BaseException | None) -> Iterator[BaseException]:
+    """An error, and then those that led to it."""
+    while error is not None:
+        yield error
+        if isinstance(error, BaseExceptionGroup):
+            error = error.exceptions[0]
+        else:
+            error = error.__cause__ or error.__context__
 
 
 def _cause(error: BaseException) -> str:
-    """Never the error's own text, which can quote the URL or a header."""
-    link: BaseException | None = error
-    while link:
+    """Never a library's own text, which can quote the URL or a header."""
+    for link in _chain(error):
         match link:
+            case Failure():
+                return link.reason
+            case httpx2.ProxyError():
+                return "the proxy refused it"
             case httpx2.LocalProtocolError():
                 return "its method or one of its headers is not valid"
             case httpx2.RemoteProtocolError():
@@ -87,8 +154,4 @@ def _cause(error: BaseException) -> str:
                 return "the host was not found"
             case OSError(errno=int(number)):
                 return os.strerror(number).lower()
-            case BaseExceptionGroup():
-                link = link.exceptions[0]
-            case _:
-                link = link.__cause__ or link.__context__
     return type(error).__name__

@@ -4,10 +4,10 @@ A timeout or a cancellation sends SIGTERM to the command's whole tree, and later
 ends only when all of the tree has. If the worker dies, or its lease runs out, the guardian sends
 SIGKILL. What a command leaves running when it exits is ended too; the exit code still decides.
 
-Out of reach are a process of another user, a daemon that has left the session, its parent and the
-output behind, and work handed to a service such as Docker. After an ordinary exit the tree is
-searched only if something remains in the process group or holds the output. On systems other than
-Linux the tree is just the process group.
+Three things are out of reach: a process that the worker's user may not signal, a daemon that has
+left its session, its parent and the output behind, and work handed to a service such as Docker.
+After an ordinary exit the tree is searched only if something remains in the process group or holds
+the output. On systems other than Linux the tree is just the process group.
 """
 
 import json
@@ -19,15 +19,21 @@ import subprocess
 import tempfile
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import ExitStack, suppress
+from datetime import UTC
 from pathlib import Path
 
-from oncegate.adapters.outbound.environment import inherited, reveal
+from oncegate.adapters.outbound.environment import inherited
 from oncegate.adapters.outbound.outcomes import OVERDUE, STOPPED, Failure
+from oncegate.adapters.outbound.shortage import outlasting_shortage
+from oncegate.adapters.runners import orphans
+from oncegate.adapters.runners.accounts import Account, account_for
 from oncegate.adapters.runners.guardian import Guardian
+from oncegate.adapters.runners.masked_output import MaskedOutput
 from oncegate.adapters.runners.tree import Tree, send
 from oncegate.domain.executions import Outcome, Status
+from oncegate.domain.messages import message
 from oncegate.domain.params import to_text
 from oncegate.domain.targets import Command
 from oncegate.ports.runner import Task
@@ -35,17 +41,23 @@ from oncegate.ports.runner import Task
 LEFTOVER_GRACE = 2.0
 """Seconds between SIGTERM and SIGKILL for what a command leaves running."""
 
-_GLANCE = 0.25
-_LEFTOVERS = b"\n[oncegate: ending the processes that the command left running]\n"
+_POLL = 0.25
 
 
 class CommandRun:
     def __init__(
-        self, task: Task, target: Command, output: Callable[[bytes], None], guardian: Guardian
+        self,
+        task: Task,
+        target: Command,
+        output: Callable[[bytes], None],
+        guardian: Guardian,
+        run_as: Collection[str] = (),
     ) -> None:
+        """*run_as* names the users that this worker may switch to."""
         self._task = task
         self._target = target
-        self._output = output
+        self._output = MaskedOutput(output)
+        self._run_as = run_as
         self._guardian = guardian
         self._lock = threading.Lock()
         self._deadline = math.inf
@@ -56,22 +68,16 @@ class CommandRun:
 
     def perform(self) -> Outcome:
         try:
-            with ExitStack() as cleanup:
-                code = self._run(cleanup)
+            outcome = self._outcome(self._run())
         except Failure as failure:
-            return failure.outcome
+            outcome = failure.outcome
         except OSError as error:
-            return Outcome(Status.FAILED, f"The command could not start: {self._cause(error)}.")
+            outcome = Outcome(Status.FAILED, self._not_started(error))
         except Exception as error:  # its text could quote the environment
-            return Outcome(Status.FAILED, f"The command could not run: {type(error).__name__}.")
-        if code == 0:
-            return Outcome(Status.SUCCESS, exit_code=0)
-        if code > 0:
-            return Outcome(Status.FAILED, f"The command exited with code {code}.", code)
-        if time.monotonic() >= self._deadline:
-            return Outcome(Status.FAILED, OVERDUE, code)
-        name = next((known.name for known in signal.Signals if known == -code), f"signal {-code}")
-        return Outcome(Status.FAILED, f"The command was ended by {name}.", code)
+            kind = type(error).__name__
+            reason = message("command_error", "The command could not run: %(error)s.", error=kind)
+            outcome = Outcome(Status.FAILED, reason)
+        return self._output.finish(outcome)
 
     def stop(self) -> None:
         with self._lock:
@@ -92,73 +98,106 @@ class CommandRun:
                 try:
                     self._guardian.watch(self._pipe, self._leader, deadline)
                 except Failure:
-                    self._tree.kill()  # nothing runs unguarded
+                    self._tree.kill()  # no command may run without a guardian
 
     @property
     def _tree(self) -> Tree:
         self._traced = self._traced or Tree(self._leader, self._pipe)
         return self._traced
 
-    def _cause(self, error: OSError) -> str:
+    def _outcome(self, code: int) -> Outcome:
+        if code == 0:
+            return Outcome(Status.SUCCESS, exit_code=0)
+        if code > 0:
+            reason = message("command_exited", "The command exited with code %(code)s.", code=code)
+        elif time.monotonic() >= self._deadline:
+            reason = OVERDUE
+        else:
+            name = next((each.name for each in signal.Signals if each == -code), f"signal {-code}")
+            reason = message("command_killed", "The command was ended by %(signal)s.", signal=name)
+        return Outcome(Status.FAILED, reason, code)
+
+    def _not_started(self, error: OSError) -> str:
         name = str(error.filename or "")
         path = Path(self._target.cwd, name)
         if isinstance(error, FileNotFoundError) and "/" in name and path.is_file():
-            return f"the interpreter of {name} is missing, or its #! line ends in CRLF"
-        return f"{error.strerror} ({name})" if name else f"{error.strerror}"
+            return message(
+                "command_interpreter_missing",
+                "The command could not start: the interpreter of %(name)s is missing, "
+                "or its #! line ends in CRLF.",
+                name=name,
+            )
+        cause = f"{error.strerror} ({name})" if name else error.strerror
+        return message(
+            "command_not_started", "The command could not start: %(cause)s.", cause=cause
+        )
 
-    def _run(self, cleanup: ExitStack) -> int:
+    def _require_wanted(self) -> None:
         if self._stopped or time.monotonic() >= self._deadline:
             raise Failure(STOPPED if self._stopped else OVERDUE)
-        reader, writer = os.pipe()
-        cleanup.callback(os.close, reader)
-        try:
-            self._pipe = os.fstat(reader).st_ino
-            cleanup.callback(self._release)
-            # Should the worker die before it can name the process, the pipe leads to it.
-            self._guardian.watch(self._pipe, 0, self._deadline)
-            process = self._spawn(writer)
-        finally:
-            os.close(writer)
+
+    def _run(self) -> int:
+        process, reader = outlasting_shortage(self._start, self._require_wanted, self._output.note)
         try:
             self._adopt(process.pid)
-            printed = _Printed(reader, self._output)
+            printed = _OutputPipe(reader, self._output.write)
             while printed.open and process.poll() is None:
-                printed.relay(_GLANCE)
+                printed.relay(_POLL)
             code = process.wait()
-            printed.relay(_GLANCE)  # time for a filter such as `tee` to finish
+            printed.relay(_POLL)  # time for a filter such as `tee` to finish
             if printed.open or self._stopped or send(-process.pid, 0):
                 self._outlast(printed)
         except BaseException:
             self.kill()
             process.wait()
             raise
+        finally:
+            self._release()
+            os.close(reader)
         return code
 
-    def _spawn(self, stdout: int) -> subprocess.Popen[bytes]:
+    def _start(self) -> tuple[subprocess.Popen[bytes], int]:
+        """The process, and the descriptor of its output. After an error nothing is left behind."""
+        target = self._target
+        account = account_for(target.user, self._run_as)
+        env = self._environment(account)
+        line = target.command
+        arguments = (target.shell, "-c", line) if isinstance(line, str) else line
+        params = json.dumps(dict(self._task.params), ensure_ascii=False)
+        with ExitStack() as on_error, ExitStack() as always:
+            reader, writer = os.pipe()
+            on_error.callback(os.close, reader)
+            always.callback(os.close, writer)
+            self._pipe = os.fstat(reader).st_ino
+            on_error.callback(self._release)
+            # If the worker dies before it can name the process, the guardian finds it by its pipe.
+            self._guardian.watch(self._pipe, 0, self._deadline)
+            stdin = _readable(params.encode() + b"\n")
+            always.callback(os.close, stdin)
+            try:
+                process = account.spawn(arguments, target.cwd, env, stdin, writer)
+            except ValueError:
+                raise Failure(
+                    message("command_invalid", "The command or its env holds a NUL or a bad name.")
+                ) from None
+            on_error.pop_all()
+        return process, reader
+
+    def _environment(self, account: Account) -> dict[str, str]:
         task, target = self._task, self._target
-        env = inherited()
-        env.update((name, reveal(setting)) for name, setting in target.env.items())
+        values = self._output.reveal(target)
+        env = account.environment(inherited())
+        env["SHELL"] = target.shell
+        env.update((name, values[setting]) for name, setting in target.env.items())
         for name, value in task.params.items():
             env[f"ONCEGATE_PARAM_{name.upper()}"] = to_text(value)
         env["ONCEGATE_EXECUTION_ID"] = task.execution_id
         env["ONCEGATE_JOB"] = task.job_name
         env["ONCEGATE_ATTEMPT"] = str(task.attempt)
-        stdin = _readable(json.dumps(dict(task.params), ensure_ascii=False).encode() + b"\n")
-        try:
-            return subprocess.Popen(  # noqa: S603
-                target.command,
-                shell=isinstance(target.command, str),
-                stdin=stdin,
-                stdout=stdout,
-                stderr=stdout,
-                cwd=target.cwd,
-                env=env,
-                start_new_session=True,
-            )
-        except ValueError:
-            raise Failure("The command or its env holds a NUL or a bad name.") from None
-        finally:
-            os.close(stdin)
+        if task.scheduled_for is not None:
+            slot = task.scheduled_for.astimezone(UTC)
+            env["ONCEGATE_SCHEDULED_FOR"] = f"{slot:%Y-%m-%dT%H:%M:%SZ}"
+        return env
 
     def _adopt(self, leader: int) -> None:
         with self._lock:
@@ -169,11 +208,11 @@ class CommandRun:
             elif self._stopped:
                 self._tree.terminate()
 
-    def _outlast(self, printed: "_Printed") -> None:
+    def _outlast(self, printed: "_OutputPipe") -> None:
         """Return once nothing is left of a command whose first process has ended."""
-        kill_at = math.inf  # after `stop`, how long to wait is for the worker to say
+        kill_at = math.inf  # after `stop`, the worker decides when to kill
         if not self._stopped and self._alive():
-            self._output(_LEFTOVERS)
+            self._output.note("ending the processes that the command left running")
             self.stop()
             kill_at = time.monotonic() + LEFTOVER_GRACE
         pause = 0.005
@@ -184,8 +223,8 @@ class CommandRun:
                 printed.relay(pause)
             else:
                 time.sleep(pause)
-            pause = min(2 * pause, _GLANCE)
-        printed.relay(_GLANCE)
+            pause = min(2 * pause, _POLL)
+        printed.relay(_POLL)
 
     def _alive(self) -> bool:
         with self._lock:
@@ -195,9 +234,11 @@ class CommandRun:
         with self._lock:
             self._leader = 0
             self._guardian.forget(self._pipe)
+            if self._traced:
+                orphans.expect(self._traced.descendants())
 
 
-class _Printed:
+class _OutputPipe:
     """The reading end of a command's output."""
 
     def __init__(self, descriptor: int, output: Callable[[bytes], None]) -> None:

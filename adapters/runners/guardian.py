@@ -8,8 +8,10 @@ import threading
 import weakref
 from contextlib import suppress
 
-from oncegate.adapters.outbound.outcomes import Failure
+from oncegate.adapters.outbound.outcomes import Failure, Shortage
+from oncegate.adapters.outbound.shortage import is_shortage
 from oncegate.adapters.runners import tree
+from oncegate.domain.messages import message
 
 _PATIENCE = 10
 
@@ -51,9 +53,13 @@ class Guardian:
 
     def _replace(self) -> None:
         if self._process:
-            self._process.kill()  # first, or it would take the closed pipe for the worker's death
+            # Killed before its pipe is closed, which it would take for the worker's death.
+            self._process.kill()
         self._dismiss(_PATIENCE)
-        with suppress(OSError):
+        failure = Failure(
+            message("guardian_failed", "The process that guards commands could not be started.")
+        )
+        try:
             self._process = process = subprocess.Popen(  # noqa: S603
                 [sys.executable, "-I", "-S", tree.__file__, str(os.getpid())],
                 bufsize=0,
@@ -71,8 +77,11 @@ class Guardian:
             if ready and self._tell(b"".join(self._watched.values())):
                 os.set_blocking(process.stdin.fileno(), False)
                 return
+        except OSError as error:
+            if is_shortage(error):
+                failure = Shortage()
         self._dismiss(0)
-        raise Failure("The process that guards commands could not be started.")
+        raise failure
 
     def _dismiss(self, patience: float) -> None:
         if process := self._disown():
@@ -92,7 +101,7 @@ def _after_fork() -> None:
     """A fork must neither keep its parent's guardian waiting nor give it orders."""
     for guardian in _guardians:
         if process := guardian._disown():
-            process.returncode = 0  # not this process's child, so not for it to wait for
+            process.returncode = 0  # it is the parent's child, so the fork must not wait for it
         guardian._reset()
 
 

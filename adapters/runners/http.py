@@ -6,55 +6,64 @@ carry on; every attempt sends the same `Idempotency-Key`, so that it can tell.
 """
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from urllib.parse import quote, urlencode
 
-from oncegate.adapters.outbound.environment import reveal
 from oncegate.adapters.outbound.outcomes import SUCCESS, Failure
+from oncegate.adapters.outbound.shortage import outlasting_shortage, require_descriptors
 from oncegate.adapters.runners.cancellable import Cancellable
+from oncegate.adapters.runners.masked_output import MaskedOutput
 from oncegate.domain.executions import Outcome, Status
+from oncegate.domain.messages import message
 from oncegate.domain.params import to_text
-from oncegate.domain.targets import Http
+from oncegate.domain.targets import Http, Setting
 from oncegate.ports.runner import Task
 
 MAX_ANSWER = 1 << 20
 """Bytes read of an answer, counted after decompression."""
-
-_CUT = b"\n[oncegate: the answer was cut at 1 MiB]\n"
 
 
 class HttpRun(Cancellable):
     def __init__(self, task: Task, target: Http, output: Callable[[bytes], None]) -> None:
         self._task = task
         self._target = target
-        self._output = output
+        self._output = MaskedOutput(output)
 
     def perform(self) -> Outcome:
+        outcome = SUCCESS
         try:
-            self._complete(self._call())
+            outlasting_shortage(self._send, self._require_wanted, self._output.note)
         except Failure as failure:
-            return failure.outcome
-        except Exception as error:
-            return Outcome(Status.FAILED, f"The request could not be made: {type(error).__name__}.")
-        return SUCCESS
+            outcome = failure.outcome
+        except Exception as error:  # its text could quote the URL or a header
+            kind = type(error).__name__
+            reason = message("http_error", "The request could not be made: %(error)s.", error=kind)
+            outcome = Outcome(Status.FAILED, reason)
+        return self._output.finish(outcome)
 
-    async def _call(self) -> None:
+    def _send(self) -> None:
+        require_descriptors()
+        self._complete(self._call(self._output.reveal(self._target)))
+
+    async def _call(self, values: Mapping[Setting, str]) -> None:
         from oncegate.adapters.outbound.request import request, require_success
 
-        url, method, params = self._target.url, self._target.method.upper(), self._task.params
-        headers = {name: reveal(setting) for name, setting in self._target.headers.items()}
+        target, params = self._target, self._task.params
+        url, method = target.url, target.method.upper()
+        headers = {name: values[setting] for name, setting in target.headers.items()}
         headers["Idempotency-Key"] = self._task.execution_id
-        query = body = ""
-        if method in ("GET", "HEAD", "DELETE"):
+        query, body = "", "" if target.body is None else values[target.body]
+        if target.body is not None or method in ("GET", "HEAD", "DELETE"):
             query = urlencode({name: to_text(params[name]) for name in params}, quote_via=quote)
         else:
             body = json.dumps(dict(params), ensure_ascii=False)
         async with request(method, url, headers, query=query, body=body) as answer:
             room = MAX_ANSWER
             async for chunk in answer.aiter_bytes():
-                self._output(chunk[:room])
+                self._output.write(chunk[:room])
                 room -= len(chunk)
                 if room < 0:
-                    self._output(_CUT)
+                    self._output.flush()
+                    self._output.note("the answer was cut at 1 MiB")
                     break
         require_success(url, answer)

@@ -3,6 +3,7 @@
 The guardian runs this file as a script, so it imports only the standard library.
 """
 
+import errno
 import math
 import os
 import select
@@ -16,9 +17,10 @@ from typing import NamedTuple
 
 _PROC = Path("/proc")
 _TRACEABLE = sys.platform == "linux"
+_UNKNOWN = -1
 
 
-class _Process(NamedTuple):
+class Process(NamedTuple):
     parent: int
     group: int
     session: int
@@ -40,11 +42,19 @@ class Tree:
         # Ids are reused, so a process is known by its id together with the time it started.
         self._seen: dict[int, int | None] = {}
         if leader:
-            process = _read(leader)
-            self._seen[leader] = process.started if process else None
+            try:
+                process = _read(leader)
+                self._seen[leader] = process.started if process else None
+            except OSError:
+                self._seen[leader] = _UNKNOWN
+
+    def descendants(self) -> list[tuple[int, int]]:
+        """The id and start time of each member that was seen, other than the leader."""
+        return [(pid, at) for pid, at in self._seen.items() if pid != self.leader and at]
 
     def alive(self) -> bool:
-        return bool(self._members()) if _TRACEABLE else send(-self.leader, 0)
+        members = self._members()
+        return send(-self.leader, 0) if members is None else bool(members)
 
     def terminate(self) -> None:
         members = self._members()
@@ -53,23 +63,33 @@ class Tree:
 
     def kill(self) -> None:
         killed: set[int] = set()
-        while True:  # until none has forked between the look and the signal
+        while True:  # a member may fork between the search and the signal
             members = self._members()
             self._signal(members, signal.SIGKILL)
-            if members.keys() <= killed:
+            if members is None or members.keys() <= killed:
                 return
             killed.update(members)
 
-    def _signal(self, members: dict[int, _Process], number: int) -> None:
+    def _signal(self, members: dict[int, Process] | None, number: int) -> None:
+        if members is None:
+            send(-self.leader, number)
+            return
         # Each gets it once: many programs take a second SIGTERM as an order to skip cleaning up.
-        targets = {-p.group if p.group in self._seen else pid for pid, p in members.items()}
-        for target in targets if _TRACEABLE else {-self.leader}:
+        for target in {-p.group if p.group in self._seen else pid for pid, p in members.items()}:
             send(target, number)
 
-    def _members(self) -> dict[int, _Process]:
-        """Those that still run, and that this user may signal."""
-        pids = (int(entry.name) for entry in _PROC.glob("[0-9]*"))
-        table = {pid: process for pid in pids if (process := _read(pid))}
+    def _members(self) -> dict[int, Process] | None:
+        """The members that still run and that this user may signal.
+
+        None if they cannot be traced, on this system or for want of a descriptor. The process
+        group then stands for the tree.
+        """
+        if not _TRACEABLE:
+            return None
+        try:
+            table = processes()
+        except OSError:
+            return None
         below = defaultdict(list)
         for pid, process in table.items():
             below[process.parent].append(pid)
@@ -77,7 +97,7 @@ class Tree:
         self._seen = {
             pid: started
             for pid, started in self._seen.items()
-            if pid not in table or table[pid].started == started
+            if pid not in table or started in (table[pid].started, _UNKNOWN)
         }
         waiting = [*self._seen, *filter(self._prints_to_pipe, table)]
         found = {}
@@ -93,7 +113,8 @@ class Tree:
 
     def _prints_to_pipe(self, pid: int) -> bool:
         if pid in (os.getpid(), os.getppid()):
-            return False  # a worker started with its own output closed has the pipe in its place
+            # A worker that was started with its output closed may hold the pipe as 1 or 2.
+            return False
         for descriptor in (1, 2):
             with suppress(OSError):
                 if os.readlink(f"/proc/{pid}/fd/{descriptor}") == self._pipe:  # noqa: PTH115
@@ -112,20 +133,30 @@ def send(target: int, number: int) -> bool:
     return True
 
 
-def _read(pid: int) -> _Process | None:
+def processes() -> dict[int, Process]:
+    """Every process of a Linux system, by id."""
+    pids = (int(entry.name) for entry in _PROC.iterdir() if entry.name.isdigit())
+    return {pid: process for pid in pids if (process := _read(pid))}
+
+
+def _read(pid: int) -> Process | None:
     try:
         fields = (_PROC / f"{pid}/stat").read_bytes().rpartition(b")")[2].split()
         # A process whose first thread has ended looks like a zombie while its others run on.
         ended = fields[0] in b"ZX" and int(fields[17]) <= 1
-        return _Process(int(fields[1]), int(fields[2]), int(fields[3]), int(fields[19]), ended)
-    except (OSError, IndexError):
+        return Process(int(fields[1]), int(fields[2]), int(fields[3]), int(fields[19]), ended)
+    except IndexError:
+        return None
+    except OSError as error:
+        if error.errno in (errno.EMFILE, errno.ENFILE, errno.ENOMEM):
+            raise  # this says nothing about whether the process is there
         return None
 
 
 def _guard(worker: int) -> None:
     """Obey lines of `PIPE LEADER DEADLINE` (watch) and `PIPE` (forget) until the worker is gone."""
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
-        signal.signal(number, signal.SIG_IGN)  # a worker that is told to end first drains
+        signal.signal(number, signal.SIG_IGN)  # a worker that is told to end still needs guarding
     os.write(1, b"!")
     watched: dict[int, tuple[Tree, float]] = {}
     unread = b""
@@ -133,8 +164,9 @@ def _guard(worker: int) -> None:
     while not gone:
         soonest = min((deadline for _, deadline in watched.values()), default=math.inf)
         select.select([0], [], [], max(0, min(soonest - time.monotonic(), 0.25 if watched else 5)))
-        # Both are noted before reading, so that no renewal or last word is overlooked. The pipe
-        # alone would not do: a fork of the worker may hold it open.
+        # The time and the worker's death are noted before its orders are read, so that no order
+        # sent before then is missed. The end of the pipe is not enough to tell that the worker
+        # has died, because a fork of it may hold the pipe open.
         now, gone = time.monotonic(), os.getppid() != worker
         while select.select([0], [], [], 0)[0]:
             if not (data := os.read(0, 1 << 16)):

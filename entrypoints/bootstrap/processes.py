@@ -1,0 +1,24 @@
+"""What a worker asks of the system's processes and users."""
+
+from collections.abc import Callable, Collection
+from pathlib import Path
+
+from oncegate.entrypoints.home import PEPPERS
+from oncegate.entrypoints.settings import FILE, Settings
+
+
+def orphan_reaper() -> Callable[[], None] | None:
+    """What collects this process's ended orphans, or None if it inherits none."""
+    from oncegate.adapters.runners.orphans import Orphans, inherits_orphans
+
+    return Orphans().reap if inherits_orphans() else None
+
+
+def require_run_as(users: Collection[str], home: Path, settings: Settings) -> None:
+    """Refuse to start unless commands can run as *users*, and be kept from the gate's files."""
+    from oncegate.adapters.runners.accounts import require_switchable
+
+    private = [home / PEPPERS, home / FILE, settings.evidence_dir]
+    if (database := Path(settings.database.value)).is_absolute():  # a URL is not
+        private.append(database)
+    require_switchable(users, [path.absolute() for path in private])
