@@ -2,10 +2,16 @@
 
 import codecs
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+
+from oncegate.domain.errors import Invalid
+from oncegate.domain.sizes import format_size
 
 KEPT = 1024 * 1024
-HEAD = TAIL = KEPT // 2 - 32  # the rest is room for the mark
+"""The output limit of a job that sets none."""
+
+_ROOM_FOR_MARK = 64
+HEAD = TAIL = (KEPT - _ROOM_FOR_MARK) // 2
 _CHUNK = 64 * 1024
 
 
@@ -30,20 +36,22 @@ class NewOutput:
 
     @classmethod
     def of(cls, data: bytes) -> "NewOutput":
-        return cls(data[:HEAD], data[HEAD:][-TAIL:], len(data))
+        return cls(data, b"", len(data))
 
     def without(self, count: int) -> "NewOutput":
         """All but its first *count* bytes."""
         size = self.size - count
         return NewOutput(self.head[count:], self.tail[-size:] if size else b"", size)
 
-    def chunks(self, offset: int) -> Iterator[Chunk]:
+    def chunks(self, offset: int, limit: int | None = None) -> Iterator[Chunk]:
         """What to store, when *offset* bytes were printed before."""
         total = offset + self.size
-        parts = Chunk(offset, self.head), Chunk(total - len(self.tail), self.tail)
-        for part in _kept(parts, 0, total):
-            for at in range(0, len(part.data), _CHUNK):
-                yield Chunk(part.start + at, part.data[at : at + _CHUNK])
+        dropped = cut(total, limit)
+        for part in (Chunk(offset, self.head), Chunk(total - len(self.tail), self.tail)):
+            for low, high in ((0, dropped.start), (dropped.stop, total)):
+                start, end = max(part.start, low), min(part.end, high)
+                for at in range(start, end, _CHUNK):
+                    yield Chunk(at, part.data[at - part.start : min(at + _CHUNK, end) - part.start])
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,28 +60,42 @@ class Excerpt:
     offset: int
     """Where to go on from."""
     final: bool
+    data: bytes = field(default=b"", compare=False, repr=False)
+    """The bytes that `text` was decoded from."""
 
 
-def cut(total: int) -> range:
+def require_allowed(job_name: str, limit: int | None, ceiling: int) -> None:
+    if limit is not None and limit > ceiling:
+        raise Invalid(
+            f"The job {job_name!r} has an 'output_limit' of {format_size(limit)}, "
+            f"but the setting 'max_output_limit' is {format_size(ceiling)}."
+        )
+
+
+def kept_at_each_end(limit: int | None) -> int:
+    """The mark counts towards the limit, unless the limit is so low that it would take most."""
+    if limit is None:
+        return HEAD
+    return max((limit - _ROOM_FOR_MARK) // 2, limit // 4, 1)
+
+
+def cut(total: int, limit: int | None = None) -> range:
     """The places that are dropped, once *total* bytes have been printed."""
-    return range(HEAD, max(HEAD, total - TAIL))
+    kept = kept_at_each_end(limit)
+    return range(kept, max(kept, total - kept))
 
 
 def excerpt(chunks: Iterable[Chunk], offset: int, total: int, final: bool) -> Excerpt:
+    """The stored output from *offset* up to *total*, with each gap between chunks marked."""
     data = bytearray()
-    for chunk in _kept(chunks, offset, total):
-        if chunk.start > offset:
-            data += f"\n[... {chunk.start - offset} bytes cut ...]\n".encode()
-        data += chunk.data
-        offset = chunk.end
+    for chunk in chunks:
+        start, end = max(chunk.start, offset), min(chunk.end, total)
+        if start >= end:
+            continue
+        if start > offset:
+            data += f"\n[... {start - offset} bytes cut ...]\n".encode()
+        data += chunk.data[start - chunk.start : end - chunk.start]
+        offset = end
     # While more may come, half a character waits for its other half.
     text, used = codecs.utf_8_decode(data, "replace", final)
-    return Excerpt(text, offset - (len(data) - used), final)
-
-
-def _kept(chunks: Iterable[Chunk], offset: int, total: int) -> Iterator[Chunk]:
-    for chunk in chunks:
-        for low, high in ((0, min(HEAD, total)), (cut(total).stop, total)):
-            start, end = max(chunk.start, low, offset), min(chunk.end, high)
-            if start < end:
-                yield Chunk(start, chunk.data[start - chunk.start : end - chunk.start])
+    return Excerpt(text, offset - (len(data) - used), final, bytes(memoryview(data)[:used]))

@@ -63,6 +63,8 @@ class Command:
     """Only a worker that is this user, or may run as this user, claims the job."""
     shell: str = DEFAULT_SHELL
     """What runs a line, and the value of `$SHELL`."""
+    stdin: str | None = None
+    """Text for the standard input, in place of the parameters as JSON."""
     kind: Literal["command"] = field(default="command", kw_only=True)
 
     def __post_init__(self) -> None:

@@ -46,6 +46,7 @@ _ONLY_FOR = {
     "env": ("command",),
     "shell": ("command",),
     "user": ("command",),
+    "stdin": ("command",),
     "cwd": ("command", "python"),
 }
 
@@ -58,6 +59,7 @@ def readers(folder: Path) -> Readers:
         "device": lambda value: OnDevice() if boolean(value) else None,
         "env": lambda value: _settings(value, variable, _as_written, folder),
         "shell": _shell,
+        "stdin": text,
         "user": lambda value: user_name(trimmed(value)),
         "cwd": lambda value: _directory(text(value), folder),
     }

@@ -163,7 +163,7 @@ class CommandRun:
         env = self._environment(account)
         line = target.command
         arguments = (target.shell, "-c", line) if isinstance(line, str) else line
-        params = json.dumps(dict(self._task.params), ensure_ascii=False)
+        params = json.dumps(dict(self._task.params), ensure_ascii=False) + "\n"
         with ExitStack() as on_error, ExitStack() as always:
             reader, writer = os.pipe()
             on_error.callback(os.close, reader)
@@ -172,7 +172,7 @@ class CommandRun:
             on_error.callback(self._release)
             # If the worker dies before it can name the process, the guardian finds it by its pipe.
             self._guardian.watch(self._pipe, 0, self._deadline)
-            stdin = _readable(params.encode() + b"\n")
+            stdin = _readable((params if target.stdin is None else target.stdin).encode())
             always.callback(os.close, stdin)
             try:
                 process = account.spawn(arguments, target.cwd, env, stdin, writer)

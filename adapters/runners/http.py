@@ -9,7 +9,7 @@ import json
 from collections.abc import Callable, Mapping
 from urllib.parse import quote, urlencode
 
-from oncegate.adapters.outbound.outcomes import SUCCESS, Failure
+from oncegate.adapters.outbound.outcomes import SUCCESS, Failure, Shortage
 from oncegate.adapters.outbound.shortage import outlasting_shortage, require_descriptors
 from oncegate.adapters.runners.cancellable import Cancellable
 from oncegate.adapters.runners.masked_output import MaskedOutput
@@ -28,11 +28,11 @@ class HttpRun(Cancellable):
         self._task = task
         self._target = target
         self._output = MaskedOutput(output)
+        self._outcome: Outcome | None = None
 
     def perform(self) -> Outcome:
-        outcome = SUCCESS
         try:
-            outlasting_shortage(self._send, self._require_wanted, self._output.note)
+            outcome = outlasting_shortage(self._send, self._require_wanted, self._output.note)
         except Failure as failure:
             outcome = failure.outcome
         except Exception as error:  # its text could quote the URL or a header
@@ -41,9 +41,25 @@ class HttpRun(Cancellable):
             outcome = Outcome(Status.FAILED, reason)
         return self._output.finish(outcome)
 
-    def _send(self) -> None:
+    def _send(self) -> Outcome:
         require_descriptors()
-        self._complete(self._call(self._output.reveal(self._target)))
+        try:
+            return self._complete(self._conclude(self._output.reveal(self._target)))
+        except Exception:
+            # Closing the event loop takes a thread. If that fails, the request still counts.
+            if self._outcome is None:
+                raise
+            return self._outcome
+
+    async def _conclude(self, values: Mapping[Setting, str]) -> Outcome:
+        try:
+            await self._call(values)
+            self._outcome = SUCCESS
+        except Shortage:
+            raise
+        except Failure as failure:
+            self._outcome = failure.outcome
+        return self._outcome
 
     async def _call(self, values: Mapping[Setting, str]) -> None:
         from oncegate.adapters.outbound.request import request, require_success

@@ -8,14 +8,16 @@ from oncegate.domain.secret import MASK
 
 
 def masked_target(target: targets.Target) -> dict[str, Any]:
-    """`user`, `shell` and `body` are shown only where the job sets them."""
+    """`user`, `shell`, `stdin` and `body` are shown only where the job sets them."""
     match target:
-        case targets.Command(command, cwd, env, user, shell):
+        case targets.Command(command, cwd, env, user, shell, stdin):
             shown: dict[str, Any] = {"command": command, "cwd": cwd, "env": _masked(env)}
             if user is not None:
                 shown["user"] = user
             if shell != targets.DEFAULT_SHELL:
                 shown["shell"] = shell
+            if stdin is not None:
+                shown["stdin"] = MASK if stdin else ""
             return shown
         case targets.Http(url, method, headers, body):
             address = f"{targets.origin(url)}/{MASK}"
