@@ -15,6 +15,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
+from oncegate.adapters.disk import sync, sync_descriptor
 from oncegate.domain.errors import Unavailable
 
 ABANDONED_AFTER = 3600
@@ -55,11 +56,12 @@ class FolderBlobs:
                 with mark.open("a") as lock:
                     fcntl.flock(lock, fcntl.LOCK_EX)
                     try:
-                        if _is_at(mark, lock.fileno()):  # or its last holder has removed it
+                        # Its last holder may have removed the mark while this process waited.
+                        if _is_at(mark, lock.fileno()):
                             yield
                             mark.unlink()
                             return
-                    finally:  # closing is not enough: a fork may share the descriptor
+                    finally:  # Closing is not enough, because a fork may share the descriptor.
                         fcntl.flock(lock, fcntl.LOCK_UN)
 
     def doubt(self, sha256: str) -> None:
@@ -84,7 +86,7 @@ class FolderBlobs:
     def _prepare(self) -> None:
         if not self._pending.is_dir():
             self._folder.mkdir(0o700, parents=True, exist_ok=True)
-            _sync(self._folder.parent)
+            sync(self._folder.parent)
             self._pending.mkdir(0o700, exist_ok=True)
 
 
@@ -108,10 +110,10 @@ class FileDraft:
     def keep(self) -> None:
         with _disk():
             self._file.flush()
-            os.fsync(self._file.fileno())
-            # Even over the same bytes, so that sending a file again mends a damaged one.
+            sync_descriptor(self._file.fileno())
+            # An existing file is replaced too, so that sending a file again mends a damaged one.
             self._path.replace(self._folder / self.sha256)
-            _sync(self._folder)
+            sync(self._folder)
 
     def discard(self) -> None:
         with suppress(OSError):
@@ -133,11 +135,3 @@ def _is_at(path: Path, descriptor: int) -> bool:
         return os.path.samestat(path.stat(), os.fstat(descriptor))
     except FileNotFoundError:
         return False
-
-
-def _sync(folder: Path) -> None:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)

@@ -21,7 +21,7 @@ class Draft(Protocol):
         """Put it under its digest, and return once that is on disk."""
 
     def discard(self) -> None:
-        """Let go of it, unless it was kept. It never fails."""
+        """Close it, and delete it unless it was kept. This never fails."""
 
 
 class Blobs(Protocol):

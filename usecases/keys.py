@@ -1,9 +1,11 @@
 """Keeping the peppers and the database in step."""
 
 from oncegate.domain import audit
-from oncegate.domain.errors import Misconfigured
+from oncegate.domain.errors import Conflict, Misconfigured
 from oncegate.domain.principals import LocalPrincipal
+from oncegate.ports.home import Home
 from oncegate.ports.keyring import Keyring
+from oncegate.ports.maintenance import Database
 from oncegate.ports.store import Store
 from oncegate.ports.transaction import Tx
 
@@ -16,10 +18,26 @@ def check(store: Store, keyring: Keyring, caller: LocalPrincipal) -> None:
         store.write(_adopt, keyring, caller)
 
 
+def add_pepper(database: Database, home: Home) -> None:
+    """The first step of a rotation. Where a setting holds the pepper, the operator takes it."""
+    if home.pepper_file is not None:
+        home.require_own(home.pepper_file)
+        try:
+            with database.exclusive():
+                home.add_pepper()
+        except OSError as error:
+            raise Misconfigured(f"Cannot add a pepper in {home.path}: {error.strerror}.") from None
+    elif len(set(database.keyring.ids())) == 1:
+        raise Conflict(
+            "The pepper comes from a setting, so change it there: move it to 'old_peppers', "
+            "put a new one in 'pepper', restart every server and worker, and run this again."
+        )
+
+
 def rotate(store: Store, keyring: Keyring, caller: LocalPrincipal) -> None:
     """Move all that is encrypted to the keyring's newest pepper. Tokens move as they rotate."""
     check(store, keyring, caller)
-    while store.write(lambda tx: tx.jobs.reseal(BATCH)):
+    while store.write(_reseal_batch):
         pass
 
 
@@ -27,6 +45,11 @@ def needed(tx: Tx) -> frozenset[str]:
     """The peppers without which the database does not open."""
     known = tx.peppers.known()
     return frozenset(each for each in known if each == known[-1] or tx.peppers.in_use(each))
+
+
+def _reseal_batch(tx: Tx) -> int:
+    """List here each repository that stores encrypted values which do not expire."""
+    return sum(repository.reseal(BATCH) for repository in (tx.jobs,))
 
 
 def _has_new_pepper(tx: Tx, keyring: Keyring) -> bool:

@@ -1,7 +1,7 @@
 """Copying a whole database into an empty PostgreSQL one."""
 
 import hashlib
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 from typing import Any
 
@@ -13,9 +13,7 @@ from oncegate.adapters.sql.database import Database
 from oncegate.adapters.sql.schema import metadata
 from oncegate.adapters.sql.schema.tokens import peppers
 from oncegate.domain.errors import Conflict
-
-Progress = Callable[[int, int], None]
-"""Told how many rows have been copied, and how many there are."""
+from oncegate.ports.maintenance import Progress
 
 BATCH_ROWS, BATCH_BYTES = 5000, 4 * 1024 * 1024
 
@@ -25,7 +23,7 @@ def copy(source: Database, target: Database, progress: Progress) -> Mapping[str,
     with source.snapshot() as old, target.exclusive() as new:
         migrations.require_head(migrations.current(old))
         migrations.upgrade(new)
-        _take_over(new)
+        _lock_empty(new)
         counts = {table.name: _count(old, table) for table in metadata.sorted_tables}
         done, total = 0, sum(counts.values())
         for table in metadata.sorted_tables:
@@ -34,7 +32,7 @@ def copy(source: Database, target: Database, progress: Progress) -> Mapping[str,
                 done += _write_batch(new, table, chain([first], rows))
                 progress(done, total)
             _continue_numbering(new, table)
-        # Against the source as it is now, which also shows whether anything still writes to it.
+        # Compare with a new snapshot, which also shows whether anything still writes to the source.
         with source.snapshot() as latest:
             for table in metadata.sorted_tables:
                 if _summary(latest, table) != _summary(new, table):
@@ -46,9 +44,9 @@ def copy(source: Database, target: Database, progress: Progress) -> Mapping[str,
     return counts
 
 
-def _take_over(new: Connection) -> None:
+def _lock_empty(new: Connection) -> None:
     new.exec_driver_sql(f"LOCK {_names(metadata.sorted_tables)} IN EXCLUSIVE MODE")
-    new.execute(peppers.delete())  # all that `init` leaves
+    new.execute(peppers.delete())  # These are the only rows that `init` leaves.
     for table in metadata.sorted_tables:
         if new.scalar(select(true()).select_from(table).limit(1)):
             raise Conflict(f"The target already holds {table.name}; copy into an empty database.")

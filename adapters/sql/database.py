@@ -1,4 +1,4 @@
-"""What a SQL store offers beyond the port: the ways in for maintenance."""
+"""What a SQL store offers beyond the `Store` port: whole connections, for maintenance."""
 
 from contextlib import AbstractContextManager
 from typing import Protocol
@@ -10,10 +10,10 @@ from oncegate.ports.store import Store
 
 class Database(Store, Protocol):
     def create(self) -> None:
-        """Make the empty database, where that is ours to do and it is missing."""
+        """Make an empty database if there is none, unless that is an administrator's task."""
 
     def snapshot(self) -> AbstractContextManager[Connection]:
-        """One unchanging view, for reading."""
+        """A read-only transaction, which sees the database as of one moment."""
 
     def exclusive(self) -> AbstractContextManager[Connection]:
-        """One transaction, which no other maintenance runs beside."""
+        """A transaction beside which no other maintenance runs."""

@@ -1,20 +1,17 @@
 """Questions about a whole database, across its tenants, for checks, backups and restores."""
 
-from collections.abc import Mapping, Sequence
-from datetime import datetime
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
 from sqlalchemy import Connection, exists, func, inspect, or_, select
 
 from oncegate.adapters.sql.schema import metadata
 from oncegate.adapters.sql.schema.deliveries import deliveries
-from oncegate.adapters.sql.schema.devices import access_tokens, devices, evidence
+from oncegate.adapters.sql.schema.devices import evidence
 from oncegate.adapters.sql.schema.executions import executions
 from oncegate.adapters.sql.schema.jobs import jobs, revisions
-from oncegate.adapters.sql.schema.tokens import tokens
-from oncegate.adapters.sql.schema.users import sessions, users
-from oncegate.domain.instants import to_millis
-
-TermsByName = Mapping[str, object]
+from oncegate.domain.errors import Damaged, PepperMissing
+from oncegate.ports.keyring import Keyring
 
 
 def damage(connection: Connection) -> list[str]:
@@ -39,16 +36,29 @@ def broken_references(connection: Connection) -> list[str]:
     return sorted(problems)
 
 
-def definitions(connection: Connection) -> Mapping[int, str]:
-    """The revisions that may still be run or announced, each with the name of its job."""
+def undecryptable(connection: Connection, keyring: Keyring) -> list[str]:
+    problems = []
+    for pepper_id, sealed, context, problem in _definitions_in_use(connection):
+        try:
+            with suppress(PepperMissing):  # A missing pepper is reported once, by itself.
+                keyring.unseal(pepper_id, sealed, context)
+        except Damaged:
+            problems.append(problem)
+    return problems
+
+
+def _definitions_in_use(connection: Connection) -> Iterator[tuple[str, bytes, str, str]]:
+    """The revisions that may still be run or announced."""
     r, e, d = revisions.c, executions.c, deliveries.c
-    needed = or_(
+    in_use = or_(
         (r.id == jobs.c.revision) & ~jobs.c.pruned,
         r.id.in_(select(e.revision).where(e.ended_at.is_(None))),
         r.id.in_(select(d.revision).where(d.due_at.is_not(None))),
     )
-    rows = connection.execute(select(r.id, jobs.c.name).join_from(revisions, jobs).where(needed))
-    return {revision: name for revision, name in rows}  # noqa: C416
+    query = select(r.pepper_id, r.sealed, r.id, jobs.c.name).join_from(revisions, jobs)
+    for pepper_id, sealed, revision, job in connection.execute(query.where(in_use)):
+        problem = f"The stored definition of the job {job!r} is damaged; apply it again."
+        yield pepper_id, sealed, f"revision {revision}", problem
 
 
 def evidence_digests(connection: Connection) -> Sequence[str]:
@@ -59,26 +69,3 @@ def evidence_digests(connection: Connection) -> Sequence[str]:
 def unfinished(connection: Connection) -> Sequence[str]:
     e = executions.c
     return connection.scalars(select(e.id).where(e.ended_at.is_(None)).order_by(e.seq)).all()
-
-
-def access(connection: Connection, now: datetime) -> tuple[TermsByName, TermsByName]:
-    """The credentials and jobs that are in force, and those that are not, each with its terms."""
-    t, u, d, j = tokens.c, users.c, devices.c, jobs.c
-    active = t.revoked_at.is_(None) & (t.expires_at > to_millis(now))
-    kinds = {
-        "token": (t.tenant, t.account, t.key_id, active, t.expires_at, t.terms),
-        "user": (u.tenant, u.name, u.id, u.enabled, u.generation, u.permissions),
-        "device": (d.tenant, d.name, d.id, d.enabled & d.revoked_at.is_(None), d.generation),
-        "job": (j.tenant, j.name, j.id, j.enabled & ~j.pruned, j.revision),
-    }
-    in_force: dict[str, object] = {}
-    ended: dict[str, object] = {}
-    for kind, columns in kinds.items():
-        for tenant, name, key, live, *terms in connection.execute(select(*columns)):
-            (in_force if live else ended)[f"{kind} {name} ({key}, tenant {tenant})"] = terms
-    return in_force, ended
-
-
-def end_sessions(connection: Connection) -> None:
-    connection.execute(sessions.delete())
-    connection.execute(access_tokens.delete())

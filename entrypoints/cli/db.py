@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from oncegate.entrypoints.library.db import Db
     from oncegate.entrypoints.views.maintenance import DatabaseStatus
 
-commands = typer.Typer(help="Upgrade, check, back up and restore.", no_args_is_help=True)
+commands = typer.Typer(help="Upgrade, check, compact, back up and restore.", no_args_is_help=True)
 
 
 @commands.command()
@@ -44,6 +44,17 @@ def check(context: typer.Context, as_json: Json = False) -> None:
         print(*map(plain, checkup.problems or ["No problem was found."]), sep="\n")
     if checkup.problems:
         raise typer.Exit(1)
+
+
+@commands.command()
+def compact(context: typer.Context, as_json: Json = False) -> None:
+    """Give unused space back to the disk. Stop every server and worker first."""
+    done = _db(context).compact()
+    if as_json:
+        print_json(done)
+    else:
+        before, after = (f"{size / 2**20:.1f} MiB" for size in (done.size_before, done.size_after))
+        print(f"The database took {before}, and now takes {after}.")
 
 
 @commands.command()

@@ -2,69 +2,80 @@
 
 import os
 from collections.abc import Callable
-from pathlib import Path
 
-from oncegate.adapters.sql import migrations
-from oncegate.adapters.sql.sqlite import files
-from oncegate.domain.errors import Invalid
 from oncegate.domain.paths import absolute
+from oncegate.entrypoints.bootstrap import maintenance
 from oncegate.entrypoints.library.part import Part
-from oncegate.entrypoints.maintenance import backing_up, checking, restoring
 from oncegate.entrypoints.views.maintenance import (
     Backup,
     Checkup,
+    Compaction,
     Copy,
     DatabaseStatus,
     Restoration,
 )
+from oncegate.usecases import backups, database
 
 
 class Db(Part):
-    """Its core may be unopened: these must work on a database that the program cannot use."""
+    """These also work on a database that `Gate.open` refuses, such as an outdated one."""
 
     def status(self) -> DatabaseStatus:
-        with self._runtime().store.snapshot() as connection:
-            return DatabaseStatus(version=migrations.current(connection), latest=migrations.HEAD)
+        db = self._runtime().database
+        return DatabaseStatus(version=db.version(), latest=db.latest_version)
 
     def upgrade(self) -> DatabaseStatus:
         """Bring the database to this program's version, in one transaction."""
-        self.status()  # a newer database is refused before anything is locked or written
-        with self._runtime().store.exclusive() as connection:
-            migrations.upgrade(connection)
+        database.upgrade(self._runtime().database)
         return self.status()
 
     def downgrade(self) -> DatabaseStatus:
         """Go one version back, unless that would drop data or a SQLite file is in use."""
-        self.status()
-        runtime = self._runtime()
-        if "://" not in (location := runtime.settings.database.value):
-            runtime.store.close()
-            files.require_unused(Path(location))
-        with runtime.store.exclusive() as connection:
-            migrations.downgrade(connection)
+        database.downgrade(self._runtime().database)
         return self.status()
 
     def check(self) -> Checkup:
         """Look for damage in the database, its peppers and its evidence. It changes nothing."""
-        return Checkup(problems=checking.problems(self._runtime()))
+        runtime = self._runtime()
+        return Checkup(problems=database.check(runtime.database, runtime.blobs))
+
+    def compact(self) -> Compaction:
+        """Give the unused space of a SQLite file back to the disk, unless the file is in use."""
+        return Compaction.copy_of(database.compact(self._runtime().database))
 
     def backup(self, path: str | os.PathLike[str], *, with_peppers: bool = False) -> Backup:
         """Copy a SQLite database and its evidence to the new folder *path*, even while in use."""
-        return backing_up.back_up(self._runtime(), absolute(path), with_peppers)
+        runtime = self._runtime()
+        made = backups.back_up(
+            runtime.database,
+            runtime.blobs,
+            runtime.home_folder,
+            maintenance.backups(),
+            absolute(path),
+            runtime.now(),
+            with_peppers=with_peppers,
+        )
+        return Backup.copy_of(made)
 
     def restore(self, path: str | os.PathLike[str]) -> Restoration:
         """Put a backup in the database's place, keeping the old one beside it."""
-        return restoring.restore(self._runtime(), absolute(path))
+        runtime = self._runtime()
+        done = backups.restore(
+            runtime.database,
+            runtime.blobs,
+            runtime.home_folder,
+            maintenance.backups(),
+            runtime.calendar,
+            runtime.local_caller,
+            absolute(path),
+            runtime.now(),
+        )
+        return Restoration.copy_of(done)
 
     def copy(self, url: str, *, progress: Callable[[int, int], None] | None = None) -> Copy:
         """Copy everything into an empty PostgreSQL database, and check the result.
 
         Stop all that uses this database first. *progress* is told the rows done, and their total.
         """
-        runtime, url = self._runtime(), url.strip()
-        if "://" not in url:
-            raise Invalid("The target must be a postgresql:// URL.")
-        target = runtime.database_at(url)  # first, because it says so if the extra is missing
-        from oncegate.adapters.sql.copy import copy
-
-        return Copy(rows=dict(copy(runtime.store, target, progress or (lambda done, total: None))))
+        rows = database.copy(self._runtime().database, url, progress or (lambda done, total: None))
+        return Copy(rows=dict(rows))

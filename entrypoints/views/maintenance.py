@@ -1,4 +1,4 @@
-"""What the care of a database and its keys reports."""
+"""The reports of `gate.db` and `gate.keys`."""
 
 from datetime import datetime
 from pathlib import Path
@@ -15,6 +15,13 @@ class DatabaseStatus(View):
 
 class Checkup(View):
     problems: list[str]
+
+
+class Compaction(View):
+    """The size of the database and its write-ahead log, in bytes."""
+
+    size_before: int
+    size_after: int
 
 
 class Backup(View):

@@ -1,0 +1,79 @@
+"""The `Database` port of `ports.maintenance`, on either SQL store."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from datetime import datetime
+from typing import TypeVar
+
+from sqlalchemy import Connection
+
+from oncegate.adapters.sql import integrity, migrations, revocables
+from oncegate.adapters.sql.database import Database
+from oncegate.ports.keyring import Keyring
+from oncegate.ports.maintenance import DatabaseFile, Progress, Revocable
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class SqlDatabase:
+    store: Database
+    keyring: Keyring
+    file: DatabaseFile | None
+    store_at: Callable[[str], Database]
+    """Makes the store of another database, from its URL."""
+    latest_version: str = migrations.HEAD
+
+    def version(self) -> str | None:
+        return self._read(migrations.current)
+
+    def require_latest_version(self) -> None:
+        migrations.require_head(self.version())
+
+    def create(self) -> None:
+        self.store.create()
+
+    def upgrade(self) -> None:
+        self._write(migrations.upgrade)
+
+    def downgrade(self) -> None:
+        self._write(migrations.downgrade)
+
+    def exclusive(self) -> AbstractContextManager[object]:
+        return self.store.exclusive()
+
+    def damage(self) -> Sequence[str]:
+        return self._read(integrity.damage)
+
+    def broken_references(self) -> Sequence[str]:
+        return self._read(integrity.broken_references)
+
+    def undecryptable(self) -> Sequence[str]:
+        return self._read(lambda connection: integrity.undecryptable(connection, self.keyring))
+
+    def evidence_digests(self) -> Sequence[str]:
+        return self._read(integrity.evidence_digests)
+
+    def unfinished_executions(self) -> Sequence[str]:
+        return self._read(integrity.unfinished)
+
+    def revocables(self, now: datetime) -> Mapping[str, Revocable]:
+        return self._read(lambda connection: revocables.read(connection, now))
+
+    def end_sessions(self) -> None:
+        self._write(revocables.end_sessions)
+
+    def copy_to(self, url: str, progress: Progress) -> Mapping[str, int]:
+        target = self.store_at(url)  # Before the import, because this names a missing extra.
+        from oncegate.adapters.sql.copy import copy
+
+        return copy(self.store, target, progress)
+
+    def _read(self, query: Callable[[Connection], T]) -> T:
+        with self.store.snapshot() as connection:
+            return query(connection)
+
+    def _write(self, change: Callable[[Connection], None]) -> None:
+        with self.store.exclusive() as connection:
+            change(connection)

@@ -1,0 +1,6 @@
+"""What the settings, the home folder and a backup agree on."""
+
+SETTINGS_FILE = "oncegate.toml"
+PEPPERS_FILE = "peppers"
+MIN_PEPPER = 32
+"""The fewest characters that a pepper may have."""

@@ -1,1 +1,0 @@
-"""Checking, backing up and restoring a home."""

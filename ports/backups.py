@@ -1,0 +1,42 @@
+"""Where backups are kept. A failure of the disk is an `OSError`, which the use case explains."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager
+from datetime import datetime
+from pathlib import Path
+from typing import BinaryIO, Protocol
+
+from oncegate.domain.secret import Secret
+
+
+class BackupDraft(Protocol):
+    @property
+    def database(self) -> Path:
+        """Where the copy of the database is to be written."""
+
+    def add_evidence(self, sha256: str, content: BinaryIO, /) -> None:
+        """Raises `Damaged`, and keeps nothing, if the content does not match the digest."""
+
+    def add_peppers(self, peppers: Sequence[Secret], /) -> None: ...
+    def finish(self, time: datetime, version: str, /) -> None:
+        """Give the backup its name, and return once it is on disk."""
+
+
+class StoredBackup(Protocol):
+    @property
+    def time(self) -> datetime: ...
+    @property
+    def database(self) -> Path: ...
+    def peppers(self) -> Sequence[Secret]:
+        """Empty if it was made without them."""
+
+    def evidence(self) -> Iterator[bytes]:
+        """The content of each file."""
+
+
+class Backups(Protocol):
+    def draft(self, path: Path, /) -> AbstractContextManager[BackupDraft]:
+        """Nothing is left of a draft that was not finished. An existing *path* is a `Conflict`."""
+
+    def open(self, path: Path, /) -> StoredBackup:
+        """Verify every file of a backup. One that is missing or has changed is `Invalid`."""
