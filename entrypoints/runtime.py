@@ -6,17 +6,16 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 
-from oncegate.adapters.sql import migrations
 from oncegate.domain.errors import Conflict, Invalid, Misconfigured
 from oncegate.domain.jobs import PYTHON_SOURCE
 from oncegate.domain.paths import absolute
 from oncegate.domain.principals import LocalPrincipal
 from oncegate.domain.text import label
-from oncegate.entrypoints import home, settings
-from oncegate.entrypoints.bootstrap import definitions, notifiers, security, stores
+from oncegate.entrypoints import settings
+from oncegate.entrypoints.bootstrap import definitions, maintenance, notifiers, security, stores
 from oncegate.entrypoints.bootstrap.threads import Pool
 from oncegate.entrypoints.decorated import DecoratedJobs
 from oncegate.entrypoints.logs import Log
@@ -24,7 +23,7 @@ from oncegate.entrypoints.request_metrics import RequestMetrics
 from oncegate.ports.notifier import Notifier
 from oncegate.ports.passwords import Passwords
 from oncegate.ports.store import Clock
-from oncegate.usecases import jobs, keys
+from oncegate.usecases import database, jobs, keys
 
 
 @dataclass(frozen=True)
@@ -58,8 +57,12 @@ class Runtime:
         """Set when the server shuts down, so that held requests answer now."""
         self.request_metrics = RequestMetrics()
         self.calendar = definitions.calendar()
-        self.keyring = security.keyring(partial(home.peppers, self.home, self.settings))
-        self.store = self.database_at(self.settings.database.value)
+        self.home_folder = maintenance.home(self.home, self.settings)
+        self.keyring = security.keyring(self.home_folder.peppers)
+        self.store = stores.database(self.settings.database.value, self.keyring, setup.clock)
+        self.database = maintenance.database(
+            self.store, self.settings.location, self.keyring, setup.clock
+        )
         self.blobs = stores.blobs(self.settings)
         self.limiter = security.limiter(
             self.settings, self.keyring, setup.clock, capacity=1_000_000
@@ -71,22 +74,12 @@ class Runtime:
 
     def create(self) -> "Runtime":
         """Make whatever is missing. Any number of processes may, at once."""
-        try:
-            if home.is_needed(self.home, self.settings):
-                home.make(self.home)
-            self.store.create()
-            with self.store.exclusive() as connection:
-                migrations.upgrade(connection)
-            # A new pepper would not open an old database; it would only hide that one is missing.
-            if self.settings.pepper is None and not self.store.read(lambda tx: tx.peppers.known()):
-                home.make_first_pepper(self.home)
-        except OSError as error:
-            raise Misconfigured(f"Cannot make {error.filename}: {error.strerror}.") from None
+        data_in_home = self.settings.keeps_data_in(self.home)
+        database.create(self.database, self.home_folder, data_in_home=data_in_home)
         return self.open()
 
     def open(self) -> "Runtime":
-        with self.store.snapshot() as connection:
-            migrations.require_head(migrations.current(connection))
+        self.database.require_latest_version()
         keys.check(self.store, self.keyring, self.local_caller)
         return self
 
@@ -120,9 +113,6 @@ class Runtime:
         """For showing things. Rules take the time from their transaction."""
         return self.setup.clock() if self.setup.clock else datetime.now(UTC)
 
-    def database_at(self, location: str) -> stores.Database:
-        return stores.database(location, self.keyring, self.setup.clock)
-
     @cached_property
     def passwords(self) -> Passwords:
         return security.passwords(self.setup.bcrypt_cost)
@@ -132,7 +122,7 @@ class Runtime:
         return notifiers.notifier()
 
     def warn_of_unshared_limits(self) -> None:
-        if "://" in self.settings.database.value and self.settings.redis_url is None:
+        if self.database.file is None and self.settings.redis_url is None:
             advice = "Rate limits and login throttles count for each process; set 'redis_url'."
             self.log.warning("limits_not_shared", advice=advice)
 

@@ -12,14 +12,13 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 from oncegate.domain.access import Network, Scope, network
 from oncegate.domain.durations import duration
 from oncegate.domain.errors import Invalid, Misconfigured
+from oncegate.domain.homes import MIN_PEPPER, SETTINGS_FILE
+from oncegate.domain.locations import Location, is_url, location
 from oncegate.domain.paths import absolute
 from oncegate.domain.policy import Policy
 from oncegate.domain.secret import Secret
 from oncegate.domain.text import choice, suggestion
 from oncegate.domain.tokens import Limits
-
-FILE = "oncegate.toml"
-MIN_PEPPER = 32
 
 
 def _secret(value: object) -> object:
@@ -88,6 +87,14 @@ class Settings(BaseModel):
     """Celery's. By default `redis_url`."""
 
     @property
+    def location(self) -> Location:
+        return location(self.database.value)
+
+    def keeps_data_in(self, folder: Path) -> bool:
+        places = Path(self.database.value), self.evidence_dir
+        return any(place.is_relative_to(folder) for place in places)
+
+    @property
     def policy(self) -> Policy:
         return Policy(
             frozenset(map(str, (*Scope, *self.scopes))),
@@ -101,7 +108,7 @@ class Settings(BaseModel):
 
 def load(home: Path, arguments: Mapping[str, object], environ: Mapping[str, str]) -> Settings:
     values: dict[str, object] = {"database": "oncegate.db", "evidence_dir": "evidence"}
-    values = _anchored(values | _file(home / FILE), home)
+    values = _anchored(values | _file(home / SETTINGS_FILE), home)
     variables = {name: environ.get(f"ONCEGATE_{name.upper()}") for name in Settings.model_fields}
     values |= _anchored({name: text.strip() for name, text in variables.items() if text}, Path())
     values |= _anchored({k: value for k, value in arguments.items() if value is not None}, Path())
@@ -137,6 +144,6 @@ def _anchored(values: dict[str, object], folder: Path) -> dict[str, object]:
     """A relative path is relative to where it was written."""
     for name in ("database", "evidence_dir"):
         value = values.get(name)
-        if isinstance(value, str | Path) and "://" not in str(value):
+        if isinstance(value, str | Path) and not is_url(str(value)):
             values[name] = str(absolute(value, folder))
     return values
