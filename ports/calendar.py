@@ -3,6 +3,12 @@
 from datetime import datetime, tzinfo
 from typing import Protocol
 
+from oncegate.domain.errors import Invalid
+
+
+class NeverFires(Invalid):
+    """A well-formed schedule that no date matches, such as one for 30 February."""
+
 
 class Calendar(Protocol):
     def next(self, expression: str, timezone: str, after: datetime, /) -> datetime | None:

@@ -22,6 +22,7 @@ from oncegate.adapters.calendar.fields import (
 from oncegate.domain.errors import Invalid
 from oncegate.domain.rules import REBOOT
 from oncegate.domain.text import choice
+from oncegate.ports.calendar import NeverFires
 
 MAX_LENGTH = 500
 
@@ -73,7 +74,7 @@ def parse(expression: str) -> Schedule:
     )
     _check_together(day, weekday, quartz)
     if first_day(schedule.days, date(YEAR.low, 1, 1)) is None:
-        raise Invalid(
+        raise NeverFires(
             f"The schedule {' '.join(fields)!r} can never fire, "
             "as no date has that day in that month and year."
         )

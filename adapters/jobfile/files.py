@@ -11,7 +11,7 @@ from pathlib import Path
 from oncegate.adapters.jobfile import rules, targets
 from oncegate.adapters.jobfile.mistakes import Keys, Mistakes, quoted
 from oncegate.adapters.jobfile.params import params
-from oncegate.adapters.jobfile.values import SpeltFloat, Values, accepted, keys, table
+from oncegate.adapters.jobfile.values import Readers, SpeltFloat, Values, accepted, keys, table
 from oncegate.domain.errors import Invalid
 from oncegate.domain.jobs import Definition
 from oncegate.domain.paths import absolute
@@ -33,20 +33,16 @@ def read(path: Path, calendar: Calendar) -> list[Definition]:
         # A file that was emptied by accident must not prune every job.
         mistakes.add("The file has no [jobs.NAME] table; to mean no jobs, write an empty [jobs].")
     sections = accepted(document)
-    readers = {
-        **targets.readers(_folder(path)),
-        **rules.readers(calendar),
-        "params": params,
-    }
+    job_keys = readers(_folder(path), calendar)
     with mistakes.under("defaults"):
         in_defaults = Mistakes()
-        defaults = keys(sections.get("defaults", {}), readers, in_defaults)
+        defaults = keys(sections.get("defaults", {}), job_keys, in_defaults)
         in_defaults.raise_any()
     definitions = []
     for name, job in sections.get("jobs", {}).items():
         with mistakes.under("jobs", name):
             in_job = Mistakes()
-            own = keys(job, readers, in_job)
+            own = keys(job, job_keys, in_job)
             values = _with_defaults(own, defaults)
             target = targets.target(values, own, in_job)
             if definition := rules.assemble(name, target, values, calendar, in_job):
@@ -55,6 +51,11 @@ def read(path: Path, calendar: Calendar) -> list[Definition]:
     if mistakes.found:
         raise mistakes.refusal(partial(_place, path))
     return definitions
+
+
+def readers(folder: Path, calendar: Calendar) -> Readers:
+    """A reader for each key of a job whose file is in *folder*."""
+    return {**targets.readers(folder), **rules.readers(calendar), "params": params}
 
 
 def _folder(path: Path) -> Path:

@@ -19,7 +19,7 @@ def params(value: object) -> dict[str, Param]:
     mistakes, found = Mistakes(), {}
     for name, item in table(value).items():
         with mistakes.under(name):
-            found[name] = Param(name, **record(item, _KEYS))
+            found[name] = Param(name, **record(item, READERS))
     mistakes.raise_any()
     return found
 
@@ -37,7 +37,7 @@ def _choices(value: object) -> tuple[Value, ...]:
     return several(value, _value)
 
 
-_KEYS: Readers = {
+READERS: Readers = {
     "type": word(ParamType),
     "required": boolean,
     "default": _value,

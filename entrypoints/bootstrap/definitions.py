@@ -1,11 +1,14 @@
 """What reads job definitions and their schedules."""
 
+import os
 from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import Any
 
 from oncegate.adapters import jobfile
 from oncegate.adapters.calendar import CronCalendar
 from oncegate.adapters.jobfile import signatures
+from oncegate.domain import targets
 from oncegate.domain.jobs import Definition
 from oncegate.ports.calendar import Calendar
 
@@ -22,3 +25,23 @@ def from_function(
     name: str, function: Callable[..., object], options: Mapping[str, object], calendar: Calendar
 ) -> Definition:
     return signatures.definition(name, function, options, calendar)
+
+
+def remarks(definition: Definition) -> list[str]:
+    """What is allowed in a job, but is probably a mistake or will not work on this machine."""
+    return [*targets.remarks(definition.target, os.path.isdir)]
+
+
+def from_crontab(
+    text: str, calendar: Calendar, *, system: bool, timezone: str | None
+) -> tuple[str, list[str]]:
+    """The text of a job file, and remarks on the lines that will behave differently."""
+    from oncegate.adapters import crontab
+
+    return crontab.convert(text, calendar, system=system, timezone=timezone)
+
+
+def schema() -> dict[str, Any]:
+    from oncegate.adapters.jobfile.schema import schema
+
+    return schema()

@@ -1,12 +1,16 @@
 """`jobs`."""
 
+import sys
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from oncegate.domain.errors import Invalid
 from oncegate.domain.params import Param, from_texts
-from oncegate.entrypoints.cli import executions, printing
+from oncegate.entrypoints import remarks
+from oncegate.entrypoints.cli import executions, printing, waiting
 from oncegate.entrypoints.cli.gates import open_gate, runtime_of, unopened_gate
 from oncegate.entrypoints.cli.options import Json, Key, Params, Wait, pairs
 from oncegate.entrypoints.cli.printing import cell, note, print_json, print_rows, table
@@ -14,6 +18,9 @@ from oncegate.entrypoints.cli.printing import cell, note, print_json, print_rows
 commands = typer.Typer(help="Define, look at and start jobs.", no_args_is_help=True)
 
 Job = Annotated[str, typer.Argument(metavar="JOB", help="A job's name or id.")]
+File = Annotated[Path, typer.Argument(metavar="FILE", help="A job file, in TOML.")]
+
+MAX_CRONTAB_MIB = 4
 
 COLUMNS = {
     "ID": "id",
@@ -29,20 +36,73 @@ COLUMNS = {
 @commands.command()
 def apply(
     context: typer.Context,
-    file: Annotated[Path, typer.Argument(metavar="FILE", help="A job file, in TOML.")],
+    file: File,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Only show what would change.")
     ] = False,
     prune: Annotated[
         bool, typer.Option("--prune", help="Remove the jobs that have left this file.")
     ] = False,
+    source: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME", show_default="the file's name", help="What the jobs belong to."
+        ),
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """Store all of a job file, or none of it."""
-    changes = open_gate(context).jobs.apply(file, dry_run=dry_run, prune=prune)
+    changes = open_gate(context).jobs.apply(file, dry_run=dry_run, prune=prune, source=source)
     table(changes, {"JOB": "name", "ACTION": "action", "KEYS": "keys"}, as_json)
+    for sentence in remarks.sentences((each.name, each.remarks) for each in changes):
+        note(sentence)
     if dry_run:
         note("This was a dry run: nothing has changed.")
+
+
+@commands.command()
+def check(context: typer.Context, file: File, as_json: Json = False) -> None:
+    """Find the mistakes in a job file. Needs no home."""
+    jobs = unopened_gate(context).jobs.check(file)
+    if as_json:
+        print_json(jobs)
+    else:
+        print(f"The file is valid, and defines {len(jobs)} job{'' if len(jobs) == 1 else 's'}.")
+    for sentence in remarks.sentences((each.name, each.remarks) for each in jobs):
+        note(sentence)
+
+
+@commands.command()
+def schema(context: typer.Context, as_json: Json = False) -> None:
+    """Print a JSON Schema of job files, for editors. Needs no home."""
+    print_json(unopened_gate(context).jobs.schema())
+
+
+@commands.command()
+def import_crontab(
+    context: typer.Context,
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="A crontab, or - for stdin.")],
+    system: Annotated[
+        bool, typer.Option("--system", help="It has a user column, as /etc/crontab does.")
+    ] = False,
+    timezone: Annotated[
+        str | None,
+        typer.Option(metavar="ZONE", show_default="this machine's", help="An IANA name."),
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Print a crontab as a job file. Needs no home.
+
+    Each line whose behaviour will differ is named on stderr.
+    """
+    jobs = unopened_gate(context).jobs
+    imported = jobs.import_crontab(_crontab(file), system=system, timezone=timezone)
+    if as_json:
+        print_json(imported)
+    else:
+        sys.stdout.buffer.write(imported.toml.encode())  # TOML is UTF-8 in any locale.
+    for remark in imported.remarks:
+        note(remark)
 
 
 @commands.command("list")
@@ -85,7 +145,10 @@ def run(
     texts, gate = pairs(params), open_gate(context)
     declared = [Param(each.name, each.type) for each in gate.jobs.show(job).params] if texts else []
     execution = gate.trigger(job, key=key, params=from_texts(declared, texts))
-    executions.report(gate, execution, wait, as_json)
+    if wait:
+        waiting.until_end(gate, execution.id, as_json)
+    else:
+        executions.report(gate, execution, wait, as_json)
 
 
 @commands.command("next")
@@ -108,3 +171,18 @@ def next_(
         return print_json(times)
     zone = runtime_of(gate).calendar.tzinfo(timezone)
     return print_rows([[cell(time), f"{time.astimezone(zone):%a %F %T %Z}"] for time in times])
+
+
+def _crontab(file: Path) -> str:
+    limit = MAX_CRONTAB_MIB * 2**20
+    try:
+        with nullcontext(sys.stdin.buffer) if str(file) == "-" else file.open("rb") as stream:
+            data = stream.read(limit + 1)
+        if len(data) > limit:
+            raise Invalid(f"The crontab is over the limit of {MAX_CRONTAB_MIB} MiB.")
+        return data.decode()
+    except OSError as error:
+        raise Invalid(f"{file} cannot be read: {error.strerror}.") from None
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise Invalid(f"Line {line} is not UTF-8 text; save the crontab as UTF-8.") from None

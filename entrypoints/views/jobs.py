@@ -103,6 +103,21 @@ class JobChange(View):
     """`created`, `updated`, `unchanged` or `pruned`."""
     keys: list[str]
     """Those that an update changes."""
+    remarks: list[str] = Field(default_factory=list)
+    """What is allowed, but is probably a mistake."""
+
+
+class CheckedJob(View):
+    name: str
+    remarks: list[str]
+    """What is allowed, but is probably a mistake."""
+
+
+class ImportedCrontab(View):
+    toml: str
+    """The text of a job file."""
+    remarks: list[str]
+    """Each names a line of the crontab, and says how its behaviour will differ."""
 
 
 def _shown(value: object) -> object:

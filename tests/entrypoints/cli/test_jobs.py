@@ -1,10 +1,11 @@
 import json
+import re
 import sys
 
 import pytest
 
 from oncegate.domain.errors import Unavailable
-from oncegate.entrypoints.cli import executions
+from oncegate.entrypoints.cli import waiting
 from oncegate.entrypoints.library.executions import Executions
 from tests.support.working import working
 
@@ -59,7 +60,8 @@ def test_a_key_starts_one_execution(cli, report):
 
 def test_wait_exits_with_the_outcome(cli, gate, report):
     with working(gate):
-        assert cli.text("jobs", "run", "report", "--wait").endswith("\n\nday today\n")
+        printed = cli.text("jobs", "run", "report", "--wait")
+        assert re.fullmatch(r"day today\nSUCCESS in [0-9.]+m?s, execution \S+\.\n", printed)
         failed = cli("jobs", "run", "report", "--wait", "--param", "code=9", "--json")
         execution = json.loads(failed.out)
         assert (failed.status, execution["status"], execution["exitCode"]) == (3, "FAILED", 9)
@@ -71,14 +73,14 @@ def test_wait_exits_with_the_outcome(cli, gate, report):
 
 
 def test_wait_says_when_nothing_picks_the_execution_up(cli, gate, report, monkeypatch):
-    note = executions.note
+    note = waiting.note
 
     def note_and_cancel(text):
         note(text)
         gate.executions.cancel(gate.executions.list()[0].id)
 
-    monkeypatch.setattr(executions, "PATIENCE", 0)
-    monkeypatch.setattr(executions, "note", note_and_cancel)
+    monkeypatch.setattr(waiting, "PATIENCE", 0)
+    monkeypatch.setattr(waiting, "note", note_and_cancel)
     result = cli("jobs", "run", "report", "--wait")
     assert "oncegate worker" in result.err
     assert (result.status, "CANCELLED" in result.out) == (3, True)
@@ -116,4 +118,72 @@ def test_next_needs_no_home(cli, tmp_path):
     assert cli.json(*words, "--count", "2") == ["2027-01-01T01:00:00Z", "2027-01-04T01:00:00Z"]
     assert cli.text(*words).startswith("2027-01-01T01:00:00Z  Fri 2027-01-01 09:00:00 CST\n")
     assert "minute" in cli("jobs", "next", "61 * * * *").refused()
+    assert not cli.home.exists()
+
+
+def test_wait_prints_output_while_the_job_runs(cli, gate, apply, tmp_path, monkeypatch):
+    apply("""
+        [jobs.a]
+        command = 'echo first; until [ -e seen ]; do sleep 0.05; done; printf last; exit 7'
+        timeout = "1m"
+    """)
+    print_output = waiting.print_output
+
+    def print_and_release(text):
+        print_output(text)
+        (tmp_path / "seen").touch()
+
+    monkeypatch.setattr(waiting, "print_output", print_and_release)
+    with working(gate):
+        result = cli("jobs", "run", "a", "--wait")
+    first, last, outcome = result.out.splitlines()
+    assert (result.status, first, last) == (3, "first", "last")
+    assert re.fullmatch(r"FAILED in \S+s, execution \S+: The command exited with code 7.", outcome)
+
+
+def test_apply_and_check_remark_once_on_what_several_jobs_share(cli, tmp_path):
+    (file := tmp_path / "jobs.toml").write_text("""
+        defaults = { command = "true", cwd = "gone" }
+        jobs = { a = {}, b = {}, c = { cwd = ".", env.X.from_env = "DB_PASSWORD" } }
+    """)
+    for command in "check", "apply":
+        result = cli("jobs", command, file)
+        folder, secret = result.err.splitlines()
+        assert result.status == 0
+        assert re.fullmatch("Jobs 'a', 'b': .*gone.* is not a folder.*", folder)
+        assert secret.startswith("Job 'c': The variable DB_PASSWORD looks like a secret")
+    assert [len(each["remarks"]) for each in cli.json("jobs", "apply", file)] == [1, 1, 1]
+
+
+@pytest.fixture
+def two_files(tmp_path):
+    for name in "shop", "blog":
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "jobs.toml").write_text(f'[jobs.{name}]\ncommand = "true"')
+    return tmp_path / "shop/jobs.toml", tmp_path / "blog/jobs.toml"
+
+
+def test_pruning_with_an_unrelated_file_of_the_same_name_warns(cli, two_files):
+    shop, blog = two_files
+    assert cli("jobs", "apply", shop, "--prune").err == ""
+    warning = cli("jobs", "apply", blog, "--prune").err
+    assert warning.startswith("Job 'shop': This prunes every job of 'jobs.toml'")
+    assert "--source" in warning
+
+
+def test_a_source_keeps_files_of_one_name_apart(cli, two_files):
+    for file in two_files:
+        assert cli("jobs", "apply", file, "--prune", "--source", file.parent.name).err == ""
+    assert len(cli.json("jobs", "list")) == 2
+    assert cli.json("jobs", "show", "shop")["source"] == "shop"
+    assert "reserved" in cli("jobs", "apply", file, "--source", "<python>").refused()
+
+
+def test_check_and_schema_need_no_home(cli, tmp_path):
+    cli.home = tmp_path / "none"
+    (file := tmp_path / "jobs.toml").write_text('[jobs.a]\ncommand = "true"')
+    assert cli.json("jobs", "check", file) == [{"name": "a", "remarks": []}]
+    file.write_text('[jobs.a]\ncommand = "true"\ntimout = "1m"')
+    assert "did you mean 'timeout'" in cli("jobs", "check", file).refused()
+    assert json.loads(cli.text("jobs", "schema"))["required"] == ["jobs"]
     assert not cli.home.exists()

@@ -1,0 +1,79 @@
+"""`--wait`: an execution's output as it comes, and then one line that says how it ended."""
+
+import time
+from datetime import timedelta
+from typing import TYPE_CHECKING
+
+import typer
+
+from oncegate.domain.durations import format_duration
+from oncegate.domain.errors import Unavailable
+from oncegate.domain.executions import Status
+from oncegate.entrypoints.cli.printing import note, plain, print_json, print_output
+
+if TYPE_CHECKING:
+    from oncegate.entrypoints.library.gate import Gate
+    from oncegate.entrypoints.views import ExecutionDetail
+
+UNSUCCESSFUL, UNKNOWN = 3, 4
+PATIENCE = 3.0
+"""Seconds that an execution may stay unclaimed before the user is told."""
+
+_POLL = 0.1
+
+
+def until_end(gate: "Gate", execution_id: str, as_json: bool) -> None:
+    """Exits with `UNSUCCESSFUL` unless the execution succeeds."""
+    try:
+        _await_start(gate, execution_id)
+        if not as_json:
+            _follow(gate, execution_id)
+        execution = gate.executions.wait(execution_id)
+    except Unavailable:
+        note(f"The database failed, so how execution {execution_id} ends is not known.")
+        raise typer.Exit(UNKNOWN) from None
+    except KeyboardInterrupt:
+        note(f"No longer waiting; execution {execution_id} goes on.")
+        raise
+    if as_json:
+        print_json(execution)
+    else:
+        print(_outcome(execution))
+    if execution.status is not Status.SUCCESS:
+        raise typer.Exit(UNSUCCESSFUL)
+
+
+def _await_start(gate: "Gate", execution_id: str) -> None:
+    deadline = time.monotonic() + PATIENCE
+    while True:
+        execution = gate.executions.wait(execution_id, timeout=_POLL)
+        if execution.status is not Status.ACCEPTED or execution.retry_count:
+            return
+        if time.monotonic() >= deadline:
+            break
+    note(
+        f"Nothing has picked up execution {execution_id} yet; still waiting. "
+        "Is 'oncegate serve' or 'oncegate worker' running, with --app if the job is in code?"
+    )
+
+
+def _follow(gate: "Gate", execution_id: str) -> None:
+    text = "\n"
+    for text in gate.executions.follow(execution_id):
+        print_output(text)
+    if not text.endswith("\n"):
+        print()
+
+
+def _outcome(execution: "ExecutionDetail") -> str:
+    took = "" if execution.duration is None else f" in {_elapsed(execution.duration)}"
+    reason = f": {plain(execution.reason)}" if execution.reason else "."
+    return f"{execution.status}{took}, execution {execution.id}{reason}"
+
+
+def _elapsed(milliseconds: int) -> str:
+    if milliseconds < 1000:
+        return f"{milliseconds}ms"
+    if milliseconds < 60_000:
+        return f"{milliseconds / 1000:.1f}s"
+    return format_duration(timedelta(milliseconds=milliseconds))
