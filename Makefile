@@ -1,17 +1,29 @@
 PYTHON ?= python3
+# A version, which uv finds or fetches, or the path of an interpreter.
+NEWEST_PYTHON ?= 3.14
 VENV ?= .venv
 BIN := $(VENV)/bin
 UV := .tools/bin/uv
 
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test lint bench soak mutate
+.PHONY: run test lint bench soak mutate compat oldest newest smoke
 
 run: $(VENV)/.synced
 	@$(BIN)/oncegate quickstart $(ARGS)
 
-test: lint
+test: lint build/generator/.synced
 	$(BIN)/pytest -q -n 3 $(ARGS)
+
+compat: oldest newest
+
+# The suite on the floors of pyproject.toml, and on the newest Python with the locked versions.
+oldest newest: %: build/%/.synced build/generator/.synced
+	build/$@/bin/pytest -q -n 3 $(ARGS)
+
+# The few tests on the floors that CI has time for.
+smoke: build/oldest/.synced
+	build/oldest/bin/pytest -q -n 2 tests/e2e/test_quickstart.py tests/entrypoints/library/test_gate.py
 
 mutate: $(VENV)/.synced
 	$(BIN)/python -m tests.mutation $(ARGS)
@@ -32,6 +44,27 @@ soak: $(VENV)/.synced
 build/peers/.synced: tests/benchmarks/subjects/requirements.txt | $(UV)
 	$(UV) venv --quiet --allow-existing --python $(PYTHON) build/peers
 	$(UV) pip install --quiet --compile-bytecode --python build/peers -r $<
+	@touch $@
+
+# openapi-python-client needs an older Typer than the locked one, so it is installed apart.
+build/generator/.synced: tests/entrypoints/http/generator-requirements.txt | $(UV)
+	$(UV) venv --quiet --allow-existing --python $(PYTHON) build/generator
+	$(UV) pip install --quiet --compile-bytecode --python build/generator -r $<
+	@touch $@
+
+# The test tools take their newest versions that go with the floors. An old Starlette's test client
+# needs httpx.
+build/oldest/.synced: pyproject.toml | $(UV)
+	$(UV) venv --quiet --clear --python $(PYTHON) build/oldest
+	$(UV) pip compile --quiet --python build/oldest --all-extras --no-deps \
+		--resolution lowest-direct -o build/oldest/floors.txt $<
+	$(UV) pip install --quiet --python build/oldest -c build/oldest/floors.txt \
+		-e . -r $< --all-extras --group test httpx
+	@touch $@
+
+build/newest/.synced: pyproject.toml uv.lock | $(UV)
+	UV_PROJECT_ENVIRONMENT=build/newest $(UV) sync --quiet --locked --all-extras \
+		--no-default-groups --group test --python $(NEWEST_PYTHON)
 	@touch $@
 
 $(VENV)/.synced: pyproject.toml uv.lock | $(UV)
