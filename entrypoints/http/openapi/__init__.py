@@ -1,4 +1,8 @@
-"""The OpenAPI document, made from the routes and from the models that they use."""
+"""The OpenAPI document, made from the routes and from the models that they use.
+
+It keeps to the part of OpenAPI 3.1 that client generators understand. They fail on a bare `null`
+type and on `allOf` with `const`, and they need one named type for all of an operation's successes.
+"""
 
 import inspect
 import re
@@ -9,7 +13,7 @@ from importlib.metadata import version
 from typing import Any
 
 from pydantic import BaseModel
-from pydantic.alias_generators import to_camel
+from pydantic.alias_generators import to_camel, to_snake
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaMode, models_json_schema
 
 from oncegate.domain.idempotency import KEY
@@ -21,6 +25,7 @@ from oncegate.entrypoints.http.openapi.refusals import refusals
 Json = dict[str, Any]
 Refs = dict[tuple[Any, JsonSchemaMode], Json]
 
+_SCHEMAS = "#/components/schemas/"
 _TEXT = {"type": "string"}
 _SCHEMES = {
     "serviceToken": {
@@ -48,17 +53,9 @@ _SCHEMES = {
         "description": "Of a buyer on a paired device, from `/api/v1/auth/token`.",
     },
 }
-_REFUSAL = {
-    "type": "object",
-    "required": ["code", "message", "data", "detail", "timestamp"],
-    "properties": {
-        "code": {"type": "integer", "description": "The HTTP status."},
-        "message": {"type": "string", "description": "A stable code, for programs."},
-        "data": {"type": "null"},
-        "detail": {"type": "string", "description": "One sentence, for people."},
-        "timestamp": {"type": "integer", "description": "Epoch milliseconds."},
-    },
-}
+_WIDE = {"format": "int64"}  # Generators take any other integer to have 32 bits.
+_PLAIN_ENUMS = "Status", "TriggerType"
+_NO_DATA = {"type": ["object", "null"], "description": "Always null."}
 _UPLOAD = {
     "type": "object",
     "required": ["file"],
@@ -71,11 +68,27 @@ _OTHER_BODIES = {
 
 class _Schemas(GenerateJsonSchema):
     def field_title_should_be_set(self, schema: Any) -> bool:
-        return False  # generators would make a type of each
+        return False  # Generators would make a type of each title.
+
+    def int_schema(self, schema: Any) -> Json:
+        return super().int_schema(schema) | _WIDE
+
+    def enum_schema(self, schema: Any) -> Json:
+        # Go puts the members of all enums in one namespace, where FAILED may stand only once.
+        result = super().enum_schema(schema)
+        if result["title"] not in _PLAIN_ENUMS:
+            prefix = to_snake(result["title"]).upper()
+            result["x-enum-varnames"] = [f"{prefix}_{each.name}" for each in schema["members"]]
+        return result
+
+    def model_schema(self, schema: Any) -> Json:
+        # A later release may add fields to an answer. A Go client refuses them unless it is told.
+        extensible = {"additionalProperties": True} if self.mode == "serialization" else {}
+        return super().model_schema(schema) | extensible
 
 
 class _QuerySchemas(_Schemas):
-    """A query cannot spell null: there, what is optional is left out."""
+    """A query string has no way to write null, so an optional value is simply left out."""
 
     def nullable_schema(self, schema: Any) -> Json:
         return self.generate_inner(schema["schema"])
@@ -87,10 +100,10 @@ class _QuerySchemas(_Schemas):
 
 
 def document(operations: Iterable[Operation[Any]]) -> Json:
-    """All but `servers`, which depends on where the gate is reached."""
+    """The whole document except `servers`, which depends on where the gate is reached."""
     shown = [operation for operation in operations if operation.answers]
     refs, schemas = models_json_schema(
-        list(_models(shown)), ref_template="#/components/schemas/{model}", schema_generator=_Schemas
+        list(_models(shown)), ref_template=_SCHEMAS + "{model}", schema_generator=_Schemas
     )
     paths: defaultdict[str, Json] = defaultdict(dict)
     for operation in shown:
@@ -100,7 +113,7 @@ def document(operations: Iterable[Operation[Any]]) -> Json:
         "info": {"title": "Oncegate", "version": version("oncegate")},
         "paths": paths,
         "components": {
-            "schemas": schemas["$defs"] | {"Refusal": _REFUSAL},
+            "schemas": schemas["$defs"] | dict(_envelopes(shown, refs)),
             "securitySchemes": _SCHEMES,
         },
     }
@@ -179,8 +192,7 @@ def _answers(operation: Operation[Any], refs: Refs) -> Iterator[tuple[str, Json]
             kinds = [data, "image/*"] if data == "application/octet-stream" else [data]
             answer["content"] = {kind: {} for kind in kinds}
         elif status != HTTPStatus.NO_CONTENT:
-            inner = refs[data, "serialization"] if data else {"type": "null"}
-            answer["content"] = {"application/json": {"schema": _envelope(status, inner)}}
+            answer["content"] = _json(_envelope_name(data, refs))
         headers = dict(operation.headers)
         if HTTPStatus.ACCEPTED in operation.answers:  # it starts an execution
             headers["Location"] = "Where the execution is shown."
@@ -189,14 +201,38 @@ def _answers(operation: Operation[Any], refs: Refs) -> Iterator[tuple[str, Json]
         yield str(status), answer | {"headers": _headers(headers)}
 
 
-def _envelope(status: int, data: Json) -> Json:
+def _envelopes(operations: Sequence[Operation[Any]], refs: Refs) -> Iterator[tuple[str, Json]]:
+    """The named schemas of whole bodies: one for a refusal, and one around each view."""
+    yield "Refusal", _envelope(_NO_DATA, detail=_TEXT | {"description": "A sentence for people."})
+    yield _envelope_name(None, refs), _envelope(_NO_DATA)
+    for model, mode in _models(operations):
+        if mode == "serialization":
+            yield _envelope_name(model, refs), _envelope(refs[model, mode])
+
+
+def _envelope_name(view: type[BaseModel] | None, refs: Refs) -> str:
+    name = refs[view, "serialization"]["$ref"].removeprefix(_SCHEMAS) if view else "Empty"
+    return f"{name}Answer"
+
+
+def _envelope(data: Json, **more: Json) -> Json:
     properties = {
-        "code": {"type": "integer", "const": status},
-        "message": _TEXT | {"const": "ok"},
+        "code": {"type": "integer", "description": "The HTTP status."},
+        "message": _TEXT | {"description": "`ok`, or a refusal's stable code, for programs."},
         "data": data,
-        "timestamp": {"type": "integer", "description": "Epoch milliseconds."},
+        **more,
+        "timestamp": {"type": "integer", "description": "Epoch milliseconds.", **_WIDE},
     }
-    return {"type": "object", "required": list(properties), "properties": properties}
+    return {
+        "type": "object",
+        "required": list(properties),
+        "properties": properties,
+        "additionalProperties": True,
+    }
+
+
+def _json(schema_name: str) -> Json:
+    return {"application/json": {"schema": {"$ref": _SCHEMAS + schema_name}}}
 
 
 def _refusals(operation: Operation[Any], name: str) -> Iterator[tuple[str, Json]]:
@@ -204,8 +240,6 @@ def _refusals(operation: Operation[Any], name: str) -> Iterator[tuple[str, Json]
     for kind in refusals(operation, name):
         codes[status_of(kind)].add(kind.code)
     for status, messages in sorted(codes.items()):
-        narrowed = {"code": {"const": status}, "message": {"enum": sorted(messages)}}
-        schema = {"allOf": [{"$ref": "#/components/schemas/Refusal"}, {"properties": narrowed}]}
         headers = {}
         if status in (HTTPStatus.TOO_MANY_REQUESTS, HTTPStatus.SERVICE_UNAVAILABLE):
             headers["Retry-After"] = "Seconds to wait before trying again."
@@ -216,7 +250,7 @@ def _refusals(operation: Operation[Any], name: str) -> Iterator[tuple[str, Json]
             {
                 "description": ", ".join(f"`{message}`" for message in sorted(messages)),
                 "headers": _headers(headers),
-                "content": {"application/json": {"schema": schema}},
+                "content": _json("Refusal"),
             },
         )
 

@@ -80,6 +80,18 @@ def test_it_tells_a_caller_how_to_trigger(http):
     assert answers["422"]["description"] == "`idempotency_key_reused`"
 
 
+def test_it_avoids_what_openapi_generator_cannot_compile(http):
+    schemas = http.get("/openapi.json").json()["components"]["schemas"].values()
+    constants = [
+        name.upper()
+        for each in schemas
+        for name in each.get("x-enum-varnames", each.get("enum", ()))
+    ]
+    assert len(constants) == len(set(constants)) > 0
+    fields = [field for each in schemas for field in each.get("properties", {}).values()]
+    assert [field for field in fields if field.get("type") == "null" or "allOf" in field] == []
+
+
 def test_its_server_is_where_the_gate_is_mounted(gate, http):
     mounted = TestClient(Starlette(routes=[Mount("/my gate", gate.app)]))
     assert mounted.get("/my gate/openapi.json").json()["servers"] == [{"url": "/my%20gate"}]
@@ -155,6 +167,9 @@ def test_no_answer_is_a_failure_or_outside_the_document(door, gate, http, apply,
                 case.headers.pop(name, None)
             answer = case.call(url, session, credential, allow_redirects=False)
             case.validate_response(answer, checks=CHECKS)
+            if answer.status_code >= 400:
+                listed = case.operation.definition.raw["responses"][str(answer.status_code)]
+                assert f"`{answer.json()['message']}`" in listed["description"]
             return answer.status_code
 
         for name in IDS[door].split():
