@@ -1,4 +1,4 @@
-"""The sending side."""
+"""Sending execution ids to a Celery broker."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -6,6 +6,7 @@ from contextlib import contextmanager, suppress
 from kombu import Connection, Queue
 
 from oncegate.adapters.celery import TASK, own_app, queue_of
+from oncegate.adapters.celery.tls import certificate_fault
 from oncegate.domain.errors import Misconfigured, Unavailable
 
 _WRONG_URL = (
@@ -14,13 +15,13 @@ _WRONG_URL = (
 
 
 class CeleryDispatcher:
-    """For one thread. It keeps one connection, and makes a new one after a failure."""
+    """Only one thread may use it. It keeps one connection, and makes a new one after a failure."""
 
     def __init__(self, broker_url: str) -> None:
         if "://" not in broker_url:  # Celery would take it for the name of a RabbitMQ host
             raise Misconfigured(_WRONG_URL)
-        self._app = own_app(broker_url)
         try:
+            self._app = own_app(broker_url)
             self._connection = self._unconnected()
             self._connection.get_transport_cls()
         except (KeyError, ValueError, ImportError):  # its text may quote a piece of the password
@@ -50,4 +51,6 @@ class CeleryDispatcher:
             yield self._connection
         except Exception as error:  # each transport has errors of its own
             self.close()
+            if fault := certificate_fault(error):
+                raise Unavailable(f"The broker's certificate was refused: {fault}.") from None
             raise Unavailable(f"The broker failed: {type(error).__name__}.") from None

@@ -7,8 +7,8 @@ from oncegate.ports.dispatcher import Dispatcher
 
 with extra("celery", "The Celery engine"):
     from oncegate.adapters.celery.consumer import Consumer as Consumer
-    from oncegate.adapters.celery.consumer import enlist as enlist
     from oncegate.adapters.celery.dispatcher import CeleryDispatcher
+    from oncegate.adapters.celery.host import enlist as enlist
 
 
 def broker_url(settings: Settings) -> str:
