@@ -16,6 +16,7 @@ jobs:
         run: pipx install "$SOURCE"
 
       # A re-run has the same run id, so it waits for the first execution and starts no second.
+      # GitHub allows a re-run for 30 days, so the job sets idempotency_ttl = "31d".
       # To have a re-run deploy again, add $GITHUB_RUN_ATTEMPT to the key.
       - name: Deploy
         env:

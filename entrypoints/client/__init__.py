@@ -12,6 +12,7 @@ from oncegate.domain.executions import UUID
 from oncegate.domain.idempotency import fingerprint, key_digest
 from oncegate.domain.jobs import reference
 from oncegate.domain.secret import Secret
+from oncegate.entrypoints.arguments import explains_bad_arguments
 from oncegate.entrypoints.client.transport import Request, Transport
 from oncegate.entrypoints.views import Execution, Job, Page
 
@@ -30,6 +31,7 @@ class TriggerUnconfirmed(errors.Unavailable):
         return type(self), (self.detail, self.key)
 
 
+@explains_bad_arguments
 class Client:
     """A gate at *url*, as the holder of a service *token*. Threads may share one.
 
@@ -46,9 +48,10 @@ class Client:
         timeout: float = 10,
         retry_for: float = 120,
     ) -> None:
-        self._transport = Transport(url, Secret(token.strip()), ca_file, timeout)
-        self._retry_for = retry_for
-        # The account's own executions take `jobs:trigger`, and any other `executions:read`.
+        self._transport = Transport(url, Secret(token.strip()), ca_file, float(timeout))
+        self._retry_for = float(retry_for)
+        # An execution is shown at two paths: `/outcome` needs `jobs:trigger` and the account's own
+        # execution, and the other needs `executions:read`. The one that last worked is tried first.
         self._views = "/outcome", ""
 
     def jobs(self) -> list[Job]:
@@ -78,14 +81,14 @@ class Client:
         if (meant := reference(job)) is None:
             raise errors.JobNotFound
         key, params = str(uuid.uuid4()) if key is None else key, dict(params or {})
-        key_digest(key)  # these two refuse what could not be sent
+        key_digest(key)  # These two calls refuse a key or parameters that could not be sent.
         fingerprint(params)
         query = {"paramsAs": "text"} if params_as_text else {}
         request = Request("POST", f"{JOBS}/{meant}/executions", query, key, {"params": params})
         try:
             return self._transport.ask(request, Execution, self._retry_for)
         except (errors.InvalidParams, errors.KeyReused, errors.JobNotTriggerable):
-            raise  # had an earlier try started the job, this one would have been a replay
+            raise  # If an earlier try had started the job, this one would have been a replay.
         except errors.OncegateError as error:
             if not request.in_doubt:
                 raise

@@ -26,13 +26,13 @@ class Envelope(BaseModel):
 
 
 @dataclass(frozen=True)
-class StoredResponse:
+class Response:
     status: int
     headers: Mapping[str, str]
     body: bytes
 
     @property
-    def is_passing(self) -> bool:
+    def is_transient(self) -> bool:
         """Whether the same request may fare better later."""
         return self.status in (408, 429, 502, 503, 504)
 
@@ -60,7 +60,7 @@ class StoredResponse:
 
     def _foreign(self) -> errors.OncegateError:
         """The body is not repeated: a proxy's error page may quote the request's headers."""
-        if self.is_passing:
+        if self.is_transient:
             return errors.Unavailable(f"The server answered {self.status}.")
         if 300 <= self.status < 400:
             return errors.Misconfigured("The server answered with a redirect; none is followed.")

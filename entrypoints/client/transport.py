@@ -16,14 +16,14 @@ from oncegate.domain import errors
 from oncegate.domain.access import address
 from oncegate.domain.secret import Secret
 from oncegate.domain.tokens import key_id_of
-from oncegate.entrypoints.client.answers import StoredResponse
+from oncegate.entrypoints.client.answers import Response
 from oncegate.entrypoints.views import View
 
 V = TypeVar("V", bound=View)
 
 MAX_ANSWER = 16 * 2**20
 FIRST_PAUSE, LONGEST_PAUSE = 0.1, 5.0
-SHORTEST_TRY = 1.0  # one that had no time to be answered would only add doubt
+SHORTEST_TRY = 1.0  # Seconds. A try with no time for an answer would only add doubt.
 
 log = logging.getLogger("oncegate.client")
 
@@ -49,14 +49,25 @@ class Transport:
         if key_id_of(token) is None:
             raise errors.InvalidToken
         self.url, self._timeout = str(base), timeout
-        self._http = httpx2.Client(
-            base_url=base,
-            headers={"Authorization": f"Bearer {token.value}", "User-Agent": "oncegate"},
-            verify=True if ca_file is None else _trusting(ca_file),
-            # A proxy named in the environment would be handed the token in clear.
-            trust_env=base.scheme == "https",
-            follow_redirects=False,
-        )
+        verify = httpx2.create_ssl_context() if ca_file is None else _trusting(ca_file)
+        try:
+            self._http = httpx2.Client(
+                base_url=base,
+                headers={"Authorization": f"Bearer {token.value}", "User-Agent": "oncegate"},
+                verify=verify,
+                # A proxy has its own loopback, and over plain HTTP it would read the token.
+                trust_env=not _is_loopback(base.host),
+                follow_redirects=False,
+            )
+        except ImportError:
+            raise errors.Misconfigured(
+                "The environment names a SOCKS proxy, which needs: pip install 'httpx2[socks]'."
+            ) from None
+        except (ValueError, httpx2.InvalidURL):  # Its text may quote the proxy's password.
+            raise errors.Misconfigured(
+                "HTTPS_PROXY, HTTP_PROXY and ALL_PROXY must be http, https or socks5 URLs, "
+                "and NO_PROXY a list of hosts."
+            ) from None
 
     def ask(self, request: Request, view: type[V], retry_for: float) -> V:
         """The first try has its full time. Later ones end with *retry_for*."""
@@ -73,7 +84,7 @@ class Transport:
                 if answer.status < 300:
                     return answer.data(view)
                 failure, least = answer.error(), answer.retry_after
-                if not answer.is_passing:
+                if not answer.is_transient:
                     raise failure
             # Callers that failed together must not all come back together.
             delay = least + random.uniform(pause / 2, pause)  # noqa: S311
@@ -88,7 +99,7 @@ class Transport:
     def close(self) -> None:
         self._http.close()
 
-    def _send(self, request: Request, seconds: float) -> StoredResponse:
+    def _send(self, request: Request, seconds: float) -> Response:
         deadline, body = time.monotonic() + seconds, bytearray()
         query = {**request.query, **({"wait": f"{request.hold:.3f}"} if request.hold else {})}
         headers = {"Idempotency-Key": request.key} if request.key else {}
@@ -106,7 +117,7 @@ class Transport:
                     body += chunk
                     if len(body) > MAX_ANSWER or time.monotonic() > deadline:
                         raise httpx2.ReadError("The answer does not end.")
-                return StoredResponse(answer.status_code, answer.headers, bytes(body))
+                return Response(answer.status_code, answer.headers, bytes(body))
         except (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError) as error:
             raise _unreached(self.url, error) from None
         except httpx2.RequestError:
@@ -126,10 +137,13 @@ def _checked(url: str) -> httpx2.URL:
         raise errors.Invalid(wrong)
     if base.userinfo or "?" in url or "#" in url:
         raise errors.Invalid(wrong)
-    local = parsed.is_loopback if (parsed := address(host)) else host == "localhost"
-    if base.scheme == "http" and not local:
+    if base.scheme == "http" and not _is_loopback(host):
         raise errors.TlsRequired
     return base
+
+
+def _is_loopback(host: str) -> bool:
+    return parsed.is_loopback if (parsed := address(host)) else host == "localhost"
 
 
 def _trusting(ca_file: str | os.PathLike[str]) -> ssl.SSLContext:

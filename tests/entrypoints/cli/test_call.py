@@ -13,6 +13,7 @@ import pytest
 import yaml
 
 from oncegate import Gate
+from oncegate.domain.durations import duration
 from oncegate.entrypoints.cli import main
 from tests.support import processes
 from tests.support.docs import ROOT, block
@@ -154,3 +155,10 @@ def test_the_pipeline_example_deploys_once_however_often_it_is_run(remote, tmp_p
         assert printed == b"deployed 1e100\n"
     commits = [each.params["commit"] for each in remote.gate.executions.list(job="deploy")]
     assert commits.count("1e100") == 1
+
+
+def test_the_pipeline_example_keeps_keys_for_as_long_as_github_allows_a_re_run(gate, apply):
+    apply(block("client.md", "jobs.toml"))
+    ttl = gate.jobs.show("deploy").idempotency_ttl
+    assert duration(ttl) > duration("30d")
+    assert f'idempotency_ttl = "{ttl}"' in (ROOT / "docs/examples/ci.yml").read_text()

@@ -1,11 +1,16 @@
 """The client against servers that misbehave as scripted."""
 
 import json
+import os
+import ssl
+import sys
 import time
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
 from oncegate import Client, TriggerUnconfirmed
+from oncegate.adapters.certificates import self_signed
 from oncegate.domain import errors
 from tests.support.receiver import DRIP, DROP, HANG, Receiver, StoredResponse
 from tests.support.wire import closed_port
@@ -136,6 +141,37 @@ def test_plain_http_goes_through_no_proxy(monkeypatch):
         monkeypatch.setenv("no_proxy", "")
         trigger(server)
     assert (len(server.requests), proxy.requests) == (1, [])
+
+
+@pytest.fixture
+def only_proxy(monkeypatch):
+    """Name one proxy in the environment, in place of any that the machine has."""
+    for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
+        monkeypatch.delenv(name)
+    return lambda url: monkeypatch.setenv("all_proxy", url)
+
+
+def test_https_to_loopback_goes_through_no_proxy(only_proxy, monkeypatch, tmp_path):
+    certificate, key = self_signed(["127.0.0.1"], datetime.now(UTC), timedelta(days=1))
+    (pem := tmp_path / "both.pem").write_text(certificate + key.value)
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(pem)
+    monkeypatch.setenv("SSL_CERT_FILE", str(pem))
+    with closed_port() as port, Receiver(ACCEPTED, tls=tls) as server:
+        only_proxy(f"http://127.0.0.1:{port}")
+        assert trigger(server, retry_for=0).id == EXECUTION["id"]
+
+
+@pytest.mark.parametrize(
+    ("scheme", "advice"), [("socks5", r"httpx2\[socks\]"), ("socks4", "http, https or socks5")]
+)
+def test_a_proxy_that_cannot_be_used_gets_a_plain_error(scheme, advice, only_proxy, monkeypatch):
+    monkeypatch.setitem(sys.modules, "socksio", None)  # As if it were not installed.
+    only_proxy(f"{scheme}://ada:s3cret@127.0.0.1:1")
+    with pytest.raises(errors.Misconfigured, match=advice) as raised:
+        Client("https://gate.example", TOKEN)
+    assert "s3cret" not in str(raised.value)
+    Client("https://localhost", TOKEN).close()
 
 
 @pytest.mark.parametrize("host", ["192.0.2.1", "127.0.0.1.example", "localhost.example", "[::2]"])
