@@ -67,3 +67,23 @@ def test_a_header_is_given_once():
 def test_a_wrong_variable_is_refused_without_being_repeated(name):
     with refused(Invalid, "A variable's name is a letter or _, then letters, digits or _."):
         FromEnv(name)
+
+
+@pytest.mark.parametrize(
+    ("name", "secret"),
+    [
+        *((name, True) for name in ("PGPASSWORD", "api_key", "SHOP_AUTH", "DATABASE_URL")),
+        *((name, False) for name in ("REGION", "PWD", "KEYBOARD", "AUTHOR", "BYPASS")),
+    ],
+)
+def test_a_readable_variable_that_looks_like_a_secret_is_remarked_on(name, secret):
+    for target in (Command("ls", "/", {"A": FromEnv(name)}), Http(URL, body=FromEnv(name))):
+        found = list(targets.remarks(target, lambda _: True))
+        assert [name in remark for remark in found] == [True] * secret
+
+
+def test_a_missing_folder_and_a_bash_redirection_are_remarked_on():
+    redirection, folder = targets.remarks(Command("dump &> log", "/gone"), lambda _: False)
+    assert "/bin/bash" in redirection
+    assert "'/gone'" in folder
+    assert not list(targets.remarks(Command("dump &> log", "/", shell="/bin/bash"), lambda _: True))

@@ -1,4 +1,6 @@
 import json
+import os
+import pwd
 import sys
 import time
 
@@ -186,3 +188,20 @@ def test_steering_a_finished_run_leaves_the_next_alone(prepare, sh):
     finished.run.allow_until(0)
     finished.run.kill()
     assert following.outcome() == SUCCESS
+
+
+def test_a_command_gets_what_cron_gives_it_unless_its_env_says_otherwise(perform, sh):
+    line, name = "set -u; echo $LOGNAME $USER $SHELL", pwd.getpwuid(os.geteuid()).pw_name
+    assert perform(sh(line)) == (SUCCESS, f"{name} {name} /bin/sh\n")
+    own = {variable: Secret("own") for variable in ("LOGNAME", "USER", "SHELL")}
+    assert perform(sh(line, **own)) == (SUCCESS, "own own own\n")
+
+
+def test_a_failing_bash_line_fails(perform):
+    outcome, printed = perform(Command("echo $SHELL; false &> /dev/null", "/", shell="/bin/bash"))
+    assert (outcome.exit_code, outcome.reason.code, printed) == (1, "command_exited", "/bin/bash\n")
+
+
+@pytest.mark.parametrize("stdin", ["", "one\ntwo"])
+def test_stdin_takes_the_place_of_the_parameters(perform, stdin):
+    assert perform(Command("cat", "/", stdin=stdin), day="monday") == (SUCCESS, stdin)

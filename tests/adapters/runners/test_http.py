@@ -42,6 +42,13 @@ def test_parameters_go_as_json_with_the_execution_id(perform, monkeypatch):
     assert request.headers["Authorization"] == f"Basic {base64.b64encode(b'user:hidden').decode()}"
 
 
+def test_a_body_is_sent_as_written_and_the_parameters_go_in_the_query(perform):
+    with Receiver() as receiver:
+        perform(Http(Secret(receiver.url), body=Secret(' {"text": "日"}\n')), day="monday")
+    (request,) = receiver.requests
+    assert (request.path, request.body.decode()) == ("/?day=monday", ' {"text": "日"}\n')
+
+
 def test_a_jobs_header_replaces_a_default_but_not_the_key(perform):
     headers = {"content-type": Secret("text/json"), "idempotency-key": Secret("fixed")}
     with Receiver() as receiver:
