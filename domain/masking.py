@@ -21,6 +21,7 @@ _PIECE = 32
 """A longer form is searched for in pieces of this size, so little output is ever held back."""
 
 _WORD = 8
+_FEW = 16
 _CREDENTIAL = re.compile(rb"(?:bearer|basic|token) +(\S+)", re.IGNORECASE)
 _PERCENT = re.compile(r"%[0-9A-F]{2}")
 
@@ -30,16 +31,20 @@ class Mask:
 
     def __init__(self, secrets: Iterable[bytes] = ()) -> None:
         self._needles = sorted({needle for secret in secrets for needle in _needles(secret)})
-        # Wherever a needle of 15 bytes or more lies, it covers a whole aligned 8-byte word. One
-        # pass over those words thus rules out nearly all needles, however many there are.
-        self._short: list[bytes] = []
-        self._by_word: dict[int, list[bytes]] = defaultdict(list)
+        # A quick search, which ignores line breaks, first rules out nearly all needles.
+        self._by_key: dict[bytes, list[bytes]] = defaultdict(list)
         for needle in self._needles:
-            if len(needle) < 2 * _WORD - 1:
-                self._short.append(needle)
-                continue
-            for at in range(_WORD):
-                self._by_word[_words(needle[at : at + _WORD])[0]].append(needle)
+            self._by_key[needle.replace(b"\n", b"")].append(needle)
+        # Wherever a key of 15 bytes or more lies, it covers a whole aligned 8-byte word, so one
+        # pass over those words serves for any number of keys. A few are found faster one by one.
+        self._searched: list[bytes] = []
+        self._by_word: dict[int, list[bytes]] = defaultdict(list)
+        for key in self._by_key:
+            if len(key) < 2 * _WORD - 1 or len(self._by_key) <= _FEW:
+                self._searched.append(key)
+            else:
+                for at in range(_WORD):
+                    self._by_word[_words(key[at : at + _WORD])[0]].append(key)
 
     def __bool__(self) -> bool:
         return bool(self._needles)
@@ -52,10 +57,13 @@ class Mask:
 
     def spans(self, data: bytes) -> list[tuple[int, int]]:
         """The start and end of each run of secret bytes, in order. They may overlap."""
-        candidates = set(self._short)
-        for word in self._by_word.keys() & _words(data):
-            candidates.update(self._by_word[word])
-        return sorted(span for needle in candidates for span in _occurrences(needle, data))
+        joined = data.replace(b"\n", b"")
+        keys = {key for key in self._searched if key in joined}
+        if self._by_word:
+            for word in self._by_word.keys() & _words(joined):
+                keys.update(self._by_word[word])
+        needles = (needle for key in keys for needle in self._by_key[key])
+        return sorted(span for needle in needles for span in _occurrences(needle, data))
 
     def undecided_from(self, data: bytes) -> int:
         """Where the end of *data* could be the beginning of a secret; its length if nowhere."""

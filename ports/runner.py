@@ -19,6 +19,9 @@ class Task:
     params: Mapping[str, Value]
     scheduled_for: datetime | None = None
     """The slot of the job's schedule that this execution stands for."""
+    tenant: str = "default"
+    isolate: bool = False
+    """Whether a Python job runs in a child process."""
 
 
 class Run(Protocol):
