@@ -1,10 +1,17 @@
-"""Delivering webhooks."""
+"""Sending webhooks, alerts and heartbeats."""
 
 from typing import Protocol
 
-from oncegate.domain.receivers import Webhook
+from oncegate.domain.deliveries import SendResult
+from oncegate.domain.receivers import Receiver
+from oncegate.domain.secret import Secret
 
 
 class Notifier(Protocol):
-    def send(self, webhook: Webhook, event_id: str, payload: str, /) -> str | None:
-        """Post the signed JSON once. Return None if it was taken, or else a sentence saying why."""
+    """Each call makes one try, which ends within a fixed time and never raises."""
+
+    def send(self, receiver: Receiver, event_id: str, payload: str, /) -> SendResult:
+        """The payload is a webhook's JSON, or for an alert receiver an `Alert` as JSON."""
+
+    def ping(self, url: Secret, /) -> SendResult:
+        """Fetch the URL, to show whoever watches it that the gate is alive."""

@@ -1,14 +1,43 @@
-"""The key `notify`."""
+"""The key `notify` of a job, and the setting of the same name."""
 
-from oncegate.adapters.jobfile.targets import url, variable_name
-from oncegate.adapters.jobfile.values import record, several, word
+from collections.abc import Mapping
+from pathlib import Path
+
+from oncegate.adapters.jobfile.targets import setting, url, variable_name
+from oncegate.adapters.jobfile.values import boolean, record, several, table, word
 from oncegate.domain.errors import Invalid
-from oncegate.domain.receivers import Ending, Webhook
+from oncegate.domain.receivers import AlertReceiver, EventType, Receiver, Webhook, service
+from oncegate.domain.secret import Secret
+from oncegate.domain.targets import Setting
 
 
-def receiver(value: object) -> Webhook:
-    readers = {"url": url, "secret_env": _key_variable, "on": _endings}
-    return Webhook(**record(value, readers, "url", "secret_env"))
+def receiver(value: object, folder: Path | None = None) -> Receiver:
+    """A relative `secret_file` is found in *folder*, and is refused if there is none."""
+    given = {key.strip().lower() for key in table(value)}
+    if "to" not in given:
+        readers = {"url": url, "secret_env": _key_variable, "on": _events}
+        return Webhook(**record(value, readers, "url", "secret_env"))
+    if "url" in given:
+        raise Invalid("A receiver has 'to' for alerts or 'url' for a signed webhook, not both.")
+    keys = {"to": lambda to: _address(to, folder), "on": _events, "output": boolean}
+    return AlertReceiver(**record(value, keys, "to"))
+
+
+def own_receiver(value: object) -> AlertReceiver:
+    """An entry of the setting: what a job would give as `to`, with or without that key."""
+    if isinstance(value, Mapping) and "to" in value:
+        return AlertReceiver(**record(value, {"to": _address}))
+    return AlertReceiver(_address(value))
+
+
+def _address(value: object, folder: Path | None = None) -> Setting:
+    return setting(value, _apprise_url, folder)
+
+
+def _apprise_url(written: Secret) -> Secret:
+    address = Secret(written.value.strip())
+    service(address)
+    return address
 
 
 def _key_variable(value: object) -> str:
@@ -17,7 +46,7 @@ def _key_variable(value: object) -> str:
     return variable_name(value)
 
 
-def _endings(value: object) -> frozenset[Ending]:
-    if not (endings := frozenset(several(value, word(Ending)))):
-        raise Invalid(f"The list needs at least one of {', '.join(Ending)}.")
-    return endings
+def _events(value: object) -> frozenset[EventType]:
+    if not (events := frozenset(several(value, word(EventType)))):
+        raise Invalid(f"The list needs at least one of {', '.join(EventType)}.")
+    return events

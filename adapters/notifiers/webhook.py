@@ -1,60 +1,102 @@
-"""Webhooks, signed by the Standard Webhooks scheme."""
+"""Webhooks, as the Standard Webhooks specification has them, and heartbeats."""
 
 import asyncio
 import base64
+import re
+from collections.abc import Mapping
 from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
+from http import HTTPStatus
 
 from oncegate.adapters.outbound.environment import reveal
 from oncegate.adapters.outbound.outcomes import Failure
+from oncegate.domain.deliveries import SendResult
+from oncegate.domain.messages import message
 from oncegate.domain.receivers import Webhook
+from oncegate.domain.secret import Secret
 from oncegate.domain.targets import FromEnv, origin
 
-
-class WebhookNotifier:
-    def __init__(self, deadline: float = 10.0) -> None:
-        """*deadline* is the seconds that one delivery may take in all."""
-        self._deadline = deadline
-
-    def send(self, webhook: Webhook, event_id: str, payload: str, /) -> str | None:
-        try:
-            headers = _signed(_key(webhook.secret_env), event_id, payload)
-            with asyncio.Runner(loop_factory=asyncio.SelectorEventLoop) as runner:
-                runner.run(self._post(webhook, headers, payload))
-        except Failure as failure:
-            return str(failure)
-        except TimeoutError:
-            return f"{origin(webhook.url)} did not answer within {self._deadline:g}s."
-        except Exception as error:
-            return f"The request could not be made: {type(error).__name__}."
-        return None
-
-    async def _post(self, webhook: Webhook, headers: dict[str, str], payload: str) -> None:
-        from oncegate.adapters.outbound.request import request, require_success
-
-        async with (
-            asyncio.timeout(self._deadline),
-            request("POST", webhook.url, headers, body=payload) as answer,
-        ):
-            pass  # the body says nothing that the status does not
-        require_success(webhook.url, answer)
+DEADLINE = 10.0
 
 
-def _key(variable: str) -> bytes:
-    text = reveal(FromEnv(variable)).strip().removeprefix("whsec_").rstrip("=")
+def post(webhook: Webhook, event_id: str, payload: str, deadline: float | None) -> SendResult:
+    import standardwebhooks
+
+    now, signer = datetime.now(UTC), standardwebhooks.Webhook(signing_key(webhook))
+    headers = {
+        "webhook-id": event_id,
+        "webhook-timestamp": str(int(now.timestamp())),
+        "webhook-signature": signer.sign(event_id, now, payload),
+    }
+    return _send("POST", webhook.url, headers, payload, deadline or DEADLINE)
+
+
+def get(url: Secret, deadline: float | None) -> SendResult:
+    return _send("GET", url, {}, "", deadline or DEADLINE)
+
+
+def signing_key(webhook: Webhook) -> bytes:
+    text = reveal(FromEnv(webhook.secret_env)).strip().removeprefix("whsec_").rstrip("=")
     # The library skips what is not base64, and would sign with a key that no receiver has.
     with suppress(ValueError):
         if key := base64.b64decode(text + "=" * (-len(text) % 4), validate=True):
             return key
-    raise Failure(f"The variable {variable} must hold whsec_ and then a key in base64.")
+    raise Failure(
+        message(
+            "webhook_key_malformed",
+            "The variable %(name)s must hold whsec_ and then a key in base64.",
+            name=webhook.secret_env,
+        )
+    )
 
 
-def _signed(key: bytes, event_id: str, payload: str) -> dict[str, str]:
-    import standardwebhooks
+def no_answer(receiver: str, deadline: float) -> Failure:
+    return Failure(
+        message(
+            "receiver_silent",
+            "%(receiver)s did not answer within %(seconds)ss.",
+            receiver=receiver,
+            seconds=f"{deadline:g}",
+        )
+    )
 
-    now = datetime.now(UTC)
-    return {
-        "webhook-id": event_id,
-        "webhook-timestamp": str(int(now.timestamp())),
-        "webhook-signature": standardwebhooks.Webhook(key).sign(event_id, now, payload),
-    }
+
+def _send(
+    method: str, url: Secret, headers: Mapping[str, str], body: str, deadline: float
+) -> SendResult:
+    from oncegate.adapters.outbound.request import request, require_success
+
+    async def exchange() -> SendResult:
+        async with asyncio.timeout(deadline), request(method, url, headers, body=body) as answer:
+            status = answer.status_code  # The body says nothing more, so it is not read.
+        try:
+            require_success(url, answer)
+        except Failure as refusal:
+            wait = _retry_after(answer.headers.get("Retry-After", ""))
+            return SendResult(False, refusal.reason, status == HTTPStatus.GONE, wait)
+        return SendResult(
+            True,
+            message(
+                "receiver_answered",
+                "%(receiver)s answered %(status)s.",
+                receiver=origin(url),
+                status=status,
+            ),
+        )
+
+    try:
+        with asyncio.Runner(loop_factory=asyncio.SelectorEventLoop) as runner:
+            return runner.run(exchange())
+    except TimeoutError:
+        raise no_answer(origin(url), deadline) from None
+
+
+def _retry_after(header: str) -> timedelta:
+    """The header gives either a number of seconds or a date (RFC 9110, section 10.2.3)."""
+    from email.utils import parsedate_to_datetime
+
+    if re.fullmatch(r"[0-9]{1,9}", header):
+        return timedelta(seconds=int(header))
+    with suppress(ValueError, OverflowError):
+        return parsedate_to_datetime(header).replace(tzinfo=UTC) - datetime.now(UTC)
+    return timedelta()

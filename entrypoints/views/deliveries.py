@@ -3,20 +3,38 @@
 from datetime import datetime
 from typing import Self
 
-from oncegate.domain import deliveries, receivers, targets
-from oncegate.domain.receivers import Ending
+from oncegate.domain import deliveries, receivers
+from oncegate.domain.receivers import EventType, ReceiverKind
 from oncegate.entrypoints.views.base import View
 
 
 class Webhook(View):
+    """An entry of a job's `notify`: a signed webhook, or a receiver of alerts."""
+
     url: str
-    """Its origin only."""
+    """Its origin only. For alerts, the Apprise scheme, or where the URL is read from."""
     secret_env: str
-    on: list[Ending]
+    """The variable that holds the signing key. Empty for alerts, which are not signed."""
+    on: list[EventType]
+    kind: ReceiverKind = ReceiverKind.WEBHOOK
+    output: bool = False
+    """Whether its alerts include the end of the output."""
 
     @classmethod
-    def of(cls, hook: receivers.Webhook) -> Self:
-        return cls(url=targets.origin(hook.url), secret_env=hook.secret_env, on=sorted(hook.on))
+    def of(cls, receiver: receivers.Receiver) -> Self:
+        return cls(
+            url=receiver.origin,
+            secret_env=receiver.secret_env if isinstance(receiver, receivers.Webhook) else "",
+            on=sorted(receiver.on),
+            kind=receiver.kind,
+            output=isinstance(receiver, receivers.AlertReceiver) and receiver.output,
+        )
+
+
+class DeliveryTry(View):
+    time: datetime
+    delivered: bool
+    answer: str
 
 
 class Delivery(View):
@@ -27,3 +45,27 @@ class Delivery(View):
     due_at: datetime | None
     delivered_at: datetime | None
     error: str | None
+    kind: ReceiverKind
+    event: str
+    position: int
+    """The receiver's place in the job's `notify`, counted from 0."""
+    tries: list[DeliveryTry]
+    """Oldest first. A try that was cut off by the death of its worker is not among them."""
+
+
+class SampleResult(View):
+    """What came of sending a sample to one receiver."""
+
+    origin: str
+    kind: ReceiverKind
+    delivered: bool
+    answer: str
+
+    @classmethod
+    def of(cls, receiver: receivers.Receiver, result: deliveries.SendResult) -> Self:
+        return cls(
+            origin=receiver.origin,
+            kind=receiver.kind,
+            delivered=result.delivered,
+            answer=result.answer,
+        )

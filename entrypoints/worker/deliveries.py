@@ -3,48 +3,73 @@
 import threading
 import time
 
-from oncegate.domain.deliveries import Delivery
-from oncegate.domain.receivers import Webhook
+from oncegate.domain.deliveries import Delivery, Destination
+from oncegate.domain.receivers import Receiver
 from oncegate.entrypoints.runtime import Runtime
-from oncegate.entrypoints.worker.service import POLL, STOP_SECONDS, Service
+from oncegate.entrypoints.worker.service import STOP_SECONDS, Service
 from oncegate.entrypoints.worker.threads import spawn
+from oncegate.ports import topics
 from oncegate.usecases import deliveries
 
-SENDERS = 16
+IDLE = 5.0
+"""The longest sleep, in case an announcement was lost or the clock has jumped."""
 
 
 class DeliverySender(Service):
+    """Starts a thread for each delivery that is due and within its receiver's budget."""
+
     name = "deliver"
 
     def __init__(self, runtime: Runtime) -> None:
         super().__init__(runtime)
-        self._senders: list[threading.Thread] = []
+        self._wake = threading.Event()
+        self._sending: dict[threading.Event, Destination] = {}
+        """The sends under way, each by the event that is set when it is done."""
+
+    def start(self) -> None:
+        self._unsubscribe = self._runtime.store.subscribe(self._wake.set, topics.DELIVERIES)
+        super().start()
 
     def step(self) -> float:
-        store = self._runtime.store
-        self._senders = [thread for thread in self._senders if thread.is_alive()]
-        free = SENDERS - len(self._senders)
-        if not free:
-            self._senders[0].join(POLL)
+        store, own = self._runtime.store, self._runtime.settings.notify
+        self._sending = {done: to for done, to in self._sending.items() if not done.is_set()}
+        sending = list(self._sending.values())
+        pause = store.read(deliveries.seconds_until_due, sending)
+        if pause != 0:
+            self._wake.wait(min(pause or IDLE, IDLE))
+            self._wake.clear()
             return 0
-        if not store.read(deliveries.any_due):
-            return POLL
-        for due in store.write(deliveries.take_due, free):
-            self._senders.append(spawn("sender", self._send, *due))
-        return 0.01
+        taken = store.write(deliveries.take_due, deliveries.BATCH, sending, own)
+        for delivery, receiver in taken:
+            done = threading.Event()
+            spawn("sender", self._send, delivery, receiver, done)
+            self._sending[done] = delivery.destination
+        return 0 if taken else 0.01  # Another node has them locked.
 
     def stop(self) -> None:
         deadline = time.monotonic() + STOP_SECONDS
+        self._unsubscribe()
+        self._stopping.set()
+        self._wake.set()
         super().stop()
-        for thread in self._senders:
-            thread.join(max(deadline - time.monotonic(), 0))
+        for done in list(self._sending):
+            done.wait(max(deadline - time.monotonic(), 0))
 
-    def _send(self, delivery: Delivery, webhook: Webhook) -> None:
+    def _send(self, delivery: Delivery, receiver: Receiver, done: threading.Event) -> None:
         runtime = self._runtime
         try:
-            if not deliveries.deliver(runtime.store, runtime.notifier, delivery, webhook):
+            result = deliveries.deliver(
+                runtime.store, runtime.notifier, delivery, receiver, runtime.settings.notify
+            )
+            if not result.delivered:
                 runtime.log.warning(
-                    "webhook_failed", execution=delivery.execution_id, id=delivery.id
+                    f"{receiver.kind}_failed",
+                    execution=delivery.execution_id,
+                    id=delivery.id,
+                    cause=str(result.answer),
                 )
         except Exception as error:
             runtime.log.failure(self.name, error)
+        finally:
+            done.set()
+            self._wake.set()

@@ -1,16 +1,64 @@
-"""The outbox."""
+"""The outbox, and what decides whether something goes into it."""
 
 from collections.abc import Sequence
-from datetime import datetime
+from dataclasses import dataclass
+from datetime import datetime, timedelta
 from typing import Protocol
 
-from oncegate.domain.deliveries import Delivery
+from oncegate.domain.conditions import Condition, ConditionKind
+from oncegate.domain.deliveries import Delivery, Destination
+from oncegate.domain.receivers import Receiver
+
+
+@dataclass(frozen=True, slots=True)
+class Expectation:
+    """A job that is expected to succeed regularly, or that was until lately."""
+
+    job_id: int
+    within: timedelta | None
+    """None if the job no longer sets `expect_success_within`, or is disabled or pruned."""
+    awaiting: Condition | None
 
 
 class Deliveries(Protocol):
+    def destination(self, receiver: Receiver, /) -> Destination:
+        """Its key changes when the pepper does."""
+
     def add(self, delivery: Delivery, /) -> None: ...
     def save(self, delivery: Delivery, /) -> None: ...
     def lock(self, delivery_id: str, /) -> Delivery | None: ...
     def of(self, execution_id: str, /) -> Sequence[Delivery]: ...
-    def take_due(self, limit: int, /) -> Sequence[Delivery]: ...
-    def next_due_at(self) -> datetime | None: ...
+    def waiting(self) -> Sequence[tuple[Destination, datetime]]:
+        """Each destination that has pending deliveries, with its first due time, soonest first.
+
+        The cost grows with the number of destinations, and not with their backlogs.
+        """
+
+    def take_due(self, destination: Destination, limit: int, /) -> Sequence[Delivery]: ...
+    def updated_after(self, time: datetime, limit: int, /) -> Sequence[str]:
+        """The ids of pending deliveries that were last changed later than that."""
+
+    def purge(self, before: datetime, limit: int, /) -> int:
+        """Delete settled deliveries that have no execution. The others go with theirs."""
+
+
+class Conditions(Protocol):
+    def get(self, kind: ConditionKind, subject: str, /) -> Condition | None: ...
+    def lock(self, kind: ConditionKind, subject: str, /) -> Condition | None: ...
+    def add(self, condition: Condition, /) -> None: ...
+    def save(self, condition: Condition, /) -> None: ...
+    def remove(self, condition: Condition, /) -> None: ...
+    def purge(self, limit: int, /) -> int:
+        """Delete conditions that have expired."""
+
+    def expectations(self, after_job_id: int, limit: int, /) -> Sequence[Expectation]:
+        """In the order of the jobs' ids."""
+
+    def overrunning(self) -> Sequence[str]:
+        """The ids of executions that have been running for longer than their job's `warn_after`."""
+
+    def expiring_tokens(self, within: timedelta, limit: int, /) -> Sequence[str]:
+        """The key ids of active tokens that expire that soon and have no EXPIRING condition.
+
+        Tokens that have been rotated, or whose whole life is no longer than that, are left out.
+        """

@@ -1,31 +1,71 @@
-"""The webhook outbox."""
+"""The outbox."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import func, select
+from pydantic import TypeAdapter
+from sqlalchemy import Select, func, select
 
 from oncegate.adapters.sql import statements as sql
 from oncegate.adapters.sql.schema.deliveries import deliveries
-from oncegate.adapters.sql.statements import Repository, Row, Statement, arg
-from oncegate.domain.deliveries import Delivery
-from oncegate.domain.instants import to_millis
+from oncegate.adapters.sql.statements import Connection, Repository, Row, Statement, arg
+from oncegate.domain.deliveries import Delivery, Destination, Try
+from oncegate.domain.instants import from_millis, to_millis
+from oncegate.domain.receivers import Receiver, ReceiverKind
+from oncegate.domain.secret import Secret
+from oncegate.ports import topics
+from oncegate.ports.keyring import Keyring
 
 c = deliveries.c
+_TRIES = TypeAdapter(tuple[Try, ...])
+_PENDING, _LIMIT = c.due_at.is_not(None), sql.number("limit")
+
+
+def _first_of_each_receiver() -> Select[Any]:
+    """A loose index scan: it jumps from one receiver to the next, and skips their backlogs."""
+    inner = deliveries.alias()
+    pending = inner.c.due_at.is_not(None)
+    least = select(func.min(inner.c.receiver).label("receiver")).where(pending)
+    keys = least.cte("receivers", recursive=True)
+    following = least.where(inner.c.receiver > keys.c.receiver).correlate(keys).scalar_subquery()
+    keys = keys.union_all(select(following).where(keys.c.receiver.is_not(None)))
+    first = select(inner.c.id).where(pending, inner.c.receiver == keys.c.receiver)
+    first_id = first.order_by(inner.c.due_at).limit(1).correlate(keys).scalar_subquery()
+    heads = select(c.kind, c.origin, c.receiver, c.due_at)
+    return heads.where(c.id.in_(select(first_id).select_from(keys))).order_by(c.due_at)
+
+
 _ADD = sql.inserting(deliveries)
-_SAVE = sql.updating(deliveries, "id", "due_at attempts delivered_at error")
+_SAVE = sql.updating(deliveries, "id", "updated_at due_at attempts delivered_at error tries")
 _LOCK = sql.locked(select(deliveries).where(c.id == arg("id")), deliveries)
-_OF = Statement(select(deliveries).where(c.execution_id == arg("id")).order_by(c.webhook))
-_DUE = select(deliveries).where(c.due_at <= arg("now")).order_by(c.due_at)
-_TAKE_DUE = sql.locked(_DUE.limit(sql.number("limit")), deliveries, skip=True)
-_NEXT = Statement(select(func.min(c.due_at)).where(c.due_at.is_not(None)))
+_OF = Statement(
+    select(deliveries).where(c.execution_id == arg("id")).order_by(c.created_at, c.webhook, c.event)
+)
+_WAITING = Statement(_first_of_each_receiver())
+_DUE = select(deliveries).where(c.receiver == arg("receiver"), c.due_at <= arg("now"))
+_TAKE_DUE = sql.locked(_DUE.order_by(c.due_at).limit(_LIMIT), deliveries, skip=True)
+_UPDATED_AFTER = Statement(
+    select(c.id).where(_PENDING, c.updated_at > arg("time")).order_by(c.updated_at).limit(_LIMIT)
+)
+_OLD = select(c.id).where(c.execution_id.is_(None), ~_PENDING, c.updated_at < arg("before"))
+_PURGE = Statement(deliveries.delete().where(c.id.in_(_OLD.limit(_LIMIT))))
 
 
 class Deliveries(Repository):
+    def __init__(self, db: Connection, keyring: Keyring) -> None:
+        super().__init__(db)
+        self._keyring = keyring
+
+    def destination(self, receiver: Receiver) -> Destination:
+        # A plain hash would let a reader of the database test guesses at a password in the URL.
+        address = Secret(f"{receiver.kind} {receiver.address.value}")
+        key = self._keyring.digest(self._keyring.newest(), address)[:16].hex()
+        return Destination(receiver.kind, receiver.origin, key)
+
     def add(self, delivery: Delivery) -> None:
         self.db.run(_ADD, **_row(delivery))
+        self.db.announce(topics.DELIVERIES)
 
     def save(self, delivery: Delivery) -> None:
         self.db.run(_SAVE, **_row(delivery))
@@ -36,21 +76,60 @@ class Deliveries(Repository):
     def of(self, execution_id: str) -> Sequence[Delivery]:
         return [_delivery(row) for row in self.db.all(_OF, id=execution_id)]
 
-    def take_due(self, limit: int) -> Sequence[Delivery]:
-        rows = self.db.all(_TAKE_DUE, now=to_millis(self.db.now), limit=limit)
+    def waiting(self) -> Sequence[tuple[Destination, datetime]]:
+        return [
+            (Destination(ReceiverKind(kind), origin, key), from_millis(due_at))
+            for kind, origin, key, due_at in self.db.all(_WAITING)
+        ]
+
+    def take_due(self, destination: Destination, limit: int) -> Sequence[Delivery]:
+        now = to_millis(self.db.now)
+        rows = self.db.all(_TAKE_DUE, receiver=destination.key, now=now, limit=limit)
         return [_delivery(row) for row in rows]
 
-    def next_due_at(self) -> datetime | None:
-        return sql.instant(self.db.column(_NEXT)[0])
+    def updated_after(self, time: datetime, limit: int) -> Sequence[str]:
+        return self.db.column(_UPDATED_AFTER, time=to_millis(time), limit=limit)
+
+    def purge(self, before: datetime, limit: int) -> int:
+        return self.db.run(_PURGE, before=to_millis(before), limit=limit)
 
 
-def _delivery(row: Row) -> Delivery:
-    delivery_id, execution_id, revision, webhook, origin, payload, *state = row
-    due, attempts, delivered, error = state
-    progress = sql.instant(due), attempts, sql.instant(delivered), error
-    return Delivery(delivery_id, execution_id, revision, webhook, origin, payload, *progress)
+def _delivery(values: Row) -> Delivery:
+    row = dict(zip(c.keys(), values, strict=True))
+    return Delivery(
+        id=row["id"],
+        event=row["event"],
+        execution_id=row["execution_id"],
+        revision=row["revision"],
+        position=row["webhook"],
+        destination=Destination(ReceiverKind(row["kind"]), row["origin"], row["receiver"]),
+        payload=row["payload"],
+        created_at=from_millis(row["created_at"]),
+        updated_at=from_millis(row["updated_at"]),
+        due_at=sql.instant(row["due_at"]),
+        attempts=row["attempts"],
+        delivered_at=sql.instant(row["delivered_at"]),
+        error=row["error"],
+        tries=_TRIES.validate_json(row["tries"]),
+    )
 
 
 def _row(delivery: Delivery) -> dict[str, Any]:
-    times = {"due_at": delivery.due_at, "delivered_at": delivery.delivered_at}
-    return asdict(delivery) | {name: sql.millis(time) for name, time in times.items()}
+    return {
+        "id": delivery.id,
+        "event": str(delivery.event),
+        "execution_id": delivery.execution_id,
+        "revision": delivery.revision,
+        "webhook": delivery.position,
+        "kind": delivery.kind.value,
+        "origin": delivery.origin,
+        "receiver": delivery.destination.key,
+        "payload": delivery.payload,
+        "created_at": to_millis(delivery.created_at),
+        "updated_at": to_millis(delivery.updated_at),
+        "due_at": sql.millis(delivery.due_at),
+        "attempts": delivery.attempts,
+        "delivered_at": sql.millis(delivery.delivered_at),
+        "error": delivery.error and str(delivery.error),
+        "tries": _TRIES.dump_json(delivery.tries).decode(),
+    }

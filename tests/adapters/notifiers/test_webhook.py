@@ -2,11 +2,12 @@ import base64
 import hmac
 import logging
 from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
 
 import pytest
 import standardwebhooks
 
-from oncegate.adapters.notifiers.webhook import WebhookNotifier
+from oncegate.adapters.notifiers import NetworkNotifier, problem
 from oncegate.domain.receivers import Webhook
 from oncegate.domain.secret import Secret
 from tests.support.receiver import DRIP, HANG, Receiver, StoredResponse
@@ -21,9 +22,15 @@ def _secret(monkeypatch):
     monkeypatch.setenv("HOOK_SECRET", SECRET)
 
 
-def send(receiver, event_id="evt-1", deadline=20):
+def post(receiver, event_id="evt-1", deadline=20):
     webhook = Webhook(Secret(f"{receiver.url}/hidden"), "HOOK_SECRET")
-    return WebhookNotifier(deadline).send(webhook, event_id, PAYLOAD)
+    return NetworkNotifier(deadline=deadline).send(webhook, event_id, PAYLOAD)
+
+
+def send(*where, **options):
+    """Why it failed, or None."""
+    result = post(*where, **options)
+    return None if result.delivered else result.answer
 
 
 @pytest.mark.parametrize("secret", [SECRET, f" {SECRET}\r\n", SECRET.rstrip("="), SECRET[6:]])
@@ -70,6 +77,7 @@ def test_nothing_is_sent_without_a_sound_secret(monkeypatch, secret):
     with Receiver() as receiver:
         reason = send(receiver)
     assert "HOOK_SECRET" in reason
+    assert problem(Webhook(Secret(receiver.url), "HOOK_SECRET")) == reason
     assert "hidden" not in reason
     assert not receiver.requests
 
@@ -79,3 +87,25 @@ def test_threads_deliver_side_by_side():
     with Receiver() as receiver, ThreadPoolExecutor(8) as pool:
         assert list(pool.map(lambda event_id: send(receiver, event_id), ids)) == [None] * 8
     assert sorted(request.headers["webhook-id"] for request in receiver.requests) == ids
+
+
+def test_only_a_410_means_that_the_receiver_is_gone():
+    with Receiver(404, 410) as receiver:
+        assert [post(receiver).gone, post(receiver).gone] == [False, True]
+
+
+@pytest.mark.parametrize(
+    ("header", "least", "most"),
+    [
+        ("120", 120, 120),
+        ("Fri, 31 Dec 2100 23:59:59 GMT", 10**9, 10**10),
+        ("soon", 0, 0),
+        ("9" * 400, 0, 0),
+    ],
+    ids=["seconds", "date", "words", "huge"],
+)
+def test_retry_after_is_read(header, least, most):
+    with Receiver(StoredResponse(429, headers={"Retry-After": header})) as receiver:
+        result = post(receiver)
+    assert "answered 429" in result.answer
+    assert timedelta(seconds=least) <= result.retry_after <= timedelta(seconds=most)

@@ -22,7 +22,7 @@ def gate_settings():
 @pytest.fixture(autouse=True)
 def worker(gate, monkeypatch):
     monkeypatch.setenv("HOOK_SECRET", SECRET)
-    monkeypatch.setattr(deliveries, "POLL", 0.02)
+    monkeypatch.setattr(deliveries, "IDLE", 0.02)
     monkeypatch.setattr(executor, "IDLE", 0.02)
     with working(gate):
         yield
@@ -113,11 +113,29 @@ def test_a_delivery_is_given_up_visibly(gate, notifying, clock, caplog):
             clock.now = delivery.due_at or clock.now
     assert (delivery.status, len(receiver.requests)) == ("FAILED", len(PAUSES) + 1)
     assert "500" in delivery.error
+    assert [each.answer for each in delivery.tries] == [delivery.error] * 10
 
 
-def test_without_its_secret_nothing_is_sent(gate, notifying):
+def test_without_its_secret_nothing_is_sent(gate, notifying, caplog):
     with Receiver() as receiver:
         notifying(receiver, hook='secret_env = "UNSET_SECRET"')
         delivery = settled(gate, ended(gate, gate.trigger("a")), 1)
     assert "no variable UNSET_SECRET" in delivery.error
+    eventually(lambda: "no variable UNSET_SECRET" in caplog.text)
     assert receiver.requests == []
+
+
+def test_a_dead_receivers_backlog_delays_no_other(gate, apply):
+    with Receiver(HANG) as dead, Receiver() as alive:
+        hook = '{{ url = "{}", secret_env = "HOOK_SECRET" }}'.format
+        apply(f"""
+            jobs.a = {{ device = true, notify = [{hook(dead.url)}] }}
+            jobs.b = {{ device = true, notify = [{hook(alive.url)}] }}
+        """)
+        for _ in range(80):
+            gate.executions.cancel(gate.trigger("a").id)
+        dead.wait_for(8)
+        gate.executions.cancel(gate.trigger("b").id)
+        alive.wait_for(1)
+        assert sum(not request.over.is_set() for request in dead.requests) <= 8
+        assert len(dead.requests) < 80 - 8

@@ -1,0 +1,119 @@
+"""A program that sends one alert. It imports nothing of the gate's, so that it starts quickly.
+
+It reads the alert as JSON from stdin, and prints as JSON either null or why the alert failed. That
+cause is made of our own words and of numbers, because any other text could quote the URL.
+"""
+
+import ipaddress
+import json
+import logging
+import os
+import signal
+import smtplib
+import socket
+import ssl
+import sys
+from contextlib import redirect_stdout, suppress
+from typing import Any
+from urllib.parse import urlsplit
+
+import apprise
+import requests
+
+# These services answer 200 to a message that they refuse, with an error number in this field.
+_ERROR_FIELDS = {
+    "oapi.dingtalk.com": "errcode",
+    "qyapi.weixin.qq.com": "errcode",
+    "open.feishu.cn": "code",
+    "open.larksuite.com": "code",
+}
+
+
+class Witness(logging.Handler):
+    """Learns what went wrong, since Apprise tells only whether it thinks that all went well."""
+
+    def __init__(self) -> None:
+        super().__init__(logging.WARNING)
+        self.refusal: str | None = None
+        """A failure that Apprise may have taken for a success."""
+        self.cause = "the service refused it"
+
+    def emit(self, record: logging.LogRecord) -> None:
+        # Apprise logs a warning while it handles an error, so the error can be seen from here.
+        if error := sys.exception():
+            self.cause = _cause(error) or self.cause
+
+    def watch_requests(self) -> None:
+        """See every HTTP answer. This process does nothing else, so it may change the library."""
+        send = requests.Session.send
+
+        def watched(session: requests.Session, request: Any, **options: Any) -> requests.Response:
+            host = urlsplit(request.url).hostname or ""
+            options["allow_redirects"] = False  # A redirect would take the token elsewhere.
+            if _is_loopback(host):
+                options["proxies"] = {}
+            answer = send(session, request, **options)
+            self._judge(host, answer)
+            return answer
+
+        requests.Session.send = watched  # type: ignore[method-assign, assignment]
+
+    def _judge(self, host: str, answer: requests.Response) -> None:
+        if answer.is_redirect:
+            self.refusal = f"it answered {answer.status_code}; redirects are not followed"
+        elif not answer.ok:
+            self.cause = f"it answered {answer.status_code}"
+        elif field := _ERROR_FIELDS.get(host):
+            try:
+                if number := int(answer.json().get(field, 0)):
+                    self.refusal = f"it answered {answer.status_code} with the error {number}"
+            except (AttributeError, TypeError, ValueError):
+                self.refusal = f"it answered {answer.status_code}, but not as that service does"
+
+
+def send(url: str, title: str, body: str, severity: str) -> str | None:
+    witness = Witness()
+    witness.watch_requests()
+    logging.getLogger("apprise").addHandler(witness)
+    asset = apprise.AppriseAsset(app_id="Oncegate", app_desc="Oncegate", async_mode=False)
+    if (service := apprise.Apprise.instantiate(url, asset)) is None:
+        return "Apprise does not accept the URL"
+    # Declared as text, the body is escaped for services that would read it as markup.
+    sent = apprise.Apprise(service, asset).notify(body, title, severity, body_format="text")
+    return witness.refusal or (None if sent else witness.cause)
+
+
+def _is_loopback(host: str) -> bool:
+    with suppress(ValueError):
+        return ipaddress.ip_address(host).is_loopback
+    return host == "localhost" or host.endswith(".localhost")
+
+
+def _cause(error: BaseException | None) -> str | None:
+    while error:
+        match error:
+            case smtplib.SMTPResponseException(smtp_code=code):
+                return f"the mail server answered {code}"
+            case smtplib.SMTPRecipientsRefused():
+                return "the mail server refused the recipient"
+            case smtplib.SMTPNotSupportedError():
+                return "the mail server does not offer the TLS or the login that the URL asks for"
+            case ssl.SSLCertVerificationError():
+                return "its certificate was refused"
+            case ssl.SSLError():
+                return "TLS failed"
+            case socket.gaierror():
+                return "the host was not found"
+            case TimeoutError():
+                return "it did not answer in time"
+            case OSError(errno=int(number)):
+                return os.strerror(number).lower()
+        error = error.__cause__ or error.__context__
+    return None
+
+
+if __name__ == "__main__":
+    signal.alarm(int(sys.argv[1]))  # It ends this process even if the worker has been killed.
+    with redirect_stdout(sys.stderr):
+        failure = send(**json.load(sys.stdin))
+    json.dump(failure, sys.stdout)

@@ -1,0 +1,139 @@
+"""The lasting states that have been noticed, and the searches that find new ones."""
+
+from collections.abc import Sequence
+from datetime import timedelta
+from functools import lru_cache
+from typing import Any
+
+from pydantic import TypeAdapter
+from sqlalchemy import ColumnElement, Text, and_, case, exists, or_, select, tuple_
+
+from oncegate.adapters.sql import statements as sql
+from oncegate.adapters.sql.schema.deliveries import conditions
+from oncegate.adapters.sql.schema.executions import executions
+from oncegate.adapters.sql.schema.jobs import jobs
+from oncegate.adapters.sql.schema.tokens import tokens
+from oncegate.adapters.sql.statements import Repository, Row, Statement, arg
+from oncegate.domain.conditions import Condition, ConditionKind
+from oncegate.domain.instants import from_millis, to_millis
+from oncegate.domain.rules import Rules
+from oncegate.ports.repositories.deliveries import Expectation
+
+c, e, j, t = conditions.c, executions.c, jobs.c, tokens.c
+_LIMIT = sql.number("limit")
+_rules = lru_cache(1024)(TypeAdapter(Rules).validate_json)
+
+
+def _sets(rule: str) -> ColumnElement[bool]:
+    """Whether a job's rules give that duration. It spares parsing the JSON of all other jobs."""
+    return j.rules.like(f'%"{rule}":"%')
+
+
+_KEY = c.kind == arg("kind"), c.subject == arg("subject")
+_GET = Statement(select(conditions).where(*_KEY))
+_LOCK = sql.locked(select(conditions).where(*_KEY), conditions)
+_ADD = sql.inserting(conditions)
+_SAVE = sql.updating(conditions, "kind subject", "since occurrences announced_at expires_at")
+_REMOVE = Statement(conditions.delete().where(*_KEY))
+_EXPIRED = c.expires_at <= arg("now")
+_PURGE = Statement(
+    conditions.delete().where(
+        tuple_(c.kind, c.subject).in_(select(c.kind, c.subject).where(_EXPIRED).limit(_LIMIT)),
+        _EXPIRED,  # checked again on a row that another transaction has renewed meanwhile
+    )
+)
+
+_EXPECTS = and_(j.enabled, ~j.pruned, _sets("expect_success_within"))
+_AWAITING = and_(
+    c.kind == sql.constant(ConditionKind.AWAITING_SUCCESS), c.subject == j.id.cast(Text)
+)
+_EXPECTATIONS = Statement(
+    select(j.id, case((_EXPECTS, j.rules)), conditions)
+    .outerjoin_from(jobs, conditions, _AWAITING)
+    .where(j.id > arg("after"), or_(_EXPECTS, c.kind.is_not(None)))
+    .order_by(j.id)
+    .limit(_LIMIT)
+)
+_RUNNING = Statement(
+    select(e.id, e.started_at, j.rules)
+    .join_from(executions, jobs)
+    .where(e.lease_ends_at > 0, _sets("warn_after"))
+)
+_EXPIRING = Statement(
+    select(t.key_id)
+    .where(
+        t.revoked_at.is_(None),
+        t.successor.is_(None),
+        t.expires_at > arg("now"),
+        t.expires_at <= arg("until"),
+        t.expires_at - t.created_at > sql.number("within"),
+        ~exists().where(c.kind == sql.constant(ConditionKind.EXPIRING), c.subject == t.key_id),
+    )
+    .order_by(t.expires_at, t.key_id)
+    .limit(_LIMIT)
+)
+
+
+class Conditions(Repository):
+    def get(self, kind: ConditionKind, subject: str) -> Condition | None:
+        return self.db.one(_condition, _GET, kind=kind.value, subject=subject)
+
+    def lock(self, kind: ConditionKind, subject: str) -> Condition | None:
+        return self.db.one(_condition, _LOCK, kind=kind.value, subject=subject)
+
+    def add(self, condition: Condition) -> None:
+        self.db.run(_ADD, **_row(condition))
+
+    def save(self, condition: Condition) -> None:
+        self.db.run(_SAVE, **_row(condition))
+
+    def remove(self, condition: Condition) -> None:
+        self.db.run(_REMOVE, **_row(condition))
+
+    def purge(self, limit: int) -> int:
+        return self.db.run(_PURGE, now=to_millis(self.db.now), limit=limit)
+
+    def expectations(self, after_job_id: int, limit: int) -> Sequence[Expectation]:
+        rows = self.db.all(_EXPECTATIONS, after=after_job_id, limit=limit)
+        return [
+            Expectation(
+                job_id,
+                _rules(rules).expect_success_within if rules else None,
+                _condition(awaiting) if any(awaiting) else None,
+            )
+            for job_id, rules, *awaiting in rows
+        ]
+
+    def overrunning(self) -> Sequence[str]:
+        return [
+            execution_id
+            for execution_id, started_at, rules in self.db.all(_RUNNING)
+            if (limit := _rules(rules).warn_after) and from_millis(started_at) + limit < self.db.now
+        ]
+
+    def expiring_tokens(self, within: timedelta, limit: int) -> Sequence[str]:
+        now, until = to_millis(self.db.now), to_millis(self.db.now + within)
+        return self.db.column(_EXPIRING, now=now, until=until, within=until - now, limit=limit)
+
+
+def _condition(values: Row) -> Condition:
+    row = dict(zip(c.keys(), values, strict=True))
+    return Condition(
+        kind=ConditionKind(row["kind"]),
+        subject=row["subject"],
+        since=from_millis(row["since"]),
+        occurrences=row["occurrences"],
+        announced_at=sql.instant(row["announced_at"]),
+        expires_at=sql.instant(row["expires_at"]),
+    )
+
+
+def _row(condition: Condition) -> dict[str, Any]:
+    return {
+        "kind": condition.kind.value,
+        "subject": condition.subject,
+        "since": to_millis(condition.since),
+        "occurrences": condition.occurrences,
+        "announced_at": sql.millis(condition.announced_at),
+        "expires_at": sql.millis(condition.expires_at),
+    }

@@ -1,0 +1,28 @@
+"""`notify`."""
+
+from typing import Annotated
+
+import typer
+
+from oncegate.entrypoints.cli.gates import open_gate
+from oncegate.entrypoints.cli.options import Json
+from oncegate.entrypoints.cli.printing import table
+
+commands = typer.Typer(help="Try out alerts and webhooks.", no_args_is_help=True)
+
+_COLUMNS = {"RECEIVER": "origin", "KIND": "kind", "DELIVERED": "delivered", "ANSWER": "answer"}
+
+
+@commands.command("test")
+def send_samples(
+    context: typer.Context,
+    job: Annotated[
+        str | None, typer.Argument(help="Without one, the setting 'notify' is tested.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Send a sample to each receiver of a job. It exits with 1 unless all accept it."""
+    results = open_gate(context).notify.test(job)
+    table(results, _COLUMNS, as_json)
+    if not all(result.delivered for result in results):
+        raise typer.Exit(1)

@@ -1,0 +1,260 @@
+"""Which alerts go into the outbox, and how few."""
+
+import json
+from datetime import timedelta
+from functools import partial
+
+import pytest
+
+from oncegate.domain.alerts import Alert
+from oncegate.domain.deliveries import SendResult
+from oncegate.domain.executions import Outcome, Status
+from oncegate.domain.receivers import AlertReceiver, EventType, Webhook
+from oncegate.domain.secret import Secret
+from oncegate.usecases import deliveries, monitoring, schedules
+from tests.support.races import at_once
+from tests.support.stage import Notifier
+
+HOUR = timedelta(hours=1)
+CHAT = AlertReceiver(Secret("json://chat.invalid/hush"))
+OWN = [AlertReceiver(Secret("json://operators.invalid/hush"))]
+HOOK = Webhook(Secret("https://hooks.invalid"), "HOOK_SECRET")
+
+
+def hook(*events):
+    return Webhook(HOOK.url, "HOOK_SECRET", frozenset(map(EventType, events)))
+
+
+@pytest.fixture
+def sent(stage, runtime):
+    """Empties the outbox. An alert is given as its text, and a webhook as its type."""
+
+    def sent():
+        notifier = Notifier()
+        while taken := stage.write(deliveries.take_due, 100, (), OWN):
+            for each in taken:
+                deliveries.deliver(runtime.store, notifier, *each)
+        return [shown(receiver, payload) for receiver, _, payload in notifier.sent]
+
+    def shown(receiver, payload):
+        if isinstance(receiver, Webhook):
+            return json.loads(payload)["type"]
+        alert = Alert.from_json(payload)
+        return f"{alert.title}\n{alert.body('https://gate.invalid')}"
+
+    return sent
+
+
+def titles(texts):
+    return [text.splitlines()[0] for text in texts]
+
+
+def on_three_nodes(check, *arguments):
+    at_once(*[partial(check, *arguments)] * 3)
+
+
+def test_an_alert_says_what_happened_and_where_to_look(stage, clock, sent):
+    stage.job(notify=[CHAT, AlertReceiver(Secret("json://mail.invalid"), output=True)], lease=HOUR)
+    running = stage.running()
+    clock.advance("1m5s")
+    printed = b"x" * 200_000 + b"".join(b"\n\x1b[31mline %d" % n for n in range(30)) + b"\n"
+    stage.tell(running, Outcome(Status.FAILED, "The command exited with code 3.", 3), printed)
+    plain, with_output = sorted(sent(), key=len)
+    assert plain.splitlines() == [
+        "report failed",
+        "Job: report",
+        "Status: FAILED",
+        "Reason: The command exited with code 3.",
+        "Exit code: 3",
+        "Duration: 1m5s",
+        f"https://gate.invalid/tasks/executions/{running.id}",
+    ]
+    tail = [f"line {n}" for n in range(10, 30)]
+    assert with_output.splitlines() == [*plain.splitlines(), "", "The output ends with:", *tail]
+
+
+def test_three_hours_of_failing_send_four_alerts_at_most_and_then_recovered(stage, clock, sent):
+    stage.job(notify=[CHAT])
+    for _ in range(181):
+        stage.finish(stage.running(), Status.FAILED)
+        clock.advance("1m")
+    stage.finish(stage.running())
+    stage.finish(stage.running())
+    alerts = sent()
+    assert titles(alerts) == ["report failed"] * 4 + ["report has recovered"]
+    assert "Failures: 61 since 2027-01-04 08:00 UTC" in alerts[1]
+    assert "Failures: 181 since" in alerts[4]
+    stage.finish(stage.running(), Status.FAILED)
+    assert titles(sent()) == ["report failed"]
+
+
+def test_a_clock_that_is_set_back_does_not_silence_a_job(stage, clock, sent):
+    stage.job(notify=[CHAT])
+    stage.finish(stage.running(), Status.FAILED)
+    assert len(sent()) == 1
+    clock.now -= timedelta(days=3)
+    stage.finish(stage.running(), Status.FAILED)
+    assert len(sent()) == 1
+
+
+def test_webhooks_are_never_thinned_out_and_get_only_what_they_asked_for(stage, sent):
+    stage.job(notify=[HOOK, hook("recovered")])
+    for status in Status.FAILED, Status.FAILED, Status.FAILED, Status.SUCCESS, Status.SUCCESS:
+        stage.finish(stage.running(), status)
+    assert sorted(sent()) == [
+        *["execution.failure"] * 3,
+        "execution.recovered",
+        *["execution.success"] * 2,
+    ]
+
+
+def test_a_person_hears_once_of_a_success_that_is_also_a_recovery(stage, sent):
+    both = frozenset({EventType.SUCCESS, EventType.RECOVERED})
+    stage.job(notify=[AlertReceiver(CHAT.to, both)])
+    stage.finish(stage.running(), Status.FAILED)
+    stage.finish(stage.running())
+    assert titles(sent()) == ["report has recovered"]
+
+
+def test_an_outage_over_slots_sends_one_missed_however_many_nodes_return(
+    stage, runtime, clock, sent
+):
+    stage.job(notify=[CHAT, HOOK], schedule="0 2 * * *")
+    clock.advance("3d")
+    on_three_nodes(stage.write, schedules.fire_due, runtime.calendar)
+    [alert] = sent()
+    assert alert.startswith("report missed a run\n")
+    assert "Scheduled for: 2027-01-05 02:00 UTC" in alert
+    stage.finish(stage.running())
+    assert sorted(titles(sent())) == ["execution.success", "report has recovered"]
+
+
+def test_no_success_in_time_is_missed_once(stage, runtime, clock, sent):
+    check = partial(on_three_nodes, monitoring.check_successes, runtime.store)
+    stage.job(notify=[CHAT, hook("missed")], expect_success_within=timedelta(hours=26))
+    check()
+    clock.advance("20h")
+    stage.finish(stage.running())
+    clock.advance("26h")
+    check()
+    assert sent() == []
+    for _ in range(2):
+        clock.advance("2h")
+        check()
+    assert sorted(titles(sent())) == ["job.missed", "report has not succeeded in time"]
+    stage.finish(stage.running())
+    assert titles(sent()) == ["report has recovered"]
+
+
+def test_nothing_is_expected_of_a_job_while_it_is_disabled(stage, runtime, clock, sent):
+    stage.job(notify=[CHAT], expect_success_within=HOUR)
+    for enabled in True, False, True:
+        stage.switch(enabled)
+        monitoring.check_successes(runtime.store)
+        clock.advance("50m")
+    assert sent() == []
+    clock.advance("11m")
+    monitoring.check_successes(runtime.store)
+    assert len(sent()) == 1
+
+
+def test_jobs_are_checked_a_batch_at_a_time(stage, runtime, clock, sent, monkeypatch):
+    monkeypatch.setattr(monitoring, "BATCH", 2)
+    for name in "abcde":
+        stage.job(name, notify=[hook("missed")], expect_success_within=HOUR)
+        stage.job(f"other-{name}", description='"expect_success_within":"PT1S"')
+    for _ in range(2):
+        batches, after = 1, 0
+        while after := monitoring.check_successes(runtime.store, after):
+            batches += 1
+        clock.advance("2h")
+    assert (batches, sent()) == (3, ["job.missed"] * 5)
+
+
+def test_a_slow_run_is_announced_once(stage, runtime, clock, sent):
+    rules = {"warn_after": timedelta(minutes=20), "lease": timedelta(days=9), "timeout": None}
+    stage.job(notify=[CHAT, HOOK, hook("slow")], **rules)
+    running = stage.running()
+    for pause, expected in [
+        ("20m", []),
+        ("1m", ["execution.slow", "report is slow"]),
+        ("23h", []),
+        ("23h", []),
+    ]:
+        clock.advance(pause)
+        on_three_nodes(monitoring.check_slow, runtime.store)
+        assert sorted(titles(sent())) == expected
+    stage.finish(running)
+    assert sent() == ["execution.success"]
+
+
+def test_a_wait_for_approval_is_announced_with_its_link(stage, sent):
+    stage.job(notify=[CHAT, HOOK])
+    waiting = stage.run()
+    stage.write(deliveries.announce_approval, waiting)
+    [alert] = sent()
+    assert alert.startswith("report is waiting for approval\n")
+    assert alert.endswith(f"/tasks/executions/{waiting.id}")
+
+
+def test_tokens_about_to_expire_are_announced_once_and_together(stage, runtime, clock, sent):
+    soon = [stage.token(name) for name in ("ci", "erp")]
+    stage.revoke(stage.token("revoked").token.key_id)
+    clock.advance("82d")
+    stage.token("brief", lifetime=timedelta(days=2))
+    monitoring.check_tokens(runtime.store, OWN)
+    assert sent() == []
+    for _ in range(2):
+        clock.advance("1d1h")
+        on_three_nodes(monitoring.check_tokens, runtime.store, OWN)
+    [alert] = sent()
+    assert alert.startswith("2 tokens are about to expire\n")
+    assert all(each.token.key_id in alert for each in soon)
+
+
+def test_a_low_disk_is_announced_once_while_it_lasts(runtime, clock, sent):
+    for pause, free, count in [
+        ("1s", 2**31, 0),
+        ("1s", 2**20, 1),
+        ("20h", 2**20, 0),
+        ("20h", 2**20, 0),
+        ("25h", 2**20, 1),
+    ]:
+        clock.advance(pause)
+        on_three_nodes(monitoring.check_disk, runtime.store, OWN, "app-1", free)
+        assert titles(sent()) == ["A disk is nearly full"] * count
+
+
+def test_a_receiver_that_is_given_up_on_is_announced_once(stage, runtime, sent):
+    class Gone:
+        def send(self, *_):
+            return SendResult(False, "It answered 410.", gone=True)
+
+    stage.job(notify=[HOOK])
+    for _ in range(3):
+        stage.cancel(stage.run())
+    for taken in stage.write(deliveries.take_due, 10):
+        deliveries.deliver(runtime.store, Gone(), *taken, OWN)
+    [(alert, receiver)] = stage.write(deliveries.take_due, 10, (), OWN)
+    assert "Receiver: https://hooks.invalid" in Alert.from_json(alert.payload).lines
+    deliveries.deliver(runtime.store, Gone(), alert, receiver, OWN)
+    assert sent() == []
+
+
+def test_what_is_over_is_purged_and_what_is_pending_is_not(stage, runtime, clock, sent):
+    monitoring.check_disk(runtime.store, OWN, "sent", 0)
+    assert len(sent()) == 1
+    monitoring.check_disk(runtime.store, OWN, "pending", 0)
+    assert stage.write(monitoring.purge, stage.policy) == 0
+    clock.advance("31d")
+    assert stage.write(monitoring.purge, stage.policy) == 3  # two conditions and one delivery
+    assert ["pending" in alert for alert in sent()] == [True]
+
+
+def test_a_heartbeat_is_withheld_while_a_slot_is_overdue(stage, runtime, clock):
+    assert stage.read(monitoring.schedules_fire)
+    stage.job(schedule="* * * * *")
+    clock.advance("2m")
+    assert not stage.read(monitoring.schedules_fire)
+    stage.write(schedules.fire_due, runtime.calendar)
+    assert stage.read(monitoring.schedules_fire)
