@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, fields
 from datetime import datetime, timedelta
 
 from oncegate.domain.errors import Invalid
-from oncegate.domain.receivers import Webhook
+from oncegate.domain.receivers import Receiver
 from oncegate.domain.rules import Misfire, Rules
 from oncegate.domain.targets import Function, OnDevice, Target
 
@@ -27,7 +27,7 @@ class Definition:
     name: str
     target: Target
     rules: Rules = field(default_factory=Rules)
-    notify: tuple[Webhook, ...] = ()
+    notify: tuple[Receiver, ...] = ()
 
     def __post_init__(self) -> None:
         if not _NAME.fullmatch(self.name):

@@ -119,7 +119,7 @@ class Runtime:
 
     @cached_property
     def notifier(self) -> Notifier:
-        return notifiers.notifier()
+        return notifiers.notifier(self.settings.public_url)
 
     def warn_of_unshared_limits(self) -> None:
         if self.database.file is None and self.settings.redis_url is None:

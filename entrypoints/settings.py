@@ -16,9 +16,12 @@ from oncegate.domain.homes import MIN_PEPPER, SETTINGS_FILE
 from oncegate.domain.locations import Location, is_url, location
 from oncegate.domain.paths import absolute
 from oncegate.domain.policy import Policy
+from oncegate.domain.receivers import AlertReceiver
 from oncegate.domain.secret import Secret
+from oncegate.domain.targets import origin
 from oncegate.domain.text import choice, suggestion
 from oncegate.domain.tokens import Limits
+from oncegate.entrypoints.bootstrap import notifiers
 
 
 def _secret(value: object) -> object:
@@ -47,6 +50,18 @@ def _url(url: str) -> str:
     if not re.fullmatch(r"https?://[^\s/?#@]+(/[^\s?#]*)?", url):
         raise Invalid("It must be a URL such as https://gate.example.com.")
     return url.rstrip("/")
+
+
+def _secret_url(url: Secret) -> Secret:
+    origin(url)
+    return url
+
+
+def _receivers(value: object) -> object:
+    """A variable separates them with spaces only, because an Apprise URL may hold commas."""
+    entries = value.split() if isinstance(value, str) else value
+    listed = entries if isinstance(entries, list | tuple) else [entries]
+    return tuple(map(notifiers.own_receiver, listed))
 
 
 Duration = Annotated[timedelta, BeforeValidator(duration)]
@@ -85,6 +100,8 @@ class Settings(BaseModel):
     engine: Engine = "embedded"
     broker_url: Hidden | None = None
     """Celery's. By default `redis_url`."""
+    notify: Annotated[tuple[AlertReceiver, ...], BeforeValidator(_receivers)] = ()
+    heartbeat_url: Annotated[Hidden, AfterValidator(_secret_url)] | None = None
 
     @property
     def location(self) -> Location:

@@ -4,7 +4,7 @@ from datetime import datetime
 from typing import Protocol
 
 from oncegate.ports.repositories.audit import Audit
-from oncegate.ports.repositories.deliveries import Deliveries
+from oncegate.ports.repositories.deliveries import Conditions, Deliveries
 from oncegate.ports.repositories.devices import AccessTokens, Claims, Devices, Evidences
 from oncegate.ports.repositories.executions import Executions, Output, Totals
 from oncegate.ports.repositories.jobs import Jobs
@@ -50,6 +50,8 @@ class Tx(Protocol):
     def output(self) -> Output: ...
     @property
     def deliveries(self) -> Deliveries: ...
+    @property
+    def conditions(self) -> Conditions: ...
     @property
     def evidence(self) -> Evidences: ...
     @property

@@ -3,6 +3,7 @@
 from datetime import datetime
 
 from oncegate.adapters.sql.repositories.audit import Audit
+from oncegate.adapters.sql.repositories.conditions import Conditions
 from oncegate.adapters.sql.repositories.deliveries import Deliveries
 from oncegate.adapters.sql.repositories.devices import AccessTokens, Claims, Devices
 from oncegate.adapters.sql.repositories.evidence import Evidences
@@ -36,7 +37,8 @@ class SqlTx:
         self.queue = Queue(db)
         self.totals = Totals(db)
         self.output = Output(db)
-        self.deliveries = Deliveries(db)
+        self.deliveries = Deliveries(db, keyring)
+        self.conditions = Conditions(db)
         self.evidence = Evidences(db)
         self.replies = Replies(db)
         self.audit = Audit(db)

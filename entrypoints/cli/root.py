@@ -13,6 +13,7 @@ from oncegate.entrypoints.cli import (
     executions,
     jobs,
     keys,
+    notify,
     quickstart,
     running,
     tls,
@@ -68,6 +69,7 @@ app.command()(running.worker)
 app.command()(call.call)
 app.add_typer(jobs.commands, name="jobs")
 app.add_typer(executions.commands, name="executions")
+app.add_typer(notify.commands, name="notify")
 app.add_typer(tokens.commands, name="tokens")
 app.add_typer(users.commands, name="users")
 app.add_typer(devices.commands, name="devices")

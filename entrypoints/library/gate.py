@@ -18,6 +18,7 @@ from oncegate.entrypoints.library.executions import Executions
 from oncegate.entrypoints.library.guarding import Guarding
 from oncegate.entrypoints.library.jobs import Jobs
 from oncegate.entrypoints.library.keys import Keys
+from oncegate.entrypoints.library.notify import Notify
 from oncegate.entrypoints.library.options import JobOptions
 from oncegate.entrypoints.library.testing import Sandbox, fresh_home, runtime_for
 from oncegate.entrypoints.library.tokens import Tokens
@@ -50,6 +51,7 @@ class Gate(Guarding):
         self.devices = Devices(self._ready)
         self.audit = Audit(self._ready)
         self.keys = Keys(self._ready)
+        self.notify = Notify(self._ready)
         self.db = Db(lambda: self._runtime)
 
     @classmethod

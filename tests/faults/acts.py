@@ -11,7 +11,7 @@ from oncegate.domain.idempotency import key_digest
 from oncegate.domain.jobs import WORKER_LANE
 from oncegate.domain.output import NewOutput
 from oncegate.domain.paging import EVERYTHING, Paging
-from oncegate.domain.receivers import Webhook
+from oncegate.domain.receivers import AlertReceiver, Webhook
 from oncegate.domain.replies import RequestFingerprint, StoredResponse
 from oncegate.domain.rules import Overlap
 from oncegate.domain.secret import Secret
@@ -30,6 +30,8 @@ from oncegate.usecases import (
     keys,
     logins,
     metrics,
+    monitoring,
+    receivers,
     recovery,
     relaying,
     replies,
@@ -44,6 +46,7 @@ from tests.support.stage import HERE, LANES, Broker, Notifier, Stage, definition
 
 HOUR, KEY = timedelta(hours=1), key_digest("a-new-key")
 HOOKS = [Webhook(Secret("https://hooks.invalid"), "HOOK_SECRET")]
+OWN = [AlertReceiver(Secret("json://alerts.invalid"))]
 
 
 class World(Stage):
@@ -54,11 +57,17 @@ class World(Stage):
         device, self.till_secret = self.device()
         self.till = self.read(authentication.admit_device, self.till_secret, device.id, HERE)[0]
         self.attach(self.finish(self.running("backup"), printed=b"old"), b"old evidence")
-        clock.advance("400d")
+        monitoring.check_disk(self.store, (), "retired", 0)
+        clock.advance("315d")
+        self.token("expiring")
+        clock.advance("85d")
 
-        self.job(overlap=Overlap.QUEUE, notify=HOOKS, share_output=True)
+        self.job(
+            overlap=Overlap.QUEUE, notify=HOOKS + OWN, share_output=True, warn_after=HOUR / 7200
+        )
         self.job("photo", target=OnDevice(), notify=HOOKS)
-        self.job("tick", schedule="* * * * *")
+        self.job("tick", schedule="* * * * *", notify=OWN, expect_success_within=HOUR / 3600)
+        monitoring.check_successes(self.store)
         self.overdue = self.running("backup")
         clock.advance("1m")
         self.ended = self.finish(self.running(), printed=b"done")
@@ -151,7 +160,9 @@ READS = {
     "look for work": lambda w: w.read(attempts.seconds_until_due, LANES),
     "look for a device's work": lambda w: w.read(claims.worth_claiming, w.till, KEY),
     "look for slots": lambda w: w.read(schedules.seconds_until_due),
-    "look for deliveries": lambda w: w.read(deliveries.any_due),
+    "look for deliveries": lambda w: w.read(deliveries.seconds_until_due),
+    "look before a heartbeat": lambda w: w.read(monitoring.schedules_fire),
+    "send samples": lambda w: receivers.try_job(w.store, Notifier(), w.local_caller, "report"),
     "look for lanes": lambda w: w.read(relaying.lanes, w.policy),
 }
 
@@ -198,6 +209,11 @@ WRITES = {
     "attach evidence": lambda w: w.attach(w.on_till, b"new evidence"),
     "take deliveries": lambda w: w.write(deliveries.take_due, 8),
     "deliver": lambda w: deliveries.deliver(w.store, Notifier(), *w.delivery),
+    "check for slow runs": lambda w: monitoring.check_slow(w.store),
+    "check for overdue successes": lambda w: monitoring.check_successes(w.store),
+    "check the disk": lambda w: monitoring.check_disk(w.store, OWN, "app-1", 0),
+    "check the tokens": lambda w: monitoring.check_tokens(w.store, OWN),
+    "forget conditions": lambda w: w.write(monitoring.purge, w.policy),
     "begin a reply": lambda w: w.begin(KEY),
     "finish a reply": lambda w: w.write(
         replies.finish, w.keyring, w.policy, w.turn, StoredResponse(200, (), b"ok")
@@ -216,6 +232,7 @@ UNKEYED = {
     "issue a device": lambda w: w.device(jobs=["report"]),
     "log in": lambda w: w.log_in(logins.admin, "ada", Secret(PASSWORD)),
     "log in and bind": lambda w: w.log_in(logins.buyer, "bo", Secret(PASSWORD), w.device_login),
+    "ask for approval": lambda w: w.write(deliveries.announce_approval, w.queued),
     "run without a key": lambda w: w.run(),
     "resume after a restore": lambda w: w.write(
         recovery.resume, w.local_caller, w.calendar, [w.held.id], w.runtime.now()

@@ -4,6 +4,7 @@ import secrets
 from collections import defaultdict
 from dataclasses import replace
 
+from oncegate.domain.deliveries import SendResult
 from oncegate.domain.devices import ACCESS_LIFETIME, AccessToken, DeviceKind
 from oncegate.domain.executions import Outcome, Status
 from oncegate.domain.idempotency import TriggerRequest, optional_key
@@ -46,7 +47,7 @@ class Notifier:
 
     def send(self, webhook, event_id, payload):
         self.sent.append((webhook, event_id, payload))
-        return self.error
+        return SendResult(self.error is None, self.error or "It answered 200.")
 
 
 class Broker:
