@@ -99,6 +99,7 @@ def of_execution(event: EventType, execution: Execution, now: datetime) -> Alert
     headline, severity = _HEADLINES[event]
     started, ended = execution.started_at, execution.ended_at
     facts = {
+        "Time": _time(now),  # A redelivery can arrive hours later.
         "Status": execution.status,
         "Reason": execution.reason,
         "Exit code": execution.exit_code,

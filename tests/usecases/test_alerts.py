@@ -63,6 +63,7 @@ def test_an_alert_says_what_happened_and_where_to_look(stage, clock, sent):
     assert plain.splitlines() == [
         "report failed",
         "Job: report",
+        "Time: 2027-01-04 08:01 UTC",
         "Status: FAILED",
         "Reason: The command exited with code 3.",
         "Exit code: 3",

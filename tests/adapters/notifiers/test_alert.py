@@ -1,0 +1,121 @@
+"""Alerts, through the real Apprise, to a real mail server and to stand-ins for chat services."""
+
+import logging
+import re
+
+import pytest
+
+from oncegate.adapters.notifiers import NetworkNotifier, problem
+from oncegate.domain.alerts import Alert, Severity
+from oncegate.domain.receivers import AlertReceiver
+from oncegate.domain.secret import Secret
+from oncegate.domain.targets import SecretEnv, SecretFile
+from tests.support.chats import DINGTALK_SECRET, TOKEN, Chats, mail_server
+from tests.support.receiver import DRIP, Receiver, StoredResponse
+from tests.support.waiting import free_port
+
+HOSTILE = (
+    '<!channel> <@U024> @everyone @here <at user_id="all">all</at> <users/all> <b>日報</b>'
+    "\r\nBcc: thief@else.invalid\r\n\r\n.\r\nRCPT TO:<thief@else.invalid>"
+)
+ALERT = Alert(
+    "backup failed", Severity.FAILURE, ["Exit code: 3", f"Reason: {HOSTILE}"], "/tasks/executions/1"
+).with_output(HOSTILE)
+LINK = "https://gate.invalid/tasks/executions/1"
+
+
+@pytest.fixture(autouse=True)
+def chats(tmp_path, monkeypatch):
+    with Chats(tmp_path) as chats:
+        for name, value in chats.environment.items():
+            monkeypatch.setenv(name, value)
+        yield chats
+
+
+def send(to, deadline=120):
+    receiver = AlertReceiver(Secret(to) if isinstance(to, str) else to)
+    return NetworkNotifier("https://gate.invalid", deadline).send(receiver, "id", ALERT.to_json())
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        f"https://hooks.slack.com/services/T0/B0/{TOKEN}",
+        f"workflows://teams.invalid/flow1/{TOKEN}",
+        f"ntfys://ntfy.invalid/{TOKEN}",
+        f"feishu://{TOKEN}",
+        f"dingtalk://{DINGTALK_SECRET}@{TOKEN}",
+        f"wecombot://{TOKEN}",
+    ],
+    ids=["slack", "teams", "ntfy", "feishu", "dingtalk", "wecom"],
+)
+def test_a_chat_gets_a_readable_alert_that_mentions_no_one(chats, url):
+    result = send(url)
+    assert result.delivered, result
+    [text] = chats.texts
+    print(text)
+    for part in "backup failed", "Exit code: 3", LINK, "日報", "channel":
+        assert part in text.replace("\\", "")  # Teams takes Markdown, so its text is escaped.
+    assert not re.search(r"[@<][\w!@/]", text.replace("\\", ""))
+
+
+@pytest.mark.parametrize(
+    ("url", "cause"),
+    [
+        ("dingtalk://hushwrong", "it answered 200 with the error 300001"),
+        ("wecombot://hushwrong", "it answered 200 with the error 93000"),
+        ("feishu://hushwrong", "it answered 200 with the error 19001"),
+        ("slack://T0/B0/hushwrong", "it answered 404"),
+        ("nosuch://hushwrong", "Apprise does not accept the URL"),
+    ],
+)
+def test_a_refusal_is_a_failure_that_keeps_the_url_secret(url, cause, caplog, capfd):
+    caplog.set_level(logging.DEBUG)
+    result = send(url)
+    scheme = url.partition(":")[0]
+    assert (result.delivered, result.answer) == (False, f"The alert to {scheme}:// failed: {cause}.")
+    assert "hush" not in caplog.text + "".join(capfd.readouterr())
+
+
+def test_a_mail_is_readable_and_the_output_adds_no_header(tmp_path):
+    with mail_server() as mailbox:
+        (tmp_path / "url").write_text(f"\ufeff{mailbox.url}\r\n")
+        assert send(SecretFile(str(tmp_path / "url"))).delivered
+    [mail] = mailbox.mails
+    assert (mail["Subject"], mail["Bcc"]) == ("backup failed", None)
+    assert mailbox.recipients == ["ops@shop.invalid"]
+    for part in mail.walk():
+        if not part.is_multipart():
+            print(part.get_content())
+            assert "<b>" not in part.get_content()
+    lines = mail.get_body(("plain",)).get_content().splitlines()
+    assert {"Exit code: 3", LINK} <= set(lines)
+
+
+def test_a_mail_server_that_is_down_is_named_as_the_cause():
+    result = send(f"mailto://ada:hush@127.0.0.1:{free_port()}?from=a@a.invalid&to=b@b.invalid")
+    assert result.answer == "The alert to mailto:// failed: connection refused."
+
+
+def test_loopback_is_not_proxied_and_a_redirect_is_not_followed():
+    with Receiver(StoredResponse(307, headers={"Location": "/other"}), 200) as receiver:
+        result = send(receiver.url.replace("http", "json"))
+    assert "redirects are not followed" in result.answer
+    assert len(receiver.requests) == 1
+
+
+def test_a_send_that_never_ends_is_stopped():
+    with Receiver(DRIP) as receiver:
+        result = send(receiver.url.replace("http", "json"), deadline=2)
+        assert all(request.over.wait(30) for request in receiver.requests)
+    assert result.answer == "json:// did not answer within 2s."
+
+
+@pytest.mark.parametrize("value", [None, "", "hush", "slack://hush\nslack://more"])
+def test_a_missing_or_malformed_url_is_known_without_sending(monkeypatch, value):
+    if value is not None:
+        monkeypatch.setenv("CHAT_URL", value)
+    found = problem(AlertReceiver(SecretEnv("CHAT_URL")))
+    assert "CHAT_URL" in found
+    assert "hush" not in found
+    assert send(SecretEnv("CHAT_URL")).answer == found

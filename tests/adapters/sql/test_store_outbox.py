@@ -1,0 +1,82 @@
+"""The outbox's rows from before alerts, and the cost of a backlog."""
+
+import pytest
+from sqlalchemy import text
+
+from oncegate.adapters.sql import migrations
+from oncegate.adapters.sql.migrations import migrate
+from oncegate.domain.errors import Conflict
+from oncegate.domain.executions import Status
+from oncegate.domain.receivers import AlertReceiver, Webhook
+from oncegate.domain.secret import Secret
+from oncegate.usecases import deliveries
+from tests.support.stage import Notifier, Stage
+
+HOOK = Webhook(Secret("https://hooks.invalid/path"), "HOOK_SECRET")
+RELEASED = "id execution_id revision webhook origin payload due_at attempts delivered_at error"
+
+
+def go_back_and_forth(runtime):
+    """Return the rows as they were in between."""
+    with runtime.store.exclusive() as connection:
+        migrate(connection, "downgrade", "0003")
+        rows = connection.execute(text("SELECT * FROM deliveries")).mappings().all()
+        migrations.upgrade(connection)
+    return rows
+
+
+def test_an_earlier_delivery_is_kept_whole_and_is_sent(runtime):
+    stage = Stage(runtime)
+    stage.job(notify=[HOOK])
+    ended = stage.finish(stage.running(), Status.TIMED_OUT)
+    [before] = stage.detail(ended).deliveries
+    [row] = go_back_and_forth(runtime)
+    assert list(row) == RELEASED.split()
+    [after] = stage.detail(ended).deliveries
+    for field in "id", "event", "origin", "kind", "payload", "created_at", "due_at", "tries":
+        assert getattr(after, field) == getattr(before, field)
+    [taken] = stage.write(deliveries.take_due, 8)
+    assert deliveries.deliver(runtime.store, Notifier(), *taken).delivered
+
+
+@pytest.mark.parametrize("status", [Status.CANCELLED, Status.FAILED])
+def test_going_back_refuses_to_drop_an_alert(runtime, status):
+    stage = Stage(runtime)
+    stage.job(notify=[AlertReceiver(Secret("json://a.invalid"), HOOK.on)])
+    stage.finish(stage.running(), status)
+    with pytest.raises(Conflict, match="would drop the data"):
+        go_back_and_forth(runtime)
+
+
+def test_a_backlog_that_cannot_be_taken_is_not_read(runtime):
+    """The work is counted in SQLite's instructions, and in the rows that PostgreSQL reads."""
+    stage = Stage(runtime)
+    stage.job(notify=[HOOK] * 100)
+    stage.cancel(stage.run())
+    sending = [each.destination for each, _ in stage.write(deliveries.take_due, 100)]
+
+    def cost(tx):
+        def look():
+            assert deliveries.seconds_until_due(tx, sending) is None
+            assert deliveries.take_due(tx, 100, sending) == []
+
+        def rows_read():
+            return tx.db.cursor.execute("""
+                SELECT seq_tup_read + idx_tup_fetch FROM pg_stat_xact_user_tables
+                WHERE relname = 'deliveries'
+            """).fetchall()[0][0]
+
+        if tx.db.dialect.name != "sqlite":
+            before = rows_read()
+            look()
+            return rows_read() - before
+        raw, steps = tx.db.cursor.connection, []
+        raw.set_progress_handler(lambda: steps.append(1), 1)
+        look()
+        raw.set_progress_handler(None, 1)
+        return len(steps)
+
+    small = stage.write(cost)
+    for _ in range(20):
+        stage.cancel(stage.run())
+    assert stage.write(cost) <= max(2 * small, 50)
