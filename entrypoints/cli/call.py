@@ -14,9 +14,9 @@ import typer
 from oncegate.domain.durations import duration
 from oncegate.domain.errors import Invalid, OncegateError
 from oncegate.domain.executions import Status
-from oncegate.entrypoints.cli.executions import UNKNOWN, UNSUCCESSFUL
 from oncegate.entrypoints.cli.options import Json, Key, Params, Wait, pairs
 from oncegate.entrypoints.cli.printing import note, print_json, print_output, show
+from oncegate.entrypoints.cli.waiting import UNKNOWN, UNSUCCESSFUL
 
 if TYPE_CHECKING:
     from oncegate.entrypoints.client import Client

@@ -4,12 +4,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from oncegate.domain.errors import Unavailable
 from oncegate.domain.executions import Status
-from oncegate.entrypoints.cli import printing
+from oncegate.entrypoints.cli import printing, waiting
 from oncegate.entrypoints.cli.gates import open_gate
 from oncegate.entrypoints.cli.options import Json, Key, OfJob, Since, Wait
-from oncegate.entrypoints.cli.printing import note, print_json, print_output, table
+from oncegate.entrypoints.cli.printing import print_json, print_output, table
 
 if TYPE_CHECKING:
     from oncegate.entrypoints.library.gate import Gate
@@ -18,10 +17,6 @@ if TYPE_CHECKING:
 commands = typer.Typer(help="Look at, cancel and repeat runs.", no_args_is_help=True)
 
 Id = Annotated[str, typer.Argument(metavar="ID", help="An execution's id.")]
-
-UNSUCCESSFUL, UNKNOWN = 3, 4
-PATIENCE = 3.0
-"""Seconds that an execution may lie untaken before the one who waits is told."""
 
 COLUMNS = {
     "ID": "id",
@@ -92,29 +87,11 @@ def rerun(
 
 
 def report(gate: "Gate", execution: "ExecutionDetail", wait: bool, as_json: bool) -> None:
-    """Print an execution that was just started; with *wait*, as it ends."""
+    """Print an execution that was just started; with *wait*, its output and its outcome."""
     if wait:
-        try:
-            execution = _end_of(gate, execution.id)
-        except Unavailable:
-            note(f"The database failed, so how execution {execution.id} ends is not known.")
-            raise typer.Exit(UNKNOWN) from None
-        except KeyboardInterrupt:
-            note(f"No longer waiting; execution {execution.id} goes on.")
-            raise
-    _print(execution, as_json)
-    if wait and execution.status is not Status.SUCCESS:
-        raise typer.Exit(UNSUCCESSFUL)
-
-
-def _end_of(gate: "Gate", execution_id: str) -> "ExecutionDetail":
-    execution = gate.executions.wait(execution_id, timeout=PATIENCE)
-    if execution.status is Status.ACCEPTED and not execution.retry_count:
-        note(
-            f"Nothing has picked up execution {execution_id} yet; still waiting. "
-            "Is 'oncegate serve' or 'oncegate worker' running, with --app if the job is in code?"
-        )
-    return gate.executions.wait(execution_id)
+        waiting.until_end(gate, execution.id, as_json)
+    else:
+        _print(execution, as_json)
 
 
 def _print(execution: "ExecutionDetail", as_json: bool) -> None:
