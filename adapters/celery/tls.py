@@ -16,9 +16,11 @@ def verifying_settings(broker_url: str) -> dict[str, object]:
 
 def certificate_fault(error: BaseException | None) -> str | None:
     """Why a certificate was refused, if that is what led to this error."""
-    while error and not isinstance(error, ssl.SSLCertVerificationError):
+    while error:
+        if isinstance(error, ssl.SSLCertVerificationError):
+            return error.verify_message.rstrip(".")
         error = error.__cause__ or error.__context__
-    return error.verify_message.rstrip(".") if error else None
+    return None
 
 
 def _verifying_url(url: str) -> str:

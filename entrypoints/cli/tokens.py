@@ -9,7 +9,7 @@ from oncegate.domain.access import Scope
 from oncegate.domain.tokens import KEY_ID, TokenStatus
 from oncegate.entrypoints.cli import prompts
 from oncegate.entrypoints.cli.gates import open_gate
-from oncegate.entrypoints.cli.grants import note_empty_groups
+from oncegate.entrypoints.cli.grants import note_empty_groups, open_gate_to_add
 from oncegate.entrypoints.cli.options import Groups, Jobs, Json
 from oncegate.entrypoints.cli.printing import note, show, table
 
@@ -46,7 +46,7 @@ COLUMNS = {
 
 
 class TakesKeyId(TyperCommand):
-    """One key id in 64 begins with a dash, and is no option."""
+    """One key id in 64 begins with a dash, and must not be taken for an option."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         ctx.ignore_unknown_options = any(w.startswith("-") and KEY_ID.fullmatch(w) for w in args)
@@ -68,7 +68,7 @@ def create(
     as_json: Json = False,
 ) -> None:
     """Issue a token, and print it this once."""
-    gate = open_gate(context)
+    gate = open_gate_to_add(context)
     issued = gate.tokens.create(
         name,
         scopes=scopes,

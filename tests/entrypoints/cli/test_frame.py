@@ -130,6 +130,13 @@ def test_tenants_are_apart(cli, report):
     assert cli.json("--tenant", "other", "jobs", "list") == []
 
 
+def test_a_new_tenant_is_remarked_on_once(cli):
+    create = "tokens", "create", "ci", "--scope", "metrics:read", "--json"
+    assert cli(*create).err == ""
+    assert "The tenant 'glboex' is new" in cli("--tenant", "glboex", *create).err
+    assert cli("--tenant", "glboex", *create).err == ""
+
+
 def test_a_closed_pipe_is_no_error_to_report(home):
     reading, writing = os.pipe()
     os.close(reading)
