@@ -25,9 +25,9 @@ def start(runtime):
     def start(*peppers):
         arguments = {**runtime.setup.arguments, "pepper": peppers[-1], "old_peppers": peppers[:-1]}
         other = Runtime(replace(runtime.setup, arguments=arguments))
-        return Stage(cores.enter_context(closing(other)).open())
+        return Stage(runtimes.enter_context(closing(other)).open())
 
-    with ExitStack() as cores:
+    with ExitStack() as runtimes:
         yield start
 
 

@@ -18,5 +18,5 @@ def test_nothing_that_may_have_run_since_the_backup_starts_again(stage, runtime,
         for attempt in (1, 0)
     ]
     assert stage.stored_job().next_fire_at == clock.now + timedelta(hours=1)
-    assert not stage.read(deliveries.any_due)
+    assert not stage.write(deliveries.take_due, 1)
     assert stage.last_event() == ("db.restore", "olive", "2027-01-04T08:00:00Z", None, {"lost": 2})

@@ -13,8 +13,8 @@ from tests.support.stage import Stage
 
 @pytest.fixture(params=["sqlite", "postgres"])
 def blank(request, tmp_path):
-    """Makes cores, each on a database with no tables."""
-    cores = []
+    """Makes runtimes, each on a database with no tables."""
+    runtimes = []
 
     def blank(like=None):
         if like is not None:
@@ -22,14 +22,14 @@ def blank(request, tmp_path):
         else:
             on_postgres = request.param == "postgres"
             url = request.getfixturevalue("postgres").empty() if on_postgres else None
-            setup = Setup(tmp_path / str(len(cores)), arguments={"database": url}, environ={})
+            setup = Setup(tmp_path / str(len(runtimes)), arguments={"database": url}, environ={})
             setup.home.mkdir()
-        cores.append(runtime := Runtime(setup))
+        runtimes.append(runtime := Runtime(setup))
         runtime.store.create()
         return runtime
 
     yield blank
-    for runtime in cores:
+    for runtime in runtimes:
         runtime.close()
 
 
@@ -103,6 +103,6 @@ def test_a_newer_database_is_refused_untouched(blank):
 
 def test_several_nodes_may_create_at_once(blank):
     first = blank()
-    cores = [first, blank(first), blank(first)]
-    assert at_once(*[runtime.create for runtime in cores]) == cores
+    runtimes = [first, blank(first), blank(first)]
+    assert at_once(*[runtime.create for runtime in runtimes]) == runtimes
     assert len(first.store.read(lambda tx: tx.peppers.known())) == 1
