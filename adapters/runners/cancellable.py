@@ -1,4 +1,4 @@
-"""Async work on a loop of its own, which other threads can cancel."""
+"""Async work that other threads can cancel."""
 
 import asyncio
 import math
@@ -13,9 +13,9 @@ T = TypeVar("T")
 
 
 class Cancellable:
-    """The steering half of a `Run`. Each of stop, kill and the deadline cancels the work once."""
+    """The methods of a `Run` that stop it. Stop, kill and the deadline each cancel its task."""
 
-    # Defaults of the class, as most runs are synchronous and should pay nothing for these.
+    # These are class defaults because most runs are synchronous, and never set them.
     _deadline = math.inf
     _halted: str | None = None
     _running: asyncio.Task[Any] | None = None
@@ -23,41 +23,50 @@ class Cancellable:
 
     def stop(self) -> None:
         if not self._halted:
-            self.kill()
+            self._cancel()
 
     def kill(self) -> None:
-        self._halted = self._halted or STOPPED
-        self._on_loop(asyncio.Task.cancel)
+        self._cancel()
 
     def allow_until(self, deadline: float, /) -> None:
         self._deadline = deadline
         self._on_loop(self._keep_deadline)
+
+    def _cancel(self) -> None:
+        self._halted = self._halted or STOPPED
+        self._on_loop(asyncio.Task.cancel)
 
     def _require_wanted(self) -> None:
         if self._halted or time.monotonic() >= self._deadline:
             raise Failure(self._halted or OVERDUE)
 
     def _complete(self, work: Awaitable[T]) -> T:
-        async def steered() -> T:
-            self._running = running = asyncio.current_task()
-            assert running  # noqa: S101
-            self._require_wanted()  # only now, so that no `stop` falls between the two
-            self._keep_deadline(running)
-            try:
-                return await work
-            except asyncio.CancelledError:
-                self._require_wanted()
-                raise
-
+        """Do *work* on an event loop of its own, which no other job can block."""
         try:
             with asyncio.Runner(loop_factory=asyncio.SelectorEventLoop) as runner:
-                return runner.run(steered())
+                return runner.run(self._cancellably(work))
         finally:
-            self._running = self._timer = None
             if asyncio.iscoroutine(work):
-                work.close()  # it may never have begun
+                work.close()  # in case it never began
+
+    async def _cancellably(self, work: Awaitable[T]) -> T:
+        self._running = running = asyncio.current_task()
+        assert running  # noqa: S101
+        try:
+            self._require_wanted()  # checked after the task is known, so that no `stop` is missed
+            self._keep_deadline(running)
+            return await work
+        except asyncio.CancelledError:
+            self._require_wanted()
+            raise
+        finally:
+            if self._timer:
+                self._timer.cancel()
+            self._running = self._timer = None
 
     def _keep_deadline(self, running: asyncio.Task[Any]) -> None:
+        if running is not self._running:
+            return  # the work ended while this call waited for its turn on the loop
         if self._timer:
             self._timer.cancel()
         left = self._deadline - time.monotonic()

@@ -16,11 +16,12 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from oncegate.adapters.outbound.outcomes import Failure
+from oncegate.domain.messages import message
 from oncegate.domain.targets import Python
 
 _lock = threading.Lock()
 _folders: list[Path] = []
-_added: list[Path] = []  # those of them that are importable only for their jobs' sake
+_added: list[Path] = []  # the folders that were not on the import path before
 
 
 @functools.cache
@@ -30,15 +31,28 @@ def load(target: Python) -> Callable[..., object]:
     importlib.invalidate_caches()
     spec = importlib.util.find_spec(name)
     if spec is None:
-        raise Failure(f"There is no module {name} in {folder} or among those installed.")
+        raise Failure(
+            message(
+                "module_missing",
+                "There is no module %(name)s in %(folder)s or among those installed.",
+                name=name,
+                folder=folder,
+            )
+        )
     found = Path(spec.origin).resolve() if spec.origin and spec.has_location else None
     own = _sources(name, [folder])
     if found not in own and (own or found in _sources(name, _added)):
         raise Failure(_clash(name, found or "Python itself", folder))
     function: object = pkgutil.resolve_name(target.python)
     if not callable(function):
-        raise Failure(f"{target.python} is not a function.")
+        raise Failure(message("not_a_function", "%(name)s is not a function.", name=target.python))
     return function
+
+
+def original_path() -> list[str]:
+    """The import path without the folders that were added to it for jobs."""
+    added = set(map(str, _added))
+    return [entry for entry in map(str, sys.path) if entry not in added]
 
 
 def _admit(folder: Path) -> None:
@@ -46,7 +60,11 @@ def _admit(folder: Path) -> None:
         if folder in _folders:
             return
         if not folder.is_dir():
-            raise Failure(f"The job's folder {folder} does not exist.")
+            raise Failure(
+                message(
+                    "folder_missing", "The job's folder %(folder)s does not exist.", folder=folder
+                )
+            )
         for name in list(sys.modules) if _folders else ():
             own = name != "__main__" and _sources(name, [folder])
             if own and (others := _sources(name, _folders) - own):
@@ -76,4 +94,10 @@ def _sources(name: str, folders: Iterable[Path]) -> set[Path]:
 
 
 def _clash(name: str, one: Path | str, other: Path) -> str:
-    return f"One worker cannot take the module {name} from both {one} and {other}; rename one."
+    return message(
+        "module_clash",
+        "One worker cannot take the module %(name)s from both %(one)s and %(other)s; rename one.",
+        name=name,
+        one=one,
+        other=other,
+    )

@@ -24,7 +24,7 @@ class Attempt:
 
     def __init__(self, claimed: Claimed, runner: Runner) -> None:
         self.execution = execution = claimed.execution
-        self.output = OutputBuffer()
+        self.output = OutputBuffer(claimed.definition.rules.output_limit)
         self.outcome: Outcome | None = None
         self.disowned = False
         self._timeout = claimed.definition.rules.timeout
@@ -32,7 +32,16 @@ class Attempt:
         self._interruption: Outcome | None = None
         self._kill_at = math.inf
         target = claimed.definition.target
-        task = Task(execution.id, execution.job_name, execution.attempt, target, execution.params)
+        task = Task(
+            execution.id,
+            execution.job_name,
+            execution.attempt,
+            target,
+            execution.params,
+            execution.scheduled_for,
+            execution.tenant,
+            claimed.definition.rules.isolate,
+        )
         self._run = runner.prepare(task, self.output.write)
 
     def leased(self, since: float, length: timedelta) -> None:
@@ -49,6 +58,8 @@ class Attempt:
         chatty = self.output.has_unsaved and now >= self._lease[0] + OUTPUT_EVERY
         if outcome is None and (self.disowned or not (chatty or now >= self._share(RENEW))):
             return None
+        if self.output.has_backlog and not self.disowned:
+            outcome = None  # the end is reported with the last part of the output
         offset = self.execution.output_size + self.output.offset
         return AttemptUpdate(self.execution, self.output.news(), outcome, offset)
 

@@ -12,9 +12,10 @@ from oncegate.ports.runner import Task
 class Attempt:
     """A run as the worker holds it, and what it has printed."""
 
-    def __init__(self, runners, target, params):
+    def __init__(self, runners, target, params, isolate=False):
         self.printed = bytearray()
-        self.run = runners.prepare(Task("e-1", "job", 2, target, params), self.printed.extend)
+        task = Task("e-1", "job", 2, target, params, isolate=isolate)
+        self.run = runners.prepare(task, self.printed.extend)
         self._outcome = Future()
 
     def start(self):
@@ -44,9 +45,19 @@ def functions():
 
 
 @pytest.fixture
-def prepare(functions):
-    runners = Runners(functions)
-    yield lambda target, **params: Attempt(runners, target, params)
+def isolate():
+    return False
+
+
+@pytest.fixture
+def host_loop():
+    return None
+
+
+@pytest.fixture
+def prepare(functions, isolate, host_loop):
+    runners = Runners(functions, host_loop=host_loop)
+    yield lambda target, **params: Attempt(runners, target, params, isolate)
     runners.close()
 
 

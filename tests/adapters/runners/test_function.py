@@ -75,8 +75,6 @@ def test_an_exception_leaves_a_traceback_without_locals(perform, functions):
 @pytest.mark.parametrize(
     ("function", "reason"),
     [
-        (lambda: sys.exit(2), "SystemExit: 2"),
-        (leave, "SystemExit: gone"),
         (cancel_itself, "CancelledError"),
         (unprintable, "Unprintable: <unprintable Unprintable>"),
         (generator, "The function is a generator, so calling it ran nothing."),
@@ -85,6 +83,27 @@ def test_an_exception_leaves_a_traceback_without_locals(perform, functions):
 def test_every_other_way_out_is_a_failure(perform, functions, function, reason):
     functions["job"] = function
     assert perform(JOB)[0] == Outcome(Status.FAILED, reason)
+
+
+@pytest.mark.parametrize(
+    ("function", "outcome"),
+    [
+        (sys.exit, Outcome(Status.SUCCESS, exit_code=0)),
+        (lambda: sys.exit(0), Outcome(Status.SUCCESS, exit_code=0)),
+        (lambda: sys.exit(2), Outcome(Status.FAILED, "SystemExit: 2", 2)),
+        (lambda: sys.exit(-1), Outcome(Status.FAILED, "SystemExit: -1", 255)),
+        (lambda: sys.exit(2**40), Outcome(Status.FAILED, f"SystemExit: {2**40}", 1)),
+        (leave, Outcome(Status.FAILED, "SystemExit: gone", 1)),
+    ],
+)
+def test_an_exit_status_means_what_it_does_for_a_command(perform, functions, function, outcome):
+    functions["job"] = function
+    assert perform(JOB)[0] == outcome
+
+
+def test_the_traceback_of_an_async_function_starts_in_its_own_code(perform, functions):
+    functions["job"] = add
+    assert perform(JOB, a=1, b="")[1].splitlines()[1].endswith("in add")
 
 
 def test_a_function_that_this_process_lacks_is_named(perform):

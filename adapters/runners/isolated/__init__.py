@@ -1,0 +1,1 @@
+"""Python jobs with `isolate = true`, which run in a child process that can be killed."""

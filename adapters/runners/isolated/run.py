@@ -1,0 +1,170 @@
+"""One attempt of an isolated job, as the worker sees it.
+
+A timeout or a cancellation sends SIGTERM to the child and all that it has started, and later
+SIGKILL. If the worker dies or its lease runs out, the guardian sends SIGKILL. A child that was
+signalled is never used again.
+"""
+
+import math
+import os
+import select
+import signal
+import sys
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+from oncegate.adapters.outbound.outcomes import OVERDUE, STOPPED, Failure
+from oncegate.adapters.outbound.shortage import outlasting_shortage
+from oncegate.adapters.runners.isolated.children import Child, Children
+from oncegate.adapters.runners.isolated.program import Request
+from oncegate.adapters.runners.isolated.references import Reference
+from oncegate.domain.executions import Outcome, Status
+from oncegate.domain.messages import message
+from oncegate.domain.targets import Python
+from oncegate.ports.runner import Task
+
+_POLL = 0.25
+_PIPE_SIZE = 1 << 20  # at least what a pipe holds, so that one read empties it
+
+
+class IsolatedRun:
+    def __init__(
+        self,
+        task: Task,
+        find: Callable[[], Python | Reference],
+        output: Callable[[bytes], None],
+        children: Children,
+    ) -> None:
+        self._task = task
+        self._job = task.tenant, task.job_name, task.target
+        self._find = find
+        self._output = output
+        self._children = children
+        self._lock = threading.Lock()
+        self._deadline = math.inf
+        self._stopped = self._killed = False
+        self._child: Child | None = None  # set only while the child may be signalled
+
+    def perform(self) -> Outcome:
+        try:
+            request = Request(self._find(), dict(self._task.params), sys.argv)
+            child = outlasting_shortage(self._take, self._require_wanted, self._note)
+            return self._run(child, request)
+        except Failure as failure:
+            return failure.outcome
+        except Exception as error:  # its text could quote the environment
+            kind = type(error).__name__
+            reason = message(
+                "isolated_error", "The job's process could not run: %(error)s.", error=kind
+            )
+            return Outcome(Status.FAILED, reason)
+
+    def stop(self) -> None:
+        with self._lock:
+            if self._child and not self._stopped:
+                self._child.tree.terminate()
+            self._stopped = True
+
+    def kill(self) -> None:
+        with self._lock:
+            self._stopped = self._killed = True
+            if self._child:
+                self._child.tree.kill()
+
+    def allow_until(self, deadline: float, /) -> None:
+        with self._lock:
+            self._deadline = deadline
+            if self._child:
+                try:
+                    self._child.guard(deadline)
+                except Failure:
+                    self._child.tree.kill()  # no job may run without a guardian
+
+    def _take(self) -> Child:
+        child = self._children.take(self._job)
+        try:
+            with self._lock:
+                self._require_wanted()
+                child.guard(self._deadline)
+                self._child = child
+        except BaseException:
+            child.end()
+            raise
+        return child
+
+    def _run(self, child: Child, request: Request) -> Outcome:
+        outcome = None
+        try:
+            with suppress(EOFError, ConnectionError):  # the child has died
+                child.connection.send(request)
+                outcome = self._await_answer(child)
+            self._await_stopped_processes(child)
+            self._relay(child)
+        finally:
+            with self._lock:
+                self._child = None
+            if outcome is None or self._stopped or time.monotonic() >= self._deadline:
+                # A dying child may close its socket before its exit status is settled.
+                child.end(patience=_POLL)
+            else:
+                self._children.give_back(self._job, child)
+        return outcome or self._death(child.process.returncode)
+
+    def _await_answer(self, child: Child) -> Outcome | None:
+        poller = select.poll()
+        poller.register(child.output, select.POLLIN)
+        poller.register(child.connection, select.POLLIN)
+        # The process itself is watched too, because its forks may hold the socket open.
+        while child.process.poll() is None:
+            ready = dict(poller.poll(_POLL * 1000))
+            if child.connection.fileno() in ready:
+                answer: Outcome = child.connection.recv()
+                return answer
+            if ready and not self._relay(child):
+                poller.unregister(child.output)
+        return None
+
+    def _await_stopped_processes(self, child: Child) -> None:
+        """What the job has started gets the same time between SIGTERM and SIGKILL as it does."""
+        if self._stopped:
+            child.connection.close()  # a child that has answered exits on this
+        while self._stopped and not self._killed:
+            with self._lock:
+                if not child.tree.alive():
+                    return
+            self._relay(child)
+            time.sleep(0.02)
+
+    def _relay(self, child: Child) -> bool:
+        """Pass on what the child has printed, and say whether there was anything."""
+        with suppress(BlockingIOError):
+            if data := os.read(child.output, _PIPE_SIZE):
+                self._output(data)
+                return True
+        return False
+
+    def _death(self, code: int) -> Outcome:
+        """The function never returned, so even an exit code of 0 is a failure."""
+        if code >= 0:
+            reason = message(
+                "isolated_exited",
+                "The job's process exited with code %(code)s before its function returned.",
+                code=code,
+            )
+        elif time.monotonic() >= self._deadline:
+            reason = OVERDUE
+        else:
+            name = next((each.name for each in signal.Signals if each == -code), f"signal {-code}")
+            reason = message(
+                "isolated_killed", "The job's process was ended by %(signal)s.", signal=name
+            )
+        return Outcome(Status.FAILED, reason, code)
+
+    def _require_wanted(self) -> None:
+        if self._stopped or time.monotonic() >= self._deadline:
+            raise Failure(STOPPED if self._stopped else OVERDUE)
+
+    def _note(self, text: str) -> None:
+        self._output(f"[oncegate: {text}]\n".encode())
