@@ -15,7 +15,7 @@ class _Loop:
     """An event loop on a thread of its own."""
 
     def __init__(self) -> None:
-        self.loop = asyncio.new_event_loop()
+        self.loop = asyncio.SelectorEventLoop()
         self.probed_at = math.inf
         """When the oldest probe that it has not answered was sent."""
         threading.Thread(target=self._run, name="oncegate-loop", daemon=True).start()
