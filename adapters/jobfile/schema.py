@@ -30,7 +30,7 @@ def schema() -> dict[str, Any]:
     for name in (*_FLAT_TARGETS, "Rules"):
         keys |= types.pop(name)["properties"]
     del types["Param"]["properties"]["name"], types["Param"]["required"]
-    particular = {
+    particular: dict[str, Any] = {
         "command": {"type": ["string", "array"], "items": _SCALAR, "minItems": 1},
         "params": {"type": "object", "additionalProperties": _reference("Param")},
         "at": {"type": "string"},  # The format "date-time" would demand an offset.

@@ -1,4 +1,5 @@
 import functools
+import sys
 from datetime import UTC, datetime, timedelta
 from typing import Annotated, Literal, Optional
 
@@ -192,3 +193,13 @@ def test_a_schedule_cannot_supply_a_required_parameter():
 @pytest.mark.parametrize(("name", "says"), [("1st", "is a letter"), (nothing, "needs a name")])
 def test_a_wrong_name(name, says):
     assert says in refusal(nothing, name)
+
+
+def test_an_annotation_may_name_what_only_a_type_checker_imports():
+    """Python 3.14 defers annotations by itself, and `inspect.signature` would evaluate them."""
+    source = "def fine(n: int) -> Report: ...\ndef unknown(n: Report): ..."
+    if sys.version_info < (3, 14):
+        source = f"from __future__ import annotations\n{source}"
+    exec(source, module := {"__name__": "shop"})
+    assert define(module["fine"]).rules.params == (Param("n", INTEGER, required=True),)
+    assert "'Report' is not defined" in refusal(module["unknown"])

@@ -1,0 +1,33 @@
+"""At start-up, logs what would keep the jobs of the gate's tenant from working on this machine."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import suppress
+
+from oncegate.domain.errors import Damaged, JobNotFound
+from oncegate.entrypoints.bootstrap import definitions
+from oncegate.entrypoints.remarks import MOST_NAMED, by_remark
+from oncegate.entrypoints.worker.service import Service
+from oncegate.usecases import jobs
+
+
+class JobRemarks(Service):
+    """It has a thread of its own, so that a slow disk or many jobs do not delay the start."""
+
+    name = "job_remarks"
+
+    def step(self) -> float:
+        for remark, names in by_remark(self._remarks()).items():
+            facts = {"jobs": names[:MOST_NAMED], "count": len(names), "remark": remark}
+            self._runtime.log.warning("job_remark", **facts)
+        return threading.TIMEOUT_MAX
+
+    def _remarks(self) -> Iterator[tuple[str, list[str]]]:
+        store, caller = self._runtime.store, self._runtime.local_caller
+        for name in store.read(jobs.names, caller):
+            if self._stopping.is_set():
+                return
+            # The job may have just been pruned, and `db check` reports a damaged one.
+            with suppress(JobNotFound, Damaged):
+                _, definition = store.read(jobs.show, caller, name)
+                yield name, definitions.remarks(definition)
