@@ -24,7 +24,7 @@ def convert(
     text: str, calendar: Calendar, *, system: bool, timezone: str | None
 ) -> tuple[str, list[str]]:
     """The job file's text, and remarks. One `Invalid` names the lines that cannot be read."""
-    text = text.removeprefix("\ufeff").replace("\r\n", "\n").removesuffix("\n")
+    text = text.removeprefix("\ufeff").removesuffix("\n")
     if text.count("\n") >= MAX_LINES:
         raise Invalid(f"A crontab has at most {MAX_LINES} lines.")
     zone = calendar.zone(timezone) if timezone else _machine_zone(calendar)
@@ -44,6 +44,8 @@ def convert(
             raise Invalid(f"The job file would be over its limit of {MAX_TOML_MIB} MiB.")
     if mistakes:
         raise Invalid("\n".join(mistakes))
+    if not job_file.size:
+        remarks.append("The crontab has no entries, so the job file has no jobs.")
     return job_file.text(), remarks
 
 

@@ -43,13 +43,15 @@ class Entry:
 
 def parse(line: str, *, system: bool) -> Comment | Variable | Entry | None:
     """What *line* says, or None if it is blank. A *system* crontab has a user column."""
-    line = line.lstrip(_BLANKS)
+    line = line.lstrip(_BLANKS).rstrip("\r")
     if not line.strip():
         return None
+    if "\r" in line:  # Even in a comment, which would hide the lines that follow.
+        raise Invalid("It holds a carriage return; save the file with LF or CRLF line ends.")
     if line.startswith("#"):
         return Comment(line.rstrip())
-    if "\0" in line or "\r" in line:
-        raise Invalid("It holds a NUL or a lone carriage return.")
+    if "\0" in line:
+        raise Invalid("It holds a NUL character.")
     if variable := _VARIABLE.fullmatch(line):
         return Variable(variable["name"], _value(variable["value"].strip(_BLANKS)))
     if times := _TIMES.match(line):

@@ -134,7 +134,7 @@ def test_jobs_are_named_after_their_programs():
     ],
 )
 def test_a_line_that_will_differ_is_named(line, says):
-    [remark] = convert(f"# first\n{line}")[1]
+    [remark] = convert(f"@daily first\n{line}")[1]
     assert remark.startswith("Line 2: ")
     assert says in remark
 
@@ -153,7 +153,7 @@ def test_ordinary_lines_get_no_remark():
         ("* * * * *", "no command"),
         ("@dialy login hunter2", "did you mean '@daily'"),
         ("@daily\u00a0hunter2", "neither NAME=value"),
-        ("@daily a\r@daily hunter2", "carriage return"),
+        ("# comment\r@daily hunter2", "carriage return"),
         ("CRON_TZ=Asia/Shangai", "did you mean 'Asia/Shanghai'"),
         ("SHELL=/bin/bash -l", "no arguments"),
         ("HOME=$HOME/hunter2", "full path"),
@@ -169,7 +169,8 @@ def test_a_line_that_cannot_be_read_is_named_and_not_quoted(line, says):
 
 
 def test_comments_are_kept_even_with_no_job():
-    toml, _ = convert("# 0 1 * * * paused.sh\n")
+    toml, [remark] = convert("# 0 1 * * * paused.sh\n")
+    assert "no entries" in remark
     assert "# 0 1 * * * paused.sh\n" in toml
     assert tomllib.loads(toml)["jobs"] == {}
 
