@@ -55,7 +55,7 @@ def read(path: Path, calendar: Calendar) -> list[Definition]:
 
 def readers(folder: Path, calendar: Calendar) -> Readers:
     """A reader for each key of a job whose file is in *folder*."""
-    return {**targets.readers(folder), **rules.readers(calendar), "params": params}
+    return {**targets.readers(folder), **rules.readers(calendar, folder), "params": params}
 
 
 def _folder(path: Path) -> Path:

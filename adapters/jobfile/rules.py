@@ -5,6 +5,7 @@ from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from enum import StrEnum
 from functools import cache, partial
+from pathlib import Path
 from typing import Any, get_args, get_type_hints
 
 from oncegate.adapters.jobfile.mistakes import Mistakes
@@ -38,8 +39,11 @@ _NO_LIMIT = ("no", "off", "never", "false", "unlimited", "infinite", "inf", "0",
 _NOT_A_MOMENT = "The value must be a date with a time, like 2027-01-01T09:00:00."
 
 
-def readers(calendar: Calendar) -> Readers:
-    """A reader for each field of `Rules` but `params`, which a function's signature can give."""
+def readers(calendar: Calendar, folder: Path | None = None) -> Readers:
+    """The readers of `notify` and of each field of `Rules` but `params`.
+
+    *folder* is that of the job file, if there is one.
+    """
     expression = _once_each(partial(_expression, calendar))
     particular: Readers = {
         "group": lambda value: Rules(group=trimmed(value)).group,
@@ -47,7 +51,7 @@ def readers(calendar: Calendar) -> Readers:
         "timezone": _once_each(calendar.zone),
         "timeout": _timeout,
         "retries": lambda value: Rules(retries=integer(value)).retries,
-        "notify": lambda value: several(value, receiver),
+        "notify": lambda value: several(value, partial(receiver, folder=folder)),
     }
     plain = {key: hint for key, hint in _RULES.items() if key not in {*particular, "params"}}
     return {**{key: _reader_of(hint) for key, hint in plain.items()}, **particular}

@@ -10,6 +10,7 @@ from oncegate.adapters.calendar import CronCalendar
 from oncegate.adapters.jobfile import signatures
 from oncegate.domain import targets
 from oncegate.domain.jobs import Definition
+from oncegate.entrypoints.bootstrap import notifiers
 from oncegate.ports.calendar import Calendar
 
 
@@ -29,7 +30,7 @@ def from_function(
 
 def remarks(definition: Definition) -> list[str]:
     """What is allowed in a job, but is probably a mistake or will not work on this machine."""
-    return [*targets.remarks(definition.target, os.path.isdir)]
+    return [*targets.remarks(definition.target, os.path.isdir), *notifiers.remarks(definition.notify)]
 
 
 def from_crontab(

@@ -10,7 +10,7 @@ import typer
 from oncegate.domain.errors import Invalid
 from oncegate.domain.params import Param, from_texts
 from oncegate.entrypoints import remarks
-from oncegate.entrypoints.cli import executions, printing, waiting
+from oncegate.entrypoints.cli import executions, printing
 from oncegate.entrypoints.cli.gates import open_gate, runtime_of, unopened_gate
 from oncegate.entrypoints.cli.options import Json, Key, Params, Wait, pairs
 from oncegate.entrypoints.cli.printing import cell, note, print_json, print_rows, table
@@ -145,10 +145,7 @@ def run(
     texts, gate = pairs(params), open_gate(context)
     declared = [Param(each.name, each.type) for each in gate.jobs.show(job).params] if texts else []
     execution = gate.trigger(job, key=key, params=from_texts(declared, texts))
-    if wait:
-        waiting.until_end(gate, execution.id, as_json)
-    else:
-        executions.report(gate, execution, wait, as_json)
+    executions.report(gate, execution, wait, as_json)
 
 
 @commands.command("next")

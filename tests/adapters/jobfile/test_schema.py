@@ -61,6 +61,7 @@ def test_the_manuals_job_files_are_valid(name):
         JOB + 'env = { A = 1, B.from_env = "B", C.secret_env = "C", D.secret_file = "d" }',
         JOB + 'params.n = { type = "integer", default = 1, choices = [1, 2] }',
         JOB + 'notify = { url = "https://x.example", secret_env = "S", on = "failure" }',
+        JOB + 'notify = [{ to.secret_file = "url", on = ["missed"], output = true }]',
         '[jobs.a]\nhttp = { url = "https://x.example", body = "{}", headers.A = "b" }',
         '[defaults]\ncommand = ["sleep", 1]\n[jobs.a]\n[jobs.b]\npython = "a:b"',
     ],
@@ -89,6 +90,7 @@ def test_a_good_file_passes_both(text, tmp_path):
         JOB + 'params.n.type = "int"',
         JOB + 'params.n.name = "n"',
         JOB + 'notify = [{ url = "https://x.example" }]',
+        JOB + 'notify = [{ to = "slack://a/b/c", url = "https://x.example" }]',
         JOB + 'kind = "command"',
     ],
 )

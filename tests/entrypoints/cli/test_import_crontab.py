@@ -33,6 +33,13 @@ def test_a_command_starts_at_home_with_nothing_on_stdin(gate, apply, tmp_path, m
     assert execution.output == f"{tmp_path / 'home'}\n"
 
 
+def test_the_comment_for_mailto_is_a_receiver_once_uncommented(gate, apply):
+    toml = gate.jobs.import_crontab("MAILTO=ops@example.com\n@daily true", timezone="UTC").toml
+    assert "to=ops@example.com" in toml
+    apply(toml.replace("# notify", "notify"))
+    assert len(gate.jobs.show("true").notify) == 1
+
+
 def test_it_reads_stdin_and_needs_no_home(cli, tmp_path):
     cli.home = tmp_path / "none"
     words = "jobs", "import-crontab", "-", "--system", "--timezone", "UTC"

@@ -187,3 +187,17 @@ def test_check_and_schema_need_no_home(cli, tmp_path):
     assert "did you mean 'timeout'" in cli("jobs", "check", file).refused()
     assert json.loads(cli.text("jobs", "schema"))["required"] == ["jobs"]
     assert not cli.home.exists()
+
+
+@pytest.mark.parametrize("secret", [None, "hunter2"])
+def test_apply_remarks_on_a_missing_or_malformed_webhook_secret(apply, monkeypatch, secret):
+    if secret:
+        monkeypatch.setenv("SHOP_HOOK_SECRET", secret)
+    [change] = apply("""
+        [jobs.a]
+        command = "true"
+        notify = { url = "https://x.example", secret_env = "SHOP_HOOK_SECRET" }
+    """)
+    [remark] = change.remarks
+    assert "SHOP_HOOK_SECRET" in remark
+    assert "hunter2" not in remark
