@@ -6,6 +6,7 @@ from oncegate.entrypoints.runtime import Runtime
 from oncegate.entrypoints.worker.celery import CeleryWorker
 from oncegate.entrypoints.worker.deliveries import DeliverySender
 from oncegate.entrypoints.worker.executor import Executor
+from oncegate.entrypoints.worker.job_remarks import JobRemarks
 from oncegate.entrypoints.worker.monitoring import Heartbeat, Monitor
 from oncegate.entrypoints.worker.reaper import LeaseReaper
 from oncegate.entrypoints.worker.relay import Relay
@@ -13,7 +14,7 @@ from oncegate.entrypoints.worker.retention import Retention
 from oncegate.entrypoints.worker.scheduler import Scheduler
 from oncegate.entrypoints.worker.service import Service
 
-SERVICES = Scheduler, LeaseReaper, DeliverySender, Monitor, Heartbeat, Retention
+SERVICES = Scheduler, LeaseReaper, DeliverySender, Monitor, Heartbeat, Retention, JobRemarks
 
 
 class Worker:
