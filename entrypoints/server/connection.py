@@ -13,7 +13,7 @@ from oncegate.domain.errors import HeadersTooLarge, Invalid, OncegateError, TooS
 from oncegate.entrypoints.http.core.answers import refusal
 from oncegate.entrypoints.http.core.context import ARRIVED, new_request_id
 from oncegate.entrypoints.http.core.routes import stamp
-from oncegate.entrypoints.logs import Log
+from oncegate.ports.telemetry import Log
 
 MAX_HEAD = 64 * 1024
 HEAD_SECONDS = 10

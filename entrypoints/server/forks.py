@@ -11,6 +11,7 @@ import stat
 import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 STOP_SIGNALS = signal.SIGTERM, signal.SIGINT
 
@@ -62,8 +63,8 @@ def _release_sockets(addresses: set[Address]) -> None:
     """Point each at /dev/null. If it were closed, its number could be reused and closed again."""
     timeout = socket.getdefaulttimeout()
     socket.setdefaulttimeout(None)  # Or looking at a socket would make it non-blocking.
-    with open(os.devnull, "rb") as nothing:
-        for descriptor in map(int, os.listdir("/dev/fd")):
+    with Path(os.devnull).open("rb") as nothing:
+        for descriptor in [int(each.name) for each in Path("/dev/fd").iterdir()]:
             with suppress(OSError):  # The descriptor of the listing itself is closed by now.
                 if _is_bound_to(descriptor, addresses):
                     os.dup2(nothing.fileno(), descriptor, inheritable=False)

@@ -1,19 +1,15 @@
 """The life of a process that serves or works: its log, its worker and its end."""
 
 import gc
-import logging
 import os
 import signal
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from oncegate.entrypoints import logs
 from oncegate.entrypoints.runtime import Runtime
 from oncegate.entrypoints.server import forks
 from oncegate.entrypoints.worker import Worker
-
-_LIBRARIES = "uvicorn", "asyncio", "passlib", "psycopg", "python_multipart", "sqlalchemy"
 
 
 class Stop:
@@ -35,27 +31,6 @@ class Stop:
             signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
-class _Relay(logging.Handler):
-    """A library's message may quote a request, so only where it came from is logged."""
-
-    def __init__(self, log: logs.Log) -> None:
-        super().__init__(logging.WARNING)
-        self._log = log
-
-    def emit(self, record: logging.LogRecord) -> None:
-        place = f"{record.pathname}:{record.lineno}"
-        if record.exc_info and record.exc_info[1]:
-            self._log.failure("library", record.exc_info[1], place=place)
-        else:
-            self._log.warning("library", place=place)
-
-
-def log_to_stderr(log: logs.Log) -> None:
-    log.sink = logs.to_stderr
-    for logger in map(logging.getLogger, _LIBRARIES):
-        logger.handlers, logger.propagate = [_Relay(log)], False
-
-
 @contextmanager
 def running(runtime: Runtime, worker: Worker | None) -> Iterator[None]:
     log = runtime.ready().log
@@ -72,11 +47,12 @@ def running(runtime: Runtime, worker: Worker | None) -> Iterator[None]:
             worker.stop()
         runtime.close()
     log.info("stopped")
+    log.flush()
 
 
 def work(runtime: Runtime) -> None:
     stop, log = Stop(), runtime.log
-    log_to_stderr(log)
+    log.use_stderr()
     with forks.shielded(), running(runtime, Worker(runtime)):
         log.info("working", pid=os.getpid())
         while not stop.asked:

@@ -13,33 +13,26 @@ from typing import cast
 
 import uvicorn
 
-from oncegate.domain.errors import Misconfigured, OncegateError
+from oncegate.domain.errors import OncegateError
 from oncegate.entrypoints.http.app import Application
-from oncegate.entrypoints.logs import Batched, Log
 from oncegate.entrypoints.runtime import Runtime
 from oncegate.entrypoints.server import forks
 from oncegate.entrypoints.server.connection import HEAD_SECONDS, Connection
+from oncegate.entrypoints.server.limits import warn_of_unshared_limits
 from oncegate.entrypoints.server.listeners import BACKLOG, Listener
-from oncegate.entrypoints.server.process import Stop, log_to_stderr, running
+from oncegate.entrypoints.server.process import Stop, running
 from oncegate.entrypoints.worker import Worker
+from oncegate.ports.telemetry import Log
 
 GRACE_SECONDS = 5
 TICKS_A_SECOND = 10  # uvicorn's
 
 
-def require_shared_limits(runtime: Runtime, processes: int) -> None:
-    if processes > 1 and runtime.settings.redis_url is None:
-        raise Misconfigured(
-            "--workers above 1 needs the setting 'redis_url', "
-            "or each process would count the rate limits by itself."
-        )
-
-
 def serve(runtime: Runtime, listener: Listener, *, processes: int = 1, worker: bool = True) -> None:
     """Until SIGTERM or SIGINT."""
     stop, log = Stop(), runtime.log
-    log_to_stderr(log)
-    runtime.warn_of_unshared_limits()
+    log.use_stderr()
+    warn_of_unshared_limits(runtime)
     server = _Server(runtime, listener, stop)
 
     def run() -> None:
@@ -78,15 +71,6 @@ class _Server(uvicorn.Server):
         """They stay with `Stop`. Uvicorn would die of the signal in the end, and not exit 0."""
         yield
 
-    async def serve(self, sockets: list[socket.socket] | None = None) -> None:
-        log, direct = self._runtime.log, self._runtime.log.sink
-        log.sink = batched = Batched(direct, asyncio.get_running_loop())
-        try:
-            await super().serve(sockets)
-        finally:
-            log.sink = direct
-            batched.flush()
-
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await super().startup([])  # it cannot be told how long a TLS handshake may take
         tls = self._listener.tls
@@ -119,9 +103,11 @@ def _supervise(
             run()
         except Exception as error:
             log.failure("failure", error)
+            log.flush()
             raise SystemExit(1) from None
 
     def start() -> BaseProcess:
+        log.flush()  # This ends the log's thread, which must not run during a fork.
         process = multiprocessing.get_context("fork").Process(target=child)
         process.start()
         return process

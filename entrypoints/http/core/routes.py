@@ -96,7 +96,7 @@ class Endpoint:
         stamp(response, request_id)
         await response(scope, receive, send)
         seconds = time.perf_counter() - started
-        context.runtime.request_metrics.add(
+        context.runtime.metrics.count_request(
             context.tenant, self._route, response.status_code, code, seconds
         )
         log.info(

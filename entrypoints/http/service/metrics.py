@@ -17,16 +17,11 @@ routes = Routes()
 @routes.get("/metrics", service(Scope.METRICS_READ), answers={200: "text/plain"})
 async def metrics(context: RequestContext, caller: ServicePrincipal) -> Response:
     """Show the tenant's metrics in Prometheus's text format."""
-    from oncegate.entrypoints.http.exposition import MEDIA_TYPE, Scrape
-
     runtime = context.runtime
+    found = await runtime.store.read_async(figures, caller)
     # A refused credential may be any tenant's, so only the one that runs the gate sees those.
-    strangers = (
-        runtime.request_metrics.of(None) if caller.tenant == runtime.local_caller.tenant else []
+    operator = caller.tenant == runtime.local_caller.tenant
+    text, media_type = await asyncio.to_thread(
+        runtime.metrics.render, caller.tenant, found, operator=operator
     )
-    scrape = Scrape(
-        await runtime.store.read_async(figures, caller),
-        runtime.request_metrics.of(caller.tenant),
-        strangers,
-    )
-    return Response(await asyncio.to_thread(scrape.text), media_type=MEDIA_TYPE)
+    return Response(text, media_type=media_type)

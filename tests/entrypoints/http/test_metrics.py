@@ -8,6 +8,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from oncegate.domain.executions import Status
 from oncegate.domain.rules import Overlap
+from oncegate.domain.totals import Figures
 from oncegate.usecases import retention
 from tests.support.docs import PAGES
 from tests.support.stage import Stage
@@ -155,3 +156,12 @@ def test_the_manual_names_exactly_these_metrics(http, stage):
     manual = re.findall(r"oncegate_\w+", PAGES["monitoring.md"].read_text("utf-8"))
     served = re.findall(r"# TYPE (\w+)", Scrape(http, stage).text)
     assert set(manual) == set(served)
+
+
+def test_the_figures_of_the_process_are_shown_to_its_own_tenant(http, stage, runtime):
+    runtime.metrics.gauge("spare_keys", "Keys that are spare.", lambda: 3)
+    text = http.get("/metrics", headers=bearer(stage, scopes=["metrics:read"], jobs=[])).text
+    assert f'oncegate_spare_keys{{pid="{os.getpid()}"}} 3.0' in text
+    assert f'oncegate_log_lines_dropped_total{{pid="{os.getpid()}"}} 0.0' in text
+    other, _ = runtime.metrics.render("other", Figures(runtime.now(), {}, [], []), operator=False)
+    assert b"spare_keys" not in other

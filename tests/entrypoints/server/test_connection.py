@@ -22,7 +22,7 @@ def server(gate):
     """The real server, which runs in a thread."""
     stop = SimpleNamespace(asked=False)
     with listeners.on_port("127.0.0.1", 0, None) as listener:
-        server = serving._Server(gate, listener, stop)
+        server = serving._Server(gate._runtime, listener, stop)
         thread = threading.Thread(target=server.run, daemon=True)
         thread.start()
         yield server
@@ -38,9 +38,9 @@ def wire(server):
 
 
 @pytest.fixture
-def large(gate):
+def large(monkeypatch):
     """Every answer is more than the sockets can hold."""
-    gate.app = Response(bytes(32 * 2**20))
+    monkeypatch.setattr(serving, "Application", lambda runtime: Response(bytes(32 * 2**20)))
 
 
 @pytest.fixture

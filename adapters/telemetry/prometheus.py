@@ -16,19 +16,29 @@ from prometheus_client.metrics_core import (
 )
 from prometheus_client.utils import floatToGoString
 
+from oncegate.adapters.telemetry.samples import BOUNDS, Count, Gauge
 from oncegate.domain.executions import ENDINGS, Status
-from oncegate.entrypoints.request_metrics import BOUNDS, Count
-from oncegate.usecases.metrics import Figures
+from oncegate.domain.totals import Figures
 
 MEDIA_TYPE = CONTENT_TYPE_PLAIN_0_0_4
 JOB = "job_name"  # Prometheus keeps "job" for the scrape's own name
 
 
 @dataclass(frozen=True)
+class OperatorView:
+    """What belongs to the process and to no tenant."""
+
+    unidentified: Sequence[Count]
+    """The requests for which no credential was accepted."""
+    gauges: Sequence[Gauge]
+    dropped_lines: int
+
+
+@dataclass(frozen=True)
 class Scrape:
     figures: Figures
     requests: Sequence[Count]
-    strangers: Sequence[Count]
+    operator: OperatorView | None
 
     def text(self) -> bytes:
         return generate_latest(self)
@@ -37,7 +47,10 @@ class Scrape:
         # Several processes may answer on one port, and each one's counters must only ever rise.
         pid = str(os.getpid())
         yield from _requests(self.requests, pid)
-        yield _refusals([*self.requests, *self.strangers], pid)
+        unidentified = self.operator.unidentified if self.operator else ()
+        yield _refusals([*self.requests, *unidentified], pid)
+        if self.operator:
+            yield from _process(self.operator, pid)
         yield from _queue(self.figures)
         yield from _endings(self.figures)
 
@@ -78,6 +91,18 @@ def _refusals(counts: Iterable[Count], pid: str) -> Metric:
     for (route, code), total in refused.items():
         refusals.add_metric([pid, route, code], total)
     return refusals
+
+
+def _process(view: OperatorView, pid: str) -> Iterator[Metric]:
+    dropped = CounterMetricFamily(
+        "oncegate_log_lines_dropped", "Log lines that nothing took in time.", labels=["pid"]
+    )
+    dropped.add_metric([pid], view.dropped_lines)
+    yield dropped
+    for name, meaning, read in view.gauges:
+        gauge = GaugeMetricFamily(f"oncegate_{name}", meaning, labels=["pid"])
+        gauge.add_metric([pid], read())
+        yield gauge
 
 
 def _queue(figures: Figures) -> Iterable[Metric]:

@@ -1,0 +1,30 @@
+"""Without Redis, each process counts rate limits by itself. This says so where it matters."""
+
+import multiprocessing
+import os
+
+from oncegate.domain.errors import Misconfigured
+from oncegate.entrypoints.runtime import Runtime
+
+
+def require_shared_limits(runtime: Runtime, processes: int) -> None:
+    if processes > 1 and runtime.settings.redis_url is None:
+        raise Misconfigured(
+            "--workers above 1 needs the setting 'redis_url', "
+            "or each process would count the rate limits by itself."
+        )
+
+
+def warn_of_unshared_limits(runtime: Runtime) -> None:
+    if runtime.settings.redis_url is None and _may_have_siblings(runtime):
+        advice = "Rate limits and login throttles count for each process; set 'redis_url'."
+        runtime.log.warning("limits_not_shared", advice=advice)
+
+
+def _may_have_siblings(runtime: Runtime) -> bool:
+    """No server tells an application how many processes it runs, only that it manages them."""
+    return (
+        "://" in runtime.settings.database.value
+        or os.environ.get("SERVER_SOFTWARE", "").startswith("gunicorn")
+        or multiprocessing.parent_process() is not None  # as under `uvicorn --workers`
+    )
