@@ -104,7 +104,7 @@ def test_sigterm_ends_held_requests_and_claiming_and_runs_drain(
         eventually(lambda: gate.devices.list()[0].last_seen_at)
 
         process.terminate()
-        assert held.result(25).json()["data"] is None
+        assert held.result(25).status_code == 204
         workers = 2 if server == "gunicorn" else 1
         eventually(lambda: log.read_text().count('"draining"') == workers)
         late = gate.trigger("late")
