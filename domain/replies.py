@@ -6,10 +6,10 @@ and its answer is added afterwards. If that never happens, no one knows what the
 
 import hashlib
 import json
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
 from datetime import datetime
-from decimal import Decimal
+from decimal import MAX_EMAX, MAX_PREC, MIN_EMIN, Context, Decimal
 from enum import StrEnum
 from operator import itemgetter
 
@@ -17,6 +17,8 @@ from oncegate.domain.errors import InProgress, KeyReused, OutcomeUnknown
 from oncegate.domain.principals import DevicePrincipal, Principal, key_owner
 
 MAX_REQUEST = MAX_ANSWER = 1024 * 1024
+
+_EXACT = Context(prec=MAX_PREC, Emax=MAX_EMAX, Emin=MIN_EMIN)
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,6 +28,8 @@ class RequestFingerprint:
     slot: bytes
     """Whose key, on which route."""
     fingerprint: bytes
+    as_written: bytes | None = None
+    """The fingerprint with numbers as they were written, which is what earlier versions stored."""
 
     @classmethod
     def of(
@@ -43,11 +47,31 @@ class RequestFingerprint:
         # With the key in it, a reader of the database cannot try out guesses at a short body.
         return cls(slot, _digest(key, _by_name(query), content))
 
+    @classmethod
+    def of_json(
+        cls,
+        caller: Principal,
+        method: str,
+        path: str,
+        key: bytes,
+        query: Sequence[tuple[str, str]],
+        body: bytes,
+    ) -> "RequestFingerprint":
+        asked = caller, method, path, key, query
+        as_written = cls.of(*asked, json_content(body, Decimal)).fingerprint
+        return replace(cls.of(*asked, json_content(body)), as_written=as_written)
 
-def json_content(body: bytes) -> object:
-    """What a JSON body says, whatever its spacing and the order of its fields."""
+
+def _canonical_number(text: str) -> Decimal | int:
+    number = Decimal(text).normalize(_EXACT)
+    # The bound keeps `1e999999` from being written out.
+    return int(number) if number.adjusted() < 32 and number == int(number) else number
+
+
+def json_content(body: bytes, number: Callable[[str], object] = _canonical_number) -> object:
+    """What a JSON body says, whatever its spacing, its fields' order and its numbers' spelling."""
     try:
-        return ascii(json.loads(body, parse_float=Decimal, object_pairs_hook=_by_name))
+        return ascii(json.loads(body, parse_float=number, object_pairs_hook=_by_name))
     except (ValueError, ArithmeticError, RecursionError):
         return body  # refusing it is the handler's business
 
@@ -95,7 +119,7 @@ class IdempotencyRecord:
         """The sealed answer for a repeat, or None if the handler is to run again."""
         if now >= self.expires_at:
             return None
-        if request.fingerprint != self.fingerprint:
+        if self.fingerprint not in (request.fingerprint, request.as_written):
             raise KeyReused("This idempotency key was already used with another query or body.")
         if self.lease_ends_at is not None and now < self.lease_ends_at:
             raise InProgress

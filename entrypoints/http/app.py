@@ -18,6 +18,7 @@ from oncegate.entrypoints.http.console import site
 from oncegate.entrypoints.http.core.answers import envelope
 from oncegate.entrypoints.http.core.context import RequestContext, below_mount
 from oncegate.entrypoints.http.core.doors import OPEN
+from oncegate.entrypoints.http.core.large_answers import AnswerBudget
 from oncegate.entrypoints.http.core.routes import Endpoint, Operation
 from oncegate.entrypoints.http.device.routes import routes as device
 from oncegate.entrypoints.http.service.routes import routes as service
@@ -53,11 +54,12 @@ class Application:
         self, runtime: Callable[[], Runtime], lifespan: Lifespan[Any] | None = None
     ) -> None:
         self._routes: dict[str, list[tuple[re.Pattern[str], Endpoint]]] = {"GET": [], "POST": []}
+        budget = AnswerBudget()
         for each in OPERATIONS:
-            route = compile_path(each.path)[0], Endpoint(each, runtime)
+            route = compile_path(each.path)[0], Endpoint(each, runtime, budget)
             self._routes[each.method].append(route)
         self._routes["HEAD"] = self._routes["GET"]
-        self._unmatched = Endpoint(Operation("*", "*", OPEN, self._refuse), runtime)
+        self._unmatched = Endpoint(Operation("*", "*", OPEN, self._refuse), runtime, budget)
         self._not_http = Router(redirect_slashes=False, lifespan=lifespan)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:

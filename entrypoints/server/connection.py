@@ -40,8 +40,9 @@ class Connection(HttpToolsProtocol):
     def __init__(self, log: Log, *arguments: Any) -> None:
         super().__init__(*arguments)
         self._log = log
+        self.born = self.loop.time()
         self._room = MAX_HEAD
-        """Bytes that may come before a head ends, or a body goes on. Trailers count too."""
+        """How many more bytes of a head, or of a body's framing and trailers, may arrive."""
         self._ticks = 0
         self._unsent = self._stalled_ticks = 0
         self._refused = False
@@ -87,6 +88,24 @@ class Connection(HttpToolsProtocol):
         self._stalled_ticks = 0
         super().resume_writing()
 
+    @property
+    def is_idle(self) -> bool:
+        """Whether no request is being answered, although the head of one may be arriving."""
+        return not self._is_answering() and not self.transport.get_write_buffer_size()
+
+    @property
+    def awaits_client(self) -> bool:
+        """Whether a body is still to be sent, or an answer to be read."""
+        uploading = self._is_answering() and self.cycle.more_body
+        return uploading or self.transport.get_write_buffer_size() > 0
+
+    def drop(self) -> None:
+        self.transport.abort()
+
+    def _is_answering(self) -> bool:
+        cycle = self.cycle
+        return cycle is not None and not (cycle.response_complete or cycle.disconnected)
+
     def tick(self) -> None:
         self._watch_output()
         self._watch_input()
@@ -101,8 +120,7 @@ class Connection(HttpToolsProtocol):
     def _watch_input(self) -> None:
         """Hang up on a client that takes too long over a head, or over a body that no one reads."""
         cycle = self.cycle
-        answering = cycle is not None and not (cycle.response_complete or cycle.disconnected)
-        if answering or self.transport.is_closing():
+        if self._is_answering() or self.transport.is_closing():
             return
         self._ticks += 1
         if self._ticks > HEAD_SECONDS:
@@ -117,7 +135,7 @@ class Connection(HttpToolsProtocol):
             self.transport.close()
 
     def _should_upgrade(self) -> bool:
-        """So uvicorn starts no request that offers an upgrade, and leaves it to be declined."""
+        """Keep uvicorn from starting a request that offers an upgrade, which we decline."""
         return True
 
     def _decline_upgrade(self) -> bytes:

@@ -24,7 +24,7 @@ def warn_of_unshared_limits(runtime: Runtime) -> None:
 def _may_have_siblings(runtime: Runtime) -> bool:
     """No server tells an application how many processes it runs, only that it manages them."""
     return (
-        "://" in runtime.settings.database.value
+        runtime.database.file is None
         or os.environ.get("SERVER_SOFTWARE", "").startswith("gunicorn")
         or multiprocessing.parent_process() is not None  # as under `uvicorn --workers`
     )

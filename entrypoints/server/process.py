@@ -3,10 +3,12 @@
 import gc
 import os
 import signal
+import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from oncegate.entrypoints.bootstrap import descriptors
 from oncegate.entrypoints.runtime import Runtime
 from oncegate.entrypoints.server import forks
 from oncegate.entrypoints.worker import Worker
@@ -32,19 +34,29 @@ class Stop:
 
 
 @contextmanager
-def running(runtime: Runtime, worker: Worker | None) -> Iterator[None]:
-    log = runtime.ready().log
-    if worker is not None:
-        worker.start()
+def running(runtime: Runtime, worker: Worker | None) -> Iterator[Callable[[], None]]:
+    """Run *worker*, and drain it at the end. Calling what this yields begins the drain sooner."""
+    descriptors.raise_limit()
+    log, draining = runtime.ready().log, threading.Event()
+
+    def stop_worker(worker: Worker) -> None:
+        draining.wait()
+        log.info("draining")
+        worker.stop()
+
+    # The thread is started now, because at the end there may be no room for another.
+    stopper = worker and threading.Thread(target=stop_worker, args=[worker.start()], daemon=True)
+    if stopper:
+        stopper.start()
     gc.collect()
-    gc.freeze()  # what start-up made lives for ever, so no collection need walk it again
-    gc.set_threshold(10_000)  # more than a batch of requests holds, and frees by itself
+    gc.freeze()  # What start-up made lives for ever, so no collection need walk it again.
+    gc.set_threshold(10_000)  # A batch of requests holds fewer objects, and frees them itself.
     try:
-        yield
+        yield draining.set
     finally:
-        if worker is not None:
-            log.info("draining")
-            worker.stop()
+        draining.set()
+        if stopper:
+            stopper.join()
         runtime.close()
     log.info("stopped")
     log.flush()

@@ -1,5 +1,6 @@
 """The JSON envelope, for results and for refusals."""
 
+import secrets
 import time
 from collections.abc import Mapping
 
@@ -8,6 +9,7 @@ from starlette.responses import Response
 
 from oncegate.domain import errors
 from oncegate.domain.errors import OncegateError
+from oncegate.entrypoints.http.core.large_answers import LARGE, LargeAnswer
 from oncegate.entrypoints.views import View
 
 STATUSES: Mapping[type, int] = {
@@ -24,17 +26,26 @@ STATUSES: Mapping[type, int] = {
     errors.HeadersTooLarge: 431,
     errors.Unavailable: 503,
 }
+_OUTPUT_FIELDS = "output", "text"
+"""The fields in which a view carries a job's output."""
 
 
 def answer(
     data: View | None, status: int = 200, headers: Mapping[str, str] | None = None
 ) -> Response:
+    if data is not None:
+        for name in _OUTPUT_FIELDS:
+            if isinstance(text := vars(data).get(name), str) and len(text) > LARGE // 4:
+                gap = secrets.token_hex(16)
+                rest = envelope(status, "ok", {"data": data.model_copy(update={name: gap})})
+                before, _, after = bytes(rest.body).partition(gap.encode())
+                return LargeAnswer(text, status, headers, (before, after))
     return envelope(status, "ok", {"data": data}, headers)
 
 
-def refusal(error: OncegateError) -> Response:
+def refusal(error: OncegateError, *, offered_bearer: bool = True) -> Response:
     fields = {"data": None, "detail": detail_of(error)}
-    return envelope(status_of(error), error.code, fields, headers_of(error))
+    return envelope(status_of(error), error.code, fields, headers_of(error, offered_bearer))
 
 
 def envelope(
@@ -54,8 +65,12 @@ def detail_of(error: OncegateError) -> str:
     return type(error).detail if status_of(error) >= 500 else error.detail
 
 
-def headers_of(error: OncegateError) -> dict[str, str]:
+def headers_of(error: OncegateError, offered_bearer: bool = True) -> dict[str, str]:
     match error:
+        case errors.InvalidToken() if not offered_bearer:  # RFC 6750, section 3.1
+            return {"WWW-Authenticate": 'Bearer realm="oncegate"'}
+        case errors.InsufficientScope():
+            return {"WWW-Authenticate": 'Bearer error="insufficient_scope"'}
         case errors.InvalidToken():
             return {"WWW-Authenticate": 'Bearer error="invalid_token"'}
         case errors.RateLimited():

@@ -5,7 +5,7 @@ import os
 import random
 import time
 from collections.abc import AsyncIterator
-from functools import cache, lru_cache
+from functools import cache
 from typing import TypeVar, cast
 from urllib.parse import quote, urlsplit
 
@@ -14,9 +14,9 @@ from pydantic_core import from_json
 from starlette.requests import Request
 from starlette.types import Message, Receive, Scope
 
-from oncegate.domain.access import address, within
 from oncegate.domain.errors import Invalid, TlsRequired, TooLarge, TooSlow, WrongMediaType
 from oncegate.domain.principals import Origin
+from oncegate.entrypoints.http.core.forwarding import locate
 from oncegate.entrypoints.runtime import Runtime
 
 M = TypeVar("M", bound=BaseModel)
@@ -41,25 +41,10 @@ class RequestContext:
         self.runtime = runtime
         self.request = Request(scope, receive)
         self.ids: dict[str, object] = {}
-        """What the log line says of this request. Ids that the store knows, never text as sent."""
+        """The ids for this request's log line. They come from the store, never from the caller."""
         self.tenant: str | None = None
-        """Whose metrics count it, once a credential has told."""
-        peer: str | None = client[0] if (client := scope.get("client")) else None
-        self.secure = scope["scheme"] == "https"
-        source, proxies = peer, runtime.settings.trusted_proxies
-        if proxies and within(source or "127.0.0.1", proxies):  # a Unix socket is local
-            # Each proxy adds to the right, so all that is left of the first stranger is hearsay.
-            if hops := self._hops(b"x-forwarded-for"):
-                hop = next((hop for hop in reversed(hops) if not within(hop, proxies)), hops[0])
-                source = str(parsed) if (parsed := address(hop)) else None
-                # A host's server may add the caller's trailers to the headers, after the proxy's.
-                if self.headers(b"transfer-encoding") and self.headers(b"x-forwarded-for")[1:]:
-                    source = None
-            if schemes := self._hops(b"x-forwarded-proto"):
-                self.secure = schemes[-1].lower() == "https"
-                if _is_remote(source):  # a proxy on loopback does not make its caller local
-                    peer = source
-        self._peer = peer
+        """The tenant whose metrics count this request, once its credential is accepted."""
+        source, self.secure, self._remote = locate(scope, runtime.settings.trusted_proxies)
         self.origin = Origin(source, new_request_id())
 
     @property
@@ -71,13 +56,16 @@ class RequestContext:
         return quote(self.request.scope.get("root_path", "").rstrip("/"))
 
     def require_tls(self) -> None:
-        if not self.secure and _is_remote(self._peer):
+        if not self.secure and self._remote:
             raise TlsRequired
 
     def headers(self, *names: bytes) -> list[str]:
         """Every value under these lower-case names. `headers.get` would hide a repeat."""
         sent = self.request.scope["headers"]
         return [value.decode("latin-1") for name, value in sent if name in names]
+
+    def offers_bearer(self) -> bool:
+        return any(value[:6].lower() == "bearer" for value in self.headers(b"authorization"))
 
     def path(self, name: str) -> str:
         return str(self.request.path_params[name])
@@ -139,9 +127,6 @@ class RequestContext:
         except TimeoutError:
             raise TooSlow from None
 
-    def _hops(self, name: bytes) -> list[str]:
-        return [hop.strip() for value in self.headers(name) for hop in value.split(",")]
-
 
 def below_mount(scope: Scope) -> str:
     """The request's path, as the route table knows it."""
@@ -150,7 +135,7 @@ def below_mount(scope: Scope) -> str:
 
 
 def require_bodiless(request: Request) -> None:
-    """For a body that came empty. Uvicorn drops that of a request which offers an upgrade."""
+    """Check that an empty body was sent so. Uvicorn drops the body if an upgrade is offered."""
     sent = dict(request.scope["headers"])
     chunks_lost = b"transfer-encoding" in sent and b"upgrade" in sent
     if chunks_lost or sent.get(b"content-length", b"").strip(b"0 "):
@@ -181,9 +166,3 @@ def _require_shallow(value: object) -> None:
             return
         level = [x for nest in nests for x in (nest.values() if isinstance(nest, dict) else nest)]
     raise Invalid(f"The body is nested more than {MAX_DEPTH} levels deep.")
-
-
-@lru_cache(1024)
-def _is_remote(peer: str | None) -> bool:
-    parsed = address(peer)
-    return parsed is not None and not parsed.is_loopback

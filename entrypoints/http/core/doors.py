@@ -19,8 +19,10 @@ OPEN = Door("open", _anyone)
 
 
 def bearer(context: RequestContext) -> Secret:
-    """A repeat is refused: a proxy in front may have judged the other one."""
+    """A repeated header is refused, because a proxy in front may have judged the other one."""
     match context.headers(b"authorization"):
         case [value] if value[:7].lower() == "bearer ":
-            return Secret(value[7:])
+            # RFC 6750 allows several spaces before a service token. The device door wants one.
+            token = value[7:].lstrip(" ")
+            return Secret(token if token.startswith("fja_") else value[7:])
     raise InvalidToken

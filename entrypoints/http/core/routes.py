@@ -12,6 +12,7 @@ from starlette.types import Receive, Scope, Send
 from oncegate.domain.errors import OncegateError
 from oncegate.entrypoints.http.core.answers import refusal, status_of
 from oncegate.entrypoints.http.core.context import RequestContext
+from oncegate.entrypoints.http.core.large_answers import LARGE, AnswerBudget, LargeAnswer, Owner
 from oncegate.entrypoints.runtime import Runtime
 from oncegate.entrypoints.views import View
 
@@ -20,7 +21,7 @@ Handler = Callable[[RequestContext, C], Awaitable[Response]]
 
 
 def _refuse_in_json(context: RequestContext, error: OncegateError) -> Response:
-    return refusal(error)
+    return refusal(error, offered_bearer=context.offers_bearer())
 
 
 @dataclass(frozen=True)
@@ -72,18 +73,23 @@ class Routes(list[Operation[Any]]):
 class Endpoint:
     """An operation as an ASGI application: admit, handle, answer, log."""
 
-    def __init__(self, operation: Operation[Any], runtime: Callable[[], Runtime]) -> None:
-        self._operation, self._runtime = operation, runtime
+    def __init__(
+        self, operation: Operation[Any], runtime: Callable[[], Runtime], budget: AnswerBudget
+    ) -> None:
+        self._operation, self._runtime, self._budget = operation, runtime, budget
         self._route = f"{operation.method} {operation.path}"
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         started, door, code = time.perf_counter(), self._operation.door, "ok"
         context = RequestContext(self._runtime(), scope, receive)
         log, request_id = context.runtime.log, context.origin.request_id or ""
+        charged = None
         try:
             await context.runtime.prepare()
             caller = await door.admit(context)
             response = await self._operation.handler(context, caller)
+            if isinstance(response, LargeAnswer) or len(getattr(response, "body", b"")) > LARGE:
+                response = charged = self._charge(context, response)
         except Exception as error:
             known = error if isinstance(error, OncegateError) else OncegateError()
             if status_of(known) >= 500:
@@ -94,7 +100,11 @@ class Endpoint:
                 log.failure("failure", second, request=request_id)
                 response, code = refusal(OncegateError()), OncegateError.code
         stamp(response, request_id)
-        await response(scope, receive, send)
+        try:
+            await response(scope, receive, send)
+        finally:
+            if charged is not None:
+                self._budget.release(_owner(context), charged)
         seconds = time.perf_counter() - started
         context.runtime.metrics.count_request(
             context.tenant, self._route, response.status_code, code, seconds
@@ -109,9 +119,21 @@ class Endpoint:
             **context.ids,
         )
 
+    def _charge(self, context: RequestContext, response: Response) -> LargeAnswer:
+        # A read, or a job's output, can be asked for again. Other answers may show a secret once.
+        refusable = self._operation.method == "GET" or isinstance(response, LargeAnswer)
+        large = response if isinstance(response, LargeAnswer) else LargeAnswer.replacing(response)
+        self._budget.charge(_owner(context), large, refusable=refusable)
+        return large
+
+
+def _owner(context: RequestContext) -> Owner:
+    ids = context.ids
+    return context.tenant, ids.get("key") or ids.get("device") or ids.get("user")
+
 
 def stamp(response: Response, request_id: str) -> None:
-    """Unless an answer says otherwise, no cache keeps it: so none that holds a secret is kept."""
+    """Add the headers of every answer. None is cached unless it asks to be, as it may be secret."""
     headers = response.raw_headers
     if all(name != b"cache-control" for name, _ in headers):
         headers.append((b"cache-control", b"no-store"))

@@ -1,7 +1,6 @@
 """Working around a host's handler, under Starlette or FastAPI."""
 
 import inspect
-import traceback
 from collections.abc import Callable, Iterable
 from contextlib import aclosing
 from typing import Any, TypeVar
@@ -16,6 +15,7 @@ from oncegate.domain.errors import Invalid, Misconfigured, OncegateError, TooLar
 from oncegate.entrypoints.http.core.answers import refusal, status_of
 from oncegate.entrypoints.http.core.context import RequestContext, require_bodiless
 from oncegate.entrypoints.http.core.routes import stamp
+from oncegate.entrypoints.http.host import internals
 
 T = TypeVar("T")
 Handler = Callable[..., Any]
@@ -35,9 +35,7 @@ def require_unrouted(handler: Handler) -> None:
 
     Nothing leads from a function to its route, so `app` is looked for where the guard is written.
     """
-    frames = (frame for frame, _ in traceback.walk_stack(inspect.currentframe()))
-    host = next(f for f in frames if not f.f_globals.get("__name__", "").startswith("oncegate."))
-    for value in [*host.f_locals.values(), *host.f_globals.values()]:
+    for value in internals.variables_of_caller():
         # Not `isinstance`, which would wake a lazy proxy.
         routes = value.routes if issubclass(type(value), Starlette | Router) else ()
         if routes and getattr(routes[-1], "endpoint", None) is handler:
@@ -76,14 +74,14 @@ async def read_body(request: Request, limit: int) -> bytes | None:
                 body += chunk
     except ClientDisconnect:
         raise Invalid("The body was cut short.") from None
-    except RuntimeError:
-        if request._form is None or media_type(request) not in (FORM, MULTIPART):
+    except RuntimeError:  # The stream has been read already.
+        if media_type(request) not in (FORM, MULTIPART):
             raise
         return None
     if not body:
         require_bodiless(request)
-    request._body = bytes(body)  # where `Request.body`, which has no limit, would have kept it
-    return request._body
+    internals.keep_body(request, bytes(body))
+    return await request.body()
 
 
 def refuse(context: RequestContext, error: Exception) -> Response:
@@ -92,15 +90,9 @@ def refuse(context: RequestContext, error: Exception) -> Response:
     if status >= 500:
         log.failure("failure", error, request=request_id)
     log.info("refusal", request=request_id, status=status, code=known.code, **context.ids)
-    response = refusal(known)
+    response = refusal(known, offered_bearer=context.offers_bearer())
     stamp(response, request_id)
     return response
-
-
-def exception_handlers(request: Request) -> tuple[dict[Any, Any], dict[int, Any]]:
-    """The application's, by class and by status."""
-    by_class, by_status = request.scope.get("starlette.exception_handlers", ({}, {}))
-    return by_class, by_status
 
 
 class Answered(Exception):
@@ -112,7 +104,7 @@ class Answered(Exception):
     def __init__(self, request: Request, response: Response) -> None:
         super().__init__(response.status_code)
         self.response = response
-        exception_handlers(request)[0].setdefault(Answered, _deliver)
+        internals.exception_handlers(request)[0].setdefault(Answered, _deliver)
 
 
 async def _deliver(request: Request, answered: Answered) -> Response:

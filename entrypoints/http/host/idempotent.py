@@ -17,9 +17,9 @@ from starlette.responses import Response
 
 from oncegate.domain.errors import Misconfigured, TooLarge
 from oncegate.domain.idempotency import key_digest
-from oncegate.domain.replies import MAX_REQUEST, RequestFingerprint, StoredResponse, json_content
+from oncegate.domain.replies import MAX_REQUEST, RequestFingerprint, StoredResponse
 from oncegate.entrypoints.http.core.inputs import idempotency_key
-from oncegate.entrypoints.http.host import frameworks
+from oncegate.entrypoints.http.host import frameworks, internals
 from oncegate.entrypoints.http.host.frameworks import Answered, Handler
 from oncegate.entrypoints.http.host.guards import GUARDED, Admission, Guards
 from oncegate.entrypoints.http.host.heartbeat import Heartbeat
@@ -35,7 +35,7 @@ _QUICK = 8 * 1024
 
 
 class Idempotency:
-    """That of one gate."""
+    """Makes the handlers of one gate's host run once for each key."""
 
     def __init__(self, guards: Guards) -> None:
         self._guards = guards
@@ -124,17 +124,19 @@ async def _fingerprint(admission: Admission) -> RequestFingerprint:
         await frameworks.read_body(request, MAX_REQUEST),
         frameworks.media_type(request),
     )
+    path, query = request.scope["path"], request.query_params.multi_items()
+    asked = admission.caller, request.method, path, key, query
     content: object = body
     if body is None:
         content = await _fields(await request.form())
     elif media_type.endswith(("/json", "+json")):
-        long = len(body) > _QUICK
-        content = await asyncio.to_thread(json_content, body) if long else json_content(body)
+        if len(body) > _QUICK:
+            return await asyncio.to_thread(RequestFingerprint.of_json, *asked, body)
+        return RequestFingerprint.of_json(*asked, body)
     elif media_type == frameworks.MULTIPART:  # a client draws a new boundary for each try
         boundary = parse_options_header(request.headers["content-type"])[1].get(b"boundary", b"")
         content = body.split(b"--" + boundary)
-    path, query = request.scope["path"], request.query_params.multi_items()
-    return RequestFingerprint.of(admission.caller, request.method, path, key, query, content)
+    return RequestFingerprint.of(*asked, content)
 
 
 async def _fields(form: FormData) -> list[object]:
@@ -161,7 +163,7 @@ async def _answer(
     try:
         return await perform(), None
     except Exception as error:
-        by_class, by_status = frameworks.exception_handlers(request)
+        by_class, by_status = internals.exception_handlers(request)
         handler = by_status.get(error.status_code) if isinstance(error, HTTPException) else None
         for kind in type(error).__mro__:
             handler = handler or by_class.get(kind)
@@ -171,7 +173,7 @@ async def _answer(
 
 
 def _is_accident(raised: Exception | None, response: object) -> bool:
-    """An application may dress up the failure of its database, but did not mean it."""
+    """An exception that a handler turns into a 5xx is a failure, not an answer to replay."""
     if raised is None or isinstance(raised, HTTPException):
         return False
     return not isinstance(response, Response) or response.status_code >= 500

@@ -6,6 +6,8 @@ from typing import Any
 from starlette.requests import Request
 from starlette.responses import Response
 
+from oncegate.entrypoints.http.host import internals
+
 Render = Callable[[Request], Awaitable[Response]]
 
 _RESULT = "oncegate.result"
@@ -31,13 +33,9 @@ class Renderer:
         self._stand_ins: dict[int, tuple[object, Render]] = {}  # routes cannot be hashed
 
     async def render(self, result: object, request: Request, draft: Response | None) -> object:
-        route = request.scope.get("route")
+        route = internals.effective_route(request)
         if isinstance(result, Response) or not hasattr(route, "response_model"):
             return result
-        # An included router's defaults are kept beside its routes.
-        included = request.scope.get("fastapi", {}).get("effective_route_context")
-        if getattr(included, "original_route", None) is route:
-            route = included
         if id(route) not in self._stand_ins:
             from fastapi.routing import APIRoute
 

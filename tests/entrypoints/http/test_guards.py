@@ -101,7 +101,8 @@ def test_another_tenants_credentials_read_like_none(gate, neighbour, behind, see
         (gate.require_device, device),
     ):
         client = behind(guard)
-        assert said(client.get("/it", headers=headers)) == said(client.get("/it"))
+        unknown = {"Authorization": "Bearer nonsense"}
+        assert said(client.get("/it", headers=headers)) == said(client.get("/it", headers=unknown))
     client = behind(gate.require_admin)
     signed_out = said(client.post("/it"))
     new_admin(neighbour, client, root="/gate")

@@ -9,7 +9,7 @@ from starlette.exceptions import HTTPException
 from starlette.responses import FileResponse, JSONResponse, Response, StreamingResponse
 
 from oncegate import Gate, Misconfigured
-from oncegate.domain.replies import MAX_ANSWER, MAX_REQUEST
+from oncegate.domain.replies import MAX_ANSWER, MAX_REQUEST, RequestFingerprint
 from tests.support.hosts import async_client_of, bearer, client_of, refusal, starlette_app
 from tests.support.waiting import eventually
 
@@ -262,3 +262,27 @@ def test_the_wrong_order_is_refused_at_decoration(gate):
         gate.idempotent()(gate.require_token()(lambda request: None))
     with pytest.raises(Misconfigured, match="already idempotent"):
         gate.idempotent(gate.idempotent(lambda request: None))
+
+
+def test_a_number_is_compared_by_its_value(counting, runs):
+    def post(number):
+        body = f'{{"price": {number}, "count": 100}}'
+        return counting.post("/it", content=body, headers={"Content-Type": "application/json"})
+
+    assert [post(each).status_code for each in ("10.5", "10.50", "1.05E1")] == [201] * 3
+    assert refusal(post("10.500000000000000000000000000000000001")) == REUSED
+    assert len(runs) == 1
+
+
+def test_a_key_that_an_earlier_version_stored_still_replays(counting, runs, monkeypatch):
+    def as_released(*asked):
+        *asked, body = asked
+        assert body == b'{"price": 10.50}'
+        return RequestFingerprint.of(*asked, "(('price', Decimal('10.50')),)")
+
+    sent = {"content": '{"price": 10.50}', "headers": {"Content-Type": "application/json"}}
+    with monkeypatch.context() as patch:
+        patch.setattr(RequestFingerprint, "of_json", as_released)
+        assert counting.post("/it", **sent).status_code == 201
+    assert counting.post("/it", **sent).headers["Idempotent-Replayed"] == "true"
+    assert len(runs) == 1

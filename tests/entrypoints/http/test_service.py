@@ -111,11 +111,8 @@ def test_every_bad_token_gets_the_same_answer(http, gate, clock, issued):
     clock.advance("1h")
     good = f"Bearer {issued.token}".encode()
     attempts = [
-        [],
-        [b""],
         [b"Bearer"],
         [b"Bearer nonsense"],
-        [b"Basic " + issued.token.encode()],
         [good[:-1] + b"\xe9"],
         [good + b"A"],
         [good, good],
@@ -131,7 +128,12 @@ def test_every_bad_token_gets_the_same_answer(http, gate, clock, issued):
         body = json.dumps(response.json() | {"timestamp": 0})
         answers.add((response.status_code, response.headers["WWW-Authenticate"], body))
 
-    assert [status for status, *_ in answers] == [401]
+    [(status, challenge, body)] = answers
+    assert (status, challenge) == (401, 'Bearer error="invalid_token"')
+    for values in [], [b""], [b"Basic " + issued.token.encode()]:  # RFC 6750 wants no error here.
+        response = http.get(JOBS, headers=[(b"authorization", value) for value in values])
+        assert json.dumps(response.json() | {"timestamp": 0}) == body
+        assert response.headers["WWW-Authenticate"] == 'Bearer realm="oncegate"'
     assert http.get(JOBS, headers=bearer(issued.token)).status_code == 200
 
 
@@ -363,6 +365,10 @@ def test_an_account_cancels_only_its_own(caller, gate):
         ({"trusted_proxies": "127.0.0.1"}, "::ffff:192.0.2.7", 200),
         ({"trusted_proxies": "127.0.0.1"}, "192.0.2.7, 198.51.100.1", 401),
         ({"trusted_proxies": "127.0.0.1"}, "192.0.2.7, unknown", 401),
+        ({"trusted_proxies": "127.0.0.1"}, "192.0.2.7:50123, 127.0.0.1:443", 200),
+        ({"trusted_proxies": "127.0.0.1"}, "[::ffff:192.0.2.7]:50123", 200),
+        ({"trusted_proxies": "127.0.0.1"}, "[::ffff:192.0.2.7]", 200),
+        ({"trusted_proxies": "127.0.0.1"}, "192.0.2.7:http", 401),
         ({"trusted_proxies": "127.0.0.1, 198.51.100.0/24"}, "x, 192.0.2.7, 198.51.100.1", 200),
     ],
 )
@@ -400,3 +406,21 @@ def test_the_log_holds_ids_and_nothing_that_was_sent(caller, issued, caplog):
     assert (first["execution"], first["status"]) == (accepted.json()["data"]["id"], 202)
     assert len(lines) == 2
     assert not re.search(f"hidden|order-0001|{issued.token[-43:]}", "".join(lines))
+
+
+def test_spaces_after_bearer_and_a_missing_scope_are_as_rfc_6750_says(http, gate, issued):
+    assert http.get(JOBS, headers={"Authorization": f"bearer   {issued.token}"}).status_code == 200
+    refused = http.get("/metrics", headers=bearer(issued.token))
+    assert refused.status_code == 403
+    assert refused.headers["WWW-Authenticate"] == 'Bearer error="insufficient_scope"'
+
+
+@pytest.mark.parametrize("gate_settings", [{"trusted_proxies": "127.0.0.1"}])
+def test_a_hop_with_a_port_or_that_cannot_be_read_needs_tls(gate, http, issued):
+    for hop, status in {"127.0.0.1:9": 200, "192.0.2.7:9": 403, "unknown": 403, "": 403}.items():
+        headers = bearer(issued.token) | {"X-Forwarded-For": hop, "X-Forwarded-Proto": "http"}
+        assert http.get(JOBS, headers=headers).status_code == status, hop
+        # A host's own server may have put the hop in the peer's place.
+        assert (
+            TestClient(gate.app, client=(hop, 0)).get(JOBS, headers=headers).status_code == status
+        )

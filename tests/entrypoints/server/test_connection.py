@@ -9,7 +9,7 @@ from types import SimpleNamespace
 import pytest
 from starlette.responses import Response
 
-from oncegate.entrypoints.server import listeners, serving
+from oncegate.entrypoints.server import http_server, listeners
 from oncegate.entrypoints.server.connection import MAX_HEAD, MAX_PIPELINED
 from tests.support.waiting import eventually
 
@@ -22,7 +22,7 @@ def server(gate):
     """The real server, which runs in a thread."""
     stop = SimpleNamespace(asked=False)
     with listeners.on_port("127.0.0.1", 0, None) as listener:
-        server = serving._Server(gate._runtime, listener, stop)
+        server = http_server.HttpServer(gate._runtime, listener, stop)
         thread = threading.Thread(target=server.run, daemon=True)
         thread.start()
         yield server
@@ -40,13 +40,13 @@ def wire(server):
 @pytest.fixture
 def large(monkeypatch):
     """Every answer is more than the sockets can hold."""
-    monkeypatch.setattr(serving, "Application", lambda runtime: Response(bytes(32 * 2**20)))
+    monkeypatch.setattr(http_server, "Application", lambda runtime: Response(bytes(32 * 2**20)))
 
 
 @pytest.fixture
 def hurried(monkeypatch):
     """Ten seconds pass in one."""
-    monkeypatch.setattr(serving, "TICKS_A_SECOND", 1)
+    monkeypatch.setattr(http_server, "TICKS_A_SECOND", 1)
 
 
 @pytest.fixture
