@@ -1,5 +1,6 @@
 """What each job's executions add up to."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -27,3 +28,14 @@ class Pending:
     count: int
     since: datetime
     """When the oldest was accepted or, for a retry, is due; of those that run, when it started."""
+
+
+@dataclass(frozen=True, slots=True)
+class Figures:
+    """The totals of all of a tenant's jobs."""
+
+    now: datetime
+    jobs: Mapping[int, str]
+    """The names of those that are not pruned, by id."""
+    ended: Sequence[Ended]
+    pending: Sequence[Pending]

@@ -15,11 +15,16 @@ from oncegate.domain.paths import absolute
 from oncegate.domain.principals import LocalPrincipal
 from oncegate.domain.text import label
 from oncegate.entrypoints import settings
-from oncegate.entrypoints.bootstrap import definitions, maintenance, notifiers, security, stores
+from oncegate.entrypoints.bootstrap import (
+    definitions,
+    maintenance,
+    notifiers,
+    security,
+    stores,
+    telemetry,
+)
 from oncegate.entrypoints.bootstrap.threads import Pool
 from oncegate.entrypoints.decorated import DecoratedJobs
-from oncegate.entrypoints.logs import Log
-from oncegate.entrypoints.request_metrics import RequestMetrics
 from oncegate.ports.notifier import Notifier
 from oncegate.ports.passwords import Passwords
 from oncegate.ports.store import Clock
@@ -50,12 +55,12 @@ class Runtime:
         self.settings = settings.load(self.home, setup.arguments, setup.environ)
         self.policy = self.settings.policy
         self.local_caller = LocalPrincipal(label(setup.tenant, "A tenant"), _system_user())
-        self.log = Log()
+        self.log = telemetry.log()
         self.host_loop: asyncio.AbstractEventLoop | None = None
         """The event loop of the application that mounts the gate, while its lifespan runs."""
         self.stopping = False
         """Set when the server shuts down, so that held requests answer now."""
-        self.request_metrics = RequestMetrics()
+        self.metrics = telemetry.metrics(self.log)
         self.calendar = definitions.calendar()
         self.home_folder = maintenance.home(self.home, self.settings)
         self.keyring = security.keyring(self.home_folder.peppers)
@@ -108,6 +113,7 @@ class Runtime:
     def close(self) -> None:
         self.hashing.close()
         self.store.close()
+        self.log.flush()
 
     def now(self) -> datetime:
         """For showing things. Rules take the time from their transaction."""
@@ -120,11 +126,6 @@ class Runtime:
     @cached_property
     def notifier(self) -> Notifier:
         return notifiers.notifier(self.settings.public_url)
-
-    def warn_of_unshared_limits(self) -> None:
-        if self.database.file is None and self.settings.redis_url is None:
-            advice = "Rate limits and login throttles count for each process; set 'redis_url'."
-            self.log.warning("limits_not_shared", advice=advice)
 
 
 def _system_user() -> str:

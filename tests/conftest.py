@@ -7,6 +7,7 @@ from hypothesis import HealthCheck, settings
 from starlette.testclient import TestClient
 
 from oncegate import Gate
+from oncegate.adapters.telemetry.backlog import Backlog
 from oncegate.entrypoints.runtime import Runtime, Setup
 from tests.support.clock import HeldClock
 from tests.support.services import Postgres
@@ -36,6 +37,13 @@ def pytest_generate_tests(metafunc):
     on_both = path.parent.name == "usecases" or path.match("sql/test_store*")
     if on_both and "database" in metafunc.fixturenames:
         metafunc.parametrize("database", ["sqlite", "postgres"], indirect=True)
+
+
+@pytest.fixture
+def caplog(caplog, monkeypatch):
+    """The gate's lines arrive at once, and not by way of the log's thread."""
+    monkeypatch.setattr(Backlog, "put", lambda self, line, urgent: self._write([line]))
+    return caplog
 
 
 @pytest.fixture

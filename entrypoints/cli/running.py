@@ -55,13 +55,13 @@ def serve(
     app: App = None,
 ) -> None:
     """Serve the API and the console, and run jobs."""
-    from oncegate.entrypoints.server import listeners, serving
+    from oncegate.entrypoints.server import limits, listeners, serving
 
     if socket is not None and (host, port) != (None, None):
         raise typer.BadParameter("it takes the place of --host and --port.", param_hint="--socket")
     tls = listeners.tls_context(tls_cert, tls_key)
     gate = open_gate(context) if app is None else import_gate(context, app)
-    serving.require_shared_limits(runtime_of(gate), workers)
+    limits.require_shared_limits(runtime_of(gate), workers)
     if socket is None:
         place = listeners.on_port(host or LOOPBACK, PORT if port is None else port, tls)
     else:

@@ -1,6 +1,5 @@
 """The front of the library."""
 
-import asyncio
 import os
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager
@@ -18,6 +17,7 @@ from oncegate.entrypoints.library.executions import Executions
 from oncegate.entrypoints.library.guarding import Guarding
 from oncegate.entrypoints.library.jobs import Jobs
 from oncegate.entrypoints.library.keys import Keys
+from oncegate.entrypoints.library.lifespan import Lifespans
 from oncegate.entrypoints.library.notify import Notify
 from oncegate.entrypoints.library.options import JobOptions
 from oncegate.entrypoints.library.testing import Sandbox, fresh_home, runtime_for
@@ -25,7 +25,7 @@ from oncegate.entrypoints.library.tokens import Tokens
 from oncegate.entrypoints.library.users import Users
 from oncegate.entrypoints.runtime import Runtime, Setup
 from oncegate.entrypoints.views import ExecutionDetail, JobChange
-from oncegate.entrypoints.worker import Worker, celery
+from oncegate.entrypoints.worker import celery
 from oncegate.usecases import triggers
 
 if TYPE_CHECKING:
@@ -43,7 +43,7 @@ class Gate(Guarding):
     def __init__(self, runtime: Runtime, *, worker: bool = True) -> None:
         self._runtime = runtime
         self._runs_worker = worker
-        self._workers: dict[object, Worker] = {}  # one for each lifespan that is running
+        self._lifespans = Lifespans(lambda: self._runtime)
         self.jobs = Jobs(self._ready)
         self.executions = Executions(self._ready)
         self.tokens = Tokens(self._ready)
@@ -120,18 +120,8 @@ class Gate(Guarding):
     @asynccontextmanager
     async def lifespan(self, app: object = None) -> AsyncIterator[None]:
         """Run the worker for as long as the application runs, and let it drain at the end."""
-        await asyncio.to_thread(self._ready)
-        self._runtime.warn_of_unshared_limits()
-        self._runtime.host_loop = asyncio.get_running_loop()
-        this = object()
-        if self._runs_worker:
-            self._workers[this] = Worker(self._ready(), serving=True).start()
-        try:
+        async with self._lifespans.run(worker=self._runs_worker):
             yield
-        finally:
-            if worker := self._workers.pop(this, None):
-                await asyncio.to_thread(worker.stop)
-            await asyncio.to_thread(self.close)
 
     @contextmanager
     def testing(
@@ -144,18 +134,15 @@ class Gate(Guarding):
         """Swap in a fresh home in *folder*, and a clock that stands at *now*. No worker runs."""
         sandbox = Sandbox(fresh_home(Path(folder)), now, self._ready)
         runtime = runtime_for(sandbox, self._runtime, self._guards.scopes, settings)
-        paused = dict(self._workers) if self._runs_worker else {}
-        for worker in paused.values():
-            worker.stop()  # or a real job that uses the gate would find itself in the test's home
-        real = self._runtime, self._runs_worker
-        self._runtime, self._runs_worker = runtime, False
-        try:
-            yield sandbox
-        finally:
-            self._runtime, self._runs_worker = real
-            runtime.close()
-            for lifespan in paused.keys() & self._workers.keys():
-                self._workers[lifespan] = Worker(self._ready(), serving=True).start()
+        # A real job that uses the gate would otherwise find itself in the test's home.
+        with self._lifespans.paused():
+            real = self._runtime, self._runs_worker
+            self._runtime, self._runs_worker = runtime, False
+            try:
+                yield sandbox
+            finally:
+                self._runtime, self._runs_worker = real
+                runtime.close()
 
     def attach_celery(self, app: object) -> None:
         """Let the workers of your own Celery *app* run this gate's executions."""
