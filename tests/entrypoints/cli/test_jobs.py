@@ -189,7 +189,7 @@ def test_check_and_schema_need_no_home(cli, tmp_path):
     assert not cli.home.exists()
 
 
-@pytest.mark.parametrize("secret", [None, "hunter2"])
+@pytest.mark.parametrize("secret", [None, "whsec_hunter234"])
 def test_apply_remarks_on_a_missing_or_malformed_webhook_secret(apply, monkeypatch, secret):
     if secret:
         monkeypatch.setenv("SHOP_HOOK_SECRET", secret)
