@@ -67,7 +67,7 @@ def _requests(counts: Iterable[Count], pid: str) -> Iterable[Metric]:
         labels=["pid", "route", "status"],
     )
     for (route, status), total in answered.items():
-        requests.add_metric([pid, route, status], total)
+        requests.add_metric([pid, route, str(status)], total)
     durations = HistogramMetricFamily(
         "oncegate_request_duration_seconds",
         "How long they took, with any time for which they were held.",

@@ -6,7 +6,6 @@ from collections.abc import Callable
 from multiprocessing.process import BaseProcess
 
 from oncegate.domain.errors import OncegateError
-from oncegate.entrypoints.bootstrap.processes import orphan_reaper
 from oncegate.entrypoints.runtime import Runtime
 from oncegate.entrypoints.server import forks
 from oncegate.entrypoints.server.http_server import HttpServer
@@ -40,6 +39,7 @@ def _supervise(
     run: Callable[[], None], count: int, listener: Listener, stop: Stop, log: Log
 ) -> None:
     """A child that is killed is replaced. One that ends by itself ends them all."""
+    from oncegate.entrypoints.bootstrap.processes import orphan_reaper
 
     def child() -> None:
         try:

@@ -51,6 +51,8 @@ class Operation(Generic[C]):
     """For each status: a view in the envelope, a media type, or no data."""
     headers: Mapping[str, str] = field(default_factory=dict)
     """Those that its answers carry, each with its meaning."""
+    refuses: tuple[type[OncegateError], ...] = ()
+    """Its refusals, apart from those that follow from its door, path and inputs."""
 
 
 class Routes(list[Operation[Any]]):
