@@ -7,6 +7,7 @@ from enum import StrEnum
 
 from oncegate.domain.errors import Invalid, JobAccessDenied, JobNotFound
 from oncegate.domain.jobs import Job
+from oncegate.domain.messages import message
 from oncegate.domain.text import MAX_LABEL, choice, label
 
 Network = ipaddress.IPv4Network | ipaddress.IPv6Network
@@ -30,9 +31,13 @@ class Permission(StrEnum):
     TOKENS_ROTATE = "tokens:rotate"
 
 
+TOKEN_PERMISSIONS = frozenset(each for each in Permission if each.startswith("tokens:"))
+
+
 def permissions(names: Iterable[str]) -> frozenset[Permission]:
     chosen = {choice(name, [*Permission, "tokens:*"], "permission") for name in names}
-    return frozenset(Permission if "tokens:*" in chosen else map(Permission, chosen))
+    named = frozenset(map(Permission, chosen - {"tokens:*"}))
+    return named | TOKEN_PERMISSIONS if "tokens:*" in chosen else named
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,8 +67,12 @@ def network(text: str) -> Network:
         return ipaddress.ip_network(text.strip())
     except ValueError:
         raise Invalid(
-            f"{text[:MAX_LABEL]!r} is not an address or a network such as 192.0.2.0/24, "
-            "whose host bits are zero."
+            message(
+                "bad_network",
+                "%(text)s is not an address or a network such as 192.0.2.0/24, "
+                "whose host bits are zero.",
+                text=repr(text[:MAX_LABEL]),
+            )
         ) from None
 
 

@@ -9,6 +9,7 @@ from typing import Self
 from oncegate.domain.access import Grant
 from oncegate.domain.errors import Conflict, InvalidCredentials
 from oncegate.domain.executions import Status
+from oncegate.domain.messages import message
 from oncegate.domain.secret import Secret, base64url
 from oncegate.domain.tokens import USE_RESOLUTION
 
@@ -73,7 +74,11 @@ class Device:
 
     def enable(self) -> Self:
         if self.revoked_at is not None:
-            raise Conflict("The device is revoked, which is final; issue a new one.")
+            raise Conflict(
+                message(
+                    "device_is_revoked", "The device is revoked, which is final; issue a new one."
+                )
+            )
         return replace(self, enabled=True)
 
     def disable(self) -> Self:

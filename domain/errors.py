@@ -1,17 +1,19 @@
 """Every way in which the gate says no.
 
 `code` is stable and meant for programs; the text is one sentence for people. Neither ever holds
-a secret.
+a secret. A text that the console can show is a `Message`, which has a finer code of its own.
 """
 
 import math
+
+from oncegate.domain.messages import message
 
 
 class OncegateError(Exception):
     """The root of every error that Oncegate raises on purpose."""
 
     code = "internal_error"
-    detail = "Something went wrong."
+    detail: str = message("internal_error", "Something went wrong.")
 
     def __init__(self, detail: str | None = None) -> None:
         self.detail = detail or self.detail
@@ -26,7 +28,10 @@ class Unavailable(OncegateError):
     """The store or the limiter failed. A write may have landed, so retry with the same key."""
 
     code = "service_unavailable"
-    detail = "The service is unavailable; try again with the same idempotency key."
+    detail = message(
+        "service_unavailable",
+        "The service is unavailable; try again with the same idempotency key.",
+    )
 
 
 class Damaged(Unavailable):
@@ -43,7 +48,10 @@ class Invalid(OncegateError, ValueError):
 
 class InvalidKey(Invalid):
     code = "invalid_idempotency_key"
-    detail = "An idempotency key of 8 to 128 of A-Z a-z 0-9 . _ : / + = @ - is required."
+    detail = message(
+        "invalid_idempotency_key",
+        "An idempotency key of 8 to 128 of A-Z a-z 0-9 . _ : / + = @ - is required.",
+    )
 
 
 class InvalidParams(Invalid):
@@ -56,12 +64,12 @@ class TooLarge(Invalid):
 
 class HeadersTooLarge(Invalid):
     code = "headers_too_large"
-    detail = "The request's headers are larger than 64 KiB."
+    detail = message("headers_too_large", "The request's headers are larger than 64 KiB.")
 
 
 class TooSlow(Invalid):
     code = "request_timeout"
-    detail = "The request took too long to arrive."
+    detail = message("request_timeout", "The request took too long to arrive.")
 
 
 class WrongMediaType(Invalid):
@@ -70,24 +78,26 @@ class WrongMediaType(Invalid):
 
 class KeyReused(Invalid):
     code = "idempotency_key_reused"
-    detail = "This idempotency key was already used with other parameters."
+    detail = message(
+        "idempotency_key_reused", "This idempotency key was already used with other parameters."
+    )
 
 
 class Unauthenticated(OncegateError):
     """A refused credential. It is raised without a text, so that every cause reads alike."""
 
     code = "unauthenticated"
-    detail = "Sign in first."
+    detail = message("unauthenticated", "Sign in first.")
 
 
 class InvalidToken(Unauthenticated):
     code = "invalid_token"
-    detail = "The token is missing or not valid."
+    detail = message("invalid_token", "The token is missing or not valid.")
 
 
 class InvalidCredentials(Unauthenticated):
     code = "invalid_credentials"
-    detail = "The credentials are not valid."
+    detail = message("invalid_credentials", "The credentials are not valid.")
 
 
 class Forbidden(OncegateError):
@@ -100,37 +110,41 @@ class InsufficientScope(Forbidden):
 
 class JobAccessDenied(Forbidden):
     code = "job_access_denied"
-    detail = "This job is outside the credential's grant."
+    detail = message("job_access_denied", "This job is outside the credential's grant.")
 
 
 class ExecutionAccessDenied(Forbidden):
     code = "execution_access_denied"
-    detail = "This execution is not open to the credential."
+    detail = message("execution_access_denied", "This execution is not open to the credential.")
 
 
 class CsrfFailed(Forbidden):
     code = "csrf_failed"
-    detail = "The CSRF token is missing or stale; reload the page and try again."
+    detail = message(
+        "csrf_failed", "The CSRF token is missing or stale; reload the page and try again."
+    )
 
 
 class TlsRequired(Forbidden):
     code = "tls_required"
-    detail = "Credentials travel over plain HTTP only on loopback; use HTTPS."
+    detail = message(
+        "tls_required", "Credentials travel over plain HTTP only on loopback; use HTTPS."
+    )
 
 
 class NotFound(OncegateError):
     code = "not_found"
-    detail = "There is no such thing."
+    detail = message("not_found", "There is no such thing.")
 
 
 class JobNotFound(NotFound):
     code = "job_not_found"
-    detail = "There is no such job."
+    detail = message("job_not_found", "There is no such job.")
 
 
 class ExecutionNotFound(NotFound):
     code = "execution_not_found"
-    detail = "There is no such execution."
+    detail = message("execution_not_found", "There is no such execution.")
 
 
 class Conflict(OncegateError):
@@ -139,22 +153,28 @@ class Conflict(OncegateError):
 
 class JobNotTriggerable(Conflict):
     code = "job_not_triggerable"
-    detail = "The job is disabled."
+    detail = message("job_not_triggerable", "The job is disabled.")
 
 
 class InProgress(Conflict):
     code = "idempotency_request_in_progress"
-    detail = "The first request with this idempotency key has not been answered yet."
+    detail = message(
+        "idempotency_request_in_progress",
+        "The first request with this idempotency key has not been answered yet.",
+    )
 
 
 class OutcomeUnknown(Conflict):
     code = "idempotency_outcome_unknown"
-    detail = "The first request with this idempotency key broke off, and may have taken effect."
+    detail = message(
+        "idempotency_outcome_unknown",
+        "The first request with this idempotency key broke off, and may have taken effect.",
+    )
 
 
 class LeaseLost(Conflict):
     code = "lease_lost"
-    detail = "This attempt is not held by the caller."
+    detail = message("lease_lost", "This attempt is not held by the caller.")
 
 
 class RateLimited(OncegateError):
@@ -162,4 +182,10 @@ class RateLimited(OncegateError):
 
     def __init__(self, retry_after: float) -> None:
         self.retry_after = max(1, math.ceil(retry_after))
-        super().__init__(f"Too many requests; try again in {self.retry_after} s.")
+        super().__init__(
+            message(
+                "rate_limit_exceeded",
+                "Too many requests; try again in %(seconds)s s.",
+                seconds=self.retry_after,
+            )
+        )

@@ -7,10 +7,13 @@ from datetime import datetime
 from enum import StrEnum
 from typing import Self
 
+from oncegate.domain.causes import TRIGGER_TYPES, Cause, Start, TriggerType
 from oncegate.domain.errors import Conflict, LeaseLost
 from oncegate.domain.instants import to_millis
-from oncegate.domain.jobs import DEVICE_LANE, Job
-from oncegate.domain.params import Value
+from oncegate.domain.jobs import Job
+from oncegate.domain.messages import message
+from oncegate.domain.params import Value, resolve
+from oncegate.domain.placement import Placement, RunnerKind
 from oncegate.domain.receivers import Ending
 from oncegate.domain.rules import Rules
 
@@ -44,10 +47,19 @@ ENDINGS = {
 }
 
 
-class TriggerType(StrEnum):
-    OPEN_API = "OPEN_API"
-    MANUAL = "MANUAL"
-    SCHEDULED = "SCHEDULED"
+class Wait(StrEnum):
+    """What an execution that has not ended is waiting for."""
+
+    RETRY = "retry"
+    """The pause before its next attempt."""
+    OVERLAP = "overlap"
+    """The end of an earlier execution of its job."""
+    WORKER = "worker"
+    DEVICE = "device"
+
+
+READY = (Wait.WORKER, Wait.DEVICE)
+"""Nothing is left to wait for but a claim. No clock decides this, so a wrong one cannot stop it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,6 +97,9 @@ class ExecutionSummary:
     triggered_at: datetime
     started_at: datetime | None
     ended_at: datetime | None
+    cause: Cause | None
+    """None for a manual start that was stored before causes were."""
+    waiting_for: Wait | None
 
     @property
     def duration(self) -> int | None:
@@ -101,12 +116,13 @@ class ExecutionSummary:
 @dataclass(frozen=True, slots=True)
 class Execution(ExecutionSummary):
     revision: int
-    lane: str
+    placement: Placement
     actor: str
     params: Mapping[str, Value]
     scheduled_for: datetime | None = None
     due_at: datetime | None = None
-    """From when it may be claimed. None while it is queued behind another, and once it runs."""
+    """When its wait ends, or when it became ready. None if it waits for no time, or runs."""
+    waiting_since: datetime | None = None
     holder: str | None = None
     lease_ends_at: datetime | None = None
     cancelling: bool = False
@@ -121,13 +137,22 @@ class Execution(ExecutionSummary):
 
     @property
     def queued(self) -> bool:
-        return self.status is Status.ACCEPTED and self.due_at is None
+        return self.waiting_for is Wait.OVERLAP
 
-    def queue(self) -> Self:
-        return replace(self, due_at=None)
+    @property
+    def ready(self) -> bool:
+        return self.waiting_for in READY
+
+    @property
+    def on_device(self) -> bool:
+        return self.placement.runner is RunnerKind.DEVICE
+
+    def wait(self, reason: Wait, now: datetime, until: datetime | None = None) -> Self:
+        return replace(self, waiting_for=reason, waiting_since=now, due_at=until)
 
     def release(self, now: datetime) -> Self:
-        return replace(self, due_at=now)
+        """Make it ready to be claimed."""
+        return self.wait(Wait.DEVICE if self.on_device else Wait.WORKER, now, now)
 
     def skip(self, reason: str, now: datetime) -> Self:
         return self._end(Outcome(Status.SKIPPED, reason), None, now)
@@ -140,6 +165,8 @@ class Execution(ExecutionSummary):
             attempt=attempt,
             started_at=now,
             due_at=None,
+            waiting_for=None,
+            waiting_since=None,
             holder=holder,
             lease_ends_at=lease_ends_at,
             exit_code=None,
@@ -149,9 +176,12 @@ class Execution(ExecutionSummary):
 
     def require_lease(self, holder: str, attempt: int, now: datetime) -> Self:
         """The fence: only the holder of the present attempt, within its lease, gets past."""
-        if (self.holder, self.attempt) != (holder, attempt) or not self.leased(now):
+        if not (self.is_held_by(holder, attempt) and self.leased(now)):
             raise LeaseLost
         return self
+
+    def is_held_by(self, holder: str, attempt: int) -> bool:
+        return (self.status, self.holder, self.attempt) == (Status.RUNNING, holder, attempt)
 
     def leased(self, now: datetime) -> bool:
         return self.lease_ends_at is not None and now < self.lease_ends_at
@@ -165,15 +195,18 @@ class Execution(ExecutionSummary):
         if not failed or self.cancelling or self.attempt > rules.retries:
             return ended
         due_at = now + rules.pause_after(self.attempt)
-        return replace(ended, status=Status.ACCEPTED, ended_at=None, due_at=due_at)
+        return replace(ended, status=Status.ACCEPTED, ended_at=None).wait(Wait.RETRY, now, due_at)
 
     def expire(self, rules: Rules, now: datetime) -> Self:
         """End an attempt whose lease ran out."""
         deadline = self.started_at + rules.timeout if self.started_at and rules.timeout else None
-        if self.lane == DEVICE_LANE and self.lease_ends_at == deadline:
-            outcome = Outcome(Status.TIMED_OUT, "The device sent no result within the timeout.")
+        if self.on_device and self.lease_ends_at == deadline:
+            late = message("device_timed_out", "The device sent no result within the timeout.")
+            outcome = Outcome(Status.TIMED_OUT, late)
         else:
-            outcome = Outcome(Status.LOST, "Its lease ran out with no heartbeat.")
+            outcome = Outcome(
+                Status.LOST, message("lease_expired", "Its lease ran out with no heartbeat.")
+            )
         return self.finish(outcome, rules, now)
 
     def abandon(self, reason: str, actor: str, now: datetime) -> Self:
@@ -182,11 +215,18 @@ class Execution(ExecutionSummary):
     def cancel(self, actor: str, now: datetime) -> Self:
         """End it if it waits; if it runs, ask its holder to stop. Asking twice changes nothing."""
         if self.status is Status.ACCEPTED:
-            return self._end(Outcome(Status.CANCELLED, "Cancelled while it waited."), actor, now)
+            reason = message("cancelled_waiting", "Cancelled while it waited.")
+            return self._end(Outcome(Status.CANCELLED, reason), actor, now)
         if self.cancelling or self.status is Status.CANCELLED:
             return self
         if self.status.final:
-            raise Conflict(f"The execution has already ended as {self.status}.")
+            raise Conflict(
+                message(
+                    "already_ended",
+                    "The execution has already ended as %(status)s.",
+                    status=self.status,
+                )
+            )
         asked = Event(now, "cancel_requested", self.attempt, actor)
         return replace(self, cancelling=True, events=(*self.events, asked))
 
@@ -198,6 +238,8 @@ class Execution(ExecutionSummary):
             status=outcome.status,
             ended_at=now,
             due_at=None,
+            waiting_for=None,
+            waiting_since=None,
             lease_ends_at=None,
             exit_code=outcome.exit_code,
             reason=reason,
@@ -205,34 +247,31 @@ class Execution(ExecutionSummary):
         )
 
 
-def accept(
-    job: Job,
-    params: Mapping[str, Value],
-    trigger_type: TriggerType,
-    actor: str,
-    now: datetime,
-    entropy: bytes,
-    scheduled_for: datetime | None = None,
-) -> Execution:
+def accept(job: Job, start: Start, now: datetime, entropy: bytes) -> Execution:
+    """A new execution, ready to be claimed. The use case that starts it may make it wait."""
+    placement = replace(job.placement, machine=start.machine) if start.machine else job.placement
     return Execution(
         id=_uuid7(now, entropy),
         tenant=job.tenant,
         job_id=job.id,
         job_name=job.name,
         job_group=job.rules.group,
-        trigger_type=trigger_type,
+        trigger_type=TRIGGER_TYPES[start.cause],
         status=Status.ACCEPTED,
         attempt=0,
         shares_output=job.rules.share_output,
         triggered_at=now,
         started_at=None,
         ended_at=None,
+        cause=start.cause,
+        waiting_for=Wait.DEVICE if placement.runner is RunnerKind.DEVICE else Wait.WORKER,
         revision=job.revision,
-        lane=job.lane,
-        actor=actor,
-        params=params,
-        scheduled_for=scheduled_for,
+        placement=placement,
+        actor=start.actor,
+        params=resolve(job.rules.params, start.params),
+        scheduled_for=start.slot,
         due_at=now,
+        waiting_since=now,
     )
 
 
@@ -246,4 +285,6 @@ def _uuid7(now: datetime, entropy: bytes) -> str:
 
 
 def _one_line(text: str) -> str:
+    if len(text) <= MAX_REASON and text.isprintable():
+        return text  # as it is, so that a message keeps its code
     return "".join(char if char.isprintable() else " " for char in text[:MAX_REASON])

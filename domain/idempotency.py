@@ -9,6 +9,7 @@ from datetime import datetime
 
 from oncegate.domain.errors import InvalidKey, InvalidParams, KeyReused, TooLarge
 from oncegate.domain.executions import ExecutionSummary
+from oncegate.domain.messages import message
 
 MAX_PARAMS = 64 * 1024
 KEY = r"[A-Za-z0-9._:/+=@-]{8,128}"
@@ -39,7 +40,13 @@ def fingerprint(params: Mapping[str, object]) -> bytes:
     except (TypeError, ValueError):
         raise InvalidParams("A parameter must be valid text, a number or a boolean.") from None
     if len(canonical) > MAX_PARAMS:
-        raise TooLarge(f"The parameters are larger than {MAX_PARAMS // 1024} KiB.")
+        raise TooLarge(
+            message(
+                "params_too_large",
+                "The parameters are larger than %(size)s KiB.",
+                size=MAX_PARAMS // 1024,
+            )
+        )
     return hashlib.sha256(canonical).digest()
 
 

@@ -4,20 +4,18 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, field, fields
 from datetime import datetime, timedelta
+from typing import assert_never
 
 from oncegate.domain.errors import Invalid
+from oncegate.domain.placement import Placement, RunnerKind
 from oncegate.domain.receivers import Receiver
 from oncegate.domain.rules import Misfire, Rules
-from oncegate.domain.targets import Function, OnDevice, Target
+from oncegate.domain.targets import Command, Function, Http, OnDevice, Python, Target
 
 PYTHON_SOURCE = "<python>"
-# A lane names who can run an execution. A decorated function has a lane of its own.
-WORKER_LANE = "worker"
-DEVICE_LANE = "device"
-
 _NAME = re.compile(r"[^\W\d_][\w.-]{0,99}")
 _ID = re.compile(r"[0-9]{1,18}")
-_HICCUP, _GRACE = timedelta(seconds=5), timedelta(minutes=1)
+_LATE, _GRACE = timedelta(seconds=5), timedelta(minutes=1)
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,13 +35,19 @@ class Definition:
         if isinstance(self.target, OnDevice) and not (self.rules.lease or self.rules.timeout):
             raise Invalid("A device job with no 'timeout' needs a 'lease'.")
 
-    def lane(self, tenant: str) -> str:
+    @property
+    def placement(self) -> Placement:
         match self.target:
-            case OnDevice():
-                return DEVICE_LANE
+            case Command(user=user):
+                return Placement(user=user)
+            case Http() | Python():
+                return Placement()
             case Function():
-                return function_lane(tenant, self.name)
-        return WORKER_LANE
+                return Placement(RunnerKind.FUNCTION, function=self.name)
+            case OnDevice():
+                return Placement(RunnerKind.DEVICE)
+            case _:
+                assert_never(self.target)
 
     def lease_end(self, started_at: datetime, now: datetime, default: timedelta) -> datetime:
         """When a lease that is taken or renewed now runs out."""
@@ -71,12 +75,14 @@ class Job:
     source: str
     revision: int
     """Names the stored definition, which never changes: an edit makes a new revision."""
-    lane: str
+    placement: Placement
     rules: Rules
     enabled: bool = True
     pruned: bool = False
     next_fire_at: datetime | None = None
     last_fired_at: datetime | None = None
+    cursor_moved_at: datetime | None = None
+    """When `next_fire_at` was worked out. If that lies in the future, the clock was wrong."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -90,16 +96,14 @@ class Firing:
 def firing(
     slot: datetime, now: datetime, misfire: Misfire, after: Callable[[datetime], datetime | None]
 ) -> Firing:
-    """A slot that is a little late just runs. After an outage, one record stands for them all."""
+    """A slot that is a little late still runs. After an outage, one execution records all the
+    slots that were missed.
+    """
     following = after(slot)
     overtaken = following is not None and following <= now
-    if now - slot <= (_HICCUP if overtaken else _GRACE):
+    if now - slot <= (_LATE if overtaken else _GRACE):
         return Firing(True, following)
     return Firing(misfire is Misfire.RUN_ONCE, after(now))
-
-
-def function_lane(tenant: str, job: str) -> str:
-    return f"function:{job}:{tenant}"
 
 
 def reference(job: str | int) -> str | int | None:

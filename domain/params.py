@@ -3,11 +3,12 @@
 import json
 import math
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 from enum import StrEnum
 
 from oncegate.domain.errors import Invalid, InvalidParams
+from oncegate.domain.messages import message
 from oncegate.domain.patterns import MAX_MATCHED, repeats_a_repeat
 from oncegate.domain.text import MAX_LABEL, suggestion
 
@@ -54,12 +55,16 @@ class Param:
             raise Invalid("A required parameter cannot have a default.")
         for value in (*self.choices, self.default):
             if value is not None and (fault := self._fault(value)):
-                raise Invalid(f"The default and the choices {fault}.")
+                rule = fault.removeprefix(f"The parameter {self.name!r} ")
+                raise Invalid(f"The default and the choices {rule}")
+            if value is not None and self.pattern and not re.fullmatch(self.pattern, str(value)):
+                raise Invalid("The default and the choices must match the job's pattern.")
 
     def check(self, value: object) -> Value:
+        """Apply every rule but the pattern, which is matched elsewhere: see `require_matched`."""
         # The refusal never repeats the value, which the service door must not show.
         if fault := self._fault(value):
-            raise InvalidParams(f"The parameter {self.name!r} {fault}.")
+            raise InvalidParams(fault)
         assert isinstance(value, Value)  # noqa: S101
         return int(value) if self.type is ParamType.INTEGER else value
 
@@ -78,15 +83,75 @@ class Param:
         return text
 
     def _fault(self, value: object) -> str | None:
+        name = repr(self.name)
         if not _is(self.type, value):
-            return f"must be of type {self.type}"
+            return message(
+                "param_type",
+                "The parameter %(name)s must be of type %(type)s.",
+                name=name,
+                type=self.type,
+            )
         if self.choices and value not in self.choices:
-            return "must be among the job's choices"
+            return message(
+                "param_choices",
+                "The parameter %(name)s must be among the job's choices.",
+                name=name,
+            )
         if self.pattern is not None and len(str(value)) > MAX_MATCHED:
-            return f"must be at most {MAX_MATCHED} characters long"
-        if self.pattern is not None and not re.fullmatch(self.pattern, str(value)):
-            return "must match the job's pattern"
+            return message(
+                "param_length",
+                "The parameter %(name)s must be at most %(most)s characters long.",
+                name=name,
+                most=MAX_MATCHED,
+            )
         return None
+
+
+@dataclass(frozen=True, slots=True)
+class PatternCheck:
+    """A caller's text, and the pattern that it must match."""
+
+    name: str
+    pattern: str
+    text: str = field(repr=False)
+
+    def mismatch(self) -> InvalidParams:
+        return InvalidParams(
+            message(
+                "param_pattern",
+                "The parameter %(name)s must match the job's pattern.",
+                name=repr(self.name),
+            )
+        )
+
+    def too_slow(self) -> InvalidParams:
+        return InvalidParams(
+            message(
+                "param_pattern_slow",
+                "The parameter %(name)s took too long to match against the job's pattern.",
+                name=repr(self.name),
+            )
+        )
+
+
+class Unmatched(Exception):
+    """These checks must be made, outside any transaction, before the job can start."""
+
+    def __init__(self, checks: Sequence[PatternCheck]) -> None:
+        self.checks = checks
+
+
+def require_matched(
+    params: Sequence[Param], given: Mapping[str, object], matched: Collection[PatternCheck]
+) -> None:
+    """Raise `Unmatched` if a given value has a pattern, and that check is not among *matched*."""
+    checks = [
+        PatternCheck(param.name, param.pattern, str(param.check(given[param.name])))
+        for param in params
+        if param.pattern is not None and param.name in given
+    ]
+    if missing := [check for check in checks if check not in matched]:
+        raise Unmatched(missing)
 
 
 def _is(kind: ParamType, value: object) -> bool:
@@ -117,7 +182,11 @@ def resolve(params: Sequence[Param], given: Mapping[str, object]) -> dict[str, V
         elif param.default is not None:
             values[param.name] = param.check(param.default)
         elif param.required:
-            raise InvalidParams(f"The parameter {param.name!r} is required.")
+            raise InvalidParams(
+                message(
+                    "param_required", "The parameter %(name)s is required.", name=repr(param.name)
+                )
+            )
     return values
 
 

@@ -1,7 +1,7 @@
-"""Keeping a parameter's pattern from stalling the gate.
+"""Finding nested quantifiers, the usual reason for a pattern that takes exponential time.
 
-`re` backtracks, cannot be interrupted, and meets a caller's text inside the trigger's transaction.
-So the text is short, and the usual cause of exponential time is refused. Others remain possible.
+Matching has a time limit of its own. This only tells a job's author early that callers would meet
+it. It reads the private `re._parser`, and its tests fail if that changes.
 """
 
 from re import _parser  # type: ignore[attr-defined]

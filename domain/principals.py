@@ -4,8 +4,11 @@ from dataclasses import dataclass, field
 
 from oncegate.domain import devices
 from oncegate.domain.access import Grant, Permission
+from oncegate.domain.causes import Cause
 from oncegate.domain.errors import Forbidden, InsufficientScope, InvalidToken, Unauthenticated
+from oncegate.domain.messages import message
 from oncegate.domain.tokens import Limits
+from oncegate.domain.users import Role
 
 SCHEDULER = "gate:scheduler"
 
@@ -37,7 +40,11 @@ class ServicePrincipal:
 
     def require(self, scope: str) -> None:
         if scope not in self.scopes:
-            raise InsufficientScope(f"The token lacks the scope {str(scope)!r}.")
+            raise InsufficientScope(
+                message(
+                    "lacks_scope", "The token lacks the scope %(scope)s.", scope=repr(str(scope))
+                )
+            )
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,6 +54,9 @@ class AdminPrincipal:
     permissions: frozenset[Permission]
     session: bytes = field(repr=False)
     origin: Origin
+    role: Role = Role.ADMIN
+    grant: Grant | None = None
+    """None stands for all of the tenant's jobs."""
 
     @property
     def actor(self) -> str:
@@ -54,7 +64,13 @@ class AdminPrincipal:
 
     def require(self, permission: Permission) -> None:
         if permission not in self.permissions:
-            raise Forbidden(f"You lack the permission '{permission}'.")
+            raise Forbidden(
+                message(
+                    "lacks_permission",
+                    "You lack the permission %(permission)s.",
+                    permission=f"'{permission}'",
+                )
+            )
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,10 +95,17 @@ class LocalPrincipal:
     tenant: str
     actor: str
     origin: Origin = NOWHERE
+    cause: Cause = Cause.LIBRARY
+    """What its starts are recorded as: `command` or `library`."""
+    grant: None = None
 
 
 Staff = AdminPrincipal | LocalPrincipal
 Principal = ServicePrincipal | AdminPrincipal | DevicePrincipal | LocalPrincipal
+
+
+def covers(caller: Principal, job: str, group: str) -> bool:
+    return caller.grant is None or caller.grant.covers(job, group)
 
 
 def key_owner(caller: Principal) -> str:

@@ -6,6 +6,7 @@ from enum import StrEnum
 from typing import TypeVar
 
 from oncegate.domain.errors import Invalid
+from oncegate.domain.messages import message
 
 E = TypeVar("E", bound=StrEnum)
 
@@ -16,7 +17,14 @@ def label(text: str, what: str) -> str:
     """A name chosen by a person: trimmed, short, and safe on one line of a log or a table."""
     text = text.strip()
     if not is_label(text):
-        raise Invalid(f"{what} must be 1 to {MAX_LABEL} printable characters.")
+        raise Invalid(
+            message(
+                "bad_label",
+                "%(what)s must be 1 to %(most)s printable characters.",
+                what=what,
+                most=MAX_LABEL,
+            )
+        )
     return text
 
 

@@ -8,6 +8,7 @@ from typing import Self
 
 from oncegate.domain.access import JOB_SCOPES, Grant, Network, within
 from oncegate.domain.errors import Conflict, Invalid
+from oncegate.domain.messages import message
 from oncegate.domain.secret import Secret, base64url
 
 DEFAULT_LIFETIME = timedelta(days=90)
@@ -42,9 +43,11 @@ class Limits:
     def __post_init__(self) -> None:
         for limit in self.read, self.trigger, self.host:
             if not isinstance(limit, int | None):  # once stored, the token could not be read back
-                raise Invalid("A rate limit must be a whole number.")
+                raise Invalid(message("limit_not_whole", "A rate limit must be a whole number."))
             if limit is not None and limit < 1:
-                raise Invalid("A rate limit must be at least 1 request a minute.")
+                raise Invalid(
+                    message("limit_too_low", "A rate limit must be at least 1 request a minute.")
+                )
 
     def of(self, meter: Meter) -> int | None:
         limit: int | None = getattr(self, meter)
@@ -63,9 +66,14 @@ class Terms:
 
     def __post_init__(self) -> None:
         if not self.scopes:
-            raise Invalid("A token needs at least one scope.")
+            raise Invalid(message("needs_scope", "A token needs at least one scope."))
         if self.scopes & JOB_SCOPES and not (self.grant.jobs or self.grant.groups):
-            raise Invalid("A token with a job or execution scope needs at least one job or group.")
+            raise Invalid(
+                message(
+                    "needs_grant",
+                    "A token with a job or execution scope needs at least one job or group.",
+                )
+            )
 
 
 @dataclass(frozen=True, slots=True)
@@ -119,9 +127,17 @@ class Token:
 
     def _require_current(self, now: datetime) -> None:
         if self.successor is not None:
-            raise Conflict(f"The token has already been rotated, into {self.successor}.")
+            raise Conflict(
+                message(
+                    "already_rotated",
+                    "The token has already been rotated, into %(successor)s.",
+                    successor=self.successor,
+                )
+            )
+        if self.revoked_at is not None:
+            raise Conflict(message("token_revoked", "The token is revoked."))
         if not self.active(now):
-            raise Conflict(f"The token is {self.status(now).lower()}.")
+            raise Conflict(message("token_expired", "The token is expired."))
 
 
 @dataclass(frozen=True, slots=True)

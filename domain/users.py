@@ -8,6 +8,7 @@ from typing import Self
 
 from oncegate.domain.access import Permission
 from oncegate.domain.errors import Invalid
+from oncegate.domain.messages import message
 from oncegate.domain.secret import Secret
 
 MIN_PASSWORD, MAX_PASSWORD = 12, 72
@@ -54,7 +55,14 @@ def name_key(name: str) -> str:
 def password_fault(password: Secret) -> str | None:
     """Why this cannot be a password. The upper bounds are bcrypt's."""
     if not MIN_PASSWORD <= len(password.raw) <= MAX_PASSWORD:
-        return f"A password must be {MIN_PASSWORD} to {MAX_PASSWORD} bytes long in UTF-8."
+        return message(
+            "password_length",
+            "A password must be %(least)s to %(most)s bytes long in UTF-8.",
+            least=MIN_PASSWORD,
+            most=MAX_PASSWORD,
+        )
     if any(unicodedata.category(char) in ("Cc", "Cs") for char in password.value):
-        return "A password must be valid text, without control characters."
+        return message(
+            "password_not_text", "A password must be valid text, without control characters."
+        )
     return None

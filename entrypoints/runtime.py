@@ -3,22 +3,26 @@
 import asyncio
 import getpass
 import os
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
+from typing import TypeVar
 
+from oncegate.domain.causes import Cause
 from oncegate.domain.errors import Conflict, Invalid, Misconfigured
 from oncegate.domain.jobs import PYTHON_SOURCE
+from oncegate.domain.params import PatternCheck
 from oncegate.domain.paths import absolute
-from oncegate.domain.principals import LocalPrincipal
+from oncegate.domain.principals import LocalPrincipal, Principal
 from oncegate.domain.text import label
 from oncegate.entrypoints import settings
 from oncegate.entrypoints.bootstrap import (
     definitions,
     maintenance,
     notifiers,
+    patterns,
     security,
     stores,
     telemetry,
@@ -28,7 +32,10 @@ from oncegate.entrypoints.decorated import DecoratedJobs
 from oncegate.ports.notifier import Notifier
 from oncegate.ports.passwords import Passwords
 from oncegate.ports.store import Clock
-from oncegate.usecases import database, jobs, keys
+from oncegate.usecases import database, jobs, keys, matching
+from oncegate.usecases.passwords import Verifier
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -42,6 +49,12 @@ class Setup:
     clock: Clock | None = None
     """None for the database's own."""
     bcrypt_cost: int = 12
+    run_as: frozenset[str] = frozenset()
+    """If any are named, the worker claims only the commands of these users, and runs as them."""
+    cause: Cause = Cause.LIBRARY
+    """What the local caller's starts are recorded as."""
+    monotonic: Callable[[], float] | None = None
+    """Seconds that really pass. With a *clock* and without this, clock steps are not noticed."""
 
 
 class Runtime:
@@ -54,8 +67,10 @@ class Runtime:
         self.home = absolute(setup.home)
         self.settings = settings.load(self.home, setup.arguments, setup.environ)
         self.policy = self.settings.policy
-        self.local_caller = LocalPrincipal(label(setup.tenant, "A tenant"), _system_user())
         self.log = telemetry.log()
+        self.local_caller = LocalPrincipal(
+            label(setup.tenant, "A tenant"), _system_user(), cause=setup.cause
+        )
         self.host_loop: asyncio.AbstractEventLoop | None = None
         """The event loop of the application that mounts the gate, while its lifespan runs."""
         self.stopping = False
@@ -74,6 +89,8 @@ class Runtime:
         )
         self.throttle = security.limiter(self.settings, self.keyring, setup.clock, capacity=100_000)
         """Apart from the limiter, so that a flood of logins cannot push its windows out."""
+        self.patterns = patterns.patterns()
+        self._matching = Pool("patterns", threads=2, room=256)
         self.hashing = Pool("bcrypt", threads=max(1, min(4, (os.cpu_count() or 1) // 2)), room=32)
         """Where logins run. They get half of the processors at most."""
 
@@ -112,6 +129,8 @@ class Runtime:
 
     def close(self) -> None:
         self.hashing.close()
+        self._matching.close()
+        self.patterns.close()
         self.store.close()
         self.log.flush()
 
@@ -126,6 +145,25 @@ class Runtime:
     @cached_property
     def notifier(self) -> Notifier:
         return notifiers.notifier(self.settings.public_url)
+
+    @property
+    def verifier(self) -> Verifier:
+        return Verifier(self.store, self.passwords, self.throttle, self.hashing.run)
+
+    def start(self, body: Callable[..., T], *args: object) -> T:
+        """Run a use case that starts executions, as the local caller."""
+        return matching.write(
+            self.store, self.patterns, body, self.local_caller, self.policy, *args
+        )
+
+    def start_async(self, body: Callable[..., T], caller: Principal, *args: object) -> Awaitable[T]:
+        """Run a use case that starts executions. Callers take turns at matching patterns."""
+
+        def check(checks: Sequence[PatternCheck]) -> Awaitable[matching.Matched]:
+            share = caller.tenant, caller.actor
+            return self._matching.run_for(share, matching.check, self.patterns, checks)
+
+        return matching.write_async(self.store, check, body, caller, self.policy, *args)
 
 
 def _system_user() -> str:

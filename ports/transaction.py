@@ -12,6 +12,7 @@ from oncegate.ports.repositories.queue import Queue
 from oncegate.ports.repositories.replies import Replies
 from oncegate.ports.repositories.tokens import Peppers, Tokens
 from oncegate.ports.repositories.users import Sessions, Users
+from oncegate.ports.repositories.workers import Workers
 
 
 class Tx(Protocol):
@@ -44,6 +45,8 @@ class Tx(Protocol):
     def executions(self) -> Executions: ...
     @property
     def queue(self) -> Queue: ...
+    @property
+    def workers(self) -> Workers: ...
     @property
     def totals(self) -> Totals: ...
     @property

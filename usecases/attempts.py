@@ -1,21 +1,26 @@
-"""Claiming, holding and finishing attempts: the same leases and fence for every kind of holder."""
+"""Claiming, renewing and finishing attempts. Workers and devices share the leases and the fence."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
+from itertools import islice
 
+from oncegate.domain import output
 from oncegate.domain.errors import Damaged, LeaseLost, PepperMissing
-from oncegate.domain.executions import Execution, Outcome, Status
-from oncegate.domain.instants import seconds_until
+from oncegate.domain.executions import Execution, Outcome, Status, Wait
 from oncegate.domain.jobs import Definition
+from oncegate.domain.messages import message
 from oncegate.domain.output import NewOutput
+from oncegate.domain.placement import Claimant
 from oncegate.domain.policy import Policy
 from oncegate.domain.rules import Rules
+from oncegate.domain.turns import Turns
 from oncegate.ports.store import urgent
 from oncegate.ports.transaction import Tx
-from oncegate.usecases import lifecycle
+from oncegate.usecases import completion, queue, waiting
 
 PASS_OVER = timedelta(seconds=5)
+"""How long an execution is left for another worker when this one lacks its pepper."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,82 +31,93 @@ class Claimed:
 
 @dataclass(frozen=True, slots=True)
 class AttemptUpdate:
-    """What a worker has to say of an attempt. With no outcome, it is a heartbeat."""
+    """What a worker reports about an attempt. Without an outcome it is a heartbeat."""
 
     execution: Execution
     printed: NewOutput
     outcome: Outcome | None
     offset: int | None = None
-    """Where *printed* begins in the execution's output, so that saying it again adds nothing."""
+    """Where *printed* begins in the execution's output, so that a repeat adds nothing."""
+    within_lease: bool = False
+    """Whether the lease still holds by the worker's monotonic clock. If it does, and no one has
+    ended the attempt, then a wall clock that has jumped forward does not take the lease away.
+    """
 
 
 @dataclass(frozen=True, slots=True)
 class CheckInResult:
-    """What a worker is told in return."""
-
     stored: Mapping[tuple[str, int], Execution]
-    """What the news led to, by id and attempt. An attempt that is missing has lost its lease."""
+    """The result of each update, by id and attempt. One that is missing has lost its lease."""
     claimed: Sequence[Claimed]
     now: datetime
-
-
-def seconds_until_due(tx: Tx, lanes: frozenset[str]) -> float | None:
-    return seconds_until(tx.queue.next_due_at(lanes), tx.now)
+    turns: Turns = field(default_factory=Turns)
+    """What the worker passes to its next check-in."""
 
 
 @urgent
 def check_in(
     tx: Tx,
-    holder: str,
+    claimant: Claimant,
     policy: Policy,
     updates: Sequence[AttemptUpdate],
-    lanes: frozenset[str],
     free: int,
+    turns: Turns | None = None,
 ) -> CheckInResult:
-    """A worker's whole turn, in one commit: finishes, heartbeats, and claims for its free slots."""
-    stored = {}
-    # In one order everywhere, because ending an execution locks its job.
-    for item in sorted(updates, key=lambda item: item.execution.job_id):
-        execution_id, attempt = item.execution.id, item.execution.attempt
-        try:
-            held = lock_leased(tx, holder, execution_id, attempt)
-        except LeaseLost:
-            continue
-        repeated = 0 if item.offset is None else held.output_size - item.offset
-        held = lifecycle.keep_output(tx, held, item.printed.without(repeated))
-        stored[execution_id, attempt] = (
-            renew(tx, policy, held) if item.outcome is None else finish(tx, held, item.outcome)
-        )
-    due = tx.queue.take_due(lanes, free) if free else ()
-    claims = (try_start(tx, holder, policy, each) for each in due)
-    return CheckInResult(stored, [claimed for claimed in claims if claimed], tx.now)
+    """Store a worker's finishes and heartbeats, and claim for its free slots, in one commit."""
+    stored, claimed, turns = {}, [], turns or Turns()
+    # Ending an execution locks its job, so every worker goes through the jobs in the same order.
+    for update in sorted(updates, key=lambda update: update.execution.job_id):
+        if execution := _apply(tx, claimant.name, policy, update):
+            stored[execution.id, update.execution.attempt] = execution
+    if free:
+        waiting.release_due(tx)
+        fair = queue.in_turn(tx, queue.backlogs_for(tx, claimant), turns)
+        for ready, turns in islice(fair, free):  # noqa: B007 (the last turns are returned)
+            if attempt := try_begin(tx, claimant.name, policy, ready):
+                claimed.append(attempt)
+    return CheckInResult(stored, claimed, tx.now, turns)
 
 
 def claim(
-    tx: Tx, holder: str, policy: Policy, execution_id: str, lanes: frozenset[str]
+    tx: Tx, claimant: Claimant, policy: Policy, execution_id: str, turns: Turns | None = None
 ) -> CheckInResult:
-    """Claim the execution that a message names, unless the message is a repeat or out of date."""
-    named, claimed = tx.executions.lock(execution_id), None
-    if named is not None and named.lane in lanes and seconds_until(named.due_at, tx.now) == 0:
-        claimed = try_start(tx, holder, policy, named)
-    return CheckInResult({}, [claimed] if claimed else [], tx.now)
+    """Claim for a broker's message, unless the message is a repeat or out of date.
+
+    A broker delivers in the order of sending. So if it is another job's turn, that job's execution
+    is claimed, and the one that the message names is sent again.
+    """
+    turns = turns or Turns()
+    waiting.release_due(tx)
+    named = tx.executions.lock(execution_id)
+    if named is None or not named.ready or not claimant.can_take(named.tenant, named.placement):
+        return CheckInResult({}, [], tx.now, turns)
+    chosen, turns = next(queue.in_turn(tx, queue.backlogs_for(tx, claimant), turns), (named, turns))
+    if chosen.job_id == named.job_id:
+        chosen = named
+    else:
+        tx.queue.mark_unsent(named.id)
+    claimed = try_begin(tx, claimant.name, policy, chosen)
+    return CheckInResult({}, [claimed] if claimed else [], tx.now, turns)
 
 
-def try_start(tx: Tx, holder: str, policy: Policy, waiting: Execution) -> Claimed | None:
-    """`start`, or else move it out of the way: one that cannot be read must not block the rest."""
+def try_begin(tx: Tx, holder: str, policy: Policy, ready: Execution) -> Claimed | None:
+    """Begin an attempt. One whose definition cannot be read is moved aside, to block no other."""
     try:
-        return start(tx, holder, policy, waiting)
+        return begin(tx, holder, policy, ready)
     except PepperMissing as error:
-        tx.executions.save(replace(waiting.release(tx.now + PASS_OVER), reason=error.detail))
+        later = ready.wait(Wait.RETRY, tx.now, tx.now + PASS_OVER)
+        completion.advance(tx, replace(later, reason=error.detail))
     except Damaged:
-        outcome = Outcome(Status.FAILED, "Its stored definition is damaged; apply the job again.")
-        finish(tx, waiting.start(holder, tx.now, tx.now), outcome)
+        reason = message(
+            "definition_damaged", "Its stored definition is damaged; apply the job again."
+        )
+        finish(tx, ready.start(holder, tx.now, tx.now), Outcome(Status.FAILED, reason))
     return None
 
 
-def start(tx: Tx, holder: str, policy: Policy, waiting: Execution) -> Claimed:
-    definition = tx.jobs.definition(waiting.revision)
-    running = waiting.start(holder, definition.lease_end(tx.now, tx.now, policy.lease), tx.now)
+def begin(tx: Tx, holder: str, policy: Policy, ready: Execution) -> Claimed:
+    definition = tx.jobs.definition(ready.revision)
+    running = ready.start(holder, definition.lease_end(tx.now, tx.now, policy.lease), tx.now)
     tx.executions.save(running)
     return Claimed(running, definition)
 
@@ -121,9 +137,20 @@ def renew(tx: Tx, policy: Policy, held: Execution) -> Execution:
     return renewed
 
 
+def keep_output(tx: Tx, execution: Execution, printed: NewOutput) -> Execution:
+    """Store new output. The caller saves the execution that is returned."""
+    if not printed.size:
+        return execution
+    total = execution.output_size + printed.size
+    tx.output.add(execution.id, printed.chunks(execution.output_size))
+    if dropped := output.cut(total):
+        tx.output.drop(execution.id, dropped)
+    return replace(execution, output_size=total)
+
+
 def finish(tx: Tx, held: Execution, outcome: Outcome) -> Execution:
     finished = held.finish(outcome, _rules(tx, held), tx.now)
-    lifecycle.advance(tx, finished)
+    completion.advance(tx, finished)
     return finished
 
 
@@ -133,13 +160,24 @@ def overdue(tx: Tx) -> Sequence[str]:
 
 @urgent
 def expire(tx: Tx, execution_id: str) -> Execution | None:
-    """End an attempt whose lease has run out, unless its holder got in first."""
+    """End an attempt whose lease has run out, unless its holder has renewed it meanwhile."""
     held = tx.executions.lock(execution_id)
     if held is None or held.lease_ends_at is None or held.leased(tx.now):
         return None
     expired = held.expire(_rules(tx, held), tx.now)
-    lifecycle.advance(tx, expired)
+    completion.advance(tx, expired)
     return expired
+
+
+def _apply(tx: Tx, holder: str, policy: Policy, update: AttemptUpdate) -> Execution | None:
+    held = tx.executions.lock(update.execution.id)
+    if held is None or not held.is_held_by(holder, update.execution.attempt):
+        return None
+    if not (update.within_lease or held.leased(tx.now)):
+        return None
+    repeated = 0 if update.offset is None else held.output_size - update.offset
+    held = keep_output(tx, held, update.printed.without(repeated))
+    return renew(tx, policy, held) if update.outcome is None else finish(tx, held, update.outcome)
 
 
 def _rules(tx: Tx, execution: Execution) -> Rules:

@@ -5,11 +5,13 @@ from datetime import datetime
 
 from oncegate.domain.access import Permission
 from oncegate.domain.audit import AuditEvent, spellings
+from oncegate.domain.authorization import Action
 from oncegate.domain.paging import Page, Paging
 from oncegate.domain.principals import AdminPrincipal, Staff
 from oncegate.ports.repositories.audit import AuditFilter
 from oncegate.ports.transaction import Tx
 from oncegate.usecases import jobs
+from oncegate.usecases.authorization import authorize
 
 STAGE = 50_000
 """No index covers actors or jobs, as it would slow every trigger. So a search goes in stages."""
@@ -24,7 +26,8 @@ def page(
     job: str | int | None,
     paging: Paging,
 ) -> Page[AuditEvent]:
-    job_id = None if job is None else jobs.find(tx, caller.tenant, job, pruned_too=True).id
+    caller = authorize(tx, caller, Action.READ_AUDIT)
+    job_id = None if job is None else jobs.find(tx, caller, job, pruned_too=True).id
     where = AuditFilter(since, until, spellings(actor) if actor else (), job_id)
     found = tx.audit.page(caller.tenant, where, paging)
     if isinstance(caller, AdminPrincipal) and Permission.TOKENS_READ not in caller.permissions:

@@ -1,10 +1,11 @@
-"""Who gets in. Every answer comes from the store, on every request."""
+"""Turning a credential into a caller. The credential is read from the store every time."""
 
 import hmac
 from dataclasses import replace
 from datetime import datetime
+from typing import TypeVar, cast
 
-from oncegate.domain.access import Permission
+from oncegate.domain.authorization import refuse_unknown
 from oncegate.domain.devices import Device, DeviceKind
 from oncegate.domain.errors import InvalidToken, Unauthenticated
 from oncegate.domain.executions import UUID
@@ -12,9 +13,10 @@ from oncegate.domain.policy import Policy
 from oncegate.domain.principals import (
     AdminPrincipal,
     DevicePrincipal,
+    LocalPrincipal,
     Origin,
+    Principal,
     ServicePrincipal,
-    Staff,
 )
 from oncegate.domain.secret import Secret
 from oncegate.domain.tokens import Meter, Token, key_id_of
@@ -22,6 +24,8 @@ from oncegate.domain.users import Role
 from oncegate.ports.keyring import Keyring
 from oncegate.ports.limiter import Quota
 from oncegate.ports.transaction import Tx
+
+P = TypeVar("P", bound=Principal)
 
 
 def find_token(tx: Tx, keyring: Keyring, secret: Secret) -> Token | None:
@@ -59,28 +63,21 @@ def admit_device(
     return caller, device.should_record_use(tx.now)
 
 
-def confirm_service(tx: Tx, caller: ServicePrincipal) -> ServicePrincipal:
-    """The caller as it stands now: a revocation may have committed while the request waited."""
-    return _service(tx.tokens.get(caller.key_id), caller.origin, tx.now)
-
-
-def confirm_device(tx: Tx, caller: DevicePrincipal) -> DevicePrincipal:
-    return _device(tx, caller.credential, caller.device_id, caller.origin)[0]
-
-
-def lock_device(tx: Tx, caller: DevicePrincipal) -> DevicePrincipal:
-    """`confirm_device` for a write. A revocation takes the same lock before any execution's, so
-    it comes wholly before this write, or after it and sees what it claimed.
-    """
-    tx.devices.lock(caller.device_id)
-    return confirm_device(tx, caller)
-
-
-def confirm_staff(tx: Tx, caller: Staff, permission: Permission | None = None) -> None:
-    if isinstance(caller, AdminPrincipal):
-        present = _admin(tx, caller.session, caller.origin)
-        if permission is not None:
-            present.require(permission)
+def refresh(tx: Tx, caller: P) -> P:
+    """Read the caller's credential again. It raises if the credential has ended."""
+    present: Principal = caller
+    match present:
+        case ServicePrincipal():
+            present = _service(tx.tokens.get(present.key_id), present.origin, tx.now)
+        case AdminPrincipal():
+            present = _admin(tx, present.session, present.origin)
+        case DevicePrincipal():
+            present = _device(tx, present.credential, present.device_id, present.origin)[0]
+        case LocalPrincipal():
+            pass
+        case _:
+            refuse_unknown(present)
+    return cast(P, present)
 
 
 def quota(caller: ServicePrincipal, meter: Meter, policy: Policy) -> Quota:

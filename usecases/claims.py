@@ -2,32 +2,43 @@
 
 from dataclasses import replace
 
+from oncegate.domain.authorization import Action
 from oncegate.domain.devices import RESULTS, Claim, holder
 from oncegate.domain.errors import Conflict, Invalid, LeaseLost
 from oncegate.domain.executions import Execution, Outcome, Status
+from oncegate.domain.messages import message
 from oncegate.domain.output import NewOutput
 from oncegate.domain.policy import Policy
 from oncegate.domain.principals import DevicePrincipal
 from oncegate.ports.store import urgent
 from oncegate.ports.transaction import Tx
-from oncegate.usecases import attempts, authentication, executions, lifecycle
+from oncegate.usecases import (
+    attempts,
+    executions,
+    queue,
+    waiting,
+)
+from oncegate.usecases.authorization import authorize, lock_device
 
 
 def worth_claiming(tx: Tx, caller: DevicePrincipal, key: bytes) -> bool:
     """Whether `claim` has anything to say. It is a read, so idle devices cost no writes."""
-    caller = authentication.confirm_device(tx, caller)
+    caller = authorize(tx, caller, Action.WORK_ON_DEVICE)
     used = tx.claims.get(caller.device_id, key) is not None
-    return used or tx.queue.any_for_device(caller.tenant, caller.grant)
+    if used or queue.heads_for_device(tx, caller.tenant, caller.grant):
+        return True
+    return waiting.seconds_until_due(tx) == 0  # A retry may be one of its own.
 
 
 def claim(tx: Tx, caller: DevicePrincipal, policy: Policy, key: bytes) -> Execution | None:
     """The oldest waiting execution, or the attempt that *key* took before. None uses up no key."""
-    caller = authentication.lock_device(tx, caller)
+    caller = lock_device(tx, caller)
     name = holder(caller.device_id)
     if earlier := tx.claims.get(caller.device_id, key):
         return attempts.lock_leased(tx, name, earlier.execution_id, earlier.attempt)
-    waiting = tx.queue.take_for_device(caller.tenant, caller.grant)
-    if waiting is None or (claimed := attempts.try_start(tx, name, policy, waiting)) is None:
+    waiting.release_due(tx)
+    ready = queue.take_for_device(tx, caller.tenant, caller.grant)
+    if ready is None or (claimed := attempts.try_begin(tx, name, policy, ready)) is None:
         return None
     running = claimed.execution
     tx.claims.add(Claim(caller.device_id, key, running.id, running.attempt))
@@ -60,10 +71,10 @@ def report(
         raise Conflict(f"This attempt was already reported as {own.result}.")
     held = execution.require_lease(holder(caller.device_id), attempt, tx.now)
     tx.claims.save(replace(own, result=status))
-    held = lifecycle.keep_output(tx, held, NewOutput.of(output.encode(errors="replace")))
-    reason = None if status is Status.SUCCESS else f"The device reported {status}."
-    return attempts.finish(tx, held, Outcome(status, reason))
+    held = attempts.keep_output(tx, held, NewOutput.of(output.encode(errors="replace")))
+    reason = message("device_reported", "The device reported %(status)s.", status=status)
+    return attempts.finish(tx, held, Outcome(status, None if status is Status.SUCCESS else reason))
 
 
 def _lock(tx: Tx, caller: DevicePrincipal, execution_id: str) -> Execution:
-    return executions.find(tx.executions.lock, authentication.lock_device(tx, caller), execution_id)
+    return executions.find(tx.executions.lock, lock_device(tx, caller), execution_id)

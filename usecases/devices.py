@@ -6,16 +6,19 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
 from oncegate.domain import audit
+from oncegate.domain.authorization import Action
 from oncegate.domain.devices import Device, DeviceKind, holder
 from oncegate.domain.errors import NotFound
 from oncegate.domain.executions import UUID, Status
+from oncegate.domain.messages import message
 from oncegate.domain.paging import Page, Paging
 from oncegate.domain.principals import LocalPrincipal, Principal, Staff
 from oncegate.domain.secret import Secret
 from oncegate.domain.text import label
 from oncegate.ports.store import urgent
 from oncegate.ports.transaction import Tx
-from oncegate.usecases import authentication, jobs, lifecycle
+from oncegate.usecases import completion, jobs
+from oncegate.usecases.authorization import authorize
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,8 +37,9 @@ def issue(
     job_names: Collection[str],
     groups: Collection[str],
 ) -> tuple[Binding, Secret]:
+    authorize(tx, caller, Action.MANAGE_DEVICES)
     secret = kind.format_secret(secrets.token_bytes(32))
-    name, grant = label(name, "A device's name"), jobs.grant(tx, caller.tenant, job_names, groups)
+    name, grant = label(name, "A device's name"), jobs.grant(tx, caller, job_names, groups)
     device = Device(str(uuid.uuid4()), caller.tenant, name, kind, secret.sha256, grant, tx.now)
     tx.devices.add(device)
     record(tx, caller, "device.issue", None, device)
@@ -43,38 +47,47 @@ def issue(
 
 
 def enable(tx: Tx, caller: LocalPrincipal, device_id: str) -> Binding:
+    authorize(tx, caller, Action.MANAGE_DEVICES)
     return _change(tx, caller, "device.enable", device_id, Device.enable)
 
 
 @urgent
 def disable(tx: Tx, caller: LocalPrincipal, device_id: str) -> Binding:
+    authorize(tx, caller, Action.MANAGE_DEVICES)
     return _change(tx, caller, "device.disable", device_id, Device.disable)
 
 
 @urgent
 def unbind(tx: Tx, caller: LocalPrincipal, device_id: str) -> Binding:
+    authorize(tx, caller, Action.MANAGE_DEVICES)
     return _change(tx, caller, "device.unbind", device_id, Device.unbind)
 
 
 @urgent
 def revoke(tx: Tx, caller: Staff, device_id: str) -> Binding:
     """What it holds is lost, with no retry: no one knows what it has done, or still does."""
-    authentication.confirm_staff(tx, caller)
+    authorize(tx, caller, Action.REVOKE_DEVICES)
     revoked = _change(tx, caller, "device.revoke", device_id, lambda device: device.revoke(tx.now))
     name = holder(revoked.device.id)
     for held in filter(None, map(tx.executions.lock, tx.queue.held_by(name))):
         if held.status is Status.RUNNING and held.holder == name:
-            lifecycle.advance(tx, held.abandon("Its device was revoked.", caller.actor, tx.now))
+            completion.advance(
+                tx,
+                held.abandon(
+                    message("device_revoked", "Its device was revoked."), caller.actor, tx.now
+                ),
+            )
     return revoked
 
 
 def page(tx: Tx, caller: Staff, paging: Paging) -> Page[Binding]:
+    authorize(tx, caller, Action.READ_DEVICES)
     return tx.devices.page(caller.tenant, paging).map(lambda device: _binding(tx, device))
 
 
-def record(tx: Tx, caller: Principal, action: str, old: Device | None, new: Device) -> None:
+def record(tx: Tx, actor: Principal, action: str, old: Device | None, new: Device) -> None:
     before, after = _facts(tx, old) if old else None, _facts(tx, new)
-    tx.audit.add(audit.event(caller, tx.now, action, new.id, before, after))
+    tx.audit.add(audit.event(actor, tx.now, action, new.id, before, after))
 
 
 def _change(
@@ -83,7 +96,7 @@ def _change(
     device_id = device_id.lower()
     old = tx.devices.lock(device_id) if UUID.fullmatch(device_id) else None
     if old is None or old.tenant != caller.tenant:
-        raise NotFound("There is no device with that id.")
+        raise NotFound(message("unknown_device", "There is no device with that id."))
     new = change(old)
     if new != old:
         tx.devices.save(new)

@@ -4,6 +4,7 @@ import uuid
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from oncegate.domain.authorization import Action
 from oncegate.domain.errors import (
     Conflict,
     ExecutionAccessDenied,
@@ -14,13 +15,15 @@ from oncegate.domain.errors import (
 )
 from oncegate.domain.evidence import MAX_FILES, MAX_SIZE, Evidence, file_name
 from oncegate.domain.executions import UUID, Execution
-from oncegate.domain.jobs import DEVICE_LANE
-from oncegate.domain.principals import DevicePrincipal, Staff
+from oncegate.domain.messages import message
+from oncegate.domain.principals import DevicePrincipal, Staff, covers
 from oncegate.ports.blobs import Blobs, Draft
 from oncegate.ports.store import Store
 from oncegate.ports.transaction import Tx
-from oncegate.usecases import authentication, executions
+from oncegate.usecases import executions
+from oncegate.usecases.authorization import authorize, lock_device
 
+_UNKNOWN = message("unknown_evidence", "There is no evidence with that id.")
 TOO_LARGE = f"The file is larger than {MAX_SIZE // 2**20} MiB."
 
 
@@ -32,6 +35,7 @@ class Attached:
 
 def permit(tx: Tx, caller: DevicePrincipal, execution_id: str) -> Execution:
     """Asked before the first byte is taken. `attach` asks again after the last."""
+    caller = authorize(tx, caller, Action.WORK_ON_DEVICE)
     return _permitted(tx, caller, executions.find(tx.executions.get, caller, execution_id))
 
 
@@ -57,11 +61,14 @@ def attach(
 
 
 def get(tx: Tx, caller: Staff, evidence_id: str) -> Evidence:
-    authentication.confirm_staff(tx, caller)
+    caller = authorize(tx, caller, Action.READ_EVIDENCE)
     evidence_id = evidence_id.lower()
     evidence = tx.evidence.get(evidence_id) if UUID.fullmatch(evidence_id) else None
     if evidence is None or evidence.tenant != caller.tenant:
-        raise NotFound("There is no evidence with that id.")
+        raise NotFound(_UNKNOWN)
+    execution = tx.executions.summary(evidence.execution_id)
+    if execution is None or not covers(caller, execution.job_name, execution.job_group):
+        raise NotFound(_UNKNOWN)
     return evidence
 
 
@@ -84,7 +91,7 @@ def _settle(store: Store, blobs: Blobs, sha256: str) -> None:
 def _record(
     tx: Tx, caller: DevicePrincipal, execution_id: str, sha256: str, size: int, name: str
 ) -> Attached:
-    caller = authentication.lock_device(tx, caller)
+    caller = lock_device(tx, caller)
     # Locked, so that retention either sees this evidence or has already removed the execution.
     execution = _permitted(tx, caller, executions.find(tx.executions.lock, caller, execution_id))
     own = [each for each in tx.evidence.of(execution.id) if each.device_id == caller.device_id]
@@ -102,6 +109,6 @@ def _record(
 
 def _permitted(tx: Tx, caller: DevicePrincipal, execution: Execution) -> Execution:
     executions.require_granted(caller, execution)
-    if execution.lane == DEVICE_LANE and not tx.claims.of(caller.device_id, execution.id):
+    if execution.on_device and not tx.claims.of(caller.device_id, execution.id):
         raise ExecutionAccessDenied
     return execution

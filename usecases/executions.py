@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import TypeVar
 
 from oncegate.domain import audit, output
-from oncegate.domain.access import Scope
+from oncegate.domain.authorization import Action
 from oncegate.domain.deliveries import Delivery
 from oncegate.domain.errors import ExecutionAccessDenied, ExecutionNotFound
 from oncegate.domain.evidence import Evidence
@@ -16,7 +16,8 @@ from oncegate.domain.principals import DevicePrincipal, Principal, ServicePrinci
 from oncegate.ports.repositories.executions import ExecutionFilter
 from oncegate.ports.store import urgent
 from oncegate.ports.transaction import Tx
-from oncegate.usecases import authentication, jobs, lifecycle
+from oncegate.usecases import completion, jobs
+from oncegate.usecases.authorization import authorize
 
 E = TypeVar("E", bound=ExecutionSummary)
 
@@ -54,11 +55,14 @@ def require_granted(
         raise ExecutionAccessDenied
 
 
-def report(tx: Tx, caller: ServicePrincipal, execution_id: str) -> Report:
+def report(
+    tx: Tx, caller: ServicePrincipal, execution_id: str, action: Action = Action.FOLLOW_EXECUTIONS
+) -> Report:
+    caller = authorize(tx, caller, action)
     execution = find(tx.executions.summary, caller, execution_id)
     require_granted(caller, execution)
     if execution.shares_output:
-        # It must have been shared then, and still be.
+        # The job must have shared its output then, and must still share it now.
         job = tx.jobs.get(caller.tenant, execution.job_id)
         if job is not None and job.rules.share_output:
             whole = find(tx.executions.get, caller, execution_id)
@@ -66,19 +70,13 @@ def report(tx: Tx, caller: ServicePrincipal, execution_id: str) -> Report:
     return Report(execution)
 
 
-def report_again(tx: Tx, caller: ServicePrincipal, scope: Scope, execution_id: str) -> Report:
-    """`report`, for a request that was held: its token may have been revoked or narrowed."""
-    caller = authentication.confirm_service(tx, caller)
-    caller.require(scope)
-    return report(tx, caller, execution_id)
-
-
 def require_own(tx: Tx, caller: ServicePrincipal, execution_id: str) -> None:
+    authorize(tx, caller, Action.FOLLOW_OWN_EXECUTIONS)
     _require_own(caller, find(tx.executions.get, caller, execution_id))
 
 
 def get(tx: Tx, caller: Staff, execution_id: str) -> Execution:
-    authentication.confirm_staff(tx, caller)
+    caller = authorize(tx, caller, Action.READ_EXECUTIONS)
     return find(tx.executions.get, caller, execution_id)
 
 
@@ -101,19 +99,19 @@ def page(
     since: datetime | None,
     paging: Paging,
 ) -> Page[Execution]:
-    job_id = None if job is None else jobs.find(tx, caller.tenant, job, pruned_too=True).id
+    caller = authorize(tx, caller, Action.READ_EXECUTIONS)
+    job_id = None if job is None else jobs.find(tx, caller, job, pruned_too=True).id
     return tx.executions.page(caller.tenant, ExecutionFilter(job_id, status, since), paging)
 
 
 @urgent
 def cancel(tx: Tx, caller: Staff, execution_id: str) -> Execution:
-    authentication.confirm_staff(tx, caller)
+    caller = authorize(tx, caller, Action.CANCEL_EXECUTIONS)
     return _cancel(tx, caller, _lock_to_cancel(tx, caller, execution_id))
 
 
 def cancel_own(tx: Tx, caller: ServicePrincipal, execution_id: str) -> ExecutionSummary:
-    caller = authentication.confirm_service(tx, caller)
-    caller.require(Scope.JOBS_TRIGGER)
+    caller = authorize(tx, caller, Action.CANCEL_OWN_EXECUTIONS)
     execution = _lock_to_cancel(tx, caller, execution_id)
     require_granted(caller, execution)
     _require_own(caller, execution)
@@ -135,7 +133,7 @@ def _lock_to_cancel(tx: Tx, caller: Principal, execution_id: str) -> Execution:
 def _cancel(tx: Tx, caller: Principal, old: Execution) -> Execution:
     new = old.cancel(caller.actor, tx.now)
     if new is not old:
-        lifecycle.advance(tx, new)
+        completion.advance(tx, new)
         before, after = {"status": old.status}, {"status": new.status}
         event = audit.event(caller, tx.now, "execution.cancel", old.id, before, after, old.job_id)
         tx.audit.add(event)

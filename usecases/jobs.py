@@ -8,16 +8,21 @@ from typing import Literal
 
 from oncegate.domain import audit
 from oncegate.domain.access import Grant
+from oncegate.domain.authorization import Action
 from oncegate.domain.errors import Conflict, Damaged, Invalid, JobNotFound
 from oncegate.domain.executions import ExecutionSummary
 from oncegate.domain.jobs import Definition, Job, reference
+from oncegate.domain.messages import message
 from oncegate.domain.paging import EVERYTHING, Page, Paging
-from oncegate.domain.principals import LocalPrincipal, ServicePrincipal, Staff
+from oncegate.domain.principals import LocalPrincipal, ServicePrincipal, Staff, covers
 from oncegate.domain.rules import Rules
-from oncegate.domain.text import MAX_LABEL, suggestion
+from oncegate.domain.text import MAX_LABEL, nearest
 from oncegate.ports.calendar import Calendar
 from oncegate.ports.transaction import Tx
-from oncegate.usecases import authentication
+from oncegate.usecases.authorization import authorize
+
+NEIGHBOURS = 250
+"""How many names on each side of a wrong one are compared with it. Comparing is slow."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,6 +49,7 @@ def plan(
     prune: bool,
 ) -> list[Change]:
     """What `apply` would do, or why it would refuse."""
+    authorize(tx, caller, Action.DEFINE_JOBS)
     changes = [_change(tx, caller.tenant, calendar, source, each) for each in definitions]
     if prune:
         kept = {definition.name for definition in definitions}
@@ -74,7 +80,7 @@ def apply(
         if change.action == "unchanged":
             continue
         if change.action == "pruned":
-            old = tx.jobs.lock(find(tx, caller.tenant, change.name).id)
+            old = tx.jobs.lock(find(tx, caller, change.name).id)
             tx.jobs.save(replace(old, pruned=True, next_fire_at=None))
             _record(tx, caller, "job.prune", old, _facts(old), None)
         else:
@@ -85,23 +91,33 @@ def apply(
 def set_enabled(
     tx: Tx, caller: Staff, calendar: Calendar, name: str | int, enabled: bool
 ) -> JobSummary:
-    authentication.confirm_staff(tx, caller)
-    job = tx.jobs.lock(find(tx, caller.tenant, name).id)
+    caller = authorize(tx, caller, Action.SWITCH_JOBS)
+    job = tx.jobs.lock(find(tx, caller, name).id)
     if job.enabled != enabled:
-        job = _rescheduled(replace(job, enabled=enabled), calendar, tx.now)
+        job = rescheduled(replace(job, enabled=enabled), calendar, tx.now)
         tx.jobs.save(job)
         action = "job.enable" if enabled else "job.disable"
         _record(tx, caller, action, job, {"enabled": not enabled}, {"enabled": enabled})
     return _summary(tx, job, 1)
 
 
-def find(tx: Tx, tenant: str, name: str | int, *, pruned_too: bool = False) -> Job:
-    """For staff, who may be told the nearest name."""
-    job = lookup(tx, tenant, name)
-    if job is None or (job.pruned and not pruned_too):
-        wrong, known = str(name)[:MAX_LABEL], tx.jobs.names(tenant).values()
-        raise JobNotFound(f"There is no job {wrong!r}{suggestion(wrong, known)}")
-    return job
+def find(tx: Tx, asker: Staff, name: str | int, *, pruned_too: bool = False) -> Job:
+    """For a caller who is already authorized, and who may be told the nearest name."""
+    job = lookup(tx, asker.tenant, name)
+    if job and covers(asker, job.name, job.rules.group) and (pruned_too or not job.pruned):
+        return job
+    wrong = str(name)[:MAX_LABEL]
+    meant = nearest(wrong, tx.jobs.names_near(asker.tenant, asker.grant, wrong, NEIGHBOURS))
+    if meant is None:
+        raise JobNotFound(message("unknown_job", "There is no job %(name)s.", name=repr(wrong)))
+    raise JobNotFound(
+        message(
+            "misspelt_job",
+            "There is no job %(name)s; did you mean %(nearest)s?",
+            name=repr(wrong),
+            nearest=repr(meant),
+        )
+    )
 
 
 def lookup(tx: Tx, tenant: str, name: str | int) -> Job | None:
@@ -109,43 +125,49 @@ def lookup(tx: Tx, tenant: str, name: str | int) -> Job | None:
     return None if meant is None else tx.jobs.get(tenant, meant)
 
 
-def grant(tx: Tx, tenant: str, names: Collection[str], groups: Collection[str]) -> Grant:
+def grant(tx: Tx, asker: Staff, names: Collection[str], groups: Collection[str]) -> Grant:
     """A misspelt job is refused, or a later job of that name would be granted by accident."""
     try:
-        return Grant.of((find(tx, tenant, name).name for name in names), groups)
+        return Grant.of((find(tx, asker, name).name for name in names), groups)
     except JobNotFound as error:
         raise Invalid(error.detail) from None
 
 
 def show(tx: Tx, caller: Staff, name: str | int, latest: int = 1) -> tuple[JobSummary, Definition]:
-    job = find(tx, caller.tenant, name)
+    caller = authorize(tx, caller, Action.READ_DEFINITIONS)
+    job = find(tx, caller, name)
     return _summary(tx, job, latest), tx.jobs.definition(job.revision)
 
 
 def show_granted(tx: Tx, caller: ServicePrincipal, name: str | int) -> JobSummary:
+    caller = authorize(tx, caller, Action.READ_JOBS)
     job = lookup(tx, caller.tenant, name)
     return _summary(tx, caller.grant.require(None if job is None or job.pruned else job), 1)
 
 
 def page(tx: Tx, caller: Staff | ServicePrincipal, paging: Paging) -> Page[JobSummary]:
-    within = caller.grant if isinstance(caller, ServicePrincipal) else None
-    return tx.jobs.page(caller.tenant, within, paging).map(lambda job: _summary(tx, job, 1))
+    caller = authorize(tx, caller, Action.READ_JOBS)
+    return tx.jobs.page(caller.tenant, caller.grant, paging).map(lambda job: _summary(tx, job, 1))
 
 
 def search(tx: Tx, caller: Staff, text: str, paging: Paging, latest: int) -> Page[JobSummary]:
+    caller = authorize(tx, caller, Action.READ_JOBS)
     return tx.jobs.search(caller.tenant, text, paging).map(lambda job: _summary(tx, job, latest))
 
 
 def first(tx: Tx, caller: Staff, limit: int, within: Grant | None = None) -> Page[Job]:
     """As many as a form can offer. The total is only enough to tell whether there are more."""
+    caller = authorize(tx, caller, Action.READ_JOBS)
     return tx.jobs.page(caller.tenant, within, Paging(1, limit, limit))
 
 
 def names(tx: Tx, caller: Staff) -> list[str]:
+    caller = authorize(tx, caller, Action.READ_JOBS)
     return list(tx.jobs.names(caller.tenant).values())
 
 
 def first_groups(tx: Tx, caller: Staff, limit: int) -> Sequence[str]:
+    caller = authorize(tx, caller, Action.READ_JOBS)
     return tx.jobs.groups(caller.tenant, limit)
 
 
@@ -187,15 +209,15 @@ def _define(
     change: Change,
 ) -> None:
     tenant = caller.tenant
-    job = Job(0, tenant, new.name, source, secrets.randbits(63), new.lane(tenant), new.rules)
+    job = Job(0, tenant, new.name, source, secrets.randbits(63), new.placement, new.rules)
     if old is None:
-        job = tx.jobs.add(_rescheduled(job, calendar, tx.now), new)
+        job = tx.jobs.add(rescheduled(job, calendar, tx.now), new)
     else:
         job = replace(job, id=old.id, enabled=old.enabled, last_fired_at=old.last_fired_at)
         if old.pruned or old.rules.timing != job.rules.timing:
-            job = _rescheduled(job, calendar, tx.now)
+            job = rescheduled(job, calendar, tx.now)
         else:
-            job = replace(job, next_fire_at=old.next_fire_at)
+            job = replace(job, next_fire_at=old.next_fire_at, cursor_moved_at=old.cursor_moved_at)
         tx.jobs.save(job, new)
     if old is None or old.pruned:
         _record(tx, caller, "job.create", job, None, _facts(job))
@@ -203,10 +225,11 @@ def _define(
         _record(tx, caller, "job.update", job, _facts(old), {**_facts(job), "changed": change.keys})
 
 
-def _rescheduled(job: Job, calendar: Calendar, now: datetime) -> Job:
-    after = max(now, job.last_fired_at or now)  # forward only, even if the clock is set back
+def rescheduled(job: Job, calendar: Calendar, now: datetime) -> Job:
+    """The job with its cursor at the first slot after *now*."""
     fires = job.enabled and not job.pruned
-    return replace(job, next_fire_at=next_slot(job.rules, calendar, after) if fires else None)
+    slot = next_slot(job.rules, calendar, now) if fires else None
+    return replace(job, next_fire_at=slot, cursor_moved_at=now)
 
 
 def _summary(tx: Tx, job: Job, latest: int) -> JobSummary:

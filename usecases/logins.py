@@ -1,47 +1,25 @@
-"""Signing in and out. bcrypt runs between a read and a write, and the write checks again.
-
-Whatever is wrong with a login, it costs one read and one bcrypt, and gets the same answer.
-"""
+"""Signing in and out. The password is proven first, and the write then checks the user again."""
 
 import secrets
-from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
-from ipaddress import IPv6Network
 
 from oncegate.domain import audit, sessions
-from oncegate.domain.access import address
+from oncegate.domain.authorization import Action
 from oncegate.domain.devices import ACCESS_LIFETIME, AccessToken, DeviceKind
-from oncegate.domain.errors import InvalidCredentials
+from oncegate.domain.errors import InvalidCredentials, Unauthenticated
 from oncegate.domain.executions import UUID
+from oncegate.domain.messages import message
 from oncegate.domain.principals import AdminPrincipal, DevicePrincipal, Origin
 from oncegate.domain.secret import Secret, base64url
-from oncegate.domain.text import is_label, label
-from oncegate.domain.users import Role, User, name_key, password_fault
-from oncegate.ports.limiter import Limiter, Quota
-from oncegate.ports.passwords import Passwords
-from oncegate.ports.store import Store, urgent
+from oncegate.domain.text import label
+from oncegate.domain.users import Role, User
+from oncegate.ports.store import urgent
 from oncegate.ports.transaction import Tx
 from oncegate.usecases import devices, users
-
-ATTEMPTS, WINDOW = 10, 300
-
-_STAND_IN = Secret("stands in for what bcrypt cannot take")
-
-
-@dataclass(frozen=True, slots=True)
-class LoginAttempt:
-    """A guess that the throttle has counted and let through. No password is checked without one."""
-
-    name: str | None
-    """None if no user could be called that."""
-    origin: Origin
-    throttle: Limiter
-    quotas: Sequence[Quota]
-
-    def succeed(self) -> None:
-        for quota in self.quotas:
-            self.throttle.clear(quota)
+from oncegate.usecases.authorization import authorize
+from oncegate.usecases.passwords import Guess, Verifier
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,123 +46,69 @@ class Login:
     expires_at: datetime
 
 
-async def attempt(throttle: Limiter, role: Role, name: str, origin: Origin) -> LoginAttempt:
-    """Count a login for its address, and for its address and name.
-
-    The second count outlasts another user's success, so no one clears it with their own account.
-    """
-    name = name.strip()
-    possible = name if is_label(name) else None
-    # A digest, because people type passwords into the wrong field.
-    who = Secret(name_key(possible or "")).sha256.hex()
-    source = f"login:{role}:{_source(origin)}"
-    return await _count(throttle, possible, origin, source, f"{source}:{who}")
-
-
-async def attempt_change(throttle: Limiter, caller: AdminPrincipal) -> LoginAttempt:
-    """Count a password change for its user: a stolen session may guess from any address."""
-    return await _count(throttle, caller.username, caller.origin, f"password:{caller.username}")
-
-
-def admin(
-    store: Store,
-    passwords: Passwords,
-    attempt: LoginAttempt,
-    password: Secret,
-    replaced: Secret | None = None,
+async def admin(
+    verifier: Verifier, name: str, password: Secret, origin: Origin, replaced: Secret | None = None
 ) -> Login:
-    """The session that the browser had ends: its owner could no longer log out of it."""
-    user = _proven(passwords, store.read(_candidate, attempt, Role.ADMIN), password)
-    login = store.write(_open_session, user, attempt.origin, replaced)
-    attempt.succeed()
-    return login
+    """Open a session. The one that the browser had ends, as no one could log out of it any more."""
+    guess = Guess.at_login(Role.ADMIN, name, password, origin)
+    user = await verifier.store.read_async(_candidate, guess.name, Role.ADMIN)
+    user = await verifier.prove(guess, user)
+    return await verifier.store.write_async(_open_session, user, origin, replaced)
 
 
-def buyer(
-    store: Store,
-    passwords: Passwords,
-    attempt: LoginAttempt,
-    password: Secret,
-    device_login: DeviceLogin,
+async def buyer(
+    verifier: Verifier, name: str, password: Secret, origin: Origin, device_login: DeviceLogin
 ) -> Login:
     """Sign in a buyer and a paired device together. The first to do so binds the device."""
-    user, generation = store.read(_pair, attempt, device_login) or (None, 0)
-    user = _proven(passwords, user, password)
-    login = store.write(_grant_access, user, generation, device_login, attempt.origin)
-    attempt.succeed()
-    return login
+    guess = Guess.at_login(Role.BUYER, name, password, origin)
+    user, generation = await verifier.store.read_async(_pair, guess.name, device_login)
+    user = await verifier.prove(guess, user)
+    return await verifier.store.write_async(_grant_access, user, generation, device_login, origin)
 
 
-def change_password(
-    store: Store,
-    passwords: Passwords,
-    attempt: LoginAttempt,
-    caller: AdminPrincipal,
-    current: Secret,
-    new: Secret,
+async def change_password(
+    verifier: Verifier, caller: AdminPrincipal, current: Secret, new: Secret
 ) -> None:
-    """It ends every session of the user, this one too."""
+    """It ends every session of the user, including this one."""
+    user = await verifier.store.read_async(_candidate, caller.username, caller.role)
     try:
-        _proven(passwords, store.read(_candidate, attempt, Role.ADMIN), current)
+        await verifier.prove(Guess.again(caller, current), user)
     except InvalidCredentials:
-        raise InvalidCredentials("The current password is wrong.") from None
-    attempt.succeed()
-    store.write(users.set_password, caller, caller.username, users.hash_password(passwords, new))
+        wrong = message("wrong_current_password", "The current password is wrong.")
+        raise InvalidCredentials(wrong) from None
+    hashed = await verifier.offload(users.hash_password, verifier.passwords, new)
+    await verifier.store.write_async(users.set_password, caller, caller.username, hashed)
 
 
 @urgent
 def logout(tx: Tx, caller: AdminPrincipal) -> None:
-    if tx.sessions.get(caller.session) is not None:
+    with suppress(Unauthenticated):  # The session has already ended.
+        authorize(tx, caller, Action.USE_OWN_ACCOUNT)
         tx.sessions.remove(caller.session)
         tx.audit.add(audit.event(caller, tx.now, "user.logout", caller.username))
 
 
-async def _count(throttle: Limiter, name: str | None, origin: Origin, *keys: str) -> LoginAttempt:
-    quotas = [Quota(key, ATTEMPTS, WINDOW) for key in keys]
-    for quota in quotas:
-        await throttle.hit_async(quota)
-    return LoginAttempt(name, origin, throttle, quotas)
-
-
-def _source(origin: Origin) -> object:
-    """One IPv6 subscriber has a whole /64 to guess from."""
-    source = address(origin.address)
-    return (
-        IPv6Network((int(source), 64), strict=False) if source and source.version == 6 else source
-    )
-
-
-def _candidate(tx: Tx, attempt: LoginAttempt, role: Role) -> User | None:
-    user = tx.users.named(attempt.name) if attempt.name else None
+def _candidate(tx: Tx, name: str | None, role: Role) -> User | None:
+    user = tx.users.named(name) if name else None
     return user if user and user.acts_as(role, user.generation) else None
 
 
-def _pair(tx: Tx, attempt: LoginAttempt, device_login: DeviceLogin) -> tuple[User, int] | None:
+def _pair(tx: Tx, name: str | None, device_login: DeviceLogin) -> tuple[User | None, int]:
     """The buyer and the device's generation, if the two may go together.
 
-    It is settled before bcrypt, so that not even timing confirms a password without the device.
+    This comes before bcrypt, so that not even timing confirms a password without the device.
     """
-    user = _candidate(tx, attempt, Role.BUYER)
-    device = (
-        tx.devices.get(device_login.device_id) if UUID.fullmatch(device_login.device_id) else None
-    )
+    user, device_id = _candidate(tx, name, Role.BUYER), device_login.device_id
+    device = tx.devices.get(device_id) if UUID.fullmatch(device_id) else None
     if device is None or not device.opens_with(DeviceKind.PAIRED, device_login.secret.sha256):
-        return None
+        return None, 0
     if user is None or user.tenant != device.tenant or device.user_id not in (None, user.id):
-        return None
+        return None, 0
     return user, device.generation
 
 
-def _proven(passwords: Passwords, user: User | None, password: Secret) -> User:
-    if password_fault(password):
-        user, password = None, _STAND_IN
-    if not passwords.verify(password, user.password_hash if user else None) or user is None:
-        raise InvalidCredentials
-    return user
-
-
 def _confirm(tx: Tx, seen: User) -> User:
-    """Disabling, or a new password, may have committed while bcrypt ran."""
+    """The user may have been disabled, or given a new password, while bcrypt ran."""
     user = tx.users.get(seen.id)
     if user is None or not user.acts_as(seen.role, seen.generation):
         raise InvalidCredentials

@@ -1,8 +1,10 @@
-"""Sending due executions through a broker. The row stays the queue; a message only points at it."""
+"""Sending ready executions through a broker. The row stays the queue; a message points at it."""
 
 from collections.abc import Sequence
 
+from oncegate.domain.placement import RunnerKind, broker_lane
 from oncegate.domain.policy import Policy
+from oncegate.domain.turns import Backlog
 from oncegate.ports.dispatcher import Dispatcher
 from oncegate.ports.store import Store
 from oncegate.ports.transaction import Tx
@@ -13,14 +15,31 @@ WINDOW = 100
 
 def lanes(tx: Tx, policy: Policy) -> Sequence[str]:
     """Those with something to send. A message that led to no claim within a lease may be lost."""
-    return tx.queue.unsent_lanes(tx.now - policy.lease)
+    since = tx.now - policy.lease
+    return sorted({_lane(each) for each in _backlogs(tx) if tx.queue.any_unsent(each, since)})
 
 
 def top_up(store: Store, dispatcher: Dispatcher, policy: Policy, lane: str) -> bool:
-    """Fill the lane's queue, oldest first, and say whether more may be waiting."""
+    """Fill the lane's queue, and return whether more may be waiting."""
     room = WINDOW - dispatcher.waiting(lane)
     if room <= 0:
         return True
-    due = store.write(lambda tx: tx.queue.mark_sent(lane, tx.now - policy.lease, room))
-    dispatcher.send(lane, due)
-    return len(due) == room
+    ready = store.write(_mark_sent, policy, lane, room)
+    dispatcher.send(lane, ready)
+    return len(ready) == room
+
+
+def _mark_sent(tx: Tx, policy: Policy, lane: str, room: int) -> list[str]:
+    ids: list[str] = []
+    for backlog in _backlogs(tx):
+        if _lane(backlog) == lane and len(ids) < room:
+            ids += tx.queue.mark_sent(backlog, tx.now - policy.lease, room - len(ids))
+    return ids
+
+
+def _backlogs(tx: Tx) -> list[Backlog]:
+    return [*tx.queue.backlogs(RunnerKind.WORKER), *tx.queue.backlogs(RunnerKind.FUNCTION)]
+
+
+def _lane(backlog: Backlog) -> str:
+    return broker_lane(backlog.tenant, backlog.placement.function)

@@ -3,8 +3,9 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
+from oncegate.domain.authorization import Action
 from oncegate.domain.policy import Policy
-from oncegate.domain.principals import DevicePrincipal, Principal, ServicePrincipal
+from oncegate.domain.principals import Principal
 from oncegate.domain.replies import (
     IdempotencyRecord,
     RecordState,
@@ -14,7 +15,7 @@ from oncegate.domain.replies import (
 from oncegate.ports.keyring import Keyring
 from oncegate.ports.store import urgent
 from oncegate.ports.transaction import Tx
-from oncegate.usecases import authentication
+from oncegate.usecases.authorization import authorize
 
 
 @dataclass(frozen=True, slots=True, order=True)
@@ -38,7 +39,7 @@ def begin(
 
     Two racing callers may both find no reply. Its unique key then stops one, which runs again.
     """
-    _confirm(tx, caller)
+    authorize(tx, caller, Action.USE_HOST_ROUTES)
     earlier = tx.replies.lock(request.slot)
     if earlier is not None and (sealed := earlier.replay(request, tx.now, rerun_unknown)):
         return StoredResponse.unpack(keyring.unseal(*sealed, _context(request.slot)))
@@ -90,16 +91,6 @@ def _held(tx: Tx, lease: KeyLease) -> IdempotencyRecord | None:
 def _leased(tx: Tx, policy: Policy, record: IdempotencyRecord) -> IdempotencyRecord:
     end = tx.now + policy.lease
     return replace(record, lease_ends_at=end, expires_at=end + policy.idempotency_ttl)
-
-
-def _confirm(tx: Tx, caller: Principal) -> None:
-    """The credential may have been ended while the body was arriving."""
-    if isinstance(caller, ServicePrincipal):
-        authentication.confirm_service(tx, caller)
-    elif isinstance(caller, DevicePrincipal):
-        authentication.confirm_device(tx, caller)
-    else:
-        authentication.confirm_staff(tx, caller)
 
 
 def _context(slot: bytes) -> str:

@@ -4,19 +4,20 @@ from dataclasses import replace
 from datetime import datetime
 from functools import partial
 
+from oncegate.domain.causes import Cause, Start
 from oncegate.domain.errors import Invalid
-from oncegate.domain.executions import TriggerType
 from oncegate.domain.instants import seconds_until
 from oncegate.domain.jobs import Firing, firing
+from oncegate.domain.messages import message
 from oncegate.domain.principals import SCHEDULER
 from oncegate.ports.calendar import Calendar
 from oncegate.ports.store import urgent
 from oncegate.ports.transaction import Tx
-from oncegate.usecases import jobs, lifecycle
+from oncegate.usecases import jobs, starts
 
 BATCH = 100
 MOST_PREVIEWED = 10_000
-MISSED = "Missed while no scheduler was running."
+MISSED = message("missed_slot", "Missed while no scheduler was running.")
 
 
 def seconds_until_due(tx: Tx) -> float | None:
@@ -32,13 +33,18 @@ def fire_due(tx: Tx, calendar: Calendar) -> int:
         after, reason = partial(jobs.next_slot, job.rules, calendar), MISSED
         try:
             fate = firing(slot, tx.now, job.rules.misfire, after)
-        except Invalid as error:  # its zone may be gone; that must not hold up the others
-            fate, reason = Firing(False, None), f"Its schedule has stopped. {error.detail}"
-        execution = lifecycle.accept(tx, job, {}, TriggerType.SCHEDULED, SCHEDULER, slot)
-        if not fate.runs:
-            execution = execution.skip(reason, tx.now)
-        lifecycle.enter(tx, job, execution)
-        tx.jobs.save(replace(job, next_fire_at=fate.next_fire_at, last_fired_at=slot))
+        except Invalid as error:  # Its time zone may be gone, which must not hold up the others.
+            fate = Firing(False, None)
+            reason = message(
+                "schedule_stopped", "Its schedule has stopped. %(cause)s", cause=error.detail
+            )
+        # After the clock has been set back, a slot can come round a second time.
+        if not tx.executions.has_fired(job.id, slot):
+            skip = None if fate.runs else reason
+            starts.start(tx, job, Start(Cause.SCHEDULE, SCHEDULER, slot=slot, skip=skip))
+        tx.jobs.save(
+            replace(job, next_fire_at=fate.next_fire_at, last_fired_at=slot, cursor_moved_at=tx.now)
+        )
     return len(due)
 
 

@@ -7,9 +7,11 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 from oncegate.domain import audit
-from oncegate.domain.access import Grant, Permission, network
+from oncegate.domain.access import Grant, network
+from oncegate.domain.authorization import Action
 from oncegate.domain.errors import Conflict, NotFound
 from oncegate.domain.instants import stamp
+from oncegate.domain.messages import message
 from oncegate.domain.paging import Page, Paging
 from oncegate.domain.policy import Policy
 from oncegate.domain.principals import LocalPrincipal, Staff
@@ -29,6 +31,7 @@ from oncegate.ports.keyring import Keyring
 from oncegate.ports.store import urgent
 from oncegate.ports.transaction import Tx
 from oncegate.usecases import authentication, jobs
+from oncegate.usecases.authorization import authorize
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,13 +56,17 @@ def create(
     key: bytes | None = None,
 ) -> IssuedToken:
     """One *key*, a digest, makes one token: it gives the key id, so a repeat finds that taken."""
-    authentication.confirm_staff(tx, caller, Permission.TOKENS_CREATE)
-    terms = _terms(tx, caller.tenant, policy, spec, None)
+    authorize(tx, caller, Action.CREATE_TOKENS)
+    terms = _terms(tx, caller, policy, spec, None)
     if key is not None:  # no caller's key can collide with another's
         key = hashlib.sha256(key + caller.actor.encode()).digest()
     issued = _mint(keyring, caller.tenant, label(account, "A token's name"), terms, tx.now, key=key)
     if key is not None and tx.tokens.get(issued.token.key_id) is not None:
-        raise Conflict("That token has already been made, and cannot be shown again.")
+        raise Conflict(
+            message(
+                "token_already_made", "That token has already been made, and cannot be shown again."
+            )
+        )
     tx.tokens.add(issued.token)
     _record(tx, caller, "token.create", None, issued.token)
     return issued
@@ -67,8 +74,9 @@ def create(
 
 @urgent
 def update(tx: Tx, caller: LocalPrincipal, policy: Policy, key_id: str, spec: TokenSpec) -> Token:
+    authorize(tx, caller, Action.MANAGE_TOKENS)
     old = _lock(tx, caller, key_id)
-    terms = _terms(tx, caller.tenant, policy, spec, old.terms)
+    terms = _terms(tx, caller, policy, spec, old.terms)
     new = old.amend(terms, tx.now + spec.lifetime if spec.lifetime else old.expires_at, tx.now)
     _save(tx, caller, "token.update", old, new)
     return new
@@ -83,7 +91,7 @@ def rotate(
     overlap: timedelta | None,
     lifetime: timedelta | None,
 ) -> IssuedToken:
-    authentication.confirm_staff(tx, caller, Permission.TOKENS_ROTATE)
+    authorize(tx, caller, Action.ROTATE_TOKENS)
     old = _lock(tx, caller, key_id)
     terms = replace(old.terms, lifetime=lifetime or old.terms.lifetime)
     issued = _mint(keyring, old.tenant, old.account, terms, tx.now, predecessor=old.key_id)
@@ -98,7 +106,7 @@ def rotate(
 
 @urgent
 def revoke(tx: Tx, caller: Staff, key_id: str) -> Token:
-    authentication.confirm_staff(tx, caller, Permission.TOKENS_REVOKE)
+    authorize(tx, caller, Action.REVOKE_TOKENS)
     old = _lock(tx, caller, key_id)
     new = old.revoke(tx.now)
     _save(tx, caller, "token.revoke", old, new)
@@ -108,6 +116,7 @@ def revoke(tx: Tx, caller: Staff, key_id: str) -> Token:
 
 @urgent
 def revoke_leaked(tx: Tx, caller: LocalPrincipal, keyring: Keyring, secret: Secret) -> Token:
+    authorize(tx, caller, Action.MANAGE_TOKENS)
     token = authentication.find_token(tx, keyring, secret)
     if token is None:
         raise NotFound("There is no such token.")
@@ -116,6 +125,7 @@ def revoke_leaked(tx: Tx, caller: LocalPrincipal, keyring: Keyring, secret: Secr
 
 @urgent
 def revoke_account(tx: Tx, caller: LocalPrincipal, account: str) -> Sequence[Token]:
+    authorize(tx, caller, Action.MANAGE_TOKENS)
     account, revoked = label(account, "A token's name"), []
     # Until none is left, because a rotation may commit a successor meanwhile.
     while key_ids := tx.tokens.unrevoked(caller.tenant, account):
@@ -128,11 +138,11 @@ def revoke_account(tx: Tx, caller: LocalPrincipal, account: str) -> Sequence[Tok
 def page(
     tx: Tx, caller: Staff, name: str | None, status: TokenStatus | None, paging: Paging
 ) -> Page[Token]:
-    authentication.confirm_staff(tx, caller, Permission.TOKENS_READ)
+    authorize(tx, caller, Action.READ_TOKENS)
     return tx.tokens.page(caller.tenant, name, status, paging)
 
 
-def _terms(tx: Tx, tenant: str, policy: Policy, spec: TokenSpec, old: Terms | None) -> Terms:
+def _terms(tx: Tx, caller: Staff, policy: Policy, spec: TokenSpec, old: Terms | None) -> Terms:
     scopes, grant, networks, limits, lifetime = (
         (old.scopes, old.grant, old.networks, old.limits, old.lifetime)
         if old
@@ -142,7 +152,7 @@ def _terms(tx: Tx, tenant: str, policy: Policy, spec: TokenSpec, old: Terms | No
         scopes = frozenset(choice(scope, policy.scopes, "scope") for scope in spec.scopes)
     # Jobs and groups are one grant: to name only jobs must not leave a wide group standing.
     if spec.jobs is not None or spec.groups is not None:
-        grant = jobs.grant(tx, tenant, spec.jobs or (), spec.groups or ())
+        grant = jobs.grant(tx, caller, spec.jobs or (), spec.groups or ())
     if spec.networks is not None:
         networks = tuple(map(network, spec.networks))
     asked = spec.limits
@@ -174,7 +184,7 @@ def _lock(tx: Tx, caller: Staff, key_id: str) -> Token:
     token = tx.tokens.lock(key_id) if KEY_ID.fullmatch(key_id) else None
     if token is None or token.tenant != caller.tenant:
         # Not repeated here: it may be a whole token, pasted by mistake.
-        raise NotFound("There is no token with that key id.")
+        raise NotFound(message("unknown_token", "There is no token with that key id."))
     return token
 
 

@@ -5,29 +5,34 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 from oncegate.domain import access, audit
+from oncegate.domain.authorization import Action
 from oncegate.domain.errors import Conflict, Invalid, NotFound
+from oncegate.domain.messages import message
 from oncegate.domain.paging import Page, Paging
-from oncegate.domain.principals import LocalPrincipal, Staff
+from oncegate.domain.principals import AdminPrincipal, LocalPrincipal, Staff
 from oncegate.domain.secret import Secret
 from oncegate.domain.text import label
 from oncegate.domain.users import Role, User, password_fault
 from oncegate.ports.passwords import Passwords
 from oncegate.ports.store import urgent
 from oncegate.ports.transaction import Tx
-from oncegate.usecases import authentication
+from oncegate.usecases.authorization import authorize
 
 
 def hash_password(passwords: Passwords, password: Secret) -> str:
     if fault := password_fault(password):
         raise Invalid(fault)
     if passwords.is_common(password):
-        raise Invalid("That password is among the common ones; choose another.")
+        raise Invalid(
+            message("password_common", "That password is among the common ones; choose another.")
+        )
     return passwords.hash(password)
 
 
 def create(
     tx: Tx, caller: LocalPrincipal, name: str, role: Role, can: Iterable[str], password_hash: str
 ) -> User:
+    authorize(tx, caller, Action.MANAGE_USERS)
     name, permissions = label(name, "A user's name"), access.permissions(can)
     if tx.users.named(name) is not None:
         raise Conflict(f"The user name {name!r} is taken.")
@@ -55,6 +60,7 @@ def set_permissions(tx: Tx, caller: LocalPrincipal, name: str, can: Iterable[str
 
 
 def page(tx: Tx, caller: LocalPrincipal, paging: Paging) -> Page[User]:
+    authorize(tx, caller, Action.MANAGE_USERS)
     return tx.users.page(caller.tenant, paging)
 
 
@@ -62,7 +68,8 @@ def _change(tx: Tx, caller: Staff, action: str, name: str, change: Callable[[Use
     name = label(name, "A user's name")
     old = tx.users.lock(name)
     # After the lock: a reset that commits first must not be overwritten by the session it ended.
-    authentication.confirm_staff(tx, caller)
+    own = isinstance(caller, AdminPrincipal) and caller.username == name
+    authorize(tx, caller, Action.USE_OWN_ACCOUNT if own else Action.MANAGE_USERS)
     if old is None or old.tenant != caller.tenant:
         raise NotFound(f"There is no user {name!r}.")
     new = change(old)

@@ -15,6 +15,7 @@ from oncegate.adapters.sql.repositories.replies import Replies
 from oncegate.adapters.sql.repositories.tokens import Peppers, Tokens
 from oncegate.adapters.sql.repositories.totals import Totals
 from oncegate.adapters.sql.repositories.users import Sessions, Users
+from oncegate.adapters.sql.repositories.workers import Workers
 from oncegate.adapters.sql.statements import Connection
 from oncegate.domain.jobs import Definition
 from oncegate.ports.keyring import Keyring
@@ -35,6 +36,7 @@ class SqlTx:
         self.jobs = Jobs(db, keyring, definitions)
         self.executions = Executions(db)
         self.queue = Queue(db)
+        self.workers = Workers(db)
         self.totals = Totals(db)
         self.output = Output(db)
         self.deliveries = Deliveries(db, keyring)

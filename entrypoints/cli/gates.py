@@ -12,6 +12,7 @@ from urllib.parse import unquote
 
 import typer
 
+from oncegate.domain.causes import Cause
 from oncegate.domain.errors import Invalid, Misconfigured
 from oncegate.domain.paths import absolute
 
@@ -44,27 +45,25 @@ def refuse_password(url: str) -> None:
 
 
 def open_gate(context: typer.Context) -> "Gate":
-    from oncegate.entrypoints.library.gate import Gate
-
-    place: Place = context.obj
-    return context.with_resource(Gate.open(place.home, place.tenant, database=place.database))
+    gate = unopened_gate(context)
+    runtime_of(gate).open()
+    return gate
 
 
 def create_gate(context: typer.Context) -> "Gate":
-    from oncegate.entrypoints.library.gate import Gate
-
-    place: Place = context.obj
-    return context.with_resource(Gate.create(place.home, place.tenant, database=place.database))
+    gate = unopened_gate(context)
+    runtime_of(gate).create()
+    return gate
 
 
 def unopened_gate(context: typer.Context) -> "Gate":
-    """For what needs no home."""
+    """For a command that needs no home."""
     from oncegate.entrypoints.library.gate import Gate
     from oncegate.entrypoints.runtime import Runtime, Setup
 
     place: Place = context.obj
-    runtime = Runtime(Setup(place.home, place.tenant, {"database": place.database}))
-    return context.with_resource(Gate(runtime))
+    setup = Setup(place.home, place.tenant, {"database": place.database}, cause=Cause.COMMAND)
+    return context.with_resource(Gate(Runtime(setup)))
 
 
 def runtime_of(gate: "Gate") -> "Runtime":

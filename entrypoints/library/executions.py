@@ -74,9 +74,7 @@ class Executions(Part):
     def rerun(self, execution_id: str, *, key: str | None = None) -> ExecutionDetail:
         """Start a new execution of the job as it is now, with the same parameters."""
         runtime = self._runtime()
-        started = runtime.store.write(
-            triggers.rerun, runtime.local_caller, runtime.policy, execution_id, key
-        )
+        started = runtime.start(triggers.rerun, execution_id, key)
         return self.show(started.execution.id)
 
     def _has_ended(self, execution_id: str) -> bool:

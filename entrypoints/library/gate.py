@@ -100,7 +100,7 @@ class Gate(Guarding):
     ) -> ExecutionDetail:
         """Start a job. With a *key* that was used before, return what that key started."""
         runtime, request = self._ready(), TriggerRequest.of(job, params or {}, optional_key(key))
-        started = runtime.store.write(triggers.run, runtime.local_caller, runtime.policy, request)
+        started = runtime.start(triggers.trigger, request)
         return self.executions.show(started.execution.id)
 
     @cached_property

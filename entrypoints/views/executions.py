@@ -6,7 +6,8 @@ from typing import Any, Self
 from pydantic import Field
 
 from oncegate.domain import executions
-from oncegate.domain.executions import Status, TriggerType
+from oncegate.domain.causes import TriggerType
+from oncegate.domain.executions import Status
 from oncegate.domain.params import Value
 from oncegate.entrypoints.views.base import View
 from oncegate.entrypoints.views.deliveries import Delivery

@@ -8,7 +8,8 @@ from typing import Any
 from oncegate.domain.errors import Misconfigured
 from oncegate.entrypoints.runtime import Runtime
 from oncegate.entrypoints.worker.attempt import Attempt
-from oncegate.entrypoints.worker.executor import Executor, lanes_of
+from oncegate.entrypoints.worker.executor import Executor
+from oncegate.entrypoints.worker.identity import claimant_of, lanes_of
 from oncegate.entrypoints.worker.threads import spawn
 from oncegate.usecases import attempts
 
@@ -27,11 +28,12 @@ class BrokerExecutor(Executor):
         if self._draining:
             return
         runtime, asked = self._runtime, time.monotonic()
-        lanes = lanes_of(runtime)
+        claimant = claimant_of(runtime, self._name)
         try:
             result = runtime.store.write(
-                attempts.claim, self._name, runtime.policy, execution_id, lanes
+                attempts.claim, claimant, runtime.policy, execution_id, self._turns
             )
+            self._turns = result.turns
         except Exception as error:  # the row is still due, so its id will come again
             runtime.log.failure("claim", error)
             return

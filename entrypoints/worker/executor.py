@@ -12,21 +12,16 @@ import time
 from queue import SimpleQueue
 
 from oncegate.domain.executions import Execution, Status
-from oncegate.domain.jobs import WORKER_LANE, function_lane
+from oncegate.domain.turns import Turns
 from oncegate.entrypoints.bootstrap import runners
 from oncegate.entrypoints.runtime import Runtime
 from oncegate.entrypoints.worker.attempt import GRACE, Attempt
+from oncegate.entrypoints.worker.identity import claimant_of
+from oncegate.entrypoints.worker.presence import Presence
 from oncegate.entrypoints.worker.threads import spawn
-from oncegate.usecases import attempts
+from oncegate.usecases import attempts, queue
 
 TICK, IDLE, AFTER_FAILURE = 0.05, 1.0, 0.25
-
-
-def lanes_of(runtime: Runtime) -> frozenset[str]:
-    tenant = runtime.local_caller.tenant
-    return frozenset(
-        {WORKER_LANE, *(function_lane(tenant, job) for job in runtime.decorated.functions)}
-    )
 
 
 class Executor:
@@ -40,16 +35,20 @@ class Executor:
         self._attempts: list[Attempt] = []
         self._waiting: SimpleQueue[Attempt | None] = SimpleQueue()
         self._slots = 0
+        self._turns = Turns()
+        self._presence = Presence(runtime, self._name)
         self._wake, self._occupied = threading.Event(), threading.Event()
         self._draining = self._stopped = False
         self._next_cancel_check = 0.0
 
     def start(self) -> None:
         self._thread = spawn("executor", self.run)
+        self._presence.start()
 
     def stop(self, drain: float | None = None) -> None:
         self._draining = True
         self._wake.set()
+        self._presence.stop()
         self._thread.join(self._runtime.settings.drain.total_seconds() if drain is None else drain)
         for attempt in self._attempts:
             attempt.interrupt(Status.LOST, "Its worker shut down before it ended.")
@@ -89,14 +88,15 @@ class Executor:
         news = {attempt: item for attempt in self._attempts if (item := attempt.news(now))}
         running = len(self._attempts) - sum(item.outcome is not None for item in news.values())
         free = 0 if self._draining or not self.seeks else runtime.settings.concurrency - running
-        lanes = lanes_of(runtime)
+        claimant = claimant_of(runtime, self._name)
         if not news:
-            pause = runtime.store.read(attempts.seconds_until_due, lanes) if free else None
+            pause = runtime.store.read(queue.seconds_until_due, claimant) if free else None
             if pause != 0:
                 return min(pause or IDLE, IDLE)
         result = runtime.store.write(
-            attempts.check_in, self._name, runtime.policy, list(news.values()), lanes, free
+            attempts.check_in, claimant, runtime.policy, list(news.values()), free, self._turns
         )
+        self._turns = result.turns
         for attempt, item in news.items():
             self._settle(attempt, item, result, now)
         for claimed in result.claimed:

@@ -29,6 +29,9 @@ class Executions(Protocol):
         self, job_id: int, owner: str, key: bytes, /
     ) -> tuple[Receipt, ExecutionSummary] | None: ...
     def drop_receipt(self, execution_id: str, /) -> None: ...
+    def has_fired(self, job_id: int, slot: datetime, /) -> bool:
+        """Whether the schedule has started an execution for that slot, and not a SKIPPED one."""
+
     def latest(self, job_id: int, count: int, /) -> Sequence[ExecutionSummary]:
         """Newest first."""
 

@@ -33,10 +33,18 @@ class Jobs(Protocol):
     def names(self, tenant: str, /) -> Mapping[int, str]:
         """By id, in the order of `page`."""
 
+    def names_near(
+        self, tenant: str, grant: Grant | None, name: str, limit: int, /
+    ) -> Sequence[str]:
+        """Up to *limit* names on either side of *name*, in alphabetical order."""
+
     def groups(self, tenant: str, limit: int, /) -> Sequence[str]:
         """In order, and only those that still have a job."""
 
     def take_due(self, limit: int, /) -> Sequence[Job]: ...
+    def scheduled_ahead(self, after: datetime, limit: int, /) -> Sequence[int]:
+        """The ids of the jobs whose cursor was moved *after* that time."""
+
     def next_fire_at(self) -> datetime | None: ...
     def reseal(self, limit: int, /) -> int:
         """Encrypt a batch of definitions again, under the newest pepper."""

@@ -1,32 +1,61 @@
 """The executions that have not ended."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from datetime import datetime
 from typing import Protocol
 
-from oncegate.domain.access import Grant
 from oncegate.domain.executions import Execution
+from oncegate.domain.placement import RunnerKind
+from oncegate.domain.turns import Backlog
+
+
+@dataclass(frozen=True, slots=True)
+class Head:
+    """The oldest ready execution of one job in one backlog."""
+
+    backlog: Backlog
+    job_id: int
+    job_name: str
+    job_group: str
+    position: int
+    """It is higher for an execution that was accepted later."""
 
 
 class Queue(Protocol):
-    """The executions that have not ended."""
+    def backlogs(self, runner: RunnerKind, tenant: str | None = None, /) -> Sequence[Backlog]:
+        """Those that hold a ready execution, of one tenant or of all."""
 
-    def next_due_at(self, lanes: frozenset[str], /) -> datetime | None: ...
-    def take_due(self, lanes: frozenset[str], limit: int, /) -> Sequence[Execution]:
-        """Oldest first."""
+    def heads(self, runner: RunnerKind, tenant: str, /) -> Sequence[Head]: ...
+    def take_next(self, backlog: Backlog, after_job: int, /) -> Execution | None:
+        """The oldest execution of the job that has the next higher id."""
 
-    def unsent_lanes(self, since: datetime, /) -> Sequence[str]:
-        """The workers' lanes with an execution that is due, and that has not been sent *since*."""
+    def take_of(self, backlog: Backlog, job_id: int, /) -> Execution | None:
+        """The oldest execution of that job."""
 
-    def mark_sent(self, lane: str, since: datetime, limit: int, /) -> Sequence[str]:
-        """Take the oldest of those, and note that they are sent now."""
+    def next_due_at(self) -> datetime | None:
+        """When the first wait for a time ends."""
 
-    def any_for_device(self, tenant: str, grant: Grant, /) -> bool: ...
-    def take_for_device(self, tenant: str, grant: Grant, /) -> Execution | None: ...
+    def take_due(self, limit: int, /) -> Sequence[Execution]:
+        """Those whose wait for a time is over, oldest first."""
+
+    def timed_ahead(self, after: datetime, limit: int, /) -> Sequence[str]:
+        """Those whose pause began *after* that time."""
+
+    def any_unsent(self, backlog: Backlog, since: datetime, /) -> bool:
+        """Whether it holds an execution that has not been sent to the broker *since* then."""
+
+    def mark_sent(self, backlog: Backlog, since: datetime, limit: int, /) -> Sequence[str]:
+        """Take some of those, and note that they are sent now."""
+
+    def mark_unsent(self, execution_id: str, /) -> None: ...
     def busy(self, job_id: int, /) -> bool:
-        """Whether one of the job's executions runs, or waits for anything but its turn."""
+        """Whether one of the job's executions has got past the overlap policy and has not ended."""
 
     def first_queued(self, job_id: int, /) -> str | None: ...
+    def leased(self) -> Sequence[str]:
+        """Those that a worker or a device holds."""
+
     def overdue(self, limit: int, /) -> Sequence[str]:
         """Those whose lease has run out."""
 

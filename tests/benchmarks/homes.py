@@ -53,7 +53,7 @@ class Home:
     def queue(self, job, count):
         runtime, order = self.runtime, TriggerRequest.of(job, {}, None)
         self._repeat(
-            lambda tx, _: triggers.run(tx, runtime.local_caller, runtime.policy, order), count
+            lambda tx, _: triggers.trigger(tx, runtime.local_caller, runtime.policy, order), count
         )
 
     def _repeat(self, body, count):

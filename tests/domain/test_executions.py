@@ -4,14 +4,16 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from oncegate.domain.causes import Cause, Start
 from oncegate.domain.errors import Conflict, LeaseLost
-from oncegate.domain.executions import Event, Outcome, Status, TriggerType, accept
+from oncegate.domain.executions import Event, Outcome, Status, accept
 from oncegate.domain.jobs import Job
+from oncegate.domain.placement import Placement, RunnerKind
 from oncegate.domain.rules import Rules
 from tests.support.refusals import refused
 
 ONCE, TWICE = Rules(), Rules(retries=1, backoff=timedelta(seconds=5))
-JOB = Job(7, "shop", "report", "jobs.toml", 1, "worker", ONCE)
+JOB = Job(7, "shop", "report", "jobs.toml", 1, Placement(), ONCE)
 FAILURES = [Status.FAILED, Status.TIMED_OUT, Status.LOST]
 
 
@@ -21,7 +23,7 @@ def at(seconds):
 
 @pytest.fixture
 def waiting():
-    return accept(JOB, {}, TriggerType.MANUAL, "ada", at(0), bytes(10))
+    return accept(JOB, Start(Cause.LIBRARY, "ada"), at(0), bytes(10))
 
 
 @pytest.fixture
@@ -33,7 +35,7 @@ def running(waiting):
     ("entropy", "rest"), [(b"\0", "7000-8000-000000000000"), (b"\xff", "7fff-bfff-ffffffffffff")]
 )
 def test_an_id_is_a_uuid7_that_starts_with_the_time(entropy, rest):
-    made = accept(JOB, {}, TriggerType.MANUAL, "ada", at(0), entropy * 16).id
+    made = accept(JOB, Start(Cause.LIBRARY, "ada"), at(0), entropy * 16).id
     assert uuid.UUID(made).int >> 80 == at(0).timestamp() * 1000
     assert made.endswith(rest)
 
@@ -122,12 +124,14 @@ LATE = Status.TIMED_OUT, "The device sent no result within the timeout."
 
 
 @pytest.mark.parametrize(
-    ("lane", "timeout", "end"),
+    ("runner", "timeout", "end"),
     [("worker", 30, SILENT), ("device", 30, LATE), ("device", 60, SILENT), ("device", 0, SILENT)],
 )
-def test_a_lease_that_runs_out_is_lost_unless_it_was_a_devices_timeout(running, lane, timeout, end):
+def test_a_lease_that_runs_out_is_lost_unless_it_was_a_devices_timeout(
+    running, runner, timeout, end
+):
     rules = Rules(timeout=timedelta(seconds=timeout) or None)
-    expired = replace(running, lane=lane).expire(rules, at(32))
+    expired = replace(running, placement=Placement(RunnerKind(runner))).expire(rules, at(32))
     assert (expired.status, expired.reason, expired.ended_at) == (*end, at(32))
 
 

@@ -5,6 +5,7 @@ import pytest
 from oncegate.domain.errors import Invalid
 from oncegate.domain.jobs import Definition, Firing, firing, reference
 from oncegate.domain.params import Param
+from oncegate.domain.placement import Placement, RunnerKind
 from oncegate.domain.receivers import Webhook
 from oncegate.domain.rules import Misfire, Rules
 from oncegate.domain.secret import Secret
@@ -71,11 +72,15 @@ def test_a_job_is_meant_by_id_or_by_name(given, meant):
 
 
 @pytest.mark.parametrize(
-    ("target", "lane"),
-    [(TRUE, "worker"), (OnDevice(), "device"), (Function("f"), "function:report:shop")],
+    ("target", "placement"),
+    [
+        (TRUE, Placement()),
+        (OnDevice(), Placement(RunnerKind.DEVICE)),
+        (Function("f"), Placement(RunnerKind.FUNCTION, "report")),
+    ],
 )
-def test_the_target_says_who_can_run_it(target, lane):
-    assert Definition("report", target).lane("shop") == lane
+def test_the_target_says_who_can_run_it(target, placement):
+    assert Definition("report", target).placement == placement
 
 
 @pytest.mark.parametrize(

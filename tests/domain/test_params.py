@@ -1,7 +1,19 @@
+from contextlib import closing
+
 import pytest
 
+from oncegate.adapters.patterns import ChildPatterns
 from oncegate.domain.errors import Invalid, InvalidParams
-from oncegate.domain.params import Param, ParamType, from_texts, resolve, to_text
+from oncegate.domain.params import (
+    Param,
+    ParamType,
+    Unmatched,
+    from_texts,
+    require_matched,
+    resolve,
+    to_text,
+)
+from oncegate.usecases import matching
 from tests.support.refusals import refused
 
 STRING, INTEGER, NUMBER, BOOLEAN = ParamType
@@ -47,7 +59,11 @@ def test_nothing_is_coerced(kind, given):
 def test_a_refusal_never_repeats_the_value(param, fault):
     assert resolve([param], {"p": "eu"}) == {"p": "eu"}
     with refused(InvalidParams, f"The parameter 'p' {fault}."):
-        resolve([param], {"p": "eu\n"})
+        try:
+            require_matched([param], resolve([param], {"p": "eu\n"}), ())
+        except Unmatched as unmatched:
+            with closing(ChildPatterns()) as patterns:
+                matching.check(patterns, unmatched.checks)
 
 
 def test_only_declared_parameters_are_taken_and_required_ones_must_be_there():

@@ -1,16 +1,18 @@
 """One home with something in every state, and every use case as an act upon it."""
 
+import asyncio
 from contextlib import closing
+from dataclasses import replace
 from datetime import timedelta
 
 from oncegate.adapters.keyring import PepperKeyring
-from oncegate.domain.access import Scope
+from oncegate.adapters.limiter.memory import MemoryLimiter
 from oncegate.domain.devices import DeviceKind
 from oncegate.domain.executions import Outcome, Status
-from oncegate.domain.idempotency import key_digest
-from oncegate.domain.jobs import WORKER_LANE
+from oncegate.domain.idempotency import TriggerRequest, key_digest
 from oncegate.domain.output import NewOutput
 from oncegate.domain.paging import EVERYTHING, Paging
+from oncegate.domain.placement import Claimant
 from oncegate.domain.receivers import AlertReceiver, Webhook
 from oncegate.domain.replies import RequestFingerprint, StoredResponse
 from oncegate.domain.rules import Overlap
@@ -31,6 +33,7 @@ from oncegate.usecases import (
     logins,
     metrics,
     monitoring,
+    queue,
     receivers,
     recovery,
     relaying,
@@ -40,9 +43,11 @@ from oncegate.usecases import (
     tokens,
     triggers,
     users,
+    waiting,
+    workers,
 )
 from tests.support.logins import PASSWORD
-from tests.support.stage import HERE, LANES, Broker, Notifier, Stage, definition
+from tests.support.stage import HERE, WORKER, Broker, Notifier, Stage, definition
 
 HOUR, KEY = timedelta(hours=1), key_digest("a-new-key")
 HOOKS = [Webhook(Secret("https://hooks.invalid"), "HOOK_SECRET")]
@@ -82,6 +87,8 @@ class World(Stage):
 
         self.issued = self.rotate(self.token().token.key_id, HOUR)
         self.ci, self.key_id = self.admit(self.issued.secret), self.issued.token.key_id
+        self.prometheus = self.service("prometheus", scopes=["metrics:read"])
+        self.write(workers.report, WORKER, "1.0", 8)
         self.own = self.trigger(self.ci).execution
         self.turn = self.begin(key_digest("reply-0001"))
 
@@ -111,8 +118,8 @@ class World(Stage):
         return self.write(replies.begin, self.ci, self.keyring, self.policy, question, "run", False)
 
     def log_in(self, use_case, name, *details):
-        attempt = logins.Attempt(name, HERE, self.runtime.throttle, ())
-        return use_case(self.store, self.runtime.passwords, attempt, *details)
+        verifier = replace(self.runtime.verifier, throttle=MemoryLimiter(10))
+        return asyncio.run(use_case(verifier, name, *details))
 
     def report(self, outcome, free=0):
         news = attempts.AttemptUpdate(
@@ -151,14 +158,16 @@ READS = {
     "list executions": lambda w: w.read(executions.page, w.ada, "report", None, None, EVERYTHING),
     "show an execution": lambda w: w.detail(w.ended),
     "follow output": lambda w: w.read(executions.excerpt, w.ada, w.held.id),
-    "report": lambda w: w.read(executions.report_again, w.ci, Scope.EXECUTIONS_READ, w.ended.id),
+    "report": lambda w: w.read(executions.report, w.ci, w.ended.id),
     "check ownership": lambda w: w.read(executions.require_own, w.ci, w.own.id),
     "permit evidence": lambda w: w.read(evidence.permit, w.till, w.on_till.id),
     "show evidence": lambda w: w.read(evidence.get, w.ada, w.evidence.id),
-    "count": lambda w: w.read(metrics.figures, w.ci),
+    "count": lambda w: w.read(metrics.figures, w.prometheus),
     "list needed peppers": lambda w: w.read(keys.needed),
-    "look for work": lambda w: w.read(attempts.seconds_until_due, LANES),
+    "look for work": lambda w: w.read(queue.seconds_until_due, WORKER),
     "look for a device's work": lambda w: w.read(claims.worth_claiming, w.till, KEY),
+    "look for timers": lambda w: w.read(waiting.seconds_until_due),
+    "look for unserved work": lambda w: w.read(workers.unserved),
     "look for slots": lambda w: w.read(schedules.seconds_until_due),
     "look for deliveries": lambda w: w.read(deliveries.seconds_until_due),
     "look before a heartbeat": lambda w: w.read(monitoring.schedules_fire),
@@ -183,7 +192,7 @@ WRITES = {
     "disable a user": lambda w: w.write(users.set_enabled, w.local_caller, "ada", False),
     "set permissions": lambda w: w.write(users.set_permissions, w.local_caller, "ada", []),
     "change a password": lambda w: w.log_in(
-        logins.change_password, "ada", w.ada, Secret(PASSWORD), Secret("another test password")
+        logins.change_password, w.ada, Secret(PASSWORD), Secret("another test password")
     ),
     "log out": lambda w: w.write(logins.logout, w.ada),
     "enable a device": lambda w: w.write(devices.enable, w.local_caller, w.disabled.id),
@@ -193,14 +202,19 @@ WRITES = {
     "apply": lambda w: w.apply(definition(), definition("new"), definition("backup"), prune=True),
     "disable a job": lambda w: w.switch(False, "tick", by=w.ada),
     "trigger": lambda w: w.trigger(w.ci, key="a-new-key"),
+    "trigger on a loop": lambda w: asyncio.run(
+        w.runtime.start_async(triggers.trigger, w.ci, TriggerRequest.of("report", {}, KEY))
+    ),
     "rerun": lambda w: w.write(triggers.rerun, w.ada, w.policy, w.ended.id, "a-new-key"),
     "cancel one that runs": lambda w: w.cancel(w.held, by=w.ada),
     "cancel one's own": lambda w: w.write(executions.cancel_own, w.ci, w.own.id),
     "fire": lambda w: w.write(schedules.fire_due, w.calendar),
     "heartbeat with output": lambda w: w.report(None),
     "finish, and claim the next": lambda w: w.report(Outcome(Status.FAILED), free=8),
-    "claim by message": lambda w: w.write(attempts.claim, "worker-2", w.policy, w.due.id, LANES),
-    "send messages": lambda w: relaying.top_up(w.store, Broker(), w.policy, WORKER_LANE),
+    "claim by message": lambda w: w.write(attempts.claim, Claimant("worker-2"), w.policy, w.due.id),
+    "send messages": lambda w: relaying.top_up(w.store, Broker(), w.policy, "worker"),
+    "report a worker": lambda w: w.write(workers.report, Claimant("worker-2"), "1.0", 8),
+    "let a worker leave": lambda w: w.write(workers.leave, WORKER.name),
     "expire": lambda w: w.expire(),
     "claim on a device": lambda w: w.write(claims.claim, w.till, w.policy, KEY),
     "report from a device": lambda w: w.write(
@@ -230,9 +244,11 @@ WRITES = {
 UNKEYED = {
     "create a token": lambda w: w.token(jobs=["report"]),
     "issue a device": lambda w: w.device(jobs=["report"]),
-    "log in": lambda w: w.log_in(logins.admin, "ada", Secret(PASSWORD)),
-    "log in and bind": lambda w: w.log_in(logins.buyer, "bo", Secret(PASSWORD), w.device_login),
     "ask for approval": lambda w: w.write(deliveries.announce_approval, w.queued),
+    "log in": lambda w: w.log_in(logins.admin, "ada", Secret(PASSWORD), HERE),
+    "log in and bind": lambda w: w.log_in(
+        logins.buyer, "bo", Secret(PASSWORD), HERE, w.device_login
+    ),
     "run without a key": lambda w: w.run(),
     "resume after a restore": lambda w: w.write(
         recovery.resume, w.local_caller, w.calendar, [w.held.id], w.runtime.now()

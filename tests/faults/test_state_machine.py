@@ -1,7 +1,9 @@
 """Random histories, run on the real use cases and SQLite beside the model, which must agree."""
 
+import asyncio
 import shutil
 import tempfile
+from dataclasses import replace
 from datetime import timedelta
 from functools import partial
 from pathlib import Path
@@ -17,6 +19,7 @@ from hypothesis.stateful import (
     run_state_machine_as_test,
 )
 
+from oncegate.adapters.limiter.memory import MemoryLimiter
 from oncegate.domain.devices import DeviceKind
 from oncegate.domain.errors import OncegateError
 from oncegate.domain.executions import Status
@@ -27,12 +30,12 @@ from oncegate.domain.secret import Secret
 from oncegate.domain.targets import OnDevice
 from oncegate.domain.users import Role
 from oncegate.entrypoints.runtime import Runtime, Setup
-from oncegate.usecases import attempts, authentication, claims, devices, logins, users
+from oncegate.usecases import authentication, claims, devices, logins, queue, users
 from tests.faults import model
 from tests.faults.failing import Saboteur
 from tests.support.clock import HeldClock
 from tests.support.logins import PASSWORD
-from tests.support.stage import HERE, LANES, Stage
+from tests.support.stage import HERE, WORKER, Stage
 
 USERS = {"ada": Role.ADMIN, "bo": Role.BUYER, "cy": Role.BUYER}
 SECOND = timedelta(seconds=1)
@@ -121,23 +124,19 @@ class Gatekeeping(RuleBasedStateMachine):
 
     @rule(name=st.sampled_from(list(USERS)))
     def log_in(self, name):
-        runtime = self.stage.runtime
-        guess = (
-            runtime.store,
-            runtime.passwords,
-            logins.Attempt(name, HERE, runtime.throttle, ()),
-            Secret(PASSWORD),
-        )
+        verifier = replace(self.stage.runtime.verifier, throttle=MemoryLimiter(10))
+
+        def log_in(use_case, *more):
+            return answer(asyncio.run, use_case(verifier, name, Secret(PASSWORD), HERE, *more))
+
         if USERS[name] is Role.ADMIN:
             real, expected, kept = (
-                answer(logins.admin, *guess),
+                log_in(logins.admin),
                 self.model.log_in(name),
                 self.sessions,
             )
         else:
-            real = answer(
-                logins.buyer, *guess, logins.DeviceLogin(self.device.id, self.device_secret, "1")
-            )
+            real = log_in(logins.buyer, logins.DeviceLogin(self.device.id, self.device_secret, "1"))
             expected, kept = self.model.log_in_on_device(name), self.access_tokens
         assert (real == "invalid_credentials") == (expected is None)
         if expected:
@@ -297,7 +296,7 @@ class Gatekeeping(RuleBasedStateMachine):
         )
         expected = {(self.runs[run].id, run.status, run.attempt) for run in self.model.runs}
         assert {(each.id, each.status, each.attempt) for each in real} == expected
-        due = self.stage.read(attempts.seconds_until_due, LANES) == 0
+        due = self.stage.read(queue.seconds_until_due, WORKER) == 0
         assert due == bool(self.model.claimable("worker"))
 
 

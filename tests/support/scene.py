@@ -8,10 +8,11 @@ from datetime import UTC, datetime, timedelta
 from starlette.testclient import TestClient
 
 from oncegate import Gate
-from oncegate.domain.executions import Outcome, Status, TriggerType
+from oncegate.domain.causes import Cause, Start
+from oncegate.domain.executions import Outcome, Status
 from oncegate.domain.output import NewOutput
 from oncegate.entrypoints.runtime import Runtime, Setup
-from oncegate.usecases import attempts, jobs, lifecycle
+from oncegate.usecases import attempts, jobs, starts
 from tests.support.clock import HeldClock
 from tests.support.logins import PASSWORD, buyer_headers
 
@@ -129,7 +130,7 @@ def _history(runtime, clock, now):
 
 def _times(runtime, name, now):
     """When a job has run, newest first."""
-    rules, time, times = runtime.store.read(jobs.find, "default", name).rules, now - 60 * DAY, []
+    rules, time, times = runtime.store.read(jobs.lookup, "default", name).rules, now - 60 * DAY, []
     while (
         time := jobs.next_slot(rules, runtime.calendar, time) or time + 1.9 * DAY
     ) < now - DAY / 48:
@@ -138,17 +139,17 @@ def _times(runtime, name, now):
 
 
 def _start(tx, policy, name):
-    job = jobs.find(tx, "default", name)
+    job = jobs.lookup(tx, "default", name)
     if job.rules.schedule:
-        order = {}, TriggerType.SCHEDULED, "gate:scheduler", tx.now
+        start = Start(Cause.SCHEDULE, "gate:scheduler", slot=tx.now)
     else:
-        order = {"version": "v2.14.0"}, TriggerType.OPEN_API, "service:ci"
-    waiting = lifecycle.enter(tx, job, lifecycle.accept(tx, job, *order))
-    return attempts.start(tx, "worker:app-1", policy, waiting).execution
+        start = Start(Cause.TOKEN, "service:ci", {"version": "v2.14.0"})
+    waiting = starts.start(tx, job, start)
+    return attempts.begin(tx, "worker:app-1", policy, waiting).execution
 
 
 def _finish(tx, running, outcome):
-    attempts.finish(tx, lifecycle.keep_output(tx, running, NewOutput.of(OUTPUT)), outcome)
+    attempts.finish(tx, attempts.keep_output(tx, running, NewOutput.of(OUTPUT)), outcome)
 
 
 def _tokens(gate, http):

@@ -8,9 +8,10 @@ from oncegate.domain.deliveries import SendResult
 from oncegate.domain.devices import ACCESS_LIFETIME, AccessToken, DeviceKind
 from oncegate.domain.executions import Outcome, Status
 from oncegate.domain.idempotency import TriggerRequest, optional_key
-from oncegate.domain.jobs import WORKER_LANE, Definition
+from oncegate.domain.jobs import Definition
 from oncegate.domain.output import NewOutput
 from oncegate.domain.paging import EVERYTHING
+from oncegate.domain.placement import Claimant
 from oncegate.domain.principals import Origin
 from oncegate.domain.rules import Rules
 from oncegate.domain.secret import Secret
@@ -24,13 +25,14 @@ from oncegate.usecases import (
     devices,
     executions,
     jobs,
+    matching,
     tokens,
     triggers,
     users,
 )
 
 HERE = Origin("192.0.2.7", "request-1")
-LANES = frozenset({WORKER_LANE})
+WORKER = Claimant("worker-1")
 SCOPES = ("jobs:read", "jobs:trigger", "executions:read")
 TRUE = Command(("true",), "/")
 
@@ -66,6 +68,7 @@ class Broker:
 class Stage:
     def __init__(self, runtime, tenant="default"):
         self.runtime, self.policy = runtime, runtime.policy
+        self.turns = None
         self.read, self.write = runtime.store.read, runtime.store.write
         self.local_caller = replace(runtime.local_caller, tenant=tenant, actor="olive")
 
@@ -171,16 +174,23 @@ class Stage:
         self.write(sign_in)
         return secret
 
+    def start(self, use_case, caller, *args):
+        store, patterns = self.runtime.store, self.runtime.patterns
+        return matching.write(store, patterns, use_case, caller, self.policy, *args)
+
     def trigger(self, caller, job="report", key="order-0001", **params):
         request = TriggerRequest.of(job, params, optional_key(key))
-        return self.write(triggers.trigger, caller, self.policy, request)
+        return self.start(triggers.trigger, caller, request)
 
     def run(self, job="report", key=None, by=None, **params):
         request = TriggerRequest.of(job, params, optional_key(key))
-        return self.write(triggers.run, by or self.local_caller, self.policy, request).execution
+        return self.start(triggers.trigger, by or self.local_caller, request).execution
 
-    def check_in(self, *updates, holder="worker-1", free=0, lanes=LANES):
-        return self.write(attempts.check_in, holder, self.policy, updates, lanes, free)
+    def check_in(self, *updates, holder="worker-1", free=0, **abilities):
+        claimant = Claimant(holder, **abilities)
+        result = self.write(attempts.check_in, claimant, self.policy, updates, free, self.turns)
+        self.turns = result.turns
+        return result
 
     def claim(self, free=8, **options):
         return [each.execution for each in self.check_in(free=free, **options).claimed]

@@ -7,9 +7,9 @@ import pytest
 from oncegate.domain.executions import Outcome, Status
 from oncegate.domain.output import NewOutput
 from oncegate.domain.targets import Function, OnDevice
-from oncegate.usecases import attempts, relaying
+from oncegate.usecases import attempts, queue, relaying
 from tests.support.races import at_once
-from tests.support.stage import LANES, Broker
+from tests.support.stage import WORKER, Broker
 
 LEASE = timedelta(seconds=30)
 
@@ -20,9 +20,9 @@ def job(stage):
 
 
 def test_a_worker_claims_the_oldest_up_to_its_free_slots(stage, clock):
-    assert stage.read(attempts.seconds_until_due, LANES) is None
+    assert stage.read(queue.seconds_until_due, WORKER) is None
     ids = [stage.run().id for _ in range(3)]
-    assert (stage.read(attempts.seconds_until_due, LANES), stage.claim(free=0)) == (0, [])
+    assert (stage.read(queue.seconds_until_due, WORKER), stage.claim(free=0)) == (0, [])
     reply = stage.check_in(free=2)
     assert ([each.execution.id for each in reply.claimed], reply.now) == (ids[:2], clock.now)
     first = reply.claimed[0].execution
@@ -33,11 +33,12 @@ def test_a_worker_claims_the_oldest_up_to_its_free_slots(stage, clock):
 
 def test_a_worker_claims_only_what_it_can_run(stage):
     stage.job("photo", target=OnDevice())
-    lane = stage.job("sum", target=Function("sum")).lane
+    stage.job("sum", target=Function("sum"))
     stage.run("photo")
     function = stage.run("sum")
     assert stage.claim() == []
-    assert [each.id for each in stage.claim(lanes=LANES | {lane})] == [function.id]
+    assert stage.claim(functions={"sum"}, tenant="other") == []
+    assert [each.id for each in stage.claim(functions={"sum"})] == [function.id]
 
 
 def test_racing_workers_claim_each_execution_once(stage):
@@ -57,7 +58,7 @@ def test_a_heartbeat_extends_the_lease(stage, clock):
 
 def test_no_heartbeat_takes_a_device_past_its_timeout(stage, clock):
     stage.job(target=OnDevice(), lease=LEASE, timeout=timedelta(seconds=40))
-    held = stage.write(attempts.start, "worker-1", stage.policy, stage.run()).execution
+    held = stage.write(attempts.begin, "worker-1", stage.policy, stage.run()).execution
     clock.advance("20s")
     assert stage.tell(held).lease_ends_at == clock.now + timedelta(seconds=20)
     clock.advance("20s")
@@ -82,7 +83,7 @@ def test_a_retry_is_the_same_row_and_fences_the_attempt_before_it(stage, clock):
     stage.job(retries=0)
     clock.advance(LEASE)
     assert [each.status for each in stage.expire()] == [Status.ACCEPTED]
-    assert (stage.read(attempts.seconds_until_due, LANES), stage.claim()) == (5, [])
+    assert (stage.read(queue.seconds_until_due, WORKER), stage.claim()) == (5, [])
     clock.advance("5s")
     [second] = stage.claim()
     assert (second.id, second.attempt) == (first.id, 2)

@@ -1,11 +1,12 @@
+import asyncio
 from dataclasses import replace
 from datetime import timedelta
-from functools import partial
 
 import pytest
 
 from oncegate.adapters.keyring import PepperKeyring
 from oncegate.domain.access import Grant, Permission
+from oncegate.domain.authorization import Action
 from oncegate.domain.devices import DeviceKind
 from oncegate.domain.errors import (
     Forbidden,
@@ -21,6 +22,7 @@ from oncegate.domain.tokens import Limits, Meter, format_token
 from oncegate.domain.users import Role
 from oncegate.ports.limiter import Quota
 from oncegate.usecases import authentication, devices, evidence, logins, users
+from oncegate.usecases.authorization import authorize, lock_device
 from tests.support.refusals import refused
 from tests.support.stage import HERE, SCOPES
 
@@ -35,7 +37,7 @@ class TestServiceDoor:
         caller = stage.admit(issued.secret)
         terms = frozenset(SCOPES), DEFAULT_GROUP, Limits(read=5)
         assert caller == ServicePrincipal("other", "ci", issued.token.key_id, *terms, HERE)
-        assert stage.read(authentication.confirm_service, caller) == caller
+        assert stage.read(authentication.refresh, caller) == caller
 
     def test_every_wrong_token_gets_the_same_refusal(self, stage, clock):
         good = stage.token().secret.value
@@ -59,7 +61,7 @@ class TestServiceDoor:
         caller = stage.admit(issued.secret)
         clock.now += INSTANT
         with refused(InvalidToken):
-            stage.read(authentication.confirm_service, caller)
+            stage.read(authentication.refresh, caller)
 
     def test_setting_the_clock_back_does_not_undo_a_revocation(self, stage, clock):
         issued = stage.token()
@@ -79,7 +81,7 @@ class TestServiceDoor:
     def test_a_request_that_waited_has_only_the_scopes_that_are_left(self, stage):
         caller = stage.service()
         stage.amend(caller.key_id, scopes=["jobs:read"])
-        present = stage.read(authentication.confirm_service, caller)
+        present = stage.read(authentication.refresh, caller)
         present.require("jobs:read")
         with refused(InsufficientScope, "The token lacks the scope 'jobs:trigger'."):
             present.require("jobs:trigger")
@@ -87,7 +89,7 @@ class TestServiceDoor:
     def test_a_token_that_a_restore_took_away_is_refused_and_leaves_no_trace(self, stage):
         caller = replace(stage.service(), key_id="A" * 22)
         with refused(InvalidToken):
-            stage.read(authentication.confirm_service, caller)
+            stage.read(authentication.refresh, caller)
         assert stage.write(authentication.record_token_use, caller.key_id) is None
         assert stage.write(authentication.record_device_use, NOBODY) is None
 
@@ -124,10 +126,10 @@ class TestAdminDoor:
     def test_a_session_lasts_eight_hours(self, stage, clock):
         admin = stage.admin()
         clock.now += timedelta(hours=8) - INSTANT
-        stage.read(authentication.confirm_staff, admin)
+        stage.read(authentication.refresh, admin)
         clock.now += INSTANT
         with refused(Unauthenticated):
-            stage.read(authentication.confirm_staff, admin)
+            stage.read(authentication.refresh, admin)
 
     def test_only_an_admins_session_opens_it(self, stage):
         buyers = stage.session(stage.user(role=Role.BUYER))
@@ -137,10 +139,11 @@ class TestAdminDoor:
 
     def test_a_login_ends_the_session_that_the_browser_had_and_no_other(self, stage, gate, runtime):
         gate.users.create("ada", role="admin", password="a long test password")
-        attempt = logins.Attempt("ada", HERE, runtime.throttle, ())
-        log_in = partial(
-            logins.admin, runtime.store, runtime.passwords, attempt, Secret("a long test password")
-        )
+        password = Secret("a long test password")
+
+        def log_in(*replaced):
+            return asyncio.run(logins.admin(runtime.verifier, "ada", password, HERE, *replaced))
+
         replaced, elsewhere = log_in().secret, log_in().secret
         for session in (log_in(replaced).secret, elsewhere):
             assert stage.read(authentication.admit_admin, session, HERE).username == "ada"
@@ -150,9 +153,9 @@ class TestAdminDoor:
     def test_a_permission_is_read_afresh(self, stage):
         admin = stage.admin(can=["tokens:read"])
         stage.write(users.set_permissions, stage.local_caller, "ada", ["tokens:create"])
-        stage.read(authentication.confirm_staff, admin, Permission.TOKENS_CREATE)
+        stage.read(authorize, admin, Action.CREATE_TOKENS)
         with refused(Forbidden, "You lack the permission 'tokens:read'."):
-            stage.read(authentication.confirm_staff, admin, Permission.TOKENS_READ)
+            stage.read(authorize, admin, Action.READ_TOKENS)
 
 
 class TestDeviceDoor:
@@ -172,9 +175,7 @@ class TestDeviceDoor:
         (device, secret), (other, _) = stage.abroad.device(), stage.device()
         caller = admit(secret, device.id)
         facts = "other", device.id, "till", None, DEFAULT_GROUP, secret.sha256, HERE
-        assert (
-            caller == stage.read(authentication.confirm_device, caller) == DevicePrincipal(*facts)
-        )
+        assert caller == stage.read(authentication.refresh, caller) == DevicePrincipal(*facts)
         for named in (None, "", other.id, NOBODY, device.id.upper(), f"{device.id} ", "\udce9"):
             with refused(InvalidToken):
                 admit(secret, named)
@@ -189,7 +190,7 @@ class TestDeviceDoor:
         caller = admit(secret, device.id)
         stage.write(end, stage.local_caller, device.id)
         with refused(InvalidToken):
-            stage.read(authentication.confirm_device, caller)
+            stage.read(authentication.refresh, caller)
 
     def test_a_write_is_judged_once_it_has_the_devices_lock(self, stage, admit):
         device, secret = stage.device()
@@ -198,9 +199,7 @@ class TestDeviceDoor:
             devices.revoke(tx, stage.local_caller, device_id)
 
         with refused(InvalidToken):
-            stage.write_overtaken(
-                "devices.lock", revoke, authentication.lock_device, admit(secret, device.id)
-            )
+            stage.write_overtaken("devices.lock", revoke, lock_device, admit(secret, device.id))
 
     def test_a_paired_device_needs_an_access_token_and_no_other_id(self, stage, admit, paired):
         device, secret, _, access = paired
@@ -211,11 +210,10 @@ class TestDeviceDoor:
                 admit(*wrong)
 
     def test_an_id_that_is_not_even_text_never_reaches_the_store(self, stage, runtime, paired):
-        attempt = logins.Attempt("bo", HERE, runtime.throttle, ())
         device_login = logins.DeviceLogin("\udce9", paired[1], "1.0")
         with refused(InvalidCredentials):
-            logins.buyer(
-                runtime.store, runtime.passwords, attempt, Secret("a test password"), device_login
+            asyncio.run(
+                logins.buyer(runtime.verifier, "bo", Secret("a test password"), HERE, device_login)
             )
         with refused(NotFound, "There is no evidence with that id."):
             stage.read(evidence.get, stage.local_caller, "\udce9")

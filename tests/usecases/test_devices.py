@@ -93,7 +93,7 @@ def test_what_a_revoked_device_holds_is_lost_without_a_retry(stage, clock):
 
     def claimed_by(device):
         waiting = stage.stored(stage.run())
-        return stage.write(attempts.start, holder(device.id), stage.policy, waiting).execution
+        return stage.write(attempts.begin, holder(device.id), stage.policy, waiting).execution
 
     (device, _), (other, _) = stage.device(), stage.device()
     held, not_held = claimed_by(device), claimed_by(other)
@@ -125,12 +125,12 @@ def test_each_end_of_access_starts_the_next_generation(stage, bound):
 @pytest.mark.parametrize("taken_over", [False, True])
 def test_a_revocation_spares_what_has_left_the_device_meanwhile(stage, bound, taken_over):
     stage.job(target=OnDevice(), retries=1)
-    held = stage.write(attempts.start, holder(bound.id), stage.policy, stage.run()).execution
+    held = stage.write(attempts.begin, holder(bound.id), stage.policy, stage.run()).execution
 
     def move_on(tx, _):
         waiting = attempts.finish(tx, held, Outcome(Status.FAILED))
         if taken_over:
-            attempts.start(tx, "device:another", stage.policy, waiting)
+            attempts.begin(tx, "device:another", stage.policy, waiting)
 
     stage.write_overtaken("executions.lock", move_on, devices.revoke, stage.local_caller, bound.id)
     assert stage.stored(held).status is (Status.RUNNING if taken_over else Status.ACCEPTED)

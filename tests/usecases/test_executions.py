@@ -1,7 +1,6 @@
 import pytest
 
 from oncegate.domain import errors
-from oncegate.domain.access import Scope
 from oncegate.domain.executions import ExecutionSummary, Status
 from oncegate.domain.paging import EVERYTHING
 from oncegate.usecases import executions
@@ -38,7 +37,7 @@ def test_a_held_request_is_checked_again_before_it_is_answered(stage):
     ci, execution = stage.service(), stage.run()
 
     def answer():
-        return stage.read(executions.report_again, ci, Scope.EXECUTIONS_READ, execution.id)
+        return stage.read(executions.report, ci, execution.id)
 
     assert answer().execution.id == execution.id
     stage.amend(ci.key_id, groups=["ops"])

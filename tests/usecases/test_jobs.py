@@ -5,6 +5,7 @@ import pytest
 from oncegate.domain.access import Grant
 from oncegate.domain.errors import Conflict, Invalid, JobAccessDenied, JobNotFound, Unauthenticated
 from oncegate.domain.paging import EVERYTHING
+from oncegate.domain.placement import Placement, RunnerKind
 from oncegate.domain.targets import Command, Function
 from oncegate.usecases import jobs
 from oncegate.usecases.jobs import Change
@@ -107,7 +108,9 @@ def test_an_execution_runs_the_definition_that_it_was_accepted_with(stage):
 
 
 def test_a_function_is_in_a_lane_of_its_tenant(stage):
-    assert stage.abroad.job(target=Function("f")).lane == "function:report:other"
+    assert stage.abroad.job(target=Function("f")).placement == Placement(
+        RunnerKind.FUNCTION, "report"
+    )
 
 
 def test_disabling_stops_the_schedule_and_enabling_does_not_catch_up(stage, clock):

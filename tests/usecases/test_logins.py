@@ -1,5 +1,7 @@
 import asyncio
 import re
+from contextlib import suppress
+from dataclasses import replace
 from datetime import timedelta
 from functools import partial
 
@@ -15,7 +17,8 @@ from oncegate.domain.errors import (
 from oncegate.domain.principals import Origin
 from oncegate.domain.secret import Secret
 from oncegate.domain.users import Role
-from oncegate.usecases import authentication, logins, users
+from oncegate.usecases import authentication, logins, passwords, users
+from oncegate.usecases.passwords import Guess
 from tests.support.logins import PASSWORD, WatchedPasswords
 from tests.support.races import at_once
 from tests.support.refusals import refused
@@ -29,26 +32,27 @@ class Desk:
     def __init__(self, runtime):
         self.runtime, self.passwords = runtime, WatchedPasswords(runtime.passwords)
 
+    @property
+    def verifier(self):
+        return replace(self.runtime.verifier, passwords=self.passwords, offload=asyncio.to_thread)
+
     def count(self, name="ada", address=HERE.address, role=Role.ADMIN):
-        origin = Origin(address, HERE.request_id)
-        return asyncio.run(logins.attempt(self.runtime.throttle, role, name, origin))
+        """Make a wrong guess."""
+        guess = Guess.at_login(role, name, Secret("not the password"), Origin(address))
+        with suppress(InvalidCredentials):
+            asyncio.run(self.runtime.verifier.prove(guess, None))
 
     def admin(self, name="ada", password=PASSWORD, address=HERE.address):
-        attempt = self.count(name, address)
-        return logins.admin(self.runtime.store, self.passwords, attempt, Secret(password))
+        origin = Origin(address, HERE.request_id)
+        return asyncio.run(logins.admin(self.verifier, name, Secret(password), origin))
 
     def buyer(self, device, name="bea", password=PASSWORD, versions=("1.0",), **wrong):
         secret = Secret(wrong.get("secret", device.secret))
         device_login = logins.DeviceLogin(wrong.get("id", device.id), secret, *versions)
-        attempt = self.count(name, role=Role.BUYER)
-        return logins.buyer(
-            self.runtime.store, self.passwords, attempt, Secret(password), device_login
-        )
+        return asyncio.run(logins.buyer(self.verifier, name, Secret(password), HERE, device_login))
 
     def change(self, caller, current=PASSWORD, new=NEW):
-        attempt = asyncio.run(logins.attempt_change(self.runtime.throttle, caller))
-        store, both = self.runtime.store, (Secret(current), Secret(new))
-        logins.change_password(store, self.passwords, attempt, caller, *both)
+        asyncio.run(logins.change_password(self.verifier, caller, Secret(current), Secret(new)))
 
     def admitted(self, login, origin=HERE):
         return self.runtime.store.read(authentication.admit_admin, login.secret, origin)
@@ -109,7 +113,7 @@ def test_a_password_is_not_cut_to_what_bcrypt_reads(desk, gate):
 
 
 def test_the_stand_in_for_an_impossible_password_opens_nothing(desk, gate):
-    gate.users.set_password("ada", logins._STAND_IN.value)
+    gate.users.set_password("ada", passwords._STAND_IN.value)
     with refused(InvalidCredentials):
         desk.admin(password="")
 
@@ -308,7 +312,10 @@ def test_every_failed_buyer_login_costs_one_bcrypt_and_binds_nothing(
     cases += [partial(desk.buyer, phone, secret=wrong) for wrong in ("", off.secret, "\ud800")]
     cases += [partial(desk.buyer, phone, id=wrong) for wrong in ("\0", off.id, phone.id.upper())]
     # Were a device refused only by the write, its time would show that the password was right.
-    store, desk.runtime.store = runtime.store, type("ReadOnly", (), {"read": runtime.store.read})()
+    store, desk.runtime.store = (
+        runtime.store,
+        type("ReadOnly", (), {"read_async": runtime.store.read_async})(),
+    )
     try:
         for done, case in enumerate(cases, 2):
             clock.advance("5m")

@@ -11,7 +11,7 @@ def test_every_end_counts_once_for_its_tenant_whatever_the_grant(stage, clock):
     clock.advance("2s")
     stage.finish(running)
     stage.run()
-    figures = stage.read(metrics.figures, stage.service(groups=["ops"]))
+    figures = stage.read(metrics.figures, stage.service(scopes=["metrics:read"], groups=["ops"]))
     assert (figures.now, figures.jobs) == (clock.now, {job.id: "report"})
     assert set(figures.ended) == {
         Ended(job.id, Status.SUCCESS, 1, 2000, clock.now),

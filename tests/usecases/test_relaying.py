@@ -7,13 +7,12 @@ import pytest
 
 from oncegate.domain.errors import Unavailable
 from oncegate.domain.executions import Status
-from oncegate.domain.jobs import WORKER_LANE
+from oncegate.domain.placement import Claimant
 from oncegate.domain.rules import Overlap
 from oncegate.domain.targets import Function, OnDevice
 from oncegate.entrypoints.bootstrap import celery
-from oncegate.usecases import attempts, relaying
+from oncegate.usecases import attempts, relaying, waiting
 from tests.support.services import PASSWORD, Redis
-from tests.support.stage import LANES
 
 
 @pytest.fixture(scope="module")
@@ -33,6 +32,7 @@ def relay(stage):
     dispatcher = celery.dispatcher(stage.runtime.settings)
 
     def relay():
+        stage.write(waiting.release_due)  # as the scheduler beside every relay does
         for lane in stage.read(relaying.lanes, stage.policy):
             relaying.top_up(stage.runtime.store, dispatcher, stage.policy, lane)
 
@@ -46,8 +46,8 @@ def take(broker, queue="oncegate.worker"):
     return [json.loads(base64.b64decode(body))[0][0] for body in bodies]
 
 
-def claim(stage, execution_id, lanes=LANES):
-    reply = stage.write(attempts.claim, "worker-1", stage.policy, execution_id, lanes)
+def claim(stage, execution_id):
+    reply = stage.write(attempts.claim, Claimant("worker-1"), stage.policy, execution_id)
     return [each.execution for each in reply.claimed]
 
 
@@ -91,7 +91,7 @@ def test_each_lane_has_a_queue_and_only_what_a_worker_may_run_is_sent(stage, rel
     )
     assert sorted(stage.read(relaying.lanes, stage.policy)) == [
         "function:function:default",
-        WORKER_LANE,
+        "worker",
     ]
     relay()
     assert take(broker) == [first]

@@ -4,8 +4,9 @@ from functools import partial
 
 import pytest
 
+from oncegate.domain.causes import TriggerType
 from oncegate.domain.errors import Invalid
-from oncegate.domain.executions import Status, TriggerType
+from oncegate.domain.executions import Status
 from oncegate.domain.params import Param
 from oncegate.domain.rules import Misfire, Overlap
 from oncegate.usecases import schedules
@@ -76,9 +77,13 @@ def test_no_slot_fires_again_when_the_clock_is_set_back(stage, clock, fire):
     clock.advance(MINUTE)
     fire()
     clock.now -= 10 * MINUTE
-    assert stage.job(schedule="*/1 * * * *").next_fire_at == slot + MINUTE
     stage.switch(False)
-    assert stage.switch(True).job.next_fire_at == slot + MINUTE
+    stage.switch(True)
+    for _ in range(11):
+        clock.advance(MINUTE)
+        fire()
+    fired = sorted(each.scheduled_for for each in stage.executions())
+    assert fired == [slot + n * MINUTE for n in range(-9, 2)]
 
 
 def test_a_backlog_is_fired_in_batches(stage, clock, fire, monkeypatch):

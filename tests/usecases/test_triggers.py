@@ -4,7 +4,8 @@ from functools import partial
 import pytest
 
 from oncegate.domain import errors
-from oncegate.domain.executions import Status, TriggerType
+from oncegate.domain.causes import TriggerType
+from oncegate.domain.executions import Status
 from oncegate.domain.idempotency import TriggerRequest
 from oncegate.domain.params import Param, ParamType
 from oncegate.domain.principals import key_owner
@@ -167,7 +168,7 @@ def test_a_rerun_is_the_job_as_it_is_now_with_the_earlier_parameters(stage):
 
 
 def test_text_is_read_as_the_declared_type_only_where_that_is_asked_for(stage):
-    run = partial(stage.write, triggers.run, stage.local_caller, stage.policy)
+    run = partial(stage.write, triggers.trigger, stage.local_caller, stage.policy)
     for given in ("7", 7.0):
         assert run(
             TriggerRequest.of("report", {"n": given}, None, as_text=True)

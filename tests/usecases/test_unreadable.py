@@ -9,9 +9,9 @@ from oncegate.domain.executions import Status
 from oncegate.domain.receivers import Webhook
 from oncegate.domain.secret import Secret
 from oncegate.entrypoints.runtime import Runtime
-from oncegate.usecases import attempts, deliveries
+from oncegate.usecases import deliveries, queue
 from oncegate.usecases.jobs import Change
-from tests.support.stage import LANES, Stage, definition
+from tests.support.stage import WORKER, Stage, definition
 
 REPORT = definition(retries=1, notify=[Webhook(Secret("https://hooks.invalid"), "HOOK_SECRET")])
 
@@ -38,7 +38,7 @@ def test_a_worker_without_the_pepper_leaves_it_to_another(stage, blind, clock):
     left, sound = stage.run(), stage.run("backup")
     assert [each.id for each in blind.claim()] == [sound.id]
     assert stage.stored(left).reason == "It cannot be read."
-    assert stage.read(attempts.seconds_until_due, LANES) == 5
+    assert stage.read(queue.seconds_until_due, WORKER) == 5
     clock.advance("5s")
     assert [each.id for each in stage.claim()] == [left.id]
 

@@ -6,6 +6,7 @@ from pydantic_core import from_json, to_json
 from sqlalchemy import select
 
 from oncegate.adapters.sql import statements as sql
+from oncegate.adapters.sql.rows import by_name
 from oncegate.adapters.sql.schema.audit import audit
 from oncegate.adapters.sql.statements import Listing, Repository, Row, Statement, arg
 from oncegate.domain.audit import AuditEvent
@@ -17,6 +18,8 @@ c = audit.c
 _ADD = sql.inserting(audit)
 _OLDEST = select(c.seq).order_by(c.seq).limit(sql.number("limit"))
 _PURGE = Statement(audit.delete().where(c.seq.in_(_OLDEST), c.time < arg("before")))
+
+_named = by_name(audit)
 
 
 class Audit(Repository):
@@ -52,7 +55,17 @@ class Audit(Repository):
         return self.db.run(_PURGE, before=to_millis(before), limit=limit)
 
 
-def _event(row: Row) -> AuditEvent:
-    _, tenant, time, action, actor, target, job_id, address, request_id, before, after = row
-    rest = job_id, address, request_id, before and from_json(before), after and from_json(after)
-    return AuditEvent(tenant, from_millis(time), action, actor, target, *rest)
+def _event(values: Row) -> AuditEvent:
+    row = _named(values)
+    return AuditEvent(
+        tenant=row["tenant"],
+        time=from_millis(row["time"]),
+        action=row["action"],
+        actor=row["actor"],
+        target=row["target"],
+        job_id=row["job_id"],
+        address=row["address"],
+        request_id=row["request_id"],
+        before=row["before"] and from_json(row["before"]),
+        after=row["after"] and from_json(row["after"]),
+    )

@@ -8,6 +8,7 @@ from pydantic import TypeAdapter
 from sqlalchemy import select
 
 from oncegate.adapters.sql import statements as sql
+from oncegate.adapters.sql.rows import by_name
 from oncegate.adapters.sql.schema.devices import access_tokens, claims, devices
 from oncegate.adapters.sql.statements import Listing, Repository, Row, Statement, arg
 from oncegate.domain.access import Grant
@@ -26,6 +27,8 @@ _SAVE = sql.updating(
     "id",
     "enabled status revoked_at generation user_id last_seen_at app_version android_version",
 )
+
+_device_row, _access_row, _claim_values = map(by_name, (devices, access_tokens, claims))
 
 
 class Devices(Repository):
@@ -85,24 +88,23 @@ class Claims(Repository):
         self.db.run(_SAVE_CLAIM, **_claim_row(claim))
 
 
-def _device(row: Row) -> Device:
-    device_id, tenant, name, kind, digest, granted, created, enabled, _, revoked, *rest = row
-    generation, user_id, seen, app_version, android_version = rest
+def _device(values: Row) -> Device:
+    row = _device_row(values)
     return Device(
-        device_id,
-        tenant,
-        name,
-        DeviceKind(kind),
-        digest,
-        _GRANT.validate_json(granted),
-        from_millis(created),
-        bool(enabled),
-        sql.instant(revoked),
-        generation,
-        user_id,
-        sql.instant(seen),
-        app_version,
-        android_version,
+        id=row["id"],
+        tenant=row["tenant"],
+        name=row["name"],
+        kind=DeviceKind(row["kind"]),
+        digest=row["digest"],
+        grant=_GRANT.validate_json(row["granted"]),
+        created_at=from_millis(row["created_at"]),
+        enabled=bool(row["enabled"]),
+        revoked_at=sql.instant(row["revoked_at"]),
+        generation=row["generation"],
+        user_id=row["user_id"],
+        last_seen_at=sql.instant(row["last_seen_at"]),
+        app_version=row["app_version"],
+        android_version=row["android_version"],
     )
 
 
@@ -126,15 +128,27 @@ def _row(device: Device) -> dict[str, Any]:
     }
 
 
-def _access_token(row: Row) -> AccessToken:
-    digest, device_id, device_generation, user_id, user_generation, expires = row
-    expires_at = from_millis(expires)
-    return AccessToken(digest, device_id, device_generation, user_id, user_generation, expires_at)
+def _access_token(values: Row) -> AccessToken:
+    row = _access_row(values)
+    return AccessToken(
+        digest=row["digest"],
+        device_id=row["device_id"],
+        device_generation=row["device_generation"],
+        user_id=row["user_id"],
+        user_generation=row["user_generation"],
+        expires_at=from_millis(row["expires_at"]),
+    )
 
 
-def _claim(row: Row) -> Claim:
-    device_id, key, execution_id, attempt, result = row
-    return Claim(device_id, key, execution_id, attempt, Status(result) if result else None)
+def _claim(values: Row) -> Claim:
+    row = _claim_values(values)
+    return Claim(
+        device_id=row["device_id"],
+        key=row["key_digest"],
+        execution_id=row["execution_id"],
+        attempt=row["attempt"],
+        result=row["result"] and Status(row["result"]),
+    )
 
 
 def _claim_row(claim: Claim) -> dict[str, Any]:

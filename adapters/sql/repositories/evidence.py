@@ -6,6 +6,7 @@ from dataclasses import asdict
 from sqlalchemy import select
 
 from oncegate.adapters.sql import statements as sql
+from oncegate.adapters.sql.rows import by_name
 from oncegate.adapters.sql.schema.devices import evidence
 from oncegate.adapters.sql.statements import Repository, Row, Statement, arg
 from oncegate.domain.evidence import Evidence
@@ -16,6 +17,8 @@ _GET = Statement(select(evidence).where(c.id == arg("id")))
 _ADD = sql.inserting(evidence)
 _OF = Statement(select(evidence).where(c.execution_id == arg("id")).order_by(c.created_at, c.id))
 _USES = Statement(select(c.id).where(c.sha256 == arg("sha256")).limit(1))
+
+_named = by_name(evidence)
 
 
 class Evidences(Repository):
@@ -32,7 +35,15 @@ class Evidences(Repository):
         return bool(self.db.all(_USES, sha256=sha256))
 
 
-def _evidence(row: Row) -> Evidence:
-    evidence_id, tenant, execution_id, device_id, sha256, size, name, created = row
-    created_at = from_millis(created)
-    return Evidence(evidence_id, tenant, execution_id, device_id, sha256, size, name, created_at)
+def _evidence(values: Row) -> Evidence:
+    row = _named(values)
+    return Evidence(
+        id=row["id"],
+        tenant=row["tenant"],
+        execution_id=row["execution_id"],
+        device_id=row["device_id"],
+        sha256=row["sha256"],
+        size=row["size"],
+        file_name=row["file_name"],
+        created_at=from_millis(row["created_at"]),
+    )

@@ -4,17 +4,20 @@ from collections.abc import Collection, Sequence
 from datetime import datetime
 from typing import Any
 
-from pydantic import TypeAdapter
 from pydantic_core import from_json, to_json
 from sqlalchemy import exists, null, or_, select
 
 from oncegate.adapters.sql import statements as sql
+from oncegate.adapters.sql.repositories import history
+from oncegate.adapters.sql.repositories.jobs import placement_of, placement_text
+from oncegate.adapters.sql.rows import by_name
 from oncegate.adapters.sql.schema.deliveries import deliveries
 from oncegate.adapters.sql.schema.devices import evidence
 from oncegate.adapters.sql.schema.executions import executions
 from oncegate.adapters.sql.schema.jobs import jobs
 from oncegate.adapters.sql.statements import Listing, Repository, Row, Statement, arg
-from oncegate.domain.executions import Event, Execution, ExecutionSummary, Status, TriggerType
+from oncegate.domain.causes import Cause, TriggerType
+from oncegate.domain.executions import Execution, ExecutionSummary, Status, Wait
 from oncegate.domain.idempotency import Receipt
 from oncegate.domain.instants import from_millis, to_millis
 from oncegate.domain.paging import Page, Paging
@@ -22,19 +25,19 @@ from oncegate.ports import topics
 from oncegate.ports.repositories.executions import ExecutionFilter
 
 c = executions.c
-_EVENTS = TypeAdapter(tuple[Event, ...])
 
 _SUMMARY = select(
     *c["id", "tenant", "job_id"],
     *jobs.c["name", "job_group"],
     *c["trigger_type", "status", "attempt", "shares_output"],
-    *c["triggered_at", "started_at", "ended_at"],
+    *c["triggered_at", "started_at", "ended_at", "cause", "waiting_for"],
 ).join_from(executions, jobs)
-_WIDTH = len(_SUMMARY.selected_columns)
+_WITH_RECEIPT = _SUMMARY.add_columns(c.fingerprint, c.key_expires_at)
 WHOLE = _SUMMARY.add_columns(
-    *c["revision", "lane", "actor", "params", "scheduled_for", "due_at", "holder"],
-    *c["lease_ends_at", "cancelling", "exit_code", "reason", "output_size", "events"],
+    *c["revision", "placement", "actor", "params", "scheduled_for", "due_at", "waiting_since"],
+    *c["holder", "lease_ends_at", "cancelling", "exit_code", "reason", "output_size", "events"],
 )
+_summary_row, _receipt_row, _whole_row = map(by_name, (_SUMMARY, _WITH_RECEIPT, WHOLE))
 
 _GET_SUMMARY = Statement(_SUMMARY.where(c.id == arg("id")))
 _BY_ID = WHOLE.where(c.id == arg("id"))
@@ -43,11 +46,11 @@ _ADD = sql.inserting(executions)
 _SAVE = sql.updating(
     executions,
     "id",
-    "status attempt queued due_at started_at ended_at holder lease_ends_at cancelling exit_code "
-    "output_size reason events",
+    "status attempt waiting_for waiting_since due_at started_at ended_at holder lease_ends_at "
+    "cancelling exit_code output_size reason events",
 )
 _RECEIPT = Statement(
-    _SUMMARY.add_columns(c.fingerprint, c.key_expires_at).where(
+    _WITH_RECEIPT.where(
         c.job_id == arg("job_id"), c.key_owner == arg("owner"), c.key_digest == arg("key")
     )
 )
@@ -55,6 +58,14 @@ _DROP_RECEIPT = Statement(
     executions.update().where(c.id == arg("id")).values(key_digest=null(), key_expires_at=null())
 )
 _REMOVE = Statement(executions.delete().where(c.id == arg("id")))
+_FIRED = Statement(
+    select(c.id).where(
+        c.job_id == arg("job_id"),
+        c.scheduled_for == arg("slot"),
+        c.cause == sql.constant(Cause.SCHEDULE),
+        c.status != sql.constant(Status.SKIPPED),
+    )
+)
 _LATEST = Statement(
     _SUMMARY.where(c.job_id == arg("job_id")).order_by(c.seq.desc()).limit(sql.number("count"))
 )
@@ -88,7 +99,9 @@ class Executions(Repository):
             tenant=execution.tenant,
             job_id=execution.job_id,
             revision=execution.revision,
-            lane=execution.lane,
+            runner=execution.placement.runner.value,
+            placement=placement_text(execution.placement),
+            cause=execution.cause and execution.cause.value,
             trigger_type=execution.trigger_type.value,
             actor=execution.actor,
             shares_output=execution.shares_output,
@@ -110,13 +123,16 @@ class Executions(Repository):
     def receipt(
         self, job_id: int, owner: str, key: bytes
     ) -> tuple[Receipt, ExecutionSummary] | None:
-        for row in self.db.all(_RECEIPT, job_id=job_id, owner=owner, key=key):
-            fingerprint, expires = row[_WIDTH:]
-            return Receipt(owner, key, fingerprint, from_millis(expires)), _summary(row)
+        for row in map(_receipt_row, self.db.all(_RECEIPT, job_id=job_id, owner=owner, key=key)):
+            receipt = Receipt(owner, key, row["fingerprint"], from_millis(row["key_expires_at"]))
+            return receipt, ExecutionSummary(**_summary_fields(row))
         return None
 
     def drop_receipt(self, execution_id: str) -> None:
         self.db.run(_DROP_RECEIPT, id=execution_id)
+
+    def has_fired(self, job_id: int, slot: datetime) -> bool:
+        return bool(self.db.all(_FIRED, job_id=job_id, slot=to_millis(slot)))
 
     def latest(self, job_id: int, count: int) -> Sequence[ExecutionSummary]:
         return [_summary(row) for row in self.db.all(_LATEST, job_id=job_id, count=count)]
@@ -151,44 +167,58 @@ class Executions(Repository):
 
     def _announce(self, execution: Execution) -> None:
         self.db.announce(topics.execution(execution.id))
-        if execution.due_at is None:
-            return
-        if execution.lane == "device":
+        if execution.waiting_for is Wait.DEVICE:
             job = topics.device_job(execution.tenant, execution.job_name)
             self.db.announce(job, topics.device_group(execution.tenant, execution.job_group))
-        else:
+        elif execution.due_at is not None:
             self.db.announce(topics.WORK)
 
 
-def execution(row: Row) -> Execution:
-    revision, lane, actor, params, slot, due, holder, *rest = row[_WIDTH:]
-    lease, cancelling, exit_code, reason, output_size, events = rest
-    particular: tuple[Any, ...] = (
-        revision,
-        lane,
-        actor,
-        from_json(params),
-        sql.instant(slot),
-        sql.instant(due),
-        holder,
-        sql.instant(lease),
-        bool(cancelling),
-        exit_code,
-        reason,
-        output_size,
-        _EVENTS.validate_json(events),
+def execution(values: Row) -> Execution:
+    row = _whole_row(values)
+    events = history.load(row["events"])
+    # The column holds only the text. The event that gave the reason has its code as well.
+    reason = events[-1].reason if events and events[-1].reason == row["reason"] else row["reason"]
+    return Execution(
+        **_summary_fields(row),
+        revision=row["revision"],
+        placement=placement_of(row["placement"]),
+        actor=row["actor"],
+        params=from_json(row["params"]),
+        scheduled_for=sql.instant(row["scheduled_for"]),
+        due_at=sql.instant(row["due_at"]),
+        waiting_since=sql.instant(row["waiting_since"]),
+        holder=row["holder"],
+        lease_ends_at=sql.instant(row["lease_ends_at"]),
+        cancelling=bool(row["cancelling"]),
+        exit_code=row["exit_code"],
+        reason=reason,
+        output_size=row["output_size"],
+        events=events,
     )
-    return Execution(*_public(row), *particular)
 
 
-def _summary(row: Row) -> ExecutionSummary:
-    return ExecutionSummary(*_public(row))
+def _summary(values: Row) -> ExecutionSummary:
+    return ExecutionSummary(**_summary_fields(_summary_row(values)))
 
 
-def _public(row: Row) -> tuple[Any, ...]:
-    *names, trigger_type, status, attempt, shares, triggered, started, ended = row[:_WIDTH]
-    times = from_millis(triggered), sql.instant(started), sql.instant(ended)
-    return *names, TriggerType[trigger_type], Status[status], attempt, bool(shares), *times
+def _summary_fields(row: dict[str, Any]) -> dict[str, Any]:
+    return {
+        "id": row["id"],
+        "tenant": row["tenant"],
+        "job_id": row["job_id"],
+        "job_name": row["name"],
+        "job_group": row["job_group"],
+        "trigger_type": TriggerType[row["trigger_type"]],
+        "status": Status[row["status"]],
+        "attempt": row["attempt"],
+        "shares_output": bool(row["shares_output"]),
+        "triggered_at": from_millis(row["triggered_at"]),
+        "started_at": sql.instant(row["started_at"]),
+        "ended_at": sql.instant(row["ended_at"]),
+        "cause": row["cause"] and Cause(row["cause"]),
+        "waiting_for": row["waiting_for"] and Wait(row["waiting_for"]),
+    }
 
 
 def _state(execution: Execution) -> dict[str, Any]:
@@ -196,7 +226,8 @@ def _state(execution: Execution) -> dict[str, Any]:
         "id": execution.id,
         "status": execution.status.value,
         "attempt": execution.attempt,
-        "queued": execution.queued,
+        "waiting_for": execution.waiting_for and execution.waiting_for.value,
+        "waiting_since": sql.millis(execution.waiting_since),
         "due_at": sql.millis(execution.due_at),
         "started_at": sql.millis(execution.started_at),
         "ended_at": sql.millis(execution.ended_at),
@@ -205,6 +236,6 @@ def _state(execution: Execution) -> dict[str, Any]:
         "cancelling": execution.cancelling,
         "exit_code": execution.exit_code,
         "output_size": execution.output_size,
-        "reason": execution.reason,
-        "events": _EVENTS.dump_json(execution.events).decode(),
+        "reason": execution.reason and str(execution.reason),
+        "events": history.dump(execution.events),
     }

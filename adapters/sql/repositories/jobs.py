@@ -11,6 +11,8 @@ from pydantic import TypeAdapter
 from sqlalchemy import ColumnElement, func, or_, select
 
 from oncegate.adapters.sql import statements as sql
+from oncegate.adapters.sql.repositories import definitions
+from oncegate.adapters.sql.rows import by_name
 from oncegate.adapters.sql.schema.jobs import jobs, revisions
 from oncegate.adapters.sql.statements import Connection, Listing, Repository, Row, Statement, arg
 from oncegate.domain.access import Grant
@@ -18,6 +20,7 @@ from oncegate.domain.errors import Damaged
 from oncegate.domain.instants import to_millis
 from oncegate.domain.jobs import Definition, Job
 from oncegate.domain.paging import Page, Paging
+from oncegate.domain.placement import Placement
 from oncegate.domain.rules import Rules
 from oncegate.ports import topics
 from oncegate.ports.keyring import Keyring
@@ -25,17 +28,24 @@ from oncegate.ports.keyring import Keyring
 MOST_REMEMBERED = 2048
 
 c, r = jobs.c, revisions.c
-_RULES, _DEFINITION = TypeAdapter(Rules), TypeAdapter(Definition)
+_RULES, _PLACEMENT = TypeAdapter(Rules), TypeAdapter(Placement)
+_named = by_name(jobs)
 _NAMED = Statement(select(jobs).where(c.tenant == arg("tenant"), c.name == arg("job")))
 _NUMBERED = Statement(select(jobs).where(c.tenant == arg("tenant"), c.id == arg("job")))
 _LOCK = sql.locked(select(jobs).where(c.id == arg("id")), jobs)
 _ADD = sql.inserting(jobs)
 _SAVE = sql.updating(
-    jobs, "id", "source revision lane rules enabled pruned next_fire_at last_fired_at job_group"
+    jobs,
+    "id",
+    "source revision placement rules enabled pruned next_fire_at last_fired_at cursor_moved_at "
+    "job_group",
 )
 _DUE = select(jobs).where(c.next_fire_at <= arg("now")).order_by(c.next_fire_at)
 _TAKE_DUE = sql.locked(_DUE.limit(sql.number("limit")), jobs, skip=True)
 _NEXT = Statement(select(func.min(c.next_fire_at)).where(c.next_fire_at.is_not(None)))
+_AHEAD = Statement(
+    select(c.id).where(c.cursor_moved_at > arg("after")).order_by(c.id).limit(sql.number("limit"))
+)
 _NAMES = Statement(
     select(c.id, c.name).where(c.tenant == arg("tenant"), ~c.pruned).order_by(c.name)
 )
@@ -88,7 +98,7 @@ class Jobs(Repository):
         if (definition := self._remembered.get(revision)) is None:
             if len(self._remembered) >= MOST_REMEMBERED:
                 self._remembered.clear()
-            definition = _DEFINITION.validate_json(self._unseal(revision))
+            definition = definitions.load(self._unseal(revision))
             self._remembered[revision] = definition
         return definition
 
@@ -103,6 +113,12 @@ class Jobs(Repository):
     def names(self, tenant: str) -> Mapping[int, str]:
         return {row[0]: row[1] for row in self.db.all(_NAMES, tenant=tenant)}
 
+    def names_near(self, tenant: str, grant: Grant | None, name: str, limit: int) -> Sequence[str]:
+        names = select(c.name).where(*_visible(tenant, grant)).limit(limit)
+        before = names.where(c.name < name).order_by(c.name.desc())
+        after = names.where(c.name >= name).order_by(c.name)
+        return [*self.db.column(Statement(before)), *self.db.column(Statement(after))]
+
     def groups(self, tenant: str, limit: int) -> Sequence[str]:
         return self.db.column(_GROUPS, tenant=tenant, limit=limit)
 
@@ -110,6 +126,9 @@ class Jobs(Repository):
         return [
             _job(row) for row in self.db.all(_TAKE_DUE, now=to_millis(self.db.now), limit=limit)
         ]
+
+    def scheduled_ahead(self, after: datetime, limit: int) -> Sequence[int]:
+        return self.db.column(_AHEAD, after=to_millis(after), limit=limit)
 
     def next_fire_at(self) -> datetime | None:
         return sql.instant(self.db.column(_NEXT)[0])
@@ -123,7 +142,7 @@ class Jobs(Repository):
         return moved
 
     def _add_revision(self, job: Job, definition: Definition) -> None:
-        sealed = self._seal(job.revision, _DEFINITION.dump_json(definition))
+        sealed = self._seal(job.revision, definitions.dump(definition))
         self.db.run(_ADD_REVISION, job_id=job.id, **sealed)
 
     def _seal(self, revision: int, plain: bytes) -> dict[str, Any]:
@@ -141,18 +160,41 @@ def covered_by(grant: Grant) -> ColumnElement[bool]:
 
 @lru_cache(256)
 def _listing(tenant: str, grant: Grant | None) -> Listing:
-    where = [c.tenant == tenant, ~c.pruned, *([covered_by(grant)] if grant else [])]
-    return Listing(select(jobs).order_by(c.name), jobs, *where)
+    return Listing(select(jobs).order_by(c.name), jobs, *_visible(tenant, grant))
+
+
+def _visible(tenant: str, grant: Grant | None) -> list[ColumnElement[bool]]:
+    return [c.tenant == tenant, ~c.pruned, *([] if grant is None else [covered_by(grant)])]
 
 
 _rules = lru_cache(1024)(_RULES.validate_json)
 
 
+placement_of = lru_cache(1024)(_PLACEMENT.validate_json)
+
+
 @lru_cache(1024)
-def _job(row: Row) -> Job:
-    job_id, tenant, name, source, revision, lane, rules, enabled, pruned, upcoming, last, _ = row
-    state = bool(enabled), bool(pruned), sql.instant(upcoming), sql.instant(last)
-    return Job(job_id, tenant, name, source, revision, lane, _rules(rules), *state)
+def placement_text(placement: Placement) -> str:
+    return _PLACEMENT.dump_json(placement, exclude_defaults=True).decode()
+
+
+@lru_cache(1024)
+def _job(values: Row) -> Job:
+    row = _named(values)
+    return Job(
+        id=row["id"],
+        tenant=row["tenant"],
+        name=row["name"],
+        source=row["source"],
+        revision=row["revision"],
+        placement=placement_of(row["placement"]),
+        rules=_rules(row["rules"]),
+        enabled=bool(row["enabled"]),
+        pruned=bool(row["pruned"]),
+        next_fire_at=sql.instant(row["next_fire_at"]),
+        last_fired_at=sql.instant(row["last_fired_at"]),
+        cursor_moved_at=sql.instant(row["cursor_moved_at"]),
+    )
 
 
 def _row(job: Job) -> dict[str, Any]:
@@ -162,7 +204,8 @@ def _row(job: Job) -> dict[str, Any]:
         "name": job.name,
         "source": job.source,
         "revision": job.revision,
-        "lane": job.lane,
+        "placement": placement_text(job.placement),
+        "cursor_moved_at": sql.millis(job.cursor_moved_at),
         "rules": _RULES.dump_json(job.rules).decode(),
         "enabled": job.enabled,
         "pruned": job.pruned,

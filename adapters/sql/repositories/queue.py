@@ -2,90 +2,177 @@
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime
-from functools import lru_cache
 from typing import Any
 
-from sqlalchemy import Select, false, or_, select, true
+from sqlalchemy import ColumnElement, FromClause, Select, func, null, or_, select
 
 from oncegate.adapters.sql import statements as sql
 from oncegate.adapters.sql.repositories.executions import WHOLE, execution
-from oncegate.adapters.sql.repositories.jobs import covered_by
-from oncegate.adapters.sql.schema.executions import executions
+from oncegate.adapters.sql.repositories.jobs import placement_of
+from oncegate.adapters.sql.schema.executions import READY, TIMED, executions
+from oncegate.adapters.sql.schema.jobs import jobs
 from oncegate.adapters.sql.statements import Repository, Statement, arg
-from oncegate.domain.access import Grant
-from oncegate.domain.executions import Execution
+from oncegate.domain.executions import Execution, Wait
 from oncegate.domain.instants import to_millis
-from oncegate.domain.jobs import DEVICE_LANE
+from oncegate.domain.placement import RunnerKind
+from oncegate.domain.turns import Backlog
+from oncegate.ports import topics
+from oncegate.ports.repositories.queue import Head
 
 c = executions.c
-_DEVICE = sql.constant(DEVICE_LANE)
-_DUE = WHOLE.where(c.due_at <= arg("now")).order_by(c.due_at, c.seq).limit(sql.number("limit"))
-_OPEN = select(c.id).where(c.job_id == arg("job_id"), c.ended_at.is_(None)).order_by(c.seq).limit(1)
-_BUSY = Statement(_OPEN.where(c.queued == false()))
-_FIRST_QUEUED = Statement(_OPEN.where(c.queued == true()))
-_EXPIRED = select(c.id).where(c.lease_ends_at <= arg("now")).order_by(c.lease_ends_at)
-_OVERDUE = Statement(_EXPIRED.limit(sql.number("limit")))
-_HELD = Statement(select(c.id, c.cancelling).where(c.lease_ends_at > 0, c.holder == arg("holder")))
-_UNSENT = (
-    c.due_at <= arg("now"),
-    c.lane != _DEVICE,
-    # One that was sent before it fell due was sent for an earlier attempt.
-    or_(c.sent_at.is_(None), c.sent_at < c.due_at, c.sent_at <= arg("since")),
+_READY_INDEX = "runner", "tenant", "placement", "job_id", "seq"
+
+
+def _waits(waits: Sequence[str], table: FromClause = executions) -> ColumnElement[bool]:
+    return table.c.waiting_for.in_([sql.constant(each) for each in waits])
+
+
+def _first_of_each(given: int, walked: int) -> Select[Any]:
+    """The first ready execution for each distinct value of some columns of the ready index.
+
+    The first *given* columns are arguments, and the next *walked* are stepped through. Each step
+    is one seek past all the rows of a value, which is known as a loose index scan.
+    """
+
+    def seek(previous: FromClause | None, place: int) -> ColumnElement[Any]:
+        row = executions.alias()
+        where = [row.c[name] == arg(name) for name in _READY_INDEX[:given]]
+        if previous is not None:
+            where += [row.c[name] == previous.c[name] for name in _READY_INDEX[given:place]]
+            where.append(row.c[_READY_INDEX[place]] > previous.c[_READY_INDEX[place]])
+        rows = select(row.c.seq).where(_waits(READY, row), *where)
+        return rows.order_by(*row.c[_READY_INDEX[place:]]).limit(1).scalar_subquery()
+
+    found = select(seek(None, given).label("seq")).cte("found", recursive=True)
+    previous = executions.alias("previous")
+    steps = [seek(previous, place) for place in reversed(range(given, given + walked))]
+    following = select(func.coalesce(*steps, null())).where(previous.c.seq == found.c.seq)
+    found = found.union_all(following)
+    return select(c.tenant, c.placement).join_from(found, executions, c.seq == found.c.seq)
+
+
+_ALL_BACKLOGS = Statement(_first_of_each(given=1, walked=2))
+_TENANT_BACKLOGS = Statement(_first_of_each(given=2, walked=1))
+_HEADS = Statement(
+    _first_of_each(given=2, walked=2)
+    .add_columns(c.job_id, jobs.c.name, jobs.c.job_group, c.seq)
+    .join(jobs, jobs.c.id == c.job_id)
 )
-_UNSENT_LANES = Statement(select(c.lane).distinct().where(*_UNSENT))
-_OLDEST_UNSENT = select(c.id).where(*_UNSENT, c.lane == arg("lane")).order_by(c.due_at, c.seq)
-_TAKE_UNSENT = sql.locked(_OLDEST_UNSENT.limit(sql.number("limit")), executions, skip=True)
+_IN_BACKLOG = _waits(READY), *(c[name] == arg(name) for name in _READY_INDEX[:3])
+_FIRST = WHOLE.where(*_IN_BACKLOG).order_by(c.job_id, c.seq).limit(1)
+_TAKE_NEXT = sql.locked(_FIRST.where(c.job_id > arg("job_id")), executions, skip=True)
+_TAKE_OF = sql.locked(_FIRST.where(c.job_id == arg("job_id")), executions, skip=True)
+
+_TIMERS = select(c.id).where(_waits(TIMED), c.due_at.is_not(None)).order_by(c.due_at, c.seq)
+_NEXT_DUE = Statement(_TIMERS.with_only_columns(c.due_at).limit(1))
+_DUE = WHOLE.where(_waits(TIMED), c.due_at <= arg("now")).order_by(c.due_at, c.seq)
+_TAKE_DUE = sql.locked(_DUE.limit(sql.number("limit")), executions, skip=True)
+_AHEAD = Statement(
+    _TIMERS.where(c.due_at > arg("after"), c.waiting_since > arg("after")).limit(
+        sql.number("limit")
+    )
+)
+
+_UNSENT = (
+    select(c.id)
+    .where(
+        *_IN_BACKLOG,
+        # One that was sent before it became ready was sent for an earlier attempt, and one that
+        # was sent in the future was sent under a wrong clock.
+        or_(
+            c.sent_at.is_(None),
+            c.sent_at <= arg("since"),
+            c.sent_at > arg("now"),
+            (c.sent_at < c.due_at) & (c.due_at <= arg("now")),
+        ),
+    )
+    .order_by(c.job_id, c.seq)
+    .limit(sql.number("limit"))
+)
+_ANY_UNSENT, _TAKE_UNSENT = Statement(_UNSENT), sql.locked(_UNSENT, executions, skip=True)
+_SET_SENT = sql.updating(executions, "id", "sent_at")
+
+_OPEN = select(c.id).where(c.job_id == arg("job_id"), c.ended_at.is_(None)).limit(1)
+# One statement, or an execution that changes between two of them could be missed by both.
+_BUSY = Statement(
+    select(
+        _OPEN.where(c.waiting_for.is_(None)).exists()
+        | _OPEN.where(_waits([Wait.RETRY, *READY])).exists()
+    )
+)
+_FIRST_QUEUED = Statement(_OPEN.where(_waits([Wait.OVERLAP])).order_by(c.seq))
+
+_LEASED = select(c.id).where(c.lease_ends_at > 0).order_by(c.lease_ends_at)
+_ALL_LEASED = Statement(_LEASED)
+_OVERDUE = Statement(_LEASED.where(c.lease_ends_at <= arg("now")).limit(sql.number("limit")))
+_HELD = Statement(_LEASED.add_columns(c.cancelling).where(c.holder == arg("holder")))
 
 
 class Queue(Repository):
-    def next_due_at(self, lanes: frozenset[str]) -> datetime | None:
-        return self.db.one(lambda row: sql.instant(row[0]), _for_workers(lanes)[0])
+    def backlogs(self, runner: RunnerKind, tenant: str | None = None) -> Sequence[Backlog]:
+        statement = _ALL_BACKLOGS if tenant is None else _TENANT_BACKLOGS
+        rows = self.db.all(statement, runner=runner.value, tenant=tenant)
+        return [Backlog(owner, key, placement_of(key)) for owner, key in rows]
 
-    def take_due(self, lanes: frozenset[str], limit: int) -> Sequence[Execution]:
-        rows = self.db.all(_for_workers(lanes)[1], now=to_millis(self.db.now), limit=limit)
+    def heads(self, runner: RunnerKind, tenant: str) -> Sequence[Head]:
+        rows = self.db.all(_HEADS, runner=runner.value, tenant=tenant)
+        return [
+            Head(Backlog(tenant, key, placement_of(key)), job_id, name, group, position)
+            for _, key, job_id, name, group, position in rows
+        ]
+
+    def take_next(self, backlog: Backlog, after_job: int) -> Execution | None:
+        return self.db.one(execution, _TAKE_NEXT, **_values(backlog), job_id=after_job)
+
+    def take_of(self, backlog: Backlog, job_id: int) -> Execution | None:
+        return self.db.one(execution, _TAKE_OF, **_values(backlog), job_id=job_id)
+
+    def next_due_at(self) -> datetime | None:
+        return self.db.one(lambda row: sql.instant(row[0]), _NEXT_DUE)
+
+    def take_due(self, limit: int) -> Sequence[Execution]:
+        rows = self.db.all(_TAKE_DUE, now=to_millis(self.db.now), limit=limit)
         return [execution(row) for row in rows]
 
-    def unsent_lanes(self, since: datetime) -> Sequence[str]:
-        return self.db.column(_UNSENT_LANES, now=to_millis(self.db.now), since=to_millis(since))
+    def timed_ahead(self, after: datetime, limit: int) -> Sequence[str]:
+        return self.db.column(_AHEAD, after=to_millis(after), limit=limit)
 
-    def mark_sent(self, lane: str, since: datetime, limit: int) -> Sequence[str]:
-        now = to_millis(self.db.now)
-        ids = self.db.column(_TAKE_UNSENT, now=now, since=to_millis(since), lane=lane, limit=limit)
+    def any_unsent(self, backlog: Backlog, since: datetime) -> bool:
+        return bool(self._unsent(_ANY_UNSENT, backlog, since, 1))
+
+    def mark_sent(self, backlog: Backlog, since: datetime, limit: int) -> Sequence[str]:
+        ids = self._unsent(_TAKE_UNSENT, backlog, since, limit)
         if ids:
+            now = to_millis(self.db.now)
             self.db.run(Statement(executions.update().where(c.id.in_(ids)).values(sent_at=now)))
         return ids
 
-    def any_for_device(self, tenant: str, grant: Grant) -> bool:
-        return self._first(_for_devices(tenant, grant)[0]) is not None
-
-    def take_for_device(self, tenant: str, grant: Grant) -> Execution | None:
-        return self._first(_for_devices(tenant, grant)[1])
+    def mark_unsent(self, execution_id: str) -> None:
+        self.db.run(_SET_SENT, id=execution_id, sent_at=None)
+        self.db.announce(topics.WORK)
 
     def busy(self, job_id: int) -> bool:
-        return bool(self.db.all(_BUSY, job_id=job_id))
+        return bool(self.db.column(_BUSY, job_id=job_id)[0])
 
     def first_queued(self, job_id: int) -> str | None:
         return self.db.one(lambda row: str(row[0]), _FIRST_QUEUED, job_id=job_id)
+
+    def leased(self) -> Sequence[str]:
+        return self.db.column(_ALL_LEASED)
 
     def overdue(self, limit: int) -> Sequence[str]:
         return self.db.column(_OVERDUE, now=to_millis(self.db.now), limit=limit)
 
     def held_by(self, holder: str) -> Mapping[str, bool]:
-        return {row[0]: bool(row[1]) for row in self.db.all(_HELD, holder=holder)}
+        return {key: bool(cancelling) for key, cancelling in self.db.all(_HELD, holder=holder)}
 
-    def _first(self, statement: Statement) -> Execution | None:
-        return self.db.one(execution, statement, now=to_millis(self.db.now), limit=1)
-
-
-@lru_cache(16)
-def _for_workers(lanes: frozenset[str]) -> tuple[Statement, Statement]:
-    where = c.lane != _DEVICE, c.lane.in_(sorted(lanes))
-    soonest = select(c.due_at).where(c.due_at.is_not(None), *where).order_by(c.due_at).limit(1)
-    return Statement(soonest), sql.locked(_DUE.where(*where), executions, skip=True)
+    def _unsent(
+        self, statement: Statement, backlog: Backlog, since: datetime, limit: int
+    ) -> list[str]:
+        times = {"now": to_millis(self.db.now), "since": to_millis(since)}
+        return self.db.column(statement, **_values(backlog), **times, limit=limit)
 
 
-@lru_cache(256)
-def _for_devices(tenant: str, grant: Grant) -> tuple[Statement, Statement]:
-    own = sql.unindexed(c.tenant) == tenant
-    rows: Select[Any] = _DUE.where(c.lane == _DEVICE, own, covered_by(grant))
-    return Statement(rows), sql.locked(rows, executions, skip=True)
+def _values(backlog: Backlog) -> dict[str, str]:
+    runner = backlog.placement.runner.value
+    return {"runner": runner, "tenant": backlog.tenant, "placement": backlog.key}

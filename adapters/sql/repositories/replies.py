@@ -5,6 +5,7 @@ from typing import Any
 from sqlalchemy import select
 
 from oncegate.adapters.sql import statements as sql
+from oncegate.adapters.sql.rows import by_name
 from oncegate.adapters.sql.schema.replies import replies
 from oncegate.adapters.sql.statements import Repository, Row, Statement, arg
 from oncegate.domain.instants import from_millis, to_millis
@@ -19,6 +20,8 @@ _LOCK = sql.locked(select(replies).where(c.slot == arg("slot")), replies)
 _EXPIRED = select(c.slot).where(c.expires_at <= arg("now")).limit(sql.number("limit"))
 # An expired row can be taken for a new run at any moment, so the batch is locked as it is chosen.
 _PURGE = Statement(replies.delete().where(c.slot.in_(_EXPIRED.with_for_update(skip_locked=True))))
+
+_named = by_name(replies)
 
 
 class Replies(Repository):
@@ -35,11 +38,17 @@ class Replies(Repository):
         return self.db.run(_PURGE, now=to_millis(self.db.now), limit=limit)
 
 
-def _reply(row: Row) -> IdempotencyRecord:
-    slot, fingerprint, holder, state, lease_end, expiry, pepper_id, sealed = row
-    times = sql.instant(lease_end), from_millis(expiry)
-    answer = None if sealed is None else (pepper_id, sealed)
-    return IdempotencyRecord(slot, fingerprint, holder, RecordState(state), *times, answer)
+def _reply(values: Row) -> IdempotencyRecord:
+    row = _named(values)
+    return IdempotencyRecord(
+        slot=row["slot"],
+        fingerprint=row["fingerprint"],
+        holder=row["holder"],
+        state=RecordState(row["state"]),
+        lease_ends_at=sql.instant(row["lease_ends_at"]),
+        expires_at=from_millis(row["expires_at"]),
+        sealed=None if row["sealed"] is None else (row["pepper_id"], row["sealed"]),
+    )
 
 
 def _row(reply: IdempotencyRecord) -> dict[str, Any]:

@@ -9,6 +9,7 @@ from pydantic import TypeAdapter
 from sqlalchemy import and_, select
 
 from oncegate.adapters.sql import statements as sql
+from oncegate.adapters.sql.rows import by_name
 from oncegate.adapters.sql.schema import metadata
 from oncegate.adapters.sql.schema.tokens import peppers, tokens
 from oncegate.adapters.sql.statements import Listing, Repository, Row, Statement, arg
@@ -29,6 +30,8 @@ _UNREVOKED = Statement(
     .where(c.tenant == arg("tenant"), c.account == arg("account"), c.revoked_at.is_(None))
     .order_by(c.created_at.desc())
 )
+
+_named = by_name(tokens)
 
 
 class Tokens(Repository):
@@ -99,10 +102,22 @@ _terms = lru_cache(1024)(_TERMS.validate_json)
 
 
 @lru_cache(1024)
-def _token(row: Row) -> Token:
-    key_id, tenant, account, pepper_id, digest, terms, created, expires, revoked, used, *line = row
-    times = from_millis(created), from_millis(expires), sql.instant(revoked), sql.instant(used)
-    return Token(key_id, tenant, account, pepper_id, digest, _terms(terms), *times, *line)
+def _token(values: Row) -> Token:
+    row = _named(values)
+    return Token(
+        key_id=row["key_id"],
+        tenant=row["tenant"],
+        account=row["account"],
+        pepper_id=row["pepper_id"],
+        digest=row["digest"],
+        terms=_terms(row["terms"]),
+        created_at=from_millis(row["created_at"]),
+        expires_at=from_millis(row["expires_at"]),
+        revoked_at=sql.instant(row["revoked_at"]),
+        last_used_at=sql.instant(row["last_used_at"]),
+        predecessor=row["predecessor"],
+        successor=row["successor"],
+    )
 
 
 def _row(token: Token) -> dict[str, Any]:

@@ -5,6 +5,7 @@ from typing import Any
 from sqlalchemy import select
 
 from oncegate.adapters.sql import statements as sql
+from oncegate.adapters.sql.rows import by_name
 from oncegate.adapters.sql.schema.users import sessions, users
 from oncegate.adapters.sql.statements import Listing, Repository, Row, Statement, arg
 from oncegate.domain.access import Permission
@@ -19,6 +20,8 @@ _BY_NAME = select(users).where(users.c.name_key == arg("name_key"))
 _NAMED, _LOCK = Statement(_BY_NAME), sql.locked(_BY_NAME, users)
 _ADD = sql.inserting(users)
 _SAVE = sql.updating(users, "id", "password_hash permissions enabled generation")
+
+_user_row, _session_row = by_name(users), by_name(sessions)
 
 
 class Users(Repository):
@@ -70,18 +73,18 @@ class Sessions(Repository):
         return self.db.run(_PURGE_SESSIONS, before=to_millis(self.db.now), limit=limit)
 
 
-def _user(row: Row) -> User:
-    user_id, tenant, name, _, role, password_hash, permissions, created, enabled, generation = row
+def _user(values: Row) -> User:
+    row = _user_row(values)
     return User(
-        user_id,
-        tenant,
-        name,
-        Role(role),
-        password_hash,
-        frozenset(map(Permission, permissions.split())),
-        from_millis(created),
-        bool(enabled),
-        generation,
+        id=row["id"],
+        tenant=row["tenant"],
+        name=row["name"],
+        role=Role(row["role"]),
+        password_hash=row["password_hash"],
+        permissions=frozenset(map(Permission, row["permissions"].split())),
+        created_at=from_millis(row["created_at"]),
+        enabled=bool(row["enabled"]),
+        generation=row["generation"],
     )
 
 
@@ -100,6 +103,11 @@ def _row(user: User) -> dict[str, Any]:
     }
 
 
-def _session(row: Row) -> Session:
-    digest, user_id, generation, expires = row
-    return Session(digest, user_id, generation, from_millis(expires))
+def _session(values: Row) -> Session:
+    row = _session_row(values)
+    return Session(
+        digest=row["digest"],
+        user_id=row["user_id"],
+        generation=row["generation"],
+        expires_at=from_millis(row["expires_at"]),
+    )

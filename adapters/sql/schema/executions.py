@@ -16,12 +16,21 @@ from sqlalchemy import (
 
 from oncegate.adapters.sql.schema.columns import (
     Serial,
+    Sorted,
     Time,
     metadata,
     of_execution,
     partial_index,
     required,
 )
+
+READY = "worker", "device"
+TIMED = ("retry",)
+
+
+def _waiting_for(waits: tuple[str, ...]) -> str:
+    return f"waiting_for IN ({', '.join(map(repr, waits))})"
+
 
 # One row is the queue entry, the receipt of its idempotency key, and the record.
 executions = Table(
@@ -32,7 +41,6 @@ executions = Table(
     required("tenant", Text),
     required("job_id", BigInteger, ForeignKey("jobs.id")),
     required("revision", BigInteger, ForeignKey("revisions.id")),
-    required("lane", Text),
     required("trigger_type", Text),
     required("actor", Text),
     required("shares_output", Boolean),
@@ -44,7 +52,6 @@ executions = Table(
     Column("key_expires_at", Time),
     required("status", Text),
     required("attempt", Integer),
-    required("queued", Boolean),
     Column("due_at", Time),
     Column("sent_at", Time),  # when its id last went to a broker
     Column("started_at", Time),
@@ -57,6 +64,11 @@ executions = Table(
     Column("reason", Text),
     required("events", Text),
     required("params", Text),
+    Column("cause", Text),
+    required("runner", Text),
+    required("placement", Sorted),
+    Column("waiting_for", Text),
+    Column("waiting_since", Time),
     UniqueConstraint("id"),
     CheckConstraint("trigger_type IN ('OPEN_API', 'MANUAL', 'SCHEDULED')", "trigger_type"),
     CheckConstraint(
@@ -65,7 +77,11 @@ executions = Table(
         "status",
     ),
     CheckConstraint("(status = 'RUNNING') = (lease_ends_at IS NOT NULL)", "lease"),
-    CheckConstraint("(status = 'ACCEPTED') = (queued OR due_at IS NOT NULL)", "waiting"),
+    CheckConstraint(
+        "(status = 'ACCEPTED') = (waiting_for IS NOT NULL) AND "
+        "(waiting_for IS NULL OR waiting_for IN ('overlap') OR due_at IS NOT NULL)",
+        "waiting",
+    ),
     CheckConstraint("(trigger_type = 'SCHEDULED') = (scheduled_for IS NOT NULL)", "slot"),
     CheckConstraint(
         "key_digest IS NULL OR "
@@ -81,23 +97,26 @@ executions = Table(
         unique=True,
     ),
     partial_index(
-        "ix_executions_slot",
+        "ix_executions_slot", "job_id", "scheduled_for", where="scheduled_for IS NOT NULL"
+    ),
+    partial_index(
+        "ix_executions_fired",
         "job_id",
         "scheduled_for",
-        where="scheduled_for IS NOT NULL",
+        where="cause = 'schedule' AND status != 'SKIPPED'",
         unique=True,
     ),
     Index("ix_executions_tenant", "tenant", "seq"),
     Index("ix_executions_status", "tenant", "status", "seq"),
     Index("ix_executions_job", "job_id", "seq"),
     partial_index("ix_executions_outcome", "job_id", "status", "seq", where="ended_at IS NOT NULL"),
-    partial_index("ix_executions_open", "job_id", "queued", "seq", where="ended_at IS NULL"),
+    partial_index("ix_executions_open", "job_id", "waiting_for", "seq", where="ended_at IS NULL"),
     partial_index(
-        "ix_executions_due", "due_at", "seq", where="due_at IS NOT NULL AND lane != 'device'"
+        "ix_executions_ready",
+        *("runner", "tenant", "placement", "job_id", "seq"),
+        where=_waiting_for(READY),
     ),
-    partial_index(
-        "ix_executions_due_device", "due_at", "seq", where="due_at IS NOT NULL AND lane = 'device'"
-    ),
+    partial_index("ix_executions_due", "due_at", "seq", where=_waiting_for(TIMED)),
     partial_index("ix_executions_lease", "lease_ends_at", where="lease_ends_at IS NOT NULL"),
     partial_index("ix_executions_ended", "ended_at", where="ended_at IS NOT NULL"),
 )

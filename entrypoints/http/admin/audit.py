@@ -2,6 +2,7 @@
 
 from starlette.responses import Response
 
+from oncegate.domain.authorization import Action
 from oncegate.domain.durations import moment
 from oncegate.domain.principals import AdminPrincipal
 from oncegate.entrypoints.http.admin.door import API, api
@@ -25,7 +26,9 @@ class AuditQuery(PageQuery):
     """A name or an id."""
 
 
-@routes.get(API + "/audit", api(), query=AuditQuery, answers={200: Page[AuditEvent]})
+@routes.get(
+    API + "/audit", api(Action.READ_AUDIT), query=AuditQuery, answers={200: Page[AuditEvent]}
+)
 async def list_audit_events(context: RequestContext, caller: AdminPrincipal) -> Response:
     """List audit events, newest first. A token's terms are shown only with `tokens:read`."""
     query, now = context.query(AuditQuery), context.runtime.now()

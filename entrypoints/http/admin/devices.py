@@ -2,6 +2,7 @@
 
 from starlette.responses import Response
 
+from oncegate.domain.authorization import Action
 from oncegate.domain.principals import AdminPrincipal
 from oncegate.entrypoints.http.admin.door import API, api
 from oncegate.entrypoints.http.core.answers import answer
@@ -14,7 +15,9 @@ from oncegate.usecases import devices
 routes = Routes()
 
 
-@routes.get(API + "/devices", api(), query=PageQuery, answers={200: Page[Device]})
+@routes.get(
+    API + "/devices", api(Action.READ_DEVICES), query=PageQuery, answers={200: Page[Device]}
+)
 async def list_devices(context: RequestContext, caller: AdminPrincipal) -> Response:
     """List devices, newest first."""
     page = await context.runtime.store.read_async(
@@ -23,7 +26,7 @@ async def list_devices(context: RequestContext, caller: AdminPrincipal) -> Respo
     return answer(Page[Device].of(page.map(Device.of)))
 
 
-@routes.post(API + "/devices/{id}/revoke", api(), answers={200: Device})
+@routes.post(API + "/devices/{id}/revoke", api(Action.REVOKE_DEVICES), answers={200: Device})
 async def revoke_device(context: RequestContext, caller: AdminPrincipal) -> Response:
     """End a device for good. The executions that it holds become LOST."""
     revoked = await context.runtime.store.write_async(devices.revoke, caller, context.path("id"))

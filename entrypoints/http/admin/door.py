@@ -7,7 +7,7 @@ from starlette.datastructures import ImmutableMultiDict
 from starlette.responses import RedirectResponse, Response
 
 from oncegate.domain import sessions
-from oncegate.domain.access import Permission
+from oncegate.domain.authorization import Action, permit
 from oncegate.domain.errors import CsrfFailed, OncegateError, Unauthenticated
 from oncegate.domain.principals import AdminPrincipal
 from oncegate.domain.secret import Secret
@@ -23,25 +23,24 @@ READS = ("GET", "HEAD", "OPTIONS")
 _FORM = "oncegate.form"
 
 
-def api(permission: Permission | None = None) -> Door[AdminPrincipal]:
-    return Door("admin", partial(_admit, permission, in_form=False), permission)
+def api(action: Action) -> Door[AdminPrincipal]:
+    return Door("admin", partial(_admit, action, in_form=False), action.value.permission)
 
 
-def page(permission: Permission | None = None) -> Door[AdminPrincipal]:
-    return Door("admin", partial(_admit, permission, in_form=True), permission, _refuse_in_html)
+def page(action: Action) -> Door[AdminPrincipal]:
+    return Door(
+        "admin", partial(_admit, action, in_form=True), action.value.permission, _refuse_in_html
+    )
 
 
-async def _admit(
-    permission: Permission | None, context: RequestContext, *, in_form: bool
-) -> AdminPrincipal:
+async def _admit(action: Action, context: RequestContext, *, in_form: bool) -> AdminPrincipal:
     caller = await admit_admin(context)
     if context.request.method not in READS:
         sent = context.headers(b"x-csrf-token")
         if in_form:
             sent = (await form(context)).getlist("csrf_token")
         require_csrf(context, sent, cookies.session(context))
-    if permission is not None:
-        caller.require(permission)
+    permit(caller, action)  # Before the request is read. The use case asks again.
     return caller
 
 

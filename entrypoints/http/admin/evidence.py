@@ -8,6 +8,7 @@ from urllib.parse import quote
 
 from starlette.responses import Response, StreamingResponse
 
+from oncegate.domain.authorization import Action
 from oncegate.domain.evidence import media_type
 from oncegate.domain.principals import AdminPrincipal
 from oncegate.entrypoints.http.admin.door import API, api
@@ -19,7 +20,9 @@ from oncegate.usecases import evidence
 routes = Routes()
 
 
-@routes.get(API + "/evidence/{id}", api(), answers={200: "application/octet-stream"})
+@routes.get(
+    API + "/evidence/{id}", api(Action.READ_EVIDENCE), answers={200: "application/octet-stream"}
+)
 async def download_evidence(context: RequestContext, caller: AdminPrincipal) -> Response:
     """Download a file of evidence. A PNG, JPEG, GIF or WebP image comes with its media type."""
     found = await context.runtime.store.peek(evidence.get, caller, context.path("id"))

@@ -3,6 +3,7 @@
 from pydantic import Field
 from starlette.responses import Response
 
+from oncegate.domain.authorization import Action
 from oncegate.domain.durations import moment
 from oncegate.domain.executions import Status
 from oncegate.domain.idempotency import TriggerRequest, optional_key
@@ -37,16 +38,21 @@ class OutputQuery(WaitQuery):
     """As the last answer gave it."""
 
 
-@routes.post(API + "/jobs/{job}/executions", api(), body=TriggerBody, **STARTS)
+@routes.post(API + "/jobs/{job}/executions", api(Action.START_JOBS), body=TriggerBody, **STARTS)
 async def start_job(context: RequestContext, caller: AdminPrincipal) -> Response:
     """Start a job. A key that this admin has used before answers 200 with what it started."""
     runtime, key = context.runtime, optional_key(idempotency_key(context))
     request = TriggerRequest.of(context.path("job"), (await context.json(TriggerBody)).params, key)
-    triggered = await runtime.store.write_async(triggers.run, caller, runtime.policy, request)
+    triggered = await runtime.start_async(triggers.trigger, caller, request)
     return await _started(context, caller, triggered)
 
 
-@routes.get(EXECUTIONS, api(), query=ExecutionQuery, answers={200: Page[ExecutionRecord]})
+@routes.get(
+    EXECUTIONS,
+    api(Action.READ_EXECUTIONS),
+    query=ExecutionQuery,
+    answers={200: Page[ExecutionRecord]},
+)
 async def list_executions(context: RequestContext, caller: AdminPrincipal) -> Response:
     """List executions, newest first."""
     query = context.query(ExecutionQuery)
@@ -58,13 +64,18 @@ async def list_executions(context: RequestContext, caller: AdminPrincipal) -> Re
     return answer(Page[ExecutionRecord].of(page.map(ExecutionRecord.whole)))
 
 
-@routes.get(EXECUTIONS + "/{id}", api(), answers={200: ExecutionDetail})
+@routes.get(EXECUTIONS + "/{id}", api(Action.READ_EXECUTIONS), answers={200: ExecutionDetail})
 async def show_detail(context: RequestContext, caller: AdminPrincipal) -> Response:
     """Show an execution with its parameters, output, history and evidence."""
     return answer(await _detail(context, caller, context.path("id")))
 
 
-@routes.get(EXECUTIONS + "/{id}/output", api(), query=OutputQuery, answers={200: Output})
+@routes.get(
+    EXECUTIONS + "/{id}/output",
+    api(Action.READ_EXECUTIONS),
+    query=OutputQuery,
+    answers={200: Output},
+)
 async def show_output(context: RequestContext, caller: AdminPrincipal) -> Response:
     """Read the output from `offset` on. With `wait`, hold the answer until there is some."""
     store, query = context.runtime.store, context.query(OutputQuery)
@@ -77,7 +88,9 @@ async def show_output(context: RequestContext, caller: AdminPrincipal) -> Respon
     return answer(Output.copy_of(excerpt))
 
 
-@routes.post(EXECUTIONS + "/{id}/cancel", api(), answers={200: ExecutionDetail})
+@routes.post(
+    EXECUTIONS + "/{id}/cancel", api(Action.CANCEL_EXECUTIONS), answers={200: ExecutionDetail}
+)
 async def cancel_execution(context: RequestContext, caller: AdminPrincipal) -> Response:
     """End an execution that waits, or ask the holder of one that runs to stop it."""
     execution = await context.runtime.store.write_async(
@@ -86,13 +99,11 @@ async def cancel_execution(context: RequestContext, caller: AdminPrincipal) -> R
     return answer(await _detail(context, caller, execution.id))
 
 
-@routes.post(EXECUTIONS + "/{id}/rerun", api(), **STARTS)
+@routes.post(EXECUTIONS + "/{id}/rerun", api(Action.START_JOBS), **STARTS)
 async def rerun_execution(context: RequestContext, caller: AdminPrincipal) -> Response:
     """Start the job as it is now, with the parameters of an earlier execution."""
     runtime, key = context.runtime, idempotency_key(context)
-    again = await runtime.store.write_async(
-        triggers.rerun, caller, runtime.policy, context.path("id"), key
-    )
+    again = await runtime.start_async(triggers.rerun, caller, context.path("id"), key)
     return await _started(context, caller, again)
 
 

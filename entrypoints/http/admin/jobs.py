@@ -2,6 +2,7 @@
 
 from starlette.responses import Response
 
+from oncegate.domain.authorization import Action
 from oncegate.domain.executions import Status
 from oncegate.domain.paging import MOST
 from oncegate.domain.principals import AdminPrincipal
@@ -18,7 +19,7 @@ from oncegate.usecases import jobs
 routes = Routes()
 
 
-@routes.get(API + "/options", api(), answers={200: Options})
+@routes.get(API + "/options", api(Action.READ_JOBS), answers={200: Options})
 async def show_options(context: RequestContext, caller: AdminPrincipal) -> Response:
     """List the scopes, statuses, jobs and groups that forms and filters choose from."""
     store = context.runtime.store
@@ -32,7 +33,7 @@ async def show_options(context: RequestContext, caller: AdminPrincipal) -> Respo
     return answer(options)
 
 
-@routes.get(API + "/jobs", api(), query=PageQuery, answers={200: Page[Job]})
+@routes.get(API + "/jobs", api(Action.READ_JOBS), query=PageQuery, answers={200: Page[Job]})
 async def list_all_jobs(context: RequestContext, caller: AdminPrincipal) -> Response:
     """List the tenant's jobs, by name."""
     page = await context.runtime.store.read_async(
@@ -41,7 +42,7 @@ async def list_all_jobs(context: RequestContext, caller: AdminPrincipal) -> Resp
     return answer(Page[Job].of(page.map(Job.of)))
 
 
-@routes.get(API + "/jobs/{job}", api(), answers={200: JobDetail})
+@routes.get(API + "/jobs/{job}", api(Action.READ_DEFINITIONS), answers={200: JobDetail})
 async def show_definition(context: RequestContext, caller: AdminPrincipal) -> Response:
     """Show a job with its definition. Stored values are masked."""
     summary, definition = await context.runtime.store.read_async(
@@ -50,13 +51,13 @@ async def show_definition(context: RequestContext, caller: AdminPrincipal) -> Re
     return answer(JobDetail.defined(summary, definition))
 
 
-@routes.post(API + "/jobs/{job}/enable", api(), answers={200: Job})
+@routes.post(API + "/jobs/{job}/enable", api(Action.SWITCH_JOBS), answers={200: Job})
 async def enable_job(context: RequestContext, caller: AdminPrincipal) -> Response:
     """Let a job be started again, and resume its schedule."""
     return await _set_enabled(context, caller, True)
 
 
-@routes.post(API + "/jobs/{job}/disable", api(), answers={200: Job})
+@routes.post(API + "/jobs/{job}/disable", api(Action.SWITCH_JOBS), answers={200: Job})
 async def disable_job(context: RequestContext, caller: AdminPrincipal) -> Response:
     """Refuse new starts and stop the schedule. What was accepted still runs."""
     return await _set_enabled(context, caller, False)

@@ -3,6 +3,7 @@
 from pydantic import Field
 from starlette.responses import Response
 
+from oncegate.domain.authorization import Action
 from oncegate.domain.principals import AdminPrincipal
 from oncegate.domain.secret import Secret
 from oncegate.entrypoints.http.admin import cookies
@@ -22,7 +23,7 @@ class PasswordBody(Body):
     new_password: str = Field(repr=False)
 
 
-@routes.get(API + "/me", api(), answers={200: Admin})
+@routes.get(API + "/me", api(Action.USE_OWN_ACCOUNT), answers={200: Admin})
 async def show_admin(context: RequestContext, caller: AdminPrincipal) -> Response:
     """Say who is signed in, with their permissions and CSRF token."""
     token, held = csrf_token(context), sorted(caller.permissions)
@@ -31,13 +32,12 @@ async def show_admin(context: RequestContext, caller: AdminPrincipal) -> Respons
     )
 
 
-@routes.post(API + "/me/password", api(), body=PasswordBody, answers={200: None})
+@routes.post(
+    API + "/me/password", api(Action.USE_OWN_ACCOUNT), body=PasswordBody, answers={200: None}
+)
 async def change_password(context: RequestContext, caller: AdminPrincipal) -> Response:
     """Change your own password. It ends all your sessions, this one too."""
     runtime, body = context.runtime, await context.json(PasswordBody)
     current, new = Secret(body.current_password), Secret(body.new_password)
-    attempt = await logins.attempt_change(runtime.throttle, caller)
-    await runtime.hashing.run(
-        logins.change_password, runtime.store, runtime.passwords, attempt, caller, current, new
-    )
+    await logins.change_password(runtime.verifier, caller, current, new)
     return cookies.take_away(context, answer(None))

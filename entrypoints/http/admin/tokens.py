@@ -3,7 +3,7 @@
 from pydantic import Field
 from starlette.responses import Response
 
-from oncegate.domain.access import Permission
+from oncegate.domain.authorization import Action
 from oncegate.domain.durations import optional_duration
 from oncegate.domain.principals import AdminPrincipal
 from oncegate.domain.text import member
@@ -48,7 +48,7 @@ class RotationBody(Body):
     """A duration. The default is the old token's length of life."""
 
 
-@routes.get(TOKENS, api(Permission.TOKENS_READ), query=TokenQuery, answers={200: Page[Token]})
+@routes.get(TOKENS, api(Action.READ_TOKENS), query=TokenQuery, answers={200: Page[Token]})
 async def list_tokens(context: RequestContext, caller: AdminPrincipal) -> Response:
     """List tokens, newest first."""
     runtime, query = context.runtime, context.query(TokenQuery)
@@ -57,7 +57,7 @@ async def list_tokens(context: RequestContext, caller: AdminPrincipal) -> Respon
     return answer(Page[Token].of(page.map(lambda token: Token.of(token, runtime.now()))))
 
 
-@routes.post(TOKENS, api(Permission.TOKENS_CREATE), body=TokenBody, answers={201: IssuedToken})
+@routes.post(TOKENS, api(Action.CREATE_TOKENS), body=TokenBody, answers={201: IssuedToken})
 async def create_token(context: RequestContext, caller: AdminPrincipal) -> Response:
     """Issue a token. Only this answer holds its text."""
     runtime, body = context.runtime, await context.json(TokenBody)
@@ -72,7 +72,7 @@ async def create_token(context: RequestContext, caller: AdminPrincipal) -> Respo
     return answer(IssuedToken.issued(issued), 201)
 
 
-@routes.post(TOKENS + "/{keyId}/revoke", api(Permission.TOKENS_REVOKE), answers={200: Token})
+@routes.post(TOKENS + "/{keyId}/revoke", api(Action.REVOKE_TOKENS), answers={200: Token})
 async def revoke_token(context: RequestContext, caller: AdminPrincipal) -> Response:
     """End a token for good, and with it a predecessor that is still in its overlap."""
     token = await context.runtime.store.write_async(tokens.revoke, caller, context.path("keyId"))
@@ -82,7 +82,7 @@ async def revoke_token(context: RequestContext, caller: AdminPrincipal) -> Respo
 
 @routes.post(
     TOKENS + "/{keyId}/rotate",
-    api(Permission.TOKENS_ROTATE),
+    api(Action.ROTATE_TOKENS),
     body=RotationBody,
     answers={201: IssuedToken},
 )

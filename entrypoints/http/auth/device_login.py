@@ -5,7 +5,6 @@ from starlette.responses import Response
 
 from oncegate.domain.devices import ACCESS_LIFETIME
 from oncegate.domain.secret import Secret
-from oncegate.domain.users import Role
 from oncegate.entrypoints.http.core.answers import answer
 from oncegate.entrypoints.http.core.context import RequestContext
 from oncegate.entrypoints.http.core.doors import over_tls
@@ -35,10 +34,8 @@ async def device_login(context: RequestContext, caller: None) -> Response:
     device = logins.DeviceLogin(
         body.device_id, Secret(body.device_secret), body.app_version, body.android_version
     )
-    attempt = await logins.attempt(runtime.throttle, Role.BUYER, body.username, context.origin)
-    login = await runtime.hashing.run(
-        logins.buyer, runtime.store, runtime.passwords, attempt, Secret(body.password), device
-    )
+    password = Secret(body.password)
+    login = await logins.buyer(runtime.verifier, body.username, password, context.origin, device)
     context.ids |= {"user": login.username, "device": device.device_id}
     seconds = int(ACCESS_LIFETIME.total_seconds())
     return answer(

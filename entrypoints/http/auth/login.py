@@ -6,10 +6,10 @@ import secrets
 from starlette.responses import RedirectResponse, Response
 
 from oncegate.domain import sessions
+from oncegate.domain.authorization import Action
 from oncegate.domain.errors import InvalidCredentials, OncegateError, TlsRequired
 from oncegate.domain.principals import AdminPrincipal
 from oncegate.domain.secret import Secret
-from oncegate.domain.users import Role
 from oncegate.entrypoints.http.admin import cookies, door
 from oncegate.entrypoints.http.console.pages import error_page, login_page
 from oncegate.entrypoints.http.core.context import RequestContext
@@ -45,9 +45,8 @@ async def login(context: RequestContext, caller: None) -> Response:
     target = context.request.scope[_NEXT] = sessions.safe_next(form.get("next", ""))
     door.require_csrf(context, form.getlist("csrf_token"), None)
     name, password = form.get("username", ""), Secret(form.get("password", ""))
-    attempt = await logins.attempt(runtime.throttle, Role.ADMIN, name, context.origin)
-    opened = await runtime.hashing.run(
-        logins.admin, runtime.store, runtime.passwords, attempt, password, cookies.session(context)
+    opened = await logins.admin(
+        runtime.verifier, name, password, context.origin, cookies.session(context)
     )
     context.ids["user"] = opened.username
     response = RedirectResponse(context.root + target, 303)
@@ -56,7 +55,7 @@ async def login(context: RequestContext, caller: None) -> Response:
     return response
 
 
-@routes.post("/logout", door.page())
+@routes.post("/logout", door.page(Action.USE_OWN_ACCOUNT))
 async def logout(context: RequestContext, caller: AdminPrincipal) -> Response:
     await context.runtime.store.write_async(logins.logout, caller)
     return cookies.take_away(context, RedirectResponse(f"{context.root}/login", 303))

@@ -3,6 +3,7 @@
 from pydantic import AwareDatetime, NaiveDatetime
 from starlette.responses import Response
 
+from oncegate.domain.authorization import Action
 from oncegate.domain.errors import JobNotFound
 from oncegate.domain.principals import AdminPrincipal
 from oncegate.entrypoints.http.admin.door import page
@@ -25,7 +26,7 @@ class AuditQuery(ListQuery):
     """Where the previous stage of this search stopped."""
 
 
-@routes.get("/tasks/audit", page())
+@routes.get("/tasks/audit", page(Action.READ_AUDIT))
 async def list_events(context: RequestContext, caller: AdminPrincipal) -> Response:
     store, query = context.runtime.store, context.query(AuditQuery)
     zone = context.runtime.calendar.tzinfo(query.zone)

@@ -2,6 +2,7 @@
 
 from starlette.responses import Response
 
+from oncegate.domain.authorization import Action
 from oncegate.domain.principals import AdminPrincipal
 from oncegate.entrypoints.http.admin.door import page
 from oncegate.entrypoints.http.console.frame import ListQuery, go_to, show
@@ -12,7 +13,7 @@ from oncegate.usecases import devices
 routes = Routes()
 
 
-@routes.get("/tasks/devices", page())
+@routes.get("/tasks/devices", page(Action.READ_DEVICES))
 async def list_devices(context: RequestContext, caller: AdminPrincipal) -> Response:
     found = await context.runtime.store.read_async(
         devices.page, caller, context.query(ListQuery).paging
@@ -20,7 +21,7 @@ async def list_devices(context: RequestContext, caller: AdminPrincipal) -> Respo
     return show(context, caller, "devices.html", found=found)
 
 
-@routes.post("/tasks/devices/{id}/revoke", page())
+@routes.post("/tasks/devices/{id}/revoke", page(Action.REVOKE_DEVICES))
 async def revoke(context: RequestContext, caller: AdminPrincipal) -> Response:
     await context.runtime.store.write_async(devices.revoke, caller, context.path("id"))
     return go_to(context, "devices", done="revoked")

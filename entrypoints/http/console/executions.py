@@ -3,6 +3,7 @@
 from pydantic import Field
 from starlette.responses import Response
 
+from oncegate.domain.authorization import Action
 from oncegate.domain.errors import JobNotFound, OncegateError
 from oncegate.domain.executions import Status
 from oncegate.domain.principals import AdminPrincipal
@@ -33,7 +34,7 @@ class OutputQuery(Query):
     """The script asks for the page again and again, with only the output that it lacks."""
 
 
-@routes.get("/tasks/executions", page())
+@routes.get("/tasks/executions", page(Action.READ_EXECUTIONS))
 async def list_executions(context: RequestContext, caller: AdminPrincipal) -> Response:
     store, query = context.runtime.store, context.query(ExecutionsQuery)
     wanted, found, error = (query.job or None, query.status, None, query.paging), None, None
@@ -46,12 +47,12 @@ async def list_executions(context: RequestContext, caller: AdminPrincipal) -> Re
     return show(context, caller, "executions.html", error, **values)
 
 
-@routes.get("/tasks/executions/{id}", page())
+@routes.get("/tasks/executions/{id}", page(Action.READ_EXECUTIONS))
 async def show_execution(context: RequestContext, caller: AdminPrincipal) -> Response:
     return await _execution_page(context, caller, context.query(OutputQuery).offset)
 
 
-@routes.post("/tasks/executions/{id}/cancel", page())
+@routes.post("/tasks/executions/{id}/cancel", page(Action.CANCEL_EXECUTIONS))
 async def cancel(context: RequestContext, caller: AdminPrincipal) -> Response:
     try:
         execution = await context.runtime.store.write_async(
@@ -62,7 +63,7 @@ async def cancel(context: RequestContext, caller: AdminPrincipal) -> Response:
     return go_to(context, "executions", execution.id)
 
 
-@routes.post("/tasks/executions/{id}/rerun", page())
+@routes.post("/tasks/executions/{id}/rerun", page(Action.START_JOBS))
 async def rerun(context: RequestContext, caller: AdminPrincipal) -> Response:
     runtime, earlier, key = (
         context.runtime,
@@ -70,9 +71,7 @@ async def rerun(context: RequestContext, caller: AdminPrincipal) -> Response:
         (await form(context)).get("key", ""),
     )
     try:
-        started = await runtime.store.write_async(
-            triggers.rerun, caller, runtime.policy, earlier, key
-        )
+        started = await runtime.start_async(triggers.rerun, caller, earlier, key)
     except MISTAKES as error:
         return await _execution_page(context, caller, 0, error)
     return go_to(context, "executions", started.execution.id)

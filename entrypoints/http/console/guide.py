@@ -10,6 +10,7 @@ from urllib.parse import quote
 from starlette.responses import Response
 
 from oncegate.domain.access import Scope
+from oncegate.domain.authorization import Action
 from oncegate.domain.jobs import Job
 from oncegate.domain.params import Param, ParamType, Value
 from oncegate.domain.principals import AdminPrincipal
@@ -57,7 +58,7 @@ class Guide:
     """Written into the command, not made by it, so that pasting it twice is a retry."""
 
 
-@routes.get("/tasks/guide", page())
+@routes.get("/tasks/guide", page(Action.READ_JOBS))
 async def show_guide(context: RequestContext, caller: AdminPrincipal) -> Response:
     return show(context, caller, "guide.html", guide=await compose(context, caller))
 

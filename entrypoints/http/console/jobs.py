@@ -2,6 +2,7 @@
 
 from starlette.responses import Response
 
+from oncegate.domain.authorization import Action
 from oncegate.domain.errors import KeyReused, OncegateError, Unavailable
 from oncegate.domain.idempotency import TriggerRequest, key_digest
 from oncegate.domain.principals import AdminPrincipal
@@ -32,7 +33,7 @@ class JobsQuery(ListQuery):
     q: str = ""
 
 
-@routes.get("/tasks", page())
+@routes.get("/tasks", page(Action.READ_JOBS))
 async def list_jobs(context: RequestContext, caller: AdminPrincipal) -> Response:
     query = context.query(JobsQuery)
     found = await context.runtime.store.read_async(
@@ -41,12 +42,12 @@ async def list_jobs(context: RequestContext, caller: AdminPrincipal) -> Response
     return show(context, caller, "jobs.html", query=query, found=found, strip=STRIP)
 
 
-@routes.get("/tasks/jobs/{job}", page())
+@routes.get("/tasks/jobs/{job}", page(Action.READ_DEFINITIONS))
 async def show_job(context: RequestContext, caller: AdminPrincipal) -> Response:
     return await _job_page(context, caller, BLANK, form_key())
 
 
-@routes.post("/tasks/jobs/{job}", page())
+@routes.post("/tasks/jobs/{job}", page(Action.START_JOBS))
 async def run(context: RequestContext, caller: AdminPrincipal) -> Response:
     runtime, typed = context.runtime, await form(context)
     key = typed.get("key", "")
@@ -57,7 +58,7 @@ async def run(context: RequestContext, caller: AdminPrincipal) -> Response:
     }
     try:
         request = TriggerRequest.of(context.path("job"), texts, key_digest(key), as_text=True)
-        started = await runtime.store.write_async(triggers.run, caller, runtime.policy, request)
+        started = await runtime.start_async(triggers.trigger, caller, request)
     except KeyReused as error:
         return await _job_page(context, caller, typed, form_key(), error)
     except (*MISTAKES, Unavailable) as error:
@@ -66,12 +67,12 @@ async def run(context: RequestContext, caller: AdminPrincipal) -> Response:
     return go_to(context, "executions", started.execution.id)
 
 
-@routes.post("/tasks/jobs/{job}/enable", page())
+@routes.post("/tasks/jobs/{job}/enable", page(Action.SWITCH_JOBS))
 async def enable(context: RequestContext, caller: AdminPrincipal) -> Response:
     return await _set_enabled(context, caller, True)
 
 
-@routes.post("/tasks/jobs/{job}/disable", page())
+@routes.post("/tasks/jobs/{job}/disable", page(Action.SWITCH_JOBS))
 async def disable(context: RequestContext, caller: AdminPrincipal) -> Response:
     return await _set_enabled(context, caller, False)
 

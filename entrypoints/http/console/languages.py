@@ -40,14 +40,14 @@ def remember(context: RequestContext, response: Response) -> None:
 
 
 @cache
-def translations(language: str) -> gettext.NullTranslations:
+def translations(language: str, catalogue: str = "pages") -> gettext.NullTranslations:
     """The .po file is compiled in memory, so there is no binary to keep in step with it."""
     if language == ENGLISH:
         return gettext.NullTranslations()
     from babel.messages import mofile, pofile
 
     compiled = io.BytesIO()
-    with files(__package__).joinpath("locales", f"{language}.po").open("rb") as source:
+    with files(__package__).joinpath("locales", f"{catalogue}.{language}.po").open("rb") as source:
         mofile.write_mo(compiled, pofile.read_po(source))
     compiled.seek(0)
     return gettext.GNUTranslations(compiled)

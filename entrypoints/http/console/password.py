@@ -2,7 +2,9 @@
 
 from starlette.responses import Response
 
+from oncegate.domain.authorization import Action
 from oncegate.domain.errors import Invalid, InvalidCredentials, RateLimited
+from oncegate.domain.messages import message
 from oncegate.domain.principals import AdminPrincipal
 from oncegate.domain.secret import Secret
 from oncegate.entrypoints.http.admin import cookies
@@ -16,22 +18,21 @@ from oncegate.usecases import logins
 routes = Routes()
 
 
-@routes.get("/tasks/password", page())
+@routes.get("/tasks/password", page(Action.USE_OWN_ACCOUNT))
 async def show_form(context: RequestContext, caller: AdminPrincipal) -> Response:
     return show(context, caller, "password.html")
 
 
-@routes.post("/tasks/password", page())
+@routes.post("/tasks/password", page(Action.USE_OWN_ACCOUNT))
 async def change(context: RequestContext, caller: AdminPrincipal) -> Response:
     runtime, typed = context.runtime, await form(context)
     current, new, again = (Secret(typed.get(name, "")) for name in ("current", "new", "again"))
     try:
         if new != again:
-            raise Invalid("The new password and its repetition differ.")
-        attempt = await logins.attempt_change(runtime.throttle, caller)
-        await runtime.hashing.run(
-            logins.change_password, runtime.store, runtime.passwords, attempt, caller, current, new
-        )
+            raise Invalid(
+                message("passwords_differ", "The new password and its repetition differ.")
+            )
+        await logins.change_password(runtime.verifier, caller, current, new)
     except (Invalid, InvalidCredentials, RateLimited) as error:
         return show(context, caller, "password.html", error)
     return cookies.take_away(context, render(context, "password_changed.html"))

@@ -2,7 +2,9 @@
 
 from starlette.responses import Response
 
+from oncegate.domain.authorization import Action
 from oncegate.domain.errors import NotFound
+from oncegate.domain.messages import message
 from oncegate.domain.principals import AdminPrincipal
 from oncegate.entrypoints.http.admin.door import page
 from oncegate.entrypoints.http.console import (
@@ -32,9 +34,9 @@ async def front(context: RequestContext, caller: None) -> Response:
     return go_to(context)
 
 
-@routes.get("/tasks/{rest:path}", page())
+@routes.get("/tasks/{rest:path}", page(Action.USE_OWN_ACCOUNT))
 async def unmatched(context: RequestContext, caller: AdminPrincipal) -> Response:
     """A person gets a page where a program would get the envelope."""
     if context.path("rest") in ("", "jobs"):
         return go_to(context)
-    raise NotFound("There is no such page.")
+    raise NotFound(message("unknown_page", "There is no such page."))

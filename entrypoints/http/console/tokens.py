@@ -7,9 +7,11 @@ show it. Sending that POST again makes no second one.
 from starlette.responses import Response
 
 from oncegate.domain.access import Permission
+from oncegate.domain.authorization import Action
 from oncegate.domain.durations import duration, format_duration
 from oncegate.domain.errors import Conflict, Invalid, OncegateError
 from oncegate.domain.idempotency import key_digest
+from oncegate.domain.messages import message
 from oncegate.domain.principals import AdminPrincipal
 from oncegate.domain.tokens import DEFAULT_LIFETIME, IssuedToken, Limits, TokenStatus
 from oncegate.entrypoints.http.admin.door import form, page
@@ -34,7 +36,7 @@ class TokensQuery(ListQuery):
     status: TokenStatus | None = None
 
 
-@routes.get("/tasks/tokens", page(Permission.TOKENS_READ))
+@routes.get("/tasks/tokens", page(Action.READ_TOKENS))
 async def list_tokens(context: RequestContext, caller: AdminPrincipal) -> Response:
     store, query = context.runtime.store, context.query(TokensQuery)
     found = await store.read_async(tokens.page, caller, query.name, query.status, query.paging)
@@ -43,12 +45,12 @@ async def list_tokens(context: RequestContext, caller: AdminPrincipal) -> Respon
     )
 
 
-@routes.get("/tasks/tokens/new", page(Permission.TOKENS_CREATE))
+@routes.get("/tasks/tokens/new", page(Action.CREATE_TOKENS))
 async def show_form(context: RequestContext, caller: AdminPrincipal) -> Response:
     return await _form_page(context, caller, Fields(expires=format_duration(DEFAULT_LIFETIME)))
 
 
-@routes.post("/tasks/tokens/new", page(Permission.TOKENS_CREATE))
+@routes.post("/tasks/tokens/new", page(Action.CREATE_TOKENS))
 async def create(context: RequestContext, caller: AdminPrincipal) -> Response:
     runtime, typed = context.runtime, await form(context)
     try:
@@ -61,7 +63,7 @@ async def create(context: RequestContext, caller: AdminPrincipal) -> Response:
     return await _issued_page(context, caller, issued)
 
 
-@routes.post("/tasks/tokens/{keyId}/rotate", page(Permission.TOKENS_ROTATE))
+@routes.post("/tasks/tokens/{keyId}/rotate", page(Action.ROTATE_TOKENS))
 async def rotate(context: RequestContext, caller: AdminPrincipal) -> Response:
     runtime, typed = context.runtime, (await form(context)).get("overlap")
     wanted = context.path("keyId"), duration(typed) if typed else None, None
@@ -69,7 +71,7 @@ async def rotate(context: RequestContext, caller: AdminPrincipal) -> Response:
     return await _issued_page(context, caller, issued)
 
 
-@routes.post("/tasks/tokens/{keyId}/revoke", page(Permission.TOKENS_REVOKE))
+@routes.post("/tasks/tokens/{keyId}/revoke", page(Action.REVOKE_TOKENS))
 async def revoke(context: RequestContext, caller: AdminPrincipal) -> Response:
     await context.runtime.store.write_async(tokens.revoke, caller, context.path("keyId"))
     if Permission.TOKENS_READ in caller.permissions:
@@ -124,4 +126,4 @@ def _limit(text: str) -> int | None:
     try:
         return int(text) if text.strip() else None
     except ValueError:
-        raise Invalid("A rate limit must be a whole number.") from None
+        raise Invalid(message("limit_not_whole", "A rate limit must be a whole number.")) from None

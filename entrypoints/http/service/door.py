@@ -1,5 +1,6 @@
 """The service door: a bearer token, its scope and its rate limit."""
 
+from oncegate.domain.authorization import Action, permit
 from oncegate.domain.principals import ServicePrincipal
 from oncegate.domain.tokens import Meter
 from oncegate.entrypoints.http.core.context import RequestContext
@@ -8,16 +9,16 @@ from oncegate.entrypoints.http.core.routes import Door
 from oncegate.usecases import authentication
 
 
-def service(scope: str, meter: Meter = Meter.READ) -> Door[ServicePrincipal]:
+def service(action: Action, meter: Meter = Meter.READ) -> Door[ServicePrincipal]:
     async def admit(context: RequestContext) -> ServicePrincipal:
         caller = await admit_service(context)
-        caller.require(scope)
+        permit(caller, action)  # Before the request is read. The use case asks again.
         await context.runtime.limiter.hit_async(
             authentication.quota(caller, meter, context.runtime.policy)
         )
         return caller
 
-    return Door("service", admit, scope)
+    return Door("service", admit, action.value.scope)
 
 
 async def admit_service(context: RequestContext) -> ServicePrincipal:

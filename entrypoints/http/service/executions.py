@@ -4,7 +4,7 @@ from typing import Literal
 
 from starlette.responses import Response
 
-from oncegate.domain.access import Scope
+from oncegate.domain.authorization import Action
 from oncegate.domain.errors import Invalid
 from oncegate.domain.idempotency import TriggerRequest, key_digest
 from oncegate.domain.principals import ServicePrincipal
@@ -31,7 +31,7 @@ class TriggerQuery(WaitQuery):
 
 @routes.post(
     JOBS + "/{job}/executions",
-    service(Scope.JOBS_TRIGGER, Meter.TRIGGER),
+    service(Action.START_JOBS, Meter.TRIGGER),
     query=TriggerQuery,
     body=TriggerBody,
     key="required",
@@ -49,14 +49,16 @@ async def trigger(context: RequestContext, caller: ServicePrincipal) -> Response
         request = TriggerRequest.of(job, params, key, as_text=query.params_as == "text")
     except Invalid:
         # The grant is judged before the form. A sound request has it judged in its transaction.
-        await runtime.store.peek(triggers.granted_job, caller, job)
+        await runtime.store.peek(triggers.startable_job, caller, job)
         raise
-    triggered = await runtime.store.write_async(triggers.trigger, caller, runtime.policy, request)
+    triggered = await runtime.start_async(triggers.trigger, caller, request)
     execution = triggered.execution
     context.ids |= {"job": execution.job_id, "execution": execution.id}
     report = executions.Report(execution)
     if query.wait or execution.shares_output:
-        report = await _awaited(context, caller, Scope.JOBS_TRIGGER, execution.id, query.wait)
+        report = await _awaited(
+            context, caller, Action.FOLLOW_OWN_EXECUTIONS, execution.id, query.wait
+        )
     headers = {"Location": f"{context.root}{EXECUTIONS}/{execution.id}"}
     if triggered.replayed:
         return answer(_view(report), 200, headers | {"Idempotent-Replayed": "true"})
@@ -64,12 +66,15 @@ async def trigger(context: RequestContext, caller: ServicePrincipal) -> Response
 
 
 @routes.get(
-    EXECUTIONS + "/{id}", service(Scope.EXECUTIONS_READ), query=WaitQuery, answers={200: Execution}
+    EXECUTIONS + "/{id}",
+    service(Action.FOLLOW_EXECUTIONS),
+    query=WaitQuery,
+    answers={200: Execution},
 )
 async def show_execution(context: RequestContext, caller: ServicePrincipal) -> Response:
     """Show an execution of a granted job. With `wait`, hold the answer until it ends."""
     if wait := context.query(WaitQuery).wait:
-        report = await _awaited(context, caller, Scope.EXECUTIONS_READ, context.path("id"), wait)
+        report = await _awaited(context, caller, Action.FOLLOW_EXECUTIONS, context.path("id"), wait)
     else:
         report = await context.runtime.store.peek(executions.report, caller, context.path("id"))
     return answer(_view(report))
@@ -77,7 +82,7 @@ async def show_execution(context: RequestContext, caller: ServicePrincipal) -> R
 
 @routes.get(
     EXECUTIONS + "/{id}/outcome",
-    service(Scope.JOBS_TRIGGER),
+    service(Action.FOLLOW_OWN_EXECUTIONS),
     query=WaitQuery,
     answers={200: Execution},
 )
@@ -88,12 +93,14 @@ async def show_outcome(context: RequestContext, caller: ServicePrincipal) -> Res
     """
     execution_id, wait = context.path("id"), context.query(WaitQuery).wait
     await context.runtime.store.peek(executions.require_own, caller, execution_id)
-    return answer(_view(await _awaited(context, caller, Scope.JOBS_TRIGGER, execution_id, wait)))
+    return answer(
+        _view(await _awaited(context, caller, Action.FOLLOW_OWN_EXECUTIONS, execution_id, wait))
+    )
 
 
 @routes.post(
     EXECUTIONS + "/{id}/cancel",
-    service(Scope.JOBS_TRIGGER, Meter.TRIGGER),
+    service(Action.CANCEL_OWN_EXECUTIONS, Meter.TRIGGER),
     answers={200: Execution},
 )
 async def cancel(context: RequestContext, caller: ServicePrincipal) -> Response:
@@ -108,14 +115,14 @@ async def cancel(context: RequestContext, caller: ServicePrincipal) -> Response:
 async def _awaited(
     context: RequestContext,
     caller: ServicePrincipal,
-    scope: Scope,
+    action: Action,
     execution_id: str,
     seconds: float,
 ) -> executions.Report:
     return await long_poll(
         context,
         seconds,
-        lambda: context.runtime.store.peek(executions.report_again, caller, scope, execution_id),
+        lambda: context.runtime.store.peek(executions.report, caller, execution_id, action),
         lambda report: report.execution.status.final,
     )
 

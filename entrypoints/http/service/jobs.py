@@ -2,7 +2,7 @@
 
 from starlette.responses import Response
 
-from oncegate.domain.access import Scope
+from oncegate.domain.authorization import Action
 from oncegate.domain.principals import ServicePrincipal
 from oncegate.entrypoints.http.core.answers import answer
 from oncegate.entrypoints.http.core.context import RequestContext
@@ -17,7 +17,7 @@ JOBS = "/openapi/v1/jobs"
 routes = Routes()
 
 
-@routes.get(JOBS, service(Scope.JOBS_READ), query=PageQuery, answers={200: Page[Job]})
+@routes.get(JOBS, service(Action.READ_JOBS), query=PageQuery, answers={200: Page[Job]})
 async def list_jobs(context: RequestContext, caller: ServicePrincipal) -> Response:
     """List the jobs that the token is granted."""
     page = await context.runtime.store.read_async(
@@ -26,7 +26,7 @@ async def list_jobs(context: RequestContext, caller: ServicePrincipal) -> Respon
     return answer(Page[Job].of(page.map(Job.of)))
 
 
-@routes.get(JOBS + "/{job}", service(Scope.JOBS_READ), answers={200: Job})
+@routes.get(JOBS + "/{job}", service(Action.READ_JOBS), answers={200: Job})
 async def show_job(context: RequestContext, caller: ServicePrincipal) -> Response:
     """Show a job, by its name or id."""
     return answer(

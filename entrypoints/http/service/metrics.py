@@ -4,7 +4,7 @@ import asyncio
 
 from starlette.responses import Response
 
-from oncegate.domain.access import Scope
+from oncegate.domain.authorization import Action
 from oncegate.domain.principals import ServicePrincipal
 from oncegate.entrypoints.http.core.context import RequestContext
 from oncegate.entrypoints.http.core.routes import Routes
@@ -14,7 +14,7 @@ from oncegate.usecases.metrics import figures
 routes = Routes()
 
 
-@routes.get("/metrics", service(Scope.METRICS_READ), answers={200: "text/plain"})
+@routes.get("/metrics", service(Action.READ_METRICS), answers={200: "text/plain"})
 async def metrics(context: RequestContext, caller: ServicePrincipal) -> Response:
     """Show the tenant's metrics in Prometheus's text format."""
     runtime = context.runtime

@@ -14,14 +14,15 @@ import psycopg
 import pytest
 
 from oncegate.adapters.sql.postgres import connections, queues, session
-from oncegate.domain.access import Grant
 from oncegate.domain.errors import Invalid, Misconfigured, Unavailable
+from oncegate.domain.placement import Placement, RunnerKind
+from oncegate.domain.turns import Backlog
 from oncegate.entrypoints.runtime import Runtime, Setup
 from oncegate.ports.store import urgent
 from tests.support import processes
 from tests.support.races import at_once
 from tests.support.services import PASSWORD, Postgres
-from tests.support.stage import LANES, Stage, definition
+from tests.support.stage import Stage, definition
 from tests.support.waiting import eventually, free_port
 
 
@@ -299,14 +300,15 @@ def test_prepared_plans_use_the_partial_indexes(runtime, postgres, database):
         """,
         database,
     )
-    now, grant = runtime.now(), Grant.of([], ["default"])
+    now, backlog = runtime.now(), Backlog("default", "{}", Placement())
     wanted = [
         ("key", lambda tx: tx.executions.receipt(job.id, "ci", b"key")),
-        ("due", lambda tx: tx.queue.take_due(LANES, 8)),
-        ("due", lambda tx: tx.queue.next_due_at(LANES)),
-        ("due", lambda tx: tx.queue.unsent_lanes(now)),
-        ("due", lambda tx: tx.queue.mark_sent("worker", now, 8)),
-        ("due_device", lambda tx: tx.queue.take_for_device("default", grant)),
+        ("due", lambda tx: tx.queue.take_due(8)),
+        ("due", lambda tx: tx.queue.next_due_at()),
+        ("ready", lambda tx: tx.queue.backlogs(RunnerKind.WORKER)),
+        ("ready", lambda tx: tx.queue.take_next(backlog, 0)),
+        ("ready", lambda tx: tx.queue.mark_sent(backlog, now, 8)),
+        ("ready", lambda tx: tx.queue.heads(RunnerKind.DEVICE, "default")),
         ("open", lambda tx: tx.queue.busy(job.id)),
         ("open", lambda tx: tx.queue.first_queued(job.id)),
         ("lease", lambda tx: tx.queue.overdue(8)),

@@ -11,6 +11,7 @@ from oncegate.domain.errors import Conflict, InvalidToken, KeyReused
 from oncegate.domain.executions import Outcome, Status
 from oncegate.domain.idempotency import TriggerRequest, key_digest
 from oncegate.domain.output import NewOutput
+from oncegate.domain.placement import Claimant
 from oncegate.domain.rules import Overlap
 from oncegate.domain.targets import OnDevice
 from oncegate.usecases import (
@@ -24,7 +25,7 @@ from oncegate.usecases import (
     tokens,
     triggers,
 )
-from tests.support.stage import HERE, LANES, Stage, definition
+from tests.support.stage import HERE, Stage, definition
 from tests.support.waiting import eventually
 
 
@@ -70,12 +71,12 @@ def overlap(stage, postgres):
 
 def run(stage, key=None, **params):
     order = TriggerRequest.of("report", params, key and key_digest(key))
-    return lambda tx: triggers.run(tx, stage.local_caller, stage.policy, order)
+    return lambda tx: triggers.trigger(tx, stage.local_caller, stage.policy, order)
 
 
 def finish(stage, execution):
     news = [attempts.AttemptUpdate(execution, NewOutput.of(b""), Outcome(Status.SUCCESS))]
-    return lambda tx: attempts.check_in(tx, "worker-1", stage.policy, news, LANES, 0)
+    return lambda tx: attempts.check_in(tx, Claimant("worker-1"), stage.policy, news, 0)
 
 
 def apply(stage, *definitions, source="jobs.toml", prune=False):
@@ -105,7 +106,7 @@ def test_the_loser_of_a_key_is_compared_with_the_winner(stage, overlap):
     other = TriggerRequest("report", {}, b"other parameters", key_digest("order-0001"))
     _, two = overlap(
         run(stage, "order-0001"),
-        lambda tx: triggers.run(tx, stage.local_caller, stage.policy, other),
+        lambda tx: triggers.trigger(tx, stage.local_caller, stage.policy, other),
     )
     assert isinstance(two.exception(), KeyReused)
 
@@ -154,7 +155,7 @@ def test_workers_pass_over_what_another_is_claiming(stage, overlap):
     ids = [stage.run().id for _ in range(3)]
 
     def claim(holder):
-        return lambda tx: attempts.check_in(tx, holder, stage.policy, [], LANES, 2).claimed
+        return lambda tx: attempts.check_in(tx, Claimant(holder), stage.policy, [], 2).claimed
 
     claimed = overlap(claim("a"), claim("b"))
     assert [[each.execution.id for each in one.result()] for one in claimed] == [ids[:2], ids[2:]]
@@ -165,7 +166,7 @@ def test_two_messages_for_one_execution_claim_it_once(stage, overlap):
     named = stage.run().id
 
     def claim(tx):
-        return len(attempts.claim(tx, "worker-1", stage.policy, named, LANES).claimed)
+        return len(attempts.claim(tx, Claimant("worker-1"), stage.policy, named).claimed)
 
     assert [each.result() for each in overlap(claim, claim)] == [1, 0]
 

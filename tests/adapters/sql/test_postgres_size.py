@@ -8,8 +8,9 @@ from oncegate.domain.executions import Outcome, Status
 from oncegate.domain.idempotency import TriggerRequest, key_digest
 from oncegate.domain.output import NewOutput
 from oncegate.domain.params import Param
+from oncegate.domain.placement import Claimant
 from oncegate.usecases import attempts, triggers
-from tests.support.stage import LANES, Stage
+from tests.support.stage import Stage
 
 EXECUTIONS, AT_ONCE = 2000, 8
 HOLDER = "worker-17.internal:12345:abcd"
@@ -34,9 +35,9 @@ def test_an_execution_takes_about_the_room_that_the_manual_says(runtime, clock, 
                 "report", {"day": "2027-01-04"}, key_digest(f"order-{number:06}")
             )
             triggers.trigger(tx, caller, stage.policy, order)
-        claimed = attempts.check_in(tx, HOLDER, stage.policy, [], LANES, AT_ONCE).claimed
+        claimed = attempts.check_in(tx, Claimant(HOLDER), stage.policy, [], AT_ONCE).claimed
         news = [attempts.AttemptUpdate(each.execution, printed, outcome) for each in claimed]
-        attempts.check_in(tx, HOLDER, stage.policy, news, LANES, 0)
+        attempts.check_in(tx, Claimant(HOLDER), stage.policy, news, 0)
 
     for start in range(0, EXECUTIONS, AT_ONCE):
         stage.write(work, range(start, start + AT_ONCE))

@@ -9,9 +9,10 @@ import pytest
 
 from oncegate.adapters.sql.sqlite import lock, writer
 from oncegate.adapters.sql.sqlite.store import SqliteStore
-from oncegate.domain.access import Grant
 from oncegate.domain.errors import Conflict, Unavailable
 from oncegate.domain.paging import Paging
+from oncegate.domain.placement import Placement
+from oncegate.domain.turns import Backlog
 from oncegate.ports.repositories.audit import AuditFilter
 from oncegate.ports.repositories.executions import ExecutionFilter
 from oncegate.ports.store import urgent
@@ -171,14 +172,15 @@ def test_a_missing_file_is_not_made(runtime, tmp_path):
 
 
 def test_no_busy_query_scans_or_sorts_a_table_that_grows(store, clock):
-    lanes, page = frozenset({"worker", "function:f:default"}), Paging(count_limit=1000)
+    backlog, page = Backlog("default", "{}", Placement()), Paging(count_limit=1000)
 
     def plans(tx):
         raw, statements = tx.db.cursor.connection, []
         raw.set_trace_callback(statements.append)
-        tx.queue.take_due(lanes, 8)
-        tx.queue.next_due_at(lanes)
-        tx.queue.take_for_device("default", Grant(frozenset({"a"}), frozenset({"b"})))
+        tx.queue.take_next(backlog, 0)
+        tx.queue.take_of(backlog, 1)
+        tx.queue.take_due(8)
+        tx.queue.next_due_at()
         tx.queue.busy(1)
         tx.queue.first_queued(1)
         tx.queue.overdue(10)

@@ -15,7 +15,7 @@ def clock():
 
 @pytest.fixture
 def cli(home, capsys, monkeypatch):
-    monkeypatch.setattr("oncegate.entrypoints.library.gate.Setup", partial(Setup, bcrypt_cost=4))
+    monkeypatch.setattr("oncegate.entrypoints.runtime.Setup", partial(Setup, bcrypt_cost=4))
     return Commands(home, capsys, monkeypatch)
 
 

@@ -5,7 +5,10 @@ import pytest
 from babel.messages.extract import extract_from_dir
 from babel.messages.pofile import read_po
 
+from oncegate.domain.messages import message
+from oncegate.entrypoints.http.console.sentences import translated
 from tests.support.logins import PASSWORD, post_login
+from tests.support.messages import messages
 from tests.support.pages import Page
 
 CONSOLE = files("oncegate.entrypoints.http.console")
@@ -18,7 +21,7 @@ def blanks(text):
 def test_the_catalogue_translates_every_message_and_no_other():
     methods, strict = [("**.py", "python"), ("**.html", "jinja2")], {"**.html": {"silent": "no"}}
     used = {found[2] for found in extract_from_dir(str(CONSOLE), methods, strict)}
-    with (CONSOLE / "locales" / "zh_CN.po").open("rb") as source:
+    with (CONSOLE / "locales" / "pages.zh_CN.po").open("rb") as source:
         catalogue = [each for each in read_po(source, abort_invalid=True) if each.id]
     assert {each.id for each in catalogue} == {m if isinstance(m, str) else m[:2] for m in used}
     for each in catalogue:
@@ -26,6 +29,23 @@ def test_the_catalogue_translates_every_message_and_no_other():
         assert re.search("[一-鿿]", chinese), english
         assert blanks(chinese) == blanks(english)
         assert not each.fuzzy
+
+
+def test_every_refusal_and_reason_is_translated_by_its_code():
+    used = set(messages())
+    with (CONSOLE / "locales" / "messages.zh_CN.po").open("rb") as source:
+        catalogue = {each.id: each.string for each in read_po(source) if each.id}
+    assert sorted(code for code, _ in used) == sorted(catalogue)
+    for code, english in used:
+        assert re.search("[一-鿿]", catalogue[code]), code
+        assert blanks(catalogue[code]) <= blanks(english), code
+
+
+def test_a_reason_is_translated_whatever_its_english_says():
+    reworded = message("command_exited", "Exit status %(code)s!", code=3)
+    assert translated(reworded, "zh_CN") == "命令已退出，退出码为 3。"
+    assert translated(reworded, "en") == "Exit status 3!"
+    assert translated("Cancelled while it ran.", "zh_CN") == "Cancelled while it ran."
 
 
 @pytest.mark.parametrize(

@@ -4,9 +4,8 @@ import pytest
 
 from oncegate.domain.executions import Outcome, Status
 from oncegate.domain.output import NewOutput
+from oncegate.domain.placement import Claimant
 from oncegate.usecases import attempts
-
-LANES = frozenset({"worker"})
 
 
 @pytest.fixture
@@ -16,7 +15,9 @@ def work(runtime):
     def work(running=None, printed=b"", status=None):
         outcome = status and Outcome(status)
         news = [attempts.AttemptUpdate(running, NewOutput.of(printed), outcome)] if running else []
-        reply = runtime.store.write(attempts.check_in, "worker-1", runtime.policy, news, LANES, 1)
+        reply = runtime.store.write(
+            attempts.check_in, Claimant("worker-1"), runtime.policy, news, 1
+        )
         return reply.claimed[0].execution if reply.claimed else None
 
     return work

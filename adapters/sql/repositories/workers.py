@@ -1,0 +1,50 @@
+"""The workers that share the database."""
+
+from collections.abc import Sequence
+
+from pydantic import TypeAdapter
+from sqlalchemy import select
+
+from oncegate.adapters.sql import statements as sql
+from oncegate.adapters.sql.rows import by_name
+from oncegate.adapters.sql.schema.workers import workers
+from oncegate.adapters.sql.statements import Repository, Statement, arg
+from oncegate.domain.instants import from_millis, to_millis
+from oncegate.domain.placement import Claimant
+from oncegate.domain.workers import WorkerRecord
+
+_CLAIMANT = TypeAdapter(Claimant)
+_ALL = Statement(select(workers).order_by(workers.c.name))
+_ADD = sql.inserting(workers)
+_SAVE = sql.updating(workers, "name", "claimant seen_at")
+_REMOVE = Statement(workers.delete().where(workers.c.name == arg("name")))
+_named = by_name(workers)
+
+
+class Workers(Repository):
+    def all(self) -> Sequence[WorkerRecord]:
+        return [
+            WorkerRecord(
+                claimant=_CLAIMANT.validate_json(row["claimant"]),
+                version=row["version"],
+                concurrency=row["concurrency"],
+                started_at=from_millis(row["started_at"]),
+                seen_at=from_millis(row["seen_at"]),
+            )
+            for row in map(_named, self.db.all(_ALL))
+        ]
+
+    def put(self, worker: WorkerRecord) -> None:
+        row = {
+            "name": worker.claimant.name,
+            "claimant": _CLAIMANT.dump_json(worker.claimant).decode(),
+            "version": worker.version,
+            "concurrency": worker.concurrency,
+            "started_at": to_millis(worker.started_at),
+            "seen_at": to_millis(worker.seen_at),
+        }
+        if not self.db.run(_SAVE, **row):
+            self.db.run(_ADD, **row)
+
+    def remove(self, name: str) -> None:
+        self.db.run(_REMOVE, name=name)

@@ -1,0 +1,94 @@
+"""Who may do what. Every action names those who may take it, and everyone else is refused."""
+
+from dataclasses import dataclass
+from enum import Enum
+from typing import NoReturn
+
+from oncegate.domain.access import Permission, Scope
+from oncegate.domain.errors import Forbidden
+from oncegate.domain.messages import message
+from oncegate.domain.principals import (
+    AdminPrincipal,
+    DevicePrincipal,
+    LocalPrincipal,
+    Principal,
+    ServicePrincipal,
+)
+from oncegate.domain.users import Role
+
+ADMINS = frozenset({Role.ADMIN})
+
+
+@dataclass(frozen=True, eq=False)  # Compared by identity, or equal rules would be one action.
+class Allowed:
+    """Who may take an action, besides the commands and the library, which may take any."""
+
+    scope: Scope | None = None
+    """A service token with this scope."""
+    roles: frozenset[Role] = frozenset()
+    """A person in one of these roles."""
+    permission: Permission | None = None
+    """What that person must hold as well."""
+    devices: bool = False
+    services: bool = False
+    """Any service token, whatever its scopes."""
+
+
+class Action(Enum):
+    READ_JOBS = Allowed(Scope.JOBS_READ, ADMINS)
+    READ_DEFINITIONS = Allowed(roles=ADMINS)
+    START_JOBS = Allowed(Scope.JOBS_TRIGGER, ADMINS)
+    SWITCH_JOBS = Allowed(roles=ADMINS)
+    DEFINE_JOBS = Allowed()
+
+    FOLLOW_EXECUTIONS = Allowed(Scope.EXECUTIONS_READ)
+    FOLLOW_OWN_EXECUTIONS = Allowed(Scope.JOBS_TRIGGER)
+    READ_EXECUTIONS = Allowed(roles=ADMINS)
+    CANCEL_EXECUTIONS = Allowed(roles=ADMINS)
+    CANCEL_OWN_EXECUTIONS = Allowed(Scope.JOBS_TRIGGER)
+    WORK_ON_DEVICE = Allowed(devices=True)
+    READ_EVIDENCE = Allowed(roles=ADMINS)
+
+    READ_TOKENS = Allowed(roles=ADMINS, permission=Permission.TOKENS_READ)
+    CREATE_TOKENS = Allowed(roles=ADMINS, permission=Permission.TOKENS_CREATE)
+    ROTATE_TOKENS = Allowed(roles=ADMINS, permission=Permission.TOKENS_ROTATE)
+    REVOKE_TOKENS = Allowed(roles=ADMINS, permission=Permission.TOKENS_REVOKE)
+    MANAGE_TOKENS = Allowed()
+
+    READ_DEVICES = Allowed(roles=ADMINS)
+    REVOKE_DEVICES = Allowed(roles=ADMINS)
+    MANAGE_DEVICES = Allowed()
+    MANAGE_USERS = Allowed()
+    USE_OWN_ACCOUNT = Allowed(roles=ADMINS)
+
+    READ_AUDIT = Allowed(roles=ADMINS)
+    READ_METRICS = Allowed(Scope.METRICS_READ)
+    USE_HOST_ROUTES = Allowed(roles=ADMINS, devices=True, services=True)
+    MAINTAIN = Allowed()
+
+
+def permit(caller: Principal, action: Action) -> None:
+    """Raise `Forbidden` unless *caller* may take *action*."""
+    allowed = action.value
+    match caller:
+        case ServicePrincipal():
+            if allowed.scope is not None:
+                caller.require(allowed.scope)
+            permitted = allowed.scope is not None or allowed.services
+        case AdminPrincipal():
+            permitted = caller.role in allowed.roles
+            if permitted and allowed.permission is not None:
+                caller.require(allowed.permission)
+        case DevicePrincipal():
+            permitted = allowed.devices
+        case LocalPrincipal():
+            permitted = True
+        case _:
+            refuse_unknown(caller)
+    if not permitted:
+        raise Forbidden(message("not_allowed", "You are not allowed to do that."))
+
+
+def refuse_unknown(caller: NoReturn) -> NoReturn:
+    """Like `assert_never`, this fails the type check when a kind of principal is not handled."""
+    raise Forbidden(message("not_allowed", "You are not allowed to do that."))

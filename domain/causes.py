@@ -1,0 +1,46 @@
+"""What makes an execution start."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from enum import StrEnum
+
+
+class TriggerType(StrEnum):
+    """Released clients read this as a closed set, so it never gains a value. `Cause` may."""
+
+    OPEN_API = "OPEN_API"
+    MANUAL = "MANUAL"
+    SCHEDULED = "SCHEDULED"
+
+
+class Cause(StrEnum):
+    TOKEN = "token"
+    CONSOLE = "console"
+    COMMAND = "command"
+    LIBRARY = "library"
+    SCHEDULE = "schedule"
+
+
+TRIGGER_TYPES = {
+    Cause.TOKEN: TriggerType.OPEN_API,
+    Cause.CONSOLE: TriggerType.MANUAL,
+    Cause.COMMAND: TriggerType.MANUAL,
+    Cause.LIBRARY: TriggerType.MANUAL,
+    Cause.SCHEDULE: TriggerType.SCHEDULED,
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Start:
+    """Why an execution of a job is wanted, by whom and with what."""
+
+    cause: Cause
+    actor: str
+    params: Mapping[str, object] = field(default_factory=dict)
+    slot: datetime | None = None
+    """The time in the job's schedule that it stands for."""
+    machine: str | None = None
+    """The only machine that may run it."""
+    skip: str | None = None
+    """A reason to record it as SKIPPED and run nothing."""

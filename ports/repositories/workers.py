@@ -1,0 +1,16 @@
+"""The workers that share the database."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+from oncegate.domain.workers import WorkerRecord
+
+
+class Workers(Protocol):
+    def all(self) -> Sequence[WorkerRecord]:
+        """By name, whether or not they are still alive."""
+
+    def put(self, worker: WorkerRecord, /) -> None:
+        """Add it, or replace the record of that name."""
+
+    def remove(self, name: str, /) -> None: ...

@@ -1,0 +1,24 @@
+"""The one way in which an execution starts, whatever causes it."""
+
+import secrets
+
+from oncegate.domain import executions
+from oncegate.domain.causes import Start
+from oncegate.domain.executions import Execution
+from oncegate.domain.idempotency import Receipt
+from oncegate.domain.jobs import Job
+from oncegate.ports.transaction import Tx
+from oncegate.usecases import completion, waiting
+
+
+def start(tx: Tx, job: Job, wanted: Start, receipt: Receipt | None = None) -> Execution:
+    """Check the parameters, decide what the execution waits for, and store it."""
+    execution = executions.accept(job, wanted, tx.now, secrets.token_bytes(10))
+    if wanted.skip is not None:
+        execution = execution.skip(wanted.skip, tx.now)
+    else:
+        execution = waiting.enter(tx, job.rules, execution)
+    tx.executions.add(execution, receipt)
+    if execution.status.final:
+        completion.on_finished(tx, execution)
+    return execution

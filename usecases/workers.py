@@ -1,0 +1,35 @@
+"""Which workers are alive, and which work none of them can take."""
+
+from collections.abc import Sequence
+
+from oncegate.domain.placement import Claimant, RunnerKind
+from oncegate.domain.workers import WorkerRecord
+from oncegate.ports.repositories.queue import Head
+from oncegate.ports.transaction import Tx
+
+
+def report(tx: Tx, claimant: Claimant, version: str, concurrency: int) -> None:
+    """Record that a worker is alive, and forget those that have fallen silent."""
+    for other in tx.workers.all():
+        if not other.alive(tx.now) and other.claimant.name != claimant.name:
+            tx.workers.remove(other.claimant.name)
+    tx.workers.put(WorkerRecord(claimant, version, concurrency, tx.now, tx.now))
+
+
+def leave(tx: Tx, name: str) -> None:
+    tx.workers.remove(name)
+
+
+def unserved(tx: Tx) -> Sequence[Head]:
+    """The jobs with a ready execution that no live worker can take."""
+    alive = [each.claimant for each in tx.workers.all() if each.alive(tx.now)]
+    found: list[Head] = []
+    for runner in RunnerKind.WORKER, RunnerKind.FUNCTION:
+        orphaned = {
+            backlog
+            for backlog in tx.queue.backlogs(runner)
+            if not any(each.can_take(backlog.tenant, backlog.placement) for each in alive)
+        }
+        for tenant in sorted({backlog.tenant for backlog in orphaned}):
+            found += [head for head in tx.queue.heads(runner, tenant) if head.backlog in orphaned]
+    return found
