@@ -19,6 +19,9 @@ from oncegate.domain.tokens import Token
 
 TAIL_BYTES, TAIL_LINES = 1000, 20
 MOST_LISTED = 10
+LINE_BYTES = 500
+BODY_BYTES = 1800
+"""With the title, it stays under Discord's 2,000 characters and WeCom's 2,048 bytes."""
 
 _TERMINAL_CODE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 # Chats write a mention as @name or in angle brackets: @everyone, <!channel>, <at user_id="all">.
@@ -85,14 +88,17 @@ class Alert:
 
     def body(self, public_url: str | None) -> str:
         """The link comes before the output, because some services cut a long message short."""
-        lines = [_inert(line) for line in self.lines]
+        lines = [_inert(line).encode()[:LINE_BYTES].decode(errors="ignore") for line in self.lines]
         if self.page and public_url:
             lines.append(public_url + self.page)
         elif self.command:
             lines.append(f"For more, run: oncegate {_inert(self.command)}")
-        if self.output:
-            lines += ["", "The output ends with:", *map(_inert, self.output.split("\n"))]
-        return "\n".join(lines)
+        if not self.output:
+            return "\n".join(lines)
+        head = "\n".join([*lines, "", "The output ends with:", ""])
+        tail = "\n".join(map(_inert, self.output.split("\n"))).encode()
+        excess = len(head.encode()) + len(tail) - BODY_BYTES
+        return head + tail[max(excess, 0) :].decode(errors="ignore")
 
 
 def of_execution(event: EventType, execution: Execution, now: datetime) -> Alert:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from pathlib import Path
 
+from oncegate.adapters.jobfile.mistakes import Mistakes, quoted
 from oncegate.adapters.jobfile.targets import setting, url, variable_name
 from oncegate.adapters.jobfile.values import boolean, record, several, table, word
 from oncegate.domain.errors import Invalid
@@ -25,9 +26,12 @@ def receiver(value: object, folder: Path | None = None) -> Receiver:
 
 def own_receiver(value: object) -> AlertReceiver:
     """An entry of the setting: what a job would give as `to`, with or without that key."""
-    if isinstance(value, Mapping) and "to" in value:
-        return AlertReceiver(**record(value, {"to": _address}))
-    return AlertReceiver(_address(value))
+    try:
+        if isinstance(value, Mapping) and "to" in value:
+            return AlertReceiver(**record(value, {"to": _address}))
+        return AlertReceiver(_address(value))
+    except Mistakes as mistakes:
+        raise mistakes.refusal(lambda keys: f"key {quoted(*keys)}") from None
 
 
 def _address(value: object, folder: Path | None = None) -> Setting:

@@ -52,6 +52,8 @@ class Witness(logging.Handler):
             options["allow_redirects"] = False  # A redirect would take the token elsewhere.
             if _is_loopback(host):
                 options["proxies"] = {}
+            if host == "oapi.dingtalk.com":  # Apprise URL-encodes its signature twice.
+                request.url = request.url.replace("%25", "%")
             answer = send(session, request, **options)
             self._judge(host, answer)
             return answer
@@ -78,6 +80,8 @@ def send(url: str, title: str, body: str, severity: str) -> str | None:
     asset = apprise.AppriseAsset(app_id="Oncegate", app_desc="Oncegate", async_mode=False)
     if (service := apprise.Apprise.instantiate(url, asset)) is None:
         return "Apprise does not accept the URL"
+    if service.overflow_mode == apprise.OverflowMode.UPSTREAM:
+        service.overflow_mode = apprise.OverflowMode.TRUNCATE  # A service may refuse a long text.
     # Declared as text, the body is escaped for services that would read it as markup.
     sent = apprise.Apprise(service, asset).notify(body, title, severity, body_format="text")
     return witness.refusal or (None if sent else witness.cause)

@@ -90,7 +90,9 @@ def test_notify_test_says_what_became_of_each_receiver(home, tmp_path):
 def test_a_worker_sends_its_heartbeat_and_the_gates_own_alerts(home, monkeypatch):
     with Receiver() as watcher, Receiver() as receiver:
         settings = block("alerts.md", "oncegate.toml")
-        (home / "oncegate.toml").write_text(settings.replace("https://ping.example.com", watcher.url))
+        (home / "oncegate.toml").write_text(
+            settings.replace("https://ping.example.com", watcher.url)
+        )
         monkeypatch.setenv("OPS_URL", chat(receiver))
         with Gate.open(home) as gate:
             monkeypatch.setattr(gate._runtime.blobs, "free_space", lambda: 2**20)
@@ -141,3 +143,12 @@ def test_without_the_extra_a_worker_with_receivers_does_not_start(home, monkeypa
         pytest.raises(Misconfigured, match=r"oncegate\[alerts\]"),
     ):
         Worker(gate._runtime)
+
+
+def test_apply_refuses_alerts_without_the_extra_and_remarks_on_a_missing_secret(apply, monkeypatch):
+    jobs = 'jobs.a = { command = "true", notify = [%s] }'
+    [change] = apply(jobs % '{ url = "https://hooks.invalid", secret_env = "UNSET_KEY" }')
+    assert change.remarks == ["The worker's environment has no variable UNSET_KEY."]
+    monkeypatch.setitem(sys.modules, "apprise", None)
+    with pytest.raises(Misconfigured, match=r"oncegate\[alerts\]"):
+        apply(jobs % '{ to = "json://a.invalid" }')

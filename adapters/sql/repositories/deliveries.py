@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Any
 
 from pydantic import TypeAdapter
-from sqlalchemy import Select, func, select
+from sqlalchemy import Select, select
 
 from oncegate.adapters.sql import statements as sql
 from oncegate.adapters.sql.schema.deliveries import deliveries
@@ -23,17 +23,21 @@ _PENDING, _LIMIT = c.due_at.is_not(None), sql.number("limit")
 
 
 def _first_of_each_receiver() -> Select[Any]:
-    """A loose index scan: it jumps from one receiver to the next, and skips their backlogs."""
-    inner = deliveries.alias()
-    pending = inner.c.due_at.is_not(None)
-    least = select(func.min(inner.c.receiver).label("receiver")).where(pending)
-    keys = least.cte("receivers", recursive=True)
-    following = least.where(inner.c.receiver > keys.c.receiver).correlate(keys).scalar_subquery()
+    """A loose index scan: it jumps from one receiver to the next, and skips their backlogs.
+
+    Each subquery reads one entry of the index. A join would let PostgreSQL scan the table.
+    """
+    least = select(c.receiver).where(_PENDING).order_by(c.receiver).limit(1)
+    keys = select(least.scalar_subquery().label("receiver")).cte("receivers", recursive=True)
+    following = least.where(c.receiver > keys.c.receiver).correlate(keys).scalar_subquery()
     keys = keys.union_all(select(following).where(keys.c.receiver.is_not(None)))
-    first = select(inner.c.id).where(pending, inner.c.receiver == keys.c.receiver)
-    first_id = first.order_by(inner.c.due_at).limit(1).correlate(keys).scalar_subquery()
-    heads = select(c.kind, c.origin, c.receiver, c.due_at)
-    return heads.where(c.id.in_(select(first_id).select_from(keys))).order_by(c.due_at)
+    first = select().where(_PENDING, c.receiver == keys.c.receiver).order_by(c.due_at).limit(1)
+    kind, origin, due_at = (
+        first.add_columns(column).correlate(keys).scalar_subquery().label(column.name)
+        for column in (c.kind, c.origin, c.due_at)
+    )
+    heads = select(kind, origin, keys.c.receiver, due_at).where(keys.c.receiver.is_not(None))
+    return heads.order_by(due_at)
 
 
 _ADD = sql.inserting(deliveries)

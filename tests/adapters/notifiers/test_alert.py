@@ -53,7 +53,6 @@ def test_a_chat_gets_a_readable_alert_that_mentions_no_one(chats, url):
     result = send(url)
     assert result.delivered, result
     [text] = chats.texts
-    print(text)
     for part in "backup failed", "Exit code: 3", LINK, "日報", "channel":
         assert part in text.replace("\\", "")  # Teams takes Markdown, so its text is escaped.
     assert not re.search(r"[@<][\w!@/]", text.replace("\\", ""))
@@ -73,7 +72,10 @@ def test_a_refusal_is_a_failure_that_keeps_the_url_secret(url, cause, caplog, ca
     caplog.set_level(logging.DEBUG)
     result = send(url)
     scheme = url.partition(":")[0]
-    assert (result.delivered, result.answer) == (False, f"The alert to {scheme}:// failed: {cause}.")
+    assert (result.delivered, result.answer) == (
+        False,
+        f"The alert to {scheme}:// failed: {cause}.",
+    )
     assert "hush" not in caplog.text + "".join(capfd.readouterr())
 
 
@@ -86,7 +88,6 @@ def test_a_mail_is_readable_and_the_output_adds_no_header(tmp_path):
     assert mailbox.recipients == ["ops@shop.invalid"]
     for part in mail.walk():
         if not part.is_multipart():
-            print(part.get_content())
             assert "<b>" not in part.get_content()
     lines = mail.get_body(("plain",)).get_content().splitlines()
     assert {"Exit code: 3", LINK} <= set(lines)
