@@ -1,0 +1,49 @@
+"""Checks, backups, copies and new peppers keep pending alerts, and what keeps alerts few."""
+
+from contextlib import closing
+from dataclasses import replace
+
+import pytest
+
+from oncegate import Gate
+from oncegate.domain.executions import Status
+from oncegate.domain.receivers import AlertReceiver
+from oncegate.domain.secret import Secret
+from oncegate.entrypoints.runtime import Runtime
+from oncegate.usecases import deliveries, monitoring
+from tests.support.stage import Stage
+
+CHAT = AlertReceiver(Secret("json://chat.invalid"))
+OWN = [AlertReceiver(Secret("json://operators.invalid"))]
+
+
+def fail_and_run_low(stage):
+    stage.finish(stage.running(), Status.FAILED)
+    monitoring.check_disk(stage.runtime.store, OWN, "app-1", 0)
+
+
+@pytest.mark.parametrize("step", ["restore", "copy", "rotate"])
+def test_alerts_are_neither_lost_nor_repeated(gate, runtime, tmp_path, request, step):
+    Stage(runtime).job(notify=[CHAT])
+    fail_and_run_low(Stage(runtime))
+    setup = runtime.setup
+    if step == "restore":
+        gate.db.backup(tmp_path / "backup")
+        gate.close()
+        gate.db.restore(tmp_path / "backup")
+    elif step == "copy":
+        url = request.getfixturevalue("postgres").empty()
+        gate.db.copy(url)
+        setup = replace(setup, arguments={"database": url})
+    else:
+        gate.keys.rotate()
+    with closing(Runtime(setup).open()) as after:
+        assert Gate(after).db.check().problems == []
+        fail_and_run_low(Stage(after))
+        taken = after.store.write(deliveries.take_due, 10, (), OWN)
+        assert sorted((each.event, to) for each, to in taken) == [
+            ("failure", CHAT),
+            ("low_disk", OWN[0]),
+        ]
+        after.store.write(lambda tx: [tx.deliveries.save(d.give_up("", tx.now)) for d, _ in taken])
+        assert after.store.read(deliveries.seconds_until_due) is None
