@@ -124,6 +124,7 @@ class Runtime:
                 raise Misconfigured(error.detail) from None
 
     def store_decorated(self, *, prune: bool) -> list[jobs.Change]:
+        notifiers.require_extra(each for job in self.decorated.definitions for each in job.notify)
         wanted = PYTHON_SOURCE, list(self.decorated.definitions), prune
         return self.store.write(jobs.apply, self.local_caller, self.calendar, *wanted)
 
