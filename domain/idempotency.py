@@ -20,9 +20,25 @@ _canonical = json.JSONEncoder(sort_keys=True, separators=(",", ":"), ensure_asci
 
 def key_digest(key: str | None) -> bytes:
     """The only form in which a key is kept."""
-    if not (found := _KEY.fullmatch(key or "")):
+    if not key:
         raise InvalidKey
+    if not (found := _KEY.fullmatch(key)):
+        raise InvalidKey(_fault_of(key.removeprefix('"').removesuffix('"')))
     return hashlib.sha256(found[2].encode()).digest()
+
+
+def _fault_of(key: str) -> str:
+    if len(key) < 8:
+        return message(
+            "key_too_short", "The idempotency key is too short; use 8 characters or more."
+        )
+    if len(key) > 128:
+        return message(
+            "key_too_long", "The idempotency key is too long; use at most 128 characters."
+        )
+    return message(
+        "key_characters", "An idempotency key may hold only A-Z a-z 0-9 . _ : / + = @ -."
+    )
 
 
 def optional_key(key: str | None) -> bytes | None:

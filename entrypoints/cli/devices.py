@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from oncegate.entrypoints.cli.gates import open_gate
-from oncegate.entrypoints.cli.grants import note_empty_groups
+from oncegate.entrypoints.cli.grants import note_empty_groups, open_gate_to_add
 from oncegate.entrypoints.cli.options import Groups, Jobs, Json
 from oncegate.entrypoints.cli.printing import note, show, table
 
@@ -38,7 +38,7 @@ def issue(
     as_json: Json = False,
 ) -> None:
     """Enrol a device, and print its secret this once."""
-    gate = open_gate(context)
+    gate = open_gate_to_add(context)
     show(gate.devices.issue(name, kind=kind, jobs=jobs or (), groups=groups or ()), as_json)
     if not as_json:
         note("Keep the secret now: it cannot be shown again.")

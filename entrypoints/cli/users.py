@@ -6,6 +6,7 @@ import typer
 
 from oncegate.domain.access import Permission
 from oncegate.entrypoints.cli.gates import open_gate
+from oncegate.entrypoints.cli.grants import open_gate_to_add
 from oncegate.entrypoints.cli.options import Json
 from oncegate.entrypoints.cli.printing import show, table
 from oncegate.entrypoints.cli.prompts import PasswordStdin, new_password
@@ -34,7 +35,7 @@ def create(
     as_json: Json = False,
 ) -> None:
     """Make a user."""
-    users = open_gate(context).users
+    users = open_gate_to_add(context).users
     password = new_password(password_stdin)
     show(users.create(name, role=role, password=password, can=can or ()), as_json)
 

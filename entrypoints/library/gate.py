@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar, Unpack, overload
 
 from oncegate.domain.idempotency import TriggerRequest, optional_key
+from oncegate.entrypoints.arguments import explains_bad_arguments
 from oncegate.entrypoints.bootstrap import definitions
 from oncegate.entrypoints.library.audit import Audit
 from oncegate.entrypoints.library.db import Db
@@ -37,6 +38,7 @@ F = TypeVar("F", bound=Callable[..., object])
 Home = str | os.PathLike[str] | None
 
 
+@explains_bad_arguments
 class Gate(Guarding):
     """One home, seen as one tenant. Get one from `Gate.open` or `Gate.create`."""
 

@@ -21,7 +21,7 @@ def test_a_key_is_the_same_bare_or_quoted(key):
     "key", [None, "", "x" * 7, "x" * 129, '"order-0001', "order 0001", "order-0001\n", "ordér-0001"]
 )
 def test_any_other_key_is_refused(key):
-    with refused(InvalidKey):
+    with pytest.raises(InvalidKey):
         key_digest(key)
 
 
@@ -55,3 +55,12 @@ def test_parameters_are_at_most_64_kib():
     assert fingerprint({"a": largest})
     with refused(TooLarge, "The parameters are larger than 64 KiB."):
         fingerprint({"a": largest + "x"})
+
+
+@pytest.mark.parametrize(
+    ("key", "fault"),
+    [(None, "required"), ("ship-1", "too short"), ("k" * 129, "too long"), ("ship it!", "only")],
+)
+def test_a_refused_key_is_told_its_fault(key, fault):
+    with pytest.raises(InvalidKey, match=fault):
+        key_digest(key)
