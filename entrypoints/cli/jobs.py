@@ -12,6 +12,7 @@ from oncegate.domain.params import Param, from_texts
 from oncegate.entrypoints import remarks
 from oncegate.entrypoints.cli import executions, printing
 from oncegate.entrypoints.cli.gates import open_gate, runtime_of, unopened_gate
+from oncegate.entrypoints.cli.grants import open_gate_to_add
 from oncegate.entrypoints.cli.options import Json, Key, Params, Wait, pairs
 from oncegate.entrypoints.cli.printing import cell, note, print_json, print_rows, table
 
@@ -52,7 +53,8 @@ def apply(
     as_json: Json = False,
 ) -> None:
     """Store all of a job file, or none of it."""
-    changes = open_gate(context).jobs.apply(file, dry_run=dry_run, prune=prune, source=source)
+    jobs = open_gate_to_add(context).jobs
+    changes = jobs.apply(file, dry_run=dry_run, prune=prune, source=source)
     table(changes, {"JOB": "name", "ACTION": "action", "KEYS": "keys"}, as_json)
     for sentence in remarks.sentences((each.name, each.remarks) for each in changes):
         note(sentence)
