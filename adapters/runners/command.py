@@ -29,6 +29,7 @@ from oncegate.adapters.outbound.outcomes import OVERDUE, STOPPED, Failure
 from oncegate.adapters.outbound.shortage import outlasting_shortage
 from oncegate.adapters.runners import orphans
 from oncegate.adapters.runners.accounts import Account, account_for
+from oncegate.adapters.runners.descriptors import with_original_limit
 from oncegate.adapters.runners.guardian import Guardian
 from oncegate.adapters.runners.masked_output import MaskedOutput
 from oncegate.adapters.runners.tree import Tree, send
@@ -175,7 +176,8 @@ class CommandRun:
             stdin = _readable((params if target.stdin is None else target.stdin).encode())
             always.callback(os.close, stdin)
             try:
-                process = account.spawn(arguments, target.cwd, env, stdin, writer)
+                limited = with_original_limit(arguments, target.cwd, env)
+                process = account.spawn(limited, target.cwd, env, stdin, writer)
             except ValueError:
                 raise Failure(
                     message("command_invalid", "The command or its env holds a NUL or a bad name.")

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Collection
 from pathlib import Path
 
-from oncegate.entrypoints.home import PEPPERS
-from oncegate.entrypoints.settings import FILE, Settings
+from oncegate.domain.homes import PEPPERS_FILE, SETTINGS_FILE
+from oncegate.entrypoints.settings import Settings
 
 
 def orphan_reaper() -> Callable[[], None] | None:
@@ -18,7 +18,7 @@ def require_run_as(users: Collection[str], home: Path, settings: Settings) -> No
     """Refuse to start unless commands can run as *users*, and be kept from the gate's files."""
     from oncegate.adapters.runners.accounts import require_switchable
 
-    private = [home / PEPPERS, home / FILE, settings.evidence_dir]
+    private = [home / PEPPERS_FILE, home / SETTINGS_FILE, settings.evidence_dir]
     if (database := Path(settings.database.value)).is_absolute():  # a URL is not
         private.append(database)
     require_switchable(users, [path.absolute() for path in private])
