@@ -1,0 +1,65 @@
+"""What a dead receiver's backlog costs another receiver, and what many jobs cost the checks."""
+
+import os
+import time
+from functools import partial
+from unittest.mock import patch
+
+from oncegate.entrypoints.worker.deliveries import DeliverySender
+from oncegate.usecases import monitoring
+from tests.benchmarks.bench import Row
+from tests.benchmarks.homes import Home
+from tests.support.receiver import HANG, Receiver
+
+KEY = {"HOOK_SECRET": "whsec_" + "A" * 32}
+
+
+def measure(bench):
+    yield _beside_a_dead_receiver(bench)
+    yield _checking_many_jobs(bench)
+
+
+def _beside_a_dead_receiver(bench):
+    hook = '{{ url = "{}", secret_env = "HOOK_SECRET" }},'.format
+    with Receiver(HANG) as dead, Receiver() as alive, patch.dict(os.environ, KEY):
+        jobs = f"""
+            jobs.dead = {{ device = true, notify = [{hook(dead.url) * 100}] }}
+            jobs.alive = {{ device = true, notify = [{hook(alive.url)}] }}
+        """
+        crowded, quiet = Home(bench, jobs), Home(bench, jobs)
+        for _ in range(hundreds := bench.scaled(1000)):
+            crowded.gate.executions.cancel(crowded.gate.trigger("dead").id)
+        senders = [DeliverySender(home.runtime) for home in (crowded, quiet)]
+        for sender in senders:
+            sender.start()
+        dead.wait_for(8)
+        times = bench.alternate(*(partial(_delivery, home, alive) for home in (crowded, quiet)))
+        for sender in senders:
+            sender.stop()
+    work = f"A webhook, while {hundreds * 100:,} wait for a dead receiver"
+    return Row(work, "none waiting", *times, "ms", 2, True)
+
+
+def _delivery(home, receiver):
+    execution, count = home.gate.trigger("alive"), len(receiver.requests)
+    started = time.perf_counter()
+    home.gate.executions.cancel(execution.id)
+    receiver.wait_for(count + 1)
+    return (time.perf_counter() - started) * 1000
+
+
+def _checking_many_jobs(bench):
+    job = 'jobs.j{} = {{ device = true, expect_success_within = "1d" }}\n'.format
+    count = bench.scaled(30_000)
+    homes = [Home(bench, "".join(map(job, range(n)))) for n in (count, max(count // 10, 1))]
+    for home in homes:
+        _sweep(home)  # The first one stores when each job was first seen.
+    times = bench.alternate(*(partial(_sweep, home) for home in homes))
+    return Row(f"Checking {count:,} jobs for a success", "a tenth of them", *times, "ms")
+
+
+def _sweep(home):
+    started, after = time.perf_counter(), 0
+    while after := monitoring.check_successes(home.runtime.store, after):
+        pass
+    return (time.perf_counter() - started) * 1000
