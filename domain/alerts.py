@@ -167,10 +167,10 @@ def low_disk(machine: str, free: int) -> Alert:
     return Alert("A disk is nearly full", Severity.WARNING, (line,))
 
 
-def unserved(jobs: Sequence[Job]) -> Alert:
-    lines = [_job_line(job.name, job.tenant) for job in jobs]
+def unserved(names_and_tenants: Sequence[tuple[str, str]]) -> Alert:
+    lines = [_job_line(name, tenant) for name, tenant in names_and_tenants]
     title = "Work is waiting that no live worker can run"
-    return Alert(title, Severity.FAILURE, _listed(lines), "/tasks/executions", "workers list")
+    return Alert(title, Severity.FAILURE, _listed(lines), "/tasks/executions")
 
 
 def _of_job(job: Job, title: str, severity: Severity, line: str) -> Alert:

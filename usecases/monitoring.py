@@ -3,7 +3,7 @@
 Each check searches in a read, which holds up no writer, and writes only what it has found.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
 
@@ -13,13 +13,16 @@ from oncegate.domain.executions import Status
 from oncegate.domain.policy import Policy
 from oncegate.domain.receivers import AlertReceiver, EventType, GateEvent
 from oncegate.ports.repositories.deliveries import Expectation
+from oncegate.ports.repositories.queue import Head
 from oncegate.ports.store import Store
 from oncegate.ports.transaction import Tx
-from oncegate.usecases import outbox
+from oncegate.usecases import outbox, workers
 
 BATCH = 100
 EXPIRY_NOTICE = timedelta(days=7)
 LOW_DISK = 2**30
+UNSERVED_GRACE = timedelta(minutes=5)
+"""Long enough for a worker to be restarted without an alert."""
 REMEMBER = timedelta(days=1)
 """How long a condition must have been absent before it is reported anew."""
 
@@ -51,6 +54,19 @@ def check_tokens(store: Store, own: Sequence[AlertReceiver]) -> None:
 def check_disk(store: Store, own: Sequence[AlertReceiver], machine: str, free: int) -> None:
     if free < LOW_DISK and store.read(_unnoted, ConditionKind.LOW_DISK, [machine]):
         store.write(_announce_low_disk, own, machine, free)
+
+
+def check_unserved(
+    store: Store, own: Sequence[AlertReceiver], earlier: Mapping[int, datetime]
+) -> Mapping[int, datetime]:
+    """Announce jobs with work that no live worker can take.
+
+    It returns since when each such job has been seen, which the next call takes as *earlier*.
+    """
+    since, overdue = store.read(_unserved, earlier)
+    if overdue:
+        store.write(_announce_unserved, overdue[:BATCH], own)
+    return since
 
 
 def schedules_fire(tx: Tx) -> bool:
@@ -134,3 +150,20 @@ def _announce_expiring(tx: Tx, key_ids: Sequence[str], own: Sequence[AlertReceiv
 def _announce_low_disk(tx: Tx, own: Sequence[AlertReceiver], machine: str, free: int) -> None:
     if outbox.is_new(tx, ConditionKind.LOW_DISK, machine, REMEMBER):
         outbox.add_for_gate(tx, own, GateEvent.LOW_DISK, alerts.low_disk(machine, free))
+
+
+def _unserved(tx: Tx, earlier: Mapping[int, datetime]) -> tuple[dict[int, datetime], list[Head]]:
+    heads = {head.job_id: head for head in workers.unserved(tx)}
+    since = {job_id: min(earlier.get(job_id, tx.now), tx.now) for job_id in heads}
+    lasting = (str(job_id) for job_id in sorted(heads) if tx.now - since[job_id] >= UNSERVED_GRACE)
+    return since, [heads[int(each)] for each in _unnoted(tx, ConditionKind.UNSERVED, lasting)]
+
+
+def _announce_unserved(tx: Tx, heads: Sequence[Head], own: Sequence[AlertReceiver]) -> None:
+    jobs = [
+        (head.job_name, head.backlog.tenant)
+        for head in heads
+        if outbox.is_new(tx, ConditionKind.UNSERVED, str(head.job_id), REMEMBER)
+    ]
+    if jobs:
+        outbox.add_for_gate(tx, own, GateEvent.UNSERVED, alerts.unserved(jobs))

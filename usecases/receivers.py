@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from oncegate.domain import alerts, audit, payloads
+from oncegate.domain.authorization import Action
 from oncegate.domain.conditions import ConditionKind
 from oncegate.domain.deliveries import SendResult
 from oncegate.domain.errors import Invalid
@@ -13,6 +14,7 @@ from oncegate.ports.notifier import Notifier
 from oncegate.ports.store import Store
 from oncegate.ports.transaction import Tx
 from oncegate.usecases import jobs, outbox
+from oncegate.usecases.authorization import authorize
 
 Results = Sequence[tuple[Receiver, SendResult]]
 
@@ -52,6 +54,7 @@ def _samples(
 
 def _switch_on(tx: Tx, caller: LocalPrincipal, job: Job, working: Sequence[Receiver]) -> None:
     """Resume sending to those that once answered 410 Gone."""
+    authorize(tx, caller, Action.DEFINE_JOBS)
     for receiver in working:
         if gone := tx.conditions.lock(ConditionKind.GONE, tx.deliveries.destination(receiver).key):
             tx.conditions.remove(gone)

@@ -2,7 +2,8 @@
 
 import socket
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from datetime import datetime
 
 from oncegate.entrypoints.bootstrap import notifiers
 from oncegate.entrypoints.runtime import Runtime
@@ -31,8 +32,11 @@ class Monitor(Service):
         checks: list[Callable[[], float]] = [self._slow, self._successes, self._purge]
         if self._own:
             checks += [self._tokens, self._disk]
+        if self._own and runtime.settings.engine == "embedded":  # Celery's workers do not report.
+            checks.append(self._unserved)
         self._turns = dict.fromkeys(checks, time.monotonic())
         self._after_job_id = 0
+        self._unserved_since: Mapping[int, datetime] = {}
 
     def step(self) -> float:
         check = min(self._turns, key=self._turns.__getitem__)
@@ -57,6 +61,11 @@ class Monitor(Service):
         runtime = self._runtime
         free = runtime.blobs.free_space()
         monitoring.check_disk(runtime.store, self._own, socket.gethostname(), free)
+        return GATE_EVERY
+
+    def _unserved(self) -> float:
+        store = self._runtime.store
+        self._unserved_since = monitoring.check_unserved(store, self._own, self._unserved_since)
         return GATE_EVERY
 
     def _purge(self) -> float:

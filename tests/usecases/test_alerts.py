@@ -9,9 +9,11 @@ import pytest
 from oncegate.domain.alerts import Alert
 from oncegate.domain.deliveries import SendResult
 from oncegate.domain.executions import Outcome, Status
+from oncegate.domain.placement import Claimant
 from oncegate.domain.receivers import AlertReceiver, EventType, Webhook
 from oncegate.domain.secret import Secret
-from oncegate.usecases import deliveries, monitoring, schedules
+from oncegate.domain.targets import Command
+from oncegate.usecases import deliveries, monitoring, schedules, workers
 from tests.support.races import at_once
 from tests.support.stage import Notifier
 
@@ -224,6 +226,20 @@ def test_a_low_disk_is_announced_once_while_it_lasts(runtime, clock, sent):
         clock.advance(pause)
         on_three_nodes(monitoring.check_disk, runtime.store, OWN, "app-1", free)
         assert titles(sent()) == ["A disk is nearly full"] * count
+
+
+def test_work_that_no_worker_can_run_is_announced_once_after_a_grace(stage, runtime, clock, sent):
+    stage.job("dump", target=Command(("true",), "/", user="postgres"))
+    stage.job()
+    stage.run("dump")
+    stage.run()
+    since, alerts = {}, []
+    for _ in range(4):
+        stage.write(workers.report, Claimant("worker-1"), "1.0", 8)
+        since, *_ = at_once(*[partial(monitoring.check_unserved, runtime.store, OWN, since)] * 3)
+        alerts.append([alert.splitlines()[1:-1] for alert in sent()])
+        clock.advance("3m")
+    assert alerts == [[], [], [["Job: dump"]], []]
 
 
 def test_a_receiver_that_is_given_up_on_is_announced_once(stage, runtime, sent):
