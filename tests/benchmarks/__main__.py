@@ -4,7 +4,7 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from tests.benchmarks import growing, running, serving
+from tests.benchmarks import growing, notifying, running, serving
 from tests.benchmarks.bench import Bench, Row
 from tests.benchmarks.chart import chart
 
@@ -12,6 +12,7 @@ PARTS = {
     "serving": serving.measure,
     "running": running.measure,
     "growing": growing.measure,
+    "notifying": notifying.measure,
     "idle": growing.idle,
 }
 

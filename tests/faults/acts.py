@@ -170,6 +170,7 @@ READS = {
     "look for unserved work": lambda w: w.read(workers.unserved),
     "look for slots": lambda w: w.read(schedules.seconds_until_due),
     "look for deliveries": lambda w: w.read(deliveries.seconds_until_due),
+    "check for unserved work": lambda w: monitoring.check_unserved(w.store, OWN, {}),
     "look before a heartbeat": lambda w: w.read(monitoring.schedules_fire),
     "send samples": lambda w: receivers.try_job(w.store, Notifier(), w.local_caller, "report"),
     "look for lanes": lambda w: w.read(relaying.lanes, w.policy),
