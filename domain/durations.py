@@ -4,6 +4,7 @@ import re
 from datetime import UTC, datetime, timedelta
 
 from oncegate.domain.errors import Invalid
+from oncegate.domain.messages import message
 from oncegate.domain.text import MAX_LABEL
 
 Duration = str | timedelta
@@ -23,10 +24,16 @@ def duration(value: object) -> timedelta:
     else:
         text = str(value).strip().lower()
         if not _WHOLE.fullmatch(text):
-            raise Invalid(f"{str(value)[:MAX_LABEL]!r} is not a duration; {_advice(text)}")
+            raise Invalid(_refusal(str(value)))
         seconds = sum(int(count) * _SECONDS[unit] for count, unit in _PART.findall(text))
     if not 1 <= seconds <= LONGEST.total_seconds():
-        raise Invalid(f"A duration must be from 1s to {format_duration(LONGEST)}.")
+        raise Invalid(
+            message(
+                "duration_range",
+                "A duration must be from 1s to %(longest)s.",
+                longest=format_duration(LONGEST),
+            )
+        )
     return timedelta(seconds=seconds)
 
 
@@ -35,7 +42,7 @@ def optional_duration(given: Duration | None) -> timedelta | None:
 
 
 def moment(given: datetime | Duration | None, now: datetime) -> datetime | None:
-    """A time, in UTC unless it says otherwise, or a duration, for that long ago."""
+    """The instant that *given* names: a time, by default in UTC, or a duration before *now*."""
     if isinstance(given, str) and not given.strip().lower().endswith(("s", "m", "h", "d")):
         try:
             given = datetime.fromisoformat(given.strip().upper())
@@ -58,8 +65,18 @@ def format_duration(length: timedelta) -> str:
     return "".join(parts) or "0s"
 
 
-def _advice(text: str) -> str:
-    if not (near := _NEAR_MISS.fullmatch(text)) or not int(near[1]):
-        return "write it like 30s, 10m, 8h or 90d."
+def _refusal(written: str) -> str:
+    text, near = repr(written[:MAX_LABEL]), _NEAR_MISS.fullmatch(written.strip().lower())
+    if not (near and int(near[1])):
+        return message(
+            "bad_duration",
+            "%(text)s is not a duration; write it like 30s, 10m, 8h or 90d.",
+            text=text,
+        )
     count, unit = int(near[1]), near[2] or "s"
-    return f"did you mean '{count * 7}d'?" if unit == "w" else f"did you mean '{count}{unit}'?"
+    return message(
+        "misspelt_duration",
+        "%(text)s is not a duration; did you mean %(nearest)s?",
+        text=text,
+        nearest=repr(f"{count * 7}d" if unit == "w" else f"{count}{unit}"),
+    )

@@ -10,6 +10,7 @@ from datetime import datetime
 from oncegate.domain.errors import InvalidKey, InvalidParams, KeyReused, TooLarge
 from oncegate.domain.executions import ExecutionSummary
 from oncegate.domain.messages import message
+from oncegate.domain.params import as_json
 
 MAX_PARAMS = 64 * 1024
 KEY = r"[A-Za-z0-9._:/+=@-]{8,128}"
@@ -48,12 +49,12 @@ def optional_key(key: str | None) -> bytes | None:
 def fingerprint(params: Mapping[str, object]) -> bytes:
     """A digest of parameters as sent. Order, spacing and 1 against 1.0 make no difference."""
     plain = {
-        name: int(value) if isinstance(value, float) and value.is_integer() else value
+        name: int(value) if isinstance(value, float) and value.is_integer() else as_json(value)
         for name, value in params.items()
     }
     try:
         canonical = _canonical(plain).encode()
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, RecursionError):
         raise InvalidParams("A parameter must be valid text, a number or a boolean.") from None
     if len(canonical) > MAX_PARAMS:
         raise TooLarge(

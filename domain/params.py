@@ -5,17 +5,25 @@ import math
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import date, datetime
 from enum import StrEnum
+from typing import TypeGuard
 
 from oncegate.domain.errors import Invalid, InvalidParams
 from oncegate.domain.messages import message
-from oncegate.domain.patterns import MAX_MATCHED, repeats_a_repeat
+from oncegate.domain.patterns import MAX_MATCHED, check_pattern
 from oncegate.domain.text import MAX_LABEL, suggestion
 
-Value = bool | int | float | str
+Scalar = bool | int | float | str
+Value = Scalar | list[str]
+"""A value as it is sent and stored, which is JSON. A date is text such as 2027-01-31."""
+Argument = Value | date
+"""A value as a Python function receives it."""
+
+MAX_ITEMS = 1000
 
 _NAME = re.compile(r"[A-Za-z][A-Za-z0-9_]{0,63}")
-_NOT_TEXT = re.compile("[\0\ud800-\udfff]")  # neither fits in an environment variable
+_NOT_TEXT = re.compile("[\0\ud800-\udfff]")  # An environment variable can hold neither.
 _BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
 
@@ -24,6 +32,8 @@ class ParamType(StrEnum):
     INTEGER = "integer"
     NUMBER = "number"
     BOOLEAN = "boolean"
+    DATE = "date"
+    LIST = "list"
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,44 +41,51 @@ class Param:
     name: str
     type: ParamType = ParamType.STRING
     required: bool = False
-    default: Value | None = None
-    choices: tuple[Value, ...] = ()
+    default: Scalar | tuple[str, ...] | None = None
+    choices: tuple[Scalar, ...] = ()
+    """The values that are allowed, or for a list the items."""
     pattern: str | None = None
+    """A regular expression that the whole text, or each item of a list, must match."""
     description: str = ""
+    min: int | float | None = None
+    """The smallest number that is allowed."""
+    max: int | float | None = None
+    """The largest number that is allowed."""
 
     def __post_init__(self) -> None:
         if not _NAME.fullmatch(self.name):
             raise Invalid("A parameter's name is a letter, then up to 63 letters, digits or _.")
         if self.pattern is not None:
-            if self.type is not ParamType.STRING:
-                raise Invalid("Only a string parameter can have a pattern.")
-            try:
-                re.compile(self.pattern)
-            except re.error as error:
-                raise Invalid(f"The pattern is not a regular expression: {error}.") from None
-            if repeats_a_repeat(self.pattern):
-                raise Invalid(
-                    "The pattern repeats a repeat, as (a+-?)+ does, which a short value could keep "
-                    "busy for hours; write it like a+(-a+)*."
-                )
+            if self.type not in (ParamType.STRING, ParamType.LIST):
+                raise Invalid("Only a string parameter, or a list, can have a pattern.")
+            check_pattern(self.pattern)
+        self._check_range()
         if self.required and self.default is not None:
             raise Invalid("A required parameter cannot have a default.")
-        for value in (*self.choices, self.default):
-            if value is not None and (fault := self._fault(value)):
-                rule = fault.removeprefix(f"The parameter {self.name!r} ")
-                raise Invalid(f"The default and the choices {rule}")
-            if value is not None and self.pattern and not re.fullmatch(self.pattern, str(value)):
-                raise Invalid("The default and the choices must match the job's pattern.")
+        try:
+            self._declared_items()
+        except InvalidParams as error:
+            rule = error.detail.removeprefix(f"The parameter {self.name!r} ")
+            raise Invalid(f"The default and the choices {rule}") from None
+
+    def declared_checks(self) -> list["PatternCheck"]:
+        """The default and the choices against the pattern, to be matched once, when read."""
+        if self.pattern is None:
+            return []
+        return [PatternCheck(self.name, self.pattern, str(item)) for item in self._declared_items()]
 
     def check(self, value: object) -> Value:
         """Apply every rule but the pattern, which is matched elsewhere: see `require_matched`."""
-        # The refusal never repeats the value, which the service door must not show.
-        if fault := self._fault(value):
-            raise InvalidParams(fault)
-        assert isinstance(value, Value)  # noqa: S101
-        return int(value) if self.type is ParamType.INTEGER else value
+        # A refusal never repeats the value, which the service door must not show.
+        sent = as_json(value)
+        if not _is(self.type, sent):
+            raise InvalidParams(self._wrong_type())
+        for item in _items(sent):
+            if fault := self._fault(item):
+                raise InvalidParams(fault)
+        return int(sent) if self.type is ParamType.INTEGER and isinstance(sent, float) else sent
 
-    def read(self, text: str) -> Value:
+    def read(self, text: str) -> object:
         """The value that *text* spells, or else the text, for `check` to refuse."""
         try:
             match self.type:
@@ -78,31 +95,80 @@ class Param:
                     return int(text) if text.strip().lstrip("+-").isdigit() else float(text)
                 case ParamType.BOOLEAN:
                     return _BOOLEANS[text.strip().lower()]
-        except (ValueError, KeyError):
+                case ParamType.DATE:
+                    return text.strip()
+                case ParamType.LIST if text.lstrip().startswith("["):
+                    return json.loads(text)
+                case ParamType.LIST:
+                    return [item for item in map(str.strip, text.split(",")) if item]
+        except (ValueError, KeyError, RecursionError):
             pass
         return text
 
-    def _fault(self, value: object) -> str | None:
+    def _check_range(self) -> None:
+        bounds = [bound for bound in (self.min, self.max) if bound is not None]
+        if bounds and self.type not in (ParamType.INTEGER, ParamType.NUMBER):
+            raise Invalid("Only an integer or number parameter can have a min or a max.")
+        if not all(_is(ParamType.NUMBER, bound) for bound in bounds):
+            raise Invalid("The min and the max must be finite numbers.")
+        if bounds != sorted(bounds):
+            raise Invalid("The min must not be above the max.")
+
+    def _declared_items(self) -> list[Scalar]:
+        """The choices and the default, which must keep the parameter's own rules."""
+        values = [[each] if self.type is ParamType.LIST else each for each in self.choices]
+        declared = (each for each in (*values, self.default) if each is not None)
+        return [item for value in declared for item in _items(self.check(value))]
+
+    def _wrong_type(self) -> str:
         name = repr(self.name)
-        if not _is(self.type, value):
+        if self.type is ParamType.DATE:
             return message(
-                "param_type",
-                "The parameter %(name)s must be of type %(type)s.",
-                name=name,
-                type=self.type,
+                "param_date", "The parameter %(name)s must be a date like 2027-01-31.", name=name
             )
-        if self.choices and value not in self.choices:
+        if self.type is ParamType.LIST:
+            return message(
+                "param_list",
+                "The parameter %(name)s must be a list of at most %(most)s strings.",
+                name=name,
+                most=MAX_ITEMS,
+            )
+        return message(
+            "param_type",
+            "The parameter %(name)s must be of type %(type)s.",
+            name=name,
+            type=self.type,
+        )
+
+    def _fault(self, item: Scalar) -> str | None:
+        name = repr(self.name)
+        if self.choices and item not in self.choices:
             return message(
                 "param_choices",
                 "The parameter %(name)s must be among the job's choices.",
                 name=name,
             )
-        if self.pattern is not None and len(str(value)) > MAX_MATCHED:
+        if isinstance(item, str):
+            if self.pattern is not None and len(item) > MAX_MATCHED:
+                return message(
+                    "param_length",
+                    "The parameter %(name)s must be at most %(most)s characters long.",
+                    name=name,
+                    most=MAX_MATCHED,
+                )
+        elif self.min is not None and item < self.min:
             return message(
-                "param_length",
-                "The parameter %(name)s must be at most %(most)s characters long.",
+                "param_min",
+                "The parameter %(name)s must be at least %(min)s.",
                 name=name,
-                most=MAX_MATCHED,
+                min=self.min,
+            )
+        elif self.max is not None and item > self.max:
+            return message(
+                "param_max",
+                "The parameter %(name)s must be at most %(max)s.",
+                name=name,
+                max=self.max,
             )
         return None
 
@@ -146,15 +212,16 @@ def require_matched(
 ) -> None:
     """Raise `Unmatched` if a given value has a pattern, and that check is not among *matched*."""
     checks = [
-        PatternCheck(param.name, param.pattern, str(param.check(given[param.name])))
+        PatternCheck(param.name, param.pattern, str(item))
         for param in params
         if param.pattern is not None and param.name in given
+        for item in _items(param.check(given[param.name]))
     ]
     if missing := [check for check in checks if check not in matched]:
         raise Unmatched(missing)
 
 
-def _is(kind: ParamType, value: object) -> bool:
+def _is(kind: ParamType, value: object) -> TypeGuard[Value]:
     match value:
         case bool():
             return kind is ParamType.BOOLEAN
@@ -162,9 +229,24 @@ def _is(kind: ParamType, value: object) -> bool:
             return kind in (ParamType.INTEGER, ParamType.NUMBER)
         case float() if math.isfinite(value):
             return kind is ParamType.NUMBER or (kind is ParamType.INTEGER and value.is_integer())
+        case str() if kind is ParamType.DATE:
+            return _is_date(value)
         case str():
             return kind is ParamType.STRING and not _NOT_TEXT.search(value)
+        case list() if kind is ParamType.LIST and len(value) <= MAX_ITEMS:
+            return all(_is(ParamType.STRING, item) for item in value)
     return False
+
+
+def _is_date(text: str) -> bool:
+    try:
+        return date.fromisoformat(text).isoformat() == text  # It also reads forms like 2027-W01.
+    except ValueError:
+        return False
+
+
+def _items(value: Value) -> Sequence[Scalar]:
+    return value if isinstance(value, list) else [value]
 
 
 def resolve(params: Sequence[Param], given: Mapping[str, object]) -> dict[str, Value]:
@@ -199,5 +281,22 @@ def from_texts(params: Sequence[Param], texts: Mapping[str, object]) -> dict[str
     }
 
 
-def to_text(value: Value) -> str:
-    return value if isinstance(value, str) else json.dumps(value)
+def to_text(value: Argument) -> str:
+    """The value in an environment variable, a query or a form. A list is a JSON array."""
+    return str(value) if isinstance(value, str | date) else json.dumps(value, ensure_ascii=False)
+
+
+def as_json(value: object) -> object:
+    """A Python caller's date or tuple, as it would arrive in JSON."""
+    if isinstance(value, date) and not isinstance(value, datetime):
+        return value.isoformat()
+    return list(value) if isinstance(value, tuple) else value
+
+
+def arguments(params: Sequence[Param], values: Mapping[str, Value]) -> dict[str, Argument]:
+    """The keyword arguments of a Python function."""
+    dates = {param.name for param in params if param.type is ParamType.DATE}
+    return {
+        name: date.fromisoformat(str(value)) if name in dates else value
+        for name, value in values.items()
+    }

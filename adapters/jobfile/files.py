@@ -4,6 +4,7 @@ import os
 import re
 import tomllib
 import unicodedata
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -16,6 +17,7 @@ from oncegate.domain.errors import Invalid
 from oncegate.domain.jobs import Definition
 from oncegate.domain.paths import absolute
 from oncegate.ports.calendar import Calendar
+from oncegate.ports.patterns import Patterns
 
 MAX_MIB = 16
 
@@ -51,6 +53,22 @@ def read(path: Path, calendar: Calendar) -> list[Definition]:
     if mistakes.found:
         raise mistakes.refusal(partial(_place, path))
     return definitions
+
+
+def match_defaults(path: Path, definitions: Iterable[Definition], patterns: Patterns) -> None:
+    """Refuse the first default or choice in the file that does not match its own pattern."""
+    seen = set()
+    for job in definitions:
+        for param in job.rules.params:
+            if param in seen or not (checks := param.declared_checks()):
+                continue
+            seen.add(param)
+            answers = patterns.match(checks)
+            place = _place(path, ("jobs", job.name, "params", param.name))
+            if not all(answers):
+                raise Invalid(f"{place}: The default and the choices must match the job's pattern.")
+            if len(answers) < len(checks):
+                raise Invalid(f"{place}: The pattern takes too long on the default or a choice.")
 
 
 def readers(folder: Path, calendar: Calendar) -> Readers:

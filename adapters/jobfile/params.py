@@ -1,8 +1,11 @@
 """A job's `params` table."""
 
+from datetime import date, datetime
+
 from oncegate.adapters.jobfile.mistakes import Mistakes
 from oncegate.adapters.jobfile.values import (
     Readers,
+    Values,
     boolean,
     record,
     several,
@@ -12,25 +15,47 @@ from oncegate.adapters.jobfile.values import (
     word,
 )
 from oncegate.domain.errors import Invalid
-from oncegate.domain.params import Param, ParamType, Value
+from oncegate.domain.params import Param, ParamType, Scalar, as_json
 
 
 def params(value: object) -> dict[str, Param]:
     mistakes, found = Mistakes(), {}
     for name, item in table(value).items():
         with mistakes.under(name):
-            found[name] = Param(name, **record(item, READERS))
+            found[name] = _param(name, record(item, READERS))
     mistakes.raise_any()
     return found
 
 
-def _value(value: object) -> Value:
-    if not isinstance(value, Value):
-        raise Invalid("The value must be text in quotes, a number, true or false.")
+def _param(name: str, keys: Values) -> Param:
+    """TOML's dates become text, which is how a date parameter holds them."""
+    if isinstance(keys.get("default"), date):
+        if keys.get("type") is not ParamType.DATE:
+            mistakes = Mistakes()
+            mistakes.add('A date needs type = "date"; to mean text, put it in quotes.', "default")
+            raise mistakes
+        keys["default"] = as_json(keys["default"])
+    keys["choices"] = tuple(map(as_json, keys.get("choices", ())))
+    return Param(name, **keys)
+
+
+def _default(value: object) -> Scalar | date | tuple[str, ...]:
+    return several(value, text) if isinstance(value, list) else _value(value)
+
+
+def _value(value: object) -> Scalar | date:
+    if isinstance(value, datetime) or not isinstance(value, Scalar | date):
+        raise Invalid("The value must be text in quotes, a number, true, false or a date.")
     return float(value) if isinstance(value, float) else value
 
 
-def _choices(value: object) -> tuple[Value, ...]:
+def _number(value: object) -> int | float:
+    if isinstance(value, bool) or not isinstance(value, int | float):
+        raise Invalid("The value must be a number, without quotes.")
+    return float(value) if isinstance(value, float) else value
+
+
+def _choices(value: object) -> tuple[Scalar | date, ...]:
     # To a Param, no choices means any value: the opposite of what an empty list says.
     if not (isinstance(value, list) and value):
         raise Invalid("The value must be a list of at least one choice.")
@@ -40,8 +65,10 @@ def _choices(value: object) -> tuple[Value, ...]:
 READERS: Readers = {
     "type": word(ParamType),
     "required": boolean,
-    "default": _value,
+    "default": _default,
     "choices": _choices,
     "pattern": text,
     "description": trimmed,
+    "min": _number,
+    "max": _number,
 }

@@ -1,17 +1,19 @@
 """A job's definition, from a function decorated with `@gate.job`."""
 
 import inspect
+import math
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from datetime import date
 from types import NoneType, SimpleNamespace, UnionType
-from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
+from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_type_hints
 
 from oncegate.adapters.jobfile import rules
 from oncegate.adapters.jobfile.mistakes import Keys, Mistakes, quoted
 from oncegate.adapters.jobfile.values import keys
 from oncegate.domain.errors import Invalid
 from oncegate.domain.jobs import Definition
-from oncegate.domain.params import Param, ParamType
+from oncegate.domain.params import Param, ParamType, as_json
 from oncegate.domain.targets import Function
 from oncegate.ports.calendar import Calendar
 
@@ -20,6 +22,7 @@ _TYPES = {
     int: ParamType.INTEGER,
     float: ParamType.NUMBER,
     bool: ParamType.BOOLEAN,
+    date: ParamType.DATE,
 }
 
 
@@ -78,38 +81,77 @@ def _param(parameter: inspect.Parameter, namespace: dict[str, Any]) -> Param:
     if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
         raise Invalid("Parameters are passed by name, so none is *args, **kwargs or before a '/'.")
     required = parameter.default is parameter.empty
-    default = None if required else parameter.default
+    default: Any = None if required else parameter.default
     if parameter.annotation is parameter.empty:
         hint: object = str if default is None else type(default)
     else:
         hint = _resolved(parameter.annotation, namespace)
     kind, choices = _type(hint)
-    return Param(parameter.name, kind, required, default, choices)
+    default = tuple(default) if isinstance(default, list | tuple) else as_json(default)
+    return Param(parameter.name, kind, required, default, choices, **_range(hint, kind))
 
 
 def _resolved(annotation: object, namespace: dict[str, Any]) -> object:
-    # One at a time: the return type may name something that only a type checker imports.
+    # Each is resolved alone, because the return type may name what only a type checker imports.
     holder = SimpleNamespace(__annotations__={"hint": annotation})
     try:
-        return get_type_hints(holder, namespace)["hint"]
+        return get_type_hints(holder, namespace, include_extras=True)["hint"]
     except (NameError, AttributeError, SyntaxError, TypeError) as error:
         raise Invalid(f"The annotation cannot be resolved in its module: {error}.") from None
 
 
 def _type(hint: object) -> tuple[ParamType, tuple[Any, ...]]:
     """The type that *hint* stands for, and its choices."""
-    members = get_args(hint) if get_origin(hint) in (Union, UnionType) else (hint,)
-    kinds = [member for member in members if member is not NoneType]
+    kinds = list(_members(hint))
     choices: tuple[Any, ...] = ()
-    if all(get_origin(kind) is Literal for kind in kinds):
+    if len(kinds) == 1 and (get_origin(kinds[0]) or kinds[0]) in (list, Sequence):
+        item, choices = _type(next(iter(get_args(kinds[0])), str))
+        if item is ParamType.STRING:
+            return ParamType.LIST, choices
+    elif all(get_origin(kind) is Literal for kind in kinds):
         choices = tuple(value for kind in kinds for value in get_args(kind) if value is not None)
         kinds = list({type(value) for value in choices})
     for known, kind in _TYPES.items():
         if kinds == [known]:
             return kind, choices
     raise Invalid(
-        "The type must be str, int, float, bool or a Literal of one, with or without None."
+        "The type must be str, int, float, bool or a Literal of one, or else date or list[str], "
+        "with or without None."
     )
+
+
+def _members(hint: object) -> Iterator[object]:
+    """The types of a union, without None and without `Annotated`'s metadata."""
+    if get_origin(hint) is Annotated:
+        yield from _members(get_args(hint)[0])
+    elif get_origin(hint) in (Union, UnionType):
+        for member in get_args(hint):
+            yield from _members(member)
+    elif hint is not NoneType:
+        yield hint
+
+
+def _range(hint: object, kind: ParamType) -> dict[str, Any]:
+    """`min` and `max`, from the bounds of annotated-types or of pydantic's `Field`."""
+    bounds: dict[str, Any] = {}
+    if kind in (ParamType.INTEGER, ParamType.NUMBER):
+        for note in _metadata(hint):
+            for key, inclusive, exclusive, step in ("min", "ge", "gt", 1), ("max", "le", "lt", -1):
+                if isinstance(bound := getattr(note, inclusive, None), int | float):
+                    bounds[key] = bound
+                elif isinstance(bound := getattr(note, exclusive, None), int | float):
+                    whole = kind is ParamType.INTEGER and isinstance(bound, int)
+                    bounds[key] = bound + step if whole else math.nextafter(bound, step * math.inf)
+    return bounds
+
+
+def _metadata(hint: object) -> Iterator[object]:
+    for member in get_args(hint):
+        yield from _metadata(member)
+    for note in getattr(hint, "__metadata__", ()):
+        yield note
+        if isinstance(inner := getattr(note, "metadata", None), list):  # pydantic's Field
+            yield from inner
 
 
 def _place(name: str, where: Keys) -> str:

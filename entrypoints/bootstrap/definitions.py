@@ -12,14 +12,17 @@ from oncegate.domain import targets
 from oncegate.domain.jobs import Definition
 from oncegate.entrypoints.bootstrap import notifiers
 from oncegate.ports.calendar import Calendar
+from oncegate.ports.patterns import Patterns
 
 
 def calendar() -> Calendar:
     return CronCalendar()
 
 
-def from_file(path: Path, calendar: Calendar) -> list[Definition]:
-    return jobfile.read(path, calendar)
+def from_file(path: Path, calendar: Calendar, patterns: Patterns) -> list[Definition]:
+    definitions = jobfile.read(path, calendar)
+    jobfile.match_defaults(path, definitions, patterns)
+    return definitions
 
 
 def from_function(
@@ -30,7 +33,10 @@ def from_function(
 
 def remarks(definition: Definition) -> list[str]:
     """What is allowed in a job, but is probably a mistake or will not work on this machine."""
-    return [*targets.remarks(definition.target, os.path.isdir), *notifiers.remarks(definition.notify)]
+    return [
+        *targets.remarks(definition.target, os.path.isdir),
+        *notifiers.remarks(definition.notify),
+    ]
 
 
 def from_crontab(

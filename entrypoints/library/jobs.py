@@ -43,7 +43,7 @@ class Jobs(Part):
         """
         runtime, path = self._runtime(), Path(file)
         owner = path.name if source is None else _source(source)
-        defined = definitions.from_file(path, runtime.calendar)
+        defined = definitions.from_file(path, runtime.calendar, runtime.patterns)
         wanted = runtime.local_caller, runtime.calendar, owner, defined, prune
         if dry_run:
             changes = runtime.store.read(jobs.plan, *wanted)
@@ -59,7 +59,8 @@ class Jobs(Part):
 
     def check(self, file: str | PathLike[str]) -> Checked:
         """Read a job file as `apply` does, and raise its mistakes, without using the database."""
-        defined = definitions.from_file(Path(file), self._runtime().calendar)
+        runtime = self._runtime()
+        defined = definitions.from_file(Path(file), runtime.calendar, runtime.patterns)
         return [CheckedJob(name=job.name, remarks=definitions.remarks(job)) for job in defined]
 
     def schema(self) -> dict[str, Any]:

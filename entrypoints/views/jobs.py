@@ -9,7 +9,7 @@ from pydantic import Field
 from oncegate.domain.durations import format_duration
 from oncegate.domain.executions import Status
 from oncegate.domain.jobs import Definition
-from oncegate.domain.params import ParamType, Value
+from oncegate.domain.params import ParamType, Scalar, Value
 from oncegate.domain.rules import Misfire, Overlap, Rules
 from oncegate.entrypoints.views.base import View
 from oncegate.entrypoints.views.deliveries import Webhook
@@ -55,9 +55,11 @@ class Param(View):
     type: ParamType
     required: bool
     default: Value | None
-    choices: list[Value]
+    choices: list[Scalar]
     pattern: str | None
     description: str
+    min: int | float | None
+    max: int | float | None
 
 
 class JobDetail(Job):

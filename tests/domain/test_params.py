@@ -16,7 +16,7 @@ from oncegate.domain.params import (
 from oncegate.usecases import matching
 from tests.support.refusals import refused
 
-STRING, INTEGER, NUMBER, BOOLEAN = ParamType
+STRING, INTEGER, NUMBER, BOOLEAN, DATE, LIST = ParamType
 
 
 @pytest.mark.parametrize(
@@ -98,7 +98,10 @@ def test_typed_text_is_read_as_the_declared_type_or_left_for_the_check(kind, tex
     ("declared", "sentence"),
     [
         ({"name": "a-b"}, "A parameter's name is a letter, then up to 63 letters, digits or _."),
-        ({"type": INTEGER, "pattern": "1"}, "Only a string parameter can have a pattern."),
+        (
+            {"type": INTEGER, "pattern": "1"},
+            "Only a string parameter, or a list, can have a pattern.",
+        ),
         (
             {"pattern": "*"},
             "The pattern is not a regular expression: nothing to repeat at position 0.",

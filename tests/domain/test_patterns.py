@@ -8,8 +8,8 @@ from oncegate.domain.params import Param
     "pattern",
     [r"(a+)+", r"(\w+\s?)*", r"x(?:-?[a-z]+?){2,}", r"(a|b+)*", r"y|(z(a*)*)?", r"((a+)?b?)+"],
 )
-def test_a_pattern_that_repeats_a_repeat_is_refused(pattern):
-    with pytest.raises(Invalid, match="repeats a repeat"):
+def test_a_nested_quantifier_is_refused(pattern):
+    with pytest.raises(Invalid, match="nested quantifier"):
         Param("p", pattern=pattern)
 
 

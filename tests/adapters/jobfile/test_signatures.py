@@ -14,7 +14,7 @@ from oncegate.domain.params import Param, ParamType
 from oncegate.domain.rules import Rules
 from oncegate.domain.targets import Function
 
-STRING, INTEGER, NUMBER, BOOLEAN = ParamType
+STRING, INTEGER, NUMBER, BOOLEAN, DATE, LIST = ParamType
 Size = Literal["s", "m"]
 
 
@@ -135,7 +135,7 @@ def test_a_bound_method_has_no_self():
 
 
 @pytest.mark.parametrize(
-    "hint", [list[str], datetime, int | str, Literal["a", 1], Literal[b"a"], None, object]
+    "hint", [list[int], datetime, int | str, Literal["a", 1], Literal[b"a"], None, object]
 )
 def test_other_types_are_refused(hint):
     def job(x: hint): ...

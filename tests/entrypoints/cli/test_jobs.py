@@ -201,3 +201,9 @@ def test_apply_remarks_on_a_missing_or_malformed_webhook_secret(apply, monkeypat
     [remark] = change.remarks
     assert "SHOP_HOOK_SECRET" in remark
     assert "hunter2" not in remark
+
+
+def test_a_date_and_a_list_as_text(cli, apply):
+    apply('[jobs.a]\ncommand = "true"\nparams = { day.type = "date", hosts.type = "list" }')
+    params = cli.json("jobs", "run", "a", "--param", "day=2027-01-31", "--param", "hosts=a, b")
+    assert params["params"] == {"day": "2027-01-31", "hosts": ["a", "b"]}
