@@ -78,7 +78,7 @@ class Param:
         """Apply every rule but the pattern, which is matched elsewhere: see `require_matched`."""
         # A refusal never repeats the value, which the service door must not show.
         sent = as_json(value)
-        if not _is(self.type, sent):
+        if not _is(sent, self.type):
             raise InvalidParams(self._wrong_type())
         for item in _items(sent):
             if fault := self._fault(item):
@@ -109,7 +109,7 @@ class Param:
         bounds = [bound for bound in (self.min, self.max) if bound is not None]
         if bounds and self.type not in (ParamType.INTEGER, ParamType.NUMBER):
             raise Invalid("Only an integer or number parameter can have a min or a max.")
-        if not all(_is(ParamType.NUMBER, bound) for bound in bounds):
+        if not all(_is(bound, ParamType.NUMBER) for bound in bounds):
             raise Invalid("The min and the max must be finite numbers.")
         if bounds != sorted(bounds):
             raise Invalid("The min must not be above the max.")
@@ -221,7 +221,7 @@ def require_matched(
         raise Unmatched(missing)
 
 
-def _is(kind: ParamType, value: object) -> TypeGuard[Value]:
+def _is(value: object, kind: ParamType) -> TypeGuard[Value]:
     match value:
         case bool():
             return kind is ParamType.BOOLEAN
@@ -234,7 +234,7 @@ def _is(kind: ParamType, value: object) -> TypeGuard[Value]:
         case str():
             return kind is ParamType.STRING and not _NOT_TEXT.search(value)
         case list() if kind is ParamType.LIST and len(value) <= MAX_ITEMS:
-            return all(_is(ParamType.STRING, item) for item in value)
+            return all(_is(item, ParamType.STRING) for item in value)
     return False
 
 
