@@ -27,6 +27,8 @@ _SAMPLES: dict[ParamType, Value] = {
     ParamType.INTEGER: 1,
     ParamType.NUMBER: 1.5,
     ParamType.BOOLEAN: True,
+    ParamType.DATE: "2027-01-31",
+    ParamType.LIST: ["text"],
 }
 
 routes = Routes()
@@ -40,11 +42,7 @@ class Trigger:
 
     @classmethod
     def of(cls, name: str, params: Sequence[Param] = ()) -> Self:
-        needed = {
-            param.name: param.choices[0] if param.choices else _SAMPLES[param.type]
-            for param in params
-            if param.required
-        }
+        needed = {param.name: _sample(param) for param in params if param.required}
         body = json.dumps({"params": needed}, ensure_ascii=False)
         return cls(name, f"{JOBS}/{quote(name)}/executions", body)
 
@@ -82,3 +80,10 @@ async def compose(
 def _obstacles(job: Job) -> tuple[bool, bool]:
     """The job that is shown first should start with no editing."""
     return not job.enabled, any(param.required for param in job.rules.params)
+
+
+def _sample(param: Param) -> Value:
+    if param.choices:
+        return [str(param.choices[0])] if param.type is ParamType.LIST else param.choices[0]
+    bounds = (bound for bound in (param.min, param.max) if bound is not None)
+    return next(bounds, _SAMPLES[param.type])
