@@ -23,7 +23,8 @@ oldest newest: %: build/%/.synced build/generator/.synced
 
 # The few tests on the floors that CI has time for.
 smoke: build/oldest/.synced
-	build/oldest/bin/pytest -q -n 2 tests/e2e/test_quickstart.py tests/entrypoints/library/test_gate.py
+	build/oldest/bin/pytest -q -n 2 tests/e2e/test_quickstart.py::test_quickstart_can_be_run_again \
+		tests/entrypoints/library/test_gate.py tests/entrypoints/http/test_metrics.py
 
 mutate: $(VENV)/.synced
 	$(BIN)/python -m tests.mutation $(ARGS)
