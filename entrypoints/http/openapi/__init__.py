@@ -142,7 +142,7 @@ def _operation(operation: Operation[Any], refs: Refs) -> Json:
         "security": _security(operation),
         "parameters": list(_parameters(operation)),
         **({"requestBody": body} if body else {}),
-        "responses": dict(_answers(operation, refs)) | dict(_refusals(operation, name)),
+        "responses": dict(_answers(operation, refs)) | dict(_refusals(operation, bool(body))),
     }
 
 
@@ -235,9 +235,9 @@ def _json(schema_name: str) -> Json:
     return {"application/json": {"schema": {"$ref": _SCHEMAS + schema_name}}}
 
 
-def _refusals(operation: Operation[Any], name: str) -> Iterator[tuple[str, Json]]:
+def _refusals(operation: Operation[Any], takes_body: bool) -> Iterator[tuple[str, Json]]:
     codes: defaultdict[int, set[str]] = defaultdict(set)
-    for kind in refusals(operation, name):
+    for kind in refusals(operation, takes_body):
         codes[status_of(kind)].add(kind.code)
     for status, messages in sorted(codes.items()):
         headers = {}

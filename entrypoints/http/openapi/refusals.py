@@ -1,6 +1,10 @@
-"""The refusals that an operation can give. Most follow from its door and from what it takes."""
+"""The refusals that an operation can give.
+
+Most follow from its door, its path and its inputs. A route declares any others in `refuses`.
+"""
 
 from collections.abc import Iterator
+from http import HTTPStatus
 from typing import Any
 
 from oncegate.domain import errors
@@ -11,46 +15,37 @@ Kind = type[errors.OncegateError]
 _EVERYWHERE: tuple[Kind, ...] = errors.HeadersTooLarge, errors.OncegateError, errors.Unavailable
 _OF_BODY = errors.Invalid, errors.TooSlow, errors.TooLarge, errors.WrongMediaType
 _OF_START = errors.JobNotFound, errors.InvalidParams, errors.KeyReused, errors.JobNotTriggerable
-_OF_PASSWORD = errors.TlsRequired, errors.InvalidCredentials, errors.RateLimited
 _OF_DOOR: dict[str, tuple[Kind, ...]] = {
     "service": (errors.InvalidToken, errors.InsufficientScope, errors.RateLimited),
     "admin": (errors.Unauthenticated,),
     "device": (errors.InvalidToken,),
 }
-_OF_OPERATION: dict[str, tuple[Kind, ...]] = {
-    "cancel": (errors.Conflict,),
-    "cancelExecution": (errors.Conflict,),
-    "changePassword": _OF_PASSWORD,
-    "claim": (errors.LeaseLost, errors.ExecutionAccessDenied),
-    "createToken": (errors.JobNotFound,),
-    "deviceLogin": _OF_PASSWORD,
-    "heartbeat": (errors.LeaseLost,),
-    "listAuditEvents": (errors.JobNotFound,),
-    "listExecutions": (errors.JobNotFound,),
-    "reportResult": (errors.LeaseLost, errors.Conflict),
-    "rerunExecution": _OF_START,
-    "rotateToken": (errors.Conflict,),
-    "startJob": _OF_START,
-    "trigger": _OF_START,
-    "uploadEvidence": (*_OF_BODY, errors.Conflict),
-}
 
 
-def refusals(operation: Operation[Any], operation_id: str) -> Iterator[Kind]:
-    door, path = operation.door, operation.path
+def refusals(operation: Operation[Any], takes_body: bool) -> Iterator[Kind]:
+    door, path, writes = operation.door, operation.path, operation.method != "GET"
     yield from _EVERYWHERE
-    yield from _OF_OPERATION.get(operation_id, ())
+    yield from operation.refuses
     if door.name != "open":
         yield errors.TlsRequired
         yield from _OF_DOOR[door.name]
-    if door.name == "admin" and operation.method != "GET":
+    if door.name == "admin" and writes:
         yield errors.CsrfFailed
+    if door.name == "device" and writes:
+        yield from (errors.LeaseLost, errors.ExecutionAccessDenied)
     if door.name == "admin" and door.needs:
         yield errors.Forbidden
     if operation.query:
         yield errors.Invalid
-    if operation.body:
+    if takes_body:
         yield from _OF_BODY
+    for inputs in operation.query, operation.body:
+        if inputs and inputs.model_fields.keys() & {"job", "jobs"}:
+            yield errors.JobNotFound
+    if HTTPStatus.ACCEPTED in operation.answers:
+        yield from _OF_START
+    elif writes and "/executions/{" in path:
+        yield errors.Conflict
     if operation.key:
         yield errors.InvalidKey
     if "{" in path:
