@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from oncegate.domain.executions import Status
+from oncegate.domain.executions import SHORT_ID, Status
 from oncegate.entrypoints.cli import printing, waiting
 from oncegate.entrypoints.cli.gates import open_gate
 from oncegate.entrypoints.cli.options import Json, Key, OfJob, Since, Wait
@@ -16,7 +16,9 @@ if TYPE_CHECKING:
 
 commands = typer.Typer(help="Look at, cancel and repeat runs.", no_args_is_help=True)
 
-Id = Annotated[str, typer.Argument(metavar="ID", help="An execution's id.")]
+Id = Annotated[
+    str, typer.Argument(metavar="ID", help="An execution's id, whole or as the console shows it.")
+]
 
 COLUMNS = {
     "ID": "id",
@@ -58,7 +60,8 @@ def output(
     as_json: Json = False,
 ) -> None:
     """Print what an execution has printed."""
-    executions = open_gate(context).executions
+    gate = open_gate(context)
+    executions, execution_id = gate.executions, _whole_id(gate, execution_id)
     texts = executions.follow(execution_id) if follow else [executions.output(execution_id)]
     if as_json:
         print_json({"id": execution_id, "output": "".join(texts)})
@@ -70,7 +73,8 @@ def output(
 @commands.command()
 def cancel(context: typer.Context, execution_id: Id, as_json: Json = False) -> None:
     """End an execution that waits, or stop one that runs."""
-    _print(open_gate(context).executions.cancel(execution_id), as_json)
+    gate = open_gate(context)
+    _print(gate.executions.cancel(_whole_id(gate, execution_id)), as_json)
 
 
 @commands.command()
@@ -83,7 +87,7 @@ def rerun(
 ) -> None:
     """Start the job again, with the same parameters."""
     gate = open_gate(context)
-    report(gate, gate.executions.rerun(execution_id, key=key), wait, as_json)
+    report(gate, gate.executions.rerun(_whole_id(gate, execution_id), key=key), wait, as_json)
 
 
 def report(gate: "Gate", execution: "ExecutionDetail", wait: bool, as_json: bool) -> None:
@@ -92,6 +96,10 @@ def report(gate: "Gate", execution: "ExecutionDetail", wait: bool, as_json: bool
         waiting.until_end(gate, execution.id, as_json)
     else:
         _print(execution, as_json)
+
+
+def _whole_id(gate: "Gate", given: str) -> str:
+    return gate.executions.show(given).id if SHORT_ID.fullmatch(given.lower()) else given
 
 
 def _print(execution: "ExecutionDetail", as_json: bool) -> None:

@@ -137,6 +137,18 @@ def test_a_new_tenant_is_remarked_on_once(cli):
     assert cli("--tenant", "glboex", *create).err == ""
 
 
+def test_every_command_of_an_execution_takes_the_consoles_short_id(cli, report):
+    whole = cli.json("jobs", "run", "report")["id"]
+    for command in "show", "output", "cancel":
+        assert cli.json("executions", command, whole[-8:])["id"] == whole
+    assert cli.json("executions", "rerun", whole[-8:])["id"] != whole
+
+
+def test_an_unknown_scope_points_to_the_setting(cli):
+    refusal = cli("tokens", "create", "shop", "--scope", "orders:write").refused()
+    assert "the setting 'scopes'" in refusal
+
+
 def test_a_closed_pipe_is_no_error_to_report(home):
     reading, writing = os.pipe()
     os.close(reading)
