@@ -20,6 +20,8 @@ from oncegate.domain.rules import Rules
 MAX_REASON = 1000
 
 UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+SHORT_ID = re.compile("[0-9a-f]{8}")
+"""The end of an id, which is what the console shows."""
 
 
 class Status(StrEnum):

@@ -8,9 +8,10 @@ from typing import TypeVar
 from oncegate.domain import audit, output
 from oncegate.domain.authorization import Action
 from oncegate.domain.deliveries import Delivery
-from oncegate.domain.errors import ExecutionAccessDenied, ExecutionNotFound
+from oncegate.domain.errors import ExecutionAccessDenied, ExecutionNotFound, Invalid
 from oncegate.domain.evidence import Evidence
-from oncegate.domain.executions import UUID, Execution, ExecutionSummary, Status
+from oncegate.domain.executions import SHORT_ID, UUID, Execution, ExecutionSummary, Status
+from oncegate.domain.messages import message
 from oncegate.domain.paging import Page, Paging
 from oncegate.domain.principals import DevicePrincipal, Principal, ServicePrincipal, Staff
 from oncegate.ports.repositories.executions import ExecutionFilter
@@ -20,6 +21,10 @@ from oncegate.usecases import completion, jobs
 from oncegate.usecases.authorization import authorize
 
 E = TypeVar("E", bound=ExecutionSummary)
+
+SHORT_ID_REACH = 100_000
+"""How many of a tenant's latest executions a short id is sought in. An index of the ids' ends would
+reach them all, but every trigger would pay for it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,7 +86,9 @@ def get(tx: Tx, caller: Staff, execution_id: str) -> Execution:
 
 
 def detail(tx: Tx, caller: Staff, execution_id: str, offset: int = 0) -> Detail:
-    execution = get(tx, caller, execution_id)
+    """The id may be the short one that the console shows."""
+    caller = authorize(tx, caller, Action.READ_EXECUTIONS)
+    execution = find(tx.executions.get, caller, _whole_id(tx, caller, execution_id.lower()))
     printed = _excerpt(tx, execution, offset)
     evidence, deliveries = tx.evidence.of(execution.id), tx.deliveries.of(execution.id)
     return Detail(execution, printed.text, evidence, deliveries, printed.offset)
@@ -116,6 +123,20 @@ def cancel_own(tx: Tx, caller: ServicePrincipal, execution_id: str) -> Execution
     require_granted(caller, execution)
     _require_own(caller, execution)
     return _cancel(tx, caller, execution)
+
+
+def _whole_id(tx: Tx, caller: Staff, given: str) -> str:
+    if not SHORT_ID.fullmatch(given):
+        return given
+    match tx.executions.ids_ending(caller.tenant, given, SHORT_ID_REACH):
+        case []:
+            text = message("short_id_unknown", "No recent execution has this short id.")
+            raise ExecutionNotFound(text)
+        case [whole]:
+            return whole
+    raise Invalid(
+        message("short_id_shared", "Several executions have this short id; use a whole id.")
+    )
 
 
 def _require_own(caller: ServicePrincipal, execution: Execution) -> None:

@@ -9,7 +9,7 @@ from datetime import datetime, timedelta
 from oncegate.domain import audit
 from oncegate.domain.access import Grant, network
 from oncegate.domain.authorization import Action
-from oncegate.domain.errors import Conflict, NotFound
+from oncegate.domain.errors import Conflict, Invalid, NotFound
 from oncegate.domain.instants import stamp
 from oncegate.domain.messages import message
 from oncegate.domain.paging import Page, Paging
@@ -142,6 +142,15 @@ def page(
     return tx.tokens.page(caller.tenant, name, status, paging)
 
 
+def _scope(text: str, policy: Policy) -> str:
+    try:
+        return choice(text, policy.scopes, "scope")
+    except Invalid as error:
+        # A command does not load the host's code, so it knows only the scopes in the settings.
+        advice = "List your application's own scopes in the setting 'scopes'."
+        raise Invalid(f"{error.detail} {advice}") from None
+
+
 def _terms(tx: Tx, caller: Staff, policy: Policy, spec: TokenSpec, old: Terms | None) -> Terms:
     scopes, grant, networks, limits, lifetime = (
         (old.scopes, old.grant, old.networks, old.limits, old.lifetime)
@@ -149,7 +158,7 @@ def _terms(tx: Tx, caller: Staff, policy: Policy, spec: TokenSpec, old: Terms | 
         else (frozenset[str](), Grant(), (), Limits(), DEFAULT_LIFETIME)
     )
     if spec.scopes is not None:
-        scopes = frozenset(choice(scope, policy.scopes, "scope") for scope in spec.scopes)
+        scopes = frozenset(_scope(scope, policy) for scope in spec.scopes)
     # Jobs and groups are one grant: to name only jobs must not leave a wide group standing.
     if spec.jobs is not None or spec.groups is not None:
         grant = jobs.grant(tx, caller, spec.jobs or (), spec.groups or ())

@@ -32,6 +32,9 @@ class Executions(Protocol):
     def has_fired(self, job_id: int, slot: datetime, /) -> bool:
         """Whether the schedule has started an execution for that slot, and not a SKIPPED one."""
 
+    def ids_ending(self, tenant: str, ending: str, reach: int, /) -> Sequence[str]:
+        """The ids with that ending, among the tenant's latest *reach* executions."""
+
     def latest(self, job_id: int, count: int, /) -> Sequence[ExecutionSummary]:
         """Newest first."""
 

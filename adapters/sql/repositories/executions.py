@@ -69,6 +69,10 @@ _FIRED = Statement(
 _LATEST = Statement(
     _SUMMARY.where(c.job_id == arg("job_id")).order_by(c.seq.desc()).limit(sql.number("count"))
 )
+_RECENT = (
+    select(c.id).where(c.tenant == arg("tenant")).order_by(c.seq.desc()).limit(sql.number("reach"))
+).subquery()
+_IDS_LIKE = Statement(select(_RECENT.c.id).where(_RECENT.c.id.like(arg("pattern"))))
 _ENDED = Statement(
     select(c.id)
     .where(
@@ -133,6 +137,9 @@ class Executions(Repository):
 
     def has_fired(self, job_id: int, slot: datetime) -> bool:
         return bool(self.db.all(_FIRED, job_id=job_id, slot=to_millis(slot)))
+
+    def ids_ending(self, tenant: str, ending: str, reach: int) -> Sequence[str]:
+        return self.db.column(_IDS_LIKE, tenant=tenant, pattern=f"%{ending}", reach=reach)
 
     def latest(self, job_id: int, count: int) -> Sequence[ExecutionSummary]:
         return [_summary(row) for row in self.db.all(_LATEST, job_id=job_id, count=count)]

@@ -4,6 +4,7 @@ from pydantic import Field
 from starlette.responses import Response
 
 from oncegate.domain.authorization import Action
+from oncegate.domain.errors import InvalidCredentials, RateLimited
 from oncegate.domain.principals import AdminPrincipal
 from oncegate.domain.secret import Secret
 from oncegate.entrypoints.http.admin import cookies
@@ -33,7 +34,11 @@ async def show_admin(context: RequestContext, caller: AdminPrincipal) -> Respons
 
 
 @routes.post(
-    API + "/me/password", api(Action.USE_OWN_ACCOUNT), body=PasswordBody, answers={200: None}
+    API + "/me/password",
+    api(Action.USE_OWN_ACCOUNT),
+    body=PasswordBody,
+    answers={200: None},
+    refuses=(InvalidCredentials, RateLimited),
 )
 async def change_password(context: RequestContext, caller: AdminPrincipal) -> Response:
     """Change your own password. It ends all your sessions, this one too."""

@@ -5,6 +5,7 @@ from starlette.responses import Response
 
 from oncegate.domain.authorization import Action
 from oncegate.domain.durations import optional_duration
+from oncegate.domain.errors import Conflict
 from oncegate.domain.principals import AdminPrincipal
 from oncegate.domain.text import member
 from oncegate.domain.tokens import Limits, TokenStatus
@@ -85,6 +86,7 @@ async def revoke_token(context: RequestContext, caller: AdminPrincipal) -> Respo
     api(Action.ROTATE_TOKENS),
     body=RotationBody,
     answers={201: IssuedToken},
+    refuses=(Conflict,),
 )
 async def rotate_token(context: RequestContext, caller: AdminPrincipal) -> Response:
     """Issue a successor on the same terms. The old token ends at once, or after `overlap`."""

@@ -4,6 +4,7 @@ from pydantic import Field
 from starlette.responses import Response
 
 from oncegate.domain.devices import ACCESS_LIFETIME
+from oncegate.domain.errors import InvalidCredentials, RateLimited, TlsRequired
 from oncegate.domain.secret import Secret
 from oncegate.entrypoints.http.core.answers import answer
 from oncegate.entrypoints.http.core.context import RequestContext
@@ -26,7 +27,11 @@ class LoginBody(Body):
 
 
 @routes.post(
-    "/api/v1/auth/token", Door("open", over_tls), body=LoginBody, answers={200: AccessToken}
+    "/api/v1/auth/token",
+    Door("open", over_tls),
+    body=LoginBody,
+    answers={200: AccessToken},
+    refuses=(TlsRequired, InvalidCredentials, RateLimited),
 )
 async def device_login(context: RequestContext, caller: None) -> Response:
     """Sign a buyer in on a paired device, for one hour. The first buyer binds the device."""
