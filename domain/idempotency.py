@@ -20,7 +20,7 @@ _canonical = json.JSONEncoder(sort_keys=True, separators=(",", ":"), ensure_asci
 
 
 def key_digest(key: str | None) -> bytes:
-    """The only form in which a key is kept."""
+    """A key is stored only as this digest."""
     if not key:
         raise InvalidKey
     if not (found := _KEY.fullmatch(key)):

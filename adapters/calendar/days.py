@@ -25,7 +25,8 @@ class MovingDay:
         day = length - self.number if self.from_end else self.number
         if day < 1:
             return None
-        # As in Quartz, the day moves before it is checked: a Saturday "31 April" is Friday 30th.
+        # As in Quartz 2.3, the day moves to a weekday before it is checked against the month's
+        # length, so a "31 April" that would be a Saturday becomes Friday 30 April.
         weekday = (first_weekday + day - 1) % 7
         if self.on_weekday and weekday == SATURDAY:
             day += 2 if day == 1 else -1

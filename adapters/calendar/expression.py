@@ -155,7 +155,7 @@ def _unset(field: Field, quartz: bool) -> str:
 
 def _formatted(field: Field, text: str, quartz: bool, shift: int = 0) -> str:
     numbers = values(field, text, wraps=quartz)
-    # A leading star must survive: it is what makes cron ask for both day fields, not either.
+    # A leading star is kept, because it makes cron require both day fields instead of either.
     if text.startswith("*") and "," not in text:
         return text
     return ",".join(str(number - shift) for number in numbers)

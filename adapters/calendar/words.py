@@ -1,4 +1,4 @@
-"""A schedule in words, by cron-descriptor, kept away from what that library gets wrong."""
+"""Describes a schedule in words with cron-descriptor, except where that library is wrong."""
 
 import re
 from functools import lru_cache

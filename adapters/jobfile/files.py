@@ -105,7 +105,7 @@ def _load(path: Path) -> Values:
 
 
 def _hint(text: str, error: Exception) -> str:
-    """Pasted text brings spaces and quotes that look right, so a position alone would not help."""
+    """Name the character at the error if it only looks like an ASCII space or quote."""
     if position := _POSITION.search(str(error)):
         line, column = (int(number) - 1 for number in position.groups())
         if odd := _LOOKALIKE.match(text.split("\n")[line], column):

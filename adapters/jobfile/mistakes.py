@@ -1,4 +1,4 @@
-"""Every mistake in a definition at once, each with the keys that lead to it."""
+"""Collects all the mistakes in a definition, each with the path of keys that leads to it."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -12,7 +12,7 @@ Keys = tuple[str, ...]
 
 
 class Mistakes(Exception):
-    """Gathers refusals, and is raised to hand them to the table above."""
+    """The mistakes of one table. Raising it passes them to the reader of the enclosing table."""
 
     def __init__(self) -> None:
         self.found: list[tuple[Keys, str]] = []
@@ -22,7 +22,7 @@ class Mistakes(Exception):
 
     @contextmanager
     def under(self, *keys: str) -> Iterator[None]:
-        """Note what the block refuses, and carry on after it."""
+        """Record the block's errors under *keys*, and continue after the block."""
         try:
             yield
         except Invalid as error:
@@ -42,5 +42,5 @@ class Mistakes(Exception):
 
 
 def quoted(*keys: str) -> str:
-    """A dotted key, safe on one line whatever it holds."""
+    """The keys joined by dots, shortened and escaped so that they fit on one line."""
     return repr(".".join(key[:MAX_LABEL] for key in keys))

@@ -56,7 +56,7 @@ def _number(value: object) -> int | float:
 
 
 def _choices(value: object) -> tuple[Scalar | date, ...]:
-    # To a Param, no choices means any value: the opposite of what an empty list says.
+    # An empty list says that nothing is allowed, but a Param with no choices allows anything.
     if not (isinstance(value, list) and value):
         raise Invalid("The value must be a list of at least one choice.")
     return several(value, _value)

@@ -24,7 +24,7 @@ REFUSED = object()
 
 
 class SpeltFloat(float):
-    """A TOML float that remembers its spelling: as text, 3.10 is not 3.1."""
+    """A TOML float that keeps its spelling, so that 3.10 in a variable does not become 3.1."""
 
     def __init__(self, spelling: str) -> None:
         self.spelling = spelling
@@ -43,7 +43,7 @@ def trimmed(value: object) -> str:
 
 
 def as_text(value: object) -> str:
-    """Text, or a number or boolean that stands for its text."""
+    """Text, or a number or boolean converted to text as it was written."""
     match value:
         case SpeltFloat():
             return value.spelling
@@ -89,7 +89,7 @@ def table(value: object) -> Mapping[str, object]:
 
 
 def keys(value: object, readers: Readers, mistakes: Mistakes) -> Values:
-    """A table with fixed keys, in any letter case, read as far as it can be."""
+    """Read a table with fixed keys in any letter case, and add its errors to *mistakes*."""
     values: Values = {}
     misspelt: Values = {}
     for written, item in table(value).items():
@@ -108,7 +108,7 @@ def keys(value: object, readers: Readers, mistakes: Mistakes) -> Values:
 
 
 def record(value: object, readers: Readers, *required: str) -> Values:
-    """A table with fixed keys that is of use only if all of it is right."""
+    """Like `keys`, but raises if the table has any mistake or lacks a *required* key."""
     mistakes = Mistakes()
     values = keys(value, readers, mistakes)
     for key in required:

@@ -207,3 +207,11 @@ def test_a_date_and_a_list_as_text(cli, apply):
     apply('[jobs.a]\ncommand = "true"\nparams = { day.type = "date", hosts.type = "list" }')
     params = cli.json("jobs", "run", "a", "--param", "day=2027-01-31", "--param", "hosts=a, b")
     assert params["params"] == {"day": "2027-01-31", "hosts": ["a", "b"]}
+
+
+def test_a_missing_extra_is_named_by_check_and_refused_by_apply(cli, tmp_path, monkeypatch):
+    monkeypatch.setattr("oncegate.adapters.notifiers.alert.installed", lambda: False)
+    (file := tmp_path / "jobs.toml").write_text('[jobs.a]\ncommand = "true"\nnotify.to = "ntfy://a"')
+    checked = cli("jobs", "check", file)
+    assert (checked.status, "oncegate[alerts]" in checked.err) == (0, True)
+    assert "oncegate[alerts]" in cli("jobs", "apply", file).refused()
