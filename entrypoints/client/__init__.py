@@ -11,6 +11,7 @@ from oncegate.domain import errors
 from oncegate.domain.executions import UUID
 from oncegate.domain.idempotency import fingerprint, key_digest
 from oncegate.domain.jobs import reference
+from oncegate.domain.params import as_json
 from oncegate.domain.secret import Secret
 from oncegate.entrypoints.arguments import explains_bad_arguments
 from oncegate.entrypoints.client.transport import Request, Transport
@@ -80,7 +81,8 @@ class Client:
         """
         if (meant := reference(job)) is None:
             raise errors.JobNotFound
-        key, params = str(uuid.uuid4()) if key is None else key, dict(params or {})
+        key = str(uuid.uuid4()) if key is None else key
+        params = {name: as_json(value) for name, value in dict(params or {}).items()}
         key_digest(key)  # These two calls refuse a key or parameters that could not be sent.
         fingerprint(params)
         query = {"paramsAs": "text"} if params_as_text else {}
