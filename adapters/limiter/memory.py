@@ -42,3 +42,6 @@ class MemoryLimiter:
             len(windows) >= self._capacity or next(iter(windows.values()))[0] <= now
         ):
             windows.popitem(last=False)
+
+    def check(self) -> None:
+        """Nothing can be wrong with it."""

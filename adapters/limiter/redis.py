@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from limits.storage import RedisStorage
-from redis import RedisError
+from redis import AuthenticationError, RedisError
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
@@ -18,15 +18,23 @@ from oncegate.ports.limiter import Quota
 THREADS, BACKLOG = 8, 4096
 CONNECT, ANSWER, WHOLE = 0.5, 1.0, 1.25
 """Seconds. The last includes the wait for a thread."""
+_NOT_ONE_SERVER = (
+    "The setting 'redis_url' %s, which is not supported; give the redis:// or valkey:// address "
+    "of one primary server."
+)
 
 
 class RedisLimiter:
     def __init__(self, url: str, keyring: Keyring) -> None:
         self._keyring = keyring
         self._threads = Pool("redis", THREADS, BACKLOG)
+        scheme, separator, rest = url.partition("://")
+        if "sentinel" in scheme.lower() or "cluster" in scheme.lower():
+            raise Misconfigured(_NOT_ONE_SERVER % "names Redis Sentinel or Redis Cluster")
         try:
             self._storage = RedisStorage(
-                url,
+                # Valkey speaks Redis's protocol, so the same client serves.
+                scheme.lower().replace("valkey", "redis") + separator + rest,
                 key_prefix="oncegate:limit",
                 socket_connect_timeout=CONNECT,
                 socket_timeout=ANSWER,
@@ -55,8 +63,20 @@ class RedisLimiter:
         with _failing_closed():
             self._storage.clear(self._key(quota))
 
+    def check(self) -> None:
+        """Refuse a server that can never count. One that is only down may come back."""
+        try:
+            server = self._storage.storage.info()  # type: ignore[attr-defined]
+        except AuthenticationError:
+            raise Misconfigured("Redis refused the user or password in 'redis_url'.") from None
+        except (RedisError, OSError):
+            return
+        mode = server.get("redis_mode") or server.get("server_mode")  # the latter is Valkey's
+        if mode in ("cluster", "sentinel"):
+            raise Misconfigured(_NOT_ONE_SERVER % f"names a node of Redis {mode.title()}")
+
     def _key(self, quota: Quota) -> str:
-        """Under the pepper: a key may hold a user name, or a password typed in its place."""
+        """A digest, since a key may hold a user name, or a password typed in its place."""
         digest = self._keyring.digest(self._keyring.newest(), Secret(f"quota {quota.key}"))
         return digest[:16].hex()
 

@@ -8,7 +8,7 @@ from oncegate.entrypoints.runtime import Runtime, Setup
 from oncegate.ports.limiter import Quota
 from tests.support.races import at_once
 from tests.support.services import PASSWORD, Redis
-from tests.support.waiting import eventually
+from tests.support.waiting import eventually, free_port
 
 QUOTA = Quota("trigger:ci", 3, 60)
 
@@ -103,3 +103,35 @@ def test_a_malformed_url_is_refused_without_being_quoted(home, url):
     with pytest.raises(Misconfigured, match="redis_url") as raised:
         Runtime(Setup(home, arguments={"redis_url": url}, environ={}))
     assert "s3cret" not in str(raised.value)
+
+
+def limiter_at(home, url):
+    return Runtime(Setup(home, arguments={"redis_url": url}, environ={})).limiter
+
+
+def test_a_valkey_url_works(home, server):
+    limiter = limiter_at(home, server.start().url.replace("redis://", "valkey://"))
+    limiter.check()
+    limiter.hit(once := Quota("valkey", 1, 60))
+    with pytest.raises(RateLimited):
+        limiter.hit(once)
+
+
+@pytest.mark.parametrize("scheme", ["sentinel", "redis+sentinel", "redis+cluster"])
+def test_a_url_of_sentinel_or_cluster_is_refused(home, scheme):
+    with pytest.raises(Misconfigured, match="Sentinel or Redis Cluster"):
+        limiter_at(home, f"{scheme}://127.0.0.1:{free_port()}/main")
+
+
+@pytest.mark.parametrize("kind", ["Cluster", "Sentinel"])
+def test_a_node_of_another_kind_is_refused_at_start_up(home, kind):
+    cluster = "--cluster-enabled", "yes", "--cluster-port", str(free_port())
+    with Redis(*(cluster if kind == "Cluster" else ["--sentinel"])) as node:
+        with pytest.raises(Misconfigured, match=f"a node of Redis {kind}"):
+            limiter_at(home, node.url).check()
+
+
+def test_a_wrong_password_is_refused_at_start_up_but_a_server_that_is_down_is_not(home, server):
+    with pytest.raises(Misconfigured, match="user or password"):
+        limiter_at(home, server.start().url.replace(PASSWORD, "wrong")).check()
+    limiter_at(home, f"redis://127.0.0.1:{free_port()}").check()

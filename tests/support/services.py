@@ -1,4 +1,4 @@
-"""A PostgreSQL and a Redis of the test's own, on free loopback ports."""
+"""A PostgreSQL, a PgBouncer and a Redis of the test's own, on free loopback ports."""
 
 import itertools
 import os
@@ -140,18 +140,44 @@ class Postgres(Service):
         return self._reused
 
 
+class PgBouncer(Service):
+    abrupt = signal.SIGKILL
+
+    def __init__(self, postgres, mode):
+        self.program = _find("pgbouncer", "/usr/sbin")
+        super().__init__()
+        self._postgres, self.identity = postgres, postgres.identity
+        self.folder.chmod(0o755)
+        (self.folder / "users").write_text(f'"gate" "{PASSWORD}"')
+        (self.folder / "pgbouncer.ini").write_text(
+            f"[databases]\n* = host=127.0.0.1 port={postgres.port}\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {self.port}\nunix_socket_dir =\n"
+            f"auth_type = md5\nauth_file = users\npool_mode = {mode}\n"
+        )
+
+    def command(self):
+        return [self.program, "pgbouncer.ini"]
+
+    def ping(self):
+        return self._postgres.sql("SELECT 1", self.in_front_of(self._postgres.url()))
+
+    def in_front_of(self, url):
+        return url.replace(f":{self._postgres.port}/", f":{self.port}/")
+
+
 class Redis(Service):
     abrupt = signal.SIGKILL
 
-    def __init__(self):
-        self.program = _find("redis-server")
+    def __init__(self, *options):
+        self.program, self.options = _find("redis-server"), options
         super().__init__()
+        (self.folder / "redis.conf").touch()  # a Sentinel insists on one
         self.url = f"redis://:{PASSWORD}@127.0.0.1:{self.port}/0"
         self.client = redis.from_url(self.url)
 
     def command(self):
         options = f"--bind 127.0.0.1 --port {self.port} --requirepass {PASSWORD}"
-        return [self.program, *options.split(), "--save", ""]
+        return [self.program, "redis.conf", *options.split(), "--save", "", *self.options]
 
     def ping(self):
         return self.client.ping()
