@@ -1,6 +1,6 @@
 """The store: transactions over the repositories."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from datetime import datetime
 from typing import Concatenate, ParamSpec, Protocol, TypeVar
 
@@ -52,14 +52,40 @@ class Store(Protocol):
         announcement goes unheard, so a subscriber should still look now and then.
         """
 
+    async def require_writable(self) -> None:
+        """Raise `Unavailable`, with the cause, unless a write could be expected to land now."""
+
+    def warnings(self) -> Sequence[str]:
+        """What was found on opening that the operator should mend, though the store works."""
+
     def close(self) -> None: ...
 
 
 def urgent(body: F) -> F:
-    """Mark a write that ends access or keeps a lease, so that it overtakes a backlog."""
+    """Mark a write that cannot wait, such as a heartbeat, so that it overtakes a backlog."""
     body.__dict__["urgent"] = True
     return body
 
 
 def is_urgent(body: object) -> bool:
     return hasattr(body, "urgent")
+
+
+def revocation(body: F) -> F:
+    """Mark a write that ends access. It is urgent, and may use the disk space kept in reserve."""
+    body.__dict__["revocation"] = True
+    return urgent(body)
+
+
+def is_revocation(body: object) -> bool:
+    return hasattr(body, "revocation")
+
+
+def consistent(body: F) -> F:
+    """Mark a read whose statements must all see the same moment, such as a size and its chunks."""
+    body.__dict__["consistent"] = True
+    return body
+
+
+def is_consistent(body: object) -> bool:
+    return hasattr(body, "consistent")

@@ -19,7 +19,11 @@ async def health(context: RequestContext, caller: None) -> Response:
 
 @routes.get("/readyz", OPEN, answers={200: None})
 async def readiness(context: RequestContext, caller: None) -> Response:
-    """Answer 200 if the store and the rate limiter do, and 503 if not."""
-    await context.runtime.store.peek(lambda tx: tx.peppers.known())
-    await context.runtime.limiter.hit_async(Quota("readiness", 2**31, 60))
+    """Answer 200 if the store takes writes, the rate limiter counts and this process's worker,
+    if it has one, can run jobs. Answer 503 if not.
+    """
+    runtime = context.runtime
+    await runtime.store.peek(lambda tx: tx.peppers.known())
+    await runtime.store.require_writable()
+    await runtime.limiter.hit_async(Quota("readiness", 2**31, 60))
     return answer(None)

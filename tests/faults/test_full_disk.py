@@ -41,8 +41,11 @@ def test_a_full_disk_gives_503_and_service_resumes_when_there_is_room(home, tmp_
                 )
             assert [each.id for each in gate.executions.list()] == accepted[::-1]
             assert client.get("/openapi/v1/jobs/report").status_code == 200
+            if not room:
+                assert client.get("/readyz").status_code == 503
 
             resource.prlimit(server.pid, resource.RLIMIT_FSIZE, usual)
+            assert client.get("/readyz").status_code == 200
             retry = trigger(key)
             assert retry.status_code == 202
             accepted.append(retry.json()["data"]["id"])

@@ -1,12 +1,14 @@
 """Connections to PostgreSQL that never wait without end, and errors that hold no value."""
 
 import logging
+import time
 from typing import Any, Self, TypeVar
+from urllib.parse import parse_qsl
 
 import psycopg
 from psycopg.abc import PQGen
 from psycopg.conninfo import conninfo_to_dict
-from psycopg.pq import TransactionStatus
+from psycopg.pq import Conninfo, TransactionStatus
 from psycopg.rows import TupleRow
 from psycopg_pool import ConnectionPool
 
@@ -36,6 +38,13 @@ _SESSION = f"""
     SELECT set_config('synchronous_commit', 'on', false)
     WHERE current_setting('synchronous_commit') = 'off'
 """
+# Their messages name tables, schemas and commands, but no value.
+_ABOUT_THE_SETUP = (
+    psycopg.errors.InsufficientPrivilege,
+    psycopg.errors.InvalidSchemaName,
+    psycopg.errors.DuplicateTable,
+    psycopg.errors.ReadOnlySqlTransaction,
+)
 
 
 class Silence(psycopg.OperationalError):
@@ -43,18 +52,21 @@ class Silence(psycopg.OperationalError):
 
 
 class DbConnection(psycopg.Connection[TupleRow]):
-    """A hung server enforces no timeout, and its kernel still answers keepalives: so we count."""
+    """A connection that gives up after *patience* seconds without an answer.
+
+    A hung server enforces no timeout, and its kernel still answers keepalives.
+    """
 
     patience: float | None = PATIENCE
 
-    def wait(self, gen: PQGen[T], interval: float = 0.1, timeout: float | None = None) -> T:
-        if timeout is not None:
-            return super().wait(gen, interval, timeout)
+    def wait(self, gen: PQGen[T], *args: Any, **kwargs: Any) -> T:
+        if self.patience is None:
+            return super().wait(gen, *args, **kwargs)
         try:
-            return super().wait(gen, interval, self.patience)
-        except psycopg.errors._WaitTimeout:
+            return super().wait(_within(self.patience, gen), *args, **kwargs)
+        except Silence:
             self.close()
-            raise Silence from None
+            raise
 
     @property
     def in_transaction(self) -> bool:
@@ -65,7 +77,7 @@ class DbConnection(psycopg.Connection[TupleRow]):
 
     @classmethod
     def to(cls, address: Address) -> Self:
-        """One outside the pools. libpq's reason names host, user and database, but no password."""
+        """Connect outside the pools. libpq's reason names the host and user, but no password."""
         try:
             return cls.connect(**address)
         except psycopg.Error as error:
@@ -73,11 +85,30 @@ class DbConnection(psycopg.Connection[TupleRow]):
         raise Unavailable(f"Cannot connect to PostgreSQL: {reason.strip().rstrip('.')}.")
 
 
+def _within(seconds: float, operation: PQGen[T]) -> PQGen[T]:
+    """psycopg resumes an operation ten times a second even while its socket is silent."""
+    deadline = time.monotonic() + seconds
+    try:
+        wanted = next(operation)
+        while True:
+            ready = yield wanted
+            if not ready and time.monotonic() > deadline:
+                raise Silence
+            wanted = operation.send(ready)
+    except StopIteration as done:
+        result: T = done.value
+        return result
+
+
 def parse(url: str) -> Address:
     try:
         given = conninfo_to_dict(f"postgresql://{url.partition('://')[2]}")
     except (psycopg.Error, ValueError):  # its text quotes the URL
         given = None
+    if given is None and (name := _unknown_parameter(url)):
+        raise Misconfigured(
+            f"The PostgreSQL URL has the parameter {name!r}, which libpq does not know; remove it."
+        )
     # A bare @ or / in a password moves a piece of it to where errors would show it.
     if given is None or any("@" in str(given.get(part)) for part in ("host", "port", "dbname")):
         raise Misconfigured(
@@ -85,6 +116,14 @@ def parse(url: str) -> Address:
             "@, / or % in the password percent-encoded."
         )
     return {**_DEFAULTS, **given, "client_encoding": "utf8", "autocommit": True}
+
+
+def _unknown_parameter(url: str) -> str | None:
+    """Such as Prisma's `pgbouncer` or `schema`. With an @ after the ?, it may be of a password."""
+    query = url.partition("?")[2]
+    known = {option.keyword.decode() for option in Conninfo.get_defaults()}
+    names = [] if "@" in query else [name for name, _ in parse_qsl(query, keep_blank_values=True)]
+    return next((name for name in names if name not in known and name.isidentifier()), None)
 
 
 def pool(address: Address, size: int) -> ConnectionPool[DbConnection]:
@@ -97,7 +136,7 @@ def pool(address: Address, size: int) -> ConnectionPool[DbConnection]:
         max_size=size,
         max_idle=60,
         timeout=PATIENCE,
-        # Soon given up, so that no long back-off outlasts an outage. The next call starts anew.
+        # Reconnecting is soon given up, or its back-off would outlast the outage.
         reconnect_timeout=PATIENCE,
         num_workers=1,
         open=True,
@@ -105,7 +144,9 @@ def pool(address: Address, size: int) -> ConnectionPool[DbConnection]:
 
 
 def unavailable(error: BaseException) -> Unavailable:
-    """By its kind alone: PostgreSQL's messages quote the values of the row."""
+    """PostgreSQL's message may quote the values of a row, so mostly only its kind is told."""
+    if isinstance(error, _ABOUT_THE_SETUP):
+        return Unavailable(f"The database refused: {error.diag.message_primary}.")
     if isinstance(error, Silence):
         return Unavailable("The database does not answer.")
     return Unavailable(f"The database failed: {type(error).__name__}.")
@@ -115,9 +156,9 @@ def _configure(connection: DbConnection) -> None:
     connection.execute(_SESSION)
 
 
-def _is_anothers(record: logging.LogRecord) -> bool:
-    """Our pools' troubles are told as `Unavailable`. A host's own pools keep their log."""
+def _is_about_another_pool(record: logging.LogRecord) -> bool:
+    """Our pools report their troubles as `Unavailable`. A host's own pools keep their log."""
     return not any(isinstance(arg, DbConnection) or arg == _NAME for arg in record.args or ())
 
 
-logging.getLogger("psycopg.pool").addFilter(_is_anothers)
+logging.getLogger("psycopg.pool").addFilter(_is_about_another_pool)

@@ -16,23 +16,24 @@ from oncegate.ports.store import Clock
 DIALECT = PGDialect_psycopg(paramstyle="pyformat")  # type: ignore[no-untyped-call]
 
 _NOW = "SELECT floor(extract(epoch FROM clock_timestamp()) * 1000)::bigint"
-_BEGIN = f"BEGIN ISOLATION LEVEL READ COMMITTED; {_NOW}"
+_BEGIN_WRITE = f"BEGIN ISOLATION LEVEL READ COMMITTED; {_NOW}"
+_BEGIN_SNAPSHOT = f"BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; {_NOW}"
 
 
 class Session(Connection):
     def __init__(self, connection: DbConnection, clock: Clock | None) -> None:
         self._connection, self._clock, self._cursor = connection, clock, connection.cursor()
         super().__init__(self._cursor, DIALECT)
-        self.committing = False
+        self.committing = self._snapshot = False
 
     @cached_property
     def now(self) -> datetime:  # type: ignore[override]
-        """It stands still, but for a lock: a lease may have run out while the body waited."""
+        """It is read again only after a lock, since a lease may have run out during the wait."""
         return self._clock() if self._clock else self._ask_time(_NOW)
 
-    def begin(self, *, writing: bool) -> None:
-        self._connection.patience = PATIENCE
-        time = self._ask_time(_BEGIN if writing else _NOW)
+    def begin(self, *, writing: bool, consistent: bool) -> None:
+        self._connection.patience, self._snapshot = PATIENCE, consistent and not writing
+        time = self._ask_time(_BEGIN_WRITE if writing else _BEGIN_SNAPSHOT if consistent else _NOW)
         self.now = self._clock() if self._clock else time
         self._connection.patience = STATEMENT + 1
 
@@ -43,7 +44,10 @@ class Session(Connection):
             if not sql.startswith("SELECT"):
                 raise Invalid("Text cannot hold a NUL character.")
             values |= dict.fromkeys(nuls)  # no stored text can match it, and none matches NULL
-        self._cursor.execute(sql, values)
+        try:
+            self._cursor.execute(sql, values)
+        except psycopg.errors.UntranslatableCharacter:
+            raise Invalid("The text has a character that the database's encoding lacks.") from None
         if statement.waits:
             vars(self).pop("now", None)
         return self._cursor.rowcount
@@ -55,7 +59,11 @@ class Session(Connection):
     def end(self) -> None:
         if self._connection.in_transaction:
             try:
-                self._connection.rollback()
+                # psycopg forgets its prepared statements at a rollback, so a snapshot commits.
+                if self._snapshot:
+                    self._connection.commit()
+                else:
+                    self._connection.rollback()
             except psycopg.Error:
                 self._connection.close()
 

@@ -6,9 +6,9 @@ import random
 import threading
 import time
 import weakref
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from concurrent.futures import Future
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from functools import partial
 from typing import Any, TypeVar
 
@@ -17,6 +17,7 @@ import sqlalchemy
 from psycopg import errors
 from psycopg_pool import ConnectionPool
 
+from oncegate.adapters.sql.postgres import requirements
 from oncegate.adapters.sql.postgres.changes import Changes
 from oncegate.adapters.sql.postgres.connections import DbConnection, Silence, parse, unavailable
 from oncegate.adapters.sql.postgres.queues import WorkQueues
@@ -25,7 +26,7 @@ from oncegate.adapters.sql.transaction import SqlTx
 from oncegate.domain.errors import Unavailable
 from oncegate.domain.jobs import Definition
 from oncegate.ports.keyring import Keyring
-from oncegate.ports.store import Clock, is_urgent
+from oncegate.ports.store import Clock, is_consistent, is_urgent
 
 T = TypeVar("T")
 
@@ -44,6 +45,8 @@ class PostgresStore:
         self._address = parse(url)
         self._keyring, self._clock = keyring, clock
         self._definitions: dict[int, Definition] = {}
+        self._checked = False
+        self._warnings: list[str] = []
         self._start_afresh()
         _stores.add(self)
 
@@ -77,6 +80,13 @@ class PostgresStore:
     def subscribe(self, listener: Callable[[], None], /, *topics: str) -> Callable[[], None]:
         return self._changes.subscribers.add(listener, topics)
 
+    async def require_writable(self) -> None:
+        if await self.read_async(_is_read_only):
+            raise Unavailable("The database is read-only, as a standby is.")
+
+    def warnings(self) -> Sequence[str]:
+        return self._warnings
+
     def close(self) -> None:
         self._changes.subscribers.close()
         with self._opening:
@@ -97,6 +107,8 @@ class PostgresStore:
     def exclusive(self) -> Iterator[sqlalchemy.Connection]:
         with self._maintenance("READ COMMITTED") as connection:
             connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({MAINTENANCE_LOCK})")
+            driver: Any = connection.connection.driver_connection
+            requirements.require_fit_for_tables(driver)
             yield connection
             connection.commit()
 
@@ -131,7 +143,7 @@ class PostgresStore:
             try:
                 if writing:
                     self._thread.writing = True
-                session.begin(writing=writing)
+                session.begin(writing=writing, consistent=is_consistent(body))
                 result = body(SqlTx(session, self._keyring, self._definitions), *args, **kwargs)
                 if writing:
                     session.commit()
@@ -169,6 +181,7 @@ class PostgresStore:
             hide_parameters=True,
         )
         try:
+            self._check_once()
             with engine.connect() as connection:
                 yield connection
         except sqlalchemy.exc.DBAPIError as error:
@@ -176,11 +189,23 @@ class PostgresStore:
         except psycopg.Error as error:
             raise unavailable(error) from None
 
+    def _check_once(self) -> None:
+        if not self._checked:
+            with closing(DbConnection.to(self._address)) as connection:
+                requirements.require_own_session(connection, self._address)
+                problem = requirements.encoding_problem(connection)
+            self._warnings, self._checked = [problem] if problem else [], True
+
     def _queues(self) -> WorkQueues:
         with self._opening:
             if self._opened is None:
                 self._opened = WorkQueues(self._address, owner=self)
             return self._opened
+
+
+def _is_read_only(tx: SqlTx) -> bool:
+    tx.db.cursor.execute("SHOW transaction_read_only", {})
+    return tx.db.cursor.fetchall() == [("on",)]
 
 
 def _after_fork() -> None:

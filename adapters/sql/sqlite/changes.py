@@ -84,7 +84,7 @@ class ChangeLog:
     """The open file, for one thread at a time."""
 
     def __init__(self, database: Path) -> None:
-        self._file = open(open_companion(database, "changes"), "r+b", buffering=0)  # noqa: SIM115
+        self._file = os.fdopen(open_companion(database, "changes"), "r+b", buffering=0)
         status = os.fstat(self._file.fileno())
         self._address = f"\0oncegate-{status.st_dev}-{status.st_ino}-"
         self._socket: socket.socket | None = None

@@ -11,14 +11,32 @@ from typing import Generic, TypeVar
 
 from oncegate.adapters.sql.sqlite.changes import ChangeLog
 from oncegate.adapters.sql.sqlite.lock import WriteLock
+from oncegate.adapters.sql.sqlite.reserve import Reserve
 from oncegate.adapters.sql.transaction import SqlTx
 from oncegate.domain.errors import Unavailable
 
 FAILURES = (sqlite3.Error, OSError)
 
 
+class DiskFull(Unavailable):
+    """SQLite found no room for a page, or for the files that it keeps beside the database."""
+
+
 def connect(path: Path, *pragmas: str) -> sqlite3.Connection:
-    """In autocommit mode: we say BEGIN ourselves. It never makes the file."""
+    """In autocommit mode: we say BEGIN ourselves. It never makes the file.
+
+    The first connection to a database makes its `-shm` file. On a full disk that room comes from
+    the reserve, or a command could not even open the gate to revoke something.
+    """
+    while True:
+        try:
+            return _connect(path, pragmas)
+        except sqlite3.Error as error:
+            if not (_is_out_of_space(error) and Reserve(path).release_piece()):
+                raise
+
+
+def _connect(path: Path, pragmas: tuple[str, ...]) -> sqlite3.Connection:
     connection = sqlite3.connect(
         f"{path.as_uri()}?mode=rw", uri=True, isolation_level=None, check_same_thread=False
     )
@@ -32,7 +50,12 @@ def connect(path: Path, *pragmas: str) -> sqlite3.Connection:
 
 
 def unavailable(error: BaseException) -> Unavailable:
-    return Unavailable(f"The database failed: {error}.")  # SQLite's messages hold no values
+    kind = DiskFull if _is_out_of_space(error) else Unavailable
+    return kind(f"The database failed: {error}.")  # SQLite's messages hold no values
+
+
+def _is_out_of_space(error: BaseException) -> bool:
+    return getattr(error, "sqlite_errorname", None) in ("SQLITE_FULL", "SQLITE_IOERR_SHMSIZE")
 
 
 @dataclass(eq=False, slots=True)

@@ -5,7 +5,7 @@ import sqlite3
 import threading
 import time
 import weakref
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import ExitStack, closing, contextmanager, suppress
 from datetime import datetime
@@ -26,12 +26,13 @@ from oncegate.adapters.sql.sqlite.connections import (
     connect,
     unavailable,
 )
+from oncegate.adapters.sql.sqlite.disk import WAL_LIMIT, Disk
 from oncegate.adapters.sql.sqlite.lock import WriteLock
 from oncegate.adapters.sql.sqlite.writer import Writer
 from oncegate.adapters.sql.statements import Connection
 from oncegate.adapters.sql.transaction import SqlTx
 from oncegate.adapters.threads import Pool
-from oncegate.domain.errors import Misconfigured
+from oncegate.domain.errors import Misconfigured, Unavailable
 from oncegate.domain.instants import from_millis
 from oncegate.domain.jobs import Definition
 from oncegate.ports.keyring import Keyring
@@ -51,6 +52,7 @@ class SqliteStore:
         self._definitions: dict[int, Definition] = {}
         self._readers = ConnectionPool(self._open_reader)
         self._writing = ConnectionPool(self._open_writer)
+        self._disk = Disk(self.path, self._writing)
         self._read_threads = Pool("read", READERS, BACKLOG)
         self._start_afresh()
         with _forking:
@@ -58,12 +60,8 @@ class SqliteStore:
 
     def read(self, body: Callable[..., T], /, *args: Any, **kwargs: Any) -> T:
         try:
-            connection = self._readers.take()
-            try:
-                connection.tx.db.now = self._clock()
-                return body(connection.tx, *args, **kwargs)
-            finally:
-                self._readers.give(connection)
+            with self._reading() as tx:
+                return body(tx, *args, **kwargs)
         except FAILURES as error:
             raise unavailable(error) from None
 
@@ -86,6 +84,15 @@ class SqliteStore:
 
     def subscribe(self, listener: Callable[[], None], /, *topics: str) -> Callable[[], None]:
         return self._changes.subscribers.add(listener, topics)
+
+    async def require_writable(self) -> None:
+        if await self._read_threads.run(self._disk.reserve.disk_is_full):
+            raise Unavailable("The disk that holds the database is full.")
+        # Anyone may ask, so the disk is written to only while it is in doubt.
+        await self.write_async(_rewrite_a_row if self._writer.failing else _write_nothing)
+
+    def warnings(self) -> Sequence[str]:
+        return ()
 
     def close(self) -> None:
         self._changes.subscribers.close()
@@ -132,26 +139,34 @@ class SqliteStore:
             raise unavailable(error.orig or error) from None
 
     def _look_up(self, peeks: list[PendingCall]) -> None:
-        """On the loop: no writer holds up a reader, and a lookup costs less than a thread's turn.
-
-        They share one read, which begins after the last of them was asked: none sees stale data.
+        """This runs on the event loop. No writer holds up a reader, and a lookup costs less than
+        handing it to a thread. The lookups share one read, which begins after the last of them was
+        asked for, so none sees stale data.
         """
         try:
-            connection = self._readers.take()
-            try:
-                connection.tx.db.now = self._clock()
-                connection.raw.execute("BEGIN")
+            with self._reading() as tx:
                 for peek in peeks:
-                    peek.run(connection.tx)
+                    peek.run(tx)
+        except Exception as error:
+            for peek in peeks:
+                peek.error = unavailable(error)
+        answer_all(peeks)
+
+    @contextmanager
+    def _reading(self) -> Iterator[SqlTx]:
+        """Every read sees one snapshot, which here costs no more than separate statements."""
+        connection = self._readers.take()
+        try:
+            connection.tx.db.now = self._clock()
+            connection.raw.execute("BEGIN")
+            yield connection.tx
+        finally:
+            try:
                 connection.raw.rollback()
             except BaseException:
                 self._readers.discard(connection)  # left in its read, it would never see a change
                 raise
             self._readers.give(connection)
-        except Exception as error:
-            for peek in peeks:
-                peek.error = unavailable(error)
-        answer_all(peeks)
 
     def _open_reader(self) -> DbConnection:
         raw = connect(self.path, "query_only = ON")
@@ -159,7 +174,8 @@ class SqliteStore:
 
     def _open_writer(self) -> WriteConnection:
         with ExitStack() as opened:
-            raw = connect(self.path, "foreign_keys = ON", "temp_store = MEMORY")
+            limit = f"journal_size_limit = {WAL_LIMIT}"
+            raw = connect(self.path, "foreign_keys = ON", "temp_store = MEMORY", limit)
             opened.callback(raw.close)
             lock = opened.enter_context(closing(WriteLock(self.path)))
             connection = WriteConnection(raw, self._tx(raw), lock, ChangeLog(self.path))
@@ -171,7 +187,7 @@ class SqliteStore:
 
     def _start_afresh(self) -> None:
         self._changes = Changes(self.path)
-        self._writer = Writer(self._writing, self._clock, self._changes)
+        self._writer = Writer(self._writing, self._clock, self._changes, self._disk)
         self._writes, self._peeks = LoopBatcher(self._writer.submit), LoopBatcher(self._look_up)
 
     def _pause(self) -> None:
@@ -181,6 +197,16 @@ class SqliteStore:
     def _resume(self) -> None:
         for pool in (self._writing, self._readers):
             pool.resume()
+
+
+def _write_nothing(tx: SqlTx) -> None:
+    """Even this must wait its turn and get the write lock."""
+
+
+def _rewrite_a_row(tx: SqlTx) -> None:
+    """SQLite skips a write that changes no byte, so this makes a change and takes it back."""
+    tx.db.cursor.execute("UPDATE oncegate_version SET version_num = '-' || version_num", {})
+    tx.db.cursor.execute("UPDATE oncegate_version SET version_num = substr(version_num, 2)", {})
 
 
 def _system_clock() -> datetime:

@@ -7,10 +7,16 @@ from contextlib import suppress
 
 from oncegate.adapters.sql.sqlite.batching import PendingCall, answer_all
 from oncegate.adapters.sql.sqlite.changes import Changes
-from oncegate.adapters.sql.sqlite.connections import ConnectionPool, WriteConnection, unavailable
+from oncegate.adapters.sql.sqlite.connections import (
+    ConnectionPool,
+    DiskFull,
+    WriteConnection,
+    unavailable,
+)
+from oncegate.adapters.sql.sqlite.disk import Disk
 from oncegate.adapters.sql.subscribers import codes
 from oncegate.domain.errors import Unavailable
-from oncegate.ports.store import Clock, is_urgent
+from oncegate.ports.store import Clock, is_revocation, is_urgent
 
 BATCH = 128
 BACKLOG = 4096
@@ -18,10 +24,12 @@ BACKLOG = 4096
 
 class Writer:
     def __init__(
-        self, pool: ConnectionPool[WriteConnection], clock: Clock, changes: Changes
+        self, pool: ConnectionPool[WriteConnection], clock: Clock, changes: Changes, disk: Disk
     ) -> None:
-        self._pool, self._clock, self._changes = pool, clock, changes
-        # Two lines, so that a flood of triggers can neither delay nor crowd out a revocation.
+        self._pool, self._clock, self._changes, self._disk = pool, clock, changes, disk
+        self.failing = False
+        """Whether a commit has failed, and none has written anything since."""
+        # Two queues, so that a flood of triggers can neither delay nor crowd out a revocation.
         self._urgent: deque[PendingCall] = deque()
         self._usual: deque[PendingCall] = deque()
         self._arrival = threading.Condition(threading.Lock())
@@ -59,16 +67,25 @@ class Writer:
 
     def _run(self) -> None:
         while batch := self._next_batch():
-            announced: set[int] = set()
-            try:
-                announced = self._commit(batch)
-            except BaseException as error:
-                # Even a refusal or a replay may rest on a row that is now gone.
-                for write in batch:
-                    write.error = error if isinstance(error, Unavailable) else unavailable(error)
+            announced = self._try(batch)
+            while (blocked := _revocations_without_room(batch)) and self._disk.make_room():
+                announced |= self._try(blocked)
             _answer(batch)
             if announced:
                 self._changes.subscribers.notify(announced)
+            if not self.failing:
+                self._disk.tidy()
+
+    def _try(self, batch: list[PendingCall]) -> set[int]:
+        """Returns the codes of the topics that the batch announced."""
+        try:
+            return self._commit(batch)
+        except BaseException as error:
+            self.failing = True
+            # Even a refusal or a replay may rest on a row that is now gone.
+            for write in batch:
+                write.error = error if isinstance(error, Unavailable) else unavailable(error)
+            return set()
 
     def _next_batch(self) -> list[PendingCall]:
         with self._arrival:
@@ -83,8 +100,8 @@ class Writer:
             return batch
 
     def _commit(self, batch: list[PendingCall]) -> set[int]:
-        """Returns the codes of the topics that the batch announced."""
         connection = self._pool.take()
+        rows_before = connection.raw.total_changes
         try:
             with connection.lock:
                 try:
@@ -97,6 +114,8 @@ class Writer:
                     connection.raw.rollback()
                 if announced := codes(connection.tx.db.announced):
                     self._changes.publish(connection.change_log, announced)
+            if connection.raw.total_changes != rows_before:
+                self.failing = False
             return announced
         finally:
             self._pool.give(connection)
@@ -104,12 +123,17 @@ class Writer:
     def _apply(self, connection: WriteConnection, write: PendingCall) -> None:
         connection.tx.db.now = self._clock()
         connection.raw.execute("SAVEPOINT body")
+        write.error = None
         write.run(connection.tx)
         if write.error is not None:
             if not connection.raw.in_transaction:  # SQLite gave it up, as it may on a full disk
                 raise write.error
             connection.raw.execute("ROLLBACK TO body")
         connection.raw.execute("RELEASE body")
+
+
+def _revocations_without_room(batch: list[PendingCall]) -> list[PendingCall]:
+    return [call for call in batch if isinstance(call.error, DiskFull) and is_revocation(call.body)]
 
 
 def _answer(batch: list[PendingCall]) -> None:

@@ -69,6 +69,8 @@ def test_each_spelling_of_the_scheme_opens_it(home, database, scheme):
         ("postgresql://127.0.0.1:a/s3cret@127.0.0.1:{port}/gate", "percent-encoded"),
         ("postgresql://gate:s3cret%zz@127.0.0.1:{port}/gate", "percent-encoded"),
         ("postgresql://gate:{password}@127.0.0.1:{port}/postgres", "db upgrade"),
+        ("postgresql://gate:s3cret@127.0.0.1:{port}/gate?pgbouncer=true", "parameter 'pgbouncer'"),
+        ("postgresql://gate:a/b?s3cret=x@127.0.0.1:{port}/gate", "percent-encoded"),
         ("mysql://gate:s3cret@127.0.0.1:{closed}/gate", "postgresql:// URL"),
     ],
 )

@@ -1,13 +1,14 @@
 """What is particular to SQLite: group commit, the queue, the lock between processes, the plans."""
 
 import asyncio
+import os
 import re
 import threading
 from contextlib import closing, contextmanager
 
 import pytest
 
-from oncegate.adapters.sql.sqlite import lock, writer
+from oncegate.adapters.sql.sqlite import changes, disk, lock, writer
 from oncegate.adapters.sql.sqlite.store import SqliteStore
 from oncegate.domain.errors import Conflict, Unavailable
 from oncegate.domain.paging import Paging
@@ -16,6 +17,7 @@ from oncegate.domain.turns import Backlog
 from oncegate.ports.repositories.audit import AuditFilter
 from oncegate.ports.repositories.executions import ExecutionFilter
 from oncegate.ports.store import urgent
+from tests.support.waiting import eventually
 
 
 @pytest.fixture
@@ -161,6 +163,75 @@ def test_a_writer_with_endless_work_lets_another_in(store, runtime):
         finally:
             done.set()
     assert noted(store) == written
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_threads_fork_while_the_store_is_never_idle(store):
+    done, statuses = threading.Event(), []
+
+    def again(tx):
+        if not done.is_set():
+            threading.Thread(target=store.write_later, args=[again]).start()
+            done.wait(0.002)
+
+    def read():
+        while not done.is_set():
+            store.read(lambda tx: done.wait(0.002))
+
+    def fork(name):
+        if (child := os.fork()) == 0:
+            try:
+                store.write(note, name)
+                os._exit(0)
+            finally:
+                os._exit(1)
+        statuses.append(os.waitpid(child, 0)[1])
+
+    store.subscribe(lambda: None, "anything")
+    store.write_later(again)
+    threads = [threading.Thread(target=read, daemon=True)]
+    threads += [threading.Thread(target=fork, args=[name], daemon=True) for name in "abcd"]
+    try:
+        for thread in threads:
+            thread.start()
+        eventually(lambda: len(statuses) == 4, 60)
+    finally:
+        done.set()
+    assert (statuses, sorted(noted(store))) == ([0] * 4, list("abcd"))
+
+
+@pytest.mark.parametrize("way", ["socket", "polling"])
+def test_either_way_alone_wakes_another_process(store, runtime, monkeypatch, way):
+    if way == "socket":
+        monkeypatch.setattr(changes, "POLL", 600)
+    else:
+        monkeypatch.setattr(changes, "SOCKETS", 0)
+    heard = threading.Semaphore(0)
+    with closing(SqliteStore(store.path, runtime.keyring)) as other:
+
+        def announce():
+            other.write(lambda tx: tx.db.announce("topic"))
+
+        leave = store.subscribe(heard.release, "topic")
+        assert heard.acquire(timeout=30)
+        announce()
+        assert heard.acquire(timeout=30)
+        leave()
+        announce()  # the watcher wakes, and finds that it is no longer wanted
+
+
+def test_the_log_shrinks_again_after_a_long_read(runtime, monkeypatch):
+    monkeypatch.setattr(disk, "TIDY_EVERY", 0)
+    store = SqliteStore(runtime.store.path, runtime.keyring)
+    wal = store.path.with_name("oncegate.db-wal")
+    with store.snapshot() as reader:
+        reader.exec_driver_sql("SELECT * FROM peppers").all()
+        for letter in "abc":
+            store.write(note, letter * 2_000_000)
+        assert wal.stat().st_size > disk.WAL_LIMIT
+    store.write(note, "small")
+    eventually(lambda: wal.stat().st_size <= disk.WAL_LIMIT)
+    store.close()
 
 
 def test_a_missing_file_is_not_made(runtime, tmp_path):

@@ -16,6 +16,7 @@ from oncegate.domain.paging import EVERYTHING, Paging
 from oncegate.entrypoints.runtime import Runtime
 from oncegate.ports.repositories.audit import AuditFilter
 from oncegate.ports.repositories.executions import ExecutionFilter
+from oncegate.ports.store import consistent
 from tests.support.races import at_once
 from tests.support.stage import Stage, definition
 from tests.support.waiting import eventually
@@ -251,6 +252,17 @@ def test_no_topic_is_lost_among_many(stage, elsewhere, others):
     for turn in range(6):
         elsewhere.write(announce, "wanted", *(f"{turn} {n}" for n in range(others)))
         assert heard.acquire(timeout=30)
+
+
+def test_a_consistent_read_does_not_see_what_is_committed_during_it(runtime):
+    @consistent
+    def twice(tx):
+        before = tx.peppers.known()
+        runtime.store.write(add, "a")
+        return before, tx.peppers.known()
+
+    before, after = runtime.store.read(twice)
+    assert before == after != runtime.store.read(lambda tx: tx.peppers.known())
 
 
 def test_a_snapshot_neither_changes_nor_writes(runtime):

@@ -1,0 +1,54 @@
+"""The writer's care of the disk: it keeps the reserve whole and the write-ahead log small."""
+
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from oncegate.adapters.sql.sqlite.connections import FAILURES, ConnectionPool, WriteConnection
+from oncegate.adapters.sql.sqlite.reserve import Reserve
+from oncegate.domain.errors import Unavailable
+
+WAL_LIMIT = 8 * 1024 * 1024
+"""Twice the size at which SQLite checkpoints, so that an ordinary log is never cut."""
+TIDY_EVERY = 2.0
+
+
+class Disk:
+    def __init__(self, database: Path, pool: ConnectionPool[WriteConnection]) -> None:
+        self.reserve = Reserve(database)
+        self._wal, self._pool = Path(f"{database}-wal"), pool
+        self._tidy_at = 0.0
+
+    def tidy(self) -> None:
+        """Call it after a commit. Most calls do nothing.
+
+        SQLite starts its log afresh only at a moment when no reader uses it. Readers that overlap
+        leave no such moment, and the log would grow without end.
+        """
+        if time.monotonic() < self._tidy_at:
+            return
+        self.reserve.refill()
+        with suppress(OSError):
+            if self._wal.stat().st_size > WAL_LIMIT:
+                self._checkpoint("TRUNCATE")
+        self._tidy_at = time.monotonic() + TIDY_EVERY
+
+    def make_room(self) -> bool:
+        """For a revocation on a full disk. Returns whether it is worth trying again."""
+        self._checkpoint("RESTART")  # then the log's own room can be used again
+        return self.reserve.release_piece()
+
+    def _checkpoint(self, mode: str) -> None:
+        with suppress(Unavailable, *FAILURES):
+            connection = self._pool.take()
+            try:
+                # Writes wait meanwhile, so a long reader such as a backup is soon given up on.
+                [(usual,)] = connection.raw.execute("PRAGMA busy_timeout")
+                connection.raw.execute("PRAGMA busy_timeout = 50").close()
+                try:
+                    with connection.lock:
+                        connection.raw.execute(f"PRAGMA wal_checkpoint({mode})").close()
+                finally:
+                    connection.raw.execute(f"PRAGMA busy_timeout = {usual}").close()
+            finally:
+                self._pool.give(connection)

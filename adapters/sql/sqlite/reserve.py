@@ -1,0 +1,38 @@
+"""Disk space that is set aside, so that access can still be ended when the disk is full."""
+
+import os
+import shutil
+from contextlib import suppress
+from pathlib import Path
+
+from oncegate.adapters.sql.sqlite.companions import open_companion
+
+SIZE = 2 * 1024 * 1024
+PIECE = 64 * 1024
+"""It is given up in small pieces, since whatever filled the disk may take what is left over."""
+
+
+class Reserve:
+    """A file that holds nothing of value. Any process may shorten it or fill it up again."""
+
+    def __init__(self, database: Path) -> None:
+        self._database = database
+
+    def disk_is_full(self) -> bool:
+        with suppress(OSError):  # a folder that has gone shows when it is written to
+            return shutil.disk_usage(self._database.parent).free < SIZE
+        return False
+
+    def refill(self) -> None:
+        with suppress(OSError), os.fdopen(open_companion(self._database, "reserve"), "r+b") as file:
+            missing = SIZE - file.seek(0, os.SEEK_END)
+            if missing > 0 and not self.disk_is_full():
+                file.write(os.urandom(missing))  # zeros take no room where files are compressed
+
+    def release_piece(self) -> bool:
+        """Returns whether there was anything left to release."""
+        with suppress(OSError), os.fdopen(open_companion(self._database, "reserve"), "r+b") as file:
+            size = file.seek(0, os.SEEK_END)
+            file.truncate(max(0, size - PIECE))
+            return size > 0
+        return False
