@@ -2,14 +2,13 @@
 
 import asyncio
 from collections.abc import AsyncGenerator, Callable, Coroutine
-from contextlib import aclosing, suppress
 from functools import wraps
 from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
 
 from oncegate.entrypoints.library.audit import Audit
 from oncegate.entrypoints.library.db import Db
 from oncegate.entrypoints.library.devices import Devices
-from oncegate.entrypoints.library.executions import LATEST, SOONEST, Executions
+from oncegate.entrypoints.library.executions import Executions
 from oncegate.entrypoints.library.gate import Gate
 from oncegate.entrypoints.library.jobs import Jobs
 from oncegate.entrypoints.library.keys import Keys
@@ -62,43 +61,25 @@ class AsyncExecutions(Async[Executions]):
 
     async def wait(self, execution_id: str, *, timeout: float | None = None) -> ExecutionDetail:
         """`show`, once the execution has ended or *timeout* seconds have passed."""
-        with suppress(TimeoutError):
-            async with asyncio.timeout(timeout), aclosing(self._changes()) as changes:
-                async for _ in changes:
-                    if await asyncio.to_thread(self._blocking._has_ended, execution_id):
-                        break
+        blocking = self._blocking
+        with await asyncio.to_thread(blocking._waiter, execution_id, timeout) as waiter:
+            while not await asyncio.to_thread(blocking._has_ended, execution_id):
+                if not await waiter.wait_async():
+                    break
         return await self.show(execution_id)
 
     async def follow(self, execution_id: str) -> AsyncGenerator[str, None]:
         """The output from its start, as it comes, until the execution ends."""
-        offset = 0
-        async with aclosing(self._changes()) as changes:
-            async for _ in changes:
-                excerpt = await asyncio.to_thread(self._blocking._excerpt, execution_id, offset)
+        blocking, offset = self._blocking, 0
+        with await asyncio.to_thread(blocking._waiter, execution_id, output=True) as waiter:
+            while True:
+                excerpt = await asyncio.to_thread(blocking._excerpt, execution_id, offset)
                 offset = excerpt.offset
                 if excerpt.text:
                     yield excerpt.text
                 if excerpt.final:
                     return
-
-    async def _changes(self) -> AsyncGenerator[None, None]:
-        loop, changed = asyncio.get_running_loop(), asyncio.Event()
-
-        def wake() -> None:
-            with suppress(RuntimeError):  # the loop has closed
-                loop.call_soon_threadsafe(changed.set)
-
-        unsubscribe = (await asyncio.to_thread(self._blocking._runtime)).store.subscribe(wake)
-        try:
-            while True:
-                changed.clear()
-                yield
-                await asyncio.sleep(SOONEST)
-                with suppress(TimeoutError):
-                    async with asyncio.timeout(LATEST):
-                        await changed.wait()
-        finally:
-            unsubscribe()
+                await waiter.wait_async()
 
 
 class AsyncTokens(Async[Tokens]):

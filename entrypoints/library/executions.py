@@ -1,7 +1,5 @@
 """`gate.executions`."""
 
-import threading
-import time
 from collections.abc import Iterator
 from datetime import datetime
 
@@ -12,13 +10,11 @@ from oncegate.domain.paging import Paging
 from oncegate.domain.text import member
 from oncegate.entrypoints.library.part import Part
 from oncegate.entrypoints.views import ExecutionDetail, ExecutionRecord
-from oncegate.ports.store import Store
+from oncegate.entrypoints.waiting import Waiter
+from oncegate.ports import topics
 from oncegate.usecases import executions, triggers
 
 Records = list[ExecutionRecord]
-
-SOONEST, LATEST = 0.01, 0.25
-"""Seconds between two looks at an execution that is waited for."""
 
 
 class Executions(Part):
@@ -43,11 +39,9 @@ class Executions(Part):
 
     def wait(self, execution_id: str, *, timeout: float | None = None) -> ExecutionDetail:
         """`show`, once the execution has ended or *timeout* seconds have passed."""
-        started = time.monotonic()
-        for _ in _changes(self._runtime().store):
-            ended = self._has_ended(execution_id)
-            if ended or (timeout is not None and time.monotonic() - started >= timeout):
-                break
+        with self._waiter(execution_id, timeout) as waiter:
+            while not self._has_ended(execution_id) and waiter.wait():
+                pass
         return self.show(execution_id)
 
     def output(self, execution_id: str) -> str:
@@ -57,13 +51,15 @@ class Executions(Part):
     def follow(self, execution_id: str) -> Iterator[str]:
         """The output from its start, as it comes, until the execution ends."""
         offset = 0
-        for _ in _changes(self._runtime().store):
-            excerpt = self._excerpt(execution_id, offset)
-            offset = excerpt.offset
-            if excerpt.text:
-                yield excerpt.text
-            if excerpt.final:
-                return
+        with self._waiter(execution_id, output=True) as waiter:
+            while True:
+                excerpt = self._excerpt(execution_id, offset)
+                offset = excerpt.offset
+                if excerpt.text:
+                    yield excerpt.text
+                if excerpt.final:
+                    return
+                waiter.wait()
 
     def cancel(self, execution_id: str) -> ExecutionDetail:
         """End it if it waits, or ask its holder to stop it if it runs."""
@@ -77,6 +73,14 @@ class Executions(Part):
         started = runtime.start(triggers.rerun, execution_id, key)
         return self.show(started.execution.id)
 
+    def _waiter(
+        self, execution_id: str, seconds: float | None = None, *, output: bool = False
+    ) -> Waiter:
+        runtime = self._runtime()
+        stored_id = runtime.store.read(executions.get, runtime.local_caller, execution_id).id
+        wanted = [topics.execution(stored_id), *([topics.output(stored_id)] if output else [])]
+        return Waiter(runtime.store, wanted, seconds)
+
     def _has_ended(self, execution_id: str) -> bool:
         runtime = self._runtime()
         return runtime.store.read(executions.get, runtime.local_caller, execution_id).status.final
@@ -84,17 +88,3 @@ class Executions(Part):
     def _excerpt(self, execution_id: str, offset: int) -> Excerpt:
         runtime = self._runtime()
         return runtime.store.read(executions.excerpt, runtime.local_caller, execution_id, offset)
-
-
-def _changes(store: Store) -> Iterator[None]:
-    """Now, and then whenever it is worth looking again."""
-    changed = threading.Event()
-    unsubscribe = store.subscribe(changed.set)
-    try:
-        while True:
-            changed.clear()
-            yield
-            time.sleep(SOONEST)
-            changed.wait(LATEST)
-    finally:
-        unsubscribe()

@@ -1,0 +1,79 @@
+"""Sleeping until a commit concerns the sleeper. Held requests and the library both wait so."""
+
+import asyncio
+import math
+import threading
+import time
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from functools import partial
+from typing import Self
+
+from oncegate.ports.store import Store
+
+SAFETY_LOOK = 30.0
+"""Seconds after which a waiter looks although it heard nothing, since an announcement is lost
+when its process dies just after the commit."""
+
+
+class Waiter:
+    """Enter it, look, and then wait and look again for as long as `wait` returns True.
+
+    Whatever is announced from the moment of entering ends the next wait, so nothing is missed.
+    """
+
+    def __init__(self, store: Store, topics: Iterable[str], seconds: float | None = None) -> None:
+        self._store, self._topics = store, tuple(topics)
+        self._deadline = math.inf if seconds is None else time.monotonic() + seconds
+        self._rouse: Callable[[], object] = _nothing
+        self._unsubscribe: Callable[[], None] = _nothing
+        self.woken = False
+
+    def __enter__(self) -> Self:
+        self._unsubscribe = self._store.subscribe(self.wake, *self._topics)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._unsubscribe()
+
+    def wake(self) -> None:
+        """Any thread may call this."""
+        if not self.woken:
+            self.woken = True
+            with suppress(RuntimeError):  # the waiter's event loop has closed
+                self._rouse()
+
+    def wait(self) -> bool:
+        """Sleep until it is worth looking again. Returns False once the time is up."""
+        event = threading.Event()
+        self._rouse = event.set
+        if not self.woken:
+            event.wait(self._pause(None))
+        return self._may_look()
+
+    async def wait_async(self, at_most: float | None = None) -> bool:
+        """`wait` for an event loop. It also ends after *at_most* seconds."""
+        loop, event = asyncio.get_running_loop(), asyncio.Event()
+        self._rouse = partial(loop.call_soon_threadsafe, event.set)
+        if not self.woken:
+            timer = loop.call_later(self._pause(at_most), event.set)
+            try:
+                await event.wait()
+            finally:
+                timer.cancel()
+        return self._may_look()
+
+    def _pause(self, at_most: float | None) -> float:
+        longest = SAFETY_LOOK if at_most is None else min(at_most, SAFETY_LOOK)
+        # A timer may ring a millisecond early, which would cost one more look.
+        return max(0, min(longest, self._deadline - time.monotonic() + 0.002))
+
+    def _may_look(self) -> bool:
+        if time.monotonic() >= self._deadline:
+            return False
+        self.woken = False
+        return True
+
+
+def _nothing() -> None:
+    pass
