@@ -34,7 +34,7 @@ class Attached:
 
 
 def permit(tx: Tx, caller: DevicePrincipal, execution_id: str) -> Execution:
-    """Asked before the first byte is taken. `attach` asks again after the last."""
+    """Check access before the first byte is read. `attach` checks again after the last."""
     caller = authorize(tx, caller, Action.WORK_ON_DEVICE)
     return _permitted(tx, caller, executions.find(tx.executions.get, caller, execution_id))
 
@@ -54,7 +54,7 @@ def attach(
             draft.keep()
             return store.write(_record, caller, execution_id, sha256, draft.size, file_name(name))
     except Unavailable:
-        raise  # the row may yet land, so the file stays in doubt until `sweep` comes
+        raise  # The row may yet be committed, so the file stays in doubt until the next `sweep`.
     except OncegateError:
         _settle(store, blobs, sha256)
         raise
@@ -92,7 +92,7 @@ def _record(
     tx: Tx, caller: DevicePrincipal, execution_id: str, sha256: str, size: int, name: str
 ) -> Attached:
     caller = lock_device(tx, caller)
-    # Locked, so that retention either sees this evidence or has already removed the execution.
+    # The lock makes sure that retention either sees this evidence or has removed the execution.
     execution = _permitted(tx, caller, executions.find(tx.executions.lock, caller, execution_id))
     own = [each for each in tx.evidence.of(execution.id) if each.device_id == caller.device_id]
     for earlier in own:

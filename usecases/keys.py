@@ -1,6 +1,7 @@
 """Keeping the peppers and the database in step."""
 
 from oncegate.domain import audit
+from oncegate.domain.authorization import Action
 from oncegate.domain.errors import Conflict, Misconfigured
 from oncegate.domain.principals import LocalPrincipal
 from oncegate.ports.home import Home
@@ -8,13 +9,14 @@ from oncegate.ports.keyring import Keyring
 from oncegate.ports.maintenance import Database
 from oncegate.ports.store import Store
 from oncegate.ports.transaction import Tx
+from oncegate.usecases.authorization import authorize
 
 BATCH = 200
 
 
 def check(store: Store, keyring: Keyring, caller: LocalPrincipal) -> None:
     """Stop at start-up on a wrong pepper, which would otherwise look like wrong tokens."""
-    if store.read(_has_new_pepper, keyring):
+    if store.read(_has_new_pepper, keyring, caller):
         store.write(_adopt, keyring, caller)
 
 
@@ -52,7 +54,8 @@ def _reseal_batch(tx: Tx) -> int:
     return sum(repository.reseal(BATCH) for repository in (tx.jobs,))
 
 
-def _has_new_pepper(tx: Tx, keyring: Keyring) -> bool:
+def _has_new_pepper(tx: Tx, keyring: Keyring, caller: LocalPrincipal) -> bool:
+    authorize(tx, caller, Action.MAINTAIN)
     known = tx.peppers.known()
     for pepper_id in known:
         if not keyring.holds(pepper_id) and pepper_id in needed(tx):
@@ -64,7 +67,7 @@ def _has_new_pepper(tx: Tx, keyring: Keyring) -> bool:
 
 
 def _adopt(tx: Tx, keyring: Keyring, caller: LocalPrincipal) -> None:
-    if _has_new_pepper(tx, keyring):
+    if _has_new_pepper(tx, keyring, caller):
         if tx.peppers.known():
             tx.audit.add(audit.event(caller, tx.now, "keys.rotate", keyring.newest()))
         tx.peppers.add(keyring.newest())

@@ -1,15 +1,17 @@
-"""Taking up a restored database, which does not know what has happened since its backup."""
+"""Resuming work on a restored database, which does not know what has happened since its backup."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
 
 from oncegate.domain import audit
+from oncegate.domain.authorization import Action
 from oncegate.domain.instants import stamp
 from oncegate.domain.principals import LocalPrincipal
 from oncegate.ports.calendar import Calendar
 from oncegate.ports.transaction import Tx
 from oncegate.usecases import jobs, schedules
+from oncegate.usecases.authorization import authorize
 
 UNKNOWN = "It had not ended in the backup that was restored, and may have run since."
 
@@ -22,8 +24,9 @@ def resume(
     taken_at: datetime,
 ) -> None:
     """Give up whatever may have run since the backup, so that nothing starts twice."""
+    authorize(tx, caller, Action.MAINTAIN)
     for execution in filter(None, map(tx.executions.lock, unfinished)):
-        # No retry, and no webhook: its true end may have been announced already.
+        # It gets no retry and no webhook, because its true end may have been announced already.
         tx.executions.save(execution.abandon(UNKNOWN, caller.actor, tx.now))
     while due := tx.jobs.take_due(schedules.BATCH):
         for job in due:

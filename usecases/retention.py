@@ -1,4 +1,4 @@
-"""Forgetting what is old, in batches small enough that no other write waits long."""
+"""Deleting what is old, in batches small enough that no other write waits long."""
 
 from collections.abc import Sequence
 
@@ -12,40 +12,46 @@ BATCH = 200
 
 
 def purge(store: Store, blobs: Blobs, policy: Policy) -> int:
-    """Delete one batch of each kind, and say how many rows went."""
-    # The search can be long, so it is a read: it holds up no writer.
-    expired = store.read(_expired, policy)
-    files = store.read(_files, expired)
-    for sha256 in files:
-        blobs.doubt(sha256)
-    count = store.write(_purge, policy, expired, files)
-    evidence.sweep(store, blobs, files)
-    return count
+    """Delete one batch of each kind, and return how many rows went. Zero means that none is due."""
+    while True:
+        candidates = store.read(_candidates, policy)
+        files = store.read(_files, candidates)
+        for sha256 in files:
+            blobs.doubt(sha256)
+        count = store.write(_purge, policy, candidates, files)
+        evidence.sweep(store, blobs, files)
+        # A full batch that was only set aside may have hidden executions that have expired.
+        if count or len(candidates) < BATCH:
+            return count
 
 
-def _expired(tx: Tx, policy: Policy) -> Sequence[str]:
-    records = max(policy.retention, policy.record_retention)
-    return tx.executions.ended(tx.now - policy.retention, tx.now - records, BATCH)
+def _candidates(tx: Tx, policy: Policy) -> Sequence[str]:
+    return tx.retention.candidates(policy, BATCH)
 
 
 def _files(tx: Tx, execution_ids: Sequence[str]) -> set[str]:
     return {each.sha256 for key in execution_ids for each in tx.evidence.of(key)}
 
 
-def _purge(tx: Tx, policy: Policy, expired: Sequence[str], files: set[str]) -> int:
-    records_before = tx.now - policy.record_retention
-    # Evidence may have arrived since the search.
-    gone = [
-        execution.id
-        for execution in filter(None, map(tx.executions.lock, expired))
-        if not (used := _files(tx, [execution.id]))
-        or ((execution.ended_at or tx.now) < records_before and used <= files)
-    ]
-    tx.executions.remove(gone)
+def _purge(tx: Tx, policy: Policy, candidates: Sequence[str], files: set[str]) -> int:
     return (
-        len(gone)
-        + tx.audit.purge(records_before, BATCH)
+        _purge_executions(tx, policy, candidates, files)
+        + tx.audit.purge(tx.now - policy.record_retention, BATCH)
         + tx.sessions.purge(BATCH)
         + tx.access_tokens.purge(BATCH)
         + tx.replies.purge(BATCH)
     )
+
+
+def _purge_executions(tx: Tx, policy: Policy, candidates: Sequence[str], files: set[str]) -> int:
+    expired = []
+    for execution_id in candidates:
+        if (ended := tx.retention.lock(execution_id)) is None:
+            continue
+        if not ended.has_expired(policy, tx.now):
+            tx.retention.set_aside(execution_id, ended.needed_until(tx.now), ended.has_evidence)
+        # A file that arrived after the search is not in doubt, so a crash would leave it for good.
+        elif not ended.has_evidence or _files(tx, [execution_id]) <= files:
+            expired.append(execution_id)
+    tx.executions.remove(expired)
+    return len(expired)

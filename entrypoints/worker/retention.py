@@ -1,5 +1,7 @@
 """Deleting what is older than the retention settings allow."""
 
+import time
+
 from oncegate.entrypoints.worker.service import Service
 from oncegate.usecases import retention
 
@@ -10,6 +12,7 @@ class Retention(Service):
     name = "purge"
 
     def step(self) -> float:
-        runtime = self._runtime
+        runtime, started = self._runtime, time.monotonic()
         deleted = retention.purge(runtime.store, runtime.blobs, runtime.policy)
-        return 0.01 if deleted else PURGE_EVERY
+        # Pausing for as long as a batch took leaves at least half of the time to other work.
+        return time.monotonic() - started if deleted else PURGE_EVERY

@@ -1,4 +1,5 @@
 import uuid
+from dataclasses import replace
 from datetime import timedelta
 
 import pytest
@@ -109,3 +110,61 @@ def test_a_backlog_goes_in_batches(stage, clock, purge, monkeypatch):
         stage.cancel(stage.run())
     clock.advance("2d")
     assert [purge(), purge(), purge()] == [2, 1, 0]
+
+
+def test_a_job_may_keep_its_executions_for_longer_or_shorter(stage, clock, purge):
+    for name, kept in ("brief", timedelta(hours=1)), ("usual", None), ("long", timedelta(days=20)):
+        stage.job(name, retention=kept)
+        stage.cancel(stage.run(name))
+    attach_evidence(stage, stage.executions()[-1])
+    left = []
+    for step in ("1h", "1s", "1d", "15d", "4d"):
+        clock.advance(step)
+        purge()
+        left.append([each.job_name for each in stage.executions()])
+    assert left == [["brief", "usual", "long"], ["usual", "long"], ["long"], ["long"], []]
+
+
+def test_a_key_replays_for_its_whole_life_however_short_the_retention(stage, clock, purge):
+    stage.job(retention=timedelta(minutes=1))
+    first = stage.cancel(stage.run(key="order-0001"))
+    clock.advance("23h59m59s")
+    assert (purge(), stage.run(key="order-0001").id) == (0, first.id)
+    clock.advance("1s")
+    assert (purge(), stage.executions()) == (1, [])
+
+
+def test_a_change_of_the_job_or_the_setting_holds_for_what_has_ended(stage, runtime, clock, purge):
+    stage.job()
+    _, with_evidence = (stage.cancel(stage.run()) for _ in range(2))
+    attach_evidence(stage, with_evidence)
+    clock.advance("2d")
+    stage.job(retention=timedelta(days=5))
+    assert purge() == 0
+    stage.job(retention=timedelta(hours=1))
+    assert (purge(), stage.executions()) == (1, [with_evidence])
+    shorter = replace(runtime.policy, record_retention=timedelta(days=1))
+    retention.purge(runtime.store, runtime.blobs, shorter)
+    assert stage.executions() == []
+
+
+def test_an_execution_goes_once_its_delivery_has_settled(stage, runtime, clock, purge):
+    stage.job(notify=[Webhook(Secret("https://hooks.invalid"), "HOOK_SECRET")])
+    stage.cancel(stage.run())
+    clock.advance("2d")
+    assert purge() == 0
+    with runtime.store.exclusive() as connection:
+        connection.exec_driver_sql("UPDATE deliveries SET due_at = NULL")
+    clock.advance("1h")
+    purge()
+    assert stage.executions() == []
+
+
+def test_kept_executions_hide_no_expired_one(stage, clock, purge, monkeypatch):
+    monkeypatch.setattr(retention, "BATCH", 2)
+    stage.job(idempotency_ttl=timedelta(days=9))
+    for key in ("order-0001", "order-0002", "order-0003", "order-0004", None):
+        stage.cancel(stage.run(key=key))
+        clock.advance("1s")
+    clock.advance("2d")
+    assert (purge(), len(stage.executions())) == (1, 4)

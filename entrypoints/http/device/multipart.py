@@ -39,7 +39,7 @@ class FilePart:
             )
         except FormParserError:
             raise Invalid(_MALFORMED) from None
-        self._parser.logger = _SILENT  # its warnings quote the body
+        self._parser.logger = _SILENT  # Its warnings would quote the body.
 
     def feed(self, chunk: bytes) -> None:
         try:
@@ -48,7 +48,7 @@ class FilePart:
             raise Invalid(_MALFORMED) from None
 
     def finish(self) -> str:
-        """The file's name as sent."""
+        """Check that the body was whole, and return the file's name as it was sent."""
         if not self._ended:
             raise Invalid("The multipart body ends before its last boundary.")
         if self._name is None:

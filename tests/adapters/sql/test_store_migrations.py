@@ -51,12 +51,12 @@ def shape(runtime):
             look.get_indexes,
         )
         return {
-            table: [sorted(map(spelt, part(table))) for part in parts]
+            table: [sorted(map(described, part(table))) for part in parts]
             for table in set(look.get_table_names()) - {"oncegate_version"}
         }
 
 
-def spelt(item):
+def described(item):
     options = {name: str(value) for name, value in item.get("dialect_options", {}).items()}
     return repr(item | {"dialect_options": options})
 

@@ -1,0 +1,44 @@
+"""How long an execution that has ended is kept."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from oncegate.domain.policy import Policy
+
+DELIVERY_PAUSE = timedelta(hours=1)
+"""How long an execution with a pending delivery is left alone before it is looked at again."""
+
+
+@dataclass(frozen=True, slots=True)
+class Cutoffs:
+    """A job's executions that ended before these times are too old."""
+
+    plain: datetime
+    with_evidence: datetime
+
+    @classmethod
+    def of(cls, policy: Policy, job_retention: timedelta | None, now: datetime) -> "Cutoffs":
+        retention = job_retention or policy.retention
+        return cls(now - retention, now - max(retention, policy.record_retention))
+
+
+@dataclass(frozen=True, slots=True)
+class EndedExecution:
+    """All that decides whether an execution may be deleted."""
+
+    ended_at: datetime
+    job_retention: timedelta | None
+    key_expires_at: datetime | None
+    has_evidence: bool
+    has_pending_delivery: bool
+
+    def needed_until(self, now: datetime) -> datetime | None:
+        """Whatever its age, it stays while its key can replay or a delivery is pending."""
+        if self.key_expires_at is not None and self.key_expires_at > now:
+            return self.key_expires_at
+        return now + DELIVERY_PAUSE if self.has_pending_delivery else None
+
+    def has_expired(self, policy: Policy, now: datetime) -> bool:
+        cutoffs = Cutoffs.of(policy, self.job_retention, now)
+        cutoff = cutoffs.with_evidence if self.has_evidence else cutoffs.plain
+        return self.ended_at < cutoff and self.needed_until(now) is None

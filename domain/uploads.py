@@ -1,0 +1,67 @@
+"""How much of the disk, and how many uploads at once, a device and its tenant may have."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from oncegate.domain.errors import Unavailable
+
+MAX_FOR_DEVICE, MAX_FOR_TENANT, MAX_UPLOADS = 8, 128, 256
+"""Uploads under way in one process. Each holds a connection and an open file."""
+
+DEVICE_SHARE, TENANT_SHARE = 0.75, 0.9
+"""The most that one may hold of the room that it could reach: what it holds, plus what is free."""
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Upload:
+    tenant: str
+    device_id: str
+    size: int
+    """The most that it may come to."""
+
+
+@dataclass(frozen=True, slots=True)
+class Usage:
+    """The bytes of evidence that are stored."""
+
+    of_device: int
+    of_tenant: int
+
+
+def require_turn(upload: Upload, under_way: Sequence[Upload]) -> None:
+    for whose, others, most in (
+        ("The device", _of_device(upload, under_way), MAX_FOR_DEVICE),
+        ("The tenant", _of_tenant(upload, under_way), MAX_FOR_TENANT),
+        ("This process", under_way, MAX_UPLOADS),
+    ):
+        if len(others) >= most:
+            raise Unavailable(f"{whose} has {most} uploads under way already.")
+
+
+def require_budget(upload: Upload, under_way: Sequence[Upload], stored: Usage, room: int) -> None:
+    """*under_way* includes *upload*. *room* is the free space, less what must stay free."""
+    left = room - _size(under_way)
+    require_room(left)
+    for whose, held, share in (
+        ("device", stored.of_device + _size(_of_device(upload, under_way)), DEVICE_SHARE),
+        ("tenant", stored.of_tenant + _size(_of_tenant(upload, under_way)), TENANT_SHARE),
+    ):
+        if held > share * (held + left):
+            raise Unavailable(f"The {whose}'s evidence has taken its share of the disk.")
+
+
+def require_room(left: int) -> None:
+    if left < 0:
+        raise Unavailable("The evidence folder's disk is down to the setting 'min_free_space'.")
+
+
+def _of_device(upload: Upload, uploads: Sequence[Upload]) -> list[Upload]:
+    return [each for each in uploads if each.device_id == upload.device_id]
+
+
+def _of_tenant(upload: Upload, uploads: Sequence[Upload]) -> list[Upload]:
+    return [each for each in uploads if each.tenant == upload.tenant]
+
+
+def _size(uploads: Sequence[Upload]) -> int:
+    return sum(each.size for each in uploads)
