@@ -17,6 +17,7 @@ from oncegate.domain.params import PatternCheck
 from oncegate.domain.paths import absolute
 from oncegate.domain.principals import LocalPrincipal, Principal
 from oncegate.domain.text import label
+from oncegate.domain.uploads import MAX_UPLOADS
 from oncegate.entrypoints import settings
 from oncegate.entrypoints.bootstrap import (
     definitions,
@@ -34,6 +35,7 @@ from oncegate.ports.passwords import Passwords
 from oncegate.ports.store import Clock
 from oncegate.usecases import database, jobs, keys, matching
 from oncegate.usecases.passwords import Verifier
+from oncegate.usecases.uploads import Uploads
 
 T = TypeVar("T")
 
@@ -84,6 +86,9 @@ class Runtime:
             self.store, self.settings.location, self.keyring, setup.clock
         )
         self.blobs = stores.blobs(self.settings)
+        self.uploads = Uploads(self.store, self.blobs, self.settings.min_free_space)
+        self.upload_threads = Pool("uploads", threads=32, room=4 * MAX_UPLOADS)
+        """It has room for every upload that gets a turn, so none is refused halfway."""
         self.limiter = security.limiter(
             self.settings, self.keyring, setup.clock, capacity=1_000_000
         )
@@ -130,6 +135,7 @@ class Runtime:
 
     def close(self) -> None:
         self.hashing.close()
+        self.upload_threads.close()
         self._matching.close()
         self.patterns.close()
         self.store.close()

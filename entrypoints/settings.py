@@ -18,6 +18,7 @@ from oncegate.domain.paths import absolute
 from oncegate.domain.policy import Policy
 from oncegate.domain.receivers import AlertReceiver
 from oncegate.domain.secret import Secret
+from oncegate.domain.sizes import size
 from oncegate.domain.targets import origin
 from oncegate.domain.text import choice, suggestion
 from oncegate.domain.tokens import Limits
@@ -82,6 +83,7 @@ class Settings(BaseModel):
     database: Hidden
     """A SQLite path or a PostgreSQL URL, which may hold a password."""
     evidence_dir: Path
+    min_free_space: Annotated[int, BeforeValidator(size)] = 256 * 2**20
     pepper: Pepper | None = None
     old_peppers: Annotated[tuple[Pepper, ...], Listed] = ()
     read_limit: Count = 120

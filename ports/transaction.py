@@ -10,6 +10,8 @@ from oncegate.ports.repositories.executions import Executions, Output, Totals
 from oncegate.ports.repositories.jobs import Jobs
 from oncegate.ports.repositories.queue import Queue
 from oncegate.ports.repositories.replies import Replies
+from oncegate.ports.repositories.retention import Retention
+from oncegate.ports.repositories.search import Search
 from oncegate.ports.repositories.tokens import Peppers, Tokens
 from oncegate.ports.repositories.users import Sessions, Users
 from oncegate.ports.repositories.workers import Workers
@@ -47,6 +49,10 @@ class Tx(Protocol):
     def queue(self) -> Queue: ...
     @property
     def workers(self) -> Workers: ...
+    @property
+    def retention(self) -> Retention: ...
+    @property
+    def search(self) -> Search: ...
     @property
     def totals(self) -> Totals: ...
     @property

@@ -12,6 +12,8 @@ from oncegate.adapters.sql.repositories.jobs import Jobs
 from oncegate.adapters.sql.repositories.output import Output
 from oncegate.adapters.sql.repositories.queue import Queue
 from oncegate.adapters.sql.repositories.replies import Replies
+from oncegate.adapters.sql.repositories.retention import Retention
+from oncegate.adapters.sql.repositories.search import Search
 from oncegate.adapters.sql.repositories.tokens import Peppers, Tokens
 from oncegate.adapters.sql.repositories.totals import Totals
 from oncegate.adapters.sql.repositories.users import Sessions, Users
@@ -37,6 +39,8 @@ class SqlTx:
         self.executions = Executions(db)
         self.queue = Queue(db)
         self.workers = Workers(db)
+        self.retention = Retention(db)
+        self.search = Search(db)
         self.totals = Totals(db)
         self.output = Output(db)
         self.deliveries = Deliveries(db, keyring)

@@ -41,11 +41,6 @@ class Executions(Protocol):
     def page(self, tenant: str, where: ExecutionFilter, paging: Paging, /) -> Page[Execution]:
         """Newest first."""
 
-    def ended(self, before: datetime, records_before: datetime, limit: int, /) -> Sequence[str]:
-        """Those that ended *before*, or *records_before* if they have evidence, and have neither a
-        live receipt nor a pending delivery.
-        """
-
     def remove(self, execution_ids: Collection[str], /) -> None:
         """With their output, claims, deliveries and records of evidence."""
 

@@ -4,7 +4,7 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from tests.benchmarks import growing, notifying, running, serving
+from tests.benchmarks import growing, notifying, retention, running, serving
 from tests.benchmarks.bench import Bench, Row
 from tests.benchmarks.chart import chart
 
@@ -13,6 +13,7 @@ PARTS = {
     "running": running.measure,
     "growing": growing.measure,
     "notifying": notifying.measure,
+    "retention": retention.measure,
     "idle": growing.idle,
 }
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import asdict
 
-from sqlalchemy import select
+from sqlalchemy import func, select
 
 from oncegate.adapters.sql import statements as sql
 from oncegate.adapters.sql.rows import by_name
@@ -11,12 +11,18 @@ from oncegate.adapters.sql.schema.devices import evidence
 from oncegate.adapters.sql.statements import Repository, Row, Statement, arg
 from oncegate.domain.evidence import Evidence
 from oncegate.domain.instants import from_millis, to_millis
+from oncegate.domain.uploads import Usage
 
 c = evidence.c
 _GET = Statement(select(evidence).where(c.id == arg("id")))
 _ADD = sql.inserting(evidence)
 _OF = Statement(select(evidence).where(c.execution_id == arg("id")).order_by(c.created_at, c.id))
 _USES = Statement(select(c.id).where(c.sha256 == arg("sha256")).limit(1))
+_USAGE = Statement(
+    select(func.sum(c.size).filter(c.device_id == arg("device_id")), func.sum(c.size)).where(
+        c.tenant == arg("tenant")
+    )
+)
 
 _named = by_name(evidence)
 
@@ -33,6 +39,10 @@ class Evidences(Repository):
 
     def uses(self, sha256: str) -> bool:
         return bool(self.db.all(_USES, sha256=sha256))
+
+    def usage(self, tenant: str, device_id: str) -> Usage:
+        [(of_device, of_tenant)] = self.db.all(_USAGE, tenant=tenant, device_id=device_id)
+        return Usage(int(of_device or 0), int(of_tenant or 0))
 
 
 def _evidence(values: Row) -> Evidence:

@@ -5,14 +5,12 @@ from datetime import datetime
 from typing import Any
 
 from pydantic_core import from_json, to_json
-from sqlalchemy import exists, null, or_, select
+from sqlalchemy import null, select
 
 from oncegate.adapters.sql import statements as sql
 from oncegate.adapters.sql.repositories import history
 from oncegate.adapters.sql.repositories.jobs import placement_of, placement_text
 from oncegate.adapters.sql.rows import by_name
-from oncegate.adapters.sql.schema.deliveries import deliveries
-from oncegate.adapters.sql.schema.devices import evidence
 from oncegate.adapters.sql.schema.executions import executions
 from oncegate.adapters.sql.schema.jobs import jobs
 from oncegate.adapters.sql.statements import Listing, Repository, Row, Statement, arg
@@ -73,17 +71,6 @@ _RECENT = (
     select(c.id).where(c.tenant == arg("tenant")).order_by(c.seq.desc()).limit(sql.number("reach"))
 ).subquery()
 _IDS_LIKE = Statement(select(_RECENT.c.id).where(_RECENT.c.id.like(arg("pattern"))))
-_ENDED = Statement(
-    select(c.id)
-    .where(
-        c.ended_at < arg("before"),
-        or_(c.key_expires_at.is_(None), c.key_expires_at <= arg("now")),
-        or_(c.ended_at < arg("records_before"), ~exists().where(evidence.c.execution_id == c.id)),
-        ~exists().where(deliveries.c.execution_id == c.id, deliveries.c.due_at.is_not(None)),
-    )
-    .order_by(c.ended_at)
-    .limit(sql.number("limit"))
-)
 
 
 class Executions(Repository):
@@ -113,6 +100,8 @@ class Executions(Repository):
             scheduled_for=sql.millis(execution.scheduled_for),
             params=to_json(execution.params).decode(),
             sent_at=None,
+            kept_until=None,
+            kept_for_evidence=False,
             key_owner=receipt and receipt.owner,
             key_digest=receipt and receipt.key,
             fingerprint=receipt and receipt.fingerprint,
@@ -158,15 +147,6 @@ class Executions(Repository):
             conditions.append(c.triggered_at >= to_millis(where.since))
         listing = Listing(WHOLE.order_by(c.seq.desc()), executions, *conditions)
         return listing.page(self.db, execution, paging)
-
-    def ended(self, before: datetime, records_before: datetime, limit: int) -> Sequence[str]:
-        return self.db.column(
-            _ENDED,
-            before=to_millis(before),
-            records_before=to_millis(records_before),
-            now=to_millis(self.db.now),
-            limit=limit,
-        )
 
     def remove(self, execution_ids: Collection[str]) -> None:
         for execution_id in execution_ids:

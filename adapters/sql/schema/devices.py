@@ -83,4 +83,5 @@ evidence = Table(
     UniqueConstraint("execution_id", "device_id", "sha256"),
     CheckConstraint("length(sha256) = 64", "sha256"),
     Index("ix_evidence_sha256", "sha256"),
+    Index("ix_evidence_owner", "tenant", "device_id", "size"),
 )

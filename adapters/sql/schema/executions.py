@@ -12,6 +12,7 @@ from sqlalchemy import (
     Table,
     Text,
     UniqueConstraint,
+    false,
 )
 
 from oncegate.adapters.sql.schema.columns import (
@@ -69,6 +70,9 @@ executions = Table(
     required("placement", Sorted),
     Column("waiting_for", Text),
     Column("waiting_since", Time),
+    # Retention marks the rows that it must keep, so that it does not read them again.
+    Column("kept_until", Time),
+    Column("kept_for_evidence", Boolean, nullable=False, server_default=false()),
     UniqueConstraint("id"),
     CheckConstraint("trigger_type IN ('OPEN_API', 'MANUAL', 'SCHEDULED')", "trigger_type"),
     CheckConstraint(
@@ -118,7 +122,12 @@ executions = Table(
     ),
     partial_index("ix_executions_due", "due_at", "seq", where=_waiting_for(TIMED)),
     partial_index("ix_executions_lease", "lease_ends_at", where="lease_ends_at IS NOT NULL"),
-    partial_index("ix_executions_ended", "ended_at", where="ended_at IS NOT NULL"),
+    partial_index(
+        "ix_executions_retention",
+        *("job_id", "kept_for_evidence", "ended_at"),
+        where="ended_at IS NOT NULL AND kept_until IS NULL",
+    ),
+    partial_index("ix_executions_kept", "kept_until", where="kept_until IS NOT NULL"),
 )
 
 # Kept up as executions end, so that metrics outlive retention and cost no scan.
