@@ -3,7 +3,7 @@ import urllib.request
 
 import pytest
 
-from oncegate.adapters.notifiers.webhook import WebhookNotifier
+from oncegate.adapters.notifiers import NetworkNotifier
 from oncegate.adapters.outbound.proxies import is_loopback, may_use_proxy
 from oncegate.domain.executions import Status
 from oncegate.domain.receivers import Webhook
@@ -32,7 +32,7 @@ def test_a_job_that_aims_at_loopback_is_not_proxied(perform, proxy, host):
 def test_a_delivery_to_loopback_is_not_proxied(proxy, monkeypatch):
     monkeypatch.setenv("KEY", "whsec_" + "a" * 32)
     with Receiver() as receiver:
-        WebhookNotifier().send(Webhook(Secret(receiver.url), "KEY"), "event-1", "{}")
+        NetworkNotifier().send(Webhook(Secret(receiver.url), "KEY"), "event-1", "{}")
     assert (len(receiver.requests), proxy.requests) == (1, [])
 
 
