@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Protocol
 
 from oncegate.domain.executions import Outcome
-from oncegate.domain.params import Value
+from oncegate.domain.params import Argument
 from oncegate.domain.targets import Target
 
 
@@ -16,7 +16,8 @@ class Task:
     job_name: str
     attempt: int
     target: Target
-    params: Mapping[str, Value]
+    params: Mapping[str, Argument]
+    """Only a Python job gets dates as objects. For the others, every value is JSON."""
     scheduled_for: datetime | None = None
     """The slot of the job's schedule that this execution stands for."""
     tenant: str = "default"
