@@ -3,16 +3,17 @@
 import asyncio
 import getpass
 import os
-from collections.abc import Awaitable, Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
 
+from oncegate.domain import output
 from oncegate.domain.causes import Cause
 from oncegate.domain.errors import Conflict, Invalid, Misconfigured
-from oncegate.domain.jobs import PYTHON_SOURCE
+from oncegate.domain.jobs import PYTHON_SOURCE, Definition
 from oncegate.domain.params import PatternCheck
 from oncegate.domain.paths import absolute
 from oncegate.domain.principals import LocalPrincipal, Principal
@@ -24,6 +25,7 @@ from oncegate.entrypoints.bootstrap import (
     maintenance,
     notifiers,
     patterns,
+    processes,
     security,
     stores,
     telemetry,
@@ -128,8 +130,21 @@ class Runtime:
             except (Conflict, Invalid) as error:  # The caller is not at fault and is not told.
                 raise Misconfigured(error.detail) from None
 
+    def require_allowed(self, defined: Iterable[Definition]) -> None:
+        """Refuse a job that asks for more than this gate's settings allow."""
+        for job in defined:
+            output.require_allowed(job.name, job.rules.output_limit, self.settings.max_output_limit)
+
+    def run_as(self, users: Iterable[str]) -> None:
+        """Make this process's worker run only the commands of *users*, each as its user."""
+        if self.settings.engine != "embedded":
+            raise Misconfigured("--run-as cannot be used with the celery engine.")
+        self.setup = replace(self.setup, run_as=frozenset(users))
+        processes.require_run_as(self.setup.run_as, self.home, self.settings)
+
     def store_decorated(self, *, prune: bool) -> list[jobs.Change]:
         notifiers.require_extra(each for job in self.decorated.definitions for each in job.notify)
+        self.require_allowed(self.decorated.definitions)
         wanted = PYTHON_SOURCE, list(self.decorated.definitions), prune
         return self.store.write(jobs.apply, self.local_caller, self.calendar, *wanted)
 

@@ -95,6 +95,7 @@ class Settings(BaseModel):
     drain: Duration = timedelta(seconds=30)
     retention: Duration = timedelta(days=30)
     record_retention: Duration = timedelta(days=365)
+    max_output_limit: Annotated[int, BeforeValidator(size)] = 16 * 2**20
     trusted_proxies: Annotated[tuple[Proxy, ...], Listed] = ()
     public_url: Annotated[str, AfterValidator(_url)] | None = None
     scopes: Annotated[tuple[Annotated[str, AfterValidator(_scope)], ...], Listed] = ()

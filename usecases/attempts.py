@@ -142,8 +142,9 @@ def keep_output(tx: Tx, execution: Execution, printed: NewOutput) -> Execution:
     if not printed.size:
         return execution
     total = execution.output_size + printed.size
-    tx.output.add(execution.id, printed.chunks(execution.output_size))
-    if dropped := output.cut(total):
+    limit = _rules(tx, execution).output_limit
+    tx.output.add(execution.id, printed.chunks(execution.output_size, limit))
+    if dropped := output.cut(total, limit):
         tx.output.drop(execution.id, dropped)
     return replace(execution, output_size=total)
 

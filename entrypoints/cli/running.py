@@ -70,11 +70,21 @@ def serve(
         serving.serve(runtime_of(gate), listener, processes=workers, worker=not no_worker)
 
 
-def worker(context: typer.Context, app: App = None) -> None:
+def worker(
+    context: typer.Context,
+    app: App = None,
+    run_as: Annotated[
+        list[str] | None,
+        typer.Option(metavar="USER", help="Run only this user's commands, as that user. Repeats."),
+    ] = None,
+) -> None:
     """Schedule and run jobs, without serving HTTP.
 
     On SIGTERM or Ctrl-C it takes no more, and lets those that run end.
     """
     from oncegate.entrypoints.server.process import work
 
-    work(runtime_of(open_gate(context) if app is None else import_gate(context, app)))
+    runtime = runtime_of(open_gate(context) if app is None else import_gate(context, app))
+    if run_as:
+        runtime.run_as(run_as)
+    work(runtime)

@@ -8,13 +8,23 @@ from oncegate.entrypoints.worker.deliveries import DeliverySender
 from oncegate.entrypoints.worker.executor import Executor
 from oncegate.entrypoints.worker.job_remarks import JobRemarks
 from oncegate.entrypoints.worker.monitoring import Heartbeat, Monitor
+from oncegate.entrypoints.worker.orphans import OrphanReaper
 from oncegate.entrypoints.worker.reaper import LeaseReaper
 from oncegate.entrypoints.worker.relay import Relay
 from oncegate.entrypoints.worker.retention import Retention
 from oncegate.entrypoints.worker.scheduler import Scheduler
 from oncegate.entrypoints.worker.service import Service
 
-SERVICES = Scheduler, LeaseReaper, DeliverySender, Monitor, Heartbeat, Retention, JobRemarks
+SERVICES = (
+    Scheduler,
+    LeaseReaper,
+    DeliverySender,
+    Monitor,
+    Heartbeat,
+    Retention,
+    JobRemarks,
+    OrphanReaper,
+)
 
 
 class Worker:

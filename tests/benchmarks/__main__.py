@@ -4,13 +4,14 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from tests.benchmarks import growing, notifying, retention, running, serving
+from tests.benchmarks import growing, masking, notifying, retention, running, serving
 from tests.benchmarks.bench import Bench, Row
 from tests.benchmarks.chart import chart
 
 PARTS = {
     "serving": serving.measure,
     "running": running.measure,
+    "masking": masking.measure,
     "growing": growing.measure,
     "notifying": notifying.measure,
     "retention": retention.measure,

@@ -42,3 +42,10 @@ def test_output_that_is_sent_again_after_an_unsure_commit_is_stored_once(stage, 
     for offset, printed in [(0, b"one "), (4, b"two "), (4, b"two "), (4, b"two three")]:
         stage.check_in(attempts.AttemptUpdate(running, NewOutput.of(printed), None, offset))
     assert stage.detail(running).output == "one two three"
+
+
+def test_the_cut_is_exact_when_it_ends_inside_a_stored_chunk(stage, running):
+    stage.tell(running, printed=b"a" * HEAD + b"01234" + b"b" * (TAIL - 5))
+    stage.finish(running, printed=b"end")
+    head, tail = stage.detail(running).output.split("\n[... 3 bytes cut ...]\n")
+    assert (len(head), len(tail), tail[:3], tail[-4:]) == (HEAD, TAIL, "34b", "bend")

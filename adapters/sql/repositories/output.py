@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from sqlalchemy import func, select
+from sqlalchemy import Integer, cast, func, literal_column, select
 
 from oncegate.adapters.sql import statements as sql
 from oncegate.adapters.sql.schema.executions import output
@@ -13,7 +13,10 @@ from oncegate.ports import topics
 c = output.c
 _OWN, _END = c.execution_id == arg("execution_id"), c.start + func.length(c.data)
 _ADD = sql.inserting(output)
-_DROP = Statement(output.delete().where(_OWN, c.start >= arg("low"), arg("high") >= _END))
+_STARTS_WITHIN = _OWN, c.start >= arg("low"), c.start < arg("high")
+_DROP = Statement(output.delete().where(*_STARTS_WITHIN, arg("high") >= _END))
+_REST = func.substr(c.data, cast(arg("high") - c.start, Integer) + literal_column("1"))
+_TRIM = Statement(output.update().where(*_STARTS_WITHIN).values(start=arg("high"), data=_REST))
 _SINCE = Statement(select(c.start, c.data).where(_OWN, arg("offset") < _END).order_by(c.start))
 
 
@@ -24,7 +27,8 @@ class Output(Repository):
         self.db.announce(topics.output(execution_id))
 
     def drop(self, execution_id: str, within: range) -> None:
-        self.db.run(_DROP, execution_id=execution_id, low=within.start, high=within.stop)
+        for statement in (_DROP, _TRIM):  # one chunk may reach beyond the range
+            self.db.run(statement, execution_id=execution_id, low=within.start, high=within.stop)
 
     def since(self, execution_id: str, offset: int) -> Sequence[Chunk]:
         return [
