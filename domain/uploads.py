@@ -28,6 +28,23 @@ class Usage:
     of_tenant: int
 
 
+@dataclass(frozen=True, slots=True)
+class Estimate:
+    """The most that a tenant can hold: what it was found to hold, plus all room lost since.
+
+    Adding up a tenant's evidence takes long, and is needless while this is within every share.
+    """
+
+    held: int
+    room: int
+
+    def at(self, room: int) -> "Estimate":
+        return Estimate(self.held + max(0, self.room - room), room)
+
+    def is_within_shares(self, under_way: Sequence[Upload]) -> bool:
+        return self.held + total_size(under_way) <= DEVICE_SHARE * (self.held + self.room)
+
+
 def require_turn(upload: Upload, under_way: Sequence[Upload]) -> None:
     for whose, others, most in (
         ("The device", _of_device(upload, under_way), MAX_FOR_DEVICE),
@@ -38,13 +55,12 @@ def require_turn(upload: Upload, under_way: Sequence[Upload]) -> None:
             raise Unavailable(f"{whose} has {most} uploads under way already.")
 
 
-def require_budget(upload: Upload, under_way: Sequence[Upload], stored: Usage, room: int) -> None:
+def require_shares(upload: Upload, under_way: Sequence[Upload], stored: Usage, room: int) -> None:
     """*under_way* includes *upload*. *room* is the free space, less what must stay free."""
-    left = room - _size(under_way)
-    require_room(left)
+    left = room - total_size(under_way)
     for whose, held, share in (
-        ("device", stored.of_device + _size(_of_device(upload, under_way)), DEVICE_SHARE),
-        ("tenant", stored.of_tenant + _size(_of_tenant(upload, under_way)), TENANT_SHARE),
+        ("device", stored.of_device + total_size(_of_device(upload, under_way)), DEVICE_SHARE),
+        ("tenant", stored.of_tenant + total_size(_of_tenant(upload, under_way)), TENANT_SHARE),
     ):
         if held > share * (held + left):
             raise Unavailable(f"The {whose}'s evidence has taken its share of the disk.")
@@ -63,5 +79,5 @@ def _of_tenant(upload: Upload, uploads: Sequence[Upload]) -> list[Upload]:
     return [each for each in uploads if each.tenant == upload.tenant]
 
 
-def _size(uploads: Sequence[Upload]) -> int:
+def total_size(uploads: Sequence[Upload]) -> int:
     return sum(each.size for each in uploads)

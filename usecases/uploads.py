@@ -4,7 +4,15 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from oncegate.domain.uploads import Upload, Usage, require_budget, require_room, require_turn
+from oncegate.domain.uploads import (
+    Estimate,
+    Upload,
+    Usage,
+    require_room,
+    require_shares,
+    require_turn,
+    total_size,
+)
 from oncegate.ports.blobs import Blobs, Draft
 from oncegate.ports.store import Store
 from oncegate.ports.transaction import Tx
@@ -17,6 +25,7 @@ class Uploads:
     def __init__(self, store: Store, blobs: Blobs, min_free_space: int) -> None:
         self._store, self._blobs, self._min_free_space = store, blobs, min_free_space
         self._under_way: list[Upload] = []
+        self._estimates: dict[str, Estimate] = {}
         self._lock = threading.Lock()
 
     @contextmanager
@@ -35,7 +44,17 @@ class Uploads:
         """Open the file of an upload that has its turn, if the disk and its budget allow."""
         with self._lock:  # This comes first, so that one which ends meanwhile is not missed.
             under_way = list(self._under_way)
-        require_budget(upload, under_way, self._store.read(_stored, upload), self._room())
+        room = self._room()
+        require_room(room - total_size(under_way))
+        earlier = self._estimates.get(upload.tenant)
+        if earlier and (estimate := earlier.at(room)).is_within_shares(under_way):
+            self._estimates[upload.tenant] = estimate
+        else:
+            stored = self._store.read(_stored, upload)
+            self._estimates[upload.tenant] = Estimate(
+                stored.of_tenant + total_size(under_way), room
+            )
+            require_shares(upload, under_way, stored, room)
         return self._blobs.draft()
 
     def append(self, draft: Draft, data: bytes) -> None:

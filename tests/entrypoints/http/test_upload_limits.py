@@ -9,6 +9,7 @@ import pytest
 
 from oncegate import Gate
 from oncegate.adapters.blobs import FileDraft
+from oncegate.adapters.sql.repositories.evidence import Evidences
 from oncegate.domain.uploads import MAX_FOR_DEVICE
 from oncegate.entrypoints.runtime import Runtime, Setup
 from tests.support import asgi
@@ -73,6 +74,13 @@ def test_no_device_or_tenant_takes_all_the_room(gate, runtime, disk, monkeypatch
         monkeypatch.setattr(other._runtime.blobs, "free_space", disk)
         assert Camera(other).fill() == 80
     assert disk() == 130 * KIB
+
+
+def test_evidence_is_not_added_up_again_while_there_is_plenty_of_room(gate, disk, monkeypatch):
+    camera = Camera(gate)
+    assert asyncio.run(camera.send(KIB)).status == 201
+    monkeypatch.delattr(Evidences, "usage")
+    assert [asyncio.run(camera.send(100 * KIB)).status for _ in range(7)] == [201] * 7
 
 
 def test_an_upload_stops_when_something_else_takes_the_room(gate, runtime, disk):
