@@ -49,6 +49,14 @@ class Definition:
             case _:
                 assert_never(self.target)
 
+    def require_brokerable(self) -> None:
+        """A broker hands an execution to any worker, so the job cannot ask for a particular one."""
+        asked = {"'user'": self.placement.user, "'@reboot'": self.rules.at_reboot}
+        for key in filter(asked.get, asked):
+            raise Invalid(
+                f"The job {self.name!r} uses {key}, which the Celery engine cannot honour."
+            )
+
     def lease_end(self, started_at: datetime, now: datetime, default: timedelta) -> datetime:
         """When a lease that is taken or renewed now runs out."""
         rules = self.rules

@@ -1,6 +1,6 @@
 """The settings that rules depend on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import timedelta
 
 from oncegate.domain.tokens import Limits
@@ -15,3 +15,5 @@ class Policy:
     lease: timedelta
     retention: timedelta
     record_retention: timedelta
+    brokered: bool = field(default=False, kw_only=True)
+    """Whether executions reach workers through Celery's broker."""

@@ -35,7 +35,8 @@ from oncegate.entrypoints.decorated import DecoratedJobs
 from oncegate.ports.notifier import Notifier
 from oncegate.ports.passwords import Passwords
 from oncegate.ports.store import Clock
-from oncegate.usecases import database, jobs, keys, matching
+from oncegate.usecases import database, keys, matching, rollouts
+from oncegate.usecases.definitions import Change
 from oncegate.usecases.passwords import Verifier
 from oncegate.usecases.uploads import Uploads
 
@@ -130,11 +131,6 @@ class Runtime:
             except (Conflict, Invalid) as error:  # The caller is not at fault and is not told.
                 raise Misconfigured(error.detail) from None
 
-    def require_allowed(self, defined: Iterable[Definition]) -> None:
-        """Refuse a job that asks for more than this gate's settings allow."""
-        for job in defined:
-            output.require_allowed(job.name, job.rules.output_limit, self.settings.max_output_limit)
-
     def run_as(self, users: Iterable[str]) -> None:
         """Make this process's worker run only the commands of *users*, each as its user."""
         if self.settings.engine != "embedded":
@@ -142,11 +138,17 @@ class Runtime:
         self.setup = replace(self.setup, run_as=frozenset(users))
         processes.require_run_as(self.setup.run_as, self.home, self.settings)
 
-    def store_decorated(self, *, prune: bool) -> list[jobs.Change]:
-        notifiers.require_extra(each for job in self.decorated.definitions for each in job.notify)
-        self.require_allowed(self.decorated.definitions)
-        wanted = PYTHON_SOURCE, list(self.decorated.definitions), prune
-        return self.store.write(jobs.apply, self.local_caller, self.calendar, *wanted)
+    def store_decorated(self, *, prune: bool) -> list[Change]:
+        return self.apply(PYTHON_SOURCE, list(self.decorated.definitions), prune=prune)
+
+    def apply(
+        self, source: str, wanted: Sequence[Definition], *, prune: bool, dry_run: bool = False
+    ) -> list[Change]:
+        notifiers.require_extra(receiver for job in wanted for receiver in job.notify)
+        for job in wanted:
+            output.require_allowed(job.name, job.rules.output_limit, self.settings.max_output_limit)
+        ports = self.store, self.local_caller, self.calendar, self.policy
+        return rollouts.apply(*ports, source, wanted, prune=prune, dry_run=dry_run)
 
     def close(self) -> None:
         self.hashing.close()

@@ -123,6 +123,7 @@ class Settings(BaseModel):
             self.lease,
             self.retention,
             self.record_retention,
+            brokered=self.engine == "celery",
         )
 
 

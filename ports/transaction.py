@@ -12,6 +12,7 @@ from oncegate.ports.repositories.queue import Queue
 from oncegate.ports.repositories.replies import Replies
 from oncegate.ports.repositories.retention import Retention
 from oncegate.ports.repositories.search import Search
+from oncegate.ports.repositories.rollouts import Rollouts
 from oncegate.ports.repositories.tokens import Peppers, Tokens
 from oncegate.ports.repositories.users import Sessions, Users
 from oncegate.ports.repositories.workers import Workers
@@ -53,6 +54,8 @@ class Tx(Protocol):
     def retention(self) -> Retention: ...
     @property
     def search(self) -> Search: ...
+    @property
+    def rollouts(self) -> Rollouts: ...
     @property
     def totals(self) -> Totals: ...
     @property

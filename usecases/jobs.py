@@ -1,20 +1,18 @@
-"""Defining jobs, and looking at them."""
+"""Looking at jobs, and switching them on and off."""
 
-import secrets
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
-from typing import Literal
 
 from oncegate.domain import audit
 from oncegate.domain.access import Grant
 from oncegate.domain.authorization import Action
-from oncegate.domain.errors import Conflict, Damaged, Invalid, JobNotFound
+from oncegate.domain.errors import Invalid, JobNotFound
 from oncegate.domain.executions import ExecutionSummary
 from oncegate.domain.jobs import Definition, Job, reference
 from oncegate.domain.messages import message
-from oncegate.domain.paging import EVERYTHING, Page, Paging
-from oncegate.domain.principals import LocalPrincipal, ServicePrincipal, Staff, covers
+from oncegate.domain.paging import Page, Paging
+from oncegate.domain.principals import ServicePrincipal, Staff, covers
 from oncegate.domain.rules import Rules
 from oncegate.domain.text import MAX_LABEL, nearest
 from oncegate.ports.calendar import Calendar
@@ -26,66 +24,11 @@ NEIGHBOURS = 250
 
 
 @dataclass(frozen=True, slots=True)
-class Change:
-    name: str
-    action: Literal["created", "updated", "unchanged", "pruned"]
-    keys: tuple[str, ...] = ()
-
-
-@dataclass(frozen=True, slots=True)
 class JobSummary:
     """A job with its latest executions, newest first."""
 
     job: Job
     latest: Sequence[ExecutionSummary]
-
-
-def plan(
-    tx: Tx,
-    caller: LocalPrincipal,
-    calendar: Calendar,
-    source: str,
-    definitions: Sequence[Definition],
-    prune: bool,
-) -> list[Change]:
-    """What `apply` would do, or why it would refuse."""
-    authorize(tx, caller, Action.DEFINE_JOBS)
-    changes = [_change(tx, caller.tenant, calendar, source, each) for each in definitions]
-    if prune:
-        kept = {definition.name for definition in definitions}
-        changes += [
-            Change(job.name, "pruned")
-            for job in _defined_by(tx, caller.tenant, source)
-            if job.name not in kept
-        ]
-    return changes
-
-
-def apply(
-    tx: Tx,
-    caller: LocalPrincipal,
-    calendar: Calendar,
-    source: str,
-    definitions: Sequence[Definition],
-    prune: bool,
-) -> list[Change]:
-    named = {definition.name: definition for definition in definitions}
-    stored = [tx.jobs.get(caller.tenant, name) for name in named]
-    if prune:
-        stored += _defined_by(tx, caller.tenant, source)
-    # A job that another makes from here on is not held. Adding it then fails, and this runs again.
-    held = {job.name: job for job in map(tx.jobs.lock, sorted({job.id for job in stored if job}))}
-    changes = plan(tx, caller, calendar, source, definitions, prune)
-    for change in changes:
-        if change.action == "unchanged":
-            continue
-        if change.action == "pruned":
-            old = tx.jobs.lock(find(tx, caller, change.name).id)
-            tx.jobs.save(replace(old, pruned=True, next_fire_at=None))
-            _record(tx, caller, "job.prune", old, _facts(old), None)
-        else:
-            _define(tx, caller, calendar, source, held.get(change.name), named[change.name], change)
-    return changes
 
 
 def set_enabled(
@@ -97,7 +40,7 @@ def set_enabled(
         job = rescheduled(replace(job, enabled=enabled), calendar, tx.now)
         tx.jobs.save(job)
         action = "job.enable" if enabled else "job.disable"
-        _record(tx, caller, action, job, {"enabled": not enabled}, {"enabled": enabled})
+        record(tx, caller, action, job, {"enabled": not enabled}, {"enabled": enabled})
     return _summary(tx, job, 1)
 
 
@@ -175,56 +118,6 @@ def next_slot(rules: Rules, calendar: Calendar, after: datetime) -> datetime | N
     return rules.next_slot(calendar.next, after)
 
 
-def _defined_by(tx: Tx, tenant: str, source: str) -> list[Job]:
-    return [job for job in tx.jobs.page(tenant, None, EVERYTHING).records if job.source == source]
-
-
-def _change(tx: Tx, tenant: str, calendar: Calendar, source: str, new: Definition) -> Change:
-    job, rules = tx.jobs.get(tenant, new.name), new.rules
-    if job is not None and job.pruned:
-        job = None
-    if job is not None and job.source != source:
-        raise Conflict(f"The job {new.name!r} is defined by {job.source}; prune it there first.")
-    # A one-off that has had its run may stay in its file.
-    retimed = job is None or job.rules.timing != rules.timing
-    if retimed and (rules.schedules or rules.at) and not next_slot(rules, calendar, tx.now):
-        key = "schedule" if rules.schedule else "at"
-        raise Invalid(f"{source}: job {new.name!r}, key {key!r}: it lies wholly in the past.")
-    if job is None:
-        return Change(new.name, "created")
-    try:
-        keys = new.changes_from(tx.jobs.definition(job.revision))
-    except Damaged:
-        keys = ("target",)  # applying it again is the way to mend it
-    return Change(new.name, "updated" if keys else "unchanged", keys)
-
-
-def _define(
-    tx: Tx,
-    caller: LocalPrincipal,
-    calendar: Calendar,
-    source: str,
-    old: Job | None,
-    new: Definition,
-    change: Change,
-) -> None:
-    tenant = caller.tenant
-    job = Job(0, tenant, new.name, source, secrets.randbits(63), new.placement, new.rules)
-    if old is None:
-        job = tx.jobs.add(rescheduled(job, calendar, tx.now), new)
-    else:
-        job = replace(job, id=old.id, enabled=old.enabled, last_fired_at=old.last_fired_at)
-        if old.pruned or old.rules.timing != job.rules.timing:
-            job = rescheduled(job, calendar, tx.now)
-        else:
-            job = replace(job, next_fire_at=old.next_fire_at, cursor_moved_at=old.cursor_moved_at)
-        tx.jobs.save(job, new)
-    if old is None or old.pruned:
-        _record(tx, caller, "job.create", job, None, _facts(job))
-    else:
-        _record(tx, caller, "job.update", job, _facts(old), {**_facts(job), "changed": change.keys})
-
-
 def rescheduled(job: Job, calendar: Calendar, now: datetime) -> Job:
     """The job with its cursor at the first slot after *now*."""
     fires = job.enabled and not job.pruned
@@ -236,11 +129,7 @@ def _summary(tx: Tx, job: Job, latest: int) -> JobSummary:
     return JobSummary(job, tx.executions.latest(job.id, latest))
 
 
-def _record(
-    tx: Tx, caller: Staff, action: str, job: Job, old: audit.Facts | None, new: audit.Facts | None
+def record(
+    tx: Tx, actor: Staff, action: str, job: Job, old: audit.Facts | None, new: audit.Facts | None
 ) -> None:
-    tx.audit.add(audit.event(caller, tx.now, action, job.name, old, new, job.id))
-
-
-def _facts(job: Job) -> audit.Facts:
-    return {"source": job.source, "group": job.rules.group, "schedule": job.rules.schedule}
+    tx.audit.add(audit.event(actor, tx.now, action, job.name, old, new, job.id))

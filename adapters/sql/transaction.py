@@ -14,6 +14,7 @@ from oncegate.adapters.sql.repositories.queue import Queue
 from oncegate.adapters.sql.repositories.replies import Replies
 from oncegate.adapters.sql.repositories.retention import Retention
 from oncegate.adapters.sql.repositories.search import Search
+from oncegate.adapters.sql.repositories.rollouts import Rollouts
 from oncegate.adapters.sql.repositories.tokens import Peppers, Tokens
 from oncegate.adapters.sql.repositories.totals import Totals
 from oncegate.adapters.sql.repositories.users import Sessions, Users
@@ -41,6 +42,7 @@ class SqlTx:
         self.workers = Workers(db)
         self.retention = Retention(db)
         self.search = Search(db)
+        self.rollouts = Rollouts(db, keyring)
         self.totals = Totals(db)
         self.output = Output(db)
         self.deliveries = Deliveries(db, keyring)

@@ -11,7 +11,7 @@ from oncegate.domain.errors import Invalid
 from oncegate.domain.jobs import PYTHON_SOURCE
 from oncegate.domain.paging import EVERYTHING
 from oncegate.domain.text import label
-from oncegate.entrypoints.bootstrap import definitions, notifiers
+from oncegate.entrypoints.bootstrap import definitions
 from oncegate.entrypoints.library.part import Part
 from oncegate.entrypoints.views import Job, JobChange, JobDetail
 from oncegate.entrypoints.views.jobs import CheckedJob, ImportedCrontab
@@ -44,12 +44,7 @@ class Jobs(Part):
         runtime, path = self._runtime(), Path(file)
         owner = path.name if source is None else _source(source)
         defined = definitions.from_file(path, runtime.calendar, runtime.patterns)
-        notifiers.require_extra(receiver for job in defined for receiver in job.notify)
-        wanted = runtime.local_caller, runtime.calendar, owner, defined, prune
-        if dry_run:
-            changes = runtime.store.read(jobs.plan, *wanted)
-        else:
-            changes = runtime.store.write(jobs.apply, *wanted)
+        changes = runtime.apply(owner, defined, prune=prune, dry_run=dry_run)
         remarks = {job.name: definitions.remarks(job) for job in defined}
         unrelated = {change.action for change in changes} == {"created", "pruned"}
         if_pruned = [_UNRELATED.format(owner)] if unrelated else []

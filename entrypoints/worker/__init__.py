@@ -3,6 +3,7 @@
 from typing import Self
 
 from oncegate.entrypoints.runtime import Runtime
+from oncegate.entrypoints.worker.boot import BootJobs
 from oncegate.entrypoints.worker.celery import CeleryWorker
 from oncegate.entrypoints.worker.deliveries import DeliverySender
 from oncegate.entrypoints.worker.executor import Executor
@@ -12,11 +13,14 @@ from oncegate.entrypoints.worker.orphans import OrphanReaper
 from oncegate.entrypoints.worker.reaper import LeaseReaper
 from oncegate.entrypoints.worker.relay import Relay
 from oncegate.entrypoints.worker.retention import Retention
+from oncegate.entrypoints.worker.rollouts import RolloutFinisher
 from oncegate.entrypoints.worker.scheduler import Scheduler
 from oncegate.entrypoints.worker.service import Service
 
 SERVICES = (
     Scheduler,
+    BootJobs,
+    RolloutFinisher,
     LeaseReaper,
     DeliverySender,
     Monitor,

@@ -38,6 +38,12 @@ class Jobs(Protocol):
     ) -> Sequence[str]:
         """Up to *limit* names on either side of *name*, in alphabetical order."""
 
+    def defined_by(self, tenant: str, source: str, /) -> Sequence[str]:
+        """The names of the jobs that a file defines, in order."""
+
+    def at_reboot(self) -> Sequence[Job]:
+        """The enabled jobs of every tenant that run when a machine boots."""
+
     def groups(self, tenant: str, limit: int, /) -> Sequence[str]:
         """In order, and only those that still have a job."""
 

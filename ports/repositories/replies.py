@@ -1,5 +1,6 @@
 """The idempotency records of a host's routes."""
 
+from datetime import datetime
 from typing import Protocol
 
 from oncegate.domain.replies import IdempotencyRecord
@@ -9,4 +10,7 @@ class Replies(Protocol):
     def lock(self, slot: bytes, /) -> IdempotencyRecord | None: ...
     def add(self, reply: IdempotencyRecord, /) -> None: ...
     def save(self, reply: IdempotencyRecord, /) -> None: ...
+    def extend_leases(self, until: datetime, /) -> None:
+        """Keep the key of every handler that is running until then."""
+
     def purge(self, limit: int, /) -> int: ...

@@ -4,6 +4,7 @@ import asyncio
 from contextlib import closing
 from dataclasses import replace
 from datetime import timedelta
+from unittest.mock import patch
 
 from oncegate.adapters.keyring import PepperKeyring
 from oncegate.adapters.limiter.memory import MemoryLimiter
@@ -23,7 +24,9 @@ from oncegate.usecases import (
     attempts,
     audit,
     authentication,
+    boots,
     claims,
+    clock_steps,
     deliveries,
     devices,
     evidence,
@@ -39,6 +42,7 @@ from oncegate.usecases import (
     relaying,
     replies,
     retention,
+    rollouts,
     schedules,
     search,
     tokens,
@@ -90,6 +94,10 @@ class World(Stage):
         self.ci, self.key_id = self.admit(self.issued.secret), self.issued.token.key_id
         self.prometheus = self.service("prometheus", scopes=["metrics:read"])
         self.write(workers.report, WORKER, "1.0", 8)
+        self.job("welcome", schedule="@reboot")
+        clock.advance("1h")
+        self.job("ahead", schedule="@daily")
+        clock.now -= HOUR
         self.own = self.trigger(self.ci).execution
         self.turn = self.begin(key_digest("reply-0001"))
 
@@ -127,6 +135,10 @@ class World(Stage):
             self.held, NewOutput.of(b" more"), outcome, self.held.output_size
         )
         return self.check_in(news, free=free)
+
+    def apply_in_batches(self, *wanted):
+        with patch.object(rollouts, "BATCH", 1):
+            self.runtime.apply("large.toml", wanted, prune=False)
 
     def add_pepper(self):
         peppers = (
@@ -170,6 +182,7 @@ READS = {
     "look for a device's work": lambda w: w.read(claims.worth_claiming, w.till, KEY),
     "look for timers": lambda w: w.read(waiting.seconds_until_due),
     "look for unserved work": lambda w: w.read(workers.unserved),
+    "look for abandoned rollouts": lambda w: w.read(rollouts.abandoned),
     "look for slots": lambda w: w.read(schedules.seconds_until_due),
     "look for deliveries": lambda w: w.read(deliveries.seconds_until_due),
     "check for unserved work": lambda w: monitoring.check_unserved(w.store, OWN, {}),
@@ -218,6 +231,10 @@ WRITES = {
     "send messages": lambda w: relaying.top_up(w.store, Broker(), w.policy, "worker"),
     "report a worker": lambda w: w.write(workers.report, Claimant("worker-2"), "1.0", 8),
     "let a worker leave": lambda w: w.write(workers.leave, WORKER.name),
+    "boot": lambda w: boots.fire(w.store, replace(WORKER, machine="app-1"), "boot-1"),
+    "extend leases": lambda w: clock_steps.extend_leases(w.store, w.policy, HOUR),
+    "rewind": lambda w: clock_steps.rewind(w.store, w.calendar, w.policy),
+    "apply in batches": lambda w: w.apply_in_batches(definition("one"), definition("two")),
     "expire": lambda w: w.expire(),
     "claim on a device": lambda w: w.write(claims.claim, w.till, w.policy, KEY),
     "report from a device": lambda w: w.write(

@@ -17,7 +17,7 @@ from starlette.testclient import TestClient
 from oncegate import Gate, usecases
 from oncegate.domain.errors import OncegateError, Unavailable
 from oncegate.entrypoints.runtime import Runtime, Setup
-from oncegate.usecases import authentication, evidence
+from oncegate.usecases import authentication, authorization, evidence
 from tests.faults.acts import ACTS, READS, UNKEYED, World
 from tests.faults.failing import Fault, Rows, Saboteur
 from tests.support.clock import HeldClock
@@ -108,13 +108,10 @@ def test_a_fault_grants_nothing_leaves_nothing_half_done_and_can_be_retried(benc
 
 
 @contextmanager
-def recording(called):
-    def note(frame, *_):
-        called.add(frame.f_code)
-
+def profiling(watch):
     earlier = sys.getprofile(), threading.getprofile()
-    sys.setprofile(note)
-    threading.setprofile(note)
+    sys.setprofile(watch)
+    threading.setprofile(watch)
     try:
         yield
     finally:
@@ -122,25 +119,57 @@ def recording(called):
         threading.setprofile(earlier[1])
 
 
-def test_every_function_that_touches_the_store_is_swept(bench):
-    called = set()
-    bench.runtime.close()  # so that its writer starts again, and is recorded too
-    with recording(called), closing(bench.runtime):
-        for act in ACTS.values():
-            bench.reset()
-            bench.perform(act)
+def use_cases():
+    """The public functions of `usecases` that take a transaction or the store, by name."""
     modules = pkgutil.iter_modules(usecases.__path__, "oncegate.usecases.")
-    due = {
-        function.__code__: f"{function.__module__}.{name}"
+    return {
+        f"{function.__module__}.{name}": function
         for module in modules
         for name, function in inspect.getmembers(
             importlib.import_module(module.name), inspect.isfunction
         )
         if not name.startswith("_")
-        and {"tx", "store"} & inspect.signature(function).parameters.keys()
+        and {"tx", "store", "verifier"} & inspect.signature(function).parameters.keys()
     }
+
+
+def test_every_function_that_touches_the_store_is_swept(bench):
+    called = set()
+    bench.runtime.close()  # so that its writer starts again, and is recorded too
+    with profiling(lambda frame, *_: called.add(frame.f_code)), closing(bench.runtime):
+        for act in ACTS.values():
+            bench.reset()
+            bench.perform(act)
+    due = {function.__code__: name for name, function in use_cases().items()}
     assert "oncegate.usecases.triggers.trigger" in due.values()
     assert [name for code, name in due.items() if code not in called] == [], "add it to acts.py"
+
+
+def test_every_use_case_that_takes_a_caller_authorizes_it(bench):
+    due = {
+        function.__code__: name
+        for name, function in use_cases().items()
+        if "caller" in inspect.signature(function).parameters
+        and function.__module__ not in (authentication.__name__, authorization.__name__)
+    }
+    unchecked, checked, skipped = set(), set(), set()
+
+    def watch(frame, event, result):
+        if event == "call" and frame.f_code is authorization.authorize.__code__:
+            checked.update(unchecked)
+            unchecked.clear()
+        elif event == "call" and frame.f_code in due:
+            unchecked.add(due[frame.f_code])
+
+    bench.runtime.close()  # so that its threads start again, and are watched too
+    with profiling(watch), closing(bench.runtime):
+        for act in ACTS.values():
+            bench.reset()
+            bench.perform(act)
+            skipped.update(unchecked)
+            unchecked.clear()
+    assert "oncegate.usecases.tokens.revoke" in checked
+    assert (skipped, set(due.values()) - checked) == (set(), set())
 
 
 @pytest.mark.parametrize("door", ["service", "admin", "device"])

@@ -30,6 +30,7 @@ from oncegate.usecases import (
     triggers,
     users,
 )
+from oncegate.usecases.definitions import apply
 
 HERE = Origin("192.0.2.7", "request-1")
 WORKER = Claimant("worker-1")
@@ -99,7 +100,7 @@ class Stage:
 
     def apply(self, *definitions, source="jobs.toml", prune=False):
         return self.write(
-            jobs.apply, self.local_caller, self.runtime.calendar, source, definitions, prune
+            apply, self.local_caller, self.runtime.calendar, source, definitions, prune
         )
 
     def job(self, name="report", **options):

@@ -7,8 +7,8 @@ from oncegate.domain.errors import Conflict, Invalid, JobAccessDenied, JobNotFou
 from oncegate.domain.paging import EVERYTHING
 from oncegate.domain.placement import Placement, RunnerKind
 from oncegate.domain.targets import Command, Function
-from oncegate.usecases import jobs
-from oncegate.usecases.jobs import Change
+from oncegate.usecases import definitions, jobs
+from oncegate.usecases.definitions import Change
 from tests.support.refusals import refused
 from tests.support.stage import definition
 
@@ -27,7 +27,7 @@ def test_apply_says_what_changes_and_audits_only_that(stage):
     wanted = definition("a"), definition("b", group="ops", schedule="@daily"), definition("d")
     before = stage.events()
     planned = stage.read(
-        jobs.plan, stage.local_caller, stage.runtime.calendar, "jobs.toml", wanted, True
+        definitions.plan, stage.local_caller, stage.runtime.calendar, "jobs.toml", wanted, True
     )
     assert stage.events() == before
     assert stage.apply(*wanted, prune=True) == planned

@@ -10,7 +10,7 @@ from oncegate.domain.receivers import Webhook
 from oncegate.domain.secret import Secret
 from oncegate.entrypoints.runtime import Runtime
 from oncegate.usecases import deliveries, queue
-from oncegate.usecases.jobs import Change
+from oncegate.usecases.definitions import Change
 from tests.support.stage import WORKER, Stage, definition
 
 REPORT = definition(retries=1, notify=[Webhook(Secret("https://hooks.invalid"), "HOOK_SECRET")])

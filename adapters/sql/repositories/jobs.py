@@ -21,7 +21,7 @@ from oncegate.domain.instants import to_millis
 from oncegate.domain.jobs import Definition, Job
 from oncegate.domain.paging import Page, Paging
 from oncegate.domain.placement import Placement
-from oncegate.domain.rules import Rules
+from oncegate.domain.rules import REBOOT, Rules
 from oncegate.ports import topics
 from oncegate.ports.keyring import Keyring
 
@@ -46,6 +46,12 @@ _NEXT = Statement(select(func.min(c.next_fire_at)).where(c.next_fire_at.is_not(N
 _AHEAD = Statement(
     select(c.id).where(c.cursor_moved_at > arg("after")).order_by(c.id).limit(sql.number("limit"))
 )
+_DEFINED_BY = Statement(
+    select(c.name)
+    .where(c.tenant == arg("tenant"), c.source == arg("source"), ~c.pruned)
+    .order_by(c.name)
+)
+_MENTIONS_REBOOT = Statement(select(jobs).where(c.enabled, ~c.pruned, c.rules.contains(REBOOT)))
 _NAMES = Statement(
     select(c.id, c.name).where(c.tenant == arg("tenant"), ~c.pruned).order_by(c.name)
 )
@@ -118,6 +124,12 @@ class Jobs(Repository):
         before = names.where(c.name < name).order_by(c.name.desc())
         after = names.where(c.name >= name).order_by(c.name)
         return [*self.db.column(Statement(before)), *self.db.column(Statement(after))]
+
+    def defined_by(self, tenant: str, source: str) -> Sequence[str]:
+        return self.db.column(_DEFINED_BY, tenant=tenant, source=source)
+
+    def at_reboot(self) -> Sequence[Job]:
+        return [job for job in map(_job, self.db.all(_MENTIONS_REBOOT)) if job.rules.at_reboot]
 
     def groups(self, tenant: str, limit: int) -> Sequence[str]:
         return self.db.column(_GROUPS, tenant=tenant, limit=limit)

@@ -20,7 +20,10 @@ from oncegate.ports import topics
 from oncegate.ports.repositories.queue import Head
 
 c = executions.c
-_READY_INDEX = "runner", "tenant", "placement", "job_id", "seq"
+
+# `attempt` changes no order. It is there so that no other index can give the same order: PostgreSQL
+# would sometimes prefer one, and read through the executions of other backlogs.
+_READY_INDEX = "runner", "tenant", "placement", "job_id", "seq", "attempt"
 
 
 def _waits(waits: Sequence[str], table: FromClause = executions) -> ColumnElement[bool]:
@@ -59,7 +62,7 @@ _HEADS = Statement(
     .join(jobs, jobs.c.id == c.job_id)
 )
 _IN_BACKLOG = _waits(READY), *(c[name] == arg(name) for name in _READY_INDEX[:3])
-_FIRST = WHOLE.where(*_IN_BACKLOG).order_by(c.job_id, c.seq).limit(1)
+_FIRST = WHOLE.where(*_IN_BACKLOG).order_by(*c[_READY_INDEX[3:]]).limit(1)
 _TAKE_NEXT = sql.locked(_FIRST.where(c.job_id > arg("job_id")), executions, skip=True)
 _TAKE_OF = sql.locked(_FIRST.where(c.job_id == arg("job_id")), executions, skip=True)
 
@@ -86,7 +89,7 @@ _UNSENT = (
             (c.sent_at < c.due_at) & (c.due_at <= arg("now")),
         ),
     )
-    .order_by(c.job_id, c.seq)
+    .order_by(*c[_READY_INDEX[3:]])
     .limit(sql.number("limit"))
 )
 _ANY_UNSENT, _TAKE_UNSENT = Statement(_UNSENT), sql.locked(_UNSENT, executions, skip=True)

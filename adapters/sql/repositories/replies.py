@@ -1,5 +1,6 @@
 """The answers of a host's idempotent routes."""
 
+from datetime import datetime
 from typing import Any
 
 from sqlalchemy import select
@@ -17,6 +18,11 @@ _SAVE = sql.updating(
     replies, "slot", "fingerprint holder state lease_ends_at expires_at pepper_id sealed"
 )
 _LOCK = sql.locked(select(replies).where(c.slot == arg("slot")), replies)
+_EXTEND = Statement(
+    replies.update()
+    .where(c.lease_ends_at < arg("until"))
+    .values(lease_ends_at=arg("until"), expires_at=c.expires_at - c.lease_ends_at + arg("until"))
+)
 _EXPIRED = select(c.slot).where(c.expires_at <= arg("now")).limit(sql.number("limit"))
 # An expired row can be taken for a new run at any moment, so the batch is locked as it is chosen.
 _PURGE = Statement(replies.delete().where(c.slot.in_(_EXPIRED.with_for_update(skip_locked=True))))
@@ -33,6 +39,9 @@ class Replies(Repository):
 
     def save(self, reply: IdempotencyRecord) -> None:
         self.db.run(_SAVE, **_row(reply))
+
+    def extend_leases(self, until: datetime) -> None:
+        self.db.run(_EXTEND, until=to_millis(until))
 
     def purge(self, limit: int) -> int:
         return self.db.run(_PURGE, now=to_millis(self.db.now), limit=limit)

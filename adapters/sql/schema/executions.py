@@ -117,7 +117,7 @@ executions = Table(
     partial_index("ix_executions_open", "job_id", "waiting_for", "seq", where="ended_at IS NULL"),
     partial_index(
         "ix_executions_ready",
-        *("runner", "tenant", "placement", "job_id", "seq"),
+        *("runner", "tenant", "placement", "job_id", "seq", "attempt"),
         where=_waiting_for(READY),
     ),
     partial_index("ix_executions_due", "due_at", "seq", where=_waiting_for(TIMED)),

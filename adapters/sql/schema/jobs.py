@@ -50,3 +50,16 @@ revisions = Table(
     required("pepper_id", Text),
     required("sealed", LargeBinary),
 )
+
+rollouts = Table(
+    "rollouts",
+    metadata,
+    Column("id", Text, primary_key=True),
+    required("tenant", Text),
+    required("source", Text),
+    required("actor", Text),
+    required("started_at", Time),
+    required("pepper_id", Text),
+    required("sealed", LargeBinary),
+    UniqueConstraint("tenant", "source"),
+)

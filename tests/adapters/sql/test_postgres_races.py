@@ -7,6 +7,7 @@ from datetime import timedelta
 
 import pytest
 
+from oncegate import usecases
 from oncegate.domain.errors import Conflict, InvalidToken, KeyReused
 from oncegate.domain.executions import Outcome, Status
 from oncegate.domain.idempotency import TriggerRequest, key_digest
@@ -20,7 +21,6 @@ from oncegate.usecases import (
     claims,
     devices,
     executions,
-    jobs,
     schedules,
     tokens,
     triggers,
@@ -81,7 +81,9 @@ def finish(stage, execution):
 
 def apply(stage, *definitions, source="jobs.toml", prune=False):
     calendar = stage.runtime.calendar
-    return lambda tx: jobs.apply(tx, stage.local_caller, calendar, source, definitions, prune)
+    return lambda tx: usecases.definitions.apply(
+        tx, stage.local_caller, calendar, source, definitions, prune
+    )
 
 
 def fire(stage):
@@ -203,7 +205,7 @@ def test_apply_does_not_set_the_schedule_back(stage, overlap, clock, order):
 
 @contextmanager
 def between_plan_and_write(monkeypatch, interlude):
-    real, pending = jobs.plan, [interlude]
+    real, pending = usecases.definitions.plan, [interlude]
 
     def plan(*arguments):
         changes = real(*arguments)
@@ -213,7 +215,7 @@ def between_plan_and_write(monkeypatch, interlude):
         return changes
 
     with monkeypatch.context() as patch:
-        patch.setattr(jobs, "plan", plan)
+        patch.setattr(usecases.definitions, "plan", plan)
         yield
 
 

@@ -8,6 +8,7 @@ import re
 import sqlalchemy as sa
 from alembic import op
 
+from oncegate.adapters.sql.migrations import require_empty
 from oncegate.domain.errors import Conflict
 
 revision = "0003"
@@ -27,7 +28,7 @@ NEW_INDEXES = {
     "fired": (["job_id", "scheduled_for"], "cause = 'schedule' AND status != 'SKIPPED'", True),
     "open": (["job_id", "waiting_for", "seq"], "ended_at IS NULL", False),
     "ready": (
-        ["runner", "tenant", "placement", "job_id", "seq"],
+        ["runner", "tenant", "placement", "job_id", "seq", "attempt"],
         "waiting_for IN ('worker', 'device')",
         False,
     ),
@@ -92,6 +93,18 @@ def upgrade() -> None:
     _create_indexes(NEW_INDEXES)
     _add_reason_codes()
     op.create_table(
+        "rollouts",
+        *(
+            sa.Column(name, sa.Text(), nullable=False)
+            for name in ("id", "tenant", "source", "actor")
+        ),
+        sa.Column("started_at", sa.BigInteger(), nullable=False),
+        sa.Column("pepper_id", sa.Text(), nullable=False),
+        sa.Column("sealed", sa.LargeBinary(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_rollouts")),
+        sa.UniqueConstraint("tenant", "source", name=op.f("uq_rollouts_tenant_source")),
+    )
+    op.create_table(
         "workers",
         sa.Column("name", sa.Text(), nullable=False),
         sa.Column("claimant", sa.Text(), nullable=False),
@@ -105,6 +118,8 @@ def upgrade() -> None:
 
 def downgrade() -> None:
     _require_plain()
+    require_empty(op.get_bind(), "rollouts")
+    op.drop_table("rollouts")
     op.drop_table("workers")
     _drop_indexes(NEW_INDEXES)
     op.add_column("executions", sa.Column("lane", sa.Text()))

@@ -1,0 +1,55 @@
+"""The rollouts that are under way. Their definitions hold secrets, so they are encrypted."""
+
+import zlib
+from collections.abc import Sequence
+from dataclasses import asdict
+
+from pydantic import TypeAdapter
+from sqlalchemy import select
+
+from oncegate.adapters.sql import statements as sql
+from oncegate.adapters.sql.schema.jobs import rollouts
+from oncegate.adapters.sql.statements import Connection, Repository, Statement, arg
+from oncegate.domain.instants import from_millis, to_millis
+from oncegate.domain.rollouts import Rollout, RolloutContent
+from oncegate.ports.keyring import Keyring
+from oncegate.ports.repositories.rollouts import Sealed
+
+c = rollouts.c
+_ALL = Statement(select(*c["id", "tenant", "source", "actor", "started_at"]))
+_ADD = sql.inserting(rollouts)
+_LOCK = sql.locked(select(c.id).where(c.id == arg("id")), rollouts)
+_CONTENT = Statement(select(c.pepper_id, c.sealed).where(c.id == arg("id")))
+_REMOVE = Statement(rollouts.delete().where(c.id == arg("id")))
+
+
+class Rollouts(Repository):
+    def __init__(self, db: Connection, keyring: Keyring) -> None:
+        super().__init__(db)
+        self._keyring = keyring
+
+    def all(self) -> Sequence[Rollout]:
+        return [
+            Rollout(key, tenant, source, actor, from_millis(started))
+            for key, tenant, source, actor, started in self.db.all(_ALL)
+        ]
+
+    def seal(self, rollout: Rollout, content: RolloutContent) -> Sealed:
+        packed = zlib.compress(TypeAdapter(RolloutContent).dump_json(content))
+        return self._keyring.seal(packed, f"rollout {rollout.id}")
+
+    def add(self, rollout: Rollout, sealed: Sealed) -> None:
+        row = asdict(rollout) | {"started_at": to_millis(rollout.started_at)}
+        self.db.run(_ADD, **row, pepper_id=sealed[0], sealed=sealed[1])
+
+    def lock(self, rollout_id: str) -> bool:
+        return bool(self.db.all(_LOCK, id=rollout_id))
+
+    def content(self, rollout_id: str) -> RolloutContent | None:
+        for pepper_id, sealed in self.db.all(_CONTENT, id=rollout_id):
+            packed = self._keyring.unseal(pepper_id, sealed, f"rollout {rollout_id}")
+            return TypeAdapter(RolloutContent).validate_json(zlib.decompress(packed))
+        return None
+
+    def remove(self, rollout_id: str) -> None:
+        self.db.run(_REMOVE, id=rollout_id)

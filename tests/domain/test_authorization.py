@@ -1,0 +1,82 @@
+from dataclasses import dataclass
+from typing import get_args
+
+import pytest
+
+from oncegate.domain.access import TOKEN_PERMISSIONS, Grant, Scope
+from oncegate.domain.authorization import Action, permit
+from oncegate.domain.errors import Forbidden
+from oncegate.domain.principals import (
+    NOWHERE,
+    AdminPrincipal,
+    DevicePrincipal,
+    LocalPrincipal,
+    Principal,
+    ServicePrincipal,
+)
+from oncegate.domain.tokens import Limits
+from oncegate.usecases.authorization import authorize
+
+
+def service(*scopes):
+    return ServicePrincipal("a", "ci", "key", frozenset(scopes), Grant(), Limits(), NOWHERE)
+
+
+def admin(*permissions):
+    return AdminPrincipal("a", "ada", frozenset(permissions), b"", NOWHERE)
+
+
+DEVICE = DevicePrincipal("a", "id", "till", None, Grant(), b"", NOWHERE)
+STRONGEST = [service(*Scope), admin(*TOKEN_PERMISSIONS), DEVICE, LocalPrincipal("a", "root")]
+
+
+@dataclass
+class Newcomer:
+    tenant: str = "a"
+
+
+def allowed(caller):
+    def may(action):
+        try:
+            permit(caller, action)
+        except Forbidden:
+            return False
+        return True
+
+    return {action.name for action in Action if may(action)}
+
+
+def test_every_kind_of_principal_is_handled():
+    assert {type(each) for each in STRONGEST} == set(get_args(Principal))
+    assert all(map(allowed, STRONGEST))
+
+
+def test_an_unknown_kind_of_principal_may_do_nothing():
+    assert allowed(Newcomer()) == set()
+    with pytest.raises(Forbidden):
+        authorize(None, Newcomer(), Action.USE_HOST_ROUTES)
+
+
+@pytest.mark.parametrize(
+    ("caller", "actions"),
+    [
+        (service(), ""),
+        (service("jobs:read"), "READ_JOBS"),
+        (service("jobs:trigger"), "START_JOBS FOLLOW_OWN_EXECUTIONS CANCEL_OWN_EXECUTIONS"),
+        (service("executions:read"), "FOLLOW_EXECUTIONS"),
+        (service("metrics:read"), "READ_METRICS"),
+        (DEVICE, "WORK_ON_DEVICE"),
+    ],
+)
+def test_a_credential_allows_exactly_its_own_actions(caller, actions):
+    assert allowed(caller) == {*actions.split(), "USE_HOST_ROUTES"}
+
+
+@pytest.mark.parametrize("verb", ["read", "create", "rotate", "revoke"])
+def test_a_token_permission_adds_one_action(verb):
+    assert allowed(admin(f"tokens:{verb}")) ^ allowed(admin()) == {f"{verb.upper()}_TOKENS"}
+
+
+def test_nothing_is_defined_or_enrolled_over_http():
+    local_only = {action.name for action in Action}.difference(*map(allowed, STRONGEST[:-1]))
+    assert local_only >= {"DEFINE_JOBS", "MANAGE_USERS", "MANAGE_DEVICES", "MAINTAIN"}
