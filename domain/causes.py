@@ -42,5 +42,9 @@ class Start:
     """The time in the job's schedule that it stands for."""
     machine: str | None = None
     """The only machine that may run it."""
+    run_at: datetime | None = None
+    """It does not run before this time."""
+    askers: frozenset[str] = frozenset()
+    """The names of the users who count as having asked for it. None of them may approve it."""
     skip: str | None = None
     """A reason to record it as SKIPPED and run nothing."""

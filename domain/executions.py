@@ -52,10 +52,15 @@ ENDINGS = {
 class Wait(StrEnum):
     """What an execution that has not ended is waiting for."""
 
+    APPROVAL = "approval"
+    TIME = "time"
+    """The time that its trigger asked for."""
     RETRY = "retry"
     """The pause before its next attempt."""
     OVERLAP = "overlap"
     """The end of an earlier execution of its job."""
+    POOL = "pool"
+    """A free slot in its job's pool."""
     WORKER = "worker"
     DEVICE = "device"
 
@@ -123,8 +128,11 @@ class Execution(ExecutionSummary):
     params: Mapping[str, Value]
     scheduled_for: datetime | None = None
     due_at: datetime | None = None
-    """When its wait ends, or when it became ready. None if it waits for no time, or runs."""
+    """When its wait ends or expires, or when it became ready. Otherwise None."""
     waiting_since: datetime | None = None
+    run_at: datetime | None = None
+    pool: str | None = None
+    askers: frozenset[str] = frozenset()
     holder: str | None = None
     lease_ends_at: datetime | None = None
     cancelling: bool = False
@@ -154,6 +162,8 @@ class Execution(ExecutionSummary):
 
     def release(self, now: datetime) -> Self:
         """Make it ready to be claimed."""
+        if self.ready:
+            return self
         return self.wait(Wait.DEVICE if self.on_device else Wait.WORKER, now, now)
 
     def skip(self, reason: str, now: datetime) -> Self:
@@ -211,6 +221,10 @@ class Execution(ExecutionSummary):
             )
         return self.finish(outcome, rules, now)
 
+    def withdraw(self, reason: str, actor: str | None, now: datetime) -> Self:
+        """End one that waits as CANCELLED."""
+        return self._end(Outcome(Status.CANCELLED, reason), actor, now)
+
     def abandon(self, reason: str, actor: str, now: datetime) -> Self:
         return self._end(Outcome(Status.LOST, reason), actor, now)
 
@@ -218,7 +232,7 @@ class Execution(ExecutionSummary):
         """End it if it waits; if it runs, ask its holder to stop. Asking twice changes nothing."""
         if self.status is Status.ACCEPTED:
             reason = message("cancelled_waiting", "Cancelled while it waited.")
-            return self._end(Outcome(Status.CANCELLED, reason), actor, now)
+            return self.withdraw(reason, actor, now)
         if self.cancelling or self.status is Status.CANCELLED:
             return self
         if self.status.final:
@@ -274,6 +288,9 @@ def accept(job: Job, start: Start, now: datetime, entropy: bytes) -> Execution:
         scheduled_for=start.slot,
         due_at=now,
         waiting_since=now,
+        run_at=start.run_at,
+        pool=job.rules.pool,
+        askers=start.askers,
     )
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from datetime import datetime, timedelta
 from typing import assert_never
 
@@ -34,24 +34,33 @@ class Definition:
             )
         if isinstance(self.target, OnDevice) and not (self.rules.lease or self.rules.timeout):
             raise Invalid("A device job with no 'timeout' needs a 'lease'.")
+        if isinstance(self.target, OnDevice) and self.rules.runs_on:
+            raise Invalid(
+                "A device job cannot have 'runs_on'; a device's grant decides what it runs."
+            )
 
     @property
     def placement(self) -> Placement:
+        anywhere = Placement(labels=self.rules.runs_on, priority=self.rules.priority)
         match self.target:
             case Command(user=user):
-                return Placement(user=user)
+                return replace(anywhere, user=user)
             case Http() | Python():
-                return Placement()
+                return anywhere
             case Function():
-                return Placement(RunnerKind.FUNCTION, function=self.name)
+                return replace(anywhere, runner=RunnerKind.FUNCTION, function=self.name)
             case OnDevice():
-                return Placement(RunnerKind.DEVICE)
+                return replace(anywhere, runner=RunnerKind.DEVICE)
             case _:
                 assert_never(self.target)
 
     def require_brokerable(self) -> None:
         """A broker hands an execution to any worker, so the job cannot ask for a particular one."""
-        asked = {"'user'": self.placement.user, "'@reboot'": self.rules.at_reboot}
+        asked = {
+            "'runs_on'": self.rules.runs_on,
+            "'user'": self.placement.user,
+            "'@reboot'": self.rules.at_reboot,
+        }
         for key in filter(asked.get, asked):
             raise Invalid(
                 f"The job {self.name!r} uses {key}, which the Celery engine cannot honour."

@@ -8,8 +8,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from enum import StrEnum
-from typing import Literal, TypedDict
+from typing import Literal, NotRequired, TypedDict
 
+from oncegate.domain import pools
+from oncegate.domain.approvals import Approval
 from oncegate.domain.durations import Duration
 from oncegate.domain.errors import Invalid
 from oncegate.domain.params import Param
@@ -18,6 +20,8 @@ from oncegate.domain.text import label
 
 MAX_RETRIES = 100
 MAX_SCHEDULES = 50
+MAX_LABELS = 8
+MAX_PRIORITY = 1000
 LONGEST_BACKOFF = timedelta(hours=1)
 REBOOT = "@reboot"
 
@@ -29,6 +33,7 @@ class Overlap(StrEnum):
     ALLOW = "allow"
     SKIP = "skip"
     QUEUE = "queue"
+    LATEST = "latest"
 
 
 class Misfire(StrEnum):
@@ -78,8 +83,24 @@ class Rules:
     """How long the job's executions are kept."""
     output_limit: Size | None = None
     """How much of an execution's output is kept."""
+    approval: Approval | None = None
+    """Who must approve each execution before it runs."""
+    pool: str | None = None
+    """The pool whose size limits how many attempts run at once."""
+    runs_on: tuple[str, ...] = ()
+    """Labels that a worker must all have to run it."""
+    priority: int = 0
+    """Among a tenant's executions that wait, a higher one goes first."""
 
     def __post_init__(self) -> None:
+        if self.pool is not None:
+            pools.name(self.pool, "A pool's name")
+        for each in self.runs_on:
+            pools.name(each, "A label")
+        if len(self.runs_on) > MAX_LABELS:
+            raise Invalid(f"A job has at most {MAX_LABELS} labels.")
+        if abs(self.priority) > MAX_PRIORITY:
+            raise Invalid(f"'priority' must be from -{MAX_PRIORITY} to {MAX_PRIORITY}.")
         if label(self.group, "The group") != self.group:
             raise Invalid("The group must not begin or end with a space.")
         if self.schedule is not None and self.at is not None:
@@ -129,6 +150,11 @@ class Rules:
         return max(self.backoff, timedelta(seconds=min(seconds, LONGEST_BACKOFF.total_seconds())))
 
 
+class ApprovalOptions(TypedDict):
+    by: str | Sequence[str]
+    expires: NotRequired[Duration]
+
+
 class RuleOptions(TypedDict, total=False):
     """The fields of `Rules` as keywords of `@gate.job`, for type checkers and editors."""
 
@@ -139,7 +165,7 @@ class RuleOptions(TypedDict, total=False):
     timezone: str | None
     misfire: Literal["skip", "run-once"] | None
     timeout: Duration | None
-    overlap: Literal["allow", "skip", "queue"] | None
+    overlap: Literal["allow", "skip", "queue", "latest"] | None
     retries: int | None
     backoff: Duration | None
     share_output: bool | None
@@ -150,3 +176,7 @@ class RuleOptions(TypedDict, total=False):
     expect_success_within: Duration | None
     retention: Duration | None
     output_limit: str | int | None
+    approval: ApprovalOptions | None
+    pool: str | None
+    runs_on: str | Sequence[str] | None
+    priority: int | None

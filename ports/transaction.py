@@ -8,11 +8,12 @@ from oncegate.ports.repositories.deliveries import Conditions, Deliveries
 from oncegate.ports.repositories.devices import AccessTokens, Claims, Devices, Evidences
 from oncegate.ports.repositories.executions import Executions, Output, Totals
 from oncegate.ports.repositories.jobs import Jobs
+from oncegate.ports.repositories.pools import Pools
 from oncegate.ports.repositories.queue import Queue
 from oncegate.ports.repositories.replies import Replies
 from oncegate.ports.repositories.retention import Retention
-from oncegate.ports.repositories.search import Search
 from oncegate.ports.repositories.rollouts import Rollouts
+from oncegate.ports.repositories.search import Search
 from oncegate.ports.repositories.tokens import Peppers, Tokens
 from oncegate.ports.repositories.users import Sessions, Users
 from oncegate.ports.repositories.workers import Workers
@@ -56,6 +57,8 @@ class Tx(Protocol):
     def search(self) -> Search: ...
     @property
     def rollouts(self) -> Rollouts: ...
+    @property
+    def pools(self) -> Pools: ...
     @property
     def totals(self) -> Totals: ...
     @property

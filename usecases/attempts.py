@@ -17,7 +17,7 @@ from oncegate.domain.rules import Rules
 from oncegate.domain.turns import Turns
 from oncegate.ports.store import urgent
 from oncegate.ports.transaction import Tx
-from oncegate.usecases import completion, queue, waiting
+from oncegate.usecases import completion, queue, timers
 
 PASS_OVER = timedelta(seconds=5)
 """How long an execution is left for another worker when this one lacks its pepper."""
@@ -65,12 +65,15 @@ def check_in(
 ) -> CheckInResult:
     """Store a worker's finishes and heartbeats, and claim for its free slots, in one commit."""
     stored, claimed, turns = {}, [], turns or Turns()
+    ending = (each.execution for each in updates if each.outcome is not None)
+    for tenant in sorted({each.tenant for each in ending if each.pool is not None}):
+        tx.pools.lock(tenant)
     # Ending an execution locks its job, so every worker goes through the jobs in the same order.
     for update in sorted(updates, key=lambda update: update.execution.job_id):
         if execution := _apply(tx, claimant.name, policy, update):
             stored[execution.id, update.execution.attempt] = execution
     if free:
-        waiting.release_due(tx)
+        timers.release_due(tx)
         fair = queue.in_turn(tx, queue.backlogs_for(tx, claimant), turns)
         for ready, turns in islice(fair, free):  # noqa: B007 (the last turns are returned)
             if attempt := try_begin(tx, claimant.name, policy, ready):
@@ -87,7 +90,7 @@ def claim(
     is claimed, and the one that the message names is sent again.
     """
     turns = turns or Turns()
-    waiting.release_due(tx)
+    timers.release_due(tx)
     named = tx.executions.lock(execution_id)
     if named is None or not named.ready or not claimant.can_take(named.tenant, named.placement):
         return CheckInResult({}, [], tx.now, turns)

@@ -16,7 +16,7 @@ from oncegate.usecases import (
     attempts,
     executions,
     queue,
-    waiting,
+    timers,
 )
 from oncegate.usecases.authorization import authorize, lock_device
 
@@ -27,7 +27,7 @@ def worth_claiming(tx: Tx, caller: DevicePrincipal, key: bytes) -> bool:
     used = tx.claims.get(caller.device_id, key) is not None
     if used or queue.heads_for_device(tx, caller.tenant, caller.grant):
         return True
-    return waiting.seconds_until_due(tx) == 0  # A retry may be one of its own.
+    return timers.seconds_until_due(tx) == 0  # A retry may be one of its own.
 
 
 def claim(tx: Tx, caller: DevicePrincipal, policy: Policy, key: bytes) -> Execution | None:
@@ -36,7 +36,7 @@ def claim(tx: Tx, caller: DevicePrincipal, policy: Policy, key: bytes) -> Execut
     name = holder(caller.device_id)
     if earlier := tx.claims.get(caller.device_id, key):
         return attempts.lock_leased(tx, name, earlier.execution_id, earlier.attempt)
-    waiting.release_due(tx)
+    timers.release_due(tx)
     ready = queue.take_for_device(tx, caller.tenant, caller.grant)
     if ready is None or (claimed := attempts.try_begin(tx, name, policy, ready)) is None:
         return None

@@ -145,8 +145,11 @@ def _require_own(caller: ServicePrincipal, execution: Execution) -> None:
 
 
 def _lock_to_cancel(tx: Tx, caller: Principal, execution_id: str) -> Execution:
-    """Whoever lets a queued execution go has locked its job first, so this must do the same."""
-    if (seen := find(tx.executions.get, caller, execution_id)).queued:
+    """Take the locks in the order of whoever releases a waiting execution."""
+    seen = find(tx.executions.get, caller, execution_id)
+    if seen.pool is not None:
+        tx.pools.lock(seen.tenant)
+    if seen.queued:
         tx.jobs.lock_only(seen.job_id)
     return find(tx.executions.lock, caller, execution_id)
 

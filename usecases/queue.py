@@ -11,7 +11,7 @@ from oncegate.domain.placement import Claimant, RunnerKind
 from oncegate.domain.turns import FIRST_JOB, Backlog, Turns
 from oncegate.ports.repositories.queue import Head
 from oncegate.ports.transaction import Tx
-from oncegate.usecases import waiting
+from oncegate.usecases import timers
 
 
 def backlogs_for(tx: Tx, claimant: Claimant) -> list[Backlog]:
@@ -23,7 +23,7 @@ def backlogs_for(tx: Tx, claimant: Claimant) -> list[Backlog]:
 
 def seconds_until_due(tx: Tx, claimant: Claimant) -> float | None:
     """Zero if there may be something to claim, or else the time until a wait ends."""
-    return 0 if backlogs_for(tx, claimant) else waiting.seconds_until_due(tx)
+    return 0 if backlogs_for(tx, claimant) else timers.seconds_until_due(tx)
 
 
 def in_turn(tx: Tx, backlogs: list[Backlog], turns: Turns) -> Iterator[tuple[Execution, Turns]]:

@@ -14,11 +14,14 @@ from oncegate.usecases import completion, waiting
 def start(tx: Tx, job: Job, wanted: Start, receipt: Receipt | None = None) -> Execution:
     """Check the parameters, decide what the execution waits for, and store it."""
     execution = executions.accept(job, wanted, tx.now, secrets.token_bytes(10))
+    if execution.pool is not None:
+        tx.pools.lock(job.tenant)
     if wanted.skip is not None:
         execution = execution.skip(wanted.skip, tx.now)
     else:
-        execution = waiting.enter(tx, job.rules, execution)
+        execution = waiting.for_approval(tx, job.rules, execution)
     tx.executions.add(execution, receipt)
-    if execution.status.final:
-        completion.on_finished(tx, execution)
-    return execution
+    if execution.ready:
+        return execution
+    completion.follow_up(tx, execution)
+    return tx.executions.get(execution.id) or execution

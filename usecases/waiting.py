@@ -1,43 +1,41 @@
-"""What an execution waits for before it can be claimed, and what ends each wait."""
+"""What an execution waits for, in this order: approval, time, overlap, pool, worker.
+
+Each function takes an execution that has passed the waits before it, and returns it with the next
+wait that applies. The caller stores the result through `completion`.
+"""
 
 from oncegate.domain.executions import Execution, Wait
-from oncegate.domain.instants import seconds_until
 from oncegate.domain.messages import message
 from oncegate.domain.rules import Overlap, Rules
 from oncegate.ports.transaction import Tx
 
-BATCH = 100
+
+def for_approval(tx: Tx, rules: Rules, execution: Execution) -> Execution:
+    """Every start passes here, so nothing that needs approval can run without it."""
+    if rules.approval is not None:
+        return execution.wait(Wait.APPROVAL, tx.now, tx.now + rules.approval.expires)
+    return for_time(tx, rules, execution)
 
 
-def enter(tx: Tx, rules: Rules, execution: Execution) -> Execution:
-    """Apply the job's overlap policy to a new execution. The caller stores the result."""
-    if rules.overlap is Overlap.ALLOW:
-        return execution
-    tx.jobs.lock_only(execution.job_id)
-    if not tx.queue.busy(execution.job_id):
-        return execution
-    if rules.overlap is Overlap.QUEUE:
-        return execution.wait(Wait.OVERLAP, tx.now)
-    return execution.skip(message("overlap_skipped", "An earlier execution had not ended."), tx.now)
+def for_time(tx: Tx, rules: Rules, execution: Execution) -> Execution:
+    if execution.run_at is not None and execution.run_at > tx.now:
+        return execution.wait(Wait.TIME, tx.now, execution.run_at)
+    return for_overlap(tx, rules, execution)
 
 
-def release_queued(tx: Tx, job_id: int) -> None:
-    """Let the job's next queued execution go, if no other is under way. The job must be locked."""
-    queued = tx.queue.first_queued(job_id)
-    if queued is not None and not tx.queue.busy(job_id):
-        following = tx.executions.lock(queued)
-        if following is not None and following.queued:
-            tx.executions.save(following.release(tx.now))
+def for_overlap(tx: Tx, rules: Rules, execution: Execution) -> Execution:
+    if rules.overlap is not Overlap.ALLOW:
+        tx.jobs.lock_only(execution.job_id)
+        if tx.queue.busy(execution.job_id):
+            if rules.overlap is Overlap.SKIP:
+                reason = message("overlap_skipped", "An earlier execution had not ended.")
+                return execution.skip(reason, tx.now)
+            return execution.wait(Wait.OVERLAP, tx.now)
+    return for_pool(tx, execution)
 
 
-def seconds_until_due(tx: Tx) -> float | None:
-    """Until the first wait for a time ends, if there is one."""
-    return seconds_until(tx.queue.next_due_at(), tx.now)
-
-
-def release_due(tx: Tx) -> int:
-    """End one batch of the waits whose time has come, and return how many there were."""
-    due = tx.queue.take_due(BATCH)
-    for execution in due:
-        tx.executions.save(execution.release(tx.now))
-    return len(due)
+def for_pool(tx: Tx, execution: Execution) -> Execution:
+    """It always joins the pool's line. If a slot is free, `pools.fill` gives it in this commit."""
+    if execution.pool is not None:
+        return execution.wait(Wait.POOL, tx.now)
+    return execution.release(tx.now)

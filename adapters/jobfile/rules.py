@@ -18,20 +18,26 @@ from oncegate.adapters.jobfile.values import (
     accepted,
     boolean,
     integer,
+    record,
     several,
     trimmed,
     word,
 )
+from oncegate.domain.approvals import Approval
 from oncegate.domain.durations import duration
 from oncegate.domain.errors import Invalid
 from oncegate.domain.jobs import Definition
 from oncegate.domain.rules import REBOOT, Rules
 from oncegate.domain.sizes import Size, size
 from oncegate.domain.targets import OnDevice, Target
-from oncegate.domain.text import nearest
+from oncegate.domain.text import label, nearest
 from oncegate.ports.calendar import Calendar
 
 _RULES = get_type_hints(Rules)
+_APPROVAL: Readers = {
+    "by": lambda value: several(value, lambda each: label(trimmed(each), "An approver")),
+    "expires": duration,
+}
 _YEARS = range(2000, 2200)
 _LONG_AGO = datetime(2000, 1, 1, tzinfo=UTC)
 _CLOCK = re.compile(r"[T ][0-9]{2}:")
@@ -51,6 +57,10 @@ def readers(calendar: Calendar, folder: Path | None = None) -> Readers:
         "timezone": _once_each(calendar.zone),
         "timeout": _timeout,
         "retries": lambda value: Rules(retries=integer(value)).retries,
+        "approval": lambda value: Approval(**record(value, _APPROVAL, "by")),
+        "pool": lambda value: Rules(pool=trimmed(value)).pool,
+        "runs_on": lambda value: Rules(runs_on=tuple(sorted({*several(value, trimmed)}))).runs_on,
+        "priority": lambda value: Rules(priority=integer(value)).priority,
         "notify": lambda value: several(value, partial(receiver, folder=folder)),
     }
     plain = {key: hint for key, hint in _RULES.items() if key not in {*particular, "params"}}

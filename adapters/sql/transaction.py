@@ -10,11 +10,12 @@ from oncegate.adapters.sql.repositories.evidence import Evidences
 from oncegate.adapters.sql.repositories.executions import Executions
 from oncegate.adapters.sql.repositories.jobs import Jobs
 from oncegate.adapters.sql.repositories.output import Output
+from oncegate.adapters.sql.repositories.pools import Pools
 from oncegate.adapters.sql.repositories.queue import Queue
 from oncegate.adapters.sql.repositories.replies import Replies
 from oncegate.adapters.sql.repositories.retention import Retention
-from oncegate.adapters.sql.repositories.search import Search
 from oncegate.adapters.sql.repositories.rollouts import Rollouts
+from oncegate.adapters.sql.repositories.search import Search
 from oncegate.adapters.sql.repositories.tokens import Peppers, Tokens
 from oncegate.adapters.sql.repositories.totals import Totals
 from oncegate.adapters.sql.repositories.users import Sessions, Users
@@ -43,6 +44,7 @@ class SqlTx:
         self.retention = Retention(db)
         self.search = Search(db)
         self.rollouts = Rollouts(db, keyring)
+        self.pools = Pools(db)
         self.totals = Totals(db)
         self.output = Output(db)
         self.deliveries = Deliveries(db, keyring)

@@ -27,6 +27,10 @@ class Execution(View):
     duration: int | None
     """Of the last attempt, in milliseconds."""
     retry_count: int
+    cause: str | None = None
+    """What started it, such as `token`, `console` or `schedule`. More causes may be added."""
+    waiting_for: str | None = None
+    """Why it has not started, such as `approval`, `pool` or `worker`. More may be added."""
     output: str | None = Field(default=None, exclude_if=lambda output: output is None)
     """At the service door, only where the job sets `share_output`."""
 
@@ -44,6 +48,8 @@ class Execution(View):
             end_time=execution.ended_at,
             duration=execution.duration,
             retry_count=execution.retry_count,
+            cause=execution.cause,
+            waiting_for=execution.waiting_for,
             **more,
         )
 

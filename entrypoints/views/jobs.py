@@ -6,6 +6,7 @@ from typing import Any, Self
 
 from pydantic import Field
 
+from oncegate.domain import approvals
 from oncegate.domain.durations import format_duration
 from oncegate.domain.executions import Status
 from oncegate.domain.jobs import Definition
@@ -62,6 +63,11 @@ class Param(View):
     max: int | float | None
 
 
+class Approval(View):
+    by: list[str]
+    expires: str
+
+
 class JobDetail(Job):
     source: str
     target: dict[str, Any]
@@ -82,6 +88,10 @@ class JobDetail(Job):
     retention: str | None
     output_limit: int | None
     """In bytes."""
+    approval: Approval | None
+    pool: str | None
+    runs_on: list[str]
+    priority: int
     notify: list[Webhook]
 
     @classmethod
@@ -123,4 +133,6 @@ class ImportedCrontab(View):
 
 
 def _shown(value: object) -> object:
+    if isinstance(value, approvals.Approval):
+        return Approval(by=list(value.by), expires=format_duration(value.expires))
     return format_duration(value) if isinstance(value, timedelta) else value

@@ -1,7 +1,7 @@
 """Firing schedules, and ending the waits whose time has come."""
 
 from oncegate.entrypoints.worker.service import POLL, Service
-from oncegate.usecases import schedules, waiting
+from oncegate.usecases import schedules, timers
 
 
 class Scheduler(Service):
@@ -9,9 +9,9 @@ class Scheduler(Service):
 
     def step(self) -> float:
         store = self._runtime.store
-        slot, timer = store.read(schedules.seconds_until_due), store.read(waiting.seconds_until_due)
+        slot, timer = store.read(schedules.seconds_until_due), store.read(timers.seconds_until_due)
         if slot != 0 and timer != 0:
             return min(slot or POLL, timer or POLL, POLL)
         done = store.write(schedules.fire_due, self._runtime.calendar) if slot == 0 else 0
-        done += store.write(waiting.release_due) if timer == 0 else 0
+        done += store.write(timers.release_due) if timer == 0 else 0
         return 0 if done else 0.01  # With nothing done, another worker has taken what was due.

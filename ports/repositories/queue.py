@@ -40,7 +40,7 @@ class Queue(Protocol):
         """Those whose wait for a time is over, oldest first."""
 
     def timed_ahead(self, after: datetime, limit: int, /) -> Sequence[str]:
-        """Those whose pause began *after* that time."""
+        """Those whose wait of a fixed length began *after* that time."""
 
     def any_unsent(self, backlog: Backlog, since: datetime, /) -> bool:
         """Whether it holds an execution that has not been sent to the broker *since* then."""
@@ -53,6 +53,9 @@ class Queue(Protocol):
         """Whether one of the job's executions has got past the overlap policy and has not ended."""
 
     def first_queued(self, job_id: int, /) -> str | None: ...
+    def never_started(self, job_id: int, limit: int, /) -> Sequence[str]:
+        """Those that wait for overlap, a pool or a claim, and have had no attempt. Newest first."""
+
     def leased(self) -> Sequence[str]:
         """Those that a worker or a device holds."""
 

@@ -45,10 +45,10 @@ from oncegate.usecases import (
     rollouts,
     schedules,
     search,
+    timers,
     tokens,
     triggers,
     users,
-    waiting,
     workers,
 )
 from tests.support.logins import PASSWORD
@@ -180,7 +180,7 @@ READS = {
     "list needed peppers": lambda w: w.read(keys.needed),
     "look for work": lambda w: w.read(queue.seconds_until_due, WORKER),
     "look for a device's work": lambda w: w.read(claims.worth_claiming, w.till, KEY),
-    "look for timers": lambda w: w.read(waiting.seconds_until_due),
+    "look for timers": lambda w: w.read(timers.seconds_until_due),
     "look for unserved work": lambda w: w.read(workers.unserved),
     "look for abandoned rollouts": lambda w: w.read(rollouts.abandoned),
     "look for slots": lambda w: w.read(schedules.seconds_until_due),

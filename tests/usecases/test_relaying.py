@@ -11,7 +11,7 @@ from oncegate.domain.placement import Claimant
 from oncegate.domain.rules import Overlap
 from oncegate.domain.targets import Function, OnDevice
 from oncegate.entrypoints.bootstrap import celery
-from oncegate.usecases import attempts, relaying, waiting
+from oncegate.usecases import attempts, relaying, timers
 from tests.support.services import PASSWORD, Redis
 
 
@@ -32,7 +32,7 @@ def relay(stage):
     dispatcher = celery.dispatcher(stage.runtime.settings)
 
     def relay():
-        stage.write(waiting.release_due)  # as the scheduler beside every relay does
+        stage.write(timers.release_due)  # as the scheduler beside every relay does
         for lane in stage.read(relaying.lanes, stage.policy):
             relaying.top_up(stage.runtime.store, dispatcher, stage.policy, lane)
 

@@ -33,6 +33,7 @@ _SUMMARY = select(
 _WITH_RECEIPT = _SUMMARY.add_columns(c.fingerprint, c.key_expires_at)
 WHOLE = _SUMMARY.add_columns(
     *c["revision", "placement", "actor", "params", "scheduled_for", "due_at", "waiting_since"],
+    *c["run_at", "pool", "askers"],
     *c["holder", "lease_ends_at", "cancelling", "exit_code", "reason", "output_size", "events"],
 )
 _summary_row, _receipt_row, _whole_row = map(by_name, (_SUMMARY, _WITH_RECEIPT, WHOLE))
@@ -92,6 +93,10 @@ class Executions(Repository):
             revision=execution.revision,
             runner=execution.placement.runner.value,
             placement=placement_text(execution.placement),
+            priority=execution.placement.priority,
+            pool=execution.pool,
+            run_at=sql.millis(execution.run_at),
+            askers=to_json(sorted(execution.askers)).decode() if execution.askers else None,
             cause=execution.cause and execution.cause.value,
             trigger_type=execution.trigger_type.value,
             actor=execution.actor,
@@ -175,6 +180,9 @@ def execution(values: Row) -> Execution:
         scheduled_for=sql.instant(row["scheduled_for"]),
         due_at=sql.instant(row["due_at"]),
         waiting_since=sql.instant(row["waiting_since"]),
+        run_at=sql.instant(row["run_at"]),
+        pool=row["pool"],
+        askers=frozenset(from_json(row["askers"] or "[]")),
         holder=row["holder"],
         lease_ends_at=sql.instant(row["lease_ends_at"]),
         cancelling=bool(row["cancelling"]),

@@ -71,9 +71,11 @@ _NEXT_DUE = Statement(_TIMERS.with_only_columns(c.due_at).limit(1))
 _DUE = WHOLE.where(_waits(TIMED), c.due_at <= arg("now")).order_by(c.due_at, c.seq)
 _TAKE_DUE = sql.locked(_DUE.limit(sql.number("limit")), executions, skip=True)
 _AHEAD = Statement(
-    _TIMERS.where(c.due_at > arg("after"), c.waiting_since > arg("after")).limit(
-        sql.number("limit")
-    )
+    _TIMERS.where(
+        c.due_at > arg("after"),
+        c.waiting_since > arg("after"),
+        c.waiting_for != sql.constant(Wait.TIME),
+    ).limit(sql.number("limit"))
 )
 
 _UNSENT = (
@@ -100,8 +102,13 @@ _OPEN = select(c.id).where(c.job_id == arg("job_id"), c.ended_at.is_(None)).limi
 _BUSY = Statement(
     select(
         _OPEN.where(c.waiting_for.is_(None)).exists()
-        | _OPEN.where(_waits([Wait.RETRY, *READY])).exists()
+        | _OPEN.where(_waits([Wait.RETRY, Wait.POOL, *READY])).exists()
     )
+)
+_NEVER_STARTED = Statement(
+    _OPEN.with_only_columns(c.seq, c.id)
+    .where(_waits([Wait.OVERLAP, Wait.POOL, *READY]), c.attempt == 0)
+    .limit(sql.number("limit"))
 )
 _FIRST_QUEUED = Statement(_OPEN.where(_waits([Wait.OVERLAP])).order_by(c.seq))
 
@@ -159,6 +166,10 @@ class Queue(Repository):
 
     def first_queued(self, job_id: int) -> str | None:
         return self.db.one(lambda row: str(row[0]), _FIRST_QUEUED, job_id=job_id)
+
+    def never_started(self, job_id: int, limit: int) -> Sequence[str]:
+        rows = self.db.all(_NEVER_STARTED, job_id=job_id, limit=limit)
+        return [key for _, key in sorted(map(tuple, rows), reverse=True)]
 
     def leased(self) -> Sequence[str]:
         return self.db.column(_ALL_LEASED)

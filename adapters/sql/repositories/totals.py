@@ -8,7 +8,7 @@ from oncegate.adapters.sql import statements as sql
 from oncegate.adapters.sql.schema.executions import executions, totals
 from oncegate.adapters.sql.schema.jobs import jobs
 from oncegate.adapters.sql.statements import Repository, Statement, arg
-from oncegate.domain.executions import ExecutionSummary, Status
+from oncegate.domain.executions import ExecutionSummary, Status, Wait
 from oncegate.domain.instants import from_millis, to_millis
 from oncegate.domain.totals import Ended, Pending
 
@@ -27,9 +27,10 @@ _ANOTHER = Statement(
 )
 _ENDED = Statement(select(totals).join(jobs).where(jobs.c.tenant == arg("tenant")))
 _SINCE = case((e.status == _RUNS, e.started_at), else_=func.coalesce(e.due_at, e.triggered_at))
+_IN_THE_QUEUE = func.coalesce(e.waiting_for, "").not_in([Wait.APPROVAL.value, Wait.TIME.value])
 _PENDING = Statement(
     select(e.job_id, e.status, func.count(), func.min(_SINCE))
-    .where(e.tenant == arg("tenant"), e.status.in_([_WAITS, _RUNS]))
+    .where(e.tenant == arg("tenant"), e.status.in_([_WAITS, _RUNS]), _IN_THE_QUEUE)
     .group_by(e.status, e.job_id)
 )
 

@@ -26,7 +26,7 @@ from oncegate.adapters.sql.schema.columns import (
 )
 
 READY = "worker", "device"
-TIMED = ("retry",)
+TIMED = "approval", "time", "retry"
 
 
 def _waiting_for(waits: tuple[str, ...]) -> str:
@@ -70,6 +70,10 @@ executions = Table(
     required("placement", Sorted),
     Column("waiting_for", Text),
     Column("waiting_since", Time),
+    Column("run_at", Time),
+    Column("pool", Text),
+    Column("priority", Integer),
+    Column("askers", Text),
     # Retention marks the rows that it must keep, so that it does not read them again.
     Column("kept_until", Time),
     Column("kept_for_evidence", Boolean, nullable=False, server_default=false()),
@@ -83,7 +87,7 @@ executions = Table(
     CheckConstraint("(status = 'RUNNING') = (lease_ends_at IS NOT NULL)", "lease"),
     CheckConstraint(
         "(status = 'ACCEPTED') = (waiting_for IS NOT NULL) AND "
-        "(waiting_for IS NULL OR waiting_for IN ('overlap') OR due_at IS NOT NULL)",
+        "(waiting_for IS NULL OR waiting_for IN ('overlap', 'pool') OR due_at IS NOT NULL)",
         "waiting",
     ),
     CheckConstraint("(trigger_type = 'SCHEDULED') = (scheduled_for IS NOT NULL)", "slot"),
@@ -121,6 +125,11 @@ executions = Table(
         where=_waiting_for(READY),
     ),
     partial_index("ix_executions_due", "due_at", "seq", where=_waiting_for(TIMED)),
+    partial_index(
+        "ix_executions_pool",
+        *("tenant", "pool", "waiting_for", "priority", "job_id", "seq", "attempt"),
+        where="pool IS NOT NULL AND ended_at IS NULL",
+    ),
     partial_index("ix_executions_lease", "lease_ends_at", where="lease_ends_at IS NOT NULL"),
     partial_index(
         "ix_executions_retention",

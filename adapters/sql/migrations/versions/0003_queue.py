@@ -4,6 +4,7 @@
 
 import json
 import re
+from typing import Any
 
 import sqlalchemy as sa
 from alembic import op
@@ -17,6 +18,17 @@ down_revision = "0002"
 SORTED = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
 WORKER, DEVICE, FUNCTION = "{}", '{"runner":"device"}', '{"runner":"function","function":"'
 
+NEW_COLUMNS: dict[str, Any] = {
+    "cause": sa.Text(),
+    "runner": sa.Text(),
+    "placement": SORTED,
+    "waiting_for": sa.Text(),
+    "waiting_since": sa.BigInteger(),
+    "run_at": sa.BigInteger(),
+    "pool": sa.Text(),
+    "priority": sa.Integer(),
+    "askers": sa.Text(),
+}
 OLD_INDEXES = {
     "slot": (["job_id", "scheduled_for"], "scheduled_for IS NOT NULL", True),
     "open": (["job_id", "queued", "seq"], "ended_at IS NULL", False),
@@ -32,10 +44,15 @@ NEW_INDEXES = {
         "waiting_for IN ('worker', 'device')",
         False,
     ),
-    "due": (["due_at", "seq"], "waiting_for IN ('retry')", False),
+    "pool": (
+        ["tenant", "pool", "waiting_for", "priority", "job_id", "seq", "attempt"],
+        "pool IS NOT NULL AND ended_at IS NULL",
+        False,
+    ),
+    "due": (["due_at", "seq"], "waiting_for IN ('approval', 'time', 'retry')", False),
 }
 OLD_WAITING = "(status = 'ACCEPTED') = (queued OR due_at IS NOT NULL)"
-NEW_WAITING = "(status = 'ACCEPTED') = (waiting_for IS NOT NULL) AND (waiting_for IS NULL OR waiting_for IN ('overlap') OR due_at IS NOT NULL)"
+NEW_WAITING = "(status = 'ACCEPTED') = (waiting_for IS NOT NULL) AND (waiting_for IS NULL OR waiting_for IN ('overlap', 'pool') OR due_at IS NOT NULL)"
 
 # Reasons were stored as English alone. These get their codes, so that the console can translate them.
 REASONS = {
@@ -63,13 +80,7 @@ def upgrade() -> None:
         jobs.drop_column("lane")
 
     _drop_indexes(OLD_INDEXES)
-    for name, kind in (
-        ("cause", sa.Text()),
-        ("runner", sa.Text()),
-        ("placement", SORTED),
-        ("waiting_for", sa.Text()),
-        ("waiting_since", sa.BigInteger()),
-    ):
+    for name, kind in NEW_COLUMNS.items():
         op.add_column("executions", sa.Column(name, kind))
     job_name = "(SELECT name FROM jobs WHERE jobs.id = executions.job_id)"
     op.get_bind().exec_driver_sql(
@@ -92,6 +103,15 @@ def upgrade() -> None:
         executions.drop_column("queued")
     _create_indexes(NEW_INDEXES)
     _add_reason_codes()
+    op.create_table(
+        "pools",
+        sa.Column("tenant", sa.Text(), nullable=False),
+        sa.Column("name", SORTED, nullable=False),
+        sa.Column("source", sa.Text(), nullable=False),
+        sa.Column("size", sa.Integer(), nullable=False),
+        sa.Column("last_job_id", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("tenant", "name", name=op.f("pk_pools")),
+    )
     op.create_table(
         "rollouts",
         *(
@@ -118,7 +138,8 @@ def upgrade() -> None:
 
 def downgrade() -> None:
     _require_plain()
-    require_empty(op.get_bind(), "rollouts")
+    require_empty(op.get_bind(), "rollouts", "pools")
+    op.drop_table("pools")
     op.drop_table("rollouts")
     op.drop_table("workers")
     _drop_indexes(NEW_INDEXES)
@@ -133,7 +154,7 @@ def downgrade() -> None:
         executions.create_check_constraint(op.f("ck_executions_waiting"), OLD_WAITING)
         executions.alter_column("lane", nullable=False)
         executions.alter_column("queued", nullable=False)
-        for name in "cause", "runner", "placement", "waiting_for", "waiting_since":
+        for name in NEW_COLUMNS:
             executions.drop_column(name)
     _create_indexes(OLD_INDEXES)
 
@@ -163,9 +184,31 @@ def _require_plain() -> None:
         for text in connection.scalars(sa.text(in_use))
     ):
         raise Conflict("Going back would drop where jobs may run; nothing was changed.")
+    waiting = "SELECT 1 FROM executions WHERE waiting_for IN ('approval', 'time', 'pool')"
+    rules = map(json.loads, connection.scalars(sa.text("SELECT rules FROM jobs")))
+    if connection.scalar(sa.text(waiting)) or any(map(_is_new, rules)):
+        raise Conflict(
+            "Going back would drop rules of jobs, such as approval; nothing was changed."
+        )
     repeated = "SELECT 1 FROM executions WHERE scheduled_for IS NOT NULL GROUP BY job_id, scheduled_for HAVING count(*) > 1"
     if connection.scalar(sa.text(repeated)):
         raise Conflict("Going back would drop a second execution of one slot; nothing was changed.")
+
+
+def _is_new(rules: dict[str, Any]) -> bool:
+    """Whether the earlier program would fail to read these rules, or would run the job unchecked."""
+    return bool(
+        rules.get("approval")
+        or rules["overlap"] == "latest"
+        or isinstance(rules["schedule"], list)
+        or rules["schedule"] == "@reboot"
+        or any(
+            each["type"] in ("date", "list")
+            or each.get("min") is not None
+            or each.get("max") is not None
+            for each in rules["params"]
+        )
+    )
 
 
 def _drop_indexes(indexes: dict[str, tuple[list[str], str, bool]]) -> None:

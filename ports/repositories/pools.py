@@ -1,0 +1,28 @@
+"""Pools, and the executions that hold or want their slots."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+from oncegate.domain.executions import Execution
+from oncegate.domain.pools import Pool
+
+
+class Pools(Protocol):
+    def lock(self, tenant: str, /) -> None:
+        """Keep other writers off all of the tenant's pools until the transaction ends.
+
+        One lock for them all cannot be taken in two orders. Take it before any row's lock.
+        """
+
+    def get(self, tenant: str, name: str, /) -> Pool | None: ...
+    def of(self, tenant: str, /) -> Sequence[Pool]:
+        """By name."""
+
+    def add(self, pool: Pool, /) -> None: ...
+    def save(self, pool: Pool, /) -> None: ...
+    def remove(self, tenant: str, name: str, /) -> None: ...
+    def in_use(self, tenant: str, name: str, /) -> int:
+        """How many of its executions are ready or running."""
+
+    def lock_next(self, tenant: str, name: str, after_job: int, /) -> Execution | None:
+        """Of those that wait for it with the highest priority, the oldest of the next job."""

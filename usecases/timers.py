@@ -1,0 +1,37 @@
+"""Ending the waits that end at a time."""
+
+from oncegate.domain.executions import Execution, Wait
+from oncegate.domain.instants import seconds_until
+from oncegate.domain.messages import message
+from oncegate.ports.transaction import Tx
+from oncegate.usecases import completion, waiting
+
+BATCH = 100
+
+
+def seconds_until_due(tx: Tx) -> float | None:
+    """Until the first such wait ends, if there is one."""
+    return seconds_until(tx.queue.next_due_at(), tx.now)
+
+
+def release_due(tx: Tx) -> int:
+    """End one batch of the waits whose time has come, and return how many there were."""
+    due = tx.queue.take_due(BATCH)
+    for seen in due:
+        # Moving one of the batch may have ended another, so each is read again.
+        execution = tx.executions.get(seen.id)
+        if execution is not None and execution.waiting_for is seen.waiting_for:
+            completion.advance(tx, _after_its_time(tx, execution))
+    return len(due)
+
+
+def _after_its_time(tx: Tx, execution: Execution) -> Execution:
+    match execution.waiting_for:
+        case Wait.APPROVAL:
+            reason = message("approval_expired", "No one approved it in time.")
+            return execution.withdraw(reason, None, tx.now)
+        case Wait.TIME:
+            return waiting.for_overlap(tx, tx.jobs.lock(execution.job_id).rules, execution)
+        case Wait.RETRY:
+            return waiting.for_pool(tx, execution)
+    raise ValueError(f"Waiting for {execution.waiting_for} does not end at a time.")
