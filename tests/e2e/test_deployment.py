@@ -1,5 +1,7 @@
 """The unit and the nginx files of deployment.md, with their paths and ports made local."""
 
+import os
+import pwd
 import shlex
 import shutil
 import socket
@@ -156,6 +158,29 @@ def test_the_gate_works_behind_a_tls_proxy(site):
         answer = caller.post(f"/openapi/v1/executions/{execution.id}/cancel", headers=claimed)
     [event] = [each for each in site.gate.audit.list() if each.action == "execution.cancel"]
     assert (event.address, event.request_id) == (CALLER, answer.headers["X-Request-ID"])
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
+def test_the_steps_before_the_unit_give_its_user_a_home(tmp_path):
+    """The new user goes into a scratch /etc, so `nobody` stands in for it afterwards."""
+    (tmp_path / "etc").mkdir()
+    for name in "passwd", "group":
+        (tmp_path / "etc" / name).touch()
+    nobody = pwd.getpwnam("nobody")
+    # It may read everywhere, as this Python may be in root's folder, but write only as itself.
+    reading = "--inh-caps=+dac_read_search --ambient-caps=+dac_read_search"
+    become = f"setpriv --reuid={nobody.pw_uid} --regid={nobody.pw_gid} --clear-groups {reading}"
+    changes = {
+        "useradd": f"useradd --prefix {tmp_path}",
+        "-o oncegate -g oncegate": f"-o {nobody.pw_uid} -g {nobody.pw_gid}",
+        "runuser -u oncegate": become,
+        "/opt/oncegate/bin/oncegate": shlex.join(processes.PROGRAM),
+        "/var/lib": tmp_path / "lib",
+    }
+    steps = localised("prepare.sh", changes)
+    subprocess.run(["sh", "-ec", steps], env=processes.environment(), check=True)
+    assert (tmp_path / "etc/passwd").read_text().startswith("oncegate:")
+    assert (tmp_path / "lib/oncegate/home/oncegate.db").stat().st_uid == nobody.pw_uid
 
 
 @pytest.fixture
