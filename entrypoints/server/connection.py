@@ -3,15 +3,14 @@
 Time is counted by the server, which calls `tick` once a second, so a request sets no timer.
 """
 
-import asyncio
-from typing import Any, cast
+from typing import Any
 
 import httptools
 from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
 
 from oncegate.domain.errors import HeadersTooLarge, Invalid, OncegateError, TooSlow
 from oncegate.entrypoints.http.core.answers import refusal
-from oncegate.entrypoints.http.core.context import ARRIVED, new_request_id
+from oncegate.entrypoints.http.core.context import new_request_id
 from oncegate.entrypoints.http.core.routes import stamp
 from oncegate.ports.telemetry import Log
 
@@ -19,21 +18,6 @@ MAX_HEAD = 64 * 1024
 HEAD_SECONDS = 10
 STALL_SECONDS = 60
 MAX_PIPELINED = 16
-
-
-class _Corked:
-    """Keeps an answer's head until its body is there, so that both go in one packet."""
-
-    def __init__(self, transport: asyncio.Transport) -> None:
-        self._transport, self.close = transport, transport.close
-        self._head: bytes | None = None
-
-    def write(self, data: bytes) -> None:
-        if self._head is None:
-            self._head = data
-        else:
-            self._transport.write(self._head + data)
-            self._head = b""
 
 
 class Connection(HttpToolsProtocol):
@@ -73,16 +57,10 @@ class Connection(HttpToolsProtocol):
         if not self.parser.should_upgrade():
             # A proxy vets headers but may pass trailers on, so those must not join them.
             self.headers = []
-            if self.scope["method"] != "HEAD" and not self.expect_100_continue:
-                self.cycle.transport = cast(asyncio.Transport, _Corked(self.transport))
 
     def on_body(self, body: bytes) -> None:
         self._room = MAX_HEAD
         super().on_body(body)
-
-    def on_message_complete(self) -> None:
-        cast(Any, self.scope)[ARRIVED] = True
-        super().on_message_complete()
 
     def resume_writing(self) -> None:
         self._stalled_ticks = 0

@@ -29,7 +29,7 @@ def tls_context(cert: Path | None, key: Path | None) -> ssl.SSLContext | None:
         return None
     if cert is None or key is None:
         raise Misconfigured("TLS needs both --tls-cert and --tls-key.")
-    for path in cert, key:  # OpenSSL would not say which
+    for path in cert, key:  # OpenSSL would not say which of the two it cannot read.
         try:
             path.open("rb").close()
         except OSError as error:
@@ -52,7 +52,7 @@ def tls_context(cert: Path | None, key: Path | None) -> ssl.SSLContext | None:
 @contextmanager
 def on_port(host: str, port: int, tls: ssl.SSLContext | None) -> Iterator[Listener]:
     host = host.strip().removeprefix("[").removesuffix("]")
-    # Resolved once: what is bound is what was judged.
+    # The name is resolved once, so the addresses that are checked are the ones that are bound.
     addresses = _resolve(host)
     if tls is None and not all(ipaddress.ip_address(each).is_loopback for each in addresses):
         raise Misconfigured(
@@ -80,7 +80,7 @@ def on_port(host: str, port: int, tls: ssl.SSLContext | None) -> Iterator[Listen
 
 @contextmanager
 def on_path(path: Path, tls: ssl.SSLContext | None) -> Iterator[Listener]:
-    """Like a loopback port it is open to every local user; its folder can narrow that."""
+    """Listen on a Unix socket. Like a loopback port it is open to all who can reach its folder."""
     with socket.socket(socket.AF_UNIX) as listening:
         try:
             if path.is_socket() and _is_abandoned(path):

@@ -15,6 +15,7 @@ from starlette.requests import Request
 from starlette.types import Message, Receive, Scope
 
 from oncegate.domain.errors import Invalid, TlsRequired, TooLarge, TooSlow, WrongMediaType
+from oncegate.domain.messages import message
 from oncegate.domain.principals import Origin
 from oncegate.entrypoints.http.core.forwarding import locate
 from oncegate.entrypoints.runtime import Runtime
@@ -24,8 +25,6 @@ M = TypeVar("M", bound=BaseModel)
 MAX_JSON = 64 * 1024
 MAX_DEPTH = 32
 BODY_SECONDS = 10
-ARRIVED = "oncegate.arrived"
-"""Our own server marks the scope once the whole body is in memory."""
 
 _ids = random.Random()  # noqa: S311 (a request's id is no secret)
 if hasattr(os, "register_at_fork"):
@@ -103,29 +102,32 @@ class RequestContext:
 
     async def stream(self, limit: int, seconds: float) -> AsyncIterator[bytes]:
         """The body as it comes: at most *limit* bytes in *seconds*, and with no long silence."""
-        too_large = f"The body is larger than {limit // 1024} KiB."
         if any(float(n) > limit for n in self.headers(b"content-length") if n.isdecimal()):
-            raise TooLarge(too_large)
+            raise too_large(limit)
         deadline, more, size = time.monotonic() + seconds, True, 0
         while more:
-            message = await self._receive(min(deadline - time.monotonic(), BODY_SECONDS))
-            if message["type"] != "http.request":
+            event = await self._receive(min(deadline - time.monotonic(), BODY_SECONDS))
+            if event["type"] != "http.request":
                 raise Invalid("The body was cut short.")
-            chunk, more = message.get("body", b""), message.get("more_body", False)
+            chunk, more = event.get("body", b""), event.get("more_body", False)
             if (size := size + len(chunk)) > limit:
-                raise TooLarge(too_large)
+                raise too_large(limit)
             yield chunk
         if not size:
             require_bodiless(self.request)
 
     async def _receive(self, seconds: float) -> Message:
-        if ARRIVED in self.request.scope:
-            return await self.request.receive()
         try:
             async with asyncio.timeout(seconds):
                 return await self.request.receive()
         except TimeoutError:
             raise TooSlow from None
+
+
+def too_large(limit: int) -> TooLarge:
+    return TooLarge(
+        message("body_too_large", "The body is larger than %(size)s KiB.", size=limit // 1024)
+    )
 
 
 def below_mount(scope: Scope) -> str:

@@ -11,9 +11,9 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.routing import Router
 
-from oncegate.domain.errors import Invalid, Misconfigured, OncegateError, TooLarge
+from oncegate.domain.errors import Invalid, Misconfigured, OncegateError
 from oncegate.entrypoints.http.core.answers import refusal, status_of
-from oncegate.entrypoints.http.core.context import RequestContext, require_bodiless
+from oncegate.entrypoints.http.core.context import RequestContext, require_bodiless, too_large
 from oncegate.entrypoints.http.core.routes import stamp
 from oncegate.entrypoints.http.host import internals
 
@@ -62,15 +62,14 @@ def media_type(request: Request) -> str:
 
 async def read_body(request: Request, limit: int) -> bytes | None:
     """The body, left for the handler to read again. None if it has been read as a form."""
-    too_large = f"The body is larger than {limit // 1024} KiB."
     if (length := request.headers.get("content-length", "")).isdecimal() and float(length) > limit:
-        raise TooLarge(too_large)
+        raise too_large(limit)
     body = bytearray()
     try:
         async with aclosing(request.stream()) as chunks:
             async for chunk in chunks:
                 if len(body) + len(chunk) > limit:
-                    raise TooLarge(too_large)
+                    raise too_large(limit)
                 body += chunk
     except ClientDisconnect:
         raise Invalid("The body was cut short.") from None

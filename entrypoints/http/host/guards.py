@@ -52,18 +52,18 @@ class Admission:
 
 
 class Guards:
-    """Those of one gate."""
+    """The guards of one gate."""
 
     def __init__(self, runtime: Callable[[], Runtime]) -> None:
         self._runtime = runtime
         # Not in `request.state`: any middleware can write there, and a handler may take no request.
         self._admission: ContextVar[Admission | None] = ContextVar("admission", default=None)
         self.scopes: set[str] = set()
-        """All that these guards ask for."""
+        """Every scope that one of these guards requires."""
 
     @property
     def admission(self) -> Admission | None:
-        """Of the request at hand. A server can hand a context on to a later request."""
+        """The present request's admission. A server may pass an ended one's context on."""
         admission = self._admission.get()
         return None if admission is None or admission.over else admission
 
@@ -95,7 +95,7 @@ class Guards:
         return admit
 
     async def enter(self, admit: Admit, request: Request, draft: Response | None) -> Admission:
-        """Raises `Answered` with the refusal."""
+        """Admit the request, or raise `Answered` with the refusal."""
         context = RequestContext(self._runtime(), request.scope, request.receive)
         try:
             await context.runtime.prepare()

@@ -15,9 +15,10 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
 
-from oncegate.domain.errors import Misconfigured, TooLarge
+from oncegate.domain.errors import Misconfigured
 from oncegate.domain.idempotency import key_digest
 from oncegate.domain.replies import MAX_REQUEST, RequestFingerprint, StoredResponse
+from oncegate.entrypoints.http.core.context import too_large
 from oncegate.entrypoints.http.core.inputs import idempotency_key
 from oncegate.entrypoints.http.host import frameworks, internals
 from oncegate.entrypoints.http.host.frameworks import Answered, Handler
@@ -28,7 +29,7 @@ from oncegate.entrypoints.runtime import Runtime
 from oncegate.usecases import replies
 
 WRAPPED = "__oncegate_wrapped__"
-"""Names the function that was decorated, which no route should be left with."""
+"""Marks the undecorated function, so that a route which still calls it can be refused."""
 _ONCE = "__oncegate_once__"
 _QUICK = 8 * 1024
 """Bytes of JSON that may be parsed on the event loop."""
@@ -151,7 +152,7 @@ async def _fields(form: FormData) -> list[object]:
             data, file = await value.read(left + 1), (value.filename, value.content_type)
             await value.seek(0)
         if (left := left - len(data)) < 0:
-            raise TooLarge(f"The body is larger than {MAX_REQUEST // 1024} KiB.")
+            raise too_large(MAX_REQUEST)
         fields.append((name, file, hashlib.sha256(data).digest()))
     return fields
 

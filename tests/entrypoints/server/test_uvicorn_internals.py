@@ -16,8 +16,7 @@ from oncegate.entrypoints.server.connection import Connection
 from oncegate.entrypoints.server.http_server import HttpServer
 
 OVERRIDDEN = {
-    Connection: "data_received on_headers_complete on_body resume_writing shutdown _should_upgrade"
-    " on_message_complete",
+    Connection: "data_received on_headers_complete on_body resume_writing shutdown _should_upgrade",
     HttpServer: "capture_signals startup on_tick shutdown",
 }
 
