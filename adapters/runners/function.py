@@ -22,7 +22,7 @@ from oncegate.adapters.runners import loops
 from oncegate.adapters.runners.cancellable import Cancellable
 from oncegate.domain.executions import Outcome, Status
 from oncegate.domain.messages import message
-from oncegate.domain.params import Value
+from oncegate.domain.params import Argument
 
 _POLL = 0.25
 
@@ -31,7 +31,7 @@ class FunctionRun(Cancellable):
     def __init__(
         self,
         find: Callable[[], Callable[..., object]],
-        params: Mapping[str, Value],
+        params: Mapping[str, Argument],
         output: Callable[[bytes], None],
         host_loop: asyncio.AbstractEventLoop | None = None,
     ) -> None:

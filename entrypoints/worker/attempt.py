@@ -1,46 +1,65 @@
 """One attempt in this process, and the times at which it must be stopped."""
 
 import math
+import sys
+import threading
 import time
+import traceback
 from dataclasses import replace
 from datetime import timedelta
 
+from oncegate.domain import stuck
 from oncegate.domain.durations import format_duration
 from oncegate.domain.executions import Outcome, Status
+from oncegate.domain.messages import message
+from oncegate.domain.params import arguments
+from oncegate.domain.targets import Function, Python
+from oncegate.entrypoints.runtime import Runtime
 from oncegate.entrypoints.worker.output_buffer import OutputBuffer
 from oncegate.ports.runner import Runner, Task
 from oncegate.usecases.attempts import AttemptUpdate, Claimed
 
 GRACE = 5.0
 """Seconds between asking a run to stop and killing it."""
+STUCK_AFTER = 1.0
+"""Seconds between killing a function and giving it up as stuck."""
 OUTPUT_EVERY = 0.25
 
-# Shares of a lease. They count from before the store was asked, so they can only be too early.
+# When the lease is renewed, and when a run that could not renew it is stopped and killed, as shares
+# of the lease. They count from before the store was asked, so they can only come too early.
 RENEW, STOP, KILL = 0.25, 0.8, 0.9
+
+_STUCK = b"[oncegate: the function did not stop, and still runs in its worker]\n"
 
 
 class Attempt:
     """Times here are `time.monotonic`."""
 
-    def __init__(self, claimed: Claimed, runner: Runner) -> None:
+    def __init__(self, claimed: Claimed, runner: Runner, runtime: Runtime) -> None:
         self.execution = execution = claimed.execution
-        self.output = OutputBuffer(claimed.definition.rules.output_limit)
-        self.outcome: Outcome | None = None
-        self.disowned = False
-        self._timeout = claimed.definition.rules.timeout
-        self._started = time.monotonic()
+        self._runtime = runtime
+        self._rules = rules = claimed.definition.rules
+        self._can_stick = stuck.can_stick(claimed.definition)
+        self.output = OutputBuffer(rules.output_limit)
+        self.is_stuck = False
+        self._outcome: Outcome | None = None
         self._interruption: Outcome | None = None
-        self._kill_at = math.inf
+        self._cancelled = self._disowned = False
+        self._started = time.monotonic()
+        self._kill_at = self._stuck_at = math.inf
+        self._thread_id = 0
+        self._ending = threading.Lock()  # a function may return just as it is found stuck
         target = claimed.definition.target
+        is_python = isinstance(target, Python | Function)
         task = Task(
             execution.id,
             execution.job_name,
             execution.attempt,
             target,
-            execution.params,
+            arguments(rules.params, execution.params) if is_python else execution.params,
             execution.scheduled_for,
             execution.tenant,
-            claimed.definition.rules.isolate,
+            rules.isolate,
         )
         self._run = runner.prepare(task, self.output.write)
 
@@ -49,42 +68,100 @@ class Attempt:
         self._run.allow_until(self._share(KILL))
 
     def perform(self) -> None:
+        self._thread_id = threading.get_ident()
         outcome = self._run.perform()
-        cause = self._interruption
-        self.outcome = replace(cause, exit_code=outcome.exit_code) if cause else outcome
+        with self._ending:
+            cause = self._interruption
+            self._outcome = replace(cause, exit_code=outcome.exit_code) if cause else outcome
+            if self.is_stuck:
+                self._runtime.stuck_functions.remove(self.execution)
+                self._runtime.log.info("stuck_function_returned", **self._log_fields())
 
-    def news(self, now: float) -> AttemptUpdate | None:
-        outcome = self.outcome  # before the transcript, which is whole once there is an outcome
-        chatty = self.output.has_unsaved and now >= self._lease[0] + OUTPUT_EVERY
-        if outcome is None and (self.disowned or not (chatty or now >= self._share(RENEW))):
+    def update(self, now: float) -> AttemptUpdate | None:
+        """What the store should be told now, if anything."""
+        outcome = self._outcome  # read before the output, which is whole once there is an outcome
+        if outcome is None and self.is_stuck and self._may_end():
+            outcome = self._interruption
+        output_due = self.output.has_unsaved and now >= self._lease[0] + OUTPUT_EVERY
+        if outcome is None and (self._disowned or not (output_due or now >= self._share(RENEW))):
             return None
-        if self.output.has_backlog and not self.disowned:
+        if self.output.has_backlog and not self._disowned:
             outcome = None  # the end is reported with the last part of the output
         offset = self.execution.output_size + self.output.offset
-        return AttemptUpdate(self.execution, self.output.news(), outcome, offset)
+        within_lease = now < self._share(1)
+        return AttemptUpdate(self.execution, self.output.news(), outcome, offset, within_lease)
 
-    def interrupt(self, status: Status, reason: str) -> None:
-        """Stop it, politely first. The first cause stands."""
+    def cancel(self) -> None:
+        self._cancelled = True
+        self._interrupt(Status.CANCELLED, message("cancelled_running", "Cancelled while it ran."))
+
+    def shut_down(self) -> None:
+        reason = message("worker_shut_down", "Its worker shut down before it ended.")
+        self._interrupt(Status.LOST, reason)
+
+    def disown(self) -> None:
+        """The store has given the execution up, and a successor may start at any moment."""
+        self._disowned = True
+        self._interrupt(Status.LOST, message("lease_ran_out", "Its lease ran out."))
+        self._kill(time.monotonic())
+
+    def enforce(self, now: float) -> None:
+        timeout = self._rules.timeout
+        if timeout and now - self._started >= timeout.total_seconds():
+            length = format_duration(timeout)
+            reason = message("timed_out", "It ran past its timeout of %(timeout)s.", timeout=length)
+            self._interrupt(Status.TIMED_OUT, reason)
+        if now >= self._share(STOP):
+            reason = message("lease_not_renewed", "Its worker could not renew the lease.")
+            self._interrupt(Status.LOST, reason)
+        if now >= min(self._kill_at, self._share(KILL)):
+            self._kill(now)
+        if self._can_stick and now >= self._stuck_at:
+            self._give_up()
+
+    def log_end(self, outcome: Outcome, *, stored: bool) -> None:
+        """The reason is left out, because an exception's text may hold a secret."""
+        log = self._runtime.log
+        as_intended = stored and outcome.status in (Status.SUCCESS, Status.CANCELLED)
+        code = outcome.status if stored else "lease_lost"
+        (log.info if as_intended else log.warning)("attempt", **self._log_fields(), code=code)
+
+    def _interrupt(self, status: Status, reason: str) -> None:
+        """Ask the run to stop, and kill it after `GRACE`. The first cause is the one recorded."""
         if self._interruption is None:
             self._interruption = Outcome(status, reason)
             self._kill_at = time.monotonic() + GRACE
             self._run.stop()
 
-    def disown(self) -> None:
-        """The store has given the execution up, and a successor may start at any moment."""
-        self.disowned = True
-        self.interrupt(Status.LOST, "Its lease ran out.")
-        self._run.kill()
-
-    def enforce(self, now: float) -> None:
-        if self._timeout and now - self._started >= self._timeout.total_seconds():
-            self.interrupt(
-                Status.TIMED_OUT, f"It ran past its timeout of {format_duration(self._timeout)}."
-            )
-        if now >= self._share(STOP):
-            self.interrupt(Status.LOST, "Its worker could not renew the lease.")
-        if now >= min(self._kill_at, self._share(KILL)):
+    def _kill(self, now: float) -> None:
+        self._stuck_at = min(self._stuck_at, now + STUCK_AFTER)
+        if not self.is_stuck:
             self._run.kill()
+
+    def _give_up(self) -> None:
+        with self._ending:
+            if self.is_stuck or self._outcome is not None:
+                return
+            self.output.write(_STUCK)
+            self._runtime.stuck_functions.add(self.execution)
+            self.is_stuck = True
+        frames = traceback.walk_stack(sys._current_frames().get(self._thread_id))
+        stack = [f"{frame.f_code.co_filename}:{line}" for frame, line in frames][::-1]
+        self._runtime.log.warning("stuck_function", **self._log_fields(), stack=stack)
+
+    def _may_end(self) -> bool:
+        return self._disowned or stuck.may_end(
+            self._rules, self.execution.attempt, cancelled=self._cancelled
+        )
+
+    def _log_fields(self) -> dict[str, object]:
+        execution = self.execution
+        return {
+            "job": execution.job_id,
+            "job_name": execution.job_name,
+            "execution": execution.id,
+            "attempt": execution.attempt,
+        }
 
     def _share(self, share: float) -> float:
         since, seconds = self._lease

@@ -17,14 +17,14 @@ from oncegate.usecases import attempts
 class BrokerExecutor(Executor):
     """An executor that looks for no work: it is told which execution to claim."""
 
-    seeks = False
+    seeks_work = False
 
     def __init__(self, runtime: Runtime) -> None:
         super().__init__(runtime)
         self._settled = threading.Condition()
 
     def execute(self, execution_id: str) -> None:
-        """Return when its attempt is over, or at once if it is not there for the taking."""
+        """Return when its attempt is over or stuck, or at once if it cannot be claimed."""
         if self._draining:
             return
         runtime, asked = self._runtime, time.monotonic()
@@ -38,22 +38,21 @@ class BrokerExecutor(Executor):
             runtime.log.failure("claim", error)
             return
         for claimed in result.claimed:
-            attempt = Attempt(claimed, self._runner)
             with self._settled:
-                self._begin(attempt, result, asked)
+                attempt = self._begin(claimed, result, asked)
                 self._wake.set()
-                while attempt in self._attempts and not self._stopped:
+                while attempt in self._attempts and not (attempt.is_stuck or self._stopped):
                     self._settled.wait(1)
 
-    def _settle(
+    def _after_update(
         self,
         attempt: Attempt,
-        news: attempts.AttemptUpdate,
+        update: attempts.AttemptUpdate,
         result: attempts.CheckInResult,
-        at: float,
+        asked_at: float,
     ) -> None:
         with self._settled:
-            super()._settle(attempt, news, result, at)
+            super()._after_update(attempt, update, result, asked_at)
             self._settled.notify_all()
 
 
@@ -78,7 +77,7 @@ class CeleryWorker:
         self._thread = spawn("celery", self._consumer.consume)
 
     def stop(self) -> None:
-        # Celery first, which hands back the messages that it holds, and waits for what runs.
+        # Celery stops first: it hands back the messages that it holds, and waits for what runs.
         self._consumer.stop()
         self._thread.join(self._drain)
         self._executor.stop(drain=0)

@@ -1,7 +1,7 @@
 """Claiming executions and running them, `concurrency` at a time.
 
 One thread talks to the store. Another enforces timeouts and leases, and never waits for the store,
-so a database that hangs cannot keep a run alive.
+so a database that hangs cannot keep a run alive. Each attempt is performed on a thread of its own.
 """
 
 import os
@@ -9,60 +9,80 @@ import secrets
 import socket
 import threading
 import time
-from queue import SimpleQueue
+from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import replace
+from functools import partial
 
-from oncegate.domain.executions import Execution, Status
 from oncegate.domain.turns import Turns
 from oncegate.entrypoints.bootstrap import runners
 from oncegate.entrypoints.runtime import Runtime
-from oncegate.entrypoints.worker.attempt import GRACE, Attempt
+from oncegate.entrypoints.worker.attempt import GRACE, STUCK_AFTER, Attempt
 from oncegate.entrypoints.worker.identity import claimant_of
 from oncegate.entrypoints.worker.presence import Presence
-from oncegate.entrypoints.worker.threads import spawn
+from oncegate.entrypoints.worker.threads import JobThreads, spawn
+from oncegate.ports import topics
+from oncegate.ports.runner import Runner
 from oncegate.usecases import attempts, queue
+from oncegate.usecases.attempts import AttemptUpdate, CheckInResult, Claimed
 
-TICK, IDLE, AFTER_FAILURE = 0.05, 1.0, 0.25
+TICK = 0.05
+"""Seconds between two looks at the attempts that run."""
+CANCEL_CHECK = 0.1
+IDLE = 1.0
+"""The longest sleep, in case a process died between making work ready and announcing it."""
+AFTER_FAILURE = 0.25
 
 
 class Executor:
-    seeks = True
-    """Whether it fills its free slots with whatever is due."""
+    seeks_work = True
+    """Whether it fills its free slots with whatever is ready."""
 
-    def __init__(self, runtime: Runtime) -> None:
+    def __init__(self, runtime: Runtime, runner: Runner | None = None) -> None:
         self._runtime = runtime
         self._name = f"{socket.gethostname()}:{os.getpid()}:{secrets.token_hex(2)}"
-        self._runner = runners.runner(runtime.decorated.functions)
-        self._attempts: list[Attempt] = []
-        self._waiting: SimpleQueue[Attempt | None] = SimpleQueue()
-        self._slots = 0
+        self._runner = runner or runners.runner(
+            runtime.decorated.functions, runtime.setup.run_as, runtime.host_loop
+        )
+        self._attempts: tuple[Attempt, ...] = ()  # replaced whole, because other threads read it
+        self._threads = JobThreads()
         self._turns = Turns()
         self._presence = Presence(runtime, self._name)
-        self._wake, self._occupied = threading.Event(), threading.Event()
+        self._wake = threading.Event()
+        self._has_attempts = threading.Event()  # the enforcer sleeps while this is clear
         self._draining = self._stopped = False
         self._next_cancel_check = 0.0
+        runtime.metrics.gauge(
+            "stuck_functions",
+            "Python jobs that still run here after their timeout or cancellation.",
+            runtime.stuck_functions.count,
+        )
 
     def start(self) -> None:
-        self._thread = spawn("executor", self.run)
         self._presence.start()
+        self._thread = spawn("executor", self.run)
 
     def stop(self, drain: float | None = None) -> None:
+        """Claim no more, wait *drain* seconds for what runs, and then stop that too."""
         self._draining = True
         self._wake.set()
         self._presence.stop()
         self._thread.join(self._runtime.settings.drain.total_seconds() if drain is None else drain)
         for attempt in self._attempts:
-            attempt.interrupt(Status.LOST, "Its worker shut down before it ended.")
-        self._thread.join(GRACE + 2)
-        self._stopped = True  # what is left cannot be stopped; its lease will run out
+            attempt.shut_down()
+        self._thread.join(GRACE + STUCK_AFTER + 1)
+        self._stopped = True  # what is left cannot be stopped, and its lease will run out
 
     def run(self, *, until_idle: bool = False) -> None:
-        unsubscribe = self._runtime.store.subscribe(self._wake.set) if self.seeks else lambda: None
-        spawn("enforcer", self._enforce)
-        try:
+        with ExitStack() as cleanup:
+            cleanup.callback(self._close)
+            if self.seeks_work:
+                cleanup.callback(self._runtime.store.subscribe(self._wake.set, topics.WORK))
+            spawn("enforcer", self._enforce)
             while not self._stopped and (self._attempts or not self._draining):
                 self._wake.clear()
                 try:
-                    pause = self._turn()
+                    pause = self._step()
                 except Exception as error:
                     if until_idle:
                         raise
@@ -73,87 +93,120 @@ class Executor:
                     break
                 if pause:
                     self._wake.wait(min(pause, TICK) if self._attempts else pause)
-        finally:
-            self._stopped = True
-            self._occupied.set()
-            unsubscribe()
-            for _ in range(self._slots):
-                self._waiting.put(None)
-            self._runner.close()
 
-    def _turn(self) -> float:
-        """Do what there is to do, and say how many seconds the next turn can wait."""
+    def _step(self) -> float:
+        """Report on the attempts and claim new ones. Returns the seconds until the next step."""
         runtime, now = self._runtime, time.monotonic()
-        self._heed_cancellations(now)
-        news = {attempt: item for attempt in self._attempts if (item := attempt.news(now))}
-        running = len(self._attempts) - sum(item.outcome is not None for item in news.values())
-        free = 0 if self._draining or not self.seeks else runtime.settings.concurrency - running
-        claimant = claimant_of(runtime, self._name)
-        if not news:
+        self._check_cancellations(now)
+        updates = {attempt: update for attempt in self._attempts if (update := attempt.update(now))}
+        free = self._free_slots(updates)
+        if not updates:
+            claimant = claimant_of(runtime, self._name)
             pause = runtime.store.read(queue.seconds_until_due, claimant) if free else None
             if pause != 0:
                 return min(pause or IDLE, IDLE)
-        result = runtime.store.write(
-            attempts.check_in, claimant, runtime.policy, list(news.values()), free, self._turns
+        try:
+            result = self._write(updates, free)
+        except Exception:
+            if not (updates and self._report_separately(updates, now)):
+                raise
+            updates = {}
+            result = self._write(updates, self._free_slots(updates))
+        self._settle(updates, result, now)
+        # Neither is true when another worker was quicker to claim, or a report was refused.
+        return 0 if result.claimed or updates else TICK
+
+    def _report_separately(self, updates: dict[Attempt, AttemptUpdate], now: float) -> bool:
+        """So that a report which the store refuses fails no other. Says if any was stored."""
+        any_stored = False
+        for attempt, update in updates.items():
+            for form in _forms(update):
+                try:
+                    result = self._write({attempt: form}, 0)
+                except Exception as error:
+                    self._runtime.log.failure("report", error, execution=attempt.execution.id)
+                else:
+                    self._settle({attempt: form}, result, now)
+                    any_stored = True
+                    break
+        return any_stored
+
+    def _write(self, updates: dict[Attempt, AttemptUpdate], free: int) -> CheckInResult:
+        runtime, claimant = self._runtime, claimant_of(self._runtime, self._name)
+        return runtime.store.write(
+            attempts.check_in, claimant, runtime.policy, list(updates.values()), free, self._turns
         )
-        self._turns = result.turns
-        for attempt, item in news.items():
-            self._settle(attempt, item, result, now)
-        for claimed in result.claimed:
-            self._begin(Attempt(claimed, self._runner), result, now)
-        # With nothing gained, what was due is another worker's by now; or it will wake us.
-        return 0 if result.claimed or news else TICK
 
     def _settle(
-        self,
-        attempt: Attempt,
-        news: attempts.AttemptUpdate,
-        result: attempts.CheckInResult,
-        at: float,
+        self, updates: dict[Attempt, AttemptUpdate], result: CheckInResult, asked_at: float
     ) -> None:
-        attempt.output.stored(news.printed)
-        stands = result.stored.get((news.execution.id, news.execution.attempt))
-        if news.outcome is not None:
-            self._attempts = [other for other in self._attempts if other is not attempt]
-            self._log(news.execution, news.outcome.status if stands else "lease_lost")
-        elif stands is not None and stands.lease_ends_at is not None:
-            attempt.leased(at, stands.lease_ends_at - result.now)
+        self._turns = result.turns
+        for attempt, update in updates.items():
+            self._after_update(attempt, update, result, asked_at)
+        for claimed in result.claimed:
+            self._begin(claimed, result, asked_at)
+
+    def _free_slots(self, updates: dict[Attempt, AttemptUpdate]) -> int:
+        """An attempt gives its slot up when it ends, or when its function is stuck."""
+        if self._draining or not self.seeks_work:
+            return 0
+        ending = {attempt for attempt, update in updates.items() if update.outcome is not None}
+        busy = sum(not (each.is_stuck or each in ending) for each in self._attempts)
+        return self._runtime.settings.concurrency - busy
+
+    def _after_update(
+        self, attempt: Attempt, update: AttemptUpdate, result: CheckInResult, asked_at: float
+    ) -> None:
+        attempt.output.stored(update.printed)
+        stored = result.stored.get((update.execution.id, update.execution.attempt))
+        if update.outcome is not None:
+            self._attempts = tuple(other for other in self._attempts if other is not attempt)
+            attempt.log_end(update.outcome, stored=stored is not None)
+        elif stored is not None and stored.lease_ends_at is not None:
+            attempt.leased(asked_at, stored.lease_ends_at - result.now)
         else:
             attempt.disown()
 
-    def _begin(self, attempt: Attempt, result: attempts.CheckInResult, at: float) -> None:
-        if self._slots <= len(self._attempts):
-            spawn("slot", self._perform)  # first: should it fail, the attempt must not be held
-            self._slots += 1
-        attempt.leased(at, (attempt.execution.lease_ends_at or result.now) - result.now)
-        self._attempts = [*self._attempts, attempt]  # never changed in place: other threads read it
-        if not self._occupied.is_set():
-            self._occupied.set()
-        self._waiting.put(attempt)
+    def _begin(self, claimed: Claimed, result: CheckInResult, asked_at: float) -> Attempt:
+        attempt = Attempt(claimed, self._runner, self._runtime)
+        attempt.leased(asked_at, (claimed.execution.lease_ends_at or result.now) - result.now)
+        self._threads.reserve()  # if this fails, the attempt's lease must not be renewed
+        self._attempts += (attempt,)
+        if not self._has_attempts.is_set():
+            self._has_attempts.set()
+        self._threads.submit(partial(self._perform, attempt))
+        return attempt
 
-    def _heed_cancellations(self, now: float) -> None:
+    def _perform(self, attempt: Attempt) -> None:
+        attempt.perform()
+        self._wake.set()
+
+    def _check_cancellations(self, now: float) -> None:
         if self._attempts and now >= self._next_cancel_check:
-            self._next_cancel_check = now + 2 * TICK
+            self._next_cancel_check = now + CANCEL_CHECK
             cancelling = self._runtime.store.read(lambda tx: tx.queue.held_by(self._name))
             for attempt in self._attempts:
                 if cancelling.get(attempt.execution.id):
-                    attempt.interrupt(Status.CANCELLED, "Cancelled while it ran.")
-
-    def _perform(self) -> None:
-        while attempt := self._waiting.get():
-            attempt.perform()
-            self._wake.set()
+                    attempt.cancel()
 
     def _enforce(self) -> None:
-        while self._occupied.wait() and not self._stopped:
+        while not self._stopped and self._has_attempts.wait():
             time.sleep(TICK)
-            self._occupied.clear()
+            self._has_attempts.clear()
             for attempt in self._attempts:
-                self._occupied.set()
+                self._has_attempts.set()
                 attempt.enforce(time.monotonic())
-            if self._stopped:
-                return
 
-    def _log(self, execution: Execution, code: str) -> None:
-        ids = {"job": execution.job_id, "execution": execution.id, "attempt": execution.attempt}
-        self._runtime.log.info("attempt", **ids, code=code)
+    def _close(self) -> None:
+        self._stopped = True
+        self._has_attempts.set()
+        self._threads.close()
+        self._runner.close()
+
+
+def _forms(update: AttemptUpdate) -> Iterator[AttemptUpdate]:
+    """The update, and then the same in ASCII, for a database whose encoding lacks its reason."""
+    yield update
+    if update.outcome and update.outcome.reason and not update.outcome.reason.isascii():
+        reason = update.outcome.reason.encode("ascii", "backslashreplace").decode()
+        yield replace(update, outcome=replace(update.outcome, reason=reason))

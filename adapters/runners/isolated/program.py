@@ -17,7 +17,7 @@ from oncegate.adapters.runners.function import FunctionRun
 from oncegate.adapters.runners.importing import load
 from oncegate.adapters.runners.isolated.references import Reference
 from oncegate.domain.messages import message
-from oncegate.domain.params import Value
+from oncegate.domain.params import Argument
 from oncegate.domain.targets import Python
 
 _importing = threading.Event()  # set while this process, as a child, imports its job's module
@@ -26,7 +26,7 @@ _importing = threading.Event()  # set while this process, as a child, imports it
 @dataclass(frozen=True, slots=True)
 class Request:
     function: Python | Reference
-    params: Mapping[str, Value]
+    params: Mapping[str, Argument]
     argv: list[str]
     """The worker's own, for a module that reads its arguments when it is imported."""
 

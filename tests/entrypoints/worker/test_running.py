@@ -163,7 +163,7 @@ def test_stopping_an_async_function_cancels_it(gate, stopping):
     assert tidied.is_set()
 
 
-def test_a_plain_function_cannot_be_stopped_and_keeps_its_slot(gate, apply, stopping):
+def test_a_plain_function_cannot_be_stopped_and_keeps_its_overlap_slot(gate, apply, stopping):
     stop, status = stopping
     began, release = threading.Event(), threading.Event()
 

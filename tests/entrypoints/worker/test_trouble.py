@@ -1,5 +1,6 @@
 """A worker whose store hangs or fails, or holds a row that cannot be read."""
 
+import threading
 import time
 from contextlib import closing, contextmanager
 from dataclasses import replace
@@ -160,3 +161,28 @@ def test_a_worker_without_the_pepper_leaves_the_run_to_another(
         sql(home / "oncegate.db", "UPDATE executions SET due_at = 1 WHERE due_at IS NOT NULL")
         with working(newer):
             assert ended(gate, passed_over).status == "SUCCESS"
+
+
+def test_a_report_that_the_store_refuses_fails_no_other(gate, database):
+    """The trigger refuses text as a PostgreSQL database in LATIN1 does."""
+    sql(
+        database,
+        "CREATE TRIGGER latin1 BEFORE UPDATE ON executions WHEN NEW.reason LIKE '%订单%' "
+        "BEGIN SELECT RAISE(ABORT, 'untranslatable'); END",
+    )
+    together = threading.Barrier(2, timeout=30)
+
+    @gate.job
+    def bad():
+        together.wait()
+        raise ValueError("订单")
+
+    @gate.job
+    def good():
+        together.wait()
+
+    started = gate.trigger("bad"), gate.trigger("good")
+    with working(gate):
+        failed, succeeded = (ended(gate, each) for each in started)
+    assert (failed.status, failed.reason) == ("FAILED", r"ValueError: \u8ba2\u5355")
+    assert succeeded.status == "SUCCESS"

@@ -1,0 +1,33 @@
+"""Stuck functions: Python jobs in a worker's own process that go on after they were told to stop.
+
+Python cannot kill a thread, so all that a worker can do is to work around them and to bound them.
+"""
+
+from collections.abc import Sequence
+
+from oncegate.domain.jobs import Definition
+from oncegate.domain.rules import Overlap, Rules
+from oncegate.domain.targets import Function, Python
+
+MAX_PER_JOB = 16
+MAX_PER_WORKER = 64
+
+
+def can_stick(definition: Definition) -> bool:
+    return isinstance(definition.target, Python | Function) and not definition.rules.isolate
+
+
+def may_end(rules: Rules, attempt: int, *, cancelled: bool) -> bool:
+    """Whether an attempt may be recorded as over while its function still runs.
+
+    It may not if that would let a retry start, or a run that the job's overlap policy keeps apart.
+    """
+    return rules.overlap is Overlap.ALLOW and (cancelled or attempt > rules.retries)
+
+
+def too_many(stuck_jobs: Sequence[int], job_id: int) -> bool:
+    """Whether a worker must leave a job that can stick to others.
+
+    *stuck_jobs* has a job's id for each stuck function. One job alone cannot use up the bound.
+    """
+    return len(stuck_jobs) >= MAX_PER_WORKER or stuck_jobs.count(job_id) >= MAX_PER_JOB
