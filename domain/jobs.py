@@ -38,6 +38,8 @@ class Definition:
             raise Invalid(
                 "A device job cannot have 'runs_on'; a device's grant decides what it runs."
             )
+        if self.rules.isolate and not isinstance(self.target, Python | Function):
+            raise Invalid("Only a Python job takes 'isolate'.")
 
     @property
     def placement(self) -> Placement:

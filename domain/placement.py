@@ -39,6 +39,8 @@ class Claimant:
     """The values of a job's `user` that it serves. None stands for a job that names no user."""
     machine: str | None = None
     labels: frozenset[str] = frozenset()
+    stuck_jobs: tuple[int, ...] = ()
+    """The job's id for each function that is stuck in its process."""
 
     def can_take(self, tenant: str, placement: Placement) -> bool:
         return (

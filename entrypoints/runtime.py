@@ -32,6 +32,7 @@ from oncegate.entrypoints.bootstrap import (
 )
 from oncegate.entrypoints.bootstrap.threads import Pool
 from oncegate.entrypoints.decorated import DecoratedJobs
+from oncegate.entrypoints.stuck_functions import StuckFunctions
 from oncegate.ports.notifier import Notifier
 from oncegate.ports.passwords import Passwords
 from oncegate.ports.store import Clock
@@ -78,6 +79,7 @@ class Runtime:
         )
         self.host_loop: asyncio.AbstractEventLoop | None = None
         """The event loop of the application that mounts the gate, while its lifespan runs."""
+        self.stuck_functions = StuckFunctions()
         self.stopping = False
         """Set when the server shuts down, so that held requests answer now."""
         self.metrics = telemetry.metrics(self.log)

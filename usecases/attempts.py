@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from itertools import islice
 
-from oncegate.domain import output
+from oncegate.domain import output, stuck
 from oncegate.domain.errors import Damaged, LeaseLost, PepperMissing
 from oncegate.domain.executions import Execution, Outcome, Status, Wait
 from oncegate.domain.jobs import Definition
@@ -20,7 +20,7 @@ from oncegate.ports.transaction import Tx
 from oncegate.usecases import completion, queue, timers
 
 PASS_OVER = timedelta(seconds=5)
-"""How long an execution is left for another worker when this one lacks its pepper."""
+"""How long an execution is left for another worker when this one cannot run it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,7 +76,7 @@ def check_in(
         timers.release_due(tx)
         fair = queue.in_turn(tx, queue.backlogs_for(tx, claimant), turns)
         for ready, turns in islice(fair, free):  # noqa: B007 (the last turns are returned)
-            if attempt := try_begin(tx, claimant.name, policy, ready):
+            if attempt := try_begin(tx, claimant.name, policy, ready, claimant.stuck_jobs):
                 claimed.append(attempt)
     return CheckInResult(stored, claimed, tx.now, turns)
 
@@ -99,17 +99,21 @@ def claim(
         chosen = named
     else:
         tx.queue.mark_unsent(named.id)
-    claimed = try_begin(tx, claimant.name, policy, chosen)
+    claimed = try_begin(tx, claimant.name, policy, chosen, claimant.stuck_jobs)
     return CheckInResult({}, [claimed] if claimed else [], tx.now, turns)
 
 
-def try_begin(tx: Tx, holder: str, policy: Policy, ready: Execution) -> Claimed | None:
-    """Begin an attempt. One whose definition cannot be read is moved aside, to block no other."""
+def try_begin(
+    tx: Tx, holder: str, policy: Policy, ready: Execution, stuck_jobs: Sequence[int] = ()
+) -> Claimed | None:
+    """Begin an attempt. One that this holder cannot run is moved aside, to block no other."""
     try:
-        return begin(tx, holder, policy, ready)
+        crowded = stuck.too_many(stuck_jobs, ready.job_id)
+        if not (crowded and stuck.can_stick(tx.jobs.definition(ready.revision))):
+            return begin(tx, holder, policy, ready)
+        _pass_over(tx, ready, message("worker_stuck", "The worker has too many stuck functions."))
     except PepperMissing as error:
-        later = ready.wait(Wait.RETRY, tx.now, tx.now + PASS_OVER)
-        completion.advance(tx, replace(later, reason=error.detail))
+        _pass_over(tx, ready, error.detail)
     except Damaged:
         reason = message(
             "definition_damaged", "Its stored definition is damaged; apply the job again."
@@ -182,6 +186,11 @@ def _apply(tx: Tx, holder: str, policy: Policy, update: AttemptUpdate) -> Execut
     repeated = 0 if update.offset is None else held.output_size - update.offset
     held = keep_output(tx, held, update.printed.without(repeated))
     return renew(tx, policy, held) if update.outcome is None else finish(tx, held, update.outcome)
+
+
+def _pass_over(tx: Tx, ready: Execution, reason: str) -> None:
+    later = ready.wait(Wait.RETRY, tx.now, tx.now + PASS_OVER)
+    completion.advance(tx, replace(later, reason=reason))
 
 
 def _rules(tx: Tx, execution: Execution) -> Rules:

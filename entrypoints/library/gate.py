@@ -21,7 +21,7 @@ from oncegate.entrypoints.library.keys import Keys
 from oncegate.entrypoints.library.lifespan import Lifespans
 from oncegate.entrypoints.library.notify import Notify
 from oncegate.entrypoints.library.options import JobOptions
-from oncegate.entrypoints.library.testing import Sandbox, fresh_home, runtime_for
+from oncegate.entrypoints.library.testing import Sandbox, fresh_home, runtime_for, sandboxed
 from oncegate.entrypoints.library.tokens import Tokens
 from oncegate.entrypoints.library.users import Users
 from oncegate.entrypoints.runtime import Runtime, Setup
@@ -61,14 +61,14 @@ class Gate(Guarding):
         cls, home: Home = None, tenant: str = "default", worker: bool = True, **settings: object
     ) -> Self:
         """Open an existing home. With *worker*, `lifespan` also schedules and runs jobs."""
-        return cls(Runtime(Setup(_home(home), tenant, settings)).open(), worker=worker)
+        return cls(Runtime(sandboxed(Setup(_home(home), tenant, settings))).open(), worker=worker)
 
     @classmethod
     def create(
         cls, home: Home = None, tenant: str = "default", worker: bool = True, **settings: object
     ) -> Self:
         """`open`, after making or upgrading the home as needed."""
-        return cls(Runtime(Setup(_home(home), tenant, settings)).create(), worker=worker)
+        return cls(Runtime(sandboxed(Setup(_home(home), tenant, settings))).create(), worker=worker)
 
     @overload
     def job(self, name: F, /) -> F: ...

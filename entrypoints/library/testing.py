@@ -1,12 +1,16 @@
 """`gate.testing`: a home of its own, a clock that stands still, and no worker but the test."""
 
+import asyncio
+import os
 import tempfile
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
 from oncegate.domain.durations import Duration, duration, moment
 from oncegate.domain.instants import from_millis, to_millis
+from oncegate.entrypoints.bootstrap import runners
 from oncegate.entrypoints.runtime import Runtime, Setup
 from oncegate.entrypoints.worker.executor import Executor
 from oncegate.entrypoints.worker.reaper import LeaseReaper
@@ -18,6 +22,9 @@ _HARMLESS = frozenset(
     | {"idempotency_ttl", "lease", "drain", "retention", "record_retention"}
     | {"trusted_proxies", "public_url"}
 )
+
+_TEST_HOME = "_ONCEGATE_TEST_HOME"
+"""Names the test's home to an isolated job, whose process imports the application again."""
 
 
 class Sandbox:
@@ -63,7 +70,20 @@ class Sandbox:
     def _work(self, runtime: Runtime) -> None:
         while LeaseReaper(runtime).step() == 0:
             pass
-        Executor(runtime).run(until_idle=True)
+        host_loop = runtime.host_loop
+        with suppress(RuntimeError):  # no loop runs on this thread
+            if host_loop is asyncio.get_running_loop():
+                host_loop = None  # this call blocks it, so a job on it would never begin
+        environ = {**os.environ, _TEST_HOME: str(self.home)}
+        runner = runners.runner(runtime.decorated.functions, (), host_loop, environ)
+        Executor(runtime, runner).run(until_idle=True)
+
+
+def sandboxed(setup: Setup) -> Setup:
+    """*setup* itself, except in a process that a test's isolated job runs in."""
+    if home := os.environ.get(_TEST_HOME):
+        return Setup(Path(home), setup.tenant, _harmless(setup.arguments), {})
+    return setup
 
 
 def fresh_home(folder: Path) -> Path:
@@ -77,8 +97,12 @@ def runtime_for(
     sandbox: Sandbox, real: Runtime, guarded: Iterable[str], settings: Mapping[str, object]
 ) -> Runtime:
     """With the settings that were given in code, and the scopes that guards ask for."""
-    kept = {name: value for name, value in real.setup.arguments.items() if name in _HARMLESS}
+    kept = _harmless(real.setup.arguments)
     kept["scopes"] = sorted({*(real.settings.scopes if kept.get("scopes") else ()), *guarded})
     arguments = kept | dict(settings)
     setup = Setup(sandbox.home, real.setup.tenant, arguments, {}, lambda: sandbox.now, 4)
     return Runtime(setup, real.decorated).create()
+
+
+def _harmless(settings: Mapping[str, object]) -> dict[str, object]:
+    return {name: value for name, value in settings.items() if name in _HARMLESS}
