@@ -16,18 +16,26 @@ class TriggerType(StrEnum):
 
 class Cause(StrEnum):
     TOKEN = "token"
+    HOOK = "hook"
+    TRUST = "trust"
+    MCP = "mcp"
     CONSOLE = "console"
     COMMAND = "command"
     LIBRARY = "library"
     SCHEDULE = "schedule"
+    BACKFILL = "backfill"
 
 
 TRIGGER_TYPES = {
     Cause.TOKEN: TriggerType.OPEN_API,
+    Cause.HOOK: TriggerType.OPEN_API,
+    Cause.TRUST: TriggerType.OPEN_API,
+    Cause.MCP: TriggerType.OPEN_API,
     Cause.CONSOLE: TriggerType.MANUAL,
     Cause.COMMAND: TriggerType.MANUAL,
     Cause.LIBRARY: TriggerType.MANUAL,
     Cause.SCHEDULE: TriggerType.SCHEDULED,
+    Cause.BACKFILL: TriggerType.SCHEDULED,
 }
 
 

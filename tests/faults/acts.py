@@ -16,6 +16,7 @@ from oncegate.domain.paging import EVERYTHING, Paging
 from oncegate.domain.placement import Claimant
 from oncegate.domain.receivers import AlertReceiver, Webhook
 from oncegate.domain.replies import RequestFingerprint, StoredResponse
+from oncegate.domain.rollouts import Rollout, RolloutContent
 from oncegate.domain.rules import Overlap
 from oncegate.domain.secret import Secret
 from oncegate.domain.targets import OnDevice
@@ -98,6 +99,9 @@ class World(Stage):
         clock.advance("1h")
         self.job("ahead", schedule="@daily")
         clock.now -= HOUR
+        self.apply(definition("one"), definition("two"), source="large.toml")
+        self.apply(definition("three"), source="abandoned.toml")
+        self.rollout = self.write(self.abandon_a_rollout)
         self.own = self.trigger(self.ci).execution
         self.turn = self.begin(key_digest("reply-0001"))
 
@@ -136,9 +140,14 @@ class World(Stage):
         )
         return self.check_in(news, free=free)
 
-    def apply_in_batches(self, *wanted):
+    def prune_in_batches(self):
         with patch.object(rollouts, "BATCH", 1):
-            self.runtime.apply("large.toml", wanted, prune=False)
+            self.runtime.apply("large.toml", [], prune=True)
+
+    def abandon_a_rollout(self, tx):
+        rollout = Rollout("rollout-1", "default", "abandoned.toml", "olive", tx.now)
+        tx.rollouts.add(rollout, tx.rollouts.seal(rollout, RolloutContent((), ("three",))))
+        return rollout
 
     def add_pepper(self):
         peppers = (
@@ -183,6 +192,9 @@ READS = {
     "look for timers": lambda w: w.read(timers.seconds_until_due),
     "look for unserved work": lambda w: w.read(workers.unserved),
     "look for abandoned rollouts": lambda w: w.read(rollouts.abandoned),
+    "claim again on a device": lambda w: w.write(
+        claims.claim, w.till, w.policy, key_digest("claim-0001")
+    ),
     "look for slots": lambda w: w.read(schedules.seconds_until_due),
     "look for deliveries": lambda w: w.read(deliveries.seconds_until_due),
     "check for unserved work": lambda w: monitoring.check_unserved(w.store, OWN, {}),
@@ -234,7 +246,8 @@ WRITES = {
     "boot": lambda w: boots.fire(w.store, replace(WORKER, machine="app-1"), "boot-1"),
     "extend leases": lambda w: clock_steps.extend_leases(w.store, w.policy, HOUR),
     "rewind": lambda w: clock_steps.rewind(w.store, w.calendar, w.policy),
-    "apply in batches": lambda w: w.apply_in_batches(definition("one"), definition("two")),
+    "prune in batches": lambda w: w.prune_in_batches(),
+    "finish a rollout": lambda w: rollouts.resume(w.store, w.calendar, w.rollout),
     "expire": lambda w: w.expire(),
     "claim on a device": lambda w: w.write(claims.claim, w.till, w.policy, KEY),
     "report from a device": lambda w: w.write(

@@ -152,13 +152,14 @@ def test_every_use_case_that_takes_a_caller_authorizes_it(bench):
         if "caller" in inspect.signature(function).parameters
         and function.__module__ not in (authentication.__name__, authorization.__name__)
     }
-    unchecked, checked, skipped = set(), set(), set()
+    unchecked, checked, skipped, begun = set(), set(), set(), set()
 
     def watch(frame, event, result):
         if event == "call" and frame.f_code is authorization.authorize.__code__:
             checked.update(unchecked)
             unchecked.clear()
-        elif event == "call" and frame.f_code in due:
+        elif event == "call" and frame.f_code in due and frame not in begun:
+            begun.add(frame)  # A coroutine is called again each time that it is resumed.
             unchecked.add(due[frame.f_code])
 
     bench.runtime.close()  # so that its threads start again, and are watched too

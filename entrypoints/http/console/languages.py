@@ -4,7 +4,7 @@ import gettext
 import io
 import re
 from functools import cache
-from importlib.resources import files
+from pathlib import Path
 
 from starlette.responses import Response
 
@@ -44,10 +44,13 @@ def translations(language: str, catalogue: str = "pages") -> gettext.NullTransla
     """The .po file is compiled in memory, so there is no binary to keep in step with it."""
     if language == ENGLISH:
         return gettext.NullTranslations()
-    from babel.messages import mofile, pofile
+    from babel.messages import Catalog, mofile, pofile
 
-    compiled = io.BytesIO()
-    with files(__package__).joinpath("locales", f"{catalogue}.{language}.po").open("rb") as source:
-        mofile.write_mo(compiled, pofile.read_po(source))
+    merged, compiled = Catalog(language), io.BytesIO()
+    for file in (Path(__file__).parent / "locales").glob(f"{catalogue}*.{language}.po"):
+        with file.open("rb") as source:
+            for entry in pofile.read_po(source):
+                merged[entry.id] = entry
+    mofile.write_mo(compiled, merged)
     compiled.seek(0)
     return gettext.GNUTranslations(compiled)

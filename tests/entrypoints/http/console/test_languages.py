@@ -14,6 +14,12 @@ from tests.support.pages import Page
 CONSOLE = files("oncegate.entrypoints.http.console")
 
 
+def entries(catalogue):
+    for file in (CONSOLE / "locales").glob(f"{catalogue}*.zh_CN.po"):
+        with file.open("rb") as source:
+            yield from (each for each in read_po(source, abort_invalid=True) if each.id)
+
+
 def blanks(text):
     return set(re.findall(r"%\(\w+\)s", text))
 
@@ -21,8 +27,7 @@ def blanks(text):
 def test_the_catalogue_translates_every_message_and_no_other():
     methods, strict = [("**.py", "python"), ("**.html", "jinja2")], {"**.html": {"silent": "no"}}
     used = {found[2] for found in extract_from_dir(str(CONSOLE), methods, strict)}
-    with (CONSOLE / "locales" / "pages.zh_CN.po").open("rb") as source:
-        catalogue = [each for each in read_po(source, abort_invalid=True) if each.id]
+    catalogue = list(entries("pages"))
     assert {each.id for each in catalogue} == {m if isinstance(m, str) else m[:2] for m in used}
     for each in catalogue:
         english, chinese = (x if isinstance(x, str) else x[-1] for x in (each.id, each.string))
@@ -33,8 +38,7 @@ def test_the_catalogue_translates_every_message_and_no_other():
 
 def test_every_refusal_and_reason_is_translated_by_its_code():
     used = set(messages())
-    with (CONSOLE / "locales" / "messages.zh_CN.po").open("rb") as source:
-        catalogue = {each.id: each.string for each in read_po(source) if each.id}
+    catalogue = {each.id: each.string for each in entries("messages")}
     assert sorted(code for code, _ in used) == sorted(catalogue)
     for code, english in used:
         assert re.search("[一-鿿]", catalogue[code]), code
