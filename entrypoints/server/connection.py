@@ -3,7 +3,8 @@
 Time is counted by the server, which calls `tick` once a second, so a request sets no timer.
 """
 
-from typing import Any
+import asyncio
+from typing import Any, cast
 
 import httptools
 from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
@@ -18,6 +19,21 @@ MAX_HEAD = 64 * 1024
 HEAD_SECONDS = 10
 STALL_SECONDS = 60
 MAX_PIPELINED = 16
+
+
+class _Corked:
+    """Keeps an answer's head until its body is there: one system call for a read instead of two."""
+
+    def __init__(self, transport: asyncio.Transport) -> None:
+        self._transport, self.close = transport, transport.close
+        self._head: bytes | None = None
+
+    def write(self, data: bytes) -> None:
+        if self._head is None:
+            self._head = data
+        else:
+            self._transport.write(self._head + data)
+            self._head = b""
 
 
 class Connection(HttpToolsProtocol):
@@ -57,6 +73,8 @@ class Connection(HttpToolsProtocol):
         if not self.parser.should_upgrade():
             # A proxy vets headers but may pass trailers on, so those must not join them.
             self.headers = []
+            if self.scope["method"] != "HEAD" and not self.expect_100_continue:
+                self.cycle.transport = cast(asyncio.Transport, _Corked(self.transport))
 
     def on_body(self, body: bytes) -> None:
         self._room = MAX_HEAD
