@@ -127,6 +127,21 @@ def test_a_signature_declares_them(gate):
     ]
 
 
+@pytest.mark.parametrize("isolate", ["false", "true"])
+def test_a_function_gets_a_date_and_a_list(gate, apply, tmp_path, isolate):
+    module = f"typed_params_{isolate}"
+    (tmp_path / f"{module}.py").write_text("def run(day, hosts): return repr((day, hosts))")
+    apply(f"""
+        [jobs.a]
+        python = "{module}:run"
+        isolate = {isolate}
+        params = {{ day.type = "date", hosts = {{ type = "list", default = ["web"] }} }}
+    """)
+    with working(gate):
+        run = ended(gate, gate.trigger("a", params={"day": "2027-01-31"}))
+    assert run.output.strip() == "(datetime.date(2027, 1, 31), ['web'])"
+
+
 def test_a_list_of_anything_but_text_is_refused(gate):
     def report(numbers: list[int]): ...
 
