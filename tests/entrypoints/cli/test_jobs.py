@@ -211,7 +211,9 @@ def test_a_date_and_a_list_as_text(cli, apply):
 
 def test_a_missing_extra_is_named_by_check_and_refused_by_apply(cli, tmp_path, monkeypatch):
     monkeypatch.setattr("oncegate.adapters.notifiers.alert.installed", lambda: False)
-    (file := tmp_path / "jobs.toml").write_text('[jobs.a]\ncommand = "true"\nnotify.to = "ntfy://a"')
+    (file := tmp_path / "jobs.toml").write_text(
+        '[jobs.a]\ncommand = "true"\nnotify.to = "ntfy://a"'
+    )
     checked = cli("jobs", "check", file)
     assert (checked.status, "oncegate[alerts]" in checked.err) == (0, True)
     assert "oncegate[alerts]" in cli("jobs", "apply", file).refused()
