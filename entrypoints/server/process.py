@@ -24,7 +24,7 @@ class Stop:
 
     @property
     def asked(self) -> bool:
-        """It is also true in a child whose parent was killed, which would hold the port for ever."""
+        """Also true in a child whose parent was killed, as it would hold the port for ever."""
         return self._signalled or self._first_process not in (os.getpid(), os.getppid())
 
     def _handle(self, number: int, frame: object) -> None:

@@ -2,8 +2,10 @@ import asyncio
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from inspect import signature
 
 import pytest
+from starlette.applications import Starlette
 from starlette.background import BackgroundTask
 from starlette.exceptions import HTTPException
 from starlette.responses import FileResponse, JSONResponse, Response, StreamingResponse
@@ -103,6 +105,9 @@ def test_a_body_that_is_too_large_uses_up_no_key(counting):
     assert counting.post("/it", content=bytes(MAX_REQUEST)).json() == 1
 
 
+@pytest.mark.skipif(
+    "max_body_size" not in signature(Starlette).parameters, reason="this Starlette has no limit"
+)
 def test_the_hosts_own_limit_on_bodies_still_answers(serve, runs):
     client = serve(lambda request: runs.append(1), max_body_size=10)
     assert client.post("/it", content=iter([bytes(11)])).status_code == 413

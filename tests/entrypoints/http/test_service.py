@@ -321,9 +321,9 @@ def held(caller, runtime):
     """Make a request, and return its future once the server is holding it."""
     holding, subscribe = threading.Event(), runtime.store.subscribe
 
-    def announce(listener):
+    def announce(*arguments):
         holding.set()
-        return subscribe(listener)
+        return subscribe(*arguments)
 
     def start(path):
         future = pool.submit(caller.get, path)
