@@ -9,6 +9,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from oncegate.domain.executions import Status
 from oncegate.domain.rules import Overlap
 from oncegate.domain.totals import Figures
+from oncegate.entrypoints.worker.executor import Executor
 from oncegate.usecases import retention
 from tests.support.docs import PAGES
 from tests.support.stage import Stage
@@ -152,7 +153,8 @@ def test_a_scrape_does_no_more_work_as_history_grows(stage):
     assert 0 < stage.read(steps) < before + 40
 
 
-def test_the_manual_names_exactly_these_metrics(http, stage):
+def test_the_manual_names_exactly_these_metrics(http, stage, runtime):
+    Executor(runtime)  # It adds its gauge.
     manual = re.findall(r"oncegate_\w+", PAGES["monitoring.md"].read_text("utf-8"))
     served = re.findall(r"# TYPE (\w+)", Scrape(http, stage).text)
     assert set(manual) == set(served)
