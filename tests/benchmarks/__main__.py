@@ -4,7 +4,7 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from tests.benchmarks import growing, masking, notifying, retention, running, serving
+from tests.benchmarks import backlogs, growing, masking, notifying, retention, running, serving
 from tests.benchmarks.bench import Bench, Row
 from tests.benchmarks.chart import chart
 
@@ -15,6 +15,7 @@ PARTS = {
     "growing": growing.measure,
     "notifying": notifying.measure,
     "retention": retention.measure,
+    "backlogs": backlogs.measure,
     "idle": growing.idle,
 }
 

@@ -14,6 +14,7 @@ from oncegate.domain.idempotency import TriggerRequest, key_digest
 from oncegate.domain.output import NewOutput
 from oncegate.domain.paging import EVERYTHING, Paging
 from oncegate.domain.placement import Claimant
+from oncegate.domain.pools import Pool
 from oncegate.domain.receivers import AlertReceiver, Webhook
 from oncegate.domain.replies import RequestFingerprint, StoredResponse
 from oncegate.domain.rollouts import Rollout, RolloutContent
@@ -102,6 +103,8 @@ class World(Stage):
         self.apply(definition("one"), definition("two"), source="large.toml")
         self.apply(definition("three"), source="abandoned.toml")
         self.rollout = self.write(self.abandon_a_rollout)
+        self.job("pooled", pool="db")
+        self.write(lambda tx: tx.pools.add(Pool("default", "db", "jobs.toml", 1)))
         self.own = self.trigger(self.ci).execution
         self.turn = self.begin(key_digest("reply-0001"))
 
@@ -248,6 +251,7 @@ WRITES = {
     "rewind": lambda w: clock_steps.rewind(w.store, w.calendar, w.policy),
     "prune in batches": lambda w: w.prune_in_batches(),
     "finish a rollout": lambda w: rollouts.resume(w.store, w.calendar, w.rollout),
+    "start in a pool": lambda w: w.run("pooled", key="a-new-key"),
     "expire": lambda w: w.expire(),
     "claim on a device": lambda w: w.write(claims.claim, w.till, w.policy, KEY),
     "report from a device": lambda w: w.write(

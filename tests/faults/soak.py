@@ -22,6 +22,7 @@ from pathlib import Path
 import psutil
 
 from oncegate import Gate
+from tests.faults import neighbours
 from tests.support import processes
 from tests.support.waiting import eventually
 
@@ -242,6 +243,8 @@ def main():
         print(kill(site, options.rounds, options.seed), flush=True)
         print(abuse(site, copies=8, slow=4), flush=True)
         print(steady(site, options.seconds), flush=True)
+        (shared := Path(folder, "neighbours")).mkdir()
+        print(neighbours.soak(shared, options.seconds), flush=True)
 
 
 if __name__ == "__main__":
