@@ -66,7 +66,7 @@ class RedisLimiter:
     def check(self) -> None:
         """Refuse a server that can never count. One that is only down may come back."""
         try:
-            server = self._storage.storage.info()  # type: ignore[attr-defined]
+            server = self._storage.storage.info()
         except AuthenticationError:
             raise Misconfigured("Redis refused the user or password in 'redis_url'.") from None
         except (RedisError, OSError):

@@ -26,4 +26,5 @@ async def readiness(context: RequestContext, caller: None) -> Response:
     await runtime.store.peek(lambda tx: tx.peppers.known())
     await runtime.store.require_writable()
     await runtime.limiter.hit_async(Quota("readiness", 2**31, 60))
+    runtime.stuck_functions.require_room()
     return answer(None)

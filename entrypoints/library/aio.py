@@ -2,9 +2,12 @@
 
 import asyncio
 from collections.abc import AsyncGenerator, Callable, Coroutine
-from functools import wraps
+from contextlib import aclosing
+from functools import partial, wraps
 from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
 
+from oncegate.domain.output import Excerpt
+from oncegate.entrypoints.arguments import explains_bad_arguments
 from oncegate.entrypoints.library.audit import Audit
 from oncegate.entrypoints.library.db import Db
 from oncegate.entrypoints.library.devices import Devices
@@ -12,6 +15,7 @@ from oncegate.entrypoints.library.executions import Executions
 from oncegate.entrypoints.library.gate import Gate
 from oncegate.entrypoints.library.jobs import Jobs
 from oncegate.entrypoints.library.keys import Keys
+from oncegate.entrypoints.library.notify import Notify
 from oncegate.entrypoints.library.tokens import Tokens
 from oncegate.entrypoints.library.users import Users
 from oncegate.entrypoints.views import ExecutionDetail
@@ -43,6 +47,9 @@ class Twin(Generic[B, P, T]):
 
 class AsyncJobs(Async[Jobs]):
     apply = Twin(Jobs.apply)
+    check = Twin(Jobs.check)
+    schema = Twin(Jobs.schema)
+    import_crontab = Twin(Jobs.import_crontab)
     list = Twin(Jobs.list)
     show = Twin(Jobs.show)
     enable = Twin(Jobs.enable)
@@ -50,12 +57,15 @@ class AsyncJobs(Async[Jobs]):
     next = Twin(Jobs.next)
 
 
+@explains_bad_arguments
 class AsyncExecutions(Async[Executions]):
     """`wait` and `follow` hold a thread only for each look, so any number can be waiting."""
 
     list = Twin(Executions.list)
+    search = Twin(Executions.search)
     show = Twin(Executions.show)
     output = Twin(Executions.output)
+    output_bytes = Twin(Executions.output_bytes)
     cancel = Twin(Executions.cancel)
     rerun = Twin(Executions.rerun)
 
@@ -70,16 +80,25 @@ class AsyncExecutions(Async[Executions]):
 
     async def follow(self, execution_id: str) -> AsyncGenerator[str, None]:
         """The output from its start, as it comes, until the execution ends."""
-        blocking, offset = self._blocking, 0
-        with await asyncio.to_thread(blocking._waiter, execution_id, output=True) as waiter:
-            while True:
-                excerpt = await asyncio.to_thread(blocking._excerpt, execution_id, offset)
-                offset = excerpt.offset
+        async with aclosing(self._excerpts(execution_id)) as excerpts:
+            async for excerpt in excerpts:
                 if excerpt.text:
                     yield excerpt.text
-                if excerpt.final:
-                    return
+
+    async def follow_bytes(self, execution_id: str) -> AsyncGenerator[bytes, None]:
+        """`follow`, exactly as it was printed."""
+        async with aclosing(self._excerpts(execution_id)) as excerpts:
+            async for excerpt in excerpts:
+                if excerpt.data:
+                    yield excerpt.data
+
+    async def _excerpts(self, execution_id: str) -> AsyncGenerator[Excerpt, None]:
+        read = partial(asyncio.to_thread, self._blocking._excerpt, execution_id)
+        with await asyncio.to_thread(self._blocking._waiter, execution_id, output=True) as waiter:
+            yield (excerpt := await read(0))
+            while not excerpt.final:
                 await waiter.wait_async()
+                yield (excerpt := await read(excerpt.offset))
 
 
 class AsyncTokens(Async[Tokens]):
@@ -119,6 +138,7 @@ class AsyncDb(Async[Db]):
     upgrade = Twin(Db.upgrade)
     downgrade = Twin(Db.downgrade)
     check = Twin(Db.check)
+    compact = Twin(Db.compact)
     backup = Twin(Db.backup)
     restore = Twin(Db.restore)
     copy = Twin(Db.copy)
@@ -126,6 +146,10 @@ class AsyncDb(Async[Db]):
 
 class AsyncKeys(Async[Keys]):
     rotate = Twin(Keys.rotate)
+
+
+class AsyncNotify(Async[Notify]):
+    test = Twin(Notify.test)
 
 
 class AsyncGate(Async[Gate]):
@@ -143,3 +167,4 @@ class AsyncGate(Async[Gate]):
         self.audit = AsyncAudit(gate.audit)
         self.db = AsyncDb(gate.db)
         self.keys = AsyncKeys(gate.keys)
+        self.notify = AsyncNotify(gate.notify)

@@ -10,9 +10,10 @@ from oncegate.domain.paging import Paging
 from oncegate.domain.text import member
 from oncegate.entrypoints.library.part import Part
 from oncegate.entrypoints.views import ExecutionDetail, ExecutionRecord
+from oncegate.entrypoints.views.search import Matches
 from oncegate.entrypoints.waiting import Waiter
 from oncegate.ports import topics
-from oncegate.usecases import executions, triggers
+from oncegate.usecases import executions, search, triggers
 
 Records = list[ExecutionRecord]
 
@@ -32,6 +33,21 @@ class Executions(Part):
         page = runtime.store.read(executions.page, runtime.local_caller, job, wanted, start, paging)
         return [ExecutionRecord.whole(execution) for execution in page.records]
 
+    def search(
+        self,
+        text: str,
+        *,
+        job: str | int | None = None,
+        status: str | None = None,
+        since: datetime | Duration | None = None,
+        limit: int = 50,
+        after: str | None = None,
+    ) -> Matches:
+        """`list`, of those whose output holds *text*. To go on, pass its `next` as *after*."""
+        runtime, wanted = self._runtime(), member(status, Status, "status") if status else None
+        query = search.Query(text, job, wanted, moment(since, runtime.now()), after, limit)
+        return Matches.of(search.grep(runtime.store, runtime.local_caller, query))
+
     def show(self, execution_id: str) -> ExecutionDetail:
         runtime = self._runtime()
         detail = runtime.store.read(executions.detail, runtime.local_caller, execution_id)
@@ -48,18 +64,17 @@ class Executions(Part):
         """What has been printed so far, as far as it is kept."""
         return self._excerpt(execution_id, 0).text
 
+    def output_bytes(self, execution_id: str) -> bytes:
+        """`output`, exactly as it was printed, which need not be UTF-8."""
+        return self._excerpt(execution_id, 0).data
+
     def follow(self, execution_id: str) -> Iterator[str]:
         """The output from its start, as it comes, until the execution ends."""
-        offset = 0
-        with self._waiter(execution_id, output=True) as waiter:
-            while True:
-                excerpt = self._excerpt(execution_id, offset)
-                offset = excerpt.offset
-                if excerpt.text:
-                    yield excerpt.text
-                if excerpt.final:
-                    return
-                waiter.wait()
+        yield from (excerpt.text for excerpt in self._excerpts(execution_id) if excerpt.text)
+
+    def follow_bytes(self, execution_id: str) -> Iterator[bytes]:
+        """`follow`, exactly as it was printed."""
+        yield from (excerpt.data for excerpt in self._excerpts(execution_id) if excerpt.data)
 
     def cancel(self, execution_id: str) -> ExecutionDetail:
         """End it if it waits, or ask its holder to stop it if it runs."""
@@ -72,6 +87,13 @@ class Executions(Part):
         runtime = self._runtime()
         started = runtime.start(triggers.rerun, execution_id, key)
         return self.show(started.execution.id)
+
+    def _excerpts(self, execution_id: str) -> Iterator[Excerpt]:
+        with self._waiter(execution_id, output=True) as waiter:
+            yield (excerpt := self._excerpt(execution_id, 0))
+            while not excerpt.final:
+                waiter.wait()
+                yield (excerpt := self._excerpt(execution_id, excerpt.offset))
 
     def _waiter(
         self, execution_id: str, seconds: float | None = None, *, output: bool = False

@@ -126,9 +126,9 @@ def test_a_url_of_sentinel_or_cluster_is_refused(home, scheme):
 @pytest.mark.parametrize("kind", ["Cluster", "Sentinel"])
 def test_a_node_of_another_kind_is_refused_at_start_up(home, kind):
     cluster = "--cluster-enabled", "yes", "--cluster-port", str(free_port())
-    with Redis(*(cluster if kind == "Cluster" else ["--sentinel"])) as node:
-        with pytest.raises(Misconfigured, match=f"a node of Redis {kind}"):
-            limiter_at(home, node.url).check()
+    options = cluster if kind == "Cluster" else ["--sentinel"]
+    with Redis(*options) as node, pytest.raises(Misconfigured, match=f"a node of Redis {kind}"):
+        limiter_at(home, node.url).check()
 
 
 def test_a_wrong_password_is_refused_at_start_up_but_a_server_that_is_down_is_not(home, server):

@@ -30,11 +30,15 @@ _DEFAULTS = {
     "keepalives_count": 3,
     "tcp_user_timeout": STATEMENT * 1000,
 }
-# A node that freezes must lose its locks, and an acknowledged write must be on disk.
+# A node that freezes must lose its locks, and an acknowledged write must be on disk. Busy queries
+# each have an index that gives their order, but until a table has been analysed the planner would
+# rather scan and sort a whole backlog. JIT is off because a discouraged plan's cost would start it.
 _SESSION = f"""
     SET lock_timeout = '{PATIENCE}s';
     SET statement_timeout = '{STATEMENT}s';
     SET idle_in_transaction_session_timeout = '{STATEMENT}s';
+    SET enable_seqscan = off; SET enable_bitmapscan = off;
+    SET enable_sort = off; SET enable_incremental_sort = off; SET jit = off;
     SELECT set_config('synchronous_commit', 'on', false)
     WHERE current_setting('synchronous_commit') = 'off'
 """

@@ -315,7 +315,7 @@ def test_prepared_plans_use_the_partial_indexes(runtime, postgres, database):
         ("open", lambda tx: tx.queue.first_queued(job.id)),
         ("lease", lambda tx: tx.queue.overdue(8)),
         ("lease", lambda tx: tx.queue.held_by("worker-1")),
-        ("ended", lambda tx: tx.executions.ended(now, now, 8)),
+        ("kept", lambda tx: tx.retention.candidates(runtime.policy, 8)),
     ]
 
     def plan(tx, query):

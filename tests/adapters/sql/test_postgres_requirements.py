@@ -60,16 +60,18 @@ def test_a_read_only_database_is_not_writable(at, postgres):
     url = postgres.wiped()
     with closing(at(url).open()) as runtime:
         asyncio.run(runtime.store.require_writable())
-    with closing(at(f"{url}?options=-cdefault_transaction_read_only%3Don").open()) as runtime:
-        with pytest.raises(Unavailable, match="read-only"):
-            asyncio.run(runtime.store.require_writable())
+    standby = at(f"{url}?options=-cdefault_transaction_read_only%3Don").open()
+    with closing(standby) as runtime, pytest.raises(Unavailable, match="read-only"):
+        asyncio.run(runtime.store.require_writable())
 
 
 def test_a_pooler_in_transaction_mode_is_refused(at, postgres, monkeypatch):
     monkeypatch.setattr(requirements, "ECHO", 0.2)
-    with PgBouncer(postgres, "transaction") as pooler:
-        with pytest.raises(Misconfigured, match="session mode"):
-            at(pooler.in_front_of(postgres.wiped())).open()
+    with (
+        PgBouncer(postgres, "transaction") as pooler,
+        pytest.raises(Misconfigured, match="session"),
+    ):
+        at(pooler.in_front_of(postgres.wiped())).open()
 
 
 def test_a_pooler_in_session_mode_works(at, postgres):

@@ -261,7 +261,7 @@ def test_no_busy_query_scans_or_sorts_a_table_that_grows(store, clock):
         tx.deliveries.next_due_at()
         tx.executions.receipt(1, "operator", b"key")
         tx.executions.latest(1, 10)
-        tx.executions.ended(clock(), clock(), 10)
+        tx.search.entries("default", 1, None, 10, 10)
         tx.executions.page("default", ExecutionFilter(), page)
         tx.executions.page("default", ExecutionFilter(job_id=1), page)
         tx.audit.page("default", AuditFilter(), page)
