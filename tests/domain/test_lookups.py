@@ -1,0 +1,29 @@
+import pytest
+
+from oncegate.domain.errors import Invalid
+from oncegate.domain.lookups import Lookup
+
+DOCUMENT = {"a": {"items": [{"id": 7}, False], "0": "zero"}, "text": "abc"}
+
+
+@pytest.mark.parametrize(
+    ("path", "found"),
+    [
+        ("a.items.0.id", 7),
+        ("a.items.1", False),
+        ("a.0", "zero"),
+        ("a.items.2", None),
+        ("a.items.-1", None),
+        ("text.0", None),
+        ("text.upper", None),
+        ("b.c", None),
+    ],
+)
+def test_a_path_goes_through_tables_and_lists_only(path, found):
+    assert Lookup(path).find(DOCUMENT) == found
+
+
+@pytest.mark.parametrize("path", ["", "a..b", ".a", "a.", "a\nb", "a" * 201])
+def test_a_malformed_path_is_refused(path):
+    with pytest.raises(Invalid, match="keys joined by dots"):
+        Lookup(path)
