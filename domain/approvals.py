@@ -5,8 +5,6 @@ from datetime import timedelta
 
 from oncegate.domain.errors import Invalid
 
-TEAM = "team:"
-
 
 @dataclass(frozen=True, slots=True)
 class Approval:

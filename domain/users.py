@@ -1,22 +1,42 @@
-"""People: admins, and the buyers who sign in on paired devices."""
+"""People: those who use the console, and the buyers who sign in on paired devices."""
 
 import unicodedata
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from enum import StrEnum
 from typing import Self
 
-from oncegate.domain.access import Permission
+from oncegate.domain.access import TOKEN_PERMISSIONS, Grant, Permission
 from oncegate.domain.errors import Invalid
 from oncegate.domain.messages import message
 from oncegate.domain.secret import Secret
+from oncegate.domain.text import label
 
-MIN_PASSWORD, MAX_PASSWORD = 12, 72
+MIN_PASSWORD = 12
+"""In characters."""
+MAX_PASSWORD = 72
+"""In bytes of UTF-8, because bcrypt reads no more than that."""
+
+SSO = "sso:"
+"""How the name of a person from single sign-on begins."""
+TEAM = "team:"
+"""How a team is written in a list that may also name users."""
 
 
 class Role(StrEnum):
     ADMIN = "admin"
+    OPERATOR = "operator"
+    VIEWER = "viewer"
     BUYER = "buyer"
+
+    @property
+    def uses_console(self) -> bool:
+        return self is not Role.BUYER
+
+    @property
+    def takes_grant(self) -> bool:
+        return self in (Role.OPERATOR, Role.VIEWER)
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,26 +45,71 @@ class User:
     tenant: str
     name: str
     role: Role
-    password_hash: str = field(repr=False)
+    password_hash: str | None = field(repr=False)
+    """None for a person from single sign-on."""
     permissions: frozenset[Permission]
     created_at: datetime
     enabled: bool = True
     generation: int = 0
     """Sessions and access tokens record it. Raising it ends them all, for good."""
+    grant: Grant | None = None
+    """None stands for all of the tenant's jobs."""
+    teams: frozenset[str] = frozenset()
 
     def __post_init__(self) -> None:
-        if self.permissions and self.role is not Role.ADMIN:
-            raise Invalid("Only an admin can hold permissions.")
+        require_permitted(self.role, self.permissions)
+        if self.teams and not self.role.uses_console:
+            raise Invalid("A buyer cannot be in a team.")
 
     def acts_as(self, role: Role, generation: int) -> bool:
         return self.enabled and self.role is role and self.generation == generation
+
+    def opens_console(self, generation: int) -> bool:
+        return self.role.uses_console and self.acts_as(self.role, generation)
 
     def set_enabled(self, enabled: bool) -> Self:
         ends_access = self.enabled and not enabled
         return replace(self, enabled=enabled, generation=self.generation + ends_access)
 
     def set_password(self, password_hash: str) -> Self:
+        if self.password_hash is None:
+            raise Invalid(
+                message("sso_has_no_password", "A person from single sign-on has no password here.")
+            )
         return replace(self, password_hash=password_hash, generation=self.generation + 1)
+
+
+def require_permitted(role: Role, permissions: frozenset[Permission]) -> None:
+    if permissions and not role.uses_console:
+        raise Invalid("A buyer cannot hold permissions.")
+    if permissions & TOKEN_PERMISSIONS and role is not Role.ADMIN:
+        raise Invalid("Only an admin can hold token permissions.")
+
+
+def grant_for(role: Role, named: Grant, all_jobs: bool) -> Grant | None:
+    """The grant of a person in *role*. Access to every job is never the result of an omission."""
+    names_some = named != Grant()
+    if not role.takes_grant:
+        if names_some or all_jobs:
+            raise Invalid(f"The role '{role}' takes no jobs or groups; viewers and operators do.")
+        return None
+    if names_some == all_jobs:
+        raise Invalid(f"The role '{role}' needs either jobs and groups, or all jobs.")
+    return None if all_jobs else named
+
+
+def team_names(names: Iterable[str]) -> frozenset[str]:
+    """A team may be written as it is in a job's approval, with its prefix."""
+    return frozenset(label(name_key(name).removeprefix(TEAM), "A team") for name in names)
+
+
+def local_name(text: str) -> str:
+    """The name of a new account with a password. An older account may have any name."""
+    name = label(text, "A user's name")
+    for prefix, owner in (SSO, "people from single sign-on"), (TEAM, "teams"):
+        if name_key(name).startswith(prefix):
+            raise Invalid(f"Names that begin with {prefix!r} are reserved for {owner}.")
+    return name
 
 
 def name_key(name: str) -> str:
@@ -52,13 +117,22 @@ def name_key(name: str) -> str:
     return unicodedata.normalize("NFKC", name.strip()).casefold()
 
 
-def password_fault(password: Secret) -> str | None:
-    """Why this cannot be a password. The upper bounds are bcrypt's."""
-    if not MIN_PASSWORD <= len(password.raw) <= MAX_PASSWORD:
+def new_password_fault(password: Secret) -> str | None:
+    """Why this cannot be chosen as a password."""
+    if len(password.value) < MIN_PASSWORD:
         return message(
-            "password_length",
-            "A password must be %(least)s to %(most)s bytes long in UTF-8.",
-            least=MIN_PASSWORD,
+            "password_short", "A password needs at least %(least)s characters.", least=MIN_PASSWORD
+        )
+    return password_fault(password)
+
+
+def password_fault(password: Secret) -> str | None:
+    """Why this cannot be anyone's password. Older passwords may be shorter than new ones."""
+    if len(password.raw) > MAX_PASSWORD:
+        return message(
+            "password_long",
+            "A password can take at most %(most)s bytes in UTF-8. An English letter takes one "
+            "byte, and a Chinese character three.",
             most=MAX_PASSWORD,
         )
     if any(unicodedata.category(char) in ("Cc", "Cs") for char in password.value):

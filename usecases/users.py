@@ -1,8 +1,8 @@
 """Making and changing users. Hashing is slow, so it is done before the transaction."""
 
 import uuid
-from collections.abc import Callable, Iterable
-from dataclasses import replace
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass, replace
 
 from oncegate.domain import access, audit
 from oncegate.domain.authorization import Action
@@ -12,15 +12,32 @@ from oncegate.domain.paging import Page, Paging
 from oncegate.domain.principals import AdminPrincipal, LocalPrincipal, Staff
 from oncegate.domain.secret import Secret
 from oncegate.domain.text import label
-from oncegate.domain.users import Role, User, password_fault
+from oncegate.domain.users import Role, User, grant_for, local_name, new_password_fault, team_names
 from oncegate.ports.passwords import Passwords
 from oncegate.ports.store import urgent
 from oncegate.ports.transaction import Tx
+from oncegate.usecases import jobs
 from oncegate.usecases.authorization import authorize
 
 
+@dataclass(frozen=True, slots=True)
+class UserSpec:
+    """A person's access as it is asked for. What is None stays as it is."""
+
+    role: Role | None = None
+    can: Collection[str] | None = None
+    jobs: Collection[str] | None = None
+    groups: Collection[str] | None = None
+    all_jobs: bool = False
+    teams: Collection[str] | None = None
+
+    @property
+    def names_grant(self) -> bool:
+        return self.jobs is not None or self.groups is not None or self.all_jobs
+
+
 def hash_password(passwords: Passwords, password: Secret) -> str:
-    if fault := password_fault(password):
+    if fault := new_password_fault(password):
         raise Invalid(fault)
     if passwords.is_common(password):
         raise Invalid(
@@ -30,16 +47,44 @@ def hash_password(passwords: Passwords, password: Secret) -> str:
 
 
 def create(
-    tx: Tx, caller: LocalPrincipal, name: str, role: Role, can: Iterable[str], password_hash: str
+    tx: Tx,
+    caller: LocalPrincipal,
+    name: str,
+    role: Role,
+    can: Iterable[str],
+    password_hash: str,
+    spec: UserSpec = UserSpec(),
 ) -> User:
+    """*spec* gives the grant and the teams."""
     authorize(tx, caller, Action.MANAGE_USERS)
-    name, permissions = label(name, "A user's name"), access.permissions(can)
+    name, held = local_name(name), access.permissions(can)
     if tx.users.named(name) is not None:
         raise Conflict(f"The user name {name!r} is taken.")
-    user = User(str(uuid.uuid4()), caller.tenant, name, role, password_hash, permissions, tx.now)
+    user = User(str(uuid.uuid4()), caller.tenant, name, role, password_hash, held, tx.now)
+    user = replace(user, grant=_grant(tx, caller, role, spec), teams=team_names(spec.teams or ()))
     tx.users.add(user)
-    tx.audit.add(audit.event(caller, tx.now, "user.create", name, None, _facts(user)))
+    tx.audit.add(audit.event(caller, tx.now, "user.create", name, None, facts(user)))
     return user
+
+
+@urgent
+def update(tx: Tx, caller: LocalPrincipal, name: str, spec: UserSpec) -> User:
+    """Jobs and groups are one grant, so naming either replaces both."""
+
+    def change(old: User) -> User:
+        role = spec.role or old.role
+        if role.uses_console != old.role.uses_console:
+            raise Invalid("A buyer cannot take another role, nor anyone else become a buyer.")
+        keeps_grant = role.takes_grant and old.role.takes_grant and not spec.names_grant
+        return replace(
+            old,
+            role=role,
+            permissions=old.permissions if spec.can is None else access.permissions(spec.can),
+            grant=old.grant if keeps_grant else _grant(tx, caller, role, spec),
+            teams=old.teams if spec.teams is None else team_names(spec.teams),
+        )
+
+    return _change(tx, caller, "user.update", name, change)
 
 
 @urgent
@@ -64,6 +109,26 @@ def page(tx: Tx, caller: LocalPrincipal, paging: Paging) -> Page[User]:
     return tx.users.page(caller.tenant, paging)
 
 
+def facts(user: User) -> audit.Facts:
+    """What the audit log records of a person."""
+    known: dict[str, object] = {
+        "role": user.role,
+        "enabled": user.enabled,
+        "permissions": sorted(user.permissions),
+    }
+    if user.grant is not None:
+        known |= {"jobs": sorted(user.grant.jobs), "groups": sorted(user.grant.groups)}
+    elif user.role.takes_grant:
+        known["allJobs"] = True
+    if user.teams:
+        known["teams"] = sorted(user.teams)
+    return known
+
+
+def _grant(tx: Tx, asker: LocalPrincipal, role: Role, spec: UserSpec) -> access.Grant | None:
+    return grant_for(role, jobs.grant(tx, asker, spec.jobs or (), spec.groups or ()), spec.all_jobs)
+
+
 def _change(tx: Tx, caller: Staff, action: str, name: str, change: Callable[[User], User]) -> User:
     name = label(name, "A user's name")
     old = tx.users.lock(name)
@@ -75,9 +140,5 @@ def _change(tx: Tx, caller: Staff, action: str, name: str, change: Callable[[Use
     new = change(old)
     if new != old:
         tx.users.save(new)
-        tx.audit.add(audit.event(caller, tx.now, action, old.name, _facts(old), _facts(new)))
+        tx.audit.add(audit.event(caller, tx.now, action, old.name, facts(old), facts(new)))
     return new
-
-
-def _facts(user: User) -> audit.Facts:
-    return {"role": user.role, "enabled": user.enabled, "permissions": sorted(user.permissions)}

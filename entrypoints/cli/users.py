@@ -5,39 +5,114 @@ from typing import Annotated
 import typer
 
 from oncegate.domain.access import Permission
+from oncegate.domain.errors import Invalid
+from oncegate.domain.users import Role
 from oncegate.entrypoints.cli.gates import open_gate
-from oncegate.entrypoints.cli.grants import open_gate_to_add
+from oncegate.entrypoints.cli.grants import note_empty_groups, open_gate_to_add
 from oncegate.entrypoints.cli.options import Json
 from oncegate.entrypoints.cli.printing import show, table
 from oncegate.entrypoints.cli.prompts import PasswordStdin, new_password
 
-commands = typer.Typer(help="Manage admins and buyers.", no_args_is_help=True)
+commands = typer.Typer(help="Manage people and their roles.", no_args_is_help=True)
 
 Name = Annotated[str, typer.Argument(metavar="NAME", help="The user's name.")]
 Can = Annotated[
     list[str] | None,
     typer.Option(metavar="PERMISSION", help=f"{', '.join(Permission)} or 'tokens:*'. Repeatable."),
 ]
+Jobs = Annotated[
+    list[str] | None, typer.Option("--job", metavar="JOB", help="A granted job. Repeatable.")
+]
+Groups = Annotated[
+    list[str] | None,
+    typer.Option("--group", metavar="GROUP", help="A granted job group. Repeatable."),
+]
+AllJobs = Annotated[
+    bool, typer.Option("--all-jobs", help="Grant a viewer or an operator every job.")
+]
+Teams = Annotated[
+    list[str] | None,
+    typer.Option("--team", metavar="TEAM", help="A team that approvals can name. Repeatable."),
+]
+ROLE = typer.Option(
+    metavar="|".join(Role), help="A buyer signs in on a paired device, the others in the console."
+)
 
-COLUMNS = {"NAME": "name", "ROLE": "role", "ENABLED": "enabled", "PERMISSIONS": "permissions"}
+COLUMNS = {
+    "NAME": "name",
+    "ROLE": "role",
+    "ENABLED": "enabled",
+    "PERMISSIONS": "permissions",
+    "JOBS": "jobs",
+    "GROUPS": "groups",
+    "ALL JOBS": "all_jobs",
+    "TEAMS": "teams",
+}
 
 
 @commands.command()
 def create(
     context: typer.Context,
     name: Name,
-    role: Annotated[
-        str,
-        typer.Option(metavar="admin|buyer", help="For the console, or for a paired device."),
-    ],
+    role: Annotated[str, ROLE],
     can: Can = None,
+    jobs: Jobs = None,
+    groups: Groups = None,
+    all_jobs: AllJobs = False,
+    teams: Teams = None,
     password_stdin: PasswordStdin = False,
     as_json: Json = False,
 ) -> None:
-    """Make a user."""
-    users = open_gate_to_add(context).users
-    password = new_password(password_stdin)
-    show(users.create(name, role=role, password=password, can=can or ()), as_json)
+    """Make a user.
+
+    A viewer or an operator needs --job or --group, or else --all-jobs.
+    """
+    gate = open_gate_to_add(context)
+    user = gate.users.create(
+        name,
+        role=role,
+        password=new_password(password_stdin),
+        can=can or (),
+        jobs=jobs or (),
+        groups=groups or (),
+        all_jobs=all_jobs,
+        teams=teams or (),
+    )
+    note_empty_groups(gate, groups)
+    show(user, as_json)
+
+
+@commands.command()
+def update(
+    context: typer.Context,
+    name: Name,
+    role: Annotated[str | None, ROLE] = None,
+    can: Can = None,
+    jobs: Jobs = None,
+    groups: Groups = None,
+    all_jobs: AllJobs = False,
+    teams: Teams = None,
+    no_teams: Annotated[bool, typer.Option("--no-teams", help="Leave every team.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Change a user's role, grant, teams or permissions.
+
+    What you give replaces what was there. --job, --group and --all-jobs are one grant.
+    """
+    if teams and no_teams:
+        raise Invalid("Give either --team or --no-teams.")
+    gate = open_gate(context)
+    user = gate.users.update(
+        name,
+        role=role,
+        can=can,
+        jobs=jobs,
+        groups=groups,
+        all_jobs=all_jobs,
+        teams=() if no_teams else teams,
+    )
+    note_empty_groups(gate, groups)
+    show(user, as_json)
 
 
 @commands.command("list")
@@ -70,7 +145,7 @@ def set_password(
 def set_permissions(
     context: typer.Context, name: Name, can: Can = None, as_json: Json = False
 ) -> None:
-    """Replace an admin's permissions.
+    """Replace a user's permissions.
 
     With no --can, none is left.
     """

@@ -12,13 +12,58 @@ UserList = list[User]
 
 
 class Users(Part):
-    def create(self, name: str, *, role: str, password: str, can: Names = ()) -> User:
-        """*role* is `admin` or `buyer`. An admin *can* hold permissions, such as `tokens:*`."""
+    def create(
+        self,
+        name: str,
+        *,
+        role: str,
+        password: str,
+        can: Names = (),
+        jobs: Names = (),
+        groups: Names = (),
+        all_jobs: bool = False,
+        teams: Names = (),
+    ) -> User:
+        """*role* is `admin`, `operator`, `viewer` or `buyer`.
+
+        An operator or a viewer needs *jobs* or *groups*, or else *all_jobs*, and *can* hold
+        `audit:read`. An admin *can* hold token permissions, such as `tokens:*`.
+        """
         runtime, kind = self._runtime(), member(role, Role, "role")
-        hashed = users.hash_password(runtime.passwords, Secret(password))
-        return User.of(
-            runtime.store.write(users.create, runtime.local_caller, name, kind, names(can), hashed)
+        spec = users.UserSpec(
+            jobs=names(jobs), groups=names(groups), all_jobs=all_jobs, teams=names(teams)
         )
+        hashed = users.hash_password(runtime.passwords, Secret(password))
+        caller = runtime.local_caller
+        return User.of(
+            runtime.store.write(users.create, caller, name, kind, names(can), hashed, spec)
+        )
+
+    def update(
+        self,
+        name: str,
+        *,
+        role: str | None = None,
+        can: Names | None = None,
+        jobs: Names | None = None,
+        groups: Names | None = None,
+        all_jobs: bool = False,
+        teams: Names | None = None,
+    ) -> User:
+        """Replace what is given, from the person's next request on.
+
+        *jobs*, *groups* and *all_jobs* are one grant, so giving any of them replaces all three.
+        """
+        runtime = self._runtime()
+        spec = users.UserSpec(
+            role=None if role is None else member(role, Role, "role"),
+            can=None if can is None else names(can),
+            jobs=None if jobs is None else names(jobs),
+            groups=None if groups is None else names(groups),
+            all_jobs=all_jobs,
+            teams=None if teams is None else names(teams),
+        )
+        return User.of(runtime.store.write(users.update, runtime.local_caller, name, spec))
 
     def list(self) -> UserList:
         runtime = self._runtime()

@@ -74,7 +74,9 @@ def test_a_credential_allows_exactly_its_own_actions(caller, actions):
 
 @pytest.mark.parametrize("verb", ["read", "create", "rotate", "revoke"])
 def test_a_token_permission_adds_one_action(verb):
-    assert allowed(admin(f"tokens:{verb}")) ^ allowed(admin()) == {f"{verb.upper()}_TOKENS"}
+    added = allowed(admin(f"tokens:{verb}")) ^ allowed(admin())
+    assert added - {"READ_ACCESS"} == {f"{verb.upper()}_TOKENS"}
+    assert ("READ_ACCESS" in added) == (verb == "read")
 
 
 def test_nothing_is_defined_or_enrolled_over_http():

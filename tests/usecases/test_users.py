@@ -41,18 +41,18 @@ def test_of_racing_creations_one_wins(stage):
 
 
 def test_a_buyer_can_hold_no_permission(stage):
-    with refused(Invalid, "Only an admin can hold permissions."):
+    with refused(Invalid, "A buyer cannot hold permissions."):
         stage.user("bo", Role.BUYER, ["tokens:read"])
     stage.user("bo", Role.BUYER)
-    with refused(Invalid, "Only an admin can hold permissions."):
+    with refused(Invalid, "A buyer cannot hold permissions."):
         stage.write(users.set_permissions, stage.local_caller, "bo", ["tokens:read"])
 
 
 def test_only_a_sound_password_is_hashed(runtime):
     hashed = users.hash_password(runtime.passwords, Secret("a long test password"))
     assert runtime.passwords.verify(Secret("a long test password"), hashed)
-    with refused(Invalid, "A password must be 12 to 72 bytes long in UTF-8."):
-        users.hash_password(runtime.passwords, Secret("x" * 71 + "é"))
+    with refused(Invalid, "A password needs at least 12 characters."):
+        users.hash_password(runtime.passwords, Secret("四个汉字"))
     with refused(Invalid, "That password is among the common ones; choose another."):
         users.hash_password(runtime.passwords, Secret("password1234"))
 

@@ -1,17 +1,18 @@
-"""Users and their sessions."""
+"""People."""
 
 from typing import Any
 
+from pydantic import TypeAdapter
+from pydantic_core import to_json
 from sqlalchemy import select
 
 from oncegate.adapters.sql import statements as sql
 from oncegate.adapters.sql.rows import by_name
-from oncegate.adapters.sql.schema.users import sessions, users
+from oncegate.adapters.sql.schema.users import users
 from oncegate.adapters.sql.statements import Listing, Repository, Row, Statement, arg
-from oncegate.domain.access import Permission
+from oncegate.domain.access import Grant, Permission
 from oncegate.domain.instants import from_millis, to_millis
 from oncegate.domain.paging import Page, Paging
-from oncegate.domain.sessions import Session
 from oncegate.domain.users import Role, User, name_key
 from oncegate.ports import topics
 
@@ -19,9 +20,12 @@ _GET = Statement(select(users).where(users.c.id == arg("id")))
 _BY_NAME = select(users).where(users.c.name_key == arg("name_key"))
 _NAMED, _LOCK = Statement(_BY_NAME), sql.locked(_BY_NAME, users)
 _ADD = sql.inserting(users)
-_SAVE = sql.updating(users, "id", "password_hash permissions enabled generation")
+_SAVE = sql.updating(
+    users, "id", "role password_hash permissions enabled generation job_grant teams"
+)
 
-_user_row, _session_row = by_name(users), by_name(sessions)
+_GRANT, _TEAMS = TypeAdapter(Grant), TypeAdapter(frozenset[str])
+_named = by_name(users)
 
 
 class Users(Repository):
@@ -46,35 +50,8 @@ class Users(Repository):
         return Listing(rows, users, users.c.tenant == tenant).page(self.db, _user, paging)
 
 
-_GET_SESSION = Statement(select(sessions).where(sessions.c.digest == arg("digest")))
-_ADD_SESSION = sql.inserting(sessions)
-_REMOVE_SESSION = Statement(sessions.delete().where(sessions.c.digest == arg("digest")))
-_PURGE_SESSIONS = sql.purging(sessions, "digest", "expires_at")
-
-
-class Sessions(Repository):
-    def get(self, digest: bytes) -> Session | None:
-        return self.db.one(_session, _GET_SESSION, digest=digest)
-
-    def add(self, session: Session) -> None:
-        self.db.run(
-            _ADD_SESSION,
-            digest=session.digest,
-            user_id=session.user_id,
-            generation=session.generation,
-            expires_at=to_millis(session.expires_at),
-        )
-
-    def remove(self, digest: bytes) -> None:
-        self.db.run(_REMOVE_SESSION, digest=digest)
-        self.db.announce(topics.credential(digest.hex()))
-
-    def purge(self, limit: int) -> int:
-        return self.db.run(_PURGE_SESSIONS, before=to_millis(self.db.now), limit=limit)
-
-
 def _user(values: Row) -> User:
-    row = _user_row(values)
+    row = _named(values)
     return User(
         id=row["id"],
         tenant=row["tenant"],
@@ -85,6 +62,8 @@ def _user(values: Row) -> User:
         created_at=from_millis(row["created_at"]),
         enabled=bool(row["enabled"]),
         generation=row["generation"],
+        grant=None if row["job_grant"] is None else _GRANT.validate_json(row["job_grant"]),
+        teams=_TEAMS.validate_json(row["teams"]),
     )
 
 
@@ -100,14 +79,11 @@ def _row(user: User) -> dict[str, Any]:
         "created_at": to_millis(user.created_at),
         "enabled": user.enabled,
         "generation": user.generation,
+        "job_grant": None if user.grant is None else _grant_text(user.grant),
+        "teams": to_json(sorted(user.teams)).decode(),
     }
 
 
-def _session(values: Row) -> Session:
-    row = _session_row(values)
-    return Session(
-        digest=row["digest"],
-        user_id=row["user_id"],
-        generation=row["generation"],
-        expires_at=from_millis(row["expires_at"]),
-    )
+def _grant_text(grant: Grant) -> str:
+    """Sorted, because a restore compares the text to see whether the grant has changed."""
+    return to_json({"jobs": sorted(grant.jobs), "groups": sorted(grant.groups)}).decode()

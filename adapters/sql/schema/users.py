@@ -1,13 +1,10 @@
-"""People and their sessions."""
+"""People."""
 
 from sqlalchemy import (
     Boolean,
     CheckConstraint,
     Column,
-    ForeignKey,
-    Index,
     Integer,
-    LargeBinary,
     Table,
     Text,
     UniqueConstraint,
@@ -23,23 +20,14 @@ users = Table(
     required("name", Text),
     required("name_key", Sorted),
     required("role", Text),
-    required("password_hash", Text),
+    Column("password_hash", Text),
     required("permissions", Text),
     required("created_at", Time),
     required("enabled", Boolean),
     required("generation", Integer),
+    Column("job_grant", Text),  # Null stands for all of the tenant's jobs.
+    Column("teams", Text, nullable=False, server_default="[]"),
     UniqueConstraint("name_key"),
-    CheckConstraint("role IN ('admin', 'buyer')", "role"),
-    CheckConstraint("role = 'admin' OR permissions = ''", "permissions"),
-)
-
-sessions = Table(
-    "sessions",
-    metadata,
-    Column("digest", LargeBinary, primary_key=True),
-    required("user_id", Text, ForeignKey("users.id")),
-    required("generation", Integer),
-    required("expires_at", Time),
-    CheckConstraint("length(digest) = 32", "digest"),
-    Index("ix_sessions_expiry", "expires_at"),
+    CheckConstraint("role IN ('admin', 'operator', 'viewer', 'buyer')", "role"),
+    CheckConstraint("role = 'admin' OR permissions IN ('', 'audit:read')", "permissions"),
 )

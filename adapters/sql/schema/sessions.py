@@ -1,0 +1,16 @@
+"""The sessions of people who are signed in."""
+
+from sqlalchemy import CheckConstraint, Column, ForeignKey, Index, Integer, LargeBinary, Table, Text
+
+from oncegate.adapters.sql.schema.columns import Time, metadata, required
+
+sessions = Table(
+    "sessions",
+    metadata,
+    Column("digest", LargeBinary, primary_key=True),
+    required("user_id", Text, ForeignKey("users.id")),
+    required("generation", Integer),
+    required("expires_at", Time),
+    CheckConstraint("length(digest) = 32", "digest"),
+    Index("ix_sessions_expiry", "expires_at"),
+)
