@@ -29,6 +29,7 @@ class Permission(StrEnum):
     TOKENS_CREATE = "tokens:create"
     TOKENS_REVOKE = "tokens:revoke"
     TOKENS_ROTATE = "tokens:rotate"
+    AUDIT_READ = "audit:read"
 
 
 TOKEN_PERMISSIONS = frozenset(each for each in Permission if each.startswith("tokens:"))

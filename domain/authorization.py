@@ -17,6 +17,8 @@ from oncegate.domain.principals import (
 from oncegate.domain.users import Role
 
 ADMINS = frozenset({Role.ADMIN})
+OPERATORS = ADMINS | {Role.OPERATOR}
+VIEWERS = OPERATORS | {Role.VIEWER}
 
 
 @dataclass(frozen=True, eq=False)  # Compared by identity, or equal rules would be one action.
@@ -29,25 +31,28 @@ class Allowed:
     """A person in one of these roles."""
     permission: Permission | None = None
     """What that person must hold as well."""
+    holders: Permission | None = None
+    """A person in any other role who holds this permission."""
     devices: bool = False
     services: bool = False
     """Any service token, whatever its scopes."""
 
 
 class Action(Enum):
-    READ_JOBS = Allowed(Scope.JOBS_READ, ADMINS)
-    READ_DEFINITIONS = Allowed(roles=ADMINS)
-    START_JOBS = Allowed(Scope.JOBS_TRIGGER, ADMINS)
+    READ_JOBS = Allowed(Scope.JOBS_READ, VIEWERS)
+    READ_DEFINITIONS = Allowed(roles=VIEWERS)
+    START_JOBS = Allowed(Scope.JOBS_TRIGGER, OPERATORS)
     SWITCH_JOBS = Allowed(roles=ADMINS)
     DEFINE_JOBS = Allowed()
 
     FOLLOW_EXECUTIONS = Allowed(Scope.EXECUTIONS_READ)
     FOLLOW_OWN_EXECUTIONS = Allowed(Scope.JOBS_TRIGGER)
-    READ_EXECUTIONS = Allowed(roles=ADMINS)
-    CANCEL_EXECUTIONS = Allowed(roles=ADMINS)
+    READ_EXECUTIONS = Allowed(roles=VIEWERS)
+    CANCEL_EXECUTIONS = Allowed(roles=OPERATORS)
+    DECIDE_APPROVALS = Allowed(roles=OPERATORS)
     CANCEL_OWN_EXECUTIONS = Allowed(Scope.JOBS_TRIGGER)
     WORK_ON_DEVICE = Allowed(devices=True)
-    READ_EVIDENCE = Allowed(roles=ADMINS)
+    READ_EVIDENCE = Allowed(roles=VIEWERS)
 
     READ_TOKENS = Allowed(roles=ADMINS, permission=Permission.TOKENS_READ)
     CREATE_TOKENS = Allowed(roles=ADMINS, permission=Permission.TOKENS_CREATE)
@@ -59,9 +64,10 @@ class Action(Enum):
     REVOKE_DEVICES = Allowed(roles=ADMINS)
     MANAGE_DEVICES = Allowed()
     MANAGE_USERS = Allowed()
-    USE_OWN_ACCOUNT = Allowed(roles=ADMINS)
+    USE_OWN_ACCOUNT = Allowed(roles=VIEWERS)
+    READ_ACCESS = Allowed(roles=ADMINS, permission=Permission.TOKENS_READ)
 
-    READ_AUDIT = Allowed(roles=ADMINS)
+    READ_AUDIT = Allowed(roles=ADMINS, holders=Permission.AUDIT_READ)
     READ_METRICS = Allowed(Scope.METRICS_READ)
     USE_HOST_ROUTES = Allowed(roles=ADMINS, devices=True, services=True)
     MAINTAIN = Allowed()
@@ -76,7 +82,7 @@ def permit(caller: Principal, action: Action) -> None:
                 caller.require(allowed.scope)
             permitted = allowed.scope is not None or allowed.services
         case AdminPrincipal():
-            permitted = caller.role in allowed.roles
+            permitted = caller.role in allowed.roles or allowed.holders in caller.permissions
             if permitted and allowed.permission is not None:
                 caller.require(allowed.permission)
         case DevicePrincipal():
@@ -87,6 +93,15 @@ def permit(caller: Principal, action: Action) -> None:
             refuse_unknown(caller)
     if not permitted:
         raise Forbidden(message("not_allowed", "You are not allowed to do that."))
+
+
+def may(caller: Principal, action: Action) -> bool:
+    """For deciding what to offer. The use case still calls `authorize`."""
+    try:
+        permit(caller, action)
+    except Forbidden:
+        return False
+    return True
 
 
 def refuse_unknown(caller: NoReturn) -> NoReturn:

@@ -1,6 +1,7 @@
 """Who is asking. Each door has a type of its own, so crossing doors is a type error."""
 
 from dataclasses import dataclass, field
+from typing import Self
 
 from oncegate.domain import devices
 from oncegate.domain.access import Grant, Permission
@@ -8,7 +9,7 @@ from oncegate.domain.causes import Cause
 from oncegate.domain.errors import Forbidden, InsufficientScope, InvalidToken, Unauthenticated
 from oncegate.domain.messages import message
 from oncegate.domain.tokens import Limits
-from oncegate.domain.users import Role
+from oncegate.domain.users import Role, User
 
 SCHEDULER = "gate:scheduler"
 
@@ -33,6 +34,8 @@ class ServicePrincipal:
     grant: Grant
     limits: Limits
     origin: Origin
+    issuers: frozenset[str] = frozenset()
+    """The people who have held its credential, and so count as asking for what it starts."""
 
     @property
     def actor(self) -> str:
@@ -49,6 +52,8 @@ class ServicePrincipal:
 
 @dataclass(frozen=True, slots=True)
 class AdminPrincipal:
+    """A person at the admin door: an admin, an operator or a viewer."""
+
     tenant: str
     username: str
     permissions: frozenset[Permission]
@@ -57,6 +62,12 @@ class AdminPrincipal:
     role: Role = Role.ADMIN
     grant: Grant | None = None
     """None stands for all of the tenant's jobs."""
+    teams: frozenset[str] = frozenset()
+
+    @classmethod
+    def of(cls, user: User, session: bytes, origin: Origin) -> Self:
+        access = user.role, user.grant, user.teams
+        return cls(user.tenant, user.name, user.permissions, session, origin, *access)
 
     @property
     def actor(self) -> str:
@@ -106,6 +117,13 @@ Principal = ServicePrincipal | AdminPrincipal | DevicePrincipal | LocalPrincipal
 
 def covers(caller: Principal, job: str, group: str) -> bool:
     return caller.grant is None or caller.grant.covers(job, group)
+
+
+def people_behind(caller: Principal) -> frozenset[str]:
+    """The names of the people who count as having done what *caller* does."""
+    if isinstance(caller, AdminPrincipal):
+        return frozenset({caller.username})
+    return caller.issuers if isinstance(caller, ServicePrincipal) else frozenset()
 
 
 def key_owner(caller: Principal) -> str:

@@ -90,6 +90,8 @@ class Token:
     last_used_at: datetime | None = None
     predecessor: str | None = None
     successor: str | None = None
+    issuers: frozenset[str] = frozenset()
+    """The names of the people who issued or rotated it, or any of its predecessors."""
 
     @property
     def prefix(self) -> str:

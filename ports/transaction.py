@@ -14,8 +14,9 @@ from oncegate.ports.repositories.replies import Replies
 from oncegate.ports.repositories.retention import Retention
 from oncegate.ports.repositories.rollouts import Rollouts
 from oncegate.ports.repositories.search import Search
+from oncegate.ports.repositories.sessions import Sessions
 from oncegate.ports.repositories.tokens import Peppers, Tokens
-from oncegate.ports.repositories.users import Sessions, Users
+from oncegate.ports.repositories.users import Users
 from oncegate.ports.repositories.workers import Workers
 
 

@@ -102,7 +102,14 @@ def _service(token: Token | None, origin: Origin, now: datetime) -> ServicePrinc
         raise InvalidToken
     terms = token.terms
     return ServicePrincipal(
-        token.tenant, token.account, token.key_id, terms.scopes, terms.grant, terms.limits, origin
+        token.tenant,
+        token.account,
+        token.key_id,
+        terms.scopes,
+        terms.grant,
+        terms.limits,
+        origin,
+        token.issuers,
     )
 
 
@@ -111,9 +118,9 @@ def _admin(tx: Tx, digest: bytes, origin: Origin) -> AdminPrincipal:
     if session is None or tx.now >= session.expires_at:
         raise Unauthenticated
     user = tx.users.get(session.user_id)
-    if user is None or not user.acts_as(Role.ADMIN, session.generation):
+    if user is None or not user.opens_console(session.generation):
         raise Unauthenticated
-    return AdminPrincipal(user.tenant, user.name, user.permissions, digest, origin)
+    return AdminPrincipal.of(user, digest, origin)
 
 
 def _device(

@@ -14,7 +14,7 @@ from oncegate.domain.instants import stamp
 from oncegate.domain.messages import message
 from oncegate.domain.paging import Page, Paging
 from oncegate.domain.policy import Policy
-from oncegate.domain.principals import LocalPrincipal, Staff
+from oncegate.domain.principals import LocalPrincipal, Staff, people_behind
 from oncegate.domain.secret import Secret
 from oncegate.domain.text import choice, label
 from oncegate.domain.tokens import (
@@ -60,7 +60,8 @@ def create(
     terms = _terms(tx, caller, policy, spec, None)
     if key is not None:  # no caller's key can collide with another's
         key = hashlib.sha256(key + caller.actor.encode()).digest()
-    issued = _mint(keyring, caller.tenant, label(account, "A token's name"), terms, tx.now, key=key)
+    account, issuers = label(account, "A token's name"), people_behind(caller)
+    issued = _mint(keyring, caller.tenant, account, terms, issuers, tx.now, key=key)
     if key is not None and tx.tokens.get(issued.token.key_id) is not None:
         raise Conflict(
             message(
@@ -94,8 +95,9 @@ def rotate(
     authorize(tx, caller, Action.ROTATE_TOKENS)
     old = _lock(tx, caller, key_id)
     terms = replace(old.terms, lifetime=lifetime or old.terms.lifetime)
-    issued = _mint(keyring, old.tenant, old.account, terms, tx.now, predecessor=old.key_id)
-    handed_over = old.hand_over(issued.token.key_id, overlap, tx.now)
+    issuers = old.issuers | people_behind(caller)
+    issued = _mint(keyring, old.tenant, old.account, terms, issuers, tx.now, predecessor=old.key_id)
+    handed_over = replace(old, issuers=issuers).hand_over(issued.token.key_id, overlap, tx.now)
     tx.tokens.add(issued.token)
     _save(tx, caller, "token.rotate", old, handed_over)
     _record(tx, caller, "token.create", None, issued.token)
@@ -176,6 +178,7 @@ def _mint(
     tenant: str,
     account: str,
     terms: Terms,
+    issuers: frozenset[str],
     now: datetime,
     predecessor: str | None = None,
     key: bytes | None = None,
@@ -184,7 +187,16 @@ def _mint(
     pepper_id = keyring.newest()
     digest, expires_at = keyring.digest(pepper_id, secret), now + terms.lifetime
     token = Token(
-        key_id, tenant, account, pepper_id, digest, terms, now, expires_at, predecessor=predecessor
+        key_id,
+        tenant,
+        account,
+        pepper_id,
+        digest,
+        terms,
+        now,
+        expires_at,
+        predecessor=predecessor,
+        issuers=issuers,
     )
     return IssuedToken(token, secret)
 

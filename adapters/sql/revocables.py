@@ -7,8 +7,9 @@ from sqlalchemy import Column, ColumnElement, Connection, inspect, select
 
 from oncegate.adapters.sql.schema.devices import access_tokens, devices
 from oncegate.adapters.sql.schema.jobs import jobs
+from oncegate.adapters.sql.schema.sessions import sessions
 from oncegate.adapters.sql.schema.tokens import tokens
-from oncegate.adapters.sql.schema.users import sessions, users
+from oncegate.adapters.sql.schema.users import users
 from oncegate.adapters.sql.statements import number
 from oncegate.domain.instants import to_millis
 from oncegate.ports.maintenance import Revocable
@@ -28,7 +29,9 @@ _ACTIVE_TOKEN = t.revoked_at.is_(None) & (t.expires_at > number("now"))
 
 KINDS = (
     Kind("token", t.account, t.key_id, _ACTIVE_TOKEN, ("expires_at", "terms")),
-    Kind("user", u.name, u.id, u.enabled, ("generation", "permissions")),
+    Kind(
+        "user", u.name, u.id, u.enabled, ("generation", "role", "permissions", "job_grant", "teams")
+    ),
     Kind("device", d.name, d.id, d.enabled & d.revoked_at.is_(None), ("generation",)),
     Kind("job", j.name, j.id, j.enabled & ~j.pruned, ("revision",)),
 )

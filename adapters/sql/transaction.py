@@ -16,9 +16,10 @@ from oncegate.adapters.sql.repositories.replies import Replies
 from oncegate.adapters.sql.repositories.retention import Retention
 from oncegate.adapters.sql.repositories.rollouts import Rollouts
 from oncegate.adapters.sql.repositories.search import Search
+from oncegate.adapters.sql.repositories.sessions import Sessions
 from oncegate.adapters.sql.repositories.tokens import Peppers, Tokens
 from oncegate.adapters.sql.repositories.totals import Totals
-from oncegate.adapters.sql.repositories.users import Sessions, Users
+from oncegate.adapters.sql.repositories.users import Users
 from oncegate.adapters.sql.repositories.workers import Workers
 from oncegate.adapters.sql.statements import Connection
 from oncegate.domain.jobs import Definition

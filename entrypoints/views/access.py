@@ -71,6 +71,11 @@ class User(View):
     permissions: list[Permission]
     enabled: bool
     created_at: datetime
+    jobs: list[str] = Field(default_factory=list)
+    groups: list[str] = Field(default_factory=list)
+    all_jobs: bool = False
+    """Whether a viewer or an operator is granted every job."""
+    teams: list[str] = Field(default_factory=list)
 
     @classmethod
     def of(cls, user: users.User) -> Self:
@@ -80,6 +85,10 @@ class User(View):
             permissions=sorted(user.permissions),
             enabled=user.enabled,
             created_at=user.created_at,
+            jobs=sorted(user.grant.jobs) if user.grant else [],
+            groups=sorted(user.grant.groups) if user.grant else [],
+            all_jobs=user.role.takes_grant and user.grant is None,
+            teams=sorted(user.teams),
         )
 
 

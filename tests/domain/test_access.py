@@ -37,7 +37,7 @@ def test_a_group_needs_a_name():
 def test_permissions_are_held_only_where_named():
     assert permissions([]) == frozenset()
     assert permissions([" Tokens:Read"]) == {Permission.TOKENS_READ}
-    assert permissions(["tokens:*"]) == set(Permission)
+    assert permissions(["tokens:*"]) == set(Permission) - {Permission.AUDIT_READ}
     with pytest.raises(Invalid, match=r"^The permission 'tokens:reed' .* mean 'tokens:read'\?"):
         permissions(["tokens:reed"])
 

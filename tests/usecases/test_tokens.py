@@ -5,7 +5,7 @@ from ipaddress import ip_network
 
 import pytest
 
-from oncegate.domain.access import Grant, Permission
+from oncegate.domain.access import TOKEN_PERMISSIONS, Grant, Permission
 from oncegate.domain.errors import Conflict, Forbidden, Invalid, InvalidToken, NotFound
 from oncegate.domain.idempotency import key_digest
 from oncegate.domain.paging import EVERYTHING, Paging
@@ -224,7 +224,7 @@ def test_another_tenants_token_does_not_exist(stage, works):
     assert listed(stage) == []
 
 
-@pytest.mark.parametrize("needed", Permission)
+@pytest.mark.parametrize("needed", sorted(TOKEN_PERMISSIONS))
 def test_an_admin_needs_the_one_permission_for_each_act(stage, needed):
     key_id = stage.token().token.key_id
     act = {

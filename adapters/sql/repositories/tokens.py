@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import Any
 
 from pydantic import TypeAdapter
+from pydantic_core import from_json, to_json
 from sqlalchemy import and_, select
 
 from oncegate.adapters.sql import statements as sql
@@ -23,7 +24,7 @@ _TERMS = TypeAdapter(Terms)
 _BY_KEY = select(tokens).where(c.key_id == arg("key_id"))
 _GET, _LOCK = Statement(_BY_KEY), sql.locked(_BY_KEY, tokens)
 _ADD = sql.inserting(tokens)
-_SAVE = sql.updating(tokens, "key_id", "terms expires_at revoked_at successor")
+_SAVE = sql.updating(tokens, "key_id", "terms expires_at revoked_at successor issuers")
 _TOUCH = sql.updating(tokens, "key_id", "last_used_at")
 _UNREVOKED = Statement(
     select(c.key_id)
@@ -117,6 +118,7 @@ def _token(values: Row) -> Token:
         last_used_at=sql.instant(row["last_used_at"]),
         predecessor=row["predecessor"],
         successor=row["successor"],
+        issuers=frozenset(from_json(row["issuers"])),
     )
 
 
@@ -134,4 +136,5 @@ def _row(token: Token) -> dict[str, Any]:
         "last_used_at": sql.millis(token.last_used_at),
         "predecessor": token.predecessor,
         "successor": token.successor,
+        "issuers": to_json(sorted(token.issuers)).decode(),
     }

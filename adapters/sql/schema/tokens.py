@@ -36,6 +36,7 @@ tokens = Table(
     Column("last_used_at", Time),
     Column("predecessor", Text, ForeignKey("tokens.key_id")),
     Column("successor", Text),
+    Column("issuers", Text, nullable=False, server_default="[]"),
     UniqueConstraint("predecessor"),
     CheckConstraint("length(key_id) = 22", "key_id"),
     CheckConstraint("length(digest) = 32", "digest"),
