@@ -1,5 +1,6 @@
 """`executions`."""
 
+import sys
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -39,11 +40,29 @@ def list_(
     ] = None,
     since: Since = None,
     limit: Annotated[int, typer.Option(min=1, metavar="N", help="At most this many.")] = 50,
+    grep: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="Only those whose output holds this text.")
+    ] = None,
+    after: Annotated[
+        str | None, typer.Option(metavar="POSITION", help="Go on where a --grep stopped.")
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """List executions, newest first."""
-    found = open_gate(context).executions.list(job=job, status=status, since=since, limit=limit)
-    table(found, COLUMNS, as_json)
+    if grep is None and after is not None:
+        raise typer.BadParameter("It needs --grep.", param_hint="--after")
+    executions = open_gate(context).executions
+    if grep is None:
+        found = executions.list(job=job, status=status, since=since, limit=limit)
+        table(found, COLUMNS, as_json)
+        return
+    matches = executions.search(grep, job=job, status=status, since=since, limit=limit, after=after)
+    if as_json:
+        print_json(matches)
+    else:
+        table(matches.records, COLUMNS, as_json)
+    if matches.next is not None:
+        printing.note(f"Older executions were not searched; to go on, add --after {matches.next}.")
 
 
 @commands.command()
@@ -60,8 +79,17 @@ def output(
     as_json: Json = False,
 ) -> None:
     """Print what an execution has printed."""
+<<<<<<< ours
     gate = open_gate(context)
     executions, execution_id = gate.executions, _whole_id(gate, execution_id)
+=======
+    if not as_json and not sys.stdout.isatty():
+        follow_bytes, output_bytes = executions.follow_bytes, executions.output_bytes
+        for data in follow_bytes(execution_id) if follow else [output_bytes(execution_id)]:
+            sys.stdout.buffer.write(data)
+            sys.stdout.buffer.flush()
+        return
+>>>>>>> theirs
     texts = executions.follow(execution_id) if follow else [executions.output(execution_id)]
     if as_json:
         print_json({"id": execution_id, "output": "".join(texts)})

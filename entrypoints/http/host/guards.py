@@ -11,6 +11,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
 
+from oncegate.domain.authorization import Action, permit
 from oncegate.domain.errors import Misconfigured
 from oncegate.domain.principals import (
     AdminPrincipal,
@@ -149,6 +150,7 @@ async def admin(context: RequestContext, request: Request) -> AdminPrincipal:
             await frameworks.read_body(request, MAX_REQUEST)
             sent = [str(value) for value in (await request.form()).getlist("csrf_token")]
         door.require_csrf(context, sent, cookies.session(context))
+    permit(caller, Action.USE_HOST_ROUTES)
     return caller
 
 

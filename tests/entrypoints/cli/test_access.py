@@ -74,7 +74,11 @@ def test_a_password_from_stdin_keeps_its_spaces(cli, runtime, form):
 
 @pytest.mark.parametrize(
     ("typed", "said"),
-    [(b"", "12 to 72"), (b"\xe9" * 20, "UTF-8"), (b"x" * 5000, "more than a password")],
+    [
+        (b"", "at least 12 characters"),
+        (b"\xe9" * 20, "UTF-8"),
+        (b"x" * 5000, "more than a password"),
+    ],
     ids=["empty", "latin-1", "long"],
 )
 def test_a_bad_password_makes_no_user(cli, typed, said):
