@@ -79,17 +79,14 @@ def output(
     as_json: Json = False,
 ) -> None:
     """Print what an execution has printed."""
-<<<<<<< ours
     gate = open_gate(context)
     executions, execution_id = gate.executions, _whole_id(gate, execution_id)
-=======
     if not as_json and not sys.stdout.isatty():
         follow_bytes, output_bytes = executions.follow_bytes, executions.output_bytes
         for data in follow_bytes(execution_id) if follow else [output_bytes(execution_id)]:
             sys.stdout.buffer.write(data)
             sys.stdout.buffer.flush()
         return
->>>>>>> theirs
     texts = executions.follow(execution_id) if follow else [executions.output(execution_id)]
     if as_json:
         print_json({"id": execution_id, "output": "".join(texts)})
