@@ -53,7 +53,31 @@ async def admin(
     guess = Guess.at_login(Role.ADMIN, name, password, origin)
     user = await verifier.store.read_async(_candidate, guess.name, Role.ADMIN)
     user = await verifier.prove(guess, user)
-    return await verifier.store.write_async(_open_session, user, origin, replaced)
+    return await verifier.store.write_async(open_session, user, origin, replaced)
+
+
+def open_session(
+    tx: Tx,
+    proven: User,
+    origin: Origin,
+    replaced: Secret | None = None,
+    user_agent: str | None = None,
+) -> Login:
+    """Open a session for a person who has proven who they are, in whatever way.
+
+    The session that their browser had is *replaced*, because no one could sign out of it any more.
+    """
+    user = _confirm(tx, proven)
+    if user.role is Role.BUYER:
+        raise InvalidCredentials
+    if replaced is not None:
+        tx.sessions.remove(replaced.sha256)
+    login = _new_login(user, tx.now + sessions.LIFETIME)
+    digest = login.secret.sha256
+    tx.sessions.add(sessions.Session(digest, user.id, user.generation, login.expires_at))
+    caller = AdminPrincipal(user.tenant, user.name, user.permissions, digest, origin)
+    tx.audit.add(audit.event(caller, tx.now, "user.login", user.name))
+    return login
 
 
 async def buyer(
@@ -89,8 +113,11 @@ def logout(tx: Tx, caller: AdminPrincipal) -> None:
 
 
 def _candidate(tx: Tx, name: str | None, role: Role) -> User | None:
+    """The user who may sign in at the same place as *role* does."""
     user = tx.users.named(name) if name else None
-    return user if user and user.acts_as(role, user.generation) else None
+    if user is None or not user.enabled or user.password_hash is None:
+        return None
+    return user if (user.role is Role.BUYER) == (role is Role.BUYER) else None
 
 
 def _pair(tx: Tx, name: str | None, device_login: DeviceLogin) -> tuple[User | None, int]:
@@ -113,18 +140,6 @@ def _confirm(tx: Tx, seen: User) -> User:
     if user is None or not user.acts_as(seen.role, seen.generation):
         raise InvalidCredentials
     return user
-
-
-def _open_session(tx: Tx, seen: User, origin: Origin, replaced: Secret | None) -> Login:
-    user = _confirm(tx, seen)
-    if replaced is not None:
-        tx.sessions.remove(replaced.sha256)
-    login = _new_login(user, tx.now + sessions.LIFETIME)
-    digest = login.secret.sha256
-    tx.sessions.add(sessions.Session(digest, user.id, user.generation, login.expires_at))
-    caller = AdminPrincipal(user.tenant, user.name, user.permissions, digest, origin)
-    tx.audit.add(audit.event(caller, tx.now, "user.login", user.name))
-    return login
 
 
 def _grant_access(

@@ -48,8 +48,13 @@ async def login(context: RequestContext, caller: None) -> Response:
     opened = await logins.admin(
         runtime.verifier, name, password, context.origin, cookies.session(context)
     )
+    return signed_in(context, opened, target)
+
+
+def signed_in(context: RequestContext, opened: logins.Login, target: str) -> Response:
+    """Give the browser its new session, and send it to *target* if that is in the console."""
     context.ids["user"] = opened.username
-    response = RedirectResponse(context.root + target, 303)
+    response = RedirectResponse(context.root + sessions.safe_next(target), 303)
     cookies.give(context, response, cookies.SESSION, opened.secret.value)
     cookies.give(context, response, cookies.CSRF, sessions.csrf_token(opened.secret))
     return response
