@@ -48,10 +48,10 @@ class Waiter:
         event = threading.Event()
         self._rouse = event.set
         if not self.woken:
-            event.wait(self._pause(None))
+            event.wait(self._pause(SAFETY_LOOK))
         return self._may_look()
 
-    async def wait_async(self, at_most: float | None = None) -> bool:
+    async def wait_async(self, at_most: float = SAFETY_LOOK) -> bool:
         """`wait` for an event loop. It also ends after *at_most* seconds."""
         loop, event = asyncio.get_running_loop(), asyncio.Event()
         self._rouse = partial(loop.call_soon_threadsafe, event.set)
@@ -63,10 +63,9 @@ class Waiter:
                 timer.cancel()
         return self._may_look()
 
-    def _pause(self, at_most: float | None) -> float:
-        longest = SAFETY_LOOK if at_most is None else min(at_most, SAFETY_LOOK)
+    def _pause(self, at_most: float) -> float:
         # A timer may ring a millisecond early, which would cost one more look.
-        return max(0, min(longest, self._deadline - time.monotonic() + 0.002))
+        return max(0, min(at_most, self._deadline - time.monotonic() + 0.002))
 
     def _may_look(self) -> bool:
         if time.monotonic() >= self._deadline:

@@ -3,6 +3,9 @@
 WORK = "work"
 """An execution has become ready for a worker, or has been given a due time."""
 
+TIMERS = "timers"
+"""An execution has begun to wait for a time, such as that of its retry."""
+
 SCHEDULES = "schedules"
 """A job has been defined, changed or fired."""
 

@@ -93,12 +93,12 @@ class AsyncExecutions(Async[Executions]):
                     yield excerpt.data
 
     async def _excerpts(self, execution_id: str) -> AsyncGenerator[Excerpt, None]:
-        read = partial(asyncio.to_thread, self._blocking._excerpt, execution_id)
+        read = partial(self._blocking._excerpt, execution_id)
         with await asyncio.to_thread(self._blocking._waiter, execution_id, output=True) as waiter:
-            yield (excerpt := await read(0))
+            yield (excerpt := await asyncio.to_thread(read, 0))
             while not excerpt.final:
                 await waiter.wait_async()
-                yield (excerpt := await read(excerpt.offset))
+                yield (excerpt := await asyncio.to_thread(read, excerpt.offset))
 
 
 class AsyncTokens(Async[Tokens]):

@@ -7,6 +7,7 @@ from oncegate.domain.authorization import Action
 from oncegate.domain.durations import moment
 from oncegate.domain.executions import Status
 from oncegate.domain.idempotency import TriggerRequest, optional_key
+from oncegate.domain.output import Excerpt
 from oncegate.domain.principals import AdminPrincipal
 from oncegate.domain.text import member
 from oncegate.entrypoints.http.admin.door import API, api
@@ -17,6 +18,7 @@ from oncegate.entrypoints.http.core.long_poll import long_poll
 from oncegate.entrypoints.http.core.routes import Routes
 from oncegate.entrypoints.views import ExecutionDetail, ExecutionRecord, Page
 from oncegate.entrypoints.views.doors import Output
+from oncegate.ports import topics
 from oncegate.usecases import executions, triggers
 
 EXECUTIONS = API + "/executions"
@@ -79,12 +81,17 @@ async def show_detail(context: RequestContext, caller: AdminPrincipal) -> Respon
 async def show_output(context: RequestContext, caller: AdminPrincipal) -> Response:
     """Read the output from `offset` on. With `wait`, hold the answer until there is some."""
     store, query = context.runtime.store, context.query(OutputQuery)
-    excerpt = await long_poll(
-        context,
-        query.wait,
-        lambda: store.read_async(executions.excerpt, caller, context.path("id"), query.offset),
-        lambda excerpt: excerpt.final or bool(excerpt.text),
-    )
+    execution_id = context.path("id").lower()
+
+    async def read() -> Excerpt:
+        return await store.read_async(executions.excerpt, caller, execution_id, query.offset)
+
+    async def look() -> Excerpt | None:
+        excerpt = await read()
+        return excerpt if excerpt.final or excerpt.text or not query.wait else None
+
+    about = topics.execution(execution_id), topics.output(execution_id)
+    excerpt = await long_poll(context, caller, query.wait, look, about=about) or await read()
     return answer(Output.copy_of(excerpt))
 
 

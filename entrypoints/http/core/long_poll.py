@@ -1,57 +1,94 @@
 """Holding a request until there is something to say."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
-from contextlib import suppress
-from typing import TypeVar
+import math
+from collections.abc import Awaitable, Callable, Collection, Iterable
+from contextlib import ExitStack
+from enum import Enum
+from typing import TypeVar, assert_never
 
+from oncegate.domain.principals import AdminPrincipal, DevicePrincipal, ServicePrincipal
 from oncegate.entrypoints.http.core.context import RequestContext
+from oncegate.entrypoints.runtime import Runtime
+from oncegate.entrypoints.waiting import SAFETY_LOOK, Waiter
+from oncegate.ports import topics
+from oncegate.usecases import timers
 
 T = TypeVar("T")
+Caller = ServicePrincipal | AdminPrincipal | DevicePrincipal
 
-SOONEST, LATEST = 0.02, 1.0
+SOON = 0.05
+
+
+class Missed(Enum):
+    WORK = "A look saw work but did not get it. More may be left, of which no commit will tell."
 
 
 async def long_poll(
     context: RequestContext,
+    caller: Caller,
     seconds: float,
-    look: Callable[[], Awaitable[T]],
-    enough: Callable[[T], bool],
-    pause: float = SOONEST,
-) -> T:
-    """What *look* finds, once that is *enough*, the time is up or the caller has gone.
+    look: Callable[[], Awaitable[T | Missed | None]],
+    *,
+    about: Iterable[str] = (),
+    work: Collection[str] = (),
+) -> T | None:
+    """What *look* finds, or None once the time is up, the caller has gone or the server stops.
 
-    A server that is stopping holds nothing.
-    *look* must check the credential again each time: it may have been ended meanwhile.
+    It looks again when a commit announces the caller's credential or one of the topics that it is
+    *about*. Of all who wait for the same topic of *work*, only the first in line does.
+    *look* must authorize the caller each time, since the credential may have ended meanwhile.
     """
     if not seconds:
-        return await look()
-    loop, changed = asyncio.get_running_loop(), asyncio.Event()
-
-    def wake() -> None:
-        with suppress(RuntimeError):  # the loop has closed
-            loop.call_soon_threadsafe(changed.set)
-
-    async def watch_caller() -> None:
-        while (await context.request.receive())["type"] != "http.disconnect":
-            pass
-        changed.set()
-
-    deadline = loop.time() + seconds
-    unsubscribe, gone = context.runtime.store.subscribe(wake), loop.create_task(watch_caller())
-    try:
-        while not enough(found := await look()) and (left := deadline - loop.time()) > 0:
-            if context.runtime.stopping:
-                break
-            # However busy the store is, a held request looks no more often than this.
-            await asyncio.sleep(min(pause, left))
-            with suppress(TimeoutError):
-                async with asyncio.timeout_at(min(deadline, loop.time() + LATEST)):
-                    await changed.wait()
-            changed.clear()
-            if gone.done():
-                break
+        return None if isinstance(found := await look(), Missed) else found
+    runtime, credentials = context.runtime, _credentials(caller)
+    held, lines = runtime.held_requests, runtime.work_lines
+    work = [*work, topics.TIMERS] if work else []
+    waiter = Waiter(runtime.store, [*about, *map(topics.credential, credentials)], seconds)
+    gone: asyncio.Task[None] | None = None
+    saw_no_work = False
+    with waiter, ExitStack() as leaving:
+        leaving.callback(lambda: lines.leave(waiter, work, saw_no_work=saw_no_work))
+        lines.join(waiter, work)
+        while (found := await look()) is None or isinstance(found, Missed):
+            pause = SOON if found else await _seconds_until_work(runtime, waiter, work)
+            saw_no_work = pause == math.inf
+            if gone is None:  # Only a request that must sleep takes a place in the budget.
+                leaving.enter_context(held.place(waiter, caller.tenant, credentials[0]))
+                gone = asyncio.create_task(_wake_on_disconnect(context, waiter))
+                leaving.callback(gone.cancel)
+            if not work or lines.is_first(waiter, work):
+                pause = min(pause, SAFETY_LOOK)
+            if held.ended or not await waiter.wait_async(pause):
+                return None
+            saw_no_work = False
+            if held.ended or gone.done():
+                return None
         return found
-    finally:
-        unsubscribe()
-        gone.cancel()
+
+
+async def _seconds_until_work(runtime: Runtime, waiter: Waiter, work: Collection[str]) -> float:
+    """No commit tells that a retry has fallen due, so one waiter of the process keeps the time."""
+    if not work or not runtime.work_lines.is_first(waiter, [topics.TIMERS]):
+        return math.inf
+    due = await runtime.store.peek(timers.seconds_until_due)
+    return math.inf if due is None else max(due, SOON)
+
+
+async def _wake_on_disconnect(context: RequestContext, waiter: Waiter) -> None:
+    while (await context.request.receive())["type"] != "http.disconnect":
+        pass
+    waiter.wake()
+
+
+def _credentials(caller: Caller) -> list[str]:
+    """The names of what the caller's access rests on. The first is charged for the request."""
+    match caller:
+        case ServicePrincipal():
+            return [caller.key_id]
+        case AdminPrincipal():
+            return [caller.username, caller.session.hex()]
+        case DevicePrincipal():
+            return [caller.device_id, *([caller.username] if caller.username else [])]
+        case _:
+            assert_never(caller)

@@ -10,16 +10,15 @@ from oncegate.domain.principals import DevicePrincipal
 from oncegate.entrypoints.http.core.answers import answer
 from oncegate.entrypoints.http.core.context import RequestContext
 from oncegate.entrypoints.http.core.inputs import Body, WaitQuery, idempotency_key
-from oncegate.entrypoints.http.core.long_poll import long_poll
+from oncegate.entrypoints.http.core.long_poll import Missed, long_poll
 from oncegate.entrypoints.http.core.routes import Routes
 from oncegate.entrypoints.http.device.door import DEVICE
 from oncegate.entrypoints.views import Execution
 from oncegate.entrypoints.views.doors import Claim, DeviceIdentity
+from oncegate.ports import topics
 from oncegate.usecases import claims
 
 API = "/api/v1/device"
-PAUSE = 0.25
-"""Between the looks of one held claim. A whole fleet waits at once, and every commit wakes it."""
 
 routes = Routes()
 
@@ -49,15 +48,18 @@ async def claim(context: RequestContext, caller: DevicePrincipal) -> Response:
     """
     runtime, key = context.runtime, key_digest(idempotency_key(context))
 
-    async def look() -> executions.Execution | None:
+    async def look() -> executions.Execution | Missed | None:
         if not await runtime.store.read_async(claims.worth_claiming, caller, key):
             return None
-        # What a caller that has gone claimed would lie undone for a whole lease.
+        # If a caller that has gone claimed an execution, it would lie undone for a whole lease.
         if await context.request.is_disconnected():
-            return None
-        return await runtime.store.write_async(claims.claim, caller, runtime.policy, key)
+            return Missed.WORK
+        claimed = await runtime.store.write_async(claims.claim, caller, runtime.policy, key)
+        return claimed or Missed.WORK
 
-    held = await long_poll(context, context.query(WaitQuery).wait, look, bool, PAUSE)
+    work = [topics.device_job(caller.tenant, job) for job in caller.grant.jobs]
+    work += [topics.device_group(caller.tenant, group) for group in caller.grant.groups]
+    held = await long_poll(context, caller, context.query(WaitQuery).wait, look, work=work)
     if held is None:
         return Response(status_code=204)
     context.ids |= {"job": held.job_id, "execution": held.id}

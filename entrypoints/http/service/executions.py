@@ -6,6 +6,7 @@ from starlette.responses import Response
 
 from oncegate.domain.authorization import Action
 from oncegate.domain.errors import Invalid
+from oncegate.domain.executions import ExecutionSummary
 from oncegate.domain.idempotency import TriggerRequest, key_digest
 from oncegate.domain.principals import ServicePrincipal
 from oncegate.domain.tokens import Meter
@@ -17,6 +18,7 @@ from oncegate.entrypoints.http.core.routes import Routes
 from oncegate.entrypoints.http.service.door import service
 from oncegate.entrypoints.http.service.jobs import JOBS
 from oncegate.entrypoints.views import Execution
+from oncegate.ports import topics
 from oncegate.usecases import executions, triggers
 
 EXECUTIONS = "/openapi/v1/executions"
@@ -73,10 +75,8 @@ async def trigger(context: RequestContext, caller: ServicePrincipal) -> Response
 )
 async def show_execution(context: RequestContext, caller: ServicePrincipal) -> Response:
     """Show an execution of a granted job. With `wait`, hold the answer until it ends."""
-    if wait := context.query(WaitQuery).wait:
-        report = await _awaited(context, caller, Action.FOLLOW_EXECUTIONS, context.path("id"), wait)
-    else:
-        report = await context.runtime.store.peek(executions.report, caller, context.path("id"))
+    execution_id, wait = context.path("id"), context.query(WaitQuery).wait
+    report = await _awaited(context, caller, Action.FOLLOW_EXECUTIONS, execution_id, wait)
     return answer(_view(report))
 
 
@@ -119,12 +119,21 @@ async def _awaited(
     execution_id: str,
     seconds: float,
 ) -> executions.Report:
-    return await long_poll(
-        context,
-        seconds,
-        lambda: context.runtime.store.peek(executions.report, caller, execution_id, action),
-        lambda report: report.execution.status.final,
-    )
+    """The output is read once, for the answer, and never on the event loop."""
+    store = context.runtime.store
+
+    async def read() -> ExecutionSummary:
+        return await store.peek(executions.summary, caller, execution_id, action)
+
+    async def look() -> ExecutionSummary | None:
+        return execution if (execution := await read()).status.final else None
+
+    about = [topics.execution(execution_id.lower())]
+    ended = await long_poll(context, caller, seconds, look, about=about) if seconds else None
+    execution = ended or await read()
+    if execution.shares_output:
+        return await store.read_async(executions.report, caller, execution_id, action)
+    return executions.Report(execution)
 
 
 def _view(report: executions.Report) -> Execution:
