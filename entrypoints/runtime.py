@@ -32,6 +32,7 @@ from oncegate.entrypoints.bootstrap import (
 )
 from oncegate.entrypoints.bootstrap.threads import Pool
 from oncegate.entrypoints.decorated import DecoratedJobs
+from oncegate.entrypoints.held_requests import HeldRequests, WorkLines
 from oncegate.entrypoints.stuck_functions import StuckFunctions
 from oncegate.ports.notifier import Notifier
 from oncegate.ports.passwords import Passwords
@@ -80,8 +81,7 @@ class Runtime:
         self.host_loop: asyncio.AbstractEventLoop | None = None
         """The event loop of the application that mounts the gate, while its lifespan runs."""
         self.stuck_functions = StuckFunctions()
-        self.stopping = False
-        """Set when the server shuts down, so that held requests answer now."""
+        self.held_requests = HeldRequests()
         self.metrics = telemetry.metrics(self.log)
         self.calendar = definitions.calendar()
         self.home_folder = maintenance.home(self.home, self.settings)
@@ -90,6 +90,7 @@ class Runtime:
         self.database = maintenance.database(
             self.store, self.settings.location, self.keyring, setup.clock
         )
+        self.work_lines = WorkLines(self.store)
         self.blobs = stores.blobs(self.settings)
         self.uploads = Uploads(self.store, self.blobs, self.settings.min_free_space)
         self.upload_threads = Pool("uploads", threads=32, room=4 * MAX_UPLOADS)
@@ -104,6 +105,17 @@ class Runtime:
         self.hashing = Pool("bcrypt", threads=max(1, min(4, (os.cpu_count() or 1) // 2)), room=32)
         """Where logins run. They get half of the processors at most."""
 
+    @property
+    def stopping(self) -> bool:
+        """Set when the server shuts down, so that held requests answer now."""
+        return self.held_requests.ended
+
+    @stopping.setter
+    def stopping(self, stopping: bool) -> None:
+        self.held_requests.ended = stopping
+        if stopping:
+            self.held_requests.end_all()
+
     def create(self) -> "Runtime":
         """Make whatever is missing. Any number of processes may, at once."""
         data_in_home = self.settings.keeps_data_in(self.home)
@@ -112,6 +124,8 @@ class Runtime:
 
     def open(self) -> "Runtime":
         self.database.require_latest_version()
+        for advice in self.store.warnings():
+            self.log.warning("database_unfit", advice=advice)
         keys.check(self.store, self.keyring, self.local_caller)
         return self
 

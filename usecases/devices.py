@@ -15,7 +15,7 @@ from oncegate.domain.paging import Page, Paging
 from oncegate.domain.principals import LocalPrincipal, Principal, Staff
 from oncegate.domain.secret import Secret
 from oncegate.domain.text import label
-from oncegate.ports.store import urgent
+from oncegate.ports.store import revocation
 from oncegate.ports.transaction import Tx
 from oncegate.usecases import completion, jobs
 from oncegate.usecases.authorization import authorize
@@ -51,19 +51,19 @@ def enable(tx: Tx, caller: LocalPrincipal, device_id: str) -> Binding:
     return _change(tx, caller, "device.enable", device_id, Device.enable)
 
 
-@urgent
+@revocation
 def disable(tx: Tx, caller: LocalPrincipal, device_id: str) -> Binding:
     authorize(tx, caller, Action.MANAGE_DEVICES)
     return _change(tx, caller, "device.disable", device_id, Device.disable)
 
 
-@urgent
+@revocation
 def unbind(tx: Tx, caller: LocalPrincipal, device_id: str) -> Binding:
     authorize(tx, caller, Action.MANAGE_DEVICES)
     return _change(tx, caller, "device.unbind", device_id, Device.unbind)
 
 
-@urgent
+@revocation
 def revoke(tx: Tx, caller: Staff, device_id: str) -> Binding:
     """What it holds is lost, with no retry: no one knows what it has done, or still does."""
     authorize(tx, caller, Action.REVOKE_DEVICES)

@@ -15,7 +15,7 @@ from oncegate.domain.messages import message
 from oncegate.domain.paging import Page, Paging
 from oncegate.domain.principals import DevicePrincipal, Principal, ServicePrincipal, Staff
 from oncegate.ports.repositories.executions import ExecutionFilter
-from oncegate.ports.store import urgent
+from oncegate.ports.store import consistent, urgent
 from oncegate.ports.transaction import Tx
 from oncegate.usecases import completion, jobs
 from oncegate.usecases.authorization import authorize
@@ -60,12 +60,20 @@ def require_granted(
         raise ExecutionAccessDenied
 
 
-def report(
-    tx: Tx, caller: ServicePrincipal, execution_id: str, action: Action = Action.FOLLOW_EXECUTIONS
-) -> Report:
+def summary(
+    tx: Tx, caller: ServicePrincipal, execution_id: str, action: Action
+) -> ExecutionSummary:
     caller = authorize(tx, caller, action)
     execution = find(tx.executions.summary, caller, execution_id)
     require_granted(caller, execution)
+    return execution
+
+
+@consistent
+def report(
+    tx: Tx, caller: ServicePrincipal, execution_id: str, action: Action = Action.FOLLOW_EXECUTIONS
+) -> Report:
+    execution = summary(tx, caller, execution_id, action)
     if execution.shares_output:
         # The job must have shared its output then, and must still share it now.
         job = tx.jobs.get(caller.tenant, execution.job_id)
@@ -85,6 +93,7 @@ def get(tx: Tx, caller: Staff, execution_id: str) -> Execution:
     return find(tx.executions.get, caller, execution_id)
 
 
+@consistent
 def detail(tx: Tx, caller: Staff, execution_id: str, offset: int = 0) -> Detail:
     """The id may be the short one that the console shows."""
     caller = authorize(tx, caller, Action.READ_EXECUTIONS)
@@ -94,6 +103,7 @@ def detail(tx: Tx, caller: Staff, execution_id: str, offset: int = 0) -> Detail:
     return Detail(execution, printed.text, evidence, deliveries, printed.offset)
 
 
+@consistent
 def excerpt(tx: Tx, caller: Staff, execution_id: str, offset: int = 0) -> output.Excerpt:
     return _excerpt(tx, get(tx, caller, execution_id), offset)
 

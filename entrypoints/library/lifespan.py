@@ -24,6 +24,7 @@ class Lifespans:
     @asynccontextmanager
     async def run(self, *, worker: bool) -> AsyncIterator[None]:
         runtime = await asyncio.to_thread(self._runtime().ready)
+        await asyncio.to_thread(runtime.limiter.check)
         warn_of_unshared_limits(runtime)
         loop = runtime.host_loop = asyncio.get_running_loop()
         runtime.stopping, this = False, object()

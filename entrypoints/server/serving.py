@@ -20,6 +20,7 @@ def serve(runtime: Runtime, listener: Listener, *, processes: int = 1, worker: b
     """Serve until SIGTERM or SIGINT."""
     stop, log = Stop(), runtime.log
     log.use_stderr()
+    runtime.limiter.check()
     warn_of_unshared_limits(runtime)
 
     def run() -> None:

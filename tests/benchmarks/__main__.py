@@ -4,7 +4,16 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from tests.benchmarks import backlogs, growing, masking, notifying, retention, running, serving
+from tests.benchmarks import (
+    backlogs,
+    growing,
+    holding,
+    masking,
+    notifying,
+    retention,
+    running,
+    serving,
+)
 from tests.benchmarks.bench import Bench, Row
 from tests.benchmarks.chart import chart
 
@@ -16,6 +25,7 @@ PARTS = {
     "notifying": notifying.measure,
     "retention": retention.measure,
     "backlogs": backlogs.measure,
+    "holding": holding.measure,
     "idle": growing.idle,
 }
 

@@ -83,6 +83,8 @@ class Claims(Repository):
 
     def add(self, claim: Claim) -> None:
         self.db.run(_ADD_CLAIM, **_claim_row(claim))
+        # The device may hold a second request with the same key, which now has an answer.
+        self.db.announce(topics.credential(claim.device_id))
 
     def save(self, claim: Claim) -> None:
         self.db.run(_SAVE_CLAIM, **_claim_row(claim))

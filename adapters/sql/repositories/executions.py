@@ -11,7 +11,7 @@ from oncegate.adapters.sql import statements as sql
 from oncegate.adapters.sql.repositories import history
 from oncegate.adapters.sql.repositories.jobs import placement_of, placement_text
 from oncegate.adapters.sql.rows import by_name
-from oncegate.adapters.sql.schema.executions import executions
+from oncegate.adapters.sql.schema.executions import TIMED, executions
 from oncegate.adapters.sql.schema.jobs import jobs
 from oncegate.adapters.sql.statements import Listing, Repository, Row, Statement, arg
 from oncegate.domain.causes import Cause, TriggerType
@@ -164,6 +164,8 @@ class Executions(Repository):
             self.db.announce(job, topics.device_group(execution.tenant, execution.job_group))
         elif execution.due_at is not None:
             self.db.announce(topics.WORK)
+        if execution.waiting_for in TIMED:
+            self.db.announce(topics.TIMERS)
 
 
 def execution(values: Row) -> Execution:
