@@ -18,6 +18,7 @@ class Scope(StrEnum):
     JOBS_READ = "jobs:read"
     JOBS_TRIGGER = "jobs:trigger"
     EXECUTIONS_READ = "executions:read"
+    EVIDENCE_READ = "evidence:read"
     METRICS_READ = "metrics:read"
 
 

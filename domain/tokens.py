@@ -1,7 +1,8 @@
 """Service tokens."""
 
 import re
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from enum import StrEnum
 from typing import Self
@@ -10,9 +11,11 @@ from oncegate.domain.access import JOB_SCOPES, Grant, Network, within
 from oncegate.domain.errors import Conflict, Invalid
 from oncegate.domain.messages import message
 from oncegate.domain.secret import Secret, base64url
+from oncegate.domain.text import label
 
 DEFAULT_LIFETIME = timedelta(days=90)
 USE_RESOLUTION = timedelta(minutes=1)
+MAX_METADATA_KEYS, MAX_METADATA_VALUE = 20, 500
 
 KEY_ID = re.compile(r"[A-Za-z0-9_-]{22}")
 _TOKEN = re.compile(rf"fja_({KEY_ID.pattern})_[A-Za-z0-9_-]{{43}}")
@@ -25,7 +28,7 @@ class TokenStatus(StrEnum):
 
 
 class Meter(StrEnum):
-    """The kinds of request that are counted apart."""
+    """The kinds of request that have separate rate limits."""
 
     READ = "read"
     TRIGGER = "trigger"
@@ -42,7 +45,7 @@ class Limits:
 
     def __post_init__(self) -> None:
         for limit in self.read, self.trigger, self.host:
-            if not isinstance(limit, int | None):  # once stored, the token could not be read back
+            if not isinstance(limit, int | None):  # The stored token would be unreadable.
                 raise Invalid(message("limit_not_whole", "A rate limit must be a whole number."))
             if limit is not None and limit < 1:
                 raise Invalid(
@@ -63,6 +66,11 @@ class Terms:
     networks: tuple[Network, ...]
     limits: Limits
     lifetime: timedelta
+    metadata: Mapping[str, str] = field(default_factory=dict, hash=False)
+    """What the host wants to know about the token's holder. No rule depends on it."""
+    host_only: frozenset[str] = frozenset()
+    """Those of its scopes that it was given as the host's own, before the gate had a scope of that
+    name. They open the host's routes and none of the gate's."""
 
     def __post_init__(self) -> None:
         if not self.scopes:
@@ -148,6 +156,20 @@ class IssuedToken:
     secret: Secret
 
 
+def checked_metadata(given: Mapping[str, str]) -> dict[str, str]:
+    if len(given) > MAX_METADATA_KEYS:
+        raise Invalid(f"A token's metadata may have at most {MAX_METADATA_KEYS} keys.")
+    for key, value in given.items():
+        if label(key, "A key of metadata") != key:
+            raise Invalid(f"The key {key!r} of the metadata begins or ends with a space.")
+        if not isinstance(value, str) or len(value) > MAX_METADATA_VALUE:
+            raise Invalid(
+                f"The metadata's {key!r} must be text of at most {MAX_METADATA_VALUE} characters."
+            )
+        value.encode()  # A lone surrogate could not be stored.
+    return dict(given)
+
+
 def format_token(entropy: bytes) -> tuple[str, Secret]:
     """The key id and the text of a token made of 48 random bytes."""
     key_id = base64url(entropy[:16])
@@ -155,6 +177,6 @@ def format_token(entropy: bytes) -> tuple[str, Secret]:
 
 
 def key_id_of(secret: Secret) -> str | None:
-    # By position, not by splitting: either part may hold "_".
+    # The parts are found by position, because either may hold an underscore.
     found = _TOKEN.fullmatch(secret.value)
     return found[1] if found else None

@@ -2,7 +2,7 @@
 
 import hashlib
 import secrets
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
@@ -25,6 +25,7 @@ from oncegate.domain.tokens import (
     Terms,
     Token,
     TokenStatus,
+    checked_metadata,
     format_token,
 )
 from oncegate.ports.keyring import Keyring
@@ -44,6 +45,7 @@ class TokenSpec:
     networks: Collection[str] | None = None
     lifetime: timedelta | None = None
     limits: Limits = Limits()  # noqa: RUF009 (frozen)
+    metadata: Mapping[str, str] | None = None
 
 
 def create(
@@ -55,12 +57,12 @@ def create(
     spec: TokenSpec,
     key: bytes | None = None,
 ) -> IssuedToken:
-    """One *key*, a digest, makes one token: it gives the key id, so a repeat finds that taken."""
+    """The key id is derived from the digest *key*, so a repeat finds that id taken."""
     authorize(tx, caller, Action.CREATE_TOKENS)
     terms = _terms(tx, caller, policy, spec, None)
-    if key is not None:  # no caller's key can collide with another's
+    if key is not None:  # One caller's key must not collide with another's.
         key = hashlib.sha256(key + caller.actor.encode()).digest()
-    account, issuers = label(account, "A token's name"), people_behind(caller)
+    account, issuers = _account(account), people_behind(caller)
     issued = _mint(keyring, caller.tenant, account, terms, issuers, tx.now, key=key)
     if key is not None and tx.tokens.get(issued.token.key_id) is not None:
         raise Conflict(
@@ -76,7 +78,7 @@ def create(
 @urgent
 def update(tx: Tx, caller: LocalPrincipal, policy: Policy, key_id: str, spec: TokenSpec) -> Token:
     authorize(tx, caller, Action.MANAGE_TOKENS)
-    old = _lock(tx, caller, key_id)
+    old = _find(tx.tokens.lock, caller, key_id)
     terms = _terms(tx, caller, policy, spec, old.terms)
     new = old.amend(terms, tx.now + spec.lifetime if spec.lifetime else old.expires_at, tx.now)
     _save(tx, caller, "token.update", old, new)
@@ -91,9 +93,10 @@ def rotate(
     key_id: str,
     overlap: timedelta | None,
     lifetime: timedelta | None,
+    account: str | None = None,
 ) -> IssuedToken:
     authorize(tx, caller, Action.ROTATE_TOKENS)
-    old = _lock(tx, caller, key_id)
+    old = _find(tx.tokens.lock, caller, key_id, account)
     terms = replace(old.terms, lifetime=lifetime or old.terms.lifetime)
     issuers = old.issuers | people_behind(caller)
     issued = _mint(keyring, old.tenant, old.account, terms, issuers, tx.now, predecessor=old.key_id)
@@ -107,9 +110,9 @@ def rotate(
 
 
 @urgent
-def revoke(tx: Tx, caller: Staff, key_id: str) -> Token:
+def revoke(tx: Tx, caller: Staff, key_id: str, account: str | None = None) -> Token:
     authorize(tx, caller, Action.REVOKE_TOKENS)
-    old = _lock(tx, caller, key_id)
+    old = _find(tx.tokens.lock, caller, key_id, account)
     new = old.revoke(tx.now)
     _save(tx, caller, "token.revoke", old, new)
     _revoke_predecessors(tx, caller, old)
@@ -128,7 +131,7 @@ def revoke_leaked(tx: Tx, caller: LocalPrincipal, keyring: Keyring, secret: Secr
 @urgent
 def revoke_account(tx: Tx, caller: LocalPrincipal, account: str) -> Sequence[Token]:
     authorize(tx, caller, Action.MANAGE_TOKENS)
-    account, revoked = label(account, "A token's name"), []
+    account, revoked = _account(account), []
     # Until none is left, because a rotation may commit a successor meanwhile.
     while key_ids := tx.tokens.unrevoked(caller.tenant, account):
         revoked += [revoke(tx, caller, key_id) for key_id in key_ids]
@@ -137,11 +140,26 @@ def revoke_account(tx: Tx, caller: LocalPrincipal, account: str) -> Sequence[Tok
     return revoked
 
 
+def get(tx: Tx, caller: Staff, key_id: str, account: str | None = None) -> Token:
+    authorize(tx, caller, Action.READ_TOKENS)
+    return _find(tx.tokens.get, caller, key_id, account)
+
+
 def page(
-    tx: Tx, caller: Staff, name: str | None, status: TokenStatus | None, paging: Paging
+    tx: Tx,
+    caller: Staff,
+    name: str | None,
+    status: TokenStatus | None,
+    paging: Paging,
+    account: str | None = None,
 ) -> Page[Token]:
     authorize(tx, caller, Action.READ_TOKENS)
-    return tx.tokens.page(caller.tenant, name, status, paging)
+    account = None if account is None else _account(account)
+    return tx.tokens.page(caller.tenant, name, account, status, paging)
+
+
+def _account(text: str) -> str:
+    return label(text, "A token's name")
 
 
 def _scope(text: str, policy: Policy) -> str:
@@ -170,7 +188,12 @@ def _terms(tx: Tx, caller: Staff, policy: Policy, spec: TokenSpec, old: Terms | 
     limits = Limits(
         asked.read or limits.read, asked.trigger or limits.trigger, asked.host or limits.host
     )
-    return Terms(scopes, grant, networks, limits, spec.lifetime or lifetime)
+    metadata = old.metadata if old else {}
+    if spec.metadata is not None:
+        metadata = checked_metadata(spec.metadata)
+    # To restate a host's scope among others must not turn it into the gate's scope of that name.
+    host_only = old.host_only & scopes if old else frozenset()
+    return Terms(scopes, grant, networks, limits, spec.lifetime or lifetime, metadata, host_only)
 
 
 def _mint(
@@ -201,10 +224,14 @@ def _mint(
     return IssuedToken(token, secret)
 
 
-def _lock(tx: Tx, caller: Staff, key_id: str) -> Token:
-    token = tx.tokens.lock(key_id) if KEY_ID.fullmatch(key_id) else None
-    if token is None or token.tenant != caller.tenant:
-        # Not repeated here: it may be a whole token, pasted by mistake.
+def _find(
+    fetch: Callable[[str], Token | None], caller: Staff, key_id: str, account: str | None = None
+) -> Token:
+    """With *account*, another account's token is as unknown as one that does not exist."""
+    owner = None if account is None else _account(account)
+    token = fetch(key_id) if KEY_ID.fullmatch(key_id) else None
+    if token is None or token.tenant != caller.tenant or owner not in (None, token.account):
+        # The key id is not quoted, because it may be a whole token that was pasted by mistake.
         raise NotFound(message("unknown_token", "There is no token with that key id."))
     return token
 
@@ -212,7 +239,7 @@ def _lock(tx: Tx, caller: Staff, key_id: str) -> Token:
 def _revoke_predecessors(tx: Tx, caller: Staff, token: Token) -> None:
     """An ancestor can outlast its child's overlap, so the whole line is walked."""
     while token.predecessor is not None:
-        token = _lock(tx, caller, token.predecessor)
+        token = _find(tx.tokens.lock, caller, token.predecessor)
         if token.active(tx.now):
             _save(tx, caller, "token.revoke", token, token.revoke(tx.now))
 
@@ -242,4 +269,5 @@ def _facts(token: Token, now: datetime) -> audit.Facts:
         "hostLimit": terms.limits.host,
         "expiresAt": stamp(token.expires_at),
         "successor": token.successor,
+        **({"metadata": dict(terms.metadata)} if terms.metadata else {}),
     }

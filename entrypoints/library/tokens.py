@@ -1,5 +1,7 @@
 """`gate.tokens`."""
 
+from collections.abc import Mapping
+
 from oncegate.domain.durations import Duration, optional_duration
 from oncegate.domain.paging import EVERYTHING
 from oncegate.domain.secret import Secret
@@ -25,20 +27,31 @@ class Tokens(Part):
         read_limit: int | None = None,
         trigger_limit: int | None = None,
         host_limit: int | None = None,
+        metadata: Mapping[str, str] | None = None,
     ) -> IssuedToken:
         """Issue a token for the service account *name*. Its text is in `.token`, this once."""
         runtime, limits = self._runtime(), Limits(read_limit, trigger_limit, host_limit)
-        spec = _spec(scopes, jobs, groups, allow_ips, expires, limits)
+        spec = _spec(scopes, jobs, groups, allow_ips, expires, limits, metadata)
         return IssuedToken.issued(
             runtime.store.write(
                 tokens.create, runtime.local_caller, runtime.keyring, runtime.policy, name, spec
             )
         )
 
-    def list(self, *, name: str | None = None, status: str | None = None) -> TokenList:
-        """Newest first. *name* matches any part of an account's name."""
+    def get(self, key_id: str, *, account: str | None = None) -> Token:
+        """With *account*, another account's token is not found. So too in `rotate` and `revoke`."""
+        runtime = self._runtime()
+        token = runtime.store.read(tokens.get, runtime.local_caller, key_id, account)
+        return Token.of(token, runtime.now())
+
+    def list(
+        self, *, name: str | None = None, account: str | None = None, status: str | None = None
+    ) -> TokenList:
+        """Newest first. *name* matches any part of an account's name, and *account* the whole."""
         runtime, wanted = self._runtime(), member(status, TokenStatus, "status") if status else None
-        page = runtime.store.read(tokens.page, runtime.local_caller, name, wanted, EVERYTHING)
+        page = runtime.store.read(
+            tokens.page, runtime.local_caller, name, wanted, EVERYTHING, account
+        )
         return [Token.of(token, runtime.now()) for token in page.records]
 
     def update(
@@ -53,31 +66,37 @@ class Tokens(Part):
         read_limit: int | None = None,
         trigger_limit: int | None = None,
         host_limit: int | None = None,
+        metadata: Mapping[str, str] | None = None,
     ) -> Token:
         """Replace what is given and keep the rest. Giving *jobs* or *groups* replaces both."""
         runtime, limits = self._runtime(), Limits(read_limit, trigger_limit, host_limit)
-        spec = _spec(scopes, jobs, groups, allow_ips, expires, limits)
+        spec = _spec(scopes, jobs, groups, allow_ips, expires, limits, metadata)
         token = runtime.store.write(
             tokens.update, runtime.local_caller, runtime.policy, key_id, spec
         )
         return Token.of(token, runtime.now())
 
     def rotate(
-        self, key_id: str, *, overlap: Duration | None = None, expires: Duration | None = None
+        self,
+        key_id: str,
+        *,
+        overlap: Duration | None = None,
+        expires: Duration | None = None,
+        account: str | None = None,
     ) -> IssuedToken:
         """Issue a successor on the same terms. The old token ends at once, or after *overlap*."""
         runtime, lengths = self._runtime(), (optional_duration(overlap), optional_duration(expires))
         return IssuedToken.issued(
             runtime.store.write(
-                tokens.rotate, runtime.local_caller, runtime.keyring, key_id, *lengths
+                tokens.rotate, runtime.local_caller, runtime.keyring, key_id, *lengths, account
             )
         )
 
-    def revoke(self, key_id: str) -> Token:
+    def revoke(self, key_id: str, *, account: str | None = None) -> Token:
         """End a token for good, and with it a predecessor that is still in its overlap."""
         runtime = self._runtime()
         return Token.of(
-            runtime.store.write(tokens.revoke, runtime.local_caller, key_id), runtime.now()
+            runtime.store.write(tokens.revoke, runtime.local_caller, key_id, account), runtime.now()
         )
 
     def revoke_token(self, token: str) -> Token:
@@ -102,11 +121,12 @@ def _spec(
     allow_ips: Names | None,
     expires: Duration | None,
     limits: Limits,
+    metadata: Mapping[str, str] | None,
 ) -> tokens.TokenSpec:
     def listed(given: Names | None) -> tuple[str, ...] | None:
         return None if given is None else names(given)
 
     lifetime = optional_duration(expires)
     return tokens.TokenSpec(
-        listed(scopes), listed(jobs), listed(groups), listed(allow_ips), lifetime, limits
+        listed(scopes), listed(jobs), listed(groups), listed(allow_ips), lifetime, limits, metadata
     )

@@ -16,9 +16,15 @@ class Tokens(Protocol):
     def touch(self, key_id: str, now: datetime, /) -> None: ...
     def unrevoked(self, tenant: str, account: str, /) -> Sequence[str]: ...
     def page(
-        self, tenant: str, name: str | None, status: TokenStatus | None, paging: Paging, /
+        self,
+        tenant: str,
+        name: str | None,
+        account: str | None,
+        status: TokenStatus | None,
+        paging: Paging,
+        /,
     ) -> Page[Token]:
-        """Newest first. *name* matches any part of the account."""
+        """Newest first. *name* matches any part of the account, and *account* only the whole."""
 
 
 class Peppers(Protocol):

@@ -56,11 +56,18 @@ class Tokens(Repository):
         return self.db.column(_UNREVOKED, tenant=tenant, account=account)
 
     def page(
-        self, tenant: str, name: str | None, status: TokenStatus | None, paging: Paging
+        self,
+        tenant: str,
+        name: str | None,
+        account: str | None,
+        status: TokenStatus | None,
+        paging: Paging,
     ) -> Page[Token]:
         now, where = to_millis(self.db.now), [c.tenant == tenant]
         if name:
             where.append(c.account.icontains(name, autoescape=True))
+        if account is not None:
+            where.append(c.account == account)
         if status:
             conditions = {
                 TokenStatus.ACTIVE: and_(c.revoked_at.is_(None), c.expires_at > now),
@@ -98,7 +105,7 @@ class Peppers(Repository):
         return False
 
 
-# These remember how a row parses, not what a token may do: the row is read on every request.
+# Only the parsing of a row is cached. The row itself is read on every request.
 _terms = lru_cache(1024)(_TERMS.validate_json)
 
 
