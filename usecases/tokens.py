@@ -155,7 +155,7 @@ def page(
 ) -> Page[Token]:
     authorize(tx, caller, Action.READ_TOKENS)
     account = None if account is None else _account(account)
-    return tx.tokens.page(caller.tenant, name, account, status, paging)
+    return tx.tokens.page(caller.tenant, name, status, paging, account)
 
 
 def _account(text: str) -> str:

@@ -19,9 +19,9 @@ class Tokens(Protocol):
         self,
         tenant: str,
         name: str | None,
-        account: str | None,
         status: TokenStatus | None,
         paging: Paging,
+        account: str | None = None,
         /,
     ) -> Page[Token]:
         """Newest first. *name* matches any part of the account, and *account* only the whole."""

@@ -59,9 +59,9 @@ class Tokens(Repository):
         self,
         tenant: str,
         name: str | None,
-        account: str | None,
         status: TokenStatus | None,
         paging: Paging,
+        account: str | None = None,
     ) -> Page[Token]:
         now, where = to_millis(self.db.now), [c.tenant == tenant]
         if name:
