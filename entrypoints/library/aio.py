@@ -113,6 +113,7 @@ class AsyncTokens(Async[Tokens]):
 
 class AsyncUsers(Async[Users]):
     create = Twin(Users.create)
+    update = Twin(Users.update)
     list = Twin(Users.list)
     enable = Twin(Users.enable)
     disable = Twin(Users.disable)

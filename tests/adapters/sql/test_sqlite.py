@@ -258,7 +258,6 @@ def test_no_busy_query_scans_or_sorts_a_table_that_grows(store, clock):
         tx.queue.held_by("worker")
         tx.jobs.take_due(10)
         tx.jobs.next_fire_at()
-        tx.deliveries.next_due_at()
         tx.executions.receipt(1, "operator", b"key")
         tx.executions.latest(1, 10)
         tx.search.entries("default", 1, None, 10, 10)

@@ -138,7 +138,11 @@ def test_time_is_the_clocks_or_else_real_to_the_millisecond(runtime, clock):
         ("executions", "scheduled_for = seq", "ck_executions_slot"),
         ("executions", "fingerprint = NULL", "ck_executions_receipt"),
         ("executions", "key_digest = fingerprint", "(?i)unique"),
-        ("executions", "trigger_type = 'SCHEDULED', scheduled_for = 1", "(?i)unique"),
+        (
+            "executions",
+            "trigger_type = 'SCHEDULED', cause = 'schedule', scheduled_for = 1",
+            "(?i)unique",
+        ),
     ],
 )
 def test_the_database_itself_holds_the_rules(stage, table, change, constraint):
