@@ -103,6 +103,7 @@ class AsyncExecutions(Async[Executions]):
 
 class AsyncTokens(Async[Tokens]):
     create = Twin(Tokens.create)
+    get = Twin(Tokens.get)
     list = Twin(Tokens.list)
     update = Twin(Tokens.update)
     rotate = Twin(Tokens.rotate)
