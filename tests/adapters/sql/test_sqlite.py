@@ -274,5 +274,5 @@ def test_no_busy_query_scans_or_sorts_a_table_that_grows(store, clock):
     found = store.read(plans)
     slow = re.compile("SCAN (?!CONSTANT ROW)|TEMP B-TREE")
     assert {sql: plan for sql, plan in found.items() if slow.search(plan)} == {}
-    [by_job] = [plan for sql, plan in found.items() if "'default' AND executions.job_id" in sql]
-    assert "ix_executions_job " in by_job
+    by_job = [plan for sql, plan in found.items() if "'default' AND executions.job_id" in sql]
+    assert {"ix_executions_job " in plan for plan in by_job} == {True}
