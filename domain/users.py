@@ -10,6 +10,8 @@ from typing import Self
 from oncegate.domain.access import TOKEN_PERMISSIONS, Grant, Permission
 from oncegate.domain.errors import Invalid
 from oncegate.domain.messages import message
+from oncegate.domain.names import TEAM
+from oncegate.domain.names import name_key as name_key
 from oncegate.domain.secret import Secret
 from oncegate.domain.text import label
 
@@ -20,8 +22,6 @@ MAX_PASSWORD = 72
 
 SSO = "sso:"
 """How the name of a person from single sign-on begins."""
-TEAM = "team:"
-"""How a team is written in a list that may also name users."""
 
 
 class Role(StrEnum):
@@ -110,11 +110,6 @@ def local_name(text: str) -> str:
         if name_key(name).startswith(prefix):
             raise Invalid(f"Names that begin with {prefix!r} are reserved for {owner}.")
     return name
-
-
-def name_key(name: str) -> str:
-    """Names that read alike are one name."""
-    return unicodedata.normalize("NFKC", name.strip()).casefold()
 
 
 def new_password_fault(password: Secret) -> str | None:

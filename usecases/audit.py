@@ -28,7 +28,8 @@ def page(
 ) -> Page[AuditEvent]:
     caller = authorize(tx, caller, Action.READ_AUDIT)
     job_id = None if job is None else jobs.find(tx, caller, job, pruned_too=True).id
-    where = AuditFilter(since, until, spellings(actor) if actor else (), job_id)
+    actors = spellings(actor) if actor else ()
+    where = AuditFilter(since, until, actors, job_id, _sees_only_jobs(caller), caller.grant)
     found = tx.audit.page(caller.tenant, where, paging)
     if isinstance(caller, AdminPrincipal) and Permission.TOKENS_READ not in caller.permissions:
         return found.map(_without_token_terms)
@@ -45,11 +46,15 @@ def search(
     paging: Paging,
 ) -> tuple[Page[AuditEvent], datetime | None]:
     """One stage of `page`, and the time at which it stopped short, if it did."""
-    stop = None
-    if actor or job:
+    caller, stop = authorize(tx, caller, Action.READ_AUDIT), None
+    if actor or job or _sees_only_jobs(caller):
         beyond = tx.audit.page(caller.tenant, AuditFilter(since, until), Paging(STAGE + 1, 1, 1))
         stop = beyond.records[0].time if beyond.records else None
     return page(tx, caller, stop or since, until, actor, job, paging), stop
+
+
+def _sees_only_jobs(asker: Staff) -> bool:
+    return isinstance(asker, AdminPrincipal) and asker.role.takes_grant
 
 
 def _without_token_terms(event: AuditEvent) -> AuditEvent:

@@ -95,23 +95,27 @@ def page(tx: Tx, caller: Staff | ServicePrincipal, paging: Paging) -> Page[JobSu
 
 def search(tx: Tx, caller: Staff, text: str, paging: Paging, latest: int) -> Page[JobSummary]:
     caller = authorize(tx, caller, Action.READ_JOBS)
-    return tx.jobs.search(caller.tenant, text, paging).map(lambda job: _summary(tx, job, latest))
+    found = tx.jobs.search(caller.tenant, caller.grant, text, paging)
+    return found.map(lambda job: _summary(tx, job, latest))
 
 
 def first(tx: Tx, caller: Staff, limit: int, within: Grant | None = None) -> Page[Job]:
-    """As many as a form can offer. The total is only enough to tell whether there are more."""
+    """As many as a form can offer. The total is only enough to tell whether there are more.
+
+    *within* narrows the list for a caller who has no grant of their own.
+    """
     caller = authorize(tx, caller, Action.READ_JOBS)
-    return tx.jobs.page(caller.tenant, within, Paging(1, limit, limit))
+    return tx.jobs.page(caller.tenant, caller.grant or within, Paging(1, limit, limit))
 
 
 def names(tx: Tx, caller: Staff) -> list[str]:
     caller = authorize(tx, caller, Action.READ_JOBS)
-    return list(tx.jobs.names(caller.tenant).values())
+    return list(tx.jobs.names(caller.tenant, caller.grant).values())
 
 
 def first_groups(tx: Tx, caller: Staff, limit: int) -> Sequence[str]:
     caller = authorize(tx, caller, Action.READ_JOBS)
-    return tx.jobs.groups(caller.tenant, limit)
+    return tx.jobs.groups(caller.tenant, limit, caller.grant)
 
 
 def next_slot(rules: Rules, calendar: Calendar, after: datetime) -> datetime | None:

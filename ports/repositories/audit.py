@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Protocol
 
+from oncegate.domain.access import Grant
 from oncegate.domain.audit import AuditEvent
 from oncegate.domain.paging import Page, Paging
 
@@ -15,6 +16,9 @@ class AuditFilter:
     until: datetime | None = None
     actors: Sequence[str] = ()
     job_id: int | None = None
+    only_of_jobs: bool = False
+    """Leave out the events of tokens, people, devices and maintenance."""
+    grant: Grant | None = None
 
 
 class Audit(Protocol):

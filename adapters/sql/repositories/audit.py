@@ -6,6 +6,7 @@ from pydantic_core import from_json, to_json
 from sqlalchemy import select
 
 from oncegate.adapters.sql import statements as sql
+from oncegate.adapters.sql.repositories import granted
 from oncegate.adapters.sql.rows import by_name
 from oncegate.adapters.sql.schema.audit import audit
 from oncegate.adapters.sql.statements import Listing, Repository, Row, Statement, arg
@@ -48,6 +49,10 @@ class Audit(Repository):
             conditions.append(c.actor.in_(where.actors))
         if where.job_id is not None:
             conditions.append(c.job_id == where.job_id)
+        if where.only_of_jobs:
+            conditions.append(c.job_id.is_not(None))
+        if where.grant is not None:
+            conditions.append(c.job_id.in_(granted.job_ids(tenant, where.grant)))
         rows = select(audit).order_by(c.time.desc(), c.seq.desc())
         return Listing(rows, audit, *conditions).page(self.db, _event, paging)
 

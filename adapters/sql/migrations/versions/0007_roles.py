@@ -1,4 +1,4 @@
-"""Viewers and operators with their grants and teams, and the people who issued each token."""
+"""Viewers and operators with their grants and teams, and who issued or asked for what."""
 
 import json
 from collections import defaultdict
@@ -27,6 +27,7 @@ def upgrade() -> None:
     _constrain_users(NEW_CHECKS, password_optional=True)
     op.add_column("tokens", sa.Column("issuers", sa.Text(), nullable=False, server_default="[]"))
     _find_issuers()
+    _find_askers()
 
 
 def downgrade() -> None:
@@ -69,3 +70,25 @@ def _find_issuers() -> None:
     update = sa.text("UPDATE tokens SET issuers = :issuers WHERE key_id = :key_id")
     for key_id, names in issuers.items():
         connection.execute(update, {"key_id": key_id, "issuers": json.dumps(sorted(names))})
+
+
+def _find_askers() -> None:
+    """Of the executions that still wait, because their job may be given an approval next."""
+    connection = op.get_bind()
+    waiting = sa.text(
+        "SELECT DISTINCT tenant, actor FROM executions WHERE ended_at IS NULL AND askers IS NULL"
+    )
+    of_account = sa.text("SELECT issuers FROM tokens WHERE tenant = :tenant AND account = :name")
+    update = sa.text(
+        "UPDATE executions SET askers = :askers "
+        "WHERE ended_at IS NULL AND askers IS NULL AND tenant = :tenant AND actor = :actor"
+    )
+    for tenant, actor in connection.execute(waiting).all():
+        door, _, name = actor.partition(":")
+        askers = {name} if door == "admin" else set()
+        if door == "service":
+            for issuers in connection.scalars(of_account, {"tenant": tenant, "name": name}):
+                askers.update(json.loads(issuers))
+        if askers:
+            values = {"askers": json.dumps(sorted(askers)), "tenant": tenant, "actor": actor}
+            connection.execute(update, values)

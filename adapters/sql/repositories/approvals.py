@@ -1,0 +1,29 @@
+"""The executions that wait for approval, found through the index of each job's open ones."""
+
+from collections.abc import Sequence
+
+from sqlalchemy import select
+
+from oncegate.adapters.sql import statements as sql
+from oncegate.adapters.sql.repositories.executions import WHOLE, execution
+from oncegate.adapters.sql.schema.executions import executions
+from oncegate.adapters.sql.schema.jobs import jobs
+from oncegate.adapters.sql.statements import Repository, Statement, arg
+from oncegate.domain.executions import Execution, Wait
+
+c = executions.c
+_WAITS = c.ended_at.is_(None), c.waiting_for == sql.constant(Wait.APPROVAL)
+# Not EXISTS, which PostgreSQL may turn into a scan of every open execution.
+_FIRST = select(c.seq).where(c.job_id == jobs.c.id, *_WAITS).limit(1).scalar_subquery()
+_JOBS = Statement(select(jobs.c.id).where(jobs.c.tenant == arg("tenant"), _FIRST.is_not(None)))
+_WAITING = Statement(
+    WHOLE.where(c.job_id == arg("job_id"), *_WAITS).order_by(c.seq).limit(sql.number("limit"))
+)
+
+
+class Approvals(Repository):
+    def jobs_waiting(self, tenant: str) -> Sequence[int]:
+        return self.db.column(_JOBS, tenant=tenant)
+
+    def waiting(self, job_id: int, limit: int) -> Sequence[Execution]:
+        return [execution(row) for row in self.db.all(_WAITING, job_id=job_id, limit=limit)]

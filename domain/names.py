@@ -1,0 +1,11 @@
+"""How the names of people and teams are written and compared."""
+
+import unicodedata
+
+TEAM = "team:"
+"""The prefix of a team in a list that may also name users."""
+
+
+def name_key(name: str) -> str:
+    """Names that read alike are one name."""
+    return unicodedata.normalize("NFKC", name.strip()).casefold()

@@ -1,0 +1,13 @@
+"""`gate.access`."""
+
+from oncegate.entrypoints.library.part import Part
+from oncegate.entrypoints.views.starters import Starter
+from oncegate.usecases import starters
+
+
+class Access(Part):
+    def who(self, job: str | int) -> list[Starter]:
+        """Everything that can start the job, besides whoever can open the home."""
+        runtime = self._runtime()
+        found = runtime.store.read(starters.of_job, runtime.local_caller, job)
+        return [Starter.copy_of(starter) for starter in found]

@@ -1,0 +1,42 @@
+"""The acts of roles and approval."""
+
+from oncegate.domain.approvals import Approval, Verdict
+from oncegate.domain.paging import EVERYTHING
+from oncegate.domain.users import Role
+from oncegate.usecases import approvals, attempts, executions, starters, users
+from tests.support.people import person
+from tests.support.stage import WORKER
+
+APPROVAL = Approval(("team:sre",))
+
+
+def furnish(w):
+    w.job("guarded", group="careful", approval=APPROVAL, pool="db")
+    w.sam = person(w, "sam", groups=["careful"], teams=["sre"])
+    w.request = w.run("guarded")
+    w.job("tightened")
+    w.unapproved = w.run("tightened")
+    w.job("tightened", approval=APPROVAL)
+
+
+def hold_back(tx, w):
+    attempts.try_begin(tx, WORKER.name, w.policy, w.unapproved)
+
+
+READS = {
+    "list granted executions": lambda w: w.read(
+        executions.page, w.sam, None, None, None, EVERYTHING
+    ),
+    "list requests": lambda w: w.read(approvals.pending, w.sam, EVERYTHING),
+    "show a request": lambda w: w.read(approvals.request_of, w.sam, w.request.id),
+    "list starters": lambda w: w.read(starters.of_job, w.ada, "report"),
+}
+
+WRITES = {
+    "change a role": lambda w: w.write(
+        users.update, w.local_caller, "sam", users.UserSpec(Role.VIEWER, jobs=["report"])
+    ),
+    "approve": lambda w: w.write(approvals.decide, w.sam, w.request.id, Verdict.APPROVE),
+    "deny": lambda w: w.write(approvals.decide, w.sam, w.request.id, Verdict.DENY, "Not today."),
+    "hold back at a claim": lambda w: w.write(hold_back, w),
+}

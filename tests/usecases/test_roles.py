@@ -1,0 +1,147 @@
+"""What is outside a person's grant does not exist for them."""
+
+import pytest
+
+from oncegate.domain.access import Grant
+from oncegate.domain.errors import ExecutionNotFound, Forbidden, Invalid, JobNotFound
+from oncegate.domain.executions import Status
+from oncegate.domain.paging import EVERYTHING, Paging
+from oncegate.domain.users import Role
+from oncegate.usecases import audit, executions, jobs, search, starters, users
+from tests.support.people import change, person
+from tests.support.stage import definition
+
+
+@pytest.fixture
+def vic(stage):
+    stage.apply(
+        definition("report"),
+        definition("invoice", group="billing"),
+        definition("reports-secret", group="secret"),
+    )
+    stage.abroad.job("report")
+    return person(stage, "vic", Role.VIEWER, ["audit:read"], jobs=["report"], groups=["billing"])
+
+
+def listed(stage, by, status=None, paging=EVERYTHING):
+    page = stage.read(executions.page, by, None, status, None, paging)
+    return [each.id for each in page.records], page.total
+
+
+def test_lists_pickers_and_suggestions_hold_only_granted_jobs(stage, vic):
+    assert stage.read(jobs.names, vic) == ["invoice", "report"]
+    assert stage.read(jobs.first_groups, vic, 9) == ["billing", "default"]
+    assert stage.read(jobs.first, vic, 9, Grant.of([], ["secret"])).total == 2
+    assert stage.read(jobs.page, vic, Paging(size=1)).total == 2
+    assert stage.read(jobs.search, vic, "re", Paging(size=1), 1).total == 1
+    with pytest.raises(JobNotFound) as refused:
+        stage.read(jobs.show, vic, "reports-secrets")
+    assert "'reports-secret'" not in refused.value.detail
+
+
+def test_executions_are_paged_counted_and_searched_within_the_grant(stage, vic):
+    stage.abroad.cancel(stage.abroad.run())
+    names = ["report", "reports-secret", "invoice", "invoice", "reports-secret", "report", "report"]
+    ended = [stage.finish(stage.running(name), printed=b"done") for name in names]
+    own = [each.id for each in reversed(ended) if "secret" not in each.job_name]
+    waiting, _ = stage.run(), stage.run("reports-secret")
+    assert listed(stage, vic) == ([waiting.id, *own], 6)
+    assert listed(stage, vic, Status.ACCEPTED) == ([waiting.id], 1)
+    assert listed(stage, vic, Status.CANCELLED) == ([], 0)
+    for number in range(3):
+        page = listed(stage, vic, Status.SUCCESS, Paging(number + 1, 2))
+        assert page == (own[2 * number : 2 * number + 2], 5)
+    first = search.grep(stage.runtime.store, vic, search.Query("done", limit=3))
+    rest = search.grep(stage.runtime.store, vic, search.Query("done", after=first.next))
+    assert [each.id for each in (*first.records, *rest.records)] == own
+
+
+def test_a_short_id_outside_the_grant_is_like_an_unknown_one(stage, vic):
+    refusals = set()
+    for short in stage.run("reports-secret").id[-8:], "0123abcd":
+        with pytest.raises(ExecutionNotFound) as refused:
+            stage.read(executions.detail, vic, short)
+        refusals.add(refused.value.detail)
+    assert len(refusals) == 1
+    own = stage.run()
+    assert stage.read(executions.detail, vic, own.id[-8:]).execution.id == own.id
+
+
+def test_the_audit_log_shows_only_the_events_of_granted_jobs(stage, vic):
+    def targets():
+        page = stage.read(audit.page, vic, None, None, None, None, EVERYTHING)
+        return sorted(event.target for event in page.records)
+
+    stage.token()
+    assert targets() == ["invoice", "report"]
+    change(stage, "vic", all_jobs=True)
+    assert targets() == ["invoice", "report", "reports-secret"]
+    change(stage, "vic", can=[])
+    with pytest.raises(Forbidden):
+        targets()
+
+
+def test_a_change_holds_from_the_next_request(stage, vic):
+    with pytest.raises(Forbidden):
+        stage.run(by=vic)
+    change(stage, "vic", role=Role.OPERATOR)
+    started = stage.run("invoice", by=vic)
+    assert stage.read(jobs.names, vic) == ["invoice", "report"]
+    stage.job("invoice", group="secret")
+    with pytest.raises(ExecutionNotFound):
+        stage.cancel(started, by=vic)
+    change(stage, "vic", groups=["secret"], teams=["Team:SRE"])
+    assert stage.read(jobs.names, vic) == ["invoice", "reports-secret"]
+    action, _, _, before, after = stage.last_event()
+    assert (action, before["jobs"], after["jobs"]) == ("user.update", ["report"], [])
+    assert after["teams"] == ["sre"]
+
+
+@pytest.mark.parametrize(
+    ("name", "role", "access", "said"),
+    [
+        ("new", Role.VIEWER, {}, "needs either"),
+        ("new", Role.OPERATOR, {"jobs": ["report"], "all_jobs": True}, "needs either"),
+        ("new", Role.ADMIN, {"jobs": ["report"]}, "takes no jobs"),
+        ("new", Role.BUYER, {"all_jobs": True}, "takes no jobs"),
+        ("new", Role.BUYER, {"teams": ["sre"]}, "cannot be in a team"),
+        ("new", Role.VIEWER, {"jobs": ["reprot"]}, "did you mean 'report'"),
+        ("new", Role.ADMIN, {"teams": ["team:"]}, "A team must be"),
+        ("ＳＳＯ:ada", Role.ADMIN, {}, "reserved"),
+        ("team:sre", Role.ADMIN, {}, "reserved"),
+    ],
+)
+def test_access_that_makes_no_sense_is_refused(stage, name, role, access, said):
+    stage.job()
+    with pytest.raises(Invalid, match=said):
+        stage.write(users.create, stage.local_caller, name, role, [], "x", users.UserSpec(**access))
+
+
+def test_a_demoted_admin_keeps_neither_every_job_nor_token_permissions_by_omission(stage):
+    stage.user(can=["tokens:*"])
+    with pytest.raises(Invalid, match="needs either"):
+        change(stage, "ada", role=Role.OPERATOR, can=[])
+    with pytest.raises(Invalid, match="Only an admin"):
+        change(stage, "ada", role=Role.OPERATOR, all_jobs=True)
+    with pytest.raises(Invalid, match="buyer"):
+        change(stage, "ada", role=Role.BUYER, can=[])
+    assert change(stage, "ada", role=Role.VIEWER, groups=["a"], can=[]).grant == Grant.of([], "a")
+    assert change(stage, "ada", role=Role.ADMIN).grant is None
+
+
+def test_who_lists_exactly_what_can_start_a_job(stage, vic, clock):
+    stage.job("invoice", group="billing", schedule="@daily")
+    stage.token("expired", groups=["billing"])
+    clock.advance("90d")
+    ci = stage.token(groups=["billing"]).token
+    stage.token("elsewhere"), stage.token("reader", scopes=["jobs:read"], groups=["billing"])
+    stage.revoke(stage.token("revoked", jobs=["invoice"]).token.key_id)
+    stage.abroad.token(groups=["billing"]), stage.abroad.user("finn")
+    stage.user("ada"), stage.user("bo", Role.BUYER), stage.former_admin()
+    person(stage, "olga", jobs=["invoice"]), person(stage, "oscar", jobs=["report"])
+    assert stage.read(starters.of_job, stage.local_caller, "invoice") == [
+        starters.Starter("token", "ci", "group billing", ci.key_id),
+        starters.Starter("person", "ada", "admin, all jobs"),
+        starters.Starter("person", "olga", "operator, job invoice"),
+        starters.Starter("schedule", "@daily", "schedule in UTC"),
+    ]

@@ -1,0 +1,69 @@
+"""Everything that can start a job, apart from the commands and the library, which always can."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from oncegate.domain.access import Grant, Scope
+from oncegate.domain.authorization import Action
+from oncegate.domain.instants import stamp
+from oncegate.domain.jobs import Job
+from oncegate.domain.paging import EVERYTHING
+from oncegate.domain.principals import Staff
+from oncegate.domain.tokens import TokenStatus
+from oncegate.ports.transaction import Tx
+from oncegate.usecases import jobs
+from oncegate.usecases.authorization import authorize
+
+
+@dataclass(frozen=True, slots=True)
+class Starter:
+    kind: str
+    name: str
+    through: str
+    """What lets it start the job, such as "group billing"."""
+    id: str | None = None
+    """For a kind whose names are not unique."""
+
+
+def of_job(tx: Tx, caller: Staff, name: str | int) -> list[Starter]:
+    """A disabled job is answered for as if it were enabled."""
+    caller = authorize(tx, caller, Action.READ_ACCESS)
+    job = jobs.find(tx, caller, name)
+    return [starter for find in FINDERS for starter in find(tx, job)]
+
+
+def through(grant: Grant | None, job: Job) -> str | None:
+    """The part of *grant* that covers the job, if any does."""
+    if grant is None:
+        return "all jobs"
+    if job.name in grant.jobs:
+        return f"job {job.name}"
+    return f"group {job.rules.group}" if job.rules.group in grant.groups else None
+
+
+def _tokens(tx: Tx, job: Job) -> Iterator[Starter]:
+    for token in tx.tokens.page(job.tenant, None, TokenStatus.ACTIVE, EVERYTHING).records:
+        if Scope.JOBS_TRIGGER in token.terms.scopes and (part := through(token.terms.grant, job)):
+            yield Starter("token", token.account, part, token.key_id)
+
+
+def _people(tx: Tx, job: Job) -> Iterator[Starter]:
+    for user in tx.users.page(job.tenant, EVERYTHING).records:
+        starts = user.enabled and user.role in Action.START_JOBS.value.roles
+        if starts and (part := through(user.grant, job)):
+            yield Starter("person", user.name, f"{user.role}, {part}")
+
+
+def _schedules(tx: Tx, job: Job) -> Iterator[Starter]:
+    rules = job.rules
+    for schedule in rules.all_schedules:
+        yield Starter("schedule", schedule, f"schedule in {rules.timezone}")
+    if rules.at is not None and rules.at > tx.now:
+        yield Starter("schedule", stamp(rules.at), "at")
+
+
+FINDERS: list[Callable[[Tx, Job], Iterator[Starter]]] = [
+    _tokens,
+    _people,
+    _schedules,
+]
