@@ -3,6 +3,7 @@
 from datetime import datetime
 from typing import Protocol
 
+from oncegate.ports.repositories.approvals import Approvals
 from oncegate.ports.repositories.audit import Audit
 from oncegate.ports.repositories.deliveries import Conditions, Deliveries
 from oncegate.ports.repositories.devices import AccessTokens, Claims, Devices, Evidences
@@ -72,5 +73,7 @@ class Tx(Protocol):
     def evidence(self) -> Evidences: ...
     @property
     def replies(self) -> Replies: ...
+    @property
+    def approvals(self) -> Approvals: ...
     @property
     def audit(self) -> Audit: ...

@@ -13,7 +13,14 @@ from oncegate.domain.evidence import Evidence
 from oncegate.domain.executions import SHORT_ID, UUID, Execution, ExecutionSummary, Status
 from oncegate.domain.messages import message
 from oncegate.domain.paging import Page, Paging
-from oncegate.domain.principals import DevicePrincipal, Principal, ServicePrincipal, Staff
+from oncegate.domain.principals import (
+    AdminPrincipal,
+    DevicePrincipal,
+    Principal,
+    ServicePrincipal,
+    Staff,
+    covers,
+)
 from oncegate.ports.repositories.executions import ExecutionFilter
 from oncegate.ports.store import consistent, urgent
 from oncegate.ports.transaction import Tx
@@ -48,7 +55,7 @@ class Report:
 def find(fetch: Callable[[str], E | None], caller: Principal, execution_id: str) -> E:
     execution_id = execution_id.lower()
     execution = fetch(execution_id) if UUID.fullmatch(execution_id) else None
-    if execution is None or execution.tenant != caller.tenant:
+    if execution is None or execution.tenant != caller.tenant or _is_hidden(execution, caller):
         raise ExecutionNotFound
     return execution
 
@@ -118,7 +125,8 @@ def page(
 ) -> Page[Execution]:
     caller = authorize(tx, caller, Action.READ_EXECUTIONS)
     job_id = None if job is None else jobs.find(tx, caller, job, pruned_too=True).id
-    return tx.executions.page(caller.tenant, ExecutionFilter(job_id, status, since), paging)
+    where = ExecutionFilter(job_id, status, since, caller.grant)
+    return tx.executions.page(caller.tenant, where, paging)
 
 
 @urgent
@@ -135,10 +143,19 @@ def cancel_own(tx: Tx, caller: ServicePrincipal, execution_id: str) -> Execution
     return _cancel(tx, caller, execution)
 
 
+def _is_hidden(execution: ExecutionSummary, asker: Principal) -> bool:
+    """For a person, nothing exists outside their grant. Services and devices are refused."""
+    granted = covers(asker, execution.job_name, execution.job_group)
+    return isinstance(asker, AdminPrincipal) and not granted
+
+
 def _whole_id(tx: Tx, caller: Staff, given: str) -> str:
     if not SHORT_ID.fullmatch(given):
         return given
-    match tx.executions.ids_ending(caller.tenant, given, SHORT_ID_REACH):
+    found = map(
+        tx.executions.summary, tx.executions.ids_ending(caller.tenant, given, SHORT_ID_REACH)
+    )
+    match [each.id for each in found if each and not _is_hidden(each, caller)]:
         case []:
             text = message("short_id_unknown", "No recent execution has this short id.")
             raise ExecutionNotFound(text)

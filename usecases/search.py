@@ -88,4 +88,4 @@ def _newest_first(store: Store, caller: Staff, query: Query) -> Iterator[Entry]:
 def _batch(tx: Tx, caller: Staff, query: Query, before: int) -> Sequence[Entry]:
     caller = authorize(tx, caller, Action.READ_EXECUTIONS)
     job_id = None if query.job is None else jobs.find(tx, caller, query.job, pruned_too=True).id
-    return tx.search.entries(caller.tenant, job_id, query.status, before, BATCH)
+    return tx.search.entries(caller.tenant, job_id, query.status, before, BATCH, caller.grant)

@@ -12,7 +12,13 @@ from oncegate.domain.idempotency import Receipt, TriggerRequest, optional_key
 from oncegate.domain.jobs import Job
 from oncegate.domain.params import PatternCheck, from_texts, require_matched
 from oncegate.domain.policy import Policy
-from oncegate.domain.principals import LocalPrincipal, ServicePrincipal, Staff, key_owner
+from oncegate.domain.principals import (
+    LocalPrincipal,
+    ServicePrincipal,
+    Staff,
+    key_owner,
+    people_behind,
+)
 from oncegate.domain.rules import Overlap
 from oncegate.ports.transaction import Tx
 from oncegate.usecases import executions, jobs, starts
@@ -33,6 +39,7 @@ def trigger(
     policy: Policy,
     request: TriggerRequest,
     matched: Collection[PatternCheck] = (),
+    earlier_askers: frozenset[str] = frozenset(),
 ) -> Triggered:
     """Run it through `matching.write`, which supplies *matched*.
 
@@ -54,7 +61,9 @@ def trigger(
     if request.key is not None:
         ttl = job.rules.idempotency_ttl or policy.idempotency_ttl
         receipt = Receipt(key_owner(caller), request.key, request.fingerprint, tx.now + ttl)
-    execution = starts.start(tx, job, Start(_cause(caller), caller.actor, params), receipt)
+    askers = earlier_askers | people_behind(caller)
+    wanted = Start(_cause(caller), caller.actor, params, askers=askers)
+    execution = starts.start(tx, job, wanted, receipt)
     if job.rules.overlap is not Overlap.ALLOW:
         authorize(tx, caller, Action.START_JOBS)  # It may have waited for the job's lock.
     facts = {"job": job.name}
@@ -82,7 +91,7 @@ def rerun(
     """Start the job as it is now, with the parameters of an earlier execution."""
     earlier = executions.get(tx, caller, execution_id)
     request = TriggerRequest.of(earlier.job_id, earlier.params, optional_key(key))
-    return trigger(tx, caller, policy, request, matched)
+    return trigger(tx, caller, policy, request, matched, earlier.askers)
 
 
 def _replay(tx: Tx, owner: str, job: Job, request: TriggerRequest) -> ExecutionSummary | None:

@@ -2,6 +2,7 @@
 
 from datetime import datetime
 
+from oncegate.adapters.sql.repositories.approvals import Approvals
 from oncegate.adapters.sql.repositories.audit import Audit
 from oncegate.adapters.sql.repositories.conditions import Conditions
 from oncegate.adapters.sql.repositories.deliveries import Deliveries
@@ -52,6 +53,7 @@ class SqlTx:
         self.conditions = Conditions(db)
         self.evidence = Evidences(db)
         self.replies = Replies(db)
+        self.approvals = Approvals(db)
         self.audit = Audit(db)
 
     @property

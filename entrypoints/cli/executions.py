@@ -15,12 +15,23 @@ if TYPE_CHECKING:
     from oncegate.entrypoints.library.gate import Gate
     from oncegate.entrypoints.views import ExecutionDetail
 
-commands = typer.Typer(help="Look at, cancel and repeat runs.", no_args_is_help=True)
+commands = typer.Typer(help="Look at, approve, cancel and repeat runs.", no_args_is_help=True)
 
 Id = Annotated[
     str, typer.Argument(metavar="ID", help="An execution's id, whole or as the console shows it.")
 ]
+Comment = Annotated[
+    str | None, typer.Option(metavar="TEXT", help="Kept in its history and the audit log.")
+]
 
+PENDING_COLUMNS = {
+    "ID": "id",
+    "JOB": "job_name",
+    "ACTOR": "actor",
+    "PARAMETERS": "params",
+    "APPROVERS": "approvers",
+    "EXPIRES": "expires_at",
+}
 COLUMNS = {
     "ID": "id",
     "JOB": "job_name",
@@ -100,6 +111,37 @@ def cancel(context: typer.Context, execution_id: Id, as_json: Json = False) -> N
     """End an execution that waits, or stop one that runs."""
     gate = open_gate(context)
     _print(gate.executions.cancel(_whole_id(gate, execution_id)), as_json)
+
+
+@commands.command()
+def pending(
+    context: typer.Context,
+    limit: Annotated[int, typer.Option(min=1, metavar="N", help="At most this many.")] = 50,
+    as_json: Json = False,
+) -> None:
+    """List the executions that wait for approval."""
+    table(open_gate(context).executions.pending(limit=limit), PENDING_COLUMNS, as_json)
+
+
+@commands.command()
+def approve(
+    context: typer.Context, execution_id: Id, comment: Comment = None, as_json: Json = False
+) -> None:
+    """Let an execution run that waits for approval.
+
+    This overrides the job's approvers, and the audit log says so.
+    """
+    gate = open_gate(context)
+    _print(gate.executions.approve(_whole_id(gate, execution_id), comment=comment), as_json)
+
+
+@commands.command()
+def deny(
+    context: typer.Context, execution_id: Id, comment: Comment = None, as_json: Json = False
+) -> None:
+    """End an execution that waits for approval."""
+    gate = open_gate(context)
+    _print(gate.executions.deny(_whole_id(gate, execution_id), comment=comment), as_json)
 
 
 @commands.command()

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from oncegate.entrypoints.cli import (
+    access,
     audit,
     call,
     db,
@@ -72,6 +73,7 @@ app.add_typer(executions.commands, name="executions")
 app.add_typer(notify.commands, name="notify")
 app.add_typer(tokens.commands, name="tokens")
 app.add_typer(users.commands, name="users")
+app.add_typer(access.commands, name="access")
 app.add_typer(devices.commands, name="devices")
 app.add_typer(audit.commands, name="audit")
 app.add_typer(keys.commands, name="keys")

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar, Unpack, overload
 from oncegate.domain.idempotency import TriggerRequest, optional_key
 from oncegate.entrypoints.arguments import explains_bad_arguments
 from oncegate.entrypoints.bootstrap import definitions
+from oncegate.entrypoints.library.access import Access
 from oncegate.entrypoints.library.audit import Audit
 from oncegate.entrypoints.library.db import Db
 from oncegate.entrypoints.library.devices import Devices
@@ -50,6 +51,7 @@ class Gate(Guarding):
         self.executions = Executions(self._ready)
         self.tokens = Tokens(self._ready)
         self.users = Users(self._ready)
+        self.access = Access(self._ready)
         self.devices = Devices(self._ready)
         self.audit = Audit(self._ready)
         self.keys = Keys(self._ready)

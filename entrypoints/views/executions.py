@@ -81,7 +81,7 @@ class ExecutionRecord(Execution):
 class Event(View):
     time: datetime
     event: str
-    """A status in lower case, or `cancel_requested`."""
+    """A status in lower case, `cancel_requested` or `approved`."""
     attempt: int
     actor: str | None
     reason: str | None

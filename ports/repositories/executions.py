@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Protocol
 
+from oncegate.domain.access import Grant
 from oncegate.domain.executions import Execution, ExecutionSummary, Status
 from oncegate.domain.idempotency import Receipt
 from oncegate.domain.output import Chunk
@@ -17,6 +18,8 @@ class ExecutionFilter:
     job_id: int | None = None
     status: Status | None = None
     since: datetime | None = None
+    grant: Grant | None = None
+    """It is ignored if a job is named."""
 
 
 class Executions(Protocol):

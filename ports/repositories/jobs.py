@@ -27,10 +27,10 @@ class Jobs(Protocol):
     def page(self, tenant: str, grant: Grant | None, paging: Paging, /) -> Page[Job]:
         """By name, without the pruned."""
 
-    def search(self, tenant: str, text: str, paging: Paging, /) -> Page[Job]:
+    def search(self, tenant: str, grant: Grant | None, text: str, paging: Paging, /) -> Page[Job]:
         """As `page`, but those with *text* in their name or group."""
 
-    def names(self, tenant: str, /) -> Mapping[int, str]:
+    def names(self, tenant: str, grant: Grant | None = None, /) -> Mapping[int, str]:
         """By id, in the order of `page`."""
 
     def names_near(
@@ -44,7 +44,7 @@ class Jobs(Protocol):
     def at_reboot(self) -> Sequence[Job]:
         """The enabled jobs of every tenant that run when a machine boots."""
 
-    def groups(self, tenant: str, limit: int, /) -> Sequence[str]:
+    def groups(self, tenant: str, limit: int, grant: Grant | None = None, /) -> Sequence[str]:
         """In order, and only those that still have a job."""
 
     def take_due(self, limit: int, /) -> Sequence[Job]: ...

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Protocol
 
+from oncegate.domain.access import Grant
 from oncegate.domain.executions import Status
 
 
@@ -20,6 +21,13 @@ class Entry:
 
 class Search(Protocol):
     def entries(
-        self, tenant: str, job_id: int | None, status: Status | None, before: int, limit: int, /
+        self,
+        tenant: str,
+        job_id: int | None,
+        status: Status | None,
+        before: int,
+        limit: int,
+        grant: Grant | None = None,
+        /,
     ) -> Sequence[Entry]:
         """Newest first. It reads at most *limit* rows, so it may return ones of another status."""

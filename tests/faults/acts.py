@@ -53,6 +53,7 @@ from oncegate.usecases import (
     users,
     workers,
 )
+from tests.faults import acts_people
 from tests.support.logins import PASSWORD
 from tests.support.stage import HERE, WORKER, Broker, Notifier, Stage, definition
 
@@ -119,6 +120,7 @@ class World(Stage):
         self.device_login = logins.DeviceLogin(free.id, secret, "1.0")
         self.disabled = self.device()[0]
         self.write(devices.disable, self.local_caller, self.disabled.id)
+        acts_people.furnish(self)
 
     def attach(self, execution, data):
         draft = self.runtime.blobs.draft()
@@ -293,4 +295,6 @@ UNKEYED = {
 }
 """Writes that are meant to happen again each time that they are asked for."""
 
+READS |= acts_people.READS
+WRITES |= acts_people.WRITES
 ACTS = READS | WRITES | UNKEYED

@@ -8,7 +8,7 @@ from pydantic_core import from_json, to_json
 from sqlalchemy import null, select
 
 from oncegate.adapters.sql import statements as sql
-from oncegate.adapters.sql.repositories import history
+from oncegate.adapters.sql.repositories import granted, history
 from oncegate.adapters.sql.repositories.jobs import placement_of, placement_text
 from oncegate.adapters.sql.rows import by_name
 from oncegate.adapters.sql.schema.executions import TIMED, executions
@@ -139,19 +139,27 @@ class Executions(Repository):
         return [_summary(row) for row in self.db.all(_LATEST, job_id=job_id, count=count)]
 
     def page(self, tenant: str, where: ExecutionFilter, paging: Paging) -> Page[Execution]:
-        conditions = [c.tenant == tenant]
-        if where.job_id is not None and (where.status is None or where.status.final):
-            conditions = [sql.unindexed(c.tenant) == tenant]
-            if where.status is not None:
-                conditions.append(c.ended_at.is_not(None))  # as its partial index has it
-        if where.job_id is not None:
-            conditions.append(c.job_id == where.job_id)
-        if where.status is not None:
-            conditions.append(c.status == where.status.value)
+        rows, status, conditions = WHOLE.order_by(c.seq.desc()), where.status, []
+        if status is not None:
+            conditions.append(c.status == status.value)
         if where.since is not None:
             conditions.append(c.triggered_at >= to_millis(where.since))
-        listing = Listing(WHOLE.order_by(c.seq.desc()), executions, *conditions)
-        return listing.page(self.db, execution, paging)
+        # Few executions are open, so the tenant's index of statuses finds those best.
+        by_job = (where.job_id or where.grant) and (status is None or status.final)
+        if by_job and status is not None:
+            conditions.append(c.ended_at.is_not(None))  # as its partial index has it
+        if where.job_id is not None:
+            conditions.append(c.job_id == where.job_id)
+        elif where.grant is not None:
+            if by_job:
+                count = paging.offset + paging.size
+                newest = granted.newest_executions(
+                    self.db.dialect, tenant, where.grant, count, *conditions
+                )
+                rows = rows.where(c.seq.in_(newest))
+            conditions.append(c.job_id.in_(granted.job_ids(tenant, where.grant)))
+        conditions.append((sql.unindexed(c.tenant) if by_job else c.tenant) == tenant)
+        return Listing(rows, executions, *conditions).page(self.db, execution, paging)
 
     def remove(self, execution_ids: Collection[str]) -> None:
         for execution_id in execution_ids:

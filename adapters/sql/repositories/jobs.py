@@ -52,16 +52,6 @@ _DEFINED_BY = Statement(
     .order_by(c.name)
 )
 _MENTIONS_REBOOT = Statement(select(jobs).where(c.enabled, ~c.pruned, c.rules.contains(REBOOT)))
-_NAMES = Statement(
-    select(c.id, c.name).where(c.tenant == arg("tenant"), ~c.pruned).order_by(c.name)
-)
-_GROUPS = Statement(
-    select(c.job_group)
-    .distinct()
-    .where(c.tenant == arg("tenant"), ~c.pruned)
-    .order_by(c.job_group)
-    .limit(sql.number("limit"))
-)
 
 _ADD_REVISION = sql.inserting(revisions)
 _REVISION = Statement(select(r.pepper_id, r.sealed).where(r.id == arg("id")))
@@ -111,13 +101,14 @@ class Jobs(Repository):
     def page(self, tenant: str, grant: Grant | None, paging: Paging) -> Page[Job]:
         return _listing(tenant, grant).page(self.db, _job, paging)
 
-    def search(self, tenant: str, text: str, paging: Paging) -> Page[Job]:
+    def search(self, tenant: str, grant: Grant | None, text: str, paging: Paging) -> Page[Job]:
         found = or_(*(column.icontains(text, autoescape=True) for column in c["name", "job_group"]))
-        listing = Listing(select(jobs).order_by(c.name), jobs, c.tenant == tenant, ~c.pruned, found)
+        listing = Listing(select(jobs).order_by(c.name), jobs, *_visible(tenant, grant), found)
         return listing.page(self.db, _job, paging)
 
-    def names(self, tenant: str) -> Mapping[int, str]:
-        return {row[0]: row[1] for row in self.db.all(_NAMES, tenant=tenant)}
+    def names(self, tenant: str, grant: Grant | None = None) -> Mapping[int, str]:
+        names = select(c.id, c.name).where(*_visible(tenant, grant)).order_by(c.name)
+        return {row[0]: row[1] for row in self.db.all(Statement(names))}
 
     def names_near(self, tenant: str, grant: Grant | None, name: str, limit: int) -> Sequence[str]:
         names = select(c.name).where(*_visible(tenant, grant)).limit(limit)
@@ -131,8 +122,9 @@ class Jobs(Repository):
     def at_reboot(self) -> Sequence[Job]:
         return [job for job in map(_job, self.db.all(_MENTIONS_REBOOT)) if job.rules.at_reboot]
 
-    def groups(self, tenant: str, limit: int) -> Sequence[str]:
-        return self.db.column(_GROUPS, tenant=tenant, limit=limit)
+    def groups(self, tenant: str, limit: int, grant: Grant | None = None) -> Sequence[str]:
+        groups = select(c.job_group).distinct().where(*_visible(tenant, grant))
+        return self.db.column(Statement(groups.order_by(c.job_group).limit(limit)))
 
     def take_due(self, limit: int) -> Sequence[Job]:
         return [

@@ -5,8 +5,10 @@ from collections.abc import Sequence
 from sqlalchemy import ColumnElement, select
 
 from oncegate.adapters.sql import statements as sql
+from oncegate.adapters.sql.repositories.granted import newest_executions
 from oncegate.adapters.sql.schema.executions import executions
 from oncegate.adapters.sql.statements import Repository, Statement, arg, number
+from oncegate.domain.access import Grant
 from oncegate.domain.executions import Status
 from oncegate.domain.instants import from_millis
 from oncegate.ports.repositories.search import Entry
@@ -27,9 +29,18 @@ _OF_JOB = _walk(sql.unindexed(c.tenant) == arg("tenant"), c.job_id == arg("job_i
 
 class Search(Repository):
     def entries(
-        self, tenant: str, job_id: int | None, status: Status | None, before: int, limit: int
+        self,
+        tenant: str,
+        job_id: int | None,
+        status: Status | None,
+        before: int,
+        limit: int,
+        grant: Grant | None = None,
     ) -> Sequence[Entry]:
         walk = _OF_JOB if job_id is not None else _OF_STATUS if status else _OF_TENANT
+        if job_id is None and grant is not None:
+            older = c.seq < number("before")
+            walk = _walk(c.seq.in_(newest_executions(self.db.dialect, tenant, grant, limit, older)))
         wanted = {"tenant": tenant, "job_id": job_id, "status": status and status.value}
         return [
             Entry(seq, execution_id, Status[state], from_millis(triggered_at), size > 0)

@@ -1,11 +1,23 @@
 """Every route of this folder."""
 
-from oncegate.entrypoints.http.admin import audit, devices, evidence, executions, jobs, me, tokens
+from oncegate.entrypoints.http.admin import (
+    access,
+    approvals,
+    audit,
+    devices,
+    evidence,
+    executions,
+    jobs,
+    me,
+    tokens,
+)
 
 routes = [
     *me.routes,
     *jobs.routes,
     *executions.routes,
+    *approvals.routes,
+    *access.routes,
     *tokens.routes,
     *devices.routes,
     *evidence.routes,

@@ -3,9 +3,10 @@
 from pydantic import Field
 from starlette.responses import Response
 
+from oncegate.domain.approvals import MAX_COMMENT, Verdict
 from oncegate.domain.authorization import Action
-from oncegate.domain.errors import JobNotFound, OncegateError
-from oncegate.domain.executions import Status
+from oncegate.domain.errors import Forbidden, JobNotFound, OncegateError
+from oncegate.domain.executions import Status, Wait
 from oncegate.domain.principals import AdminPrincipal
 from oncegate.entrypoints.http.admin.door import form, page
 from oncegate.entrypoints.http.console.frame import (
@@ -19,7 +20,8 @@ from oncegate.entrypoints.http.console.frame import (
 from oncegate.entrypoints.http.core.context import RequestContext
 from oncegate.entrypoints.http.core.inputs import Query
 from oncegate.entrypoints.http.core.routes import Routes
-from oncegate.usecases import executions, jobs, triggers
+from oncegate.entrypoints.views.approvals import ApprovalRequest
+from oncegate.usecases import approvals, executions, jobs, triggers
 
 routes = Routes()
 
@@ -77,10 +79,54 @@ async def rerun(context: RequestContext, caller: AdminPrincipal) -> Response:
     return go_to(context, "executions", started.execution.id)
 
 
+@routes.get("/tasks/approvals", page(Action.DECIDE_APPROVALS))
+async def list_approvals(context: RequestContext, caller: AdminPrincipal) -> Response:
+    paging = context.query(ListQuery).paging
+    found = await context.runtime.store.read_async(approvals.pending, caller, paging)
+    return show(context, caller, "approvals.html", found=found.map(lambda each: each.execution))
+
+
+@routes.post("/tasks/executions/{id}/approve", page(Action.DECIDE_APPROVALS))
+async def approve(context: RequestContext, caller: AdminPrincipal) -> Response:
+    return await _decide(context, caller, Verdict.APPROVE)
+
+
+@routes.post("/tasks/executions/{id}/deny", page(Action.DECIDE_APPROVALS))
+async def deny(context: RequestContext, caller: AdminPrincipal) -> Response:
+    return await _decide(context, caller, Verdict.DENY)
+
+
+async def _decide(context: RequestContext, caller: AdminPrincipal, verdict: Verdict) -> Response:
+    comment = (await form(context)).get("comment", "")
+    try:
+        execution = await context.runtime.store.write_async(
+            approvals.decide, caller, context.path("id"), verdict, comment
+        )
+    except (*MISTAKES, Forbidden) as error:
+        return await _execution_page(context, caller, 0, error, comment)
+    return go_to(context, "executions", execution.id)
+
+
 async def _execution_page(
-    context: RequestContext, caller: AdminPrincipal, offset: int, error: OncegateError | None = None
+    context: RequestContext,
+    caller: AdminPrincipal,
+    offset: int,
+    error: OncegateError | None = None,
+    comment: str = "",
 ) -> Response:
-    detail = await context.runtime.store.read_async(
-        executions.detail, caller, context.path("id"), offset
+    store, request = context.runtime.store, None
+    detail = await store.read_async(executions.detail, caller, context.path("id"), offset)
+    if detail.execution.waiting_for is Wait.APPROVAL:
+        request = await store.read_async(approvals.request_of, caller, detail.execution.id)
+    return show(
+        context,
+        caller,
+        "execution.html",
+        error,
+        detail=detail,
+        key=form_key(),
+        request=request and ApprovalRequest.requested(request),
+        obstacle=request and request.obstacle(caller),
+        comment=comment,
+        most_comment=MAX_COMMENT,
     )
-    return show(context, caller, "execution.html", error, detail=detail, key=form_key())

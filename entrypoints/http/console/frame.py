@@ -6,6 +6,7 @@ from pydantic import ConfigDict, Field
 from starlette.datastructures import ImmutableMultiDict
 from starlette.responses import RedirectResponse, Response
 
+from oncegate.domain.authorization import Action, may
 from oncegate.domain.errors import Conflict, Invalid, NotFound, OncegateError
 from oncegate.domain.paging import Paging
 from oncegate.domain.principals import AdminPrincipal
@@ -49,6 +50,7 @@ def show(
         template,
         error,
         admin=caller,  # to Jinja, "caller" means something else
+        may=lambda action: may(caller, Action[action]),
         csrf_token=csrf_token(context),
         done=context.request.query_params.get("done"),
         counted=COUNTED,
