@@ -35,9 +35,10 @@ def begin(
     holder: str,
     rerun_unknown: bool,
 ) -> StoredResponse | KeyLease:
-    """The earlier answer, or the turn to run the handler.
+    """The earlier answer, or a lease on the key under which to run the handler.
 
-    Two racing callers may both find no reply. Its unique key then stops one, which runs again.
+    Two racing callers may both find no record. Its unique key stops one, whose transaction
+    then runs again.
     """
     authorize(tx, caller, Action.USE_HOST_ROUTES)
     earlier = tx.replies.lock(request.slot)
@@ -52,7 +53,7 @@ def begin(
 
 @urgent
 def renew(tx: Tx, policy: Policy, leases: Iterable[KeyLease]) -> None:
-    for lease in sorted(leases):  # locks in one order cannot deadlock
+    for lease in sorted(leases):  # Locks that are taken in one order cannot deadlock.
         if record := _held(tx, lease):
             tx.replies.save(_leased(tx, policy, record))
 
@@ -71,6 +72,13 @@ def finish(
 def fail(tx: Tx, policy: Policy, lease: KeyLease) -> None:
     """The handler has ended without an answer, having done any part of its work."""
     _settle(tx, policy, lease, RecordState.FAILED, None)
+
+
+@urgent
+def forget(tx: Tx, lease: KeyLease) -> None:
+    """The handler has answered that it did nothing, so the key is free again."""
+    if _held(tx, lease):
+        tx.replies.remove(lease.slot)
 
 
 def _settle(

@@ -29,7 +29,7 @@ from oncegate.domain.tokens import (
     format_token,
 )
 from oncegate.ports.keyring import Keyring
-from oncegate.ports.store import urgent
+from oncegate.ports.store import revocation
 from oncegate.ports.transaction import Tx
 from oncegate.usecases import authentication, jobs
 from oncegate.usecases.authorization import authorize
@@ -75,7 +75,7 @@ def create(
     return issued
 
 
-@urgent
+@revocation
 def update(tx: Tx, caller: LocalPrincipal, policy: Policy, key_id: str, spec: TokenSpec) -> Token:
     authorize(tx, caller, Action.MANAGE_TOKENS)
     old = _find(tx.tokens.lock, caller, key_id)
@@ -85,7 +85,7 @@ def update(tx: Tx, caller: LocalPrincipal, policy: Policy, key_id: str, spec: To
     return new
 
 
-@urgent
+@revocation
 def rotate(
     tx: Tx,
     caller: Staff,
@@ -109,7 +109,7 @@ def rotate(
     return issued
 
 
-@urgent
+@revocation
 def revoke(tx: Tx, caller: Staff, key_id: str, account: str | None = None) -> Token:
     authorize(tx, caller, Action.REVOKE_TOKENS)
     old = _find(tx.tokens.lock, caller, key_id, account)
@@ -119,7 +119,7 @@ def revoke(tx: Tx, caller: Staff, key_id: str, account: str | None = None) -> To
     return new
 
 
-@urgent
+@revocation
 def revoke_leaked(tx: Tx, caller: LocalPrincipal, keyring: Keyring, secret: Secret) -> Token:
     authorize(tx, caller, Action.MANAGE_TOKENS)
     token = authentication.find_token(tx, keyring, secret)
@@ -128,7 +128,7 @@ def revoke_leaked(tx: Tx, caller: LocalPrincipal, keyring: Keyring, secret: Secr
     return revoke(tx, caller, token.key_id)
 
 
-@urgent
+@revocation
 def revoke_account(tx: Tx, caller: LocalPrincipal, account: str) -> Sequence[Token]:
     authorize(tx, caller, Action.MANAGE_TOKENS)
     account, revoked = _account(account), []

@@ -1,6 +1,6 @@
 """The decorators that a `Gate` offers for a host's own routes. They load Starlette on first use."""
 
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Collection, Coroutine
 from functools import cached_property, partial
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, ParamSpec, Protocol, overload
@@ -23,19 +23,22 @@ class Decorator(Protocol):
 
 
 class Guarding:
-    """A guard admits only the gate's tenant, and sets `request.state.principal`."""
+    """By default a guard admits only the gate's tenant. It sets `request.state.principal`."""
 
     _runtime: Runtime
 
     @overload
     def require_token(self, handler: Handler[P], /) -> Guarded[P]: ...
     @overload
-    def require_token(self, /, *scopes: str) -> Decorator: ...
-    def require_token(self, /, *scopes: Any) -> Any:
-        """Admit a service token that has all of *scopes*, within its `host_limit`."""
+    def require_token(self, /, *scopes: str, any_tenant: bool = False) -> Decorator: ...
+    def require_token(self, /, *scopes: Any, any_tenant: bool = False) -> Any:
+        """Admit a service token that has all of *scopes*, within its `host_limit`.
+
+        With *any_tenant* it may be any tenant's, and the handler must go by `principal.tenant`.
+        """
         if len(scopes) == 1 and callable(scopes[0]):
-            return self.require_token()(scopes[0])
-        return partial(self._guards.protect, self._guards.token(scopes))
+            return self.require_token(any_tenant=any_tenant)(scopes[0])
+        return partial(self._guards.protect, self._guards.token(scopes, any_tenant))
 
     @overload
     def require_admin(self, handler: Handler[P], /) -> Guarded[P]: ...
@@ -60,13 +63,21 @@ class Guarding:
     @overload
     def idempotent(self, handler: Handler[P], /) -> Guarded[P]: ...
     @overload
-    def idempotent(self, /, *, rerun_unknown: bool = False) -> Decorator: ...
-    def idempotent(self, handler: Any = None, /, *, rerun_unknown: bool = False) -> Any:
+    def idempotent(
+        self, /, *, rerun_unknown: bool = False, forget: Collection[int] = ()
+    ) -> Decorator: ...
+    def idempotent(
+        self, handler: Any = None, /, *, rerun_unknown: bool = False, forget: Collection[int] = ()
+    ) -> Any:
         """Run the handler once for each `Idempotency-Key`, and replay its answer. Below a guard.
 
         A run that raised or crashed is not repeated, unless *rerun_unknown* says that is safe.
+        An answer with a status in *forget* is not kept, and leaves its key free.
         """
-        return _either(partial(self._idempotency.protect, rerun_unknown), handler)
+        from oncegate.entrypoints.http.host.idempotent import Repeats
+
+        repeats = Repeats.of(rerun_unknown, forget)
+        return _either(partial(self._idempotency.protect, repeats), handler)
 
     @cached_property
     def depends(self) -> "Dependencies":
@@ -91,5 +102,5 @@ class Guarding:
 
 
 def _either(decorator: Callable[[Any], object], handler: object) -> object:
-    """With parentheses or without."""
+    """Let a decorator be written with parentheses or without."""
     return decorator if handler is None else decorator(handler)

@@ -1,6 +1,7 @@
 """Who a guard let in, as a host's handler sees it: names and scopes, and no part of a secret."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -10,6 +11,7 @@ class ServicePrincipal:
     """The token's name, which outlasts a rotation."""
     key_id: str
     scopes: frozenset[str]
+    metadata: Mapping[str, str] = field(default_factory=dict, hash=False)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -4,21 +4,21 @@ Some proxies add the client's own query to the one that they were given. So noth
 can widen access: each further `scope` is one more that is required, and all else is ignored.
 """
 
+from collections.abc import Iterator
 from urllib.parse import quote
 
 from pydantic import Field
 from starlette.responses import Response
 
 from oncegate.domain.errors import Invalid
-from oncegate.domain.principals import ServicePrincipal, require_tenant
+from oncegate.domain.principals import ServicePrincipal
 from oncegate.domain.text import MAX_LABEL
-from oncegate.domain.tokens import Meter
 from oncegate.entrypoints.http.core.answers import answer
 from oncegate.entrypoints.http.core.context import RequestContext, validate
 from oncegate.entrypoints.http.core.inputs import Query
 from oncegate.entrypoints.http.core.routes import Door, Routes
 from oncegate.entrypoints.http.service.door import admit_service
-from oncegate.usecases import authentication
+from oncegate.usecases import host_routes
 
 IDENTITY = {
     "X-Oncegate-Account": "The service account, as percent-encoded UTF-8.",
@@ -36,14 +36,18 @@ class VerifyQuery(Query):
 
 async def _admit(context: RequestContext) -> ServicePrincipal:
     runtime, caller = context.runtime, await admit_service(context)
-    require_tenant(caller, runtime.local_caller.tenant)
+    tenant, scopes = runtime.local_caller.tenant, _required_scopes(context)
+    await host_routes.admit_token(runtime.limiter, runtime.policy, caller, tenant, scopes)
+    return caller
+
+
+def _required_scopes(context: RequestContext) -> Iterator[str]:
+    """They are read only when asked for, so another tenant learns nothing of the known scopes."""
     sent = {"scope": context.request.query_params.getlist("scope")}
     for scope in validate(VerifyQuery, sent, strict=True).scope:
-        if scope not in runtime.policy.scopes:
+        if scope not in context.runtime.policy.scopes:
             raise Invalid(f"The scope {scope[:MAX_LABEL]!r} is not in the setting 'scopes'.")
-        caller.require(scope)
-    await runtime.limiter.hit_async(authentication.quota(caller, Meter.HOST, runtime.policy))
-    return caller
+        yield scope
 
 
 @routes.get(

@@ -51,15 +51,15 @@ class Dependencies:
 
     def __init__(self, of: Guards) -> None:
         self._guards = of
-        self._tokens: dict[frozenset[str], Dependency[ServicePrincipal]] = {}
+        self._tokens: dict[tuple[frozenset[str], bool], Dependency[ServicePrincipal]] = {}
         self._admin = Dependency[AdminPrincipal](of, guards.admin, "OncegateAdmin", _ADMIN)
         self._device = Dependency[DevicePrincipal](of, guards.device, "OncegateDevice", _DEVICE)
 
-    def token(self, *scopes: str) -> Dependency[ServicePrincipal]:
-        """A service token with all of *scopes*."""
-        admit = self._guards.token(scopes)
+    def token(self, *scopes: str, any_tenant: bool = False) -> Dependency[ServicePrincipal]:
+        """A service token with all of *scopes*. With *any_tenant*, go by `principal.tenant`."""
+        admit = self._guards.token(scopes, any_tenant)
         dependency = Dependency[ServicePrincipal](self._guards, admit, "OncegateToken", _TOKEN)
-        return self._tokens.setdefault(frozenset(scopes), dependency)
+        return self._tokens.setdefault((frozenset(scopes), any_tenant), dependency)
 
     def admin(self) -> Dependency[AdminPrincipal]:
         """An admin's session and, on a write, its CSRF token."""

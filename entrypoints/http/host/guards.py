@@ -21,7 +21,6 @@ from oncegate.domain.principals import (
 )
 from oncegate.domain.replies import MAX_REQUEST
 from oncegate.domain.text import suggestion
-from oncegate.domain.tokens import Meter
 from oncegate.entrypoints.http.admin import cookies, door
 from oncegate.entrypoints.http.core.context import RequestContext
 from oncegate.entrypoints.http.device.door import admit_device
@@ -30,7 +29,7 @@ from oncegate.entrypoints.http.host.frameworks import Answered, Handler
 from oncegate.entrypoints.http.service.door import admit_service
 from oncegate.entrypoints.runtime import Runtime
 from oncegate.entrypoints.views import principals
-from oncegate.usecases import authentication
+from oncegate.usecases import host_routes
 
 Caller = ServicePrincipal | AdminPrincipal | DevicePrincipal
 Admit = Callable[[RequestContext, Request], Awaitable[Caller]]
@@ -68,7 +67,9 @@ class Guards:
         admission = self._admission.get()
         return None if admission is None or admission.over else admission
 
-    def token(self, scopes: Sequence[object]) -> Admit:
+    def token(self, scopes: Sequence[object], any_tenant: bool) -> Admit:
+        if not isinstance(any_tenant, bool):  # The text "false" would admit every tenant.
+            raise Misconfigured("any_tenant must be True or False.")
         known = self._runtime().policy.scopes
         for scope in scopes:
             if not isinstance(scope, str):
@@ -82,15 +83,13 @@ class Guards:
         self.scopes.update(needed)
 
         async def admit(context: RequestContext, request: Request) -> ServicePrincipal:
-            caller = await admit_service(context)
-            require_tenant(caller, context.runtime.local_caller.tenant)
-            for scope in needed:
-                caller.require(scope)
+            runtime, caller = context.runtime, await admit_service(context)
+            tenant = None if any_tenant else runtime.local_caller.tenant
             # A router's guard and its route's count as one request.
-            if (outer := self.admission) is None or not outer.is_of(request):
-                await context.runtime.limiter.hit_async(
-                    authentication.quota(caller, Meter.HOST, context.runtime.policy)
-                )
+            counted = (outer := self.admission) is not None and outer.is_of(request)
+            await host_routes.admit_token(
+                runtime.limiter, runtime.policy, caller, tenant, needed, counted=counted
+            )
             return caller
 
         return admit
@@ -101,7 +100,7 @@ class Guards:
         try:
             await context.runtime.prepare()
             caller = await admit(context, request)
-        except HTTPException:  # the host's own limit on the body
+        except HTTPException:  # It comes from the host's own limit on the body.
             raise
         except Exception as error:
             raise Answered(request, frameworks.refuse(context, error)) from None
@@ -165,7 +164,11 @@ def _shown(caller: Caller) -> object:
     match caller:
         case ServicePrincipal():
             return principals.ServicePrincipal(
-                tenant=tenant, account=caller.account, key_id=caller.key_id, scopes=caller.scopes
+                tenant=tenant,
+                account=caller.account,
+                key_id=caller.key_id,
+                scopes=caller.scopes,
+                metadata=dict(caller.metadata),
             )
         case AdminPrincipal():
             can = frozenset(map(str, caller.permissions))

@@ -4,9 +4,10 @@ import asyncio
 import hashlib
 import inspect
 import secrets
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
+from dataclasses import dataclass
 from functools import partial, wraps
-from typing import Any
+from typing import Any, Self
 
 import anyio
 from python_multipart.multipart import parse_options_header
@@ -35,6 +36,22 @@ _QUICK = 8 * 1024
 """Bytes of JSON that may be parsed on the event loop."""
 
 
+@dataclass(frozen=True, slots=True)
+class Repeats:
+    """When a handler may run again for a key that has been used."""
+
+    rerun_unknown: bool
+    forget: frozenset[int]
+    """The statuses by which the handler says that it has done nothing."""
+
+    @classmethod
+    def of(cls, rerun_unknown: bool, forget: object) -> Self:
+        statuses = list(forget) if isinstance(forget, Iterable) else [None]
+        if not all(status in range(400, 600) for status in statuses):
+            raise Misconfigured("forget takes statuses from 400 to 599, as in forget=(503,).")
+        return cls(rerun_unknown, frozenset(statuses))
+
+
 class Idempotency:
     """Makes the handlers of one gate's host run once for each key."""
 
@@ -43,7 +60,7 @@ class Idempotency:
         self._heartbeat: Heartbeat | None = None
         self._unstoppable: set[asyncio.Task[Any]] = set()
 
-    def protect(self, rerun_unknown: bool, handler: Handler) -> Handler:
+    def protect(self, repeats: Repeats, handler: Handler) -> Handler:
         frameworks.require_handler(handler)
         name, threaded = handler.__name__, not inspect.iscoroutinefunction(handler)
         if hasattr(handler, GUARDED):
@@ -65,9 +82,7 @@ class Idempotency:
                     f"{name} is idempotent, so it needs a guard of the same gate to say whose "
                     "key it is given."
                 )
-            serving = self._serve(
-                admission, rerun_unknown, partial(perform, admission, args, kwargs)
-            )
+            serving = self._serve(admission, repeats, partial(perform, admission, args, kwargs))
             if not threaded:
                 return await serving
             # A thread outlives a cancelled request, so its lease and its answer must too.
@@ -83,15 +98,15 @@ class Idempotency:
         return once
 
     async def _serve(
-        self, admission: Admission, rerun_unknown: bool, perform: Callable[[], Awaitable[Any]]
+        self, admission: Admission, repeats: Repeats, perform: Callable[[], Awaitable[Any]]
     ) -> Any:
         runtime = admission.context.runtime
         try:
-            asked = await _fingerprint(admission), secrets.token_hex(16), rerun_unknown
+            asked = await _fingerprint(admission), secrets.token_hex(16), repeats.rerun_unknown
             lease = await runtime.store.write_async(
                 replies.begin, admission.caller, runtime.keyring, runtime.policy, *asked
             )
-        except HTTPException:  # the host's own limit on the body
+        except HTTPException:  # It comes from the host's own limit on the body.
             raise
         except Exception as error:
             return frameworks.refuse(admission.context, error)
@@ -107,7 +122,9 @@ class Idempotency:
             except BaseException:
                 await _settle(runtime, replies.fail, runtime.policy, lease)
                 raise
-            if _is_accident(raised, response):
+            if isinstance(response, Response) and response.status_code in repeats.forget:
+                await _settle(runtime, replies.forget, lease)
+            elif _is_accident(raised, response):
                 await _settle(runtime, replies.fail, runtime.policy, lease)
             else:
                 answer = _whole(response)
@@ -134,7 +151,7 @@ async def _fingerprint(admission: Admission) -> RequestFingerprint:
         if len(body) > _QUICK:
             return await asyncio.to_thread(RequestFingerprint.of_json, *asked, body)
         return RequestFingerprint.of_json(*asked, body)
-    elif media_type == frameworks.MULTIPART:  # a client draws a new boundary for each try
+    elif media_type == frameworks.MULTIPART:  # A client draws a new boundary for each try.
         boundary = parse_options_header(request.headers["content-type"])[1].get(b"boundary", b"")
         content = body.split(b"--" + boundary)
     return RequestFingerprint.of(*asked, content)
