@@ -52,7 +52,7 @@ class Action(Enum):
     DECIDE_APPROVALS = Allowed(roles=OPERATORS)
     CANCEL_OWN_EXECUTIONS = Allowed(Scope.JOBS_TRIGGER)
     WORK_ON_DEVICE = Allowed(devices=True)
-    READ_EVIDENCE = Allowed(roles=VIEWERS)
+    READ_EVIDENCE = Allowed(Scope.EVIDENCE_READ, VIEWERS)
 
     READ_TOKENS = Allowed(roles=ADMINS, permission=Permission.TOKENS_READ)
     CREATE_TOKENS = Allowed(roles=ADMINS, permission=Permission.TOKENS_CREATE)
@@ -79,7 +79,7 @@ def permit(caller: Principal, action: Action) -> None:
     match caller:
         case ServicePrincipal():
             if allowed.scope is not None:
-                caller.require(allowed.scope)
+                caller.require_built_in(allowed.scope)
             permitted = allowed.scope is not None or allowed.services
         case AdminPrincipal():
             permitted = caller.role in allowed.roles or allowed.holders in caller.permissions

@@ -1,10 +1,11 @@
 """Who is asking. Each door has a type of its own, so crossing doors is a type error."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Self
 
 from oncegate.domain import devices
-from oncegate.domain.access import Grant, Permission
+from oncegate.domain.access import Grant, Permission, Scope
 from oncegate.domain.causes import Cause
 from oncegate.domain.errors import Forbidden, InsufficientScope, InvalidToken, Unauthenticated
 from oncegate.domain.messages import message
@@ -36,6 +37,11 @@ class ServicePrincipal:
     origin: Origin
     issuers: frozenset[str] = frozenset()
     """The people who have held its credential, and so count as asking for what it starts."""
+    metadata: Mapping[str, str] = field(default_factory=dict, hash=False, kw_only=True)
+    host_only: frozenset[str] = field(default=frozenset(), kw_only=True)
+    """Those of its scopes that open only the host's routes: see `Terms`."""
+    cause: Cause = field(default=Cause.TOKEN, kw_only=True)
+    """What its starts are recorded as."""
 
     @property
     def actor(self) -> str:
@@ -47,6 +53,14 @@ class ServicePrincipal:
                 message(
                     "lacks_scope", "The token lacks the scope %(scope)s.", scope=repr(str(scope))
                 )
+            )
+
+    def require_built_in(self, scope: Scope) -> None:
+        self.require(scope)
+        if scope in self.host_only:
+            raise InsufficientScope(
+                f"The token was given '{scope}' as the application's own scope; "
+                "issue a new token to use it here."
             )
 
 

@@ -16,6 +16,7 @@ from oncegate.ports.repositories.retention import Retention
 from oncegate.ports.repositories.rollouts import Rollouts
 from oncegate.ports.repositories.search import Search
 from oncegate.ports.repositories.sessions import Sessions
+from oncegate.ports.repositories.tenants import Tenants
 from oncegate.ports.repositories.tokens import Peppers, Tokens
 from oncegate.ports.repositories.users import Users
 from oncegate.ports.repositories.workers import Workers
@@ -75,5 +76,7 @@ class Tx(Protocol):
     def replies(self) -> Replies: ...
     @property
     def approvals(self) -> Approvals: ...
+    @property
+    def tenants(self) -> Tenants: ...
     @property
     def audit(self) -> Audit: ...

@@ -110,6 +110,8 @@ def _service(token: Token | None, origin: Origin, now: datetime) -> ServicePrinc
         terms.limits,
         origin,
         token.issuers,
+        metadata=terms.metadata,
+        host_only=terms.host_only,
     )
 
 

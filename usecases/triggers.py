@@ -108,6 +108,4 @@ def _replay(tx: Tx, owner: str, job: Job, request: TriggerRequest) -> ExecutionS
 
 
 def _cause(caller: Starter) -> Cause:
-    if isinstance(caller, LocalPrincipal):
-        return caller.cause
-    return Cause.TOKEN if isinstance(caller, ServicePrincipal) else Cause.CONSOLE
+    return caller.cause if isinstance(caller, LocalPrincipal | ServicePrincipal) else Cause.CONSOLE

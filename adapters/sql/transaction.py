@@ -18,6 +18,7 @@ from oncegate.adapters.sql.repositories.retention import Retention
 from oncegate.adapters.sql.repositories.rollouts import Rollouts
 from oncegate.adapters.sql.repositories.search import Search
 from oncegate.adapters.sql.repositories.sessions import Sessions
+from oncegate.adapters.sql.repositories.tenants import Tenants
 from oncegate.adapters.sql.repositories.tokens import Peppers, Tokens
 from oncegate.adapters.sql.repositories.totals import Totals
 from oncegate.adapters.sql.repositories.users import Users
@@ -54,6 +55,7 @@ class SqlTx:
         self.evidence = Evidences(db)
         self.replies = Replies(db)
         self.approvals = Approvals(db)
+        self.tenants = Tenants(db)
         self.audit = Audit(db)
 
     @property

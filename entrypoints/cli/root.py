@@ -17,6 +17,7 @@ from oncegate.entrypoints.cli import (
     notify,
     quickstart,
     running,
+    tenants,
     tls,
     tokens,
     users,
@@ -75,6 +76,7 @@ app.add_typer(tokens.commands, name="tokens")
 app.add_typer(users.commands, name="users")
 app.add_typer(access.commands, name="access")
 app.add_typer(devices.commands, name="devices")
+app.add_typer(tenants.commands, name="tenants")
 app.add_typer(audit.commands, name="audit")
 app.add_typer(keys.commands, name="keys")
 app.add_typer(tls.commands, name="tls")

@@ -22,6 +22,7 @@ from oncegate.entrypoints.library.keys import Keys
 from oncegate.entrypoints.library.lifespan import Lifespans
 from oncegate.entrypoints.library.notify import Notify
 from oncegate.entrypoints.library.options import JobOptions
+from oncegate.entrypoints.library.tenants import Tenants
 from oncegate.entrypoints.library.testing import Sandbox, fresh_home, runtime_for, sandboxed
 from oncegate.entrypoints.library.tokens import Tokens
 from oncegate.entrypoints.library.users import Users
@@ -53,6 +54,7 @@ class Gate(Guarding):
         self.users = Users(self._ready)
         self.access = Access(self._ready)
         self.devices = Devices(self._ready)
+        self.tenants = Tenants(self._ready)
         self.audit = Audit(self._ready)
         self.keys = Keys(self._ready)
         self.notify = Notify(self._ready)

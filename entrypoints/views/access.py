@@ -31,6 +31,8 @@ class Token(View):
     last_used_at: datetime | None
     successor: str | None
     """The key id that it was rotated into."""
+    metadata: dict[str, str] = Field(default_factory=dict)
+    """What the host application has noted about its holder."""
 
     @classmethod
     def of(cls, stored: tokens.Token, now: datetime, **more: Any) -> Self:
@@ -52,6 +54,7 @@ class Token(View):
             revoked_at=stored.revoked_at,
             last_used_at=stored.last_used_at,
             successor=stored.successor,
+            metadata=dict(terms.metadata),
             **more,
         )
 

@@ -53,7 +53,7 @@ from oncegate.usecases import (
     users,
     workers,
 )
-from tests.faults import acts_people
+from tests.faults import acts_people, acts_service
 from tests.support.logins import PASSWORD
 from tests.support.stage import HERE, WORKER, Broker, Notifier, Stage, definition
 
@@ -165,6 +165,7 @@ class World(Stage):
 
 
 READS = {
+    **acts_service.READS,
     "admit a service": lambda w: w.admit(w.issued.secret),
     "admit an admin": lambda w: w.read(authentication.admit_admin, w.cookie, HERE),
     "admit a device": lambda w: w.read(
@@ -209,6 +210,7 @@ READS = {
 }
 
 WRITES = {
+    **acts_service.WRITES,
     "create a token under a key": lambda w: w.write(
         tokens.create, w.ada, w.keyring, w.policy, "ci", tokens.TokenSpec(["metrics:read"]), KEY
     ),

@@ -18,6 +18,7 @@ _SAVE = sql.updating(
     replies, "slot", "fingerprint holder state lease_ends_at expires_at pepper_id sealed"
 )
 _LOCK = sql.locked(select(replies).where(c.slot == arg("slot")), replies)
+_REMOVE = Statement(replies.delete().where(c.slot == arg("slot")))
 _EXTEND = Statement(
     replies.update()
     .where(c.lease_ends_at < arg("until"))
@@ -39,6 +40,9 @@ class Replies(Repository):
 
     def save(self, reply: IdempotencyRecord) -> None:
         self.db.run(_SAVE, **_row(reply))
+
+    def remove(self, slot: bytes) -> None:
+        self.db.run(_REMOVE, slot=slot)
 
     def extend_leases(self, until: datetime) -> None:
         self.db.run(_EXTEND, until=to_millis(until))

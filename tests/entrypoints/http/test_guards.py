@@ -50,6 +50,7 @@ def test_a_token_is_shown_as_its_documented_fields(gate, behind, till, seen):
     assert client.post("/it", content="hello").text == "hello"
     assert isinstance(seen[0], ServicePrincipal)
     assert asdict(seen[0]) == {
+        "metadata": {},
         "tenant": "default",
         "account": "till",
         "key_id": till.key_id,
