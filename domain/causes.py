@@ -52,6 +52,8 @@ class Start:
     """The only machine that may run it."""
     run_at: datetime | None = None
     """It does not run before this time."""
+    deferred: bool = False
+    """Overlap and pool are judged after the commit, so that its transaction takes no lock."""
     askers: frozenset[str] = frozenset()
     """The names of the users who count as having asked for it. None of them may approve it."""
     skip: str | None = None

@@ -3,6 +3,7 @@
 Every execution ends in `on_finished`, whatever ends it.
 """
 
+from oncegate.domain.causes import Cause
 from oncegate.domain.executions import Execution, Wait
 from oncegate.domain.messages import message
 from oncegate.domain.rules import Overlap
@@ -23,9 +24,10 @@ def follow_up(tx: Tx, execution: Execution) -> None:
         on_finished(tx, execution)
     elif execution.waiting_for is Wait.APPROVAL:
         deliveries.announce_approval(tx, execution)
-    elif execution.waiting_for is Wait.OVERLAP:
+    elif execution.waiting_for is Wait.OVERLAP and execution.cause is not Cause.BACKFILL:
         _supersede(tx, execution.job_id)
-    if execution.pool is not None:  # It may want a slot now, or have given one up.
+    # Unless it has yet to reach its pool, it may want a slot now, or have given one up.
+    if execution.pool is not None and execution.waiting_for not in (Wait.APPROVAL, Wait.TIME):
         pools.fill(tx, execution.tenant, execution.pool)
 
 

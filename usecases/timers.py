@@ -17,6 +17,9 @@ def seconds_until_due(tx: Tx) -> float | None:
 def release_due(tx: Tx) -> int:
     """End one batch of the waits whose time has come, and return how many there were."""
     due = tx.queue.take_due(BATCH)
+    # Whoever ends an execution locks its pool before its job. The other order would deadlock.
+    for tenant in sorted({each.tenant for each in due if each.pool is not None}):
+        tx.pools.lock(tenant)
     for seen in due:
         # Moving one of the batch may have ended another, so each is read again.
         execution = tx.executions.get(seen.id)

@@ -4,6 +4,7 @@ Each function takes an execution that has passed the waits before it, and return
 wait that applies. The caller stores the result through `completion`.
 """
 
+from oncegate.domain.causes import Cause
 from oncegate.domain.executions import Execution, Wait
 from oncegate.domain.messages import message
 from oncegate.domain.rules import Overlap, Rules
@@ -27,7 +28,7 @@ def for_overlap(tx: Tx, rules: Rules, execution: Execution) -> Execution:
     if rules.overlap is not Overlap.ALLOW:
         tx.jobs.lock_only(execution.job_id)
         if tx.queue.busy(execution.job_id):
-            if rules.overlap is Overlap.SKIP:
+            if rules.overlap is Overlap.SKIP and execution.cause is not Cause.BACKFILL:
                 reason = message("overlap_skipped", "An earlier execution had not ended.")
                 return execution.skip(reason, tx.now)
             return execution.wait(Wait.OVERLAP, tx.now)

@@ -12,6 +12,7 @@ from oncegate.adapters.sql.repositories.jobs import placement_of
 from oncegate.adapters.sql.schema.executions import READY, TIMED, executions
 from oncegate.adapters.sql.schema.jobs import jobs
 from oncegate.adapters.sql.statements import Repository, Statement, arg
+from oncegate.domain.causes import Cause
 from oncegate.domain.executions import Execution, Wait
 from oncegate.domain.instants import to_millis
 from oncegate.domain.placement import RunnerKind
@@ -108,6 +109,7 @@ _BUSY = Statement(
 _NEVER_STARTED = Statement(
     _OPEN.with_only_columns(c.seq, c.id)
     .where(_waits([Wait.OVERLAP, Wait.POOL, *READY]), c.attempt == 0)
+    .where(c.cause.is_distinct_from(sql.constant(Cause.BACKFILL)))  # Each slot is to be run.
     .limit(sql.number("limit"))
 )
 _FIRST_QUEUED = Statement(_OPEN.where(_waits([Wait.OVERLAP])).order_by(c.seq))
