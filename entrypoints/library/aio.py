@@ -16,6 +16,7 @@ from oncegate.entrypoints.library.gate import Gate
 from oncegate.entrypoints.library.jobs import Jobs
 from oncegate.entrypoints.library.keys import Keys
 from oncegate.entrypoints.library.notify import Notify
+from oncegate.entrypoints.library.tenants import Tenants
 from oncegate.entrypoints.library.tokens import Tokens
 from oncegate.entrypoints.library.users import Users
 from oncegate.entrypoints.views import ExecutionDetail
@@ -131,6 +132,10 @@ class AsyncDevices(Async[Devices]):
     unbind = Twin(Devices.unbind)
 
 
+class AsyncTenants(Async[Tenants]):
+    list = Twin(Tenants.list)
+
+
 class AsyncAudit(Async[Audit]):
     list = Twin(Audit.list)
 
@@ -166,6 +171,7 @@ class AsyncGate(Async[Gate]):
         self.tokens = AsyncTokens(gate.tokens)
         self.users = AsyncUsers(gate.users)
         self.devices = AsyncDevices(gate.devices)
+        self.tenants = AsyncTenants(gate.tenants)
         self.audit = AsyncAudit(gate.audit)
         self.db = AsyncDb(gate.db)
         self.keys = AsyncKeys(gate.keys)
