@@ -9,6 +9,7 @@ from datetime import datetime
 
 from oncegate.domain.errors import InvalidKey, InvalidParams, KeyReused, TooLarge
 from oncegate.domain.executions import ExecutionSummary
+from oncegate.domain.later import Later
 from oncegate.domain.messages import message
 from oncegate.domain.params import as_json
 
@@ -77,12 +78,23 @@ class TriggerRequest:
     key: bytes | None
     as_text: bool = False
     """Whether text values are to be read as the types that the job declares."""
+    later: Later | None = None
+    deferred: bool = False
+    """Whether it is part of a host's transaction, which must hold none of the gate's locks."""
 
     @classmethod
     def of(
-        cls, job: str | int, params: Mapping[str, object], key: bytes | None, as_text: bool = False
+        cls,
+        job: str | int,
+        params: Mapping[str, object],
+        key: bytes | None,
+        as_text: bool = False,
+        later: Later | None = None,
     ) -> "TriggerRequest":
-        return cls(job, params, fingerprint(params), key, as_text)
+        digest = fingerprint(params)
+        if later is not None:  # Without a time, it is the digest that earlier releases stored.
+            digest = hashlib.sha256(digest + later.canonical).digest()
+        return cls(job, params, digest, key, as_text, later)
 
 
 @dataclass(frozen=True, slots=True)

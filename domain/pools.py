@@ -6,7 +6,12 @@ from dataclasses import dataclass
 from oncegate.domain.errors import Invalid
 
 MAX_SIZE = 10_000
+MAX_IN_A_FILE = 100
 _NAME = re.compile(r"\w[\w.:/-]{0,63}")
+
+
+class UnknownPool(Invalid):
+    """A job names a pool that no file defines."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,3 +30,9 @@ def name(text: str, what: str) -> str:
     if not _NAME.fullmatch(text):
         raise Invalid(f"{what} is up to 64 letters, digits and _ . : / -, with no space.")
     return text
+
+
+def size(slots: int) -> int:
+    if not 1 <= slots <= MAX_SIZE:
+        raise Invalid(f"A pool's size must be from 1 to {MAX_SIZE:,}.")
+    return slots

@@ -1,9 +1,17 @@
-"""A large change of job definitions that has been accepted, and is being stored in batches."""
+"""What a file defines, and a large change of it that is being stored in batches."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import datetime
 
 from oncegate.domain.jobs import Definition
+
+
+@dataclass(frozen=True, slots=True)
+class JobFile:
+    jobs: Sequence[Definition]
+    pools: Mapping[str, int] = field(default_factory=dict)
+    """The size of each, by name."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,3 +27,4 @@ class Rollout:
 class RolloutContent:
     changed: tuple[Definition, ...]
     pruned: tuple[str, ...]
+    pruned_pools: tuple[str, ...] = ()

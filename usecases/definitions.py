@@ -21,6 +21,7 @@ class Change:
     name: str
     action: Literal["created", "updated", "unchanged", "pruned"]
     keys: tuple[str, ...] = ()
+    kind: Literal["job", "pool"] = "job"
 
 
 def plan(

@@ -5,18 +5,18 @@ commit, and then stored in batches. If its process dies, a worker or the next ap
 """
 
 import secrets
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import timedelta
 
 from oncegate.domain.errors import Conflict, Invalid, OncegateError
 from oncegate.domain.jobs import Definition
 from oncegate.domain.policy import Policy
 from oncegate.domain.principals import LocalPrincipal
-from oncegate.domain.rollouts import Rollout, RolloutContent
+from oncegate.domain.rollouts import JobFile, Rollout, RolloutContent
 from oncegate.ports.calendar import Calendar
 from oncegate.ports.store import Store
 from oncegate.ports.transaction import Tx
-from oncegate.usecases import definitions
+from oncegate.usecases import definitions, pool_definitions, pools
 from oncegate.usecases.definitions import Change
 
 BATCH = 100
@@ -31,32 +31,28 @@ def apply(
     source: str,
     wanted: Sequence[Definition],
     *,
+    pool_sizes: Mapping[str, int] | None = None,
     prune: bool = False,
     dry_run: bool = False,
 ) -> list[Change]:
     if policy.brokered:
         for definition in wanted:
             definition.require_brokerable()
-    arguments = caller, calendar, source, wanted, prune
+    file = JobFile(wanted, pool_sizes or {})
+    arguments = caller, calendar, source, file, prune
     if dry_run:
-        return store.read(definitions.plan, *arguments)
+        return store.read(_plan, *arguments)
     for earlier in store.read(_under_way):
         if (earlier.tenant, earlier.source) == (caller.tenant, source):
             resume(store, calendar, earlier)
-    changes = store.read(definitions.plan, *arguments)
+    changes = store.read(_plan, *arguments)
     if len(changes) <= BATCH:
-        return store.write(definitions.apply, *arguments)
-
-    changed = {change.name for change in changes if change.action != "unchanged"}
-    content = RolloutContent(
-        changed=tuple(each for each in wanted if each.name in changed),
-        pruned=tuple(change.name for change in changes if change.action == "pruned"),
-    )
-    if changed:
-        rollout, sealed = store.read(_prepare, caller, source, content)
-        store.write(_record, rollout, sealed)
-        if refusals := _carry_out(store, calendar, rollout, content):
-            raise Conflict(f"The rest of the file was applied, but not this: {refusals[0]}")
+        changes = store.write(_apply_at_once, *arguments)
+    elif any(change.action != "unchanged" for change in changes):
+        _roll_out(store, caller, calendar, source, file, changes)
+    for name in _names(changes, "pool", "updated", "pruned"):
+        while store.write(pools.fill, caller.tenant, name) == pools.BATCH:
+            pass
     return changes
 
 
@@ -71,6 +67,49 @@ def resume(store: Store, calendar: Calendar, rollout: Rollout) -> Sequence[Onceg
     return _carry_out(store, calendar, rollout, content) if content else []
 
 
+def _plan(
+    tx: Tx, caller: LocalPrincipal, calendar: Calendar, source: str, file: JobFile, prune: bool
+) -> list[Change]:
+    of_pools = pool_definitions.plan(tx, caller, source, file.pools, file.jobs, prune)
+    return definitions.plan(tx, caller, calendar, source, file.jobs, prune) + of_pools
+
+
+def _apply_at_once(
+    tx: Tx, caller: LocalPrincipal, calendar: Calendar, source: str, file: JobFile, prune: bool
+) -> list[Change]:
+    tx.pools.lock(caller.tenant)  # No pool may be removed while a job is being given it.
+    of_pools = pool_definitions.plan(tx, caller, source, file.pools, file.jobs, prune)
+    pool_definitions.define(tx, caller, source, file.pools)
+    of_jobs = definitions.apply(tx, caller, calendar, source, file.jobs, prune)
+    for name in _names(of_pools, "pool", "pruned"):
+        pool_definitions.remove(tx, caller, source, name)
+    return of_jobs + of_pools
+
+
+def _roll_out(
+    store: Store,
+    caller: LocalPrincipal,
+    calendar: Calendar,
+    source: str,
+    file: JobFile,
+    changes: Sequence[Change],
+) -> None:
+    changed = set(_names(changes, "job", "created", "updated"))
+    content = RolloutContent(
+        changed=tuple(each for each in file.jobs if each.name in changed),
+        pruned=_names(changes, "job", "pruned"),
+        pruned_pools=_names(changes, "pool", "pruned"),
+    )
+    rollout, sealed = store.read(_prepare, caller, source, content)
+    store.write(_record, caller, rollout, sealed, file.pools)
+    if refusals := _carry_out(store, calendar, rollout, content):
+        raise Conflict(f"The rest of the file was applied, but not this: {refusals[0]}")
+
+
+def _names(changes: Sequence[Change], kind: str, *actions: str) -> tuple[str, ...]:
+    return tuple(each.name for each in changes if each.kind == kind and each.action in actions)
+
+
 def _under_way(tx: Tx) -> Sequence[Rollout]:
     return tx.rollouts.all()
 
@@ -82,11 +121,19 @@ def _prepare(
     return rollout, tx.rollouts.seal(rollout, content)
 
 
-def _record(tx: Tx, rollout: Rollout, sealed: tuple[str, bytes]) -> None:
+def _record(
+    tx: Tx,
+    caller: LocalPrincipal,
+    rollout: Rollout,
+    sealed: tuple[str, bytes],
+    pool_sizes: Mapping[str, int],
+) -> None:
+    """The pools are stored here, before any job that uses them."""
     if any(
         (each.tenant, each.source) == (rollout.tenant, rollout.source) for each in _under_way(tx)
     ):
         raise Conflict(f"{rollout.source} is being applied by another process; try again.")
+    pool_definitions.define(tx, caller, rollout.source, pool_sizes)
     tx.rollouts.add(rollout, sealed)
 
 
@@ -97,14 +144,14 @@ def _carry_out(
     refusals = []
     for first in range(0, len(steps), BATCH):
         refusals += store.write(_store_batch, calendar, rollout, steps[first : first + BATCH])
-    store.write(lambda tx: tx.rollouts.remove(rollout.id))
-    return refusals
+    return refusals + store.write(_finish, rollout, content.pruned_pools)
 
 
 def _store_batch(
     tx: Tx, calendar: Calendar, rollout: Rollout, steps: Sequence[Definition | str]
 ) -> list[OncegateError]:
     """Store definitions, and prune names. Doing it twice changes nothing."""
+    tx.pools.lock(rollout.tenant)
     if not tx.rollouts.lock(rollout.id):
         return []  # Another process has finished it, and a later file may have been applied since.
     caller, refusals = LocalPrincipal(rollout.tenant, rollout.actor), list[OncegateError]()
@@ -113,7 +160,24 @@ def _store_batch(
             if isinstance(step, str):
                 definitions.prune_job(tx, caller, rollout.source, step)
             else:
+                if step.rules.pool is not None:
+                    pool_definitions.plan(tx, caller, rollout.source, {}, [step], prune=False)
                 definitions.apply(tx, caller, calendar, rollout.source, [step], prune=False)
-        except (Conflict, Invalid) as error:  # Its name was taken, or its time passed, meanwhile.
+        except (Conflict, Invalid) as error:  # Its name, its time or its pool went meanwhile.
             refusals.append(error)
+    return refusals
+
+
+def _finish(tx: Tx, rollout: Rollout, pruned_pools: Sequence[str]) -> list[OncegateError]:
+    """Pools are removed last, when the file's own jobs no longer use them."""
+    tx.pools.lock(rollout.tenant)
+    if not tx.rollouts.lock(rollout.id):
+        return []
+    caller, refusals = LocalPrincipal(rollout.tenant, rollout.actor), list[OncegateError]()
+    for name in pruned_pools:
+        try:
+            pool_definitions.remove(tx, caller, rollout.source, name)
+        except Conflict as error:  # A job of another file has been given it meanwhile.
+            refusals.append(error)
+    tx.rollouts.remove(rollout.id)
     return refusals

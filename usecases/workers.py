@@ -1,11 +1,28 @@
 """Which workers are alive, and which work none of them can take."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
+from oncegate.domain.authorization import Action
 from oncegate.domain.placement import Claimant, RunnerKind
+from oncegate.domain.principals import Staff
 from oncegate.domain.workers import WorkerRecord
 from oncegate.ports.repositories.queue import Head
 from oncegate.ports.transaction import Tx
+from oncegate.usecases.authorization import authorize
+
+
+@dataclass(frozen=True, slots=True)
+class WorkerLoad:
+    worker: WorkerRecord
+    running: int
+
+
+def loads(tx: Tx, caller: Staff) -> Sequence[WorkerLoad]:
+    """Workers serve every tenant, but only the caller's own executions are counted."""
+    running = tx.workers.running(authorize(tx, caller, Action.READ_WORKERS).tenant)
+    alive = (each for each in tx.workers.all() if each.alive(tx.now))
+    return [WorkerLoad(each, running.get(each.claimant.name, 0)) for each in alive]
 
 
 def report(tx: Tx, claimant: Claimant, version: str, concurrency: int) -> None:

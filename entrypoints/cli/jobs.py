@@ -1,6 +1,7 @@
 """`jobs`."""
 
 import sys
+from collections import Counter
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated
@@ -13,7 +14,7 @@ from oncegate.entrypoints import remarks
 from oncegate.entrypoints.cli import executions, printing
 from oncegate.entrypoints.cli.gates import open_gate, runtime_of, unopened_gate
 from oncegate.entrypoints.cli.grants import open_gate_to_add
-from oncegate.entrypoints.cli.options import Json, Key, Params, Wait, pairs
+from oncegate.entrypoints.cli.options import At, Delay, Json, Key, Params, Wait, pairs
 from oncegate.entrypoints.cli.printing import cell, note, print_json, print_rows, table
 
 commands = typer.Typer(help="Define, look at and start jobs.", no_args_is_help=True)
@@ -22,6 +23,7 @@ Job = Annotated[str, typer.Argument(metavar="JOB", help="A job's name or id.")]
 File = Annotated[Path, typer.Argument(metavar="FILE", help="A job file, in TOML.")]
 
 MAX_CRONTAB_MIB = 4
+PROGRESS_EVERY = 500
 
 COLUMNS = {
     "ID": "id",
@@ -42,7 +44,7 @@ def apply(
         bool, typer.Option("--dry-run", help="Only show what would change.")
     ] = False,
     prune: Annotated[
-        bool, typer.Option("--prune", help="Remove the jobs that have left this file.")
+        bool, typer.Option("--prune", help="Remove the jobs and pools that left this file.")
     ] = False,
     source: Annotated[
         str | None,
@@ -55,7 +57,14 @@ def apply(
     """Store all of a job file, or none of it."""
     jobs = open_gate_to_add(context).jobs
     changes = jobs.apply(file, dry_run=dry_run, prune=prune, source=source)
-    table(changes, {"JOB": "name", "ACTION": "action", "KEYS": "keys"}, as_json)
+    columns = {"ACTION": "action", "KEYS": "keys"}
+    if as_json:
+        print_json(changes)
+    else:
+        table([each for each in changes if each.kind == "job"], {"JOB": "name", **columns}, False)
+        if of_pools := [each for each in changes if each.kind == "pool"]:
+            print()
+            table(of_pools, {"POOL": "name", **columns}, False)
     for sentence in remarks.sentences((each.name, each.remarks) for each in changes):
         note(sentence)
     if dry_run:
@@ -131,7 +140,14 @@ def disable(context: typer.Context, job: Job, as_json: Json = False) -> None:
 
     What was accepted still runs.
     """
-    printing.show(open_gate(context).jobs.disable(job), as_json, but={"schedule"})
+    gate = open_gate(context)
+    disabled = gate.jobs.disable(job)
+    printing.show(disabled, as_json, but={"schedule"})
+    if count := gate.executions.count_waiting(job):
+        note(
+            f"Executions that still wait, and will run: {count:,}. To cancel them, run "
+            f"'oncegate executions cancel --job {disabled.job_name} --waiting'."
+        )
 
 
 @commands.command()
@@ -140,14 +156,46 @@ def run(
     job: Job,
     params: Params = None,
     key: Key = None,
+    at: At = None,
+    delay: Delay = None,
     wait: Wait = False,
     as_json: Json = False,
 ) -> None:
     """Start a job, for 'serve' or 'worker' to run."""
     texts, gate = pairs(params), open_gate(context)
     declared = [Param(each.name, each.type) for each in gate.jobs.show(job).params] if texts else []
-    execution = gate.trigger(job, key=key, params=from_texts(declared, texts))
+    values = from_texts(declared, texts)
+    execution = gate.trigger(job, key=key, params=values, run_at=at, delay=delay)
     executions.report(gate, execution, wait, as_json)
+
+
+@commands.command()
+def backfill(
+    context: typer.Context,
+    job: Job,
+    since: Annotated[
+        str, typer.Option(metavar="TIME", help="A time (UTC unless it says), or this long ago: 8d.")
+    ],
+    until: Annotated[
+        str | None, typer.Option(metavar="TIME", show_default="now", help="The last time to cover.")
+    ] = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Only show which slots are missing.")
+    ] = False,
+    as_json: Json = False,
+) -> None:
+    """Start each past slot that has not succeeded.
+
+    Slots that are under way are left alone, so it is safe to repeat.
+    """
+    jobs = open_gate(context).jobs
+    slots = jobs.backfill(job, since=since, until=until, dry_run=dry_run, progress=_note_progress)
+    table(slots, {"SLOT": "time", "ACTION": "action", "EXECUTION": "execution_id"}, as_json)
+    counts = Counter(slot.action for slot in slots)
+    summary = ", ".join(f"{count:,} {action}" for action, count in sorted(counts.items()))
+    note(f"Slots: {summary}." if slots else "The schedule has no slot in that period.")
+    if dry_run:
+        note("This was a dry run: nothing has changed.")
 
 
 @commands.command("next")
@@ -170,6 +218,11 @@ def next_(
         return print_json(times)
     zone = runtime_of(gate).calendar.tzinfo(timezone)
     return print_rows([[cell(time), f"{time.astimezone(zone):%a %F %T %Z}"] for time in times])
+
+
+def _note_progress(done: int, total: int) -> None:
+    if done < total and done % PROGRESS_EVERY == 0:
+        note(f"{done:,} of {total:,} slots so far.")
 
 
 def _crontab(file: Path) -> str:

@@ -15,6 +15,12 @@ App = Annotated[
     str | None,
     typer.Option(metavar="MODULE:GATE", help="Use your own Gate, with its Python jobs."),
 ]
+Labels = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--label", metavar="LABEL", help="Also run the jobs whose 'runs_on' needs it. Repeatable."
+    ),
+]
 
 
 def init(context: typer.Context, as_json: Json = False) -> None:
@@ -53,14 +59,21 @@ def serve(
         bool, typer.Option("--no-worker", help="Leave running jobs to 'oncegate worker'.")
     ] = False,
     app: App = None,
+    labels: Labels = None,
 ) -> None:
     """Serve the API and the console, and run jobs."""
     from oncegate.entrypoints.server import limits, listeners, serving
 
     if socket is not None and (host, port) != (None, None):
         raise typer.BadParameter("it takes the place of --host and --port.", param_hint="--socket")
+    if labels and no_worker:
+        raise typer.BadParameter(
+            "with --no-worker there is nothing to label.", param_hint="--label"
+        )
     tls = listeners.tls_context(tls_cert, tls_key)
     gate = open_gate(context) if app is None else import_gate(context, app)
+    if labels:
+        runtime_of(gate).set_labels(labels)
     limits.require_shared_limits(runtime_of(gate), workers)
     if socket is None:
         place = listeners.on_port(host or LOOPBACK, PORT if port is None else port, tls)
@@ -77,6 +90,7 @@ def worker(
         list[str] | None,
         typer.Option(metavar="USER", help="Run only this user's commands, as that user. Repeats."),
     ] = None,
+    labels: Labels = None,
 ) -> None:
     """Schedule and run jobs, without serving HTTP.
 
@@ -87,4 +101,6 @@ def worker(
     runtime = runtime_of(open_gate(context) if app is None else import_gate(context, app))
     if run_as:
         runtime.run_as(run_as)
+    if labels:
+        runtime.set_labels(labels)
     work(runtime)

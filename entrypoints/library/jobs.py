@@ -1,25 +1,31 @@
 """`gate.jobs`."""
 
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import asdict
 from datetime import datetime
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from oncegate.domain.durations import moment
+from oncegate.domain.durations import Duration, moment
 from oncegate.domain.errors import Invalid
-from oncegate.domain.jobs import PYTHON_SOURCE
+from oncegate.domain.jobs import PYTHON_SOURCE, Definition
 from oncegate.domain.paging import EVERYTHING
+from oncegate.domain.pools import UnknownPool
+from oncegate.domain.rollouts import JobFile
 from oncegate.domain.text import label
 from oncegate.entrypoints.bootstrap import definitions
 from oncegate.entrypoints.library.part import Part
 from oncegate.entrypoints.views import Job, JobChange, JobDetail
 from oncegate.entrypoints.views.jobs import CheckedJob, ImportedCrontab
-from oncegate.usecases import jobs, schedules
+from oncegate.entrypoints.views.queueing import BackfillSlot
+from oncegate.usecases import backfills, jobs, schedules
 
 JobList = list[Job]
 Changes = list[JobChange]
 Checked = list[CheckedJob]
+Slots = list[BackfillSlot]
 Times = list[datetime]
 
 _UNRELATED = (
@@ -29,6 +35,8 @@ _UNRELATED = (
 
 
 class Jobs(Part):
+    # Unlike the other parts, it gets the runtime before the decorated jobs have been stored.
+
     def apply(
         self,
         file: str | PathLike[str],
@@ -37,19 +45,25 @@ class Jobs(Part):
         prune: bool = False,
         source: str | None = None,
     ) -> Changes:
-        """Store all of a job file or none of it. *prune* removes the jobs that have left it.
+        """Store all of a job file or none of it. *prune* removes what has left it.
 
-        The jobs belong to *source*, which is the file's name unless you give another.
+        Its jobs and pools belong to *source*, which is the file's name unless you give another.
         """
         runtime, path = self._runtime(), Path(file)
         owner = path.name if source is None else _source(source)
         defined = definitions.from_file(path, runtime.calendar, runtime.patterns)
-        changes = runtime.apply(owner, defined, prune=prune, dry_run=dry_run)
-        remarks = {job.name: definitions.remarks(job) for job in defined}
-        unrelated = {change.action for change in changes} == {"created", "pruned"}
+        with suppress(UnknownPool):  # This may be the file with the pool of a decorated job.
+            runtime.ready()
+        changes = runtime.apply(
+            owner, defined.jobs, pool_sizes=defined.pools, prune=prune, dry_run=dry_run
+        )
+        remarks = {job.name: definitions.remarks(job) for job in defined.jobs}
+        unrelated = {each.action for each in changes if each.kind == "job"} == {"created", "pruned"}
         if_pruned = [_UNRELATED.format(owner)] if unrelated else []
         return [
             JobChange(**asdict(change), remarks=remarks.get(change.name, if_pruned))
+            if change.kind == "job"
+            else JobChange.copy_of(change)
             for change in changes
         ]
 
@@ -57,7 +71,12 @@ class Jobs(Part):
         """Read a job file as `apply` does, and raise its mistakes, without using the database."""
         runtime = self._runtime()
         defined = definitions.from_file(Path(file), runtime.calendar, runtime.patterns)
-        return [CheckedJob(name=job.name, remarks=definitions.remarks(job)) for job in defined]
+        return [
+            CheckedJob(
+                name=job.name, remarks=definitions.remarks(job) + _foreign_pool(job, defined)
+            )
+            for job in defined.jobs
+        ]
 
     def schema(self) -> dict[str, Any]:
         """A JSON Schema of job files, for editors."""
@@ -75,12 +94,12 @@ class Jobs(Part):
         return ImportedCrontab(toml=toml, remarks=remarks)
 
     def list(self) -> JobList:
-        runtime = self._runtime()
+        runtime = self._runtime().ready()
         page = runtime.store.read(jobs.page, runtime.local_caller, EVERYTHING)
         return [Job.of(summary) for summary in page.records]
 
     def show(self, job: str | int) -> JobDetail:
-        runtime = self._runtime()
+        runtime = self._runtime().ready()
         return JobDetail.defined(*runtime.store.read(jobs.show, runtime.local_caller, job))
 
     def enable(self, job: str | int) -> Job:
@@ -89,6 +108,29 @@ class Jobs(Part):
     def disable(self, job: str | int) -> Job:
         """Refuse new triggers and stop the schedule. What was accepted still runs."""
         return self._set_enabled(job, False)
+
+    def backfill(
+        self,
+        job: str | int,
+        *,
+        since: datetime | Duration,
+        until: datetime | Duration | None = None,
+        dry_run: bool = False,
+        progress: Callable[[int, int], object] | None = None,
+    ) -> Slots:
+        """Start each past slot that has not succeeded and is not under way, oldest first.
+
+        *since* and *until* are times, or durations for that long ago, and both are included.
+        *progress* is told how many slots have been dealt with, and how many there are.
+        """
+        runtime = self._runtime().ready()
+        now = runtime.now()
+        if (first := moment(since, now)) is None:
+            raise Invalid("A backfill needs a time to begin at.")
+        period = backfills.Period(first, moment(until, now))
+        ports = runtime.store, runtime.local_caller, runtime.calendar, runtime.policy
+        slots = backfills.backfill(*ports, job, period, dry_run=dry_run, progress=progress)
+        return [BackfillSlot.copy_of(slot) for slot in slots]
 
     def next(
         self,
@@ -104,12 +146,18 @@ class Jobs(Part):
         return schedules.preview(runtime.calendar, expression, timezone, start, count)
 
     def _set_enabled(self, job: str | int, enabled: bool) -> Job:
-        runtime = self._runtime()
+        runtime = self._runtime().ready()
         return Job.of(
             runtime.store.write(
                 jobs.set_enabled, runtime.local_caller, runtime.calendar, job, enabled
             )
         )
+
+
+def _foreign_pool(job: Definition, file: JobFile) -> list[str]:
+    if job.rules.pool is None or job.rules.pool in file.pools:
+        return []
+    return [f"This file does not define the pool {job.rules.pool!r}, so another file must."]
 
 
 def _source(name: str) -> str:

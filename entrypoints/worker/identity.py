@@ -15,6 +15,7 @@ def claimant_of(runtime: Runtime, name: str) -> Claimant:
         functions=frozenset(runtime.decorated.functions),
         users=frozenset(runtime.setup.run_as or {None, _user_name(os.geteuid())}),
         stuck_jobs=runtime.stuck_functions.job_ids(),
+        labels=frozenset(runtime.settings.labels),
         machine=socket.gethostname(),
     )
 

@@ -1,14 +1,16 @@
 """Pools, and the executions that hold or want their slots."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 
+from pydantic_core import from_json
 from sqlalchemy import func, select
 
 from oncegate.adapters.sql import statements as sql
 from oncegate.adapters.sql.repositories.executions import WHOLE, execution
 from oncegate.adapters.sql.rows import by_name
 from oncegate.adapters.sql.schema.executions import READY, executions
+from oncegate.adapters.sql.schema.jobs import jobs
 from oncegate.adapters.sql.schema.pools import pools
 from oncegate.adapters.sql.statements import Repository, Row, Statement, arg
 from oncegate.domain.executions import Execution, Wait
@@ -17,17 +19,22 @@ from oncegate.domain.pools import Pool
 c, e = pools.c, executions.c
 _named = by_name(pools)
 
+# Advisory locks are shared by a whole database, in which each schema may hold a gate.
+_GATE = func.hashtext(func.concat("oncegate pools in ", func.current_schema()))
 _LOCK = Statement(
-    select(
-        func.pg_advisory_xact_lock(func.hashtext("oncegate pools"), func.hashtext(arg("tenant")))
-    ),
-    waits=True,
+    select(func.pg_advisory_xact_lock(_GATE, func.hashtext(arg("tenant")))), waits=True
 )
 _OF = select(pools).where(c.tenant == arg("tenant"))
 _GET, _ALL = Statement(_OF.where(c.name == arg("name"))), Statement(_OF.order_by(c.name))
 _ADD = sql.inserting(pools)
 _SAVE = sql.updating(pools, "tenant name", "source size last_job_id")
 _REMOVE = Statement(pools.delete().where(c.tenant == arg("tenant"), c.name == arg("name")))
+
+_JOBS_IN_POOLS = Statement(
+    select(*jobs.c["name", "source", "rules"])
+    .where(jobs.c.tenant == arg("tenant"), ~jobs.c.pruned, jobs.c.rules.contains('"pool":"'))
+    .order_by(jobs.c.name)
+)
 
 _MEMBER = e.tenant == arg("tenant"), e.pool == arg("name"), e.ended_at.is_(None)
 _COUNT = select(func.count()).select_from(executions).where(*_MEMBER)
@@ -39,6 +46,7 @@ _IN_USE = Statement(
     )
 )
 _WAITS = (*_MEMBER, e.waiting_for == sql.constant(Wait.POOL))
+_WAITING = Statement(_COUNT.where(e.waiting_for == sql.constant(Wait.POOL)))
 _HIGHEST = Statement(select(e.priority).where(*_WAITS).order_by(e.priority.desc()).limit(1))
 # The last column changes no order. It keeps PostgreSQL from reading through another index.
 _NEXT = sql.locked(
@@ -71,6 +79,13 @@ class Pools(Repository):
 
     def in_use(self, tenant: str, name: str) -> int:
         return int(self.db.column(_IN_USE, tenant=tenant, name=name)[0])
+
+    def waiting(self, tenant: str, name: str) -> int:
+        return int(self.db.column(_WAITING, tenant=tenant, name=name)[0])
+
+    def users(self, tenant: str, name: str) -> Mapping[str, str]:
+        rows = self.db.all(_JOBS_IN_POOLS, tenant=tenant)
+        return {job: source for job, source, rules in rows if from_json(rules).get("pool") == name}
 
     def lock_next(self, tenant: str, name: str, after_job: int) -> Execution | None:
         for priority in self.db.column(_HIGHEST, tenant=tenant, name=name):

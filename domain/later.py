@@ -1,0 +1,69 @@
+"""Starts that are asked for now, and are to run later."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+
+from oncegate.domain.durations import Duration, format_duration, optional_duration
+from oncegate.domain.errors import Invalid
+from oncegate.domain.instants import from_millis, to_millis
+from oncegate.domain.messages import message
+from oncegate.domain.text import MAX_LABEL
+
+HORIZON = timedelta(days=366)
+
+
+@dataclass(frozen=True, slots=True)
+class Later:
+    """When to run, as the caller put it. A delay stays a delay, so that its repeat is the same."""
+
+    when: datetime | timedelta
+
+    @classmethod
+    def of(cls, run_at: datetime | str | None, delay: Duration | None) -> "Later | None":
+        if run_at is not None and delay is not None:
+            raise Invalid(message("time_and_delay", "Give a time to run at or a delay, not both."))
+        when = optional_duration(delay) if run_at is None else _time(run_at)
+        return None if when is None else cls(when)
+
+    @property
+    def canonical(self) -> bytes:
+        """The same for every spelling of one instant, or of one length of time."""
+        if isinstance(self.when, timedelta):
+            return f"delay {round(self.when.total_seconds() * 1000)}".encode()
+        return f"at {to_millis(self.when)}".encode()
+
+    def as_json(self) -> dict[str, str]:
+        """As the body of a trigger has it."""
+        if isinstance(self.when, timedelta):
+            return {"delay": format_duration(self.when)}
+        return {"runAt": self.when.isoformat()}
+
+    def run_at(self, now: datetime) -> datetime | None:
+        """None if the time has already come."""
+        ahead = self.when if isinstance(self.when, timedelta) else self.when - now
+        if ahead > HORIZON:
+            raise Invalid(
+                message(
+                    "too_far_ahead",
+                    "A start can be at most %(longest)s ahead.",
+                    longest=format_duration(HORIZON),
+                )
+            )
+        return from_millis(to_millis(now + ahead)) if ahead > timedelta() else None
+
+
+def _time(given: datetime | str) -> datetime:
+    """A time that names no zone is in UTC."""
+    try:
+        time = (
+            given if isinstance(given, datetime) else datetime.fromisoformat(given.strip().upper())
+        )
+    except ValueError:
+        raise Invalid(
+            message(
+                "bad_time",
+                "%(text)s is not a time; write it like 2027-01-31T09:00:00Z, or give a delay.",
+                text=repr(str(given)[:MAX_LABEL]),
+            )
+        ) from None
+    return time if time.tzinfo else time.replace(tzinfo=UTC)

@@ -1,0 +1,28 @@
+"""Acts for pools, workers, backfills and a job's waiting executions."""
+
+from datetime import timedelta
+
+from oncegate.usecases import backfills, pool_definitions, pools, waiting_runs, workers
+
+
+def _backfill(w):
+    now = w.runtime.now()
+    period = backfills.Period(now - timedelta(minutes=3), now)
+    return backfills.backfill(w.store, w.local_caller, w.calendar, w.policy, "tick", period)
+
+
+def _apply_pools(w):
+    w.runtime.apply("pools.toml", [], pool_sizes={"cache": 2}, prune=True)
+
+
+READS = {
+    "list pools": lambda w: w.read(pools.loads, w.ada),
+    "list workers": lambda w: w.read(workers.loads, w.ada),
+    "count those that wait": lambda w: w.read(waiting_runs.count, w.ada, "report"),
+}
+WRITES = {
+    "backfill": _backfill,
+    "cancel those that wait": lambda w: waiting_runs.cancel(w.store, w.ada, "photo"),
+    "define a pool": _apply_pools,
+    "remove a pool": lambda w: w.write(pool_definitions.remove, w.local_caller, "old.toml", "old"),
+}
