@@ -44,6 +44,8 @@ class Action(Enum):
     START_JOBS = Allowed(Scope.JOBS_TRIGGER, OPERATORS)
     SWITCH_JOBS = Allowed(roles=ADMINS)
     DEFINE_JOBS = Allowed()
+    BACKFILL_JOBS = Allowed()
+    READ_WORKERS = Allowed(roles=ADMINS)
 
     FOLLOW_EXECUTIONS = Allowed(Scope.EXECUTIONS_READ)
     FOLLOW_OWN_EXECUTIONS = Allowed(Scope.JOBS_TRIGGER)

@@ -37,6 +37,10 @@ class Page(Generic[T]):
     total: int
     paging: Paging
 
+    @classmethod
+    def cut(cls, whole: Sequence[U], paging: Paging) -> "Page[U]":
+        return Page(whole[paging.offset : paging.offset + paging.size], len(whole), paging)
+
     @property
     def pages(self) -> int:
         return -(-self.total // self.paging.size)

@@ -154,17 +154,30 @@ class Runtime:
         self.setup = replace(self.setup, run_as=frozenset(users))
         processes.require_run_as(self.setup.run_as, self.home, self.settings)
 
+    def set_labels(self, labels: Iterable[str]) -> None:
+        """Give this process's worker these labels, in place of the setting's."""
+        checked = tuple(map(settings.worker_label, labels))
+        self.settings = self.settings.model_copy(update={"labels": checked})
+
     def store_decorated(self, *, prune: bool) -> list[Change]:
         return self.apply(PYTHON_SOURCE, list(self.decorated.definitions), prune=prune)
 
     def apply(
-        self, source: str, wanted: Sequence[Definition], *, prune: bool, dry_run: bool = False
+        self,
+        source: str,
+        wanted: Sequence[Definition],
+        *,
+        prune: bool,
+        dry_run: bool = False,
+        pool_sizes: Mapping[str, int] | None = None,
     ) -> list[Change]:
         notifiers.require_extra(receiver for job in wanted for receiver in job.notify)
         for job in wanted:
             output.require_allowed(job.name, job.rules.output_limit, self.settings.max_output_limit)
         ports = self.store, self.local_caller, self.calendar, self.policy
-        return rollouts.apply(*ports, source, wanted, prune=prune, dry_run=dry_run)
+        return rollouts.apply(
+            *ports, source, wanted, pool_sizes=pool_sizes, prune=prune, dry_run=dry_run
+        )
 
     def close(self) -> None:
         self.hashing.close()

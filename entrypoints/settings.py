@@ -9,6 +9,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
+from oncegate.domain import pools
 from oncegate.domain.access import Network, Scope, network
 from oncegate.domain.durations import duration
 from oncegate.domain.errors import Invalid, Misconfigured
@@ -41,6 +42,10 @@ def _scope(name: str) -> str:
     if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9:._/-]{0,99}", name):
         raise Invalid("A scope is made of letters, digits and : . _ / -, like 'orders:write'.")
     return name
+
+
+def worker_label(name: str) -> str:
+    return pools.name(name.strip(), "A label")
 
 
 def _words(value: object) -> object:
@@ -92,6 +97,7 @@ class Settings(BaseModel):
     idempotency_ttl: Duration = timedelta(hours=24)
     lease: Duration = timedelta(seconds=30)
     concurrency: Count = 8
+    labels: Annotated[tuple[Annotated[str, AfterValidator(worker_label)], ...], Listed] = ()
     drain: Duration = timedelta(seconds=30)
     retention: Duration = timedelta(days=30)
     record_retention: Duration = timedelta(days=365)

@@ -5,6 +5,7 @@ from typing import Protocol
 
 from oncegate.ports.repositories.approvals import Approvals
 from oncegate.ports.repositories.audit import Audit
+from oncegate.ports.repositories.backfills import Backfills
 from oncegate.ports.repositories.deliveries import Conditions, Deliveries
 from oncegate.ports.repositories.devices import AccessTokens, Claims, Devices, Evidences
 from oncegate.ports.repositories.executions import Executions, Output, Totals
@@ -19,6 +20,7 @@ from oncegate.ports.repositories.sessions import Sessions
 from oncegate.ports.repositories.tenants import Tenants
 from oncegate.ports.repositories.tokens import Peppers, Tokens
 from oncegate.ports.repositories.users import Users
+from oncegate.ports.repositories.waiting_runs import WaitingRuns
 from oncegate.ports.repositories.workers import Workers
 
 
@@ -62,6 +64,10 @@ class Tx(Protocol):
     def rollouts(self) -> Rollouts: ...
     @property
     def pools(self) -> Pools: ...
+    @property
+    def waiting_runs(self) -> WaitingRuns: ...
+    @property
+    def backfills(self) -> Backfills: ...
     @property
     def totals(self) -> Totals: ...
     @property

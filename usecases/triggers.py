@@ -57,12 +57,21 @@ def trigger(
         raise JobNotTriggerable
     params = from_texts(job.rules.params, request.params) if request.as_text else request.params
     require_matched(job.rules.params, params, matched)
+    run_at = request.later.run_at(tx.now) if request.later else None
     receipt = None
     if request.key is not None:
         ttl = job.rules.idempotency_ttl or policy.idempotency_ttl
-        receipt = Receipt(key_owner(caller), request.key, request.fingerprint, tx.now + ttl)
+        expires_at = (run_at or tx.now) + ttl
+        receipt = Receipt(key_owner(caller), request.key, request.fingerprint, expires_at)
     askers = earlier_askers | people_behind(caller)
-    wanted = Start(_cause(caller), caller.actor, params, askers=askers)
+    wanted = Start(
+        _cause(caller),
+        caller.actor,
+        params,
+        run_at=run_at,
+        deferred=request.deferred,
+        askers=askers,
+    )
     execution = starts.start(tx, job, wanted, receipt)
     if job.rules.overlap is not Overlap.ALLOW:
         authorize(tx, caller, Action.START_JOBS)  # It may have waited for the job's lock.

@@ -12,10 +12,12 @@ from pathlib import Path
 from oncegate.adapters.jobfile import rules, targets
 from oncegate.adapters.jobfile.mistakes import Keys, Mistakes, quoted
 from oncegate.adapters.jobfile.params import params
+from oncegate.adapters.jobfile.pools import pool_sizes
 from oncegate.adapters.jobfile.values import Readers, SpeltFloat, Values, accepted, keys, table
 from oncegate.domain.errors import Invalid
 from oncegate.domain.jobs import Definition
 from oncegate.domain.paths import absolute
+from oncegate.domain.rollouts import JobFile
 from oncegate.ports.calendar import Calendar
 from oncegate.ports.patterns import Patterns
 
@@ -27,10 +29,10 @@ _POSITION = re.compile(r"at line ([0-9]+), column ([0-9]+)\)$")
 _LOOKALIKE = re.compile(r"[\u00a0\u2000-\u200b\u2018-\u201f\u202f\u3000\ufeff\uff01-\uff5e]")
 
 
-def read(path: Path, calendar: Calendar) -> list[Definition]:
-    """The file's jobs, in its order. Raises one `Invalid` that lists all its mistakes."""
+def read(path: Path, calendar: Calendar) -> JobFile:
+    """The file's jobs and pools, in its order. Raises one `Invalid` that lists all its mistakes."""
     mistakes = Mistakes()
-    document = keys(_load(path), {"defaults": table, "jobs": table}, mistakes)
+    document = keys(_load(path), {"defaults": table, "jobs": table, "pools": pool_sizes}, mistakes)
     if "jobs" not in document:
         # A file that was emptied by accident must not prune every job.
         mistakes.add("The file has no [jobs.NAME] table; to mean no jobs, write an empty [jobs].")
@@ -52,7 +54,7 @@ def read(path: Path, calendar: Calendar) -> list[Definition]:
             in_job.raise_any()
     if mistakes.found:
         raise mistakes.refusal(partial(_place, path))
-    return definitions
+    return JobFile(definitions, sections.get("pools", {}))
 
 
 def match_defaults(path: Path, definitions: Iterable[Definition], patterns: Patterns) -> None:

@@ -10,6 +10,7 @@ from pydantic import ConfigDict, TypeAdapter
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
 
+from oncegate.domain import pools
 from oncegate.domain.jobs import Definition
 from oncegate.domain.rules import MAX_RETRIES
 from oncegate.domain.secret import Secret
@@ -17,6 +18,11 @@ from oncegate.domain.secret import Secret
 _SCALAR = {"type": ["string", "number", "boolean"]}
 _DURATION = {"type": "string", "pattern": "^([0-9]+ *[dhms] *)+$", "examples": ["30s", "1h30m"]}
 _SIZE = {"type": ["string", "integer"], "pattern": "^[0-9]+ *([KMGT]iB|[kMGT]?B)?$", "minimum": 1}
+_POOLS = {
+    "description": "For each pool, how many attempts may run at once, over all workers.",
+    "type": "object",
+    "additionalProperties": {"type": "integer", "minimum": 1, "maximum": pools.MAX_SIZE},
+}
 _FLAT_TARGETS = ("Command", "Python", "OnDevice")
 """Their fields are keys of the job itself, while those of `Http` are a table."""
 
@@ -44,7 +50,7 @@ def schema() -> dict[str, Any]:
     return {
         "$schema": _AsToml.schema_dialect,
         "title": "Oncegate job file",
-        **_table({"defaults": _reference("Job"), "jobs": jobs}),
+        **_table({"defaults": _reference("Job"), "jobs": jobs, "pools": _POOLS}),
         "required": ["jobs"],
         "$defs": {"Job": _table(keys), **types},
     }

@@ -4,6 +4,7 @@ from datetime import datetime
 
 from oncegate.adapters.sql.repositories.approvals import Approvals
 from oncegate.adapters.sql.repositories.audit import Audit
+from oncegate.adapters.sql.repositories.backfills import Backfills
 from oncegate.adapters.sql.repositories.conditions import Conditions
 from oncegate.adapters.sql.repositories.deliveries import Deliveries
 from oncegate.adapters.sql.repositories.devices import AccessTokens, Claims, Devices
@@ -22,6 +23,7 @@ from oncegate.adapters.sql.repositories.tenants import Tenants
 from oncegate.adapters.sql.repositories.tokens import Peppers, Tokens
 from oncegate.adapters.sql.repositories.totals import Totals
 from oncegate.adapters.sql.repositories.users import Users
+from oncegate.adapters.sql.repositories.waiting_runs import WaitingRuns
 from oncegate.adapters.sql.repositories.workers import Workers
 from oncegate.adapters.sql.statements import Connection
 from oncegate.domain.jobs import Definition
@@ -48,6 +50,8 @@ class SqlTx:
         self.search = Search(db)
         self.rollouts = Rollouts(db, keyring)
         self.pools = Pools(db)
+        self.waiting_runs = WaitingRuns(db)
+        self.backfills = Backfills(db)
         self.totals = Totals(db)
         self.output = Output(db)
         self.deliveries = Deliveries(db, keyring)

@@ -10,6 +10,7 @@ from oncegate.adapters.calendar import CronCalendar
 from oncegate.adapters.jobfile import signatures
 from oncegate.domain import targets
 from oncegate.domain.jobs import Definition
+from oncegate.domain.rollouts import JobFile
 from oncegate.entrypoints.bootstrap import notifiers
 from oncegate.ports.calendar import Calendar
 from oncegate.ports.patterns import Patterns
@@ -19,10 +20,10 @@ def calendar() -> Calendar:
     return CronCalendar()
 
 
-def from_file(path: Path, calendar: Calendar, patterns: Patterns) -> list[Definition]:
-    definitions = jobfile.read(path, calendar)
-    jobfile.match_defaults(path, definitions, patterns)
-    return definitions
+def from_file(path: Path, calendar: Calendar, patterns: Patterns) -> JobFile:
+    file = jobfile.read(path, calendar)
+    jobfile.match_defaults(path, file.jobs, patterns)
+    return file
 
 
 def from_function(

@@ -14,7 +14,7 @@ import typer
 from oncegate.domain.durations import duration
 from oncegate.domain.errors import Invalid, OncegateError
 from oncegate.domain.executions import Status
-from oncegate.entrypoints.cli.options import Json, Key, Params, Wait, pairs
+from oncegate.entrypoints.cli.options import At, Delay, Json, Key, Params, Wait, pairs
 from oncegate.entrypoints.cli.printing import note, print_json, print_output, show
 from oncegate.entrypoints.cli.waiting import UNKNOWN, UNSUCCESSFUL
 
@@ -28,6 +28,8 @@ def call(
     url: Annotated[str, typer.Option("--url", metavar="URL", help="Where the gate is served.")],
     params: Params = None,
     key: Key = None,
+    at: At = None,
+    delay: Delay = None,
     wait: Wait = False,
     ca_file: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Trust only the certificates in it.")
@@ -50,7 +52,9 @@ def call(
     key = str(uuid.uuid4()) if key is None else key
     with Client(url, token, ca_file=ca_file, retry_for=seconds) as client, _retries_noted():
         try:
-            execution = client.trigger(job, key=key, params=texts, params_as_text=True)
+            execution = client.trigger(
+                job, key=key, params=texts, params_as_text=True, run_at=at, delay=delay
+            )
         except TriggerUnconfirmed as error:
             note(error.detail)
             raise typer.Exit(UNKNOWN) from None
@@ -76,6 +80,8 @@ def _awaited(client: "Client", execution: "Execution") -> "Execution":
     def progress(seen: "Execution") -> None:
         nonlocal said
         line = f"{seen.job_name}: {seen.status}"
+        if seen.waiting_for not in (None, "worker"):  # Every run waits a moment for a worker.
+            line += f", waiting for {seen.waiting_for}"
         line += f", attempt {seen.retry_count + 1}" if seen.retry_count else ""
         line += f" after {seen.duration / 1000:.1f} s" if seen.duration is not None else ""
         if line != said:

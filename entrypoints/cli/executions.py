@@ -28,6 +28,7 @@ PENDING_COLUMNS = {
     "ID": "id",
     "JOB": "job_name",
     "ACTOR": "actor",
+    "WAITS FOR": "waiting_for",
     "PARAMETERS": "params",
     "APPROVERS": "approvers",
     "EXPIRES": "expires_at",
@@ -107,10 +108,27 @@ def output(
 
 
 @commands.command()
-def cancel(context: typer.Context, execution_id: Id, as_json: Json = False) -> None:
+def cancel(
+    context: typer.Context,
+    execution_id: Annotated[
+        str | None, typer.Argument(metavar="[ID]", help="An execution's id, whole or short.")
+    ] = None,
+    job: OfJob = None,
+    all_waiting: Annotated[
+        bool, typer.Option("--waiting", help="With --job: cancel all that wait, in place of an ID.")
+    ] = False,
+    as_json: Json = False,
+) -> None:
     """End an execution that waits, or stop one that runs."""
-    gate = open_gate(context)
-    _print(gate.executions.cancel(_whole_id(gate, execution_id)), as_json)
+    if execution_id is not None and job is None and not all_waiting:
+        gate = open_gate(context)
+        return _print(gate.executions.cancel(_whole_id(gate, execution_id)), as_json)
+    if execution_id is not None or job is None or not all_waiting:
+        context.fail("Give either an ID, or both --job and --waiting.")
+    count = open_gate(context).executions.cancel_waiting(job)
+    if as_json:
+        return print_json({"cancelled": count})
+    return print(f"Cancelled {count:,} waiting execution{'' if count == 1 else 's'}.")
 
 
 @commands.command()

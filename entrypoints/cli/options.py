@@ -14,6 +14,14 @@ Key = Annotated[
     str | None,
     typer.Option("--key", metavar="KEY", help="An idempotency key: a repeat starts nothing new."),
 ]
+At = Annotated[
+    str | None,
+    typer.Option("--at", metavar="TIME", help="Do not run before this time (UTC unless it says)."),
+]
+Delay = Annotated[
+    str | None,
+    typer.Option("--delay", metavar="DURATION", help="Run after this long, such as 10m."),
+]
 Wait = Annotated[
     bool, typer.Option("--wait", help="Wait for the end, and exit with 3 unless it is SUCCESS.")
 ]

@@ -21,6 +21,7 @@ from oncegate.entrypoints.cli import (
     tls,
     tokens,
     users,
+    workers,
 )
 from oncegate.entrypoints.cli.gates import Place
 
@@ -71,6 +72,8 @@ app.command()(running.worker)
 app.command()(call.call)
 app.add_typer(jobs.commands, name="jobs")
 app.add_typer(executions.commands, name="executions")
+app.add_typer(workers.workers, name="workers")
+app.add_typer(workers.pools, name="pools")
 app.add_typer(notify.commands, name="notify")
 app.add_typer(tokens.commands, name="tokens")
 app.add_typer(users.commands, name="users")

@@ -8,7 +8,7 @@ import typer
 
 from oncegate.domain.durations import format_duration
 from oncegate.domain.errors import Unavailable
-from oncegate.domain.executions import Status
+from oncegate.domain.executions import Status, Wait
 from oncegate.entrypoints.cli.printing import note, plain, print_json, print_output
 
 if TYPE_CHECKING:
@@ -48,11 +48,14 @@ def _await_start(gate: "Gate", execution_id: str) -> None:
     while True:
         execution = gate.executions.wait(execution_id, timeout=_POLL)
         if execution.status is not Status.ACCEPTED or execution.retry_count:
-            return
+            return None
         if time.monotonic() >= deadline:
             break
-    note(
+    if execution.waiting_for != Wait.WORKER:
+        return note(f"Execution {execution_id} has not started. {execution.waiting_reason or ''}")
+    return note(
         f"Nothing has picked up execution {execution_id} yet; still waiting. "
+        f"{execution.waiting_reason} "
         "Is 'oncegate serve' or 'oncegate worker' running, with --app if the job is in code?"
     )
 

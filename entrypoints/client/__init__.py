@@ -4,13 +4,16 @@ import os
 import time
 import uuid
 from collections.abc import Callable, Mapping
+from datetime import datetime
 from itertools import count
 from typing import Self
 
 from oncegate.domain import errors
+from oncegate.domain.durations import Duration
 from oncegate.domain.executions import UUID
 from oncegate.domain.idempotency import fingerprint, key_digest
 from oncegate.domain.jobs import reference
+from oncegate.domain.later import Later
 from oncegate.domain.params import as_json
 from oncegate.domain.secret import Secret
 from oncegate.entrypoints.arguments import explains_bad_arguments
@@ -73,11 +76,14 @@ class Client:
         key: str | None = None,
         params: Mapping[str, object] | None = None,
         params_as_text: bool = False,
+        run_at: datetime | str | None = None,
+        delay: Duration | None = None,
     ) -> Execution:
         """Start a job once, however often the request has to be sent.
 
         With a *key* that was used before, return what that key started. With *params_as_text*,
-        the gate reads text values as the types that the job declares.
+        the gate reads text values as the types that the job declares. It runs at once, or at
+        *run_at*, or after *delay*.
         """
         if (meant := reference(job)) is None:
             raise errors.JobNotFound
@@ -86,7 +92,9 @@ class Client:
         key_digest(key)  # These two calls refuse a key or parameters that could not be sent.
         fingerprint(params)
         query = {"paramsAs": "text"} if params_as_text else {}
-        request = Request("POST", f"{JOBS}/{meant}/executions", query, key, {"params": params})
+        later = Later.of(run_at, delay)
+        body = {"params": params, **(later.as_json() if later else {})}
+        request = Request("POST", f"{JOBS}/{meant}/executions", query, key, body)
         try:
             return self._transport.ask(request, Execution, self._retry_for)
         except (errors.InvalidParams, errors.KeyReused, errors.JobNotTriggerable):

@@ -19,6 +19,7 @@ from oncegate.entrypoints.library.notify import Notify
 from oncegate.entrypoints.library.tenants import Tenants
 from oncegate.entrypoints.library.tokens import Tokens
 from oncegate.entrypoints.library.users import Users
+from oncegate.entrypoints.library.workers import Pools, Workers
 from oncegate.entrypoints.views import ExecutionDetail
 
 B = TypeVar("B")
@@ -55,7 +56,16 @@ class AsyncJobs(Async[Jobs]):
     show = Twin(Jobs.show)
     enable = Twin(Jobs.enable)
     disable = Twin(Jobs.disable)
+    backfill = Twin(Jobs.backfill)
     next = Twin(Jobs.next)
+
+
+class AsyncWorkers(Async[Workers]):
+    list = Twin(Workers.list)
+
+
+class AsyncPools(Async[Pools]):
+    list = Twin(Pools.list)
 
 
 @explains_bad_arguments
@@ -68,6 +78,8 @@ class AsyncExecutions(Async[Executions]):
     output = Twin(Executions.output)
     output_bytes = Twin(Executions.output_bytes)
     cancel = Twin(Executions.cancel)
+    cancel_waiting = Twin(Executions.cancel_waiting)
+    count_waiting = Twin(Executions.count_waiting)
     rerun = Twin(Executions.rerun)
 
     async def wait(self, execution_id: str, *, timeout: float | None = None) -> ExecutionDetail:
@@ -167,6 +179,8 @@ class AsyncGate(Async[Gate]):
     def __init__(self, gate: Gate) -> None:
         super().__init__(gate)
         self.jobs = AsyncJobs(gate.jobs)
+        self.workers = AsyncWorkers(gate.workers)
+        self.pools = AsyncPools(gate.pools)
         self.executions = AsyncExecutions(gate.executions)
         self.tokens = AsyncTokens(gate.tokens)
         self.users = AsyncUsers(gate.users)

@@ -13,7 +13,7 @@ from oncegate.entrypoints.views import ExecutionDetail, ExecutionRecord
 from oncegate.entrypoints.views.search import Matches
 from oncegate.entrypoints.waiting import Waiter
 from oncegate.ports import topics
-from oncegate.usecases import executions, search, triggers
+from oncegate.usecases import executions, search, triggers, waiting_runs
 
 Records = list[ExecutionRecord]
 
@@ -81,6 +81,15 @@ class Executions(Part):
         runtime = self._runtime()
         runtime.store.write(executions.cancel, runtime.local_caller, execution_id)
         return self.show(execution_id)
+
+    def cancel_waiting(self, job: str | int) -> int:
+        """Cancel all of a job's executions that wait, and return how many. What runs goes on."""
+        runtime = self._runtime()
+        return waiting_runs.cancel(runtime.store, runtime.local_caller, job)
+
+    def count_waiting(self, job: str | int) -> int:
+        runtime = self._runtime()
+        return runtime.store.read(waiting_runs.count, runtime.local_caller, job)
 
     def rerun(self, execution_id: str, *, key: str | None = None) -> ExecutionDetail:
         """Start a new execution of the job as it is now, with the same parameters."""

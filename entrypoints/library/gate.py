@@ -8,7 +8,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar, Unpack, overload
 
+from oncegate.domain.durations import Duration
 from oncegate.domain.idempotency import TriggerRequest, optional_key
+from oncegate.domain.later import Later
 from oncegate.entrypoints.arguments import explains_bad_arguments
 from oncegate.entrypoints.bootstrap import definitions
 from oncegate.entrypoints.library.access import Access
@@ -26,6 +28,7 @@ from oncegate.entrypoints.library.tenants import Tenants
 from oncegate.entrypoints.library.testing import Sandbox, fresh_home, runtime_for, sandboxed
 from oncegate.entrypoints.library.tokens import Tokens
 from oncegate.entrypoints.library.users import Users
+from oncegate.entrypoints.library.workers import Pools, Workers
 from oncegate.entrypoints.runtime import Runtime, Setup
 from oncegate.entrypoints.views import ExecutionDetail, JobChange
 from oncegate.entrypoints.worker import celery
@@ -48,7 +51,9 @@ class Gate(Guarding):
         self._runtime = runtime
         self._runs_worker = worker
         self._lifespans = Lifespans(lambda: self._runtime)
-        self.jobs = Jobs(self._ready)
+        self.jobs = Jobs(lambda: self._runtime)
+        self.workers = Workers(self._ready)
+        self.pools = Pools(self._ready)
         self.executions = Executions(self._ready)
         self.tokens = Tokens(self._ready)
         self.users = Users(self._ready)
@@ -102,10 +107,20 @@ class Gate(Guarding):
         return [JobChange.copy_of(change) for change in changes if change.action == "pruned"]
 
     def trigger(
-        self, job: str | int, *, key: str | None = None, params: Mapping[str, object] | None = None
+        self,
+        job: str | int,
+        *,
+        key: str | None = None,
+        params: Mapping[str, object] | None = None,
+        run_at: datetime | str | None = None,
+        delay: Duration | None = None,
     ) -> ExecutionDetail:
-        """Start a job. With a *key* that was used before, return what that key started."""
-        runtime, request = self._ready(), TriggerRequest.of(job, params or {}, optional_key(key))
+        """Start a job. With a *key* that was used before, return what that key started.
+
+        It runs at once, or at *run_at*, or after *delay*.
+        """
+        runtime, later = self._ready(), Later.of(run_at, delay)
+        request = TriggerRequest.of(job, params or {}, optional_key(key), later=later)
         started = runtime.start(triggers.trigger, request)
         return self.executions.show(started.execution.id)
 

@@ -5,7 +5,7 @@ from typing import Any, Self
 
 from pydantic import Field
 
-from oncegate.domain import executions
+from oncegate.domain import executions, waits
 from oncegate.domain.causes import TriggerType
 from oncegate.domain.executions import Status
 from oncegate.domain.params import Value
@@ -63,6 +63,10 @@ class ExecutionRecord(Execution):
     exit_code: int | None
     reason: str | None
     worker: str | None
+    run_at: datetime | None = None
+    """It does not run before this time."""
+    waiting_reason: str | None = None
+    """`waitingFor` as a sentence, with the pool or the kind of worker that it needs."""
 
     @classmethod
     def whole(cls, execution: executions.Execution, **more: Any) -> Self:
@@ -74,6 +78,8 @@ class ExecutionRecord(Execution):
             exit_code=execution.exit_code,
             reason=execution.reason,
             worker=execution.holder,
+            run_at=execution.run_at,
+            waiting_reason=waits.explain(execution),
             **more,
         )
 

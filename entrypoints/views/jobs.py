@@ -117,6 +117,8 @@ class JobChange(View):
     """Those that an update changes."""
     remarks: list[str] = Field(default_factory=list)
     """What is allowed, but is probably a mistake."""
+    kind: str = "job"
+    """`job` or `pool`."""
 
 
 class CheckedJob(View):

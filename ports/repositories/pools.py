@@ -1,6 +1,6 @@
 """Pools, and the executions that hold or want their slots."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Protocol
 
 from oncegate.domain.executions import Execution
@@ -23,6 +23,12 @@ class Pools(Protocol):
     def remove(self, tenant: str, name: str, /) -> None: ...
     def in_use(self, tenant: str, name: str, /) -> int:
         """How many of its executions are ready or running."""
+
+    def waiting(self, tenant: str, name: str, /) -> int:
+        """How many executions wait for one of its slots."""
+
+    def users(self, tenant: str, name: str, /) -> Mapping[str, str]:
+        """The source of each job that names it, by the job's name."""
 
     def lock_next(self, tenant: str, name: str, after_job: int, /) -> Execution | None:
         """Of those that wait for it with the highest priority, the oldest of the next job."""

@@ -53,7 +53,7 @@ from oncegate.usecases import (
     users,
     workers,
 )
-from tests.faults import acts_people, acts_service
+from tests.faults import acts_people, acts_queueing, acts_service
 from tests.support.logins import PASSWORD
 from tests.support.stage import HERE, WORKER, Broker, Notifier, Stage, definition
 
@@ -106,6 +106,7 @@ class World(Stage):
         self.rollout = self.write(self.abandon_a_rollout)
         self.job("pooled", pool="db")
         self.write(lambda tx: tx.pools.add(Pool("default", "db", "jobs.toml", 1)))
+        self.write(lambda tx: tx.pools.add(Pool("default", "old", "old.toml", 1)))
         self.own = self.trigger(self.ci).execution
         self.turn = self.begin(key_digest("reply-0001"))
 
@@ -299,4 +300,6 @@ UNKEYED = {
 
 READS |= acts_people.READS
 WRITES |= acts_people.WRITES
+READS |= acts_queueing.READS
+WRITES |= acts_queueing.WRITES
 ACTS = READS | WRITES | UNKEYED

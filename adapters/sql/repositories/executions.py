@@ -61,7 +61,7 @@ _FIRED = Statement(
     select(c.id).where(
         c.job_id == arg("job_id"),
         c.scheduled_for == arg("slot"),
-        c.cause == sql.constant(Cause.SCHEDULE),
+        c.cause.in_([sql.constant(Cause.SCHEDULE), sql.constant(Cause.BACKFILL)]),
         c.status != sql.constant(Status.SKIPPED),
     )
 )

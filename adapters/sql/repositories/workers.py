@@ -1,14 +1,17 @@
 """The workers that share the database."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 
 from pydantic import TypeAdapter
 from sqlalchemy import select
 
 from oncegate.adapters.sql import statements as sql
 from oncegate.adapters.sql.rows import by_name
+from oncegate.adapters.sql.schema.executions import executions
 from oncegate.adapters.sql.schema.workers import workers
 from oncegate.adapters.sql.statements import Repository, Statement, arg
+from oncegate.domain.executions import Status
 from oncegate.domain.instants import from_millis, to_millis
 from oncegate.domain.placement import Claimant
 from oncegate.domain.workers import WorkerRecord
@@ -18,6 +21,11 @@ _ALL = Statement(select(workers).order_by(workers.c.name))
 _ADD = sql.inserting(workers)
 _SAVE = sql.updating(workers, "name", "claimant seen_at")
 _REMOVE = Statement(workers.delete().where(workers.c.name == arg("name")))
+_HOLDERS = Statement(
+    select(executions.c.holder).where(
+        executions.c.tenant == arg("tenant"), executions.c.status == sql.constant(Status.RUNNING)
+    )
+)
 _named = by_name(workers)
 
 
@@ -33,6 +41,9 @@ class Workers(Repository):
             )
             for row in map(_named, self.db.all(_ALL))
         ]
+
+    def running(self, tenant: str) -> Mapping[str, int]:
+        return Counter(self.db.column(_HOLDERS, tenant=tenant))
 
     def put(self, worker: WorkerRecord) -> None:
         row = {

@@ -44,7 +44,8 @@ class OutputQuery(WaitQuery):
 async def start_job(context: RequestContext, caller: AdminPrincipal) -> Response:
     """Start a job. A key that this admin has used before answers 200 with what it started."""
     runtime, key = context.runtime, optional_key(idempotency_key(context))
-    request = TriggerRequest.of(context.path("job"), (await context.json(TriggerBody)).params, key)
+    body = await context.json(TriggerBody)
+    request = TriggerRequest.of(context.path("job"), body.params, key, later=body.later)
     triggered = await runtime.start_async(triggers.trigger, caller, request)
     return await _started(context, caller, triggered)
 

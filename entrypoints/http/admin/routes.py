@@ -10,6 +10,7 @@ from oncegate.entrypoints.http.admin import (
     jobs,
     me,
     tokens,
+    workers,
 )
 
 routes = [
@@ -21,5 +22,6 @@ routes = [
     *tokens.routes,
     *devices.routes,
     *evidence.routes,
+    *workers.routes,
     *audit.routes,
 ]

@@ -16,6 +16,7 @@ from oncegate.entrypoints.http.console import (
     jobs,
     password,
     tokens,
+    workers,
 )
 from oncegate.entrypoints.http.console.frame import go_to
 from oncegate.entrypoints.http.core.context import RequestContext
@@ -24,7 +25,7 @@ from oncegate.entrypoints.http.core.routes import Routes
 
 routes = Routes(
     operation
-    for part in (assets, jobs, executions, tokens, guide, devices, audit, password)
+    for part in (assets, jobs, executions, tokens, guide, devices, workers, audit, password)
     for operation in part.routes
 )
 

@@ -6,7 +6,7 @@ import shlex
 from functools import cache, partial
 from typing import TYPE_CHECKING
 
-from oncegate.domain import durations, instants, params
+from oncegate.domain import durations, instants, params, waits
 from oncegate.entrypoints.http.console import languages, sentences
 
 if TYPE_CHECKING:
@@ -38,6 +38,7 @@ def environment(language: str) -> "Environment":
         "shell": shlex.quote,
         "spelt": durations.format_duration,
         "stamp": instants.stamp,
+        "why_waiting": waits.explain,
         "without_terminal_codes": partial(_TERMINAL_CODE.sub, ""),
     }
     return made

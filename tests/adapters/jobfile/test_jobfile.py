@@ -56,7 +56,7 @@ def read(tmp_path, monkeypatch):
     def read(content):
         path = Path("jobs.toml")
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return jobfile.read(path, CronCalendar())
+        return jobfile.read(path, CronCalendar()).jobs
 
     return read
 
@@ -129,7 +129,7 @@ def test_folders_are_relative_to_the_file_not_to_the_caller(tmp_path, monkeypatc
     monkeypatch.setenv("HOME", "/home/ada")
     path = tmp_path / "jobs.toml"
     path.write_text(JOB + '[jobs.b]\ncommand = "true"\ncwd = "~/bin"')
-    jobs = jobfile.read(path, CronCalendar())
+    jobs = jobfile.read(path, CronCalendar()).jobs
     assert [job.target.cwd for job in jobs] == [str(tmp_path), "/home/ada/bin"]
 
 

@@ -20,7 +20,7 @@ FRIDAY = datetime(2027, 1, 1, tzinfo=UTC)
 def rules(tmp_path):
     def rules(line):
         (path := tmp_path / "jobs.toml").write_text(f'[jobs.a]\ncommand = "true"\n{line}')
-        return jobfile.read(path, CronCalendar())[0].rules
+        return jobfile.read(path, CronCalendar()).jobs[0].rules
 
     return rules
 
@@ -109,5 +109,5 @@ def test_a_job_follows_the_link_that_its_file_was_reached_by(tmp_path, monkeypat
     (release / "jobs.toml").write_text(text)
     monkeypatch.chdir(tmp_path / entered)
     monkeypatch.setenv("PWD", os.path.normpath(tmp_path / entered))
-    folders = [job.target.cwd for job in jobfile.read(Path(typed), CronCalendar())]
+    folders = [job.target.cwd for job in jobfile.read(Path(typed), CronCalendar()).jobs]
     assert folders == [str(tmp_path / "current"), str(tmp_path / "releases/shared")]

@@ -69,7 +69,7 @@ def test_options_mean_what_the_keys_of_a_file_mean(tmp_path):
         lease = "1m"
         notify = [{ url = "https://x.example", secret_env = "S", on = ["failure"] }]
     """)
-    (written,) = jobfile.read(path, CronCalendar())
+    (written,) = jobfile.read(path, CronCalendar()).jobs
     job = define(
         nothing,
         group="finance",
