@@ -24,6 +24,7 @@ class Cause(StrEnum):
     LIBRARY = "library"
     SCHEDULE = "schedule"
     BACKFILL = "backfill"
+    STEP = "step"
 
 
 TRIGGER_TYPES = {
@@ -37,6 +38,17 @@ TRIGGER_TYPES = {
     Cause.SCHEDULE: TriggerType.SCHEDULED,
     Cause.BACKFILL: TriggerType.SCHEDULED,
 }
+
+
+@dataclass(frozen=True, slots=True)
+class Parent:
+    """The workflow that starts an execution as one of its steps."""
+
+    id: str
+    step: str
+    trigger_type: TriggerType
+    revisions: Mapping[str, int] = field(default_factory=dict)
+    """The definitions that it has pinned, by job name. They hold for nested workflows too."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,3 +70,16 @@ class Start:
     """The names of the users who count as having asked for it. None of them may approve it."""
     skip: str | None = None
     """A reason to record it as SKIPPED and run nothing."""
+    fail: str | None = None
+    """A reason to record it as FAILED and run nothing."""
+    parent: Parent | None = None
+    resumes: str | None = None
+    """The id of an earlier run of this workflow, whose successful steps are not run again."""
+
+    @property
+    def runs(self) -> bool:
+        return self.skip is None and self.fail is None
+
+    @property
+    def trigger_type(self) -> TriggerType:
+        return self.parent.trigger_type if self.parent else TRIGGER_TYPES[self.cause]

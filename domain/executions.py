@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from datetime import datetime
+from dataclasses import dataclass, field, replace
+from datetime import datetime, timedelta
 from enum import StrEnum
 from typing import Self
 
-from oncegate.domain.causes import TRIGGER_TYPES, Cause, Start, TriggerType
+from oncegate.domain.causes import Cause, Start, TriggerType
+from oncegate.domain.durations import format_duration
 from oncegate.domain.errors import Conflict, LeaseLost
 from oncegate.domain.instants import to_millis
 from oncegate.domain.jobs import Job
@@ -63,6 +64,8 @@ class Wait(StrEnum):
     """A free slot in its job's pool."""
     WORKER = "worker"
     DEVICE = "device"
+    STEPS = "steps"
+    """A workflow runs by waiting for its steps. It has no holder and no lease."""
 
 
 READY = (Wait.WORKER, Wait.DEVICE)
@@ -76,6 +79,19 @@ class Outcome:
     status: Status
     reason: str | None = None
     exit_code: int | None = None
+    result: str | None = None
+    """A JSON object, as `results` writes it."""
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    """What is fixed about a workflow when it is accepted."""
+
+    revisions: Mapping[str, int]
+    """The definition of every job that it can run, at any level, by name."""
+    timeout: timedelta | None = None
+    resumed: Mapping[str, str] = field(default_factory=dict)
+    """In a rerun of failed steps: the nested workflows to go on from, by step."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -107,6 +123,8 @@ class ExecutionSummary:
     cause: Cause | None
     """None for a manual start that was stored before causes were."""
     waiting_for: Wait | None
+    parent_id: str | None = field(default=None, kw_only=True)
+    """The workflow that it is a step of, for as long as that is kept."""
 
     @property
     def duration(self) -> int | None:
@@ -140,6 +158,10 @@ class Execution(ExecutionSummary):
     reason: str | None = None
     output_size: int = 0
     events: tuple[Event, ...] = ()
+    result: str | None = None
+    step: str | None = None
+    """Its name in its workflow."""
+    plan: Plan | None = None
 
     @property
     def history(self) -> tuple[Event, ...]:
@@ -157,17 +179,54 @@ class Execution(ExecutionSummary):
     def on_device(self) -> bool:
         return self.placement.runner is RunnerKind.DEVICE
 
+    @property
+    def is_workflow(self) -> bool:
+        return self.placement.runner is RunnerKind.WORKFLOW
+
+    @property
+    def needs_tenant_lock(self) -> bool:
+        """Whether a change of it moves other jobs' executions: those of its pool or workflow."""
+        return self.pool is not None or self.parent_id is not None or self.is_workflow
+
+    @property
+    def as_actor(self) -> str:
+        """How a workflow is named in the history of its steps."""
+        return f"workflow:{self.job_name}"
+
+    @property
+    def interruption(self) -> Outcome:
+        """How a workflow that was told to stop ends. Only its timeout gives a reason for that."""
+        if reason := self.events[-1].reason:
+            return Outcome(Status.TIMED_OUT, reason)
+        return Outcome(Status.CANCELLED, message("cancelled_running", "Cancelled while it ran."))
+
     def wait(self, reason: Wait, now: datetime, until: datetime | None = None) -> Self:
         return replace(self, waiting_for=reason, waiting_since=now, due_at=until)
 
     def release(self, now: datetime) -> Self:
-        """Make it ready to be claimed."""
+        """Make it ready to be claimed. No one claims a workflow, so it begins at once."""
+        if self.plan is not None:
+            deadline = now + self.plan.timeout if self.plan.timeout else None
+            events = (*self.events, Event(now, "running", 1))
+            begun = replace(self, status=Status.RUNNING, attempt=1, started_at=now, events=events)
+            return begun.wait(Wait.STEPS, now, deadline)
         if self.ready:
             return self
         return self.wait(Wait.DEVICE if self.on_device else Wait.WORKER, now, now)
 
     def skip(self, reason: str, now: datetime) -> Self:
         return self._end(Outcome(Status.SKIPPED, reason), None, now)
+
+    def conclude(self, outcome: Outcome, now: datetime) -> Self:
+        """End one that no one holds: a workflow, or a start that cannot run."""
+        return self._end(outcome, None, now)
+
+    def time_out(self, now: datetime) -> Self:
+        """Tell a workflow whose time is up to stop, unless someone has done so already."""
+        if self.cancelling or self.plan is None or self.plan.timeout is None:
+            return replace(self, due_at=None)
+        asked = Event(now, "cancel_requested", self.attempt, None, timed_out(self.plan.timeout))
+        return replace(self, due_at=None, cancelling=True, events=(*self.events, asked))
 
     def start(self, holder: str, lease_ends_at: datetime, now: datetime) -> Self:
         attempt = self.attempt + 1
@@ -183,6 +242,7 @@ class Execution(ExecutionSummary):
             lease_ends_at=lease_ends_at,
             exit_code=None,
             reason=None,
+            result=None,
             events=(*self.events, Event(now, "running", attempt, holder)),
         )
 
@@ -190,6 +250,15 @@ class Execution(ExecutionSummary):
         """The fence: only the holder of the present attempt, within its lease, gets past."""
         if not (self.is_held_by(holder, attempt) and self.leased(now)):
             raise LeaseLost
+        return self
+
+    def require_failed_workflow(self) -> Self:
+        if not self.is_workflow:
+            raise Conflict(message("not_a_workflow", "Only a workflow has failed steps to rerun."))
+        if not self.status.final:
+            raise Conflict(message("workflow_unfinished", "The workflow has not ended yet."))
+        if self.status is Status.SUCCESS:
+            raise Conflict(message("workflow_succeeded", "No step of the workflow has failed."))
         return self
 
     def is_held_by(self, holder: str, attempt: int) -> bool:
@@ -259,6 +328,7 @@ class Execution(ExecutionSummary):
             lease_ends_at=None,
             exit_code=outcome.exit_code,
             reason=reason,
+            result=outcome.result,
             events=(*self.events, event),
         )
 
@@ -266,13 +336,14 @@ class Execution(ExecutionSummary):
 def accept(job: Job, start: Start, now: datetime, entropy: bytes) -> Execution:
     """A new execution, ready to be claimed. The use case that starts it may make it wait."""
     placement = replace(job.placement, machine=start.machine) if start.machine else job.placement
+    parent = start.parent
     return Execution(
         id=_uuid7(now, entropy),
         tenant=job.tenant,
         job_id=job.id,
         job_name=job.name,
         job_group=job.rules.group,
-        trigger_type=TRIGGER_TYPES[start.cause],
+        trigger_type=start.trigger_type,
         status=Status.ACCEPTED,
         attempt=0,
         shares_output=job.rules.share_output,
@@ -284,14 +355,21 @@ def accept(job: Job, start: Start, now: datetime, entropy: bytes) -> Execution:
         revision=job.revision,
         placement=placement,
         actor=start.actor,
-        params=resolve(job.rules.params, start.params),
+        params=resolve(job.rules.params, start.params) if start.runs or not parent else {},
         scheduled_for=start.slot,
         due_at=now,
         waiting_since=now,
         run_at=start.run_at,
         pool=job.rules.pool,
         askers=start.askers,
+        parent_id=parent.id if parent else None,
+        step=parent.step if parent else None,
     )
+
+
+def timed_out(timeout: timedelta) -> str:
+    length = format_duration(timeout)
+    return message("timed_out", "It ran past its timeout of %(timeout)s.", timeout=length)
 
 
 def _uuid7(now: datetime, entropy: bytes) -> str:

@@ -10,7 +10,9 @@ from oncegate.domain.errors import Invalid
 from oncegate.domain.placement import Placement, RunnerKind
 from oncegate.domain.receivers import Receiver
 from oncegate.domain.rules import Misfire, Rules
+from oncegate.domain.steps import Workflow
 from oncegate.domain.targets import Command, Function, Http, OnDevice, Python, Target
+from oncegate.domain.text import suggestion
 
 PYTHON_SOURCE = "<python>"
 _NAME = re.compile(r"[^\W\d_][\w.-]{0,99}")
@@ -40,6 +42,20 @@ class Definition:
             )
         if self.rules.isolate and not isinstance(self.target, Python | Function):
             raise Invalid("Only a Python job takes 'isolate'.")
+        if isinstance(self.target, Workflow):
+            self._check_workflow(self.target)
+
+    def _check_workflow(self, workflow: Workflow) -> None:
+        if self.rules.at_reboot:
+            raise Invalid("A workflow runs on no one machine, so it cannot have '@reboot'.")
+        declared = [param.name for param in self.rules.params]
+        for name, step in workflow.steps.items():
+            for source in step.sources.values():
+                if source.step is None and source.keys[0] not in declared:
+                    raise Invalid(
+                        f"The step {name!r} takes a value from {source.path!r}, but the workflow "
+                        f"has no such parameter{suggestion(source.keys[0], declared)}"
+                    )
 
     @property
     def placement(self) -> Placement:
@@ -53,6 +69,8 @@ class Definition:
                 return replace(anywhere, runner=RunnerKind.FUNCTION, function=self.name)
             case OnDevice():
                 return replace(anywhere, runner=RunnerKind.DEVICE)
+            case Workflow():
+                return Placement(RunnerKind.WORKFLOW)
             case _:
                 assert_never(self.target)
 

@@ -5,6 +5,7 @@ Python cannot kill a thread, so all that a worker can do is to work around them 
 
 from collections.abc import Sequence
 
+from oncegate.domain.executions import Execution
 from oncegate.domain.jobs import Definition
 from oncegate.domain.rules import Overlap, Rules
 from oncegate.domain.targets import Function, Python
@@ -17,12 +18,14 @@ def can_stick(definition: Definition) -> bool:
     return isinstance(definition.target, Python | Function) and not definition.rules.isolate
 
 
-def may_end(rules: Rules, attempt: int, *, cancelled: bool) -> bool:
+def may_end(rules: Rules, execution: Execution, *, cancelled: bool) -> bool:
     """Whether an attempt may be recorded as over while its function still runs.
 
-    It may not if that would let a retry start, or a run that the job's overlap policy keeps apart.
+    It may not if that would let a retry start, a run that the job's overlap policy keeps apart,
+    one more than its pool allows, or the next step of its workflow.
     """
-    return rules.overlap is Overlap.ALLOW and (cancelled or attempt > rules.retries)
+    holds_others = rules.overlap is not Overlap.ALLOW or execution.pool or execution.parent_id
+    return not holds_others and (cancelled or execution.attempt > rules.retries)
 
 
 def too_many(stuck_jobs: Sequence[int], job_id: int) -> bool:

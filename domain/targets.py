@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 
 from oncegate.domain.errors import Invalid
 from oncegate.domain.secret import Secret
+from oncegate.domain.steps import Workflow
 
 METHODS = ("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS")
 DEFAULT_SHELL = "/bin/sh"
@@ -116,7 +117,7 @@ class OnDevice:
     kind: Literal["device"] = field(default="device", kw_only=True)
 
 
-Target = Command | Http | Python | Function | OnDevice
+Target = Command | Http | Python | Function | OnDevice | Workflow
 
 
 def settings(target: Target) -> Iterator[Setting]:

@@ -65,8 +65,9 @@ def check_in(
 ) -> CheckInResult:
     """Store a worker's finishes and heartbeats, and claim for its free slots, in one commit."""
     stored, claimed, turns = {}, [], turns or Turns()
-    ending = (each.execution for each in updates if each.outcome is not None)
-    for tenant in sorted({each.tenant for each in ending if each.pool is not None}):
+    # A step's heartbeat counts too: whoever cancels its workflow locks the tenant and then the step.
+    moving = (each.execution for each in updates if each.outcome or each.execution.parent_id)
+    for tenant in sorted({each.tenant for each in moving if each.needs_tenant_lock}):
         tx.pools.lock(tenant)
     # Ending an execution locks its job, so every worker goes through the jobs in the same order.
     for update in sorted(updates, key=lambda update: update.execution.job_id):
@@ -169,7 +170,7 @@ def overdue(tx: Tx) -> Sequence[str]:
 @urgent
 def expire(tx: Tx, execution_id: str) -> Execution | None:
     """End an attempt whose lease has run out, unless its holder has renewed it meanwhile."""
-    held = tx.executions.lock(execution_id)
+    held = completion.lock(tx, execution_id)
     if held is None or held.lease_ends_at is None or held.leased(tx.now):
         return None
     expired = held.expire(_rules(tx, held), tx.now)

@@ -1,7 +1,9 @@
 """A device's work: claim, heartbeat, result. The leases and the fence are the workers'."""
 
 from dataclasses import replace
+from functools import partial
 
+from oncegate.domain import results
 from oncegate.domain.authorization import Action
 from oncegate.domain.devices import RESULTS, Claim, holder
 from oncegate.domain.errors import Conflict, Invalid, LeaseLost
@@ -14,6 +16,7 @@ from oncegate.ports.store import urgent
 from oncegate.ports.transaction import Tx
 from oncegate.usecases import (
     attempts,
+    completion,
     executions,
     queue,
     timers,
@@ -49,19 +52,21 @@ def claim(tx: Tx, caller: DevicePrincipal, policy: Policy, key: bytes) -> Execut
 def heartbeat(
     tx: Tx, caller: DevicePrincipal, policy: Policy, execution_id: str, attempt: int
 ) -> Execution:
-    execution = _lock(tx, caller, execution_id)
+    execution = executions.find(tx.executions.lock, lock_device(tx, caller), execution_id)
     held = execution.require_lease(holder(caller.device_id), attempt, tx.now)
     return attempts.renew(tx, policy, held)
 
 
 @urgent
 def report(
-    tx: Tx, caller: DevicePrincipal, execution_id: str, attempt: int, status: Status, output: str
+    tx: Tx, caller: DevicePrincipal, execution_id: str, attempt: int, status: Status, output: str, result: object = None
 ) -> Execution:
-    """End an attempt. Saying the same again changes nothing, and the first output stands."""
+    """End an attempt. Saying the same again changes nothing, and the first output and result stand."""
     if status not in RESULTS:
         raise Invalid(f"A result's status is one of {', '.join(RESULTS)}.")
-    execution = _lock(tx, caller, execution_id)
+    encoded = None if result is None else results.encode(result)
+    caller = lock_device(tx, caller)
+    execution = executions.find(partial(completion.lock, tx), caller, execution_id)
     own = {each.attempt: each for each in tx.claims.of(caller.device_id, execution.id)}.get(attempt)
     if own is None:
         raise LeaseLost
@@ -73,8 +78,5 @@ def report(
     tx.claims.save(replace(own, result=status))
     held = attempts.keep_output(tx, held, NewOutput.of(output.encode(errors="replace")))
     reason = message("device_reported", "The device reported %(status)s.", status=status)
-    return attempts.finish(tx, held, Outcome(status, None if status is Status.SUCCESS else reason))
-
-
-def _lock(tx: Tx, caller: DevicePrincipal, execution_id: str) -> Execution:
-    return executions.find(tx.executions.lock, lock_device(tx, caller), execution_id)
+    outcome = Outcome(status, None if status is Status.SUCCESS else reason, result=encoded)
+    return attempts.finish(tx, held, outcome)

@@ -17,8 +17,8 @@ def seconds_until_due(tx: Tx) -> float | None:
 def release_due(tx: Tx) -> int:
     """End one batch of the waits whose time has come, and return how many there were."""
     due = tx.queue.take_due(BATCH)
-    # Whoever ends an execution locks its pool before its job. The other order would deadlock.
-    for tenant in sorted({each.tenant for each in due if each.pool is not None}):
+    # Whoever ends an execution locks its tenant before its job. The other order would deadlock.
+    for tenant in sorted({each.tenant for each in due if each.needs_tenant_lock}):
         tx.pools.lock(tenant)
     for seen in due:
         # Moving one of the batch may have ended another, so each is read again.
@@ -37,4 +37,6 @@ def _after_its_time(tx: Tx, execution: Execution) -> Execution:
             return waiting.for_overlap(tx, tx.jobs.lock(execution.job_id).rules, execution)
         case Wait.RETRY:
             return waiting.for_pool(tx, execution)
+        case Wait.STEPS:
+            return execution.time_out(tx.now)
     raise ValueError(f"Waiting for {execution.waiting_for} does not end at a time.")

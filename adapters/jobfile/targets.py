@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
+from oncegate.adapters.jobfile import steps
 from oncegate.adapters.jobfile.mistakes import Mistakes
 from oncegate.adapters.jobfile.values import (
     Readers,
@@ -40,7 +41,7 @@ from oncegate.domain.targets import (
 )
 from oncegate.domain.text import choice
 
-KINDS = ("command", "http", "python", "device")
+KINDS = ("command", "http", "python", "device", "steps")
 
 _ONLY_FOR = {
     "env": ("command",),
@@ -57,6 +58,7 @@ def readers(folder: Path) -> Readers:
         "http": lambda value: Http(**record(value, _http_readers(folder), "url")),
         "python": lambda value: Python(trimmed(value), str(folder)),
         "device": lambda value: OnDevice() if boolean(value) else None,
+        "steps": steps.workflow,
         "env": lambda value: _settings(value, variable, _as_written, folder),
         "shell": _shell,
         "stdin": text,
@@ -73,7 +75,7 @@ def target(values: Values, own: Values, mistakes: Mistakes) -> Target | None:
         return None  # The job names a kind, and the mistake in it is already noted.
     if len(kinds) != 1:
         found = f"; this one has {' and '.join(kinds)}" if kinds else ""
-        mistakes.add(f"A job needs exactly one of command, http, python or device{found}.")
+        mistakes.add(f"A job needs exactly one of command, http, python, device or steps{found}.")
         return None
     (kind,) = kinds
     details = {}

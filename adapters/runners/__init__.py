@@ -16,6 +16,7 @@ from oncegate.adapters.runners.isolated.children import Children
 from oncegate.adapters.runners.isolated.references import reference_to
 from oncegate.adapters.runners.isolated.run import IsolatedRun
 from oncegate.domain.messages import message
+from oncegate.domain.steps import Workflow
 from oncegate.domain.targets import Command, Function, Http, OnDevice, Python
 from oncegate.ports.runner import Run, Task
 
@@ -58,8 +59,8 @@ class Runners:
                 return FunctionRun(
                     lambda: self._decorated(task), task.params, output, self._host_loop
                 )
-            case OnDevice():
-                raise ValueError("Only a device can run a device job.")
+            case OnDevice() | Workflow():
+                raise ValueError("No worker claims a device job or a workflow.")
             case _:
                 assert_never(target)
 

@@ -32,6 +32,7 @@ from oncegate.adapters.runners.accounts import Account, account_for
 from oncegate.adapters.runners.descriptors import with_original_limit
 from oncegate.adapters.runners.guardian import Guardian
 from oncegate.adapters.runners.masked_output import MaskedOutput
+from oncegate.adapters.runners.result_file import ResultFile
 from oncegate.adapters.runners.tree import Tree, send
 from oncegate.domain.executions import Outcome, Status
 from oncegate.domain.messages import message
@@ -58,6 +59,7 @@ class CommandRun:
         self._task = task
         self._target = target
         self._output = MaskedOutput(output)
+        self._result = ResultFile()
         self._run_as = run_as
         self._guardian = guardian
         self._lock = threading.Lock()
@@ -69,7 +71,7 @@ class CommandRun:
 
     def perform(self) -> Outcome:
         try:
-            outcome = self._outcome(self._run())
+            outcome = self._result.add_to(self._outcome(self._run()), self._output.mask)
         except Failure as failure:
             outcome = failure.outcome
         except OSError as error:
@@ -78,6 +80,8 @@ class CommandRun:
             kind = type(error).__name__
             reason = message("command_error", "The command could not run: %(error)s.", error=kind)
             outcome = Outcome(Status.FAILED, reason)
+        finally:
+            self._result.close()
         return self._output.finish(outcome)
 
     def stop(self) -> None:
@@ -161,7 +165,7 @@ class CommandRun:
         """The process, and the descriptor of its output. After an error nothing is left behind."""
         target = self._target
         account = account_for(target.user, self._run_as)
-        env = self._environment(account)
+        env = self._environment(account) | self._result.create(account)
         line = target.command
         arguments = (target.shell, "-c", line) if isinstance(line, str) else line
         params = json.dumps(dict(self._task.params), ensure_ascii=False) + "\n"

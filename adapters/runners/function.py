@@ -4,8 +4,8 @@ Nothing can stop a plain function that has begun. An async one runs on the host 
 loop, or else on the shared one. It is cancelled at its next `await` by a stop, by a kill, and by
 the end of its lease. If it blocks or swallows the cancellation, the run lasts until it returns.
 
-The output is what the function returns, or its traceback. What it prints goes to this process's own
-standard output.
+The output is what the function returns, or its traceback, and a returned dict is also the result.
+What it prints goes to this process's own standard output.
 """
 
 import asyncio
@@ -20,6 +20,7 @@ from contextlib import suppress
 from oncegate.adapters.outbound.outcomes import SUCCESS, Failure
 from oncegate.adapters.runners import loops
 from oncegate.adapters.runners.cancellable import Cancellable
+from oncegate.domain import results
 from oncegate.domain.executions import Outcome, Status
 from oncegate.domain.messages import message
 from oncegate.domain.params import Argument
@@ -57,11 +58,13 @@ class FunctionRun(Cancellable):
         try:
             function = self._find()
             self._require_wanted()
-            result = function(**self._params)
-            if result is not None and inspect.isawaitable(result):
-                result = self._await(result)
-            if result is not None:
-                self._output(_as_output(result))
+            returned = function(**self._params)
+            if returned is not None and inspect.isawaitable(returned):
+                returned = self._await(returned)
+            if returned is not None:
+                self._output(written := _as_output(returned))
+                if isinstance(returned, dict):
+                    return Outcome(Status.SUCCESS, result=results.parse_if_any(written))
         except Failure as failure:
             return failure.outcome
         except BaseException as error:

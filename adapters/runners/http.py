@@ -9,10 +9,11 @@ import json
 from collections.abc import Callable, Mapping
 from urllib.parse import quote, urlencode
 
-from oncegate.adapters.outbound.outcomes import SUCCESS, Failure, Shortage
+from oncegate.adapters.outbound.outcomes import Failure, Shortage
 from oncegate.adapters.outbound.shortage import outlasting_shortage, require_descriptors
 from oncegate.adapters.runners.cancellable import Cancellable
 from oncegate.adapters.runners.masked_output import MaskedOutput
+from oncegate.domain import results
 from oncegate.domain.executions import Outcome, Status
 from oncegate.domain.messages import message
 from oncegate.domain.params import to_text
@@ -53,15 +54,16 @@ class HttpRun(Cancellable):
 
     async def _conclude(self, values: Mapping[Setting, str]) -> Outcome:
         try:
-            await self._call(values)
-            self._outcome = SUCCESS
+            result = results.parse_if_any(await self._call(values), self._output.mask)
+            self._outcome = Outcome(Status.SUCCESS, result=result)
         except Shortage:
             raise
         except Failure as failure:
             self._outcome = failure.outcome
         return self._outcome
 
-    async def _call(self, values: Mapping[Setting, str]) -> None:
+    async def _call(self, values: Mapping[Setting, str]) -> bytes:
+        """Returns enough of a successful answer to tell whether it is a result."""
         from oncegate.adapters.outbound.request import request, require_success
 
         target, params = self._target, self._task.params
@@ -74,12 +76,14 @@ class HttpRun(Cancellable):
         else:
             body = json.dumps(dict(params), ensure_ascii=False)
         async with request(method, url, headers, query=query, body=body) as answer:
-            room = MAX_ANSWER
+            room, head = MAX_ANSWER, b""
             async for chunk in answer.aiter_bytes():
                 self._output.write(chunk[:room])
+                head += chunk[: results.MAX_BYTES + 1 - len(head)]
                 room -= len(chunk)
                 if room < 0:
                     self._output.flush()
                     self._output.note("the answer was cut at 1 MiB")
                     break
         require_success(url, answer)
+        return head

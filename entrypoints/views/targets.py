@@ -5,6 +5,7 @@ from typing import Any
 
 from oncegate.domain import targets
 from oncegate.domain.secret import MASK
+from oncegate.domain.steps import Step, Workflow
 
 
 def masked_target(target: targets.Target) -> dict[str, Any]:
@@ -31,6 +32,8 @@ def masked_target(target: targets.Target) -> dict[str, Any]:
             return {"python": function}
         case targets.OnDevice():
             return {"device": True}
+        case Workflow(steps):
+            return {"steps": {name: _step(step) for name, step in steps.items()}}
 
 
 def masked_setting(setting: targets.Setting) -> str | dict[str, str]:
@@ -43,6 +46,11 @@ def masked_setting(setting: targets.Setting) -> str | dict[str, str]:
         case targets.SecretFile(path):
             return {"secretFile": path}
     return MASK
+
+
+def _step(step: Step) -> dict[str, object]:
+    params = {**step.params, **{name: {"from": each.path} for name, each in step.sources.items()}}
+    return {"job": step.job, "after": list(step.after), "when": step.when.value, "params": params}
 
 
 def _masked(settings: Mapping[str, targets.Setting]) -> dict[str, object]:

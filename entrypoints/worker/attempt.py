@@ -9,8 +9,7 @@ from dataclasses import replace
 from datetime import timedelta
 
 from oncegate.domain import stuck
-from oncegate.domain.durations import format_duration
-from oncegate.domain.executions import Outcome, Status
+from oncegate.domain.executions import Outcome, Status, timed_out
 from oncegate.domain.messages import message
 from oncegate.domain.params import arguments
 from oncegate.domain.targets import Function, Python
@@ -108,9 +107,7 @@ class Attempt:
     def enforce(self, now: float) -> None:
         timeout = self._rules.timeout
         if timeout and now - self._started >= timeout.total_seconds():
-            length = format_duration(timeout)
-            reason = message("timed_out", "It ran past its timeout of %(timeout)s.", timeout=length)
-            self._interrupt(Status.TIMED_OUT, reason)
+            self._interrupt(Status.TIMED_OUT, timed_out(timeout))
         if now >= self._share(STOP):
             reason = message("lease_not_renewed", "Its worker could not renew the lease.")
             self._interrupt(Status.LOST, reason)
@@ -151,7 +148,7 @@ class Attempt:
 
     def _may_end(self) -> bool:
         return self._disowned or stuck.may_end(
-            self._rules, self.execution.attempt, cancelled=self._cancelled
+            self._rules, self.execution, cancelled=self._cancelled
         )
 
     def _log_fields(self) -> dict[str, object]:

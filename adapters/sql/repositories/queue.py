@@ -103,7 +103,7 @@ _OPEN = select(c.id).where(c.job_id == arg("job_id"), c.ended_at.is_(None)).limi
 _BUSY = Statement(
     select(
         _OPEN.where(c.waiting_for.is_(None)).exists()
-        | _OPEN.where(_waits([Wait.RETRY, Wait.POOL, *READY])).exists()
+        | _OPEN.where(_waits([Wait.RETRY, Wait.POOL, Wait.STEPS, *READY])).exists()
     )
 )
 _NEVER_STARTED = Statement(

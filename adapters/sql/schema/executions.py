@@ -26,7 +26,7 @@ from oncegate.adapters.sql.schema.columns import (
 )
 
 READY = "worker", "device"
-TIMED = "approval", "time", "retry"
+TIMED = "approval", "time", "retry", "steps"
 
 
 def _waiting_for(waits: tuple[str, ...]) -> str:
@@ -77,6 +77,12 @@ executions = Table(
     # Retention marks the rows that it must keep, so that it does not read them again.
     Column("kept_until", Time),
     Column("kept_for_evidence", Boolean, nullable=False, server_default=false()),
+    Column("result", Text),
+    # Retention passes over a step until its workflow has gone, which empties this column.
+    Column("parent_id", Text, ForeignKey("executions.id", ondelete="SET NULL")),
+    Column("step", Text),
+    Column("plan", Text),
+    Column("deferred_at", Time),  # when a workflow was left for a worker to move on
     UniqueConstraint("id"),
     CheckConstraint("trigger_type IN ('OPEN_API', 'MANUAL', 'SCHEDULED')", "trigger_type"),
     CheckConstraint(
@@ -84,10 +90,11 @@ executions = Table(
         "status IN ('SUCCESS', 'FAILED', 'TIMED_OUT', 'CANCELLED', 'LOST', 'SKIPPED')",
         "status",
     ),
-    CheckConstraint("(status = 'RUNNING') = (lease_ends_at IS NOT NULL)", "lease"),
+    CheckConstraint("(status = 'RUNNING' AND waiting_for IS NULL) = (lease_ends_at IS NOT NULL)", "lease"),
     CheckConstraint(
-        "(status = 'ACCEPTED') = (waiting_for IS NOT NULL) AND "
-        "(waiting_for IS NULL OR waiting_for IN ('overlap', 'pool') OR due_at IS NOT NULL)",
+        "CASE WHEN waiting_for IS NULL THEN status != 'ACCEPTED' "
+        "WHEN waiting_for = 'steps' THEN status = 'RUNNING' ELSE status = 'ACCEPTED' AND "
+        "(waiting_for IN ('overlap', 'pool') OR due_at IS NOT NULL) END",
         "waiting",
     ),
     CheckConstraint("(trigger_type = 'SCHEDULED') = (scheduled_for IS NOT NULL)", "slot"),
@@ -134,9 +141,11 @@ executions = Table(
     partial_index(
         "ix_executions_retention",
         *("job_id", "kept_for_evidence", "ended_at"),
-        where="ended_at IS NOT NULL AND kept_until IS NULL",
+        where="ended_at IS NOT NULL AND kept_until IS NULL AND parent_id IS NULL",
     ),
     partial_index("ix_executions_kept", "kept_until", where="kept_until IS NOT NULL"),
+    partial_index("ix_executions_step", "parent_id", "step", where="parent_id IS NOT NULL", unique=True),
+    partial_index("ix_executions_workflows", "deferred_at", where="waiting_for = 'steps'"),
 )
 
 # Kept up as executions end, so that metrics outlive retention and cost no scan.

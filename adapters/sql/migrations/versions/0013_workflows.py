@@ -1,12 +1,94 @@
 """Workflows and results."""
 
+from typing import Any
+
+import sqlalchemy as sa
+from alembic import op
+
+from oncegate.domain.errors import Conflict
+
 revision = "0013"
 down_revision = "0012"
 
+Indexes = dict[str, tuple[list[str], str, bool]]
+
+COLUMNS: dict[str, Any] = {
+    "result": sa.Text(),
+    "parent_id": sa.Text(),
+    "step": sa.Text(),
+    "plan": sa.Text(),
+    "deferred_at": sa.BigInteger(),
+}
+PARENT = "fk_executions_parent_id"
+RETENTION = ["job_id", "kept_for_evidence", "ended_at"]
+OLD_INDEXES: Indexes = {
+    "due": (["due_at", "seq"], "waiting_for IN ('approval', 'time', 'retry')", False),
+    "retention": (RETENTION, "ended_at IS NOT NULL AND kept_until IS NULL", False),
+}
+NEW_INDEXES: Indexes = {
+    "due": (["due_at", "seq"], "waiting_for IN ('approval', 'time', 'retry', 'steps')", False),
+    "retention": (
+        RETENTION,
+        "ended_at IS NOT NULL AND kept_until IS NULL AND parent_id IS NULL",
+        False,
+    ),
+    "step": (["parent_id", "step"], "parent_id IS NOT NULL", True),
+    "workflows": (["deferred_at"], "waiting_for = 'steps'", False),
+}
+OLD_CHECKS = {
+    "lease": "(status = 'RUNNING') = (lease_ends_at IS NOT NULL)",
+    "waiting": "(status = 'ACCEPTED') = (waiting_for IS NOT NULL) AND (waiting_for IS NULL OR waiting_for IN ('overlap', 'pool') OR due_at IS NOT NULL)",
+}
+NEW_CHECKS = {
+    "lease": "(status = 'RUNNING' AND waiting_for IS NULL) = (lease_ends_at IS NOT NULL)",
+    "waiting": "CASE WHEN waiting_for IS NULL THEN status != 'ACCEPTED' WHEN waiting_for = 'steps' THEN status = 'RUNNING' ELSE status = 'ACCEPTED' AND (waiting_for IN ('overlap', 'pool') OR due_at IS NOT NULL) END",
+}
+
 
 def upgrade() -> None:
-    pass
+    _drop_indexes(OLD_INDEXES)
+    for name, kind in COLUMNS.items():
+        op.add_column("executions", sa.Column(name, kind))
+    with op.batch_alter_table("executions") as executions:
+        _replace_checks(executions, NEW_CHECKS)
+        executions.create_foreign_key(
+            op.f(PARENT), "executions", ["parent_id"], ["id"], ondelete="SET NULL"
+        )
+    _create_indexes(NEW_INDEXES)
 
 
 def downgrade() -> None:
-    pass
+    used = """SELECT 1 FROM executions WHERE result IS NOT NULL OR step IS NOT NULL OR runner = 'workflow'
+        UNION ALL SELECT 1 FROM jobs WHERE placement LIKE :workflow LIMIT 1"""
+    if op.get_bind().scalar(sa.text(used), {"workflow": '{"runner":"workflow"%'}):
+        raise Conflict("Going back would drop workflows or results; nothing was changed.")
+    _drop_indexes(NEW_INDEXES)
+    with op.batch_alter_table("executions") as executions:
+        _replace_checks(executions, OLD_CHECKS)
+        executions.drop_constraint(op.f(PARENT), type_="foreignkey")
+        for name in COLUMNS:
+            executions.drop_column(name)
+    _create_indexes(OLD_INDEXES)
+
+
+def _replace_checks(executions: Any, checks: dict[str, str]) -> None:
+    for name, condition in checks.items():
+        executions.drop_constraint(op.f(f"ck_executions_{name}"), type_="check")
+        executions.create_check_constraint(op.f(f"ck_executions_{name}"), condition)
+
+
+def _drop_indexes(indexes: Indexes) -> None:
+    for name in indexes:
+        op.drop_index(f"ix_executions_{name}", "executions")
+
+
+def _create_indexes(indexes: Indexes) -> None:
+    for name, (columns, where, unique) in indexes.items():
+        op.create_index(
+            f"ix_executions_{name}",
+            "executions",
+            columns,
+            unique=unique,
+            sqlite_where=sa.text(where),
+            postgresql_where=sa.text(where),
+        )

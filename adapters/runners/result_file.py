@@ -1,0 +1,88 @@
+"""The file that a command finds in `$ONCEGATE_RESULT`.
+
+The job's user may write the file but not its folder, and the worker reads it through the descriptor
+that made it. So a job cannot swap in a link and have a worker that is root read another file.
+"""
+
+import os
+import secrets
+import shutil
+import tempfile
+from contextlib import ExitStack, suppress
+from dataclasses import replace
+from pathlib import Path
+
+from oncegate.adapters.outbound.shortage import is_shortage
+from oncegate.adapters.runners.accounts import Account
+from oncegate.domain import results
+from oncegate.domain.errors import Invalid
+from oncegate.domain.executions import Outcome, Status
+from oncegate.domain.masking import Mask
+from oncegate.domain.messages import message
+
+_SHARED_FOLDER = "/tmp"  # noqa: S108 (the worker's own TMPDIR may be closed to another user)
+
+
+class ResultFile:
+    def __init__(self) -> None:
+        self._path: Path | None = None
+        self._descriptor = -1
+        self._cleanup = ExitStack()
+
+    def create(self, account: Account) -> dict[str, str]:
+        """The variable that names it. Without room for the file there is none.
+
+        A command must still run on a full or read-only disk: it may be the one that frees space.
+        """
+        self.close()
+        try:
+            self._path = self._make(account)
+        except OSError as error:
+            self.close()
+            if is_shortage(error):
+                raise
+            return {}
+        return {"ONCEGATE_RESULT": str(self._path)}
+
+    def add_to(self, outcome: Outcome, mask: Mask) -> Outcome:
+        """Bad content fails an attempt that would otherwise have succeeded."""
+        try:
+            return replace(outcome, result=self._read(mask))
+        except Invalid as error:
+            if outcome.status is not Status.SUCCESS:
+                return outcome
+            return replace(outcome, status=Status.FAILED, reason=error.detail)
+
+    def close(self) -> None:
+        self._path = None
+        with suppress(OSError):
+            self._cleanup.close()
+
+    def _make(self, account: Account) -> Path:
+        parent = _SHARED_FOLDER if account.is_foreign else None
+        folder = Path(tempfile.mkdtemp(prefix="oncegate-result-", dir=parent))
+        self._cleanup.callback(shutil.rmtree, folder, ignore_errors=True)
+        path = folder / f"{secrets.token_hex(16)}.json"
+        self._descriptor = os.open(path, os.O_RDONLY | os.O_CREAT | os.O_EXCL, 0o600)
+        self._cleanup.callback(os.close, self._descriptor)
+        if account.is_foreign:
+            try:
+                os.fchown(self._descriptor, account.uid, account.gid)
+            except PermissionError:
+                # Without the capability CHOWN, the secret name is what keeps other users out.
+                os.fchmod(self._descriptor, 0o666)
+        folder.chmod(0o511 if account.is_foreign else 0o500)
+        self._cleanup.callback(folder.chmod, 0o700)
+        return path
+
+    def _read(self, mask: Mask) -> str | None:
+        if self._path is None:
+            return None
+        with suppress(OSError):  # A cleaner of temporary files may have removed it.
+            if not os.path.samestat(self._path.lstat(), os.fstat(self._descriptor)):
+                raise Invalid(
+                    message("result_replaced", "The result file was replaced; write into it.")
+                )
+        written = os.pread(self._descriptor, results.MAX_BYTES + 1, 0)
+        is_blank = len(written) <= results.MAX_BYTES and not written.strip()
+        return None if is_blank else results.parse(written, mask)

@@ -1,0 +1,70 @@
+"""Workflows, and the executions that are their steps."""
+
+from collections.abc import Mapping, Sequence
+
+from sqlalchemy import null, select
+
+from oncegate.adapters.sql import statements as sql
+from oncegate.adapters.sql.schema.executions import executions
+from oncegate.adapters.sql.schema.jobs import jobs
+from oncegate.adapters.sql.statements import Repository, Statement, arg
+from oncegate.domain.executions import Status, Wait
+from oncegate.domain.instants import to_millis
+from oncegate.domain.workflows import StepRun
+from oncegate.ports.repositories.workflows import DEFERRED
+
+c = executions.c
+
+_DEFINED = Statement(
+    select(jobs.c.name).where(
+        jobs.c.tenant == arg("tenant"),
+        jobs.c.placement.startswith('{"runner":"workflow"'),
+        ~jobs.c.pruned,
+    )
+)
+# It leaves the results out, which could be megabytes for one workflow.
+_STEPS = Statement(
+    select(c.step, c.id, jobs.c.name, *c["status", "waiting_for", "started_at", "ended_at"])
+    .add_columns(c.result.is_not(None))
+    .join_from(executions, jobs)
+    .where(c.parent_id == arg("id"))
+)
+_ONE = executions.update().where(c.id == arg("id"))
+_DEFER = Statement(_ONE.where(c.deferred_at.is_(None)).values(deferred_at=arg("now")))
+_UNDEFER = Statement(_ONE.values(deferred_at=null()))
+_OLDEST_DEFERRED = Statement(
+    select(c.id)
+    .where(c.waiting_for == sql.constant(Wait.STEPS), c.deferred_at.is_not(None))
+    .order_by(c.deferred_at)
+    .limit(sql.number("limit"))
+)
+
+
+class Workflows(Repository):
+    def defined(self, tenant: str) -> Sequence[str]:
+        return self.db.column(_DEFINED, tenant=tenant)
+
+    def steps(self, workflow_id: str) -> Mapping[str, StepRun]:
+        rows = self.db.all(_STEPS, id=workflow_id)
+        return {
+            step: StepRun(
+                key,
+                job_name,
+                Status[status],
+                wait and Wait(wait),
+                sql.instant(started_at),
+                sql.instant(ended_at),
+                bool(has_result),
+            )
+            for step, key, job_name, status, wait, started_at, ended_at, has_result in rows
+        }
+
+    def defer(self, workflow_id: str) -> None:
+        self.db.run(_DEFER, id=workflow_id, now=to_millis(self.db.now))
+        self.db.announce(DEFERRED)
+
+    def undefer(self, workflow_id: str) -> None:
+        self.db.run(_UNDEFER, id=workflow_id)
+
+    def deferred(self, limit: int) -> Sequence[str]:
+        return self.db.column(_OLDEST_DEFERRED, limit=limit)

@@ -1,0 +1,42 @@
+"""The steps of a workflow's execution."""
+
+from datetime import datetime
+from typing import Self
+
+from oncegate.domain.executions import Status
+from oncegate.entrypoints.views.base import View
+from oncegate.usecases.progress import StepProgress
+
+
+class Step(View):
+    name: str
+    job_name: str
+    after: list[str]
+    when: str
+    hidden: bool
+    """Whether its job is outside the caller's grant. The fields that follow are then empty."""
+    id: str | None = None
+    """Of its execution, once it has one."""
+    status: Status | None = None
+    waiting_for: str | None = None
+    start_time: datetime | None = None
+    end_time: datetime | None = None
+    kept: bool = False
+    """Whether it was skipped because its success in an earlier run of the workflow was kept."""
+
+    @classmethod
+    def of(cls, progress: StepProgress) -> Self:
+        step, run = progress.step, progress.run
+        return cls(
+            name=progress.name,
+            job_name=step.job,
+            after=list(step.after),
+            when=step.when,
+            hidden=progress.hidden,
+            id=run and run.id,
+            status=run and run.status,
+            waiting_for=run and run.waiting_for,
+            start_time=run and run.started_at,
+            end_time=run and run.ended_at,
+            kept=bool(run and run.kept),
+        )

@@ -1,0 +1,24 @@
+"""Workflows, and the executions that are their steps."""
+
+from collections.abc import Mapping, Sequence
+from typing import Protocol
+
+from oncegate.domain.workflows import StepRun
+
+DEFERRED = "workflows"
+"""The topic that `Workflows.defer` announces."""
+
+
+class Workflows(Protocol):
+    def defined(self, tenant: str, /) -> Sequence[str]:
+        """The names of the jobs that are workflows."""
+
+    def steps(self, workflow_id: str, /) -> Mapping[str, StepRun]:
+        """Those that have an execution, by name."""
+
+    def defer(self, workflow_id: str, /) -> None:
+        """Leave a running workflow for a worker to move on, unless it is left already."""
+
+    def undefer(self, workflow_id: str, /) -> None: ...
+    def deferred(self, limit: int, /) -> Sequence[str]:
+        """Those that were left longest ago."""

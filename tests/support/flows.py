@@ -1,0 +1,44 @@
+"""Short ways to define workflows and to play their steps' workers."""
+
+import json
+
+from oncegate.domain.executions import Outcome, Status
+from oncegate.domain.steps import Source, Step, When, Workflow
+from tests.support.stage import definition
+
+
+def step(job="task", after="", when="success", **params):
+    """*after* is names with spaces between. A value that starts with < is a path."""
+    values = {
+        name: Source(value[1:]) if str(value).startswith("<") else value
+        for name, value in params.items()
+    }
+    return Step(job, tuple(after.split()), When(when), values)
+
+
+def flow(name, steps, **rules):
+    return definition(name, Workflow(steps), **{"timeout": None, **rules})
+
+
+DIAMOND = {"a": step(), "b": step(after="a"), "c": step(after="a"), "d": step(after="b c")}
+
+
+def steps_of(stage, workflow):
+    runs = stage.read(lambda tx: tx.workflows.steps(workflow.id))
+    return {name: stage.stored(run) for name, run in runs.items()}
+
+
+def states(stage, workflow):
+    return {name: run.waiting_for or run.status for name, run in steps_of(stage, workflow).items()}
+
+
+def work(stage, failing=(), **results):
+    """Run all that can be claimed, until nothing can. Returns the steps in the order they ran."""
+    order = []
+    while claimed := stage.claim():
+        for held in claimed:
+            status = Status.FAILED if held.step in failing else Status.SUCCESS
+            result = json.dumps(results[held.step]) if held.step in results else None
+            stage.tell(held, Outcome(status, result=result))
+            order.append(held.step)
+    return order

@@ -1,0 +1,90 @@
+"""Checking workflows against the jobs that they name, and pinning those when one is accepted."""
+
+import secrets
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache
+
+from oncegate.domain import executions, nesting, workflows
+from oncegate.domain.causes import Cause, Parent, Start
+from oncegate.domain.errors import Damaged, Invalid
+from oncegate.domain.executions import Execution, Plan
+from oncegate.domain.jobs import PYTHON_SOURCE, Definition, Job
+from oncegate.domain.messages import message
+from oncegate.domain.steps import Workflow
+from oncegate.domain.workflows import StepRun
+from oncegate.ports.transaction import Tx
+
+
+def check(tx: Tx, tenant: str, source: str, wanted: Sequence[Definition], prune: bool) -> None:
+    """Refuse definitions that would leave a workflow of any file with a cycle or past a limit."""
+    applied = {each.name: each for each in wanted}
+    own = [each for each in wanted if isinstance(each.target, Workflow)]
+
+    @cache
+    def lookup(name: str) -> Definition | None:
+        if name in applied:
+            return applied[name]
+        job = tx.jobs.get(tenant, name)
+        if job is None or job.pruned or (prune and job.source == source):
+            return None
+        with suppress(Damaged):
+            return tx.jobs.definition(job.revision)
+        return None
+
+    # Code is stored before its application can apply a file, so it may name jobs that come later.
+    nesting.check(own, lookup, all_known=source != PYTHON_SOURCE)
+    for name in tx.workflows.defined(tenant) if own else ():
+        if name not in applied and (other := lookup(name)):
+            nesting.jobs_used(other, lookup)
+
+
+def pin(tx: Tx, job: Job, wanted: Start) -> tuple[Plan, Mapping[str, StepRun]]:
+    """A new workflow's plan, and the earlier runs whose results it keeps.
+
+    The limits are checked again, because two files may have been applied at the same moment.
+    """
+
+    @cache
+    def revision_of(name: str) -> int:
+        if wanted.parent is not None:
+            return wanted.parent.revisions[name]
+        if (found := tx.jobs.get(job.tenant, name)) is None:
+            raise Invalid(message("step_job_unknown", "There is no job %(job)s.", job=repr(name)))
+        return found.revision
+
+    definition = tx.jobs.definition(job.revision)
+    used = nesting.jobs_used(definition, lambda name: tx.jobs.definition(revision_of(name)))
+    earlier = _reusable(tx, definition, wanted.resumes) if wanted.resumes else {}
+    resumed = {
+        name: run.id
+        for name, run in earlier.items()
+        if not run.succeeded and tx.workflows.steps(run.id)
+    }
+    plan = Plan({name: revision_of(name) for name in sorted(used)}, job.rules.timeout, resumed)
+    return plan, {name: run for name, run in earlier.items() if run.succeeded}
+
+
+def keep(tx: Tx, workflow: Execution, kept: Mapping[str, StepRun]) -> None:
+    """Copy earlier successes in as skipped steps. Nothing ran, so nothing is announced."""
+    for name, run in kept.items():
+        earlier, job = tx.executions.get(run.id), tx.jobs.get(workflow.tenant, run.job_name)
+        assert earlier is not None and job is not None  # noqa: S101, PT018
+        reason = message("step_kept", "Its success in %(id)s was kept.", id=earlier.parent_id)
+        parent = Parent(workflow.id, name, workflow.trigger_type)
+        slot = workflow.scheduled_for
+        wanted = Start(Cause.STEP, workflow.as_actor, slot=slot, skip=reason, parent=parent)
+        step = executions.accept(job, wanted, tx.now, secrets.token_bytes(10)).skip(reason, tx.now)
+        # The result was made under the earlier definition, which decides whether it is shared.
+        copied = {"params": earlier.params, "shares_output": earlier.shares_output}
+        tx.executions.add(replace(step, **copied, result=earlier.result or "{}"))  # type: ignore[arg-type]
+
+
+def _reusable(tx: Tx, definition: Definition, earlier_id: str) -> Mapping[str, StepRun]:
+    # The lock keeps retention from taking it away. Without it, its steps would all run again.
+    if tx.executions.lock(earlier_id) is None:
+        raise Invalid(message("resumed_gone", "The run that it was to go on from is gone."))
+    if not isinstance(definition.target, Workflow):
+        return {}
+    return workflows.reusable(definition.target, tx.workflows.steps(earlier_id))
