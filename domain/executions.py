@@ -98,7 +98,7 @@ class Plan:
 class Event:
     time: datetime
     event: str
-    """A status in lower case, or `cancel_requested`."""
+    """A status in lower case, `cancel_requested` or `approved`."""
     attempt: int
     actor: str | None = None
     reason: str | None = None
@@ -199,6 +199,16 @@ class Execution(ExecutionSummary):
         if reason := self.events[-1].reason:
             return Outcome(Status.TIMED_OUT, reason)
         return Outcome(Status.CANCELLED, message("cancelled_running", "Cancelled while it ran."))
+
+    def lacks_approval(self, rules: Rules) -> bool:
+        """Whether it needs an approval before it can run. A retry needs none."""
+        if rules.approval is None or self.attempt > 0:
+            return False
+        return all(each.event != "approved" for each in self.events)
+
+    def approve(self, actor: str, comment: str | None, now: datetime) -> Self:
+        """Record the approval. The use case then decides what it waits for next."""
+        return replace(self, events=(*self.events, Event(now, "approved", 0, actor, comment)))
 
     def wait(self, reason: Wait, now: datetime, until: datetime | None = None) -> Self:
         return replace(self, waiting_for=reason, waiting_since=now, due_at=until)

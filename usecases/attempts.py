@@ -17,7 +17,7 @@ from oncegate.domain.rules import Rules
 from oncegate.domain.turns import Turns
 from oncegate.ports.store import urgent
 from oncegate.ports.transaction import Tx
-from oncegate.usecases import completion, queue, timers
+from oncegate.usecases import approvals, completion, queue, timers
 
 PASS_OVER = timedelta(seconds=5)
 """How long an execution is left for another worker when this one cannot run it."""
@@ -65,7 +65,7 @@ def check_in(
 ) -> CheckInResult:
     """Store a worker's finishes and heartbeats, and claim for its free slots, in one commit."""
     stored, claimed, turns = {}, [], turns or Turns()
-    # A step's heartbeat counts too: whoever cancels its workflow locks the tenant and then the step.
+    # A step's heartbeat counts too: cancelling its workflow locks the tenant and then the step.
     moving = (each.execution for each in updates if each.outcome or each.execution.parent_id)
     for tenant in sorted({each.tenant for each in moving if each.needs_tenant_lock}):
         tx.pools.lock(tenant)
@@ -108,6 +108,8 @@ def try_begin(
     tx: Tx, holder: str, policy: Policy, ready: Execution, stuck_jobs: Sequence[int] = ()
 ) -> Claimed | None:
     """Begin an attempt. One that this holder cannot run is moved aside, to block no other."""
+    if approvals.hold_back(tx, ready):
+        return None
     try:
         crowded = stuck.too_many(stuck_jobs, ready.job_id)
         if not (crowded and stuck.can_stick(tx.jobs.definition(ready.revision))):

@@ -59,9 +59,15 @@ def heartbeat(
 
 @urgent
 def report(
-    tx: Tx, caller: DevicePrincipal, execution_id: str, attempt: int, status: Status, output: str, result: object = None
+    tx: Tx,
+    caller: DevicePrincipal,
+    execution_id: str,
+    attempt: int,
+    status: Status,
+    output: str,
+    result: object = None,
 ) -> Execution:
-    """End an attempt. Saying the same again changes nothing, and the first output and result stand."""
+    """End an attempt. A repeat changes nothing: the first output and result stand."""
     if status not in RESULTS:
         raise Invalid(f"A result's status is one of {', '.join(RESULTS)}.")
     encoded = None if result is None else results.encode(result)

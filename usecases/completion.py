@@ -55,12 +55,17 @@ def on_finished(tx: Tx, execution: Execution) -> list[str]:
     deliveries.announce(tx, execution)
     tx.totals.add(execution)
     concerned = [execution.parent_id] if execution.parent_id else []
-    queued = tx.queue.first_queued(execution.job_id)
-    if queued is not None and not tx.queue.busy(execution.job_id):
+    return concerned + release_queued(tx, execution.job_id)
+
+
+def release_queued(tx: Tx, job_id: int) -> list[str]:
+    """Let the job's next queued execution go, if no other is in its way. The job is locked."""
+    queued = tx.queue.first_queued(job_id)
+    if queued is not None and not tx.queue.busy(job_id):
         following = tx.executions.lock(queued)
         if following is not None and following.queued:
-            concerned += store(tx, waiting.for_pool(tx, following))
-    return concerned
+            return store(tx, waiting.for_pool(tx, following))
+    return []
 
 
 def _supersede(tx: Tx, job_id: int) -> list[str]:

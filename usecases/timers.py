@@ -34,7 +34,7 @@ def _after_its_time(tx: Tx, execution: Execution) -> Execution:
             reason = message("approval_expired", "No one approved it in time.")
             return execution.withdraw(reason, None, tx.now)
         case Wait.TIME:
-            return waiting.for_overlap(tx, tx.jobs.lock(execution.job_id).rules, execution)
+            return waiting.for_approval(tx, tx.jobs.lock(execution.job_id).rules, execution)
         case Wait.RETRY:
             return waiting.for_pool(tx, execution)
         case Wait.STEPS:

@@ -13,7 +13,7 @@ from oncegate.ports.transaction import Tx
 
 def for_approval(tx: Tx, rules: Rules, execution: Execution) -> Execution:
     """Every start passes here, so nothing that needs approval can run without it."""
-    if rules.approval is not None:
+    if rules.approval is not None and execution.lacks_approval(rules):
         return execution.wait(Wait.APPROVAL, tx.now, tx.now + rules.approval.expires)
     return for_time(tx, rules, execution)
 
@@ -39,4 +39,8 @@ def for_pool(tx: Tx, execution: Execution) -> Execution:
     """It always joins the pool's line. If a slot is free, `pools.fill` gives it in this commit."""
     if execution.pool is not None:
         return execution.wait(Wait.POOL, tx.now)
+    # A claim notices an approval that was added meanwhile, but no one claims a workflow.
+    job = tx.jobs.get(execution.tenant, execution.job_id) if execution.is_workflow else None
+    if job is not None and execution.lacks_approval(job.rules):
+        return for_approval(tx, job.rules, execution)
     return execution.release(tx.now)

@@ -90,7 +90,9 @@ executions = Table(
         "status IN ('SUCCESS', 'FAILED', 'TIMED_OUT', 'CANCELLED', 'LOST', 'SKIPPED')",
         "status",
     ),
-    CheckConstraint("(status = 'RUNNING' AND waiting_for IS NULL) = (lease_ends_at IS NOT NULL)", "lease"),
+    CheckConstraint(
+        "(status = 'RUNNING' AND waiting_for IS NULL) = (lease_ends_at IS NOT NULL)", "lease"
+    ),
     CheckConstraint(
         "CASE WHEN waiting_for IS NULL THEN status != 'ACCEPTED' "
         "WHEN waiting_for = 'steps' THEN status = 'RUNNING' ELSE status = 'ACCEPTED' AND "
@@ -144,7 +146,9 @@ executions = Table(
         where="ended_at IS NOT NULL AND kept_until IS NULL AND parent_id IS NULL",
     ),
     partial_index("ix_executions_kept", "kept_until", where="kept_until IS NOT NULL"),
-    partial_index("ix_executions_step", "parent_id", "step", where="parent_id IS NOT NULL", unique=True),
+    partial_index(
+        "ix_executions_step", "parent_id", "step", where="parent_id IS NOT NULL", unique=True
+    ),
     partial_index("ix_executions_workflows", "deferred_at", where="waiting_for = 'steps'"),
 )
 
