@@ -10,6 +10,8 @@ class RunnerKind(StrEnum):
     FUNCTION = "function"
     """A worker that holds the job's decorated function."""
     DEVICE = "device"
+    WORKFLOW = "workflow"
+    """No one: only its steps are claimed."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,7 +58,7 @@ class Claimant:
                 return True
             case RunnerKind.FUNCTION:
                 return tenant == self.tenant and placement.function in self.functions
-            case RunnerKind.DEVICE:
+            case RunnerKind.DEVICE | RunnerKind.WORKFLOW:
                 return False
             case _:
                 assert_never(placement.runner)

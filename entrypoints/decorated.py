@@ -1,4 +1,4 @@
-"""The jobs that an application defines in code, with `@gate.job`."""
+"""The jobs that an application defines in code, with `@gate.job` and `gate.workflow`."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -10,10 +10,15 @@ from oncegate.domain.jobs import Definition
 @dataclass(frozen=True, slots=True)
 class DecoratedJobs:
     functions: dict[str, Callable[..., object]] = field(default_factory=dict)
+    workflows: set[str] = field(default_factory=set)
     definitions: list[Definition] = field(default_factory=list)
 
-    def add(self, definition: Definition, function: Callable[..., object]) -> None:
-        if definition.name in self.functions:
+    def add(self, definition: Definition, function: Callable[..., object] | None = None) -> None:
+        """A workflow has no function."""
+        if definition.name in self.functions or definition.name in self.workflows:
             raise Conflict(f"The job {definition.name!r} is already defined.")
-        self.functions[definition.name] = function
+        if function is None:
+            self.workflows.add(definition.name)
+        else:
+            self.functions[definition.name] = function
         self.definitions.append(definition)

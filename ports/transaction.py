@@ -22,6 +22,7 @@ from oncegate.ports.repositories.tokens import Peppers, Tokens
 from oncegate.ports.repositories.users import Users
 from oncegate.ports.repositories.waiting_runs import WaitingRuns
 from oncegate.ports.repositories.workers import Workers
+from oncegate.ports.repositories.workflows import Workflows
 
 
 class Tx(Protocol):
@@ -56,6 +57,8 @@ class Tx(Protocol):
     def queue(self) -> Queue: ...
     @property
     def workers(self) -> Workers: ...
+    @property
+    def workflows(self) -> Workflows: ...
     @property
     def retention(self) -> Retention: ...
     @property

@@ -24,7 +24,7 @@ from oncegate.domain.principals import (
 from oncegate.ports.repositories.executions import ExecutionFilter
 from oncegate.ports.store import consistent, urgent
 from oncegate.ports.transaction import Tx
-from oncegate.usecases import completion, jobs
+from oncegate.usecases import completion, jobs, progress
 from oncegate.usecases.authorization import authorize
 
 E = TypeVar("E", bound=ExecutionSummary)
@@ -42,14 +42,16 @@ class Detail:
     deliveries: Sequence[Delivery]
     offset: int
     """Where to go on from, for the output that follows."""
+    steps: Sequence[progress.StepProgress] = ()
 
 
 @dataclass(frozen=True, slots=True)
 class Report:
-    """What a service is told. There is output only where the job shares it."""
+    """What a service is told. There is output or a result only where the job shares it."""
 
     execution: ExecutionSummary
     output: str | None = None
+    result: str | None = None
 
 
 def find(fetch: Callable[[str], E | None], caller: Principal, execution_id: str) -> E:
@@ -86,7 +88,7 @@ def report(
         job = tx.jobs.get(caller.tenant, execution.job_id)
         if job is not None and job.rules.share_output:
             whole = find(tx.executions.get, caller, execution_id)
-            return Report(execution, _excerpt(tx, whole, 0).text)
+            return Report(execution, _excerpt(tx, whole, 0).text, whole.result)
     return Report(execution)
 
 
@@ -107,7 +109,8 @@ def detail(tx: Tx, caller: Staff, execution_id: str, offset: int = 0) -> Detail:
     execution = find(tx.executions.get, caller, _whole_id(tx, caller, execution_id.lower()))
     printed = _excerpt(tx, execution, offset)
     evidence, deliveries = tx.evidence.of(execution.id), tx.deliveries.of(execution.id)
-    return Detail(execution, printed.text, evidence, deliveries, printed.offset)
+    steps = progress.of(tx, caller, execution) if execution.is_workflow else ()
+    return Detail(execution, printed.text, evidence, deliveries, printed.offset, steps)
 
 
 @consistent
@@ -174,7 +177,7 @@ def _require_own(caller: ServicePrincipal, execution: Execution) -> None:
 def _lock_to_cancel(tx: Tx, caller: Principal, execution_id: str) -> Execution:
     """Take the locks in the order of whoever releases a waiting execution."""
     seen = find(tx.executions.get, caller, execution_id)
-    if seen.pool is not None:
+    if seen.needs_tenant_lock:
         tx.pools.lock(seen.tenant)
     if seen.queued:
         tx.jobs.lock_only(seen.job_id)

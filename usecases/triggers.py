@@ -40,6 +40,7 @@ def trigger(
     request: TriggerRequest,
     matched: Collection[PatternCheck] = (),
     earlier_askers: frozenset[str] = frozenset(),
+    resumes: str | None = None,
 ) -> Triggered:
     """Run it through `matching.write`, which supplies *matched*.
 
@@ -71,6 +72,7 @@ def trigger(
         run_at=run_at,
         deferred=request.deferred,
         askers=askers,
+        resumes=resumes,
     )
     execution = starts.start(tx, job, wanted, receipt)
     if job.rules.overlap is not Overlap.ALLOW:
@@ -95,12 +97,14 @@ def rerun(
     policy: Policy,
     execution_id: str,
     key: str | None,
+    only_failed: bool = False,
     matched: Collection[PatternCheck] = (),
 ) -> Triggered:
     """Start the job as it is now, with the parameters of an earlier execution."""
     earlier = executions.get(tx, caller, execution_id)
     request = TriggerRequest.of(earlier.job_id, earlier.params, optional_key(key))
-    return trigger(tx, caller, policy, request, matched, earlier.askers)
+    resumes = earlier.require_failed_workflow().id if only_failed else None
+    return trigger(tx, caller, policy, request, matched, earlier.askers, resumes)
 
 
 def _replay(tx: Tx, owner: str, job: Job, request: TriggerRequest) -> ExecutionSummary | None:

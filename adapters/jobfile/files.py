@@ -9,11 +9,12 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from oncegate.adapters.jobfile import rules, targets
+from oncegate.adapters.jobfile import rules, steps, targets
 from oncegate.adapters.jobfile.mistakes import Keys, Mistakes, quoted
 from oncegate.adapters.jobfile.params import params
 from oncegate.adapters.jobfile.pools import pool_sizes
 from oncegate.adapters.jobfile.values import Readers, SpeltFloat, Values, accepted, keys, table
+from oncegate.domain import nesting
 from oncegate.domain.errors import Invalid
 from oncegate.domain.jobs import Definition
 from oncegate.domain.paths import absolute
@@ -48,12 +49,15 @@ def read(path: Path, calendar: Calendar) -> JobFile:
             in_job = Mistakes()
             own = keys(job, job_keys, in_job)
             values = _with_defaults(own, defaults)
+            if "steps" in values:
+                values = steps.own_rules(values, own, in_job)
             target = targets.target(values, own, in_job)
             if definition := rules.assemble(name, target, values, calendar, in_job):
                 definitions.append(definition)
             in_job.raise_any()
     if mistakes.found:
         raise mistakes.refusal(partial(_place, path))
+    nesting.check(definitions, {each.name: each for each in definitions}.get, all_known=False)
     return JobFile(definitions, sections.get("pools", {}))
 
 

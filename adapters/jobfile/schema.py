@@ -23,7 +23,7 @@ _POOLS = {
     "type": "object",
     "additionalProperties": {"type": "integer", "minimum": 1, "maximum": pools.MAX_SIZE},
 }
-_FLAT_TARGETS = ("Command", "Python", "OnDevice")
+_FLAT_TARGETS = ("Command", "Python", "OnDevice", "Workflow")
 """Their fields are keys of the job itself, while those of `Http` are a table."""
 
 
@@ -36,6 +36,7 @@ def schema() -> dict[str, Any]:
     for name in (*_FLAT_TARGETS, "Rules"):
         keys |= types.pop(name)["properties"]
     del types["Param"]["properties"]["name"], types["Param"]["required"]
+    types["Source"] = {**_table({"from": {"type": "string"}}), "required": ["from"]}
     particular: dict[str, Any] = {
         "command": {"type": ["string", "array"], "items": _SCALAR, "minItems": 1},
         "params": {"type": "object", "additionalProperties": _reference("Param")},

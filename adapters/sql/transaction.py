@@ -25,6 +25,7 @@ from oncegate.adapters.sql.repositories.totals import Totals
 from oncegate.adapters.sql.repositories.users import Users
 from oncegate.adapters.sql.repositories.waiting_runs import WaitingRuns
 from oncegate.adapters.sql.repositories.workers import Workers
+from oncegate.adapters.sql.repositories.workflows import Workflows
 from oncegate.adapters.sql.statements import Connection
 from oncegate.domain.jobs import Definition
 from oncegate.ports.keyring import Keyring
@@ -46,6 +47,7 @@ class SqlTx:
         self.executions = Executions(db)
         self.queue = Queue(db)
         self.workers = Workers(db)
+        self.workflows = Workflows(db)
         self.retention = Retention(db)
         self.search = Search(db)
         self.rollouts = Rollouts(db, keyring)

@@ -7,7 +7,7 @@ from typing import Any
 
 from oncegate.adapters import jobfile
 from oncegate.adapters.calendar import CronCalendar
-from oncegate.adapters.jobfile import signatures
+from oncegate.adapters.jobfile import signatures, steps
 from oncegate.domain import targets
 from oncegate.domain.jobs import Definition
 from oncegate.domain.rollouts import JobFile
@@ -30,6 +30,10 @@ def from_function(
     name: str, function: Callable[..., object], options: Mapping[str, object], calendar: Calendar
 ) -> Definition:
     return signatures.definition(name, function, options, calendar)
+
+
+def from_steps(name: str, options: Mapping[str, object], calendar: Calendar) -> Definition:
+    return steps.definition(name, options, calendar)
 
 
 def remarks(definition: Definition) -> list[str]:

@@ -167,12 +167,16 @@ def rerun(
     context: typer.Context,
     execution_id: Id,
     key: Key = None,
+    failed: Annotated[
+        bool, typer.Option("--failed", help="Keep a workflow's steps that succeeded.")
+    ] = False,
     wait: Wait = False,
     as_json: Json = False,
 ) -> None:
     """Start the job again, with the same parameters."""
     gate = open_gate(context)
-    report(gate, gate.executions.rerun(_whole_id(gate, execution_id), key=key), wait, as_json)
+    again = gate.executions.rerun(_whole_id(gate, execution_id), key=key, failed=failed)
+    report(gate, again, wait, as_json)
 
 
 def report(gate: "Gate", execution: "ExecutionDetail", wait: bool, as_json: bool) -> None:

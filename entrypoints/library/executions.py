@@ -91,10 +91,15 @@ class Executions(Part):
         runtime = self._runtime()
         return runtime.store.read(waiting_runs.count, runtime.local_caller, job)
 
-    def rerun(self, execution_id: str, *, key: str | None = None) -> ExecutionDetail:
-        """Start a new execution of the job as it is now, with the same parameters."""
+    def rerun(
+        self, execution_id: str, *, key: str | None = None, failed: bool = False
+    ) -> ExecutionDetail:
+        """Start a new execution of the job as it is now, with the same parameters.
+
+        With *failed*, a workflow keeps the results of the steps that succeeded.
+        """
         runtime = self._runtime()
-        started = runtime.start(triggers.rerun, execution_id, key)
+        started = runtime.start(triggers.rerun, execution_id, key, failed)
         return self.show(started.execution.id)
 
     def _excerpts(self, execution_id: str) -> Iterator[Excerpt]:

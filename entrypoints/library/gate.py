@@ -23,7 +23,7 @@ from oncegate.entrypoints.library.jobs import Jobs
 from oncegate.entrypoints.library.keys import Keys
 from oncegate.entrypoints.library.lifespan import Lifespans
 from oncegate.entrypoints.library.notify import Notify
-from oncegate.entrypoints.library.options import JobOptions
+from oncegate.entrypoints.library.options import JobOptions, StepOptions
 from oncegate.entrypoints.library.tenants import Tenants
 from oncegate.entrypoints.library.testing import Sandbox, fresh_home, runtime_for, sandboxed
 from oncegate.entrypoints.library.tokens import Tokens
@@ -97,6 +97,18 @@ class Gate(Guarding):
             return function
 
         return register(name) if callable(name) else register
+
+    def workflow(
+        self,
+        name: str,
+        steps: Mapping[str, StepOptions],
+        *,
+        params: Mapping[str, Mapping[str, object]] | None = None,
+        **options: Unpack[JobOptions],
+    ) -> None:
+        """Define a workflow. *steps*, *params* and *options* are written as in a job file."""
+        written = {**options, "steps": steps, "params": params}
+        self._runtime.decorated.add(definitions.from_steps(name, written, self._runtime.calendar))
 
     def prune(self) -> list[JobChange]:
         """Remove the tenant's decorated jobs that this gate does not define.

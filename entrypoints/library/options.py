@@ -1,7 +1,7 @@
 """The keywords of `@gate.job`, for type checkers and editors. They are a job file's."""
 
 from collections.abc import Mapping, Sequence
-from typing import NotRequired, TypedDict
+from typing import Literal, NotRequired, TypedDict
 
 from oncegate.domain.rules import RuleOptions
 
@@ -16,6 +16,13 @@ class Alert(TypedDict):
     to: str | Mapping[str, str]
     on: NotRequired[Sequence[str]]
     output: NotRequired[bool]
+
+
+class StepOptions(TypedDict):
+    job: str
+    after: NotRequired[str | Sequence[str]]
+    when: NotRequired[Literal["success", "failure", "always"]]
+    params: NotRequired[Mapping[str, object]]
 
 
 class JobOptions(RuleOptions, total=False):

@@ -15,6 +15,7 @@ from oncegate.entrypoints.runtime import Runtime, Setup
 from oncegate.entrypoints.worker.executor import Executor
 from oncegate.entrypoints.worker.reaper import LeaseReaper
 from oncegate.entrypoints.worker.scheduler import Scheduler
+from oncegate.entrypoints.worker.steps import StepStarter
 
 # Any other setting, a future one too, may lead out of the test's home or to a real secret.
 _HARMLESS = frozenset(
@@ -75,8 +76,11 @@ class Sandbox:
             if host_loop is asyncio.get_running_loop():
                 host_loop = None  # this call blocks it, so a job on it would never begin
         environ = {**os.environ, _TEST_HOME: str(self.home)}
-        runner = runners.runner(runtime.decorated.functions, (), host_loop, environ)
-        Executor(runtime, runner).run(until_idle=True)
+        while True:
+            runner = runners.runner(runtime.decorated.functions, (), host_loop, environ)
+            Executor(runtime, runner).run(until_idle=True)
+            if not StepStarter(runtime).resume_some():
+                return
 
 
 def sandboxed(setup: Setup) -> Setup:

@@ -5,12 +5,13 @@ from typing import Any, Self
 
 from pydantic import Field
 
-from oncegate.domain import executions, waits
+from oncegate.domain import executions, results, waits
 from oncegate.domain.causes import TriggerType
 from oncegate.domain.executions import Status
 from oncegate.domain.params import Value
 from oncegate.entrypoints.views.base import View
 from oncegate.entrypoints.views.deliveries import Delivery
+from oncegate.entrypoints.views.steps import Step
 from oncegate.usecases.executions import Detail
 
 
@@ -33,6 +34,10 @@ class Execution(View):
     """Why it has not started, such as `approval`, `pool` or `worker`. More may be added."""
     output: str | None = Field(default=None, exclude_if=lambda output: output is None)
     """At the service door, only where the job sets `share_output`."""
+    result: dict[str, Any] | None = Field(default=None, exclude_if=lambda result: result is None)
+    """The last attempt's JSON object, if it left one. It is shown wherever `output` is."""
+    parent_id: str | None = None
+    """The workflow that it is a step of."""
 
     @classmethod
     def of(cls, execution: executions.ExecutionSummary, **more: Any) -> Self:
@@ -50,6 +55,7 @@ class Execution(View):
             retry_count=execution.retry_count,
             cause=execution.cause,
             waiting_for=execution.waiting_for,
+            parent_id=execution.parent_id,
             **more,
         )
 
@@ -67,6 +73,8 @@ class ExecutionRecord(Execution):
     """It does not run before this time."""
     waiting_reason: str | None = None
     """`waitingFor` as a sentence, with the pool or the kind of worker that it needs."""
+    step: str | None = None
+    """Its name in its workflow."""
 
     @classmethod
     def whole(cls, execution: executions.Execution, **more: Any) -> Self:
@@ -80,6 +88,7 @@ class ExecutionRecord(Execution):
             worker=execution.holder,
             run_at=execution.run_at,
             waiting_reason=waits.explain(execution),
+            step=execution.step,
             **more,
         )
 
@@ -107,12 +116,16 @@ class ExecutionDetail(ExecutionRecord):
     history: list[Event]
     evidence: list[Evidence]
     deliveries: list[Delivery]
+    steps: list[Step] = Field(default_factory=list)
+    """A workflow's, each after those that it waits for."""
 
     @classmethod
     def detailed(cls, detail: Detail) -> Self:
         return cls.whole(
             detail.execution,
             output=detail.output,
+            result=results.decode(detail.execution.result),
+            steps=[Step.of(each) for each in detail.steps],
             history=[Event.copy_of(event) for event in detail.execution.history],
             evidence=[Evidence.copy_of(evidence) for evidence in detail.evidence],
             deliveries=[Delivery.copy_of(delivery) for delivery in detail.deliveries],

@@ -16,12 +16,14 @@ from oncegate.entrypoints.worker.retention import Retention
 from oncegate.entrypoints.worker.rollouts import RolloutFinisher
 from oncegate.entrypoints.worker.scheduler import Scheduler
 from oncegate.entrypoints.worker.service import Service
+from oncegate.entrypoints.worker.steps import StepStarter
 
 SERVICES = (
     Scheduler,
     BootJobs,
     RolloutFinisher,
     LeaseReaper,
+    StepStarter,
     DeliverySender,
     Monitor,
     Heartbeat,

@@ -54,10 +54,13 @@ _EXPECTATIONS = Statement(
     .order_by(j.id)
     .limit(_LIMIT)
 )
+_WATCHED = (
+    select(e.id, e.started_at, j.rules).join_from(executions, jobs).where(_sets("warn_after"))
+)
 _RUNNING = Statement(
-    select(e.id, e.started_at, j.rules)
-    .join_from(executions, jobs)
-    .where(e.lease_ends_at > 0, _sets("warn_after"))
+    _WATCHED.where(e.lease_ends_at > 0).union_all(
+        _WATCHED.where(e.waiting_for == sql.constant("steps"))
+    )
 )
 _EXPIRING = Statement(
     select(t.key_id)

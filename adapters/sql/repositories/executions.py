@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 from datetime import datetime
 from typing import Any
 
+from pydantic import TypeAdapter
 from pydantic_core import from_json, to_json
 from sqlalchemy import null, select
 
@@ -15,7 +16,7 @@ from oncegate.adapters.sql.schema.executions import TIMED, executions
 from oncegate.adapters.sql.schema.jobs import jobs
 from oncegate.adapters.sql.statements import Listing, Repository, Row, Statement, arg
 from oncegate.domain.causes import Cause, TriggerType
-from oncegate.domain.executions import Execution, ExecutionSummary, Status, Wait
+from oncegate.domain.executions import Execution, ExecutionSummary, Plan, Status, Wait
 from oncegate.domain.idempotency import Receipt
 from oncegate.domain.instants import from_millis, to_millis
 from oncegate.domain.paging import Page, Paging
@@ -23,17 +24,18 @@ from oncegate.ports import topics
 from oncegate.ports.repositories.executions import ExecutionFilter
 
 c = executions.c
+_PLAN = TypeAdapter(Plan)
 
 _SUMMARY = select(
     *c["id", "tenant", "job_id"],
     *jobs.c["name", "job_group"],
     *c["trigger_type", "status", "attempt", "shares_output"],
-    *c["triggered_at", "started_at", "ended_at", "cause", "waiting_for"],
+    *c["triggered_at", "started_at", "ended_at", "cause", "waiting_for", "parent_id"],
 ).join_from(executions, jobs)
 _WITH_RECEIPT = _SUMMARY.add_columns(c.fingerprint, c.key_expires_at)
 WHOLE = _SUMMARY.add_columns(
     *c["revision", "placement", "actor", "params", "scheduled_for", "due_at", "waiting_since"],
-    *c["run_at", "pool", "askers"],
+    *c["run_at", "pool", "askers", "result", "step", "plan"],
     *c["holder", "lease_ends_at", "cancelling", "exit_code", "reason", "output_size", "events"],
 )
 _summary_row, _receipt_row, _whole_row = map(by_name, (_SUMMARY, _WITH_RECEIPT, WHOLE))
@@ -46,7 +48,7 @@ _SAVE = sql.updating(
     executions,
     "id",
     "status attempt waiting_for waiting_since due_at started_at ended_at holder lease_ends_at "
-    "cancelling exit_code output_size reason events",
+    "cancelling exit_code output_size reason events result",
 )
 _RECEIPT = Statement(
     _WITH_RECEIPT.where(
@@ -104,6 +106,10 @@ class Executions(Repository):
             triggered_at=to_millis(execution.triggered_at),
             scheduled_for=sql.millis(execution.scheduled_for),
             params=to_json(execution.params).decode(),
+            parent_id=execution.parent_id,
+            step=execution.step,
+            plan=execution.plan and _PLAN.dump_json(execution.plan).decode(),
+            deferred_at=None,
             sent_at=None,
             kept_until=None,
             kept_for_evidence=False,
@@ -200,6 +206,9 @@ def execution(values: Row) -> Execution:
         reason=reason,
         output_size=row["output_size"],
         events=events,
+        result=row["result"],
+        step=row["step"],
+        plan=row["plan"] and _PLAN.validate_json(row["plan"]),
     )
 
 
@@ -223,6 +232,7 @@ def _summary_fields(row: dict[str, Any]) -> dict[str, Any]:
         "ended_at": sql.instant(row["ended_at"]),
         "cause": row["cause"] and Cause(row["cause"]),
         "waiting_for": row["waiting_for"] and Wait(row["waiting_for"]),
+        "parent_id": row["parent_id"],
     }
 
 
@@ -242,5 +252,6 @@ def _state(execution: Execution) -> dict[str, Any]:
         "exit_code": execution.exit_code,
         "output_size": execution.output_size,
         "reason": execution.reason and str(execution.reason),
+        "result": execution.result,
         "events": history.dump(execution.events),
     }

@@ -30,7 +30,8 @@ _RULES = TypeAdapter(Rules)
 def _in_index(job_id: ColumnElement[int], with_evidence: bool) -> ColumnElement[bool]:
     """One job's range of `ix_executions_retention`, which is in the order of `ended_at`."""
     kind = c.kept_for_evidence == literal_column(str(with_evidence))
-    return (c.job_id == job_id) & kind & c.ended_at.is_not(None) & c.kept_until.is_(None)
+    unmarked = c.kept_until.is_(None) & c.parent_id.is_(None)  # A step stays with its workflow.
+    return (c.job_id == job_id) & kind & c.ended_at.is_not(None) & unmarked
 
 
 _OLDEST_PLAIN, _OLDEST_WITH_EVIDENCE = (

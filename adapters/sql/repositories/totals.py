@@ -27,7 +27,9 @@ _ANOTHER = Statement(
 )
 _ENDED = Statement(select(totals).join(jobs).where(jobs.c.tenant == arg("tenant")))
 _SINCE = case((e.status == _RUNS, e.started_at), else_=func.coalesce(e.due_at, e.triggered_at))
-_IN_THE_QUEUE = func.coalesce(e.waiting_for, "").not_in([Wait.APPROVAL.value, Wait.TIME.value])
+_IN_THE_QUEUE = func.coalesce(e.waiting_for, "").not_in(
+    [Wait.APPROVAL.value, Wait.TIME.value, Wait.STEPS.value]
+)
 _PENDING = Statement(
     select(e.job_id, e.status, func.count(), func.min(_SINCE))
     .where(e.tenant == arg("tenant"), e.status.in_([_WAITS, _RUNS]), _IN_THE_QUEUE)

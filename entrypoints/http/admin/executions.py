@@ -13,7 +13,13 @@ from oncegate.domain.text import member
 from oncegate.entrypoints.http.admin.door import API, api
 from oncegate.entrypoints.http.core.answers import answer
 from oncegate.entrypoints.http.core.context import RequestContext
-from oncegate.entrypoints.http.core.inputs import PageQuery, TriggerBody, WaitQuery, idempotency_key
+from oncegate.entrypoints.http.core.inputs import (
+    PageQuery,
+    Query,
+    TriggerBody,
+    WaitQuery,
+    idempotency_key,
+)
 from oncegate.entrypoints.http.core.long_poll import long_poll
 from oncegate.entrypoints.http.core.routes import Routes
 from oncegate.entrypoints.views import ExecutionDetail, ExecutionRecord, Page
@@ -33,6 +39,11 @@ class ExecutionQuery(PageQuery):
     status: str | None = None
     since: str | None = None
     """A time, or a duration such as `8h` for that long ago."""
+
+
+class RerunQuery(Query):
+    failed: bool = False
+    """Whether a workflow keeps the results of the steps that succeeded."""
 
 
 class OutputQuery(WaitQuery):
@@ -107,11 +118,12 @@ async def cancel_execution(context: RequestContext, caller: AdminPrincipal) -> R
     return answer(await _detail(context, caller, execution.id))
 
 
-@routes.post(EXECUTIONS + "/{id}/rerun", api(Action.START_JOBS), **STARTS)
+@routes.post(EXECUTIONS + "/{id}/rerun", api(Action.START_JOBS), query=RerunQuery, **STARTS)
 async def rerun_execution(context: RequestContext, caller: AdminPrincipal) -> Response:
     """Start the job as it is now, with the parameters of an earlier execution."""
     runtime, key = context.runtime, idempotency_key(context)
-    again = await runtime.start_async(triggers.rerun, caller, context.path("id"), key)
+    failed = context.query(RerunQuery).failed
+    again = await runtime.start_async(triggers.rerun, caller, context.path("id"), key, failed)
     return await _started(context, caller, again)
 
 
