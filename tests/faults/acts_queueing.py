@@ -2,7 +2,8 @@
 
 from datetime import timedelta
 
-from oncegate.usecases import backfills, pool_definitions, pools, waiting_runs, workers
+from oncegate.domain.idempotency import TriggerRequest, key_digest
+from oncegate.usecases import backfills, pool_definitions, pools, triggers, waiting_runs, workers
 
 
 def _backfill(w):
@@ -21,6 +22,11 @@ READS = {
     "count those that wait": lambda w: w.read(waiting_runs.count, w.ada, "report"),
 }
 WRITES = {
+    "trigger for a host": lambda w: w.start(
+        triggers.trigger_deferred,
+        w.local_caller,
+        TriggerRequest.of("pooled", {}, key_digest("host-0001")),
+    ),
     "backfill": _backfill,
     "cancel those that wait": lambda w: waiting_runs.cancel(w.store, w.ada, "photo"),
     "define a pool": _apply_pools,
