@@ -37,6 +37,7 @@ from oncegate.entrypoints.stuck_functions import StuckFunctions
 from oncegate.ports.notifier import Notifier
 from oncegate.ports.passwords import Passwords
 from oncegate.ports.store import Clock
+from oncegate.ports.writer import Writer
 from oncegate.usecases import database, keys, matching, rollouts
 from oncegate.usecases.definitions import Change
 from oncegate.usecases.passwords import Verifier
@@ -208,6 +209,15 @@ class Runtime:
         return matching.write(
             self.store, self.patterns, body, self.local_caller, self.policy, *args
         )
+
+    def start_within(self, connection: object, body: Callable[..., T], *args: object) -> T:
+        """`start`, as part of the transaction of a host's SQLAlchemy connection or session."""
+        writer = self._join(connection)
+        return matching.write(writer, self.patterns, body, self.local_caller, self.policy, *args)
+
+    @cached_property
+    def _join(self) -> Callable[[object], Writer]:
+        return stores.host_transactions(self.settings, self.store, self.keyring, self.setup.clock)
 
     def start_async(self, body: Callable[..., T], caller: Principal, *args: object) -> Awaitable[T]:
         """Run a use case that starts executions. Callers take turns at matching patterns."""

@@ -10,6 +10,7 @@ from typing import TypeVar
 from oncegate.domain.params import PatternCheck, Unmatched
 from oncegate.ports.patterns import Patterns
 from oncegate.ports.store import Store
+from oncegate.ports.writer import Writer
 
 T = TypeVar("T")
 Matched = frozenset[PatternCheck]
@@ -26,7 +27,7 @@ def check(patterns: Patterns, checks: Sequence[PatternCheck]) -> Matched:
     return frozenset(checks)
 
 
-def write(store: Store, patterns: Patterns, body: Callable[..., T], *args: object) -> T:
+def write(store: Writer, patterns: Patterns, body: Callable[..., T], *args: object) -> T:
     matched = Matched()
     while True:  # The job may be edited between two rounds.
         try:

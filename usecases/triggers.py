@@ -1,7 +1,7 @@
 """A caller's request to start a job, which makes one execution for each idempotency key."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from oncegate.domain import audit
 from oncegate.domain.authorization import Action
@@ -82,6 +82,18 @@ def trigger(
         facts["keyId"] = caller.key_id
     tx.audit.add(audit.event(caller, tx.now, "execution.start", execution.id, None, facts, job.id))
     return Triggered(execution, replayed=False)
+
+
+def trigger_deferred(
+    tx: Tx,
+    caller: LocalPrincipal,
+    policy: Policy,
+    request: TriggerRequest,
+    matched: Collection[PatternCheck] = (),
+) -> executions.Detail:
+    """`trigger`, for a host's transaction. Until it commits, only that can see the execution."""
+    started = trigger(tx, caller, policy, replace(request, deferred=True), matched)
+    return executions.detail(tx, caller, started.execution.id)
 
 
 def startable_job(tx: Tx, caller: Starter, job: str | int) -> Job:

@@ -1,13 +1,17 @@
 """The database and the folder of evidence."""
 
+from collections.abc import Callable
+
 from oncegate.adapters.blobs import FolderBlobs
 from oncegate.adapters.sql.database import Database as Database
+from oncegate.domain.errors import Misconfigured
 from oncegate.domain.locations import SqlitePath, location
 from oncegate.entrypoints.bootstrap.extras import extra
 from oncegate.entrypoints.settings import Settings
 from oncegate.ports.blobs import Blobs
 from oncegate.ports.keyring import Keyring
-from oncegate.ports.store import Clock
+from oncegate.ports.store import Clock, Store
+from oncegate.ports.writer import Writer
 
 
 def database(where: str, keyring: Keyring, clock: Clock | None) -> Database:
@@ -18,6 +22,20 @@ def database(where: str, keyring: Keyring, clock: Clock | None) -> Database:
     with extra("postgres", "A PostgreSQL database"):
         from oncegate.adapters.sql.postgres.store import PostgresStore
     return PostgresStore(place.url.value, keyring, clock)
+
+
+def host_transactions(
+    settings: Settings, store: Store, keyring: Keyring, clock: Clock | None
+) -> Callable[[object], Writer]:
+    if isinstance(settings.location, SqlitePath):
+        raise Misconfigured(
+            "A trigger can join your transaction only on PostgreSQL. SQLite has one writer at a "
+            "time, so your open transaction would stop the whole gate; trigger after your commit, "
+            "with a key."
+        )
+    from oncegate.adapters.sql.host_transactions import HostTransactions
+
+    return HostTransactions(store, keyring, clock).join
 
 
 def blobs(settings: Settings) -> Blobs:

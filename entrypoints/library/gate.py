@@ -126,13 +126,18 @@ class Gate(Guarding):
         params: Mapping[str, object] | None = None,
         run_at: datetime | str | None = None,
         delay: Duration | None = None,
+        connection: object = None,
     ) -> ExecutionDetail:
         """Start a job. With a *key* that was used before, return what that key started.
 
-        It runs at once, or at *run_at*, or after *delay*.
+        It runs at once, or at *run_at*, or after *delay*. With your SQLAlchemy *connection* or
+        session on the gate's PostgreSQL, it is part of your transaction, and runs if that commits.
         """
         runtime, later = self._ready(), Later.of(run_at, delay)
         request = TriggerRequest.of(job, params or {}, optional_key(key), later=later)
+        if connection is not None:
+            detail = runtime.start_within(connection, triggers.trigger_deferred, request)
+            return ExecutionDetail.detailed(detail)
         started = runtime.start(triggers.trigger, request)
         return self.executions.show(started.execution.id)
 
