@@ -27,6 +27,8 @@ def seconds_until_due(tx: Tx) -> float | None:
 @urgent
 def fire_due(tx: Tx, calendar: Calendar) -> int:
     """Fire one batch, and say how many jobs it had."""
+    for tenant in tx.pools.tenants_about_to_fire():  # Pools are always locked before jobs.
+        tx.pools.lock(tenant)
     due = tx.jobs.take_due(BATCH)
     for job in due:
         slot = job.next_fire_at or tx.now

@@ -30,5 +30,8 @@ class Pools(Protocol):
     def users(self, tenant: str, name: str, /) -> Mapping[str, str]:
         """The source of each job that names it, by the job's name."""
 
+    def tenants_about_to_fire(self) -> Sequence[str]:
+        """In order, those in which a slot is due of a job that has a pool."""
+
     def lock_next(self, tenant: str, name: str, after_job: int, /) -> Execution | None:
         """Of those that wait for it with the highest priority, the oldest of the next job."""
