@@ -1,7 +1,8 @@
 """Checking workflows against the jobs that they name, and pinning those when one is accepted."""
 
 import secrets
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache
@@ -38,6 +39,20 @@ def check(tx: Tx, tenant: str, source: str, wanted: Sequence[Definition], prune:
     for name in tx.workflows.defined(tenant) if own else ():
         if name not in applied and (other := lookup(name)):
             nesting.jobs_used(other, lookup)
+
+
+def workflows_that_run(tx: Tx, job: Job) -> Iterator[Job]:
+    """Directly or through nested ones, by name."""
+    callers: dict[str, set[str]] = defaultdict(set)
+    defined = {name: tx.jobs.get(job.tenant, name) for name in tx.workflows.defined(job.tenant)}
+    for workflow in filter(None, defined.values()):
+        with suppress(Damaged):
+            for step in nesting.steps_of(tx.jobs.definition(workflow.revision)).values():
+                callers[step.job].add(workflow.name)
+    found, level = set[str](), {job.name}
+    while level := {each for name in level for each in callers[name]} - found:
+        found |= level
+    return filter(None, (defined[name] for name in sorted(found)))
 
 
 def pin(tx: Tx, job: Job, wanted: Start) -> tuple[Plan, Mapping[str, StepRun]]:

@@ -141,9 +141,9 @@ def _stop(tx: Tx, workflow: Execution) -> list[str]:
     runs, concerned = tx.workflows.steps(workflow.id), []
     for run in runs.values():
         # Each is read again, because ending one may have released or ended another.
-        if not run.status.final and (step := tx.executions.lock(run.id)) and not step.status.final:
-            if (cancelled := step.cancel(workflow.as_actor, tx.now)) is not step:
-                concerned += completion.store(tx, cancelled)
+        step = None if run.status.final else tx.executions.lock(run.id)
+        if step is not None and not (step.status.final or step.cancelling):
+            concerned += completion.store(tx, step.cancel(workflow.as_actor, tx.now))
     return concerned + _end_after_steps(tx, workflow, runs, workflow.interruption)
 
 
