@@ -43,6 +43,8 @@ class Detail:
     offset: int
     """Where to go on from, for the output that follows."""
     steps: Sequence[progress.StepProgress] = ()
+    workflow: ExecutionSummary | None = None
+    """The one that it is a step of, if the caller may see that."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -110,7 +112,9 @@ def detail(tx: Tx, caller: Staff, execution_id: str, offset: int = 0) -> Detail:
     printed = _excerpt(tx, execution, offset)
     evidence, deliveries = tx.evidence.of(execution.id), tx.deliveries.of(execution.id)
     steps = progress.of(tx, caller, execution) if execution.is_workflow else ()
-    return Detail(execution, printed.text, evidence, deliveries, printed.offset, steps)
+    parent = tx.executions.summary(execution.parent_id) if execution.parent_id else None
+    workflow = None if parent is None or _is_hidden(parent, caller) else parent
+    return Detail(execution, printed.text, evidence, deliveries, printed.offset, steps, workflow)
 
 
 @consistent

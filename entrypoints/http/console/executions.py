@@ -67,13 +67,10 @@ async def cancel(context: RequestContext, caller: AdminPrincipal) -> Response:
 
 @routes.post("/tasks/executions/{id}/rerun", page(Action.START_JOBS))
 async def rerun(context: RequestContext, caller: AdminPrincipal) -> Response:
-    runtime, earlier, key = (
-        context.runtime,
-        context.path("id"),
-        (await form(context)).get("key", ""),
-    )
+    runtime, earlier, sent = context.runtime, context.path("id"), await form(context)
+    key, failed = sent.get("key", ""), "failed" in sent
     try:
-        started = await runtime.start_async(triggers.rerun, caller, earlier, key)
+        started = await runtime.start_async(triggers.rerun, caller, earlier, key, failed)
     except MISTAKES as error:
         return await _execution_page(context, caller, 0, error)
     return go_to(context, "executions", started.execution.id)

@@ -7,7 +7,7 @@ from functools import cache, partial
 from typing import TYPE_CHECKING
 
 from oncegate.domain import durations, instants, params, waits
-from oncegate.entrypoints.http.console import languages, sentences
+from oncegate.entrypoints.http.console import graph, languages, sentences
 
 if TYPE_CHECKING:
     from jinja2 import Environment
@@ -34,6 +34,8 @@ def environment(language: str) -> "Environment":
     made.filters |= {
         "as_json": partial(json.dumps, ensure_ascii=False),
         "as_typed": params.to_text,
+        "indented": lambda text: json.dumps(json.loads(text), ensure_ascii=False, indent=2),
+        "layers": graph.layers,
         "sentence": partial(sentences.translated, language=language),
         "shell": shlex.quote,
         "spelt": durations.format_duration,
