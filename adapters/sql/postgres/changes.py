@@ -23,6 +23,9 @@ class Changes:
     def __init__(self, address: Address) -> None:
         self.subscribers = Subscribers(self._watch)
         self._address, self._name = address, secrets.token_hex(8)
+        # A notification reaches the whole database, in which each schema may hold a gate.
+        schema = address.get("schema")
+        self._channel = CHANNEL if schema in (None, "public") else f"{CHANNEL}_in_{schema}"
 
     def publish(self, connection: DbConnection, topics: Collection[str]) -> None:
         """Call it after the commit. Inside the transaction, NOTIFY would hold a server-wide lock
@@ -34,13 +37,13 @@ class Changes:
         with suppress(psycopg.Error):  # the commit stands even if no one can be told
             for start in range(0, len(announced), CODES_IN_A_PAYLOAD):
                 words = self._name, *map(str, announced[start : start + CODES_IN_A_PAYLOAD])
-                connection.execute("SELECT pg_notify(%s, %s)", (CHANNEL, " ".join(words)))
+                connection.execute("SELECT pg_notify(%s, %s)", (self._channel, " ".join(words)))
 
     def _watch(self, wanted: Callable[[], bool]) -> None:
         while wanted():
             try:
                 with closing(DbConnection.to(self._address)) as connection:
-                    connection.execute(f"LISTEN {CHANNEL}")
+                    connection.execute(f"LISTEN {self._channel}")
                     self.subscribers.notify(None)  # something may have happened before this
                     while wanted():
                         for notification in connection.notifies(timeout=0.1):

@@ -10,6 +10,7 @@ from psycopg.abc import PQGen
 from psycopg.conninfo import conninfo_to_dict
 from psycopg.pq import Conninfo, TransactionStatus
 from psycopg.rows import TupleRow
+from psycopg.sql import SQL, Identifier
 from psycopg_pool import ConnectionPool
 
 from oncegate.domain.errors import Misconfigured, Unavailable
@@ -78,6 +79,14 @@ class DbConnection(psycopg.Connection[TupleRow]):
             TransactionStatus.IDLE,
             TransactionStatus.UNKNOWN,
         )
+
+    @classmethod
+    def connect(cls, conninfo: str = "", *, schema: str | None = None, **kwargs: Any) -> Self:  # type: ignore[override]
+        """A pooler would refuse the schema as a startup option, so it is set afterwards."""
+        connection = super().connect(conninfo, **kwargs)
+        if schema is not None:
+            connection.execute(SQL("SET search_path = {}").format(Identifier(schema)))
+        return connection
 
     @classmethod
     def to(cls, address: Address) -> Self:

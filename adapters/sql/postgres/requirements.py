@@ -3,6 +3,9 @@
 import secrets
 from contextlib import closing
 
+from psycopg.errors import InsufficientPrivilege
+from psycopg.sql import SQL, Identifier
+
 from oncegate.adapters.sql.postgres.connections import Address, DbConnection
 from oncegate.adapters.sql.schema import metadata
 from oncegate.domain.errors import Misconfigured
@@ -38,6 +41,19 @@ def require_own_session(connection: DbConnection, address: Address) -> None:
         )
 
 
+def require_schema(connection: DbConnection, schema: str) -> None:
+    """Create it if it is missing. `IF NOT EXISTS` would need the right to even where it is not."""
+    if connection.execute("SELECT 1 FROM pg_namespace WHERE nspname = %s", (schema,)).fetchall():
+        return
+    try:
+        connection.execute(SQL("CREATE SCHEMA {}").format(Identifier(schema)))
+    except InsufficientPrivilege:
+        raise Misconfigured(
+            f"The schema {schema!r} does not exist, and the PostgreSQL user may not create it; "
+            "create it with that user as its owner."
+        ) from None
+
+
 def require_fit_for_tables(connection: DbConnection) -> None:
     """Refuse a database in which a new gate cannot be made. One that has a gate passes."""
     [(has_gate, user, schema, may_create, tables)] = connection.execute(_FACTS)
@@ -54,7 +70,8 @@ def require_fit_for_tables(connection: DbConnection) -> None:
     if taken := sorted(metadata.tables.keys() & tables):
         raise Misconfigured(
             f"The schema {schema!r} already has a table {taken[0]!r}, which is not Oncegate's; use "
-            "an empty database, or a schema of its own with '?options=-csearch_path%3DNAME'."
+            "an empty database, or give the gate a schema of its own with the setting "
+            "'database_schema', or with '?options=-csearch_path%3DNAME'."
         )
 
 

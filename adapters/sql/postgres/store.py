@@ -41,8 +41,10 @@ _LOST_RACE = (
 
 
 class PostgresStore:
-    def __init__(self, url: str, keyring: Keyring, clock: Clock | None = None) -> None:
-        self._address = parse(url)
+    def __init__(
+        self, url: str, keyring: Keyring, clock: Clock | None = None, schema: str | None = None
+    ) -> None:
+        self._address = parse(url) | {"schema": schema}
         self._keyring, self._clock = keyring, clock
         self._definitions: dict[int, Definition] = {}
         self._checked = False
@@ -108,6 +110,8 @@ class PostgresStore:
         with self._maintenance("READ COMMITTED") as connection:
             connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({MAINTENANCE_LOCK})")
             driver: Any = connection.connection.driver_connection
+            if schema := self._address["schema"]:
+                requirements.require_schema(driver, schema)
             requirements.require_fit_for_tables(driver)
             yield connection
             connection.commit()

@@ -6,6 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
 from oncegate.domain.errors import InvalidKey
+from oncegate.domain.later import Later
 from oncegate.domain.paging import MOST, Paging
 from oncegate.entrypoints.http.core.context import RequestContext
 
@@ -40,6 +41,14 @@ class WaitQuery(Query):
 
 class TriggerBody(Body):
     params: dict[str, Any] = Field(default_factory=dict)
+    run_at: str | None = None
+    """A time such as `2027-01-31T09:00:00Z`, before which it does not run."""
+    delay: str | None = None
+    """In place of `runAt`: a duration such as `10m`, counted from the first request."""
+
+    @property
+    def later(self) -> Later | None:
+        return Later.of(self.run_at, self.delay)
 
 
 def idempotency_key(context: RequestContext) -> str | None:
