@@ -10,12 +10,14 @@ from oncegate.usecases import authentication
 P = TypeVar("P", bound=Principal)
 
 
-def authorize(tx: Tx, caller: P, action: Action) -> P:
+def authorize(tx: Tx, caller: P, action: Action, *, just_admitted: bool = False) -> P:
     """Refuse unless *caller* may take *action*, and return the caller as the store has it now.
 
-    Its credential may have been revoked or narrowed since the door let the request in.
+    Its credential may have been revoked or narrowed since the door let the request in, so it is
+    read again. Only a read that follows the door at once may say *just_admitted* to spare that:
+    never a write, and never a request that has waited for anything.
     """
-    present = authentication.refresh(tx, caller)
+    present = caller if just_admitted else authentication.refresh(tx, caller)
     permit(present, action)
     return present
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import datetime
-from typing import Any, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar, cast
 
 from sqlalchemy import (
     BigInteger,
@@ -18,6 +18,7 @@ from sqlalchemy import (
     select,
     true,
 )
+from sqlalchemy.sql.compiler import SQLCompiler
 
 from oncegate.domain.instants import from_millis, to_millis
 from oncegate.domain.paging import Page, Paging
@@ -29,8 +30,17 @@ Row = Sequence[Any]
 class Cursor(Protocol):
     @property
     def rowcount(self) -> int: ...
-    def execute(self, sql: Any, parameters: Mapping[str, Any], /) -> object: ...
+    def execute(self, sql: Any, parameters: Any, /) -> object: ...
     def fetchall(self) -> list[Any]: ...
+
+
+class Compiled(NamedTuple):
+    sql: str
+    constants: Mapping[str, Any]
+    """The values that the statement itself gives to some of its parameters."""
+    parameters: Mapping[str, BindParameter[Any]]
+    order: Sequence[str]
+    """The parameters' names, for a driver that takes their values by position."""
 
 
 class Statement:
@@ -38,15 +48,16 @@ class Statement:
         self.waits = waits
         """Whether it waits for a row that another transaction has locked."""
         self._clause = clause
-        self._compiled: dict[str, tuple[str, dict[str, Any]]] = {}
+        self._compiled: dict[str, Compiled] = {}
 
-    def compiled(self, dialect: Dialect) -> tuple[str, dict[str, Any]]:
-        """The SQL, and the values of the constants in it."""
-        if dialect.name not in self._compiled:
-            sql = self._clause.compile(dialect=dialect, compile_kwargs={"render_postcompile": True})
+    def compiled(self, dialect: Dialect) -> Compiled:
+        if (compiled := self._compiled.get(dialect.name)) is None:
+            options = {"render_postcompile": True}
+            sql = cast(SQLCompiler, self._clause.compile(dialect=dialect, compile_kwargs=options))
             constants = {k: v for k, v in (sql.params or {}).items() if v is not None}
-            self._compiled[dialect.name] = str(sql), constants
-        return self._compiled[dialect.name]
+            compiled = Compiled(str(sql), constants, sql.binds, sql.positiontup or ())
+            self._compiled[dialect.name] = compiled
+        return compiled
 
 
 class Connection:
@@ -65,8 +76,10 @@ class Connection:
         self.announced.update(topics)
 
     def run(self, statement: Statement, /, **values: Any) -> int:
-        sql, constants = statement.compiled(self.dialect)
-        self.cursor.execute(sql, constants | values if constants else values)
+        sql, constants, _, order = statement.compiled(self.dialect)
+        if constants:
+            values = {**constants, **values}
+        self.cursor.execute(sql, [*map(values.__getitem__, order)])
         return self.cursor.rowcount
 
     def all(self, statement: Statement, /, **values: Any) -> list[Row]:

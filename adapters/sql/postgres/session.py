@@ -38,8 +38,8 @@ class Session(Connection):
         self._connection.patience = STATEMENT + 1
 
     def run(self, statement: Statement, /, **values: Any) -> int:
-        sql, constants = statement.compiled(self.dialect)
-        values = constants | values
+        sql, constants, *_ = statement.compiled(self.dialect)
+        values = {**constants, **values}
         if nuls := [name for name, v in values.items() if isinstance(v, str) and "\0" in v]:
             if not sql.startswith("SELECT"):
                 raise Invalid("Text cannot hold a NUL character.")

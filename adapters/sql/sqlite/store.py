@@ -41,7 +41,7 @@ from oncegate.ports.store import Clock
 T = TypeVar("T")
 
 READERS, BACKLOG = 8, 4096
-_DIALECT = sqlite.dialect(paramstyle="named")
+_DIALECT = sqlite.dialect(paramstyle="qmark")
 
 
 class SqliteStore:

@@ -98,6 +98,8 @@ class RequestContext:
             raise WrongMediaType(f"The body must be sent as {wanted}.")
 
     async def body(self, limit: int) -> bytes:
+        if self.headers(b"content-length", b"transfer-encoding") == ["0"]:
+            return b""
         return b"".join([chunk async for chunk in self.stream(limit, BODY_SECONDS)])
 
     async def stream(self, limit: int, seconds: float) -> AsyncIterator[bytes]:

@@ -137,6 +137,6 @@ def _owner(context: RequestContext) -> Owner:
 def stamp(response: Response, request_id: str) -> None:
     """Add the headers of every answer. None is cached unless it asks to be, as it may be secret."""
     headers = response.raw_headers
-    if all(name != b"cache-control" for name, _ in headers):
+    if b"cache-control" not in dict(headers):
         headers.append((b"cache-control", b"no-store"))
     headers += (b"x-content-type-options", b"nosniff"), (b"x-request-id", request_id.encode())
