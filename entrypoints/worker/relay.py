@@ -5,6 +5,7 @@ import time
 
 from oncegate.entrypoints.runtime import Runtime
 from oncegate.entrypoints.worker.threads import spawn
+from oncegate.ports import topics
 from oncegate.usecases import relaying
 
 BUSY, IDLE, AFTER_FAILURE = 0.02, 0.5, 1.0
@@ -29,7 +30,7 @@ class Relay:
         self._thread.join(2)  # what is cut off is sent again
 
     def _run(self) -> None:
-        unsubscribe = self._runtime.store.subscribe(self._wake.set)
+        unsubscribe = self._runtime.store.subscribe(self._wake.set, topics.WORK)
         while not self._stopping.wait(BUSY):
             self._wake.clear()
             try:

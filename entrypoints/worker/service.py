@@ -2,6 +2,7 @@
 
 import threading
 from abc import ABC, abstractmethod
+from contextlib import ExitStack
 
 from oncegate.entrypoints.runtime import Runtime
 from oncegate.entrypoints.worker.threads import spawn
@@ -14,10 +15,12 @@ STOP_SECONDS = 2.0
 class Service(ABC):
     name: str
     """It names the thread, and the log event of a step that fails."""
+    wakes_on: tuple[str, ...] = ()
+    """The `ports.topics` that end its wait between two steps."""
 
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
-        self._stopping = threading.Event()
+        self._stopping, self._wake = threading.Event(), threading.Event()
 
     @abstractmethod
     def step(self) -> float:
@@ -29,13 +32,17 @@ class Service(ABC):
     def stop(self) -> None:
         """A step that is cut off does no harm, because any worker can repeat it."""
         self._stopping.set()
+        self._wake.set()
         self._thread.join(STOP_SECONDS)
 
     def _repeat(self) -> None:
-        pause = 0.0
-        while not self._stopping.wait(pause):
-            try:
-                pause = self.step()
-            except Exception as error:
-                self._runtime.log.failure(self.name, error)
-                pause = AFTER_FAILURE
+        with ExitStack() as cleanup:
+            if self.wakes_on:
+                cleanup.callback(self._runtime.store.subscribe(self._wake.set, *self.wakes_on))
+            while not self._stopping.is_set():
+                try:
+                    self._wake.wait(self.step())
+                except Exception as error:
+                    self._runtime.log.failure(self.name, error)
+                    self._stopping.wait(AFTER_FAILURE)
+                self._wake.clear()

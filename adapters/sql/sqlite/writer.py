@@ -20,6 +20,8 @@ from oncegate.ports.store import Clock, is_revocation, is_urgent
 
 BATCH = 128
 BACKLOG = 4096
+LINGER = 0.25
+"""Seconds for which writes that no one waits for are gathered, so that they share a commit."""
 
 
 class Writer:
@@ -34,20 +36,23 @@ class Writer:
         self._usual: deque[PendingCall] = deque()
         self._arrival = threading.Condition(threading.Lock())
         self._thread: threading.Thread | None = None
-        self._closing = False
+        self._closing = self._awaited = False
 
     def submit(self, writes: list[PendingCall]) -> None:
         if threading.current_thread() is self._thread:
             raise RuntimeError("A write inside a write would wait for itself.")
         with self._arrival:
+            was_idle = not (self._urgent or self._usual)
             for write in writes:
                 queue = self._urgent if is_urgent(write.body) else self._usual
                 if len(queue) < BACKLOG and self._started():
                     queue.append(write)
+                    self._awaited |= write.future is not None
                 else:
                     write.error = Unavailable("Too many writes are waiting.")
                     write.answer()
-            self._arrival.notify()
+            if was_idle or self._in_a_hurry():
+                self._arrival.notify()
 
     def close(self) -> None:
         """Finish what waits. A later write starts the thread again."""
@@ -90,14 +95,19 @@ class Writer:
     def _next_batch(self) -> list[PendingCall]:
         with self._arrival:
             self._arrival.wait_for(lambda: self._urgent or self._usual or self._closing)
+            self._arrival.wait_for(self._in_a_hurry, LINGER)
             batch = [
                 queue.popleft()
                 for queue in (self._urgent, self._usual)
                 for _ in range(min(len(queue), BATCH))
             ]
+            self._awaited = bool(self._usual)
             if not batch:
                 self._thread, self._closing = None, False
             return batch
+
+    def _in_a_hurry(self) -> bool:
+        return self._awaited or self._closing or bool(self._urgent)
 
     def _commit(self, batch: list[PendingCall]) -> set[int]:
         connection = self._pool.take()

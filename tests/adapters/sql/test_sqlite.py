@@ -43,7 +43,7 @@ def noted(store):
 def busy(store):
     """Keep the writer in a batch, so that what is submitted meanwhile forms the next."""
     entered, leave = threading.Event(), threading.Event()
-    store.write_later(lambda tx: (entered.set(), leave.wait(30)))
+    store.write_later(urgent(lambda tx: (entered.set(), leave.wait(30))))
     assert entered.wait(30)
     try:
         yield
@@ -150,6 +150,7 @@ def test_a_lock_that_is_never_freed_times_out(store, monkeypatch):
 def test_a_writer_with_endless_work_lets_another_in(store, runtime):
     done = threading.Event()
 
+    @urgent
     def again(tx):
         done.wait(0.002)
         if not done.is_set():
@@ -169,6 +170,7 @@ def test_a_writer_with_endless_work_lets_another_in(store, runtime):
 def test_threads_fork_while_the_store_is_never_idle(store):
     done, statuses = threading.Event(), []
 
+    @urgent
     def again(tx):
         if not done.is_set():
             threading.Thread(target=store.write_later, args=[again]).start()
