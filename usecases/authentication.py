@@ -1,7 +1,6 @@
 """Turning a credential into a caller. The credential is read from the store every time."""
 
 import hmac
-from dataclasses import replace
 from datetime import datetime
 from typing import TypeVar, cast
 
@@ -94,7 +93,7 @@ def record_token_use(tx: Tx, key_id: str) -> None:
 def record_device_use(tx: Tx, device_id: str) -> None:
     device = tx.devices.lock(device_id)
     if device is not None and device.should_record_use(tx.now):
-        tx.devices.save(replace(device, last_seen_at=tx.now))
+        tx.devices.touch(device_id, tx.now)
 
 
 def _service(token: Token | None, origin: Origin, now: datetime) -> ServicePrincipal:

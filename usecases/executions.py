@@ -72,9 +72,9 @@ def require_granted(
 
 
 def summary(
-    tx: Tx, caller: ServicePrincipal, execution_id: str, action: Action
+    tx: Tx, caller: ServicePrincipal, execution_id: str, action: Action, just_admitted: bool = False
 ) -> ExecutionSummary:
-    caller = authorize(tx, caller, action)
+    caller = authorize(tx, caller, action, just_admitted=just_admitted)
     execution = find(tx.executions.summary, caller, execution_id)
     require_granted(caller, execution)
     return execution

@@ -19,16 +19,12 @@ class DeliverySender(Service):
     """Starts a thread for each delivery that is due and within its receiver's budget."""
 
     name = "deliver"
+    wakes_on = (topics.DELIVERIES,)
 
     def __init__(self, runtime: Runtime) -> None:
         super().__init__(runtime)
-        self._wake = threading.Event()
         self._sending: dict[threading.Event, Destination] = {}
         """The sends under way, each by the event that is set when it is done."""
-
-    def start(self) -> None:
-        self._unsubscribe = self._runtime.store.subscribe(self._wake.set, topics.DELIVERIES)
-        super().start()
 
     def step(self) -> float:
         store, own = self._runtime.store, self._runtime.settings.notify
@@ -36,9 +32,7 @@ class DeliverySender(Service):
         sending = list(self._sending.values())
         pause = store.read(deliveries.seconds_until_due, sending)
         if pause != 0:
-            self._wake.wait(min(pause or IDLE, IDLE))
-            self._wake.clear()
-            return 0
+            return min(pause or IDLE, IDLE)
         taken = store.write(deliveries.take_due, deliveries.BATCH, sending, own)
         for delivery, receiver in taken:
             done = threading.Event()
@@ -48,9 +42,6 @@ class DeliverySender(Service):
 
     def stop(self) -> None:
         deadline = time.monotonic() + STOP_SECONDS
-        self._unsubscribe()
-        self._stopping.set()
-        self._wake.set()
         super().stop()
         for done in list(self._sending):
             done.wait(max(deadline - time.monotonic(), 0))

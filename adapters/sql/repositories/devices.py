@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict
+from datetime import datetime
 from typing import Any
 
 from pydantic import TypeAdapter
@@ -27,6 +28,7 @@ _SAVE = sql.updating(
     "id",
     "enabled status revoked_at generation user_id last_seen_at app_version android_version",
 )
+_TOUCH = sql.updating(devices, "id", "last_seen_at")
 
 _device_row, _access_row, _claim_values = map(by_name, (devices, access_tokens, claims))
 
@@ -44,6 +46,9 @@ class Devices(Repository):
     def save(self, device: Device) -> None:
         self.db.run(_SAVE, **_row(device))
         self.db.announce(topics.credential(device.id))
+
+    def touch(self, device_id: str, now: datetime) -> None:
+        self.db.run(_TOUCH, id=device_id, last_seen_at=to_millis(now))
 
     def page(self, tenant: str, paging: Paging) -> Page[Device]:
         rows = select(devices).order_by(devices.c.created_at.desc(), devices.c.id.desc())

@@ -39,6 +39,9 @@ WHOLE = _SUMMARY.add_columns(
     *c["holder", "lease_ends_at", "cancelling", "exit_code", "reason", "output_size", "events"],
 )
 _summary_row, _receipt_row, _whole_row = map(by_name, (_SUMMARY, _WITH_RECEIPT, WHOLE))
+# Calling an enumeration takes ten times as long as looking its member up.
+_CAUSES = {None: None, **{each.value: each for each in Cause}}
+_WAITS = {None: None, **{each.value: each for each in Wait}}
 
 _GET_SUMMARY = Statement(_SUMMARY.where(c.id == arg("id")))
 _BY_ID = WHOLE.where(c.id == arg("id"))
@@ -230,8 +233,8 @@ def _summary_fields(row: dict[str, Any]) -> dict[str, Any]:
         "triggered_at": from_millis(row["triggered_at"]),
         "started_at": sql.instant(row["started_at"]),
         "ended_at": sql.instant(row["ended_at"]),
-        "cause": row["cause"] and Cause(row["cause"]),
-        "waiting_for": row["waiting_for"] and Wait(row["waiting_for"]),
+        "cause": _CAUSES[row["cause"]],
+        "waiting_for": _WAITS[row["waiting_for"]],
         "parent_id": row["parent_id"],
     }
 
