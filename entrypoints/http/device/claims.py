@@ -1,6 +1,6 @@
 """A device's work: claiming an execution, keeping its lease and reporting its result."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from starlette.responses import Response
 
@@ -30,6 +30,8 @@ class HeartbeatBody(Body):
 class ResultBody(HeartbeatBody):
     status: Literal["SUCCESS", "FAILED", "CANCELLED"]
     output: str | None = None
+    result: dict[str, Any] | None = None
+    """A JSON object for the caller and for later steps."""
 
 
 @routes.get(API + "/me", DEVICE, answers={200: DeviceIdentity})
@@ -83,7 +85,7 @@ async def report_result(context: RequestContext, caller: DevicePrincipal) -> Res
     body = await context.json(ResultBody)
     status, output = executions.Status(body.status), body.output or ""
     execution = await context.runtime.store.write_async(
-        claims.report, caller, context.path("id"), body.attempt, status, output
+        claims.report, caller, context.path("id"), body.attempt, status, output, body.result
     )
     context.ids |= {"job": execution.job_id, "execution": execution.id}
     return answer(Execution.of(execution))
