@@ -24,6 +24,8 @@ def explain(execution: Execution) -> str | None:
             )
         case Wait.DEVICE:
             return message("waits_for_device", "It waits for a device to claim it.")
+        case Wait.STEPS:
+            return message("waits_for_steps", "It waits for its steps to end.")
         case Wait.WORKER:
             return _worker(execution.placement)
     return None

@@ -117,8 +117,7 @@ def _survey(tx: Tx, job_id: int, times: Sequence[datetime]) -> list[Slot]:
 def _start(tx: Tx, caller: LocalPrincipal, seen: Job, times: Sequence[datetime]) -> list[Slot]:
     """The job's lock keeps out the scheduler and any other backfill."""
     authorize(tx, caller, Action.BACKFILL_JOBS)
-    if seen.rules.pool is not None:
-        tx.pools.lock(seen.tenant)
+    tx.pools.lock(seen.tenant)
     job = tx.jobs.lock(seen.id)
     if job.pruned or not job.enabled or job.rules.timing != seen.rules.timing:
         raise Conflict(

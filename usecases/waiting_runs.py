@@ -44,8 +44,7 @@ def _newest(
 
 
 def _cancel(tx: Tx, caller: Staff, batch: Sequence[WaitingRun]) -> int:
-    if any(each.pool is not None for each in batch):
-        tx.pools.lock(caller.tenant)
+    tx.pools.lock(caller.tenant)
     tx.jobs.lock_only(batch[0].job_id)
     cancelled = 0
     for each in batch:

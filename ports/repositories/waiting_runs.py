@@ -11,7 +11,6 @@ from oncegate.domain.executions import Wait
 class WaitingRun:
     execution_id: str
     job_id: int
-    pool: str | None
     position: int
     """Grows in the order of acceptance."""
 

@@ -14,6 +14,8 @@ from oncegate.adapters.sql.schema.jobs import jobs
 from oncegate.adapters.sql.schema.pools import pools
 from oncegate.adapters.sql.statements import Repository, Row, Statement, arg
 from oncegate.domain.executions import Execution, Wait
+from oncegate.domain.instants import to_millis
+from oncegate.domain.placement import RunnerKind
 from oncegate.domain.pools import Pool
 
 c, e = pools.c, executions.c
@@ -30,9 +32,14 @@ _ADD = sql.inserting(pools)
 _SAVE = sql.updating(pools, "tenant name", "source size last_job_id")
 _REMOVE = Statement(pools.delete().where(c.tenant == arg("tenant"), c.name == arg("name")))
 
+_HAS_POOL = jobs.c.rules.contains('"pool":"')
+_IS_WORKFLOW = jobs.c.placement.contains(f'"runner":"{RunnerKind.WORKFLOW}"')
+_DUE = Statement(
+    select(jobs.c.tenant).where(jobs.c.next_fire_at <= arg("now"), _HAS_POOL | _IS_WORKFLOW)
+)
 _JOBS_IN_POOLS = Statement(
     select(*jobs.c["name", "source", "rules"])
-    .where(jobs.c.tenant == arg("tenant"), ~jobs.c.pruned, jobs.c.rules.contains('"pool":"'))
+    .where(jobs.c.tenant == arg("tenant"), ~jobs.c.pruned, _HAS_POOL)
     .order_by(jobs.c.name)
 )
 
@@ -86,6 +93,9 @@ class Pools(Repository):
     def users(self, tenant: str, name: str) -> Mapping[str, str]:
         rows = self.db.all(_JOBS_IN_POOLS, tenant=tenant)
         return {job: source for job, source, rules in rows if from_json(rules).get("pool") == name}
+
+    def tenants_about_to_fire(self) -> Sequence[str]:
+        return sorted(set(self.db.column(_DUE, now=to_millis(self.db.now))))
 
     def lock_next(self, tenant: str, name: str, after_job: int) -> Execution | None:
         for priority in self.db.column(_HIGHEST, tenant=tenant, name=name):

@@ -13,7 +13,7 @@ c = executions.c
 _OPEN = c.job_id == arg("job_id"), c.ended_at.is_(None)
 _COUNTS = Statement(select(c.waiting_for, func.count()).where(*_OPEN).group_by(c.waiting_for))
 _NEWEST = Statement(
-    select(c.id, c.pool, c.seq)
+    select(c.id, c.seq)
     .where(*_OPEN, c.waiting_for == arg("wait"), c.seq < number("before"))
     .order_by(c.seq.desc())
     .limit(number("limit"))
@@ -30,4 +30,4 @@ class WaitingRuns(Repository):
     ) -> Sequence[WaitingRun]:
         line = {"job_id": job_id, "wait": wait.value, "before": before or _END}
         rows = self.db.all(_NEWEST, **line, limit=limit)
-        return [WaitingRun(key, job_id, pool, position) for key, pool, position in rows]
+        return [WaitingRun(key, job_id, position) for key, position in rows]

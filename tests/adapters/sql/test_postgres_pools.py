@@ -1,0 +1,95 @@
+"""Pools at READ COMMITTED, with everything that touches one going on at once."""
+
+import random
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from oncegate.domain.executions import Status
+from oncegate.domain.idempotency import key_digest
+from oncegate.usecases import authentication, claims, schedules
+from tests.support.stage import HERE, Stage
+
+SIZE, ROUNDS = 2, 25
+JOBS = f"""
+    [pools]
+    db = {SIZE}
+    [defaults]
+    pool = "db"
+    timeout = "1d"
+    lease = "1d"
+    [jobs.dump]
+    command = "true"
+    schedule = "* * * * *"
+    [jobs.photo]
+    device = true
+"""
+# Every transaction that gives out a slot holds the pools' lock, so this sees each such commit.
+GUARD = f"""
+    CREATE FUNCTION guard() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+        IF (SELECT count(*) FROM executions WHERE ended_at IS NULL
+            AND coalesce(waiting_for, 'worker') IN ('worker', 'device')) > {SIZE}
+        THEN RAISE 'The pool is over its size.'; END IF;
+        RETURN NULL;
+    END $$;
+    CREATE CONSTRAINT TRIGGER guard AFTER INSERT OR UPDATE ON executions
+        DEFERRABLE INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION guard()
+"""
+
+
+@pytest.fixture
+def database(postgres):
+    postgres.sql(GUARD, url := postgres.migrated())
+    return url
+
+
+def test_a_pool_is_never_over_its_size_while_waiting_runs_are_cancelled(
+    gate, apply, runtime, clock
+):
+    apply(JOBS)
+    stage, chance = Stage(runtime), random.Random(16)
+    device, secret = stage.device()
+    till = stage.read(authentication.admit_device, secret, device.id, HERE)[0]
+    loads = []
+
+    def work(turn):
+        holder = threading.current_thread().name
+        for running in stage.claim(free=1, holder=holder):
+            stage.finish(running, holder=holder)
+
+    def work_on_device(turn):
+        if held := stage.write(claims.claim, till, stage.policy, key_digest(f"claim-{turn:04}")):
+            stage.write(claims.report, till, held.id, 1, Status.SUCCESS, "")
+
+    def start(turn):
+        for job in "dump", "photo":
+            stage.run(job)
+
+    def fire(turn):
+        clock.advance("1m")
+        stage.write(schedules.fire_due, runtime.calendar)
+
+    def cancel(turn):
+        gate.executions.cancel_waiting(chance.choice(["dump", "photo"]))
+        loads.append(gate.pools.list()[0].in_use)
+
+    acts = [work, work, work_on_device, start, start, fire, cancel]
+    together = threading.Barrier(len(acts), timeout=60)
+
+    def repeat(act):
+        try:
+            for turn in range(ROUNDS):
+                together.wait()
+                act(turn)
+        except BaseException:
+            together.abort()
+            raise
+
+    with ThreadPoolExecutor(len(acts)) as threads:
+        outcomes = [threads.submit(repeat, act) for act in acts]
+    assert [each.exception() for each in outcomes] == [None] * len(acts)
+    [pool] = gate.pools.list()
+    assert max(loads) <= SIZE
+    assert pool.in_use == SIZE or not pool.waiting
+    assert {Status.SUCCESS, Status.CANCELLED} <= {each.status for each in stage.executions()}
