@@ -16,7 +16,7 @@ from oncegate.domain.rollouts import JobFile, Rollout, RolloutContent
 from oncegate.ports.calendar import Calendar
 from oncegate.ports.store import Store
 from oncegate.ports.transaction import Tx
-from oncegate.usecases import definitions, pool_definitions, pools
+from oncegate.usecases import definitions, plans, pool_definitions, pools
 from oncegate.usecases.definitions import Change
 
 BATCH = 100
@@ -71,6 +71,7 @@ def _plan(
     tx: Tx, caller: LocalPrincipal, calendar: Calendar, source: str, file: JobFile, prune: bool
 ) -> list[Change]:
     of_pools = pool_definitions.plan(tx, caller, source, file.pools, file.jobs, prune)
+    plans.check(tx, caller.tenant, source, file.jobs, prune)
     return definitions.plan(tx, caller, calendar, source, file.jobs, prune) + of_pools
 
 
