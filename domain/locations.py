@@ -1,12 +1,14 @@
 """Where a database is."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from oncegate.domain.errors import Misconfigured
+from oncegate.domain.errors import Invalid, Misconfigured
 from oncegate.domain.secret import Secret
 
 _POSTGRES = "postgres://", "postgresql://", "postgresql+psycopg://"
+_SCHEMA = re.compile(r"(?!pg_)[a-z_][a-z0-9_]{0,47}")
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,3 +35,13 @@ def location(text: str) -> Location:
     if not text.lower().startswith(_POSTGRES):
         raise Misconfigured("A database must be a SQLite path or a postgresql:// URL.")
     return PostgresUrl(Secret(text))
+
+
+def schema_name(text: str) -> str:
+    """PostgreSQL cuts names at 63 bytes, and the gate's channel is this name with a prefix."""
+    if not _SCHEMA.fullmatch(text):
+        raise Invalid(
+            "A schema's name is up to 48 lower-case letters, digits and _, and does not begin "
+            "with a digit or pg_."
+        )
+    return text

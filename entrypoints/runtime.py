@@ -87,7 +87,9 @@ class Runtime:
         self.calendar = definitions.calendar()
         self.home_folder = maintenance.home(self.home, self.settings)
         self.keyring = security.keyring(self.home_folder.peppers)
-        self.store = stores.database(self.settings.database.value, self.keyring, setup.clock)
+        self.store = stores.database(
+            self.settings.database.value, self.keyring, setup.clock, self.settings.database_schema
+        )
         self.database = maintenance.database(
             self.store, self.settings.location, self.keyring, setup.clock
         )

@@ -14,7 +14,7 @@ from oncegate.domain.access import Network, Scope, network
 from oncegate.domain.durations import duration
 from oncegate.domain.errors import Invalid, Misconfigured
 from oncegate.domain.homes import MIN_PEPPER, SETTINGS_FILE
-from oncegate.domain.locations import Location, is_url, location
+from oncegate.domain.locations import Location, is_url, location, schema_name
 from oncegate.domain.paths import absolute
 from oncegate.domain.policy import Policy
 from oncegate.domain.receivers import AlertReceiver
@@ -87,6 +87,7 @@ class Settings(BaseModel):
 
     database: Hidden
     """A SQLite path or a PostgreSQL URL, which may hold a password."""
+    database_schema: Annotated[str, AfterValidator(schema_name)] | None = None
     evidence_dir: Path
     min_free_space: Annotated[int, BeforeValidator(size)] = 256 * 2**20
     pepper: Pepper | None = None

@@ -66,7 +66,7 @@ class Database(Protocol):
         """Each under a name that a person can read, and that is the same in every backup."""
 
     def end_sessions(self) -> None: ...
-    def copy_to(self, url: str, progress: Progress, /) -> Mapping[str, int]:
+    def copy_to(self, url: str, schema: str | None, progress: Progress, /) -> Mapping[str, int]:
         """Fill an empty PostgreSQL database, wholly or not at all. Returns each table's rows."""
 
 

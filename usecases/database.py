@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from oncegate.domain.errors import Invalid, Misconfigured, Unavailable
-from oncegate.domain.locations import is_url
+from oncegate.domain.locations import is_url, schema_name
 from oncegate.ports.blobs import Blobs
 from oncegate.ports.home import Home
 from oncegate.ports.maintenance import Database, Progress
@@ -62,10 +62,12 @@ def compact(database: Database) -> Compaction:
     return Compaction(before, file.size())
 
 
-def copy(database: Database, url: str, progress: Progress) -> Mapping[str, int]:
+def copy(
+    database: Database, url: str, progress: Progress, schema: str | None = None
+) -> Mapping[str, int]:
     if not is_url(url):
         raise Invalid("The target must be a postgresql:// URL.")
-    return database.copy_to(url.strip(), progress)
+    return database.copy_to(url.strip(), None if schema is None else schema_name(schema), progress)
 
 
 def check(database: Database, blobs: Blobs) -> list[str]:

@@ -21,8 +21,8 @@ class SqlDatabase:
     store: Database
     keyring: Keyring
     file: DatabaseFile | None
-    store_at: Callable[[str], Database]
-    """Makes the store of another database, from its URL."""
+    store_at: Callable[[str, str | None], Database]
+    """Makes the store of another database, from its URL and schema."""
     latest_version: str = migrations.HEAD
 
     def version(self) -> str | None:
@@ -64,8 +64,9 @@ class SqlDatabase:
     def end_sessions(self) -> None:
         self._write(revocables.end_sessions)
 
-    def copy_to(self, url: str, progress: Progress) -> Mapping[str, int]:
-        target = self.store_at(url)  # Before the import, because this names a missing extra.
+    def copy_to(self, url: str, schema: str | None, progress: Progress) -> Mapping[str, int]:
+        # This comes before the import, because it names a missing extra.
+        target = self.store_at(url, schema)
         from oncegate.adapters.sql.copy import copy
 
         return copy(self.store, target, progress)

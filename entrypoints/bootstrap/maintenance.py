@@ -1,7 +1,6 @@
 """The home, backups, and the database as a whole."""
 
 from collections.abc import Sequence
-from functools import partial
 from pathlib import Path
 
 from oncegate.adapters.home import FolderHome
@@ -34,9 +33,12 @@ def database(
         keys = security.keyring(lambda: peppers)
         return database(stores.database(str(path), keys, clock), SqlitePath(path), keys, clock)
 
+    def store_at(url: str, schema: str | None) -> stores.Database:
+        return stores.database(url, keyring, clock, schema)
+
     file = None
     if isinstance(location, SqlitePath):
         from oncegate.adapters.sql.sqlite.files import SqliteFile
 
         file = SqliteFile(location.path, store, open_file)
-    return SqlDatabase(store, keyring, file, partial(stores.database, keyring=keyring, clock=clock))
+    return SqlDatabase(store, keyring, file, store_at)

@@ -14,14 +14,21 @@ from oncegate.ports.store import Clock, Store
 from oncegate.ports.writer import Writer
 
 
-def database(where: str, keyring: Keyring, clock: Clock | None) -> Database:
+def database(
+    where: str, keyring: Keyring, clock: Clock | None, schema: str | None = None
+) -> Database:
     if isinstance(place := location(where), SqlitePath):
+        if schema is not None:
+            raise Misconfigured(
+                "The setting 'database_schema' needs PostgreSQL, because SQLite has no schemas; "
+                "give the gate a file of its own."
+            )
         from oncegate.adapters.sql.sqlite.store import SqliteStore
 
         return SqliteStore(place.path, keyring, clock)
     with extra("postgres", "A PostgreSQL database"):
         from oncegate.adapters.sql.postgres.store import PostgresStore
-    return PostgresStore(place.url.value, keyring, clock)
+    return PostgresStore(place.url.value, keyring, clock, schema)
 
 
 def host_transactions(

@@ -102,6 +102,9 @@ def restore(
 def copy(
     context: typer.Context,
     url: Annotated[str, typer.Argument(help="An empty PostgreSQL database; set PGPASSWORD.")],
+    schema: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Into this schema, for 'database_schema'.")
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """Copy everything into PostgreSQL. Stop every server and worker first."""
@@ -114,7 +117,7 @@ def copy(
             told = tenths
             note(f"Copied {done} of {total} rows{'; checking them' if done == total else ''}.")
 
-    copied = _db(context).copy(url, progress=tell)
+    copied = _db(context).copy(url, schema=schema, progress=tell)
     if as_json:
         print_json(copied)
     else:

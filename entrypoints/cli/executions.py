@@ -28,7 +28,6 @@ PENDING_COLUMNS = {
     "ID": "id",
     "JOB": "job_name",
     "ACTOR": "actor",
-    "WAITS FOR": "waiting_for",
     "PARAMETERS": "params",
     "APPROVERS": "approvers",
     "EXPIRES": "expires_at",
@@ -40,6 +39,7 @@ COLUMNS = {
     "TRIGGERED": "trigger_time",
     "MS": "duration",
     "ACTOR": "actor",
+    "WAITS FOR": "waiting_for",
 }
 
 

@@ -72,10 +72,18 @@ class Db(Part):
         )
         return Restoration.copy_of(done)
 
-    def copy(self, url: str, *, progress: Callable[[int, int], None] | None = None) -> Copy:
-        """Copy everything into an empty PostgreSQL database, and check the result.
+    def copy(
+        self,
+        url: str,
+        *,
+        schema: str | None = None,
+        progress: Callable[[int, int], None] | None = None,
+    ) -> Copy:
+        """Copy everything into an empty PostgreSQL database or *schema*, and check the result.
 
         Stop all that uses this database first. *progress* is told the rows done, and their total.
         """
-        rows = database.copy(self._runtime().database, url, progress or (lambda done, total: None))
+        rows = database.copy(
+            self._runtime().database, url, progress or (lambda done, total: None), schema
+        )
         return Copy(rows=dict(rows))

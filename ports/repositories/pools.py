@@ -31,7 +31,7 @@ class Pools(Protocol):
         """The source of each job that names it, by the job's name."""
 
     def tenants_about_to_fire(self) -> Sequence[str]:
-        """In order, those in which a slot is due of a job that has a pool."""
+        """In order, those in which a slot is due of a workflow, or of a job that has a pool."""
 
     def lock_next(self, tenant: str, name: str, after_job: int, /) -> Execution | None:
         """Of those that wait for it with the highest priority, the oldest of the next job."""
