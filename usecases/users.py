@@ -14,7 +14,7 @@ from oncegate.domain.secret import Secret
 from oncegate.domain.text import label
 from oncegate.domain.users import Role, User, grant_for, local_name, new_password_fault, team_names
 from oncegate.ports.passwords import Passwords
-from oncegate.ports.store import urgent
+from oncegate.ports.store import revocation
 from oncegate.ports.transaction import Tx
 from oncegate.usecases import jobs
 from oncegate.usecases.authorization import authorize
@@ -67,7 +67,7 @@ def create(
     return user
 
 
-@urgent
+@revocation
 def update(tx: Tx, caller: LocalPrincipal, name: str, spec: UserSpec) -> User:
     """Jobs and groups are one grant, so naming either replaces both."""
 
@@ -87,18 +87,18 @@ def update(tx: Tx, caller: LocalPrincipal, name: str, spec: UserSpec) -> User:
     return _change(tx, caller, "user.update", name, change)
 
 
-@urgent
+@revocation
 def set_enabled(tx: Tx, caller: LocalPrincipal, name: str, enabled: bool) -> User:
     action = "user.enable" if enabled else "user.disable"
     return _change(tx, caller, action, name, lambda user: user.set_enabled(enabled))
 
 
-@urgent
+@revocation
 def set_password(tx: Tx, caller: Staff, name: str, password_hash: str) -> User:
     return _change(tx, caller, "user.set_password", name, lambda u: u.set_password(password_hash))
 
 
-@urgent
+@revocation
 def set_permissions(tx: Tx, caller: LocalPrincipal, name: str, can: Iterable[str]) -> User:
     held = access.permissions(can)
     return _change(tx, caller, "user.set_permissions", name, lambda u: replace(u, permissions=held))

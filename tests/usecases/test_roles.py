@@ -7,7 +7,8 @@ from oncegate.domain.errors import ExecutionNotFound, Forbidden, Invalid, JobNot
 from oncegate.domain.executions import Status
 from oncegate.domain.paging import EVERYTHING, Paging
 from oncegate.domain.users import Role
-from oncegate.usecases import audit, executions, jobs, search, starters, users
+from oncegate.usecases import approvals, audit, executions, jobs, search, starters, users
+from tests.support.backlogs import multiply, work_of
 from tests.support.people import change, person
 from tests.support.stage import definition
 
@@ -145,3 +146,22 @@ def test_who_lists_exactly_what_can_start_a_job(stage, vic, clock):
         starters.Starter("person", "olga", "operator, job invoice"),
         starters.Starter("schedule", "@daily", "schedule in UTC"),
     ]
+
+
+def test_a_persons_lists_cost_no_more_as_any_history_grows(stage, vic, clock):
+    sam = person(stage, "sam", jobs=["report", "invoice"])
+    reads = [
+        (executions.page, sam, None, status, None, Paging(1, 5, 20))
+        for status in (None, Status.CANCELLED, Status.FAILED)
+    ]
+    reads += [
+        (approvals.pending, sam, Paging(1, 5)),
+        (search._batch, sam, search.Query("x"), 2**62),
+    ]
+    costs = []
+    for count in 300, 3000:
+        for name in "report", "reports-secret":
+            multiply(stage, stage.cancel(stage.run(name)), count)
+            clock.advance("1s")
+        costs.append([work_of(stage, *read)[1] for read in reads])
+    assert [late for early, late in zip(*costs, strict=True) if late > early * 2 + 20] == []

@@ -12,6 +12,7 @@ from starlette.testclient import TestClient
 from oncegate import Gate
 from oncegate.adapters.sql import statements
 from oncegate.domain.access import Scope
+from oncegate.domain.authorization import Action
 from oncegate.entrypoints.http import app
 from oncegate.entrypoints.http.app import OPERATIONS
 from oncegate.entrypoints.http.core.answers import answer
@@ -39,7 +40,20 @@ OPENS = {
     "device": [{"direct"}, {"access"}, {"direct", "session"}, {"access", "session"}],
 }
 GUARDED = [each for each in OPERATIONS if each.door.name != "open"]
+AT_ADMIN_DOOR = [each for each in GUARDED if each.door.name == "admin"]
 ADMITTED = 299
+
+# What each role may reach besides its own account. A new route is closed until it is named here.
+_ROOT = r"/(api/v1/admin|tasks)"
+VIEWS = (
+    rf"GET ({_ROOT}/(options|guide|jobs|jobs/\{{job\}}|executions|executions/\{{id\}}(/output)?"
+    r"|evidence/\{id\})|/tasks)"
+)
+OPERATES = (
+    rf"POST {_ROOT}/(jobs/\{{job\}}(/executions)?|executions/\{{id\}}/(cancel|rerun|approve|deny))"
+    rf"|GET {_ROOT}/approvals"
+)
+AUDITS = rf"GET {_ROOT}/audit"
 
 
 @pytest.fixture
@@ -129,6 +143,24 @@ def test_a_permission_opens_only_the_routes_that_name_it(gate, doors_alone, cred
             assert operation.door.needs or "/admin/tokens" not in operation.path
             wanted = ADMITTED if operation.door.needs in (None, *held) else 403
             assert knock(doors_alone, operation, credentials, ["session"]).status == wanted
+
+
+@pytest.mark.parametrize(
+    ("role", "can", "reaches"),
+    [
+        ("viewer", [], [VIEWS]),
+        ("viewer", ["audit:read"], [VIEWS, AUDITS]),
+        ("operator", [], [VIEWS, OPERATES]),
+        ("operator", ["audit:read"], [VIEWS, OPERATES, AUDITS]),
+    ],
+)
+def test_a_role_opens_only_its_own_routes(gate, doors_alone, credentials, role, can, reaches):
+    gate.users.update("ada", role=role, can=can, all_jobs=True)
+    for operation in AT_ADMIN_DOOR:
+        own_account = operation.door.admit.args[0] is Action.USE_OWN_ACCOUNT
+        named = any(re.fullmatch(each, name_of(operation)) for each in reaches)
+        seen = knock(doors_alone, operation, credentials, ["session"])
+        assert seen.status == (ADMITTED if own_account or named else 403), name_of(operation)
 
 
 def test_a_failing_store_admits_no_one(doors_alone, credentials, monkeypatch):

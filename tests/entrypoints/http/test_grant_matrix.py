@@ -1,0 +1,137 @@
+"""Every route of the admin door, for every limited role, inside and outside its grant."""
+
+import re
+import sqlite3
+import uuid
+from contextlib import closing
+
+import pytest
+
+from oncegate.entrypoints.http.app import OPERATIONS
+from tests.support.logins import PASSWORD, device_headers, sign_in
+
+JOBS = """
+    [jobs.ledger-open]
+    group = "open"
+    command = ["true"]
+    approval = { by = ["team:sre"] }
+
+    [jobs.ledger-hidden]
+    group = "hidden-group"
+    command = ["true"]
+    approval = { by = ["team:sre"] }
+"""
+ROUTES = [each for each in OPERATIONS if each.door.name == "admin"]
+OF_A_JOB = [each for each in ROUTES if re.search(r"/(jobs|executions|evidence)/\{", each.path)]
+FILTERS = [{}, {"q": "ledger"}, {"status": "ACCEPTED"}, {"job": "ledger-hiden"}, {"actor": "root"}]
+
+
+@pytest.fixture
+def things(gate, http, apply):
+    """For each job, what a path can name: the job, its execution, and that one's evidence."""
+    apply(JOBS)
+    till, made = device_headers(gate.devices.issue("till", groups=["open", "hidden-group"])), {}
+    for job in gate.jobs.list():
+        execution = gate.trigger(job.job_name).id
+        upload = f"/api/v1/device/executions/{execution}/evidence"
+        evidence = http.post(upload, headers=till, files={"file": ("a.txt", b"a")}).json()["data"]
+        made[job.job_name] = {
+            "jobs": [job.job_name, str(job.id)],
+            "executions": [execution, execution[-8:]],
+            "evidence": [evidence["id"]],
+        }
+    return made
+
+
+@pytest.fixture(params=["viewer", "operator"])
+def role(request):
+    return request.param
+
+
+@pytest.fixture
+def send(gate, http, things, role):
+    access = {"groups": "open", "teams": "sre", "can": "audit:read"}
+    gate.users.create("pat", role=role, password=PASSWORD, **access)
+    csrf = sign_in(http, "pat")
+
+    def send(operation, name="", **query):
+        path = re.sub(r"\{.*?\}", name, operation.path)
+        is_form = operation.method == "POST" and not path.startswith("/api/")
+        data = {"csrf_token": csrf, "key": str(uuid.uuid4())} if is_form else None
+        headers = {"X-CSRF-Token": csrf}
+        return http.request(operation.method, path, params=query, data=data, headers=headers)
+
+    return send
+
+
+def noun_of(operation):
+    return re.search(r"/(\w+)/\{", operation.path)[1]
+
+
+def rows(database):
+    with closing(sqlite3.connect(database)) as db:
+        return [
+            db.execute(f"SELECT * FROM {t}").fetchall() for t in ("jobs", "executions", "audit")
+        ]
+
+
+def test_what_is_outside_the_grant_is_answered_as_if_it_did_not_exist(send, things, database):
+    missing = {
+        "jobs": ["ledger-hidded", "77"],
+        "executions": [str(uuid.uuid4()), "0123abcd"],
+        "evidence": [str(uuid.uuid4())],
+    }
+    before = rows(database)
+    for operation in OF_A_JOB:
+        noun = noun_of(operation)
+        for hidden, unknown in zip(things["ledger-hidden"][noun], missing[noun], strict=True):
+            seen, expected = send(operation, hidden), send(operation, unknown)
+            assert seen.status_code == expected.status_code in (403, 404), operation.path
+            assert seen.text.count(hidden) <= expected.text.count(unknown) or hidden.isdigit()
+            if operation.path.startswith("/api/"):
+                said = seen.json()["detail"].replace(hidden, unknown)
+                assert said == expected.json()["detail"], operation.path
+    assert rows(database) == before
+
+
+def test_no_page_list_or_suggestion_mentions_what_is_outside(send, things):
+    secrets = [
+        "hidden",
+        *things["ledger-hidden"]["executions"],
+        *things["ledger-hidden"]["evidence"],
+    ]
+    mentions_its_own = set()
+    for operation in (each for each in ROUTES if each.method == "GET"):
+        name = things["ledger-open"][noun_of(operation)][0] if operation in OF_A_JOB else "x"
+        for query in FILTERS:
+            seen = send(operation, name, **query)
+            assert seen.status_code < 500
+            text = re.sub(r'(aria-|type=")hidden|(?<= )hidden\b', "", seen.text)
+            assert [each for each in secrets if each in text] == [], (operation.path, query)
+            if "ledger-open" in text:
+                mentions_its_own.add(operation.path)
+    assert {"/tasks", "/tasks/guide", "/tasks/audit", "/api/v1/admin/options"} < mentions_its_own
+
+
+def test_counts_leave_out_what_is_outside(send, http):
+    for path, total in ("jobs", 1), ("executions", 1), ("audit", 2):
+        assert http.get(f"/api/v1/admin/{path}?pageSize=1").json()["data"]["total"] == total
+
+
+def test_inside_the_grant_a_route_finds_what_it_is_asked_for(send, things, role, database):
+    before = rows(database)
+    for operation in OF_A_JOB:
+        seen = send(operation, things["ledger-open"][noun_of(operation)][0])
+        assert seen.status_code in (200, 202, 303, 403, 409), operation.path
+    assert (rows(database) == before) == (role == "viewer")
+
+
+def test_the_console_offers_only_what_the_role_may_do(send, things, role, http):
+    [job, _], [execution, _] = (things["ledger-open"][noun] for noun in ("jobs", "executions"))
+    pages = ["", "/executions", "/guide", f"/jobs/{job}", f"/executions/{execution}"]
+    html = "".join(http.get(f"/tasks{path}").text for path in pages)
+    for link in set(re.findall(r'<a [^>]*href="(/[^"]*)"', html)):
+        assert http.get(link.replace("&amp;", "&")).status_code < 400, link
+    posts = set(re.findall(r'(?:"post" |form)action="/tasks([^"]*)"', html))
+    verbs = {f"/executions/{execution}/{verb}" for verb in ("cancel", "approve", "deny")}
+    assert posts == (set() if role == "viewer" else {f"/jobs/{job}", *verbs})
