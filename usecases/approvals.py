@@ -65,7 +65,7 @@ def decide(
     """The execution's lock leaves one decision, whoever races. A local caller overrides `by`."""
     caller, comment = authorize(tx, caller, Action.DECIDE_APPROVALS), comment_line(comment)
     seen = executions.find(tx.executions.get, caller, execution_id)
-    if seen.pool is not None:
+    if seen.needs_tenant_lock:
         tx.pools.lock(seen.tenant)
     _require_undecided(tx, seen)  # The locks below are in the right order only for such a one.
     old = executions.find(tx.executions.lock, caller, seen.id)

@@ -1,7 +1,7 @@
 """Everything that can start a job, apart from the commands and the library, which always can."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from oncegate.domain.access import Grant, Scope
 from oncegate.domain.authorization import Action
@@ -11,7 +11,7 @@ from oncegate.domain.paging import EVERYTHING
 from oncegate.domain.principals import Staff
 from oncegate.domain.tokens import TokenStatus
 from oncegate.ports.transaction import Tx
-from oncegate.usecases import jobs
+from oncegate.usecases import jobs, plans
 from oncegate.usecases.authorization import authorize
 
 
@@ -62,8 +62,20 @@ def _schedules(tx: Tx, job: Job) -> Iterator[Starter]:
         yield Starter("schedule", stamp(rules.at), "at")
 
 
+def _workflows(tx: Tx, job: Job) -> Iterator[Starter]:
+    """The workflows that run it at any level, and whoever can start it only through one."""
+    others = [find for find in FINDERS if find is not _workflows]
+    direct = {(each.kind, each.name, each.id) for find in others for each in find(tx, job)}
+    for workflow in plans.workflows_that_run(tx, job):
+        yield Starter("workflow", workflow.name, "a step")
+        for each in (each for find in others for each in find(tx, workflow)):
+            if (each.kind, each.name, each.id) not in direct:
+                yield replace(each, through=f"workflow {workflow.name}: {each.through}")
+
+
 FINDERS: list[Callable[[Tx, Job], Iterator[Starter]]] = [
     _tokens,
     _people,
     _schedules,
+    _workflows,
 ]
