@@ -47,7 +47,8 @@ def trigger(
     Receipt, execution and audit event commit together, so there is no state in between. Two racing
     callers may both find no receipt. Its unique index then stops one, whose transaction runs again.
     """
-    job = startable_job(tx, caller, request.job)
+    caller = authorize(tx, caller, Action.START_JOBS)
+    job = _granted_job(tx, caller, request.job)
     if request.key is None and isinstance(caller, ServicePrincipal):
         raise InvalidKey
     if earlier := _replay(tx, key_owner(caller), job, request):
@@ -97,10 +98,7 @@ def trigger_deferred(
 
 
 def startable_job(tx: Tx, caller: Starter, job: str | int) -> Job:
-    caller = authorize(tx, caller, Action.START_JOBS)
-    if isinstance(caller, ServicePrincipal):
-        return caller.grant.require(jobs.lookup(tx, caller.tenant, job))
-    return jobs.find(tx, caller, job, pruned_too=True)
+    return _granted_job(tx, authorize(tx, caller, Action.START_JOBS), job)
 
 
 def rerun(
@@ -117,6 +115,12 @@ def rerun(
     request = TriggerRequest.of(earlier.job_id, earlier.params, optional_key(key))
     resumes = earlier.require_failed_workflow().id if only_failed else None
     return trigger(tx, caller, policy, request, matched, earlier.askers, resumes)
+
+
+def _granted_job(tx: Tx, asker: Starter, job: str | int) -> Job:
+    if isinstance(asker, ServicePrincipal):
+        return asker.grant.require(jobs.lookup(tx, asker.tenant, job))
+    return jobs.find(tx, asker, job, pruned_too=True)
 
 
 def _replay(tx: Tx, owner: str, job: Job, request: TriggerRequest) -> ExecutionSummary | None:

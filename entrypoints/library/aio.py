@@ -8,6 +8,7 @@ from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
 
 from oncegate.domain.output import Excerpt
 from oncegate.entrypoints.arguments import explains_bad_arguments
+from oncegate.entrypoints.library.access import Access
 from oncegate.entrypoints.library.audit import Audit
 from oncegate.entrypoints.library.db import Db
 from oncegate.entrypoints.library.devices import Devices
@@ -80,6 +81,9 @@ class AsyncExecutions(Async[Executions]):
     cancel = Twin(Executions.cancel)
     cancel_waiting = Twin(Executions.cancel_waiting)
     count_waiting = Twin(Executions.count_waiting)
+    pending = Twin(Executions.pending)
+    approve = Twin(Executions.approve)
+    deny = Twin(Executions.deny)
     rerun = Twin(Executions.rerun)
 
     async def wait(self, execution_id: str, *, timeout: float | None = None) -> ExecutionDetail:
@@ -135,6 +139,10 @@ class AsyncUsers(Async[Users]):
     set_permissions = Twin(Users.set_permissions)
 
 
+class AsyncAccess(Async[Access]):
+    who = Twin(Access.who)
+
+
 class AsyncDevices(Async[Devices]):
     issue = Twin(Devices.issue)
     list = Twin(Devices.list)
@@ -184,6 +192,7 @@ class AsyncGate(Async[Gate]):
         self.executions = AsyncExecutions(gate.executions)
         self.tokens = AsyncTokens(gate.tokens)
         self.users = AsyncUsers(gate.users)
+        self.access = AsyncAccess(gate.access)
         self.devices = AsyncDevices(gate.devices)
         self.tenants = AsyncTenants(gate.tenants)
         self.audit = AsyncAudit(gate.audit)

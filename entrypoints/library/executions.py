@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from datetime import datetime
 
+from oncegate.domain.approvals import Verdict
 from oncegate.domain.durations import Duration, moment
 from oncegate.domain.executions import Status
 from oncegate.domain.output import Excerpt
@@ -10,12 +11,14 @@ from oncegate.domain.paging import Paging
 from oncegate.domain.text import member
 from oncegate.entrypoints.library.part import Part
 from oncegate.entrypoints.views import ExecutionDetail, ExecutionRecord
+from oncegate.entrypoints.views.approvals import ApprovalRequest
 from oncegate.entrypoints.views.search import Matches
 from oncegate.entrypoints.waiting import Waiter
 from oncegate.ports import topics
-from oncegate.usecases import executions, search, triggers, waiting_runs
+from oncegate.usecases import approvals, executions, search, triggers, waiting_runs
 
 Records = list[ExecutionRecord]
+Requests = list[ApprovalRequest]
 
 
 class Executions(Part):
@@ -91,6 +94,20 @@ class Executions(Part):
         runtime = self._runtime()
         return runtime.store.read(waiting_runs.count, runtime.local_caller, job)
 
+    def pending(self, *, limit: int = 50) -> Requests:
+        """The executions that wait for approval, oldest first, and at most 100 of each job."""
+        runtime = self._runtime()
+        page = runtime.store.read(approvals.pending, runtime.local_caller, Paging(size=limit))
+        return [ApprovalRequest.requested(request) for request in page.records]
+
+    def approve(self, execution_id: str, *, comment: str | None = None) -> ExecutionDetail:
+        """Let it run, whoever its approvers are. The audit log records this as an override."""
+        return self._decide(execution_id, Verdict.APPROVE, comment)
+
+    def deny(self, execution_id: str, *, comment: str | None = None) -> ExecutionDetail:
+        """End an execution that waits for approval, as CANCELLED."""
+        return self._decide(execution_id, Verdict.DENY, comment)
+
     def rerun(
         self, execution_id: str, *, key: str | None = None, failed: bool = False
     ) -> ExecutionDetail:
@@ -108,6 +125,11 @@ class Executions(Part):
             while not excerpt.final:
                 waiter.wait()
                 yield (excerpt := self._excerpt(execution_id, excerpt.offset))
+
+    def _decide(self, execution_id: str, verdict: Verdict, comment: str | None) -> ExecutionDetail:
+        runtime = self._runtime()
+        runtime.store.write(approvals.decide, runtime.local_caller, execution_id, verdict, comment)
+        return self.show(execution_id)
 
     def _waiter(
         self, execution_id: str, seconds: float | None = None, *, output: bool = False

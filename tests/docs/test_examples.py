@@ -35,7 +35,7 @@ await_server() {
 
 def steps(page):
     for block in blocks(page):
-        if block.tested_by or (block.language in ("text", "json") and not block.title):
+        if block.tested_by or (block.language in ("text", "json", "mermaid") and not block.title):
             continue
         if block.title:
             yield f"printf %s {shlex.quote(block.text)} > {shlex.quote(block.title)}"
