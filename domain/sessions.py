@@ -1,4 +1,4 @@
-"""An admin's session, its CSRF token, and where a login may lead."""
+"""A person's session, its CSRF token, and where a login may lead."""
 
 import hmac
 import re
@@ -12,7 +12,10 @@ from oncegate.domain.secret import Secret, base64url
 LIFETIME = timedelta(hours=8)
 HOME = "/tasks"
 
-_BELOW_HOME = re.compile(rf"{HOME}(?:[/?][!-~]{{0,2000}})?")
+MAX_USER_AGENT = 200
+
+_RECORDING_INTERVAL = timedelta(minutes=1)
+_DESTINATION = re.compile(rf"{HOME}(?:[/?][!-~]{{0,2000}})?|/api/v1/admin/evidence/[0-9a-f-]{{36}}")
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,10 +24,38 @@ class Session:
     user_id: str
     generation: int
     expires_at: datetime
+    address: str | None = None
+    """Where the person signed in from."""
+    user_agent: str | None = None
+    last_active_at: datetime | None = None
+    """None until activity is first recorded."""
+
+    @property
+    def id(self) -> str:
+        return self.digest.hex()
+
+    @property
+    def started_at(self) -> datetime:
+        return self.expires_at - LIFETIME
+
+    @property
+    def idle_since(self) -> datetime:
+        return self.last_active_at or self.started_at
+
+    def is_idle(self, now: datetime, limit: timedelta | None) -> bool:
+        return limit is not None and now - self.idle_since >= limit
+
+    def should_record_activity(self, now: datetime, limit: timedelta | None) -> bool:
+        """Recording is a write, so it is done seldom. A session may thus end a twentieth early."""
+        return now - self.idle_since >= min(_RECORDING_INTERVAL, (limit or LIFETIME) / 20)
+
+
+def printable_user_agent(sent: str | None) -> str | None:
+    return "".join(filter(str.isprintable, (sent or "")[:MAX_USER_AGENT])) or None
 
 
 def csrf_token(session: Secret) -> str:
-    """Derived from the session, so that a cookie planted by a sibling site cannot match it."""
+    """It comes from the session, so that a cookie planted by a sibling site cannot match it."""
     return base64url(hmac.digest(session.raw, b"csrf", "sha256"))
 
 
@@ -38,7 +69,7 @@ def check_csrf(sent: str, cookies: list[str], session: Secret | None) -> None:
 
 
 def safe_next(target: str) -> str:
-    """*target* if it stays in the console, so that a login link cannot lead elsewhere."""
+    """*target* if it is a page of the console or a file of evidence, or else the home page."""
     segments = unquote(re.split("[?#]", target)[0]).split("/")
     escapes = "\\" in unquote(target) or "." in segments or ".." in segments
-    return target if _BELOW_HOME.fullmatch(target) and not escapes else HOME
+    return target if _DESTINATION.fullmatch(target) and not escapes else HOME

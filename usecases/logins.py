@@ -3,23 +3,28 @@
 import secrets
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from oncegate.domain import audit, sessions
 from oncegate.domain.authorization import Action
 from oncegate.domain.devices import ACCESS_LIFETIME, AccessToken, DeviceKind
-from oncegate.domain.errors import InvalidCredentials, Unauthenticated
+from oncegate.domain.errors import Invalid, InvalidCredentials, Unauthenticated
 from oncegate.domain.executions import UUID
 from oncegate.domain.messages import message
 from oncegate.domain.principals import AdminPrincipal, DevicePrincipal, Origin
+from oncegate.domain.second_factors import SecondFactor
 from oncegate.domain.secret import Secret, base64url
+from oncegate.domain.sessions import Session
 from oncegate.domain.text import label
 from oncegate.domain.users import Role, User
-from oncegate.ports.store import urgent
+from oncegate.ports.keyring import Keyring
+from oncegate.ports.store import revocation
 from oncegate.ports.transaction import Tx
-from oncegate.usecases import devices, users
+from oncegate.usecases import codes, devices, tickets, users
 from oncegate.usecases.authorization import authorize
-from oncegate.usecases.passwords import Guess, Verifier
+from oncegate.usecases.passwords import CONTEXT_WORDS, Guess, Verifier, is_built_from
+
+CHALLENGE_LIFETIME = timedelta(minutes=5)
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,14 +51,60 @@ class Login:
     expires_at: datetime
 
 
+@dataclass(frozen=True, slots=True)
+class Challenge:
+    """The password was right, and a code must follow. There is no session yet."""
+
+    ticket: Secret
+    username: str
+
+
+class ChallengeExpired(InvalidCredentials):
+    detail = message("challenge_expired", "That sign-in has expired; start again.")
+
+
 async def admin(
-    verifier: Verifier, name: str, password: Secret, origin: Origin, replaced: Secret | None = None
-) -> Login:
-    """Open a session. The one that the browser had ends, as no one could log out of it any more."""
+    verifier: Verifier,
+    name: str,
+    password: Secret,
+    origin: Origin,
+    replaced: Secret | None = None,
+    user_agent: str | None = None,
+) -> Login | Challenge:
+    """Sign in to the console, in any role but buyer."""
     guess = Guess.at_login(Role.ADMIN, name, password, origin)
-    user = await verifier.store.read_async(_candidate, guess.name, Role.ADMIN)
+    user = await verifier.store.read_async(_console_user, guess.name)
     user = await verifier.prove(guess, user)
-    return await verifier.store.write_async(open_session, user, origin, replaced)
+    # A factor enrolled after this read raises the user's generation, which voids the login.
+    if challenge := await verifier.store.read_async(_challenge, verifier.keyring, user):
+        return challenge
+    return await verifier.store.write_async(open_session, user, origin, replaced, user_agent)
+
+
+async def answer_challenge(
+    verifier: Verifier,
+    ticket: Secret,
+    code: Secret,
+    origin: Origin,
+    replaced: Secret | None = None,
+    user_agent: str | None = None,
+) -> Login:
+    """Finish signing in, with a code of the authenticator app or a recovery code."""
+    # The read comes first, so that a stranger's made-up ticket never takes the write lock.
+    name, progress = await verifier.store.read_async(_read_challenge, verifier.keyring, ticket)
+
+    def check(tx: Tx) -> Login | None:
+        user = tx.users.lock(name)
+        factor = tx.second_factors.get(user.id) if user else None
+        if user is None or factor is None or _progress(user, factor) != progress:
+            raise ChallengeExpired
+        if not codes.spend(tx, verifier.totp, AdminPrincipal.of(user, b"", origin), factor, code):
+            return None
+        return open_session(tx, user, origin, replaced, user_agent)
+
+    if (login := await verifier.store.write_async(check)) is None:
+        raise codes.WrongCode
+    return login
 
 
 def open_session(
@@ -68,14 +119,16 @@ def open_session(
     The session that their browser had is *replaced*, because no one could sign out of it any more.
     """
     user = _confirm(tx, proven)
-    if user.role is Role.BUYER:
+    if not user.role.uses_console:
         raise InvalidCredentials
     if replaced is not None:
         tx.sessions.remove(replaced.sha256)
     login = _new_login(user, tx.now + sessions.LIFETIME)
-    digest = login.secret.sha256
-    tx.sessions.add(sessions.Session(digest, user.id, user.generation, login.expires_at))
-    caller = AdminPrincipal(user.tenant, user.name, user.permissions, digest, origin)
+    digest, browser = login.secret.sha256, sessions.printable_user_agent(user_agent)
+    tx.sessions.add(
+        Session(digest, user.id, user.generation, login.expires_at, origin.address, browser)
+    )
+    caller = AdminPrincipal.of(user, digest, origin)
     tx.audit.add(audit.event(caller, tx.now, "user.login", user.name))
     return login
 
@@ -90,21 +143,35 @@ async def buyer(
     return await verifier.store.write_async(_grant_access, user, generation, device_login, origin)
 
 
+async def prove_again(verifier: Verifier, asker: AdminPrincipal, password: Secret) -> None:
+    """Ask a person who is signed in for their password, before they change how they sign in."""
+    user = await verifier.store.read_async(_console_user, asker.username)
+    try:
+        await verifier.prove(Guess.again(asker, password), user)
+    except InvalidCredentials:
+        wrong = message("wrong_current_password", "The current password is wrong.")
+        raise InvalidCredentials(wrong) from None
+
+
 async def change_password(
     verifier: Verifier, caller: AdminPrincipal, current: Secret, new: Secret
 ) -> None:
     """It ends every session of the user, including this one."""
-    user = await verifier.store.read_async(_candidate, caller.username, caller.role)
-    try:
-        await verifier.prove(Guess.again(caller, current), user)
-    except InvalidCredentials:
-        wrong = message("wrong_current_password", "The current password is wrong.")
-        raise InvalidCredentials(wrong) from None
+    await prove_again(verifier, caller, current)
+    if new == current:
+        raise Invalid(message("password_unchanged", "The new password is the same as the old one."))
+    if is_built_from(new, (caller.username, caller.tenant, *CONTEXT_WORDS)):
+        raise Invalid(
+            message(
+                "password_from_names",
+                "That password is made of names that belong to this account; choose another.",
+            )
+        )
     hashed = await verifier.offload(users.hash_password, verifier.passwords, new)
     await verifier.store.write_async(users.set_password, caller, caller.username, hashed)
 
 
-@urgent
+@revocation
 def logout(tx: Tx, caller: AdminPrincipal) -> None:
     with suppress(Unauthenticated):  # The session has already ended.
         authorize(tx, caller, Action.USE_OWN_ACCOUNT)
@@ -112,12 +179,34 @@ def logout(tx: Tx, caller: AdminPrincipal) -> None:
         tx.audit.add(audit.event(caller, tx.now, "user.logout", caller.username))
 
 
-def _candidate(tx: Tx, name: str | None, role: Role) -> User | None:
-    """The user who may sign in at the same place as *role* does."""
+def _enabled_user(tx: Tx, name: str | None) -> User | None:
     user = tx.users.named(name) if name else None
-    if user is None or not user.enabled or user.password_hash is None:
+    return user if user and user.enabled else None
+
+
+def _console_user(tx: Tx, name: str | None) -> User | None:
+    user = _enabled_user(tx, name)
+    return user if user and user.role.uses_console else None
+
+
+def _challenge(tx: Tx, keyring: Keyring, user: User) -> Challenge | None:
+    if (factor := tx.second_factors.get(user.id)) is None:
         return None
-    return user if (user.role is Role.BUYER) == (role is Role.BUYER) else None
+    content = user.name, _progress(user, factor)
+    ticket = tickets.issue(keyring, "login", tx.now + CHALLENGE_LIFETIME, content)
+    return Challenge(ticket, user.name)
+
+
+def _read_challenge(tx: Tx, keyring: Keyring, ticket: Secret) -> tuple[str, str]:
+    if (content := tickets.read(keyring, "login", tx.now, ticket)) is None:
+        raise ChallengeExpired
+    name, progress = content
+    return name, progress
+
+
+def _progress(user: User, factor: SecondFactor) -> str:
+    """This changes with every right code and every new password, so a challenge works once."""
+    return f"{user.id} {user.generation} {factor.last_step} {len(factor.recovery_digests)}"
 
 
 def _pair(tx: Tx, name: str | None, device_login: DeviceLogin) -> tuple[User | None, int]:
@@ -125,11 +214,13 @@ def _pair(tx: Tx, name: str | None, device_login: DeviceLogin) -> tuple[User | N
 
     This comes before bcrypt, so that not even timing confirms a password without the device.
     """
-    user, device_id = _candidate(tx, name, Role.BUYER), device_login.device_id
+    user, device_id = _enabled_user(tx, name), device_login.device_id
     device = tx.devices.get(device_id) if UUID.fullmatch(device_id) else None
     if device is None or not device.opens_with(DeviceKind.PAIRED, device_login.secret.sha256):
         return None, 0
-    if user is None or user.tenant != device.tenant or device.user_id not in (None, user.id):
+    if user is None or user.role is not Role.BUYER:
+        return None, 0
+    if user.tenant != device.tenant or device.user_id not in (None, user.id):
         return None, 0
     return user, device.generation
 

@@ -3,7 +3,8 @@
 Whatever is wrong with a guess, it takes the same time and gets the same answer.
 """
 
-from collections.abc import Awaitable, Callable
+import re
+from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass
 from ipaddress import IPv6Network
 from typing import ParamSpec, Protocol, Self, TypeVar
@@ -14,14 +15,18 @@ from oncegate.domain.principals import AdminPrincipal, Origin
 from oncegate.domain.secret import Secret
 from oncegate.domain.text import is_label
 from oncegate.domain.users import Role, User, name_key, password_fault
+from oncegate.ports.keyring import Keyring
 from oncegate.ports.limiter import Limiter, Quota
 from oncegate.ports.passwords import Passwords
 from oncegate.ports.store import Store
+from oncegate.ports.totp import Totp
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
 ATTEMPTS, WINDOW = 10, 300
+CONTEXT_WORDS = "oncegate", "console", "password", *Role
+"""What a guesser would try at any gate, besides the names of the user and the tenant."""
 _STAND_IN = Secret("stands in for what bcrypt cannot take")
 
 
@@ -68,6 +73,8 @@ class Verifier:
     passwords: Passwords
     throttle: Limiter
     offload: Offload
+    keyring: Keyring
+    totp: Totp
 
     async def prove(self, guess: Guess, user: User | None) -> User:
         """Return *user* if the guess is their password. With no user, do the same work."""
@@ -84,6 +91,13 @@ class Verifier:
         for quota in quotas:
             self.throttle.clear(quota)
         return user
+
+
+def is_built_from(password: Secret, words: Iterable[str]) -> bool:
+    """Whether it holds one of *words*, and besides them only digits, spaces and punctuation."""
+    longest_first = sorted(map(name_key, words), key=len, reverse=True)
+    rest, found = re.subn("|".join(map(re.escape, longest_first)), "", name_key(password.value))
+    return found > 0 and not any(map(str.isalpha, rest))
 
 
 def _source(origin: Origin) -> object:

@@ -119,7 +119,7 @@ def test_the_stand_in_for_an_impossible_password_opens_nothing(desk, gate):
 
 
 def test_a_password_of_73_bytes_is_refused_when_set(desk, gate):
-    with refused(Invalid, "A password must be 12 to 72 bytes long in UTF-8."):
+    with pytest.raises(Invalid, match="at most 72 bytes"):
         gate.users.set_password("ada", "x" * 71 + "é")
 
 

@@ -11,6 +11,10 @@ sessions = Table(
     required("user_id", Text, ForeignKey("users.id")),
     required("generation", Integer),
     required("expires_at", Time),
+    Column("address", Text),
+    Column("user_agent", Text),
+    Column("last_active_at", Time),
     CheckConstraint("length(digest) = 32", "digest"),
     Index("ix_sessions_expiry", "expires_at"),
+    Index("ix_sessions_user", "user_id", "expires_at"),
 )

@@ -1,57 +1,78 @@
 """The admin door: a session cookie, and a CSRF token on every write."""
 
 from functools import partial
-from urllib.parse import parse_qsl, quote, urlencode
+from urllib.parse import parse_qsl
 
 from starlette.datastructures import ImmutableMultiDict
-from starlette.responses import RedirectResponse, Response
 
 from oncegate.domain import sessions
 from oncegate.domain.authorization import Action, permit
-from oncegate.domain.errors import CsrfFailed, OncegateError, Unauthenticated
+from oncegate.domain.errors import CsrfFailed, SecondFactorRequired, Unauthenticated
 from oncegate.domain.principals import AdminPrincipal
 from oncegate.domain.secret import Secret
 from oncegate.entrypoints.http.admin import cookies
-from oncegate.entrypoints.http.console.pages import error_page
-from oncegate.entrypoints.http.core.context import MAX_JSON, RequestContext, below_mount
+from oncegate.entrypoints.http.admin.refusals import READS as READS
+from oncegate.entrypoints.http.admin.refusals import refuse_in_api, refuse_in_html
+from oncegate.entrypoints.http.core.context import MAX_JSON, RequestContext
 from oncegate.entrypoints.http.core.routes import Door
-from oncegate.usecases import authentication
+from oncegate.ports.limiter import Quota
+from oncegate.usecases.sessions import admit, record_activity
 
 API = "/api/v1/admin"
-READS = ("GET", "HEAD", "OPTIONS")
 
 _FORM = "oncegate.form"
+_NEVER_LIMITED = {
+    *(action for action in Action if action.name.startswith(("REVOKE_", "CANCEL_"))),
+    Action.SWITCH_JOBS,
+    Action.USE_OWN_ACCOUNT,
+}
+"""The writes that end access or work. They are needed most while something floods the gate."""
 
 
-def api(action: Action) -> Door[AdminPrincipal]:
-    return Door("admin", partial(_admit, action, in_form=False), action.value.permission)
+def api(action: Action, *, before_enrolment: bool = False) -> Door[AdminPrincipal]:
+    """With *before_enrolment*, it also admits a person who has yet to set up a second factor."""
+    admission = partial(_admit, action, before_enrolment, in_form=False)
+    return Door("admin", admission, action.value.permission, refuse_in_api)
 
 
-def page(action: Action) -> Door[AdminPrincipal]:
-    return Door(
-        "admin", partial(_admit, action, in_form=True), action.value.permission, _refuse_in_html
-    )
+def page(action: Action, *, before_enrolment: bool = False) -> Door[AdminPrincipal]:
+    admission = partial(_admit, action, before_enrolment, in_form=True)
+    return Door("admin", admission, action.value.permission, refuse_in_html)
 
 
-async def _admit(action: Action, context: RequestContext, *, in_form: bool) -> AdminPrincipal:
-    caller = await admit_admin(context)
-    if context.request.method not in READS:
+async def _admit(
+    action: Action, before_enrolment: bool, context: RequestContext, *, in_form: bool
+) -> AdminPrincipal:
+    writes = context.request.method not in READS
+    limited = not (writes and action in _NEVER_LIMITED)
+    caller = await admit_admin(context, limited=limited, before_enrolment=before_enrolment)
+    if writes:
         sent = context.headers(b"x-csrf-token")
         if in_form:
             sent = (await form(context)).getlist("csrf_token")
         require_csrf(context, sent, cookies.session(context))
-    permit(caller, action)  # Before the request is read. The use case asks again.
+    permit(caller, action)  # This is before the request is read. The use case asks again.
     return caller
 
 
-async def admit_admin(context: RequestContext) -> AdminPrincipal:
+async def admit_admin(
+    context: RequestContext, *, limited: bool = True, before_enrolment: bool = False
+) -> AdminPrincipal:
     """Who is signed in. A write needs `require_csrf` as well."""
     context.require_tls()
-    session = cookies.session(context)
+    runtime, session = context.runtime, cookies.session(context)
     if session is None or carries_bearer(context):
         raise Unauthenticated
-    caller = await context.runtime.store.peek(authentication.admit_admin, session, context.origin)
+    admission = await runtime.store.peek(admit, session, context.origin, runtime.policy)
+    caller = admission.caller
     context.ids["user"], context.tenant = caller.username, caller.tenant
+    if limited:  # It is counted by session, so that a stolen one cannot shut out its owner.
+        key = f"session:{caller.session.hex()}"
+        runtime.local_limiter.hit(Quota(key, runtime.settings.session_limit, 60))
+    if admission.must_enrol and not before_enrolment:
+        raise SecondFactorRequired
+    if admission.should_record_activity and not context.headers(b"x-oncegate-poll"):
+        runtime.store.write_later(record_activity, caller.session)
     return caller
 
 
@@ -71,8 +92,18 @@ def require_csrf(context: RequestContext, sent: list[str], session: Secret | Non
     sessions.check_csrf(sent[0], cookies.values(context, cookies.CSRF), session)
 
 
+async def require_own_form(context: RequestContext, session: Secret | None) -> None:
+    """For signing in and out, which must also work from a tab whose token has gone stale.
+
+    No page can forge the header by which the browser says that the form was on this origin.
+    """
+    sent = (await form(context)).getlist("csrf_token")
+    if not (sent and context.headers(b"sec-fetch-site") == ["same-origin"]):
+        require_csrf(context, sent, session)
+
+
 def csrf_token(context: RequestContext) -> str:
-    """For the forms of a signed-in page. It is empty when there is no session."""
+    """The token for the forms of a signed-in page. It is empty when there is no session."""
     session = cookies.session(context)
     return sessions.csrf_token(session) if session else ""
 
@@ -89,17 +120,5 @@ async def form(context: RequestContext) -> ImmutableMultiDict[str, str]:
     return read
 
 
-def _refuse_in_html(context: RequestContext, error: OncegateError) -> Response:
-    if not isinstance(error, Unauthenticated) or carries_bearer(context):
-        return error_page(context, error)
-    return RedirectResponse(f"{context.root}/login?{urlencode({'next': _here(context)})}", 303)
-
-
-def _here(context: RequestContext) -> str:
-    """Where to come back to after signing in. A form's target is no page."""
-    scope = context.request.scope
-    if context.request.method not in READS:
-        return sessions.HOME
-    path = quote(below_mount(scope))
-    query = scope["query_string"].decode("latin-1")
-    return sessions.safe_next(f"{path}?{query}" if query else path)
+def user_agent(context: RequestContext) -> str | None:
+    return next(iter(context.headers(b"user-agent")), None)

@@ -1,4 +1,4 @@
-"""The admin who is signed in."""
+"""The person who is signed in."""
 
 from pydantic import Field
 from starlette.responses import Response
@@ -24,7 +24,7 @@ class PasswordBody(Body):
     new_password: str = Field(repr=False)
 
 
-@routes.get(API + "/me", api(Action.USE_OWN_ACCOUNT), answers={200: Admin})
+@routes.get(API + "/me", api(Action.USE_OWN_ACCOUNT, before_enrolment=True), answers={200: Admin})
 async def show_admin(context: RequestContext, caller: AdminPrincipal) -> Response:
     """Say who is signed in, with their permissions and CSRF token."""
     token, held = csrf_token(context), sorted(caller.permissions)

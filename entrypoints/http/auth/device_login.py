@@ -4,11 +4,12 @@ from pydantic import Field
 from starlette.responses import Response
 
 from oncegate.domain.devices import ACCESS_LIFETIME
-from oncegate.domain.errors import InvalidCredentials, RateLimited, TlsRequired
+from oncegate.domain.errors import InvalidCredentials, OncegateError, RateLimited, TlsRequired
 from oncegate.domain.secret import Secret
-from oncegate.entrypoints.http.core.answers import answer
+from oncegate.entrypoints.http.admin.refusals import without_keys
+from oncegate.entrypoints.http.auth.login import admit_to_login
+from oncegate.entrypoints.http.core.answers import answer, refusal
 from oncegate.entrypoints.http.core.context import RequestContext
-from oncegate.entrypoints.http.core.doors import over_tls
 from oncegate.entrypoints.http.core.inputs import Body
 from oncegate.entrypoints.http.core.routes import Door, Routes
 from oncegate.entrypoints.views.doors import AccessToken
@@ -26,9 +27,13 @@ class LoginBody(Body):
     android_version: str | None = None
 
 
+def _refuse(context: RequestContext, error: OncegateError) -> Response:
+    return refusal(without_keys(error), offered_bearer=context.offers_bearer())
+
+
 @routes.post(
     "/api/v1/auth/token",
-    Door("open", over_tls),
+    Door("open", admit_to_login, refuse=_refuse),
     body=LoginBody,
     answers={200: AccessToken},
     refuses=(TlsRequired, InvalidCredentials, RateLimited),

@@ -5,6 +5,7 @@ from oncegate.domain.principals import DevicePrincipal
 from oncegate.entrypoints.http.core.context import RequestContext
 from oncegate.entrypoints.http.core.doors import bearer
 from oncegate.entrypoints.http.core.routes import Door
+from oncegate.ports.limiter import Quota
 from oncegate.usecases import authentication
 
 
@@ -18,6 +19,8 @@ async def admit_device(context: RequestContext) -> DevicePrincipal:
         authentication.admit_device, bearer(context), device_id, context.origin
     )
     context.ids["device"], context.tenant = caller.device_id, caller.tenant
+    limit = context.runtime.settings.device_limit
+    context.runtime.local_limiter.hit(Quota(f"device:{caller.device_id}", limit, 60))
     if should_record_use:
         store.write_later(authentication.record_device_use, caller.device_id)
     return caller

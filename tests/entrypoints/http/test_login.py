@@ -3,6 +3,7 @@ import json
 import logging
 import threading
 from http.cookies import SimpleCookie
+from itertools import islice
 
 import bcrypt
 import pytest
@@ -196,7 +197,7 @@ def test_tls_may_end_at_a_trusted_proxy_on_any_port(gate, secure):
     proxy = TestClient(gate.app, client=("10.0.0.2", 1), follow_redirects=False)
     answer = proxy.post("/login", data=fields, headers=headers)
     assert answer.status_code == (303 if secure else 403)
-    assert [each["secure"] for each in cookies_of(answer).values()] == [True, True] * bool(secure)
+    assert [each["secure"] for each in cookies_of(answer).values()] == [True] * 4 * bool(secure)
     assert gate.audit.list()[0].address == (secure and "203.0.113.9")
 
 
@@ -234,12 +235,17 @@ def test_a_flood_of_logins_is_shed_and_starves_no_other_door(gate, runtime):
     async def flood():
         logins = [asyncio.create_task(login(n)) for n in range(40)]
         try:
-            shed = await asyncio.gather(*logins[32:])
+            shed = [await each for each in islice(asyncio.as_completed(logins), 8)]
             bearer = [("Authorization", f"Bearer {token}")]
             listed = await asgi.request(gate.app, "GET", "/openapi/v1/jobs", bearer)
         finally:
             release.set()
-        return [*shed, listed, *await asyncio.gather(*logins[:32]), await login(99)]
+        return [
+            *shed,
+            listed,
+            *(each for each in await asyncio.gather(*logins) if each.status != 503),
+            await login(99),
+        ]
 
     assert [each.status for each in asyncio.run(flood())] == [503] * 8 + [200] + [401] * 33
 

@@ -1,0 +1,83 @@
+"""A person's second factor: the codes of an authenticator app, and recovery codes."""
+
+import base64
+import re
+import secrets
+import unicodedata
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from datetime import datetime, timedelta
+from typing import Self
+
+from oncegate.domain.errors import RateLimited
+from oncegate.domain.secret import Secret
+
+STEP = timedelta(seconds=30)
+"""An app shows a new code at each step of this length since 1970 (RFC 6238)."""
+RECOVERY_CODES = 10
+
+FREE_TRIES = 5
+FIRST_PAUSE, LONGEST_PAUSE = timedelta(seconds=30), timedelta(hours=1)
+
+
+@dataclass(frozen=True, slots=True)
+class SecondFactor:
+    """The secret that the app shares is kept apart, and is decrypted only to check a code."""
+
+    user_id: str
+    tenant: str
+    enrolled_at: datetime
+    last_step: int
+    """The step of the last code that was accepted. No code up to it is accepted again."""
+    recovery_digests: frozenset[str] = field(repr=False)
+    """The digests of the recovery codes that are still unused."""
+    wrong_codes: int = 0
+    """How many wrong codes have been tried since the last right one."""
+    paused_until: datetime | None = None
+
+    def require_unpaused(self, now: datetime) -> None:
+        if self.paused_until is not None and now < self.paused_until:
+            raise RateLimited((self.paused_until - now).total_seconds())
+
+    def use_step(self, step: int) -> Self:
+        return replace(self, last_step=step, wrong_codes=0, paused_until=None)
+
+    def use_recovery_code(self, digest: str) -> Self:
+        unused = self.recovery_digests - {digest}
+        return replace(self, recovery_digests=unused, wrong_codes=0, paused_until=None)
+
+    def count_wrong_code(self, now: datetime) -> Self:
+        """After the free tries, each wrong code doubles the pause before the next."""
+        wrong = self.wrong_codes + 1
+        if wrong < FREE_TRIES:
+            return replace(self, wrong_codes=wrong)
+        pause = min(FIRST_PAUSE * 2 ** min(wrong - FREE_TRIES, 10), LONGEST_PAUSE)
+        return replace(self, wrong_codes=wrong, paused_until=now + pause)
+
+
+def acceptable_steps(now: datetime, after: int = -1) -> list[int]:
+    """The present step and its neighbours, which allow for slow typing and an app's clock.
+
+    The latest comes first, so that a code which two of them share is used up for both.
+    """
+    present = int(now.timestamp() // STEP.total_seconds())
+    return [step for step in (present + 1, present, present - 1) if step > after]
+
+
+def normalized(code: Secret) -> Secret:
+    """People type codes with spaces, with dashes, in capitals or in full-width characters."""
+    return Secret(re.sub(r"[\s-]", "", unicodedata.normalize("NFKC", code.value)).lower())
+
+
+def new_recovery_codes() -> list[Secret]:
+    """Each has 120 random bits, which is enough for a plain hash to protect it."""
+    texts = (base64.b32encode(secrets.token_bytes(15)).decode() for _ in range(RECOVERY_CODES))
+    return [Secret("-".join(re.findall("....", text.lower()))) for text in texts]
+
+
+def recovery_digest(code: Secret) -> str:
+    return normalized(code).sha256.hex()
+
+
+def recovery_digests(codes: Iterable[Secret]) -> frozenset[str]:
+    return frozenset(map(recovery_digest, codes))

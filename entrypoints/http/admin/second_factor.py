@@ -1,0 +1,95 @@
+"""One's own second factor."""
+
+from pydantic import Field
+from starlette.responses import Response
+
+from oncegate.domain.authorization import Action
+from oncegate.domain.errors import Conflict, InvalidCredentials
+from oncegate.domain.principals import AdminPrincipal
+from oncegate.domain.secret import Secret
+from oncegate.entrypoints.http.admin import cookies
+from oncegate.entrypoints.http.admin.door import API, api, user_agent
+from oncegate.entrypoints.http.core.answers import answer
+from oncegate.entrypoints.http.core.context import RequestContext
+from oncegate.entrypoints.http.core.inputs import Body
+from oncegate.entrypoints.http.core.routes import Routes
+from oncegate.entrypoints.views.account import Enrolment, RecoveryCodes, SecondFactor
+from oncegate.usecases import second_factors
+
+FACTOR, OWN = API + "/me/second-factor", api(Action.USE_OWN_ACCOUNT, before_enrolment=True)
+
+routes = Routes()
+
+
+class ProofBody(Body):
+    password: str = Field(repr=False)
+    code: str = Field("", repr=False)
+    """A current code or a recovery code, if you have a second factor."""
+
+
+class ConfirmationBody(Body):
+    ticket: str = Field(repr=False)
+    code: str = Field(repr=False)
+    """A code of the app that was given the new secret."""
+
+
+@routes.get(FACTOR, OWN, answers={200: SecondFactor})
+async def show_second_factor(context: RequestContext, caller: AdminPrincipal) -> Response:
+    """Say whether you have a second factor, and whether you need one."""
+    status = await context.runtime.store.peek(second_factors.status, caller)
+    return answer(
+        SecondFactor(
+            enrolled_at=status.factor.enrolled_at if status.factor else None,
+            recovery_codes_left=len(status.factor.recovery_digests) if status.factor else 0,
+            required=status.available and context.runtime.policy.require_second_factor,
+        )
+    )
+
+
+@routes.post(FACTOR, OWN, body=ProofBody, answers={200: Enrolment}, refuses=(InvalidCredentials,))
+async def begin_enrolment(context: RequestContext, caller: AdminPrincipal) -> Response:
+    """Get a new secret for an authenticator app. Nothing changes until it is confirmed."""
+    body = await context.json(ProofBody)
+    proof = Secret(body.password), Secret(body.code)
+    begun = await second_factors.begin(context.runtime.verifier, caller, *proof)
+    return answer(
+        Enrolment(secret=begun.secret.value, uri=begun.uri.value, ticket=begun.ticket.value)
+    )
+
+
+@routes.post(
+    FACTOR + "/confirm",
+    OWN,
+    body=ConfirmationBody,
+    answers={200: RecoveryCodes},
+    refuses=(InvalidCredentials, Conflict),
+)
+async def confirm_enrolment(context: RequestContext, caller: AdminPrincipal) -> Response:
+    """Put the new secret in force. All your sessions end, and this one gets new cookies."""
+    body, verifier = await context.json(ConfirmationBody), context.runtime.verifier
+    store, totp, code = verifier.store, verifier.totp, Secret(body.code)
+    begun = await store.read_async(
+        second_factors.resume, caller, verifier.keyring, totp, Secret(body.ticket)
+    )
+    enrolled = await store.write_async(
+        second_factors.confirm, caller, totp, begun, code, user_agent(context)
+    )
+    shown = RecoveryCodes(recovery_codes=[each.value for each in enrolled.recovery_codes])
+    return cookies.give_session(context, answer(shown), enrolled.login.secret)
+
+
+@routes.post(
+    FACTOR + "/remove",
+    OWN,
+    body=ProofBody,
+    answers={200: None},
+    refuses=(InvalidCredentials, Conflict),
+)
+async def remove_second_factor(context: RequestContext, caller: AdminPrincipal) -> Response:
+    """Remove your second factor. All your sessions end, and this one gets new cookies."""
+    runtime, body = context.runtime, await context.json(ProofBody)
+    proof = Secret(body.password), Secret(body.code)
+    login = await second_factors.remove(
+        runtime.verifier, caller, runtime.policy, *proof, user_agent(context)
+    )
+    return cookies.give_session(context, answer(None), login.secret)

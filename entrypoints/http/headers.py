@@ -1,0 +1,33 @@
+"""The headers that tell a browser how little it may do with an answer."""
+
+from starlette.responses import Response
+
+from oncegate.entrypoints.http.core.context import RequestContext
+
+DEFAULTS = (
+    (b"cache-control", b"no-store"),
+    (b"content-security-policy", b"default-src 'none'; base-uri 'none'; frame-ancestors 'none'"),
+    (b"referrer-policy", b"no-referrer"),
+    (b"x-content-type-options", b"nosniff"),
+)
+_HSTS = {"host": b"max-age=31536000", "subdomains": b"max-age=31536000; includeSubDomains"}
+
+
+def reached_by_https(context: RequestContext) -> bool:
+    """A proxy may hide the scheme, in which case `public_url` tells it."""
+    return context.secure or (context.runtime.settings.public_url or "").startswith("https:")
+
+
+def add_defaults(response: Response) -> None:
+    """An answer may have set any of them itself, as a page does its policy."""
+    present = dict(response.raw_headers)
+    response.raw_headers.extend([header for header in DEFAULTS if header[0] not in present])
+
+
+def add_hsts(context: RequestContext, response: Response) -> None:
+    """It holds for every port of a host, so on localhost it would break a developer's servers."""
+    if reached_by_https(context) and (value := _HSTS.get(context.runtime.settings.hsts)):
+        hosts = [host.partition(":")[0].lower() for host in context.headers(b"host")]
+        is_direct = context.request.scope["scheme"] == "https"  # A proxy may rewrite the host.
+        if not (is_direct and hosts == ["localhost"]):
+            response.raw_headers.append((b"strict-transport-security", value))
