@@ -7,7 +7,7 @@ UV := .tools/bin/uv
 
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test lint bench soak mutate compat oldest newest smoke
+.PHONY: run test lint bench soak mutate compat oldest newest smoke sbom
 
 run: $(VENV)/.synced
 	@$(BIN)/oncegate quickstart $(ARGS)
@@ -25,6 +25,13 @@ oldest newest: %: build/%/.synced build/generator/.synced
 smoke: build/oldest/.synced
 	build/oldest/bin/pytest -q -n 2 tests/e2e/test_quickstart.py::test_quickstart_can_be_run_again \
 		tests/entrypoints/library/test_gate.py tests/entrypoints/http/test_metrics.py
+
+# The locked dependencies with every extra, as a CycloneDX software bill of materials.
+SBOM ?= build/sbom.cdx.json
+sbom: | $(UV)
+	@mkdir -p $(dir $(SBOM))
+	$(UV) export --quiet --frozen --all-extras --no-default-groups --format cyclonedx1.5 \
+		--preview-features sbom-export --output-file $(SBOM)
 
 mutate: $(VENV)/.synced
 	$(BIN)/python -m tests.mutation $(ARGS)

@@ -125,6 +125,11 @@ class CsrfFailed(Forbidden):
     )
 
 
+class SecondFactorRequired(Forbidden):
+    code = "second_factor_required"
+    detail = message("second_factor_required", "Set up a second factor first.")
+
+
 class TlsRequired(Forbidden):
     code = "tls_required"
     detail = message(

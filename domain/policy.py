@@ -17,3 +17,5 @@ class Policy:
     record_retention: timedelta
     brokered: bool = field(default=False, kw_only=True)
     """Whether executions reach workers through Celery's broker."""
+    session_idle: timedelta | None = field(default=None, kw_only=True)
+    require_second_factor: bool = field(default=False, kw_only=True)

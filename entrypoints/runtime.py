@@ -103,6 +103,8 @@ class Runtime:
         )
         self.throttle = security.limiter(self.settings, self.keyring, setup.clock, capacity=100_000)
         """Apart from the limiter, so that a flood of logins cannot push its windows out."""
+        self.local_limiter = security.local_limiter(setup.clock, capacity=100_000)
+        """It counts people and devices in this process, so that their doors never need Redis."""
         self.patterns = patterns.patterns()
         self._matching = Pool("patterns", threads=2, room=256)
         self.hashing = Pool("bcrypt", threads=max(1, min(4, (os.cpu_count() or 1) // 2)), room=32)
@@ -204,7 +206,10 @@ class Runtime:
 
     @property
     def verifier(self) -> Verifier:
-        return Verifier(self.store, self.passwords, self.throttle, self.hashing.run)
+        totp = security.totp(self.settings.public_url)
+        return Verifier(
+            self.store, self.passwords, self.throttle, self.hashing.run, self.keyring, totp
+        )
 
     def start(self, body: Callable[..., T], *args: object) -> T:
         """Run a use case that starts executions, as the local caller."""

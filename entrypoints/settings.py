@@ -79,6 +79,10 @@ Engine = Annotated[
     Literal["embedded", "celery"],
     BeforeValidator(lambda value: choice(str(value), ("embedded", "celery"), "engine")),
 ]
+Hsts = Annotated[
+    Literal["host", "subdomains", "off"],
+    BeforeValidator(lambda value: choice(str(value), ("host", "subdomains", "off"), "hsts")),
+]
 Listed = BeforeValidator(_words)
 
 
@@ -95,6 +99,11 @@ class Settings(BaseModel):
     read_limit: Count = 120
     trigger_limit: Count = 20
     host_limit: Count = 600
+    session_limit: Count = 12_000
+    device_limit: Count = 30_000
+    session_idle: Duration | None = None
+    require_second_factor: bool = False
+    hsts: Hsts = "host"
     idempotency_ttl: Duration = timedelta(hours=24)
     lease: Duration = timedelta(seconds=30)
     concurrency: Count = 8
@@ -131,6 +140,8 @@ class Settings(BaseModel):
             self.retention,
             self.record_retention,
             brokered=self.engine == "celery",
+            session_idle=self.session_idle,
+            require_second_factor=self.require_second_factor,
         )
 
 

@@ -16,6 +16,7 @@ from oncegate.ports.repositories.replies import Replies
 from oncegate.ports.repositories.retention import Retention
 from oncegate.ports.repositories.rollouts import Rollouts
 from oncegate.ports.repositories.search import Search
+from oncegate.ports.repositories.second_factors import SecondFactors
 from oncegate.ports.repositories.sessions import Sessions
 from oncegate.ports.repositories.tenants import Tenants
 from oncegate.ports.repositories.tokens import Peppers, Tokens
@@ -43,6 +44,8 @@ class Tx(Protocol):
     def users(self) -> Users: ...
     @property
     def sessions(self) -> Sessions: ...
+    @property
+    def second_factors(self) -> SecondFactors: ...
     @property
     def devices(self) -> Devices: ...
     @property

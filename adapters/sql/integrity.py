@@ -2,14 +2,18 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import chain
 
 from sqlalchemy import Connection, exists, func, inspect, or_, select
 
+from oncegate.adapters.sql.repositories.second_factors import sealing_context
 from oncegate.adapters.sql.schema import metadata
 from oncegate.adapters.sql.schema.deliveries import deliveries
 from oncegate.adapters.sql.schema.devices import evidence
 from oncegate.adapters.sql.schema.executions import executions
 from oncegate.adapters.sql.schema.jobs import jobs, revisions
+from oncegate.adapters.sql.schema.second_factors import second_factors
+from oncegate.adapters.sql.schema.users import users
 from oncegate.domain.errors import Damaged, PepperMissing
 from oncegate.ports.keyring import Keyring
 
@@ -38,7 +42,8 @@ def broken_references(connection: Connection) -> list[str]:
 
 def undecryptable(connection: Connection, keyring: Keyring) -> list[str]:
     problems = []
-    for pepper_id, sealed, context, problem in _definitions_in_use(connection):
+    encrypted = chain(_definitions_in_use(connection), _second_factors(connection))
+    for pepper_id, sealed, context, problem in encrypted:
         try:
             with suppress(PepperMissing):  # A missing pepper is reported once, by itself.
                 keyring.unseal(pepper_id, sealed, context)
@@ -59,6 +64,14 @@ def _definitions_in_use(connection: Connection) -> Iterator[tuple[str, bytes, st
     for pepper_id, sealed, revision, job in connection.execute(query.where(in_use)):
         problem = f"The stored definition of the job {job!r} is damaged; apply it again."
         yield pepper_id, sealed, f"revision {revision}", problem
+
+
+def _second_factors(connection: Connection) -> Iterator[tuple[str, bytes, str, str]]:
+    f = second_factors.c
+    query = select(f.pepper_id, f.sealed, f.user_id, users.c.name).join_from(second_factors, users)
+    for pepper_id, sealed, user_id, name in connection.execute(query.where(f.sealed.is_not(None))):
+        problem = f"The second factor of {name!r} is damaged; run users reset-second-factor."
+        yield pepper_id, sealed, sealing_context(user_id), problem
 
 
 def evidence_digests(connection: Connection) -> Sequence[str]:

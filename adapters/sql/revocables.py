@@ -7,6 +7,7 @@ from sqlalchemy import Column, ColumnElement, Connection, inspect, select
 
 from oncegate.adapters.sql.schema.devices import access_tokens, devices
 from oncegate.adapters.sql.schema.jobs import jobs
+from oncegate.adapters.sql.schema.second_factors import second_factors
 from oncegate.adapters.sql.schema.sessions import sessions
 from oncegate.adapters.sql.schema.tokens import tokens
 from oncegate.adapters.sql.schema.users import users
@@ -17,7 +18,7 @@ from oncegate.ports.maintenance import Revocable
 
 class Kind(NamedTuple):
     noun: str
-    name: Column[Any]
+    name: ColumnElement[Any]
     key: Column[Any]
     in_force: ColumnElement[bool]
     terms: tuple[str, ...]
@@ -26,11 +27,20 @@ class Kind(NamedTuple):
 
 t, u, d, j = tokens.c, users.c, devices.c, jobs.c
 _ACTIVE_TOKEN = t.revoked_at.is_(None) & (t.expires_at > number("now"))
+f = second_factors.c
+_FACTORS_USER = select(u.name).where(u.id == f.user_id).scalar_subquery()
 
 KINDS = (
     Kind("token", t.account, t.key_id, _ACTIVE_TOKEN, ("expires_at", "terms")),
     Kind(
         "user", u.name, u.id, u.enabled, ("generation", "role", "permissions", "job_grant", "teams")
+    ),
+    Kind(
+        "second factor of",
+        _FACTORS_USER,
+        f.user_id,
+        f.sealed.is_not(None),
+        ("enrolled_at", "recovery_digests"),
     ),
     Kind("device", d.name, d.id, d.enabled & d.revoked_at.is_(None), ("generation",)),
     Kind("job", j.name, j.id, j.enabled & ~j.pruned, ("revision",)),

@@ -18,6 +18,7 @@ from oncegate.adapters.sql.repositories.replies import Replies
 from oncegate.adapters.sql.repositories.retention import Retention
 from oncegate.adapters.sql.repositories.rollouts import Rollouts
 from oncegate.adapters.sql.repositories.search import Search
+from oncegate.adapters.sql.repositories.second_factors import SecondFactors
 from oncegate.adapters.sql.repositories.sessions import Sessions
 from oncegate.adapters.sql.repositories.tenants import Tenants
 from oncegate.adapters.sql.repositories.tokens import Peppers, Tokens
@@ -40,6 +41,7 @@ class SqlTx:
         self.peppers = Peppers(db)
         self.users = Users(db)
         self.sessions = Sessions(db)
+        self.second_factors = SecondFactors(db, keyring)
         self.devices = Devices(db)
         self.access_tokens = AccessTokens(db)
         self.claims = Claims(db)

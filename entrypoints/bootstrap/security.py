@@ -12,6 +12,7 @@ from oncegate.ports.keyring import Keyring
 from oncegate.ports.limiter import Limiter
 from oncegate.ports.passwords import Passwords
 from oncegate.ports.store import Clock
+from oncegate.ports.totp import Totp
 
 
 def keyring(peppers: Callable[[], Sequence[Secret]]) -> Keyring:
@@ -24,11 +25,21 @@ def passwords(cost: int) -> Passwords:
     return BcryptPasswords(cost)
 
 
+def totp(public_url: str | None) -> Totp:
+    from oncegate.adapters.totp import PyOtp
+
+    return PyOtp(public_url)
+
+
 def limiter(settings: Settings, keyring: Keyring, clock: Clock | None, capacity: int) -> Limiter:
     if settings.redis_url is not None:
         with extra("redis", "The setting 'redis_url'"):
             from oncegate.adapters.limiter.redis import RedisLimiter
         return RedisLimiter(settings.redis_url.value, keyring)
+    return local_limiter(clock, capacity)
+
+
+def local_limiter(clock: Clock | None, capacity: int) -> Limiter:
     if clock is None:
         return MemoryLimiter(capacity)
     return MemoryLimiter(capacity, lambda: clock().timestamp())

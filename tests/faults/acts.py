@@ -53,7 +53,7 @@ from oncegate.usecases import (
     users,
     workers,
 )
-from tests.faults import acts_people, acts_queueing, acts_service
+from tests.faults import acts_people, acts_queueing, acts_service, acts_signing_in
 from tests.support.logins import PASSWORD
 from tests.support.stage import HERE, WORKER, Broker, Notifier, Stage, definition
 
@@ -115,6 +115,7 @@ class World(Stage):
         self.cookie = self.session(user)
         self.ada = self.read(authentication.admit_admin, self.cookie, HERE)
         buyer = self.write(users.create, self.local_caller, "bo", Role.BUYER, [], hashed)
+        self.tia = acts_signing_in.Enrolled(self, hashed)
         self.bound = self.device(DeviceKind.PAIRED)[0]
         self.access = self.access_token(self.bound, buyer)
         free, secret = self.device(DeviceKind.PAIRED)
@@ -302,4 +303,7 @@ READS |= acts_people.READS
 WRITES |= acts_people.WRITES
 READS |= acts_queueing.READS
 WRITES |= acts_queueing.WRITES
+READS |= acts_signing_in.READS
+WRITES |= acts_signing_in.WRITES
+UNKEYED |= acts_signing_in.UNKEYED
 ACTS = READS | WRITES | UNKEYED

@@ -9,12 +9,16 @@ from oncegate.entrypoints.http.admin import (
     executions,
     jobs,
     me,
+    second_factor,
+    sessions,
     tokens,
     workers,
 )
 
 routes = [
     *me.routes,
+    *second_factor.routes,
+    *sessions.routes,
     *jobs.routes,
     *executions.routes,
     *approvals.routes,

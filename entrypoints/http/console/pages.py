@@ -1,4 +1,4 @@
-"""Turning a template into a response, and the two pages that the admin door itself shows."""
+"""Turning a template into a response, and the page for a refusal."""
 
 from starlette.responses import HTMLResponse, Response
 
@@ -16,12 +16,6 @@ HEADERS = {
     ),
     "Referrer-Policy": "same-origin",
 }
-
-
-def login_page(
-    context: RequestContext, *, csrf_token: str, next: str, error: OncegateError | None = None
-) -> Response:
-    return render(context, "login.html", error, csrf_token=csrf_token, next=next)
 
 
 def error_page(context: RequestContext, error: OncegateError) -> Response:

@@ -15,6 +15,8 @@ from oncegate.entrypoints.http.console import (
     guide,
     jobs,
     password,
+    second_factor,
+    sessions,
     tokens,
     workers,
 )
@@ -28,6 +30,7 @@ routes = Routes(
     for part in (assets, jobs, executions, tokens, guide, devices, workers, audit, password)
     for operation in part.routes
 )
+routes += (*second_factor.routes, *sessions.routes)
 
 
 @routes.get("/", OPEN)

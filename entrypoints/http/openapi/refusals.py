@@ -17,8 +17,8 @@ _OF_BODY = errors.Invalid, errors.TooSlow, errors.TooLarge, errors.WrongMediaTyp
 _OF_START = errors.JobNotFound, errors.InvalidParams, errors.KeyReused, errors.JobNotTriggerable
 _OF_DOOR: dict[str, tuple[Kind, ...]] = {
     "service": (errors.InvalidToken, errors.InsufficientScope, errors.RateLimited),
-    "admin": (errors.Unauthenticated,),
-    "device": (errors.InvalidToken,),
+    "admin": (errors.Unauthenticated, errors.SecondFactorRequired, errors.RateLimited),
+    "device": (errors.InvalidToken, errors.RateLimited),
 }
 
 

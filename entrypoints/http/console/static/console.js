@@ -53,7 +53,7 @@ async function follow(source) {
     const afresh = output?.textContent.length > MOST_OUTPUT;
     let page;
     try {
-      const answer = await fetch(afresh ? poll.split("?")[0] : poll);
+      const answer = await fetch(afresh ? poll.split("?")[0] : poll, { headers: { "X-Oncegate-Poll": "1" } });
       if (answer.redirected) return location.replace(location.href.split("#")[0]); // signed out
       if (answer.status >= 500) continue;
       page = new DOMParser().parseFromString(await answer.text(), "text/html");
