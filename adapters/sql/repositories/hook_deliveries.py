@@ -1,0 +1,134 @@
+"""The events that hooks remember, and each hook's log of deliveries."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any
+
+from pydantic_core import from_json, to_json
+from sqlalchemy import Select, select, tuple_
+
+from oncegate.adapters.sql import statements as sql
+from oncegate.adapters.sql.rows import by_name
+from oncegate.adapters.sql.schema.hooks import hook_deliveries, hook_receipts, hooks
+from oncegate.adapters.sql.statements import Listing, Repository, Row, Statement, arg
+from oncegate.domain.hook_deliveries import DeliveryOutcome, HookDelivery, HookReceipt, Verdict
+from oncegate.domain.instants import from_millis, to_millis
+from oncegate.domain.messages import Message
+from oncegate.domain.paging import Page, Paging
+
+d, r = hook_deliveries.c, hook_receipts.c
+_named_receipt, _named_delivery = by_name(hook_receipts), by_name(hook_deliveries)
+
+
+def _purging(receipts: Select[Any]) -> Statement:
+    # An expired receipt can be renewed at any moment, so the batch is locked as it is chosen.
+    batch = receipts.limit(sql.number("limit")).with_for_update(skip_locked=True)
+    return Statement(hook_receipts.delete().where(tuple_(r.hook_id, r.digest).in_(batch)))
+
+
+_LOCK_RECEIPT = sql.locked(
+    select(hook_receipts).where(r.hook_id == arg("hook_id"), r.digest == arg("digest")),
+    hook_receipts,
+)
+_ADD_RECEIPT = sql.inserting(hook_receipts)
+_SAVE_RECEIPT = sql.updating(hook_receipts, "hook_id digest", "event started expires_at")
+_REVOKED = select(hooks.c.id).where(hooks.c.revoked_at.is_not(None))
+_PURGE_EXPIRED = _purging(select(r.hook_id, r.digest).where(r.expires_at <= arg("now")))
+_PURGE_REVOKED = _purging(select(r.hook_id, r.digest).where(r.hook_id.in_(_REVOKED)))
+
+_ADD = sql.inserting(hook_deliveries)
+_NEWEST_FIRST = select(hook_deliveries).order_by(d.seq.desc())
+_LATEST = Statement(_NEWEST_FIRST.where(d.hook_id == arg("hook_id")).limit(sql.number("limit")))
+_OF_HOOK = select(d.seq).where(d.hook_id == arg("hook_id")).correlate(None)
+_FIRST_SURPLUS = _OF_HOOK.order_by(d.seq.desc()).limit(1).offset(sql.number("keep"))
+_SURPLUS = _OF_HOOK.where(d.seq <= _FIRST_SURPLUS.scalar_subquery())
+# Deliveries to one hook must not wait for each other over the same old line.
+_TRIM = Statement(
+    hook_deliveries.delete().where(d.seq.in_(_SURPLUS.with_for_update(skip_locked=True)))
+)
+_OLDEST = select(d.seq).order_by(d.seq).limit(sql.number("limit"))
+_PURGE = Statement(hook_deliveries.delete().where(d.seq.in_(_OLDEST), d.time < arg("before")))
+
+
+class HookDeliveries(Repository):
+    def lock_receipt(self, hook_id: str, key: bytes) -> HookReceipt | None:
+        return self.db.one(_receipt, _LOCK_RECEIPT, hook_id=hook_id, digest=key)
+
+    def add_receipt(self, receipt: HookReceipt) -> None:
+        self.db.run(_ADD_RECEIPT, **_receipt_row(receipt))
+
+    def save_receipt(self, receipt: HookReceipt) -> None:
+        self.db.run(_SAVE_RECEIPT, **_receipt_row(receipt))
+
+    def add(self, delivery: HookDelivery, keep: int) -> None:
+        self.db.run(
+            _ADD,
+            hook_id=delivery.hook_id,
+            time=to_millis(delivery.time),
+            event=delivery.event,
+            verdicts=to_json([_verdict_fields(each) for each in delivery.verdicts]).decode(),
+        )
+        self.db.run(_TRIM, hook_id=delivery.hook_id, keep=keep)
+
+    def latest(self, hook_id: str, limit: int) -> Sequence[HookDelivery]:
+        return [_delivery(row) for row in self.db.all(_LATEST, hook_id=hook_id, limit=limit)]
+
+    def page(self, hook_id: str, paging: Paging) -> Page[HookDelivery]:
+        listing = Listing(_NEWEST_FIRST, hook_deliveries, d.hook_id == hook_id)
+        return listing.page(self.db, _delivery, paging)
+
+    def purge(self, before: datetime, limit: int) -> int:
+        return (
+            self.db.run(_PURGE, before=to_millis(before), limit=limit)
+            + self.db.run(_PURGE_EXPIRED, now=to_millis(self.db.now), limit=limit)
+            + self.db.run(_PURGE_REVOKED, limit=limit)
+        )
+
+
+def _receipt(values: Row) -> HookReceipt:
+    row = _named_receipt(values)
+    return HookReceipt(
+        hook_id=row["hook_id"],
+        key=row["digest"],
+        event=row["event"],
+        started=bool(row["started"]),
+        expires_at=sql.instant(row["expires_at"]),
+    )
+
+
+def _receipt_row(receipt: HookReceipt) -> dict[str, Any]:
+    return {
+        "hook_id": receipt.hook_id,
+        "digest": receipt.key,
+        "event": receipt.event,
+        "started": receipt.started,
+        "expires_at": sql.millis(receipt.expires_at),
+    }
+
+
+def _delivery(values: Row) -> HookDelivery:
+    row = _named_delivery(values)
+    verdicts = [_verdict(each) for each in from_json(row["verdicts"])]
+    return HookDelivery(row["hook_id"], from_millis(row["time"]), row["event"], verdicts)
+
+
+def _verdict(fields: dict[str, Any]) -> Verdict:
+    reason = fields["reason"]
+    if "code" in fields:
+        reason = Message(reason, fields["code"], fields["arguments"])
+    return Verdict(DeliveryOutcome(fields["outcome"]), fields["job"], reason, fields["execution"])
+
+
+def _verdict_fields(verdict: Verdict) -> dict[str, Any]:
+    reason = verdict.reason
+    return {
+        "outcome": verdict.outcome,
+        "job": verdict.job,
+        "execution": verdict.execution_id,
+        "reason": reason,
+        **(
+            {"code": reason.code, "arguments": reason.arguments}
+            if isinstance(reason, Message)
+            else {}
+        ),
+    }

@@ -1,0 +1,128 @@
+"""Hooks, whose secrets are stored encrypted."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import lru_cache
+from typing import Any
+
+from pydantic_core import from_json, to_json
+from sqlalchemy import select
+
+from oncegate.adapters.sql import statements as sql
+from oncegate.adapters.sql.rows import by_name
+from oncegate.adapters.sql.schema.hooks import hooks
+from oncegate.adapters.sql.statements import Connection, Listing, Repository, Row, Statement, arg
+from oncegate.domain.errors import Damaged
+from oncegate.domain.hooks import Hook
+from oncegate.domain.instants import from_millis, to_millis
+from oncegate.domain.paging import Page, Paging
+from oncegate.domain.secret import Secret
+from oncegate.ports.keyring import Keyring
+
+c = hooks.c
+_named = by_name(hooks)
+_BY_ID = select(hooks).where(c.id == arg("id"))
+_GET, _LOCK = Statement(_BY_ID), sql.locked(_BY_ID, hooks)
+_NAMED = Statement(
+    select(hooks)
+    .where(c.tenant == arg("tenant"), c.name == arg("name"))
+    .order_by(c.revoked_at.desc().nulls_first())
+    .limit(1)
+)
+_SEALED = Statement(select(c.pepper_id, c.sealed).where(c.id == arg("id")))
+_ADD = sql.inserting(hooks)
+_SAVE = sql.updating(hooks, "id", "generation overlap_ends_at revoked_at pepper_id sealed")
+_COUNT = Statement(
+    hooks.update()
+    .where(c.id == arg("hook_id"))
+    .values(
+        wrong_proofs=c.wrong_proofs + sql.number("wrong"),
+        busy_answers=c.busy_answers + sql.number("busy"),
+    )
+)
+_STALE = Statement(select(c.id).where(c.pepper_id != arg("pepper_id")))
+
+
+class Hooks(Repository):
+    def __init__(self, db: Connection, keyring: Keyring) -> None:
+        super().__init__(db)
+        self._keyring = keyring
+
+    def get(self, hook_id: str) -> Hook | None:
+        return self.db.one(_hook, _GET, id=hook_id)
+
+    def lock(self, hook_id: str) -> Hook:
+        return _hook(self.db.all(_LOCK, id=hook_id)[0])
+
+    def named(self, tenant: str, name: str) -> Hook | None:
+        return self.db.one(_hook, _NAMED, tenant=tenant, name=name)
+
+    def secrets(self, hook_id: str) -> Mapping[int, Secret]:
+        [(pepper_id, sealed)] = self.db.all(_SEALED, id=hook_id)
+        if sealed is None:
+            return {}
+        plain = self._keyring.unseal(pepper_id, sealed, seal_context(hook_id))
+        return {int(number): Secret(text) for number, text in from_json(plain).items()}
+
+    def add(self, hook: Hook, secrets: Mapping[int, Secret]) -> None:
+        self.db.run(_ADD, **self._row(hook, secrets))
+
+    def save(self, hook: Hook, secrets: Mapping[int, Secret]) -> None:
+        self.db.run(_SAVE, **self._row(hook, secrets))
+
+    def count(self, hook_id: str, wrong_proofs: int, busy_answers: int) -> None:
+        self.db.run(_COUNT, hook_id=hook_id, wrong=wrong_proofs, busy=busy_answers)
+
+    def page(self, tenant: str, paging: Paging) -> Page[Hook]:
+        rows = select(hooks).order_by(c.revoked_at.desc().nulls_first(), c.name, c.id)
+        return Listing(rows, hooks, c.tenant == tenant).page(self.db, _hook, paging)
+
+    def reseal(self, limit: int) -> int:
+        moved = 0
+        for hook_id in self.db.column(_STALE, pepper_id=self._keyring.newest()):
+            with suppress(Damaged):
+                self.save(self.lock(hook_id), self.secrets(hook_id))
+                if (moved := moved + 1) == limit:
+                    break
+        return moved
+
+    def _row(self, hook: Hook, secrets: Mapping[int, Secret]) -> dict[str, Any]:
+        plain = to_json({number: secret.value for number, secret in secrets.items()})
+        pepper_id, sealed = (
+            self._keyring.seal(plain, seal_context(hook.id)) if secrets else (None, None)
+        )
+        return {
+            "id": hook.id,
+            "tenant": hook.tenant,
+            "name": hook.name,
+            "provider": hook.provider,
+            "created_at": to_millis(hook.created_at),
+            "generation": hook.generation,
+            "overlap_ends_at": sql.millis(hook.overlap_ends_at),
+            "revoked_at": sql.millis(hook.revoked_at),
+            "wrong_proofs": hook.wrong_proofs,
+            "busy_answers": hook.busy_answers,
+            "pepper_id": pepper_id,
+            "sealed": sealed,
+        }
+
+
+def seal_context(hook_id: str) -> str:
+    return f"secret of the hook {hook_id}"
+
+
+@lru_cache(256)  # It remembers how a row parses. The row itself is read on every request.
+def _hook(values: Row) -> Hook:
+    row = _named(values)
+    return Hook(
+        id=row["id"],
+        tenant=row["tenant"],
+        name=row["name"],
+        provider=row["provider"],
+        created_at=from_millis(row["created_at"]),
+        generation=row["generation"],
+        overlap_ends_at=sql.instant(row["overlap_ends_at"]),
+        revoked_at=sql.instant(row["revoked_at"]),
+        wrong_proofs=row["wrong_proofs"],
+        busy_answers=row["busy_answers"],
+    )

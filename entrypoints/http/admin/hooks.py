@@ -1,0 +1,46 @@
+"""Hooks, for admins. Only a command or the library creates or rotates one."""
+
+from starlette.responses import Response
+
+from oncegate.domain.authorization import Action
+from oncegate.domain.principals import AdminPrincipal
+from oncegate.entrypoints.http.admin.door import API, api
+from oncegate.entrypoints.http.core.answers import answer
+from oncegate.entrypoints.http.core.context import RequestContext
+from oncegate.entrypoints.http.core.inputs import PageQuery
+from oncegate.entrypoints.http.core.routes import Routes
+from oncegate.entrypoints.views import Page
+from oncegate.entrypoints.views.hooks import Hook, HookDelivery
+from oncegate.usecases import hooks
+
+routes = Routes()
+
+
+@routes.get(API + "/hooks", api(Action.READ_HOOKS), query=PageQuery, answers={200: Page[Hook]})
+async def list_hooks(context: RequestContext, caller: AdminPrincipal) -> Response:
+    """List hooks, the active ones first."""
+    paging = context.query(PageQuery).paging
+    page = await context.runtime.store.read_async(hooks.page, caller, paging)
+    return answer(Page[Hook].of(page.map(Hook.of)))
+
+
+@routes.get(
+    API + "/hooks/{id}/deliveries",
+    api(Action.READ_HOOKS),
+    query=PageQuery,
+    answers={200: Page[HookDelivery]},
+)
+async def list_hook_deliveries(context: RequestContext, caller: AdminPrincipal) -> Response:
+    """List a hook's latest deliveries and what came of each, newest first."""
+    page = await context.runtime.store.read_async(
+        hooks.deliveries, caller, context.path("id"), context.query(PageQuery).paging
+    )
+    return answer(Page[HookDelivery].of(page.map(HookDelivery.copy_of)))
+
+
+@routes.post(API + "/hooks/{id}/revoke", api(Action.REVOKE_HOOKS), answers={200: Hook})
+async def revoke_hook(context: RequestContext, caller: AdminPrincipal) -> Response:
+    """End a hook for good."""
+    revoked = await context.runtime.store.write_async(hooks.revoke, caller, context.path("id"))
+    context.ids["hook"] = revoked.hook.name
+    return answer(Hook.of(revoked))

@@ -1,0 +1,1 @@
+"""The hook door, for senders that prove themselves in their own way."""

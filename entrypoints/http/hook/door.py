@@ -1,0 +1,114 @@
+"""The hook door: the sender's proof, and the hook's rate limit."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from weakref import WeakKeyDictionary
+
+from starlette.responses import Response
+
+from oncegate.domain.errors import InvalidCredentials, OncegateError, RateLimited, Unavailable
+from oncegate.domain.hook_bodies import MAX_BODY
+from oncegate.domain.principals import HookPrincipal
+from oncegate.domain.providers import PROVIDERS
+from oncegate.domain.providers.base import Post
+from oncegate.entrypoints.http.core.answers import refusal
+from oncegate.entrypoints.http.core.context import RequestContext
+from oncegate.entrypoints.http.core.routes import Door
+from oncegate.entrypoints.http.hook.bodies import Body, BodyBudget
+from oncegate.entrypoints.http.hook.refusals import RefusalCounter
+from oncegate.entrypoints.runtime import Runtime
+from oncegate.ports.limiter import Quota
+from oncegate.usecases import hook_proofs
+from oncegate.usecases.hook_deliveries import SMALL_BODY
+from oncegate.usecases.hook_proofs import HookKeys
+
+BODY_SECONDS = 30
+
+
+@dataclass(frozen=True, slots=True)
+class Sender:
+    """A proven sender and its body, which the handler must release."""
+
+    caller: HookPrincipal
+    body: Body
+
+
+@dataclass(frozen=True, slots=True)
+class _Shared:
+    """What the requests to one gate share."""
+
+    budget: BodyBudget
+    refusals: RefusalCounter
+
+
+_shared: WeakKeyDictionary[Runtime, _Shared] = WeakKeyDictionary()
+
+
+def _shared_by(runtime: Runtime) -> _Shared:
+    if runtime not in _shared:
+        _shared[runtime] = _Shared(BodyBudget(), RefusalCounter(runtime.store))
+    return _shared[runtime]
+
+
+@contextmanager
+def counting_refusals(runtime: Runtime, hook_id: str) -> Iterator[None]:
+    try:
+        yield
+    except InvalidCredentials:
+        _shared_by(runtime).refusals.wrong_proof(hook_id)
+        raise
+    except (RateLimited, Unavailable):
+        _shared_by(runtime).refusals.busy(hook_id)
+        raise
+
+
+async def _admit(context: RequestContext) -> Sender:
+    context.require_tls()
+    runtime = context.runtime
+    keys = await runtime.store.peek(hook_proofs.find_keys, context.path("id"))
+    if keys is None:
+        raise InvalidCredentials
+    context.ids["hook"] = keys.hook.name
+    body = Body(_shared_by(runtime).budget)
+    try:
+        with counting_refusals(runtime, keys.hook.id):
+            caller = await _prove(context, keys, body)
+            context.tenant = caller.tenant
+            # Only proven requests count, or a stranger could use up the sender's limit.
+            quota = Quota(f"hook:{caller.hook_id}", runtime.settings.hook_limit, 60)
+            await runtime.limiter.hit_async(quota)
+    except BaseException:
+        body.release()
+        raise
+    return Sender(caller, body)
+
+
+async def _prove(context: RequestContext, keys: HookKeys, body: Body) -> HookPrincipal:
+    headers, origin = context.request.scope["headers"], context.origin
+    needs_body = keys.secrets and PROVIDERS[keys.hook.provider].signs_body
+    if not (needs_body or keys.prove(Post(headers), origin)):
+        raise InvalidCredentials
+    async for chunk in context.stream(MAX_BODY, BODY_SECONDS):
+        body.append(chunk)
+    post = Post(headers, body.complete())
+    if len(post.body) <= SMALL_BODY:
+        caller = keys.prove(post, origin)
+    else:
+        # All unproven bodies have one share of the threads, apart from those of proven senders.
+        caller = await context.runtime.hook_threads.run_for("unproven", keys.prove, post, origin)
+    if caller is None:
+        raise InvalidCredentials
+    return caller
+
+
+def _refuse(context: RequestContext, error: OncegateError) -> Response:
+    """Being busy is always 503: Alertmanager, for one, repeats after a 503 but not after a 429."""
+    if not isinstance(error, RateLimited):
+        return refusal(error)
+    response = refusal(Unavailable())
+    response.headers["Retry-After"] = str(error.retry_after)
+    return response
+
+
+HOOK = Door("hook", _admit, refuse=_refuse)

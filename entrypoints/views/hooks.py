@@ -1,0 +1,140 @@
+"""Hooks and their deliveries, as callers see them."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any, Self
+
+from pydantic import Field
+
+from oncegate.domain import hook_deliveries, subscriptions
+from oncegate.domain.hook_deliveries import DeliveryOutcome, Plan
+from oncegate.domain.hooks import HookStatus
+from oncegate.domain.lookups import Lookup
+from oncegate.domain.params import Value
+from oncegate.entrypoints.views.base import View
+from oncegate.usecases.hooks import HookSummary
+
+
+class Hook(View):
+    id: str
+    name: str
+    provider: str
+    path: str
+    """Where the sender posts, below the gate's address."""
+    status: HookStatus
+    jobs: list[str]
+    """The jobs that subscribe to it, up to 100."""
+    created_at: datetime
+    overlap_ends_at: datetime | None
+    """Until then, the previous secret works as well."""
+    revoked_at: datetime | None
+    last_delivery_at: datetime | None
+    wrong_proofs: int
+    """How many requests it has answered with 401."""
+    busy_answers: int
+    """How many requests it has answered with 503."""
+
+    @classmethod
+    def of(cls, summary: HookSummary, **more: Any) -> Self:
+        hook = summary.hook
+        return cls(
+            id=hook.id,
+            name=hook.name,
+            provider=hook.provider,
+            path=hook.path,
+            status=hook.status,
+            jobs=list(summary.jobs),
+            created_at=hook.created_at,
+            overlap_ends_at=hook.overlap_ends_at,
+            revoked_at=hook.revoked_at,
+            last_delivery_at=summary.latest.time if summary.latest else None,
+            wrong_proofs=hook.wrong_proofs,
+            busy_answers=hook.busy_answers,
+            **more,
+        )
+
+
+class IssuedHook(Hook):
+    secret: str = Field(repr=False)
+
+
+class HookVerdict(View):
+    """What a delivery did about one job, or about all of them if none is named."""
+
+    job: str | None
+    outcome: DeliveryOutcome
+    execution_id: str | None
+    reason: str | None
+    """Why nothing was started."""
+
+
+class HookDelivery(View):
+    time: datetime
+    event: str | None
+    outcome: DeliveryOutcome
+    verdicts: list[HookVerdict]
+    """Every start, and up to 20 reasons."""
+
+
+class HookAnswer(View):
+    """What the sender is told. The reasons are only in the hook's log."""
+
+    outcome: DeliveryOutcome
+    execution_ids: list[str]
+
+    @classmethod
+    def of(cls, delivery: hook_deliveries.HookDelivery) -> Self:
+        started = [each.execution_id for each in delivery.verdicts if each.execution_id]
+        return cls(outcome=delivery.outcome, execution_ids=started)
+
+
+class HookTrial(View):
+    """What an event would do about one job."""
+
+    event: str | None
+    job: str | None
+    would_start: bool
+    params: dict[str, Value]
+    reason: str | None
+
+    @classmethod
+    def all_of(cls, plans: Sequence[Plan]) -> list[Self]:
+        trials = []
+        for plan in plans:
+            for start in plan.starts:
+                job, params = start.job.name, dict(start.params)
+                trials.append(
+                    cls(event=plan.event, job=job, would_start=True, params=params, reason=None)
+                )
+            trials += [
+                cls(
+                    event=plan.event, job=each.job, would_start=False, params={}, reason=each.reason
+                )
+                for each in plan.verdicts
+            ]
+        return trials
+
+
+class Subscription(View):
+    """An entry of a job's `on`, as in the job file."""
+
+    hook: str
+    when: dict[str, list[Any]]
+    params: dict[str, Any]
+
+    @classmethod
+    def of(cls, subscription: subscriptions.Subscription) -> Self:
+        return cls(
+            hook=subscription.hook,
+            when={each.lookup.path: list(map(_written, each.any_of)) for each in subscription.when},
+            params={each.name: _written(each.value) for each in subscription.params},
+        )
+
+
+def _written(value: object) -> object:
+    match value:
+        case Lookup(path):
+            return {"from": path}
+        case subscriptions.Glob(glob):
+            return {"glob": glob}
+    return list(value) if isinstance(value, tuple) else value
