@@ -40,4 +40,4 @@ def event(
 
 def spellings(actor: str) -> list[str]:
     """The actors that a search for *actor* means: a bare name is found at any door."""
-    return [actor, *(f"{door}:{actor}" for door in ("service", "admin", "device"))]
+    return [actor, *(f"{door}:{actor}" for door in ("service", "admin", "device", "hook"))]

@@ -10,6 +10,7 @@ from oncegate.domain.messages import message
 from oncegate.domain.principals import (
     AdminPrincipal,
     DevicePrincipal,
+    HookPrincipal,
     LocalPrincipal,
     Principal,
     ServicePrincipal,
@@ -34,6 +35,7 @@ class Allowed:
     holders: Permission | None = None
     """A person in any other role who holds this permission."""
     devices: bool = False
+    hooks: bool = False
     services: bool = False
     """Any service token, whatever its scopes."""
 
@@ -62,6 +64,11 @@ class Action(Enum):
     REVOKE_TOKENS = Allowed(roles=ADMINS, permission=Permission.TOKENS_REVOKE)
     MANAGE_TOKENS = Allowed()
 
+    DELIVER_EVENTS = Allowed(hooks=True)
+    READ_HOOKS = Allowed(roles=ADMINS)
+    REVOKE_HOOKS = Allowed(roles=ADMINS)
+    MANAGE_HOOKS = Allowed()
+
     READ_DEVICES = Allowed(roles=ADMINS)
     REVOKE_DEVICES = Allowed(roles=ADMINS)
     MANAGE_DEVICES = Allowed()
@@ -89,6 +96,8 @@ def permit(caller: Principal, action: Action) -> None:
                 caller.require(allowed.permission)
         case DevicePrincipal():
             permitted = allowed.devices
+        case HookPrincipal():
+            permitted = allowed.hooks
         case LocalPrincipal():
             permitted = True
         case _:

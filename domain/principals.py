@@ -114,6 +114,24 @@ class DevicePrincipal:
 
 
 @dataclass(frozen=True, slots=True)
+class HookPrincipal:
+    """The sender of a delivery. It has no grant: the jobs choose it, by subscribing."""
+
+    tenant: str
+    hook_id: str
+    name: str
+    provider: str
+    generation: int
+    """The number of the secret that it proved."""
+    origin: Origin
+    grant: Grant = field(default_factory=Grant)
+
+    @property
+    def actor(self) -> str:
+        return f"hook:{self.name}"
+
+
+@dataclass(frozen=True, slots=True)
 class LocalPrincipal:
     """A command or the library. Whoever can open the home may do anything."""
 
@@ -126,7 +144,7 @@ class LocalPrincipal:
 
 
 Staff = AdminPrincipal | LocalPrincipal
-Principal = ServicePrincipal | AdminPrincipal | DevicePrincipal | LocalPrincipal
+Principal = ServicePrincipal | AdminPrincipal | DevicePrincipal | HookPrincipal | LocalPrincipal
 
 
 def covers(caller: Principal, job: str, group: str) -> bool:

@@ -4,7 +4,7 @@ To add a key, give it a field in `Rules`, a line in `RuleOptions` and a field in
 `JobDetail`. Its reader and its JSON Schema follow from the field's type and docstring.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from enum import StrEnum
@@ -16,6 +16,7 @@ from oncegate.domain.durations import Duration
 from oncegate.domain.errors import Invalid
 from oncegate.domain.params import Param
 from oncegate.domain.sizes import Size
+from oncegate.domain.subscriptions import Subscription, check_subscriptions
 from oncegate.domain.text import label
 
 MAX_RETRIES = 100
@@ -51,6 +52,8 @@ class Rules:
     """Shown to everyone who may read the job."""
     params: tuple[Param, ...] = ()
     """The values that a caller may pass."""
+    on: tuple[Subscription, ...] = ()
+    """The hooks whose events start it."""
     schedule: str | tuple[str, ...] | None = None
     """A cron or Quartz expression, "@reboot", or a list of these."""
     at: datetime | None = None
@@ -111,6 +114,7 @@ class Rules:
             raise Invalid(f"'retries' must be from 0 to {MAX_RETRIES}.")
         if len({param.name.upper() for param in self.params}) < len(self.params):
             raise Invalid("Two parameters differ only in letter case, so would share a variable.")
+        check_subscriptions(self.on, self.params)
         if self.schedule is not None or self.at is not None:
             for param in self.params:
                 if param.required:
@@ -155,11 +159,18 @@ class ApprovalOptions(TypedDict):
     expires: NotRequired[Duration]
 
 
+class SubscriptionOptions(TypedDict):
+    hook: str
+    when: NotRequired[Mapping[str, object]]
+    params: NotRequired[Mapping[str, object]]
+
+
 class RuleOptions(TypedDict, total=False):
     """The fields of `Rules` as keywords of `@gate.job`, for type checkers and editors."""
 
     group: str | None
     description: str | None
+    on: SubscriptionOptions | Sequence[SubscriptionOptions] | None
     schedule: str | Sequence[str] | None
     at: datetime | str | None
     timezone: str | None

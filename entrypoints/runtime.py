@@ -107,6 +107,8 @@ class Runtime:
         """It counts people and devices in this process, so that their doors never need Redis."""
         self.patterns = patterns.patterns()
         self._matching = Pool("patterns", threads=2, room=256)
+        self.hook_threads = Pool("hooks", threads=4, room=256)
+        """Where large deliveries are proven, read and matched."""
         self.hashing = Pool("bcrypt", threads=max(1, min(4, (os.cpu_count() or 1) // 2)), room=32)
         """Where logins run. They get half of the processors at most."""
 
@@ -187,6 +189,7 @@ class Runtime:
     def close(self) -> None:
         self.hashing.close()
         self.upload_threads.close()
+        self.hook_threads.close()
         self._matching.close()
         self.patterns.close()
         self.store.close()

@@ -104,6 +104,7 @@ class Settings(BaseModel):
     session_idle: Duration | None = None
     require_second_factor: bool = False
     hsts: Hsts = "host"
+    hook_limit: Count = 600
     idempotency_ttl: Duration = timedelta(hours=24)
     lease: Duration = timedelta(seconds=30)
     concurrency: Count = 8

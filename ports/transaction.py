@@ -9,6 +9,7 @@ from oncegate.ports.repositories.backfills import Backfills
 from oncegate.ports.repositories.deliveries import Conditions, Deliveries
 from oncegate.ports.repositories.devices import AccessTokens, Claims, Devices, Evidences
 from oncegate.ports.repositories.executions import Executions, Output, Totals
+from oncegate.ports.repositories.hooks import HookDeliveries, Hooks
 from oncegate.ports.repositories.jobs import Jobs
 from oncegate.ports.repositories.pools import Pools
 from oncegate.ports.repositories.queue import Queue
@@ -52,6 +53,10 @@ class Tx(Protocol):
     def access_tokens(self) -> AccessTokens: ...
     @property
     def claims(self) -> Claims: ...
+    @property
+    def hooks(self) -> Hooks: ...
+    @property
+    def hook_deliveries(self) -> HookDeliveries: ...
     @property
     def jobs(self) -> Jobs: ...
     @property

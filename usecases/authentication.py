@@ -6,12 +6,13 @@ from typing import TypeVar, cast
 
 from oncegate.domain.authorization import refuse_unknown
 from oncegate.domain.devices import Device, DeviceKind
-from oncegate.domain.errors import InvalidToken, Unauthenticated
+from oncegate.domain.errors import InvalidCredentials, InvalidToken, Unauthenticated
 from oncegate.domain.executions import UUID
 from oncegate.domain.policy import Policy
 from oncegate.domain.principals import (
     AdminPrincipal,
     DevicePrincipal,
+    HookPrincipal,
     LocalPrincipal,
     Origin,
     Principal,
@@ -72,6 +73,10 @@ def refresh(tx: Tx, caller: P) -> P:
             present = _admin(tx, present.session, present.origin)
         case DevicePrincipal():
             present = _device(tx, present.credential, present.device_id, present.origin)[0]
+        case HookPrincipal():
+            hook = tx.hooks.get(present.hook_id)
+            if hook is None or not hook.accepts(present.generation, tx.now):
+                raise InvalidCredentials
         case LocalPrincipal():
             pass
         case _:

@@ -21,7 +21,7 @@ LEFT_OUT = "The evidence file {} is missing, unreadable or damaged, and was left
 AFTER_RESTORE = (
     "Whatever was revoked, rotated, disabled, redefined or given a new password since the backup "
     "works again as it did then; repeat those changes before you serve.",
-    "Idempotency keys first used since the backup are forgotten, so a retry starts a new run.",
+    "Idempotency keys and hooks' events since the backup are forgotten, so a retry runs again.",
     "Every session has ended, and schedules carry on from now.",
 )
 CANNOT_TELL = "There is no earlier database here that can be read, so the changes cannot be named."

@@ -40,6 +40,7 @@ def _purge(tx: Tx, policy: Policy, candidates: Sequence[str], files: set[str]) -
         + tx.sessions.purge(BATCH)
         + tx.access_tokens.purge(BATCH)
         + tx.replies.purge(BATCH)
+        + tx.hook_deliveries.purge(tx.now - policy.record_retention, BATCH)
     )
 
 

@@ -10,6 +10,7 @@ from typing import Any, get_args, get_type_hints
 
 from oncegate.adapters.jobfile.mistakes import Mistakes
 from oncegate.adapters.jobfile.notify import receiver
+from oncegate.adapters.jobfile.subscriptions import subscription
 from oncegate.adapters.jobfile.values import (
     REFUSED,
     Reader,
@@ -53,6 +54,7 @@ def readers(calendar: Calendar, folder: Path | None = None) -> Readers:
     expression = _once_each(partial(_expression, calendar))
     particular: Readers = {
         "group": lambda value: Rules(group=trimmed(value)).group,
+        "on": lambda value: several(value, subscription),
         "schedule": partial(_schedule, expression),
         "timezone": _once_each(calendar.zone),
         "timeout": _timeout,

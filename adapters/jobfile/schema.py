@@ -10,10 +10,12 @@ from pydantic import ConfigDict, TypeAdapter
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
 
+from oncegate.adapters.jobfile import subscriptions
 from oncegate.domain import pools
 from oncegate.domain.jobs import Definition
 from oncegate.domain.rules import MAX_RETRIES
 from oncegate.domain.secret import Secret
+from oncegate.domain.subscriptions import Subscription
 
 _SCALAR = {"type": ["string", "number", "boolean"]}
 _DURATION = {"type": "string", "pattern": "^([0-9]+ *[dhms] *)+$", "examples": ["30s", "1h30m"]}
@@ -63,6 +65,8 @@ class _AsToml(GenerateJsonSchema):
     def dataclass_schema(self, schema: core_schema.DataclassSchema) -> JsonSchemaValue:
         if schema["cls"] is Secret:
             return dict(_SCALAR)
+        if schema["cls"] is Subscription:
+            return dict(subscriptions.SCHEMA)
         table = super().dataclass_schema(schema)
         table["properties"].pop("kind", None)
         return table | {"additionalProperties": False}

@@ -6,11 +6,13 @@ from itertools import chain
 
 from sqlalchemy import Connection, exists, func, inspect, or_, select
 
+from oncegate.adapters.sql.repositories.hooks import seal_context
 from oncegate.adapters.sql.repositories.second_factors import sealing_context
 from oncegate.adapters.sql.schema import metadata
 from oncegate.adapters.sql.schema.deliveries import deliveries
 from oncegate.adapters.sql.schema.devices import evidence
 from oncegate.adapters.sql.schema.executions import executions
+from oncegate.adapters.sql.schema.hooks import hooks
 from oncegate.adapters.sql.schema.jobs import jobs, revisions
 from oncegate.adapters.sql.schema.second_factors import second_factors
 from oncegate.adapters.sql.schema.users import users
@@ -42,7 +44,9 @@ def broken_references(connection: Connection) -> list[str]:
 
 def undecryptable(connection: Connection, keyring: Keyring) -> list[str]:
     problems = []
-    encrypted = chain(_definitions_in_use(connection), _second_factors(connection))
+    encrypted = chain(
+        _definitions_in_use(connection), _second_factors(connection), _hook_secrets(connection)
+    )
     for pepper_id, sealed, context, problem in encrypted:
         try:
             with suppress(PepperMissing):  # A missing pepper is reported once, by itself.
@@ -72,6 +76,14 @@ def _second_factors(connection: Connection) -> Iterator[tuple[str, bytes, str, s
     for pepper_id, sealed, user_id, name in connection.execute(query.where(f.sealed.is_not(None))):
         problem = f"The second factor of {name!r} is damaged; run users reset-second-factor."
         yield pepper_id, sealed, sealing_context(user_id), problem
+
+
+def _hook_secrets(connection: Connection) -> Iterator[tuple[str, bytes, str, str]]:
+    h = hooks.c
+    query = select(h.pepper_id, h.sealed, h.id, h.name).where(h.revoked_at.is_(None))
+    for pepper_id, sealed, hook_id, name in connection.execute(query):
+        problem = f"The secret of the hook {name!r} is damaged; rotate it."
+        yield pepper_id, sealed, seal_context(hook_id), problem
 
 
 def evidence_digests(connection: Connection) -> Sequence[str]:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import Column, ColumnElement, Connection, inspect, select
 
 from oncegate.adapters.sql.schema.devices import access_tokens, devices
+from oncegate.adapters.sql.schema.hooks import hooks
 from oncegate.adapters.sql.schema.jobs import jobs
 from oncegate.adapters.sql.schema.second_factors import second_factors
 from oncegate.adapters.sql.schema.sessions import sessions
@@ -43,6 +44,7 @@ KINDS = (
         ("enrolled_at", "recovery_digests"),
     ),
     Kind("device", d.name, d.id, d.enabled & d.revoked_at.is_(None), ("generation",)),
+    Kind("hook", hooks.c.name, hooks.c.id, hooks.c.revoked_at.is_(None), ("generation",)),
     Kind("job", j.name, j.id, j.enabled & ~j.pruned, ("revision",)),
 )
 SESSIONS = sessions, access_tokens

@@ -10,6 +10,8 @@ from oncegate.adapters.sql.repositories.deliveries import Deliveries
 from oncegate.adapters.sql.repositories.devices import AccessTokens, Claims, Devices
 from oncegate.adapters.sql.repositories.evidence import Evidences
 from oncegate.adapters.sql.repositories.executions import Executions
+from oncegate.adapters.sql.repositories.hook_deliveries import HookDeliveries
+from oncegate.adapters.sql.repositories.hooks import Hooks
 from oncegate.adapters.sql.repositories.jobs import Jobs
 from oncegate.adapters.sql.repositories.output import Output
 from oncegate.adapters.sql.repositories.pools import Pools
@@ -45,6 +47,8 @@ class SqlTx:
         self.devices = Devices(db)
         self.access_tokens = AccessTokens(db)
         self.claims = Claims(db)
+        self.hooks = Hooks(db, keyring)
+        self.hook_deliveries = HookDeliveries(db)
         self.jobs = Jobs(db, keyring, definitions)
         self.executions = Executions(db)
         self.queue = Queue(db)

@@ -12,6 +12,7 @@ from oncegate.entrypoints.cli import (
     db,
     devices,
     executions,
+    hooks,
     jobs,
     keys,
     notify,
@@ -79,6 +80,7 @@ app.add_typer(tokens.commands, name="tokens")
 app.add_typer(users.commands, name="users")
 app.add_typer(access.commands, name="access")
 app.add_typer(devices.commands, name="devices")
+app.add_typer(hooks.commands, name="hooks")
 app.add_typer(tenants.commands, name="tenants")
 app.add_typer(audit.commands, name="audit")
 app.add_typer(keys.commands, name="keys")

@@ -21,6 +21,7 @@ from oncegate.entrypoints.http.core.doors import OPEN
 from oncegate.entrypoints.http.core.large_answers import AnswerBudget
 from oncegate.entrypoints.http.core.routes import Endpoint, Operation
 from oncegate.entrypoints.http.device.routes import routes as device
+from oncegate.entrypoints.http.hook.routes import routes as hook
 from oncegate.entrypoints.http.service.routes import routes as service
 from oncegate.entrypoints.runtime import Runtime
 
@@ -39,6 +40,7 @@ async def describe(context: RequestContext, caller: None) -> Response:
 OPERATIONS: list[Operation[Any]] = [
     *service,
     *device,
+    *hook,
     *auth,
     *admin,
     *health.routes,

@@ -14,6 +14,7 @@ from oncegate.entrypoints.library.db import Db
 from oncegate.entrypoints.library.devices import Devices
 from oncegate.entrypoints.library.executions import Executions
 from oncegate.entrypoints.library.gate import Gate
+from oncegate.entrypoints.library.hooks import Hooks
 from oncegate.entrypoints.library.jobs import Jobs
 from oncegate.entrypoints.library.keys import Keys
 from oncegate.entrypoints.library.notify import Notify
@@ -156,6 +157,15 @@ class AsyncTenants(Async[Tenants]):
     list = Twin(Tenants.list)
 
 
+class AsyncHooks(Async[Hooks]):
+    create = Twin(Hooks.create)
+    list = Twin(Hooks.list)
+    rotate = Twin(Hooks.rotate)
+    revoke = Twin(Hooks.revoke)
+    deliveries = Twin(Hooks.deliveries)
+    test = Twin(Hooks.test)
+
+
 class AsyncAudit(Async[Audit]):
     list = Twin(Audit.list)
 
@@ -194,6 +204,7 @@ class AsyncGate(Async[Gate]):
         self.users = AsyncUsers(gate.users)
         self.access = AsyncAccess(gate.access)
         self.devices = AsyncDevices(gate.devices)
+        self.hooks = AsyncHooks(gate.hooks)
         self.tenants = AsyncTenants(gate.tenants)
         self.audit = AsyncAudit(gate.audit)
         self.db = AsyncDb(gate.db)

@@ -19,6 +19,7 @@ from oncegate.entrypoints.library.db import Db
 from oncegate.entrypoints.library.devices import Devices
 from oncegate.entrypoints.library.executions import Executions
 from oncegate.entrypoints.library.guarding import Guarding
+from oncegate.entrypoints.library.hooks import Hooks
 from oncegate.entrypoints.library.jobs import Jobs
 from oncegate.entrypoints.library.keys import Keys
 from oncegate.entrypoints.library.lifespan import Lifespans
@@ -59,6 +60,7 @@ class Gate(Guarding):
         self.users = Users(self._ready)
         self.access = Access(self._ready)
         self.devices = Devices(self._ready)
+        self.hooks = Hooks(self._ready)
         self.tenants = Tenants(self._ready)
         self.audit = Audit(self._ready)
         self.keys = Keys(self._ready)
@@ -150,7 +152,7 @@ class Gate(Guarding):
 
     @cached_property
     def app(self) -> "ASGIApp":
-        """The three doors and the console, to serve or to mount."""
+        """The doors and the console, to serve or to mount."""
         from oncegate.entrypoints.http.app import Application
 
         return Application(lambda: self._runtime, self.lifespan)

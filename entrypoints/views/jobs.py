@@ -14,6 +14,7 @@ from oncegate.domain.params import ParamType, Scalar, Value
 from oncegate.domain.rules import Misfire, Overlap, Rules
 from oncegate.entrypoints.views.base import View
 from oncegate.entrypoints.views.deliveries import Webhook
+from oncegate.entrypoints.views.hooks import Subscription
 from oncegate.entrypoints.views.targets import masked_target
 from oncegate.usecases.jobs import JobSummary
 
@@ -73,6 +74,7 @@ class JobDetail(Job):
     target: dict[str, Any]
     """As in the job file, with stored values masked."""
     params: list[Param]
+    on: list[Subscription]
     at: datetime | None
     misfire: Misfire
     timeout: str | None
@@ -97,13 +99,14 @@ class JobDetail(Job):
     @classmethod
     def defined(cls, summary: JobSummary, definition: Definition) -> Self:
         rules = definition.rules
-        own = cls.model_fields.keys() - Job.model_fields.keys() - {"params"}
+        own = cls.model_fields.keys() - Job.model_fields.keys() - {"on", "params"}
         plain = {key.name: getattr(rules, key.name) for key in fields(Rules) if key.name in own}
         return cls.of(
             summary,
             source=summary.job.source,
             target=masked_target(definition.target),
             params=[Param.copy_of(param) for param in rules.params],
+            on=[Subscription.of(each) for each in rules.on],
             notify=[Webhook.of(hook) for hook in definition.notify],
             **{key: _shown(value) for key, value in plain.items()},
         )

@@ -41,6 +41,9 @@ class Jobs(Protocol):
     def defined_by(self, tenant: str, source: str, /) -> Sequence[str]:
         """The names of the jobs that a file defines, in order."""
 
+    def subscribers(self, tenant: str, hook: str, limit: int, /) -> Sequence[Job]:
+        """The jobs, enabled or not, whose `on` names this hook. It reads no other job."""
+
     def at_reboot(self) -> Sequence[Job]:
         """The enabled jobs of every tenant that run when a machine boots."""
 

@@ -53,7 +53,7 @@ from oncegate.usecases import (
     users,
     workers,
 )
-from tests.faults import acts_people, acts_queueing, acts_service, acts_signing_in
+from tests.faults import acts_hooks, acts_people, acts_queueing, acts_service, acts_signing_in
 from tests.support.logins import PASSWORD
 from tests.support.stage import HERE, WORKER, Broker, Notifier, Stage, definition
 
@@ -123,6 +123,7 @@ class World(Stage):
         self.disabled = self.device()[0]
         self.write(devices.disable, self.local_caller, self.disabled.id)
         acts_people.furnish(self)
+        acts_hooks.furnish(self)
 
     def attach(self, execution, data):
         draft = self.runtime.blobs.draft()
@@ -306,4 +307,7 @@ WRITES |= acts_queueing.WRITES
 READS |= acts_signing_in.READS
 WRITES |= acts_signing_in.WRITES
 UNKEYED |= acts_signing_in.UNKEYED
+READS |= acts_hooks.READS
+WRITES |= acts_hooks.WRITES
+UNKEYED |= acts_hooks.UNKEYED
 ACTS = READS | WRITES | UNKEYED

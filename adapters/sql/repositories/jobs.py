@@ -13,6 +13,7 @@ from sqlalchemy import ColumnElement, func, or_, select
 from oncegate.adapters.sql import statements as sql
 from oncegate.adapters.sql.repositories import definitions
 from oncegate.adapters.sql.rows import by_name
+from oncegate.adapters.sql.schema.hooks import subscriptions
 from oncegate.adapters.sql.schema.jobs import jobs, revisions
 from oncegate.adapters.sql.statements import Connection, Listing, Repository, Row, Statement, arg
 from oncegate.domain.access import Grant
@@ -53,6 +54,17 @@ _DEFINED_BY = Statement(
 )
 _MENTIONS_REBOOT = Statement(select(jobs).where(c.enabled, ~c.pruned, c.rules.contains(REBOOT)))
 
+s = subscriptions.c
+_SUBSCRIBE = sql.inserting(subscriptions)
+_UNSUBSCRIBE = Statement(subscriptions.delete().where(s.job_id == arg("job_id")))
+_SUBSCRIBERS = Statement(
+    select(jobs)
+    .join_from(subscriptions, jobs)
+    .where(s.tenant == arg("tenant"), s.hook == arg("hook"), ~c.pruned)
+    .order_by(s.job_id)
+    .limit(sql.number("limit"))
+)
+
 _ADD_REVISION = sql.inserting(revisions)
 _REVISION = Statement(select(r.pepper_id, r.sealed).where(r.id == arg("id")))
 _STALE = Statement(select(r.id).where(r.pepper_id != arg("pepper_id")).limit(sql.number("limit")))
@@ -81,6 +93,7 @@ class Jobs(Repository):
         [job_id] = self.db.column(_NAMED, tenant=job.tenant, job=job.name)
         job = replace(job, id=job_id)
         self._add_revision(job, definition)
+        self._subscribe(job)
         self.db.announce(topics.SCHEDULES)
         return job
 
@@ -88,6 +101,8 @@ class Jobs(Repository):
         self.db.run(_SAVE, **_row(job))
         if definition is not None:
             self._add_revision(job, definition)
+            self.db.run(_UNSUBSCRIBE, job_id=job.id)
+            self._subscribe(job)
         self.db.announce(topics.SCHEDULES)
 
     def definition(self, revision: int) -> Definition:
@@ -119,6 +134,9 @@ class Jobs(Repository):
     def defined_by(self, tenant: str, source: str) -> Sequence[str]:
         return self.db.column(_DEFINED_BY, tenant=tenant, source=source)
 
+    def subscribers(self, tenant: str, hook: str, limit: int) -> Sequence[Job]:
+        return list(map(_job, self.db.all(_SUBSCRIBERS, tenant=tenant, hook=hook, limit=limit)))
+
     def at_reboot(self) -> Sequence[Job]:
         return [job for job in map(_job, self.db.all(_MENTIONS_REBOOT)) if job.rules.at_reboot]
 
@@ -144,6 +162,10 @@ class Jobs(Repository):
             with suppress(Damaged):
                 moved += self.db.run(_RESEAL, **self._seal(revision, self._unseal(revision)))
         return moved
+
+    def _subscribe(self, job: Job) -> None:
+        for hook in sorted({each.hook for each in job.rules.on}):
+            self.db.run(_SUBSCRIBE, job_id=job.id, hook=hook, tenant=job.tenant)
 
     def _add_revision(self, job: Job, definition: Definition) -> None:
         sealed = self._seal(job.revision, definitions.dump(definition))

@@ -13,6 +13,7 @@ from oncegate.entrypoints.http.console import (
     devices,
     executions,
     guide,
+    hooks,
     jobs,
     password,
     second_factor,
@@ -27,7 +28,7 @@ from oncegate.entrypoints.http.core.routes import Routes
 
 routes = Routes(
     operation
-    for part in (assets, jobs, executions, tokens, guide, devices, workers, audit, password)
+    for part in (assets, jobs, executions, tokens, guide, devices, hooks, workers, audit, password)
     for operation in part.routes
 )
 routes += (*second_factor.routes, *sessions.routes)

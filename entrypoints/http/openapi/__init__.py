@@ -46,6 +46,11 @@ _SCHEMES = {
         "description": f"The value of the cookie `{cookies.CSRF}`, which is sent as well.",
     },
     "deviceSecret": {"type": "http", "scheme": "bearer", "description": "Of a direct device."},
+    "hookProof": {
+        "type": "http",
+        "scheme": "bearer",
+        "description": "The hook's secret. Most providers send their own signature instead.",
+    },
     "deviceId": {"type": "apiKey", "in": "header", "name": "X-Device-ID"},
     "accessToken": {
         "type": "http",
@@ -62,7 +67,8 @@ _UPLOAD = {
     "properties": {"file": _TEXT | {"format": "binary"}},
 }
 _OTHER_BODIES = {
-    "uploadEvidence": {"required": True, "content": {"multipart/form-data": {"schema": _UPLOAD}}}
+    "deliver": {"content": {"application/json": {"schema": {"type": "object"}}}},
+    "uploadEvidence": {"required": True, "content": {"multipart/form-data": {"schema": _UPLOAD}}},
 }
 
 
@@ -153,6 +159,8 @@ def _security(operation: Operation[Any]) -> list[Json]:
             return [{"serviceToken": needs}]
         case "admin":
             return [{"session": needs} | ({} if operation.method == "GET" else {"csrfToken": []})]
+        case "hook":
+            return [{"hookProof": []}]
         case "device":
             return [{"deviceSecret": [], "deviceId": []}, {"accessToken": []}]
     return []

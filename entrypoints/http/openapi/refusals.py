@@ -19,6 +19,7 @@ _OF_DOOR: dict[str, tuple[Kind, ...]] = {
     "service": (errors.InvalidToken, errors.InsufficientScope, errors.RateLimited),
     "admin": (errors.Unauthenticated, errors.SecondFactorRequired, errors.RateLimited),
     "device": (errors.InvalidToken, errors.RateLimited),
+    "hook": (errors.InvalidCredentials, errors.Invalid, errors.TooSlow, errors.TooLarge),
 }
 
 
@@ -37,7 +38,7 @@ def refusals(operation: Operation[Any], takes_body: bool) -> Iterator[Kind]:
         yield errors.Forbidden
     if operation.query:
         yield errors.Invalid
-    if takes_body:
+    if takes_body and door.name != "hook":
         yield from _OF_BODY
     for inputs in operation.query, operation.body:
         if inputs and inputs.model_fields.keys() & {"job", "jobs"}:
@@ -48,7 +49,7 @@ def refusals(operation: Operation[Any], takes_body: bool) -> Iterator[Kind]:
         yield errors.Conflict
     if operation.key:
         yield errors.InvalidKey
-    if "{" in path:
+    if "{" in path and door.name != "hook":
         yield errors.NotFound
     for noun, missing, denied in (
         ("/jobs/{", errors.JobNotFound, errors.JobAccessDenied),
