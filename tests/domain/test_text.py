@@ -23,7 +23,7 @@ def test_a_fixed_word_is_read_in_any_letter_case():
 
 
 def test_a_wrong_word_is_named_with_the_right_ones():
-    sentence = "The overlap 'queu' is not one of allow, queue, skip; did you mean 'queue'?"
+    sentence = "The overlap 'queu' is not one of allow, latest, queue, skip; did you mean 'queue'?"
     with refused(Invalid, sentence):
         member("queu", Overlap, "overlap")
 
