@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from datetime import datetime
 from typing import Concatenate, ParamSpec, Protocol, TypeVar
 
+from oncegate.domain.principals import Principal
 from oncegate.ports.transaction import Tx
 
 P = ParamSpec("P")
@@ -27,7 +28,8 @@ class Store(Protocol):
 
     def read_async(
         self, body: Callable[Concatenate[Tx, P], T], /, *args: P.args, **kwargs: P.kwargs
-    ) -> Awaitable[T]: ...
+    ) -> Awaitable[T]:
+        """Tenants take turns, and one that has far too many reads waiting is `RateLimited`."""
 
     def write_async(
         self, body: Callable[Concatenate[Tx, P], T], /, *args: P.args, **kwargs: P.kwargs
@@ -36,7 +38,10 @@ class Store(Protocol):
     def peek(
         self, body: Callable[Concatenate[Tx, P], T], /, *args: P.args, **kwargs: P.kwargs
     ) -> Awaitable[T]:
-        """`read_async` for a few lookups by key, which a local store may do on the spot."""
+        """`read_async` for a few lookups by key, which the store does together with others'.
+
+        The body may run several times.
+        """
 
     def write_later(
         self, body: Callable[Concatenate[Tx, P], object], /, *args: P.args, **kwargs: P.kwargs
@@ -61,6 +66,11 @@ class Store(Protocol):
     def close(self) -> None: ...
 
 
+def tenant_of(args: Sequence[object]) -> str | None:
+    """For whom a body with these arguments runs. A use case takes its caller first."""
+    return args[0].tenant if args and isinstance(args[0], Principal) else None
+
+
 def urgent(body: F) -> F:
     """Mark a write that cannot wait, such as a heartbeat, so that it overtakes a backlog."""
     body.__dict__["urgent"] = True
@@ -79,6 +89,19 @@ def revocation(body: F) -> F:
 
 def is_revocation(body: object) -> bool:
     return hasattr(body, "revocation")
+
+
+def batchable(body: F) -> F:
+    """Mark a frequent write that mostly looks a few rows up and inserts others, with no lock.
+
+    It may then share its statements with others of its kind, and runs several times to do so.
+    """
+    body.__dict__["batchable"] = True
+    return body
+
+
+def is_batchable(body: object) -> bool:
+    return hasattr(body, "batchable")
 
 
 def consistent(body: F) -> F:

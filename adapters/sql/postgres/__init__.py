@@ -1,1 +1,1 @@
-"""The store on PostgreSQL: one transaction for each write, from any number of machines."""
+"""The store on PostgreSQL: any number of machines write at once, under row locks."""

@@ -1,13 +1,21 @@
 """Threads and connections for one process, shared out so that no kind of call starves another."""
 
 import os
+import threading
+import time
 import weakref
+from collections import deque
+from collections.abc import Callable
+from functools import partial
 
+from oncegate.adapters.sql.batching import PendingCall, answer_from_thread
 from oncegate.adapters.sql.postgres.connections import PATIENCE, Address, pool
 from oncegate.adapters.threads import Pool
+from oncegate.domain.errors import Unavailable
 
 BACKLOG = 4096
-READERS, WRITERS, URGENT = 4, 6, 3
+BATCH = 128
+READERS, WRITERS, URGENT = 6, 6, 3
 
 
 class WorkQueues:
@@ -17,14 +25,17 @@ class WorkQueues:
         # With its owner, or at exit, while the pools' threads can still be stopped.
         self._disconnect = weakref.finalize(owner, self._close_pools)
         self._pid = os.getpid()
-        self.usual_pool = pool(address, READERS + WRITERS)
+        self.usual_pool = pool(address, READERS + WRITERS + 2)  # and one for each batch queue
         self.urgent_pool = pool(address, URGENT)
         self.reads = Pool("read", READERS, BACKLOG, PATIENCE)
         self.writes = Pool("write", WRITERS, BACKLOG, PATIENCE)
         self.urgent_writes = Pool("urgent", URGENT, BACKLOG, PATIENCE)
+        self.peeks, self.inserts = BatchQueue("peek"), BatchQueue("insert")
 
     def close(self) -> None:
         """Finish what waits."""
+        self.peeks.close()
+        self.inserts.close()
         for queue in (self.reads, self.writes, self.urgent_writes):
             queue.close(wait=True)
         self._disconnect()
@@ -33,3 +44,52 @@ class WorkQueues:
         if os.getpid() == self._pid:  # in a fork, the sockets are still the parent's
             self.usual_pool.close()
             self.urgent_pool.close()
+
+
+class BatchQueue:
+    """One thread, for which the calls that arrive during one batch form the next."""
+
+    def __init__(self, name: str) -> None:
+        self._thread = Pool(name, threads=1, room=2)  # One turn may be ending as the next is given.
+        self._lock = threading.Lock()
+        self._waiting: deque[tuple[float, PendingCall]] = deque()
+        self._working = False
+
+    def add(self, calls: list[PendingCall], run: Callable[[list[PendingCall]], None]) -> None:
+        """*run* must answer each call. It is the same function each time."""
+        now = time.monotonic()
+        with self._lock:
+            room = BACKLOG - len(self._waiting)
+            if not self._working:
+                try:
+                    self._thread.submit(partial(self._work, run))
+                    self._working = True
+                except Unavailable:
+                    room = 0
+            self._waiting.extend((now, call) for call in calls[:room])
+        fail(calls[room:], Unavailable("Too many calls are waiting for the database."))
+
+    def close(self) -> None:
+        self._thread.close(wait=True)
+
+    def _work(self, run: Callable[[list[PendingCall]], None]) -> None:
+        while taken := self._take():
+            too_old = time.monotonic() - PATIENCE
+            late = [call for arrived, call in taken if arrived < too_old]
+            fail(late, Unavailable("The database is too far behind."))
+            if batch := [call for _, call in taken[len(late) :]]:
+                try:
+                    run(batch)
+                except BaseException as error:
+                    fail(batch, error)
+
+    def _take(self) -> list[tuple[float, PendingCall]]:
+        with self._lock:
+            self._working = bool(self._waiting)
+            return [self._waiting.popleft() for _ in range(min(len(self._waiting), BATCH))]
+
+
+def fail(calls: list[PendingCall], error: BaseException) -> None:
+    for call in calls:
+        call.error = error
+    answer_from_thread(calls)

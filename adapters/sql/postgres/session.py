@@ -18,6 +18,8 @@ DIALECT = PGDialect_psycopg(paramstyle="pyformat")  # type: ignore[no-untyped-ca
 _NOW = "SELECT floor(extract(epoch FROM clock_timestamp()) * 1000)::bigint"
 _BEGIN_WRITE = f"BEGIN ISOLATION LEVEL READ COMMITTED; {_NOW}"
 _BEGIN_SNAPSHOT = f"BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; {_NOW}"
+# A whole batch waits with an insert that meets an unfinished one, so it soon gives up.
+_BEGIN_INSERTS = "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL lock_timeout = '100ms'"
 
 
 class Session(Connection):
@@ -36,6 +38,9 @@ class Session(Connection):
         time = self._ask_time(_BEGIN_WRITE if writing else _BEGIN_SNAPSHOT if consistent else _NOW)
         self.now = self._clock() if self._clock else time
         self._connection.patience = STATEMENT + 1
+
+    def begin_inserts(self) -> None:
+        self._cursor.execute(_BEGIN_INSERTS, prepare=False)
 
     def run(self, statement: Statement, /, **values: Any) -> int:
         sql, constants, *_ = statement.compiled(self.dialect)

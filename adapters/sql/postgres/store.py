@@ -17,16 +17,19 @@ import sqlalchemy
 from psycopg import errors
 from psycopg_pool import ConnectionPool
 
+from oncegate.adapters.sql.batching import LoopBatcher, PendingCall, answer_from_thread
 from oncegate.adapters.sql.postgres import requirements
+from oncegate.adapters.sql.postgres.batches import Batch
 from oncegate.adapters.sql.postgres.changes import Changes
 from oncegate.adapters.sql.postgres.connections import DbConnection, Silence, parse, unavailable
-from oncegate.adapters.sql.postgres.queues import WorkQueues
+from oncegate.adapters.sql.postgres.queues import WorkQueues, fail
 from oncegate.adapters.sql.postgres.session import Session
+from oncegate.adapters.sql.statements import Connection
 from oncegate.adapters.sql.transaction import SqlTx
-from oncegate.domain.errors import Unavailable
+from oncegate.domain.errors import OncegateError, Unavailable
 from oncegate.domain.jobs import Definition
 from oncegate.ports.keyring import Keyring
-from oncegate.ports.store import Clock, is_consistent, is_urgent
+from oncegate.ports.store import Clock, is_batchable, is_consistent, is_urgent, tenant_of
 
 T = TypeVar("T")
 
@@ -56,6 +59,9 @@ class PostgresStore:
         self._opened: WorkQueues | None = None
         self._opening, self._thread = threading.Lock(), threading.local()
         self._changes = Changes(self._address)
+        self._peeks = LoopBatcher(partial(self._queue_batch, False))
+        self._inserts = LoopBatcher(partial(self._queue_batch, True))
+        self._later: set[object] = set()
 
     def read(self, body: Callable[..., T], /, *args: Any, **kwargs: Any) -> T:
         return self._run(self._queues().usual_pool, False, body, args, kwargs)
@@ -66,18 +72,23 @@ class PostgresStore:
         return self._run(pool, True, body, args, kwargs)
 
     def read_async(self, body: Callable[..., T], /, *args: Any, **kwargs: Any) -> Awaitable[T]:
-        queues = self._queues()
-        call = partial(self._run, queues.usual_pool, False, body, args, kwargs)
-        return asyncio.wrap_future(queues.reads.submit(call))
+        return asyncio.wrap_future(self._submit(self._queues(), False, body, args, kwargs))
 
     def write_async(self, body: Callable[..., T], /, *args: Any, **kwargs: Any) -> Awaitable[T]:
-        return asyncio.wrap_future(self._submit(body, args, kwargs))
+        if is_batchable(body):
+            return self._inserts.add(body, args, kwargs)
+        return asyncio.wrap_future(self._submit(self._queues(), True, body, args, kwargs))
 
-    peek = read_async
+    def peek(self, body: Callable[..., T], /, *args: Any, **kwargs: Any) -> Awaitable[T]:
+        return self._peeks.add(body, args, kwargs)
 
     def write_later(self, body: Callable[..., object], /, *args: Any, **kwargs: Any) -> None:
-        with suppress(Unavailable):
-            self._submit(body, args, kwargs)
+        # Until a token's use is stored, each of its requests asks for that again.
+        if (key := (body, args, *kwargs.items())) not in self._later:
+            with suppress(Unavailable):
+                future = self._submit(self._queues(), True, body, args, kwargs)
+                self._later.add(key)
+                future.add_done_callback(lambda _: self._later.discard(key))
 
     def subscribe(self, listener: Callable[[], None], /, *topics: str) -> Callable[[], None]:
         return self._changes.subscribers.add(listener, topics)
@@ -117,15 +128,46 @@ class PostgresStore:
             connection.commit()
 
     def _submit(
-        self, body: Callable[..., T], args: tuple[Any, ...], kwargs: dict[str, Any]
+        self,
+        queues: WorkQueues,
+        writing: bool,
+        body: Callable[..., T],
+        args: tuple[Any, ...],
+        kwargs: dict[str, Any],
     ) -> Future[T]:
+        pressing = writing and is_urgent(body)
+        pool = queues.urgent_pool if pressing else queues.usual_pool
+        call = partial(self._run, pool, writing, body, args, kwargs)
+        if not writing:
+            return queues.reads.submit(call, tenant_of(args))
+        return (queues.urgent_writes if pressing else queues.writes).submit(call)
+
+    def _queue_batch(self, writing: bool, calls: list[PendingCall]) -> None:
         queues = self._queues()
-        queue, pool = (
-            (queues.urgent_writes, queues.urgent_pool)
-            if is_urgent(body)
-            else (queues.writes, queues.usual_pool)
-        )
-        return queue.submit(partial(self._run, pool, True, body, args, kwargs))
+        queue = queues.inserts if writing else queues.peeks
+        queue.add(calls, partial(self._run_batch, queues, writing))
+
+    def _run_batch(self, queues: WorkQueues, writing: bool, calls: list[PendingCall]) -> None:
+        batch, connection = Batch(self._tx, writing=writing), _connection_of(queues.usual_pool)
+        session = Session(connection, self._clock)
+        try:
+            batch.run(session, calls)
+            answer_from_thread([call for call in calls if call not in batch.left_out])
+            self._changes.publish(connection, session.announced)
+        except psycopg.Error as error:
+            if session.committing or isinstance(error, Silence):
+                return fail(calls, unavailable(error))
+            batch.left_out = calls  # Nothing is stored, and only the one at fault will fail again.
+        finally:
+            session.end()
+            queues.usual_pool.putconn(connection)
+        for call in batch.left_out:
+            try:
+                future = self._submit(queues, writing, call.body, call.args, call.kwargs)
+                future.add_done_callback(call.answer_as)
+            except OncegateError as error:
+                fail([call], error)
+        return None
 
     def _run(
         self,
@@ -139,16 +181,13 @@ class PostgresStore:
         if writing and vars(self._thread).get("writing"):
             raise RuntimeError("A write inside a write could wait for itself.")
         for run in range(RUNS):
-            try:
-                connection = pool.getconn()
-            except psycopg.Error:
-                raise Unavailable("The database gives no connection.") from None
+            connection = _connection_of(pool)
             session = Session(connection, self._clock)
             try:
                 if writing:
                     self._thread.writing = True
                 session.begin(writing=writing, consistent=is_consistent(body))
-                result = body(SqlTx(session, self._keyring, self._definitions), *args, **kwargs)
+                result = body(self._tx(session), *args, **kwargs)
                 if writing:
                     session.commit()
                     self._changes.publish(connection, session.announced)
@@ -167,6 +206,9 @@ class PostgresStore:
                 pool.putconn(connection)
             time.sleep(random.uniform(0, 0.01 * run))  # noqa: S311
         raise failure  # out here, so that the driver's error, with its values, is not attached
+
+    def _tx(self, db: Connection) -> SqlTx:
+        return SqlTx(db, self._keyring, self._definitions)
 
     @contextmanager
     def _maintenance(self, isolation: str) -> Iterator[sqlalchemy.Connection]:
@@ -205,6 +247,13 @@ class PostgresStore:
             if self._opened is None:
                 self._opened = WorkQueues(self._address, owner=self)
             return self._opened
+
+
+def _connection_of(pool: ConnectionPool[DbConnection]) -> DbConnection:
+    try:
+        return pool.getconn()
+    except psycopg.Error:
+        raise Unavailable("The database gives no connection.") from None
 
 
 def _is_read_only(tx: SqlTx) -> bool:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Generic, TypeVar
 
+from oncegate.adapters.sql.batching import PendingCall
 from oncegate.adapters.sql.sqlite.changes import ChangeLog
 from oncegate.adapters.sql.sqlite.lock import WriteLock
 from oncegate.adapters.sql.sqlite.reserve import Reserve
@@ -62,6 +63,12 @@ def _is_out_of_space(error: BaseException) -> bool:
 class DbConnection:
     raw: sqlite3.Connection
     tx: SqlTx
+
+    def run(self, call: PendingCall) -> None:
+        try:
+            call.result = call.body(self.tx, *call.args, **call.kwargs)
+        except Exception as error:
+            call.error = unavailable(error) if isinstance(error, FAILURES) else error
 
     def close(self) -> None:
         self.raw.close()

@@ -16,7 +16,7 @@ from typing import Any, TypeVar
 import sqlalchemy
 from sqlalchemy.dialects import sqlite
 
-from oncegate.adapters.sql.sqlite.batching import LoopBatcher, PendingCall, answer_all
+from oncegate.adapters.sql.batching import LoopBatcher, PendingCall, answer_all
 from oncegate.adapters.sql.sqlite.changes import ChangeLog, Changes
 from oncegate.adapters.sql.sqlite.connections import (
     FAILURES,
@@ -36,7 +36,7 @@ from oncegate.domain.errors import Misconfigured, Unavailable
 from oncegate.domain.instants import from_millis
 from oncegate.domain.jobs import Definition
 from oncegate.ports.keyring import Keyring
-from oncegate.ports.store import Clock
+from oncegate.ports.store import Clock, tenant_of
 
 T = TypeVar("T")
 
@@ -60,8 +60,8 @@ class SqliteStore:
 
     def read(self, body: Callable[..., T], /, *args: Any, **kwargs: Any) -> T:
         try:
-            with self._reading() as tx:
-                return body(tx, *args, **kwargs)
+            with self._reading() as connection:
+                return body(connection.tx, *args, **kwargs)
         except FAILURES as error:
             raise unavailable(error) from None
 
@@ -71,7 +71,7 @@ class SqliteStore:
         return future.result()
 
     def read_async(self, body: Callable[..., T], /, *args: Any, **kwargs: Any) -> Awaitable[T]:
-        return self._read_threads.run(self.read, body, *args, **kwargs)
+        return self._read_threads.run_for(tenant_of(args), self.read, body, *args, **kwargs)
 
     def write_async(self, body: Callable[..., T], /, *args: Any, **kwargs: Any) -> Awaitable[T]:
         return self._writes.add(body, args, kwargs)
@@ -144,22 +144,22 @@ class SqliteStore:
         asked for, so none sees stale data.
         """
         try:
-            with self._reading() as tx:
+            with self._reading() as connection:
                 for peek in peeks:
-                    peek.run(tx)
+                    connection.run(peek)
         except Exception as error:
             for peek in peeks:
                 peek.error = unavailable(error)
         answer_all(peeks)
 
     @contextmanager
-    def _reading(self) -> Iterator[SqlTx]:
+    def _reading(self) -> Iterator[DbConnection]:
         """Every read sees one snapshot, which here costs no more than separate statements."""
         connection = self._readers.take()
         try:
             connection.tx.db.now = self._clock()
             connection.raw.execute("BEGIN")
-            yield connection.tx
+            yield connection
         finally:
             try:
                 connection.raw.rollback()

@@ -1,11 +1,10 @@
 """Group commit: one thread runs the waiting bodies, commits once, and only then answers."""
 
-import asyncio
 import threading
-from collections import defaultdict, deque
+from collections import deque
 from contextlib import suppress
 
-from oncegate.adapters.sql.sqlite.batching import PendingCall, answer_all
+from oncegate.adapters.sql.batching import PendingCall, answer_from_thread
 from oncegate.adapters.sql.sqlite.changes import Changes
 from oncegate.adapters.sql.sqlite.connections import (
     ConnectionPool,
@@ -75,7 +74,7 @@ class Writer:
             announced = self._try(batch)
             while (blocked := _revocations_without_room(batch)) and self._disk.make_room():
                 announced |= self._try(blocked)
-            _answer(batch)
+            answer_from_thread(batch)
             if announced:
                 self._changes.subscribers.notify(announced)
             if not self.failing:
@@ -134,7 +133,7 @@ class Writer:
         connection.tx.db.now = self._clock()
         connection.raw.execute("SAVEPOINT body")
         write.error = None
-        write.run(connection.tx)
+        connection.run(write)
         if write.error is not None:
             if not connection.raw.in_transaction:  # SQLite gave it up, as it may on a full disk
                 raise write.error
@@ -144,16 +143,3 @@ class Writer:
 
 def _revocations_without_room(batch: list[PendingCall]) -> list[PendingCall]:
     return [call for call in batch if isinstance(call.error, DiskFull) and is_revocation(call.body)]
-
-
-def _answer(batch: list[PendingCall]) -> None:
-    """Wake each event loop once, however many of its requests were in the batch."""
-    waiting = defaultdict(list)
-    for write in batch:
-        if isinstance(write.future, asyncio.Future):
-            waiting[write.future.get_loop()].append(write)
-        else:
-            write.answer()
-    for loop, writes in waiting.items():
-        with suppress(RuntimeError):  # the loop has closed
-            loop.call_soon_threadsafe(answer_all, writes)

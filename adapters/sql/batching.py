@@ -2,16 +2,15 @@
 
 import asyncio
 import threading
+from collections import defaultdict
 from collections.abc import Callable
 from concurrent.futures import Future
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from oncegate.adapters.sql.sqlite.connections import FAILURES, unavailable
-from oncegate.ports.transaction import Tx
 
-
-@dataclass(slots=True)
+@dataclass(eq=False, slots=True)
 class PendingCall:
     body: Callable[..., Any]
     args: tuple[Any, ...]
@@ -20,19 +19,19 @@ class PendingCall:
     result: Any = None
     error: BaseException | None = None
 
-    def run(self, tx: Tx) -> None:
-        try:
-            self.result = self.body(tx, *self.args, **self.kwargs)
-        except Exception as error:
-            self.error = unavailable(error) if isinstance(error, FAILURES) else error
-
     def answer(self) -> None:
-        if self.future is None or self.future.cancelled():
+        if self.future is None or self.future.done():
             return
         if self.error is None:
             self.future.set_result(self.result)
         else:
             self.future.set_exception(self.error)
+
+    def answer_as(self, done: Future[Any]) -> None:
+        """Pass on how another run of the body went. Any thread may call this."""
+        self.error = done.exception()
+        self.result = None if self.error else done.result()
+        answer_from_thread([self])
 
 
 class LoopBatcher(threading.local):
@@ -63,3 +62,16 @@ class LoopBatcher(threading.local):
 def answer_all(calls: list[PendingCall]) -> None:
     for pending in calls:
         pending.answer()
+
+
+def answer_from_thread(calls: list[PendingCall]) -> None:
+    """Wake each event loop once, however many of the calls are its own."""
+    waiting = defaultdict(list)
+    for pending in calls:
+        if isinstance(pending.future, asyncio.Future):
+            waiting[pending.future.get_loop()].append(pending)
+        else:
+            pending.answer()
+    for loop, its_calls in waiting.items():
+        with suppress(RuntimeError):  # the loop has closed
+            loop.call_soon_threadsafe(answer_all, its_calls)

@@ -1,0 +1,192 @@
+"""Requests that arrive together share their statements, and each still gets its own answer."""
+
+import asyncio
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import psycopg
+import pytest
+
+from oncegate.adapters.sql.postgres.session import Session
+from oncegate.domain.errors import Invalid, InvalidToken, JobAccessDenied, KeyReused, Unavailable
+from oncegate.domain.executions import Status
+from oncegate.domain.idempotency import TriggerRequest, key_digest
+from oncegate.domain.params import Param
+from oncegate.domain.rules import Overlap
+from oncegate.ports.store import batchable
+from oncegate.usecases import authentication, triggers
+from tests.support.stage import HERE, Stage
+
+
+@pytest.fixture
+def database(postgres):
+    return postgres.wiped()
+
+
+@pytest.fixture
+def stage(runtime):
+    return Stage(runtime)
+
+
+@pytest.fixture
+def sent(monkeypatch):
+    """The statements that reach the server."""
+    statements, execute = [], psycopg.Cursor.execute
+
+    def record(cursor, sql, *args, **options):
+        statements.append(sql)
+        return execute(cursor, sql, *args, **options)
+
+    monkeypatch.setattr(psycopg.Cursor, "execute", record)
+    return statements
+
+
+def together(ask, *calls):
+    async def main():
+        return await asyncio.gather(*(ask(*call) for call in calls), return_exceptions=True)
+
+    return asyncio.run(main())
+
+
+def trigger(stage, caller, key, job="report", **params):
+    request = TriggerRequest.of(job, params, key_digest(f"order-{key:04}"))
+    return triggers.trigger, caller, stage.policy, request
+
+
+@batchable
+def add(tx, *names):
+    for name in names:
+        tx.peppers.add(name)
+
+
+def added(stage):
+    return sorted(stage.read(lambda tx: tx.peppers.known())[1:])
+
+
+def test_many_tokens_are_read_in_one_query_and_a_revoked_one_is_refused(stage, sent):
+    issued, store = [stage.token(f"ci{n}") for n in range(20)], stage.runtime.store
+    calls = [(authentication.admit_service, stage.runtime.keyring, t.secret, HERE) for t in issued]
+    together(store.peek, *calls)
+    stage.revoke(issued[7].token.key_id)
+    sent.clear()
+    found = together(store.peek, *calls)
+    assert len([sql for sql in sent if "tokens" in sql]) == 1
+    assert isinstance(found.pop(7), InvalidToken)
+    assert [caller.account for caller, _ in found] == [f"ci{n}" for n in range(20) if n != 7]
+
+
+def test_triggers_share_their_statements_and_are_stored_as_lone_ones_are(stage, sent):
+    job, caller = stage.job(params=(Param("note"),)), stage.service()
+    heard, note = threading.Event(), "é '\"\\ %s 🙂"
+    alone = stage.write(*trigger(stage, caller, 99, note=note)).execution
+    sent.clear()
+    stage.runtime.store._changes.subscribers.notify = lambda codes: heard.set()
+    calls = (trigger(stage, caller, n, note=note) for n in range(30))
+    done = together(stage.runtime.store.write_async, *calls)
+    assert len([sql for sql in sent if sql.startswith("INSERT")]) == 2
+    assert len(sent) < 15
+    assert heard.wait(30)
+    for n, each in enumerate(done):
+        assert (
+            stage.read(lambda tx, key=each.execution.id: tx.executions.get(key)) == each.execution
+        )
+        assert stage.write(*trigger(stage, caller, n, note=note)).execution.id == each.execution.id
+    assert {(each.job_id, each.params["note"]) for each in stage.executions()} == {
+        (job.id, alone.params["note"])
+    }
+
+
+def test_one_key_many_times_in_a_batch_is_one_execution(stage):
+    stage.job(params=(Param("note"),))
+    caller = stage.service()
+    calls = [
+        trigger(stage, caller, key, note=note)
+        for key, note in zip((1, 1, 1, 2), "aaba", strict=True)
+    ]
+    first, repeat, changed, other = together(stage.runtime.store.write_async, *calls)
+    assert (first.replayed, repeat.replayed, other.replayed) == (False, True, False)
+    assert repeat.execution.id == first.execution.id
+    assert isinstance(changed, KeyReused)
+    assert len(stage.executions()) == 2
+
+
+def test_triggers_that_need_a_lock_still_take_turns_and_refusals_stand_alone(stage):
+    stage.job(overlap=Overlap.SKIP)
+    caller, stranger, revoked = (
+        stage.service(),
+        stage.service("x", groups=["x"]),
+        stage.service("y"),
+    )
+    stage.revoke(revoked.key_id)
+    callers = enumerate([stranger, revoked, caller, caller, caller])
+    done = together(stage.runtime.store.write_async, *(trigger(stage, c, n) for n, c in callers))
+    assert [type(each) for each in done[:2]] == [JobAccessDenied, InvalidToken]
+    statuses = sorted(each.execution.status for each in done[2:])
+    assert statuses == [Status.ACCEPTED, Status.SKIPPED, Status.SKIPPED]
+
+
+def test_a_bad_body_fails_alone_and_leaves_nothing(stage):
+    @batchable
+    def raises(tx):
+        add(tx, "undone")
+        raise ValueError
+
+    stage.write(add, "taken")
+    calls = (add, "a"), (add, "half", "taken"), (add, "half", "\0"), (raises,), (add, "b")
+    done = together(stage.runtime.store.write_async, *calls)
+    assert [each and type(each) for each in done] == [None, Unavailable, Invalid, ValueError, None]
+    assert added(stage) == ["a", "b", "taken"]
+
+
+def test_a_body_reads_what_it_has_inserted(stage):
+    @batchable
+    def body(tx, token):
+        assert tx.tokens.get(token.key_id) is None
+        tx.tokens.add(token)
+        return tx.tokens.get(token.key_id)
+
+    token = stage.token().token
+    stage.write(lambda tx: tx.db.cursor.execute("DELETE FROM tokens") and None)
+    assert together(stage.runtime.store.write_async, (body, token)) == [token]
+
+
+def test_a_key_that_another_node_is_storing_holds_up_no_other_trigger(stage):
+    stage.job()
+    caller, stored, go = stage.service(), threading.Event(), threading.Event()
+
+    def slow(tx):
+        body, *args = trigger(stage, caller, 1)
+        triggered = body(tx, *args)
+        stored.set()
+        assert go.wait(30)
+        return triggered
+
+    async def main():
+        write = stage.runtime.store.write_async
+        same, other = write(*trigger(stage, caller, 1)), write(*trigger(stage, caller, 2))
+        try:
+            assert not (await other).replayed
+        finally:
+            go.set()
+        return await same
+
+    with ThreadPoolExecutor(1) as threads:
+        winner = threads.submit(stage.write, slow)
+        assert stored.wait(30)
+        assert asyncio.run(main()).execution.id == winner.result().execution.id
+
+
+def test_a_batch_whose_commit_has_no_answer_is_never_tried_again(stage, monkeypatch):
+    commit = Session.commit
+
+    def unanswered(session):
+        commit(session)
+        raise psycopg.OperationalError
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Session, "commit", unanswered)
+        runs = []
+        body = batchable(lambda tx, name: (runs.append(name), add(tx, name)))
+        done = together(stage.runtime.store.write_async, (body, "a"), (body, "b"))
+    assert [type(each) for each in done] == [Unavailable] * 2
+    assert runs == added(stage) == ["a", "b"]
