@@ -111,7 +111,9 @@ class Bench:
         flags = "--port PORT --loop uvloop --http httptools --no-access-log".split()  # noqa: SIM905
         return self.server(python, "-m", "uvicorn", app, *flags, **environ)
 
-    def load(self, url, values, method="GET", header="Authorization", connections=64):
+    def load(
+        self, url, values, method="GET", header="Authorization", connections=64, repeat_every=0
+    ):
         """A measure: wrk's rate and 99th percentile, taking turns with the header's *values*."""
         file = self.folder / f"{secrets.token_hex(4)}.headers"
         file.write_text("\n".join(values))
@@ -119,7 +121,7 @@ class Bench:
         def measure(seconds=self.seconds):
             flags = "-t1", f"-c{connections}", f"-d{seconds}s", "--timeout", "10s"
             script = "-s", HERE / "load.lua", url, "--", method, header, file, secrets.token_hex(4)
-            with self.process("wrk", *flags, *script, cores=LOAD_CORE) as wrk:
+            with self.process("wrk", *flags, *script, repeat_every, cores=LOAD_CORE) as wrk:
                 result = json.loads(wrk.stdout.readlines()[-1])
             assert not result["errors"], f"{url}: {result}"
             if not result["rate"] and seconds < 16:  # on a busy machine, the first answer is slow

@@ -27,7 +27,8 @@ def measure(bench):
         times = ([1000 / rate for rate in rates] for rates in (large, small))
         return Row(f"With 1,000,000 executions: {work}", "100,000", *times, "ms", 1.3, at_most=True)
 
-    yield row("claim", *bench.alternate(*(partial(drain, bench, home) for home in homes)))
+    count = bench.scaled(2000)
+    yield row("claim", *bench.alternate(*(partial(drain, bench, home, count) for home in homes)))
     with ExitStack() as stack:
         loads = [_loads(bench, home, stack.enter_context(bench.gate(home.path))) for home in homes]
         for work in loads[0]:

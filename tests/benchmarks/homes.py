@@ -8,6 +8,7 @@ from oncegate.domain.access import JOB_SCOPES
 from oncegate.domain.idempotency import TriggerRequest
 from oncegate.entrypoints.runtime import Runtime, Setup
 from oncegate.usecases import tokens, triggers
+from tests.support.services import Postgres
 
 JOBS = f"""
 [jobs.parked]  # no device ever claims it, so a trigger's cost is measured alone
@@ -27,10 +28,16 @@ command = ["/bin/true"]
 """
 
 
+class DurablePostgres(Postgres):
+    def command(self):
+        return [*super().command(), "-c", "fsync=on"]
+
+
 class Home:
-    def __init__(self, bench, jobs=JOBS):
+    def __init__(self, bench, jobs=JOBS, database=None):
+        self.environ = {"ONCEGATE_DATABASE": database} if database else {}
         self.path = bench.folder / secrets.token_hex(4)
-        self.runtime = Runtime(Setup(self.path, environ={})).create()
+        self.runtime = Runtime(Setup(self.path, environ=self.environ)).create()
         self.gate = Gate(self.runtime)
         self.apply("jobs.toml", jobs)
 

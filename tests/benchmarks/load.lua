@@ -1,7 +1,9 @@
--- For wrk. Arguments: a method, a header's name, a file of its values, and a prefix for keys.
-local requests, sent = {}, 0
+-- For wrk. Arguments: a method, a header's name, a file of its values, a prefix for keys,
+-- and n if every nth request is to repeat the one before it.
+local requests, asked, sent, repeat_every = {}, 0, 0, nil
 
 function init(args)
+  repeat_every = tonumber(args[5])
   for value in io.lines(args[3]) do
     local headers = { [args[2]] = value }
     if args[1] == "POST" then
@@ -13,7 +15,10 @@ function init(args)
 end
 
 function request()
-  sent = sent + 1
+  asked = asked + 1
+  if repeat_every == 0 or asked % repeat_every ~= 0 then
+    sent = sent + 1
+  end
   return requests[sent % #requests + 1]:format(sent)
 end
 

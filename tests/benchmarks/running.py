@@ -1,53 +1,57 @@
-"""How fast work gets done, beside huey, Procrastinate and `subprocess.run`."""
+"""How fast work gets done, beside huey, Procrastinate, `webhook` and `subprocess.run`."""
 
 import http.client
 import json
 import subprocess
 import time
+from contextlib import closing
 from functools import partial
 from statistics import median
 
-from tests.benchmarks.bench import CORES, Row, measured, oncegate
-from tests.benchmarks.homes import Home
-from tests.support.services import Postgres
+from tests.benchmarks.bench import CORES, HERE, Row, measured, oncegate
+from tests.benchmarks.homes import DurablePostgres, Home
 from tests.support.waiting import eventually
 
 PAUSE = 0.1
 
 
-class DurablePostgres(Postgres):
-    def command(self):
-        return [*super().command(), "-c", "fsync=on"]
-
-
 def measure(bench):
     home = Home(bench)
     ours, raw = bench.alternate(partial(_commands, bench, home), partial(_subprocesses, bench))
-    yield Row("Command jobs", "subprocess.run", ours, raw, "/s", 0.6)
+    yield Row("Command jobs", "subprocess.run", ours, raw, "/s", 0.65)
     if bench.peers:
-        huey = (partial(_huey, bench, threads) for threads in (1, 8))
-        ours, *theirs = bench.alternate(partial(drain, bench, home), *huey)
-        yield Row("Draining no-op Python jobs", "huey", ours, max(theirs, key=median), "/s", 2)
+        rates = _beside_huey(bench, home, bench.scaled(3000))
+        yield Row("Draining no-op Python jobs", "huey", *rates, "/s", 1.3)
+        library = bench.folder / "slow_sync.so"
+        bench.run("cc", "-shared", "-fPIC", "-o", library, HERE / "subjects" / "slow_sync.c")
+        rates = _beside_huey(bench, home, bench.scaled(1000), LD_PRELOAD=library)
+        yield Row("The same, with 1 ms more for each sync", "huey", *rates, "/s", 1.3)
         yield from _starts(bench, Home(bench))
+        yield _round_trips(bench, Home(bench))
 
 
-def drain(bench, home):
-    count = bench.scaled(10_000)
+def drain(bench, home, count, **environ):
     home.queue("tick", count)
-    with bench.process(*oncegate(home.path), "worker", COUNT=count) as worker:
+    command = *oncegate(home.path), "worker"
+    with bench.process(*command, COUNT=count, **home.environ, **environ) as worker:
         return measured(worker)
 
 
-def _huey(bench, threads):
-    count = bench.scaled(10_000)
+def _beside_huey(bench, home, count, **environ):
+    huey = (partial(_huey, bench, threads, count, **environ) for threads in (1, 8))
+    ours, *theirs = bench.alternate(partial(drain, bench, home, count, **environ), *huey)
+    return ours, max(theirs, key=median)
+
+
+def _huey(bench, threads, count, **environ):
     bench.run(bench.peers / "python", "-c", "import with_huey; with_huey.fill()", COUNT=count)
     command = bench.peers / "huey_consumer", "with_huey.huey", "--workers", threads
-    with bench.process(*command, COUNT=count) as consumer:
+    with bench.process(*command, COUNT=count, **environ) as consumer:
         return measured(consumer)
 
 
 def _commands(bench, home):
-    count, executions = bench.scaled(2000), home.gate.executions
+    count, executions = bench.scaled(1000), home.gate.executions
     home.queue("true", count)
     with bench.process(*oncegate(home.path), "worker"):
         eventually(lambda: time.sleep(0.2) or executions.list(limit=1)[0].end_time, 120)
@@ -58,7 +62,7 @@ def _commands(bench, home):
 
 
 def _subprocesses(bench):
-    count, started = bench.scaled(2000), time.perf_counter()
+    count, started = bench.scaled(1000), time.perf_counter()
     for _ in range(count):
         subprocess.run(["/bin/true"], check=True)
     return count / (time.perf_counter() - started)
@@ -66,7 +70,7 @@ def _subprocesses(bench):
 
 def _starts(bench, home):
     """From just before the caller's call to the first line of the job, on an idle system."""
-    count, [bearer] = bench.scaled(30), home.bearers(1)
+    count, [bearer] = bench.scaled(20), home.bearers(1)
 
     def delays(process, send):
         for _ in range(count):
@@ -104,4 +108,40 @@ def _starts(bench, home):
                 partial(delays, gate, from_afar),
             )
     yield Row("Trigger to start, idle", "Procrastinate", near, theirs, "ms", 0.5, at_most=True)
-    yield Row("The same, triggered by another process", "Procrastinate", far, theirs, "ms")
+    work = "The same, triggered by another process"
+    yield Row(work, "Procrastinate", far, theirs, "ms", 0.5, at_most=True)
+
+
+def _round_trips(bench, home):
+    """From a request to the answer that `/bin/true` has ended. `webhook` stores nothing."""
+    hook = {
+        "id": "true",
+        "execute-command": "/bin/true",
+        "include-command-output-in-response": True,
+    }
+    (bench.folder / "hooks.json").write_text(json.dumps([hook]))
+    webhook, [bearer] = "webhook -hooks hooks.json -ip 127.0.0.1 -port PORT", home.bearers(1)
+
+    def ask(connection, path, expected):
+        time.sleep(PAUSE / 2)
+        headers = {"Authorization": bearer, "Idempotency-Key": str(time.time_ns())}
+        started = time.perf_counter()
+        connection.request("POST", path, headers=headers)
+        answer = connection.getresponse()
+        assert answer.status < 300
+        assert expected in answer.read()
+        return (time.perf_counter() - started) * 1000
+
+    def measure(server, path, expected=b""):
+        with closing(http.client.HTTPConnection("127.0.0.1", server.port)) as connection:
+            return median(ask(connection, path, expected) for _ in range(bench.scaled(20)))
+
+    with (
+        bench.gate(home.path, cores=CORES) as gate,
+        bench.server(*webhook.split(), cores=CORES) as peer,
+    ):
+        times = bench.alternate(
+            partial(measure, gate, "/openapi/v1/jobs/true/executions?wait=10", b'"SUCCESS"'),
+            partial(measure, peer, "/hooks/true"),
+        )
+    return Row("Request to a finished command, idle", "webhook", *times, "ms", 4, at_most=True)

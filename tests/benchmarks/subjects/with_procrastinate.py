@@ -8,6 +8,12 @@ from procrastinate import App, PsycopgConnector
 
 app = App(connector=PsycopgConnector(conninfo=os.environ["POSTGRES"]))
 arrive = app.task(name="arrive")(stopwatch.arrive)
+tick = app.task(name="tick")(stopwatch.tick)
+
+
+def fill():
+    with app.open():
+        tick.batch_defer(*[{}] * stopwatch.COUNT)
 
 
 def send(pause):
