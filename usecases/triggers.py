@@ -20,6 +20,7 @@ from oncegate.domain.principals import (
     people_behind,
 )
 from oncegate.domain.rules import Overlap
+from oncegate.ports.store import batchable
 from oncegate.ports.transaction import Tx
 from oncegate.usecases import executions, jobs, starts
 from oncegate.usecases.authorization import authorize
@@ -33,6 +34,7 @@ class Triggered:
     replayed: bool
 
 
+@batchable
 def trigger(
     tx: Tx,
     caller: Starter,

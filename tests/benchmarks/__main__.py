@@ -1,7 +1,9 @@
 """`make bench`: print the table of docs/performance.md, and draw its chart."""
 
 import argparse
+import sys
 import tempfile
+import time
 from pathlib import Path
 
 from tests.benchmarks import (
@@ -10,6 +12,8 @@ from tests.benchmarks import (
     holding,
     masking,
     notifying,
+    postgres,
+    released,
     retention,
     running,
     serving,
@@ -19,6 +23,8 @@ from tests.benchmarks.chart import chart
 
 PARTS = {
     "serving": serving.measure,
+    "released": released.measure,
+    "postgres": postgres.measure,
     "running": running.measure,
     "masking": masking.measure,
     "growing": growing.measure,
@@ -35,7 +41,7 @@ parser.add_argument(
     "--peers", type=Path, help="the peers' environment; without it they are left out"
 )
 parser.add_argument("--rounds", type=int, default=5)
-parser.add_argument("--seconds", type=int, default=3, help="of load in each round")
+parser.add_argument("--seconds", type=int, default=2, help="of load in each round")
 parser.add_argument("--size", type=float, default=1, help="a share of the full amounts of data")
 parser.add_argument("--chart", type=Path, help="an SVG file to write")
 options = parser.parse_args()
@@ -48,8 +54,10 @@ with tempfile.TemporaryDirectory(dir="build") as folder:
     print("| Work | Against | Oncegate | Other | Ratio (range) | Goal |\n" + "|---" * 6 + "|")
     results = []
     for part in options.only:
+        started = time.monotonic()
         for result in PARTS[part](bench):
             print(result, flush=True)
             results.append(result)
+        print(f"{part} took {time.monotonic() - started:.0f} s", file=sys.stderr)
 if options.chart:
     options.chart.write_text(chart(row for row in results if isinstance(row, Row)), "utf-8")

@@ -40,8 +40,8 @@ WHOLE = _SUMMARY.add_columns(
 )
 _summary_row, _receipt_row, _whole_row = map(by_name, (_SUMMARY, _WITH_RECEIPT, WHOLE))
 # Calling an enumeration takes ten times as long as looking its member up.
-_CAUSES = {None: None, **{each.value: each for each in Cause}}
-_WAITS = {None: None, **{each.value: each for each in Wait}}
+_CAUSES: dict[str | None, Cause | None] = {None: None, **{each.value: each for each in Cause}}
+_WAITS: dict[str | None, Wait | None] = {None: None, **{each.value: each for each in Wait}}
 
 _GET_SUMMARY = Statement(_SUMMARY.where(c.id == arg("id")))
 _BY_ID = WHOLE.where(c.id == arg("id"))
