@@ -31,7 +31,7 @@ class Cursor(Protocol):
     @property
     def rowcount(self) -> int: ...
     def execute(self, sql: Any, parameters: Any, /) -> object: ...
-    def fetchall(self) -> list[Any]: ...
+    def fetchall(self) -> Sequence[Any]: ...
 
 
 class Compiled(NamedTuple):
@@ -79,10 +79,10 @@ class Connection:
         sql, constants, _, order = statement.compiled(self.dialect)
         if constants:
             values = {**constants, **values}
-        self.cursor.execute(sql, [*map(values.__getitem__, order)])
+        self.cursor.execute(sql, [*map(values.__getitem__, order)] if order else values)
         return self.cursor.rowcount
 
-    def all(self, statement: Statement, /, **values: Any) -> list[Row]:
+    def all(self, statement: Statement, /, **values: Any) -> Sequence[Row]:
         self.run(statement, **values)
         return self.cursor.fetchall()
 

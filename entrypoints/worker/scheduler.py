@@ -1,11 +1,8 @@
 """Firing schedules, and ending the waits whose time has come."""
 
-from oncegate.entrypoints.worker.service import Service
+from oncegate.entrypoints.worker.service import POLL, Service
 from oncegate.ports import topics
 from oncegate.usecases import schedules, timers
-
-POLL = 1.0
-"""The longest sleep, in case an announcement was lost or the clock has jumped."""
 
 
 class Scheduler(Service):

@@ -10,7 +10,7 @@ it has written anything, and runs in a transaction of its own.
 """
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NoReturn, cast
 
 from oncegate.adapters.sql.batching import PendingCall
@@ -63,7 +63,7 @@ class _Rehearsal(Connection):
         self.inserts.append(request)
         return 1
 
-    def all(self, statement: Statement, /, **values: Any) -> list[Row]:
+    def all(self, statement: Statement, /, **values: Any) -> Sequence[Row]:
         query, encoded = request = _request(statement, values)
         if query.inserts_into or (self.inserts and self._inserts_may_change(query)):
             raise _MustRunAlone
@@ -72,7 +72,7 @@ class _Rehearsal(Connection):
             raise _NeedsRows
         if not rows:
             self._found_nothing.append(request)
-        return [*rows]
+        return rows
 
     def gaps_filled(self) -> set[Request]:
         """The body's queries that found nothing, and that may find what it has inserted since."""
