@@ -28,7 +28,7 @@ def _refuse_in_json(context: RequestContext, error: OncegateError) -> Response:
 class Door(Generic[C]):
     """Turns a request into a caller, or refuses it, before anything else is looked at."""
 
-    name: Literal["service", "admin", "device", "open"]
+    name: Literal["service", "admin", "device", "hook", "open"]
     admit: Callable[[RequestContext], Awaitable[C]]
     needs: str | None = None
     """The scope or permission that it asks for."""
