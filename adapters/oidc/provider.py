@@ -1,0 +1,116 @@
+"""The requests that the gate sends to an issuer. Each blocks, within a limit of time and size."""
+
+import asyncio
+import base64
+import json
+from collections.abc import Coroutine, Mapping
+from dataclasses import dataclass
+from typing import Any, TypeVar
+from urllib.parse import quote, urlencode
+
+from oncegate.adapters.oidc.keys import MAX_KEY_SET, signing_keys
+from oncegate.adapters.outbound.outcomes import Failure
+from oncegate.adapters.outbound.request import request, require_success
+from oncegate.domain.id_tokens import IdTokenRefused, IssuerUnavailable, is_safe_url
+from oncegate.domain.secret import Secret
+from oncegate.ports.issuers import CodeRequest
+
+T = TypeVar("T")
+
+TIMEOUT = 5
+MAX_ANSWER = MAX_KEY_SET
+
+# The errors of RFC 6749, section 5.2. No other text of an answer is fit for the log.
+_TOKEN_ERRORS = "invalid_request", "invalid_client", "invalid_grant", "unauthorized_client"
+
+
+@dataclass(frozen=True, slots=True)
+class Provider:
+    issuer: str
+    metadata: Mapping[str, object]
+    keys: str
+
+    def endpoint(self, name: str) -> str:
+        return _endpoint(self.issuer, self.metadata, name)
+
+    def redeem(self, code: CodeRequest) -> Secret:
+        """The text of the ID token for an authorization code."""
+        headers = {"Content-Type": "application/x-www-form-urlencoded"}
+        form = {
+            "grant_type": "authorization_code",
+            "code": code.code.value,
+            "redirect_uri": code.redirect_uri,
+            "code_verifier": code.verifier.value,
+        }
+        if code.client_secret is None:
+            form["client_id"] = code.client_id
+        elif self._takes_basic():
+            pair = f"{quote(code.client_id, safe='')}:{quote(code.client_secret.raw, safe='')}"
+            headers["Authorization"] = f"Basic {base64.b64encode(pair.encode()).decode()}"
+        else:
+            form |= {"client_id": code.client_id, "client_secret": code.client_secret.value}
+        url = self.endpoint("token_endpoint")
+        match _run(self.issuer, _json("POST", url, headers, urlencode(form), also=(400, 401))):
+            case {"error": error}:
+                raise IdTokenRefused(error if error in _TOKEN_ERRORS else "code_refused")
+            case {"id_token": str(id_token)}:
+                return Secret(id_token)
+        raise _unavailable(self.issuer, "Its answer has no ID token.")
+
+    def _takes_basic(self) -> bool:
+        methods = self.metadata.get("token_endpoint_auth_methods_supported")
+        return not isinstance(methods, list) or "client_secret_basic" in methods
+
+
+def discover(issuer: str) -> Provider:
+    return _run(issuer, _discover(issuer))
+
+
+async def _discover(issuer: str) -> Provider:
+    metadata = await _json("GET", f"{issuer.rstrip('/')}/.well-known/openid-configuration", {})
+    if not isinstance(metadata, dict) or metadata.get("issuer") != issuer:
+        raise _unavailable(issuer, "Its discovery document names another issuer; mind a final '/'.")
+    keys = signing_keys(await _json("GET", _endpoint(issuer, metadata, "jwks_uri"), {}))
+    if keys is None:
+        raise _unavailable(issuer, "It publishes no key that can be used.")
+    return Provider(issuer, metadata, keys)
+
+
+def _endpoint(issuer: str, metadata: Mapping[str, object], name: str) -> str:
+    """An issuer on another machine cannot point the gate at plain HTTP on the gate's own."""
+    url = metadata.get(name)
+    if not isinstance(url, str) or not is_safe_url(url, loopback_too=issuer.startswith("http:")):
+        raise _unavailable(issuer, f"Its discovery document has no HTTPS URL as {name}.")
+    return url
+
+
+async def _json(
+    method: str, url: str, headers: Mapping[str, str], body: str = "", also: tuple[int, ...] = ()
+) -> object:
+    """The body of a successful answer, or of one whose status is in *also*."""
+    content, headers = bytearray(), {"Accept": "application/json", **headers}
+    async with request(method, Secret(url), headers, body=body) as answer:
+        if answer.status_code in also or answer.is_success:
+            async for chunk in answer.aiter_bytes():
+                content += chunk
+                if len(content) > MAX_ANSWER:
+                    raise Failure(f"the answer is larger than {MAX_ANSWER // 1024} KiB")
+    if answer.status_code not in also:
+        require_success(Secret(url), answer)
+    try:
+        return json.loads(content)
+    except (ValueError, RecursionError):
+        raise Failure(f"Its answer, with the status {answer.status_code}, is not JSON.") from None
+
+
+def _run(issuer: str, requests: Coroutine[Any, Any, T]) -> T:
+    try:
+        return asyncio.run(asyncio.wait_for(requests, TIMEOUT))
+    except TimeoutError:
+        raise _unavailable(issuer, f"It did not answer within {TIMEOUT} s.") from None
+    except Failure as failure:
+        raise _unavailable(issuer, failure.reason) from None
+
+
+def _unavailable(issuer: str, cause: str) -> IssuerUnavailable:
+    return IssuerUnavailable(f"The issuer {issuer} cannot be used. {cause}")

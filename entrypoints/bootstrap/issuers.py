@@ -1,0 +1,27 @@
+"""OpenID Connect, for trusts and single sign-on."""
+
+from pathlib import Path
+
+from oncegate.adapters import oidc
+from oncegate.domain.errors import Misconfigured
+from oncegate.ports.issuers import Issuers
+from oncegate.ports.store import Clock
+
+
+def issuers(clock: Clock | None) -> Issuers:
+    if clock is None:
+        return oidc.NetworkIssuers()
+    return oidc.NetworkIssuers(lambda: clock().timestamp())
+
+
+def require_extra(feature: str) -> None:
+    """It does not load the extra."""
+    if not oidc.installed():
+        raise Misconfigured(f"{feature} needs the extra 'oncegate[sso]'; install it.")
+
+
+def read_keys(path: Path) -> str:
+    """The public keys in a JWK Set's file."""
+    from oncegate.adapters.oidc import keys
+
+    return keys.read_file(path)

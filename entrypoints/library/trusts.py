@@ -1,0 +1,79 @@
+"""`gate.trusts`."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+from oncegate.domain.errors import Invalid
+from oncegate.domain.paging import EVERYTHING
+from oncegate.domain.tokens import Limits
+from oncegate.domain.trusts import GITHUB, GITLAB, TOKEN_LIFETIME, Workload
+from oncegate.entrypoints.bootstrap import issuers
+from oncegate.entrypoints.library.part import Names, Part, names
+from oncegate.entrypoints.views.trusts import Trust
+from oncegate.usecases import trusts
+from oncegate.usecases.tokens import TokenSpec
+
+TrustList = list[Trust]
+
+
+class Trusts(Part):
+    def create(
+        self,
+        name: str,
+        *,
+        claims: Mapping[str, int | Names],
+        scopes: Names,
+        issuer: str | None = None,
+        github: bool = False,
+        gitlab: bool = False,
+        jwks: str | os.PathLike[str] | None = None,
+        jobs: Names = (),
+        groups: Names = (),
+        allow_ips: Names = (),
+        read_limit: int | None = None,
+        trigger_limit: int | None = None,
+        host_limit: int | None = None,
+    ) -> Trust:
+        """Let ID tokens with these *claims* be exchanged for tokens of the account *name*.
+
+        A claim with several values must have one of them. *github* and *gitlab* fill in the
+        *issuer*, unless you give your own server's. With the JWK Set in the file *jwks*, the gate
+        never asks the issuer for keys.
+        """
+        if github and gitlab:
+            raise Invalid("A trust is for GitHub or for GitLab, not for both.")
+        issuers.require_extra("A trust")
+        workload = Workload.of(
+            issuer,
+            GITHUB if github else GITLAB if gitlab else None,
+            {claim: _texts(values) for claim, values in claims.items()},
+            None if jwks is None else issuers.read_keys(Path(jwks)),
+        )
+        limits = Limits(read_limit, trigger_limit, host_limit)
+        spec = TokenSpec(
+            names(scopes), names(jobs), names(groups), names(allow_ips), TOKEN_LIFETIME, limits
+        )
+        runtime = self._runtime()
+        return Trust.of(
+            runtime.store.write(
+                trusts.create, runtime.local_caller, runtime.policy, name, workload, spec
+            )
+        )
+
+    def list(self) -> TrustList:
+        """Newest first."""
+        runtime = self._runtime()
+        page = runtime.store.read(trusts.page, runtime.local_caller, EVERYTHING)
+        return [Trust.of(trust) for trust in page.records]
+
+    def revoke(self, name: str) -> Trust:
+        """End a trust for good, and with it the tokens that it has given out."""
+        runtime = self._runtime()
+        return Trust.of(runtime.store.write(trusts.revoke_named, runtime.local_caller, name))
+
+
+def _texts(values: int | Names) -> tuple[str, ...]:
+    """A number or a truth value is compared as JSON writes it."""
+    listed = (values,) if isinstance(values, int) else names(values)
+    return tuple(str(value).lower() if isinstance(value, int) else value for value in listed)

@@ -1,0 +1,34 @@
+"""OpenID Connect issuers. Name only those that the operator has named, never a caller's."""
+
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass
+from typing import Protocol
+
+from oncegate.domain.id_tokens import IdToken
+from oncegate.domain.secret import Secret
+
+
+@dataclass(frozen=True, slots=True)
+class CodeRequest:
+    """What it takes to redeem an authorization code."""
+
+    client_id: str
+    client_secret: Secret | None
+    redirect_uri: str
+    code: Secret
+    verifier: Secret
+
+
+class Issuers(Protocol):
+    """Raises `IssuerUnavailable` or `IdTokenRefused`. Senders, such as addresses, take turns."""
+
+    async def verify(self, token: IdToken, issuer: str, keys: str | None, sender: Hashable) -> None:
+        """Check the signature, with the JWK Set *keys* or else with the keys of *issuer*."""
+
+    async def authorization_url(self, issuer: str, query: Mapping[str, str]) -> str:
+        """Where a browser goes to sign in."""
+
+    async def redeem(self, issuer: str, request: CodeRequest, sender: Hashable) -> IdToken:
+        """The ID token for a code. It has not been verified."""
+
+    def close(self) -> None: ...

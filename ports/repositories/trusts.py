@@ -1,0 +1,35 @@
+"""Trusts, the tokens that they have given out, and the names of service accounts."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+from oncegate.domain.paging import Page, Paging
+from oncegate.domain.trusts import AccountKind, Trust, TrustToken
+
+
+class Trusts(Protocol):
+    def get(self, trust_id: str, /) -> Trust | None: ...
+    def lock(self, trust_id: str, /) -> Trust | None: ...
+    def named(self, tenant: str, name: str, /) -> Trust | None:
+        """The active trust of that name, or else the newest."""
+
+    def active(self, issuer: str, /) -> Sequence[Trust]:
+        """Of every tenant."""
+
+    def any_active(self) -> bool: ...
+    def add(self, trust: Trust, /) -> None: ...
+    def save(self, trust: Trust, /) -> None: ...
+    def page(self, tenant: str, paging: Paging, /) -> Page[Trust]:
+        """Newest first."""
+
+
+class TrustTokens(Protocol):
+    def get(self, digest: bytes, /) -> TrustToken | None: ...
+    def add(self, token: TrustToken, /) -> None: ...
+    def purge(self, limit: int, /) -> int:
+        """Delete those that have expired."""
+
+
+class ServiceAccounts(Protocol):
+    def reserve(self, tenant: str, name: str, kind: AccountKind, /) -> bool:
+        """Give the name to this kind of credential for good. False if the other kind has it."""

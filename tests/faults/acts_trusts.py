@@ -1,0 +1,58 @@
+"""Acts of trusts."""
+
+import asyncio
+import json
+from base64 import urlsafe_b64encode
+
+from oncegate.adapters.limiter.memory import MemoryLimiter
+from oncegate.domain.paging import EVERYTHING
+from oncegate.domain.secret import Secret
+from oncegate.domain.trusts import Workload
+from oncegate.usecases import authentication, exchange, tokens, trusts
+from tests.support.stage import HERE
+
+ISSUER, AUDIENCE = "http://127.0.0.1:1", "https://gate.example.com"
+WORKLOAD = Workload.of(ISSUER, None, {"sub": ["pipeline"]}, None)
+SPEC = tokens.TokenSpec(scopes=["metrics:read"])
+
+
+def id_token(**claims):
+    payload = json.dumps({"iss": ISSUER, "aud": AUDIENCE, "exp": 2**40, **claims})
+    return Secret(f"e30.{urlsafe_b64encode(payload.encode()).decode().rstrip('=')}.c2lnbmVk")
+
+
+class Credulous:
+    """Signatures have tests of their own, and touch no store."""
+
+    async def verify(self, *_):
+        pass
+
+
+def create(w, name):
+    return w.write(trusts.create, w.local_caller, w.policy, name, WORKLOAD, SPEC)
+
+
+def exchanged(w):
+    request = exchange.ExchangeRequest(id_token(sub="pipeline"), HERE, trust="pipeline")
+    ports = w.store, Credulous(), MemoryLimiter(1), w.policy
+    return asyncio.run(exchange.exchange(*ports, AUDIENCE, request))
+
+
+def furnish(w):
+    w.trust = create(w, "pipeline")
+    w.trust_token = exchanged(w).secret
+
+
+READS = {
+    "list trusts": lambda w: w.read(trusts.page, w.local_caller, EVERYTHING),
+    "look for trusts": lambda w: w.read(trusts.any_active),
+    "admit a trust's token": lambda w: w.read(
+        authentication.admit_service, w.keyring, w.trust_token, HERE
+    ),
+}
+
+WRITES = {
+    "create a trust": lambda w: create(w, "another"),
+    "exchange an ID token": exchanged,
+    "revoke a trust": lambda w: w.write(trusts.revoke_named, w.local_caller, "pipeline"),
+}
