@@ -6,6 +6,7 @@ from typing import Protocol
 
 from oncegate.domain.id_tokens import IdToken
 from oncegate.domain.secret import Secret
+from oncegate.domain.targets import Setting
 
 
 @dataclass(frozen=True, slots=True)
@@ -13,7 +14,7 @@ class CodeRequest:
     """What it takes to redeem an authorization code."""
 
     client_id: str
-    client_secret: Secret | None
+    client_secret: Setting | None
     redirect_uri: str
     code: Secret
     verifier: Secret

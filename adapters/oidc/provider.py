@@ -9,10 +9,13 @@ from typing import Any, TypeVar
 from urllib.parse import quote, urlencode
 
 from oncegate.adapters.oidc.keys import MAX_KEY_SET, signing_keys
+from oncegate.adapters.outbound.environment import reveal
 from oncegate.adapters.outbound.outcomes import Failure
 from oncegate.adapters.outbound.request import request, require_success
+from oncegate.domain.errors import Misconfigured
 from oncegate.domain.id_tokens import IdTokenRefused, IssuerUnavailable, is_safe_url
 from oncegate.domain.secret import Secret
+from oncegate.domain.targets import Setting
 from oncegate.ports.issuers import CodeRequest
 
 T = TypeVar("T")
@@ -42,13 +45,14 @@ class Provider:
             "redirect_uri": code.redirect_uri,
             "code_verifier": code.verifier.value,
         }
-        if code.client_secret is None:
+        secret = code.client_secret and reveal_secret(code.client_secret)
+        if secret is None:
             form["client_id"] = code.client_id
         elif self._takes_basic():
-            pair = f"{quote(code.client_id, safe='')}:{quote(code.client_secret.raw, safe='')}"
+            pair = f"{quote(code.client_id, safe='')}:{quote(secret.raw, safe='')}"
             headers["Authorization"] = f"Basic {base64.b64encode(pair.encode()).decode()}"
         else:
-            form |= {"client_id": code.client_id, "client_secret": code.client_secret.value}
+            form |= {"client_id": code.client_id, "client_secret": secret.value}
         url = self.endpoint("token_endpoint")
         match _run(self.issuer, _json("POST", url, headers, urlencode(form), also=(400, 401))):
             case {"error": error}:
@@ -60,6 +64,13 @@ class Provider:
     def _takes_basic(self) -> bool:
         methods = self.metadata.get("token_endpoint_auth_methods_supported")
         return not isinstance(methods, list) or "client_secret_basic" in methods
+
+
+def reveal_secret(setting: Setting) -> Secret:
+    try:
+        return Secret(reveal(setting))
+    except Failure as failure:
+        raise Misconfigured(f"The client_secret of [sso] is missing. {failure.reason}") from None
 
 
 def discover(issuer: str) -> Provider:

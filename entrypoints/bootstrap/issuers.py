@@ -4,6 +4,7 @@ from pathlib import Path
 
 from oncegate.adapters import oidc
 from oncegate.domain.errors import Misconfigured
+from oncegate.domain.targets import Setting
 from oncegate.ports.issuers import Issuers
 from oncegate.ports.store import Clock
 
@@ -25,3 +26,20 @@ def read_keys(path: Path) -> str:
     from oncegate.adapters.oidc import keys
 
     return keys.read_file(path)
+
+
+def client_secret(value: object) -> Setting:
+    """Text, or a table that says where the server reads it, as a job's secrets are written."""
+    from oncegate.adapters.jobfile.mistakes import Mistakes
+    from oncegate.adapters.jobfile.targets import setting
+
+    try:
+        return setting(value, lambda secret: secret)
+    except Mistakes as mistakes:
+        raise mistakes.refusal(lambda keys: " ".join(["client_secret", *map(str, keys)])) from None
+
+
+def require_readable(secret: Setting) -> None:
+    from oncegate.adapters.oidc.provider import reveal_secret
+
+    reveal_secret(secret)

@@ -1,12 +1,35 @@
-"""Single sign-on."""
+"""Identities from single sign-on, and the states of finished sign-ins."""
+
+import sqlalchemy as sa
+from alembic import op
+
+from oncegate.adapters.sql.migrations import require_empty
 
 revision = "0009"
 down_revision = "0008"
 
 
 def upgrade() -> None:
-    pass
+    op.create_table(
+        "identities",
+        sa.Column("user_id", sa.Text, nullable=False),
+        sa.Column("issuer", sa.Text, nullable=False),
+        sa.Column("subject", sa.Text, nullable=False),
+        sa.Column("decision", sa.LargeBinary),
+        sa.ForeignKeyConstraint(["user_id"], ["users.id"], name=op.f("fk_identities_user_id")),
+        sa.PrimaryKeyConstraint("user_id", name=op.f("pk_identities")),
+        sa.UniqueConstraint("issuer", "subject", name=op.f("uq_identities_issuer_subject")),
+    )
+    op.create_table(
+        "spent_states",
+        sa.Column("digest", sa.LargeBinary, nullable=False),
+        sa.Column("expires_at", sa.BigInteger, nullable=False),
+        sa.PrimaryKeyConstraint("digest", name=op.f("pk_spent_states")),
+    )
+    op.create_index("ix_spent_states_expiry", "spent_states", ["expires_at"])
 
 
 def downgrade() -> None:
-    pass
+    require_empty(op.get_bind(), "identities")
+    op.drop_table("spent_states")
+    op.drop_table("identities")
