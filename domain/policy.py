@@ -17,5 +17,7 @@ class Policy:
     record_retention: timedelta
     brokered: bool = field(default=False, kw_only=True)
     """Whether executions reach workers through Celery's broker."""
+    passwords: bool = field(default=True, kw_only=True)
+    """Whether people with a password may use the console, besides those from single sign-on."""
     session_idle: timedelta | None = field(default=None, kw_only=True)
     require_second_factor: bool = field(default=False, kw_only=True)

@@ -22,6 +22,7 @@ from oncegate.domain.uploads import MAX_UPLOADS
 from oncegate.entrypoints import settings
 from oncegate.entrypoints.bootstrap import (
     definitions,
+    issuers,
     maintenance,
     notifiers,
     patterns,
@@ -105,6 +106,7 @@ class Runtime:
         """Apart from the limiter, so that a flood of logins cannot push its windows out."""
         self.local_limiter = security.local_limiter(setup.clock, capacity=100_000)
         """It counts people and devices in this process, so that their doors never need Redis."""
+        self.issuers = issuers.issuers(setup.clock)
         self.patterns = patterns.patterns()
         self._matching = Pool("patterns", threads=2, room=256)
         self.hook_threads = Pool("hooks", threads=4, room=256)
@@ -191,6 +193,7 @@ class Runtime:
         self.upload_threads.close()
         self.hook_threads.close()
         self._matching.close()
+        self.issuers.close()
         self.patterns.close()
         self.store.close()
         self.log.flush()

@@ -7,7 +7,15 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    InstanceOf,
+    ValidationError,
+)
 
 from oncegate.domain import pools
 from oncegate.domain.access import Network, Scope, network
@@ -20,6 +28,7 @@ from oncegate.domain.policy import Policy
 from oncegate.domain.receivers import AlertReceiver
 from oncegate.domain.secret import Secret
 from oncegate.domain.sizes import size
+from oncegate.domain.sso import SingleSignOn
 from oncegate.domain.targets import origin
 from oncegate.domain.text import choice, suggestion
 from oncegate.domain.tokens import Limits
@@ -68,6 +77,12 @@ def _receivers(value: object) -> object:
     entries = value.split() if isinstance(value, str) else value
     listed = entries if isinstance(entries, list | tuple) else [entries]
     return tuple(map(notifiers.own_receiver, listed))
+
+
+def _sso(value: object) -> object:
+    from oncegate.entrypoints import sso_settings
+
+    return value if isinstance(value, SingleSignOn) else sso_settings.read(value)
 
 
 Duration = Annotated[timedelta, BeforeValidator(duration)]
@@ -122,6 +137,7 @@ class Settings(BaseModel):
     """Celery's. By default `redis_url`."""
     notify: Annotated[tuple[AlertReceiver, ...], BeforeValidator(_receivers)] = ()
     heartbeat_url: Annotated[Hidden, AfterValidator(_secret_url)] | None = None
+    sso: Annotated[InstanceOf[SingleSignOn], BeforeValidator(_sso)] | None = None
 
     @property
     def location(self) -> Location:
@@ -141,6 +157,7 @@ class Settings(BaseModel):
             self.retention,
             self.record_retention,
             brokered=self.engine == "celery",
+            passwords=self.sso is None or self.sso.passwords,
             session_idle=self.session_idle,
             require_second_factor=self.require_second_factor,
         )

@@ -41,6 +41,7 @@ if TYPE_CHECKING:
     from oncegate.entrypoints.views.principals import AdminPrincipal as AdminPrincipal
     from oncegate.entrypoints.views.principals import DevicePrincipal as DevicePrincipal
     from oncegate.entrypoints.views.principals import ServicePrincipal as ServicePrincipal
+    from oncegate.entrypoints.views.trusts import Trust as Trust
 
 _MODULES = {
     "domain.errors": [
@@ -78,6 +79,7 @@ _MODULES = {
         "User",
     ],
     "entrypoints.views.principals": ["AdminPrincipal", "DevicePrincipal", "ServicePrincipal"],
+    "entrypoints.views.trusts": ["Trust"],
 }
 
 __all__ = sorted(name for names in _MODULES.values() for name in names)

@@ -19,8 +19,10 @@ from oncegate.ports.repositories.rollouts import Rollouts
 from oncegate.ports.repositories.search import Search
 from oncegate.ports.repositories.second_factors import SecondFactors
 from oncegate.ports.repositories.sessions import Sessions
+from oncegate.ports.repositories.sso import Identities, SpentStates
 from oncegate.ports.repositories.tenants import Tenants
 from oncegate.ports.repositories.tokens import Peppers, Tokens
+from oncegate.ports.repositories.trusts import ServiceAccounts, Trusts, TrustTokens
 from oncegate.ports.repositories.users import Users
 from oncegate.ports.repositories.waiting_runs import WaitingRuns
 from oncegate.ports.repositories.workers import Workers
@@ -39,6 +41,16 @@ class Tx(Protocol):
     def now(self) -> datetime: ...
     @property
     def tokens(self) -> Tokens: ...
+    @property
+    def trusts(self) -> Trusts: ...
+    @property
+    def trust_tokens(self) -> TrustTokens: ...
+    @property
+    def service_accounts(self) -> ServiceAccounts: ...
+    @property
+    def identities(self) -> Identities: ...
+    @property
+    def spent_states(self) -> SpentStates: ...
     @property
     def peppers(self) -> Peppers: ...
     @property

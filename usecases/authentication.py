@@ -47,7 +47,7 @@ def admit_service(
     """The caller, and whether this use is worth recording with `record_token_use`."""
     token = find_token(tx, keyring, secret)
     if token is None:
-        raise InvalidToken
+        return _exchanged(tx, secret.sha256, origin), False
     return _service(token, origin, tx.now), token.should_record_use(tx.now)
 
 
@@ -67,6 +67,8 @@ def refresh(tx: Tx, caller: P) -> P:
     """Read the caller's credential again. It raises if the credential has ended."""
     present: Principal = caller
     match present:
+        case ServicePrincipal(exchanged=bytes(digest)):
+            present = _exchanged(tx, digest, present.origin)
         case ServicePrincipal():
             present = _service(tx.tokens.get(present.key_id), present.origin, tx.now)
         case AdminPrincipal():
@@ -117,6 +119,14 @@ def _service(token: Token | None, origin: Origin, now: datetime) -> ServicePrinc
         metadata=terms.metadata,
         host_only=terms.host_only,
     )
+
+
+def _exchanged(tx: Tx, digest: bytes, origin: Origin) -> ServicePrincipal:
+    token = tx.trust_tokens.get(digest)
+    trust = tx.trusts.get(token.trust_id) if token and tx.now < token.expires_at else None
+    if trust is None or not trust.admits(origin.address):
+        raise InvalidToken
+    return ServicePrincipal.of_trust(trust, digest, origin)
 
 
 def _admin(tx: Tx, digest: bytes, origin: Origin) -> AdminPrincipal:

@@ -39,6 +39,8 @@ def _purge(tx: Tx, policy: Policy, candidates: Sequence[str], files: set[str]) -
         + tx.audit.purge(tx.now - policy.record_retention, BATCH)
         + tx.sessions.purge(BATCH)
         + tx.access_tokens.purge(BATCH)
+        + tx.trust_tokens.purge(BATCH)
+        + tx.spent_states.purge(BATCH)
         + tx.replies.purge(BATCH)
         + tx.hook_deliveries.purge(tx.now - policy.record_retention, BATCH)
     )

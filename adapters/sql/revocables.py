@@ -11,6 +11,7 @@ from oncegate.adapters.sql.schema.jobs import jobs
 from oncegate.adapters.sql.schema.second_factors import second_factors
 from oncegate.adapters.sql.schema.sessions import sessions
 from oncegate.adapters.sql.schema.tokens import tokens
+from oncegate.adapters.sql.schema.trusts import trust_tokens, trusts
 from oncegate.adapters.sql.schema.users import users
 from oncegate.adapters.sql.statements import number
 from oncegate.domain.instants import to_millis
@@ -32,6 +33,7 @@ f = second_factors.c
 _FACTORS_USER = select(u.name).where(u.id == f.user_id).scalar_subquery()
 
 KINDS = (
+    Kind("trust", trusts.c.name, trusts.c.id, trusts.c.revoked_at.is_(None), ()),
     Kind("token", t.account, t.key_id, _ACTIVE_TOKEN, ("expires_at", "terms")),
     Kind(
         "user", u.name, u.id, u.enabled, ("generation", "role", "permissions", "job_grant", "teams")
@@ -47,7 +49,7 @@ KINDS = (
     Kind("hook", hooks.c.name, hooks.c.id, hooks.c.revoked_at.is_(None), ("generation",)),
     Kind("job", j.name, j.id, j.enabled & ~j.pruned, ("revision",)),
 )
-SESSIONS = sessions, access_tokens
+SESSIONS = sessions, access_tokens, trust_tokens
 
 
 def read(connection: Connection, now: datetime) -> dict[str, Revocable]:

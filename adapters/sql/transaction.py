@@ -22,9 +22,11 @@ from oncegate.adapters.sql.repositories.rollouts import Rollouts
 from oncegate.adapters.sql.repositories.search import Search
 from oncegate.adapters.sql.repositories.second_factors import SecondFactors
 from oncegate.adapters.sql.repositories.sessions import Sessions
+from oncegate.adapters.sql.repositories.sso import Identities, SpentStates
 from oncegate.adapters.sql.repositories.tenants import Tenants
 from oncegate.adapters.sql.repositories.tokens import Peppers, Tokens
 from oncegate.adapters.sql.repositories.totals import Totals
+from oncegate.adapters.sql.repositories.trusts import ServiceAccounts, Trusts, TrustTokens
 from oncegate.adapters.sql.repositories.users import Users
 from oncegate.adapters.sql.repositories.waiting_runs import WaitingRuns
 from oncegate.adapters.sql.repositories.workers import Workers
@@ -40,6 +42,11 @@ class SqlTx:
     ) -> None:
         self.db = db
         self.tokens = Tokens(db)
+        self.trusts = Trusts(db)
+        self.trust_tokens = TrustTokens(db)
+        self.service_accounts = ServiceAccounts(db)
+        self.identities = Identities(db)
+        self.spent_states = SpentStates(db)
         self.peppers = Peppers(db)
         self.users = Users(db)
         self.sessions = Sessions(db)

@@ -37,20 +37,28 @@ def call(
     retry_for: Annotated[
         str, typer.Option(metavar="DURATION", help="How long to keep trying a gate that fails.")
     ] = "2m",
+    tenant: Annotated[
+        str | None, typer.Option(metavar="NAME", help="With --trust, if several trusts match.")
+    ] = None,
+    trust: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The trust to exchange an ID token with.")
+    ] = None,
     as_json: Json = False,
 ) -> None:
-    """Start a job of a remote gate, with the token in ONCEGATE_TOKEN."""
-    from oncegate.entrypoints.client import Client, TriggerUnconfirmed
+    """Start a job of a remote gate, with the token in ONCEGATE_TOKEN or a pipeline's own."""
+    from oncegate.entrypoints.client import Client, TriggerUnconfirmed, identity
 
     try:
         texts, seconds = pairs(params), duration(retry_for).total_seconds()
     except Invalid as error:
         raise typer.BadParameter(error.detail, param_hint="--retry-for") from None
-    if not (token := os.environ.get("ONCEGATE_TOKEN")):
+    token = os.environ.get("ONCEGATE_TOKEN") or None
+    if token is None and not identity.is_available():
         note("Put a service token in the environment variable ONCEGATE_TOKEN.")
         raise typer.Exit(2)
     key = str(uuid.uuid4()) if key is None else key
-    with Client(url, token, ca_file=ca_file, retry_for=seconds) as client, _retries_noted():
+    client = Client(url, token, ca_file=ca_file, retry_for=seconds, tenant=tenant, trust=trust)
+    with client, _retries_noted():
         try:
             execution = client.trigger(
                 job, key=key, params=texts, params_as_text=True, run_at=at, delay=delay

@@ -21,6 +21,7 @@ from oncegate.entrypoints.cli import (
     tenants,
     tls,
     tokens,
+    trusts,
     users,
     workers,
 )
@@ -77,6 +78,7 @@ app.add_typer(workers.workers, name="workers")
 app.add_typer(workers.pools, name="pools")
 app.add_typer(notify.commands, name="notify")
 app.add_typer(tokens.commands, name="tokens")
+app.add_typer(trusts.commands, name="trusts")
 app.add_typer(users.commands, name="users")
 app.add_typer(access.commands, name="access")
 app.add_typer(devices.commands, name="devices")

@@ -17,6 +17,7 @@ from oncegate.domain.later import Later
 from oncegate.domain.params import as_json
 from oncegate.domain.secret import Secret
 from oncegate.entrypoints.arguments import explains_bad_arguments
+from oncegate.entrypoints.client.identity import Identity
 from oncegate.entrypoints.client.transport import Request, Transport
 from oncegate.entrypoints.views import Execution, Job, Page
 
@@ -41,18 +42,24 @@ class Client:
 
     A request that gets no answer in *timeout* seconds, or a 429, 502, 503 or 504, is sent again
     for up to *retry_for* seconds. With *ca_file*, only the certificates in it are trusted.
+
+    With no *token*, it exchanges the ID token of the pipeline that it runs in, and renews what it
+    gets. *tenant* and *trust* choose among several trusts that match.
     """
 
     def __init__(
         self,
         url: str,
-        token: str,
+        token: str | None = None,
         *,
         ca_file: str | os.PathLike[str] | None = None,
         timeout: float = 10,
         retry_for: float = 120,
+        tenant: str | None = None,
+        trust: str | None = None,
     ) -> None:
-        self._transport = Transport(url, Secret(token.strip()), ca_file, float(timeout))
+        proof = Identity(tenant, trust) if token is None else Secret(token.strip())
+        self._transport = Transport(url, proof, ca_file, float(timeout))
         self._retry_for = float(retry_for)
         # An execution is shown at two paths: `/outcome` needs `jobs:trigger` and the account's own
         # execution, and the other needs `executions:read`. The one that last worked is tried first.

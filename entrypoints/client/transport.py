@@ -17,7 +17,9 @@ from oncegate.domain.access import address
 from oncegate.domain.secret import Secret
 from oncegate.domain.tokens import key_id_of
 from oncegate.entrypoints.client.answers import Response
+from oncegate.entrypoints.client.identity import Identity
 from oncegate.entrypoints.views import View
+from oncegate.entrypoints.views.trusts import ExchangedToken
 
 V = TypeVar("V", bound=View)
 
@@ -43,17 +45,23 @@ class Request:
 
 class Transport:
     def __init__(
-        self, url: str, token: Secret, ca_file: str | os.PathLike[str] | None, timeout: float
+        self,
+        url: str,
+        token: Secret | Identity,
+        ca_file: str | os.PathLike[str] | None,
+        timeout: float,
     ) -> None:
         base = _checked(url)
-        if key_id_of(token) is None:
+        self._token = token if isinstance(token, Secret) else None
+        self._identity = token if isinstance(token, Identity) else None
+        if self._token is not None and key_id_of(self._token) is None:
             raise errors.InvalidToken
         self.url, self._timeout = str(base), timeout
         verify = httpx2.create_ssl_context() if ca_file is None else _trusting(ca_file)
         try:
             self._http = httpx2.Client(
                 base_url=base,
-                headers={"Authorization": f"Bearer {token.value}", "User-Agent": "oncegate"},
+                headers={"User-Agent": "oncegate"},
                 verify=verify,
                 # A proxy has its own loopback, and over plain HTTP it would read the token.
                 trust_env=not _is_loopback(base.host),
@@ -76,7 +84,7 @@ class Transport:
         while True:
             least = 0
             try:
-                answer = self._send(request, seconds)
+                answer = self._send_with_token(request, seconds)
             except errors.Unavailable as error:
                 failure: errors.OncegateError = error
             else:
@@ -99,10 +107,28 @@ class Transport:
     def close(self) -> None:
         self._http.close()
 
-    def _send(self, request: Request, seconds: float) -> Response:
+    def _send_with_token(self, request: Request, seconds: float) -> Response:
+        """A trust's token is got when it is first needed, and again once the gate refuses it."""
+        if self._identity is None:
+            return self._send(request, seconds, self._token)
+        if self._token and (answer := self._send(request, seconds, self._token)).status != 401:
+            return answer
+        body = self._identity.exchange_body(self.url.rstrip("/"), self._timeout)
+        answer = self._send(Request("POST", "api/v1/auth/exchange", body=body), self._timeout, None)
+        if answer.status == 401:
+            raise errors.InvalidToken("The gate refused the ID token; the gate's log says why.")
+        if answer.status >= 500:  # Raised, because it leaves *request* itself in no doubt.
+            raise answer.error()
+        if answer.status >= 300:
+            return answer
+        self._token = Secret(answer.data(ExchangedToken).token)
+        return self._send(request, seconds, self._token)
+
+    def _send(self, request: Request, seconds: float, token: Secret | None) -> Response:
         deadline, body = time.monotonic() + seconds, bytearray()
         query = {**request.query, **({"wait": f"{request.hold:.3f}"} if request.hold else {})}
         headers = {"Idempotency-Key": request.key} if request.key else {}
+        headers |= {"Authorization": f"Bearer {token.value}"} if token else {}
         try:
             with self._http.stream(
                 request.method,

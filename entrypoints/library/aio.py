@@ -20,6 +20,7 @@ from oncegate.entrypoints.library.keys import Keys
 from oncegate.entrypoints.library.notify import Notify
 from oncegate.entrypoints.library.tenants import Tenants
 from oncegate.entrypoints.library.tokens import Tokens
+from oncegate.entrypoints.library.trusts import Trusts
 from oncegate.entrypoints.library.users import Users
 from oncegate.entrypoints.library.workers import Pools, Workers
 from oncegate.entrypoints.views import ExecutionDetail
@@ -130,6 +131,12 @@ class AsyncTokens(Async[Tokens]):
     revoke_account = Twin(Tokens.revoke_account)
 
 
+class AsyncTrusts(Async[Trusts]):
+    create = Twin(Trusts.create)
+    list = Twin(Trusts.list)
+    revoke = Twin(Trusts.revoke)
+
+
 class AsyncUsers(Async[Users]):
     create = Twin(Users.create)
     update = Twin(Users.update)
@@ -201,6 +208,7 @@ class AsyncGate(Async[Gate]):
         self.pools = AsyncPools(gate.pools)
         self.executions = AsyncExecutions(gate.executions)
         self.tokens = AsyncTokens(gate.tokens)
+        self.trusts = AsyncTrusts(gate.trusts)
         self.users = AsyncUsers(gate.users)
         self.access = AsyncAccess(gate.access)
         self.devices = AsyncDevices(gate.devices)

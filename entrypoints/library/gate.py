@@ -28,6 +28,7 @@ from oncegate.entrypoints.library.options import JobOptions, StepOptions
 from oncegate.entrypoints.library.tenants import Tenants
 from oncegate.entrypoints.library.testing import Sandbox, fresh_home, runtime_for, sandboxed
 from oncegate.entrypoints.library.tokens import Tokens
+from oncegate.entrypoints.library.trusts import Trusts
 from oncegate.entrypoints.library.users import Users
 from oncegate.entrypoints.library.workers import Pools, Workers
 from oncegate.entrypoints.runtime import Runtime, Setup
@@ -57,6 +58,7 @@ class Gate(Guarding):
         self.pools = Pools(self._ready)
         self.executions = Executions(self._ready)
         self.tokens = Tokens(self._ready)
+        self.trusts = Trusts(self._ready)
         self.users = Users(self._ready)
         self.access = Access(self._ready)
         self.devices = Devices(self._ready)

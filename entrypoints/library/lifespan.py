@@ -7,6 +7,7 @@ from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
 from types import FrameType
 
+from oncegate.entrypoints.identities import prepare_identities
 from oncegate.entrypoints.runtime import Runtime
 from oncegate.entrypoints.server import forks
 from oncegate.entrypoints.server.limits import warn_of_unshared_limits
@@ -25,6 +26,7 @@ class Lifespans:
     async def run(self, *, worker: bool) -> AsyncIterator[None]:
         runtime = await asyncio.to_thread(self._runtime().ready)
         await asyncio.to_thread(runtime.limiter.check)
+        await asyncio.to_thread(prepare_identities, runtime)
         warn_of_unshared_limits(runtime)
         loop = runtime.host_loop = asyncio.get_running_loop()
         runtime.stopping, this = False, object()

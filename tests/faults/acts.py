@@ -53,7 +53,14 @@ from oncegate.usecases import (
     users,
     workers,
 )
-from tests.faults import acts_hooks, acts_people, acts_queueing, acts_service, acts_signing_in
+from tests.faults import (
+    acts_hooks,
+    acts_people,
+    acts_queueing,
+    acts_service,
+    acts_signing_in,
+    acts_trusts,
+)
 from tests.support.logins import PASSWORD
 from tests.support.stage import HERE, WORKER, Broker, Notifier, Stage, definition
 
@@ -123,6 +130,7 @@ class World(Stage):
         self.disabled = self.device()[0]
         self.write(devices.disable, self.local_caller, self.disabled.id)
         acts_people.furnish(self)
+        acts_trusts.furnish(self)
         acts_hooks.furnish(self)
 
     def attach(self, execution, data):
@@ -302,6 +310,8 @@ UNKEYED = {
 
 READS |= acts_people.READS
 WRITES |= acts_people.WRITES
+READS |= acts_trusts.READS
+WRITES |= acts_trusts.WRITES
 READS |= acts_queueing.READS
 WRITES |= acts_queueing.WRITES
 READS |= acts_signing_in.READS

@@ -13,6 +13,7 @@ from oncegate.entrypoints.http.admin import (
     second_factor,
     sessions,
     tokens,
+    trusts,
     workers,
 )
 
@@ -25,6 +26,7 @@ routes = [
     *approvals.routes,
     *access.routes,
     *tokens.routes,
+    *trusts.routes,
     *devices.routes,
     *hooks.routes,
     *evidence.routes,

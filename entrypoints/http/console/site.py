@@ -19,6 +19,7 @@ from oncegate.entrypoints.http.console import (
     second_factor,
     sessions,
     tokens,
+    trusts,
     workers,
 )
 from oncegate.entrypoints.http.console.frame import go_to
@@ -28,7 +29,19 @@ from oncegate.entrypoints.http.core.routes import Routes
 
 routes = Routes(
     operation
-    for part in (assets, jobs, executions, tokens, guide, devices, hooks, workers, audit, password)
+    for part in (
+        assets,
+        jobs,
+        executions,
+        tokens,
+        trusts,
+        guide,
+        devices,
+        hooks,
+        workers,
+        audit,
+        password,
+    )
     for operation in part.routes
 )
 routes += (*second_factor.routes, *sessions.routes)
