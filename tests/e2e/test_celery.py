@@ -174,3 +174,18 @@ def test_a_missing_or_wrong_broker_is_named(home, settings, cause):
 def test_attaching_without_the_engine_is_refused(home):
     with pytest.raises(Misconfigured, match="'engine'"):
         Gate(Runtime(Setup(home, environ={}))).attach_celery(Celery(set_as_current=False))
+
+
+def test_a_pool_holds_over_celery_workers(gate, home, env, tmp_path):
+    (tmp_path / "pools.toml").write_text("""
+        [pools]
+        one = 1
+        [jobs.alone]
+        command = "mkdir taken && sleep 0.1 && rmdir taken"
+        pool = "one"
+    """)
+    gate.jobs.apply(tmp_path / "pools.toml")
+    started = [gate.trigger("alone") for _ in range(4)]
+    with processes.worker(home, env=env):
+        assert {ended(gate, each).status for each in started} == {"SUCCESS"}
+        assert len(gate.workers.list()) == 1
