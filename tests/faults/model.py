@@ -8,8 +8,18 @@ from dataclasses import dataclass, field
 HOUR = 3600
 TOKEN_LIFE, SESSION_LIFE, ACCESS_LIFE, KEY_LIFE = 24 * HOUR, 8 * HOUR, HOUR, HOUR
 LEASE, BACKOFF = 30, 1
-RETRIES = {"report": 1, "ledger": 0, "photo": 1}
-QUEUED, ON_DEVICE = "ledger", "photo"
+RETRIES = {"report": 1, "ledger": 0, "photo": 1, "deploy": 1}
+QUEUED, ON_DEVICE, GUARDED = "ledger", "photo", "deploy"
+APPROVAL_LIFE = 2 * HOUR
+
+
+@dataclass
+class Person:
+    role: str
+    jobs: tuple | None = None
+    """None stands for all."""
+    approver: bool = True
+    """Whether they are in the team that approves."""
 
 
 @dataclass(eq=False)
@@ -20,6 +30,7 @@ class Credential:
     before: list = field(default_factory=list)
     """Of a token: those that it was rotated from."""
     rotated: bool = False
+    issuers: frozenset = frozenset()
 
 
 @dataclass(eq=False)
@@ -31,6 +42,12 @@ class Run:
     holder: str | None = None
     lease_ends: int = 0
     cancelling: bool = False
+    askers: frozenset = frozenset()
+    pins_approval: bool = False
+    """Whether its job needed approval when it was accepted."""
+    approved: bool = False
+    asks_until: int | None = None
+    """While it waits for approval."""
 
     @property
     def open(self):
@@ -42,22 +59,26 @@ class Model:
         self.now = 0
         self.sessions, self.access_tokens, self.runs = [], [], []
         self.disabled, self.keys, self.buyer = set(), {}, None
+        self.people = {"ada": Person("admin"), "sam": Person("operator", (GUARDED,))}
+        self.needs_approval = True
 
     def works(self, credential):
         return not credential.ended and self.now < credential.ends
 
-    def issue(self, account):
-        return Credential(account, self.now + TOKEN_LIFE)
+    def issue(self, account, issuers):
+        return Credential(account, self.now + TOKEN_LIFE, issuers=frozenset(issuers))
 
-    def rotate(self, old, overlap):
+    def rotate(self, old, overlap, issuers):
         if old.rotated or not self.works(old):
             return None
-        old.rotated = True
+        old.rotated, old.issuers = True, old.issuers | issuers
         if overlap:
             old.ends = min(old.ends, self.now + overlap)
         else:
             self.revoke(old)
-        return Credential(old.owner, self.now + TOKEN_LIFE, before=[*old.before, old])
+        return Credential(
+            old.owner, self.now + TOKEN_LIFE, before=[*old.before, old], issuers=old.issuers
+        )
 
     def revoke(self, token):
         self._end([token, *token.before])
@@ -104,18 +125,63 @@ class Model:
                 return run if n == first_n else "idempotency_key_reused"
         if job in self.disabled:
             return "job_not_triggerable"
-        self.runs.append(Run(job, self.now))
-        self.keys[token.owner, job, key] = self.runs[-1], n, self.now
+        self.keys[token.owner, job, key] = self.accept(job, token.issuers), n, self.now
         return self.runs[-1]
+
+    def accept(self, job, askers):
+        self.runs.append(Run(job, self.now, askers=askers))
+        self.runs[-1].pins_approval = self.hold_back(self.runs[-1])
+        return self.runs[-1]
+
+    def hold_back(self, run):
+        if self.needs_approval and run.job == GUARDED and not (run.approved or run.attempt):
+            run.asks_until = self.now + APPROVAL_LIFE
+        return run.asks_until is not None
+
+    def refusal(self, session, job):
+        """The code that stops a person from acting on a run of the job, if any does."""
+        person = self.people[session.owner]
+        if not self.works(session):
+            return "unauthenticated"
+        if person.role == "viewer":
+            return "permission_denied"
+        return None if person.jobs is None or job in person.jobs else "execution_not_found"
+
+    def rerun(self, session, run):
+        """The new run, or None if it is refused."""
+        if self.refusal(session, run.job) or run.job in self.disabled:
+            return None
+        return self.accept(run.job, run.askers | {session.owner})
+
+    def decide(self, session, run, approves):
+        """The code of the refusal, if there is one."""
+        if code := self.refusal(session, run.job):
+            return code
+        if not run.open or run.asks_until is None:
+            return "conflict"
+        named = self.people[session.owner].approver and (self.needs_approval or run.pins_approval)
+        if not named or (approves and session.owner in run.askers):
+            return "permission_denied"
+        run.asks_until, run.approved, run.due = None, approves, self.now
+        if not approves:
+            run.status = "CANCELLED"
+        return None
+
+    def pass_time(self, seconds):
+        self.now += seconds
+        for run in self.runs:
+            if run.open and run.asks_until is not None and run.asks_until <= self.now:
+                run.status = "CANCELLED"
 
     def claimable(self, holder):
         """Oldest first."""
         first = next((run for run in self.runs if run.job == QUEUED and run.open), None)
         return [
             run
-            for run in sorted(self.runs, key=lambda run: run.due)
+            for run in self.runs
             if (run.status, run.job == ON_DEVICE) == ("ACCEPTED", holder == "device")
             and run.due <= self.now
+            and run.asks_until is None
             and (run.job != QUEUED or run is first)
         ]
 

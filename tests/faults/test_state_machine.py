@@ -6,6 +6,7 @@ import tempfile
 from dataclasses import replace
 from datetime import timedelta
 from functools import partial
+from itertools import filterfalse
 from pathlib import Path
 from unittest.mock import patch
 
@@ -20,27 +21,42 @@ from hypothesis.stateful import (
 )
 
 from oncegate.adapters.limiter.memory import MemoryLimiter
+from oncegate.domain.approvals import Approval, Verdict
 from oncegate.domain.devices import DeviceKind
 from oncegate.domain.errors import OncegateError
 from oncegate.domain.executions import Status
 from oncegate.domain.idempotency import key_digest
+from oncegate.domain.paging import EVERYTHING
 from oncegate.domain.params import Param, ParamType
 from oncegate.domain.rules import Overlap
 from oncegate.domain.secret import Secret
 from oncegate.domain.targets import OnDevice
 from oncegate.domain.users import Role
 from oncegate.entrypoints.runtime import Runtime, Setup
-from oncegate.usecases import authentication, claims, devices, logins, queue, users
+from oncegate.usecases import (
+    approvals,
+    authentication,
+    claims,
+    devices,
+    executions,
+    logins,
+    queue,
+    timers,
+    triggers,
+    users,
+)
 from tests.faults import model
 from tests.faults.failing import Saboteur
 from tests.support.clock import HeldClock
 from tests.support.logins import PASSWORD
 from tests.support.stage import HERE, WORKER, Stage
 
-USERS = {"ada": Role.ADMIN, "bo": Role.BUYER, "cy": Role.BUYER}
+USERS = {"ada": Role.ADMIN, "sam": Role.OPERATOR, "bo": Role.BUYER, "cy": Role.BUYER}
 SECOND = timedelta(seconds=1)
+APPROVAL = Approval(("team:sre",), model.APPROVAL_LIFE * SECOND)
 
 jobs = st.sampled_from(list(model.RETRIES))
+people = st.sampled_from(["sam", "ada"])
 recent = st.integers(0, 2)
 
 
@@ -72,23 +88,20 @@ class Gatekeeping(RuleBasedStateMachine):
             {},
             [],
         )
-        special = {
-            model.QUEUED: {"overlap": Overlap.QUEUE},
-            model.ON_DEVICE: {"target": OnDevice(), "lease": model.LEASE * SECOND, "timeout": None},
-        }
-        for job, retries in model.RETRIES.items():
-            rules = {"params": (Param("n", ParamType.INTEGER),), "retries": retries}
-            self.stage.job(
-                job, **rules, idempotency_ttl=model.KEY_LIFE * SECOND, **special.get(job, {})
-            )
+        for job in model.RETRIES:
+            self.define(job)
         self.jobs = [self.stage.stored_job(job) for job in model.RETRIES]
         self.hashed = self.stage.runtime.passwords.hash(Secret(PASSWORD))
         for name, role in USERS.items():
-            self.operate(users.create, name, role, [], self.hashed)
+            granted = [model.GUARDED] if role.takes_grant else []
+            spec = users.UserSpec(jobs=granted, teams=["sre"] if role.uses_console else [])
+            can = ["tokens:*"] if role is Role.ADMIN else []
+            self.operate(users.create, name, role, can, self.hashed, spec)
+        self.people = {}
         self.device, self.device_secret = self.stage.device(DeviceKind.PAIRED)
-        self.issue("ci")
-        self.log_in("ada")
-        self.log_in("bo")
+        for name in "ada", "sam", "bo":
+            self.log_in(name)
+        self.issue("ci", by_ada=True)
         for job in model.RETRIES:
             self.trigger(0, job, "order-0001", 1)
         self.trigger(0, model.QUEUED, "order-0002", 1)
@@ -101,16 +114,45 @@ class Gatekeeping(RuleBasedStateMachine):
     def operate(self, use_case, *args):
         self.stage.write(use_case, self.stage.local_caller, *args)
 
-    @rule(account=st.sampled_from(["ci", "billing"]))
-    def issue(self, account):
-        issued = self.stage.token(account, lifetime=model.TOKEN_LIFE * SECOND)
-        self.tokens[self.model.issue(account)] = issued, self.stage.admit(issued.secret)
+    def define(self, job):
+        special = {
+            model.QUEUED: {"overlap": Overlap.QUEUE},
+            model.ON_DEVICE: {"target": OnDevice(), "lease": model.LEASE * SECOND, "timeout": None},
+            model.GUARDED: {"approval": APPROVAL if self.model.needs_approval else None},
+        }
+        rules = {"params": (Param("n", ParamType.INTEGER),), "retries": model.RETRIES[job]}
+        self.stage.job(
+            job, **rules, idempotency_ttl=model.KEY_LIFE * SECOND, **special.get(job, {})
+        )
 
-    @rule(which=recent, overlap=st.sampled_from([model.HOUR, 0, 48 * model.HOUR]))
-    def rotate(self, which, overlap):
-        old = pick(self.tokens, which)
-        real = answer(self.stage.rotate, self.tokens[old][1].key_id, overlap * SECOND or None)
-        if new := self.model.rotate(old, overlap):
+    def session_of(self, name):
+        """The person's latest session, which may have ended."""
+        return [each for each in self.people if each.owner == name][-1]
+
+    def issuer(self, by_ada):
+        """Ada if she is signed in, and otherwise a command; with the names that this records."""
+        session = self.session_of("ada")
+        if by_ada and self.model.works(session):
+            return self.people[session], {"ada"}
+        return None, set()
+
+    @rule(account=st.sampled_from(["ci", "billing"]), by_ada=st.booleans())
+    def issue(self, account, by_ada=False):
+        by, names = self.issuer(by_ada)
+        issued = self.stage.token(account, by, lifetime=model.TOKEN_LIFE * SECOND)
+        self.tokens[self.model.issue(account, names)] = issued, self.stage.admit(issued.secret)
+
+    @rule(
+        which=recent,
+        overlap=st.sampled_from([model.HOUR, 0, 48 * model.HOUR]),
+        by_ada=st.booleans(),
+    )
+    def rotate(self, which, overlap, by_ada):
+        old, (by, names) = pick(self.tokens, which), self.issuer(by_ada)
+        real = answer(
+            self.stage.rotate, self.tokens[old][1].key_id, overlap * SECOND or None, by=by
+        )
+        if new := self.model.rotate(old, overlap, names):
             self.tokens[new] = real, self.stage.admit(real.secret)
         else:
             assert real == "conflict"
@@ -129,7 +171,7 @@ class Gatekeeping(RuleBasedStateMachine):
         def log_in(use_case, *more):
             return answer(asyncio.run, use_case(verifier, name, Secret(PASSWORD), HERE, *more))
 
-        if USERS[name] is Role.ADMIN:
+        if USERS[name].uses_console:
             real, expected, kept = (
                 log_in(logins.admin),
                 self.model.log_in(name),
@@ -141,6 +183,45 @@ class Gatekeeping(RuleBasedStateMachine):
         assert (real == "invalid_credentials") == (expected is None)
         if expected:
             kept[expected] = real.secret
+        if expected and USERS[name].uses_console:
+            self.people[expected] = self.stage.read(authentication.admit_admin, real.secret, HERE)
+
+    @rule(
+        role=st.sampled_from([Role.OPERATOR, Role.VIEWER]),
+        granted=st.sampled_from([(model.GUARDED,), None, ("report",)]),
+        approver=st.sampled_from([True, False]),
+    )
+    def change_access(self, role, granted, approver):
+        self.model.people["sam"] = model.Person(role, granted, approver)
+        teams = ["sre"] if approver else []
+        spec = users.UserSpec(role, jobs=granted, all_jobs=granted is None, teams=teams)
+        self.operate(users.update, "sam", spec)
+
+    @rule()
+    def add_or_remove_the_approval(self):
+        self.model.needs_approval = not self.model.needs_approval
+        self.define(model.GUARDED)
+        self.trigger(0, model.GUARDED, f"edit-{len(self.runs):04}", 1)
+
+    @rule(name=people, which=recent, verdict=st.sampled_from(Verdict))
+    def decide(self, name, which, verdict):
+        session = self.session_of(name)
+        run = pick([each for each in self.runs if each.job == model.GUARDED], which)
+        caller, execution = self.people[session], self.runs[run]
+        real = answer(self.stage.write, approvals.decide, caller, execution.id, verdict)
+        expected = self.model.decide(session, run, verdict is Verdict.APPROVE)
+        assert (real if isinstance(real, str) else None) == expected
+
+    @rule(name=people, which=recent)
+    def rerun(self, name, which):
+        session, run = self.session_of(name), pick(self.runs, which)
+        real = answer(
+            self.stage.start, triggers.rerun, self.people[session], self.runs[run].id, None
+        )
+        if new := self.model.rerun(session, run):
+            self.runs[new] = real.execution
+        else:
+            assert isinstance(real, str)
 
     @rule(name=st.sampled_from([*USERS, "device", "report"]))
     def disable(self, name):
@@ -195,7 +276,7 @@ class Gatekeeping(RuleBasedStateMachine):
     @rule()
     def claim_on_a_worker(self):
         real = {execution.id: execution for execution in self.stage.claim(free=100)}
-        for run in self.model.claimable("worker"):
+        for run in filterfalse(self.model.hold_back, self.model.claimable("worker")):
             self.model.start(run, "worker")
             for earlier, _, superseded in self.attempts:
                 assert earlier is not run or self.stage.finish(superseded) is None
@@ -250,8 +331,9 @@ class Gatekeeping(RuleBasedStateMachine):
 
     @rule(seconds=st.sampled_from([1, 29, 30, model.HOUR, 8 * model.HOUR]), noticed=st.booleans())
     def pass_time(self, seconds, noticed):
-        self.model.now += seconds
+        self.model.pass_time(seconds)
         self.clock.advance(seconds * SECOND)
+        self.stage.write(timers.release_due)
         for run, attempt, real in self.attempts:
             if run.status == "RUNNING" and not self.model.holds(run, attempt):
                 assert self.stage.finish(real, holder=real.holder) is None
@@ -298,6 +380,16 @@ class Gatekeeping(RuleBasedStateMachine):
         assert {(each.id, each.status, each.attempt) for each in real} == expected
         due = self.stage.read(queue.seconds_until_due, WORKER) == 0
         assert due == bool(self.model.claimable("worker"))
+
+    @invariant()
+    def a_person_sees_exactly_the_runs_of_their_grant(self):
+        if self.model.works(session := self.session_of("sam")):
+            granted = self.model.people["sam"].jobs or model.RETRIES
+            page = self.stage.read(
+                executions.page, self.people[session], None, None, None, EVERYTHING
+            )
+            expected = [real.id for run, real in self.runs.items() if run.job in granted]
+            assert [each.id for each in page.records] == expected[::-1]
 
 
 def test_the_gate_agrees_with_its_model(fresh_home, tmp_path):

@@ -60,7 +60,7 @@ def test_the_page_shows_the_pinned_request_and_keeps_a_refused_comment(gate, htt
     shown = Page(http.get(path)).text(id="approval")
     for wanted in "service:ci ada", "ship --now", "<b>v2</b>", "has been edited":
         assert wanted in shown
-    assert "sink" not in shown and "stored-value" not in shown
+    assert [each for each in ("sink", "stored-value") if each in shown] == []
     refused = Page(http.post(f"{path}/deny", data=form | {"comment": "x" * 501}))
     assert (refused.status, refused.text(tag="textarea")) == (400, "x" * 501)
     assert http.post(f"{path}/deny", data=form | {"comment": "No."}).status_code == 303
