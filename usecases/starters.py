@@ -47,11 +47,24 @@ def _tokens(tx: Tx, job: Job) -> Iterator[Starter]:
             yield Starter("token", token.account, part, token.key_id)
 
 
+def _trusts(tx: Tx, job: Job) -> Iterator[Starter]:
+    for trust in tx.trusts.page(job.tenant, EVERYTHING).records:
+        starts = trust.revoked_at is None and Scope.JOBS_TRIGGER in trust.terms.scopes
+        if starts and (part := through(trust.terms.grant, job)):
+            yield Starter("trust", trust.name, part, trust.id)
+
+
 def _people(tx: Tx, job: Job) -> Iterator[Starter]:
     for user in tx.users.page(job.tenant, EVERYTHING).records:
         starts = user.enabled and user.role in Action.START_JOBS.value.roles
         if starts and (part := through(user.grant, job)):
             yield Starter("person", user.name, f"{user.role}, {part}")
+
+
+def _hooks(tx: Tx, job: Job) -> Iterator[Starter]:
+    for name in sorted({each.hook for each in job.rules.on}):
+        if (hook := tx.hooks.named(job.tenant, name)) and not hook.revoked_at:
+            yield Starter("hook", name, f"subscription to {hook.provider} events", hook.id)
 
 
 def _schedules(tx: Tx, job: Job) -> Iterator[Starter]:
@@ -75,7 +88,9 @@ def _workflows(tx: Tx, job: Job) -> Iterator[Starter]:
 
 FINDERS: list[Callable[[Tx, Job], Iterator[Starter]]] = [
     _tokens,
+    _trusts,
     _people,
+    _hooks,
     _schedules,
     _workflows,
 ]

@@ -10,6 +10,7 @@ from oncegate.domain.principals import (
     NOWHERE,
     AdminPrincipal,
     DevicePrincipal,
+    HookPrincipal,
     LocalPrincipal,
     Principal,
     ServicePrincipal,
@@ -27,7 +28,8 @@ def admin(*permissions):
 
 
 DEVICE = DevicePrincipal("a", "id", "till", None, Grant(), b"", NOWHERE)
-STRONGEST = [service(*Scope), admin(*TOKEN_PERMISSIONS), DEVICE, LocalPrincipal("a", "root")]
+HOOK = HookPrincipal("a", "id", "shop", "github", 1, NOWHERE)
+STRONGEST = [service(*Scope), admin(*TOKEN_PERMISSIONS), DEVICE, HOOK, LocalPrincipal("a", "root")]
 
 
 @dataclass
@@ -77,6 +79,10 @@ def test_a_token_permission_adds_one_action(verb):
     added = allowed(admin(f"tokens:{verb}")) ^ allowed(admin())
     assert added - {"READ_ACCESS"} == {f"{verb.upper()}_TOKENS"}
     assert ("READ_ACCESS" in added) == (verb == "read")
+
+
+def test_a_hook_may_only_deliver():
+    assert allowed(HOOK) == {"DELIVER_EVENTS"}
 
 
 def test_nothing_is_defined_or_enrolled_over_http():

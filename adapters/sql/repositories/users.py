@@ -21,7 +21,7 @@ _BY_NAME = select(users).where(users.c.name_key == arg("name_key"))
 _NAMED, _LOCK = Statement(_BY_NAME), sql.locked(_BY_NAME, users)
 _ADD = sql.inserting(users)
 _SAVE = sql.updating(
-    users, "id", "role password_hash permissions enabled generation job_grant teams"
+    users, "id", "tenant role password_hash permissions enabled generation job_grant teams"
 )
 
 _GRANT, _TEAMS = TypeAdapter(Grant), TypeAdapter(frozenset[str])

@@ -5,6 +5,7 @@ import sqlite3
 import uuid
 from dataclasses import replace
 from itertools import combinations
+from unittest.mock import patch
 
 import pytest
 from starlette.testclient import TestClient
@@ -28,20 +29,26 @@ OPEN = {
     "GET /login",
     "POST /login",
     "POST /api/v1/auth/token",
+    "POST /api/v1/auth/exchange",
+    "GET /login/sso",
+    "GET /login/sso/callback",
 }
 TERRITORY = {
     "service": r"/openapi/v1/.*|/metrics|/api/v1/auth/verify",
     "admin": r"/api/v1/admin/.*|/tasks(/.*)?|/logout",
     "device": r"/api/v1/device/.*",
+    "hook": r"/hooks/\{id\}",
 }
 OPENS = {
     "service": [{"token"}, {"token", "session"}],
     "admin": [{"session"}],
     "device": [{"direct"}, {"access"}, {"direct", "session"}, {"access", "session"}],
+    "hook": [{"hook"}, {"hook", "session"}],
 }
 GUARDED = [each for each in OPERATIONS if each.door.name != "open"]
 AT_ADMIN_DOOR = [each for each in GUARDED if each.door.name == "admin"]
 ADMITTED = 299
+HOOK_ID = "ab" * 16
 
 # What each role may reach besides its own account. A new route is closed until it is named here.
 _ROOT = r"/(api/v1/admin|tasks)"
@@ -66,7 +73,8 @@ def name_of(operation):
 
 
 def target_of(operation):
-    return re.sub(r"\{.*?\}", str(uuid.uuid4()), operation.path) + "?scope=jobs:read"
+    some_id = HOOK_ID if operation.door.name == "hook" else str(uuid.uuid4())
+    return re.sub(r"\{.*?\}", some_id, operation.path) + "?scope=jobs:read"
 
 
 @pytest.fixture
@@ -76,7 +84,10 @@ def credentials(gate, http):
     gate.users.create("bea", role="buyer", password=PASSWORD)
     paired = gate.devices.issue("phone", kind="paired")
     token = gate.tokens.create("ci", scopes=list(Scope), groups="default").token
+    with patch("secrets.token_hex", return_value=HOOK_ID):
+        hook = gate.hooks.create("sender", provider="bearer")
     return {
+        "hook": {"Authorization": f"Bearer {hook.secret}"},
         "token": {"Authorization": f"Bearer {token}"},
         "session": {
             "Cookie": f"oncegate_session={session}; oncegate_csrf={csrf}",
