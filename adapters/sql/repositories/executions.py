@@ -19,7 +19,7 @@ from oncegate.domain.causes import Cause, TriggerType
 from oncegate.domain.executions import Execution, ExecutionSummary, Plan, Status, Wait
 from oncegate.domain.idempotency import Receipt
 from oncegate.domain.instants import from_millis, to_millis
-from oncegate.domain.paging import Page, Paging
+from oncegate.domain.paging import MOST, Page, Paging
 from oncegate.ports import topics
 from oncegate.ports.repositories.executions import ExecutionFilter
 
@@ -159,13 +159,13 @@ class Executions(Repository):
             conditions.append(c.ended_at.is_not(None))  # as its partial index has it
         if where.job_id is not None:
             conditions.append(c.job_id == where.job_id)
+        elif where.grant is not None and by_job:
+            found = granted.History(self.db, tenant, where.grant, conditions)
+            shown = self.db.all(Statement(rows.where(found.newest(paging.size, paging.offset))))
+            most = max(paging.count_limit or 0, paging.offset + len(shown) + 1)
+            total = found.count(MOST if paging.count_limit is None else most)
+            return Page([execution(row) for row in shown], total, paging)
         elif where.grant is not None:
-            if by_job:
-                count = paging.offset + paging.size
-                newest = granted.newest_executions(
-                    self.db.dialect, tenant, where.grant, count, *conditions
-                )
-                rows = rows.where(c.seq.in_(newest))
             conditions.append(c.job_id.in_(granted.job_ids(tenant, where.grant)))
         conditions.append((sql.unindexed(c.tenant) if by_job else c.tenant) == tenant)
         return Listing(rows, executions, *conditions).page(self.db, execution, paging)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from sqlalchemy import ColumnElement, select
 
 from oncegate.adapters.sql import statements as sql
-from oncegate.adapters.sql.repositories.granted import newest_executions
+from oncegate.adapters.sql.repositories.granted import History
 from oncegate.adapters.sql.schema.executions import executions
 from oncegate.adapters.sql.statements import Repository, Statement, arg, number
 from oncegate.domain.access import Grant
@@ -39,8 +39,7 @@ class Search(Repository):
     ) -> Sequence[Entry]:
         walk = _OF_JOB if job_id is not None else _OF_STATUS if status else _OF_TENANT
         if job_id is None and grant is not None:
-            older = c.seq < number("before")
-            walk = _walk(c.seq.in_(newest_executions(self.db.dialect, tenant, grant, limit, older)))
+            walk = _walk(History(self.db, tenant, grant, [c.seq < before]).newest(limit))
         wanted = {"tenant": tenant, "job_id": job_id, "status": status and status.value}
         return [
             Entry(seq, execution_id, Status[state], from_millis(triggered_at), size > 0)
