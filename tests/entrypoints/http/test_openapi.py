@@ -25,6 +25,7 @@ IDS = {
     "admin": """showAdmin showOptions listAllJobs showDefinition enableJob startJob listExecutions
         showDetail showOutput rerunExecution cancelExecution downloadEvidence listTokens createToken
         rotateToken revokeToken listDevices revokeDevice listAuditEvents disableJob
+        listWorkers listPools
         changePassword""",  # last, as it ends the session
     "open": "deviceLogin health readiness",
 }
