@@ -12,7 +12,7 @@ from urllib.parse import parse_qsl
 from oncegate.domain.errors import Invalid
 from oncegate.domain.messages import message
 
-Bytes = bytes | bytearray
+Bytes = bytes | memoryview
 
 MAX_BODY = 25 * 2**20
 MAX_SEPARATORS = 1_000_000
@@ -24,6 +24,7 @@ _TO_QUOTED_PRINTABLE = bytes.maketrans(b"+%", b" =")
 
 
 def parse(body: Bytes) -> object:
+    body = bytes(body)
     is_json = _JSON.match(body) is not None
     if sum(map(body.count, b",[{" if is_json else b"&%")) > MAX_SEPARATORS:
         raise Invalid(message("hook_body_complex", "The body holds too many values to read."))
@@ -41,8 +42,8 @@ def parse(body: Bytes) -> object:
 
 def unwrapped(body: Bytes) -> Bytes:
     """The JSON in a form whose one field is `payload`. Any other body stays as it is."""
-    if not body.startswith(_PAYLOAD):
+    if body[: len(_PAYLOAD)] != _PAYLOAD:
         return body
     # Gitea's proof can be checked only after this, and `urllib` needs seconds and hundreds of
     # megabytes for 25 MiB of escapes. Quoted-printable is the same code, with = in place of %.
-    return binascii.a2b_qp(memoryview(body.translate(_TO_QUOTED_PRINTABLE))[len(_PAYLOAD) :])
+    return binascii.a2b_qp(bytes(body[len(_PAYLOAD) :]).translate(_TO_QUOTED_PRINTABLE))

@@ -116,6 +116,8 @@ def check_subscriptions(subscriptions: Sequence[Subscription], params: Sequence[
 def _check_root(lookup: Lookup) -> None:
     if (root := lookup.parts[0]) not in ROOTS:
         raise Invalid(f"A path starts with event, body or alert{suggestion(root, ROOTS)}")
+    if root == "event" and lookup.path != root:
+        raise Invalid("The path 'event' is text, and has no keys below it.")
 
 
 def _equals(wanted: Scalar | Glob, found: object) -> bool:

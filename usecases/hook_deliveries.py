@@ -86,7 +86,7 @@ def rehearse(
     if event is not None:
         events = [HookEvent(each.key, event, each.data) for each in events]
     elif provider.event_header:
-        raise Invalid(f"The provider {hook.provider!r} names the event in a header; name it here.")
+        raise Invalid("This sender names the event in a header, so give it too (--event).")
     jobs = store.read(lambda tx: tx.jobs.subscribers(hook.tenant, hook.name, MOST))
     return _plans(patterns, hook.name, events, jobs)
 

@@ -95,8 +95,8 @@ async def _prove(context: RequestContext, keys: HookKeys, body: Body) -> HookPri
     if len(post.body) <= SMALL_BODY:
         caller = keys.prove(post, origin)
     else:
-        # All unproven bodies have one share of the threads, apart from those of proven senders.
-        caller = await context.runtime.hook_threads.run_for("unproven", keys.prove, post, origin)
+        share = "unproven", keys.hook.id  # Strangers do not use up the proven sender's share.
+        caller = await context.runtime.hook_threads.run_for(share, keys.prove, post, origin)
     if caller is None:
         raise InvalidCredentials
     return caller
