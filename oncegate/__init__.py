@@ -38,6 +38,9 @@ if TYPE_CHECKING:
     from oncegate.entrypoints.views import JobDetail as JobDetail
     from oncegate.entrypoints.views import Token as Token
     from oncegate.entrypoints.views import User as User
+    from oncegate.entrypoints.views.hooks import Hook as Hook
+    from oncegate.entrypoints.views.hooks import HookDelivery as HookDelivery
+    from oncegate.entrypoints.views.hooks import IssuedHook as IssuedHook
     from oncegate.entrypoints.views.principals import AdminPrincipal as AdminPrincipal
     from oncegate.entrypoints.views.principals import DevicePrincipal as DevicePrincipal
     from oncegate.entrypoints.views.principals import ServicePrincipal as ServicePrincipal
@@ -78,6 +81,7 @@ _MODULES = {
         "Token",
         "User",
     ],
+    "entrypoints.views.hooks": ["Hook", "HookDelivery", "IssuedHook"],
     "entrypoints.views.principals": ["AdminPrincipal", "DevicePrincipal", "ServicePrincipal"],
     "entrypoints.views.trusts": ["Trust"],
 }
