@@ -13,6 +13,7 @@ from oncegate.domain.errors import OncegateError
 from oncegate.entrypoints.http.core.answers import refusal, status_of
 from oncegate.entrypoints.http.core.context import RequestContext
 from oncegate.entrypoints.http.core.large_answers import LARGE, AnswerBudget, LargeAnswer, Owner
+from oncegate.entrypoints.http.headers import add_defaults, add_hsts
 from oncegate.entrypoints.runtime import Runtime
 from oncegate.entrypoints.views import View
 
@@ -102,6 +103,7 @@ class Endpoint:
                 log.failure("failure", second, request=request_id)
                 response, code = refusal(OncegateError()), OncegateError.code
         stamp(response, request_id)
+        add_hsts(context, response)
         try:
             await response(scope, receive, send)
         finally:
@@ -136,7 +138,5 @@ def _owner(context: RequestContext) -> Owner:
 
 def stamp(response: Response, request_id: str) -> None:
     """Add the headers of every answer. None is cached unless it asks to be, as it may be secret."""
-    headers = response.raw_headers
-    if b"cache-control" not in dict(headers):
-        headers.append((b"cache-control", b"no-store"))
-    headers += (b"x-content-type-options", b"nosniff"), (b"x-request-id", request_id.encode())
+    add_defaults(response)
+    response.raw_headers.append((b"x-request-id", request_id.encode()))
