@@ -76,10 +76,8 @@ class Connection:
         self.announced.update(topics)
 
     def run(self, statement: Statement, /, **values: Any) -> int:
-        sql, constants, _, order = statement.compiled(self.dialect)
-        if constants:
-            values = {**constants, **values}
-        self.cursor.execute(sql, [*map(values.__getitem__, order)] if order else values)
+        sql, constants, *_ = statement.compiled(self.dialect)
+        self.cursor.execute(sql, {**constants, **values})
         return self.cursor.rowcount
 
     def all(self, statement: Statement, /, **values: Any) -> Sequence[Row]:

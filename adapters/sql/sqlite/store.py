@@ -14,7 +14,6 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import sqlalchemy
-from sqlalchemy.dialects import sqlite
 
 from oncegate.adapters.sql.batching import LoopBatcher, PendingCall, answer_all
 from oncegate.adapters.sql.sqlite.changes import ChangeLog, Changes
@@ -28,8 +27,8 @@ from oncegate.adapters.sql.sqlite.connections import (
 )
 from oncegate.adapters.sql.sqlite.disk import WAL_LIMIT, Disk
 from oncegate.adapters.sql.sqlite.lock import WriteLock
+from oncegate.adapters.sql.sqlite.session import Session
 from oncegate.adapters.sql.sqlite.writer import Writer
-from oncegate.adapters.sql.statements import Connection
 from oncegate.adapters.sql.transaction import SqlTx
 from oncegate.adapters.threads import Pool
 from oncegate.domain.errors import Misconfigured, Unavailable
@@ -41,7 +40,6 @@ from oncegate.ports.store import Clock, tenant_of
 T = TypeVar("T")
 
 READERS, BACKLOG = 8, 4096
-_DIALECT = sqlite.dialect(paramstyle="qmark")
 
 
 class SqliteStore:
@@ -183,7 +181,7 @@ class SqliteStore:
         return connection
 
     def _tx(self, raw: sqlite3.Connection) -> SqlTx:
-        return SqlTx(Connection(raw.cursor(), _DIALECT), self._keyring, self._definitions)
+        return SqlTx(Session(raw.cursor()), self._keyring, self._definitions)
 
     def _start_afresh(self) -> None:
         self._changes = Changes(self.path)
