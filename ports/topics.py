@@ -9,6 +9,9 @@ TIMERS = "timers"
 SCHEDULES = "schedules"
 """A job has been defined, changed or fired."""
 
+WORKFLOWS = "workflows"
+"""A workflow has been left for a worker to move on."""
+
 DELIVERIES = "deliveries"
 """The outbox has a new delivery."""
 
