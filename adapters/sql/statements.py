@@ -84,6 +84,15 @@ class Connection:
         self.run(statement, **values)
         return self.cursor.fetchall()
 
+    def run_each(self, statement: Statement, sets: Sequence[Mapping[str, Any]]) -> None:
+        """`run` for each set of values, in one round trip where that matters."""
+        for values in sets:
+            self.run(statement, **values)
+
+    def all_each(self, statement: Statement, sets: Sequence[Mapping[str, Any]]) -> Sequence[Row]:
+        """The same for `all`."""
+        return [row for values in sets for row in self.all(statement, **values)]
+
     def one(self, make: Callable[[Row], T], statement: Statement, /, **values: Any) -> T | None:
         rows = self.all(statement, **values)
         return make(rows[0]) if rows else None

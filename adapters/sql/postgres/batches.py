@@ -83,8 +83,8 @@ class _Rehearsal(Connection):
 
 
 def _request(statement: Statement, values: dict[str, Any]) -> Request:
-    form = sets.for_sets(statement)
-    if form is None or (encoded := form.encode(values)) is None:
+    form = sets.for_sets(statement, DIALECT)
+    if form is None or form.locks or (encoded := form.encode(values)) is None:
         raise _MustRunAlone
     return form, encoded
 

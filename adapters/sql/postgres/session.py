@@ -1,5 +1,6 @@
 """One run of one body, on one connection."""
 
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from functools import cached_property
 from typing import Any
@@ -8,7 +9,8 @@ import psycopg
 from sqlalchemy.dialects.postgresql.psycopg import PGDialect_psycopg
 
 from oncegate.adapters.sql.postgres.connections import PATIENCE, STATEMENT, DbConnection
-from oncegate.adapters.sql.statements import Connection, Statement
+from oncegate.adapters.sql.postgres.sets import for_sets, parameters
+from oncegate.adapters.sql.statements import Connection, Row, Statement
 from oncegate.domain.errors import Invalid
 from oncegate.domain.instants import from_millis
 from oncegate.ports.store import Clock
@@ -49,13 +51,18 @@ class Session(Connection):
             if not sql.startswith("SELECT"):
                 raise Invalid("Text cannot hold a NUL character.")
             values |= dict.fromkeys(nuls)  # no stored text can match it, and none matches NULL
-        try:
-            self._cursor.execute(sql, values)
-        except psycopg.errors.UntranslatableCharacter:
-            raise Invalid("The text has a character that the database's encoding lacks.") from None
-        if statement.waits:
-            vars(self).pop("now", None)
+        self._execute(sql, values, waits=statement.waits)
         return self._cursor.rowcount
+
+    def run_each(self, statement: Statement, sets: Sequence[Mapping[str, Any]]) -> None:
+        # It is planned each time, since a plan made for a small table would read a large one whole.
+        if not self._run_together(statement, sets, prepare=False):
+            super().run_each(statement, sets)
+
+    def all_each(self, statement: Statement, sets: Sequence[Mapping[str, Any]]) -> Sequence[Row]:
+        if not self._run_together(statement, sets):
+            return super().all_each(statement, sets)
+        return [row[1:] for row in self._cursor.fetchall()]
 
     def commit(self) -> None:
         self.committing = True
@@ -71,6 +78,28 @@ class Session(Connection):
                     self._connection.rollback()
             except psycopg.Error:
                 self._connection.close()
+
+    def _run_together(
+        self, statement: Statement, sets: Sequence[Mapping[str, Any]], prepare: bool | None = None
+    ) -> bool:
+        """Returns False, and does nothing, unless the sets can go in one statement."""
+        if len(sets) < 2 or (form := for_sets(statement, DIALECT)) is None:
+            return False
+        encoded = [each for values in sets if (each := form.encode(values)) is not None]
+        if len(encoded) < len(sets):
+            return False
+        self._execute(form.sql, parameters(encoded), waits=statement.waits, prepare=prepare)
+        return True
+
+    def _execute(
+        self, sql: str, values: Mapping[str, Any], *, waits: bool, prepare: bool | None = None
+    ) -> None:
+        try:
+            self._cursor.execute(sql, values, prepare=prepare)
+        except psycopg.errors.UntranslatableCharacter:
+            raise Invalid("The text has a character that the database's encoding lacks.") from None
+        if waits:
+            vars(self).pop("now", None)
 
     def _ask_time(self, sql: str) -> datetime:
         self._cursor.execute(sql, prepare=sql is _NOW)

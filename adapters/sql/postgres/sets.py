@@ -10,16 +10,16 @@ from functools import lru_cache
 from typing import Any
 
 from pydantic_core import PydanticSerializationError, to_json
-from sqlalchemy import Boolean, Integer, LargeBinary, String
+from sqlalchemy import Boolean, Dialect, Integer, LargeBinary, String
 
-from oncegate.adapters.sql.postgres.session import DIALECT
 from oncegate.adapters.sql.statements import Statement
 
 _SETS = "jsonb_array_elements(%(sets)s::jsonb) WITH ORDINALITY AS sets(given, number)"
 _PARAMETER = re.compile(r"%\((\w+)\)s")
 _INSERT = re.compile(r"(INSERT INTO (\w+) \([^()]*\)) VALUES \((.*)\)")
-# With these a statement locks rows, gives them in an order, or does more than it seems to.
-_NOT_PLAIN = re.compile(r"\b(FOR|ORDER BY|OFFSET|ON CONFLICT|RETURNING)\b")
+_UPDATE = re.compile(r"(UPDATE \w+ SET (?:(?!FROM).)*) (WHERE .*)")
+# With these a statement gives its rows in an order, or does more than it seems to.
+_NOT_PLAIN = re.compile(r"\b(ORDER BY|OFFSET|ON CONFLICT|RETURNING)\b")
 _READERS = (
     (Boolean, "(sets.given ->> {})::boolean"),
     (Integer, "(sets.given ->> {})::bigint"),
@@ -34,7 +34,8 @@ class SetStatement:
     """Each row of a query begins with the number of the set that it answers, counted from 1."""
     names: tuple[str, ...]
     constants: Mapping[str, Any]
-    inserts_into: str | None
+    inserts_into: str | None = None
+    locks: bool = False
 
     def encode(self, values: Mapping[str, Any]) -> bytes | None:
         """One set. None if it holds text that PostgreSQL would refuse, along with all others."""
@@ -52,9 +53,9 @@ def parameters(encoded: Iterable[bytes]) -> dict[str, str]:
 
 
 @lru_cache(256)
-def for_sets(statement: Statement) -> SetStatement | None:
-    """Only a plain query or a plain insert of one row has such a form."""
-    sql, constants, known, _ = statement.compiled(DIALECT)
+def for_sets(statement: Statement, dialect: Dialect) -> SetStatement | None:
+    """Only a plain query, insert or update has such a form."""
+    sql, constants, known, _ = statement.compiled(dialect)
     names, readers = tuple(dict.fromkeys(_PARAMETER.findall(sql))), {}
     for place, name in enumerate(names):
         kind = known[name].type if name in known else None
@@ -66,9 +67,11 @@ def for_sets(statement: Statement) -> SetStatement | None:
     if sql.startswith("SELECT"):
         # OFFSET keeps the planner from making a join of it, which might read a whole table.
         sql = f"SELECT sets.number, found.* FROM {_SETS}, LATERAL ({sql} OFFSET 0) AS found"  # noqa: S608
-        return SetStatement(sql, names, constants, None)
+        return SetStatement(sql, names, constants, locks="FOR " in sql)
     if insert := _INSERT.fullmatch(sql):
         start, table, values = insert.groups()
         sql = f"{start} SELECT {values} FROM {_SETS}"  # noqa: S608
         return SetStatement(sql, names, constants, table)
+    if update := _UPDATE.fullmatch(sql):
+        return SetStatement(f"{update[1]} FROM {_SETS} {update[2]}", names, constants, locks=True)
     return None
