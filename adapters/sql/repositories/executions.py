@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from datetime import datetime
+from functools import lru_cache
 from typing import Any
 
 from pydantic import TypeAdapter
@@ -89,6 +90,10 @@ class Executions(Repository):
     def lock(self, execution_id: str) -> Execution | None:
         return self.db.one(execution, _LOCK, id=execution_id)
 
+    def lock_all(self, execution_ids: Collection[str]) -> Sequence[Execution]:
+        rows = self.db.all_each(_LOCK, [{"id": each} for each in sorted(execution_ids)])
+        return [execution(row) for row in rows]
+
     def add(self, execution: Execution, receipt: Receipt | None = None) -> None:
         self.db.run(
             _ADD,
@@ -123,9 +128,10 @@ class Executions(Repository):
         )
         self._announce(execution)
 
-    def save(self, execution: Execution) -> None:
-        self.db.run(_SAVE, **_state(execution))
-        self._announce(execution)
+    def save(self, *executions: Execution) -> None:
+        self.db.run_each(_SAVE, [_state(each) for each in executions])
+        for each in executions:
+            self._announce(each)
 
     def receipt(
         self, job_id: int, owner: str, key: bytes
@@ -215,6 +221,7 @@ def execution(values: Row) -> Execution:
     )
 
 
+@lru_cache(1024)  # A caller that polls gets the same row again and again.
 def _summary(values: Row) -> ExecutionSummary:
     return ExecutionSummary(**_summary_fields(_summary_row(values)))
 

@@ -1,5 +1,6 @@
 """Totals by job and status. None of them reads an execution that has ended."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 from sqlalchemy import case, func, select
@@ -38,16 +39,20 @@ _PENDING = Statement(
 
 
 class Totals(Repository):
-    def add(self, execution: ExecutionSummary) -> None:
-        row = {
-            "job_id": execution.job_id,
-            "status": execution.status.value,
-            "executions": 1,
-            "duration": max(execution.duration or 0, 0),  # the clock may have been set back
-            "last_ended_at": to_millis(self.db.now),
-        }
-        if not self.db.run(_ANOTHER, **row):
-            self.db.run(_FIRST, **row)
+    def add(self, *ended: ExecutionSummary) -> None:
+        durations = defaultdict(list)
+        for each in ended:  # The clock may have been set back.
+            durations[each.job_id, each.status].append(max(each.duration or 0, 0))
+        for (job_id, status), millis in durations.items():
+            row = {
+                "job_id": job_id,
+                "status": status.value,
+                "executions": len(millis),
+                "duration": sum(millis),
+                "last_ended_at": to_millis(self.db.now),
+            }
+            if not self.db.run(_ANOTHER, **row):
+                self.db.run(_FIRST, **row)
 
     def ended(self, tenant: str) -> Sequence[Ended]:
         return [
