@@ -1,5 +1,6 @@
 """Trusts: a pipeline shows its platform's ID token, and gets a short service token for it."""
 
+import base64
 import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
@@ -10,8 +11,9 @@ from typing import Self
 from oncegate.domain.access import within
 from oncegate.domain.errors import Invalid
 from oncegate.domain.id_tokens import MAX_SUBJECT, IdToken, issuer_url
+from oncegate.domain.secret import Secret
 from oncegate.domain.text import label
-from oncegate.domain.tokens import Terms
+from oncegate.domain.tokens import Terms, format_token
 
 TOKEN_LIFETIME = timedelta(minutes=15)
 
@@ -126,6 +128,10 @@ class Trust:
     def admits(self, address: str | None) -> bool:
         networks = self.terms.networks
         return self.revoked_at is None and (not networks or within(address, networks))
+
+    def new_token(self, entropy: bytes) -> Secret:
+        """The text of a token, from 32 random bytes."""
+        return format_token(base64.urlsafe_b64decode(f"{self.id}==") + entropy)[1]
 
     def revoke(self, now: datetime) -> Self:
         return replace(self, revoked_at=self.revoked_at or now)

@@ -12,7 +12,7 @@ from oncegate.domain.policy import Policy
 from oncegate.domain.principals import Origin, ServicePrincipal
 from oncegate.domain.secret import Secret
 from oncegate.domain.text import is_label
-from oncegate.domain.tokens import Meter, token_text
+from oncegate.domain.tokens import Meter
 from oncegate.domain.trusts import TOKEN_LIFETIME, Trust, TrustToken
 from oncegate.ports.issuers import Issuers
 from oncegate.ports.limiter import Limiter
@@ -54,7 +54,7 @@ async def exchange(
     token = IdToken.read(request.id_token)
     candidates = await store.read_async(_candidates, token, audience, request)
     trust = _only(await _verified(issuers, token, candidates, request.origin))
-    secret = token_text(trust.id, secrets.token_bytes(32))
+    secret = trust.new_token(secrets.token_bytes(32))
     holder = ServicePrincipal.of_trust(trust, secret.sha256, request.origin)
     await limiter.hit_async(authentication.quota(holder, Meter.READ, policy))
     return await store.write_async(_issue, holder, secret, token)
