@@ -142,6 +142,12 @@ def set_password(
 
 
 @commands.command()
+def reset_second_factor(context: typer.Context, name: Name, as_json: Json = False) -> None:
+    """Remove a lost second factor, and sign the user out everywhere."""
+    show(open_gate(context).users.reset_second_factor(name), as_json)
+
+
+@commands.command()
 def set_permissions(
     context: typer.Context, name: Name, can: Can = None, as_json: Json = False
 ) -> None:

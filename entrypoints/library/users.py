@@ -6,7 +6,7 @@ from oncegate.domain.text import member
 from oncegate.domain.users import Role
 from oncegate.entrypoints.library.part import Names, Part, names
 from oncegate.entrypoints.views import User
-from oncegate.usecases import users
+from oncegate.usecases import second_factors, users
 
 UserList = list[User]
 
@@ -84,6 +84,11 @@ class Users(Part):
         runtime = self._runtime()
         hashed = users.hash_password(runtime.passwords, Secret(password))
         return User.of(runtime.store.write(users.set_password, runtime.local_caller, name, hashed))
+
+    def reset_second_factor(self, name: str) -> User:
+        """Remove a second factor that its owner has lost. Their sessions end with it."""
+        runtime = self._runtime()
+        return User.of(runtime.store.write(second_factors.reset, runtime.local_caller, name))
 
     def set_permissions(self, name: str, can: Names) -> User:
         runtime = self._runtime()

@@ -13,7 +13,6 @@ from starlette.testclient import TestClient
 from oncegate import Gate
 from oncegate.adapters.sql import statements
 from oncegate.domain.access import Scope
-from oncegate.domain.authorization import Action
 from oncegate.entrypoints.http import app
 from oncegate.entrypoints.http.app import OPERATIONS
 from oncegate.entrypoints.http.core.answers import answer
@@ -59,6 +58,10 @@ VIEWS = (
 OPERATES = (
     rf"POST {_ROOT}/(jobs/\{{job\}}(/executions)?|executions/\{{id\}}/(cancel|rerun|approve|deny))"
     rf"|GET {_ROOT}/approvals"
+)
+OWN_ACCOUNT = (
+    r"(/api/v1/admin/me|/tasks/(password|sessions|second-factor))(/.*)?"
+    r"|/logout|/tasks/\{rest:path\}"
 )
 AUDITS = rf"GET {_ROOT}/audit"
 
@@ -168,7 +171,7 @@ def test_a_permission_opens_only_the_routes_that_name_it(gate, doors_alone, cred
 def test_a_role_opens_only_its_own_routes(gate, doors_alone, credentials, role, can, reaches):
     gate.users.update("ada", role=role, can=can, all_jobs=True)
     for operation in AT_ADMIN_DOOR:
-        own_account = operation.door.admit.args[0] is Action.USE_OWN_ACCOUNT
+        own_account = re.fullmatch(OWN_ACCOUNT, operation.path)
         named = any(re.fullmatch(each, name_of(operation)) for each in reaches)
         seen = knock(doors_alone, operation, credentials, ["session"])
         assert seen.status == (ADMITTED if own_account or named else 403), name_of(operation)
