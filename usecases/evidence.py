@@ -16,7 +16,8 @@ from oncegate.domain.errors import (
 from oncegate.domain.evidence import MAX_FILES, MAX_SIZE, Evidence, file_name
 from oncegate.domain.executions import UUID, Execution
 from oncegate.domain.messages import message
-from oncegate.domain.principals import DevicePrincipal, Staff, covers
+from oncegate.domain.paging import Page, Paging
+from oncegate.domain.principals import DevicePrincipal, ServicePrincipal, Staff, covers
 from oncegate.ports.blobs import Blobs, Draft
 from oncegate.ports.store import Store
 from oncegate.ports.transaction import Tx
@@ -60,7 +61,13 @@ def attach(
         raise
 
 
-def get(tx: Tx, caller: Staff, evidence_id: str) -> Evidence:
+def page(tx: Tx, caller: ServicePrincipal, execution_id: str, paging: Paging) -> Page[Evidence]:
+    execution = executions.summary(tx, caller, execution_id, Action.READ_EVIDENCE)
+    files = tx.evidence.of(execution.id)
+    return Page(files[paging.offset : paging.offset + paging.size], len(files), paging)
+
+
+def get(tx: Tx, caller: Staff | ServicePrincipal, evidence_id: str) -> Evidence:
     caller = authorize(tx, caller, Action.READ_EVIDENCE)
     evidence_id = evidence_id.lower()
     evidence = tx.evidence.get(evidence_id) if UUID.fullmatch(evidence_id) else None

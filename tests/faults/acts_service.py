@@ -1,9 +1,14 @@
 """Acts of the service door, and of a host's customer keys."""
 
-from oncegate.usecases import replies, tenants, tokens
+from oncegate.domain.paging import EVERYTHING
+from oncegate.usecases import evidence, offers, replies, shared_output, tenants, tokens
 
 READS = {
     "get a token": lambda w: w.read(tokens.get, w.local_caller, w.ci.key_id, "ci"),
+    "list startable jobs": lambda w: w.read(offers.page, w.ci, EVERYTHING),
+    "read shared output": lambda w: w.read(shared_output.read, w.ci, w.held.id, 0),
+    "read the end of shared output": lambda w: w.read(shared_output.tail, w.ci, w.held.id, 3),
+    "list evidence": lambda w: w.read(evidence.page, w.archive, w.ended.id, EVERYTHING),
     "list tenants": lambda w: w.read(tenants.names, w.local_caller),
 }
 

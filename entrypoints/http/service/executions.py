@@ -112,6 +112,26 @@ async def cancel(context: RequestContext, caller: ServicePrincipal) -> Response:
     return answer(Execution.of(execution))
 
 
+async def await_end(
+    context: RequestContext,
+    caller: ServicePrincipal,
+    action: Action,
+    execution_id: str,
+    seconds: float,
+) -> ExecutionSummary:
+    """The execution once it has ended, or as it is after *seconds*."""
+
+    async def read() -> ExecutionSummary:
+        return await context.runtime.store.peek(executions.summary, caller, execution_id, action)
+
+    async def look() -> ExecutionSummary | None:
+        return execution if (execution := await read()).status.final else None
+
+    about = [topics.execution(execution_id.lower())]
+    ended = await long_poll(context, caller, seconds, look, about=about) if seconds else None
+    return ended or await read()
+
+
 async def _awaited(
     context: RequestContext,
     caller: ServicePrincipal,
@@ -120,20 +140,10 @@ async def _awaited(
     seconds: float,
 ) -> executions.Report:
     """The output is read once, for the answer, and never on the event loop."""
-    store = context.runtime.store
-
-    async def read() -> ExecutionSummary:
-        return await store.peek(executions.summary, caller, execution_id, action)
-
-    async def look() -> ExecutionSummary | None:
-        return execution if (execution := await read()).status.final else None
-
-    about = [topics.execution(execution_id.lower())]
-    ended = await long_poll(context, caller, seconds, look, about=about) if seconds else None
-    execution = ended or await read()
-    if execution.shares_output:
-        return await store.read_async(executions.report, caller, execution_id, action)
-    return executions.Report(execution)
+    execution = await await_end(context, caller, action, execution_id, seconds)
+    if not execution.shares_output:
+        return executions.Report(execution)
+    return await context.runtime.store.read_async(executions.report, caller, execution_id, action)
 
 
 def _view(report: executions.Report) -> Execution:

@@ -1,0 +1,15 @@
+"""The jobs that a service token may start, for a caller that must be told what it can do."""
+
+from oncegate.domain.authorization import Action
+from oncegate.domain.jobs import Job
+from oncegate.domain.paging import Paging
+from oncegate.domain.principals import ServicePrincipal
+from oncegate.ports.transaction import Tx
+from oncegate.usecases.authorization import authorize
+
+
+def page(tx: Tx, caller: ServicePrincipal, paging: Paging) -> tuple[list[Job], bool]:
+    """The enabled jobs on one page of the grant, and whether another page follows."""
+    caller = authorize(tx, caller, Action.START_JOBS)
+    found = tx.jobs.page(caller.tenant, caller.grant, paging)
+    return [job for job in found.records if job.enabled], paging.number < found.pages
