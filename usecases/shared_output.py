@@ -29,8 +29,8 @@ def read(tx: Tx, caller: ServicePrincipal, execution_id: str, offset: int) -> ou
 
 
 @consistent
-def tail(tx: Tx, caller: ServicePrincipal, execution_id: str, most: int) -> str:
-    """The last *most* bytes, after a mark that says how many came before."""
+def tail(tx: Tx, caller: ServicePrincipal, execution_id: str, most: int) -> executions.Report:
+    """A report with only the last *most* bytes of output, and a mark for those before."""
     execution = _shared(tx, caller, execution_id)
     size = execution.output_size
     start = max(size - most, 0)
@@ -38,7 +38,8 @@ def tail(tx: Tx, caller: ServicePrincipal, execution_id: str, most: int) -> str:
         output.Chunk(max(chunk.start, start), chunk.data[max(start - chunk.start, 0) :])
         for chunk in tx.output.since(execution.id, start)
     ]
-    return output.excerpt(chunks, 0, size, execution.status.final).text
+    text = output.excerpt(chunks, 0, size, execution.status.final).text
+    return executions.Report(execution, text, execution.result)
 
 
 def _shared(tx: Tx, caller: ServicePrincipal, execution_id: str) -> Execution:

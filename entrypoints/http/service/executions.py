@@ -4,6 +4,7 @@ from typing import Literal
 
 from starlette.responses import Response
 
+from oncegate.domain import results
 from oncegate.domain.authorization import Action
 from oncegate.domain.errors import Invalid
 from oncegate.domain.executions import ExecutionSummary
@@ -47,8 +48,8 @@ async def trigger(context: RequestContext, caller: ServicePrincipal) -> Response
     runtime, job = context.runtime, context.path("job")
     try:
         key, query = key_digest(idempotency_key(context)), context.query(TriggerQuery)
-        params = (await context.json(TriggerBody)).params
-        request = TriggerRequest.of(job, params, key, as_text=query.params_as == "text")
+        body = await context.json(TriggerBody)
+        request = TriggerRequest.of(job, body.params, key, query.params_as == "text", body.later)
     except Invalid:
         # The grant is judged before the form. A sound request has it judged in its transaction.
         await runtime.store.peek(triggers.startable_job, caller, job)
@@ -63,8 +64,8 @@ async def trigger(context: RequestContext, caller: ServicePrincipal) -> Response
         )
     headers = {"Location": f"{context.root}{EXECUTIONS}/{execution.id}"}
     if triggered.replayed:
-        return answer(_view(report), 200, headers | {"Idempotent-Replayed": "true"})
-    return answer(_view(report), 202, headers)
+        return answer(view_of(report), 200, headers | {"Idempotent-Replayed": "true"})
+    return answer(view_of(report), 202, headers)
 
 
 @routes.get(
@@ -77,7 +78,7 @@ async def show_execution(context: RequestContext, caller: ServicePrincipal) -> R
     """Show an execution of a granted job. With `wait`, hold the answer until it ends."""
     execution_id, wait = context.path("id"), context.query(WaitQuery).wait
     report = await _awaited(context, caller, Action.FOLLOW_EXECUTIONS, execution_id, wait)
-    return answer(_view(report))
+    return answer(view_of(report))
 
 
 @routes.get(
@@ -94,7 +95,7 @@ async def show_outcome(context: RequestContext, caller: ServicePrincipal) -> Res
     execution_id, wait = context.path("id"), context.query(WaitQuery).wait
     await context.runtime.store.peek(executions.require_own, caller, execution_id)
     return answer(
-        _view(await _awaited(context, caller, Action.FOLLOW_OWN_EXECUTIONS, execution_id, wait))
+        view_of(await _awaited(context, caller, Action.FOLLOW_OWN_EXECUTIONS, execution_id, wait))
     )
 
 
@@ -146,5 +147,7 @@ async def _awaited(
     return await context.runtime.store.read_async(executions.report, caller, execution_id, action)
 
 
-def _view(report: executions.Report) -> Execution:
-    return Execution.of(report.execution, output=report.output)
+def view_of(report: executions.Report) -> Execution:
+    return Execution.of(
+        report.execution, output=report.output, result=results.decode(report.result)
+    )

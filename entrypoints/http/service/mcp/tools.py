@@ -9,17 +9,16 @@ from starlette.types import Scope
 
 from oncegate.domain import errors
 from oncegate.domain.authorization import Action
-from oncegate.domain.executions import ExecutionSummary
 from oncegate.domain.idempotency import TriggerRequest, key_digest
 from oncegate.domain.jobs import Job
 from oncegate.domain.paging import Paging
 from oncegate.domain.principals import ServicePrincipal
 from oncegate.entrypoints.http.core.context import RequestContext, validate
-from oncegate.entrypoints.http.service.executions import await_end
+from oncegate.entrypoints.http.service.executions import await_end, view_of
 from oncegate.entrypoints.http.service.mcp import schemas
 from oncegate.entrypoints.http.service.mcp.schemas import Json
-from oncegate.entrypoints.views import Execution
 from oncegate.usecases import executions, offers, shared_output, triggers
+from oncegate.usecases.executions import Report
 
 PAGE_SIZE = 100
 OUTPUT_TAIL = 16 * 1024
@@ -64,7 +63,7 @@ class Tools:
             raise errors.InvalidKey(f"The argument {schemas.KEY_ARGUMENT!r} is required, as text.")
         request = TriggerRequest.of(job.id, schemas.params_of(job, arguments), key_digest(key))
         started = await self.context.runtime.start_async(triggers.trigger, self.caller, request)
-        return self._shown(started.execution) | {"replayed": started.replayed}
+        return self._shown(Report(started.execution)) | {"replayed": started.replayed}
 
     async def _wait(self, asked: schemas.WaitArguments) -> Json:
         store, caller, action = (
@@ -74,18 +73,19 @@ class Tools:
         )
         await store.peek(executions.require_own, caller, asked.execution_id)
         execution = await await_end(self.context, caller, action, asked.execution_id, asked.seconds)
-        output = None
+        report = Report(execution)
         with suppress(errors.OutputNotShared):
-            output = await store.read_async(shared_output.tail, caller, execution.id, OUTPUT_TAIL)
-        return self._shown(execution, output)
+            report = await store.read_async(shared_output.tail, caller, execution.id, OUTPUT_TAIL)
+        return self._shown(report)
 
     async def _cancel(self, asked: schemas.ExecutionArguments) -> Json:
         write = self.context.runtime.store.write_async
-        return self._shown(await write(executions.cancel_own, self.caller, asked.execution_id))
+        execution = await write(executions.cancel_own, self.caller, asked.execution_id)
+        return self._shown(Report(execution))
 
-    def _shown(self, execution: ExecutionSummary, output: str | None = None) -> Json:
-        self.context.ids |= {"job": execution.job_id, "execution": execution.id}
-        return Execution.of(execution, output=output).model_dump(mode="json")
+    def _shown(self, report: Report) -> Json:
+        self.context.ids |= {"job": report.execution.job_id, "execution": report.execution.id}
+        return view_of(report).model_dump(mode="json")
 
 
 Exchange = Callable[[Tools, Scope, bytes], Awaitable[Response]]
