@@ -6,8 +6,8 @@ from oncegate.domain.authorization import Action
 from oncegate.domain.principals import AdminPrincipal
 from oncegate.entrypoints.http.admin.door import API, api
 from oncegate.entrypoints.http.core.context import RequestContext
-from oncegate.entrypoints.http.core.downloads import download
 from oncegate.entrypoints.http.core.routes import Routes
+from oncegate.entrypoints.http.downloads import download
 
 routes = Routes()
 

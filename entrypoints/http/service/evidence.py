@@ -6,9 +6,9 @@ from oncegate.domain.authorization import Action
 from oncegate.domain.principals import ServicePrincipal
 from oncegate.entrypoints.http.core.answers import answer
 from oncegate.entrypoints.http.core.context import RequestContext
-from oncegate.entrypoints.http.core.downloads import download
 from oncegate.entrypoints.http.core.inputs import PageQuery
 from oncegate.entrypoints.http.core.routes import Routes
+from oncegate.entrypoints.http.downloads import download
 from oncegate.entrypoints.http.service.door import service
 from oncegate.entrypoints.http.service.executions import EXECUTIONS
 from oncegate.entrypoints.views import Evidence, Page

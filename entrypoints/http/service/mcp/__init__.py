@@ -57,7 +57,7 @@ async def _admit(context: RequestContext) -> ServicePrincipal:
     "/mcp",
     Door("service", _admit, Scope.JOBS_TRIGGER),
     body=McpMessage,
-    answers={200: "application/json"},
+    answers={200: "application/json", 202: "application/json"},
     refuses=(Forbidden,),
 )
 async def mcp(context: RequestContext, caller: ServicePrincipal) -> Response:
