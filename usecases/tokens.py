@@ -28,6 +28,7 @@ from oncegate.domain.tokens import (
     checked_metadata,
     format_token,
 )
+from oncegate.domain.trusts import AccountKind
 from oncegate.ports.keyring import Keyring
 from oncegate.ports.store import revocation
 from oncegate.ports.transaction import Tx
@@ -59,7 +60,7 @@ def create(
 ) -> IssuedToken:
     """The key id is derived from the digest *key*, so a repeat finds that id taken."""
     authorize(tx, caller, Action.CREATE_TOKENS)
-    terms = _terms(tx, caller, policy, spec, None)
+    terms = terms_for(tx, caller, policy, spec, None)
     if key is not None:  # One caller's key must not collide with another's.
         key = hashlib.sha256(key + caller.actor.encode()).digest()
     account, issuers = _account(account), people_behind(caller)
@@ -68,6 +69,14 @@ def create(
         raise Conflict(
             message(
                 "token_already_made", "That token has already been made, and cannot be shown again."
+            )
+        )
+    if not tx.service_accounts.reserve(caller.tenant, account, AccountKind.TOKEN):
+        raise Conflict(
+            message(
+                "account_is_trust",
+                "The name %(name)s belongs to a trust; choose another.",
+                name=repr(account),
             )
         )
     tx.tokens.add(issued.token)
@@ -79,7 +88,7 @@ def create(
 def update(tx: Tx, caller: LocalPrincipal, policy: Policy, key_id: str, spec: TokenSpec) -> Token:
     authorize(tx, caller, Action.MANAGE_TOKENS)
     old = _find(tx.tokens.lock, caller, key_id)
-    terms = _terms(tx, caller, policy, spec, old.terms)
+    terms = terms_for(tx, caller, policy, spec, old.terms)
     new = old.amend(terms, tx.now + spec.lifetime if spec.lifetime else old.expires_at, tx.now)
     _save(tx, caller, "token.update", old, new)
     return new
@@ -124,6 +133,8 @@ def revoke_leaked(tx: Tx, caller: LocalPrincipal, keyring: Keyring, secret: Secr
     authorize(tx, caller, Action.MANAGE_TOKENS)
     token = authentication.find_token(tx, keyring, secret)
     if token is None:
+        if tx.trust_tokens.get(secret.sha256) is not None:
+            raise Conflict("A trust gave this token out; revoke the trust to end it.")
         raise NotFound("There is no such token.")
     return revoke(tx, caller, token.key_id)
 
@@ -171,7 +182,7 @@ def _scope(text: str, policy: Policy) -> str:
         raise Invalid(f"{error.detail} {advice}") from None
 
 
-def _terms(tx: Tx, caller: Staff, policy: Policy, spec: TokenSpec, old: Terms | None) -> Terms:
+def terms_for(tx: Tx, asker: Staff, policy: Policy, spec: TokenSpec, old: Terms | None) -> Terms:
     scopes, grant, networks, limits, lifetime = (
         (old.scopes, old.grant, old.networks, old.limits, old.lifetime)
         if old
@@ -181,7 +192,7 @@ def _terms(tx: Tx, caller: Staff, policy: Policy, spec: TokenSpec, old: Terms | 
         scopes = frozenset(_scope(scope, policy) for scope in spec.scopes)
     # Jobs and groups are one grant: to name only jobs must not leave a wide group standing.
     if spec.jobs is not None or spec.groups is not None:
-        grant = jobs.grant(tx, caller, spec.jobs or (), spec.groups or ())
+        grant = jobs.grant(tx, asker, spec.jobs or (), spec.groups or ())
     if spec.networks is not None:
         networks = tuple(map(network, spec.networks))
     asked = spec.limits
@@ -260,6 +271,15 @@ def _facts(token: Token, now: datetime) -> audit.Facts:
     return {
         "name": token.account,
         "status": token.status(now),
+        **terms_facts(terms),
+        "expiresAt": stamp(token.expires_at),
+        "successor": token.successor,
+        **({"metadata": dict(terms.metadata)} if terms.metadata else {}),
+    }
+
+
+def terms_facts(terms: Terms) -> audit.Facts:
+    return {
         "scopes": sorted(terms.scopes),
         "jobs": sorted(terms.grant.jobs),
         "groups": sorted(terms.grant.groups),
@@ -267,7 +287,4 @@ def _facts(token: Token, now: datetime) -> audit.Facts:
         "readLimit": terms.limits.read,
         "triggerLimit": terms.limits.trigger,
         "hostLimit": terms.limits.host,
-        "expiresAt": stamp(token.expires_at),
-        "successor": token.successor,
-        **({"metadata": dict(terms.metadata)} if terms.metadata else {}),
     }
