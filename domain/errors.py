@@ -118,6 +118,11 @@ class ExecutionAccessDenied(Forbidden):
     detail = message("execution_access_denied", "This execution is not open to the credential.")
 
 
+class OutputNotShared(Forbidden):
+    code = "output_not_shared"
+    detail = "The job does not share its output."
+
+
 class CsrfFailed(Forbidden):
     code = "csrf_failed"
     detail = message(

@@ -85,13 +85,16 @@ def report(
     tx: Tx, caller: ServicePrincipal, execution_id: str, action: Action = Action.FOLLOW_EXECUTIONS
 ) -> Report:
     execution = summary(tx, caller, execution_id, action)
-    if execution.shares_output:
-        # The job must have shared its output then, and must still share it now.
-        job = tx.jobs.get(caller.tenant, execution.job_id)
-        if job is not None and job.rules.share_output:
-            whole = find(tx.executions.get, caller, execution_id)
-            return Report(execution, _excerpt(tx, whole, 0).text, whole.result)
+    if is_shared(tx, execution):
+        whole = find(tx.executions.get, caller, execution_id)
+        return Report(execution, _excerpt(tx, whole, 0).text, whole.result)
     return Report(execution)
+
+
+def is_shared(tx: Tx, execution: ExecutionSummary) -> bool:
+    """The job must have shared its output then, and must still share it now."""
+    job = tx.jobs.get(execution.tenant, execution.job_id) if execution.shares_output else None
+    return job is not None and job.rules.share_output
 
 
 def require_own(tx: Tx, caller: ServicePrincipal, execution_id: str) -> None:

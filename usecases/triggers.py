@@ -49,6 +49,7 @@ def trigger(
     Receipt, execution and audit event commit together, so there is no state in between. Two racing
     callers may both find no receipt. Its unique index then stops one, whose transaction runs again.
     """
+    cause = _cause(caller)  # The door knows it, and the stored credential does not.
     caller = authorize(tx, caller, Action.START_JOBS)
     job = _granted_job(tx, caller, request.job)
     if request.key is None and isinstance(caller, ServicePrincipal):
@@ -69,7 +70,7 @@ def trigger(
         receipt = Receipt(key_owner(caller), request.key, request.fingerprint, expires_at)
     askers = earlier_askers | people_behind(caller)
     wanted = Start(
-        _cause(caller),
+        cause,
         caller.actor,
         params,
         run_at=run_at,

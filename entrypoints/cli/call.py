@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from oncegate.domain.durations import duration
-from oncegate.domain.errors import Invalid, OncegateError
+from oncegate.domain.errors import Invalid, OncegateError, OutputNotShared
 from oncegate.domain.executions import Status
 from oncegate.entrypoints.cli.options import At, Delay, Json, Key, Params, Wait, pairs
 from oncegate.entrypoints.cli.printing import note, print_json, print_output, show
@@ -31,6 +31,9 @@ def call(
     at: At = None,
     delay: Delay = None,
     wait: Wait = False,
+    follow: Annotated[
+        bool, typer.Option("--follow", help="Wait, and print the job's shared output as it comes.")
+    ] = False,
     ca_file: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Trust only the certificates in it.")
     ] = None,
@@ -56,6 +59,7 @@ def call(
     if token is None and not identity.is_available():
         note("Put a service token in the environment variable ONCEGATE_TOKEN.")
         raise typer.Exit(2)
+    wait, follow = wait or follow, follow and not as_json
     key = str(uuid.uuid4()) if key is None else key
     client = Client(url, token, ca_file=ca_file, retry_for=seconds, tenant=tenant, trust=trust)
     with client, _retries_noted():
@@ -71,18 +75,18 @@ def call(
             raise
         note(f"{execution.job_name}: execution {execution.id}, key {key}")
         if wait:
-            execution = _awaited(client, execution)
+            execution = _awaited(client, execution, follow)
     if as_json:
         print_json(execution)
-    elif wait:
-        print_output(execution.output or "")
-    else:
+    elif not wait:
         show(execution, as_json)
+    elif not follow:
+        print_output(execution.output or "")
     if wait and execution.status is not Status.SUCCESS:
         raise typer.Exit(UNSUCCESSFUL)
 
 
-def _awaited(client: "Client", execution: "Execution") -> "Execution":
+def _awaited(client: "Client", execution: "Execution", follow: bool) -> "Execution":
     said = None
 
     def progress(seen: "Execution") -> None:
@@ -96,14 +100,24 @@ def _awaited(client: "Client", execution: "Execution") -> "Execution":
             note(said := line)
 
     progress(execution)
-    if execution.status.final:
-        return execution
     try:
+        if follow:
+            _print_as_it_comes(client, execution)
+        if execution.status.final:
+            return execution
         with _spinner():
             return client.wait(execution.id, progress=progress)
     except OncegateError as error:
         note(f"{error.detail.rstrip('.')}; how the execution ends is unknown.")
         raise typer.Exit(UNKNOWN) from None
+
+
+def _print_as_it_comes(client: "Client", execution: "Execution") -> None:
+    try:
+        for text in client.follow(execution.id):
+            print_output(text)
+    except OutputNotShared:
+        note(f"{execution.job_name}: there is no output to follow, because it is not shared.")
 
 
 def _spinner() -> AbstractContextManager[object]:

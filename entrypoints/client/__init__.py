@@ -3,13 +3,14 @@
 import os
 import time
 import uuid
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from datetime import datetime
 from itertools import count
 from typing import Self
 
 from oncegate.domain import errors
 from oncegate.domain.durations import Duration
+from oncegate.domain.evidence import MAX_SIZE
 from oncegate.domain.executions import UUID
 from oncegate.domain.idempotency import fingerprint, key_digest
 from oncegate.domain.jobs import reference
@@ -18,11 +19,15 @@ from oncegate.domain.params import as_json
 from oncegate.domain.secret import Secret
 from oncegate.entrypoints.arguments import explains_bad_arguments
 from oncegate.entrypoints.client.identity import Identity
-from oncegate.entrypoints.client.transport import Request, Transport
-from oncegate.entrypoints.views import Execution, Job, Page
+from oncegate.entrypoints.client.transport import Request, Transport, V
+from oncegate.entrypoints.views import Evidence, Execution, Job, Page
+from oncegate.entrypoints.views.doors import Output
 
-JOBS, EXECUTIONS = "openapi/v1/jobs", "openapi/v1/executions"
+JOBS, EXECUTIONS, EVIDENCE = "openapi/v1/jobs", "openapi/v1/executions", "openapi/v1/evidence"
 LONGEST_HOLD = 25  # seconds; many proxies give up on an answer after 30
+FOLLOW_INTERVAL = 1.0
+BACKLOG = 64 * 1024
+"""After a part of output this large, more is probably waiting, so there is no pause."""
 
 
 class TriggerUnconfirmed(errors.Unavailable):
@@ -67,14 +72,7 @@ class Client:
 
     def jobs(self) -> list[Job]:
         """The jobs that the token is granted."""
-        found: list[Job] = []
-        for number in count(1):
-            request = Request("GET", JOBS, {"pageNum": number, "pageSize": 100})
-            page = self._transport.ask(request, Page[Job], self._retry_for)
-            found += page.records
-            if number >= page.pages:
-                break
-        return found
+        return self._all(JOBS, Page[Job])
 
     def trigger(
         self,
@@ -137,6 +135,33 @@ class Client:
                 return execution
             hold = min(2 * hold, LONGEST_HOLD)
 
+    def follow(self, execution_id: str) -> Iterator[str]:
+        """The shared output from its start, as it comes, until the execution ends."""
+        path, offset = f"{_path(execution_id)}/output", 0
+        while True:
+            asked_at = time.monotonic()
+            request = Request("GET", path, {"offset": offset}, hold=LONGEST_HOLD)
+            part = self._transport.ask(request, Output, self._retry_for)
+            if part.text:
+                yield part.text
+            if part.final:
+                return
+            # A job that prints line after line must not use up the token's read limit.
+            if part.offset - offset < BACKLOG:
+                time.sleep(max(asked_at + FOLLOW_INTERVAL - time.monotonic(), 0))
+            offset = part.offset
+
+    def evidence(self, execution_id: str) -> list[Evidence]:
+        """The files that devices have attached to an execution."""
+        return self._all(f"{_path(execution_id)}/evidence", Page[Evidence])
+
+    def download(self, evidence_id: str) -> bytes:
+        """The content of one of those files."""
+        if not UUID.fullmatch(evidence_id.lower()):
+            raise errors.NotFound("There is no evidence with that id.")
+        request = Request("GET", f"{EVIDENCE}/{evidence_id}", file_size=MAX_SIZE)
+        return self._transport.fetch(request, self._retry_for).body
+
     def cancel(self, execution_id: str) -> Execution:
         """End one of the account's executions if it waits, or have it stopped if it runs."""
         request = Request("POST", f"{_path(execution_id)}/cancel")
@@ -153,6 +178,16 @@ class Client:
 
     def __repr__(self) -> str:
         return f"Client({self._transport.url!r})"
+
+    def _all(self, path: str, view: type[Page[V]]) -> list[V]:
+        found: list[V] = []
+        for number in count(1):
+            request = Request("GET", path, {"pageNum": number, "pageSize": 100})
+            page = self._transport.ask(request, view, self._retry_for)
+            found += page.records
+            if number >= page.pages:
+                break
+        return found
 
     def _look(self, execution_id: str, hold: float, retry_for: float) -> Execution:
         def through(view: str) -> Execution:

@@ -24,6 +24,7 @@ from oncegate.entrypoints.views.trusts import ExchangedToken
 V = TypeVar("V", bound=View)
 
 MAX_ANSWER = 16 * 2**20
+SLOWEST_DOWNLOAD = 32 * 1024  # Bytes a second.
 FIRST_PAUSE, LONGEST_PAUSE = 0.1, 5.0
 SHORTEST_TRY = 1.0  # Seconds. A try with no time for an answer would only add doubt.
 
@@ -39,6 +40,8 @@ class Request:
     body: object = field(default=None, repr=False)
     hold: float = 0
     """Seconds for which the gate may hold the answer."""
+    file_size: int | None = None
+    """For a download, the most bytes that it may have."""
     in_doubt: bool = False
     """Set once a try may have reached the gate without being refused."""
 
@@ -78,6 +81,9 @@ class Transport:
             ) from None
 
     def ask(self, request: Request, view: type[V], retry_for: float) -> V:
+        return self.fetch(request, retry_for).data(view)
+
+    def fetch(self, request: Request, retry_for: float) -> Response:
         """The first try has its full time. Later ones end with *retry_for*."""
         deadline, pause = time.monotonic() + retry_for, FIRST_PAUSE
         seconds = request.hold + self._timeout
@@ -90,7 +96,7 @@ class Transport:
             else:
                 request.in_doubt |= not 300 <= answer.status < 500
                 if answer.status < 300:
-                    return answer.data(view)
+                    return answer
                 failure, least = answer.error(), answer.retry_after
                 if not answer.is_transient:
                     raise failure
@@ -141,7 +147,9 @@ class Transport:
                 # The library's timeout is for each read, so an answer that drips would never end.
                 for chunk in answer.iter_bytes():
                     body += chunk
-                    if len(body) > MAX_ANSWER or time.monotonic() > deadline:
+                    if request.file_size:
+                        deadline += len(chunk) / SLOWEST_DOWNLOAD
+                    if len(body) > (request.file_size or MAX_ANSWER) or time.monotonic() > deadline:
                         raise httpx2.ReadError("The answer does not end.")
                 return Response(answer.status_code, answer.headers, bytes(body))
         except (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError) as error:

@@ -1,5 +1,6 @@
 """Jobs, as callers see them."""
 
+from collections.abc import Sequence
 from dataclasses import fields
 from datetime import datetime, timedelta
 from typing import Any, Self
@@ -19,6 +20,23 @@ from oncegate.entrypoints.views.targets import masked_target
 from oncegate.usecases.jobs import JobSummary
 
 
+class ParamSummary(View):
+    """What a caller must know to give a value. A default or a pattern may be confidential."""
+
+    name: str
+    type: ParamType
+    required: bool
+    choices: list[Scalar]
+    description: str
+    min: int | float | None
+    max: int | float | None
+
+
+class Param(ParamSummary):
+    default: Value | None
+    pattern: str | None
+
+
 class Job(View):
     id: int
     job_name: str
@@ -32,6 +50,8 @@ class Job(View):
     next_fire_time: datetime | None
     last_execution_status: Status | None
     last_execution_time: datetime | None
+    params: Sequence[ParamSummary] | None = Field(None, exclude_if=lambda params: params is None)
+    """At the service door, only for a token that may start the job."""
 
     @classmethod
     def of(cls, summary: JobSummary, **more: Any) -> Self:
@@ -50,18 +70,6 @@ class Job(View):
             last_execution_time=last.triggered_at if last else None,
             **more,
         )
-
-
-class Param(View):
-    name: str
-    type: ParamType
-    required: bool
-    default: Value | None
-    choices: list[Scalar]
-    pattern: str | None
-    description: str
-    min: int | float | None
-    max: int | float | None
 
 
 class Approval(View):
@@ -99,7 +107,7 @@ class JobDetail(Job):
     @classmethod
     def defined(cls, summary: JobSummary, definition: Definition) -> Self:
         rules = definition.rules
-        own = cls.model_fields.keys() - Job.model_fields.keys() - {"on", "params"}
+        own = cls.model_fields.keys() - Job.model_fields.keys() - {"on"}
         plain = {key.name: getattr(rules, key.name) for key in fields(Rules) if key.name in own}
         return cls.of(
             summary,

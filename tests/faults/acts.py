@@ -102,6 +102,7 @@ class World(Stage):
 
         self.issued = self.rotate(self.token().token.key_id, HOUR)
         self.ci, self.key_id = self.admit(self.issued.secret), self.issued.token.key_id
+        self.archive = self.service("archive", scopes=["evidence:read"])
         self.prometheus = self.service("prometheus", scopes=["metrics:read"])
         self.write(workers.report, WORKER, "1.0", 8)
         self.job("welcome", schedule="@reboot")

@@ -18,6 +18,19 @@ _DROP = Statement(output.delete().where(*_STARTS_WITHIN, arg("high") >= _END))
 _REST = func.substr(c.data, cast(arg("high") - c.start, Integer) + literal_column("1"))
 _TRIM = Statement(output.update().where(*_STARTS_WITHIN).values(start=arg("high"), data=_REST))
 _SINCE = Statement(select(c.start, c.data).where(_OWN, arg("offset") < _END).order_by(c.start))
+_later = output.alias("later")
+_NEXT_START = (
+    select(func.min(_later.c.start))
+    .where(_later.c.execution_id == arg("execution_id"), _later.c.start >= arg("offset"))
+    .scalar_subquery()
+)
+# It is measured from the next chunk, because the offset may lie in the part that was cut.
+_WINDOW_END = func.coalesce(_NEXT_START, arg("offset")) + sql.number("size")
+_WINDOW = Statement(
+    select(c.start, c.data)
+    .where(_OWN, arg("offset") < _END, c.start < _WINDOW_END)
+    .order_by(c.start)
+)
 
 
 class Output(Repository):
@@ -34,3 +47,7 @@ class Output(Repository):
         return [
             Chunk(*row) for row in self.db.all(_SINCE, execution_id=execution_id, offset=offset)
         ]
+
+    def window(self, execution_id: str, offset: int, size: int) -> Sequence[Chunk]:
+        rows = self.db.all(_WINDOW, execution_id=execution_id, offset=offset, size=size)
+        return [Chunk(*row) for row in rows]

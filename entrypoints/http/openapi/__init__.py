@@ -20,7 +20,7 @@ from oncegate.domain.idempotency import KEY
 from oncegate.entrypoints.http.admin import cookies
 from oncegate.entrypoints.http.core.answers import status_of
 from oncegate.entrypoints.http.core.routes import Operation
-from oncegate.entrypoints.http.openapi.refusals import refusals
+from oncegate.entrypoints.http.openapi.refusals import refusals, starts_execution
 
 Json = dict[str, Any]
 Refs = dict[tuple[Any, JsonSchemaMode], Json]
@@ -202,7 +202,7 @@ def _answers(operation: Operation[Any], refs: Refs) -> Iterator[tuple[str, Json]
         elif status != HTTPStatus.NO_CONTENT:
             answer["content"] = _json(_envelope_name(data, refs))
         headers = dict(operation.headers)
-        if HTTPStatus.ACCEPTED in operation.answers:  # it starts an execution
+        if starts_execution(operation):
             headers["Location"] = "Where the execution is shown."
             if status == HTTPStatus.OK:
                 headers["Idempotent-Replayed"] = "`true`: the key had been used before."

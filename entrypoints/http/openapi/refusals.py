@@ -23,6 +23,10 @@ _OF_DOOR: dict[str, tuple[Kind, ...]] = {
 }
 
 
+def starts_execution(operation: Operation[Any]) -> bool:
+    return isinstance(operation.answers.get(HTTPStatus.ACCEPTED), type)
+
+
 def refusals(operation: Operation[Any], takes_body: bool) -> Iterator[Kind]:
     door, path, writes = operation.door, operation.path, operation.method != "GET"
     yield from _EVERYWHERE
@@ -43,7 +47,7 @@ def refusals(operation: Operation[Any], takes_body: bool) -> Iterator[Kind]:
     for inputs in operation.query, operation.body:
         if inputs and inputs.model_fields.keys() & {"job", "jobs"}:
             yield errors.JobNotFound
-    if HTTPStatus.ACCEPTED in operation.answers:
+    if starts_execution(operation):
         yield from _OF_START
     elif writes and "/executions/{" in path:
         yield errors.Conflict

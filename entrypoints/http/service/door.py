@@ -1,5 +1,7 @@
 """The service door: a bearer token, its scope and its rate limit."""
 
+from collections.abc import Awaitable
+
 from oncegate.domain.authorization import Action, permit
 from oncegate.domain.principals import ServicePrincipal
 from oncegate.domain.tokens import Meter
@@ -13,12 +15,16 @@ def service(action: Action, meter: Meter = Meter.READ) -> Door[ServicePrincipal]
     async def admit(context: RequestContext) -> ServicePrincipal:
         caller = await admit_service(context)
         permit(caller, action)  # Before the request is read. The use case asks again.
-        await context.runtime.limiter.hit_async(
-            authentication.quota(caller, meter, context.runtime.policy)
-        )
+        await count(context, caller, meter)
         return caller
 
     return Door("service", admit, action.value.scope)
+
+
+def count(context: RequestContext, caller: ServicePrincipal, meter: Meter) -> Awaitable[None]:
+    """Count the request against one of the token's rate limits."""
+    runtime = context.runtime
+    return runtime.limiter.hit_async(authentication.quota(caller, meter, runtime.policy))
 
 
 async def admit_service(context: RequestContext) -> ServicePrincipal:

@@ -1,5 +1,12 @@
 """Every route of this folder."""
 
-from oncegate.entrypoints.http.service import executions, jobs, metrics
+from oncegate.entrypoints.http.service import evidence, executions, jobs, mcp, metrics, output
 
-routes = [*jobs.routes, *executions.routes, *metrics.routes]
+routes = [
+    *jobs.routes,
+    *executions.routes,
+    *output.routes,
+    *evidence.routes,
+    *metrics.routes,
+    *mcp.routes,
+]

@@ -20,7 +20,8 @@ from tests.support.wire import listening
 
 # Generated clients are named after these, so none may change.
 IDS = {
-    "service": "listJobs showJob trigger showExecution showOutcome cancel verify metrics",
+    "service": """listJobs showJob trigger showExecution showOutcome cancel verify metrics
+        showSharedOutput listEvidence fetchEvidence mcp""",
     "device": "showDevice claim heartbeat reportResult uploadEvidence",
     "admin": """showAdmin showOptions listAllJobs showDefinition enableJob startJob listExecutions
         showDetail showOutput rerunExecution cancelExecution downloadEvidence listTokens createToken
@@ -109,7 +110,7 @@ class Scene:
 
     def __init__(self, gate, http):
         self.gate, self.http, self.keys = gate, http, (f"key-{n:06}" for n in count())
-        scopes = ["jobs:read", "jobs:trigger", "executions:read", "metrics:read"]
+        scopes = ["jobs:read", "jobs:trigger", "executions:read", "metrics:read", "evidence:read"]
         token = gate.tokens.create("ci", scopes=scopes, jobs="scan").token
         csrf = new_admin(gate, http)
         cookies = "; ".join(f"{name}={value}" for name, value in http.cookies.items())
@@ -140,10 +141,11 @@ class Scene:
         phone = self.gate.devices.issue("phone", kind="paired", jobs="scan")
         if name == "revokeDevice":
             ids["id"] = phone.id
-        elif name == "downloadEvidence":
+        elif name in ("downloadEvidence", "fetchEvidence"):
             ids["id"] = self.post("device", upload, files={"file": PNG})["id"]
         login = {"username": "bea", "password": PASSWORD, "appVersion": "1"}
         bodies = {
+            "mcp": {"jsonrpc": "2.0", "id": 1, "method": "tools/list"},
             "heartbeat": {"attempt": 1},
             "reportResult": {"attempt": 1, "status": "SUCCESS", "output": "done"},
             "uploadEvidence": {"file": PNG},
