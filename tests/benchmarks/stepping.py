@@ -7,22 +7,29 @@ from contextlib import closing
 from functools import partial
 from statistics import median
 
-from tests.benchmarks.bench import CORES, HERE, Row, measured
+from tests.benchmarks.bench import CORES, Row, measured
 from tests.benchmarks.homes import JOBS, Home
 
-PAIR = f"""
+HAND_OVER = """
+import time
+
+def hand_over():
+    time.sleep(0.05)  # so that the worker is as idle as it is for a trigger
+    return {"sent": time.monotonic()}
+"""
+PAIR = """
 [jobs.hand-over]
 python = "relay:hand_over"
-cwd = "{HERE / "subjects"}"
 
 [jobs.pair]
 steps.first.job = "hand-over"
-steps.second = {{ job = "arrive", after = "first", params.sent.from = "steps.first.sent" }}
+steps.second = { job = "arrive", after = "first", params.sent.from = "steps.first.sent" }
 """
 
 
 def measure(bench):
     home = Home(bench, JOBS + PAIR)
+    (home.path / "relay.py").write_text(HAND_OVER)
     [bearer] = home.bearers(1)
 
     def delay(connection, job):
