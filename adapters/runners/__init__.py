@@ -15,6 +15,7 @@ from oncegate.adapters.runners.isolated import program
 from oncegate.adapters.runners.isolated.children import Children
 from oncegate.adapters.runners.isolated.references import reference_to
 from oncegate.adapters.runners.isolated.run import IsolatedRun
+from oncegate.adapters.runners.result_file import ResultFolders
 from oncegate.domain.messages import message
 from oncegate.domain.steps import Workflow
 from oncegate.domain.targets import Command, Function, Http, OnDevice, Python
@@ -39,12 +40,13 @@ class Runners:
         self._run_as = run_as
         self._host_loop = host_loop
         self._guardian = Guardian()
+        self._folders = ResultFolders(for_other_users=bool(run_as))
         self._children = Children(self._guardian, environ)
 
     def prepare(self, task: Task, output: Callable[[bytes], None], /) -> Run:
         match target := task.target:
             case Command():
-                return CommandRun(task, target, output, self._guardian, self._run_as)
+                return CommandRun(task, target, output, self._guardian, self._folders, self._run_as)
             case Http():
                 return HttpRun(task, target, output)
             case Python() if task.isolate:
@@ -68,6 +70,7 @@ class Runners:
         """End the idle child processes, kill the jobs that still run, and end their guardian."""
         self._children.close()
         self._guardian.close()
+        self._folders.close()
 
     def _decorated(self, task: Task) -> Callable[..., object]:
         if task.job_name not in self._functions:

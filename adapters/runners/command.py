@@ -32,7 +32,7 @@ from oncegate.adapters.runners.accounts import Account, account_for
 from oncegate.adapters.runners.descriptors import with_original_limit
 from oncegate.adapters.runners.guardian import Guardian
 from oncegate.adapters.runners.masked_output import MaskedOutput
-from oncegate.adapters.runners.result_file import ResultFile
+from oncegate.adapters.runners.result_file import ResultFile, ResultFolders
 from oncegate.adapters.runners.tree import Tree, send
 from oncegate.domain.executions import Outcome, Status
 from oncegate.domain.messages import message
@@ -53,13 +53,14 @@ class CommandRun:
         target: Command,
         output: Callable[[bytes], None],
         guardian: Guardian,
+        folders: ResultFolders,
         run_as: Collection[str] = (),
     ) -> None:
         """*run_as* names the users that this worker may switch to."""
         self._task = task
         self._target = target
         self._output = MaskedOutput(output)
-        self._result = ResultFile()
+        self._result = ResultFile(folders)
         self._run_as = run_as
         self._guardian = guardian
         self._lock = threading.Lock()

@@ -6,8 +6,8 @@ that made it. So a job cannot swap in a link and have a worker that is root read
 
 import os
 import secrets
-import shutil
 import tempfile
+from collections import deque
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -23,8 +23,33 @@ from oncegate.domain.messages import message
 _SHARED_FOLDER = "/tmp"  # noqa: S108 (the worker's own TMPDIR may be closed to another user)
 
 
+class ResultFolders:
+    """Each serves one attempt at a time. They are reused: removing one can take milliseconds."""
+
+    def __init__(self, *, for_other_users: bool) -> None:
+        self._parent = _SHARED_FOLDER if for_other_users else None
+        self._free: deque[Path] = deque()
+
+    def take(self) -> Path:
+        with suppress(IndexError, FileNotFoundError):
+            folder = self._free.pop()
+            # A cleaner of temporary files may have removed it, and someone else taken its name.
+            if folder.lstat().st_uid == os.geteuid():
+                return folder
+        return Path(tempfile.mkdtemp(prefix="oncegate-result-", dir=self._parent))
+
+    def give_back(self, folder: Path) -> None:
+        self._free.append(folder)
+
+    def close(self) -> None:
+        while self._free:
+            with suppress(OSError, IndexError):
+                self._free.pop().rmdir()
+
+
 class ResultFile:
-    def __init__(self) -> None:
+    def __init__(self, folders: ResultFolders) -> None:
+        self._folders = folders
         self._path: Path | None = None
         self._descriptor = -1
         self._cleanup = ExitStack()
@@ -59,12 +84,12 @@ class ResultFile:
             self._cleanup.close()
 
     def _make(self, account: Account) -> Path:
-        parent = _SHARED_FOLDER if account.is_foreign else None
-        folder = Path(tempfile.mkdtemp(prefix="oncegate-result-", dir=parent))
-        self._cleanup.callback(shutil.rmtree, folder, ignore_errors=True)
+        folder = self._folders.take()
+        self._cleanup.callback(self._folders.give_back, folder)
         path = folder / f"{secrets.token_hex(16)}.json"
         self._descriptor = os.open(path, os.O_RDONLY | os.O_CREAT | os.O_EXCL, 0o600)
         self._cleanup.callback(os.close, self._descriptor)
+        self._cleanup.callback(path.unlink)
         if account.is_foreign:
             try:
                 os.fchown(self._descriptor, account.uid, account.gid)

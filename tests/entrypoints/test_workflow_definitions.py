@@ -6,6 +6,7 @@ import pytest
 
 from oncegate.domain.errors import Invalid
 from tests.support.logins import device_headers
+from tests.support.working import sql
 
 TASK = """
 [jobs.task]
@@ -110,7 +111,7 @@ def test_a_workflow_in_code_is_backfilled_for_30_days_on_one_slot(gate, tmp_path
 
 
 def test_mistakes_in_code_are_named(gate):
-    with pytest.raises(Invalid, match="Workflow 'flow', key 'steps.a.job': The key is required"):
+    with pytest.raises(Invalid, match=r"Workflow 'flow', key 'steps\.a\.job': The key is required"):
         gate.workflow("flow", {"a": {}})
     gate.workflow("flow", {"a": {"job": "later"}})
     assert gate.trigger("flow").reason == "There is no job 'later'."
@@ -141,3 +142,15 @@ def test_access_who_names_those_who_can_start_a_job_through_a_workflow(gate, app
         ("w2", "a step"),
         ("ci", "workflow w2: job w2"),
     ]
+
+
+def test_db_check_covers_the_definitions_that_a_workflow_has_pinned(gate, apply, database):
+    flow = '[jobs.flow]\napproval.by = "ada"\nsteps.a.job = "task"'
+    apply(TASK + flow)
+    gate.trigger("flow")
+    [(pinned,)] = sql(database, "SELECT revision FROM jobs WHERE name = 'task'")
+    apply(TASK.replace("true", "false") + flow)
+    assert gate.db.check().problems == []
+    sql(database, "UPDATE revisions SET sealed = zeroblob(64) WHERE id = ?", pinned)
+    [problem] = gate.db.check().problems
+    assert "'task' is damaged" in problem

@@ -5,13 +5,14 @@ from datetime import timedelta
 
 import pytest
 
+from oncegate.domain import stuck
 from oncegate.domain.approvals import Approval
 from oncegate.domain.causes import Cause, Start
 from oncegate.domain.errors import Conflict, ExecutionAccessDenied, JobAccessDenied
 from oncegate.domain.executions import Status
 from oncegate.domain.params import Param, ParamType
 from oncegate.domain.pools import Pool
-from oncegate.domain.rules import Overlap
+from oncegate.domain.rules import Overlap, Rules
 from oncegate.domain.targets import Command
 from oncegate.entrypoints.runtime import Runtime
 from oncegate.entrypoints.worker.steps import StepStarter
@@ -250,3 +251,11 @@ def test_a_slow_workflow_is_noticed(stage, clock):
     workflow = begin(stage, DIAMOND, warn_after=HOUR)
     clock.advance("61m")
     assert stage.read(lambda tx: tx.conditions.overrunning()) == [workflow.id]
+
+
+def test_a_stuck_function_may_not_end_a_step_or_give_up_a_pools_slot(stage):
+    begin(stage, DIAMOND)
+    [held] = stage.claim()
+    alone = replace(held, parent_id=None)
+    cases = held, replace(alone, pool="db"), alone
+    assert [stuck.may_end(Rules(), each, cancelled=True) for each in cases] == [False, False, True]

@@ -42,7 +42,7 @@ def layers(steps: Sequence[StepProgress]) -> list[Layer]:
         cells += [Cell(name, None) for name in above if reach.get(name, 0) > level]
         sources = {cell.name: [above[name] for name in _sources(cell)] for cell in cells}
         # A cell that sits below the middle of its sources makes few lines cross.
-        cells.sort(key=lambda cell: mean(sources[cell.name] or [0]))  # noqa: B023
+        cells.sort(key=lambda cell: mean(sources[cell.name] or [0]))
         above = _positions(cells)
         edges = [(start, above[name]) for name, starts in sources.items() for start in starts]
         found.append(Layer(cells, edges))

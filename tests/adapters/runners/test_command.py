@@ -65,6 +65,7 @@ def test_the_environment_holds_only_what_is_meant_for_the_job(perform, sh, monke
     monkeypatch.setenv("LC_TIME", "C")
     _, printed = perform(sh(("env",), REGION=Secret("eu"), KEY=FromEnv("REPORT_KEY")), dry=True)
     env = dict(line.split("=", 1) for line in printed.splitlines())
+    assert env.pop("ONCEGATE_RESULT").endswith(".json")
     assert {name: env[name] for name in env if name.startswith("ONCEGATE")} == {
         "ONCEGATE_PARAM_DRY": "true",
         "ONCEGATE_EXECUTION_ID": "e-1",

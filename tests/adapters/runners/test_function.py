@@ -58,7 +58,9 @@ def test_parameters_are_keyword_arguments(perform, functions, function):
 )
 def test_the_result_is_the_output(perform, functions, result, printed):
     functions["job"] = lambda: result
-    assert perform(JOB) == (SUCCESS, printed)
+    outcome, output = perform(JOB)
+    assert (outcome.status, output) == (Status.SUCCESS, printed)
+    assert (outcome.result is not None) == printed.startswith('{"')
 
 
 def test_an_exception_leaves_a_traceback_without_locals(perform, functions):

@@ -72,7 +72,7 @@ def task(tmp_path):
 def test_what_it_prints_and_returns_is_its_output(perform, task):
     for name in "one", "two":
         outcome, printed = perform(task("talk"), name=name)
-        assert outcome == Outcome(Status.SUCCESS)
+        assert outcome == Outcome(Status.SUCCESS, result='{"read":""}')
         assert printed == f'héllo {name}\ncareful\nfrom a child\n{{"read": ""}}'
     assert len(perform(task("flood"))[1]) == 3_000_001
 

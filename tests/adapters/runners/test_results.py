@@ -21,7 +21,11 @@ def test_a_command_writes_a_file_that_is_masked_and_removed(perform, monkeypatch
     line = f'printf \'{{"key": "%s", "n": 1}}\' "$KEY" > {FILE}; echo {FILE}'
     outcome, printed = perform(Command(line, "/", {"KEY": SecretEnv("KEY")}))
     assert (outcome.status, outcome.result) == (Status.SUCCESS, '{"key":"***","n":1}')
-    assert not Path(printed.strip()).parent.exists()
+    file = Path(printed.strip())
+    assert not file.exists()
+    file.parent.rmdir()  # as a cleaner of temporary files would
+    assert perform(Command(f"echo {{}} > {FILE}", "/"))[0].result == "{}"
+    assert perform(Command("true", "/"))[0].result is None
 
 
 @pytest.mark.parametrize(
