@@ -4,7 +4,7 @@ import threading
 
 from oncegate.entrypoints.runtime import Runtime
 from oncegate.entrypoints.worker.service import Service
-from oncegate.ports.repositories.workflows import DEFERRED
+from oncegate.ports import topics
 from oncegate.usecases import workflows
 
 IDLE = 2.0
@@ -21,7 +21,7 @@ class StepStarter(Service):
         self._wake = threading.Event()
 
     def start(self) -> None:
-        self._unsubscribe = self._runtime.store.subscribe(self._wake.set, DEFERRED)
+        self._unsubscribe = self._runtime.store.subscribe(self._wake.set, topics.WORKFLOWS)
         super().start()
 
     def step(self) -> float:

@@ -5,9 +5,6 @@ from typing import Protocol
 
 from oncegate.domain.workflows import StepRun
 
-DEFERRED = "workflows"
-"""The topic that `Workflows.defer` announces."""
-
 
 class Workflows(Protocol):
     def defined(self, tenant: str, /) -> Sequence[str]:

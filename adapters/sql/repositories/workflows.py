@@ -11,7 +11,7 @@ from oncegate.adapters.sql.statements import Repository, Statement, arg
 from oncegate.domain.executions import Status, Wait
 from oncegate.domain.instants import to_millis
 from oncegate.domain.workflows import StepRun
-from oncegate.ports.repositories.workflows import DEFERRED
+from oncegate.ports import topics
 
 c = executions.c
 
@@ -61,7 +61,7 @@ class Workflows(Repository):
 
     def defer(self, workflow_id: str) -> None:
         self.db.run(_DEFER, id=workflow_id, now=to_millis(self.db.now))
-        self.db.announce(DEFERRED)
+        self.db.announce(topics.WORKFLOWS)
 
     def undefer(self, workflow_id: str) -> None:
         self.db.run(_UNDEFER, id=workflow_id)
