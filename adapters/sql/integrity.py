@@ -1,10 +1,11 @@
 """Questions about a whole database, across its tenants, for checks, backups and restores."""
 
+import json
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import chain
 
-from sqlalchemy import Connection, exists, func, inspect, or_, select
+from sqlalchemy import Connection, bindparam, exists, func, inspect, or_, select
 
 from oncegate.adapters.sql.repositories.hooks import seal_context
 from oncegate.adapters.sql.repositories.second_factors import sealing_context
@@ -59,7 +60,10 @@ def undecryptable(connection: Connection, keyring: Keyring) -> list[str]:
 def _definitions_in_use(connection: Connection) -> Iterator[tuple[str, bytes, str, str]]:
     """The revisions that may still be run or announced."""
     r, e, d = revisions.c, executions.c, deliveries.c
+    plans = connection.scalars(select(e.plan).where(e.plan.is_not(None), e.ended_at.is_(None)))
+    pinned = {each for plan in plans for each in json.loads(plan)["revisions"].values()}
     in_use = or_(
+        r.id.in_(bindparam("pinned", sorted(pinned), literal_execute=True)),
         (r.id == jobs.c.revision) & ~jobs.c.pruned,
         r.id.in_(select(e.revision).where(e.ended_at.is_(None))),
         r.id.in_(select(d.revision).where(d.due_at.is_not(None))),

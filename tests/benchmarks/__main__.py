@@ -18,6 +18,7 @@ from tests.benchmarks import (
     retention,
     running,
     serving,
+    stepping,
 )
 from tests.benchmarks.bench import Bench, Row
 from tests.benchmarks.chart import chart
@@ -28,6 +29,7 @@ PARTS = {
     "postgres": postgres.measure,
     "hooks": hooks.measure,
     "running": running.measure,
+    "stepping": stepping.measure,
     "masking": masking.measure,
     "growing": growing.measure,
     "notifying": notifying.measure,

@@ -60,6 +60,7 @@ from tests.faults import (
     acts_service,
     acts_signing_in,
     acts_trusts,
+    acts_workflows,
 )
 from tests.support.logins import PASSWORD
 from tests.support.stage import HERE, WORKER, Broker, Notifier, Stage, definition
@@ -131,6 +132,7 @@ class World(Stage):
         self.disabled = self.device()[0]
         self.write(devices.disable, self.local_caller, self.disabled.id)
         acts_people.furnish(self)
+        acts_workflows.furnish(self)
         acts_trusts.furnish(self)
         acts_hooks.furnish(self)
 
@@ -321,4 +323,6 @@ UNKEYED |= acts_signing_in.UNKEYED
 READS |= acts_hooks.READS
 WRITES |= acts_hooks.WRITES
 UNKEYED |= acts_hooks.UNKEYED
+READS |= acts_workflows.READS
+WRITES |= acts_workflows.WRITES
 ACTS = READS | WRITES | UNKEYED

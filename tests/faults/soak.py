@@ -22,7 +22,7 @@ from pathlib import Path
 import psutil
 
 from oncegate import Gate
-from tests.faults import neighbours
+from tests.faults import flows, neighbours
 from tests.support import processes
 from tests.support.waiting import eventually
 
@@ -245,6 +245,9 @@ def main():
         print(steady(site, options.seconds), flush=True)
         (shared := Path(folder, "neighbours")).mkdir()
         print(neighbours.soak(shared, options.seconds), flush=True)
+        for setup in flows.SETUPS:
+            (own := Path(folder, setup)).mkdir()
+            print(flows.soak(own, setup, max(options.rounds // 5, 1), options.seed), flush=True)
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ from oncegate import ExecutionNotFound, Gate, JobNotFound
 from oncegate.entrypoints.library.part import Part
 from tests.support.waiting import eventually
 
-NEVER_BLOCK = {"job", "idempotent", "require_token", "require_admin", "require_device"}
+NEVER_BLOCK = {"job", "workflow", "idempotent", "require_token", "require_admin", "require_device"}
 SET_UP = {"open", "create", "testing", "lifespan", "attach_celery"}
 
 
