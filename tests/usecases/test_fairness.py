@@ -51,8 +51,12 @@ def test_a_brokers_message_gives_way_to_the_tenant_whose_turn_it_is(stage):
 @pytest.mark.parametrize(
     "target", [OnDevice(), Function("absent"), Command(("true",), "/", user="postgres")]
 )
-def test_a_backlog_that_a_claimant_cannot_take_costs_it_nothing(stage, target):
+def test_a_backlog_that_a_claimant_cannot_take_costs_it_nothing(stage, target, database, request):
     stage.job("backlog", target=target)
+    if database.startswith("postgresql:"):
+        # Statistics that were taken while the table was empty make every plan look equally cheap.
+        multiply(stage, stage.run("backlog"), 100)
+        request.getfixturevalue("postgres").sql("DELETE FROM executions; ANALYZE", database)
     stage.job("report")
     stage.job("photo", target=OnDevice())
     device, secret = stage.device(jobs=["photo"], groups=())

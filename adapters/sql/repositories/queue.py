@@ -31,8 +31,8 @@ def _waits(waits: Sequence[str], table: FromClause = executions) -> ColumnElemen
     return table.c.waiting_for.in_([sql.constant(each) for each in waits])
 
 
-def _first_of_each(given: int, walked: int) -> Select[Any]:
-    """The first ready execution for each distinct value of some columns of the ready index.
+def _first_of_each(*columns: ColumnElement[Any], given: int, walked: int) -> Select[Any]:
+    """`seq` and *columns* of the first ready execution for each value of a prefix of the index.
 
     The first *given* columns are arguments, and the next *walked* are stepped through. Each step
     is one seek past all the rows of a value, which is known as a loose index scan.
@@ -51,17 +51,21 @@ def _first_of_each(given: int, walked: int) -> Select[Any]:
     previous = executions.alias("previous")
     steps = [seek(previous, place) for place in reversed(range(given, given + walked))]
     following = select(func.coalesce(*steps, null())).where(previous.c.seq == found.c.seq)
-    found = found.union_all(following)
-    return select(c.tenant, c.placement).join_from(found, executions, c.seq == found.c.seq)
+    step = select(following.correlate(found).scalar_subquery()).select_from(found)
+    found = found.union_all(step.where(found.c.seq.is_not(None)))
+    # Subqueries and not joins: with poor statistics, PostgreSQL joins by reading the whole table.
+    looked_up = (select(each).where(c.seq == found.c.seq).scalar_subquery() for each in columns)
+    return select(found.c.seq, *looked_up).where(found.c.seq.is_not(None))
 
 
-_ALL_BACKLOGS = Statement(_first_of_each(given=1, walked=2))
-_TENANT_BACKLOGS = Statement(_first_of_each(given=2, walked=1))
-_HEADS = Statement(
-    _first_of_each(given=2, walked=2)
-    .add_columns(c.job_id, jobs.c.name, jobs.c.job_group, c.seq)
-    .join(jobs, jobs.c.id == c.job_id)
-)
+def _of_job(column: ColumnElement[str]) -> ColumnElement[str]:
+    return select(column).where(jobs.c.id == c.job_id).correlate(executions).scalar_subquery()
+
+
+_ALL_BACKLOGS = Statement(_first_of_each(c.tenant, c.placement, given=1, walked=2))
+_TENANT_BACKLOGS = Statement(_first_of_each(c.tenant, c.placement, given=2, walked=1))
+_JOB = c.job_id, _of_job(jobs.c.name), _of_job(jobs.c.job_group)
+_HEADS = Statement(_first_of_each(c.placement, *_JOB, given=2, walked=2))
 _IN_BACKLOG = _waits(READY), *(c[name] == arg(name) for name in _READY_INDEX[:3])
 _FIRST = WHOLE.where(*_IN_BACKLOG).order_by(*c[_READY_INDEX[3:]]).limit(1)
 _TAKE_NEXT = sql.locked(_FIRST.where(c.job_id > arg("job_id")), executions, skip=True)
@@ -124,13 +128,13 @@ class Queue(Repository):
     def backlogs(self, runner: RunnerKind, tenant: str | None = None) -> Sequence[Backlog]:
         statement = _ALL_BACKLOGS if tenant is None else _TENANT_BACKLOGS
         rows = self.db.all(statement, runner=runner.value, tenant=tenant)
-        return [Backlog(owner, key, placement_of(key)) for owner, key in rows]
+        return [Backlog(owner, key, placement_of(key)) for _, owner, key in rows]
 
     def heads(self, runner: RunnerKind, tenant: str) -> Sequence[Head]:
         rows = self.db.all(_HEADS, runner=runner.value, tenant=tenant)
         return [
             Head(Backlog(tenant, key, placement_of(key)), job_id, name, group, position)
-            for _, key, job_id, name, group, position in rows
+            for position, key, job_id, name, group in rows
         ]
 
     def take_next(self, backlog: Backlog, after_job: int) -> Execution | None:
