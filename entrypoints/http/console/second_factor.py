@@ -2,7 +2,6 @@
 
 from starlette.responses import Response
 
-from oncegate.domain import sessions
 from oncegate.domain.authorization import Action
 from oncegate.domain.errors import Conflict, InvalidCredentials, OncegateError, RateLimited
 from oncegate.domain.principals import AdminPrincipal
@@ -54,15 +53,8 @@ async def _confirm(context: RequestContext, caller: AdminPrincipal, fields: Fiel
         )
     except InvalidCredentials as error:
         return _show_enrolment(context, caller, begun, error)
-    session = enrolled.login.secret
-    response = render(
-        context,
-        "recovery_codes.html",
-        admin=caller,
-        csrf_token=sessions.csrf_token(session),
-        codes=enrolled.recovery_codes,
-    )
-    return cookies.give_session(context, response, session)
+    response = render(context, "recovery_codes.html", codes=enrolled.recovery_codes)
+    return cookies.give_session(context, response, enrolled.login.secret)
 
 
 async def _remove(context: RequestContext, caller: AdminPrincipal, fields: Fields) -> Response:

@@ -6,7 +6,9 @@ from contextlib import closing
 from datetime import timedelta
 from functools import partial
 
+import pyotp
 import pytest
+import segno
 from starlette.applications import Starlette
 from starlette.responses import PlainTextResponse
 from starlette.routing import Mount, Route
@@ -19,7 +21,7 @@ from oncegate.entrypoints.runtime import Runtime
 from oncegate.usecases import logins, second_factors
 from tests.support.authenticator import FACTOR, Authenticator, post, post_code, ticket_for
 from tests.support.logins import PASSWORD, new_admin, post_login, sign_in
-from tests.support.pages import Page
+from tests.support.pages import Page, Visitor
 from tests.support.races import at_once
 from tests.support.stage import HERE
 
@@ -171,6 +173,21 @@ def test_enrolling_needs_the_password_and_ends_the_other_sessions(gate, http, ot
     Authenticator(http, clock)
     statuses = http.get(ME), other.get(ME), http.get(ME, headers=before)
     assert [each.status_code for each in statuses] == [200, 401, 401]
+
+
+def test_the_console_enrols_with_a_qr_code_and_removes_with_a_recovery_code(gate, http, clock):
+    ada, path = Visitor(gate, http), "/tasks/second-factor"
+    assert ada.post(path, password="not the password").status == 401
+    begun = ada.post(path, password=PASSWORD)
+    key, ticket = begun.text(id="key"), begun.one(name="ticket")["value"]
+    uri = f"otpauth://totp/Oncegate:ada?secret={key}&issuer=Oncegate"
+    assert segno.make_qr(uri, error="m").svg_inline(scale=4).split(' d="')[-1] in begun.html
+    assert ada.post(path, ticket=ticket, code="wrong").text(id="key") == key
+    done = ada.post(path, ticket=ticket, code=pyotp.TOTP(key).at(clock()))
+    codes, ada.csrf = done.text(id="codes").split(), http.cookies["oncegate_csrf"]
+    assert "Recovery codes left10" in ada.get(path).text()
+    assert ada.post(path, password=PASSWORD, code=codes[0], remove="").status == 303
+    assert "Set it up" in ada.get(path).text()
 
 
 def test_changing_the_factor_takes_the_password_and_a_current_code(app, http, other, clock):
