@@ -33,7 +33,7 @@ OPEN = {
     "GET /login/sso/callback",
 }
 TERRITORY = {
-    "service": r"/openapi/v1/.*|/metrics|/api/v1/auth/verify",
+    "service": r"/openapi/v1/.*|/metrics|/mcp|/api/v1/auth/verify",
     "admin": r"/api/v1/admin/.*|/tasks(/.*)?|/logout",
     "device": r"/api/v1/device/.*",
     "hook": r"/hooks/\{id\}",
