@@ -35,6 +35,8 @@ def admit(tx: Tx, secret: Secret, origin: Origin, policy: Policy) -> Admission:
     session = tx.sessions.get(caller.session)
     if session is None or session.is_idle(tx.now, policy.session_idle):
         raise Unauthenticated
+    if not policy.passwords and user_of(tx, caller).password_hash is not None:
+        raise Unauthenticated
     must_enrol = policy.require_second_factor and _has_password_alone(tx, user_of(tx, caller))
     return Admission(
         caller, must_enrol, session.should_record_activity(tx.now, policy.session_idle)

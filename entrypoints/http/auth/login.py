@@ -15,6 +15,7 @@ from oncegate.domain.errors import (
 )
 from oncegate.domain.principals import AdminPrincipal
 from oncegate.domain.secret import Secret
+from oncegate.domain.sso import PasswordsOff
 from oncegate.entrypoints.http.admin import cookies, door, refusals
 from oncegate.entrypoints.http.console.pages import error_page, render
 from oncegate.entrypoints.http.core.context import RequestContext
@@ -66,6 +67,8 @@ async def login(context: RequestContext, caller: None) -> Response:
     """A browser sends the password and then the code. A script may send both at once."""
     if door.carries_bearer(context):
         raise InvalidCredentials
+    if not context.runtime.policy.passwords:
+        raise PasswordsOff
     verifier, form, scope = (
         context.runtime.verifier,
         await door.form(context),
@@ -124,6 +127,8 @@ def _form(
         csrf_token=token,
         next=sessions.safe_next(target),
         ticket=ticket,
+        sso=context.runtime.settings.sso is not None,
+        passwords=context.runtime.policy.passwords,
         interrupted=target.endswith(refusals.NOTHING_DONE),
     )
     cookies.give(context, response, cookies.CSRF, token)

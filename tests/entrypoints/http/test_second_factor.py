@@ -18,7 +18,7 @@ from oncegate import Gate
 from oncegate.domain.users import Role, User
 from oncegate.entrypoints.http.app import OPERATIONS
 from oncegate.entrypoints.runtime import Runtime
-from oncegate.usecases import logins, second_factors
+from oncegate.usecases import logins
 from tests.support.authenticator import FACTOR, Authenticator, post, post_code, ticket_for
 from tests.support.logins import PASSWORD, new_admin, post_login, sign_in
 from tests.support.pages import Page, Visitor
@@ -201,11 +201,11 @@ def test_changing_the_factor_takes_the_password_and_a_current_code(app, http, ot
     assert (http.get(ME).status_code, post_login(other).status_code) == (200, 303)
 
 
-def test_a_new_password_leaves_the_factor_and_a_reset_removes_it(runtime, gate, app, other):
+def test_a_new_password_leaves_the_factor_and_a_reset_removes_it(gate, app, other):
     gate.users.set_password("ada", PASSWORD)
     assert post_login(other).status_code == 200
     assert post_login(other, code=app.code()).status_code == 303
-    runtime.store.write(second_factors.reset, runtime.local_caller, "ADA")
+    gate.users.reset_second_factor("ADA")
     assert gate.audit.list()[0].action == "user.reset_second_factor"
     assert (other.get(ME).status_code, post_login(other).status_code) == (401, 303)
 
@@ -272,9 +272,9 @@ def test_a_damaged_secret_is_reported_and_leaves_the_recovery_codes(gate, home, 
     assert post_login(other, code=app.recovery_codes[0]).status_code == 303
 
 
-def test_a_restore_names_the_factor_that_it_revives(runtime, gate, app, tmp_path):
+def test_a_restore_names_the_factor_that_it_revives(gate, app, tmp_path):
     gate.db.backup(tmp_path / "backup")
-    runtime.store.write(second_factors.reset, runtime.local_caller, "ada")
+    gate.users.reset_second_factor("ada")
     gate.close()
     undone = gate.db.restore(tmp_path / "backup").undone
     assert [each.partition(" (")[0] for each in undone] == ["second factor of ada", "user ada"]
