@@ -144,6 +144,7 @@ class AsyncUsers(Async[Users]):
     enable = Twin(Users.enable)
     disable = Twin(Users.disable)
     set_password = Twin(Users.set_password)
+    reset_second_factor = Twin(Users.reset_second_factor)
     set_permissions = Twin(Users.set_permissions)
 
 
