@@ -135,3 +135,21 @@ def test_cancelling_what_waits_releases_none_of_it(gate, stage, monkeypatch):
     assert {each.status for each in gate.executions.list(job="report")} == {Status.CANCELLED}
     assert gate.executions.cancel_waiting("other") == 1
     assert (stage.stored(running).cancelling, stage.stored(running).status) == (False, "RUNNING")
+
+
+def test_a_month_of_a_diamond_shaped_workflow_ends_on_one_slot_of_one_worker(gate, apply, stage):
+    apply("""
+        [jobs.work]
+        command = "true"
+        [jobs.nightly]
+        schedule = "@daily"
+        steps.top = { job = "work" }
+        steps.left = { job = "work", after = ["top"] }
+        steps.right = { job = "work", after = ["top"] }
+        steps.bottom = { job = "work", after = ["left", "right"] }
+    """)
+    slots, ran = gate.jobs.backfill("nightly", since="30d"), []
+    while claimed := stage.claim(free=1):
+        ran.append(stage.finish(*claimed).scheduled_for)
+    assert (len(slots), sorted(ran)) == (30, sorted(4 * [slot.time for slot in slots]))
+    assert set(actions(gate.jobs.backfill("nightly", since="30d"))) == {"succeeded"}

@@ -25,6 +25,8 @@ JOBS = """
     pool = "db"
     overlap = "skip"
     params.order = { type = "string", pattern = "[0-9]+", default = "1" }
+    [jobs.fulfil]
+    steps.ship = { job = "ship" }
 """
 
 
@@ -83,6 +85,7 @@ def test_it_runs_once_although_the_host_dies_right_after_its_commit(stage, home,
 
 def test_the_gate_goes_on_while_the_transaction_is_open(gate, stage, host, apply):
     joined = gate.trigger("ship", key=KEY, connection=host)
+    workflow = gate.trigger("fulfil", connection=host)
     stage.finish(stage.running("ship"))
     apply(JOBS.replace("db = 1", "db = 2").replace('"true"', '"false"'))
     stage.switch(False, "ship")
@@ -91,6 +94,7 @@ def test_the_gate_goes_on_while_the_transaction_is_open(gate, stage, host, apply
     host.commit()
     stage.write(timers.release_due)
     assert gate.executions.show(joined.id).status == "SKIPPED"
+    assert gate.executions.show(workflow.id).status == "FAILED"  # Its step was skipped too.
 
 
 def test_a_refusal_leaves_the_transaction_as_it_was(gate, stage, host):
