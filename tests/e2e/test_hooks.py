@@ -96,7 +96,6 @@ def test_twenty_unproven_bodies_stay_under_the_cap_while_others_are_served(
         peak = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{server.pid}/status").read_text())
         assert 503 in statuses <= {401, 408, 503}
         assert int(peak[1]) * 1024 - before < TOTAL + 16 * 2**20  # with the sockets' buffers
-        print("grew by", (int(peak[1]) * 1024 - before) / 2**20)
 
 
 @pytest.mark.skipif(not shutil.which("prometheus-alertmanager"), reason="needs Alertmanager")
