@@ -160,6 +160,7 @@ async def change_password(
     await prove_again(verifier, caller, current)
     if new == current:
         raise Invalid(message("password_unchanged", "The new password is the same as the old one."))
+    hashed = await verifier.offload(users.hash_password, verifier.passwords, new)
     if is_built_from(new, (caller.username, caller.tenant, *CONTEXT_WORDS)):
         raise Invalid(
             message(
@@ -167,7 +168,6 @@ async def change_password(
                 "That password is made of names that belong to this account; choose another.",
             )
         )
-    hashed = await verifier.offload(users.hash_password, verifier.passwords, new)
     await verifier.store.write_async(users.set_password, caller, caller.username, hashed)
 
 

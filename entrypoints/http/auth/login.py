@@ -69,11 +69,8 @@ async def login(context: RequestContext, caller: None) -> Response:
         raise InvalidCredentials
     if not context.runtime.policy.passwords:
         raise PasswordsOff
-    verifier, form, scope = (
-        context.runtime.verifier,
-        await door.form(context),
-        context.request.scope,
-    )
+    verifier, scope = context.runtime.verifier, context.request.scope
+    form = await door.form(context)
     target = scope[_NEXT] = sessions.safe_next(form.get("next", ""))
     await door.require_own_form(context, None)
     browser = context.origin, cookies.session(context), door.user_agent(context)

@@ -181,7 +181,8 @@ def test_the_console_enrols_with_a_qr_code_and_removes_with_a_recovery_code(gate
     begun = ada.post(path, password=PASSWORD)
     key, ticket = begun.text(id="key"), begun.one(name="ticket")["value"]
     uri = f"otpauth://totp/Oncegate:ada?secret={key}&issuer=Oncegate"
-    assert segno.make_qr(uri, error="m").svg_inline(scale=4).split(' d="')[-1] in begun.html
+    drawing = segno.make_qr(uri, error="m").svg_inline(light="#fff")
+    assert max(re.findall(' d="(.*?)"', drawing), key=len) in begun.html
     assert ada.post(path, ticket=ticket, code="wrong").text(id="key") == key
     done = ada.post(path, ticket=ticket, code=pyotp.TOTP(key).at(clock()))
     codes, ada.csrf = done.text(id="codes").split(), http.cookies["oncegate_csrf"]
