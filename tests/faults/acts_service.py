@@ -1,10 +1,11 @@
 """Acts of the service door, and of a host's customer keys."""
 
 from oncegate.domain.paging import EVERYTHING
-from oncegate.usecases import evidence, offers, replies, shared_output, tenants, tokens
+from oncegate.usecases import evidence, offers, replies, shared_output, tenants, tokens, triggers
 
 READS = {
     "get a token": lambda w: w.read(tokens.get, w.local_caller, w.ci.key_id, "ci"),
+    "find a startable job": lambda w: w.read(triggers.startable_job, w.ci, "report"),
     "list startable jobs": lambda w: w.read(offers.page, w.ci, EVERYTHING),
     "read shared output": lambda w: w.read(shared_output.read, w.ci, w.held.id, 0),
     "read the end of shared output": lambda w: w.read(shared_output.tail, w.ci, w.held.id, 3),

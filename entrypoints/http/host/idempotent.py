@@ -46,7 +46,7 @@ class Repeats:
 
     @classmethod
     def of(cls, rerun_unknown: bool, forget: object) -> Self:
-        statuses = list(forget) if isinstance(forget, Iterable) else [None]
+        statuses: list[Any] = list(forget) if isinstance(forget, Iterable) else [None]
         if not all(status in range(400, 600) for status in statuses):
             raise Misconfigured("forget takes statuses from 400 to 599, as in forget=(503,).")
         return cls(rerun_unknown, frozenset(statuses))
