@@ -6,6 +6,7 @@ from collections.abc import Callable
 from multiprocessing.process import BaseProcess
 
 from oncegate.domain.errors import OncegateError
+from oncegate.entrypoints.identities import prepare_identities
 from oncegate.entrypoints.runtime import Runtime
 from oncegate.entrypoints.server import forks
 from oncegate.entrypoints.server.http_server import HttpServer
@@ -21,6 +22,7 @@ def serve(runtime: Runtime, listener: Listener, *, processes: int = 1, worker: b
     stop, log = Stop(), runtime.log
     log.use_stderr()
     runtime.limiter.check()
+    prepare_identities(runtime)
     warn_of_unshared_limits(runtime)
 
     def run() -> None:
