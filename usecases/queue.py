@@ -46,6 +46,13 @@ def heads_for_device(tx: Tx, tenant: str, grant: Grant) -> list[Head]:
     return sorted(granted, key=lambda head: (-head.backlog.placement.priority, head.position))
 
 
+def any_for_device(tx: Tx, tenant: str, grant: Grant | None) -> bool:
+    """With no *grant*, the work of every device job counts."""
+    if grant is None:
+        return bool(tx.queue.backlogs(RunnerKind.DEVICE, tenant))
+    return bool(heads_for_device(tx, tenant, grant))
+
+
 def take_for_device(tx: Tx, tenant: str, grant: Grant) -> Execution | None:
     for head in heads_for_device(tx, tenant, grant):
         if execution := tx.queue.take_of(head.backlog, head.job_id):

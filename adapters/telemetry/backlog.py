@@ -13,7 +13,7 @@ T = TypeVar("T")
 
 ROOM = 10_000
 """Lines that may wait. Urgent ones have twice the room, so routine ones cannot crowd them out."""
-GATHER_SECONDS = 0.02
+GATHER_SECONDS = 0.1
 IDLE_SECONDS = 5
 FLUSH_SECONDS = 1
 

@@ -103,8 +103,10 @@ class Connection(HttpToolsProtocol):
         return cycle is not None and not (cycle.response_complete or cycle.disconnected)
 
     def tick(self) -> None:
-        self._watch_output()
-        self._watch_input()
+        if self._unsent or self.transport.get_write_buffer_size():
+            self._watch_output()
+        if not self._is_answering():
+            self._watch_input()
 
     def _watch_output(self) -> None:
         """Drop a client that has stopped reading. Closing would wait for it to read the rest."""
@@ -116,7 +118,7 @@ class Connection(HttpToolsProtocol):
     def _watch_input(self) -> None:
         """Hang up on a client that takes too long over a head, or over a body that no one reads."""
         cycle = self.cycle
-        if self._is_answering() or self.transport.is_closing():
+        if self.transport.is_closing():
             return
         self._ticks += 1
         if self._ticks > HEAD_SECONDS:

@@ -18,8 +18,8 @@ _SETS = "jsonb_array_elements(%(sets)s::jsonb) WITH ORDINALITY AS sets(given, nu
 _PARAMETER = re.compile(r"%\((\w+)\)s")
 _INSERT = re.compile(r"(INSERT INTO (\w+) \([^()]*\)) VALUES \((.*)\)")
 _UPDATE = re.compile(r"(UPDATE \w+ SET (?:(?!FROM).)*) (WHERE .*)")
-# With these a statement gives its rows in an order, or does more than it seems to.
-_NOT_PLAIN = re.compile(r"\b(ORDER BY|OFFSET|ON CONFLICT|RETURNING)\b")
+# With these a statement is too involved to rewrite.
+_NOT_PLAIN = re.compile(r"\b(OFFSET|ON CONFLICT|RETURNING)\b")
 _READERS = (
     (Boolean, "(sets.given ->> {})::boolean"),
     (Integer, "(sets.given ->> {})::bigint"),
@@ -56,6 +56,9 @@ def parameters(encoded: Iterable[bytes]) -> dict[str, str]:
 def for_sets(statement: Statement, dialect: Dialect) -> SetStatement | None:
     """Only a plain query, insert or update has such a form."""
     sql, constants, known, _ = statement.compiled(dialect)
+    # The planner must see a limit to choose the index that suits it.
+    for name, value in constants.items():
+        sql = sql.replace(f"%({name})s", str(value)) if type(value) is int else sql
     names, readers = tuple(dict.fromkeys(_PARAMETER.findall(sql))), {}
     for place, name in enumerate(names):
         kind = known[name].type if name in known else None
@@ -64,8 +67,8 @@ def for_sets(statement: Statement, dialect: Dialect) -> SetStatement | None:
     if len(readers) < len(names) or _NOT_PLAIN.search(sql):
         return None
     sql = _PARAMETER.sub(lambda found: readers[found[1]], sql)
-    if sql.startswith("SELECT"):
-        # OFFSET keeps the planner from making a join of it, which might read a whole table.
+    if sql.startswith(("SELECT", "WITH RECURSIVE")):
+        # OFFSET makes it run once for each set, in its own order. A join might read a whole table.
         sql = f"SELECT sets.number, found.* FROM {_SETS}, LATERAL ({sql} OFFSET 0) AS found"  # noqa: S608
         return SetStatement(sql, names, constants, locks="FOR " in sql)
     if insert := _INSERT.fullmatch(sql):

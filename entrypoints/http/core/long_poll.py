@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+import time
 from collections.abc import Awaitable, Callable, Collection, Iterable
 from contextlib import ExitStack
 from enum import Enum
@@ -18,6 +19,9 @@ T = TypeVar("T")
 Caller = ServicePrincipal | AdminPrincipal | DevicePrincipal
 
 SOON = 0.05
+LONG, BEAT = 10, 0.25
+"""A long wait for work ends on a beat, up to that many seconds early. A fleet then renews its
+claims in groups, which cost a fraction of what the same requests cost one by one."""
 
 
 class Missed(Enum):
@@ -44,6 +48,8 @@ async def long_poll(
     runtime, credentials = context.runtime, _credentials(caller)
     held, lines = runtime.held_requests, runtime.work_lines
     work = [*work, topics.TIMERS] if work else []
+    if work and seconds >= LONG:
+        seconds -= (time.monotonic() + seconds) % BEAT
     waiter = Waiter(runtime.store, [*about, *map(topics.credential, credentials)], seconds)
     gone: asyncio.Task[None] | None = None
     saw_no_work = False
