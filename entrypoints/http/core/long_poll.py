@@ -19,7 +19,7 @@ T = TypeVar("T")
 Caller = ServicePrincipal | AdminPrincipal | DevicePrincipal
 
 SOON = 0.05
-LONG, BEAT = 10, 0.25
+LONG, BEAT = 10, 0.5
 """A long wait for work ends on a beat, up to that many seconds early. A fleet then renews its
 claims in groups, which cost a fraction of what the same requests cost one by one."""
 
