@@ -13,6 +13,10 @@ from oncegate.entrypoints.runtime import Runtime
 from oncegate.entrypoints.server import forks
 from oncegate.entrypoints.worker import Worker
 
+FEW_SLOTS = 32
+"""So many jobs fit in the usual limit of 1,024 open files. Raising that limit is not free: each
+command then needs a second program, to put it back."""
+
 
 class Stop:
     """Whether it is time to drain. A second Ctrl-C does not wait for that."""
@@ -36,7 +40,6 @@ class Stop:
 @contextmanager
 def running(runtime: Runtime, worker: Worker | None) -> Iterator[Callable[[], None]]:
     """Run *worker*, and drain it at the end. Calling what this yields begins the drain sooner."""
-    descriptors.raise_limit()
     log, draining = runtime.ready().log, threading.Event()
 
     def stop_worker(worker: Worker) -> None:
@@ -65,6 +68,8 @@ def running(runtime: Runtime, worker: Worker | None) -> Iterator[Callable[[], No
 def work(runtime: Runtime) -> None:
     stop, log = Stop(), runtime.log
     log.use_stderr()
+    if runtime.settings.concurrency > FEW_SLOTS:
+        descriptors.raise_limit()
     with forks.shielded(), running(runtime, Worker(runtime)):
         log.info("working", pid=os.getpid())
         while not stop.asked:
