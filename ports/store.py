@@ -94,7 +94,7 @@ def is_revocation(body: object) -> bool:
 def batchable(body: F) -> F:
     """Mark a frequent write that mostly looks a few rows up and inserts others, with no lock.
 
-    It may then share its statements with others of its kind, and runs several times to do so.
+    It may then share statements or a savepoint with others of its kind, and run several times.
     """
     body.__dict__["batchable"] = True
     return body

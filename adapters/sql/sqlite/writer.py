@@ -3,6 +3,7 @@
 import threading
 from collections import deque
 from contextlib import suppress
+from itertools import groupby
 
 from oncegate.adapters.sql.batching import PendingCall, answer_from_thread
 from oncegate.adapters.sql.sqlite.changes import Changes
@@ -15,7 +16,7 @@ from oncegate.adapters.sql.sqlite.connections import (
 from oncegate.adapters.sql.sqlite.disk import Disk
 from oncegate.adapters.sql.subscribers import codes
 from oncegate.domain.errors import Unavailable
-from oncegate.ports.store import Clock, is_revocation, is_urgent
+from oncegate.ports.store import Clock, is_batchable, is_revocation, is_urgent
 
 BATCH = 128
 BACKLOG = 4096
@@ -116,8 +117,7 @@ class Writer:
                 try:
                     connection.tx.db.announced.clear()
                     connection.raw.execute("BEGIN IMMEDIATE")
-                    for write in batch:
-                        self._apply(connection, write)
+                    self._apply_all(connection, batch)
                     connection.raw.execute("COMMIT")
                 finally:
                     connection.raw.rollback()
@@ -129,16 +129,29 @@ class Writer:
         finally:
             self._pool.give(connection)
 
-    def _apply(self, connection: WriteConnection, write: PendingCall) -> None:
-        connection.tx.db.now = self._clock()
-        connection.raw.execute("SAVEPOINT body")
-        write.error = None
-        connection.run(write)
-        if write.error is not None:
-            if not connection.raw.in_transaction:  # SQLite gave it up, as it may on a full disk
-                raise write.error
-            connection.raw.execute("ROLLBACK TO body")
-        connection.raw.execute("RELEASE body")
+    def _apply_all(self, connection: WriteConnection, batch: list[PendingCall]) -> None:
+        """A savepoint copies each page that is changed under it, so batchable writes share one."""
+        for may_share, group in groupby(batch, lambda write: is_batchable(write.body)):
+            writes = list(group)
+            if not (may_share and len(writes) > 1 and self._apply(connection, writes)):
+                for write in writes:
+                    self._apply(connection, [write])
+
+    def _apply(self, connection: WriteConnection, writes: list[PendingCall]) -> bool:
+        """If one fails after it has changed a row, all are undone, and this returns False."""
+        raw, kept = connection.raw, True
+        raw.execute("SAVEPOINT body")
+        for write in writes:
+            connection.tx.db.now, write.error, rows_before = self._clock(), None, raw.total_changes
+            connection.run(write)
+            if write.error is not None and not raw.in_transaction:
+                raise write.error  # SQLite gave the transaction up, as it may on a full disk.
+            if write.error is not None and raw.total_changes != rows_before:
+                raw.execute("ROLLBACK TO body")
+                kept = False
+                break
+        raw.execute("RELEASE body")
+        return kept
 
 
 def _revocations_without_room(batch: list[PendingCall]) -> list[PendingCall]:

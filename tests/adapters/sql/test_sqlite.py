@@ -16,7 +16,7 @@ from oncegate.domain.placement import Placement
 from oncegate.domain.turns import Backlog
 from oncegate.ports.repositories.audit import AuditFilter
 from oncegate.ports.repositories.executions import ExecutionFilter
-from oncegate.ports.store import urgent
+from oncegate.ports.store import batchable, urgent
 from tests.support.waiting import eventually
 
 
@@ -278,3 +278,17 @@ def test_no_busy_query_scans_or_sorts_a_table_that_grows(store, clock):
     assert {sql: plan for sql, plan in found.items() if slow.search(plan)} == {}
     by_job = [plan for sql, plan in found.items() if "'default' AND executions.job_id" in sql]
     assert {"ix_executions_job " in plan for plan in by_job} == {True}
+
+
+@pytest.mark.parametrize("changes_first", [False, True])
+def test_of_writes_that_share_a_savepoint_only_the_failing_one_is_undone(store, changes_first):
+    @batchable
+    def body(tx, name):
+        if name != "bad" or changes_first:
+            note(tx, name)
+        if name == "bad":
+            raise ValueError
+        return name
+
+    first, failed, last = together(store, (body, "a"), (body, "bad"), (body, "b"))
+    assert (first, type(failed), last, noted(store)) == ("a", ValueError, "b", ["a", "b"])
