@@ -76,7 +76,7 @@ class HookDelivery(View):
     """Every start, and up to 20 reasons."""
 
 
-class HookAnswer(View):
+class HookResult(View):
     """What the sender is told. The reasons are only in the hook's log."""
 
     outcome: DeliveryOutcome

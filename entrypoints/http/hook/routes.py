@@ -10,13 +10,13 @@ from oncegate.entrypoints.http.core.answers import answer
 from oncegate.entrypoints.http.core.context import RequestContext
 from oncegate.entrypoints.http.core.routes import Routes
 from oncegate.entrypoints.http.hook.door import HOOK, Sender, counting_refusals
-from oncegate.entrypoints.views.hooks import HookAnswer
+from oncegate.entrypoints.views.hooks import HookResult
 from oncegate.usecases import hook_deliveries
 
 routes = Routes()
 
 
-@routes.post("/hooks/{id}", HOOK, answers={200: HookAnswer})
+@routes.post("/hooks/{id}", HOOK, answers={200: HookResult})
 async def deliver(context: RequestContext, sender: Sender) -> Response:
     """Take a delivery from a hook's sender, and start the jobs that subscribe to it.
 
@@ -37,4 +37,4 @@ async def deliver(context: RequestContext, sender: Sender) -> Response:
         raise RateLimited(1)  # The sender repeats it, which starts the next of its alerts.
     if received.reply is not None:
         return PlainTextResponse(received.reply)
-    return answer(HookAnswer.of(received.delivery))
+    return answer(HookResult.of(received.delivery))
