@@ -27,7 +27,9 @@ IDS = {
         showDetail showOutput rerunExecution cancelExecution downloadEvidence listTokens createToken
         rotateToken revokeToken listDevices revokeDevice listAuditEvents disableJob
         listWorkers listPools
+        listHooks listHookDeliveries revokeHook
         changePassword""",  # last, as it ends the session
+    "hook": "deliver",
     "open": "deviceLogin health readiness",
 }
 CHECKS = [
@@ -114,10 +116,12 @@ class Scene:
         token = gate.tokens.create("ci", scopes=scopes, jobs="scan").token
         csrf = new_admin(gate, http)
         cookies = "; ".join(f"{name}={value}" for name, value in http.cookies.items())
+        self.hook = gate.hooks.create("shop", provider="bearer")
         self.credentials = {
             "service": {"Authorization": f"Bearer {token}"},
             "admin": {"Cookie": cookies, "X-CSRF-Token": csrf},
             "device": device_headers(gate.devices.issue("till", jobs="scan")),
+            "hook": {"Authorization": f"Bearer {self.hook.secret}"},
             "open": {},
         }
         gate.users.create("bea", role="buyer", password=PASSWORD)
@@ -141,6 +145,8 @@ class Scene:
         phone = self.gate.devices.issue("phone", kind="paired", jobs="scan")
         if name == "revokeDevice":
             ids["id"] = phone.id
+        elif name in ("deliver", "listHookDeliveries", "revokeHook"):
+            ids["id"] = self.hook.id
         elif name in ("downloadEvidence", "fetchEvidence"):
             ids["id"] = self.post("device", upload, files={"file": PNG})["id"]
         login = {"username": "bea", "password": PASSWORD, "appVersion": "1"}
