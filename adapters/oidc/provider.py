@@ -45,7 +45,7 @@ class Provider:
             "redirect_uri": code.redirect_uri,
             "code_verifier": code.verifier.value,
         }
-        secret = code.client_secret and reveal_secret(code.client_secret)
+        secret = reveal_secret(code.client_secret) if code.client_secret else None
         if secret is None:
             form["client_id"] = code.client_id
         elif self._takes_basic():
