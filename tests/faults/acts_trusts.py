@@ -73,8 +73,11 @@ READS = {
 
 WRITES = {
     "create a trust": lambda w: create(w, "another"),
-    "sign in at the provider": lambda w: asyncio.run(sign_in(w, "newcomer")),
     "withdraw outdated roles": lambda w: identities.withdraw_outdated(w.store, None),
-    "exchange an ID token": exchanged,
     "revoke a trust": lambda w: w.write(trusts.revoke_named, w.local_caller, "pipeline"),
+}
+
+UNKEYED = {
+    "sign in at the provider": lambda w: asyncio.run(sign_in(w, "newcomer")),
+    "exchange an ID token": exchanged,
 }
