@@ -61,7 +61,9 @@ def call(
         raise typer.Exit(2)
     wait, follow = wait or follow, follow and not as_json
     key = str(uuid.uuid4()) if key is None else key
-    client = Client(url, token, ca_file=ca_file, retry_for=seconds, tenant=tenant, trust=trust)
+    client = Client(
+        url, token or ..., ca_file=ca_file, retry_for=seconds, tenant=tenant, trust=trust
+    )
     with client, _retries_noted():
         try:
             execution = client.trigger(

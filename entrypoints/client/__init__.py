@@ -6,6 +6,7 @@ import uuid
 from collections.abc import Callable, Iterator, Mapping
 from datetime import datetime
 from itertools import count
+from types import EllipsisType
 from typing import Self
 
 from oncegate.domain import errors
@@ -55,7 +56,7 @@ class Client:
     def __init__(
         self,
         url: str,
-        token: str | None = None,
+        token: str | EllipsisType = ...,
         *,
         ca_file: str | os.PathLike[str] | None = None,
         timeout: float = 10,
@@ -63,7 +64,10 @@ class Client:
         tenant: str | None = None,
         trust: str | None = None,
     ) -> None:
-        proof = Identity(tenant, trust) if token is None else Secret(token.strip())
+        # None is refused, so that a variable that is not set never changes who the caller is.
+        proof = (
+            Identity(tenant, trust) if isinstance(token, EllipsisType) else Secret(token.strip())
+        )
         self._transport = Transport(url, proof, ca_file, float(timeout))
         self._retry_for = float(retry_for)
         # An execution is shown at two paths: `/outcome` needs `jobs:trigger` and the account's own

@@ -315,6 +315,7 @@ READS |= acts_people.READS
 WRITES |= acts_people.WRITES
 READS |= acts_trusts.READS
 WRITES |= acts_trusts.WRITES
+UNKEYED |= acts_trusts.UNKEYED
 READS |= acts_queueing.READS
 WRITES |= acts_queueing.WRITES
 READS |= acts_signing_in.READS

@@ -58,7 +58,13 @@ async def list_tokens(context: RequestContext, caller: AdminPrincipal) -> Respon
     return answer(Page[Token].of(page.map(lambda token: Token.of(token, runtime.now()))))
 
 
-@routes.post(TOKENS, api(Action.CREATE_TOKENS), body=TokenBody, answers={201: IssuedToken})
+@routes.post(
+    TOKENS,
+    api(Action.CREATE_TOKENS),
+    body=TokenBody,
+    answers={201: IssuedToken},
+    refuses=(Conflict,),
+)
 async def create_token(context: RequestContext, caller: AdminPrincipal) -> Response:
     """Issue a token. Only this answer holds its text."""
     runtime, body = context.runtime, await context.json(TokenBody)
