@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
-from itertools import islice
+from itertools import takewhile
 
 from oncegate.domain import output, stuck
 from oncegate.domain.errors import Damaged, LeaseLost, PepperMissing
@@ -64,21 +64,15 @@ def check_in(
     turns: Turns | None = None,
 ) -> CheckInResult:
     """Store a worker's finishes and heartbeats, and claim for its free slots, in one commit."""
-    stored, claimed, turns = {}, [], turns or Turns()
+    claimed, turns = list[Claimed](), turns or Turns()
     # A step's heartbeat counts too: cancelling its workflow locks the tenant and then the step.
     moving = (each.execution for each in updates if each.outcome or each.execution.parent_id)
     for tenant in sorted({each.tenant for each in moving if each.needs_tenant_lock}):
         tx.pools.lock(tenant)
-    # Ending an execution locks its job, so every worker goes through the jobs in the same order.
-    for update in sorted(updates, key=lambda update: update.execution.job_id):
-        if execution := _apply(tx, claimant.name, policy, update):
-            stored[execution.id, update.execution.attempt] = execution
+    stored = _apply(tx, claimant.name, policy, updates)
     if free:
         timers.release_due(tx)
-        fair = queue.in_turn(tx, queue.backlogs_for(tx, claimant), turns)
-        for ready, turns in islice(fair, free):  # noqa: B007 (the last turns are returned)
-            if attempt := try_begin(tx, claimant.name, policy, ready, claimant.stuck_jobs):
-                claimed.append(attempt)
+        claimed, turns = _fill_slots(tx, claimant, policy, free, turns)
     return CheckInResult(stored, claimed, tx.now, turns)
 
 
@@ -126,10 +120,9 @@ def try_begin(
 
 
 def begin(tx: Tx, holder: str, policy: Policy, ready: Execution) -> Claimed:
-    definition = tx.jobs.definition(ready.revision)
-    running = ready.start(holder, definition.lease_end(tx.now, tx.now, policy.lease), tx.now)
-    tx.executions.save(running)
-    return Claimed(running, definition)
+    claimed = _started(tx, holder, policy, ready)
+    tx.executions.save(claimed.execution)
+    return claimed
 
 
 def lock_leased(tx: Tx, holder: str, execution_id: str, attempt: int) -> Execution:
@@ -140,9 +133,7 @@ def lock_leased(tx: Tx, holder: str, execution_id: str, attempt: int) -> Executi
 
 
 def renew(tx: Tx, policy: Policy, held: Execution) -> Execution:
-    definition = tx.jobs.definition(held.revision)
-    end = definition.lease_end(held.started_at or tx.now, tx.now, policy.lease)
-    renewed = replace(held, lease_ends_at=end)
+    renewed = _renewed(tx, policy, held)
     tx.executions.save(renewed)
     return renewed
 
@@ -180,15 +171,69 @@ def expire(tx: Tx, execution_id: str) -> Execution | None:
     return expired
 
 
-def _apply(tx: Tx, holder: str, policy: Policy, update: AttemptUpdate) -> Execution | None:
-    held = tx.executions.lock(update.execution.id)
-    if held is None or not held.is_held_by(holder, update.execution.attempt):
-        return None
-    if not (update.within_lease or held.leased(tx.now)):
-        return None
-    repeated = 0 if update.offset is None else held.output_size - update.offset
-    held = keep_output(tx, held, update.printed.without(repeated))
-    return renew(tx, policy, held) if update.outcome is None else finish(tx, held, update.outcome)
+def _apply(
+    tx: Tx, holder: str, policy: Policy, updates: Sequence[AttemptUpdate]
+) -> dict[tuple[str, int], Execution]:
+    locked = {each.id: each for each in tx.executions.lock_all({u.execution.id for u in updates})}
+    renewed, finished = {}, {}
+    for update in updates:
+        held, attempt = locked.get(update.execution.id), update.execution.attempt
+        if held is None or not held.is_held_by(holder, attempt):
+            continue
+        if not (update.within_lease or held.leased(tx.now)):
+            continue
+        repeated = 0 if update.offset is None else held.output_size - update.offset
+        held = keep_output(tx, held, update.printed.without(repeated))
+        if update.outcome is None:
+            renewed[held.id, attempt] = _renewed(tx, policy, held)
+        else:
+            finished[held.id, attempt] = held.finish(update.outcome, _rules(tx, held), tx.now)
+    tx.executions.save(*renewed.values())
+    completion.advance(tx, *finished.values())
+    return renewed | finished
+
+
+def _fill_slots(
+    tx: Tx, claimant: Claimant, policy: Policy, free: int, turns: Turns
+) -> tuple[list[Claimed], Turns]:
+    claimed: list[Claimed] = []
+    for ready, next_turns in queue.in_turn(tx, queue.backlogs_for(tx, claimant), turns):
+        # A job that has two turns in a row is the only one with work, so it has the rest too.
+        alone, turns, free = next_turns == turns, next_turns, free - 1
+        if first := try_begin(tx, claimant.name, policy, ready, claimant.stuck_jobs):
+            more = _begin_like(tx, claimant.name, policy, ready, free) if alone and free else []
+            claimed += first, *more
+            free -= len(more)
+        if free <= 0:
+            break
+    return claimed, turns
+
+
+def _begin_like(tx: Tx, holder: str, policy: Policy, first: Execution, most: int) -> list[Claimed]:
+    """Begin the next executions of the job of *first*, while nothing sets them apart from it."""
+    following = tx.queue.take_like(first, most)
+    job = tx.jobs.get(first.tenant, first.job_id) if following else None
+    if job is None:
+        return []
+    alike = takewhile(
+        lambda each: each.revision == first.revision and not each.lacks_approval(job.rules),
+        following,
+    )
+    claimed = [_started(tx, holder, policy, each) for each in alike]
+    tx.executions.save(*(each.execution for each in claimed))
+    return claimed
+
+
+def _started(tx: Tx, holder: str, policy: Policy, ready: Execution) -> Claimed:
+    definition = tx.jobs.definition(ready.revision)
+    lease_end = definition.lease_end(tx.now, tx.now, policy.lease)
+    return Claimed(ready.start(holder, lease_end, tx.now), definition)
+
+
+def _renewed(tx: Tx, policy: Policy, held: Execution) -> Execution:
+    definition = tx.jobs.definition(held.revision)
+    end = definition.lease_end(held.started_at or tx.now, tx.now, policy.lease)
+    return replace(held, lease_ends_at=end)
 
 
 def _pass_over(tx: Tx, ready: Execution, reason: str) -> None:

@@ -24,11 +24,15 @@ from oncegate.usecases import (
 from oncegate.usecases.authorization import authorize, lock_device
 
 
-def worth_claiming(tx: Tx, caller: DevicePrincipal, key: bytes) -> bool:
-    """Whether `claim` has anything to say. It is a read, so idle devices cost no writes."""
+def worth_claiming(tx: Tx, caller: DevicePrincipal, key: bytes, roughly: bool = False) -> bool:
+    """Whether `claim` has anything to say. It is a read, so idle devices cost no writes.
+
+    *roughly* counts the work of the tenant's other devices too, which takes only a few lookups.
+    """
     caller = authorize(tx, caller, Action.WORK_ON_DEVICE)
-    used = tx.claims.get(caller.device_id, key) is not None
-    if used or queue.heads_for_device(tx, caller.tenant, caller.grant):
+    if tx.claims.get(caller.device_id, key) is not None:
+        return True
+    if queue.any_for_device(tx, caller.tenant, None if roughly else caller.grant):
         return True
     return timers.seconds_until_due(tx) == 0  # A retry may be one of its own.
 

@@ -4,6 +4,10 @@ Every execution ends in `on_finished`, whatever ends it. The functions below `ad
 ids of the workflows that have a reason to move, and leave moving them to their caller.
 """
 
+from collections.abc import Sequence
+from itertools import groupby
+from operator import attrgetter
+
 from oncegate.domain.causes import Cause
 from oncegate.domain.executions import Execution, Wait
 from oncegate.domain.messages import message
@@ -22,40 +26,44 @@ def lock(tx: Tx, execution_id: str) -> Execution | None:
     return seen and tx.executions.lock(execution_id)
 
 
-def advance(tx: Tx, execution: Execution) -> None:
-    workflows.move_on(tx, store(tx, execution))
+def advance(tx: Tx, *executions: Execution) -> None:
+    workflows.move_on(tx, store(tx, *executions))
 
 
-def store(tx: Tx, execution: Execution) -> list[str]:
-    tx.executions.save(execution)
-    return follow_up(tx, execution)
+def store(tx: Tx, *executions: Execution) -> list[str]:
+    tx.executions.save(*executions)
+    return follow_up(tx, *executions)
 
 
-def follow_up(tx: Tx, execution: Execution) -> list[str]:
-    """Do what the state of *execution* calls for. It must just have been stored."""
-    concerned = []
-    if execution.status.final:
-        concerned = on_finished(tx, execution)
-    elif execution.waiting_for is Wait.APPROVAL:
-        deliveries.announce_approval(tx, execution)
-    elif execution.waiting_for is Wait.OVERLAP and execution.cause is not Cause.BACKFILL:
-        concerned = _supersede(tx, execution.job_id)
-    elif execution.waiting_for is Wait.STEPS:
-        concerned = [execution.id]
-    # Unless it has yet to reach its pool, it may want a slot now, or have given one up.
-    if execution.pool is not None and execution.waiting_for not in (Wait.APPROVAL, Wait.TIME):
-        pools.fill(tx, execution.tenant, execution.pool)
+def follow_up(tx: Tx, *executions: Execution) -> list[str]:
+    """Do what the states of *executions* call for. They must just have been stored."""
+    concerned, job_of = [], attrgetter("job_id")
+    # An end locks its job, so everyone goes through the jobs in the same order.
+    ended = sorted((each for each in executions if each.status.final), key=job_of)
+    for job_id, of_job in groupby(ended, job_of):
+        concerned += on_finished(tx, job_id, list(of_job))
+    for execution in executions:
+        if execution.waiting_for is Wait.APPROVAL:
+            deliveries.announce_approval(tx, execution)
+        elif execution.waiting_for is Wait.OVERLAP and execution.cause is not Cause.BACKFILL:
+            concerned += _supersede(tx, execution.job_id)
+        elif execution.waiting_for is Wait.STEPS:
+            concerned.append(execution.id)
+        # Unless it has yet to reach its pool, it may want a slot now, or have given one up.
+        if execution.pool is not None and execution.waiting_for not in (Wait.APPROVAL, Wait.TIME):
+            pools.fill(tx, execution.tenant, execution.pool)
     return concerned
 
 
-def on_finished(tx: Tx, execution: Execution) -> list[str]:
-    """Announce the end, count it, and let the job's next queued execution go."""
-    # Whatever the job's policy was when this one was accepted, another may be queuing right now.
-    tx.jobs.lock_only(execution.job_id)
-    deliveries.announce(tx, execution)
-    tx.totals.add(execution)
-    concerned = [execution.parent_id] if execution.parent_id else []
-    return concerned + release_queued(tx, execution.job_id)
+def on_finished(tx: Tx, job_id: int, ended: Sequence[Execution]) -> list[str]:
+    """Announce the ends, count them, and let the job's next queued execution go."""
+    # Whatever the job's policy was when these were accepted, another may be queuing right now.
+    tx.jobs.lock_only(job_id)
+    for execution in ended:
+        deliveries.announce(tx, execution)
+    tx.totals.add(*ended)
+    concerned = [execution.parent_id for execution in ended if execution.parent_id]
+    return concerned + release_queued(tx, job_id)
 
 
 def release_queued(tx: Tx, job_id: int) -> list[str]:

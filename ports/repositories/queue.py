@@ -33,6 +33,9 @@ class Queue(Protocol):
     def take_of(self, backlog: Backlog, job_id: int, /) -> Execution | None:
         """The oldest execution of that job."""
 
+    def take_like(self, execution: Execution, limit: int, /) -> Sequence[Execution]:
+        """The oldest ready executions that have the job and the placement of this one."""
+
     def next_due_at(self) -> datetime | None:
         """When the first wait for a time ends."""
 

@@ -8,7 +8,7 @@ from sqlalchemy import ColumnElement, FromClause, Select, func, null, or_, selec
 
 from oncegate.adapters.sql import statements as sql
 from oncegate.adapters.sql.repositories.executions import WHOLE, execution
-from oncegate.adapters.sql.repositories.jobs import placement_of
+from oncegate.adapters.sql.repositories.jobs import placement_of, placement_text
 from oncegate.adapters.sql.schema.executions import READY, TIMED, executions
 from oncegate.adapters.sql.schema.jobs import jobs
 from oncegate.adapters.sql.statements import Repository, Statement, arg
@@ -69,7 +69,9 @@ _HEADS = Statement(_first_of_each(c.placement, *_JOB, given=2, walked=2))
 _IN_BACKLOG = _waits(READY), *(c[name] == arg(name) for name in _READY_INDEX[:3])
 _FIRST = WHOLE.where(*_IN_BACKLOG).order_by(*c[_READY_INDEX[3:]]).limit(1)
 _TAKE_NEXT = sql.locked(_FIRST.where(c.job_id > arg("job_id")), executions, skip=True)
-_TAKE_OF = sql.locked(_FIRST.where(c.job_id == arg("job_id")), executions, skip=True)
+_OF_JOB = _FIRST.where(c.job_id == arg("job_id"))
+_TAKE_OF = sql.locked(_OF_JOB, executions, skip=True)
+_TAKE_LIKE = sql.locked(_OF_JOB.limit(sql.number("limit")), executions, skip=True)
 
 _TIMERS = select(c.id).where(_waits(TIMED), c.due_at.is_not(None)).order_by(c.due_at, c.seq)
 _NEXT_DUE = Statement(_TIMERS.with_only_columns(c.due_at).limit(1))
@@ -142,6 +144,11 @@ class Queue(Repository):
 
     def take_of(self, backlog: Backlog, job_id: int) -> Execution | None:
         return self.db.one(execution, _TAKE_OF, **_values(backlog), job_id=job_id)
+
+    def take_like(self, other: Execution, limit: int) -> Sequence[Execution]:
+        backlog = Backlog(other.tenant, placement_text(other.placement), other.placement)
+        rows = self.db.all(_TAKE_LIKE, **_values(backlog), job_id=other.job_id, limit=limit)
+        return [execution(row) for row in rows]
 
     def next_due_at(self) -> datetime | None:
         return self.db.one(lambda row: sql.instant(row[0]), _NEXT_DUE)

@@ -49,8 +49,14 @@ async def claim(context: RequestContext, caller: DevicePrincipal) -> Response:
     204 means that there is none, and uses up no key. A repeat answers with the same attempt.
     """
     runtime, key = context.runtime, key_digest(idempotency_key(context))
+    is_first_look = True
 
     async def look() -> executions.Execution | Missed | None:
+        nonlocal is_first_look
+        # In an idle fleet every first look finds nothing, and a thread would add to its cost.
+        roughly, is_first_look = is_first_look, False
+        if roughly and not await runtime.store.peek(claims.worth_claiming, caller, key, roughly):
+            return None
         if not await runtime.store.read_async(claims.worth_claiming, caller, key):
             return None
         # If a caller that has gone claimed an execution, it would lie undone for a whole lease.

@@ -77,8 +77,13 @@ async def trigger(context: RequestContext, caller: ServicePrincipal) -> Response
 async def show_execution(context: RequestContext, caller: ServicePrincipal) -> Response:
     """Show an execution of a granted job. With `wait`, hold the answer until it ends."""
     execution_id, wait = context.path("id"), context.query(WaitQuery).wait
-    report = await _awaited(context, caller, Action.FOLLOW_EXECUTIONS, execution_id, wait)
-    return answer(view_of(report))
+    store, action = context.runtime.store, Action.FOLLOW_EXECUTIONS
+    if wait:
+        return answer(view_of(await _awaited(context, caller, action, execution_id, wait)))
+    found = await store.peek(executions.summary, caller, execution_id, action, just_admitted=True)
+    if found.shares_output:
+        return answer(view_of(await store.read_async(executions.report, caller, execution_id)))
+    return answer(Execution.of(found))
 
 
 @routes.get(

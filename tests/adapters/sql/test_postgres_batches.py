@@ -13,8 +13,9 @@ from oncegate.domain.executions import Status
 from oncegate.domain.idempotency import TriggerRequest, key_digest
 from oncegate.domain.params import Param
 from oncegate.domain.rules import Overlap
+from oncegate.domain.targets import OnDevice
 from oncegate.ports.store import batchable
-from oncegate.usecases import authentication, triggers
+from oncegate.usecases import authentication, claims, triggers
 from tests.support.stage import HERE, Stage
 
 
@@ -190,3 +191,14 @@ def test_a_batch_whose_commit_has_no_answer_is_never_tried_again(stage, monkeypa
         done = together(stage.runtime.store.write_async, (body, "a"), (body, "b"))
     assert [type(each) for each in done] == [Unavailable] * 2
     assert runs == added(stage) == ["a", "b"]
+
+
+def test_an_idle_fleet_looks_for_work_in_a_few_queries(stage, sent):
+    stage.job(target=OnDevice())
+    issued = [each.device() for each in (stage, stage.abroad) for _ in range(10)]
+    fleet = [stage.read(authentication.admit_device, key, each.id, HERE)[0] for each, key in issued]
+    stage.run()
+    sent.clear()
+    calls = ((claims.worth_claiming, device, b"key", True) for device in fleet)
+    assert together(stage.runtime.store.peek, *calls) == [True] * 10 + [False] * 10
+    assert len(sent) < 10
