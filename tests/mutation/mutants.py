@@ -20,9 +20,7 @@ from mutmut.mutation.mutators import mutation_operators
 
 def drop_statement(statement):
     """mutmut never removes a call or a `raise`, which is how a check goes missing."""
-    if isinstance(statement, cst.Raise) or isinstance(
-        statement.value, cst.Call | cst.Await
-    ):
+    if isinstance(statement, cst.Raise) or isinstance(statement.value, cst.Call | cst.Await):
         yield cst.Pass()
 
 
@@ -97,7 +95,7 @@ def mutants(path):
 
 def _shifts_arguments(node, wrong):
     """Such a call only raises TypeError, which would pad the score."""
-    if not (isinstance(node, cst.Call) and isinstance(wrong, cst.RequestContext)):
+    if not (isinstance(node, cst.Call) and isinstance(wrong, cst.Call)):
         return False
     return any(not a.keyword and a not in wrong.args for a in node.args) and len(wrong.args) < len(
         node.args
