@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 ACCOUNT, JOB = "quickstart", "hello"
 
+WORKFLOW = "greet-everyone"
 EXAMPLE = f"""\
 # After a change, run: oncegate jobs apply THIS_FILE
 
@@ -32,6 +33,23 @@ share_output = true
 [jobs.{JOB}.params.name]
 type = "string"
 default = "world"
+
+[jobs.disk-space]
+description = "Shows how full the disk is, every minute"
+command = ["df", "-h", "."]
+schedule = "* * * * *"
+
+[jobs.{WORKFLOW}]
+description = "A workflow: one check, then two greetings side by side"
+schedule = "*/5 * * * *"
+steps.check = {{ job = "disk-space" }}
+steps.ada = {{ job = "greet", after = ["check"], params = {{ name = "Ada" }} }}
+steps.bo = {{ job = "greet", after = ["check"], params = {{ name = "Bo" }} }}
+
+[jobs.greet]
+description = "A step of greet-everyone"
+command = 'sleep 2; echo "Good day, $ONCEGATE_PARAM_NAME."'
+params.name.default = "stranger"
 """
 
 
@@ -51,7 +69,9 @@ def quickstart(
         file = runtime_of(gate).home / "quickstart.toml"
         if not file.exists():
             file.write_text(EXAMPLE, "utf-8")
-        gate.jobs.apply(file)
+        changes = gate.jobs.apply(file)
+        if any(change.name == WORKFLOW and change.action == "created" for change in changes):
+            gate.trigger(WORKFLOW)  # so that the console has a run of it to show
         print(f"The job {JOB!r} is defined in {cell(file)}.\n")
         print(f"Console   {listener.url}/tasks")
         _first_admin(gate)
