@@ -23,7 +23,8 @@ from oncegate.entrypoints.views.trusts import ExchangedToken
 
 V = TypeVar("V", bound=View)
 
-MAX_ANSWER = 16 * 2**20
+# An execution carries up to 16 MiB of output, and JSON may write one byte as six.
+MAX_ANSWER = 100 * 2**20
 SLOWEST_DOWNLOAD = 32 * 1024  # Bytes a second.
 FIRST_PAUSE, LONGEST_PAUSE = 0.1, 5.0
 SHORTEST_TRY = 1.0  # Seconds. A try with no time for an answer would only add doubt.

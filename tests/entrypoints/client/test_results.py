@@ -24,6 +24,11 @@ JOBS = f"""
     [jobs.quiet]
     command = "echo private"
 
+    [jobs.loud]
+    command = "head -c 3000000 /dev/zero | tr -c x '\\\\001'"
+    output_limit = "3MiB"
+    share_output = true
+
     [jobs.photo]
     device = true
 """
@@ -66,6 +71,11 @@ def test_only_a_token_that_may_start_a_job_sees_its_parameters(url, issue, http)
     assert "hidden" not in shown.text
     for path in "/openapi/v1/jobs", "/openapi/v1/jobs/build":
         assert "params" not in http.get(path, headers=bearer(reader)).text
+
+
+def test_output_that_json_makes_six_times_as_long_arrives_whole(gate, url, issue):
+    with working(gate), Client(url, issue("jobs:trigger", jobs="loud").token) as client:
+        assert client.wait(client.trigger("loud").id).output.count("\x01") == 3_000_000
 
 
 def test_call_prints_output_before_the_job_ends_and_only_once(gate, url, issue, tmp_path):
