@@ -27,7 +27,7 @@ async def download(
     headers = {
         "Content-Length": str(found.size),
         "Content-Disposition": f"attachment; filename*=UTF-8''{quote(found.file_name, safe='')}",
-        "Content-Security-Policy": "default-src 'none'; sandbox",
+        "Content-Security-Policy": "default-src 'none'; frame-ancestors 'none'; sandbox",
         "Cross-Origin-Resource-Policy": "same-origin",
     }
     return StreamingResponse(chain([first], chunks), 200, headers, media_type(first))

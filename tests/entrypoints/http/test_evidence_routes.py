@@ -162,7 +162,10 @@ def test_a_download_is_typed_by_its_bytes_and_can_never_run(gate, http, till, pa
     answer = http.get(f"/api/v1/admin/evidence/{kept['id']}")
     assert (answer.content, answer.headers["content-type"]) == (content, kind)
     assert answer.headers["content-disposition"] == "attachment; filename*=UTF-8''%C3%A9%3B%27.svg"
-    assert answer.headers["content-security-policy"] == "default-src 'none'; sandbox"
+    assert (
+        answer.headers["content-security-policy"]
+        == "default-src 'none'; frame-ancestors 'none'; sandbox"
+    )
     assert answer.headers["x-content-type-options"] == "nosniff"
 
 

@@ -4,6 +4,8 @@ import sqlite3
 import uuid
 
 import pytest
+from starlette.applications import Starlette
+from starlette.routing import Route
 from starlette.testclient import TestClient
 
 from oncegate.adapters.sql import statements
@@ -172,6 +174,17 @@ def test_every_answer_has_the_protective_headers(browser):
 )
 def test_hsts_is_sent_only_where_it_is_meant(browser, url, hsts):
     assert browser(url).get("/healthz").headers.get("strict-transport-security") == hsts
+
+
+def test_the_refusal_of_a_guard_has_hsts_too(gate):
+    @gate.require_token("jobs:read")
+    async def orders(request):
+        raise AssertionError
+
+    host = TestClient(Starlette(routes=[Route("/orders", orders)]), "https://shop.example")
+    refused = host.get("/orders")
+    assert refused.status_code == 401
+    assert refused.headers["strict-transport-security"] == "max-age=31536000"
 
 
 def test_a_failed_login_is_logged_with_its_address_and_nothing_typed(gate, http, caplog):
