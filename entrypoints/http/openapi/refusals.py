@@ -49,7 +49,7 @@ def refusals(operation: Operation[Any], takes_body: bool) -> Iterator[Kind]:
             yield errors.JobNotFound
     if starts_execution(operation):
         yield from _OF_START
-    elif writes and "/executions/{" in path:
+    if writes and "/executions/{" in path:
         yield errors.Conflict
     if operation.key:
         yield errors.InvalidKey
