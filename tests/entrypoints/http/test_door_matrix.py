@@ -11,7 +11,7 @@ import pytest
 from starlette.testclient import TestClient
 
 from oncegate import Gate
-from oncegate.adapters.sql import statements
+from oncegate.adapters.sql.sqlite.session import Session
 from oncegate.domain.access import Scope
 from oncegate.entrypoints.http import app
 from oncegate.entrypoints.http.app import OPERATIONS
@@ -181,7 +181,7 @@ def test_a_failing_store_admits_no_one(doors_alone, credentials, monkeypatch):
     def fail(*_, **__):
         raise sqlite3.OperationalError("the disk is on fire")
 
-    monkeypatch.setattr(statements.Connection, "run", fail)
+    monkeypatch.setattr(Session, "run", fail)
     for operation in GUARDED:
         seen = knock(doors_alone, operation, credentials, OPENS[operation.door.name][0])
         assert (seen.status, b"on fire" in seen.body) == (503, False), name_of(operation)

@@ -26,11 +26,17 @@ IDS = {
     "admin": """showAdmin showOptions listAllJobs showDefinition enableJob startJob listExecutions
         showDetail showOutput rerunExecution cancelExecution downloadEvidence listTokens createToken
         rotateToken revokeToken listDevices revokeDevice listAuditEvents disableJob
-        listWorkers listPools
-        listHooks listHookDeliveries revokeHook
+        listWorkers listPools listHooks listHookDeliveries revokeHook listTrusts revokeTrust
+        listApprovalRequests approveExecution denyExecution showJobAccess showSecondFactor
+        listSessions endOtherSessions
         changePassword""",  # last, as it ends the session
     "hook": "deliver",
     "open": "deviceLogin health readiness",
+}
+# These need a code, a ticket or an ID token, or may end the session. They have tests of their own.
+UNFUZZED = {
+    "admin": "beginEnrolment confirmEnrolment removeSecondFactor endSession",
+    "open": "exchangeIdToken",
 }
 CHECKS = [
     not_a_server_error,
@@ -47,6 +53,10 @@ JOBS = """
     schedule = "0 9 * * *"
     share_output = true
     params.shelf = { type = "integer", default = 1, choices = [1, 2] }
+
+    [jobs.wipe]
+    device = true
+    approval = { by = ["ada"] }
 """
 
 
@@ -63,9 +73,10 @@ def test_it_is_valid_and_has_every_json_route(http):
     document = http.get("/openapi.json").json()
     schemathesis.openapi.from_dict(document).validate()
     assert document["openapi"] == "3.1.0"
+    known = [*IDS.items(), *UNFUZZED.items()]
     assert sorted(
         (each["tags"][0], each["operationId"]) for each in operations(document)
-    ) == sorted((door, name) for door, names in IDS.items() for name in names.split())
+    ) == sorted((door, name) for door, names in known for name in names.split())
     assert all(each["summary"] for each in operations(document))
     api = {each.path for each in OPERATIONS if each.path.startswith(("/api/", "/openapi/"))}
     assert api <= document["paths"].keys()
@@ -147,6 +158,11 @@ class Scene:
             ids["id"] = phone.id
         elif name in ("deliver", "listHookDeliveries", "revokeHook"):
             ids["id"] = self.hook.id
+        elif name in ("approveExecution", "denyExecution"):
+            ids["id"] = self.gate.trigger("wipe").id
+        elif name == "revokeTrust":
+            terms = {"issuer": "https://issuer.example", "claims": {"sub": "main"}}
+            ids["id"] = self.gate.trusts.create(next(self.keys), scopes="metrics:read", **terms).id
         elif name in ("downloadEvidence", "fetchEvidence"):
             ids["id"] = self.post("device", upload, files={"file": PNG})["id"]
         login = {"username": "bea", "password": PASSWORD, "appVersion": "1"}
@@ -156,7 +172,7 @@ class Scene:
             "reportResult": {"attempt": 1, "status": "SUCCESS", "output": "done"},
             "uploadEvidence": {"file": PNG},
             "createToken": {"name": "new", "scopes": ["jobs:read"], "jobs": ["scan"]},
-            "changePassword": {"currentPassword": PASSWORD, "newPassword": PASSWORD},
+            "changePassword": {"currentPassword": PASSWORD, "newPassword": "wet slate at dawn"},
             "deviceLogin": login | {"deviceId": phone.id, "deviceSecret": phone.secret},
         }
         return ids, {"scope": "jobs:read"} if name == "verify" else {}, bodies.get(name, {})

@@ -8,7 +8,7 @@ from starlette.applications import Starlette
 from starlette.routing import Route
 from starlette.testclient import TestClient
 
-from oncegate.adapters.sql import statements
+from oncegate.adapters.sql.sqlite.session import Session
 from oncegate.entrypoints.http.app import OPERATIONS
 from tests.support.authenticator import post
 from tests.support.logins import PASSWORD, device_headers, post_buyer_login, post_login, sign_in
@@ -256,7 +256,7 @@ def test_an_outage_at_sign_in_says_nothing_of_idempotency_keys(gate, http, monke
         raise sqlite3.OperationalError("the disk is on fire")
 
     phone = gate.devices.issue("phone", kind="paired")
-    monkeypatch.setattr(statements.Connection, "run", fail)
+    monkeypatch.setattr(Session, "run", fail)
     for answer in post_login(http), post_buyer_login(http, phone):
         assert (answer.status_code, "try again in a moment." in answer.text) == (503, True)
 
