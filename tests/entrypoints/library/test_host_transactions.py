@@ -6,13 +6,14 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from sqlalchemy import NullPool, create_engine, text
+from sqlalchemy import Integer, NullPool, create_engine, text
 from sqlalchemy.ext.asyncio import AsyncSession, create_async_engine
-from sqlalchemy.orm import Session
+from sqlalchemy.orm import DeclarativeBase, Session, mapped_column
 
 from oncegate import Gate
 from oncegate.domain.errors import Conflict, Invalid, InvalidParams, KeyReused, Misconfigured
 from oncegate.usecases import timers
+from tests.support.docs import blocks
 from tests.support.stage import Stage
 from tests.support.waiting import eventually
 
@@ -65,6 +66,26 @@ def test_rolled_back_nothing_runs_and_the_key_is_free(gate, stage, host):
     host.commit()
     assert [each.id for each in stage.claim()] == [second.id]
     assert gate.trigger("ship", key=KEY, params={"order": "2"}).id == second.id
+
+
+def test_the_example_of_the_manual_stores_the_order_and_starts_its_job(gate, stage, database):
+    class Base(DeclarativeBase):
+        pass
+
+    class Order(Base):
+        __tablename__ = "orders"
+        id = mapped_column(Integer, primary_key=True)
+
+    [example] = [each.text for each in blocks("queueing.md") if each.tested_by]
+    with Session(engine := engine_of(database)) as session:
+        Base.metadata.create_all(engine)
+        try:
+            exec(example, {"gate": gate, "session": session, "order": Order(id=1)})
+            assert session.scalar(text("SELECT count(*) FROM orders")) == 1
+        finally:
+            session.rollback()
+            Base.metadata.drop_all(engine)
+    assert [each.job_name for each in stage.claim()] == ["ship"]
 
 
 def test_it_runs_once_although_the_host_dies_right_after_its_commit(stage, home, database, clock):
