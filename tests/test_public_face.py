@@ -92,7 +92,9 @@ def routes():
 
 def test_the_public_face_is_as_pinned(gate):
     pinned, present = set(PINNED.read_text().splitlines()), set(face(gate))
-    assert pinned - present == set(), "a program written against a release would break"
+    # An argument that has gained a default still takes every call that it took without one.
+    kept = present | {re.sub(r" = .*\)", ")", line) for line in present}
+    assert pinned - kept == set(), "a program written against a release would break"
     assert present - pinned == set(), "new and public: pin it, or make it private"
 
 
