@@ -13,13 +13,13 @@ run: $(VENV)/.synced
 	@$(BIN)/oncegate quickstart $(ARGS)
 
 test: lint build/generator/.synced
-	$(BIN)/pytest -q -n 3 $(ARGS)
+	$(BIN)/pytest -q -n 3 --dist worksteal $(ARGS)
 
 compat: oldest newest
 
 # The suite on the floors of pyproject.toml, and on the newest Python with the locked versions.
 oldest newest: %: build/%/.synced build/generator/.synced
-	build/$@/bin/pytest -q -n 3 $(ARGS)
+	build/$@/bin/pytest -q -n 3 --dist worksteal $(ARGS)
 
 # The few tests on the floors that CI has time for.
 smoke: build/oldest/.synced
