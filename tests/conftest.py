@@ -80,7 +80,9 @@ def postgres():
 @pytest.fixture
 def database(request, home):
     if getattr(request, "param", "sqlite") == "postgres":
-        return request.getfixturevalue("postgres").wiped()
+        postgres = request.getfixturevalue("postgres")
+        counts_rows = request.node.get_closest_marker("counts_rows")
+        return postgres.unanalysed() if counts_rows else postgres.wiped()
     return str(home / "oncegate.db")
 
 

@@ -128,6 +128,13 @@ class Postgres(Service):
                 migrations.upgrade(connection)
         return self.empty(f"TEMPLATE {self._template.rpartition('/')[2]}")
 
+    def unanalysed(self):
+        """`migrated`, and it never gets statistics, so its plans are the same in every run."""
+        database = self.migrated()
+        off = 'ALTER TABLE "{}" SET (autovacuum_enabled = off)'
+        self.sql("; ".join(off.format(table.name) for table in metadata.sorted_tables), database)
+        return database
+
     def wiped(self):
         """`migrated`, but far cheaper: the same database each time, with its rows deleted."""
         if self._reused is not None:

@@ -9,6 +9,8 @@ from oncegate.usecases import attempts, authentication, claims
 from tests.support.backlogs import multiply, work_of
 from tests.support.stage import HERE
 
+pytestmark = pytest.mark.counts_rows
+
 
 def one_by_one(stage, count, **abilities):
     return [stage.claim(free=1, **abilities)[0] for _ in range(count)]

@@ -148,6 +148,7 @@ def test_who_lists_exactly_what_can_start_a_job(stage, vic, clock):
     ]
 
 
+@pytest.mark.counts_rows
 def test_a_persons_lists_cost_no_more_as_any_history_grows(stage, vic, clock):
     sam = person(stage, "sam", jobs=["report", "invoice"])
     reads = [
