@@ -39,7 +39,11 @@ def test_over_real_tls_the_cookies_are_secure(gate, home):
         ) as client,
     ):
         assert post_login(client).status_code == 303
-        assert [cookie.secure for cookie in client.cookies.jar] == [True, True]
+        assert {cookie.name: cookie.secure for cookie in client.cookies.jar} == {
+            f"{prefix}oncegate_{name}": True
+            for prefix in ("", "__Host-")
+            for name in ("session", "csrf")
+        }
         assert client.get("/api/v1/admin/me").status_code == 200
 
 
