@@ -98,7 +98,8 @@ def test_a_users_life(cli, runtime, monkeypatch):
     assert cli.json("users", "set-permissions", "ada")["permissions"] == []
     assert cli.json("users", "disable", "ada")["enabled"] is False
     assert cli.json("users", "enable", "ada")["enabled"] is True
-    assert cli.text("users", "list").splitlines()[1].split() == ["ada", "admin", "yes", "-"]
+    row = cli.text("users", "list").splitlines()[1]
+    assert row.split() == ["ada", "admin", "yes", "-", "-", "-", "no", "-"]
     assert "enabled: no -> yes" in cli.text("audit", "list", "--limit", 1, "--since", "1h")
     assert cli.json("audit", "list", "--until", "1h") == []
     assert cli.json("audit", "list", "--actor", "someone else") == []
