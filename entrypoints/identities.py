@@ -3,7 +3,7 @@
 from oncegate.domain.errors import Misconfigured
 from oncegate.entrypoints.bootstrap import issuers
 from oncegate.entrypoints.runtime import Runtime
-from oncegate.usecases import exchange, identities, trusts
+from oncegate.usecases import identities, trusts
 
 NO_PUBLIC_URL = "Single sign-on needs the setting 'public_url', to which people are sent back."
 
@@ -20,4 +20,6 @@ def prepare_identities(runtime: Runtime) -> None:
     if runtime.store.read(trusts.any_active):
         issuers.require_extra("A trust")
         if runtime.settings.public_url is None:
-            runtime.log.warning("trusts_unusable", advice=exchange.NO_AUDIENCE)
+            from oncegate.usecases.exchange import NO_AUDIENCE
+
+            runtime.log.warning("trusts_unusable", advice=NO_AUDIENCE)

@@ -7,7 +7,7 @@ from oncegate.domain.paging import EVERYTHING, Paging
 from oncegate.domain.secret import Secret
 from oncegate.entrypoints.library.part import Part
 from oncegate.entrypoints.views.hooks import Hook, HookDelivery, HookTrial, IssuedHook
-from oncegate.usecases import hook_deliveries, hooks
+from oncegate.usecases import hooks
 
 HookList = list[Hook]
 DeliveryList = list[HookDelivery]
@@ -51,6 +51,8 @@ class Hooks(Part):
 
     def test(self, name: str, body: bytes | str, *, event: str | None = None) -> TrialList:
         """Say what a delivery of *body* would start. This starts nothing."""
+        from oncegate.usecases import hook_deliveries
+
         runtime, data = self._runtime(), body.encode() if isinstance(body, str) else body
         if len(data) > MAX_BODY:
             raise TooLarge(f"The body is larger than {MAX_BODY // 2**20} MiB.")

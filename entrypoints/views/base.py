@@ -29,6 +29,10 @@ V = TypeVar("V", bound=View)
 
 
 class Page(View, Generic[V]):
+    # Pydantic would look for the source of each `Page[...]` in every frame of the stack, which
+    # before Python 3.13 takes a fifth of a server's start-up.
+    model_config = ConfigDict(use_attribute_docstrings=False)
+
     records: list[V]
     total: int
     current: int

@@ -12,7 +12,6 @@ from oncegate.entrypoints.http.core.doors import over_tls
 from oncegate.entrypoints.http.core.inputs import Body
 from oncegate.entrypoints.http.core.routes import Door, Routes
 from oncegate.entrypoints.views.trusts import ExchangedToken
-from oncegate.usecases.exchange import ExchangeRequest, exchange
 
 routes = Routes()
 
@@ -34,6 +33,8 @@ class ExchangeBody(Body):
 )
 async def exchange_id_token(context: RequestContext, caller: None) -> Response:
     """Exchange an ID token that matches a trust for a service token of 15 minutes."""
+    from oncegate.usecases.exchange import ExchangeRequest, exchange
+
     runtime, body = context.runtime, await context.json(ExchangeBody)
     request = ExchangeRequest(Secret(body.token.strip()), context.origin, body.tenant, body.trust)
     ports = runtime.store, runtime.issuers, runtime.limiter, runtime.policy

@@ -5,16 +5,12 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from weakref import WeakKeyDictionary
 
-from starlette.responses import Response
-
-from oncegate.domain.errors import InvalidCredentials, OncegateError, RateLimited, Unavailable
+from oncegate.domain.errors import InvalidCredentials, RateLimited, Unavailable
 from oncegate.domain.hook_bodies import MAX_BODY
 from oncegate.domain.principals import HookPrincipal
 from oncegate.domain.providers import PROVIDERS
 from oncegate.domain.providers.base import Post
-from oncegate.entrypoints.http.core.answers import refusal
 from oncegate.entrypoints.http.core.context import RequestContext
-from oncegate.entrypoints.http.core.routes import Door
 from oncegate.entrypoints.http.hook.bodies import Body, BodyBudget
 from oncegate.entrypoints.http.hook.refusals import RefusalCounter
 from oncegate.entrypoints.runtime import Runtime
@@ -63,7 +59,7 @@ def counting_refusals(runtime: Runtime, hook_id: str) -> Iterator[None]:
         raise
 
 
-async def _admit(context: RequestContext) -> Sender:
+async def admit(context: RequestContext) -> Sender:
     context.require_tls()
     runtime = context.runtime
     keys = await runtime.store.peek(hook_proofs.find_keys, context.path("id"))
@@ -100,15 +96,3 @@ async def _prove(context: RequestContext, keys: HookKeys, body: Body) -> HookPri
     if caller is None:
         raise InvalidCredentials
     return caller
-
-
-def _refuse(context: RequestContext, error: OncegateError) -> Response:
-    """Being busy is always 503: Alertmanager, for one, repeats after a 503 but not after a 429."""
-    if not isinstance(error, RateLimited):
-        return refusal(error)
-    response = refusal(Unavailable())
-    response.headers["Retry-After"] = str(error.retry_after)
-    return response
-
-
-HOOK = Door("hook", _admit, refuse=_refuse)

@@ -1,27 +1,50 @@
-"""Taking a delivery."""
+"""Taking a delivery. What only a delivery needs is imported when the first one comes."""
 
 from functools import partial
+from typing import TYPE_CHECKING
 
 from starlette.responses import PlainTextResponse, Response
 
-from oncegate.domain.errors import RateLimited
+from oncegate.domain.errors import OncegateError, RateLimited, Unavailable
 from oncegate.domain.providers.base import Post
-from oncegate.entrypoints.http.core.answers import answer
+from oncegate.entrypoints.http.core.answers import answer, refusal
 from oncegate.entrypoints.http.core.context import RequestContext
-from oncegate.entrypoints.http.core.routes import Routes
-from oncegate.entrypoints.http.hook.door import HOOK, Sender, counting_refusals
+from oncegate.entrypoints.http.core.routes import Door, Routes
 from oncegate.entrypoints.views.hooks import HookResult
-from oncegate.usecases import hook_deliveries
+
+if TYPE_CHECKING:
+    from oncegate.entrypoints.http.hook.door import Sender
 
 routes = Routes()
 
 
+async def _admit(context: RequestContext) -> "Sender":
+    from oncegate.entrypoints.http.hook.door import admit
+
+    return await admit(context)
+
+
+def _refuse(context: RequestContext, error: OncegateError) -> Response:
+    """Being busy is always 503: Alertmanager, for one, repeats after a 503 but not after a 429."""
+    if not isinstance(error, RateLimited):
+        return refusal(error)
+    response = refusal(Unavailable())
+    response.headers["Retry-After"] = str(error.retry_after)
+    return response
+
+
+HOOK = Door("hook", _admit, refuse=_refuse)
+
+
 @routes.post("/hooks/{id}", HOOK, answers={200: HookResult})
-async def deliver(context: RequestContext, sender: Sender) -> Response:
+async def deliver(context: RequestContext, sender: "Sender") -> Response:
     """Take a delivery from a hook's sender, and start the jobs that subscribe to it.
 
     Every proven delivery answers 200, whatever comes of it. Slack gets plain text.
     """
+    from oncegate.entrypoints.http.hook.door import counting_refusals
+    from oncegate.usecases import hook_deliveries
+
     runtime, caller = context.runtime, sender.caller
     post = Post(context.request.scope["headers"], sender.body.data)
     off_loop = partial(runtime.hook_threads.run_for, caller.hook_id)

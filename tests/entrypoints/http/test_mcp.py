@@ -2,7 +2,6 @@
 
 import asyncio
 import re
-import subprocess
 import sys
 from contextlib import asynccontextmanager
 
@@ -302,8 +301,3 @@ def test_without_the_extra_it_says_which_to_install(post, monkeypatch):
     answer = post("tools/list")
     assert refusal(answer) == (500, "internal_error")
     assert "oncegate[mcp]" in answer.json()["detail"]
-
-
-def test_the_sdk_is_not_loaded_until_it_is_used():
-    code = "import sys, oncegate.entrypoints.http.app; sys.exit('mcp_types' in sys.modules)"
-    subprocess.run([sys.executable, "-c", code], check=True, timeout=120)

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from functools import cache
 from typing import Any, Literal
@@ -22,10 +23,11 @@ from oncegate.entrypoints.http.core.context import RequestContext
 from oncegate.entrypoints.http.core.inputs import Body
 from oncegate.entrypoints.http.core.routes import Door, Routes
 from oncegate.entrypoints.http.service.door import admit_service, count
-from oncegate.entrypoints.http.service.mcp import schemas
-from oncegate.entrypoints.http.service.mcp.tools import Exchange, Tools
 
 routes = Routes()
+
+Exchange = Callable[[RequestContext, ServicePrincipal, bytes], Awaitable[Response]]
+"""Answers one message of the protocol with the caller's tools."""
 
 
 class McpMessage(Body):
@@ -41,7 +43,9 @@ class McpMessage(Body):
     @property
     def meter(self) -> Meter:
         """Starting and cancelling count as triggers, as they do on the other routes."""
-        acts = self.method == "tools/call" and (self.params or {}).get("name") != schemas.WAIT
+        from oncegate.entrypoints.http.service.mcp.schemas import WAIT
+
+        acts = self.method == "tools/call" and (self.params or {}).get("name") != WAIT
         return Meter.TRIGGER if acts else Meter.READ
 
 
@@ -78,7 +82,7 @@ async def mcp(context: RequestContext, caller: ServicePrincipal) -> Response:
         context.runtime.log.failure("failure", error, request=context.origin.request_id)
         return envelope(500, error.code, {"data": None, "detail": error.detail})
     body = message.model_dump_json(exclude_unset=True).encode()
-    return await exchange(Tools(context, caller), context.request.scope, body)
+    return await exchange(context, caller, body)
 
 
 @cache

@@ -18,6 +18,8 @@ from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Scope
 
 from oncegate.domain import errors
+from oncegate.domain.principals import ServicePrincipal
+from oncegate.entrypoints.http.core.context import RequestContext
 from oncegate.entrypoints.http.service.mcp.schemas import Json
 from oncegate.entrypoints.http.service.mcp.tools import Tools
 
@@ -26,8 +28,8 @@ _FOR_THE_MODEL = errors.Invalid, errors.Forbidden, errors.NotFound, errors.Confl
 """The refusals that a model can act on. They are a tool's result, so that it gets to read them."""
 
 
-async def exchange(tools: Tools, scope: Scope, body: bytes) -> Response:
-    handlers = _Handlers(tools)
+async def exchange(context: RequestContext, caller: ServicePrincipal, body: bytes) -> Response:
+    handlers = _Handlers(Tools(context, caller))
     server: Server[Any] = Server(
         "oncegate",
         version=_VERSION,
@@ -38,7 +40,7 @@ async def exchange(tools: Tools, scope: Scope, body: bytes) -> Response:
     )
     manager = StreamableHTTPSessionManager(server, stateless=True, json_response=True)
     async with manager.run():
-        response = await _response_of(manager.handle_request, scope, body)
+        response = await _response_of(manager.handle_request, context.request.scope, body)
     if handlers.failure is not None:
         raise handlers.failure
     return response

@@ -1,11 +1,8 @@
 """What the tools do. Each calls the use cases of the service door's other routes."""
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-
-from starlette.responses import Response
-from starlette.types import Scope
 
 from oncegate.domain import errors
 from oncegate.domain.authorization import Action
@@ -86,7 +83,3 @@ class Tools:
     def _shown(self, report: Report) -> Json:
         self.context.ids |= {"job": report.execution.job_id, "execution": report.execution.id}
         return view_of(report).model_dump(mode="json")
-
-
-Exchange = Callable[[Tools, Scope, bytes], Awaitable[Response]]
-"""Answers one message of the protocol with these tools."""
