@@ -1,7 +1,7 @@
 """Creating hooks, changing their secrets, ending them, and reading their logs."""
 
 import secrets
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 
@@ -78,6 +78,13 @@ def show(tx: Tx, caller: Staff, name: str) -> HookSummary:
 def page(tx: Tx, caller: Staff, paging: Paging) -> Page[HookSummary]:
     authorize(tx, caller, Action.READ_HOOKS)
     return tx.hooks.page(caller.tenant, paging).map(lambda hook: _summary(tx, hook))
+
+
+def missing(tx: Tx, caller: Staff, names: Iterable[str]) -> set[str]:
+    """Those of *names* that no hook has, or only a revoked one."""
+    authorize(tx, caller, Action.READ_HOOKS)
+    found = ((name, tx.hooks.named(caller.tenant, name)) for name in names)
+    return {name for name, hook in found if hook is None or hook.revoked_at}
 
 
 def deliveries(tx: Tx, caller: Staff, name: str, paging: Paging) -> Page[HookDelivery]:

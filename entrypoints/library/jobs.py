@@ -20,7 +20,7 @@ from oncegate.entrypoints.library.part import Part
 from oncegate.entrypoints.views import Job, JobChange, JobDetail
 from oncegate.entrypoints.views.jobs import CheckedJob, ImportedCrontab
 from oncegate.entrypoints.views.queueing import BackfillSlot
-from oncegate.usecases import backfills, jobs, schedules
+from oncegate.usecases import backfills, hooks, jobs, schedules
 
 JobList = list[Job]
 Changes = list[JobChange]
@@ -54,10 +54,15 @@ class Jobs(Part):
         defined = definitions.from_file(path, runtime.calendar, runtime.patterns)
         with suppress(UnknownPool):  # This may be the file with the pool of a decorated job.
             runtime.ready()
+        named = {each.hook for job in defined.jobs for each in job.rules.on}
+        missing = runtime.store.read(hooks.missing, runtime.local_caller, named) if named else set()
         changes = runtime.apply(
             owner, defined.jobs, pool_sizes=defined.pools, prune=prune, dry_run=dry_run
         )
-        remarks = {job.name: definitions.remarks(job) for job in defined.jobs}
+        remarks = {
+            job.name: definitions.remarks(job) + _missing_hooks(job, missing)
+            for job in defined.jobs
+        }
         unrelated = {each.action for each in changes if each.kind == "job"} == {"created", "pruned"}
         if_pruned = [_UNRELATED.format(owner)] if unrelated else []
         return [
@@ -158,6 +163,13 @@ def _foreign_pool(job: Definition, file: JobFile) -> list[str]:
     if job.rules.pool is None or job.rules.pool in file.pools:
         return []
     return [f"This file does not define the pool {job.rules.pool!r}, so another file must."]
+
+
+def _missing_hooks(job: Definition, missing: set[str]) -> list[str]:
+    return [
+        f"There is no active hook named {name!r}; check the name, or run 'oncegate hooks create'."
+        for name in sorted({each.hook for each in job.rules.on} & missing)
+    ]
 
 
 def _source(name: str) -> str:

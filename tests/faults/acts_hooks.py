@@ -35,6 +35,7 @@ READS = {
     "find a hook's keys": lambda w: w.read(hook_proofs.find_keys, w.hook.id),
     "list hooks": lambda w: w.read(hooks.page, w.ada, EVERYTHING),
     "list a hook's deliveries": lambda w: w.read(hooks.deliveries, w.ada, "shop", EVERYTHING),
+    "find missing hooks": lambda w: w.read(hooks.missing, w.local_caller, ["shop", "other"]),
     "rehearse a delivery": lambda w: hook_deliveries.rehearse(
         w.store, w.runtime.patterns, w.local_caller, "shop", b"{}", None
     ),

@@ -68,3 +68,14 @@ def test_a_restore_names_the_hook_that_it_revives(run, home, tmp_path, change):
     run.text("hooks", change, "shop")
     [undone] = run.json("db", "restore", tmp_path / "backup")["undone"]
     assert (undone.startswith("hook shop"), deliver(home, hook)) == (True, 200)
+
+
+def test_apply_remarks_on_a_subscription_to_no_active_hook(run, tmp_path):
+    file = tmp_path / "jobs.toml"
+    file.write_text('[jobs.a]\ncommand = "true"\non = [{ hook = "shop" }, { hook = "shop" }]')
+    remark = "Job 'a': There is no active hook named 'shop'"
+    assert run("jobs", "apply", str(file), "--dry-run").err.count(remark) == 1
+    run.text("hooks", "create", "shop", "--provider", "bearer")
+    assert run("jobs", "apply", str(file)).err == ""
+    run.text("hooks", "revoke", "shop")
+    assert remark in run("jobs", "apply", str(file)).err
