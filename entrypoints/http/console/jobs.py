@@ -2,7 +2,7 @@
 
 from starlette.responses import Response
 
-from oncegate.domain.authorization import Action
+from oncegate.domain.authorization import Action, may
 from oncegate.domain.errors import KeyReused, OncegateError, Unavailable
 from oncegate.domain.idempotency import TriggerRequest, key_digest
 from oncegate.domain.principals import AdminPrincipal
@@ -11,6 +11,7 @@ from oncegate.entrypoints.http.console import chart
 from oncegate.entrypoints.http.console.frame import (
     BLANK,
     MISTAKES,
+    OFFERED,
     Fields,
     ListQuery,
     form_key,
@@ -20,7 +21,7 @@ from oncegate.entrypoints.http.console.frame import (
 from oncegate.entrypoints.http.core.context import RequestContext
 from oncegate.entrypoints.http.core.routes import Routes
 from oncegate.entrypoints.views import JobDetail
-from oncegate.usecases import jobs, triggers
+from oncegate.usecases import jobs, starters, triggers
 
 STRIP = 10
 
@@ -94,6 +95,10 @@ async def _job_page(
 ) -> Response:
     store, name = context.runtime.store, context.path("job")
     summary, definition = await store.read_async(jobs.show, caller, name, chart.SLOTS)
+    detail = JobDetail.defined(summary, definition)  # the view masks what is secret
+    # Finding them reads every token, so it is done on request, and not at each of the page's polls.
+    asked = "access" in context.request.query_params and may(caller, Action.READ_ACCESS)
+    found = await store.read_async(starters.of_job, caller, name) if asked else None
     return show(
         context,
         caller,
@@ -101,7 +106,10 @@ async def _job_page(
         error,
         job=summary.job,
         latest=summary.latest,
-        target=JobDetail.defined(summary, definition).target,  # the view masks what is secret
+        target=detail.target,
+        subscriptions=detail.on,
+        starters=found,
+        most_starters=OFFERED,
         chart=chart.Chart.of(summary.latest),
         typed=typed,
         key=key,

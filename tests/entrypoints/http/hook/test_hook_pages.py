@@ -2,7 +2,9 @@
 
 import pytest
 
-from tests.support.logins import new_admin
+from oncegate.entrypoints.http.console import jobs
+from tests.support.logins import PASSWORD, new_admin, sign_in
+from tests.support.pages import Page
 from tests.support.senders import Sender
 
 API = "/api/v1/admin/hooks"
@@ -40,3 +42,48 @@ def test_the_console_says_why_nothing_started_and_revokes(gate, http, shop):
     assert "的值不匹配" in http.get(page, headers={"Accept-Language": "zh-CN"}).text
     assert http.post(f"{page}/revoke", data={"csrf_token": csrf}).status_code == 303
     assert shop.post({}).status_code == 401
+
+
+def test_a_jobs_page_shows_its_subscriptions_as_text(gate, apply, http):
+    apply("""
+        [jobs.deploy]
+        command = "true"
+        params.ref = {}
+        [[jobs.deploy.on]]
+        hook = "shop"
+        when = { event = "<b>push</b>", "body.ref" = ["main", { glob = "v*" }] }
+        params = { ref = { from = "body.ref" } }
+        [[jobs.deploy.on]]
+        hook = "other"
+    """)
+    new_admin(gate, http)
+    text = Page(http.get("/tasks/jobs/deploy")).text()
+    assert 'event = "<b>push</b>"' in text
+    assert 'body.ref = ["main", {"glob": "v*"}]' in text
+    assert 'ref = {"from": "body.ref"}' in text
+    assert "other Event Every event" in text
+
+
+def test_a_jobs_page_says_who_can_start_it_when_asked(gate, http, shop, monkeypatch):
+    gate.tokens.create("pipeline", scopes=["jobs:trigger"], jobs=["deploy"])
+    new_admin(gate, http)
+    page = Page(http.get("/tasks/jobs/deploy"))
+    assert "/tasks/jobs/deploy?access=1#access" in page.addresses
+    assert "pipeline" not in page.text()
+    text = Page(http.get("/tasks/jobs/deploy?access=1")).text()
+    assert "Token pipeline job deploy Person ada" in text
+    assert "Hook shop subscription to github events" in text
+    monkeypatch.setattr(jobs, "OFFERED", 1)
+    text = Page(http.get("/tasks/jobs/deploy?access=1")).text()
+    assert "Token pipeline job deploy 2 more" in text
+
+
+@pytest.mark.parametrize("role", ["admin", "operator", "viewer"])
+def test_only_those_who_may_review_access_learn_who_can_start_a_job(gate, http, shop, role):
+    gate.tokens.create("pipeline", scopes=["jobs:trigger"], jobs=["deploy"])
+    gate.users.create("ada", role=role, password=PASSWORD, all_jobs=role != "admin")
+    sign_in(http)
+    html = http.get("/tasks/jobs/deploy?access=1").text
+    assert "Hook subscriptions" in html
+    assert "Who can start it" not in html
+    assert "pipeline" not in html

@@ -127,6 +127,11 @@ def test_slack_gets_its_challenge_back_and_nothing_for_a_command(gate, sender):
     assert latest == [("/deploy", "repeat"), ("/deploy", "started")]
 
 
+def test_slacks_unsigned_probe_is_refused(gate, sender, http):
+    assert http.post(sender("slack").hook.path, data={"ssl_check": "1"}).status_code == 401
+    assert gate.hooks.deliveries("shop") == []
+
+
 def test_stripe_is_known_by_its_id_a_month_later(sender, clock):
     shop = sender("stripe")
     assert shop.outcome({"id": "evt_1", "pending_webhooks": 2}) == "started"
