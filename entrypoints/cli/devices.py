@@ -1,13 +1,16 @@
 """`devices`."""
 
+import json
 from typing import Annotated
 
 import typer
 
+from oncegate.domain.errors import Misconfigured
 from oncegate.entrypoints.cli.gates import open_gate
 from oncegate.entrypoints.cli.grants import note_empty_groups, open_gate_to_add
 from oncegate.entrypoints.cli.options import Groups, Jobs, Json
 from oncegate.entrypoints.cli.printing import note, show, table
+from oncegate.entrypoints.cli.qr import print_qr
 
 commands = typer.Typer(help="Issue and end the credentials of devices.", no_args_is_help=True)
 
@@ -35,11 +38,26 @@ def issue(
     ] = "direct",
     jobs: Jobs = None,
     groups: Groups = None,
+    qr: Annotated[
+        bool, typer.Option("--qr", help="Also print the address, id and secret as a QR code.")
+    ] = False,
     as_json: Json = False,
 ) -> None:
     """Enrol a device, and print its secret this once."""
+    from oncegate.entrypoints.library.gate import runtime_of
+
+    if qr and as_json:
+        context.fail("Give either --qr or --json.")
     gate = open_gate_to_add(context)
-    show(gate.devices.issue(name, kind=kind, jobs=jobs or (), groups=groups or ()), as_json)
+    url = runtime_of(gate).settings.public_url
+    if qr and url is None:
+        raise Misconfigured("--qr needs the setting 'public_url', the address that devices call.")
+    device = gate.devices.issue(name, kind=kind, jobs=jobs or (), groups=groups or ())
+    show(device, as_json)
+    if qr:
+        fields = {"url": url, "id": device.id, "kind": device.kind, "secret": device.secret}
+        print()
+        print_qr(json.dumps(fields, separators=(",", ":")))
     if not as_json:
         note("Keep the secret now: it cannot be shown again.")
     note_empty_groups(gate, groups)

@@ -1,9 +1,11 @@
+import json
 import os
 import secrets
 import subprocess
 from contextlib import suppress
 
 import pytest
+import segno
 
 from oncegate.domain.secret import Secret
 from tests.support import processes
@@ -116,6 +118,22 @@ def test_a_devices_life(cli, report):
     assert row.startswith(f"{made['id']}  手机 [red]  paired")
     assert row.index("paired") + len("手机") == headings.index("KIND")  # each is two cells wide
     assert made["secret"] not in cli.text("devices", "list", "--json")
+
+
+def test_a_devices_qr_code_holds_the_address_id_and_secret(cli, report, monkeypatch):
+    issue = "devices", "issue", "phone", "--job", "report", "--qr"
+    assert "'public_url'" in cli(*issue).refused()
+    monkeypatch.setenv("ONCEGATE_PUBLIC_URL", "https://gate.invalid/ops/")
+    assert cli(*issue, "--json").status == 2
+    assert cli.json("devices", "list") == []
+
+    facts, drawing = cli.text(*issue).split("\n\n")
+    shown = dict(line.split(maxsplit=1) for line in facts.splitlines())
+    fields = {"url": "https://gate.invalid/ops"} | {n: shown[n] for n in ("id", "kind", "secret")}
+    code = segno.make_qr(json.dumps(fields, separators=(",", ":")), error="m")
+    lines = drawing.splitlines()
+    drawn = [tuple(each in dark for each in line) for line in lines for dark in ("▀█", "▄█")]
+    assert drawn[:-1] == list(code.matrix_iter(border=4))
 
 
 def test_at_a_terminal_the_password_is_asked_twice_and_not_shown(home, runtime):
