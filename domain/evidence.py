@@ -8,6 +8,8 @@ MAX_SIZE = 25 * 1024 * 1024
 MAX_FILES = 100
 """Of one device, on one execution."""
 _MAX_NAME = 200
+SIGNATURE = 12
+"""How many of a file's first bytes tell its type."""
 # None of these can hold a script, which is why SVG is not among them.
 _IMAGES = {
     "image/png": rb"\x89PNG\r\n\x1a\n",
@@ -39,3 +41,7 @@ def media_type(start: bytes) -> str:
     """By the file's first bytes. What its sender calls it counts for nothing."""
     images = (name for name, mark in _IMAGES.items() if re.match(mark, start, re.DOTALL))
     return next(images, "application/octet-stream")
+
+
+def is_image(start: bytes) -> bool:
+    return media_type(start) in _IMAGES

@@ -2,6 +2,7 @@
 
 import uuid
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 
 from oncegate.domain.authorization import Action
@@ -13,7 +14,7 @@ from oncegate.domain.errors import (
     TooLarge,
     Unavailable,
 )
-from oncegate.domain.evidence import MAX_FILES, MAX_SIZE, Evidence, file_name
+from oncegate.domain.evidence import MAX_FILES, MAX_SIZE, SIGNATURE, Evidence, file_name, is_image
 from oncegate.domain.executions import UUID, Execution
 from oncegate.domain.messages import message
 from oncegate.domain.paging import Page, Paging
@@ -77,6 +78,16 @@ def get(tx: Tx, caller: Staff | ServicePrincipal, evidence_id: str) -> Evidence:
     if execution is None or not covers(caller, execution.job_name, execution.job_group):
         raise NotFound(_UNKNOWN)
     return evidence
+
+
+def images(blobs: Blobs, files: Iterable[Evidence]) -> set[str]:
+    """The ids of those *files* that are images. One that cannot be read is not."""
+    found = set()
+    for each in files:
+        with suppress(Unavailable), blobs.open(each.sha256) as file:
+            if is_image(file.read(SIGNATURE)):
+                found.add(each.id)
+    return found
 
 
 def sweep(store: Store, blobs: Blobs, released: Iterable[str] = ()) -> None:

@@ -9,6 +9,7 @@ from oncegate.domain.errors import Forbidden, JobNotFound, OncegateError
 from oncegate.domain.executions import Status, Wait
 from oncegate.domain.principals import AdminPrincipal
 from oncegate.entrypoints.http.admin.door import form, page
+from oncegate.entrypoints.http.console.evidence import images_among
 from oncegate.entrypoints.http.console.frame import (
     MISTAKES,
     OFFERED,
@@ -121,6 +122,7 @@ async def _execution_page(
         "execution.html",
         error,
         detail=detail,
+        images=await images_among(context, detail.evidence),
         key=form_key(),
         request=request and ApprovalRequest.requested(request),
         obstacle=request and request.obstacle(caller),
