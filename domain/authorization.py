@@ -54,6 +54,7 @@ class Action(Enum):
     READ_EXECUTIONS = Allowed(roles=VIEWERS)
     CANCEL_EXECUTIONS = Allowed(roles=OPERATORS)
     DECIDE_APPROVALS = Allowed(roles=OPERATORS)
+    REDELIVER = Allowed(roles=OPERATORS)
     CANCEL_OWN_EXECUTIONS = Allowed(Scope.JOBS_TRIGGER)
     WORK_ON_DEVICE = Allowed(devices=True)
     READ_EVIDENCE = Allowed(Scope.EVIDENCE_READ, VIEWERS)

@@ -107,6 +107,10 @@ class Delivery:
     def give_up(self, error: str, now: datetime) -> Self:
         return replace(self, updated_at=now, due_at=None, error=error)
 
+    def revive(self, now: datetime) -> Self:
+        """Try again after giving up. The pauses go on from where they were, if any are left."""
+        return replace(self, updated_at=now, due_at=now)
+
     def rewind(self, now: datetime) -> Self:
         """Start its present pause again from *now*, after the clock has been set back."""
         due_at = self.due_at and now + (self.due_at - self.updated_at)

@@ -102,6 +102,8 @@ class Event:
     attempt: int
     actor: str | None = None
     reason: str | None = None
+    output_start: int | None = None
+    """At the start of a retry: how many bytes the earlier attempts printed."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -239,7 +241,7 @@ class Execution(ExecutionSummary):
         return replace(self, due_at=None, cancelling=True, events=(*self.events, asked))
 
     def start(self, holder: str, lease_ends_at: datetime, now: datetime) -> Self:
-        attempt = self.attempt + 1
+        attempt, printed = self.attempt + 1, self.output_size if self.attempt else None
         return replace(
             self,
             status=Status.RUNNING,
@@ -253,7 +255,7 @@ class Execution(ExecutionSummary):
             exit_code=None,
             reason=None,
             result=None,
-            events=(*self.events, Event(now, "running", attempt, holder)),
+            events=(*self.events, Event(now, "running", attempt, holder, output_start=printed)),
         )
 
     def require_lease(self, holder: str, attempt: int, now: datetime) -> Self:

@@ -85,6 +85,10 @@ def cut(total: int, limit: int | None = None) -> range:
     return range(kept, max(kept, total - kept))
 
 
+def mark(size: int) -> str:
+    return f"\n[... {size} bytes cut ...]\n"
+
+
 def excerpt(chunks: Iterable[Chunk], offset: int, total: int, final: bool) -> Excerpt:
     """The stored output from *offset* up to *total*, with each gap between chunks marked."""
     data = bytearray()
@@ -93,7 +97,7 @@ def excerpt(chunks: Iterable[Chunk], offset: int, total: int, final: bool) -> Ex
         if start >= end:
             continue
         if start > offset:
-            data += f"\n[... {start - offset} bytes cut ...]\n".encode()
+            data += mark(start - offset).encode()
         data += chunk.data[start - chunk.start : end - chunk.start]
         offset = end
     # While more may come, half a character waits for its other half.

@@ -1,13 +1,13 @@
-"""Looking at executions, and cancelling them."""
+"""Looking at executions, cancelling them, and announcing them again."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import TypeVar
 
-from oncegate.domain import audit, output
+from oncegate.domain import audit, output, transcripts
 from oncegate.domain.authorization import Action
-from oncegate.domain.deliveries import Delivery
+from oncegate.domain.deliveries import Delivery, DeliveryStatus
 from oncegate.domain.errors import ExecutionAccessDenied, ExecutionNotFound, Invalid
 from oncegate.domain.evidence import Evidence
 from oncegate.domain.executions import SHORT_ID, UUID, Execution, ExecutionSummary, Status
@@ -45,6 +45,8 @@ class Detail:
     steps: Sequence[progress.StepProgress] = ()
     workflow: ExecutionSummary | None = None
     """The one that it is a step of, if the caller may see that."""
+    parts: Sequence[transcripts.Part] = ()
+    """The same output, by attempt."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -112,12 +114,16 @@ def detail(tx: Tx, caller: Staff, execution_id: str, offset: int = 0) -> Detail:
     """The id may be the short one that the console shows."""
     caller = authorize(tx, caller, Action.READ_EXECUTIONS)
     execution = find(tx.executions.get, caller, _whole_id(tx, caller, execution_id.lower()))
-    printed = _excerpt(tx, execution, offset)
+    chunks = _chunks(tx, execution, offset)
+    printed = output.excerpt(chunks, offset, execution.output_size, execution.status.final)
+    parts = transcripts.parts(execution, chunks, offset)
     evidence, deliveries = tx.evidence.of(execution.id), tx.deliveries.of(execution.id)
     steps = progress.of(tx, caller, execution) if execution.is_workflow else ()
     parent = tx.executions.summary(execution.parent_id) if execution.parent_id else None
     workflow = None if parent is None or _is_hidden(parent, caller) else parent
-    return Detail(execution, printed.text, evidence, deliveries, printed.offset, steps, workflow)
+    return Detail(
+        execution, printed.text, evidence, deliveries, printed.offset, steps, workflow, parts
+    )
 
 
 @consistent
@@ -151,6 +157,22 @@ def cancel_own(tx: Tx, caller: ServicePrincipal, execution_id: str) -> Execution
     require_granted(caller, execution)
     _require_own(caller, execution)
     return _cancel(tx, caller, execution)
+
+
+def redeliver(tx: Tx, caller: Staff, execution_id: str) -> Execution:
+    """Send each delivery that was given up again, as the same event. A repeat changes nothing."""
+    caller = authorize(tx, caller, Action.REDELIVER)
+    # The lock makes sure that retention either sees them pending or has removed the execution.
+    execution = find(tx.executions.lock, caller, execution_id)
+    failed = [d for d in tx.deliveries.of(execution.id) if d.status is DeliveryStatus.FAILED]
+    for delivery in failed:
+        tx.deliveries.requeue(delivery.revive(tx.now))
+    if failed:
+        action, after = "execution.redeliver", {"deliveries": [each.id for each in failed]}
+        tx.audit.add(
+            audit.event(caller, tx.now, action, execution.id, None, after, execution.job_id)
+        )
+    return execution
 
 
 def _is_hidden(execution: ExecutionSummary, asker: Principal) -> bool:
@@ -202,6 +224,9 @@ def _cancel(tx: Tx, caller: Principal, old: Execution) -> Execution:
 
 
 def _excerpt(tx: Tx, execution: Execution, offset: int) -> output.Excerpt:
-    size = execution.output_size
-    chunks = tx.output.since(execution.id, offset) if offset < size else ()
-    return output.excerpt(chunks, offset, size, execution.status.final)
+    chunks = _chunks(tx, execution, offset)
+    return output.excerpt(chunks, offset, execution.output_size, execution.status.final)
+
+
+def _chunks(tx: Tx, execution: Execution, offset: int) -> Sequence[output.Chunk]:
+    return tx.output.since(execution.id, offset) if offset < execution.output_size else ()

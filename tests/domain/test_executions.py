@@ -49,7 +49,7 @@ def test_the_history_tells_each_move_and_who_made_it(running):
         Event(at(0), "accepted", 0, "ada"),
         Event(at(1), "running", 1, "worker-1"),
         Event(at(2), "failed", 1, "worker-1", "Exit 3."),
-        Event(at(10), "running", 2, "worker-2"),
+        Event(at(10), "running", 2, "worker-2", output_start=0),
         Event(at(11), "cancel_requested", 2, "bob"),
         Event(at(12.5), "cancelled", 2, "worker-2"),
     )

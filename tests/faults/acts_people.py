@@ -2,6 +2,8 @@
 
 from oncegate.domain.approvals import Approval, Verdict
 from oncegate.domain.paging import EVERYTHING
+from oncegate.domain.receivers import EventType, Webhook
+from oncegate.domain.secret import Secret
 from oncegate.domain.users import Role
 from oncegate.usecases import approvals, attempts, executions, starters, users
 from tests.support.people import person
@@ -17,6 +19,15 @@ def furnish(w):
     w.job("tightened")
     w.unapproved = w.run("tightened")
     w.job("tightened", approval=APPROVAL)
+    w.job(
+        "unheard",
+        notify=[
+            Webhook(Secret("https://down.invalid"), "HOOK_SECRET", frozenset({EventType.CANCELLED}))
+        ],
+    )
+    w.unheard = w.cancel(w.run("unheard"))
+    [delivery] = w.detail(w.unheard).deliveries
+    w.write(lambda tx: tx.deliveries.save(delivery.give_up("It answered 502.", tx.now)))
 
 
 def hold_back(tx, w):
@@ -38,5 +49,6 @@ WRITES = {
     ),
     "approve": lambda w: w.write(approvals.decide, w.sam, w.request.id, Verdict.APPROVE),
     "deny": lambda w: w.write(approvals.decide, w.sam, w.request.id, Verdict.DENY, "Not today."),
+    "redeliver": lambda w: w.write(executions.redeliver, w.ada, w.unheard.id),
     "hold back at a claim": lambda w: w.write(hold_back, w),
 }

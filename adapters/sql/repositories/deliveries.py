@@ -74,6 +74,10 @@ class Deliveries(Repository):
     def save(self, delivery: Delivery) -> None:
         self.db.run(_SAVE, **_row(delivery))
 
+    def requeue(self, delivery: Delivery) -> None:
+        self.save(delivery)
+        self.db.announce(topics.DELIVERIES)
+
     def lock(self, delivery_id: str) -> Delivery | None:
         return self.db.one(_delivery, _LOCK, id=delivery_id)
 

@@ -26,6 +26,8 @@ def _fields(event: Event) -> dict[str, Any]:
         "actor": event.actor,
         "reason": event.reason,
     }
+    if event.output_start is not None:
+        fields["output_start"] = event.output_start
     if isinstance(event.reason, Message):
         return fields | {"code": event.reason.code, "arguments": event.reason.arguments}
     return fields
@@ -39,4 +41,5 @@ def _event(fields: dict[str, Any]) -> Event:
         attempt=fields["attempt"],
         actor=fields["actor"],
         reason=Message(reason, fields["code"], fields["arguments"]) if "code" in fields else reason,
+        output_start=fields.get("output_start"),
     )

@@ -77,6 +77,13 @@ async def rerun(context: RequestContext, caller: AdminPrincipal) -> Response:
     return go_to(context, "executions", started.execution.id)
 
 
+@routes.post("/tasks/executions/{id}/redeliver", page(Action.REDELIVER))
+async def redeliver(context: RequestContext, caller: AdminPrincipal) -> Response:
+    store = context.runtime.store
+    execution = await store.write_async(executions.redeliver, caller, context.path("id"))
+    return go_to(context, "executions", execution.id)
+
+
 @routes.get("/tasks/approvals", page(Action.DECIDE_APPROVALS))
 async def list_approvals(context: RequestContext, caller: AdminPrincipal) -> Response:
     paging = context.query(ListQuery).paging

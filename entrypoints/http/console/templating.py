@@ -15,6 +15,10 @@ if TYPE_CHECKING:
 _TERMINAL_CODE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 
 
+def without_terminal_codes(text: str) -> str:
+    return _TERMINAL_CODE.sub("", text)
+
+
 @cache
 def environment(language: str) -> "Environment":
     from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -41,6 +45,6 @@ def environment(language: str) -> "Environment":
         "spelt": durations.format_duration,
         "stamp": instants.stamp,
         "why_waiting": waits.explain,
-        "without_terminal_codes": partial(_TERMINAL_CODE.sub, ""),
+        "without_terminal_codes": without_terminal_codes,
     }
     return made

@@ -53,10 +53,12 @@ HOOK_ID = "ab" * 16
 _ROOT = r"/(api/v1/admin|tasks)"
 VIEWS = (
     rf"GET ({_ROOT}/(options|guide|jobs|jobs/\{{job\}}|executions|executions/\{{id\}}(/output)?"
+    r"|executions/\{id\}/search"
     r"|evidence/\{id\})|/tasks)"
 )
 OPERATES = (
     rf"POST {_ROOT}/(jobs/\{{job\}}(/executions)?|executions/\{{id\}}/(cancel|rerun|approve|deny))"
+    r"|POST /tasks/executions/\{id\}/redeliver"
     rf"|GET {_ROOT}/approvals"
 )
 OWN_ACCOUNT = (
