@@ -1,16 +1,12 @@
-"""What a delivery to a hook would start, and the record of what came of it."""
+"""The record of what came of a delivery to a hook."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from datetime import datetime, timedelta
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
 from enum import StrEnum
 from typing import Self
 
-from oncegate.domain.errors import InvalidParams, JobNotTriggerable
-from oncegate.domain.jobs import Job
 from oncegate.domain.messages import message
-from oncegate.domain.params import PatternCheck, Unmatched, Value, require_matched
-from oncegate.domain.providers.base import TOLERANCE, HookEvent, Memory
 from oncegate.domain.text import MAX_LABEL
 
 MAX_STARTS = 100
@@ -39,48 +35,6 @@ class Verdict:
 
 
 @dataclass(frozen=True, slots=True)
-class PlannedStart:
-    job: Job
-    params: Mapping[str, Value] = field(repr=False)
-
-    @property
-    def checks(self) -> Sequence[PatternCheck]:
-        try:
-            require_matched(self.job.rules.params, self.params, ())
-        except Unmatched as unmatched:
-            return unmatched.checks
-        return ()
-
-
-@dataclass(frozen=True, slots=True)
-class Plan:
-    """What one event starts if it is new, and why it does not start the other subscribers."""
-
-    key: bytes
-    event: str | None
-    memory: Memory
-    starts: Sequence[PlannedStart]
-    verdicts: Sequence[Verdict]
-
-    def after_matching(self, answers: Mapping[PatternCheck, bool]) -> Self:
-        """Without the starts that have a value which failed its pattern, or got no answer."""
-        starts, refusals = [], []
-        for start in self.starts:
-            failed = next((each for each in start.checks if not answers.get(each)), None)
-            if failed is None:
-                starts.append(start)
-            else:
-                error = failed.mismatch() if failed in answers else failed.too_slow()
-                refusals.append(Verdict(DeliveryOutcome.REFUSED, start.job.name, error.detail))
-        return replace(self, starts=starts, verdicts=[*refusals, *self.verdicts])
-
-    def receipt(self, hook_id: str, now: datetime, retention: timedelta) -> "HookReceipt":
-        lifetime = {Memory.BRIEF: TOLERANCE, Memory.RETENTION: max(retention, 2 * TOLERANCE)}
-        expires_at = now + lifetime[self.memory] if self.memory in lifetime else None
-        return HookReceipt(hook_id, self.key, self.event, bool(self.starts), expires_at)
-
-
-@dataclass(frozen=True, slots=True)
 class HookReceipt:
     """The memory of an event."""
 
@@ -90,11 +44,11 @@ class HookReceipt:
     started: bool
     expires_at: datetime | None
 
-    def objection(self, plan: Plan, now: datetime) -> str | None:
+    def objection(self, event: str | None, now: datetime) -> str | None:
         """Why this repeat must start nothing. One that started nothing may be tried again."""
         if self.expires_at is not None and self.expires_at <= now:
             return None
-        if self.event != plan.event:
+        if self.event != event:
             return message("hook_other_event", "This body first arrived as another event.")
         if self.started:
             return message("hook_repeat", "This event has already started its jobs.")
@@ -112,9 +66,9 @@ class HookDelivery:
 
     @classmethod
     def of(
-        cls, hook_id: str, now: datetime, plans: Sequence[Plan], verdicts: Sequence[Verdict]
+        cls, hook_id: str, now: datetime, events: Iterable[str | None], verdicts: Sequence[Verdict]
     ) -> Self:
-        names = ", ".join(sorted({plan.event for plan in plans if plan.event}))
+        names = ", ".join(sorted({event for event in events if event}))
         return cls(hook_id, now, names[:MAX_LABEL] or None, most_telling(verdicts))
 
     @property
@@ -134,29 +88,6 @@ POSTPONED = Verdict(
         most=MAX_STARTS,
     ),
 )
-_TOO_MANY_JOBS = Verdict(
-    DeliveryOutcome.REFUSED,
-    reason=message(
-        "hook_too_many_jobs",
-        "The event matches more than %(most)s jobs, so none was started.",
-        most=MAX_STARTS,
-    ),
-)
-_NO_SUBSCRIBER = Verdict(
-    DeliveryOutcome.UNMATCHED,
-    reason=message("hook_no_subscriber", "No job subscribes to this hook."),
-)
-
-
-def plan(hook: str, event: HookEvent, subscribers: Sequence[Job]) -> Plan:
-    """Patterns are not matched here: see `Plan.after_matching`."""
-    document = event.document
-    results = [_judge(hook, document, job) for job in subscribers] or [_NO_SUBSCRIBER]
-    starts = [each for each in results if isinstance(each, PlannedStart)]
-    verdicts = [each for each in results if isinstance(each, Verdict)]
-    if len(starts) > MAX_STARTS:
-        starts, verdicts = [], [_TOO_MANY_JOBS]
-    return Plan(event.key, _shown(event.name), event.memory, starts, most_telling(verdicts))
 
 
 def most_telling(verdicts: Sequence[Verdict]) -> Sequence[Verdict]:
@@ -166,29 +97,3 @@ def most_telling(verdicts: Sequence[Verdict]) -> Sequence[Verdict]:
         dict.fromkeys(verdicts), key=lambda each: (order.index(each.outcome), each.job is not None)
     )
     return ranked[: sum(each.reason is None for each in ranked) + MAX_REASONS]
-
-
-def _judge(hook: str, document: object, job: Job) -> PlannedStart | Verdict:
-    """A job starts once for an event, by the first of its subscriptions that matches."""
-    paths = []
-    for subscription in (each for each in job.rules.on if each.hook == hook):
-        if failed := subscription.failed_filter(document):
-            paths.append(repr(failed.lookup.path))
-        elif not job.enabled:
-            return Verdict(DeliveryOutcome.REFUSED, job.name, JobNotTriggerable.detail)
-        else:
-            try:
-                return PlannedStart(job, subscription.values(job.rules.params, document))
-            except InvalidParams as error:
-                return Verdict(DeliveryOutcome.REFUSED, job.name, error.detail)
-    reason = message(
-        "hook_mismatch",
-        "The value at %(path)s does not match.",
-        path=", ".join(dict.fromkeys(paths)),
-    )
-    return Verdict(DeliveryOutcome.UNMATCHED, job.name, reason)
-
-
-def _shown(name: str | None) -> str | None:
-    """The sender's name for an event, made safe to store and to print."""
-    return name and "".join(char if char.isprintable() else "?" for char in name[:MAX_LABEL])

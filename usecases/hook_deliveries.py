@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
-from oncegate.domain import audit, hook_deliveries
+from oncegate.domain import audit, hook_plans
 from oncegate.domain.authorization import Action
 from oncegate.domain.causes import Cause, Start
 from oncegate.domain.errors import Invalid
@@ -19,10 +19,9 @@ from oncegate.domain.hook_deliveries import (
     POSTPONED,
     DeliveryOutcome,
     HookDelivery,
-    Plan,
-    PlannedStart,
     Verdict,
 )
+from oncegate.domain.hook_plans import Plan, PlannedStart
 from oncegate.domain.jobs import Job
 from oncegate.domain.paging import MOST
 from oncegate.domain.policy import Policy
@@ -64,7 +63,7 @@ async def receive(
         provider = PROVIDERS[caller.provider]
         with suppress(Invalid, _Outdated):
             if len(jobs) <= FEW_JOBS and len(events := provider.events(post)) == 1:
-                plan = hook_deliveries.plan(caller.name, events[0], jobs)
+                plan = hook_plans.plan(caller.name, events[0], jobs)
                 if not any(start.checks for start in plan.starts):
                     delivery = await store.write_async(_record, caller, policy, [plan])
                     return Received(delivery, provider.reply(events))
@@ -113,7 +112,7 @@ def _plans(
     patterns: Patterns, hook: str, events: Sequence[HookEvent], jobs: Sequence[Job]
 ) -> Sequence[Plan]:
     """All of a delivery's values share one time limit for their patterns."""
-    plans = [hook_deliveries.plan(hook, event, jobs) for event in events]
+    plans = [hook_plans.plan(hook, event, jobs) for event in events]
     wanted = (check for plan in plans for start in plan.starts for check in start.checks)
     checks = list(dict.fromkeys(wanted))
     answers = dict(zip(checks, patterns.match(checks), strict=False)) if checks else {}
@@ -127,7 +126,7 @@ def _record(tx: Tx, caller: HookPrincipal, policy: Policy, plans: Sequence[Plan]
     due: list[PlannedStart] = []
     for plan in sorted(plans, key=lambda plan: plan.key):  # One order of locks for everyone.
         earlier = tx.hook_deliveries.lock_receipt(caller.hook_id, plan.key)
-        if earlier and (objection := earlier.objection(plan, tx.now)):
+        if earlier and (objection := earlier.objection(plan.event, tx.now)):
             verdicts.append(Verdict(DeliveryOutcome.REPEAT, reason=objection))
         elif len(due) + len(plan.starts) > MAX_STARTS:
             verdicts.append(POSTPONED)
@@ -144,7 +143,8 @@ def _record(tx: Tx, caller: HookPrincipal, policy: Policy, plans: Sequence[Plan]
         tx.pools.lock(caller.tenant)
     verdicts += [_start(tx, caller, each) for each in sorted(due, key=lambda each: each.job.id)]
     authorize(tx, caller, Action.DELIVER_EVENTS)  # It may have waited for those locks.
-    return _log(tx, HookDelivery.of(caller.hook_id, tx.now, plans, verdicts))
+    events = [plan.event for plan in plans]
+    return _log(tx, HookDelivery.of(caller.hook_id, tx.now, events, verdicts))
 
 
 def _record_unreadable(tx: Tx, caller: HookPrincipal, reason: str) -> HookDelivery:

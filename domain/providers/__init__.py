@@ -1,25 +1,44 @@
 """The kinds of sender. To add one, write a subclass of `Provider` and list it here."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from functools import cache
+from importlib import import_module
+from typing import TYPE_CHECKING
 
-from oncegate.domain.providers.alertmanager import Alertmanager
-from oncegate.domain.providers.base import Provider
-from oncegate.domain.providers.bearer import Bearer
-from oncegate.domain.providers.gitea import Gitea
-from oncegate.domain.providers.github import GitHub
-from oncegate.domain.providers.gitlab import GitLab, GitLabToken
-from oncegate.domain.providers.slack import Slack
-from oncegate.domain.providers.standard import Standard
-from oncegate.domain.providers.stripe import Stripe
+if TYPE_CHECKING:
+    from oncegate.domain.providers.base import Provider
 
-PROVIDERS: Mapping[str, Provider] = {
-    "github": GitHub(),
-    "gitea": Gitea(),
-    "gitlab": GitLab(),
-    "gitlab-token": GitLabToken(),
-    "stripe": Stripe(),
-    "slack": Slack(),
-    "standard": Standard(),
-    "alertmanager": Alertmanager(),
-    "bearer": Bearer(),
+_CLASSES = {
+    "github": "github.GitHub",
+    "gitea": "gitea.Gitea",
+    "gitlab": "gitlab.GitLab",
+    "gitlab-token": "gitlab.GitLabToken",
+    "stripe": "stripe.Stripe",
+    "slack": "slack.Slack",
+    "standard": "standard.Standard",
+    "alertmanager": "alertmanager.Alertmanager",
+    "bearer": "bearer.Bearer",
 }
+
+
+@cache
+def _load(name: str) -> "Provider":
+    module, kind = _CLASSES[name].split(".")
+    provider: Provider = getattr(import_module(f"{__name__}.{module}"), kind)()
+    return provider
+
+
+class _Providers(Mapping[str, "Provider"]):
+    """Each is imported at its first use."""
+
+    def __getitem__(self, name: str) -> "Provider":
+        return _load(name)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(_CLASSES)
+
+    def __len__(self) -> int:
+        return len(_CLASSES)
+
+
+PROVIDERS: Mapping[str, "Provider"] = _Providers()

@@ -2,17 +2,20 @@
 
 from collections.abc import Sequence
 from datetime import datetime
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from pydantic import Field
 
 from oncegate.domain import hook_deliveries, subscriptions
-from oncegate.domain.hook_deliveries import DeliveryOutcome, Plan
+from oncegate.domain.hook_deliveries import DeliveryOutcome
 from oncegate.domain.hooks import HookStatus
 from oncegate.domain.lookups import Lookup
 from oncegate.domain.params import Value
 from oncegate.entrypoints.views.base import View
 from oncegate.usecases.hooks import HookSummary
+
+if TYPE_CHECKING:
+    from oncegate.domain.hook_plans import Plan
 
 
 class Hook(View):
@@ -98,7 +101,7 @@ class HookTrial(View):
     reason: str | None
 
     @classmethod
-    def all_of(cls, plans: Sequence[Plan]) -> list[Self]:
+    def all_of(cls, plans: Sequence["Plan"]) -> list[Self]:
         trials = []
         for plan in plans:
             for start in plan.starts:

@@ -1,7 +1,7 @@
 """Trusts, their tokens, and the names of service accounts."""
 
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any
 
 from pydantic import TypeAdapter
@@ -18,7 +18,6 @@ from oncegate.domain.trusts import AccountKind, Trust, TrustToken, Workload
 from oncegate.ports import topics
 
 c = trusts.c
-_TERMS, _CLAIMS = TypeAdapter(Terms), TypeAdapter(dict[str, frozenset[str]])
 _BY_ID = select(trusts).where(c.id == arg("id"))
 _GET, _LOCK = Statement(_BY_ID), sql.locked(_BY_ID, trusts)
 _NAMED = Statement(
@@ -33,6 +32,16 @@ _ADD = sql.inserting(trusts)
 _SAVE = sql.updating(trusts, "id", "revoked_at last_used_at")
 
 _named = by_name(trusts)
+
+
+@cache
+def _terms() -> TypeAdapter[Terms]:
+    return TypeAdapter(Terms)
+
+
+@cache
+def _claims() -> TypeAdapter[dict[str, frozenset[str]]]:
+    return TypeAdapter(dict[str, frozenset[str]])
 
 
 class Trusts(Repository):
@@ -103,8 +112,8 @@ def _trust(values: Row) -> Trust:
         id=row["id"],
         tenant=row["tenant"],
         name=row["name"],
-        workload=Workload(row["issuer"], _CLAIMS.validate_json(row["claims"]), row["jwks"]),
-        terms=_TERMS.validate_json(row["terms"]),
+        workload=Workload(row["issuer"], _claims().validate_json(row["claims"]), row["jwks"]),
+        terms=_terms().validate_json(row["terms"]),
         created_at=from_millis(row["created_at"]),
         revoked_at=sql.instant(row["revoked_at"]),
         last_used_at=sql.instant(row["last_used_at"]),
@@ -117,9 +126,9 @@ def _row(trust: Trust) -> dict[str, Any]:
         "tenant": trust.tenant,
         "name": trust.name,
         "issuer": trust.workload.issuer,
-        "claims": _CLAIMS.dump_json(dict(trust.workload.claims)).decode(),
+        "claims": _claims().dump_json(dict(trust.workload.claims)).decode(),
         "jwks": trust.workload.keys,
-        "terms": _TERMS.dump_json(trust.terms).decode(),
+        "terms": _terms().dump_json(trust.terms).decode(),
         "created_at": to_millis(trust.created_at),
         "revoked_at": sql.millis(trust.revoked_at),
         "last_used_at": sql.millis(trust.last_used_at),

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 from starlette.responses import PlainTextResponse, Response
 
 from oncegate.domain.errors import OncegateError, RateLimited, Unavailable
-from oncegate.domain.providers.base import Post
 from oncegate.entrypoints.http.core.answers import answer, refusal
 from oncegate.entrypoints.http.core.context import RequestContext
 from oncegate.entrypoints.http.core.routes import Door, Routes
@@ -42,6 +41,7 @@ async def deliver(context: RequestContext, sender: "Sender") -> Response:
 
     Every proven delivery answers 200, whatever comes of it. Slack gets plain text.
     """
+    from oncegate.domain.providers.base import Post
     from oncegate.entrypoints.http.hook.door import counting_refusals
     from oncegate.usecases import hook_deliveries
 

@@ -13,6 +13,8 @@ LATE = {
     "mcp_types",
     "oncegate.adapters.oidc.keys",
     "oncegate.adapters.oidc.provider",
+    "oncegate.domain.hook_plans",
+    "oncegate.domain.providers.base",
     "oncegate.entrypoints.http.hook.bodies",
     "oncegate.entrypoints.http.hook.door",
     "oncegate.entrypoints.http.hook.refusals",
