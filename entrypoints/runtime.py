@@ -14,9 +14,10 @@ from oncegate.domain import output
 from oncegate.domain.causes import Cause
 from oncegate.domain.errors import Conflict, Invalid, Misconfigured
 from oncegate.domain.jobs import PYTHON_SOURCE, Definition
+from oncegate.domain.overview import Overview
 from oncegate.domain.params import PatternCheck
 from oncegate.domain.paths import absolute
-from oncegate.domain.principals import LocalPrincipal, Principal
+from oncegate.domain.principals import LocalPrincipal, Principal, Staff
 from oncegate.domain.text import label
 from oncegate.domain.uploads import MAX_UPLOADS
 from oncegate.entrypoints import settings
@@ -38,8 +39,9 @@ from oncegate.entrypoints.stuck_functions import StuckFunctions
 from oncegate.ports.notifier import Notifier
 from oncegate.ports.passwords import Passwords
 from oncegate.ports.store import Clock
+from oncegate.ports.transaction import Tx
 from oncegate.ports.writer import Writer
-from oncegate.usecases import database, keys, matching, rollouts
+from oncegate.usecases import database, keys, matching, overview, rollouts
 from oncegate.usecases.definitions import Change
 from oncegate.usecases.passwords import Verifier
 from oncegate.usecases.uploads import Uploads
@@ -187,6 +189,9 @@ class Runtime:
         return rollouts.apply(
             *ports, source, wanted, pool_sizes=pool_sizes, prune=prune, dry_run=dry_run
         )
+
+    def overview(self, tx: Tx, caller: Staff) -> Overview:
+        return overview.show(tx, caller, self.calendar, self.policy, self.local_caller.tenant)
 
     def close(self) -> None:
         self.hashing.close()

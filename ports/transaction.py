@@ -11,6 +11,7 @@ from oncegate.ports.repositories.devices import AccessTokens, Claims, Devices, E
 from oncegate.ports.repositories.executions import Executions, Output, Totals
 from oncegate.ports.repositories.hooks import HookDeliveries, Hooks
 from oncegate.ports.repositories.jobs import Jobs
+from oncegate.ports.repositories.overview import OverviewSearches
 from oncegate.ports.repositories.pools import Pools
 from oncegate.ports.repositories.queue import Queue
 from oncegate.ports.repositories.replies import Replies
@@ -91,6 +92,8 @@ class Tx(Protocol):
     def waiting_runs(self) -> WaitingRuns: ...
     @property
     def backfills(self) -> Backfills: ...
+    @property
+    def overview(self) -> OverviewSearches: ...
     @property
     def totals(self) -> Totals: ...
     @property

@@ -12,8 +12,9 @@ from oncegate.domain.deliveries import Budget, Delivery, DeliveryStatus, Destina
 from oncegate.domain.errors import Damaged, Misconfigured, PepperMissing
 from oncegate.domain.executions import ENDINGS, Execution
 from oncegate.domain.instants import seconds_until
-from oncegate.domain.messages import Message, message
+from oncegate.domain.messages import message
 from oncegate.domain.receivers import AlertReceiver, EventType, GateEvent, Receiver
+from oncegate.domain.troubles import missed_its_slot
 from oncegate.ports.notifier import Notifier
 from oncegate.ports.store import Store
 from oncegate.ports.transaction import Tx
@@ -33,7 +34,7 @@ _UNDELIVERED_LASTS = timedelta(days=1)
 def announce(tx: Tx, execution: Execution) -> None:
     """Put the end of *execution* in the outbox, in the commit that ends it and locks its job."""
     events = [EventType(ENDINGS[execution.status])]
-    if isinstance(execution.reason, Message) and execution.reason.code == "missed_slot":
+    if missed_its_slot(execution):
         events.insert(0, EventType.MISSED)
     outbox.add_for_execution(tx, execution, *events)
 

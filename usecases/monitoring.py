@@ -25,8 +25,8 @@ UNSERVED_GRACE = timedelta(minutes=5)
 """Long enough for a worker to be restarted without an alert."""
 REMEMBER = timedelta(days=1)
 """How long a condition must have been absent before it is reported anew."""
-
-_STALLED = timedelta(minutes=1)
+STALLED = timedelta(minutes=1)
+"""How late a slot may be before the schedulers count as stopped."""
 
 
 def check_slow(store: Store) -> None:
@@ -72,7 +72,7 @@ def check_unserved(
 def schedules_fire(tx: Tx) -> bool:
     """Whether the schedulers keep up, which is what a heartbeat vouches for."""
     slot = tx.jobs.next_fire_at()
-    return slot is None or tx.now - slot < _STALLED
+    return slot is None or tx.now - slot < STALLED
 
 
 def purge(tx: Tx, policy: Policy) -> int:

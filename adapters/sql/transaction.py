@@ -14,6 +14,7 @@ from oncegate.adapters.sql.repositories.hook_deliveries import HookDeliveries
 from oncegate.adapters.sql.repositories.hooks import Hooks
 from oncegate.adapters.sql.repositories.jobs import Jobs
 from oncegate.adapters.sql.repositories.output import Output
+from oncegate.adapters.sql.repositories.overview import OverviewSearches
 from oncegate.adapters.sql.repositories.pools import Pools
 from oncegate.adapters.sql.repositories.queue import Queue
 from oncegate.adapters.sql.repositories.replies import Replies
@@ -67,6 +68,7 @@ class SqlTx:
         self.pools = Pools(db)
         self.waiting_runs = WaitingRuns(db)
         self.backfills = Backfills(db)
+        self.overview = OverviewSearches(db)
         self.totals = Totals(db)
         self.output = Output(db)
         self.deliveries = Deliveries(db, keyring)

@@ -18,6 +18,7 @@ from oncegate.entrypoints.cli import (
     notify,
     quickstart,
     running,
+    status,
     tenants,
     tls,
     tokens,
@@ -71,6 +72,7 @@ app.command()(quickstart.quickstart)
 app.command()(running.init)
 app.command()(running.serve)
 app.command()(running.worker)
+app.command()(status.status)
 app.command()(call.call)
 app.add_typer(jobs.commands, name="jobs")
 app.add_typer(executions.commands, name="executions")

@@ -200,6 +200,7 @@ class AsyncNotify(Async[Notify]):
 class AsyncGate(Async[Gate]):
     trigger = Twin(Gate.trigger)
     prune = Twin(Gate.prune)
+    status = Twin(Gate.status)
     close = Twin(Gate.close)
 
     def __init__(self, gate: Gate) -> None:

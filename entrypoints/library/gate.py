@@ -33,6 +33,7 @@ from oncegate.entrypoints.library.users import Users
 from oncegate.entrypoints.library.workers import Pools, Workers
 from oncegate.entrypoints.runtime import Runtime, Setup
 from oncegate.entrypoints.views import ExecutionDetail, JobChange
+from oncegate.entrypoints.views.overview import GateStatus
 from oncegate.entrypoints.worker import celery
 from oncegate.usecases import triggers
 
@@ -144,6 +145,11 @@ class Gate(Guarding):
             return ExecutionDetail.detailed(detail)
         started = runtime.start(triggers.trigger, request)
         return self.executions.show(started.execution.id)
+
+    def status(self) -> GateStatus:
+        """What needs attention now, as the console's Overview lists it."""
+        runtime = self._ready()
+        return GateStatus.of(runtime.store.read(runtime.overview, runtime.local_caller))
 
     @cached_property
     def aio(self) -> "AsyncGate":

@@ -50,8 +50,8 @@ class Executions(Protocol):
 
 
 class Totals(Protocol):
-    def add(self, *executions: ExecutionSummary) -> None:
-        """Count those that have just ended."""
+    def add(self, *executions: Execution) -> None:
+        """Count those that have just ended, and note whether their jobs are in trouble."""
 
     def ended(self, tenant: str, /) -> Sequence[Ended]: ...
     def pending(self, tenant: str, /) -> Sequence[Pending]: ...

@@ -260,6 +260,8 @@ def test_every_page_fits_every_screen_and_passes_axe(browser, home, purchase, tm
             faults += inspect(page)
         press(page, "Show")
         faults += inspect(page)
+        page.goto("tasks/overview")
+        faults += inspect(page)
         page.goto("tasks/tokens")
         faults += inspect(page)
         press(page.get_by_role("row").filter(has_text=long), "Rotate")

@@ -210,6 +210,7 @@ READS = {
     "look for work": lambda w: w.read(queue.seconds_until_due, WORKER),
     "look for a device's work": lambda w: w.read(claims.worth_claiming, w.till, KEY),
     "look for timers": lambda w: w.read(timers.seconds_until_due),
+    "show the overview": lambda w: w.read(w.runtime.overview, w.ada),
     "look for unserved work": lambda w: w.read(workers.unserved),
     "look for abandoned rollouts": lambda w: w.read(rollouts.abandoned),
     "claim again on a device": lambda w: w.write(

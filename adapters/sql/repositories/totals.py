@@ -7,11 +7,12 @@ from sqlalchemy import case, func, select
 
 from oncegate.adapters.sql import statements as sql
 from oncegate.adapters.sql.schema.executions import executions, totals
-from oncegate.adapters.sql.schema.jobs import jobs
+from oncegate.adapters.sql.schema.jobs import jobs, troubles
 from oncegate.adapters.sql.statements import Repository, Statement, arg
-from oncegate.domain.executions import ExecutionSummary, Status, Wait
+from oncegate.domain.executions import Execution, Status, Wait
 from oncegate.domain.instants import from_millis, to_millis
 from oncegate.domain.totals import Ended, Pending
+from oncegate.domain.troubles import is_bad
 
 c, e = totals.c, executions.c
 _WAITS, _RUNS = sql.constant(Status.ACCEPTED), sql.constant(Status.RUNNING)
@@ -26,6 +27,18 @@ _ANOTHER = Statement(
         last_ended_at=arg("last_ended_at"),
     )
 )
+_TROUBLED = sql.inserting(troubles)
+_WORSE = Statement(
+    troubles.update()
+    .where(troubles.c.job_id == arg("job_id"))
+    .values(
+        status=arg("status"),
+        execution_id=arg("execution_id"),
+        executions=troubles.c.executions + 1,
+        time=arg("time"),
+    )
+)
+_RECOVERED = Statement(troubles.delete().where(troubles.c.job_id == arg("job_id")))
 _ENDED = Statement(select(totals).join(jobs).where(jobs.c.tenant == arg("tenant")))
 _SINCE = case((e.status == _RUNS, e.started_at), else_=func.coalesce(e.due_at, e.triggered_at))
 _IN_THE_QUEUE = func.coalesce(e.waiting_for, "").not_in(
@@ -39,7 +52,8 @@ _PENDING = Statement(
 
 
 class Totals(Repository):
-    def add(self, *ended: ExecutionSummary) -> None:
+    def add(self, *ended: Execution) -> None:
+        self._note_troubles(ended)
         durations = defaultdict(list)
         for each in ended:  # The clock may have been set back.
             durations[each.job_id, each.status].append(max(each.duration or 0, 0))
@@ -53,6 +67,19 @@ class Totals(Repository):
             }
             if not self.db.run(_ANOTHER, **row):
                 self.db.run(_FIRST, **row)
+
+    def _note_troubles(self, ended: Sequence[Execution]) -> None:
+        sound: set[int] = set()  # the jobs that are known to have no row
+        for each in ended:
+            if is_bad(each):
+                row = {"job_id": each.job_id, "status": each.status.value, "execution_id": each.id}
+                if not self.db.run(_WORSE, **row, time=to_millis(self.db.now)):
+                    first = {"tenant": each.tenant, "executions": 1, "time": to_millis(self.db.now)}
+                    self.db.run(_TROUBLED, **row, **first)
+                sound.discard(each.job_id)
+            elif each.status is Status.SUCCESS and each.job_id not in sound:
+                self.db.run(_RECOVERED, job_id=each.job_id)
+                sound.add(each.job_id)
 
     def ended(self, tenant: str) -> Sequence[Ended]:
         return [

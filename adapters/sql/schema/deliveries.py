@@ -35,6 +35,7 @@ deliveries = Table(
     CheckConstraint("due_at IS NULL OR delivered_at IS NULL", "settled"),
     Index("ix_deliveries_execution", "execution_id"),
     partial_index("ix_deliveries_due", "receiver", "due_at", where="due_at IS NOT NULL"),
+    partial_index("ix_deliveries_failed", "updated_at", where="error IS NOT NULL"),
     partial_index("ix_deliveries_updated", "updated_at", where="due_at IS NOT NULL"),
 )
 
@@ -47,5 +48,6 @@ conditions = Table(
     required("occurrences", BigInteger),
     Column("announced_at", Time),
     Column("expires_at", Time),
+    partial_index("ix_conditions_announced", "kind", "announced_at", where="announced_at > 0"),
     partial_index("ix_conditions_expiry", "expires_at", where="expires_at IS NOT NULL"),
 )

@@ -6,6 +6,7 @@ from sqlalchemy import (
     CheckConstraint,
     Column,
     ForeignKey,
+    Index,
     LargeBinary,
     Table,
     Text,
@@ -62,4 +63,17 @@ rollouts = Table(
     required("pepper_id", Text),
     required("sealed", LargeBinary),
     UniqueConstraint("tenant", "source"),
+)
+
+# A row for each job whose latest result is bad, so that finding them reads no history.
+troubles = Table(
+    "troubles",
+    metadata,
+    Column("job_id", BigInteger, ForeignKey("jobs.id"), primary_key=True, autoincrement=False),
+    required("tenant", Text),
+    required("status", Text),
+    Column("execution_id", Text),
+    required("executions", BigInteger),
+    required("time", Time),
+    Index("ix_troubles_time", "tenant", "time"),
 )

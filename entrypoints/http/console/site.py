@@ -17,6 +17,7 @@ from oncegate.entrypoints.http.console import (
     hooks,
     jobs,
     output,
+    overview,
     password,
     second_factor,
     sessions,
@@ -33,6 +34,7 @@ routes = Routes(
     operation
     for part in (
         assets,
+        overview,
         jobs,
         executions,
         evidence,

@@ -6,6 +6,7 @@ from sqlalchemy import inspect, text
 from oncegate.adapters.sql import migrations
 from oncegate.adapters.sql.schema import metadata
 from oncegate.domain.errors import Conflict, Misconfigured
+from oncegate.domain.executions import Status
 from oncegate.entrypoints.runtime import Runtime, Setup
 from tests.support.races import at_once
 from tests.support.stage import Stage
@@ -16,13 +17,15 @@ def blank(request, tmp_path):
     """Makes runtimes, each on a database with no tables."""
     runtimes = []
 
-    def blank(like=None):
+    def blank(like=None, **options):
         if like is not None:
             setup = like.setup
         else:
             on_postgres = request.param == "postgres"
             url = request.getfixturevalue("postgres").empty() if on_postgres else None
-            setup = Setup(tmp_path / str(len(runtimes)), arguments={"database": url}, environ={})
+            setup = Setup(
+                tmp_path / str(len(runtimes)), arguments={"database": url}, environ={}, **options
+            )
             setup.home.mkdir()
         runtimes.append(runtime := Runtime(setup))
         runtime.store.create()
@@ -79,6 +82,23 @@ def test_up_down_and_up_again(blank):
         runtime.open()
     change(runtime, migrations.upgrade)
     assert shape(runtime.open()) == whole
+
+
+def test_an_upgrade_finds_the_jobs_that_are_already_failing(blank, clock):
+    runtime = blank(clock=clock).create()
+    stage = Stage(runtime)
+    for name, results in (
+        ("broken", (Status.SUCCESS, Status.FAILED)),
+        ("mended", (Status.FAILED, Status.SUCCESS)),
+    ):
+        stage.job(name)
+        for status in results:
+            clock.advance("1s")
+            stage.finish(stage.running(name), status)
+    change(runtime, lambda connection: migrations.migrate(connection, "downgrade", "0013"))
+    change(runtime, migrations.upgrade)
+    found = stage.read(runtime.overview, stage.local_caller)
+    assert [(each.kind, each.subject) for each in found.concerns] == [("failing", "broken")]
 
 
 def test_going_back_drops_no_data(blank):

@@ -54,7 +54,7 @@ _ROOT = r"/(api/v1/admin|tasks)"
 VIEWS = (
     rf"GET ({_ROOT}/(options|guide|jobs|jobs/\{{job\}}|executions|executions/\{{id\}}(/output)?"
     r"|executions/\{id\}/search"
-    r"|evidence/\{id\})|/tasks)"
+    r"|overview|status|evidence/\{id\})|/tasks)"
 )
 OPERATES = (
     rf"POST {_ROOT}/(jobs/\{{job\}}(/executions)?|executions/\{{id\}}/(cancel|rerun|approve|deny))"

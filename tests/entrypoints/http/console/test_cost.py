@@ -9,6 +9,7 @@ from oncegate.usecases import audit
 
 PAGES = [
     "",
+    "/overview",
     "/jobs/report",
     "/jobs/deploy",
     "/executions",

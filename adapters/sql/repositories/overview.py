@@ -1,0 +1,89 @@
+"""What the overview reads. Each search follows an index of what is wrong, or of what is next."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from sqlalchemy import BigInteger, ColumnElement, case, literal_column, null, select
+
+from oncegate.adapters.sql import statements as sql
+from oncegate.adapters.sql.repositories.jobs import covered_by
+from oncegate.adapters.sql.schema.deliveries import conditions, deliveries
+from oncegate.adapters.sql.schema.jobs import jobs, revisions, troubles
+from oncegate.adapters.sql.schema.tokens import tokens
+from oncegate.adapters.sql.statements import Repository, Statement
+from oncegate.domain.access import Grant
+from oncegate.domain.conditions import ConditionKind
+from oncegate.domain.executions import Status
+from oncegate.domain.instants import from_millis, to_millis
+from oncegate.domain.troubles import Trouble
+from oncegate.ports.repositories.overview import FailedDelivery
+
+j, t, c, d = jobs.c, troubles.c, conditions.c, deliveries.c
+
+
+class OverviewSearches(Repository):
+    def troubles(self, tenant: str, grant: Grant | None, limit: int) -> Sequence[Trouble]:
+        rows = (
+            select(t.job_id, j.name, t.status, t.execution_id, t.executions, t.time)
+            .join_from(troubles, jobs)
+            .where(t.tenant == tenant, j.enabled, *_visible(tenant, grant))
+            .order_by(t.time.desc())
+        )
+        return [
+            Trouble(job_id, name, Status[status], execution_id, count, from_millis(time))
+            for job_id, name, status, execution_id, count, time in self.db.all(
+                Statement(rows.limit(limit))
+            )
+        ]
+
+    def overdue(
+        self, tenant: str, grant: Grant | None, limit: int
+    ) -> Sequence[tuple[str, datetime]]:
+        awaiting = c.kind == sql.constant(ConditionKind.AWAITING_SUCCESS)
+        job_id = case((awaiting, c.subject.cast(BigInteger)))  # Other kinds' are not numbers.
+        rows = (
+            select(j.name, c.since)
+            .join_from(conditions, jobs, j.id == job_id)
+            .where(awaiting, c.announced_at > literal_column("0"))
+            .where(*_visible(tenant, grant))
+            .order_by(c.announced_at.desc())
+        )
+        found = self.db.all(Statement(rows.limit(limit)))
+        return [(name, from_millis(since)) for name, since in found]
+
+    def failed_deliveries(
+        self, tenant: str | None, grant: Grant | None, since: datetime, limit: int
+    ) -> Sequence[FailedDelivery]:
+        columns = d["execution_id", "origin", "error", "updated_at"]
+        if tenant is None:
+            rows = select(null(), *columns).where(d.revision.is_(None))
+        else:
+            rows = select(j.name, *columns).select_from(deliveries.join(revisions).join(jobs))
+            rows = rows.where(*_visible(tenant, grant))
+        rows = rows.where(d.error.is_not(None), d.updated_at >= to_millis(since))
+        found = self.db.all(Statement(rows.order_by(d.updated_at.desc()).limit(limit)))
+        return [
+            FailedDelivery(name, execution_id, origin, error, from_millis(time))
+            for name, execution_id, origin, error, time in found
+        ]
+
+    def expiring_tokens(self, tenant: str, until: datetime, limit: int) -> Sequence[str]:
+        k = tokens.c
+        rows = select(k.key_id).where(
+            k.tenant == tenant,
+            k.revoked_at.is_(None),
+            k.successor.is_(None),
+            k.expires_at > to_millis(self.db.now),
+            k.expires_at <= to_millis(until),
+        )
+        return self.db.column(Statement(rows.order_by(k.expires_at).limit(limit)))
+
+    def next_to_fire(self, tenant: str, grant: Grant | None, limit: int) -> Sequence[int]:
+        rows = select(j.id).where(j.next_fire_at.is_not(None), *_visible(tenant, grant))
+        return self.db.column(Statement(rows.order_by(j.next_fire_at).limit(limit)))
+
+
+def _visible(tenant: str, grant: Grant | None) -> list[ColumnElement[bool]]:
+    """Written so that no database begins with the list of all of the tenant's jobs."""
+    granted = [] if grant is None else [covered_by(grant)]
+    return [sql.unindexed(j.tenant) == tenant, ~j.pruned, *granted]

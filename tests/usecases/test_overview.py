@@ -1,0 +1,164 @@
+"""What the overview lists, for whom, and until when."""
+
+from datetime import timedelta
+
+import pytest
+
+from oncegate.domain.approvals import Approval
+from oncegate.domain.executions import Status
+from oncegate.domain.placement import Claimant
+from oncegate.domain.receivers import Webhook
+from oncegate.domain.rules import Misfire
+from oncegate.domain.secret import Secret
+from oncegate.domain.users import Role
+from oncegate.usecases import deliveries, monitoring, schedules, workers
+from tests.support.people import person
+from tests.support.senders import Sender
+from tests.support.stage import WORKER, Notifier, definition
+
+MINUTE = timedelta(minutes=1)
+HOOK = Webhook(Secret("https://hooks.invalid/path?key=private"), "HOOK_SECRET")
+
+
+def overview(stage, by=None):
+    return stage.read(stage.runtime.overview, by or stage.local_caller)
+
+
+def listed(stage, by=None):
+    return [(each.kind, each.subject) for each in overview(stage, by).concerns]
+
+
+def deliver(stage, error=None):
+    for each in stage.write(deliveries.take_due, 10):
+        deliveries.deliver(stage.runtime.store, Notifier(error), *each)
+
+
+def test_a_job_is_failing_until_it_succeeds_or_is_disabled(stage):
+    stage.job()
+    assert listed(stage) == []
+    stage.finish(stage.running(), Status.FAILED)
+    last = stage.finish(stage.running(), Status.TIMED_OUT)
+    stage.cancel(stage.run())
+    [concern] = overview(stage).concerns
+    assert (concern.text, concern.execution_id) == ("2 runs in a row have not succeeded.", last.id)
+    stage.switch(False)
+    assert listed(stage) == []
+    stage.switch(True)
+    assert listed(stage) == [("failing", "report")]
+    stage.finish(stage.running())
+    assert listed(stage) == []
+
+
+def test_a_late_slot_lacks_a_worker_and_is_then_missed(stage, clock, runtime):
+    stage.job(schedule="0 * * * *", misfire=Misfire.SKIP)
+    clock.advance("3h30m")
+    assert listed(stage) == [("no_worker", "report")]
+    stage.write(schedules.fire_due, runtime.calendar)
+    assert listed(stage) == [("missed", "report")]
+
+
+def test_work_is_listed_until_a_worker_can_take_it(stage):
+    stage.job()
+    stage.run()
+    assert listed(stage) == [("no_worker", "report")]
+    stage.write(workers.report, WORKER, "1.0", 8)
+    assert listed(stage) == []
+
+
+def test_a_delivery_is_listed_until_a_try_succeeds(stage, clock):
+    stage.job(notify=[HOOK])
+    stage.finish(stage.running())
+    deliver(stage, "It answered 500.")
+    assert [(each.kind, each.text) for each in overview(stage).concerns] == [
+        ("delivery", "It answered 500.")
+    ]
+    clock.advance("1h")
+    deliver(stage)
+    assert listed(stage) == []
+
+
+def test_a_hook_is_listed_to_admins_while_its_latest_delivery_is_refused(stage, gate, http, clock):
+    shop = Sender(http, gate.hooks.create("shop", provider="github"), clock)
+    assert shop.outcome(b"{") == "refused"
+    assert listed(stage) == [("hook", "shop")]
+    assert listed(stage, person(stage, "oli")) == []
+    clock.advance("1s")
+    assert shop.outcome({}) == "unmatched"
+    assert listed(stage) == []
+
+
+def test_a_token_is_listed_in_its_last_week_to_those_who_may_read_tokens(stage, clock):
+    token = stage.token().token
+    assert listed(stage) == []
+    clock.now = token.expires_at - timedelta(days=6)
+    assert listed(stage, stage.admin(can=["tokens:read"])) == [("expiring", "ci")]
+    assert listed(stage, stage.admin("bob")) == []
+    stage.rotate(token.key_id, overlap=60 * MINUTE)
+    assert listed(stage) == []
+
+
+@pytest.fixture
+def everything_wrong(stage, clock, runtime):
+    """Each concern that a job can have, all in the group `default`."""
+    stage.apply(
+        definition("failing", notify=[HOOK]),
+        definition("overdue", expect_success_within=MINUTE),
+        definition("slow", warn_after=MINUTE, lease=60 * MINUTE),
+        definition("asking", approval=Approval(("team:sre",), 60 * MINUTE)),
+        definition("late", schedule="* * * * *"),
+        definition("unserved", runs_on=("gpu",)),
+    )
+    stage.finish(stage.running("failing"), Status.FAILED)
+    deliver(stage, "It answered 500.")
+    slow = stage.running("slow")
+    stage.run("asking")
+    stage.run("unserved")
+    monitoring.check_successes(runtime.store)
+    clock.advance("5m")
+    monitoring.check_successes(runtime.store)
+    monitoring.check_slow(runtime.store)
+    stage.write(workers.report, Claimant("worker-1", stuck_jobs=(slow.job_id,)), "1.0", 8)
+
+
+@pytest.mark.usefixtures("everything_wrong")
+def test_a_grant_and_a_tenant_hide_all_other_jobs(stage):
+    assert listed(stage, person(stage, "sam", groups=["default"], teams=["sre"])) == [
+        ("no_worker", "unserved"),
+        ("no_worker", "late"),
+        ("failing", "failing"),
+        ("missed", "overdue"),
+        ("stuck", "slow"),
+        ("slow", "slow"),
+        ("approval", "asking"),
+        ("delivery", "failing"),
+    ]
+    vic = person(stage, "vic", Role.VIEWER, jobs=["overdue", "asking"], teams=["sre"])
+    assert listed(stage, vic) == [("missed", "overdue")]
+    assert [track.job_name for track in overview(stage, vic).tracks] == ["asking"]
+    for stranger in (
+        person(stage, "oli", groups=["other"], teams=["sre"]),
+        stage.abroad.local_caller,
+    ):
+        found = overview(stage, stranger)
+        assert (found.concerns, found.tracks) == ([], [])
+
+
+def test_ten_of_a_kind_are_listed_and_the_rest_is_admitted(stage):
+    stage.apply(*(definition(f"job-{n}") for n in range(11)))
+    for n in range(11):
+        assert overview(stage).cut == []
+        stage.finish(stage.running(f"job-{n}"), Status.FAILED)
+    found = overview(stage)
+    assert (len(found.concerns), found.cut) == (10, ["failing"])
+
+
+def test_the_timeline_spans_a_day_each_way_and_a_failure_outweighs_a_success(stage, clock):
+    stage.job()
+    stage.finish(stage.running())
+    clock.advance("23h")
+    for status in Status.SUCCESS, Status.FAILED, Status.SUCCESS:
+        stage.finish(stage.running(), status)
+    clock.advance("2h")
+    stage.job(schedule="0 */12 * * *")
+    [track] = overview(stage).tracks
+    assert (track.past, track.upcoming) == ({-4: Status.FAILED}, [6, 30])

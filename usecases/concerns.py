@@ -1,0 +1,127 @@
+"""Each thing that can need attention, as one function. They show only what the asker may see."""
+
+from collections.abc import Iterator
+
+from oncegate.domain.authorization import Action, may
+from oncegate.domain.executions import Status
+from oncegate.domain.hook_deliveries import DeliveryOutcome
+from oncegate.domain.messages import message
+from oncegate.domain.overview import REACH, Concern, ConcernKind
+from oncegate.domain.paging import Paging
+from oncegate.domain.policy import Policy
+from oncegate.domain.principals import Staff, covers
+from oncegate.ports.transaction import Tx
+from oncegate.usecases import approvals, hooks, monitoring, workers
+
+LISTED = 10
+"""How many of one kind are shown. One more is read, to tell whether there are more."""
+
+_TROUBLES_READ, _HOOKS_READ = 50, 100
+
+
+def find(tx: Tx, asker: Staff, policy: Policy, own_tenant: str) -> list[Concern]:
+    """*own_tenant* is that of the gate itself, whose admins hear of the gate's own alerts."""
+    return [
+        *_without_worker(tx, asker, policy),
+        *_troubled(tx, asker),
+        *_overdue(tx, asker),
+        *_stuck(tx, asker),
+        *_slow(tx, asker),
+        *_awaiting_approval(tx, asker),
+        *_undelivered(tx, asker, own_tenant),
+        *_failing_hooks(tx, asker),
+        *_expiring(tx, asker),
+    ]
+
+
+def _without_worker(tx: Tx, asker: Staff, policy: Policy) -> Iterator[Concern]:
+    # Under Celery, an application's own workers do not report themselves.
+    for head in () if policy.brokered else workers.unserved(tx):
+        if head.backlog.tenant == asker.tenant and covers(asker, head.job_name, head.job_group):
+            text = message("concern_unserved", "It has work that no live worker can run.")
+            yield Concern(ConcernKind.NO_WORKER, head.job_name, text)
+    for job_id in tx.overview.next_to_fire(asker.tenant, asker.grant, LISTED + 1):
+        job = tx.jobs.get(asker.tenant, job_id)
+        if job and job.next_fire_at and tx.now - job.next_fire_at > monitoring.STALLED:
+            text = message("concern_unscheduled", "It is due, but no worker is firing schedules.")
+            yield Concern(ConcernKind.NO_WORKER, job.name, text, job.next_fire_at)
+
+
+def _troubled(tx: Tx, asker: Staff) -> Iterator[Concern]:
+    for trouble in tx.overview.troubles(asker.tenant, asker.grant, _TROUBLES_READ):
+        kept = tx.executions.summary(trouble.execution_id) if trouble.execution_id else None
+        kind, text = ConcernKind.FAILING, message("concern_failed", "Its last run failed.")
+        if trouble.status is Status.SKIPPED:
+            kind, text = ConcernKind.MISSED, message("concern_missed", "Its last slot was missed.")
+        elif trouble.count > 1:
+            text = message(
+                "concern_failing",
+                "%(count)s runs in a row have not succeeded.",
+                count=trouble.count,
+            )
+        yield Concern(kind, trouble.job_name, text, trouble.time, kept.id if kept else None)
+
+
+def _overdue(tx: Tx, asker: Staff) -> Iterator[Concern]:
+    text = message("concern_overdue", "It has not succeeded within the time that is expected.")
+    for name, since in tx.overview.overdue(asker.tenant, asker.grant, LISTED + 1):
+        yield Concern(ConcernKind.MISSED, name, text, since)
+
+
+def _stuck(tx: Tx, asker: Staff) -> Iterator[Concern]:
+    alive = (each.claimant for each in tx.workers.all() if each.alive(tx.now))
+    text = message(
+        "concern_stuck", "Its function does not stop; restart the worker, or isolate it."
+    )
+    for job_id in sorted({job_id for claimant in alive for job_id in claimant.stuck_jobs}):
+        job = tx.jobs.get(asker.tenant, job_id)
+        if job is not None and covers(asker, job.name, job.rules.group):
+            yield Concern(ConcernKind.STUCK, job.name, text)
+
+
+def _slow(tx: Tx, asker: Staff) -> Iterator[Concern]:
+    text = message("concern_slow", "It is running for longer than it should.")
+    for each in filter(None, map(tx.executions.summary, tx.conditions.overrunning())):
+        if each.tenant == asker.tenant and covers(asker, each.job_name, each.job_group):
+            yield Concern(ConcernKind.SLOW, each.job_name, text, each.started_at, each.id)
+
+
+def _awaiting_approval(tx: Tx, asker: Staff) -> Iterator[Concern]:
+    if may(asker, Action.DECIDE_APPROVALS):
+        for request in approvals.pending(tx, asker, Paging(size=LISTED + 1)).records:
+            each = request.execution
+            text = message("concern_approval", "%(actor)s asks to run it.", actor=each.actor)
+            yield Concern(ConcernKind.APPROVAL, each.job_name, text, each.triggered_at, each.id)
+
+
+def _undelivered(tx: Tx, asker: Staff, own_tenant: str) -> Iterator[Concern]:
+    since, search = tx.now - REACH, tx.overview.failed_deliveries
+    found = [*search(asker.tenant, asker.grant, since, _TROUBLES_READ)]
+    if asker.tenant == own_tenant and may(asker, Action.READ_WORKERS):
+        found += search(None, None, since, _TROUBLES_READ)
+    newest = {(each.job_name, each.origin): each for each in reversed(found)}
+    for each in reversed(newest.values()):
+        subject = each.job_name or each.origin
+        yield Concern(ConcernKind.DELIVERY, subject, each.error, each.time, each.execution_id)
+
+
+def _failing_hooks(tx: Tx, asker: Staff) -> Iterator[Concern]:
+    if may(asker, Action.READ_HOOKS):
+        for summary in hooks.page(tx, asker, Paging(size=_HOOKS_READ)).records:
+            hook, latest = summary.hook, summary.latest
+            if hook.revoked_at is None and latest and latest.outcome is DeliveryOutcome.REFUSED:
+                reason = latest.verdicts[0].reason or ""
+                yield Concern(ConcernKind.HOOK, hook.name, reason, latest.time, id=hook.id)
+
+
+def _expiring(tx: Tx, asker: Staff) -> Iterator[Concern]:
+    if may(asker, Action.READ_TOKENS):
+        until = tx.now + monitoring.EXPIRY_NOTICE
+        key_ids = tx.overview.expiring_tokens(asker.tenant, until, LISTED + 1)
+        for token in filter(None, map(tx.tokens.get, key_ids)):
+            text = message(
+                "concern_expiring", "The token %(prefix)s expires soon.", prefix=token.prefix
+            )
+            yield Concern(
+                ConcernKind.EXPIRING, token.account, text, token.expires_at, id=token.key_id
+            )
