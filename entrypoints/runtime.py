@@ -6,7 +6,7 @@ import os
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -239,12 +239,14 @@ class Runtime:
 
     def start_async(self, body: Callable[..., T], caller: Principal, *args: object) -> Awaitable[T]:
         """Run a use case that starts executions. Callers take turns at matching patterns."""
-
-        def check(checks: Sequence[PatternCheck]) -> Awaitable[matching.Matched]:
-            share = caller.tenant, caller.actor
-            return self._matching.run_for(share, matching.check, self.patterns, checks)
-
+        check = partial(self.match_async, caller)
         return matching.write_async(self.store, check, body, caller, self.policy, *args)
+
+    def match_async(
+        self, caller: Principal, checks: Sequence[PatternCheck]
+    ) -> Awaitable[matching.Matched]:
+        share = caller.tenant, caller.actor
+        return self._matching.run_for(share, matching.check, self.patterns, checks)
 
 
 def _system_user() -> str:

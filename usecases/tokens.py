@@ -35,6 +35,9 @@ from oncegate.ports.transaction import Tx
 from oncegate.usecases import authentication, jobs
 from oncegate.usecases.authorization import authorize
 
+GENERATIONS = 50
+"""How far a line of rotations is followed for showing it."""
+
 
 @dataclass(frozen=True, slots=True)
 class TokenSpec:
@@ -119,6 +122,15 @@ def rotate(
 
 
 @revocation
+def exchange(
+    tx: Tx, caller: Staff, keyring: Keyring, key_id: str, overlap: timedelta | None
+) -> tuple[Token, IssuedToken]:
+    """`rotate`, which also tells what has become of the old token."""
+    issued = rotate(tx, caller, keyring, key_id, overlap, None)
+    return _find(tx.tokens.get, caller, key_id), issued
+
+
+@revocation
 def revoke(tx: Tx, caller: Staff, key_id: str, account: str | None = None) -> Token:
     authorize(tx, caller, Action.REVOKE_TOKENS)
     old = _find(tx.tokens.lock, caller, key_id, account)
@@ -167,6 +179,36 @@ def page(
     authorize(tx, caller, Action.READ_TOKENS)
     account = None if account is None else _account(account)
     return tx.tokens.page(caller.tenant, name, status, paging, account)
+
+
+def ending_with(tx: Tx, caller: Staff, listed: Sequence[Token]) -> dict[str, list[Token]]:
+    """By key id, the working predecessors that end if a token is revoked, or rotated at once."""
+    authorize(tx, caller, Action.READ_TOKENS)
+    found: dict[str, list[Token]] = {}
+    for token in listed:
+        earlier = found[token.key_id] = []
+        if not token.active(tx.now):
+            continue
+        ancestor = token
+        for _ in range(GENERATIONS):
+            if ancestor.predecessor is None or ancestor.revoked_at:  # That ended all before it.
+                break
+            ancestor = _find(tx.tokens.get, caller, ancestor.predecessor)
+            if ancestor.active(tx.now):
+                earlier.append(ancestor)
+    return found
+
+
+def heir(tx: Tx, caller: Staff, key_id: str) -> Token | None:
+    """The newest working token among those that this one was rotated into."""
+    token, newest = get(tx, caller, key_id), None
+    for _ in range(GENERATIONS):
+        if token.successor is None:
+            break
+        token = _find(tx.tokens.get, caller, token.successor)
+        if token.active(tx.now):
+            newest = token
+    return newest
 
 
 def _account(text: str) -> str:

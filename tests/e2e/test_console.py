@@ -144,10 +144,14 @@ def starts_watches_and_cancels_a_run(page, gate):
     local = run.trigger_time.astimezone(ZoneInfo("Asia/Kolkata"))
     expect(page.locator("#history time").first).to_contain_text(f"{local:%H:%M:%S}")
 
-    press(page, "Cancel")
+    cancel = page.get_by_role("button", name="Cancel", exact=True)
+    place = cancel.bounding_box()
+    cancel.click()
     expect(page.locator("#status")).to_have_text("Cancelled")
     expect(page.locator("#history li", has_text="Asked to stop")).to_contain_text("admin:ada")
-    expect(page.get_by_role("button", name="Run again")).to_be_visible()
+    expect(page.get_by_role("button", name="Run again")).to_be_enabled()
+    again = page.get_by_role("button", name="Run again").bounding_box()
+    assert again["x"] + again["width"] <= place["x"]
 
 
 def makes_a_token_and_pastes_its_commands(page, gate):
@@ -218,6 +222,24 @@ def signs_out_while_another_tab_watches(page, gate):
     arrive(page, r"login\?next=.*")
 
 
+def keeps_a_draft_and_is_told_of_lost_contact(page, waiting):
+    page.goto("tasks/jobs/deploy-storefront")
+    version = page.locator("[name='param.version']")
+    version.fill("v3.0")
+    press(page, "中文", "link")
+    arrive(page, r"tasks/jobs/deploy-storefront\?lang=zh_CN")
+    expect(version).to_have_value("v3.0")
+    page.goto(f"tasks/executions/{waiting}?lang=en")
+
+    page.route("**/tasks/executions/*", lambda route: route.abort())
+    expect(page.locator("#lost")).to_contain_text("Contact with the server is lost.")
+    page.unroute("**/tasks/executions/*")
+    expect(page.locator("#lost")).to_have_count(0)
+
+    page.evaluate("setTimeout(() => history.back())")
+    expect(version).to_have_value("v3.0")
+
+
 def test_every_page_fits_every_screen_and_passes_axe(browser, home, purchase, tmp_path):
     long, markup = "W" * 100, "<img src=x onerror=alert(1)>"
     (tmp_path / "long.toml").write_text(f"""
@@ -232,6 +254,7 @@ def test_every_page_fits_every_screen_and_passes_axe(browser, home, purchase, tm
         gate.tokens.create(long, scopes="jobs:read", jobs=long, groups=[*"abcde", markup])
         gate.devices.issue(long, groups=long)
         wordy = gate.trigger(long, params={"text": markup + long}).id
+        waiting = gate.trigger("place-order").id
 
     with visit(browser, home) as page:
         faults = inspect(page)
@@ -272,6 +295,7 @@ def test_every_page_fits_every_screen_and_passes_axe(browser, home, purchase, tm
         page.keyboard.press("Escape")
         expect(page.get_by_role("table")).to_be_visible()
         assert page.complaints == []
+        keeps_a_draft_and_is_told_of_lost_contact(page, waiting)
 
         for path in "tasks/nowhere", "tasks/executions?job=nothing":  # Chromium logs each 404
             page.goto(path)

@@ -187,6 +187,8 @@ READS = {
     ),
     "admit a buyer": lambda w: w.read(authentication.admit_device, w.access, None, HERE),
     "list tokens": lambda w: w.read(tokens.page, w.ada, None, None, Paging(size=1)),
+    "see what ends with a token": lambda w: w.read(tokens.ending_with, w.ada, [w.issued.token]),
+    "find a token's heir": lambda w: w.read(tokens.heir, w.ada, w.issued.token.predecessor),
     "list users": lambda w: w.read(users.page, w.local_caller, EVERYTHING),
     "list devices": lambda w: w.read(devices.page, w.ada, EVERYTHING),
     "list events": lambda w: w.read(audit.search, w.ada, None, None, None, "report", EVERYTHING),
@@ -230,7 +232,7 @@ WRITES = {
         tokens.create, w.ada, w.keyring, w.policy, "ci", tokens.TokenSpec(["metrics:read"]), KEY
     ),
     "update a token": lambda w: w.amend(w.key_id, jobs=["report"]),
-    "rotate": lambda w: w.rotate(w.key_id, by=w.ada),
+    "rotate": lambda w: w.write(tokens.exchange, w.ada, w.keyring, w.key_id, None),
     "rotate with an overlap": lambda w: w.rotate(w.key_id, HOUR),
     "revoke a leak": lambda w: w.write(
         tokens.revoke_leaked, w.local_caller, w.keyring, w.issued.secret

@@ -4,9 +4,9 @@ from pydantic import Field
 from starlette.responses import Response
 
 from oncegate.domain.approvals import MAX_COMMENT, Verdict
-from oncegate.domain.authorization import Action
+from oncegate.domain.authorization import Action, may
 from oncegate.domain.errors import Forbidden, JobNotFound, OncegateError
-from oncegate.domain.executions import Status, Wait
+from oncegate.domain.executions import Execution, Status, Wait
 from oncegate.domain.principals import AdminPrincipal
 from oncegate.entrypoints.http.admin.door import form, page
 from oncegate.entrypoints.http.console.evidence import images_among
@@ -112,6 +112,20 @@ async def _decide(context: RequestContext, caller: AdminPrincipal, verdict: Verd
     return go_to(context, "executions", execution.id)
 
 
+async def _job_state(
+    context: RequestContext, caller: AdminPrincipal, execution: Execution
+) -> str | None:
+    """What "Run again" would meet. None if it is too early for that, or not the caller's to do."""
+    if not (execution.status.final and may(caller, Action.START_JOBS)):
+        return None
+    store = context.runtime.store
+    try:
+        job = await store.read_async(triggers.startable_job, caller, execution.job_id)
+    except JobNotFound:
+        return "gone"
+    return "gone" if job.pruned else "enabled" if job.enabled else "disabled"
+
+
 async def _execution_page(
     context: RequestContext,
     caller: AdminPrincipal,
@@ -131,6 +145,7 @@ async def _execution_page(
         detail=detail,
         images=await images_among(context, detail.evidence),
         key=form_key(),
+        job_state=await _job_state(context, caller, detail.execution),
         request=request and ApprovalRequest.requested(request),
         obstacle=request and request.obstacle(caller),
         comment=comment,

@@ -3,11 +3,11 @@
 from starlette.responses import Response
 
 from oncegate.domain.authorization import Action, may
-from oncegate.domain.errors import KeyReused, OncegateError, Unavailable
+from oncegate.domain.errors import InvalidParams, KeyReused, OncegateError, Unavailable
 from oncegate.domain.idempotency import TriggerRequest, key_digest
 from oncegate.domain.principals import AdminPrincipal
 from oncegate.entrypoints.http.admin.door import form, page
-from oncegate.entrypoints.http.console import chart
+from oncegate.entrypoints.http.console import chart, run_form
 from oncegate.entrypoints.http.console.frame import (
     BLANK,
     MISTAKES,
@@ -24,8 +24,6 @@ from oncegate.entrypoints.views import JobDetail
 from oncegate.usecases import jobs, starters, triggers
 
 STRIP = 10
-
-_PARAM = "param."  # so that no parameter's name can clash with the form's own fields
 
 routes = Routes()
 
@@ -51,12 +49,7 @@ async def show_job(context: RequestContext, caller: AdminPrincipal) -> Response:
 @routes.post("/tasks/jobs/{job}", page(Action.START_JOBS))
 async def run(context: RequestContext, caller: AdminPrincipal) -> Response:
     runtime, typed = context.runtime, await form(context)
-    key = typed.get("key", "")
-    texts = {
-        name.removeprefix(_PARAM): text
-        for name, text in typed.items()
-        if name.startswith(_PARAM) and text
-    }
+    key, texts = typed.get("key", ""), run_form.texts(typed)
     try:
         request = TriggerRequest.of(context.path("job"), texts, key_digest(key), as_text=True)
         started = await runtime.start_async(triggers.trigger, caller, request)
@@ -83,7 +76,7 @@ async def _set_enabled(context: RequestContext, caller: AdminPrincipal, enabled:
     summary = await runtime.store.write_async(
         jobs.set_enabled, caller, runtime.calendar, name, enabled
     )
-    return go_to(context, "jobs", summary.job.name)
+    return go_to(context, "jobs", summary.job.name, done="enabled" if enabled else "disabled")
 
 
 async def _job_page(
@@ -95,6 +88,10 @@ async def _job_page(
 ) -> Response:
     store, name = context.runtime.store, context.path("job")
     summary, definition = await store.read_async(jobs.show, caller, name, chart.SLOTS)
+    faults = {}
+    if isinstance(error, InvalidParams):
+        params, given = summary.job.rules.params, run_form.texts(typed)
+        faults = await run_form.faults(context.runtime, caller, params, given)
     detail = JobDetail.defined(summary, definition)  # the view masks what is secret
     # Finding them reads every token, so it is done on request, and not at each of the page's polls.
     asked = "access" in context.request.query_params and may(caller, Action.READ_ACCESS)
@@ -112,5 +109,6 @@ async def _job_page(
         most_starters=OFFERED,
         chart=chart.Chart.of(summary.latest),
         typed=typed,
+        faults=faults,
         key=key,
     )

@@ -27,7 +27,7 @@ class Links:
         request = self.context.request
         if request.method == "POST":  # a form's target need not be a page
             return self.page(**changes)
-        kept = {**request.query_params, "lang": None, "done": None}
+        kept = {**request.query_params, "lang": None, "done": None, "rotated": None}
         return self.context.root + quote(below_mount(request.scope)) + _query(kept | changes)
 
 

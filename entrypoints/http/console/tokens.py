@@ -13,7 +13,7 @@ from oncegate.domain.errors import Conflict, Invalid, OncegateError
 from oncegate.domain.idempotency import key_digest
 from oncegate.domain.messages import message
 from oncegate.domain.principals import AdminPrincipal
-from oncegate.domain.tokens import DEFAULT_LIFETIME, IssuedToken, Limits, TokenStatus
+from oncegate.domain.tokens import DEFAULT_LIFETIME, IssuedToken, Limits, Token, TokenStatus
 from oncegate.entrypoints.http.admin.door import form, page
 from oncegate.entrypoints.http.console import guide
 from oncegate.entrypoints.http.console.frame import (
@@ -34,14 +34,25 @@ routes = Routes()
 class TokensQuery(ListQuery):
     name: str = ""
     status: TokenStatus | None = None
+    rotated: str = ""
+    """The key id of a token that was revoked when it already had a successor."""
 
 
 @routes.get("/tasks/tokens", page(Action.READ_TOKENS))
 async def list_tokens(context: RequestContext, caller: AdminPrincipal) -> Response:
     store, query = context.runtime.store, context.query(TokensQuery)
     found = await store.read_async(tokens.page, caller, query.name, query.status, query.paging)
+    ending = await store.read_async(tokens.ending_with, caller, found.records)
+    heir = await store.read_async(tokens.heir, caller, query.rotated) if query.rotated else None
     return show(
-        context, caller, "tokens.html", query=query, found=found, statuses=list(TokenStatus)
+        context,
+        caller,
+        "tokens.html",
+        query=query,
+        found=found,
+        statuses=list(TokenStatus),
+        ending=ending,
+        heir=heir,
     )
 
 
@@ -66,16 +77,16 @@ async def create(context: RequestContext, caller: AdminPrincipal) -> Response:
 @routes.post("/tasks/tokens/{keyId}/rotate", page(Action.ROTATE_TOKENS))
 async def rotate(context: RequestContext, caller: AdminPrincipal) -> Response:
     runtime, typed = context.runtime, (await form(context)).get("overlap")
-    wanted = context.path("keyId"), duration(typed) if typed else None, None
-    issued = await runtime.store.write_async(tokens.rotate, caller, runtime.keyring, *wanted)
-    return await _issued_page(context, caller, issued)
+    wanted = context.path("keyId"), duration(typed) if typed else None
+    old, issued = await runtime.store.write_async(tokens.exchange, caller, runtime.keyring, *wanted)
+    return await _issued_page(context, caller, issued, old)
 
 
 @routes.post("/tasks/tokens/{keyId}/revoke", page(Action.REVOKE_TOKENS))
 async def revoke(context: RequestContext, caller: AdminPrincipal) -> Response:
-    await context.runtime.store.write_async(tokens.revoke, caller, context.path("keyId"))
+    token = await context.runtime.store.write_async(tokens.revoke, caller, context.path("keyId"))
     if Permission.TOKENS_READ in caller.permissions:
-        return go_to(context, "tokens", done="revoked")
+        return go_to(context, "tokens", done="revoked", rotated=token.successor and token.key_id)
     return go_to(context)
 
 
@@ -100,10 +111,10 @@ async def _form_page(
 
 
 async def _issued_page(
-    context: RequestContext, caller: AdminPrincipal, issued: IssuedToken
+    context: RequestContext, caller: AdminPrincipal, issued: IssuedToken, old: Token | None = None
 ) -> Response:
     usage = await guide.compose(context, caller, issued.token.terms)
-    return show(context, caller, "token_issued.html", issued=issued, guide=usage)
+    return show(context, caller, "token_issued.html", issued=issued, old=old, guide=usage)
 
 
 def _spec(typed: Fields) -> tokens.TokenSpec:

@@ -133,5 +133,5 @@ def test_the_console_offers_only_what_the_role_may_do(send, things, role, http):
     for link in set(re.findall(r'<a [^>]*href="(/[^"]*)"', html)):
         assert http.get(link.replace("&amp;", "&")).status_code < 400, link
     posts = set(re.findall(r'(?:"post" |form)action="/tasks([^"]*)"', html))
-    verbs = {f"/executions/{execution}/{verb}" for verb in ("cancel", "approve", "deny")}
+    verbs = {f"/executions/{execution}/{verb}" for verb in ("cancel", "rerun", "approve", "deny")}
     assert posts == (set() if role == "viewer" else {f"/jobs/{job}", *verbs})

@@ -44,6 +44,16 @@ const stateOf = (part) => part.dataset.state ?? part.innerHTML;
 const shown = new Map(all("[data-live]").map((part) => [part.id, stateOf(part)]));
 const output = document.getElementById("output");
 
+const PATIENCE = 20000;
+const lost = Object.assign(document.createElement("p"), { id: "lost", className: "notice caution", role: "alert" });
+
+function loseContact() {
+  if (lost.isConnected) return;
+  const main = document.querySelector("main");
+  lost.textContent = main.dataset.lost;
+  main.firstElementChild.after(lost);
+}
+
 async function follow(source) {
   let { poll, every } = source.dataset;
   for (;;) {
@@ -53,15 +63,20 @@ async function follow(source) {
     const afresh = output?.textContent.length > MOST_OUTPUT;
     let page;
     try {
-      const answer = await fetch(afresh ? poll.split("?")[0] : poll, { headers: { "X-Oncegate-Poll": "1" } });
+      const answer = await fetch(afresh ? poll.split("?")[0] : poll, {
+        headers: { "X-Oncegate-Poll": "1" },
+        signal: AbortSignal.timeout(PATIENCE),
+      });
       if (answer.redirected) return location.replace(location.href.split("#")[0]); // signed out
-      if (answer.status >= 500) continue;
+      if (!answer.ok) throw new Error(answer.statusText);
       page = new DOMParser().parseFromString(await answer.text(), "text/html");
     } catch {
+      loseContact();
       continue; // the server may be restarting
     }
+    lost.remove();
     const next = page.querySelector("[data-poll]");
-    if (!next) return;
+    if (!next) return loseContact();
     ({ poll, every } = next.dataset);
     if (output) print(page.getElementById("output").textContent, afresh);
     all("[data-live]", page).forEach(swap);
@@ -74,6 +89,7 @@ function swap(fresh) {
   if (shown.get(fresh.id) === stateOf(fresh)) return;
   shown.set(fresh.id, stateOf(fresh));
   const part = document.getElementById(fresh.id);
+  if (!part) return; // the viewer's role has changed
   const focused = part.contains(document.activeElement) && document.activeElement.getAttribute("href");
   part.replaceChildren(...fresh.childNodes);
   all("a", part).find((link) => link.getAttribute("href") === focused)?.focus({ preventScroll: true });
@@ -141,6 +157,27 @@ function keepName() {
   field.form.elements.password.focus();
 }
 
+// What is typed into a run form stays with its history entry, and crosses a change of language.
+
+function keepDraft(form) {
+  const fields = all("input:not([type=hidden]), select", form);
+  const typed = () => Object.fromEntries(fields.map((field) => [field.name, field.value]));
+  const remember = () => history.replaceState({ draft: typed() }, "");
+  const carried = JSON.parse(sessionStorage.getItem("oncegate.draft"));
+  sessionStorage.removeItem("oncegate.draft");
+  const refused = form.querySelector("[aria-invalid]");
+  const draft = refused ? typed() : carried?.action === form.action ? carried.draft : history.state?.draft;
+  if (draft) {
+    for (const field of fields) field.value = draft[field.name] ?? field.value;
+    remember();
+  }
+  refused?.focus();
+  form.addEventListener("input", remember);
+  document.querySelector("header a[lang]").addEventListener("click", () => {
+    sessionStorage.setItem("oncegate.draft", JSON.stringify({ action: form.action, draft: typed() }));
+  });
+}
+
 // A second click would drop the answer to the first, which may be the only sight of a token.
 const sent = new WeakSet();
 addEventListener("submit", (event) => {
@@ -168,6 +205,7 @@ setInterval(showTimes, 30000);
 offerZone();
 all("[data-once]").forEach(showOnce);
 all("[data-guide]").forEach((guide) => guide.addEventListener("input", () => rewrite(guide)));
+all("[data-draft]").forEach(keepDraft);
 all("[data-poll]").forEach(follow);
 output?.parentElement.scrollTo(0, output.parentElement.scrollHeight);
 keepName();

@@ -1,0 +1,40 @@
+"""Reading a job's run form, and finding all that is wrong in it."""
+
+from collections.abc import Mapping, Sequence
+
+from oncegate.domain.errors import InvalidParams
+from oncegate.domain.params import Param, Unmatched, from_texts, require_matched, resolve
+from oncegate.domain.principals import AdminPrincipal
+from oncegate.entrypoints.http.console.frame import Fields
+from oncegate.entrypoints.runtime import Runtime
+
+# With a prefix, no parameter's name can clash with the form's own fields.
+_MARKS = {"param": "", "marked": "="}
+
+
+def texts(typed: Fields) -> dict[str, str]:
+    """What was given, by parameter. An empty field gives nothing; a bare mark, the empty text."""
+    given = {}
+    for field, text in typed.items():
+        prefix, _, name = field.partition(".")
+        if prefix in _MARKS and text:
+            given[name] = text.removeprefix(_MARKS[prefix])
+    return given
+
+
+async def faults(
+    runtime: Runtime, caller: AdminPrincipal, params: Sequence[Param], given: Mapping[str, str]
+) -> dict[str, str]:
+    """A start is refused at its first wrong parameter, so here each is tried alone."""
+    found, values = {}, from_texts(params, given)
+    for param in params:
+        value = {param.name: values[param.name]} if param.name in values else {}
+        try:
+            resolve([param], value)
+            try:
+                require_matched([param], value, ())
+            except Unmatched as unmatched:
+                await runtime.match_async(caller, unmatched.checks)
+        except InvalidParams as error:
+            found[param.name] = error.detail
+    return found
