@@ -12,6 +12,19 @@ from oncegate.entrypoints.views.base import View
 from oncegate.usecases.devices import Binding
 
 
+def fields_of(terms: tokens.Terms) -> dict[str, Any]:
+    """What a token and a trust both show of their terms."""
+    return {
+        "scopes": sorted(terms.scopes),
+        "jobs": sorted(terms.grant.jobs),
+        "groups": sorted(terms.grant.groups),
+        "allow_ips": list(map(str, terms.networks)),
+        "read_limit": terms.limits.read,
+        "trigger_limit": terms.limits.trigger,
+        "host_limit": terms.limits.host,
+    }
+
+
 class Token(View):
     key_id: str
     name: str
@@ -36,25 +49,18 @@ class Token(View):
 
     @classmethod
     def of(cls, stored: tokens.Token, now: datetime, **more: Any) -> Self:
-        terms = stored.terms
         return cls(
             key_id=stored.key_id,
             name=stored.account,
             prefix=stored.prefix,
             status=stored.status(now),
-            scopes=sorted(terms.scopes),
-            jobs=sorted(terms.grant.jobs),
-            groups=sorted(terms.grant.groups),
-            allow_ips=list(map(str, terms.networks)),
-            read_limit=terms.limits.read,
-            trigger_limit=terms.limits.trigger,
-            host_limit=terms.limits.host,
+            **fields_of(stored.terms),
             created_at=stored.created_at,
             expires_at=stored.expires_at,
             revoked_at=stored.revoked_at,
             last_used_at=stored.last_used_at,
             successor=stored.successor,
-            metadata=dict(terms.metadata),
+            metadata=dict(stored.terms.metadata),
             **more,
         )
 

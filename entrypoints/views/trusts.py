@@ -6,6 +6,7 @@ from typing import Self
 from pydantic import Field
 
 from oncegate.domain import trusts
+from oncegate.entrypoints.views.access import fields_of
 from oncegate.entrypoints.views.base import View
 
 
@@ -34,7 +35,7 @@ class Trust(View):
 
     @classmethod
     def of(cls, trust: trusts.Trust) -> Self:
-        workload, terms = trust.workload, trust.terms
+        workload = trust.workload
         return cls(
             id=trust.id,
             name=trust.name,
@@ -42,13 +43,7 @@ class Trust(View):
             issuer=workload.issuer,
             claims={name: sorted(values) for name, values in workload.claims.items()},
             pinned_keys=workload.keys is not None,
-            scopes=sorted(terms.scopes),
-            jobs=sorted(terms.grant.jobs),
-            groups=sorted(terms.grant.groups),
-            allow_ips=list(map(str, terms.networks)),
-            read_limit=terms.limits.read,
-            trigger_limit=terms.limits.trigger,
-            host_limit=terms.limits.host,
+            **fields_of(trust.terms),
             created_at=trust.created_at,
             revoked_at=trust.revoked_at,
             last_used_at=trust.last_used_at,
