@@ -9,12 +9,14 @@ from oncegate.domain.access import Permission
 from oncegate.domain.executions import Execution, Status
 from oncegate.domain.params import Value
 from oncegate.domain.tokens import TokenStatus
+from oncegate.domain.users import Role
 from oncegate.entrypoints.views.base import View
 
 
 class Admin(View):
     username: str
     tenant: str
+    role: Role
     permissions: list[Permission]
     csrf_token: str = Field(repr=False)
     """To send as `X-CSRF-Token` with every write."""

@@ -26,10 +26,15 @@ class PasswordBody(Body):
 
 @routes.get(API + "/me", api(Action.USE_OWN_ACCOUNT, before_enrolment=True), answers={200: Admin})
 async def show_admin(context: RequestContext, caller: AdminPrincipal) -> Response:
-    """Say who is signed in, with their permissions and CSRF token."""
-    token, held = csrf_token(context), sorted(caller.permissions)
+    """Say who is signed in, with their role, permissions and CSRF token."""
     return answer(
-        Admin(username=caller.username, tenant=caller.tenant, permissions=held, csrf_token=token)
+        Admin(
+            username=caller.username,
+            tenant=caller.tenant,
+            role=caller.role,
+            permissions=sorted(caller.permissions),
+            csrf_token=csrf_token(context),
+        )
     )
 
 

@@ -55,6 +55,7 @@ def ids(page):
 def test_me_and_options(admin):
     me, options = admin.get("me"), admin.get("options")
     assert (me["username"], me["tenant"], len(me["permissions"])) == ("ada", "default", 4)
+    assert me["role"] == "admin"
     assert (options["jobs"], options["groups"]) == (["report", "scan"], ["default", "finance"])
     assert {"jobs:read", "orders:write"} < set(options["scopes"])
     assert "TIMED_OUT" in options["statuses"]
