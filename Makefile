@@ -1,6 +1,8 @@
 PYTHON ?= python3
 # A version, which uv finds or fetches, or the path of an interpreter.
 NEWEST_PYTHON ?= 3.14
+# More than a small machine has cores, because many tests wait for a server, a lease or a time limit.
+TEST_PROCESSES ?= 5
 VENV ?= .venv
 BIN := $(VENV)/bin
 UV := .tools/bin/uv
@@ -13,13 +15,13 @@ run: $(VENV)/.synced
 	@$(BIN)/oncegate quickstart $(ARGS)
 
 test: lint build/generator/.synced
-	$(BIN)/pytest -q -n 3 --dist worksteal $(ARGS)
+	$(BIN)/pytest -q -n $(TEST_PROCESSES) --dist worksteal $(ARGS)
 
 compat: oldest newest
 
 # The suite on the floors of pyproject.toml, and on the newest Python with the locked versions.
 oldest newest: %: build/%/.synced build/generator/.synced
-	build/$@/bin/pytest -q -n 3 --dist worksteal $(ARGS)
+	build/$@/bin/pytest -q -n $(TEST_PROCESSES) --dist worksteal $(ARGS)
 
 # The few tests on the floors that CI has time for.
 smoke: build/oldest/.synced
