@@ -61,6 +61,9 @@ async def front(context: RequestContext, caller: None) -> Response:
 @routes.get("/tasks/{rest:path}", page(Action.USE_OWN_ACCOUNT))
 async def unmatched(context: RequestContext, caller: AdminPrincipal) -> Response:
     """A person gets a page where a program would get the envelope."""
-    if context.path("rest") in ("", "jobs"):
+    rest = context.path("rest")
+    if rest in ("", "jobs"):
         return go_to(context)
+    if rest.endswith("/") and (section := rest[:-1]).isalpha():
+        return go_to(context, section)
     raise NotFound(message("unknown_page", "There is no such page."))

@@ -2,6 +2,8 @@
 
 import pytest
 
+from tests.support.pages import Page
+
 JOB = "/tasks/jobs/report"
 
 
@@ -122,3 +124,14 @@ def test_every_wrong_value_is_named_at_its_field(ada):
         "The parameter 'version' must match the job's pattern.",
     ]
     assert page.one(tag="a", lang="zh-CN")["href"] == "/tasks/jobs/deploy?lang=zh_CN"
+
+
+def test_a_section_is_found_with_a_slash_after_its_name(ada):
+    assert ada.get("/tasks/devices/").headers["location"] == "/tasks/devices"
+
+
+def test_a_link_to_evidence_leads_through_signing_in_to_the_file(http):
+    link = "/api/v1/admin/evidence/323e0dc2-9347-40bd-aac0-fc495aa7bb9f"
+    away = http.get(link, headers={"Sec-Fetch-Mode": "navigate"})
+    assert Page(http.get(away.headers["location"])).one(name="next")["value"] == link
+    assert http.get(link).status_code == 401
