@@ -2,6 +2,17 @@ from contextlib import contextmanager
 
 import pytest
 
+from oncegate.domain.messages import Message
+from oncegate.entrypoints.http.console.languages import CHINESE
+from oncegate.entrypoints.http.console.sentences import translated
+
+
+def english(sentence):
+    """Its words. If it has a code, the console must be able to translate it by that."""
+    if isinstance(sentence, Message):
+        assert translated(sentence, CHINESE) != sentence, f"{sentence.code!r} is in no catalogue"
+    return sentence
+
 
 @contextmanager
 def refused(kind, sentence=None):
@@ -9,3 +20,4 @@ def refused(kind, sentence=None):
     with pytest.raises(kind) as caught:
         yield
     assert (caught.type, str(caught.value)) == (kind, sentence or kind.detail)
+    english(getattr(caught.value, "detail", None))
