@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.mutation.mutants import mutants
+from tests.mutation.mutants import function_names, mutants
 from tests.mutation.trials import Fate, Trials
 
 LAYERS = ("domain", "usecases")
@@ -32,21 +32,18 @@ def main(patterns):
     with tempfile.TemporaryDirectory(dir=memory) as scratch:
         enter_copy(Path(scratch))
         folders = [Path("oncegate", layer).absolute() for layer in LAYERS]
-        made = [m for folder in folders for f in sorted(folder.glob("*.py")) for m in mutants(f)]
-        names = {mutant.name for mutant in made}
+        files = [file for folder in folders for file in sorted(folder.rglob("*.py"))]
+        names = [name for file in files for name in function_names(file)]
         for pattern in (*patterns, *ACCESS["checks"]):
             if not any(fnmatchcase(name, pattern) for name in names):
                 return f"No function matches {pattern!r}."
-        homes, request_metrics = Path(scratch, "homes"), RequestMetrics()
-        trials = Trials(
-            [m for m in made if matches(m, patterns or ["*"])],
-            folders,
-            homes,
-            request_metrics.count,
-        )
+        chosen = {name for name in names if matches(name, patterns or ["*"])}
+        made = [mutant for file in files for mutant in mutants(file, chosen)]
+        homes, tally = Path(scratch, "homes"), Tally()
+        trials = Trials(made, folders, homes, tally.count)
         options = ["-q", "-s", "-k", "not postgres", "--timeout=0", f"--basetemp={homes}"]
         failed = pytest.main([*options, *(f"tests/{layer}" for layer in LAYERS)], [trials])
-        return failed or request_metrics.verdict()
+        return failed or tally.verdict()
 
 
 def enter_copy(scratch):
@@ -58,19 +55,20 @@ def enter_copy(scratch):
     sys.modules["tests"].__path__ = [str(scratch / "tests")]
 
 
-def matches(mutant, patterns):
-    return any(fnmatchcase(mutant.name, pattern) for pattern in patterns)
+def matches(name, patterns):
+    return any(fnmatchcase(name, pattern) for pattern in patterns)
 
 
-class RequestMetrics(Counter):
+class Tally(Counter):
     def count(self, mutant, fate):
-        guards = matches(mutant, ACCESS["checks"])
+        guards = matches(mutant.name, ACCESS["checks"])
         self.update(["all", fate, "access"] if guards else ["all", fate])
         if fate is Fate.SURVIVED:
             old, new = mutant.change
             kind = "survivor"
             if guards:
-                kind = "equivalent" if (mutant.name, new or old) in EQUIVALENT else "ACCESS"
+                text = old if new in ("", "pass") else new
+                kind = "equivalent" if (mutant.name, text) in EQUIVALENT else "ACCESS"
             self[kind] += 1
             print(f"{kind} {mutant.name}:{mutant.lines.start}\n  - {old}\n  + {new}", flush=True)
 

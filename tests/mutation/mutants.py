@@ -4,6 +4,7 @@ The operators are mutmut's. Its own runner passes over decorated functions, whic
 properties and every write that ends access, so the mutants are swapped in as code objects instead.
 """
 
+import ast
 import difflib
 import importlib
 import inspect
@@ -11,6 +12,7 @@ import textwrap
 import warnings
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from types import CodeType
 
 import libcst as cst
@@ -43,12 +45,16 @@ OPERATORS = [
 
 @dataclass
 class Mutant:
-    module: str
+    file: Path
     qualname: str
     lines: range
     function: cst.FunctionDef
     original: str
     swap: tuple[cst.CSTNode, cst.CSTNode]
+
+    @cached_property
+    def module(self):
+        return _module(self.file)
 
     @property
     def name(self):
@@ -80,17 +86,38 @@ class Mutant:
         target.__code__ = code
 
 
-def mutants(path):
-    wrapper = MetadataWrapper(cst.parse_module(path.read_text("utf-8")))
-    places, module = wrapper.resolve(PositionProvider), f"{path.parent.name}.{path.stem}"
+def function_names(file):
+    """Python's own parser lists them in a fraction of the time that libcst takes."""
+    for node in ast.parse(file.read_text("utf-8")).body:
+        prefix, members = (
+            (f"{node.name}.", node.body) if type(node) is ast.ClassDef else ("", [node])
+        )
+        for each in members:
+            if isinstance(each, ast.FunctionDef | ast.AsyncFunctionDef):
+                yield f"{_module(file)}.{prefix}{each.name}"
+
+
+def mutants(file, names):
+    """Those of the functions in *file* that are among *names*."""
+    if names.isdisjoint(function_names(file)):
+        return
+    wrapper = MetadataWrapper(cst.parse_module(file.read_text("utf-8")))
+    places = wrapper.resolve(PositionProvider)
     for qualname, function in _functions(wrapper.module.body):
+        if f"{_module(file)}.{qualname}" not in names:
+            continue
         original = _text(function)
         for node, statement in _nodes(function.body, function):
             lines = range(places[statement].start.line, places[statement].end.line + 1)
             for kind, make in OPERATORS:
                 for wrong in make(node) if isinstance(node, kind) else ():
                     if not _shifts_arguments(node, wrong):
-                        yield Mutant(module, qualname, lines, function, original, (node, wrong))
+                        yield Mutant(file, qualname, lines, function, original, (node, wrong))
+
+
+def _module(file):
+    parts = file.relative_to(Path("oncegate").absolute()).with_suffix("").parts
+    return ".".join(parts).removesuffix(".__init__")
 
 
 def _shifts_arguments(node, wrong):

@@ -13,7 +13,6 @@ import traceback
 from collections import Counter, defaultdict
 from contextlib import suppress
 from enum import IntEnum
-from pathlib import Path
 
 from _pytest.runner import runtestprotocol
 
@@ -78,9 +77,8 @@ class Trials:
 
     def _witnesses(self, mutant):
         """The tests that reach it: first those that killed its neighbours, then its own noun's."""
-        file = str(Path("oncegate", *mutant.module.split(".")).with_suffix(".py").absolute())
-        tests = set().union(*(self._reach[file, line] for line in mutant.lines))
-        own = f"test_{Path(file).name}"
+        tests = set().union(*(self._reach[str(mutant.file), line] for line in mutant.lines))
+        own = f"test_{mutant.file.name}"
         return sorted(
             tests,
             key=lambda test: (
