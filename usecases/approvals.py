@@ -14,7 +14,7 @@ from oncegate.domain.paging import Page, Paging
 from oncegate.domain.principals import LocalPrincipal, Staff, covers
 from oncegate.ports.store import urgent
 from oncegate.ports.transaction import Tx
-from oncegate.usecases import completion, executions, waiting
+from oncegate.usecases import executions, transitions, waiting
 from oncegate.usecases.authorization import authorize
 
 LISTED_PER_JOB = 100
@@ -80,7 +80,7 @@ def decide(
         new = waiting.for_time(tx, job.rules, old.approve(caller.actor, comment, tx.now))
     else:
         new = old.withdraw(denial(caller.actor, comment), caller.actor, tx.now)
-    completion.advance(tx, new)
+    transitions.advance(tx, new)
     facts = {"job": job.name, "comment": comment, "override": isinstance(caller, LocalPrincipal)}
     tx.audit.add(audit.event(caller, tx.now, f"execution.{verdict}", old.id, None, facts, job.id))
     return new
@@ -94,9 +94,8 @@ def hold_back(tx: Tx, ready: Execution) -> bool:
     job = tx.jobs.get(ready.tenant, ready.job_id)
     if job is None or not ready.lacks_approval(job.rules):
         return False
-    completion.advance(tx, waiting.for_approval(tx, job.rules, ready))
-    tx.jobs.lock_only(job.id)
-    completion.release_queued(tx, job.id)
+    transitions.advance(tx, waiting.for_approval(tx, job.rules, ready))
+    transitions.release_queued(tx, job.id)
     return True
 
 

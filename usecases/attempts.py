@@ -17,7 +17,7 @@ from oncegate.domain.rules import Rules
 from oncegate.domain.turns import Turns
 from oncegate.ports.store import urgent
 from oncegate.ports.transaction import Tx
-from oncegate.usecases import approvals, completion, queue, timers
+from oncegate.usecases import approvals, completion, queue, timers, transitions
 
 PASS_OVER = timedelta(seconds=5)
 """How long an execution is left for another worker when this one cannot run it."""
@@ -152,7 +152,7 @@ def keep_output(tx: Tx, execution: Execution, printed: NewOutput) -> Execution:
 
 def finish(tx: Tx, held: Execution, outcome: Outcome) -> Execution:
     finished = held.finish(outcome, _rules(tx, held), tx.now)
-    completion.advance(tx, finished)
+    transitions.advance(tx, finished)
     return finished
 
 
@@ -167,7 +167,7 @@ def expire(tx: Tx, execution_id: str) -> Execution | None:
     if held is None or held.lease_ends_at is None or held.leased(tx.now):
         return None
     expired = held.expire(_rules(tx, held), tx.now)
-    completion.advance(tx, expired)
+    transitions.advance(tx, expired)
     return expired
 
 
@@ -189,7 +189,7 @@ def _apply(
         else:
             finished[held.id, attempt] = held.finish(update.outcome, _rules(tx, held), tx.now)
     tx.executions.save(*renewed.values())
-    completion.advance(tx, *finished.values())
+    transitions.advance(tx, *finished.values())
     return renewed | finished
 
 
@@ -238,7 +238,7 @@ def _renewed(tx: Tx, policy: Policy, held: Execution) -> Execution:
 
 def _pass_over(tx: Tx, ready: Execution, reason: str) -> None:
     later = ready.wait(Wait.RETRY, tx.now, tx.now + PASS_OVER)
-    completion.advance(tx, replace(later, reason=reason))
+    transitions.advance(tx, replace(later, reason=reason))
 
 
 def _rules(tx: Tx, execution: Execution) -> Rules:

@@ -1,7 +1,7 @@
 """Storing a change of an execution with all that follows from it, in the same commit.
 
-Every execution ends in `on_finished`, whatever ends it. The functions below `advance` return the
-ids of the workflows that have a reason to move, and leave moving them to their caller.
+Every execution ends in `on_finished`, whatever ends it. The functions here return the ids of the
+workflows that have a reason to move, and leave moving them to `transitions` or `workflows`.
 """
 
 from collections.abc import Sequence
@@ -13,7 +13,7 @@ from oncegate.domain.executions import Execution, Wait
 from oncegate.domain.messages import message
 from oncegate.domain.rules import Overlap
 from oncegate.ports.transaction import Tx
-from oncegate.usecases import deliveries, pools, waiting, workflows
+from oncegate.usecases import deliveries, pools, waiting
 
 MOST_SUPERSEDED = 100
 
@@ -24,10 +24,6 @@ def lock(tx: Tx, execution_id: str) -> Execution | None:
     if seen is not None and seen.needs_tenant_lock:
         tx.pools.lock(seen.tenant)
     return seen and tx.executions.lock(execution_id)
-
-
-def advance(tx: Tx, *executions: Execution) -> None:
-    workflows.move_on(tx, store(tx, *executions))
 
 
 def store(tx: Tx, *executions: Execution) -> list[str]:

@@ -17,7 +17,7 @@ from oncegate.domain.secret import Secret
 from oncegate.domain.text import label
 from oncegate.ports.store import revocation
 from oncegate.ports.transaction import Tx
-from oncegate.usecases import completion, jobs
+from oncegate.usecases import jobs, transitions
 from oncegate.usecases.authorization import authorize
 
 
@@ -71,7 +71,7 @@ def revoke(tx: Tx, caller: Staff, device_id: str) -> Binding:
     name = holder(revoked.device.id)
     for held in filter(None, map(tx.executions.lock, tx.queue.held_by(name))):
         if held.status is Status.RUNNING and held.holder == name:
-            completion.advance(
+            transitions.advance(
                 tx,
                 held.abandon(
                     message("device_revoked", "Its device was revoked."), caller.actor, tx.now

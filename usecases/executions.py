@@ -24,7 +24,7 @@ from oncegate.domain.principals import (
 from oncegate.ports.repositories.executions import ExecutionFilter
 from oncegate.ports.store import consistent, urgent
 from oncegate.ports.transaction import Tx
-from oncegate.usecases import completion, jobs, progress
+from oncegate.usecases import jobs, progress, transitions
 from oncegate.usecases.authorization import authorize
 
 E = TypeVar("E", bound=ExecutionSummary)
@@ -216,7 +216,7 @@ def _lock_to_cancel(tx: Tx, caller: Principal, execution_id: str) -> Execution:
 def _cancel(tx: Tx, caller: Principal, old: Execution) -> Execution:
     new = old.cancel(caller.actor, tx.now)
     if new is not old:
-        completion.advance(tx, new)
+        transitions.advance(tx, new)
         before, after = {"status": old.status}, {"status": new.status}
         event = audit.event(caller, tx.now, "execution.cancel", old.id, before, after, old.job_id)
         tx.audit.add(event)

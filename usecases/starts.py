@@ -1,54 +1,17 @@
 """The one way in which an execution starts, whatever causes it."""
 
-import secrets
-from collections.abc import Mapping
-from dataclasses import replace
-
-from oncegate.domain import executions
 from oncegate.domain.causes import Start
-from oncegate.domain.errors import Damaged, Invalid, PepperMissing
-from oncegate.domain.executions import Execution, Outcome, Status, Wait
+from oncegate.domain.executions import Execution
 from oncegate.domain.idempotency import Receipt
 from oncegate.domain.jobs import Job
-from oncegate.domain.workflows import StepRun
 from oncegate.ports.transaction import Tx
-from oncegate.usecases import completion, plans, waiting, workflows
+from oncegate.usecases import admission, workflows
 
 
 def start(tx: Tx, job: Job, wanted: Start, receipt: Receipt | None = None) -> Execution:
     """Check the parameters, decide what the execution waits for, and store it."""
-    execution, concerned = enter(tx, job, wanted, receipt)
+    execution, concerned = admission.enter(tx, job, wanted, receipt)
     if execution.ready:
         return execution
     workflows.move_on(tx, concerned)
     return tx.executions.get(execution.id) or execution
-
-
-def enter(
-    tx: Tx, job: Job, wanted: Start, receipt: Receipt | None = None
-) -> tuple[Execution, list[str]]:
-    """`start`, for a caller that itself moves on the workflows that this returns."""
-    execution = executions.accept(job, wanted, tx.now, secrets.token_bytes(10))
-    if execution.needs_tenant_lock and not wanted.deferred:
-        tx.pools.lock(job.tenant)
-    kept: Mapping[str, StepRun] = {}
-    if execution.is_workflow and wanted.runs:
-        try:
-            plan, kept = plans.pin(tx, job, wanted)
-            execution = replace(execution, plan=plan)
-        except (Invalid, Damaged, PepperMissing) as error:  # It must not stop other schedules.
-            wanted = replace(wanted, fail=error.detail)
-    execution = _first_state(tx, job, wanted, execution)
-    tx.executions.add(execution, receipt)
-    plans.keep(tx, execution, kept)
-    return execution, [] if execution.ready else completion.follow_up(tx, execution)
-
-
-def _first_state(tx: Tx, job: Job, wanted: Start, execution: Execution) -> Execution:
-    if wanted.skip is not None:
-        return execution.skip(wanted.skip, tx.now)
-    if wanted.fail is not None:
-        return execution.conclude(Outcome(Status.FAILED, wanted.fail), tx.now)
-    if wanted.deferred and job.rules.approval is None:
-        return execution.wait(Wait.TIME, tx.now, wanted.run_at or tx.now)
-    return waiting.for_approval(tx, job.rules, execution)

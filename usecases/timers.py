@@ -4,7 +4,7 @@ from oncegate.domain.executions import Execution, Wait
 from oncegate.domain.instants import seconds_until
 from oncegate.domain.messages import message
 from oncegate.ports.transaction import Tx
-from oncegate.usecases import completion, waiting
+from oncegate.usecases import transitions, waiting
 
 BATCH = 100
 
@@ -24,7 +24,7 @@ def release_due(tx: Tx) -> int:
         # Moving one of the batch may have ended another, so each is read again.
         execution = tx.executions.get(seen.id)
         if execution is not None and execution.waiting_for is seen.waiting_for:
-            completion.advance(tx, _after_its_time(tx, execution))
+            transitions.advance(tx, _after_its_time(tx, execution))
     return len(due)
 
 

@@ -1,6 +1,6 @@
 """Moving workflows on, in the commit that gives them a reason to move.
 
-A step starts through `starts` and ends through `completion` like any execution. Both report the
+A step starts through `admission` and ends through `completion` like any execution. Both report the
 workflows that this concerns, and `move_on` works through them in a loop, so no chain of steps,
 levels or queued workflows deepens the stack. The tenant's lock puts two steps that end at once in
 order, and the unique index on a workflow's step names is the second line of defence.
@@ -23,7 +23,7 @@ from oncegate.domain.workflows import Fate, StepRun
 from oncegate.ports.patterns import Patterns
 from oncegate.ports.store import Store
 from oncegate.ports.transaction import Tx
-from oncegate.usecases import completion, matching, starts
+from oncegate.usecases import admission, completion, matching
 
 BUDGET = 250
 """How many steps and workflows one commit moves before it leaves the rest to a worker."""
@@ -129,7 +129,7 @@ def _take_turn(tx: Tx, workflow: Execution, verdicts: Verdicts) -> tuple[list[st
         except Unmatched:
             tx.workflows.defer(workflow.id)
             continue
-        concerned += starts.enter(tx, job, wanted)[1]
+        concerned += admission.enter(tx, job, wanted)[1]
         moved += 1
     if outcome := workflows.outcome(fates):
         concerned += completion.store(tx, workflow.conclude(outcome, tx.now))
