@@ -17,7 +17,6 @@ def seconds_until_due(tx: Tx) -> float | None:
 def release_due(tx: Tx) -> int:
     """End one batch of the waits whose time has come, and return how many there were."""
     due = tx.queue.take_due(BATCH)
-    # Whoever ends an execution locks its tenant before its job. The other order would deadlock.
     for tenant in sorted({each.tenant for each in due if each.needs_tenant_lock}):
         tx.pools.lock(tenant)
     for seen in due:

@@ -69,6 +69,7 @@ class Connection:
         self.cursor = cursor
         self.dialect = dialect
         self.locks_rows = dialect.name != "sqlite"  # there, the one writer holds them all
+        self.tenants_locked: set[str] = set()
         self.announced: set[str] = set()
 
     def announce(self, *topics: str) -> None:

@@ -11,7 +11,8 @@ class Pools(Protocol):
     def lock(self, tenant: str, /) -> None:
         """Keep other writers off all of the tenant's pools until the transaction ends.
 
-        One lock for them all cannot be taken in two orders. Take it before any row's lock.
+        One lock for them all cannot be taken in two orders. Take it before any row's lock
+        where you can: a body that asks later, and would have to wait, is run again with it.
         """
 
     def get(self, tenant: str, name: str, /) -> Pool | None: ...

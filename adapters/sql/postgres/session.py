@@ -1,19 +1,22 @@
 """One run of one body, on one connection."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import psycopg
 from sqlalchemy.dialects.postgresql.psycopg import PGDialect_psycopg
 
+from oncegate.adapters.sql import tenant_locks
 from oncegate.adapters.sql.postgres.connections import PATIENCE, STATEMENT, DbConnection
 from oncegate.adapters.sql.postgres.sets import for_sets, parameters
 from oncegate.adapters.sql.statements import Connection, Row, Statement
 from oncegate.domain.errors import Invalid
 from oncegate.domain.instants import from_millis
 from oncegate.ports.store import Clock
+
+T = TypeVar("T")
 
 DIALECT = PGDialect_psycopg(paramstyle="pyformat")  # type: ignore[no-untyped-call]
 
@@ -40,6 +43,19 @@ class Session(Connection):
         time = self._ask_time(_BEGIN_WRITE if writing else _BEGIN_SNAPSHOT if consistent else _NOW)
         self.now = self._clock() if self._clock else time
         self._connection.patience = STATEMENT + 1
+
+    def in_lock_order(self, body: Callable[[], T]) -> T:
+        """Each new start holds one more tenant's lock from the outset, so this comes to an end."""
+        while True:
+            try:
+                return body()
+            except tenant_locks.StartOver as late:
+                self._connection.rollback()
+                self.announced.clear()
+                self.tenants_locked.clear()
+                self.begin(writing=True, consistent=False)
+                for tenant in late.tenants:
+                    tenant_locks.lock(self, tenant)
 
     def begin_inserts(self) -> None:
         self._cursor.execute(_BEGIN_INSERTS, prepare=False)

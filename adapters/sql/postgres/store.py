@@ -187,7 +187,7 @@ class PostgresStore:
                 if writing:
                     self._thread.writing = True
                 session.begin(writing=writing, consistent=is_consistent(body))
-                result = body(self._tx(session), *args, **kwargs)
+                result = session.in_lock_order(partial(body, self._tx(session), *args, **kwargs))
                 if writing:
                     session.commit()
                     self._changes.publish(connection, session.announced)

@@ -7,6 +7,7 @@ from pydantic_core import from_json
 from sqlalchemy import func, select
 
 from oncegate.adapters.sql import statements as sql
+from oncegate.adapters.sql import tenant_locks
 from oncegate.adapters.sql.repositories.executions import WHOLE, execution
 from oncegate.adapters.sql.rows import by_name
 from oncegate.adapters.sql.schema.executions import READY, executions
@@ -21,11 +22,6 @@ from oncegate.domain.pools import Pool
 c, e = pools.c, executions.c
 _named = by_name(pools)
 
-# Advisory locks are shared by a whole database, in which each schema may hold a gate.
-_GATE = func.hashtext(func.concat("oncegate pools in ", func.current_schema()))
-_LOCK = Statement(
-    select(func.pg_advisory_xact_lock(_GATE, func.hashtext(arg("tenant")))), waits=True
-)
 _OF = select(pools).where(c.tenant == arg("tenant"))
 _GET, _ALL = Statement(_OF.where(c.name == arg("name"))), Statement(_OF.order_by(c.name))
 _ADD = sql.inserting(pools)
@@ -67,7 +63,7 @@ _NEXT = sql.locked(
 class Pools(Repository):
     def lock(self, tenant: str) -> None:
         if self.db.locks_rows:
-            self.db.all(_LOCK, tenant=tenant)
+            tenant_locks.lock(self.db, tenant)
 
     def get(self, tenant: str, name: str) -> Pool | None:
         return self.db.one(_pool, _GET, tenant=tenant, name=name)
