@@ -70,7 +70,7 @@ def for_sets(statement: Statement, dialect: Dialect) -> SetStatement | None:
     if sql.startswith(("SELECT", "WITH RECURSIVE")):
         # OFFSET makes it run once for each set, in its own order. A join might read a whole table.
         sql = f"SELECT sets.number, found.* FROM {_SETS}, LATERAL ({sql} OFFSET 0) AS found"  # noqa: S608
-        return SetStatement(sql, names, constants, locks="FOR " in sql)
+        return SetStatement(sql, names, constants, locks=statement.waits or "FOR " in sql)
     if insert := _INSERT.fullmatch(sql):
         start, table, values = insert.groups()
         sql = f"{start} SELECT {values} FROM {_SETS}"  # noqa: S608
