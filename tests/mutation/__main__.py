@@ -1,5 +1,6 @@
-"""Mutation testing of domain and usecases: `python -m tests.mutation ['usecases.doors.*' ...]`."""
+"""Mutation testing of domain and usecases. `python -m tests.mutation --help` lists the options."""
 
+import argparse
 import os
 import shutil
 import sys
@@ -11,6 +12,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.mutation.journal import Journal
 from tests.mutation.mutants import function_names, mutants
 from tests.mutation.trials import Fate, Trials
 
@@ -26,7 +28,17 @@ EQUIVALENT = {
 }
 
 
-def main(patterns):
+def options():
+    parser = argparse.ArgumentParser(prog="python -m tests.mutation")
+    add = parser.add_argument
+    add("patterns", nargs="*", help="the functions to mutate, such as 'usecases.tokens.*'")
+    add("--access", action="store_true", help="mutate only checks of access")
+    add("--again", action="store_true", help="try only what earlier runs have not settled")
+    add("--tests", nargs="+", default=[f"tests/{layer}" for layer in LAYERS], metavar="PATH")
+    return parser.parse_args()
+
+
+def main(patterns, access, again, tests):
     # In memory where possible: tens of thousands of commits would otherwise wait for the disk.
     memory = "/dev/shm" if Path("/dev/shm").is_dir() else None
     with tempfile.TemporaryDirectory(dir=memory) as scratch:
@@ -38,12 +50,25 @@ def main(patterns):
             if not any(fnmatchcase(name, pattern) for name in names):
                 return f"No function matches {pattern!r}."
         chosen = {name for name in names if matches(name, patterns or ["*"])}
-        made = [mutant for file in files for mutant in mutants(file, chosen)]
-        homes, tally = Path(scratch, "homes"), Tally()
-        trials = Trials(made, folders, homes, tally.count)
-        options = ["-q", "-s", "-k", "not postgres", "--timeout=0", f"--basetemp={homes}"]
-        failed = pytest.main([*options, *(f"tests/{layer}" for layer in LAYERS)], [trials])
-        return failed or tally.verdict()
+        chosen = {name for name in chosen if not access or matches(name, ACCESS["checks"])}
+        journal, tally, untried = Journal(ROOT / "build" / "mutation.txt"), Tally(), []
+        for mutant in (each for file in files for each in mutants(file, chosen)):
+            fate = journal.fate(mutant) if again else None
+            if fate is None or (fate is Fate.SURVIVED and entry(mutant) not in EQUIVALENT):
+                untried.append(mutant)
+            else:
+                tally.count(mutant, fate)
+
+        def tell(mutant, fate):
+            journal.add(mutant, fate)
+            tally.count(mutant, fate)
+
+        homes = Path(scratch, "homes")
+        homes.mkdir()
+        flags = ["-q", "-s", "-k", "not postgres", "--timeout=0", f"--basetemp={homes}"]
+        failed = untried and pytest.main([*flags, *tests], [Trials(untried, folders, homes, tell)])
+        expected = {each for each in EQUIVALENT if each[0] in chosen or each[0] not in names}
+        return failed or tally.verdict(expected)
 
 
 def enter_copy(scratch):
@@ -59,20 +84,35 @@ def matches(name, patterns):
     return any(fnmatchcase(name, pattern) for pattern in patterns)
 
 
+def entry(mutant):
+    """How the list of equivalents names it."""
+    old, new = mutant.change
+    return mutant.name, old if new in ("", "pass") else new
+
+
+def show(kind, mutant):
+    old, new = mutant.change
+    print(f"{kind} {mutant.name}:{mutant.lines.start}\n  - {old}\n  + {new}", flush=True)
+
+
 class Tally(Counter):
     def count(self, mutant, fate):
         guards = matches(mutant.name, ACCESS["checks"])
         self.update(["all", fate, "access"] if guards else ["all", fate])
         if fate is Fate.SURVIVED:
-            old, new = mutant.change
             kind = "survivor"
             if guards:
-                text = old if new in ("", "pass") else new
-                kind = "equivalent" if (mutant.name, text) in EQUIVALENT else "ACCESS"
-            self[kind] += 1
-            print(f"{kind} {mutant.name}:{mutant.lines.start}\n  - {old}\n  + {new}", flush=True)
+                kind = "equivalent" if entry(mutant) in EQUIVALENT else "ACCESS"
+            self.update([kind, entry(mutant)])
+            show(kind, mutant)
+        elif fate is not Fate.KILLED:
+            show(fate.name.lower(), mutant)
 
-    def verdict(self):
+    def verdict(self, expected):
+        """An entry of *expected* that no survivor needs might one day excuse a real one."""
+        stale = sorted(each for each in expected if not self[each])
+        for function, text in stale:
+            print(f"STALE {function}\n    {text}")
         killed = self["all"] - self[Fate.SURVIVED]
         print(
             f"\n{killed} of {self['all']} mutants killed ({killed / self['all']:.1%}), "
@@ -80,8 +120,8 @@ class Tally(Counter):
             f"Of {self['access']} in checks of access, {self['ACCESS']} survived, "
             f"beside {self['equivalent']} listed as equivalent."
         )
-        return int(killed < LEAST * self["all"] or self["ACCESS"] > 0)
+        return int(killed < LEAST * self["all"] or self["ACCESS"] > 0 or bool(stale))
 
 
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[1:]))
+    sys.exit(main(**vars(options())))

@@ -16,7 +16,7 @@ from enum import IntEnum
 
 from _pytest.runner import runtestprotocol
 
-CPU_SECONDS, WALL_SECONDS = 5, 30
+CPU_SECONDS, WALL_SECONDS = 5, 120
 """For one test. Processor time ends a loop, and does not depend on what else the machine does."""
 
 
