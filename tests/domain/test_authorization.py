@@ -1,11 +1,11 @@
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import get_args
 
 import pytest
 
 from oncegate.domain.access import TOKEN_PERMISSIONS, Grant, Scope
-from oncegate.domain.authorization import Action, permit
-from oncegate.domain.errors import Forbidden
+from oncegate.domain.authorization import Action, may, permit
+from oncegate.domain.errors import Forbidden, InsufficientScope
 from oncegate.domain.principals import (
     NOWHERE,
     AdminPrincipal,
@@ -17,6 +17,7 @@ from oncegate.domain.principals import (
 )
 from oncegate.domain.tokens import Limits
 from oncegate.usecases.authorization import authorize
+from tests.support.refusals import refused
 
 
 def service(*scopes):
@@ -38,14 +39,7 @@ class Newcomer:
 
 
 def allowed(caller):
-    def may(action):
-        try:
-            permit(caller, action)
-        except Forbidden:
-            return False
-        return True
-
-    return {action.name for action in Action if may(action)}
+    return {action.name for action in Action if may(caller, action)}
 
 
 def test_every_kind_of_principal_is_handled():
@@ -55,7 +49,7 @@ def test_every_kind_of_principal_is_handled():
 
 def test_an_unknown_kind_of_principal_may_do_nothing():
     assert allowed(Newcomer()) == set()
-    with pytest.raises(Forbidden):
+    with refused(Forbidden, "You are not allowed to do that."):
         authorize(None, Newcomer(), Action.USE_HOST_ROUTES)
 
 
@@ -83,6 +77,20 @@ def test_a_token_permission_adds_one_action(verb):
 
 def test_a_hook_may_only_deliver():
     assert allowed(HOOK) == {"DELIVER_EVENTS"}
+    assert HOOK.actor == "hook:shop"
+    with refused(Forbidden, "You are not allowed to do that."):
+        permit(HOOK, Action.READ_JOBS)
+
+
+def test_a_hosts_scope_does_not_open_the_gates_scope_of_that_name():
+    caller = replace(service("evidence:read"), host_only=frozenset({"evidence:read"}))
+    caller.require("evidence:read")
+    with refused(
+        InsufficientScope,
+        "The token was given 'evidence:read' as the application's own scope; "
+        "issue a new token to use it here.",
+    ):
+        permit(caller, Action.READ_EVIDENCE)
 
 
 def test_nothing_is_defined_or_enrolled_over_http():

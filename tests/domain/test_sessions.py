@@ -1,5 +1,7 @@
 import hmac
 import posixpath
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
 from urllib.parse import unquote, urljoin, urlsplit
 
 import pytest
@@ -8,11 +10,47 @@ from hypothesis import strategies as st
 
 from oncegate.domain.errors import CsrfFailed
 from oncegate.domain.secret import Secret, base64url
-from oncegate.domain.sessions import check_csrf, csrf_token, safe_next
+from oncegate.domain.sessions import (
+    Session,
+    check_csrf,
+    csrf_token,
+    printable_user_agent,
+    safe_next,
+)
 from tests.support.refusals import refused
 
 SESSION = Secret("a test session")
 OWN, ANOTHERS = csrf_token(SESSION), csrf_token(Secret("another test session"))
+START = datetime(2027, 1, 4, tzinfo=UTC)
+SECOND, MINUTE = timedelta(seconds=1), timedelta(minutes=1)
+OPENED = Session(b"\xab\xcd", "ada", 0, START + timedelta(hours=8))
+
+
+def test_a_session_is_known_by_its_digest_and_its_start():
+    assert (OPENED.id, OPENED.started_at) == ("abcd", START)
+
+
+@pytest.mark.parametrize("active_at", [None, START + 30 * MINUTE])
+def test_a_session_is_idle_from_its_last_activity_or_else_its_start(active_at):
+    session, end = replace(OPENED, last_active_at=active_at), (active_at or START) + 10 * MINUTE
+    assert not session.is_idle(end - SECOND, 10 * MINUTE)
+    assert session.is_idle(end, 10 * MINUTE)
+    assert not session.is_idle(end, None)
+
+
+@pytest.mark.parametrize(
+    ("limit", "interval"), [(None, MINUTE), (60 * MINUTE, MINUTE), (10 * MINUTE, 30 * SECOND)]
+)
+def test_activity_is_recorded_every_minute_or_twentieth_of_the_idle_limit(limit, interval):
+    assert not OPENED.should_record_activity(START + interval - SECOND, limit)
+    assert OPENED.should_record_activity(START + interval, limit)
+
+
+@pytest.mark.parametrize(
+    ("sent", "kept"), [(None, None), ("\0", None), ("Fire\nfox", "Firefox"), ("x" * 201, "x" * 200)]
+)
+def test_a_user_agent_is_kept_short_and_printable(sent, kept):
+    assert printable_user_agent(sent) == kept
 
 
 def test_the_csrf_token_is_a_mac_under_the_session():

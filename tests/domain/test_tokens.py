@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from oncegate.domain.access import Grant
 from oncegate.domain.errors import Invalid
 from oncegate.domain.secret import Secret, base64url
-from oncegate.domain.tokens import Limits, Terms, format_token, key_id_of
+from oncegate.domain.tokens import Limits, Terms, checked_metadata, format_token, key_id_of
 from tests.support.refusals import refused
 
 _, TOKEN = format_token(bytes(48))
@@ -68,3 +68,28 @@ def test_a_limit_lets_at_least_one_request_through(meter):
 
 def test_base64url_drops_the_padding_and_nothing_else():
     assert [base64url(data) for data in (b"\xfb\xff", b"]u\xd7")] == ["-_8", "XXXX"]
+
+
+def test_metadata_may_reach_its_limits():
+    most = {f"key {number}": "x" * 500 for number in range(20)}
+    assert checked_metadata(most) == most
+
+
+@pytest.mark.parametrize(
+    ("metadata", "said"),
+    [
+        (dict.fromkeys(map(str, range(21)), ""), "A token's metadata may have at most 20 keys."),
+        ({"": "x"}, "A key of metadata must be 1 to 100 printable characters."),
+        ({"plan ": "x"}, "The key 'plan ' of the metadata begins or ends with a space."),
+        ({"plan": "x" * 501}, "The metadata's 'plan' must be text of at most 500 characters."),
+        ({"plan": ["x"]}, "The metadata's 'plan' must be text of at most 500 characters."),
+    ],
+)
+def test_metadata_is_a_few_short_texts(metadata, said):
+    with refused(Invalid, said):
+        checked_metadata(metadata)
+
+
+def test_metadata_that_cannot_be_stored_is_refused_first():
+    with pytest.raises(UnicodeEncodeError):
+        checked_metadata({"plan": "\udce9"})

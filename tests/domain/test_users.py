@@ -1,9 +1,20 @@
+from dataclasses import replace
+from datetime import UTC, datetime
+
 import pytest
 
+from oncegate.domain.errors import Invalid
 from oncegate.domain.secret import Secret
-from oncegate.domain.users import name_key, new_password_fault, password_fault
+from oncegate.domain.users import Role, User, name_key, new_password_fault, password_fault
+from tests.support.refusals import english, refused
 
-SHORT, LONG, TEXT = "password_short", "password_long", "password_not_text"
+SHORT = "A password needs at least 12 characters."
+LONG = (
+    "A password can take at most 72 bytes in UTF-8. An English letter takes one byte, "
+    "and a Chinese character three."
+)
+TEXT = "A password must be valid text, without control characters."
+ADA = User("id", "a", "ada", Role.ADMIN, "a hash", frozenset(), datetime(2027, 1, 4, tzinfo=UTC))
 
 
 @pytest.mark.parametrize(
@@ -20,7 +31,7 @@ SHORT, LONG, TEXT = "password_short", "password_long", "password_not_text"
     ],
 )
 def test_a_password_is_what_bcrypt_can_take_whole(password, fault):
-    assert getattr(new_password_fault(Secret(password)), "code", None) == fault
+    assert english(new_password_fault(Secret(password))) == fault
 
 
 def test_a_password_that_was_long_enough_in_bytes_can_still_be_tried():
@@ -30,3 +41,15 @@ def test_a_password_that_was_long_enough_in_bytes_can_still_be_tried():
 @pytest.mark.parametrize("name", ["STRASSE", " Straße ", "ｓｔｒａｓｓｅ"])
 def test_names_that_read_alike_are_one_name(name):
     assert name_key(name) == "strasse"
+
+
+def test_a_user_acts_only_while_enabled_in_their_own_role_and_generation():
+    assert ADA.acts_as(Role.ADMIN, 0)
+    assert not ADA.acts_as(Role.BUYER, 0)
+    assert not ADA.acts_as(Role.ADMIN, 1)
+    assert not replace(ADA, enabled=False).acts_as(Role.ADMIN, 0)
+
+
+def test_a_person_from_single_sign_on_cannot_be_given_a_password():
+    with refused(Invalid, "A person from single sign-on has no password here."):
+        replace(ADA, password_hash=None).set_password("a hash")

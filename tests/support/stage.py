@@ -2,7 +2,9 @@
 
 import secrets
 from collections import defaultdict
+from contextlib import ExitStack
 from dataclasses import replace
+from unittest.mock import patch
 
 from oncegate.domain.deliveries import SendResult
 from oncegate.domain.devices import ACCESS_LIFETIME, AccessToken, DeviceKind
@@ -35,6 +37,7 @@ from oncegate.usecases.definitions import apply
 HERE = Origin("192.0.2.7", "request-1")
 WORKER = Claimant("worker-1")
 SCOPES = ("jobs:read", "jobs:trigger", "executions:read")
+LOCKS = ("pools", "lock"), ("jobs", "lock"), ("jobs", "lock_only"), ("executions", "lock")
 TRUE = Command(("true",), "/")
 
 
@@ -97,6 +100,24 @@ class Stage:
                 vars(repository).pop(verb, None)
 
         return self.write(body)
+
+    def locks_of(self, use_case, *args):
+        """What it locks, in the order of first asking. SQLite cannot show a wrong order itself."""
+        taken = []
+
+        def noting(noun, lock):
+            return lambda key: (taken.append((noun, key)), lock(key))[1]
+
+        def body(tx):
+            with ExitStack() as patches:
+                for noun, verb in LOCKS:
+                    repository = getattr(tx, noun)
+                    lock = noting(noun, getattr(repository, verb))
+                    patches.enter_context(patch.object(repository, verb, lock))
+                use_case(tx, *args)
+
+        self.write(body)
+        return list(dict.fromkeys(taken))
 
     def apply(self, *definitions, source="jobs.toml", prune=False):
         return self.write(

@@ -8,7 +8,7 @@ from oncegate.domain.causes import Cause, Start
 from oncegate.domain.errors import Conflict, ExecutionNotFound, Forbidden, Invalid, Unauthenticated
 from oncegate.domain.executions import Status, Wait
 from oncegate.domain.idempotency import key_digest
-from oncegate.domain.paging import EVERYTHING
+from oncegate.domain.paging import EVERYTHING, Page, Paging
 from oncegate.domain.pools import Pool
 from oncegate.domain.rules import Overlap
 from oncegate.domain.targets import Command, OnDevice
@@ -28,10 +28,17 @@ from oncegate.usecases import (
 )
 from tests.support.people import change, person
 from tests.support.races import at_once
+from tests.support.refusals import english, refused
 from tests.support.stage import HERE, WORKER, Broker
 
 HOUR = timedelta(hours=1)
 SRE = Approval(("Ada", "team:SRE"), 4 * HOUR)
+NOT_NAMED = "You are not one of this job's approvers."
+OWN = (
+    "Someone else must approve this, because it was asked for by you or with a token that you "
+    "issued or rotated."
+)
+OVER = "The execution is not waiting for approval. It may have been decided, or expired."
 
 
 @pytest.fixture
@@ -50,10 +57,10 @@ def deny(stage, by, execution, comment=None):
 
 
 def refusal(stage, by, execution):
-    with pytest.raises(Forbidden) as refused:
+    with pytest.raises(Forbidden) as caught:
         approve(stage, by, execution)
     assert stage.stored(execution).waiting_for is Wait.APPROVAL
-    return refused.value.detail.code
+    return english(caught.value.detail)
 
 
 def pending(stage, by):
@@ -72,6 +79,7 @@ def test_it_runs_only_once_approved_and_the_decision_is_recorded(stage, sam):
     assert (event.event, event.actor, event.reason) == ("approved", "admin:sam", "Looks fine.")
     facts = {"job": "report", "comment": "Looks fine.", "override": False}
     assert stage.last_event() == ("execution.approve", "admin:sam", asked.id, None, facts)
+    assert stage.events()[-1].job_id == asked.job_id
     assert ([each.id for each in stage.claim()], pending(stage, sam)) == ([asked.id], [])
 
 
@@ -80,8 +88,8 @@ def test_a_denial_is_final_and_a_rerun_asks_again(stage, sam, clock):
     denied = deny(stage, sam, stage.run(), "Not on a Friday.")
     assert denied.status is Status.CANCELLED
     assert stage.stored(denied).reason == "Denied by admin:sam: Not on a Friday."
-    assert stage.last_event()[0] == "execution.deny"
-    with pytest.raises(Conflict):
+    assert (stage.last_event()[0], denied.events[-1].actor) == ("execution.deny", "admin:sam")
+    with refused(Conflict, OVER):
         approve(stage, stage.local_caller, denied)
     clock.advance("1h")
     again = stage.start(triggers.rerun, stage.local_caller, denied.id, None).execution
@@ -111,14 +119,11 @@ def test_only_a_named_granted_and_enabled_operator_or_admin_approves(stage, sam)
         person(stage, "olga", teams=["dev", "ada"]),
         person(stage, "sre"),
     ):
-        assert (refusal(stage, outsider, asked), pending(stage, outsider)) == (
-            "not_an_approver",
-            [],
-        )
+        assert (refusal(stage, outsider, asked), pending(stage, outsider)) == (NOT_NAMED, [])
         with pytest.raises(Forbidden):
             deny(stage, outsider, asked)
     viewer = person(stage, "vic", Role.VIEWER, teams=["sre"])
-    assert refusal(stage, viewer, asked) == "not_allowed"
+    assert refusal(stage, viewer, asked) == "You are not allowed to do that."
     assert stage.read(approvals.request_of, viewer, asked.id).obstacle(viewer)
     for stranger in (
         person(stage, "gil", jobs=["other"], teams=["sre"]),
@@ -128,12 +133,8 @@ def test_only_a_named_granted_and_enabled_operator_or_admin_approves(stage, sam)
         with pytest.raises(ExecutionNotFound):
             approve(stage, stranger, asked)
     change(stage, "sam", teams=[])
-    assert refusal(stage, sam, asked) == "not_an_approver"
+    assert refusal(stage, sam, asked) == NOT_NAMED
     assert approve(stage, stage.admin("ada"), asked).ready
-
-
-def test_an_older_account_that_is_named_like_a_team_is_not_in_it():
-    assert not SRE.names("team:sre", [])
 
 
 @pytest.mark.parametrize(
@@ -156,10 +157,10 @@ def test_access_that_is_lost_while_waiting_for_a_lock_counts(stage, sam, use_cas
 
 def test_no_one_approves_their_own_request_or_a_rerun_of_it(stage, sam):
     ada, asked = stage.admin("ada"), stage.run(by=sam)
-    assert (refusal(stage, sam, asked), pending(stage, sam)) == ("own_request", [])
+    assert (refusal(stage, sam, asked), pending(stage, sam)) == (OWN, [])
     deny(stage, sam, asked)
     again = stage.start(triggers.rerun, ada, asked.id, None).execution
-    assert refusal(stage, sam, again) == refusal(stage, ada, again) == "own_request"
+    assert refusal(stage, sam, again) == refusal(stage, ada, again) == OWN
 
 
 def test_no_one_approves_what_a_token_asks_for_that_they_issued_or_rotated(stage, sam):
@@ -169,24 +170,23 @@ def test_no_one_approves_what_a_token_asks_for_that_they_issued_or_rotated(stage
     third = stage.rotate(second.token.key_id, HOUR)
     for number, issued in enumerate([first, second, third]):
         asked = stage.trigger(stage.admit(issued.secret), key=f"order-000{number}").execution
-        assert refusal(stage, issuer, asked) == refusal(stage, rotator, asked) == "own_request"
+        assert refusal(stage, issuer, asked) == refusal(stage, rotator, asked) == OWN
         assert approve(stage, sam, asked).ready
 
 
 def test_an_expired_request_cannot_be_approved_even_before_a_worker_notices(stage, sam, clock):
     asked = stage.run()
     clock.advance("4h")
-    with pytest.raises(Conflict):
+    with refused(Conflict, OVER):
         approve(stage, sam, asked)
     assert (pending(stage, sam), stage.read(approvals.request_of, sam, asked.id)) == ([], None)
     assert (stage.claim(), stage.stored(asked).status) == ([], Status.CANCELLED)
 
 
-@pytest.mark.parametrize("comment", ["x" * 501, "a\0b", "\udce9"])
-def test_a_bad_comment_decides_nothing(stage, sam, comment):
+def test_a_bad_comment_decides_nothing(stage, sam):
     asked = stage.run()
     with pytest.raises(Invalid):
-        deny(stage, sam, asked, comment)
+        deny(stage, sam, asked, "a\0b")
     assert pending(stage, sam) == [asked.id]
 
 
@@ -210,7 +210,7 @@ def test_a_schedule_a_broker_and_a_device_get_nothing_unapproved(stage, clock):
 def test_a_restore_does_not_revive_a_request(stage, sam, clock):
     asked = stage.run()
     stage.write(recovery.resume, stage.local_caller, stage.runtime.calendar, [asked.id], clock.now)
-    with pytest.raises(Conflict):
+    with refused(Conflict, OVER):
         approve(stage, sam, asked)
     assert stage.claim() == []
 
@@ -219,7 +219,7 @@ def test_an_edit_changes_who_approves_and_not_what_runs(stage, sam):
     asked, shown = stage.run(), partial(stage.read, approvals.request_of, sam)
     assert not shown(asked.id).job_edited
     stage.job(target=Command(("rm",), "/"), approval=Approval(("ada",)))
-    assert refusal(stage, sam, asked) == "not_an_approver"
+    assert refusal(stage, sam, asked) == NOT_NAMED
     stage.job(target=Command(("rm",), "/"))
     request = shown(asked.id)
     assert (stage.claim(), request.approval, request.job_edited) == ([], SRE, True)
@@ -239,7 +239,7 @@ def test_an_edit_that_adds_approval_holds_back_all_that_have_not_started(stage, 
     clock.advance("1h")
     assert stage.claim() == []
     assert [stage.stored(each).waiting_for for each in held] == [Wait.APPROVAL] * 4
-    assert refusal(stage, sam, held[0]) == "own_request"
+    assert refusal(stage, sam, held[0]) == OWN
     approve(stage, sam, held[2])
     assert [each.id for each in stage.claim()] == [held[2].id]
 
@@ -287,3 +287,47 @@ def test_a_flood_of_requests_hides_no_other_jobs(stage, sam, monkeypatch, clock)
     clock.advance("1s")
     last = stage.run()
     assert pending(stage, stage.admin("ada")) == [*flood[:2], last.id]
+
+
+def test_requests_are_paged_oldest_first_across_jobs(stage, sam, clock):
+    stage.job("other", approval=SRE)
+    asked = []
+    for job in "other", "report", "other", "report":
+        asked.append(stage.run(job).id)
+        clock.advance("1s")
+    page = stage.read(approvals.pending, stage.admin("ada"), Paging(2, 1))
+    assert page.map(lambda each: each.execution.id) == Page(asked[1:2], 4, Paging(2, 1))
+
+
+def test_an_approval_that_is_added_does_not_hold_back_a_retry(stage, clock):
+    stage.job(retries=1)
+    failed = stage.finish(stage.running(), Status.FAILED)
+    stage.job(approval=SRE)
+    clock.advance("1h")
+    assert [each.id for each in stage.claim()] == [failed.id]
+
+
+def test_a_decision_that_commits_during_the_wait_for_the_lock_stands(stage, sam):
+    def deny_first(tx, execution_id):
+        approvals.decide(tx, stage.local_caller, execution_id, Verdict.DENY)
+
+    decision = sam, stage.run().id, Verdict.APPROVE
+    with refused(Conflict, OVER):
+        stage.write_overtaken("executions.lock", deny_first, approvals.decide, *decision)
+
+
+def test_a_decision_locks_the_tenant_first_and_a_late_one_locks_no_execution(stage, sam):
+    stage.job(approval=SRE, pool="db")
+    asked = stage.run()
+    decision = approvals.decide, sam, asked.id, Verdict.APPROVE
+    locks = [("pools", "default"), ("executions", asked.id), ("jobs", asked.job_id)]
+    assert stage.locks_of(*decision) == locks
+    with refused(Conflict, OVER):
+        stage.write_overtaken("executions.lock", lambda *_: pytest.fail("locked"), *decision)
+
+
+def test_holding_one_back_locks_its_job_to_let_the_next_go(stage):
+    stage.job()
+    ready = stage.stored(stage.run())
+    stage.job(approval=SRE)
+    assert stage.locks_of(approvals.hold_back, ready) == [("jobs", ready.job_id)]

@@ -7,8 +7,10 @@ import pytest
 from oncegate.adapters.keyring import PepperKeyring
 from oncegate.domain.access import Grant, Permission
 from oncegate.domain.authorization import Action
+from oncegate.domain.causes import Cause
 from oncegate.domain.devices import DeviceKind
 from oncegate.domain.errors import (
+    Conflict,
     Forbidden,
     InsufficientScope,
     InvalidCredentials,
@@ -16,12 +18,19 @@ from oncegate.domain.errors import (
     NotFound,
     Unauthenticated,
 )
-from oncegate.domain.principals import AdminPrincipal, DevicePrincipal, Origin, ServicePrincipal
+from oncegate.domain.principals import (
+    AdminPrincipal,
+    DevicePrincipal,
+    HookPrincipal,
+    Origin,
+    ServicePrincipal,
+)
 from oncegate.domain.secret import Secret
 from oncegate.domain.tokens import Limits, Meter, format_token
+from oncegate.domain.trusts import TrustToken
 from oncegate.domain.users import Role
 from oncegate.ports.limiter import Quota
-from oncegate.usecases import authentication, devices, evidence, logins, users
+from oncegate.usecases import authentication, devices, evidence, logins, tokens, users
 from oncegate.usecases.authorization import authorize, lock_device
 from tests.support.refusals import refused
 from tests.support.stage import HERE, SCOPES
@@ -114,6 +123,55 @@ class TestServiceDoor:
         assert use() == (False, replace(issued.token, last_used_at=first))
         clock.advance("1s")
         assert use() == (True, replace(issued.token, last_used_at=clock.now))
+
+
+class TestExchangedToken:
+    SECRET = Secret("a token that a trust gave out")
+
+    @pytest.fixture
+    def trust(self, stage, gate, clock):
+        terms = {"scopes": SCOPES, "groups": "default", "allow_ips": "192.0.2.7", "read_limit": 5}
+        trust = gate.trusts.create("ci", issuer="http://127.0.0.1:1", claims={"sub": "me"}, **terms)
+        token = TrustToken(self.SECRET.sha256, trust.id, clock.now + timedelta(minutes=15))
+        stage.write(lambda tx: tx.trust_tokens.add(token))
+        return trust
+
+    def test_it_has_the_terms_of_its_trust(self, stage, runtime, trust):
+        terms = frozenset(SCOPES), DEFAULT_GROUP, Limits(read=5), HERE
+        caller = ServicePrincipal(
+            "default", "ci", trust.id, *terms, cause=Cause.TRUST, exchanged=self.SECRET.sha256
+        )
+        admitted = stage.read(authentication.admit_service, runtime.keyring, self.SECRET, HERE)
+        assert admitted == (caller, False)
+        assert stage.read(authentication.refresh, caller) == caller
+        with refused(InvalidToken):
+            stage.admit(self.SECRET, Origin("198.51.100.7"))
+
+    def test_it_works_to_its_last_millisecond(self, stage, clock, trust):
+        clock.now += timedelta(minutes=15) - INSTANT
+        caller = stage.admit(self.SECRET)
+        clock.now += INSTANT
+        with refused(InvalidToken):
+            stage.read(authentication.refresh, caller)
+
+    def test_it_is_revoked_only_with_its_trust(self, stage, gate, runtime, trust):
+        with refused(Conflict, "A trust gave this token out; revoke the trust to end it."):
+            stage.write(tokens.revoke_leaked, stage.local_caller, runtime.keyring, self.SECRET)
+        gate.trusts.revoke("ci")
+        with refused(InvalidToken):
+            stage.admit(self.SECRET)
+
+
+def test_a_delivery_is_refused_once_its_hook_is_revoked_or_gone(stage, gate):
+    gate.hooks.create("shop", provider="github")
+    hook = stage.read(lambda tx: tx.hooks.named("default", "shop"))
+    caller = HookPrincipal("default", hook.id, "shop", "github", hook.generation, HERE)
+    assert stage.read(authentication.refresh, caller) == caller
+    with refused(InvalidCredentials):
+        stage.read(authentication.refresh, replace(caller, hook_id="A" * 22))
+    gate.hooks.revoke("shop")
+    with refused(InvalidCredentials):
+        stage.read(authentication.refresh, caller)
 
 
 class TestAdminDoor:

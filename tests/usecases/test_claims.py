@@ -9,7 +9,7 @@ from oncegate.domain.idempotency import key_digest
 from oncegate.domain.targets import OnDevice
 from oncegate.usecases import authentication, claims
 from tests.support.races import at_once
-from tests.support.refusals import refused
+from tests.support.refusals import english, refused
 from tests.support.stage import HERE
 
 MINUTE = timedelta(minutes=1)
@@ -21,8 +21,9 @@ class Till:
         self.id, self.stage = device.id, stage
         self.caller = stage.read(authentication.admit_device, secret, device.id, HERE)[0]
 
-    def looks(self, key=1):
-        return self.stage.read(claims.worth_claiming, self.caller, key_digest(f"claim-{key:04}"))
+    def looks(self, key=1, roughly=False):
+        digest = key_digest(f"claim-{key:04}")
+        return self.stage.read(claims.worth_claiming, self.caller, digest, roughly)
 
     def claim(self, key=1):
         digest = key_digest(f"claim-{key:04}")
@@ -32,9 +33,9 @@ class Till:
         which = held.id, attempt or held.attempt
         return self.stage.write(claims.heartbeat, self.caller, self.stage.policy, *which)
 
-    def report(self, held, status=Status.SUCCESS, output="", attempt=None):
+    def report(self, held, status=Status.SUCCESS, output="", attempt=None, result=None):
         which = held.id, attempt or held.attempt
-        return self.stage.write(claims.report, self.caller, *which, status, output)
+        return self.stage.write(claims.report, self.caller, *which, status, output, result)
 
 
 @pytest.fixture
@@ -59,6 +60,7 @@ def test_only_granted_device_jobs_of_the_tenant_are_offered(stage, till):
     stage.run("command"), stage.abroad.run()
     wanted = stage.run("secret")
     assert (till.looks(), till.claim()) == (False, None)
+    assert till.looks(roughly=True)
     assert Till(stage, jobs=["secret"], groups=[]).claim().id == wanted.id
 
 
@@ -120,8 +122,8 @@ def test_a_heartbeat_brings_word_of_a_cancellation(stage, till):
 def test_a_result_ends_the_execution_and_can_be_repeated(stage, till, clock, status, reason):
     stage.run()
     held = till.claim()
-    ended = till.report(held, status, "päid\0\ud800")
-    assert (ended.status, ended.reason) == (status, reason)
+    ended = till.report(held, status, "päid\0\ud800", result={})
+    assert (ended.status, english(ended.reason), ended.result) == (status, reason, "{}")
     clock.advance("2h")
     assert till.report(held, status, "again") == ended
     assert stage.detail(held).output == "päid\0?"
@@ -158,8 +160,9 @@ def test_a_late_repeat_does_not_end_the_retry(stage, till, clock):
     stage.run()
     first = till.claim()
     assert till.report(first, Status.FAILED, "one,").status is Status.ACCEPTED
-    assert till.claim(2) is None
+    assert (till.looks(2), till.claim(2)) == (False, None)
     clock.advance("1s")
+    assert till.looks(2)
     second = till.claim(2)
     assert (second.id, second.attempt) == (first.id, 2)
     assert till.report(first, Status.FAILED).status is Status.RUNNING

@@ -4,7 +4,14 @@ from datetime import timedelta
 import pytest
 
 from oncegate.domain.devices import DeviceKind, holder
-from oncegate.domain.errors import Conflict, Invalid, InvalidCredentials, NotFound, Unauthenticated
+from oncegate.domain.errors import (
+    Conflict,
+    Forbidden,
+    Invalid,
+    InvalidCredentials,
+    NotFound,
+    Unauthenticated,
+)
 from oncegate.domain.executions import Event, Outcome, Status
 from oncegate.domain.paging import EVERYTHING
 from oncegate.domain.targets import OnDevice
@@ -149,3 +156,9 @@ def test_a_device_cannot_attach_files_without_end(stage, runtime, monkeypatch):
     assert (attach(b"first").replayed, attach(b"first").replayed) == (False, True)
     with refused(Conflict, "A device may attach at most 1 files to one execution."):
         attach(b"second")
+
+
+@pytest.mark.parametrize("change", [devices.disable, devices.enable, devices.unbind])
+def test_an_admin_can_only_revoke(stage, bound, change):
+    with refused(Forbidden, "You are not allowed to do that."):
+        stage.write(change, stage.admin(), bound.id)

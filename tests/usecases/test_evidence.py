@@ -20,6 +20,7 @@ from oncegate.domain.evidence import MAX_SIZE, media_type
 from oncegate.domain.executions import Status
 from oncegate.domain.targets import OnDevice
 from oncegate.usecases import authentication, claims, evidence, retention
+from tests.support.people import person
 from tests.support.races import at_once
 from tests.support.refusals import refused
 from tests.support.stage import HERE
@@ -152,6 +153,14 @@ def test_evidence_is_shown_only_to_a_present_admin_of_its_tenant(stage, attach):
             stage.read(evidence.get, caller, wanted)
     with refused(Unauthenticated):
         stage.read(evidence.get, stage.former_admin(), kept.id)
+
+
+def test_evidence_outside_a_persons_grant_does_not_exist(stage, attach):
+    kept = attach(stage.run()).evidence
+    for insider in person(stage, "jo", jobs=["report"]), person(stage, "gus", groups=["default"]):
+        assert stage.read(evidence.get, insider, kept.id) == kept
+    with refused(NotFound, "There is no evidence with that id."):
+        stage.read(evidence.get, person(stage, "olga", groups=["ops"]), kept.id)
 
 
 @pytest.mark.parametrize("landed", [True, False])

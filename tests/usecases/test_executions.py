@@ -1,7 +1,7 @@
 import pytest
 
 from oncegate.domain import errors
-from oncegate.domain.executions import ExecutionSummary, Status
+from oncegate.domain.executions import ExecutionSummary, Outcome, Status
 from oncegate.domain.paging import EVERYTHING
 from oncegate.usecases import executions
 from tests.support.refusals import refused
@@ -127,3 +127,9 @@ def test_a_service_cancels_only_while_it_could_trigger(stage):
     stage.amend(ci.key_id, scopes=["jobs:read"])
     with refused(errors.InsufficientScope, "The token lacks the scope 'jobs:trigger'."):
         stage.write(executions.cancel_own, ci, own.id)
+
+
+def test_a_result_is_shared_with_the_output(stage):
+    stage.job(share_output=True)
+    ended = stage.tell(stage.running(), Outcome(Status.SUCCESS, result="{}"))
+    assert stage.read(executions.report, stage.service(), ended.id).result == "{}"

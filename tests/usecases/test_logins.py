@@ -91,6 +91,19 @@ def test_a_session_lasts_eight_hours_and_is_audited(desk, gate, clock):
         desk.admitted(login)
 
 
+def test_a_session_notes_its_address_and_browser(desk, stage):
+    login = asyncio.run(
+        logins.admin(desk.verifier, "ada", Secret(PASSWORD), HERE, None, "Fire\nfox")
+    )
+    session = stage.read(lambda tx: tx.sessions.get(login.secret.sha256))
+    assert (session.address, session.user_agent) == (HERE.address, "Firefox")
+
+
+def test_a_buyer_gets_no_session_however_they_were_proven(stage):
+    with refused(InvalidCredentials):
+        stage.write(logins.open_session, stage.user("bea", Role.BUYER), HERE)
+
+
 def test_every_failed_admin_login_costs_one_bcrypt_and_reads_alike(desk, gate):
     gate.users.create("dora", role="admin", password=PASSWORD)
     gate.users.disable("dora")
@@ -262,6 +275,23 @@ def test_a_weak_new_password_is_refused_and_uses_up_no_attempts(desk):
         with refused(Invalid, "That password is among the common ones; choose another."):
             desk.change(desk.admitted(login), new="password1234")
     assert desk.admin()
+
+
+def test_a_new_password_is_neither_the_old_one_nor_made_of_the_accounts_names(desk):
+    caller = desk.admitted(desk.admin())
+    with refused(Invalid, "The new password is the same as the old one."):
+        desk.change(caller, new=PASSWORD)
+    said = "That password is made of names that belong to this account; choose another."
+    with refused(Invalid, said):
+        desk.change(caller, new="Ada-Default-Oncegate 2027")
+
+
+@pytest.mark.parametrize(
+    ("password", "built"),
+    [("ADAM+ada 1", True), ("a.b!", True), ("ada sings", False), ("axb", False), ("8-1-5", False)],
+)
+def test_a_password_is_built_from_names_if_it_has_no_other_letters(password, built):
+    assert passwords.is_built_from(Secret(password), ["Ada", "adam", "a.b"]) is built
 
 
 def test_a_reset_is_not_overwritten_by_the_session_that_it_ended(desk, gate):

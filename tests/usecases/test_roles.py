@@ -10,7 +10,12 @@ from oncegate.domain.users import Role
 from oncegate.usecases import approvals, audit, executions, jobs, search, starters, users
 from tests.support.backlogs import multiply, work_of
 from tests.support.people import change, person
+from tests.support.refusals import refused
 from tests.support.stage import definition
+
+NEEDS = "needs either jobs and groups, or all jobs."
+TAKES_NONE = "takes no jobs or groups; viewers and operators do."
+RESERVED = "are reserved for"
 
 
 @pytest.fixture
@@ -35,9 +40,9 @@ def test_lists_pickers_and_suggestions_hold_only_granted_jobs(stage, vic):
     assert stage.read(jobs.first, vic, 9, Grant.of([], ["secret"])).total == 2
     assert stage.read(jobs.page, vic, Paging(size=1)).total == 2
     assert stage.read(jobs.search, vic, "re", Paging(size=1), 1).total == 1
-    with pytest.raises(JobNotFound) as refused:
+    with pytest.raises(JobNotFound) as caught:
         stage.read(jobs.show, vic, "reports-secrets")
-    assert "'reports-secret'" not in refused.value.detail
+    assert "'reports-secret'" not in caught.value.detail
 
 
 def test_executions_are_paged_counted_and_searched_within_the_grant(stage, vic):
@@ -60,9 +65,9 @@ def test_executions_are_paged_counted_and_searched_within_the_grant(stage, vic):
 def test_a_short_id_outside_the_grant_is_like_an_unknown_one(stage, vic):
     refusals = set()
     for short in stage.run("reports-secret").id[-8:], "0123abcd":
-        with pytest.raises(ExecutionNotFound) as refused:
+        with pytest.raises(ExecutionNotFound) as caught:
             stage.read(executions.detail, vic, short)
-        refusals.add(refused.value.detail)
+        refusals.add(caught.value.detail)
     assert len(refusals) == 1
     own = stage.run()
     assert stage.read(executions.detail, vic, own.id[-8:]).execution.id == own.id
@@ -101,20 +106,35 @@ def test_a_change_holds_from_the_next_request(stage, vic):
 @pytest.mark.parametrize(
     ("name", "role", "access", "said"),
     [
-        ("new", Role.VIEWER, {}, "needs either"),
-        ("new", Role.OPERATOR, {"jobs": ["report"], "all_jobs": True}, "needs either"),
-        ("new", Role.ADMIN, {"jobs": ["report"]}, "takes no jobs"),
-        ("new", Role.BUYER, {"all_jobs": True}, "takes no jobs"),
-        ("new", Role.BUYER, {"teams": ["sre"]}, "cannot be in a team"),
-        ("new", Role.VIEWER, {"jobs": ["reprot"]}, "did you mean 'report'"),
-        ("new", Role.ADMIN, {"teams": ["team:"]}, "A team must be"),
-        ("ＳＳＯ:ada", Role.ADMIN, {}, "reserved"),
-        ("team:sre", Role.ADMIN, {}, "reserved"),
+        ("new", Role.VIEWER, {}, f"The role 'viewer' {NEEDS}"),
+        (
+            "new",
+            Role.OPERATOR,
+            {"jobs": ["report"], "all_jobs": True},
+            f"The role 'operator' {NEEDS}",
+        ),
+        ("new", Role.ADMIN, {"jobs": ["report"]}, f"The role 'admin' {TAKES_NONE}"),
+        ("new", Role.BUYER, {"all_jobs": True}, f"The role 'buyer' {TAKES_NONE}"),
+        ("new", Role.BUYER, {"teams": ["sre"]}, "A buyer cannot be in a team."),
+        (
+            "new",
+            Role.VIEWER,
+            {"jobs": ["reprot"]},
+            "There is no job 'reprot'; did you mean 'report'?",
+        ),
+        ("new", Role.ADMIN, {"teams": ["team:"]}, "A team must be 1 to 100 printable characters."),
+        (
+            "ＳＳＯ:ada",
+            Role.ADMIN,
+            {},
+            f"Names that begin with 'sso:' {RESERVED} people from single sign-on.",
+        ),
+        ("team:sre", Role.ADMIN, {}, f"Names that begin with 'team:' {RESERVED} teams."),
     ],
 )
 def test_access_that_makes_no_sense_is_refused(stage, name, role, access, said):
     stage.job()
-    with pytest.raises(Invalid, match=said):
+    with refused(Invalid, said):
         stage.write(users.create, stage.local_caller, name, role, [], "x", users.UserSpec(**access))
 
 
@@ -122,7 +142,7 @@ def test_a_demoted_admin_keeps_neither_every_job_nor_token_permissions_by_omissi
     stage.user(can=["tokens:*"])
     with pytest.raises(Invalid, match="needs either"):
         change(stage, "ada", role=Role.OPERATOR, can=[])
-    with pytest.raises(Invalid, match="Only an admin"):
+    with refused(Invalid, "Only an admin can hold token permissions."):
         change(stage, "ada", role=Role.OPERATOR, all_jobs=True)
     with pytest.raises(Invalid, match="buyer"):
         change(stage, "ada", role=Role.BUYER, can=[])

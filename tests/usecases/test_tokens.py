@@ -75,7 +75,8 @@ def test_a_mistake_is_named_and_makes_no_token(stage):
         stage.token(jobs=["reprot"])
     with refused(Invalid, "There is no job 'report'."):
         stage.abroad.token(jobs=["report"])
-    with pytest.raises(Invalid, match=r"^The scope 'orders:write' is not one of"):
+    advice = r"\. List your application's own scopes in the setting 'scopes'\.$"
+    with pytest.raises(Invalid, match=f"^The scope 'orders:write' is not one of .*{advice}"):
         stage.token(scopes=["orders:write"])
     with refused(Invalid, "A token needs at least one scope."):
         stage.token(scopes=None)
@@ -270,3 +271,95 @@ def test_two_admins_may_send_one_key(stage, runtime, works):
     wanted = runtime.keyring, stage.policy, "ci", spec, key
     for name in ("ada", "bea"):
         assert works(stage.write(tokens.create, stage.admin(name, can=["tokens:create"]), *wanted))
+
+
+def test_a_trusts_name_is_not_free_for_a_token(stage, gate):
+    gate.trusts.create(
+        "ci", issuer="http://127.0.0.1:1", claims={"sub": "me"}, scopes="metrics:read"
+    )
+    with refused(Conflict, "The name 'ci' belongs to a trust; choose another."):
+        stage.token("ci")
+
+
+def test_metadata_reaches_the_caller_and_the_log_and_stays_until_it_is_named(stage):
+    issued = stage.token(metadata={"plan": "gold"})
+    assert stage.last_event()[4]["metadata"] == {"plan": "gold"}
+    stage.amend(issued.token.key_id, scopes=["jobs:read"])
+    assert stage.admit(issued.secret).metadata == {"plan": "gold"}
+    stage.amend(issued.token.key_id, metadata={})
+    assert stage.admit(issued.secret).metadata == {}
+
+
+def test_a_hosts_scope_stays_the_hosts_until_it_is_taken_away(stage):
+    issued, both = stage.token(scopes=["evidence:read"]), ["evidence:read", "jobs:read"]
+    terms = replace(issued.token.terms, host_only=frozenset({"evidence:read"}))
+    stage.write(lambda tx: tx.tokens.save(replace(issued.token, terms=terms)))
+    for scopes, host_only in (both, {"evidence:read"}), (["jobs:read"], set()), (both, set()):
+        stage.amend(issued.token.key_id, scopes=scopes)
+        assert stage.admit(issued.secret).host_only == host_only
+
+
+def test_with_an_account_named_no_other_accounts_token_exists(stage, runtime):
+    token, local = stage.token().token, stage.local_caller
+    stage.token("ci-2")
+    assert stage.read(tokens.get, local, token.key_id, " ci ") == token
+    assert stage.read(tokens.page, local, None, None, EVERYTHING, " ci ").records == [token]
+    for use_case, *args in [
+        (tokens.get, token.key_id),
+        (tokens.revoke, token.key_id),
+        (tokens.rotate, runtime.keyring, token.key_id, None, None),
+    ]:
+        with refused(NotFound, NO_SUCH_KEY):
+            stage.write(use_case, local, *args, "ci-2")
+
+
+def test_a_rotation_may_set_a_new_lifetime_and_can_tell_of_both_tokens(stage, runtime, clock):
+    first = stage.rotate(stage.token().token.key_id, lifetime=DAY).token
+    assert first.expires_at == clock.now + DAY
+    old, new = stage.write(tokens.exchange, stage.local_caller, runtime.keyring, first.key_id, HOUR)
+    assert old == replace(first, successor=new.token.key_id, expires_at=clock.now + HOUR)
+
+
+def test_a_line_of_rotations_is_followed_past_tokens_that_have_expired(stage, clock, monkeypatch):
+    line = [stage.token().token.key_id]
+    for overlap in None, DAY, HOUR, DAY:
+        line.append(stage.rotate(line[-1], overlap).token.key_id)
+    clock.advance("1h")
+    _, first, _, third, newest = line
+
+    def ending():
+        shown = [stage.read(tokens.get, stage.local_caller, key_id) for key_id in line]
+        found = stage.read(tokens.ending_with, stage.local_caller, shown)
+        return [[each.key_id for each in found[key_id]] for key_id in line]
+
+    def heirs():
+        found = (stage.read(tokens.heir, stage.local_caller, key_id) for key_id in line)
+        return [each and each.key_id for each in found]
+
+    assert ending() == [[], [], [], [first], [third, first]]
+    assert heirs() == [newest] * 4 + [None]
+    monkeypatch.setattr(tokens, "GENERATIONS", 1)
+    assert ending() == [[], [], [], [], [third]]
+    assert heirs() == [first, None, third, newest, None]
+
+
+def test_only_a_command_or_the_library_amends_a_token_or_revokes_without_a_key_id(stage, runtime):
+    admin, issued = stage.admin(can=["tokens:*"]), stage.token()
+    for use_case, *args in [
+        (tokens.update, stage.policy, issued.token.key_id, tokens.TokenSpec()),
+        (tokens.revoke_leaked, runtime.keyring, issued.secret),
+        (tokens.revoke_account, "ci"),
+    ]:
+        with refused(Forbidden, "You are not allowed to do that."):
+            stage.write(use_case, admin, *args)
+
+
+def test_every_look_at_tokens_needs_the_permission_to_read_them(stage):
+    admin, token = stage.admin(can=["tokens:create"]), stage.token().token
+    for look, at in (
+        (tokens.get, token.key_id),
+        (tokens.heir, token.key_id),
+        (tokens.ending_with, [token]),
+    ):
+        with refused(Forbidden, "You lack the permission 'tokens:read'."):
+            stage.read(look, admin, at)

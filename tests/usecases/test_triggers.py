@@ -7,6 +7,7 @@ from oncegate.domain import errors
 from oncegate.domain.causes import TriggerType
 from oncegate.domain.executions import Status
 from oncegate.domain.idempotency import TriggerRequest
+from oncegate.domain.later import Later
 from oncegate.domain.params import Param, ParamType
 from oncegate.domain.principals import key_owner
 from oncegate.domain.rules import Overlap
@@ -188,3 +189,29 @@ def test_a_token_that_ends_during_the_wait_for_the_jobs_lock_starts_nothing(stag
     with refused(errors.InvalidToken):
         stage.write_overtaken("jobs.lock_only", revoke, triggers.trigger, ci, stage.policy, order)
     assert stage.executions() == []
+
+
+def test_only_one_who_could_start_a_job_is_told_of_it(stage, job, ci):
+    assert stage.read(triggers.startable_job, ci, "report") == job
+    stage.amend(ci.key_id, groups=["ops"])
+    with refused(errors.JobAccessDenied):
+        stage.read(triggers.startable_job, ci, "report")
+    stage.amend(ci.key_id, scopes=["jobs:read"])
+    with refused(errors.InsufficientScope, "The token lacks the scope 'jobs:trigger'."):
+        stage.read(triggers.startable_job, ci, "report")
+
+
+def test_the_key_of_a_later_start_lasts_from_the_time_to_run(stage, clock, ci):
+    request = TriggerRequest.of("report", {}, bytes(32), later=Later(timedelta(days=2)))
+    first = stage.start(triggers.trigger, ci, request).execution
+    assert stage.cancel(first).run_at == clock.now + timedelta(days=2)
+    clock.advance("71h")
+    assert stage.start(triggers.trigger, ci, request).replayed
+
+
+def test_a_start_in_a_hosts_transaction_takes_no_lock(stage):
+    stage.job(overlap=Overlap.QUEUE)
+    request = TriggerRequest.of("report", {}, None)
+    assert (
+        stage.locks_of(triggers.trigger_deferred, stage.local_caller, stage.policy, request) == []
+    )

@@ -4,13 +4,15 @@ from contextlib import closing
 
 import pytest
 
+from oncegate.domain.approvals import Approval, Verdict
 from oncegate.domain.errors import Damaged, PepperMissing
 from oncegate.domain.executions import Status
 from oncegate.domain.receivers import Webhook
 from oncegate.domain.secret import Secret
 from oncegate.entrypoints.runtime import Runtime
-from oncegate.usecases import deliveries, queue
+from oncegate.usecases import approvals, deliveries, queue
 from oncegate.usecases.definitions import Change
+from tests.support.people import person
 from tests.support.stage import WORKER, Stage, definition
 
 REPORT = definition(retries=1, notify=[Webhook(Secret("https://hooks.invalid"), "HOOK_SECRET")])
@@ -62,3 +64,17 @@ def test_a_webhook_that_cannot_be_read_fails_visibly(stage, blind):
     assert blind.write(deliveries.take_due, 8) == []
     [delivery] = stage.detail(ended).deliveries
     assert (delivery.attempts, delivery.error) == (1, "It cannot be read.")
+
+
+@pytest.mark.parametrize("error", [Damaged])
+def test_a_damaged_request_for_approval_can_still_be_seen_and_denied(stage, blind):
+    waiting, ada = stage.run(), person(stage, "ada")
+    stage.job(approval=Approval(("ada",)))
+    assert stage.claim() == []
+    request = blind.read(approvals.request_of, ada, waiting.id)
+    assert (request.execution.id, request.definition) == (waiting.id, None)
+    assert request.obstacle(ada) is None
+    stage.job()
+    assert blind.read(approvals.request_of, ada, waiting.id).obstacle(ada)
+    denied = blind.write(approvals.decide, stage.local_caller, waiting.id, Verdict.DENY)
+    assert denied.status is Status.CANCELLED

@@ -2,7 +2,7 @@ from functools import partial
 
 import pytest
 
-from oncegate.domain.errors import Conflict, Invalid, NotFound, Unauthenticated
+from oncegate.domain.errors import Conflict, Forbidden, Invalid, NotFound, Unauthenticated
 from oncegate.domain.paging import EVERYTHING
 from oncegate.domain.secret import Secret
 from oncegate.domain.users import Role
@@ -124,3 +124,9 @@ def test_another_tenants_user_does_not_exist(stage):
             stage.write(users.set_enabled, stage.local_caller, name, False)
     with refused(Invalid, NO_NAME):
         stage.write(users.set_enabled, stage.local_caller, "\0", False)
+
+
+def test_a_person_sets_no_password_but_their_own(stage):
+    admin, _ = stage.admin(), stage.user("bob")
+    with refused(Forbidden, "You are not allowed to do that."):
+        stage.write(users.set_password, admin, "bob", "new")
