@@ -10,7 +10,6 @@ from oncegate.domain.causes import Cause
 from oncegate.domain.errors import Forbidden, InsufficientScope, InvalidToken, Unauthenticated
 from oncegate.domain.messages import message
 from oncegate.domain.tokens import Limits
-from oncegate.domain.trusts import Trust
 from oncegate.domain.users import Role, User
 
 SCHEDULER = "gate:scheduler"
@@ -44,14 +43,7 @@ class ServicePrincipal:
     cause: Cause = field(default=Cause.TOKEN, kw_only=True)
     """What its starts are recorded as."""
     exchanged: bytes | None = field(default=None, repr=False, kw_only=True)
-    """The digest of its token, if a trust gave that out. `key_id` is then the trust's id."""
-
-    @classmethod
-    def of_trust(cls, trust: Trust, digest: bytes, origin: Origin) -> Self:
-        access = trust.terms.scopes, trust.terms.grant, trust.terms.limits
-        return cls(
-            trust.tenant, trust.name, trust.id, *access, origin, cause=Cause.TRUST, exchanged=digest
-        )
+    """The digest of its token, if a credential such as a trust, `key_id`, gave that out."""
 
     @property
     def actor(self) -> str:

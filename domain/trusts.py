@@ -55,13 +55,6 @@ class TrustStatus(StrEnum):
     REVOKED = "REVOKED"
 
 
-class AccountKind(StrEnum):
-    """What a service account belongs to. Its executions and idempotency keys go by its name."""
-
-    TOKEN = "token"
-    TRUST = "trust"
-
-
 @dataclass(frozen=True, slots=True)
 class Workload:
     """Whose ID tokens a trust accepts."""

@@ -24,6 +24,7 @@ from oncegate.domain.users import Role
 from oncegate.ports.keyring import Keyring
 from oncegate.ports.limiter import Quota
 from oncegate.ports.transaction import Tx
+from oncegate.usecases import credentials
 
 P = TypeVar("P", bound=Principal)
 
@@ -122,11 +123,10 @@ def _service(token: Token | None, origin: Origin, now: datetime) -> ServicePrinc
 
 
 def _exchanged(tx: Tx, digest: bytes, origin: Origin) -> ServicePrincipal:
-    token = tx.trust_tokens.get(digest)
-    trust = tx.trusts.get(token.trust_id) if token and tx.now < token.expires_at else None
-    if trust is None or not trust.admits(origin.address):
-        raise InvalidToken
-    return ServicePrincipal.of_trust(trust, digest, origin)
+    for kind in credentials.kinds():
+        if caller := kind.admit(tx, digest, origin):
+            return caller
+    raise InvalidToken
 
 
 def _admin(tx: Tx, digest: bytes, origin: Origin) -> AdminPrincipal:

@@ -19,6 +19,7 @@ from oncegate.ports.limiter import Limiter
 from oncegate.ports.store import Store
 from oncegate.ports.transaction import Tx
 from oncegate.usecases import authentication
+from oncegate.usecases.credentials.trusts import principal
 
 NO_AUDIENCE = "Trusts need the setting 'public_url', which an ID token must have as its audience."
 _RECORDED_CLAIMS = "jti", "run_id", "pipeline_id", "actor", "user_login", "sha"
@@ -55,7 +56,7 @@ async def exchange(
     candidates = await store.read_async(_candidates, token, audience, request)
     trust = _only(await _verified(issuers, token, candidates, request.origin))
     secret = trust.new_token(secrets.token_bytes(32))
-    holder = ServicePrincipal.of_trust(trust, secret.sha256, request.origin)
+    holder = principal(trust, secret.sha256, request.origin)
     await limiter.hit_async(authentication.quota(holder, Meter.READ, policy))
     return await store.write_async(_issue, holder, secret, token)
 

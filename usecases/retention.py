@@ -37,9 +37,7 @@ def _purge(tx: Tx, policy: Policy, candidates: Sequence[str], files: set[str]) -
     return (
         _purge_executions(tx, policy, candidates, files)
         + tx.audit.purge(tx.now - policy.record_retention, BATCH)
-        + tx.sessions.purge(BATCH)
-        + tx.access_tokens.purge(BATCH)
-        + tx.trust_tokens.purge(BATCH)
+        + tx.retention.purge_credentials(BATCH)
         + tx.spent_states.purge(BATCH)
         + tx.replies.purge(BATCH)
         + tx.hook_deliveries.purge(tx.now - policy.record_retention, BATCH)

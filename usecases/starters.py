@@ -5,14 +5,16 @@ from dataclasses import dataclass, replace
 
 from oncegate.domain.access import Grant, Scope
 from oncegate.domain.authorization import Action
+from oncegate.domain.causes import Cause
 from oncegate.domain.instants import stamp
 from oncegate.domain.jobs import Job
 from oncegate.domain.paging import EVERYTHING
 from oncegate.domain.principals import Staff
 from oncegate.domain.tokens import TokenStatus
 from oncegate.ports.transaction import Tx
-from oncegate.usecases import jobs, plans
+from oncegate.usecases import credentials, jobs, plans
 from oncegate.usecases.authorization import authorize
+from oncegate.usecases.credentials import Credential
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,17 +43,14 @@ def through(grant: Grant | None, job: Job) -> str | None:
     return f"group {job.rules.group}" if job.rules.group in grant.groups else None
 
 
-def _tokens(tx: Tx, job: Job) -> Iterator[Starter]:
-    for token in tx.tokens.page(job.tenant, None, TokenStatus.ACTIVE, EVERYTHING).records:
-        if Scope.JOBS_TRIGGER in token.terms.scopes and (part := through(token.terms.grant, job)):
-            yield Starter("token", token.account, part, token.key_id)
-
-
-def _trusts(tx: Tx, job: Job) -> Iterator[Starter]:
-    for trust in tx.trusts.page(job.tenant, EVERYTHING).records:
-        starts = trust.revoked_at is None and Scope.JOBS_TRIGGER in trust.terms.scopes
-        if starts and (part := through(trust.terms.grant, job)):
-            yield Starter("trust", trust.name, part, trust.id)
+def _services(tx: Tx, job: Job) -> Iterator[Starter]:
+    tokens = tx.tokens.page(job.tenant, None, TokenStatus.ACTIVE, EVERYTHING).records
+    held = {Cause.TOKEN: [Credential(each.key_id, each.account, each.terms) for each in tokens]}
+    held |= {kind.cause: list(kind.in_force(tx, job.tenant)) for kind in credentials.kinds()}
+    for kind, of_kind in held.items():
+        for each in of_kind:
+            if Scope.JOBS_TRIGGER in each.terms.scopes and (part := through(each.terms.grant, job)):
+                yield Starter(kind.value, each.account, part, each.id)
 
 
 def _people(tx: Tx, job: Job) -> Iterator[Starter]:
@@ -87,8 +86,7 @@ def _workflows(tx: Tx, job: Job) -> Iterator[Starter]:
 
 
 FINDERS: list[Callable[[Tx, Job], Iterator[Starter]]] = [
-    _tokens,
-    _trusts,
+    _services,
     _people,
     _hooks,
     _schedules,

@@ -9,6 +9,7 @@ from datetime import datetime, timedelta
 from oncegate.domain import audit
 from oncegate.domain.access import Grant, network
 from oncegate.domain.authorization import Action
+from oncegate.domain.causes import Cause
 from oncegate.domain.errors import Conflict, Invalid, NotFound
 from oncegate.domain.instants import stamp
 from oncegate.domain.messages import message
@@ -28,11 +29,10 @@ from oncegate.domain.tokens import (
     checked_metadata,
     format_token,
 )
-from oncegate.domain.trusts import AccountKind
 from oncegate.ports.keyring import Keyring
 from oncegate.ports.store import revocation
 from oncegate.ports.transaction import Tx
-from oncegate.usecases import authentication, jobs
+from oncegate.usecases import authentication, credentials, jobs
 from oncegate.usecases.authorization import authorize
 
 GENERATIONS = 50
@@ -74,17 +74,23 @@ def create(
                 "token_already_made", "That token has already been made, and cannot be shown again."
             )
         )
-    if not tx.service_accounts.reserve(caller.tenant, account, AccountKind.TOKEN):
-        raise Conflict(
-            message(
-                "account_is_trust",
-                "The name %(name)s belongs to a trust; choose another.",
-                name=repr(account),
-            )
-        )
+    reserve_account(tx, caller.tenant, account, Cause.TOKEN)
     tx.tokens.add(issued.token)
     _record(tx, caller, "token.create", None, issued.token)
     return issued
+
+
+def reserve_account(tx: Tx, tenant: str, name: str, kind: Cause) -> None:
+    """Executions and idempotency keys go by an account's name, so it has one kind of credential."""
+    if (owner := tx.service_accounts.reserve(tenant, name, kind)) is not kind:
+        raise Conflict(
+            message(
+                "account_taken",
+                "The name %(name)s belongs to a credential of the kind %(kind)s; choose another.",
+                name=repr(name),
+                kind=repr(owner.value),
+            )
+        )
 
 
 @revocation
@@ -145,8 +151,10 @@ def revoke_leaked(tx: Tx, caller: LocalPrincipal, keyring: Keyring, secret: Secr
     authorize(tx, caller, Action.MANAGE_TOKENS)
     token = authentication.find_token(tx, keyring, secret)
     if token is None:
-        if tx.trust_tokens.get(secret.sha256) is not None:
-            raise Conflict("A trust gave this token out; revoke the trust to end it.")
+        for kind in credentials.kinds():
+            if kind.gave_out(tx, secret.sha256):
+                noun = kind.cause.value
+                raise Conflict(f"A {noun} gave this token out; revoke the {noun} to end it.")
         raise NotFound("There is no such token.")
     return revoke(tx, caller, token.key_id)
 

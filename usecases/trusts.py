@@ -4,6 +4,7 @@ import secrets
 
 from oncegate.domain import audit
 from oncegate.domain.authorization import Action
+from oncegate.domain.causes import Cause
 from oncegate.domain.errors import Conflict, NotFound
 from oncegate.domain.messages import message
 from oncegate.domain.paging import Page, Paging
@@ -11,7 +12,7 @@ from oncegate.domain.policy import Policy
 from oncegate.domain.principals import LocalPrincipal, Staff
 from oncegate.domain.text import is_label, label
 from oncegate.domain.tokens import KEY_ID
-from oncegate.domain.trusts import AccountKind, Trust, Workload
+from oncegate.domain.trusts import Trust, Workload
 from oncegate.ports.store import revocation
 from oncegate.ports.transaction import Tx
 from oncegate.usecases import tokens
@@ -30,8 +31,7 @@ def create(
 ) -> Trust:
     authorize(tx, caller, Action.MANAGE_TOKENS)
     name, terms = label(name, "A trust's name"), tokens.terms_for(tx, caller, policy, spec, None)
-    if not tx.service_accounts.reserve(caller.tenant, name, AccountKind.TRUST):
-        raise Conflict(f"The name {name!r} belongs to a token's account; choose another.")
+    tokens.reserve_account(tx, caller.tenant, name, Cause.TRUST)
     if (earlier := tx.trusts.named(caller.tenant, name)) and earlier.revoked_at is None:
         raise Conflict(f"There is already a trust named {name!r}; to change it, revoke it first.")
     trust = Trust(secrets.token_urlsafe(16), caller.tenant, name, workload, terms, tx.now)

@@ -22,6 +22,7 @@ from sqlalchemy.sql.compiler import SQLCompiler
 
 from oncegate.domain.instants import from_millis, to_millis
 from oncegate.domain.paging import Page, Paging
+from oncegate.ports.keyring import Keyring
 
 T = TypeVar("T")
 Row = Sequence[Any]
@@ -105,6 +106,14 @@ class Connection:
 class Repository:
     def __init__(self, db: Connection) -> None:
         self.db = db
+
+
+class SealingRepository(Repository):
+    """One that stores secrets."""
+
+    def __init__(self, db: Connection, keyring: Keyring) -> None:
+        super().__init__(db)
+        self._keyring = keyring
 
 
 class Listing:

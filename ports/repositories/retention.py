@@ -9,6 +9,9 @@ from oncegate.domain.retention import EndedExecution
 
 
 class Retention(Protocol):
+    def purge_credentials(self, limit: int, /) -> int:
+        """Delete up to *limit* expired sessions, and as many of each kind of short-lived token."""
+
     def candidates(self, policy: Policy, limit: int, /) -> Sequence[str]:
         """The ids of executions that may have expired, apart from those that are set aside."""
 

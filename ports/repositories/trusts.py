@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from typing import Protocol
 
+from oncegate.domain.causes import Cause
 from oncegate.domain.paging import Page, Paging
-from oncegate.domain.trusts import AccountKind, Trust, TrustToken
+from oncegate.domain.trusts import Trust, TrustToken
 
 
 class Trusts(Protocol):
@@ -31,5 +32,5 @@ class TrustTokens(Protocol):
 
 
 class ServiceAccounts(Protocol):
-    def reserve(self, tenant: str, name: str, kind: AccountKind, /) -> bool:
-        """Give the name to this kind of credential for good. False if the other kind has it."""
+    def reserve(self, tenant: str, name: str, kind: Cause, /) -> Cause:
+        """Give the name to this kind of credential for good, if it is free. Returns its owner."""

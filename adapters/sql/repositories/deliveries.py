@@ -9,13 +9,17 @@ from sqlalchemy import Select, select
 
 from oncegate.adapters.sql import statements as sql
 from oncegate.adapters.sql.schema.deliveries import deliveries
-from oncegate.adapters.sql.statements import Connection, Repository, Row, Statement, arg
+from oncegate.adapters.sql.statements import (
+    Row,
+    SealingRepository,
+    Statement,
+    arg,
+)
 from oncegate.domain.deliveries import Delivery, Destination, Try
 from oncegate.domain.instants import from_millis, to_millis
 from oncegate.domain.receivers import Receiver, ReceiverKind
 from oncegate.domain.secret import Secret
 from oncegate.ports import topics
-from oncegate.ports.keyring import Keyring
 
 c = deliveries.c
 _TRIES = TypeAdapter(tuple[Try, ...])
@@ -56,11 +60,7 @@ _OLD = select(c.id).where(c.execution_id.is_(None), ~_PENDING, c.updated_at < ar
 _PURGE = Statement(deliveries.delete().where(c.id.in_(_OLD.limit(_LIMIT))))
 
 
-class Deliveries(Repository):
-    def __init__(self, db: Connection, keyring: Keyring) -> None:
-        super().__init__(db)
-        self._keyring = keyring
-
+class Deliveries(SealingRepository):
     def destination(self, receiver: Receiver) -> Destination:
         # A plain hash would let a reader of the database test guesses at a password in the URL.
         address = Secret(f"{receiver.kind} {receiver.address.value}")

@@ -57,7 +57,6 @@ class Devices(Repository):
 
 _GET_ACCESS = Statement(select(access_tokens).where(access_tokens.c.digest == arg("digest")))
 _ADD_ACCESS = sql.inserting(access_tokens)
-_PURGE_ACCESS = sql.purging(access_tokens, "digest", "expires_at")
 
 
 class AccessTokens(Repository):
@@ -66,9 +65,6 @@ class AccessTokens(Repository):
 
     def add(self, token: AccessToken) -> None:
         self.db.run(_ADD_ACCESS, **asdict(token) | {"expires_at": to_millis(token.expires_at)})
-
-    def purge(self, limit: int) -> int:
-        return self.db.run(_PURGE_ACCESS, before=to_millis(self.db.now), limit=limit)
 
 
 _OF_DEVICE = select(claims).where(claims.c.device_id == arg("device_id"))

@@ -11,13 +11,18 @@ from sqlalchemy import select
 from oncegate.adapters.sql import statements as sql
 from oncegate.adapters.sql.rows import by_name
 from oncegate.adapters.sql.schema.hooks import hooks
-from oncegate.adapters.sql.statements import Connection, Listing, Repository, Row, Statement, arg
+from oncegate.adapters.sql.statements import (
+    Listing,
+    Row,
+    SealingRepository,
+    Statement,
+    arg,
+)
 from oncegate.domain.errors import Damaged
 from oncegate.domain.hooks import Hook
 from oncegate.domain.instants import from_millis, to_millis
 from oncegate.domain.paging import Page, Paging
 from oncegate.domain.secret import Secret
-from oncegate.ports.keyring import Keyring
 
 c = hooks.c
 _named = by_name(hooks)
@@ -43,11 +48,7 @@ _COUNT = Statement(
 _STALE = Statement(select(c.id).where(c.pepper_id != arg("pepper_id")))
 
 
-class Hooks(Repository):
-    def __init__(self, db: Connection, keyring: Keyring) -> None:
-        super().__init__(db)
-        self._keyring = keyring
-
+class Hooks(SealingRepository):
     def get(self, hook_id: str) -> Hook | None:
         return self.db.one(_hook, _GET, id=hook_id)
 

@@ -13,6 +13,7 @@ from pydantic import TypeAdapter
 from sqlalchemy import ColumnElement, exists, func, literal_column, or_, select
 
 from oncegate.adapters.sql import statements as sql
+from oncegate.adapters.sql.schema.credentials import short_lived_tables
 from oncegate.adapters.sql.schema.deliveries import deliveries
 from oncegate.adapters.sql.schema.devices import evidence
 from oncegate.adapters.sql.schema.executions import executions
@@ -75,7 +76,14 @@ _FACTS = Statement(
 _SET_ASIDE = sql.updating(executions, "id", "kept_until kept_for_evidence")
 
 
+_PURGE_CREDENTIALS = [sql.purging(table, "digest", "expires_at") for table in short_lived_tables()]
+
+
 class Retention(Repository):
+    def purge_credentials(self, limit: int) -> int:
+        before = to_millis(self.db.now)
+        return sum(self.db.run(each, before=before, limit=limit) for each in _PURGE_CREDENTIALS)
+
     def candidates(self, policy: Policy, limit: int) -> Sequence[str]:
         now = self.db.now
         found = self.db.column(_DUE_AGAIN, now=to_millis(now), limit=limit)

@@ -9,10 +9,13 @@ from sqlalchemy import select
 
 from oncegate.adapters.sql import statements as sql
 from oncegate.adapters.sql.schema.jobs import rollouts
-from oncegate.adapters.sql.statements import Connection, Repository, Statement, arg
+from oncegate.adapters.sql.statements import (
+    SealingRepository,
+    Statement,
+    arg,
+)
 from oncegate.domain.instants import from_millis, to_millis
 from oncegate.domain.rollouts import Rollout, RolloutContent
-from oncegate.ports.keyring import Keyring
 from oncegate.ports.repositories.rollouts import Sealed
 
 c = rollouts.c
@@ -23,11 +26,7 @@ _CONTENT = Statement(select(c.pepper_id, c.sealed).where(c.id == arg("id")))
 _REMOVE = Statement(rollouts.delete().where(c.id == arg("id")))
 
 
-class Rollouts(Repository):
-    def __init__(self, db: Connection, keyring: Keyring) -> None:
-        super().__init__(db)
-        self._keyring = keyring
-
+class Rollouts(SealingRepository):
     def all(self) -> Sequence[Rollout]:
         return [
             Rollout(key, tenant, source, actor, from_millis(started))

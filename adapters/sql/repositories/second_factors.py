@@ -8,12 +8,16 @@ from sqlalchemy import null, select
 from oncegate.adapters.sql import statements as sql
 from oncegate.adapters.sql.rows import by_name
 from oncegate.adapters.sql.schema.second_factors import second_factors
-from oncegate.adapters.sql.statements import Connection, Repository, Row, Statement, arg
+from oncegate.adapters.sql.statements import (
+    Row,
+    SealingRepository,
+    Statement,
+    arg,
+)
 from oncegate.domain.errors import Damaged
 from oncegate.domain.instants import from_millis, to_millis
 from oncegate.domain.second_factors import SecondFactor
 from oncegate.domain.secret import Secret
-from oncegate.ports.keyring import Keyring
 
 c = second_factors.c
 _OF_USER = c.user_id == arg("user_id")
@@ -38,11 +42,7 @@ _RESEAL = sql.updating(second_factors, "user_id", "pepper_id sealed")
 _named = by_name(second_factors)
 
 
-class SecondFactors(Repository):
-    def __init__(self, db: Connection, keyring: Keyring) -> None:
-        super().__init__(db)
-        self._keyring = keyring
-
+class SecondFactors(SealingRepository):
     def get(self, user_id: str) -> SecondFactor | None:
         return self.db.one(_factor, _GET, user_id=user_id)
 

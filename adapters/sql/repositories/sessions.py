@@ -23,7 +23,6 @@ _TOUCH = sql.updating(sessions, "digest", "last_active_at")
 _REMOVE_OTHERS = Statement(
     sessions.delete().where(c.user_id == arg("user_id"), c.digest != arg("kept"))
 )
-_PURGE = sql.purging(sessions, "digest", "expires_at")
 
 
 class Sessions(Repository):
@@ -65,9 +64,6 @@ class Sessions(Repository):
     def remove_others(self, user: User, kept: bytes) -> int:
         self.db.announce(topics.credential(user.name))
         return self.db.run(_REMOVE_OTHERS, user_id=user.id, kept=kept)
-
-    def purge(self, limit: int) -> int:
-        return self.db.run(_PURGE, before=to_millis(self.db.now), limit=limit)
 
 
 def _session(values: Row) -> Session:

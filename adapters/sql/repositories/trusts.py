@@ -11,10 +11,11 @@ from oncegate.adapters.sql import statements as sql
 from oncegate.adapters.sql.rows import by_name
 from oncegate.adapters.sql.schema.trusts import service_accounts, trust_tokens, trusts
 from oncegate.adapters.sql.statements import Listing, Repository, Row, Statement, arg
+from oncegate.domain.causes import Cause
 from oncegate.domain.instants import from_millis, to_millis
 from oncegate.domain.paging import Page, Paging
 from oncegate.domain.tokens import Terms
-from oncegate.domain.trusts import AccountKind, Trust, TrustToken, Workload
+from oncegate.domain.trusts import Trust, TrustToken, Workload
 from oncegate.ports import topics
 
 c = trusts.c
@@ -98,11 +99,11 @@ _ADD_ACCOUNT = sql.inserting(service_accounts)
 
 
 class ServiceAccounts(Repository):
-    def reserve(self, tenant: str, name: str, kind: AccountKind) -> bool:
+    def reserve(self, tenant: str, name: str, kind: Cause) -> Cause:
         if taken := self.db.column(_KIND, tenant=tenant, name=name):
-            return taken == [kind]
+            return Cause(taken[0])
         self.db.run(_ADD_ACCOUNT, tenant=tenant, name=name, kind=kind.value)
-        return True
+        return kind
 
 
 @lru_cache(1024)  # It remembers how a row parses. The row itself is read on every request.

@@ -15,6 +15,7 @@ from sqlalchemy import (
 )
 
 from oncegate.adapters.sql.schema.columns import Time, metadata, of_execution, required
+from oncegate.adapters.sql.schema.credentials import revocable, short_lived
 
 devices = Table(
     "devices",
@@ -43,6 +44,8 @@ devices = Table(
     CheckConstraint("kind = 'paired' OR user_id IS NULL", "binding"),
     Index("ix_devices_created", "tenant", "created_at", "id"),
 )
+_IN_FORCE = devices.c.enabled & devices.c.revoked_at.is_(None)
+revocable(devices, "device", devices.c.name, _IN_FORCE, "generation")
 
 access_tokens = Table(
     "access_tokens",
@@ -56,6 +59,7 @@ access_tokens = Table(
     CheckConstraint("length(digest) = 32", "digest"),
     Index("ix_access_tokens_expiry", "expires_at"),
 )
+short_lived(access_tokens)
 
 claims = Table(
     "claims",

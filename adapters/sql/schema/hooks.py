@@ -14,6 +14,7 @@ from sqlalchemy import (
 )
 
 from oncegate.adapters.sql.schema.columns import Serial, Time, metadata, partial_index, required
+from oncegate.adapters.sql.schema.credentials import revocable
 
 hooks = Table(
     "hooks",
@@ -35,6 +36,7 @@ hooks = Table(
     Index("ix_hooks_name", "tenant", "name"),
     partial_index("ix_hooks_active", "tenant", "name", where="revoked_at IS NULL", unique=True),
 )
+revocable(hooks, "hook", hooks.c.name, hooks.c.revoked_at.is_(None), "generation")
 
 # An index of the key `on` in the jobs' rules. It names a hook that need not exist yet.
 subscriptions = Table(

@@ -21,6 +21,7 @@ from oncegate.adapters.sql.schema.columns import (
     partial_index,
     required,
 )
+from oncegate.adapters.sql.schema.credentials import revocable
 
 jobs = Table(
     "jobs",
@@ -42,6 +43,7 @@ jobs = Table(
     CheckConstraint("next_fire_at IS NULL OR (enabled AND NOT pruned)", "fires"),
     partial_index("ix_jobs_next_fire", "next_fire_at", where="next_fire_at IS NOT NULL"),
 )
+revocable(jobs, "job", jobs.c.name, jobs.c.enabled & ~jobs.c.pruned, "revision")
 
 revisions = Table(
     "revisions",

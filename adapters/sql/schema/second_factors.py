@@ -1,8 +1,10 @@
 """People's second factors."""
 
-from sqlalchemy import BigInteger, Column, ForeignKey, Integer, LargeBinary, Table, Text
+from sqlalchemy import BigInteger, Column, ForeignKey, Integer, LargeBinary, Table, Text, select
 
 from oncegate.adapters.sql.schema.columns import Time, metadata, required
+from oncegate.adapters.sql.schema.credentials import revocable
+from oncegate.adapters.sql.schema.users import users
 
 second_factors = Table(
     "second_factors",
@@ -17,4 +19,12 @@ second_factors = Table(
     required("recovery_digests", Text),
     required("wrong_codes", Integer),
     Column("paused_until", Time),
+)
+revocable(
+    second_factors,
+    "second factor of",
+    select(users.c.name).where(users.c.id == second_factors.c.user_id).scalar_subquery(),
+    second_factors.c.sealed.is_not(None),
+    "enrolled_at",
+    "recovery_digests",
 )

@@ -3,6 +3,7 @@
 from sqlalchemy import CheckConstraint, Column, ForeignKey, Index, Integer, LargeBinary, Table, Text
 
 from oncegate.adapters.sql.schema.columns import Time, metadata, required
+from oncegate.adapters.sql.schema.credentials import short_lived
 
 sessions = Table(
     "sessions",
@@ -18,3 +19,4 @@ sessions = Table(
     Index("ix_sessions_expiry", "expires_at"),
     Index("ix_sessions_user", "user_id", "expires_at"),
 )
+short_lived(sessions)

@@ -12,6 +12,8 @@ from sqlalchemy import (
 )
 
 from oncegate.adapters.sql.schema.columns import Serial, Time, metadata, required
+from oncegate.adapters.sql.schema.credentials import revocable
+from oncegate.adapters.sql.statements import number
 
 peppers = Table(
     "peppers",
@@ -43,3 +45,5 @@ tokens = Table(
     Index("ix_tokens_created", "tenant", "created_at", "key_id"),
     Index("ix_tokens_account", "tenant", "account"),
 )
+_IN_FORCE = tokens.c.revoked_at.is_(None) & (tokens.c.expires_at > number("now"))
+revocable(tokens, "token", tokens.c.account, _IN_FORCE, "expires_at", "terms")

@@ -3,6 +3,7 @@
 from sqlalchemy import CheckConstraint, Column, ForeignKey, Index, LargeBinary, Table, Text
 
 from oncegate.adapters.sql.schema.columns import Time, metadata, partial_index, required
+from oncegate.adapters.sql.schema.credentials import revocable, short_lived
 
 trusts = Table(
     "trusts",
@@ -21,6 +22,7 @@ trusts = Table(
     partial_index("ix_trusts_name", "tenant", "name", where="revoked_at IS NULL", unique=True),
     partial_index("ix_trusts_issuer", "issuer", where="revoked_at IS NULL"),
 )
+revocable(trusts, "trust", trusts.c.name, trusts.c.revoked_at.is_(None))
 
 trust_tokens = Table(
     "trust_tokens",
@@ -31,6 +33,7 @@ trust_tokens = Table(
     CheckConstraint("length(digest) = 32", "digest"),
     Index("ix_trust_tokens_expiry", "expires_at"),
 )
+short_lived(trust_tokens)
 
 service_accounts = Table(
     "service_accounts",

@@ -11,6 +11,7 @@ from sqlalchemy import (
 )
 
 from oncegate.adapters.sql.schema.columns import Sorted, Time, metadata, required
+from oncegate.adapters.sql.schema.credentials import revocable
 
 users = Table(
     "users",
@@ -31,3 +32,5 @@ users = Table(
     CheckConstraint("role IN ('admin', 'operator', 'viewer', 'buyer')", "role"),
     CheckConstraint("role = 'admin' OR permissions IN ('', 'audit:read')", "permissions"),
 )
+_TERMS = "generation", "role", "permissions", "job_grant", "teams"
+revocable(users, "user", users.c.name, users.c.enabled, *_TERMS)

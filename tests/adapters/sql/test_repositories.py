@@ -1,0 +1,28 @@
+"""No type checker sees a repository beside its port, so they are compared here."""
+
+import inspect
+
+import pytest
+
+from oncegate.adapters.sql.transaction import CLASSES, PORTS
+
+
+def methods(kind):
+    found = inspect.getmembers(kind, inspect.isfunction)
+    return {name: method for name, method in found if not name.startswith("_")}
+
+
+def shape(method):
+    """A port's arguments are positional, so their names do not count."""
+    return [
+        (each.name if each.kind is each.KEYWORD_ONLY else None, each.annotation)
+        for each in inspect.signature(method).parameters.values()
+    ]
+
+
+@pytest.mark.parametrize("name", PORTS)
+def test_a_repository_takes_the_calls_of_its_port_and_no_others(name):
+    wanted, present = methods(PORTS[name]), methods(CLASSES[name])
+    assert {each: shape(present[each]) for each in present} == {
+        each: shape(wanted[each]) for each in wanted
+    }
