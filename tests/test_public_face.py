@@ -16,7 +16,7 @@ from oncegate.entrypoints import views
 from oncegate.entrypoints.cli.root import app
 from oncegate.entrypoints.http.app import OPERATIONS
 from oncegate.entrypoints.library.options import JobOptions
-from oncegate.entrypoints.library.part import Part
+from oncegate.entrypoints.library.parts import Parts
 from oncegate.entrypoints.settings import Settings
 
 PINNED = Path(__file__).with_name("public_face.txt")
@@ -39,9 +39,9 @@ def library(gate):
         elif not issubclass(value, views.View):
             yield from members(name, value)
     yield from arguments("Client", oncegate.Client)
-    for name, part in [*vars(gate).items(), ("depends", gate.depends)]:
-        if isinstance(part, Part) or name == "depends":
-            yield from members(f"Gate.{name}", type(part))
+    for name in [*vars(Parts), "depends"]:
+        if not name.startswith("_"):
+            yield from members(f"Gate.{name}", type(getattr(gate, name)))
     for view in descendants(views.View):
         if "[" not in view.__name__ and view.__module__.startswith(views.__name__):
             yield from (f"field {view.__name__}.{field}" for field in view.model_fields)

@@ -44,8 +44,7 @@ class SqlTx:
     def __getattr__(self, name: str) -> Repository:
         if (kind := CLASSES.get(name)) is None:
             raise AttributeError(name)
-        made = (
-            kind(self.db, self._keyring) if issubclass(kind, SealingRepository) else kind(self.db)
-        )
+        db, keyring = self.db, self._keyring
+        made = kind(db, keyring) if issubclass(kind, SealingRepository) else kind(db)
         vars(self)[name] = made
         return made

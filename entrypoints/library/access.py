@@ -1,6 +1,7 @@
 """`gate.access`."""
 
 from oncegate.entrypoints.library.part import Part
+from oncegate.entrypoints.library.twins import Async, Twin
 from oncegate.entrypoints.views.starters import Starter
 from oncegate.usecases import starters
 
@@ -11,3 +12,7 @@ class Access(Part):
         runtime = self._runtime()
         found = runtime.store.read(starters.of_job, runtime.local_caller, job)
         return [Starter.copy_of(starter) for starter in found]
+
+
+class AsyncAccess(Async[Access]):
+    who = Twin(Access.who)

@@ -5,6 +5,7 @@ from datetime import datetime
 from oncegate.domain.durations import Duration, moment
 from oncegate.domain.paging import MOST, Paging
 from oncegate.entrypoints.library.part import Part
+from oncegate.entrypoints.library.twins import Async, Twin
 from oncegate.entrypoints.views import AuditEvent
 from oncegate.usecases import audit
 
@@ -29,3 +30,7 @@ class Audit(Part):
         start, end = moment(since, runtime.now()), moment(until, runtime.now())
         page = runtime.store.read(audit.page, runtime.local_caller, start, end, actor, job, paging)
         return [AuditEvent.copy_of(event) for event in page.records]
+
+
+class AsyncAudit(Async[Audit]):
+    list = Twin(Audit.list)

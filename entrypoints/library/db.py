@@ -6,6 +6,7 @@ from collections.abc import Callable
 from oncegate.domain.paths import absolute
 from oncegate.entrypoints.bootstrap import maintenance
 from oncegate.entrypoints.library.part import Part
+from oncegate.entrypoints.library.twins import Async, Twin
 from oncegate.entrypoints.views.maintenance import (
     Backup,
     Checkup,
@@ -87,3 +88,14 @@ class Db(Part):
             self._runtime().database, url, progress or (lambda done, total: None), schema
         )
         return Copy(rows=dict(rows))
+
+
+class AsyncDb(Async[Db]):
+    status = Twin(Db.status)
+    upgrade = Twin(Db.upgrade)
+    downgrade = Twin(Db.downgrade)
+    check = Twin(Db.check)
+    compact = Twin(Db.compact)
+    backup = Twin(Db.backup)
+    restore = Twin(Db.restore)
+    copy = Twin(Db.copy)

@@ -7,6 +7,7 @@ from oncegate.domain.paging import EVERYTHING
 from oncegate.domain.principals import LocalPrincipal
 from oncegate.domain.text import member
 from oncegate.entrypoints.library.part import Names, Part, names
+from oncegate.entrypoints.library.twins import Async, Twin
 from oncegate.entrypoints.views import Device, IssuedDevice
 from oncegate.ports.transaction import Tx
 from oncegate.usecases import devices
@@ -50,3 +51,12 @@ class Devices(Part):
     ) -> Device:
         runtime = self._runtime()
         return Device.of(runtime.store.write(body, runtime.local_caller, key))
+
+
+class AsyncDevices(Async[Devices]):
+    issue = Twin(Devices.issue)
+    list = Twin(Devices.list)
+    enable = Twin(Devices.enable)
+    disable = Twin(Devices.disable)
+    revoke = Twin(Devices.revoke)
+    unbind = Twin(Devices.unbind)

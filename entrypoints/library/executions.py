@@ -1,7 +1,10 @@
 """`gate.executions`."""
 
-from collections.abc import Iterator
+import asyncio
+from collections.abc import AsyncGenerator, Iterator
+from contextlib import aclosing
 from datetime import datetime
+from functools import partial
 
 from oncegate.domain.approvals import Verdict
 from oncegate.domain.durations import Duration, moment
@@ -9,7 +12,9 @@ from oncegate.domain.executions import Status
 from oncegate.domain.output import Excerpt
 from oncegate.domain.paging import Paging
 from oncegate.domain.text import member
+from oncegate.entrypoints.arguments import explains_bad_arguments
 from oncegate.entrypoints.library.part import Part
+from oncegate.entrypoints.library.twins import Async, Twin
 from oncegate.entrypoints.views import ExecutionDetail, ExecutionRecord
 from oncegate.entrypoints.views.approvals import ApprovalRequest
 from oncegate.entrypoints.views.search import Matches
@@ -146,3 +151,52 @@ class Executions(Part):
     def _excerpt(self, execution_id: str, offset: int) -> Excerpt:
         runtime = self._runtime()
         return runtime.store.read(executions.excerpt, runtime.local_caller, execution_id, offset)
+
+
+@explains_bad_arguments
+class AsyncExecutions(Async[Executions]):
+    """`wait` and `follow` hold a thread only for each look, so any number can be waiting."""
+
+    list = Twin(Executions.list)
+    search = Twin(Executions.search)
+    show = Twin(Executions.show)
+    output = Twin(Executions.output)
+    output_bytes = Twin(Executions.output_bytes)
+    cancel = Twin(Executions.cancel)
+    cancel_waiting = Twin(Executions.cancel_waiting)
+    count_waiting = Twin(Executions.count_waiting)
+    pending = Twin(Executions.pending)
+    approve = Twin(Executions.approve)
+    deny = Twin(Executions.deny)
+    rerun = Twin(Executions.rerun)
+
+    async def wait(self, execution_id: str, *, timeout: float | None = None) -> ExecutionDetail:
+        """`show`, once the execution has ended or *timeout* seconds have passed."""
+        blocking = self._blocking
+        with await asyncio.to_thread(blocking._waiter, execution_id, timeout) as waiter:
+            while not await asyncio.to_thread(blocking._has_ended, execution_id):
+                if not await waiter.wait_async():
+                    break
+        return await self.show(execution_id)
+
+    async def follow(self, execution_id: str) -> AsyncGenerator[str, None]:
+        """The output from its start, as it comes, until the execution ends."""
+        async with aclosing(self._excerpts(execution_id)) as excerpts:
+            async for excerpt in excerpts:
+                if excerpt.text:
+                    yield excerpt.text
+
+    async def follow_bytes(self, execution_id: str) -> AsyncGenerator[bytes, None]:
+        """`follow`, exactly as it was printed."""
+        async with aclosing(self._excerpts(execution_id)) as excerpts:
+            async for excerpt in excerpts:
+                if excerpt.data:
+                    yield excerpt.data
+
+    async def _excerpts(self, execution_id: str) -> AsyncGenerator[Excerpt, None]:
+        read = partial(self._blocking._excerpt, execution_id)
+        with await asyncio.to_thread(self._blocking._waiter, execution_id, output=True) as waiter:
+            yield (excerpt := await asyncio.to_thread(read, 0))
+            while not excerpt.final:
+                await waiter.wait_async()
+                yield (excerpt := await asyncio.to_thread(read, excerpt.offset))

@@ -13,24 +13,11 @@ from oncegate.domain.idempotency import TriggerRequest, optional_key
 from oncegate.domain.later import Later
 from oncegate.entrypoints.arguments import explains_bad_arguments
 from oncegate.entrypoints.bootstrap import definitions
-from oncegate.entrypoints.library.access import Access
-from oncegate.entrypoints.library.audit import Audit
-from oncegate.entrypoints.library.db import Db
-from oncegate.entrypoints.library.devices import Devices
-from oncegate.entrypoints.library.executions import Executions
 from oncegate.entrypoints.library.guarding import Guarding
-from oncegate.entrypoints.library.hooks import Hooks
-from oncegate.entrypoints.library.jobs import Jobs
-from oncegate.entrypoints.library.keys import Keys
 from oncegate.entrypoints.library.lifespan import Lifespans
-from oncegate.entrypoints.library.notify import Notify
 from oncegate.entrypoints.library.options import JobOptions, StepOptions
-from oncegate.entrypoints.library.tenants import Tenants
+from oncegate.entrypoints.library.parts import Parts
 from oncegate.entrypoints.library.testing import Sandbox, fresh_home, runtime_for, sandboxed
-from oncegate.entrypoints.library.tokens import Tokens
-from oncegate.entrypoints.library.trusts import Trusts
-from oncegate.entrypoints.library.users import Users
-from oncegate.entrypoints.library.workers import Pools, Workers
 from oncegate.entrypoints.runtime import Runtime, Setup
 from oncegate.entrypoints.views import ExecutionDetail, JobChange
 from oncegate.entrypoints.views.overview import GateStatus
@@ -47,28 +34,13 @@ Home = str | os.PathLike[str] | None
 
 
 @explains_bad_arguments
-class Gate(Guarding):
+class Gate(Guarding, Parts):
     """One home, seen as one tenant. Get one from `Gate.open` or `Gate.create`."""
 
     def __init__(self, runtime: Runtime, *, worker: bool = True) -> None:
         self._runtime = runtime
         self._runs_worker = worker
         self._lifespans = Lifespans(lambda: self._runtime)
-        self.jobs = Jobs(lambda: self._runtime)
-        self.workers = Workers(self._ready)
-        self.pools = Pools(self._ready)
-        self.executions = Executions(self._ready)
-        self.tokens = Tokens(self._ready)
-        self.trusts = Trusts(self._ready)
-        self.users = Users(self._ready)
-        self.access = Access(self._ready)
-        self.devices = Devices(self._ready)
-        self.hooks = Hooks(self._ready)
-        self.tenants = Tenants(self._ready)
-        self.audit = Audit(self._ready)
-        self.keys = Keys(self._ready)
-        self.notify = Notify(self._ready)
-        self.db = Db(lambda: self._runtime)
 
     @classmethod
     def open(

@@ -6,6 +6,7 @@ from oncegate.domain.hook_bodies import MAX_BODY
 from oncegate.domain.paging import EVERYTHING, Paging
 from oncegate.domain.secret import Secret
 from oncegate.entrypoints.library.part import Part
+from oncegate.entrypoints.library.twins import Async, Twin
 from oncegate.entrypoints.views.hooks import Hook, HookDelivery, HookTrial, IssuedHook
 from oncegate.usecases import hooks
 
@@ -60,6 +61,15 @@ class Hooks(Part):
             runtime.store, runtime.patterns, runtime.local_caller, name, data, event
         )
         return HookTrial.all_of(plans)
+
+
+class AsyncHooks(Async[Hooks]):
+    create = Twin(Hooks.create)
+    list = Twin(Hooks.list)
+    rotate = Twin(Hooks.rotate)
+    revoke = Twin(Hooks.revoke)
+    deliveries = Twin(Hooks.deliveries)
+    test = Twin(Hooks.test)
 
 
 def _given(secret: str | None) -> Secret | None:

@@ -17,6 +17,7 @@ from oncegate.domain.rollouts import JobFile
 from oncegate.domain.text import label
 from oncegate.entrypoints.bootstrap import definitions
 from oncegate.entrypoints.library.part import Part
+from oncegate.entrypoints.library.twins import Async, Twin
 from oncegate.entrypoints.views import Job, JobChange, JobDetail
 from oncegate.entrypoints.views.jobs import CheckedJob, ImportedCrontab
 from oncegate.entrypoints.views.queueing import BackfillSlot
@@ -157,6 +158,19 @@ class Jobs(Part):
                 jobs.set_enabled, runtime.local_caller, runtime.calendar, job, enabled
             )
         )
+
+
+class AsyncJobs(Async[Jobs]):
+    apply = Twin(Jobs.apply)
+    check = Twin(Jobs.check)
+    schema = Twin(Jobs.schema)
+    import_crontab = Twin(Jobs.import_crontab)
+    list = Twin(Jobs.list)
+    show = Twin(Jobs.show)
+    enable = Twin(Jobs.enable)
+    disable = Twin(Jobs.disable)
+    backfill = Twin(Jobs.backfill)
+    next = Twin(Jobs.next)
 
 
 def _foreign_pool(job: Definition, file: JobFile) -> list[str]:

@@ -1,6 +1,7 @@
 """`gate.keys`."""
 
 from oncegate.entrypoints.library.part import Part
+from oncegate.entrypoints.library.twins import Async, Twin
 from oncegate.entrypoints.views.maintenance import OldPepper, Rotation
 from oncegate.usecases import keys
 
@@ -23,3 +24,7 @@ class Keys(Part):
                 for position, each in enumerate(old, 1)
             ],
         )
+
+
+class AsyncKeys(Async[Keys]):
+    rotate = Twin(Keys.rotate)

@@ -1,6 +1,7 @@
 """`gate.notify`."""
 
 from oncegate.entrypoints.library.part import Part
+from oncegate.entrypoints.library.twins import Async, Twin
 from oncegate.entrypoints.views.deliveries import SampleResult
 from oncegate.usecases import receivers
 
@@ -17,3 +18,7 @@ class Notify(Part):
         else:
             results = receivers.try_job(runtime.store, runtime.notifier, runtime.local_caller, job)
         return [SampleResult.of(*each) for each in results]
+
+
+class AsyncNotify(Async[Notify]):
+    test = Twin(Notify.test)

@@ -1,6 +1,7 @@
 """`gate.tenants`."""
 
 from oncegate.entrypoints.library.part import Part
+from oncegate.entrypoints.library.twins import Async, Twin
 from oncegate.entrypoints.views.tenants import Tenant
 from oncegate.usecases import tenants
 
@@ -13,3 +14,7 @@ class Tenants(Part):
         runtime = self._runtime()
         found = runtime.store.read(tenants.names, runtime.local_caller)
         return [Tenant(name=name) for name in found]
+
+
+class AsyncTenants(Async[Tenants]):
+    list = Twin(Tenants.list)

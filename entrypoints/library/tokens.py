@@ -8,6 +8,7 @@ from oncegate.domain.secret import Secret
 from oncegate.domain.text import member
 from oncegate.domain.tokens import Limits, TokenStatus
 from oncegate.entrypoints.library.part import Names, Part, names
+from oncegate.entrypoints.library.twins import Async, Twin
 from oncegate.entrypoints.views import IssuedToken, Token
 from oncegate.usecases import tokens
 
@@ -112,6 +113,17 @@ class Tokens(Part):
         runtime = self._runtime()
         revoked = runtime.store.write(tokens.revoke_account, runtime.local_caller, name)
         return [Token.of(token, runtime.now()) for token in revoked]
+
+
+class AsyncTokens(Async[Tokens]):
+    create = Twin(Tokens.create)
+    get = Twin(Tokens.get)
+    list = Twin(Tokens.list)
+    update = Twin(Tokens.update)
+    rotate = Twin(Tokens.rotate)
+    revoke = Twin(Tokens.revoke)
+    revoke_token = Twin(Tokens.revoke_token)
+    revoke_account = Twin(Tokens.revoke_account)
 
 
 def _spec(

@@ -10,6 +10,7 @@ from oncegate.domain.tokens import Limits
 from oncegate.domain.trusts import GITHUB, GITLAB, TOKEN_LIFETIME, Workload
 from oncegate.entrypoints.bootstrap import issuers
 from oncegate.entrypoints.library.part import Names, Part, names
+from oncegate.entrypoints.library.twins import Async, Twin
 from oncegate.entrypoints.views.trusts import Trust
 from oncegate.usecases import trusts
 from oncegate.usecases.tokens import TokenSpec
@@ -71,6 +72,12 @@ class Trusts(Part):
         """End a trust for good, and with it the tokens that it has given out."""
         runtime = self._runtime()
         return Trust.of(runtime.store.write(trusts.revoke_named, runtime.local_caller, name))
+
+
+class AsyncTrusts(Async[Trusts]):
+    create = Twin(Trusts.create)
+    list = Twin(Trusts.list)
+    revoke = Twin(Trusts.revoke)
 
 
 def _texts(values: int | Names) -> tuple[str, ...]:

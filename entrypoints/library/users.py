@@ -5,6 +5,7 @@ from oncegate.domain.secret import Secret
 from oncegate.domain.text import member
 from oncegate.domain.users import Role
 from oncegate.entrypoints.library.part import Names, Part, names
+from oncegate.entrypoints.library.twins import Async, Twin
 from oncegate.entrypoints.views import User
 from oncegate.usecases import second_factors, users
 
@@ -95,3 +96,14 @@ class Users(Part):
         return User.of(
             runtime.store.write(users.set_permissions, runtime.local_caller, name, names(can))
         )
+
+
+class AsyncUsers(Async[Users]):
+    create = Twin(Users.create)
+    update = Twin(Users.update)
+    list = Twin(Users.list)
+    enable = Twin(Users.enable)
+    disable = Twin(Users.disable)
+    set_password = Twin(Users.set_password)
+    reset_second_factor = Twin(Users.reset_second_factor)
+    set_permissions = Twin(Users.set_permissions)

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from oncegate import ExecutionNotFound, Gate, JobNotFound
-from oncegate.entrypoints.library.part import Part
+from oncegate.entrypoints.library.parts import Parts
 from tests.support.waiting import eventually
 
 NEVER_BLOCK = {"job", "workflow", "idempotent", "require_token", "require_admin", "require_device"}
@@ -20,7 +20,7 @@ def methods(thing):
 
 
 def test_every_blocking_method_has_a_twin_with_its_parameters_and_docstring(gate):
-    parts = {name: part for name, part in vars(gate).items() if isinstance(part, Part)}
+    parts = {name: getattr(gate, name) for name in vars(Parts) if name[0] != "_"}
     assert parts.keys() >= {"jobs", "db", "keys"}
     wanted = [(gate, gate.aio, methods(gate) - NEVER_BLOCK - SET_UP)]
     wanted += [(part, getattr(gate.aio, name), methods(part)) for name, part in parts.items()]
