@@ -41,6 +41,11 @@ def slow(name: str, till: Till) -> str:
         time.sleep(0.02)
     return "done"
 
+@shop.post("/pay")
+@gate.idempotent()
+def pay(price: dict[str, float], till: Till) -> int:
+    return os.getpid()
+
 @gate.job(schedule="* * * * * ?")
 def tick() -> None:
     with open("ticks", "a") as ticks:
@@ -139,6 +144,16 @@ def test_the_fastapi_example_under_four_preloaded_workers(tmp_path):
             assert {answer.status_code for answer in racing} <= {201, 409}
             for client in workers.values():
                 assert order(item, client).json() == {"item": item, "id": number}
+
+        # A number is compared by its value, so every worker gives the first one's answer.
+        headers = bearer(till, "pay-0001") | {"Content-Type": "application/json"}
+        prices = zip(workers.values(), ["10.5", "10.50", "1.05E1", "10.51"], strict=True)
+        *same, other = (
+            client.post("/pay", content=f'{{"tea": {price}}}', headers=headers)
+            for client, price in prices
+        )
+        assert [answer.json() for answer in same] == [next(iter(workers))] * 3
+        assert other.status_code == 422
 
         # Each job, triggered or scheduled, runs once among the four.
         eventually(lambda: len(lines("ticks")) >= 2)
