@@ -9,9 +9,10 @@ from oncegate.domain.sizes import format_size
 
 KEPT = 1024 * 1024
 """The output limit of a job that sets none."""
+HIGHEST_LIMIT = 64 * 1024 * 1024
+"""No setting allows more, because a client must hold an execution's whole output."""
 
 _ROOM_FOR_MARK = 64
-HEAD = TAIL = (KEPT - _ROOM_FOR_MARK) // 2
 _CHUNK = 64 * 1024
 
 
@@ -75,7 +76,7 @@ def require_allowed(job_name: str, limit: int | None, ceiling: int) -> None:
 def kept_at_each_end(limit: int | None) -> int:
     """The mark counts towards the limit, unless the limit is so low that it would take most."""
     if limit is None:
-        return HEAD
+        return (KEPT - _ROOM_FOR_MARK) // 2
     return max((limit - _ROOM_FOR_MARK) // 2, limit // 4, 1)
 
 

@@ -23,11 +23,12 @@ from oncegate.domain.durations import duration
 from oncegate.domain.errors import Invalid, Misconfigured
 from oncegate.domain.homes import MIN_PEPPER, SETTINGS_FILE
 from oncegate.domain.locations import Location, is_url, location, schema_name
+from oncegate.domain.output import HIGHEST_LIMIT
 from oncegate.domain.paths import absolute
 from oncegate.domain.policy import Policy
 from oncegate.domain.receivers import AlertReceiver
 from oncegate.domain.secret import Secret
-from oncegate.domain.sizes import size
+from oncegate.domain.sizes import format_size, size
 from oncegate.domain.sso import SingleSignOn
 from oncegate.domain.targets import origin
 from oncegate.domain.text import choice, suggestion
@@ -55,6 +56,12 @@ def _scope(name: str) -> str:
 
 def worker_label(name: str) -> str:
     return pools.name(name.strip(), "A label")
+
+
+def _output_limit(value: object) -> int:
+    if (limit := size(value)) > HIGHEST_LIMIT:
+        raise Invalid(f"It can be at most {format_size(HIGHEST_LIMIT)}.")
+    return limit
 
 
 def _words(value: object) -> object:
@@ -127,7 +134,7 @@ class Settings(BaseModel):
     drain: Duration = timedelta(seconds=30)
     retention: Duration = timedelta(days=30)
     record_retention: Duration = timedelta(days=365)
-    max_output_limit: Annotated[int, BeforeValidator(size)] = 16 * 2**20
+    max_output_limit: Annotated[int, BeforeValidator(_output_limit)] = 16 * 2**20
     trusted_proxies: Annotated[tuple[Proxy, ...], Listed] = ()
     public_url: Annotated[str, AfterValidator(_url)] | None = None
     scopes: Annotated[tuple[Annotated[str, AfterValidator(_scope)], ...], Listed] = ()

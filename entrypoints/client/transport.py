@@ -14,6 +14,7 @@ import httpx2
 
 from oncegate.domain import errors
 from oncegate.domain.access import address
+from oncegate.domain.output import HIGHEST_LIMIT
 from oncegate.domain.secret import Secret
 from oncegate.domain.tokens import key_id_of
 from oncegate.entrypoints.client.answers import Response
@@ -23,8 +24,8 @@ from oncegate.entrypoints.views.trusts import ExchangedToken
 
 V = TypeVar("V", bound=View)
 
-# An execution carries up to 16 MiB of output, and JSON may write one byte as six.
-MAX_ANSWER = 100 * 2**20
+# JSON may write one byte of output as six. The seventh share is room for the rest of an execution.
+MAX_ANSWER = 7 * HIGHEST_LIMIT
 SLOWEST_DOWNLOAD = 32 * 1024  # Bytes a second.
 FIRST_PAUSE, LONGEST_PAUSE = 0.1, 5.0
 SHORTEST_TRY = 1.0  # Seconds. A try with no time for an answer would only add doubt.

@@ -10,7 +10,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from oncegate import Invalid
+from oncegate import Gate, Invalid, Misconfigured
 from tests.support import processes
 from tests.support.waiting import eventually
 from tests.support.working import ended, lines, working
@@ -91,6 +91,12 @@ def test_a_decorated_job_cannot_pass_the_ceiling(gate):
     gate.job("a", output_limit="3MiB")(lambda: None)
     with pytest.raises(Invalid, match="'max_output_limit' is 2MiB"):
         gate.trigger("a")
+
+
+def test_the_ceiling_cannot_pass_what_a_client_reads(home):
+    Gate.open(home, max_output_limit="64MiB").close()
+    with pytest.raises(Misconfigured, match=r"'max_output_limit' is wrong: .* at most 64MiB"):
+        Gate.open(home, max_output_limit="65MiB")
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs a subreaper")

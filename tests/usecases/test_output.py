@@ -1,8 +1,10 @@
 import pytest
 
 from oncegate.domain.executions import Status
-from oncegate.domain.output import HEAD, KEPT, TAIL, Excerpt, NewOutput
+from oncegate.domain.output import KEPT, Excerpt, NewOutput, kept_at_each_end
 from oncegate.usecases import attempts, executions
+
+HEAD = TAIL = kept_at_each_end(None)
 
 
 @pytest.fixture
