@@ -1,4 +1,4 @@
-"""The headers that tell a browser how little it may do with an answer."""
+"""The headers of every answer, most of which tell a browser how little it may do with it."""
 
 from starlette.responses import Response
 
@@ -18,13 +18,19 @@ def reached_by_https(context: RequestContext) -> bool:
     return context.secure or (context.runtime.settings.public_url or "").startswith("https:")
 
 
-def add_defaults(response: Response) -> None:
-    """An answer may have set any of them itself, as a page does its policy."""
+def stamp(response: Response, request_id: str, context: RequestContext | None = None) -> None:
+    """Add the headers of every answer. A request that could not be parsed has no *context*.
+
+    An answer may have set any of the defaults itself, as a page does its policy.
+    """
     present = dict(response.raw_headers)
     response.raw_headers.extend([header for header in DEFAULTS if header[0] not in present])
+    response.raw_headers.append((b"x-request-id", request_id.encode()))
+    if context is not None:
+        _add_hsts(context, response)
 
 
-def add_hsts(context: RequestContext, response: Response) -> None:
+def _add_hsts(context: RequestContext, response: Response) -> None:
     """It holds for every port of a host, so on localhost it would break a developer's servers."""
     if reached_by_https(context) and (value := _HSTS.get(context.runtime.settings.hsts)):
         hosts = [host.partition(":")[0].lower() for host in context.headers(b"host")]

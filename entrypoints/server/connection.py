@@ -12,7 +12,7 @@ from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
 from oncegate.domain.errors import HeadersTooLarge, Invalid, OncegateError, TooSlow
 from oncegate.entrypoints.http.core.answers import refusal
 from oncegate.entrypoints.http.core.context import new_request_id
-from oncegate.entrypoints.http.core.routes import stamp
+from oncegate.entrypoints.http.headers import stamp
 from oncegate.ports.telemetry import Log
 
 MAX_HEAD = 64 * 1024

@@ -1,4 +1,4 @@
-"""All of the console's routes."""
+"""The console's front, and what answers where no page does. These routes are tried last."""
 
 from starlette.responses import Response
 
@@ -7,58 +7,20 @@ from oncegate.domain.errors import NotFound
 from oncegate.domain.messages import message
 from oncegate.domain.principals import AdminPrincipal
 from oncegate.entrypoints.http.admin.door import page
-from oncegate.entrypoints.http.console import (
-    assets,
-    audit,
-    devices,
-    evidence,
-    executions,
-    guide,
-    hooks,
-    jobs,
-    output,
-    overview,
-    password,
-    second_factor,
-    sessions,
-    tokens,
-    trusts,
-    workers,
-)
 from oncegate.entrypoints.http.console.frame import go_to
 from oncegate.entrypoints.http.core.context import RequestContext
 from oncegate.entrypoints.http.core.doors import OPEN
 from oncegate.entrypoints.http.core.routes import Routes
 
-routes = Routes(
-    operation
-    for part in (
-        assets,
-        overview,
-        jobs,
-        executions,
-        evidence,
-        output,
-        tokens,
-        trusts,
-        guide,
-        devices,
-        hooks,
-        workers,
-        audit,
-        password,
-    )
-    for operation in part.routes
-)
-routes += (*second_factor.routes, *sessions.routes)
+fallbacks = Routes()
 
 
-@routes.get("/", OPEN)
+@fallbacks.get("/", OPEN)
 async def front(context: RequestContext, caller: None) -> Response:
     return go_to(context)
 
 
-@routes.get("/tasks/{rest:path}", page(Action.USE_OWN_ACCOUNT))
+@fallbacks.get("/tasks/{rest:path}", page(Action.USE_OWN_ACCOUNT))
 async def unmatched(context: RequestContext, caller: AdminPrincipal) -> Response:
     """A person gets a page where a program would get the envelope."""
     rest = context.path("rest")

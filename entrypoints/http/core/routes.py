@@ -3,6 +3,9 @@
 import time
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
+from importlib import import_module
+from pkgutil import iter_modules
+from types import ModuleType
 from typing import Any, Generic, Literal, TypeVar
 
 from pydantic import BaseModel
@@ -13,7 +16,7 @@ from oncegate.domain.errors import OncegateError
 from oncegate.entrypoints.http.core.answers import refusal, status_of
 from oncegate.entrypoints.http.core.context import RequestContext
 from oncegate.entrypoints.http.core.large_answers import LARGE, AnswerBudget, LargeAnswer, Owner
-from oncegate.entrypoints.http.headers import add_defaults, add_hsts
+from oncegate.entrypoints.http.headers import stamp
 from oncegate.entrypoints.runtime import Runtime
 from oncegate.entrypoints.views import View
 
@@ -73,6 +76,14 @@ class Routes(list[Operation[Any]]):
         return declare
 
 
+def routes_in(package: ModuleType) -> Routes:
+    """The `routes` of every module in a folder. No two modules' paths may match one request."""
+    found = Routes()
+    for module in iter_modules(package.__path__, f"{package.__name__}."):
+        found += getattr(import_module(module.name), "routes", ())
+    return found
+
+
 class Endpoint:
     """An operation as an ASGI application: admit, handle, answer, log."""
 
@@ -102,8 +113,7 @@ class Endpoint:
             except Exception as second:  # a host's error page might show the traceback
                 log.failure("failure", second, request=request_id)
                 response, code = refusal(OncegateError()), OncegateError.code
-        stamp(response, request_id)
-        add_hsts(context, response)
+        stamp(response, request_id, context)
         try:
             await response(scope, receive, send)
         finally:
@@ -134,9 +144,3 @@ class Endpoint:
 def _owner(context: RequestContext) -> Owner:
     ids = context.ids
     return context.tenant, ids.get("key") or ids.get("device") or ids.get("user")
-
-
-def stamp(response: Response, request_id: str) -> None:
-    """Add the headers of every answer. None is cached unless it asks to be, as it may be secret."""
-    add_defaults(response)
-    response.raw_headers.append((b"x-request-id", request_id.encode()))

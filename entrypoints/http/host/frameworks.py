@@ -14,8 +14,7 @@ from starlette.routing import Router
 from oncegate.domain.errors import Invalid, Misconfigured, OncegateError
 from oncegate.entrypoints.http.core.answers import refusal, status_of
 from oncegate.entrypoints.http.core.context import RequestContext, require_bodiless, too_large
-from oncegate.entrypoints.http.core.routes import stamp
-from oncegate.entrypoints.http.headers import add_hsts
+from oncegate.entrypoints.http.headers import stamp
 from oncegate.entrypoints.http.host import internals
 
 T = TypeVar("T")
@@ -91,8 +90,7 @@ def refuse(context: RequestContext, error: Exception) -> Response:
         log.failure("failure", error, request=request_id)
     log.info("refusal", request=request_id, status=status, code=known.code, **context.ids)
     response = refusal(known, offered_bearer=context.offers_bearer())
-    stamp(response, request_id)
-    add_hsts(context, response)
+    stamp(response, request_id, context)
     return response
 
 
