@@ -63,7 +63,7 @@ async def app(scope, receive, send):
 
 def test_the_starlette_example(home, tmp_path, monkeypatch):
     monkeypatch.setenv("ONCEGATE_HOME", str(home))
-    example = runpy.run_path(EXAMPLES / "starlette_app.py")
+    example = runpy.run_path(str(EXAMPLES / "starlette_app.py"))
     gate = example["gate"]
     with gate, gate.testing(tmp_path / "test") as t, client_of(example["app"]) as client:
         headers = bearer(gate.tokens.create("till", scopes="orders:write"), "order-0001")
