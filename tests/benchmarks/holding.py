@@ -1,6 +1,7 @@
 """A fleet of devices that hold claims: what it costs while idle, and how soon work arrives."""
 
 import asyncio
+import gc
 import resource
 import time
 import uuid
@@ -27,11 +28,12 @@ def measure(bench):
 
     fleet = home.runtime.store.write(lambda tx: [issue(tx, n) for n in range(count)])
     with bench.gate(home.path) as server:
-        used, delays = asyncio.run(_run(bench, home, server, fleet))
+        used, (first, *delays) = asyncio.run(_run(bench, home, server, fleet))
     yield (
         f"\nWith {count:,} devices holding claims of {WAIT} s, an idle server uses {used:.1f}% of "
         f"a core. An execution that another process starts reaches its device after "
-        f"{median(delays) * 1000:.0f} ms, and at worst after {max(delays) * 1000:.0f} ms."
+        f"{median(delays) * 1000:.0f} ms, and at worst after {max(delays) * 1000:.0f} ms. "
+        f"The very first, for which both processes compile their SQL, takes {first * 1000:.0f} ms."
     )
 
 
@@ -43,15 +45,17 @@ async def _run(bench, home, server, fleet):
         device = _device(server.port, binding.device.id, secret, delay, claimed)
         tasks.append(asyncio.create_task(device))
     await asyncio.sleep(period + 1)
+    gc.freeze()  # A collection over the whole fleet, in this process, would count as delay.
     process = psutil.Process(server.pid)
     process.cpu_percent()
     await asyncio.sleep(4 * bench.seconds)
     used = process.cpu_percent()
-    for _ in range(4 * bench.rounds):
+    for _ in range(1 + 4 * bench.rounds):
         started = time.perf_counter()
         await home.gate.aio.trigger("parked")
         delays.append(await asyncio.wait_for(claimed.get(), WAIT) - started)
         await asyncio.sleep(0.05)
+    gc.unfreeze()
     assert not [task.exception() for task in tasks if task.done()]
     return used, delays
 
