@@ -7,6 +7,7 @@ from datetime import datetime, timedelta
 from typing import assert_never
 
 from oncegate.domain.errors import Invalid
+from oncegate.domain.messages import message
 from oncegate.domain.placement import Placement, RunnerKind
 from oncegate.domain.receivers import Receiver
 from oncegate.domain.rules import Misfire, Rules
@@ -18,6 +19,7 @@ PYTHON_SOURCE = "<python>"
 _NAME = re.compile(r"[^\W\d_][\w.-]{0,99}")
 _ID = re.compile(r"[0-9]{1,18}")
 _LATE, _GRACE = timedelta(seconds=5), timedelta(minutes=1)
+DAMAGED = message("definition_damaged", "Its stored definition is damaged; apply the job again.")
 
 
 @dataclass(frozen=True, slots=True)

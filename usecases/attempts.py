@@ -8,7 +8,7 @@ from itertools import takewhile
 from oncegate.domain import output, stuck
 from oncegate.domain.errors import Damaged, LeaseLost, PepperMissing
 from oncegate.domain.executions import Execution, Outcome, Status, Wait
-from oncegate.domain.jobs import Definition
+from oncegate.domain.jobs import DAMAGED, Definition
 from oncegate.domain.messages import message
 from oncegate.domain.output import NewOutput
 from oncegate.domain.placement import Claimant
@@ -112,10 +112,7 @@ def try_begin(
     except PepperMissing as error:
         _pass_over(tx, ready, error.detail)
     except Damaged:
-        reason = message(
-            "definition_damaged", "Its stored definition is damaged; apply the job again."
-        )
-        finish(tx, ready.start(holder, tx.now, tx.now), Outcome(Status.FAILED, reason))
+        finish(tx, ready.start(holder, tx.now, tx.now), Outcome(Status.FAILED, DAMAGED))
     return None
 
 

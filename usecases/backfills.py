@@ -59,7 +59,7 @@ def backfill(
     for first in range(0, len(times), BATCH):
         batch = times[first : first + BATCH]
         if dry_run:
-            slots += store.read(_survey, job.id, batch)
+            slots += store.read(_states, job.id, batch)
         else:
             slots += store.write(_start, caller, job, batch)
         if progress is not None:
@@ -105,7 +105,7 @@ def _slots(job: Job, calendar: Calendar, since: datetime, until: datetime) -> li
     return times
 
 
-def _survey(tx: Tx, job_id: int, times: Sequence[datetime]) -> list[Slot]:
+def _states(tx: Tx, job_id: int, times: Sequence[datetime]) -> list[Slot]:
     slots = {time: Slot(time, "missing", None) for time in times}
     for run in tx.backfills.runs(job_id, times[0], times[-1]):
         if run.slot in slots and slots[run.slot].action != "succeeded":
@@ -125,7 +125,7 @@ def _start(tx: Tx, caller: LocalPrincipal, seen: Job, times: Sequence[datetime])
             f"the backfill stopped before {stamp(times[0])}."
         )
     slots = []
-    for slot in _survey(tx, job.id, times):
+    for slot in _states(tx, job.id, times):
         if slot.execution_id is None:
             started = starts.start(tx, job, Start(Cause.BACKFILL, caller.actor, slot=slot.time))
             facts = {"job": job.name, "scheduledFor": stamp(slot.time)}

@@ -15,7 +15,7 @@ from oncegate.domain import workflows
 from oncegate.domain.causes import Cause, Parent, Start
 from oncegate.domain.errors import Damaged, InvalidParams, PepperMissing
 from oncegate.domain.executions import Execution, Outcome, Status, Wait
-from oncegate.domain.jobs import Job
+from oncegate.domain.jobs import DAMAGED, Job
 from oncegate.domain.messages import message
 from oncegate.domain.params import PatternCheck, Unmatched, require_matched, resolve
 from oncegate.domain.steps import Workflow
@@ -34,7 +34,6 @@ Verdicts = Mapping[str, str | None]
 """For each step whose values have been matched against their patterns, the refusal if any."""
 
 _NOT_NEEDED = message("step_not_needed", "Its 'when' was not met.")
-_DAMAGED = message("definition_damaged", "Its stored definition is damaged; apply the job again.")
 
 
 def move_on(tx: Tx, workflow_ids: Iterable[str], budget: int = BUDGET) -> None:
@@ -114,7 +113,7 @@ def _take_turn(tx: Tx, workflow: Execution, verdicts: Verdicts) -> tuple[list[st
         tx.workflows.defer(workflow.id)
         return [], 0
     except Damaged:
-        return _end_after_steps(tx, workflow, runs, Outcome(Status.FAILED, _DAMAGED)), 0
+        return _end_after_steps(tx, workflow, runs, Outcome(Status.FAILED, DAMAGED)), 0
     concerned, moved = [], 0
     for name, job in jobs.items():
         wanted = _start_of(workflow, name)

@@ -14,10 +14,8 @@ import json
 import math
 import os
 import select
-import signal
 import subprocess
 import tempfile
-import threading
 import time
 from collections.abc import Callable, Collection
 from contextlib import ExitStack, suppress
@@ -25,13 +23,14 @@ from datetime import UTC
 from pathlib import Path
 
 from oncegate.adapters.outbound.environment import inherited
-from oncegate.adapters.outbound.outcomes import OVERDUE, STOPPED, Failure
+from oncegate.adapters.outbound.outcomes import OVERDUE, Failure
 from oncegate.adapters.outbound.shortage import outlasting_shortage
 from oncegate.adapters.runners import orphans
 from oncegate.adapters.runners.accounts import Account, account_for
 from oncegate.adapters.runners.descriptors import with_original_limit
 from oncegate.adapters.runners.guardian import Guardian
 from oncegate.adapters.runners.masked_output import MaskedOutput
+from oncegate.adapters.runners.process_run import ProcessRun, signal_name
 from oncegate.adapters.runners.result_file import ResultFile, ResultFolders
 from oncegate.adapters.runners.tree import Tree, send
 from oncegate.domain.executions import Outcome, Status
@@ -46,7 +45,7 @@ LEFTOVER_GRACE = 2.0
 _POLL = 0.25
 
 
-class CommandRun:
+class CommandRun(ProcessRun):
     def __init__(
         self,
         task: Task,
@@ -57,15 +56,13 @@ class CommandRun:
         run_as: Collection[str] = (),
     ) -> None:
         """*run_as* names the users that this worker may switch to."""
+        super().__init__()
         self._task = task
         self._target = target
         self._output = MaskedOutput(output)
         self._result = ResultFile(folders)
         self._run_as = run_as
         self._guardian = guardian
-        self._lock = threading.Lock()
-        self._deadline = math.inf
-        self._stopped = self._killed = False
         self._pipe = 0
         self._leader = 0  # set only while the command may be signalled
         self._traced: Tree | None = None
@@ -85,26 +82,12 @@ class CommandRun:
             self._result.close()
         return self._output.finish(outcome)
 
-    def stop(self) -> None:
-        with self._lock:
-            if self._leader and not self._stopped:
-                self._tree.terminate()
-            self._stopped = True
+    def _running(self) -> Tree | None:
+        return self._tree if self._leader else None
 
-    def kill(self) -> None:
-        with self._lock:
-            self._stopped = self._killed = True
-            if self._leader:
-                self._tree.kill()
-
-    def allow_until(self, deadline: float, /) -> None:
-        with self._lock:
-            self._deadline = deadline
-            if self._leader:
-                try:
-                    self._guardian.watch(self._pipe, self._leader, deadline)
-                except Failure:
-                    self._tree.kill()  # no command may run without a guardian
+    def _guard(self) -> None:
+        if self._leader:
+            self._guardian.watch(self._pipe, self._leader, self._deadline)
 
     @property
     def _tree(self) -> Tree:
@@ -116,10 +99,10 @@ class CommandRun:
             return Outcome(Status.SUCCESS, exit_code=0)
         if code > 0:
             reason = message("command_exited", "The command exited with code %(code)s.", code=code)
-        elif time.monotonic() >= self._deadline:
+        elif self._overdue:
             reason = OVERDUE
         else:
-            name = next((each.name for each in signal.Signals if each == -code), f"signal {-code}")
+            name = signal_name(code)
             reason = message("command_killed", "The command was ended by %(signal)s.", signal=name)
         return Outcome(Status.FAILED, reason, code)
 
@@ -137,10 +120,6 @@ class CommandRun:
         return message(
             "command_not_started", "The command could not start: %(cause)s.", cause=cause
         )
-
-    def _require_wanted(self) -> None:
-        if self._stopped or time.monotonic() >= self._deadline:
-            raise Failure(STOPPED if self._stopped else OVERDUE)
 
     def _run(self) -> int:
         process, reader = outlasting_shortage(self._start, self._require_wanted, self._output.note)

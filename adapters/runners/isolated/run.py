@@ -5,21 +5,20 @@ SIGKILL. If the worker dies or its lease runs out, the guardian sends SIGKILL. A
 signalled is never used again.
 """
 
-import math
 import os
 import select
-import signal
 import sys
-import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
 
-from oncegate.adapters.outbound.outcomes import OVERDUE, STOPPED, Failure
+from oncegate.adapters.outbound.outcomes import OVERDUE, Failure
 from oncegate.adapters.outbound.shortage import outlasting_shortage
 from oncegate.adapters.runners.isolated.children import Child, Children
 from oncegate.adapters.runners.isolated.program import Request
 from oncegate.adapters.runners.isolated.references import Reference
+from oncegate.adapters.runners.process_run import ProcessRun, signal_name
+from oncegate.adapters.runners.tree import Tree
 from oncegate.domain.executions import Outcome, Status
 from oncegate.domain.messages import message
 from oncegate.domain.targets import Python
@@ -29,7 +28,7 @@ _POLL = 0.25
 _PIPE_SIZE = 1 << 20  # at least what a pipe holds, so that one read empties it
 
 
-class IsolatedRun:
+class IsolatedRun(ProcessRun):
     def __init__(
         self,
         task: Task,
@@ -37,14 +36,12 @@ class IsolatedRun:
         output: Callable[[bytes], None],
         children: Children,
     ) -> None:
+        super().__init__()
         self._task = task
         self._job = task.tenant, task.job_name, task.target
         self._find = find
         self._output = output
         self._children = children
-        self._lock = threading.Lock()
-        self._deadline = math.inf
-        self._stopped = self._killed = False
         self._child: Child | None = None  # set only while the child may be signalled
 
     def perform(self) -> Outcome:
@@ -61,26 +58,12 @@ class IsolatedRun:
             )
             return Outcome(Status.FAILED, reason)
 
-    def stop(self) -> None:
-        with self._lock:
-            if self._child and not self._stopped:
-                self._child.tree.terminate()
-            self._stopped = True
+    def _running(self) -> Tree | None:
+        return self._child.tree if self._child else None
 
-    def kill(self) -> None:
-        with self._lock:
-            self._stopped = self._killed = True
-            if self._child:
-                self._child.tree.kill()
-
-    def allow_until(self, deadline: float, /) -> None:
-        with self._lock:
-            self._deadline = deadline
-            if self._child:
-                try:
-                    self._child.guard(deadline)
-                except Failure:
-                    self._child.tree.kill()  # no job may run without a guardian
+    def _guard(self) -> None:
+        if self._child:
+            self._child.guard(self._deadline)
 
     def _take(self) -> Child:
         child = self._children.take(self._job)
@@ -105,7 +88,7 @@ class IsolatedRun:
         finally:
             with self._lock:
                 self._child = None
-            if outcome is None or self._stopped or time.monotonic() >= self._deadline:
+            if outcome is None or self._stopped or self._overdue:
                 # A dying child may close its socket before its exit status is settled.
                 child.end(patience=_POLL)
             else:
@@ -153,18 +136,14 @@ class IsolatedRun:
                 "The job's process exited with code %(code)s before its function returned.",
                 code=code,
             )
-        elif time.monotonic() >= self._deadline:
+        elif self._overdue:
             reason = OVERDUE
         else:
-            name = next((each.name for each in signal.Signals if each == -code), f"signal {-code}")
+            name = signal_name(code)
             reason = message(
                 "isolated_killed", "The job's process was ended by %(signal)s.", signal=name
             )
         return Outcome(Status.FAILED, reason, code)
-
-    def _require_wanted(self) -> None:
-        if self._stopped or time.monotonic() >= self._deadline:
-            raise Failure(STOPPED if self._stopped else OVERDUE)
 
     def _note(self, text: str) -> None:
         self._output(f"[oncegate: {text}]\n".encode())

@@ -1,13 +1,11 @@
 """Executions, for admins."""
 
-from pydantic import Field
 from starlette.responses import Response
 
 from oncegate.domain.authorization import Action
 from oncegate.domain.durations import moment
 from oncegate.domain.executions import Status
 from oncegate.domain.idempotency import TriggerRequest, optional_key
-from oncegate.domain.output import Excerpt
 from oncegate.domain.principals import AdminPrincipal
 from oncegate.domain.text import member
 from oncegate.entrypoints.http.admin.door import API, api
@@ -17,14 +15,12 @@ from oncegate.entrypoints.http.core.inputs import (
     PageQuery,
     Query,
     TriggerBody,
-    WaitQuery,
     idempotency_key,
 )
-from oncegate.entrypoints.http.core.long_poll import long_poll
 from oncegate.entrypoints.http.core.routes import Routes
+from oncegate.entrypoints.http.excerpts import OutputQuery, next_excerpt
 from oncegate.entrypoints.views import ExecutionDetail, ExecutionRecord, Page
 from oncegate.entrypoints.views.doors import Output
-from oncegate.ports import topics
 from oncegate.usecases import executions, triggers
 
 EXECUTIONS = API + "/executions"
@@ -44,11 +40,6 @@ class ExecutionQuery(PageQuery):
 class RerunQuery(Query):
     failed: bool = False
     """Whether a workflow keeps the results of the steps that succeeded."""
-
-
-class OutputQuery(WaitQuery):
-    offset: int = Field(0, ge=0)
-    """As the last answer gave it."""
 
 
 @routes.post(API + "/jobs/{job}/executions", api(Action.START_JOBS), body=TriggerBody, **STARTS)
@@ -92,19 +83,7 @@ async def show_detail(context: RequestContext, caller: AdminPrincipal) -> Respon
 )
 async def show_output(context: RequestContext, caller: AdminPrincipal) -> Response:
     """Read the output from `offset` on. With `wait`, hold the answer until there is some."""
-    store, query = context.runtime.store, context.query(OutputQuery)
-    execution_id = context.path("id").lower()
-
-    async def read() -> Excerpt:
-        return await store.read_async(executions.excerpt, caller, execution_id, query.offset)
-
-    async def look() -> Excerpt | None:
-        excerpt = await read()
-        return excerpt if excerpt.final or excerpt.text or not query.wait else None
-
-    about = topics.execution(execution_id), topics.output(execution_id)
-    excerpt = await long_poll(context, caller, query.wait, look, about=about) or await read()
-    return answer(Output.copy_of(excerpt))
+    return await next_excerpt(context, caller, executions.excerpt)
 
 
 @routes.post(

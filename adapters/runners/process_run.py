@@ -1,0 +1,60 @@
+"""Stopping an attempt that runs in other processes, from any thread and at any moment."""
+
+import math
+import signal
+import threading
+import time
+from abc import ABC, abstractmethod
+
+from oncegate.adapters.outbound.outcomes import OVERDUE, STOPPED, Failure
+from oncegate.adapters.runners.tree import Tree
+
+
+class ProcessRun(ABC):
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._deadline = math.inf
+        self._stopped = self._killed = False
+
+    def stop(self) -> None:
+        with self._lock:
+            if not self._stopped and (tree := self._running()):
+                tree.terminate()
+            self._stopped = True
+
+    def kill(self) -> None:
+        with self._lock:
+            self._stopped = self._killed = True
+            if tree := self._running():
+                tree.kill()
+
+    def allow_until(self, deadline: float, /) -> None:
+        with self._lock:
+            self._deadline = deadline
+            try:
+                self._guard()
+            except Failure:
+                if tree := self._running():
+                    tree.kill()  # Nothing may run without a guardian.
+
+    @abstractmethod
+    def _running(self) -> Tree | None:
+        """Its processes, while they may be signalled."""
+
+    @abstractmethod
+    def _guard(self) -> None:
+        """Tell the guardian the deadline, if anything runs."""
+
+    @property
+    def _overdue(self) -> bool:
+        return time.monotonic() >= self._deadline
+
+    def _require_wanted(self) -> None:
+        if self._stopped or self._overdue:
+            raise Failure(STOPPED if self._stopped else OVERDUE)
+
+
+def signal_name(exit_code: int) -> str:
+    """Of the signal that a negative exit code stands for."""
+    number = -exit_code
+    return next((each.name for each in signal.Signals if each == number), f"signal {number}")
