@@ -21,6 +21,8 @@ def admit(tx: Tx, settings: SingleSignOn, token: IdToken, origin: Origin) -> Use
 
     A refusal is None and not an error, because the loss of access must be committed.
     """
+    # The name is read first. If a racing sign-in has just taken it, its identity is then seen too.
+    namesake = tx.users.named(name := sso.user_name(token))
     identity, decided = tx.identities.lock(token.issuer, token.subject), settings.decide(token)
     if decided is None:
         if identity is not None:
@@ -28,8 +30,7 @@ def admit(tx: Tx, settings: SingleSignOn, token: IdToken, origin: Origin) -> Use
         return None
     decision, rule = decided
     if identity is None:
-        name = sso.user_name(token)
-        if tx.users.named(name) is not None:  # An account is never adopted by its name.
+        if namesake is not None:  # An account is never adopted by its name.
             return None
         blank = User(str(uuid.uuid4()), rule.tenant, name, Role.VIEWER, None, frozenset(), tx.now)
         user = rule.given_to(blank)
