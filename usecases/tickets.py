@@ -23,9 +23,9 @@ def issue(keyring: Keyring, purpose: str, expires_at: datetime, content: object)
 
 def read(keyring: Keyring, purpose: str, now: datetime, ticket: Secret) -> Any:
     """The content, or None if the ticket has expired or was not issued for this *purpose*."""
-    pepper_id, _, text = ticket.value.partition(".")
-    if keyring.holds(pepper_id):
-        with suppress(ValueError, Damaged):
+    with suppress(ValueError, Damaged):
+        pepper_id, text = ticket.value.split(".")
+        if keyring.holds(pepper_id):
             sealed = base64.urlsafe_b64decode(f"{text}==")
             expiry, content = json.loads(keyring.unseal(pepper_id, sealed, f"ticket for {purpose}"))
             return content if now.timestamp() < expiry else None

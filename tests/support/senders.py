@@ -38,7 +38,8 @@ def slack(secret, body, now):
 def standard(secret, body, now, sender_id=None, prefix="webhook"):
     from svix.webhooks import Webhook
 
-    sender_id = sender_id or f"msg_{hmac.digest(b'', body, 'md5').hex()}"
+    if sender_id is None:
+        sender_id = f"msg_{hmac.digest(b'', body, 'md5').hex()}"
     signature = Webhook(secret).sign(sender_id, now, body.decode())
     return {
         f"{prefix}-id": sender_id,

@@ -217,7 +217,7 @@ def test_a_name_is_free_again_once_its_hook_is_revoked(gate, apply, shop):
     ("name", "provider", "secret", "cause"),
     [
         ("a b", "github", None, "A hook's name"),
-        ("a", "githb", None, "did you mean 'github'"),
+        ("a", "githb", None, "The provider 'githb' .* did you mean 'github'"),
         ("a", "github", "", "16 to 1000 characters"),
         ("a", "standard", "this is not base64 at all", "followed by base64"),
     ],
