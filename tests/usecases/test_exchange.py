@@ -1,6 +1,7 @@
 """Exchanging an ID token. Signatures and the fetching of keys are tested at the door."""
 
 import asyncio
+from dataclasses import replace
 from datetime import timedelta
 from functools import partial
 
@@ -8,11 +9,13 @@ import pytest
 
 from oncegate.domain.errors import Invalid, InvalidToken, Misconfigured, RateLimited
 from oncegate.domain.principals import Origin
+from oncegate.domain.secret import Secret
 from oncegate.domain.tokens import Limits, key_id_of
 from oncegate.domain.trusts import Workload
 from oncegate.ports.limiter import Quota
 from oncegate.usecases import exchange, tokens, trusts
-from tests.support.id_tokens import AUDIENCE, ISSUER, PlainIssuers, reason, token_text
+from oncegate.usecases.credentials.trusts import principal
+from tests.support.id_tokens import AUDIENCE, ISSUER, PlainIssuers, id_token, reason, token_text
 from tests.support.quotas import WatchedLimiter
 from tests.support.refusals import refused
 from tests.support.stage import HERE
@@ -108,6 +111,12 @@ def test_revoking_ends_the_tokens_and_an_exchange_that_is_under_way(stage, pipel
     assert pipeline.refusal() == "no_trust"
     with refused(InvalidToken):
         stage.admit(given.secret)
+
+
+def test_a_trust_that_a_restore_took_away_during_the_exchange_gives_nothing(stage):
+    secret = Secret("new")
+    holder = principal(replace(trust(stage), id="gone"), secret.sha256, HERE)
+    assert reason(stage.write, exchange._issue, holder, secret, id_token()) == "no_trust"
 
 
 def test_exchanges_count_as_reads_and_clear_away_more_than_they_store(stage, pipeline, clock):

@@ -66,6 +66,11 @@ def test_a_session_that_ends_while_it_is_being_admitted_is_refused(stage, ada):
         stage.write_overtaken("users.get", end, sessions.admit, secret, HERE, stage.policy)
 
 
+def test_a_person_whom_a_restore_took_away_is_no_user(stage):
+    with refused(Unauthenticated):
+        stage.read(sessions.user_of, replace(stage.admin(), username="gone"))
+
+
 def test_a_person_ends_one_of_their_own_sessions_and_no_one_elses(stage, ada, clock):
     caller, bob = admit(stage, stage.session(ada)).caller, stage.admin("bob")
     other = stage.write(logins.open_session, ada, HERE).secret.sha256

@@ -111,7 +111,11 @@ def test_a_name_that_cannot_be_had_is_refused_with_the_cause(stage):
     create(stage)
     for kind, name, sentence in [
         (Invalid, " ", "A trust's name must be 1 to 100 printable characters."),
-        (Conflict, "erp", "The name 'erp' belongs to a token's account; choose another."),
+        (
+            Conflict,
+            "erp",
+            "The name 'erp' belongs to a credential of the kind 'token'; choose another.",
+        ),
         (Conflict, "ci", "There is already a trust named 'ci'; to change it, revoke it first."),
     ]:
         with refused(kind, sentence):
