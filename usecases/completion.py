@@ -4,6 +4,7 @@ Every execution ends in `on_finished`, whatever ends it. The functions here retu
 workflows that have a reason to move, and leave moving them to `transitions` or `workflows`.
 """
 
+from collections import Counter
 from collections.abc import Sequence
 from itertools import groupby
 from operator import attrgetter
@@ -38,6 +39,7 @@ def follow_up(tx: Tx, *executions: Execution) -> list[str]:
     ended = sorted((each for each in executions if each.status.final), key=job_of)
     for job_id, of_job in groupby(ended, job_of):
         concerned += on_finished(tx, job_id, list(of_job))
+    changed = Counter[tuple[str, str]]()
     for execution in executions:
         if execution.waiting_for is Wait.APPROVAL:
             deliveries.announce_approval(tx, execution)
@@ -47,7 +49,10 @@ def follow_up(tx: Tx, *executions: Execution) -> list[str]:
             concerned.append(execution.id)
         # Unless it has yet to reach its pool, it may want a slot now, or have given one up.
         if execution.pool is not None and execution.waiting_for not in (Wait.APPROVAL, Wait.TIME):
-            pools.fill(tx, execution.tenant, execution.pool)
+            changed[execution.tenant, execution.pool] += 1
+    for (tenant, pool), count in changed.items():
+        while pools.fill(tx, tenant, pool) == pools.BATCH < count:
+            count -= pools.BATCH
     return concerned
 
 

@@ -5,6 +5,7 @@ import pytest
 from oncegate.domain.executions import Outcome, Status, Wait
 from oncegate.domain.output import NewOutput
 from oncegate.domain.rules import Overlap
+from oncegate.usecases import pools
 from oncegate.usecases.attempts import AttemptUpdate
 
 
@@ -48,3 +49,11 @@ def test_ends_together_release_one_queued_execution_of_each_job(stage, jobs):
         stage.run(name), stage.run(name)
     result = stage.check_in(*map(ending, stage.claim()), free=8)
     assert sorted(each.execution.job_name for each in result.claimed) == sorted(set(jobs))
+
+
+def test_ends_together_give_out_every_slot_that_they_free(gate, apply, stage, monkeypatch):
+    monkeypatch.setattr(pools, "BATCH", 2)
+    apply('[pools]\ndb = 5\n[jobs.report]\ncommand = "true"\npool = "db"')
+    for _ in range(11):
+        stage.run()
+    assert len(stage.check_in(*map(ending, stage.claim(free=8)), free=8).claimed) == 5
