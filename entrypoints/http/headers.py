@@ -10,6 +10,7 @@ DEFAULTS = (
     (b"referrer-policy", b"no-referrer"),
     (b"x-content-type-options", b"nosniff"),
 )
+_DEFAULT_NAMES = frozenset(name for name, _ in DEFAULTS)
 _HSTS = {"host": b"max-age=31536000", "subdomains": b"max-age=31536000; includeSubDomains"}
 
 
@@ -23,16 +24,19 @@ def stamp(response: Response, request_id: str, context: RequestContext | None = 
 
     An answer may have set any of the defaults itself, as a page does its policy.
     """
-    present = dict(response.raw_headers)
-    response.raw_headers.extend([header for header in DEFAULTS if header[0] not in present])
-    response.raw_headers.append((b"x-request-id", request_id.encode()))
-    if context is not None:
+    headers = response.raw_headers
+    if _DEFAULT_NAMES.isdisjoint(present := dict(headers)):
+        headers += DEFAULTS
+    else:
+        headers += [header for header in DEFAULTS if header[0] not in present]
+    headers.append((b"x-request-id", request_id.encode()))
+    if context is not None and reached_by_https(context):
         _add_hsts(context, response)
 
 
 def _add_hsts(context: RequestContext, response: Response) -> None:
     """It holds for every port of a host, so on localhost it would break a developer's servers."""
-    if reached_by_https(context) and (value := _HSTS.get(context.runtime.settings.hsts)):
+    if value := _HSTS.get(context.runtime.settings.hsts):
         hosts = [host.partition(":")[0].lower() for host in context.headers(b"host")]
         is_direct = context.request.scope["scheme"] == "https"  # A proxy may rewrite the host.
         if not (is_direct and hosts == ["localhost"]):

@@ -11,29 +11,16 @@ from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
 
 from oncegate.domain.errors import HeadersTooLarge, Invalid, OncegateError, TooSlow
 from oncegate.entrypoints.http.core.answers import refusal
-from oncegate.entrypoints.http.core.context import new_request_id
+from oncegate.entrypoints.http.core.context import ARRIVED, new_request_id
 from oncegate.entrypoints.http.headers import stamp
+from oncegate.entrypoints.server.gathering import GatheringTransport
 from oncegate.ports.telemetry import Log
 
 MAX_HEAD = 64 * 1024
 HEAD_SECONDS = 10
+IDLE_SECONDS = 5
 STALL_SECONDS = 60
 MAX_PIPELINED = 16
-
-
-class _Corked:
-    """Keeps an answer's head until its body is there: one system call for a read instead of two."""
-
-    def __init__(self, transport: asyncio.Transport) -> None:
-        self._transport, self.close = transport, transport.close
-        self._head: bytes | None = None
-
-    def write(self, data: bytes) -> None:
-        if self._head is None:
-            self._head = data
-        else:
-            self._transport.write(self._head + data)
-            self._head = b""
 
 
 class Connection(HttpToolsProtocol):
@@ -47,8 +34,11 @@ class Connection(HttpToolsProtocol):
         self._unsent = self._stalled_ticks = 0
         self._refused = False
 
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self.transport = cast(asyncio.Transport, GatheringTransport(transport, self.loop))
+
     def data_received(self, data: bytes) -> None:
-        self._unset_keepalive_if_required()
         while data and not self._refused:
             piece, data = data[: self._room], data[self._room :]
             self._room -= len(piece)
@@ -73,12 +63,21 @@ class Connection(HttpToolsProtocol):
         if not self.parser.should_upgrade():
             # A proxy vets headers but may pass trailers on, so those must not join them.
             self.headers = []
-            if self.scope["method"] != "HEAD" and not self.expect_100_continue:
-                self.cycle.transport = cast(asyncio.Transport, _Corked(self.transport))
 
     def on_body(self, body: bytes) -> None:
         self._room = MAX_HEAD
         super().on_body(body)
+
+    def on_message_complete(self) -> None:
+        cast(dict[str, Any], self.scope)[ARRIVED] = True
+        super().on_message_complete()
+
+    def on_response_complete(self) -> None:
+        """Uvicorn would set a timer to close an idle connection, which `tick` does."""
+        if self.pipeline:
+            super().on_response_complete()
+        elif not self.transport.is_closing():
+            self.flow.resume_reading()
 
     def resume_writing(self) -> None:
         self._stalled_ticks = 0
@@ -116,13 +115,14 @@ class Connection(HttpToolsProtocol):
             self.transport.abort()
 
     def _watch_input(self) -> None:
-        """Hang up on a client that takes too long over a head, or over a body that no one reads."""
+        """Hang up on a client that idles, or is slow with a head or a body that no one reads."""
         cycle = self.cycle
         if self.transport.is_closing():
             return
         self._ticks += 1
-        if self._ticks > HEAD_SECONDS:
-            head_begun = self.scope is not (cycle.scope if cycle else None)
+        head_begun = self.scope is not (cycle.scope if cycle else None)
+        between_requests = cycle is not None and not (head_begun or cycle.more_body)
+        if self._ticks > (IDLE_SECONDS if between_requests else HEAD_SECONDS):
             if head_begun and not self._refused:
                 self._refuse(TooSlow())
             self.transport.close()

@@ -30,6 +30,15 @@ _OUTPUT_FIELDS = "output", "text"
 """The fields in which a view carries a job's output."""
 
 
+class _Envelope(Response):
+    def init_headers(self, headers: Mapping[str, str] | None = None) -> None:
+        """It always has a body, of one type, so none of Starlette's other cases can arise."""
+        length = b"%d" % len(self.body)
+        self.raw_headers = [(b"content-length", length), (b"content-type", b"application/json")]
+        for name, value in headers.items() if headers else ():
+            self.raw_headers.append((name.lower().encode("latin-1"), value.encode("latin-1")))
+
+
 def answer(
     data: View | None, status: int = 200, headers: Mapping[str, str] | None = None
 ) -> Response:
@@ -52,7 +61,7 @@ def envelope(
     status: int, code: str, fields: Mapping[str, object], headers: Mapping[str, str] | None = None
 ) -> Response:
     body = {"code": status, "message": code, **fields, "timestamp": time.time_ns() // 1_000_000}
-    return Response(to_json(body, by_alias=True), status, headers, "application/json")
+    return _Envelope(to_json(body, by_alias=True), status, headers)
 
 
 def status_of(error: OncegateError | type[OncegateError]) -> int:

@@ -25,6 +25,8 @@ M = TypeVar("M", bound=BaseModel)
 MAX_JSON = 64 * 1024
 MAX_DEPTH = 32
 BODY_SECONDS = 10
+ARRIVED = "oncegate.arrived"
+"""Our own server marks the scope once all of the request is here. Reading then needs no timer."""
 
 _ids = random.Random()  # noqa: S311 (a request's id is no secret)
 if hasattr(os, "register_at_fork"):
@@ -67,7 +69,7 @@ class RequestContext:
         return any(value[:6].lower() == "bearer" for value in self.headers(b"authorization"))
 
     def path(self, name: str) -> str:
-        return str(self.request.path_params[name])
+        return str(self.request.scope["path_params"][name])
 
     def query(self, model: type[M]) -> M:
         """A field left empty, as a form leaves it, counts as absent."""
@@ -98,7 +100,8 @@ class RequestContext:
             raise WrongMediaType(f"The body must be sent as {wanted}.")
 
     async def body(self, limit: int) -> bytes:
-        if self.headers(b"content-length", b"transfer-encoding") == ["0"]:
+        framing = self.headers(b"content-length", b"transfer-encoding")
+        if framing == ["0"] or (not framing and ARRIVED in self.request.scope):
             return b""
         return b"".join([chunk async for chunk in self.stream(limit, BODY_SECONDS)])
 
@@ -119,6 +122,8 @@ class RequestContext:
             require_bodiless(self.request)
 
     async def _receive(self, seconds: float) -> Message:
+        if ARRIVED in self.request.scope:
+            return await self.request.receive()
         try:
             async with asyncio.timeout(seconds):
                 return await self.request.receive()

@@ -129,7 +129,7 @@ class Endpoint:
             route=self._route,
             status=response.status_code,
             code=code,
-            ms=round(seconds * 1000, 2),
+            ms=round(seconds * 100_000) / 100,
             **context.ids,
         )
 

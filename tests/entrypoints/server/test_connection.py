@@ -163,6 +163,12 @@ def test_a_body_that_was_refused_unread_cannot_hold_the_connection(hurried, wire
     assert eventually(hung_up)
 
 
+def test_an_idle_connection_is_closed_without_a_word(hurried, wire):
+    wire.sendall(HEALTH + b"\r\n")
+    assert answer(wire) == (200, "ok")
+    assert wire.recv(1) == b""
+
+
 def test_a_held_request_is_not_taken_for_a_slow_one(trigger, hurried, wire):
     wire.sendall(trigger.replace(b"executions", b"executions?wait=2") + b"\r\n")
     assert answer(wire) == (202, "ok")

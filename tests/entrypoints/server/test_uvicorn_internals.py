@@ -16,7 +16,8 @@ from oncegate.entrypoints.server.connection import Connection
 from oncegate.entrypoints.server.http_server import HttpServer
 
 OVERRIDDEN = {
-    Connection: "data_received on_headers_complete on_body resume_writing shutdown _should_upgrade",
+    Connection: "connection_made data_received on_headers_complete on_body on_message_complete "
+    "on_response_complete resume_writing shutdown _should_upgrade",
     HttpServer: "capture_signals startup on_tick shutdown",
 }
 
@@ -38,7 +39,6 @@ def test_the_attributes_that_we_use_exist():
     connection = asyncio.run(protocol())
     for name in "loop parser pipeline headers scope cycle flow transport server_state".split():  # noqa: SIM905
         assert hasattr(connection, name), name
-    assert callable(connection._unset_keepalive_if_required)
     assert vars(connection.server_state).keys() >= {"connections", "default_headers"}
     cycle = RequestResponseCycle(
         **dict.fromkeys(inspect.signature(RequestResponseCycle).parameters)
