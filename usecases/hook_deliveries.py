@@ -29,7 +29,7 @@ from oncegate.domain.principals import HookPrincipal, LocalPrincipal
 from oncegate.domain.providers import PROVIDERS
 from oncegate.domain.providers.base import HookEvent, Memory, Post
 from oncegate.ports.patterns import Patterns
-from oncegate.ports.store import Store
+from oncegate.ports.store import Store, batchable
 from oncegate.ports.transaction import Tx
 from oncegate.usecases import hooks, starts
 from oncegate.usecases.authorization import authorize
@@ -119,6 +119,7 @@ def _plans(
     return [plan.after_matching(answers) for plan in plans]
 
 
+@batchable
 def _record(tx: Tx, caller: HookPrincipal, policy: Policy, plans: Sequence[Plan]) -> HookDelivery:
     """Two racing repeats may both find no receipt. Its key then stops one, which runs again."""
     authorize(tx, caller, Action.DELIVER_EVENTS)

@@ -16,7 +16,7 @@ from sqlalchemy.orm import Session, scoped_session
 
 from oncegate.adapters.sql.postgres.connections import unavailable
 from oncegate.adapters.sql.postgres.session import DIALECT
-from oncegate.adapters.sql.statements import Connection, Cursor, Statement
+from oncegate.adapters.sql.statements import Connection, Cursor
 from oncegate.adapters.sql.transaction import SqlTx
 from oncegate.domain.errors import Conflict, Invalid, Misconfigured, OncegateError
 from oncegate.domain.instants import from_millis
@@ -61,7 +61,7 @@ class HostTransactions:
         cursor.execute(_STATE, {})
         [(hosts_path, millis)] = cursor.fetchall()
         cursor.execute(_SET_PATH, {"path": f"{schema}, pg_temp"})
-        db = _NamedParameters(cursor, DIALECT)
+        db = Connection(cursor, DIALECT)
         db.now = self._clock() if self._clock else from_millis(millis)
         result = body(SqlTx(db, self._keyring, {}))
         cursor.execute(_SET_PATH, {"path": hosts_path})
@@ -107,13 +107,6 @@ class HostTransaction:
         with self.connection.begin_nested(), closing(pooled.cursor()) as cursor:
             result: T = self.run(cursor, body)
             return result
-
-
-class _NamedParameters(Connection):
-    def run(self, statement: Statement, /, **values: Any) -> int:
-        compiled = statement.compiled(self.dialect)
-        self.cursor.execute(compiled.sql, {**compiled.constants, **values})
-        return self.cursor.rowcount
 
 
 def _connection(given: object) -> sqlalchemy.Connection:

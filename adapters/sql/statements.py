@@ -1,8 +1,9 @@
 """Core statements, compiled once and run on the driver's own cursor."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, NamedTuple, Protocol, TypeVar, cast
+from typing import Any, Protocol, TypeVar, cast
 
 from sqlalchemy import (
     BigInteger,
@@ -35,7 +36,8 @@ class Cursor(Protocol):
     def fetchall(self) -> Sequence[Any]: ...
 
 
-class Compiled(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Compiled:
     sql: str
     constants: Mapping[str, Any]
     """The values that the statement itself gives to some of its parameters."""
@@ -77,30 +79,58 @@ class Connection:
         """Tell the subscribers of these `ports.topics` once the transaction has committed."""
         self.announced.update(topics)
 
-    def run(self, statement: Statement, /, **values: Any) -> int:
-        sql, constants, *_ = statement.compiled(self.dialect)
-        self.cursor.execute(sql, {**constants, **values})
+    def execute(self, statement: Statement, values: Mapping[str, Any]) -> int:
+        """Returns the number of rows changed."""
+        compiled = statement.compiled(self.dialect)
+        self.cursor.execute(compiled.sql, {**compiled.constants, **values})
         return self.cursor.rowcount
 
-    def all(self, statement: Statement, /, **values: Any) -> Sequence[Row]:
-        self.run(statement, **values)
+    def fetch(self, statement: Statement, values: Mapping[str, Any]) -> Sequence[Row]:
+        self.execute(statement, values)
         return self.cursor.fetchall()
+
+    def run(self, statement: Statement, /, **values: Any) -> int:
+        return self.execute(statement, values)
+
+    def all(self, statement: Statement, /, **values: Any) -> Sequence[Row]:
+        return self.fetch(statement, values)
+
+    def tidy(self, statement: Statement, /, **values: Hashable) -> None:
+        """`run`, at any moment before the commit, and only once for the bodies that share it."""
+        self.execute(statement, values)
 
     def run_each(self, statement: Statement, sets: Sequence[Mapping[str, Any]]) -> None:
         """`run` for each set of values, in one round trip where that matters."""
         for values in sets:
-            self.run(statement, **values)
+            self.execute(statement, values)
 
     def all_each(self, statement: Statement, sets: Sequence[Mapping[str, Any]]) -> Sequence[Row]:
         """The same for `all`."""
-        return [row for values in sets for row in self.all(statement, **values)]
+        return [row for values in sets for row in self.fetch(statement, values)]
 
     def one(self, make: Callable[[Row], T], statement: Statement, /, **values: Any) -> T | None:
-        rows = self.all(statement, **values)
+        rows = self.fetch(statement, values)
         return make(rows[0]) if rows else None
 
     def column(self, statement: Statement, /, **values: Any) -> list[Any]:
-        return [row[0] for row in self.all(statement, **values)]
+        return [row[0] for row in self.fetch(statement, values)]
+
+
+class SharedConnection(Connection):
+    """One on which several bodies run before one commit."""
+
+    def __init__(self, cursor: Cursor, dialect: Dialect) -> None:
+        super().__init__(cursor, dialect)
+        self._untidy: dict[tuple[Statement, tuple[tuple[str, Hashable], ...]], None] = {}
+
+    def tidy(self, statement: Statement, /, **values: Hashable) -> None:
+        self._untidy[statement, tuple(values.items())] = None
+
+    def tidy_up(self, db: Connection) -> None:
+        """Run on *db* what the bodies have left for the end."""
+        untidy, self._untidy = self._untidy, {}
+        for statement, values in untidy:
+            db.execute(statement, dict(values))
 
 
 class Repository:
@@ -158,9 +188,10 @@ def locked(rows: Select[Any], table: Table, *, skip: bool = False) -> Statement:
     return Statement(locking, waits=not skip)
 
 
-def inserting(table: Table) -> Statement:
+def inserting(table: Table, leaving_out: str = "") -> Statement:
     names = (column.name for column in table.c if column is not table.autoincrement_column)
-    return Statement(table.insert().inline().values(_args(names)))
+    given = (name for name in names if name not in leaving_out.split())
+    return Statement(table.insert().inline().values(_args(given)))
 
 
 def updating(table: Table, keys: str, columns: str) -> Statement:

@@ -10,14 +10,14 @@ it has written anything, and runs in a transaction of its own.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NoReturn, cast
 
 from oncegate.adapters.sql.batching import PendingCall
 from oncegate.adapters.sql.postgres import sets
 from oncegate.adapters.sql.postgres.session import DIALECT, Session
 from oncegate.adapters.sql.postgres.sets import SetStatement
-from oncegate.adapters.sql.statements import Connection, Cursor, Row, Statement
+from oncegate.adapters.sql.statements import Connection, Cursor, Row, SharedConnection, Statement
 from oncegate.adapters.sql.transaction import SqlTx
 
 ROUNDS = 8
@@ -41,7 +41,7 @@ class _NoCursor:
         raise _MustRunAlone
 
 
-class _Rehearsal(Connection):
+class _Rehearsal(SharedConnection):
     """The connection that a batch's bodies see. It sends nothing."""
 
     def __init__(self, *, writing: bool) -> None:
@@ -56,14 +56,14 @@ class _Rehearsal(Connection):
         self._found_nothing: list[Request] = []
         self.announced = set()
 
-    def run(self, statement: Statement, /, **values: Any) -> int:
+    def execute(self, statement: Statement, values: Mapping[str, Any]) -> int:
         request = _request(statement, values)
         if not (self._writing and request[0].inserts_into):
             raise _MustRunAlone
         self.inserts.append(request)
         return 1
 
-    def all(self, statement: Statement, /, **values: Any) -> Sequence[Row]:
+    def fetch(self, statement: Statement, values: Mapping[str, Any]) -> Sequence[Row]:
         query, encoded = request = _request(statement, values)
         if query.inserts_into or (self.inserts and self._inserts_may_change(query)):
             raise _MustRunAlone
@@ -82,7 +82,7 @@ class _Rehearsal(Connection):
         return any(f" {insert.inserts_into}" in query.sql for insert, _ in self.inserts)
 
 
-def _request(statement: Statement, values: dict[str, Any]) -> Request:
+def _request(statement: Statement, values: Mapping[str, Any]) -> Request:
     form = sets.for_sets(statement, DIALECT)
     if form is None or form.locks or (encoded := form.encode(values)) is None:
         raise _MustRunAlone
@@ -111,6 +111,7 @@ class Batch:
             session.begin_inserts()
             for insert, rows in self._inserts.items():
                 session.cursor.execute(insert.sql, sets.parameters(rows))
+            self._rehearsal.tidy_up(session)
             session.commit()
 
     def _try(self, session: Session, call: PendingCall) -> bool:

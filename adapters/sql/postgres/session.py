@@ -60,9 +60,9 @@ class Session(Connection):
     def begin_inserts(self) -> None:
         self._cursor.execute(_BEGIN_INSERTS, prepare=False)
 
-    def run(self, statement: Statement, /, **values: Any) -> int:
-        sql, constants, *_ = statement.compiled(self.dialect)
-        values = {**constants, **values}
+    def execute(self, statement: Statement, values: Mapping[str, Any]) -> int:
+        compiled = statement.compiled(self.dialect)
+        sql, values = compiled.sql, {**compiled.constants, **values}
         if nuls := [name for name, v in values.items() if isinstance(v, str) and "\0" in v]:
             if not sql.startswith("SELECT"):
                 raise Invalid("Text cannot hold a NUL character.")

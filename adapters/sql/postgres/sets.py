@@ -55,7 +55,8 @@ def parameters(encoded: Iterable[bytes]) -> dict[str, str]:
 @lru_cache(256)
 def for_sets(statement: Statement, dialect: Dialect) -> SetStatement | None:
     """Only a plain query, insert or update has such a form."""
-    sql, constants, known, _ = statement.compiled(dialect)
+    compiled = statement.compiled(dialect)
+    sql, constants, known = compiled.sql, compiled.constants, compiled.parameters
     # The planner must see a limit to choose the index that suits it.
     for name, value in constants.items():
         sql = sql.replace(f"%({name})s", str(value)) if type(value) is int else sql

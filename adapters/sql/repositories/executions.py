@@ -47,7 +47,7 @@ _WAITS: dict[str | None, Wait | None] = {None: None, **{each.value: each for eac
 _GET_SUMMARY = Statement(_SUMMARY.where(c.id == arg("id")))
 _BY_ID = WHOLE.where(c.id == arg("id"))
 _GET, _LOCK = Statement(_BY_ID), sql.locked(_BY_ID, executions)
-_ADD = sql.inserting(executions)
+_ADD = sql.inserting(executions, leaving_out="deferred_at sent_at kept_until kept_for_evidence")
 _SAVE = sql.updating(
     executions,
     "id",
@@ -95,37 +95,7 @@ class Executions(Repository):
         return [execution(row) for row in rows]
 
     def add(self, execution: Execution, receipt: Receipt | None = None) -> None:
-        self.db.run(
-            _ADD,
-            **_state(execution),
-            tenant=execution.tenant,
-            job_id=execution.job_id,
-            revision=execution.revision,
-            runner=execution.placement.runner.value,
-            placement=placement_text(execution.placement),
-            priority=execution.placement.priority,
-            pool=execution.pool,
-            run_at=sql.millis(execution.run_at),
-            askers=to_json(sorted(execution.askers)).decode() if execution.askers else None,
-            cause=execution.cause and execution.cause.value,
-            trigger_type=execution.trigger_type.value,
-            actor=execution.actor,
-            shares_output=execution.shares_output,
-            triggered_at=to_millis(execution.triggered_at),
-            scheduled_for=sql.millis(execution.scheduled_for),
-            params=to_json(execution.params).decode(),
-            parent_id=execution.parent_id,
-            step=execution.step,
-            plan=execution.plan and _PLAN.dump_json(execution.plan).decode(),
-            deferred_at=None,
-            sent_at=None,
-            kept_until=None,
-            kept_for_evidence=False,
-            key_owner=receipt and receipt.owner,
-            key_digest=receipt and receipt.key,
-            fingerprint=receipt and receipt.fingerprint,
-            key_expires_at=receipt and to_millis(receipt.expires_at),
-        )
+        self.db.execute(_ADD, _state(execution) | _fixed(execution) | _receipt_fields(receipt))
         self._announce(execution)
 
     def save(self, *executions: Execution) -> None:
@@ -246,22 +216,56 @@ def _summary_fields(row: dict[str, Any]) -> dict[str, Any]:
     }
 
 
+def _fixed(execution: Execution) -> dict[str, Any]:
+    placement = execution.placement
+    return {
+        "tenant": execution.tenant,
+        "job_id": execution.job_id,
+        "revision": execution.revision,
+        "runner": str(placement.runner),
+        "placement": placement_text(placement),
+        "priority": placement.priority,
+        "pool": execution.pool,
+        "run_at": execution.run_at and to_millis(execution.run_at),
+        "askers": to_json(sorted(execution.askers)).decode() if execution.askers else None,
+        "cause": execution.cause and str(execution.cause),
+        "trigger_type": str(execution.trigger_type),
+        "actor": execution.actor,
+        "shares_output": execution.shares_output,
+        "triggered_at": to_millis(execution.triggered_at),
+        "scheduled_for": execution.scheduled_for and to_millis(execution.scheduled_for),
+        "params": to_json(execution.params).decode(),
+        "parent_id": execution.parent_id,
+        "step": execution.step,
+        "plan": execution.plan and _PLAN.dump_json(execution.plan).decode(),
+    }
+
+
+def _receipt_fields(receipt: Receipt | None) -> dict[str, Any]:
+    return {
+        "key_owner": receipt and receipt.owner,
+        "key_digest": receipt and receipt.key,
+        "fingerprint": receipt and receipt.fingerprint,
+        "key_expires_at": receipt and to_millis(receipt.expires_at),
+    }
+
+
 def _state(execution: Execution) -> dict[str, Any]:
     return {
         "id": execution.id,
-        "status": execution.status.value,
+        "status": str(execution.status),
         "attempt": execution.attempt,
-        "waiting_for": execution.waiting_for and execution.waiting_for.value,
-        "waiting_since": sql.millis(execution.waiting_since),
-        "due_at": sql.millis(execution.due_at),
-        "started_at": sql.millis(execution.started_at),
-        "ended_at": sql.millis(execution.ended_at),
+        "waiting_for": execution.waiting_for and str(execution.waiting_for),
+        "waiting_since": execution.waiting_since and to_millis(execution.waiting_since),
+        "due_at": execution.due_at and to_millis(execution.due_at),
+        "started_at": execution.started_at and to_millis(execution.started_at),
+        "ended_at": execution.ended_at and to_millis(execution.ended_at),
         "holder": execution.holder,
-        "lease_ends_at": sql.millis(execution.lease_ends_at),
+        "lease_ends_at": execution.lease_ends_at and to_millis(execution.lease_ends_at),
         "cancelling": execution.cancelling,
         "exit_code": execution.exit_code,
         "output_size": execution.output_size,
         "reason": execution.reason and str(execution.reason),
         "result": execution.result,
-        "events": history.dump(execution.events),
+        "events": history.dump(execution.events) if execution.events else "[]",
     }

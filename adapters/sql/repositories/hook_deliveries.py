@@ -26,10 +26,8 @@ def _purging(receipts: Select[Any]) -> Statement:
     return Statement(hook_receipts.delete().where(tuple_(r.hook_id, r.digest).in_(batch)))
 
 
-_LOCK_RECEIPT = sql.locked(
-    select(hook_receipts).where(r.hook_id == arg("hook_id"), r.digest == arg("digest")),
-    hook_receipts,
-)
+_BY_KEY = select(hook_receipts).where(r.hook_id == arg("hook_id"), r.digest == arg("digest"))
+_RECEIPT, _LOCK_RECEIPT = Statement(_BY_KEY), sql.locked(_BY_KEY, hook_receipts)
 _ADD_RECEIPT = sql.inserting(hook_receipts)
 _SAVE_RECEIPT = sql.updating(hook_receipts, "hook_id digest", "event started expires_at")
 _REVOKED = select(hooks.c.id).where(hooks.c.revoked_at.is_not(None))
@@ -52,6 +50,9 @@ _PURGE = Statement(hook_deliveries.delete().where(d.seq.in_(_OLDEST), d.time < a
 
 class HookDeliveries(Repository):
     def lock_receipt(self, hook_id: str, key: bytes) -> HookReceipt | None:
+        # Most events are new. They have no row to lock, and without a lock they can share a commit.
+        if not self.db.all(_RECEIPT, hook_id=hook_id, digest=key):
+            return None
         return self.db.one(_receipt, _LOCK_RECEIPT, hook_id=hook_id, digest=key)
 
     def add_receipt(self, receipt: HookReceipt) -> None:
@@ -68,7 +69,7 @@ class HookDeliveries(Repository):
             event=delivery.event,
             verdicts=to_json([_verdict_fields(each) for each in delivery.verdicts]).decode(),
         )
-        self.db.run(_TRIM, hook_id=delivery.hook_id, keep=keep)
+        self.db.tidy(_TRIM, hook_id=delivery.hook_id, keep=keep)
 
     def latest(self, hook_id: str, limit: int) -> Sequence[HookDelivery]:
         return [_delivery(row) for row in self.db.all(_LATEST, hook_id=hook_id, limit=limit)]

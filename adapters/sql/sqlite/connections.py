@@ -13,6 +13,7 @@ from oncegate.adapters.sql.batching import PendingCall
 from oncegate.adapters.sql.sqlite.changes import ChangeLog
 from oncegate.adapters.sql.sqlite.lock import WriteLock
 from oncegate.adapters.sql.sqlite.reserve import Reserve
+from oncegate.adapters.sql.sqlite.session import ReadSession, Session
 from oncegate.adapters.sql.transaction import SqlTx
 from oncegate.domain.errors import Unavailable
 
@@ -75,9 +76,15 @@ class DbConnection:
 
 
 @dataclass(eq=False)
+class ReadConnection(DbConnection):
+    session: ReadSession
+
+
+@dataclass(eq=False)
 class WriteConnection(DbConnection):
     lock: WriteLock
     change_log: ChangeLog
+    session: Session
 
     def close(self) -> None:
         super().close()

@@ -1,7 +1,6 @@
 """The `Store` port on one SQLite file."""
 
 import os
-import sqlite3
 import threading
 import time
 import weakref
@@ -20,14 +19,14 @@ from oncegate.adapters.sql.sqlite.changes import ChangeLog, Changes
 from oncegate.adapters.sql.sqlite.connections import (
     FAILURES,
     ConnectionPool,
-    DbConnection,
+    ReadConnection,
     WriteConnection,
     connect,
     unavailable,
 )
 from oncegate.adapters.sql.sqlite.disk import WAL_LIMIT, Disk
 from oncegate.adapters.sql.sqlite.lock import WriteLock
-from oncegate.adapters.sql.sqlite.session import Session
+from oncegate.adapters.sql.sqlite.session import ReadSession, Session
 from oncegate.adapters.sql.sqlite.writer import Writer
 from oncegate.adapters.sql.transaction import SqlTx
 from oncegate.adapters.threads import Pool
@@ -143,6 +142,7 @@ class SqliteStore:
         """
         try:
             with self._reading() as connection:
+                connection.session.shared = {}
                 for peek in peeks:
                     connection.run(peek)
         except Exception as error:
@@ -151,7 +151,7 @@ class SqliteStore:
         answer_all(peeks)
 
     @contextmanager
-    def _reading(self) -> Iterator[DbConnection]:
+    def _reading(self) -> Iterator[ReadConnection]:
         """Every read sees one snapshot, which here costs no more than separate statements."""
         connection = self._readers.take()
         try:
@@ -159,6 +159,7 @@ class SqliteStore:
             connection.raw.execute("BEGIN")
             yield connection
         finally:
+            connection.session.shared = None
             try:
                 connection.raw.rollback()
             except BaseException:
@@ -166,9 +167,10 @@ class SqliteStore:
                 raise
             self._readers.give(connection)
 
-    def _open_reader(self) -> DbConnection:
+    def _open_reader(self) -> ReadConnection:
         raw = connect(self.path, "query_only = ON")
-        return DbConnection(raw, self._tx(raw))
+        db = ReadSession(raw.cursor())
+        return ReadConnection(raw, self._tx(db), db)
 
     def _open_writer(self) -> WriteConnection:
         with ExitStack() as opened:
@@ -176,12 +178,13 @@ class SqliteStore:
             raw = connect(self.path, "foreign_keys = ON", "temp_store = MEMORY", limit)
             opened.callback(raw.close)
             lock = opened.enter_context(closing(WriteLock(self.path)))
-            connection = WriteConnection(raw, self._tx(raw), lock, ChangeLog(self.path))
+            db = Session(raw.cursor())
+            connection = WriteConnection(raw, self._tx(db), lock, ChangeLog(self.path), db)
             opened.pop_all()
         return connection
 
-    def _tx(self, raw: sqlite3.Connection) -> SqlTx:
-        return SqlTx(Session(raw.cursor()), self._keyring, self._definitions)
+    def _tx(self, db: Session) -> SqlTx:
+        return SqlTx(db, self._keyring, self._definitions)
 
     def _start_afresh(self) -> None:
         self._changes = Changes(self.path)

@@ -118,6 +118,7 @@ class Writer:
                     connection.tx.db.announced.clear()
                     connection.raw.execute("BEGIN IMMEDIATE")
                     self._apply_all(connection, batch)
+                    connection.session.tidy_up(connection.session)
                     connection.raw.execute("COMMIT")
                 finally:
                     connection.raw.rollback()

@@ -3,6 +3,7 @@
 import asyncio
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import psycopg
 import pytest
@@ -12,10 +13,12 @@ from oncegate.domain.errors import Invalid, InvalidToken, JobAccessDenied, KeyRe
 from oncegate.domain.executions import Status
 from oncegate.domain.idempotency import TriggerRequest, key_digest
 from oncegate.domain.params import Param
+from oncegate.domain.principals import HookPrincipal
+from oncegate.domain.providers.base import Post
 from oncegate.domain.rules import Overlap
 from oncegate.domain.targets import OnDevice
 from oncegate.ports.store import batchable
-from oncegate.usecases import authentication, claims, triggers
+from oncegate.usecases import authentication, claims, hook_deliveries, hook_proofs, triggers
 from tests.support.stage import HERE, Stage
 
 
@@ -95,6 +98,24 @@ def test_triggers_share_their_statements_and_are_stored_as_lone_ones_are(stage, 
     assert {(each.job_id, each.params["note"]) for each in stage.executions()} == {
         (job.id, alone.params["note"])
     }
+
+
+def test_deliveries_share_their_statements_and_a_repeat_among_them_starts_nothing(
+    gate, apply, runtime, sent, monkeypatch
+):
+    monkeypatch.setattr(hook_deliveries, "LOG_LENGTH", 5)
+    apply('[jobs.any]\ncommand = "true"\non = { hook = "shop" }')
+    hook = gate.hooks.create("shop", provider="github")
+    keys = runtime.store.read(hook_proofs.find_keys, hook.id)
+    sender = HookPrincipal("default", hook.id, "shop", "github", keys.hook.generation, HERE)
+    receive = partial(
+        hook_deliveries.receive, runtime.store, runtime.patterns, None, sender, runtime.policy
+    )
+    sent.clear()
+    done = together(receive, *([Post((), b'{"n": %d}' % n)] for n in [*range(20), 3]))
+    assert [each.delivery.outcome for each in done] == ["started"] * 20 + ["repeat"]
+    assert len([sql for sql in sent if sql.startswith("INSERT")]) == 4 + 1
+    assert (len(gate.executions.list(limit=50)), len(gate.hooks.deliveries("shop"))) == (20, 5)
 
 
 def test_one_key_many_times_in_a_batch_is_one_execution(stage):

@@ -183,7 +183,7 @@ def test_a_failing_store_admits_no_one(doors_alone, credentials, monkeypatch):
     def fail(*_, **__):
         raise sqlite3.OperationalError("the disk is on fire")
 
-    monkeypatch.setattr(Session, "run", fail)
+    monkeypatch.setattr(Session, "execute", fail)
     for operation in GUARDED:
         seen = knock(doors_alone, operation, credentials, OPENS[operation.door.name][0])
         assert (seen.status, b"on fire" in seen.body) == (503, False), name_of(operation)

@@ -256,7 +256,7 @@ def test_an_outage_at_sign_in_says_nothing_of_idempotency_keys(gate, http, monke
         raise sqlite3.OperationalError("the disk is on fire")
 
     phone = gate.devices.issue("phone", kind="paired")
-    monkeypatch.setattr(Session, "run", fail)
+    monkeypatch.setattr(Session, "execute", fail)
     for answer in post_login(http), post_buyer_login(http, phone):
         assert (answer.status_code, "try again in a moment." in answer.text) == (503, True)
 
