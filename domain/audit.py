@@ -1,15 +1,15 @@
 """The record of who changed what."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from datetime import datetime
 
 from oncegate.domain.principals import Principal
+from oncegate.domain.values import frozen
 
 Facts = Mapping[str, object]
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class AuditEvent:
     tenant: str
     time: datetime

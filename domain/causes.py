@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
 
+from oncegate.domain.values import frozen
+
 
 class TriggerType(StrEnum):
     """Released clients read this as a closed set, so it never gains a value. `Cause` may."""
@@ -51,7 +53,7 @@ class Parent:
     """The definitions that it has pinned, by job name. They hold for nested workflows too."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Start:
     """Why an execution of a job is wanted, by whom and with what."""
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from enum import StrEnum
 from typing import Self
@@ -17,6 +17,7 @@ from oncegate.domain.params import Value, resolve
 from oncegate.domain.placement import Placement, RunnerKind
 from oncegate.domain.receivers import Ending
 from oncegate.domain.rules import Rules
+from oncegate.domain.values import frozen, replace
 
 MAX_REASON = 1000
 
@@ -94,7 +95,7 @@ class Plan:
     """In a rerun of failed steps: the nested workflows to go on from, by step."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Event:
     time: datetime
     event: str
@@ -106,7 +107,7 @@ class Event:
     """At the start of a retry: how many bytes the earlier attempts printed."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class ExecutionSummary:
     """All that the service door reads of an execution: no parameter, output or error text."""
 
@@ -140,7 +141,7 @@ class ExecutionSummary:
         return max(self.attempt - 1, 0)
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Execution(ExecutionSummary):
     revision: int
     placement: Placement

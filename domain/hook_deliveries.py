@@ -1,13 +1,13 @@
 """The record of what came of a delivery to a hook."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
 from typing import Self
 
 from oncegate.domain.messages import message
 from oncegate.domain.text import MAX_LABEL
+from oncegate.domain.values import frozen
 
 MAX_STARTS = 100
 """The executions that one delivery may start. They all share one commit."""
@@ -24,7 +24,7 @@ class DeliveryOutcome(StrEnum):
     UNMATCHED = "unmatched"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Verdict:
     """What a delivery did about one job, or about all of them if none is named."""
 
@@ -34,7 +34,7 @@ class Verdict:
     execution_id: str | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class HookReceipt:
     """The memory of an event."""
 
@@ -55,7 +55,7 @@ class HookReceipt:
         return None
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class HookDelivery:
     """A line of a hook's log. Of the request, it keeps only the names of the events."""
 

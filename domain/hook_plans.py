@@ -1,7 +1,7 @@
 """What a delivery to a hook would start."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from datetime import datetime, timedelta
 from typing import Self
 
@@ -18,9 +18,10 @@ from oncegate.domain.messages import message
 from oncegate.domain.params import PatternCheck, Unmatched, Value, require_matched
 from oncegate.domain.providers.base import TOLERANCE, HookEvent, Memory
 from oncegate.domain.text import MAX_LABEL
+from oncegate.domain.values import frozen
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class PlannedStart:
     job: Job
     params: Mapping[str, Value] = field(repr=False)
@@ -34,7 +35,7 @@ class PlannedStart:
         return ()
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Plan:
     """What one event starts if it is new, and why it does not start the other subscribers."""
 

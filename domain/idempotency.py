@@ -4,7 +4,6 @@ import hashlib
 import json
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
 from datetime import datetime
 
 from oncegate.domain.errors import InvalidKey, InvalidParams, KeyReused, TooLarge
@@ -12,12 +11,14 @@ from oncegate.domain.executions import ExecutionSummary
 from oncegate.domain.later import Later
 from oncegate.domain.messages import message
 from oncegate.domain.params import as_json
+from oncegate.domain.values import frozen
 
 MAX_PARAMS = 64 * 1024
 KEY = r"[A-Za-z0-9._:/+=@-]{8,128}"
 
 _KEY = re.compile(rf'("?)({KEY})\1')
 _canonical = json.JSONEncoder(sort_keys=True, separators=(",", ":"), ensure_ascii=False).encode
+_NO_PARAMS = hashlib.sha256(_canonical({}).encode()).digest()
 
 
 def key_digest(key: str | None) -> bytes:
@@ -49,6 +50,8 @@ def optional_key(key: str | None) -> bytes | None:
 
 def fingerprint(params: Mapping[str, object]) -> bytes:
     """A digest of parameters as sent. Order, spacing and 1 against 1.0 make no difference."""
+    if not params:
+        return _NO_PARAMS
     plain = {
         name: int(value) if isinstance(value, float) and value.is_integer() else as_json(value)
         for name, value in params.items()
@@ -68,7 +71,7 @@ def fingerprint(params: Mapping[str, object]) -> bytes:
     return hashlib.sha256(canonical).digest()
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class TriggerRequest:
     """A request to run a job."""
 
@@ -97,7 +100,7 @@ class TriggerRequest:
         return cls(job, params, digest, key, as_text, later)
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Receipt:
     """Ties a caller's key to the execution that it made."""
 

@@ -11,11 +11,12 @@ from oncegate.domain.errors import Forbidden, InsufficientScope, InvalidToken, U
 from oncegate.domain.messages import message
 from oncegate.domain.tokens import Limits
 from oncegate.domain.users import Role, User
+from oncegate.domain.values import frozen
 
 SCHEDULER = "gate:scheduler"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Origin:
     """Where a request came from, for the audit log."""
 
@@ -26,7 +27,7 @@ class Origin:
 NOWHERE = Origin()
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class ServicePrincipal:
     tenant: str
     account: str
@@ -115,7 +116,7 @@ class DevicePrincipal:
         return devices.holder(self.device_id)
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class HookPrincipal:
     """The sender of a delivery. It has no grant: the jobs choose it, by subscribing."""
 

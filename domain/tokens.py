@@ -106,13 +106,13 @@ class Token:
         return f"fja_{self.key_id[:8]}"
 
     def status(self, now: datetime) -> TokenStatus:
-        # Revocation ignores the clock, so that setting it back revives nothing.
-        if self.revoked_at is not None:
-            return TokenStatus.REVOKED
-        return TokenStatus.ACTIVE if now < self.expires_at else TokenStatus.EXPIRED
+        if self.active(now):
+            return TokenStatus.ACTIVE
+        return TokenStatus.EXPIRED if self.revoked_at is None else TokenStatus.REVOKED
 
     def active(self, now: datetime) -> bool:
-        return self.status(now) is TokenStatus.ACTIVE
+        # Revocation ignores the clock, so that setting it back revives nothing.
+        return self.revoked_at is None and now < self.expires_at
 
     def admits(self, address: str | None, now: datetime) -> bool:
         networks = self.terms.networks

@@ -1,10 +1,11 @@
 """Counting requests."""
 
-from dataclasses import dataclass
 from typing import Protocol
 
+from oncegate.domain.values import frozen
 
-@dataclass(frozen=True, slots=True)
+
+@frozen
 class Quota:
     """At most *limit* hits on *key*, in a window of *seconds* that opens with the first."""
 

@@ -1,16 +1,16 @@
 """Running one attempt of an execution."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from datetime import datetime
 from typing import Protocol
 
 from oncegate.domain.executions import Outcome
 from oncegate.domain.params import Argument
 from oncegate.domain.targets import Target
+from oncegate.domain.values import frozen
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Task:
     execution_id: str
     job_name: str

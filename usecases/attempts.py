@@ -1,7 +1,7 @@
 """Claiming, renewing and finishing attempts. Workers and devices share the leases and the fence."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from itertools import takewhile
 
@@ -15,6 +15,7 @@ from oncegate.domain.placement import Claimant
 from oncegate.domain.policy import Policy
 from oncegate.domain.rules import Rules
 from oncegate.domain.turns import Turns
+from oncegate.domain.values import frozen, replace
 from oncegate.ports.store import urgent
 from oncegate.ports.transaction import Tx
 from oncegate.usecases import approvals, completion, queue, timers, transitions
@@ -23,13 +24,13 @@ PASS_OVER = timedelta(seconds=5)
 """How long an execution is left for another worker when this one cannot run it."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Claimed:
     execution: Execution
     definition: Definition
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class AttemptUpdate:
     """What a worker reports about an attempt. Without an outcome it is a heartbeat."""
 

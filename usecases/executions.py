@@ -21,6 +21,7 @@ from oncegate.domain.principals import (
     Staff,
     covers,
 )
+from oncegate.domain.values import frozen
 from oncegate.ports.repositories.executions import ExecutionFilter
 from oncegate.ports.store import consistent, urgent
 from oncegate.ports.transaction import Tx
@@ -49,7 +50,7 @@ class Detail:
     """The same output, by attempt."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Report:
     """What a service is told. There is output or a result only where the job shares it."""
 

@@ -1,7 +1,7 @@
 """A caller's request to start a job, which makes one execution for each idempotency key."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from oncegate.domain import audit
 from oncegate.domain.authorization import Action
@@ -20,6 +20,7 @@ from oncegate.domain.principals import (
     people_behind,
 )
 from oncegate.domain.rules import Overlap
+from oncegate.domain.values import frozen
 from oncegate.ports.store import batchable
 from oncegate.ports.transaction import Tx
 from oncegate.usecases import executions, jobs, starts
@@ -28,7 +29,7 @@ from oncegate.usecases.authorization import authorize
 Starter = ServicePrincipal | Staff
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Triggered:
     execution: ExecutionSummary
     replayed: bool

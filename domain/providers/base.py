@@ -12,6 +12,7 @@ from enum import Enum, auto
 from oncegate.domain.hook_bodies import Bytes
 from oncegate.domain.lookups import Lookup
 from oncegate.domain.secret import Secret
+from oncegate.domain.values import frozen
 
 TOLERANCE = timedelta(minutes=5)
 
@@ -39,7 +40,7 @@ class Memory(Enum):
     LASTING = auto()
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class HookEvent:
     key: bytes
     """A digest that is the same for every repeat of this event."""
