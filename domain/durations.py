@@ -1,7 +1,7 @@
 """Durations as people write them: `30s`, `10m`, `8h`, `90d`, `1h30m`."""
 
 import re
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, timedelta, tzinfo
 
 from oncegate.domain.errors import Invalid
 from oncegate.domain.messages import message
@@ -41,18 +41,22 @@ def optional_duration(given: Duration | None) -> timedelta | None:
     return None if given is None else duration(given)
 
 
-def moment(given: datetime | Duration | None, now: datetime) -> datetime | None:
-    """The instant that *given* names: a time, by default in UTC, or a duration before *now*."""
+def moment(given: datetime | Duration | None, now: datetime, zone: tzinfo = UTC) -> datetime | None:
+    """The instant that *given* names: a time, by default in *zone*, or a duration before *now*."""
     if isinstance(given, str) and not given.strip().lower().endswith(("s", "m", "h", "d")):
         try:
             given = datetime.fromisoformat(given.strip().upper())
         except ValueError:
             raise Invalid(
-                f"{given!r:.60} is neither a time such as 2027-01-31T09:00:00Z "
-                "nor a duration such as 8h."
+                message(
+                    "bad_moment",
+                    "%(text)s is neither a time such as 2027-01-31T09:00:00Z "
+                    "nor a duration such as 8h.",
+                    text=f"{given!r:.60}",
+                )
             ) from None
     if isinstance(given, datetime):
-        return given if given.tzinfo else given.replace(tzinfo=UTC)
+        return given if given.tzinfo else given.replace(tzinfo=zone)
     return None if given is None else now - duration(given)
 
 

@@ -385,6 +385,16 @@ def timed_out(timeout: timedelta) -> str:
     return message("timed_out", "It ran past its timeout of %(timeout)s.", timeout=length)
 
 
+def first_id_at(millis: int) -> str:
+    """No id of that time or later sorts before this one."""
+    digits = f"{max(millis, 0):012x}"
+    return f"{digits[:8]}-{digits[8:]}-0000-0000-000000000000"
+
+
+def millis_of_id(execution_id: str) -> int:
+    return int(execution_id[:13].replace("-", ""), 16)
+
+
 def _uuid7(now: datetime, entropy: bytes) -> str:
     """An RFC 9562 id that starts with the time, so that its index grows at one end."""
     raw = bytearray(to_millis(now).to_bytes(6) + entropy[:10])

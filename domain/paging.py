@@ -1,10 +1,12 @@
 """A part of a long list."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from oncegate.domain.errors import Invalid
+from oncegate.domain.messages import message
 
 T = TypeVar("T", covariant=True)
 U = TypeVar("U")
@@ -18,6 +20,8 @@ class Paging:
     size: int = MOST
     count_limit: int | None = None
     """Stop counting here: an exact total costs time in proportion to the whole list."""
+    after: int | None = None
+    """The `next` of the stage that this one continues."""
 
     def __post_init__(self) -> None:
         if not (1 <= self.number <= MOST and 1 <= self.size <= MOST):
@@ -36,6 +40,8 @@ class Page(Generic[T]):
     records: Sequence[T]
     total: int
     paging: Paging
+    next: int | None = None
+    """Where a bounded search stopped short. The pages and the total are of this stage alone."""
 
     @classmethod
     def cut(cls, whole: Sequence[U], paging: Paging) -> "Page[U]":
@@ -46,4 +52,16 @@ class Page(Generic[T]):
         return -(-self.total // self.paging.size)
 
     def map(self, change: Callable[[T], U]) -> "Page[U]":
-        return Page([change(record) for record in self.records], self.total, self.paging)
+        return self.holding([change(record) for record in self.records])
+
+    def holding(self, records: Sequence[U]) -> "Page[U]":
+        return Page(records, self.total, self.paging, self.next)
+
+
+def position(text: str | None) -> int | None:
+    """A page's `next`, as it comes back from outside."""
+    if text is not None and not re.fullmatch(r"[0-9]{1,18}", text):
+        raise Invalid(
+            message("search_position", "'after' must be the position that a search gave.")
+        )
+    return None if text is None else int(text)

@@ -15,10 +15,12 @@ from oncegate.domain.text import label
 
 DEFAULT_LIFETIME = timedelta(days=90)
 USE_RESOLUTION = timedelta(minutes=1)
+EXPIRING_WITHIN = timedelta(days=14)
 MAX_METADATA_KEYS, MAX_METADATA_VALUE = 20, 500
 
 KEY_ID = re.compile(r"[A-Za-z0-9_-]{22}")
 _TOKEN = re.compile(rf"fja_({KEY_ID.pattern})_[A-Za-z0-9_-]{{43}}")
+_SOUGHT = re.compile(r"fja_([\w-]{1,22})[\w-]*[.…]*|([\w-]{8,22})", re.ASCII | re.IGNORECASE)
 
 
 class TokenStatus(StrEnum):
@@ -114,6 +116,10 @@ class Token:
         # Revocation ignores the clock, so that setting it back revives nothing.
         return self.revoked_at is None and now < self.expires_at
 
+    def expiring(self, now: datetime) -> bool:
+        """Whether it should be rotated soon. One that has a successor is meant to end."""
+        return self.active(now) and not self.successor and self.expires_at <= now + EXPIRING_WITHIN
+
     def admits(self, address: str | None, now: datetime) -> bool:
         networks = self.terms.networks
         return self.active(now) and (not networks or within(address, networks))
@@ -174,6 +180,12 @@ def format_token(entropy: bytes) -> tuple[str, Secret]:
     """The key id and the text of a token made of 48 random bytes."""
     key_id = base64url(entropy[:16])
     return key_id, Secret(f"fja_{key_id}_{base64url(entropy[16:])}")
+
+
+def start_of_key_id(sought: str) -> str | None:
+    """What a search means if it is for a prefix or a key id. Short text is only ever a name."""
+    found = _SOUGHT.fullmatch(sought)
+    return (found[1] or found[2]) if found else None
 
 
 def key_id_of(secret: Secret) -> str | None:

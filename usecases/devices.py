@@ -5,7 +5,7 @@ import uuid
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
-from oncegate.domain import audit
+from oncegate.domain import audit, filters
 from oncegate.domain.authorization import Action
 from oncegate.domain.devices import Device, DeviceKind, holder
 from oncegate.domain.errors import NotFound
@@ -80,9 +80,11 @@ def revoke(tx: Tx, caller: Staff, device_id: str) -> Binding:
     return revoked
 
 
-def page(tx: Tx, caller: Staff, paging: Paging) -> Page[Binding]:
+def page(
+    tx: Tx, caller: Staff, paging: Paging, where: filters.Devices = filters.Devices()
+) -> Page[Binding]:
     authorize(tx, caller, Action.READ_DEVICES)
-    return tx.devices.page(caller.tenant, paging).map(lambda device: _binding(tx, device))
+    return tx.devices.page(caller.tenant, where, paging).map(lambda device: _binding(tx, device))
 
 
 def record(tx: Tx, actor: Principal, action: str, old: Device | None, new: Device) -> None:

@@ -2,15 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from datetime import datetime
 from typing import TypeVar
 
-from oncegate.domain import audit, output, transcripts
+from oncegate.domain import audit, filters, output, transcripts
 from oncegate.domain.authorization import Action
 from oncegate.domain.deliveries import Delivery, DeliveryStatus
 from oncegate.domain.errors import ExecutionAccessDenied, ExecutionNotFound, Invalid
 from oncegate.domain.evidence import Evidence
-from oncegate.domain.executions import SHORT_ID, UUID, Execution, ExecutionSummary, Status
+from oncegate.domain.executions import SHORT_ID, UUID, Execution, ExecutionSummary
 from oncegate.domain.messages import message
 from oncegate.domain.paging import Page, Paging
 from oncegate.domain.principals import (
@@ -22,10 +21,9 @@ from oncegate.domain.principals import (
     covers,
 )
 from oncegate.domain.values import frozen
-from oncegate.ports.repositories.executions import ExecutionFilter
 from oncegate.ports.store import consistent, urgent
 from oncegate.ports.transaction import Tx
-from oncegate.usecases import jobs, progress, transitions
+from oncegate.usecases import jobs, progress, search, transitions
 from oncegate.usecases.authorization import authorize
 
 E = TypeVar("E", bound=ExecutionSummary)
@@ -132,18 +130,15 @@ def excerpt(tx: Tx, caller: Staff, execution_id: str, offset: int = 0) -> output
     return _excerpt(tx, get(tx, caller, execution_id), offset)
 
 
+@consistent
 def page(
-    tx: Tx,
-    caller: Staff,
-    job: str | int | None,
-    status: Status | None,
-    since: datetime | None,
-    paging: Paging,
+    tx: Tx, caller: Staff, paging: Paging, where: filters.Executions = filters.Executions()
 ) -> Page[Execution]:
     caller = authorize(tx, caller, Action.READ_EXECUTIONS)
-    job_id = None if job is None else jobs.find(tx, caller, job, pruned_too=True).id
-    where = ExecutionFilter(job_id, status, since, caller.grant)
-    return tx.executions.page(caller.tenant, where, paging)
+    grant = jobs.narrowed_grant(tx, caller, where.job)
+    if where.grep is not None:
+        return search.in_output(tx, caller.tenant, grant, where, paging)
+    return tx.executions.page(caller.tenant, grant, where, paging)
 
 
 @urgent

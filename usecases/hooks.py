@@ -5,10 +5,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 
-from oncegate.domain import audit, hooks
+from oncegate.domain import audit, filters, hooks
 from oncegate.domain.authorization import Action
 from oncegate.domain.errors import Conflict, NotFound
-from oncegate.domain.hook_deliveries import HookDelivery
+from oncegate.domain.hook_deliveries import LOG_LENGTH, HookDelivery
 from oncegate.domain.hooks import Hook
 from oncegate.domain.messages import message
 from oncegate.domain.paging import Page, Paging
@@ -75,9 +75,11 @@ def show(tx: Tx, caller: Staff, name: str) -> HookSummary:
     return _summary(tx, _find(tx, caller, name))
 
 
-def page(tx: Tx, caller: Staff, paging: Paging) -> Page[HookSummary]:
+def page(
+    tx: Tx, caller: Staff, paging: Paging, where: filters.Hooks = filters.Hooks()
+) -> Page[HookSummary]:
     authorize(tx, caller, Action.READ_HOOKS)
-    return tx.hooks.page(caller.tenant, paging).map(lambda hook: _summary(tx, hook))
+    return tx.hooks.page(caller.tenant, where, paging).map(lambda hook: _summary(tx, hook))
 
 
 def missing(tx: Tx, caller: Staff, names: Iterable[str]) -> set[str]:
@@ -87,9 +89,18 @@ def missing(tx: Tx, caller: Staff, names: Iterable[str]) -> set[str]:
     return {name for name, hook in found if hook is None or hook.revoked_at}
 
 
-def deliveries(tx: Tx, caller: Staff, name: str, paging: Paging) -> Page[HookDelivery]:
+def deliveries(
+    tx: Tx,
+    caller: Staff,
+    name: str,
+    paging: Paging,
+    where: filters.HookDeliveries = filters.HookDeliveries(),
+) -> Page[HookDelivery]:
+    """A hook's log is short, so it is read whole."""
     authorize(tx, caller, Action.READ_HOOKS)
-    return tx.hook_deliveries.page(_find(tx, caller, name).id, paging)
+    log = tx.hook_deliveries.latest(_find(tx, caller, name).id, LOG_LENGTH)
+    found = list(filter(where.covers, log))
+    return Page.cut(found[::-1] if where.sort == "oldest" else found, paging)
 
 
 def _find(tx: Tx, asker: Staff, name: str) -> Hook:

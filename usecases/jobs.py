@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from oncegate.domain import audit
+from oncegate.domain import audit, filters
 from oncegate.domain.access import Grant
 from oncegate.domain.authorization import Action
 from oncegate.domain.errors import Invalid, JobNotFound
@@ -76,6 +76,13 @@ def grant(tx: Tx, asker: Staff, names: Collection[str], groups: Collection[str])
         raise Invalid(error.detail) from None
 
 
+def narrowed_grant(tx: Tx, asker: Staff, name: str | int | None) -> Grant | None:
+    """The jobs whose history a list shows: the one that is named, or else all of the asker's."""
+    if name is None:
+        return asker.grant
+    return Grant.of([find(tx, asker, name, pruned_too=True).name], [])
+
+
 def show(tx: Tx, caller: Staff, name: str | int, latest: int = 1) -> tuple[JobSummary, Definition]:
     caller = authorize(tx, caller, Action.READ_DEFINITIONS)
     job = find(tx, caller, name)
@@ -88,14 +95,15 @@ def show_granted(tx: Tx, caller: ServicePrincipal, name: str | int) -> JobSummar
     return _summary(tx, caller.grant.require(None if job is None or job.pruned else job), 1)
 
 
-def page(tx: Tx, caller: Staff | ServicePrincipal, paging: Paging) -> Page[JobSummary]:
+def page(
+    tx: Tx,
+    caller: Staff | ServicePrincipal,
+    paging: Paging,
+    where: filters.Jobs = filters.Jobs(),
+    latest: int = 1,
+) -> Page[JobSummary]:
     caller = authorize(tx, caller, Action.READ_JOBS)
-    return tx.jobs.page(caller.tenant, caller.grant, paging).map(lambda job: _summary(tx, job, 1))
-
-
-def search(tx: Tx, caller: Staff, text: str, paging: Paging, latest: int) -> Page[JobSummary]:
-    caller = authorize(tx, caller, Action.READ_JOBS)
-    found = tx.jobs.search(caller.tenant, caller.grant, text, paging)
+    found = tx.jobs.page(caller.tenant, caller.grant, paging, where)
     return found.map(lambda job: _summary(tx, job, latest))
 
 

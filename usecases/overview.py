@@ -3,6 +3,7 @@
 from contextlib import suppress
 from datetime import timedelta
 
+from oncegate.domain import filters
 from oncegate.domain.authorization import Action
 from oncegate.domain.errors import Invalid
 from oncegate.domain.jobs import Job
@@ -20,7 +21,6 @@ from oncegate.domain.paging import Paging
 from oncegate.domain.policy import Policy
 from oncegate.domain.principals import Staff
 from oncegate.ports.calendar import Calendar
-from oncegate.ports.repositories.executions import ExecutionFilter
 from oncegate.ports.transaction import Tx
 from oncegate.usecases import concerns
 from oncegate.usecases.authorization import authorize
@@ -49,9 +49,7 @@ def _jobs_to_draw(tx: Tx, asker: Staff) -> list[Job]:
     tenant, grant = asker.tenant, asker.grant
     ids = [each.job_id for each in tx.overview.troubles(tenant, grant, TRACKS // 3)]
     upcoming = tx.overview.next_to_fire(tenant, grant, TRACKS)
-    latest = tx.executions.page(
-        tenant, ExecutionFilter(grant=grant), Paging(size=50, count_limit=0)
-    )
+    latest = tx.executions.page(tenant, grant, filters.Executions(), Paging(size=50, count_limit=0))
     ids += [*upcoming[: TRACKS // 3], *(each.job_id for each in latest.records), *upcoming]
     jobs = (tx.jobs.get(tenant, job_id) for job_id in list(dict.fromkeys(ids))[:TRACKS])
     return sorted((job for job in jobs if job and not job.pruned), key=lambda job: job.name)

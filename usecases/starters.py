@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
+from oncegate.domain import filters
 from oncegate.domain.access import Grant, Scope
 from oncegate.domain.authorization import Action
 from oncegate.domain.causes import Cause
@@ -44,7 +45,8 @@ def through(grant: Grant | None, job: Job) -> str | None:
 
 
 def _services(tx: Tx, job: Job) -> Iterator[Starter]:
-    tokens = tx.tokens.page(job.tenant, None, TokenStatus.ACTIVE, EVERYTHING).records
+    active = filters.Tokens(status=TokenStatus.ACTIVE)
+    tokens = tx.tokens.page(job.tenant, active, EVERYTHING).records
     held = {Cause.TOKEN: [Credential(each.key_id, each.account, each.terms) for each in tokens]}
     held |= {kind.cause: list(kind.in_force(tx, job.tenant)) for kind in credentials.kinds()}
     for kind, of_kind in held.items():

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
-from oncegate.domain import audit
+from oncegate.domain import audit, filters
 from oncegate.domain.access import Grant, network
 from oncegate.domain.authorization import Action
 from oncegate.domain.causes import Cause
@@ -25,7 +25,6 @@ from oncegate.domain.tokens import (
     Limits,
     Terms,
     Token,
-    TokenStatus,
     checked_metadata,
     format_token,
 )
@@ -177,16 +176,12 @@ def get(tx: Tx, caller: Staff, key_id: str, account: str | None = None) -> Token
 
 
 def page(
-    tx: Tx,
-    caller: Staff,
-    name: str | None,
-    status: TokenStatus | None,
-    paging: Paging,
-    account: str | None = None,
+    tx: Tx, caller: Staff, paging: Paging, where: filters.Tokens = filters.Tokens()
 ) -> Page[Token]:
     authorize(tx, caller, Action.READ_TOKENS)
-    account = None if account is None else _account(account)
-    return tx.tokens.page(caller.tenant, name, status, paging, account)
+    if where.account is not None:
+        where = replace(where, account=_account(where.account))
+    return tx.tokens.page(caller.tenant, where, paging)
 
 
 def ending_with(tx: Tx, caller: Staff, listed: Sequence[Token]) -> dict[str, list[Token]]:

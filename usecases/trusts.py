@@ -2,7 +2,7 @@
 
 import secrets
 
-from oncegate.domain import audit
+from oncegate.domain import audit, filters
 from oncegate.domain.authorization import Action
 from oncegate.domain.causes import Cause
 from oncegate.domain.errors import Conflict, NotFound
@@ -40,9 +40,11 @@ def create(
     return trust
 
 
-def page(tx: Tx, caller: Staff, paging: Paging) -> Page[Trust]:
+def page(
+    tx: Tx, caller: Staff, paging: Paging, where: filters.Trusts = filters.Trusts()
+) -> Page[Trust]:
     authorize(tx, caller, Action.READ_TOKENS)
-    return tx.trusts.page(caller.tenant, paging)
+    return tx.trusts.page(caller.tenant, where, paging)
 
 
 def any_active(tx: Tx) -> bool:

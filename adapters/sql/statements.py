@@ -108,6 +108,11 @@ class Connection:
         """The same for `all`."""
         return [row for values in sets for row in self.fetch(statement, values)]
 
+    def all_at(self, statement: Statement, places: Sequence[int]) -> Sequence[Row]:
+        """The rows with these values of `seq`, which is their first column, in this order."""
+        rows = {row[0]: row for row in self.all_each(statement, [{"seq": n} for n in places])}
+        return [rows[place] for place in places if place in rows]
+
     def one(self, make: Callable[[Row], T], statement: Statement, /, **values: Any) -> T | None:
         rows = self.fetch(statement, values)
         return make(rows[0]) if rows else None
@@ -154,12 +159,14 @@ class Listing:
         counted = select(true()).select_from(table).where(*where).limit(number("most")).subquery()
         self._count = Statement(select(func.count()).select_from(counted))
 
-    def page(self, db: Connection, make: Callable[[Row], T], paging: Paging) -> Page[T]:
-        rows = db.all(self._rows, size=paging.size, offset=paging.offset)
+    def page(
+        self, db: Connection, make: Callable[[Row], T], paging: Paging, **values: Any
+    ) -> Page[T]:
+        rows = db.all(self._rows, size=paging.size, offset=paging.offset, **values)
         total = paging.offset + len(rows)
         if len(rows) == paging.size or (paging.offset and not rows):
             most = 2**62 if paging.count_limit is None else max(paging.count_limit, total + 1)
-            [total] = db.column(self._count, most=most)
+            [total] = db.column(self._count, most=most, **values)
         return Page([make(row) for row in rows], total, paging)
 
 

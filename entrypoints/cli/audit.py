@@ -4,8 +4,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from oncegate.domain import filters
+from oncegate.entrypoints.cli.filtering import Given, filtered_by
 from oncegate.entrypoints.cli.gates import open_gate
-from oncegate.entrypoints.cli.options import Json, OfJob, Since
+from oncegate.entrypoints.cli.options import Json
 from oncegate.entrypoints.cli.printing import NOTHING, cell, print_json, print_rows
 
 if TYPE_CHECKING:
@@ -15,16 +17,10 @@ commands = typer.Typer(help="See who changed and started what.", no_args_is_help
 
 
 @commands.command("list")
+@filtered_by(filters.Audit)
 def list_(
     context: typer.Context,
-    since: Since = None,
-    until: Annotated[
-        str | None, typer.Option(metavar="TIME", help="Up to this time, or this long ago.")
-    ] = None,
-    actor: Annotated[
-        str | None, typer.Option("--actor", metavar="ACTOR", help="As the list shows it.")
-    ] = None,
-    job: OfJob = None,
+    where: Given,
     limit: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="At most this many.")
     ] = None,
@@ -32,7 +28,7 @@ def list_(
 ) -> None:
     """List the audit events, newest first."""
     audit = open_gate(context).audit
-    events = audit.list(since=since, until=until, actor=actor, job=job, limit=limit)
+    events = audit.list(**where, limit=limit)
     if as_json:
         print_json(events)
     else:

@@ -5,7 +5,9 @@ from typing import Annotated
 
 import typer
 
+from oncegate.domain import filters
 from oncegate.domain.errors import Misconfigured
+from oncegate.entrypoints.cli.filtering import Given, filtered_by
 from oncegate.entrypoints.cli.gates import open_gate
 from oncegate.entrypoints.cli.grants import note_empty_groups, open_gate_to_add
 from oncegate.entrypoints.cli.options import Groups, Jobs, Json
@@ -64,9 +66,10 @@ def issue(
 
 
 @commands.command("list")
-def list_(context: typer.Context, as_json: Json = False) -> None:
+@filtered_by(filters.Devices)
+def list_(context: typer.Context, where: Given, as_json: Json = False) -> None:
     """List the devices."""
-    table(open_gate(context).devices.list(), COLUMNS, as_json)
+    table(open_gate(context).devices.list(**where), COLUMNS, as_json)
 
 
 @commands.command()

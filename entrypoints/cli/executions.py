@@ -5,10 +5,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from oncegate.domain.executions import SHORT_ID, Status
+from oncegate.domain import filters
+from oncegate.domain.executions import SHORT_ID
 from oncegate.entrypoints.cli import printing, waiting
+from oncegate.entrypoints.cli.filtering import Given, filtered_by
 from oncegate.entrypoints.cli.gates import open_gate
-from oncegate.entrypoints.cli.options import Json, Key, OfJob, Since, Wait
+from oncegate.entrypoints.cli.options import Json, Key, OfJob, Wait
 from oncegate.entrypoints.cli.printing import print_json, print_output, table
 
 if TYPE_CHECKING:
@@ -44,37 +46,32 @@ COLUMNS = {
 
 
 @commands.command("list")
+@filtered_by(filters.Executions)
 def list_(
     context: typer.Context,
-    job: OfJob = None,
-    status: Annotated[
-        str | None, typer.Option("--status", metavar="STATUS", help=f"{', '.join(Status)}.")
-    ] = None,
-    since: Since = None,
+    where: Given,
     limit: Annotated[int, typer.Option(min=1, metavar="N", help="At most this many.")] = 50,
-    grep: Annotated[
-        str | None, typer.Option(metavar="TEXT", help="Only those whose output holds this text.")
-    ] = None,
     after: Annotated[
         str | None, typer.Option(metavar="POSITION", help="Go on where a --grep stopped.")
     ] = None,
     as_json: Json = False,
 ) -> None:
     """List executions, newest first."""
+    grep = where.pop("grep")
     if grep is None and after is not None:
         raise typer.BadParameter("It needs --grep.", param_hint="--after")
     executions = open_gate(context).executions
     if grep is None:
-        found = executions.list(job=job, status=status, since=since, limit=limit)
+        found = executions.list(**where, limit=limit)
         table(found, COLUMNS, as_json)
         return
-    matches = executions.search(grep, job=job, status=status, since=since, limit=limit, after=after)
+    matches = executions.search(grep, **where, limit=limit, after=after)
     if as_json:
         print_json(matches)
     else:
         table(matches.records, COLUMNS, as_json)
     if matches.next is not None:
-        printing.note(f"Older executions were not searched; to go on, add --after {matches.next}.")
+        printing.note(f"The search stopped short; to go on, add --after {matches.next}.")
 
 
 @commands.command()

@@ -4,8 +4,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from oncegate.domain import filters
 from oncegate.domain.hook_bodies import MAX_BODY
 from oncegate.domain.providers import PROVIDERS
+from oncegate.entrypoints.cli.filtering import Given, filtered_by
 from oncegate.entrypoints.cli.gates import open_gate
 from oncegate.entrypoints.cli.grants import open_gate_to_add
 from oncegate.entrypoints.cli.options import Json
@@ -57,9 +59,10 @@ def create(
 
 
 @commands.command("list")
-def list_(context: typer.Context, as_json: Json = False) -> None:
+@filtered_by(filters.Hooks)
+def list_(context: typer.Context, where: Given, as_json: Json = False) -> None:
     """List the hooks."""
-    table(open_gate(context).hooks.list(), COLUMNS, as_json)
+    table(open_gate(context).hooks.list(**where), COLUMNS, as_json)
 
 
 @commands.command()
@@ -84,14 +87,16 @@ def revoke(context: typer.Context, name: Name, as_json: Json = False) -> None:
 
 
 @commands.command()
+@filtered_by(filters.HookDeliveries)
 def deliveries(
     context: typer.Context,
     name: Name,
+    where: Given,
     limit: Annotated[int, typer.Option(metavar="N", min=1, help="How many to show.")] = 50,
     as_json: Json = False,
 ) -> None:
     """Show what the latest deliveries started, or why they did not."""
-    found = open_gate(context).hooks.deliveries(name, limit=limit)
+    found = open_gate(context).hooks.deliveries(name, **where, limit=limit)
     if as_json:
         return print_json(found)
     rows = [["TIME", "EVENT", "OUTCOME", "JOB", "EXECUTION OR REASON"]]

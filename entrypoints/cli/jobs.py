@@ -8,10 +8,12 @@ from typing import Annotated
 
 import typer
 
+from oncegate.domain import filters
 from oncegate.domain.errors import Invalid
 from oncegate.domain.params import Param, from_texts
 from oncegate.entrypoints import remarks
 from oncegate.entrypoints.cli import executions, printing
+from oncegate.entrypoints.cli.filtering import Given, filtered_by
 from oncegate.entrypoints.cli.gates import open_gate, runtime_of, unopened_gate
 from oncegate.entrypoints.cli.grants import open_gate_to_add
 from oncegate.entrypoints.cli.options import At, Delay, Json, Key, Params, Wait, pairs
@@ -117,9 +119,10 @@ def import_crontab(
 
 
 @commands.command("list")
-def list_(context: typer.Context, as_json: Json = False) -> None:
+@filtered_by(filters.Jobs)
+def list_(context: typer.Context, where: Given, as_json: Json = False) -> None:
     """List the jobs."""
-    table(open_gate(context).jobs.list(), COLUMNS, as_json)
+    table(open_gate(context).jobs.list(**where), COLUMNS, as_json)
 
 
 @commands.command()

@@ -5,9 +5,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer.core import TyperCommand
 
+from oncegate.domain import filters
 from oncegate.domain.access import Scope
-from oncegate.domain.tokens import KEY_ID, TokenStatus
+from oncegate.domain.tokens import KEY_ID
 from oncegate.entrypoints.cli import prompts
+from oncegate.entrypoints.cli.filtering import Given, filtered_by
 from oncegate.entrypoints.cli.gates import open_gate
 from oncegate.entrypoints.cli.grants import note_empty_groups, open_gate_to_add
 from oncegate.entrypoints.cli.options import Groups, Jobs, Json
@@ -85,18 +87,10 @@ def create(
 
 
 @commands.command("list")
-def list_(
-    context: typer.Context,
-    name: Annotated[
-        str | None, typer.Option(metavar="TEXT", help="Only names that hold this.")
-    ] = None,
-    status: Annotated[
-        str | None, typer.Option("--status", metavar="STATUS", help=f"{', '.join(TokenStatus)}.")
-    ] = None,
-    as_json: Json = False,
-) -> None:
+@filtered_by(filters.Tokens)
+def list_(context: typer.Context, where: Given, as_json: Json = False) -> None:
     """List the tokens, newest first."""
-    table(open_gate(context).tokens.list(name=name, status=status), COLUMNS, as_json)
+    table(open_gate(context).tokens.list(**where), COLUMNS, as_json)
 
 
 @commands.command(cls=TakesKeyId)

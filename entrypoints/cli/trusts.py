@@ -6,6 +6,8 @@ from typing import Annotated
 
 import typer
 
+from oncegate.domain import filters
+from oncegate.entrypoints.cli.filtering import Given, filtered_by
 from oncegate.entrypoints.cli.gates import open_gate
 from oncegate.entrypoints.cli.grants import note_empty_groups, open_gate_to_add
 from oncegate.entrypoints.cli.options import Groups, Jobs, Json
@@ -88,9 +90,10 @@ def create(
 
 
 @commands.command("list")
-def list_(context: typer.Context, as_json: Json = False) -> None:
+@filtered_by(filters.Trusts)
+def list_(context: typer.Context, where: Given, as_json: Json = False) -> None:
     """List the trusts, newest first."""
-    table(open_gate(context).trusts.list(), COLUMNS, as_json)
+    table(open_gate(context).trusts.list(**where), COLUMNS, as_json)
 
 
 @commands.command()

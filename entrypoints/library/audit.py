@@ -2,12 +2,13 @@
 
 from datetime import datetime
 
-from oncegate.domain.durations import Duration, moment
-from oncegate.domain.paging import MOST, Paging
+from oncegate.domain import filters
+from oncegate.domain.durations import Duration
+from oncegate.domain.paging import MOST
 from oncegate.entrypoints.library.part import Part
 from oncegate.entrypoints.library.twins import Async, Twin
 from oncegate.entrypoints.views import AuditEvent
-from oncegate.usecases import audit
+from oncegate.usecases import audit, search
 
 Events = list[AuditEvent]
 
@@ -19,17 +20,16 @@ class Audit(Part):
         since: datetime | Duration | None = None,
         until: datetime | Duration | None = None,
         actor: str | None = None,
+        action: str | None = None,
+        target: str | None = None,
         job: str | int | None = None,
+        sort: str | None = None,
         limit: int | None = None,
     ) -> Events:
         """Newest first. *since* and *until* are times, or durations for that long ago."""
-        runtime, paging = (
-            self._runtime(),
-            Paging(size=MOST if limit is None else limit, count_limit=0),
-        )
-        start, end = moment(since, runtime.now()), moment(until, runtime.now())
-        page = runtime.store.read(audit.page, runtime.local_caller, start, end, actor, job, paging)
-        return [AuditEvent.copy_of(event) for event in page.records]
+        where = self._filter(filters.Audit, locals())
+        found = search.gather(self._pages(audit.page, where), MOST if limit is None else limit)
+        return [AuditEvent.copy_of(event) for event in found.records]
 
 
 class AsyncAudit(Async[Audit]):

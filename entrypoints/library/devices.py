@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from oncegate.domain import filters
 from oncegate.domain.devices import DeviceKind
 from oncegate.domain.paging import EVERYTHING
 from oncegate.domain.principals import LocalPrincipal
@@ -26,9 +27,10 @@ class Devices(Part):
         )
         return IssuedDevice.of(binding, secret=secret.value)
 
-    def list(self) -> DeviceList:
-        runtime = self._runtime()
-        page = runtime.store.read(devices.page, runtime.local_caller, EVERYTHING)
+    def list(
+        self, *, name: str | None = None, status: str | None = None, sort: str | None = None
+    ) -> DeviceList:
+        page = self._pages(devices.page, self._filter(filters.Devices, locals()))(EVERYTHING)
         return [Device.of(binding) for binding in page.records]
 
     def enable(self, device_id: str) -> Device:

@@ -6,12 +6,13 @@ from contextlib import aclosing
 from datetime import datetime
 from functools import partial
 
+from oncegate.domain import filters
 from oncegate.domain.approvals import Verdict
-from oncegate.domain.durations import Duration, moment
-from oncegate.domain.executions import Status
+from oncegate.domain.durations import Duration
+from oncegate.domain.errors import Invalid
+from oncegate.domain.messages import message
 from oncegate.domain.output import Excerpt
-from oncegate.domain.paging import Paging
-from oncegate.domain.text import member
+from oncegate.domain.paging import Paging, position
 from oncegate.entrypoints.arguments import explains_bad_arguments
 from oncegate.entrypoints.library.part import Part
 from oncegate.entrypoints.library.twins import Async, Twin
@@ -22,6 +23,8 @@ from oncegate.entrypoints.waiting import Waiter
 from oncegate.ports import topics
 from oncegate.usecases import approvals, executions, search, triggers, waiting_runs
 
+SEARCH_STAGES = 10
+
 Records = list[ExecutionRecord]
 Requests = list[ApprovalRequest]
 
@@ -30,31 +33,39 @@ class Executions(Part):
     def list(
         self,
         *,
+        name: str | None = None,
         job: str | int | None = None,
         status: str | None = None,
+        cause: str | None = None,
         since: datetime | Duration | None = None,
+        until: datetime | Duration | None = None,
+        sort: str | None = None,
         limit: int = 50,
     ) -> Records:
-        """Newest first. *since* is a time, or a duration for that long ago."""
-        runtime, wanted = self._runtime(), member(status, Status, "status") if status else None
-        start, paging = moment(since, runtime.now()), Paging(size=limit, count_limit=0)
-        page = runtime.store.read(executions.page, runtime.local_caller, job, wanted, start, paging)
-        return [ExecutionRecord.whole(execution) for execution in page.records]
+        """Newest first. *since* and *until* are times, or durations for that long ago."""
+        pages = self._pages(executions.page, self._filter(filters.Executions, locals()))
+        return [ExecutionRecord.whole(each) for each in search.gather(pages, limit).records]
 
     def search(
         self,
         text: str,
         *,
+        name: str | None = None,
         job: str | int | None = None,
         status: str | None = None,
+        cause: str | None = None,
         since: datetime | Duration | None = None,
+        until: datetime | Duration | None = None,
+        sort: str | None = None,
         limit: int = 50,
         after: str | None = None,
     ) -> Matches:
         """`list`, of those whose output holds *text*. To go on, pass its `next` as *after*."""
-        runtime, wanted = self._runtime(), member(status, Status, "status") if status else None
-        query = search.Query(text, job, wanted, moment(since, runtime.now()), after, limit)
-        return Matches.of(search.grep(runtime.store, runtime.local_caller, query))
+        where = self._filter(filters.Executions, {**locals(), "grep": text})
+        if where.grep is None:
+            raise Invalid(message("search_text_empty", "The text to search for is empty."))
+        pages = self._pages(executions.page, where)
+        return Matches.of(search.gather(pages, limit, position(after), SEARCH_STAGES))
 
     def show(self, execution_id: str) -> ExecutionDetail:
         runtime = self._runtime()

@@ -1,5 +1,8 @@
 """`gate.hooks`."""
 
+from datetime import datetime
+
+from oncegate.domain import filters
 from oncegate.domain.durations import Duration, duration
 from oncegate.domain.errors import TooLarge
 from oncegate.domain.hook_bodies import MAX_BODY
@@ -24,9 +27,10 @@ class Hooks(Part):
         )
         return IssuedHook.of(summary, secret=stored.value)
 
-    def list(self) -> HookList:
-        runtime = self._runtime()
-        page = runtime.store.read(hooks.page, runtime.local_caller, EVERYTHING)
+    def list(
+        self, *, name: str | None = None, status: str | None = None, sort: str | None = None
+    ) -> HookList:
+        page = self._pages(hooks.page, self._filter(filters.Hooks, locals()))(EVERYTHING)
         return [Hook.of(summary) for summary in page.records]
 
     def rotate(
@@ -44,10 +48,22 @@ class Hooks(Part):
         runtime = self._runtime()
         return Hook.of(runtime.store.write(hooks.revoke, runtime.local_caller, name))
 
-    def deliveries(self, name: str, *, limit: int = 50) -> DeliveryList:
+    def deliveries(
+        self,
+        name: str,
+        *,
+        event: str | None = None,
+        outcome: str | None = None,
+        since: datetime | Duration | None = None,
+        until: datetime | Duration | None = None,
+        sort: str | None = None,
+        limit: int = 50,
+    ) -> DeliveryList:
         """The latest proven deliveries and what came of each, newest first."""
-        runtime = self._runtime()
-        page = runtime.store.read(hooks.deliveries, runtime.local_caller, name, Paging(size=limit))
+        runtime, where = self._runtime(), self._filter(filters.HookDeliveries, locals())
+        page = runtime.store.read(
+            hooks.deliveries, runtime.local_caller, name, Paging(size=limit), where
+        )
         return [HookDelivery.copy_of(delivery) for delivery in page.records]
 
     def test(self, name: str, body: bytes | str, *, event: str | None = None) -> TrialList:

@@ -8,6 +8,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from oncegate.domain import filters
 from oncegate.domain.durations import Duration, moment
 from oncegate.domain.errors import Invalid
 from oncegate.domain.jobs import PYTHON_SOURCE, Definition
@@ -99,9 +100,11 @@ class Jobs(Part):
         toml, remarks = definitions.from_crontab(text, calendar, system=system, timezone=timezone)
         return ImportedCrontab(toml=toml, remarks=remarks)
 
-    def list(self) -> JobList:
-        runtime = self._runtime().ready()
-        page = runtime.store.read(jobs.page, runtime.local_caller, EVERYTHING)
+    def list(
+        self, *, name: str | None = None, status: str | None = None, sort: str | None = None
+    ) -> JobList:
+        self._runtime().ready()
+        page = self._pages(jobs.page, self._filter(filters.Jobs, locals()))(EVERYTHING)
         return [Job.of(summary) for summary in page.records]
 
     def show(self, job: str | int) -> JobDetail:

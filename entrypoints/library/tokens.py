@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping
 
+from oncegate.domain import filters
 from oncegate.domain.durations import Duration, optional_duration
 from oncegate.domain.paging import EVERYTHING
 from oncegate.domain.secret import Secret
-from oncegate.domain.text import member
-from oncegate.domain.tokens import Limits, TokenStatus
+from oncegate.domain.tokens import Limits
 from oncegate.entrypoints.library.part import Names, Part, names
 from oncegate.entrypoints.library.twins import Async, Twin
 from oncegate.entrypoints.views import IssuedToken, Token
@@ -46,14 +46,17 @@ class Tokens(Part):
         return Token.of(token, runtime.now())
 
     def list(
-        self, *, name: str | None = None, account: str | None = None, status: str | None = None
+        self,
+        *,
+        name: str | None = None,
+        account: str | None = None,
+        status: str | None = None,
+        sort: str | None = None,
     ) -> TokenList:
         """Newest first. *name* matches any part of an account's name, and *account* the whole."""
-        runtime, wanted = self._runtime(), member(status, TokenStatus, "status") if status else None
-        page = runtime.store.read(
-            tokens.page, runtime.local_caller, name, wanted, EVERYTHING, account
-        )
-        return [Token.of(token, runtime.now()) for token in page.records]
+        page = self._pages(tokens.page, self._filter(filters.Tokens, locals()))(EVERYTHING)
+        now = self._runtime().now()
+        return [Token.of(token, now) for token in page.records]
 
     def update(
         self,

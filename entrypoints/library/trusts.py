@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
+from oncegate.domain import filters
 from oncegate.domain.errors import Invalid
 from oncegate.domain.paging import EVERYTHING
 from oncegate.domain.tokens import Limits
@@ -62,10 +63,11 @@ class Trusts(Part):
             )
         )
 
-    def list(self) -> TrustList:
+    def list(
+        self, *, name: str | None = None, status: str | None = None, sort: str | None = None
+    ) -> TrustList:
         """Newest first."""
-        runtime = self._runtime()
-        page = runtime.store.read(trusts.page, runtime.local_caller, EVERYTHING)
+        page = self._pages(trusts.page, self._filter(filters.Trusts, locals()))(EVERYTHING)
         return [Trust.of(trust) for trust in page.records]
 
     def revoke(self, name: str) -> Trust:

@@ -1,18 +1,36 @@
-"""The answer to a search of executions' output."""
+"""The answers to searches among executions."""
 
 from typing import Self
 
-from oncegate.entrypoints.views.base import View
+from pydantic import Field
+
+from oncegate.domain import paging
+from oncegate.domain.executions import Execution
+from oncegate.entrypoints.views.base import Page, View
 from oncegate.entrypoints.views.executions import ExecutionRecord
-from oncegate.usecases import search
 
 
 class Matches(View):
     records: list[ExecutionRecord]
-    """Newest first."""
     next: str | None
     """Pass it as `after` to go on. None if every execution has been searched."""
 
     @classmethod
-    def of(cls, found: search.Matches) -> Self:
-        return cls(records=[ExecutionRecord.whole(each) for each in found.records], next=found.next)
+    def of(cls, found: paging.Page[Execution]) -> Self:
+        return cls(
+            records=[ExecutionRecord.whole(each) for each in found.records], next=_next(found)
+        )
+
+
+class ExecutionPage(Page[ExecutionRecord]):
+    next: str | None = Field(
+        None, description="Where a bounded search stopped short. Pass it as `after` to go on."
+    )
+
+    @classmethod
+    def found(cls, found: paging.Page[Execution]) -> Self:
+        return cls.of(found.map(ExecutionRecord.whole)).model_copy(update={"next": _next(found)})
+
+
+def _next(found: paging.Page[Execution]) -> str | None:
+    return None if found.next is None else str(found.next)

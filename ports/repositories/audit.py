@@ -1,29 +1,28 @@
 """The audit log."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
 from datetime import datetime
 from typing import Protocol
 
+from oncegate.domain import filters
 from oncegate.domain.access import Grant
 from oncegate.domain.audit import AuditEvent
 from oncegate.domain.paging import Page, Paging
 
 
-@dataclass(frozen=True, slots=True)
-class AuditFilter:
-    since: datetime | None = None
-    until: datetime | None = None
-    actors: Sequence[str] = ()
-    job_id: int | None = None
-    only_of_jobs: bool = False
-    """Leave out the events of tokens, people, devices and maintenance."""
-    grant: Grant | None = None
-
-
 class Audit(Protocol):
     def add(self, event: AuditEvent, /) -> None: ...
-    def page(self, tenant: str, where: AuditFilter, paging: Paging, /) -> Page[AuditEvent]:
-        """Newest first."""
+    def page(
+        self,
+        tenant: str,
+        grant: Grant | None,
+        where: filters.Audit,
+        paging: Paging,
+        only_of_jobs: bool = False,
+        /,
+    ) -> Page[AuditEvent]:
+        """*grant* stands for `where.job`. *only_of_jobs* leaves out tokens, people and the like.
+
+        What no index covers is searched in stages, unless *paging* asks for the exact total.
+        """
 
     def purge(self, before: datetime, limit: int, /) -> int: ...

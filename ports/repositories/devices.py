@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Protocol
 
+from oncegate.domain import filters
 from oncegate.domain.devices import AccessToken, Claim, Device
 from oncegate.domain.evidence import Evidence
 from oncegate.domain.paging import Page, Paging
@@ -16,7 +17,7 @@ class Devices(Protocol):
     def add(self, device: Device, /) -> None: ...
     def save(self, device: Device, /) -> None: ...
     def touch(self, device_id: str, now: datetime, /) -> None: ...
-    def page(self, tenant: str, paging: Paging, /) -> Page[Device]: ...
+    def page(self, tenant: str, where: filters.Devices, paging: Paging, /) -> Page[Device]: ...
 
 
 class AccessTokens(Protocol):

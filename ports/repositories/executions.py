@@ -1,25 +1,16 @@
 """Executions, their output and their totals."""
 
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
 from datetime import datetime
 from typing import Protocol
 
+from oncegate.domain import filters
 from oncegate.domain.access import Grant
-from oncegate.domain.executions import Execution, ExecutionSummary, Status
+from oncegate.domain.executions import Execution, ExecutionSummary
 from oncegate.domain.idempotency import Receipt
 from oncegate.domain.output import Chunk
 from oncegate.domain.paging import Page, Paging
 from oncegate.domain.totals import Ended, Pending
-
-
-@dataclass(frozen=True, slots=True)
-class ExecutionFilter:
-    job_id: int | None = None
-    status: Status | None = None
-    since: datetime | None = None
-    grant: Grant | None = None
-    """It is ignored if a job is named."""
 
 
 class Executions(Protocol):
@@ -42,8 +33,13 @@ class Executions(Protocol):
     def latest(self, job_id: int, count: int, /) -> Sequence[ExecutionSummary]:
         """Newest first."""
 
-    def page(self, tenant: str, where: ExecutionFilter, paging: Paging, /) -> Page[Execution]:
-        """Newest first."""
+    def page(
+        self, tenant: str, grant: Grant | None, where: filters.Executions, paging: Paging, /
+    ) -> Page[Execution]:
+        """*grant* stands for `where.job`, and `where.grep` is left to the caller.
+
+        What no index covers is searched in stages.
+        """
 
     def remove(self, execution_ids: Collection[str], /) -> None:
         """With their output, claims, deliveries and records of evidence."""

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Protocol
 
+from oncegate.domain import filters
 from oncegate.domain.access import Grant
 from oncegate.domain.jobs import Definition, Job
 from oncegate.domain.paging import Page, Paging
@@ -24,11 +25,10 @@ class Jobs(Protocol):
         """A *definition* is stored as the job's revision."""
 
     def definition(self, revision: int, /) -> Definition: ...
-    def page(self, tenant: str, grant: Grant | None, paging: Paging, /) -> Page[Job]:
-        """By name, without the pruned."""
-
-    def search(self, tenant: str, grant: Grant | None, text: str, paging: Paging, /) -> Page[Job]:
-        """As `page`, but those with *text* in their name or group."""
+    def page(
+        self, tenant: str, grant: Grant | None, paging: Paging, where: filters.Jobs = ..., /
+    ) -> Page[Job]:
+        """Without the pruned."""
 
     def names(self, tenant: str, grant: Grant | None = None, /) -> Mapping[int, str]:
         """By id, in the order of `page`."""

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Protocol
 
+from oncegate.domain import filters
 from oncegate.domain.paging import Page, Paging
-from oncegate.domain.tokens import Token, TokenStatus
+from oncegate.domain.tokens import Token
 
 
 class Tokens(Protocol):
@@ -15,16 +16,7 @@ class Tokens(Protocol):
     def save(self, token: Token, /) -> None: ...
     def touch(self, key_id: str, now: datetime, /) -> None: ...
     def unrevoked(self, tenant: str, account: str, /) -> Sequence[str]: ...
-    def page(
-        self,
-        tenant: str,
-        name: str | None,
-        status: TokenStatus | None,
-        paging: Paging,
-        account: str | None = None,
-        /,
-    ) -> Page[Token]:
-        """Newest first. *name* matches any part of the account, and *account* only the whole."""
+    def page(self, tenant: str, where: filters.Tokens, paging: Paging, /) -> Page[Token]: ...
 
 
 class Peppers(Protocol):

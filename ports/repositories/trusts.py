@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Protocol
 
+from oncegate.domain import filters
 from oncegate.domain.causes import Cause
 from oncegate.domain.paging import Page, Paging
 from oncegate.domain.trusts import Trust, TrustToken
@@ -20,8 +21,7 @@ class Trusts(Protocol):
     def any_active(self) -> bool: ...
     def add(self, trust: Trust, /) -> None: ...
     def save(self, trust: Trust, /) -> None: ...
-    def page(self, tenant: str, paging: Paging, /) -> Page[Trust]:
-        """Newest first."""
+    def page(self, tenant: str, where: filters.Trusts, paging: Paging, /) -> Page[Trust]: ...
 
 
 class TrustTokens(Protocol):

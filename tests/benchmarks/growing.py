@@ -1,6 +1,5 @@
-"""A million executions against a hundred thousand, and a server with 10,000 schedules."""
+"""A million executions of 10,000 jobs against a tenth, and a server with 10,000 schedules."""
 
-import secrets
 import time
 from contextlib import ExitStack
 from datetime import UTC, datetime, timedelta
@@ -8,20 +7,33 @@ from functools import partial
 
 import psutil
 
-from oncegate.adapters.sql.schema.audit import audit
-from oncegate.adapters.sql.schema.executions import executions
-from oncegate.domain.secret import Secret
-from oncegate.domain.sessions import Session
+from tests.benchmarks import history
 from tests.benchmarks.bench import CORES, Row, each
 from tests.benchmarks.homes import Home
 from tests.benchmarks.running import drain
 from tests.support.waiting import eventually
 
-PAGES = "", "/jobs/true", "/executions", "/executions/{id}", "/tokens", "/devices", "/audit"
+PAGES = [
+    *("/overview", "", "/jobs/true", "/executions/{id}"),
+    *("?name=j", "?name=nothing", "?status=FAILING", "?status=DISABLED", "?sort=next"),
+    *(
+        f"/executions{query}"
+        for query in (
+            *("", "?job=j7", "?name=J", "?name=nothing", "?status=ANY_FAILURE", "?cause=hook"),
+            *("?status=ANY_FAILURE&since=24h", "?since=25h&until=24h", "?sort=oldest"),
+            "?grep=nothing",
+        )
+    ),
+    *("/tokens", "/tokens?name=N77", "/tokens?status=EXPIRING&sort=expiry"),
+    *("/devices", "/devices?name=77&sort=seen"),
+    *("/audit", "/audit?target=j7", "/audit?target={id}", "/audit?action=job.disable"),
+    *("/audit?action=token", "/audit?actor=Nobody", "/audit?job=j7", "/audit?since=25h&until=24h"),
+]
+VIEWERS_PAGES = "/overview", "", "/executions", "/executions?status=ANY_FAILURE&since=24h"
 
 
 def measure(bench):
-    homes = [_filled(bench, bench.scaled(count)) for count in (1_000_000, 100_000)]
+    homes = [history.filled(bench, bench.scaled(count)) for count in (1_000_000, 100_000)]
 
     def row(work, large, small):
         times = ([1000 / rate for rate in rates] for rates in (large, small))
@@ -37,55 +49,19 @@ def measure(bench):
 
 
 def _loads(bench, home, server):
-    bearers, cookie, execution = home.bearers(1000), _cookie(home), home.execution
-    loads = {}
-    for page in PAGES:
-        url = f"{server.url}/tasks{page.format(id=execution)}"
-        measure = bench.load(url, [cookie], header="Cookie", connections=1)
-        loads[f"`/tasks{page}`"] = partial(measure, seconds=1)
+    bearers, execution, loads = home.bearers(1000), home.execution, {}
+    for whose, pages, cookie in [
+        ("", PAGES, history.cookie(home, "ada", role="admin", can="tokens:*")),
+        (", for a viewer", VIEWERS_PAGES, history.cookie(home, "vic", role="viewer", groups="g0")),
+    ]:
+        for page in pages:
+            url = f"{server.url}/tasks{page.format(id=execution)}"
+            measure = bench.load(url, [cookie], header="Cookie", connections=1)
+            loads[f"`/tasks{page}`{whose}"] = partial(measure, seconds=1)
     return loads | {
         "read": bench.load(f"{server.url}/openapi/v1/executions/{execution}", bearers),
         "trigger": bench.load(f"{server.url}/openapi/v1/jobs/parked/executions", bearers, "POST"),
     }
-
-
-def _filled(bench, count):
-    """Copies of one real execution and its audit event, each with an id and a key of its own."""
-    home = Home(bench)
-    home.execution = home.gate.trigger("true", key="the-first-key").id
-    home.gate.executions.cancel(home.execution)
-    differing = {
-        executions: {
-            "id": "printf('%08x-0000-7000-8000-000000000000', n)",
-            "key_digest": "randomblob(32)",
-        },
-        audit: {},
-    }
-    with home.runtime.store.exclusive() as connection:
-        connection.exec_driver_sql("PRAGMA cache_size = -500000")
-        for table, own in differing.items():
-            names = [f'"{column.name}"' for column in table.c if column.name != "seq"]
-            values = [own.get(name.strip('"'), name) for name in names]
-            connection.exec_driver_sql(
-                f"WITH RECURSIVE copies(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM copies "
-                f"WHERE n < {count}) INSERT INTO {table} ({', '.join(names)}) "
-                f"SELECT {', '.join(values)} FROM copies, "
-                f"(SELECT * FROM {table} ORDER BY seq DESC LIMIT 1)"
-            )
-    home.gate.close()  # the last to close moves the log into the database
-    return home
-
-
-def _cookie(home):
-    home.gate.users.create("admin", role="admin", password=secrets.token_hex(), can="tokens:*")
-    secret = Secret(secrets.token_urlsafe(32))
-
-    def sign_in(tx):
-        user = tx.users.named("admin")
-        tx.sessions.add(Session(secret.sha256, user.id, 0, tx.now + timedelta(hours=1)))
-
-    home.runtime.store.write(sign_in)
-    return f"oncegate_session={secret.value}"
 
 
 def idle(bench):

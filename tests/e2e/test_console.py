@@ -240,6 +240,21 @@ def keeps_a_draft_and_is_told_of_lost_contact(page, waiting):
     expect(version).to_have_value("v3.0")
 
 
+def finds_failures_by_local_time_and_comes_back(page):
+    page.goto("tasks/executions?since=2001-01-01T00:00")
+    expect(page.get_by_label("From")).to_have_value("2001-01-01T05:30")
+    page.get_by_label("Job or group").fill("SYNC")
+    page.get_by_label("Status").select_option(label="Any failure")
+    press(page, "Filter")
+    page.get_by_role("link", name="It ran past its timeout of 2m.").click()
+    press(page.get_by_role("main"), "Executions", "link")
+    expect(page.get_by_label("Job or group")).to_have_value("SYNC")
+    expect(page.get_by_label("From")).to_have_value("2001-01-01T05:30")
+    page.goto("tasks/jobs/sync-inventory")
+    page.click(".chart a.is-TIMED_OUT")
+    expect(page.locator("#status")).to_have_text("Timed out")
+
+
 def test_every_page_fits_every_screen_and_passes_axe(browser, home, purchase, tmp_path):
     long, markup = "W" * 100, "<img src=x onerror=alert(1)>"
     (tmp_path / "long.toml").write_text(f"""
@@ -295,6 +310,7 @@ def test_every_page_fits_every_screen_and_passes_axe(browser, home, purchase, tm
         page.keyboard.press("Escape")
         expect(page.get_by_role("table")).to_be_visible()
         assert page.complaints == []
+        finds_failures_by_local_time_and_comes_back(page)
         keeps_a_draft_and_is_told_of_lost_contact(page, waiting)
 
         for path in "tasks/nowhere", "tasks/executions?job=nothing":  # Chromium logs each 404

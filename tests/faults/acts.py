@@ -8,6 +8,7 @@ from unittest.mock import patch
 
 from oncegate.adapters.keyring import PepperKeyring
 from oncegate.adapters.limiter.memory import MemoryLimiter
+from oncegate.domain import filters
 from oncegate.domain.devices import DeviceKind
 from oncegate.domain.executions import Outcome, Status
 from oncegate.domain.idempotency import TriggerRequest, key_digest
@@ -46,7 +47,6 @@ from oncegate.usecases import (
     retention,
     rollouts,
     schedules,
-    search,
     timers,
     tokens,
     triggers,
@@ -186,25 +186,31 @@ READS = {
         authentication.admit_device, w.till_secret, w.till.device_id, HERE
     ),
     "admit a buyer": lambda w: w.read(authentication.admit_device, w.access, None, HERE),
-    "list tokens": lambda w: w.read(tokens.page, w.ada, None, None, Paging(size=1)),
+    "list tokens": lambda w: w.read(tokens.page, w.ada, Paging(size=1)),
     "see what ends with a token": lambda w: w.read(tokens.ending_with, w.ada, [w.issued.token]),
     "find a token's heir": lambda w: w.read(tokens.heir, w.ada, w.issued.token.predecessor),
     "list users": lambda w: w.read(users.page, w.local_caller, EVERYTHING),
     "list devices": lambda w: w.read(devices.page, w.ada, EVERYTHING),
-    "list events": lambda w: w.read(audit.search, w.ada, None, None, None, "report", EVERYTHING),
+    "list events": lambda w: w.read(
+        audit.page, w.ada, Paging(count_limit=0), filters.Audit(job="report")
+    ),
     "list jobs": lambda w: w.read(jobs.page, w.ci, EVERYTHING),
-    "search jobs": lambda w: w.read(jobs.search, w.ada, "rep", EVERYTHING, 1),
+    "search jobs": lambda w: w.read(jobs.page, w.ada, EVERYTHING, filters.Jobs("rep")),
     "offer jobs": lambda w: w.read(jobs.first, w.ada, 2),
     "name jobs": lambda w: w.read(jobs.names, w.ada),
     "offer groups": lambda w: w.read(jobs.first_groups, w.ada, 2),
     "show a job": lambda w: w.read(jobs.show, w.ada, "report"),
     "show a granted job": lambda w: w.read(jobs.show_granted, w.ci, "report"),
-    "list executions": lambda w: w.read(executions.page, w.ada, "report", None, None, EVERYTHING),
+    "list executions": lambda w: w.read(
+        executions.page, w.ada, EVERYTHING, filters.Executions(job="report")
+    ),
     "show an execution": lambda w: w.detail(w.ended),
     "follow output": lambda w: w.read(executions.excerpt, w.ada, w.held.id),
     "report": lambda w: w.read(executions.report, w.ci, w.ended.id),
     "check ownership": lambda w: w.read(executions.require_own, w.ci, w.own.id),
-    "search output": lambda w: search.grep(w.store, w.ada, search.Query("old")),
+    "search output": lambda w: w.read(
+        executions.page, w.ada, EVERYTHING, filters.Executions(grep="old")
+    ),
     "permit evidence": lambda w: w.read(evidence.permit, w.till, w.on_till.id),
     "show evidence": lambda w: w.read(evidence.get, w.ada, w.evidence.id),
     "count": lambda w: w.read(metrics.figures, w.prometheus),

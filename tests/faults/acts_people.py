@@ -35,9 +35,7 @@ def hold_back(tx, w):
 
 
 READS = {
-    "list granted executions": lambda w: w.read(
-        executions.page, w.sam, None, None, None, EVERYTHING
-    ),
+    "list granted executions": lambda w: w.read(executions.page, w.sam, EVERYTHING),
     "list requests": lambda w: w.read(approvals.pending, w.sam, EVERYTHING),
     "show a request": lambda w: w.read(approvals.request_of, w.sam, w.request.id),
     "list starters": lambda w: w.read(starters.of_job, w.ada, "report"),

@@ -385,9 +385,7 @@ class Gatekeeping(RuleBasedStateMachine):
     def a_person_sees_exactly_the_runs_of_their_grant(self):
         if self.model.works(session := self.session_of("sam")):
             granted = self.model.people["sam"].jobs or model.RETRIES
-            page = self.stage.read(
-                executions.page, self.people[session], None, None, None, EVERYTHING
-            )
+            page = self.stage.read(executions.page, self.people[session], EVERYTHING)
             expected = [real.id for run, real in self.runs.items() if run.job in granted]
             assert [each.id for each in page.records] == expected[::-1]
 

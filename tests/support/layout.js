@@ -12,7 +12,8 @@
   for (const control of root.querySelectorAll("a, button, input, select, textarea, summary")) {
     if (!shown(control)) continue;
     const box = control.getBoundingClientRect();
-    if (Math.min(box.width, box.height) < 43.99) faults.push(`${name(control)} is under 44 px`);
+    const bar = control.closest(".chart"); // thirty share a phone's width, and the list has the same links
+    if (!bar && Math.min(box.width, box.height) < 43.99) faults.push(`${name(control)} is under 44 px`);
     boxes.push([control, box]);
   }
   const texts = document.createTreeWalker(root, NodeFilter.SHOW_TEXT);

@@ -246,13 +246,11 @@ class Stage:
 
     def executions(self):
         """Oldest first."""
-        return self.read(executions.page, self.local_caller, None, None, None, EVERYTHING).records[
-            ::-1
-        ]
+        return self.read(executions.page, self.local_caller, EVERYTHING).records[::-1]
 
     def events(self):
         """Oldest first."""
-        found = self.read(audit.page, self.local_caller, None, None, None, None, EVERYTHING)
+        found = self.read(audit.page, self.local_caller, EVERYTHING)
         return found.records[::-1]
 
     def last_event(self):

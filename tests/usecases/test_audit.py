@@ -2,13 +2,15 @@ from datetime import timedelta
 
 import pytest
 
+from oncegate.adapters.sql.repositories import audit as repository
+from oncegate.domain import filters
 from oncegate.domain.audit import AuditEvent
-from oncegate.domain.paging import EVERYTHING
+from oncegate.domain.paging import EVERYTHING, Paging
 from oncegate.usecases import audit
 
 
-def search(stage, since=None, until=None, actor=None, job=None, by=None):
-    found = stage.read(audit.page, by or stage.local_caller, since, until, actor, job, EVERYTHING)
+def search(stage, by=None, **where):
+    found = stage.read(audit.page, by or stage.local_caller, EVERYTHING, filters.Audit(**where))
     return found.records
 
 
@@ -57,9 +59,9 @@ def test_the_log_is_no_way_around_the_permission_to_read_tokens(stage, can, show
     assert user.after["role"] == "admin"
 
 
-@pytest.mark.parametrize("wanted", [("olive", None), (None, "report")])
-def test_a_search_by_actor_or_job_goes_in_stages(stage, clock, monkeypatch, wanted):
-    monkeypatch.setattr(audit, "STAGE", 2)
+@pytest.mark.parametrize("wanted", [{"actor": "OLIVE"}, {"job": "report"}])
+def test_a_search_by_actor_or_job_goes_in_stages(stage, gate, clock, monkeypatch, wanted):
+    monkeypatch.setattr(repository, "STAGE", 2)
     stage.job()
     times = [clock.now]
     for _ in range(4):
@@ -67,12 +69,14 @@ def test_a_search_by_actor_or_job_goes_in_stages(stage, clock, monkeypatch, want
         stage.run()
         times.insert(0, clock.now)
 
-    def stage_of(until, actor, job):
-        found, stop = stage.read(
-            audit.search, stage.local_caller, None, until, actor, job, EVERYTHING
-        )
-        return [event.time for event in found.records], stop
+    def stage_of(after, counted=0, **where):
+        paging = Paging(count_limit=counted, after=after)
+        found = stage.read(audit.page, stage.local_caller, paging, filters.Audit(**where))
+        return [event.time for event in found.records], found.next
 
-    assert stage_of(None, *wanted) == (times[:3], times[2])
-    assert stage_of(times[2], *wanted) == (times[3:], None)
-    assert stage_of(None, None, None) == (times, None)
+    first, stop = stage_of(None, **wanted)
+    assert (first, stage_of(stop, **wanted)) == (times[:3], (times[3:], None))
+    first, stop = stage_of(None, **wanted, sort="oldest")
+    assert (first + stage_of(stop, **wanted, sort="oldest")[0]) == times[::-1]
+    assert stage_of(None) == stage_of(None, counted=None, **wanted) == (times, None)
+    assert [event.time for event in gate.audit.list(**wanted)] == times

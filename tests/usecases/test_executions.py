@@ -1,6 +1,6 @@
 import pytest
 
-from oncegate.domain import errors
+from oncegate.domain import errors, filters
 from oncegate.domain.executions import ExecutionSummary, Outcome, Status
 from oncegate.domain.paging import EVERYTHING
 from oncegate.usecases import executions
@@ -81,14 +81,13 @@ def test_the_list_is_newest_first_and_can_be_narrowed(stage, clock):
     second, third = stage.cancel(stage.run()), stage.run("backup")
     stage.apply(prune=True)
     for narrowed, found in [
-        ((None, None, None), [third, second, first]),
-        (("report", None, None), [second, first]),
-        ((None, Status.ACCEPTED, None), [third, first]),
-        ((None, None, clock.now), [third, second]),
+        ({}, [third, second, first]),
+        ({"job": "report"}, [second, first]),
+        ({"status": Status.ACCEPTED}, [third, first]),
+        ({"since": clock.now}, [third, second]),
     ]:
-        assert (
-            stage.read(executions.page, stage.local_caller, *narrowed, EVERYTHING).records == found
-        )
+        where = filters.Executions(**narrowed)
+        assert stage.read(executions.page, stage.local_caller, EVERYTHING, where).records == found
 
 
 def test_one_that_waits_is_cancelled_at_once_and_audited_once(stage, job):

@@ -2,6 +2,7 @@ from datetime import timedelta
 
 import pytest
 
+from oncegate.domain import filters
 from oncegate.domain.access import Grant
 from oncegate.domain.errors import Conflict, Invalid, JobAccessDenied, JobNotFound, Unauthenticated
 from oncegate.domain.paging import EVERYTHING
@@ -169,7 +170,7 @@ def test_staff_can_search_and_a_form_is_offered_the_first_few(stage):
         definition("a-report"), definition("b", group="reports"), definition("c", group="hr")
     )
     execution = stage.run("b")
-    found = stage.read(jobs.search, stage.local_caller, "report", EVERYTHING, 1).records
+    found = stage.read(jobs.page, stage.local_caller, EVERYTHING, filters.Jobs("report")).records
     assert [(each.job.name, [e.id for e in each.latest]) for each in found] == [
         ("a-report", []),
         ("b", [execution.id]),

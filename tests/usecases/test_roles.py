@@ -2,6 +2,7 @@
 
 import pytest
 
+from oncegate.domain import filters
 from oncegate.domain.access import Grant
 from oncegate.domain.errors import ExecutionNotFound, Forbidden, Invalid, JobNotFound
 from oncegate.domain.executions import Status
@@ -30,7 +31,7 @@ def vic(stage):
 
 
 def listed(stage, by, status=None, paging=EVERYTHING):
-    page = stage.read(executions.page, by, None, status, None, paging)
+    page = stage.read(executions.page, by, paging, filters.Executions(status=status))
     return [each.id for each in page.records], page.total
 
 
@@ -39,7 +40,7 @@ def test_lists_pickers_and_suggestions_hold_only_granted_jobs(stage, vic):
     assert stage.read(jobs.first_groups, vic, 9) == ["billing", "default"]
     assert stage.read(jobs.first, vic, 9, Grant.of([], ["secret"])).total == 2
     assert stage.read(jobs.page, vic, Paging(size=1)).total == 2
-    assert stage.read(jobs.search, vic, "re", Paging(size=1), 1).total == 1
+    assert stage.read(jobs.page, vic, Paging(size=1), filters.Jobs("re")).total == 1
     with pytest.raises(JobNotFound) as caught:
         stage.read(jobs.show, vic, "reports-secrets")
     assert "'reports-secret'" not in caught.value.detail
@@ -57,8 +58,9 @@ def test_executions_are_paged_counted_and_searched_within_the_grant(stage, vic):
     for number in range(3):
         page = listed(stage, vic, Status.SUCCESS, Paging(number + 1, 2))
         assert page == (own[2 * number : 2 * number + 2], 5)
-    first = search.grep(stage.runtime.store, vic, search.Query("done", limit=3))
-    rest = search.grep(stage.runtime.store, vic, search.Query("done", after=first.next))
+    done = filters.Executions(grep="done")
+    first = stage.read(executions.page, vic, Paging(size=3), done)
+    rest = stage.read(executions.page, vic, Paging(after=first.next), done)
     assert [each.id for each in (*first.records, *rest.records)] == own
 
 
@@ -75,7 +77,7 @@ def test_a_short_id_outside_the_grant_is_like_an_unknown_one(stage, vic):
 
 def test_the_audit_log_shows_only_the_events_of_granted_jobs(stage, vic):
     def targets():
-        page = stage.read(audit.page, vic, None, None, None, None, EVERYTHING)
+        page = stage.read(audit.page, vic, EVERYTHING)
         return sorted(event.target for event in page.records)
 
     stage.token()
@@ -169,15 +171,16 @@ def test_who_lists_exactly_what_can_start_a_job(stage, vic, clock):
 
 
 @pytest.mark.counts_rows
-def test_a_persons_lists_cost_no_more_as_any_history_grows(stage, vic, clock):
+def test_a_persons_lists_cost_no_more_as_any_history_grows(stage, vic, clock, monkeypatch):
+    monkeypatch.setattr(search, "MAX_EXECUTIONS", 200)
     sam = person(stage, "sam", jobs=["report", "invoice"])
     reads = [
-        (executions.page, sam, None, status, None, Paging(1, 5, 20))
-        for status in (None, Status.CANCELLED, Status.FAILED)
+        (executions.page, sam, Paging(1, 5, 20), filters.Executions(status=status))
+        for status in (None, Status.CANCELLED, Status.FAILED, filters.ANY_FAILURE)
     ]
     reads += [
         (approvals.pending, sam, Paging(1, 5)),
-        (search._batch, sam, search.Query("x"), 2**62),
+        (executions.page, sam, Paging(1, 5), filters.Executions(grep="x")),
     ]
     costs = []
     for count in 300, 3000:

@@ -1,8 +1,10 @@
 import pytest
 
+from oncegate.domain import filters
 from oncegate.domain.errors import Invalid, JobNotFound, Unauthenticated
 from oncegate.domain.executions import Status
-from oncegate.usecases import search
+from oncegate.domain.paging import Paging
+from oncegate.usecases import executions, search
 
 
 @pytest.fixture
@@ -17,18 +19,19 @@ def ran(stage):
 
 
 @pytest.fixture
-def grep(stage, runtime):
-    def grep(text, by=stage.local_caller, **options):
-        found = search.grep(runtime.store, by, search.Query(text, **options))
+def grep(stage):
+    def grep(text, by=stage.local_caller, limit=50, after=None, **where):
+        paging, wanted = Paging(1, limit, 0, after), filters.Executions(grep=text, **where)
+        found = stage.read(executions.page, by, paging, wanted)
         return [each.id for each in found.records], found.next
 
     return grep
 
 
-def test_text_is_matched_literally_and_the_newest_comes_first(ran, grep):
+def test_text_is_matched_literally_in_any_case_and_the_newest_comes_first(ran, grep):
     first, _, _, last = map(ran, (b"100% a_b.*", b"100x aXb", b"", b"\0\xff 100% a_b.* again"))
     assert grep("100% a_b.*") == ([last, first], None)
-    assert grep("A_B") == ([], None)
+    assert grep("A_B") == ([last, first], None)
 
 
 def test_a_match_may_cross_the_border_of_chunks_and_of_a_character(stage, ran, grep):
@@ -56,12 +59,11 @@ def test_the_filters_of_a_list_apply_and_other_tenants_stay_unseen(stage, clock,
         grep("oops", by=stage.former_admin())
 
 
-@pytest.mark.parametrize(("bound", "most"), [("MAX_EXECUTIONS", 3), ("MAX_CHARACTERS", 9)])
+@pytest.mark.parametrize(("bound", "most"), [("MAX_EXECUTIONS", 3), ("MAX_BYTES", 9)])
 def test_a_search_stops_at_its_bound_and_goes_on_from_there(
     stage, ran, grep, monkeypatch, bound, most
 ):
     monkeypatch.setattr(search, bound, most)
-    monkeypatch.setattr(search, "BATCH", 2)
     ids = [ran(b"hit" if n % 2 else b"no!") for n in range(8)]
     first, position = grep("hit")
     stage.write(lambda tx: tx.executions.remove([ids[5]]))  # It is the one that it stopped at.
@@ -79,6 +81,6 @@ def test_the_limit_leaves_a_way_to_the_other_matches(ran, grep):
 @pytest.mark.parametrize(
     "query", [{"text": ""}, {"after": "x"}, {"after": ""}, {"after": "9" * 19}, {"limit": 0}]
 )
-def test_a_bad_query_is_refused(query):
+def test_a_bad_query_is_refused(gate, query):
     with pytest.raises(Invalid):
-        search.Query(**{"text": "hit", **query})
+        gate.executions.search(**{"text": "hit", **query})

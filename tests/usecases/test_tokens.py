@@ -5,6 +5,7 @@ from ipaddress import ip_network
 
 import pytest
 
+from oncegate.domain import filters
 from oncegate.domain.access import TOKEN_PERMISSIONS, Grant, Permission
 from oncegate.domain.errors import Conflict, Forbidden, Invalid, InvalidToken, NotFound
 from oncegate.domain.idempotency import key_digest
@@ -39,7 +40,9 @@ def full(stage):
 
 
 def listed(stage, name=None, status=None, paging=EVERYTHING):
-    return stage.read(tokens.page, stage.local_caller, name, status, paging).records
+    return stage.read(
+        tokens.page, stage.local_caller, paging, filters.Tokens(name, status=status)
+    ).records
 
 
 def test_a_new_token_is_stored_as_a_digest_and_audited(stage, runtime, clock, full):
@@ -229,7 +232,7 @@ def test_another_tenants_token_does_not_exist(stage, works):
 def test_an_admin_needs_the_one_permission_for_each_act(stage, needed):
     key_id = stage.token().token.key_id
     act = {
-        Permission.TOKENS_READ: lambda by: stage.read(tokens.page, by, None, None, EVERYTHING),
+        Permission.TOKENS_READ: lambda by: stage.read(tokens.page, by, EVERYTHING),
         Permission.TOKENS_CREATE: lambda by: stage.token(by=by),
         Permission.TOKENS_REVOKE: lambda by: stage.revoke(key_id, by=by),
         Permission.TOKENS_ROTATE: lambda by: stage.rotate(key_id, by=by),
@@ -303,7 +306,9 @@ def test_with_an_account_named_no_other_accounts_token_exists(stage, runtime):
     token, local = stage.token().token, stage.local_caller
     stage.token("ci-2")
     assert stage.read(tokens.get, local, token.key_id, " ci ") == token
-    assert stage.read(tokens.page, local, None, None, EVERYTHING, " ci ").records == [token]
+    assert stage.read(tokens.page, local, EVERYTHING, filters.Tokens(account=" ci ")).records == [
+        token
+    ]
     for use_case, *args in [
         (tokens.get, token.key_id),
         (tokens.revoke, token.key_id),

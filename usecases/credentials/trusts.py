@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from oncegate.domain import filters
 from oncegate.domain.causes import Cause
 from oncegate.domain.paging import EVERYTHING
 from oncegate.domain.principals import Origin, ServicePrincipal
@@ -18,7 +19,7 @@ def principal(trust: Trust, digest: bytes, origin: Origin) -> ServicePrincipal:
 
 
 def _in_force(tx: Tx, tenant: str) -> Iterator[Credential]:
-    for trust in tx.trusts.page(tenant, EVERYTHING).records:
+    for trust in tx.trusts.page(tenant, filters.Trusts(), EVERYTHING).records:
         if trust.revoked_at is None:
             yield Credential(trust.id, trust.name, trust.terms)
 

@@ -1,21 +1,31 @@
 """The audit log."""
 
+from dataclasses import replace
 from datetime import datetime
 
 from pydantic_core import from_json, to_json
-from sqlalchemy import select
+from sqlalchemy import ColumnElement, CompoundSelect, exists, or_, select
 
+from oncegate.adapters.sql import matching
 from oncegate.adapters.sql import statements as sql
-from oncegate.adapters.sql.repositories import granted
+from oncegate.adapters.sql.repositories.jobs import covered_by
 from oncegate.adapters.sql.rows import by_name
-from oncegate.adapters.sql.schema.audit import audit
+from oncegate.adapters.sql.schema.audit import START, audit
+from oncegate.adapters.sql.schema.jobs import jobs
 from oncegate.adapters.sql.statements import Listing, Repository, Row, Statement, arg
-from oncegate.domain.audit import AuditEvent
+from oncegate.domain import filters
+from oncegate.domain.access import Grant
+from oncegate.domain.audit import AuditEvent, spellings
+from oncegate.domain.executions import UUID, millis_of_id
 from oncegate.domain.instants import from_millis, to_millis
 from oncegate.domain.paging import Page, Paging
-from oncegate.ports.repositories.audit import AuditFilter
+
+STAGE = 50_000
+"""The events that one stage of a search looks at, where no index covers it."""
 
 c = audit.c
+_IS_CHANGE = c.action != sql.constant(START)
+_LONGEST_COMMIT = 30_000  # milliseconds
 _ADD = sql.inserting(audit)
 _OLDEST = select(c.seq).order_by(c.seq).limit(sql.number("limit"))
 _PURGE = Statement(audit.delete().where(c.seq.in_(_OLDEST), c.time < arg("before")))
@@ -39,22 +49,61 @@ class Audit(Repository):
             after=None if event.after is None else to_json(event.after).decode(),
         )
 
-    def page(self, tenant: str, where: AuditFilter, paging: Paging) -> Page[AuditEvent]:
-        conditions = [c.tenant == tenant]
+    def page(
+        self,
+        tenant: str,
+        grant: Grant | None,
+        where: filters.Audit,
+        paging: Paging,
+        only_of_jobs: bool = False,
+    ) -> Page[AuditEvent]:
+        oldest_first, stop = where.sort == "oldest", None
+        order = [each if oldest_first else each.desc() for each in c["time", "seq"]]
+        indexed, checked = self._conditions(tenant, where)
+        if only_of_jobs:
+            checked.append(c.job_id.is_not(None))
+        if grant is not None:
+            checked.append(exists().where(jobs.c.id == c.job_id, covered_by(grant)))
+        if paging.after is not None:
+            indexed.append(c.time > paging.after if oldest_first else c.time < paging.after)
+        if checked and paging.count_limit is not None:
+            times = select(c.time).where(*indexed).order_by(*order)
+            for stop in self.db.column(Statement(times.offset(STAGE).limit(1))):
+                indexed.append(c.time <= stop if oldest_first else c.time >= stop)
+        listing = Listing(select(audit).order_by(*order), audit, *indexed, *checked)
+        return replace(listing.page(self.db, _event, paging), next=stop)
+
+    def _conditions(
+        self, tenant: str, where: filters.Audit
+    ) -> tuple[list[ColumnElement[bool]], list[ColumnElement[bool]]]:
+        """Those that are a range of an index, and those that each row is checked against."""
+        indexed, checked = [c.tenant == tenant], []
+        if where.target is not None and UUID.fullmatch(where.target):
+            indexed = [c.seq.in_(self._of_id(tenant, where.target))]
+        elif where.target is not None:
+            indexed += [_IS_CHANGE, c.target == where.target]
+        if (action := where.action and where.action.lower()) and "." not in action:
+            checked.append(matching.starts_with(self.db, c.action, f"{action}."))
+        elif action == START or (action and where.target):
+            checked.append(sql.unindexed(c.action) == action)
+        elif action:
+            indexed += [_IS_CHANGE, c.action == action]
         if where.since is not None:
-            conditions.append(c.time >= to_millis(where.since))
+            indexed.append(c.time >= to_millis(where.since))
         if where.until is not None:
-            conditions.append(c.time < to_millis(where.until))
-        if where.actors:
-            conditions.append(c.actor.in_(where.actors))
-        if where.job_id is not None:
-            conditions.append(c.job_id == where.job_id)
-        if where.only_of_jobs:
-            conditions.append(c.job_id.is_not(None))
-        if where.grant is not None:
-            conditions.append(c.job_id.in_(granted.job_ids(tenant, where.grant)))
-        rows = select(audit).order_by(c.time.desc(), c.seq.desc())
-        return Listing(rows, audit, *conditions).page(self.db, _event, paging)
+            indexed.append(c.time < to_millis(where.until))
+        if where.actor is not None:
+            spelt = (matching.equals(self.db, c.actor, each) for each in spellings(where.actor))
+            checked.append(matching.holds(self.db, c.actor, where.actor) & or_(*spelt))
+        return indexed, checked
+
+    def _of_id(self, tenant: str, target: str) -> CompoundSelect[tuple[int]]:
+        """If it is an execution, its start is found by the time that the id begins with."""
+        events = select(c.seq).where(c.tenant == tenant, c.target == target).correlate(None)
+        time = millis_of_id(target)
+        soon = events.where(c.time.between(time, time + _LONGEST_COMMIT))
+        start = soon.where(sql.unindexed(c.action) == START).order_by(c.time).limit(1).subquery()
+        return events.where(_IS_CHANGE).union_all(select(start.c.seq))
 
     def purge(self, before: datetime, limit: int) -> int:
         return self.db.run(_PURGE, before=to_millis(before), limit=limit)

@@ -8,16 +8,21 @@ from typing import Any
 from pydantic import TypeAdapter
 from sqlalchemy import select
 
+from oncegate.adapters.sql import matching
 from oncegate.adapters.sql import statements as sql
 from oncegate.adapters.sql.rows import by_name
 from oncegate.adapters.sql.schema.devices import access_tokens, claims, devices
 from oncegate.adapters.sql.statements import Listing, Repository, Row, Statement, arg
+from oncegate.domain import filters
 from oncegate.domain.access import Grant
-from oncegate.domain.devices import AccessToken, Claim, Device, DeviceKind
+from oncegate.domain.devices import AccessToken, Claim, Device, DeviceKind, DeviceStatus
 from oncegate.domain.executions import Status
 from oncegate.domain.instants import from_millis, to_millis
 from oncegate.domain.paging import Page, Paging
 from oncegate.ports import topics
+
+_SHORTEST_ID = 8
+"""Shorter text would match the start of some id by chance."""
 
 _GRANT = TypeAdapter(Grant)
 _BY_ID = select(devices).where(devices.c.id == arg("id"))
@@ -50,9 +55,22 @@ class Devices(Repository):
     def touch(self, device_id: str, now: datetime) -> None:
         self.db.run(_TOUCH, id=device_id, last_seen_at=to_millis(now))
 
-    def page(self, tenant: str, paging: Paging) -> Page[Device]:
-        rows = select(devices).order_by(devices.c.created_at.desc(), devices.c.id.desc())
-        return Listing(rows, devices, devices.c.tenant == tenant).page(self.db, _device, paging)
+    def page(self, tenant: str, where: filters.Devices, paging: Paging) -> Page[Device]:
+        c = devices.c
+        conditions = [c.tenant == tenant]
+        if where.name is not None:
+            found = matching.holds(self.db, c.name, where.name)
+            if len(where.name) >= _SHORTEST_ID:
+                found |= matching.starts_with(self.db, c.id, where.name)
+            conditions.append(found)
+        if where.status == DeviceStatus.REVOKED:
+            conditions.append(c.revoked_at.is_not(None))
+        elif where.status is not None:
+            conditions += [c.revoked_at.is_(None), c.enabled == (where.status != filters.DISABLED)]
+        orders = {"name": [c.name.asc()], "seen": [c.last_seen_at.desc().nulls_last()]}
+        order = *orders.get(where.sort or "", ()), c.created_at.desc(), c.id.desc()
+        listing = Listing(select(devices).order_by(*order), devices, *conditions)
+        return listing.page(self.db, _device, paging)
 
 
 _GET_ACCESS = Statement(select(access_tokens).where(access_tokens.c.digest == arg("digest")))

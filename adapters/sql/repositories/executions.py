@@ -10,19 +10,21 @@ from pydantic_core import from_json, to_json
 from sqlalchemy import null, select
 
 from oncegate.adapters.sql import statements as sql
-from oncegate.adapters.sql.repositories import granted, history
+from oncegate.adapters.sql.repositories import history
 from oncegate.adapters.sql.repositories.jobs import placement_of, placement_text
+from oncegate.adapters.sql.repositories.walk import Walk
 from oncegate.adapters.sql.rows import by_name
 from oncegate.adapters.sql.schema.executions import TIMED, executions
 from oncegate.adapters.sql.schema.jobs import jobs
-from oncegate.adapters.sql.statements import Listing, Repository, Row, Statement, arg
+from oncegate.adapters.sql.statements import Repository, Row, Statement, arg
+from oncegate.domain import filters
+from oncegate.domain.access import Grant
 from oncegate.domain.causes import Cause, TriggerType
 from oncegate.domain.executions import Execution, ExecutionSummary, Plan, Status, Wait
 from oncegate.domain.idempotency import Receipt
 from oncegate.domain.instants import from_millis, to_millis
-from oncegate.domain.paging import MOST, Page, Paging
+from oncegate.domain.paging import Page, Paging
 from oncegate.ports import topics
-from oncegate.ports.repositories.executions import ExecutionFilter
 
 c = executions.c
 _PLAN = TypeAdapter(Plan)
@@ -47,6 +49,7 @@ _WAITS: dict[str | None, Wait | None] = {None: None, **{each.value: each for eac
 _GET_SUMMARY = Statement(_SUMMARY.where(c.id == arg("id")))
 _BY_ID = WHOLE.where(c.id == arg("id"))
 _GET, _LOCK = Statement(_BY_ID), sql.locked(_BY_ID, executions)
+_AT = Statement(WHOLE.with_only_columns(c.seq, *WHOLE.selected_columns).where(c.seq == arg("seq")))
 _ADD = sql.inserting(executions, leaving_out="deferred_at sent_at kept_until kept_for_evidence")
 _SAVE = sql.updating(
     executions,
@@ -123,28 +126,11 @@ class Executions(Repository):
     def latest(self, job_id: int, count: int) -> Sequence[ExecutionSummary]:
         return [_summary(row) for row in self.db.all(_LATEST, job_id=job_id, count=count)]
 
-    def page(self, tenant: str, where: ExecutionFilter, paging: Paging) -> Page[Execution]:
-        rows, status, conditions = WHOLE.order_by(c.seq.desc()), where.status, []
-        if status is not None:
-            conditions.append(c.status == status.value)
-        if where.since is not None:
-            conditions.append(c.triggered_at >= to_millis(where.since))
-        # Few executions are open, so the tenant's index of statuses finds those best.
-        by_job = (where.job_id or where.grant) and (status is None or status.final)
-        if by_job and status is not None:
-            conditions.append(c.ended_at.is_not(None))  # as its partial index has it
-        if where.job_id is not None:
-            conditions.append(c.job_id == where.job_id)
-        elif where.grant is not None and by_job:
-            found = granted.History(self.db, tenant, where.grant, conditions)
-            shown = self.db.all(Statement(rows.where(found.newest(paging.size, paging.offset))))
-            most = max(paging.count_limit or 0, paging.offset + len(shown) + 1)
-            total = found.count(MOST if paging.count_limit is None else most)
-            return Page([execution(row) for row in shown], total, paging)
-        elif where.grant is not None:
-            conditions.append(c.job_id.in_(granted.job_ids(tenant, where.grant)))
-        conditions.append((sql.unindexed(c.tenant) if by_job else c.tenant) == tenant)
-        return Listing(rows, executions, *conditions).page(self.db, execution, paging)
+    def page(
+        self, tenant: str, grant: Grant | None, where: filters.Executions, paging: Paging
+    ) -> Page[Execution]:
+        found = Walk(self.db, tenant, grant, where).page(paging)
+        return found.holding([execution(row[1:]) for row in self.db.all_at(_AT, found.records)])
 
     def remove(self, execution_ids: Collection[str]) -> None:
         for execution_id in execution_ids:

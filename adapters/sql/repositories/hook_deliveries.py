@@ -10,11 +10,10 @@ from sqlalchemy import Select, select, tuple_
 from oncegate.adapters.sql import statements as sql
 from oncegate.adapters.sql.rows import by_name
 from oncegate.adapters.sql.schema.hooks import hook_deliveries, hook_receipts, hooks
-from oncegate.adapters.sql.statements import Listing, Repository, Row, Statement, arg
+from oncegate.adapters.sql.statements import Repository, Row, Statement, arg
 from oncegate.domain.hook_deliveries import DeliveryOutcome, HookDelivery, HookReceipt, Verdict
 from oncegate.domain.instants import from_millis, to_millis
 from oncegate.domain.messages import Message
-from oncegate.domain.paging import Page, Paging
 
 d, r = hook_deliveries.c, hook_receipts.c
 _named_receipt, _named_delivery = by_name(hook_receipts), by_name(hook_deliveries)
@@ -73,10 +72,6 @@ class HookDeliveries(Repository):
 
     def latest(self, hook_id: str, limit: int) -> Sequence[HookDelivery]:
         return [_delivery(row) for row in self.db.all(_LATEST, hook_id=hook_id, limit=limit)]
-
-    def page(self, hook_id: str, paging: Paging) -> Page[HookDelivery]:
-        listing = Listing(_NEWEST_FIRST, hook_deliveries, d.hook_id == hook_id)
-        return listing.page(self.db, _delivery, paging)
 
     def purge(self, before: datetime, limit: int) -> int:
         return (

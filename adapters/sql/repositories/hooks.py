@@ -8,6 +8,7 @@ from typing import Any
 from pydantic_core import from_json, to_json
 from sqlalchemy import select
 
+from oncegate.adapters.sql import matching
 from oncegate.adapters.sql import statements as sql
 from oncegate.adapters.sql.rows import by_name
 from oncegate.adapters.sql.schema.hooks import hooks
@@ -18,6 +19,7 @@ from oncegate.adapters.sql.statements import (
     Statement,
     arg,
 )
+from oncegate.domain import filters
 from oncegate.domain.errors import Damaged
 from oncegate.domain.hooks import Hook
 from oncegate.domain.instants import from_millis, to_millis
@@ -74,9 +76,12 @@ class Hooks(SealingRepository):
     def count(self, hook_id: str, wrong_proofs: int, busy_answers: int) -> None:
         self.db.run(_COUNT, hook_id=hook_id, wrong=wrong_proofs, busy=busy_answers)
 
-    def page(self, tenant: str, paging: Paging) -> Page[Hook]:
-        rows = select(hooks).order_by(c.revoked_at.desc().nulls_first(), c.name, c.id)
-        return Listing(rows, hooks, c.tenant == tenant).page(self.db, _hook, paging)
+    def page(self, tenant: str, where: filters.Hooks, paging: Paging) -> Page[Hook]:
+        conditions = [c.tenant == tenant, *matching.name_and_status(self.db, hooks, where)]
+        active_first = c.revoked_at.desc().nulls_first(), c.name.asc()
+        order = [c.created_at.desc()] if where.sort == "newest" else active_first
+        listing = Listing(select(hooks).order_by(*order, c.id), hooks, *conditions)
+        return listing.page(self.db, _hook, paging)
 
     def reseal(self, limit: int) -> int:
         moved = 0

@@ -8,14 +8,16 @@ from functools import lru_cache
 from typing import Any
 
 from pydantic import TypeAdapter
-from sqlalchemy import ColumnElement, func, or_, select
+from sqlalchemy import ColumnElement, false, func, literal_column, or_, select
 
+from oncegate.adapters.sql import matching
 from oncegate.adapters.sql import statements as sql
 from oncegate.adapters.sql.repositories import definitions
 from oncegate.adapters.sql.rows import by_name
 from oncegate.adapters.sql.schema.hooks import subscriptions
-from oncegate.adapters.sql.schema.jobs import jobs, revisions
+from oncegate.adapters.sql.schema.jobs import jobs, revisions, troubles
 from oncegate.adapters.sql.statements import Connection, Listing, Repository, Row, Statement, arg
+from oncegate.domain import filters
 from oncegate.domain.access import Grant
 from oncegate.domain.errors import Damaged
 from oncegate.domain.instants import to_millis
@@ -52,6 +54,7 @@ _DEFINED_BY = Statement(
     .where(c.tenant == arg("tenant"), c.source == arg("source"), ~c.pruned)
     .order_by(c.name)
 )
+_DISABLED: ColumnElement[bool] = literal_column("NOT enabled")  # as its partial index has it
 _MENTIONS_REBOOT = Statement(select(jobs).where(c.enabled, ~c.pruned, c.rules.contains(REBOOT)))
 
 s = subscriptions.c
@@ -113,12 +116,22 @@ class Jobs(Repository):
             self._remembered[revision] = definition
         return definition
 
-    def page(self, tenant: str, grant: Grant | None, paging: Paging) -> Page[Job]:
-        return _listing(tenant, grant).page(self.db, _job, paging)
-
-    def search(self, tenant: str, grant: Grant | None, text: str, paging: Paging) -> Page[Job]:
-        found = or_(*(column.icontains(text, autoescape=True) for column in c["name", "job_group"]))
-        listing = Listing(select(jobs).order_by(c.name), jobs, *_visible(tenant, grant), found)
+    def page(
+        self, tenant: str, grant: Grant | None, paging: Paging, where: filters.Jobs = filters.Jobs()
+    ) -> Page[Job]:
+        if where == filters.Jobs():
+            return _listing(tenant, grant).page(self.db, _job, paging)
+        conditions = _visible(tenant, grant)
+        if where.name is not None:
+            conditions.append(named(self.db, where.name))
+        if where.status == filters.FAILING:
+            failing = select(troubles.c.job_id).where(troubles.c.tenant == tenant)
+            conditions[0] = sql.unindexed(c.tenant) == tenant
+            conditions.append(c.id.in_(failing))
+        elif where.status is not None:
+            conditions.append(c.enabled if where.status == filters.ENABLED else _DISABLED)
+        order = [c.next_fire_at.nulls_last()] if where.sort == "next" else []
+        listing = Listing(select(jobs).order_by(*order, c.name), jobs, *conditions)
         return listing.page(self.db, _job, paging)
 
     def names(self, tenant: str, grant: Grant | None = None) -> Mapping[int, str]:
@@ -181,7 +194,13 @@ class Jobs(Repository):
 
 
 def covered_by(grant: Grant) -> ColumnElement[bool]:
-    return or_(c.name.in_(sorted(grant.jobs)), c.job_group.in_(sorted(grant.groups)))
+    """An empty side is left out, since it would keep the other from using its index."""
+    sides = (c.name, grant.jobs), (c.job_group, grant.groups)
+    return or_(false(), *(column.in_(sorted(names)) for column, names in sides if names))
+
+
+def named(db: Connection, text: str) -> ColumnElement[bool]:
+    return or_(*(matching.holds(db, column, text) for column in c["name", "job_group"]))
 
 
 @lru_cache(256)

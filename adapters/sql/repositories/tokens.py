@@ -7,16 +7,18 @@ from typing import Any
 
 from pydantic import TypeAdapter
 from pydantic_core import from_json, to_json
-from sqlalchemy import and_, select
+from sqlalchemy import ColumnElement, and_, select
 
+from oncegate.adapters.sql import matching
 from oncegate.adapters.sql import statements as sql
 from oncegate.adapters.sql.rows import by_name
 from oncegate.adapters.sql.schema import metadata
 from oncegate.adapters.sql.schema.tokens import peppers, tokens
 from oncegate.adapters.sql.statements import Listing, Repository, Row, Statement, arg
+from oncegate.domain import filters
 from oncegate.domain.instants import from_millis, to_millis
 from oncegate.domain.paging import Page, Paging
-from oncegate.domain.tokens import Terms, Token, TokenStatus
+from oncegate.domain.tokens import EXPIRING_WITHIN, Terms, Token, TokenStatus, start_of_key_id
 from oncegate.ports import topics
 
 c = tokens.c
@@ -55,28 +57,34 @@ class Tokens(Repository):
     def unrevoked(self, tenant: str, account: str) -> Sequence[str]:
         return self.db.column(_UNREVOKED, tenant=tenant, account=account)
 
-    def page(
-        self,
-        tenant: str,
-        name: str | None,
-        status: TokenStatus | None,
-        paging: Paging,
-        account: str | None = None,
-    ) -> Page[Token]:
-        now, where = to_millis(self.db.now), [c.tenant == tenant]
-        if name:
-            where.append(c.account.icontains(name, autoescape=True))
-        if account is not None:
-            where.append(c.account == account)
-        if status:
-            conditions = {
-                TokenStatus.ACTIVE: and_(c.revoked_at.is_(None), c.expires_at > now),
-                TokenStatus.EXPIRED: and_(c.revoked_at.is_(None), c.expires_at <= now),
-                TokenStatus.REVOKED: c.revoked_at.is_not(None),
-            }
-            where.append(conditions[status])
-        rows = select(tokens).order_by(c.created_at.desc(), c.key_id.desc())
-        return Listing(rows, tokens, *where).page(self.db, _token, paging)
+    def page(self, tenant: str, where: filters.Tokens, paging: Paging) -> Page[Token]:
+        now, conditions = to_millis(self.db.now), [c.tenant == tenant]
+        active = and_(c.revoked_at.is_(None), c.expires_at > now)
+        soon = c.expires_at <= to_millis(self.db.now + EXPIRING_WITHIN)
+        statuses = {
+            TokenStatus.ACTIVE: active,
+            TokenStatus.EXPIRED: and_(c.revoked_at.is_(None), c.expires_at <= now),
+            TokenStatus.REVOKED: c.revoked_at.is_not(None),
+            filters.EXPIRING: and_(active, soon, c.successor.is_(None)),
+        }
+        if where.status is not None:
+            conditions.append(statuses[where.status])
+        if where.account is not None:
+            conditions.append(c.account == where.account)
+        order: list[ColumnElement[Any]] = [c.created_at.desc(), c.key_id.desc()]
+        if where.sort == "name":
+            order.insert(0, c.account)
+        elif where.sort == "expiry":  # Those that have ended come last.
+            order = [*([] if where.status else [active.desc()]), c.expires_at, c.key_id]
+        if where.name is not None:
+            found = matching.holds(self.db, c.account, where.name)
+            if start := start_of_key_id(where.name):
+                found |= matching.starts_with(self.db, c.key_id, start)
+            conditions.append(found)
+            if where.sort == "match":
+                order.insert(0, matching.equals(self.db, c.account, where.name).desc())
+        listing = Listing(select(tokens).order_by(*order), tokens, *conditions)
+        return listing.page(self.db, _token, paging)
 
 
 _KNOWN = Statement(select(peppers.c.id).order_by(peppers.c.seq))

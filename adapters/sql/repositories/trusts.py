@@ -7,10 +7,12 @@ from typing import Any
 from pydantic import TypeAdapter
 from sqlalchemy import select
 
+from oncegate.adapters.sql import matching
 from oncegate.adapters.sql import statements as sql
 from oncegate.adapters.sql.rows import by_name
 from oncegate.adapters.sql.schema.trusts import service_accounts, trust_tokens, trusts
 from oncegate.adapters.sql.statements import Listing, Repository, Row, Statement, arg
+from oncegate.domain import filters
 from oncegate.domain.causes import Cause
 from oncegate.domain.instants import from_millis, to_millis
 from oncegate.domain.paging import Page, Paging
@@ -69,9 +71,11 @@ class Trusts(Repository):
         if trust.revoked_at is not None:
             self.db.announce(topics.credential(trust.id))
 
-    def page(self, tenant: str, paging: Paging) -> Page[Trust]:
-        rows = select(trusts).order_by(c.created_at.desc(), c.id.desc())
-        return Listing(rows, trusts, c.tenant == tenant).page(self.db, _trust, paging)
+    def page(self, tenant: str, where: filters.Trusts, paging: Paging) -> Page[Trust]:
+        conditions = [c.tenant == tenant, *matching.name_and_status(self.db, trusts, where)]
+        order = *([c.name] if where.sort == "name" else []), c.created_at.desc(), c.id.desc()
+        listing = Listing(select(trusts).order_by(*order), trusts, *conditions)
+        return listing.page(self.db, _trust, paging)
 
 
 _GET_TOKEN = Statement(select(trust_tokens).where(trust_tokens.c.digest == arg("digest")))

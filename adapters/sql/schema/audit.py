@@ -9,7 +9,10 @@ from sqlalchemy import (
     Text,
 )
 
-from oncegate.adapters.sql.schema.columns import Serial, Time, metadata, required
+from oncegate.adapters.sql.schema.columns import Serial, Time, metadata, partial_index, required
+
+START = "execution.start"
+"""The indexes of targets and actions leave these events out, or every trigger would pay."""
 
 audit = Table(
     "audit",
@@ -26,4 +29,10 @@ audit = Table(
     Column("before", Text),
     Column("after", Text),
     Index("ix_audit_time", "tenant", "time", "seq"),
+    partial_index(
+        "ix_audit_target", "tenant", "target", "time", "seq", where=f"action != {START!r}"
+    ),
+    partial_index(
+        "ix_audit_action", "tenant", "action", "time", "seq", where=f"action != {START!r}"
+    ),
 )

@@ -42,6 +42,9 @@ jobs = Table(
     UniqueConstraint("tenant", "name"),
     CheckConstraint("next_fire_at IS NULL OR (enabled AND NOT pruned)", "fires"),
     partial_index("ix_jobs_next_fire", "next_fire_at", where="next_fire_at IS NOT NULL"),
+    Index("ix_jobs_group", "tenant", "job_group", "name"),
+    Index("ix_jobs_upcoming", "tenant", "next_fire_at", "name"),
+    partial_index("ix_jobs_disabled", "tenant", "name", where="NOT enabled"),
 )
 revocable(jobs, "job", jobs.c.name, jobs.c.enabled & ~jobs.c.pruned, "revision")
 

@@ -11,7 +11,7 @@ from sqlalchemy import (
     UniqueConstraint,
 )
 
-from oncegate.adapters.sql.schema.columns import Serial, Time, metadata, required
+from oncegate.adapters.sql.schema.columns import Serial, Time, metadata, partial_index, required
 from oncegate.adapters.sql.schema.credentials import revocable
 from oncegate.adapters.sql.statements import number
 
@@ -44,6 +44,7 @@ tokens = Table(
     CheckConstraint("length(digest) = 32", "digest"),
     Index("ix_tokens_created", "tenant", "created_at", "key_id"),
     Index("ix_tokens_account", "tenant", "account"),
+    partial_index("ix_tokens_expiry", "tenant", "expires_at", "key_id", where="revoked_at IS NULL"),
 )
 _IN_FORCE = tokens.c.revoked_at.is_(None) & (tokens.c.expires_at > number("now"))
 revocable(tokens, "token", tokens.c.account, _IN_FORCE, "expires_at", "terms")

@@ -2,9 +2,11 @@
 
 from starlette.responses import Response
 
+from oncegate.domain import filters
 from oncegate.domain.authorization import Action
 from oncegate.domain.principals import AdminPrincipal
 from oncegate.entrypoints.http.admin.door import API, api
+from oncegate.entrypoints.http.admin.filtering import filter_of, query_of
 from oncegate.entrypoints.http.core.answers import answer
 from oncegate.entrypoints.http.core.context import RequestContext
 from oncegate.entrypoints.http.core.inputs import PageQuery
@@ -12,17 +14,19 @@ from oncegate.entrypoints.http.core.routes import Routes
 from oncegate.entrypoints.views import Device, Page
 from oncegate.usecases import devices
 
+DevicesQuery = query_of(filters.Devices, PageQuery)
+
 routes = Routes()
 
 
 @routes.get(
-    API + "/devices", api(Action.READ_DEVICES), query=PageQuery, answers={200: Page[Device]}
+    API + "/devices", api(Action.READ_DEVICES), query=DevicesQuery, answers={200: Page[Device]}
 )
 async def list_devices(context: RequestContext, caller: AdminPrincipal) -> Response:
     """List devices, newest first."""
-    page = await context.runtime.store.read_async(
-        devices.page, caller, context.query(PageQuery).paging
-    )
+    query = context.query(DevicesQuery)
+    where = filter_of(context, filters.Devices, query)
+    page = await context.runtime.store.read_async(devices.page, caller, query.paging, where)
     return answer(Page[Device].of(page.map(Device.of)))
 
 

@@ -1,14 +1,16 @@
 """Executions, for admins."""
 
+from dataclasses import replace
+
 from starlette.responses import Response
 
+from oncegate.domain import filters
 from oncegate.domain.authorization import Action
-from oncegate.domain.durations import moment
-from oncegate.domain.executions import Status
 from oncegate.domain.idempotency import TriggerRequest, optional_key
+from oncegate.domain.paging import position
 from oncegate.domain.principals import AdminPrincipal
-from oncegate.domain.text import member
 from oncegate.entrypoints.http.admin.door import API, api
+from oncegate.entrypoints.http.admin.filtering import filter_of, query_of
 from oncegate.entrypoints.http.core.answers import answer
 from oncegate.entrypoints.http.core.context import RequestContext
 from oncegate.entrypoints.http.core.inputs import (
@@ -19,8 +21,9 @@ from oncegate.entrypoints.http.core.inputs import (
 )
 from oncegate.entrypoints.http.core.routes import Routes
 from oncegate.entrypoints.http.excerpts import OutputQuery, next_excerpt
-from oncegate.entrypoints.views import ExecutionDetail, ExecutionRecord, Page
+from oncegate.entrypoints.views import ExecutionDetail
 from oncegate.entrypoints.views.doors import Output
+from oncegate.entrypoints.views.search import ExecutionPage
 from oncegate.usecases import executions, triggers
 
 EXECUTIONS = API + "/executions"
@@ -29,12 +32,12 @@ STARTS = {"key": "optional", "answers": {202: ExecutionDetail, 200: ExecutionDet
 routes = Routes()
 
 
-class ExecutionQuery(PageQuery):
-    job: str | None = None
-    """A name or an id."""
-    status: str | None = None
-    since: str | None = None
-    """A time, or a duration such as `8h` for that long ago."""
+class StageQuery(PageQuery):
+    after: str | None = None
+    """The `next` of the answer that this one continues."""
+
+
+ExecutionsQuery = query_of(filters.Executions, StageQuery)
 
 
 class RerunQuery(Query):
@@ -55,18 +58,16 @@ async def start_job(context: RequestContext, caller: AdminPrincipal) -> Response
 @routes.get(
     EXECUTIONS,
     api(Action.READ_EXECUTIONS),
-    query=ExecutionQuery,
-    answers={200: Page[ExecutionRecord]},
+    query=ExecutionsQuery,
+    answers={200: ExecutionPage},
 )
 async def list_executions(context: RequestContext, caller: AdminPrincipal) -> Response:
     """List executions, newest first."""
-    query = context.query(ExecutionQuery)
-    status = member(query.status, Status, "status") if query.status else None
-    since = moment(query.since, context.runtime.now())
-    page = await context.runtime.store.read_async(
-        executions.page, caller, query.job, status, since, query.paging
-    )
-    return answer(Page[ExecutionRecord].of(page.map(ExecutionRecord.whole)))
+    query = context.query(ExecutionsQuery)
+    where = filter_of(context, filters.Executions, query)
+    paging = replace(query.paging, after=position(query.after))
+    page = await context.runtime.store.read_async(executions.page, caller, paging, where)
+    return answer(ExecutionPage.found(page))
 
 
 @routes.get(EXECUTIONS + "/{id}", api(Action.READ_EXECUTIONS), answers={200: ExecutionDetail})

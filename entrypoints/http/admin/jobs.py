@@ -2,12 +2,14 @@
 
 from starlette.responses import Response
 
+from oncegate.domain import filters
 from oncegate.domain.authorization import Action
 from oncegate.domain.executions import Status
 from oncegate.domain.paging import MOST
 from oncegate.domain.principals import AdminPrincipal
 from oncegate.domain.tokens import TokenStatus
 from oncegate.entrypoints.http.admin.door import API, api
+from oncegate.entrypoints.http.admin.filtering import filter_of, query_of
 from oncegate.entrypoints.http.core.answers import answer
 from oncegate.entrypoints.http.core.context import RequestContext
 from oncegate.entrypoints.http.core.inputs import PageQuery
@@ -15,6 +17,8 @@ from oncegate.entrypoints.http.core.routes import Routes
 from oncegate.entrypoints.views import Job, JobDetail, Page
 from oncegate.entrypoints.views.doors import Options
 from oncegate.usecases import jobs
+
+JobsQuery = query_of(filters.Jobs, PageQuery)
 
 routes = Routes()
 
@@ -33,12 +37,12 @@ async def show_options(context: RequestContext, caller: AdminPrincipal) -> Respo
     return answer(options)
 
 
-@routes.get(API + "/jobs", api(Action.READ_JOBS), query=PageQuery, answers={200: Page[Job]})
+@routes.get(API + "/jobs", api(Action.READ_JOBS), query=JobsQuery, answers={200: Page[Job]})
 async def list_all_jobs(context: RequestContext, caller: AdminPrincipal) -> Response:
     """List the tenant's jobs, by name."""
-    page = await context.runtime.store.read_async(
-        jobs.page, caller, context.query(PageQuery).paging
-    )
+    query = context.query(JobsQuery)
+    where = filter_of(context, filters.Jobs, query)
+    page = await context.runtime.store.read_async(jobs.page, caller, query.paging, where)
     return answer(Page[Job].of(page.map(Job.of)))
 
 

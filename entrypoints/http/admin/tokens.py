@@ -3,13 +3,14 @@
 from pydantic import Field
 from starlette.responses import Response
 
+from oncegate.domain import filters
 from oncegate.domain.authorization import Action
 from oncegate.domain.durations import optional_duration
 from oncegate.domain.errors import Conflict
 from oncegate.domain.principals import AdminPrincipal
-from oncegate.domain.text import member
-from oncegate.domain.tokens import Limits, TokenStatus
+from oncegate.domain.tokens import Limits
 from oncegate.entrypoints.http.admin.door import API, api
+from oncegate.entrypoints.http.admin.filtering import filter_of, query_of
 from oncegate.entrypoints.http.core.answers import answer
 from oncegate.entrypoints.http.core.context import RequestContext
 from oncegate.entrypoints.http.core.inputs import Body, PageQuery
@@ -22,10 +23,7 @@ TOKENS = API + "/tokens"
 routes = Routes()
 
 
-class TokenQuery(PageQuery):
-    name: str | None = None
-    """Any part of a service account's name."""
-    status: str | None = None
+TokensQuery = query_of(filters.Tokens, PageQuery)
 
 
 class TokenBody(Body):
@@ -49,13 +47,14 @@ class RotationBody(Body):
     """A duration. The default is the old token's length of life."""
 
 
-@routes.get(TOKENS, api(Action.READ_TOKENS), query=TokenQuery, answers={200: Page[Token]})
+@routes.get(TOKENS, api(Action.READ_TOKENS), query=TokensQuery, answers={200: Page[Token]})
 async def list_tokens(context: RequestContext, caller: AdminPrincipal) -> Response:
     """List tokens, newest first."""
-    runtime, query = context.runtime, context.query(TokenQuery)
-    status = member(query.status, TokenStatus, "status") if query.status else None
-    page = await runtime.store.read_async(tokens.page, caller, query.name, status, query.paging)
-    return answer(Page[Token].of(page.map(lambda token: Token.of(token, runtime.now()))))
+    query = context.query(TokensQuery)
+    where = filter_of(context, filters.Tokens, query)
+    page = await context.runtime.store.read_async(tokens.page, caller, query.paging, where)
+    now = context.runtime.now()
+    return answer(Page[Token].of(page.map(lambda token: Token.of(token, now))))
 
 
 @routes.post(

@@ -2,9 +2,11 @@
 
 from starlette.responses import Response
 
+from oncegate.domain import filters
 from oncegate.domain.authorization import Action
 from oncegate.domain.principals import AdminPrincipal
 from oncegate.entrypoints.http.admin.door import API, api
+from oncegate.entrypoints.http.admin.filtering import filter_of, query_of
 from oncegate.entrypoints.http.core.answers import answer
 from oncegate.entrypoints.http.core.context import RequestContext
 from oncegate.entrypoints.http.core.inputs import PageQuery
@@ -13,14 +15,17 @@ from oncegate.entrypoints.views import Page
 from oncegate.entrypoints.views.trusts import Trust
 from oncegate.usecases import trusts
 
+TrustsQuery = query_of(filters.Trusts, PageQuery)
+
 routes = Routes()
 
 
-@routes.get(API + "/trusts", api(Action.READ_TOKENS), query=PageQuery, answers={200: Page[Trust]})
+@routes.get(API + "/trusts", api(Action.READ_TOKENS), query=TrustsQuery, answers={200: Page[Trust]})
 async def list_trusts(context: RequestContext, caller: AdminPrincipal) -> Response:
     """List trusts, newest first."""
-    paging = context.query(PageQuery).paging
-    page = await context.runtime.store.read_async(trusts.page, caller, paging)
+    query = context.query(TrustsQuery)
+    where = filter_of(context, filters.Trusts, query)
+    page = await context.runtime.store.read_async(trusts.page, caller, query.paging, where)
     return answer(Page[Trust].of(page.map(Trust.of)))
 
 

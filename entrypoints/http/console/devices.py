@@ -2,10 +2,12 @@
 
 from starlette.responses import Response
 
+from oncegate.domain import filters
 from oncegate.domain.authorization import Action
 from oncegate.domain.principals import AdminPrincipal
 from oncegate.entrypoints.http.admin.door import page
-from oncegate.entrypoints.http.console.frame import ListQuery, go_to, show
+from oncegate.entrypoints.http.console.frame import go_back, show_list
+from oncegate.entrypoints.http.console.listing import read_list
 from oncegate.entrypoints.http.core.context import RequestContext
 from oncegate.entrypoints.http.core.routes import Routes
 from oncegate.usecases import devices
@@ -15,13 +17,11 @@ routes = Routes()
 
 @routes.get("/tasks/devices", page(Action.READ_DEVICES))
 async def list_devices(context: RequestContext, caller: AdminPrincipal) -> Response:
-    found = await context.runtime.store.read_async(
-        devices.page, caller, context.query(ListQuery).paging
-    )
-    return show(context, caller, "devices.html", found=found)
+    listing = await read_list(context, filters.Devices, devices.page, caller)
+    return show_list(context, caller, "devices.html", listing)
 
 
 @routes.post("/tasks/devices/{id}/revoke", page(Action.REVOKE_DEVICES))
 async def revoke(context: RequestContext, caller: AdminPrincipal) -> Response:
     await context.runtime.store.write_async(devices.revoke, caller, context.path("id"))
-    return go_to(context, "devices", done="revoked")
+    return go_back(context, "devices", done="revoked")

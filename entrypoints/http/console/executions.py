@@ -3,21 +3,23 @@
 from pydantic import Field
 from starlette.responses import Response
 
+from oncegate.domain import filters
 from oncegate.domain.approvals import MAX_COMMENT, Verdict
 from oncegate.domain.authorization import Action, may
 from oncegate.domain.errors import Forbidden, JobNotFound, OncegateError
-from oncegate.domain.executions import Execution, Status, Wait
+from oncegate.domain.executions import Execution, Wait
 from oncegate.domain.principals import AdminPrincipal
 from oncegate.entrypoints.http.admin.door import form, page
 from oncegate.entrypoints.http.console.evidence import images_among
 from oncegate.entrypoints.http.console.frame import (
     MISTAKES,
     OFFERED,
-    ListQuery,
     form_key,
-    go_to,
+    go_on,
     show,
+    show_list,
 )
+from oncegate.entrypoints.http.console.listing import ListQuery, read_list
 from oncegate.entrypoints.http.core.context import RequestContext
 from oncegate.entrypoints.http.core.inputs import Query
 from oncegate.entrypoints.http.core.routes import Routes
@@ -27,11 +29,6 @@ from oncegate.usecases import approvals, executions, jobs, triggers
 routes = Routes()
 
 
-class ExecutionsQuery(ListQuery):
-    job: str = ""
-    status: Status | None = None
-
-
 class OutputQuery(Query):
     offset: int = Field(0, ge=0, lt=2**63)
     """The script asks for the page again and again, with only the output that it lacks."""
@@ -39,15 +36,9 @@ class OutputQuery(Query):
 
 @routes.get("/tasks/executions", page(Action.READ_EXECUTIONS))
 async def list_executions(context: RequestContext, caller: AdminPrincipal) -> Response:
-    store, query = context.runtime.store, context.query(ExecutionsQuery)
-    wanted, found, error = (query.job or None, query.status, None, query.paging), None, None
-    try:
-        found = await store.read_async(executions.page, caller, *wanted)
-    except JobNotFound as mistake:
-        error = mistake
-    offered = await store.read_async(jobs.first, caller, OFFERED)
-    values = {"query": query, "found": found, "jobs": offered.records, "statuses": list(Status)}
-    return show(context, caller, "executions.html", error, **values)
+    listing = await read_list(context, filters.Executions, executions.page, caller)
+    offered = await context.runtime.store.read_async(jobs.first, caller, OFFERED)
+    return show_list(context, caller, "executions.html", listing, jobs=offered.records)
 
 
 @routes.get("/tasks/executions/{id}", page(Action.READ_EXECUTIONS))
@@ -63,7 +54,7 @@ async def cancel(context: RequestContext, caller: AdminPrincipal) -> Response:
         )
     except MISTAKES as error:
         return await _execution_page(context, caller, 0, error)
-    return go_to(context, "executions", execution.id)
+    return go_on(context, "executions", execution.id)
 
 
 @routes.post("/tasks/executions/{id}/rerun", page(Action.START_JOBS))
@@ -74,14 +65,14 @@ async def rerun(context: RequestContext, caller: AdminPrincipal) -> Response:
         started = await runtime.start_async(triggers.rerun, caller, earlier, key, failed)
     except MISTAKES as error:
         return await _execution_page(context, caller, 0, error)
-    return go_to(context, "executions", started.execution.id)
+    return go_on(context, "executions", started.execution.id)
 
 
 @routes.post("/tasks/executions/{id}/redeliver", page(Action.REDELIVER))
 async def redeliver(context: RequestContext, caller: AdminPrincipal) -> Response:
     store = context.runtime.store
     execution = await store.write_async(executions.redeliver, caller, context.path("id"))
-    return go_to(context, "executions", execution.id)
+    return go_on(context, "executions", execution.id)
 
 
 @routes.get("/tasks/approvals", page(Action.DECIDE_APPROVALS))
@@ -109,7 +100,7 @@ async def _decide(context: RequestContext, caller: AdminPrincipal, verdict: Verd
         )
     except (*MISTAKES, Forbidden) as error:
         return await _execution_page(context, caller, 0, error, comment)
-    return go_to(context, "executions", execution.id)
+    return go_on(context, "executions", execution.id)
 
 
 async def _job_state(

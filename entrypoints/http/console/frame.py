@@ -2,39 +2,26 @@
 
 import secrets
 
-from pydantic import ConfigDict, Field
 from starlette.datastructures import ImmutableMultiDict
 from starlette.responses import RedirectResponse, Response
 
 from oncegate.domain.authorization import Action, may
 from oncegate.domain.errors import Conflict, Invalid, NotFound, OncegateError
-from oncegate.domain.paging import Paging
 from oncegate.domain.principals import AdminPrincipal
 from oncegate.entrypoints.http.admin.door import csrf_token
 from oncegate.entrypoints.http.console.links import Links
+from oncegate.entrypoints.http.console.listing import COUNTED, LAST_PAGE, Listing
 from oncegate.entrypoints.http.console.pages import render
 from oncegate.entrypoints.http.core.context import RequestContext
-from oncegate.entrypoints.http.core.inputs import Query
 
-# With these, no page costs more because the lists behind it have grown.
-PAGE_SIZE, LAST_PAGE, COUNTED, OFFERED = 25, 1000, 1000, 100
+OFFERED = 100
+"""The most jobs or groups that a form lists."""
 
 MISTAKES = (Invalid, Conflict, NotFound)
 """The refusals that are shown beside the form, which keeps what was typed."""
 
 Fields = ImmutableMultiDict[str, str]
 BLANK = Fields()
-
-
-class ListQuery(Query):
-    model_config = ConfigDict(str_strip_whitespace=True)
-
-    page: int = Field(1, ge=1, le=LAST_PAGE)
-
-    @property
-    def paging(self) -> Paging:
-        # One more than is shown, to tell "1,000" from "1,000+".
-        return Paging(self.page, PAGE_SIZE, COUNTED + 1)
 
 
 def show(
@@ -57,6 +44,29 @@ def show(
         last_page=LAST_PAGE,
         **values,
     )
+
+
+def show_list(
+    context: RequestContext,
+    caller: AdminPrincipal,
+    template: str,
+    listing: Listing,
+    /,
+    **values: object,
+) -> Response:
+    return show(
+        context, caller, template, listing.error, listing=listing, found=listing.found, **values
+    )
+
+
+def go_back(context: RequestContext, *segments: str, **query: object) -> Response:
+    """To a list, as it was when the form was sent from it."""
+    return RedirectResponse(Links(context).back(*segments, **query), 303)
+
+
+def go_on(context: RequestContext, *segments: str, **query: object) -> Response:
+    """`go_to` a page that still knows the way back to its list."""
+    return RedirectResponse(Links(context).onward(*segments, **query), 303)
 
 
 def go_to(context: RequestContext, *segments: str, **query: object) -> Response:

@@ -2,6 +2,7 @@
 
 from starlette.responses import Response
 
+from oncegate.domain import filters
 from oncegate.domain.authorization import Action, may
 from oncegate.domain.errors import InvalidParams, KeyReused, OncegateError, Unavailable
 from oncegate.domain.idempotency import TriggerRequest, key_digest
@@ -13,11 +14,13 @@ from oncegate.entrypoints.http.console.frame import (
     MISTAKES,
     OFFERED,
     Fields,
-    ListQuery,
     form_key,
+    go_on,
     go_to,
     show,
+    show_list,
 )
+from oncegate.entrypoints.http.console.listing import read_list
 from oncegate.entrypoints.http.core.context import RequestContext
 from oncegate.entrypoints.http.core.routes import Routes
 from oncegate.entrypoints.views import JobDetail
@@ -28,17 +31,10 @@ STRIP = 10
 routes = Routes()
 
 
-class JobsQuery(ListQuery):
-    q: str = ""
-
-
 @routes.get("/tasks", page(Action.READ_JOBS))
 async def list_jobs(context: RequestContext, caller: AdminPrincipal) -> Response:
-    query = context.query(JobsQuery)
-    found = await context.runtime.store.read_async(
-        jobs.search, caller, query.q, query.paging, STRIP
-    )
-    return show(context, caller, "jobs.html", query=query, found=found, strip=STRIP)
+    listing = await read_list(context, filters.Jobs, jobs.page, caller, latest=STRIP)
+    return show_list(context, caller, "jobs.html", listing, strip=STRIP)
 
 
 @routes.get("/tasks/jobs/{job}", page(Action.READ_DEFINITIONS))
@@ -76,7 +72,7 @@ async def _set_enabled(context: RequestContext, caller: AdminPrincipal, enabled:
     summary = await runtime.store.write_async(
         jobs.set_enabled, caller, runtime.calendar, name, enabled
     )
-    return go_to(context, "jobs", summary.job.name, done="enabled" if enabled else "disabled")
+    return go_on(context, "jobs", summary.job.name, done="enabled" if enabled else "disabled")
 
 
 async def _job_page(

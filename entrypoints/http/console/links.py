@@ -1,7 +1,7 @@
 """Every address that a page or a redirect names. All of them stay below the mount point."""
 
 from dataclasses import dataclass
-from urllib.parse import quote, urlencode
+from urllib.parse import parse_qsl, quote, urlencode
 
 from oncegate.entrypoints.http.console import assets
 from oncegate.entrypoints.http.core.context import RequestContext, below_mount
@@ -22,13 +22,34 @@ class Links:
     def asset(self, name: str) -> str:
         return self.page("static", name, v=assets.version(name))
 
+    @property
+    def way_back(self) -> str:
+        """The query of the list that led here. It is never a path, so it cannot lead elsewhere."""
+        return self.context.request.query_params.get("back", "")
+
+    def back(self, *segments: str, **changes: object) -> str:
+        """The list that led here, with its filters and on its page."""
+        return self.page(*segments) + _query({**dict(parse_qsl(self.way_back)), **changes})
+
+    def onward(self, *segments: str, **query: object) -> str:
+        """`page`, which keeps the way back."""
+        return self.page(*segments, **query, back=self.way_back)
+
+    @property
+    def path(self) -> str:
+        return self.context.root + quote(below_mount(self.context.request.scope))
+
+    @property
+    def unfiltered(self) -> str:
+        return self.path + _query({"back": self.way_back})
+
     def here(self, **changes: object) -> str:
         """This page again, with its filters, but for *changes*."""
         request = self.context.request
         if request.method == "POST":  # a form's target need not be a page
             return self.page(**changes)
         kept = {**request.query_params, "lang": None, "done": None, "rotated": None}
-        return self.context.root + quote(below_mount(request.scope)) + _query(kept | changes)
+        return self.path + _query(kept | changes)
 
 
 def _query(values: dict[str, object]) -> str:

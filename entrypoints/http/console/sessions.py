@@ -8,7 +8,8 @@ from oncegate.domain.authorization import Action
 from oncegate.domain.errors import NotFound
 from oncegate.domain.principals import AdminPrincipal
 from oncegate.entrypoints.http.admin.door import page
-from oncegate.entrypoints.http.console.frame import ListQuery, go_to, show
+from oncegate.entrypoints.http.console.frame import go_to, show
+from oncegate.entrypoints.http.console.listing import ListQuery
 from oncegate.entrypoints.http.core.context import RequestContext
 from oncegate.entrypoints.http.core.routes import Routes
 from oncegate.usecases import sessions

@@ -6,6 +6,7 @@ show it. Sending that POST again makes no second one.
 
 from starlette.responses import Response
 
+from oncegate.domain import filters
 from oncegate.domain.access import Permission
 from oncegate.domain.authorization import Action
 from oncegate.domain.durations import duration, format_duration
@@ -13,47 +14,39 @@ from oncegate.domain.errors import Conflict, Invalid, OncegateError
 from oncegate.domain.idempotency import key_digest
 from oncegate.domain.messages import message
 from oncegate.domain.principals import AdminPrincipal
-from oncegate.domain.tokens import DEFAULT_LIFETIME, IssuedToken, Limits, Token, TokenStatus
+from oncegate.domain.tokens import DEFAULT_LIFETIME, IssuedToken, Limits, Token
 from oncegate.entrypoints.http.admin.door import form, page
 from oncegate.entrypoints.http.console import guide
 from oncegate.entrypoints.http.console.frame import (
     OFFERED,
     Fields,
-    ListQuery,
     form_key,
+    go_back,
     go_to,
     show,
+    show_list,
 )
+from oncegate.entrypoints.http.console.listing import read_list
 from oncegate.entrypoints.http.core.context import RequestContext
+from oncegate.entrypoints.http.core.inputs import Query
 from oncegate.entrypoints.http.core.routes import Routes
 from oncegate.usecases import jobs, tokens
 
 routes = Routes()
 
 
-class TokensQuery(ListQuery):
-    name: str = ""
-    status: TokenStatus | None = None
+class RevokedQuery(Query):
     rotated: str = ""
     """The key id of a token that was revoked when it already had a successor."""
 
 
 @routes.get("/tasks/tokens", page(Action.READ_TOKENS))
 async def list_tokens(context: RequestContext, caller: AdminPrincipal) -> Response:
-    store, query = context.runtime.store, context.query(TokensQuery)
-    found = await store.read_async(tokens.page, caller, query.name, query.status, query.paging)
-    ending = await store.read_async(tokens.ending_with, caller, found.records)
-    heir = await store.read_async(tokens.heir, caller, query.rotated) if query.rotated else None
-    return show(
-        context,
-        caller,
-        "tokens.html",
-        query=query,
-        found=found,
-        statuses=list(TokenStatus),
-        ending=ending,
-        heir=heir,
-    )
+    store, rotated = context.runtime.store, context.query(RevokedQuery).rotated
+    listing = await read_list(context, filters.Tokens, tokens.page, caller, sort="match")
+    ending = await store.read_async(tokens.ending_with, caller, listing.found.records)
+    heir = await store.read_async(tokens.heir, caller, rotated) if rotated else None
+    return show_list(context, caller, "tokens.html", listing, ending=ending, heir=heir)
 
 
 @routes.get("/tasks/tokens/new", page(Action.CREATE_TOKENS))
@@ -86,7 +79,7 @@ async def rotate(context: RequestContext, caller: AdminPrincipal) -> Response:
 async def revoke(context: RequestContext, caller: AdminPrincipal) -> Response:
     token = await context.runtime.store.write_async(tokens.revoke, caller, context.path("keyId"))
     if Permission.TOKENS_READ in caller.permissions:
-        return go_to(context, "tokens", done="revoked", rotated=token.successor and token.key_id)
+        return go_back(context, "tokens", done="revoked", rotated=token.successor and token.key_id)
     return go_to(context)
 
 

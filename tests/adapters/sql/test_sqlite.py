@@ -10,12 +10,12 @@ import pytest
 
 from oncegate.adapters.sql.sqlite import changes, disk, lock, writer
 from oncegate.adapters.sql.sqlite.store import SqliteStore
+from oncegate.domain import filters
+from oncegate.domain.access import Grant
 from oncegate.domain.errors import Conflict, Unavailable
 from oncegate.domain.paging import Paging
 from oncegate.domain.placement import Placement
 from oncegate.domain.turns import Backlog
-from oncegate.ports.repositories.audit import AuditFilter
-from oncegate.ports.repositories.executions import ExecutionFilter
 from oncegate.ports.store import batchable, urgent
 from tests.support.waiting import eventually
 
@@ -244,7 +244,8 @@ def test_a_missing_file_is_not_made(runtime, tmp_path):
     assert not list(tmp_path.glob("missing*"))
 
 
-def test_no_busy_query_scans_or_sorts_a_table_that_grows(store, clock):
+def test_no_busy_query_scans_or_sorts_a_table_that_grows(store, apply):
+    apply('[jobs.report]\ncommand = ["true"]')
     backlog, page = Backlog("default", "{}", Placement()), Paging(count_limit=1000)
 
     def plans(tx):
@@ -262,11 +263,10 @@ def test_no_busy_query_scans_or_sorts_a_table_that_grows(store, clock):
         tx.jobs.next_fire_at()
         tx.executions.receipt(1, "operator", b"key")
         tx.executions.latest(1, 10)
-        tx.search.entries("default", 1, None, 10, 10)
-        tx.executions.page("default", ExecutionFilter(), page)
-        tx.executions.page("default", ExecutionFilter(job_id=1), page)
-        tx.audit.page("default", AuditFilter(), page)
-        tx.tokens.page("default", None, None, page)
+        tx.executions.page("default", None, filters.Executions(), page)
+        tx.executions.page("default", Grant.of(["report"], []), filters.Executions(), page)
+        tx.audit.page("default", None, filters.Audit(), page)
+        tx.tokens.page("default", filters.Tokens(), page)
         raw.set_trace_callback(None)
         return {
             sql: " | ".join(row[3] for row in raw.execute(f"EXPLAIN QUERY PLAN {sql}"))
@@ -276,7 +276,11 @@ def test_no_busy_query_scans_or_sorts_a_table_that_grows(store, clock):
     found = store.read(plans)
     slow = re.compile("SCAN (?!CONSTANT ROW)|TEMP B-TREE")
     assert {sql: plan for sql, plan in found.items() if slow.search(plan)} == {}
-    by_job = [plan for sql, plan in found.items() if "'default' AND executions.job_id" in sql]
+    by_job = [
+        plan
+        for sql, plan in found.items()
+        if "seq \nFROM executions \nWHERE executions.job_id" in sql
+    ]
     assert {"ix_executions_job " in plan for plan in by_job} == {True}
 
 

@@ -10,12 +10,11 @@ import pytest
 from sqlalchemy import text
 
 from oncegate.adapters.sql import schema
+from oncegate.domain import filters
 from oncegate.domain.errors import Conflict, Unavailable
 from oncegate.domain.executions import Status
 from oncegate.domain.paging import EVERYTHING, Paging
 from oncegate.entrypoints.runtime import Runtime
-from oncegate.ports.repositories.audit import AuditFilter
-from oncegate.ports.repositories.executions import ExecutionFilter
 from oncegate.ports.store import consistent
 from tests.support.races import at_once
 from tests.support.stage import Stage, definition
@@ -179,7 +178,9 @@ def test_pages_cover_a_list_once_and_count_it(stage):
 
     def page(*paging, tenant="default", **where):
         found = stage.read(
-            lambda tx: tx.executions.page(tenant, ExecutionFilter(**where), Paging(*paging))
+            lambda tx: tx.executions.page(
+                tenant, None, filters.Executions(**where), Paging(*paging)
+            )
         )
         return [each.id for each in found.records], found.total
 
@@ -196,7 +197,7 @@ def test_a_search_takes_wildcards_as_text(stage):
         stage.token(name)
 
     def search(words):
-        found = stage.read(lambda tx: tx.tokens.page("default", words, None, EVERYTHING))
+        found = stage.read(lambda tx: tx.tokens.page("default", filters.Tokens(words), EVERYTHING))
         return sorted(token.account for token in found.records)
 
     assert list(map(search, ["%", "_", "axb", "\\"])) == [["100%"], ["a_b"], ["AxB"], ["c\\d"]]
@@ -208,8 +209,8 @@ def test_a_nul_in_a_lookup_finds_nothing(stage):
     assert stage.read(lambda tx: tx.users.named("ada\0")) is None
     assert stage.write(lambda tx: tx.executions.lock("\0")) is None
     assert stage.read(lambda tx: tx.jobs.get("default", "report\0")) is None
-    where = AuditFilter(actors=["olive\0"])
-    assert stage.read(lambda tx: tx.audit.page("default", where, Paging(2, 5))).total == 0
+    where = filters.Audit(actor="olive\0")
+    assert stage.read(lambda tx: tx.audit.page("default", None, where, Paging(1, 5))).total == 0
 
 
 def test_subscribers_hear_of_another_process_until_they_leave(stage, elsewhere):

@@ -23,7 +23,14 @@ JOBS = """
 """
 ROUTES = [each for each in OPERATIONS if each.door.name == "admin"]
 OF_A_JOB = [each for each in ROUTES if re.search(r"/(jobs|executions|evidence)/\{", each.path)]
-FILTERS = [{}, {"q": "ledger"}, {"status": "ACCEPTED"}, {"job": "ledger-hiden"}, {"actor": "root"}]
+FILTERS = [
+    {},
+    {"name": "ledger"},
+    {"status": "ACCEPTED"},
+    {"action": "job", "since": "1h"},
+    {"job": "ledger-hiden"},
+    {"actor": "root"},
+]
 
 
 @pytest.fixture
@@ -54,7 +61,7 @@ def send(gate, http, things, role):
     gate.users.create("pat", role=role, password=PASSWORD, **access)
     csrf = sign_in(http, "pat")
 
-    def send(operation, name="", **query):
+    def send(operation, name="", /, **query):
         path = re.sub(r"\{.*?\}", name, operation.path)
         is_form = operation.method == "POST" and not path.startswith("/api/")
         data = {"csrf_token": csrf, "key": str(uuid.uuid4())} if is_form else None

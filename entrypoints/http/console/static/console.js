@@ -33,6 +33,10 @@ function showTimes() {
 function offerZone() {
   const field = document.querySelector("input[data-zone]");
   if (!field) return;
+  for (const time of all("[type=datetime-local]", field.form).filter((each) => each.value)) {
+    const date = new Date(`${time.defaultValue}Z`); // the address named no zone
+    time.value = new Date(date - date.getTimezoneOffset() * 60000).toISOString().slice(0, 16);
+  }
   field.value = whole.resolvedOptions().timeZone;
   for (const label of all("small[data-zone]")) label.textContent = field.value;
 }

@@ -6,7 +6,7 @@ from datetime import timedelta
 
 import pytest
 
-from oncegate.usecases import audit
+from oncegate.adapters.sql.repositories import audit
 
 NEW = "/tasks/tokens/new"
 CI = {"name": "ci", "scope": ["jobs:read", "jobs:trigger"], "job": "deploy"}
@@ -97,8 +97,8 @@ def test_tokens_are_filtered_and_warn_near_their_expiry(ada, gate):
     gate.tokens.create("erp", scopes="metrics:read", expires="13d")
     gate.tokens.create("ci", scopes="metrics:read", expires="15d")
     gate.tokens.revoke(gate.tokens.create("ci-old", scopes="metrics:read", expires="1d").key_id)
-    assert "Expires soon" in ada.get("/tasks/tokens", name="erp").text()
-    assert "Expires soon" not in ada.get("/tasks/tokens", name="ci").text()
+    assert "Expires soon" in ada.get("/tasks/tokens", name="erp").text(tag="tbody")
+    assert "Expires soon" not in ada.get("/tasks/tokens", name="ci").text(tag="tbody")
     active = ada.get("/tasks/tokens", name="ci", status="ACTIVE")
     assert [each["text"] for each in active.all(tag="b")] == ["ci"]
 
@@ -136,7 +136,7 @@ def test_a_search_of_the_audit_log_in_stages_misses_and_repeats_nothing(
         gate.trigger("report")
         gate.trigger("deploy", params={"version": "v1"})
     pages = [ada.get("/tasks/audit", job="report")]
-    while older := pages[-1].all(text="Search older events"):
+    while older := pages[-1].all(text="Search further"):
         pages.append(ada.get(older[0]["href"]))
     assert len(pages) > 2
     found = [action for page in pages for action in actions(page)]

@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from oncegate.usecases import audit
+from oncegate.adapters.sql.repositories import audit
 
 PAGES = [
     "",
@@ -74,7 +74,7 @@ def test_among_10000_jobs_any_is_found_and_granted_from_a_small_page(ada, gate, 
     repeat_last(database, "jobs", 10_000, name="'job-' || i", job_group="'group ' || i")
     for path in "", "/executions", "/audit", "/guide", "/tokens/new":
         assert 0 < len(ada.get(f"/tasks{path}").html) < 80_000
-    assert "/tasks/jobs/job-9999" in ada.get("/tasks", q="9999").addresses
+    assert "/tasks/jobs/job-9999?back=name%3D9999" in ada.get("/tasks", name="9999").addresses
     assert ada.get("/tasks/tokens/new").one(name="more_jobs")
     more = {"more_jobs": "job-9999\r\njob-9998\r\n", "more_groups": "group 77\r\n\r\n"}
     ada.submit("/tasks/tokens/new", more, name="ci", scope="jobs:read")

@@ -77,8 +77,8 @@ def test_a_strangers_cookies_are_never_unquoted(http):
 
 def test_the_switch_keeps_the_page_outranks_the_browser_and_lasts(ada):
     ada.client.headers["Accept-Language"] = "en"
-    switched = ada.get(ada.get("/tasks", q="report").one(tag="a", lang="zh-CN")["href"])
-    assert switched.one(name="q")["value"] == "report"
+    switched = ada.get(ada.get("/tasks", name="report").one(tag="a", lang="zh-CN")["href"])
+    assert switched.one(name="name")["value"] == "report"
     assert "星期一" in switched.text()
     later = ada.get("/tasks/devices")
     assert later.text(tag="h1") == "设备"
@@ -144,4 +144,4 @@ def test_the_refusals_that_forms_meet_are_in_chinese(ada, gate):
 
 def test_an_unforeseen_refusal_is_named_in_chinese_and_keeps_its_cause(ada):
     alert = ada.get("/tasks/executions", status="x", lang="zh_CN").text(role="alert")
-    assert alert.startswith("请求无效：The field 'status' is wrong")
+    assert alert.startswith("请求无效：The status 'x' is not one of")

@@ -43,7 +43,7 @@ def marked_up(gate, http, apply):
 def test_markup_stays_text(gate, http, marked_up):
     visitor = Visitor(gate, http, name=MARKUP)
     pages = [visitor.get(path) for path in marked_up]
-    filters = dict.fromkeys(("q", "name", "job", "actor"), MARKUP)
+    filters = dict.fromkeys(("name", "job", "actor", "target", "grep", "since", "back"), MARKUP)
     pages += [visitor.get(f"/tasks{at}", **filters) for at in ("", "/tokens", "/audit")]
     pages += [visitor.get("/tasks/executions", job=MARKUP)]
     for fields in {"expires": MARKUP}, {"scope": "jobs:trigger", "group": MARKUP}:

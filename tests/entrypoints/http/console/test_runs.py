@@ -26,7 +26,7 @@ def work(runtime):
 def test_the_list_gives_the_schedule_in_words_and_is_searched_by_name_or_group(ada):
     assert "At 09:00, Monday through Friday" in ada.get("/tasks").text()
     for search, names in (" FIN ", ["report"]), ("epl", ["deploy"]), ("%", []):
-        assert [each["text"] for each in ada.get("/tasks", q=search).all(tag="b")] == names
+        assert [each["text"] for each in ada.get("/tasks", name=search).all(tag="b")] == names
 
 
 def test_a_jobs_secrets_are_not_on_its_page(ada):
@@ -74,10 +74,12 @@ def test_the_chart_draws_each_duration_to_scale_and_marks_a_failure(ada, gate, c
         clock.advance(length)
         work(running, status=status)
     page = ada.get("/tasks/jobs/report")
-    bars = [each for each in page.all(tag="rect") if "%" in each["x"]]
+    bars = [each for each in page.all(tag="rect", rx="2") if "%" in each["x"]]
     assert [float(bar["height"]) for bar in bars] == [70, 140, 28]
     assert [bar["x"] for bar in bars] == sorted(bar["x"] for bar in bars)
     assert len(page.all(href="#i-FAILED", height="14")) == 1
+    [failed] = gate.executions.list(status="FAILED")
+    assert page.one(tag="a", **{"class": "is-FAILED"})["href"] == f"/tasks/executions/{failed.id}"
     assert "Succeeded2 Failed1 Median duration7 s" in page.text()
 
 
@@ -121,7 +123,7 @@ def test_executions_are_filtered_and_the_filter_outlasts_paging(ada, gate):
     assert "1–25 of 27" in first.text()
     assert "26–27 of 27" in second.text()
     assert not second.all(rel="next")
-    cancelled = ada.get("/tasks/executions", job="report", status="CANCELLED").addresses
+    cancelled = ada.get("/tasks/executions", job="report", status="CANCELLED").html
     assert [each for each in started if f"/tasks/executions/{each}" in cancelled] == started[:1]
 
     wrong = ada.get("/tasks/executions", job="reprot")

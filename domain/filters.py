@@ -1,0 +1,203 @@
+"""What each list can be narrowed and sorted by.
+
+This is the only definition: the console's forms, the admin API's queries and the commands' options
+are made from it.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, fields
+from datetime import UTC, datetime, tzinfo
+from typing import Annotated, Any, Self, get_args
+
+from oncegate.domain.causes import Cause
+from oncegate.domain.devices import DeviceStatus
+from oncegate.domain.durations import moment
+from oncegate.domain.errors import Invalid
+from oncegate.domain.executions import ENDINGS, Status
+from oncegate.domain.hook_deliveries import DeliveryOutcome, HookDelivery
+from oncegate.domain.hooks import HookStatus
+from oncegate.domain.messages import message
+from oncegate.domain.receivers import Ending
+from oncegate.domain.text import choice
+from oncegate.domain.tokens import TokenStatus
+from oncegate.domain.trusts import TrustStatus
+
+MAX_TEXT = 200
+
+ANY_FAILURE, EXPIRING = "ANY_FAILURE", "EXPIRING"
+ENABLED, DISABLED, FAILING = "ENABLED", "DISABLED", "FAILING"
+
+
+@dataclass(frozen=True, slots=True)
+class Field:
+    """A value that is taken as it is given. The subclasses check theirs."""
+
+    about: str
+    kind = "text"
+
+    def read(self, name: str, given: Any, now: datetime, zone: tzinfo) -> object:
+        return given
+
+
+class Text(Field):
+    def read(self, name: str, given: Any, now: datetime, zone: tzinfo) -> str | None:
+        if len(str.encode(given).decode()) > MAX_TEXT:  # This refuses what is not Unicode text.
+            raise Invalid(
+                message(
+                    "filter_too_long", "A search has at most %(most)s characters.", most=MAX_TEXT
+                )
+            )
+        return str(given) or None
+
+
+class Time(Field):
+    kind = "time"
+
+    def read(self, name: str, given: Any, now: datetime, zone: tzinfo) -> datetime | None:
+        return moment(given, now, zone)
+
+
+@dataclass(frozen=True, slots=True)
+class Choice(Field):
+    choices: tuple[str, ...]
+    kind = "choice"
+
+    def read(self, name: str, given: Any, now: datetime, zone: tzinfo) -> str | None:
+        return choice(given, self.choices, name) if given else None
+
+
+def _one_of(*choices: str, note: str = "") -> Choice:
+    return Choice(f"{', '.join(choices)}. {note}".strip(), choices)
+
+
+def _sorts(*orders: str) -> Choice:
+    return _one_of(*orders, note="The first is the default.")
+
+
+Since = Annotated[
+    datetime | None, Time("From this time (UTC unless it says), or this long ago: 8h.")
+]
+Until = Annotated[datetime | None, Time("Before this time, or this long ago.")]
+OfJob = Annotated[str | int | None, Field("Only those of the job with this name or id.")]
+Name = Annotated[str | None, Text("Any part of the name, in any case.")]
+ByTime = Annotated[str | None, _sorts("newest", "oldest")]
+
+
+@dataclass(frozen=True, slots=True)
+class Filter:
+    """A field that is None narrows nothing."""
+
+    @classmethod
+    def fields(cls) -> Mapping[str, Field]:
+        return {each.name: get_args(each.type)[1] for each in fields(cls)}
+
+    @classmethod
+    def read(
+        cls,
+        given: Mapping[str, object],
+        now: datetime,
+        zone: tzinfo = UTC,
+        on_fault: Callable[[str, Invalid], None] | None = None,
+    ) -> Self:
+        """A wrong value is refused, unless there is an *on_fault* to tell of it."""
+        values: dict[str, Any] = {}
+        for name, field in cls.fields().items():
+            try:
+                if given.get(name) is not None:
+                    values[name] = field.read(name, given[name], now, zone)
+            except Invalid as fault:
+                if on_fault is None:
+                    raise
+                on_fault(name, fault)
+        return cls(**values)
+
+
+@dataclass(frozen=True, slots=True)
+class Jobs(Filter):
+    name: Annotated[str | None, Text("Any part of the name or the group, in any case.")] = None
+    status: Annotated[str | None, _one_of(ENABLED, DISABLED, FAILING)] = None
+    sort: Annotated[str | None, _sorts("name", "next")] = None
+
+
+@dataclass(frozen=True, slots=True)
+class Executions(Filter):
+    name: Annotated[str | None, Text("Any part of the job's name or group, in any case.")] = None
+    job: OfJob = None
+    status: Annotated[
+        str | None,
+        _one_of(ANY_FAILURE, *Status, note=f"{ANY_FAILURE} is FAILED, TIMED_OUT or LOST."),
+    ] = None
+    cause: Annotated[str | None, _one_of(*Cause)] = None
+    grep: Annotated[str | None, Text("Text that the output holds, in any case.")] = None
+    since: Since = None
+    until: Until = None
+    sort: ByTime = None
+
+    @property
+    def statuses(self) -> Sequence[Status]:
+        if self.status == ANY_FAILURE:
+            return [status for status, ending in ENDINGS.items() if ending is Ending.FAILURE]
+        return [Status(self.status)] if self.status else []
+
+
+@dataclass(frozen=True, slots=True)
+class Tokens(Filter):
+    name: Annotated[
+        str | None,
+        Text("Any part of the name, or a prefix or key id, in any case."),
+    ] = None
+    account: Annotated[str | None, Field("Exactly this name.")] = None
+    status: Annotated[
+        str | None,
+        _one_of(EXPIRING, *TokenStatus, note=f"{EXPIRING} ends within 14 days and is not rotated."),
+    ] = None
+    sort: Annotated[str | None, _sorts("newest", "match", "expiry", "name")] = None
+
+
+@dataclass(frozen=True, slots=True)
+class Trusts(Filter):
+    name: Name = None
+    status: Annotated[str | None, _one_of(*TrustStatus)] = None
+    sort: Annotated[str | None, _sorts("newest", "name")] = None
+
+
+@dataclass(frozen=True, slots=True)
+class Devices(Filter):
+    name: Annotated[str | None, Text("Any part of the name, or an id's start, in any case.")] = None
+    status: Annotated[str | None, _one_of(*DeviceStatus, DISABLED)] = None
+    sort: Annotated[str | None, _sorts("newest", "name", "seen")] = None
+
+
+@dataclass(frozen=True, slots=True)
+class Hooks(Filter):
+    name: Name = None
+    status: Annotated[str | None, _one_of(*HookStatus)] = None
+    sort: Annotated[str | None, _sorts("name", "newest")] = None
+
+
+@dataclass(frozen=True, slots=True)
+class HookDeliveries(Filter):
+    event: Annotated[str | None, Text("Any part of the event's name, in any case.")] = None
+    outcome: Annotated[str | None, _one_of(*DeliveryOutcome)] = None
+    since: Since = None
+    until: Until = None
+    sort: ByTime = None
+
+    def covers(self, delivery: HookDelivery) -> bool:
+        return (
+            (self.event or "").casefold() in (delivery.event or "").casefold()
+            and self.outcome in (None, delivery.outcome)
+            and (self.since is None or self.since <= delivery.time)
+            and (self.until is None or delivery.time < self.until)
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Audit(Filter):
+    actor: Annotated[str | None, Text("As the list shows it, or a bare name, in any case.")] = None
+    action: Annotated[str | None, Text("Such as token.revoke, or a kind such as token.")] = None
+    target: Annotated[str | None, Text("Exactly as the list shows it, such as a key id.")] = None
+    job: OfJob = None
+    since: Since = None
+    until: Until = None
+    sort: ByTime = None

@@ -1,0 +1,109 @@
+"""A list as its page shows it: filtered, sorted and paged by what the address says."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime, tzinfo
+from typing import Any, TypeVar, cast
+from urllib.parse import urlencode
+
+from pydantic import ConfigDict, Field
+
+from oncegate.domain.errors import Invalid, JobNotFound, OncegateError
+from oncegate.domain.filters import Choice, Filter
+from oncegate.domain.messages import message
+from oncegate.domain.paging import Page, Paging, position
+from oncegate.domain.principals import AdminPrincipal
+from oncegate.entrypoints.http.core.context import RequestContext
+from oncegate.entrypoints.http.core.inputs import Query
+
+F = TypeVar("F", bound=Filter)
+
+# With these, no page costs more because the lists behind it have grown.
+PAGE_SIZE, LAST_PAGE, COUNTED = 25, 1000, 1000
+
+
+class ListQuery(Query):
+    model_config = ConfigDict(str_strip_whitespace=True)
+
+    page: int = Field(1, ge=1, le=LAST_PAGE)
+    after: str | None = None
+    """Where the previous stage of this search stopped."""
+    zone: str | None = None
+    """Of the times that were typed. The script fills in the viewer's."""
+
+    @property
+    def paging(self) -> Paging:
+        # One more than is shown, to tell "1,000" from "1,000+".
+        return Paging(self.page, PAGE_SIZE, COUNTED + 1, position(self.after))
+
+
+@dataclass(frozen=True)
+class Listing:
+    where: Filter
+    typed: Mapping[str, str]
+    faults: Mapping[str, OncegateError]
+    """By field. If there are any, nothing was looked for."""
+    found: Page[Any]
+    query: ListQuery
+    zone: tzinfo
+
+    @property
+    def error(self) -> OncegateError | None:
+        return next(iter(self.faults.values()), None)
+
+    @property
+    def address(self) -> str:
+        """The query that shows this again. Links and forms that lead away carry it as `back`."""
+        return urlencode({**self.typed, **self.query.model_dump(exclude_defaults=True)})
+
+    @property
+    def narrowed(self) -> bool:
+        paging = self.found.paging
+        return bool(self.typed.keys() - {"sort"}) or paging.number > 1 or paging.after is not None
+
+    def local(self, name: str) -> str:
+        """A time's value for its field, or else the text that a time's field could not show."""
+        if time := getattr(self.where, name):
+            with suppress(OverflowError):
+                wall: datetime = time.astimezone(self.zone).replace(tzinfo=None)
+                return wall.isoformat(timespec="minutes")
+        return self.typed.get(name, "")
+
+
+async def read_list(
+    context: RequestContext,
+    kind: type[F],
+    use_case: Callable[..., Page[Any]],
+    caller: AdminPrincipal,
+    *subject: object,
+    sort: str | None = None,
+    **options: object,
+) -> Listing:
+    """*use_case* takes the caller, the *subject* if there is one, the paging and the filter.
+
+    *sort* is for an address that names none.
+    """
+    runtime, query = context.runtime, context.query(ListQuery)
+    given = ((name, context.request.query_params.get(name, "").strip()) for name in kind.fields())
+    # A form sends its order even if nobody chose one.
+    usual = "sort", sort or cast(Choice, kind.fields()["sort"]).choices[0]
+    typed = {name: text for name, text in given if text and (name, text) != usual}
+    zone = runtime.calendar.tzinfo(query.zone) if query.zone else UTC
+    faults: dict[str, OncegateError] = {}
+    where = kind.read({"sort": sort, **typed}, runtime.now(), zone, faults.__setitem__)
+    since, until = getattr(where, "since", None), getattr(where, "until", None)
+    if since and until and until <= since:
+        faults["until"] = Invalid(message("period_empty", "The end must be after the start."))
+
+    def read(paging: Paging) -> Awaitable[Page[Any]]:
+        return runtime.store.read_async(use_case, caller, *subject, paging, where, **options)
+
+    found: Page[Any] = Page([], 0, query.paging)
+    try:
+        found = found if faults else await read(query.paging)
+        if found.total and not found.records:  # An action may have emptied the last page.
+            found = await read(replace(query.paging, number=found.pages))
+    except JobNotFound as mistake:
+        faults["job"] = mistake
+    return Listing(where, typed, faults, found, query, zone)
