@@ -26,5 +26,6 @@ def page(
 
 
 def _without_token_terms(event: AuditEvent) -> AuditEvent:
-    """The log must not be a way around `tokens:read`."""
-    return replace(event, before=None, after=None) if event.action.startswith("token.") else event
+    """The log must not be a way around `tokens:read`, which listing trusts needs too."""
+    hidden = event.action.startswith(("token.", "trust."))
+    return replace(event, before=None, after=None) if hidden else event

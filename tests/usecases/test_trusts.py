@@ -11,7 +11,7 @@ from oncegate import Conflict, Invalid, NotFound
 from oncegate.domain.errors import Forbidden
 from oncegate.domain.paging import EVERYTHING
 from oncegate.domain.trusts import Workload
-from oncegate.usecases import tokens, trusts
+from oncegate.usecases import audit, tokens, trusts
 from tests.support.issuer import RSA
 from tests.support.refusals import refused
 
@@ -142,3 +142,12 @@ def test_people_see_and_revoke_their_tenants_trusts_by_permission_and_make_none(
     assert not stage.read(trusts.page, abroad, EVERYTHING).records
     assert list(stage.read(trusts.page, reader, EVERYTHING).records) == [made]
     assert stage.write(trusts.revoke, revoker, made.id).status == "REVOKED"
+
+
+def test_the_audit_log_shows_a_trusts_terms_only_to_those_who_may_list_trusts(stage):
+    readers = stage.admin(can=["tokens:read"]), stage.admin("bob", can=["tokens:revoke"])
+    stage.job()
+    stage.write(trusts.revoke, stage.local_caller, create(stage).id)
+    for reader, shown in zip(readers, (True, False), strict=True):
+        revoked, made, *_ = stage.read(audit.page, reader, EVERYTHING).records
+        assert list(map(bool, (made.after, revoked.before, revoked.after))) == [shown] * 3
