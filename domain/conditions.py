@@ -23,6 +23,8 @@ class ConditionKind(StrEnum):
     OVERRUNNING = "overrunning"
     EXPIRING = "expiring"
     LOW_DISK = "low_disk"
+    # The subject of this is a hook's id, a space and the number of its secret.
+    UNUSED_SECRET = "unused_secret"
 
 
 @dataclass(frozen=True, slots=True)

@@ -117,3 +117,9 @@ class Claim:
 
 def holder(device_id: str) -> str:
     return f"device:{device_id}"
+
+
+def id_in(actor: str | None) -> str | None:
+    """The reverse of `holder`. None for an actor that is no device."""
+    kind, _, device_id = (actor or "").partition(":")
+    return device_id if kind == "device" else None

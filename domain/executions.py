@@ -132,9 +132,7 @@ class ExecutionSummary:
     @property
     def duration(self) -> int | None:
         """Of the last attempt, in milliseconds."""
-        if self.started_at is None or self.ended_at is None:
-            return None
-        return to_millis(self.ended_at) - to_millis(self.started_at)
+        return _between(self.started_at, self.ended_at)
 
     @property
     def retry_count(self) -> int:
@@ -169,6 +167,27 @@ class Execution(ExecutionSummary):
     @property
     def history(self) -> tuple[Event, ...]:
         return (Event(self.triggered_at, "accepted", 0, self.actor), *self.events)
+
+    @property
+    def last_attempt_duration(self) -> int | None:
+        """In milliseconds. Unlike `duration`, it ends where a wait for a retry begins."""
+        own = (each for each in self.events if each.attempt == self.attempt)
+        end = next((each.time for each in own if each.event.upper() in ENDINGS), None)
+        return _between(self.started_at, end)
+
+    @property
+    def whole_duration(self) -> int | None:
+        """From the start of the first attempt to the end, pauses included, in milliseconds."""
+        start = next((each.time for each in self.events if each.event == "running"), None)
+        return _between(start, self.ended_at)
+
+    @property
+    def cancelled_by(self) -> str | None:
+        """Whoever asked for it. The end of a running one is recorded under its holder."""
+        if self.status is not Status.CANCELLED:
+            return None
+        asked = (each for each in self.events if each.event in ("cancel_requested", "cancelled"))
+        return next((each.actor for each in asked), None)
 
     @property
     def queued(self) -> bool:
@@ -393,6 +412,10 @@ def first_id_at(millis: int) -> str:
 
 def millis_of_id(execution_id: str) -> int:
     return int(execution_id[:13].replace("-", ""), 16)
+
+
+def _between(start: datetime | None, end: datetime | None) -> int | None:
+    return None if start is None or end is None else to_millis(end) - to_millis(start)
 
 
 def _uuid7(now: datetime, entropy: bytes) -> str:

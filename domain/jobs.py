@@ -9,7 +9,7 @@ from typing import assert_never
 from oncegate.domain.errors import Invalid
 from oncegate.domain.messages import message
 from oncegate.domain.placement import Placement, RunnerKind
-from oncegate.domain.receivers import Receiver
+from oncegate.domain.receivers import Receiver, check_names
 from oncegate.domain.rules import Misfire, Rules
 from oncegate.domain.steps import Workflow
 from oncegate.domain.targets import Command, Function, Http, OnDevice, Python, Target
@@ -44,6 +44,7 @@ class Definition:
             )
         if self.rules.isolate and not isinstance(self.target, Python | Function):
             raise Invalid("Only a Python job takes 'isolate'.")
+        check_names(self.notify)
         if isinstance(self.target, Workflow):
             self._check_workflow(self.target)
 

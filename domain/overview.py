@@ -27,6 +27,13 @@ class ConcernKind(StrEnum):
     EXPIRING = "expiring"
 
 
+class Subject(StrEnum):
+    JOB = "job"
+    TOKEN = "token"
+    HOOK = "hook"
+    RECEIVER = "receiver"
+
+
 @dataclass(frozen=True, slots=True)
 class Concern:
     kind: ConcernKind
@@ -37,6 +44,7 @@ class Concern:
     execution_id: str | None = None
     id: str | None = None
     """That of the token or the hook."""
+    about: Subject = Subject.JOB
 
 
 @dataclass(frozen=True, slots=True)

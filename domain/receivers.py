@@ -1,6 +1,7 @@
 """Who is told about a job's executions, and of which events."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import assert_never
@@ -57,6 +58,8 @@ class Webhook:
     on: frozenset[EventType] = frozenset(
         {EventType.SUCCESS, EventType.FAILURE, EventType.CANCELLED}
     )
+    name: str | None = None
+    """What pages and commands call it, since they hide most of its address."""
 
     def __post_init__(self) -> None:
         origin(self.url)
@@ -92,6 +95,8 @@ class AlertReceiver:
     )
     output: bool = False
     """Whether an alert includes the end of the execution's output."""
+    name: str | None = None
+    """What pages and commands call it, since they hide most of its address."""
 
     def __post_init__(self) -> None:
         if isinstance(self.to, Secret):
@@ -121,6 +126,14 @@ class AlertReceiver:
 
 
 Receiver = Webhook | AlertReceiver
+
+
+def check_names(receivers: Sequence[Receiver]) -> None:
+    seen = set()
+    for name in filter(None, (each.name for each in receivers)):
+        if name in seen:
+            raise Invalid(f"Two receivers in 'notify' have the name {name!r}.")
+        seen.add(name)
 
 
 def service(url: Secret) -> str:

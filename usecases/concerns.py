@@ -1,37 +1,58 @@
 """Each thing that can need attention, as one function. They show only what the asker may see."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import islice
 
 from oncegate.domain.authorization import Action, may
 from oncegate.domain.executions import Status
-from oncegate.domain.hook_deliveries import DeliveryOutcome
 from oncegate.domain.messages import message
-from oncegate.domain.overview import REACH, Concern, ConcernKind
+from oncegate.domain.overview import REACH, Concern, ConcernKind, Subject
 from oncegate.domain.paging import Paging
 from oncegate.domain.policy import Policy
 from oncegate.domain.principals import Staff, covers
+from oncegate.ports.repositories.overview import FailedDelivery
 from oncegate.ports.transaction import Tx
-from oncegate.usecases import approvals, hooks, monitoring, workers
+from oncegate.usecases import approvals, monitoring, receivers, workers
 
 LISTED = 10
 """How many of one kind are shown. One more is read, to tell whether there are more."""
 
-_TROUBLES_READ, _HOOKS_READ = 50, 100
+DELIVERIES_READ = 200
+"""How many failed deliveries the failing receivers are sought among. One receiver can have many."""
 
 
-def find(tx: Tx, asker: Staff, policy: Policy, own_tenant: str) -> list[Concern]:
-    """*own_tenant* is that of the gate itself, whose admins hear of the gate's own alerts."""
-    return [
+def find(
+    tx: Tx, asker: Staff, policy: Policy, own_tenant: str
+) -> tuple[list[Concern], list[ConcernKind]]:
+    """What is listed, and the kinds of which there is more.
+
+    *own_tenant* is that of the gate itself, whose admins hear of the gate's own alerts.
+    """
+    failed = _failed_deliveries(tx, asker, own_tenant)
+    found = [
         *_without_worker(tx, asker, policy),
         *_troubled(tx, asker),
         *_overdue(tx, asker),
         *_stuck(tx, asker),
         *_slow(tx, asker),
         *_awaiting_approval(tx, asker),
-        *_undelivered(tx, asker, own_tenant),
+        *_undelivered(tx, failed),
         *_failing_hooks(tx, asker),
-        *_expiring(tx, asker),
+        *sorted(
+            [*_expiring_tokens(tx, asker), *_expiring_secrets(tx, asker)],
+            key=lambda each: each.time or tx.now,
+        ),
     ]
+    listed: list[Concern] = []
+    cut = []
+    for kind in ConcernKind:
+        of_kind = [each for each in found if each.kind is kind]
+        listed += of_kind[:LISTED]
+        unread = kind is ConcernKind.DELIVERY and len(failed) > DELIVERIES_READ
+        if unread or len(of_kind) > LISTED:
+            cut.append(kind)
+    return listed, cut
 
 
 def _without_worker(tx: Tx, asker: Staff, policy: Policy) -> Iterator[Concern]:
@@ -48,7 +69,8 @@ def _without_worker(tx: Tx, asker: Staff, policy: Policy) -> Iterator[Concern]:
 
 
 def _troubled(tx: Tx, asker: Staff) -> Iterator[Concern]:
-    for trouble in tx.overview.troubles(asker.tenant, asker.grant, _TROUBLES_READ):
+    search = partial(tx.overview.troubles, asker.tenant, asker.grant, LISTED + 1)
+    for trouble in *search(missed=False), *search(missed=True):
         kept = tx.executions.summary(trouble.execution_id) if trouble.execution_id else None
         kind, text = ConcernKind.FAILING, message("concern_failed", "Its last run failed.")
         if trouble.status is Status.SKIPPED:
@@ -94,27 +116,46 @@ def _awaiting_approval(tx: Tx, asker: Staff) -> Iterator[Concern]:
             yield Concern(ConcernKind.APPROVAL, each.job_name, text, each.triggered_at, each.id)
 
 
-def _undelivered(tx: Tx, asker: Staff, own_tenant: str) -> Iterator[Concern]:
+def _failed_deliveries(tx: Tx, asker: Staff, own_tenant: str) -> list[FailedDelivery]:
     since, search = tx.now - REACH, tx.overview.failed_deliveries
-    found = [*search(asker.tenant, asker.grant, since, _TROUBLES_READ)]
+    found = [*search(asker.tenant, asker.grant, since, DELIVERIES_READ + 1)]
     if asker.tenant == own_tenant and may(asker, Action.READ_WORKERS):
-        found += search(None, None, since, _TROUBLES_READ)
-    newest = {(each.job_name, each.origin): each for each in reversed(found)}
-    for each in reversed(newest.values()):
-        subject = each.job_name or each.origin
-        yield Concern(ConcernKind.DELIVERY, subject, each.error, each.time, each.execution_id)
+        found += search(None, None, since, DELIVERIES_READ + 1)
+    return found
+
+
+def _undelivered(tx: Tx, failed: Sequence[FailedDelivery]) -> Iterator[Concern]:
+    newest: dict[tuple[str | None, str], FailedDelivery] = {}
+    for each in failed:
+        newest.setdefault((each.job_name, each.receiver_key), each)
+    for each in islice(newest.values(), LISTED + 1):
+        text = message(
+            "concern_delivery",
+            "Sending to %(receiver)s failed: %(error)s",
+            receiver=receivers.name_of(tx, each.revision, each.position) or each.origin,
+            error=each.error,
+        )
+        subject, about = (
+            each.job_name or each.origin,
+            Subject.JOB if each.job_name else Subject.RECEIVER,
+        )
+        yield Concern(
+            ConcernKind.DELIVERY, subject, text, each.time, each.execution_id, about=about
+        )
 
 
 def _failing_hooks(tx: Tx, asker: Staff) -> Iterator[Concern]:
     if may(asker, Action.READ_HOOKS):
-        for summary in hooks.page(tx, asker, Paging(size=_HOOKS_READ)).records:
-            hook, latest = summary.hook, summary.latest
-            if hook.revoked_at is None and latest and latest.outcome is DeliveryOutcome.REFUSED:
+        ids = tx.hook_deliveries.hooks_refusing(asker.tenant, LISTED + 1)
+        for hook in filter(None, map(tx.hooks.get, ids)):
+            for latest in tx.hook_deliveries.latest(hook.id, 1):
                 reason = latest.verdicts[0].reason or ""
-                yield Concern(ConcernKind.HOOK, hook.name, reason, latest.time, id=hook.id)
+                yield Concern(
+                    ConcernKind.HOOK, hook.name, reason, latest.time, id=hook.id, about=Subject.HOOK
+                )
 
 
-def _expiring(tx: Tx, asker: Staff) -> Iterator[Concern]:
+def _expiring_tokens(tx: Tx, asker: Staff) -> Iterator[Concern]:
     if may(asker, Action.READ_TOKENS):
         until = tx.now + monitoring.EXPIRY_NOTICE
         key_ids = tx.overview.expiring_tokens(asker.tenant, until, LISTED + 1)
@@ -123,5 +164,29 @@ def _expiring(tx: Tx, asker: Staff) -> Iterator[Concern]:
                 "concern_expiring", "The token %(prefix)s expires soon.", prefix=token.prefix
             )
             yield Concern(
-                ConcernKind.EXPIRING, token.account, text, token.expires_at, id=token.key_id
+                ConcernKind.EXPIRING,
+                token.account,
+                text,
+                token.expires_at,
+                id=token.key_id,
+                about=Subject.TOKEN,
+            )
+
+
+def _expiring_secrets(tx: Tx, asker: Staff) -> Iterator[Concern]:
+    if may(asker, Action.READ_HOOKS):
+        until = tx.now + monitoring.EXPIRY_NOTICE
+        ids = tx.overview.expiring_secrets(asker.tenant, until, LISTED + 1)
+        text = message(
+            "concern_old_secret",
+            "The hook's old secret expires soon, and its sender has not used the new one yet.",
+        )
+        for hook in filter(None, map(tx.hooks.get, ids)):
+            yield Concern(
+                ConcernKind.EXPIRING,
+                hook.name,
+                text,
+                hook.overlap_ends_at,
+                id=hook.id,
+                about=Subject.HOOK,
             )

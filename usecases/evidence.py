@@ -80,6 +80,12 @@ def get(tx: Tx, caller: Staff | ServicePrincipal, evidence_id: str) -> Evidence:
     return evidence
 
 
+def with_device_name(tx: Tx, caller: Staff, evidence_id: str) -> tuple[Evidence, str]:
+    evidence = get(tx, caller, evidence_id)
+    device = tx.devices.get(evidence.device_id)
+    return evidence, device.name if device else evidence.device_id
+
+
 def images(blobs: Blobs, files: Iterable[Evidence]) -> set[str]:
     """The ids of those *files* that are images. One that cannot be read is not."""
     found = set()

@@ -1,10 +1,10 @@
 """Looking at executions, cancelling them, and announcing them again."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import TypeVar
 
-from oncegate.domain import audit, filters, output, transcripts
+from oncegate.domain import audit, devices, filters, output, transcripts
 from oncegate.domain.authorization import Action
 from oncegate.domain.deliveries import Delivery, DeliveryStatus
 from oncegate.domain.errors import ExecutionAccessDenied, ExecutionNotFound, Invalid
@@ -23,7 +23,7 @@ from oncegate.domain.principals import (
 from oncegate.domain.values import frozen
 from oncegate.ports.store import consistent, urgent
 from oncegate.ports.transaction import Tx
-from oncegate.usecases import jobs, progress, search, transitions
+from oncegate.usecases import jobs, progress, receivers, search, transitions
 from oncegate.usecases.authorization import authorize
 
 E = TypeVar("E", bound=ExecutionSummary)
@@ -46,6 +46,10 @@ class Detail:
     """The one that it is a step of, if the caller may see that."""
     parts: Sequence[transcripts.Part] = ()
     """The same output, by attempt."""
+    receiver_names: Mapping[str, str | None] = field(default_factory=dict)
+    """By the id of the delivery."""
+    device_names: Mapping[str, str] = field(default_factory=dict)
+    """By the id of the device, for those that held an attempt."""
 
 
 @frozen
@@ -121,7 +125,16 @@ def detail(tx: Tx, caller: Staff, execution_id: str, offset: int = 0) -> Detail:
     parent = tx.executions.summary(execution.parent_id) if execution.parent_id else None
     workflow = None if parent is None or _is_hidden(parent, caller) else parent
     return Detail(
-        execution, printed.text, evidence, deliveries, printed.offset, steps, workflow, parts
+        execution,
+        printed.text,
+        evidence,
+        deliveries,
+        printed.offset,
+        steps,
+        workflow,
+        parts,
+        {each.id: receivers.name_of(tx, each.revision, each.position) for each in deliveries},
+        _device_names(tx, execution),
     )
 
 
@@ -175,6 +188,14 @@ def _is_hidden(execution: ExecutionSummary, asker: Principal) -> bool:
     """For a person, nothing exists outside their grant. Services and devices are refused."""
     granted = covers(asker, execution.job_name, execution.job_group)
     return isinstance(asker, AdminPrincipal) and not granted
+
+
+def _device_names(tx: Tx, execution: Execution) -> Mapping[str, str]:
+    if not execution.on_device:
+        return {}
+    ids = {devices.id_in(each.actor) for each in execution.events}
+    found = map(tx.devices.get, sorted(filter(None, ids)))
+    return {each.id: each.name for each in found if each and each.tenant == execution.tenant}
 
 
 def _whole_id(tx: Tx, caller: Staff, given: str) -> str:

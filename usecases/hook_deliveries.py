@@ -145,13 +145,13 @@ def _record(tx: Tx, caller: HookPrincipal, policy: Policy, plans: Sequence[Plan]
     verdicts += [_start(tx, caller, each) for each in sorted(due, key=lambda each: each.job.id)]
     authorize(tx, caller, Action.DELIVER_EVENTS)  # It may have waited for those locks.
     events = [plan.event for plan in plans]
-    return _log(tx, HookDelivery.of(caller.hook_id, tx.now, events, verdicts))
+    return _log(tx, caller, HookDelivery.of(caller.hook_id, tx.now, events, verdicts))
 
 
 def _record_unreadable(tx: Tx, caller: HookPrincipal, reason: str) -> HookDelivery:
     authorize(tx, caller, Action.DELIVER_EVENTS)
     verdict = Verdict(DeliveryOutcome.REFUSED, reason=reason)
-    return _log(tx, HookDelivery(caller.hook_id, tx.now, None, [verdict]))
+    return _log(tx, caller, HookDelivery(caller.hook_id, tx.now, None, [verdict]))
 
 
 def _start(tx: Tx, sender: HookPrincipal, planned: PlannedStart) -> Verdict:
@@ -164,6 +164,7 @@ def _start(tx: Tx, sender: HookPrincipal, planned: PlannedStart) -> Verdict:
     return Verdict(DeliveryOutcome.STARTED, job.name, execution_id=execution.id)
 
 
-def _log(tx: Tx, delivery: HookDelivery) -> HookDelivery:
+def _log(tx: Tx, sender: HookPrincipal, delivery: HookDelivery) -> HookDelivery:
+    hooks.note_use(tx, sender)
     tx.hook_deliveries.add(delivery, LOG_LENGTH)
     return delivery

@@ -7,12 +7,13 @@ from datetime import timedelta
 
 from oncegate.domain import audit, filters, hooks
 from oncegate.domain.authorization import Action
+from oncegate.domain.conditions import Condition, ConditionKind
 from oncegate.domain.errors import Conflict, NotFound
 from oncegate.domain.hook_deliveries import LOG_LENGTH, HookDelivery
 from oncegate.domain.hooks import Hook
 from oncegate.domain.messages import message
 from oncegate.domain.paging import Page, Paging
-from oncegate.domain.principals import LocalPrincipal, Staff
+from oncegate.domain.principals import HookPrincipal, LocalPrincipal, Staff
 from oncegate.domain.providers import PROVIDERS
 from oncegate.domain.secret import Secret
 from oncegate.domain.text import choice
@@ -55,8 +56,20 @@ def rotate(
     new, secret = old.rotate(overlap, tx.now), _new_secret(old, given)
     kept = {old.generation: tx.hooks.secrets(old.id)[old.generation]} if overlap else {}
     tx.hooks.save(new, kept | {new.generation: secret})
+    if overlap:
+        unused = ConditionKind.UNUSED_SECRET, f"{new.id} {new.generation}"
+        tx.conditions.add(Condition(*unused, tx.now, expires_at=new.overlap_ends_at))
     _record(tx, caller, "hook.rotate", old, new)
     return _summary(tx, new), secret
+
+
+def note_use(tx: Tx, sender: HookPrincipal) -> None:
+    """Once the sender has the new secret, the end of the old one needs no attention."""
+    subject = f"{sender.hook_id} {sender.generation}"
+    if sender.generation > 1 and (
+        unused := tx.conditions.get(ConditionKind.UNUSED_SECRET, subject)
+    ):
+        tx.conditions.remove(unused)
 
 
 @revocation

@@ -10,8 +10,6 @@ from oncegate.domain.jobs import Job
 from oncegate.domain.overview import (
     CELL,
     CELLS,
-    Concern,
-    ConcernKind,
     Overview,
     Track,
     cell_of,
@@ -32,14 +30,7 @@ RUNS_READ = 300
 
 def show(tx: Tx, caller: Staff, calendar: Calendar, policy: Policy, own_tenant: str) -> Overview:
     caller = authorize(tx, caller, Action.READ_EXECUTIONS)
-    found = concerns.find(tx, caller, policy, own_tenant)
-    listed: list[Concern] = []
-    cut = []
-    for kind in ConcernKind:
-        of_kind = [each for each in found if each.kind is kind]
-        listed += of_kind[: concerns.LISTED]
-        if len(of_kind) > concerns.LISTED:
-            cut.append(kind)
+    listed, cut = concerns.find(tx, caller, policy, own_tenant)
     tracks = (_track(tx, calendar, job) for job in _jobs_to_draw(tx, caller))
     return Overview(tx.now, listed, cut, [each for each in tracks if each.past or each.upcoming])
 

@@ -1,14 +1,15 @@
-"""Trying receivers out."""
+"""A job's receivers: their names, how they are doing, and trying them out."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 from oncegate.domain import alerts, audit, payloads
 from oncegate.domain.authorization import Action
 from oncegate.domain.conditions import ConditionKind
-from oncegate.domain.deliveries import SendResult
-from oncegate.domain.errors import Invalid
+from oncegate.domain.deliveries import Delivery, SendResult
+from oncegate.domain.errors import Damaged, Invalid, PepperMissing
 from oncegate.domain.jobs import Job
-from oncegate.domain.principals import LocalPrincipal
+from oncegate.domain.principals import LocalPrincipal, Staff
 from oncegate.domain.receivers import AlertReceiver, Receiver, Webhook
 from oncegate.ports.notifier import Notifier
 from oncegate.ports.store import Store
@@ -17,6 +18,29 @@ from oncegate.usecases import jobs, outbox
 from oncegate.usecases.authorization import authorize
 
 Results = Sequence[tuple[Receiver, SendResult]]
+
+
+def name_of(tx: Tx, revision: int | None, position: int) -> str | None:
+    """A definition that cannot be read must not hide the deliveries that fail because of it."""
+    with suppress(Damaged, PepperMissing):
+        if revision is not None:
+            return tx.jobs.definition(revision).notify[position].name
+    return None
+
+
+def last_tried(
+    tx: Tx, caller: Staff, name: str, runs: int
+) -> Sequence[tuple[Receiver, Delivery | None]]:
+    """Each receiver of a job, with the newest delivery that was tried in its last *runs*."""
+    summary, definition = jobs.show(tx, caller, name, runs)
+    keys = [tx.deliveries.destination(each).key for each in definition.notify]
+    newest: dict[str, Delivery] = {}
+    for execution in summary.latest:
+        if newest.keys() >= set(keys):
+            break
+        tried = (each for each in tx.deliveries.of(execution.id) if each.delivered_at or each.error)
+        newest = {each.destination.key: each for each in tried} | newest
+    return list(zip(definition.notify, map(newest.get, keys), strict=True))
 
 
 def try_job(store: Store, notifier: Notifier, caller: LocalPrincipal, name: str | int) -> Results:

@@ -5,23 +5,25 @@ from pathlib import Path
 
 from oncegate.adapters.jobfile.mistakes import Mistakes, quoted
 from oncegate.adapters.jobfile.targets import setting, url, variable_name
-from oncegate.adapters.jobfile.values import boolean, record, several, table, word
+from oncegate.adapters.jobfile.values import Reader, boolean, record, several, table, text, word
 from oncegate.domain.errors import Invalid
 from oncegate.domain.receivers import AlertReceiver, EventType, Receiver, Webhook, service
 from oncegate.domain.secret import Secret
 from oncegate.domain.targets import Setting
+from oncegate.domain.text import label
 
 
 def receiver(value: object, folder: Path | None = None) -> Receiver:
     """A relative `secret_file` is found in *folder*, and is refused if there is none."""
     given = {key.strip().lower() for key in table(value)}
+    shared: dict[str, Reader[object]] = {"on": _events, "name": _name}
     if "to" not in given:
-        readers = {"url": url, "secret_env": _key_variable, "on": _events}
-        return Webhook(**record(value, readers, "url", "secret_env"))
+        readers = {"url": url, "secret_env": _key_variable}
+        return Webhook(**record(value, readers | shared, "url", "secret_env"))
     if "url" in given:
         raise Invalid("A receiver has 'to' for alerts or 'url' for a signed webhook, not both.")
-    keys = {"to": lambda to: _address(to, folder), "on": _events, "output": boolean}
-    return AlertReceiver(**record(value, keys, "to"))
+    keys = {"to": lambda to: _address(to, folder), "output": boolean}
+    return AlertReceiver(**record(value, keys | shared, "to"))
 
 
 def own_receiver(value: object) -> AlertReceiver:
@@ -48,6 +50,10 @@ def _key_variable(value: object) -> str:
     if str(value).strip().startswith("whsec_"):
         raise Invalid("This is the key itself; give the name of a variable that holds it.")
     return variable_name(value)
+
+
+def _name(value: object) -> str:
+    return label(text(value), "A receiver's name")
 
 
 def _events(value: object) -> frozenset[EventType]:

@@ -11,6 +11,7 @@ from oncegate.entrypoints.cli.printing import table
 commands = typer.Typer(help="Try out alerts and webhooks.", no_args_is_help=True)
 
 _COLUMNS = {"RECEIVER": "origin", "KIND": "kind", "DELIVERED": "delivered", "ANSWER": "answer"}
+_NAMED = {"NAME": "name", **_COLUMNS}
 
 
 @commands.command("test")
@@ -23,6 +24,6 @@ def send_samples(
 ) -> None:
     """Send a sample to each receiver of a job. It exits with 1 unless all accept it."""
     results = open_gate(context).notify.test(job)
-    table(results, _COLUMNS, as_json)
+    table(results, _NAMED if any(each.name for each in results) else _COLUMNS, as_json)
     if not all(result.delivered for result in results):
         raise typer.Exit(1)

@@ -31,7 +31,7 @@ def _document() -> dict[str, Any]:
 
 
 async def describe(context: RequestContext, caller: None) -> Response:
-    url = context.runtime.settings.public_url or context.root or "/"
+    url = context.public_url or context.root or "/"
     return JSONResponse(await asyncio.to_thread(_document) | {"servers": [{"url": url}]})
 
 

@@ -9,11 +9,13 @@ from oncegate.domain.rules import RuleOptions
 class Webhook(TypedDict):
     url: str
     secret_env: str
+    name: NotRequired[str]
     on: NotRequired[Sequence[str]]
 
 
 class Alert(TypedDict):
     to: str | Mapping[str, str]
+    name: NotRequired[str]
     on: NotRequired[Sequence[str]]
     output: NotRequired[bool]
 

@@ -19,6 +19,7 @@ class Webhook(View):
     kind: ReceiverKind = ReceiverKind.WEBHOOK
     output: bool = False
     """Whether its alerts include the end of the output."""
+    name: str | None = None
 
     @classmethod
     def of(cls, receiver: receivers.Receiver) -> Self:
@@ -28,6 +29,7 @@ class Webhook(View):
             on=sorted(receiver.on),
             kind=receiver.kind,
             output=isinstance(receiver, receivers.AlertReceiver) and receiver.output,
+            name=receiver.name,
         )
 
 
@@ -51,6 +53,8 @@ class Delivery(View):
     """The receiver's place in the job's `notify`, counted from 0."""
     tries: list[DeliveryTry]
     """Oldest first. A try that was cut off by the death of its worker is not among them."""
+    name: str | None = None
+    """The receiver's, as it was when the job ran."""
 
 
 class SampleResult(View):
@@ -60,6 +64,7 @@ class SampleResult(View):
     kind: ReceiverKind
     delivered: bool
     answer: str
+    name: str | None = None
 
     @classmethod
     def of(cls, receiver: receivers.Receiver, result: deliveries.SendResult) -> Self:
@@ -68,4 +73,5 @@ class SampleResult(View):
             kind=receiver.kind,
             delivered=result.delivered,
             answer=result.answer,
+            name=receiver.name,
         )

@@ -118,6 +118,8 @@ class ExecutionDetail(ExecutionRecord):
     deliveries: list[Delivery]
     steps: list[Step] = Field(default_factory=list)
     """A workflow's, each after those that it waits for."""
+    device_names: dict[str, str] = Field(default_factory=dict)
+    """For the id of each device in `history` and `evidence`."""
 
     @classmethod
     def detailed(cls, detail: Detail) -> Self:
@@ -128,5 +130,9 @@ class ExecutionDetail(ExecutionRecord):
             steps=[Step.of(each) for each in detail.steps],
             history=[Event.copy_of(event) for event in detail.execution.history],
             evidence=[Evidence.copy_of(evidence) for evidence in detail.evidence],
-            deliveries=[Delivery.copy_of(delivery) for delivery in detail.deliveries],
+            deliveries=[
+                Delivery.copy_of(each).model_copy(update={"name": detail.receiver_names[each.id]})
+                for each in detail.deliveries
+            ],
+            device_names=detail.device_names,
         )

@@ -12,6 +12,8 @@ class Concern(View):
     """Such as `failing`, `missed`, `approval` or `expiring`. More kinds may be added."""
     subject: str
     """The name of the job, token, hook or receiver."""
+    about: str
+    """Which of these the subject is: `job`, `token`, `hook` or `receiver`."""
     text: str
     time: datetime | None
     execution_id: str | None
@@ -25,7 +27,7 @@ class GateStatus(View):
     time: datetime
     concerns: list[Concern]
     cut: list[str]
-    """The kinds of which there are more than the ten that are listed."""
+    """The kinds of which there are more than are listed."""
 
     @classmethod
     def of(cls, found: overview.Overview) -> Self:

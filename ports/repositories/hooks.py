@@ -35,5 +35,8 @@ class HookDeliveries(Protocol):
         """Add to the hook's log, and drop all but its newest *keep* lines."""
 
     def latest(self, hook_id: str, limit: int) -> Sequence[HookDelivery]: ...
+    def hooks_refusing(self, tenant: str, limit: int) -> Sequence[str]:
+        """The ids of the active hooks whose latest delivery was refused, by name."""
+
     def purge(self, before: datetime, limit: int) -> int:
         """Delete older lines of the log, and the receipts that expired or lost their hook."""

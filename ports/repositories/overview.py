@@ -14,14 +14,19 @@ class FailedDelivery:
     job_name: str | None
     """None for one of the gate's own alerts."""
     execution_id: str | None
+    revision: int | None
+    position: int
+    receiver_key: str
     origin: str
     error: str
     time: datetime
 
 
 class OverviewSearches(Protocol):
-    def troubles(self, tenant: str, grant: Grant | None, limit: int, /) -> Sequence[Trouble]:
-        """Of the jobs that are enabled."""
+    def troubles(
+        self, tenant: str, grant: Grant | None, limit: int, /, *, missed: bool | None = None
+    ) -> Sequence[Trouble]:
+        """Of the jobs that are enabled. *missed* picks missed slots, or the other troubles."""
 
     def overdue(
         self, tenant: str, grant: Grant | None, limit: int, /
@@ -35,6 +40,9 @@ class OverviewSearches(Protocol):
 
     def expiring_tokens(self, tenant: str, until: datetime, limit: int, /) -> Sequence[str]:
         """The key ids of the active tokens that have no successor, soonest first."""
+
+    def expiring_secrets(self, tenant: str, until: datetime, limit: int, /) -> Sequence[str]:
+        """The ids of the hooks whose overlap ends while the new secret is unused, soonest first."""
 
     def next_to_fire(self, tenant: str, grant: Grant | None, limit: int, /) -> Sequence[int]:
         """The ids of jobs, soonest first."""

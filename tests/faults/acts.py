@@ -212,7 +212,7 @@ READS = {
         executions.page, w.ada, EVERYTHING, filters.Executions(grep="old")
     ),
     "permit evidence": lambda w: w.read(evidence.permit, w.till, w.on_till.id),
-    "show evidence": lambda w: w.read(evidence.get, w.ada, w.evidence.id),
+    "show evidence": lambda w: w.read(evidence.with_device_name, w.ada, w.evidence.id),
     "count": lambda w: w.read(metrics.figures, w.prometheus),
     "list needed peppers": lambda w: w.read(keys.needed),
     "look for work": lambda w: w.read(queue.seconds_until_due, WORKER),

@@ -5,7 +5,7 @@ from oncegate.domain.paging import EVERYTHING
 from oncegate.domain.receivers import EventType, Webhook
 from oncegate.domain.secret import Secret
 from oncegate.domain.users import Role
-from oncegate.usecases import approvals, attempts, executions, starters, users
+from oncegate.usecases import approvals, attempts, executions, receivers, starters, users
 from tests.support.people import person
 from tests.support.stage import WORKER
 
@@ -38,6 +38,8 @@ READS = {
     "list granted executions": lambda w: w.read(executions.page, w.sam, EVERYTHING),
     "list requests": lambda w: w.read(approvals.pending, w.sam, EVERYTHING),
     "show a request": lambda w: w.read(approvals.request_of, w.sam, w.request.id),
+    "list receivers": lambda w: w.read(receivers.last_tried, w.ada, "unheard", 30),
+    "show deliveries": lambda w: w.detail(w.unheard),
     "list starters": lambda w: w.read(starters.of_job, w.ada, "report"),
 }
 

@@ -1,5 +1,6 @@
 """What the overview lists, for whom, and until when."""
 
+from dataclasses import replace
 from datetime import timedelta
 
 import pytest
@@ -11,7 +12,7 @@ from oncegate.domain.receivers import Webhook
 from oncegate.domain.rules import Misfire
 from oncegate.domain.secret import Secret
 from oncegate.domain.users import Role
-from oncegate.usecases import deliveries, monitoring, schedules, workers
+from oncegate.usecases import concerns, deliveries, monitoring, schedules, workers
 from tests.support.people import person
 from tests.support.senders import Sender
 from tests.support.stage import WORKER, Notifier, definition
@@ -70,7 +71,7 @@ def test_a_delivery_is_listed_until_a_try_succeeds(stage, clock):
     stage.finish(stage.running())
     deliver(stage, "It answered 500.")
     assert [(each.kind, each.text) for each in overview(stage).concerns] == [
-        ("delivery", "It answered 500.")
+        ("delivery", "Sending to https://hooks.invalid failed: It answered 500.")
     ]
     clock.advance("1h")
     deliver(stage)
@@ -162,3 +163,54 @@ def test_the_timeline_spans_a_day_each_way_and_a_failure_outweighs_a_success(sta
     stage.job(schedule="0 */12 * * *")
     [track] = overview(stage).tracks
     assert (track.past, track.upcoming) == ({-4: Status.FAILED}, [6, 30])
+
+
+def test_many_failing_jobs_do_not_hide_an_older_missed_slot(stage, clock, runtime):
+    stage.job(schedule="0 0 * * *", misfire=Misfire.SKIP)
+    clock.advance("30h")
+    stage.write(schedules.fire_due, runtime.calendar)
+    clock.advance("1s")
+    stage.apply(*(definition(f"job-{n}") for n in range(51)))
+    for n in range(51):
+        stage.finish(stage.running(f"job-{n}"), Status.FAILED)
+    assert listed(stage)[10:] == [("missed", "report")]
+    assert overview(stage).cut == ["failing"]
+
+
+def test_a_failing_hook_is_found_among_any_number(stage, gate, http, clock):
+    for n in range(101):
+        gate.hooks.create(f"a{n}", provider="github")
+    for n in range(11):
+        assert overview(stage).cut == []
+        Sender(http, gate.hooks.create(f"z{n}", provider="github"), clock).post(b"{")
+    assert (len(listed(stage)), overview(stage).cut) == (10, ["hook"])
+    gate.hooks.revoke("z0")
+    assert overview(stage).cut == []
+    assert listed(stage.abroad) == []
+
+
+def test_it_admits_failed_deliveries_that_it_has_not_read(stage, monkeypatch):
+    monkeypatch.setattr(concerns, "DELIVERIES_READ", 4)
+    stage.job(notify=[HOOK, replace(HOOK, url=Secret("https://hooks.invalid/other"))])
+    for cut in [], [], ["delivery"]:
+        stage.finish(stage.running())
+        deliver(stage, "It answered 500.")
+        assert (listed(stage), overview(stage).cut) == ([("delivery", "report")] * 2, cut)
+
+
+def test_a_hooks_old_secret_is_listed_until_the_sender_has_the_new_one(stage, gate, http, clock):
+    shop = Sender(http, gate.hooks.create("shop", provider="github"), clock)
+    new = gate.hooks.rotate("shop", overlap="8d")
+    assert listed(stage) == []
+    clock.advance("2d")
+    shop.outcome({"n": 1})
+    [concern] = overview(stage).concerns
+    assert (concern.kind, concern.about, concern.id) == ("expiring", "hook", new.id)
+    assert concern.time == clock() + timedelta(days=6)
+    assert listed(stage, person(stage, "oli")) == listed(stage.abroad) == []
+    shop.outcome({"n": 2}, secret=new.secret)
+    assert listed(stage) == []
+    gate.hooks.rotate("shop", overlap="1h")
+    assert listed(stage) == [("expiring", "shop")]
+    clock.advance("1h")
+    assert listed(stage) == []

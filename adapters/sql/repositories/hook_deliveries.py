@@ -36,6 +36,15 @@ _PURGE_REVOKED = _purging(select(r.hook_id, r.digest).where(r.hook_id.in_(_REVOK
 _ADD = sql.inserting(hook_deliveries)
 _NEWEST_FIRST = select(hook_deliveries).order_by(d.seq.desc())
 _LATEST = Statement(_NEWEST_FIRST.where(d.hook_id == arg("hook_id")).limit(sql.number("limit")))
+_LAST_VERDICTS = select(d.verdicts).where(d.hook_id == hooks.c.id).order_by(d.seq.desc()).limit(1)
+# The first verdict is the delivery's outcome, and `_verdict_fields` writes that key first.
+_REFUSING = Statement(
+    select(hooks.c.id)
+    .where(hooks.c.tenant == arg("tenant"), hooks.c.revoked_at.is_(None))
+    .where(_LAST_VERDICTS.scalar_subquery().like(f'[{{"outcome":"{DeliveryOutcome.REFUSED}"%'))
+    .order_by(hooks.c.name)
+    .limit(sql.number("limit"))
+)
 _OF_HOOK = select(d.seq).where(d.hook_id == arg("hook_id")).correlate(None)
 _FIRST_SURPLUS = _OF_HOOK.order_by(d.seq.desc()).limit(1).offset(sql.number("keep"))
 _SURPLUS = _OF_HOOK.where(d.seq <= _FIRST_SURPLUS.scalar_subquery())
@@ -72,6 +81,9 @@ class HookDeliveries(Repository):
 
     def latest(self, hook_id: str, limit: int) -> Sequence[HookDelivery]:
         return [_delivery(row) for row in self.db.all(_LATEST, hook_id=hook_id, limit=limit)]
+
+    def hooks_refusing(self, tenant: str, limit: int) -> Sequence[str]:
+        return self.db.column(_REFUSING, tenant=tenant, limit=limit)
 
     def purge(self, before: datetime, limit: int) -> int:
         return (

@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from datetime import datetime
 
-from sqlalchemy import BigInteger, ColumnElement, case, literal_column, null, select
+from sqlalchemy import BigInteger, ColumnElement, Text, case, exists, literal_column, null, select
 
 from oncegate.adapters.sql import statements as sql
 from oncegate.adapters.sql.repositories.jobs import covered_by
 from oncegate.adapters.sql.schema.deliveries import conditions, deliveries
+from oncegate.adapters.sql.schema.hooks import hooks
 from oncegate.adapters.sql.schema.jobs import jobs, revisions, troubles
 from oncegate.adapters.sql.schema.tokens import tokens
 from oncegate.adapters.sql.statements import Repository, Statement
@@ -22,13 +23,18 @@ j, t, c, d = jobs.c, troubles.c, conditions.c, deliveries.c
 
 
 class OverviewSearches(Repository):
-    def troubles(self, tenant: str, grant: Grant | None, limit: int) -> Sequence[Trouble]:
+    def troubles(
+        self, tenant: str, grant: Grant | None, limit: int, *, missed: bool | None = None
+    ) -> Sequence[Trouble]:
         rows = (
             select(t.job_id, j.name, t.status, t.execution_id, t.executions, t.time)
             .join_from(troubles, jobs)
             .where(t.tenant == tenant, j.enabled, *_visible(tenant, grant))
             .order_by(t.time.desc())
         )
+        if missed is not None:
+            skipped = t.status == Status.SKIPPED.name
+            rows = rows.where(skipped if missed else ~skipped)
         return [
             Trouble(job_id, name, Status[status], execution_id, count, from_millis(time))
             for job_id, name, status, execution_id, count, time in self.db.all(
@@ -54,7 +60,9 @@ class OverviewSearches(Repository):
     def failed_deliveries(
         self, tenant: str | None, grant: Grant | None, since: datetime, limit: int
     ) -> Sequence[FailedDelivery]:
-        columns = d["execution_id", "origin", "error", "updated_at"]
+        columns = d[
+            "execution_id", "revision", "webhook", "receiver", "origin", "error", "updated_at"
+        ]
         if tenant is None:
             rows = select(null(), *columns).where(d.revision.is_(None))
         else:
@@ -63,8 +71,8 @@ class OverviewSearches(Repository):
         rows = rows.where(d.error.is_not(None), d.updated_at >= to_millis(since))
         found = self.db.all(Statement(rows.order_by(d.updated_at.desc()).limit(limit)))
         return [
-            FailedDelivery(name, execution_id, origin, error, from_millis(time))
-            for name, execution_id, origin, error, time in found
+            FailedDelivery(name, execution, revision, position, key, origin, error, from_millis(at))
+            for name, execution, revision, position, key, origin, error, at in found
         ]
 
     def expiring_tokens(self, tenant: str, until: datetime, limit: int) -> Sequence[str]:
@@ -77,6 +85,20 @@ class OverviewSearches(Repository):
             k.expires_at <= to_millis(until),
         )
         return self.db.column(Statement(rows.order_by(k.expires_at).limit(limit)))
+
+    def expiring_secrets(self, tenant: str, until: datetime, limit: int) -> Sequence[str]:
+        h = hooks.c
+        unused = exists().where(
+            c.kind == sql.constant(ConditionKind.UNUSED_SECRET),
+            c.subject == h.id + " " + h.generation.cast(Text),
+        )
+        rows = select(h.id).where(
+            h.tenant == tenant,
+            h.overlap_ends_at > to_millis(self.db.now),
+            h.overlap_ends_at <= to_millis(until),
+            unused,
+        )
+        return self.db.column(Statement(rows.order_by(h.overlap_ends_at).limit(limit)))
 
     def next_to_fire(self, tenant: str, grant: Grant | None, limit: int) -> Sequence[int]:
         rows = select(j.id).where(j.next_fire_at.is_not(None), *_visible(tenant, grant))

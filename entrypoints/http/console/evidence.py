@@ -25,10 +25,11 @@ class ZoomQuery(Query):
 
 @routes.get("/tasks/evidence/{id}", page(Action.READ_EVIDENCE))
 async def show_evidence(context: RequestContext, caller: AdminPrincipal) -> Response:
-    zoom = context.query(ZoomQuery).zoom
-    file = await context.runtime.store.read_async(evidence.get, caller, context.path("id"))
+    store, zoom = context.runtime.store, context.query(ZoomQuery).zoom
+    file, device = await store.read_async(evidence.with_device_name, caller, context.path("id"))
     is_image = file.id in await images_among(context, [file])
-    return show(context, caller, "evidence.html", file=file, is_image=is_image, zoom=zoom)
+    values = {"file": file, "device": device, "is_image": is_image, "zoom": zoom}
+    return show(context, caller, "evidence.html", **values)
 
 
 async def images_among(context: RequestContext, files: Sequence[Evidence]) -> set[str]:

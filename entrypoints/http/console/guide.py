@@ -1,16 +1,15 @@
 """The usage guide: commands to paste, for any token or for one that was just made."""
 
-import json
 import secrets
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
-from urllib.parse import quote
 
 from starlette.responses import Response
 
 from oncegate.domain.access import Scope
 from oncegate.domain.authorization import Action
+from oncegate.domain.errors import JobNotFound
 from oncegate.domain.jobs import Job
 from oncegate.domain.params import Param, ParamType, Value
 from oncegate.domain.principals import AdminPrincipal
@@ -18,8 +17,8 @@ from oncegate.domain.tokens import Terms
 from oncegate.entrypoints.http.admin.door import page
 from oncegate.entrypoints.http.console.frame import OFFERED, show
 from oncegate.entrypoints.http.core.context import RequestContext
+from oncegate.entrypoints.http.core.inputs import Query
 from oncegate.entrypoints.http.core.routes import Routes
-from oncegate.entrypoints.http.service.jobs import JOBS
 from oncegate.usecases import jobs
 
 _SAMPLES: dict[ParamType, Value] = {
@@ -34,17 +33,20 @@ _SAMPLES: dict[ParamType, Value] = {
 routes = Routes()
 
 
+class GuideQuery(Query):
+    job: str = ""
+
+
 @dataclass(frozen=True, slots=True)
 class Trigger:
     job: str
-    path: str
-    body: str
+    """Empty if there is no job to offer."""
+    samples: Mapping[str, Value]
+    """A made-up value for each required parameter."""
 
     @classmethod
-    def of(cls, name: str, params: Sequence[Param] = ()) -> Self:
-        needed = {param.name: _sample(param) for param in params if param.required}
-        body = json.dumps({"params": needed}, ensure_ascii=False)
-        return cls(name, f"{JOBS}/{quote(name)}/executions", body)
+    def of(cls, job: Job) -> Self:
+        return cls(job.name, {p.name: _sample(p) for p in job.rules.params if p.required})
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,27 +54,40 @@ class Guide:
     address: str
     scopes: Collection[str]
     triggers: Sequence[Trigger]
+    more_jobs: bool
     key: str
     """Written into the command, not made by it, so that pasting it twice is a retry."""
 
 
 @routes.get("/tasks/guide", page(Action.READ_JOBS))
 async def show_guide(context: RequestContext, caller: AdminPrincipal) -> Response:
-    return show(context, caller, "guide.html", guide=await compose(context, caller))
+    sought, chosen, error = context.query(GuideQuery).job.strip(), None, None
+    if sought:
+        try:
+            chosen = (await context.runtime.store.read_async(jobs.show, caller, sought))[0].job
+        except JobNotFound as mistake:
+            error = mistake
+    guide = await compose(context, caller, chosen=chosen)
+    return show(context, caller, "guide.html", error, guide=guide, sought=sought)
 
 
 async def compose(
-    context: RequestContext, caller: AdminPrincipal, terms: Terms | None = None
+    context: RequestContext,
+    caller: AdminPrincipal,
+    terms: Terms | None = None,
+    chosen: Job | None = None,
 ) -> Guide:
-    """The whole guide, or the part of it that *terms* allow."""
-    runtime, scheme = context.runtime, "https" if context.secure else "http"
-    within = terms.grant if terms else None
-    offered = await runtime.store.read_async(jobs.first, caller, OFFERED, within)
-    ordered = sorted(offered.records, key=_obstacles)
+    """The whole guide, or the part of it that *terms* allow. It begins with the job *chosen*."""
+    scheme, within = "https" if context.secure else "http", terms.grant if terms else None
+    found = await context.runtime.store.read_async(jobs.first, caller, OFFERED + 1, within)
+    offered = sorted(found.records[:OFFERED], key=_obstacles)
+    if chosen:
+        offered = [chosen, *(job for job in offered if job.id != chosen.id)]
     return Guide(
-        runtime.settings.public_url or f"{scheme}://{context.request.url.netloc}{context.root}",
+        context.public_url or f"{scheme}://{context.request.url.netloc}{context.root}",
         terms.scopes if terms else list(Scope),
-        [Trigger.of(job.name, job.rules.params) for job in ordered] or [Trigger.of("JOB")],
+        [Trigger.of(job) for job in offered] or [Trigger("", {})],
+        len(found.records) > OFFERED,
         f"try-{secrets.token_hex(8)}",
     )
 

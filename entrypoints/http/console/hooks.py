@@ -27,7 +27,7 @@ async def show_hook(context: RequestContext, caller: AdminPrincipal) -> Response
     listing = await read_list(
         context, filters.HookDeliveries, hooks.deliveries, caller, summary.hook.id
     )
-    address = (context.runtime.settings.public_url or context.root) + summary.hook.path
+    address = (context.public_url or context.root) + summary.hook.path
     return show_list(context, caller, "hook.html", listing, summary=summary, address=address)
 
 

@@ -24,7 +24,7 @@ from oncegate.entrypoints.http.console.listing import read_list
 from oncegate.entrypoints.http.core.context import RequestContext
 from oncegate.entrypoints.http.core.routes import Routes
 from oncegate.entrypoints.views import JobDetail
-from oncegate.usecases import jobs, starters, triggers
+from oncegate.usecases import jobs, receivers, starters, triggers
 
 STRIP = 10
 
@@ -92,6 +92,7 @@ async def _job_page(
     # Finding them reads every token, so it is done on request, and not at each of the page's polls.
     asked = "access" in context.request.query_params and may(caller, Action.READ_ACCESS)
     found = await store.read_async(starters.of_job, caller, name) if asked else None
+    told = await store.read_async(receivers.last_tried, caller, name, chart.SLOTS)
     return show(
         context,
         caller,
@@ -101,6 +102,7 @@ async def _job_page(
         latest=summary.latest,
         target=detail.target,
         subscriptions=detail.on,
+        receivers=told,
         starters=found,
         most_starters=OFFERED,
         chart=chart.Chart.of(summary.latest),

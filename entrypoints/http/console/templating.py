@@ -6,7 +6,7 @@ import shlex
 from functools import cache, partial
 from typing import TYPE_CHECKING
 
-from oncegate.domain import durations, instants, params, waits
+from oncegate.domain import devices, durations, instants, params, waits
 from oncegate.entrypoints.http.console import graph, languages, sentences
 
 if TYPE_CHECKING:
@@ -38,6 +38,7 @@ def environment(language: str) -> "Environment":
     made.filters |= {
         "as_json": partial(json.dumps, ensure_ascii=False),
         "as_typed": params.to_text,
+        "device_id": devices.id_in,
         "indented": lambda text: json.dumps(json.loads(text), ensure_ascii=False, indent=2),
         "layers": graph.layers,
         "sentence": partial(sentences.translated, language=language),

@@ -56,6 +56,12 @@ class RequestContext:
             return quote(prefix, safe="/%")
         return quote(self.request.scope.get("root_path", "").rstrip("/"))
 
+    @property
+    def public_url(self) -> str | None:
+        """The setting, with the mount point if it names no path of its own."""
+        public = self.runtime.settings.public_url
+        return public + self.root if public and not urlsplit(public).path else public
+
     def require_tls(self) -> None:
         if not self.secure and self._remote:
             raise TlsRequired

@@ -112,16 +112,19 @@ function print(text, afresh) {
 const quoted = (text) => (/^[\w@%+=:,./-]+$/.test(text) ? text : `'${text.replaceAll("'", `'"'"'`)}'`);
 
 function rewrite(guide) {
-  const { address, job, execution } = Object.fromEntries(all("[name]", guide).map((field) => [field.name, field]));
-  const paths = {
-    "curl-trigger": () => job.value,
-    "curl-execution": (path) => path.replace(execution.placeholder, (blank) => encodeURIComponent(execution.value.trim()) || blank),
-  };
+  const fields = Object.fromEntries(all("[name]", guide).map((field) => [field.name, field]));
+  const address = fields.address.value.trim().replace(/\/+$/, "");
   for (const url of all("[data-path]", guide)) {
-    const path = paths[url.parentElement.id]?.(url.dataset.path) ?? url.dataset.path;
-    url.textContent = quoted(address.value.trim().replace(/\/+$/, "") + path);
+    const { path, blank } = url.dataset;
+    const value = encodeURIComponent(fields[blank]?.value.trim() ?? "");
+    const word = quoted(address + (value ? path.replace(blank, value) : path));
+    url.textContent = word;
+    if (!blank || value) continue;
+    const start = word.lastIndexOf(blank);
+    const mark = Object.assign(document.createElement("mark"), { textContent: blank });
+    url.replaceChildren(word.slice(0, start), mark, word.slice(start + blank.length));
   }
-  if (job) guide.querySelector("[data-json]").textContent = quoted(job.selectedOptions[0].dataset.body);
+  guide.querySelector("[data-json]")?.replaceChildren(all("template", guide)[fields.JOB.selectedIndex].content.cloneNode(true));
 }
 
 async function copy(button) {

@@ -85,7 +85,8 @@ def test_a_bad_token_form_keeps_what_was_typed(ada, gate):
 def test_the_guide_is_cut_down_to_the_token_and_quotes_what_it_is_given(ada):
     assert ada.get(NEW).one(value="orders:write")
     issued = ada.submit(NEW, CI, scope=["jobs:trigger", "orders:write"])
-    assert [each["id"] for each in issued.all(tag="code")] == ["secret", "curl-trigger"]
+    shown = [each["id"].removeprefix("curl-") for each in issued.all(tag="code")]
+    assert shown == ["secret", "trigger", "outcome", "output", "cancel", "mcp", "verify"]
     assert [each["text"] for each in issued.all(tag="option")] == ["deploy"]
     words = shlex.split(issued.one(id="curl-trigger")["text"].replace("\\\n", ""))
     assert "http://gate.example/it's;$(x)/openapi/v1/jobs/deploy/executions" in words

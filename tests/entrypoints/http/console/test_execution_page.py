@@ -1,10 +1,15 @@
 """What an execution left behind: evidence, output and deliveries."""
 
+import re
+from datetime import timedelta
+
 import pytest
 
 from oncegate.domain.deliveries import SendResult
+from oncegate.domain.errors import Invalid
 from oncegate.domain.executions import Outcome, Status
 from oncegate.domain.receivers import Webhook
+from oncegate.domain.rules import Overlap
 from oncegate.domain.secret import Secret
 from oncegate.entrypoints.http.console.output import MOST_LINES
 from oncegate.usecases import deliveries
@@ -129,3 +134,107 @@ def test_a_failed_delivery_is_sent_again_once_as_the_same_event(gate, http, stag
     assert f"{address}/redeliver" not in page.addresses
     answers = [each["text"].split(" · ")[1] for each in page.all(**{"class": "try"})]
     assert sorted(answers) == ["It answered 200.", "It answered 200.", "It answered 502."]
+
+
+def facts(page):
+    shown = [each for each in page.elements if each["tag"] in ("dt", "dd")]
+    texts = [" ".join(each["text"].split()) for each in shown]
+    return dict(zip(texts[::2], texts[1::2], strict=True))
+
+
+def test_a_retry_says_when_it_comes_and_both_durations_are_shown(gate, http, stage, clock):
+    stage.job(retries=2, backoff=timedelta(minutes=10))
+    running, ada = stage.running(), Visitor(gate, http)
+    address = f"/tasks/executions/{running.id}"
+    clock.advance("5s")
+    waiting = stage.finish(running, Status.FAILED)
+    assert ada.get(address).text(id="wait") == (
+        f"It waits for its next attempt. Due: {waiting.due_at:%Y-%m-%d %H:%M:%S} UTC"
+    )
+    clock.advance("10m")
+    [running] = stage.claim()
+    clock.advance("7s")
+    stage.finish(running, Status.FAILED)
+    clock.advance("1m")
+    ada.post(f"{address}/cancel")
+    shown = facts(ada.get(address))
+    assert (shown["Last attempt"], shown["Whole duration"]) == ("7 s", "11 min 12 s")
+    assert shown["Cancelled by"] == "admin:ada"
+
+
+def test_it_says_why_a_run_waits_and_who_stopped_it(gate, http, stage, clock):
+    stage.job(overlap=Overlap.QUEUE)
+    running, ada = stage.running(), Visitor(gate, http)
+    queued = ada.get(f"/tasks/executions/{stage.run().id}")
+    assert queued.text(id="wait") == "It waits for an earlier run of the job to end."
+    address = f"/tasks/executions/{running.id}"
+    ada.post(f"{address}/cancel")
+    assert "Cancelled by" not in facts(ada.get(address))
+    clock.advance("3s")
+    stage.finish(running, Status.CANCELLED)
+    shown = facts(ada.get(address))
+    assert (shown["Cancelled by"], shown["Duration"]) == ("admin:ada", "3 s")
+    assert "Whole duration" not in shown
+
+
+def test_each_attempt_and_file_names_its_device(gate, http, apply, clock):
+    apply("[jobs.scan]\ndevice = true\nretries = 1")
+    execution, names = gate.trigger("scan").id, {}
+    url = f"/api/v1/device/executions/{execution}"
+    for attempt, (name, status) in enumerate([("<i>Till", "FAILED"), ("手机", "SUCCESS")], 1):
+        issued = gate.devices.issue(name, jobs="scan")
+        device, names[issued.id] = device_headers(issued), name
+        http.post("/api/v1/device/claims", headers=device | {"Idempotency-Key": "claim-0001"})
+        file = http.post(f"{url}/evidence", headers=device, files={"file": b"x"}).json()["data"]
+        http.post(f"{url}/result", headers=device, json={"attempt": attempt, "status": status})
+        clock.advance("1h")
+    ada = Visitor(gate, http)
+    page = ada.get(f"/tasks/executions/{execution}")
+    assert facts(page)["Device"] == f"手机 {issued.id}"
+    for part in "history", "evidence":
+        assert re.search("<i>Till.*手机", page.text(id=part))
+    assert "手机" in ada.get(f"/tasks/evidence/{file['id']}").text()
+    assert gate.executions.show(execution).device_names == names
+
+
+def test_the_broken_one_of_a_hosts_webhooks_is_named(gate, http, apply, stage, runtime):
+    apply("""
+        [jobs.report]
+        command = ["true"]
+        notify = [
+            { url = "https://erp.invalid/private-a", secret_env = "KEY", name = "Orders" },
+            { url = "https://erp.invalid/private-b", secret_env = "KEY", name = " <b>Stock " },
+            { to = "json://chat.invalid" },
+        ]
+    """)
+    ended = stage.finish(stage.running())
+    for each in stage.write(deliveries.take_due, 9):
+        error = "It answered 502." if each[0].position == 1 else None
+        deliveries.deliver(runtime.store, Notifier(error), *each)
+    stage.finish(stage.running())  # Its deliveries have not been tried.
+
+    ada = Visitor(gate, http)
+    job = ada.get("/tasks/jobs/report")
+    shown = facts(job)
+    assert shown["Orders"].startswith("https://erp.invalid Delivered")
+    assert re.fullmatch(r"https://erp.invalid Failed .* It answered 502\.", shown["<b>Stock"])
+    assert shown["Receiver 3"] == "json:// Nothing was sent in the latest runs."
+    assert "private" not in job.html
+    link = f"/tasks/executions/{ended.id}#deliveries"
+    overview = ada.get("/tasks/overview")
+    assert link in job.addresses & overview.addresses
+    assert "Sending to <b>Stock failed: It answered 502." in overview.text()
+
+    apply('[jobs.report]\ncommand = ["true"]')
+    assert re.search(r"Orders .* <b>Stock .* 502", ada.get(link).text(id="deliveries"))
+    names = [each.name for each in gate.executions.show(ended.id).deliveries]
+    assert names == ["Orders", "<b>Stock"]
+
+
+@pytest.mark.parametrize(
+    ("name", "refusal"), [("ops", "Two receivers"), (" ", "1 to 100"), ("a\\nb", "printable")]
+)
+def test_a_receivers_name_is_one_line_and_its_own(apply, name, refusal):
+    both = f'{{ to = "json://a", name = "ops" }}, {{ to = "json://b", name = "{name}" }}'
+    with pytest.raises(Invalid, match=refusal):
+        apply(f'[jobs.report]\ncommand = ["true"]\nnotify = [{both}]')

@@ -1,7 +1,10 @@
 """The Overview as a page, and in the API."""
 
 from oncegate.domain.executions import Status
-from tests.support.stage import Stage
+from oncegate.domain.receivers import AlertReceiver
+from oncegate.domain.targets import SecretEnv
+from oncegate.usecases import deliveries, monitoring
+from tests.support.stage import Notifier, Stage
 
 
 def test_it_is_calm_until_something_is_wrong_and_then_links_to_it(ada, gate, http, runtime):
@@ -26,3 +29,18 @@ def test_it_is_calm_until_something_is_wrong_and_then_links_to_it(ada, gate, htt
         ("failing", failed.id),
         ("expiring", None),
     ]
+
+
+def test_every_link_leads_to_a_page(ada, gate, runtime):
+    """The subject of a concern may be a hook, or a receiver that is read from a variable."""
+    gate.hooks.create("shop", provider="github")
+    hook = gate.hooks.rotate("shop", overlap="1h")
+    stage, own = Stage(runtime), [AlertReceiver(SecretEnv("OPS_URL"))]
+    monitoring.check_disk(runtime.store, own, "app-1", 0)
+    [taken] = stage.write(deliveries.take_due, 9, (), own)
+    deliveries.deliver(runtime.store, Notifier("It answered 500."), *taken)
+    page = ada.get("/tasks/overview")
+    assert "Sending to $OPS_URL failed" in page.text()
+    assert f"/tasks/hooks/{hook.id}" in page.addresses
+    links = [each["href"] for each in page.all(tag="a") if each.get("href", "#")[0] != "#"]
+    assert [link for link in links if ada.get(link).status != 200] == []
