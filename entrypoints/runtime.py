@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from oncegate.domain import output
 from oncegate.domain.causes import Cause
@@ -84,6 +84,8 @@ class Runtime:
         )
         self.host_loop: asyncio.AbstractEventLoop | None = None
         """The event loop of the application that mounts the gate, while its lifespan runs."""
+        self.write_start: Callable[..., Awaitable[Any]] | None = None
+        """A `write_async` with which this process's worker claims in the same commit, if idle."""
         self.stuck_functions = StuckFunctions()
         self.held_requests = HeldRequests()
         self.metrics = telemetry.metrics(self.log)
@@ -239,8 +241,8 @@ class Runtime:
 
     def start_async(self, body: Callable[..., T], caller: Principal, *args: object) -> Awaitable[T]:
         """Run a use case that starts executions. Callers take turns at matching patterns."""
-        check = partial(self.match_async, caller)
-        return matching.write_async(self.store, check, body, caller, self.policy, *args)
+        check, write = partial(self.match_async, caller), self.write_start or self.store.write_async
+        return matching.write_async(write, check, body, caller, self.policy, *args)
 
     def match_async(
         self, caller: Principal, checks: Sequence[PatternCheck]

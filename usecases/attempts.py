@@ -77,6 +77,12 @@ def check_in(
     return CheckInResult(stored, claimed, tx.now, turns)
 
 
+def claim_next(tx: Tx, claimant: Claimant, policy: Policy, turns: Turns) -> CheckInResult:
+    """Claim for one slot, in the commit of a start. It gets whatever has its turn."""
+    claimed, turns = _fill_slots(tx, claimant, policy, 1, turns)
+    return CheckInResult({}, claimed, tx.now, turns)
+
+
 def claim(
     tx: Tx, claimant: Claimant, policy: Policy, execution_id: str, turns: Turns | None = None
 ) -> CheckInResult:

@@ -9,7 +9,6 @@ from typing import TypeVar
 
 from oncegate.domain.params import PatternCheck, Unmatched
 from oncegate.ports.patterns import Patterns
-from oncegate.ports.store import Store
 from oncegate.ports.writer import Writer
 
 T = TypeVar("T")
@@ -38,7 +37,7 @@ def write(store: Writer, patterns: Patterns, body: Callable[..., T], *args: obje
 
 
 async def write_async(
-    store: Store,
+    store_write: Callable[..., Awaitable[T]],
     check_off_loop: Callable[[Sequence[PatternCheck]], Awaitable[Matched]],
     body: Callable[..., T],
     *args: object,
@@ -46,7 +45,7 @@ async def write_async(
     matched = Matched()
     while True:
         try:
-            return await store.write_async(body, *args, matched=matched)
+            return await store_write(body, *args, matched=matched)
         except Unmatched as unmatched:
             checks = unmatched.checks
         matched |= await check_off_loop(checks)

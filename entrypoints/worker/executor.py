@@ -20,9 +20,11 @@ from oncegate.entrypoints.runtime import Runtime
 from oncegate.entrypoints.worker.attempt import GRACE, STUCK_AFTER, Attempt
 from oncegate.entrypoints.worker.identity import claimant_of
 from oncegate.entrypoints.worker.presence import Presence
+from oncegate.entrypoints.worker.spare_slot import SpareSlot
 from oncegate.entrypoints.worker.threads import JobThreads, spawn
 from oncegate.ports import topics
 from oncegate.ports.runner import Runner
+from oncegate.ports.transaction import Tx
 from oncegate.usecases import attempts, queue
 from oncegate.usecases.attempts import AttemptUpdate, CheckInResult, Claimed
 
@@ -52,6 +54,8 @@ class Executor:
         self._has_attempts = threading.Event()  # the enforcer sleeps while this is clear
         self._draining = self._stopped = False
         self._next_cancel_check = 0.0
+        self._changing = threading.Lock()  # Attempts also begin on the spare slot's thread.
+        self._spare = SpareSlot(runtime.store, self._claim_one, self._begin_lent, self._wake.set)
         runtime.metrics.gauge(
             "stuck_functions",
             "Python jobs that still run here after their timeout or cancellation.",
@@ -60,11 +64,13 @@ class Executor:
 
     def start(self) -> None:
         self._presence.start()
+        self._runtime.write_start = self._spare.write_async
         self._thread = spawn("executor", self.run)
 
     def stop(self, drain: float | None = None) -> None:
         """Claim no more, wait *drain* seconds for what runs, and then stop that too."""
         self._draining = True
+        self._spare.withdraw()
         self._wake.set()
         self._presence.stop()
         self._thread.join(self._runtime.settings.drain.total_seconds() if drain is None else drain)
@@ -79,7 +85,7 @@ class Executor:
             if self.seeks_work:
                 cleanup.callback(self._runtime.store.subscribe(self._wake.set, topics.WORK))
             spawn("enforcer", self._enforce)
-            while not self._stopped and (self._attempts or not self._draining):
+            while not self._stopped and self._has_duties():
                 self._wake.clear()
                 try:
                     pause = self._step()
@@ -94,6 +100,10 @@ class Executor:
                 if pause:
                     self._wake.wait(min(pause, TICK) if self._attempts else pause)
 
+    def _has_duties(self) -> bool:
+        self._spare.withdraw()  # The step that follows may fill the slot itself.
+        return self._spare.is_lent or bool(self._attempts) or not self._draining
+
     def _step(self) -> float:
         """Report on the attempts and claim new ones. Returns the seconds until the next step."""
         runtime, now = self._runtime, time.monotonic()
@@ -104,6 +114,8 @@ class Executor:
             claimant = claimant_of(runtime, self._name)
             pause = runtime.store.read(queue.seconds_until_due, claimant) if free else None
             if pause != 0:
+                if free and not self._draining:
+                    self._spare.offer()
                 return min(pause or IDLE, IDLE)
         try:
             result = self._write(updates, free)
@@ -146,13 +158,25 @@ class Executor:
         for claimed in result.claimed:
             self._begin(claimed, result, asked_at)
 
+    def _claim_one(self, tx: Tx) -> CheckInResult:
+        claimant = claimant_of(self._runtime, self._name)
+        return attempts.claim_next(tx, claimant, self._runtime.policy, self._turns)
+
+    def _begin_lent(self, result: CheckInResult, asked_at: float) -> None:
+        try:
+            if not self._stopped:  # Otherwise nothing would enforce its lease.
+                self._settle({}, result, asked_at)
+        except Exception as error:
+            self._runtime.log.failure("worker", error)
+
     def _free_slots(self, updates: dict[Attempt, AttemptUpdate]) -> int:
         """An attempt gives its slot up when it ends, or when its function is stuck."""
         if self._draining or not self.seeks_work:
             return 0
         ending = {attempt for attempt, update in updates.items() if update.outcome is not None}
+        lent = self._spare.is_lent  # Read first, or a loan that becomes an attempt is missed.
         busy = sum(not (each.is_stuck or each in ending) for each in self._attempts)
-        return self._runtime.settings.concurrency - busy
+        return max(self._runtime.settings.concurrency - busy - lent, 0)
 
     def _after_update(
         self, attempt: Attempt, update: AttemptUpdate, result: CheckInResult, asked_at: float
@@ -160,7 +184,8 @@ class Executor:
         attempt.output.stored(update.printed)
         stored = result.stored.get((update.execution.id, update.execution.attempt))
         if update.outcome is not None:
-            self._attempts = tuple(other for other in self._attempts if other is not attempt)
+            with self._changing:
+                self._attempts = tuple(other for other in self._attempts if other is not attempt)
             attempt.log_end(update.outcome, stored=stored is not None)
         elif stored is not None and stored.lease_ends_at is not None:
             attempt.leased(asked_at, stored.lease_ends_at - result.now)
@@ -170,8 +195,11 @@ class Executor:
     def _begin(self, claimed: Claimed, result: CheckInResult, asked_at: float) -> Attempt:
         attempt = Attempt(claimed, self._runner, self._runtime)
         attempt.leased(asked_at, (claimed.execution.lease_ends_at or result.now) - result.now)
-        self._threads.reserve()  # if this fails, the attempt's lease must not be renewed
-        self._attempts += (attempt,)
+        with self._changing:
+            self._threads.reserve()  # if this fails, the attempt's lease must not be renewed
+            if not self._attempts:  # A look at once would only delay the start.
+                self._next_cancel_check = asked_at + CANCEL_CHECK
+            self._attempts += (attempt,)
         if not self._has_attempts.is_set():
             self._has_attempts.set()
         self._threads.submit(partial(self._perform, attempt))
@@ -200,6 +228,7 @@ class Executor:
     def _close(self) -> None:
         self._stopped = True
         self._has_attempts.set()
+        self._spare.close()
         self._threads.close()
         self._runner.close()
 
