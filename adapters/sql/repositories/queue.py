@@ -4,12 +4,12 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import ColumnElement, FromClause, Select, func, null, or_, select
+from sqlalchemy import ColumnElement, FromClause, Select, func, null, or_, select, text
 
 from oncegate.adapters.sql import statements as sql
 from oncegate.adapters.sql.repositories.executions import WHOLE, execution
 from oncegate.adapters.sql.repositories.jobs import placement_of, placement_text
-from oncegate.adapters.sql.schema.executions import READY, TIMED, executions
+from oncegate.adapters.sql.schema.executions import READY, TIMED, executions, one_of
 from oncegate.adapters.sql.schema.jobs import jobs
 from oncegate.adapters.sql.statements import Repository, Statement, arg
 from oncegate.domain.causes import Cause
@@ -73,9 +73,10 @@ _OF_JOB = _FIRST.where(c.job_id == arg("job_id"))
 _TAKE_OF = sql.locked(_OF_JOB, executions, skip=True)
 _TAKE_LIKE = sql.locked(_OF_JOB.limit(sql.number("limit")), executions, skip=True)
 
-_TIMERS = select(c.id).where(_waits(TIMED), c.due_at.is_not(None)).order_by(c.due_at, c.seq)
+_IS_TIMED = text(one_of("executions.waiting_for", TIMED))
+_TIMERS = select(c.id).where(_IS_TIMED, c.due_at.is_not(None)).order_by(c.due_at, c.seq)
 _NEXT_DUE = Statement(_TIMERS.with_only_columns(c.due_at).limit(1))
-_DUE = WHOLE.where(_waits(TIMED), c.due_at <= arg("now")).order_by(c.due_at, c.seq)
+_DUE = WHOLE.where(_IS_TIMED, c.due_at <= arg("now")).order_by(c.due_at, c.seq)
 _TAKE_DUE = sql.locked(_DUE.limit(sql.number("limit")), executions, skip=True)
 _AHEAD = Statement(
     _TIMERS.where(

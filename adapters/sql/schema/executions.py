@@ -27,10 +27,17 @@ from oncegate.adapters.sql.schema.columns import (
 
 READY = "worker", "device"
 TIMED = "approval", "time", "retry", "steps"
+_ENDED = "SUCCESS", "FAILED", "TIMED_OUT", "CANCELLED", "LOST", "SKIPPED"
 
 
-def _waiting_for(waits: tuple[str, ...]) -> str:
-    return f"waiting_for IN ({', '.join(map(repr, waits))})"
+def one_of(column: str, words: tuple[str, ...]) -> str:
+    """For an IN of more than two words, SQLite would build a table each time that a row is written.
+
+    A query must have the same form as a partial index to use it.
+    """
+    if len(words) <= 2:
+        return f"{column} IN ({', '.join(map(repr, words))})"
+    return f"({' OR '.join(f'{column} = {word!r}' for word in words)})"
 
 
 # One row is the queue entry, the receipt of its idempotency key, and the record.
@@ -84,10 +91,10 @@ executions = Table(
     Column("plan", Text),
     Column("deferred_at", Time),  # when a workflow was left for a worker to move on
     UniqueConstraint("id"),
-    CheckConstraint("trigger_type IN ('OPEN_API', 'MANUAL', 'SCHEDULED')", "trigger_type"),
+    CheckConstraint(one_of("trigger_type", ("OPEN_API", "MANUAL", "SCHEDULED")), "trigger_type"),
     CheckConstraint(
         "status IN ('ACCEPTED', 'RUNNING') AND ended_at IS NULL OR ended_at IS NOT NULL AND "
-        "status IN ('SUCCESS', 'FAILED', 'TIMED_OUT', 'CANCELLED', 'LOST', 'SKIPPED')",
+        + one_of("status", _ENDED),
         "status",
     ),
     CheckConstraint(
@@ -131,9 +138,9 @@ executions = Table(
     partial_index(
         "ix_executions_ready",
         *("runner", "tenant", "placement", "job_id", "seq", "attempt"),
-        where=_waiting_for(READY),
+        where=one_of("waiting_for", READY),
     ),
-    partial_index("ix_executions_due", "due_at", "seq", where=_waiting_for(TIMED)),
+    partial_index("ix_executions_due", "due_at", "seq", where=one_of("waiting_for", TIMED)),
     partial_index(
         "ix_executions_pool",
         *("tenant", "pool", "waiting_for", "priority", "job_id", "seq", "attempt"),

@@ -244,6 +244,14 @@ def test_a_missing_file_is_not_made(runtime, tmp_path):
     assert not list(tmp_path.glob("missing*"))
 
 
+def test_writing_an_execution_builds_no_table_for_a_check_or_an_index(store):
+    def steps(tx):
+        raw = tx.db.cursor.connection
+        return {step[1] for step in raw.execute("EXPLAIN INSERT INTO executions DEFAULT VALUES")}
+
+    assert store.write(steps) & {"Insert", "OpenEphemeral"} == {"Insert"}
+
+
 def test_no_busy_query_scans_or_sorts_a_table_that_grows(store, apply):
     apply('[jobs.report]\ncommand = ["true"]')
     backlog, page = Backlog("default", "{}", Placement()), Paging(count_limit=1000)

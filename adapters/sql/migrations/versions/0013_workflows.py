@@ -26,7 +26,11 @@ OLD_INDEXES: Indexes = {
     "retention": (RETENTION, "ended_at IS NOT NULL AND kept_until IS NULL", False),
 }
 NEW_INDEXES: Indexes = {
-    "due": (["due_at", "seq"], "waiting_for IN ('approval', 'time', 'retry', 'steps')", False),
+    "due": (
+        ["due_at", "seq"],
+        "(waiting_for = 'approval' OR waiting_for = 'time' OR waiting_for = 'retry' OR waiting_for = 'steps')",
+        False,
+    ),
     "retention": (
         RETENTION,
         "ended_at IS NOT NULL AND kept_until IS NULL AND parent_id IS NULL",
@@ -36,10 +40,15 @@ NEW_INDEXES: Indexes = {
     "workflows": (["deferred_at"], "waiting_for = 'steps'", False),
 }
 OLD_CHECKS = {
+    "trigger_type": "trigger_type IN ('OPEN_API', 'MANUAL', 'SCHEDULED')",
+    "status": "status IN ('ACCEPTED', 'RUNNING') AND ended_at IS NULL OR ended_at IS NOT NULL AND status IN ('SUCCESS', 'FAILED', 'TIMED_OUT', 'CANCELLED', 'LOST', 'SKIPPED')",
     "lease": "(status = 'RUNNING') = (lease_ends_at IS NOT NULL)",
     "waiting": "(status = 'ACCEPTED') = (waiting_for IS NOT NULL) AND (waiting_for IS NULL OR waiting_for IN ('overlap', 'pool') OR due_at IS NOT NULL)",
 }
 NEW_CHECKS = {
+    # These two mean what they meant. SQLite checks OR faster than a long IN.
+    "trigger_type": "(trigger_type = 'OPEN_API' OR trigger_type = 'MANUAL' OR trigger_type = 'SCHEDULED')",
+    "status": "status IN ('ACCEPTED', 'RUNNING') AND ended_at IS NULL OR ended_at IS NOT NULL AND (status = 'SUCCESS' OR status = 'FAILED' OR status = 'TIMED_OUT' OR status = 'CANCELLED' OR status = 'LOST' OR status = 'SKIPPED')",
     "lease": "(status = 'RUNNING' AND waiting_for IS NULL) = (lease_ends_at IS NOT NULL)",
     "waiting": "CASE WHEN waiting_for IS NULL THEN status != 'ACCEPTED' WHEN waiting_for = 'steps' THEN status = 'RUNNING' ELSE status = 'ACCEPTED' AND (waiting_for IN ('overlap', 'pool') OR due_at IS NOT NULL) END",
 }
