@@ -19,8 +19,8 @@ def reached_by_https(context: RequestContext) -> bool:
     return context.secure or (context.runtime.settings.public_url or "").startswith("https:")
 
 
-def stamp(response: Response, request_id: str, context: RequestContext | None = None) -> None:
-    """Add the headers of every answer. A request that could not be parsed has no *context*.
+def stamp(response: Response, request_id: str, context: RequestContext) -> None:
+    """Add the headers of every answer.
 
     An answer may have set any of the defaults itself, as a page does its policy.
     """
@@ -30,7 +30,7 @@ def stamp(response: Response, request_id: str, context: RequestContext | None = 
     else:
         headers += [header for header in DEFAULTS if header[0] not in present]
     headers.append((b"x-request-id", request_id.encode()))
-    if context is not None and reached_by_https(context):
+    if reached_by_https(context):
         _add_hsts(context, response)
 
 
@@ -39,5 +39,6 @@ def _add_hsts(context: RequestContext, response: Response) -> None:
     if value := _HSTS.get(context.runtime.settings.hsts):
         hosts = [host.partition(":")[0].lower() for host in context.headers(b"host")]
         is_direct = context.request.scope["scheme"] == "https"  # A proxy may rewrite the host.
-        if not (is_direct and hosts == ["localhost"]):
+        may_be_localhost = hosts == ["localhost"] if hosts else not context.remote
+        if not (is_direct and may_be_localhost):
             response.raw_headers.append((b"strict-transport-security", value))

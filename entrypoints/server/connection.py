@@ -7,14 +7,15 @@ import asyncio
 from typing import Any, cast
 
 import httptools
+from starlette.requests import empty_receive
 from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
 
 from oncegate.domain.errors import HeadersTooLarge, Invalid, OncegateError, TooSlow
 from oncegate.entrypoints.http.core.answers import refusal
-from oncegate.entrypoints.http.core.context import ARRIVED, new_request_id
+from oncegate.entrypoints.http.core.context import ARRIVED, RequestContext
 from oncegate.entrypoints.http.headers import stamp
+from oncegate.entrypoints.runtime import Runtime
 from oncegate.entrypoints.server.gathering import GatheringTransport
-from oncegate.ports.telemetry import Log
 
 MAX_HEAD = 64 * 1024
 HEAD_SECONDS = 10
@@ -24,9 +25,9 @@ MAX_PIPELINED = 16
 
 
 class Connection(HttpToolsProtocol):
-    def __init__(self, log: Log, *arguments: Any) -> None:
+    def __init__(self, runtime: Runtime, *arguments: Any) -> None:
         super().__init__(*arguments)
-        self._log = log
+        self._runtime = runtime
         self.born = self.loop.time()
         self._room = MAX_HEAD
         """How many more bytes of a head, or of a body's framing and trailers, may arrive."""
@@ -148,6 +149,12 @@ class Connection(HttpToolsProtocol):
         self.parser = httptools.HttpRequestParser(self)
         return b"\r\n".join([*lines, b"", b""])
 
+    def _context_so_far(self) -> RequestContext:
+        """With those headers that were read before the request was given up."""
+        headers = self.scope["headers"] if self.scope else []
+        scope = {"type": "http", "scheme": self.scheme, "client": self.client, "headers": headers}
+        return RequestContext(self._runtime, scope, empty_receive)
+
     def _refuse(self, error: OncegateError) -> None:
         self._refused, cycle = True, self.cycle
         if cycle is not None and not cycle.response_complete:
@@ -156,12 +163,13 @@ class Connection(HttpToolsProtocol):
                 return
             cycle.disconnected, cycle.waiting_for_100_continue = True, False
             cycle.message_event.set()
-        response, request_id = refusal(error), new_request_id()
-        stamp(response, request_id)
+        context, response = self._context_so_far(), refusal(error)
+        log, request_id = self._runtime.log, context.origin.request_id or ""
+        stamp(response, request_id, context)
         headers = *self.server_state.default_headers, *response.raw_headers
         head = b"".join(b"%s: %s\r\n" % header for header in (*headers, (b"connection", b"close")))
         self.transport.write(STATUS_LINE[response.status_code] + head + b"\r\n" + response.body)
-        self._log.info("request", request=request_id, status=response.status_code, code=error.code)
+        log.info("request", request=request_id, status=response.status_code, code=error.code)
         # Closing on unread input sends a reset, which can overtake the answer. So input is dropped
         # until the client hangs up, or `tick` does.
         self.flow.resume_reading()

@@ -58,7 +58,7 @@ class HttpServer(uvicorn.Server):
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await super().startup([])  # Uvicorn can limit neither connections nor TLS handshakes.
         log, most = self._runtime.log, os.sysconf("SC_OPEN_MAX") * 3 // 4
-        new_connection = partial(Connection, log, self.config, self.server_state, {})
+        new_connection = partial(Connection, self._runtime, self.config, self.server_state, {})
         self._acceptor = Acceptor(self._listener, new_connection, self._connections, most, log)
         self._acceptor.start()
         log.info("serving", url=self._listener.url, pid=os.getpid())

@@ -45,7 +45,7 @@ class RequestContext:
         """The ids for this request's log line. They come from the store, never from the caller."""
         self.tenant: str | None = None
         """The tenant whose metrics count this request, once its credential is accepted."""
-        source, self.secure, self._remote = locate(scope, runtime.settings.trusted_proxies)
+        source, self.secure, self.remote = locate(scope, runtime.settings.trusted_proxies)
         self.origin = Origin(source, new_request_id())
 
     @property
@@ -63,7 +63,7 @@ class RequestContext:
         return public + self.root if public and not urlsplit(public).path else public
 
     def require_tls(self) -> None:
-        if not self.secure and self._remote:
+        if not self.secure and self.remote:
             raise TlsRequired
 
     def headers(self, *names: bytes) -> list[str]:

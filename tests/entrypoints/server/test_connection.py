@@ -1,6 +1,7 @@
 import json
 import re
 import socket
+import ssl
 import threading
 from contextlib import suppress
 from http.client import HTTPResponse
@@ -11,6 +12,7 @@ from starlette.responses import Response
 
 from oncegate.entrypoints.server import http_server, listeners
 from oncegate.entrypoints.server.connection import MAX_HEAD, MAX_PIPELINED
+from tests.support.nginx import certify
 from tests.support.waiting import eventually
 
 HEALTH = b"GET /healthz HTTP/1.1\r\nHost: gate\r\n"
@@ -18,10 +20,15 @@ CHUNKED = b"Transfer-Encoding: chunked\r\n\r\n"
 
 
 @pytest.fixture
-def server(gate):
+def tls():
+    return None
+
+
+@pytest.fixture
+def server(gate, tls):
     """The real server, which runs in a thread."""
     stop = SimpleNamespace(asked=False)
-    with listeners.on_port("127.0.0.1", 0, None) as listener:
+    with listeners.on_port("127.0.0.1", 0, tls) as listener:
         server = http_server.HttpServer(gate._runtime, listener, stop)
         thread = threading.Thread(target=server.run, daemon=True)
         thread.start()
@@ -115,6 +122,43 @@ def test_malformed_http_is_answered_in_the_envelope(wire, sent):
     wire.sendall(sent)
     assert answer(wire) == (400, "invalid_request")
     assert wire.recv(1) == b""
+
+
+def hsts_of_refusal(wire, headers):
+    wire.sendall(b"GET /healthz HTTP/1.1\r\n" + headers + b"A: b\r\nnot a header\r\n\r\n")
+    response = HTTPResponse(wire)
+    response.begin()
+    assert response.status == 400
+    return response.getheader("Strict-Transport-Security")
+
+
+@pytest.mark.parametrize(
+    ("gate_settings", "hsts"),
+    [({}, None), ({"public_url": "https://gate.example"}, "max-age=31536000")],
+)
+def test_malformed_http_behind_a_tls_proxy_is_answered_with_hsts(wire, hsts):
+    assert hsts_of_refusal(wire, b"") == hsts
+
+
+class TestUnderTls:
+    @pytest.fixture
+    def tls(self, tmp_path):
+        certify(tmp_path)
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        context.load_cert_chain(tmp_path / "cert.pem", tmp_path / "key.pem")
+        return context
+
+    def test_malformed_http_has_hsts_unless_the_host_may_be_localhost(self, server, tmp_path):
+        client = ssl.create_default_context(cafile=tmp_path / "cert.pem")
+        address = server._listener.sockets[0].getsockname()
+        for headers, hsts in [
+            (b"Host: gate.example\r\n", "max-age=31536000"),
+            (b"Host: localhost:8443\r\n", None),
+            (b"", None),
+        ]:
+            plain = socket.create_connection(address, timeout=30)
+            with client.wrap_socket(plain, server_hostname="127.0.0.1") as wire:
+                assert hsts_of_refusal(wire, headers) == hsts
 
 
 @pytest.mark.parametrize(

@@ -39,6 +39,7 @@ def test_the_attributes_that_we_use_exist():
     connection = asyncio.run(protocol())
     for name in "loop parser pipeline headers scope cycle flow transport server_state".split():  # noqa: SIM905
         assert hasattr(connection, name), name
+    assert vars(connection).keys() >= {"scheme", "client"}
     assert vars(connection.server_state).keys() >= {"connections", "default_headers"}
     cycle = RequestResponseCycle(
         **dict.fromkeys(inspect.signature(RequestResponseCycle).parameters)
