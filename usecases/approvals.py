@@ -1,7 +1,8 @@
 """Approving and denying executions. Every door decides through `decide`."""
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache, partial
 
 from oncegate.domain import audit
 from oncegate.domain.approvals import Approval, Verdict, comment_line, denial
@@ -14,7 +15,7 @@ from oncegate.domain.paging import Page, Paging
 from oncegate.domain.principals import LocalPrincipal, Staff, covers
 from oncegate.ports.store import urgent
 from oncegate.ports.transaction import Tx
-from oncegate.usecases import executions, transitions, waiting
+from oncegate.usecases import executions, progress, transitions, waiting
 from oncegate.usecases.authorization import authorize
 
 LISTED_PER_JOB = 100
@@ -101,9 +102,12 @@ def hold_back(tx: Tx, ready: Execution) -> bool:
 
 def request_of(tx: Tx, caller: Staff, execution_id: str) -> ApprovalRequest | None:
     """None unless the execution waits for approval."""
-    execution = executions.get(tx, caller, execution_id)
+    caller = authorize(tx, caller, Action.READ_EXECUTIONS)
+    execution = executions.find(tx.executions.get, caller, execution_id)
     job = tx.jobs.get(execution.tenant, execution.job_id)
-    return _request(tx, execution, job) if job and _is_undecided(tx, execution) else None
+    if job is None or not _is_undecided(tx, execution):
+        return None
+    return _shown(tx, caller, [_request(tx, execution, job)])[0]
 
 
 def pending(tx: Tx, caller: Staff, paging: Paging) -> Page[ApprovalRequest]:
@@ -117,7 +121,16 @@ def pending(tx: Tx, caller: Staff, paging: Paging) -> Page[ApprovalRequest]:
             requests = (_request(tx, each, job) for each in oldest if _is_undecided(tx, each))
             found += (each for each in requests if each.obstacle(caller) is None)
     found.sort(key=lambda each: each.execution.triggered_at)
-    return Page(found[paging.offset : paging.offset + paging.size], len(found), paging)
+    listed = found[paging.offset : paging.offset + paging.size]
+    return Page(_shown(tx, caller, listed), len(found), paging)
+
+
+def _shown(tx: Tx, asker: Staff, requests: list[ApprovalRequest]) -> list[ApprovalRequest]:
+    definition = cache(partial(progress.definition_for, tx, asker))
+    return [
+        replace(each, definition=each.definition and definition(each.execution.revision))
+        for each in requests
+    ]
 
 
 def _request(tx: Tx, execution: Execution, job: Job) -> ApprovalRequest:

@@ -17,6 +17,7 @@ from oncegate.domain.rules import Rules
 from oncegate.domain.text import MAX_LABEL, nearest
 from oncegate.ports.calendar import Calendar
 from oncegate.ports.transaction import Tx
+from oncegate.usecases import progress
 from oncegate.usecases.authorization import authorize
 
 NEIGHBOURS = 250
@@ -86,7 +87,7 @@ def narrowed_grant(tx: Tx, asker: Staff, name: str | int | None) -> Grant | None
 def show(tx: Tx, caller: Staff, name: str | int, latest: int = 1) -> tuple[JobSummary, Definition]:
     caller = authorize(tx, caller, Action.READ_DEFINITIONS)
     job = find(tx, caller, name)
-    return _summary(tx, job, latest), tx.jobs.definition(job.revision)
+    return _summary(tx, job, latest), progress.definition_for(tx, caller, job.revision)
 
 
 def show_granted(tx: Tx, caller: ServicePrincipal, name: str | int) -> JobSummary:

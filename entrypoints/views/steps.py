@@ -14,7 +14,10 @@ class Step(View):
     after: list[str]
     when: str
     hidden: bool
-    """Whether its job is outside the caller's grant. The fields that follow are then empty."""
+    """Whether its job is outside the caller's grant.
+
+    `jobName` is then masked, and the fields that follow are empty.
+    """
     id: str | None = None
     """Of its execution, once it has one."""
     status: Status | None = None

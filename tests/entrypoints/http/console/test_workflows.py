@@ -1,5 +1,8 @@
 """A workflow's page, and its steps' pages."""
 
+from oncegate.domain.approvals import Approval
+from oncegate.domain.params import Param
+from oncegate.domain.rules import Overlap
 from oncegate.entrypoints.http.console import graph
 from oncegate.usecases.progress import StepProgress
 from tests.support.flows import DIAMOND, flow, step, steps_of, work
@@ -46,3 +49,30 @@ def test_a_person_sees_only_the_side_that_their_grant_covers(ada, gate, http, ru
         assert (page.status_code, hidden.id in page.text) == (200, False)
         steps = http.get(f"/api/v1/admin/executions/{shown.id}").json()["data"]["steps"]
         assert all(each["hidden"] and not each["id"] and not each["status"] for each in steps)
+
+
+def test_a_step_does_not_name_a_job_outside_the_grant(gate, http, runtime):
+    stage = Stage(runtime)
+    steps = {"a": step("report"), "b": step("payroll", bank="zurich")}
+    monthly = flow("monthly", steps, approval=Approval(("sam",)))
+    payroll = definition("payroll", params=(Param("bank"),))
+    stage.apply(definition("report"), payroll, monthly, source="flows.toml")
+    waiting = stage.run("monthly").id
+    gate.users.create("sam", role="operator", password=PASSWORD, jobs="monthly")
+    post_login(http, "sam")
+    api = "/api/v1/admin"
+    definitions = "/tasks/jobs/monthly", f"/tasks/executions/{waiting}", f"{api}/jobs/monthly"
+    for granted in ["report"], ["report", "payroll"]:
+        gate.users.update("sam", jobs=["monthly", *granted])
+        for path in *definitions, f"{api}/approvals", f"{api}/executions/{waiting}":
+            text = http.get(path).text
+            assert [job for job in ("report", "payroll") if job in text] == granted, path
+            assert "payroll" in granted or "zurich" not in text, path
+
+
+def test_a_jobs_page_has_words_for_a_workflow_and_for_every_overlap(ada, http, runtime):
+    flows = [flow(overlap.value, DIAMOND, overlap=overlap) for overlap in Overlap]
+    Stage(runtime).apply(definition("task"), *flows, source="flows.toml")
+    for overlap in Overlap:
+        page = http.get(f"/tasks/jobs/{overlap}")
+        assert (page.status_code, "<code>task</code>" in page.text) == (200, True)
