@@ -9,7 +9,7 @@ UV := .tools/bin/uv
 
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test lint bench soak mutate compat oldest newest smoke sbom
+.PHONY: run test lint bench soak mutate compat oldest newest smoke sbom screenshots
 
 run: $(VENV)/.synced
 	@$(BIN)/oncegate quickstart $(ARGS)
@@ -37,6 +37,9 @@ sbom: | $(UV)
 
 mutate: $(VENV)/.synced
 	$(BIN)/python -m tests.mutation $(ARGS)
+
+screenshots: $(VENV)/.synced
+	$(BIN)/python -m tests.screenshots $(ARGS)
 
 lint: $(VENV)/.synced
 	$(BIN)/ruff check .

@@ -9,6 +9,7 @@ from datetime import datetime, timedelta
 from enum import StrEnum
 from typing import Self
 
+from oncegate.domain import terminal
 from oncegate.domain.conditions import Condition, ConditionKind
 from oncegate.domain.deliveries import Delivery
 from oncegate.domain.durations import format_duration
@@ -23,7 +24,6 @@ LINE_BYTES = 500
 BODY_BYTES = 1800
 """With the title, it stays under Discord's 2,000 characters and WeCom's 2,048 bytes."""
 
-_TERMINAL_CODE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 # Chats write a mention as @name or in angle brackets: @everyone, <!channel>, <at user_id="all">.
 _MENTION = re.compile(r"[@<]")
 _ZERO_WIDTH_SPACE = "\u200b"
@@ -83,7 +83,7 @@ class Alert:
         return replace(self, lines=(*self.lines, *counts))
 
     def with_output(self, tail: str) -> Self:
-        lines = _TERMINAL_CODE.sub("", tail).rstrip().splitlines()
+        lines = terminal.as_shown(tail).rstrip().splitlines()
         return replace(self, output="\n".join(lines[-TAIL_LINES:]))
 
     def body(self, public_url: str | None) -> str:

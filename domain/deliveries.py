@@ -39,8 +39,6 @@ class SendResult:
 
 @dataclass(frozen=True, slots=True)
 class Try:
-    """It is stored as JSON, so a new field needs a default."""
-
     time: datetime
     delivered: bool
     answer: str

@@ -25,5 +25,8 @@ class Message(str):
 
 def message(code: str, template: str, /, **arguments: object) -> Message:
     """Fill the `%(name)s` blanks of *template*. Write both as literals: a test collects them."""
-    values = {name: str(value) for name, value in arguments.items()}
+    values = {
+        name: value if isinstance(value, Message) else str(value)
+        for name, value in arguments.items()
+    }
     return Message(template % values, code, values)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from oncegate.domain import output
+from oncegate.domain import output, terminal
 from oncegate.domain.executions import Execution
 
 
@@ -15,13 +15,23 @@ class Part:
     begins: bool
     """Whether the text is from the attempt's first byte on."""
 
+    @property
+    def redraws(self) -> bool:
+        """Whether its first line replaces the last one that the reader already has."""
+        return not self.begins and terminal.redraws(self.text)
 
-def parts(execution: Execution, chunks: Sequence[output.Chunk], offset: int) -> list[Part]:
-    """What each attempt printed from *offset* on. Those that printed nothing are left out."""
+
+def settled(printed: output.Excerpt) -> int:
+    """Where a page stops reading: half a terminal code waits for its other half."""
+    return printed.offset - (0 if printed.final else terminal.undecided(printed.data))
+
+
+def parts(execution: Execution, chunks: Sequence[output.Chunk], span: range) -> list[Part]:
+    """What each attempt printed within *span*. Those that printed nothing are left out."""
     starts, size = _starts(execution), execution.output_size
     found = []
-    for (attempt, start), end in zip(starts.items(), [*starts.values(), size][1:], strict=True):
-        first = max(start, offset)
+    for (attempt, start), stop in zip(starts.items(), [*starts.values(), size][1:], strict=True):
+        first, end = max(start, span.start), min(stop, span.stop)
         read = output.excerpt(chunks, first, end, end < size or execution.status.final)
         cut = output.mark(end - read.offset) if read.offset < end < size else ""
         if text := read.text + cut:

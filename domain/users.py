@@ -126,9 +126,10 @@ def password_fault(password: Secret) -> str | None:
     if len(password.raw) > MAX_PASSWORD:
         return message(
             "password_long",
-            "A password can take at most %(most)s bytes in UTF-8. An English letter takes one "
-            "byte, and a Chinese character three.",
+            "That password is too long. There is room for %(most)s English letters, "
+            "or fewer of other scripts: %(chinese)s Chinese characters.",
             most=MAX_PASSWORD,
+            chinese=MAX_PASSWORD // 3,
         )
     if any(unicodedata.category(char) in ("Cc", "Cs") for char in password.value):
         return message(

@@ -119,7 +119,8 @@ def detail(tx: Tx, caller: Staff, execution_id: str, offset: int = 0) -> Detail:
     execution = find(tx.executions.get, caller, _whole_id(tx, caller, execution_id.lower()))
     chunks = _chunks(tx, execution, offset)
     printed = output.excerpt(chunks, offset, execution.output_size, execution.status.final)
-    parts = transcripts.parts(execution, chunks, offset)
+    reached = transcripts.settled(printed)
+    parts = transcripts.parts(execution, chunks, range(offset, reached))
     evidence, deliveries = tx.evidence.of(execution.id), tx.deliveries.of(execution.id)
     steps = progress.of(tx, caller, execution) if execution.is_workflow else ()
     parent = tx.executions.summary(execution.parent_id) if execution.parent_id else None
@@ -129,7 +130,7 @@ def detail(tx: Tx, caller: Staff, execution_id: str, offset: int = 0) -> Detail:
         printed.text,
         evidence,
         deliveries,
-        printed.offset,
+        reached,
         steps,
         workflow,
         parts,

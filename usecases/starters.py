@@ -9,6 +9,7 @@ from oncegate.domain.authorization import Action
 from oncegate.domain.causes import Cause
 from oncegate.domain.instants import stamp
 from oncegate.domain.jobs import Job
+from oncegate.domain.messages import message
 from oncegate.domain.paging import EVERYTHING
 from oncegate.domain.principals import Staff
 from oncegate.domain.tokens import TokenStatus
@@ -38,10 +39,12 @@ def of_job(tx: Tx, caller: Staff, name: str | int) -> list[Starter]:
 def through(grant: Grant | None, job: Job) -> str | None:
     """The part of *grant* that covers the job, if any does."""
     if grant is None:
-        return "all jobs"
+        return message("through_all", "all jobs")
     if job.name in grant.jobs:
-        return f"job {job.name}"
-    return f"group {job.rules.group}" if job.rules.group in grant.groups else None
+        return message("through_job", "job %(name)s", name=job.name)
+    if job.rules.group in grant.groups:
+        return message("through_group", "group %(name)s", name=job.rules.group)
+    return None
 
 
 def _services(tx: Tx, job: Job) -> Iterator[Starter]:
@@ -59,21 +62,24 @@ def _people(tx: Tx, job: Job) -> Iterator[Starter]:
     for user in tx.users.page(job.tenant, EVERYTHING).records:
         starts = user.enabled and user.role in Action.START_JOBS.value.roles
         if starts and (part := through(user.grant, job)):
-            yield Starter("person", user.name, f"{user.role}, {part}")
+            how = message("through_role", "%(role)s, %(part)s", role=user.role, part=part)
+            yield Starter("person", user.name, how)
 
 
 def _hooks(tx: Tx, job: Job) -> Iterator[Starter]:
     for name in sorted({each.hook for each in job.rules.on}):
         if (hook := tx.hooks.named(job.tenant, name)) and not hook.revoked_at:
-            yield Starter("hook", name, f"subscription to {hook.provider} events", hook.id)
+            how = message("through_hook", "subscription to %(kind)s events", kind=hook.provider)
+            yield Starter("hook", name, how, hook.id)
 
 
 def _schedules(tx: Tx, job: Job) -> Iterator[Starter]:
     rules = job.rules
     for schedule in rules.all_schedules:
-        yield Starter("schedule", schedule, f"schedule in {rules.timezone}")
+        how = message("through_schedule", "schedule in %(zone)s", zone=rules.timezone)
+        yield Starter("schedule", schedule, how)
     if rules.at is not None and rules.at > tx.now:
-        yield Starter("schedule", stamp(rules.at), "at")
+        yield Starter("schedule", stamp(rules.at), message("through_at", "at"))
 
 
 def _workflows(tx: Tx, job: Job) -> Iterator[Starter]:
@@ -81,10 +87,16 @@ def _workflows(tx: Tx, job: Job) -> Iterator[Starter]:
     others = [find for find in FINDERS if find is not _workflows]
     direct = {(each.kind, each.name, each.id) for find in others for each in find(tx, job)}
     for workflow in plans.workflows_that_run(tx, job):
-        yield Starter("workflow", workflow.name, "a step")
+        yield Starter("workflow", workflow.name, message("through_step", "a step"))
         for each in (each for find in others for each in find(tx, workflow)):
             if (each.kind, each.name, each.id) not in direct:
-                yield replace(each, through=f"workflow {workflow.name}: {each.through}")
+                how = message(
+                    "through_workflow",
+                    "workflow %(name)s: %(part)s",
+                    name=workflow.name,
+                    part=each.through,
+                )
+                yield replace(each, through=how)
 
 
 FINDERS: list[Callable[[Tx, Job], Iterator[Starter]]] = [

@@ -1,8 +1,9 @@
-"""Describes a schedule in words with cron-descriptor, except where that library is wrong."""
+"""A schedule in words. English comes from cron-descriptor, except where that library is wrong."""
 
 import re
 from functools import lru_cache
 
+from oncegate.adapters.calendar.chinese import in_chinese
 from oncegate.adapters.calendar.expression import parse, split
 from oncegate.adapters.calendar.fields import (
     CRON_WEEKDAY,
@@ -31,7 +32,9 @@ def in_words(expression: str, language: str) -> str:
     from cron_descriptor import ExpressionDescriptor, FormatError  # type: ignore[import-untyped]
 
     try:
-        parse(expression)
+        schedule = parse(expression)
+        if language == "zh_CN":
+            return in_chinese(schedule) or expression
         texts = split(expression)
         cron = len(texts) == len(_CRON)
         fields = dict(zip(_CRON if cron else _QUARTZ, texts, strict=False))
@@ -42,7 +45,7 @@ def in_words(expression: str, language: str) -> str:
             return expression
         words: str = ExpressionDescriptor(
             " ".join(plain),
-            locale_code="zh_CN" if language == "zh_CN" else "en_US",
+            locale_code="en_US",
             use_24hour_time_format=True,
             six_field_expression_has_seconds=True,
             day_of_week_start_index_zero=cron,

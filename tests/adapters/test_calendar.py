@@ -246,15 +246,45 @@ def test_in_english(expression, words):
     assert calendar.describe(expression, "en") == words
 
 
-def test_in_chinese():
-    assert calendar.describe("0 0 21 ? * 2-6", "zh_CN") == "在 21:00, 星期一 到 星期五"
-    assert calendar.describe("0 0 13 * 5", "zh_CN") == "在 00:00, 每月的 13 号, 或星期五"
-
-
-@pytest.mark.parametrize("language", ["en", "zh_CN"])
 @pytest.mark.parametrize(
-    "expression",
-    ["0 0 13 * 5#2", "0 0 */2 * 1", "0 50-10 9 * * ?", "0 0 9 l-2w * ?", "0 0 30 2 *", "soon"],
+    ("expression", "words"),
+    [
+        ("0 0 21 ? * 2-6", "每周一至周五 21:00"),
+        ("30 2 * * *", "每天 02:30"),
+        ("0 4 * * 0,6,7", "每周六、周日 04:00"),
+        ("0 0 21 ? * 1", "每周日 21:00"),
+        ("0 */6 * * *", "每天 00:00、06:00、12:00、18:00"),
+        ("@hourly", "每小时整点"),
+        ("30 */2 * * *", "每 2 小时的第 30 分"),
+        ("*/45 * * * *", "每小时的第 0、45 分"),
+        ("*/25 * * * *", "每小时的第 0、25、50 分"),
+        ("*/5 * * * 1", "每周一，每 5 分钟"),
+        ("*/15 9-17 * * 1-5", "每周一至周五 09:00 至 17:45，每 15 分钟"),
+        ("0 9-17 * * *", "每天 9 至 17 点的整点"),
+        ("* 1,5 * * *", "每天 1、5 点内，每分钟"),
+        ("*/10 * * * * ?", "每 10 秒"),
+        ("30 * * * * ?", "每分钟的第 30 秒"),
+        ("5 0 9 1/1 * ? 2030", "2030 年每天 09:00:05"),
+        ("@yearly", "每年 1 月 1 日 00:00"),
+        ("0 0 * 6-8 1", "每年 6 至 8 月每周一 00:00"),
+        ("0 0 1,15,L * *", "每月 1、15 日、最后一天 00:00"),
+        ("0 0 13 * 5", "每月 13 日或每周五 00:00"),
+        ("0 0 1-31 * 5", "每天 00:00"),
+        ("0 0 13 * 5#2", "每月 13 日或每月第 2 个周五 00:00"),
+        ("0 0 21 ? * 6L", "每月最后一个周五 21:00"),
+        ("0 0 9 l-2w * ?", "每月倒数第 3 天最近的工作日 09:00"),
+        ("0 50-10 9 * * ?", "每天 9 点的第 0 至 10、50 至 59 分"),
+    ],
+)
+def test_in_chinese(expression, words):
+    assert calendar.describe(expression, "zh_CN") == words
+
+
+@pytest.mark.parametrize(
+    ("language", "expression"),
+    [("en", each) for each in ("0 0 13 * 5#2", "0 50-10 9 * * ?", "0 0 9 l-2w * ?")]
+    + [("zh_CN", "1-59/2 * * * *")]
+    + [(to, each) for to in ("en", "zh_CN") for each in ("0 0 */2 * 1", "0 0 30 2 *", "soon")],
 )
 def test_no_words_rather_than_wrong_ones(expression, language):
     assert calendar.describe(expression, language) == expression

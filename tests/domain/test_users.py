@@ -10,8 +10,8 @@ from tests.support.refusals import english, refused
 
 SHORT = "A password needs at least 12 characters."
 LONG = (
-    "A password can take at most 72 bytes in UTF-8. An English letter takes one byte, "
-    "and a Chinese character three."
+    "That password is too long. There is room for 72 English letters, "
+    "or fewer of other scripts: 24 Chinese characters."
 )
 TEXT = "A password must be valid text, without control characters."
 ADA = User("id", "a", "ada", Role.ADMIN, "a hash", frozenset(), datetime(2027, 1, 4, tzinfo=UTC))

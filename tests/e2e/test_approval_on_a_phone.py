@@ -3,7 +3,7 @@
 from playwright.sync_api import expect
 
 from oncegate import Gate
-from tests.e2e.test_console import arrive, browser, inspect, press, pytestmark, visit  # noqa: F401
+from tests.e2e.test_console import arrive, browser, press, pytestmark, visit  # noqa: F401
 from tests.support.logins import PASSWORD
 
 DEPLOY = """
@@ -26,7 +26,6 @@ def test_the_link_leads_through_signing_in_to_the_decision(browser, home, tmp_pa
         page.get_by_label("Password").fill(PASSWORD)
         page.keyboard.press("Enter")
         arrive(page, f"tasks/executions/{asked}")
-        assert inspect(page) == []
         page.set_viewport_size({"width": 360, "height": 800})
         expect(page.locator("#approval")).to_contain_text("v2.14.0")
         page.get_by_label("Comment").fill("Go ahead.")

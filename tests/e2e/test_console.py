@@ -7,17 +7,22 @@ import subprocess
 import sys
 from contextlib import contextmanager
 from pathlib import Path
+from urllib.parse import urlsplit
 from zoneinfo import ZoneInfo
 
 import pytest
 from axe_playwright_python.base import AXE_SCRIPT
 from playwright.sync_api import expect, sync_playwright
+from starlette.routing import compile_path
 
 from oncegate import Gate
-from tests.support import processes, scene
+from oncegate.entrypoints.http import console
+from oncegate.entrypoints.http.core.routes import routes_in
+from tests.support import processes, scene, tour
 from tests.support.logins import PASSWORD
 from tests.support.receiver import Receiver
 from tests.support.waiting import eventually, free_port
+from tests.support.working import UNTIL_GO
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
@@ -255,7 +260,36 @@ def finds_failures_by_local_time_and_comes_back(page):
     expect(page.locator("#status")).to_have_text("Timed out")
 
 
-def test_every_page_fits_every_screen_and_passes_axe(browser, home, purchase, tmp_path):
+def test_every_page_fits_every_screen_and_passes_axe(browser, home):
+    faults, paths = [], set()
+    with tour.staged(home) as ids, visit(browser, home) as page:
+        for _ in tour.stops(page, ids, "en"):
+            faults += inspect(page)
+            paths.add(urlsplit(page.url).path)
+        assert not faults, "\n".join(faults)
+        refused = [re.sub(r".*status of (\d+).*", r"\1", str(c)) for c in page.complaints]
+        assert refused == ["400", "404", "401"]
+
+        # The inspection can fail: spoil the page, and it says how.
+        page.evaluate("""() => {
+            document.querySelector("h1").style = "position: absolute; top: 0";
+            document.querySelector("main > p").style = "color: #ddd";
+            document.querySelector("main button").style = "min-height: 0; min-width: 200vw";
+            document.querySelector("main small").style = "width: 2ch";
+        }""")
+        found = str(inspect(page))
+        for fault in "44 px", "sideways", "overlaps", "is broken", "color-contrast":
+            assert fault in found
+
+    missed = {
+        each.path
+        for each in routes_in(console)
+        if each.method == "GET" and not any(map(compile_path(each.path)[0].match, paths))
+    }
+    assert missed == {"/tasks/static/{name}", "/tasks/executions/{id}/output"}
+
+
+def test_long_names_chinese_and_a_phone(browser, home, purchase, tmp_path):
     long, markup = "W" * 100, "<img src=x onerror=alert(1)>"
     (tmp_path / "long.toml").write_text(f"""
         [jobs.{long}]
@@ -263,79 +297,75 @@ def test_every_page_fits_every_screen_and_passes_axe(browser, home, purchase, tm
         group = "{long}"
         description = "{markup} {long}"
         params.text = {{ type = "string", choices = ["{markup}{long}"], required = true }}
+
+        [jobs.download]
+        command = '''printf "one\\n10%%\\033[3"; {UNTIL_GO}; printf "2m\\r100%%"'''
     """)
     with Gate.open(home, worker=False) as gate:
         gate.jobs.apply(tmp_path / "long.toml")
-        gate.tokens.create(long, scopes="jobs:read", jobs=long, groups=[*"abcde", markup])
+        groups = [*"abcde", markup]
+        gate.tokens.create(long, scopes="jobs:read", jobs=long, groups=groups, expires="37h")
         gate.devices.issue(long, groups=long)
         wordy = gate.trigger(long, params={"text": markup + long}).id
-        waiting = gate.trigger("place-order").id
+        download, waiting = gate.trigger("download").id, gate.trigger("place-order").id
 
     with visit(browser, home) as page:
-        faults = inspect(page)
         page.get_by_label("User name").fill("ada")
         page.get_by_label("Password").fill(PASSWORD)
         press(page, "Sign in")
         arrive(page, "tasks")
+        watches_a_progress_line(page, download, tmp_path / "go")
+        takes_the_menu_to_the_tokens(page)
+        expect(page.get_by_role("row").filter(has_text=long)).to_contain_text("in 37 hours")
+        press(page.get_by_role("row").filter(has_text=long), "Rotate")
+        faults = inspect(page, axe=False)
 
         page.goto(f"tasks/executions/{wordy}")
         expect(page.locator("#output")).to_have_text(markup + long)
         faults += inspect(page, axe=False)
-        page.goto(f"tasks/jobs/{long}")
-        faults += inspect(page, axe=False)
-        page.goto(f"tasks/executions/{purchase}")
-        expect(page.locator("#evidence img")).to_have_js_property("naturalWidth", 320)
-        expect(page.locator("#deliveries")).to_contain_text("Delivered")
-        faults += inspect(page)
-        for path in "?lang=zh_CN", "/tokens", "/audit?job=place-order", "/jobs/daily-report":
-            page.goto(f"tasks{path}")
-            faults += inspect(page, axe=False)
         for path in (
-            *("?lang=en", "/jobs/daily-report", "/executions?job=deploy-storefront", "/devices"),
-            *("/guide", "/password", "/tokens?name=nobody", "/tokens/new", "/audit?actor=ada"),
+            *(f"/jobs/{long}", "/tokens", "/tokens/new", "/devices", "/executions", "/overview"),
+            *("", "?lang=zh_CN", "/tokens", "/audit", "/jobs/daily-report", "/guide?lang=en"),
         ):
             page.goto(f"tasks{path}")
-            faults += inspect(page)
-        press(page, "Show")
-        faults += inspect(page)
-        page.goto("tasks/overview")
-        faults += inspect(page)
-        page.goto("tasks/tokens")
-        faults += inspect(page)
-        press(page.get_by_role("row").filter(has_text=long), "Rotate")
-        faults += inspect(page)
-        press(page.get_by_role("dialog"), "Rotate")
-        expect(page.locator("dialog:modal #secret")).to_be_visible()
-        faults += inspect(page)
-        page.keyboard.press("Escape")
-        expect(page.get_by_role("table")).to_be_visible()
+            faults += inspect(page, axe=False)
+        assert not faults, "\n".join(faults)
         assert page.complaints == []
         finds_failures_by_local_time_and_comes_back(page)
         keeps_a_draft_and_is_told_of_lost_contact(page, waiting)
 
-        for path in "tasks/nowhere", "tasks/executions?job=nothing":  # Chromium logs each 404
-            page.goto(path)
-            faults += inspect(page)
-        assert faults == []
 
-        # The inspection can fail: spoil the page, and it says how.
-        page.evaluate("""() => {
-            document.querySelector("h1").style = "position: absolute; top: 0; color: #eee";
-            document.querySelector("main button").style = "min-height: 0; min-width: 200vw";
-        }""")
-        found = str(inspect(page))
-        assert all(each in found for each in ("44 px", "sideways", "overlaps", "color-contrast"))
+def watches_a_progress_line(page, download, go):
+    page.goto(f"tasks/executions/{download}")
+    expect(page.locator("#output")).to_have_text("one 10%")
+    go.touch()
+    expect(page.locator("#output")).to_have_text("one 100%")
+    expect(page.locator("#history time").first).to_have_text(re.compile(r":\d\d GMT\+5:30$"))
+
+
+def takes_the_menu_to_the_tokens(page):
+    """On a phone, and with the keyboard alone."""
+    page.set_viewport_size({"width": 360, "height": 800})
+    assert page.locator("header").get_by_text("ada").bounding_box()["width"] > 15
+    expect(page.get_by_role("link", name="Tokens")).to_be_hidden()
+    page.get_by_role("button", name="Menu").press("Enter")
+    assert page.evaluate(LAYOUT) == []
+    for _ in "Overview", "Jobs", "Executions", "Approvals", "Tokens":
+        page.keyboard.press("Tab")
+    page.keyboard.press("Enter")
+    arrive(page, "tasks/tokens")
 
 
 def inspect(page, axe=True):
     faults = []
     if axe:
         page.evaluate(AXE_SCRIPT)
-    for width, height, theme in (390, 844, "dark"), (360, 800, "light"), (1440, 900, "light"):
-        page.set_viewport_size({"width": width, "height": height})
-        page.emulate_media(color_scheme=theme)
+    # 961 px is the narrowest screen with tables, and 1280 px the narrowest with a side bar.
+    for width, theme in (360, "dark"), (961, None), (1280, "light"):
+        page.set_viewport_size({"width": width, "height": 800})
         found = page.evaluate(LAYOUT)
-        if axe:
+        if axe and theme:
+            page.emulate_media(color_scheme=theme)
             found += page.evaluate("""async () =>
                 (await axe.run({ resultTypes: ["violations"], preload: false })).violations
                     .filter((each) => ["serious", "critical"].includes(each.impact))

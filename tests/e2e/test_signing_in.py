@@ -107,11 +107,9 @@ def test_enrolling_and_signing_in_with_a_code(open_tab):
     page.get_by_label("Code from the app").fill("wrong")
     press(page, "Turn it on")
     expect(page.get_by_role("alert")).to_contain_text("The code is wrong")
-    assert inspect(page) == []
     page.get_by_label("Code from the app").fill(app.now())
     press(page, "Turn it on")
     assert len(page.locator("#codes").inner_text().split()) == 10
-    assert inspect(page, axe=False) == []
 
     press(page, "I have saved them", "link")
     press(page, "Sign out")
@@ -121,6 +119,5 @@ def test_enrolling_and_signing_in_with_a_code(open_tab):
     arrive(page, "tasks")
     page.goto("tasks/sessions")
     expect(page.get_by_text("This session")).to_be_visible()
-    assert inspect(page) == []
     page.goto("tasks/second-factor")
     assert inspect(page, axe=False) == []

@@ -1,6 +1,6 @@
 // What is wrong with the page's layout, as a list of sentences.
 () => {
-  const root = document.querySelector("dialog:modal") ?? document.body;
+  const root = document.querySelector("dialog:modal, :popover-open") ?? document.body;
   const width = document.documentElement.clientWidth;
   const hidden = ".unseen, .skip, .output, datalist, select *, textarea *, title";
   const shown = (element) =>
@@ -21,7 +21,16 @@
     const parent = texts.currentNode.parentElement;
     if (!texts.currentNode.data.trim() || !shown(parent)) continue;
     range.selectNode(texts.currentNode);
-    for (const box of range.getClientRects()) boxes.push([parent, box]);
+    const lines = [...range.getClientRects()];
+    // Of a line that ends in an ellipsis, only what fits is drawn.
+    if (getComputedStyle(parent).textOverflow === "ellipsis") boxes.push([parent, parent.getBoundingClientRect()]);
+    else for (const box of lines) boxes.push([parent, box]);
+    if (lines.length < 2 || parent.closest("code, pre")) continue;
+    for (const word of texts.currentNode.data.matchAll(/(?<![^\s-])[\w:]{2,16}(?![^\s,-])/g)) {
+      range.setStart(texts.currentNode, word.index);
+      range.setEnd(texts.currentNode, word.index + word[0].length);
+      if (new Set([...range.getClientRects()].map((box) => box.top)).size > 1) faults.push(`"${word[0]}" is broken`);
+    }
   }
   for (const shape of root.querySelectorAll("img, .badge, .strip span")) {
     if (shown(shape)) boxes.push([shape, shape.getBoundingClientRect()]);

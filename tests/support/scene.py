@@ -10,6 +10,7 @@ from starlette.testclient import TestClient
 from oncegate import Gate
 from oncegate.domain.causes import Cause, Start
 from oncegate.domain.executions import Outcome, Status
+from oncegate.domain.messages import message
 from oncegate.domain.output import NewOutput
 from oncegate.entrypoints.runtime import Runtime, Setup
 from oncegate.usecases import attempts, jobs, starts
@@ -79,9 +80,16 @@ HISTORY = {
 }
 OUTCOMES = {
     ".": Outcome(Status.SUCCESS, exit_code=0),
-    "x": Outcome(Status.FAILED, "The command exited with code 1.", 1),
-    "t": Outcome(Status.TIMED_OUT, "It ran past its timeout of 2m."),
-    "c": Outcome(Status.CANCELLED, "Cancelled while it ran."),
+    "x": Outcome(
+        Status.FAILED,
+        message("command_exited", "The command exited with code %(code)s.", code=1),
+        1,
+    ),
+    "t": Outcome(
+        Status.TIMED_OUT,
+        message("timed_out", "It ran past its timeout of %(timeout)s.", timeout="2m"),
+    ),
+    "c": Outcome(Status.CANCELLED, message("cancelled_running", "Cancelled while it ran.")),
 }
 ENV = {"HOOK_SECRET": "whsec_" + "A" * 32}
 OUTPUT = b"Connecting to the order database\nRead 12,480 orders\n\x1b[32mWrote 14 pages\x1b[0m\n"

@@ -132,7 +132,7 @@ def test_the_stand_in_for_an_impossible_password_opens_nothing(desk, gate):
 
 
 def test_a_password_of_73_bytes_is_refused_when_set(desk, gate):
-    with pytest.raises(Invalid, match="at most 72 bytes"):
+    with pytest.raises(Invalid, match="room for 72 English letters"):
         gate.users.set_password("ada", "x" * 71 + "é")
 
 

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
 
-from pydantic import TypeAdapter
 from sqlalchemy import Select, select
 
 from oncegate.adapters.sql import statements as sql
+from oncegate.adapters.sql.repositories import tries
 from oncegate.adapters.sql.schema.deliveries import deliveries
 from oncegate.adapters.sql.statements import (
     Row,
@@ -15,14 +15,13 @@ from oncegate.adapters.sql.statements import (
     Statement,
     arg,
 )
-from oncegate.domain.deliveries import Delivery, Destination, Try
+from oncegate.domain.deliveries import Delivery, Destination
 from oncegate.domain.instants import from_millis, to_millis
 from oncegate.domain.receivers import Receiver, ReceiverKind
 from oncegate.domain.secret import Secret
 from oncegate.ports import topics
 
 c = deliveries.c
-_TRIES = TypeAdapter(tuple[Try, ...])
 _PENDING, _LIMIT = c.due_at.is_not(None), sql.number("limit")
 
 
@@ -104,6 +103,7 @@ class Deliveries(SealingRepository):
 
 def _delivery(values: Row) -> Delivery:
     row = dict(zip(c.keys(), values, strict=True))
+    tried = tries.load(row["tries"])
     return Delivery(
         id=row["id"],
         event=row["event"],
@@ -117,8 +117,8 @@ def _delivery(values: Row) -> Delivery:
         due_at=sql.instant(row["due_at"]),
         attempts=row["attempts"],
         delivered_at=sql.instant(row["delivered_at"]),
-        error=row["error"],
-        tries=_TRIES.validate_json(row["tries"]),
+        error=row["error"] and tries.with_code(row["error"], tried),
+        tries=tried,
     )
 
 
@@ -139,5 +139,5 @@ def _row(delivery: Delivery) -> dict[str, Any]:
         "attempts": delivery.attempts,
         "delivered_at": sql.millis(delivery.delivered_at),
         "error": delivery.error and str(delivery.error),
-        "tries": _TRIES.dump_json(delivery.tries).decode(),
+        "tries": tries.dump(delivery.tries),
     }

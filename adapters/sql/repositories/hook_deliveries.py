@@ -8,12 +8,12 @@ from pydantic_core import from_json, to_json
 from sqlalchemy import Select, select, tuple_
 
 from oncegate.adapters.sql import statements as sql
+from oncegate.adapters.sql.repositories import sentences
 from oncegate.adapters.sql.rows import by_name
 from oncegate.adapters.sql.schema.hooks import hook_deliveries, hook_receipts, hooks
 from oncegate.adapters.sql.statements import Repository, Row, Statement, arg
 from oncegate.domain.hook_deliveries import DeliveryOutcome, HookDelivery, HookReceipt, Verdict
 from oncegate.domain.instants import from_millis, to_millis
-from oncegate.domain.messages import Message
 
 d, r = hook_deliveries.c, hook_receipts.c
 _named_receipt, _named_delivery = by_name(hook_receipts), by_name(hook_deliveries)
@@ -121,22 +121,14 @@ def _delivery(values: Row) -> HookDelivery:
 
 
 def _verdict(fields: dict[str, Any]) -> Verdict:
-    reason = fields["reason"]
-    if "code" in fields:
-        reason = Message(reason, fields["code"], fields["arguments"])
+    reason = sentences.load("reason", fields)
     return Verdict(DeliveryOutcome(fields["outcome"]), fields["job"], reason, fields["execution"])
 
 
 def _verdict_fields(verdict: Verdict) -> dict[str, Any]:
-    reason = verdict.reason
     return {
         "outcome": verdict.outcome,
         "job": verdict.job,
         "execution": verdict.execution_id,
-        "reason": reason,
-        **(
-            {"code": reason.code, "arguments": reason.arguments}
-            if isinstance(reason, Message)
-            else {}
-        ),
+        **sentences.dump("reason", verdict.reason),
     }

@@ -6,6 +6,7 @@ from datetime import datetime
 from sqlalchemy import BigInteger, ColumnElement, Text, case, exists, literal_column, null, select
 
 from oncegate.adapters.sql import statements as sql
+from oncegate.adapters.sql.repositories import tries
 from oncegate.adapters.sql.repositories.jobs import covered_by
 from oncegate.adapters.sql.schema.deliveries import conditions, deliveries
 from oncegate.adapters.sql.schema.hooks import hooks
@@ -60,9 +61,8 @@ class OverviewSearches(Repository):
     def failed_deliveries(
         self, tenant: str | None, grant: Grant | None, since: datetime, limit: int
     ) -> Sequence[FailedDelivery]:
-        columns = d[
-            "execution_id", "revision", "webhook", "receiver", "origin", "error", "updated_at"
-        ]
+        where = d["execution_id", "revision", "webhook", "receiver", "origin"]
+        columns = *where, d.error, d.tries, d.updated_at
         if tenant is None:
             rows = select(null(), *columns).where(d.revision.is_(None))
         else:
@@ -71,8 +71,17 @@ class OverviewSearches(Repository):
         rows = rows.where(d.error.is_not(None), d.updated_at >= to_millis(since))
         found = self.db.all(Statement(rows.order_by(d.updated_at.desc()).limit(limit)))
         return [
-            FailedDelivery(name, execution, revision, position, key, origin, error, from_millis(at))
-            for name, execution, revision, position, key, origin, error, at in found
+            FailedDelivery(
+                name,
+                execution,
+                revision,
+                position,
+                key,
+                origin,
+                tries.with_code(error, tries.load(tried)),
+                from_millis(at),
+            )
+            for name, execution, revision, position, key, origin, error, tried, at in found
         ]
 
     def expiring_tokens(self, tenant: str, until: datetime, limit: int) -> Sequence[str]:

@@ -9,10 +9,10 @@ from starlette.responses import PlainTextResponse, Response
 
 from oncegate.domain.authorization import Action
 from oncegate.domain.principals import AdminPrincipal
+from oncegate.domain.terminal import as_shown
 from oncegate.domain.transcripts import Part, matching_lines
 from oncegate.entrypoints.http.admin.door import page
 from oncegate.entrypoints.http.console.frame import show
-from oncegate.entrypoints.http.console.templating import without_terminal_codes
 from oncegate.entrypoints.http.core.context import RequestContext
 from oncegate.entrypoints.http.core.inputs import Query
 from oncegate.entrypoints.http.core.routes import Routes
@@ -50,6 +50,6 @@ def _search(parts: Sequence[Part], sought: str) -> list[tuple[int | None, int, s
     found = (
         (part.attempt, number, line)
         for part in parts
-        for number, line in matching_lines(without_terminal_codes(part.text), sought)
+        for number, line in matching_lines(as_shown(part.text), sought)
     )
     return list(islice(found, MOST_LINES + 1))

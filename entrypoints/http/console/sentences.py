@@ -25,7 +25,11 @@ def translated(sentence: str, language: str) -> str:
     if not isinstance(sentence, Message):
         return sentence
     template = translations(language, "messages").gettext(sentence.code)
-    return sentence if template == sentence.code else template % sentence.arguments
+    if template == sentence.code:
+        return sentence
+    return template % {
+        name: translated(part, language) for name, part in sentence.arguments.items()
+    }
 
 
 def refusal(error: errors.OncegateError, language: str) -> str:

@@ -1,22 +1,15 @@
 """The Jinja environment. It is made at the first page view: a server may never have one."""
 
 import json
-import re
 import shlex
 from functools import cache, partial
 from typing import TYPE_CHECKING
 
-from oncegate.domain import devices, durations, instants, params, waits
+from oncegate.domain import devices, durations, instants, params, terminal, waits
 from oncegate.entrypoints.http.console import graph, languages, sentences
 
 if TYPE_CHECKING:
     from jinja2 import Environment
-
-_TERMINAL_CODE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
-
-
-def without_terminal_codes(text: str) -> str:
-    return _TERMINAL_CODE.sub("", text)
 
 
 @cache
@@ -37,6 +30,7 @@ def environment(language: str) -> "Environment":
     made.globals["language"] = language
     made.filters |= {
         "as_json": partial(json.dumps, ensure_ascii=False),
+        "as_shown": terminal.as_shown,
         "as_typed": params.to_text,
         "device_id": devices.id_in,
         "indented": lambda text: json.dumps(json.loads(text), ensure_ascii=False, indent=2),
@@ -46,6 +40,5 @@ def environment(language: str) -> "Environment":
         "spelt": durations.format_duration,
         "stamp": instants.stamp,
         "why_waiting": waits.explain,
-        "without_terminal_codes": without_terminal_codes,
     }
     return made

@@ -8,23 +8,31 @@ const language = document.documentElement.lang;
 const locale = navigator.languages.find((tag) => tag.startsWith(language)) ?? language;
 const skew = Date.parse(document.querySelector("main").dataset.now) - Date.now();
 const relative = new Intl.RelativeTimeFormat(locale);
-const clock = { month: "short", day: "numeric", hour: "2-digit", minute: "2-digit", second: "2-digit", hourCycle: "h23" };
+const clock = { month: "short", day: "numeric", hour: "2-digit", minute: "2-digit", second: "2-digit", hourCycle: "h23", timeZoneName: "short" };
 const thisYear = new Intl.DateTimeFormat(locale, clock);
 const anyYear = new Intl.DateTimeFormat(locale, { ...clock, year: "numeric" });
 const whole = new Intl.DateTimeFormat(locale, { dateStyle: "full", timeStyle: "long" });
-const UNITS = { day: 86400, hour: 3600, minute: 60, second: 1 };
+// Each unit, its seconds, and from how many it is used. Rounding one or two would mislead.
+const UNITS = [["day", 86400, 3], ["hour", 3600, 2], ["minute", 60, 1], ["second", 1, 0]];
 
 function fromNow(date) {
   const seconds = (date - Date.now() - skew) / 1000;
-  const unit = Object.keys(UNITS).find((each) => Math.abs(seconds) >= UNITS[each]) ?? "second";
-  return relative.format(Math.round(seconds / UNITS[unit]), unit);
+  const [unit, length] = UNITS.find(([, length, least]) => Math.abs(seconds) >= length * least);
+  return relative.format(Math.round(seconds / length), unit);
+}
+
+// The zone comes last in every language. Chinese would put it between the date and the time.
+function onTheClock(date) {
+  const parts = (date.getFullYear() === new Date().getFullYear() ? thisYear : anyYear).formatToParts(date);
+  const zone = parts.find((part) => part.type === "timeZoneName");
+  const rest = parts.map((part) => (part === zone ? "" : part.value)).join("");
+  return `${rest.trim()} ${zone.value}`;
 }
 
 function showTimes() {
   for (const time of all("time")) {
     const date = new Date(time.dateTime);
-    const format = date.getFullYear() === new Date().getFullYear() ? thisYear : anyYear;
-    const text = time.dataset.style === "ago" ? fromNow(date) : format.format(date);
+    const text = time.dataset.style === "ago" ? fromNow(date) : onTheClock(date);
     if (time.textContent !== text) time.textContent = text;
     time.title = whole.format(date);
   }
@@ -82,7 +90,7 @@ async function follow(source) {
     const next = page.querySelector("[data-poll]");
     if (!next) return loseContact();
     ({ poll, every } = next.dataset);
-    if (output) print(page.getElementById("output").textContent, afresh);
+    if (output) print(page.getElementById("output"), afresh);
     all("[data-live]", page).forEach(swap);
     document.title = page.title;
     showTimes();
@@ -99,12 +107,19 @@ function swap(fresh) {
   all("a", part).find((link) => link.getAttribute("href") === focused)?.focus({ preventScroll: true });
 }
 
-function print(text, afresh) {
+function print(fresh, afresh) {
   const pane = output.parentElement;
   const atEnd = pane.scrollHeight - pane.scrollTop - pane.clientHeight < 24;
   if (afresh) output.replaceChildren();
-  if (text) output.append(text);
+  if ("redraws" in fresh.dataset) dropLastLine();
+  if (fresh.textContent) output.append(fresh.textContent);
   if (atEnd) pane.scrollTop = pane.scrollHeight;
+}
+
+function dropLastLine() {
+  while (output.lastChild && !output.lastChild.data.includes("\n")) output.lastChild.remove();
+  const last = output.lastChild;
+  last?.deleteData(last.data.lastIndexOf("\n") + 1, last.length);
 }
 
 // The usage guide follows its fields. What is typed stays one word to the shell.

@@ -114,7 +114,7 @@ def test_a_device_is_revoked_once(ada, gate):
 
 
 def actions(page):
-    return [each["text"] for each in page.all(tag="b")]
+    return [each["text"] for each in page.all(tag="code")]
 
 
 def test_the_audit_log_is_filtered_by_actor_job_and_the_viewers_own_time(ada, gate, clock):

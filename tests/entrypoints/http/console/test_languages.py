@@ -5,11 +5,19 @@ import pytest
 from babel.messages.extract import extract_from_dir
 from babel.messages.pofile import read_po
 
+from oncegate.domain.approvals import Verdict
+from oncegate.domain.deliveries import SendResult
 from oncegate.domain.messages import message
+from oncegate.domain.params import ParamType
+from oncegate.domain.receivers import Webhook
+from oncegate.domain.secret import Secret
 from oncegate.entrypoints.http.console.sentences import translated
+from oncegate.entrypoints.http.console.templating import environment
+from oncegate.usecases import deliveries
 from tests.support.logins import PASSWORD, post_login
-from tests.support.messages import messages
-from tests.support.pages import Page
+from tests.support.messages import ROOT, messages
+from tests.support.pages import Page, Visitor
+from tests.support.stage import Stage
 
 CONSOLE = files("oncegate.entrypoints.http.console")
 
@@ -79,7 +87,7 @@ def test_the_switch_keeps_the_page_outranks_the_browser_and_lasts(ada):
     ada.client.headers["Accept-Language"] = "en"
     switched = ada.get(ada.get("/tasks", name="report").one(tag="a", lang="zh-CN")["href"])
     assert switched.one(name="name")["value"] == "report"
-    assert "星期一" in switched.text()
+    assert "每周一至周五 09:00" in switched.text()
     later = ada.get("/tasks/devices")
     assert later.text(tag="h1") == "设备"
     assert ada.get(later.one(tag="a", lang="en")["href"]).text(tag="h1") == "Devices"
@@ -145,3 +153,34 @@ def test_the_refusals_that_forms_meet_are_in_chinese(ada, gate):
 def test_an_unforeseen_refusal_is_named_in_chinese_and_keeps_its_cause(ada):
     alert = ada.get("/tasks/executions", status="x", lang="zh_CN").text(role="alert")
     assert alert.startswith("请求无效：The status 'x' is not one of")
+
+
+def test_every_audit_action_and_parameter_type_has_a_chinese_name():
+    source = "".join(path.read_text("utf-8") for path in (ROOT / "usecases").glob("*.py"))
+    actions = {f"execution.{verdict}" for verdict in Verdict}
+    actions |= set(re.findall(r'"([a-z]+\.[a-z_]+)"', source))
+    assert {"user.login", "db.restore"} < actions
+    words = environment("zh_CN").get_template("words.html").module
+    for name in *map(words.action, actions), *map(words.param_type, ParamType):
+        assert re.search("[一-鿿]", name), name
+
+
+def test_starters_types_and_actions_are_shown_in_chinese(ada):
+    text = ada.get("/tasks/jobs/deploy", access=1, lang="zh_CN").text()
+    assert "角色 admin，全部任务" in text
+    assert "replicas 整数" in text
+    assert "用户登录 user.login" in ada.get("/tasks/audit").text()
+
+
+def test_a_receivers_answer_is_in_chinese(gate, http, runtime):
+    stage = Stage(runtime)
+    stage.job(notify=[Webhook(Secret("https://a.invalid"), "HOOK_SECRET")])
+    ended = stage.finish(stage.running())
+    [(delivery, _)] = stage.write(deliveries.take_due, 9)
+    result = SendResult(False, message("request_not_made", "Not made: %(kind)s.", kind="OSError"))
+    stage.write(lambda tx: tx.deliveries.save(delivery.settle(result, tx.now)))
+    ada = Visitor(gate, http)
+    for path in "overview", "jobs/report", f"executions/{ended.id}":
+        text = ada.get(f"/tasks/{path}", lang="zh_CN").text()
+        assert translated(result.answer, "zh_CN") in text
+        assert "Not made" not in text

@@ -1,0 +1,31 @@
+"""Output that was written for a terminal, as plain text."""
+
+import re
+
+# ECMA-48's sequences. Each may lack its end, so that half of one is not taken for text.
+_CODE = (
+    r"\x1b\[[0-?]*[ -/]*[@-~]?"  # colours and cursor movements
+    r"|\x1b[\]PX^_][^\x07\x1b\n]*"  # titles, and the targets of links
+    r"|\x1b[ -/]*[0-~]?"  # the rest, such as a choice of character set
+    r"|[\x00-\x08\x0b\x0c\x0e-\x1f\x7f]"
+)
+_CODES = re.compile(_CODE)
+_UNSEEN = re.compile(rf"(?:{_CODE}|\r)++")
+_MOST_HELD = 4096
+
+
+def as_shown(text: str) -> str:
+    """Without codes. A line that was redrawn after a carriage return keeps its last state."""
+    lines = _CODES.sub("", text).split("\n")
+    return "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in lines)
+
+
+def redraws(text: str) -> bool:
+    """Whether the first line of *text* replaces the unfinished line that came before it."""
+    return "\r" in _CODES.sub("", text.partition("\n")[0]).rstrip("\r")
+
+
+def undecided(data: bytes) -> int:
+    """How many bytes at the end of *data* show nothing yet, and may change what comes next."""
+    tail = data[-_MOST_HELD:].decode("latin-1")
+    return sum(len(run[0]) for run in _UNSEEN.finditer(tail) if run.end() == len(tail))
