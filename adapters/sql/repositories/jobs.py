@@ -29,6 +29,7 @@ from oncegate.ports import topics
 from oncegate.ports.keyring import Keyring
 
 MOST_REMEMBERED = 2048
+_FEW = 200
 
 c, r = jobs.c, revisions.c
 _RULES, _PLACEMENT = TypeAdapter(Rules), TypeAdapter(Placement)
@@ -121,15 +122,21 @@ class Jobs(Repository):
     ) -> Page[Job]:
         if where == filters.Jobs():
             return _listing(tenant, grant).page(self.db, _job, paging)
-        conditions = _visible(tenant, grant)
+        in_tenant, *conditions = _visible(tenant, grant)
+        chosen: list[ColumnElement[bool]] = []
         if where.name is not None:
-            conditions.append(named(self.db, where.name))
+            # An index alone tells which few have the name. If many do, the page soon fills.
+            found = named(self.db, where.name)
+            ids = self.db.column(Statement(select(c.id).where(in_tenant, found).limit(_FEW + 1)))
+            if len(ids) <= _FEW:
+                chosen.append(c.id.in_(ids))
+            else:
+                conditions.append(found)
         if where.status == filters.FAILING:
-            failing = select(troubles.c.job_id).where(troubles.c.tenant == tenant)
-            conditions[0] = sql.unindexed(c.tenant) == tenant
-            conditions.append(c.id.in_(failing))
+            chosen.append(c.id.in_(select(troubles.c.job_id).where(troubles.c.tenant == tenant)))
         elif where.status is not None:
             conditions.append(c.enabled if where.status == filters.ENABLED else _DISABLED)
+        conditions += [sql.unindexed(c.tenant) == tenant, *chosen] if chosen else [in_tenant]
         order = [c.next_fire_at.nulls_last()] if where.sort == "next" else []
         listing = Listing(select(jobs).order_by(*order, c.name), jobs, *conditions)
         return listing.page(self.db, _job, paging)
