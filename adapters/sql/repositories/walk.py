@@ -1,4 +1,4 @@
-"""Finding the executions that a filter asks for, with only the indexes that exist anyway.
+"""Finding the executions that a filter asks for, with no index that a trigger must write.
 
 Each job and status that is asked for is one range of an index, in the order of acceptance. The
 ranges are read only as far as the page needs, and merged. What no index covers is searched in
@@ -10,11 +10,11 @@ from datetime import datetime
 from itertools import product
 from typing import Any
 
-from sqlalchemy import ColumnElement, Select, exists, func, select
+from sqlalchemy import ColumnElement, Select, exists, func, literal_column, select
 
 from oncegate.adapters.sql import statements as sql
 from oncegate.adapters.sql.repositories.jobs import covered_by, named
-from oncegate.adapters.sql.schema.executions import executions
+from oncegate.adapters.sql.schema.executions import HAS_FAILED, executions
 from oncegate.adapters.sql.schema.jobs import jobs
 from oncegate.adapters.sql.statements import Connection, Statement, arg, number
 from oncegate.domain import filters
@@ -54,7 +54,10 @@ class Walk:
         if where.cause is not None:
             self._checked.append(c.cause == where.cause)
         job_ids, statuses = self._choose_jobs(tenant, grant, where), where.statuses
-        if statuses:
+        if job_ids == [None] and where.status == filters.ANY_FAILURE:
+            self._indexed.append(literal_column(HAS_FAILED))  # as its partial index has it
+            statuses = []
+        elif statuses:
             self._indexed.append(c.status == arg("status"))
         words: list[str | None] = [status.value for status in statuses]
         self._ranges = [

@@ -28,6 +28,7 @@ from oncegate.adapters.sql.schema.columns import (
 READY = "worker", "device"
 TIMED = "approval", "time", "retry", "steps"
 _ENDED = "SUCCESS", "FAILED", "TIMED_OUT", "CANCELLED", "LOST", "SKIPPED"
+HAS_FAILED = "status IN ('FAILED', 'TIMED_OUT', 'LOST')"
 
 
 def one_of(column: str, words: tuple[str, ...]) -> str:
@@ -132,6 +133,7 @@ executions = Table(
     ),
     Index("ix_executions_tenant", "tenant", "seq"),
     Index("ix_executions_status", "tenant", "status", "seq"),
+    partial_index("ix_executions_failed", "tenant", "seq", where=HAS_FAILED),
     Index("ix_executions_job", "job_id", "seq"),
     partial_index("ix_executions_outcome", "job_id", "status", "seq", where="ended_at IS NOT NULL"),
     partial_index("ix_executions_open", "job_id", "waiting_for", "seq", where="ended_at IS NULL"),

@@ -1,4 +1,4 @@
-"""Indexes for filtering and sorting the lists. Starting an execution writes to none of them."""
+"""Indexes for filtering and sorting the lists. A run that succeeds writes to none of them."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -8,6 +8,11 @@ down_revision = "0014"
 
 CHANGES = "action != 'execution.start'"
 INDEXES = {
+    "ix_executions_failed": (
+        "executions",
+        ["tenant", "seq"],
+        "status IN ('FAILED', 'TIMED_OUT', 'LOST')",
+    ),
     "ix_audit_target": ("audit", ["tenant", "target", "time", "seq"], CHANGES),
     "ix_audit_action": ("audit", ["tenant", "action", "time", "seq"], CHANGES),
     "ix_tokens_expiry": ("tokens", ["tenant", "expires_at", "key_id"], "revoked_at IS NULL"),
