@@ -14,7 +14,8 @@ from oncegate.domain.errors import Conflict, Invalid, OncegateError
 from oncegate.domain.idempotency import key_digest
 from oncegate.domain.messages import message
 from oncegate.domain.principals import AdminPrincipal
-from oncegate.domain.tokens import DEFAULT_LIFETIME, IssuedToken, Limits, Token
+from oncegate.domain.secret import Secret
+from oncegate.domain.tokens import DEFAULT_LIFETIME, IssuedToken, Limits, Token, key_id_of
 from oncegate.entrypoints.http.admin.door import form, page
 from oncegate.entrypoints.http.console import guide
 from oncegate.entrypoints.http.console.frame import (
@@ -42,6 +43,9 @@ class RevokedQuery(Query):
 
 @routes.get("/tasks/tokens", page(Action.READ_TOKENS))
 async def list_tokens(context: RequestContext, caller: AdminPrincipal) -> Response:
+    # A whole token that was pasted into the search must not stay in the address or in the links.
+    if key_id := key_id_of(Secret(context.request.query_params.get("name", "").strip())):
+        return go_to(context, "tokens", name=key_id)
     store, rotated = context.runtime.store, context.query(RevokedQuery).rotated
     listing = await read_list(context, filters.Tokens, tokens.page, caller, sort="match")
     ending = await store.read_async(tokens.ending_with, caller, listing.found.records)

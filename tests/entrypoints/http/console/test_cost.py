@@ -22,6 +22,9 @@ PAGES = [
     "/audit",
     "/audit?actor=nobody",
     "/audit?job=deploy",
+    "/audit?target=deploy",
+    "/audit?action=job.create",
+    "/audit?action=token",
 ]
 
 

@@ -111,6 +111,12 @@ def test_a_token_with_exactly_the_name_comes_first(ada, gate, clock):
     assert leads(ada.get("/tasks/tokens", name="üBERWEISUNG")) == ["Überweisung", "Überweisung 2"]
 
 
+def test_a_pasted_token_is_sought_by_its_key_id_alone(ada, gate):
+    issued = gate.tokens.create("ci", scopes="metrics:read")
+    cut = ada.get("/tasks/tokens", name=issued.token).headers["location"]
+    assert (cut, leads(ada.get(cut))) == (f"/tasks/tokens?name={issued.key_id}", ["ci"])
+
+
 def test_a_job_that_is_disabled_still_leads_back_to_its_list(ada):
     job = ada.get(address(ada.get("/tasks", name="REP"), "/jobs/report"))
     assert (
