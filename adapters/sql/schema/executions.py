@@ -28,7 +28,6 @@ from oncegate.adapters.sql.schema.columns import (
 READY = "worker", "device"
 TIMED = "approval", "time", "retry", "steps"
 _ENDED = "SUCCESS", "FAILED", "TIMED_OUT", "CANCELLED", "LOST", "SKIPPED"
-HAS_FAILED = "status IN ('FAILED', 'TIMED_OUT', 'LOST')"
 
 
 def one_of(column: str, words: tuple[str, ...]) -> str:
@@ -40,6 +39,8 @@ def one_of(column: str, words: tuple[str, ...]) -> str:
         return f"{column} IN ({', '.join(map(repr, words))})"
     return f"({' OR '.join(f'{column} = {word!r}' for word in words)})"
 
+
+HAS_FAILED = one_of("status", ("FAILED", "TIMED_OUT", "LOST"))
 
 # One row is the queue entry, the receipt of its idempotency key, and the record.
 executions = Table(

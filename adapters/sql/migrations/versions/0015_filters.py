@@ -11,7 +11,7 @@ INDEXES = {
     "ix_executions_failed": (
         "executions",
         ["tenant", "seq"],
-        "status IN ('FAILED', 'TIMED_OUT', 'LOST')",
+        "(status = 'FAILED' OR status = 'TIMED_OUT' OR status = 'LOST')",
     ),
     "ix_audit_target": ("audit", ["tenant", "target", "time", "seq"], CHANGES),
     "ix_audit_action": ("audit", ["tenant", "action", "time", "seq"], CHANGES),

@@ -14,6 +14,7 @@ PAGES = [
     "/jobs/deploy",
     "/executions",
     "/executions?status=FAILED",
+    "/executions?status=ANY_FAILURE",
     "/executions?job=deploy",
     "/executions?job=deploy&status=CANCELLED",
     "/executions?job=report&status=CANCELLED",
