@@ -121,5 +121,4 @@ def holder(device_id: str) -> str:
 
 def id_in(actor: str | None) -> str | None:
     """The reverse of `holder`. None for an actor that is no device."""
-    kind, _, device_id = (actor or "").partition(":")
-    return device_id if kind == "device" else None
+    return actor.removeprefix("device:") if actor and actor.startswith("device:") else None

@@ -145,9 +145,10 @@ async def buyer(
 
 async def prove_again(verifier: Verifier, asker: AdminPrincipal, password: Secret) -> None:
     """Ask a person who is signed in for their password, before they change how they sign in."""
-    user = await verifier.store.read_async(_console_user, asker.username)
+    guess = Guess.again(asker, password)
+    user = await verifier.store.read_async(_console_user, guess.name)
     try:
-        await verifier.prove(Guess.again(asker, password), user)
+        await verifier.prove(guess, user)
     except InvalidCredentials:
         wrong = message("wrong_current_password", "The current password is wrong.")
         raise InvalidCredentials(wrong) from None

@@ -95,8 +95,8 @@ class Verifier:
 
 def is_built_from(password: Secret, words: Iterable[str]) -> bool:
     """Whether it holds one of *words*, and besides them only digits, spaces and punctuation."""
-    longest_first = sorted(map(name_key, words), key=len, reverse=True)
-    rest, found = re.subn("|".join(map(re.escape, longest_first)), "", name_key(password.value))
+    keys = sorted(map(name_key, words), reverse=True)  # So that "adam" is tried before "ada".
+    rest, found = re.subn("|".join(map(re.escape, keys)), "", name_key(password.value))
     return found > 0 and not any(map(str.isalpha, rest))
 
 

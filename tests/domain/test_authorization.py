@@ -16,7 +16,8 @@ from oncegate.domain.principals import (
     ServicePrincipal,
 )
 from oncegate.domain.tokens import Limits
-from oncegate.usecases.authorization import authorize
+from oncegate.domain.users import Role
+from oncegate.usecases.authentication import refresh
 from tests.support.refusals import refused
 
 
@@ -50,7 +51,12 @@ def test_every_kind_of_principal_is_handled():
 def test_an_unknown_kind_of_principal_may_do_nothing():
     assert allowed(Newcomer()) == set()
     with refused(Forbidden, "You are not allowed to do that."):
-        authorize(None, Newcomer(), Action.USE_HOST_ROUTES)
+        refresh(None, Newcomer())
+
+
+def test_one_in_the_wrong_role_is_not_told_that_a_permission_would_help():
+    with refused(Forbidden, "You are not allowed to do that."):
+        permit(replace(admin(), role=Role.OPERATOR), Action.READ_TOKENS)
 
 
 @pytest.mark.parametrize(

@@ -138,3 +138,7 @@ def test_a_lease_that_runs_out_is_lost_unless_it_was_a_devices_timeout(
 def test_a_reason_is_one_short_line(running):
     outcome = Outcome(Status.FAILED, "a\nb\0c" + "x" * 2000)
     assert running.finish(outcome, ONCE, at(2)).reason == "a b c" + "x" * 995
+
+
+def test_one_that_waits_has_no_lease(waiting):
+    assert not waiting.leased(at(0))

@@ -1,6 +1,7 @@
 import re
 from base64 import urlsafe_b64decode
-from datetime import timedelta
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
 
 import pytest
 from hypothesis import example, given
@@ -9,7 +10,15 @@ from hypothesis import strategies as st
 from oncegate.domain.access import Grant
 from oncegate.domain.errors import Invalid
 from oncegate.domain.secret import Secret, base64url
-from oncegate.domain.tokens import Limits, Terms, checked_metadata, format_token, key_id_of
+from oncegate.domain.tokens import (
+    Limits,
+    Terms,
+    Token,
+    checked_metadata,
+    format_token,
+    key_id_of,
+    start_of_key_id,
+)
 from tests.support.refusals import refused
 
 _, TOKEN = format_token(bytes(48))
@@ -93,3 +102,18 @@ def test_metadata_is_a_few_short_texts(metadata, said):
 def test_metadata_that_cannot_be_stored_is_refused_first():
     with pytest.raises(UnicodeEncodeError):
         checked_metadata({"plan": "\udce9"})
+
+
+def test_a_token_is_expiring_in_its_last_14_days_unless_it_has_a_successor():
+    end, fortnight = datetime(2027, 1, 4, tzinfo=UTC), timedelta(days=14)
+    token = Token("key", "a", "ci", "pepper", b"", terms("metrics:read"), end - 2 * fortnight, end)
+    times = end - fortnight - timedelta(seconds=1), end - fortnight, end
+    assert [token.expiring(now) for now in times] == [False, True, False]
+    assert not replace(token, successor="next").expiring(end - fortnight)
+
+
+@pytest.mark.parametrize(
+    ("sought", "start"), [("fja_Ab…", "Ab"), ("AbCd-fGh", "AbCd-fGh"), ("billing", None)]
+)
+def test_a_search_is_for_a_key_id_only_if_it_looks_like_one(sought, start):
+    assert start_of_key_id(sought) == start

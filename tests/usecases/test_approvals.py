@@ -331,3 +331,10 @@ def test_holding_one_back_locks_its_job_to_let_the_next_go(stage):
     ready = stage.stored(stage.run())
     stage.job(approval=SRE)
     assert stage.locks_of(approvals.hold_back, ready) == [("jobs", ready.job_id)]
+
+
+def test_one_that_waits_for_its_time_cannot_be_approved_in_advance(stage, clock):
+    stage.job()
+    later = start_at(stage, clock.now + HOUR)
+    with refused(Conflict, OVER):
+        approve(stage, stage.local_caller, later)

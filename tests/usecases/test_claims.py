@@ -212,3 +212,14 @@ def test_ten_devices_claim_each_of_a_hundred_executions_once(stage, till):
 
     results = at_once(*(partial(drain, Till(stage)) for _ in range(10)))
     assert sorted(each for taken in results for each in taken) == [(x, 1) for x in sorted(waiting)]
+
+
+def test_a_key_whose_execution_is_purged_meanwhile_has_lost_its_lease(stage, till):
+    def purge(tx, execution_id):
+        tx.executions.remove([execution_id])
+
+    stage.run()
+    till.report(till.claim())
+    repeat = till.caller, stage.policy, key_digest("claim-0001")
+    with refused(LeaseLost):
+        stage.write_overtaken("executions.lock", purge, claims.claim, *repeat)

@@ -3,7 +3,7 @@ from datetime import timedelta
 
 import pytest
 
-from oncegate.domain.devices import DeviceKind, holder
+from oncegate.domain.devices import DeviceKind, holder, id_in
 from oncegate.domain.errors import (
     Conflict,
     Forbidden,
@@ -18,7 +18,7 @@ from oncegate.domain.targets import OnDevice
 from oncegate.domain.users import Role
 from oncegate.usecases import attempts, authentication, devices, evidence
 from oncegate.usecases.devices import Binding
-from tests.support.refusals import refused
+from tests.support.refusals import english, refused
 from tests.support.stage import HERE
 
 FACTS = {
@@ -108,6 +108,7 @@ def test_what_a_revoked_device_holds_is_lost_without_a_retry(stage, clock):
     lost = stage.stored(held)
     assert lost.status is Status.LOST
     assert lost.events[-1] == Event(clock.now, "lost", 1, "admin:ada", "Its device was revoked.")
+    assert english(lost.events[-1].reason) == lost.reason
     assert stage.stored(not_held) == not_held
 
 
@@ -162,3 +163,8 @@ def test_a_device_cannot_attach_files_without_end(stage, runtime, monkeypatch):
 def test_an_admin_can_only_revoke(stage, bound, change):
     with refused(Forbidden, "You are not allowed to do that."):
         stage.write(change, stage.admin(), bound.id)
+
+
+def test_only_a_devices_name_as_a_holder_gives_an_id():
+    actors = holder("a:b"), "admin:ada", "worker-1", None
+    assert list(map(id_in, actors)) == ["a:b", None, None, None]

@@ -163,6 +163,15 @@ def test_evidence_outside_a_persons_grant_does_not_exist(stage, attach):
         stage.read(evidence.get, person(stage, "olga", groups=["ops"]), kept.id)
 
 
+def test_evidence_whose_execution_is_purged_meanwhile_does_not_exist(stage, attach):
+    def remove(tx, execution_id):
+        tx.executions.remove([execution_id])
+
+    kept = attach(stage.run()).evidence
+    with refused(NotFound, "There is no evidence with that id."):
+        stage.write_overtaken("executions.summary", remove, evidence.get, stage.admin(), kept.id)
+
+
 @pytest.mark.parametrize("landed", [True, False])
 def test_a_write_of_unknown_outcome_is_settled_by_the_sweep(runtime, stage, attach, landed):
     def write(*args):

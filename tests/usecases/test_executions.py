@@ -1,6 +1,7 @@
 import pytest
 
 from oncegate.domain import errors, filters
+from oncegate.domain.authorization import Action
 from oncegate.domain.executions import ExecutionSummary, Outcome, Status
 from oncegate.domain.paging import EVERYTHING
 from oncegate.usecases import executions
@@ -124,8 +125,18 @@ def test_a_service_cancels_only_while_it_could_trigger(stage):
     with refused(errors.ExecutionAccessDenied):
         stage.write(executions.cancel_own, ci, own.id)
     stage.amend(ci.key_id, scopes=["jobs:read"])
-    with refused(errors.InsufficientScope, "The token lacks the scope 'jobs:trigger'."):
-        stage.write(executions.cancel_own, ci, own.id)
+    for use_case in executions.cancel_own, executions.require_own:
+        with refused(errors.InsufficientScope, "The token lacks the scope 'jobs:trigger'."):
+            stage.write(use_case, ci, own.id)
+
+
+def test_only_a_read_straight_after_the_door_is_spared_reading_the_token_again(stage):
+    ci, execution = stage.service(), stage.run()
+    stage.revoke(ci.key_id)
+    look = executions.summary, ci, execution.id, Action.FOLLOW_EXECUTIONS
+    assert stage.read(*look, just_admitted=True).id == execution.id
+    with refused(errors.InvalidToken):
+        stage.read(*look)
 
 
 def test_a_result_is_shared_with_the_output(stage):

@@ -1,4 +1,5 @@
 import asyncio
+import hashlib
 import re
 from contextlib import suppress
 from dataclasses import replace
@@ -182,6 +183,20 @@ def test_a_success_clears_its_own_name(desk, phone):
     desk.guess(10, "bea", role=Role.BUYER)
     with pytest.raises(RateLimited):
         desk.buyer(phone)
+
+
+def test_a_buyers_password_at_the_console_clears_no_count(desk):
+    desk.guess(9, "bea")
+    with refused(InvalidCredentials):
+        desk.admin("bea")
+    with pytest.raises(RateLimited):
+        desk.count("bea")
+
+
+@pytest.mark.parametrize(("typed", "counted"), [(" ADA ", b"ada"), ("a\0", b""), ("a" * 101, b"")])
+def test_the_throttle_keeps_only_a_digest_of_a_name_and_one_for_all_impossible_ones(typed, counted):
+    guess, source = Guess.at_login(Role.ADMIN, typed, Secret(""), HERE), "login:admin:192.0.2.7"
+    assert guess.counted_as == (source, f"{source}:{hashlib.sha256(counted).hexdigest()}")
 
 
 USER_CHANGES = {

@@ -2,6 +2,7 @@ from dataclasses import replace
 from datetime import timedelta
 from functools import partial
 from ipaddress import ip_network
+from unittest.mock import patch
 
 import pytest
 
@@ -346,6 +347,19 @@ def test_a_line_of_rotations_is_followed_past_tokens_that_have_expired(stage, cl
     monkeypatch.setattr(tokens, "GENERATIONS", 1)
     assert ending() == [[], [], [], [], [third]]
     assert heirs() == [first, None, third, newest, None]
+
+
+@pytest.mark.parametrize(("overlap", "reads"), [(HOUR, 2), (None, 1)])
+def test_a_line_is_read_back_only_to_its_start_or_to_a_revoked_token(stage, overlap, reads):
+    second = stage.rotate(stage.token().token.key_id, HOUR).token
+    newest = stage.rotate(second.key_id, overlap).token
+
+    def count_reads(tx):
+        with patch.object(tx.tokens, "get", wraps=tx.tokens.get) as get:
+            tokens.ending_with(tx, stage.local_caller, [newest])
+        return get.call_count
+
+    assert stage.read(count_reads) == reads
 
 
 def test_only_a_command_or_the_library_amends_a_token_or_revokes_without_a_key_id(stage, runtime):
