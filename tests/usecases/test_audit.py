@@ -80,3 +80,10 @@ def test_a_search_by_actor_or_job_goes_in_stages(stage, gate, clock, monkeypatch
     assert (first + stage_of(stop, **wanted, sort="oldest")[0]) == times[::-1]
     assert stage_of(None) == stage_of(None, counted=None, **wanted) == (times, None)
     assert [event.time for event in gate.audit.list(**wanted)] == times
+
+
+def test_a_trusts_terms_are_hidden_like_a_tokens(stage, gate):
+    admin, claims = stage.admin(), {"sub": "me"}
+    gate.trusts.create("ci", issuer="http://127.0.0.1:1", claims=claims, scopes="metrics:read")
+    event = search(stage, by=admin)[0]
+    assert (event.action, event.after) == ("trust.create", None)

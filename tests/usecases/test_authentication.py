@@ -30,7 +30,7 @@ from oncegate.domain.tokens import Limits, Meter, format_token
 from oncegate.domain.trusts import TrustToken
 from oncegate.domain.users import Role
 from oncegate.ports.limiter import Quota
-from oncegate.usecases import authentication, devices, evidence, logins, tokens, users
+from oncegate.usecases import authentication, devices, evidence, logins, starters, tokens, users
 from oncegate.usecases.authorization import authorize, lock_device
 from tests.support.refusals import refused
 from tests.support.stage import HERE, SCOPES
@@ -153,6 +153,13 @@ class TestExchangedToken:
         clock.now += INSTANT
         with refused(InvalidToken):
             stage.read(authentication.refresh, caller)
+
+    def test_its_trust_counts_among_a_jobs_starters_until_it_is_revoked(self, stage, gate, trust):
+        stage.job()
+        starter = starters.Starter("trust", "ci", "group default", trust.id)
+        assert stage.read(starters.of_job, stage.local_caller, "report") == [starter]
+        gate.trusts.revoke("ci")
+        assert stage.read(starters.of_job, stage.local_caller, "report") == []
 
     def test_it_is_revoked_only_with_its_trust(self, stage, gate, runtime, trust):
         with refused(Conflict, "A trust gave this token out; revoke the trust to end it."):

@@ -281,7 +281,8 @@ def test_a_trusts_name_is_not_free_for_a_token(stage, gate):
     gate.trusts.create(
         "ci", issuer="http://127.0.0.1:1", claims={"sub": "me"}, scopes="metrics:read"
     )
-    with refused(Conflict, "The name 'ci' belongs to a trust; choose another."):
+    said = "The name 'ci' belongs to a credential of the kind 'trust'; choose another."
+    with refused(Conflict, said):
         stage.token("ci")
 
 

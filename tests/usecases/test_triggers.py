@@ -215,3 +215,10 @@ def test_a_start_in_a_hosts_transaction_takes_no_lock(stage):
     assert (
         stage.locks_of(triggers.trigger_deferred, stage.local_caller, stage.policy, request) == []
     )
+
+
+def test_a_parameter_that_does_not_match_its_pattern_starts_nothing(stage, ci):
+    stage.job(params=(Param("tag", ParamType.STRING, pattern="v[0-9]+"),))
+    with pytest.raises(errors.InvalidParams, match="'tag'"):
+        stage.trigger(ci, tag="latest")
+    assert not stage.trigger(ci, tag="v2").replayed
