@@ -60,6 +60,12 @@ def _without_worker(tx: Tx, asker: Staff, policy: Policy) -> Iterator[Concern]:
     for head in () if policy.brokered else workers.unserved(tx):
         if head.backlog.tenant == asker.tenant and covers(asker, head.job_name, head.job_group):
             text = message("concern_unserved", "It has work that no live worker can run.")
+            if labels := head.backlog.placement.labels:
+                text = message(
+                    "concern_unlabelled",
+                    "It has work that no live worker can run. It needs one labelled %(labels)s.",
+                    labels=", ".join(map(repr, labels)),
+                )
             yield Concern(ConcernKind.NO_WORKER, head.job_name, text)
     for job_id in tx.overview.next_to_fire(asker.tenant, asker.grant, LISTED + 1):
         job = tx.jobs.get(asker.tenant, job_id)
@@ -92,12 +98,14 @@ def _overdue(tx: Tx, asker: Staff) -> Iterator[Concern]:
 
 def _stuck(tx: Tx, asker: Staff) -> Iterator[Concern]:
     alive = (each.claimant for each in tx.workers.all() if each.alive(tx.now))
-    text = message(
-        "concern_stuck", "Its function does not stop; restart the worker, or isolate it."
-    )
-    for job_id in sorted({job_id for claimant in alive for job_id in claimant.stuck_jobs}):
+    for job_id, worker in sorted({(job, each.name) for each in alive for job in each.stuck_jobs}):
         job = tx.jobs.get(asker.tenant, job_id)
         if job is not None and covers(asker, job.name, job.rules.group):
+            text = message(
+                "concern_stuck",
+                "Its function does not stop; restart the worker %(worker)s, or isolate the job.",
+                worker=worker,
+            )
             yield Concern(ConcernKind.STUCK, job.name, text)
 
 

@@ -118,7 +118,7 @@ def everything_wrong(stage, clock, runtime):
     clock.advance("5m")
     monitoring.check_successes(runtime.store)
     monitoring.check_slow(runtime.store)
-    stage.write(workers.report, Claimant("worker-1", stuck_jobs=(slow.job_id,)), "1.0", 8)
+    stage.write(workers.report, Claimant("worker-1", stuck_jobs=(slow.job_id,) * 2), "1.0", 8)
 
 
 @pytest.mark.usefixtures("everything_wrong")
@@ -142,6 +142,13 @@ def test_a_grant_and_a_tenant_hide_all_other_jobs(stage):
     ):
         found = overview(stage, stranger)
         assert (found.concerns, found.tracks) == ([], [])
+
+
+@pytest.mark.usefixtures("everything_wrong")
+def test_it_says_which_worker_to_start_or_restart(stage):
+    texts = {(each.kind, each.subject): each.text for each in overview(stage).concerns}
+    assert "labelled 'gpu'" in texts["no_worker", "unserved"]
+    assert "the worker worker-1" in texts["stuck", "slow"]
 
 
 def test_ten_of_a_kind_are_listed_and_the_rest_is_admitted(stage):

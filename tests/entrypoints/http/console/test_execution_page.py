@@ -217,7 +217,7 @@ def test_the_broken_one_of_a_hosts_webhooks_is_named(gate, http, apply, stage, r
     job = ada.get("/tasks/jobs/report")
     shown = facts(job)
     assert shown["Orders"].startswith("https://erp.invalid Delivered")
-    assert re.fullmatch(r"https://erp.invalid Failed .* It answered 502\.", shown["<b>Stock"])
+    assert re.fullmatch(r"https://erp.invalid Failed .* 502\. See every try", shown["<b>Stock"])
     assert shown["Receiver 3"] == "json:// Nothing was sent in the latest runs."
     assert "private" not in job.html
     link = f"/tasks/executions/{ended.id}#deliveries"
