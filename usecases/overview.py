@@ -1,4 +1,4 @@
-"""Whether everything is all right. The cost does not grow with the jobs or their history."""
+"""Whether everything is all right. The cost grows with what is wrong, not with the history."""
 
 from contextlib import suppress
 from datetime import timedelta

@@ -5,6 +5,7 @@ from datetime import timedelta
 
 import pytest
 
+from oncegate.adapters.sql.repositories import approvals as approval_searches
 from oncegate.domain.approvals import Approval
 from oncegate.domain.executions import Status
 from oncegate.domain.placement import Claimant
@@ -142,6 +143,19 @@ def test_a_grant_and_a_tenant_hide_all_other_jobs(stage):
     ):
         found = overview(stage, stranger)
         assert (found.concerns, found.tracks) == ([], [])
+
+
+@pytest.mark.parametrize("few", [1, 2, 3])
+def test_requests_are_found_however_many_runs_wait_for_a_time(stage, monkeypatch, few):
+    monkeypatch.setattr(approval_searches, "FEW_TIMERS", few)
+    stage.job(retries=1)
+    stage.finish(stage.running(), Status.FAILED)
+    for each, name in (stage.abroad, "theirs"), (stage, "ours"):
+        each.job(name, approval=Approval(("team:sre",)))
+        each.run(name)
+    assert listed(stage, person(stage, "sam", groups=["default"], teams=["sre"])) == [
+        ("approval", "ours")
+    ]
 
 
 @pytest.mark.usefixtures("everything_wrong")

@@ -84,3 +84,13 @@ def test_among_10000_jobs_any_is_found_and_granted_from_a_small_page(ada, gate, 
     ada.submit("/tasks/tokens/new", more, name="ci", scope="jobs:read")
     [token] = gate.tokens.list()
     assert (token.jobs, token.groups) == (["job-9998", "job-9999"], ["group 77"])
+
+
+def test_the_overview_costs_no_more_among_10000_jobs(ada, database, steps):
+    costs = []
+    for name, more in ("few", 1000), ("many", 9000):
+        repeat_last(database, "jobs", more, name=f"'{name}-' || i")
+        steps.clear()
+        assert ada.get("/tasks/overview").status == 200
+        costs.append(len(steps))
+    assert costs[1] <= costs[0] * 1.2 + 10
