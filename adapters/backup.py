@@ -51,9 +51,11 @@ class FolderBackups:
             yield FolderDraft(self._as_home(Path(scratch, "backup")), path)
 
     def open(self, path: Path) -> "BackupFolder":
+        if not path.is_dir():
+            raise Invalid(f"There is no folder {path}; a backup is a folder that 'db backup' made.")
         try:
             manifest = Manifest.model_validate_json((path / MANIFEST).read_bytes())
-        except (FileNotFoundError, NotADirectoryError, ValidationError):
+        except (FileNotFoundError, ValidationError):
             raise Invalid(
                 f"{path} is not a backup that this program can read: it has no valid {MANIFEST}."
             ) from None

@@ -89,6 +89,9 @@ def _receivers(value: object) -> object:
 def _sso(value: object) -> object:
     from oncegate.entrypoints import sso_settings
 
+    for key in value if isinstance(value, dict) else ():
+        if key in Settings.model_fields and key not in sso_settings.KEYS:
+            raise Invalid(f"{key} is a setting of its own; move it above the line [sso].")
     return value if isinstance(value, SingleSignOn) else sso_settings.read(value)
 
 

@@ -44,6 +44,9 @@ class _Sso(_Table):
     passwords: bool = True
 
 
+KEYS = frozenset(_Sso.model_fields)
+
+
 def read(value: object) -> SingleSignOn:
     if not isinstance(value, Mapping):
         raise Invalid("It must be a table, with issuer, client_id and roles.")

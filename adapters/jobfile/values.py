@@ -22,6 +22,9 @@ Values = dict[str, Any]
 REFUSED = object()
 """Stands for a value that was given but is wrong, so that it is not also reported as missing."""
 
+ELSEWHERE = {"cmd": "command", "run": "command", "script": "command", "cron": "schedule"}
+"""What other schedulers call our keys. By spelling, `cmd` would be taken for `cwd`."""
+
 
 class SpeltFloat(float):
     """A TOML float that keeps its spelling, so that 3.10 in a variable does not become 3.1."""
@@ -90,13 +93,16 @@ def table(value: object) -> Mapping[str, object]:
 
 def keys(value: object, readers: Readers, mistakes: Mistakes) -> Values:
     """Read a table with fixed keys in any letter case, and add its errors to *mistakes*."""
+    if not isinstance(value, Mapping):
+        raise Invalid(f"The value must be a table, with keys such as {_first_keys(readers)}.")
     values: Values = {}
     misspelt: Values = {}
     for written, item in table(value).items():
         key = written.strip().lower().replace("-", "_")
         if key not in readers:
-            mistakes.add(f"There is no such key{suggestion(key, readers)}", written)
-            if meant := nearest(key, readers):
+            likely = ELSEWHERE[key] if ELSEWHERE.get(key) in readers else key
+            mistakes.add(f"There is no such key{suggestion(likely, readers)}", written)
+            if meant := nearest(likely, readers):
                 misspelt[meant] = REFUSED
         elif key in values:
             mistakes.add("The key is given twice.", written)
@@ -120,3 +126,7 @@ def record(value: object, readers: Readers, *required: str) -> Values:
 
 def accepted(values: Values) -> Values:
     return {key: value for key, value in values.items() if value is not REFUSED}
+
+
+def _first_keys(readers: Readers) -> str:
+    return ", ".join(map(repr, list(readers)[:3]))

@@ -7,6 +7,7 @@ from typer.core import TyperCommand
 
 from oncegate.domain import filters
 from oncegate.domain.access import Scope
+from oncegate.domain.errors import NotFound
 from oncegate.domain.tokens import KEY_ID
 from oncegate.entrypoints.cli import prompts
 from oncegate.entrypoints.cli.filtering import Given, filtered_by
@@ -166,6 +167,11 @@ def revoke(
     if account is not None:
         table(tokens.revoke_account(account), COLUMNS, as_json)
     elif key_id is not None:
+        if not KEY_ID.fullmatch(key_id):
+            raise NotFound(
+                "That is no key id; give a token's name with --account, or the token itself "
+                "with --token-stdin."
+            )
         show(tokens.revoke(key_id), as_json)
     else:
         show(tokens.revoke_token(prompts.from_stdin("token")), as_json)

@@ -22,7 +22,7 @@ from oncegate.entrypoints.library.twins import Async, Twin
 from oncegate.entrypoints.views import Job, JobChange, JobDetail
 from oncegate.entrypoints.views.jobs import CheckedJob, ImportedCrontab
 from oncegate.entrypoints.views.queueing import BackfillSlot
-from oncegate.usecases import backfills, hooks, jobs, schedules
+from oncegate.usecases import approvers, backfills, hooks, jobs, schedules
 
 JobList = list[Job]
 Changes = list[JobChange]
@@ -30,6 +30,10 @@ Checked = list[CheckedJob]
 Slots = list[BackfillSlot]
 Times = list[datetime]
 
+_VACANT = (
+    "No one can approve as {!r} yet; that takes an enabled admin, or an operator who is granted "
+    "the job."
+)
 _UNRELATED = (
     "This prunes every job of {!r}, because the file has none of them. If they come from another "
     "file of that name, give each file its own --source; applying that file brings them back."
@@ -58,11 +62,14 @@ class Jobs(Part):
             runtime.ready()
         named = {each.hook for job in defined.jobs for each in job.rules.on}
         missing = runtime.store.read(hooks.missing, runtime.local_caller, named) if named else set()
+        vacant = runtime.store.read(approvers.vacant, runtime.local_caller, defined.jobs)
         changes = runtime.apply(
             owner, defined.jobs, pool_sizes=defined.pools, prune=prune, dry_run=dry_run
         )
         remarks = {
-            job.name: definitions.remarks(job) + _missing_hooks(job, missing)
+            job.name: definitions.remarks(job)
+            + _missing_hooks(job, missing)
+            + [_VACANT.format(entry) for entry in vacant.get(job.name, ())]
             for job in defined.jobs
         }
         unrelated = {each.action for each in changes if each.kind == "job"} == {"created", "pruned"}

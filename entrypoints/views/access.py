@@ -83,7 +83,7 @@ class User(View):
     jobs: list[str] = Field(default_factory=list)
     groups: list[str] = Field(default_factory=list)
     all_jobs: bool = False
-    """Whether a viewer or an operator is granted every job."""
+    """Whether they reach every job of the tenant, as an admin always does."""
     teams: list[str] = Field(default_factory=list)
 
     @classmethod
@@ -96,7 +96,7 @@ class User(View):
             created_at=user.created_at,
             jobs=sorted(user.grant.jobs) if user.grant else [],
             groups=sorted(user.grant.groups) if user.grant else [],
-            all_jobs=user.role.takes_grant and user.grant is None,
+            all_jobs=user.role.uses_console and user.grant is None,
             teams=sorted(user.teams),
         )
 

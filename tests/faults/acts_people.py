@@ -5,9 +5,9 @@ from oncegate.domain.paging import EVERYTHING
 from oncegate.domain.receivers import EventType, Webhook
 from oncegate.domain.secret import Secret
 from oncegate.domain.users import Role
-from oncegate.usecases import approvals, attempts, executions, receivers, starters, users
+from oncegate.usecases import approvals, approvers, attempts, executions, receivers, starters, users
 from tests.support.people import person
-from tests.support.stage import WORKER
+from tests.support.stage import WORKER, definition
 
 APPROVAL = Approval(("team:sre",))
 
@@ -37,6 +37,9 @@ def hold_back(tx, w):
 READS = {
     "list granted executions": lambda w: w.read(executions.page, w.sam, EVERYTHING),
     "list requests": lambda w: w.read(approvals.pending, w.sam, EVERYTHING),
+    "find vacant approvers": lambda w: w.read(
+        approvers.vacant, w.local_caller, [definition("guarded", approval=APPROVAL)]
+    ),
     "show a request": lambda w: w.read(approvals.request_of, w.sam, w.request.id),
     "list receivers": lambda w: w.read(receivers.last_tried, w.ada, "unheard", 30),
     "show deliveries": lambda w: w.detail(w.unheard),

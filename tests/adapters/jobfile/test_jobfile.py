@@ -232,6 +232,9 @@ def test_a_wrong_default_is_reported_once(refusal):
     ("line", "key", "says"),
     [
         ('shedule = "@daily"', "shedule", "did you mean 'schedule'?"),
+        ('cron = "@daily"', "cron", "did you mean 'schedule'?"),
+        ("approval = true", "approval", "a table, with keys such as 'by', 'expires'."),
+        ('params.day = "today"', "params.day", "'default'"),
         ('service = "x"', "service", "no such key"),
         ('"a\\nb" = 1', "a\\nb", "no such key"),
         ('Command = "ls"', "Command", "twice"),
@@ -280,6 +283,7 @@ def test_a_mistake_is_one_sentence_that_names_its_key(refusal, line, key, says):
         ("device = false", "exactly one of"),
         ('command = "ls"\ndevice = true', "has command and device"),
         ('comand = "ls"', "did you mean 'command'?"),
+        ('cmd = "ls"', "did you mean 'command'?"),
         ("command = []", "empty"),
         ('command = " "', "empty"),
         ('command = ["", "x"]', "empty"),

@@ -50,6 +50,7 @@ def test_a_key_id_may_begin_with_dashes(cli, report, monkeypatch, start, dashes)
     assert cli.json("tokens", "revoke", key_id)["status"] == "REVOKED"
     assert "REVOKED" in cli.text("tokens", "revoke", "--", key_id)
     assert "--account" in cli("tokens", "revoke", "--acount", "ci").refused(2)
+    assert "--account" in cli("tokens", "revoke", "ci").refused(1)
 
 
 def test_revoke_by_token_and_by_account(cli, report):
@@ -101,7 +102,7 @@ def test_a_users_life(cli, runtime, monkeypatch):
     assert cli.json("users", "disable", "ada")["enabled"] is False
     assert cli.json("users", "enable", "ada")["enabled"] is True
     row = cli.text("users", "list").splitlines()[1]
-    assert row.split() == ["ada", "admin", "yes", "-", "-", "-", "no", "-"]
+    assert row.split() == ["ada", "admin", "yes", "-", "-", "-", "yes", "-"]
     assert "enabled: no -> yes" in cli.text("audit", "list", "--limit", 1, "--since", "1h")
     assert cli.json("audit", "list", "--until", "1h") == []
     assert cli.json("audit", "list", "--actor", "someone else") == []

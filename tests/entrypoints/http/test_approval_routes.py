@@ -86,3 +86,24 @@ def test_a_hosts_admin_guard_admits_only_admins(gate, role):
         assert client.get("/it").status_code == 200
         gate.users.update("ada", role=role, all_jobs=True)
         assert client.get("/it").status_code == 403
+
+
+def test_apply_remarks_on_each_approver_who_could_not_approve(gate, tmp_path):
+    file = tmp_path / "guarded.toml"
+    file.write_text('[jobs.other]\ncommand = "true"')
+    gate.jobs.apply(file)
+    for name, role, access in [
+        ("boss", "admin", {}),
+        ("sam", "operator", {"groups": "ops", "teams": "sre"}),
+        ("vic", "viewer", {"all_jobs": True}),
+        ("olga", "operator", {"jobs": "other"}),
+        ("gone", "admin", {}),
+    ]:
+        gate.users.create(name, role=role, password=PASSWORD, **access)
+    gate.users.disable("gone")
+    vacant = ["vic", "olga", "gone", "teams:sre", "boss, sam"]
+    by = ["Boss", "team:SRE", *vacant]
+    file.write_text(f'[jobs.guarded]\ncommand = "true"\ngroup = "ops"\napproval.by = {by}')
+    [change] = gate.jobs.apply(file)
+    assert sorted(remark.split("'")[1] for remark in change.remarks) == sorted(vacant)
+    assert [user.name for user in gate.users.list() if user.all_jobs] == ["boss", "gone", "vic"]

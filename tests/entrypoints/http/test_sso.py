@@ -193,6 +193,7 @@ def test_passwords_can_be_switched_off(gate, http, issuer, restarted):
 def test_wrong_settings_stop_the_server_and_name_the_cause(restarted):
     for cause, changes in [
         ("client_secrt: There is no such key", {"client_secrt": CLIENT_SECRET}),
+        ("session_idle is a setting of its own; move it above", {"session_idle": "30m"}),
         ("roles 1: The role 'viewer' needs", {"roles": [SRE | {"role": "viewer"}]}),
         ("roles 2: .*buyer", {"roles": [SRE, SRE | {"role": "buyer"}]}),
         ("roles 1 value", {"roles": [SRE | {"value": ""}]}),

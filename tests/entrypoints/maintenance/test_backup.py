@@ -145,6 +145,12 @@ def test_a_damaged_backup_is_refused(gate, attach, backup, elsewhere, tmp_path, 
     assert not (tmp_path / "new").exists()
 
 
+def test_a_restore_from_what_is_no_folder_says_so(gate, backup):
+    for path in backup / "tuesday", gate.db.backup(backup).path / "oncegate.db":
+        with pytest.raises(Invalid, match="There is no folder"):
+            gate.db.restore(path)
+
+
 def test_a_manifest_cannot_name_a_file_outside_the_backup(gate, backup):
     manifest = gate.db.backup(backup).path / "manifest.json"
     manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"evidence": ["../../x"]}))
