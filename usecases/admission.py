@@ -28,6 +28,8 @@ def enter(
             plan, kept = plans.pin(tx, job, wanted)
             execution = replace(execution, plan=plan)
         except (Invalid, Damaged, PepperMissing) as error:  # It must not stop other schedules.
+            if wanted.deferred:
+                raise  # Storing an end would lock the job until the host commits.
             wanted = replace(wanted, fail=error.detail)
     execution = _first_state(tx, job, wanted, execution)
     tx.executions.add(execution, receipt)

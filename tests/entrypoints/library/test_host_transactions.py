@@ -118,6 +118,13 @@ def test_the_gate_goes_on_while_the_transaction_is_open(gate, stage, host, apply
     assert gate.executions.show(workflow.id).status == "FAILED"  # Its step was skipped too.
 
 
+def test_a_workflow_that_cannot_start_is_refused_and_locks_no_job(gate, stage, host):
+    gate.workflow("broken", {"first": {"job": "missing"}})
+    with pytest.raises(Invalid, match="There is no job 'missing'"):
+        gate.trigger("broken", connection=host)
+    assert gate.trigger("broken").status == "FAILED"
+
+
 def test_a_refusal_leaves_the_transaction_as_it_was(gate, stage, host):
     host.execute(text("CREATE TEMP TABLE jobs AS SELECT 7 AS id"))
     host.execute(text("SET LOCAL search_path = nowhere"))
