@@ -22,6 +22,7 @@ from oncegate.domain.rollouts import Rollout, RolloutContent
 from oncegate.domain.rules import Overlap
 from oncegate.domain.secret import Secret
 from oncegate.domain.targets import OnDevice
+from oncegate.domain.turns import Turns
 from oncegate.domain.users import Role
 from oncegate.usecases import (
     attempts,
@@ -312,6 +313,9 @@ UNKEYED = {
     "log in": lambda w: w.log_in(logins.admin, "ada", Secret(PASSWORD), HERE),
     "log in and bind": lambda w: w.log_in(
         logins.buyer, "bo", Secret(PASSWORD), HERE, w.device_login
+    ),
+    "claim in a start's commit": lambda w: w.write(
+        attempts.claim_next, Claimant("worker-2"), w.policy, Turns()
     ),
     "run without a key": lambda w: w.run(),
     "resume after a restore": lambda w: w.write(
