@@ -108,19 +108,8 @@ def claim(
 def try_begin(
     tx: Tx, holder: str, policy: Policy, ready: Execution, stuck_jobs: Sequence[int] = ()
 ) -> Claimed | None:
-    """Begin an attempt. One that this holder cannot run is moved aside, to block no other."""
-    if approvals.hold_back(tx, ready):
-        return None
-    try:
-        crowded = stuck.too_many(stuck_jobs, ready.job_id)
-        if not (crowded and stuck.can_stick(tx.jobs.definition(ready.revision))):
-            return begin(tx, holder, policy, ready)
-        _pass_over(tx, ready, message("worker_stuck", "The worker has too many stuck functions."))
-    except PepperMissing as error:
-        _pass_over(tx, ready, error.detail)
-    except Damaged:
-        finish(tx, ready.start(holder, tx.now, tx.now), Outcome(Status.FAILED, DAMAGED))
-    return None
+    """Begin an attempt, unless the execution must be moved aside."""
+    return None if _move_aside(tx, holder, ready, stuck_jobs) else begin(tx, holder, policy, ready)
 
 
 def begin(tx: Tx, holder: str, policy: Policy, ready: Execution) -> Claimed:
@@ -204,28 +193,44 @@ def _fill_slots(
     for ready, next_turns in queue.in_turn(tx, queue.backlogs_for(tx, claimant), turns):
         # A job that has two turns in a row is the only one with work, so it has the rest too.
         alone, turns, free = next_turns == turns, next_turns, free - 1
-        if first := try_begin(tx, claimant.name, policy, ready, claimant.stuck_jobs):
-            more = _begin_like(tx, claimant.name, policy, ready, free) if alone and free else []
-            claimed += first, *more
+        if not _move_aside(tx, claimant.name, ready, claimant.stuck_jobs):
+            more = _alike(tx, ready, free) if alone and free else []
+            started = [_started(tx, claimant.name, policy, each) for each in (ready, *more)]
+            tx.executions.save(*(each.execution for each in started))
+            claimed += started
             free -= len(more)
         if free <= 0:
             break
     return claimed, turns
 
 
-def _begin_like(tx: Tx, holder: str, policy: Policy, first: Execution, most: int) -> list[Claimed]:
-    """Begin the next executions of the job of *first*, while nothing sets them apart from it."""
-    following = tx.queue.take_like(first, most)
+def _move_aside(tx: Tx, holder: str, ready: Execution, stuck_jobs: Sequence[int]) -> bool:
+    """If *holder* cannot run it, see that it blocks no other, and return True."""
+    if approvals.hold_back(tx, ready):
+        return True
+    try:
+        definition = tx.jobs.definition(ready.revision)
+        if not (stuck.too_many(stuck_jobs, ready.job_id) and stuck.can_stick(definition)):
+            return False
+        _pass_over(tx, ready, message("worker_stuck", "The worker has too many stuck functions."))
+    except PepperMissing as error:
+        _pass_over(tx, ready, error.detail)
+    except Damaged:
+        finish(tx, ready.start(holder, tx.now, tx.now), Outcome(Status.FAILED, DAMAGED))
+    return True
+
+
+def _alike(tx: Tx, first: Execution, most: int) -> list[Execution]:
+    """The next executions of the job of *first*, while nothing sets them apart from it."""
+    following = [each for each in tx.queue.take_like(first, most + 1) if each.id != first.id]
     job = tx.jobs.get(first.tenant, first.job_id) if following else None
     if job is None:
         return []
     alike = takewhile(
         lambda each: each.revision == first.revision and not each.lacks_approval(job.rules),
-        following,
+        following[:most],
     )
-    claimed = [_started(tx, holder, policy, each) for each in alike]
-    tx.executions.save(*(each.execution for each in claimed))
-    return claimed
+    return list(alike)
 
 
 def _started(tx: Tx, holder: str, policy: Policy, ready: Execution) -> Claimed:
