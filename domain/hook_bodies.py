@@ -19,6 +19,8 @@ MAX_SEPARATORS = 1_000_000
 """Each separator may become an object of a hundred bytes, so this bounds a parsed body."""
 
 _JSON = re.compile(rb"(\xef\xbb\xbf)?\s*+[{\[]")
+# The parser holds the interpreter's lock. Each call of the hook lets other threads run.
+_DECODER = json.JSONDecoder(object_hook=lambda table: table)
 _PAYLOAD = b"payload="
 _TO_QUOTED_PRINTABLE = bytes.maketrans(b"+%", b" =")
 
@@ -31,8 +33,7 @@ def parse(body: Bytes) -> object:
     try:
         text = body.decode("utf-8-sig")
         if is_json:
-            # The parser holds the interpreter's lock. Each call of the hook lets other threads run.
-            return json.loads(text, object_hook=lambda table: table)
+            return _DECODER.decode(text)
         return dict(parse_qsl(text, keep_blank_values=True, strict_parsing=True, errors="strict"))
     except (ValueError, RecursionError):
         raise Invalid(
