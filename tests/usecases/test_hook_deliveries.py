@@ -4,9 +4,10 @@ from functools import partial
 
 import pytest
 
-from oncegate.domain import hook_plans
+from oncegate.domain import filters, hook_plans
 from oncegate.domain.errors import InvalidCredentials
 from oncegate.domain.hook_deliveries import POSTPONED
+from oncegate.domain.paging import EVERYTHING
 from oncegate.domain.principals import HookPrincipal
 from oncegate.domain.providers.base import HookEvent, Memory
 from oncegate.domain.subscriptions import Subscription
@@ -92,3 +93,15 @@ def test_the_pools_are_locked_first_and_then_the_jobs_by_their_ids(stage, sender
     first, second = map(stage.stored_job, "ab")
     locks = record(stage, sender, plan(second, first), write=stage.locks_of)
     assert locks[:3] == [("pools", "default"), ("jobs", first.id), ("jobs", second.id)]
+
+
+def test_the_log_is_filtered_and_read_from_either_end(stage, sender):
+    def events(**where):
+        details = "shop", EVERYTHING, filters.HookDeliveries(**where)
+        page = stage.read(hooks.deliveries, stage.local_caller, *details)
+        return [delivery.event for delivery in page.records]
+
+    for event in "push", "ping", "tag_push":
+        record(stage, sender, hook_plans.plan("shop", HookEvent(b"1", event, {}), []))
+    assert events(event="push") == ["tag_push", "push"]
+    assert events(sort="oldest") == ["push", "ping", "tag_push"]

@@ -6,6 +6,7 @@ from datetime import timedelta
 
 import pytest
 
+from oncegate.domain.conditions import Condition, ConditionKind
 from oncegate.domain.errors import Conflict, Forbidden, NotFound
 from oncegate.domain.paging import EVERYTHING
 from oncegate.domain.principals import HookPrincipal
@@ -66,6 +67,18 @@ def test_a_secret_that_has_ended_is_erased_or_proves_nothing(stage, clock):
     assert stored_secrets(stage, hook) == {3: third}
     stage.write(hooks.revoke, stage.local_caller, "shop")
     assert stored_secrets(stage, hook) == {}
+
+
+def test_a_new_secret_is_noted_as_unused_for_the_length_of_its_overlap(stage, clock):
+    def noted(overlap):
+        hook = stage.write(hooks.rotate, stage.local_caller, "shop", overlap, None)[0].hook
+        key = ConditionKind.UNUSED_SECRET, f"{hook.id} {hook.generation}"
+        return key, stage.read(lambda tx: tx.conditions.get(*key))
+
+    create(stage)
+    key, condition = noted(HOUR)
+    assert condition == Condition(*key, clock.now, expires_at=clock.now + HOUR)
+    assert noted(None)[1] is None
 
 
 def test_each_change_is_audited_once(stage, clock):

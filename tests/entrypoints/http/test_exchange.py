@@ -164,12 +164,12 @@ def test_expired_tokens_are_purged(runtime, http, trust, issuer, clock):
 
 
 def test_several_matches_need_a_name_and_pinned_keys_open_only_their_trust(
-    home, http, trust, issuer, tmp_path
+    home, database, http, trust, issuer, tmp_path
 ):
     trust()
     own = new_key()
     (tmp_path / "keys").write_text(json.dumps({"keys": [own.as_dict(private=False)]}), "utf-8-sig")
-    with Gate(Runtime(Setup(home, "acme", environ={})).open()) as acme:
+    with Gate(Runtime(Setup(home, "acme", {"database": database}, environ={})).open()) as acme:
         terms = {"issuer": issuer.url, "claims": {"sub": "7"}, "scopes": "metrics:read"}
         acme.trusts.create("pinned", jwks=tmp_path / "keys", **terms)
         assert start(http, bearer(http, issuer.token(**PUSH))).status_code == 202
