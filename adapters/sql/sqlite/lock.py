@@ -4,11 +4,11 @@ SQLite's own lock is not fair, and before 3.51.3 its WAL can lose a commit when 
 write or checkpoint at the same instant (https://sqlite.org/wal.html, the WAL-reset bug).
 """
 
+import fcntl
 import os
 import time
+from contextlib import suppress
 from pathlib import Path
-
-from filelock import lock_descriptor, unlock_descriptor
 
 from oncegate.adapters.sql.sqlite.companions import open_companion
 from oncegate.domain.errors import Unavailable
@@ -30,10 +30,10 @@ class WriteLock:
         try:
             _take(self._lock, deadline)
         finally:
-            unlock_descriptor(self._turnstile)
+            fcntl.flock(self._turnstile, fcntl.LOCK_UN)
 
     def __exit__(self, *_: object) -> None:
-        unlock_descriptor(self._lock)
+        fcntl.flock(self._lock, fcntl.LOCK_UN)
 
     def close(self) -> None:
         os.close(self._turnstile)
@@ -41,7 +41,9 @@ class WriteLock:
 
 
 def _take(descriptor: int, deadline: float) -> None:
-    while not lock_descriptor(descriptor, blocking=False):
+    while True:
+        with suppress(BlockingIOError):
+            return fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
         if time.monotonic() > deadline:
             raise Unavailable(f"Another process has held the database for over {TIMEOUT:.0f} s.")
         time.sleep(0.001)
