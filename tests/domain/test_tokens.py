@@ -110,6 +110,7 @@ def test_a_token_is_expiring_in_its_last_14_days_unless_it_has_a_successor():
     times = end - fortnight - timedelta(seconds=1), end - fortnight, end
     assert [token.expiring(now) for now in times] == [False, True, False]
     assert not replace(token, successor="next").expiring(end - fortnight)
+    assert [token.status(now) for now in times] == ["ACTIVE", "ACTIVE", "EXPIRED"]
 
 
 @pytest.mark.parametrize(

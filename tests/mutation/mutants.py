@@ -76,6 +76,8 @@ class Mutant:
         target = importlib.import_module(f"oncegate.{self.module}")
         for name in self.qualname.split("."):
             target = inspect.getattr_static(target, name)
+        if hasattr(target, "cache_clear"):  # Or the original's result would hide the mutant.
+            target.cache_clear()
         target = inspect.unwrap(getattr(target, "fget", target))
         # A code object must keep its closure, which super() gives it.
         source = self.source + "".join(f"    {name}\n" for name in target.__code__.co_freevars)

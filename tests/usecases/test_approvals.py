@@ -74,6 +74,7 @@ def start_at(stage, time):
 
 def test_it_runs_only_once_approved_and_the_decision_is_recorded(stage, sam):
     asked = stage.run()
+    assert stage.stored(asked).waiting_since == asked.triggered_at
     assert (stage.claim(), pending(stage, sam)) == ([], [asked.id])
     event = approve(stage, sam, asked, " Looks\r\nfine. ").events[-1]
     assert (event.event, event.actor, event.reason) == ("approved", "admin:sam", "Looks fine.")

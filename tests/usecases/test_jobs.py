@@ -193,3 +193,10 @@ def test_pruning_and_taking_over_a_pruned_job_go_together(stage):
     stage.apply(prune=True)
     assert stage.apply(definition(), source="ops.toml", prune=True) == [Change("report", "created")]
     assert stage.stored_job().id == job.id
+
+
+def test_only_the_neighbours_of_a_wrong_name_are_compared_with_it(stage, monkeypatch):
+    monkeypatch.setattr(jobs, "NEIGHBOURS", 1)
+    stage.apply(definition("report"), definition("rest"))
+    with refused(JobNotFound, "There is no job 'rxport'."):
+        stage.switch(False, "rxport")

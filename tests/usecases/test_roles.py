@@ -4,12 +4,16 @@ import pytest
 
 from oncegate.domain import filters
 from oncegate.domain.access import Grant
+from oncegate.domain.approvals import Approval
 from oncegate.domain.errors import ExecutionNotFound, Forbidden, Invalid, JobNotFound
 from oncegate.domain.executions import Status
 from oncegate.domain.paging import EVERYTHING, Paging
+from oncegate.domain.params import Param, ParamType
+from oncegate.domain.secret import MASK
 from oncegate.domain.users import Role
 from oncegate.usecases import approvals, audit, executions, jobs, search, starters, users
 from tests.support.backlogs import multiply, work_of
+from tests.support.flows import flow, step
 from tests.support.people import change, person
 from tests.support.refusals import refused
 from tests.support.stage import definition
@@ -64,6 +68,31 @@ def test_executions_are_paged_counted_and_searched_within_the_grant(stage, vic):
     assert [each.id for each in (*first.records, *rest.records)] == own
 
 
+def test_a_job_outside_the_grant_cannot_be_seen_started_or_asked_for_in_a_list(stage, vic):
+    sam = person(stage, "sam", groups=["billing"])
+    for ask in (
+        lambda: stage.read(jobs.show, sam, "report"),
+        lambda: stage.run("report", by=sam),
+        lambda: stage.read(jobs.narrowed_grant, sam, "report"),
+    ):
+        with refused(JobNotFound, "There is no job 'report'."):
+            ask()
+
+
+def test_a_request_for_approval_names_no_step_outside_the_grant(stage, vic):
+    stage.job("reports-secret", group="secret", params=(Param("n", ParamType.INTEGER),))
+    steps = {"a": step("report"), "b": step("invoice"), "c": step("reports-secret", n=1)}
+    stage.apply(flow("close", steps, group="billing", approval=Approval(("vic",))))
+    request = stage.read(approvals.request_of, vic, stage.run("close").id)
+    assert request.definition.target.steps == steps | {"c": step(MASK)}
+
+
+def test_a_step_whose_job_does_not_exist_looks_like_one_outside_the_grant(stage, vic):
+    stage.apply(flow("close", {"a": step("missing")}, group="billing"))
+    for asker, shown in (vic, MASK), (stage.admin(), "missing"):
+        assert stage.read(jobs.show, asker, "close")[1].target.steps["a"].job == shown
+
+
 def test_a_short_id_outside_the_grant_is_like_an_unknown_one(stage, vic):
     refusals = set()
     for short in stage.run("reports-secret").id[-8:], "0123abcd":
@@ -103,6 +132,7 @@ def test_a_change_holds_from_the_next_request(stage, vic):
     action, _, _, before, after = stage.last_event()
     assert (action, before["jobs"], after["jobs"]) == ("user.update", ["report"], [])
     assert after["teams"] == ["sre"]
+    assert change(stage, "vic", jobs=["report"]).grant == Grant.of(["report"], [])
 
 
 @pytest.mark.parametrize(
@@ -146,7 +176,7 @@ def test_a_demoted_admin_keeps_neither_every_job_nor_token_permissions_by_omissi
         change(stage, "ada", role=Role.OPERATOR, can=[])
     with refused(Invalid, "Only an admin can hold token permissions."):
         change(stage, "ada", role=Role.OPERATOR, all_jobs=True)
-    with pytest.raises(Invalid, match="buyer"):
+    with refused(Invalid, "A buyer cannot take another role, nor anyone else become a buyer."):
         change(stage, "ada", role=Role.BUYER, can=[])
     assert change(stage, "ada", role=Role.VIEWER, groups=["a"], can=[]).grant == Grant.of([], "a")
     assert change(stage, "ada", role=Role.ADMIN).grant is None
