@@ -238,3 +238,15 @@ def test_a_receivers_name_is_one_line_and_its_own(apply, name, refusal):
     both = f'{{ to = "json://a", name = "ops" }}, {{ to = "json://b", name = "{name}" }}'
     with pytest.raises(Invalid, match=refusal):
         apply(f'[jobs.report]\ncommand = ["true"]\nnotify = [{both}]')
+
+
+def test_a_jobs_page_says_where_and_as_whom_it_runs(gate, http, apply):
+    apply("""
+        pools.db = 2
+        jobs.dump = { command = "true", pool = "db", runs_on = "big", priority = 5, user = "bin" }
+        jobs.plain.command = "true"
+    """)
+    ada = Visitor(gate, http)
+    expected = {"Pool": "db", "Labels": "big", "Priority": "5", "Runs as": "bin"}
+    assert expected.items() <= facts(ada.get("/tasks/jobs/dump")).items()
+    assert not expected.keys() & facts(ada.get("/tasks/jobs/plain"))
