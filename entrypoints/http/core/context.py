@@ -165,6 +165,9 @@ def validate(model: type[M], value: object, *, strict: bool) -> M:
         if not first["loc"]:
             raise Invalid("The body must be a JSON object.") from None
         cause = first["msg"].removeprefix("Value error, ").rstrip(".")
+        if first["type"] == "extra_forbidden" and len(first["loc"]) == 1:
+            known = ", ".join(each.alias or name for name, each in model.model_fields.items())
+            cause = f"this route takes {f'only {known}' if known else 'no field'}"
         raise Invalid(f"The field {str(first['loc'][0])[:64]!r} is wrong: {cause}.") from None
 
 

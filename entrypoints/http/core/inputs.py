@@ -6,6 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
 from oncegate.domain.errors import InvalidKey
+from oncegate.domain.idempotency import key_digest
 from oncegate.domain.later import Later
 from oncegate.domain.paging import MOST, Paging
 from oncegate.entrypoints.http.core.context import RequestContext
@@ -56,3 +57,10 @@ def idempotency_key(context: RequestContext) -> str | None:
     if len(keys) > 1:
         raise InvalidKey
     return keys[0] if keys else None
+
+
+def required_key(context: RequestContext) -> bytes:
+    """The digest of the key, for a route that cannot do without one."""
+    if not (key := idempotency_key(context)):
+        raise InvalidKey("Send an Idempotency-Key header, with a new value for each new request.")
+    return key_digest(key)

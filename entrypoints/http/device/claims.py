@@ -5,11 +5,10 @@ from typing import Any, Literal
 from starlette.responses import Response
 
 from oncegate.domain import executions
-from oncegate.domain.idempotency import key_digest
 from oncegate.domain.principals import DevicePrincipal
 from oncegate.entrypoints.http.core.answers import answer
 from oncegate.entrypoints.http.core.context import RequestContext
-from oncegate.entrypoints.http.core.inputs import Body, WaitQuery, idempotency_key
+from oncegate.entrypoints.http.core.inputs import Body, WaitQuery, required_key
 from oncegate.entrypoints.http.core.long_poll import Missed, long_poll
 from oncegate.entrypoints.http.core.routes import Routes
 from oncegate.entrypoints.http.device.door import DEVICE
@@ -48,7 +47,7 @@ async def claim(context: RequestContext, caller: DevicePrincipal) -> Response:
 
     204 means that there is none, and uses up no key. A repeat answers with the same attempt.
     """
-    runtime, key = context.runtime, key_digest(idempotency_key(context))
+    runtime, key = context.runtime, required_key(context)
     is_first_look = True
 
     async def look() -> executions.Execution | Missed | None:

@@ -17,10 +17,9 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from oncegate.domain.errors import Misconfigured
-from oncegate.domain.idempotency import key_digest
 from oncegate.domain.replies import MAX_REQUEST, RequestFingerprint, StoredResponse
 from oncegate.entrypoints.http.core.context import too_large
-from oncegate.entrypoints.http.core.inputs import idempotency_key
+from oncegate.entrypoints.http.core.inputs import required_key
 from oncegate.entrypoints.http.host import frameworks, internals
 from oncegate.entrypoints.http.host.frameworks import Answered, Handler
 from oncegate.entrypoints.http.host.guards import GUARDED, Admission, Guards
@@ -137,7 +136,7 @@ class Idempotency:
 
 
 async def _fingerprint(admission: Admission) -> RequestFingerprint:
-    request, key = admission.request, key_digest(idempotency_key(admission.context))
+    request, key = admission.request, required_key(admission.context)
     body, media_type = (
         await frameworks.read_body(request, MAX_REQUEST),
         frameworks.media_type(request),

@@ -8,12 +8,12 @@ from oncegate.domain import results
 from oncegate.domain.authorization import Action
 from oncegate.domain.errors import Invalid
 from oncegate.domain.executions import ExecutionSummary
-from oncegate.domain.idempotency import TriggerRequest, key_digest
+from oncegate.domain.idempotency import TriggerRequest
 from oncegate.domain.principals import ServicePrincipal
 from oncegate.domain.tokens import Meter
 from oncegate.entrypoints.http.core.answers import answer
 from oncegate.entrypoints.http.core.context import RequestContext
-from oncegate.entrypoints.http.core.inputs import TriggerBody, WaitQuery, idempotency_key
+from oncegate.entrypoints.http.core.inputs import TriggerBody, WaitQuery, required_key
 from oncegate.entrypoints.http.core.long_poll import long_poll
 from oncegate.entrypoints.http.core.routes import Routes
 from oncegate.entrypoints.http.service.door import service
@@ -47,7 +47,7 @@ async def trigger(context: RequestContext, caller: ServicePrincipal) -> Response
     """
     runtime, job = context.runtime, context.path("job")
     try:
-        key, query = key_digest(idempotency_key(context)), context.query(TriggerQuery)
+        key, query = required_key(context), context.query(TriggerQuery)
         body = await context.json(TriggerBody)
         request = TriggerRequest.of(job, body.params, key, query.params_as == "text", body.later)
     except Invalid:

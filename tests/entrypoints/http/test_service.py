@@ -255,6 +255,11 @@ def test_the_limits_of_a_body_are_exact(caller):
     assert trigger(caller, content=saved_on_windows, headers=JSON).status_code == 202
 
 
+def test_a_first_attempt_by_hand_is_told_what_to_send(caller):
+    assert "Idempotency-Key header" in caller.post(f"{JOBS}/report/executions").json()["detail"]
+    assert "takes only params" in trigger(caller, json={"n": 1}).json()["detail"]
+
+
 def test_a_missing_or_repeated_key_is_refused(caller):
     for keys in ([], ["order-0001", "order-0001"]):
         headers = [("Idempotency-Key", key) for key in keys]
