@@ -47,8 +47,8 @@ class Database(Protocol):
         """Make an empty database if there is none, unless that is an administrator's task."""
 
     def upgrade(self) -> None: ...
-    def downgrade(self) -> None:
-        """Go one version back, unless that would drop data."""
+    def downgrade(self, to: str | None) -> None:
+        """Go back *to* a version, or else to the one before, unless that would drop data."""
 
     def exclusive(self) -> AbstractContextManager[object]:
         """Keep the maintenance of every other process out for the length of the block."""

@@ -41,11 +41,11 @@ def upgrade(database: Database) -> None:
     database.upgrade()
 
 
-def downgrade(database: Database) -> None:
+def downgrade(database: Database, to: str | None) -> None:
     database.version()
     if database.file:
         database.file.require_unused()
-    database.downgrade()
+    database.downgrade(to)
 
 
 def compact(database: Database) -> Compaction:

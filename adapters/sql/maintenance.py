@@ -37,8 +37,8 @@ class SqlDatabase:
     def upgrade(self) -> None:
         self._write(migrations.upgrade)
 
-    def downgrade(self) -> None:
-        self._write(migrations.downgrade)
+    def downgrade(self, to: str | None) -> None:
+        self._write(lambda connection: migrations.downgrade(connection, to))
 
     def exclusive(self) -> AbstractContextManager[object]:
         return self.store.exclusive()

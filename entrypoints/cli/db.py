@@ -29,9 +29,16 @@ def upgrade(context: typer.Context, as_json: Json = False) -> None:
 
 
 @commands.command()
-def downgrade(context: typer.Context, as_json: Json = False) -> None:
+def downgrade(
+    context: typer.Context,
+    to: Annotated[
+        str | None,
+        typer.Option(metavar="VERSION", help="Go back to this one, such as 0002."),
+    ] = None,
+    as_json: Json = False,
+) -> None:
     """Go one version back, unless that would drop data."""
-    _print_version(_db(context).downgrade(), as_json)
+    _print_version(_db(context).downgrade(to=to), as_json)
 
 
 @commands.command()

@@ -30,9 +30,9 @@ class Db(Part):
         database.upgrade(self._runtime().database)
         return self.status()
 
-    def downgrade(self) -> DatabaseStatus:
-        """Go one version back, unless that would drop data or a SQLite file is in use."""
-        database.downgrade(self._runtime().database)
+    def downgrade(self, *, to: str | None = None) -> DatabaseStatus:
+        """Go one version back, or *to* one, unless that drops data or a SQLite file is in use."""
+        database.downgrade(self._runtime().database, to)
         return self.status()
 
     def check(self) -> Checkup:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from sqlalchemy import Connection, inspect, select, table, text, true
 
-from oncegate.domain.errors import Conflict, Misconfigured
+from oncegate.domain.errors import Conflict, Invalid, Misconfigured
 
 _HERE = Path(__file__).parent
 
@@ -41,11 +41,13 @@ def upgrade(connection: Connection) -> None:
         migrate(connection, "upgrade", HEAD)
 
 
-def downgrade(connection: Connection) -> None:
-    """Go one version back."""
-    if current(connection) is None:
+def downgrade(connection: Connection, to: str | None = None) -> None:
+    """Go back *to* a version, or else to the one before."""
+    if (version := current(connection)) is None:
         raise Conflict("The database has no version to go back from.")
-    migrate(connection, "downgrade", "-1")
+    if to is not None and to not in REVISIONS[: REVISIONS.index(version) + 1]:
+        raise Invalid(f"The version to go back to must be from {REVISIONS[0]} to {version}.")
+    migrate(connection, "downgrade", to or "-1")
 
 
 def migrate(connection: Connection, direction: str, revision: str) -> None:

@@ -19,6 +19,15 @@ def test_down_to_nothing_and_up_again(command):
     assert command("db", "check")[0] == 0
 
 
+def test_going_back_several_versions_happens_wholly_or_not_at_all(command, gate, apply):
+    apply('pools.builds = 1\njobs.a = {command = "true", pool = "builds"}')
+    gate.close()
+    assert "would drop the data" in command("db", "downgrade", "--to", "0002")[2]
+    for unknown in "2", "base", "9999", "":
+        assert f"from 0001 to {HEAD}." in command("db", "downgrade", "--to", unknown)[2]
+    assert gate.db.status().version == HEAD
+
+
 def test_a_downgrade_spares_a_database_in_use_and_drops_no_data(command, gate, apply):
     apply('jobs.a.command = "true"')
     assert "stop its servers and workers first" in command("db", "downgrade")[2]
