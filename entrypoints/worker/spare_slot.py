@@ -17,7 +17,7 @@ from oncegate.usecases.attempts import CheckInResult
 
 T = TypeVar("T")
 
-REST = 0.25
+REST = 1.0
 """Seconds without a loan after one that found no work. A write with a loan joins no batch on
 PostgreSQL, so a flood of triggers that this worker cannot run must seldom get one."""
 
