@@ -8,7 +8,9 @@ from oncegate.adapters.sql.sqlite.connections import FAILURES, ConnectionPool, W
 from oncegate.adapters.sql.sqlite.reserve import Reserve
 from oncegate.domain.errors import Unavailable
 
-WAL_LIMIT = 8 * 1024 * 1024
+CHECKPOINT_PAGES = 4000
+"""Four times SQLite's default. Busy commits change the same pages, which are then copied once."""
+WAL_LIMIT = 32 * 1024 * 1024
 """Twice the size at which SQLite checkpoints, so that an ordinary log is never cut."""
 TIDY_EVERY = 2.0
 

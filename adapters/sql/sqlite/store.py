@@ -24,7 +24,7 @@ from oncegate.adapters.sql.sqlite.connections import (
     connect,
     unavailable,
 )
-from oncegate.adapters.sql.sqlite.disk import WAL_LIMIT, Disk
+from oncegate.adapters.sql.sqlite.disk import CHECKPOINT_PAGES, WAL_LIMIT, Disk
 from oncegate.adapters.sql.sqlite.lock import WriteLock
 from oncegate.adapters.sql.sqlite.session import ReadSession, Session
 from oncegate.adapters.sql.sqlite.writer import Writer
@@ -174,8 +174,8 @@ class SqliteStore:
 
     def _open_writer(self) -> WriteConnection:
         with ExitStack() as opened:
-            limit = f"journal_size_limit = {WAL_LIMIT}"
-            raw = connect(self.path, "foreign_keys = ON", "temp_store = MEMORY", limit)
+            log = f"wal_autocheckpoint = {CHECKPOINT_PAGES}", f"journal_size_limit = {WAL_LIMIT}"
+            raw = connect(self.path, "foreign_keys = ON", "temp_store = MEMORY", *log)
             opened.callback(raw.close)
             lock = opened.enter_context(closing(WriteLock(self.path)))
             db = Session(raw.cursor())

@@ -229,7 +229,7 @@ def test_the_log_shrinks_again_after_a_long_read(runtime, monkeypatch):
     with store.snapshot() as reader:
         reader.exec_driver_sql("SELECT * FROM peppers").all()
         for letter in "abc":
-            store.write(note, letter * 2_000_000)
+            store.write(note, letter * (disk.WAL_LIMIT // 4))
         assert wal.stat().st_size > disk.WAL_LIMIT
     store.write(note, "small")
     eventually(lambda: wal.stat().st_size <= disk.WAL_LIMIT)
