@@ -344,9 +344,13 @@ def watches_a_progress_line(page, download, go):
 
 
 def takes_the_menu_to_the_tokens(page):
-    """On a phone, and with the keyboard alone."""
+    """On a phone, and in the end with the keyboard alone."""
     page.set_viewport_size({"width": 360, "height": 800})
     assert page.locator("header").get_by_text("ada").bounding_box()["width"] > 15
+    expect(page.get_by_role("link", name="Tokens")).to_be_hidden()
+    press(page, "Menu")
+    leave = page.get_by_role("button", name="Sign out").bounding_box()
+    page.mouse.click(leave["x"] + 20, leave["y"] + 20)  # This only closes the menu.
     expect(page.get_by_role("link", name="Tokens")).to_be_hidden()
     page.get_by_role("button", name="Menu").press("Enter")
     assert page.evaluate(LAYOUT) == []

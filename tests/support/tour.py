@@ -35,7 +35,7 @@ pool = "warehouse"
 group = "finance"
 description = "Debits must equal credits"
 command = 'printf "Reading 10%%\rReading 100%%\n\033[31mEntry 2041 is off by 0.02\033[0m\n"; exit 3'
-notify = [{ url = "RECEIVER/ledger", secret_env = "HOOK_SECRET" }]
+notify = [{ name = "ERP", url = "RECEIVER/ledger", secret_env = "HOOK_SECRET" }]
 
 [jobs.refund-order]
 group = "customer-support"
@@ -88,6 +88,7 @@ def stops(page, ids, language):
         "overview": "/overview",
         "jobs": "",
         "job": "/jobs/daily-report",
+        "job-receivers": "/jobs/check-ledger",
         "job-access": "/jobs/rebuild-search?access=1",
         "executions": "/executions",
         "no-match": "/executions?job=refund-order&status=LOST",
