@@ -90,10 +90,12 @@ def _request(statement: Statement, values: Mapping[str, Any]) -> Request:
 
 
 class Batch:
-    """After `run`, each call has its result or its error, or else it is among the `left_out`."""
+    """After `run`, each call has its result or its error, or is `left_out` or `postponed`."""
 
     def __init__(self, new_tx: Callable[[Connection], SqlTx], *, writing: bool) -> None:
         self.left_out: list[PendingCall] = []
+        self.postponed: list[PendingCall] = []
+        """Those that must see what this batch commits, and can then join the next."""
         self._rehearsal = _Rehearsal(writing=writing)
         self._tx = new_tx(self._rehearsal)
         self._inserts: defaultdict[SetStatement, list[bytes]] = defaultdict(list)
@@ -134,7 +136,7 @@ class Batch:
     def _keep_inserts(self, session: Session, call: PendingCall) -> None:
         # Two triggers with one key both find no receipt. The second must see that of the first.
         if (gaps := self._rehearsal.gaps_filled()) & self._gaps_filled:
-            self.left_out.append(call)
+            self.postponed.append(call)
             return
         self._gaps_filled |= gaps
         for insert, row in self._rehearsal.inserts:

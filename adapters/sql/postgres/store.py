@@ -152,7 +152,10 @@ class PostgresStore:
         session = Session(connection, self._clock)
         try:
             batch.run(session, calls)
-            answer_from_thread([call for call in calls if call not in batch.left_out])
+            unanswered = {*batch.left_out, *batch.postponed}
+            answer_from_thread([call for call in calls if call not in unanswered])
+            if batch.postponed:
+                queues.inserts.add(batch.postponed, partial(self._run_batch, queues, writing))
             self._changes.publish(connection, session.announced)
         except psycopg.Error as error:
             if session.committing or isinstance(error, Silence):

@@ -118,14 +118,16 @@ def test_deliveries_share_their_statements_and_a_repeat_among_them_starts_nothin
     assert (len(gate.executions.list(limit=50)), len(gate.hooks.deliveries("shop"))) == (20, 5)
 
 
-def test_one_key_many_times_in_a_batch_is_one_execution(stage):
+def test_one_key_many_times_in_a_batch_is_one_execution(stage, sent):
     stage.job(params=(Param("note"),))
     caller = stage.service()
     calls = [
         trigger(stage, caller, key, note=note)
         for key, note in zip((1, 1, 1, 2), "aaba", strict=True)
     ]
+    sent.clear()
     first, repeat, changed, other = together(stage.runtime.store.write_async, *calls)
+    assert len([sql for sql in sent if sql.startswith("BEGIN")]) == 1
     assert (first.replayed, repeat.replayed, other.replayed) == (False, True, False)
     assert repeat.execution.id == first.execution.id
     assert isinstance(changed, KeyReused)
