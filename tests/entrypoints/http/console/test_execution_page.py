@@ -250,3 +250,11 @@ def test_a_jobs_page_says_where_and_as_whom_it_runs(gate, http, apply):
     expected = {"Pool": "db", "Labels": "big", "Priority": "5", "Runs as": "bin"}
     assert expected.items() <= facts(ada.get("/tasks/jobs/dump")).items()
     assert not expected.keys() & facts(ada.get("/tasks/jobs/plain"))
+
+
+def test_a_step_is_said_to_be_started_by_its_workflow(gate, http, apply):
+    apply('jobs.part.command = "true"\njobs.whole.steps.one.job = "part"')
+    whole = gate.trigger("whole").id
+    ada, step = Visitor(gate, http), gate.executions.show(whole).steps[0].id
+    assert facts(ada.get(f"/tasks/executions/{whole}"))["Trigger"].startswith("The library")
+    assert facts(ada.get(f"/tasks/executions/{step}"))["Trigger"].startswith("A workflow")
