@@ -33,6 +33,8 @@ routes = Routes()
 
 @routes.get("/tasks", page(Action.READ_JOBS))
 async def list_jobs(context: RequestContext, caller: AdminPrincipal) -> Response:
+    if name := context.request.query_params.get("q"):  # a search bookmarked in version 0.1.0
+        return go_to(context, name=name)
     listing = await read_list(context, filters.Jobs, jobs.page, caller, latest=STRIP)
     return show_list(context, caller, "jobs.html", listing, strip=STRIP)
 

@@ -155,3 +155,9 @@ def test_each_wrong_value_is_named_at_its_field_and_kept(ada):
     extreme = {"since": "0001-01-01T00:00Z", "until": "9999-12-31T23:59Z"}
     for zone in "America/Lima", "Asia/Tokyo":
         assert ada.get("/tasks/executions", **extreme, zone=zone).status == 200
+
+
+def test_a_search_bookmarked_in_the_first_release_still_narrows(ada, apply):
+    apply('jobs.zebra.command = "true"')
+    assert len(leads(ada.get("/tasks"))) > 1
+    assert leads(ada.get("/tasks?q=zeb")) == ["zebra"]
