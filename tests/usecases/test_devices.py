@@ -168,3 +168,8 @@ def test_an_admin_can_only_revoke(stage, bound, change):
 def test_only_a_devices_name_as_a_holder_gives_an_id():
     actors = holder("a:b"), "admin:ada", "worker-1", None
     assert list(map(id_in, actors)) == ["a:b", None, None, None]
+
+
+def test_not_even_an_admin_issues_a_device(stage):
+    with refused(Forbidden, "You are not allowed to do that."):
+        stage.write(devices.issue, stage.admin(), "till", DeviceKind.DIRECT, [], ["default"])

@@ -3,6 +3,7 @@
 import pytest
 
 from oncegate.domain import errors
+from oncegate.domain.executions import Outcome, Status
 from oncegate.usecases import shared_output
 from tests.support.stage import Stage
 
@@ -36,7 +37,7 @@ def test_it_goes_on_from_an_offset_while_the_job_runs(stage):
     stage.finish(running, printed=b"\xb1\x89")
     second = stage.read(shared_output.read, caller, running.id, first.offset)
     assert (second.text, second.offset, second.final) == ("汉", 7, True)
-    assert stage.read(shared_output.read, caller, running.id, 2**53).final
+    assert stage.read(shared_output.read, caller, running.id, 2**64).final
 
 
 def test_who_may_read_it(stage):
@@ -63,3 +64,23 @@ def test_the_job_must_have_shared_it_then_and_still_share_it(stage):
     stage.job(share_output=True)
     with pytest.raises(errors.OutputNotShared):
         stage.read(shared_output.tail, caller, private.id, 10)
+
+
+def test_a_token_with_neither_scope_is_told_of_the_one_for_reading(stage):
+    with pytest.raises(errors.InsufficientScope, match="executions:read"):
+        stage.read(shared_output.read, stage.service(scopes=["jobs:read"]), stage.run().id, 0)
+
+
+def test_the_tail_is_the_last_bytes_and_says_how_many_came_before(stage):
+    caller, running = stage.service(), stage.tell(stage.running(), printed=b"one ")
+    running = stage.tell(stage.tell(running, printed=b"two "), printed=b"three\xe6")
+
+    def tail(most):
+        return stage.read(shared_output.tail, caller, running.id, most)
+
+    assert tail(99).output == "one two three"
+    assert tail(8).output == "\n[... 6 bytes cut ...]\no three"
+    ended = stage.tell(running, Outcome(Status.SUCCESS, result='{"n":1}'))
+    report = tail(14)
+    assert report.output == "one two three\N{REPLACEMENT CHARACTER}"
+    assert (report.execution.id, report.result) == (ended.id, '{"n":1}')

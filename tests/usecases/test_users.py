@@ -130,3 +130,8 @@ def test_a_person_sets_no_password_but_their_own(stage):
     admin, _ = stage.admin(), stage.user("bob")
     with refused(Forbidden, "You are not allowed to do that."):
         stage.write(users.set_password, admin, "bob", "new")
+
+
+def test_not_even_an_admin_creates_a_user(stage):
+    with refused(Forbidden, "You are not allowed to do that."):
+        stage.write(users.create, stage.admin(), "bob", Role.ADMIN, [], "not a real hash")
