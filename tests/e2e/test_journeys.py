@@ -1,4 +1,4 @@
-"""Short journeys through the console, in another deployment and in another browser."""
+"""Short journeys through the console, at the sub-path of deployment.md and in Firefox."""
 
 import json
 from contextlib import ExitStack

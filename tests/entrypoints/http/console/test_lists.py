@@ -160,4 +160,4 @@ def test_each_wrong_value_is_named_at_its_field_and_kept(ada):
 def test_a_search_bookmarked_in_the_first_release_still_narrows(ada, apply):
     apply('jobs.zebra.command = "true"')
     assert len(leads(ada.get("/tasks"))) > 1
-    assert leads(ada.get("/tasks?q=zeb")) == ["zebra"]
+    assert leads(ada.get(ada.client.get("/tasks?q=zeb").headers["location"])) == ["zebra"]
