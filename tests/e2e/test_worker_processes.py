@@ -1,14 +1,15 @@
 """Real workers and servers, and what signals do to their runs."""
 
+import fcntl
 import os
 import signal
 from contextlib import ExitStack, closing
 from itertools import pairwise
+from pathlib import Path
 
 import httpx2
 import psutil
 import pytest
-from filelock import FileLock, Timeout
 
 from tests.support import processes
 from tests.support.waiting import eventually
@@ -36,9 +37,11 @@ def freeze(worker, database):
         process.suspend()
         eventually(lambda: process.status() == psutil.STATUS_STOPPED)
         try:
-            with FileLock(f"{database}-turnstile", 0), FileLock(f"{database}-lock", 0):
-                return True
-        except Timeout:
+            for name in "turnstile", "lock":
+                with Path(f"{database}-{name}").open() as lock:
+                    fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            return True
+        except BlockingIOError:
             process.resume()
 
     eventually(frozen)
