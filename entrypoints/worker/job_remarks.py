@@ -10,6 +10,9 @@ from oncegate.entrypoints.remarks import MOST_NAMED, by_remark
 from oncegate.entrypoints.worker.service import Service
 from oncegate.usecases import jobs
 
+BETWEEN_JOBS = 0.001
+"""Without a pause, checking thousands of jobs would slow the first work of a new worker."""
+
 
 class JobRemarks(Service):
     """It has a thread of its own, so that a slow disk or many jobs do not delay the start."""
@@ -25,7 +28,7 @@ class JobRemarks(Service):
     def _remarks(self) -> Iterator[tuple[str, list[str]]]:
         store, caller = self._runtime.store, self._runtime.local_caller
         for name in store.read(jobs.names, caller):
-            if self._stopping.is_set():
+            if self._stopping.wait(BETWEEN_JOBS):
                 return
             # The job may have just been pruned, and `db check` reports a damaged one.
             with suppress(JobNotFound, Damaged):

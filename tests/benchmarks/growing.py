@@ -72,7 +72,7 @@ def idle(bench):
     defaults = '[defaults]\ncommand = ["/bin/true"]\n'
     home = Home(bench, defaults + "".join(daily))
     with bench.gate(home.path, cores=CORES) as server:
-        time.sleep(1)
+        time.sleep(1 + count / 500)  # until the check of every job at start-up is over
         process = psutil.Process(server.pid)
         process.cpu_percent()
         used = process.cpu_percent(4 * bench.seconds)
