@@ -26,7 +26,8 @@ def _matches(
         return column.regexp_match(f"{'^' * at_start}{pattern}{'$' * at_end}")
     if text.isascii():  # LIKE is several times as fast as GLOB.
         pattern = "".join(f"/{char}" if char in "/%_" else char for char in text)
-        return column.like(f"{'%' * (not at_start)}{pattern}{'%' * (not at_end)}", escape="/")
+        escape = None if pattern == text else "/"  # SQLite reads it anew for every row.
+        return column.like(f"{'%' * (not at_start)}{pattern}{'%' * (not at_end)}", escape=escape)
     pattern = "".join(char if char in "^]" else f"[{''.join(_cases(char))}]" for char in text)
     return column.bool_op("GLOB")(f"{'*' * (not at_start)}{pattern}{'*' * (not at_end)}")
 
@@ -35,6 +36,11 @@ Match = Callable[[Connection, ColumnElement[str], str], ColumnElement[bool]]
 holds: Match = partial(_matches, at_start=False, at_end=False)
 starts_with: Match = partial(_matches, at_start=True, at_end=False)
 equals: Match = partial(_matches, at_start=True, at_end=True)
+
+
+def may_hold(value: str, text: str) -> bool:
+    """True whenever `holds` would be."""
+    return text.upper().casefold() in value.upper().casefold()
 
 
 def name_and_status(

@@ -200,3 +200,12 @@ def test_only_the_neighbours_of_a_wrong_name_are_compared_with_it(stage, monkeyp
     stage.apply(definition("report"), definition("rest"))
     with refused(JobNotFound, "There is no job 'rxport'."):
         stage.switch(False, "rxport")
+
+
+@pytest.mark.parametrize("others", [0, 250])
+def test_a_search_finds_the_last_of_few_or_many_groups_in_any_case(stage, others):
+    fill = (definition(f"j{n}", group=f"g{n}") for n in range(others))
+    stage.apply(*fill, definition("a"), definition("pay", group="zahlungs-Überweisung"))
+    for text, expected in ("üBERW", ["pay"]), ("ZAHL", ["pay"]), ("zahlx", []):
+        found = stage.read(jobs.page, stage.local_caller, EVERYTHING, filters.Jobs(text)).records
+        assert [each.job.name for each in found] == expected

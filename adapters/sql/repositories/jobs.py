@@ -126,7 +126,7 @@ class Jobs(Repository):
         chosen: list[ColumnElement[bool]] = []
         if where.name is not None:
             # An index alone tells which few have the name. If many do, the page soon fills.
-            found = named(self.db, where.name)
+            found = named(self.db, tenant, where.name)
             ids = self.db.column(Statement(select(c.id).where(in_tenant, found).limit(_FEW + 1)))
             if len(ids) <= _FEW:
                 chosen.append(c.id.in_(ids))
@@ -206,8 +206,24 @@ def covered_by(grant: Grant) -> ColumnElement[bool]:
     return or_(false(), *(column.in_(sorted(names)) for column, names in sides if names))
 
 
-def named(db: Connection, text: str) -> ColumnElement[bool]:
-    return or_(*(matching.holds(db, column, text) for column in c["name", "job_group"]))
+def _first_groups() -> Statement:
+    """A loose index scan: it jumps from one of a tenant's groups to the next."""
+    least = select(c.job_group).where(c.tenant == arg("tenant")).order_by(c.job_group).limit(1)
+    groups = select(least.scalar_subquery().label("name")).cte("groups", recursive=True)
+    following = least.where(c.job_group > groups.c.name).correlate(groups).scalar_subquery()
+    groups = groups.union_all(select(following).where(groups.c.name.is_not(None)))
+    return Statement(select(groups.c.name).where(groups.c.name.is_not(None)).limit(_FEW + 1))
+
+
+_FIRST_GROUPS = _first_groups()
+
+
+def named(db: Connection, tenant: str, text: str) -> ColumnElement[bool]:
+    """Many jobs share few groups. If no group can hold the text, a job's is not compared."""
+    groups = db.column(_FIRST_GROUPS, tenant=tenant)
+    possible = len(groups) > _FEW or any(matching.may_hold(each, text) for each in groups)
+    columns = (c.name, c.job_group) if possible else (c.name,)
+    return or_(*(matching.holds(db, column, text) for column in columns))
 
 
 @lru_cache(256)

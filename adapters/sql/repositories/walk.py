@@ -93,7 +93,7 @@ class Walk:
         """The jobs that are a range each, or only None for the whole tenant."""
         wanted = [] if grant is None else [covered_by(grant)]
         if where.name is not None:
-            wanted.append(named(self._db, where.name))
+            wanted.append(named(self._db, tenant, where.name))
         # Few executions are open, so the tenant's index of statuses finds those best.
         if wanted and all(status.final for status in where.statuses):
             most = MOST_NAMED if grant is None else MOST_GRANTED
