@@ -202,7 +202,7 @@ def test_only_the_neighbours_of_a_wrong_name_are_compared_with_it(stage, monkeyp
         stage.switch(False, "rxport")
 
 
-@pytest.mark.parametrize("others", [0, 250])
+@pytest.mark.parametrize("others", [0, 1000])
 def test_a_search_finds_the_last_of_few_or_many_groups_in_any_case(stage, others):
     fill = (definition(f"j{n}", group=f"g{n}") for n in range(others))
     stage.apply(*fill, definition("a"), definition("pay", group="zahlungs-Überweisung"))

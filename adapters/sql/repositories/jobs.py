@@ -29,7 +29,7 @@ from oncegate.ports import topics
 from oncegate.ports.keyring import Keyring
 
 MOST_REMEMBERED = 2048
-_FEW = 200
+_FEW, _MOST_GROUPS = 200, 1000
 
 c, r = jobs.c, revisions.c
 _RULES, _PLACEMENT = TypeAdapter(Rules), TypeAdapter(Placement)
@@ -212,7 +212,7 @@ def _first_groups() -> Statement:
     groups = select(least.scalar_subquery().label("name")).cte("groups", recursive=True)
     following = least.where(c.job_group > groups.c.name).correlate(groups).scalar_subquery()
     groups = groups.union_all(select(following).where(groups.c.name.is_not(None)))
-    return Statement(select(groups.c.name).where(groups.c.name.is_not(None)).limit(_FEW + 1))
+    return Statement(select(groups.c.name).where(groups.c.name.is_not(None)).limit(_MOST_GROUPS))
 
 
 _FIRST_GROUPS = _first_groups()
@@ -221,7 +221,7 @@ _FIRST_GROUPS = _first_groups()
 def named(db: Connection, tenant: str, text: str) -> ColumnElement[bool]:
     """Many jobs share few groups. If no group can hold the text, a job's is not compared."""
     groups = db.column(_FIRST_GROUPS, tenant=tenant)
-    possible = len(groups) > _FEW or any(matching.may_hold(each, text) for each in groups)
+    possible = len(groups) == _MOST_GROUPS or matching.may_hold(" ".join(groups), text)
     columns = (c.name, c.job_group) if possible else (c.name,)
     return or_(*(matching.holds(db, column, text) for column in columns))
 
