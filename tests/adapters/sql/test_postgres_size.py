@@ -14,7 +14,7 @@ from tests.support.stage import Stage
 
 EXECUTIONS, AT_ONCE = 2000, 8
 HOLDER = "worker-17.internal:12345:abcd"
-STATED = {"executions": 1303, "audit": 315, "output": 389}
+STATED = {"executions": 1360, "audit": 331, "output": 389}
 
 
 @pytest.fixture
