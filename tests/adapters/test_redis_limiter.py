@@ -1,5 +1,4 @@
 import asyncio
-import time
 
 import pytest
 
@@ -78,21 +77,22 @@ def test_a_stopped_redis_is_unavailable_until_it_is_back(runtime, server):
     runtime.limiter.hit(QUOTA)
 
 
-def test_a_hung_redis_fails_a_crowd_within_two_seconds_and_leaves_the_loop_free(runtime, server):
+def test_a_hung_redis_fails_a_crowd_at_once_and_leaves_the_loop_free(runtime, server, monkeypatch):
     async def crowd():
-        started = time.monotonic()
         hits = asyncio.gather(
             *(runtime.limiter.hit_async(QUOTA) for _ in range(200)), return_exceptions=True
         )
-        await asyncio.sleep(0.01)
+        await asyncio.sleep(0)
         assert not hits.done()
-        return await hits, time.monotonic() - started
+        return await hits, len(tried)
 
-    runtime.limiter.hit(QUOTA)
+    hit, tried = runtime.limiter.hit, []
+    hit(QUOTA)
+    monkeypatch.setattr(runtime.limiter, "hit", lambda quota: tried.append(quota) or hit(quota))
     with server.frozen():
-        results, seconds = asyncio.run(crowd())
+        results, waited_for_redis = asyncio.run(crowd())
     assert {type(each) for each in results} == {Unavailable}
-    assert seconds < 2
+    assert waited_for_redis < len(results) / 2  # The rest did not wait for their turn.
     asyncio.run(runtime.limiter.hit_async(Quota("afterwards", 1, 60)))
 
 
