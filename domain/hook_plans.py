@@ -92,15 +92,15 @@ def _judge(hook: str, document: object, job: Job) -> PlannedStart | Verdict:
     """A job starts once for an event, by the first of its subscriptions that matches."""
     paths = []
     for subscription in (each for each in job.rules.on if each.hook == hook):
-        if failed := subscription.failed_filter(document):
-            paths.append(repr(failed.lookup.path))
-        elif not job.enabled:
-            return Verdict(DeliveryOutcome.REFUSED, job.name, JobNotTriggerable.detail)
-        else:
-            try:
+        try:
+            if failed := subscription.failed_filter(document):
+                paths.append(repr(failed.lookup.path))
+            elif not job.enabled:
+                return Verdict(DeliveryOutcome.REFUSED, job.name, JobNotTriggerable.detail)
+            else:
                 return PlannedStart(job, subscription.values(job.rules.params, document))
-            except InvalidParams as error:
-                return Verdict(DeliveryOutcome.REFUSED, job.name, error.detail)
+        except InvalidParams as error:
+            return Verdict(DeliveryOutcome.REFUSED, job.name, error.detail)
     reason = message(
         "hook_mismatch",
         "The value at %(path)s does not match.",

@@ -12,8 +12,9 @@ from datetime import datetime
 from typing import Self
 from urllib.parse import urlsplit
 
+from oncegate.domain import lookups
 from oncegate.domain.access import address
-from oncegate.domain.errors import Invalid, InvalidToken, Unavailable
+from oncegate.domain.errors import Invalid, InvalidParams, InvalidToken, Unavailable
 from oncegate.domain.secret import Secret
 
 MAX_ID_TOKEN = 32 * 1024
@@ -73,9 +74,12 @@ class IdToken:
     def values(self, claim: str) -> frozenset[str]:
         """A claim as text: one value, the items of a list, or nothing if it is absent.
 
-        Dots lead into objects, as in `kubernetes.io.serviceaccount.name`.
+        *claim* is a path, such as `kubernetes.io.serviceaccount.name`. An ambiguous one is absent.
         """
-        found = _find(self.claims, claim)
+        try:
+            found = lookups.find(self.claims, claim)
+        except InvalidParams:
+            return frozenset()
         return frozenset(
             item if isinstance(item, str) else json.dumps(item)
             for item in (found if isinstance(found, list) else [found])
@@ -116,15 +120,3 @@ def is_safe_url(url: str, *, loopback_too: bool = True) -> bool:
 
 def _is_name(text: str) -> bool:
     return 0 < len(text) <= MAX_SUBJECT and text.isprintable()
-
-
-def _find(claims: object, path: str) -> object:
-    """A claim's own name may hold dots, so each dot of *path* is tried as the end of a name."""
-    if not isinstance(claims, dict):
-        return None
-    if path in claims:
-        return claims[path]
-    for dot in (index for index, letter in enumerate(path) if letter == "."):
-        if (found := _find(claims.get(path[:dot]), path[dot + 1 :])) is not None:
-            return found
-    return None

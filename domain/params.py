@@ -21,6 +21,10 @@ Argument = Value | date
 """A value as a Python function receives it."""
 
 MAX_ITEMS = 1000
+MAX_VALUE_BYTES, MAX_TOTAL_BYTES = 128_000, 512_000
+"""A command gets its values in the environment, where Linux allows 128 KiB for each variable and
+macOS 1 MiB for all. The limits hold for every job, since any may be a workflow that passes them on.
+"""
 
 _NAME = re.compile(r"[A-Za-z][A-Za-z0-9_]{0,63}")
 _NOT_TEXT = re.compile("[\0\ud800-\udfff]")  # An environment variable can hold neither.
@@ -269,7 +273,31 @@ def resolve(params: Sequence[Param], given: Mapping[str, object]) -> dict[str, V
                     "param_required", "The parameter %(name)s is required.", name=repr(param.name)
                 )
             )
+    _require_deliverable(values)
     return values
+
+
+def _require_deliverable(values: Mapping[str, Value]) -> None:
+    texts = ((name, value) for name, value in values.items() if isinstance(value, str | list))
+    sizes = {name: len(to_text(value).encode()) for name, value in texts}
+    for name, size in sizes.items():
+        if size > MAX_VALUE_BYTES:
+            raise InvalidParams(
+                message(
+                    "param_too_large",
+                    "The parameter %(name)s must be at most %(most)s bytes long in UTF-8.",
+                    name=repr(name),
+                    most=MAX_VALUE_BYTES,
+                )
+            )
+    if sum(sizes.values()) > MAX_TOTAL_BYTES:
+        raise InvalidParams(
+            message(
+                "params_too_long",
+                "The parameters must be at most %(most)s bytes long in all, in UTF-8.",
+                most=MAX_TOTAL_BYTES,
+            )
+        )
 
 
 def from_texts(params: Sequence[Param], texts: Mapping[str, object]) -> dict[str, object]:

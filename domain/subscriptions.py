@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 
 from oncegate.domain import hooks
 from oncegate.domain.errors import Invalid, InvalidParams
-from oncegate.domain.lookups import Lookup
+from oncegate.domain.lookups import Lookup, without_nulls
 from oncegate.domain.messages import message
 from oncegate.domain.params import Param, Scalar, Value, from_texts, resolve
 from oncegate.domain.text import suggestion
@@ -84,7 +84,7 @@ class Subscription:
             each.name: each.value.find(document) if isinstance(each.value, Lookup) else each.value
             for each in self.params
         }
-        given = {name: value for name, value in found.items() if value is not None}
+        given = without_nulls(found)
         if _length(given) > MAX_VALUES:
             raise InvalidParams(
                 message(

@@ -9,11 +9,10 @@ from dataclasses import dataclass
 from datetime import datetime
 from enum import Enum, auto
 
-from oncegate.domain import results
-from oncegate.domain.errors import InvalidParams
+from oncegate.domain import lookups, results
 from oncegate.domain.executions import Outcome, Status, Wait
 from oncegate.domain.messages import message
-from oncegate.domain.steps import Source, Step, When, Workflow
+from oncegate.domain.steps import Step, When, Workflow
 
 
 @dataclass(frozen=True, slots=True)
@@ -113,20 +112,15 @@ def reusable(workflow: Workflow, earlier: Mapping[str, StepRun]) -> dict[str, St
 def values(
     step: Step, params: Mapping[str, object], result_of: Callable[[str], str | None]
 ) -> dict[str, object]:
-    """What a step is given. They must still pass its job's parameter rules."""
-    read = {source.step for source in step.sources.values()}
-    roots = {name: results.decode(result_of(name)) if name else params for name in read}
-    return {
-        name: _follow(value, roots[value.step]) if isinstance(value, Source) else value
-        for name, value in step.params.items()
+    """What a step is given. They must still pass its job's parameter rules.
+
+    A workflow's parameter that was not sent leaves the step's default. A key that is missing from
+    a result is refused, because the earlier step did not return what the workflow relies on.
+    """
+    read = {source.step for source in step.sources.values() if source.step}
+    document = {"params": params, "steps": {name: results.decode(result_of(name)) for name in read}}
+    found = {
+        name: lookups.find(document, source.path, must_exist=source.step is not None)
+        for name, source in step.sources.items()
     }
-
-
-def _follow(source: Source, value: object) -> object:
-    for key in source.keys:
-        if not isinstance(value, Mapping) or key not in value:
-            raise InvalidParams(
-                message("step_value_missing", "There is no value at %(path)s.", path=source.path)
-            )
-        value = value[key]
-    return value
+    return lookups.without_nulls({**step.params, **found})

@@ -301,3 +301,11 @@ def test_without_the_extra_it_says_which_to_install(post, monkeypatch):
     answer = post("tools/list")
     assert refusal(answer) == (500, "internal_error")
     assert "oncegate[mcp]" in answer.json()["detail"]
+
+
+def test_null_for_an_optional_argument_is_the_same_call_as_without_it(gate, call):
+    started = call("report", REPORT | {"region": None, "rows": None})
+    params = gate.executions.show(started["id"]).params
+    assert params == {"day": "2027-01-31", "region": "hidden-default"}
+    assert call("report", REPORT) == started | {"replayed": True}
+    assert "'day' is required" in str(call("report", KEY | {"day": None}))

@@ -8,6 +8,7 @@ from oncegate.domain import errors
 from oncegate.domain.authorization import Action
 from oncegate.domain.idempotency import TriggerRequest, key_digest
 from oncegate.domain.jobs import Job
+from oncegate.domain.lookups import without_nulls
 from oncegate.domain.paging import Paging
 from oncegate.domain.principals import ServicePrincipal
 from oncegate.entrypoints.http.core.context import RequestContext, validate
@@ -40,6 +41,7 @@ class Tools:
 
     async def call(self, name: str, arguments: Mapping[str, object]) -> Json:
         """Raises `JobNotFound` for a name that is not one of this token's tools."""
+        arguments = without_nulls(arguments)  # Models send null for an argument they leave out.
         if name == schemas.WAIT:
             return await self._wait(validate(schemas.WaitArguments, arguments, strict=True))
         if name == schemas.CANCEL:
