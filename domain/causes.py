@@ -75,6 +75,10 @@ class Start:
     fail: str | None = None
     """A reason to record it as FAILED and run nothing."""
     parent: Parent | None = None
+    rerun_of: str | None = None
+    """The id of the earlier execution whose work it does again."""
+    reruns_own_slot: bool = False
+    """Whether that execution stood for a slot of its own job, and not of a workflow above it."""
     resumes: str | None = None
     """The id of an earlier run of this workflow, whose successful steps are not run again."""
 

@@ -92,7 +92,7 @@ class Plan:
     """The definition of every job that it can run, at any level, by name."""
     timeout: timedelta | None = None
     resumed: Mapping[str, str] = field(default_factory=dict)
-    """In a rerun of failed steps: the nested workflows to go on from, by step."""
+    """In a resume: the failed execution that each step does again, by step."""
 
 
 @frozen
@@ -163,6 +163,15 @@ class Execution(ExecutionSummary):
     step: str | None = None
     """Its name in its workflow."""
     plan: Plan | None = None
+    rerun_of: str | None = None
+    """The execution whose work it does again. Retention may have deleted that one."""
+    reruns_own_slot: bool = False
+
+    @property
+    def own_slot(self) -> datetime | None:
+        """The slot of its job's schedule that it fills. A step only carries its workflow's slot."""
+        fills = self.reruns_own_slot or self.cause in (Cause.SCHEDULE, Cause.BACKFILL)
+        return self.scheduled_for if fills else None
 
     @property
     def history(self) -> tuple[Event, ...]:
@@ -396,6 +405,8 @@ def accept(job: Job, start: Start, now: datetime, entropy: bytes) -> Execution:
         askers=start.askers,
         parent_id=parent.id if parent else None,
         step=parent.step if parent else None,
+        rerun_of=start.rerun_of,
+        reruns_own_slot=start.reruns_own_slot,
     )
 
 

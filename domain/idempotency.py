@@ -4,14 +4,15 @@ import hashlib
 import json
 import re
 from collections.abc import Mapping
-from datetime import datetime
+from datetime import datetime, timedelta
 
+from oncegate.domain.causes import Start
 from oncegate.domain.errors import InvalidKey, InvalidParams, KeyReused, TooLarge
-from oncegate.domain.executions import ExecutionSummary
+from oncegate.domain.executions import Execution, ExecutionSummary
 from oncegate.domain.later import Later
 from oncegate.domain.messages import message
 from oncegate.domain.params import as_json
-from oncegate.domain.values import frozen
+from oncegate.domain.values import frozen, replace
 
 MAX_PARAMS = 64 * 1024
 KEY = r"[A-Za-z0-9._:/+=@-]{8,128}"
@@ -48,6 +49,11 @@ def optional_key(key: str | None) -> bytes | None:
     return None if key is None else key_digest(key)
 
 
+def key_expiry(ttl: timedelta, run_at: datetime | None, ended_at: datetime) -> datetime:
+    """The key of a delayed run that was cancelled early counts from the time that was asked for."""
+    return max(ended_at, run_at or ended_at) + ttl
+
+
 def fingerprint(params: Mapping[str, object]) -> bytes:
     """A digest of parameters as sent. Order, spacing and 1 against 1.0 make no difference."""
     if not params:
@@ -72,6 +78,26 @@ def fingerprint(params: Mapping[str, object]) -> bytes:
 
 
 @frozen
+class Rerun:
+    """The execution whose work a request asks for again."""
+
+    of: Execution
+    resumes: bool
+    """Whether a workflow keeps the steps that have succeeded."""
+
+    def applied_to(self, start: Start) -> Start:
+        """A rerun keeps the slot, and whoever asked for the original may not approve it."""
+        return replace(
+            start,
+            slot=self.of.scheduled_for,
+            askers=start.askers | self.of.askers,
+            rerun_of=self.of.id,
+            reruns_own_slot=self.of.own_slot is not None,
+            resumes=self.of.id if self.resumes else None,
+        )
+
+
+@frozen
 class TriggerRequest:
     """A request to run a job."""
 
@@ -84,6 +110,7 @@ class TriggerRequest:
     later: Later | None = None
     deferred: bool = False
     """Whether it is part of a host's transaction, which must hold none of the gate's locks."""
+    rerun: Rerun | None = None
 
     @classmethod
     def of(
@@ -99,6 +126,13 @@ class TriggerRequest:
             digest = hashlib.sha256(digest + later.canonical).digest()
         return cls(job, params, digest, key, as_text, later)
 
+    @classmethod
+    def to_rerun(cls, earlier: Execution, key: bytes | None, resumes: bool) -> "TriggerRequest":
+        """Its fingerprint differs from a trigger's, and from that of any other rerun or resume."""
+        what = f"{'resume' if resumes else 'rerun'} {earlier.id}".encode()
+        digest = hashlib.sha256(fingerprint(earlier.params) + what).digest()
+        return cls(earlier.job_id, earlier.params, digest, key, rerun=Rerun(earlier, resumes))
+
 
 @frozen
 class Receipt:
@@ -107,10 +141,14 @@ class Receipt:
     owner: str
     key: bytes
     fingerprint: bytes
-    expires_at: datetime
+    ttl: timedelta
+    """How long the key lives after its execution has ended."""
+    run_at: datetime | None = None
 
     def stands(self, execution: ExecutionSummary, now: datetime) -> bool:
-        return now < self.expires_at or not execution.status.final
+        return execution.ended_at is None or now < key_expiry(
+            self.ttl, self.run_at, execution.ended_at
+        )
 
     def require_same(self, request: TriggerRequest) -> None:
         if request.fingerprint != self.fingerprint:

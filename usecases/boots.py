@@ -30,4 +30,4 @@ def _fire(tx: Tx, job_id: int, machine: str | None, key: bytes) -> None:
         while tx.executions.has_fired(job.id, slot):  # Another machine booted at this instant.
             slot += timedelta(milliseconds=1)
         start = Start(Cause.SCHEDULE, SCHEDULER, slot=slot, machine=machine)
-        starts.start(tx, job, start, Receipt(SCHEDULER, key, key, tx.now + LONGEST_UPTIME))
+        starts.start(tx, job, start, Receipt(SCHEDULER, key, key, LONGEST_UPTIME))

@@ -42,8 +42,6 @@ def trigger(
     policy: Policy,
     request: TriggerRequest,
     matched: Collection[PatternCheck] = (),
-    earlier_askers: frozenset[str] = frozenset(),
-    resumes: str | None = None,
 ) -> Triggered:
     """Run it through `matching.write`, which supplies *matched*.
 
@@ -67,18 +65,17 @@ def trigger(
     receipt = None
     if request.key is not None:
         ttl = job.rules.idempotency_ttl or policy.idempotency_ttl
-        expires_at = (run_at or tx.now) + ttl
-        receipt = Receipt(key_owner(caller), request.key, request.fingerprint, expires_at)
-    askers = earlier_askers | people_behind(caller)
+        receipt = Receipt(key_owner(caller), request.key, request.fingerprint, ttl, run_at)
     wanted = Start(
         cause,
         caller.actor,
         params,
         run_at=run_at,
         deferred=request.deferred,
-        askers=askers,
-        resumes=resumes,
+        askers=people_behind(caller),
     )
+    if request.rerun is not None:
+        wanted = request.rerun.applied_to(wanted)
     execution = starts.start(tx, job, wanted, receipt)
     if job.rules.overlap is not Overlap.ALLOW:
         authorize(tx, caller, Action.START_JOBS)  # It may have waited for the job's lock.
@@ -114,11 +111,12 @@ def rerun(
     only_failed: bool = False,
     matched: Collection[PatternCheck] = (),
 ) -> Triggered:
-    """Start the job as it is now, with the parameters of an earlier execution."""
+    """Start the job as it is now, with the parameters and the slot of an earlier execution."""
     earlier = executions.get(tx, caller, execution_id)
-    request = TriggerRequest.of(earlier.job_id, earlier.params, optional_key(key))
-    resumes = earlier.require_failed_workflow().id if only_failed else None
-    return trigger(tx, caller, policy, request, matched, earlier.askers, resumes)
+    if only_failed:
+        earlier.require_failed_workflow()
+    request = TriggerRequest.to_rerun(earlier, optional_key(key), only_failed)
+    return trigger(tx, caller, policy, request, matched)
 
 
 def _granted_job(tx: Tx, asker: Starter, job: str | int) -> Job:

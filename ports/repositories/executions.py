@@ -25,7 +25,10 @@ class Executions(Protocol):
     ) -> tuple[Receipt, ExecutionSummary] | None: ...
     def drop_receipt(self, execution_id: str, /) -> None: ...
     def has_fired(self, job_id: int, slot: datetime, /) -> bool:
-        """Whether the schedule has started an execution for that slot, and not a SKIPPED one."""
+        """Whether that slot of the job's schedule has an execution that was not SKIPPED."""
+
+    def reruns(self, execution_id: str, /) -> Sequence[ExecutionSummary]:
+        """The executions whose `rerun_of` it is, oldest first."""
 
     def ids_ending(self, tenant: str, ending: str, reach: int, /) -> Sequence[str]:
         """The ids with that ending, among the tenant's latest *reach* executions."""

@@ -1,7 +1,7 @@
 """Executions, with the receipts that their rows carry."""
 
 from collections.abc import Collection, Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import lru_cache
 from typing import Any
 
@@ -14,7 +14,7 @@ from oncegate.adapters.sql.repositories import history
 from oncegate.adapters.sql.repositories.jobs import placement_of, placement_text
 from oncegate.adapters.sql.repositories.walk import Walk
 from oncegate.adapters.sql.rows import by_name
-from oncegate.adapters.sql.schema.executions import TIMED, executions
+from oncegate.adapters.sql.schema.executions import FILLS_SLOT, KEY_TTL, TIMED, executions
 from oncegate.adapters.sql.schema.jobs import jobs
 from oncegate.adapters.sql.statements import Repository, Row, Statement, arg
 from oncegate.domain import filters
@@ -35,10 +35,10 @@ _SUMMARY = select(
     *c["trigger_type", "status", "attempt", "shares_output"],
     *c["triggered_at", "started_at", "ended_at", "cause", "waiting_for", "parent_id"],
 ).join_from(executions, jobs)
-_WITH_RECEIPT = _SUMMARY.add_columns(c.fingerprint, c.key_expires_at)
+_WITH_RECEIPT = _SUMMARY.add_columns(c.fingerprint, KEY_TTL, c.run_at)
 WHOLE = _SUMMARY.add_columns(
     *c["revision", "placement", "actor", "params", "scheduled_for", "due_at", "waiting_since"],
-    *c["run_at", "pool", "askers", "result", "step", "plan"],
+    *c["run_at", "pool", "askers", "result", "step", "plan", "rerun_of", "reruns_own_slot"],
     *c["holder", "lease_ends_at", "cancelling", "exit_code", "reason", "output_size", "events"],
 )
 _summary_row, _receipt_row, _whole_row = map(by_name, (_SUMMARY, _WITH_RECEIPT, WHOLE))
@@ -50,7 +50,9 @@ _GET_SUMMARY = Statement(_SUMMARY.where(c.id == arg("id")))
 _BY_ID = WHOLE.where(c.id == arg("id"))
 _GET, _LOCK = Statement(_BY_ID), sql.locked(_BY_ID, executions)
 _AT = Statement(WHOLE.with_only_columns(c.seq, *WHOLE.selected_columns).where(c.seq == arg("seq")))
-_ADD = sql.inserting(executions, leaving_out="deferred_at sent_at kept_until kept_for_evidence")
+_ADD = sql.inserting(
+    executions, leaving_out="deferred_at latest_resume sent_at kept_until kept_for_evidence"
+)
 _SAVE = sql.updating(
     executions,
     "id",
@@ -70,10 +72,11 @@ _FIRED = Statement(
     select(c.id).where(
         c.job_id == arg("job_id"),
         c.scheduled_for == arg("slot"),
-        c.cause.in_([sql.constant(Cause.SCHEDULE), sql.constant(Cause.BACKFILL)]),
+        FILLS_SLOT,
         c.status != sql.constant(Status.SKIPPED),
     )
 )
+_RERUNS = Statement(_SUMMARY.where(c.rerun_of == arg("id")).order_by(c.seq))
 _LATEST = Statement(
     _SUMMARY.where(c.job_id == arg("job_id")).order_by(c.seq.desc()).limit(sql.number("count"))
 )
@@ -98,7 +101,8 @@ class Executions(Repository):
         return [execution(row) for row in rows]
 
     def add(self, execution: Execution, receipt: Receipt | None = None) -> None:
-        self.db.execute(_ADD, _state(execution) | _fixed(execution) | _receipt_fields(receipt))
+        fields = _state(execution) | _fixed(execution) | _receipt_fields(execution, receipt)
+        self.db.execute(_ADD, fields)
         self._announce(execution)
 
     def save(self, *executions: Execution) -> None:
@@ -110,7 +114,8 @@ class Executions(Repository):
         self, job_id: int, owner: str, key: bytes
     ) -> tuple[Receipt, ExecutionSummary] | None:
         for row in map(_receipt_row, self.db.all(_RECEIPT, job_id=job_id, owner=owner, key=key)):
-            receipt = Receipt(owner, key, row["fingerprint"], from_millis(row["key_expires_at"]))
+            ttl, run_at = timedelta(milliseconds=row["key_ttl"]), sql.instant(row["run_at"])
+            receipt = Receipt(owner, key, row["fingerprint"], ttl, run_at)
             return receipt, ExecutionSummary(**_summary_fields(row))
         return None
 
@@ -119,6 +124,9 @@ class Executions(Repository):
 
     def has_fired(self, job_id: int, slot: datetime) -> bool:
         return bool(self.db.all(_FIRED, job_id=job_id, slot=to_millis(slot)))
+
+    def reruns(self, execution_id: str) -> Sequence[ExecutionSummary]:
+        return [_summary(row) for row in self.db.all(_RERUNS, id=execution_id)]
 
     def ids_ending(self, tenant: str, ending: str, reach: int) -> Sequence[str]:
         return self.db.column(_IDS_LIKE, tenant=tenant, pattern=f"%{ending}", reach=reach)
@@ -173,6 +181,8 @@ def execution(values: Row) -> Execution:
         events=events,
         result=row["result"],
         step=row["step"],
+        rerun_of=row["rerun_of"],
+        reruns_own_slot=bool(row["reruns_own_slot"]),
         plan=row["plan"] and _PLAN.validate_json(row["plan"]),
     )
 
@@ -223,16 +233,19 @@ def _fixed(execution: Execution) -> dict[str, Any]:
         "params": to_json(execution.params).decode(),
         "parent_id": execution.parent_id,
         "step": execution.step,
+        "rerun_of": execution.rerun_of,
+        "reruns_own_slot": execution.reruns_own_slot,
         "plan": execution.plan and _PLAN.dump_json(execution.plan).decode(),
     }
 
 
-def _receipt_fields(receipt: Receipt | None) -> dict[str, Any]:
+def _receipt_fields(execution: Execution, receipt: Receipt | None) -> dict[str, Any]:
+    earliest = execution.run_at or execution.triggered_at
     return {
         "key_owner": receipt and receipt.owner,
         "key_digest": receipt and receipt.key,
         "fingerprint": receipt and receipt.fingerprint,
-        "key_expires_at": receipt and to_millis(receipt.expires_at),
+        "key_expires_at": receipt and to_millis(earliest + receipt.ttl),
     }
 
 

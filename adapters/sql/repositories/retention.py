@@ -16,9 +16,10 @@ from oncegate.adapters.sql import statements as sql
 from oncegate.adapters.sql.schema.credentials import short_lived_tables
 from oncegate.adapters.sql.schema.deliveries import deliveries
 from oncegate.adapters.sql.schema.devices import evidence
-from oncegate.adapters.sql.schema.executions import executions
+from oncegate.adapters.sql.schema.executions import KEY_TTL, executions
 from oncegate.adapters.sql.schema.jobs import jobs
 from oncegate.adapters.sql.statements import Repository, Statement, arg, number
+from oncegate.domain.idempotency import key_expiry
 from oncegate.domain.instants import from_millis, to_millis
 from oncegate.domain.policy import Policy
 from oncegate.domain.retention import Cutoffs, EndedExecution
@@ -66,7 +67,8 @@ _FACTS = Statement(
     select(
         c.ended_at,
         jobs.c.rules,
-        c.key_expires_at,
+        KEY_TTL,
+        c.run_at,
         exists().where(evidence.c.execution_id == c.id),
         exists().where(deliveries.c.execution_id == c.id, deliveries.c.due_at.is_not(None)),
     )
@@ -106,13 +108,15 @@ class Retention(Repository):
         # Two statements: one that waited for the lock would not see evidence added meanwhile.
         if not self.db.all(_LOCK, id=execution_id):
             return None
-        [(ended_at, rules, key_expires_at, has_evidence, is_pending)] = self.db.all(
+        [(ended_at, rules, key_ttl, run_at, has_evidence, is_pending)] = self.db.all(
             _FACTS, id=execution_id
         )
+        ended = from_millis(ended_at)
+        ttl = timedelta(milliseconds=key_ttl) if key_ttl else None
         return EndedExecution(
-            ended_at=from_millis(ended_at),
+            ended_at=ended,
             job_retention=_retention(rules),
-            key_expires_at=sql.instant(key_expires_at),
+            key_expires_at=key_expiry(ttl, sql.instant(run_at), ended) if ttl else None,
             has_evidence=bool(has_evidence),
             has_pending_delivery=bool(is_pending),
         )

@@ -13,6 +13,8 @@ from sqlalchemy import (
     Text,
     UniqueConstraint,
     false,
+    func,
+    literal_column,
 )
 
 from oncegate.adapters.sql.schema.columns import (
@@ -59,7 +61,7 @@ executions = Table(
     Column("key_owner", Text),
     Column("key_digest", LargeBinary),
     Column("fingerprint", LargeBinary),
-    Column("key_expires_at", Time),
+    Column("key_expires_at", Time),  # see KEY_TTL
     required("status", Text),
     required("attempt", Integer),
     Column("due_at", Time),
@@ -92,6 +94,10 @@ executions = Table(
     Column("step", Text),
     Column("plan", Text),
     Column("deferred_at", Time),  # when a workflow was left for a worker to move on
+    # These ids have no foreign key: they still name an execution that retention has deleted.
+    Column("rerun_of", Text),
+    Column("latest_resume", Text),  # the newest workflow in its line of resumes, if that is another
+    Column("reruns_own_slot", Boolean),
     UniqueConstraint("id"),
     CheckConstraint(one_of("trigger_type", ("OPEN_API", "MANUAL", "SCHEDULED")), "trigger_type"),
     CheckConstraint(
@@ -108,7 +114,7 @@ executions = Table(
         "(waiting_for IN ('overlap', 'pool') OR due_at IS NOT NULL) END",
         "waiting",
     ),
-    CheckConstraint("(trigger_type = 'SCHEDULED') = (scheduled_for IS NOT NULL)", "slot"),
+    CheckConstraint("trigger_type != 'SCHEDULED' OR scheduled_for IS NOT NULL", "slot"),
     CheckConstraint(
         "key_digest IS NULL OR "
         "key_owner IS NOT NULL AND fingerprint IS NOT NULL AND key_expires_at IS NOT NULL",
@@ -160,7 +166,17 @@ executions = Table(
         "ix_executions_step", "parent_id", "step", where="parent_id IS NOT NULL", unique=True
     ),
     partial_index("ix_executions_workflows", "deferred_at", where="waiting_for = 'steps'"),
+    partial_index("ix_executions_rerun_of", "rerun_of", where="rerun_of IS NOT NULL"),
+    partial_index(
+        "ix_executions_latest_resume", "latest_resume", where="latest_resume IS NOT NULL"
+    ),
 )
+
+_c = executions.c
+KEY_TTL = (_c.key_expires_at - func.coalesce(_c.run_at, _c.triggered_at)).label("key_ttl")
+"""A key's lifetime in milliseconds. Every release stores it added to the earliest time to run."""
+FILLS_SLOT = literal_column("(cause IN ('schedule', 'backfill') OR reruns_own_slot)", Boolean)
+"""`Execution.own_slot`, as a condition."""
 
 # Kept up as executions end, so that metrics outlive retention and cost no scan.
 totals = Table(

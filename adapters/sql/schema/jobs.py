@@ -82,3 +82,15 @@ troubles = Table(
     required("time", Time),
     Index("ix_troubles_time", "tenant", "time"),
 )
+
+# Periods in which a slot may have succeeded although no stored execution says so.
+forgotten_slots = Table(
+    "forgotten_slots",
+    metadata,
+    Column("id", Serial, primary_key=True),
+    Column("job_id", BigInteger, ForeignKey("jobs.id")),  # empty for every job
+    required("cause", Text),
+    required("first_slot", Time),
+    required("last_slot", Time),
+    Index("ix_forgotten_slots_job", "job_id", "cause"),
+)

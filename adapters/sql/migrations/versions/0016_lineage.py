@@ -1,0 +1,77 @@
+"""What an execution reruns, lines of resumes, and the slots whose outcome is forgotten."""
+
+from typing import Any
+
+import sqlalchemy as sa
+from alembic import op
+
+from oncegate.domain.errors import Conflict
+
+revision = "0016"
+down_revision = "0015"
+
+COLUMNS: dict[str, Any] = {
+    "rerun_of": sa.Text(),
+    "reruns_own_slot": sa.Boolean(),
+    "latest_resume": sa.Text(),
+}
+INDEXED = "rerun_of", "latest_resume"
+OLD_CHECK = "(trigger_type = 'SCHEDULED') = (scheduled_for IS NOT NULL)"
+NEW_CHECK = "trigger_type != 'SCHEDULED' OR scheduled_for IS NOT NULL"
+
+# A job has lost successes if its total is larger than the number that are stored. Retention deletes
+# in the order of `ended_at`, so those ended before any execution that it has not looked at yet.
+PURGED = """INSERT INTO forgotten_slots (job_id, cause, first_slot, last_slot)
+    SELECT job_id, 'retention', 0, coalesce(
+        (SELECT min(ended_at) FROM executions WHERE job_id = totals.job_id AND ended_at < last_ended_at
+            AND step IS NULL AND kept_until IS NULL AND NOT kept_for_evidence),
+        last_ended_at)
+    FROM totals WHERE status = 'SUCCESS' AND totals.executions >
+        (SELECT count(*) FROM executions WHERE job_id = totals.job_id AND status = 'SUCCESS')"""
+
+
+def upgrade() -> None:
+    for name, kind in COLUMNS.items():
+        op.add_column("executions", sa.Column(name, kind))
+    with op.batch_alter_table("executions") as executions:
+        _replace_check(executions, NEW_CHECK)
+    for name in INDEXED:
+        where = sa.text(f"{name} IS NOT NULL")
+        op.create_index(
+            f"ix_executions_{name}",
+            "executions",
+            [name],
+            sqlite_where=where,
+            postgresql_where=where,
+        )
+    op.create_table(
+        "forgotten_slots",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("job_id", sa.BigInteger(), nullable=True),
+        sa.Column("cause", sa.Text(), nullable=False),
+        sa.Column("first_slot", sa.BigInteger(), nullable=False),
+        sa.Column("last_slot", sa.BigInteger(), nullable=False),
+        sa.ForeignKeyConstraint(["job_id"], ["jobs.id"], name=op.f("fk_forgotten_slots_job_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_forgotten_slots")),
+    )
+    op.create_index("ix_forgotten_slots_job", "forgotten_slots", ["job_id", "cause"])
+    op.execute(PURGED)
+
+
+def downgrade() -> None:
+    """The links between executions are dropped. The executions themselves stay whole."""
+    used = "SELECT 1 FROM executions WHERE trigger_type != 'SCHEDULED' AND scheduled_for IS NOT NULL LIMIT 1"
+    if op.get_bind().scalar(sa.text(used)):
+        raise Conflict("Going back would drop the slots of reruns; nothing was changed.")
+    op.drop_table("forgotten_slots")
+    for name in INDEXED:
+        op.drop_index(f"ix_executions_{name}", "executions")
+    with op.batch_alter_table("executions") as executions:
+        _replace_check(executions, OLD_CHECK)
+        for name in COLUMNS:
+            executions.drop_column(name)
+
+
+def _replace_check(executions: Any, condition: str) -> None:
+    executions.drop_constraint(op.f("ck_executions_slot"), type_="check")
+    executions.create_check_constraint(op.f("ck_executions_slot"), condition)
