@@ -6,7 +6,8 @@ Pipelines present them to a trust, and people bring them from single sign-on.
 import base64
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Self
@@ -14,7 +15,7 @@ from urllib.parse import urlsplit
 
 from oncegate.domain import lookups
 from oncegate.domain.access import address
-from oncegate.domain.errors import Invalid, InvalidParams, InvalidToken, Unavailable
+from oncegate.domain.errors import Invalid, InvalidParams, InvalidToken, OncegateError, Unavailable
 from oncegate.domain.secret import Secret
 
 MAX_ID_TOKEN = 32 * 1024
@@ -24,14 +25,23 @@ CLOCK_SKEW = 30
 
 _COMPACT = re.compile(r"[\w-]+\.([\w-]+)\.[\w-]+", re.ASCII)
 _URL = re.compile(r"https?://[^/?#@\\]+(/[^?#]*)?(\?[^#]*)?")
+_ERROR_CODE = re.compile(r"[a-z_]{1,40}")
+# Google documents both spellings of its issuer.
+_ISSUER_ALIASES = {"accounts.google.com": "https://accounts.google.com"}
 
 
-class IdTokenRefused(InvalidToken):
-    """To the caller it reads like any refused token. `reason` is a word for the operator's log."""
+class LoggedRefusal(OncegateError):
+    """A refusal whose cause is told to the operator's log, and not to the caller."""
 
-    def __init__(self, reason: str) -> None:
-        super().__init__()
+    def __init__(self, reason: str, detail: str | None = None) -> None:
+        super().__init__(detail)
         self.reason = reason
+        self.facts = {"refused": reason}
+        """The fields of the request's log line. They never hold a token."""
+
+
+class IdTokenRefused(LoggedRefusal, InvalidToken):
+    """To the caller it reads like any refused token."""
 
 
 class IssuerUnavailable(Unavailable):
@@ -46,6 +56,8 @@ class IdToken:
     claims: Mapping[str, object] = field(repr=False)
     issuer: str
     subject: str
+    userinfo: Mapping[str, object] = field(default_factory=dict, repr=False)
+    """What the issuer's userinfo endpoint says of the subject, if it was asked."""
 
     @classmethod
     def read(cls, text: Secret) -> Self:
@@ -57,13 +69,35 @@ class IdToken:
             raise IdTokenRefused("malformed") from None
         match claims:
             case {"iss": str(iss), "sub": str(sub)} if _is_name(iss) and _is_name(sub):
-                return cls(text, claims, iss, sub)
+                return cls(text, claims, _ISSUER_ALIASES.get(iss, iss), sub)
         raise IdTokenRefused("malformed")
+
+    @contextmanager
+    def named_in_refusals(self) -> Iterator[None]:
+        """Add the token's issuer and subject to the log line of a refusal in this block."""
+        try:
+            yield
+        except LoggedRefusal as refusal:
+            refusal.facts |= {"issuer": self.issuer, "subject": self.subject}
+            raise
 
     def require_valid(self, audience: str, now: datetime) -> None:
         # Any other audience could have passed on to us a token that it was given.
         if self.claims.get("aud") not in (audience, [audience]):
             raise IdTokenRefused("audience")
+        self._require_current(now)
+
+    def require_issued_to(self, client_id: str, now: datetime) -> None:
+        """For a sign-in. The token may have other audiences if `azp` names this client."""
+        audiences = self.claims.get("aud")
+        if self.claims.get("azp", client_id) != client_id:
+            raise IdTokenRefused("audience")
+        if "azp" in self.claims and isinstance(audiences, list) and client_id in audiences:
+            self._require_current(now)
+        else:
+            self.require_valid(client_id, now)
+
+    def _require_current(self, now: datetime) -> None:
         seconds = now.timestamp()
         if not seconds - CLOCK_SKEW < self._time("exp") < float("inf"):
             raise IdTokenRefused("expired")
@@ -91,6 +125,12 @@ class IdToken:
         if isinstance(value, bool) or not isinstance(value, int | float):
             raise IdTokenRefused(f"no_{claim}")
         return value
+
+
+def provider_error(code: object) -> IdTokenRefused:
+    """The refusal for an OAuth `error`. Text that is no error code could be a secret."""
+    is_code = isinstance(code, str) and _ERROR_CODE.fullmatch(code)
+    return IdTokenRefused(f"provider:{code if is_code else 'unknown'}")
 
 
 def issuer_url(text: str) -> str:

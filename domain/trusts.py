@@ -22,6 +22,7 @@ _PULL_REQUEST_EVENTS = {
     "event_name": re.compile(r"pull_request.*"),  # GitHub, which has four of them
     "pipeline_source": re.compile(r"merge_request_event|external_pull_request_event"),  # GitLab
 }
+_CLAIMS_OF_THE_REF = frozenset({"ref", "ref_path", "ref_protected", "sub"})
 
 
 @dataclass(frozen=True, slots=True)
@@ -99,7 +100,16 @@ class Workload:
         for name, events in _PULL_REQUEST_EVENTS.items():
             if name not in self.claims and any(map(events.fullmatch, token.values(name))):
                 return name
+        # GitLab does not say what began a child pipeline, so it may belong to a merge request.
+        is_child = "parent_pipeline" in token.values("pipeline_source")
+        if is_child and "pipeline_source" not in self.claims and not self._binds_protected(token):
+            return "pipeline_source"
         return None
+
+    def _binds_protected(self, token: IdToken) -> bool:
+        """Whether the trust names the token's ref, and that ref is protected."""
+        names_ref = not _CLAIMS_OF_THE_REF.isdisjoint(self.claims)
+        return names_ref and "true" in token.values("ref_protected")
 
 
 @dataclass(frozen=True, slots=True)

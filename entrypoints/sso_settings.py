@@ -33,6 +33,7 @@ class _Rule(_Table):
     all_jobs: bool = False
     can: Names = ()
     teams: Names = ()
+    also: bool = False
 
 
 class _Sso(_Table):
@@ -72,7 +73,7 @@ def _rule(number: int, rule: _Rule) -> RoleRule:
     try:
         role = member(rule.role, Role, "role")
         grant = grant_for(role, Grant.of(rule.jobs, rule.groups), rule.all_jobs)
-        access = role, grant, permissions(rule.can), team_names(rule.teams)
+        access = role, grant, permissions(rule.can), team_names(rule.teams), rule.also
         return RoleRule(rule.claim, rule.value, label(rule.tenant, "A tenant"), *access)
     except Invalid as error:
         raise Invalid(f"roles {number}: {error.detail}") from None

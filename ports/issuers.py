@@ -20,6 +20,13 @@ class CodeRequest:
     verifier: Secret
 
 
+@dataclass(frozen=True, slots=True)
+class Redeemed:
+    id_token: IdToken
+    """It has not been verified."""
+    access_token: Secret | None
+
+
 class Issuers(Protocol):
     """Raises `IssuerUnavailable` or `IdTokenRefused`. Senders, such as addresses, take turns."""
 
@@ -29,7 +36,12 @@ class Issuers(Protocol):
     async def authorization_url(self, issuer: str, query: Mapping[str, str]) -> str:
         """Where a browser goes to sign in."""
 
-    async def redeem(self, issuer: str, request: CodeRequest, sender: Hashable) -> IdToken:
-        """The ID token for a code. It has not been verified."""
+    async def redeem(self, issuer: str, request: CodeRequest, sender: Hashable) -> Redeemed:
+        """The tokens for a code."""
+
+    async def userinfo(
+        self, issuer: str, access_token: Secret, sender: Hashable
+    ) -> Mapping[str, object] | None:
+        """The claims at the userinfo endpoint, or None if the issuer has no such endpoint."""
 
     def close(self) -> None: ...

@@ -53,12 +53,13 @@ async def exchange(
     An ID token may be used again while it lasts, since a GitLab job or a pod has only the one.
     """
     token = IdToken.read(request.id_token)
-    candidates = await store.read_async(_candidates, token, audience, request)
-    trust = _only(await _verified(issuers, token, candidates, request.origin))
-    secret = trust.new_token(secrets.token_bytes(32))
-    holder = principal(trust, secret.sha256, request.origin)
-    await limiter.hit_async(authentication.quota(holder, Meter.READ, policy))
-    return await store.write_async(_issue, holder, secret, token)
+    with token.named_in_refusals():
+        candidates = await store.read_async(_candidates, token, audience, request)
+        trust = _only(await _verified(issuers, token, candidates, request.origin))
+        secret = trust.new_token(secrets.token_bytes(32))
+        holder = principal(trust, secret.sha256, request.origin)
+        await limiter.hit_async(authentication.quota(holder, Meter.READ, policy))
+        return await store.write_async(_issue, holder, secret, token)
 
 
 def _candidates(

@@ -6,7 +6,7 @@ from dataclasses import replace
 from oncegate.domain import audit, sso
 from oncegate.domain.id_tokens import IdToken
 from oncegate.domain.principals import NOWHERE, LocalPrincipal, Origin
-from oncegate.domain.sso import Identity, SingleSignOn
+from oncegate.domain.sso import Denial, Identity, SingleSignOn
 from oncegate.domain.users import Role, User
 from oncegate.ports.store import Store, revocation
 from oncegate.ports.transaction import Tx
@@ -16,10 +16,10 @@ ACTOR = "gate:sso"
 BATCH = 100
 
 
-def admit(tx: Tx, settings: SingleSignOn, token: IdToken, origin: Origin) -> User | None:
-    """Give the person of a verified *token* the access of their first rule, or take theirs away.
+def admit(tx: Tx, settings: SingleSignOn, token: IdToken, origin: Origin) -> User | Denial:
+    """Give the person of a verified *token* the access of their rules, or take theirs away.
 
-    A refusal is None and not an error, because the loss of access must be committed.
+    A refusal is returned and not raised, because the loss of access must be committed.
     """
     # The name is read first. If a racing sign-in has just taken it, its identity is then seen too.
     namesake = tx.users.named(name := sso.user_name(token))
@@ -27,11 +27,11 @@ def admit(tx: Tx, settings: SingleSignOn, token: IdToken, origin: Origin) -> Use
     if decided is None:
         if identity is not None:
             _withdraw(tx, identity, origin)
-        return None
+        return Denial.NO_RULE
     decision, rule = decided
     if identity is None:
         if namesake is not None:  # An account is never adopted by its name.
-            return None
+            return Denial.NAME_TAKEN
         blank = User(str(uuid.uuid4()), rule.tenant, name, Role.VIEWER, None, frozenset(), tx.now)
         user = rule.given_to(blank)
         tx.users.add(user)
@@ -41,14 +41,14 @@ def admit(tx: Tx, settings: SingleSignOn, token: IdToken, origin: Origin) -> Use
         return user
     old = _lock_user(tx, identity)
     if not old.enabled:
-        return None
+        return Denial.DISABLED
     tx.identities.save(replace(identity, decision=decision))
     return _save(tx, old, rule.given_to(old), origin)
 
 
 def withdraw_outdated(store: Store, settings: SingleSignOn | None) -> None:
     """Sign out everyone to whom the settings, as they are now, might give other access."""
-    decisions = list(settings.decisions()) if settings else []
+    decisions = settings.decisions() if settings else []
     while outdated := store.read(lambda tx: tx.identities.outdated(decisions, BATCH)):
         store.write(_withdraw_unchanged, *outdated)
 
@@ -71,7 +71,7 @@ def _lock_user(tx: Tx, identity: Identity) -> User:
     seen = tx.users.get(identity.user_id)
     user = tx.users.lock(seen.name) if seen else None
     if user is None:
-        raise sso.NotAdmitted
+        raise sso.NotAdmitted("no_user")
     return user
 
 

@@ -16,7 +16,8 @@ from urllib.parse import urlencode
 
 from oncegate.adapters.threads import Pool
 from oncegate.domain.id_tokens import IdToken, IdTokenRefused, IssuerUnavailable
-from oncegate.ports.issuers import CodeRequest
+from oncegate.domain.secret import Secret
+from oncegate.ports.issuers import CodeRequest, Redeemed
 
 if TYPE_CHECKING:
     from oncegate.adapters.oidc.provider import Provider
@@ -67,9 +68,15 @@ class NetworkIssuers:
         endpoint = (await self._provider(issuer)).endpoint("authorization_endpoint")
         return f"{endpoint}{'&' if '?' in endpoint else '?'}{urlencode(query)}"
 
-    async def redeem(self, issuer: str, request: CodeRequest, sender: Hashable) -> IdToken:
+    async def redeem(self, issuer: str, request: CodeRequest, sender: Hashable) -> Redeemed:
         provider = await self._provider(issuer)
-        return IdToken.read(await self._redeeming.run_for(sender, provider.redeem, request))
+        return await self._redeeming.run_for(sender, provider.redeem, request)
+
+    async def userinfo(
+        self, issuer: str, access_token: Secret, sender: Hashable
+    ) -> Mapping[str, object] | None:
+        provider = await self._provider(issuer)
+        return await self._redeeming.run_for(sender, provider.userinfo, access_token)
 
     def close(self) -> None:
         for pool in self._fetching, self._checking, self._redeeming:

@@ -19,13 +19,18 @@ MIN_RSA_BITS = 2048
 # All are asymmetric. With "none" or an HMAC, whoever knows the public key could sign.
 ALGORITHMS = (
     *("RS256", "RS384", "RS512", "PS256", "PS384", "PS512"),
-    *("ES256", "ES384", "ES512", "Ed25519"),
+    *("ES256", "ES384", "ES512", "Ed25519", "EdDSA"),
 )
 _PUBLIC_MEMBERS = "kty", "kid", "use", "alg", "n", "e", "crv", "x", "y"
 
 
 class _Registry(jws.JWSRegistry):
     max_header_length = 4096
+
+    def get_alg(self, name: str) -> Any:
+        # RFC 9864 deprecates RFC 8037's name "EdDSA", but issuers use it. joserfc would warn of
+        # that name, which an operator cannot mend, and a host may treat warnings as errors.
+        return self.algorithms[name] if name == "EdDSA" else super().get_alg(name)
 
 
 # Issuers add headers of their own. Those that name a key or its address are never followed.

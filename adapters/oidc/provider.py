@@ -13,18 +13,18 @@ from oncegate.adapters.outbound.environment import reveal
 from oncegate.adapters.outbound.outcomes import Failure
 from oncegate.adapters.outbound.request import request, require_success
 from oncegate.domain.errors import Misconfigured
-from oncegate.domain.id_tokens import IdTokenRefused, IssuerUnavailable, is_safe_url
+from oncegate.domain.id_tokens import IdToken, IssuerUnavailable, is_safe_url, provider_error
 from oncegate.domain.secret import Secret
 from oncegate.domain.targets import Setting
-from oncegate.ports.issuers import CodeRequest
+from oncegate.ports.issuers import CodeRequest, Redeemed
 
 T = TypeVar("T")
 
 TIMEOUT = 5
 MAX_ANSWER = MAX_KEY_SET
 
-# The errors of RFC 6749, section 5.2. No other text of an answer is fit for the log.
-_TOKEN_ERRORS = "invalid_request", "invalid_client", "invalid_grant", "unauthorized_client"
+# Kubernetes serves its keys only under the first type, and answers 406 without it.
+_KEY_SET_HEADERS = {"Accept": "application/jwk-set+json, application/json"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,8 +36,7 @@ class Provider:
     def endpoint(self, name: str) -> str:
         return _endpoint(self.issuer, self.metadata, name)
 
-    def redeem(self, code: CodeRequest) -> Secret:
-        """The text of the ID token for an authorization code."""
+    def redeem(self, code: CodeRequest) -> Redeemed:
         headers = {"Content-Type": "application/x-www-form-urlencoded"}
         form = {
             "grant_type": "authorization_code",
@@ -54,12 +53,24 @@ class Provider:
         else:
             form |= {"client_id": code.client_id, "client_secret": secret.value}
         url = self.endpoint("token_endpoint")
-        match _run(self.issuer, _json("POST", url, headers, urlencode(form), also=(400, 401))):
+        match _run(self.issuer, _json("POST", url, headers, urlencode(form), also=(400, 401, 403))):
             case {"error": error}:
-                raise IdTokenRefused(error if error in _TOKEN_ERRORS else "code_refused")
+                raise provider_error(error)
+            case {"id_token": str(id_token), "access_token": str(access_token)}:
+                return Redeemed(IdToken.read(Secret(id_token)), Secret(access_token))
             case {"id_token": str(id_token)}:
-                return Secret(id_token)
+                return Redeemed(IdToken.read(Secret(id_token)), None)
         raise _unavailable(self.issuer, "Its answer has no ID token.")
+
+    def userinfo(self, access_token: Secret) -> Mapping[str, object] | None:
+        if "userinfo_endpoint" not in self.metadata:
+            return None
+        headers = {"Authorization": f"Bearer {access_token.value}"}
+        asking = _json("GET", self.endpoint("userinfo_endpoint"), headers)
+        claims = _run(self.issuer, asking, "The request for userinfo failed. ")
+        if not isinstance(claims, dict):
+            raise _unavailable(self.issuer, "Its userinfo is not a JSON object.")
+        return claims
 
     def _takes_basic(self) -> bool:
         methods = self.metadata.get("token_endpoint_auth_methods_supported")
@@ -81,7 +92,8 @@ async def _discover(issuer: str) -> Provider:
     metadata = await _json("GET", f"{issuer.rstrip('/')}/.well-known/openid-configuration", {})
     if not isinstance(metadata, dict) or metadata.get("issuer") != issuer:
         raise _unavailable(issuer, "Its discovery document names another issuer; mind a final '/'.")
-    keys = signing_keys(await _json("GET", _endpoint(issuer, metadata, "jwks_uri"), {}))
+    keys_url = _endpoint(issuer, metadata, "jwks_uri")
+    keys = signing_keys(await _json("GET", keys_url, _KEY_SET_HEADERS))
     if keys is None:
         raise _unavailable(issuer, "It publishes no key that can be used.")
     return Provider(issuer, metadata, keys)
@@ -114,13 +126,13 @@ async def _json(
         raise Failure(f"Its answer, with the status {answer.status_code}, is not JSON.") from None
 
 
-def _run(issuer: str, requests: Coroutine[Any, Any, T]) -> T:
+def _run(issuer: str, requests: Coroutine[Any, Any, T], step: str = "") -> T:
     try:
         return asyncio.run(asyncio.wait_for(requests, TIMEOUT))
     except TimeoutError:
-        raise _unavailable(issuer, f"It did not answer within {TIMEOUT} s.") from None
+        raise _unavailable(issuer, f"{step}It did not answer within {TIMEOUT} s.") from None
     except Failure as failure:
-        raise _unavailable(issuer, failure.reason) from None
+        raise _unavailable(issuer, step + failure.reason) from None
 
 
 def _unavailable(issuer: str, cause: str) -> IssuerUnavailable:

@@ -10,6 +10,7 @@ from tests.support.id_tokens import ISSUER, id_token
 from tests.support.refusals import refused
 
 AUDITS, BILLING = frozenset({Permission.AUDIT_READ}), Grant.of(["report"], ["billing"])
+WEB = Grant.of(["deploy"], ["web"])
 SRE = RoleRule("groups", "sre", "default", Role.ADMIN, None, frozenset(), frozenset())
 STAFF = RoleRule("groups", "staff", "acme", Role.OPERATOR, BILLING, AUDITS, frozenset({"staff"}))
 SSO = SingleSignOn(ISSUER, "gate", None, (SRE, STAFF), ("openid",), passwords=True)
@@ -32,6 +33,59 @@ def test_the_first_rule_that_matches_decides():
     assert SSO.decide(id_token(groups=["staff", "sre"]))[1] == SRE
     assert SSO.decide(id_token(groups="staff"))[1] == STAFF
     assert SSO.decide(id_token(groups=["sre2"], roles=["sre"])) is None
+
+
+def test_a_later_rule_with_also_adds_its_jobs_and_teams_but_no_role_or_permission():
+    web = RoleRule(
+        "groups", "web", "acme", Role.OPERATOR, WEB, frozenset(), frozenset({"web"}), True
+    )
+    both = Grant.of(["report", "deploy"], ["billing", "web"])
+    viewer = {"role": Role.VIEWER}
+    for first, second, grant, teams in [
+        ({}, {}, both, {"staff", "web"}),
+        ({}, {"grant": None}, None, {"staff", "web"}),
+        ({"grant": None}, {}, None, {"staff", "web"}),
+        (viewer, {}, both, {"staff", "web"}),
+        (viewer, viewer, both, {"staff", "web"}),
+        ({}, viewer | {"grant": None}, BILLING, {"staff", "web"}),
+        ({}, {"also": False}, BILLING, {"staff"}),
+        ({}, {"tenant": "other"}, BILLING, {"staff"}),
+        ({}, {"value": "another"}, BILLING, {"staff"}),
+    ]:
+        settings = replace(SSO, rules=(replace(STAFF, **first), replace(web, **second)))
+        _, given = settings.decide(id_token(groups=["web", "staff"]))
+        assert given == replace(STAFF, **first | {"grant": grant, "teams": teams})
+
+
+def test_a_change_to_a_rule_that_adds_access_changes_the_decision():
+    added = replace(STAFF, value="web", also=True)
+    changes = {}, {"also": False}, {"grant": WEB}, {"value": "www"}, {"claim": "roles"}
+    assert len({digest_for_staff(STAFF, replace(added, **each)) for each in changes}) == 5
+
+
+def test_userinfo_never_overrules_the_id_token_nor_verifies_its_address():
+    def with_userinfo(userinfo, **claims):
+        return replace(id_token(**claims), userinfo=userinfo)
+
+    assert SRE.matches(with_userinfo({"groups": ["sre"]}))
+    assert not SRE.matches(with_userinfo({"groups": ["sre"]}, groups=["staff"]))
+    rule = replace(SRE, claim="email", value="ada@example.com")
+    for address, matches in (rule.value, True), ("eve@example.com", False):
+        userinfo = {"email": address, "email_verified": True}
+        assert rule.matches(with_userinfo(userinfo, email=rule.value)) is matches
+
+
+def test_only_claims_that_could_change_the_decision_count_as_absent():
+    rules = [replace(SRE, claim=claim, also=claim == "d") for claim in "abcd"]
+    settings = replace(SSO, rules=tuple(rules))
+    assert settings.absent_claims(id_token(b="sre")) == ["a", "d"]
+    assert settings.absent_claims(id_token(b="other")) == ["a", "c", "d"]
+    assert settings.absent_claims(id_token(a="sre", d="other")) == []
+
+
+def test_both_spellings_of_googles_issuer_are_one_person():
+    names = {user_name(id_token(iss=f"{start}accounts.google.com")) for start in ("", "https://")}
+    assert len(names) == 1
 
 
 def test_an_address_counts_only_once_it_is_verified():

@@ -82,3 +82,31 @@ def test_a_pull_request_matches_where_its_event_is_named():
     events = "push", "pull_request", "pull_request_target"
     faults = [reviews.mismatch(id_token(event_name=event)) for event in events]
     assert faults == [None, None, "event_name"]
+
+
+@pytest.mark.parametrize(
+    ("bound", "protected", "fault"),
+    [
+        ("environment", "false", "pipeline_source"),
+        ("environment", "true", "pipeline_source"),
+        ("ref", "false", "pipeline_source"),
+        ("ref_protected", "false", "pipeline_source"),
+        ("ref", "true", None),
+        ("ref_path", "true", None),
+        ("sub", "true", None),
+        ("ref_protected", "true", None),
+        ("pipeline_source", "false", None),
+    ],
+)
+def test_a_gitlab_child_pipeline_needs_a_protected_ref_or_to_be_named(bound, protected, fault):
+    claims = {  # As in GitLab's lib/gitlab/ci/jwt.rb, where every value is text.
+        "project_id": "20",
+        "sub": "project_path:shop/site:ref_type:branch:ref:main",
+        "pipeline_source": "parent_pipeline",
+        "ref": "main",
+        "ref_path": "refs/heads/main",
+        "ref_protected": protected,
+        "environment": "production",
+    }
+    workload = replace(SHOP, claims={name: {claims[name]} for name in ("project_id", bound)})
+    assert workload.mismatch(id_token(**claims)) == fault

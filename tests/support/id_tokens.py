@@ -7,6 +7,7 @@ from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from oncegate.domain.id_tokens import IdToken, IdTokenRefused
 from oncegate.domain.secret import Secret, base64url
+from oncegate.ports.issuers import Redeemed
 from oncegate.usecases import sso
 from tests.support.stage import HERE
 
@@ -38,6 +39,7 @@ class PlainIssuers:
 
     def __init__(self):
         self.senders, self.redeemed, self.meanwhile = [], [], lambda: None
+        self.access_token, self.userinfo_claims = Secret("access"), None
 
     async def verify(self, token, issuer, keys, sender):
         assert issuer == ISSUER
@@ -54,7 +56,12 @@ class PlainIssuers:
         assert issuer == ISSUER
         self.senders.append(sender)
         self.redeemed.append(request)
-        return IdToken.read(request.code)
+        return Redeemed(IdToken.read(request.code), self.access_token)
+
+    async def userinfo(self, issuer, access_token, sender):
+        assert (issuer, access_token) == (ISSUER, self.access_token)
+        self.senders.append(sender)
+        return self.userinfo_claims
 
 
 class Provider:

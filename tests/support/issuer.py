@@ -33,6 +33,7 @@ class Issuer:
         self.key, self.seconds = RSA, seconds
         self.requests, self.answers, self.metadata, self.codes = [], {}, {}, {}
         self.github_claims, self.awake = {}, threading.Event()
+        self.userinfo = {}
         self.awake.set()
         issuer = self
 
@@ -43,7 +44,7 @@ class Issuer:
                 issuer.requests.append(url.path)
                 issuer.awake.wait(60)
                 status, body, *headers = issuer.answers.get(url.path) or issuer._answer(
-                    url.path, fields, self.headers.get("Authorization")
+                    url.path, fields, self.headers
                 )
                 self.send_response(status)
                 for header in headers:
@@ -82,7 +83,7 @@ class Issuer:
         now, key = int(self.seconds()), key or self.key
         claims = {"iss": self.url, "aud": GATE, "sub": "7", "iat": now, "exp": now + 300} | claims
         payload = json.dumps({name: value for name, value in claims.items() if value is not None})
-        alg = {"RSA": "RS256", "EC": "ES256", "oct": "HS256"}[key.key_type]
+        alg = {"RSA": "RS256", "EC": "ES256", "OKP": "EdDSA", "oct": "HS256"}[key.key_type]
         header = {"alg": alg, "kid": key.kid, **dict(header)}
         registry = jws.JWSRegistry(algorithms=[header["alg"]], strict_check_header=False)
         return jws.serialize_compact(header, payload, key, registry=registry)
@@ -94,21 +95,29 @@ class Issuer:
         public = jwk.OctKey.import_key(b"\n" + self.key.as_pem(private=False)[5:], {"kid": "first"})
         return self.token(public, **claims)
 
-    def authorize(self, url, mint=None, **claims):
+    def authorize(self, url, mint=None, userinfo=(), **claims):
         """Sign a person in. Returns the query with which the browser is sent back."""
         asked, code = dict(parse_qsl(urlsplit(url).query)), secrets.token_hex()
         assert (asked["response_type"], asked["code_challenge_method"]) == ("code", "S256")
         claims = {"aud": asked["client_id"], "nonce": asked["nonce"]} | claims
         self.codes[code] = asked, (mint or self.token)(**claims)
+        self.userinfo[f"Bearer access-{code}"] = {"sub": claims.get("sub", "7"), **dict(userinfo)}
         return {"code": code, "state": asked["state"]}
 
-    def _answer(self, path, fields, authorization):
+    def _answer(self, path, fields, headers):
+        authorization = headers.get("Authorization")
         if path == DISCOVERY:
             paths = {"jwks_uri": "keys", "authorization_endpoint": "in", "token_endpoint": "token"}
+            paths["userinfo_endpoint"] = "userinfo"
             endpoints = {name: f"{self.url}/{path}" for name, path in paths.items()}
             return 200, {"issuer": self.url, **endpoints, **self.metadata}
-        if path == "/keys":
-            return 200, self.jwks
+        if path == "/keys":  # As kube-apiserver does, it serves this one media type.
+            accepted = {each.strip() for each in headers.get("Accept", "*/*").split(",")}
+            return (200, self.jwks) if accepted & {"application/jwk-set+json", "*/*"} else (406, {})
+        if path == "/userinfo":
+            return (
+                (200, self.userinfo[authorization]) if authorization in self.userinfo else (401, {})
+            )
         if path == "/github" and authorization == "Bearer runner" and "api-version" in fields:
             return 200, {"value": self.token(aud=fields["audience"], **self.github_claims)}
         return self._redeem(fields, authorization) if path == "/token" else (404, {})
@@ -126,4 +135,4 @@ class Issuer:
             asked.get("redirect_uri"),
         ):
             return 400, {"error": "invalid_grant"}
-        return 200, {"id_token": token}
+        return 200, {"id_token": token, "access_token": f"access-{fields['code']}"}

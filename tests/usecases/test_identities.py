@@ -2,7 +2,7 @@ from dataclasses import replace
 
 from oncegate.domain.access import Grant
 from oncegate.domain.errors import Unauthenticated
-from oncegate.domain.sso import RoleRule, SingleSignOn, user_name
+from oncegate.domain.sso import Denial, RoleRule, SingleSignOn, user_name
 from oncegate.domain.users import Role, User
 from oncegate.usecases import authentication, identities, users
 from tests.support.id_tokens import ISSUER, id_token
@@ -37,7 +37,7 @@ def changes(stage):
 
 
 def test_the_first_sign_in_makes_a_user_without_a_password(stage, clock):
-    assert (admit(stage, "guests"), stored(stage)) == (None, None)
+    assert (admit(stage, "guests"), stored(stage)) == (Denial.NO_RULE, None)
     user = admit(stage, "sre")
     expected = User(user.id, "default", NAME, Role.ADMIN, None, frozenset(), clock.now)
     assert user == stored(stage) == expected
@@ -59,9 +59,9 @@ def test_later_sign_ins_keep_the_name_and_record_each_change_of_access(stage):
 
 def test_a_person_whom_no_rule_matches_any_more_loses_access_and_sessions(stage):
     session = stage.session(admit(stage, "sre"))
-    assert admit(stage, "guests") is None
+    assert admit(stage, "guests") is Denial.NO_RULE
     without = stored(stage)
-    assert (admit(stage, "guests"), stored(stage)) == (None, without)
+    assert (admit(stage, "guests"), stored(stage)) == (Denial.NO_RULE, without)
     assert changes(stage)[1:] == [(AS_SRE, AS_NO_ONE)]
     assert admit(stage, "sre").role is Role.ADMIN
     with refused(Unauthenticated):
@@ -73,14 +73,15 @@ def test_disabling_beats_the_provider_even_during_the_sign_in(stage):
         users.set_enabled(tx, stage.local_caller, name, False)
 
     admit(stage, "staff")
-    assert stage.write_overtaken("users.lock", disable, identities.admit, *arrival("sre")) is None
+    outcome = stage.write_overtaken("users.lock", disable, identities.admit, *arrival("sre"))
+    assert outcome is Denial.DISABLED
     assert (stored(stage).role, stored(stage).enabled) == (Role.OPERATOR, False)
 
 
 def test_an_account_is_never_adopted_by_its_name(stage, clock):
     namesake = User("id-1", "default", NAME, Role.ADMIN, None, frozenset(), clock.now)
     stage.write(lambda tx: tx.users.add(namesake))
-    assert (admit(stage, "staff"), stored(stage)) == (None, namesake)
+    assert (admit(stage, "staff"), stored(stage)) == (Denial.NAME_TAKEN, namesake)
 
 
 def test_a_first_sign_in_that_another_overtakes_gets_the_same_user(stage):
@@ -88,7 +89,7 @@ def test_a_first_sign_in_that_another_overtakes_gets_the_same_user(stage):
         return identities.admit(tx, *arrival("sre"))
 
     user = stage.write_overtaken("users.named", sign_in, sign_in)
-    assert user is not None
+    assert not isinstance(user, Denial)
     assert user == stored(stage)
 
 

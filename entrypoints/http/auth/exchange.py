@@ -41,7 +41,7 @@ async def exchange_id_token(context: RequestContext, caller: None) -> Response:
     try:
         given = await exchange(*ports, runtime.settings.public_url, request)
     except IdTokenRefused as refusal:
-        context.ids["refused"] = refusal.reason
+        context.ids |= refusal.facts
         raise
     context.ids["key"], context.tenant = given.trust.id, given.trust.tenant
     return answer(ExchangedToken(token=given.secret.value, expires_at=given.expires_at))

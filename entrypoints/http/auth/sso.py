@@ -4,7 +4,7 @@ from starlette.responses import RedirectResponse, Response
 
 from oncegate.domain import sessions
 from oncegate.domain.errors import Misconfigured, NotFound, OncegateError
-from oncegate.domain.id_tokens import IdTokenRefused, IssuerUnavailable
+from oncegate.domain.id_tokens import IdTokenRefused, IssuerUnavailable, LoggedRefusal
 from oncegate.domain.messages import message
 from oncegate.domain.secret import Secret
 from oncegate.domain.sso import NotConfirmed, ProviderUnavailable
@@ -23,8 +23,9 @@ routes = Routes()
 
 
 def _refuse(context: RequestContext, error: OncegateError) -> Response:
+    if isinstance(error, LoggedRefusal):
+        context.ids |= error.facts
     if isinstance(error, IdTokenRefused):
-        context.ids["refused"] = error.reason
         return error_page(context, NotConfirmed())
     if isinstance(error, IssuerUnavailable):
         return error_page(context, ProviderUnavailable())
@@ -54,6 +55,7 @@ async def finish(context: RequestContext, caller: None) -> Response:
         origin=context.origin,
         session=cookies.session(context),
         user_agent=door.user_agent(context),
+        error=query.get("error"),
     )
     response = signed_in(context, *await sso.finish(_party(context), callback))
     cookies.give(context, response, COOKIE, "")

@@ -4,6 +4,8 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from joserfc import jwk
+from joserfc.errors import SecurityWarning
 
 from oncegate import Gate
 from oncegate.entrypoints.runtime import Runtime, Setup
@@ -241,3 +243,22 @@ def test_an_admin_lists_and_revokes(gate, http, trust):
     http.post(f"/api/v1/admin/trusts/{first.id}/revoke", headers={"X-CSRF-Token": csrf})
     http.post(f"/tasks/trusts/{second.id}/revoke", data={"csrf_token": csrf})
     assert [each.status for each in gate.trusts.list()] == ["REVOKED", "REVOKED"]
+
+
+@pytest.mark.filterwarnings("error")
+def test_an_ed25519_signature_is_accepted_under_both_of_its_names(http, trust, issuer):
+    trust()
+    issuer.key = jwk.OKPKey.generate_key("Ed25519", {"kid": "first"})
+    with pytest.warns(SecurityWarning):
+        tokens = [issuer.token(header={"alg": alg}, **PUSH) for alg in ("EdDSA", "Ed25519")]
+    assert [exchange(http, token).status_code for token in tokens] == [200, 200]
+
+
+def test_the_log_names_the_cause_and_subject_of_a_refusal(http, trust, issuer, caplog):
+    trust()
+    caplog.set_level("INFO")
+    token = issuer.token(**PUSH, sub="repo:shop/site", aud=[GATE, "another"], azp=GATE)
+    assert exchange(http, token).status_code == 401
+    facts = f'"refused":"audience","issuer":"{issuer.url}","subject":"repo:shop/site"'
+    eventually(lambda: facts in caplog.text)
+    assert not any(part in caplog.text for part in token.split("."))

@@ -1,5 +1,6 @@
 """Single sign-on against a provider that misbehaves on request."""
 
+import json
 from contextlib import contextmanager
 from functools import partial
 
@@ -43,6 +44,19 @@ def restarted(home, database, clock, gate_settings):
             yield client
 
     return restarted
+
+
+@pytest.fixture
+def refusal(gate, runtime, caplog):
+    """The log line of the latest request that was refused."""
+    caplog.set_level("INFO")
+
+    def refusal():
+        runtime.log.flush()
+        assert "access-" not in caplog.text
+        return json.loads([line for line in caplog.messages if '"refused"' in line][-1])
+
+    return refusal
 
 
 def leave(http, issuer, target="", **claims):
@@ -104,6 +118,10 @@ def test_a_wrong_id_token_is_refused(gate, http, issuer, caplog):
         ("audience", {"aud": "another"}),
         ("audience", {"aud": ["oncegate", "another"]}),
         ("audience", {"azp": "another"}),
+        ("audience", {"aud": ["oncegate", "another"], "azp": "another"}),
+        ("audience", {"aud": ["another"], "azp": "oncegate"}),
+        ("audience", {"aud": "oncegate-2", "azp": "oncegate"}),
+        ("expired", {"aud": ["oncegate", "another"], "azp": "oncegate", "exp": 1}),
         ("issuer", {"iss": f"{issuer.url}/another"}),
         ("expired", {"exp": 1}),
         ("signature", {"mint": partial(issuer.forged, "none")}),
@@ -115,6 +133,72 @@ def test_a_wrong_id_token_is_refused(gate, http, issuer, caplog):
         assert (answer.status_code, "did not confirm" in answer.text) == (401, True), reason
         assert reason in caplog.text
     assert (gate.users.list(), gate.audit.list()) == ([], [])
+
+
+def test_other_audiences_are_accepted_where_the_gate_is_the_authorized_party(http, issuer):
+    """Zitadel lists every client of the project, and the project itself."""
+    audiences = ["69234237810729234", "oncegate", "69234237810729019"]
+    assert sign_in(http, issuer, aud=audiences, azp="oncegate").status_code == 303
+
+
+def test_userinfo_is_asked_only_for_a_claim_that_the_id_token_lacks(gate, http, issuer, refusal):
+    assert sign_in(http, issuer).status_code == 303
+    assert "/userinfo" not in issuer.requests
+    assert sign_in(http, issuer, groups=None, userinfo={"groups": ["sre"]}).status_code == 303
+
+    anothers = sign_in(http, issuer, groups=None, userinfo={"sub": "8", "groups": ["sre"]})
+    assert (anothers.status_code, refusal()["refused"]) == (401, "userinfo_subject")
+    for broken in (500, {}), (200, []), (200, b"a.signed.answer"):
+        issuer.answers["/userinfo"] = broken
+        assert sign_in(http, issuer, groups=None).status_code == 503
+    assert (gate.users.list()[0].role, http.get(ME).status_code) == ("admin", 200)
+
+
+def test_a_person_whose_groups_are_withheld_is_told_and_keeps_their_role(
+    gate, http, issuer, refusal
+):
+    sign_in(http, issuer)
+    overage = {  # Entra ID's form, for a person in more than 200 groups.
+        "groups": None,
+        "_claim_names": {"groups": "src1"},
+        "_claim_sources": {"src1": {"endpoint": f"{issuer.url}/getMemberObjects"}},
+    }
+    for lower_rule in {}, {"realm": {"roles": ["staff"]}}:
+        answer = sign_in(http, issuer, **overage, **lower_rule)
+        assert (answer.status_code, "when there are too many" in answer.text) == (403, True)
+        assert (refusal()["refused"], refusal()["subject"]) == ("withheld:groups", "7")
+    assert (gate.users.list()[0].role, http.get(ME).status_code) == ("admin", 200)
+    assert "/getMemberObjects" not in issuer.requests
+
+
+def test_every_refusal_logs_its_cause_and_whom_it_concerns(gate, http, issuer, refusal):
+    def logged(query):
+        assert http.get(CALLBACK, params=query).is_client_error
+        return refusal()["refused"], refusal().get("subject")
+
+    assert logged({}) == ("cookie", None)
+    assert logged(leave(http, issuer) | {"state": "wrong"}) == ("state", None)
+    for error, reason in ("access_denied", "access_denied"), ("eyJ0.eyJ1.c2ln", "unknown"):
+        query = {"state": leave(http, issuer)["state"], "error": error}
+        assert logged(query) == (f"provider:{reason}", None)
+    assert logged(leave(http, issuer, nonce="another")) == ("nonce", "7")
+    assert logged(leave(http, issuer, groups=["guests"])) == ("no_rule", "7")
+    assert refusal()["not_in_id_token"] == "email,realm.roles"
+    sign_in(http, issuer)
+    gate.users.disable(gate.users.list()[0].name)
+    assert logged(leave(http, issuer)) == ("disabled", "7")
+
+
+def test_a_person_in_two_groups_gets_the_jobs_of_both_until_a_rule_changes(gate, issuer, restarted):
+    billing, web = (
+        {"claim": "groups", "value": name, "role": "operator", "groups": name, "also": True}
+        for name in ("billing", "web")
+    )
+    with restarted(roles=[billing, web]) as client:
+        sign_in(client, issuer, groups=["web", "billing"])
+        assert gate.users.list()[0].groups == ["billing", "web"]
+    with restarted(client.cookies, roles=[billing]) as narrowed:
+        assert narrowed.get(ME).status_code == 401
 
 
 def test_a_callback_counts_once_in_its_own_browser_and_in_time(http, issuer, clock):
