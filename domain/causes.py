@@ -59,7 +59,7 @@ class Start:
 
     cause: Cause
     actor: str
-    params: Mapping[str, object] = field(default_factory=dict)
+    params: Mapping[str, object] = field(default_factory=dict, repr=False)
     slot: datetime | None = None
     """The time in the job's schedule that it stands for."""
     machine: str | None = None
@@ -81,6 +81,8 @@ class Start:
     """Whether that execution stood for a slot of its own job, and not of a workflow above it."""
     resumes: str | None = None
     """The id of an earlier run of this workflow, whose successful steps are not run again."""
+    secret_params: frozenset[str] = frozenset()
+    """The parameters whose values are secret even if the job does not declare them so."""
 
     @property
     def runs(self) -> bool:

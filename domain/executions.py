@@ -7,16 +7,19 @@ from datetime import datetime, timedelta
 from enum import StrEnum
 from typing import Self
 
+from oncegate.domain import results
 from oncegate.domain.causes import Cause, Start, TriggerType
 from oncegate.domain.durations import format_duration
 from oncegate.domain.errors import Conflict, LeaseLost
 from oncegate.domain.instants import to_millis
 from oncegate.domain.jobs import Job
+from oncegate.domain.masking import Mask
 from oncegate.domain.messages import message
 from oncegate.domain.params import Value, resolve
 from oncegate.domain.placement import Placement, RunnerKind
 from oncegate.domain.receivers import Ending
 from oncegate.domain.rules import Rules
+from oncegate.domain.secret_params import concealed, secret_names
 from oncegate.domain.values import frozen, replace
 
 MAX_REASON = 1000
@@ -81,7 +84,15 @@ class Outcome:
     reason: str | None = None
     exit_code: int | None = None
     result: str | None = None
-    """A JSON object, as `results` writes it."""
+    """A JSON object, as `results` writes it, with secrets masked."""
+    whole_result: str | None = field(default=None, repr=False)
+    """The result before masking, if masking changed it."""
+
+    def with_result(self, written: bytes, mask: Mask) -> Self:
+        """Add what a job wrote, both masked and whole. Raises `Invalid` if that is no result."""
+        whole = results.parse(written)
+        shown = results.parse(written, mask) if mask else whole
+        return replace(self, result=shown, whole_result=None if shown == whole else whole)
 
 
 @dataclass(frozen=True, slots=True)
@@ -145,6 +156,7 @@ class Execution(ExecutionSummary):
     placement: Placement
     actor: str
     params: Mapping[str, Value]
+    """A secret one has a placeholder here."""
     scheduled_for: datetime | None = None
     due_at: datetime | None = None
     """When its wait ends or expires, or when it became ready. Otherwise None."""
@@ -163,6 +175,8 @@ class Execution(ExecutionSummary):
     step: str | None = None
     """Its name in its workflow."""
     plan: Plan | None = None
+    secret_params: frozenset[str] = frozenset()
+    """The names of the parameters whose values are stored encrypted until it ends."""
     rerun_of: str | None = None
     """The execution whose work it does again. Retention may have deleted that one."""
     reruns_own_slot: bool = False
@@ -378,6 +392,8 @@ def accept(job: Job, start: Start, now: datetime, entropy: bytes) -> Execution:
     """A new execution, ready to be claimed. The use case that starts it may make it wait."""
     placement = replace(job.placement, machine=start.machine) if start.machine else job.placement
     parent = start.parent
+    params = resolve(job.rules.params, start.params) if start.runs or not parent else {}
+    secret = secret_names(job.rules.params, params, start.secret_params)
     return Execution(
         id=_uuid7(now, entropy),
         tenant=job.tenant,
@@ -396,7 +412,8 @@ def accept(job: Job, start: Start, now: datetime, entropy: bytes) -> Execution:
         revision=job.revision,
         placement=placement,
         actor=start.actor,
-        params=resolve(job.rules.params, start.params) if start.runs or not parent else {},
+        params=concealed(params, secret),
+        secret_params=secret,
         scheduled_for=start.slot,
         due_at=now,
         waiting_since=now,

@@ -17,6 +17,7 @@ from oncegate.domain.jobs import Job
 from oncegate.domain.messages import message
 from oncegate.domain.params import PatternCheck, Unmatched, Value, require_matched
 from oncegate.domain.providers.base import TOLERANCE, HookEvent, Memory
+from oncegate.domain.secret_params import concealed, secret_names
 from oncegate.domain.text import MAX_LABEL
 from oncegate.domain.values import frozen
 
@@ -25,6 +26,10 @@ from oncegate.domain.values import frozen
 class PlannedStart:
     job: Job
     params: Mapping[str, Value] = field(repr=False)
+
+    @property
+    def shown_params(self) -> dict[str, Value]:
+        return concealed(self.params, secret_names(self.job.rules.params, self.params))
 
     @property
     def checks(self) -> Sequence[PatternCheck]:

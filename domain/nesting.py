@@ -85,7 +85,7 @@ def _check_values(workflow: Definition, step: Step, job: Definition, lookup: Loo
         if isinstance(value, Source):
             _check_source(workflow, value, wanted[name], lookup)
         else:
-            wanted[name].check(value)
+            wanted[name].check_literal(value)
     for param in wanted.values():
         if param.required and param.name not in step.params:
             raise Invalid(f"The job {job.name!r} requires the parameter {param.name!r}.")
@@ -98,6 +98,10 @@ def _check_source(workflow: Definition, source: Source, wanted: Param, lookup: L
             raise Invalid(f"The step {source.step!r} is a workflow, which has no result.")
         return
     given = next(param for param in workflow.rules.params if [param.name] == source.keys)
+    if wanted.secret and not given.secret:
+        raise Invalid(
+            f"The parameter {wanted.name!r} is secret, so {source.path!r} must be secret too."
+        )
     if given.type is not wanted.type and {given.type, wanted.type} not in _MAY_FIT:
         raise Invalid(
             f"The parameter {wanted.name!r} is of type {wanted.type}, "

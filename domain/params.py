@@ -31,6 +31,10 @@ _NOT_TEXT = re.compile("[\0\ud800-\udfff]")  # An environment variable can hold 
 _BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
 
+class SecretParam:
+    """Marks a decorated job's parameter as secret: `password: Annotated[str, SecretParam]`."""
+
+
 class ParamType(StrEnum):
     STRING = "string"
     INTEGER = "integer"
@@ -55,6 +59,8 @@ class Param:
     """The smallest number that is allowed."""
     max: int | float | None = None
     """The largest number that is allowed."""
+    secret: bool = False
+    """Whether the value is stored encrypted, masked in output and shown to no one."""
 
     def __post_init__(self) -> None:
         if not _NAME.fullmatch(self.name):
@@ -64,6 +70,8 @@ class Param:
                 raise Invalid("Only a string parameter, or a list, can have a pattern.")
             check_pattern(self.pattern)
         self._check_range()
+        if self.secret and (self.default is not None or self.choices):
+            raise Invalid("A secret parameter cannot have a default or choices, which are shown.")
         if self.required and self.default is not None:
             raise Invalid("A required parameter cannot have a default.")
         try:
@@ -88,6 +96,15 @@ class Param:
             if fault := self._fault(item):
                 raise InvalidParams(fault)
         return int(sent) if self.type is ParamType.INTEGER and isinstance(sent, float) else sent
+
+    def check_literal(self, value: object) -> None:
+        """Check a value that a step or a subscription has written into its definition."""
+        if self.secret:
+            raise Invalid(
+                f"The parameter {self.name!r} is secret, so its value cannot be written here; "
+                "take it with 'from'."
+            )
+        self.check(value)
 
     def read(self, text: str) -> object:
         """The value that *text* spells, or else the text, for `check` to refuse."""

@@ -108,7 +108,7 @@ def check_subscriptions(subscriptions: Sequence[Subscription], params: Sequence[
                 hint = suggestion(each.name, unassigned)
                 raise Invalid(f"{which} sets {each.name!r}, which is no parameter of the job{hint}")
             if not isinstance(each.value, Lookup):
-                param.check(each.value)
+                param.check_literal(each.value)
         for name in (name for name, param in unassigned.items() if param.required):
             raise Invalid(f"{which} must set the required parameter {name!r}.")
 

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from oncegate.domain.errors import Unauthenticated as Unauthenticated
     from oncegate.domain.errors import Unavailable as Unavailable
     from oncegate.domain.executions import Status as Status
+    from oncegate.domain.params import SecretParam as SecretParam
     from oncegate.entrypoints.client import Client as Client
     from oncegate.entrypoints.client import TriggerUnconfirmed as TriggerUnconfirmed
     from oncegate.entrypoints.library.gate import Gate as Gate
@@ -64,6 +65,7 @@ _MODULES = {
         "Unavailable",
     ],
     "domain.executions": ["Status"],
+    "domain.params": ["SecretParam"],
     "entrypoints.client": ["Client", "TriggerUnconfirmed"],
     "entrypoints.library.gate": ["Gate"],
     "entrypoints.library.testing": ["Sandbox"],

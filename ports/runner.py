@@ -1,6 +1,7 @@
 """Running one attempt of an execution."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import field
 from datetime import datetime
 from typing import Protocol
 
@@ -16,13 +17,15 @@ class Task:
     job_name: str
     attempt: int
     target: Target
-    params: Mapping[str, Argument]
+    params: Mapping[str, Argument] = field(repr=False)
     """Only a Python job gets dates as objects. For the others, every value is JSON."""
     scheduled_for: datetime | None = None
     """The slot of the job's schedule that this execution stands for."""
     tenant: str = "default"
     isolate: bool = False
     """Whether a Python job runs in a child process."""
+    secrets: tuple[str, ...] = field(default=(), repr=False)
+    """The texts of its secret parameters, to be masked."""
 
 
 class Run(Protocol):

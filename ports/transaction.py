@@ -8,6 +8,7 @@ from oncegate.ports.repositories.audit import Audit
 from oncegate.ports.repositories.backfills import Backfills
 from oncegate.ports.repositories.deliveries import Conditions, Deliveries
 from oncegate.ports.repositories.devices import AccessTokens, Claims, Devices, Evidences
+from oncegate.ports.repositories.execution_secrets import ExecutionSecrets
 from oncegate.ports.repositories.executions import Executions, Output, Totals
 from oncegate.ports.repositories.hooks import HookDeliveries, Hooks
 from oncegate.ports.repositories.jobs import Jobs
@@ -74,6 +75,8 @@ class Tx(Protocol):
     def jobs(self) -> Jobs: ...
     @property
     def executions(self) -> Executions: ...
+    @property
+    def secrets(self) -> ExecutionSecrets: ...
     @property
     def queue(self) -> Queue: ...
     @property

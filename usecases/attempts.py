@@ -5,12 +5,13 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from itertools import takewhile
 
-from oncegate.domain import output, stuck
+from oncegate.domain import output, secret_params, stuck
 from oncegate.domain.errors import Damaged, LeaseLost, PepperMissing
 from oncegate.domain.executions import Execution, Outcome, Status, Wait
 from oncegate.domain.jobs import DAMAGED, Definition
 from oncegate.domain.messages import message
 from oncegate.domain.output import NewOutput
+from oncegate.domain.params import Value
 from oncegate.domain.placement import Claimant
 from oncegate.domain.policy import Policy
 from oncegate.domain.rules import Rules
@@ -18,7 +19,7 @@ from oncegate.domain.turns import Turns
 from oncegate.domain.values import frozen, replace
 from oncegate.ports.store import urgent
 from oncegate.ports.transaction import Tx
-from oncegate.usecases import approvals, completion, queue, timers, transitions
+from oncegate.usecases import approvals, completion, execution_secrets, queue, timers, transitions
 
 PASS_OVER = timedelta(seconds=5)
 """How long an execution is left for another worker when this one cannot run it."""
@@ -28,6 +29,12 @@ PASS_OVER = timedelta(seconds=5)
 class Claimed:
     execution: Execution
     definition: Definition
+    secrets: Mapping[str, Value] = field(default_factory=dict, repr=False)
+
+    @property
+    def params(self) -> Mapping[str, Value]:
+        """What the job receives: its parameters, with the true values of the secret ones."""
+        return {**self.execution.params, **self.secrets}
 
 
 @frozen
@@ -144,7 +151,7 @@ def keep_output(tx: Tx, execution: Execution, printed: NewOutput) -> Execution:
 
 
 def finish(tx: Tx, held: Execution, outcome: Outcome) -> Execution:
-    finished = held.finish(outcome, _rules(tx, held), tx.now)
+    finished = _finished(tx, held, outcome)
     transitions.advance(tx, finished)
     return finished
 
@@ -180,7 +187,7 @@ def _apply(
         if update.outcome is None:
             renewed[held.id, attempt] = _renewed(tx, policy, held)
         else:
-            finished[held.id, attempt] = held.finish(update.outcome, _rules(tx, held), tx.now)
+            finished[held.id, attempt] = _finished(tx, held, update.outcome)
     tx.executions.save(*renewed.values())
     transitions.advance(tx, *finished.values())
     return renewed | finished
@@ -208,15 +215,18 @@ def _move_aside(tx: Tx, holder: str, ready: Execution, stuck_jobs: Sequence[int]
     """If *holder* cannot run it, see that it blocks no other, and return True."""
     if approvals.hold_back(tx, ready):
         return True
+    if_damaged = DAMAGED
     try:
         definition = tx.jobs.definition(ready.revision)
+        if_damaged = secret_params.DAMAGED
+        execution_secrets.params_of(tx, ready)
         if not (stuck.too_many(stuck_jobs, ready.job_id) and stuck.can_stick(definition)):
             return False
         _pass_over(tx, ready, message("worker_stuck", "The worker has too many stuck functions."))
     except PepperMissing as error:
         _pass_over(tx, ready, error.detail)
     except Damaged:
-        finish(tx, ready.start(holder, tx.now, tx.now), Outcome(Status.FAILED, DAMAGED))
+        finish(tx, ready.start(holder, tx.now, tx.now), Outcome(Status.FAILED, if_damaged))
     return True
 
 
@@ -227,7 +237,11 @@ def _alike(tx: Tx, first: Execution, most: int) -> list[Execution]:
     if job is None:
         return []
     alike = takewhile(
-        lambda each: each.revision == first.revision and not each.lacks_approval(job.rules),
+        lambda each: (
+            each.revision == first.revision
+            and not each.secret_params
+            and not each.lacks_approval(job.rules)
+        ),
         following[:most],
     )
     return list(alike)
@@ -236,7 +250,14 @@ def _alike(tx: Tx, first: Execution, most: int) -> list[Execution]:
 def _started(tx: Tx, holder: str, policy: Policy, ready: Execution) -> Claimed:
     definition = tx.jobs.definition(ready.revision)
     lease_end = definition.lease_end(tx.now, tx.now, policy.lease)
-    return Claimed(ready.start(holder, lease_end, tx.now), definition)
+    secrets = execution_secrets.params_of(tx, ready)
+    return Claimed(ready.start(holder, lease_end, tx.now), definition, secrets)
+
+
+def _finished(tx: Tx, held: Execution, outcome: Outcome) -> Execution:
+    finished = held.finish(outcome, _rules(tx, held), tx.now)
+    execution_secrets.keep_result(tx, finished, outcome)
+    return finished
 
 
 def _renewed(tx: Tx, policy: Policy, held: Execution) -> Execution:

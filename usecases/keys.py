@@ -51,7 +51,8 @@ def needed(tx: Tx) -> frozenset[str]:
 
 def _reseal_batch(tx: Tx) -> int:
     """List here each repository that stores encrypted values which do not expire."""
-    return sum(repository.reseal(BATCH) for repository in (tx.jobs, tx.second_factors, tx.hooks))
+    repositories = tx.jobs, tx.second_factors, tx.hooks, tx.secrets
+    return sum(repository.reseal(BATCH) for repository in repositories)
 
 
 def _has_new_pepper(tx: Tx, keyring: Keyring, caller: LocalPrincipal) -> bool:

@@ -9,7 +9,13 @@ from oncegate.usecases.authorization import authorize
 
 
 def page(tx: Tx, caller: ServicePrincipal, paging: Paging) -> tuple[list[Job], bool]:
-    """The enabled jobs on one page of the grant, and whether another page follows."""
+    """The jobs to offer from one page of the grant, and whether another page follows."""
     caller = authorize(tx, caller, Action.START_JOBS)
     found = tx.jobs.page(caller.tenant, caller.grant, paging)
-    return [job for job in found.records if job.enabled], paging.number < found.pages
+    offered = [job for job in found.records if job.enabled and not needs_secret(job)]
+    return offered, paging.number < found.pages
+
+
+def needs_secret(job: Job) -> bool:
+    """An agent is never asked for a secret, because its arguments pass through a model."""
+    return any(param.secret and param.required for param in job.rules.params)

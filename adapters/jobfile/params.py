@@ -65,6 +65,7 @@ def _choices(value: object) -> tuple[Scalar | date, ...]:
 READERS: Readers = {
     "type": word(ParamType),
     "required": boolean,
+    "secret": boolean,
     "default": _default,
     "choices": _choices,
     "pattern": text,

@@ -13,7 +13,7 @@ from oncegate.adapters.jobfile.mistakes import Keys, Mistakes, quoted
 from oncegate.adapters.jobfile.values import keys
 from oncegate.domain.errors import Invalid
 from oncegate.domain.jobs import Definition
-from oncegate.domain.params import Param, ParamType, as_json
+from oncegate.domain.params import Param, ParamType, SecretParam, as_json
 from oncegate.domain.targets import Function
 from oncegate.ports.calendar import Calendar
 
@@ -88,7 +88,9 @@ def _param(parameter: inspect.Parameter, namespace: dict[str, Any]) -> Param:
         hint = _resolved(parameter.annotation, namespace)
     kind, choices = _type(hint)
     default = tuple(default) if isinstance(default, list | tuple) else as_json(default)
-    return Param(parameter.name, kind, required, default, choices, **_range(hint, kind))
+    secret = any(note is SecretParam or isinstance(note, SecretParam) for note in _metadata(hint))
+    bounds = _range(hint, kind)
+    return Param(parameter.name, kind, required, default, choices, secret=secret, **bounds)
 
 
 def _resolved(annotation: object, namespace: dict[str, Any]) -> object:

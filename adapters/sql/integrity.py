@@ -7,11 +7,13 @@ from itertools import chain
 
 from sqlalchemy import Connection, bindparam, exists, func, inspect, or_, select
 
+from oncegate.adapters.sql.repositories.execution_secrets import context_of
 from oncegate.adapters.sql.repositories.hooks import seal_context
 from oncegate.adapters.sql.repositories.second_factors import sealing_context
 from oncegate.adapters.sql.schema import metadata
 from oncegate.adapters.sql.schema.deliveries import deliveries
 from oncegate.adapters.sql.schema.devices import evidence
+from oncegate.adapters.sql.schema.execution_secrets import execution_secrets
 from oncegate.adapters.sql.schema.executions import executions
 from oncegate.adapters.sql.schema.hooks import hooks
 from oncegate.adapters.sql.schema.jobs import jobs, revisions
@@ -46,7 +48,10 @@ def broken_references(connection: Connection) -> list[str]:
 def undecryptable(connection: Connection, keyring: Keyring) -> list[str]:
     problems = []
     encrypted = chain(
-        _definitions_in_use(connection), _second_factors(connection), _hook_secrets(connection)
+        _definitions_in_use(connection),
+        _second_factors(connection),
+        _hook_secrets(connection),
+        _execution_secrets(connection),
     )
     for pepper_id, sealed, context, problem in encrypted:
         try:
@@ -88,6 +93,13 @@ def _hook_secrets(connection: Connection) -> Iterator[tuple[str, bytes, str, str
     for pepper_id, sealed, hook_id, name in connection.execute(query):
         problem = f"The secret of the hook {name!r} is damaged; rotate it."
         yield pepper_id, sealed, seal_context(hook_id), problem
+
+
+def _execution_secrets(connection: Connection) -> Iterator[tuple[str, bytes, str, str]]:
+    rows = connection.execute(select(execution_secrets).execution_options(yield_per=100))
+    for execution_id, kind, pepper_id, sealed in rows:
+        problem = f"A secret value of the execution {execution_id} is damaged ({kind})."
+        yield pepper_id, sealed, context_of(execution_id, kind), problem
 
 
 def evidence_digests(connection: Connection) -> Sequence[str]:

@@ -105,7 +105,7 @@ class HookTrial(View):
         trials = []
         for plan in plans:
             for start in plan.starts:
-                job, params = start.job.name, dict(start.params)
+                job, params = start.job.name, start.shown_params
                 trials.append(
                     cls(event=plan.event, job=job, would_start=True, params=params, reason=None)
                 )

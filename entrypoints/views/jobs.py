@@ -30,6 +30,8 @@ class ParamSummary(View):
     description: str
     min: int | float | None
     max: int | float | None
+    secret: bool = False
+    """Whether its value is stored encrypted and shown to no one."""
 
 
 class Param(ParamSummary):

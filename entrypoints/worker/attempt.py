@@ -12,6 +12,7 @@ from oncegate.domain import stuck
 from oncegate.domain.executions import Outcome, Status, timed_out
 from oncegate.domain.messages import message
 from oncegate.domain.params import arguments
+from oncegate.domain.secret_params import texts_to_mask
 from oncegate.domain.targets import Function, Python
 from oncegate.entrypoints.runtime import Runtime
 from oncegate.entrypoints.worker.output_buffer import OutputBuffer
@@ -55,10 +56,11 @@ class Attempt:
             execution.job_name,
             execution.attempt,
             target,
-            arguments(rules.params, execution.params) if is_python else execution.params,
+            arguments(rules.params, claimed.params) if is_python else claimed.params,
             execution.scheduled_for,
             execution.tenant,
             rules.isolate,
+            secrets=texts_to_mask(claimed.secrets),
         )
         self._run = runner.prepare(task, self.output.write)
 

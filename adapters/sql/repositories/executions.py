@@ -11,9 +11,11 @@ from sqlalchemy import null, select
 
 from oncegate.adapters.sql import statements as sql
 from oncegate.adapters.sql.repositories import history
+from oncegate.adapters.sql.repositories.execution_secrets import ERASE
 from oncegate.adapters.sql.repositories.jobs import placement_of, placement_text
 from oncegate.adapters.sql.repositories.walk import Walk
 from oncegate.adapters.sql.rows import by_name
+from oncegate.adapters.sql.schema.execution_secrets import FINGERPRINT, PARAMS
 from oncegate.adapters.sql.schema.executions import FILLS_SLOT, KEY_TTL, TIMED, executions
 from oncegate.adapters.sql.schema.jobs import jobs
 from oncegate.adapters.sql.statements import Repository, Row, Statement, arg
@@ -39,6 +41,7 @@ _WITH_RECEIPT = _SUMMARY.add_columns(c.fingerprint, KEY_TTL, c.run_at)
 WHOLE = _SUMMARY.add_columns(
     *c["revision", "placement", "actor", "params", "scheduled_for", "due_at", "waiting_since"],
     *c["run_at", "pool", "askers", "result", "step", "plan", "rerun_of", "reruns_own_slot"],
+    c.secret_params,
     *c["holder", "lease_ends_at", "cancelling", "exit_code", "reason", "output_size", "events"],
 )
 _summary_row, _receipt_row, _whole_row = map(by_name, (_SUMMARY, _WITH_RECEIPT, WHOLE))
@@ -108,6 +111,8 @@ class Executions(Repository):
     def save(self, *executions: Execution) -> None:
         self.db.run_each(_SAVE, [_state(each) for each in executions])
         for each in executions:
+            if each.secret_params and each.status.final:
+                self.db.run(ERASE, execution_id=each.id, kind=PARAMS)
             self._announce(each)
 
     def receipt(
@@ -121,6 +126,7 @@ class Executions(Repository):
 
     def drop_receipt(self, execution_id: str) -> None:
         self.db.run(_DROP_RECEIPT, id=execution_id)
+        self.db.run(ERASE, execution_id=execution_id, kind=FINGERPRINT)
 
     def has_fired(self, job_id: int, slot: datetime) -> bool:
         return bool(self.db.all(_FIRED, job_id=job_id, slot=to_millis(slot)))
@@ -171,7 +177,7 @@ def execution(values: Row) -> Execution:
         waiting_since=sql.instant(row["waiting_since"]),
         run_at=sql.instant(row["run_at"]),
         pool=row["pool"],
-        askers=frozenset(from_json(row["askers"] or "[]")),
+        askers=_names(row["askers"]),
         holder=row["holder"],
         lease_ends_at=sql.instant(row["lease_ends_at"]),
         cancelling=bool(row["cancelling"]),
@@ -181,6 +187,7 @@ def execution(values: Row) -> Execution:
         events=events,
         result=row["result"],
         step=row["step"],
+        secret_params=_names(row["secret_params"]),
         rerun_of=row["rerun_of"],
         reruns_own_slot=bool(row["reruns_own_slot"]),
         plan=row["plan"] and _PLAN.validate_json(row["plan"]),
@@ -212,6 +219,14 @@ def _summary_fields(row: dict[str, Any]) -> dict[str, Any]:
     }
 
 
+def _names(text: str | None) -> frozenset[str]:
+    return frozenset(from_json(text) if text else ())
+
+
+def _names_text(names: frozenset[str]) -> str | None:
+    return to_json(sorted(names)).decode() if names else None
+
+
 def _fixed(execution: Execution) -> dict[str, Any]:
     placement = execution.placement
     return {
@@ -223,7 +238,7 @@ def _fixed(execution: Execution) -> dict[str, Any]:
         "priority": placement.priority,
         "pool": execution.pool,
         "run_at": execution.run_at and to_millis(execution.run_at),
-        "askers": to_json(sorted(execution.askers)).decode() if execution.askers else None,
+        "askers": _names_text(execution.askers),
         "cause": execution.cause and str(execution.cause),
         "trigger_type": str(execution.trigger_type),
         "actor": execution.actor,
@@ -233,6 +248,7 @@ def _fixed(execution: Execution) -> dict[str, Any]:
         "params": to_json(execution.params).decode(),
         "parent_id": execution.parent_id,
         "step": execution.step,
+        "secret_params": _names_text(execution.secret_params),
         "rerun_of": execution.rerun_of,
         "reruns_own_slot": execution.reruns_own_slot,
         "plan": execution.plan and _PLAN.dump_json(execution.plan).decode(),

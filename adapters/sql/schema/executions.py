@@ -98,6 +98,7 @@ executions = Table(
     Column("rerun_of", Text),
     Column("latest_resume", Text),  # the newest workflow in its line of resumes, if that is another
     Column("reruns_own_slot", Boolean),
+    Column("secret_params", Text),  # their names; the values are in `execution_secrets`
     UniqueConstraint("id"),
     CheckConstraint(one_of("trigger_type", ("OPEN_API", "MANUAL", "SCHEDULED")), "trigger_type"),
     CheckConstraint(

@@ -180,9 +180,10 @@ function keepName() {
 }
 
 // What is typed into a run form stays with its history entry, and crosses a change of language.
+// A browser writes both to its disk, so secret parameters are left out.
 
 function keepDraft(form) {
-  const fields = all("input:not([type=hidden]), select", form);
+  const fields = all("input:not([type=hidden], [type=password]), select", form);
   const typed = () => Object.fromEntries(fields.map((field) => [field.name, field.value]));
   const remember = () => history.replaceState({ draft: typed() }, "");
   const carried = JSON.parse(sessionStorage.getItem("oncegate.draft"));

@@ -6,6 +6,7 @@ from typing import Any
 
 from pydantic import Field
 
+from oncegate.domain.errors import InvalidParams
 from oncegate.domain.idempotency import KEY
 from oncegate.domain.jobs import Job
 from oncegate.domain.params import MAX_ITEMS, Param, ParamType
@@ -51,12 +52,15 @@ def job_of(name: str) -> str:
 
 
 def params_of(job: Job, arguments: Mapping[str, object]) -> dict[str, object]:
+    for param in job.rules.params:
+        if param.secret and _argument(param) in arguments:
+            raise InvalidParams(f"The parameter {param.name!r} is secret, so no tool takes it.")
     names = {_argument(param): param.name for param in job.rules.params}
     return {names.get(name, name): arguments[name] for name in arguments if name != KEY_ARGUMENT}
 
 
 def job_tool(job: Job) -> Json:
-    params = job.rules.params
+    params = [param for param in job.rules.params if not param.secret]
     key = {
         "type": "string",
         "pattern": f"^{KEY}$",

@@ -53,7 +53,7 @@ class Tools:
         store = self.context.runtime.store
         with suppress(errors.JobAccessDenied):
             job = await store.peek(triggers.startable_job, self.caller, schemas.job_of(name))
-            if schemas.tool_name(job) == name:
+            if schemas.tool_name(job) == name and not offers.needs_secret(job):
                 return job
         raise errors.JobNotFound
 
