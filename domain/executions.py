@@ -104,6 +104,8 @@ class Plan:
     timeout: timedelta | None = None
     resumed: Mapping[str, str] = field(default_factory=dict)
     """In a resume: the failed execution that each step does again, by step."""
+    continues: str | None = None
+    """In a resume: the id of the run that it goes on from."""
 
 
 @frozen
@@ -312,7 +314,8 @@ class Execution(ExecutionSummary):
             raise Conflict(message("not_a_workflow", "Only a workflow has failed steps to rerun."))
         if not self.status.final:
             raise Conflict(message("workflow_unfinished", "The workflow has not ended yet."))
-        if self.status is Status.SUCCESS:
+        kept = self.status is Status.SKIPPED and self.result is not None
+        if self.status is Status.SUCCESS or kept:
             raise Conflict(message("workflow_succeeded", "No step of the workflow has failed."))
         return self
 

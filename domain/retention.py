@@ -24,13 +24,16 @@ class Cutoffs:
 
 @dataclass(frozen=True, slots=True)
 class EndedExecution:
-    """All that decides whether an execution may be deleted."""
+    """All that decides whether an execution may be deleted, and what is forgotten with it."""
 
     ended_at: datetime
     job_retention: timedelta | None
     key_expires_at: datetime | None
     has_evidence: bool
     has_pending_delivery: bool
+    job_id: int
+    succeeded_slot: datetime | None
+    """The slot of its job's schedule whose success it records."""
 
     def needed_until(self, now: datetime) -> datetime | None:
         """Whatever its age, it stays while its key can replay or a delivery is pending."""

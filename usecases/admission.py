@@ -12,7 +12,7 @@ from oncegate.domain.idempotency import Receipt
 from oncegate.domain.jobs import Job
 from oncegate.domain.workflows import StepRun
 from oncegate.ports.transaction import Tx
-from oncegate.usecases import completion, plans, waiting
+from oncegate.usecases import completion, plans, resumes, waiting
 
 
 def enter(
@@ -34,6 +34,8 @@ def enter(
     execution = _first_state(tx, job, wanted, execution)
     tx.executions.add(execution, receipt)
     plans.keep(tx, execution, kept)
+    if wanted.resumes is not None:
+        resumes.join_line(tx, execution, wanted)
     return execution, [] if execution.ready else completion.follow_up(tx, execution)
 
 

@@ -4,14 +4,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from oncegate.domain import audit
+from oncegate.domain import audit, forgotten
 from oncegate.domain.authorization import Action
 from oncegate.domain.causes import Cause, Start
-from oncegate.domain.durations import format_duration
 from oncegate.domain.errors import Conflict, Invalid, JobNotTriggerable
 from oncegate.domain.instants import stamp
 from oncegate.domain.jobs import Job
-from oncegate.domain.policy import Policy
 from oncegate.domain.principals import LocalPrincipal
 from oncegate.ports.calendar import Calendar
 from oncegate.ports.store import Store
@@ -45,31 +43,34 @@ def backfill(
     store: Store,
     caller: LocalPrincipal,
     calendar: Calendar,
-    policy: Policy,
     name: str | int,
     period: Period,
     *,
     dry_run: bool = False,
+    force: bool = False,
     progress: Callable[[int, int], object] | None = None,
 ) -> list[Slot]:
-    """Each batch is a commit of its own, so one that was cut off is finished by repeating it."""
-    job, until = store.read(_check, caller, policy, name, period)
+    """Each batch is a commit of its own, so one that was cut off is finished by repeating it.
+
+    It refuses slots that may have a forgotten success, unless *force* says to start those too.
+    """
+    job, until = store.read(_check, caller, name, period)
     times = _slots(job, calendar, period.since, until)
+    if times and not force:
+        store.read(_states, job.id, times, force)  # Refuse before any batch has started.
     slots: list[Slot] = []
     for first in range(0, len(times), BATCH):
         batch = times[first : first + BATCH]
         if dry_run:
-            slots += store.read(_states, job.id, batch)
+            slots += store.read(_states, job.id, batch, force)
         else:
-            slots += store.write(_start, caller, job, batch)
+            slots += store.write(_start, caller, job, batch, force)
         if progress is not None:
             progress(len(slots), len(times))
     return slots
 
 
-def _check(
-    tx: Tx, caller: LocalPrincipal, policy: Policy, name: str | int, period: Period
-) -> tuple[Job, datetime]:
+def _check(tx: Tx, caller: LocalPrincipal, name: str | int, period: Period) -> tuple[Job, datetime]:
     """Returns the job, and the end of the period's part that lies in the past."""
     caller = authorize(tx, caller, Action.BACKFILL_JOBS)
     job = jobs.find(tx, caller, name)
@@ -77,14 +78,6 @@ def _check(
         raise Invalid(f"The job {job.name!r} has no schedule, so it has no slots to backfill.")
     if not job.enabled:
         raise JobNotTriggerable
-    retention = job.rules.retention or policy.retention
-    # A duration such as "30d" was read a moment ago, and must not fall just outside 30 days.
-    if period.since < tx.now - retention - timedelta(minutes=1):
-        raise Invalid(
-            f"The job's executions are kept for {format_duration(retention)}, so successes before "
-            f"{stamp((tx.now - retention).replace(microsecond=0))} are forgotten and would run "
-            "again. Start later, or give the job a longer 'retention'."
-        )
     until = min(period.until or tx.now, tx.now)
     if period.since > until:
         raise Invalid("A backfill must begin in the past, and before it ends.")
@@ -105,16 +98,22 @@ def _slots(job: Job, calendar: Calendar, since: datetime, until: datetime) -> li
     return times
 
 
-def _states(tx: Tx, job_id: int, times: Sequence[datetime]) -> list[Slot]:
+def _states(tx: Tx, job_id: int, times: Sequence[datetime], force: bool) -> list[Slot]:
     slots = {time: Slot(time, "missing", None) for time in times}
     for run in tx.backfills.runs(job_id, times[0], times[-1]):
         if run.slot in slots and slots[run.slot].action != "succeeded":
             action = "succeeded" if run.succeeded else "under way"
             slots[run.slot] = Slot(run.slot, action, run.execution_id)
+    if not force:
+        # The periods are read after the runs, so a success that is purged meanwhile is not missed.
+        missing = [slot.time for slot in slots.values() if slot.execution_id is None]
+        forgotten.require_remembered(missing, tx.backfills.forgotten(job_id))
     return list(slots.values())
 
 
-def _start(tx: Tx, caller: LocalPrincipal, seen: Job, times: Sequence[datetime]) -> list[Slot]:
+def _start(
+    tx: Tx, caller: LocalPrincipal, seen: Job, times: Sequence[datetime], force: bool
+) -> list[Slot]:
     """The job's lock keeps out the scheduler and any other backfill."""
     authorize(tx, caller, Action.BACKFILL_JOBS)
     tx.pools.lock(seen.tenant)
@@ -125,7 +124,7 @@ def _start(tx: Tx, caller: LocalPrincipal, seen: Job, times: Sequence[datetime])
             f"the backfill stopped before {stamp(times[0])}."
         )
     slots = []
-    for slot in _states(tx, job.id, times):
+    for slot in _states(tx, job.id, times, force):
         if slot.execution_id is None:
             started = starts.start(tx, job, Start(Cause.BACKFILL, caller.actor, slot=slot.time))
             facts = {"job": job.name, "scheduledFor": stamp(slot.time)}

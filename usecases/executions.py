@@ -50,6 +50,8 @@ class Detail:
     """By the id of the delivery."""
     device_names: Mapping[str, str] = field(default_factory=dict)
     """By the id of the device, for those that held an attempt."""
+    reruns: Sequence[ExecutionSummary] = ()
+    """Oldest first."""
 
 
 @frozen
@@ -136,6 +138,7 @@ def detail(tx: Tx, caller: Staff, execution_id: str, offset: int = 0) -> Detail:
         parts,
         {each.id: receivers.name_of(tx, each.revision, each.position) for each in deliveries},
         _device_names(tx, execution),
+        [each for each in tx.executions.reruns(execution.id) if not _is_hidden(each, caller)],
     )
 
 

@@ -7,15 +7,17 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 
-from oncegate.domain import executions, nesting, workflows
+from oncegate.domain import executions, nesting
 from oncegate.domain.causes import Cause, Parent, Start
-from oncegate.domain.errors import Damaged, Invalid
+from oncegate.domain.errors import Conflict, Damaged, Invalid
 from oncegate.domain.executions import Execution, Plan
 from oncegate.domain.jobs import PYTHON_SOURCE, Definition, Job
 from oncegate.domain.messages import message
+from oncegate.domain.resumes import Resumption
 from oncegate.domain.steps import Workflow
 from oncegate.domain.workflows import StepRun
 from oncegate.ports.transaction import Tx
+from oncegate.usecases import resumes
 
 
 def check(tx: Tx, tenant: str, source: str, wanted: Sequence[Definition], prune: bool) -> None:
@@ -69,16 +71,20 @@ def pin(tx: Tx, job: Job, wanted: Start) -> tuple[Plan, Mapping[str, StepRun]]:
             raise Invalid(message("step_job_unknown", "There is no job %(job)s.", job=repr(name)))
         return found.revision
 
-    definition = tx.jobs.definition(job.revision)
-    used = nesting.jobs_used(definition, lambda name: tx.jobs.definition(revision_of(name)))
-    earlier = _reusable(tx, definition, wanted.resumes) if wanted.resumes else {}
-    resumed = {
-        name: run.id
-        for name, run in earlier.items()
-        if not run.succeeded and tx.workflows.steps(run.id)
-    }
-    plan = Plan({name: revision_of(name) for name in sorted(used)}, job.rules.timeout, resumed)
-    return plan, {name: run for name, run in earlier.items() if run.succeeded}
+    def lookup(name: str) -> Definition:
+        return tx.jobs.definition(revision_of(name))
+
+    definition, earlier = tx.jobs.definition(job.revision), Resumption()
+    revisions = {name: revision_of(name) for name in sorted(nesting.jobs_used(definition, lookup))}
+    if wanted.resumes is not None:
+        try:
+            earlier = resumes.prepare(tx, wanted.resumes, definition, lookup)
+        except Conflict as refusal:
+            if wanted.parent is None:
+                raise
+            raise Invalid(refusal.detail) from None  # A step has no caller to refuse, so it fails.
+    resumed = {name: run.id for name, run in earlier.redone.items()}
+    return Plan(revisions, job.rules.timeout, resumed, earlier.continues), earlier.kept
 
 
 def keep(tx: Tx, workflow: Execution, kept: Mapping[str, StepRun]) -> None:
@@ -86,7 +92,8 @@ def keep(tx: Tx, workflow: Execution, kept: Mapping[str, StepRun]) -> None:
     for name, run in kept.items():
         earlier, job = tx.executions.get(run.id), tx.jobs.get(workflow.tenant, run.job_name)
         assert earlier is not None and job is not None  # noqa: S101, PT018
-        reason = message("step_kept", "Its success in %(id)s was kept.", id=earlier.parent_id)
+        source = earlier.parent_id or earlier.id
+        reason = message("step_kept", "Its success in %(id)s was kept.", id=source)
         parent = Parent(workflow.id, name, workflow.trigger_type)
         slot = workflow.scheduled_for
         wanted = Start(Cause.STEP, workflow.as_actor, slot=slot, skip=reason, parent=parent)
@@ -94,12 +101,3 @@ def keep(tx: Tx, workflow: Execution, kept: Mapping[str, StepRun]) -> None:
         # The result was made under the earlier definition, which decides whether it is shared.
         copied = {"params": earlier.params, "shares_output": earlier.shares_output}
         tx.executions.add(replace(step, **copied, result=earlier.result or "{}"))  # type: ignore[arg-type]
-
-
-def _reusable(tx: Tx, definition: Definition, earlier_id: str) -> Mapping[str, StepRun]:
-    # The lock keeps retention from taking it away. Without it, its steps would all run again.
-    if tx.executions.lock(earlier_id) is None:
-        raise Invalid(message("resumed_gone", "The run that it was to go on from is gone."))
-    if not isinstance(definition.target, Workflow):
-        return {}
-    return workflows.reusable(definition.target, tx.workflows.steps(earlier_id))

@@ -6,6 +6,7 @@ from datetime import datetime
 
 from oncegate.domain import audit
 from oncegate.domain.authorization import Action
+from oncegate.domain.forgotten import Forgotten, Loss
 from oncegate.domain.instants import stamp
 from oncegate.domain.principals import LocalPrincipal
 from oncegate.ports.calendar import Calendar
@@ -28,8 +29,13 @@ def resume(
     for execution in filter(None, map(tx.executions.lock, unfinished)):
         # It gets no retry and no webhook, because its true end may have been announced already.
         tx.executions.save(execution.abandon(UNKNOWN, caller.actor, tx.now))
+        if (slot := execution.own_slot) is not None:
+            tx.backfills.forget(execution.job_id, Forgotten(Loss.RESTORE, slot, slot))
+    tx.backfills.forget(None, Forgotten(Loss.RESTORE, taken_at, tx.now))
     while due := tx.jobs.take_due(schedules.BATCH):
         for job in due:
+            if job.next_fire_at and job.next_fire_at < taken_at:  # It was overdue in the backup.
+                tx.backfills.forget(job.id, Forgotten(Loss.RESTORE, job.next_fire_at, taken_at))
             tx.jobs.save(replace(job, next_fire_at=jobs.next_slot(job.rules, calendar, tx.now)))
     facts = {"lost": len(unfinished)}
     tx.audit.add(audit.event(caller, tx.now, "db.restore", stamp(taken_at), None, facts))

@@ -1,7 +1,10 @@
 """Deleting what is old, in batches small enough that no other write waits long."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from datetime import datetime
 
+from oncegate.domain.forgotten import Forgotten, Loss
 from oncegate.domain.policy import Policy
 from oncegate.ports.blobs import Blobs
 from oncegate.ports.store import Store
@@ -45,7 +48,7 @@ def _purge(tx: Tx, policy: Policy, candidates: Sequence[str], files: set[str]) -
 
 
 def _purge_executions(tx: Tx, policy: Policy, candidates: Sequence[str], files: set[str]) -> int:
-    expired = []
+    expired, successes = [], defaultdict(list)
     for execution_id in candidates:
         if (ended := tx.retention.lock(execution_id)) is None:
             continue
@@ -54,5 +57,14 @@ def _purge_executions(tx: Tx, policy: Policy, candidates: Sequence[str], files: 
         # A file that arrived after the search is not in doubt, so a crash would leave it for good.
         elif not ended.has_evidence or _files(tx, [execution_id]) <= files:
             expired.append(execution_id)
+            if ended.succeeded_slot is not None:
+                successes[ended.job_id].append(ended.succeeded_slot)
+    _note_forgotten_slots(tx, successes)
     tx.executions.remove(expired)
     return len(expired)
+
+
+def _note_forgotten_slots(tx: Tx, successes: Mapping[int, Sequence[datetime]]) -> None:
+    """Without its success, a slot looks missing, and a backfill would run it again."""
+    for job_id, times in sorted(successes.items()):
+        tx.backfills.widen_forgotten(job_id, Forgotten(Loss.RETENTION, min(times), max(times)))

@@ -23,7 +23,7 @@ from oncegate.domain.rules import Overlap
 from oncegate.domain.values import frozen
 from oncegate.ports.store import batchable
 from oncegate.ports.transaction import Tx
-from oncegate.usecases import executions, jobs, starts
+from oncegate.usecases import executions, jobs, resumes, starts
 from oncegate.usecases.authorization import authorize
 
 Starter = ServicePrincipal | Staff
@@ -76,6 +76,8 @@ def trigger(
     )
     if request.rerun is not None:
         wanted = request.rerun.applied_to(wanted)
+        if wanted.resumes is not None:
+            resumes.require_resumable(tx, wanted.resumes)
     execution = starts.start(tx, job, wanted, receipt)
     if job.rules.overlap is not Overlap.ALLOW:
         authorize(tx, caller, Action.START_JOBS)  # It may have waited for the job's lock.
@@ -115,6 +117,7 @@ def rerun(
     earlier = executions.get(tx, caller, execution_id)
     if only_failed:
         earlier.require_failed_workflow()
+        tx.pools.lock(earlier.tenant)  # Two resumes at once go in turn, even with one key.
     request = TriggerRequest.to_rerun(earlier, optional_key(key), only_failed)
     return trigger(tx, caller, policy, request, matched)
 

@@ -162,6 +162,7 @@ def _start_of(workflow: Execution, step: str) -> Start:
         slot=workflow.scheduled_for,
         askers=workflow.askers,
         parent=Parent(workflow.id, step, workflow.trigger_type, workflow.plan.revisions),
+        rerun_of=workflow.plan.resumed.get(step),
         resumes=workflow.plan.resumed.get(step),
     )
 

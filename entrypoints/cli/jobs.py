@@ -185,6 +185,9 @@ def backfill(
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Only show which slots are missing.")
     ] = False,
+    force: Annotated[
+        bool, typer.Option("--force", help="Also start slots whose success may be forgotten.")
+    ] = False,
     as_json: Json = False,
 ) -> None:
     """Start each past slot that has not succeeded.
@@ -192,7 +195,9 @@ def backfill(
     Slots that are under way are left alone, so it is safe to repeat.
     """
     jobs = open_gate(context).jobs
-    slots = jobs.backfill(job, since=since, until=until, dry_run=dry_run, progress=_note_progress)
+    slots = jobs.backfill(
+        job, since=since, until=until, dry_run=dry_run, force=force, progress=_note_progress
+    )
     table(slots, {"SLOT": "time", "ACTION": "action", "EXECUTION": "execution_id"}, as_json)
     counts = Counter(slot.action for slot in slots)
     summary = ", ".join(f"{count:,} {action}" for action, count in sorted(counts.items()))

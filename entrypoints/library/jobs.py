@@ -132,11 +132,13 @@ class Jobs(Part):
         since: datetime | Duration,
         until: datetime | Duration | None = None,
         dry_run: bool = False,
+        force: bool = False,
         progress: Callable[[int, int], object] | None = None,
     ) -> Slots:
         """Start each past slot that has not succeeded and is not under way, oldest first.
 
         *since* and *until* are times, or durations for that long ago, and both are included.
+        *force* also starts the slots whose success retention or a restore may have forgotten.
         *progress* is told how many slots have been dealt with, and how many there are.
         """
         runtime = self._runtime().ready()
@@ -144,8 +146,10 @@ class Jobs(Part):
         if (first := moment(since, now)) is None:
             raise Invalid("A backfill needs a time to begin at.")
         period = backfills.Period(first, moment(until, now))
-        ports = runtime.store, runtime.local_caller, runtime.calendar, runtime.policy
-        slots = backfills.backfill(*ports, job, period, dry_run=dry_run, progress=progress)
+        ports = runtime.store, runtime.local_caller, runtime.calendar
+        slots = backfills.backfill(
+            *ports, job, period, dry_run=dry_run, force=force, progress=progress
+        )
         return [BackfillSlot.copy_of(slot) for slot in slots]
 
     def next(

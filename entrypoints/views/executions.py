@@ -75,6 +75,8 @@ class ExecutionRecord(Execution):
     """`waitingFor` as a sentence, with the pool or the kind of worker that it needs."""
     step: str | None = None
     """Its name in its workflow."""
+    rerun_of: str | None = None
+    """The id of the execution whose work it does again."""
 
     @classmethod
     def whole(cls, execution: executions.Execution, **more: Any) -> Self:
@@ -89,6 +91,7 @@ class ExecutionRecord(Execution):
             run_at=execution.run_at,
             waiting_reason=waits.explain(execution),
             step=execution.step,
+            rerun_of=execution.rerun_of,
             **more,
         )
 
@@ -120,6 +123,8 @@ class ExecutionDetail(ExecutionRecord):
     """A workflow's, each after those that it waits for."""
     device_names: dict[str, str] = Field(default_factory=dict)
     """For the id of each device in `history` and `evidence`."""
+    reruns: list[str] = Field(default_factory=list)
+    """The ids of the executions that do its work again, oldest first."""
 
     @classmethod
     def detailed(cls, detail: Detail) -> Self:
@@ -135,4 +140,5 @@ class ExecutionDetail(ExecutionRecord):
                 for each in detail.deliveries
             ],
             device_names=detail.device_names,
+            reruns=[each.id for each in detail.reruns],
         )

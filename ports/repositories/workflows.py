@@ -19,3 +19,9 @@ class Workflows(Protocol):
     def undefer(self, workflow_id: str, /) -> None: ...
     def deferred(self, limit: int, /) -> Sequence[str]:
         """Those that were left longest ago."""
+
+    def latest_resume(self, workflow_id: str, /) -> str | None:
+        """The newest workflow in its line of resumes, if that is another. It may be deleted."""
+
+    def set_latest_resume(self, workflow_id: str, latest_id: str, /) -> None:
+        """For that workflow, and for every one that names it as the newest of its line."""

@@ -9,7 +9,7 @@ from oncegate.usecases import backfills, pool_definitions, pools, triggers, wait
 def _backfill(w):
     now = w.runtime.now()
     period = backfills.Period(now - timedelta(minutes=3), now)
-    return backfills.backfill(w.store, w.local_caller, w.calendar, w.policy, "tick", period)
+    return backfills.backfill(w.store, w.local_caller, w.calendar, "tick", period)
 
 
 def _apply_pools(w):

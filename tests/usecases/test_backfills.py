@@ -110,7 +110,6 @@ def test_what_cannot_be_backfilled_starts_nothing(gate, stage, clock, monkeypatc
     stage.job("manual")
     for job, period, cause in [
         ("manual", {"since": "1h"}, "has no schedule"),
-        ("report", {"since": "49h"}, "kept for 2d"),
         ("report", {"since": "25h"}, "at most 24 slots"),
         ("report", {"since": "1h", "until": "2h"}, "before it ends"),
         ("report", {"since": clock.now + HOUR}, "in the past"),

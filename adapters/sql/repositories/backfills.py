@@ -3,24 +3,40 @@
 from collections.abc import Sequence
 from datetime import datetime
 
-from sqlalchemy import select
+from sqlalchemy import case, select
 
-from oncegate.adapters.sql.schema.executions import executions
+from oncegate.adapters.sql import statements as sql
+from oncegate.adapters.sql.schema.executions import FILLS_SLOT, executions
+from oncegate.adapters.sql.schema.jobs import forgotten_slots
 from oncegate.adapters.sql.statements import Repository, Statement, arg
-from oncegate.domain.causes import Cause
 from oncegate.domain.executions import Status
+from oncegate.domain.forgotten import Forgotten, Loss
 from oncegate.domain.instants import from_millis, to_millis
 from oncegate.ports.repositories.backfills import SlotRun
 
-c = executions.c
+c, f = executions.c, forgotten_slots.c
 # The order leads both planners to the index of slots, and not through all of the job's executions.
 _RUNS = Statement(
-    select(c.scheduled_for, c.id, c.status, c.cause)
+    select(c.scheduled_for, c.id, c.status)
     .where(c.job_id == arg("job_id"), c.scheduled_for.between(arg("first"), arg("last")))
+    .where(FILLS_SLOT)
     .order_by(c.scheduled_for)
 )
-_OWN = Cause.SCHEDULE, Cause.BACKFILL
-"""A step carries the slot of its workflow, which is not a slot of the step's job."""
+_FORGOTTEN = Statement(
+    select(f.cause, f.first_slot, f.last_slot).where(
+        (f.job_id == arg("job_id")) | f.job_id.is_(None)
+    )
+)
+_FORGET = sql.inserting(forgotten_slots)
+_FIRST, _LAST = arg("first_slot"), arg("last_slot")
+_WIDEN = Statement(
+    forgotten_slots.update()
+    .where(f.job_id == arg("job_id"), f.cause == arg("cause"))
+    .values(
+        first_slot=case((f.first_slot > _FIRST, _FIRST), else_=f.first_slot),
+        last_slot=case((f.last_slot < _LAST, _LAST), else_=f.last_slot),
+    )
+)
 
 
 class Backfills(Repository):
@@ -28,6 +44,24 @@ class Backfills(Repository):
         rows = self.db.all(_RUNS, job_id=job_id, first=to_millis(first), last=to_millis(last))
         return [
             SlotRun(from_millis(slot), key, status == Status.SUCCESS)
-            for slot, key, status, cause in rows
-            if cause in _OWN and (status == Status.SUCCESS or not Status[status].final)
+            for slot, key, status in rows
+            if status == Status.SUCCESS or not Status[status].final
         ]
+
+    def forgotten(self, job_id: int) -> Sequence[Forgotten]:
+        return [
+            Forgotten(Loss(cause), from_millis(first), from_millis(last))
+            for cause, first, last in self.db.all(_FORGOTTEN, job_id=job_id)
+        ]
+
+    def forget(self, job_id: int | None, period: Forgotten) -> None:
+        self.db.run(_FORGET, job_id=job_id, **_fields(period))
+
+    def widen_forgotten(self, job_id: int, period: Forgotten) -> None:
+        if not self.db.run(_WIDEN, job_id=job_id, **_fields(period)):
+            self.forget(job_id, period)
+
+
+def _fields(period: Forgotten) -> dict[str, object]:
+    first, last = to_millis(period.first), to_millis(period.last)
+    return {"cause": str(period.cause), "first_slot": first, "last_slot": last}

@@ -10,15 +10,16 @@ from datetime import datetime, timedelta
 from functools import lru_cache
 
 from pydantic import TypeAdapter
-from sqlalchemy import ColumnElement, exists, func, literal_column, or_, select
+from sqlalchemy import ColumnElement, case, exists, func, literal_column, or_, select
 
 from oncegate.adapters.sql import statements as sql
 from oncegate.adapters.sql.schema.credentials import short_lived_tables
 from oncegate.adapters.sql.schema.deliveries import deliveries
 from oncegate.adapters.sql.schema.devices import evidence
-from oncegate.adapters.sql.schema.executions import KEY_TTL, executions
+from oncegate.adapters.sql.schema.executions import FILLS_SLOT, KEY_TTL, executions
 from oncegate.adapters.sql.schema.jobs import jobs
 from oncegate.adapters.sql.statements import Repository, Statement, arg, number
+from oncegate.domain.executions import Status
 from oncegate.domain.idempotency import key_expiry
 from oncegate.domain.instants import from_millis, to_millis
 from oncegate.domain.policy import Policy
@@ -71,6 +72,8 @@ _FACTS = Statement(
         c.run_at,
         exists().where(evidence.c.execution_id == c.id),
         exists().where(deliveries.c.execution_id == c.id, deliveries.c.due_at.is_not(None)),
+        c.job_id,
+        case((FILLS_SLOT & (c.status == sql.constant(Status.SUCCESS)), c.scheduled_for)),
     )
     .join_from(executions, jobs)
     .where(c.id == arg("id"))
@@ -108,7 +111,7 @@ class Retention(Repository):
         # Two statements: one that waited for the lock would not see evidence added meanwhile.
         if not self.db.all(_LOCK, id=execution_id):
             return None
-        [(ended_at, rules, key_ttl, run_at, has_evidence, is_pending)] = self.db.all(
+        [(ended_at, rules, key_ttl, run_at, has_evidence, is_pending, job_id, slot)] = self.db.all(
             _FACTS, id=execution_id
         )
         ended = from_millis(ended_at)
@@ -119,6 +122,8 @@ class Retention(Repository):
             key_expires_at=key_expiry(ttl, sql.instant(run_at), ended) if ttl else None,
             has_evidence=bool(has_evidence),
             has_pending_delivery=bool(is_pending),
+            job_id=job_id,
+            succeeded_slot=sql.instant(slot),
         )
 
     def set_aside(self, execution_id: str, until: datetime | None, has_evidence: bool) -> None:

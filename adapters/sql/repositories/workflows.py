@@ -32,6 +32,12 @@ _STEPS = Statement(
 _ONE = executions.update().where(c.id == arg("id"))
 _DEFER = Statement(_ONE.where(c.deferred_at.is_(None)).values(deferred_at=arg("now")))
 _UNDEFER = Statement(_ONE.values(deferred_at=null()))
+_LATEST_RESUME = Statement(select(c.latest_resume).where(c.id == arg("id")))
+_SET_LATEST_RESUME = Statement(
+    executions.update()
+    .where((c.id == arg("id")) | (c.latest_resume == arg("id")))
+    .values(latest_resume=arg("latest"))
+)
 _OLDEST_DEFERRED = Statement(
     select(c.id)
     .where(c.waiting_for == sql.constant(Wait.STEPS), c.deferred_at.is_not(None))
@@ -68,3 +74,9 @@ class Workflows(Repository):
 
     def deferred(self, limit: int) -> Sequence[str]:
         return self.db.column(_OLDEST_DEFERRED, limit=limit)
+
+    def latest_resume(self, workflow_id: str) -> str | None:
+        return next(iter(self.db.column(_LATEST_RESUME, id=workflow_id)), None)
+
+    def set_latest_resume(self, workflow_id: str, latest_id: str) -> None:
+        self.db.run(_SET_LATEST_RESUME, id=workflow_id, latest=latest_id)

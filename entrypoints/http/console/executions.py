@@ -9,6 +9,7 @@ from oncegate.domain.authorization import Action, may
 from oncegate.domain.errors import Forbidden, JobNotFound, OncegateError
 from oncegate.domain.executions import Execution, Wait
 from oncegate.domain.principals import AdminPrincipal
+from oncegate.domain.resumes import AlreadyResumed
 from oncegate.entrypoints.http.admin.door import form, page
 from oncegate.entrypoints.http.console.evidence import images_among
 from oncegate.entrypoints.http.console.frame import (
@@ -136,6 +137,7 @@ async def _execution_page(
         detail=detail,
         images=await images_among(context, detail.evidence),
         key=form_key(),
+        earlier_resume=error.execution_id if isinstance(error, AlreadyResumed) else None,
         job_state=await _job_state(context, caller, detail.execution),
         request=request and ApprovalRequest.requested(request),
         obstacle=request and request.obstacle(caller),
