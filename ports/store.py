@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from datetime import datetime
 from typing import Concatenate, ParamSpec, Protocol, TypeVar
 
+from oncegate.domain.errors import Unavailable
 from oncegate.domain.principals import Principal
 from oncegate.ports.transaction import Tx
 
@@ -12,6 +13,10 @@ T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., object])
 
 Clock = Callable[[], datetime]
+
+
+class DiskFull(Unavailable):
+    """The store found no room on the disk. A write that `uses_reserve` may still succeed."""
 
 
 class Store(Protocol):
@@ -84,11 +89,21 @@ def is_urgent(body: object) -> bool:
 def revocation(body: F) -> F:
     """Mark a write that ends access. It is urgent, and may use the disk space kept in reserve."""
     body.__dict__["revocation"] = True
-    return urgent(body)
+    return urgent(uses_reserve(body))
 
 
 def is_revocation(body: object) -> bool:
     return hasattr(body, "revocation")
+
+
+def uses_reserve(body: F) -> F:
+    """Mark a write that stops work. It may use the part of the reserve that revocations leave."""
+    body.__dict__["uses_reserve"] = True
+    return body
+
+
+def may_use_reserve(body: object) -> bool:
+    return hasattr(body, "uses_reserve")
 
 
 def batchable(body: F) -> F:

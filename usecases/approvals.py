@@ -13,7 +13,7 @@ from oncegate.domain.jobs import Definition, Job
 from oncegate.domain.messages import message
 from oncegate.domain.paging import Page, Paging
 from oncegate.domain.principals import LocalPrincipal, Staff, covers
-from oncegate.ports.store import urgent
+from oncegate.ports.store import urgent, uses_reserve
 from oncegate.ports.transaction import Tx
 from oncegate.usecases import executions, progress, transitions, waiting
 from oncegate.usecases.authorization import authorize
@@ -60,6 +60,7 @@ class ApprovalRequest:
 
 
 @urgent
+@uses_reserve
 def decide(
     tx: Tx, caller: Staff, execution_id: str, verdict: Verdict, comment: str | None = None
 ) -> Execution:

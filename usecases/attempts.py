@@ -1,6 +1,6 @@
 """Claiming, renewing and finishing attempts. Workers and devices share the leases and the fence."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from itertools import takewhile
@@ -17,7 +17,7 @@ from oncegate.domain.policy import Policy
 from oncegate.domain.rules import Rules
 from oncegate.domain.turns import Turns
 from oncegate.domain.values import frozen, replace
-from oncegate.ports.store import urgent
+from oncegate.ports.store import urgent, uses_reserve
 from oncegate.ports.transaction import Tx
 from oncegate.usecases import approvals, completion, execution_secrets, queue, timers, transitions
 
@@ -60,6 +60,10 @@ class CheckInResult:
     now: datetime
     turns: Turns = field(default_factory=Turns)
     """What the worker passes to its next check-in."""
+    busy: frozenset[str] = frozenset()
+    """The tenants whose lock was taken. Their finishes counted only as heartbeats, and an update of
+    theirs that is missing from `stored` may have been passed over.
+    """
 
 
 @urgent
@@ -71,17 +75,30 @@ def check_in(
     free: int,
     turns: Turns | None = None,
 ) -> CheckInResult:
-    """Store a worker's finishes and heartbeats, and claim for its free slots, in one commit."""
+    """Store a worker's finishes and heartbeats, and claim for its free slots, in one commit.
+
+    It serves every tenant, so it waits for no tenant's lock. `report` stores what that leaves.
+    """
     claimed, turns = list[Claimed](), turns or Turns()
-    # A step's heartbeat counts too: cancelling its workflow locks the tenant and then the step.
-    moving = (each.execution for each in updates if each.outcome or each.execution.parent_id)
-    for tenant in sorted({each.tenant for each in moving if each.needs_tenant_lock}):
-        tx.pools.lock(tenant)
-    stored = _apply(tx, claimant.name, policy, updates)
+    busy = tx.pools.try_locks(_tenants_to_lock(updates))
+    stored = _apply(tx, claimant.name, policy, updates, busy)
     if free:
-        timers.release_due(tx)
+        timers.release_due(tx, wait=False)
         claimed, turns = _fill_slots(tx, claimant, policy, free, turns)
-    return CheckInResult(stored, claimed, tx.now, turns)
+    return CheckInResult(stored, claimed, tx.now, turns, busy)
+
+
+def report(tx: Tx, holder: str, policy: Policy, updates: Sequence[AttemptUpdate]) -> CheckInResult:
+    """Store a worker's updates, waiting for their tenants' locks."""
+    for tenant in sorted(_tenants_to_lock(updates)):
+        tx.pools.lock(tenant)
+    return CheckInResult(_apply(tx, holder, policy, updates), [], tx.now)
+
+
+@uses_reserve
+def report_cancelled(tx: Tx, holder: str, policy: Policy, update: AttemptUpdate) -> CheckInResult:
+    """Store the end of a cancelled attempt on a full disk, and so without its last output."""
+    return report(tx, holder, policy, [update])
 
 
 def claim_next(tx: Tx, claimant: Claimant, policy: Policy, turns: Turns) -> CheckInResult:
@@ -99,7 +116,7 @@ def claim(
     is claimed, and the one that the message names is sent again.
     """
     turns = turns or Turns()
-    timers.release_due(tx)
+    timers.release_due(tx, wait=False)
     named = tx.executions.lock(execution_id)
     if named is None or not named.ready or not claimant.can_take(named.tenant, named.placement):
         return CheckInResult({}, [], tx.now, turns)
@@ -171,10 +188,23 @@ def expire(tx: Tx, execution_id: str) -> Execution | None:
     return expired
 
 
+def _tenants_to_lock(updates: Sequence[AttemptUpdate]) -> set[str]:
+    # A step's heartbeat counts too: cancelling its workflow locks the tenant and then the step.
+    moving = (each.execution for each in updates if each.outcome or each.execution.parent_id)
+    return {each.tenant for each in moving if each.needs_tenant_lock}
+
+
 def _apply(
-    tx: Tx, holder: str, policy: Policy, updates: Sequence[AttemptUpdate]
+    tx: Tx,
+    holder: str,
+    policy: Policy,
+    updates: Sequence[AttemptUpdate],
+    busy: Collection[str] = (),
 ) -> dict[tuple[str, int], Execution]:
-    locked = {each.id: each for each in tx.executions.lock_all({u.execution.id for u in updates})}
+    ids = {each.execution.id for each in updates}
+    contested = {each.execution.id for each in updates if each.execution.tenant in busy}
+    rows = *tx.executions.lock_all(ids - contested), *tx.executions.lock_all(contested, wait=False)
+    locked = {each.id: each for each in rows}
     renewed, finished = {}, {}
     for update in updates:
         held, attempt = locked.get(update.execution.id), update.execution.attempt
@@ -184,7 +214,7 @@ def _apply(
             continue
         repeated = 0 if update.offset is None else held.output_size - update.offset
         held = keep_output(tx, held, update.printed.without(repeated))
-        if update.outcome is None:
+        if update.outcome is None or held.id in contested:
             renewed[held.id, attempt] = _renewed(tx, policy, held)
         else:
             finished[held.id, attempt] = _finished(tx, held, update.outcome)
@@ -197,7 +227,9 @@ def _fill_slots(
     tx: Tx, claimant: Claimant, policy: Policy, free: int, turns: Turns
 ) -> tuple[list[Claimed], Turns]:
     claimed: list[Claimed] = []
-    for ready, next_turns in queue.in_turn(tx, queue.backlogs_for(tx, claimant), turns):
+    busy = tx.pools.try_locks(())
+    backlogs = [each for each in queue.backlogs_for(tx, claimant) if each.tenant not in busy]
+    for ready, next_turns in queue.in_turn(tx, backlogs, turns):
         # A job that has two turns in a row is the only one with work, so it has the rest too.
         alone, turns, free = next_turns == turns, next_turns, free - 1
         if not _move_aside(tx, claimant.name, ready, claimant.stuck_jobs):

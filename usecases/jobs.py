@@ -16,6 +16,7 @@ from oncegate.domain.principals import ServicePrincipal, Staff, covers
 from oncegate.domain.rules import Rules
 from oncegate.domain.text import MAX_LABEL, nearest
 from oncegate.ports.calendar import Calendar
+from oncegate.ports.store import urgent, uses_reserve
 from oncegate.ports.transaction import Tx
 from oncegate.usecases import progress
 from oncegate.usecases.authorization import authorize
@@ -32,6 +33,8 @@ class JobSummary:
     latest: Sequence[ExecutionSummary]
 
 
+@urgent
+@uses_reserve
 def set_enabled(
     tx: Tx, caller: Staff, calendar: Calendar, name: str | int, enabled: bool
 ) -> JobSummary:

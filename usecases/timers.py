@@ -14,11 +14,17 @@ def seconds_until_due(tx: Tx) -> float | None:
     return seconds_until(tx.queue.next_due_at(), tx.now)
 
 
-def release_due(tx: Tx) -> int:
-    """End one batch of the waits whose time has come, and return how many there were."""
+def release_due(tx: Tx, *, wait: bool = True) -> int:
+    """End one batch of the waits whose time has come, and return how many there were.
+
+    Without *wait*, the waits of a tenant whose lock is taken are left to the scheduler.
+    """
     due = tx.queue.take_due(BATCH)
-    for tenant in sorted({each.tenant for each in due if each.needs_tenant_lock}):
+    tenants = {each.tenant for each in due if each.needs_tenant_lock}
+    busy = frozenset[str]() if wait else tx.pools.try_locks(tenants)
+    for tenant in sorted(tenants - busy):
         tx.pools.lock(tenant)
+    due = [each for each in due if each.tenant not in busy]
     for seen in due:
         # Moving one of the batch may have ended another, so each is read again.
         execution = tx.executions.get(seen.id)

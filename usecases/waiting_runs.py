@@ -6,7 +6,7 @@ from oncegate.domain.authorization import Action
 from oncegate.domain.executions import READY, Wait
 from oncegate.domain.principals import Staff
 from oncegate.ports.repositories.waiting_runs import WaitingRun
-from oncegate.ports.store import Store
+from oncegate.ports.store import Store, uses_reserve
 from oncegate.ports.transaction import Tx
 from oncegate.usecases import executions, jobs
 from oncegate.usecases.authorization import authorize
@@ -43,6 +43,7 @@ def _newest(
     return tx.waiting_runs.newest(job.id, wait, before, BATCH)
 
 
+@uses_reserve
 def _cancel(tx: Tx, caller: Staff, batch: Sequence[WaitingRun]) -> int:
     tx.pools.lock(caller.tenant)
     tx.jobs.lock_only(batch[0].job_id)

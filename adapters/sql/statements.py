@@ -73,6 +73,8 @@ class Connection:
         self.dialect = dialect
         self.locks_rows = dialect.name != "sqlite"  # there, the one writer holds them all
         self.tenants_locked: set[str] = set()
+        self.tenants_busy: set[str] | None = None
+        """Those whose lock was found taken, in a transaction that does not wait for one."""
         self.announced: set[str] = set()
 
     def announce(self, *topics: str) -> None:

@@ -2,7 +2,10 @@
 
 A transaction waits for it only while it holds no row and no later tenant's lock. One that finds
 out too late that it needs the lock takes it if it is free, and otherwise starts over with it.
+After `try_locks` it starts over without the lock, and leaves that tenant's work out.
 """
+
+from collections.abc import Iterable
 
 from sqlalchemy import Boolean, and_, bindparam, case, func, select
 
@@ -31,10 +34,22 @@ class StartOver(BaseException):  # It must get past a body's `except Exception`.
 
 
 def lock(db: Connection, tenant: str) -> None:
-    held = db.tenants_locked
-    if tenant in held:
-        return
-    [taken] = db.column(_LOCK, tenant=tenant, in_order=all(each < tenant for each in held))
-    if not taken:
+    held, busy = db.tenants_locked, db.tenants_busy
+    if busy is not None and tenant not in busy:
+        if not _take(db, tenant, may_wait=False):
+            busy.add(tenant)
+            raise StartOver([])
+    elif not _take(db, tenant, may_wait=all(each < tenant for each in held)):
         raise StartOver(sorted({*held, tenant}))
-    held.add(tenant)
+
+
+def try_locks(db: Connection, tenants: Iterable[str]) -> frozenset[str]:
+    busy = db.tenants_busy = db.tenants_busy or set()
+    busy.update([each for each in {*tenants} - busy if not _take(db, each, may_wait=False)])
+    return frozenset(busy - db.tenants_locked)
+
+
+def _take(db: Connection, tenant: str, *, may_wait: bool) -> bool:
+    if tenant in db.tenants_locked or db.column(_LOCK, tenant=tenant, in_order=may_wait)[0]:
+        db.tenants_locked.add(tenant)
+    return tenant in db.tenants_locked

@@ -11,6 +11,7 @@ from datetime import timedelta
 from oncegate.domain import stuck
 from oncegate.domain.executions import Outcome, Status, timed_out
 from oncegate.domain.messages import message
+from oncegate.domain.output import NewOutput
 from oncegate.domain.params import arguments
 from oncegate.domain.secret_params import texts_to_mask
 from oncegate.domain.targets import Function, Python
@@ -70,7 +71,13 @@ class Attempt:
 
     def perform(self) -> None:
         self._thread_id = threading.get_ident()
-        outcome = self._run.perform()
+        try:
+            outcome = self._run.perform()
+        except Exception as error:  # Without an outcome, its lease would be renewed for ever.
+            self._runtime.log.failure("attempt", error, **self._log_fields())
+            self._run.kill()
+            reason = message("worker_failed", "Its worker met an error; see the worker's log.")
+            outcome = Outcome(Status.LOST, reason)
         with self._ending:
             cause = self._interruption
             self._outcome = replace(cause, exit_code=outcome.exit_code) if cause else outcome
@@ -91,6 +98,15 @@ class Attempt:
         offset = self.execution.output_size + self.output.offset
         within_lease = now < self._share(1)
         return AttemptUpdate(self.execution, self.output.news(), outcome, offset, within_lease)
+
+    def heartbeat(self, now: float) -> AttemptUpdate | None:
+        """Only a renewal of the lease, if that is due, while its end is reported elsewhere."""
+        return self._without_output(None, now) if now >= self._share(RENEW) else None
+
+    def cancelled_end(self, now: float) -> AttemptUpdate | None:
+        """Only its outcome, if it was cancelled and has ended."""
+        outcome = self._outcome
+        return self._without_output(outcome, now) if outcome and self._cancelled else None
 
     def cancel(self) -> None:
         self._cancelled = True
@@ -124,6 +140,9 @@ class Attempt:
         as_intended = stored and outcome.status in (Status.SUCCESS, Status.CANCELLED)
         code = outcome.status if stored else "lease_lost"
         (log.info if as_intended else log.warning)("attempt", **self._log_fields(), code=code)
+
+    def _without_output(self, outcome: Outcome | None, now: float) -> AttemptUpdate:
+        return AttemptUpdate(self.execution, NewOutput.of(b""), outcome, None, now < self._share(1))
 
     def _interrupt(self, status: Status, reason: str) -> None:
         """Ask the run to stop, and kill it after `GRACE`. The first cause is the one recorded."""

@@ -10,6 +10,7 @@ from oncegate.entrypoints.runtime import Runtime
 from oncegate.entrypoints.worker.attempt import Attempt
 from oncegate.entrypoints.worker.executor import Executor
 from oncegate.entrypoints.worker.identity import claimant_of, lanes_of
+from oncegate.entrypoints.worker.service import AFTER_FAILURE
 from oncegate.entrypoints.worker.threads import spawn
 from oncegate.usecases import attempts
 
@@ -63,7 +64,7 @@ class CeleryWorker:
         from oncegate.entrypoints.bootstrap.celery import Consumer, broker_url
 
         self._drain = runtime.settings.drain.total_seconds()
-        self._executor = BrokerExecutor(runtime)
+        self._executor, self._log = BrokerExecutor(runtime), runtime.log
         self._consumer = Consumer(
             broker_url(runtime.settings),
             self._executor.execute,
@@ -74,7 +75,15 @@ class CeleryWorker:
 
     def start(self) -> None:
         self._executor.start()
-        self._thread = spawn("celery", self._consumer.consume)
+        self._thread = spawn("celery", self._consume)
+
+    def _consume(self) -> None:
+        while True:
+            try:
+                return self._consumer.consume()
+            except Exception as error:
+                self._log.failure("celery", error)
+                time.sleep(AFTER_FAILURE)
 
     def stop(self) -> None:
         # Celery stops first: it hands back the messages that it holds, and waits for what runs.

@@ -9,21 +9,24 @@ import secrets
 import socket
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 
+from oncegate.domain.output import NewOutput
 from oncegate.domain.turns import Turns
 from oncegate.entrypoints.bootstrap import runners
 from oncegate.entrypoints.runtime import Runtime
 from oncegate.entrypoints.worker.attempt import GRACE, STUCK_AFTER, Attempt
+from oncegate.entrypoints.worker.finishes import WaitingFinishes
 from oncegate.entrypoints.worker.identity import claimant_of
 from oncegate.entrypoints.worker.presence import Presence
 from oncegate.entrypoints.worker.spare_slot import SpareSlot
 from oncegate.entrypoints.worker.threads import JobThreads, spawn
 from oncegate.ports import topics
 from oncegate.ports.runner import Runner
+from oncegate.ports.store import DiskFull
 from oncegate.ports.transaction import Tx
 from oncegate.usecases import attempts, queue
 from oncegate.usecases.attempts import AttemptUpdate, CheckInResult, Claimed
@@ -56,6 +59,7 @@ class Executor:
         self._next_cancel_check = 0.0
         self._changing = threading.Lock()  # Attempts also begin on the spare slot's thread.
         self._spare = SpareSlot(runtime.store, self._claim_one, self._begin_lent, self._wake.set)
+        self._finishes = WaitingFinishes(self._report, self._wake.set)
         runtime.metrics.gauge(
             "stuck_functions",
             "Python jobs that still run here after their timeout or cancellation.",
@@ -108,7 +112,12 @@ class Executor:
         """Report on the attempts and claim new ones. Returns the seconds until the next step."""
         runtime, now = self._runtime, time.monotonic()
         self._check_cancellations(now)
-        updates = {attempt: update for attempt in self._attempts if (update := attempt.update(now))}
+        self._collect_finishes(now)
+        updates = {
+            each: update
+            for each in self._attempts
+            if (update := each.heartbeat(now) if each in self._finishes else each.update(now))
+        }
         free = self._free_slots(updates)
         if not updates:
             claimant = claimant_of(runtime, self._name)
@@ -125,8 +134,17 @@ class Executor:
             updates = {}
             result = self._write(updates, self._free_slots(updates))
         self._settle(updates, result, now)
+        reported = any(each.execution.tenant not in result.busy for each in updates)
         # Neither is true when another worker was quicker to claim, or a report was refused.
-        return 0 if result.claimed or updates else TICK
+        return 0 if result.claimed or reported else TICK
+
+    def _collect_finishes(self, now: float) -> None:
+        for updates, answer in self._finishes.collect():
+            if error := answer.exception():  # The next check-in has them again.
+                self._runtime.log.failure("report", error)
+            else:
+                for attempt, update in updates.items():
+                    self._after_update(attempt, update, answer.result(), now)
 
     def _report_separately(self, updates: dict[Attempt, AttemptUpdate], now: float) -> bool:
         """So that a report which the store refuses fails no other. Says if any was stored."""
@@ -137,11 +155,23 @@ class Executor:
                     result = self._write({attempt: form}, 0)
                 except Exception as error:
                     self._runtime.log.failure("report", error, execution=attempt.execution.id)
+                    if isinstance(error, DiskFull):
+                        self._report_if_cancelled(attempt, now)
+                        break
                 else:
                     self._settle({attempt: form}, result, now)
                     any_stored = True
                     break
         return any_stored
+
+    def _report_if_cancelled(self, attempt: Attempt, now: float) -> None:
+        if update := attempt.cancelled_end(now):
+            store, policy = self._runtime.store, self._runtime.policy
+            result = store.write(attempts.report_cancelled, self._name, policy, update)
+            self._after_update(attempt, update, result, now)
+
+    def _report(self, updates: Sequence[AttemptUpdate]) -> CheckInResult:
+        return self._runtime.store.write(attempts.report, self._name, self._runtime.policy, updates)
 
     def _write(self, updates: dict[Attempt, AttemptUpdate], free: int) -> CheckInResult:
         runtime, claimant = self._runtime, claimant_of(self._runtime, self._name)
@@ -154,9 +184,16 @@ class Executor:
     ) -> None:
         self._turns = result.turns
         for attempt, update in updates.items():
-            self._after_update(attempt, update, result, asked_at)
+            execution = update.execution
+            if execution.tenant not in result.busy and attempt not in self._finishes:
+                self._after_update(attempt, update, result, asked_at)
+            elif (execution.id, execution.attempt) in result.stored:  # It was only renewed.
+                renewal = replace(update, printed=NewOutput.of(b""), outcome=None)
+                self._after_update(attempt, renewal if update.outcome else update, result, asked_at)
         for claimed in result.claimed:
             self._begin(claimed, result, asked_at)
+        for tenant in result.busy:
+            self._finishes.add(tenant, updates)
 
     def _claim_one(self, tx: Tx) -> CheckInResult:
         claimant = claimant_of(self._runtime, self._name)
@@ -175,6 +212,7 @@ class Executor:
             return 0
         ending = {attempt for attempt, update in updates.items() if update.outcome is not None}
         lent = self._spare.is_lent  # Read first, or a loan that becomes an attempt is missed.
+        ending.update(each for each in self._attempts if each in self._finishes)
         busy = sum(not (each.is_stuck or each in ending) for each in self._attempts)
         return max(self._runtime.settings.concurrency - busy - lent, 0)
 
@@ -206,7 +244,10 @@ class Executor:
         return attempt
 
     def _perform(self, attempt: Attempt) -> None:
-        attempt.perform()
+        try:
+            attempt.perform()
+        except Exception as error:
+            self._runtime.log.failure("worker", error, execution=attempt.execution.id)
         self._wake.set()
 
     def _check_cancellations(self, now: float) -> None:
@@ -223,12 +264,16 @@ class Executor:
             self._has_attempts.clear()
             for attempt in self._attempts:
                 self._has_attempts.set()
-                attempt.enforce(time.monotonic())
+                try:
+                    attempt.enforce(time.monotonic())
+                except Exception as error:  # The other attempts' timeouts must still hold.
+                    self._runtime.log.failure("enforce", error, execution=attempt.execution.id)
 
     def _close(self) -> None:
         self._stopped = True
         self._has_attempts.set()
         self._spare.close()
+        self._finishes.close()
         self._threads.close()
         self._runner.close()
 

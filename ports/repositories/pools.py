@@ -1,6 +1,6 @@
 """Pools, and the executions that hold or want their slots."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Protocol
 
 from oncegate.domain.executions import Execution
@@ -13,6 +13,13 @@ class Pools(Protocol):
 
         One lock for them all cannot be taken in two orders. Take it before any row's lock
         where you can: a body that asks later, and would have to wait, is run again with it.
+        """
+
+    def try_locks(self, tenants: Iterable[str], /) -> frozenset[str]:
+        """`lock` those that are free, and return every tenant that the transaction found busy.
+
+        From then on, a `lock` of any other tenant does not wait. If that lock is taken, the body
+        runs again, and finds the tenant among the busy ones.
         """
 
     def get(self, tenant: str, name: str, /) -> Pool | None: ...

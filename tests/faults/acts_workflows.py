@@ -1,6 +1,7 @@
 """Acts for workflows."""
 
 from oncegate.domain.executions import Outcome, Status
+from oncegate.domain.output import NewOutput
 from oncegate.domain.params import Param
 from oncegate.usecases import attempts, plans, triggers, workflows
 from tests.support.flows import flow, step, steps_of
@@ -24,6 +25,10 @@ def _hold(w, workflow, name):
     return w.write(attempts.begin, "worker-1", w.policy, ready).execution
 
 
+def _end_of_held_step(w, status):
+    return attempts.AttemptUpdate(w.held_step, NewOutput.of(b""), Outcome(status))
+
+
 READS = {
     "show a workflow": lambda w: w.detail(w.held_flow),
     "find deferred workflows": lambda w: w.read(workflows.deferred),
@@ -34,6 +39,12 @@ READS = {
 }
 WRITES = {
     "end a step": lambda w: w.tell(w.held_step, Outcome(Status.SUCCESS, result="{}")),
+    "report a step's end": lambda w: w.write(
+        attempts.report, "worker-1", w.policy, [_end_of_held_step(w, Status.SUCCESS)]
+    ),
+    "report a cancelled step": lambda w: w.write(
+        attempts.report_cancelled, "worker-1", w.policy, _end_of_held_step(w, Status.CANCELLED)
+    ),
     "cancel a workflow": lambda w: w.cancel(w.held_flow),
     "resume a workflow": lambda w: workflows.resume(
         w.store, w.runtime.patterns, w.deferred_flow.id

@@ -52,6 +52,7 @@ _WAITS: dict[str | None, Wait | None] = {None: None, **{each.value: each for eac
 _GET_SUMMARY = Statement(_SUMMARY.where(c.id == arg("id")))
 _BY_ID = WHOLE.where(c.id == arg("id"))
 _GET, _LOCK = Statement(_BY_ID), sql.locked(_BY_ID, executions)
+_LOCK_IF_FREE = sql.locked(_BY_ID, executions, skip=True)
 _AT = Statement(WHOLE.with_only_columns(c.seq, *WHOLE.selected_columns).where(c.seq == arg("seq")))
 _ADD = sql.inserting(
     executions, leaving_out="deferred_at latest_resume sent_at kept_until kept_for_evidence"
@@ -99,8 +100,9 @@ class Executions(Repository):
     def lock(self, execution_id: str) -> Execution | None:
         return self.db.one(execution, _LOCK, id=execution_id)
 
-    def lock_all(self, execution_ids: Collection[str]) -> Sequence[Execution]:
-        rows = self.db.all_each(_LOCK, [{"id": each} for each in sorted(execution_ids)])
+    def lock_all(self, execution_ids: Collection[str], *, wait: bool = True) -> Sequence[Execution]:
+        statement = _LOCK if wait else _LOCK_IF_FREE
+        rows = self.db.all_each(statement, [{"id": each} for each in sorted(execution_ids)])
         return [execution(row) for row in rows]
 
     def add(self, execution: Execution, receipt: Receipt | None = None) -> None:

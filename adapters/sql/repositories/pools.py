@@ -1,6 +1,6 @@
 """Pools, and the executions that hold or want their slots."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict
 
 from pydantic_core import from_json
@@ -64,6 +64,9 @@ class Pools(Repository):
     def lock(self, tenant: str) -> None:
         if self.db.locks_rows:
             tenant_locks.lock(self.db, tenant)
+
+    def try_locks(self, tenants: Iterable[str]) -> frozenset[str]:
+        return tenant_locks.try_locks(self.db, tenants) if self.db.locks_rows else frozenset()
 
     def get(self, tenant: str, name: str) -> Pool | None:
         return self.db.one(_pool, _GET, tenant=tenant, name=name)

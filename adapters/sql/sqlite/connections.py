@@ -16,12 +16,9 @@ from oncegate.adapters.sql.sqlite.reserve import Reserve
 from oncegate.adapters.sql.sqlite.session import ReadSession, Session
 from oncegate.adapters.sql.transaction import SqlTx
 from oncegate.domain.errors import Unavailable
+from oncegate.ports.store import DiskFull
 
 FAILURES = (sqlite3.Error, OSError)
-
-
-class DiskFull(Unavailable):
-    """SQLite found no room for a page, or for the files that it keeps beside the database."""
 
 
 def connect(path: Path, *pragmas: str) -> sqlite3.Connection:

@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from oncegate.adapters.sql.sqlite.connections import FAILURES, ConnectionPool, WriteConnection
-from oncegate.adapters.sql.sqlite.reserve import Reserve
+from oncegate.adapters.sql.sqlite.reserve import FOR_REVOCATIONS, Reserve
 from oncegate.domain.errors import Unavailable
 
 CHECKPOINT_PAGES = 4000
@@ -35,10 +35,10 @@ class Disk:
                 self._checkpoint("TRUNCATE")
         self._tidy_at = time.monotonic() + TIDY_EVERY
 
-    def make_room(self) -> bool:
-        """For a revocation on a full disk. Returns whether it is worth trying again."""
+    def make_room(self, revoking: bool) -> bool:
+        """For a write that may use the reserve. Returns whether it is worth trying again."""
         self._checkpoint("RESTART")  # then the log's own room can be used again
-        return self.reserve.release_piece()
+        return self.reserve.release_piece(keep=0 if revoking else FOR_REVOCATIONS)
 
     def _checkpoint(self, mode: str) -> None:
         with suppress(Unavailable, *FAILURES):

@@ -1,4 +1,4 @@
-"""Disk space that is set aside, so that access can still be ended when the disk is full."""
+"""Disk space that is set aside, so that access and work can still be ended on a full disk."""
 
 import os
 import shutil
@@ -8,6 +8,8 @@ from pathlib import Path
 from oncegate.adapters.sql.sqlite.companions import open_companion
 
 SIZE = 2 * 1024 * 1024
+FOR_REVOCATIONS = SIZE // 2
+"""The part that only a revocation may use, however much is cancelled first."""
 PIECE = 64 * 1024
 """It is given up in small pieces, since whatever filled the disk may take what is left over."""
 
@@ -29,10 +31,11 @@ class Reserve:
             if missing > 0 and not self.disk_is_full():
                 file.write(os.urandom(missing))  # zeros take no room where files are compressed
 
-    def release_piece(self) -> bool:
-        """Returns whether there was anything left to release."""
+    def release_piece(self, keep: int = 0) -> bool:
+        """Returns whether there was anything left to release, beyond the *keep* bytes."""
         with suppress(OSError), os.fdopen(open_companion(self._database, "reserve"), "r+b") as file:
             size = file.seek(0, os.SEEK_END)
-            file.truncate(max(0, size - PIECE))
-            return size > 0
+            if size > keep:
+                file.truncate(max(keep, size - PIECE))
+                return True
         return False

@@ -9,14 +9,20 @@ from oncegate.adapters.sql.batching import PendingCall, answer_from_thread
 from oncegate.adapters.sql.sqlite.changes import Changes
 from oncegate.adapters.sql.sqlite.connections import (
     ConnectionPool,
-    DiskFull,
     WriteConnection,
     unavailable,
 )
 from oncegate.adapters.sql.sqlite.disk import Disk
 from oncegate.adapters.sql.subscribers import codes
 from oncegate.domain.errors import Unavailable
-from oncegate.ports.store import Clock, is_batchable, is_revocation, is_urgent
+from oncegate.ports.store import (
+    Clock,
+    DiskFull,
+    is_batchable,
+    is_revocation,
+    is_urgent,
+    may_use_reserve,
+)
 
 BATCH = 128
 BACKLOG = 4096
@@ -73,8 +79,11 @@ class Writer:
     def _run(self) -> None:
         while batch := self._next_batch():
             announced = self._try(batch)
-            while (blocked := _revocations_without_room(batch)) and self._disk.make_room():
-                announced |= self._try(blocked)
+            for revoking in True, False:
+                while (blocked := _without_room(batch, revoking)) and self._disk.make_room(
+                    revoking
+                ):
+                    announced |= self._try(blocked)
             answer_from_thread(batch)
             if announced:
                 self._changes.subscribers.notify(announced)
@@ -155,5 +164,7 @@ class Writer:
         return kept
 
 
-def _revocations_without_room(batch: list[PendingCall]) -> list[PendingCall]:
-    return [call for call in batch if isinstance(call.error, DiskFull) and is_revocation(call.body)]
+def _without_room(batch: list[PendingCall], revoking: bool) -> list[PendingCall]:
+    """The revocations that found the disk full, or else the other writes that use the reserve."""
+    failed = (call for call in batch if isinstance(call.error, DiskFull))
+    return [c for c in failed if may_use_reserve(c.body) and is_revocation(c.body) == revoking]
