@@ -9,7 +9,7 @@ from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
-from starlette.routing import Router
+from starlette.routing import BaseRoute, Router
 
 from oncegate.domain.errors import Invalid, Misconfigured, OncegateError
 from oncegate.entrypoints.http.core.answers import refusal, status_of
@@ -33,15 +33,25 @@ def require_handler(handler: object) -> None:
 def require_unrouted(handler: Handler) -> None:
     """Above `@app.post(...)` a guard would come too late: the route keeps the bare function.
 
-    Nothing leads from a function to its route, so `app` is looked for where the guard is written.
+    Nothing leads from a function to its route, so the route is searched for. A function whose
+    `def` has finished may be served both with and without a guard on purpose, so for that only
+    the newest route of each application in scope counts.
     """
-    for value in internals.variables_of_caller():
-        # Not `isinstance`, which would wake a lazy proxy.
-        routes = value.routes if issubclass(type(value), Starlette | Router) else ()
-        if routes and getattr(routes[-1], "endpoint", None) is handler:
-            raise Misconfigured(
-                f"On {handler.__name__}, the guard must be below the route's decorator."
-            )
+    layers = [handler]
+    while hasattr(layers[-1], "__wrapped__"):
+        layers.append(layers[-1].__wrapped__)  # type: ignore[attr-defined]
+    # Not `isinstance`, which would wake a lazy proxy.
+    if any(map(internals.is_bound_to_its_name, layers)):
+        in_scope = internals.variables_of_caller()
+        apps = (each for each in in_scope if issubclass(type(each), Starlette | Router))
+        routes = [route for app in apps for route in app.routes[-1:]]
+    else:
+        newer = internals.objects_made_since(layers[-1])
+        routes = [each for each in newer if issubclass(type(each), BaseRoute)]
+    if any(getattr(route, "endpoint", None) is layer for route in routes for layer in layers):
+        raise Misconfigured(
+            f"On {handler.__name__}, the guard must be below the route's decorator."
+        )
 
 
 async def run(handler: Handler, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:

@@ -3,6 +3,7 @@
 tests/entrypoints/http/test_host_internals.py fails when a release changes any of it.
 """
 
+import gc
 import inspect
 import traceback
 from typing import Any
@@ -33,3 +34,20 @@ def variables_of_caller() -> list[Any]:
     frames = (frame for frame, _ in traceback.walk_stack(inspect.currentframe()))
     host = next(f for f in frames if not f.f_globals.get("__name__", "").startswith("oncegate."))
     return [*host.f_locals.values(), *host.f_globals.values()]
+
+
+def is_bound_to_its_name(function: Any) -> bool:
+    """Whether the function's `def` has finished. It has not while its decorators are applied."""
+    name, frames = getattr(function, "__name__", ""), traceback.walk_stack(inspect.currentframe())
+    hosts = (f for f, _ in frames if not f.f_globals.get("__name__", "").startswith("oncegate."))
+    scopes = [getattr(function, "__globals__", {}), *(frame.f_locals for frame in hosts)]
+    return any(scope.get(name) is function for scope in scopes)
+
+
+def objects_made_since(value: object) -> list[Any]:
+    """At least the objects that are newer than *value*, of those that the garbage collector tracks.
+
+    While *value* is in a young generation, so is all that is newer, and the heap need not be read.
+    """
+    young = gc.get_objects(0) + gc.get_objects(1)
+    return young if id(value) in map(id, young) else gc.get_objects()

@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import asyncio
+import gc
 import inspect
+from functools import wraps
+from types import SimpleNamespace
 from typing import Annotated
 
 import pytest
@@ -20,6 +23,8 @@ from fastapi import (
 )
 from fastapi.responses import HTMLResponse
 from pydantic import BaseModel, Field
+from starlette.responses import PlainTextResponse
+from starlette.routing import Route
 
 from oncegate import Misconfigured
 from tests.support.hosts import async_client_of, bearer, client_of, refusal
@@ -268,3 +273,37 @@ def test_a_guard_above_the_route_is_refused_as_it_would_guard_nothing(gate, kind
         @gate.require_token("orders:write")
         @app.post("/it")
         def create(request: Request): ...
+
+
+def passed_on(handler):
+    return wraps(handler)(lambda request: handler(request))
+
+
+def after_a_collection(handler):
+    gc.collect()
+    return handler
+
+
+@pytest.mark.parametrize("between", [lambda handler: handler, passed_on, after_a_collection])
+def test_a_guard_above_the_route_is_refused_wherever_the_router_is_kept(gate, between):
+    api = SimpleNamespace(router=APIRouter())
+
+    def own_guard(handler):
+        return gate.require_token("orders:write")(handler)
+
+    for guard in gate.require_admin, own_guard:
+        with pytest.raises(Misconfigured, match="On create, the guard must be below"):
+
+            @guard
+            @between
+            @api.router.post("/it")
+            def create(request: Request): ...
+
+
+def test_a_function_may_be_served_both_with_and_without_a_guard(gate):
+    def look(request):
+        return PlainTextResponse("seen")
+
+    routes = [Route("/open", look), Route("/guarded", gate.require_token(look))]
+    client = client_of(FastAPI(routes=routes), {})
+    assert [client.get(path).status_code for path in ("/open", "/guarded")] == [200, 401]
