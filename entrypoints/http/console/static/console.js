@@ -201,6 +201,14 @@ function keepDraft(form) {
   });
 }
 
+// A search goes into the address and the history, so a pasted token is cut to its key id first.
+addEventListener("submit", ({ target: form }) => {
+  if (form.method !== "get") return;
+  for (const field of all("input", form)) {
+    field.value = field.value.replace(/fja_([\w-]{22})_[\w-]*/gi, "$1");
+  }
+});
+
 // A second click would drop the answer to the first, which may be the only sight of a token.
 const sent = new WeakSet();
 addEventListener("submit", (event) => {
