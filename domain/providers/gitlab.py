@@ -11,6 +11,7 @@ from oncegate.domain.secret import Secret
 
 class GitLab(Standard):
     event_field = "object_kind"
+    issues_secret = True
 
 
 class GitLabToken(Provider):

@@ -35,6 +35,12 @@ def test_a_given_secret_is_used_but_neither_printed_nor_stored_in_the_clear(run,
     assert not [file for file in home.glob("*.db*") if SECRET.encode() in file.read_bytes()]
 
 
+@pytest.mark.parametrize("provider", ["gitlab", "slack", "stripe", "gitlab-token", "github"])
+def test_the_advice_names_secret_stdin_where_the_sender_chooses_the_secret(run, provider):
+    advice = run("hooks", "create", "shop", "--provider", provider).err
+    assert ("--secret-stdin" in advice) is (provider in ("gitlab", "slack", "stripe"))
+
+
 def test_a_trial_needs_githubs_event_and_stores_nothing(run, tmp_path):
     run.text("hooks", "create", "shop", "--provider", "github")
     words = "hooks", "test", "shop", "--body", "-"

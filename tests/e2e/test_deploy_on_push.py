@@ -1,0 +1,57 @@
+"""The job of deploy-on-push.md, with real git, and pushes as each sender reports them."""
+
+import subprocess
+from datetime import UTC, datetime
+from functools import partial
+
+import httpx2
+
+from oncegate import Gate
+from tests.support import docs, processes
+from tests.support.senders import Sender
+
+PAGE, NO_COMMIT = "deploy-on-push.md", "0" * 40
+
+
+def push(provider, before, after, ref="refs/heads/main"):
+    """Of the three, only GitHub has `deleted`. GitLab's is from lib/gitlab/data_builder/push.rb."""
+    body, deleted = {"ref": ref, "before": before, "after": after}, after == NO_COMMIT
+    if provider == "github":
+        return body | {"deleted": deleted}
+    if provider == "gitea":
+        return body | {"total_commits": int(not deleted)}
+    return body | {"object_kind": "push", "checkout_sha": None if deleted else after}
+
+
+def test_each_senders_pushes_end_on_the_newest_commit_in_any_order(home, tmp_path):
+    def shell(script):
+        done = subprocess.run(["sh", "-ec", script], cwd=tmp_path, capture_output=True, check=True)
+        return done.stdout.decode().strip()
+
+    def commit():
+        author = "-c user.name=Ada -c user.email=ada@example.com"
+        return shell(f"cd shop; git {author} commit -q --allow-empty -m Change; git rev-parse HEAD")
+
+    def deployed(answer):
+        [execution_id] = answer.json()["data"]["executionIds"]
+        assert gate.executions.wait(execution_id, timeout=60).status == "SUCCESS"
+        return gate.executions.output(execution_id).strip()
+
+    shell(next(docs.blocks(PAGE)).text)
+    (tmp_path / "jobs.toml").write_text(docs.block(PAGE, "jobs.toml"))
+    with (
+        processes.serve(home) as server,
+        Gate.open(home, worker=False) as gate,
+        httpx2.Client(base_url=server.url, trust_env=False) as http,
+    ):
+        gate.jobs.apply(tmp_path / "jobs.toml")
+        for provider in "github", "gitea", "gitlab", "gitlab-token":
+            hook = gate.hooks.create("shop", provider=provider)
+            sender, body = Sender(http, hook, partial(datetime.now, UTC)), partial(push, provider)
+            base, older, newer = commit(), commit(), commit()
+            assert deployed(sender.post(body(older, newer))) == f"deploying {newer}"
+            assert deployed(sender.post(body(base, older))) == f"deploying {newer}"
+            assert sender.outcome(body(base, older)) == "repeat"
+            assert sender.outcome(body(newer, NO_COMMIT)) == "unmatched"
+            assert sender.outcome(body(base, newer, "refs/heads/topic")) == "unmatched"
+            gate.hooks.revoke("shop")
