@@ -49,6 +49,7 @@ class Plan:
     memory: Memory
     starts: Sequence[PlannedStart]
     verdicts: Sequence[Verdict]
+    body_key: bytes | None = None
 
     def after_matching(self, answers: Mapping[PatternCheck, bool]) -> Self:
         """Without the starts that have a value which failed its pattern, or got no answer."""
@@ -90,7 +91,8 @@ def plan(hook: str, event: HookEvent, subscribers: Sequence[Job]) -> Plan:
     verdicts = [each for each in results if isinstance(each, Verdict)]
     if len(starts) > MAX_STARTS:
         starts, verdicts = [], [_TOO_MANY_JOBS]
-    return Plan(event.key, _shown(event.name), event.memory, starts, most_telling(verdicts))
+    name, verdicts = _shown(event.name), list(most_telling(verdicts))
+    return Plan(event.key, name, event.memory, starts, verdicts, event.body_key)
 
 
 def _judge(hook: str, document: object, job: Job) -> PlannedStart | Verdict:

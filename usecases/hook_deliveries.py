@@ -6,7 +6,7 @@ receipts, the executions and the line of the log.
 
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from oncegate.domain import audit, hook_plans
@@ -19,6 +19,7 @@ from oncegate.domain.hook_deliveries import (
     POSTPONED,
     DeliveryOutcome,
     HookDelivery,
+    HookReceipt,
     Verdict,
 )
 from oncegate.domain.hook_plans import Plan, PlannedStart
@@ -126,8 +127,9 @@ def _record(tx: Tx, caller: HookPrincipal, policy: Policy, plans: Sequence[Plan]
     verdicts: list[Verdict] = []
     due: list[PlannedStart] = []
     for plan in sorted(plans, key=lambda plan: plan.key):  # One order of locks for everyone.
+        renamed = _tie_body_to_event(tx, caller.hook_id, plan)
         earlier = tx.hook_deliveries.lock_receipt(caller.hook_id, plan.key)
-        if earlier and (objection := earlier.objection(plan.event, tx.now)):
+        if objection := renamed or (earlier and earlier.objection(plan.event, tx.now)):
             verdicts.append(Verdict(DeliveryOutcome.REPEAT, reason=objection))
         elif len(due) + len(plan.starts) > MAX_STARTS:
             verdicts.append(POSTPONED)
@@ -146,6 +148,16 @@ def _record(tx: Tx, caller: HookPrincipal, policy: Policy, plans: Sequence[Plan]
     authorize(tx, caller, Action.DELIVER_EVENTS)  # It may have waited for those locks.
     events = [plan.event for plan in plans]
     return _log(tx, caller, HookDelivery.of(caller.hook_id, tx.now, events, verdicts))
+
+
+def _tie_body_to_event(tx: Tx, hook_id: str, plan: Plan) -> str | None:
+    """Remember the event of a body that may recur. Returns the objection if it came as another."""
+    if plan.body_key is None:
+        return None
+    if first := tx.hook_deliveries.lock_receipt(hook_id, plan.body_key):
+        return replace(first, started=False).objection(plan.event, tx.now)
+    tx.hook_deliveries.add_receipt(HookReceipt(hook_id, plan.body_key, plan.event, False, None))
+    return None
 
 
 def _record_unreadable(tx: Tx, caller: HookPrincipal, reason: str) -> HookDelivery:

@@ -47,6 +47,8 @@ class HookEvent:
     name: str | None
     data: Mapping[str, object] = field(repr=False)
     memory: Memory = Memory.RETENTION
+    body_key: bytes | None = None
+    """The digest of a body that several events can share. It stays tied to its first event name."""
 
     @property
     def document(self) -> Mapping[str, object]:

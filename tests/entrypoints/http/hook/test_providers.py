@@ -97,6 +97,32 @@ def test_what_gidgethub_accepts_starts_a_job_as_json_or_as_a_form(gate, http, se
     assert outcomes(gate) == ["started", "started"]
 
 
+def membership(action):
+    """As in octokit/webhooks' examples, which hold no time and no id of the event."""
+    member, team = {"login": "Codertocat", "id": 21031067}, {"name": "github", "id": 3253328}
+    return {"action": action, "scope": "team", "member": member, "team": team}
+
+
+def test_a_github_event_whose_body_recurs_starts_once_for_each_delivery_id(sender):
+    shop = sender("github")
+
+    def outcome(action, delivery, event="membership"):
+        return shop.outcome(membership(action), {"x-github-delivery": delivery}, event=event)
+
+    happened = ("removed", "1"), ("added", "2"), ("removed", "3")
+    assert [outcome(*each) for each in happened] == ["started"] * 3
+    assert [outcome(*each) for each in happened] == ["repeat"] * 3
+    assert [outcome("removed", "4", event) for event in ("push", "member")] == ["repeat"] * 2
+
+
+@pytest.mark.parametrize("first", ["push", "membership", "organization"])
+def test_a_recorded_push_starts_once_whatever_headers_it_is_sent_with(sender, first):
+    shop, push = sender("github"), {"ref": "refs/heads/main", "after": "6113728f"}
+    assert shop.outcome(push, event=first) == "started"
+    events = "push", "membership", "organization"
+    assert [shop.outcome(push, event=event) for event in events] == ["repeat"] * 3
+
+
 def test_a_gitea_form_is_signed_over_its_payload_and_repeats_the_same_json(gate, http, sender):
     hook, payload = sender("gitea").hook, '{"text": "a=41 & 100% +é"}'.encode()
     form = urlencode({"payload": payload}).encode()
