@@ -5,46 +5,36 @@ choose an encoding that is not known here.
 """
 
 import base64
-import json
-import re
 from bisect import bisect_right
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from urllib.parse import quote, quote_plus
+
+from ahocorasick_rs import BytesAhoCorasick
+
+from oncegate.domain import encoders, secret_parts
 
 MASKED = b"***"
 
 SHORTEST = 4
-"""A line or an encoding of a secret is too common to mask if it has fewer bytes, like `}`."""
+"""A part or an encoding of a secret is too common to mask if it has fewer bytes, like `}`."""
 
 _PIECE = 32
-"""A longer form is searched for in pieces of this size, so little output is ever held back."""
+"""A longer secret is searched for in pieces of this size, so little output is ever held back."""
 
-_WORD = 8
-_FEW = 16
-_CREDENTIAL = re.compile(rb"(?:bearer|basic|token) +(\S+)", re.IGNORECASE)
-_PERCENT = re.compile(r"%[0-9A-F]{2}")
+_ROOM = 1 << 19
+"""How many characters of escaped forms a secret gets, for each of the two levels of escaping.
+
+This bounds what a huge secret costs. The rest of it is masked as it is, in JSON and in base64.
+"""
 
 
 class Mask:
     """The secrets of one run, in every form that is looked for."""
 
     def __init__(self, secrets: Iterable[bytes] = ()) -> None:
-        self._needles = sorted({needle for secret in secrets for needle in _needles(secret)})
-        # A quick search, which ignores line breaks, first rules out nearly all needles.
-        self._by_key: dict[bytes, list[bytes]] = defaultdict(list)
-        for needle in self._needles:
-            self._by_key[needle.replace(b"\n", b"")].append(needle)
-        # Wherever a key of 15 bytes or more lies, it covers a whole aligned 8-byte word, so one
-        # pass over those words serves for any number of keys. A few are found faster one by one.
-        self._searched: list[bytes] = []
-        self._by_word: dict[int, list[bytes]] = defaultdict(list)
-        for key in self._by_key:
-            if len(key) < 2 * _WORD - 1 or len(self._by_key) <= _FEW:
-                self._searched.append(key)
-            else:
-                for at in range(_WORD):
-                    self._by_word[_words(key[at : at + _WORD])[0]].append(key)
+        self._needles = sorted({needle for secret in set(secrets) for needle in _needles(secret)})
+        self._longest = max(map(len, self._needles), default=0)
+        # One pass of this automaton finds all the needles, however many there are.
+        self._automaton = BytesAhoCorasick(self._needles) if self._needles else None
 
     def __bool__(self) -> bool:
         return bool(self._needles)
@@ -57,17 +47,14 @@ class Mask:
 
     def spans(self, data: bytes) -> list[tuple[int, int]]:
         """The start and end of each run of secret bytes, in order. They may overlap."""
-        joined = data.replace(b"\n", b"")
-        keys = {key for key in self._searched if key in joined}
-        if self._by_word:
-            for word in self._by_word.keys() & _words(joined):
-                keys.update(self._by_word[word])
-        needles = (needle for key in keys for needle in self._by_key[key])
-        return sorted(span for needle in needles for span in _occurrences(needle, data))
+        if self._automaton is None:
+            return []
+        found = self._automaton.find_matches_as_indexes(data, overlapping=True)
+        return sorted((start, end) for _, start, end in found)
 
     def undecided_from(self, data: bytes) -> int:
         """Where the end of *data* could be the beginning of a secret; its length if nowhere."""
-        for at in range(max(0, len(data) - _PIECE), len(data)):
+        for at in range(max(0, len(data) - self._longest), len(data)):
             following = bisect_right(self._needles, end := data[at:])
             if following < len(self._needles) and self._needles[following].startswith(end):
                 return at
@@ -101,51 +88,42 @@ class MaskedStream:
         return b"".join(parts)
 
 
-def _words(data: bytes) -> memoryview:
-    return memoryview(data)[: len(data) - len(data) % _WORD].cast("Q")
-
-
-def _occurrences(needle: bytes, data: bytes) -> Iterator[tuple[int, int]]:
-    size, start = len(needle), data.find(needle)
-    while start >= 0:
-        last = start
-        while (touching := data.rfind(needle, last + 1, last + 2 * size)) >= 0:
-            last = touching
-        yield start, last + size
-        start = data.find(needle, last + size)
-
-
 def _needles(secret: bytes) -> Iterator[bytes]:
     if not (secret := secret.strip()):
         return
-    values = {secret}
-    if credential := _CREDENTIAL.fullmatch(secret):  # an error often quotes it without the scheme
-        values.add(credential[1])
-    lines = {line.strip() for line in secret.splitlines()}
-    forms = {form for value in values for form in _escaped(value)} | values | lines
-    for form in forms:
-        if form == secret or len(form) >= SHORTEST:
-            yield from (form[piece] for piece in _pieces(0, len(form)))
+    if len(secret) < SHORTEST:
+        yield secret
+    values = dict.fromkeys(secret_parts.parts(secret.decode(errors="surrogateescape")))
     for value in values:
-        yield from _in_base64(value)
+        yield from _in_base64(encoders.to_bytes(value))
+    # Most programs print bytes that are not UTF-8 as the replacement character.
+    values[secret.decode(errors="replace")] = None
+    lines = [line.strip() for value in values for line in value.split("\n")]
+    pieces = (text[piece] for text in (*values, *lines) for piece in _pieces(0, len(text)))
+    forms = _escaped(dict.fromkeys(piece for piece in pieces if piece.strip()))
+    yield from (form for form in map(encoders.to_bytes, forms) if len(form) >= SHORTEST)
+
+
+def _escaped(pieces: Iterable[str]) -> Iterator[str]:
+    """Each piece as it is, as each encoder writes it, and as another encoder then writes that."""
+    room_once = room_twice = _ROOM
+    for piece in pieces:
+        yield piece
+        if piece.isascii() and piece.isalnum():
+            continue  # no encoder changes letters and digits
+        once = {encode(piece) for encode in (encoders.ALL if room_once > 0 else encoders.JSON)}
+        room_once -= sum(map(len, once))
+        yield from once
+        if room_twice > 0:
+            twice = {encode(form) for form in once - {piece} for encode in encoders.OUTER} - once
+            room_twice -= sum(map(len, twice))
+            yield from twice
 
 
 def _pieces(start: int, end: int) -> Iterator[slice]:
     """Slices that cover the range. The last overlaps the one before, so that none is short."""
     for at in range(start, end, _PIECE):
         yield slice(max(start, min(at, end - _PIECE)), min(at + _PIECE, end))
-
-
-def _escaped(value: bytes) -> Iterator[bytes]:
-    """As a URL, a shell's trace and a JSON string write it."""
-    # Encoders disagree on which characters to leave alone, and on the case of the digits.
-    for url in (quote(value), quote(value, ""), quote(value, "!*'()"), quote_plus(value)):
-        yield url.encode()
-        yield url.replace("~", "%7E").encode()
-        yield _PERCENT.sub(lambda escape: escape[0].lower(), url).encode()
-    yield value.replace(b"'", b"'\\''")
-    for ascii_only in (True, False):
-        yield json.dumps(value.decode(errors="replace"), ensure_ascii=ascii_only)[1:-1].encode()
 
 
 def _in_base64(value: bytes) -> Iterator[bytes]:

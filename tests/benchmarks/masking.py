@@ -2,6 +2,7 @@
 
 import base64
 import random
+import string
 import time
 import tracemalloc
 from functools import partial
@@ -10,8 +11,8 @@ from oncegate.domain.masking import Mask, MaskedStream
 from oncegate.entrypoints.worker.output_buffer import OutputBuffer
 from tests.benchmarks.bench import Row
 
-GOAL = 50
-"""MB a second."""
+GOAL = 100
+"""MB a second of CPU time."""
 READ = 1 << 16
 
 
@@ -21,9 +22,13 @@ def measure(bench):
     private_key = base64.encodebytes(chance.randbytes(2400))
     lines = (f"12:00:00 INFO copied /srv/shop/{chance.random()}.csv\n" for _ in range(READ // 40))
     log = "".join(lines).encode()[:READ]
-    leaky = (b"+ PASSWORD=" + passwords[0] + b"\n" + log)[:READ]
+    symbols = string.ascii_letters + string.punctuation + "äöü"
+    awkward = ["".join(chance.choices(symbols, k=size)).encode() for size in range(8, 35, 3)]
+    # The password lies across the end of each read and the start of the next.
+    leaky = passwords[0][6:] + log[: READ - len(passwords[0])] + passwords[0][:6]
     for work, secrets in {
         "Masking one password": passwords[:1],
+        "Masking ten passwords that are full of symbols": [passwords[0], *awkward],
         "Masking ten passwords and a private key": [*passwords, private_key],
     }.items():
         mask = Mask(secrets)
@@ -35,10 +40,10 @@ def measure(bench):
 
 
 def _speed(mask, data, reads):
-    stream, buffer, started = MaskedStream(mask), OutputBuffer(), time.perf_counter()
+    stream, buffer, started = MaskedStream(mask), OutputBuffer(), time.process_time()
     for _ in range(reads):
         buffer.write(stream.feed(data))
-    return reads * len(data) / 1e6 / (time.perf_counter() - started)
+    return reads * len(data) / 1e6 / (time.process_time() - started)
 
 
 def _peak(mask, data, reads):

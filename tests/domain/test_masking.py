@@ -86,3 +86,49 @@ def test_a_text_with_no_secret_stays_the_same_object():
     mask, text = Mask(["clé secrète".encode()]), "nothing \ud800 here"
     assert mask.text(text) is text
     assert mask.text("la clé secrète.") == "la ***."
+
+
+@pytest.mark.parametrize(
+    "printed",
+    [
+        r"a\u0026b\u003cc/d\"é",
+        r"a&b<c\/d\"\u00e9",
+        r"a\\u0026b\\u003cc/d\\\"é",
+        r"a&b<c\\\/d\\\"\\u00e9",
+    ],
+    ids=["Go", "PHP", "Go within Go", "PHP within PHP"],
+)
+def test_json_as_other_languages_write_it(printed):
+    assert Mask(['a&b<c/d"é'.encode()]).text(f'"{printed}"') == '"***"'
+
+
+@pytest.mark.parametrize(
+    ("secret", "password"),
+    [
+        ("postgresql://shop:s3cret@db.example.com:5432/shop", "s3cret"),
+        ("postgresql://shop:p%40ss%2Fword@db.example.com/shop", "p@ss/word"),
+        ("postgresql://shop:p@ss/word@db.example.com/shop", "p@ss/word"),
+        ("redis://:s3cret@db.example.com/0?client=a@b", "s3cret"),
+        ("jdbc:mysql://db.example.com:3306/shop?user=shop&password=s3cret", "s3cret"),
+        ("host=db.example.com password='s3cret' user=shop", "s3cret"),
+        ('{"url": "amqp://shop:s3cret@db.example.com"}', "s3cret"),
+        ('{"user": "shop", "password": "s3cret"}', "s3cret"),
+    ],
+)
+def test_the_password_inside_a_secret_is_masked_and_the_rest_is_not(secret, password):
+    said = f"shop at db.example.com: {password!r} is wrong"
+    assert Mask([secret.encode()]).text(said) == "shop at db.example.com: '***' is wrong"
+
+
+def test_the_long_strings_of_a_json_secret_are_masked_however_it_is_printed():
+    pem = base64.encodebytes(random.Random(1).randbytes(300)).decode()
+    key = {"type": "rsa", "more": [{"id": "0123456789abcdef"}], "private_key": pem}
+    mask = Mask([json.dumps(key).encode()])
+    assert mask.text(repr(key)) == "{'type': 'rsa', 'more': [{'id': '***'}], 'private_key': '***'}"
+    for printed in json.dumps(key, indent=2), pem, pem.replace("\n", "\n    "):
+        assert not re.search(r"[0-9A-Za-z+/]{8}", mask.text(printed))
+
+
+def test_a_secret_that_is_not_utf_8_is_masked():
+    printed = b"caf\xe9-noir $'caf\\351-noir' caf\xef\xbf\xbd-noir"
+    assert masked([b"caf\xe9-noir"], printed) == b"*** $'***' ***"
