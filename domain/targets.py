@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 
 from oncegate.domain.errors import Invalid
 from oncegate.domain.secret import Secret
+from oncegate.domain.secret_parts import LONG, is_secret_name, suspected
 from oncegate.domain.steps import Workflow
 
 METHODS = ("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS")
@@ -15,10 +16,6 @@ DEFAULT_SHELL = "/bin/sh"
 
 _VARIABLE = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 _USER = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.@-]{0,63}\$?")
-_SECRET_NAME = re.compile(
-    r"PASSWORD|PASSWD|PASSPHRASE|SECRET|TOKEN|CREDENTIAL|APIKEY|AUTHORIZATION"
-    r"|(^|_)(KEY|PASS|AUTH|DSN|(DATABASE|DB|WEBHOOK)_URL)($|_)|_PWD$"
-)
 _HEADER = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
 _HEADER_VALUE = re.compile(r"[\t -~]*")  # a line break would start a header of its own
 
@@ -55,11 +52,28 @@ Setting = Secret | FromEnv | SecretEnv | SecretFile
 
 
 @dataclass(frozen=True, slots=True)
+class SecretCommand:
+    """A secret that a command prints. The worker runs the command before each attempt."""
+
+    secret_command: tuple[str, ...] | str
+    """A program and its arguments, or a line for the shell."""
+    folder: str = "/"
+    """Where it runs if the job has no `cwd`."""
+
+    def __post_init__(self) -> None:
+        _require_program(self.secret_command)
+
+
+JobSetting = Setting | SecretCommand
+"""Only a job takes a `SecretCommand`, because its command runs as part of an attempt."""
+
+
+@dataclass(frozen=True, slots=True)
 class Command:
     command: tuple[str, ...] | str
     """A program and its arguments, or a line for the shell."""
     cwd: str
-    env: Mapping[str, Setting] = field(default_factory=dict)
+    env: Mapping[str, JobSetting] = field(default_factory=dict)
     user: str | None = None
     """Only a worker that is this user, or may run as this user, claims the job."""
     shell: str = DEFAULT_SHELL
@@ -69,17 +83,15 @@ class Command:
     kind: Literal["command"] = field(default="command", kw_only=True)
 
     def __post_init__(self) -> None:
-        program = self.command if isinstance(self.command, str) else "".join(self.command[:1])
-        if not program.strip():
-            raise Invalid("A command must not be empty.")
+        _require_program(self.command)
 
 
 @dataclass(frozen=True, slots=True)
 class Http:
     url: Secret
     method: str = "POST"
-    headers: Mapping[str, Setting] = field(default_factory=dict)
-    body: Setting | None = None
+    headers: Mapping[str, JobSetting] = field(default_factory=dict)
+    body: JobSetting | None = None
     """Sent as it is. Without one, the parameters are the body."""
     kind: Literal["http"] = field(default="http", kw_only=True)
 
@@ -95,6 +107,7 @@ class Python:
 
     python: str
     cwd: str
+    env: Mapping[str, JobSetting] = field(default_factory=dict, hash=False)
     kind: Literal["python"] = field(default="python", kw_only=True)
 
     def __post_init__(self) -> None:
@@ -108,6 +121,7 @@ class Function:
     """A function decorated with `@gate.job`. Only a process that holds it can run it."""
 
     function: str
+    env: Mapping[str, JobSetting] = field(default_factory=dict, hash=False)
     kind: Literal["function"] = field(default="function", kw_only=True)
 
 
@@ -120,25 +134,34 @@ class OnDevice:
 Target = Command | Http | Python | Function | OnDevice | Workflow
 
 
-def settings(target: Target) -> Iterator[Setting]:
-    """All the values that a target needs in order to run."""
-    if isinstance(target, Command):
-        yield from target.env.values()
+def settings(target: Target) -> Iterator[tuple[str, JobSetting]]:
+    """All the values that a target needs in order to run, each with its name."""
+    if isinstance(target, Command | Python | Function):
+        yield from target.env.items()
     elif isinstance(target, Http):
-        yield from target.headers.values()
+        yield from target.headers.items()
         if target.body is not None:
-            yield target.body
+            yield "body", target.body
+
+
+def secrets(name: str, setting: JobSetting, value: str) -> Iterator[str]:
+    """What must be masked once a job has been given *value* under *name*."""
+    if isinstance(setting, SecretEnv | SecretFile | SecretCommand):
+        yield value
+        return
+    yield from suspected(name, value)
+    if isinstance(setting, FromEnv):
+        yield from suspected(setting.from_env, value)
 
 
 def remarks(target: Target, is_folder: Callable[[str], bool]) -> Iterator[str]:
     """Sentences about what is allowed in a target, but is probably a mistake."""
-    readable = (each.from_env for each in settings(target) if isinstance(each, FromEnv))
-    for name in dict.fromkeys(readable):
-        if _SECRET_NAME.search(name.upper()):
-            yield (
-                f"The variable {name} looks like a secret; "
-                "write secret_env in place of from_env to mask it in the output."
-            )
+    readable = (each.from_env for _, each in settings(target) if isinstance(each, FromEnv))
+    for name in filter(is_secret_name, dict.fromkeys(readable)):
+        yield (
+            f"The variable {name} looks like a secret; write secret_env in place of from_env "
+            f"to mask it even if it has fewer than {LONG} characters."
+        )
     if isinstance(target, Command) and target.shell == DEFAULT_SHELL:
         line = target.command
         if isinstance(line, str) and "&>" in line:
@@ -148,6 +171,12 @@ def remarks(target: Target, is_folder: Callable[[str], bool]) -> Iterator[str]:
             )
     if isinstance(target, Command | Python) and not is_folder(target.cwd):
         yield f"Its cwd {target.cwd!r} is not a folder on this machine."
+
+
+def _require_program(command: tuple[str, ...] | str) -> None:
+    program = command if isinstance(command, str) else "".join(command[:1])
+    if not program.strip():
+        raise Invalid("A command must not be empty.")
 
 
 def user_name(name: str) -> str:

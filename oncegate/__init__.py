@@ -46,6 +46,8 @@ if TYPE_CHECKING:
     from oncegate.entrypoints.views.principals import DevicePrincipal as DevicePrincipal
     from oncegate.entrypoints.views.principals import ServicePrincipal as ServicePrincipal
     from oncegate.entrypoints.views.trusts import Trust as Trust
+    from oncegate.ports.current import CurrentAttempt as CurrentAttempt
+    from oncegate.ports.current import current as current
 
 _MODULES = {
     "domain.errors": [
@@ -86,6 +88,7 @@ _MODULES = {
     "entrypoints.views.hooks": ["Hook", "HookDelivery", "IssuedHook"],
     "entrypoints.views.principals": ["AdminPrincipal", "DevicePrincipal", "ServicePrincipal"],
     "entrypoints.views.trusts": ["Trust"],
+    "ports.current": ["CurrentAttempt", "current"],
 }
 
 __all__ = sorted(name for names in _MODULES.values() for name in names)

@@ -32,6 +32,8 @@ def library(gate):
     for name in oncegate.__all__:
         value = getattr(oncegate, name)
         yield f"name {name}"
+        if not isinstance(value, type):
+            continue
         if issubclass(value, Enum):
             yield from (f"name {name}.{member.name}" for member in value)
         elif issubclass(value, Exception):

@@ -38,6 +38,7 @@ def schema() -> dict[str, Any]:
     for name in (*_FLAT_TARGETS, "Rules"):
         keys |= types.pop(name)["properties"]
     del types["Param"]["properties"]["name"], types["Param"]["required"]
+    del types["SecretCommand"]["properties"]["folder"]  # It is the file's own.
     types["Source"] = {**_table({"from": {"type": "string"}}), "required": ["from"]}
     particular: dict[str, Any] = {
         "command": {"type": ["string", "array"], "items": _SCALAR, "minItems": 1},

@@ -8,9 +8,9 @@ from datetime import date
 from types import NoneType, SimpleNamespace, UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_type_hints
 
-from oncegate.adapters.jobfile import rules
+from oncegate.adapters.jobfile import rules, targets
 from oncegate.adapters.jobfile.mistakes import Keys, Mistakes, quoted
-from oncegate.adapters.jobfile.values import keys
+from oncegate.adapters.jobfile.values import accepted, keys
 from oncegate.domain.errors import Invalid
 from oncegate.domain.jobs import Definition
 from oncegate.domain.params import Param, ParamType, SecretParam, as_json
@@ -34,12 +34,12 @@ def definition(
         raise Invalid('A job needs a name, as in @gate.job("report").')
     mistakes = Mistakes()
     # None leaves an option at its default, except that it lifts the timeout.
-    readers = rules.readers(calendar)
+    readers = {**rules.readers(calendar), "env": targets.env}
     unset = {key for key in readers if options.get(key) is None} - {"timeout"}
     values = keys({key: options[key] for key in options if key not in unset}, readers, mistakes)
     target = None
     with mistakes.under():
-        target = _target(function)
+        target = Function(_name(function), accepted(values).get("env", {}))
         values.setdefault(
             "description", (inspect.getdoc(function) or "").partition("\n")[0].strip()
         )
@@ -49,13 +49,13 @@ def definition(
     raise mistakes.refusal(lambda where: _place(name, where))
 
 
-def _target(function: Callable[..., object]) -> Function:
+def _name(function: Callable[..., object]) -> str:
     written = inspect.unwrap(function)
     if not (inspect.isfunction(written) or inspect.ismethod(written)):
         raise Invalid("A job must be a function, written with def or async def.")
     if inspect.isgeneratorfunction(written) or inspect.isasyncgenfunction(written):
         raise Invalid("A job cannot be a generator, since calling one runs none of its code.")
-    return Function(f"{written.__module__}:{written.__qualname__}")
+    return f"{written.__module__}:{written.__qualname__}"
 
 
 def _params(function: Callable[..., object]) -> dict[str, Param]:

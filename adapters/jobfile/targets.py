@@ -1,9 +1,11 @@
 """The keys that say what a job runs."""
 
 import os
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from oncegate.adapters.jobfile import steps
 from oncegate.adapters.jobfile.mistakes import Mistakes
@@ -27,8 +29,10 @@ from oncegate.domain.targets import (
     Command,
     FromEnv,
     Http,
+    JobSetting,
     OnDevice,
     Python,
+    SecretCommand,
     SecretEnv,
     SecretFile,
     Setting,
@@ -43,8 +47,9 @@ from oncegate.domain.text import choice
 
 KINDS = ("command", "http", "python", "device", "steps")
 
+_NAMED_HOME = re.compile(r"~[^/]")
 _ONLY_FOR = {
-    "env": ("command",),
+    "env": ("command", "python"),
     "shell": ("command",),
     "user": ("command",),
     "stdin": ("command",),
@@ -59,7 +64,7 @@ def readers(folder: Path) -> Readers:
         "python": lambda value: Python(trimmed(value), str(folder)),
         "device": lambda value: OnDevice() if boolean(value) else None,
         "steps": steps.workflow,
-        "env": lambda value: _settings(value, variable, _as_written, folder),
+        "env": lambda value: env(value, folder),
         "shell": _shell,
         "stdin": text,
         "user": lambda value: user_name(trimmed(value)),
@@ -88,6 +93,11 @@ def target(values: Values, own: Values, mistakes: Mistakes) -> Target | None:
     return replace(bare, **details)
 
 
+def env(value: object, folder: Path | None = None) -> dict[str, JobSetting]:
+    """A decorated job has no *folder*."""
+    return _settings(value, variable, _as_written, folder)
+
+
 def url(value: object) -> Secret:
     address = Secret(trimmed(value))
     origin(address)
@@ -107,14 +117,33 @@ def setting(
     """
     if not isinstance(value, Mapping):
         return literal(Secret(as_text(value)))
-    sources: Readers = {
+    source: Setting = _one_of(value, _sources(folder))
+    return source
+
+
+def _job_setting(
+    value: object, literal: Callable[[Secret], Secret], folder: Path | None
+) -> JobSetting:
+    if not isinstance(value, Mapping):
+        return setting(value, literal)
+    more = {"secret_command": lambda line: SecretCommand(_command(line), str(folder or "."))}
+    source: JobSetting = _one_of(value, {**_sources(folder), **more})
+    return source
+
+
+def _sources(folder: Path | None) -> Readers:
+    return {
         "from_env": lambda name: FromEnv(variable_name(name)),
         "secret_env": lambda name: SecretEnv(variable_name(name)),
         "secret_file": lambda path: _secret_file(path, folder),
     }
-    given: list[Setting] = list(record(value, sources).values())
+
+
+def _one_of(value: object, sources: Readers) -> Any:
+    given = list(record(value, sources).values())
     if len(given) != 1:
-        raise Invalid("The table needs exactly one of from_env, secret_env or secret_file.")
+        *others, last = sources
+        raise Invalid(f"The table needs exactly one of {', '.join(others)} or {last}.")
     return given[0]
 
 
@@ -127,6 +156,8 @@ def _command(value: object) -> tuple[str, ...] | str:
 
 
 def _directory(written: str, folder: Path) -> str:
+    if _NAMED_HOME.match(written):
+        return written  # The user may exist only on the worker's machine, so the worker expands it.
     return os.path.normpath(absolute(written, folder))
 
 
@@ -149,10 +180,13 @@ def _as_written(secret: Secret) -> Secret:
 
 
 def _settings(
-    value: object, named: Callable[[str], str], literal: Callable[[Secret], Secret], folder: Path
-) -> dict[str, Setting]:
+    value: object,
+    named: Callable[[str], str],
+    literal: Callable[[Secret], Secret],
+    folder: Path | None,
+) -> dict[str, JobSetting]:
     mistakes = Mistakes()
-    settings: dict[str, Setting] = {}
+    settings: dict[str, JobSetting] = {}
     for number, (name, item) in enumerate(table(value).items(), 1):
         try:
             named(name)
@@ -161,7 +195,7 @@ def _settings(
             mistakes.add(error.detail, str(number))
             continue
         with mistakes.under(name):
-            settings[name] = setting(item, literal, folder)
+            settings[name] = _job_setting(item, literal, folder)
     mistakes.raise_any()
     return settings
 
@@ -175,10 +209,11 @@ def _http_readers(folder: Path) -> Readers:
     }
 
 
-def _body(value: object, folder: Path) -> Setting:
+def _body(value: object, folder: Path) -> JobSetting:
     try:
-        return setting(value, _as_written, folder)
+        return _job_setting(value, _as_written, folder)
     except Mistakes:
         raise Invalid(
-            "A body is text in quotes, JSON too, or one of from_env, secret_env and secret_file."
+            "A body is text in quotes, JSON too, or one of from_env, secret_env, "
+            "secret_file and secret_command."
         ) from None

@@ -45,7 +45,6 @@ def _variable(name: str) -> str:
 
 
 def _file(path: str) -> str:
-    """The file's text, without the byte order mark and final line break that editors add."""
     try:
         # Without O_NONBLOCK, opening a named pipe would hold the run beyond any timeout.
         with open(path, "rb", opener=lambda at, flags: os.open(at, flags | os.O_NONBLOCK)) as file:
@@ -70,4 +69,9 @@ def _file(path: str) -> str:
                 path=path,
             )
         )
+    return secret_text(data)
+
+
+def secret_text(data: bytes) -> str:
+    """The text without the byte order mark and final line break that editors and programs add."""
     return data.decode("utf-8-sig", "surrogateescape").rstrip("\r\n")

@@ -3,6 +3,7 @@
 import os
 from asyncio import AbstractEventLoop
 from collections.abc import Callable, Collection, Mapping
+from datetime import UTC
 from typing import assert_never
 
 from oncegate.adapters.outbound.outcomes import Failure
@@ -13,12 +14,15 @@ from oncegate.adapters.runners.http import HttpRun
 from oncegate.adapters.runners.importing import load
 from oncegate.adapters.runners.isolated import program
 from oncegate.adapters.runners.isolated.children import Children
-from oncegate.adapters.runners.isolated.references import reference_to
+from oncegate.adapters.runners.isolated.references import Reference, reference_to
 from oncegate.adapters.runners.isolated.run import IsolatedRun
+from oncegate.adapters.runners.masked_output import MaskedOutput
+from oncegate.adapters.runners.masked_run import MaskedRun, Values
 from oncegate.adapters.runners.result_file import ResultFolders
 from oncegate.domain.messages import message
 from oncegate.domain.steps import Workflow
 from oncegate.domain.targets import Command, Function, Http, OnDevice, Python
+from oncegate.ports.current import CurrentAttempt
 from oncegate.ports.runner import Run, Task
 
 
@@ -44,33 +48,45 @@ class Runners:
         self._children = Children(self._guardian, environ)
 
     def prepare(self, task: Task, output: Callable[[bytes], None], /) -> Run:
-        match target := task.target:
-            case Command():
-                return CommandRun(task, target, output, self._guardian, self._folders, self._run_as)
-            case Http():
-                return HttpRun(task, target, output)
-            case Python() if task.isolate:
-                return IsolatedRun(task, lambda: target, output, self._children)
-            case Python():
-                return FunctionRun(lambda: load(target), task.params, output, self._host_loop)
-            case Function() if task.isolate:
-                return IsolatedRun(
-                    task, lambda: reference_to(self._decorated(task)), output, self._children
-                )
-            case Function():
-                return FunctionRun(
-                    lambda: self._decorated(task), task.params, output, self._host_loop
-                )
-            case OnDevice() | Workflow():
-                raise ValueError("No worker claims a device job or a workflow.")
-            case _:
-                assert_never(target)
+        return MaskedRun(task, output, self._prepare_job, self._guardian, self._run_as)
 
     def close(self) -> None:
         """End the idle child processes, kill the jobs that still run, and end their guardian."""
         self._children.close()
         self._guardian.close()
         self._folders.close()
+
+    def _prepare_job(self, task: Task, values: Values, output: MaskedOutput) -> Run:
+        match target := task.target:
+            case Command():
+                return CommandRun(
+                    task, target, values, output, self._guardian, self._folders, self._run_as
+                )
+            case Http():
+                return HttpRun(task, target, values, output)
+            case Python() | Function():
+                return self._prepare_python(task, target, values, output)
+            case OnDevice() | Workflow():
+                raise ValueError("No worker claims a device job or a workflow.")
+            case _:
+                assert_never(target)
+
+    def _prepare_python(
+        self, task: Task, target: Python | Function, values: Values, output: MaskedOutput
+    ) -> Run:
+        env = {name: values[setting] for name, setting in target.env.items()}
+        slot = task.scheduled_for and task.scheduled_for.astimezone(UTC)
+        attempt = CurrentAttempt(task.execution_id, task.job_name, task.attempt, slot, env)
+
+        def function() -> Callable[..., object]:
+            return load(target) if isinstance(target, Python) else self._decorated(task)
+
+        def reference() -> Python | Reference:
+            return target if isinstance(target, Python) else reference_to(self._decorated(task))
+
+        if task.isolate:
+            return IsolatedRun(task, reference, attempt, output, self._children)
+        return FunctionRun(function, task.params, attempt, output.write, self._host_loop)
 
     def _decorated(self, task: Task) -> Callable[..., object]:
         if task.job_name not in self._functions:

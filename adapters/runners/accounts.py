@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from oncegate.adapters.outbound.environment import inherited
 from oncegate.adapters.outbound.outcomes import Failure
 from oncegate.adapters.outbound.shortage import require_descriptors
 from oncegate.adapters.runners.tree import send
@@ -45,8 +46,8 @@ class Account:
     def is_foreign(self) -> bool:
         return self.uid != os.geteuid()
 
-    def environment(self, inherited: Mapping[str, str]) -> dict[str, str]:
-        env = {**inherited, "LOGNAME": self.name, "USER": self.name}
+    def environment(self, shell: str) -> dict[str, str]:
+        env = {**inherited(), "LOGNAME": self.name, "USER": self.name, "SHELL": shell}
         if self.home is not None:
             env["HOME"] = self.home
         if self.is_foreign:
@@ -55,9 +56,19 @@ class Account:
         return env
 
     def spawn(
-        self, arguments: Sequence[str], cwd: str, env: Mapping[str, str], stdin: int, stdout: int
+        self,
+        arguments: Sequence[str],
+        cwd: str,
+        env: Mapping[str, str],
+        stdin: int,
+        stdout: int,
+        *,
+        stderr: bool,
     ) -> subprocess.Popen[bytes]:
-        """Start a program as this user, in a session of its own."""
+        """Start a program as this user, in a session of its own.
+
+        With *stderr*, its error output joins *stdout*. Otherwise that is discarded.
+        """
         foreign = self.is_foreign
         if foreign:
             # Or the user could not open /dev/stdin and /dev/stderr. No other path leads to these.
@@ -67,7 +78,7 @@ class Account:
             [*_ENTER, cwd, *arguments] if foreign else arguments,
             stdin=stdin,
             stdout=stdout,
-            stderr=stdout,
+            stderr=stdout if stderr else subprocess.DEVNULL,
             cwd="/" if foreign else cwd,
             env=env,
             start_new_session=True,

@@ -24,6 +24,7 @@ from oncegate.domain import results
 from oncegate.domain.executions import Outcome, Status
 from oncegate.domain.messages import message
 from oncegate.domain.params import Argument
+from oncegate.ports.current import CurrentAttempt, running
 
 _POLL = 0.25
 
@@ -33,11 +34,13 @@ class FunctionRun(Cancellable):
         self,
         find: Callable[[], Callable[..., object]],
         params: Mapping[str, Argument],
+        attempt: CurrentAttempt,
         output: Callable[[bytes], None],
         host_loop: asyncio.AbstractEventLoop | None = None,
     ) -> None:
         self._find = find
         self._params = params
+        self._attempt = attempt
         self._output = output
         self._host_loop = host_loop
 
@@ -50,17 +53,15 @@ class FunctionRun(Cancellable):
 
     def kill(self) -> None:
         super().kill()
-        if running := self._running:
-            loops.shared.probe(running.get_loop())
+        if task := self._running:
+            loops.shared.probe(task.get_loop())
 
     def _call(self) -> Outcome:
         function = None
         try:
             function = self._find()
             self._require_wanted()
-            returned = function(**self._params)
-            if returned is not None and inspect.isawaitable(returned):
-                returned = self._await(returned)
+            returned = self._invoke(function)
             if returned is not None:
                 self._output(written := _as_output(returned))
                 if isinstance(returned, dict):
@@ -74,6 +75,17 @@ class FunctionRun(Cancellable):
             self._output(_as_output(_traceback(error)))
             return Outcome(Status.FAILED, _summary(error))
         return SUCCESS
+
+    def _invoke(self, function: Callable[..., object]) -> object:
+        # An async function's task gets a copy of this thread's context, and so the attempt too.
+        token = running.set(self._attempt)
+        try:
+            returned = function(**self._params)
+            if returned is not None and inspect.isawaitable(returned):
+                return self._await(returned)
+            return returned
+        finally:
+            running.reset(token)
 
     def _await(self, work: Awaitable[object]) -> object:
         result: Future[object] = Future()
@@ -140,6 +152,7 @@ def _traceback(error: BaseException) -> str:
 
 
 def _summary(error: BaseException) -> str:
+    """The type comes first, because an alert shows only what stands before the colon."""
     name, text = type(error).__name__, _text(error)
     return f"{name}: {text}" if text else name
 

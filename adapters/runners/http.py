@@ -6,7 +6,7 @@ carry on; every attempt sends the same `Idempotency-Key`, so that it can tell.
 """
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from urllib.parse import quote, urlencode
 
 from oncegate.adapters.outbound.outcomes import Failure, Shortage
@@ -17,7 +17,7 @@ from oncegate.domain import results
 from oncegate.domain.executions import Outcome, Status
 from oncegate.domain.messages import message
 from oncegate.domain.params import to_text
-from oncegate.domain.targets import Http, Setting
+from oncegate.domain.targets import Http, JobSetting
 from oncegate.ports.runner import Task
 
 MAX_ANSWER = 1 << 20
@@ -25,10 +25,13 @@ MAX_ANSWER = 1 << 20
 
 
 class HttpRun(Cancellable):
-    def __init__(self, task: Task, target: Http, output: Callable[[bytes], None]) -> None:
+    def __init__(
+        self, task: Task, target: Http, values: Mapping[JobSetting, str], output: MaskedOutput
+    ) -> None:
         self._task = task
         self._target = target
-        self._output = MaskedOutput(output)
+        self._values = values
+        self._output = output
         self._outcome: Outcome | None = None
 
     def perform(self) -> Outcome:
@@ -40,21 +43,21 @@ class HttpRun(Cancellable):
             kind = type(error).__name__
             reason = message("http_error", "The request could not be made: %(error)s.", error=kind)
             outcome = Outcome(Status.FAILED, reason)
-        return self._output.finish(outcome)
+        return outcome
 
     def _send(self) -> Outcome:
         require_descriptors()
         try:
-            return self._complete(self._conclude(self._output.reveal(self._target)))
+            return self._complete(self._conclude())
         except Exception:
             # Closing the event loop takes a thread. If that fails, the request still counts.
             if self._outcome is None:
                 raise
             return self._outcome
 
-    async def _conclude(self, values: Mapping[Setting, str]) -> Outcome:
+    async def _conclude(self) -> Outcome:
         try:
-            result = results.parse_if_any(await self._call(values), self._output.mask)
+            result = results.parse_if_any(await self._call(), self._output.mask)
             self._outcome = Outcome(Status.SUCCESS, result=result)
         except Shortage:
             raise
@@ -62,11 +65,11 @@ class HttpRun(Cancellable):
             self._outcome = failure.outcome
         return self._outcome
 
-    async def _call(self, values: Mapping[Setting, str]) -> bytes:
+    async def _call(self) -> bytes:
         """Returns enough of a successful answer to tell whether it is a result."""
         from oncegate.adapters.outbound.request import request, require_success
 
-        target, params = self._target, self._task.params
+        target, params, values = self._target, self._task.params, self._values
         url, method = target.url, target.method.upper()
         headers = {name: values[setting] for name, setting in target.headers.items()}
         headers["Idempotency-Key"] = self._task.execution_id

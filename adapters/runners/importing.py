@@ -26,7 +26,8 @@ _added: list[Path] = []  # the folders that were not on the import path before
 
 @functools.cache
 def load(target: Python) -> Callable[..., object]:
-    folder, name = Path(target.cwd).resolve(), target.python.partition(":")[0]
+    folder = Path(os.path.expanduser(target.cwd)).resolve()  # noqa: PTH111
+    name = target.python.partition(":")[0]
     _admit(folder)
     importlib.invalidate_caches()
     spec = importlib.util.find_spec(name)

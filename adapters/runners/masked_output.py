@@ -1,35 +1,28 @@
-"""A run's secrets: read when it starts, and masked in all that it prints and reports."""
+"""What a run prints and reports, without its secrets."""
 
-import os
 from collections.abc import Callable
 from dataclasses import replace
 
-from oncegate.adapters.outbound.environment import reveal
 from oncegate.domain.executions import Outcome
 from oncegate.domain.masking import Mask, MaskedStream
-from oncegate.domain.targets import SecretEnv, SecretFile, Setting, Target, settings
 
 
 class MaskedOutput:
-    """A run gets its values through `reveal`, so what is masked is exactly what it was given."""
-
-    def __init__(self, output: Callable[[bytes], None]) -> None:
-        self.mask = Mask()
-        self._stream = MaskedStream(self.mask)
+    def __init__(self, output: Callable[[bytes], None], make_mask: Callable[[], Mask]) -> None:
+        """The mask is made on first use, so a run that says nothing does not pay for it."""
         self._output = output
+        self._make_mask = make_mask
+        self._mask: Mask | None = None
+        self._stream: MaskedStream | None = None
 
-    def reveal(self, target: Target) -> dict[Setting, str]:
-        """Read each of the target's values, and mask the secret ones from now on."""
-        values = {setting: reveal(setting) for setting in settings(target)}
-        self.mask = Mask(
-            os.fsencode(value)
-            for setting, value in values.items()
-            if isinstance(setting, SecretEnv | SecretFile)
-        )
-        self._stream = MaskedStream(self.mask)
-        return values
+    @property
+    def mask(self) -> Mask:
+        if self._mask is None:
+            self._mask = self._make_mask()
+        return self._mask
 
     def write(self, data: bytes) -> None:
+        self._stream = self._stream or MaskedStream(self.mask)
         if safe := self._stream.feed(data):
             self._output(safe)
 
@@ -39,9 +32,11 @@ class MaskedOutput:
 
     def flush(self) -> None:
         """Pass on what was held back, once the job can print no more."""
-        if rest := self._stream.feed(b"", final=True):
+        if self._stream and (rest := self._stream.feed(b"", final=True)):
             self._output(rest)
 
     def finish(self, outcome: Outcome) -> Outcome:
         self.flush()
-        return replace(outcome, reason=outcome.reason and self.mask.text(outcome.reason))
+        if not outcome.reason:
+            return outcome
+        return replace(outcome, reason=self.mask.text(outcome.reason))

@@ -30,12 +30,16 @@ class ProcessRun(ABC):
 
     def allow_until(self, deadline: float, /) -> None:
         with self._lock:
-            self._deadline = deadline
-            try:
-                self._guard()
-            except Failure:
-                if tree := self._running():
-                    tree.kill()  # Nothing may run without a guardian.
+            self._set_deadline(deadline)
+
+    def _set_deadline(self, deadline: float) -> None:
+        """The caller holds the lock."""
+        self._deadline = deadline
+        try:
+            self._guard()
+        except Failure:
+            if tree := self._running():
+                tree.kill()  # Nothing may run without a guardian.
 
     @abstractmethod
     def _running(self) -> Tree | None:
@@ -50,8 +54,12 @@ class ProcessRun(ABC):
         return time.monotonic() >= self._deadline
 
     def _require_wanted(self) -> None:
-        if self._stopped or self._overdue:
-            raise Failure(STOPPED if self._stopped else OVERDUE)
+        require_wanted(self._stopped, self._deadline)
+
+
+def require_wanted(stopped: bool, deadline: float) -> None:
+    if stopped or time.monotonic() >= deadline:
+        raise Failure(STOPPED if stopped else OVERDUE)
 
 
 def signal_name(exit_code: int) -> str:

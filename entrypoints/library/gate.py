@@ -15,7 +15,7 @@ from oncegate.entrypoints.arguments import explains_bad_arguments
 from oncegate.entrypoints.bootstrap import definitions
 from oncegate.entrypoints.library.guarding import Guarding
 from oncegate.entrypoints.library.lifespan import Lifespans
-from oncegate.entrypoints.library.options import JobOptions, StepOptions
+from oncegate.entrypoints.library.options import FunctionOptions, JobOptions, StepOptions
 from oncegate.entrypoints.library.parts import Parts
 from oncegate.entrypoints.library.testing import Sandbox, fresh_home, runtime_for, sandboxed
 from oncegate.entrypoints.runtime import Runtime, Setup
@@ -59,7 +59,9 @@ class Gate(Guarding, Parts):
     @overload
     def job(self, name: F, /) -> F: ...
     @overload
-    def job(self, name: str | None = None, **options: Unpack[JobOptions]) -> Callable[[F], F]: ...
+    def job(
+        self, name: str | None = None, **options: Unpack[FunctionOptions]
+    ) -> Callable[[F], F]: ...
     def job(self, name: Any = None, **options: Any) -> Any:
         """Make a function a job, under its own name by default. Its signature gives the
         parameters, and *options* are a job file's.

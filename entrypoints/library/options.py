@@ -29,3 +29,7 @@ class StepOptions(TypedDict):
 
 class JobOptions(RuleOptions, total=False):
     notify: Sequence[Webhook | Alert] | None
+
+
+class FunctionOptions(JobOptions, total=False):
+    env: Mapping[str, str | Mapping[str, str | Sequence[str]]] | None

@@ -9,7 +9,7 @@ from oncegate.domain.steps import Step, Workflow
 
 
 def masked_target(target: targets.Target) -> dict[str, Any]:
-    """`user`, `shell`, `stdin` and `body` are shown only where the job sets them."""
+    """`user`, `shell`, `stdin`, `body` and a Python job's `env` are shown only if they are set."""
     match target:
         case targets.Command(command, cwd, env, user, shell, stdin):
             shown: dict[str, Any] = {"command": command, "cwd": cwd, "env": _masked(env)}
@@ -26,17 +26,17 @@ def masked_target(target: targets.Target) -> dict[str, Any]:
             if body is not None:
                 shown["body"] = masked_setting(body)
             return {"http": shown}
-        case targets.Python(function, cwd):
-            return {"python": function, "cwd": cwd}
-        case targets.Function(function):
-            return {"python": function}
+        case targets.Python(function, cwd, env):
+            return {"python": function, "cwd": cwd} | ({"env": _masked(env)} if env else {})
+        case targets.Function(function, env):
+            return {"python": function} | ({"env": _masked(env)} if env else {})
         case targets.OnDevice():
             return {"device": True}
         case Workflow(steps):
             return {"steps": {name: _step(step) for name, step in steps.items()}}
 
 
-def masked_setting(setting: targets.Setting) -> str | dict[str, str]:
+def masked_setting(setting: targets.JobSetting) -> str | dict[str, Any]:
     """The place that a value is read from is shown. A stored value never is."""
     match setting:
         case targets.FromEnv(name):
@@ -45,6 +45,8 @@ def masked_setting(setting: targets.Setting) -> str | dict[str, str]:
             return {"secretEnv": name}
         case targets.SecretFile(path):
             return {"secretFile": path}
+        case targets.SecretCommand(command):
+            return {"secretCommand": command}
     return MASK
 
 
@@ -53,5 +55,5 @@ def _step(step: Step) -> dict[str, object]:
     return {"job": step.job, "after": list(step.after), "when": step.when.value, "params": params}
 
 
-def _masked(settings: Mapping[str, targets.Setting]) -> dict[str, object]:
+def _masked(settings: Mapping[str, targets.JobSetting]) -> dict[str, object]:
     return {name: masked_setting(setting) for name, setting in settings.items()}

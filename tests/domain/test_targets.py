@@ -73,7 +73,10 @@ def test_a_wrong_variable_is_refused_without_being_repeated(name):
     ("name", "secret"),
     [
         *((name, True) for name in ("PGPASSWORD", "api_key", "SHOP_AUTH", "DATABASE_URL")),
-        *((name, False) for name in ("REGION", "PWD", "KEYBOARD", "AUTHOR", "BYPASS")),
+        *(
+            (name, False)
+            for name in ("REGION", "PWD", "TOKEN_FILE", "KEYBOARD", "AUTHOR", "BYPASS")
+        ),
     ],
 )
 def test_a_readable_variable_that_looks_like_a_secret_is_remarked_on(name, secret):

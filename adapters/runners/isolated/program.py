@@ -19,6 +19,7 @@ from oncegate.adapters.runners.isolated.references import Reference
 from oncegate.domain.messages import message
 from oncegate.domain.params import Argument
 from oncegate.domain.targets import Python
+from oncegate.ports.current import CurrentAttempt
 
 _importing = threading.Event()  # set while this process, as a child, imports its job's module
 
@@ -27,6 +28,7 @@ _importing = threading.Event()  # set while this process, as a child, imports it
 class Request:
     function: Python | Reference
     params: Mapping[str, Argument]
+    attempt: CurrentAttempt
     argv: list[str]
     """The worker's own, for a module that reads its arguments when it is imported."""
 
@@ -68,4 +70,4 @@ def main() -> None:
     with suppress(EOFError, ConnectionError):
         while True:
             request: Request = worker.recv()
-            worker.send(FunctionRun(request.find, request.params, write).perform())
+            worker.send(FunctionRun(request.find, request.params, request.attempt, write).perform())

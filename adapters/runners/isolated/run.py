@@ -17,11 +17,13 @@ from oncegate.adapters.outbound.shortage import outlasting_shortage
 from oncegate.adapters.runners.isolated.children import Child, Children
 from oncegate.adapters.runners.isolated.program import Request
 from oncegate.adapters.runners.isolated.references import Reference
+from oncegate.adapters.runners.masked_output import MaskedOutput
 from oncegate.adapters.runners.process_run import ProcessRun, signal_name
 from oncegate.adapters.runners.tree import Tree
 from oncegate.domain.executions import Outcome, Status
 from oncegate.domain.messages import message
 from oncegate.domain.targets import Python
+from oncegate.ports.current import CurrentAttempt
 from oncegate.ports.runner import Task
 
 _POLL = 0.25
@@ -33,21 +35,23 @@ class IsolatedRun(ProcessRun):
         self,
         task: Task,
         find: Callable[[], Python | Reference],
-        output: Callable[[bytes], None],
+        attempt: CurrentAttempt,
+        output: MaskedOutput,
         children: Children,
     ) -> None:
         super().__init__()
         self._task = task
         self._job = task.tenant, task.job_name, task.target
         self._find = find
+        self._attempt = attempt
         self._output = output
         self._children = children
         self._child: Child | None = None  # set only while the child may be signalled
 
     def perform(self) -> Outcome:
         try:
-            request = Request(self._find(), dict(self._task.params), sys.argv)
-            child = outlasting_shortage(self._take, self._require_wanted, self._note)
+            request = Request(self._find(), dict(self._task.params), self._attempt, sys.argv)
+            child = outlasting_shortage(self._take, self._require_wanted, self._output.note)
             return self._run(child, request)
         except Failure as failure:
             return failure.outcome
@@ -124,7 +128,7 @@ class IsolatedRun(ProcessRun):
         """Pass on what the child has printed, and say whether there was anything."""
         with suppress(BlockingIOError):
             if data := os.read(child.output, _PIPE_SIZE):
-                self._output(data)
+                self._output.write(data)
                 return True
         return False
 
@@ -144,6 +148,3 @@ class IsolatedRun(ProcessRun):
                 "isolated_killed", "The job's process was ended by %(signal)s.", signal=name
             )
         return Outcome(Status.FAILED, reason, code)
-
-    def _note(self, text: str) -> None:
-        self._output(f"[oncegate: {text}]\n".encode())

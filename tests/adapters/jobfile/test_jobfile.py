@@ -290,7 +290,7 @@ def test_a_mistake_is_one_sentence_that_names_its_key(refusal, line, key, says):
         ("command = true", "list of a program"),
         ('python = "shop.tasks.report"', "module:function"),
         ('python = "shop/tasks.py:report"', "module:function"),
-        ('python = "a:b"\nenv.A = "1"', "only for a command job"),
+        ('device = true\nenv.A = "1"', "only for a command or python job"),
         ('device = true\ncwd = "."', "only for a command or python job"),
         ('device = true\ntimeout = "none"', "needs a 'lease'"),
         ('http = { method = "GET" }', "'http.url': The key is required"),

@@ -172,10 +172,10 @@ def test_a_function_that_cannot_be_a_job(function, says):
 
 
 def test_all_mistakes_are_listed():
-    lines = refusal(mistyped, shedule="@daily", env={}, lease=timedelta(0)).splitlines()
+    lines = refusal(mistyped, shedule="@daily", env={"A=b": "c"}, lease=timedelta(0)).splitlines()
     assert [line.partition(":")[0] for line in lines] == [
         "Job 'job', option 'shedule'",
-        "Job 'job', option 'env'",
+        "Job 'job', option 'env.1'",
         "Job 'job', option 'lease'",
         "Job 'job', parameter 'x'",
     ]

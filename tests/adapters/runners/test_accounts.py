@@ -10,7 +10,7 @@ from oncegate.adapters.runners import Runners
 from oncegate.adapters.runners.accounts import require_switchable
 from oncegate.domain.errors import Misconfigured
 from oncegate.domain.executions import Status
-from oncegate.domain.targets import Command
+from oncegate.domain.targets import Command, SecretCommand
 from tests.adapters.runners.conftest import Attempt
 from tests.adapters.runners.processes import running
 
@@ -73,3 +73,10 @@ def test_what_is_refused_at_start_up(tmp_path, monkeypatch):
     monkeypatch.setattr(os, "geteuid", lambda: 1234)
     with pytest.raises(Misconfigured, match="runs as root"):
         require_switchable({"nobody"}, [])
+
+
+def test_a_secrets_command_runs_as_the_jobs_user():
+    target = Command('test "$WHO" = nobody', "/", {"WHO": SecretCommand("id -un")}, "nobody")
+    runners = Runners({}, run_as={"nobody"})
+    assert Attempt(runners, target, {}).start().outcome().status is Status.SUCCESS
+    runners.close()

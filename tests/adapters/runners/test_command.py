@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from oncegate.adapters.runners import command
+from oncegate.adapters.runners import supervised
 from oncegate.domain.executions import Outcome, Status
 from oncegate.domain.secret import Secret
 from oncegate.domain.targets import Command, FromEnv
@@ -151,7 +151,7 @@ def test_a_stopped_command_may_clean_up(prepare, sh):
 
 @pytest.mark.parametrize("setup", [":", "exec >/dev/null 2>&1", 'trap "" TERM'])
 def test_what_a_command_leaves_running_is_ended(perform, sh, setup, monkeypatch):
-    monkeypatch.setattr(command, "LEFTOVER_GRACE", 0.1)
+    monkeypatch.setattr(supervised, "LEFTOVER_GRACE", 0.1)
     outcome, printed = perform(sh(f"{sleeper(setup=setup)}; echo $child"))
     assert outcome == SUCCESS
     assert not running(printed.split()[0])

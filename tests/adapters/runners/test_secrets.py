@@ -63,3 +63,27 @@ def test_an_answer_that_repeats_a_header_or_the_body_is_masked(perform, monkeypa
     (request,) = receiver.requests
     assert request.headers["Authorization"] == "Bearer hunter2"
     assert (request.body, printed) == (b"password=swordfish", "*** and *** are wrong")
+
+
+@pytest.mark.parametrize(
+    ("name", "setting", "shown"),
+    [
+        ("API_TOKEN", Secret("12345678"), "***"),
+        ("API_TOKEN", FromEnv("PLAIN"), "***"),
+        ("PLAIN", FromEnv("API_TOKEN"), "***"),
+        ("CACHE", Secret("redis://:12345678@cache"), "redis://:***@cache"),
+        ("API_TOKEN", Secret("1234567"), "1234567"),
+        ("PLAIN", Secret("12345678"), "12345678"),
+    ],
+)
+def test_a_long_value_under_a_secrets_name_is_masked(perform, monkeypatch, name, setting, shown):
+    monkeypatch.setenv("PLAIN", "12345678")
+    monkeypatch.setenv("API_TOKEN", "12345678")
+    assert perform(Command(f"echo ${name}", "/", {name: setting}))[1] == f"{shown}\n"
+
+
+def test_so_is_a_parameter_a_header_and_a_query(perform):
+    assert perform(Command("cat", "/"), api_key="12345678")[1] == '{"api_key": "***"}\n'
+    with Receiver(StoredResponse(401, b"in-header in-query")) as receiver:
+        url = Secret(f"{receiver.url}?token=in-query")
+        assert perform(Http(url, headers={"X-Api-Key": Secret("in-header")}))[1] == "*** ***"
