@@ -3,6 +3,7 @@
 from datetime import datetime
 from typing import Protocol
 
+from oncegate.domain.budget import Budget
 from oncegate.ports.repositories.approvals import Approvals
 from oncegate.ports.repositories.audit import Audit
 from oncegate.ports.repositories.backfills import Backfills
@@ -41,6 +42,10 @@ class Tx(Protocol):
 
     @property
     def now(self) -> datetime: ...
+    @property
+    def budget(self) -> Budget:
+        """What is left for this commit. Bodies that share a commit share its budget."""
+
     @property
     def tokens(self) -> Tokens: ...
     @property

@@ -19,7 +19,15 @@ from oncegate.domain.turns import Turns
 from oncegate.domain.values import frozen, replace
 from oncegate.ports.store import urgent, uses_reserve
 from oncegate.ports.transaction import Tx
-from oncegate.usecases import approvals, completion, execution_secrets, queue, timers, transitions
+from oncegate.usecases import (
+    approvals,
+    completion,
+    execution_secrets,
+    queue,
+    timers,
+    transitions,
+    workflows,
+)
 
 PASS_OVER = timedelta(seconds=5)
 """How long an execution is left for another worker when this one cannot run it."""
@@ -245,7 +253,7 @@ def _fill_slots(
 
 def _move_aside(tx: Tx, holder: str, ready: Execution, stuck_jobs: Sequence[int]) -> bool:
     """If *holder* cannot run it, see that it blocks no other, and return True."""
-    if approvals.hold_back(tx, ready):
+    if workflows.withdraw_if_stopping(tx, ready) or approvals.hold_back(tx, ready):
         return True
     if_damaged = DAMAGED
     try:
@@ -271,6 +279,7 @@ def _alike(tx: Tx, first: Execution, most: int) -> list[Execution]:
     alike = takewhile(
         lambda each: (
             each.revision == first.revision
+            and each.parent_id == first.parent_id
             and not each.secret_params
             and not each.lacks_approval(job.rules)
         ),

@@ -21,7 +21,7 @@ from oncegate.domain.principals import (
     covers,
 )
 from oncegate.domain.values import frozen
-from oncegate.ports.store import consistent, urgent
+from oncegate.ports.store import consistent, urgent, uses_reserve
 from oncegate.ports.transaction import Tx
 from oncegate.usecases import jobs, progress, receivers, search, transitions
 from oncegate.usecases.authorization import authorize
@@ -159,11 +159,13 @@ def page(
 
 
 @urgent
+@uses_reserve
 def cancel(tx: Tx, caller: Staff, execution_id: str) -> Execution:
     caller = authorize(tx, caller, Action.CANCEL_EXECUTIONS)
     return _cancel(tx, caller, _lock_to_cancel(tx, caller, execution_id))
 
 
+@uses_reserve
 def cancel_own(tx: Tx, caller: ServicePrincipal, execution_id: str) -> ExecutionSummary:
     caller = authorize(tx, caller, Action.CANCEL_OWN_EXECUTIONS)
     execution = _lock_to_cancel(tx, caller, execution_id)

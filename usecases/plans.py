@@ -63,19 +63,22 @@ def pin(tx: Tx, job: Job, wanted: Start) -> tuple[Plan, Mapping[str, StepRun]]:
     The limits are checked again, because two files may have been applied at the same moment.
     """
 
+    revisions = dict(wanted.parent.revisions) if wanted.parent else {}
+
+    def with_revisions(found: Definition) -> Definition:
+        """Read the revisions of a workflow's jobs, all in one round trip."""
+        if unread := {step.job for step in nesting.steps_of(found).values()} - revisions.keys():
+            revisions.update(tx.workflows.revisions(job.tenant, unread))
+        return found
+
     @cache
-    def revision_of(name: str) -> int:
-        if wanted.parent is not None:
-            return wanted.parent.revisions[name]
-        if (found := tx.jobs.get(job.tenant, name)) is None:
-            raise Invalid(message("step_job_unknown", "There is no job %(job)s.", job=repr(name)))
-        return found.revision
-
     def lookup(name: str) -> Definition:
-        return tx.jobs.definition(revision_of(name))
+        if name not in revisions:
+            raise Invalid(message("step_job_unknown", "There is no job %(job)s.", job=repr(name)))
+        return with_revisions(tx.jobs.definition(revisions[name]))
 
-    definition, earlier = tx.jobs.definition(job.revision), Resumption()
-    revisions = {name: revision_of(name) for name in sorted(nesting.jobs_used(definition, lookup))}
+    definition, earlier = with_revisions(tx.jobs.definition(job.revision)), Resumption()
+    pinned = {name: revisions[name] for name in sorted(nesting.jobs_used(definition, lookup))}
     if wanted.resumes is not None:
         try:
             earlier = resumes.prepare(tx, wanted.resumes, definition, lookup)
@@ -84,12 +87,13 @@ def pin(tx: Tx, job: Job, wanted: Start) -> tuple[Plan, Mapping[str, StepRun]]:
                 raise
             raise Invalid(refusal.detail) from None  # A step has no caller to refuse, so it fails.
     resumed = {name: run.id for name, run in earlier.redone.items()}
-    return Plan(revisions, job.rules.timeout, resumed, earlier.continues), earlier.kept
+    return Plan(pinned, job.rules.timeout, resumed, earlier.continues), earlier.kept
 
 
 def keep(tx: Tx, workflow: Execution, kept: Mapping[str, StepRun]) -> None:
     """Copy earlier successes in as skipped steps. Nothing ran, so nothing is announced."""
     for name, run in kept.items():
+        tx.budget.spend()
         earlier, job = tx.executions.get(run.id), tx.jobs.get(workflow.tenant, run.job_name)
         assert earlier is not None and job is not None  # noqa: S101, PT018
         source = earlier.parent_id or earlier.id

@@ -4,14 +4,20 @@ A step starts through `admission` and ends through `completion` like any executi
 workflows that this concerns, and `move_on` works through them in a loop, so no chain of steps,
 levels or queued workflows deepens the stack. The tenant's lock puts two steps that end at once in
 order, and the unique index on a workflow's step names is the second line of defence.
+
+All of this is paid from `tx.budget`. Once that is spent, a workflow is deferred, and a worker goes
+on with it in `resume`.
 """
 
 from collections import deque
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import groupby
+from operator import attrgetter
 
 from oncegate.domain import workflows
+from oncegate.domain.budget import PER_COMMIT
 from oncegate.domain.causes import Cause, Parent, Start
 from oncegate.domain.errors import Damaged, InvalidParams, PepperMissing
 from oncegate.domain.executions import Execution, Outcome, Status, Wait
@@ -21,14 +27,13 @@ from oncegate.domain.params import PatternCheck, Unmatched, require_matched, res
 from oncegate.domain.steps import Workflow
 from oncegate.domain.workflows import Fate, StepRun
 from oncegate.ports.patterns import Patterns
-from oncegate.ports.store import Store
+from oncegate.ports.store import Store, uses_reserve
 from oncegate.ports.transaction import Tx
 from oncegate.usecases import admission, completion, matching
 
-BUDGET = 250
-"""How many steps and workflows one commit moves before it leaves the rest to a worker."""
+RESUMED_PER_TURN = 20
 MATCHED_PER_TURN = 10
-"""How many of one workflow's steps are matched against patterns before another has its turn."""
+"""How many of one tenant's steps are matched against patterns before another has its turn."""
 
 Verdicts = Mapping[str, str | None]
 """For each step whose values have been matched against their patterns, the refusal if any."""
@@ -36,86 +41,139 @@ Verdicts = Mapping[str, str | None]
 _NOT_NEEDED = message("step_not_needed", "Its 'when' was not met.")
 
 
-def move_on(tx: Tx, workflow_ids: Iterable[str], budget: int = BUDGET) -> None:
-    agenda = deque(workflow_ids)
+def move_on(tx: Tx, workflow_ids: Iterable[str]) -> None:
+    agenda = deque(dict.fromkeys(workflow_ids))
     while agenda:
-        workflow = completion.lock(tx, workflow_id := agenda.popleft())
-        if workflow is None or workflow.waiting_for is not Wait.STEPS:
-            continue
-        if workflow.cancelling:  # Stopping is never put off, or a nested step might still start.
-            concerned, moved = _stop(tx, workflow), 0
-        elif budget > 0:
-            concerned, moved = _take_turn(tx, workflow, {})
-        else:
-            tx.workflows.defer(workflow_id)
-            continue
-        budget -= 1 + moved
+        concerned = _move(tx, agenda.popleft(), {})
         agenda.extend(each for each in dict.fromkeys(concerned) if each not in agenda)
 
 
-def deferred(tx: Tx) -> Sequence[str]:
-    return tx.workflows.deferred(20)
+def withdraw_if_stopping(tx: Tx, ready: Execution) -> bool:
+    """Cancel a step that is about to be claimed, if its workflow has been told to stop.
+
+    A large workflow takes several commits to stop, and none of its steps may start meanwhile.
+    """
+    if ready.parent_id is None or not tx.workflows.is_stopping(ready.parent_id):
+        return False
+    if workflow := completion.lock(tx, ready.parent_id):
+        move_on(tx, completion.store(tx, ready.cancel(workflow.as_actor, tx.now)))
+    return True
 
 
-def resume(store: Store, patterns: Patterns, workflow_id: str) -> None:
-    """Move on a workflow that a commit has left, first matching patterns outside the write lock."""
-    verdicts: dict[str, str | None] = {}
-    for step, checks in store.read(_unmatched, workflow_id).items():
-        verdicts[step] = None
-        try:
-            matching.check(patterns, checks)
-        except InvalidParams as refusal:
-            verdicts[step] = refusal.detail
-    store.write(_resume, workflow_id, verdicts)
+def deferred(tx: Tx) -> list[list[str]]:
+    """One round of turns: some workflows of each tenant, with those that are stopping apart."""
+    turns = groupby(tx.workflows.deferred(RESUMED_PER_TURN), attrgetter("tenant", "cancelling"))
+    return [[each.id for each in turn] for _, turn in turns]
 
 
-def _resume(tx: Tx, workflow_id: str, verdicts: Verdicts) -> None:
+def resume(store: Store, patterns: Patterns, *workflow_ids: str) -> None:
+    """Take one turn, in one commit. Patterns are matched first, outside the write lock."""
+    if store.read(lambda tx: tx.workflows.is_stopping(workflow_ids[0])):
+        return store.write(_resume_stopping, workflow_ids)
+    verdicts = {
+        workflow_id: {step: _refusal(patterns, checks) for step, checks in steps.items()}
+        for workflow_id, steps in store.read(_unmatched, workflow_ids).items()
+    }
+    return store.write(_resume, verdicts)
+
+
+def _refusal(patterns: Patterns, checks: Sequence[PatternCheck]) -> str | None:
+    try:
+        matching.check(patterns, checks)
+    except InvalidParams as refusal:
+        return refusal.detail
+    return None
+
+
+@uses_reserve
+def _resume_stopping(tx: Tx, workflow_ids: Sequence[str]) -> None:
+    _resume(tx, {each: {} for each in workflow_ids})
+
+
+def _resume(tx: Tx, verdicts: Mapping[str, Verdicts]) -> None:
+    tx.budget.renew()  # Otherwise the writes that share its commit could leave it nothing for ever.
+    for workflow_id, its_verdicts in verdicts.items():
+        if not tx.budget.is_spent and completion.lock(tx, workflow_id):
+            tx.workflows.undefer(workflow_id)
+            move_on(tx, _move(tx, workflow_id, its_verdicts))
+
+
+def _move(tx: Tx, workflow_id: str, verdicts: Verdicts) -> list[str]:
+    """Move one workflow on, or defer it. Returns the workflows that this concerns."""
     workflow = completion.lock(tx, workflow_id)
-    if workflow is not None and workflow.waiting_for is Wait.STEPS:
-        tx.workflows.undefer(workflow_id)
-        if not workflow.cancelling:
-            concerned, moved = _take_turn(tx, workflow, verdicts)
-            move_on(tx, concerned, BUDGET - moved)
-
-
-def _unmatched(tx: Tx, workflow_id: str) -> dict[str, Sequence[PatternCheck]]:
-    """A step's definition is pinned and its values are final, so these checks cannot go stale."""
-    found: dict[str, Sequence[PatternCheck]] = {}
-    workflow = tx.executions.get(workflow_id)
     if workflow is None or workflow.waiting_for is not Wait.STEPS:
-        return found
-    with suppress(Damaged, PepperMissing):
-        target, runs = _target(tx, workflow), tx.workflows.steps(workflow.id)
-        for name, fate in workflows.fates(target, runs).items():
-            if fate is Fate.DUE and len(found) < MATCHED_PER_TURN:
+        return []
+    if tx.budget.is_spent:
+        tx.workflows.defer(workflow_id)
+        return []
+    if workflow.parent_id and not workflow.cancelling and tx.workflows.is_stopping(workflow_id):
+        return []  # The outer workflow has yet to cancel this one, which must start nothing more.
+    runs = tx.workflows.steps(workflow_id)
+    if workflow.cancelling:
+        concerned = _stop(tx, workflow, runs)
+    else:
+        concerned = _take_turn(tx, workflow, runs, verdicts)
+    tx.budget.spend(rows_read=len(runs))
+    return concerned
+
+
+def _unmatched(tx: Tx, workflow_ids: Sequence[str]) -> dict[str, dict[str, Sequence[PatternCheck]]]:
+    """The checks of each workflow's due steps, for as many steps as one commit can start.
+
+    A step's definition is pinned and its values are final, so these checks cannot go stale.
+    """
+    found: dict[str, dict[str, Sequence[PatternCheck]]] = {}
+    steps_left, matches_left = PER_COMMIT, MATCHED_PER_TURN
+    for workflow_id in workflow_ids:
+        found[workflow_id] = {}
+        workflow = tx.executions.get(workflow_id)
+        if workflow is None or workflow.waiting_for is not Wait.STEPS:
+            continue
+        with suppress(Damaged, PepperMissing):
+            target, runs = _target(tx, workflow), tx.workflows.steps(workflow.id)
+            for name, fate in workflows.fates(target, runs).items():
+                if fate is not Fate.DUE:
+                    continue
                 job = _pinned_job(tx, workflow, target.steps[name].job)
                 try:
                     _values(tx, workflow, target, name, job, runs, {})
                 except Unmatched as unmatched:
-                    found[name] = unmatched.checks
+                    found[workflow_id][name] = unmatched.checks
+                    matches_left -= 1
                 except InvalidParams:
-                    continue  # Starting it finds the same, and records it.
+                    pass  # Starting it finds the same, and records it.
+                steps_left -= 1
+                if not (steps_left and matches_left):
+                    return found
     return found
 
 
-def _take_turn(tx: Tx, workflow: Execution, verdicts: Verdicts) -> tuple[list[str], int]:
-    """Start or skip what is due, or end. Returns the workflows concerned, and the steps moved."""
-    runs = tx.workflows.steps(workflow.id)
+def _take_turn(
+    tx: Tx, workflow: Execution, runs: Mapping[str, StepRun], verdicts: Verdicts
+) -> list[str]:
+    """Start or skip what is due, as far as the budget goes, or end the workflow."""
     try:
         target = _target(tx, workflow)
         fates = workflows.fates(target, runs)
-        jobs = {
-            name: _pinned_job(tx, workflow, target.steps[name].job)
+        due = [
+            name
             for name, fate in fates.items()
             if fate in (Fate.DUE, Fate.NOT_NEEDED) and name not in runs
+        ]
+        jobs = {
+            name: _pinned_job(tx, workflow, target.steps[name].job)
+            for name in due[: tx.budget.left]
         }
     except PepperMissing:  # Another node has it.
         tx.workflows.defer(workflow.id)
-        return [], 0
+        return []
     except Damaged:
-        return _end_after_steps(tx, workflow, runs, Outcome(Status.FAILED, DAMAGED)), 0
+        return _end_after_steps(tx, workflow, runs, Outcome(Status.FAILED, DAMAGED))
     concerned, moved = [], 0
     for name, job in jobs.items():
+        if tx.budget.is_spent:  # A nested workflow costs more than one step.
+            break
+        tx.budget.spend()
         wanted = _start_of(workflow, name)
         try:
             if fates[name] is Fate.NOT_NEEDED:
@@ -126,22 +184,28 @@ def _take_turn(tx: Tx, workflow: Execution, verdicts: Verdicts) -> tuple[list[st
         except InvalidParams as refusal:
             wanted = replace(wanted, fail=refusal.detail)
         except Unmatched:
-            tx.workflows.defer(workflow.id)
             continue
         concerned += admission.enter(tx, job, wanted)[1]
         moved += 1
-    if outcome := workflows.outcome(fates):
+    if moved < len(due):
+        tx.workflows.defer(workflow.id)
+    elif outcome := workflows.outcome(fates):
         concerned += completion.store(tx, workflow.conclude(outcome, tx.now))
-    return concerned, moved
+    return concerned
 
 
-def _stop(tx: Tx, workflow: Execution) -> list[str]:
-    """Cancel every step under way, and end once they all have."""
-    runs, concerned = tx.workflows.steps(workflow.id), []
-    for run in runs.values():
+def _stop(tx: Tx, workflow: Execution, runs: Mapping[str, StepRun]) -> list[str]:
+    """Cancel the steps under way, those that run first, and end once they all have ended."""
+    concerned = []
+    under_way = (run for run in runs.values() if not run.status.final)
+    for run in sorted(under_way, key=lambda run: run.status is not Status.RUNNING):
+        if tx.budget.is_spent:
+            tx.workflows.defer(workflow.id)
+            break
         # Each is read again, because ending one may have released or ended another.
-        step = None if run.status.final else tx.executions.lock(run.id)
+        step = tx.executions.lock(run.id)
         if step is not None and not (step.status.final or step.cancelling):
+            tx.budget.spend()
             concerned += completion.store(tx, step.cancel(workflow.as_actor, tx.now))
     return concerned + _end_after_steps(tx, workflow, runs, workflow.interruption)
 

@@ -21,6 +21,7 @@ from sqlalchemy import (
 )
 from sqlalchemy.sql.compiler import SQLCompiler
 
+from oncegate.domain.budget import Budget
 from oncegate.domain.instants import from_millis, to_millis
 from oncegate.domain.paging import Page, Paging
 from oncegate.ports.keyring import Keyring
@@ -76,6 +77,7 @@ class Connection:
         self.tenants_busy: set[str] | None = None
         """Those whose lock was found taken, in a transaction that does not wait for one."""
         self.announced: set[str] = set()
+        self.budget = Budget()
 
     def announce(self, *topics: str) -> None:
         """Tell the subscribers of these `ports.topics` once the transaction has committed."""

@@ -12,6 +12,7 @@ from typing import get_type_hints
 from oncegate.adapters.sql import repositories
 from oncegate.adapters.sql.repositories.jobs import Jobs
 from oncegate.adapters.sql.statements import Connection, Repository, SealingRepository
+from oncegate.domain.budget import Budget
 from oncegate.domain.jobs import Definition
 from oncegate.ports.keyring import Keyring
 from oncegate.ports.transaction import Tx
@@ -19,7 +20,7 @@ from oncegate.ports.transaction import Tx
 PORTS: dict[str, type] = {
     name: get_type_hints(member.fget)["return"]
     for name, member in vars(Tx).items()
-    if isinstance(member, property) and name != "now"
+    if isinstance(member, property) and name not in ("now", "budget")
 }
 _BY_NAME = {
     name: member
@@ -40,6 +41,10 @@ class SqlTx:
     @property
     def now(self) -> datetime:
         return self.db.now
+
+    @property
+    def budget(self) -> Budget:
+        return self.db.budget
 
     def __getattr__(self, name: str) -> Repository:
         if (kind := CLASSES.get(name)) is None:

@@ -1,6 +1,7 @@
 """Moving on the workflows that a commit had to leave: to match a pattern, or to stay short."""
 
-import threading
+import time
+from collections import deque
 
 from oncegate.entrypoints.runtime import Runtime
 from oncegate.entrypoints.worker.service import Service
@@ -9,38 +10,35 @@ from oncegate.usecases import workflows
 
 IDLE = 2.0
 """The longest sleep, in case an announcement was lost."""
-BUSY = 0.02
-"""The shortest, so that a workflow which this node cannot move does not keep it spinning."""
+REST, SHORTEST_REST, LONGEST_REST = 3, 0.005, 0.25
+"""After a turn it rests three times as long as the turn took, within these bounds in seconds, so
+that most triggers find the database and the interpreter free."""
 
 
 class StepStarter(Service):
+    """Gives each tenant that has deferred workflows one commit, in turn."""
+
     name = "steps"
+    wakes_on = (topics.WORKFLOWS,)
 
     def __init__(self, runtime: Runtime) -> None:
         super().__init__(runtime)
-        self._wake = threading.Event()
-
-    def start(self) -> None:
-        self._unsubscribe = self._runtime.store.subscribe(self._wake.set, topics.WORKFLOWS)
-        super().start()
+        self._turns: deque[list[str]] = deque()
 
     def step(self) -> float:
-        if self.resume_some():
-            return BUSY
-        self._wake.wait(IDLE)
-        self._wake.clear()
+        began = time.monotonic()
+        if not self.resume_some():
+            return IDLE
+        # Its own commit announces the work that is left, and that must not end the rest.
+        rest = max(REST * (time.monotonic() - began), SHORTEST_REST)
+        self._stopping.wait(min(rest, LONGEST_REST))
         return 0
 
     def resume_some(self) -> bool:
-        """Return whether there were any."""
+        """Take the next turn, and return whether there was one."""
         runtime = self._runtime
-        deferred = runtime.store.read(workflows.deferred)
-        for workflow_id in deferred:
-            workflows.resume(runtime.store, runtime.patterns, workflow_id)
-        return bool(deferred)
-
-    def stop(self) -> None:
-        self._unsubscribe()
-        self._stopping.set()
-        self._wake.set()
-        super().stop()
+        self._turns = self._turns or deque(runtime.store.read(workflows.deferred))
+        if not self._turns:
+            return False
+        workflows.resume(runtime.store, runtime.patterns, *self._turns.popleft())
+        return True

@@ -1,9 +1,15 @@
 """Workflows, and the executions that are their steps."""
 
-from collections.abc import Mapping, Sequence
-from typing import Protocol
+from collections.abc import Collection, Mapping, Sequence
+from typing import NamedTuple, Protocol
 
 from oncegate.domain.workflows import StepRun
+
+
+class Deferred(NamedTuple):
+    tenant: str
+    cancelling: bool
+    id: str
 
 
 class Workflows(Protocol):
@@ -17,8 +23,14 @@ class Workflows(Protocol):
         """Leave a running workflow for a worker to move on, unless it is left already."""
 
     def undefer(self, workflow_id: str, /) -> None: ...
-    def deferred(self, limit: int, /) -> Sequence[str]:
-        """Those that were left longest ago."""
+    def deferred(self, limit: int, /) -> Sequence[Deferred]:
+        """Up to *limit* of each tenant: those that are stopping, then those left longest ago."""
+
+    def is_stopping(self, workflow_id: str, /) -> bool:
+        """Whether it, or a workflow that it is nested in, was cancelled or has timed out."""
+
+    def revisions(self, tenant: str, jobs: Collection[str], /) -> Mapping[str, int]:
+        """The present revision of each of these jobs that exists."""
 
     def latest_resume(self, workflow_id: str, /) -> str | None:
         """The newest workflow in its line of resumes, if that is another. It may be deleted."""

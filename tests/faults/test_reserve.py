@@ -3,12 +3,16 @@
 import shutil
 import subprocess
 from contextlib import suppress
+from itertools import count
 
 import httpx2
 import pytest
 
 from oncegate import Gate
+from oncegate.ports.store import DiskFull
 from tests.support.processes import run, serve
+from tests.support.waiting import eventually
+from tests.support.working import working
 
 
 @pytest.fixture
@@ -24,6 +28,14 @@ def fill(disk):
     with suppress(OSError), (disk / "filler").open("ab", buffering=0) as filler:
         while filler.write(bytes(4096)):
             pass
+
+
+def fill_every_page(gate, disk):
+    """Fill the disk, and then the room that is left in the database's own files."""
+    fill(disk)
+    with suppress(DiskFull):
+        for number in count():
+            gate.tokens.create(f"filler-{number}", scopes="metrics:read")
 
 
 def test_revoking_works_on_a_full_disk_and_readiness_says_that_it_is_full(home, disk, tmp_path):
@@ -48,3 +60,33 @@ def test_revoking_works_on_a_full_disk_and_readiness_says_that_it_is_full(home, 
         assert status(second) == 401
         (disk / "filler").unlink()
         assert client.get("/readyz").status_code == 200
+
+
+def test_a_job_that_has_filled_the_disk_can_be_cancelled_and_disabled(home, disk, tmp_path):
+    (link := tmp_path / "link").symlink_to(shutil.copytree(home, disk / "home"))
+    (tmp_path / "jobs.toml").write_text("""
+        [jobs.hog]
+        command = "sleep 100"
+        [jobs.parked]
+        device = true
+        [jobs.ask]
+        command = "true"
+        approval = { by = ["ada"] }
+    """)
+    with Gate.open(link, worker=False) as gate:
+        gate.jobs.apply(tmp_path / "jobs.toml")
+        started = hog, _, ask = [gate.trigger(name).id for name in ("hog", "parked", "ask")]
+        with working(gate):
+            eventually(lambda: gate.executions.show(hog).status == "RUNNING")
+            for act, target in [
+                (gate.jobs.disable, "hog"),
+                (gate.executions.deny, ask),
+                (gate.executions.cancel_waiting, "parked"),
+                (gate.executions.cancel, hog),
+            ]:
+                fill_every_page(gate, disk)
+                act(target)
+            fill_every_page(gate, disk)
+            eventually(lambda: gate.executions.show(hog).status.final)
+        assert [gate.executions.show(each).status for each in started] == ["CANCELLED"] * 3
+        assert not gate.jobs.show("hog").enabled

@@ -7,6 +7,7 @@ import pytest
 
 from oncegate.domain import stuck
 from oncegate.domain.approvals import Approval
+from oncegate.domain.budget import PER_COMMIT
 from oncegate.domain.causes import Cause, Start
 from oncegate.domain.errors import Conflict, ExecutionAccessDenied, JobAccessDenied
 from oncegate.domain.executions import Status
@@ -16,7 +17,7 @@ from oncegate.domain.rules import Overlap, Rules
 from oncegate.domain.targets import Command
 from oncegate.entrypoints.runtime import Runtime
 from oncegate.entrypoints.worker.steps import StepStarter
-from oncegate.usecases import executions, recovery, retention, starts, timers, triggers, workflows
+from oncegate.usecases import executions, recovery, retention, starts, timers, triggers
 from tests.support.flows import DIAMOND, flow, states, step, steps_of, work
 from tests.support.races import at_once
 from tests.support.stage import Stage, definition
@@ -156,7 +157,7 @@ def test_a_pattern_is_matched_by_a_worker_and_not_in_the_commit(stage, runtime):
 
 def test_a_queue_of_workflows_that_fail_at_once_is_worked_off_in_bounded_commits(stage, runtime):
     first = begin(stage, {"a": step()}, overlap=Overlap.QUEUE)
-    job, count = stage.stored_job("flow"), workflows.BUDGET // 2
+    job, count = stage.stored_job("flow"), PER_COMMIT // 2
     wanted = Start(Cause.LIBRARY, "olive")
     *_, last = stage.write(lambda tx: [starts.start(tx, job, wanted) for _ in range(count)])
     stage.switch(False, "task")

@@ -52,6 +52,7 @@ class Session(Connection):
             except tenant_locks.StartOver as late:
                 self._connection.rollback()
                 self.announced.clear()
+                self.budget.renew()
                 self.tenants_locked.clear()
                 self.begin(writing=True, consistent=False)
                 for tenant in late.tenants:

@@ -1,8 +1,8 @@
 """Workflows, and the executions that are their steps."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
-from sqlalchemy import null, select
+from sqlalchemy import func, null, select
 
 from oncegate.adapters.sql import statements as sql
 from oncegate.adapters.sql.schema.executions import executions
@@ -12,6 +12,7 @@ from oncegate.domain.executions import Status, Wait
 from oncegate.domain.instants import to_millis
 from oncegate.domain.workflows import StepRun
 from oncegate.ports import topics
+from oncegate.ports.repositories.workflows import Deferred
 
 c = executions.c
 
@@ -38,11 +39,24 @@ _SET_LATEST_RESUME = Statement(
     .where((c.id == arg("id")) | (c.latest_resume == arg("id")))
     .values(latest_resume=arg("latest"))
 )
-_OLDEST_DEFERRED = Statement(
-    select(c.id)
+_PLACE = func.row_number().over(
+    partition_by=c.tenant, order_by=(c.cancelling.desc(), c.deferred_at, c.seq)
+)
+_LINES = (
+    select(c.tenant, c.cancelling, c.id, _PLACE.label("place"))
     .where(c.waiting_for == sql.constant(Wait.STEPS), c.deferred_at.is_not(None))
-    .order_by(c.deferred_at)
-    .limit(sql.number("limit"))
+    .subquery()
+)
+_DEFERRED = Statement(
+    select(_LINES)
+    .where(_LINES.c.place <= sql.number("limit"))
+    .order_by(_LINES.c.tenant, _LINES.c.place)
+)
+_STOPPING = Statement(select(c.cancelling, c.parent_id).where(c.id == arg("id")))
+_REVISION = Statement(
+    select(jobs.c.name, jobs.c.revision).where(
+        jobs.c.tenant == arg("tenant"), jobs.c.name == arg("name")
+    )
 )
 
 
@@ -72,8 +86,18 @@ class Workflows(Repository):
     def undefer(self, workflow_id: str) -> None:
         self.db.run(_UNDEFER, id=workflow_id)
 
-    def deferred(self, limit: int) -> Sequence[str]:
-        return self.db.column(_OLDEST_DEFERRED, limit=limit)
+    def deferred(self, limit: int) -> Sequence[Deferred]:
+        rows = self.db.all(_DEFERRED, limit=limit)
+        return [Deferred(tenant, bool(cancelling), key) for tenant, cancelling, key, _ in rows]
+
+    def is_stopping(self, workflow_id: str) -> bool:
+        for cancelling, parent_id in self.db.all(_STOPPING, id=workflow_id):
+            return bool(cancelling or (parent_id and self.is_stopping(parent_id)))
+        return False
+
+    def revisions(self, tenant: str, jobs: Collection[str]) -> Mapping[str, int]:
+        rows = self.db.all_each(_REVISION, [{"tenant": tenant, "name": name} for name in jobs])
+        return dict(map(tuple, rows))
 
     def latest_resume(self, workflow_id: str) -> str | None:
         return next(iter(self.db.column(_LATEST_RESUME, id=workflow_id)), None)

@@ -125,6 +125,7 @@ class Writer:
             with connection.lock:
                 try:
                     connection.tx.db.announced.clear()
+                    connection.tx.budget.renew()
                     connection.raw.execute("BEGIN IMMEDIATE")
                     self._apply_all(connection, batch)
                     connection.session.tidy_up(connection.session)
