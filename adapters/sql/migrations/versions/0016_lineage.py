@@ -28,6 +28,11 @@ PURGED = """INSERT INTO forgotten_slots (job_id, cause, first_slot, last_slot)
         last_ended_at)
     FROM totals WHERE status = 'SUCCESS' AND totals.executions >
         (SELECT count(*) FROM executions WHERE job_id = totals.job_id AND status = 'SUCCESS')"""
+# The only trace of a resume is in its kept steps: "Its success in ID was kept."
+RESUMES = """SELECT DISTINCT resume.seq, resume.id, earlier.id FROM executions AS kept
+    JOIN executions AS resume ON resume.id = kept.parent_id
+    JOIN executions AS earlier ON earlier.id = substr(kept.reason, 16, 36) AND earlier.job_id = resume.job_id
+    WHERE kept.status = 'SKIPPED' AND kept.result IS NOT NULL ORDER BY resume.seq"""
 
 
 def upgrade() -> None:
@@ -56,6 +61,7 @@ def upgrade() -> None:
     )
     op.create_index("ix_forgotten_slots_job", "forgotten_slots", ["job_id", "cause"])
     op.execute(PURGED)
+    _link_resumes()
 
 
 def downgrade() -> None:
@@ -70,6 +76,20 @@ def downgrade() -> None:
         _replace_check(executions, OLD_CHECK)
         for name in COLUMNS:
             executions.drop_column(name)
+
+
+def _link_resumes() -> None:
+    connection = op.get_bind()
+    lines: dict[str, list[str]] = {}
+    for _, resume, earlier in connection.execute(sa.text(RESUMES)).all():
+        lines[resume] = lines.setdefault(earlier, [earlier])
+        lines[resume].append(resume)
+        link = sa.text("UPDATE executions SET rerun_of = :earlier WHERE id = :id")
+        connection.execute(link, {"id": resume, "earlier": earlier})
+    for member, line in lines.items():
+        if member != line[-1]:
+            link = sa.text("UPDATE executions SET latest_resume = :latest WHERE id = :id")
+            connection.execute(link, {"id": member, "latest": line[-1]})
 
 
 def _replace_check(executions: Any, condition: str) -> None:
