@@ -1,6 +1,7 @@
 """A whole crontab as a job file, in which each job runs what cron would."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from typing import TypeVar
 
 import tzlocal
 
@@ -10,6 +11,8 @@ from oncegate.adapters.crontab.names import Names
 from oncegate.adapters.crontab.schedules import schedule
 from oncegate.domain import targets
 from oncegate.domain.errors import Invalid
+from oncegate.domain.secret_parts import is_secret_name
+from oncegate.domain.targets import SecretEnv
 from oncegate.ports.calendar import Calendar
 
 MAX_LINES = 10_000
@@ -19,21 +22,26 @@ MAX_LINE_LENGTH = 10_000
 MAX_TOML_MIB = 16
 MAX_MISTAKES = 20
 
+_BUSYBOX_VARIABLES = "MAILTO", "SHELL", "PATH"
+_FLAGS = "", "0", "1", "true", "false", "yes", "no", "on", "off"
+
+T = TypeVar("T")
+
 
 def convert(
-    text: str, calendar: Calendar, *, system: bool, timezone: str | None
+    text: str, calendar: Calendar, *, system: bool, timezone: str | None, busybox: bool = False
 ) -> tuple[str, list[str]]:
     """The job file's text, and remarks. One `Invalid` names the lines that cannot be read."""
     text = text.removeprefix("\ufeff").removesuffix("\n")
     if text.count("\n") >= MAX_LINES:
         raise Invalid(f"A crontab has at most {MAX_LINES} lines.")
     zone = calendar.zone(timezone) if timezone else _machine_zone(calendar)
-    job_file, remarks, mistakes = _JobFile(calendar, zone), [], []
+    job_file, remarks, mistakes = _JobFile(calendar, zone, busybox), [], []
     for number, line in enumerate(text.split("\n"), 1):
         try:
             if len(line) > MAX_LINE_LENGTH:
                 raise Invalid(f"It is over {MAX_LINE_LENGTH} characters long.")
-            said = job_file.add(lines.parse(line, system=system))
+            said = job_file.add(lines.parse(line, system=system, busybox=busybox))
             remarks += [f"Line {number}: {remark}" for remark in said]
         except Invalid as error:
             mistakes.append(f"Line {number} cannot be read. {error.detail}")
@@ -62,11 +70,12 @@ class _JobFile:
     What is set above the first entry becomes `[defaults]`, and each job adds what differs.
     """
 
-    def __init__(self, calendar: Calendar, zone: str) -> None:
-        self._calendar, self._zone = calendar, zone
+    def __init__(self, calendar: Calendar, zone: str, busybox: bool) -> None:
+        self._calendar, self._zone, self._busybox = calendar, zone, busybox
         self._keys = {"timezone": zone, "timeout": "none", "cwd": "~", "stdin": ""}
         self._env: dict[str, str] = {}
-        self._defaults: tuple[dict[str, str], dict[str, str]] | None = None
+        self._secrets: dict[str, dict[str, SecretEnv]] = {}
+        self._defaults: tuple[writing.Keys, writing.Env] | None = None
         self._comments: list[str] = []
         self._tables: list[str] = []
         self._names = Names()
@@ -77,9 +86,15 @@ class _JobFile:
         """Returns the remarks on the line."""
         match line:
             case Comment():
+                if differences.holds_secret(line.text):
+                    return ["The comment seems to hold a secret, so it is left out."]
                 self._comments.append(line.text)
+            case Variable() if self._busybox and line.name not in _BUSYBOX_VARIABLES:
+                return [f"{targets.variable(line.name)} is left out, because BusyBox ignores it."]
             case Variable():
                 self._set(line.name, line.value)
+                if _is_secret(line):
+                    return [self._withhold(line)]
                 return list(differences.of_variable(line))
             case Entry():
                 return self._add_job(line)
@@ -106,10 +121,26 @@ class _JobFile:
                 raise Invalid("HOME must be a full path, because cron expands nothing in it.")
             self._keys["cwd"] = value
 
+    def _withhold(self, variable: Variable) -> str:
+        """Have the worker's environment give the value. Each value of a name gets its own."""
+        name, known = variable.name, self._secrets.setdefault(variable.name, {})
+        source = SecretEnv(f"{name}_{len(known) + 1}" if known else name)
+        source = known.setdefault(variable.value, source)
+        return (
+            f"{name} looks like a secret, so its value is left out. Set {source.secret_env} in the "
+            "worker's environment, or change its secret_env to a secret_file."
+        )
+
+    def _written_env(self) -> writing.Env:
+        withheld = self._secrets
+        return {name: withheld.get(name, {}).get(value, value) for name, value in self._env.items()}
+
     def _add_job(self, entry: Entry) -> list[str]:
-        expression, remark = schedule(entry.schedule, self._calendar)
-        remarks = [remark] if remark else []
-        remarks += differences.of_entry(entry, self._keys.get("shell", targets.DEFAULT_SHELL))
+        expression, remarks = schedule(
+            entry.schedule, self._calendar, seed=entry.written, busybox=self._busybox
+        )
+        shell = self._keys.get("shell", targets.DEFAULT_SHELL)
+        remarks += differences.of_entry(entry, shell, busybox=self._busybox)
         keys = {"schedule": expression} if expression else {}
         keys |= {"command": entry.command, **self._keys, "stdin": entry.stdin}
         if entry.user is not None:
@@ -117,13 +148,13 @@ class _JobFile:
             keys["cwd"] = self._env.get("HOME", f"~{entry.user}")
             remarks += self._remarks_on_user(entry.user)
         if self._defaults is None:
-            self._defaults = dict(self._keys), dict(self._env)
+            self._defaults = dict(self._keys), self._written_env()
             self._tables.append(self._defaults_table())
         default_keys, default_env = self._defaults
         table = writing.table(
             f"jobs.{self._names.new(entry.command)}",
             _changed(keys, default_keys),
-            _changed(self._env, default_env),
+            _changed(self._written_env(), default_env),
             above=self._comments,
             mail_to=self._env.get("MAILTO", ""),
         )
@@ -139,8 +170,14 @@ class _JobFile:
         return differences.of_user(user)
 
     def _defaults_table(self) -> str:
-        return writing.table("defaults", self._keys, self._env, above=())
+        return writing.table("defaults", self._keys, self._written_env(), above=())
 
 
-def _changed(values: dict[str, str], defaults: dict[str, str]) -> dict[str, str]:
+def _is_secret(variable: Variable) -> bool:
+    if is_secret_name(variable.name):
+        return variable.value.lower() not in _FLAGS
+    return differences.holds_secret(variable.value)
+
+
+def _changed(values: Mapping[str, T], defaults: Mapping[str, T]) -> dict[str, T]:
     return {key: value for key, value in values.items() if defaults.get(key) != value}

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from oncegate.adapters.crontab.lines import Entry, Variable
 from oncegate.domain.rules import REBOOT
+from oncegate.domain.secret_parts import embedded
 
 _BACKGROUND = re.compile(r"(?<![&>|<\\])&(?:\s|$|\))|\b(?:setsid|screen -d|tmux new)")
 _QUOTED = re.compile(r"""'[^']*'|"[^"]*" """, re.VERBOSE)
@@ -35,7 +36,7 @@ def of_variable(variable: Variable) -> Iterator[str]:
         yield f"{name} keeps its inner pair of quotes. Debian's cron drops both pairs."
 
 
-def of_entry(entry: Entry, shell: str) -> Iterator[str]:
+def of_entry(entry: Entry, shell: str, *, busybox: bool) -> Iterator[str]:
     unquoted = _QUOTED.sub("", entry.command).partition(" #")[0]
     first_word = entry.command.split(maxsplit=1)[0]
     if entry.schedule.lower() == REBOOT:
@@ -47,10 +48,18 @@ def of_entry(entry: Entry, shell: str) -> Iterator[str]:
             "Where /bin/sh is dash, '&>' sends the command to the background, and it is ended at "
             'once. Set shell = "/bin/bash".'
         )
-    if "\\\\" in entry.written:
+    if "\\\\" in entry.written and not busybox:
         yield "Two backslashes become one, as in Debian's cron. Other crons keep both."
-    if entry.stdin and re.search(r"""\+["']?$""", entry.written):
-        yield "The command ends at the bare %, as it does in cron, which is rarely meant for date."
+    if entry.is_cut:
+        yield (
+            "The command ends at the bare %, and the rest is its stdin, as in cronie and Debian's "
+            "cron. BusyBox keeps the whole line; for its crontabs, import with --busybox."
+        )
+    if holds_secret(entry.command):
+        yield (
+            "The command seems to hold a secret, which admins would see and no mask would hide. "
+            "Move it to env, with secret_env or secret_file."
+        )
     if first_word.startswith("-"):
         yield "Options before the command, such as BSD's -n, are not understood; remove them."
     if first_word in ("*", "?"):
@@ -59,10 +68,15 @@ def of_entry(entry: Entry, shell: str) -> Iterator[str]:
         yield f"The command begins with the user {first_word}; is --system missing?"
 
 
+def holds_secret(text: str) -> bool:
+    """Whether it spells out a password, rather than reading one from a variable or a command."""
+    return any(not value.startswith(("$", "`")) for value in embedded(text))
+
+
 def of_user(user: str) -> Iterator[str]:
     yield f"Jobs of {user} run only on a worker that is this user, or has --run-as {user}."
     if not _is_user(user):
-        yield f"This machine has no user {user}, so replace '~{user}' with that home folder."
+        yield f"This machine has no user {user}; the worker that runs the jobs must have one."
 
 
 def _is_user(name: str) -> bool:

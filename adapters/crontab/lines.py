@@ -12,7 +12,7 @@ _BLANKS = " \t"
 _VARIABLE = re.compile(r"""(["']?)(?P<name>[^\s="']+)\1[ \t]*=(?P<value>.*)""")
 _QUOTED = re.compile(r""" "([^"]*)" | '([^']*)' """, re.VERBOSE)
 # In cronie, a leading "-" keeps the entry out of the system's log.
-_TIMES = re.compile(r"-?(@\S+|[0-9*]\S*(?:[ \t]+\S+){4})(?:[ \t]+|$)")
+_TIMES = re.compile(r"-?(@\S+|[0-9*~]\S*(?:[ \t]+\S+){4})(?:[ \t]+|$)")
 _USER = re.compile(r"(\S*)[ \t]*")
 _COMMAND = re.compile(r"(?:\\.?|[^\\%])*+")
 
@@ -34,14 +34,13 @@ class Entry:
     user: str | None
     written: str
     """The command, with its escapes."""
-    stdin: str
+    command: str
+    stdin: str = ""
+    is_cut: bool = False
+    """Whether a bare % ended the command."""
 
-    @property
-    def command(self) -> str:
-        return re.sub(r"\\([\\%])", r"\1", self.written)
 
-
-def parse(line: str, *, system: bool) -> Comment | Variable | Entry | None:
+def parse(line: str, *, system: bool, busybox: bool) -> Comment | Variable | Entry | None:
     """What *line* says, or None if it is blank. A *system* crontab has a user column."""
     line = line.lstrip(_BLANKS).rstrip("\r")
     if not line.strip():
@@ -55,7 +54,7 @@ def parse(line: str, *, system: bool) -> Comment | Variable | Entry | None:
     if variable := _VARIABLE.fullmatch(line):
         return Variable(variable["name"], _value(variable["value"].strip(_BLANKS)))
     if times := _TIMES.match(line):
-        return _entry(" ".join(times[1].split()), line[times.end() :], system)
+        return _entry(" ".join(times[1].split()), line[times.end() :], system, busybox)
     raise Invalid("It is neither NAME=value, nor five time fields or a @word and then a command.")
 
 
@@ -67,16 +66,21 @@ def _value(written: str) -> str:
     return quoted[1] or quoted[2] or ""
 
 
-def _entry(schedule: str, rest: str, system: bool) -> Entry:
+def _entry(schedule: str, rest: str, system: bool, busybox: bool) -> Entry:
     user = None
     if system and (column := _USER.match(rest)):
         user, rest = column[1], rest[column.end() :]
-    written = found[0] if (found := _COMMAND.match(rest)) else ""
+    written = found[0] if not busybox and (found := _COMMAND.match(rest)) else rest
     if not written.strip():
         raise Invalid(f"It has no command after its {'user' if system else 'time fields'}.")
     if written == rest and not rest.rstrip(_BLANKS).endswith("\\"):
-        return Entry(schedule, user, rest.rstrip(_BLANKS), "")
-    return Entry(schedule, user, written, _stdin(rest[len(written) + 1 :]))
+        written = rest = rest.rstrip(_BLANKS)
+    if busybox:  # It gives no meaning to % or to a backslash.
+        return Entry(schedule, user, written, written)
+    command = re.sub(r"\\([\\%])", r"\1", written)
+    return Entry(
+        schedule, user, written, command, _stdin(rest[len(written) + 1 :]), written != rest
+    )
 
 
 def _stdin(written: str) -> str:

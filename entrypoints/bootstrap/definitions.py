@@ -39,18 +39,22 @@ def from_steps(name: str, options: Mapping[str, object], calendar: Calendar) -> 
 def remarks(definition: Definition) -> list[str]:
     """What is allowed in a job, but is probably a mistake or will not work on this machine."""
     return [
-        *targets.remarks(definition.target, os.path.isdir),
+        *targets.remarks(definition.target, _is_folder),
         *notifiers.remarks(definition.notify),
     ]
 
 
+def _is_folder(path: str) -> bool:
+    return os.path.isdir(os.path.expanduser(path))  # noqa: PTH111, PTH112
+
+
 def from_crontab(
-    text: str, calendar: Calendar, *, system: bool, timezone: str | None
+    text: str, calendar: Calendar, *, system: bool, timezone: str | None, busybox: bool
 ) -> tuple[str, list[str]]:
     """The text of a job file, and remarks on the lines that will behave differently."""
     from oncegate.adapters import crontab
 
-    return crontab.convert(text, calendar, system=system, timezone=timezone)
+    return crontab.convert(text, calendar, system=system, timezone=timezone, busybox=busybox)
 
 
 def schema() -> dict[str, Any]:

@@ -98,6 +98,9 @@ def import_crontab(
     system: Annotated[
         bool, typer.Option("--system", help="It has a user column, as /etc/crontab does.")
     ] = False,
+    busybox: Annotated[
+        bool, typer.Option("--busybox", help="BusyBox's crond ran it, as on Alpine Linux.")
+    ] = False,
     timezone: Annotated[
         str | None,
         typer.Option(metavar="ZONE", show_default="this machine's", help="An IANA name."),
@@ -109,7 +112,9 @@ def import_crontab(
     Each line whose behaviour will differ is named on stderr.
     """
     jobs = unopened_gate(context).jobs
-    imported = jobs.import_crontab(_crontab(file), system=system, timezone=timezone)
+    imported = jobs.import_crontab(
+        _crontab(file), system=system, timezone=timezone, busybox=busybox
+    )
     if as_json:
         print_json(imported)
     else:

@@ -54,6 +54,7 @@ class Jobs(Part):
         """Store all of a job file or none of it. *prune* removes what has left it.
 
         Its jobs and pools belong to *source*, which is the file's name unless you give another.
+        With *busybox*, the lines are read as BusyBox's crond reads them.
         """
         runtime, path = self._runtime(), Path(file)
         owner = path.name if source is None else _source(source)
@@ -97,14 +98,16 @@ class Jobs(Part):
         return definitions.schema()
 
     def import_crontab(
-        self, text: str, *, system: bool = False, timezone: str | None = None
+        self, text: str, *, system: bool = False, timezone: str | None = None, busybox: bool = False
     ) -> ImportedCrontab:
         """Translate the *text* of a crontab into a job file. Nothing is stored.
 
         A *system* crontab has a user column. *timezone* is the machine's unless you give another.
         """
         calendar = self._runtime().calendar
-        toml, remarks = definitions.from_crontab(text, calendar, system=system, timezone=timezone)
+        toml, remarks = definitions.from_crontab(
+            text, calendar, system=system, timezone=timezone, busybox=busybox
+        )
         return ImportedCrontab(toml=toml, remarks=remarks)
 
     def list(

@@ -1,8 +1,10 @@
 """`jobs import-crontab`. What is marked as Debian's was observed with its cron 3.0pl1-162."""
 
+import re
 import tomllib
 from pathlib import Path
 
+import apprise
 import pytest
 from hypothesis import given, seed, settings
 from hypothesis import strategies as st
@@ -14,8 +16,8 @@ from oncegate.domain.errors import Invalid
 EXAMPLE = Path(__file__).with_name("example.crontab").read_text("utf-8")
 
 
-def convert(text, system=False, timezone="UTC"):
-    return crontab.convert(text, CronCalendar(), system=system, timezone=timezone)
+def convert(text, system=False, timezone="UTC", busybox=False):
+    return crontab.convert(text, CronCalendar(), system=system, timezone=timezone, busybox=busybox)
 
 
 def jobs(text, **options):
@@ -123,6 +125,10 @@ def test_jobs_are_named_after_their_programs():
         ("@daily nohup server &", "leaves running"),
         ("@daily true &> log", "/bin/bash"),
         ("@daily date +%F", "bare %"),
+        ("@daily rm -rf /srv/cache/old%20files", "--busybox"),
+        ("@daily cat%", "bare %"),
+        ("@daily PGPASSWORD=hunter2 pg_dump", "hold a secret"),
+        ("0 0 * * sat-sun true", "matched no day"),
         ("@daily root true", "--system"),
         ("0 0 9 * * ? true", "sixth"),
         ("*/90 * * * * true", "runs this as '*/60 * * * *'"),
@@ -151,6 +157,8 @@ def test_ordinary_lines_get_no_remark():
         ("A.B=hunter2", "variable's name"),
         ("61 * * * * login hunter2", "minute '61'"),
         ("* * * * *", "no command"),
+        ("40~10 * * * * login hunter2", "within 0~59"),
+        ("1,,2 * * * * login hunter2", "stray comma"),
         ("@dialy login hunter2", "did you mean '@daily'"),
         ("@daily\u00a0hunter2", "neither NAME=value"),
         ("# comment\r@daily hunter2", "carriage return"),
@@ -166,6 +174,77 @@ def test_a_line_that_cannot_be_read_is_named_and_not_quoted(line, says):
     said = caught.value.detail
     assert [each[:6] for each in said.splitlines()] == ["Line 2", "Line 4"]
     assert "hunter2" not in said
+
+
+@pytest.mark.parametrize(
+    ("times", "allowed"),
+    [
+        ("10~40 3 * * *", [f"{minute} 3 * * *" for minute in range(10, 41)]),
+        ("~ * * * *", [f"{minute} * * * *" for minute in range(60)]),
+        ("58~ ~1 * * *", ["58 0 * * *", "58 1 * * *", "59 0 * * *", "59 1 * * *"]),
+        ("0 0 * * Mon~tue,fri", ["0 0 * * 1,fri", "0 0 * * 2,fri"]),
+    ],
+)
+def test_a_random_time_is_picked_once_for_each_command(times, allowed):
+    text = "".join(f"{times} backup {number}\n" for number in range(20))
+    picked = [each["schedule"] for each in jobs(text).values()]
+    assert len(set(picked)) > 1
+    assert set(picked) <= set(allowed)
+    assert picked == [each["schedule"] for each in jobs(text).values()]
+    assert picked[0] in convert(text)[1][0]
+
+
+@pytest.mark.parametrize(
+    ("times", "debian", "busybox"),
+    [
+        ("0 22-2 * * *", None, "0 22,23,0,1,2 * * *"),
+        ("0 9,22-2/2 * * *", "0 9 * * *", "0 9,22,0,2 * * *"),
+        ("0 0 * nov-feb *", None, "0 0 * 11,12,1,2 *"),
+        ("0 0 * * fri-mon", None, "0 0 * * 5,6,0,1"),
+        ("0 0 30-2 * mon", "0 0 * * mon", "0 0 30,31,1,2 * mon"),
+    ],
+)
+def test_a_range_that_runs_backwards_fires_as_in_that_cron(times, debian, busybox):
+    for is_busybox, expected in (False, debian), (True, busybox):
+        assert job(f"{times} true", busybox=is_busybox).get("schedule") == expected
+        assert "backwards" in convert(f"{times} true", busybox=is_busybox)[1][0]
+
+
+def test_busybox_keeps_the_line_ignores_variables_and_counts_days_from_zero():
+    line = r"rm -rf /srv/cache/old%20files a\%b c\\d"
+    imported = job(f"HOME=/srv\n0 0 */2 * 0-6 {line}", busybox=True)
+    assert (imported["command"], imported["stdin"], imported["env"]) == (line, "", {})
+    assert (imported["cwd"], imported["schedule"]) == ("~", "0 0 2-31/2 * *")
+
+
+def test_a_secret_is_left_out_and_each_of_its_values_gets_a_variable():
+    text = (
+        "# PGPASSWORD=hunter2old\nPGPASSWORD=hunter2hunter2\nUSE_AUTH=1\n@daily a\n"
+        "PGPASSWORD=hunter2\nCACHE=redis://:hunter2@cache\n@daily b"
+    )
+    toml, remarks = convert(text)
+    assert "hunter2" not in toml + "".join(remarks)
+    assert [remark[:6] for remark in remarks] == ["Line 1", "Line 2", "Line 5", "Line 6"]
+    a, b = (each["env"] for each in jobs(text).values())
+    assert a == {"PGPASSWORD": {"secret_env": "PGPASSWORD"}, "USE_AUTH": "1"}
+    assert b["PGPASSWORD"] == {"secret_env": "PGPASSWORD_2"}
+    assert b["CACHE"] == {"secret_env": "CACHE"}
+
+
+@pytest.mark.parametrize(
+    ("mail_to", "host", "recipients"),
+    [
+        ("root", "localhost", ["root@localhost"]),
+        ("root, ops@example.com", "localhost", ["root@localhost", "ops@example.com"]),
+        ("a+b@example.com,c@example.com", "mx.example.com", ["a+b@example.com", "c@example.com"]),
+    ],
+)
+def test_apprise_understands_the_hint_for_mailto(mail_to, host, recipients):
+    urls = re.findall(r'mailtos?://[^\s"]+', convert(f"MAILTO={mail_to}\n@daily true")[0])
+    filled = (re.sub("USER|SENDER", "me@example.com", url).replace("SERVER", host) for url in urls)
+    mails = map(apprise.Apprise.instantiate, filled)
+    sent = [(mail.smtp_host, address) for mail in mails for _, address in mail.targets]
+    assert sent == [(host, recipient) for recipient in recipients]
 
 
 def test_comments_are_kept_even_with_no_job():

@@ -1,3 +1,5 @@
+import os
+import pwd
 from datetime import date
 
 import pytest
@@ -11,7 +13,7 @@ EXAMPLE = ROOT / "tests/adapters/crontab/example.crontab"
 def test_the_example_gives_the_results_in_its_comments(cli, gate, apply):
     imported = cli("jobs", "import-crontab", EXAMPLE, "--timezone", "Europe/Berlin")
     numbers = [line.partition(":")[0] for line in imported.err.splitlines()]
-    assert (imported.status, numbers) == (0, ["Line 2", "Line 4", "Line 19", "Line 27"])
+    assert (imported.status, numbers) == (0, ["Line 2", "Line 4", "Line 14", "Line 19", "Line 27"])
     names = [change.name for change in apply(imported.out)]
     with working(gate):
         started = [gate.trigger(name).id for name in names]
@@ -38,6 +40,25 @@ def test_the_comment_for_mailto_is_a_receiver_once_uncommented(gate, apply):
     assert "to=ops@example.com" in toml
     apply(toml.replace("# notify", "notify"))
     assert len(gate.jobs.show("true").notify) == 1
+
+
+def test_a_user_of_another_machine_passes_the_check(cli, tmp_path):
+    words = "jobs", "import-crontab", "-", "--system", "--timezone", "UTC"
+    (tmp_path / "cron.toml").write_text(cli(*words, stdin=b"@daily no-such-user true").out)
+    assert cli("jobs", "check", tmp_path / "cron.toml").status == 0
+
+
+def test_the_worker_finds_a_users_home(gate, apply):
+    user = pwd.getpwuid(os.geteuid())
+    apply(gate.jobs.import_crontab(f"@yearly {user.pw_name} pwd", system=True, timezone="UTC").toml)
+    assert gate.jobs.show("pwd").target["cwd"] == f"~{user.pw_name}"
+    with working(gate):
+        assert gate.executions.wait(gate.trigger("pwd").id, timeout=60).output == f"{user.pw_dir}\n"
+
+
+def test_busybox_is_a_flag(cli):
+    words = "jobs", "import-crontab", "-", "--busybox", "--timezone", "UTC"
+    assert 'command = "date +%F"' in cli(*words, stdin=b"@daily date +%F").out
 
 
 def test_it_reads_stdin_and_needs_no_home(cli, tmp_path):
