@@ -29,6 +29,8 @@ command = "echo started; sleep 600"
 [jobs.slow]
 command = "sleep 600"
 timeout = "1s"
+[jobs.current]
+python = "oncegate:current"
 [jobs.gated]
 command = "until test -e open; do sleep 0.05; done"
 """
@@ -81,6 +83,9 @@ def test_a_celery_worker_keeps_every_promise_of_the_embedded_one(gate, home, env
         assert (ended(gate, note).status, ended(gate, note).output) == ("SUCCESS", "noted\n")
         assert ended(gate, slow).status == "TIMED_OUT"
         assert (ended(gate, retried).status, ended(gate, retried).retry_count) == ("SUCCESS", 1)
+
+        asks = ended(gate, gate.trigger("current"))
+        assert f"execution_id='{asks.id}', job='current', attempt=1" in asks.output
 
         dispatcher = celery.dispatcher(gate._runtime.settings)
         dispatcher.send("worker", [note.id, endless.id, "nonsense"] * 3)
