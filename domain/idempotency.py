@@ -4,6 +4,7 @@ import hashlib
 import json
 import re
 from collections.abc import Mapping
+from dataclasses import field
 from datetime import datetime, timedelta
 
 from oncegate.domain.causes import Start
@@ -92,6 +93,7 @@ class Rerun:
             slot=self.of.scheduled_for,
             askers=start.askers | self.of.askers,
             rerun_of=self.of.id,
+            secret_params=self.of.secret_params,
             reruns_own_slot=self.of.own_slot is not None,
             resumes=self.of.id if self.resumes else None,
         )
@@ -102,8 +104,8 @@ class TriggerRequest:
     """A request to run a job."""
 
     job: str | int
-    params: Mapping[str, object]
-    fingerprint: bytes
+    params: Mapping[str, object] = field(repr=False)
+    fingerprint: bytes = field(repr=False)
     key: bytes | None
     as_text: bool = False
     """Whether text values are to be read as the types that the job declares."""
@@ -111,6 +113,8 @@ class TriggerRequest:
     deferred: bool = False
     """Whether it is part of a host's transaction, which must hold none of the gate's locks."""
     rerun: Rerun | None = None
+    arguments: tuple[str, ...] = ()
+    """The parameters that were typed on a command line, none of which may be secret."""
 
     @classmethod
     def of(
@@ -127,11 +131,13 @@ class TriggerRequest:
         return cls(job, params, digest, key, as_text, later)
 
     @classmethod
-    def to_rerun(cls, earlier: Execution, key: bytes | None, resumes: bool) -> "TriggerRequest":
+    def to_rerun(
+        cls, earlier: Execution, params: Mapping[str, object], key: bytes | None, resumes: bool
+    ) -> "TriggerRequest":
         """Its fingerprint differs from a trigger's, and from that of any other rerun or resume."""
         what = f"{'resume' if resumes else 'rerun'} {earlier.id}".encode()
-        digest = hashlib.sha256(fingerprint(earlier.params) + what).digest()
-        return cls(earlier.job_id, earlier.params, digest, key, rerun=Rerun(earlier, resumes))
+        digest = hashlib.sha256(fingerprint(params) + what).digest()
+        return cls(earlier.job_id, params, digest, key, rerun=Rerun(earlier, resumes))
 
 
 @frozen

@@ -38,10 +38,10 @@ def parse(written: bytes, mask: Mask | None = None) -> str:
     return result
 
 
-def parse_if_any(written: bytes, mask: Mask | None = None) -> str | None:
-    """For an answer or a returned value, which need not be meant as a result."""
+def parse_if_any(written: bytes) -> str | None:
+    """For a returned value, which need not be meant as a result."""
     with suppress(Invalid):
-        return parse(written, mask)
+        return parse(written)
     return None
 
 

@@ -10,6 +10,7 @@ from datetime import datetime
 from enum import Enum, auto
 
 from oncegate.domain import lookups, results
+from oncegate.domain.errors import InvalidParams
 from oncegate.domain.executions import Outcome, Status, Wait
 from oncegate.domain.messages import message
 from oncegate.domain.steps import Step, When, Workflow
@@ -117,10 +118,36 @@ def values(
     A workflow's parameter that was not sent leaves the step's default. A key that is missing from
     a result is refused, because the earlier step did not return what the workflow relies on.
     """
-    read = {source.step for source in step.sources.values() if source.step}
-    document = {"params": params, "steps": {name: results.decode(result_of(name)) for name in read}}
+    document = _document(step, params, result_of)
     found = {
         name: lookups.find(document, source.path, must_exist=source.step is not None)
         for name, source in step.sources.items()
     }
     return lookups.without_nulls({**step.params, **found})
+
+
+def secrets_among(
+    given: Mapping[str, object],
+    step: Step,
+    shown_params: Mapping[str, object],
+    shown_result_of: Callable[[str], str | None],
+) -> frozenset[str]:
+    """The names of a step's values that are secret: those not shown as they are at their source."""
+    document = _document(step, shown_params, shown_result_of)
+
+    def is_shown(path: str, value: object) -> bool:
+        try:
+            return lookups.find(document, path) == value
+        except InvalidParams:  # Masking a key has made the path ambiguous.
+            return False
+
+    taken = ((name, source) for name, source in step.sources.items() if name in given)
+    return frozenset(name for name, source in taken if not is_shown(source.path, given[name]))
+
+
+def _document(
+    step: Step, params: Mapping[str, object], result_of: Callable[[str], str | None]
+) -> dict[str, object]:
+    """All that the step's paths can lead to."""
+    read = {source.step for source in step.sources.values() if source.step}
+    return {"params": params, "steps": {name: results.decode(result_of(name)) for name in read}}

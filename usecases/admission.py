@@ -12,7 +12,7 @@ from oncegate.domain.idempotency import Receipt
 from oncegate.domain.jobs import Job
 from oncegate.domain.workflows import StepRun
 from oncegate.ports.transaction import Tx
-from oncegate.usecases import completion, plans, resumes, waiting
+from oncegate.usecases import completion, execution_secrets, plans, resumes, waiting
 
 
 def enter(
@@ -32,7 +32,7 @@ def enter(
                 raise  # Storing an end would lock the job until the host commits.
             wanted = replace(wanted, fail=error.detail)
     execution = _first_state(tx, job, wanted, execution)
-    tx.executions.add(execution, receipt)
+    execution_secrets.add_execution(tx, job, wanted, execution, receipt)
     plans.keep(tx, execution, kept)
     if wanted.resumes is not None:
         resumes.join_line(tx, execution, wanted)

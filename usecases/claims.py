@@ -1,6 +1,6 @@
 """A device's work: claim, heartbeat, result. The leases and the fence are the workers'."""
 
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 from oncegate.domain import results
@@ -8,20 +8,45 @@ from oncegate.domain.authorization import Action
 from oncegate.domain.devices import RESULTS, Claim, holder
 from oncegate.domain.errors import Conflict, Invalid, LeaseLost
 from oncegate.domain.executions import Execution, Outcome, Status
+from oncegate.domain.masking import Mask
 from oncegate.domain.messages import message
 from oncegate.domain.output import NewOutput
 from oncegate.domain.policy import Policy
 from oncegate.domain.principals import DevicePrincipal
+from oncegate.domain.secret_params import texts_to_mask
 from oncegate.ports.store import urgent
 from oncegate.ports.transaction import Tx
 from oncegate.usecases import (
     attempts,
     completion,
+    execution_secrets,
     executions,
     queue,
     timers,
 )
 from oncegate.usecases.authorization import authorize, lock_device
+
+
+@dataclass(frozen=True, slots=True)
+class Report:
+    """What a device has printed, and how its attempt ended."""
+
+    output: str = field(repr=False)
+    outcome: Outcome = field(repr=False)
+
+
+class Unmasked(Exception):
+    """The attempt has secrets. Masking is too slow for a transaction, so the caller does it."""
+
+    def __init__(self, report: Report, secrets: tuple[str, ...]) -> None:
+        super().__init__()
+        self._report, self._secrets = report, secrets
+
+    def mask(self) -> Report:
+        mask, outcome = Mask(each.encode() for each in self._secrets), self._report.outcome
+        if outcome.result is not None:
+            outcome = outcome.with_result(outcome.result.encode(), mask)
+        return Report(mask.text(self._report.output), outcome)
 
 
 def worth_claiming(tx: Tx, caller: DevicePrincipal, key: bytes, roughly: bool = False) -> bool:
@@ -38,18 +63,22 @@ def worth_claiming(tx: Tx, caller: DevicePrincipal, key: bytes, roughly: bool = 
 
 
 def claim(tx: Tx, caller: DevicePrincipal, policy: Policy, key: bytes) -> Execution | None:
-    """The oldest waiting execution, or the attempt that *key* took before. None uses up no key."""
+    """The oldest waiting execution, or the attempt that *key* took before. None uses up no key.
+
+    Its `params` hold the true values of the secret ones.
+    """
     caller = lock_device(tx, caller)
     name = holder(caller.device_id)
     if earlier := tx.claims.get(caller.device_id, key):
-        return attempts.lock_leased(tx, name, earlier.execution_id, earlier.attempt)
+        held = attempts.lock_leased(tx, name, earlier.execution_id, earlier.attempt)
+        return replace(held, params={**held.params, **execution_secrets.params_of(tx, held)})
     timers.release_due(tx)
     ready = queue.take_for_device(tx, caller.tenant, caller.grant)
     if ready is None or (claimed := attempts.try_begin(tx, name, policy, ready)) is None:
         return None
     running = claimed.execution
     tx.claims.add(Claim(caller.device_id, key, running.id, running.attempt))
-    return running
+    return replace(running, params=claimed.params)
 
 
 @urgent
@@ -70,8 +99,12 @@ def report(
     status: Status,
     output: str,
     result: object = None,
+    masked: Report | None = None,
 ) -> Execution:
-    """End an attempt. A repeat changes nothing: the first output and result stand."""
+    """End an attempt. A repeat changes nothing: the first output and result stand.
+
+    If it raises `Unmasked`, call it again with the report that that has *masked*.
+    """
     if status not in RESULTS:
         raise Invalid(f"A result's status is one of {', '.join(RESULTS)}.")
     encoded = None if result is None else results.encode(result)
@@ -85,8 +118,11 @@ def report(
     if own.result is not None:
         raise Conflict(f"This attempt was already reported as {own.result}.")
     held = execution.require_lease(holder(caller.device_id), attempt, tx.now)
-    tx.claims.save(replace(own, result=status))
-    held = attempts.keep_output(tx, held, NewOutput.of(output.encode(errors="replace")))
     reason = message("device_reported", "The device reported %(status)s.", status=status)
     outcome = Outcome(status, None if status is Status.SUCCESS else reason, result=encoded)
-    return attempts.finish(tx, held, outcome)
+    told = masked or Report(output, outcome)
+    if held.secret_params and masked is None:
+        raise Unmasked(told, texts_to_mask(execution_secrets.params_of(tx, held)))
+    tx.claims.save(replace(own, result=status))
+    held = attempts.keep_output(tx, held, NewOutput.of(told.output.encode(errors="replace")))
+    return attempts.finish(tx, held, told.outcome)

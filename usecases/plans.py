@@ -103,5 +103,6 @@ def keep(tx: Tx, workflow: Execution, kept: Mapping[str, StepRun]) -> None:
         wanted = Start(Cause.STEP, workflow.as_actor, slot=slot, skip=reason, parent=parent)
         step = executions.accept(job, wanted, tx.now, secrets.token_bytes(10)).skip(reason, tx.now)
         # The result was made under the earlier definition, which decides whether it is shared.
-        copied = {"params": earlier.params, "shares_output": earlier.shares_output}
-        tx.executions.add(replace(step, **copied, result=earlier.result or "{}"))  # type: ignore[arg-type]
+        step = replace(step, shares_output=earlier.shares_output, result=earlier.result or "{}")
+        tx.executions.add(replace(step, params=earlier.params, secret_params=earlier.secret_params))
+        tx.secrets.copy_result(earlier.id, step.id)

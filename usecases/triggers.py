@@ -1,9 +1,9 @@
 """A caller's request to start a job, which makes one execution for each idempotency key."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 
-from oncegate.domain import audit
+from oncegate.domain import audit, secret_params
 from oncegate.domain.authorization import Action
 from oncegate.domain.causes import Cause, Start
 from oncegate.domain.errors import InvalidKey, JobNotFound, JobNotTriggerable
@@ -23,7 +23,7 @@ from oncegate.domain.rules import Overlap
 from oncegate.domain.values import frozen
 from oncegate.ports.store import batchable
 from oncegate.ports.transaction import Tx
-from oncegate.usecases import executions, jobs, resumes, starts
+from oncegate.usecases import execution_secrets, executions, jobs, resumes, starts
 from oncegate.usecases.authorization import authorize
 
 Starter = ServicePrincipal | Staff
@@ -59,6 +59,7 @@ def trigger(
         raise JobNotFound
     if not job.enabled:
         raise JobNotTriggerable
+    secret_params.refuse_as_arguments(job.rules.params, request.arguments)
     params = from_texts(job.rules.params, request.params) if request.as_text else request.params
     require_matched(job.rules.params, params, matched)
     run_at = request.later.run_at(tx.now) if request.later else None
@@ -111,14 +112,20 @@ def rerun(
     execution_id: str,
     key: str | None,
     only_failed: bool = False,
+    secrets: Mapping[str, object] | None = None,
     matched: Collection[PatternCheck] = (),
 ) -> Triggered:
-    """Start the job as it is now, with the parameters and the slot of an earlier execution."""
+    """Start the job as it is now, with the parameters and the slot of an earlier execution.
+
+    Its secret parameters are not kept, so the caller gives them again as *secrets*.
+    """
     earlier = executions.get(tx, caller, execution_id)
     if only_failed:
         earlier.require_failed_workflow()
         tx.pools.lock(earlier.tenant)  # Two resumes at once go in turn, even with one key.
-    request = TriggerRequest.to_rerun(earlier, optional_key(key), only_failed)
+    declared = startable_job(tx, caller, earlier.job_id).rules.params
+    params = secret_params.for_rerun(declared, earlier.params, earlier.secret_params, secrets or {})
+    request = TriggerRequest.to_rerun(earlier, params, optional_key(key), only_failed)
     return trigger(tx, caller, policy, request, matched)
 
 
@@ -137,7 +144,7 @@ def _replay(tx: Tx, owner: str, job: Job, request: TriggerRequest) -> ExecutionS
     if not receipt.stands(execution, tx.now):
         tx.executions.drop_receipt(execution.id)
         return None
-    receipt.require_same(request)
+    execution_secrets.decrypted_receipt(tx, receipt, execution.id).require_same(request)
     return execution
 
 

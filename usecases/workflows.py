@@ -13,10 +13,11 @@ from collections import deque
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import cache
 from itertools import groupby
 from operator import attrgetter
 
-from oncegate.domain import workflows
+from oncegate.domain import secret_params, workflows
 from oncegate.domain.budget import PER_COMMIT
 from oncegate.domain.causes import Cause, Parent, Start
 from oncegate.domain.errors import Damaged, InvalidParams, PepperMissing
@@ -29,7 +30,7 @@ from oncegate.domain.workflows import Fate, StepRun
 from oncegate.ports.patterns import Patterns
 from oncegate.ports.store import Store, uses_reserve
 from oncegate.ports.transaction import Tx
-from oncegate.usecases import admission, completion, matching
+from oncegate.usecases import admission, completion, execution_secrets, matching
 
 RESUMED_PER_TURN = 20
 MATCHED_PER_TURN = 10
@@ -140,7 +141,7 @@ def _unmatched(tx: Tx, workflow_ids: Sequence[str]) -> dict[str, dict[str, Seque
                 except Unmatched as unmatched:
                     found[workflow_id][name] = unmatched.checks
                     matches_left -= 1
-                except InvalidParams:
+                except (InvalidParams, Damaged):
                     pass  # Starting it finds the same, and records it.
                 steps_left -= 1
                 if not (steps_left and matches_left):
@@ -179,11 +180,13 @@ def _take_turn(
             if fates[name] is Fate.NOT_NEEDED:
                 wanted = replace(wanted, skip=_NOT_NEEDED)
             else:
-                params = _values(tx, workflow, target, name, job, runs, verdicts)
-                wanted = replace(wanted, params=params)
+                params, secret = _values(tx, workflow, target, name, job, runs, verdicts)
+                wanted = replace(wanted, params=params, secret_params=secret)
         except InvalidParams as refusal:
             wanted = replace(wanted, fail=refusal.detail)
-        except Unmatched:
+        except Damaged:
+            wanted = replace(wanted, fail=secret_params.DAMAGED)
+        except (Unmatched, PepperMissing):
             continue
         concerned += admission.enter(tx, job, wanted)[1]
         moved += 1
@@ -239,24 +242,35 @@ def _values(
     job: Job,
     runs: Mapping[str, StepRun],
     verdicts: Verdicts,
-) -> Mapping[str, object]:
-    """What a step starts with. Raises `InvalidParams` if it cannot start, or `Unmatched`."""
+) -> tuple[Mapping[str, object], frozenset[str]]:
+    """The values that a step starts with, and the names of those that are secret.
 
-    def result_of(step: str) -> str | None:
+    Raises `InvalidParams` if it cannot start, or `Unmatched`.
+    """
+
+    @cache
+    def shown_result_of(step: str) -> str | None:
         earlier = tx.executions.get(runs[step].id) if step in runs else None
         return earlier.result if earlier else None
+
+    def result_of(step: str) -> str | None:
+        shown = shown_result_of(step)
+        return shown and (tx.secrets.result(runs[step].id) or shown)
 
     if job.pruned:
         raise InvalidParams(message("step_job_pruned", "Its job has been removed."))
     if not job.enabled:
         raise InvalidParams(message("step_job_disabled", "Its job is disabled."))
-    given = workflows.values(target.steps[name], workflow.params, result_of)
+    params = {**workflow.params, **execution_secrets.params_of(tx, workflow)}
+    given = workflows.values(target.steps[name], params, result_of)
     resolve(job.rules.params, given)
     if name not in verdicts:
         require_matched(job.rules.params, given, ())
     elif refusal := verdicts[name]:
         raise InvalidParams(refusal)
-    return given
+    return given, workflows.secrets_among(
+        given, target.steps[name], workflow.params, shown_result_of
+    )
 
 
 def _target(tx: Tx, workflow: Execution) -> Workflow:

@@ -7,6 +7,7 @@ carry on; every attempt sends the same `Idempotency-Key`, so that it can tell.
 
 import json
 from collections.abc import Mapping
+from contextlib import suppress
 from urllib.parse import quote, urlencode
 
 from oncegate.adapters.outbound.outcomes import Failure, Shortage
@@ -14,6 +15,7 @@ from oncegate.adapters.outbound.shortage import outlasting_shortage, require_des
 from oncegate.adapters.runners.cancellable import Cancellable
 from oncegate.adapters.runners.masked_output import MaskedOutput
 from oncegate.domain import results
+from oncegate.domain.errors import Invalid
 from oncegate.domain.executions import Outcome, Status
 from oncegate.domain.messages import message
 from oncegate.domain.params import to_text
@@ -57,8 +59,9 @@ class HttpRun(Cancellable):
 
     async def _conclude(self) -> Outcome:
         try:
-            result = results.parse_if_any(await self._call(), self._output.mask)
-            self._outcome = Outcome(Status.SUCCESS, result=result)
+            written, self._outcome = await self._call(), Outcome(Status.SUCCESS)
+            with suppress(Invalid):  # An answer need not be meant as a result.
+                self._outcome = self._outcome.with_result(written, self._output.mask)
         except Shortage:
             raise
         except Failure as failure:

@@ -4,6 +4,7 @@ import math
 import os
 import threading
 from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
 from typing import TypeVar
@@ -15,7 +16,8 @@ from oncegate.adapters.runners.guardian import Guardian
 from oncegate.adapters.runners.masked_output import MaskedOutput
 from oncegate.adapters.runners.process_run import require_wanted
 from oncegate.adapters.runners.secret_command import SecretCommandRun
-from oncegate.domain import results, targets
+from oncegate.domain import targets
+from oncegate.domain.errors import Invalid
 from oncegate.domain.executions import Outcome, Status
 from oncegate.domain.masking import Mask
 from oncegate.domain.messages import message
@@ -63,8 +65,9 @@ class MaskedRun:
             reason = message("job_error", "The job could not run: %(error)s.", error=kind)
             outcome = Outcome(Status.FAILED, reason)
         if self._is_python and outcome.result:  # the other kinds mask a result as they read it
-            result = results.parse_if_any(outcome.result.encode(), self._output.mask)
-            outcome = replace(outcome, result=result)
+            written, outcome = outcome.result.encode(), replace(outcome, result=None)
+            with suppress(Invalid):  # Masking has made it too large.
+                outcome = outcome.with_result(written, self._output.mask)
         return self._output.finish(outcome)
 
     def stop(self) -> None:
@@ -137,6 +140,7 @@ class MaskedRun:
 
     def _secrets(self) -> Iterator[str]:
         """The secrets among all that the job was given."""
+        yield from self._task.secrets
         for name, setting in self._settings:
             if setting in self._values:
                 yield from targets.secrets(name, setting, self._values[setting])

@@ -72,7 +72,8 @@ class ResultFile:
     def add_to(self, outcome: Outcome, mask: Mask) -> Outcome:
         """Bad content fails an attempt that would otherwise have succeeded."""
         try:
-            return replace(outcome, result=self._read(mask))
+            written = self._read()
+            return outcome if written is None else outcome.with_result(written, mask)
         except Invalid as error:
             if outcome.status is not Status.SUCCESS:
                 return outcome
@@ -100,7 +101,7 @@ class ResultFile:
         self._cleanup.callback(folder.chmod, 0o700)
         return path
 
-    def _read(self, mask: Mask) -> str | None:
+    def _read(self) -> bytes | None:
         if self._path is None:
             return None
         with suppress(OSError):  # A cleaner of temporary files may have removed it.
@@ -110,4 +111,4 @@ class ResultFile:
                 )
         written = os.pread(self._descriptor, results.MAX_BYTES + 1, 0)
         is_blank = len(written) <= results.MAX_BYTES and not written.strip()
-        return None if is_blank else results.parse(written, mask)
+        return None if is_blank else written

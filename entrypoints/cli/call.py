@@ -14,7 +14,8 @@ import typer
 from oncegate.domain.durations import duration
 from oncegate.domain.errors import Invalid, OncegateError, OutputNotShared
 from oncegate.domain.executions import Status
-from oncegate.entrypoints.cli.options import At, Delay, Json, Key, Params, Wait, pairs
+from oncegate.entrypoints.cli import prompts
+from oncegate.entrypoints.cli.options import At, Delay, Json, Key, Params, SecretParams, Wait, pairs
 from oncegate.entrypoints.cli.printing import note, print_json, print_output, show
 from oncegate.entrypoints.cli.waiting import UNKNOWN, UNSUCCESSFUL
 
@@ -27,6 +28,7 @@ def call(
     job: Annotated[str, typer.Argument(metavar="JOB", help="Its name or id.")],
     url: Annotated[str, typer.Option("--url", metavar="URL", help="Where the gate is served.")],
     params: Params = None,
+    secret_params: SecretParams = None,
     key: Key = None,
     at: At = None,
     delay: Delay = None,
@@ -59,6 +61,7 @@ def call(
     if token is None and not identity.is_available():
         note("Put a service token in the environment variable ONCEGATE_TOKEN.")
         raise typer.Exit(2)
+    values = texts | prompts.secret_params(secret_params or (), texts)
     wait, follow = wait or follow, follow and not as_json
     key = str(uuid.uuid4()) if key is None else key
     client = Client(
@@ -67,7 +70,13 @@ def call(
     with client, _retries_noted():
         try:
             execution = client.trigger(
-                job, key=key, params=texts, params_as_text=True, run_at=at, delay=delay
+                job,
+                key=key,
+                params=values,
+                params_as_text=True,
+                not_secret=list(texts),
+                run_at=at,
+                delay=delay,
             )
         except TriggerUnconfirmed as error:
             note(error.detail)

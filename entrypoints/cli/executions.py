@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from oncegate.domain import filters
+from oncegate.domain.errors import Invalid
 from oncegate.domain.executions import SHORT_ID
-from oncegate.entrypoints.cli import printing, waiting
+from oncegate.entrypoints.cli import printing, prompts, waiting
 from oncegate.entrypoints.cli.filtering import Given, filtered_by
 from oncegate.entrypoints.cli.gates import open_gate
-from oncegate.entrypoints.cli.options import Json, Key, OfJob, Wait
+from oncegate.entrypoints.cli.options import Json, Key, OfJob, SecretParams, Wait
 from oncegate.entrypoints.cli.printing import print_json, print_output, table
 
 if TYPE_CHECKING:
@@ -163,6 +164,7 @@ def deny(
 def rerun(
     context: typer.Context,
     execution_id: Id,
+    secret_params: SecretParams = None,
     key: Key = None,
     failed: Annotated[
         bool, typer.Option("--failed", help="Keep a workflow's steps that succeeded.")
@@ -170,9 +172,15 @@ def rerun(
     wait: Wait = False,
     as_json: Json = False,
 ) -> None:
-    """Start the job again, with the same parameters."""
+    """Start the job again, with the same parameters. Secret ones must be given again."""
     gate = open_gate(context)
-    again = gate.executions.rerun(_whole_id(gate, execution_id), key=key, failed=failed)
+    earlier = gate.executions.show(execution_id)
+    secrets = prompts.secret_params(secret_params or ())
+    for name in (each for each in earlier.secret_params if each not in secrets):
+        if not sys.stdin.isatty():
+            raise Invalid(f"The secret parameter {name!r} is not kept; add --param-stdin {name}.")
+        secrets |= prompts.secret_params([name])
+    again = gate.executions.rerun(earlier.id, key=key, failed=failed, params=secrets)
     report(gate, again, wait, as_json)
 
 

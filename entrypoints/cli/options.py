@@ -10,6 +10,14 @@ Params = Annotated[
     list[str] | None,
     typer.Option("--param", metavar="NAME=VALUE", help="A parameter of the job. Repeatable."),
 ]
+SecretParams = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--param-stdin",
+        metavar="NAME",
+        help="Read a secret parameter from stdin or a prompt. Repeatable, with one line for each.",
+    ),
+]
 Key = Annotated[
     str | None,
     typer.Option("--key", metavar="KEY", help="An idempotency key: a repeat starts nothing new."),

@@ -3,7 +3,7 @@
 import os
 import time
 import uuid
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import datetime
 from itertools import count
 from types import EllipsisType
@@ -85,6 +85,7 @@ class Client:
         key: str | None = None,
         params: Mapping[str, object] | None = None,
         params_as_text: bool = False,
+        not_secret: Sequence[str] = (),
         run_at: datetime | str | None = None,
         delay: Duration | None = None,
     ) -> Execution:
@@ -92,7 +93,8 @@ class Client:
 
         With a *key* that was used before, return what that key started. With *params_as_text*,
         the gate reads text values as the types that the job declares. It runs at once, or at
-        *run_at*, or after *delay*.
+        *run_at*, or after *delay*. The gate refuses it if the job declares a parameter secret that
+        *not_secret* names, such as one that was typed on a command line.
         """
         if (meant := reference(job)) is None:
             raise errors.JobNotFound
@@ -101,6 +103,8 @@ class Client:
         key_digest(key)  # These two calls refuse a key or parameters that could not be sent.
         fingerprint(params)
         query = {"paramsAs": "text"} if params_as_text else {}
+        if not_secret:
+            query["notSecret"] = ",".join(not_secret)
         later = Later.of(run_at, delay)
         body = {"params": params, **(later.as_json() if later else {})}
         request = Request("POST", f"{JOBS}/{meant}/executions", query, key, body)

@@ -1,7 +1,7 @@
 """`gate.executions`."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Iterator
+from collections.abc import AsyncGenerator, Iterator, Mapping
 from contextlib import aclosing
 from datetime import datetime
 from functools import partial
@@ -125,14 +125,20 @@ class Executions(Part):
         return self._decide(execution_id, Verdict.DENY, comment)
 
     def rerun(
-        self, execution_id: str, *, key: str | None = None, failed: bool = False
+        self,
+        execution_id: str,
+        *,
+        key: str | None = None,
+        failed: bool = False,
+        params: Mapping[str, object] | None = None,
     ) -> ExecutionDetail:
         """Start a new execution of the job as it is now, with the same parameters.
 
-        With *failed*, a workflow keeps the results of the steps that succeeded.
+        With *failed*, a workflow keeps the results of the steps that succeeded. Secret
+        parameters are not kept, so give those again in *params*.
         """
         runtime = self._runtime()
-        started = runtime.start(triggers.rerun, execution_id, key, failed)
+        started = runtime.start(triggers.rerun, execution_id, key, failed, params)
         return self.show(started.execution.id)
 
     def _excerpts(self, execution_id: str) -> Iterator[Excerpt]:

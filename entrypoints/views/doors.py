@@ -63,6 +63,7 @@ class Claim(View):
     """Of the execution."""
     job_name: str
     params: dict[str, Value]
+    """A secret one has its value only in the answer to a claim."""
     attempt: int
     lease_expires_at: datetime
     cancelled: bool

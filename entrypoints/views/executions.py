@@ -64,6 +64,8 @@ class ExecutionRecord(Execution):
     """An execution in a list, for admins, commands and the library."""
 
     params: dict[str, Value]
+    secret_params: list[str] = Field(default_factory=list)
+    """The names of those that are shown as `***`. A rerun must send them again."""
     actor: str
     scheduled_for: datetime | None
     exit_code: int | None
@@ -83,6 +85,7 @@ class ExecutionRecord(Execution):
         return cls.of(
             execution,
             params=execution.params,
+            secret_params=sorted(execution.secret_params),
             actor=execution.actor,
             scheduled_for=execution.scheduled_for,
             exit_code=execution.exit_code,

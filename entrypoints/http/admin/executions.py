@@ -1,7 +1,9 @@
 """Executions, for admins."""
 
 from dataclasses import replace
+from typing import Any
 
+from pydantic import Field
 from starlette.responses import Response
 
 from oncegate.domain import filters
@@ -14,6 +16,7 @@ from oncegate.entrypoints.http.admin.filtering import filter_of, query_of
 from oncegate.entrypoints.http.core.answers import answer
 from oncegate.entrypoints.http.core.context import RequestContext
 from oncegate.entrypoints.http.core.inputs import (
+    Body,
     PageQuery,
     Query,
     TriggerBody,
@@ -38,6 +41,11 @@ class StageQuery(PageQuery):
 
 
 ExecutionsQuery = query_of(filters.Executions, StageQuery)
+
+
+class RerunBody(Body):
+    params: dict[str, Any] = Field(default_factory=dict)
+    """The secret parameters, which are not kept."""
 
 
 class RerunQuery(Query):
@@ -98,12 +106,16 @@ async def cancel_execution(context: RequestContext, caller: AdminPrincipal) -> R
     return answer(await _detail(context, caller, execution.id))
 
 
-@routes.post(EXECUTIONS + "/{id}/rerun", api(Action.START_JOBS), query=RerunQuery, **STARTS)
+@routes.post(
+    EXECUTIONS + "/{id}/rerun", api(Action.START_JOBS), query=RerunQuery, body=RerunBody, **STARTS
+)
 async def rerun_execution(context: RequestContext, caller: AdminPrincipal) -> Response:
     """Start the job as it is now, with the parameters of an earlier execution."""
     runtime, key = context.runtime, idempotency_key(context)
-    failed = context.query(RerunQuery).failed
-    again = await runtime.start_async(triggers.rerun, caller, context.path("id"), key, failed)
+    failed, body = context.query(RerunQuery).failed, await context.json(RerunBody)
+    again = await runtime.start_async(
+        triggers.rerun, caller, context.path("id"), key, failed, body.params
+    )
     return await _started(context, caller, again)
 
 

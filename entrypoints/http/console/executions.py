@@ -11,6 +11,7 @@ from oncegate.domain.executions import Execution, Wait
 from oncegate.domain.principals import AdminPrincipal
 from oncegate.domain.resumes import AlreadyResumed
 from oncegate.entrypoints.http.admin.door import form, page
+from oncegate.entrypoints.http.console import run_form
 from oncegate.entrypoints.http.console.evidence import images_among
 from oncegate.entrypoints.http.console.frame import (
     MISTAKES,
@@ -61,9 +62,9 @@ async def cancel(context: RequestContext, caller: AdminPrincipal) -> Response:
 @routes.post("/tasks/executions/{id}/rerun", page(Action.START_JOBS))
 async def rerun(context: RequestContext, caller: AdminPrincipal) -> Response:
     runtime, earlier, sent = context.runtime, context.path("id"), await form(context)
-    key, failed = sent.get("key", ""), "failed" in sent
+    key, failed, secrets = sent.get("key", ""), "failed" in sent, run_form.texts(sent)
     try:
-        started = await runtime.start_async(triggers.rerun, caller, earlier, key, failed)
+        started = await runtime.start_async(triggers.rerun, caller, earlier, key, failed, secrets)
     except MISTAKES as error:
         return await _execution_page(context, caller, 0, error)
     return go_on(context, "executions", started.execution.id)

@@ -89,8 +89,11 @@ async def report_result(context: RequestContext, caller: DevicePrincipal) -> Res
     """Report how an attempt ended. It is safe to repeat."""
     body = await context.json(ResultBody)
     status, output = executions.Status(body.status), body.output or ""
-    execution = await context.runtime.store.write_async(
-        claims.report, caller, context.path("id"), body.attempt, status, output, body.result
-    )
+    write, told = context.runtime.store.write_async, (body.attempt, status, output, body.result)
+    try:
+        execution = await write(claims.report, caller, context.path("id"), *told)
+    except claims.Unmasked as unmasked:
+        masked = await context.runtime.upload_threads.run_for(caller.device_id, unmasked.mask)
+        execution = await write(claims.report, caller, context.path("id"), *told, masked)
     context.ids |= {"job": execution.job_id, "execution": execution.id}
     return answer(Execution.of(execution))

@@ -1,5 +1,6 @@
 """Starting jobs with a token, and following their executions."""
 
+from dataclasses import replace
 from typing import Literal
 
 from starlette.responses import Response
@@ -30,6 +31,8 @@ routes = Routes()
 class TriggerQuery(WaitQuery):
     params_as: Literal["json", "text"] = "json"
     """With `text`, a string in `params` is read as the type that the job declares for it."""
+    not_secret: str = ""
+    """Names of parameters, separated by commas, to refuse if the job declares them secret."""
 
 
 @routes.post(
@@ -50,6 +53,8 @@ async def trigger(context: RequestContext, caller: ServicePrincipal) -> Response
         key, query = required_key(context), context.query(TriggerQuery)
         body = await context.json(TriggerBody)
         request = TriggerRequest.of(job, body.params, key, query.params_as == "text", body.later)
+        if query.not_secret:
+            request = replace(request, arguments=tuple(query.not_secret.split(",")))
     except Invalid:
         # The grant is judged before the form. A sound request has it judged in its transaction.
         await runtime.store.peek(triggers.startable_job, caller, job)
