@@ -243,8 +243,9 @@ def main():
         print(kill(site, options.rounds, options.seed), flush=True)
         print(abuse(site, copies=8, slow=4), flush=True)
         print(steady(site, options.seconds), flush=True)
-        (shared := Path(folder, "neighbours")).mkdir()
-        print(neighbours.soak(shared, options.seconds), flush=True)
+        for database in neighbours.DATABASES:
+            (shared := Path(folder, f"neighbours-{database}")).mkdir()
+            print(neighbours.soak(shared, options.seconds, database), flush=True)
         for setup in flows.SETUPS:
             (own := Path(folder, setup)).mkdir()
             print(flows.soak(own, setup, max(options.rounds // 5, 1), options.seed), flush=True)
