@@ -79,7 +79,7 @@ class Service:
 class Postgres(Service):
     abrupt = signal.SIGQUIT  # the next start recovers as from a crash
 
-    def __init__(self):
+    def __init__(self, standby_of=None):
         debian = sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)
         self.programs = _find("initdb", *debian).resolve().parent
         super().__init__()
@@ -89,9 +89,11 @@ class Postgres(Service):
         if os.geteuid() == 0:  # it refuses to run as root
             self.identity = {"user": 65534, "group": 65534, "extra_groups": []}
             os.chown(self.folder, 65534, 65534)
-        options = "-D data -U gate --pwfile password -A md5 -E UTF8 --no-locale --no-sync"
+        program, options = "initdb", "-U gate --pwfile password -A md5 -E UTF8 --no-locale"
+        if standby_of is not None:
+            program, options = "pg_basebackup", f"-d {standby_of.url()} -R -c fast"
         subprocess.run(
-            [self.programs / "initdb", *options.split()],
+            [self.programs / program, "-D", "data", "--no-sync", *options.split()],
             cwd=self.folder,
             check=True,
             capture_output=True,

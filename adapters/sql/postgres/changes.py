@@ -3,6 +3,7 @@
 A notification's payload is its sender's name and then topic codes, with spaces between them.
 """
 
+import itertools
 import secrets
 import time
 from collections.abc import Callable, Collection
@@ -17,6 +18,7 @@ from oncegate.domain.errors import Unavailable
 CHANNEL = "oncegate"
 CODES_IN_A_PAYLOAD = 700
 """A payload must be shorter than 8,000 bytes, and a code takes up to eleven."""
+TURNS_BETWEEN_CHECKS = 20
 
 
 class Changes:
@@ -45,11 +47,21 @@ class Changes:
                 with closing(DbConnection.to(self._address)) as connection:
                     connection.execute(f"LISTEN {self._channel}")
                     self.subscribers.notify(None)  # something may have happened before this
-                    while wanted():
-                        for notification in connection.notifies(timeout=0.1):
-                            self._hear(notification.payload)
+                    self._listen(connection, wanted)
             except (psycopg.Error, Unavailable):
                 time.sleep(0.25)
+
+    def _listen(self, connection: DbConnection, wanted: Callable[[], bool]) -> None:
+        """Return if the server is no longer the primary. One that is hung raises `Silence`."""
+        for turn in itertools.count(1):
+            if not wanted():
+                return
+            for notification in connection.notifies(timeout=0.1):
+                self._hear(notification.payload)
+            if turn % TURNS_BETWEEN_CHECKS == 0:
+                [(read_only,)] = connection.execute("SHOW transaction_read_only")
+                if read_only == "on":
+                    return
 
     def _hear(self, payload: str) -> None:
         sender, *words = payload.split(" ")

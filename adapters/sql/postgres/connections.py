@@ -26,6 +26,8 @@ _NAME = "oncegate"
 _DEFAULTS = {
     "application_name": _NAME,
     "connect_timeout": PATIENCE,
+    # A connection to a standby would outlast a failover, and might not see a revocation.
+    "target_session_attrs": "read-write",
     "keepalives_idle": 10,
     "keepalives_interval": 2,
     "keepalives_count": 3,
@@ -154,6 +156,11 @@ def pool(address: Address, size: int) -> ConnectionPool[DbConnection]:
         num_workers=1,
         open=True,
     )
+
+
+def has_lost_primary(error: psycopg.Error, connection: DbConnection) -> bool:
+    """Whether the server is gone, hung or demoted, and so of no use to its other connections."""
+    return connection.closed or isinstance(error, psycopg.errors.ReadOnlySqlTransaction)
 
 
 def unavailable(error: BaseException) -> Unavailable:

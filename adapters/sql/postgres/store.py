@@ -21,7 +21,13 @@ from oncegate.adapters.sql.batching import LoopBatcher, PendingCall, answer_from
 from oncegate.adapters.sql.postgres import requirements
 from oncegate.adapters.sql.postgres.batches import Batch
 from oncegate.adapters.sql.postgres.changes import Changes
-from oncegate.adapters.sql.postgres.connections import DbConnection, Silence, parse, unavailable
+from oncegate.adapters.sql.postgres.connections import (
+    DbConnection,
+    Silence,
+    has_lost_primary,
+    parse,
+    unavailable,
+)
 from oncegate.adapters.sql.postgres.queues import WorkQueues, fail
 from oncegate.adapters.sql.postgres.session import Session
 from oncegate.adapters.sql.statements import Connection
@@ -158,6 +164,8 @@ class PostgresStore:
                 queues.inserts.add(batch.postponed, partial(self._run_batch, queues, writing))
             self._changes.publish(connection, session.announced)
         except psycopg.Error as error:
+            if has_lost_primary(error, connection):
+                queues.usual_pool.drain()
             if session.committing or isinstance(error, Silence):
                 return fail(calls, unavailable(error))
             batch.left_out = calls  # Nothing is stored, and only the one at fault will fail again.
@@ -199,9 +207,11 @@ class PostgresStore:
                 failure = unavailable(error)
             except psycopg.Error as error:
                 failure = unavailable(error)
-                if session.committing or isinstance(error, Silence) or not connection.closed:
+                if not has_lost_primary(error, connection):
                     break
-                pool.drain()  # after a restart, the idle connections are all as dead as this one
+                pool.drain()
+                if session.committing or isinstance(error, Silence):
+                    break
             finally:
                 if writing:
                     self._thread.writing = False

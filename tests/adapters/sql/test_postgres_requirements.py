@@ -60,9 +60,20 @@ def test_a_read_only_database_is_not_writable(at, postgres):
     url = postgres.wiped()
     with closing(at(url).open()) as runtime:
         asyncio.run(runtime.store.require_writable())
-    standby = at(f"{url}?options=-cdefault_transaction_read_only%3Don").open()
+    read_only = f"{url}?options=-cdefault_transaction_read_only%3Don"
+    with pytest.raises(Unavailable, match="read-only"):
+        at(read_only).open()
+    standby = at(f"{read_only}&target_session_attrs=any").open()
     with closing(standby) as runtime, pytest.raises(Unavailable, match="read-only"):
         asyncio.run(runtime.store.require_writable())
+
+
+def test_a_connection_that_has_become_read_only_is_replaced(at, postgres):
+    with closing(at(postgres.wiped()).open()) as runtime:
+        demote = "SET default_transaction_read_only = on"
+        runtime.store.write(lambda tx: tx.db.cursor.execute(demote, {}))
+        for name in ("ada", "bob", "cy"):  # The pool hands out its connections in turn.
+            assert Stage(runtime).user(name).name == name
 
 
 def test_a_pooler_in_transaction_mode_is_refused(at, postgres, monkeypatch):
