@@ -2,26 +2,17 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 from typing import Protocol
 
+from oncegate.domain.restores import CarriedOver
 from oncegate.domain.secret import Secret
 from oncegate.ports.keyring import Keyring
 from oncegate.ports.store import Store
 
 Progress = Callable[[int, int], None]
 """Told how many rows have been copied, and how many there are."""
-
-
-@dataclass(frozen=True, slots=True)
-class Revocable:
-    """The state of a credential or a job, as far as it decides who may do what."""
-
-    in_force: bool
-    terms: Mapping[str, object]
-    """A database of an older version lacks the terms that were added since."""
 
 
 class Database(Protocol):
@@ -62,8 +53,8 @@ class Database(Protocol):
 
     def evidence_digests(self) -> Sequence[str]: ...
     def unfinished_executions(self) -> Sequence[str]: ...
-    def revocables(self, now: datetime, /) -> Mapping[str, Revocable]:
-        """Each under a name that a person can read, and that is the same in every backup."""
+    def carry_over(self, replaced: Path, now: datetime, /, *, intact: bool) -> CarriedOver:
+        """Take in what the file *replaced* knows. Both must be at this program's version."""
 
     def end_sessions(self) -> None: ...
     def copy_to(self, url: str, schema: str | None, progress: Progress, /) -> Mapping[str, int]:
@@ -94,5 +85,9 @@ class DatabaseFile(Protocol):
 class Replacement(Protocol):
     @property
     def database(self) -> Database: ...
+    @property
+    def folder(self) -> Path:
+        """A scratch folder that lasts as long as this replacement."""
+
     def install(self, now: datetime, /) -> Path | None:
         """Put it in the database's place. Returns where the old one is kept, if there was one."""

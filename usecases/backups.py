@@ -1,30 +1,43 @@
 """Backing up a SQLite database with its evidence, and restoring it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
 from oncegate.domain.errors import Conflict, Misconfigured, Unavailable
 from oncegate.domain.principals import LocalPrincipal
+from oncegate.domain.restores import CarriedOver, Difference, Fate
 from oncegate.domain.secret import Secret
 from oncegate.ports.backups import BackupDraft, Backups, StoredBackup
 from oncegate.ports.blobs import Blobs
 from oncegate.ports.calendar import Calendar
 from oncegate.ports.home import Home
-from oncegate.ports.maintenance import Database, DatabaseFile, Revocable
+from oncegate.ports.maintenance import Database, DatabaseFile, Replacement
 from oncegate.usecases import keys, recovery
 
 WITH_PEPPERS = "This backup holds the peppers: whoever reads it can decrypt the jobs' secrets."
 WITHOUT_PEPPERS = "This backup is no use without the peppers: keep a copy of {} apart from it."
 LEFT_OUT = "The evidence file {} is missing, unreadable or damaged, and was left out."
-AFTER_RESTORE = (
-    "Whatever was revoked, rotated, disabled, redefined or given a new password since the backup "
-    "works again as it did then; repeat those changes before you serve.",
-    "Idempotency keys and hooks' events since the backup are forgotten, so a retry runs again.",
-    "Every session has ended, and schedules carry on from now.",
+SESSIONS_ENDED = "Every session has ended."
+CANNOT_TELL = (
+    "There is no database here that can be read, so whatever was revoked, rotated, disabled, "
+    "narrowed or given a new password since the backup works again; repeat those changes before "
+    "you serve."
 )
-CANNOT_TELL = "There is no earlier database here that can be read, so the changes cannot be named."
+NOT_LATER = (
+    "The database that was here did not go on from this backup, so later changes to credentials "
+    "and jobs may be undone; repeat them before you serve."
+)
+UNREAD = (
+    "These tables of the database that was here are damaged or need a missing pepper: {}. "
+    "Changes to them since the backup may be undone; repeat those before you serve."
+)
+NO_RECORD = "The database that was here has no record of {}; check that it should still work."
+NO_HISTORY = (
+    "Executions, idempotency keys and hooks' events since the backup may be forgotten, so a retry "
+    "can run again. A delayed run that was cancelled or denied since may be waiting again."
+)
 LOST = "Executions that had not ended may have run since; find out before you rerun any."
 
 
@@ -42,6 +55,8 @@ class Backup:
 class Restoration:
     backup_time: datetime
     replaced: Path | None
+    kept: Sequence[str]
+    removed: Sequence[str]
     undone: Sequence[str] | None
     lost: Sequence[str]
     warnings: Sequence[str]
@@ -102,11 +117,18 @@ def restore(
         with file.replacement(backup.database, peppers) as replacement:
             restored = replacement.database
             restored.upgrade()
+            restored.store.read(keys.has_new_pepper, restored.keyring, caller)
+            carried = _carry_over(database, file, replacement, now)
             restored.end_sessions()
             keys.check(restored.store, restored.keyring, caller)
-            lost = restored.unfinished_executions()
-            restored.store.write(recovery.resume, caller, calendar, lost, backup.time)
-            undone = _undone(restored.revocables(now), database, now)
+            lost, differences = restored.store.write(
+                recovery.resume,
+                caller,
+                calendar,
+                restored.unfinished_executions(),
+                backup.time,
+                carried or CarriedOver(),
+            )
             for content in backup.evidence():
                 _put_evidence(blobs, content)
             if joined:
@@ -114,12 +136,11 @@ def restore(
             replaced = replacement.install(now)
     except OSError as error:
         raise Misconfigured(f"Cannot restore: {error.strerror} ({error.filename}).") from None
-    warnings = [*AFTER_RESTORE]
-    if undone is None:
-        warnings.append(CANNOT_TELL)
-    if lost:
-        warnings.append(LOST)
-    return Restoration(backup.time, replaced, undone, lost, warnings)
+    kept, removed, undone = (_named(differences, f) for f in (Fate.KEPT, Fate.REMOVED, Fate.UNDONE))
+    warnings = [*_gaps(carried), *([LOST] if lost else []), SESSIONS_ENDED]
+    return Restoration(
+        backup.time, replaced, kept, removed, undone if carried else None, lost, warnings
+    )
 
 
 def _file(database: Database, postgres_tool: str) -> DatabaseFile:
@@ -161,22 +182,37 @@ def _joined_peppers(home: Home, backup: StoredBackup) -> Sequence[Secret]:
     return list(dict.fromkeys([*home.old_peppers, *backed_up, *present]))
 
 
-def _undone(
-    restored: Mapping[str, Revocable], present: Database, now: datetime
-) -> list[str] | None:
-    """Name what is in force again, though it had since been ended or given other terms."""
+def _carry_over(
+    present: Database, file: DatabaseFile, replacement: Replacement, now: datetime
+) -> CarriedOver | None:
+    """None if there is no database that this program can read. The present one is not changed."""
+    source = file.path
     try:
-        if present.version() is None:
+        if (version := present.version()) is None:
             return None
-        since = present.revocables(now)
+        if version != present.latest_version:
+            with file.copy(source := replacement.folder / "replaced") as copy:
+                copy.upgrade()
     except (Misconfigured, Unavailable):
         return None
-    return sorted(
-        name
-        for name, then in restored.items()
-        if then.in_force and name in since and _was_changed(then, since[name])
-    )
+    try:
+        intact = not present.damage()
+    except Unavailable:
+        intact = False
+    return replacement.database.carry_over(source, now, intact=intact)
 
 
-def _was_changed(then: Revocable, since: Revocable) -> bool:
-    return not since.in_force or any(then.terms[key] != since.terms[key] for key in since.terms)
+def _named(differences: Sequence[Difference], fate: Fate) -> list[str]:
+    return sorted({str(each) for each in differences if each.fate is fate})
+
+
+def _gaps(carried: CarriedOver | None) -> list[str]:
+    """A sentence for each thing that the restore could not find out."""
+    if carried is None:
+        return [CANNOT_TELL, NO_HISTORY]
+    gaps = [NO_RECORD.format(name) for name in _named(carried.differences, Fate.UNKNOWN)]
+    if not carried.is_later:
+        gaps.append(NOT_LATER)
+    if carried.unread:
+        gaps.append(UNREAD.format(", ".join(carried.unread)))
+    return gaps if carried.has_history else [*gaps, NO_HISTORY]

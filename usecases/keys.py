@@ -16,7 +16,7 @@ BATCH = 200
 
 def check(store: Store, keyring: Keyring, caller: LocalPrincipal) -> None:
     """Stop at start-up on a wrong pepper, which would otherwise look like wrong tokens."""
-    if store.read(_has_new_pepper, keyring, caller):
+    if store.read(has_new_pepper, keyring, caller):
         store.write(_adopt, keyring, caller)
 
 
@@ -55,7 +55,8 @@ def _reseal_batch(tx: Tx) -> int:
     return sum(repository.reseal(BATCH) for repository in repositories)
 
 
-def _has_new_pepper(tx: Tx, keyring: Keyring, caller: LocalPrincipal) -> bool:
+def has_new_pepper(tx: Tx, keyring: Keyring, caller: LocalPrincipal) -> bool:
+    """Raises `Misconfigured` if a pepper that the database needs is missing."""
     authorize(tx, caller, Action.MAINTAIN)
     known = tx.peppers.known()
     for pepper_id in known:
@@ -68,7 +69,7 @@ def _has_new_pepper(tx: Tx, keyring: Keyring, caller: LocalPrincipal) -> bool:
 
 
 def _adopt(tx: Tx, keyring: Keyring, caller: LocalPrincipal) -> None:
-    if _has_new_pepper(tx, keyring, caller):
+    if has_new_pepper(tx, keyring, caller):
         if tx.peppers.known():
             tx.audit.add(audit.event(caller, tx.now, "keys.rotate", keyring.newest()))
         tx.peppers.add(keyring.newest())

@@ -4,14 +4,17 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from datetime import datetime
+from pathlib import Path
 from typing import TypeVar
 
 from sqlalchemy import Connection
 
-from oncegate.adapters.sql import integrity, migrations, revocables
+from oncegate.adapters.sql import integrity, migrations
 from oncegate.adapters.sql.database import Database
+from oncegate.adapters.sql.schema.credentials import short_lived_tables
+from oncegate.domain.restores import CarriedOver
 from oncegate.ports.keyring import Keyring
-from oncegate.ports.maintenance import DatabaseFile, Progress, Revocable
+from oncegate.ports.maintenance import DatabaseFile, Progress
 
 T = TypeVar("T")
 
@@ -58,11 +61,15 @@ class SqlDatabase:
     def unfinished_executions(self) -> Sequence[str]:
         return self._read(integrity.unfinished)
 
-    def revocables(self, now: datetime) -> Mapping[str, Revocable]:
-        return self._read(lambda connection: revocables.read(connection, now))
+    def carry_over(self, replaced: Path, now: datetime, *, intact: bool) -> CarriedOver:
+        from oncegate.adapters.sql.sqlite.carry_over import CarryOver
+
+        return CarryOver(self.store, replaced, self.keyring.ids(), now, intact=intact).run()
 
     def end_sessions(self) -> None:
-        self._write(revocables.end_sessions)
+        with self.store.exclusive() as connection:
+            for table in short_lived_tables():
+                connection.execute(table.delete())
 
     def copy_to(self, url: str, schema: str | None, progress: Progress) -> Mapping[str, int]:
         # This comes before the import, because it names a missing extra.

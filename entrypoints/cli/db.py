@@ -97,6 +97,10 @@ def restore(
         print(f"Restored the backup of {cell(done.backup_time)}.")
         if done.replaced:
             print(f"The database that was here is kept as {cell(done.replaced)}.")
+        for name in done.kept:
+            print(f"Kept as it was changed since: {plain(name)}")
+        for name in done.removed:
+            print(f"Removed, as it was made since: {plain(name)}")
         for name in done.undone or ():
             print(f"Back as it was then: {plain(name)}")
         for execution_id in done.lost:

@@ -38,10 +38,14 @@ class Restoration(View):
     backup_time: datetime
     replaced: Path | None
     """Where the database that was in the home is kept."""
+    kept: list[str]
+    """The credentials and jobs whose changes since the backup still hold."""
+    removed: list[str]
+    """Those that were made since the backup, and are gone."""
     undone: list[str] | None
-    """What had been ended or changed since the backup. None if there is no way to tell."""
+    """Those that had changed, and are back as they were. None if there is no way to tell."""
     lost: list[str]
-    """The executions that had not ended in the backup. They are now LOST."""
+    """The executions that may have run since the backup. They are now LOST."""
     warnings: list[str]
 
 

@@ -76,10 +76,11 @@ def test_the_three_platforms_start_a_job(home, apply, tmp_path, capsys, monkeypa
     }
 
 
-def test_a_restore_names_a_trust_that_it_revives(home, tmp_path, capsys, monkeypatch):
+def test_a_restore_does_not_revive_a_trust(home, tmp_path, capsys, monkeypatch):
     cli = Commands(home, capsys, monkeypatch)
     terms = "--issuer", "http://127.0.0.1:1", "--claim", "sub=me", "--scope", "metrics:read"
     assert "public_url" in cli("trusts", "create", "ci", *terms).err
     cli.text("db", "backup", tmp_path / "backup")
     cli.text("trusts", "revoke", "ci")
-    assert cli.json("db", "restore", tmp_path / "backup")["undone"][0].startswith("trust ci ")
+    assert cli.json("db", "restore", tmp_path / "backup")["kept"][0].startswith("trust ci ")
+    assert [each["status"] for each in cli.json("trusts", "list")] == ["REVOKED"]

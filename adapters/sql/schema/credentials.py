@@ -13,18 +13,29 @@ class Revocation(NamedTuple):
     key: Column[Any]
     in_force: ColumnElement[bool]
     terms: tuple[str, ...]
+    follows: Column[Any] | None
 
 
 def revocable(
-    table: Table, noun: str, name: ColumnElement[Any], in_force: ColumnElement[bool], *terms: str
+    table: Table,
+    noun: str,
+    name: ColumnElement[Any],
+    in_force: ColumnElement[bool],
+    *terms: str,
+    follows: Column[Any] | None = None,
 ) -> None:
-    """A restore names each row that it brings back into force, or whose *terms* it undoes.
+    """A restore keeps each row as the replaced database has it, and removes those made since.
 
-    The *terms* are the columns whose change takes some access away. *in_force* may use the
-    parameter `now`.
+    It reports and audits a row whose *terms* or *in_force* have changed. *in_force* may use the
+    parameter `now`. A row made since stays if its foreign key *follows* names a row that stays.
     """
     [key] = table.primary_key
-    table.info["revocation"] = Revocation(noun, name, key, in_force, terms)
+    table.info["revocation"] = Revocation(noun, name, key, in_force, terms, follows)
+
+
+def keeps_target(column: Column[Any]) -> None:
+    """A restore does not remove a credential that this foreign key names."""
+    column.info["keeps_target"] = True
 
 
 def short_lived(table: Table) -> None:

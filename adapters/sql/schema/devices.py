@@ -15,7 +15,7 @@ from sqlalchemy import (
 )
 
 from oncegate.adapters.sql.schema.columns import Time, metadata, of_execution, required
-from oncegate.adapters.sql.schema.credentials import revocable, short_lived
+from oncegate.adapters.sql.schema.credentials import keeps_target, revocable, short_lived
 
 devices = Table(
     "devices",
@@ -45,7 +45,8 @@ devices = Table(
     Index("ix_devices_created", "tenant", "created_at", "id"),
 )
 _IN_FORCE = devices.c.enabled & devices.c.revoked_at.is_(None)
-revocable(devices, "device", devices.c.name, _IN_FORCE, "generation")
+revocable(devices, "device", devices.c.name, _IN_FORCE, "generation", "granted")
+keeps_target(devices.c.user_id)
 
 access_tokens = Table(
     "access_tokens",
@@ -89,3 +90,4 @@ evidence = Table(
     Index("ix_evidence_sha256", "sha256"),
     Index("ix_evidence_owner", "tenant", "device_id", "size"),
 )
+keeps_target(evidence.c.device_id)

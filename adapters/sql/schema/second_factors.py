@@ -11,7 +11,7 @@ second_factors = Table(
     metadata,
     Column("user_id", Text, ForeignKey("users.id"), primary_key=True),
     required("tenant", Text),
-    # A removed factor keeps its row without these two, so that a restore can say it revives one.
+    # A removed factor keeps its row without these two, so that a restore does not revive it.
     Column("pepper_id", Text),
     Column("sealed", LargeBinary),
     required("enrolled_at", Time),
@@ -27,4 +27,5 @@ revocable(
     second_factors.c.sealed.is_not(None),
     "enrolled_at",
     "recovery_digests",
+    follows=second_factors.c.user_id,
 )

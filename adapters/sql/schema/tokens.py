@@ -47,4 +47,12 @@ tokens = Table(
     partial_index("ix_tokens_expiry", "tenant", "expires_at", "key_id", where="revoked_at IS NULL"),
 )
 _IN_FORCE = tokens.c.revoked_at.is_(None) & (tokens.c.expires_at > number("now"))
-revocable(tokens, "token", tokens.c.account, _IN_FORCE, "expires_at", "terms")
+revocable(
+    tokens,
+    "token",
+    tokens.c.account,
+    _IN_FORCE,
+    "expires_at",
+    "terms",
+    follows=tokens.c.predecessor,
+)

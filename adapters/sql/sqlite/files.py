@@ -68,6 +68,10 @@ class SqliteReplacement:
     path: Path
     destination: Path
 
+    @property
+    def folder(self) -> Path:
+        return self.path.parent
+
     def install(self, now: datetime) -> Path | None:
         self.database.store.close()
         # Closing also moves the log into the file, but would not say if that failed.

@@ -68,12 +68,12 @@ def test_a_damaged_secret_is_reported_admits_no_one_and_is_mended_by_rotating(ru
 
 
 @pytest.mark.parametrize("change", ["revoke", "rotate"])
-def test_a_restore_names_the_hook_that_it_revives(run, home, tmp_path, change):
+def test_a_restore_does_not_revive_a_hooks_secret(run, home, tmp_path, change):
     hook = run.json("hooks", "create", "shop", "--provider", "bearer")
     run.text("db", "backup", tmp_path / "backup")
     run.text("hooks", change, "shop")
-    [undone] = run.json("db", "restore", tmp_path / "backup")["undone"]
-    assert (undone.startswith("hook shop"), deliver(home, hook)) == (True, 200)
+    [kept] = run.json("db", "restore", tmp_path / "backup")["kept"]
+    assert (kept.startswith("hook shop"), deliver(home, hook)) == (True, 401)
 
 
 def test_apply_remarks_on_a_subscription_to_no_active_hook(run, tmp_path):

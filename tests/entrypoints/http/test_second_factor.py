@@ -24,6 +24,7 @@ from tests.support.logins import PASSWORD, new_admin, post_login, sign_in
 from tests.support.pages import Page, Visitor
 from tests.support.races import at_once
 from tests.support.stage import HERE
+from tests.support.working import sql
 
 ME = "/api/v1/admin/me"
 REQUIRED = pytest.mark.parametrize("gate_settings", [{"require_second_factor": True}])
@@ -273,9 +274,10 @@ def test_a_damaged_secret_is_reported_and_leaves_the_recovery_codes(gate, home, 
     assert post_login(other, code=app.recovery_codes[0]).status_code == 303
 
 
-def test_a_restore_names_the_factor_that_it_revives(gate, app, tmp_path):
+def test_a_restore_does_not_revive_a_factor(gate, home, app, tmp_path):
     gate.db.backup(tmp_path / "backup")
     gate.users.reset_second_factor("ada")
     gate.close()
-    undone = gate.db.restore(tmp_path / "backup").undone
-    assert [each.partition(" (")[0] for each in undone] == ["second factor of ada", "user ada"]
+    kept = gate.db.restore(tmp_path / "backup").kept
+    assert [each.partition(" (")[0] for each in kept] == ["second factor of ada", "user ada"]
+    assert sql(home / "oncegate.db", "SELECT sealed FROM second_factors") == [(None,)]

@@ -14,7 +14,7 @@ from oncegate.adapters.sql.migrations import HEAD
 from oncegate.domain.errors import Conflict, Invalid, Misconfigured
 from oncegate.entrypoints.runtime import Runtime
 from tests.support import processes
-from tests.support.logins import PASSWORD, new_admin
+from tests.support.logins import new_admin
 from tests.support.stage import Stage
 from tests.support.waiting import eventually
 from tests.support.working import sql
@@ -175,46 +175,7 @@ def test_another_users_files_are_not_replaced(gate, backup, monkeypatch):
             act()
 
 
-def test_what_a_restore_undoes_is_named_and_the_old_database_kept(gate, apply, runtime, backup):
-    apply("defaults.command = 'true'\njobs = { a = {}, paused = {}, edited = {} }")
-    revoked, rotated, narrowed, _ = (
-        gate.tokens.create(name, scopes=["jobs:read", "jobs:trigger"], jobs="a")
-        for name in ("revoked", "rotated", "narrowed", "untouched")
-    )
-    abroad = Stage(runtime).abroad
-    foreign = abroad.token("foreign").token
-    for name in ("ada", "bob", "cy"):
-        gate.users.create(name, role="admin", password=PASSWORD)
-    stolen, _ = gate.devices.issue("stolen"), gate.devices.issue("safe")
-    gate.db.backup(backup)
-    gate.tokens.revoke(revoked.key_id)
-    gate.tokens.rotate(rotated.key_id, overlap="1h")
-    gate.tokens.update(narrowed.key_id, scopes="jobs:read")
-    abroad.revoke(foreign.key_id)
-    gate.users.disable("ada")
-    gate.users.set_password("bob", PASSWORD + "!")
-    gate.devices.revoke(stolen.id)
-    gate.jobs.disable("paused")
-    apply("jobs.edited.command = 'false'")
-    gate.keys.rotate()  # which encrypts every definition anew, and changes none
-
-    done = gate.db.restore(backup)
-    assert [name.partition(" (")[0] for name in done.undone] == [
-        "device stolen",
-        "job edited",
-        "job paused",
-        *(f"token {name}" for name in ("foreign", "narrowed", "revoked", "rotated")),
-        "user ada",
-        "user bob",
-    ]
-    assert f"token revoked ({revoked.key_id}, tenant default)" in done.undone
-    assert "revoked" in done.warnings[0]
-    assert gate.audit.list()[0].action == "db.restore"
-    assert gate.tokens.list(status="revoked") == []
-    assert sql(done.replaced, "SELECT count(revoked_at) FROM tokens") == [(2,)]
-
-
-def test_nothing_that_may_have_run_since_starts_again(gate, apply, runtime, clock, backup):
+def test_nothing_that_may_have_run_since_starts_again(gate, apply, runtime, clock, home, backup):
     apply("""
         [defaults]
         command = "true"
@@ -228,6 +189,8 @@ def test_nothing_that_may_have_run_since_starts_again(gate, apply, runtime, cloc
     stage = Stage(runtime)
     unfinished = stage.running("a"), stage.run("a"), stage.run("b", key="order-0001")
     gate.db.backup(backup)
+    gate.close()
+    (home / "oncegate.db").unlink()
     clock.advance("1h")
     assert gate.db.restore(backup).lost == [each.id for each in unfinished]
     for each in unfinished:
@@ -264,6 +227,6 @@ def test_an_old_backup_is_upgraded_over_a_ruined_database(command, home, backup)
     (home / "oncegate.db").write_bytes(b"ruined" * 1000)
     status, out, remark = command("db", "restore", backup, "--json")
     assert status == 0
-    assert "the changes cannot be named" in remark
+    assert "no database here that can be read" in remark
     assert Path(json.loads(out)["replaced"]).read_bytes() == b"ruined" * 1000
     assert f"version {HEAD}, the latest" in command("db", "status")[1]
