@@ -7,6 +7,10 @@ from typing import Self
 
 QUIET = timedelta(hours=1)
 """The least time between two alerts about a job whose trouble goes on."""
+FLAPS = 5
+"""A job flaps from this many changes between failing and succeeding, its first failure included."""
+STEADY = timedelta(minutes=30)
+"""The time without such a change after which the changes are forgotten."""
 
 
 class ConditionKind(StrEnum):
@@ -14,11 +18,20 @@ class ConditionKind(StrEnum):
     FAILING = "failing"
     MISSING = "missing"
     SLOW = "slow"
+    FLAPPING = "flapping"
     AWAITING_SUCCESS = "awaiting_success"
     UNSERVED = "unserved"
     # The subject of these is a receiver's key.
     GONE = "gone"
     UNDELIVERED = "undelivered"
+    UNREACHABLE = "unreachable"
+    """The latest try to send it an alert failed."""
+    # The subject of this is a job's id, the kind of its trouble, and a receiver's position and key.
+    TOLD = "told"
+    """The receiver was alerted of the trouble within the last `QUIET`."""
+    # The subject of this is a destination's lane.
+    PACED = "paced"
+    """The lane sends no alert until this expires. It counts the messages of the present storm."""
     # The subjects of these are an execution's id, a token's key id and a machine's name.
     OVERRUNNING = "overrunning"
     EXPIRING = "expiring"
@@ -46,6 +59,9 @@ class Condition:
     def quiet(self, now: datetime) -> bool:
         """Whether it is too soon for another alert. A clock that was set back ends the quiet."""
         return self.announced_at is not None and abs(now - self.announced_at) < QUIET
+
+    def flaps(self) -> bool:
+        return self.kind is ConditionKind.FLAPPING and self.occurrences >= FLAPS
 
     def expired(self, now: datetime) -> bool:
         return self.expires_at is not None and self.expires_at <= now

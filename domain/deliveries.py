@@ -12,10 +12,18 @@ from oncegate.domain.receivers import ReceiverKind
 PAUSES = tuple(timedelta(seconds=s) for s in (2, 10, 60, 300, 1800, 7200, 18000, 36000, 36000))
 IN_FLIGHT = timedelta(seconds=30)
 MAX_ANSWER = 300
+MOST_TRIES = 20
+"""How many of a delivery's latest tries are kept."""
 
-# How many deliveries one process sends at once. Each alert takes a process of its own.
+GAPS = tuple(timedelta(seconds=s) for s in (2, 3, 4, 15, 30, 60))
+"""The least time after each message of a storm. The alerts that fall due meanwhile are digested."""
+FEW = 3
+"""So few alerts are sent one by one, with their details, unless a storm is under way."""
+MOST_DIGESTED = 500
+
+# How many messages one process sends at once. Approvals have these numbers to themselves.
 PER_ORIGIN = 16
-PER_KIND = {ReceiverKind.WEBHOOK: 56, ReceiverKind.ALERT: 8}
+PER_KIND = {ReceiverKind.WEBHOOK: 56, ReceiverKind.ALERT: 32}
 PER_RECEIVER = {ReceiverKind.WEBHOOK: 8, ReceiverKind.ALERT: 1}
 
 
@@ -50,6 +58,31 @@ class Destination:
     origin: str
     key: str
     """The same for all deliveries to one address. The address cannot be worked out from it."""
+    tenant: str | None = None
+    """Whose jobs an alert is about. None for webhooks and for the gate's own alerts."""
+    urgent: bool = False
+    """Whether it is for approvals, which wait behind no other alert."""
+
+    @classmethod
+    def of_lane(cls, kind: ReceiverKind, origin: str, lane: str) -> Self:
+        key, _, rest = lane.partition(" ")
+        urgency, _, tenant = rest.partition(" ")
+        return cls(kind, origin, key, tenant or None, urgency == "urgent")
+
+    @property
+    def lane(self) -> str:
+        """The name of its queue in the outbox. A digest holds the alerts of one lane only."""
+        if self.tenant is None:
+            return self.key
+        return f"{self.key} {'urgent' if self.urgent else 'normal'} {self.tenant}"
+
+    @property
+    def paced(self) -> bool:
+        return self.kind is ReceiverKind.ALERT and not self.urgent
+
+
+def key_of(lane: str) -> str:
+    return lane.partition(" ")[0]
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,6 +119,11 @@ class Delivery:
             return DeliveryStatus.DELIVERED
         return DeliveryStatus.FAILED if self.due_at is None else DeliveryStatus.PENDING
 
+    @property
+    def digestible(self) -> bool:
+        """A job's alert that was stored before lanes were has no tenant, so it goes alone."""
+        return self.destination.tenant is not None or self.revision is None
+
     def take(self, now: datetime) -> Self:
         """Hand it to a sender. If the sender dies, it falls due again by itself."""
         return replace(self, attempts=self.attempts + 1, updated_at=now, due_at=now + IN_FLIGHT)
@@ -93,13 +131,16 @@ class Delivery:
     def settle(self, result: SendResult, now: datetime) -> Self:
         """Record a try, and decide whether and when there will be another."""
         answer = result.answer if len(result.answer) <= MAX_ANSWER else result.answer[:MAX_ANSWER]
-        tries = (*self.tries, Try(now, result.delivered, answer))
+        tries = (*self.tries, Try(now, result.delivered, answer))[-MOST_TRIES:]
         tried = replace(self, updated_at=now, tries=tries)
         if result.delivered:
             return replace(tried, due_at=None, delivered_at=now, error=None)
-        if result.gone or self.attempts > len(PAUSES):
+        # The age counts too, so that tries which were brought forward do not use up the retries.
+        spent = self.attempts > len(PAUSES) and now - self.created_at >= sum(PAUSES, timedelta())
+        if result.gone or spent:
             return tried.give_up(answer, now)
-        pause = max(PAUSES[self.attempts - 1], min(result.retry_after, PAUSES[-1]))
+        usual = PAUSES[min(self.attempts, len(PAUSES)) - 1]
+        pause = max(usual, min(result.retry_after, PAUSES[-1]))
         return replace(tried, due_at=now + pause, error=answer)
 
     def give_up(self, error: str, now: datetime) -> Self:
@@ -119,16 +160,17 @@ class Budget:
     """How many more deliveries a process may send, so that a dead receiver delays no other."""
 
     def __init__(self, sending: Iterable[Destination]) -> None:
-        self._used: Counter[Destination | ReceiverKind | str] = Counter()
+        self._used: Counter[Destination | tuple[str, bool]] = Counter()
         for destination in sending:
             self.spend(destination)
 
     def room(self, destination: Destination) -> int:
         return min(
             PER_RECEIVER[destination.kind] - self._used[destination],
-            PER_ORIGIN - self._used[destination.origin],
-            PER_KIND[destination.kind] - self._used[destination.kind],
+            PER_ORIGIN - self._used[destination.origin, destination.urgent],
+            PER_KIND[destination.kind] - self._used[destination.kind, destination.urgent],
         )
 
     def spend(self, destination: Destination) -> None:
-        self._used.update((destination, destination.origin, destination.kind))
+        urgent = destination.urgent
+        self._used.update((destination, (destination.origin, urgent), (destination.kind, urgent)))

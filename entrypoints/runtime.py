@@ -200,6 +200,8 @@ class Runtime:
         self.upload_threads.close()
         self.hook_threads.close()
         self._matching.close()
+        if "notifier" in vars(self):  # Asking for it would load it.
+            self.notifier.close()
         self.issuers.close()
         self.patterns.close()
         self.store.close()

@@ -15,3 +15,6 @@ class Notifier(Protocol):
 
     def ping(self, url: Secret, /) -> SendResult:
         """Fetch the URL, to show whoever watches it that the gate is alive."""
+
+    def close(self) -> None:
+        """End the process that sends alerts, if one was started."""

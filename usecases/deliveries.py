@@ -3,17 +3,28 @@
 *own* is always the receivers in the setting `notify`, which hear of the gate's own events.
 """
 
-from collections.abc import Sequence
-from datetime import timedelta
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from functools import cached_property
 
 from oncegate.domain import alerts
 from oncegate.domain.conditions import Condition, ConditionKind
-from oncegate.domain.deliveries import Budget, Delivery, DeliveryStatus, Destination, SendResult
+from oncegate.domain.deliveries import (
+    FEW,
+    GAPS,
+    MOST_DIGESTED,
+    Budget,
+    Delivery,
+    DeliveryStatus,
+    Destination,
+    SendResult,
+)
 from oncegate.domain.errors import Damaged, Misconfigured, PepperMissing
 from oncegate.domain.executions import ENDINGS, Execution
 from oncegate.domain.instants import seconds_until
 from oncegate.domain.messages import message
-from oncegate.domain.receivers import AlertReceiver, EventType, GateEvent, Receiver
+from oncegate.domain.receivers import AlertReceiver, EventType, GateEvent, Receiver, ReceiverKind
 from oncegate.domain.troubles import missed_its_slot
 from oncegate.ports.notifier import Notifier
 from oncegate.ports.store import Store
@@ -21,6 +32,8 @@ from oncegate.ports.transaction import Tx
 from oncegate.usecases import outbox
 
 BATCH = 200
+MOST_HASTENED = 5000
+"""How many deliveries one request makes due, so that it holds the write lock only briefly."""
 SWITCHED_OFF = message(
     "receiver_gone",
     "It was not sent, because the receiver has answered 410 Gone. "
@@ -29,6 +42,27 @@ SWITCHED_OFF = message(
 
 _CLOCK_JITTER = timedelta(seconds=5)
 _UNDELIVERED_LASTS = timedelta(days=1)
+_UNREACHABLE_LASTS = timedelta(days=2)
+
+
+@dataclass(frozen=True)
+class Dispatch:
+    """One message: a delivery, or a digest of several alerts that succeed or fail together."""
+
+    deliveries: Sequence[Delivery]
+
+    @property
+    def first(self) -> Delivery:
+        return self.deliveries[0]
+
+    @property
+    def destination(self) -> Destination:
+        return self.first.destination
+
+    @cached_property
+    def payload(self) -> str:
+        alone = len(self.deliveries) == 1
+        return self.first.payload if alone else alerts.digest(self.deliveries).to_json()
 
 
 def announce(tx: Tx, execution: Execution) -> None:
@@ -49,24 +83,31 @@ def seconds_until_due(tx: Tx, sending: Sequence[Destination] = ()) -> float | No
     if tx.deliveries.updated_after(tx.now + _CLOCK_JITTER, 1):
         return 0
     budget = Budget(sending)
-    times = (due_at for each, due_at in tx.deliveries.waiting() if budget.room(each) > 0)
-    return seconds_until(next(times, None), tx.now)
+    times = (
+        _ready_at(tx, each, due) for each, due in tx.deliveries.waiting() if budget.room(each) > 0
+    )
+    return seconds_until(min(times, default=None), tx.now)
 
 
 def take_due(
     tx: Tx, limit: int, sending: Sequence[Destination] = (), own: Sequence[AlertReceiver] = ()
-) -> Sequence[tuple[Delivery, Receiver]]:
-    """Take deliveries to send, within each receiver's budget. It looks at *limit* at most."""
+) -> Sequence[tuple[Dispatch, Receiver]]:
+    """Take messages to send, within each receiver's budget, until *limit* deliveries are taken."""
     _rewind(tx)
     budget, taken = Budget(sending), []
-    for destination, due_at in tx.deliveries.waiting():
-        if due_at > tx.now or not limit:
-            break
+    due = [each for each, due_at in tx.deliveries.waiting() if due_at <= tx.now]
+    # Approvals go first. Every node locks the paced lanes in the same order.
+    due.sort(key=lambda each: (not each.urgent, each.lane if each.paced else ""))
+    for destination in due:
         if (room := min(budget.room(destination), limit)) <= 0:
             continue
-        for due in tx.deliveries.take_due(destination, room):
-            limit -= 1
-            if ready := _take(tx, due, own):
+        if destination.kind is ReceiverKind.ALERT:
+            groups = [_alerts_for_one_message(tx, destination)]
+        else:
+            groups = [[each] for each in tx.deliveries.take_due(destination, room)]
+        for group in filter(None, groups):
+            limit -= len(group)
+            if ready := _take(tx, group, own):
                 budget.spend(destination)
                 taken.append(ready)
     return taken
@@ -75,13 +116,66 @@ def take_due(
 def deliver(
     store: Store,
     notifier: Notifier,
-    delivery: Delivery,
+    dispatch: Dispatch,
     receiver: Receiver,
     own: Sequence[AlertReceiver] = (),
 ) -> SendResult:
-    result = notifier.send(receiver, delivery.id, delivery.payload)
-    store.write(_settle, delivery, receiver, result, own)
+    result = notifier.send(receiver, dispatch.first.id, dispatch.payload)
+    store.write(_settle, dispatch, receiver, result, own)
     return result
+
+
+def release(tx: Tx, key: str) -> int:
+    """Make due all that waits for a retry to the receiver with that key, which works again."""
+    if unreachable := tx.conditions.lock(ConditionKind.UNREACHABLE, key):
+        tx.conditions.remove(unreachable)
+    released = 0
+    for destination, _ in tx.deliveries.waiting():
+        if destination.key == key:
+            released += tx.deliveries.hasten_to(destination, MOST_HASTENED - released)
+    end_gaps(tx, lambda destination: destination.key == key)
+    return released
+
+
+def end_gaps(tx: Tx, chosen: Callable[[Destination], bool]) -> None:
+    """Let the chosen lanes send their next alert at once, even in a storm."""
+    for lane in sorted(each.lane for each, _ in tx.deliveries.waiting() if chosen(each)):
+        if pace := tx.conditions.lock(ConditionKind.PACED, lane):
+            tx.conditions.remove(pace)
+
+
+def _ready_at(tx: Tx, destination: Destination, due_at: datetime) -> datetime:
+    if not destination.paced or due_at > tx.now:
+        return due_at
+    return _gap_end(tx.conditions.get(ConditionKind.PACED, destination.lane), tx.now)
+
+
+def _gap_end(pace: Condition | None, now: datetime) -> datetime:
+    """When a lane may send its next message. A clock that was set back ends the gap."""
+    ongoing = pace and pace.since <= now + _CLOCK_JITTER and pace.expires_at
+    return max(ongoing, now) if ongoing else now
+
+
+def _alerts_for_one_message(tx: Tx, destination: Destination) -> Sequence[Delivery]:
+    """The first alert goes at once. Those that follow it closely wait for a gap, and go as one."""
+    pace = tx.conditions.lock(ConditionKind.PACED, destination.lane) if destination.paced else None
+    if _gap_end(pace, tx.now) > tx.now:
+        return []
+    due = tx.deliveries.take_due(destination, MOST_DIGESTED)
+    if not due:
+        return []
+    # The storm goes on if the oldest alert fell due within the last gap.
+    waited = pace and pace.expires_at and (due[0].due_at or tx.now) < pace.expires_at
+    earlier = pace.occurrences if pace and waited else 0
+    if not due[0].digestible or (len(due) <= FEW and earlier < FEW):
+        chosen = due[:1]
+    else:
+        chosen = [each for each in due if each.digestible]
+    if destination.paced and due[0].digestible and len(chosen) < MOST_DIGESTED:
+        until = tx.now + GAPS[min(earlier, len(GAPS) - 1)]
+        gap = Condition(ConditionKind.PACED, destination.lane, tx.now, earlier + 1, None, until)
+        (tx.conditions.save if pace else tx.conditions.add)(gap)
+    return chosen
 
 
 def _rewind(tx: Tx) -> None:
@@ -91,18 +185,20 @@ def _rewind(tx: Tx) -> None:
             tx.deliveries.save(delivery.rewind(tx.now))
 
 
-def _take(tx: Tx, due: Delivery, own: Sequence[AlertReceiver]) -> tuple[Delivery, Receiver] | None:
-    delivery = due.take(tx.now)
+def _take(
+    tx: Tx, due: Sequence[Delivery], own: Sequence[AlertReceiver]
+) -> tuple[Dispatch, Receiver] | None:
+    """The deliveries have one address, so the receiver of the first stands for all."""
     try:
-        receiver = _receiver(tx, due, own)
+        receiver = _receiver(tx, due[0], own)
     except (Damaged, Misconfigured, PepperMissing) as error:
-        _save(tx, delivery.settle(SendResult(False, error.detail), tx.now), own)
+        _save(tx, due[0].take(tx.now).settle(SendResult(False, error.detail), tx.now), own)
         return None
-    if tx.conditions.get(ConditionKind.GONE, tx.deliveries.destination(receiver).key):
-        tx.deliveries.save(due.give_up(SWITCHED_OFF, tx.now))
-        return None
-    tx.deliveries.save(delivery)
-    return delivery, receiver
+    gone = tx.conditions.get(ConditionKind.GONE, tx.deliveries.destination(receiver).key)
+    changed = [each.give_up(SWITCHED_OFF, tx.now) if gone else each.take(tx.now) for each in due]
+    for delivery in changed:
+        tx.deliveries.save(delivery)
+    return None if gone else (Dispatch(changed), receiver)
 
 
 def _receiver(tx: Tx, delivery: Delivery, own: Sequence[AlertReceiver]) -> Receiver:
@@ -115,15 +211,29 @@ def _receiver(tx: Tx, delivery: Delivery, own: Sequence[AlertReceiver]) -> Recei
 
 
 def _settle(
-    tx: Tx, taken: Delivery, receiver: Receiver, result: SendResult, own: Sequence[AlertReceiver]
+    tx: Tx, dispatch: Dispatch, receiver: Receiver, result: SendResult, own: Sequence[AlertReceiver]
 ) -> None:
-    present = tx.deliveries.lock(taken.id)
-    if present is None or present.attempts != taken.attempts or present.due_at is None:
-        return  # This sender took too long, and another has taken over.
-    _save(tx, present.settle(result, tx.now), own)
+    # A delivery has changed if this sender took too long, and another has taken over.
+    held = [
+        present
+        for taken in dispatch.deliveries
+        if (present := tx.deliveries.lock(taken.id))
+        and present.attempts == taken.attempts
+        and present.due_at is not None
+    ]
+    if not held:
+        return
+    for delivery in held:
+        _save(tx, delivery.settle(result, tx.now), own)
     key = tx.deliveries.destination(receiver).key
     if result.gone and not tx.conditions.get(ConditionKind.GONE, key):
         tx.conditions.add(Condition(ConditionKind.GONE, key, tx.now))
+    if receiver.kind is ReceiverKind.WEBHOOK:
+        return
+    if not result.delivered:
+        outbox.is_new(tx, ConditionKind.UNREACHABLE, key, _UNREACHABLE_LASTS)
+    elif tx.conditions.get(ConditionKind.UNREACHABLE, key):
+        release(tx, key)
 
 
 def _save(tx: Tx, delivery: Delivery, own: Sequence[AlertReceiver]) -> None:

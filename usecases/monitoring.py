@@ -46,6 +46,13 @@ def check_successes(store: Store, after_job_id: int = 0) -> int:
     return last
 
 
+def check_flapping(store: Store) -> bool:
+    """Announce the end of flapping, for a batch of jobs. Return whether more may be left."""
+    if job_ids := store.read(lambda tx: tx.conditions.steady_jobs(BATCH)):
+        store.write(_end_flapping, job_ids)
+    return len(job_ids) == BATCH
+
+
 def check_tokens(store: Store, own: Sequence[AlertReceiver]) -> None:
     if key_ids := store.read(lambda tx: tx.conditions.expiring_tokens(EXPIRY_NOTICE, BATCH)):
         store.write(_announce_expiring, key_ids, own)
@@ -134,6 +141,11 @@ def _review_expectations(tx: Tx, job_ids: Sequence[int]) -> None:
             tx.conditions.remove(old)
         if within and old and new and new.announced_at != old.announced_at:
             outbox.add_for_job(tx, job, EventType.MISSED, alerts.overdue(job, within, old.since))
+
+
+def _end_flapping(tx: Tx, job_ids: Sequence[int]) -> None:
+    for job in map(tx.jobs.lock, sorted(job_ids)):
+        outbox.end_flapping(tx, job)
 
 
 def _announce_expiring(tx: Tx, key_ids: Sequence[str], own: Sequence[AlertReceiver]) -> None:

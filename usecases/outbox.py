@@ -7,12 +7,12 @@ from datetime import timedelta
 
 from oncegate.domain import alerts, payloads
 from oncegate.domain.alerts import Alert
-from oncegate.domain.conditions import Condition, ConditionKind
-from oncegate.domain.deliveries import Delivery
+from oncegate.domain.conditions import QUIET, STEADY, Condition, ConditionKind
+from oncegate.domain.deliveries import Delivery, Destination
 from oncegate.domain.errors import Damaged
-from oncegate.domain.executions import Execution
+from oncegate.domain.executions import ENDINGS, Execution
 from oncegate.domain.jobs import Job
-from oncegate.domain.receivers import AlertReceiver, EventType, GateEvent, Receiver, Webhook
+from oncegate.domain.receivers import AlertReceiver, Ending, EventType, GateEvent, Receiver, Webhook
 from oncegate.ports.transaction import Tx
 
 _TROUBLES = {
@@ -36,43 +36,69 @@ def add_for_execution(tx: Tx, execution: Execution, *events: EventType) -> None:
     receivers = definition.notify
     if not (receivers or definition.rules.expect_success_within):
         return
-    counts: Sequence[Condition] = ()
-    if EventType.SUCCESS in events and (counts := _recover(tx, execution.job_id)):
+    job_id, zone = execution.job_id, definition.rules.timezone
+    ended: Sequence[Condition] = ()
+    if EventType.SUCCESS in events and (ended := _recover(tx, job_id)):
         events = (EventType.RECOVERED, *events)
-    quiet, repeated = _count(tx, execution.job_id, events[0], receivers)
+    trouble = _count(tx, job_id, events[0], receivers)
+    flapping = _flapping(tx, job_id, trouble, ended)
     for position, receiver in enumerate(receivers):
         wanted = [event for event in events if event in receiver.on]
         source = execution.revision, position, execution.id
         if isinstance(receiver, Webhook):
             for event in wanted:
-                _add(tx, receiver, event, payloads.of_execution(event, execution, tx.now), *source)
-        elif wanted and not quiet:
-            alert = alerts.of_execution(wanted[0], execution, tx.now).counting(*counts, *repeated)
-            if receiver.output:
-                alert = alert.with_output(_tail(tx, execution))
-            _add(tx, receiver, wanted[0], alert.to_json(), *source)
+                payload = payloads.of_execution(event, execution, tx.now)
+                _add(tx, tx.deliveries.destination(receiver), event, payload, *source)
+            continue
+        if flapping and EventType.RECOVERED in wanted:
+            wanted.remove(EventType.RECOVERED)
+        if not wanted or (trouble and _spared(tx, flapping or trouble, receiver, position)):
+            continue
+        alert = alerts.of_execution(wanted[0], execution, tx.now, zone, output=receiver.output)
+        alert = alert.counting(zone, *ended, *_repeated(trouble))
+        if trouble and flapping:
+            alert = alerts.flapping(alert, execution.job_name, flapping, zone)
+        if receiver.output:
+            alert = _with_output(tx, alert, execution)
+        destination = _lane(tx, receiver, execution.tenant, wanted[0])
+        _add(tx, destination, wanted[0], alert.to_json(), *source)
 
 
 def add_for_job(tx: Tx, job: Job, event: EventType, alert: Alert) -> None:
     """Announce something about a locked job that concerns none of its executions."""
-    try:
-        receivers = tx.jobs.definition(job.revision).notify
-    except Damaged:
-        return  # This must not hold up the checks of other jobs.
-    quiet, repeated = _count(tx, job.id, event, receivers)
+    receivers = _receivers(tx, job)
+    trouble = _count(tx, job.id, event, receivers)
+    text = alert.counting(job.rules.timezone, *_repeated(trouble)).to_json()
     for position, receiver in enumerate(receivers):
         if event not in receiver.on:
             continue
         if isinstance(receiver, Webhook):
-            _add(tx, receiver, event, payloads.of_job(event, job, tx.now), job.revision, position)
-        elif not quiet:
-            _add(tx, receiver, event, alert.counting(*repeated).to_json(), job.revision, position)
+            payload = payloads.of_job(event, job, tx.now)
+            _add(tx, tx.deliveries.destination(receiver), event, payload, job.revision, position)
+        elif not (trouble and _spared(tx, trouble, receiver, position)):
+            _add(tx, _lane(tx, receiver, job.tenant, event), event, text, job.revision, position)
+
+
+def end_flapping(tx: Tx, job: Job) -> None:
+    """Forget a locked job's changes if it is steady, and tell people how its flapping ended."""
+    changes = tx.conditions.lock(ConditionKind.FLAPPING, str(job.id))
+    if changes is None or not changes.expired(tx.now):
+        return
+    tx.conditions.remove(changes)
+    if not changes.flaps():
+        return
+    failing = tx.conditions.get(ConditionKind.FAILING, str(job.id)) is not None
+    event = EventType.FAILURE if failing else EventType.RECOVERED
+    text = alerts.steady(job, failing=failing).to_json()
+    for position, receiver in enumerate(_receivers(tx, job)):
+        if isinstance(receiver, AlertReceiver) and event in receiver.on:
+            _add(tx, _lane(tx, receiver, job.tenant, event), event, text, job.revision, position)
 
 
 def add_for_gate(tx: Tx, own: Sequence[AlertReceiver], event: GateEvent, alert: Alert) -> None:
     """Announce one of the gate's own events to *own*, the receivers in the setting `notify`."""
     for position, receiver in enumerate(own):
-        _add(tx, receiver, event, alert.to_json(), None, position)
+        _add(tx, tx.deliveries.destination(receiver), event, alert.to_json(), None, position)
 
 
 def is_new(tx: Tx, kind: ConditionKind, subject: str, remember: timedelta) -> bool:
@@ -89,24 +115,67 @@ def is_new(tx: Tx, kind: ConditionKind, subject: str, remember: timedelta) -> bo
     return known.expired(tx.now)
 
 
+def _receivers(tx: Tx, job: Job) -> Sequence[Receiver]:
+    try:
+        return tx.jobs.definition(job.revision).notify
+    except Damaged:
+        return ()  # This must not hold up the checks of other jobs.
+
+
 def _count(
     tx: Tx, job_id: int, event: EventType, receivers: Sequence[Receiver]
-) -> tuple[bool, Sequence[Condition]]:
-    """Count a trouble. Return whether people are spared its alert, and the count if it is news."""
+) -> Condition | None:
+    """Count the event and return its trouble, if it is one and a receiver follows it."""
     followed = any(
         isinstance(receiver, AlertReceiver) or EventType.RECOVERED in receiver.on
         for receiver in receivers
     )
     if not followed or (kind := _TROUBLES.get(event)) is None:
-        return False, ()
+        return None
+    # A success ends the other troubles, but a slow run succeeds.
+    return _note(tx, kind, job_id, _SLOWNESS_LASTS if kind is ConditionKind.SLOW else None)
+
+
+def _note(tx: Tx, kind: ConditionKind, job_id: int, lasts: timedelta | None) -> Condition:
     known = tx.conditions.lock(kind, str(job_id))
     ongoing = known if known and not known.expired(tx.now) else Condition(kind, str(job_id), tx.now)
-    quiet = ongoing.quiet(tx.now)
-    condition = ongoing.again() if quiet else ongoing.again().announced(tx.now)
-    if kind is ConditionKind.SLOW:  # A success ends the other troubles, but a slow run succeeds.
-        condition = replace(condition, expires_at=tx.now + _SLOWNESS_LASTS)
+    condition = replace(ongoing.again(), expires_at=tx.now + lasts if lasts else None)
     (tx.conditions.save if known else tx.conditions.add)(condition)
-    return quiet, [condition] if condition.occurrences > 1 else []
+    return condition
+
+
+def _repeated(trouble: Condition | None) -> Sequence[Condition]:
+    return [trouble] if trouble and trouble.occurrences > 1 else []
+
+
+def _flapping(
+    tx: Tx, job_id: int, trouble: Condition | None, ended: Sequence[Condition]
+) -> Condition | None:
+    """Count a first failure or a recovery as a change. Return the changes if the job flaps."""
+    if trouble and trouble.kind is ConditionKind.FAILING and trouble.occurrences > 1:
+        changes = tx.conditions.get(ConditionKind.FLAPPING, str(job_id))
+    elif any(each and each.kind is ConditionKind.FAILING for each in (trouble, *ended)):
+        changes = _note(tx, ConditionKind.FLAPPING, job_id, STEADY)
+    else:
+        return None
+    return changes if changes and changes.flaps() and not changes.expired(tx.now) else None
+
+
+def _spared(tx: Tx, trouble: Condition, receiver: AlertReceiver, position: int) -> bool:
+    """Whether the receiver was told of the trouble too lately for another alert. Else it is now.
+
+    An alert that could not be sent has told no one, so an unreachable receiver is not spared.
+    """
+    key = tx.deliveries.destination(receiver).key
+    subject = f"{trouble.subject} {trouble.kind} {position} {key}"
+    told = tx.conditions.lock(ConditionKind.TOLD, subject)
+    # What was said of an earlier trouble, before the job recovered, does not count.
+    known = told and told.since == trouble.since and trouble.occurrences > 1 and told.quiet(tx.now)
+    if known and not tx.conditions.get(ConditionKind.UNREACHABLE, key):
+        return True
+    renewed = Condition(ConditionKind.TOLD, subject, trouble.since, 0, tx.now, tx.now + QUIET)
+    (tx.conditions.save if told else tx.conditions.add)(renewed)
+    return False
 
 
 def _recover(tx: Tx, job_id: int) -> Sequence[Condition]:
@@ -120,6 +189,24 @@ def _recover(tx: Tx, job_id: int) -> Sequence[Condition]:
     return troubles
 
 
+def _with_output(tx: Tx, alert: Alert, execution: Execution) -> Alert:
+    """A workflow prints nothing itself, so its alert shows the output of a step that failed."""
+    path = []
+    while execution.is_workflow:
+        runs = tx.workflows.steps(execution.id).values()
+        failed = [run.id for run in runs if ENDINGS.get(run.status) is Ending.FAILURE]
+        if not failed or (step := tx.executions.get(min(failed))) is None:
+            break
+        execution = step
+        path.append(step.step or step.job_name)
+    return alert.with_output(_tail(tx, execution), "/".join(path) or None)
+
+
+def _lane(tx: Tx, receiver: AlertReceiver, tenant: str, event: EventType) -> Destination:
+    destination = tx.deliveries.destination(receiver)
+    return replace(destination, tenant=tenant, urgent=event is EventType.APPROVAL)
+
+
 def _tail(tx: Tx, execution: Execution) -> str:
     """Secrets were masked before the output was stored."""
     start = max(execution.output_size - alerts.TAIL_BYTES, 0)
@@ -130,7 +217,7 @@ def _tail(tx: Tx, execution: Execution) -> str:
 
 def _add(
     tx: Tx,
-    receiver: Receiver,
+    destination: Destination,
     event: str,
     payload: str,
     revision: int | None,
@@ -143,7 +230,7 @@ def _add(
         execution_id=execution_id,
         revision=revision,
         position=position,
-        destination=tx.deliveries.destination(receiver),
+        destination=destination,
         payload=payload,
         created_at=tx.now,
         updated_at=tx.now,

@@ -1,9 +1,10 @@
-"""A job's receivers: their names, how they are doing, and trying them out."""
+"""A job's receivers: their names, how they are doing, trying them out, and sending what waits."""
 
 from collections.abc import Sequence
 from contextlib import suppress
 
 from oncegate.domain import alerts, audit, payloads
+from oncegate.domain.access import Grant
 from oncegate.domain.authorization import Action
 from oncegate.domain.conditions import ConditionKind
 from oncegate.domain.deliveries import Delivery, SendResult
@@ -14,7 +15,7 @@ from oncegate.domain.receivers import AlertReceiver, Receiver, Webhook
 from oncegate.ports.notifier import Notifier
 from oncegate.ports.store import Store
 from oncegate.ports.transaction import Tx
-from oncegate.usecases import jobs, outbox
+from oncegate.usecases import deliveries, jobs, outbox
 from oncegate.usecases.authorization import authorize
 
 Results = Sequence[tuple[Receiver, SendResult]]
@@ -55,12 +56,36 @@ def try_job(store: Store, notifier: Notifier, caller: LocalPrincipal, name: str 
     return results
 
 
-def try_own(notifier: Notifier, own: Sequence[AlertReceiver]) -> Results:
+def try_own(
+    store: Store, notifier: Notifier, caller: LocalPrincipal, own: Sequence[AlertReceiver]
+) -> Results:
     """Send a sample to each receiver in the setting `notify`."""
     if not own:
         raise Invalid("The setting 'notify' has no receiver. To test a job's, name the job.")
     payload = alerts.sample(None).to_json()
-    return [(each, notifier.send(each, outbox.new_event_id(), payload)) for each in own]
+    results = [(each, notifier.send(each, outbox.new_event_id(), payload)) for each in own]
+    if working := [receiver for receiver, result in results if result.delivered]:
+        store.write(_release, caller, working)
+    return results
+
+
+def send_now(tx: Tx, caller: Staff, name: str | int | None = None) -> int:
+    """Make due the deliveries that wait for a retry, of one job or of all that the caller may see.
+
+    It returns how many there were. A repeat changes nothing until they have been tried again.
+    """
+    caller = authorize(tx, caller, Action.REDELIVER)
+    job = None if name is None else jobs.find(tx, caller, name, pruned_too=True)
+    grant = Grant.of([job.name], []) if job else caller.grant
+    count = tx.deliveries.hasten_of(caller.tenant, grant, deliveries.MOST_HASTENED)
+    if job is None and isinstance(caller, LocalPrincipal):
+        count += tx.deliveries.hasten_own(deliveries.MOST_HASTENED - count)
+    if count:
+        deliveries.end_gaps(tx, lambda destination: destination.tenant == caller.tenant)
+        target, job_id = (job.name, job.id) if job else ("*", None)
+        facts = {"deliveries": count}
+        tx.audit.add(audit.event(caller, tx.now, "delivery.send_now", target, None, facts, job_id))
+    return count
 
 
 def _samples(
@@ -76,9 +101,16 @@ def _samples(
     ]
 
 
-def _switch_on(tx: Tx, caller: LocalPrincipal, job: Job, working: Sequence[Receiver]) -> None:
-    """Resume sending to those that once answered 410 Gone."""
+def _release(tx: Tx, caller: LocalPrincipal, working: Sequence[Receiver]) -> None:
+    """Send what waits for receivers that have accepted a sample."""
     authorize(tx, caller, Action.DEFINE_JOBS)
+    for receiver in working:
+        deliveries.release(tx, tx.deliveries.destination(receiver).key)
+
+
+def _switch_on(tx: Tx, caller: LocalPrincipal, job: Job, working: Sequence[Receiver]) -> None:
+    """Resume sending to those that once answered 410 Gone, and send what waits."""
+    _release(tx, caller, working)
     for receiver in working:
         if gone := tx.conditions.lock(ConditionKind.GONE, tx.deliveries.destination(receiver).key):
             tx.conditions.remove(gone)

@@ -15,6 +15,7 @@ class NetworkNotifier:
     def __init__(self, public_url: str | None = None, deadline: float | None = None) -> None:
         """*deadline* replaces the seconds that each kind of receiver is given for one try."""
         self._public_url, self._deadline = public_url, deadline
+        self._sender = alert.Sender()
 
     def send(self, receiver: Receiver, event_id: str, payload: str, /) -> SendResult:
         try:
@@ -23,7 +24,9 @@ class NetworkNotifier:
                     return webhook.post(receiver, event_id, payload, self._deadline)
                 case AlertReceiver():
                     content = Alert.from_json(payload)
-                    return alert.send(receiver, content, self._public_url, self._deadline)
+                    return alert.send(
+                        self._sender, receiver, content, self._public_url, self._deadline
+                    )
                 case _:
                     assert_never(receiver)
         except Exception as error:
@@ -34,6 +37,9 @@ class NetworkNotifier:
             return webhook.get(url, self._deadline)
         except Exception as error:
             return _failed(error)
+
+    def close(self) -> None:
+        self._sender.close()
 
 
 def problem(receiver: Receiver) -> str | None:

@@ -1,9 +1,12 @@
-"""A program that sends one alert. It imports nothing of the gate's, so that it starts quickly.
+"""A program that sends alerts. It imports nothing of the gate's, and loads Apprise only once.
 
-It reads the alert as JSON from stdin, and prints as JSON either null or why the alert failed. That
-cause is made of our own words and of numbers, because any other text could quote the URL.
+Its stdin is a socket, on which the gate passes it a connection for each alert. It forks for that
+connection, which takes milliseconds, so a send that hangs delays no other and can be ended. The
+fork reads the alert as a line of JSON, and answers either null or why the alert failed. That cause
+is made of our own words and of numbers, because any other text could quote the URL.
 """
 
+import copy
 import ipaddress
 import json
 import logging
@@ -13,7 +16,9 @@ import smtplib
 import socket
 import ssl
 import sys
-from contextlib import redirect_stdout, suppress
+import threading
+from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -73,7 +78,7 @@ class Witness(logging.Handler):
                 self.refusal = f"it answered {answer.status_code}, but not as that service does"
 
 
-def send(url: str, title: str, body: str, severity: str) -> str | None:
+def send(url: str, title: str, bodies: Sequence[str], severity: str) -> str | None:
     witness = Witness()
     witness.watch_requests()
     logging.getLogger("apprise").addHandler(witness)
@@ -82,9 +87,25 @@ def send(url: str, title: str, body: str, severity: str) -> str | None:
         return "Apprise does not accept the URL"
     if service.overflow_mode == apprise.OverflowMode.UPSTREAM:
         service.overflow_mode = apprise.OverflowMode.TRUNCATE  # A service may refuse a long text.
+    body = next((each for each in bodies if _fits(service, title, each)), bodies[-1])
     # Declared as text, the body is escaped for services that would read it as markup.
     sent = apprise.Apprise(service, asset).notify(body, title, severity, body_format="text")
     return witness.refusal or (None if sent else witness.cause)
+
+
+def _fits(service: apprise.NotifyBase, title: str, body: str) -> bool:
+    """Whether the service carries the whole text, once Apprise has escaped it and added the title.
+
+    Apprise would cut off the end, which says the most. So it splits the text for a copy of the
+    service that sends nothing, and the text fits if that gives one piece.
+    """
+    pieces: list[str] = []
+    trial: Any = copy.copy(service)
+    trial.send = lambda body, **_: pieces.append(body)
+    apprise.NotifyBase.notify(trial, body, title, overflow="split", body_format="text")
+    most_lines = service.body_max_line_count
+    lines = body.count("\n") + 1 + (service.title_maxlen <= 0)
+    return len(pieces) == 1 and (most_lines <= 0 or lines <= most_lines)
 
 
 def _is_loopback(host: str) -> bool:
@@ -116,8 +137,33 @@ def _cause(error: BaseException | None) -> str | None:
     return None
 
 
+def _answer(connection: socket.socket) -> None:
+    def exit_when_abandoned() -> None:
+        with suppress(OSError):
+            connection.recv(1)  # It returns when the gate gives up on the send, or dies.
+        os._exit(1)
+
+    order = json.loads(connection.makefile("rb").readline())
+    signal.alarm(order.pop("seconds"))  # in case a fork of the gate keeps the connection open
+    threading.Thread(target=exit_when_abandoned, daemon=True).start()
+    connection.sendall(json.dumps(send(**order)).encode() + b"\n")
+
+
+def serve(control: socket.socket) -> None:
+    """It returns when the gate closes *control*, or dies."""
+    apprise.Apprise.instantiate("json://localhost")  # This loads every plugin, and sends nothing.
+    signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # The system reaps the forks.
+    control.setblocking(True)
+    while descriptors := socket.recv_fds(control, 1, 1)[1]:
+        with socket.socket(fileno=descriptors[0]) as connection:
+            if os.fork() == 0:
+                try:
+                    control.close()
+                    connection.setblocking(True)
+                    _answer(connection)
+                finally:
+                    os._exit(0)
+
+
 if __name__ == "__main__":
-    signal.alarm(int(sys.argv[1]))  # It ends this process even if the worker has been killed.
-    with redirect_stdout(sys.stderr):
-        failure = send(**json.load(sys.stdin))
-    json.dump(failure, sys.stdout)
+    serve(socket.socket(fileno=sys.stdin.fileno()))

@@ -75,3 +75,8 @@ class SampleResult(View):
             answer=result.answer,
             name=receiver.name,
         )
+
+
+class Released(View):
+    count: int
+    """How many deliveries waited for a retry and are now due."""

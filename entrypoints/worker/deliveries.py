@@ -3,7 +3,7 @@
 import threading
 import time
 
-from oncegate.domain.deliveries import Delivery, Destination
+from oncegate.domain.deliveries import Destination
 from oncegate.domain.receivers import Receiver
 from oncegate.entrypoints.runtime import Runtime
 from oncegate.entrypoints.worker.service import STOP_SECONDS, Service
@@ -16,7 +16,7 @@ IDLE = 5.0
 
 
 class DeliverySender(Service):
-    """Starts a thread for each delivery that is due and within its receiver's budget."""
+    """Starts a thread for each message that is due and within its receiver's budget."""
 
     name = "deliver"
     wakes_on = (topics.DELIVERIES,)
@@ -34,10 +34,10 @@ class DeliverySender(Service):
         if pause != 0:
             return min(pause or IDLE, IDLE)
         taken = store.write(deliveries.take_due, deliveries.BATCH, sending, own)
-        for delivery, receiver in taken:
+        for dispatch, receiver in taken:
             done = threading.Event()
-            spawn("sender", self._send, delivery, receiver, done)
-            self._sending[done] = delivery.destination
+            spawn("sender", self._send, dispatch, receiver, done)
+            self._sending[done] = dispatch.destination
         return 0 if taken else 0.01  # Another node has them locked.
 
     def stop(self) -> None:
@@ -46,17 +46,19 @@ class DeliverySender(Service):
         for done in list(self._sending):
             done.wait(max(deadline - time.monotonic(), 0))
 
-    def _send(self, delivery: Delivery, receiver: Receiver, done: threading.Event) -> None:
+    def _send(
+        self, dispatch: deliveries.Dispatch, receiver: Receiver, done: threading.Event
+    ) -> None:
         runtime = self._runtime
         try:
             result = deliveries.deliver(
-                runtime.store, runtime.notifier, delivery, receiver, runtime.settings.notify
+                runtime.store, runtime.notifier, dispatch, receiver, runtime.settings.notify
             )
             if not result.delivered:
                 runtime.log.warning(
                     f"{receiver.kind}_failed",
-                    execution=delivery.execution_id,
-                    id=delivery.id,
+                    execution=dispatch.first.execution_id,
+                    id=dispatch.first.id,
                     cause=str(result.answer),
                 )
         except Exception as error:

@@ -29,7 +29,12 @@ class Monitor(Service):
         notifiers.require_extra(self._own)
         for remark in notifiers.remarks(self._own):
             runtime.log.warning("notify_setting", cause=str(remark))
-        checks: list[Callable[[], float]] = [self._slow, self._successes, self._purge]
+        checks: list[Callable[[], float]] = [
+            self._slow,
+            self._successes,
+            self._flapping,
+            self._purge,
+        ]
         if self._own:
             checks += [self._tokens, self._disk]
         if self._own and runtime.settings.engine == "embedded":  # Celery's workers do not report.
@@ -52,6 +57,9 @@ class Monitor(Service):
     def _successes(self) -> float:
         self._after_job_id = monitoring.check_successes(self._runtime.store, self._after_job_id)
         return BETWEEN_BATCHES if self._after_job_id else JOBS_EVERY
+
+    def _flapping(self) -> float:
+        return BETWEEN_BATCHES if monitoring.check_flapping(self._runtime.store) else JOBS_EVERY
 
     def _tokens(self) -> float:
         monitoring.check_tokens(self._runtime.store, self._own)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Protocol
 
+from oncegate.domain.access import Grant
 from oncegate.domain.conditions import Condition, ConditionKind
 from oncegate.domain.deliveries import Delivery, Destination
 from oncegate.domain.receivers import Receiver
@@ -38,6 +39,18 @@ class Deliveries(Protocol):
         """
 
     def take_due(self, destination: Destination, limit: int, /) -> Sequence[Delivery]: ...
+    def hasten_to(self, destination: Destination, limit: int, /) -> int:
+        """Make deliveries that wait for a retry due now, wake the senders, and return the count.
+
+        Deliveries that are being sent are left alone.
+        """
+
+    def hasten_of(self, tenant: str, grant: Grant | None, limit: int, /) -> int:
+        """As `hasten_to`, for the deliveries of those jobs."""
+
+    def hasten_own(self, limit: int, /) -> int:
+        """As `hasten_to`, for the gate's own alerts."""
+
     def updated_after(self, time: datetime, limit: int, /) -> Sequence[str]:
         """The ids of pending deliveries that were last changed later than that."""
 
@@ -52,7 +65,10 @@ class Conditions(Protocol):
     def save(self, condition: Condition, /) -> None: ...
     def remove(self, condition: Condition, /) -> None: ...
     def purge(self, limit: int, /) -> int:
-        """Delete conditions that have expired."""
+        """Delete conditions that have expired, except FLAPPING ones, whose end is announced."""
+
+    def steady_jobs(self, limit: int, /) -> Sequence[int]:
+        """The ids of jobs whose FLAPPING condition has expired."""
 
     def expectations(self, after_job_id: int, limit: int, /) -> Sequence[Expectation]:
         """In the order of the jobs' ids."""

@@ -33,6 +33,7 @@ PARTS = {
     "masking": masking.measure,
     "growing": growing.measure,
     "notifying": notifying.measure,
+    "storm": notifying.storm,
     "retention": retention.measure,
     "backlogs": backlogs.measure,
     "holding": holding.measure,

@@ -1,15 +1,17 @@
-"""What a dead receiver's backlog costs another receiver, and what many jobs cost the checks."""
+"""How alerts fare in a storm, what a dead receiver costs another, and what the checks cost."""
 
 import os
+import re
 import time
 from functools import partial
 from unittest.mock import patch
 
 from oncegate.entrypoints.worker.deliveries import DeliverySender
 from oncegate.usecases import monitoring
-from tests.benchmarks.bench import Row
+from tests.benchmarks.bench import Row, oncegate
 from tests.benchmarks.homes import Home
 from tests.support.receiver import HANG, Receiver
+from tests.support.waiting import eventually
 
 KEY = {"HOOK_SECRET": "whsec_" + "A" * 32}
 
@@ -17,6 +19,47 @@ KEY = {"HOOK_SECRET": "whsec_" + "A" * 32}
 def measure(bench):
     yield _beside_a_dead_receiver(bench)
     yield _checking_many_jobs(bench)
+
+
+def storm(bench):
+    """A real worker runs commands that all fail. The goals are limits, so they are the baseline."""
+    count = bench.scaled(300)
+    known, messages, approval = zip(
+        *(_storm(bench, count) for _ in range(bench.rounds)), strict=True
+    )
+    for work, figures, limit, unit in [
+        (f"{count} jobs fail at once: from their start until all are told", known, 10, "s"),
+        ("The messages that name or count them all", messages, 5, "messages"),
+        ("An approval that is asked for during that storm", approval, 2, "s"),
+    ]:
+        yield Row(work, "the limit", list(figures), [limit] * bench.rounds, unit, 1, True)
+
+
+def _storm(bench, count):
+    with Receiver() as receiver:
+        notify = f'notify = {{ to = "{receiver.url.replace("http", "json")}" }}'
+        jobs = "".join(f'jobs.j{n} = {{ command = ["false"], {notify} }}\n' for n in range(count))
+        asks = f'jobs.deploy = {{ command = "true", approval.by = ["team:sre"], {notify} }}'
+        home = Home(bench, jobs + asks)
+
+        def titles():
+            return [request.json()["title"] for request in receiver.requests]
+
+        def told():
+            failed = (re.search(r"(?: (\d+))? failed", title) for title in titles())
+            return [int(each[1] or 1) for each in failed if each]
+
+        with bench.process(*oncegate(home.path), "worker"):
+            eventually(home.gate.workers.list)
+            started = time.perf_counter()
+            for n in range(count):
+                home.gate.trigger(f"j{n}")
+            asked = time.perf_counter()
+            home.gate.trigger("deploy")
+            eventually(lambda: "deploy is waiting for approval" in titles(), 120)
+            approval = time.perf_counter() - asked
+            eventually(lambda: sum(told()) == count, 120)
+            return time.perf_counter() - started, len(told()), approval
 
 
 def _beside_a_dead_receiver(bench):

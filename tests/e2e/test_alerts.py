@@ -38,6 +38,7 @@ def test_the_manuals_job_alerts_by_mail_and_chat(home, tmp_path):
     text = mail.get_body(("plain",)).get_content()
     assert mail["Subject"] == request.json()["title"] == "backup failed"
     assert "no login ***" in text
+    assert "Reason: The command exited with code 3." in request.json()["message"]
     assert "no login" not in request.json()["message"]
     assert f"https://gate.invalid/tasks/executions/{failed.id}" in request.json()["message"]
     assert "hush" not in process.log
@@ -60,6 +61,48 @@ def test_a_worker_that_is_killed_while_it_sends_loses_no_alert(home, tmp_path):
     assert [request.json()["title"] for request in receiver.requests] == ["a failed"] * 2
     assert "hush" not in "".join(view.model_dump_json() for view in shown) + first.log
     assert not any(b"hush" in file.read_bytes() for file in home.glob("oncegate.db*"))
+
+
+def test_a_worker_that_is_killed_while_it_sends_a_digest_loses_none_of_it(home, tmp_path):
+    with Receiver(HANG, 200) as receiver, Gate.open(home) as gate:
+        notify = f'notify = {{ to = "{chat(receiver)}", on = ["cancelled"] }}'
+        jobs = (f"jobs.{name} = {{ device = true, {notify} }}" for name in "abcde")
+        (tmp_path / "jobs.toml").write_text("\n".join(jobs))
+        gate.jobs.apply(tmp_path / "jobs.toml")
+        for name in "abcde":
+            gate.executions.cancel(gate.trigger(name).id)
+        with worker(home) as first:
+            [cut_off] = receiver.wait_for(1, 90)
+            first.kill()
+            assert cut_off.over.wait(10)  # The send does not outlive its worker.
+        sql(home / "oncegate.db", "UPDATE deliveries SET due_at = due_at - 30000")  # 30 s pass
+        done = run(home, "notify", "send-now", "--json")
+        with working(gate):
+            digest = receiver.wait_for(2, 90)[1].json()
+    assert json.loads(done.stdout) == {"count": 0}
+    assert digest["title"] == "5 alerts: 5 cancelled"
+    assert all(f"{name} was cancelled" in digest["message"] for name in "abcde")
+
+
+def test_a_jobs_own_text_is_sent_only_with_output_and_a_workflow_shows_its_step(home, tmp_path):
+    (tmp_path / "leaky_job.py").write_text("def run():\n    raise ValueError('--password sesame')")
+    with Receiver() as plain, Receiver() as full, Gate.open(home) as gate:
+        (tmp_path / "jobs.toml").write_text(f"""
+            [jobs.dump]
+            python = "leaky_job:run"
+            notify = {{ to = "{chat(plain)}" }}
+            [jobs.nightly]
+            steps.save = {{ job = "dump" }}
+            notify = {{ to = "{chat(full)}", output = true }}
+        """)
+        gate.jobs.apply(tmp_path / "jobs.toml")
+        with working(gate):
+            gate.trigger("nightly")
+            brief, whole = (each.wait_for(1, 90)[0].json()["message"] for each in (plain, full))
+    assert "Reason: ValueError" in brief.splitlines()
+    assert "sesame" not in brief
+    assert "The output of step save ends with:" in whole
+    assert whole.endswith("ValueError: --password sesame")
 
 
 def test_notify_test_says_what_became_of_each_receiver(home, tmp_path):

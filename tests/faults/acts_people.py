@@ -1,11 +1,22 @@
 """The acts of roles and approval."""
 
 from oncegate.domain.approvals import Approval, Verdict
+from oncegate.domain.conditions import FLAPS, Condition, ConditionKind
+from oncegate.domain.deliveries import SendResult
 from oncegate.domain.paging import EVERYTHING
 from oncegate.domain.receivers import EventType, Webhook
 from oncegate.domain.secret import Secret
 from oncegate.domain.users import Role
-from oncegate.usecases import approvals, approvers, attempts, executions, receivers, starters, users
+from oncegate.usecases import (
+    approvals,
+    approvers,
+    attempts,
+    executions,
+    monitoring,
+    receivers,
+    starters,
+    users,
+)
 from tests.support.people import person
 from tests.support.stage import WORKER, definition
 
@@ -28,6 +39,11 @@ def furnish(w):
     w.unheard = w.cancel(w.run("unheard"))
     [delivery] = w.detail(w.unheard).deliveries
     w.write(lambda tx: tx.deliveries.save(delivery.give_up("It answered 502.", tx.now)))
+    [paused] = w.detail(w.cancel(w.run("unheard"))).deliveries
+    refused, now = SendResult(False, "It answered 502."), w.runtime.now()
+    w.write(lambda tx: tx.deliveries.save(paused.take(now).settle(refused, now)))
+    steady = Condition(ConditionKind.FLAPPING, str(w.stored_job().id), now, FLAPS, None, now)
+    w.write(lambda tx: tx.conditions.add(steady))
 
 
 def hold_back(tx, w):
@@ -53,5 +69,7 @@ WRITES = {
     "approve": lambda w: w.write(approvals.decide, w.sam, w.request.id, Verdict.APPROVE),
     "deny": lambda w: w.write(approvals.decide, w.sam, w.request.id, Verdict.DENY, "Not today."),
     "redeliver": lambda w: w.write(executions.redeliver, w.ada, w.unheard.id),
+    "send now": lambda w: w.write(receivers.send_now, w.local_caller),
+    "end flapping": lambda w: monitoring.check_flapping(w.store),
     "hold back at a claim": lambda w: w.write(hold_back, w),
 }

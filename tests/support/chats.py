@@ -24,6 +24,11 @@ from tests.support.waiting import free_port
 
 TOKEN = "hushhush0token"
 DINGTALK_SECRET = "hushsigning"
+_TEAMS_HOST = "default0a.1b.environment.api.powerplatform.com"
+TEAMS_URL = (
+    f"https://{_TEAMS_HOST}:443/powerautomate/automations/direct/workflows/flow1/triggers/manual"
+    f"/paths/invoke?api-version=1&sp=%2Ftriggers%2Fmanual%2Frun&sv=1.0&sig={TOKEN}"
+)
 
 # Installed in every Python process that a test starts, in case one ignores the proxy.
 _LOOPBACK_ONLY = """
@@ -48,7 +53,9 @@ def slack(path, query, body):
 
 
 def teams(path, query, body):
-    assert path == "/workflows/flow1/triggers/manual/paths/invoke"
+    """The older path, without /powerautomate and with the version 2016-06-01, is retired."""
+    assert path == urlsplit(TEAMS_URL).path
+    assert query["api-version"] == "1"
     assert (query["sig"], body["type"]) == (TOKEN, "message")
     [attachment] = body["attachments"]
     assert attachment["contentType"] == "application/vnd.microsoft.card.adaptive"
@@ -90,7 +97,7 @@ def wecom(path, query, body):
 
 SERVICES = {
     "hooks.slack.com": slack,
-    "teams.invalid": teams,
+    _TEAMS_HOST: teams,
     "ntfy.invalid": ntfy,
     "open.feishu.cn": feishu,
     "oapi.dingtalk.com": dingtalk,
@@ -137,7 +144,7 @@ class _Handler(BaseHTTPRequestHandler):
         body = self.rfile.read(int(self.headers["Content-Length"]))
         try:
             assert self.headers.get_content_type() == "application/json"
-            service = SERVICES[self.headers["Host"]]
+            service = SERVICES[self.headers["Host"].removesuffix(":443")]
             status, answer, text = service(
                 address.path, dict(parse_qsl(address.query)), json.loads(body)
             )
@@ -167,9 +174,11 @@ class Mailbox:
 
 
 @contextmanager
-def mail_server():
+def mail_server(**options):
     mailbox = Mailbox(port := free_port())
-    server = Controller(mailbox, "127.0.0.1", port, server_hostname="localhost", ready_timeout=60)
+    server = Controller(
+        mailbox, "127.0.0.1", port, server_hostname="localhost", ready_timeout=60, **options
+    )
     server.start()
     try:
         yield mailbox

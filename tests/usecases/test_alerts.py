@@ -7,12 +7,15 @@ from functools import partial
 import pytest
 
 from oncegate.domain.alerts import Alert
+from oncegate.domain.approvals import Approval
 from oncegate.domain.deliveries import SendResult
 from oncegate.domain.executions import Outcome, Status
+from oncegate.domain.messages import message
+from oncegate.domain.params import Param
 from oncegate.domain.placement import Claimant
 from oncegate.domain.receivers import AlertReceiver, EventType, Webhook
 from oncegate.domain.secret import Secret
-from oncegate.domain.targets import Command
+from oncegate.domain.targets import Command, OnDevice
 from oncegate.usecases import deliveries, monitoring, schedules, workers
 from tests.support.races import at_once
 from tests.support.stage import Notifier
@@ -28,13 +31,14 @@ def hook(*events):
 
 
 @pytest.fixture
-def sent(stage, runtime):
+def sent(stage, runtime, clock):
     """Empties the outbox. An alert is given as its text, and a webhook as its type."""
 
     def sent():
         notifier = Notifier()
-        while taken := stage.write(deliveries.take_due, 100, (), OWN):
-            for each in taken:
+        while (pause := stage.read(deliveries.seconds_until_due)) is not None:
+            clock.now += timedelta(seconds=pause)
+            for each in stage.write(deliveries.take_due, 100, (), OWN):
                 deliveries.deliver(runtime.store, notifier, *each)
         return [shown(receiver, payload) for receiver, _, payload in notifier.sent]
 
@@ -60,7 +64,8 @@ def test_an_alert_says_what_happened_and_where_to_look(stage, clock, sent):
     running = stage.running()
     clock.advance("1m5s")
     printed = b"x" * 200_000 + b"".join(b"\n\x1b[31mline %d" % n for n in range(30)) + b"\n"
-    stage.tell(running, Outcome(Status.FAILED, "The command exited with code 3.", 3), printed)
+    reason = message("exit_code", "The command exited with code 3.")
+    stage.tell(running, Outcome(Status.FAILED, reason, 3), printed)
     plain, with_output = sorted(sent(), key=len)
     assert plain.splitlines() == [
         "report failed",
@@ -78,12 +83,14 @@ def test_an_alert_says_what_happened_and_where_to_look(stage, clock, sent):
 
 def test_three_hours_of_failing_send_four_alerts_at_most_and_then_recovered(stage, clock, sent):
     stage.job(notify=[CHAT])
+    alerts = []
     for _ in range(181):
         stage.finish(stage.running(), Status.FAILED)
+        alerts += sent()
         clock.advance("1m")
     stage.finish(stage.running())
     stage.finish(stage.running())
-    alerts = sent()
+    alerts += sent()
     assert titles(alerts) == ["report failed"] * 4 + ["report has recovered"]
     assert "Failures: 61 since 2027-01-04 08:00 UTC" in alerts[1]
     assert "Failures: 181 since" in alerts[4]
@@ -200,6 +207,73 @@ def test_a_wait_for_approval_is_announced_with_its_link(stage, sent):
     assert alert.endswith(f"/tasks/executions/{waiting.id}")
 
 
+def test_an_approval_says_who_asks_and_with_which_parameters_that_are_not_secret(stage, sent):
+    params = Param("account"), Param("password", secret=True)
+    stage.job(notify=[CHAT], params=params, approval=Approval(("sam",)))
+    stage.run(account="ada\nParameter x: 1", password="hush-hush-hush")
+    [alert] = sent()
+    assert "Asked for by: olive" in alert.splitlines()
+    listed = [line for line in alert.splitlines() if line.startswith("Parameter")]
+    assert listed == ['Parameter account: "ada\\nParameter x: 1"']
+    assert "hush" not in alert
+
+
+def test_a_devices_own_words_reach_only_a_receiver_that_asked_for_output(stage, sent):
+    stage.job(target=OnDevice(), notify=[CHAT, AlertReceiver(Secret("json://b"), output=True)])
+    waiting = stage.run()
+    failed = waiting.conclude(Outcome(Status.FAILED, "hush: wrong"), waiting.triggered_at)
+    stage.write(deliveries.announce, failed)
+    assert sorted("hush" in alert for alert in sent()) == [False, True]
+
+
+def test_times_are_in_the_jobs_zone(stage, runtime, clock, sent):
+    stage.job(notify=[CHAT], schedule="0 7 * * *", timezone="Europe/Amsterdam")
+    clock.advance("1d")
+    stage.write(schedules.fire_due, runtime.calendar)
+    [alert] = sent()
+    assert "Scheduled for: 2027-01-05 07:00 CET" in alert
+    assert "UTC" not in alert
+
+
+@pytest.mark.parametrize(("runs", "state"), [(20, "succeeding"), (21, "failing")])
+def test_a_job_that_fails_every_other_run_is_said_to_flap_and_then_to_be_steady(
+    stage, runtime, clock, sent, runs, state
+):
+    stage.job(notify=[CHAT, hook("failure", "recovered")])
+    told = []
+    for run in range(runs):
+        stage.finish(stage.running(), Status.SUCCESS if run % 2 else Status.FAILED)
+        monitoring.check_flapping(runtime.store)
+        told += titles(sent())
+        clock.advance("2m")
+    alerts = [each for each in told if each.startswith("report")]
+    assert alerts == [*["report failed", "report has recovered"] * 2, "report is flapping"]
+    assert len(told) - len(alerts) == runs
+    clock.advance("30m")
+    stage.write(monitoring.purge, stage.policy)
+    on_three_nodes(monitoring.check_flapping, runtime.store)
+    assert titles(sent()) == [f"report has stopped flapping, and is {state}"]
+
+
+def test_flapping_that_goes_on_is_told_hourly_and_rare_failures_never_flap(stage, clock, sent):
+    for name, pause in ("often", "10m"), ("rarely", "31m"):
+        stage.job(name, notify=[CHAT])
+        told = []
+        for run in range(18):
+            stage.finish(stage.running(name), Status.SUCCESS if run % 2 else Status.FAILED)
+            told += titles(sent())
+            clock.advance(pause)
+        flaps = told.count(f"{name} is flapping")
+        assert (len(told), flaps) == ((7, 3) if name == "often" else (18, 0))
+
+
+def test_a_receiver_whose_address_was_mended_hears_of_the_next_failure(stage, sent):
+    for address in "json://mistyped.invalid", "json://mended.invalid":
+        stage.job(notify=[AlertReceiver(Secret(address))])
+        stage.finish(stage.running(), Status.FAILED)
+        assert titles(sent()) == ["report failed"]
+
+
 def test_tokens_about_to_expire_are_announced_once_and_together(stage, runtime, clock, sent):
     soon = [stage.token(name) for name in ("ci", "erp")]
     stage.revoke(stage.token("revoked").token.key_id)
@@ -264,7 +338,7 @@ def test_what_is_over_is_purged_and_what_is_pending_is_not(stage, runtime, clock
     monitoring.check_disk(runtime.store, OWN, "pending", 0)
     assert stage.write(monitoring.purge, stage.policy) == 0
     clock.advance("31d")
-    assert stage.write(monitoring.purge, stage.policy) == 3  # two conditions and one delivery
+    assert stage.write(monitoring.purge, stage.policy) == 4  # three conditions, one delivery
     assert ["pending" in alert for alert in sent()] == [True]
 
 

@@ -160,7 +160,7 @@ def test_a_dead_host_with_many_receivers_leaves_senders_for_other_hosts(stage):
     dead = [hook(f"https://dead.invalid/{n}") for n in range(70)]
     stage.job(notify=[*dead, HOOK])
     stage.cancel(stage.run())
-    origins = [each.origin for each, _ in stage.write(deliveries.take_due, 100)]
+    origins = [each.first.origin for each, _ in stage.write(deliveries.take_due, 100)]
     assert sorted(origins) == ["https://dead.invalid"] * 16 + ["https://hooks.invalid"]
 
 

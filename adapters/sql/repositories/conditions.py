@@ -35,7 +35,9 @@ _LOCK = sql.locked(select(conditions).where(*_KEY), conditions)
 _ADD = sql.inserting(conditions)
 _SAVE = sql.updating(conditions, "kind subject", "since occurrences announced_at expires_at")
 _REMOVE = Statement(conditions.delete().where(*_KEY))
-_EXPIRED = c.expires_at <= arg("now")
+_FLAPPING = c.kind == sql.constant(ConditionKind.FLAPPING)
+_STEADY = Statement(select(c.subject).where(_FLAPPING, c.expires_at <= arg("now")).limit(_LIMIT))
+_EXPIRED = and_(c.expires_at <= arg("now"), ~_FLAPPING)
 _PURGE = Statement(
     conditions.delete().where(
         tuple_(c.kind, c.subject).in_(select(c.kind, c.subject).where(_EXPIRED).limit(_LIMIT)),
@@ -95,6 +97,9 @@ class Conditions(Repository):
 
     def purge(self, limit: int) -> int:
         return self.db.run(_PURGE, now=to_millis(self.db.now), limit=limit)
+
+    def steady_jobs(self, limit: int) -> Sequence[int]:
+        return list(map(int, self.db.column(_STEADY, now=to_millis(self.db.now), limit=limit)))
 
     def expectations(self, after_job_id: int, limit: int) -> Sequence[Expectation]:
         rows = self.db.all(_EXPECTATIONS, after=after_job_id, limit=limit)

@@ -4,18 +4,21 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import Select, select
+from sqlalchemy import ColumnElement, Select, select
 
 from oncegate.adapters.sql import statements as sql
 from oncegate.adapters.sql.repositories import tries
+from oncegate.adapters.sql.repositories.jobs import covered_by
 from oncegate.adapters.sql.schema.deliveries import deliveries
+from oncegate.adapters.sql.schema.jobs import jobs, revisions
 from oncegate.adapters.sql.statements import (
     Row,
     SealingRepository,
     Statement,
     arg,
 )
-from oncegate.domain.deliveries import Delivery, Destination
+from oncegate.domain.access import Grant
+from oncegate.domain.deliveries import IN_FLIGHT, Delivery, Destination
 from oncegate.domain.instants import from_millis, to_millis
 from oncegate.domain.receivers import Receiver, ReceiverKind
 from oncegate.domain.secret import Secret
@@ -85,14 +88,35 @@ class Deliveries(SealingRepository):
 
     def waiting(self) -> Sequence[tuple[Destination, datetime]]:
         return [
-            (Destination(ReceiverKind(kind), origin, key), from_millis(due_at))
-            for kind, origin, key, due_at in self.db.all(_WAITING)
+            (Destination.of_lane(ReceiverKind(kind), origin, lane), from_millis(due_at))
+            for kind, origin, lane, due_at in self.db.all(_WAITING)
         ]
 
     def take_due(self, destination: Destination, limit: int) -> Sequence[Delivery]:
         now = to_millis(self.db.now)
-        rows = self.db.all(_TAKE_DUE, receiver=destination.key, now=now, limit=limit)
+        rows = self.db.all(_TAKE_DUE, receiver=destination.lane, now=now, limit=limit)
         return [_delivery(row) for row in rows]
+
+    def hasten_to(self, destination: Destination, limit: int) -> int:
+        return self._hasten(c.receiver == destination.lane, limit)
+
+    def hasten_of(self, tenant: str, grant: Grant | None, limit: int) -> int:
+        granted = select(revisions.c.id).join(jobs).where(jobs.c.tenant == tenant)
+        if grant is not None:
+            granted = granted.where(covered_by(grant))
+        return self._hasten(c.revision.in_(granted), limit)
+
+    def hasten_own(self, limit: int) -> int:
+        return self._hasten(c.revision.is_(None), limit)
+
+    def _hasten(self, which: ColumnElement[bool], limit: int) -> int:
+        now = to_millis(self.db.now)
+        being_sent = c.due_at - c.updated_at == int(IN_FLIGHT.total_seconds() * 1000)
+        paused = select(c.id).where(_PENDING, c.due_at > now, ~being_sent, which).limit(limit)
+        chosen = c.id.in_(paused.with_for_update(skip_locked=True).correlate(None))
+        change = deliveries.update().where(chosen).values(due_at=now, updated_at=now)
+        self.db.announce(topics.DELIVERIES)
+        return self.db.run(Statement(change))
 
     def updated_after(self, time: datetime, limit: int) -> Sequence[str]:
         return self.db.column(_UPDATED_AFTER, time=to_millis(time), limit=limit)
@@ -110,7 +134,7 @@ def _delivery(values: Row) -> Delivery:
         execution_id=row["execution_id"],
         revision=row["revision"],
         position=row["webhook"],
-        destination=Destination(ReceiverKind(row["kind"]), row["origin"], row["receiver"]),
+        destination=Destination.of_lane(ReceiverKind(row["kind"]), row["origin"], row["receiver"]),
         payload=row["payload"],
         created_at=from_millis(row["created_at"]),
         updated_at=from_millis(row["updated_at"]),
@@ -131,7 +155,7 @@ def _row(delivery: Delivery) -> dict[str, Any]:
         "webhook": delivery.position,
         "kind": delivery.kind.value,
         "origin": delivery.origin,
-        "receiver": delivery.destination.key,
+        "receiver": delivery.destination.lane,
         "payload": delivery.payload,
         "created_at": to_millis(delivery.created_at),
         "updated_at": to_millis(delivery.updated_at),

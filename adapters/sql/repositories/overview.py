@@ -15,6 +15,7 @@ from oncegate.adapters.sql.schema.tokens import tokens
 from oncegate.adapters.sql.statements import Repository, Statement
 from oncegate.domain.access import Grant
 from oncegate.domain.conditions import ConditionKind
+from oncegate.domain.deliveries import key_of
 from oncegate.domain.executions import Status
 from oncegate.domain.instants import from_millis, to_millis
 from oncegate.domain.troubles import Trouble
@@ -76,12 +77,12 @@ class OverviewSearches(Repository):
                 execution,
                 revision,
                 position,
-                key,
+                key_of(lane),
                 origin,
                 tries.with_code(error, tries.load(tried)),
                 from_millis(at),
             )
-            for name, execution, revision, position, key, origin, error, tried, at in found
+            for name, execution, revision, position, lane, origin, error, tried, at in found
         ]
 
     def expiring_tokens(self, tenant: str, until: datetime, limit: int) -> Sequence[str]:

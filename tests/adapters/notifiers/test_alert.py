@@ -2,16 +2,22 @@
 
 import logging
 import re
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+from urllib.parse import urlsplit
 
 import pytest
+from aiosmtpd.smtp import AuthResult
 
 from oncegate.adapters.notifiers import NetworkNotifier, problem
 from oncegate.domain.alerts import Alert, Severity
 from oncegate.domain.receivers import AlertReceiver
 from oncegate.domain.secret import Secret
 from oncegate.domain.targets import SecretEnv, SecretFile
-from tests.support.chats import DINGTALK_SECRET, TOKEN, Chats, mail_server
-from tests.support.receiver import DRIP, Receiver, StoredResponse
+from tests.support.chats import DINGTALK_SECRET, TEAMS_URL, TOKEN, Chats, mail_server
+from tests.support.receiver import DRIP, HANG, Receiver, StoredResponse
 from tests.support.waiting import free_port
 
 HOSTILE = (
@@ -24,6 +30,17 @@ ALERT = Alert(
 LINK = "https://gate.invalid/tasks/executions/1"
 
 
+CHATS = {
+    "slack": f"https://hooks.slack.com/services/T0/B0/{TOKEN}",
+    "teams": TEAMS_URL,
+    "ntfy": f"ntfys://ntfy.invalid/{TOKEN}",
+    "feishu": f"feishu://{TOKEN}",
+    "dingtalk": f"dingtalk://{DINGTALK_SECRET}@{TOKEN}",
+    "wecom": f"wecombot://{TOKEN}",
+}
+MANUAL = Path(__file__).parents[3] / "docs/alerts.md"
+
+
 @pytest.fixture(autouse=True)
 def chats(tmp_path, monkeypatch):
     with Chats(tmp_path) as chats:
@@ -32,23 +49,76 @@ def chats(tmp_path, monkeypatch):
         yield chats
 
 
-def send(to, deadline=120):
+def send(to, deadline=120, alert=ALERT, notifier=None):
     receiver = AlertReceiver(Secret(to) if isinstance(to, str) else to)
-    return NetworkNotifier("https://gate.invalid", deadline).send(receiver, "id", ALERT.to_json())
+    notifier = notifier or NetworkNotifier("https://gate.invalid", deadline)
+    return notifier.send(receiver, "id", alert.to_json())
+
+
+def test_every_chat_keeps_the_link_and_the_end_of_the_output(chats):
+    printed = "".join(f"[{n}] *copying* _file_ (number {n}) of #30 to /srv/x\n" for n in range(30))
+    alert = ALERT.with_output(f"{printed}FATAL: disk full")
+    with closing(NetworkNotifier("https://gate.invalid", 120)) as notifier:
+        for url in CHATS.values():
+            assert send(url, alert=alert, notifier=notifier).delivered
+    assert len(chats.texts) == len(CHATS)
+    for text in chats.texts:
+        assert text.replace("\\", "").endswith("FATAL: disk full")
+        assert LINK in text.replace("\\", "")
+
+
+def test_one_process_sends_beside_a_hung_send_and_is_replaced_when_it_dies():
+    with (
+        closing(NetworkNotifier(deadline=120)) as notifier,
+        ThreadPoolExecutor() as threads,
+        Receiver(HANG, 200) as receiver,
+    ):
+        post = partial(send, receiver.url.replace("http", "json"), notifier=notifier)
+        hung = threads.submit(post)
+        receiver.wait_for(1, 90)
+        process, _ = notifier._sender._running
+        assert post().delivered
+        assert notifier._sender._running[0] is process
+        process.kill()
+        process.wait()
+        assert post().delivered
+        assert not hung.done()
+        process, _ = notifier._sender._running
+    assert process.poll() is not None
 
 
 @pytest.mark.parametrize(
-    "url",
+    ("rest", "advice"),
     [
-        f"https://hooks.slack.com/services/T0/B0/{TOKEN}",
-        f"workflows://teams.invalid/flow1/{TOKEN}",
-        f"ntfys://ntfy.invalid/{TOKEN}",
-        f"feishu://{TOKEN}",
-        f"dingtalk://{DINGTALK_SECRET}@{TOKEN}",
-        f"wecombot://{TOKEN}",
+        ("gate@shop.invalid:hush@127.0.0.1?to=ops@shop.invalid", "%40"),
+        ("gate:hu@sh@127.0.0.1?to=ops@shop.invalid", "%40"),
+        ("gate:hu/sh@127.0.0.1?to=ops@shop.invalid", "%2F"),
+        ("gate:hu#sh@127.0.0.1?to=ops@shop.invalid", "%23"),
+        ("gate:hush@127.0.0.1?to=root", "needs a domain"),
     ],
-    ids=["slack", "teams", "ntfy", "feishu", "dingtalk", "wecom"],
 )
+def test_a_mail_url_that_apprise_would_misread_is_refused_with_its_cause(rest, advice):
+    found = problem(AlertReceiver(Secret(f"mailtos://{rest}")))
+    assert advice in found
+    assert send(f"mailtos://{rest}").answer == found
+
+
+def test_the_manuals_mail_url_logs_in_over_tls(chats):
+    logins = []
+
+    def check(server, session, envelope, mechanism, given):
+        logins.append((given.login, given.password))
+        return AuthResult(success=True)
+
+    with mail_server(tls_context=chats.tls, require_starttls=True, authenticator=check) as mailbox:
+        server = urlsplit(mailbox.url).netloc
+        url = re.search(r"mailtos://USER[^`]+", MANUAL.read_text())[0]
+        url = url.replace("USER:PASSWORD@smtp.example.com", f"gate%40shop.invalid:a%2Fb@{server}")
+        assert send(f"{url}&verify=no").delivered
+    assert (logins, mailbox.recipients) == ([(b"gate@shop.invalid", b"a/b")], ["ops@example.com"])
+
+
+@pytest.mark.parametrize("url", CHATS.values(), ids=CHATS)
 def test_a_chat_gets_a_readable_alert_that_mentions_no_one(chats, url):
     result = send(url)
     assert result.delivered, result

@@ -59,6 +59,7 @@ VIEWS = (
 OPERATES = (
     rf"POST {_ROOT}/(jobs/\{{job\}}(/executions)?|executions/\{{id\}}/(cancel|rerun|approve|deny))"
     r"|POST /tasks/executions/\{id\}/redeliver"
+    rf"|POST {_ROOT}/(deliveries|jobs/\{{job\}}|executions/\{{id\}})/send-now"
     rf"|GET {_ROOT}/approvals"
 )
 OWN_ACCOUNT = (

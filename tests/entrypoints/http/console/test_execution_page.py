@@ -118,7 +118,8 @@ def test_output_is_searched_by_line_and_downloaded_as_printed(gate, http, retrie
 def test_a_failed_delivery_is_sent_again_once_as_the_same_event(gate, http, stage, runtime):
     stage.job(notify=[Webhook(Secret(f"https://{n}.invalid"), "HOOK_SECRET") for n in "ab"])
     ended = stage.finish(stage.running())
-    heard, (unheard, _) = stage.write(deliveries.take_due, 9)
+    heard, (dispatch, _) = stage.write(deliveries.take_due, 9)
+    unheard = dispatch.first
     deliveries.deliver(runtime.store, Notifier(), *heard)
     tried = unheard.settle(SendResult(False, "It answered 502."), runtime.now())
     stage.write(lambda tx: tx.deliveries.save(tried.give_up(tried.error, tx.now)))
@@ -128,7 +129,7 @@ def test_a_failed_delivery_is_sent_again_once_as_the_same_event(gate, http, stag
     assert [ada.post(f"{address}/redeliver").status for _ in range(2)] == [303, 303]
     assert [each.action for each in stage.events()].count("execution.redeliver") == 1
     [again] = stage.write(deliveries.take_due, 9)
-    assert (again[0].id, again[0].payload) == (unheard.id, unheard.payload)
+    assert (again[0].first.id, again[0].payload) == (unheard.id, unheard.payload)
     deliveries.deliver(runtime.store, Notifier(), *again)
     page = ada.get(address)
     assert f"{address}/redeliver" not in page.addresses
