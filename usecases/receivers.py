@@ -60,6 +60,7 @@ def try_own(
     store: Store, notifier: Notifier, caller: LocalPrincipal, own: Sequence[AlertReceiver]
 ) -> Results:
     """Send a sample to each receiver in the setting `notify`."""
+    store.read(authorize, caller, Action.DEFINE_JOBS)
     if not own:
         raise Invalid("The setting 'notify' has no receiver. To test a job's, name the job.")
     payload = alerts.sample(None).to_json()

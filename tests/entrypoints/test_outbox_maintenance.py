@@ -41,9 +41,11 @@ def test_alerts_are_neither_lost_nor_repeated(gate, runtime, tmp_path, request, 
         assert Gate(after).db.check().problems == []
         fail_and_run_low(Stage(after))
         taken = after.store.write(deliveries.take_due, 10, (), OWN)
-        assert sorted((each.event, to) for each, to in taken) == [
+        assert sorted((each.first.event, to) for each, to in taken) == [
             ("failure", CHAT),
             ("low_disk", OWN[0]),
         ]
-        after.store.write(lambda tx: [tx.deliveries.save(d.give_up("", tx.now)) for d, _ in taken])
+        after.store.write(
+            lambda tx: [tx.deliveries.save(d.first.give_up("", tx.now)) for d, _ in taken]
+        )
         assert after.store.read(deliveries.seconds_until_due) is None

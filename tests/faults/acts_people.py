@@ -4,7 +4,7 @@ from oncegate.domain.approvals import Approval, Verdict
 from oncegate.domain.conditions import FLAPS, Condition, ConditionKind
 from oncegate.domain.deliveries import SendResult
 from oncegate.domain.paging import EVERYTHING
-from oncegate.domain.receivers import EventType, Webhook
+from oncegate.domain.receivers import AlertReceiver, EventType, Webhook
 from oncegate.domain.secret import Secret
 from oncegate.domain.users import Role
 from oncegate.usecases import (
@@ -18,7 +18,7 @@ from oncegate.usecases import (
     users,
 )
 from tests.support.people import person
-from tests.support.stage import WORKER, definition
+from tests.support.stage import WORKER, Notifier, definition
 
 APPROVAL = Approval(("team:sre",))
 
@@ -59,6 +59,9 @@ READS = {
     "show a request": lambda w: w.read(approvals.request_of, w.sam, w.request.id),
     "list receivers": lambda w: w.read(receivers.last_tried, w.ada, "unheard", 30),
     "show deliveries": lambda w: w.detail(w.unheard),
+    "send the gate's own samples": lambda w: receivers.try_own(
+        w.store, Notifier(), w.local_caller, [AlertReceiver(Secret("json://a.invalid"))]
+    ),
     "list starters": lambda w: w.read(starters.of_job, w.ada, "report"),
 }
 

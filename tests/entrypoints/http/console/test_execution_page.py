@@ -210,7 +210,7 @@ def test_the_broken_one_of_a_hosts_webhooks_is_named(gate, http, apply, stage, r
     """)
     ended = stage.finish(stage.running())
     for each in stage.write(deliveries.take_due, 9):
-        error = "It answered 502." if each[0].position == 1 else None
+        error = "It answered 502." if each[0].first.position == 1 else None
         deliveries.deliver(runtime.store, Notifier(error), *each)
     stage.finish(stage.running())  # Its deliveries have not been tried.
 
@@ -218,7 +218,9 @@ def test_the_broken_one_of_a_hosts_webhooks_is_named(gate, http, apply, stage, r
     job = ada.get("/tasks/jobs/report")
     shown = facts(job)
     assert shown["Orders"].startswith("https://erp.invalid Delivered")
-    assert re.fullmatch(r"https://erp.invalid Failed .* 502\. See every try", shown["<b>Stock"])
+    assert re.fullmatch(
+        r"https://erp.invalid Failed .* 502\. See every try Send now", shown["<b>Stock"]
+    )
     assert shown["Receiver 3"] == "json:// Nothing was sent in the latest runs."
     assert "private" not in job.html
     link = f"/tasks/executions/{ended.id}#deliveries"

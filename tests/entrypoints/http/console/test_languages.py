@@ -176,9 +176,9 @@ def test_a_receivers_answer_is_in_chinese(gate, http, runtime):
     stage = Stage(runtime)
     stage.job(notify=[Webhook(Secret("https://a.invalid"), "HOOK_SECRET")])
     ended = stage.finish(stage.running())
-    [(delivery, _)] = stage.write(deliveries.take_due, 9)
+    [(dispatch, _)] = stage.write(deliveries.take_due, 9)
     result = SendResult(False, message("request_not_made", "Not made: %(kind)s.", kind="OSError"))
-    stage.write(lambda tx: tx.deliveries.save(delivery.settle(result, tx.now)))
+    stage.write(lambda tx: tx.deliveries.save(dispatch.first.settle(result, tx.now)))
     ada = Visitor(gate, http)
     for path in "overview", "jobs/report", f"executions/{ended.id}":
         text = ada.get(f"/tasks/{path}", lang="zh_CN").text()
