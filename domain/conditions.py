@@ -26,7 +26,7 @@ class ConditionKind(StrEnum):
     UNDELIVERED = "undelivered"
     UNREACHABLE = "unreachable"
     """The latest try to send it an alert failed."""
-    # The subject of this is a job's id, the kind of its trouble, and a receiver's position and key.
+    # The subject of this is a job's id, its trouble's kind, and a receiver's revision and position.
     TOLD = "told"
     """The receiver was alerted of the trouble within the last `QUIET`."""
     # The subject of this is a destination's lane.

@@ -52,7 +52,9 @@ def add_for_execution(tx: Tx, execution: Execution, *events: EventType) -> None:
             continue
         if flapping and EventType.RECOVERED in wanted:
             wanted.remove(EventType.RECOVERED)
-        if not wanted or (trouble and _spared(tx, flapping or trouble, receiver, position)):
+        if not wanted or (
+            trouble and _spared(tx, flapping or trouble, receiver, execution.revision, position)
+        ):
             continue
         alert = alerts.of_execution(wanted[0], execution, tx.now, zone, output=receiver.output)
         alert = alert.counting(zone, *ended, *_repeated(trouble))
@@ -75,7 +77,7 @@ def add_for_job(tx: Tx, job: Job, event: EventType, alert: Alert) -> None:
         if isinstance(receiver, Webhook):
             payload = payloads.of_job(event, job, tx.now)
             _add(tx, tx.deliveries.destination(receiver), event, payload, job.revision, position)
-        elif not (trouble and _spared(tx, trouble, receiver, position)):
+        elif not (trouble and _spared(tx, trouble, receiver, job.revision, position)):
             _add(tx, _lane(tx, receiver, job.tenant, event), event, text, job.revision, position)
 
 
@@ -161,13 +163,16 @@ def _flapping(
     return changes if changes and changes.flaps() and not changes.expired(tx.now) else None
 
 
-def _spared(tx: Tx, trouble: Condition, receiver: AlertReceiver, position: int) -> bool:
+def _spared(
+    tx: Tx, trouble: Condition, receiver: AlertReceiver, revision: int, position: int
+) -> bool:
     """Whether the receiver was told of the trouble too lately for another alert. Else it is now.
 
-    An alert that could not be sent has told no one, so an unreachable receiver is not spared.
+    An alert that could not be sent has told no one, so an unreachable receiver is not spared. Nor
+    is one of a job that was edited since, because the edit may have mended its address.
     """
     key = tx.deliveries.destination(receiver).key
-    subject = f"{trouble.subject} {trouble.kind} {position} {key}"
+    subject = f"{trouble.subject} {trouble.kind} {revision} {position}"
     told = tx.conditions.lock(ConditionKind.TOLD, subject)
     # What was said of an earlier trouble, before the job recovered, does not count.
     known = told and told.since == trouble.since and trouble.occurrences > 1 and told.quiet(tx.now)
