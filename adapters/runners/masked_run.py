@@ -134,8 +134,9 @@ class MaskedRun:
         secrets = list(self._secrets())
         if not self._is_python:
             return Mask(map(os.fsencode, secrets))
-        # A Python job can read all of the worker's environment.
-        inherited, mask = _environment_secrets(tuple(os.environb.items()))
+        # A Python job can read all of the worker's environment. Another job may be changing it.
+        environment = tuple((name, os.environ.get(name, "")) for name in os.environ)
+        inherited, mask = _environment_secrets(environment)
         return Mask(map(os.fsencode, (*secrets, *inherited))) if secrets else mask
 
     def _secrets(self) -> Iterator[str]:
@@ -153,7 +154,7 @@ class MaskedRun:
 
 
 @lru_cache(maxsize=1)
-def _environment_secrets(environment: tuple[tuple[bytes, bytes], ...]) -> tuple[list[str], Mask]:
+def _environment_secrets(environment: tuple[tuple[str, str], ...]) -> tuple[list[str], Mask]:
     """The secrets in *environment*, and a mask of them that all jobs without their own share."""
-    found = [each for pair in environment for each in suspected(*map(os.fsdecode, pair))]
+    found = [each for name, value in environment for each in suspected(name, value)]
     return found, Mask(map(os.fsencode, found))
