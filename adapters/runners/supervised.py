@@ -14,11 +14,13 @@ import math
 import os
 import select
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack, suppress
 from pathlib import Path
+from typing import IO
 
 from oncegate.adapters.outbound.outcomes import OVERDUE, Failure
 from oncegate.adapters.runners import orphans
@@ -199,6 +201,13 @@ class _OutputPipe:
             seconds = until - time.monotonic()
 
 
+def _unnamed_file() -> IO[bytes]:
+    """In memory where the system allows it, because it will hold secret parameters."""
+    if sys.platform == "linux":
+        return os.fdopen(os.memfd_create("stdin"), "w+b")
+    return tempfile.TemporaryFile()
+
+
 def _readable(data: bytes) -> int:
     """A descriptor that already holds *data*, so that no one waits for the command to read it."""
     reader, writer = os.pipe()
@@ -210,7 +219,7 @@ def _readable(data: bytes) -> int:
     finally:
         os.close(writer)
     os.close(reader)
-    with tempfile.TemporaryFile() as file:
+    with _unnamed_file() as file:
         file.write(data)
         file.seek(0)
         return os.dup(file.fileno())

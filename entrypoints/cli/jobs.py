@@ -11,12 +11,13 @@ import typer
 from oncegate.domain import filters
 from oncegate.domain.errors import Invalid
 from oncegate.domain.params import Param, from_texts
+from oncegate.domain.secret_params import refuse_as_arguments
 from oncegate.entrypoints import remarks
-from oncegate.entrypoints.cli import executions, printing
+from oncegate.entrypoints.cli import executions, printing, prompts
 from oncegate.entrypoints.cli.filtering import Given, filtered_by
 from oncegate.entrypoints.cli.gates import open_gate, runtime_of, unopened_gate
 from oncegate.entrypoints.cli.grants import open_gate_to_add
-from oncegate.entrypoints.cli.options import At, Delay, Json, Key, Params, Wait, pairs
+from oncegate.entrypoints.cli.options import At, Delay, Json, Key, Params, SecretParams, Wait, pairs
 from oncegate.entrypoints.cli.printing import cell, note, print_json, print_rows, table
 
 commands = typer.Typer(help="Define, look at and start jobs.", no_args_is_help=True)
@@ -163,6 +164,7 @@ def run(
     context: typer.Context,
     job: Job,
     params: Params = None,
+    secret_params: SecretParams = None,
     key: Key = None,
     at: At = None,
     delay: Delay = None,
@@ -171,8 +173,10 @@ def run(
 ) -> None:
     """Start a job, for 'serve' or 'worker' to run."""
     texts, gate = pairs(params), open_gate(context)
-    declared = [Param(each.name, each.type) for each in gate.jobs.show(job).params] if texts else []
-    values = from_texts(declared, texts)
+    shown = gate.jobs.show(job).params if texts or secret_params else []
+    declared = [Param(each.name, each.type, secret=each.secret) for each in shown]
+    refuse_as_arguments(declared, texts)
+    values = from_texts(declared, texts | prompts.secret_params(secret_params or (), texts))
     execution = gate.trigger(job, key=key, params=values, run_at=at, delay=delay)
     executions.report(gate, execution, wait, as_json)
 
