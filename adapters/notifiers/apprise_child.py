@@ -6,7 +6,6 @@ fork reads the alert as a line of JSON, and answers either null or why the alert
 is made of our own words and of numbers, because any other text could quote the URL.
 """
 
-import copy
 import ipaddress
 import json
 import logging
@@ -87,7 +86,9 @@ def send(url: str, title: str, bodies: Sequence[str], severity: str) -> str | No
         return "Apprise does not accept the URL"
     if service.overflow_mode == apprise.OverflowMode.UPSTREAM:
         service.overflow_mode = apprise.OverflowMode.TRUNCATE  # A service may refuse a long text.
-    body = next((each for each in bodies if _fits(service, title, each)), bodies[-1])
+    body = bodies[0]
+    if service.overflow_mode == apprise.OverflowMode.TRUNCATE:
+        body = next((each for each in bodies if _fits(service, title, each)), bodies[-1])
     # Declared as text, the body is escaped for services that would read it as markup.
     sent = apprise.Apprise(service, asset).notify(body, title, severity, body_format="text")
     return witness.refusal or (None if sent else witness.cause)
@@ -96,13 +97,13 @@ def send(url: str, title: str, bodies: Sequence[str], severity: str) -> str | No
 def _fits(service: apprise.NotifyBase, title: str, body: str) -> bool:
     """Whether the service carries the whole text, once Apprise has escaped it and added the title.
 
-    Apprise would cut off the end, which says the most. So it splits the text for a copy of the
-    service that sends nothing, and the text fits if that gives one piece.
+    Apprise would cut off the end, which says the most. So it is asked to split the text, with
+    sending switched off, and the text fits if that gives one piece.
     """
     pieces: list[str] = []
-    trial: Any = copy.copy(service)
-    trial.send = lambda body, **_: pieces.append(body)
-    apprise.NotifyBase.notify(trial, body, title, overflow="split", body_format="text")
+    vars(service)["send"] = lambda body, **_: pieces.append(body)
+    apprise.NotifyBase.notify(service, body, title, overflow="split", body_format="text")
+    del vars(service)["send"]
     most_lines = service.body_max_line_count
     lines = body.count("\n") + 1 + (service.title_maxlen <= 0)
     return len(pieces) == 1 and (most_lines <= 0 or lines <= most_lines)

@@ -11,7 +11,7 @@ from oncegate.entrypoints.worker import Worker
 from tests.support.chats import mail_server
 from tests.support.docs import block
 from tests.support.processes import run, worker
-from tests.support.receiver import HANG, Receiver
+from tests.support.receiver import HANG, Receiver, StoredResponse
 from tests.support.waiting import eventually
 from tests.support.working import ended, sql, working
 
@@ -76,12 +76,24 @@ def test_a_worker_that_is_killed_while_it_sends_a_digest_loses_none_of_it(home, 
             first.kill()
             assert cut_off.over.wait(10)  # The send does not outlive its worker.
         sql(home / "oncegate.db", "UPDATE deliveries SET due_at = due_at - 30000")  # 30 s pass
-        done = run(home, "notify", "send-now", "--json")
         with working(gate):
             digest = receiver.wait_for(2, 90)[1].json()
-    assert json.loads(done.stdout) == {"count": 0}
     assert digest["title"] == "5 alerts: 5 cancelled"
     assert all(f"{name} was cancelled" in digest["message"] for name in "abcde")
+
+
+def test_the_command_sends_now_what_waits_for_hours(home, tmp_path):
+    busy = StoredResponse(503, headers={"Retry-After": "7200"})
+    with Receiver(busy, 200) as receiver, Gate.open(home) as gate:
+        hook = f'{{ url = "{receiver.url}", secret_env = "K" }}'
+        (tmp_path / "jobs.toml").write_text(f'jobs.a = {{ command = "true", notify = {hook} }}')
+        gate.jobs.apply(tmp_path / "jobs.toml")
+        with worker(home, env={"K": "whsec_" + "A" * 32}):
+            execution = ended(gate, gate.trigger("a"))
+            eventually(lambda: gate.executions.show(execution.id).deliveries[0].error, 90)
+            done = run(home, "notify", "send-now", "a", "--json")
+            receiver.wait_for(2)
+    assert json.loads(done.stdout) == {"count": 1}
 
 
 def test_a_jobs_own_text_is_sent_only_with_output_and_a_workflow_shows_its_step(home, tmp_path):
