@@ -62,7 +62,8 @@ class Definition:
 
     @property
     def placement(self) -> Placement:
-        anywhere = Placement(labels=self.rules.runs_on, priority=self.rules.priority)
+        rules = self.rules
+        anywhere = Placement(labels=rules.runs_on, priority=rules.priority, pool=rules.pool)
         match self.target:
             case Command(user=user):
                 return replace(anywhere, user=user)

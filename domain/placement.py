@@ -27,6 +27,8 @@ class Placement:
     machine: str | None = None
     labels: tuple[str, ...] = ()
     priority: int = 0
+    pool: str | None = None
+    """Unlike the other fields, `priority` and `pool` follow an edit of the job."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -21,8 +21,6 @@ class Pool:
     source: str
     """The job file that defines it."""
     size: int
-    last_job_id: int = 0
-    """The job that got a slot last. The next slot goes to the job after it."""
 
 
 def name(text: str, what: str) -> str:

@@ -21,7 +21,8 @@ class Trouble:
 
 
 def missed_its_slot(ended: Execution) -> bool:
-    return isinstance(ended.reason, Message) and ended.reason.code == "missed_slot"
+    reason = ended.reason
+    return isinstance(reason, Message) and reason.code in ("missed_slot", "unclaimed_slot")
 
 
 def is_bad(ended: Execution) -> bool:

@@ -15,7 +15,7 @@ from oncegate.domain.paging import Page, Paging
 from oncegate.domain.principals import LocalPrincipal, Staff, covers
 from oncegate.ports.store import urgent, uses_reserve
 from oncegate.ports.transaction import Tx
-from oncegate.usecases import executions, progress, transitions, waiting
+from oncegate.usecases import completion, executions, progress, transitions, waiting, workflows
 from oncegate.usecases.authorization import authorize
 
 LISTED_PER_JOB = 100
@@ -78,27 +78,18 @@ def decide(
     executions.find(tx.executions.get, caller, old.id)
     if obstacle := _request(tx, old, job).obstacle(caller, verdict):
         raise Forbidden(obstacle)
-    if verdict is Verdict.APPROVE:
-        new = waiting.for_time(tx, job.rules, old.approve(caller.actor, comment, tx.now))
-    else:
+    if verdict is Verdict.DENY:
         new = old.withdraw(denial(caller.actor, comment), caller.actor, tx.now)
+    elif job.pruned:
+        new = old.withdraw(waiting.PRUNED, None, tx.now)
+    else:
+        new = waiting.for_time(tx, job.rules, old.approve(caller.actor, comment, tx.now))
     transitions.advance(tx, new)
+    if not (new.status.final or new.queued):  # Joining the queue has superseded the older ones.
+        workflows.move_on(tx, completion.supersede(tx, new))
     facts = {"job": job.name, "comment": comment, "override": isinstance(caller, LocalPrincipal)}
     tx.audit.add(audit.event(caller, tx.now, f"execution.{verdict}", old.id, None, facts, job.id))
-    return new
-
-
-def hold_back(tx: Tx, ready: Execution) -> bool:
-    """Make *ready* wait for approval, if its job has been given one since it was accepted.
-
-    Every claim asks this, so an edit covers a backlog of any length without having to change it.
-    """
-    job = tx.jobs.get(ready.tenant, ready.job_id)
-    if job is None or not ready.lacks_approval(job.rules):
-        return False
-    transitions.advance(tx, waiting.for_approval(tx, job.rules, ready))
-    transitions.release_queued(tx, job.id)
-    return True
+    return tx.executions.get(new.id) or new
 
 
 def request_of(tx: Tx, caller: Staff, execution_id: str) -> ApprovalRequest | None:

@@ -20,10 +20,10 @@ from oncegate.domain.values import frozen, replace
 from oncegate.ports.store import urgent, uses_reserve
 from oncegate.ports.transaction import Tx
 from oncegate.usecases import (
-    approvals,
     completion,
     execution_secrets,
     queue,
+    reviews,
     timers,
     transitions,
     workflows,
@@ -131,9 +131,9 @@ def claim(
     chosen, turns = next(queue.in_turn(tx, queue.backlogs_for(tx, claimant), turns), (named, turns))
     if chosen.job_id == named.job_id:
         chosen = named
-    else:
-        tx.queue.mark_unsent(named.id)
     claimed = try_begin(tx, claimant.name, policy, chosen, claimant.stuck_jobs)
+    if chosen is not named or claimed is None:  # It may still be ready, in a pool that is full.
+        tx.queue.mark_unsent(named.id)
     return CheckInResult({}, [claimed] if claimed else [], tx.now, turns)
 
 
@@ -141,7 +141,8 @@ def try_begin(
     tx: Tx, holder: str, policy: Policy, ready: Execution, stuck_jobs: Sequence[int] = ()
 ) -> Claimed | None:
     """Begin an attempt, unless the execution must be moved aside."""
-    return None if _move_aside(tx, holder, ready, stuck_jobs) else begin(tx, holder, policy, ready)
+    cleared = _cleared(tx, holder, ready, stuck_jobs)
+    return None if cleared is None else begin(tx, holder, policy, cleared)
 
 
 def begin(tx: Tx, holder: str, policy: Policy, ready: Execution) -> Claimed:
@@ -240,9 +241,9 @@ def _fill_slots(
     for ready, next_turns in queue.in_turn(tx, backlogs, turns):
         # A job that has two turns in a row is the only one with work, so it has the rest too.
         alone, turns, free = next_turns == turns, next_turns, free - 1
-        if not _move_aside(tx, claimant.name, ready, claimant.stuck_jobs):
-            more = _alike(tx, ready, free) if alone and free else []
-            started = [_started(tx, claimant.name, policy, each) for each in (ready, *more)]
+        if first := _cleared(tx, claimant.name, ready, claimant.stuck_jobs):
+            more = _alike(tx, first, free) if alone and free else []
+            started = [_started(tx, claimant.name, policy, each) for each in (first, *more)]
             tx.executions.save(*(each.execution for each in started))
             claimed += started
             free -= len(more)
@@ -251,10 +252,14 @@ def _fill_slots(
     return claimed, turns
 
 
+def _cleared(tx: Tx, holder: str, ready: Execution, stuck_jobs: Sequence[int]) -> Execution | None:
+    """*ready* as it is to start, if its workflow, its job's limits and *holder* all allow that."""
+    cleared = None if workflows.withdraw_if_stopping(tx, ready) else reviews.cleared(tx, ready)
+    return None if cleared is None or _move_aside(tx, holder, cleared, stuck_jobs) else cleared
+
+
 def _move_aside(tx: Tx, holder: str, ready: Execution, stuck_jobs: Sequence[int]) -> bool:
     """If *holder* cannot run it, see that it blocks no other, and return True."""
-    if workflows.withdraw_if_stopping(tx, ready) or approvals.hold_back(tx, ready):
-        return True
     if_damaged = DAMAGED
     try:
         definition = tx.jobs.definition(ready.revision)
@@ -274,7 +279,7 @@ def _alike(tx: Tx, first: Execution, most: int) -> list[Execution]:
     """The next executions of the job of *first*, while nothing sets them apart from it."""
     following = [each for each in tx.queue.take_like(first, most + 1) if each.id != first.id]
     job = tx.jobs.get(first.tenant, first.job_id) if following else None
-    if job is None:
+    if job is None or reviews.is_limited(job):
         return []
     alike = takewhile(
         lambda each: (

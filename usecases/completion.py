@@ -4,15 +4,11 @@ Every execution ends in `on_finished`, whatever ends it. The functions here retu
 workflows that have a reason to move, and leave moving them to `transitions` or `workflows`.
 """
 
-from collections import Counter
 from collections.abc import Sequence
 from itertools import groupby
 from operator import attrgetter
 
-from oncegate.domain.causes import Cause
 from oncegate.domain.executions import Execution, Wait
-from oncegate.domain.messages import message
-from oncegate.domain.rules import Overlap
 from oncegate.ports.transaction import Tx
 from oncegate.usecases import deliveries, pools, waiting
 
@@ -39,20 +35,17 @@ def follow_up(tx: Tx, *executions: Execution) -> list[str]:
     ended = sorted((each for each in executions if each.status.final), key=job_of)
     for job_id, of_job in groupby(ended, job_of):
         concerned += on_finished(tx, job_id, list(of_job))
-    changed = Counter[tuple[str, str]]()
     for execution in executions:
         if execution.waiting_for is Wait.APPROVAL:
             deliveries.announce_approval(tx, execution)
-        elif execution.waiting_for is Wait.OVERLAP and execution.cause is not Cause.BACKFILL:
-            concerned += _supersede(tx, execution.job_id)
+        elif execution.waiting_for is Wait.OVERLAP:
+            concerned += supersede(tx, execution)
         elif execution.waiting_for is Wait.STEPS:
             concerned.append(execution.id)
-        # Unless it has yet to reach its pool, it may want a slot now, or have given one up.
-        if execution.pool is not None and execution.waiting_for not in (Wait.APPROVAL, Wait.TIME):
-            changed[execution.tenant, execution.pool] += 1
-    for (tenant, pool), count in changed.items():
-        while pools.fill(tx, tenant, pool) == pools.BATCH < count:
-            count -= pools.BATCH
+    stopped = (each for each in executions if each.status.final or each.waiting_for is Wait.RETRY)
+    for tenant, pool in {(each.tenant, each.pool) for each in stopped if each.attempt}:
+        if pool is not None:
+            pools.announce_room(tx, tenant, pool)
     return concerned
 
 
@@ -70,21 +63,26 @@ def on_finished(tx: Tx, job_id: int, ended: Sequence[Execution]) -> list[str]:
 def release_queued(tx: Tx, job_id: int) -> list[str]:
     """Let the job's next queued execution go, if no other is in its way. The job is locked."""
     queued = tx.queue.first_queued(job_id)
-    if queued is not None and not tx.queue.busy(job_id):
-        following = tx.executions.lock(queued)
-        if following is not None and following.queued:
-            return store(tx, waiting.for_pool(tx, following))
-    return []
-
-
-def _supersede(tx: Tx, job_id: int) -> list[str]:
-    """Under `overlap = "latest"`, only the newest of those that never started is kept."""
-    if tx.jobs.lock(job_id).rules.overlap is not Overlap.LATEST:
+    if queued is None or tx.queue.busy(job_id):
         return []
-    reason, concerned = message("superseded", "A newer execution took its place."), []
-    # Newest first, or skipping one would release the next, only for that to be skipped too.
-    for execution_id in tx.queue.never_started(job_id, MOST_SUPERSEDED)[1:]:
-        older = tx.executions.lock(execution_id)
-        if older is not None and older.waiting_for is not None and older.attempt == 0:
-            concerned += store(tx, older.skip(reason, tx.now))
-    return concerned
+    following = tx.executions.lock(queued)
+    if following is None or not following.queued:
+        return []
+    job = waiting.present_job(tx, following)
+    if not following.is_workflow:  # Its claim judges it.
+        return store(tx, waiting.for_claim(tx, job.rules, following))
+    judged = waiting.reconsider(tx, job, following)
+    if judged.waiting_for is not Wait.STEPS:
+        tx.waiting_runs.request_review(job_id)
+    # An end here would release the next workflow and end that too, without bound.
+    return [] if judged.status.final else store(tx, judged)
+
+
+def supersede(tx: Tx, newer: Execution) -> list[str]:
+    """Under `overlap = "latest"`, skip the executions older than *newer* that never started."""
+    if not waiting.newer_wins(tx.jobs.lock(newer.job_id).rules, newer):
+        return []
+    older = tx.queue.take_older(newer, MOST_SUPERSEDED)
+    if len(older) == MOST_SUPERSEDED:
+        tx.waiting_runs.request_review(newer.job_id)
+    return store(tx, *(each.skip(waiting.SUPERSEDED, tx.now) for each in older))

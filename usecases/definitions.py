@@ -12,7 +12,7 @@ from oncegate.domain.jobs import Definition, Job
 from oncegate.domain.principals import LocalPrincipal
 from oncegate.ports.calendar import Calendar
 from oncegate.ports.transaction import Tx
-from oncegate.usecases import jobs
+from oncegate.usecases import jobs, reviews
 from oncegate.usecases.authorization import authorize
 
 
@@ -22,6 +22,8 @@ class Change:
     action: Literal["created", "updated", "unchanged", "pruned"]
     keys: tuple[str, ...] = ()
     kind: Literal["job", "pool"] = "job"
+    cancels: int = 0
+    """How many waiting executions a prune cancels."""
 
 
 def plan(
@@ -80,6 +82,7 @@ def prune_job(tx: Tx, caller: LocalPrincipal, source: str, name: str) -> None:
     old = seen and tx.jobs.lock(seen.id)
     if old and old.source == source and not old.pruned:
         tx.jobs.save(replace(old, pruned=True, next_fire_at=None))
+        tx.waiting_runs.request_review(old.id)
         jobs.record(tx, caller, "job.prune", old, _facts(old), None)
 
 
@@ -123,6 +126,8 @@ def _define(
         else:
             job = replace(job, next_fire_at=old.next_fire_at, cursor_moved_at=old.cursor_moved_at)
         tx.jobs.save(job, new)
+        if any(getattr(old.rules, key) != getattr(job.rules, key) for key in reviews.LIMITS):
+            tx.waiting_runs.request_review(job.id)
     if old is None or old.pruned:
         jobs.record(tx, caller, "job.create", job, None, _facts(job))
     else:

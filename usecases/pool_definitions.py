@@ -53,7 +53,7 @@ def define(tx: Tx, caller: LocalPrincipal, source: str, sizes: Mapping[str, int]
         else:
             tx.pools.save(new := replace(old, size=size))
         _record(tx, caller, "pool.update" if old else "pool.create", name, old, new)
-        pools.fill(tx, caller.tenant, name)
+        pools.announce_room(tx, caller.tenant, name)
 
 
 def remove(tx: Tx, caller: LocalPrincipal, source: str, name: str) -> None:
@@ -65,7 +65,6 @@ def remove(tx: Tx, caller: LocalPrincipal, source: str, name: str) -> None:
         _require_unused(name, list(tx.pools.users(caller.tenant, name)))
         tx.pools.remove(caller.tenant, name)
         _record(tx, caller, "pool.prune", name, old, None)
-        pools.fill(tx, caller.tenant, name)
 
 
 def _change(source: str, name: str, size: int, old: Pool | None) -> Change:

@@ -1,15 +1,14 @@
-"""Giving out the slots of a pool. An execution holds one while it is ready or running."""
+"""The slots of a pool. A claim takes one, and the attempt holds it until it ends."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from oncegate.domain.authorization import Action
+from oncegate.domain.placement import RunnerKind
 from oncegate.domain.pools import Pool
 from oncegate.domain.principals import Staff
 from oncegate.ports.transaction import Tx
 from oncegate.usecases.authorization import authorize
-
-BATCH = 100
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,19 +26,12 @@ def loads(tx: Tx, caller: Staff) -> Sequence[PoolLoad]:
     ]
 
 
-def fill(tx: Tx, tenant: str, name: str) -> int:
-    """Give out one batch of the free slots, and return how many.
+def is_full(tx: Tx, tenant: str, name: str | None) -> bool:
+    """To start an attempt on this answer, hold the tenant's lock."""
+    return name is not None and tx.pools.room(tenant, name) == 0
 
-    Priority decides who gets one, and then jobs take turns.
-    """
-    tx.pools.lock(tenant)
-    pool = tx.pools.get(tenant, name)
-    # A pool that has been removed no longer limits the executions that were accepted under it.
-    free = min(pool.size - tx.pools.in_use(tenant, name), BATCH) if pool else BATCH
-    given, last = 0, pool.last_job_id if pool else 0
-    while given < free and (waiter := tx.pools.lock_next(tenant, name, last)):
-        tx.executions.save(waiter.release(tx.now))
-        given, last = given + 1, waiter.job_id
-    if pool is not None and last != pool.last_job_id:
-        tx.pools.save(replace(pool, last_job_id=last))
-    return given
+
+def announce_room(tx: Tx, tenant: str, name: str) -> None:
+    """Wake the workers and the devices that may be waiting for a slot of the pool."""
+    heads = tx.queue.heads(RunnerKind.DEVICE, tenant)
+    tx.queue.announce([head for head in heads if head.backlog.placement.pool == name])

@@ -3,7 +3,8 @@
 The cost depends on the number of backlogs, and never on how many executions they hold.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import takewhile
 
 from oncegate.domain.access import Grant
 from oncegate.domain.executions import Execution
@@ -11,14 +12,16 @@ from oncegate.domain.placement import Claimant, RunnerKind
 from oncegate.domain.turns import FIRST_JOB, Backlog, Turns
 from oncegate.ports.repositories.queue import Head
 from oncegate.ports.transaction import Tx
-from oncegate.usecases import timers
+from oncegate.usecases import pools, timers
 
 
 def backlogs_for(tx: Tx, claimant: Claimant) -> list[Backlog]:
     found = [*tx.queue.backlogs(RunnerKind.WORKER)]
     if claimant.functions:
         found += tx.queue.backlogs(RunnerKind.FUNCTION, claimant.tenant)
-    return [each for each in found if claimant.can_take(each.tenant, each.placement)]
+    return _with_room(
+        tx, [each for each in found if claimant.can_take(each.tenant, each.placement)]
+    )
 
 
 def seconds_until_due(tx: Tx, claimant: Claimant) -> float | None:
@@ -31,6 +34,10 @@ def in_turn(tx: Tx, backlogs: list[Backlog], turns: Turns) -> Iterator[tuple[Exe
     left = list(backlogs)
     while left:
         for backlog, after_job in turns.order(left):
+            tenant, pool = backlog.tenant, backlog.placement.pool
+            if pool and (tenant in tx.pools.try_locks([tenant]) or pools.is_full(tx, tenant, pool)):
+                left.remove(backlog)
+                break
             if execution := tx.queue.take_next(backlog, after_job):
                 turns = turns.after(backlog, execution.job_id)
                 yield execution, turns
@@ -42,8 +49,9 @@ def in_turn(tx: Tx, backlogs: list[Backlog], turns: Turns) -> Iterator[tuple[Exe
 def heads_for_device(tx: Tx, tenant: str, grant: Grant) -> list[Head]:
     """The granted jobs that have work for a device: highest priority first, then oldest first."""
     heads = tx.queue.heads(RunnerKind.DEVICE, tenant)
-    granted = (head for head in heads if grant.covers(head.job_name, head.job_group))
-    return sorted(granted, key=lambda head: (-head.backlog.placement.priority, head.position))
+    granted = [head for head in heads if grant.covers(head.job_name, head.job_group)]
+    open_backlogs = _with_room(tx, sorted({head.backlog for head in granted}))
+    return sorted((head for head in granted if head.backlog in open_backlogs), key=_rank)
 
 
 def any_for_device(tx: Tx, tenant: str, grant: Grant | None) -> bool:
@@ -58,3 +66,45 @@ def take_for_device(tx: Tx, tenant: str, grant: Grant) -> Execution | None:
         if execution := tx.queue.take_of(head.backlog, head.job_id):
             return execution
     return None
+
+
+def _with_room(tx: Tx, own: list[Backlog]) -> list[Backlog]:
+    """Those of one claimant's backlogs that are in no pool, or whose pool has a slot for it."""
+    pooled = {(each.tenant, pool) for each in own if (pool := each.placement.pool) is not None}
+    for tenant, pool in pooled:
+        room = tx.pools.room(tenant, pool)
+        if room == 0 or (room is not None and room <= _ahead_elsewhere(tx, tenant, pool, own)):
+            own = [each for each in own if (each.tenant, each.placement.pool) != (tenant, pool)]
+    return own
+
+
+def _ahead_elsewhere(tx: Tx, tenant: str, pool: str, own: Sequence[Backlog]) -> int:
+    """How many jobs come before *own* in the pool, and have another live worker free to run them.
+
+    A worker claims in the commit that frees its slot. Without this count, it would keep the pool
+    from the jobs that only other workers can run, whatever their priority.
+    """
+    runners = RunnerKind.WORKER, RunnerKind.FUNCTION
+    backlogs = (each for runner in runners for each in tx.queue.backlogs(runner, tenant))
+    others = [each for each in backlogs if each.placement.pool == pool and each not in own]
+    if not others:
+        return 0
+    running = tx.queue.running_by_holder()
+    free = [
+        each.claimant
+        for each in tx.workers.all()
+        if each.alive(tx.now) and running.get(each.claimant.name, 0) < each.concurrency
+    ]
+    served = {b for b in others if any(each.can_take(tenant, b.placement) for each in free)}
+    if not served:
+        return 0
+    heads = (
+        each for runner in (*runners, RunnerKind.DEVICE) for each in tx.queue.heads(runner, tenant)
+    )
+    in_pool = sorted((each for each in heads if each.backlog.placement.pool == pool), key=_rank)
+    ahead = takewhile(lambda head: head.backlog not in own, in_pool)
+    return sum(head.backlog in served for head in ahead)
+
+
+def _rank(head: Head) -> tuple[int, int]:
+    return -head.backlog.placement.priority, head.position

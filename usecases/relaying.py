@@ -8,6 +8,7 @@ from oncegate.domain.turns import Backlog
 from oncegate.ports.dispatcher import Dispatcher
 from oncegate.ports.store import Store
 from oncegate.ports.transaction import Tx
+from oncegate.usecases import pools
 
 WINDOW = 100
 """The most messages that wait in a lane's queue. The rest of a backlog waits in the database."""
@@ -33,12 +34,16 @@ def _mark_sent(tx: Tx, policy: Policy, lane: str, room: int) -> list[str]:
     ids: list[str] = []
     for backlog in _backlogs(tx):
         if _lane(backlog) == lane and len(ids) < room:
-            ids += tx.queue.mark_sent(backlog, tx.now - policy.lease, room - len(ids))
+            pool, most = backlog.placement.pool, room - len(ids)
+            if pool is not None:
+                most = min(most, tx.pools.room(backlog.tenant, pool) or most)
+            ids += tx.queue.mark_sent(backlog, tx.now - policy.lease, most)
     return ids
 
 
 def _backlogs(tx: Tx) -> list[Backlog]:
-    return [*tx.queue.backlogs(RunnerKind.WORKER), *tx.queue.backlogs(RunnerKind.FUNCTION)]
+    found = *tx.queue.backlogs(RunnerKind.WORKER), *tx.queue.backlogs(RunnerKind.FUNCTION)
+    return [each for each in found if not pools.is_full(tx, each.tenant, each.placement.pool)]
 
 
 def _lane(backlog: Backlog) -> str:

@@ -6,6 +6,7 @@ commit, and then stored in batches. If its process dies, a worker or the next ap
 
 import secrets
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from datetime import timedelta
 
 from oncegate.domain.errors import Conflict, Invalid, OncegateError
@@ -16,7 +17,7 @@ from oncegate.domain.rollouts import JobFile, Rollout, RolloutContent
 from oncegate.ports.calendar import Calendar
 from oncegate.ports.store import Store
 from oncegate.ports.transaction import Tx
-from oncegate.usecases import definitions, plans, pool_definitions, pools
+from oncegate.usecases import definitions, plans, pool_definitions, reviews
 from oncegate.usecases.definitions import Change
 
 BATCH = 100
@@ -45,14 +46,15 @@ def apply(
     for earlier in store.read(_under_way):
         if (earlier.tenant, earlier.source) == (caller.tenant, source):
             resume(store, calendar, earlier)
+    # A job that is defined again must not revive the executions that its prune had yet to cancel.
+    reviews.finish(store, caller.tenant)
     changes = store.read(_plan, *arguments)
     if len(changes) <= BATCH:
-        changes = store.write(_apply_at_once, *arguments)
+        counted = {replace(each, cancels=0): each for each in changes}
+        changes = [counted.get(each, each) for each in store.write(_apply_at_once, *arguments)]
     elif any(change.action != "unchanged" for change in changes):
         _roll_out(store, caller, calendar, source, file, changes)
-    for name in _names(changes, "pool", "updated", "pruned"):
-        while store.write(pools.fill, caller.tenant, name) == pools.BATCH:
-            pass
+    reviews.finish(store, caller.tenant)
     return changes
 
 
@@ -72,7 +74,13 @@ def _plan(
 ) -> list[Change]:
     of_pools = pool_definitions.plan(tx, caller, source, file.pools, file.jobs, prune)
     plans.check(tx, caller.tenant, source, file.jobs, prune)
-    return definitions.plan(tx, caller, calendar, source, file.jobs, prune) + of_pools
+    of_jobs = definitions.plan(tx, caller, calendar, source, file.jobs, prune)
+    return [_with_cancels(tx, caller.tenant, each) for each in of_jobs] + of_pools
+
+
+def _with_cancels(tx: Tx, tenant: str, change: Change) -> Change:
+    job = tx.jobs.get(tenant, change.name) if change.action == "pruned" else None
+    return change if job is None else replace(change, cancels=tx.waiting_runs.count(job.id))
 
 
 def _apply_at_once(

@@ -38,10 +38,13 @@ def _after_its_time(tx: Tx, execution: Execution) -> Execution:
         case Wait.APPROVAL:
             reason = message("approval_expired", "No one approved it in time.")
             return execution.withdraw(reason, None, tx.now)
-        case Wait.TIME:
-            return waiting.for_approval(tx, tx.jobs.lock(execution.job_id).rules, execution)
-        case Wait.RETRY:
-            return waiting.for_pool(tx, execution)
+        case Wait.TIME | Wait.RETRY:
+            job = tx.jobs.lock(execution.job_id)
+            if job.pruned:
+                return execution.withdraw(waiting.PRUNED, None, tx.now)
+            if execution.waiting_for is Wait.RETRY:
+                return waiting.for_claim(tx, job.rules, execution)
+            return waiting.for_approval(tx, job.rules, execution)
         case Wait.STEPS:
             return execution.time_out(tx.now)
     raise ValueError(f"Waiting for {execution.waiting_for} does not end at a time.")

@@ -1,9 +1,12 @@
-"""Counting and cancelling all of a job's executions that wait."""
+"""Counting and cancelling all of a job's executions that wait.
 
-from collections.abc import Sequence
+A workflow counts as waiting until one of its steps, at any level, has had an attempt.
+"""
+
+from collections.abc import Iterator, Sequence
 
 from oncegate.domain.authorization import Action
-from oncegate.domain.executions import READY, Wait
+from oncegate.domain.executions import READY, Execution, Wait
 from oncegate.domain.principals import Staff
 from oncegate.ports.repositories.waiting_runs import WaitingRun
 from oncegate.ports.store import Store, uses_reserve
@@ -12,13 +15,15 @@ from oncegate.usecases import executions, jobs
 from oncegate.usecases.authorization import authorize
 
 BATCH = 50
-WAITS = (Wait.APPROVAL, Wait.TIME, Wait.OVERLAP, Wait.RETRY, Wait.POOL, *READY)
+WORKFLOW_BATCH = 5
+"""Smaller, because each workflow ends with all of its steps."""
+WAITS = (Wait.APPROVAL, Wait.TIME, Wait.OVERLAP, Wait.RETRY, Wait.STEPS, *READY)
 """From the back of the line to its front."""
 
 
 def count(tx: Tx, caller: Staff, name: str | int) -> int:
     caller = authorize(tx, caller, Action.READ_EXECUTIONS)
-    return tx.waiting_runs.count(jobs.find(tx, caller, name, pruned_too=True).id, WAITS)
+    return tx.waiting_runs.count(jobs.find(tx, caller, name, pruned_too=True).id)
 
 
 def cancel(store: Store, caller: Staff, name: str | int) -> int:
@@ -35,12 +40,32 @@ def cancel(store: Store, caller: Staff, name: str | int) -> int:
     return cancelled
 
 
+def still_waits(tx: Tx, execution: Execution) -> bool:
+    """A workflow's steps are locked, so that none can begin before the caller has ended it."""
+    if execution.waiting_for is not Wait.STEPS:
+        return execution.waiting_for in WAITS
+    begun = (each.attempt and not each.is_workflow for each in steps_within(tx, execution))
+    return not (execution.cancelling or any(begun))
+
+
+def steps_within(tx: Tx, workflow: Execution) -> Iterator[Execution]:
+    """Lock the steps of *workflow* and of its nested workflows, each workflow before its steps."""
+    if workflow.is_workflow:
+        for step in tx.executions.lock_all(
+            [run.id for run in tx.workflows.steps(workflow.id).values()]
+        ):
+            yield step
+            yield from steps_within(tx, step)
+
+
 def _newest(
     tx: Tx, caller: Staff, name: str | int, wait: Wait, before: int | None
 ) -> Sequence[WaitingRun]:
     caller = authorize(tx, caller, Action.CANCEL_EXECUTIONS)
     job = jobs.find(tx, caller, name, pruned_too=True)
-    return tx.waiting_runs.newest(job.id, wait, before, BATCH)
+    return tx.waiting_runs.newest(
+        job.id, wait, before, WORKFLOW_BATCH if wait is Wait.STEPS else BATCH
+    )
 
 
 @uses_reserve
@@ -50,7 +75,7 @@ def _cancel(tx: Tx, caller: Staff, batch: Sequence[WaitingRun]) -> int:
     cancelled = 0
     for each in batch:
         execution = tx.executions.lock(each.execution_id)
-        if execution is not None and execution.waiting_for in WAITS:  # It may have been claimed.
+        if execution is not None and still_waits(tx, execution):  # It may have been claimed.
             executions.cancel(tx, caller, execution.id)
             cancelled += 1
     return cancelled

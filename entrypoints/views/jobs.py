@@ -132,6 +132,8 @@ class JobChange(View):
     """What is allowed, but is probably a mistake."""
     kind: str = "job"
     """`job` or `pool`."""
+    cancels: int = 0
+    """How many waiting executions are cancelled because the job is pruned."""
 
 
 class CheckedJob(View):

@@ -1,8 +1,8 @@
-"""Firing schedules, and ending the waits whose time has come."""
+"""Firing schedules, ending the waits whose time has come, and finishing reviews."""
 
 from oncegate.entrypoints.worker.service import POLL, Service
 from oncegate.ports import topics
-from oncegate.usecases import schedules, timers
+from oncegate.usecases import reviews, schedules, timers
 
 
 class Scheduler(Service):
@@ -12,7 +12,10 @@ class Scheduler(Service):
     def step(self) -> float:
         store = self._runtime.store
         slot, timer = store.read(schedules.seconds_until_due), store.read(timers.seconds_until_due)
-        if slot != 0 and timer != 0:
+        edited = store.read(reviews.pending)[:1]
+        for tenant, job_id in edited:
+            store.write(reviews.advance, tenant, job_id)
+        if slot != 0 and timer != 0 and not edited:
             return min(slot or POLL, timer or POLL, POLL)
         done = store.write(schedules.fire_due, self._runtime.calendar) if slot == 0 else 0
         done += store.write(timers.release_due) if timer == 0 else 0

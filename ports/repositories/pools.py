@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Protocol
 
-from oncegate.domain.executions import Execution
 from oncegate.domain.pools import Pool
 
 
@@ -30,16 +29,16 @@ class Pools(Protocol):
     def save(self, pool: Pool, /) -> None: ...
     def remove(self, tenant: str, name: str, /) -> None: ...
     def in_use(self, tenant: str, name: str, /) -> int:
-        """How many of its executions are ready or running."""
+        """How many attempts run of the jobs that are in it now, whenever they began."""
+
+    def room(self, tenant: str, name: str, /) -> int | None:
+        """How many of its slots are free. None if there is no such pool."""
 
     def waiting(self, tenant: str, name: str, /) -> int:
-        """How many executions wait for one of its slots."""
+        """How many of its executions are ready, and so need a slot."""
 
     def users(self, tenant: str, name: str, /) -> Mapping[str, str]:
         """The source of each job that names it, by the job's name."""
 
     def tenants_about_to_fire(self) -> Sequence[str]:
         """In order, those in which a slot is due of a workflow, or of a job that has a pool."""
-
-    def lock_next(self, tenant: str, name: str, after_job: int, /) -> Execution | None:
-        """Of those that wait for it with the highest priority, the oldest of the next job."""

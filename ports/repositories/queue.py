@@ -56,9 +56,33 @@ class Queue(Protocol):
         """Whether one of the job's executions has got past the overlap policy and has not ended."""
 
     def first_queued(self, job_id: int, /) -> str | None: ...
-    def never_started(self, job_id: int, limit: int, /) -> Sequence[str]:
-        """Those that wait for overlap, a pool or a claim, and have had no attempt. Newest first."""
+    def is_running(self, job_id: int, /) -> bool: ...
+    def blocked(self, execution: Execution, /) -> bool:
+        """Whether another execution of its job runs.
 
+        Before its first attempt, one that pauses for a retry or is earlier in line counts too.
+        """
+
+    def overtaken(self, execution: Execution, /) -> bool:
+        """Whether a newer execution of its job, other than a backfill, has started.
+
+        Before its first attempt, one that is queued or ready counts too. Newer means accepted
+        later, and a delayed execution counts from its `run_at`.
+        """
+
+    def take_older(self, execution: Execution, limit: int, /) -> Sequence[Execution]:
+        """Older executions of its job that wait and have had no attempt, other than backfills."""
+
+    def take(self, execution_id: str, /) -> Execution | None:
+        """Lock it, unless another transaction has."""
+
+    def move(self, execution: Execution, /) -> None:
+        """Store its new pool and priority."""
+
+    def announce(self, heads: Sequence[Head], /) -> None:
+        """Wake the workers, and the devices of these jobs."""
+
+    def running_by_holder(self) -> Mapping[str, int]: ...
     def leased(self) -> Sequence[str]:
         """Those that a worker or a device holds."""
 

@@ -1,15 +1,46 @@
 """Acts for pools, workers, backfills and a job's waiting executions."""
 
+from dataclasses import replace
 from datetime import timedelta
 
+from oncegate.domain.causes import Cause, Start
 from oncegate.domain.idempotency import TriggerRequest, key_digest
-from oncegate.usecases import backfills, pool_definitions, pools, triggers, waiting_runs, workers
+from oncegate.usecases import (
+    backfills,
+    pool_definitions,
+    pools,
+    reviews,
+    schedules,
+    starts,
+    triggers,
+    waiting_runs,
+    workers,
+)
 
 
 def _backfill(w):
     now = w.runtime.now()
     period = backfills.Period(now - timedelta(minutes=3), now)
     return backfills.backfill(w.store, w.local_caller, w.calendar, "tick", period)
+
+
+def _review(w):
+    def request(tx):
+        for name in "pooled", "photo", "report":
+            tx.waiting_runs.request_review(tx.jobs.get("default", name).id)
+
+    w.write(request)
+    reviews.finish(w.store, "default")
+
+
+def _skip_a_slot(tx, w):
+    job = tx.jobs.get("default", "tick")
+    for slot in range(2):
+        starts.start(
+            tx, job, Start(Cause.SCHEDULE, "scheduler", slot=tx.now - timedelta(days=slot + 1))
+        )
+    tx.jobs.save(replace(job, next_fire_at=tx.now))
+    schedules.fire_due(tx, w.calendar)
 
 
 def _apply_pools(w):
@@ -28,6 +59,8 @@ WRITES = {
         TriggerRequest.of("pooled", {}, key_digest("host-0001")),
     ),
     "backfill": _backfill,
+    "review edited jobs": _review,
+    "skip unclaimed slots": lambda w: w.write(_skip_a_slot, w),
     "cancel those that wait": lambda w: waiting_runs.cancel(w.store, w.ada, "photo"),
     "define a pool": _apply_pools,
     "remove a pool": lambda w: w.write(pool_definitions.remove, w.local_caller, "old.toml", "old"),

@@ -28,8 +28,7 @@ JOBS = f"""
 # Every transaction that gives out a slot holds the pools' lock, so this sees each such commit.
 GUARD = f"""
     CREATE FUNCTION guard() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
-        IF (SELECT count(*) FROM executions WHERE ended_at IS NULL
-            AND coalesce(waiting_for, 'worker') IN ('worker', 'device')) > {SIZE}
+        IF (SELECT count(*) FROM executions WHERE lease_ends_at IS NOT NULL) > {SIZE}
         THEN RAISE 'The pool is over its size.'; END IF;
         RETURN NULL;
     END $$;
@@ -89,6 +88,9 @@ def test_a_pool_is_never_over_its_size_while_waiting_runs_are_cancelled(
     with ThreadPoolExecutor(len(acts)) as threads:
         outcomes = [threads.submit(repeat, act) for act in acts]
     assert [each.exception() for each in outcomes] == [None] * len(acts)
+    stage.claim()
+    for turn in range(SIZE):
+        stage.write(claims.claim, till, stage.policy, key_digest(f"last-{turn:04}"))
     [pool] = gate.pools.list()
     assert max(loads) <= SIZE
     assert pool.in_use == SIZE or not pool.waiting

@@ -20,6 +20,7 @@ from oncegate.usecases import (
     claims,
     recovery,
     relaying,
+    reviews,
     schedules,
     starts,
     timers,
@@ -264,7 +265,9 @@ def test_an_approved_execution_still_waits_for_its_time_and_its_pool(stage, sam,
     approve(stage, sam, now)
     clock.advance("1h")
     stage.write(timers.release_due)
-    assert [stage.stored(each).waiting_for for each in (later, now)] == [Wait.POOL, Wait.WORKER]
+    assert [stage.stored(each).waiting_for for each in (later, now)] == [Wait.WORKER] * 2
+    assert len(stage.claim()) == 1
+    assert {stage.stored(each).waiting_for for each in (later, now)} == {None, Wait.POOL}
 
 
 @pytest.mark.parametrize("rules", [{}, {"overlap": Overlap.QUEUE, "pool": "db"}])
@@ -331,7 +334,7 @@ def test_holding_one_back_locks_its_job_to_let_the_next_go(stage):
     stage.job()
     ready = stage.stored(stage.run())
     stage.job(approval=SRE)
-    assert stage.locks_of(approvals.hold_back, ready) == [("jobs", ready.job_id)]
+    assert stage.locks_of(reviews.cleared, ready) == [("jobs", ready.job_id)]
 
 
 def test_one_that_waits_for_its_time_cannot_be_approved_in_advance(stage, clock):

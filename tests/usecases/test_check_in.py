@@ -5,7 +5,6 @@ import pytest
 from oncegate.domain.executions import Outcome, Status, Wait
 from oncegate.domain.output import NewOutput
 from oncegate.domain.rules import Overlap
-from oncegate.usecases import pools
 from oncegate.usecases.attempts import AttemptUpdate
 
 
@@ -51,8 +50,7 @@ def test_ends_together_release_one_queued_execution_of_each_job(stage, jobs):
     assert sorted(each.execution.job_name for each in result.claimed) == sorted(set(jobs))
 
 
-def test_ends_together_give_out_every_slot_that_they_free(gate, apply, stage, monkeypatch):
-    monkeypatch.setattr(pools, "BATCH", 2)
+def test_ends_together_give_out_every_slot_that_they_free(gate, apply, stage):
     apply('[pools]\ndb = 5\n[jobs.report]\ncommand = "true"\npool = "db"')
     for _ in range(11):
         stage.run()

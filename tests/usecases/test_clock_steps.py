@@ -11,8 +11,8 @@ from oncegate.domain.idempotency import key_digest
 from oncegate.domain.output import NewOutput
 from oncegate.domain.targets import OnDevice
 from oncegate.entrypoints.worker.reaper import LeaseReaper
-from oncegate.usecases import attempts, authentication, claims, schedules
-from tests.support.stage import HERE
+from oncegate.usecases import attempts, authentication, claims, schedules, workers
+from tests.support.stage import HERE, WORKER
 
 DAY, SECOND = timedelta(days=1), timedelta(seconds=1)
 
@@ -108,6 +108,7 @@ def test_schedules_and_waiting_runs_resume_after_the_clock_was_fast(stage, time,
     fire()
     clock.now = ahead - 4 * SECOND
     for _ in range(6):
+        stage.write(workers.report, WORKER, "1", 8)
         fire()
         clock.advance("1s")
     ran = [each for each in stage.executions() if each.status is not Status.SKIPPED]

@@ -3,7 +3,7 @@
 import pytest
 
 from oncegate.domain.errors import Conflict, Invalid
-from oncegate.usecases import pools, rollouts
+from oncegate.usecases import pools, reviews, rollouts
 from tests.support.stage import definition
 
 JOB = '[jobs.dump]\ncommand = "true"\npool = "db"\n'
@@ -64,31 +64,34 @@ def test_an_unknown_pool_refuses_the_whole_file(gate, apply):
     assert (gate.jobs.list(), load(gate)) == ([], [])
 
 
-def test_a_decorated_job_can_be_given_its_pool_afterwards(gate, apply):
+def test_a_decorated_job_can_be_given_its_pool_afterwards(gate, apply, stage):
     gate.job("dump", pool="db")(lambda: None)
     with pytest.raises(Invalid, match=r"define it under \[pools\] in a job file"):
         gate.trigger("dump")
     apply(file(1, "[jobs]"))
-    assert [gate.trigger("dump").waiting_for for _ in range(2)] == ["worker", "pool"]
+    assert gate.trigger("dump").waiting_for == "worker"
+    assert len(stage.claim(functions=frozenset({"dump"}))) == 1
+    assert gate.trigger("dump").waiting_for == "pool"
 
 
-def test_a_new_size_holds_at_once(gate, apply, stage, monkeypatch):
-    monkeypatch.setattr(pools, "BATCH", 2)
+def test_a_new_size_holds_at_once(gate, apply, stage):
     apply(file(1))
     for _ in range(9):
         gate.trigger("dump")
     apply(file(8))
+    running = stage.claim(free=9)
     assert load(gate) == [("db", 8, 8, 1)]
-    running = stage.claim()
     apply(file(7))
     stage.finish(running[0])
+    assert stage.claim() == []
     assert load(gate) == [("db", 7, 7, 1)]
     stage.finish(running[1])
+    stage.claim()
     assert load(gate) == [("db", 7, 7, 0)]
 
 
 def test_no_run_is_left_waiting_for_a_pool_that_was_removed(gate, apply, stage, monkeypatch):
-    monkeypatch.setattr(pools, "BATCH", 2)
+    monkeypatch.setattr(reviews, "BATCH", 2)
     apply(file(1))
     for _ in range(6):
         gate.trigger("dump")

@@ -9,10 +9,10 @@ from oncegate.domain.errors import Invalid
 from oncegate.domain.executions import Status
 from oncegate.domain.params import Param
 from oncegate.domain.rules import Misfire, Overlap
-from oncegate.usecases import schedules
+from oncegate.usecases import schedules, workers
 from tests.support.races import at_once
 from tests.support.refusals import refused
-from tests.support.stage import definition
+from tests.support.stage import WORKER, definition
 
 MINUTE, EACH_MINUTE = timedelta(minutes=1), "* * * * *"
 MISSED = "Missed while no scheduler was running."
@@ -81,6 +81,7 @@ def test_no_slot_fires_again_when_the_clock_is_set_back(stage, clock, fire):
     stage.switch(True)
     for _ in range(11):
         clock.advance(MINUTE)
+        stage.write(workers.report, WORKER, "1", 8)
         fire()
     fired = sorted(each.scheduled_for for each in stage.executions())
     assert fired == [slot + n * MINUTE for n in range(-9, 2)]

@@ -65,16 +65,18 @@ def test_latest_keeps_only_the_newest_of_those_that_never_started(stage):
 def test_a_pool_is_never_over_its_size(stage, clock, pool):
     stage.job(pool="db", retries=1)
     runs = [stage.run() for _ in range(5)]
-    assert [each.waiting_for for each in runs] == ["worker", "worker", "pool", "pool", "pool"]
     first, _ = stage.claim()
+    assert waits(stage, *runs[2:], stage.run()) == ["pool"] * 4
     stage.cancel(runs[2])
     assert stage.claim() == []
     stage.finish(first, Status.FAILED)
-    assert waits(stage, first, *runs[3:]) == ["retry", "worker", "pool"]
+    assert waits(stage, first, *runs[3:]) == ["retry", "worker", "worker"]
+    [third] = stage.claim()
     clock.advance("1s")
     stage.write(timers.release_due)
-    stage.cancel(runs[3])
-    assert waits(stage, first, runs[4]) == ["worker", "pool"]
+    assert waits(stage, first, runs[4]) == ["pool", "pool"]
+    stage.finish(third)
+    assert [each.id for each in stage.claim()] == [first.id]
 
 
 @pytest.mark.parametrize("pool_name", [None, "db"])

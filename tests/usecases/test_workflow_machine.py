@@ -2,6 +2,7 @@
 
 import random
 from collections import Counter
+from contextlib import suppress
 from datetime import timedelta
 
 import pytest
@@ -9,6 +10,7 @@ import pytest
 from oncegate.domain.approvals import Approval, Verdict
 from oncegate.domain.executions import Status
 from oncegate.domain.pools import Pool
+from oncegate.domain.resumes import AlreadyResumed
 from oncegate.domain.rules import Overlap
 from oncegate.usecases import approvals, timers, triggers
 from tests.support.flows import flow, step
@@ -74,7 +76,8 @@ class Machine:
 
     def rerun(self):
         for failed in self.some(lambda each: each.is_workflow and each.status == "FAILED"):
-            self.stage.start(triggers.rerun, self.stage.local_caller, failed.id, None, True)
+            with suppress(AlreadyResumed):
+                self.stage.start(triggers.rerun, self.stage.local_caller, failed.id, None, True)
 
     def pass_time(self, length="40s"):
         self.clock.advance(length)
@@ -83,8 +86,12 @@ class Machine:
 
     def check(self):
         self.all = self.stage.executions()
-        active = [each for each in self.all if each.ready or each.status is Status.RUNNING]
-        in_pool = sum(each.pool is not None for each in active)
+        active = [
+            each
+            for each in self.all
+            if each.waiting_for in ("worker", "pool") or each.status is Status.RUNNING
+        ]
+        in_pool = sum(each.pool is not None and not each.waiting_for for each in active)
         assert in_pool <= POOL
         assert in_pool == POOL or all(each.waiting_for != "pool" for each in self.all)
         for name, count in Counter(each.job_name for each in active).items():

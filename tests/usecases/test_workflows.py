@@ -107,7 +107,9 @@ def test_a_step_keeps_its_own_rules_and_inherits_the_slot_and_askers(stage, cloc
     stage.apply(*jobs, flow("flow", {"ask": step("ask"), "x": step("db"), "y": step("db")}))
     wanted = Start(Cause.SCHEDULE, "scheduler", slot=clock.now, askers=frozenset({"bo"}))
     workflow = stage.write(starts.start, stage.stored_job("flow"), wanted)
-    assert states(stage, workflow) == {"ask": "approval", "x": "worker", "y": "pool"}
+    [first] = stage.claim()
+    assert states(stage, workflow) == {"ask": "approval", "x": "RUNNING", "y": "pool"}
+    stage.finish(first)
     ask = steps_of(stage, workflow)["ask"]
     assert (ask.trigger_type, ask.scheduled_for, ask.askers) == ("SCHEDULED", clock.now, {"bo"})
     work(stage)

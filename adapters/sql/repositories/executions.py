@@ -13,6 +13,7 @@ from oncegate.adapters.sql import statements as sql
 from oncegate.adapters.sql.repositories import history
 from oncegate.adapters.sql.repositories.execution_secrets import ERASE
 from oncegate.adapters.sql.repositories.jobs import placement_of, placement_text
+from oncegate.adapters.sql.repositories.pool_slots import ShownWaits
 from oncegate.adapters.sql.repositories.walk import Walk
 from oncegate.adapters.sql.rows import by_name
 from oncegate.adapters.sql.schema.execution_secrets import FINGERPRINT, PARAMS
@@ -49,7 +50,7 @@ _summary_row, _receipt_row, _whole_row = map(by_name, (_SUMMARY, _WITH_RECEIPT, 
 _CAUSES: dict[str | None, Cause | None] = {None: None, **{each.value: each for each in Cause}}
 _WAITS: dict[str | None, Wait | None] = {None: None, **{each.value: each for each in Wait}}
 
-_GET_SUMMARY = Statement(_SUMMARY.where(c.id == arg("id")))
+_GET_SUMMARY = Statement(_SUMMARY.add_columns(c.pool).where(c.id == arg("id")))
 _BY_ID = WHOLE.where(c.id == arg("id"))
 _GET, _LOCK = Statement(_BY_ID), sql.locked(_BY_ID, executions)
 _LOCK_IF_FREE = sql.locked(_BY_ID, executions, skip=True)
@@ -92,10 +93,13 @@ _IDS_LIKE = Statement(select(_RECENT.c.id).where(_RECENT.c.id.like(arg("pattern"
 
 class Executions(Repository):
     def summary(self, execution_id: str) -> ExecutionSummary | None:
-        return self.db.one(_summary, _GET_SUMMARY, id=execution_id)
+        for row in self.db.all(_GET_SUMMARY, id=execution_id):
+            return ShownWaits(self.db).on(_summary(row[:-1]), row[-1])
+        return None
 
     def get(self, execution_id: str) -> Execution | None:
-        return self.db.one(execution, _GET, id=execution_id)
+        found = self.db.one(execution, _GET, id=execution_id)
+        return found and ShownWaits(self.db).on(found, found.pool)
 
     def lock(self, execution_id: str) -> Execution | None:
         return self.db.one(execution, _LOCK, id=execution_id)
@@ -146,7 +150,9 @@ class Executions(Repository):
         self, tenant: str, grant: Grant | None, where: filters.Executions, paging: Paging
     ) -> Page[Execution]:
         found = Walk(self.db, tenant, grant, where).page(paging)
-        return found.holding([execution(row[1:]) for row in self.db.all_at(_AT, found.records)])
+        stored = (execution(row[1:]) for row in self.db.all_at(_AT, found.records))
+        shown = ShownWaits(self.db)
+        return found.holding([shown.on(each, each.pool) for each in stored])
 
     def remove(self, execution_ids: Collection[str]) -> None:
         for execution_id in execution_ids:

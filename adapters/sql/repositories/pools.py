@@ -8,13 +8,12 @@ from sqlalchemy import func, select
 
 from oncegate.adapters.sql import statements as sql
 from oncegate.adapters.sql import tenant_locks
-from oncegate.adapters.sql.repositories.executions import WHOLE, execution
+from oncegate.adapters.sql.repositories import pool_slots
 from oncegate.adapters.sql.rows import by_name
 from oncegate.adapters.sql.schema.executions import READY, executions
 from oncegate.adapters.sql.schema.jobs import jobs
 from oncegate.adapters.sql.schema.pools import pools
 from oncegate.adapters.sql.statements import Repository, Row, Statement, arg
-from oncegate.domain.executions import Execution, Wait
 from oncegate.domain.instants import to_millis
 from oncegate.domain.placement import RunnerKind
 from oncegate.domain.pools import Pool
@@ -25,7 +24,7 @@ _named = by_name(pools)
 _OF = select(pools).where(c.tenant == arg("tenant"))
 _GET, _ALL = Statement(_OF.where(c.name == arg("name"))), Statement(_OF.order_by(c.name))
 _ADD = sql.inserting(pools)
-_SAVE = sql.updating(pools, "tenant name", "source size last_job_id")
+_SAVE = sql.updating(pools, "tenant name", "source size")
 _REMOVE = Statement(pools.delete().where(c.tenant == arg("tenant"), c.name == arg("name")))
 
 _HAS_POOL = jobs.c.rules.contains('"pool":"')
@@ -39,24 +38,10 @@ _JOBS_IN_POOLS = Statement(
     .order_by(jobs.c.name)
 )
 
-_MEMBER = e.tenant == arg("tenant"), e.pool == arg("name"), e.ended_at.is_(None)
-_COUNT = select(func.count()).select_from(executions).where(*_MEMBER)
-# One statement, or an execution that is claimed between two of them would be counted by neither.
-_IN_USE = Statement(
-    select(
-        _COUNT.where(e.waiting_for.is_(None)).scalar_subquery()
-        + _COUNT.where(e.waiting_for.in_(list(map(sql.constant, READY)))).scalar_subquery()
-    )
-)
-_WAITS = (*_MEMBER, e.waiting_for == sql.constant(Wait.POOL))
-_WAITING = Statement(_COUNT.where(e.waiting_for == sql.constant(Wait.POOL)))
-_HIGHEST = Statement(select(e.priority).where(*_WAITS).order_by(e.priority.desc()).limit(1))
-# The last column changes no order. It keeps PostgreSQL from reading through another index.
-_NEXT = sql.locked(
-    WHOLE.where(*_WAITS, e.priority == arg("priority"), e.job_id > arg("job_id"))
-    .order_by(e.job_id, e.seq, e.attempt)
-    .limit(1),
-    executions,
+_WAITING = Statement(
+    select(func.count())
+    .where(e.tenant == arg("tenant"), e.pool == arg("name"), e.ended_at.is_(None))
+    .where(e.waiting_for.in_(list(map(sql.constant, READY))))
 )
 
 
@@ -84,7 +69,10 @@ class Pools(Repository):
         self.db.run(_REMOVE, tenant=tenant, name=name)
 
     def in_use(self, tenant: str, name: str) -> int:
-        return int(self.db.column(_IN_USE, tenant=tenant, name=name)[0])
+        return pool_slots.in_use(self.db, tenant, name)
+
+    def room(self, tenant: str, name: str) -> int | None:
+        return pool_slots.room(self.db, tenant, name)
 
     def waiting(self, tenant: str, name: str) -> int:
         return int(self.db.column(_WAITING, tenant=tenant, name=name)[0])
@@ -95,13 +83,6 @@ class Pools(Repository):
 
     def tenants_about_to_fire(self) -> Sequence[str]:
         return sorted(set(self.db.column(_DUE, now=to_millis(self.db.now))))
-
-    def lock_next(self, tenant: str, name: str, after_job: int) -> Execution | None:
-        for priority in self.db.column(_HIGHEST, tenant=tenant, name=name):
-            line = {"tenant": tenant, "name": name, "priority": priority}
-            following = self.db.one(execution, _NEXT, **line, job_id=after_job)
-            return following or self.db.one(execution, _NEXT, **line, job_id=0)
-        return None
 
 
 def _pool(row: Row) -> Pool:

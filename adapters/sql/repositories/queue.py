@@ -1,5 +1,6 @@
 """The executions that have not ended. Each query here has a partial index of its own."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Any
@@ -7,12 +8,12 @@ from typing import Any
 from sqlalchemy import ColumnElement, FromClause, Select, func, null, or_, select, text
 
 from oncegate.adapters.sql import statements as sql
+from oncegate.adapters.sql.repositories import overlaps
 from oncegate.adapters.sql.repositories.executions import WHOLE, execution
 from oncegate.adapters.sql.repositories.jobs import placement_of, placement_text
 from oncegate.adapters.sql.schema.executions import READY, TIMED, executions, one_of
 from oncegate.adapters.sql.schema.jobs import jobs
 from oncegate.adapters.sql.statements import Repository, Statement, arg
-from oncegate.domain.causes import Cause
 from oncegate.domain.executions import Execution, Wait
 from oncegate.domain.instants import to_millis
 from oncegate.domain.placement import RunnerKind
@@ -110,19 +111,17 @@ _OPEN = select(c.id).where(c.job_id == arg("job_id"), c.ended_at.is_(None)).limi
 _BUSY = Statement(
     select(
         _OPEN.where(c.waiting_for.is_(None)).exists()
-        | _OPEN.where(_waits([Wait.RETRY, Wait.POOL, Wait.STEPS, *READY])).exists()
+        | _OPEN.where(_waits([Wait.RETRY, Wait.STEPS, *READY])).exists()
     )
 )
-_NEVER_STARTED = Statement(
-    _OPEN.with_only_columns(c.seq, c.id)
-    .where(_waits([Wait.OVERLAP, Wait.POOL, *READY]), c.attempt == 0)
-    .where(c.cause.is_distinct_from(sql.constant(Cause.BACKFILL)))  # Each slot is to be run.
-    .limit(sql.number("limit"))
-)
+_RUNNING = Statement(_OPEN.where(c.waiting_for.is_(None)))
+_TAKE = sql.locked(WHOLE.where(c.id == arg("id")), executions, skip=True)
+_MOVE = sql.updating(executions, "id", "placement priority pool sent_at")
 _FIRST_QUEUED = Statement(_OPEN.where(_waits([Wait.OVERLAP])).order_by(c.seq))
 
 _LEASED = select(c.id).where(c.lease_ends_at > 0).order_by(c.lease_ends_at)
 _ALL_LEASED = Statement(_LEASED)
+_HOLDERS = Statement(_LEASED.with_only_columns(c.holder))
 _OVERDUE = Statement(_LEASED.where(c.lease_ends_at <= arg("now")).limit(sql.number("limit")))
 _HELD = Statement(_LEASED.add_columns(c.cancelling).where(c.holder == arg("holder")))
 
@@ -181,9 +180,40 @@ class Queue(Repository):
     def first_queued(self, job_id: int) -> str | None:
         return self.db.one(lambda row: str(row[0]), _FIRST_QUEUED, job_id=job_id)
 
-    def never_started(self, job_id: int, limit: int) -> Sequence[str]:
-        rows = self.db.all(_NEVER_STARTED, job_id=job_id, limit=limit)
-        return [key for _, key in sorted(map(tuple, rows), reverse=True)]
+    def is_running(self, job_id: int) -> bool:
+        return bool(self.db.all(_RUNNING, job_id=job_id))
+
+    def blocked(self, waiter: Execution) -> bool:
+        statement = overlaps.ANOTHER_RUNS if waiter.attempt else overlaps.ANOTHER_GOES_FIRST
+        return bool(self.db.column(statement, **overlaps.values(waiter))[0])
+
+    def overtaken(self, waiter: Execution) -> bool:
+        statement = overlaps.NEWER_STARTED if waiter.attempt else overlaps.NEWER_IN_LINE
+        now = to_millis(self.db.now)
+        return bool(self.db.column(statement, **overlaps.values(waiter), now=now)[0])
+
+    def take_older(self, newer: Execution, limit: int) -> Sequence[Execution]:
+        rows = self.db.all(overlaps.TAKE_OLDER, **overlaps.values(newer), limit=limit)
+        return [execution(row) for row in rows]
+
+    def take(self, execution_id: str) -> Execution | None:
+        return self.db.one(execution, _TAKE, id=execution_id)
+
+    def move(self, moved: Execution) -> None:
+        placement = moved.placement
+        limits = {"pool": placement.pool, "priority": placement.priority}
+        self.db.run(_MOVE, id=moved.id, placement=placement_text(placement), sent_at=None, **limits)
+        self.db.announce(topics.WORK)
+        if moved.on_device:
+            self._announce_to_devices(moved.tenant, moved.job_name, moved.job_group)
+
+    def announce(self, heads: Sequence[Head]) -> None:
+        self.db.announce(topics.WORK)
+        for head in heads:
+            self._announce_to_devices(head.backlog.tenant, head.job_name, head.job_group)
+
+    def running_by_holder(self) -> Mapping[str, int]:
+        return Counter(self.db.column(_HOLDERS))
 
     def leased(self) -> Sequence[str]:
         return self.db.column(_ALL_LEASED)
@@ -193,6 +223,9 @@ class Queue(Repository):
 
     def held_by(self, holder: str) -> Mapping[str, bool]:
         return {key: bool(cancelling) for key, cancelling in self.db.all(_HELD, holder=holder)}
+
+    def _announce_to_devices(self, tenant: str, job: str, group: str) -> None:
+        self.db.announce(topics.device_job(tenant, job), topics.device_group(tenant, group))
 
     def _unsent(
         self, statement: Statement, backlog: Backlog, since: datetime, limit: int

@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from sqlalchemy import func, null, select
 
 from oncegate.adapters.sql import statements as sql
+from oncegate.adapters.sql.repositories.pool_slots import ShownWaits
 from oncegate.adapters.sql.schema.executions import executions
 from oncegate.adapters.sql.schema.jobs import jobs
 from oncegate.adapters.sql.statements import Repository, Statement, arg
@@ -26,7 +27,7 @@ _DEFINED = Statement(
 # It leaves the results out, which could be megabytes for one workflow.
 _STEPS = Statement(
     select(c.step, c.id, jobs.c.name, *c["status", "waiting_for", "started_at", "ended_at"])
-    .add_columns(c.result.is_not(None))
+    .add_columns(c.result.is_not(None), c.tenant, c.pool)
     .join_from(executions, jobs)
     .where(c.parent_id == arg("id"))
 )
@@ -65,18 +66,18 @@ class Workflows(Repository):
         return self.db.column(_DEFINED, tenant=tenant)
 
     def steps(self, workflow_id: str) -> Mapping[str, StepRun]:
-        rows = self.db.all(_STEPS, id=workflow_id)
+        rows, shown = self.db.all(_STEPS, id=workflow_id), ShownWaits(self.db)
         return {
             step: StepRun(
                 key,
-                job_name,
+                job,
                 Status[status],
-                wait and Wait(wait),
+                shown.of(tenant, pool, wait and Wait(wait)),
                 sql.instant(started_at),
                 sql.instant(ended_at),
                 bool(has_result),
             )
-            for step, key, job_name, status, wait, started_at, ended_at, has_result in rows
+            for step, key, job, status, wait, started_at, ended_at, has_result, tenant, pool in rows
         }
 
     def defer(self, workflow_id: str) -> None:

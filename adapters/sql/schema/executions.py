@@ -156,6 +156,7 @@ executions = Table(
         *("tenant", "pool", "waiting_for", "priority", "job_id", "seq", "attempt"),
         where="pool IS NOT NULL AND ended_at IS NULL",
     ),
+    partial_index("ix_executions_delayed", "job_id", "run_at", where="run_at IS NOT NULL"),
     partial_index("ix_executions_lease", "lease_ends_at", where="lease_ends_at IS NOT NULL"),
     partial_index(
         "ix_executions_retention",

@@ -1,0 +1,68 @@
+"""The queries that compare an execution with the others of its job."""
+
+from sqlalchemy import ColumnElement, and_, or_, select, true
+
+from oncegate.adapters.sql import statements as sql
+from oncegate.adapters.sql.repositories.executions import WHOLE
+from oncegate.adapters.sql.schema.executions import READY, executions
+from oncegate.adapters.sql.statements import Statement, arg, number
+from oncegate.domain.causes import Cause
+from oncegate.domain.executions import ENDINGS, Execution, Status, Wait
+from oncegate.domain.instants import to_millis
+
+c, _own = executions.c, executions.alias("own")
+
+
+def _waits(*waits: str) -> ColumnElement[bool]:
+    return and_(c.ended_at.is_(None), c.waiting_for.in_(list(map(sql.constant, waits))))
+
+
+def _any(*kinds: ColumnElement[bool]) -> Statement:
+    """One statement, or an execution that changes between two of them could be missed by both."""
+    return Statement(select(or_(*(select(c.seq).where(*_OTHERS, each).exists() for each in kinds))))
+
+
+_SEQ = select(_own.c.seq).where(_own.c.id == arg("id")).scalar_subquery()
+_OTHERS = c.job_id == arg("job_id"), c.id != arg("id")
+_IN_LINE = Wait.OVERLAP, *READY
+_RUNS = and_(c.ended_at.is_(None), c.waiting_for.is_(None))
+
+ANOTHER_RUNS = _any(_RUNS, _waits(Wait.STEPS))
+ANOTHER_GOES_FIRST = _any(_RUNS, _waits(Wait.STEPS, Wait.RETRY), _waits(*_IN_LINE) & (c.seq < _SEQ))
+
+# Two executions that were not delayed are compared by `seq` alone, which no clock can disturb.
+_ACCEPTED_LATER = and_(c.seq > _SEQ, c.triggered_at >= number("delayed_until"))
+_DELAYED_LATER = and_(
+    c.run_at >= number("time"),
+    c.run_at > c.triggered_at,
+    or_(c.run_at > number("time"), c.seq > _SEQ),
+)
+_NO_BACKFILL = c.cause.is_distinct_from(sql.constant(Cause.BACKFILL))
+_RAN = [sql.constant(each) for each in ENDINGS if each is not Status.SKIPPED]
+
+
+def _any_newer(counts: ColumnElement[bool]) -> Statement:
+    states = _RUNS, _waits(Wait.STEPS, Wait.RETRY, *_IN_LINE)
+    ended = and_(c.ended_at.is_not(None), c.status.in_(_RAN))
+    newer = [each & _ACCEPTED_LATER for each in (*states, ended)]
+    newer.append(_DELAYED_LATER & (c.run_at <= number("now")))
+    return _any(*(and_(each, counts, _NO_BACKFILL) for each in newer))
+
+
+NEWER_STARTED = _any_newer(c.attempt > 0)
+NEWER_IN_LINE = _any_newer(or_(c.attempt > 0, _waits(*_IN_LINE)))
+TAKE_OLDER = sql.locked(
+    WHOLE.where(*_OTHERS, _waits(Wait.APPROVAL, Wait.TIME, *_IN_LINE), c.attempt == 0)
+    .where(_NO_BACKFILL, or_(_ACCEPTED_LATER, _DELAYED_LATER).is_not(true()))
+    .limit(number("limit")),
+    executions,
+    skip=True,
+)
+
+
+def values(execution: Execution) -> dict[str, object]:
+    """What these statements need to know of the execution that they compare the others with."""
+    accepted = to_millis(execution.triggered_at)
+    time = max(accepted, sql.millis(execution.run_at) or accepted)
+    own = {"id": execution.id, "job_id": execution.job_id}
+    return {**own, "time": time, "delayed_until": time if time > accepted else 0}
