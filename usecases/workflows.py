@@ -155,6 +155,8 @@ def _take_turn(
     """Start or skip what is due, as far as the budget goes, or end the workflow."""
     try:
         target = _target(tx, workflow)
+        if len(runs) == len(target.steps) and not all(run.status.final for run in runs.values()):
+            return []  # Nothing is left to start, and judging a wide workflow's steps is slow.
         fates = workflows.fates(target, runs)
         due = [
             name
