@@ -212,6 +212,12 @@ class Stage:
         claimant = Claimant(holder, **abilities)
         result = self.write(attempts.check_in, claimant, self.policy, updates, free, self.turns)
         self.turns = result.turns
+        if left := [each for each in updates if each.execution.tenant in result.busy]:
+            reported = self.write(attempts.report, holder, self.policy, left)  # as a worker does
+            others = {
+                key: each for key, each in result.stored.items() if each.tenant not in result.busy
+            }
+            result = replace(result, stored=others | reported.stored)
         return result
 
     def claim(self, free=8, **options):
