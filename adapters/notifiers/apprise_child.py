@@ -86,6 +86,8 @@ def send(url: str, title: str, bodies: Sequence[str], severity: str) -> str | No
         return "Apprise does not accept the URL"
     if service.overflow_mode == apprise.OverflowMode.UPSTREAM:
         service.overflow_mode = apprise.OverflowMode.TRUNCATE  # A service may refuse a long text.
+    if service.body_max_line_count > 0:  # Apprise would drop the last lines.
+        bodies = [" | ".join(filter(None, each.split("\n"))) for each in bodies]
     body = bodies[0]
     if service.overflow_mode == apprise.OverflowMode.TRUNCATE:
         body = next((each for each in bodies if _fits(service, title, each)), bodies[-1])
@@ -104,9 +106,7 @@ def _fits(service: apprise.NotifyBase, title: str, body: str) -> bool:
     vars(service)["send"] = lambda body, **_: pieces.append(body)
     apprise.NotifyBase.notify(service, body, title, overflow="split", body_format="text")
     del vars(service)["send"]
-    most_lines = service.body_max_line_count
-    lines = body.count("\n") + 1 + (service.title_maxlen <= 0)
-    return len(pieces) == 1 and (most_lines <= 0 or lines <= most_lines)
+    return len(pieces) == 1
 
 
 def _is_loopback(host: str) -> bool:

@@ -67,6 +67,12 @@ def test_every_chat_keeps_the_link_and_the_end_of_the_output(chats):
         assert LINK in text.replace("\\", "")
 
 
+def test_a_service_that_takes_few_lines_gets_the_end_of_the_output():
+    with Receiver() as kodi:
+        assert send(kodi.url.replace("http", "kodi"), alert=ALERT.with_output("a\nEND")).delivered
+    assert kodi.requests[0].json()["params"]["message"].endswith("a | END")
+
+
 def test_one_process_sends_beside_a_hung_send_and_is_replaced_when_it_dies():
     with (
         closing(NetworkNotifier(deadline=120)) as notifier,
