@@ -16,6 +16,8 @@ Encoder = Callable[[str], str]
 _PERCENT = re.compile(r"%[0-9A-F]{2}")
 _UNPRINTABLE = re.compile("[\u2028\u2029\ud800-\udfff]")
 _C_ESCAPES = dict(zip("\a\b\t\n\v\f\r", "abtnvfr", strict=True))
+_ECHO_ESCAPE = re.compile(r"\\(?:(0?[0-7]{1,3})|([abefnrtv\\])|c.*)", re.DOTALL)
+_ECHO_ESCAPES = {letter: char for char, letter in _C_ESCAPES.items()} | {"e": "\x1b", "\\": "\\"}
 _NODE_ESCAPES = {code: f"\\x{code:02X}" for code in (*range(0x20), *range(0x7F, 0xA0))} | {
     ord(char): "\\" + letter for char, letter in zip("\b\t\n\f\r\\", "btnfr\\", strict=True)
 }
@@ -85,6 +87,17 @@ def _coreutils(text: str, *, utf8: bool) -> str:
     return written
 
 
+def _echo(text: str) -> str:
+    """`echo` in dash, which is Debian's `sh`, obeys the escapes in a value and stops at `\\c`."""
+
+    def meaning(escape: re.Match[str]) -> str:
+        if escape[1]:
+            return bytes([int(escape[1], 8) % 256]).decode(errors="surrogateescape")
+        return _ECHO_ESCAPES.get(escape[2], "")
+
+    return _ECHO_ESCAPE.sub(meaning, text)
+
+
 def _url(safe: str, space: str = "%20", tilde: str = "~") -> Encoder:
     return lambda text: quote(to_bytes(text), safe).replace("%20", space).replace("~", tilde)
 
@@ -141,6 +154,7 @@ ALL: tuple[Encoder, ...] = (
     _replacing("'", "''"),  # SQL and YAML
     _replacing('"', '""'),  # CSV
     html.escape,
+    _echo,
     *_URLS[1:],
     *(_then(url, _lower_case_digits) for url in _URLS[:3]),
 )
