@@ -107,6 +107,8 @@ def _move(tx: Tx, workflow_id: str, verdicts: Verdicts) -> list[str]:
     if tx.budget.is_spent:
         tx.workflows.defer(workflow_id)
         return []
+    if not workflow.cancelling and tx.workflows.is_deferred(workflow_id):
+        return []  # It waits for its tenant's turn, so that the ends of its steps stay cheap.
     if workflow.parent_id and not workflow.cancelling and tx.workflows.is_stopping(workflow_id):
         return []  # The outer workflow has yet to cancel this one, which must start nothing more.
     runs = tx.workflows.steps(workflow_id)

@@ -22,6 +22,7 @@ class Workflows(Protocol):
     def defer(self, workflow_id: str, /) -> None:
         """Leave a running workflow for a worker to move on, unless it is left already."""
 
+    def is_deferred(self, workflow_id: str, /) -> bool: ...
     def undefer(self, workflow_id: str, /) -> None: ...
     def deferred(self, limit: int, /) -> Sequence[Deferred]:
         """Up to *limit* of each tenant: those that are stopping, then those left longest ago."""

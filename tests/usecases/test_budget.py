@@ -108,6 +108,14 @@ def test_tenants_take_turns_at_deferred_work(stage, runtime, clock):
     assert count_steps(late) == WIDTH
 
 
+def test_the_end_of_a_step_leaves_a_deferred_workflow_to_its_turn(stage):
+    stage.apply(TASK, flow("flow", WIDE))
+    workflow = stage.run("flow")
+    assert len(work(stage)) == BUDGET
+    go_on(stage)
+    assert (len(work(stage)), stage.stored(workflow).status) == (WIDTH - BUDGET, Status.SUCCESS)
+
+
 def nested(stage):
     inner = flow("inner", WIDE | {"last": step(after=" ".join(WIDE), when="always")})
     stage.apply(TASK, inner, flow("flow", {f"part{n}": step("inner") for n in range(BUDGET + 1)}))

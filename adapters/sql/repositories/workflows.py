@@ -33,6 +33,7 @@ _STEPS = Statement(
 )
 _ONE = executions.update().where(c.id == arg("id"))
 _DEFER = Statement(_ONE.where(c.deferred_at.is_(None)).values(deferred_at=arg("now")))
+_IS_DEFERRED = Statement(select(c.deferred_at.is_not(None)).where(c.id == arg("id")))
 _UNDEFER = Statement(_ONE.values(deferred_at=null()))
 _LATEST_RESUME = Statement(select(c.latest_resume).where(c.id == arg("id")))
 _SET_LATEST_RESUME = Statement(
@@ -83,6 +84,9 @@ class Workflows(Repository):
     def defer(self, workflow_id: str) -> None:
         self.db.run(_DEFER, id=workflow_id, now=to_millis(self.db.now))
         self.db.announce(topics.WORKFLOWS)
+
+    def is_deferred(self, workflow_id: str) -> bool:
+        return any(self.db.column(_IS_DEFERRED, id=workflow_id))
 
     def undefer(self, workflow_id: str) -> None:
         self.db.run(_UNDEFER, id=workflow_id)
