@@ -48,6 +48,8 @@ class Run:
     approved: bool = False
     asks_until: int | None = None
     """While it waits for approval."""
+    ended: int | None = None
+    """Set when time first passes after its end."""
 
     @property
     def open(self):
@@ -120,12 +122,12 @@ class Model:
         if not self.works(token):
             return "invalid_token"
         if earlier := self.keys.get((token.owner, job, key)):
-            run, first_n, at = earlier
-            if run.open or self.now < at + KEY_LIFE:
+            run, first_n = earlier
+            if run.ended is None or self.now < run.ended + KEY_LIFE:
                 return run if n == first_n else "idempotency_key_reused"
         if job in self.disabled:
             return "job_not_triggerable"
-        self.keys[token.owner, job, key] = self.accept(job, token.issuers), n, self.now
+        self.keys[token.owner, job, key] = self.accept(job, token.issuers), n
         return self.runs[-1]
 
     def accept(self, job, askers):
@@ -168,6 +170,9 @@ class Model:
         return None
 
     def pass_time(self, seconds):
+        for run in self.runs:
+            if not run.open and run.ended is None:
+                run.ended = self.now
         self.now += seconds
         for run in self.runs:
             if run.open and run.asks_until is not None and run.asks_until <= self.now:
