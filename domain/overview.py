@@ -25,6 +25,7 @@ class ConcernKind(StrEnum):
     DELIVERY = "delivery"
     HOOK = "hook"
     EXPIRING = "expiring"
+    ISSUER_DISABLED = "issuer_disabled"
 
 
 class Subject(StrEnum):

@@ -15,6 +15,9 @@ from oncegate.domain.values import frozen
 
 SCHEDULER = "gate:scheduler"
 
+PERSON = "admin:"
+"""How the actor of a person in the console begins, whatever their role."""
+
 
 @frozen
 class Origin:
@@ -88,7 +91,7 @@ class AdminPrincipal:
 
     @property
     def actor(self) -> str:
-        return f"admin:{self.username}"
+        return PERSON + self.username
 
     def require(self, permission: Permission) -> None:
         if permission not in self.permissions:

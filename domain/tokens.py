@@ -102,6 +102,8 @@ class Token:
     successor: str | None = None
     issuers: frozenset[str] = frozenset()
     """The names of the people who issued or rotated it, or any of its predecessors."""
+    issued_by: str | None = None
+    """The actor who issued this very token, and so has seen its secret."""
 
     @property
     def prefix(self) -> str:

@@ -10,7 +10,7 @@ from oncegate.domain.messages import message
 from oncegate.domain.overview import REACH, Concern, ConcernKind, Subject
 from oncegate.domain.paging import Paging
 from oncegate.domain.policy import Policy
-from oncegate.domain.principals import Staff, covers
+from oncegate.domain.principals import PERSON, Staff, covers
 from oncegate.ports.repositories.overview import FailedDelivery
 from oncegate.ports.transaction import Tx
 from oncegate.usecases import approvals, monitoring, receivers, workers
@@ -43,6 +43,7 @@ def find(
             [*_expiring_tokens(tx, asker), *_expiring_secrets(tx, asker)],
             key=lambda each: each.time or tx.now,
         ),
+        *_tokens_of_disabled_issuers(tx, asker),
     ]
     listed: list[Concern] = []
     cut = []
@@ -179,6 +180,19 @@ def _expiring_tokens(tx: Tx, asker: Staff) -> Iterator[Concern]:
                 id=token.key_id,
                 about=Subject.TOKEN,
             )
+
+
+def _tokens_of_disabled_issuers(tx: Tx, asker: Staff) -> Iterator[Concern]:
+    if may(asker, Action.READ_TOKENS):
+        for token in tx.tokens.of_disabled_issuers(asker.tenant, LISTED + 1):
+            text = message(
+                "concern_issuer_disabled",
+                "The token %(prefix)s was issued by %(name)s, who is disabled; rotate it.",
+                prefix=token.prefix,
+                name=(token.issued_by or "").removeprefix(PERSON),
+            )
+            kind = ConcernKind.ISSUER_DISABLED
+            yield Concern(kind, token.account, text, id=token.key_id, about=Subject.TOKEN)
 
 
 def _expiring_secrets(tx: Tx, asker: Staff) -> Iterator[Concern]:

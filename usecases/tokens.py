@@ -66,7 +66,7 @@ def create(
     if key is not None:  # One caller's key must not collide with another's.
         key = hashlib.sha256(key + caller.actor.encode()).digest()
     account, issuers = _account(account), people_behind(caller)
-    issued = _mint(keyring, caller.tenant, account, terms, issuers, tx.now, key=key)
+    issued = _mint(keyring, caller, account, terms, issuers, tx.now, key=key)
     if key is not None and tx.tokens.get(issued.token.key_id) is not None:
         raise Conflict(
             message(
@@ -116,7 +116,7 @@ def rotate(
     old = _find(tx.tokens.lock, caller, key_id, account)
     terms = replace(old.terms, lifetime=lifetime or old.terms.lifetime)
     issuers = old.issuers | people_behind(caller)
-    issued = _mint(keyring, old.tenant, old.account, terms, issuers, tx.now, predecessor=old.key_id)
+    issued = _mint(keyring, caller, old.account, terms, issuers, tx.now, predecessor=old.key_id)
     handed_over = replace(old, issuers=issuers).hand_over(issued.token.key_id, overlap, tx.now)
     tx.tokens.add(issued.token)
     _save(tx, caller, "token.rotate", old, handed_over)
@@ -254,7 +254,7 @@ def terms_for(tx: Tx, asker: Staff, policy: Policy, spec: TokenSpec, old: Terms 
 
 def _mint(
     keyring: Keyring,
-    tenant: str,
+    caller: Staff,
     account: str,
     terms: Terms,
     issuers: frozenset[str],
@@ -267,7 +267,7 @@ def _mint(
     digest, expires_at = keyring.digest(pepper_id, secret), now + terms.lifetime
     token = Token(
         key_id,
-        tenant,
+        caller.tenant,
         account,
         pepper_id,
         digest,
@@ -276,6 +276,7 @@ def _mint(
         expires_at,
         predecessor=predecessor,
         issuers=issuers,
+        issued_by=caller.actor,
     )
     return IssuedToken(token, secret)
 

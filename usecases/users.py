@@ -1,7 +1,7 @@
 """Making and changing users. Hashing is slow, so it is done before the transaction."""
 
 import uuid
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from oncegate.domain import access, audit
@@ -9,14 +9,15 @@ from oncegate.domain.authorization import Action
 from oncegate.domain.errors import Conflict, Invalid, NotFound
 from oncegate.domain.messages import message
 from oncegate.domain.paging import Page, Paging
-from oncegate.domain.principals import AdminPrincipal, LocalPrincipal, Staff
+from oncegate.domain.principals import PERSON, AdminPrincipal, LocalPrincipal, Staff
 from oncegate.domain.secret import Secret
 from oncegate.domain.text import label
+from oncegate.domain.tokens import Token
 from oncegate.domain.users import Role, User, grant_for, local_name, new_password_fault, team_names
 from oncegate.ports.passwords import Passwords
 from oncegate.ports.store import revocation
 from oncegate.ports.transaction import Tx
-from oncegate.usecases import jobs
+from oncegate.usecases import jobs, tokens
 from oncegate.usecases.authorization import authorize
 
 
@@ -91,6 +92,18 @@ def update(tx: Tx, caller: LocalPrincipal, name: str, spec: UserSpec) -> User:
 def set_enabled(tx: Tx, caller: LocalPrincipal, name: str, enabled: bool) -> User:
     action = "user.enable" if enabled else "user.disable"
     return _change(tx, caller, action, name, lambda user: user.set_enabled(enabled))
+
+
+@revocation
+def disable(
+    tx: Tx, caller: LocalPrincipal, name: str, revoke_tokens: bool
+) -> tuple[User, Sequence[Token]]:
+    """Disable a person. Also returns the active tokens that they issued, whose secrets they saw."""
+    user = set_enabled(tx, caller, name, False)
+    issued = tx.tokens.issued_by(caller.tenant, PERSON + user.name)
+    if revoke_tokens:
+        issued = [tokens.revoke(tx, caller, token.key_id) for token in issued]
+    return user, issued
 
 
 @revocation

@@ -42,6 +42,7 @@ COLUMNS = {
     "STATUS": "status",
     "EXPIRES": "expires_at",
     "LAST USED": "last_used_at",
+    "ISSUER": "issuer",
     "SCOPES": "scopes",
     "JOBS": "jobs",
     "GROUPS": "groups",

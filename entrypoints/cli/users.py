@@ -7,10 +7,11 @@ import typer
 from oncegate.domain.access import Permission
 from oncegate.domain.errors import Invalid
 from oncegate.domain.users import Role
+from oncegate.entrypoints.cli import tokens
 from oncegate.entrypoints.cli.gates import open_gate
 from oncegate.entrypoints.cli.grants import note_empty_groups, open_gate_to_add
 from oncegate.entrypoints.cli.options import Json
-from oncegate.entrypoints.cli.printing import show, table
+from oncegate.entrypoints.cli.printing import note, show, table
 from oncegate.entrypoints.cli.prompts import PasswordStdin, new_password
 
 commands = typer.Typer(help="Manage people and their roles.", no_args_is_help=True)
@@ -128,9 +129,25 @@ def enable(context: typer.Context, name: Name, as_json: Json = False) -> None:
 
 
 @commands.command()
-def disable(context: typer.Context, name: Name, as_json: Json = False) -> None:
-    """Sign a user out everywhere, and keep them out."""
-    show(open_gate(context).users.disable(name), as_json)
+def disable(
+    context: typer.Context,
+    name: Name,
+    revoke_tokens: Annotated[
+        bool, typer.Option("--revoke-tokens", help="Revoke the tokens that they issued.")
+    ] = False,
+    as_json: Json = False,
+) -> None:
+    """Sign a user out everywhere, keep them out, and list the tokens that they issued."""
+    user = open_gate(context).users.disable(name, revoke_tokens=revoke_tokens)
+    show(user, as_json, but=["tokens"])
+    if user.tokens and not as_json:
+        print()
+        table(user.tokens, tokens.COLUMNS, as_json)
+    if user.tokens and not revoke_tokens:
+        note(
+            f"The tokens that {user.name} issued still work. Rotate each with 'oncegate tokens "
+            "rotate KEY_ID', or run this command again with --revoke-tokens."
+        )
 
 
 @commands.command()

@@ -6,7 +6,7 @@ from oncegate.domain.text import member
 from oncegate.domain.users import Role
 from oncegate.entrypoints.library.part import Names, Part, names
 from oncegate.entrypoints.library.twins import Async, Twin
-from oncegate.entrypoints.views import User
+from oncegate.entrypoints.views.access import DisabledUser, Token, User
 from oncegate.usecases import second_factors, users
 
 UserList = list[User]
@@ -75,10 +75,14 @@ class Users(Part):
         runtime = self._runtime()
         return User.of(runtime.store.write(users.set_enabled, runtime.local_caller, name, True))
 
-    def disable(self, name: str) -> User:
-        """Also ends the user's sessions and access tokens, which enabling does not revive."""
+    def disable(self, name: str, *, revoke_tokens: bool = False) -> DisabledUser:
+        """Also ends the user's sessions and access tokens, which enabling does not revive.
+
+        The service tokens that they issued go on working, unless *revoke_tokens* is set.
+        """
         runtime = self._runtime()
-        return User.of(runtime.store.write(users.set_enabled, runtime.local_caller, name, False))
+        user, issued = runtime.store.write(users.disable, runtime.local_caller, name, revoke_tokens)
+        return DisabledUser.of(user, tokens=[Token.of(token, runtime.now()) for token in issued])
 
     def set_password(self, name: str, password: str) -> User:
         """Also ends the user's sessions and access tokens."""

@@ -46,6 +46,8 @@ class Token(View):
     """The key id that it was rotated into."""
     metadata: dict[str, str] = Field(default_factory=dict)
     """What the host application has noted about its holder."""
+    issuer: str | None = None
+    """Who issued it, or rotated its predecessor into it, as the audit log names them."""
 
     @classmethod
     def of(cls, stored: tokens.Token, now: datetime, **more: Any) -> Self:
@@ -61,6 +63,7 @@ class Token(View):
             last_used_at=stored.last_used_at,
             successor=stored.successor,
             metadata=dict(stored.terms.metadata),
+            issuer=stored.issued_by,
             **more,
         )
 
@@ -87,7 +90,7 @@ class User(View):
     teams: list[str] = Field(default_factory=list)
 
     @classmethod
-    def of(cls, user: users.User) -> Self:
+    def of(cls, user: users.User, **more: Any) -> Self:
         return cls(
             name=user.name,
             role=user.role,
@@ -98,7 +101,13 @@ class User(View):
             groups=sorted(user.grant.groups) if user.grant else [],
             all_jobs=user.role.uses_console and user.grant is None,
             teams=sorted(user.teams),
+            **more,
         )
+
+
+class DisabledUser(User):
+    tokens: list[Token]
+    """The tokens that they issued, and that worked until now. They have seen each one's secret."""
 
 
 class Device(View):

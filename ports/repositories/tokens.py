@@ -18,6 +18,12 @@ class Tokens(Protocol):
     def unrevoked(self, tenant: str, account: str, /) -> Sequence[str]: ...
     def page(self, tenant: str, where: filters.Tokens, paging: Paging, /) -> Page[Token]: ...
 
+    def issued_by(self, tenant: str, actor: str, /) -> Sequence[Token]:
+        """The active tokens that *actor* issued, newest first."""
+
+    def of_disabled_issuers(self, tenant: str, limit: int, /) -> Sequence[Token]:
+        """The active tokens with no successor that a person issued who is now disabled."""
+
 
 class Peppers(Protocol):
     """The ids of the peppers that this database has met. Never the peppers themselves."""

@@ -14,7 +14,10 @@ PAGE, NO_COMMIT = "deploy-on-push.md", "0" * 40
 
 
 def push(provider, before, after, ref="refs/heads/main"):
-    """Of the three, only GitHub has `deleted`. GitLab's is from lib/gitlab/data_builder/push.rb."""
+    """Only GitHub has `deleted`. GitLab's body is from its lib/gitlab/data_builder/push.rb.
+
+    Gitea 1.25 sends no push for a deleted branch, but the job must ignore one all the same.
+    """
     body, deleted = {"ref": ref, "before": before, "after": after}, after == NO_COMMIT
     if provider == "github":
         return body | {"deleted": deleted}

@@ -249,6 +249,7 @@ WRITES = {
     "note a sighting": lambda w: w.write(authentication.record_device_use, w.till.device_id),
     "create a user": lambda w: w.user("cy"),
     "disable a user": lambda w: w.write(users.set_enabled, w.local_caller, "ada", False),
+    "disable an issuer": lambda w: w.write(users.disable, w.local_caller, "ada", True),
     "set permissions": lambda w: w.write(users.set_permissions, w.local_caller, "ada", []),
     "change a password": lambda w: w.log_in(
         logins.change_password, w.ada, Secret(PASSWORD), Secret("another test password")

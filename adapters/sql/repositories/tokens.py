@@ -7,17 +7,19 @@ from typing import Any
 
 from pydantic import TypeAdapter
 from pydantic_core import from_json, to_json
-from sqlalchemy import ColumnElement, and_, select
+from sqlalchemy import ColumnElement, and_, literal, select
 
 from oncegate.adapters.sql import matching
 from oncegate.adapters.sql import statements as sql
 from oncegate.adapters.sql.rows import by_name
 from oncegate.adapters.sql.schema import metadata
 from oncegate.adapters.sql.schema.tokens import peppers, tokens
+from oncegate.adapters.sql.schema.users import users
 from oncegate.adapters.sql.statements import Listing, Repository, Row, Statement, arg
 from oncegate.domain import filters
 from oncegate.domain.instants import from_millis, to_millis
 from oncegate.domain.paging import Page, Paging
+from oncegate.domain.principals import PERSON
 from oncegate.domain.tokens import EXPIRING_WITHIN, Terms, Token, TokenStatus, start_of_key_id
 from oncegate.ports import topics
 
@@ -56,6 +58,22 @@ class Tokens(Repository):
 
     def unrevoked(self, tenant: str, account: str) -> Sequence[str]:
         return self.db.column(_UNREVOKED, tenant=tenant, account=account)
+
+    def issued_by(self, tenant: str, actor: str) -> Sequence[Token]:
+        return self._active(tenant, c.issued_by == actor)
+
+    def of_disabled_issuers(self, tenant: str, limit: int) -> Sequence[Token]:
+        disabled = select(literal(PERSON) + users.c.name).where(~users.c.enabled)
+        return self._active(tenant, c.issued_by.in_(disabled) & c.successor.is_(None), limit)
+
+    def _active(
+        self, tenant: str, condition: ColumnElement[bool], limit: int | None = None
+    ) -> Sequence[Token]:
+        # "+ 0" keeps SQLite from reading all the tenant's tokens through the index of a time.
+        active = c.revoked_at.is_(None) & (c.expires_at + 0 > to_millis(self.db.now))
+        rows = select(tokens).where(c.tenant == tenant, active, condition)
+        rows = rows.order_by((c.created_at + 0).desc(), c.key_id).limit(limit)
+        return [_token(row) for row in self.db.all(Statement(rows))]
 
     def page(self, tenant: str, where: filters.Tokens, paging: Paging) -> Page[Token]:
         now, conditions = to_millis(self.db.now), [c.tenant == tenant]
@@ -134,6 +152,7 @@ def _token(values: Row) -> Token:
         predecessor=row["predecessor"],
         successor=row["successor"],
         issuers=frozenset(from_json(row["issuers"])),
+        issued_by=row["issued_by"],
     )
 
 
@@ -152,4 +171,5 @@ def _row(token: Token) -> dict[str, Any]:
         "predecessor": token.predecessor,
         "successor": token.successor,
         "issuers": to_json(sorted(token.issuers)).decode(),
+        "issued_by": token.issued_by,
     }

@@ -39,11 +39,13 @@ tokens = Table(
     Column("predecessor", Text, ForeignKey("tokens.key_id")),
     Column("successor", Text),
     Column("issuers", Text, nullable=False, server_default="[]"),
+    Column("issued_by", Text),
     UniqueConstraint("predecessor"),
     CheckConstraint("length(key_id) = 22", "key_id"),
     CheckConstraint("length(digest) = 32", "digest"),
     Index("ix_tokens_created", "tenant", "created_at", "key_id"),
     Index("ix_tokens_account", "tenant", "account"),
+    partial_index("ix_tokens_issuer", "tenant", "issued_by", where="revoked_at IS NULL"),
     partial_index("ix_tokens_expiry", "tenant", "expires_at", "key_id", where="revoked_at IS NULL"),
 )
 _IN_FORCE = tokens.c.revoked_at.is_(None) & (tokens.c.expires_at > number("now"))

@@ -39,7 +39,7 @@ def require_unrouted(handler: Handler) -> None:
     """
     layers = [handler]
     while hasattr(layers[-1], "__wrapped__"):
-        layers.append(layers[-1].__wrapped__)  # type: ignore[attr-defined]
+        layers.append(layers[-1].__wrapped__)
     # Not `isinstance`, which would wake a lazy proxy.
     if any(map(internals.is_bound_to_its_name, layers)):
         in_scope = internals.variables_of_caller()
