@@ -32,9 +32,8 @@ def pytest_runtest_makereport():
 
 
 def pytest_generate_tests(metafunc):
-    """The use cases and the store suite run on both databases. `-k sqlite` picks one."""
-    path = metafunc.definition.path
-    on_both = path.parent.name == "usecases" or path.match("sql/test_store*")
+    """A test that is marked `both_databases` runs once on each. `-k sqlite` picks one."""
+    on_both = metafunc.definition.get_closest_marker("both_databases")
     if on_both and "database" in metafunc.fixturenames:
         metafunc.parametrize("database", ["sqlite", "postgres"], indirect=True)
 

@@ -20,6 +20,8 @@ from oncegate.usecases import deliveries, monitoring, schedules, workers
 from tests.support.races import at_once
 from tests.support.stage import Notifier
 
+pytestmark = pytest.mark.both_databases
+
 HOUR = timedelta(hours=1)
 CHAT = AlertReceiver(Secret("json://chat.invalid/hush"))
 OWN = [AlertReceiver(Secret("json://operators.invalid/hush"))]

@@ -32,6 +32,8 @@ from tests.support.races import at_once
 from tests.support.refusals import english, refused
 from tests.support.stage import HERE, WORKER, Broker
 
+pytestmark = pytest.mark.both_databases
+
 HOUR = timedelta(hours=1)
 SRE = Approval(("Ada", "team:SRE"), 4 * HOUR)
 NOT_NAMED = "You are not one of this job's approvers."

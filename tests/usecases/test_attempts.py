@@ -11,6 +11,8 @@ from oncegate.usecases import attempts, queue, relaying
 from tests.support.races import at_once
 from tests.support.stage import WORKER, Broker
 
+pytestmark = pytest.mark.both_databases
+
 LEASE = timedelta(seconds=30)
 
 

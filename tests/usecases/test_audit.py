@@ -8,6 +8,8 @@ from oncegate.domain.audit import AuditEvent
 from oncegate.domain.paging import EVERYTHING, Paging
 from oncegate.usecases import audit
 
+pytestmark = pytest.mark.both_databases
+
 
 def search(stage, by=None, **where):
     found = stage.read(audit.page, by or stage.local_caller, EVERYTHING, filters.Audit(**where))

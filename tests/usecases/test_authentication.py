@@ -35,6 +35,8 @@ from oncegate.usecases.authorization import authorize, lock_device
 from tests.support.refusals import refused
 from tests.support.stage import HERE, SCOPES
 
+pytestmark = pytest.mark.both_databases
+
 DEFAULT_GROUP = Grant(groups=frozenset({"default"}))
 NOBODY = "00000000-0000-4000-8000-000000000000"
 INSTANT = timedelta(milliseconds=1)

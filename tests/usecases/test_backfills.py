@@ -12,6 +12,8 @@ from oncegate.domain.executions import Status
 from oncegate.domain.rules import Misfire, Overlap
 from oncegate.usecases import backfills, schedules, waiting_runs
 
+pytestmark = pytest.mark.both_databases
+
 HOUR = timedelta(hours=1)
 
 

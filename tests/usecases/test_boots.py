@@ -1,6 +1,10 @@
+import pytest
+
 from oncegate.domain.placement import Claimant
 from oncegate.domain.targets import Command
 from oncegate.usecases import boots
+
+pytestmark = pytest.mark.both_databases
 
 
 def boot(stage, machine, boot_id):

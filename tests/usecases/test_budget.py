@@ -24,6 +24,8 @@ from oncegate.usecases import (
 from tests.support.flows import flow, states, step, steps_of, work
 from tests.support.stage import HERE, definition
 
+pytestmark = pytest.mark.both_databases
+
 TASK, BUDGET, WIDTH, COUNT = definition("task"), 6, 10, 4
 WIDE = {f"s{number}": step() for number in range(WIDTH)}
 

@@ -17,6 +17,8 @@ from tests.support.logins import PASSWORD
 from tests.support.refusals import refused
 from tests.support.stage import HERE
 
+pytestmark = pytest.mark.both_databases
+
 
 class Ada:
     def __init__(self, stage, clock):

@@ -7,6 +7,8 @@ from oncegate.domain.output import NewOutput
 from oncegate.domain.rules import Overlap
 from oncegate.usecases.attempts import AttemptUpdate
 
+pytestmark = pytest.mark.both_databases
+
 
 def ending(execution, status=Status.SUCCESS):
     return AttemptUpdate(execution, NewOutput.of(b""), status and Outcome(status))

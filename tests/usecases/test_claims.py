@@ -12,6 +12,8 @@ from tests.support.races import at_once
 from tests.support.refusals import english, refused
 from tests.support.stage import HERE
 
+pytestmark = pytest.mark.both_databases
+
 MINUTE = timedelta(minutes=1)
 
 

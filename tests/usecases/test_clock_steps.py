@@ -14,6 +14,8 @@ from oncegate.entrypoints.worker.reaper import LeaseReaper
 from oncegate.usecases import attempts, authentication, claims, schedules, workers
 from tests.support.stage import HERE, WORKER
 
+pytestmark = pytest.mark.both_databases
+
 DAY, SECOND = timedelta(days=1), timedelta(seconds=1)
 
 

@@ -32,6 +32,8 @@ from tests.support.refusals import english
 from tests.support.senders import Sender
 from tests.support.stage import Notifier, definition
 
+pytestmark = pytest.mark.both_databases
+
 MINUTE = timedelta(minutes=1)
 HOOK = Webhook(Secret("https://hooks.invalid/path?key=private"), "HOOK_SECRET")
 

@@ -9,6 +9,8 @@ from oncegate.domain.errors import Conflict, InvalidToken
 from oncegate.domain.secret import Secret
 from oncegate.usecases import credentials, starters, tokens
 
+pytestmark = pytest.mark.both_databases
+
 BADGE = Secret("a badge")
 
 

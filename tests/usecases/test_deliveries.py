@@ -14,6 +14,8 @@ from oncegate.usecases import deliveries, receivers
 from tests.support.races import at_once
 from tests.support.stage import Notifier
 
+pytestmark = pytest.mark.both_databases
+
 HOOK = Webhook(Secret("https://hooks.invalid/path?key=private"), "HOOK_SECRET")
 
 

@@ -21,6 +21,8 @@ from oncegate.usecases.devices import Binding
 from tests.support.refusals import english, refused
 from tests.support.stage import HERE
 
+pytestmark = pytest.mark.both_databases
+
 FACTS = {
     "name": "till",
     "kind": "paired",

@@ -25,6 +25,8 @@ from tests.support.races import at_once
 from tests.support.refusals import refused
 from tests.support.stage import HERE
 
+pytestmark = pytest.mark.both_databases
+
 PHOTO = b"a photo"
 DIGEST = hashlib.sha256(PHOTO).hexdigest()
 

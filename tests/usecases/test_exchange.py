@@ -20,6 +20,8 @@ from tests.support.quotas import WatchedLimiter
 from tests.support.refusals import refused
 from tests.support.stage import HERE
 
+pytestmark = pytest.mark.both_databases
+
 
 class Pipeline:
     def __init__(self, stage):

@@ -7,6 +7,8 @@ from oncegate.domain.paging import EVERYTHING
 from oncegate.usecases import executions
 from tests.support.refusals import refused
 
+pytestmark = pytest.mark.both_databases
+
 
 @pytest.fixture(autouse=True)
 def job(stage):

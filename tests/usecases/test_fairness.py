@@ -9,7 +9,7 @@ from oncegate.usecases import attempts, authentication, claims
 from tests.support.backlogs import multiply, work_of
 from tests.support.stage import HERE
 
-pytestmark = pytest.mark.counts_rows
+pytestmark = [pytest.mark.both_databases, pytest.mark.counts_rows]
 
 
 def one_by_one(stage, count, **abilities):

@@ -17,6 +17,8 @@ from tests.support.people import person
 from tests.support.senders import Sender
 from tests.support.stage import definition
 
+pytestmark = pytest.mark.both_databases
+
 FAILURES = Status.FAILED, Status.TIMED_OUT, Status.LOST
 
 

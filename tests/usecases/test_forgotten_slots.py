@@ -10,6 +10,8 @@ from oncegate.domain.instants import stamp
 from oncegate.usecases import backfills, recovery, retention, schedules
 from tests.support.upgrades import upgrade_from
 
+pytestmark = pytest.mark.both_databases
+
 HOUR = timedelta(hours=1)
 
 

@@ -15,6 +15,8 @@ from oncegate.usecases import hook_deliveries, hooks
 from tests.support.refusals import refused
 from tests.support.stage import HERE, definition
 
+pytestmark = pytest.mark.both_databases
+
 ON = (Subscription("shop"),)
 
 

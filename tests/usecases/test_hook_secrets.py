@@ -18,6 +18,8 @@ from tests.support.people import person
 from tests.support.refusals import refused
 from tests.support.stage import HERE
 
+pytestmark = pytest.mark.both_databases
+
 CHOSEN, HOUR = Secret("chosen by the sender"), timedelta(hours=1)
 
 

@@ -13,6 +13,8 @@ from oncegate.usecases import hook_deliveries, hook_proofs, retention
 from tests.support.races import at_once
 from tests.support.senders import Sender, github
 
+pytestmark = pytest.mark.both_databases
+
 DEPLOY = """
 [jobs.deploy]
 command = "true"

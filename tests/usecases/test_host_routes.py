@@ -8,6 +8,8 @@ from oncegate.domain.errors import InsufficientScope, InvalidToken, RateLimited
 from oncegate.domain.tokens import Limits
 from oncegate.usecases import host_routes
 
+pytestmark = pytest.mark.both_databases
+
 
 def admit(stage, caller, tenant="default", scopes=(), **options):
     limiter, policy = stage.runtime.limiter, stage.policy

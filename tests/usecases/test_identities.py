@@ -1,5 +1,7 @@
 from dataclasses import replace
 
+import pytest
+
 from oncegate.domain.access import Grant
 from oncegate.domain.errors import Unauthenticated
 from oncegate.domain.sso import Denial, RoleRule, SingleSignOn, user_name
@@ -8,6 +10,8 @@ from oncegate.usecases import authentication, identities, users
 from tests.support.id_tokens import ISSUER, id_token
 from tests.support.refusals import refused
 from tests.support.stage import HERE
+
+pytestmark = pytest.mark.both_databases
 
 SRE = RoleRule("groups", "sre", "default", Role.ADMIN, None, frozenset(), frozenset())
 STAFF = replace(SRE, value="staff", role=Role.OPERATOR, grant=Grant.of([], ["billing"]))

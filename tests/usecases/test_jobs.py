@@ -13,6 +13,8 @@ from oncegate.usecases.definitions import Change
 from tests.support.refusals import refused
 from tests.support.stage import definition
 
+pytestmark = pytest.mark.both_databases
+
 HOUR = timedelta(hours=1)
 FACTS = {"source": "jobs.toml", "group": "default", "schedule": None}
 

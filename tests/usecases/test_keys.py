@@ -10,6 +10,8 @@ from oncegate.usecases import jobs, keys
 from tests.support.refusals import refused
 from tests.support.stage import Stage, definition
 
+pytestmark = pytest.mark.both_databases
+
 SECOND = "the-second-test-pepper-of-enough-length"
 
 

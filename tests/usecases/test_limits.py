@@ -32,6 +32,8 @@ from tests.support.flows import flow, step
 from tests.support.races import at_once
 from tests.support.stage import WORKER, Broker, definition
 
+pytestmark = pytest.mark.both_databases
+
 HOUR = timedelta(hours=1)
 ASKED = Approval(("ada",), 24 * HOUR)
 LATEST = {"overlap": Overlap.LATEST}

@@ -25,6 +25,8 @@ from tests.support.races import at_once
 from tests.support.refusals import refused
 from tests.support.stage import HERE
 
+pytestmark = pytest.mark.both_databases
+
 NEW = "another fine password"
 IMPOSSIBLE = ["", "short", "x" * 200, PASSWORD + "\0", "\ud800" * 12]
 

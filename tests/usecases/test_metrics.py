@@ -1,7 +1,11 @@
+import pytest
+
 from oncegate.domain.executions import Status
 from oncegate.domain.rules import Overlap
 from oncegate.domain.totals import Ended, Pending
 from oncegate.usecases import metrics
+
+pytestmark = pytest.mark.both_databases
 
 
 def test_every_end_counts_once_for_its_tenant_whatever_the_grant(stage, clock):

@@ -7,6 +7,8 @@ from oncegate.domain.paging import EVERYTHING, Paging
 from oncegate.usecases import offers
 from tests.support.stage import definition
 
+pytestmark = pytest.mark.both_databases
+
 
 def offered(stage, caller, paging=EVERYTHING):
     found, more = stage.read(offers.page, caller, paging)

@@ -4,6 +4,8 @@ from oncegate.domain.executions import Status
 from oncegate.domain.output import KEPT, Excerpt, NewOutput, kept_at_each_end
 from oncegate.usecases import attempts, executions
 
+pytestmark = pytest.mark.both_databases
+
 HEAD = TAIL = kept_at_each_end(None)
 
 

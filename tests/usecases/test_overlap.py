@@ -7,6 +7,8 @@ from oncegate.domain.rules import Overlap
 from oncegate.usecases import schedules
 from tests.support.races import at_once
 
+pytestmark = pytest.mark.both_databases
+
 
 def claimed(stage):
     return [each.id for each in stage.claim()]

@@ -18,6 +18,8 @@ from tests.support.people import person
 from tests.support.senders import Sender
 from tests.support.stage import WORKER, Notifier, definition
 
+pytestmark = pytest.mark.both_databases
+
 MINUTE = timedelta(minutes=1)
 HOOK = Webhook(Secret("https://hooks.invalid/path?key=private"), "HOOK_SECRET")
 

@@ -15,6 +15,8 @@ from oncegate.domain.subscriptions import Assignment, Filter, Subscription
 from tests.support.flows import flow, step, steps_of, work
 from tests.support.stage import definition
 
+pytestmark = pytest.mark.both_databases
+
 NAME = (Param("name", default="web"),)
 TASK = definition("task", params=NAME)
 

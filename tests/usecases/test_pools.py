@@ -6,6 +6,8 @@ from oncegate.domain.errors import Conflict, Invalid
 from oncegate.usecases import pools, reviews, rollouts
 from tests.support.stage import definition
 
+pytestmark = pytest.mark.both_databases
+
 JOB = '[jobs.dump]\ncommand = "true"\npool = "db"\n'
 
 

@@ -1,9 +1,13 @@
 """Which work a device is shown."""
 
+import pytest
+
 from oncegate.domain.access import Grant
 from oncegate.domain.targets import OnDevice
 from oncegate.usecases import queue
 from tests.support.stage import definition
+
+pytestmark = pytest.mark.both_databases
 
 
 def test_a_device_sees_granted_work_by_priority_and_then_by_age(stage):

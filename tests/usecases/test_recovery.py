@@ -1,10 +1,14 @@
 from datetime import timedelta
 
+import pytest
+
 from oncegate.domain.executions import Event, Status
 from oncegate.domain.receivers import Webhook
 from oncegate.domain.rules import Misfire
 from oncegate.domain.secret import Secret
 from oncegate.usecases import deliveries, recovery
+
+pytestmark = pytest.mark.both_databases
 
 
 def test_nothing_that_may_have_run_since_the_backup_starts_again(stage, runtime, clock):

@@ -11,6 +11,8 @@ from oncegate.usecases import deliveries, executions
 from tests.support.people import change, person
 from tests.support.stage import Notifier
 
+pytestmark = pytest.mark.both_databases
+
 HOOK = Webhook(Secret("https://hooks.invalid/path"), "HOOK_SECRET")
 
 

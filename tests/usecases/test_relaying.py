@@ -14,6 +14,8 @@ from oncegate.entrypoints.bootstrap import celery
 from oncegate.usecases import attempts, relaying, timers
 from tests.support.services import PASSWORD, Redis
 
+pytestmark = pytest.mark.both_databases
+
 
 @pytest.fixture(scope="module")
 def broker():

@@ -22,6 +22,8 @@ from oncegate.usecases import authentication, replies, retention
 from oncegate.usecases.replies import KeyLease
 from tests.support.races import at_once
 
+pytestmark = pytest.mark.both_databases
+
 CREATED = StoredResponse(201, ((b"location", b"/orders/1"), (b"x-note", b"caf\xe9")), b"one\ntwo\0")
 INSTANT = timedelta(milliseconds=1)
 

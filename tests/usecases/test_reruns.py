@@ -12,6 +12,8 @@ from tests.support.flows import flow, step, steps_of, work
 from tests.support.stage import definition
 from tests.support.upgrades import upgrade_from
 
+pytestmark = pytest.mark.both_databases
+
 HOUR = timedelta(hours=1)
 
 

@@ -14,6 +14,8 @@ from tests.support.flows import flow, step, steps_of, work
 from tests.support.races import at_once
 from tests.support.stage import definition
 
+pytestmark = pytest.mark.both_databases
+
 DAY = timedelta(days=1)
 ASK = Approval(("ada",), DAY)
 ORDER = {"charge": step("pay"), "pack": step(after="charge"), "ship": step(after="pack")}

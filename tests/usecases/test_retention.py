@@ -11,6 +11,8 @@ from oncegate.domain.secret import Secret
 from oncegate.domain.users import Role
 from oncegate.usecases import retention
 
+pytestmark = pytest.mark.both_databases
+
 
 @pytest.fixture
 def gate_settings():

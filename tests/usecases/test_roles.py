@@ -18,6 +18,8 @@ from tests.support.people import change, person
 from tests.support.refusals import refused
 from tests.support.stage import definition
 
+pytestmark = pytest.mark.both_databases
+
 NEEDS = "needs either jobs and groups, or all jobs."
 TAKES_NONE = "takes no jobs or groups; viewers and operators do."
 RESERVED = "are reserved for"

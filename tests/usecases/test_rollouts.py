@@ -8,6 +8,8 @@ from oncegate.domain.targets import Command
 from oncegate.usecases import jobs, rollouts
 from tests.support.stage import definition
 
+pytestmark = pytest.mark.both_databases
+
 NAMES = [f"job-{n}" for n in range(7)]
 FILE = [definition(name, Command(("true",), "/", {"K": Secret("hunter2")})) for name in NAMES]
 

@@ -14,6 +14,8 @@ from tests.support.races import at_once
 from tests.support.refusals import refused
 from tests.support.stage import WORKER, definition
 
+pytestmark = pytest.mark.both_databases
+
 MINUTE, EACH_MINUTE = timedelta(minutes=1), "* * * * *"
 MISSED = "Missed while no scheduler was running."
 

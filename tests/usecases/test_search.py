@@ -6,6 +6,8 @@ from oncegate.domain.executions import Status
 from oncegate.domain.paging import Paging
 from oncegate.usecases import executions, search
 
+pytestmark = pytest.mark.both_databases
+
 
 @pytest.fixture
 def ran(stage):

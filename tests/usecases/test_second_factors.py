@@ -24,6 +24,8 @@ from tests.support.logins import PASSWORD
 from tests.support.refusals import refused
 from tests.support.stage import HERE
 
+pytestmark = pytest.mark.both_databases
+
 NO_CODE, WRONG = Secret(""), Secret("wrong")
 
 

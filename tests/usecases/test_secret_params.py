@@ -19,6 +19,8 @@ from oncegate.usecases import retention, triggers
 from tests.support.flows import flow, step, steps_of
 from tests.support.stage import Stage, definition
 
+pytestmark = pytest.mark.both_databases
+
 WORD = "correct-horse-battery"
 PASSWORD = Param("password", secret=True, required=True)
 DUMP = {"path": "/backups/postgres/monday.sql", "size": 7}

@@ -12,6 +12,8 @@ from oncegate.usecases import logins, sessions
 from tests.support.refusals import refused
 from tests.support.stage import HERE
 
+pytestmark = pytest.mark.both_databases
+
 IDLE = timedelta(minutes=10)
 
 

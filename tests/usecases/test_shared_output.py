@@ -7,6 +7,8 @@ from oncegate.domain.executions import Outcome, Status
 from oncegate.usecases import shared_output
 from tests.support.stage import Stage
 
+pytestmark = pytest.mark.both_databases
+
 
 @pytest.fixture
 def stage(runtime):

@@ -9,6 +9,8 @@ from oncegate.domain.errors import ExecutionNotFound
 from oncegate.usecases import executions
 from tests.support.refusals import refused
 
+pytestmark = pytest.mark.both_databases
+
 UNKNOWN = "No recent execution has this short id."
 
 

@@ -18,6 +18,8 @@ from tests.support.races import at_once
 from tests.support.refusals import refused
 from tests.support.stage import HERE
 
+pytestmark = pytest.mark.both_databases
+
 SRE = RoleRule("groups", "sre", "default", Role.ADMIN, None, frozenset(), frozenset())
 SETTINGS = SingleSignOn(ISSUER, AUDIENCE, Secret("ours"), (SRE,), ("openid", "email"), True)
 BACK = f"{AUDIENCE}/back"

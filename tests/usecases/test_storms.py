@@ -17,6 +17,8 @@ from tests.support.people import person
 from tests.support.races import at_once
 from tests.support.stage import Notifier, definition
 
+pytestmark = pytest.mark.both_databases
+
 CHAT = AlertReceiver(Secret("json://chat.invalid/hush"))
 HOOK = Webhook(Secret("https://hooks.invalid"), "HOOK_SECRET")
 DOWN = "It answered 502."

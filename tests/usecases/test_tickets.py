@@ -1,7 +1,11 @@
 from datetime import timedelta
 
+import pytest
+
 from oncegate.domain.secret import Secret
 from oncegate.usecases import tickets
+
+pytestmark = pytest.mark.both_databases
 
 
 def test_a_ticket_is_read_only_whole_for_its_purpose_and_until_it_expires(runtime, clock):

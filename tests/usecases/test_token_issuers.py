@@ -9,6 +9,8 @@ from oncegate.adapters.sql import migrations
 from oncegate.domain.overview import ConcernKind
 from tests.usecases.test_concerns import shown
 
+pytestmark = pytest.mark.both_databases
+
 
 @pytest.fixture
 def issued(stage):

@@ -17,6 +17,8 @@ from oncegate.usecases import tokens
 from tests.support.races import at_once
 from tests.support.refusals import refused
 
+pytestmark = pytest.mark.both_databases
+
 HOUR, DAY = timedelta(hours=1), timedelta(days=1)
 NO_SUCH_KEY = "There is no token with that key id."
 

@@ -15,6 +15,8 @@ from oncegate.usecases import tokens, triggers
 from tests.support.races import at_once
 from tests.support.refusals import refused
 
+pytestmark = pytest.mark.both_databases
+
 PARAMS = (Param("n", ParamType.INTEGER, default=1),)
 
 

@@ -15,6 +15,8 @@ from oncegate.usecases import audit, tokens, trusts
 from tests.support.issuer import RSA
 from tests.support.refusals import refused
 
+pytestmark = pytest.mark.both_databases
+
 LOCAL = {"issuer": "http://127.0.0.1:1", "claims": {"sub": "me"}, "scopes": "metrics:read"}
 
 

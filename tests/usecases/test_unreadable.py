@@ -15,6 +15,8 @@ from oncegate.usecases.definitions import Change
 from tests.support.people import person
 from tests.support.stage import WORKER, Stage, definition
 
+pytestmark = pytest.mark.both_databases
+
 REPORT = definition(retries=1, notify=[Webhook(Secret("https://hooks.invalid"), "HOOK_SECRET")])
 
 

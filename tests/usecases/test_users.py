@@ -11,6 +11,8 @@ from tests.support.races import at_once
 from tests.support.refusals import refused
 from tests.support.stage import HERE
 
+pytestmark = pytest.mark.both_databases
+
 FACTS = {"role": "admin", "enabled": True, "permissions": []}
 NO_NAME = "A user's name must be 1 to 100 printable characters."
 

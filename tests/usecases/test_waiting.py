@@ -11,6 +11,8 @@ from oncegate.domain.pools import Pool
 from oncegate.domain.rules import Overlap
 from oncegate.usecases import starts, timers
 
+pytestmark = pytest.mark.both_databases
+
 HOUR = timedelta(hours=1)
 
 

@@ -16,6 +16,8 @@ from oncegate.usecases import approvals, timers, triggers
 from tests.support.flows import flow, step
 from tests.support.stage import definition
 
+pytestmark = pytest.mark.both_databases
+
 MINUTE, POOL = timedelta(minutes=1), 2
 LEAVES = [
     definition("plain"),

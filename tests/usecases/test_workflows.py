@@ -22,6 +22,8 @@ from tests.support.flows import DIAMOND, flow, states, step, steps_of, work
 from tests.support.races import at_once
 from tests.support.stage import Stage, definition
 
+pytestmark = pytest.mark.both_databases
+
 HOUR = timedelta(hours=1)
 TASK = definition("task", params=(Param("n", ParamType.INTEGER),))
 

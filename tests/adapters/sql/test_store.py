@@ -20,6 +20,8 @@ from tests.support.races import at_once
 from tests.support.stage import Stage, definition
 from tests.support.waiting import eventually
 
+pytestmark = pytest.mark.both_databases
+
 
 @pytest.fixture
 def stage(runtime):

@@ -11,6 +11,8 @@ from oncegate.entrypoints.runtime import Runtime, Setup
 from tests.support.races import at_once
 from tests.support.stage import Stage
 
+pytestmark = pytest.mark.both_databases
+
 
 @pytest.fixture(params=["sqlite", "postgres"])
 def blank(request, tmp_path):

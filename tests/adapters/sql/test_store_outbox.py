@@ -12,6 +12,8 @@ from oncegate.domain.secret import Secret
 from oncegate.usecases import deliveries
 from tests.support.stage import Notifier, Stage
 
+pytestmark = pytest.mark.both_databases
+
 HOOK = Webhook(Secret("https://hooks.invalid/path"), "HOOK_SECRET")
 RELEASED = "id execution_id revision webhook origin payload due_at attempts delivered_at error"
 

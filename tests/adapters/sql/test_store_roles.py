@@ -10,6 +10,8 @@ from oncegate.domain.users import Role
 from tests.support.people import person
 from tests.support.stage import Stage
 
+pytestmark = pytest.mark.both_databases
+
 
 def down_and_up(stage):
     with stage.runtime.store.exclusive() as connection:
