@@ -36,10 +36,10 @@ sbom: | $(UV)
 		--preview-features sbom-export --output-file $(SBOM)
 
 mutate: $(VENV)/.synced
-	$(BIN)/python -m tests.mutation $(ARGS)
+	$(BIN)/python -m tests.tools.mutation $(ARGS)
 
 screenshots: $(VENV)/.synced
-	$(BIN)/python -m tests.screenshots $(ARGS)
+	$(BIN)/python -m tests.tools.screenshots $(ARGS)
 
 lint: $(VENV)/.synced
 	$(BIN)/ruff check .
@@ -48,13 +48,13 @@ lint: $(VENV)/.synced
 	$(BIN)/lint-imports
 
 bench: $(VENV)/.synced build/peers/.synced
-	$(BIN)/python -m tests.benchmarks --peers build/peers $(ARGS)
+	$(BIN)/python -m tests.tools.benchmarks --peers build/peers $(ARGS)
 
 soak: $(VENV)/.synced
 	$(BIN)/python -m tests.faults.soak $(ARGS)
 	FLEET_KEYS=1000 $(BIN)/pytest -q tests/faults/test_fleet.py
 
-build/peers/.synced: tests/benchmarks/subjects/requirements.txt | $(UV)
+build/peers/.synced: tests/tools/benchmarks/subjects/requirements.txt | $(UV)
 	$(UV) venv --quiet --allow-existing --python $(PYTHON) build/peers
 	$(UV) pip install --quiet --compile-bytecode --python build/peers -r $<
 	@touch $@

@@ -9,18 +9,18 @@ from dataclasses import dataclass, fields
 from datetime import UTC, datetime, tzinfo
 from typing import Annotated, Any, Self, get_args
 
-from oncegate.domain.causes import Cause
-from oncegate.domain.devices import DeviceStatus
+from oncegate.domain.access.devices import DeviceStatus
+from oncegate.domain.access.tokens import TokenStatus
+from oncegate.domain.access.trusts import TrustStatus
 from oncegate.domain.durations import moment
 from oncegate.domain.errors import Invalid
-from oncegate.domain.executions import ENDINGS, Status
-from oncegate.domain.hook_deliveries import DeliveryOutcome, HookDelivery
-from oncegate.domain.hooks import HookStatus
+from oncegate.domain.hooks.hook_deliveries import DeliveryOutcome, HookDelivery
+from oncegate.domain.hooks.hooks import HookStatus
+from oncegate.domain.jobs.receivers import Ending
 from oncegate.domain.messages import message
-from oncegate.domain.receivers import Ending
+from oncegate.domain.runs.causes import Cause
+from oncegate.domain.runs.executions import ENDINGS, Status
 from oncegate.domain.text import choice
-from oncegate.domain.tokens import TokenStatus
-from oncegate.domain.trusts import TrustStatus
 
 MAX_TEXT = 200
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from datetime import timedelta
 
-from oncegate.domain.tokens import Limits
+from oncegate.domain.access.tokens import Limits
 
 
 @dataclass(frozen=True, slots=True)

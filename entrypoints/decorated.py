@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from oncegate.domain.errors import Conflict
-from oncegate.domain.jobs import Definition
+from oncegate.domain.jobs.jobs import Definition
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,7 +3,8 @@
 from oncegate.domain.errors import Misconfigured
 from oncegate.entrypoints.bootstrap import issuers
 from oncegate.entrypoints.runtime import Runtime
-from oncegate.usecases import identities, trusts
+from oncegate.usecases.access import trusts
+from oncegate.usecases.people import identities
 
 NO_PUBLIC_URL = "Single sign-on needs the setting 'public_url', to which people are sent back."
 
@@ -20,6 +21,6 @@ def prepare_identities(runtime: Runtime) -> None:
     if runtime.store.read(trusts.any_active):
         issuers.require_extra("A trust")
         if runtime.settings.public_url is None:
-            from oncegate.usecases.exchange import NO_AUDIENCE
+            from oncegate.usecases.access.token_exchange import NO_AUDIENCE
 
             runtime.log.warning("trusts_unusable", advice=NO_AUDIENCE)

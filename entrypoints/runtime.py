@@ -10,16 +10,16 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, TypeVar
 
-from oncegate.domain import output
-from oncegate.domain.causes import Cause
+from oncegate.domain.access.principals import LocalPrincipal, Principal, Staff
 from oncegate.domain.errors import Conflict, Invalid, Misconfigured
-from oncegate.domain.jobs import PYTHON_SOURCE, Definition
-from oncegate.domain.overview import Overview
-from oncegate.domain.params import PatternCheck
+from oncegate.domain.jobs.jobs import PYTHON_SOURCE, Definition
+from oncegate.domain.jobs.params import PatternCheck
 from oncegate.domain.paths import absolute
-from oncegate.domain.principals import LocalPrincipal, Principal, Staff
+from oncegate.domain.runs import output
+from oncegate.domain.runs.causes import Cause
+from oncegate.domain.runs.uploads import MAX_UPLOADS
 from oncegate.domain.text import label
-from oncegate.domain.uploads import MAX_UPLOADS
+from oncegate.domain.upkeep.overview import Overview
 from oncegate.entrypoints import settings
 from oncegate.entrypoints.bootstrap import (
     definitions,
@@ -41,10 +41,12 @@ from oncegate.ports.passwords import Passwords
 from oncegate.ports.store import Clock
 from oncegate.ports.transaction import Tx
 from oncegate.ports.writer import Writer
-from oncegate.usecases import database, keys, matching, overview, rollouts
-from oncegate.usecases.definitions import Change
-from oncegate.usecases.passwords import Verifier
-from oncegate.usecases.uploads import Uploads
+from oncegate.usecases.jobs import applying
+from oncegate.usecases.jobs.definitions import Change
+from oncegate.usecases.people.passwords import Verifier
+from oncegate.usecases.runs.uploads import Uploads
+from oncegate.usecases.upkeep import database, keys, overview
+from oncegate.usecases.workflows import matching
 
 T = TypeVar("T")
 
@@ -188,7 +190,7 @@ class Runtime:
         for job in wanted:
             output.require_allowed(job.name, job.rules.output_limit, self.settings.max_output_limit)
         ports = self.store, self.local_caller, self.calendar, self.policy
-        return rollouts.apply(
+        return applying.apply(
             *ports, source, wanted, pool_sizes=pool_sizes, prune=prune, dry_run=dry_run
         )
 

@@ -17,22 +17,22 @@ from pydantic import (
     ValidationError,
 )
 
-from oncegate.domain import pools
-from oncegate.domain.access import Network, Scope, network
+from oncegate.domain.access.grants import Network, Scope, network
+from oncegate.domain.access.tokens import Limits
 from oncegate.domain.durations import duration
 from oncegate.domain.errors import Invalid, Misconfigured
-from oncegate.domain.homes import MIN_PEPPER, SETTINGS_FILE
-from oncegate.domain.locations import Location, is_url, location, schema_name
-from oncegate.domain.output import HIGHEST_LIMIT
+from oncegate.domain.jobs import pools
+from oncegate.domain.jobs.receivers import AlertReceiver
+from oncegate.domain.jobs.targets import origin
 from oncegate.domain.paths import absolute
+from oncegate.domain.people.sso import SingleSignOn
 from oncegate.domain.policy import Policy
-from oncegate.domain.receivers import AlertReceiver
+from oncegate.domain.runs.output import HIGHEST_LIMIT
 from oncegate.domain.secret import Secret
 from oncegate.domain.sizes import format_size, size
-from oncegate.domain.sso import SingleSignOn
-from oncegate.domain.targets import origin
 from oncegate.domain.text import choice, suggestion
-from oncegate.domain.tokens import Limits
+from oncegate.domain.upkeep.homes import MIN_PEPPER, SETTINGS_FILE
+from oncegate.domain.upkeep.locations import Location, is_url, location, schema_name
 from oncegate.entrypoints.bootstrap import notifiers
 
 

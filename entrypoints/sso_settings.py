@@ -5,12 +5,13 @@ from typing import Annotated
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
-from oncegate.domain.access import Grant, permissions
+from oncegate.domain.access.grants import Grant, permissions
+from oncegate.domain.access.id_tokens import issuer_url
+from oncegate.domain.access.roles import Role
 from oncegate.domain.errors import Invalid
-from oncegate.domain.id_tokens import issuer_url
-from oncegate.domain.sso import RoleRule, SingleSignOn
+from oncegate.domain.people.sso import RoleRule, SingleSignOn
+from oncegate.domain.people.users import grant_for, team_names
 from oncegate.domain.text import label, member
-from oncegate.domain.users import Role, grant_for, team_names
 from oncegate.entrypoints.bootstrap import issuers
 
 Text = Annotated[str, Field(min_length=1)]

@@ -1,8 +1,8 @@
 """The stuck functions of this process, which its worker notes and its server reports."""
 
 from oncegate.domain.errors import Unavailable
-from oncegate.domain.executions import Execution
-from oncegate.domain.stuck import MAX_PER_WORKER
+from oncegate.domain.runs.executions import Execution
+from oncegate.domain.workers.stuck_functions import MAX_PER_WORKER
 
 
 class StuckFunctions:

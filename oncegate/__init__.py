@@ -21,8 +21,8 @@ if TYPE_CHECKING:
     from oncegate.domain.errors import RateLimited as RateLimited
     from oncegate.domain.errors import Unauthenticated as Unauthenticated
     from oncegate.domain.errors import Unavailable as Unavailable
-    from oncegate.domain.executions import Status as Status
-    from oncegate.domain.params import SecretParam as SecretParam
+    from oncegate.domain.jobs.params import SecretParam as SecretParam
+    from oncegate.domain.runs.executions import Status as Status
     from oncegate.entrypoints.client import Client as Client
     from oncegate.entrypoints.client import TriggerUnconfirmed as TriggerUnconfirmed
     from oncegate.entrypoints.library.gate import Gate as Gate
@@ -66,8 +66,8 @@ _MODULES = {
         "Unauthenticated",
         "Unavailable",
     ],
-    "domain.executions": ["Status"],
-    "domain.params": ["SecretParam"],
+    "domain.runs.executions": ["Status"],
+    "domain.jobs.params": ["SecretParam"],
     "entrypoints.client": ["Client", "TriggerUnconfirmed"],
     "entrypoints.library.gate": ["Gate"],
     "entrypoints.library.testing": ["Sandbox"],

@@ -4,9 +4,9 @@ from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from typing import Protocol
 
-from oncegate.domain.id_tokens import IdToken
+from oncegate.domain.access.id_tokens import IdToken
+from oncegate.domain.jobs.targets import Setting
 from oncegate.domain.secret import Secret
-from oncegate.domain.targets import Setting
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,8 +6,8 @@ from datetime import datetime
 from pathlib import Path
 from typing import Protocol
 
-from oncegate.domain.restores import CarriedOver
 from oncegate.domain.secret import Secret
+from oncegate.domain.upkeep.restores import CarriedOver
 from oncegate.ports.keyring import Keyring
 from oncegate.ports.store import Store
 

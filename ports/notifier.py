@@ -2,8 +2,8 @@
 
 from typing import Protocol
 
-from oncegate.domain.deliveries import SendResult
-from oncegate.domain.receivers import Receiver
+from oncegate.domain.alerts.deliveries import SendResult
+from oncegate.domain.jobs.receivers import Receiver
 from oncegate.domain.secret import Secret
 
 

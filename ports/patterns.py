@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Protocol
 
-from oncegate.domain.params import PatternCheck
+from oncegate.domain.jobs.params import PatternCheck
 
 
 class Patterns(Protocol):

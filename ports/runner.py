@@ -5,9 +5,9 @@ from dataclasses import field
 from datetime import datetime
 from typing import Protocol
 
-from oncegate.domain.executions import Outcome
-from oncegate.domain.params import Argument
-from oncegate.domain.targets import Target
+from oncegate.domain.jobs.params import Argument
+from oncegate.domain.jobs.targets import Target
+from oncegate.domain.runs.executions import Outcome
 from oncegate.domain.values import frozen
 
 

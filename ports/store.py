@@ -4,8 +4,8 @@ from collections.abc import Awaitable, Callable, Sequence
 from datetime import datetime
 from typing import Concatenate, ParamSpec, Protocol, TypeVar
 
+from oncegate.domain.access.principals import Principal
 from oncegate.domain.errors import Unavailable
-from oncegate.domain.principals import Principal
 from oncegate.ports.transaction import Tx
 
 P = ParamSpec("P")

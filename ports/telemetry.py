@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Protocol
 
-from oncegate.domain.totals import Figures
+from oncegate.domain.runs.totals import Figures
 
 
 class Log(Protocol):

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Protocol
 
-from oncegate.domain.budget import Budget
+from oncegate.domain.workflows.budget import Budget
 from oncegate.ports.repositories.approvals import Approvals
 from oncegate.ports.repositories.audit import Audit
 from oncegate.ports.repositories.backfills import Backfills

@@ -20,7 +20,7 @@ from oncegate.adapters.calendar.fields import (
     values,
 )
 from oncegate.domain.errors import Invalid
-from oncegate.domain.rules import REBOOT
+from oncegate.domain.jobs.rules import REBOOT
 from oncegate.domain.text import choice
 from oncegate.ports.calendar import NeverFires
 

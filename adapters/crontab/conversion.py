@@ -9,10 +9,10 @@ from oncegate.adapters.crontab import differences, lines, writing
 from oncegate.adapters.crontab.lines import Comment, Entry, Variable
 from oncegate.adapters.crontab.names import Names
 from oncegate.adapters.crontab.schedules import schedule
-from oncegate.domain import targets
 from oncegate.domain.errors import Invalid
-from oncegate.domain.secret_parts import is_secret_name
-from oncegate.domain.targets import SecretEnv
+from oncegate.domain.jobs import targets
+from oncegate.domain.jobs.secret_parts import is_secret_name
+from oncegate.domain.jobs.targets import SecretEnv
 from oncegate.ports.calendar import Calendar
 
 MAX_LINES = 10_000

@@ -6,8 +6,8 @@ import shutil
 from collections.abc import Iterator
 
 from oncegate.adapters.crontab.lines import Entry, Variable
-from oncegate.domain.rules import REBOOT
-from oncegate.domain.secret_parts import embedded
+from oncegate.domain.jobs.rules import REBOOT
+from oncegate.domain.jobs.secret_parts import embedded
 
 _BACKGROUND = re.compile(r"(?<![&>|<\\])&(?:\s|$|\))|\b(?:setsid|screen -d|tmux new)")
 _QUOTED = re.compile(r"""'[^']*'|"[^"]*" """, re.VERBOSE)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from oncegate.domain.errors import Invalid
-from oncegate.domain.rules import REBOOT
+from oncegate.domain.jobs.rules import REBOOT
 from oncegate.ports.calendar import Calendar, NeverFires
 
 _STEP = re.compile(r"(?<=/)[0-9]{1,9}\b")

@@ -5,7 +5,7 @@ from urllib.parse import quote
 
 import tomli_w
 
-from oncegate.domain.targets import SecretEnv
+from oncegate.domain.jobs.targets import SecretEnv
 
 HEADER = """\
 # Imported from a crontab. Unlike cron, the worker keeps a command's output and does not mail it,

@@ -14,11 +14,11 @@ from oncegate.adapters.jobfile.mistakes import Keys, Mistakes, quoted
 from oncegate.adapters.jobfile.params import params
 from oncegate.adapters.jobfile.pools import pool_sizes
 from oncegate.adapters.jobfile.values import Readers, SpeltFloat, Values, accepted, keys, table
-from oncegate.domain import nesting
 from oncegate.domain.errors import Invalid
-from oncegate.domain.jobs import Definition
+from oncegate.domain.jobs.jobs import Definition
+from oncegate.domain.jobs.staged_applies import JobFile
 from oncegate.domain.paths import absolute
-from oncegate.domain.rollouts import JobFile
+from oncegate.domain.workflows import nesting
 from oncegate.ports.calendar import Calendar
 from oncegate.ports.patterns import Patterns
 

@@ -7,9 +7,9 @@ from oncegate.adapters.jobfile.mistakes import Mistakes, quoted
 from oncegate.adapters.jobfile.targets import setting, url, variable_name
 from oncegate.adapters.jobfile.values import Reader, boolean, record, several, table, text, word
 from oncegate.domain.errors import Invalid
-from oncegate.domain.receivers import AlertReceiver, EventType, Receiver, Webhook, service
+from oncegate.domain.jobs.receivers import AlertReceiver, EventType, Receiver, Webhook, service
+from oncegate.domain.jobs.targets import Setting
 from oncegate.domain.secret import Secret
-from oncegate.domain.targets import Setting
 from oncegate.domain.text import label
 
 

@@ -15,7 +15,7 @@ from oncegate.adapters.jobfile.values import (
     word,
 )
 from oncegate.domain.errors import Invalid
-from oncegate.domain.params import Param, ParamType, Scalar, as_json
+from oncegate.domain.jobs.params import Param, ParamType, Scalar, as_json
 
 
 def params(value: object) -> dict[str, Param]:

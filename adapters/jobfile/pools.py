@@ -2,8 +2,8 @@
 
 from oncegate.adapters.jobfile.mistakes import Mistakes
 from oncegate.adapters.jobfile.values import integer, table
-from oncegate.domain import pools
 from oncegate.domain.errors import Invalid
+from oncegate.domain.jobs import pools
 
 
 def pool_sizes(value: object) -> dict[str, int]:

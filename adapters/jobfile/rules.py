@@ -24,13 +24,13 @@ from oncegate.adapters.jobfile.values import (
     trimmed,
     word,
 )
-from oncegate.domain.approvals import Approval
 from oncegate.domain.durations import duration
 from oncegate.domain.errors import Invalid
-from oncegate.domain.jobs import Definition
-from oncegate.domain.rules import REBOOT, Rules
+from oncegate.domain.jobs.approvals import Approval
+from oncegate.domain.jobs.jobs import Definition
+from oncegate.domain.jobs.rules import REBOOT, Rules
+from oncegate.domain.jobs.targets import OnDevice, Target
 from oncegate.domain.sizes import Size, size
-from oncegate.domain.targets import OnDevice, Target
 from oncegate.domain.text import label, nearest
 from oncegate.ports.calendar import Calendar
 

@@ -11,11 +11,11 @@ from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
 
 from oncegate.adapters.jobfile import subscriptions
-from oncegate.domain import pools
-from oncegate.domain.jobs import Definition
-from oncegate.domain.rules import MAX_RETRIES
+from oncegate.domain.jobs import pools
+from oncegate.domain.jobs.jobs import Definition
+from oncegate.domain.jobs.rules import MAX_RETRIES
+from oncegate.domain.jobs.subscriptions import Subscription
 from oncegate.domain.secret import Secret
-from oncegate.domain.subscriptions import Subscription
 
 _SCALAR = {"type": ["string", "number", "boolean"]}
 _DURATION = {"type": "string", "pattern": "^([0-9]+ *[dhms] *)+$", "examples": ["30s", "1h30m"]}

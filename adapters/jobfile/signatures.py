@@ -12,9 +12,9 @@ from oncegate.adapters.jobfile import rules, targets
 from oncegate.adapters.jobfile.mistakes import Keys, Mistakes, quoted
 from oncegate.adapters.jobfile.values import accepted, keys
 from oncegate.domain.errors import Invalid
-from oncegate.domain.jobs import Definition
-from oncegate.domain.params import Param, ParamType, SecretParam, as_json
-from oncegate.domain.targets import Function
+from oncegate.domain.jobs.jobs import Definition
+from oncegate.domain.jobs.params import Param, ParamType, SecretParam, as_json
+from oncegate.domain.jobs.targets import Function
 from oncegate.ports.calendar import Calendar
 
 _TYPES = {

@@ -20,9 +20,9 @@ from oncegate.adapters.jobfile.values import (
     word,
 )
 from oncegate.domain.errors import Invalid
-from oncegate.domain.jobs import Definition
-from oncegate.domain.params import Value
-from oncegate.domain.steps import Source, Step, When, Workflow, require_step_count
+from oncegate.domain.jobs.jobs import Definition
+from oncegate.domain.jobs.params import Value
+from oncegate.domain.jobs.steps import Source, Step, When, Workflow, require_step_count
 from oncegate.ports.calendar import Calendar
 
 NOT_FOR_WORKFLOWS = ("pool", "retries", "runs_on")

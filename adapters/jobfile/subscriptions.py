@@ -7,9 +7,9 @@ from typing import Any
 from oncegate.adapters.jobfile.mistakes import Mistakes
 from oncegate.adapters.jobfile.values import record, several, table, text, trimmed
 from oncegate.domain.errors import Invalid
+from oncegate.domain.jobs.params import Scalar, as_json
+from oncegate.domain.jobs.subscriptions import Assignment, Filter, Glob, Subscription
 from oncegate.domain.lookups import Lookup
-from oncegate.domain.params import Scalar, as_json
-from oncegate.domain.subscriptions import Assignment, Filter, Glob, Subscription
 
 
 def _table_of(keys: dict[str, Any], required: str) -> dict[str, Any]:

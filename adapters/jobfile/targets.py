@@ -22,9 +22,7 @@ from oncegate.adapters.jobfile.values import (
     trimmed,
 )
 from oncegate.domain.errors import Invalid
-from oncegate.domain.paths import absolute
-from oncegate.domain.secret import Secret
-from oncegate.domain.targets import (
+from oncegate.domain.jobs.targets import (
     METHODS,
     Command,
     FromEnv,
@@ -43,6 +41,8 @@ from oncegate.domain.targets import (
     user_name,
     variable,
 )
+from oncegate.domain.paths import absolute
+from oncegate.domain.secret import Secret
 from oncegate.domain.text import choice
 
 KINDS = ("command", "http", "python", "device", "steps")

@@ -4,10 +4,10 @@ from typing import assert_never
 
 from oncegate.adapters.notifiers import alert, webhook
 from oncegate.adapters.outbound.outcomes import Failure
-from oncegate.domain.alerts import Alert
-from oncegate.domain.deliveries import SendResult
+from oncegate.domain.alerts.alerts import Alert
+from oncegate.domain.alerts.deliveries import SendResult
+from oncegate.domain.jobs.receivers import AlertReceiver, Receiver, Webhook
 from oncegate.domain.messages import message
-from oncegate.domain.receivers import AlertReceiver, Receiver, Webhook
 from oncegate.domain.secret import Secret
 
 

@@ -21,15 +21,15 @@ from urllib.parse import parse_qs, unquote
 from oncegate.adapters.notifiers.webhook import no_answer
 from oncegate.adapters.outbound.environment import inherited, reveal
 from oncegate.adapters.outbound.outcomes import Failure
-from oncegate.domain.alerts import Alert
-from oncegate.domain.deliveries import SendResult
+from oncegate.domain.alerts.alerts import Alert
+from oncegate.domain.alerts.deliveries import SendResult
 from oncegate.domain.errors import Invalid
+from oncegate.domain.jobs.receivers import AlertReceiver, service
 from oncegate.domain.messages import message
-from oncegate.domain.receivers import AlertReceiver, service
 from oncegate.domain.secret import Secret
 
 DEADLINE = 25.0
-"""It includes loading Apprise, and must be shorter than `domain.deliveries.IN_FLIGHT`."""
+"""It includes loading Apprise, and must be shorter than `domain.alerts.deliveries.IN_FLIGHT`."""
 
 MISSING_EXTRA = message(
     "alerts_extra_missing", "Sending alerts needs the extra 'oncegate[alerts]'; install it."

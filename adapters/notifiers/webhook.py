@@ -10,11 +10,11 @@ from http import HTTPStatus
 
 from oncegate.adapters.outbound.environment import reveal
 from oncegate.adapters.outbound.outcomes import Failure
-from oncegate.domain.deliveries import SendResult
+from oncegate.domain.alerts.deliveries import SendResult
+from oncegate.domain.jobs.receivers import Webhook
+from oncegate.domain.jobs.targets import FromEnv, origin
 from oncegate.domain.messages import message
-from oncegate.domain.receivers import Webhook
 from oncegate.domain.secret import Secret
-from oncegate.domain.targets import FromEnv, origin
 
 DEADLINE = 10.0
 

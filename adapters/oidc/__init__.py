@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING
 from urllib.parse import urlencode
 
 from oncegate.adapters.threads import Pool
-from oncegate.domain.id_tokens import IdToken, IdTokenRefused, IssuerUnavailable
+from oncegate.domain.access.id_tokens import IdToken, IdTokenRefused, IssuerUnavailable
 from oncegate.domain.secret import Secret
 from oncegate.ports.issuers import CodeRequest, Redeemed
 

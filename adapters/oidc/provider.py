@@ -12,10 +12,10 @@ from oncegate.adapters.oidc.keys import MAX_KEY_SET, signing_keys
 from oncegate.adapters.outbound.environment import reveal
 from oncegate.adapters.outbound.outcomes import Failure
 from oncegate.adapters.outbound.request import request, require_success
+from oncegate.domain.access.id_tokens import IdToken, IssuerUnavailable, is_safe_url, provider_error
 from oncegate.domain.errors import Misconfigured
-from oncegate.domain.id_tokens import IdToken, IssuerUnavailable, is_safe_url, provider_error
+from oncegate.domain.jobs.targets import Setting
 from oncegate.domain.secret import Secret
-from oncegate.domain.targets import Setting
 from oncegate.ports.issuers import CodeRequest, Redeemed
 
 T = TypeVar("T")

@@ -6,9 +6,9 @@ from typing import assert_never
 
 from oncegate.adapters.outbound.outcomes import Failure, Shortage
 from oncegate.adapters.outbound.shortage import is_shortage
+from oncegate.domain.jobs.targets import FromEnv, SecretEnv, SecretFile, Setting
 from oncegate.domain.messages import message
 from oncegate.domain.secret import Secret
-from oncegate.domain.targets import FromEnv, SecretEnv, SecretFile, Setting
 
 MAX_SECRET_FILE = 64 * 1024
 

@@ -1,7 +1,7 @@
 """The ways to end that all kinds of run share."""
 
-from oncegate.domain.executions import Outcome, Status
 from oncegate.domain.messages import message
+from oncegate.domain.runs.executions import Outcome, Status
 
 SUCCESS = Outcome(Status.SUCCESS)
 

@@ -19,9 +19,9 @@ import httpx2
 from oncegate.adapters.outbound.outcomes import Failure, Shortage
 from oncegate.adapters.outbound.proxies import may_use_proxy
 from oncegate.adapters.outbound.shortage import is_shortage, require_descriptors
+from oncegate.domain.jobs.targets import origin
 from oncegate.domain.messages import message
 from oncegate.domain.secret import Secret
-from oncegate.domain.targets import origin
 
 # The libraries log URLs and headers. A host application's own requests are logged as before.
 _private = ContextVar("private", default=False)

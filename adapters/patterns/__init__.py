@@ -13,7 +13,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from oncegate.domain.errors import Unavailable
-from oncegate.domain.params import PatternCheck
+from oncegate.domain.jobs.params import PatternCheck
 
 CPU_SECONDS = 0.25
 PATIENCE = 10.0

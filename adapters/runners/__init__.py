@@ -19,9 +19,9 @@ from oncegate.adapters.runners.isolated.run import IsolatedRun
 from oncegate.adapters.runners.masked_output import MaskedOutput
 from oncegate.adapters.runners.masked_run import MaskedRun, Values
 from oncegate.adapters.runners.result_file import ResultFolders
+from oncegate.domain.jobs.steps import Workflow
+from oncegate.domain.jobs.targets import Command, Function, Http, OnDevice, Python
 from oncegate.domain.messages import message
-from oncegate.domain.steps import Workflow
-from oncegate.domain.targets import Command, Function, Http, OnDevice, Python
 from oncegate.ports.current import CurrentAttempt
 from oncegate.ports.runner import Run, Task
 

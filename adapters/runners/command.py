@@ -11,10 +11,10 @@ from oncegate.adapters.runners.guardian import Guardian
 from oncegate.adapters.runners.masked_output import MaskedOutput
 from oncegate.adapters.runners.result_file import ResultFile, ResultFolders
 from oncegate.adapters.runners.supervised import Started, SupervisedRun
-from oncegate.domain.executions import Outcome, Status
+from oncegate.domain.jobs.params import to_text
+from oncegate.domain.jobs.targets import Command, JobSetting
 from oncegate.domain.messages import message
-from oncegate.domain.params import to_text
-from oncegate.domain.targets import Command, JobSetting
+from oncegate.domain.runs.executions import Outcome, Status
 from oncegate.ports.runner import Task
 
 

@@ -20,10 +20,10 @@ from contextlib import suppress
 from oncegate.adapters.outbound.outcomes import SUCCESS, Failure
 from oncegate.adapters.runners import loops
 from oncegate.adapters.runners.cancellable import Cancellable
-from oncegate.domain import results
-from oncegate.domain.executions import Outcome, Status
+from oncegate.domain.jobs.params import Argument
 from oncegate.domain.messages import message
-from oncegate.domain.params import Argument
+from oncegate.domain.runs import results
+from oncegate.domain.runs.executions import Outcome, Status
 from oncegate.ports.current import CurrentAttempt, running
 
 _POLL = 0.25

@@ -14,12 +14,12 @@ from oncegate.adapters.outbound.outcomes import Failure, Shortage
 from oncegate.adapters.outbound.shortage import outlasting_shortage, require_descriptors
 from oncegate.adapters.runners.cancellable import Cancellable
 from oncegate.adapters.runners.masked_output import MaskedOutput
-from oncegate.domain import results
 from oncegate.domain.errors import Invalid
-from oncegate.domain.executions import Outcome, Status
+from oncegate.domain.jobs.params import to_text
+from oncegate.domain.jobs.targets import Http, JobSetting
 from oncegate.domain.messages import message
-from oncegate.domain.params import to_text
-from oncegate.domain.targets import Http, JobSetting
+from oncegate.domain.runs import results
+from oncegate.domain.runs.executions import Outcome, Status
 from oncegate.ports.runner import Task
 
 MAX_ANSWER = 1 << 20

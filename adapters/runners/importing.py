@@ -16,8 +16,8 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from oncegate.adapters.outbound.outcomes import Failure
+from oncegate.domain.jobs.targets import Python
 from oncegate.domain.messages import message
-from oncegate.domain.targets import Python
 
 _lock = threading.Lock()
 _folders: list[Path] = []

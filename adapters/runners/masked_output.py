@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from oncegate.domain.executions import Outcome
-from oncegate.domain.masking import Mask, MaskedStream
+from oncegate.domain.runs.executions import Outcome
+from oncegate.domain.runs.masking import Mask, MaskedStream
 
 
 class MaskedOutput:

@@ -16,13 +16,13 @@ from oncegate.adapters.runners.guardian import Guardian
 from oncegate.adapters.runners.masked_output import MaskedOutput
 from oncegate.adapters.runners.process_run import require_wanted
 from oncegate.adapters.runners.secret_command import SecretCommandRun
-from oncegate.domain import targets
 from oncegate.domain.errors import Invalid
-from oncegate.domain.executions import Outcome, Status
-from oncegate.domain.masking import Mask
+from oncegate.domain.jobs import targets
+from oncegate.domain.jobs.secret_parts import suspected
+from oncegate.domain.jobs.targets import Function, Http, JobSetting, Python, SecretCommand
 from oncegate.domain.messages import message
-from oncegate.domain.secret_parts import suspected
-from oncegate.domain.targets import Function, Http, JobSetting, Python, SecretCommand
+from oncegate.domain.runs.executions import Outcome, Status
+from oncegate.domain.runs.masking import Mask
 from oncegate.ports.runner import Run, Task
 
 Values = Mapping[JobSetting, str]

@@ -14,11 +14,11 @@ from pathlib import Path
 
 from oncegate.adapters.outbound.shortage import is_shortage
 from oncegate.adapters.runners.accounts import Account
-from oncegate.domain import results
 from oncegate.domain.errors import Invalid
-from oncegate.domain.executions import Outcome, Status
-from oncegate.domain.masking import Mask
 from oncegate.domain.messages import message
+from oncegate.domain.runs import results
+from oncegate.domain.runs.executions import Outcome, Status
+from oncegate.domain.runs.masking import Mask
 
 _SHARED_FOLDER = "/tmp"  # noqa: S108 (the worker's own TMPDIR may be closed to another user)
 

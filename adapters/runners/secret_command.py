@@ -14,9 +14,9 @@ from oncegate.adapters.outbound.shortage import outlasting_shortage
 from oncegate.adapters.runners.accounts import account_for
 from oncegate.adapters.runners.guardian import Guardian
 from oncegate.adapters.runners.supervised import Started, SupervisedRun
-from oncegate.domain.executions import Outcome, Status
+from oncegate.domain.jobs.targets import Command, Python, SecretCommand, Target
 from oncegate.domain.messages import message
-from oncegate.domain.targets import Command, Python, SecretCommand, Target
+from oncegate.domain.runs.executions import Outcome, Status
 
 TIME_LIMIT = 30
 """In seconds."""

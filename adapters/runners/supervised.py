@@ -29,9 +29,9 @@ from oncegate.adapters.runners.descriptors import with_original_limit
 from oncegate.adapters.runners.guardian import Guardian
 from oncegate.adapters.runners.process_run import ProcessRun, signal_name
 from oncegate.adapters.runners.tree import Tree, send
-from oncegate.domain.executions import Outcome, Status
+from oncegate.domain.jobs.targets import Command
 from oncegate.domain.messages import message
-from oncegate.domain.targets import Command
+from oncegate.domain.runs.executions import Outcome, Status
 
 LEFTOVER_GRACE = 2.0
 """Seconds between SIGTERM and SIGKILL for what a command leaves running."""

@@ -12,7 +12,7 @@ from sqlalchemy import Connection
 from oncegate.adapters.sql import integrity, migrations
 from oncegate.adapters.sql.database import Database
 from oncegate.adapters.sql.schema.credentials import short_lived_tables
-from oncegate.domain.restores import CarriedOver
+from oncegate.domain.upkeep.restores import CarriedOver
 from oncegate.ports.keyring import Keyring
 from oncegate.ports.maintenance import DatabaseFile, Progress
 

@@ -21,9 +21,9 @@ from sqlalchemy import (
 )
 from sqlalchemy.sql.compiler import SQLCompiler
 
-from oncegate.domain.budget import Budget
 from oncegate.domain.instants import from_millis, to_millis
 from oncegate.domain.paging import Page, Paging
+from oncegate.domain.workflows.budget import Budget
 from oncegate.ports.keyring import Keyring
 
 T = TypeVar("T")

@@ -12,8 +12,8 @@ from typing import get_type_hints
 from oncegate.adapters.sql import repositories
 from oncegate.adapters.sql.repositories.jobs import Jobs
 from oncegate.adapters.sql.statements import Connection, Repository, SealingRepository
-from oncegate.domain.budget import Budget
-from oncegate.domain.jobs import Definition
+from oncegate.domain.jobs.jobs import Definition
+from oncegate.domain.workflows.budget import Budget
 from oncegate.ports.keyring import Keyring
 from oncegate.ports.transaction import Tx
 

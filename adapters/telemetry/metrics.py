@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable
 
 from oncegate.adapters.telemetry.samples import BOUNDS, Count, Gauge
-from oncegate.domain.totals import Figures
+from oncegate.domain.runs.totals import Figures
 from oncegate.ports.telemetry import Log
 
 

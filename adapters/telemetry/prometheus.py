@@ -17,8 +17,8 @@ from prometheus_client.metrics_core import (
 from prometheus_client.utils import floatToGoString
 
 from oncegate.adapters.telemetry.samples import BOUNDS, Count, Gauge
-from oncegate.domain.executions import ENDINGS, Status
-from oncegate.domain.totals import Figures
+from oncegate.domain.runs.executions import ENDINGS, Status
+from oncegate.domain.runs.totals import Figures
 
 MEDIA_TYPE = CONTENT_TYPE_PLAIN_0_0_4
 JOB = "job_name"  # Prometheus keeps "job" for the scrape's own name

@@ -8,9 +8,9 @@ from typing import Any
 from oncegate.adapters import jobfile
 from oncegate.adapters.calendar import CronCalendar
 from oncegate.adapters.jobfile import signatures, steps
-from oncegate.domain import targets
-from oncegate.domain.jobs import Definition
-from oncegate.domain.rollouts import JobFile
+from oncegate.domain.jobs import targets
+from oncegate.domain.jobs.jobs import Definition
+from oncegate.domain.jobs.staged_applies import JobFile
 from oncegate.entrypoints.bootstrap import notifiers
 from oncegate.ports.calendar import Calendar
 from oncegate.ports.patterns import Patterns

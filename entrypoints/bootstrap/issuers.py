@@ -4,7 +4,7 @@ from pathlib import Path
 
 from oncegate.adapters import oidc
 from oncegate.domain.errors import Misconfigured
-from oncegate.domain.targets import Setting
+from oncegate.domain.jobs.targets import Setting
 from oncegate.ports.issuers import Issuers
 from oncegate.ports.store import Clock
 

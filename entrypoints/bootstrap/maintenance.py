@@ -5,8 +5,8 @@ from pathlib import Path
 
 from oncegate.adapters.home import FolderHome
 from oncegate.adapters.sql.maintenance import SqlDatabase
-from oncegate.domain.locations import Location, SqlitePath
 from oncegate.domain.secret import Secret
+from oncegate.domain.upkeep.locations import Location, SqlitePath
 from oncegate.entrypoints.bootstrap import security, stores
 from oncegate.entrypoints.settings import Settings
 from oncegate.ports.backups import Backups

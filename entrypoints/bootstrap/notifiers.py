@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from oncegate.domain.errors import Misconfigured
-from oncegate.domain.receivers import AlertReceiver, Receiver
+from oncegate.domain.jobs.receivers import AlertReceiver, Receiver
 from oncegate.ports.notifier import Notifier
 
 

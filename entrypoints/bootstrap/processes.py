@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection
 from pathlib import Path
 
-from oncegate.domain.homes import PEPPERS_FILE, SETTINGS_FILE
+from oncegate.domain.upkeep.homes import PEPPERS_FILE, SETTINGS_FILE
 from oncegate.entrypoints.settings import Settings
 
 

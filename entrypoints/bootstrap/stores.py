@@ -5,7 +5,7 @@ from collections.abc import Callable
 from oncegate.adapters.blobs import FolderBlobs
 from oncegate.adapters.sql.database import Database as Database
 from oncegate.domain.errors import Misconfigured
-from oncegate.domain.locations import SqlitePath, location
+from oncegate.domain.upkeep.locations import SqlitePath, location
 from oncegate.entrypoints.bootstrap.extras import extra
 from oncegate.entrypoints.settings import Settings
 from oncegate.ports.blobs import Blobs

@@ -13,7 +13,7 @@ import typer
 
 from oncegate.domain.durations import duration
 from oncegate.domain.errors import Invalid, OncegateError, OutputNotShared
-from oncegate.domain.executions import Status
+from oncegate.domain.runs.executions import Status
 from oncegate.entrypoints.cli import prompts
 from oncegate.entrypoints.cli.options import At, Delay, Json, Key, Params, SecretParams, Wait, pairs
 from oncegate.entrypoints.cli.printing import note, print_json, print_output, show

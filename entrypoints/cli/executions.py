@@ -7,7 +7,7 @@ import typer
 
 from oncegate.domain import filters
 from oncegate.domain.errors import Invalid
-from oncegate.domain.executions import SHORT_ID
+from oncegate.domain.runs.executions import SHORT_ID
 from oncegate.entrypoints.cli import printing, prompts, waiting
 from oncegate.entrypoints.cli.filtering import Given, filtered_by
 from oncegate.entrypoints.cli.gates import open_gate

@@ -12,9 +12,9 @@ from urllib.parse import unquote
 
 import typer
 
-from oncegate.domain.causes import Cause
 from oncegate.domain.errors import Invalid, Misconfigured
 from oncegate.domain.paths import absolute
+from oncegate.domain.runs.causes import Cause
 
 if TYPE_CHECKING:
     from oncegate.entrypoints.library.gate import Gate

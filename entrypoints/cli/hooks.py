@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from oncegate.domain import filters
-from oncegate.domain.hook_bodies import MAX_BODY
-from oncegate.domain.providers import PROVIDERS
+from oncegate.domain.hooks.hook_bodies import MAX_BODY
+from oncegate.domain.hooks.providers import PROVIDERS
 from oncegate.entrypoints.cli.filtering import Given, filtered_by
 from oncegate.entrypoints.cli.gates import open_gate
 from oncegate.entrypoints.cli.grants import open_gate_to_add

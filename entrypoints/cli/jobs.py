@@ -10,8 +10,8 @@ import typer
 
 from oncegate.domain import filters
 from oncegate.domain.errors import Invalid
-from oncegate.domain.params import Param, from_texts
-from oncegate.domain.secret_params import refuse_as_arguments
+from oncegate.domain.jobs.params import Param, from_texts
+from oncegate.domain.runs.secret_params import refuse_as_arguments
 from oncegate.entrypoints import remarks
 from oncegate.entrypoints.cli import executions, printing, prompts
 from oncegate.entrypoints.cli.filtering import Given, filtered_by

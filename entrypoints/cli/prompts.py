@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from oncegate.domain.errors import Invalid
-from oncegate.domain.idempotency import MAX_PARAMS
+from oncegate.domain.runs.idempotency import MAX_PARAMS
 
 PasswordStdin = Annotated[
     bool,

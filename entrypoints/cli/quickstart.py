@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from oncegate.domain.access import JOB_SCOPES
+from oncegate.domain.access.grants import JOB_SCOPES
+from oncegate.domain.access.roles import Role
 from oncegate.domain.errors import NotFound
-from oncegate.domain.users import Role
 from oncegate.entrypoints.cli.gates import create_gate, runtime_of
 from oncegate.entrypoints.cli.printing import cell
 from oncegate.entrypoints.cli.running import LOOPBACK, PORT

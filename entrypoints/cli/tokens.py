@@ -6,9 +6,9 @@ import typer
 from typer.core import TyperCommand
 
 from oncegate.domain import filters
-from oncegate.domain.access import Scope
+from oncegate.domain.access.grants import Scope
+from oncegate.domain.access.tokens import KEY_ID
 from oncegate.domain.errors import NotFound
-from oncegate.domain.tokens import KEY_ID
 from oncegate.entrypoints.cli import prompts
 from oncegate.entrypoints.cli.filtering import Given, filtered_by
 from oncegate.entrypoints.cli.gates import open_gate

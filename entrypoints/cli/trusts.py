@@ -65,7 +65,7 @@ def create(
     For a GitHub or GitLab server of your own, give --issuer as well as --github or --gitlab.
     """
     from oncegate.entrypoints.library.gate import runtime_of
-    from oncegate.usecases.exchange import NO_AUDIENCE
+    from oncegate.usecases.access.token_exchange import NO_AUDIENCE
 
     wanted, gate = _claims(claims or ()), open_gate_to_add(context)
     trust = gate.trusts.create(

@@ -4,9 +4,9 @@ from typing import Annotated
 
 import typer
 
-from oncegate.domain.access import Permission
+from oncegate.domain.access.grants import Permission
+from oncegate.domain.access.roles import Role
 from oncegate.domain.errors import Invalid
-from oncegate.domain.users import Role
 from oncegate.entrypoints.cli import tokens
 from oncegate.entrypoints.cli.gates import open_gate
 from oncegate.entrypoints.cli.grants import note_empty_groups, open_gate_to_add

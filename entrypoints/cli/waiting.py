@@ -8,7 +8,7 @@ import typer
 
 from oncegate.domain.durations import format_duration
 from oncegate.domain.errors import Unavailable
-from oncegate.domain.executions import Status, Wait
+from oncegate.domain.runs.executions import Status, Wait
 from oncegate.entrypoints.cli.printing import note, plain, print_json, print_output
 
 if TYPE_CHECKING:

@@ -11,12 +11,12 @@ from typing import Self
 
 from oncegate.domain import errors
 from oncegate.domain.durations import Duration
-from oncegate.domain.evidence import MAX_SIZE
-from oncegate.domain.executions import UUID
-from oncegate.domain.idempotency import fingerprint, key_digest
-from oncegate.domain.jobs import reference
-from oncegate.domain.later import Later
-from oncegate.domain.params import as_json
+from oncegate.domain.jobs.jobs import reference
+from oncegate.domain.jobs.params import as_json
+from oncegate.domain.runs.evidence import MAX_SIZE
+from oncegate.domain.runs.executions import UUID
+from oncegate.domain.runs.idempotency import fingerprint, key_digest
+from oncegate.domain.runs.later import Later
 from oncegate.domain.secret import Secret
 from oncegate.entrypoints.arguments import explains_bad_arguments
 from oncegate.entrypoints.client.identity import Identity

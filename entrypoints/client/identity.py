@@ -7,7 +7,7 @@ from pathlib import Path
 import httpx2
 
 from oncegate.domain import errors
-from oncegate.domain.id_tokens import MAX_ID_TOKEN, is_safe_url
+from oncegate.domain.access.id_tokens import MAX_ID_TOKEN, is_safe_url
 from oncegate.domain.secret import Secret
 
 TOKEN, TOKEN_FILE = "ONCEGATE_ID_TOKEN", "ONCEGATE_ID_TOKEN_FILE"

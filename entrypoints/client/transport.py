@@ -13,10 +13,10 @@ from typing import TypeVar
 import httpx2
 
 from oncegate.domain import errors
-from oncegate.domain.access import address
-from oncegate.domain.output import HIGHEST_LIMIT
+from oncegate.domain.access.grants import address
+from oncegate.domain.access.tokens import key_id_of
+from oncegate.domain.runs.output import HIGHEST_LIMIT
 from oncegate.domain.secret import Secret
-from oncegate.domain.tokens import key_id_of
 from oncegate.entrypoints.client.answers import Response
 from oncegate.entrypoints.client.identity import Identity
 from oncegate.entrypoints.views import View

@@ -8,11 +8,11 @@ from urllib.parse import quote
 
 from starlette.responses import Response, StreamingResponse
 
-from oncegate.domain.evidence import media_type
-from oncegate.domain.principals import AdminPrincipal, ServicePrincipal
+from oncegate.domain.access.principals import AdminPrincipal, ServicePrincipal
+from oncegate.domain.runs.evidence import media_type
 from oncegate.entrypoints.http.core.context import RequestContext
 from oncegate.ports.blobs import Blobs
-from oncegate.usecases import evidence
+from oncegate.usecases.runs import evidence
 
 
 async def download(

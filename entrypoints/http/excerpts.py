@@ -6,8 +6,8 @@ from typing import TypeVar
 from pydantic import Field
 from starlette.responses import Response
 
-from oncegate.domain.output import Excerpt
-from oncegate.domain.principals import AdminPrincipal, ServicePrincipal
+from oncegate.domain.access.principals import AdminPrincipal, ServicePrincipal
+from oncegate.domain.runs.output import Excerpt
 from oncegate.entrypoints.http.core.answers import answer
 from oncegate.entrypoints.http.core.context import RequestContext
 from oncegate.entrypoints.http.core.inputs import WaitQuery

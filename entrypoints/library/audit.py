@@ -8,7 +8,8 @@ from oncegate.domain.paging import MOST
 from oncegate.entrypoints.library.part import Part
 from oncegate.entrypoints.library.twins import Async, Twin
 from oncegate.entrypoints.views import AuditEvent
-from oncegate.usecases import audit, search
+from oncegate.usecases.access import audit
+from oncegate.usecases.runs import search
 
 Events = list[AuditEvent]
 

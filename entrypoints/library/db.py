@@ -15,7 +15,7 @@ from oncegate.entrypoints.views.maintenance import (
     DatabaseStatus,
     Restoration,
 )
-from oncegate.usecases import backups, database
+from oncegate.usecases.upkeep import backups, database
 
 
 class Db(Part):

@@ -3,15 +3,15 @@
 from collections.abc import Callable
 
 from oncegate.domain import filters
-from oncegate.domain.devices import DeviceKind
+from oncegate.domain.access.devices import DeviceKind
+from oncegate.domain.access.principals import LocalPrincipal
 from oncegate.domain.paging import EVERYTHING
-from oncegate.domain.principals import LocalPrincipal
 from oncegate.domain.text import member
 from oncegate.entrypoints.library.part import Names, Part, names
 from oncegate.entrypoints.library.twins import Async, Twin
 from oncegate.entrypoints.views import Device, IssuedDevice
 from oncegate.ports.transaction import Tx
-from oncegate.usecases import devices
+from oncegate.usecases.workers import devices
 
 DeviceList = list[Device]
 

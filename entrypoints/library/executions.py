@@ -7,12 +7,12 @@ from datetime import datetime
 from functools import partial
 
 from oncegate.domain import filters
-from oncegate.domain.approvals import Verdict
 from oncegate.domain.durations import Duration
 from oncegate.domain.errors import Invalid
+from oncegate.domain.jobs.approvals import Verdict
 from oncegate.domain.messages import message
-from oncegate.domain.output import Excerpt
 from oncegate.domain.paging import Paging, position
+from oncegate.domain.runs.output import Excerpt
 from oncegate.entrypoints.arguments import explains_bad_arguments
 from oncegate.entrypoints.library.part import Part
 from oncegate.entrypoints.library.twins import Async, Twin
@@ -21,7 +21,7 @@ from oncegate.entrypoints.views.approvals import ApprovalRequest
 from oncegate.entrypoints.views.search import Matches
 from oncegate.entrypoints.waiting import Waiter
 from oncegate.ports import topics
-from oncegate.usecases import approvals, executions, search, triggers, waiting_runs
+from oncegate.usecases.runs import approvals, executions, search, triggers, waiting_runs
 
 SEARCH_STAGES = 10
 

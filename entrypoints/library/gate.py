@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar, Unpack, overload
 
 from oncegate.domain.durations import Duration
-from oncegate.domain.idempotency import TriggerRequest, optional_key
-from oncegate.domain.later import Later
+from oncegate.domain.runs.idempotency import TriggerRequest, optional_key
+from oncegate.domain.runs.later import Later
 from oncegate.entrypoints.arguments import explains_bad_arguments
 from oncegate.entrypoints.bootstrap import definitions
 from oncegate.entrypoints.library.guarding import Guarding
@@ -22,7 +22,7 @@ from oncegate.entrypoints.runtime import Runtime, Setup
 from oncegate.entrypoints.views import ExecutionDetail, JobChange
 from oncegate.entrypoints.views.overview import GateStatus
 from oncegate.entrypoints.worker import celery
-from oncegate.usecases import triggers
+from oncegate.usecases.runs import triggers
 
 if TYPE_CHECKING:
     from starlette.types import ASGIApp

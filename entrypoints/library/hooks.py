@@ -5,13 +5,13 @@ from datetime import datetime
 from oncegate.domain import filters
 from oncegate.domain.durations import Duration, duration
 from oncegate.domain.errors import TooLarge
-from oncegate.domain.hook_bodies import MAX_BODY
+from oncegate.domain.hooks.hook_bodies import MAX_BODY
 from oncegate.domain.paging import EVERYTHING, Paging
 from oncegate.domain.secret import Secret
 from oncegate.entrypoints.library.part import Part
 from oncegate.entrypoints.library.twins import Async, Twin
 from oncegate.entrypoints.views.hooks import Hook, HookDelivery, HookTrial, IssuedHook
-from oncegate.usecases import hooks
+from oncegate.usecases.hooks import hooks
 
 HookList = list[Hook]
 DeliveryList = list[HookDelivery]
@@ -68,7 +68,7 @@ class Hooks(Part):
 
     def test(self, name: str, body: bytes | str, *, event: str | None = None) -> TrialList:
         """Say what a delivery of *body* would start. This starts nothing."""
-        from oncegate.usecases import hook_deliveries
+        from oncegate.usecases.hooks import hook_deliveries
 
         runtime, data = self._runtime(), body.encode() if isinstance(body, str) else body
         if len(data) > MAX_BODY:

@@ -11,10 +11,10 @@ from typing import Any
 from oncegate.domain import filters
 from oncegate.domain.durations import Duration, moment
 from oncegate.domain.errors import Invalid
-from oncegate.domain.jobs import PYTHON_SOURCE, Definition
+from oncegate.domain.jobs.jobs import PYTHON_SOURCE, Definition
+from oncegate.domain.jobs.pools import UnknownPool
+from oncegate.domain.jobs.staged_applies import JobFile
 from oncegate.domain.paging import EVERYTHING
-from oncegate.domain.pools import UnknownPool
-from oncegate.domain.rollouts import JobFile
 from oncegate.domain.text import label
 from oncegate.entrypoints.bootstrap import definitions
 from oncegate.entrypoints.library.part import Part
@@ -22,7 +22,9 @@ from oncegate.entrypoints.library.twins import Async, Twin
 from oncegate.entrypoints.views import Job, JobChange, JobDetail
 from oncegate.entrypoints.views.jobs import CheckedJob, ImportedCrontab
 from oncegate.entrypoints.views.queueing import BackfillSlot
-from oncegate.usecases import approvers, backfills, hooks, jobs, schedules
+from oncegate.usecases.hooks import hooks
+from oncegate.usecases.jobs import backfills, jobs, schedules
+from oncegate.usecases.runs import approvers
 
 JobList = list[Job]
 Changes = list[JobChange]

@@ -3,7 +3,7 @@
 from oncegate.entrypoints.library.part import Part
 from oncegate.entrypoints.library.twins import Async, Twin
 from oncegate.entrypoints.views.maintenance import OldPepper, Rotation
-from oncegate.usecases import keys
+from oncegate.usecases.upkeep import keys
 
 
 class Keys(Part):

@@ -3,7 +3,7 @@
 from oncegate.entrypoints.library.part import Part
 from oncegate.entrypoints.library.twins import Async, Twin
 from oncegate.entrypoints.views.deliveries import SampleResult
-from oncegate.usecases import receivers
+from oncegate.usecases.jobs import receivers
 
 
 class Notify(Part):

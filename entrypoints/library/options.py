@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Literal, NotRequired, TypedDict
 
-from oncegate.domain.rules import RuleOptions
+from oncegate.domain.jobs.rules import RuleOptions
 
 
 class Webhook(TypedDict):

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, TypeVar
 
+from oncegate.domain.access.principals import LocalPrincipal
 from oncegate.domain.filters import Filter
 from oncegate.domain.paging import Page, Paging
-from oncegate.domain.principals import LocalPrincipal
 from oncegate.entrypoints.arguments import explains_bad_arguments
 from oncegate.ports.transaction import Tx
 

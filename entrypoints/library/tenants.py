@@ -3,7 +3,7 @@
 from oncegate.entrypoints.library.part import Part
 from oncegate.entrypoints.library.twins import Async, Twin
 from oncegate.entrypoints.views.tenants import Tenant
-from oncegate.usecases import tenants
+from oncegate.usecases.access import tenants
 
 TenantList = list[Tenant]
 

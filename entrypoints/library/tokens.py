@@ -3,14 +3,14 @@
 from collections.abc import Mapping
 
 from oncegate.domain import filters
+from oncegate.domain.access.tokens import Limits
 from oncegate.domain.durations import Duration, optional_duration
 from oncegate.domain.paging import EVERYTHING
 from oncegate.domain.secret import Secret
-from oncegate.domain.tokens import Limits
 from oncegate.entrypoints.library.part import Names, Part, names
 from oncegate.entrypoints.library.twins import Async, Twin
 from oncegate.entrypoints.views import IssuedToken, Token
-from oncegate.usecases import tokens
+from oncegate.usecases.access import tokens
 
 TokenList = list[Token]
 

@@ -5,16 +5,16 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from oncegate.domain import filters
+from oncegate.domain.access.tokens import Limits
+from oncegate.domain.access.trusts import GITHUB, GITLAB, TOKEN_LIFETIME, Workload
 from oncegate.domain.errors import Invalid
 from oncegate.domain.paging import EVERYTHING
-from oncegate.domain.tokens import Limits
-from oncegate.domain.trusts import GITHUB, GITLAB, TOKEN_LIFETIME, Workload
 from oncegate.entrypoints.bootstrap import issuers
 from oncegate.entrypoints.library.part import Names, Part, names
 from oncegate.entrypoints.library.twins import Async, Twin
 from oncegate.entrypoints.views.trusts import Trust
-from oncegate.usecases import trusts
-from oncegate.usecases.tokens import TokenSpec
+from oncegate.usecases.access import trusts
+from oncegate.usecases.access.tokens import TokenSpec
 
 TrustList = list[Trust]
 

@@ -1,13 +1,13 @@
 """`gate.users`."""
 
+from oncegate.domain.access.roles import Role
 from oncegate.domain.paging import EVERYTHING
 from oncegate.domain.secret import Secret
 from oncegate.domain.text import member
-from oncegate.domain.users import Role
 from oncegate.entrypoints.library.part import Names, Part, names
 from oncegate.entrypoints.library.twins import Async, Twin
 from oncegate.entrypoints.views.access import DisabledUser, Token, User
-from oncegate.usecases import second_factors, users
+from oncegate.usecases.people import second_factors, users
 
 UserList = list[User]
 

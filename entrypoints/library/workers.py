@@ -3,7 +3,8 @@
 from oncegate.entrypoints.library.part import Part
 from oncegate.entrypoints.library.twins import Async, Twin
 from oncegate.entrypoints.views.queueing import Pool, Worker
-from oncegate.usecases import pools, workers
+from oncegate.usecases.queue import pools
+from oncegate.usecases.workers import workers
 
 WorkerList = list[Worker]
 PoolList = list[Pool]

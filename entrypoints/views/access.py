@@ -5,11 +5,12 @@ from typing import Any, Self
 
 from pydantic import Field
 
-from oncegate.domain import tokens, users
-from oncegate.domain.access import Permission
-from oncegate.domain.devices import DeviceKind, DeviceStatus
+from oncegate.domain.access import roles, tokens
+from oncegate.domain.access.devices import DeviceKind, DeviceStatus
+from oncegate.domain.access.grants import Permission
+from oncegate.domain.people import users
 from oncegate.entrypoints.views.base import View
-from oncegate.usecases.devices import Binding
+from oncegate.usecases.workers.devices import Binding
 
 
 def fields_of(terms: tokens.Terms) -> dict[str, Any]:
@@ -79,7 +80,7 @@ class IssuedToken(Token):
 
 class User(View):
     name: str
-    role: users.Role
+    role: roles.Role
     permissions: list[Permission]
     enabled: bool
     created_at: datetime

@@ -5,7 +5,7 @@ from typing import Self
 
 from pydantic import Field
 
-from oncegate.domain import sessions
+from oncegate.domain.people import sessions
 from oncegate.entrypoints.views.base import View
 
 

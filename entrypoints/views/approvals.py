@@ -5,7 +5,7 @@ from typing import Any, Self
 
 from oncegate.entrypoints.views.executions import ExecutionRecord
 from oncegate.entrypoints.views.targets import masked_target
-from oncegate.usecases import approvals
+from oncegate.usecases.runs import approvals
 
 
 class ApprovalRequest(ExecutionRecord):

@@ -3,8 +3,9 @@
 from datetime import datetime
 from typing import Self
 
-from oncegate.domain import deliveries, receivers
-from oncegate.domain.receivers import EventType, ReceiverKind
+from oncegate.domain.alerts import deliveries
+from oncegate.domain.jobs import receivers
+from oncegate.domain.jobs.receivers import EventType, ReceiverKind
 from oncegate.entrypoints.views.base import View
 
 

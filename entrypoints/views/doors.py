@@ -5,11 +5,11 @@ from typing import Literal, Self
 
 from pydantic import Field
 
-from oncegate.domain.access import Permission
-from oncegate.domain.executions import Execution, Status
-from oncegate.domain.params import Value
-from oncegate.domain.tokens import TokenStatus
-from oncegate.domain.users import Role
+from oncegate.domain.access.grants import Permission
+from oncegate.domain.access.roles import Role
+from oncegate.domain.access.tokens import TokenStatus
+from oncegate.domain.jobs.params import Value
+from oncegate.domain.runs.executions import Execution, Status
 from oncegate.entrypoints.views.base import View
 
 

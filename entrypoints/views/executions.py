@@ -5,14 +5,15 @@ from typing import Any, Self
 
 from pydantic import Field
 
-from oncegate.domain import executions, results, waits
-from oncegate.domain.causes import TriggerType
-from oncegate.domain.executions import Status
-from oncegate.domain.params import Value
+from oncegate.domain.jobs.params import Value
+from oncegate.domain.queue import waits
+from oncegate.domain.runs import executions, results
+from oncegate.domain.runs.causes import TriggerType
+from oncegate.domain.runs.executions import Status
 from oncegate.entrypoints.views.base import View
 from oncegate.entrypoints.views.deliveries import Delivery
 from oncegate.entrypoints.views.steps import Step
-from oncegate.usecases.executions import Detail
+from oncegate.usecases.runs.executions import Detail
 
 
 class Execution(View):

@@ -6,16 +6,17 @@ from typing import TYPE_CHECKING, Any, Self
 
 from pydantic import Field
 
-from oncegate.domain import hook_deliveries, subscriptions
-from oncegate.domain.hook_deliveries import DeliveryOutcome
-from oncegate.domain.hooks import HookStatus
+from oncegate.domain.hooks import hook_deliveries
+from oncegate.domain.hooks.hook_deliveries import DeliveryOutcome
+from oncegate.domain.hooks.hooks import HookStatus
+from oncegate.domain.jobs import subscriptions
+from oncegate.domain.jobs.params import Value
 from oncegate.domain.lookups import Lookup
-from oncegate.domain.params import Value
 from oncegate.entrypoints.views.base import View
-from oncegate.usecases.hooks import HookSummary
+from oncegate.usecases.hooks.hooks import HookSummary
 
 if TYPE_CHECKING:
-    from oncegate.domain.hook_plans import Plan
+    from oncegate.domain.hooks.hook_plans import Plan
 
 
 class Hook(View):

@@ -7,17 +7,17 @@ from typing import Any, Self
 
 from pydantic import Field
 
-from oncegate.domain import approvals
 from oncegate.domain.durations import format_duration
-from oncegate.domain.executions import Status
-from oncegate.domain.jobs import Definition
-from oncegate.domain.params import ParamType, Scalar, Value
-from oncegate.domain.rules import Misfire, Overlap, Rules
+from oncegate.domain.jobs import approvals
+from oncegate.domain.jobs.jobs import Definition
+from oncegate.domain.jobs.params import ParamType, Scalar, Value
+from oncegate.domain.jobs.rules import Misfire, Overlap, Rules
+from oncegate.domain.runs.executions import Status
 from oncegate.entrypoints.views.base import View
 from oncegate.entrypoints.views.deliveries import Webhook
 from oncegate.entrypoints.views.hooks import Subscription
 from oncegate.entrypoints.views.targets import masked_target
-from oncegate.usecases.jobs import JobSummary
+from oncegate.usecases.jobs.jobs import JobSummary
 
 
 class ParamSummary(View):

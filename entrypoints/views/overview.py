@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Self
 
-from oncegate.domain import overview
+from oncegate.domain.upkeep import overview
 from oncegate.entrypoints.views.base import View
 
 

@@ -4,8 +4,8 @@ from datetime import datetime
 from typing import Self
 
 from oncegate.entrypoints.views.base import View
-from oncegate.usecases.pools import PoolLoad
-from oncegate.usecases.workers import WorkerLoad
+from oncegate.usecases.queue.pools import PoolLoad
+from oncegate.usecases.workers.workers import WorkerLoad
 
 
 class Worker(View):

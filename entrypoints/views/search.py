@@ -5,7 +5,7 @@ from typing import Self
 from pydantic import Field
 
 from oncegate.domain import paging
-from oncegate.domain.executions import Execution
+from oncegate.domain.runs.executions import Execution
 from oncegate.entrypoints.views.base import Page, View
 from oncegate.entrypoints.views.executions import ExecutionRecord
 

@@ -3,9 +3,9 @@
 from datetime import datetime
 from typing import Self
 
-from oncegate.domain.executions import Status
+from oncegate.domain.runs.executions import Status
 from oncegate.entrypoints.views.base import View
-from oncegate.usecases.progress import StepProgress
+from oncegate.usecases.workflows.progress import StepProgress
 
 
 class Step(View):

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
-from oncegate.domain import targets
+from oncegate.domain.jobs import targets
+from oncegate.domain.jobs.steps import Step, Workflow
 from oncegate.domain.secret import MASK
-from oncegate.domain.steps import Step, Workflow
 
 
 def masked_target(target: targets.Target) -> dict[str, Any]:

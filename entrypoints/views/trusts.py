@@ -5,7 +5,7 @@ from typing import Self
 
 from pydantic import Field
 
-from oncegate.domain import trusts
+from oncegate.domain.access import trusts
 from oncegate.entrypoints.views.access import fields_of
 from oncegate.entrypoints.views.base import View
 

@@ -8,17 +8,17 @@ import traceback
 from dataclasses import replace
 from datetime import timedelta
 
-from oncegate.domain import stuck
-from oncegate.domain.executions import Outcome, Status, timed_out
+from oncegate.domain.jobs.params import arguments
+from oncegate.domain.jobs.targets import Function, Python
 from oncegate.domain.messages import message
-from oncegate.domain.output import NewOutput
-from oncegate.domain.params import arguments
-from oncegate.domain.secret_params import texts_to_mask
-from oncegate.domain.targets import Function, Python
+from oncegate.domain.runs.executions import Outcome, Status, timed_out
+from oncegate.domain.runs.output import NewOutput
+from oncegate.domain.runs.secret_params import texts_to_mask
+from oncegate.domain.workers import stuck_functions
 from oncegate.entrypoints.runtime import Runtime
 from oncegate.entrypoints.worker.output_buffer import OutputBuffer
 from oncegate.ports.runner import Runner, Task
-from oncegate.usecases.attempts import AttemptUpdate, Claimed
+from oncegate.usecases.workers.attempts import AttemptUpdate, Claimed
 
 GRACE = 5.0
 """Seconds between asking a run to stop and killing it."""
@@ -40,7 +40,7 @@ class Attempt:
         self.execution = execution = claimed.execution
         self._runtime = runtime
         self._rules = rules = claimed.definition.rules
-        self._can_stick = stuck.can_stick(claimed.definition)
+        self._can_stick = stuck_functions.can_stick(claimed.definition)
         self.output = OutputBuffer(rules.output_limit)
         self.is_stuck = False
         self._outcome: Outcome | None = None
@@ -168,7 +168,7 @@ class Attempt:
         self._runtime.log.warning("stuck_function", **self._log_fields(), stack=stack)
 
     def _may_end(self) -> bool:
-        return self._disowned or stuck.may_end(
+        return self._disowned or stuck_functions.may_end(
             self._rules, self.execution, cancelled=self._cancelled
         )
 

@@ -5,7 +5,7 @@ import threading
 from oncegate.entrypoints.bootstrap import machine
 from oncegate.entrypoints.worker.identity import claimant_of
 from oncegate.entrypoints.worker.service import Service
-from oncegate.usecases import boots
+from oncegate.usecases.jobs import boots
 
 
 class BootJobs(Service):

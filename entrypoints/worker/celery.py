@@ -12,7 +12,7 @@ from oncegate.entrypoints.worker.executor import Executor
 from oncegate.entrypoints.worker.identity import claimant_of, lanes_of
 from oncegate.entrypoints.worker.service import AFTER_FAILURE
 from oncegate.entrypoints.worker.threads import spawn
-from oncegate.usecases import attempts
+from oncegate.usecases.workers import attempts
 
 
 class BrokerExecutor(Executor):

@@ -3,13 +3,13 @@
 import threading
 import time
 
-from oncegate.domain.deliveries import Destination
-from oncegate.domain.receivers import Receiver
+from oncegate.domain.alerts.deliveries import Destination
+from oncegate.domain.jobs.receivers import Receiver
 from oncegate.entrypoints.runtime import Runtime
 from oncegate.entrypoints.worker.service import STOP_SECONDS, Service
 from oncegate.entrypoints.worker.threads import spawn
 from oncegate.ports import topics
-from oncegate.usecases import deliveries
+from oncegate.usecases.alerts import deliveries
 
 IDLE = 5.0
 """The longest sleep, in case an announcement was lost or the clock has jumped."""

@@ -14,8 +14,8 @@ from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 
-from oncegate.domain.output import NewOutput
-from oncegate.domain.turns import Turns
+from oncegate.domain.queue.turns import Turns
+from oncegate.domain.runs.output import NewOutput
 from oncegate.entrypoints.bootstrap import runners
 from oncegate.entrypoints.runtime import Runtime
 from oncegate.entrypoints.worker.attempt import GRACE, STUCK_AFTER, Attempt
@@ -28,8 +28,8 @@ from oncegate.ports import topics
 from oncegate.ports.runner import Runner
 from oncegate.ports.store import DiskFull
 from oncegate.ports.transaction import Tx
-from oncegate.usecases import attempts, queue
-from oncegate.usecases.attempts import AttemptUpdate, CheckInResult, Claimed
+from oncegate.usecases.workers import attempts, backlogs
+from oncegate.usecases.workers.attempts import AttemptUpdate, CheckInResult, Claimed
 
 TICK = 0.05
 """Seconds between two looks at the attempts that run."""
@@ -121,7 +121,7 @@ class Executor:
         free = self._free_slots(updates)
         if not updates:
             claimant = claimant_of(runtime, self._name)
-            pause = runtime.store.read(queue.seconds_until_due, claimant) if free else None
+            pause = runtime.store.read(backlogs.seconds_until_due, claimant) if free else None
             if pause != 0:
                 if free and not self._draining:
                     self._spare.offer()

@@ -6,7 +6,7 @@ from functools import partial
 
 from oncegate.entrypoints.worker.attempt import Attempt
 from oncegate.entrypoints.worker.threads import JobThreads
-from oncegate.usecases.attempts import AttemptUpdate, CheckInResult
+from oncegate.usecases.workers.attempts import AttemptUpdate, CheckInResult
 
 Updates = dict[Attempt, AttemptUpdate]
 

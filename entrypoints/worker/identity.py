@@ -4,7 +4,7 @@ import os
 import socket
 from functools import cache
 
-from oncegate.domain.placement import Claimant, broker_lane
+from oncegate.domain.jobs.placement import Claimant, broker_lane
 from oncegate.entrypoints.runtime import Runtime
 
 

@@ -8,7 +8,7 @@ from oncegate.domain.errors import Damaged, JobNotFound
 from oncegate.entrypoints.bootstrap import definitions
 from oncegate.entrypoints.remarks import MOST_NAMED, by_remark
 from oncegate.entrypoints.worker.service import Service
-from oncegate.usecases import jobs
+from oncegate.usecases.jobs import jobs
 
 BETWEEN_JOBS = 0.001
 """Without a pause, checking thousands of jobs would slow the first work of a new worker."""

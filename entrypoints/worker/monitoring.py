@@ -8,7 +8,7 @@ from datetime import datetime
 from oncegate.entrypoints.bootstrap import notifiers
 from oncegate.entrypoints.runtime import Runtime
 from oncegate.entrypoints.worker.service import Service
-from oncegate.usecases import monitoring
+from oncegate.usecases.upkeep import monitoring
 
 RUNS_EVERY = 5.0
 JOBS_EVERY = 30.0

@@ -2,7 +2,7 @@
 
 import threading
 
-from oncegate.domain.output import KEPT, NewOutput, kept_at_each_end
+from oncegate.domain.runs.output import KEPT, NewOutput, kept_at_each_end
 
 MOST_AT_ONCE = KEPT
 """Bytes in one write to the store, so that a job with a high limit holds no one else up."""

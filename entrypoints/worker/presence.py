@@ -4,11 +4,11 @@ from contextlib import suppress
 from importlib.metadata import version
 
 from oncegate.domain.errors import Unavailable
-from oncegate.domain.workers import REPORT_EVERY
+from oncegate.domain.workers.workers import REPORT_EVERY
 from oncegate.entrypoints.runtime import Runtime
 from oncegate.entrypoints.worker.identity import claimant_of
 from oncegate.entrypoints.worker.service import Service
-from oncegate.usecases import workers
+from oncegate.usecases.workers import workers
 
 
 class Presence(Service):

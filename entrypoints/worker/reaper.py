@@ -4,10 +4,11 @@ import math
 import time
 from collections.abc import Callable
 
-from oncegate.domain.clocks import Reading
+from oncegate.domain.upkeep.clocks import Reading
 from oncegate.entrypoints.runtime import Runtime
 from oncegate.entrypoints.worker.service import POLL, Service
-from oncegate.usecases import attempts, clock_steps
+from oncegate.usecases.upkeep import clock_steps
+from oncegate.usecases.workers import attempts
 
 REWIND_EVERY = 30.0
 """Seconds between two searches for times from the future, which catch a step that no one saw."""

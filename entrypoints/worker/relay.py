@@ -6,7 +6,7 @@ import time
 from oncegate.entrypoints.runtime import Runtime
 from oncegate.entrypoints.worker.threads import spawn
 from oncegate.ports import topics
-from oncegate.usecases import relaying
+from oncegate.usecases.workers import relaying
 
 BUSY, IDLE, AFTER_FAILURE = 0.02, 0.5, 1.0
 

@@ -3,7 +3,7 @@
 import time
 
 from oncegate.entrypoints.worker.service import Service
-from oncegate.usecases import retention
+from oncegate.usecases.upkeep import retention
 
 PURGE_EVERY = 30.0
 

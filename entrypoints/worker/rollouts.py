@@ -1,7 +1,7 @@
 """Finishing the application of a large job file whose process has died."""
 
 from oncegate.entrypoints.worker.service import Service
-from oncegate.usecases import rollouts
+from oncegate.usecases.jobs import applying
 
 LOOK_EVERY = 15.0
 
@@ -11,7 +11,7 @@ class RolloutFinisher(Service):
 
     def step(self) -> float:
         runtime = self._runtime
-        for rollout in runtime.store.read(rollouts.abandoned):
-            refused = rollouts.resume(runtime.store, runtime.calendar, rollout)
+        for rollout in runtime.store.read(applying.abandoned):
+            refused = applying.resume(runtime.store, runtime.calendar, rollout)
             runtime.log.warning("apply_finished", source=rollout.source, refused=len(refused))
         return LOOK_EVERY

@@ -2,7 +2,8 @@
 
 from oncegate.entrypoints.worker.service import POLL, Service
 from oncegate.ports import topics
-from oncegate.usecases import reviews, schedules, timers
+from oncegate.usecases.jobs import schedules
+from oncegate.usecases.runs import reviews, timers
 
 
 class Scheduler(Service):

@@ -9,11 +9,11 @@ from concurrent.futures import Future
 from functools import partial
 from typing import Any, TypeVar
 
-from oncegate.domain.params import Unmatched
+from oncegate.domain.jobs.params import Unmatched
 from oncegate.entrypoints.worker.threads import JobThreads
 from oncegate.ports.store import Store
 from oncegate.ports.transaction import Tx
-from oncegate.usecases.attempts import CheckInResult
+from oncegate.usecases.workers.attempts import CheckInResult
 
 T = TypeVar("T")
 

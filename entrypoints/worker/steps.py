@@ -6,7 +6,7 @@ from collections import deque
 from oncegate.entrypoints.runtime import Runtime
 from oncegate.entrypoints.worker.service import Service
 from oncegate.ports import topics
-from oncegate.usecases import workflows
+from oncegate.usecases.workflows import workflows
 
 IDLE = 2.0
 """The longest sleep, in case an announcement was lost."""

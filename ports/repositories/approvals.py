@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Protocol
 
-from oncegate.domain.executions import Execution
+from oncegate.domain.runs.executions import Execution
 
 
 class Approvals(Protocol):

@@ -4,8 +4,8 @@ from datetime import datetime
 from typing import Protocol
 
 from oncegate.domain import filters
-from oncegate.domain.access import Grant
-from oncegate.domain.audit import AuditEvent
+from oncegate.domain.access.audit import AuditEvent
+from oncegate.domain.access.grants import Grant
 from oncegate.domain.paging import Page, Paging
 
 

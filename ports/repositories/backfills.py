@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Protocol
 
-from oncegate.domain.forgotten import Forgotten
+from oncegate.domain.runs.forgotten_slots import Forgotten
 
 
 @dataclass(frozen=True, slots=True)

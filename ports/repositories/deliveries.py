@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Protocol
 
-from oncegate.domain.access import Grant
-from oncegate.domain.conditions import Condition, ConditionKind
-from oncegate.domain.deliveries import Delivery, Destination
-from oncegate.domain.receivers import Receiver
+from oncegate.domain.access.grants import Grant
+from oncegate.domain.alerts.conditions import Condition, ConditionKind
+from oncegate.domain.alerts.deliveries import Delivery, Destination
+from oncegate.domain.jobs.receivers import Receiver
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,10 +5,10 @@ from datetime import datetime
 from typing import Protocol
 
 from oncegate.domain import filters
-from oncegate.domain.devices import AccessToken, Claim, Device
-from oncegate.domain.evidence import Evidence
+from oncegate.domain.access.devices import AccessToken, Claim, Device
 from oncegate.domain.paging import Page, Paging
-from oncegate.domain.uploads import Usage
+from oncegate.domain.runs.evidence import Evidence
+from oncegate.domain.runs.uploads import Usage
 
 
 class Devices(Protocol):

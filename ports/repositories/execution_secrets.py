@@ -7,7 +7,7 @@ be decrypted or is not there.
 from collections.abc import Mapping
 from typing import Protocol
 
-from oncegate.domain.params import Value
+from oncegate.domain.jobs.params import Value
 
 
 class ExecutionSecrets(Protocol):

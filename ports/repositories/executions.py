@@ -5,12 +5,12 @@ from datetime import datetime
 from typing import Protocol
 
 from oncegate.domain import filters
-from oncegate.domain.access import Grant
-from oncegate.domain.executions import Execution, ExecutionSummary
-from oncegate.domain.idempotency import Receipt
-from oncegate.domain.output import Chunk
+from oncegate.domain.access.grants import Grant
 from oncegate.domain.paging import Page, Paging
-from oncegate.domain.totals import Ended, Pending
+from oncegate.domain.runs.executions import Execution, ExecutionSummary
+from oncegate.domain.runs.idempotency import Receipt
+from oncegate.domain.runs.output import Chunk
+from oncegate.domain.runs.totals import Ended, Pending
 
 
 class Executions(Protocol):

@@ -5,8 +5,8 @@ from datetime import datetime
 from typing import Protocol
 
 from oncegate.domain import filters
-from oncegate.domain.hook_deliveries import HookDelivery, HookReceipt
-from oncegate.domain.hooks import Hook
+from oncegate.domain.hooks.hook_deliveries import HookDelivery, HookReceipt
+from oncegate.domain.hooks.hooks import Hook
 from oncegate.domain.paging import Page, Paging
 from oncegate.domain.secret import Secret
 

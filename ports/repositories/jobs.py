@@ -5,8 +5,8 @@ from datetime import datetime
 from typing import Protocol
 
 from oncegate.domain import filters
-from oncegate.domain.access import Grant
-from oncegate.domain.jobs import Definition, Job
+from oncegate.domain.access.grants import Grant
+from oncegate.domain.jobs.jobs import Definition, Job
 from oncegate.domain.paging import Page, Paging
 
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Protocol
 
-from oncegate.domain.access import Grant
-from oncegate.domain.troubles import Trouble
+from oncegate.domain.access.grants import Grant
+from oncegate.domain.alerts.failing_jobs import Trouble
 
 
 @dataclass(frozen=True, slots=True)

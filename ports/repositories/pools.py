@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Protocol
 
-from oncegate.domain.pools import Pool
+from oncegate.domain.jobs.pools import Pool
 
 
 class Pools(Protocol):

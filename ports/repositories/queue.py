@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Protocol
 
-from oncegate.domain.executions import Execution
-from oncegate.domain.placement import RunnerKind
-from oncegate.domain.turns import Backlog
+from oncegate.domain.jobs.placement import RunnerKind
+from oncegate.domain.queue.turns import Backlog
+from oncegate.domain.runs.executions import Execution
 
 
 @dataclass(frozen=True, slots=True)

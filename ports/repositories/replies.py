@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Protocol
 
-from oncegate.domain.replies import IdempotencyRecord
+from oncegate.domain.access.host_replies import IdempotencyRecord
 
 
 class Replies(Protocol):

@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Protocol
 
 from oncegate.domain.policy import Policy
-from oncegate.domain.retention import EndedExecution
+from oncegate.domain.upkeep.retention import EndedExecution
 
 
 class Retention(Protocol):

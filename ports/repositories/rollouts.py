@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Protocol
 
-from oncegate.domain.rollouts import Rollout, RolloutContent
+from oncegate.domain.jobs.staged_applies import Rollout, RolloutContent
 
 Sealed = tuple[str, bytes]
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from oncegate.domain import filters
-from oncegate.domain.access import Grant
+from oncegate.domain.access.grants import Grant
 from oncegate.domain.paging import Page, Paging
 
 

@@ -2,7 +2,7 @@
 
 from typing import Protocol
 
-from oncegate.domain.second_factors import SecondFactor
+from oncegate.domain.people.second_factors import SecondFactor
 from oncegate.domain.secret import Secret
 
 

@@ -4,8 +4,8 @@ from datetime import timedelta
 from typing import Protocol
 
 from oncegate.domain.paging import Page, Paging
-from oncegate.domain.sessions import Session
-from oncegate.domain.users import User
+from oncegate.domain.people.sessions import Session
+from oncegate.domain.people.users import User
 
 
 class Sessions(Protocol):

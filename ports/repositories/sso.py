@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from datetime import datetime
 from typing import Protocol
 
-from oncegate.domain.sso import Identity
+from oncegate.domain.people.sso import Identity
 
 
 class Identities(Protocol):

@@ -5,8 +5,8 @@ from datetime import datetime
 from typing import Protocol
 
 from oncegate.domain import filters
+from oncegate.domain.access.tokens import Token
 from oncegate.domain.paging import Page, Paging
-from oncegate.domain.tokens import Token
 
 
 class Tokens(Protocol):

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import Protocol
 
 from oncegate.domain import filters
-from oncegate.domain.causes import Cause
+from oncegate.domain.access.trusts import Trust, TrustToken
 from oncegate.domain.paging import Page, Paging
-from oncegate.domain.trusts import Trust, TrustToken
+from oncegate.domain.runs.causes import Cause
 
 
 class Trusts(Protocol):

@@ -3,7 +3,7 @@
 from typing import Protocol
 
 from oncegate.domain.paging import Page, Paging
-from oncegate.domain.users import User
+from oncegate.domain.people.users import User
 
 
 class Users(Protocol):

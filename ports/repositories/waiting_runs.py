@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from oncegate.domain.executions import Wait
+from oncegate.domain.runs.executions import Wait
 
 
 @dataclass(frozen=True, slots=True)

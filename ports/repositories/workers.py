@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Protocol
 
-from oncegate.domain.workers import WorkerRecord
+from oncegate.domain.workers.workers import WorkerRecord
 
 
 class Workers(Protocol):

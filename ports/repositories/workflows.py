@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple, Protocol
 
-from oncegate.domain.workflows import StepRun
+from oncegate.domain.workflows.workflows import StepRun
 
 
 class Deferred(NamedTuple):

@@ -15,7 +15,7 @@ print(*set(sys.modules) - before)
 
 def test_the_inner_layers_load_only_each_other_and_the_standard_library():
     loaded = subprocess.check_output([sys.executable, "-c", PROBE], text=True).split()
-    assert "oncegate.usecases.triggers" in loaded
+    assert "oncegate.usecases.runs.triggers" in loaded
     outside = {name.split(".")[0] for name in loaded} - sys.stdlib_module_names
     assert outside - STRING_SEARCH == {"oncegate"}
     layers = {name.split(".")[1] for name in loaded if name.startswith("oncegate.")}

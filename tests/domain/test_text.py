@@ -1,8 +1,8 @@
 import pytest
 
 from oncegate.domain.errors import Invalid, RateLimited
-from oncegate.domain.evidence import file_name
-from oncegate.domain.rules import Overlap
+from oncegate.domain.jobs.rules import Overlap
+from oncegate.domain.runs.evidence import file_name
 from oncegate.domain.text import label, member, suggestion
 from tests.support.refusals import refused
 

@@ -15,7 +15,7 @@ import psutil
 import pytest
 
 from oncegate import Gate
-from oncegate.domain.hook_bodies import MAX_BODY
+from oncegate.domain.hooks.hook_bodies import MAX_BODY
 from oncegate.entrypoints.http.hook.bodies import TOTAL
 from tests.support.docs import blocks
 from tests.support.processes import serve

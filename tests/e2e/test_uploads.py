@@ -7,7 +7,7 @@ import httpx2
 import pytest
 
 from oncegate import Gate
-from oncegate.domain.uploads import MAX_FOR_DEVICE
+from oncegate.domain.runs.uploads import MAX_FOR_DEVICE
 from tests.support.logins import device_headers
 from tests.support.processes import serve
 from tests.support.waiting import eventually

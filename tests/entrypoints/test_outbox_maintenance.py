@@ -6,11 +6,12 @@ from dataclasses import replace
 import pytest
 
 from oncegate import Gate
-from oncegate.domain.executions import Status
-from oncegate.domain.receivers import AlertReceiver
+from oncegate.domain.jobs.receivers import AlertReceiver
+from oncegate.domain.runs.executions import Status
 from oncegate.domain.secret import Secret
 from oncegate.entrypoints.runtime import Runtime
-from oncegate.usecases import deliveries, monitoring
+from oncegate.usecases.alerts import deliveries
+from oncegate.usecases.upkeep import monitoring
 from tests.support.stage import Stage
 
 CHAT = AlertReceiver(Secret("json://chat.invalid"))

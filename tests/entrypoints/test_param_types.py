@@ -10,8 +10,8 @@ import pytest
 from pydantic import Field
 
 from oncegate.domain.errors import Invalid, InvalidParams, KeyReused
-from oncegate.domain.idempotency import fingerprint
-from oncegate.domain.params import Param, ParamType
+from oncegate.domain.jobs.params import Param, ParamType
+from oncegate.domain.runs.idempotency import fingerprint
 from tests.support.working import ended, working
 
 DAY = date(2027, 1, 31)

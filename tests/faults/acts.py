@@ -9,51 +9,28 @@ from unittest.mock import patch
 from oncegate.adapters.keyring import PepperKeyring
 from oncegate.adapters.limiter.memory import MemoryLimiter
 from oncegate.domain import filters
-from oncegate.domain.devices import DeviceKind
-from oncegate.domain.executions import Outcome, Status
-from oncegate.domain.idempotency import TriggerRequest, key_digest
-from oncegate.domain.output import NewOutput
+from oncegate.domain.access.devices import DeviceKind
+from oncegate.domain.access.host_replies import RequestFingerprint, StoredResponse
+from oncegate.domain.access.roles import Role
+from oncegate.domain.jobs.placement import Claimant
+from oncegate.domain.jobs.pools import Pool
+from oncegate.domain.jobs.receivers import AlertReceiver, Webhook
+from oncegate.domain.jobs.rules import Overlap
+from oncegate.domain.jobs.staged_applies import Rollout, RolloutContent
+from oncegate.domain.jobs.targets import OnDevice
 from oncegate.domain.paging import EVERYTHING, Paging
-from oncegate.domain.placement import Claimant
-from oncegate.domain.pools import Pool
-from oncegate.domain.receivers import AlertReceiver, Webhook
-from oncegate.domain.replies import RequestFingerprint, StoredResponse
-from oncegate.domain.rollouts import Rollout, RolloutContent
-from oncegate.domain.rules import Overlap
+from oncegate.domain.queue.turns import Turns
+from oncegate.domain.runs.executions import Outcome, Status
+from oncegate.domain.runs.idempotency import TriggerRequest, key_digest
+from oncegate.domain.runs.output import NewOutput
 from oncegate.domain.secret import Secret
-from oncegate.domain.targets import OnDevice
-from oncegate.domain.turns import Turns
-from oncegate.domain.users import Role
-from oncegate.usecases import (
-    attempts,
-    audit,
-    authentication,
-    boots,
-    claims,
-    clock_steps,
-    deliveries,
-    devices,
-    evidence,
-    executions,
-    jobs,
-    keys,
-    logins,
-    metrics,
-    monitoring,
-    queue,
-    receivers,
-    recovery,
-    relaying,
-    replies,
-    retention,
-    rollouts,
-    schedules,
-    timers,
-    tokens,
-    triggers,
-    users,
-    workers,
-)
+from oncegate.usecases.access import audit, authentication, host_replies, tokens
+from oncegate.usecases.alerts import deliveries
+from oncegate.usecases.jobs import applying, boots, jobs, metrics, receivers, schedules
+from oncegate.usecases.people import logins, users
+from oncegate.usecases.runs import evidence, executions, timers, triggers
+from oncegate.usecases.upkeep import clock_steps, keys, monitoring, recovery, retention
+from oncegate.usecases.workers import attempts, backlogs, device_claims, devices, relaying, workers
 from tests.faults import (
     acts_hooks,
     acts_people,
@@ -98,7 +75,9 @@ class World(Stage):
         self.held = self.tell(self.running(), printed=b"so far")
         self.queued, self.due = self.run(), self.run("backup")
         self.run("photo")
-        self.on_till = self.write(claims.claim, self.till, self.policy, key_digest("claim-0001"))
+        self.on_till = self.write(
+            device_claims.claim, self.till, self.policy, key_digest("claim-0001")
+        )
         self.run("photo")
         self.evidence = self.attach(self.ended, b"evidence").evidence
 
@@ -148,7 +127,9 @@ class World(Stage):
 
     def begin(self, key):
         question = RequestFingerprint.of(self.ci, "POST", "/orders", key, (), b"")
-        return self.write(replies.begin, self.ci, self.keyring, self.policy, question, "run", False)
+        return self.write(
+            host_replies.begin, self.ci, self.keyring, self.policy, question, "run", False
+        )
 
     def log_in(self, use_case, name, *details):
         verifier = replace(self.runtime.verifier, throttle=MemoryLimiter(10))
@@ -161,7 +142,7 @@ class World(Stage):
         return self.check_in(news, free=free)
 
     def prune_in_batches(self):
-        with patch.object(rollouts, "BATCH", 1):
+        with patch.object(applying, "BATCH", 1):
             self.runtime.apply("large.toml", [], prune=True)
 
     def abandon_a_rollout(self, tx):
@@ -216,14 +197,14 @@ READS = {
     "show evidence": lambda w: w.read(evidence.with_device_name, w.ada, w.evidence.id),
     "count": lambda w: w.read(metrics.figures, w.prometheus),
     "list needed peppers": lambda w: w.read(keys.needed),
-    "look for work": lambda w: w.read(queue.seconds_until_due, WORKER),
-    "look for a device's work": lambda w: w.read(claims.worth_claiming, w.till, KEY),
+    "look for work": lambda w: w.read(backlogs.seconds_until_due, WORKER),
+    "look for a device's work": lambda w: w.read(device_claims.worth_claiming, w.till, KEY),
     "look for timers": lambda w: w.read(timers.seconds_until_due),
     "show the overview": lambda w: w.read(w.runtime.overview, w.ada),
     "look for unserved work": lambda w: w.read(workers.unserved),
-    "look for abandoned rollouts": lambda w: w.read(rollouts.abandoned),
+    "look for abandoned rollouts": lambda w: w.read(applying.abandoned),
     "claim again on a device": lambda w: w.write(
-        claims.claim, w.till, w.policy, key_digest("claim-0001")
+        device_claims.claim, w.till, w.policy, key_digest("claim-0001")
     ),
     "look for slots": lambda w: w.read(schedules.seconds_until_due),
     "look for deliveries": lambda w: w.read(deliveries.seconds_until_due),
@@ -279,12 +260,12 @@ WRITES = {
     "extend leases": lambda w: clock_steps.extend_leases(w.store, w.policy, HOUR),
     "rewind": lambda w: clock_steps.rewind(w.store, w.calendar, w.policy),
     "prune in batches": lambda w: w.prune_in_batches(),
-    "finish a rollout": lambda w: rollouts.resume(w.store, w.calendar, w.rollout),
+    "finish a rollout": lambda w: applying.resume(w.store, w.calendar, w.rollout),
     "start in a pool": lambda w: w.run("pooled", key="a-new-key"),
     "expire": lambda w: w.expire(),
-    "claim on a device": lambda w: w.write(claims.claim, w.till, w.policy, KEY),
+    "claim on a device": lambda w: w.write(device_claims.claim, w.till, w.policy, KEY),
     "report from a device": lambda w: w.write(
-        claims.report, w.till, w.on_till.id, 1, Status.SUCCESS, "done"
+        device_claims.report, w.till, w.on_till.id, 1, Status.SUCCESS, "done"
     ),
     "attach evidence": lambda w: w.attach(w.on_till, b"new evidence"),
     "take deliveries": lambda w: w.write(deliveries.take_due, 8),
@@ -296,12 +277,12 @@ WRITES = {
     "forget conditions": lambda w: w.write(monitoring.purge, w.policy),
     "begin a reply": lambda w: w.begin(KEY),
     "finish a reply": lambda w: w.write(
-        replies.finish, w.keyring, w.policy, w.turn, StoredResponse(200, (), b"ok")
+        host_replies.finish, w.keyring, w.policy, w.turn, StoredResponse(200, (), b"ok")
     ),
-    "fail a reply": lambda w: w.write(replies.fail, w.policy, w.turn),
-    "renew a reply": lambda w: w.write(replies.renew, w.policy, [w.turn]),
+    "fail a reply": lambda w: w.write(host_replies.fail, w.policy, w.turn),
+    "renew a reply": lambda w: w.write(host_replies.renew, w.policy, [w.turn]),
     "heartbeat from a device": lambda w: w.write(
-        claims.heartbeat, w.till, w.policy, w.on_till.id, 1
+        device_claims.heartbeat, w.till, w.policy, w.on_till.id, 1
     ),
     "purge": lambda w: retention.purge(w.store, w.runtime.blobs, w.policy),
     "add a pepper": lambda w: w.add_pepper(),

@@ -3,11 +3,11 @@
 import asyncio
 from datetime import timedelta
 
+from oncegate.domain.hooks.providers.base import Post
+from oncegate.domain.jobs.subscriptions import Filter, Subscription
 from oncegate.domain.lookups import Lookup
 from oncegate.domain.paging import EVERYTHING
-from oncegate.domain.providers.base import Post
-from oncegate.domain.subscriptions import Filter, Subscription
-from oncegate.usecases import hook_deliveries, hook_proofs, hooks
+from oncegate.usecases.hooks import hook_deliveries, hook_proofs, hooks
 from tests.support.stage import HERE
 
 ON = (Subscription("shop", (Filter(Lookup("body.go"), (True,)),)),)

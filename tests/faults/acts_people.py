@@ -1,22 +1,17 @@
 """The acts of roles and approval."""
 
-from oncegate.domain.approvals import Approval, Verdict
-from oncegate.domain.conditions import FLAPS, Condition, ConditionKind
-from oncegate.domain.deliveries import SendResult
+from oncegate.domain.access.roles import Role
+from oncegate.domain.alerts.conditions import FLAPS, Condition, ConditionKind
+from oncegate.domain.alerts.deliveries import SendResult
+from oncegate.domain.jobs.approvals import Approval, Verdict
+from oncegate.domain.jobs.receivers import AlertReceiver, EventType, Webhook
 from oncegate.domain.paging import EVERYTHING
-from oncegate.domain.receivers import AlertReceiver, EventType, Webhook
 from oncegate.domain.secret import Secret
-from oncegate.domain.users import Role
-from oncegate.usecases import (
-    approvals,
-    approvers,
-    attempts,
-    executions,
-    monitoring,
-    receivers,
-    starters,
-    users,
-)
+from oncegate.usecases.jobs import receivers, start_rights
+from oncegate.usecases.people import users
+from oncegate.usecases.runs import approvals, approvers, executions
+from oncegate.usecases.upkeep import monitoring
+from oncegate.usecases.workers import attempts
 from tests.support.people import person
 from tests.support.stage import WORKER, Notifier, definition
 
@@ -62,7 +57,7 @@ READS = {
     "send the gate's own samples": lambda w: receivers.try_own(
         w.store, Notifier(), w.local_caller, [AlertReceiver(Secret("json://a.invalid"))]
     ),
-    "list starters": lambda w: w.read(starters.of_job, w.ada, "report"),
+    "list starters": lambda w: w.read(start_rights.of_job, w.ada, "report"),
 }
 
 WRITES = {

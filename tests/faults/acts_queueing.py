@@ -3,19 +3,12 @@
 from dataclasses import replace
 from datetime import timedelta
 
-from oncegate.domain.causes import Cause, Start
-from oncegate.domain.idempotency import TriggerRequest, key_digest
-from oncegate.usecases import (
-    backfills,
-    pool_definitions,
-    pools,
-    reviews,
-    schedules,
-    starts,
-    triggers,
-    waiting_runs,
-    workers,
-)
+from oncegate.domain.runs.causes import Cause, Start
+from oncegate.domain.runs.idempotency import TriggerRequest, key_digest
+from oncegate.usecases.jobs import backfills, pool_definitions, schedules
+from oncegate.usecases.queue import pools
+from oncegate.usecases.runs import lifecycle, reviews, triggers, waiting_runs
+from oncegate.usecases.workers import workers
 
 
 def _backfill(w):
@@ -36,7 +29,7 @@ def _review(w):
 def _skip_a_slot(tx, w):
     job = tx.jobs.get("default", "tick")
     for slot in range(2):
-        starts.start(
+        lifecycle.start(
             tx, job, Start(Cause.SCHEDULE, "scheduler", slot=tx.now - timedelta(days=slot + 1))
         )
     tx.jobs.save(replace(job, next_fire_at=tx.now))

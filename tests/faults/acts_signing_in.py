@@ -6,10 +6,11 @@ from dataclasses import replace
 import pyotp
 
 from oncegate.adapters.limiter.memory import MemoryLimiter
+from oncegate.domain.access.roles import Role
 from oncegate.domain.paging import EVERYTHING
 from oncegate.domain.secret import Secret
-from oncegate.domain.users import Role
-from oncegate.usecases import authentication, logins, second_factors, sessions, users
+from oncegate.usecases.access import authentication
+from oncegate.usecases.people import logins, second_factors, sessions, users
 from tests.support.logins import PASSWORD
 from tests.support.stage import HERE
 

@@ -3,10 +3,11 @@
 import asyncio
 
 from oncegate.adapters.limiter.memory import MemoryLimiter
+from oncegate.domain.access.trusts import Workload
 from oncegate.domain.paging import EVERYTHING
-from oncegate.domain.trusts import Workload
 from oncegate.entrypoints import sso_settings
-from oncegate.usecases import authentication, exchange, identities, sso, tokens, trusts
+from oncegate.usecases.access import authentication, token_exchange, tokens, trusts
+from oncegate.usecases.people import identities, sso
 from tests.support.id_tokens import AUDIENCE, ISSUER, PlainIssuers, Provider, token_text
 from tests.support.stage import HERE
 
@@ -26,9 +27,9 @@ def create(w, name):
 
 
 def exchanged(w):
-    request = exchange.ExchangeRequest(token_text(sub="pipeline"), HERE, trust="pipeline")
+    request = token_exchange.ExchangeRequest(token_text(sub="pipeline"), HERE, trust="pipeline")
     ports = w.store, PlainIssuers(), MemoryLimiter(1), w.policy
-    return asyncio.run(exchange.exchange(*ports, AUDIENCE, request))
+    return asyncio.run(token_exchange.exchange(*ports, AUDIENCE, request))
 
 
 def furnish(w):

@@ -1,9 +1,11 @@
 """Acts for workflows."""
 
-from oncegate.domain.executions import Outcome, Status
-from oncegate.domain.output import NewOutput
-from oncegate.domain.params import Param
-from oncegate.usecases import attempts, plans, triggers, workflows
+from oncegate.domain.jobs.params import Param
+from oncegate.domain.runs.executions import Outcome, Status
+from oncegate.domain.runs.output import NewOutput
+from oncegate.usecases.runs import triggers
+from oncegate.usecases.workers import attempts
+from oncegate.usecases.workflows import plans, workflows
 from tests.support.flows import flow, step, steps_of
 from tests.support.stage import definition
 

@@ -6,9 +6,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from oncegate.domain.executions import Status
-from oncegate.domain.idempotency import key_digest
-from oncegate.usecases import authentication, claims, schedules
+from oncegate.domain.runs.executions import Status
+from oncegate.domain.runs.idempotency import key_digest
+from oncegate.usecases.access import authentication
+from oncegate.usecases.jobs import schedules
+from oncegate.usecases.workers import device_claims
 from tests.support.stage import HERE, Stage
 
 SIZE, ROUNDS = 2, 25
@@ -58,8 +60,10 @@ def test_a_pool_is_never_over_its_size_while_waiting_runs_are_cancelled(
             stage.finish(running, holder=holder)
 
     def work_on_device(turn):
-        if held := stage.write(claims.claim, till, stage.policy, key_digest(f"claim-{turn:04}")):
-            stage.write(claims.report, till, held.id, 1, Status.SUCCESS, "")
+        if held := stage.write(
+            device_claims.claim, till, stage.policy, key_digest(f"claim-{turn:04}")
+        ):
+            stage.write(device_claims.report, till, held.id, 1, Status.SUCCESS, "")
 
     def start(turn):
         for job in "dump", "photo":
@@ -90,7 +94,7 @@ def test_a_pool_is_never_over_its_size_while_waiting_runs_are_cancelled(
     assert [each.exception() for each in outcomes] == [None] * len(acts)
     stage.claim()
     for turn in range(SIZE):
-        stage.write(claims.claim, till, stage.policy, key_digest(f"last-{turn:04}"))
+        stage.write(device_claims.claim, till, stage.policy, key_digest(f"last-{turn:04}"))
     [pool] = gate.pools.list()
     assert max(loads) <= SIZE
     assert pool.in_use == SIZE or not pool.waiting

@@ -21,30 +21,22 @@ from hypothesis.stateful import (
 )
 
 from oncegate.adapters.limiter.memory import MemoryLimiter
-from oncegate.domain.approvals import Approval, Verdict
-from oncegate.domain.devices import DeviceKind
+from oncegate.domain.access.devices import DeviceKind
+from oncegate.domain.access.roles import Role
 from oncegate.domain.errors import OncegateError
-from oncegate.domain.executions import Status
-from oncegate.domain.idempotency import key_digest
+from oncegate.domain.jobs.approvals import Approval, Verdict
+from oncegate.domain.jobs.params import Param, ParamType
+from oncegate.domain.jobs.rules import Overlap
+from oncegate.domain.jobs.targets import OnDevice
 from oncegate.domain.paging import EVERYTHING
-from oncegate.domain.params import Param, ParamType
-from oncegate.domain.rules import Overlap
+from oncegate.domain.runs.executions import Status
+from oncegate.domain.runs.idempotency import key_digest
 from oncegate.domain.secret import Secret
-from oncegate.domain.targets import OnDevice
-from oncegate.domain.users import Role
 from oncegate.entrypoints.runtime import Runtime, Setup
-from oncegate.usecases import (
-    approvals,
-    authentication,
-    claims,
-    devices,
-    executions,
-    logins,
-    queue,
-    timers,
-    triggers,
-    users,
-)
+from oncegate.usecases.access import authentication
+from oncegate.usecases.people import logins, users
+from oncegate.usecases.runs import approvals, executions, timers, triggers
+from oncegate.usecases.workers import backlogs, device_claims, devices
 from tests.faults import model
 from tests.faults.failing import Saboteur
 from tests.support.clock import HeldClock
@@ -287,7 +279,7 @@ class Gatekeeping(RuleBasedStateMachine):
     def claim_on_the_device(self):
         if caller := self.signed_in():
             key = key_digest(f"claim-{len(self.attempts):04}")
-            real = self.stage.write(claims.claim, caller, self.stage.policy, key)
+            real = self.stage.write(device_claims.claim, caller, self.stage.policy, key)
             waiting = self.model.claimable("device")[:1]
             assert ([real.id] if real else []) == [self.runs[run].id for run in waiting]
             for run in waiting:
@@ -312,10 +304,15 @@ class Gatekeeping(RuleBasedStateMachine):
         elif not (caller := self.signed_in()):
             return
         elif status:
-            answer(self.stage.write, claims.report, caller, real.id, attempt, status, "")
+            answer(self.stage.write, device_claims.report, caller, real.id, attempt, status, "")
         else:
             beat = answer(
-                self.stage.write, claims.heartbeat, caller, self.stage.policy, real.id, attempt
+                self.stage.write,
+                device_claims.heartbeat,
+                caller,
+                self.stage.policy,
+                real.id,
+                attempt,
             )
             assert (beat != "lease_lost") == held
         if held and status:
@@ -378,7 +375,7 @@ class Gatekeeping(RuleBasedStateMachine):
         )
         expected = {(self.runs[run].id, run.status, run.attempt) for run in self.model.runs}
         assert {(each.id, each.status, each.attempt) for each in real} == expected
-        due = self.stage.read(queue.seconds_until_due, WORKER) == 0
+        due = self.stage.read(backlogs.seconds_until_due, WORKER) == 0
         assert due == bool(self.model.claimable("worker"))
 
     @invariant()

@@ -17,7 +17,8 @@ from starlette.testclient import TestClient
 from oncegate import Gate, usecases
 from oncegate.domain.errors import OncegateError, Unavailable
 from oncegate.entrypoints.runtime import Runtime, Setup
-from oncegate.usecases import authentication, authorization, evidence
+from oncegate.usecases.access import authentication, authorization
+from oncegate.usecases.runs import evidence
 from tests.faults.acts import ACTS, READS, UNKEYED, World
 from tests.faults.failing import Fault, Rows, Saboteur
 from tests.support.clock import HeldClock
@@ -121,7 +122,7 @@ def profiling(watch):
 
 def use_cases():
     """The public functions of `usecases` that take a transaction or the store, by name."""
-    modules = pkgutil.iter_modules(usecases.__path__, "oncegate.usecases.")
+    modules = pkgutil.walk_packages(usecases.__path__, "oncegate.usecases.")
     return {
         f"{function.__module__}.{name}": function
         for module in modules
@@ -141,7 +142,7 @@ def test_every_function_that_touches_the_store_is_swept(bench):
             bench.reset()
             bench.perform(act)
     due = {function.__code__: name for name, function in use_cases().items()}
-    assert "oncegate.usecases.triggers.trigger" in due.values()
+    assert "oncegate.usecases.runs.triggers.trigger" in due.values()
     assert [name for code, name in due.items() if code not in called] == [], "add it to acts.py"
 
 
@@ -169,7 +170,7 @@ def test_every_use_case_that_takes_a_caller_authorizes_it(bench):
             bench.perform(act)
             skipped.update(unchecked)
             unchecked.clear()
-    assert "oncegate.usecases.tokens.revoke" in checked
+    assert "oncegate.usecases.access.tokens.revoke" in checked
     assert (skipped, set(due.values()) - checked) == (set(), set())
 
 

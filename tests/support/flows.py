@@ -2,8 +2,8 @@
 
 import json
 
-from oncegate.domain.executions import Outcome, Status
-from oncegate.domain.steps import Source, Step, When, Workflow
+from oncegate.domain.jobs.steps import Source, Step, When, Workflow
+from oncegate.domain.runs.executions import Outcome, Status
 from tests.support.stage import definition
 
 

@@ -5,10 +5,10 @@ import json
 from dataclasses import replace
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
-from oncegate.domain.id_tokens import IdToken, IdTokenRefused
+from oncegate.domain.access.id_tokens import IdToken, IdTokenRefused
 from oncegate.domain.secret import Secret, base64url
 from oncegate.ports.issuers import Redeemed
-from oncegate.usecases import sso
+from oncegate.usecases.people import sso
 from tests.support.stage import HERE
 
 ISSUER, AUDIENCE = "http://127.0.0.1:1", "https://gate.example.com"

@@ -1,7 +1,8 @@
 """People who are signed in."""
 
-from oncegate.domain.users import Role
-from oncegate.usecases import authentication, users
+from oncegate.domain.access.roles import Role
+from oncegate.usecases.access import authentication
+from oncegate.usecases.people import users
 from tests.support.stage import HERE
 
 

@@ -8,12 +8,15 @@ from datetime import UTC, datetime, timedelta
 from starlette.testclient import TestClient
 
 from oncegate import Gate
-from oncegate.domain.causes import Cause, Start
-from oncegate.domain.executions import Outcome, Status
 from oncegate.domain.messages import message
-from oncegate.domain.output import NewOutput
+from oncegate.domain.runs.causes import Cause, Start
+from oncegate.domain.runs.executions import Outcome, Status
+from oncegate.domain.runs.output import NewOutput
 from oncegate.entrypoints.runtime import Runtime, Setup
-from oncegate.usecases import attempts, jobs, starts
+from oncegate.usecases.access import granted_jobs
+from oncegate.usecases.jobs import jobs
+from oncegate.usecases.runs import lifecycle
+from oncegate.usecases.workers import attempts
 from tests.support.clock import HeldClock
 from tests.support.logins import PASSWORD, buyer_headers
 
@@ -138,7 +141,11 @@ def _history(runtime, clock, now):
 
 def _times(runtime, name, now):
     """When a job has run, newest first."""
-    rules, time, times = runtime.store.read(jobs.lookup, "default", name).rules, now - 60 * DAY, []
+    rules, time, times = (
+        runtime.store.read(granted_jobs.lookup, "default", name).rules,
+        now - 60 * DAY,
+        [],
+    )
     while (
         time := jobs.next_slot(rules, runtime.calendar, time) or time + 1.9 * DAY
     ) < now - DAY / 48:
@@ -147,12 +154,12 @@ def _times(runtime, name, now):
 
 
 def _start(tx, policy, name):
-    job = jobs.lookup(tx, "default", name)
+    job = granted_jobs.lookup(tx, "default", name)
     if job.rules.schedule:
         start = Start(Cause.SCHEDULE, "gate:scheduler", slot=tx.now)
     else:
         start = Start(Cause.TOKEN, "service:ci", {"version": "v2.14.0"})
-    waiting = starts.start(tx, job, start)
+    waiting = lifecycle.start(tx, job, start)
     return attempts.begin(tx, "worker:app-1", policy, waiting).execution
 
 

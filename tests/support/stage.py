@@ -6,33 +6,27 @@ from contextlib import ExitStack
 from dataclasses import replace
 from unittest.mock import patch
 
-from oncegate.domain.deliveries import SendResult
-from oncegate.domain.devices import ACCESS_LIFETIME, AccessToken, DeviceKind
-from oncegate.domain.executions import Outcome, Status
-from oncegate.domain.idempotency import TriggerRequest, optional_key
-from oncegate.domain.jobs import Definition
-from oncegate.domain.output import NewOutput
+from oncegate.domain.access.devices import ACCESS_LIFETIME, AccessToken, DeviceKind
+from oncegate.domain.access.principals import Origin
+from oncegate.domain.access.roles import Role
+from oncegate.domain.alerts.deliveries import SendResult
+from oncegate.domain.jobs.jobs import Definition
+from oncegate.domain.jobs.placement import Claimant
+from oncegate.domain.jobs.rules import Rules
+from oncegate.domain.jobs.targets import Command
 from oncegate.domain.paging import EVERYTHING
-from oncegate.domain.placement import Claimant
-from oncegate.domain.principals import Origin
-from oncegate.domain.rules import Rules
+from oncegate.domain.people.sessions import LIFETIME, Session
+from oncegate.domain.runs.executions import Outcome, Status
+from oncegate.domain.runs.idempotency import TriggerRequest, optional_key
+from oncegate.domain.runs.output import NewOutput
 from oncegate.domain.secret import Secret
-from oncegate.domain.sessions import LIFETIME, Session
-from oncegate.domain.targets import Command
-from oncegate.domain.users import Role
-from oncegate.usecases import (
-    attempts,
-    audit,
-    authentication,
-    devices,
-    executions,
-    jobs,
-    matching,
-    tokens,
-    triggers,
-    users,
-)
-from oncegate.usecases.definitions import apply
+from oncegate.usecases.access import audit, authentication, granted_jobs, tokens
+from oncegate.usecases.jobs import jobs
+from oncegate.usecases.jobs.definitions import apply
+from oncegate.usecases.people import users
+from oncegate.usecases.runs import executions, triggers
+from oncegate.usecases.workers import attempts, devices
+from oncegate.usecases.workflows import matching
 
 HERE = Origin("192.0.2.7", "request-1")
 WORKER = Claimant("worker-1")
@@ -129,7 +123,7 @@ class Stage:
         return self.stored_job(name)
 
     def stored_job(self, name="report"):
-        return self.read(jobs.lookup, self.local_caller.tenant, name)
+        return self.read(granted_jobs.lookup, self.local_caller.tenant, name)
 
     def switch(self, enabled, job="report", by=None):
         return self.write(

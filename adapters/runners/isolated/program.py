@@ -16,9 +16,9 @@ from oncegate.adapters.outbound.outcomes import Failure
 from oncegate.adapters.runners.function import FunctionRun
 from oncegate.adapters.runners.importing import load
 from oncegate.adapters.runners.isolated.references import Reference
+from oncegate.domain.jobs.params import Argument
+from oncegate.domain.jobs.targets import Python
 from oncegate.domain.messages import message
-from oncegate.domain.params import Argument
-from oncegate.domain.targets import Python
 from oncegate.ports.current import CurrentAttempt
 
 _importing = threading.Event()  # set while this process, as a child, imports its job's module

@@ -20,9 +20,9 @@ from oncegate.adapters.runners.isolated.references import Reference
 from oncegate.adapters.runners.masked_output import MaskedOutput
 from oncegate.adapters.runners.process_run import ProcessRun, signal_name
 from oncegate.adapters.runners.tree import Tree
-from oncegate.domain.executions import Outcome, Status
+from oncegate.domain.jobs.targets import Python
 from oncegate.domain.messages import message
-from oncegate.domain.targets import Python
+from oncegate.domain.runs.executions import Outcome, Status
 from oncegate.ports.current import CurrentAttempt
 from oncegate.ports.runner import Task
 

@@ -33,7 +33,7 @@ from oncegate.adapters.sql.postgres.session import Session
 from oncegate.adapters.sql.statements import Connection
 from oncegate.adapters.sql.transaction import SqlTx
 from oncegate.domain.errors import OncegateError, Unavailable
-from oncegate.domain.jobs import Definition
+from oncegate.domain.jobs.jobs import Definition
 from oncegate.ports.keyring import Keyring
 from oncegate.ports.store import Clock, is_batchable, is_consistent, is_urgent, tenant_of
 

@@ -9,7 +9,7 @@ from oncegate.adapters.sql.repositories.executions import WHOLE, execution
 from oncegate.adapters.sql.schema.executions import TIMED, executions, one_of
 from oncegate.adapters.sql.schema.jobs import jobs
 from oncegate.adapters.sql.statements import Repository, Statement, arg
-from oncegate.domain.executions import Execution, Wait
+from oncegate.domain.runs.executions import Execution, Wait
 
 FEW_TIMERS = 1000
 

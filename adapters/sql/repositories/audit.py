@@ -14,11 +14,11 @@ from oncegate.adapters.sql.schema.audit import START, audit
 from oncegate.adapters.sql.schema.jobs import jobs
 from oncegate.adapters.sql.statements import Listing, Repository, Row, Statement, arg
 from oncegate.domain import filters
-from oncegate.domain.access import Grant
-from oncegate.domain.audit import AuditEvent, spellings
-from oncegate.domain.executions import UUID, millis_of_id
+from oncegate.domain.access.audit import AuditEvent, spellings
+from oncegate.domain.access.grants import Grant
 from oncegate.domain.instants import from_millis, to_millis
 from oncegate.domain.paging import Page, Paging
+from oncegate.domain.runs.executions import UUID, millis_of_id
 
 STAGE = 50_000
 """The events that one stage of a search looks at, where no index covers it."""

@@ -9,9 +9,9 @@ from oncegate.adapters.sql import statements as sql
 from oncegate.adapters.sql.schema.executions import FILLS_SLOT, executions
 from oncegate.adapters.sql.schema.jobs import forgotten_slots
 from oncegate.adapters.sql.statements import Repository, Statement, arg
-from oncegate.domain.executions import Status
-from oncegate.domain.forgotten import Forgotten, Loss
 from oncegate.domain.instants import from_millis, to_millis
+from oncegate.domain.runs.executions import Status
+from oncegate.domain.runs.forgotten_slots import Forgotten, Loss
 from oncegate.ports.repositories.backfills import SlotRun
 
 c, f = executions.c, forgotten_slots.c

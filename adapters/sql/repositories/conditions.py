@@ -14,9 +14,9 @@ from oncegate.adapters.sql.schema.executions import executions
 from oncegate.adapters.sql.schema.jobs import jobs
 from oncegate.adapters.sql.schema.tokens import tokens
 from oncegate.adapters.sql.statements import Repository, Row, Statement, arg
-from oncegate.domain.conditions import Condition, ConditionKind
+from oncegate.domain.alerts.conditions import Condition, ConditionKind
 from oncegate.domain.instants import from_millis, to_millis
-from oncegate.domain.rules import Rules
+from oncegate.domain.jobs.rules import Rules
 from oncegate.ports.repositories.deliveries import Expectation
 
 c, e, j, t = conditions.c, executions.c, jobs.c, tokens.c

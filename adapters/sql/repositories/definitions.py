@@ -4,7 +4,7 @@ from pydantic import TypeAdapter, ValidationError
 from pydantic_core import from_json, to_json
 
 from oncegate.domain.errors import Damaged
-from oncegate.domain.jobs import Definition
+from oncegate.domain.jobs.jobs import Definition
 
 _DEFINITION = TypeAdapter(Definition)
 

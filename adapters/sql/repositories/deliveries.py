@@ -17,10 +17,10 @@ from oncegate.adapters.sql.statements import (
     Statement,
     arg,
 )
-from oncegate.domain.access import Grant
-from oncegate.domain.deliveries import IN_FLIGHT, Delivery, Destination
+from oncegate.domain.access.grants import Grant
+from oncegate.domain.alerts.deliveries import IN_FLIGHT, Delivery, Destination
 from oncegate.domain.instants import from_millis, to_millis
-from oncegate.domain.receivers import Receiver, ReceiverKind
+from oncegate.domain.jobs.receivers import Receiver, ReceiverKind
 from oncegate.domain.secret import Secret
 from oncegate.ports import topics
 

@@ -14,11 +14,11 @@ from oncegate.adapters.sql.rows import by_name
 from oncegate.adapters.sql.schema.devices import access_tokens, claims, devices
 from oncegate.adapters.sql.statements import Listing, Repository, Row, Statement, arg
 from oncegate.domain import filters
-from oncegate.domain.access import Grant
-from oncegate.domain.devices import AccessToken, Claim, Device, DeviceKind, DeviceStatus
-from oncegate.domain.executions import Status
+from oncegate.domain.access.devices import AccessToken, Claim, Device, DeviceKind, DeviceStatus
+from oncegate.domain.access.grants import Grant
 from oncegate.domain.instants import from_millis, to_millis
 from oncegate.domain.paging import Page, Paging
+from oncegate.domain.runs.executions import Status
 from oncegate.ports import topics
 
 _SHORTEST_ID = 8

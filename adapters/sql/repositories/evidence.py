@@ -9,9 +9,9 @@ from oncegate.adapters.sql import statements as sql
 from oncegate.adapters.sql.rows import by_name
 from oncegate.adapters.sql.schema.devices import evidence
 from oncegate.adapters.sql.statements import Repository, Row, Statement, arg
-from oncegate.domain.evidence import Evidence
 from oncegate.domain.instants import from_millis, to_millis
-from oncegate.domain.uploads import Usage
+from oncegate.domain.runs.evidence import Evidence
+from oncegate.domain.runs.uploads import Usage
 
 c = evidence.c
 _GET = Statement(select(evidence).where(c.id == arg("id")))

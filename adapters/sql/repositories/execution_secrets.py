@@ -15,9 +15,9 @@ from oncegate.adapters.sql.schema.execution_secrets import (
     execution_secrets,
 )
 from oncegate.adapters.sql.statements import SealingRepository, Statement, arg
-from oncegate.domain import secret_params
 from oncegate.domain.errors import Damaged
-from oncegate.domain.params import Value
+from oncegate.domain.jobs.params import Value
+from oncegate.domain.runs import secret_params
 
 c = execution_secrets.c
 _ONE = c.execution_id == arg("execution_id"), c.kind == arg("kind")

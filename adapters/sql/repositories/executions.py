@@ -21,12 +21,12 @@ from oncegate.adapters.sql.schema.executions import FILLS_SLOT, KEY_TTL, TIMED, 
 from oncegate.adapters.sql.schema.jobs import jobs
 from oncegate.adapters.sql.statements import Repository, Row, Statement, arg
 from oncegate.domain import filters
-from oncegate.domain.access import Grant
-from oncegate.domain.causes import Cause, TriggerType
-from oncegate.domain.executions import Execution, ExecutionSummary, Plan, Status, Wait
-from oncegate.domain.idempotency import Receipt
+from oncegate.domain.access.grants import Grant
 from oncegate.domain.instants import from_millis, to_millis
 from oncegate.domain.paging import Page, Paging
+from oncegate.domain.runs.causes import Cause, TriggerType
+from oncegate.domain.runs.executions import Execution, ExecutionSummary, Plan, Status, Wait
+from oncegate.domain.runs.idempotency import Receipt
 from oncegate.ports import topics
 
 c = executions.c

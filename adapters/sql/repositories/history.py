@@ -7,7 +7,7 @@ from typing import Any
 from pydantic_core import from_json, to_json
 
 from oncegate.adapters.sql.repositories import sentences
-from oncegate.domain.executions import Event
+from oncegate.domain.runs.executions import Event
 
 
 def dump(events: Iterable[Event]) -> str:

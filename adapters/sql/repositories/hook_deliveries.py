@@ -12,7 +12,12 @@ from oncegate.adapters.sql.repositories import sentences
 from oncegate.adapters.sql.rows import by_name
 from oncegate.adapters.sql.schema.hooks import hook_deliveries, hook_receipts, hooks
 from oncegate.adapters.sql.statements import Repository, Row, Statement, arg
-from oncegate.domain.hook_deliveries import DeliveryOutcome, HookDelivery, HookReceipt, Verdict
+from oncegate.domain.hooks.hook_deliveries import (
+    DeliveryOutcome,
+    HookDelivery,
+    HookReceipt,
+    Verdict,
+)
 from oncegate.domain.instants import from_millis, to_millis
 
 d, r = hook_deliveries.c, hook_receipts.c

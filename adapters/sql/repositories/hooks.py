@@ -21,7 +21,7 @@ from oncegate.adapters.sql.statements import (
 )
 from oncegate.domain import filters
 from oncegate.domain.errors import Damaged
-from oncegate.domain.hooks import Hook
+from oncegate.domain.hooks.hooks import Hook
 from oncegate.domain.instants import from_millis, to_millis
 from oncegate.domain.paging import Page, Paging
 from oncegate.domain.secret import Secret

@@ -18,13 +18,13 @@ from oncegate.adapters.sql.schema.hooks import subscriptions
 from oncegate.adapters.sql.schema.jobs import jobs, revisions, troubles
 from oncegate.adapters.sql.statements import Connection, Listing, Repository, Row, Statement, arg
 from oncegate.domain import filters
-from oncegate.domain.access import Grant
+from oncegate.domain.access.grants import Grant
 from oncegate.domain.errors import Damaged
 from oncegate.domain.instants import to_millis
-from oncegate.domain.jobs import Definition, Job
+from oncegate.domain.jobs.jobs import Definition, Job
+from oncegate.domain.jobs.placement import Placement
+from oncegate.domain.jobs.rules import REBOOT, Rules
 from oncegate.domain.paging import Page, Paging
-from oncegate.domain.placement import Placement
-from oncegate.domain.rules import REBOOT, Rules
 from oncegate.ports import topics
 from oncegate.ports.keyring import Keyring
 

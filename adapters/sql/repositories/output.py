@@ -7,7 +7,7 @@ from sqlalchemy import Integer, cast, func, literal_column, select
 from oncegate.adapters.sql import statements as sql
 from oncegate.adapters.sql.schema.executions import output
 from oncegate.adapters.sql.statements import Repository, Statement, arg
-from oncegate.domain.output import Chunk
+from oncegate.domain.runs.output import Chunk
 from oncegate.ports import topics
 
 c = output.c

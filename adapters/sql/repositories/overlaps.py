@@ -6,9 +6,9 @@ from oncegate.adapters.sql import statements as sql
 from oncegate.adapters.sql.repositories.executions import WHOLE
 from oncegate.adapters.sql.schema.executions import READY, executions
 from oncegate.adapters.sql.statements import Statement, arg, number
-from oncegate.domain.causes import Cause
-from oncegate.domain.executions import ENDINGS, Execution, Status, Wait
 from oncegate.domain.instants import to_millis
+from oncegate.domain.runs.causes import Cause
+from oncegate.domain.runs.executions import ENDINGS, Execution, Status, Wait
 
 c, _own = executions.c, executions.alias("own")
 

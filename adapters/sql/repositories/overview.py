@@ -13,12 +13,12 @@ from oncegate.adapters.sql.schema.hooks import hooks
 from oncegate.adapters.sql.schema.jobs import jobs, revisions, troubles
 from oncegate.adapters.sql.schema.tokens import tokens
 from oncegate.adapters.sql.statements import Repository, Statement
-from oncegate.domain.access import Grant
-from oncegate.domain.conditions import ConditionKind
-from oncegate.domain.deliveries import key_of
-from oncegate.domain.executions import Status
+from oncegate.domain.access.grants import Grant
+from oncegate.domain.alerts.conditions import ConditionKind
+from oncegate.domain.alerts.deliveries import key_of
+from oncegate.domain.alerts.failing_jobs import Trouble
 from oncegate.domain.instants import from_millis, to_millis
-from oncegate.domain.troubles import Trouble
+from oncegate.domain.runs.executions import Status
 from oncegate.ports.repositories.overview import FailedDelivery
 
 j, t, c, d = jobs.c, troubles.c, conditions.c, deliveries.c

@@ -10,7 +10,7 @@ from oncegate.adapters.sql.schema.executions import executions
 from oncegate.adapters.sql.schema.jobs import jobs
 from oncegate.adapters.sql.schema.pools import pools
 from oncegate.adapters.sql.statements import Connection, Statement, arg, unindexed
-from oncegate.domain.executions import READY, ExecutionSummary, Wait
+from oncegate.domain.runs.executions import READY, ExecutionSummary, Wait
 from oncegate.domain.values import replace
 
 E = TypeVar("E", bound=ExecutionSummary)

@@ -15,8 +15,8 @@ from oncegate.adapters.sql.schema.jobs import jobs
 from oncegate.adapters.sql.schema.pools import pools
 from oncegate.adapters.sql.statements import Repository, Row, Statement, arg
 from oncegate.domain.instants import to_millis
-from oncegate.domain.placement import RunnerKind
-from oncegate.domain.pools import Pool
+from oncegate.domain.jobs.placement import RunnerKind
+from oncegate.domain.jobs.pools import Pool
 
 c, e = pools.c, executions.c
 _named = by_name(pools)

@@ -14,10 +14,10 @@ from oncegate.adapters.sql.repositories.jobs import placement_of, placement_text
 from oncegate.adapters.sql.schema.executions import READY, TIMED, executions, one_of
 from oncegate.adapters.sql.schema.jobs import jobs
 from oncegate.adapters.sql.statements import Repository, Statement, arg
-from oncegate.domain.executions import Execution, Wait
 from oncegate.domain.instants import to_millis
-from oncegate.domain.placement import RunnerKind
-from oncegate.domain.turns import Backlog
+from oncegate.domain.jobs.placement import RunnerKind
+from oncegate.domain.queue.turns import Backlog
+from oncegate.domain.runs.executions import Execution, Wait
 from oncegate.ports import topics
 from oncegate.ports.repositories.queue import Head
 

@@ -9,8 +9,8 @@ from oncegate.adapters.sql import statements as sql
 from oncegate.adapters.sql.rows import by_name
 from oncegate.adapters.sql.schema.replies import replies
 from oncegate.adapters.sql.statements import Repository, Row, Statement, arg
+from oncegate.domain.access.host_replies import IdempotencyRecord, RecordState
 from oncegate.domain.instants import from_millis, to_millis
-from oncegate.domain.replies import IdempotencyRecord, RecordState
 
 c = replies.c
 _ADD = sql.inserting(replies)

@@ -19,12 +19,12 @@ from oncegate.adapters.sql.schema.devices import evidence
 from oncegate.adapters.sql.schema.executions import FILLS_SLOT, KEY_TTL, executions
 from oncegate.adapters.sql.schema.jobs import jobs
 from oncegate.adapters.sql.statements import Repository, Statement, arg, number
-from oncegate.domain.executions import Status
-from oncegate.domain.idempotency import key_expiry
 from oncegate.domain.instants import from_millis, to_millis
+from oncegate.domain.jobs.rules import Rules
 from oncegate.domain.policy import Policy
-from oncegate.domain.retention import Cutoffs, EndedExecution
-from oncegate.domain.rules import Rules
+from oncegate.domain.runs.executions import Status
+from oncegate.domain.runs.idempotency import key_expiry
+from oncegate.domain.upkeep.retention import Cutoffs, EndedExecution
 
 c = executions.c
 _RULES = TypeAdapter(Rules)

@@ -15,7 +15,7 @@ from oncegate.adapters.sql.statements import (
     arg,
 )
 from oncegate.domain.instants import from_millis, to_millis
-from oncegate.domain.rollouts import Rollout, RolloutContent
+from oncegate.domain.jobs.staged_applies import Rollout, RolloutContent
 from oncegate.ports.repositories.rollouts import Sealed
 
 c = rollouts.c

@@ -6,7 +6,7 @@ from oncegate.adapters.sql.repositories.walk import Walk
 from oncegate.adapters.sql.schema.executions import executions
 from oncegate.adapters.sql.statements import Repository, Statement, arg
 from oncegate.domain import filters
-from oncegate.domain.access import Grant
+from oncegate.domain.access.grants import Grant
 from oncegate.domain.paging import Page, Paging
 from oncegate.ports.repositories.search import Entry
 

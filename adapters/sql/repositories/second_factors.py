@@ -16,7 +16,7 @@ from oncegate.adapters.sql.statements import (
 )
 from oncegate.domain.errors import Damaged
 from oncegate.domain.instants import from_millis, to_millis
-from oncegate.domain.second_factors import SecondFactor
+from oncegate.domain.people.second_factors import SecondFactor
 from oncegate.domain.secret import Secret
 
 c = second_factors.c

@@ -10,8 +10,8 @@ from oncegate.adapters.sql.schema.sessions import sessions
 from oncegate.adapters.sql.statements import Listing, Repository, Row, Statement, arg
 from oncegate.domain.instants import from_millis, to_millis
 from oncegate.domain.paging import Page, Paging
-from oncegate.domain.sessions import LIFETIME, Session
-from oncegate.domain.users import User
+from oncegate.domain.people.sessions import LIFETIME, Session
+from oncegate.domain.people.users import User
 from oncegate.ports import topics
 
 c = sessions.c

@@ -11,7 +11,7 @@ from oncegate.adapters.sql.rows import by_name
 from oncegate.adapters.sql.schema.sso import identities, spent_states
 from oncegate.adapters.sql.statements import Repository, Row, Statement, arg
 from oncegate.domain.instants import to_millis
-from oncegate.domain.sso import Identity
+from oncegate.domain.people.sso import Identity
 
 c = identities.c
 _LOCK = sql.locked(

@@ -17,10 +17,16 @@ from oncegate.adapters.sql.schema.tokens import peppers, tokens
 from oncegate.adapters.sql.schema.users import users
 from oncegate.adapters.sql.statements import Listing, Repository, Row, Statement, arg
 from oncegate.domain import filters
+from oncegate.domain.access.principals import PERSON
+from oncegate.domain.access.tokens import (
+    EXPIRING_WITHIN,
+    Terms,
+    Token,
+    TokenStatus,
+    start_of_key_id,
+)
 from oncegate.domain.instants import from_millis, to_millis
 from oncegate.domain.paging import Page, Paging
-from oncegate.domain.principals import PERSON
-from oncegate.domain.tokens import EXPIRING_WITHIN, Terms, Token, TokenStatus, start_of_key_id
 from oncegate.ports import topics
 
 c = tokens.c

@@ -9,10 +9,10 @@ from oncegate.adapters.sql import statements as sql
 from oncegate.adapters.sql.schema.executions import executions, totals
 from oncegate.adapters.sql.schema.jobs import jobs, troubles
 from oncegate.adapters.sql.statements import Repository, Statement, arg
-from oncegate.domain.executions import Execution, Status, Wait
+from oncegate.domain.alerts.failing_jobs import is_bad
 from oncegate.domain.instants import from_millis, to_millis
-from oncegate.domain.totals import Ended, Pending
-from oncegate.domain.troubles import is_bad
+from oncegate.domain.runs.executions import Execution, Status, Wait
+from oncegate.domain.runs.totals import Ended, Pending
 
 c, e = totals.c, executions.c
 _WAITS, _RUNS = sql.constant(Status.ACCEPTED), sql.constant(Status.RUNNING)

@@ -6,7 +6,7 @@ from datetime import datetime
 from pydantic_core import from_json, to_json
 
 from oncegate.adapters.sql.repositories import sentences
-from oncegate.domain.deliveries import Try
+from oncegate.domain.alerts.deliveries import Try
 
 
 def dump(tries: Iterable[Try]) -> str:

@@ -13,11 +13,11 @@ from oncegate.adapters.sql.rows import by_name
 from oncegate.adapters.sql.schema.trusts import service_accounts, trust_tokens, trusts
 from oncegate.adapters.sql.statements import Listing, Repository, Row, Statement, arg
 from oncegate.domain import filters
-from oncegate.domain.causes import Cause
+from oncegate.domain.access.tokens import Terms
+from oncegate.domain.access.trusts import Trust, TrustToken, Workload
 from oncegate.domain.instants import from_millis, to_millis
 from oncegate.domain.paging import Page, Paging
-from oncegate.domain.tokens import Terms
-from oncegate.domain.trusts import Trust, TrustToken, Workload
+from oncegate.domain.runs.causes import Cause
 from oncegate.ports import topics
 
 c = trusts.c

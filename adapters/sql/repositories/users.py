@@ -10,10 +10,11 @@ from oncegate.adapters.sql import statements as sql
 from oncegate.adapters.sql.rows import by_name
 from oncegate.adapters.sql.schema.users import users
 from oncegate.adapters.sql.statements import Listing, Repository, Row, Statement, arg
-from oncegate.domain.access import Grant, Permission
+from oncegate.domain.access.grants import Grant, Permission
+from oncegate.domain.access.roles import Role
 from oncegate.domain.instants import from_millis, to_millis
 from oncegate.domain.paging import Page, Paging
-from oncegate.domain.users import Role, User, name_key
+from oncegate.domain.people.users import User, name_key
 from oncegate.ports import topics
 
 _GET = Statement(select(users).where(users.c.id == arg("id")))

@@ -9,9 +9,9 @@ from oncegate.adapters.sql.schema.executions import READY, executions
 from oncegate.adapters.sql.schema.jobs import jobs
 from oncegate.adapters.sql.schema.pools import reviews
 from oncegate.adapters.sql.statements import Repository, Statement, arg, number
-from oncegate.domain.causes import Cause
-from oncegate.domain.executions import Wait
-from oncegate.domain.placement import RunnerKind
+from oncegate.domain.jobs.placement import RunnerKind
+from oncegate.domain.runs.causes import Cause
+from oncegate.domain.runs.executions import Wait
 from oncegate.ports.repositories.waiting_runs import WaitingRun
 
 c = executions.c

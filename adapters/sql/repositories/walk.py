@@ -18,10 +18,10 @@ from oncegate.adapters.sql.schema.executions import HAS_FAILED, executions
 from oncegate.adapters.sql.schema.jobs import jobs
 from oncegate.adapters.sql.statements import Connection, Statement, arg, number
 from oncegate.domain import filters
-from oncegate.domain.access import Grant
-from oncegate.domain.executions import first_id_at, millis_of_id
+from oncegate.domain.access.grants import Grant
 from oncegate.domain.instants import to_millis
 from oncegate.domain.paging import Page, Paging
+from oncegate.domain.runs.executions import first_id_at, millis_of_id
 
 STAGE, LEAST_OF_A_RANGE = 10_000, 200
 """The executions that a stage looks at. They are shared among its ranges."""

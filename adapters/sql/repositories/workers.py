@@ -11,10 +11,10 @@ from oncegate.adapters.sql.rows import by_name
 from oncegate.adapters.sql.schema.executions import executions
 from oncegate.adapters.sql.schema.workers import workers
 from oncegate.adapters.sql.statements import Repository, Statement, arg
-from oncegate.domain.executions import Status
 from oncegate.domain.instants import from_millis, to_millis
-from oncegate.domain.placement import Claimant
-from oncegate.domain.workers import WorkerRecord
+from oncegate.domain.jobs.placement import Claimant
+from oncegate.domain.runs.executions import Status
+from oncegate.domain.workers.workers import WorkerRecord
 
 _CLAIMANT = TypeAdapter(Claimant)
 _ALL = Statement(select(workers).order_by(workers.c.name))

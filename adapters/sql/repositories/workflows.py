@@ -9,9 +9,9 @@ from oncegate.adapters.sql.repositories.pool_slots import ShownWaits
 from oncegate.adapters.sql.schema.executions import executions
 from oncegate.adapters.sql.schema.jobs import jobs
 from oncegate.adapters.sql.statements import Repository, Statement, arg
-from oncegate.domain.executions import Status, Wait
 from oncegate.domain.instants import to_millis
-from oncegate.domain.workflows import StepRun
+from oncegate.domain.runs.executions import Status, Wait
+from oncegate.domain.workflows.workflows import StepRun
 from oncegate.ports import topics
 from oncegate.ports.repositories.workflows import Deferred
 

@@ -26,9 +26,9 @@ from oncegate.adapters.sql.schema.jobs import jobs, revisions, rollouts
 from oncegate.adapters.sql.schema.pools import pools
 from oncegate.adapters.sql.schema.tokens import peppers
 from oncegate.domain.errors import Unavailable
-from oncegate.domain.executions import Status
 from oncegate.domain.instants import to_millis
-from oncegate.domain.restores import CarriedOver, Difference, Fate
+from oncegate.domain.runs.executions import Status
+from oncegate.domain.upkeep.restores import CarriedOver, Difference, Fate
 
 REPLACED = "replaced"
 """The name under which the replaced database is attached."""

@@ -32,7 +32,7 @@ from oncegate.adapters.sql.transaction import SqlTx
 from oncegate.adapters.threads import Pool
 from oncegate.domain.errors import Misconfigured, Unavailable
 from oncegate.domain.instants import from_millis
-from oncegate.domain.jobs import Definition
+from oncegate.domain.jobs.jobs import Definition
 from oncegate.ports.keyring import Keyring
 from oncegate.ports.store import Clock, tenant_of
 

@@ -2,14 +2,14 @@
 
 from starlette.responses import Response
 
-from oncegate.domain.authorization import Action
-from oncegate.domain.principals import AdminPrincipal
+from oncegate.domain.access.authorization import Action
+from oncegate.domain.access.principals import AdminPrincipal
 from oncegate.entrypoints.http.admin.door import API, api
 from oncegate.entrypoints.http.core.answers import answer
 from oncegate.entrypoints.http.core.context import RequestContext
 from oncegate.entrypoints.http.core.routes import Routes
 from oncegate.entrypoints.views.starters import JobAccess, Starter
-from oncegate.usecases import starters
+from oncegate.usecases.jobs import start_rights
 
 routes = Routes()
 
@@ -17,5 +17,5 @@ routes = Routes()
 @routes.get(API + "/jobs/{job}/access", api(Action.READ_ACCESS), answers={200: JobAccess})
 async def show_job_access(context: RequestContext, caller: AdminPrincipal) -> Response:
     """List everything that can start a job, such as tokens, people and schedules."""
-    found = await context.runtime.store.read_async(starters.of_job, caller, context.path("job"))
+    found = await context.runtime.store.read_async(start_rights.of_job, caller, context.path("job"))
     return answer(JobAccess(starters=[Starter.copy_of(starter) for starter in found]))

@@ -2,10 +2,10 @@
 
 from starlette.responses import Response
 
-from oncegate.domain.approvals import Verdict
-from oncegate.domain.authorization import Action
+from oncegate.domain.access.authorization import Action
+from oncegate.domain.access.principals import AdminPrincipal
 from oncegate.domain.errors import Conflict
-from oncegate.domain.principals import AdminPrincipal
+from oncegate.domain.jobs.approvals import Verdict
 from oncegate.entrypoints.http.admin.door import API, api
 from oncegate.entrypoints.http.core.answers import answer
 from oncegate.entrypoints.http.core.context import RequestContext
@@ -13,7 +13,7 @@ from oncegate.entrypoints.http.core.inputs import Body, PageQuery
 from oncegate.entrypoints.http.core.routes import Routes
 from oncegate.entrypoints.views import ExecutionDetail, Page
 from oncegate.entrypoints.views.approvals import ApprovalRequest
-from oncegate.usecases import approvals, executions
+from oncegate.usecases.runs import approvals, executions
 
 routes = Routes()
 

@@ -7,7 +7,7 @@ they may use either.
 
 from starlette.responses import Response
 
-from oncegate.domain import sessions
+from oncegate.domain.people import sessions
 from oncegate.domain.secret import Secret
 from oncegate.entrypoints.http.core.context import RequestContext
 from oncegate.entrypoints.http.headers import reached_by_https

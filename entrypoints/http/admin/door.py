@@ -5,10 +5,10 @@ from urllib.parse import parse_qsl
 
 from starlette.datastructures import ImmutableMultiDict
 
-from oncegate.domain import sessions
-from oncegate.domain.authorization import Action, permit
+from oncegate.domain.access.authorization import Action, permit
+from oncegate.domain.access.principals import AdminPrincipal
 from oncegate.domain.errors import CsrfFailed, SecondFactorRequired, Unauthenticated
-from oncegate.domain.principals import AdminPrincipal
+from oncegate.domain.people import sessions
 from oncegate.domain.secret import Secret
 from oncegate.entrypoints.http.admin import cookies
 from oncegate.entrypoints.http.admin.refusals import READS as READS
@@ -16,7 +16,7 @@ from oncegate.entrypoints.http.admin.refusals import refuse_in_api, refuse_in_ht
 from oncegate.entrypoints.http.core.context import MAX_JSON, RequestContext
 from oncegate.entrypoints.http.core.routes import Door
 from oncegate.ports.limiter import Quota
-from oncegate.usecases.sessions import admit, record_activity
+from oncegate.usecases.people.sessions import admit, record_activity
 
 API = "/api/v1/admin"
 

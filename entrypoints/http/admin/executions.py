@@ -7,10 +7,10 @@ from pydantic import Field
 from starlette.responses import Response
 
 from oncegate.domain import filters
-from oncegate.domain.authorization import Action
-from oncegate.domain.idempotency import TriggerRequest, optional_key
+from oncegate.domain.access.authorization import Action
+from oncegate.domain.access.principals import AdminPrincipal
 from oncegate.domain.paging import position
-from oncegate.domain.principals import AdminPrincipal
+from oncegate.domain.runs.idempotency import TriggerRequest, optional_key
 from oncegate.entrypoints.http.admin.door import API, api
 from oncegate.entrypoints.http.admin.filtering import filter_of, query_of
 from oncegate.entrypoints.http.core.answers import answer
@@ -27,7 +27,7 @@ from oncegate.entrypoints.http.excerpts import OutputQuery, next_excerpt
 from oncegate.entrypoints.views import ExecutionDetail
 from oncegate.entrypoints.views.doors import Output
 from oncegate.entrypoints.views.search import ExecutionPage
-from oncegate.usecases import executions, triggers
+from oncegate.usecases.runs import executions, triggers
 
 EXECUTIONS = API + "/executions"
 STARTS = {"key": "optional", "answers": {202: ExecutionDetail, 200: ExecutionDetail}}

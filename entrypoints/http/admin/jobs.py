@@ -3,11 +3,11 @@
 from starlette.responses import Response
 
 from oncegate.domain import filters
-from oncegate.domain.authorization import Action
-from oncegate.domain.executions import Status
+from oncegate.domain.access.authorization import Action
+from oncegate.domain.access.principals import AdminPrincipal
+from oncegate.domain.access.tokens import TokenStatus
 from oncegate.domain.paging import MOST
-from oncegate.domain.principals import AdminPrincipal
-from oncegate.domain.tokens import TokenStatus
+from oncegate.domain.runs.executions import Status
 from oncegate.entrypoints.http.admin.door import API, api
 from oncegate.entrypoints.http.admin.filtering import filter_of, query_of
 from oncegate.entrypoints.http.core.answers import answer
@@ -16,7 +16,7 @@ from oncegate.entrypoints.http.core.inputs import PageQuery
 from oncegate.entrypoints.http.core.routes import Routes
 from oncegate.entrypoints.views import Job, JobDetail, Page
 from oncegate.entrypoints.views.doors import Options
-from oncegate.usecases import jobs
+from oncegate.usecases.jobs import jobs
 
 JobsQuery = query_of(filters.Jobs, PageQuery)
 

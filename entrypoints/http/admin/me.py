@@ -3,9 +3,9 @@
 from pydantic import Field
 from starlette.responses import Response
 
-from oncegate.domain.authorization import Action
+from oncegate.domain.access.authorization import Action
+from oncegate.domain.access.principals import AdminPrincipal
 from oncegate.domain.errors import InvalidCredentials, RateLimited
-from oncegate.domain.principals import AdminPrincipal
 from oncegate.domain.secret import Secret
 from oncegate.entrypoints.http.admin import cookies
 from oncegate.entrypoints.http.admin.door import API, api, csrf_token
@@ -14,7 +14,7 @@ from oncegate.entrypoints.http.core.context import RequestContext
 from oncegate.entrypoints.http.core.inputs import Body
 from oncegate.entrypoints.http.core.routes import Routes
 from oncegate.entrypoints.views.doors import Admin
-from oncegate.usecases import logins
+from oncegate.usecases.people import logins
 
 routes = Routes()
 

@@ -4,7 +4,6 @@ from urllib.parse import parse_qsl, quote, urlencode, urlsplit
 
 from starlette.responses import RedirectResponse, Response
 
-from oncegate.domain import sessions
 from oncegate.domain.errors import (
     CsrfFailed,
     OncegateError,
@@ -13,6 +12,7 @@ from oncegate.domain.errors import (
     Unavailable,
 )
 from oncegate.domain.messages import message
+from oncegate.domain.people import sessions
 from oncegate.entrypoints.http.console.pages import error_page
 from oncegate.entrypoints.http.core.answers import refusal
 from oncegate.entrypoints.http.core.context import RequestContext, below_mount

@@ -2,8 +2,8 @@
 
 from starlette.responses import Response
 
-from oncegate.domain.authorization import Action
-from oncegate.domain.principals import AdminPrincipal
+from oncegate.domain.access.authorization import Action
+from oncegate.domain.access.principals import AdminPrincipal
 from oncegate.entrypoints.http.admin.door import API, api
 from oncegate.entrypoints.http.core.answers import answer
 from oncegate.entrypoints.http.core.context import RequestContext
@@ -11,7 +11,7 @@ from oncegate.entrypoints.http.core.inputs import PageQuery
 from oncegate.entrypoints.http.core.routes import Routes
 from oncegate.entrypoints.views import Page
 from oncegate.entrypoints.views.account import Session
-from oncegate.usecases import sessions
+from oncegate.usecases.people import sessions
 
 SESSIONS, OWN = API + "/me/sessions", api(Action.USE_OWN_ACCOUNT)
 

@@ -4,11 +4,11 @@ from pydantic import Field
 from starlette.responses import Response
 
 from oncegate.domain import filters
-from oncegate.domain.authorization import Action
+from oncegate.domain.access.authorization import Action
+from oncegate.domain.access.principals import AdminPrincipal
+from oncegate.domain.access.tokens import Limits
 from oncegate.domain.durations import optional_duration
 from oncegate.domain.errors import Conflict
-from oncegate.domain.principals import AdminPrincipal
-from oncegate.domain.tokens import Limits
 from oncegate.entrypoints.http.admin.door import API, api
 from oncegate.entrypoints.http.admin.filtering import filter_of, query_of
 from oncegate.entrypoints.http.core.answers import answer
@@ -16,7 +16,7 @@ from oncegate.entrypoints.http.core.context import RequestContext
 from oncegate.entrypoints.http.core.inputs import Body, PageQuery
 from oncegate.entrypoints.http.core.routes import Routes
 from oncegate.entrypoints.views import IssuedToken, Page, Token
-from oncegate.usecases import tokens
+from oncegate.usecases.access import tokens
 
 TOKENS = API + "/tokens"
 

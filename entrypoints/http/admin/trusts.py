@@ -3,8 +3,8 @@
 from starlette.responses import Response
 
 from oncegate.domain import filters
-from oncegate.domain.authorization import Action
-from oncegate.domain.principals import AdminPrincipal
+from oncegate.domain.access.authorization import Action
+from oncegate.domain.access.principals import AdminPrincipal
 from oncegate.entrypoints.http.admin.door import API, api
 from oncegate.entrypoints.http.admin.filtering import filter_of, query_of
 from oncegate.entrypoints.http.core.answers import answer
@@ -13,7 +13,7 @@ from oncegate.entrypoints.http.core.inputs import PageQuery
 from oncegate.entrypoints.http.core.routes import Routes
 from oncegate.entrypoints.views import Page
 from oncegate.entrypoints.views.trusts import Trust
-from oncegate.usecases import trusts
+from oncegate.usecases.access import trusts
 
 TrustsQuery = query_of(filters.Trusts, PageQuery)
 

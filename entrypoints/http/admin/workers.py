@@ -2,9 +2,9 @@
 
 from starlette.responses import Response
 
-from oncegate.domain.authorization import Action
+from oncegate.domain.access.authorization import Action
+from oncegate.domain.access.principals import AdminPrincipal
 from oncegate.domain.paging import Page as Found
-from oncegate.domain.principals import AdminPrincipal
 from oncegate.entrypoints.http.admin.door import API, api
 from oncegate.entrypoints.http.core.answers import answer
 from oncegate.entrypoints.http.core.context import RequestContext
@@ -12,7 +12,8 @@ from oncegate.entrypoints.http.core.inputs import PageQuery
 from oncegate.entrypoints.http.core.routes import Routes
 from oncegate.entrypoints.views import Page
 from oncegate.entrypoints.views.queueing import Pool, Worker
-from oncegate.usecases import pools, workers
+from oncegate.usecases.queue import pools
+from oncegate.usecases.workers import workers
 
 routes = Routes()
 

@@ -3,7 +3,7 @@
 from pydantic import Field
 from starlette.responses import Response
 
-from oncegate.domain.devices import ACCESS_LIFETIME
+from oncegate.domain.access.devices import ACCESS_LIFETIME
 from oncegate.domain.errors import InvalidCredentials, OncegateError, RateLimited, TlsRequired
 from oncegate.domain.secret import Secret
 from oncegate.entrypoints.http.admin.refusals import without_keys
@@ -13,7 +13,7 @@ from oncegate.entrypoints.http.core.context import RequestContext
 from oncegate.entrypoints.http.core.inputs import Body
 from oncegate.entrypoints.http.core.routes import Door, Routes
 from oncegate.entrypoints.views.doors import AccessToken
-from oncegate.usecases import logins
+from oncegate.usecases.people import logins
 
 routes = Routes()
 

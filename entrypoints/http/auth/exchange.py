@@ -3,8 +3,8 @@
 from pydantic import Field
 from starlette.responses import Response
 
+from oncegate.domain.access.id_tokens import IdTokenRefused
 from oncegate.domain.errors import InvalidToken, RateLimited, TlsRequired
-from oncegate.domain.id_tokens import IdTokenRefused
 from oncegate.domain.secret import Secret
 from oncegate.entrypoints.http.core.answers import answer
 from oncegate.entrypoints.http.core.context import RequestContext
@@ -33,7 +33,7 @@ class ExchangeBody(Body):
 )
 async def exchange_id_token(context: RequestContext, caller: None) -> Response:
     """Exchange an ID token that matches a trust for a service token of 15 minutes."""
-    from oncegate.usecases.exchange import ExchangeRequest, exchange
+    from oncegate.usecases.access.token_exchange import ExchangeRequest, exchange
 
     runtime, body = context.runtime, await context.json(ExchangeBody)
     request = ExchangeRequest(Secret(body.token.strip()), context.origin, body.tenant, body.trust)

@@ -5,22 +5,22 @@ import secrets
 
 from starlette.responses import RedirectResponse, Response
 
-from oncegate.domain import sessions
-from oncegate.domain.authorization import Action
+from oncegate.domain.access.authorization import Action
+from oncegate.domain.access.principals import AdminPrincipal
 from oncegate.domain.errors import (
     InvalidCredentials,
     OncegateError,
     TlsRequired,
     Unauthenticated,
 )
-from oncegate.domain.principals import AdminPrincipal
+from oncegate.domain.people import sessions
+from oncegate.domain.people.sso import PasswordsOff
 from oncegate.domain.secret import Secret
-from oncegate.domain.sso import PasswordsOff
 from oncegate.entrypoints.http.admin import cookies, door, refusals
 from oncegate.entrypoints.http.console.pages import error_page, render
 from oncegate.entrypoints.http.core.context import RequestContext
 from oncegate.entrypoints.http.core.routes import Door, Routes
-from oncegate.usecases import logins
+from oncegate.usecases.people import logins
 
 _TOKEN = re.compile(r"[A-Za-z0-9_-]{43}")
 _NEXT, _TICKET = "oncegate.next", "oncegate.ticket"

@@ -2,19 +2,19 @@
 
 from starlette.responses import RedirectResponse, Response
 
-from oncegate.domain import sessions
+from oncegate.domain.access.id_tokens import IdTokenRefused, IssuerUnavailable, LoggedRefusal
 from oncegate.domain.errors import Misconfigured, NotFound, OncegateError
-from oncegate.domain.id_tokens import IdTokenRefused, IssuerUnavailable, LoggedRefusal
 from oncegate.domain.messages import message
+from oncegate.domain.people import sessions
+from oncegate.domain.people.sso import NotConfirmed, ProviderUnavailable
 from oncegate.domain.secret import Secret
-from oncegate.domain.sso import NotConfirmed, ProviderUnavailable
 from oncegate.entrypoints.http.admin import cookies, door, refusals
 from oncegate.entrypoints.http.auth.login import admit_to_login, signed_in
 from oncegate.entrypoints.http.console.pages import error_page
 from oncegate.entrypoints.http.core.context import RequestContext
 from oncegate.entrypoints.http.core.routes import Door, Routes
 from oncegate.entrypoints.identities import NO_PUBLIC_URL
-from oncegate.usecases import sso
+from oncegate.usecases.people import sso
 
 COOKIE = "oncegate_sso"
 CALLBACK = "/login/sso/callback"

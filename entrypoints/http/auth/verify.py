@@ -10,15 +10,15 @@ from urllib.parse import quote
 from pydantic import Field
 from starlette.responses import Response
 
+from oncegate.domain.access.principals import ServicePrincipal
 from oncegate.domain.errors import Invalid
-from oncegate.domain.principals import ServicePrincipal
 from oncegate.domain.text import MAX_LABEL
 from oncegate.entrypoints.http.core.answers import answer
 from oncegate.entrypoints.http.core.context import RequestContext, validate
 from oncegate.entrypoints.http.core.inputs import Query
 from oncegate.entrypoints.http.core.routes import Door, Routes
 from oncegate.entrypoints.http.service.door import admit_service
-from oncegate.usecases import host_routes
+from oncegate.usecases.access import host_routes
 
 IDENTITY = {
     "X-Oncegate-Account": "The service account, as percent-encoded UTF-8.",

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from statistics import median
 from typing import Self
 
-from oncegate.domain.executions import ENDINGS, ExecutionSummary, Status
-from oncegate.domain.receivers import Ending
+from oncegate.domain.jobs.receivers import Ending
+from oncegate.domain.runs.executions import ENDINGS, ExecutionSummary, Status
 
 SLOTS = 30
 

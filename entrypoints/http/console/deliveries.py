@@ -2,13 +2,14 @@
 
 from starlette.responses import Response
 
-from oncegate.domain.authorization import Action
-from oncegate.domain.principals import AdminPrincipal
+from oncegate.domain.access.authorization import Action
+from oncegate.domain.access.principals import AdminPrincipal
 from oncegate.entrypoints.http.admin.door import page
 from oncegate.entrypoints.http.console.frame import go_on
 from oncegate.entrypoints.http.core.context import RequestContext
 from oncegate.entrypoints.http.core.routes import Routes
-from oncegate.usecases import executions, receivers
+from oncegate.usecases.jobs import receivers
+from oncegate.usecases.runs import executions
 
 routes = Routes()
 

@@ -3,14 +3,14 @@
 from starlette.responses import Response
 
 from oncegate.domain import filters
-from oncegate.domain.authorization import Action
-from oncegate.domain.principals import AdminPrincipal
+from oncegate.domain.access.authorization import Action
+from oncegate.domain.access.principals import AdminPrincipal
 from oncegate.entrypoints.http.admin.door import page
 from oncegate.entrypoints.http.console.frame import go_back, show_list
 from oncegate.entrypoints.http.console.listing import read_list
 from oncegate.entrypoints.http.core.context import RequestContext
 from oncegate.entrypoints.http.core.routes import Routes
-from oncegate.usecases import devices
+from oncegate.usecases.workers import devices
 
 routes = Routes()
 

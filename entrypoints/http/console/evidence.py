@@ -5,15 +5,15 @@ from collections.abc import Sequence
 
 from starlette.responses import Response
 
-from oncegate.domain.authorization import Action
-from oncegate.domain.evidence import Evidence
-from oncegate.domain.principals import AdminPrincipal
+from oncegate.domain.access.authorization import Action
+from oncegate.domain.access.principals import AdminPrincipal
+from oncegate.domain.runs.evidence import Evidence
 from oncegate.entrypoints.http.admin.door import page
 from oncegate.entrypoints.http.console.frame import show
 from oncegate.entrypoints.http.core.context import RequestContext
 from oncegate.entrypoints.http.core.inputs import Query
 from oncegate.entrypoints.http.core.routes import Routes
-from oncegate.usecases import evidence
+from oncegate.usecases.runs import evidence
 
 routes = Routes()
 

@@ -4,12 +4,12 @@ from pydantic import Field
 from starlette.responses import Response
 
 from oncegate.domain import filters
-from oncegate.domain.approvals import MAX_COMMENT, Verdict
-from oncegate.domain.authorization import Action, may
+from oncegate.domain.access.authorization import Action, may
+from oncegate.domain.access.principals import AdminPrincipal
 from oncegate.domain.errors import Forbidden, JobNotFound, OncegateError
-from oncegate.domain.executions import Execution, Wait
-from oncegate.domain.principals import AdminPrincipal
-from oncegate.domain.resumes import AlreadyResumed
+from oncegate.domain.jobs.approvals import MAX_COMMENT, Verdict
+from oncegate.domain.runs.executions import Execution, Wait
+from oncegate.domain.workflows.resumes import AlreadyResumed
 from oncegate.entrypoints.http.admin.door import form, page
 from oncegate.entrypoints.http.console import run_form
 from oncegate.entrypoints.http.console.evidence import images_among
@@ -26,7 +26,8 @@ from oncegate.entrypoints.http.core.context import RequestContext
 from oncegate.entrypoints.http.core.inputs import Query
 from oncegate.entrypoints.http.core.routes import Routes
 from oncegate.entrypoints.views.approvals import ApprovalRequest
-from oncegate.usecases import approvals, executions, jobs, triggers
+from oncegate.usecases.jobs import jobs
+from oncegate.usecases.runs import approvals, executions, triggers
 
 routes = Routes()
 

@@ -5,9 +5,9 @@ import secrets
 from starlette.datastructures import ImmutableMultiDict
 from starlette.responses import RedirectResponse, Response
 
-from oncegate.domain.authorization import Action, may
+from oncegate.domain.access.authorization import Action, may
+from oncegate.domain.access.principals import AdminPrincipal
 from oncegate.domain.errors import Conflict, Invalid, NotFound, OncegateError
-from oncegate.domain.principals import AdminPrincipal
 from oncegate.entrypoints.http.admin.door import csrf_token
 from oncegate.entrypoints.http.console.links import Links
 from oncegate.entrypoints.http.console.listing import COUNTED, LAST_PAGE, Listing

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import mean
 
-from oncegate.usecases.progress import StepProgress
+from oncegate.usecases.workflows.progress import StepProgress
 
 STEP_WIDTH, LINE_WIDTH = 6, 1
 """The style sheet gives the cells of a layer the same proportions."""

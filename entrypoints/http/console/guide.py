@@ -7,19 +7,19 @@ from typing import Self
 
 from starlette.responses import Response
 
-from oncegate.domain.access import Scope
-from oncegate.domain.authorization import Action
+from oncegate.domain.access.authorization import Action
+from oncegate.domain.access.grants import Scope
+from oncegate.domain.access.principals import AdminPrincipal
+from oncegate.domain.access.tokens import Terms
 from oncegate.domain.errors import JobNotFound
-from oncegate.domain.jobs import Job
-from oncegate.domain.params import Param, ParamType, Value
-from oncegate.domain.principals import AdminPrincipal
-from oncegate.domain.tokens import Terms
+from oncegate.domain.jobs.jobs import Job
+from oncegate.domain.jobs.params import Param, ParamType, Value
 from oncegate.entrypoints.http.admin.door import page
 from oncegate.entrypoints.http.console.frame import OFFERED, show
 from oncegate.entrypoints.http.core.context import RequestContext
 from oncegate.entrypoints.http.core.inputs import Query
 from oncegate.entrypoints.http.core.routes import Routes
-from oncegate.usecases import jobs
+from oncegate.usecases.jobs import jobs
 
 _SAMPLES: dict[ParamType, Value] = {
     ParamType.STRING: "text",

@@ -3,10 +3,10 @@
 from starlette.responses import Response
 
 from oncegate.domain import filters
-from oncegate.domain.authorization import Action, may
+from oncegate.domain.access.authorization import Action, may
+from oncegate.domain.access.principals import AdminPrincipal
 from oncegate.domain.errors import InvalidParams, KeyReused, OncegateError, Unavailable
-from oncegate.domain.idempotency import TriggerRequest, key_digest
-from oncegate.domain.principals import AdminPrincipal
+from oncegate.domain.runs.idempotency import TriggerRequest, key_digest
 from oncegate.entrypoints.http.admin.door import form, page
 from oncegate.entrypoints.http.console import chart, run_form
 from oncegate.entrypoints.http.console.frame import (
@@ -24,7 +24,8 @@ from oncegate.entrypoints.http.console.listing import read_list
 from oncegate.entrypoints.http.core.context import RequestContext
 from oncegate.entrypoints.http.core.routes import Routes
 from oncegate.entrypoints.views import JobDetail
-from oncegate.usecases import jobs, receivers, starters, triggers
+from oncegate.usecases.jobs import jobs, receivers, start_rights
+from oncegate.usecases.runs import triggers
 
 STRIP = 10
 
@@ -93,7 +94,7 @@ async def _job_page(
     detail = JobDetail.defined(summary, definition)  # the view masks what is secret
     # Finding them reads every token, so it is done on request, and not at each of the page's polls.
     asked = "access" in context.request.query_params and may(caller, Action.READ_ACCESS)
-    found = await store.read_async(starters.of_job, caller, name) if asked else None
+    found = await store.read_async(start_rights.of_job, caller, name) if asked else None
     told = await store.read_async(receivers.last_tried, caller, name, chart.SLOTS)
     return show(
         context,

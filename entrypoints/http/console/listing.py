@@ -9,11 +9,11 @@ from urllib.parse import urlencode
 
 from pydantic import ConfigDict, Field
 
+from oncegate.domain.access.principals import AdminPrincipal
 from oncegate.domain.errors import Invalid, JobNotFound, OncegateError
 from oncegate.domain.filters import Choice, Filter
 from oncegate.domain.messages import message
 from oncegate.domain.paging import Page, Paging, position
-from oncegate.domain.principals import AdminPrincipal
 from oncegate.entrypoints.http.core.context import RequestContext
 from oncegate.entrypoints.http.core.inputs import Query
 

@@ -7,16 +7,16 @@ from itertools import islice
 from pydantic import Field
 from starlette.responses import PlainTextResponse, Response
 
-from oncegate.domain.authorization import Action
-from oncegate.domain.principals import AdminPrincipal
-from oncegate.domain.terminal import as_shown
-from oncegate.domain.transcripts import Part, matching_lines
+from oncegate.domain.access.authorization import Action
+from oncegate.domain.access.principals import AdminPrincipal
+from oncegate.domain.runs.terminal import as_shown
+from oncegate.domain.runs.transcripts import Part, matching_lines
 from oncegate.entrypoints.http.admin.door import page
 from oncegate.entrypoints.http.console.frame import show
 from oncegate.entrypoints.http.core.context import RequestContext
 from oncegate.entrypoints.http.core.inputs import Query
 from oncegate.entrypoints.http.core.routes import Routes
-from oncegate.usecases import executions
+from oncegate.usecases.runs import executions
 
 MOST_LINES = 500
 

@@ -2,9 +2,9 @@
 
 from starlette.responses import Response
 
-from oncegate.domain.authorization import Action
-from oncegate.domain.overview import CELL, CELLS
-from oncegate.domain.principals import AdminPrincipal
+from oncegate.domain.access.authorization import Action
+from oncegate.domain.access.principals import AdminPrincipal
+from oncegate.domain.upkeep.overview import CELL, CELLS
 from oncegate.entrypoints.http.admin.door import page
 from oncegate.entrypoints.http.console.frame import show
 from oncegate.entrypoints.http.core.context import RequestContext

@@ -2,10 +2,10 @@
 
 from starlette.responses import Response
 
-from oncegate.domain.authorization import Action
+from oncegate.domain.access.authorization import Action
+from oncegate.domain.access.principals import AdminPrincipal
 from oncegate.domain.errors import Invalid, InvalidCredentials, RateLimited
 from oncegate.domain.messages import message
-from oncegate.domain.principals import AdminPrincipal
 from oncegate.domain.secret import Secret
 from oncegate.entrypoints.http.admin import cookies
 from oncegate.entrypoints.http.admin.door import form, page
@@ -13,7 +13,7 @@ from oncegate.entrypoints.http.console.frame import show
 from oncegate.entrypoints.http.console.pages import render
 from oncegate.entrypoints.http.core.context import RequestContext
 from oncegate.entrypoints.http.core.routes import Routes
-from oncegate.usecases import logins
+from oncegate.usecases.people import logins
 
 routes = Routes()
 

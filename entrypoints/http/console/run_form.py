@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 
+from oncegate.domain.access.principals import AdminPrincipal
 from oncegate.domain.errors import InvalidParams
-from oncegate.domain.params import Param, Unmatched, from_texts, require_matched, resolve
-from oncegate.domain.principals import AdminPrincipal
+from oncegate.domain.jobs.params import Param, Unmatched, from_texts, require_matched, resolve
 from oncegate.entrypoints.http.console.frame import Fields
 from oncegate.entrypoints.runtime import Runtime
 

@@ -2,9 +2,9 @@
 
 from starlette.responses import Response
 
-from oncegate.domain.authorization import Action
+from oncegate.domain.access.authorization import Action
+from oncegate.domain.access.principals import AdminPrincipal
 from oncegate.domain.errors import Conflict, InvalidCredentials, OncegateError, RateLimited
-from oncegate.domain.principals import AdminPrincipal
 from oncegate.domain.secret import Secret
 from oncegate.entrypoints.http.admin import cookies
 from oncegate.entrypoints.http.admin.door import form, page, user_agent
@@ -12,8 +12,8 @@ from oncegate.entrypoints.http.console.frame import Fields, go_to, show
 from oncegate.entrypoints.http.console.pages import render
 from oncegate.entrypoints.http.core.context import RequestContext
 from oncegate.entrypoints.http.core.routes import Routes
-from oncegate.usecases import second_factors
-from oncegate.usecases.second_factors import Enrolment
+from oncegate.usecases.people import second_factors
+from oncegate.usecases.people.second_factors import Enrolment
 
 PATH, OWN = "/tasks/second-factor", page(Action.USE_OWN_ACCOUNT, before_enrolment=True)
 

@@ -4,15 +4,15 @@ from contextlib import suppress
 
 from starlette.responses import Response
 
-from oncegate.domain.authorization import Action
+from oncegate.domain.access.authorization import Action
+from oncegate.domain.access.principals import AdminPrincipal
 from oncegate.domain.errors import NotFound
-from oncegate.domain.principals import AdminPrincipal
 from oncegate.entrypoints.http.admin.door import page
 from oncegate.entrypoints.http.console.frame import go_to, show
 from oncegate.entrypoints.http.console.listing import ListQuery
 from oncegate.entrypoints.http.core.context import RequestContext
 from oncegate.entrypoints.http.core.routes import Routes
-from oncegate.usecases import sessions
+from oncegate.usecases.people import sessions
 
 OWN = page(Action.USE_OWN_ACCOUNT)
 

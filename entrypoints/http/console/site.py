@@ -2,10 +2,10 @@
 
 from starlette.responses import Response
 
-from oncegate.domain.authorization import Action
+from oncegate.domain.access.authorization import Action
+from oncegate.domain.access.principals import AdminPrincipal
 from oncegate.domain.errors import NotFound
 from oncegate.domain.messages import message
-from oncegate.domain.principals import AdminPrincipal
 from oncegate.entrypoints.http.admin.door import page
 from oncegate.entrypoints.http.console.frame import go_to
 from oncegate.entrypoints.http.core.context import RequestContext

@@ -5,7 +5,11 @@ import shlex
 from functools import cache, partial
 from typing import TYPE_CHECKING
 
-from oncegate.domain import devices, durations, instants, params, terminal, waits
+from oncegate.domain import durations, instants
+from oncegate.domain.access import devices
+from oncegate.domain.jobs import params
+from oncegate.domain.queue import waits
+from oncegate.domain.runs import terminal
 from oncegate.entrypoints.http.console import graph, languages, sentences
 
 if TYPE_CHECKING:

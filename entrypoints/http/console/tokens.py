@@ -7,15 +7,15 @@ show it. Sending that POST again makes no second one.
 from starlette.responses import Response
 
 from oncegate.domain import filters
-from oncegate.domain.access import Permission
-from oncegate.domain.authorization import Action
+from oncegate.domain.access.authorization import Action
+from oncegate.domain.access.grants import Permission
+from oncegate.domain.access.principals import AdminPrincipal
+from oncegate.domain.access.tokens import DEFAULT_LIFETIME, IssuedToken, Limits, Token, key_id_of
 from oncegate.domain.durations import duration, format_duration
 from oncegate.domain.errors import Conflict, Invalid, OncegateError
-from oncegate.domain.idempotency import key_digest
 from oncegate.domain.messages import message
-from oncegate.domain.principals import AdminPrincipal
+from oncegate.domain.runs.idempotency import key_digest
 from oncegate.domain.secret import Secret
-from oncegate.domain.tokens import DEFAULT_LIFETIME, IssuedToken, Limits, Token, key_id_of
 from oncegate.entrypoints.http.admin.door import form, page
 from oncegate.entrypoints.http.console import guide
 from oncegate.entrypoints.http.console.frame import (
@@ -31,7 +31,8 @@ from oncegate.entrypoints.http.console.listing import read_list
 from oncegate.entrypoints.http.core.context import RequestContext
 from oncegate.entrypoints.http.core.inputs import Query
 from oncegate.entrypoints.http.core.routes import Routes
-from oncegate.usecases import jobs, tokens
+from oncegate.usecases.access import tokens
+from oncegate.usecases.jobs import jobs
 
 routes = Routes()
 

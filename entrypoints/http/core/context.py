@@ -14,9 +14,9 @@ from pydantic_core import from_json
 from starlette.requests import Request
 from starlette.types import Message, Receive, Scope
 
+from oncegate.domain.access.principals import Origin
 from oncegate.domain.errors import Invalid, TlsRequired, TooLarge, TooSlow, WrongMediaType
 from oncegate.domain.messages import message
-from oncegate.domain.principals import Origin
 from oncegate.entrypoints.http.core.forwarding import locate
 from oncegate.entrypoints.runtime import Runtime
 

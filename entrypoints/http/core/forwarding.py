@@ -5,7 +5,7 @@ from functools import lru_cache
 
 from starlette.types import Scope
 
-from oncegate.domain.access import Network, address, within
+from oncegate.domain.access.grants import Network, address, within
 
 _FOR, _PROTO = b"x-forwarded-for", b"x-forwarded-proto"
 

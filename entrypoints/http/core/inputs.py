@@ -6,9 +6,9 @@ from pydantic import BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
 from oncegate.domain.errors import InvalidKey
-from oncegate.domain.idempotency import key_digest
-from oncegate.domain.later import Later
 from oncegate.domain.paging import MOST, Paging
+from oncegate.domain.runs.idempotency import key_digest
+from oncegate.domain.runs.later import Later
 from oncegate.entrypoints.http.core.context import RequestContext
 
 

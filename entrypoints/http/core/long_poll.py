@@ -8,12 +8,12 @@ from contextlib import ExitStack
 from enum import Enum
 from typing import TypeVar, assert_never
 
-from oncegate.domain.principals import AdminPrincipal, DevicePrincipal, ServicePrincipal
+from oncegate.domain.access.principals import AdminPrincipal, DevicePrincipal, ServicePrincipal
 from oncegate.entrypoints.http.core.context import RequestContext
 from oncegate.entrypoints.runtime import Runtime
 from oncegate.entrypoints.waiting import SAFETY_LOOK, Waiter
 from oncegate.ports import topics
-from oncegate.usecases import timers
+from oncegate.usecases.runs import timers
 
 T = TypeVar("T")
 Caller = ServicePrincipal | AdminPrincipal | DevicePrincipal

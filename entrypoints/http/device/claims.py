@@ -4,8 +4,8 @@ from typing import Any, Literal
 
 from starlette.responses import Response
 
-from oncegate.domain import executions
-from oncegate.domain.principals import DevicePrincipal
+from oncegate.domain.access.principals import DevicePrincipal
+from oncegate.domain.runs import executions
 from oncegate.entrypoints.http.core.answers import answer
 from oncegate.entrypoints.http.core.context import RequestContext
 from oncegate.entrypoints.http.core.inputs import Body, WaitQuery, required_key
@@ -15,7 +15,7 @@ from oncegate.entrypoints.http.device.door import DEVICE
 from oncegate.entrypoints.views import Execution
 from oncegate.entrypoints.views.doors import Claim, DeviceIdentity
 from oncegate.ports import topics
-from oncegate.usecases import claims
+from oncegate.usecases.workers import device_claims
 
 API = "/api/v1/device"
 
@@ -54,14 +54,16 @@ async def claim(context: RequestContext, caller: DevicePrincipal) -> Response:
         nonlocal is_first_look
         # In an idle fleet every first look finds nothing, and a thread would add to its cost.
         roughly, is_first_look = is_first_look, False
-        if roughly and not await runtime.store.peek(claims.worth_claiming, caller, key, roughly):
+        if roughly and not await runtime.store.peek(
+            device_claims.worth_claiming, caller, key, roughly
+        ):
             return None
-        if not await runtime.store.read_async(claims.worth_claiming, caller, key):
+        if not await runtime.store.read_async(device_claims.worth_claiming, caller, key):
             return None
         # If a caller that has gone claimed an execution, it would lie undone for a whole lease.
         if await context.request.is_disconnected():
             return Missed.WORK
-        claimed = await runtime.store.write_async(claims.claim, caller, runtime.policy, key)
+        claimed = await runtime.store.write_async(device_claims.claim, caller, runtime.policy, key)
         return claimed or Missed.WORK
 
     work = [topics.device_job(caller.tenant, job) for job in caller.grant.jobs]
@@ -78,7 +80,7 @@ async def heartbeat(context: RequestContext, caller: DevicePrincipal) -> Respons
     """Extend the lease of an attempt, and learn whether it was cancelled."""
     runtime, body = context.runtime, await context.json(HeartbeatBody)
     held = await runtime.store.write_async(
-        claims.heartbeat, caller, runtime.policy, context.path("id"), body.attempt
+        device_claims.heartbeat, caller, runtime.policy, context.path("id"), body.attempt
     )
     context.ids |= {"job": held.job_id, "execution": held.id}
     return answer(Claim.of(held))
@@ -91,9 +93,9 @@ async def report_result(context: RequestContext, caller: DevicePrincipal) -> Res
     status, output = executions.Status(body.status), body.output or ""
     write, told = context.runtime.store.write_async, (body.attempt, status, output, body.result)
     try:
-        execution = await write(claims.report, caller, context.path("id"), *told)
-    except claims.Unmasked as unmasked:
+        execution = await write(device_claims.report, caller, context.path("id"), *told)
+    except device_claims.Unmasked as unmasked:
         masked = await context.runtime.upload_threads.run_for(caller.device_id, unmasked.mask)
-        execution = await write(claims.report, caller, context.path("id"), *told, masked)
+        execution = await write(device_claims.report, caller, context.path("id"), *told, masked)
     context.ids |= {"job": execution.job_id, "execution": execution.id}
     return answer(Execution.of(execution))

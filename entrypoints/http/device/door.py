@@ -1,12 +1,12 @@
 """The device door: a device's own secret with its id, or a buyer's access token."""
 
+from oncegate.domain.access.principals import DevicePrincipal
 from oncegate.domain.errors import InvalidToken
-from oncegate.domain.principals import DevicePrincipal
 from oncegate.entrypoints.http.core.context import RequestContext
 from oncegate.entrypoints.http.core.doors import bearer
 from oncegate.entrypoints.http.core.routes import Door
 from oncegate.ports.limiter import Quota
-from oncegate.usecases import authentication
+from oncegate.usecases.access import authentication
 
 
 async def admit_device(context: RequestContext) -> DevicePrincipal:

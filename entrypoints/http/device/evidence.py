@@ -5,10 +5,10 @@ from functools import partial
 
 from starlette.responses import Response
 
+from oncegate.domain.access.principals import DevicePrincipal
 from oncegate.domain.errors import TooLarge
-from oncegate.domain.evidence import MAX_SIZE
-from oncegate.domain.principals import DevicePrincipal
-from oncegate.domain.uploads import Upload
+from oncegate.domain.runs.evidence import MAX_SIZE
+from oncegate.domain.runs.uploads import Upload
 from oncegate.entrypoints.http.core.answers import answer
 from oncegate.entrypoints.http.core.context import RequestContext
 from oncegate.entrypoints.http.core.routes import Routes
@@ -16,7 +16,7 @@ from oncegate.entrypoints.http.device.door import DEVICE
 from oncegate.entrypoints.http.device.multipart import FilePart
 from oncegate.entrypoints.views import Evidence
 from oncegate.ports.blobs import Draft
-from oncegate.usecases import evidence
+from oncegate.usecases.runs import evidence
 
 FRAMING = 64 * 1024
 """Room in a body for boundaries, part headers and small fields."""

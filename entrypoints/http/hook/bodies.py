@@ -9,8 +9,8 @@ import mmap
 from contextlib import suppress
 
 from oncegate.domain.errors import RateLimited
-from oncegate.domain.hook_bodies import MAX_BODY
-from oncegate.usecases.hook_deliveries import SMALL_BODY
+from oncegate.domain.hooks.hook_bodies import MAX_BODY
+from oncegate.usecases.hooks.hook_deliveries import SMALL_BODY
 
 TOTAL = 64 * 2**20
 KEPT_FOR_SMALL = 12 * 2**20

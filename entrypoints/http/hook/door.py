@@ -5,19 +5,19 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from weakref import WeakKeyDictionary
 
+from oncegate.domain.access.principals import HookPrincipal
 from oncegate.domain.errors import InvalidCredentials, RateLimited, Unavailable
-from oncegate.domain.hook_bodies import MAX_BODY
-from oncegate.domain.principals import HookPrincipal
-from oncegate.domain.providers import PROVIDERS
-from oncegate.domain.providers.base import Post
+from oncegate.domain.hooks.hook_bodies import MAX_BODY
+from oncegate.domain.hooks.providers import PROVIDERS
+from oncegate.domain.hooks.providers.base import Post
 from oncegate.entrypoints.http.core.context import RequestContext
 from oncegate.entrypoints.http.hook.bodies import Body, BodyBudget
 from oncegate.entrypoints.http.hook.refusals import RefusalCounter
 from oncegate.entrypoints.runtime import Runtime
 from oncegate.ports.limiter import Quota
-from oncegate.usecases import hook_proofs
-from oncegate.usecases.hook_deliveries import SMALL_BODY
-from oncegate.usecases.hook_proofs import HookKeys
+from oncegate.usecases.hooks import hook_proofs
+from oncegate.usecases.hooks.hook_deliveries import SMALL_BODY
+from oncegate.usecases.hooks.hook_proofs import HookKeys
 
 BODY_SECONDS = 30
 

@@ -5,7 +5,7 @@ import time
 from collections import defaultdict
 
 from oncegate.ports.store import Store
-from oncegate.usecases.hook_proofs import Refusals, count_refusals
+from oncegate.usecases.hooks.hook_proofs import Refusals, count_refusals
 
 SECONDS = 1.0
 

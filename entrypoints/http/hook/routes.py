@@ -41,9 +41,9 @@ async def deliver(context: RequestContext, sender: "Sender") -> Response:
 
     Every proven delivery answers 200, whatever comes of it. Slack gets plain text.
     """
-    from oncegate.domain.providers.base import Post
+    from oncegate.domain.hooks.providers.base import Post
     from oncegate.entrypoints.http.hook.door import counting_refusals
-    from oncegate.usecases import hook_deliveries
+    from oncegate.usecases.hooks import hook_deliveries
 
     runtime, caller = context.runtime, sender.caller
     post = Post(context.request.scope["headers"], sender.body.data)

@@ -11,15 +11,15 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
 
-from oncegate.domain.authorization import Action, permit
-from oncegate.domain.errors import Misconfigured
-from oncegate.domain.principals import (
+from oncegate.domain.access.authorization import Action, permit
+from oncegate.domain.access.host_replies import MAX_REQUEST
+from oncegate.domain.access.principals import (
     AdminPrincipal,
     DevicePrincipal,
     ServicePrincipal,
     require_tenant,
 )
-from oncegate.domain.replies import MAX_REQUEST
+from oncegate.domain.errors import Misconfigured
 from oncegate.domain.text import suggestion
 from oncegate.entrypoints.http.admin import cookies, door
 from oncegate.entrypoints.http.core.context import RequestContext
@@ -29,7 +29,7 @@ from oncegate.entrypoints.http.host.frameworks import Answered, Handler
 from oncegate.entrypoints.http.service.door import admit_service
 from oncegate.entrypoints.runtime import Runtime
 from oncegate.entrypoints.views import principals
-from oncegate.usecases import host_routes
+from oncegate.usecases.access import host_routes
 
 Caller = ServicePrincipal | AdminPrincipal | DevicePrincipal
 Admit = Callable[[RequestContext, Request], Awaitable[Caller]]

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from oncegate.entrypoints.runtime import Runtime
-from oncegate.usecases import replies
-from oncegate.usecases.replies import KeyLease
+from oncegate.usecases.access import host_replies
+from oncegate.usecases.access.host_replies import KeyLease
 
 RENEW = 0.25
 """The share of a lease after which it is renewed."""
@@ -43,7 +43,7 @@ class Heartbeat:
         runtime = self.runtime
         while leases := self._due(runtime.policy.lease.total_seconds() * RENEW):
             try:
-                runtime.store.write(replies.renew, runtime.policy, leases)
+                runtime.store.write(host_replies.renew, runtime.policy, leases)
             except Exception as error:
                 runtime.log.failure("heartbeat", error)
 

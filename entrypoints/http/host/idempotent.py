@@ -16,8 +16,8 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
 
+from oncegate.domain.access.host_replies import MAX_REQUEST, RequestFingerprint, StoredResponse
 from oncegate.domain.errors import Misconfigured
-from oncegate.domain.replies import MAX_REQUEST, RequestFingerprint, StoredResponse
 from oncegate.entrypoints.http.core.context import too_large
 from oncegate.entrypoints.http.core.inputs import required_key
 from oncegate.entrypoints.http.host import frameworks, internals
@@ -26,7 +26,7 @@ from oncegate.entrypoints.http.host.guards import GUARDED, Admission, Guards
 from oncegate.entrypoints.http.host.heartbeat import Heartbeat
 from oncegate.entrypoints.http.host.rendering import Renderer
 from oncegate.entrypoints.runtime import Runtime
-from oncegate.usecases import replies
+from oncegate.usecases.access import host_replies
 
 WRAPPED = "__oncegate_wrapped__"
 """Marks the undecorated function, so that a route which still calls it can be refused."""
@@ -103,7 +103,7 @@ class Idempotency:
         try:
             asked = await _fingerprint(admission), secrets.token_hex(16), repeats.rerun_unknown
             lease = await runtime.store.write_async(
-                replies.begin, admission.caller, runtime.keyring, runtime.policy, *asked
+                host_replies.begin, admission.caller, runtime.keyring, runtime.policy, *asked
             )
         except HTTPException:  # It comes from the host's own limit on the body.
             raise
@@ -119,16 +119,16 @@ class Idempotency:
             try:
                 response, raised = await _answer(admission.request, perform)
             except BaseException:
-                await _settle(runtime, replies.fail, runtime.policy, lease)
+                await _settle(runtime, host_replies.fail, runtime.policy, lease)
                 raise
             if isinstance(response, Response) and response.status_code in repeats.forget:
-                await _settle(runtime, replies.forget, lease)
+                await _settle(runtime, host_replies.forget, lease)
             elif _is_accident(raised, response):
-                await _settle(runtime, replies.fail, runtime.policy, lease)
+                await _settle(runtime, host_replies.fail, runtime.policy, lease)
             else:
                 answer = _whole(response)
                 await _settle(
-                    runtime, replies.finish, runtime.keyring, runtime.policy, lease, answer
+                    runtime, host_replies.finish, runtime.keyring, runtime.policy, lease, answer
                 )
         if raised is not None:
             raise Answered(admission.request, response) from raised

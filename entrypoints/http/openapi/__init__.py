@@ -16,7 +16,7 @@ from pydantic import BaseModel
 from pydantic.alias_generators import to_camel, to_snake
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaMode, models_json_schema
 
-from oncegate.domain.idempotency import KEY
+from oncegate.domain.runs.idempotency import KEY
 from oncegate.entrypoints.http.admin import cookies
 from oncegate.entrypoints.http.core.answers import status_of
 from oncegate.entrypoints.http.core.routes import Operation

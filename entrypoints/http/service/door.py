@@ -2,13 +2,13 @@
 
 from collections.abc import Awaitable
 
-from oncegate.domain.authorization import Action, permit
-from oncegate.domain.principals import ServicePrincipal
-from oncegate.domain.tokens import Meter
+from oncegate.domain.access.authorization import Action, permit
+from oncegate.domain.access.principals import ServicePrincipal
+from oncegate.domain.access.tokens import Meter
 from oncegate.entrypoints.http.core.context import RequestContext
 from oncegate.entrypoints.http.core.doors import bearer
 from oncegate.entrypoints.http.core.routes import Door
-from oncegate.usecases import authentication
+from oncegate.usecases.access import authentication
 
 
 def service(action: Action, meter: Meter = Meter.READ) -> Door[ServicePrincipal]:

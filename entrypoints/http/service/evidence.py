@@ -2,8 +2,8 @@
 
 from starlette.responses import Response
 
-from oncegate.domain.authorization import Action
-from oncegate.domain.principals import ServicePrincipal
+from oncegate.domain.access.authorization import Action
+from oncegate.domain.access.principals import ServicePrincipal
 from oncegate.entrypoints.http.core.answers import answer
 from oncegate.entrypoints.http.core.context import RequestContext
 from oncegate.entrypoints.http.core.inputs import PageQuery
@@ -12,7 +12,7 @@ from oncegate.entrypoints.http.downloads import download
 from oncegate.entrypoints.http.service.door import service
 from oncegate.entrypoints.http.service.executions import EXECUTIONS
 from oncegate.entrypoints.views import Evidence, Page
-from oncegate.usecases import evidence
+from oncegate.usecases.runs import evidence
 
 routes = Routes()
 

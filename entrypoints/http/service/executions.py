@@ -5,13 +5,13 @@ from typing import Literal
 
 from starlette.responses import Response
 
-from oncegate.domain import results
-from oncegate.domain.authorization import Action
+from oncegate.domain.access.authorization import Action
+from oncegate.domain.access.principals import ServicePrincipal
+from oncegate.domain.access.tokens import Meter
 from oncegate.domain.errors import Invalid
-from oncegate.domain.executions import ExecutionSummary
-from oncegate.domain.idempotency import TriggerRequest
-from oncegate.domain.principals import ServicePrincipal
-from oncegate.domain.tokens import Meter
+from oncegate.domain.runs import results
+from oncegate.domain.runs.executions import ExecutionSummary
+from oncegate.domain.runs.idempotency import TriggerRequest
 from oncegate.entrypoints.http.core.answers import answer
 from oncegate.entrypoints.http.core.context import RequestContext
 from oncegate.entrypoints.http.core.inputs import TriggerBody, WaitQuery, required_key
@@ -21,7 +21,7 @@ from oncegate.entrypoints.http.service.door import service
 from oncegate.entrypoints.http.service.jobs import JOBS
 from oncegate.entrypoints.views import Execution
 from oncegate.ports import topics
-from oncegate.usecases import executions, triggers
+from oncegate.usecases.runs import executions, triggers
 
 EXECUTIONS = "/openapi/v1/executions"
 

@@ -4,8 +4,8 @@ from functools import partial
 
 from starlette.responses import Response
 
-from oncegate.domain.authorization import Action, may
-from oncegate.domain.principals import ServicePrincipal
+from oncegate.domain.access.authorization import Action, may
+from oncegate.domain.access.principals import ServicePrincipal
 from oncegate.entrypoints.http.core.answers import answer
 from oncegate.entrypoints.http.core.context import RequestContext
 from oncegate.entrypoints.http.core.inputs import PageQuery
@@ -13,7 +13,7 @@ from oncegate.entrypoints.http.core.routes import Routes
 from oncegate.entrypoints.http.service.door import service
 from oncegate.entrypoints.views import Job, Page
 from oncegate.entrypoints.views.jobs import ParamSummary
-from oncegate.usecases import jobs
+from oncegate.usecases.jobs import jobs
 
 JOBS = "/openapi/v1/jobs"
 

@@ -4,12 +4,12 @@ import asyncio
 
 from starlette.responses import Response
 
-from oncegate.domain.authorization import Action
-from oncegate.domain.principals import ServicePrincipal
+from oncegate.domain.access.authorization import Action
+from oncegate.domain.access.principals import ServicePrincipal
 from oncegate.entrypoints.http.core.context import RequestContext
 from oncegate.entrypoints.http.core.routes import Routes
 from oncegate.entrypoints.http.service.door import service
-from oncegate.usecases.metrics import figures
+from oncegate.usecases.jobs.metrics import figures
 
 routes = Routes()
 

@@ -2,18 +2,18 @@
 
 from starlette.responses import Response
 
-from oncegate.domain.access import Scope
-from oncegate.domain.authorization import permit
+from oncegate.domain.access.authorization import permit
+from oncegate.domain.access.grants import Scope
+from oncegate.domain.access.principals import ServicePrincipal
+from oncegate.domain.access.tokens import Meter
 from oncegate.domain.errors import OutputNotShared
-from oncegate.domain.principals import ServicePrincipal
-from oncegate.domain.tokens import Meter
 from oncegate.entrypoints.http.core.context import RequestContext
 from oncegate.entrypoints.http.core.routes import Door, Routes
 from oncegate.entrypoints.http.excerpts import OutputQuery, next_excerpt
 from oncegate.entrypoints.http.service.door import admit_service, count
 from oncegate.entrypoints.http.service.executions import EXECUTIONS
 from oncegate.entrypoints.views.doors import Output
-from oncegate.usecases import shared_output
+from oncegate.usecases.runs import shared_output
 
 routes = Routes()
 

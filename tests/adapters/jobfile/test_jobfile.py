@@ -8,12 +8,12 @@ import pytest
 from oncegate.adapters import jobfile
 from oncegate.adapters.calendar import CronCalendar
 from oncegate.domain.errors import Invalid
-from oncegate.domain.jobs import Definition
-from oncegate.domain.params import Param, ParamType
-from oncegate.domain.receivers import Ending, Webhook
-from oncegate.domain.rules import Misfire, Overlap, Rules
+from oncegate.domain.jobs.jobs import Definition
+from oncegate.domain.jobs.params import Param, ParamType
+from oncegate.domain.jobs.receivers import Ending, Webhook
+from oncegate.domain.jobs.rules import Misfire, Overlap, Rules
+from oncegate.domain.jobs.targets import Command, FromEnv, Http, OnDevice, Python
 from oncegate.domain.secret import Secret
-from oncegate.domain.targets import Command, FromEnv, Http, OnDevice, Python
 
 FULL = """\
 [jobs.daily-report]

@@ -10,7 +10,7 @@ from pydantic import TypeAdapter
 from oncegate.adapters import jobfile
 from oncegate.adapters.calendar import CronCalendar
 from oncegate.domain.errors import Invalid
-from oncegate.domain.rules import Rules
+from oncegate.domain.jobs.rules import Rules
 from oncegate.domain.sizes import format_size, size
 
 FRIDAY = datetime(2027, 1, 1, tzinfo=UTC)

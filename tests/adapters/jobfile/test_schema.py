@@ -12,7 +12,7 @@ from oncegate.adapters.calendar import CronCalendar
 from oncegate.adapters.jobfile import files, params
 from oncegate.adapters.jobfile.schema import schema
 from oncegate.domain.errors import Invalid
-from oncegate.domain.rules import RuleOptions, Rules
+from oncegate.domain.jobs.rules import RuleOptions, Rules
 from oncegate.entrypoints.views import JobDetail
 from tests.support.docs import PAGES, blocks
 

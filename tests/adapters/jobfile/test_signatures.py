@@ -9,10 +9,10 @@ from oncegate.adapters import jobfile
 from oncegate.adapters.calendar import CronCalendar
 from oncegate.adapters.jobfile.signatures import definition
 from oncegate.domain.errors import Invalid
-from oncegate.domain.jobs import Definition
-from oncegate.domain.params import Param, ParamType
-from oncegate.domain.rules import Rules
-from oncegate.domain.targets import Function
+from oncegate.domain.jobs.jobs import Definition
+from oncegate.domain.jobs.params import Param, ParamType
+from oncegate.domain.jobs.rules import Rules
+from oncegate.domain.jobs.targets import Function
 
 STRING, INTEGER, NUMBER, BOOLEAN, DATE, LIST = ParamType
 Size = Literal["s", "m"]

@@ -3,7 +3,7 @@
 import pytest
 
 from oncegate import Invalid
-from oncegate.domain.subscriptions import MAX_GLOBBED, Glob
+from oncegate.domain.jobs.subscriptions import MAX_GLOBBED, Glob
 
 JOB = '[jobs.a]\ncommand = "true"\nparams.n = { type = "integer", default = 0 }\n'
 

@@ -12,10 +12,10 @@ import pytest
 from aiosmtpd.smtp import AuthResult
 
 from oncegate.adapters.notifiers import NetworkNotifier, problem
-from oncegate.domain.alerts import Alert, Severity
-from oncegate.domain.receivers import AlertReceiver
+from oncegate.domain.alerts.alerts import Alert, Severity
+from oncegate.domain.jobs.receivers import AlertReceiver
+from oncegate.domain.jobs.targets import SecretEnv, SecretFile
 from oncegate.domain.secret import Secret
-from oncegate.domain.targets import SecretEnv, SecretFile
 from tests.support.chats import DINGTALK_SECRET, TEAMS_URL, TOKEN, Chats, mail_server
 from tests.support.receiver import DRIP, HANG, Receiver, StoredResponse
 from tests.support.waiting import free_port

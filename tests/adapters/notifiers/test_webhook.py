@@ -8,7 +8,7 @@ import pytest
 import standardwebhooks
 
 from oncegate.adapters.notifiers import NetworkNotifier, problem
-from oncegate.domain.receivers import Webhook
+from oncegate.domain.jobs.receivers import Webhook
 from oncegate.domain.secret import Secret
 from tests.support.receiver import DRIP, HANG, Receiver, StoredResponse
 

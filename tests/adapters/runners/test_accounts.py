@@ -9,8 +9,8 @@ import pytest
 from oncegate.adapters.runners import Runners
 from oncegate.adapters.runners.accounts import require_switchable
 from oncegate.domain.errors import Misconfigured
-from oncegate.domain.executions import Status
-from oncegate.domain.targets import Command, SecretCommand
+from oncegate.domain.jobs.targets import Command, SecretCommand
+from oncegate.domain.runs.executions import Status
 from tests.adapters.runners.conftest import Attempt
 from tests.adapters.runners.processes import running
 

@@ -7,9 +7,9 @@ import time
 import pytest
 
 from oncegate.adapters.runners import supervised
-from oncegate.domain.executions import Outcome, Status
+from oncegate.domain.jobs.targets import Command, FromEnv
+from oncegate.domain.runs.executions import Outcome, Status
 from oncegate.domain.secret import Secret
-from oncegate.domain.targets import Command, FromEnv
 from tests.adapters.runners.processes import running
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="elsewhere only the group is traced")

@@ -6,8 +6,8 @@ from datetime import date
 
 import pytest
 
-from oncegate.domain.executions import Outcome, Status
-from oncegate.domain.targets import Function
+from oncegate.domain.jobs.targets import Function
+from oncegate.domain.runs.executions import Outcome, Status
 
 JOB = Function("job")
 SUCCESS = Outcome(Status.SUCCESS)

@@ -10,8 +10,8 @@ import pytest
 
 from oncegate.adapters.runners import Runners
 from oncegate.adapters.runners.tree import Tree
-from oncegate.domain.executions import Status
-from oncegate.domain.targets import Command
+from oncegate.domain.jobs.targets import Command
+from oncegate.domain.runs.executions import Status
 from oncegate.ports.runner import Task
 from tests.adapters.runners.processes import eventually, running
 
@@ -22,7 +22,7 @@ FAMILY = Command("sleep 40 & a=$!; setsid sleep 40 & echo $$ $a $!; wait", "/")
 WORKER = f"""
 import ctypes, os, signal, subprocess, sys, threading, time
 from oncegate.adapters.runners import Runners
-from oncegate.domain.targets import Command
+from oncegate.domain.jobs.targets import Command
 from oncegate.ports.runner import Task
 
 runners = Runners({{}})

@@ -17,9 +17,9 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
 from oncegate.adapters.runners.http import MAX_ANSWER
-from oncegate.domain.executions import Outcome, Status
+from oncegate.domain.jobs.targets import FromEnv, Http
+from oncegate.domain.runs.executions import Outcome, Status
 from oncegate.domain.secret import Secret
-from oncegate.domain.targets import FromEnv, Http
 from tests.support.receiver import DRIP, DROP, HANG, Receiver, StoredResponse
 
 

@@ -3,8 +3,8 @@ import sys
 import pytest
 
 from oncegate.adapters.runners import importing
-from oncegate.domain.executions import Status
-from oncegate.domain.targets import Python
+from oncegate.domain.jobs.targets import Python
+from oncegate.domain.runs.executions import Status
 
 
 @pytest.fixture

@@ -8,8 +8,8 @@ import psutil
 import pytest
 
 from oncegate.adapters.runners.isolated import children
-from oncegate.domain.executions import Outcome, Status
-from oncegate.domain.targets import Function, Python
+from oncegate.domain.jobs.targets import Function, Python
+from oncegate.domain.runs.executions import Outcome, Status
 from tests.support.waiting import eventually
 from tests.support.working import alive
 

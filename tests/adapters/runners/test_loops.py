@@ -7,8 +7,8 @@ import threading
 import pytest
 
 from oncegate.adapters.runners import loops
-from oncegate.domain.executions import Outcome, Status
-from oncegate.domain.targets import Function
+from oncegate.domain.jobs.targets import Function
+from oncegate.domain.runs.executions import Outcome, Status
 
 JOB = Function("job")
 

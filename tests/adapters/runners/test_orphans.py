@@ -8,7 +8,7 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs a subreap
 WORKER = """
 import ctypes, multiprocessing, subprocess, sys, psutil
 from oncegate.adapters.runners import Runners, orphans
-from oncegate.domain.targets import Command
+from oncegate.domain.jobs.targets import Command
 from oncegate.ports.runner import Task
 from tests.support.waiting import eventually
 

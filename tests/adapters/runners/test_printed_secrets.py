@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from oncegate.domain.masking import Mask, MaskedStream
+from oncegate.domain.runs.masking import Mask, MaskedStream
 
 # Each begins and ends with a word that no program prints by itself, and that must not be left.
 AWKWARD = [

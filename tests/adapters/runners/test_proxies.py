@@ -5,10 +5,10 @@ import pytest
 
 from oncegate.adapters.notifiers import NetworkNotifier
 from oncegate.adapters.outbound.proxies import is_loopback, may_use_proxy
-from oncegate.domain.executions import Status
-from oncegate.domain.receivers import Webhook
+from oncegate.domain.jobs.receivers import Webhook
+from oncegate.domain.jobs.targets import Http
+from oncegate.domain.runs.executions import Status
 from oncegate.domain.secret import Secret
-from oncegate.domain.targets import Http
 from tests.support.receiver import Receiver
 
 REMOTE = Http(Secret("http://shop.invalid/rebuild"))

@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 
 from oncegate.adapters.runners import Runners
-from oncegate.domain.executions import Status
+from oncegate.domain.jobs.targets import Command, Http, Python, SecretEnv
+from oncegate.domain.runs.executions import Status
 from oncegate.domain.secret import Secret
-from oncegate.domain.targets import Command, Http, Python, SecretEnv
 from tests.adapters.runners.conftest import Attempt
 from tests.support.receiver import Receiver, StoredResponse
 

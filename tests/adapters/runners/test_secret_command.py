@@ -2,9 +2,9 @@ import psutil
 import pytest
 
 from oncegate.adapters.runners import secret_command
-from oncegate.domain.executions import Status
+from oncegate.domain.jobs.targets import Command, Http, SecretCommand
+from oncegate.domain.runs.executions import Status
 from oncegate.domain.secret import Secret
-from oncegate.domain.targets import Command, Http, SecretCommand
 from tests.support.receiver import Receiver, StoredResponse
 from tests.support.waiting import eventually
 

@@ -2,9 +2,9 @@ import os
 
 import pytest
 
-from oncegate.domain.executions import Status
+from oncegate.domain.jobs.targets import Command, FromEnv, Http, SecretEnv, SecretFile
+from oncegate.domain.runs.executions import Status
 from oncegate.domain.secret import Secret
-from oncegate.domain.targets import Command, FromEnv, Http, SecretEnv, SecretFile
 from tests.support.receiver import Receiver, StoredResponse
 
 

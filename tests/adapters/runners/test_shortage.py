@@ -11,9 +11,9 @@ import psutil
 import pytest
 
 from oncegate.adapters.outbound import shortage
-from oncegate.domain.executions import Status
+from oncegate.domain.jobs.targets import Command, Http
+from oncegate.domain.runs.executions import Status
 from oncegate.domain.secret import Secret
-from oncegate.domain.targets import Command, Http
 from tests.support.receiver import Receiver
 
 WAITING = b"[oncegate: waiting to start"

@@ -9,7 +9,7 @@ import pytest
 from oncegate.adapters.sql import copy
 from oncegate.adapters.sql.schema import metadata
 from oncegate.domain.errors import Conflict, Invalid, InvalidToken
-from oncegate.domain.executions import Status
+from oncegate.domain.runs.executions import Status
 from oncegate.entrypoints.runtime import Runtime
 from tests.support import processes
 from tests.support.services import PASSWORD

@@ -15,8 +15,8 @@ import pytest
 
 from oncegate.adapters.sql.postgres import connections, queues, session
 from oncegate.domain.errors import Invalid, Misconfigured, Unavailable
-from oncegate.domain.placement import Placement, RunnerKind
-from oncegate.domain.turns import Backlog
+from oncegate.domain.jobs.placement import Placement, RunnerKind
+from oncegate.domain.queue.turns import Backlog
 from oncegate.entrypoints.runtime import Runtime, Setup
 from oncegate.ports.store import urgent
 from tests.support import processes

@@ -9,16 +9,19 @@ import psycopg
 import pytest
 
 from oncegate.adapters.sql.postgres.session import Session
+from oncegate.domain.access.principals import HookPrincipal
 from oncegate.domain.errors import Invalid, InvalidToken, JobAccessDenied, KeyReused, Unavailable
-from oncegate.domain.executions import Status
-from oncegate.domain.idempotency import TriggerRequest, key_digest
-from oncegate.domain.params import Param
-from oncegate.domain.principals import HookPrincipal
-from oncegate.domain.providers.base import Post
-from oncegate.domain.rules import Overlap
-from oncegate.domain.targets import OnDevice
+from oncegate.domain.hooks.providers.base import Post
+from oncegate.domain.jobs.params import Param
+from oncegate.domain.jobs.rules import Overlap
+from oncegate.domain.jobs.targets import OnDevice
+from oncegate.domain.runs.executions import Status
+from oncegate.domain.runs.idempotency import TriggerRequest, key_digest
 from oncegate.ports.store import batchable
-from oncegate.usecases import authentication, claims, hook_deliveries, hook_proofs, triggers
+from oncegate.usecases.access import authentication
+from oncegate.usecases.hooks import hook_deliveries, hook_proofs
+from oncegate.usecases.runs import triggers
+from oncegate.usecases.workers import device_claims
 from tests.support.stage import HERE, Stage
 
 
@@ -222,6 +225,6 @@ def test_an_idle_fleet_looks_for_work_in_a_few_queries(stage, sent):
     fleet = [stage.read(authentication.admit_device, key, each.id, HERE)[0] for each, key in issued]
     stage.run()
     sent.clear()
-    calls = ((claims.worth_claiming, device, b"key", True) for device in fleet)
+    calls = ((device_claims.worth_claiming, device, b"key", True) for device in fleet)
     assert together(stage.runtime.store.peek, *calls) == [True] * 10 + [False] * 10
     assert len(sent) < 10

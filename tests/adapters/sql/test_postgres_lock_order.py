@@ -5,10 +5,13 @@ from functools import partial
 
 import pytest
 
-from oncegate.domain.executions import Status
-from oncegate.domain.idempotency import key_digest
-from oncegate.domain.placement import Claimant
-from oncegate.usecases import authentication, boots, claims, schedules, timers
+from oncegate.domain.jobs.placement import Claimant
+from oncegate.domain.runs.executions import Status
+from oncegate.domain.runs.idempotency import key_digest
+from oncegate.usecases.access import authentication
+from oncegate.usecases.jobs import boots, schedules
+from oncegate.usecases.runs import timers
+from oncegate.usecases.workers import device_claims
 from tests.support.senders import Sender
 from tests.support.stage import HERE, Stage
 from tests.support.waiting import eventually
@@ -119,7 +122,7 @@ def test_revoking_a_device_that_holds_a_slot(gate, stage, behind_the_lock):
     device, secret = stage.device()
     till = stage.read(authentication.admit_device, secret, device.id, HERE)[0]
     gate.trigger("photo")
-    held = stage.write(claims.claim, till, stage.policy, key_digest("claim-0001"))
+    held = stage.write(device_claims.claim, till, stage.policy, key_digest("claim-0001"))
     behind_the_lock(partial(gate.devices.revoke, device.id))
     assert stage.stored(held).status is Status.LOST
 

@@ -9,22 +9,16 @@ import pytest
 
 from oncegate import usecases
 from oncegate.domain.errors import Conflict, InvalidToken, KeyReused
-from oncegate.domain.executions import Outcome, Status
-from oncegate.domain.idempotency import TriggerRequest, key_digest
-from oncegate.domain.output import NewOutput
-from oncegate.domain.placement import Claimant
-from oncegate.domain.rules import Overlap
-from oncegate.domain.targets import OnDevice
-from oncegate.usecases import (
-    attempts,
-    authentication,
-    claims,
-    devices,
-    executions,
-    schedules,
-    tokens,
-    triggers,
-)
+from oncegate.domain.jobs.placement import Claimant
+from oncegate.domain.jobs.rules import Overlap
+from oncegate.domain.jobs.targets import OnDevice
+from oncegate.domain.runs.executions import Outcome, Status
+from oncegate.domain.runs.idempotency import TriggerRequest, key_digest
+from oncegate.domain.runs.output import NewOutput
+from oncegate.usecases.access import authentication, tokens
+from oncegate.usecases.jobs import schedules
+from oncegate.usecases.runs import executions, triggers
+from oncegate.usecases.workers import attempts, device_claims, devices
 from tests.support.stage import HERE, Stage, definition
 from tests.support.waiting import eventually
 
@@ -298,7 +292,7 @@ def test_a_revoked_device_is_left_holding_nothing(stage, overlap, order, fate):
     device, secret = stage.device()
     caller, _ = stage.read(authentication.admit_device, secret, device.id, HERE)
     steps = [
-        lambda tx: claims.claim(tx, caller, stage.policy, key_digest("claim-0001")),
+        lambda tx: device_claims.claim(tx, caller, stage.policy, key_digest("claim-0001")),
         lambda tx: devices.revoke(tx, stage.local_caller, device.id),
     ]
     overlap(*steps[::order])

@@ -4,12 +4,13 @@ from dataclasses import replace
 
 import pytest
 
-from oncegate.domain.executions import Outcome, Status
-from oncegate.domain.idempotency import TriggerRequest, key_digest
-from oncegate.domain.output import NewOutput
-from oncegate.domain.params import Param
-from oncegate.domain.placement import Claimant
-from oncegate.usecases import attempts, triggers
+from oncegate.domain.jobs.params import Param
+from oncegate.domain.jobs.placement import Claimant
+from oncegate.domain.runs.executions import Outcome, Status
+from oncegate.domain.runs.idempotency import TriggerRequest, key_digest
+from oncegate.domain.runs.output import NewOutput
+from oncegate.usecases.runs import triggers
+from oncegate.usecases.workers import attempts
 from tests.support.stage import Stage
 
 EXECUTIONS, AT_ONCE = 2000, 8

@@ -11,11 +11,11 @@ import pytest
 from oncegate.adapters.sql.sqlite import changes, disk, lock, writer
 from oncegate.adapters.sql.sqlite.store import SqliteStore
 from oncegate.domain import filters
-from oncegate.domain.access import Grant
+from oncegate.domain.access.grants import Grant
 from oncegate.domain.errors import Conflict, Unavailable
+from oncegate.domain.jobs.placement import Placement
 from oncegate.domain.paging import Paging
-from oncegate.domain.placement import Placement
-from oncegate.domain.turns import Backlog
+from oncegate.domain.queue.turns import Backlog
 from oncegate.ports.store import batchable, urgent
 from tests.support.waiting import eventually
 

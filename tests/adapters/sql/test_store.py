@@ -12,8 +12,8 @@ from sqlalchemy import text
 from oncegate.adapters.sql import schema
 from oncegate.domain import filters
 from oncegate.domain.errors import Conflict, Unavailable
-from oncegate.domain.executions import Status
 from oncegate.domain.paging import EVERYTHING, Paging
+from oncegate.domain.runs.executions import Status
 from oncegate.entrypoints.runtime import Runtime
 from oncegate.ports.store import consistent
 from tests.support.races import at_once

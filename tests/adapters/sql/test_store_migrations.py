@@ -6,7 +6,7 @@ from sqlalchemy import inspect, text
 from oncegate.adapters.sql import migrations
 from oncegate.adapters.sql.schema import metadata
 from oncegate.domain.errors import Conflict, Misconfigured
-from oncegate.domain.executions import Status
+from oncegate.domain.runs.executions import Status
 from oncegate.entrypoints.runtime import Runtime, Setup
 from tests.support.races import at_once
 from tests.support.stage import Stage

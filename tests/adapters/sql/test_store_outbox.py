@@ -6,10 +6,10 @@ from sqlalchemy import text
 from oncegate.adapters.sql import migrations
 from oncegate.adapters.sql.migrations import migrate
 from oncegate.domain.errors import Conflict
-from oncegate.domain.executions import Status
-from oncegate.domain.receivers import AlertReceiver, Webhook
+from oncegate.domain.jobs.receivers import AlertReceiver, Webhook
+from oncegate.domain.runs.executions import Status
 from oncegate.domain.secret import Secret
-from oncegate.usecases import deliveries
+from oncegate.usecases.alerts import deliveries
 from tests.support.stage import Notifier, Stage
 
 pytestmark = pytest.mark.both_databases

@@ -5,8 +5,8 @@ from datetime import timedelta
 import pytest
 
 from oncegate.adapters.sql import migrations
+from oncegate.domain.access.roles import Role
 from oncegate.domain.errors import Conflict
-from oncegate.domain.users import Role
 from tests.support.people import person
 from tests.support.stage import Stage
 

@@ -3,7 +3,7 @@
 import pytest
 
 from oncegate.entrypoints.worker.identity import claimant_of
-from oncegate.usecases import workers
+from oncegate.usecases.workers import workers
 from tests.support.stage import Stage
 
 JOBS = """

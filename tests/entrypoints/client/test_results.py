@@ -7,7 +7,7 @@ import pytest
 
 from oncegate import Client
 from oncegate.domain import errors
-from oncegate.domain.evidence import MAX_SIZE
+from oncegate.domain.runs.evidence import MAX_SIZE
 from oncegate.entrypoints.cli import main
 from tests.support import processes
 from tests.support.hosts import bearer

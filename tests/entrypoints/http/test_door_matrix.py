@@ -12,7 +12,7 @@ from starlette.testclient import TestClient
 
 from oncegate import Gate
 from oncegate.adapters.sql.sqlite.session import Session
-from oncegate.domain.access import Scope
+from oncegate.domain.access.grants import Scope
 from oncegate.entrypoints.http import app
 from oncegate.entrypoints.http.app import OPERATIONS
 from oncegate.entrypoints.http.core.answers import answer

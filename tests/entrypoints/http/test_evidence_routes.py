@@ -179,7 +179,7 @@ def test_a_lost_file_is_503_until_it_is_sent_again(gate, http, send, files):
 
 
 def test_a_device_attaches_only_so_many_files_to_an_execution(send, files, monkeypatch):
-    monkeypatch.setattr("oncegate.usecases.evidence.MAX_FILES", 2)
+    monkeypatch.setattr("oncegate.usecases.runs.evidence.MAX_FILES", 2)
     answers = [send([HEAD + content + END]) for content in (b"a", b"b", b"c", b"a")]
     assert [each.status for each in answers] == [201, 201, 409, 200]
     assert len(files()) == 2

@@ -9,7 +9,7 @@ from joserfc.errors import SecurityWarning
 
 from oncegate import Gate
 from oncegate.entrypoints.runtime import Runtime, Setup
-from oncegate.usecases import retention
+from oncegate.usecases.upkeep import retention
 from tests.support.issuer import DISCOVERY, GATE, Issuer, encoded, new_key
 from tests.support.logins import new_admin
 from tests.support.waiting import eventually

@@ -11,7 +11,7 @@ from starlette.exceptions import HTTPException
 from starlette.responses import FileResponse, JSONResponse, Response, StreamingResponse
 
 from oncegate import Gate, Misconfigured
-from oncegate.domain.replies import MAX_ANSWER, MAX_REQUEST, RequestFingerprint
+from oncegate.domain.access.host_replies import MAX_ANSWER, MAX_REQUEST, RequestFingerprint
 from tests.support.hosts import async_client_of, bearer, client_of, refusal, starlette_app
 from tests.support.waiting import eventually
 

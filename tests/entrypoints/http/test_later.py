@@ -7,8 +7,8 @@ import pytest
 
 from oncegate import Client
 from oncegate.domain.errors import KeyReused
-from oncegate.domain.idempotency import TriggerRequest
-from oncegate.usecases import workers
+from oncegate.domain.runs.idempotency import TriggerRequest
+from oncegate.usecases.workers import workers
 from tests.support.pages import Visitor
 from tests.support.stage import WORKER, Stage
 from tests.support.wire import listening

@@ -8,7 +8,8 @@ import pytest
 
 from oncegate.entrypoints import held_requests, waiting
 from oncegate.entrypoints.http.core import long_poll
-from oncegate.usecases import claims, executions
+from oncegate.usecases.runs import executions
+from oncegate.usecases.workers import device_claims
 from tests.support.logins import device_headers
 from tests.support.waiting import eventually
 
@@ -71,7 +72,7 @@ def spy(monkeypatch, module, name):
 
 def test_one_execution_wakes_one_device_and_not_the_herd(gate, hold, claim, monkeypatch):
     first, *others = [hold(claim()) for _ in range(10)]
-    looks = spy(monkeypatch, claims, "worth_claiming")
+    looks = spy(monkeypatch, device_claims, "worth_claiming")
     for _ in range(3):
         gate.trigger("other")
     started = gate.trigger("scan")

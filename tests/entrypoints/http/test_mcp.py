@@ -15,7 +15,7 @@ from starlette.routing import Mount
 
 from oncegate.entrypoints.http.service import mcp
 from oncegate.entrypoints.http.service.mcp import tools
-from oncegate.usecases import triggers
+from oncegate.usecases.runs import triggers
 from tests.support.hosts import async_client_of, bearer, refusal
 from tests.support.stage import Stage
 from tests.support.wire import listening

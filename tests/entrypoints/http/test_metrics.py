@@ -6,11 +6,11 @@ import pytest
 from prometheus_client import REGISTRY
 from prometheus_client.parser import text_string_to_metric_families
 
-from oncegate.domain.executions import Status
-from oncegate.domain.rules import Overlap
-from oncegate.domain.totals import Figures
+from oncegate.domain.jobs.rules import Overlap
+from oncegate.domain.runs.executions import Status
+from oncegate.domain.runs.totals import Figures
 from oncegate.entrypoints.worker.executor import Executor
-from oncegate.usecases import retention
+from oncegate.usecases.upkeep import retention
 from tests.support.docs import PAGES
 from tests.support.stage import Stage
 

@@ -15,10 +15,11 @@ from starlette.routing import Mount, Route
 from starlette.testclient import TestClient
 
 from oncegate import Gate
-from oncegate.domain.users import Role, User
+from oncegate.domain.access.roles import Role
+from oncegate.domain.people.users import User
 from oncegate.entrypoints.http.app import OPERATIONS
 from oncegate.entrypoints.runtime import Runtime
-from oncegate.usecases import logins
+from oncegate.usecases.people import logins
 from tests.support.authenticator import FACTOR, Authenticator, post, post_code, ticket_for
 from tests.support.logins import PASSWORD, new_admin, post_login, sign_in
 from tests.support.pages import Page, Visitor

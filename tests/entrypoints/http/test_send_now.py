@@ -2,9 +2,9 @@
 
 import pytest
 
-from oncegate.domain.receivers import Webhook
+from oncegate.domain.jobs.receivers import Webhook
 from oncegate.domain.secret import Secret
-from oncegate.usecases import deliveries
+from oncegate.usecases.alerts import deliveries
 from tests.entrypoints.http.test_admin import Admin
 from tests.support.logins import new_admin
 from tests.support.pages import Visitor

@@ -10,7 +10,7 @@ import pytest
 from oncegate import Gate
 from oncegate.adapters.blobs import FileDraft
 from oncegate.adapters.sql.repositories.evidence import Evidences
-from oncegate.domain.uploads import MAX_FOR_DEVICE
+from oncegate.domain.runs.uploads import MAX_FOR_DEVICE
 from oncegate.entrypoints.runtime import Runtime, Setup
 from tests.support import asgi
 from tests.support.logins import device_headers

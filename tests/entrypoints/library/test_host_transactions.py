@@ -12,7 +12,7 @@ from sqlalchemy.orm import DeclarativeBase, Session, mapped_column
 
 from oncegate import Gate
 from oncegate.domain.errors import Conflict, Invalid, InvalidParams, KeyReused, Misconfigured
-from oncegate.usecases import timers
+from oncegate.usecases.runs import timers
 from tests.support.docs import blocks
 from tests.support.stage import Stage
 from tests.support.waiting import eventually

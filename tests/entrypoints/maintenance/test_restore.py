@@ -2,8 +2,8 @@
 
 import pytest
 
-from oncegate.domain.executions import Status
-from oncegate.usecases import schedules
+from oncegate.domain.runs.executions import Status
+from oncegate.usecases.jobs import schedules
 from tests.support.authenticator import Authenticator
 from tests.support.logins import PASSWORD, device_headers, new_admin, post_login
 from tests.support.stage import Stage

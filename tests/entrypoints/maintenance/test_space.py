@@ -6,9 +6,9 @@ from datetime import timedelta
 
 import pytest
 
-from oncegate.domain.receivers import Webhook
+from oncegate.domain.jobs.receivers import Webhook
 from oncegate.domain.secret import Secret
-from oncegate.usecases import retention
+from oncegate.usecases.upkeep import retention
 from tests.support.copies import copy_execution
 from tests.support.stage import Stage
 from tests.support.working import sql

@@ -13,17 +13,17 @@ LATE = {
     "mcp_types",
     "oncegate.adapters.oidc.keys",
     "oncegate.adapters.oidc.provider",
-    "oncegate.domain.hook_plans",
-    "oncegate.domain.providers.base",
+    "oncegate.domain.hooks.hook_plans",
+    "oncegate.domain.hooks.providers.base",
     "oncegate.entrypoints.http.hook.bodies",
     "oncegate.entrypoints.http.hook.door",
     "oncegate.entrypoints.http.hook.refusals",
     "oncegate.entrypoints.http.service.mcp.protocol",
     "oncegate.entrypoints.http.service.mcp.schemas",
     "oncegate.entrypoints.http.service.mcp.tools",
-    "oncegate.usecases.exchange",
-    "oncegate.usecases.hook_deliveries",
-    "oncegate.usecases.hook_proofs",
+    "oncegate.usecases.access.token_exchange",
+    "oncegate.usecases.hooks.hook_deliveries",
+    "oncegate.usecases.hooks.hook_proofs",
 }
 SERVE = """
 import sys

@@ -7,9 +7,9 @@ from datetime import timedelta
 
 import pytest
 
-from oncegate.domain.executions import Status
+from oncegate.domain.runs.executions import Status
 from oncegate.entrypoints.worker.attempt import Attempt
-from oncegate.usecases import executions
+from oncegate.usecases.runs import executions
 from tests.support.flows import flow, step, steps_of
 from tests.support.stage import Stage, definition
 from tests.support.waiting import eventually

@@ -7,7 +7,7 @@ import threading
 import pytest
 
 from oncegate import Gate
-from oncegate.domain.output import KEPT
+from oncegate.domain.runs.output import KEPT
 from oncegate.entrypoints.runtime import Runtime
 from oncegate.entrypoints.worker import attempt
 from tests.support.receiver import HANG, Receiver, StoredResponse

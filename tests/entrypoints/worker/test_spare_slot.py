@@ -6,11 +6,11 @@ import threading
 import pytest
 
 from oncegate.domain.errors import JobNotFound
-from oncegate.domain.executions import Status
-from oncegate.domain.idempotency import TriggerRequest
+from oncegate.domain.runs.executions import Status
+from oncegate.domain.runs.idempotency import TriggerRequest
 from oncegate.entrypoints.worker import spare_slot
 from oncegate.entrypoints.worker.executor import Executor
-from oncegate.usecases import triggers
+from oncegate.usecases.runs import triggers
 from tests.support.waiting import eventually
 from tests.support.working import UNTIL_GO, ended
 

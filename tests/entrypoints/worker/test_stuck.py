@@ -4,7 +4,7 @@ import threading
 
 import pytest
 
-from oncegate.domain import stuck
+from oncegate.domain.workers import stuck_functions as stuck
 from oncegate.entrypoints import stuck_functions
 from oncegate.entrypoints.worker import attempt
 from tests.support.waiting import eventually

@@ -5,7 +5,7 @@ import base64
 import pytest
 import standardwebhooks
 
-from oncegate.domain.deliveries import PAUSES
+from oncegate.domain.alerts.deliveries import PAUSES
 from oncegate.entrypoints.worker import deliveries, executor
 from tests.support.receiver import HANG, Receiver
 from tests.support.waiting import eventually

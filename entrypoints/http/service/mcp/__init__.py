@@ -11,12 +11,12 @@ from urllib.parse import urlsplit
 from pydantic import ConfigDict
 from starlette.responses import Response
 
-from oncegate.domain.access import Scope, address
-from oncegate.domain.authorization import Action, permit
-from oncegate.domain.causes import Cause
+from oncegate.domain.access.authorization import Action, permit
+from oncegate.domain.access.grants import Scope, address
+from oncegate.domain.access.principals import ServicePrincipal
+from oncegate.domain.access.tokens import Meter
 from oncegate.domain.errors import Forbidden, Invalid, Misconfigured
-from oncegate.domain.principals import ServicePrincipal
-from oncegate.domain.tokens import Meter
+from oncegate.domain.runs.causes import Cause
 from oncegate.entrypoints.bootstrap.extras import extra
 from oncegate.entrypoints.http.core.answers import envelope
 from oncegate.entrypoints.http.core.context import RequestContext

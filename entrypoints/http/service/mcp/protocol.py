@@ -18,7 +18,7 @@ from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Scope
 
 from oncegate.domain import errors
-from oncegate.domain.principals import ServicePrincipal
+from oncegate.domain.access.principals import ServicePrincipal
 from oncegate.entrypoints.http.core.context import RequestContext
 from oncegate.entrypoints.http.service.mcp.schemas import Json
 from oncegate.entrypoints.http.service.mcp.tools import Tools

@@ -7,9 +7,9 @@ from typing import Any
 from pydantic import Field
 
 from oncegate.domain.errors import InvalidParams
-from oncegate.domain.idempotency import KEY
-from oncegate.domain.jobs import Job
-from oncegate.domain.params import MAX_ITEMS, Param, ParamType
+from oncegate.domain.jobs.jobs import Job
+from oncegate.domain.jobs.params import MAX_ITEMS, Param, ParamType
+from oncegate.domain.runs.idempotency import KEY
 from oncegate.entrypoints.http.core.inputs import Body
 
 Json = dict[str, Any]

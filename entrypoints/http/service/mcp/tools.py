@@ -5,18 +5,19 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from oncegate.domain import errors
-from oncegate.domain.authorization import Action
-from oncegate.domain.idempotency import TriggerRequest, key_digest
-from oncegate.domain.jobs import Job
+from oncegate.domain.access.authorization import Action
+from oncegate.domain.access.principals import ServicePrincipal
+from oncegate.domain.jobs.jobs import Job
 from oncegate.domain.lookups import without_nulls
 from oncegate.domain.paging import Paging
-from oncegate.domain.principals import ServicePrincipal
+from oncegate.domain.runs.idempotency import TriggerRequest, key_digest
 from oncegate.entrypoints.http.core.context import RequestContext, validate
 from oncegate.entrypoints.http.service.executions import await_end, view_of
 from oncegate.entrypoints.http.service.mcp import schemas
 from oncegate.entrypoints.http.service.mcp.schemas import Json
-from oncegate.usecases import executions, offers, shared_output, triggers
-from oncegate.usecases.executions import Report
+from oncegate.usecases.access import startable_jobs
+from oncegate.usecases.runs import executions, shared_output, triggers
+from oncegate.usecases.runs.executions import Report
 
 PAGE_SIZE = 100
 OUTPUT_TAIL = 16 * 1024
@@ -35,7 +36,9 @@ class Tools:
         if cursor is not None and not (cursor.isdecimal() and len(cursor) < 10):
             raise errors.Invalid("The cursor is not one that this gate gave out.")
         paging = Paging(int(cursor or 1), PAGE_SIZE)
-        jobs, more = await self.context.runtime.store.read_async(offers.page, self.caller, paging)
+        jobs, more = await self.context.runtime.store.read_async(
+            startable_jobs.page, self.caller, paging
+        )
         own = schemas.execution_tools() if paging.number == 1 else []
         return [*map(schemas.job_tool, jobs), *own], str(paging.number + 1) if more else None
 
@@ -53,7 +56,7 @@ class Tools:
         store = self.context.runtime.store
         with suppress(errors.JobAccessDenied):
             job = await store.peek(triggers.startable_job, self.caller, schemas.job_of(name))
-            if schemas.tool_name(job) == name and not offers.needs_secret(job):
+            if schemas.tool_name(job) == name and not startable_jobs.needs_secret(job):
                 return job
         raise errors.JobNotFound
 

@@ -5,14 +5,14 @@ from datetime import timedelta
 
 import pytest
 
-from oncegate.domain.deliveries import SendResult
+from oncegate.domain.alerts.deliveries import SendResult
 from oncegate.domain.errors import Invalid
-from oncegate.domain.executions import Outcome, Status
-from oncegate.domain.receivers import Webhook
-from oncegate.domain.rules import Overlap
+from oncegate.domain.jobs.receivers import Webhook
+from oncegate.domain.jobs.rules import Overlap
+from oncegate.domain.runs.executions import Outcome, Status
 from oncegate.domain.secret import Secret
 from oncegate.entrypoints.http.console.output import MOST_LINES
-from oncegate.usecases import deliveries
+from oncegate.usecases.alerts import deliveries
 from tests.support.logins import device_headers
 from tests.support.pages import Visitor
 from tests.support.stage import Notifier, Stage

@@ -8,7 +8,7 @@ from starlette.applications import Starlette
 from starlette.routing import Mount
 from starlette.testclient import TestClient
 
-from oncegate.domain.access import Scope
+from oncegate.domain.access.grants import Scope
 from oncegate.entrypoints.http.app import OPERATIONS
 from oncegate.entrypoints.http.console.frame import OFFERED
 from tests.support.logins import device_headers

@@ -5,15 +5,15 @@ import pytest
 from babel.messages.extract import extract_from_dir
 from babel.messages.pofile import read_po
 
-from oncegate.domain.approvals import Verdict
-from oncegate.domain.deliveries import SendResult
+from oncegate.domain.alerts.deliveries import SendResult
+from oncegate.domain.jobs.approvals import Verdict
+from oncegate.domain.jobs.params import ParamType
+from oncegate.domain.jobs.receivers import Webhook
 from oncegate.domain.messages import message
-from oncegate.domain.params import ParamType
-from oncegate.domain.receivers import Webhook
 from oncegate.domain.secret import Secret
 from oncegate.entrypoints.http.console.sentences import translated
 from oncegate.entrypoints.http.console.templating import environment
-from oncegate.usecases import deliveries
+from oncegate.usecases.alerts import deliveries
 from tests.support.logins import PASSWORD, post_login
 from tests.support.messages import ROOT, messages
 from tests.support.pages import Page, Visitor

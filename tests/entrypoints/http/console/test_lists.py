@@ -6,7 +6,7 @@ import pytest
 
 from oncegate.adapters.sql.repositories import walk
 from oncegate.domain import filters
-from oncegate.domain.executions import Outcome, Status
+from oncegate.domain.runs.executions import Outcome, Status
 from tests.support.commands import Commands
 from tests.support.stage import Stage
 

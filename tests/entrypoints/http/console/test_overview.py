@@ -1,9 +1,10 @@
 """The Overview as a page, and in the API."""
 
-from oncegate.domain.executions import Status
-from oncegate.domain.receivers import AlertReceiver
-from oncegate.domain.targets import SecretEnv
-from oncegate.usecases import deliveries, monitoring
+from oncegate.domain.jobs.receivers import AlertReceiver
+from oncegate.domain.jobs.targets import SecretEnv
+from oncegate.domain.runs.executions import Status
+from oncegate.usecases.alerts import deliveries
+from oncegate.usecases.upkeep import monitoring
 from tests.support.stage import Notifier, Stage
 
 

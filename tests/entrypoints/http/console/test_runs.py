@@ -2,10 +2,10 @@
 
 import pytest
 
-from oncegate.domain.executions import Outcome, Status
-from oncegate.domain.output import NewOutput
-from oncegate.domain.placement import Claimant
-from oncegate.usecases import attempts
+from oncegate.domain.jobs.placement import Claimant
+from oncegate.domain.runs.executions import Outcome, Status
+from oncegate.domain.runs.output import NewOutput
+from oncegate.usecases.workers import attempts
 
 
 @pytest.fixture

@@ -1,10 +1,10 @@
 """A workflow's page, and its steps' pages."""
 
-from oncegate.domain.approvals import Approval
-from oncegate.domain.params import Param
-from oncegate.domain.rules import Overlap
+from oncegate.domain.jobs.approvals import Approval
+from oncegate.domain.jobs.params import Param
+from oncegate.domain.jobs.rules import Overlap
 from oncegate.entrypoints.http.console import graph
-from oncegate.usecases.progress import StepProgress
+from oncegate.usecases.workflows.progress import StepProgress
 from tests.support.flows import DIAMOND, flow, step, steps_of, work
 from tests.support.logins import PASSWORD, post_login
 from tests.support.stage import Stage, definition

@@ -5,11 +5,11 @@ import threading
 import pytest
 
 from oncegate.domain.errors import RateLimited
-from oncegate.domain.hook_bodies import MAX_BODY
-from oncegate.domain.providers import PROVIDERS
+from oncegate.domain.hooks.hook_bodies import MAX_BODY
+from oncegate.domain.hooks.providers import PROVIDERS
 from oncegate.entrypoints.http.hook import door, refusals
 from oncegate.entrypoints.http.hook.bodies import KEPT_FOR_SMALL, TOTAL, Body, BodyBudget
-from oncegate.usecases.hook_deliveries import SMALL_BODY
+from oncegate.usecases.hooks.hook_deliveries import SMALL_BODY
 from tests.support.asgi import GONE, ask
 from tests.support.senders import Sender
 from tests.support.waiting import eventually

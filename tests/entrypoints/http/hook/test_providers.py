@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from oncegate.domain.hook_bodies import unwrapped
-from oncegate.domain.providers import PROVIDERS
+from oncegate.domain.hooks.hook_bodies import unwrapped
+from oncegate.domain.hooks.providers import PROVIDERS
 from tests.support import senders
 from tests.support.senders import SIGNERS, Sender, alerts, encoded
 from tests.support.waiting import eventually

@@ -1,0 +1,43 @@
+"""The record of who changed what."""
+
+from collections.abc import Mapping
+from datetime import datetime
+
+from oncegate.domain.access.principals import Principal
+from oncegate.domain.values import frozen
+
+Facts = Mapping[str, object]
+
+
+@frozen
+class AuditEvent:
+    tenant: str
+    time: datetime
+    action: str
+    actor: str
+    target: str
+    job_id: int | None
+    address: str | None
+    request_id: str | None
+    before: Facts | None
+    after: Facts | None
+
+
+def event(
+    caller: Principal,
+    now: datetime,
+    action: str,
+    target: str,
+    before: Facts | None = None,
+    after: Facts | None = None,
+    job_id: int | None = None,
+) -> AuditEvent:
+    address, request_id = caller.origin.address, caller.origin.request_id
+    return AuditEvent(
+        caller.tenant, now, action, caller.actor, target, job_id, address, request_id, before, after
+    )
+
+
+def spellings(actor: str) -> list[str]:
+    """The actors that a search for *actor* means: a bare name is found at any door."""
+    return [actor, *(f"{door}:{actor}" for door in ("service", "admin", "device", "hook"))]

@@ -1,0 +1,121 @@
+"""Who may do what. Every action names those who may take it, and everyone else is refused."""
+
+from dataclasses import dataclass
+from enum import Enum
+from typing import NoReturn
+
+from oncegate.domain.access.grants import Permission, Scope
+from oncegate.domain.access.principals import (
+    AdminPrincipal,
+    DevicePrincipal,
+    HookPrincipal,
+    LocalPrincipal,
+    Principal,
+    ServicePrincipal,
+)
+from oncegate.domain.access.roles import Role
+from oncegate.domain.errors import Forbidden
+from oncegate.domain.messages import message
+
+ADMINS = frozenset({Role.ADMIN})
+OPERATORS = ADMINS | {Role.OPERATOR}
+VIEWERS = OPERATORS | {Role.VIEWER}
+
+
+@dataclass(frozen=True, eq=False)  # Compared by identity, or equal rules would be one action.
+class Allowed:
+    """Who may take an action, besides the commands and the library, which may take any."""
+
+    scope: Scope | None = None
+    """A service token with this scope."""
+    roles: frozenset[Role] = frozenset()
+    """A person in one of these roles."""
+    permission: Permission | None = None
+    """What that person must hold as well."""
+    holders: Permission | None = None
+    """A person in any other role who holds this permission."""
+    devices: bool = False
+    hooks: bool = False
+    services: bool = False
+    """Any service token, whatever its scopes."""
+
+
+class Action(Enum):
+    READ_JOBS = Allowed(Scope.JOBS_READ, VIEWERS)
+    READ_DEFINITIONS = Allowed(roles=VIEWERS)
+    START_JOBS = Allowed(Scope.JOBS_TRIGGER, OPERATORS)
+    SWITCH_JOBS = Allowed(roles=ADMINS)
+    DEFINE_JOBS = Allowed()
+    BACKFILL_JOBS = Allowed()
+    READ_WORKERS = Allowed(roles=ADMINS)
+
+    FOLLOW_EXECUTIONS = Allowed(Scope.EXECUTIONS_READ)
+    FOLLOW_OWN_EXECUTIONS = Allowed(Scope.JOBS_TRIGGER)
+    READ_EXECUTIONS = Allowed(roles=VIEWERS)
+    CANCEL_EXECUTIONS = Allowed(roles=OPERATORS)
+    DECIDE_APPROVALS = Allowed(roles=OPERATORS)
+    REDELIVER = Allowed(roles=OPERATORS)
+    CANCEL_OWN_EXECUTIONS = Allowed(Scope.JOBS_TRIGGER)
+    WORK_ON_DEVICE = Allowed(devices=True)
+    READ_EVIDENCE = Allowed(Scope.EVIDENCE_READ, VIEWERS)
+
+    READ_TOKENS = Allowed(roles=ADMINS, permission=Permission.TOKENS_READ)
+    CREATE_TOKENS = Allowed(roles=ADMINS, permission=Permission.TOKENS_CREATE)
+    ROTATE_TOKENS = Allowed(roles=ADMINS, permission=Permission.TOKENS_ROTATE)
+    REVOKE_TOKENS = Allowed(roles=ADMINS, permission=Permission.TOKENS_REVOKE)
+    MANAGE_TOKENS = Allowed()
+
+    DELIVER_EVENTS = Allowed(hooks=True)
+    READ_HOOKS = Allowed(roles=ADMINS)
+    REVOKE_HOOKS = Allowed(roles=ADMINS)
+    MANAGE_HOOKS = Allowed()
+
+    READ_DEVICES = Allowed(roles=ADMINS)
+    REVOKE_DEVICES = Allowed(roles=ADMINS)
+    MANAGE_DEVICES = Allowed()
+    MANAGE_USERS = Allowed()
+    USE_OWN_ACCOUNT = Allowed(roles=VIEWERS)
+    READ_ACCESS = Allowed(roles=ADMINS, permission=Permission.TOKENS_READ)
+
+    READ_AUDIT = Allowed(roles=ADMINS, holders=Permission.AUDIT_READ)
+    READ_METRICS = Allowed(Scope.METRICS_READ)
+    USE_HOST_ROUTES = Allowed(roles=ADMINS, devices=True, services=True)
+    MAINTAIN = Allowed()
+
+
+def permit(caller: Principal, action: Action) -> None:
+    """Raise `Forbidden` unless *caller* may take *action*."""
+    allowed = action.value
+    match caller:
+        case ServicePrincipal():
+            if allowed.scope is not None:
+                caller.require_built_in(allowed.scope)
+            permitted = allowed.scope is not None or allowed.services
+        case AdminPrincipal():
+            permitted = caller.role in allowed.roles or allowed.holders in caller.permissions
+            if permitted and allowed.permission is not None:
+                caller.require(allowed.permission)
+        case DevicePrincipal():
+            permitted = allowed.devices
+        case HookPrincipal():
+            permitted = allowed.hooks
+        case LocalPrincipal():
+            permitted = True
+        case _:
+            refuse_unknown(caller)
+    if not permitted:
+        raise Forbidden(message("not_allowed", "You are not allowed to do that."))
+
+
+def may(caller: Principal, action: Action) -> bool:
+    """For deciding what to offer. The use case still calls `authorize`."""
+    try:
+        permit(caller, action)
+    except Forbidden:
+        return False
+    return True
+
+
+def refuse_unknown(caller: NoReturn) -> NoReturn:
+    """Like `assert_never`, this fails the type check when a kind of principal is not handled."""
+    raise Forbidden(message("not_allowed", "You are not allowed to do that."))

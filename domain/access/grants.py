@@ -1,0 +1,92 @@
+"""What a credential may do, and to which jobs."""
+
+import ipaddress
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import StrEnum
+
+from oncegate.domain.errors import Invalid, JobAccessDenied, JobNotFound
+from oncegate.domain.jobs.jobs import Job
+from oncegate.domain.messages import message
+from oncegate.domain.text import MAX_LABEL, choice, label
+
+Network = ipaddress.IPv4Network | ipaddress.IPv6Network
+Address = ipaddress.IPv4Address | ipaddress.IPv6Address
+
+
+class Scope(StrEnum):
+    JOBS_READ = "jobs:read"
+    JOBS_TRIGGER = "jobs:trigger"
+    EXECUTIONS_READ = "executions:read"
+    EVIDENCE_READ = "evidence:read"
+    METRICS_READ = "metrics:read"
+
+
+JOB_SCOPES = frozenset({Scope.JOBS_READ, Scope.JOBS_TRIGGER, Scope.EXECUTIONS_READ})
+
+
+class Permission(StrEnum):
+    TOKENS_READ = "tokens:read"
+    TOKENS_CREATE = "tokens:create"
+    TOKENS_REVOKE = "tokens:revoke"
+    TOKENS_ROTATE = "tokens:rotate"
+    AUDIT_READ = "audit:read"
+
+
+TOKEN_PERMISSIONS = frozenset(each for each in Permission if each.startswith("tokens:"))
+
+
+def permissions(names: Iterable[str]) -> frozenset[Permission]:
+    chosen = {choice(name, [*Permission, "tokens:*"], "permission") for name in names}
+    named = frozenset(map(Permission, chosen - {"tokens:*"}))
+    return named | TOKEN_PERMISSIONS if "tokens:*" in chosen else named
+
+
+@dataclass(frozen=True, slots=True)
+class Grant:
+    """Jobs and job groups, by name. It covers their union."""
+
+    jobs: frozenset[str] = frozenset()
+    groups: frozenset[str] = frozenset()
+
+    @classmethod
+    def of(cls, jobs: Iterable[str], groups: Iterable[str]) -> "Grant":
+        return cls(frozenset(jobs), frozenset(label(group, "A group") for group in groups))
+
+    def covers(self, job: str, group: str) -> bool:
+        return job in self.jobs or group in self.groups
+
+    def require(self, job: Job | None) -> Job:
+        if job is None:
+            raise JobNotFound
+        if not self.covers(job.name, job.rules.group):
+            raise JobAccessDenied
+        return job
+
+
+def network(text: str) -> Network:
+    try:
+        return ipaddress.ip_network(text.strip())
+    except ValueError:
+        raise Invalid(
+            message(
+                "bad_network",
+                "%(text)s is not an address or a network such as 192.0.2.0/24, "
+                "whose host bits are zero.",
+                text=repr(text[:MAX_LABEL]),
+            )
+        ) from None
+
+
+def address(text: str | None) -> Address | None:
+    try:
+        parsed = ipaddress.ip_address(text or "")
+    except ValueError:
+        return None
+    # A dual-stack socket reports an IPv4 peer as ::ffff:a.b.c.d.
+    return getattr(parsed, "ipv4_mapped", None) or parsed
+
+
+def within(text: str | None, networks: Iterable[Network]) -> bool:
+    parsed = address(text)
+    return parsed is not None and any(parsed in each for each in networks)

@@ -1,0 +1,169 @@
+"""Who is asking. Each door has a type of its own, so crossing doors is a type error."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from oncegate.domain.access import devices
+from oncegate.domain.access.grants import Grant, Permission, Scope
+from oncegate.domain.access.roles import Role
+from oncegate.domain.access.tokens import Limits
+from oncegate.domain.errors import Forbidden, InsufficientScope, InvalidToken, Unauthenticated
+from oncegate.domain.messages import message
+from oncegate.domain.runs.causes import Cause
+from oncegate.domain.values import frozen
+
+SCHEDULER = "gate:scheduler"
+
+PERSON = "admin:"
+"""How the actor of a person in the console begins, whatever their role."""
+
+
+@frozen
+class Origin:
+    """Where a request came from, for the audit log."""
+
+    address: str | None = None
+    request_id: str | None = None
+
+
+NOWHERE = Origin()
+
+
+@frozen
+class ServicePrincipal:
+    tenant: str
+    account: str
+    key_id: str
+    scopes: frozenset[str]
+    grant: Grant
+    limits: Limits
+    origin: Origin
+    issuers: frozenset[str] = frozenset()
+    """The people who have held its credential, and so count as asking for what it starts."""
+    metadata: Mapping[str, str] = field(default_factory=dict, hash=False, kw_only=True)
+    host_only: frozenset[str] = field(default=frozenset(), kw_only=True)
+    """Those of its scopes that open only the host's routes: see `Terms`."""
+    cause: Cause = field(default=Cause.TOKEN, kw_only=True)
+    """What its starts are recorded as."""
+    exchanged: bytes | None = field(default=None, repr=False, kw_only=True)
+    """The digest of its token, if a credential such as a trust, `key_id`, gave that out."""
+
+    @property
+    def actor(self) -> str:
+        return f"service:{self.account}"
+
+    def require(self, scope: str) -> None:
+        if scope not in self.scopes:
+            raise InsufficientScope(
+                message(
+                    "lacks_scope", "The token lacks the scope %(scope)s.", scope=repr(str(scope))
+                )
+            )
+
+    def require_built_in(self, scope: Scope) -> None:
+        self.require(scope)
+        if scope in self.host_only:
+            raise InsufficientScope(
+                f"The token was given '{scope}' as the application's own scope; "
+                "issue a new token to use it here."
+            )
+
+
+@dataclass(frozen=True, slots=True)
+class AdminPrincipal:
+    """A person at the admin door: an admin, an operator or a viewer."""
+
+    tenant: str
+    username: str
+    permissions: frozenset[Permission]
+    session: bytes = field(repr=False)
+    origin: Origin
+    role: Role = Role.ADMIN
+    grant: Grant | None = None
+    """None stands for all of the tenant's jobs."""
+    teams: frozenset[str] = frozenset()
+
+    @property
+    def actor(self) -> str:
+        return PERSON + self.username
+
+    def require(self, permission: Permission) -> None:
+        if permission not in self.permissions:
+            raise Forbidden(
+                message(
+                    "lacks_permission",
+                    "You lack the permission %(permission)s.",
+                    permission=f"'{permission}'",
+                )
+            )
+
+
+@dataclass(frozen=True, slots=True)
+class DevicePrincipal:
+    tenant: str
+    device_id: str
+    name: str
+    username: str | None
+    grant: Grant
+    credential: bytes = field(repr=False)
+    origin: Origin
+
+    @property
+    def actor(self) -> str:
+        return devices.holder(self.device_id)
+
+
+@frozen
+class HookPrincipal:
+    """The sender of a delivery. It has no grant: the jobs choose it, by subscribing."""
+
+    tenant: str
+    hook_id: str
+    name: str
+    provider: str
+    generation: int
+    """The number of the secret that it proved."""
+    origin: Origin
+    grant: Grant = field(default_factory=Grant)
+
+    @property
+    def actor(self) -> str:
+        return f"hook:{self.name}"
+
+
+@dataclass(frozen=True, slots=True)
+class LocalPrincipal:
+    """A command or the library. Whoever can open the home may do anything."""
+
+    tenant: str
+    actor: str
+    origin: Origin = NOWHERE
+    cause: Cause = Cause.LIBRARY
+    """What its starts are recorded as: `command` or `library`."""
+    grant: None = None
+
+
+Staff = AdminPrincipal | LocalPrincipal
+Principal = ServicePrincipal | AdminPrincipal | DevicePrincipal | HookPrincipal | LocalPrincipal
+
+
+def covers(caller: Principal, job: str, group: str) -> bool:
+    return caller.grant is None or caller.grant.covers(job, group)
+
+
+def people_behind(caller: Principal) -> frozenset[str]:
+    """The names of the people who count as having done what *caller* does."""
+    if isinstance(caller, AdminPrincipal):
+        return frozenset({caller.username})
+    return caller.issuers if isinstance(caller, ServicePrincipal) else frozenset()
+
+
+def key_owner(caller: Principal) -> str:
+    """Whose idempotency keys these are. Commands and the library share theirs."""
+    return "operator" if isinstance(caller, LocalPrincipal) else caller.actor
+
+
+def require_tenant(caller: Principal, tenant: str) -> None:
+    """For a host's own routes. Any tenant's admin can issue a token with any scope."""
+    if caller.tenant != tenant:
+        raise Unauthenticated if isinstance(caller, AdminPrincipal) else InvalidToken

@@ -1,0 +1,29 @@
+"""Jobs whose latest result is bad: they have failed or missed a slot, and not succeeded since."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from oncegate.domain.jobs.receivers import Ending
+from oncegate.domain.messages import Message
+from oncegate.domain.runs.executions import ENDINGS, Execution, Status
+
+
+@dataclass(frozen=True, slots=True)
+class Trouble:
+    job_id: int
+    job_name: str
+    status: Status
+    """That of the latest bad execution. SKIPPED stands for a missed slot."""
+    execution_id: str | None
+    count: int
+    """The bad executions since the last success."""
+    time: datetime
+
+
+def missed_its_slot(ended: Execution) -> bool:
+    reason = ended.reason
+    return isinstance(reason, Message) and reason.code in ("missed_slot", "unclaimed_slot")
+
+
+def is_bad(ended: Execution) -> bool:
+    return missed_its_slot(ended) or ENDINGS[ended.status] is Ending.FAILURE

@@ -1,0 +1,121 @@
+"""What a delivery to a hook would start."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import field, replace
+from datetime import datetime, timedelta
+from typing import Self
+
+from oncegate.domain.errors import InvalidParams, JobNotTriggerable
+from oncegate.domain.hooks.hook_deliveries import (
+    MAX_STARTS,
+    DeliveryOutcome,
+    HookReceipt,
+    Verdict,
+    most_telling,
+)
+from oncegate.domain.hooks.providers.base import TOLERANCE, HookEvent, Memory
+from oncegate.domain.jobs.jobs import Job
+from oncegate.domain.jobs.params import PatternCheck, Unmatched, Value, require_matched
+from oncegate.domain.messages import message
+from oncegate.domain.runs.secret_params import concealed, secret_names
+from oncegate.domain.text import MAX_LABEL
+from oncegate.domain.values import frozen
+
+
+@frozen
+class PlannedStart:
+    job: Job
+    params: Mapping[str, Value] = field(repr=False)
+
+    @property
+    def shown_params(self) -> dict[str, Value]:
+        return concealed(self.params, secret_names(self.job.rules.params, self.params))
+
+    @property
+    def checks(self) -> Sequence[PatternCheck]:
+        try:
+            require_matched(self.job.rules.params, self.params, ())
+        except Unmatched as unmatched:
+            return unmatched.checks
+        return ()
+
+
+@frozen
+class Plan:
+    """What one event starts if it is new, and why it does not start the other subscribers."""
+
+    key: bytes
+    event: str | None
+    memory: Memory
+    starts: Sequence[PlannedStart]
+    verdicts: Sequence[Verdict]
+    body_key: bytes | None = None
+
+    def after_matching(self, answers: Mapping[PatternCheck, bool]) -> Self:
+        """Without the starts that have a value which failed its pattern, or got no answer."""
+        starts, refusals = [], []
+        for start in self.starts:
+            failed = next((each for each in start.checks if not answers.get(each)), None)
+            if failed is None:
+                starts.append(start)
+            else:
+                error = failed.mismatch() if failed in answers else failed.too_slow()
+                refusals.append(Verdict(DeliveryOutcome.REFUSED, start.job.name, error.detail))
+        return replace(self, starts=starts, verdicts=[*refusals, *self.verdicts])
+
+    def receipt(self, hook_id: str, now: datetime, retention: timedelta) -> HookReceipt:
+        lifetime = {Memory.BRIEF: TOLERANCE, Memory.RETENTION: max(retention, 2 * TOLERANCE)}
+        expires_at = now + lifetime[self.memory] if self.memory in lifetime else None
+        return HookReceipt(hook_id, self.key, self.event, bool(self.starts), expires_at)
+
+
+_TOO_MANY_JOBS = Verdict(
+    DeliveryOutcome.REFUSED,
+    reason=message(
+        "hook_too_many_jobs",
+        "The event matches more than %(most)s jobs, so none was started.",
+        most=MAX_STARTS,
+    ),
+)
+_NO_SUBSCRIBER = Verdict(
+    DeliveryOutcome.UNMATCHED,
+    reason=message("hook_no_subscriber", "No job subscribes to this hook."),
+)
+
+
+def plan(hook: str, event: HookEvent, subscribers: Sequence[Job]) -> Plan:
+    """Patterns are not matched here: see `Plan.after_matching`."""
+    document = event.document
+    results = [_judge(hook, document, job) for job in subscribers] or [_NO_SUBSCRIBER]
+    starts = [each for each in results if isinstance(each, PlannedStart)]
+    verdicts = [each for each in results if isinstance(each, Verdict)]
+    if len(starts) > MAX_STARTS:
+        starts, verdicts = [], [_TOO_MANY_JOBS]
+    name, verdicts = _shown(event.name), list(most_telling(verdicts))
+    return Plan(event.key, name, event.memory, starts, verdicts, event.body_key)
+
+
+def _judge(hook: str, document: object, job: Job) -> PlannedStart | Verdict:
+    """A job starts once for an event, by the first of its subscriptions that matches."""
+    paths = []
+    for subscription in (each for each in job.rules.on if each.hook == hook):
+        try:
+            if failed := subscription.failed_filter(document):
+                paths.append(repr(failed.lookup.path))
+            elif not job.enabled:
+                return Verdict(DeliveryOutcome.REFUSED, job.name, JobNotTriggerable.detail)
+            else:
+                return PlannedStart(job, subscription.values(job.rules.params, document))
+        except InvalidParams as error:
+            return Verdict(DeliveryOutcome.REFUSED, job.name, error.detail)
+    reason = message(
+        "hook_mismatch",
+        "The value at %(path)s does not match.",
+        path=", ".join(dict.fromkeys(paths)),
+    )
+    return Verdict(DeliveryOutcome.UNMATCHED, job.name, reason)
+
+
+def _shown(name: str | None) -> str | None:
+    """The sender's name for an event, made safe to store and to print."""
+    return name and "".join(char if char.isprintable() else "?" for char in name[:MAX_LABEL])

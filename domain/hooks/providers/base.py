@@ -1,0 +1,110 @@
+"""What each kind of sender defines: how a request is proven, and which events it holds."""
+
+import hashlib
+import hmac
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from enum import Enum, auto
+
+from oncegate.domain.hooks.hook_bodies import Bytes
+from oncegate.domain.lookups import Lookup
+from oncegate.domain.secret import Secret
+from oncegate.domain.values import frozen
+
+TOLERANCE = timedelta(minutes=5)
+
+_SECONDS = re.compile(r"[0-9]{1,12}")
+
+
+@dataclass(frozen=True, slots=True, repr=False)
+class Post:
+    """A request as it arrived."""
+
+    headers: Sequence[tuple[bytes, bytes]]
+    body: Bytes = b""
+
+    def header(self, name: bytes) -> str:
+        """Empty if it is missing, or if it is repeated: a proxy may have judged the other one."""
+        values = [value for each, value in self.headers if each == name]
+        return values[0].decode("latin-1") if len(values) == 1 else ""
+
+
+class Memory(Enum):
+    """How long an event is remembered, so that a repeat of it starts nothing."""
+
+    BRIEF = auto()
+    RETENTION = auto()
+    LASTING = auto()
+
+
+@frozen
+class HookEvent:
+    key: bytes
+    """A digest that is the same for every repeat of this event."""
+    name: str | None
+    data: Mapping[str, object] = field(repr=False)
+    memory: Memory = Memory.RETENTION
+    body_key: bytes | None = None
+    """The digest of a body that several events can share. It stays tied to its first event name."""
+
+    @property
+    def document(self) -> Mapping[str, object]:
+        """Where the paths of a subscription start."""
+        return {"event": self.name, **self.data}
+
+
+class Provider(ABC):
+    signs_body = True
+    """If not, the headers alone are the proof, and a stranger's body is never read."""
+    issues_secret = False
+    """Whether the sender chooses the secret."""
+    event_header: bytes | None = None
+    """The header that names the event, if the body does not."""
+
+    @abstractmethod
+    def proves(self, post: Post, secret: Secret, now: datetime) -> bool: ...
+
+    @abstractmethod
+    def events(self, post: Post) -> Sequence[HookEvent]:
+        """Raises `Invalid` if the body cannot be read."""
+
+    def reply(self, events: Sequence[HookEvent]) -> str | None:
+        """The text to answer with, for a sender that cannot take the usual JSON."""
+        return None
+
+    def check_secret(self, secret: Secret) -> None:  # noqa: B027 (most take any text)
+        """Raise `Invalid` if the sender could not be using this secret."""
+
+
+def sign(key: bytes, prefix: str, body: Bytes) -> bytes:
+    """HMAC-SHA256 of *prefix* and *body*, without a copy of the body."""
+    mac = hmac.new(key, prefix.encode("latin-1"), "sha256")
+    mac.update(body)
+    return mac.digest()
+
+
+def is_among(expected: bytes, sent: Iterable[str]) -> bool:
+    return any(hmac.compare_digest(expected, each.encode("latin-1")) for each in sent)
+
+
+def is_fresh(timestamp: str, now: datetime) -> bool:
+    if not _SECONDS.fullmatch(timestamp):
+        return False
+    return abs(now.timestamp() - int(timestamp)) <= TOLERANCE.total_seconds()
+
+
+def text_at(body: object, path: str) -> str | None:
+    found = Lookup(path).find(body)
+    return found if isinstance(found, str) and found else None
+
+
+def key_of(sender_id: str | None, body: Bytes) -> bytes:
+    """The sender's id for the event decides. Without one, the body does."""
+    if sender_id:
+        return hashlib.sha256(b"id " + sender_id.encode(errors="surrogatepass")).digest()
+    digest = hashlib.sha256(b"body ")
+    digest.update(body)
+    return digest.digest()

@@ -1,0 +1,155 @@
+"""Jobs: what can be run, and by which rules."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field, fields, replace
+from datetime import datetime, timedelta
+from typing import assert_never
+
+from oncegate.domain.errors import Invalid
+from oncegate.domain.jobs.placement import Placement, RunnerKind
+from oncegate.domain.jobs.receivers import Receiver, check_names
+from oncegate.domain.jobs.rules import Misfire, Rules
+from oncegate.domain.jobs.steps import Workflow
+from oncegate.domain.jobs.targets import Command, Function, Http, OnDevice, Python, Target
+from oncegate.domain.messages import message
+from oncegate.domain.text import suggestion
+
+PYTHON_SOURCE = "<python>"
+_NAME = re.compile(r"[^\W\d_][\w.-]{0,99}")
+_ID = re.compile(r"[0-9]{1,18}")
+_LATE, _GRACE = timedelta(seconds=5), timedelta(minutes=1)
+DAMAGED = message("definition_damaged", "Its stored definition is damaged; apply the job again.")
+
+
+@dataclass(frozen=True, slots=True)
+class Definition:
+    """A job as its author wrote it."""
+
+    name: str
+    target: Target
+    rules: Rules = field(default_factory=Rules)
+    notify: tuple[Receiver, ...] = ()
+
+    def __post_init__(self) -> None:
+        if not _NAME.fullmatch(self.name):
+            raise Invalid(
+                "A job's name is a letter, then up to 99 letters, digits, '.', '_' or '-'."
+            )
+        if isinstance(self.target, OnDevice) and not (self.rules.lease or self.rules.timeout):
+            raise Invalid("A device job with no 'timeout' needs a 'lease'.")
+        if isinstance(self.target, OnDevice) and self.rules.runs_on:
+            raise Invalid(
+                "A device job cannot have 'runs_on'; a device's grant decides what it runs."
+            )
+        if self.rules.isolate and not isinstance(self.target, Python | Function):
+            raise Invalid("Only a Python job takes 'isolate'.")
+        check_names(self.notify)
+        if isinstance(self.target, Workflow):
+            self._check_workflow(self.target)
+
+    def _check_workflow(self, workflow: Workflow) -> None:
+        if self.rules.at_reboot:
+            raise Invalid("A workflow runs on no one machine, so it cannot have '@reboot'.")
+        declared = [param.name for param in self.rules.params]
+        for name, step in workflow.steps.items():
+            for source in step.sources.values():
+                if source.step is None and source.keys[0] not in declared:
+                    raise Invalid(
+                        f"The step {name!r} takes a value from {source.path!r}, but the workflow "
+                        f"has no such parameter{suggestion(source.keys[0], declared)}"
+                    )
+
+    @property
+    def placement(self) -> Placement:
+        rules = self.rules
+        anywhere = Placement(labels=rules.runs_on, priority=rules.priority, pool=rules.pool)
+        match self.target:
+            case Command(user=user):
+                return replace(anywhere, user=user)
+            case Http() | Python():
+                return anywhere
+            case Function():
+                return replace(anywhere, runner=RunnerKind.FUNCTION, function=self.name)
+            case OnDevice():
+                return replace(anywhere, runner=RunnerKind.DEVICE)
+            case Workflow():
+                return Placement(RunnerKind.WORKFLOW)
+            case _:
+                assert_never(self.target)
+
+    def require_brokerable(self) -> None:
+        """A broker hands an execution to any worker, so the job cannot ask for a particular one."""
+        asked = {
+            "'runs_on'": self.rules.runs_on,
+            "'user'": self.placement.user,
+            "'@reboot'": self.rules.at_reboot,
+        }
+        for key in filter(asked.get, asked):
+            raise Invalid(
+                f"The job {self.name!r} uses {key}, which the Celery engine cannot honour."
+            )
+
+    def lease_end(self, started_at: datetime, now: datetime, default: timedelta) -> datetime:
+        """When a lease that is taken or renewed now runs out."""
+        rules = self.rules
+        if not isinstance(self.target, OnDevice):
+            return now + (rules.lease or default)
+        # No one can stop a device, so its lease is also what enforces the timeout.
+        end = now + (rules.lease or rules.timeout or default)
+        return end if rules.timeout is None else min(end, started_at + rules.timeout)
+
+    def changes_from(self, old: "Definition") -> tuple[str, ...]:
+        """The keys that differ, without their values."""
+        pairs = {"target": (old.target, self.target), "notify": (old.notify, self.notify)} | {
+            key.name: (getattr(old.rules, key.name), getattr(self.rules, key.name))
+            for key in fields(Rules)
+        }
+        return tuple(key for key, (before, after) in pairs.items() if before != after)
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    id: int
+    tenant: str
+    name: str
+    source: str
+    revision: int
+    """Names the stored definition, which never changes: an edit makes a new revision."""
+    placement: Placement
+    rules: Rules
+    enabled: bool = True
+    pruned: bool = False
+    next_fire_at: datetime | None = None
+    last_fired_at: datetime | None = None
+    cursor_moved_at: datetime | None = None
+    """When `next_fire_at` was worked out. If that lies in the future, the clock was wrong."""
+
+
+@dataclass(frozen=True, slots=True)
+class Firing:
+    """What becomes of a slot that is due."""
+
+    runs: bool
+    next_fire_at: datetime | None
+
+
+def firing(
+    slot: datetime, now: datetime, misfire: Misfire, after: Callable[[datetime], datetime | None]
+) -> Firing:
+    """A slot that is a little late still runs. After an outage, one execution records all the
+    slots that were missed.
+    """
+    following = after(slot)
+    overtaken = following is not None and following <= now
+    if now - slot <= (_LATE if overtaken else _GRACE):
+        return Firing(True, following)
+    return Firing(misfire is Misfire.RUN_ONCE, after(now))
+
+
+def reference(job: str | int) -> str | int | None:
+    """The id or the name that a caller means, or None if it can be neither."""
+    text = str(job)
+    if _ID.fullmatch(text):
+        return int(text)
+    return text if _NAME.fullmatch(text) else None

@@ -1,0 +1,144 @@
+"""Who is told about a job's executions, and of which events."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import assert_never
+
+from oncegate.domain.errors import Invalid
+from oncegate.domain.jobs.targets import FromEnv, SecretEnv, SecretFile, Setting, origin
+from oncegate.domain.secret import Secret
+
+_SERVICE_URL = re.compile(r"([A-Za-z][A-Za-z0-9]{0,31})://.*")
+
+
+class Ending(StrEnum):
+    """The ways in which an execution can end, with all kinds of failure counted as one."""
+
+    SUCCESS = "success"
+    FAILURE = "failure"
+    CANCELLED = "cancelled"
+    SKIPPED = "skipped"
+
+
+class EventType(StrEnum):
+    """What a job's receiver can ask to hear of. The first four are the endings."""
+
+    SUCCESS = "success"
+    FAILURE = "failure"
+    CANCELLED = "cancelled"
+    SKIPPED = "skipped"
+    MISSED = "missed"
+    SLOW = "slow"
+    RECOVERED = "recovered"
+    APPROVAL = "approval"
+
+
+class GateEvent(StrEnum):
+    """What the receivers in the setting `notify` hear of."""
+
+    EXPIRING = "expiring"
+    UNDELIVERED = "undelivered"
+    LOW_DISK = "low_disk"
+    UNSERVED = "unserved"
+
+
+class ReceiverKind(StrEnum):
+    WEBHOOK = "webhook"
+    ALERT = "alert"
+
+
+@dataclass(frozen=True, slots=True)
+class Webhook:
+    """A program that is sent each event as signed JSON."""
+
+    url: Secret
+    secret_env: str
+    on: frozenset[EventType] = frozenset(
+        {EventType.SUCCESS, EventType.FAILURE, EventType.CANCELLED}
+    )
+    name: str | None = None
+    """What pages and commands call it, since they hide most of its address."""
+
+    def __post_init__(self) -> None:
+        origin(self.url)
+
+    @property
+    def kind(self) -> ReceiverKind:
+        return ReceiverKind.WEBHOOK
+
+    @property
+    def origin(self) -> str:
+        """As much of its address as may be shown."""
+        return origin(self.url)
+
+    @property
+    def address(self) -> Secret:
+        """What tells it from every other receiver."""
+        return self.url
+
+
+@dataclass(frozen=True, slots=True)
+class AlertReceiver:
+    """A mailbox or a chat, named by an Apprise URL, which is sent alerts for people to read."""
+
+    to: Setting
+    on: frozenset[EventType] = frozenset(
+        {
+            EventType.FAILURE,
+            EventType.MISSED,
+            EventType.SLOW,
+            EventType.RECOVERED,
+            EventType.APPROVAL,
+        }
+    )
+    output: bool = False
+    """Whether an alert includes the end of the execution's output."""
+    name: str | None = None
+    """What pages and commands call it, since they hide most of its address."""
+
+    def __post_init__(self) -> None:
+        if isinstance(self.to, Secret):
+            service(self.to)
+
+    @property
+    def kind(self) -> ReceiverKind:
+        return ReceiverKind.ALERT
+
+    @property
+    def origin(self) -> str:
+        """As much of its address as may be shown. Many services have a token for a host name."""
+        match self.to:
+            case Secret():
+                return f"{service(self.to)}://"
+            case FromEnv(name) | SecretEnv(name):
+                return f"${name}"
+            case SecretFile(path):
+                return path
+            case _:
+                assert_never(self.to)
+
+    @property
+    def address(self) -> Secret:
+        """What tells it from every other receiver."""
+        return self.to if isinstance(self.to, Secret) else Secret(self.origin)
+
+
+Receiver = Webhook | AlertReceiver
+
+
+def check_names(receivers: Sequence[Receiver]) -> None:
+    seen = set()
+    for name in filter(None, (each.name for each in receivers)):
+        if name in seen:
+            raise Invalid(f"Two receivers in 'notify' have the name {name!r}.")
+        seen.add(name)
+
+
+def service(url: Secret) -> str:
+    """The scheme of an Apprise URL, which names the service."""
+    found = _SERVICE_URL.fullmatch(url.value)
+    if not (found and url.value.isprintable()):
+        raise Invalid("An Apprise URL is one line that starts like slack:// or mailtos://.")
+    return found[1].lower()

@@ -1,0 +1,193 @@
+"""The keys of a job that hold no secret.
+
+To add a key, give it a field in `Rules`, a line in `RuleOptions` and a field in the view
+`JobDetail`. Its reader and its JSON Schema follow from the field's type and docstring.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from enum import StrEnum
+from typing import Literal, NotRequired, TypedDict
+
+from oncegate.domain.durations import Duration
+from oncegate.domain.errors import Invalid
+from oncegate.domain.jobs import pools
+from oncegate.domain.jobs.approvals import Approval
+from oncegate.domain.jobs.params import Param
+from oncegate.domain.jobs.subscriptions import Subscription, check_subscriptions
+from oncegate.domain.sizes import Size
+from oncegate.domain.text import label
+
+MAX_RETRIES = 100
+MAX_SCHEDULES = 50
+MAX_LABELS = 8
+MAX_PRIORITY = 1000
+LONGEST_BACKOFF = timedelta(hours=1)
+REBOOT = "@reboot"
+
+NextFireTime = Callable[[str, str, datetime], datetime | None]
+"""Takes an expression, a time zone and an instant, and gives the first fire time after it."""
+
+
+class Overlap(StrEnum):
+    ALLOW = "allow"
+    SKIP = "skip"
+    QUEUE = "queue"
+    LATEST = "latest"
+
+
+class Misfire(StrEnum):
+    SKIP = "skip"
+    RUN_ONCE = "run-once"
+
+
+@dataclass(frozen=True, slots=True)
+class Rules:
+    """The part of a job that holds no secret, and all that a trigger needs to know."""
+
+    group: str = "default"
+    """A grant can name the group in place of its jobs."""
+    description: str = ""
+    """Shown to everyone who may read the job."""
+    params: tuple[Param, ...] = ()
+    """The values that a caller may pass."""
+    on: tuple[Subscription, ...] = ()
+    """The hooks whose events start it."""
+    schedule: str | tuple[str, ...] | None = None
+    """A cron or Quartz expression, "@reboot", or a list of these."""
+    at: datetime | None = None
+    """The time of a single run."""
+    timezone: str = "UTC"
+    """The IANA zone in which `schedule` and `at` are read."""
+    misfire: Misfire = Misfire.SKIP
+    """What becomes of the slots that were missed during an outage."""
+    timeout: timedelta | None = timedelta(hours=1)
+    """The longest that an attempt may run, or "none"."""
+    overlap: Overlap = Overlap.ALLOW
+    """What becomes of an execution while an earlier one has not ended."""
+    retries: int = 0
+    """How many further attempts follow a failure."""
+    backoff: timedelta = timedelta(seconds=1)
+    """The pause before the first retry."""
+    share_output: bool = False
+    """Whether the service door shows the output."""
+    idempotency_ttl: timedelta | None = None
+    """How long a caller's key is remembered."""
+    lease: timedelta | None = None
+    """How long a run may go without a heartbeat."""
+    isolate: bool = False
+    """Whether a Python function runs in a child process, which timeout and cancel can kill."""
+    warn_after: timedelta | None = None
+    """A run that takes longer raises the event "slow"."""
+    expect_success_within: timedelta | None = None
+    """This long without a success raises the event "missed"."""
+    retention: timedelta | None = None
+    """How long the job's executions are kept."""
+    output_limit: Size | None = None
+    """How much of an execution's output is kept."""
+    approval: Approval | None = None
+    """Who must approve each execution before it runs."""
+    pool: str | None = None
+    """The pool whose size limits how many attempts run at once."""
+    runs_on: tuple[str, ...] = ()
+    """Labels that a worker must all have to run it."""
+    priority: int = 0
+    """Among a tenant's executions that wait, a higher one goes first."""
+
+    def __post_init__(self) -> None:
+        if self.pool is not None:
+            pools.name(self.pool, "A pool's name")
+        for each in self.runs_on:
+            pools.name(each, "A label")
+        if len(self.runs_on) > MAX_LABELS:
+            raise Invalid(f"A job has at most {MAX_LABELS} labels.")
+        if abs(self.priority) > MAX_PRIORITY:
+            raise Invalid(f"'priority' must be from -{MAX_PRIORITY} to {MAX_PRIORITY}.")
+        if label(self.group, "The group") != self.group:
+            raise Invalid("The group must not begin or end with a space.")
+        if self.schedule is not None and self.at is not None:
+            raise Invalid("A job has a 'schedule' or an 'at', not both.")
+        if len(self.all_schedules) > MAX_SCHEDULES:
+            raise Invalid(f"A job has at most {MAX_SCHEDULES} schedules.")
+        if not 0 <= self.retries <= MAX_RETRIES:
+            raise Invalid(f"'retries' must be from 0 to {MAX_RETRIES}.")
+        if len({param.name.upper() for param in self.params}) < len(self.params):
+            raise Invalid("Two parameters differ only in letter case, so would share a variable.")
+        check_subscriptions(self.on, self.params)
+        if self.schedule is not None or self.at is not None:
+            for param in self.params:
+                if param.required:
+                    raise Invalid(
+                        f"A schedule cannot supply the required parameter {param.name!r}; "
+                        "give it a default."
+                    )
+
+    @property
+    def all_schedules(self) -> tuple[str, ...]:
+        """Every schedule in the order written, including "@reboot"."""
+        return (self.schedule,) if isinstance(self.schedule, str) else self.schedule or ()
+
+    @property
+    def schedules(self) -> tuple[str, ...]:
+        """The schedules that follow the calendar."""
+        return tuple(each for each in self.all_schedules if each != REBOOT)
+
+    @property
+    def at_reboot(self) -> bool:
+        return REBOOT in self.all_schedules
+
+    @property
+    def timing(self) -> tuple[frozenset[str], datetime | None, str]:
+        """Everything that `next_slot` depends on."""
+        return frozenset(self.schedules), self.at, self.timezone
+
+    def next_slot(self, next_fire_time: NextFireTime, after: datetime) -> datetime | None:
+        """The first slot strictly after *after*. An instant that schedules share is one slot."""
+        if self.at is not None:
+            return self.at if self.at > after else None
+        slots = (next_fire_time(each, self.timezone, after) for each in self.schedules)
+        return min(filter(None, slots), default=None)
+
+    def pause_after(self, attempt: int) -> timedelta:
+        seconds = self.backoff.total_seconds() * 2 ** (attempt - 1)
+        return max(self.backoff, timedelta(seconds=min(seconds, LONGEST_BACKOFF.total_seconds())))
+
+
+class ApprovalOptions(TypedDict):
+    by: str | Sequence[str]
+    expires: NotRequired[Duration]
+
+
+class SubscriptionOptions(TypedDict):
+    hook: str
+    when: NotRequired[Mapping[str, object]]
+    params: NotRequired[Mapping[str, object]]
+
+
+class RuleOptions(TypedDict, total=False):
+    """The fields of `Rules` as keywords of `@gate.job`, for type checkers and editors."""
+
+    group: str | None
+    description: str | None
+    on: SubscriptionOptions | Sequence[SubscriptionOptions] | None
+    schedule: str | Sequence[str] | None
+    at: datetime | str | None
+    timezone: str | None
+    misfire: Literal["skip", "run-once"] | None
+    timeout: Duration | None
+    overlap: Literal["allow", "skip", "queue", "latest"] | None
+    retries: int | None
+    backoff: Duration | None
+    share_output: bool | None
+    idempotency_ttl: Duration | None
+    lease: Duration | None
+    isolate: bool | None
+    warn_after: Duration | None
+    expect_success_within: Duration | None
+    retention: Duration | None
+    output_limit: str | int | None
+    approval: ApprovalOptions | None
+    pool: str | None
+    runs_on: str | Sequence[str] | None
+    priority: int | None

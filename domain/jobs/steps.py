@@ -1,0 +1,111 @@
+"""A workflow as its author wrote it: steps, their order, and where their values come from."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from graphlib import CycleError, TopologicalSorter
+from typing import Literal
+
+from oncegate.domain.errors import Invalid
+from oncegate.domain.jobs.params import Value
+from oncegate.domain.text import MAX_LABEL, suggestion
+
+MAX_STEPS = 200
+MAX_PATH = 500
+
+_NAME = re.compile(r"[^\W\d_][\w-]{0,99}")
+_PATH = re.compile(r"params\.[^.]+|steps\.[^.]+(\.[^.]+)+")
+
+
+class When(StrEnum):
+    SUCCESS = "success"
+    FAILURE = "failure"
+    ALWAYS = "always"
+
+
+@dataclass(frozen=True, slots=True)
+class Source:
+    """A value that is taken from the workflow's parameters or from an earlier step's result."""
+
+    path: str
+
+    def __post_init__(self) -> None:
+        if len(self.path) > MAX_PATH or not _PATH.fullmatch(self.path):
+            raise Invalid("A value comes from 'params.NAME' or from 'steps.STEP.KEY'.")
+
+    @property
+    def step(self) -> str | None:
+        """None if it names a parameter."""
+        root, name, *_ = self.path.split(".")
+        return name if root == "steps" else None
+
+    @property
+    def keys(self) -> list[str]:
+        """The way to the value, within the parameters or the step's result."""
+        return self.path.split(".")[1 if self.step is None else 2 :]
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    job: str
+    """The name of the job that it runs, which may be another workflow."""
+    after: tuple[str, ...] = ()
+    """The steps that must have ended first."""
+    when: When = When.SUCCESS
+    """Whether it runs after success, after a failure upstream, or always."""
+    params: Mapping[str, Value | Source] = field(default_factory=dict)
+    """Each is a literal, or a table like { from = "steps.extract.file" }."""
+
+    @property
+    def sources(self) -> dict[str, Source]:
+        return {name: each for name, each in self.params.items() if isinstance(each, Source)}
+
+
+@dataclass(frozen=True, slots=True)
+class Workflow:
+    steps: Mapping[str, Step]
+    """Jobs to run in order, which makes this job a workflow."""
+    kind: Literal["workflow"] = field(default="workflow", kw_only=True)
+
+    def __post_init__(self) -> None:
+        require_step_count(len(self.steps))
+        for name, step in self.steps.items():
+            self._check(name, step)
+        upstream: dict[str, set[str]] = {}
+        for name, step in self.in_order():
+            upstream[name] = set(step.after).union(*(upstream[each] for each in step.after))
+            for source in step.sources.values():
+                if source.step is not None and source.step not in upstream[name]:
+                    raise Invalid(
+                        f"The step {name!r} takes a value from {source.path!r}, "
+                        f"but does not come after a step {source.step!r}."
+                    )
+
+    def in_order(self) -> list[tuple[str, Step]]:
+        """Each step comes after those that it waits for."""
+        graph = {name: step.after for name, step in self.steps.items()}
+        try:
+            return [(name, self.steps[name]) for name in TopologicalSorter(graph).static_order()]
+        except CycleError as error:
+            raise Invalid(f"The steps form a cycle: {' -> '.join(error.args[1])}.") from None
+
+    def _check(self, name: str, step: Step) -> None:
+        if not _NAME.fullmatch(name):
+            raise Invalid(
+                f"{name[:MAX_LABEL]!r} cannot name a step; "
+                "use a letter, then up to 99 letters, digits, '_' or '-'."
+            )
+        for earlier in step.after:
+            if earlier not in self.steps:
+                raise Invalid(
+                    f"The step {name!r} comes after {earlier[:MAX_LABEL]!r}, but there is no such "
+                    f"step{suggestion(earlier, self.steps)}"
+                )
+        if step.when is When.FAILURE and not step.after:
+            raise Invalid(f"The step {name!r} runs after a failure, so it needs 'after'.")
+
+
+def require_step_count(count: int) -> None:
+    if not 1 <= count <= MAX_STEPS:
+        raise Invalid(f"A workflow has from 1 to {MAX_STEPS} steps.")

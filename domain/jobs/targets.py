@@ -1,0 +1,216 @@
+"""What a job runs. A target may hold secrets, so it is stored encrypted and shown masked."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+from urllib.parse import urlsplit
+
+from oncegate.domain.errors import Invalid
+from oncegate.domain.jobs.secret_parts import LONG, is_secret_name, suspected
+from oncegate.domain.jobs.steps import Workflow
+from oncegate.domain.secret import Secret
+
+METHODS = ("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS")
+DEFAULT_SHELL = "/bin/sh"
+
+_VARIABLE = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+_USER = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.@-]{0,63}\$?")
+_HEADER = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
+_HEADER_VALUE = re.compile(r"[\t -~]*")  # a line break would start a header of its own
+
+
+@dataclass(frozen=True, slots=True)
+class FromEnv:
+    """A value that the worker reads from its own environment when the job runs."""
+
+    from_env: str
+
+    def __post_init__(self) -> None:
+        variable(self.from_env)
+
+
+@dataclass(frozen=True, slots=True)
+class SecretEnv:
+    """Like `FromEnv`, but the value is masked in whatever the run prints or reports."""
+
+    secret_env: str
+
+    def __post_init__(self) -> None:
+        variable(self.secret_env)
+
+
+@dataclass(frozen=True, slots=True)
+class SecretFile:
+    """Like `SecretEnv`, but the value is the content of a file on the worker's machine."""
+
+    secret_file: str
+
+
+Setting = Secret | FromEnv | SecretEnv | SecretFile
+"""A value that is written in the job's definition, or else the place to read it at each run."""
+
+
+@dataclass(frozen=True, slots=True)
+class SecretCommand:
+    """A secret that a command prints. The worker runs the command before each attempt."""
+
+    secret_command: tuple[str, ...] | str
+    """A program and its arguments, or a line for the shell."""
+    folder: str = "/"
+    """Where it runs if the job has no `cwd`."""
+
+    def __post_init__(self) -> None:
+        _require_program(self.secret_command)
+
+
+JobSetting = Setting | SecretCommand
+"""Only a job takes a `SecretCommand`, because its command runs as part of an attempt."""
+
+
+@dataclass(frozen=True, slots=True)
+class Command:
+    command: tuple[str, ...] | str
+    """A program and its arguments, or a line for the shell."""
+    cwd: str
+    env: Mapping[str, JobSetting] = field(default_factory=dict)
+    user: str | None = None
+    """Only a worker that is this user, or may run as this user, claims the job."""
+    shell: str = DEFAULT_SHELL
+    """What runs a line, and the value of `$SHELL`."""
+    stdin: str | None = None
+    """Text for the standard input, in place of the parameters as JSON."""
+    kind: Literal["command"] = field(default="command", kw_only=True)
+
+    def __post_init__(self) -> None:
+        _require_program(self.command)
+
+
+@dataclass(frozen=True, slots=True)
+class Http:
+    url: Secret
+    method: str = "POST"
+    headers: Mapping[str, JobSetting] = field(default_factory=dict)
+    body: JobSetting | None = None
+    """Sent as it is. Without one, the parameters are the body."""
+    kind: Literal["http"] = field(default="http", kw_only=True)
+
+    def __post_init__(self) -> None:
+        origin(self.url)
+        if len({name.lower() for name in self.headers}) < len(self.headers):
+            raise Invalid("Two headers differ only in letter case.")
+
+
+@dataclass(frozen=True, slots=True)
+class Python:
+    """A `module:function` named in a job file, which any worker imports."""
+
+    python: str
+    cwd: str
+    env: Mapping[str, JobSetting] = field(default_factory=dict, hash=False)
+    kind: Literal["python"] = field(default="python", kw_only=True)
+
+    def __post_init__(self) -> None:
+        module, _, function = self.python.partition(":")
+        if not all(part.isidentifier() for part in f"{module}.{function}".split(".")):
+            raise Invalid("A Python job is named as module:function, like shop.tasks:report.")
+
+
+@dataclass(frozen=True, slots=True)
+class Function:
+    """A function decorated with `@gate.job`. Only a process that holds it can run it."""
+
+    function: str
+    env: Mapping[str, JobSetting] = field(default_factory=dict, hash=False)
+    kind: Literal["function"] = field(default="function", kw_only=True)
+
+
+@dataclass(frozen=True, slots=True)
+class OnDevice:
+    device: bool = True
+    kind: Literal["device"] = field(default="device", kw_only=True)
+
+
+Target = Command | Http | Python | Function | OnDevice | Workflow
+
+
+def settings(target: Target) -> Iterator[tuple[str, JobSetting]]:
+    """All the values that a target needs in order to run, each with its name."""
+    if isinstance(target, Command | Python | Function):
+        yield from target.env.items()
+    elif isinstance(target, Http):
+        yield from target.headers.items()
+        if target.body is not None:
+            yield "body", target.body
+
+
+def secrets(name: str, setting: JobSetting, value: str) -> Iterator[str]:
+    """What must be masked once a job has been given *value* under *name*."""
+    if isinstance(setting, SecretEnv | SecretFile | SecretCommand):
+        yield value
+        return
+    yield from suspected(name, value)
+    if isinstance(setting, FromEnv):
+        yield from suspected(setting.from_env, value)
+
+
+def remarks(target: Target, is_folder: Callable[[str], bool]) -> Iterator[str]:
+    """Sentences about what is allowed in a target, but is probably a mistake."""
+    readable = (each.from_env for _, each in settings(target) if isinstance(each, FromEnv))
+    for name in filter(is_secret_name, dict.fromkeys(readable)):
+        yield (
+            f"The variable {name} looks like a secret; write secret_env in place of from_env "
+            f"to mask it even if it has fewer than {LONG} characters."
+        )
+    if isinstance(target, Command) and target.shell == DEFAULT_SHELL:
+        line = target.command
+        if isinstance(line, str) and "&>" in line:
+            yield (
+                "Where /bin/sh is dash, '&>' sends the command to the background and the job "
+                'succeeds whatever happens; set shell = "/bin/bash".'
+            )
+    if isinstance(target, Command | Python) and not is_folder(target.cwd):
+        yield f"Its cwd {target.cwd!r} is not a folder on this machine."
+
+
+def _require_program(command: tuple[str, ...] | str) -> None:
+    program = command if isinstance(command, str) else "".join(command[:1])
+    if not program.strip():
+        raise Invalid("A command must not be empty.")
+
+
+def user_name(name: str) -> str:
+    if not _USER.fullmatch(name):
+        raise Invalid("A user's name is up to 64 letters, digits, '_', '.', '@' or '-'.")
+    return name
+
+
+def variable(name: str) -> str:
+    # The error never quotes the name, here or for a header: it may be a secret in the wrong place.
+    if not _VARIABLE.fullmatch(name):
+        raise Invalid("A variable's name is a letter or _, then letters, digits or _.")
+    return name
+
+
+def header(name: str) -> str:
+    if not _HEADER.fullmatch(name):
+        raise Invalid("A header's name is letters, digits and '-', with no space or colon.")
+    return name
+
+
+def header_value(value: Secret) -> Secret:
+    if not _HEADER_VALUE.fullmatch(value.value):
+        raise Invalid("A header's value is one line of printable ASCII.")
+    return Secret(value.value.strip())
+
+
+def origin(url: Secret) -> str:
+    """The part of a URL that is safe to show: its user, path and query can all be credentials."""
+    try:
+        parts = urlsplit(url.value)
+        well_formed = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        well_formed = False
+    if not (well_formed and url.value.isprintable()):
+        raise Invalid("A URL must start with http:// or https:// and name a host.")
+    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"

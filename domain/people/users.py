@@ -1,0 +1,128 @@
+"""People: those who use the console, and the buyers who sign in on paired devices."""
+
+import unicodedata
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from typing import Self
+
+from oncegate.domain.access.grants import TOKEN_PERMISSIONS, Grant, Permission
+from oncegate.domain.access.principals import AdminPrincipal, Origin
+from oncegate.domain.access.roles import Role
+from oncegate.domain.errors import Invalid
+from oncegate.domain.messages import message
+from oncegate.domain.names import TEAM
+from oncegate.domain.names import name_key as name_key
+from oncegate.domain.secret import Secret
+from oncegate.domain.text import label
+
+MIN_PASSWORD = 12
+"""In characters."""
+MAX_PASSWORD = 72
+"""In bytes of UTF-8, because bcrypt reads no more than that."""
+
+SSO = "sso:"
+"""How the name of a person from single sign-on begins."""
+
+
+@dataclass(frozen=True, slots=True)
+class User:
+    id: str
+    tenant: str
+    name: str
+    role: Role
+    password_hash: str | None = field(repr=False)
+    """None for a person from single sign-on."""
+    permissions: frozenset[Permission]
+    created_at: datetime
+    enabled: bool = True
+    generation: int = 0
+    """Sessions and access tokens record it. Raising it ends them all, for good."""
+    grant: Grant | None = None
+    """None stands for all of the tenant's jobs."""
+    teams: frozenset[str] = frozenset()
+
+    def __post_init__(self) -> None:
+        require_permitted(self.role, self.permissions)
+        if self.teams and not self.role.uses_console:
+            raise Invalid("A buyer cannot be in a team.")
+
+    def acts_as(self, role: Role, generation: int) -> bool:
+        return self.enabled and self.role is role and self.generation == generation
+
+    def opens_console(self, generation: int) -> bool:
+        return self.role.uses_console and self.acts_as(self.role, generation)
+
+    def set_enabled(self, enabled: bool) -> Self:
+        ends_access = self.enabled and not enabled
+        return replace(self, enabled=enabled, generation=self.generation + ends_access)
+
+    def set_password(self, password_hash: str) -> Self:
+        if self.password_hash is None:
+            raise Invalid(
+                message("sso_has_no_password", "A person from single sign-on has no password here.")
+            )
+        return replace(self, password_hash=password_hash, generation=self.generation + 1)
+
+    def as_principal(self, session: bytes, origin: Origin) -> AdminPrincipal:
+        access = self.role, self.grant, self.teams
+        return AdminPrincipal(self.tenant, self.name, self.permissions, session, origin, *access)
+
+
+def require_permitted(role: Role, permissions: frozenset[Permission]) -> None:
+    if permissions and not role.uses_console:
+        raise Invalid("A buyer cannot hold permissions.")
+    if permissions & TOKEN_PERMISSIONS and role is not Role.ADMIN:
+        raise Invalid("Only an admin can hold token permissions.")
+
+
+def grant_for(role: Role, named: Grant, all_jobs: bool) -> Grant | None:
+    """The grant of a person in *role*. Access to every job is never the result of an omission."""
+    names_some = named != Grant()
+    if not role.takes_grant:
+        if names_some or all_jobs:
+            raise Invalid(f"The role '{role}' takes no jobs or groups; viewers and operators do.")
+        return None
+    if names_some == all_jobs:
+        raise Invalid(f"The role '{role}' needs either jobs and groups, or all jobs.")
+    return None if all_jobs else named
+
+
+def team_names(names: Iterable[str]) -> frozenset[str]:
+    """A team may be written as it is in a job's approval, with its prefix."""
+    return frozenset(label(name_key(name).removeprefix(TEAM), "A team") for name in names)
+
+
+def local_name(text: str) -> str:
+    """The name of a new account with a password. An older account may have any name."""
+    name = label(text, "A user's name")
+    for prefix, owner in (SSO, "people from single sign-on"), (TEAM, "teams"):
+        if name_key(name).startswith(prefix):
+            raise Invalid(f"Names that begin with {prefix!r} are reserved for {owner}.")
+    return name
+
+
+def new_password_fault(password: Secret) -> str | None:
+    """Why this cannot be chosen as a password."""
+    if len(password.value) < MIN_PASSWORD:
+        return message(
+            "password_short", "A password needs at least %(least)s characters.", least=MIN_PASSWORD
+        )
+    return password_fault(password)
+
+
+def password_fault(password: Secret) -> str | None:
+    """Why this cannot be anyone's password. Older passwords may be shorter than new ones."""
+    if len(password.raw) > MAX_PASSWORD:
+        return message(
+            "password_long",
+            "That password is too long. There is room for %(most)s English letters, "
+            "or fewer of other scripts: %(chinese)s Chinese characters.",
+            most=MAX_PASSWORD,
+            chinese=MAX_PASSWORD // 3,
+        )
+    if any(unicodedata.category(char) in ("Cc", "Cs") for char in password.value):
+        return message(
+            "password_not_text", "A password must be valid text, without control characters."
+        )
+    return None

@@ -1,0 +1,47 @@
+"""Whose execution a worker takes next: tenants take turns, then priority decides, then jobs take
+turns. Each worker keeps its own place in the rotation, so that taking turns writes nothing.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from oncegate.domain.jobs.placement import Placement
+
+FIRST_JOB = 0
+"""Lower than any job's id."""
+
+
+@dataclass(frozen=True, slots=True, order=True)
+class Backlog:
+    """The ready executions of one tenant that share a placement."""
+
+    tenant: str
+    key: str
+    """The store's name for the placement."""
+    placement: Placement = field(compare=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Turns:
+    """Who was served last."""
+
+    tenant: str = ""
+    jobs: Mapping[tuple[str, int], tuple[Backlog, int]] = field(default_factory=dict)
+    """For each tenant and priority, the backlog and the id of the job."""
+
+    def order(self, backlogs: Sequence[Backlog]) -> Iterator[tuple[Backlog, int]]:
+        """Where to look for the next execution: in which backlog, and after which job id."""
+        tenant = min((each.tenant <= self.tenant, each.tenant) for each in backlogs)[1]
+        own = sorted(each for each in backlogs if each.tenant == tenant)
+        priority = max(each.placement.priority for each in own)
+        equals = [each for each in own if each.placement.priority == priority]
+        if (last := self.jobs.get((tenant, priority))) is not None:
+            if last[0] in equals:
+                yield last
+            equals.sort(key=lambda each: each <= last[0])
+        for backlog in equals:
+            yield backlog, FIRST_JOB
+
+    def after(self, backlog: Backlog, job_id: int) -> "Turns":
+        place = backlog.tenant, backlog.placement.priority
+        return Turns(backlog.tenant, {**self.jobs, place: (backlog, job_id)})

@@ -1,0 +1,56 @@
+"""Why an execution has not started, in words."""
+
+from oncegate.domain.jobs.placement import Placement, RunnerKind
+from oncegate.domain.messages import message
+from oncegate.domain.runs.executions import Execution, Wait
+
+
+def explain(execution: Execution) -> str | None:
+    """It names pools, labels and users, so it is not for the service door."""
+    match execution.waiting_for:
+        case Wait.APPROVAL:
+            return message("waits_for_approval", "It waits for someone to approve it.")
+        case Wait.TIME:
+            return message("waits_for_time", "It waits for the time that was asked for.")
+        case Wait.RETRY:
+            return message("waits_for_retry", "It waits for its next attempt.")
+        case Wait.OVERLAP:
+            return message("waits_for_overlap", "It waits for an earlier run of the job to end.")
+        case Wait.POOL:
+            return message(
+                "waits_for_pool",
+                "It waits for a free slot in the pool %(pool)s.",
+                pool=repr(execution.pool),
+            )
+        case Wait.DEVICE:
+            return message("waits_for_device", "It waits for a device to claim it.")
+        case Wait.STEPS:
+            return message("waits_for_steps", "It waits for its steps to end.")
+        case Wait.WORKER:
+            return _worker(execution.placement)
+    return None
+
+
+def _worker(placement: Placement) -> str:
+    """Names the requirement that the fewest workers are likely to meet."""
+    if placement.machine is not None:
+        return message(
+            "waits_for_machine",
+            "It waits for a free worker on the machine %(machine)s.",
+            machine=repr(placement.machine),
+        )
+    if placement.labels:
+        return message(
+            "waits_for_labels",
+            "It waits for a free worker that is labelled %(labels)s.",
+            labels=", ".join(map(repr, placement.labels)),
+        )
+    if placement.user is not None:
+        return message(
+            "waits_for_user",
+            "It waits for a free worker that runs as %(user)s.",
+            user=repr(placement.user),
+        )
+    if placement.runner is RunnerKind.FUNCTION:
+        return message("waits_for_function", "It waits for a free worker that has its function.")
+    return message("waits_for_worker", "It waits for a free worker.")

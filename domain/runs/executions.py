@@ -1,0 +1,464 @@
+"""Executions: one row from acceptance to its end, and the moves that it can make."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from enum import StrEnum
+from typing import Self
+
+from oncegate.domain.durations import format_duration
+from oncegate.domain.errors import Conflict, LeaseLost
+from oncegate.domain.instants import to_millis
+from oncegate.domain.jobs.jobs import Job
+from oncegate.domain.jobs.params import Value, resolve
+from oncegate.domain.jobs.placement import Placement, RunnerKind
+from oncegate.domain.jobs.receivers import Ending
+from oncegate.domain.jobs.rules import Rules
+from oncegate.domain.messages import message
+from oncegate.domain.runs import results
+from oncegate.domain.runs.causes import Cause, Start, TriggerType
+from oncegate.domain.runs.masking import Mask
+from oncegate.domain.runs.secret_params import concealed, secret_names
+from oncegate.domain.values import frozen, replace
+
+MAX_REASON = 1000
+
+UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+SHORT_ID = re.compile("[0-9a-f]{8}")
+"""The end of an id, which is what the console shows."""
+
+
+class Status(StrEnum):
+    ACCEPTED = "ACCEPTED"
+    RUNNING = "RUNNING"
+    SUCCESS = "SUCCESS"
+    FAILED = "FAILED"
+    TIMED_OUT = "TIMED_OUT"
+    CANCELLED = "CANCELLED"
+    LOST = "LOST"
+    SKIPPED = "SKIPPED"
+
+    @property
+    def final(self) -> bool:
+        return self in ENDINGS
+
+
+ENDINGS = {
+    Status.SUCCESS: Ending.SUCCESS,
+    Status.FAILED: Ending.FAILURE,
+    Status.TIMED_OUT: Ending.FAILURE,
+    Status.LOST: Ending.FAILURE,
+    Status.CANCELLED: Ending.CANCELLED,
+    Status.SKIPPED: Ending.SKIPPED,
+}
+
+
+class Wait(StrEnum):
+    """What an execution that has not ended is waiting for."""
+
+    APPROVAL = "approval"
+    TIME = "time"
+    """The time that its trigger asked for."""
+    RETRY = "retry"
+    """The pause before its next attempt."""
+    OVERLAP = "overlap"
+    """The end of an earlier execution of its job."""
+    POOL = "pool"
+    """A free slot in its job's pool."""
+    WORKER = "worker"
+    DEVICE = "device"
+    STEPS = "steps"
+    """A workflow runs by waiting for its steps. It has no holder and no lease."""
+
+
+READY = (Wait.WORKER, Wait.DEVICE)
+"""Nothing is left to wait for but a claim. No clock decides this, so a wrong one cannot stop it."""
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    """How one attempt ended."""
+
+    status: Status
+    reason: str | None = None
+    exit_code: int | None = None
+    result: str | None = None
+    """A JSON object, as `results` writes it, with secrets masked."""
+    whole_result: str | None = field(default=None, repr=False)
+    """The result before masking, if masking changed it."""
+
+    def with_result(self, written: bytes, mask: Mask) -> Self:
+        """Add what a job wrote, both masked and whole. Raises `Invalid` if that is no result."""
+        whole = results.parse(written)
+        shown = results.parse(written, mask) if mask else whole
+        return replace(self, result=shown, whole_result=None if shown == whole else whole)
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    """What is fixed about a workflow when it is accepted."""
+
+    revisions: Mapping[str, int]
+    """The definition of every job that it can run, at any level, by name."""
+    timeout: timedelta | None = None
+    resumed: Mapping[str, str] = field(default_factory=dict)
+    """In a resume: the failed execution that each step does again, by step."""
+    continues: str | None = None
+    """In a resume: the id of the run that it goes on from."""
+
+
+@frozen
+class Event:
+    time: datetime
+    event: str
+    """A status in lower case, `cancel_requested` or `approved`."""
+    attempt: int
+    actor: str | None = None
+    reason: str | None = None
+    output_start: int | None = None
+    """At the start of a retry: how many bytes the earlier attempts printed."""
+
+
+@frozen
+class ExecutionSummary:
+    """All that the service door reads of an execution: no parameter, output or error text."""
+
+    id: str
+    tenant: str
+    job_id: int
+    job_name: str
+    job_group: str
+    trigger_type: TriggerType
+    status: Status
+    attempt: int
+    shares_output: bool
+    triggered_at: datetime
+    started_at: datetime | None
+    ended_at: datetime | None
+    cause: Cause | None
+    """None for a manual start that was stored before causes were."""
+    waiting_for: Wait | None
+    parent_id: str | None = field(default=None, kw_only=True)
+    """The workflow that it is a step of, for as long as that is kept."""
+
+    @property
+    def duration(self) -> int | None:
+        """Of the last attempt, in milliseconds."""
+        return _between(self.started_at, self.ended_at)
+
+    @property
+    def retry_count(self) -> int:
+        return max(self.attempt - 1, 0)
+
+
+@frozen
+class Execution(ExecutionSummary):
+    revision: int
+    placement: Placement
+    actor: str
+    params: Mapping[str, Value]
+    """A secret one has a placeholder here."""
+    scheduled_for: datetime | None = None
+    due_at: datetime | None = None
+    """When its wait ends or expires, or when it became ready. Otherwise None."""
+    waiting_since: datetime | None = None
+    run_at: datetime | None = None
+    pool: str | None = None
+    askers: frozenset[str] = frozenset()
+    holder: str | None = None
+    lease_ends_at: datetime | None = None
+    cancelling: bool = False
+    exit_code: int | None = None
+    reason: str | None = None
+    output_size: int = 0
+    events: tuple[Event, ...] = ()
+    result: str | None = None
+    step: str | None = None
+    """Its name in its workflow."""
+    plan: Plan | None = None
+    secret_params: frozenset[str] = frozenset()
+    """The names of the parameters whose values are stored encrypted until it ends."""
+    rerun_of: str | None = None
+    """The execution whose work it does again. Retention may have deleted that one."""
+    reruns_own_slot: bool = False
+
+    @property
+    def own_slot(self) -> datetime | None:
+        """The slot of its job's schedule that it fills. A step only carries its workflow's slot."""
+        fills = self.reruns_own_slot or self.cause in (Cause.SCHEDULE, Cause.BACKFILL)
+        return self.scheduled_for if fills else None
+
+    @property
+    def history(self) -> tuple[Event, ...]:
+        return (Event(self.triggered_at, "accepted", 0, self.actor), *self.events)
+
+    @property
+    def last_attempt_duration(self) -> int | None:
+        """In milliseconds. Unlike `duration`, it ends where a wait for a retry begins."""
+        own = (each for each in self.events if each.attempt == self.attempt)
+        end = next((each.time for each in own if each.event.upper() in ENDINGS), None)
+        return _between(self.started_at, end)
+
+    @property
+    def whole_duration(self) -> int | None:
+        """From the start of the first attempt to the end, pauses included, in milliseconds."""
+        start = next((each.time for each in self.events if each.event == "running"), None)
+        return _between(start, self.ended_at)
+
+    @property
+    def cancelled_by(self) -> str | None:
+        """Whoever asked for it. The end of a running one is recorded under its holder."""
+        if self.status is not Status.CANCELLED:
+            return None
+        asked = (each for each in self.events if each.event in ("cancel_requested", "cancelled"))
+        return next((each.actor for each in asked), None)
+
+    @property
+    def queued(self) -> bool:
+        return self.waiting_for is Wait.OVERLAP
+
+    @property
+    def ready(self) -> bool:
+        return self.waiting_for in READY
+
+    @property
+    def on_device(self) -> bool:
+        return self.placement.runner is RunnerKind.DEVICE
+
+    @property
+    def is_workflow(self) -> bool:
+        return self.placement.runner is RunnerKind.WORKFLOW
+
+    @property
+    def needs_tenant_lock(self) -> bool:
+        """Whether a change of it moves other jobs' executions: those of its pool or workflow."""
+        return self.pool is not None or self.parent_id is not None or self.is_workflow
+
+    @property
+    def as_actor(self) -> str:
+        """How a workflow is named in the history of its steps."""
+        return f"workflow:{self.job_name}"
+
+    @property
+    def interruption(self) -> Outcome:
+        """How a workflow that was told to stop ends. Only its timeout gives a reason for that."""
+        if reason := self.events[-1].reason:
+            return Outcome(Status.TIMED_OUT, reason)
+        return Outcome(Status.CANCELLED, message("cancelled_running", "Cancelled while it ran."))
+
+    def lacks_approval(self, rules: Rules) -> bool:
+        """Whether it needs an approval before it can run. A retry needs none."""
+        if rules.approval is None or self.attempt > 0:
+            return False
+        return all(each.event != "approved" for each in self.events)
+
+    def approve(self, actor: str, comment: str | None, now: datetime) -> Self:
+        """Record the approval. The use case then decides what it waits for next."""
+        return replace(self, events=(*self.events, Event(now, "approved", 0, actor, comment)))
+
+    def wait(self, reason: Wait, now: datetime, until: datetime | None = None) -> Self:
+        return replace(self, waiting_for=reason, waiting_since=now, due_at=until)
+
+    def release(self, now: datetime) -> Self:
+        """Make it ready to be claimed. No one claims a workflow, so it begins at once."""
+        if self.plan is not None:
+            deadline = now + self.plan.timeout if self.plan.timeout else None
+            events = (*self.events, Event(now, "running", 1))
+            begun = replace(self, status=Status.RUNNING, attempt=1, started_at=now, events=events)
+            return begun.wait(Wait.STEPS, now, deadline)
+        if self.ready:
+            return self
+        return self.wait(Wait.DEVICE if self.on_device else Wait.WORKER, now, now)
+
+    def skip(self, reason: str, now: datetime) -> Self:
+        return self._end(Outcome(Status.SKIPPED, reason), None, now)
+
+    def conclude(self, outcome: Outcome, now: datetime) -> Self:
+        """End one that no one holds: a workflow, or a start that cannot run."""
+        return self._end(outcome, None, now)
+
+    def time_out(self, now: datetime) -> Self:
+        """Tell a workflow whose time is up to stop, unless someone has done so already."""
+        if self.cancelling or self.plan is None or self.plan.timeout is None:
+            return replace(self, due_at=None)
+        asked = Event(now, "cancel_requested", self.attempt, None, timed_out(self.plan.timeout))
+        return replace(self, due_at=None, cancelling=True, events=(*self.events, asked))
+
+    def start(self, holder: str, lease_ends_at: datetime, now: datetime) -> Self:
+        attempt, printed = self.attempt + 1, self.output_size if self.attempt else None
+        return replace(
+            self,
+            status=Status.RUNNING,
+            attempt=attempt,
+            started_at=now,
+            due_at=None,
+            waiting_for=None,
+            waiting_since=None,
+            holder=holder,
+            lease_ends_at=lease_ends_at,
+            exit_code=None,
+            reason=None,
+            result=None,
+            events=(*self.events, Event(now, "running", attempt, holder, output_start=printed)),
+        )
+
+    def require_lease(self, holder: str, attempt: int, now: datetime) -> Self:
+        """The fence: only the holder of the present attempt, within its lease, gets past."""
+        if not (self.is_held_by(holder, attempt) and self.leased(now)):
+            raise LeaseLost
+        return self
+
+    def require_failed_workflow(self) -> Self:
+        if not self.is_workflow:
+            raise Conflict(message("not_a_workflow", "Only a workflow has failed steps to rerun."))
+        if not self.status.final:
+            raise Conflict(message("workflow_unfinished", "The workflow has not ended yet."))
+        kept = self.status is Status.SKIPPED and self.result is not None
+        if self.status is Status.SUCCESS or kept:
+            raise Conflict(message("workflow_succeeded", "No step of the workflow has failed."))
+        return self
+
+    def is_held_by(self, holder: str, attempt: int) -> bool:
+        return (self.status, self.holder, self.attempt) == (Status.RUNNING, holder, attempt)
+
+    def leased(self, now: datetime) -> bool:
+        return self.lease_ends_at is not None and now < self.lease_ends_at
+
+    def finish(self, outcome: Outcome, rules: Rules, now: datetime) -> Self:
+        """End the attempt, and with it the execution, unless it failed and may be retried."""
+        if self.cancelling and outcome.status is Status.FAILED:
+            outcome = replace(outcome, status=Status.CANCELLED)
+        ended = self._end(outcome, self.holder, now)
+        failed = ENDINGS[outcome.status] is Ending.FAILURE
+        if not failed or self.cancelling or self.attempt > rules.retries:
+            return ended
+        due_at = now + rules.pause_after(self.attempt)
+        return replace(ended, status=Status.ACCEPTED, ended_at=None).wait(Wait.RETRY, now, due_at)
+
+    def expire(self, rules: Rules, now: datetime) -> Self:
+        """End an attempt whose lease ran out."""
+        deadline = self.started_at + rules.timeout if self.started_at and rules.timeout else None
+        if self.on_device and self.lease_ends_at == deadline:
+            late = message("device_timed_out", "The device sent no result within the timeout.")
+            outcome = Outcome(Status.TIMED_OUT, late)
+        else:
+            outcome = Outcome(
+                Status.LOST, message("lease_expired", "Its lease ran out with no heartbeat.")
+            )
+        return self.finish(outcome, rules, now)
+
+    def withdraw(self, reason: str, actor: str | None, now: datetime) -> Self:
+        """End one that waits as CANCELLED."""
+        return self._end(Outcome(Status.CANCELLED, reason), actor, now)
+
+    def abandon(self, reason: str, actor: str, now: datetime) -> Self:
+        return self._end(Outcome(Status.LOST, reason), actor, now)
+
+    def cancel(self, actor: str, now: datetime) -> Self:
+        """End it if it waits; if it runs, ask its holder to stop. Asking twice changes nothing."""
+        if self.status is Status.ACCEPTED:
+            reason = message("cancelled_waiting", "Cancelled while it waited.")
+            return self.withdraw(reason, actor, now)
+        if self.cancelling or self.status is Status.CANCELLED:
+            return self
+        if self.status.final:
+            raise Conflict(
+                message(
+                    "already_ended",
+                    "The execution has already ended as %(status)s.",
+                    status=self.status,
+                )
+            )
+        asked = Event(now, "cancel_requested", self.attempt, actor)
+        return replace(self, cancelling=True, events=(*self.events, asked))
+
+    def _end(self, outcome: Outcome, actor: str | None, now: datetime) -> Self:
+        reason = outcome.reason and _one_line(outcome.reason)
+        event = Event(now, outcome.status.lower(), self.attempt, actor, reason)
+        return replace(
+            self,
+            status=outcome.status,
+            ended_at=now,
+            due_at=None,
+            waiting_for=None,
+            waiting_since=None,
+            lease_ends_at=None,
+            exit_code=outcome.exit_code,
+            reason=reason,
+            result=outcome.result,
+            events=(*self.events, event),
+        )
+
+
+def accept(job: Job, start: Start, now: datetime, entropy: bytes) -> Execution:
+    """A new execution, ready to be claimed. The use case that starts it may make it wait."""
+    placement = replace(job.placement, machine=start.machine) if start.machine else job.placement
+    parent = start.parent
+    params = resolve(job.rules.params, start.params) if start.runs or not parent else {}
+    secret = secret_names(job.rules.params, params, start.secret_params)
+    return Execution(
+        id=_uuid7(now, entropy),
+        tenant=job.tenant,
+        job_id=job.id,
+        job_name=job.name,
+        job_group=job.rules.group,
+        trigger_type=start.trigger_type,
+        status=Status.ACCEPTED,
+        attempt=0,
+        shares_output=job.rules.share_output,
+        triggered_at=now,
+        started_at=None,
+        ended_at=None,
+        cause=start.cause,
+        waiting_for=Wait.DEVICE if placement.runner is RunnerKind.DEVICE else Wait.WORKER,
+        revision=job.revision,
+        placement=placement,
+        actor=start.actor,
+        params=concealed(params, secret),
+        secret_params=secret,
+        scheduled_for=start.slot,
+        due_at=now,
+        waiting_since=now,
+        run_at=start.run_at,
+        pool=job.rules.pool,
+        askers=start.askers,
+        parent_id=parent.id if parent else None,
+        step=parent.step if parent else None,
+        rerun_of=start.rerun_of,
+        reruns_own_slot=start.reruns_own_slot,
+    )
+
+
+def timed_out(timeout: timedelta) -> str:
+    length = format_duration(timeout)
+    return message("timed_out", "It ran past its timeout of %(timeout)s.", timeout=length)
+
+
+def first_id_at(millis: int) -> str:
+    """No id of that time or later sorts before this one."""
+    digits = f"{max(millis, 0):012x}"
+    return f"{digits[:8]}-{digits[8:]}-0000-0000-000000000000"
+
+
+def millis_of_id(execution_id: str) -> int:
+    return int(execution_id[:13].replace("-", ""), 16)
+
+
+def _between(start: datetime | None, end: datetime | None) -> int | None:
+    return None if start is None or end is None else to_millis(end) - to_millis(start)
+
+
+def _uuid7(now: datetime, entropy: bytes) -> str:
+    """An RFC 9562 id that starts with the time, so that its index grows at one end."""
+    raw = bytearray(to_millis(now).to_bytes(6) + entropy[:10])
+    raw[6] = raw[6] & 0x0F | 0x70
+    raw[8] = raw[8] & 0x3F | 0x80
+    text = raw.hex()
+    return f"{text[:8]}-{text[8:12]}-{text[12:16]}-{text[16:20]}-{text[20:]}"
+
+
+def _one_line(text: str) -> str:
+    if len(text) <= MAX_REASON and text.isprintable():
+        return text  # as it is, so that a message keeps its code
+    return "".join(char if char.isprintable() else " " for char in text[:MAX_REASON])

@@ -1,0 +1,161 @@
+"""Idempotency keys, and what they have already produced."""
+
+import hashlib
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import field
+from datetime import datetime, timedelta
+
+from oncegate.domain.errors import InvalidKey, InvalidParams, KeyReused, TooLarge
+from oncegate.domain.jobs.params import as_json
+from oncegate.domain.messages import message
+from oncegate.domain.runs.causes import Start
+from oncegate.domain.runs.executions import Execution, ExecutionSummary
+from oncegate.domain.runs.later import Later
+from oncegate.domain.values import frozen, replace
+
+MAX_PARAMS = 64 * 1024
+KEY = r"[A-Za-z0-9._:/+=@-]{8,128}"
+
+_KEY = re.compile(rf'("?)({KEY})\1')
+_canonical = json.JSONEncoder(sort_keys=True, separators=(",", ":"), ensure_ascii=False).encode
+_NO_PARAMS = hashlib.sha256(_canonical({}).encode()).digest()
+
+
+def key_digest(key: str | None) -> bytes:
+    """A key is stored only as this digest."""
+    if not key:
+        raise InvalidKey
+    if not (found := _KEY.fullmatch(key)):
+        raise InvalidKey(_fault_of(key.removeprefix('"').removesuffix('"')))
+    return hashlib.sha256(found[2].encode()).digest()
+
+
+def _fault_of(key: str) -> str:
+    if len(key) < 8:
+        return message(
+            "key_too_short", "The idempotency key is too short; use 8 characters or more."
+        )
+    if len(key) > 128:
+        return message(
+            "key_too_long", "The idempotency key is too long; use at most 128 characters."
+        )
+    return message(
+        "key_characters", "An idempotency key may hold only A-Z a-z 0-9 . _ : / + = @ -."
+    )
+
+
+def optional_key(key: str | None) -> bytes | None:
+    return None if key is None else key_digest(key)
+
+
+def key_expiry(ttl: timedelta, run_at: datetime | None, ended_at: datetime) -> datetime:
+    """The key of a delayed run that was cancelled early counts from the time that was asked for."""
+    return max(ended_at, run_at or ended_at) + ttl
+
+
+def fingerprint(params: Mapping[str, object]) -> bytes:
+    """A digest of parameters as sent. Order, spacing and 1 against 1.0 make no difference."""
+    if not params:
+        return _NO_PARAMS
+    plain = {
+        name: int(value) if isinstance(value, float) and value.is_integer() else as_json(value)
+        for name, value in params.items()
+    }
+    try:
+        canonical = _canonical(plain).encode()
+    except (TypeError, ValueError, RecursionError):
+        raise InvalidParams("A parameter must be valid text, a number or a boolean.") from None
+    if len(canonical) > MAX_PARAMS:
+        raise TooLarge(
+            message(
+                "params_too_large",
+                "The parameters are larger than %(size)s KiB.",
+                size=MAX_PARAMS // 1024,
+            )
+        )
+    return hashlib.sha256(canonical).digest()
+
+
+@frozen
+class Rerun:
+    """The execution whose work a request asks for again."""
+
+    of: Execution
+    resumes: bool
+    """Whether a workflow keeps the steps that have succeeded."""
+
+    def applied_to(self, start: Start) -> Start:
+        """A rerun keeps the slot, and whoever asked for the original may not approve it."""
+        return replace(
+            start,
+            slot=self.of.scheduled_for,
+            askers=start.askers | self.of.askers,
+            rerun_of=self.of.id,
+            secret_params=self.of.secret_params,
+            reruns_own_slot=self.of.own_slot is not None,
+            resumes=self.of.id if self.resumes else None,
+        )
+
+
+@frozen
+class TriggerRequest:
+    """A request to run a job."""
+
+    job: str | int
+    params: Mapping[str, object] = field(repr=False)
+    fingerprint: bytes = field(repr=False)
+    key: bytes | None
+    as_text: bool = False
+    """Whether text values are to be read as the types that the job declares."""
+    later: Later | None = None
+    deferred: bool = False
+    """Whether it is part of a host's transaction, which must hold none of the gate's locks."""
+    rerun: Rerun | None = None
+    arguments: tuple[str, ...] = ()
+    """The parameters that were typed on a command line, none of which may be secret."""
+
+    @classmethod
+    def of(
+        cls,
+        job: str | int,
+        params: Mapping[str, object],
+        key: bytes | None,
+        as_text: bool = False,
+        later: Later | None = None,
+    ) -> "TriggerRequest":
+        digest = fingerprint(params)
+        if later is not None:  # Without a time, it is the digest that earlier releases stored.
+            digest = hashlib.sha256(digest + later.canonical).digest()
+        return cls(job, params, digest, key, as_text, later)
+
+    @classmethod
+    def to_rerun(
+        cls, earlier: Execution, params: Mapping[str, object], key: bytes | None, resumes: bool
+    ) -> "TriggerRequest":
+        """Its fingerprint differs from a trigger's, and from that of any other rerun or resume."""
+        what = f"{'resume' if resumes else 'rerun'} {earlier.id}".encode()
+        digest = hashlib.sha256(fingerprint(params) + what).digest()
+        return cls(earlier.job_id, params, digest, key, rerun=Rerun(earlier, resumes))
+
+
+@frozen
+class Receipt:
+    """Ties a caller's key to the execution that it made."""
+
+    owner: str
+    key: bytes
+    fingerprint: bytes
+    ttl: timedelta
+    """How long the key lives after its execution has ended."""
+    run_at: datetime | None = None
+
+    def stands(self, execution: ExecutionSummary, now: datetime) -> bool:
+        return execution.ended_at is None or now < key_expiry(
+            self.ttl, self.run_at, execution.ended_at
+        )
+
+    def require_same(self, request: TriggerRequest) -> None:
+        if request.fingerprint != self.fingerprint:
+            raise KeyReused

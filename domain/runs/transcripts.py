@@ -1,0 +1,56 @@
+"""An execution's output, attempt by attempt."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from oncegate.domain.runs import output, terminal
+from oncegate.domain.runs.executions import Execution
+
+
+@dataclass(frozen=True, slots=True)
+class Part:
+    attempt: int | None
+    """None if it is not known where each attempt began, as for a run of an older release."""
+    text: str
+    begins: bool
+    """Whether the text is from the attempt's first byte on."""
+
+    @property
+    def redraws(self) -> bool:
+        """Whether its first line replaces the last one that the reader already has."""
+        return not self.begins and terminal.redraws(self.text)
+
+
+def settled(printed: output.Excerpt) -> int:
+    """Where a page stops reading: half a terminal code waits for its other half."""
+    return printed.offset - (0 if printed.final else terminal.undecided(printed.data))
+
+
+def parts(execution: Execution, chunks: Sequence[output.Chunk], span: range) -> list[Part]:
+    """What each attempt printed within *span*. Those that printed nothing are left out."""
+    starts, size = _starts(execution), execution.output_size
+    found = []
+    for (attempt, start), stop in zip(starts.items(), [*starts.values(), size][1:], strict=True):
+        first, end = max(start, span.start), min(stop, span.stop)
+        read = output.excerpt(chunks, first, end, end < size or execution.status.final)
+        cut = output.mark(end - read.offset) if read.offset < end < size else ""
+        if text := read.text + cut:
+            found.append(Part(attempt, text, first == start))
+    return found
+
+
+def matching_lines(text: str, sought: str) -> Iterable[tuple[int, str]]:
+    """The lines that hold *sought*, literally and in any case, with their numbers."""
+    sought = sought.casefold()
+    lines = enumerate(text.split("\n"), 1)
+    return ((number, line) for number, line in lines if sought in line.casefold())
+
+
+def _starts(execution: Execution) -> dict[int | None, int]:
+    starts: dict[int | None, int] = {1: 0}
+    for event in execution.events:
+        if event.event == "running" and event.attempt > 1:
+            if event.output_start is None:
+                return {None: 0}
+            starts[event.attempt] = event.output_start
+    return starts

@@ -1,0 +1,83 @@
+"""What needs attention now, and what happens around now."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from enum import StrEnum
+
+from oncegate.domain.jobs.receivers import Ending
+from oncegate.domain.runs.executions import ENDINGS, ExecutionSummary, Status
+
+REACH = timedelta(hours=24)
+CELL = timedelta(minutes=30)
+CELLS = REACH // CELL
+
+
+class ConcernKind(StrEnum):
+    """In the order in which they are shown."""
+
+    NO_WORKER = "no_worker"
+    FAILING = "failing"
+    MISSED = "missed"
+    STUCK = "stuck"
+    SLOW = "slow"
+    APPROVAL = "approval"
+    DELIVERY = "delivery"
+    HOOK = "hook"
+    EXPIRING = "expiring"
+    ISSUER_DISABLED = "issuer_disabled"
+
+
+class Subject(StrEnum):
+    JOB = "job"
+    TOKEN = "token"
+    HOOK = "hook"
+    RECEIVER = "receiver"
+
+
+@dataclass(frozen=True, slots=True)
+class Concern:
+    kind: ConcernKind
+    subject: str
+    """The name of the job, token or hook, or the receiver of one of the gate's own alerts."""
+    text: str
+    time: datetime | None = None
+    execution_id: str | None = None
+    id: str | None = None
+    """That of the token or the hook."""
+    about: Subject = Subject.JOB
+
+
+@dataclass(frozen=True, slots=True)
+class Track:
+    """One job on the timeline. Cell 0 begins now, and negative cells lie in the past."""
+
+    job_name: str
+    past: Mapping[int, Status]
+    upcoming: Sequence[int]
+    known_from: int
+    """The first cell that is complete. The job ran too often for earlier ones to be read."""
+
+
+@dataclass(frozen=True, slots=True)
+class Overview:
+    now: datetime
+    concerns: Sequence[Concern]
+    cut: Sequence[ConcernKind]
+    """The kinds of which there are more than are listed."""
+    tracks: Sequence[Track]
+
+
+def cell_of(time: datetime, now: datetime) -> int:
+    return (time - now) // CELL
+
+
+def past_cells(executions: Sequence[ExecutionSummary], now: datetime) -> dict[int, Status]:
+    """For each cell in which executions were triggered, the status that matters most."""
+    ordered = sorted(executions, key=lambda each: _weight(each.status))
+    cells = {min(cell_of(each.triggered_at, now), -1): each.status for each in ordered}
+    return {cell: status for cell, status in sorted(cells.items()) if cell >= -CELLS}
+
+
+def _weight(status: Status) -> tuple[bool, bool, bool]:
+    return ENDINGS.get(status) is Ending.FAILURE, not status.final, status is Status.SUCCESS

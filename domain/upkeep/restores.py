@@ -1,0 +1,63 @@
+"""What a restore learns from the database that it replaces."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from enum import StrEnum
+
+from oncegate.domain.jobs.rules import Rules
+from oncegate.domain.runs.executions import Execution, Status, Wait
+
+
+class Fate(StrEnum):
+    """What a restore does with a credential or job that has changed since the backup."""
+
+    KEPT = "kept"
+    UNDONE = "undone"
+    REMOVED = "removed"
+    """It was made after the backup."""
+    UNKNOWN = "unknown"
+    """The replaced database has no record of it."""
+
+
+@dataclass(frozen=True, slots=True)
+class Difference:
+    fate: Fate
+    noun: str
+    name: str
+    key: object
+    tenant: str
+
+    def __str__(self) -> str:
+        return f"{self.noun} {self.name} ({self.key}, tenant {self.tenant})"
+
+
+@dataclass(frozen=True, slots=True)
+class CarriedOver:
+    """The default stands for a database from which nothing could be carried over."""
+
+    differences: Sequence[Difference] = ()
+    unread: Sequence[str] = ()
+    """The tables that could not be carried over."""
+    is_later: bool = False
+    """Whether the replaced database went on from the backup's moment."""
+    has_history: bool = False
+    """Whether its executions were carried over, so that it is known which have run."""
+    ended: Mapping[str, Status] = field(default_factory=dict)
+    """Executions that are still unfinished in the restored database, but have ended since."""
+    revisions: Mapping[int, int | None] = field(default_factory=dict)
+    """By id, the jobs that were defined since, each with its revision in the backup, if any."""
+
+
+def cannot_have_run(execution: Execution, now: datetime) -> bool:
+    """Whether an execution in a backup has been too early to run ever since."""
+    if execution.parent_id is not None:  # Its workflow had begun, so that is given up.
+        return False
+    earliest = execution.due_at if execution.waiting_for is Wait.RETRY else execution.run_at
+    return execution.status is Status.ACCEPTED and earliest is not None and earliest > now
+
+
+def same_access(one: Rules, other: Rules) -> bool:
+    """Whether two definitions agree on who may start a job, with what, and who sees its output."""
+    keys = "group", "approval", "on", "params", "share_output"
+    return all(getattr(one, key) == getattr(other, key) for key in keys)

@@ -1,0 +1,109 @@
+"""How a workflow fits the jobs that its steps name, through every level of nesting."""
+
+from collections.abc import Callable, Iterable, Mapping
+
+from oncegate.domain.errors import Invalid, InvalidParams
+from oncegate.domain.jobs.jobs import Definition
+from oncegate.domain.jobs.params import Param, ParamType
+from oncegate.domain.jobs.steps import Source, Step, Workflow
+from oncegate.domain.messages import message
+from oncegate.domain.text import MAX_LABEL, suggestion
+
+MAX_LEVELS = 5
+MAX_EXPANDED = 1000
+"""The most steps, counting those of nested workflows. Five levels of 200 would be billions."""
+
+Lookup = Callable[[str], Definition | None]
+
+# Text may spell a date, and a number may be whole, so only running it can tell for these.
+_MAY_FIT = ({ParamType.STRING, ParamType.DATE}, {ParamType.INTEGER, ParamType.NUMBER})
+
+
+def jobs_used(workflow: Definition, lookup: Lookup) -> set[str]:
+    """The names of the jobs that it can run. Refuses a cycle, and a workflow that is too large."""
+    used, count = set(), 0
+    pending: list[tuple[Definition, tuple[str, ...]]] = [(workflow, (workflow.name,))]
+    while pending:
+        definition, path = pending.pop()
+        for step in steps_of(definition).values():
+            used.add(step.job)
+            count += 1
+            _require_within_limits(workflow.name, path, step.job, count)
+            if (job := lookup(step.job)) and isinstance(job.target, Workflow):
+                pending.append((job, (*path, step.job)))
+    return used
+
+
+def check(workflows: Iterable[Definition], lookup: Lookup, *, all_known: bool) -> None:
+    """Refuse what can be seen to be wrong. Unless *all_known*, a job may be defined elsewhere."""
+    for workflow in workflows:
+        jobs_used(workflow, lookup)
+        for name, step in steps_of(workflow).items():
+            try:
+                if job := lookup(step.job):
+                    _check_values(workflow, step, job, lookup)
+                elif all_known:
+                    raise Invalid(f"There is no job {step.job[:MAX_LABEL]!r}.")
+            except (Invalid, InvalidParams) as error:
+                raise Invalid(f"Job {workflow.name!r}, step {name!r}: {error.detail}") from None
+
+
+def steps_of(definition: Definition) -> Mapping[str, Step]:
+    return definition.target.steps if isinstance(definition.target, Workflow) else {}
+
+
+def _require_within_limits(root: str, path: tuple[str, ...], job: str, count: int) -> None:
+    if job in path:
+        cycle = " -> ".join((*path[path.index(job) :], job))
+        raise Invalid(message("workflow_cycle", "Workflows form a cycle: %(cycle)s.", cycle=cycle))
+    if len(path) > MAX_LEVELS:
+        raise Invalid(
+            message(
+                "workflow_too_deep",
+                "Workflows are nested more than %(most)s levels deep: %(path)s.",
+                most=MAX_LEVELS,
+                path=" -> ".join(path),
+            )
+        )
+    if count > MAX_EXPANDED:
+        raise Invalid(
+            message(
+                "workflow_too_large",
+                "With its nested workflows, %(job)s has more than %(most)s steps.",
+                job=repr(root),
+                most=MAX_EXPANDED,
+            )
+        )
+
+
+def _check_values(workflow: Definition, step: Step, job: Definition, lookup: Lookup) -> None:
+    wanted = {param.name: param for param in job.rules.params}
+    for name, value in step.params.items():
+        if name not in wanted:
+            hint = suggestion(name, wanted)
+            raise Invalid(f"The job {job.name!r} has no parameter {name[:MAX_LABEL]!r}{hint}")
+        if isinstance(value, Source):
+            _check_source(workflow, value, wanted[name], lookup)
+        else:
+            wanted[name].check_literal(value)
+    for param in wanted.values():
+        if param.required and param.name not in step.params:
+            raise Invalid(f"The job {job.name!r} requires the parameter {param.name!r}.")
+
+
+def _check_source(workflow: Definition, source: Source, wanted: Param, lookup: Lookup) -> None:
+    if source.step is not None:
+        earlier = lookup(steps_of(workflow)[source.step].job)
+        if earlier and isinstance(earlier.target, Workflow):
+            raise Invalid(f"The step {source.step!r} is a workflow, which has no result.")
+        return
+    given = next(param for param in workflow.rules.params if [param.name] == source.keys)
+    if wanted.secret and not given.secret:
+        raise Invalid(
+            f"The parameter {wanted.name!r} is secret, so {source.path!r} must be secret too."
+        )
+    if given.type is not wanted.type and {given.type, wanted.type} not in _MAY_FIT:
+        raise Invalid(
+            f"The parameter {wanted.name!r} is of type {wanted.type}, "
+            f"but {source.path!r} is of type {given.type}."
+        )

@@ -1,0 +1,68 @@
+"""`make bench`: print the table of docs/performance.md, and draw its chart."""
+
+import argparse
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from tests.tools.benchmarks import (
+    backlogs,
+    growing,
+    holding,
+    hooks,
+    masking,
+    notifying,
+    postgres,
+    released,
+    retention,
+    running,
+    serving,
+    stepping,
+)
+from tests.tools.benchmarks.bench import Bench, Row
+from tests.tools.benchmarks.chart import chart
+
+PARTS = {
+    "serving": serving.measure,
+    "released": released.measure,
+    "postgres": postgres.measure,
+    "hooks": hooks.measure,
+    "running": running.measure,
+    "stepping": stepping.measure,
+    "masking": masking.measure,
+    "growing": growing.measure,
+    "notifying": notifying.measure,
+    "storm": notifying.storm,
+    "retention": retention.measure,
+    "backlogs": backlogs.measure,
+    "holding": holding.measure,
+    "idle": growing.idle,
+}
+
+parser = argparse.ArgumentParser(prog="make bench")
+parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
+parser.add_argument(
+    "--peers", type=Path, help="the peers' environment; without it they are left out"
+)
+parser.add_argument("--rounds", type=int, default=5)
+parser.add_argument("--seconds", type=int, default=2, help="of load in each round")
+parser.add_argument("--size", type=float, default=1, help="a share of the full amounts of data")
+parser.add_argument("--chart", type=Path, help="an SVG file to write")
+options = parser.parse_args()
+
+# Not in the system's temporary folder, which may be in memory, where an fsync is free.
+Path("build").mkdir(exist_ok=True)
+with tempfile.TemporaryDirectory(dir="build") as folder:
+    peers = options.peers and options.peers.absolute() / "bin"
+    bench = Bench(Path(folder).absolute(), peers, options.rounds, options.seconds, options.size)
+    print("| Work | Against | Oncegate | Other | Ratio (range) | Goal |\n" + "|---" * 6 + "|")
+    results = []
+    for part in options.only:
+        started = time.monotonic()
+        for result in PARTS[part](bench):
+            print(result, flush=True)
+            results.append(result)
+        print(f"{part} took {time.monotonic() - started:.0f} s", file=sys.stderr)
+if options.chart:
+    options.chart.write_text(chart(row for row in results if isinstance(row, Row)), "utf-8")

@@ -1,0 +1,91 @@
+from datetime import timedelta
+
+import pytest
+
+from oncegate.adapters.sql.repositories import audit as repository
+from oncegate.domain import filters
+from oncegate.domain.access.audit import AuditEvent
+from oncegate.domain.paging import EVERYTHING, Paging
+from oncegate.usecases.access import audit
+
+pytestmark = pytest.mark.both_databases
+
+
+def search(stage, by=None, **where):
+    found = stage.read(audit.page, by or stage.local_caller, EVERYTHING, filters.Audit(**where))
+    return found.records
+
+
+def test_an_event_says_who_did_what_when_and_from_where(stage, clock):
+    job = stage.job()
+    stage.switch(False, by=stage.admin())
+    change = {"enabled": True}, {"enabled": False}
+    what = "job.disable", "admin:ada", "report", job.id
+    assert search(stage)[0] == AuditEvent(
+        "default", clock.now, *what, "192.0.2.7", "request-1", *change
+    )
+    assert search(stage.abroad) == []
+
+
+def test_the_log_is_newest_first_and_can_be_narrowed(stage, clock):
+    stage.job()
+    service, admin = stage.service("ada"), stage.admin("ada")
+    clock.advance("1h")
+    stage.trigger(service)
+    stage.run(by=admin)
+    clock.advance("1h")
+    stage.apply(prune=True)
+    for narrowed, actors in [
+        ({"since": clock.now}, ["olive"]),
+        (
+            {"since": clock.now - timedelta(hours=1), "until": clock.now},
+            ["admin:ada", "service:ada"],
+        ),
+        ({"actor": "ada"}, ["admin:ada", "service:ada"]),
+        ({"actor": "service:ada"}, ["service:ada"]),
+        ({"job": "report"}, ["olive", "admin:ada", "service:ada", "olive"]),
+    ]:
+        assert [event.actor for event in search(stage, **narrowed)] == actors
+
+
+@pytest.mark.parametrize(("can", "shown"), [(["tokens:read"], True), (["tokens:create"], False)])
+def test_the_log_is_no_way_around_the_permission_to_read_tokens(stage, can, shown):
+    admin = stage.admin(can=can)
+    stage.revoke(stage.token().token.key_id)
+    revoked, _, user = search(stage, by=admin)
+    assert (revoked.action, bool(revoked.before), bool(revoked.after)) == (
+        "token.revoke",
+        shown,
+        shown,
+    )
+    assert user.after["role"] == "admin"
+
+
+@pytest.mark.parametrize("wanted", [{"actor": "OLIVE"}, {"job": "report"}])
+def test_a_search_by_actor_or_job_goes_in_stages(stage, gate, clock, monkeypatch, wanted):
+    monkeypatch.setattr(repository, "STAGE", 2)
+    stage.job()
+    times = [clock.now]
+    for _ in range(4):
+        clock.advance("1m")
+        stage.run()
+        times.insert(0, clock.now)
+
+    def stage_of(after, counted=0, **where):
+        paging = Paging(count_limit=counted, after=after)
+        found = stage.read(audit.page, stage.local_caller, paging, filters.Audit(**where))
+        return [event.time for event in found.records], found.next
+
+    first, stop = stage_of(None, **wanted)
+    assert (first, stage_of(stop, **wanted)) == (times[:3], (times[3:], None))
+    first, stop = stage_of(None, **wanted, sort="oldest")
+    assert (first + stage_of(stop, **wanted, sort="oldest")[0]) == times[::-1]
+    assert stage_of(None) == stage_of(None, counted=None, **wanted) == (times, None)
+    assert [event.time for event in gate.audit.list(**wanted)] == times
+
+
+def test_a_trusts_terms_are_hidden_like_a_tokens(stage, gate):
+    admin, claims = stage.admin(), {"sub": "me"}
+    gate.trusts.create("ci", issuer="http://127.0.0.1:1", claims=claims, scopes="metrics:read")
+    event = search(stage, by=admin)[0]
+    assert (event.action, event.after) == ("trust.create", None)

@@ -1,0 +1,40 @@
+"""What follows from declaring a kind of credential."""
+
+from dataclasses import replace
+
+import pytest
+
+from oncegate.domain.errors import Conflict, InvalidToken
+from oncegate.domain.runs.causes import Cause
+from oncegate.domain.secret import Secret
+from oncegate.usecases.access import credentials, tokens
+from oncegate.usecases.jobs import start_rights
+
+pytestmark = pytest.mark.both_databases
+
+BADGE = Secret("a badge")
+
+
+def test_a_new_kind_is_admitted_listed_and_read_again_for_each_action(stage, monkeypatch):
+    stage.job()
+    model = stage.token()
+    holder = replace(stage.admit(model.secret), key_id="1", exchanged=BADGE.sha256)
+    in_force = [credentials.Credential("1", "porter", model.token.terms)]
+    badges = credentials.Kind(
+        Cause.MCP,
+        lambda tx, tenant: in_force,
+        lambda tx, digest: digest == BADGE.sha256,
+        lambda tx, digest, origin: holder if in_force and digest == BADGE.sha256 else None,
+    )
+    declared = credentials.kinds()
+    monkeypatch.setattr(credentials, "kinds", lambda: [*declared, badges])
+
+    caller = stage.admit(BADGE)
+    assert not stage.trigger(caller).replayed
+    listed = stage.read(start_rights.of_job, stage.local_caller, "report")
+    assert start_rights.Starter("mcp", "porter", "group default", "1") in listed
+    with pytest.raises(Conflict, match="revoke the mcp"):
+        stage.write(tokens.revoke_leaked, stage.local_caller, stage.runtime.keyring, BADGE)
+    in_force.clear()
+    with pytest.raises(InvalidToken):
+        stage.trigger(caller)

@@ -1,0 +1,110 @@
+"""The commit of a delivery, which checks again what the proof and the matching relied on."""
+
+from functools import partial
+
+import pytest
+
+from oncegate.domain import filters
+from oncegate.domain.access.principals import HookPrincipal
+from oncegate.domain.errors import InvalidCredentials
+from oncegate.domain.hooks import hook_plans
+from oncegate.domain.hooks.hook_deliveries import POSTPONED
+from oncegate.domain.hooks.providers.base import HookEvent, Memory
+from oncegate.domain.jobs.subscriptions import Subscription
+from oncegate.domain.paging import EVERYTHING
+from oncegate.usecases.hooks import hook_deliveries, hooks
+from tests.support.refusals import refused
+from tests.support.stage import HERE, definition
+
+pytestmark = pytest.mark.both_databases
+
+ON = (Subscription("shop"),)
+
+
+@pytest.fixture
+def sender(stage):
+    hook = stage.write(hooks.create, stage.local_caller, "shop", "bearer", None)[0].hook
+    return HookPrincipal(hook.tenant, hook.id, hook.name, hook.provider, hook.generation, HERE)
+
+
+def plan(*jobs, key=b"1", memory=Memory.RETENTION):
+    return hook_plans.plan("shop", HookEvent(key, None, {}, memory), jobs)
+
+
+def record(stage, sender, *plans, write=None):
+    return (write or stage.write)(hook_deliveries._record, sender, stage.policy, plans)
+
+
+def test_a_start_is_audited_with_its_hook_and_job(stage, sender):
+    job = stage.job(on=ON)
+    [verdict] = record(stage, sender, plan(job)).verdicts
+    facts = {"job": "report", "hookId": sender.hook_id}
+    assert stage.last_event() == ("execution.start", "hook:shop", verdict.execution_id, None, facts)
+    assert stage.events()[-1].job_id == job.id
+
+
+def test_a_hook_that_has_ended_starts_nothing_logs_nothing_and_takes_no_lock(stage, sender):
+    def revoke(tx, *_):
+        waits.append(hooks.revoke(tx, stage.local_caller, "shop"))
+
+    planned, waits = plan(stage.job(on=ON)), []
+    overtaken = partial(stage.write_overtaken, "hook_deliveries.lock_receipt", revoke)
+    with refused(InvalidCredentials):
+        record(stage, sender, planned, write=overtaken)
+    stage.write(hooks.revoke, stage.local_caller, "shop")
+    with refused(InvalidCredentials):
+        record(stage, sender, planned, write=overtaken)
+    with refused(InvalidCredentials):
+        stage.write(hook_deliveries._record_unreadable, sender, "The body is empty.")
+    assert (len(waits), list(stage.executions())) == (1, [])
+
+
+def test_a_job_that_is_disabled_pruned_or_another_tenants_is_not_started(stage, sender):
+    jobs = stage.job("off", on=ON), stage.job("gone", on=ON), stage.abroad.job(on=ON)
+    stage.switch(False, "off")
+    stage.apply(definition("off", on=ON), prune=True)
+    for job in jobs:
+        with pytest.raises(hook_deliveries._Outdated):
+            record(stage, sender, plan(job))
+
+
+def test_a_repeat_starts_nothing_while_its_event_is_remembered(stage, sender, clock):
+    planned, outcomes = plan(stage.job(on=ON), memory=Memory.BRIEF), []
+    for wait in "1s", "299s", "1s":
+        clock.advance(wait)
+        outcomes.append(record(stage, sender, planned).outcome)
+    assert outcomes == ["started", "repeat", "started"]
+
+
+def test_events_are_taken_by_key_and_those_past_the_limit_are_left_for_a_repeat(
+    stage, sender, monkeypatch
+):
+    monkeypatch.setattr(hook_deliveries, "MAX_STARTS", 2)
+    plans = [plan(stage.job(name, on=ON), key=name.encode()) for name in "cba"]
+    delivery = record(stage, sender, *plans, plan(key=b"d"))
+    assert [each.job for each in delivery.verdicts if each.execution_id] == ["b", "a"]
+    assert POSTPONED in delivery.verdicts
+    assert [each.job for each in record(stage, sender, *plans).verdicts] == ["c", None]
+
+
+def test_the_pools_are_locked_first_and_then_the_jobs_by_their_ids(stage, sender, apply):
+    apply("""
+        pools.db = 1
+        defaults = { command = "true", overlap = "queue", on = { hook = "shop" } }
+        jobs = { a = {}, b = { pool = "db" } }
+        """)
+    first, second = map(stage.stored_job, "ab")
+    locks = record(stage, sender, plan(second, first), write=stage.locks_of)
+    assert locks[:3] == [("pools", "default"), ("jobs", first.id), ("jobs", second.id)]
+
+
+def test_the_log_is_filtered_and_read_from_either_end(stage, sender):
+    def events(**where):
+        details = "shop", EVERYTHING, filters.HookDeliveries(**where)
+        page = stage.read(hooks.deliveries, stage.local_caller, *details)
+        return [delivery.event for delivery in page.records]
+
+    for event in "push", "ping", "tag_push":
+        record(stage, sender, hook_plans.plan("shop", HookEvent(b"1", event, {}), []))
+    assert events(event="push") == ["tag_push", "push"]
+    assert events(sort="oldest") == ["push", "ping", "tag_push"]

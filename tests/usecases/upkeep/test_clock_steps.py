@@ -1,0 +1,133 @@
+"""The wall clock is stepped while no real time passes."""
+
+from dataclasses import replace
+from datetime import timedelta
+
+import pytest
+
+from oncegate.domain.jobs.targets import OnDevice
+from oncegate.domain.runs.executions import Outcome, Status
+from oncegate.domain.runs.idempotency import key_digest
+from oncegate.domain.runs.output import NewOutput
+from oncegate.domain.upkeep.clocks import Reading
+from oncegate.entrypoints.worker.reaper import LeaseReaper
+from oncegate.usecases.access import authentication
+from oncegate.usecases.jobs import schedules
+from oncegate.usecases.workers import attempts, device_claims, workers
+from tests.support.stage import HERE, WORKER
+
+pytestmark = pytest.mark.both_databases
+
+DAY, SECOND = timedelta(days=1), timedelta(seconds=1)
+
+
+class Time:
+    def __init__(self, runtime, clock):
+        self.clock, self.seconds = clock, 0
+        runtime.setup = replace(runtime.setup, monotonic=lambda: self.seconds)
+        self.reaper = LeaseReaper(runtime)
+        self.reaper.step()
+
+    def step(self, length):
+        self.clock.now += length
+        self.reaper.step()
+        self.reaper.step()
+
+    def passes(self, seconds):
+        self.seconds += seconds
+        self.step(seconds * SECOND)
+
+
+@pytest.fixture
+def time(runtime, clock):
+    return Time(runtime, clock)
+
+
+@pytest.mark.parametrize(("passed", "step"), [(9, None), (15, None), (16, 2), (8, -2)])
+def test_a_slow_answer_is_not_taken_for_a_step(clock, passed, step):
+    earlier, later = Reading(clock.now, 0, 1), Reading(clock.now + passed * SECOND, 11, 14)
+    assert later.step_since(earlier) == (step and step * SECOND)
+
+
+@pytest.mark.parametrize("step", [60 * SECOND, 2 * DAY, -2 * DAY])
+def test_a_lease_lasts_its_real_length_whatever_the_clock_does(stage, time, step):
+    stage.job(retries=1)
+    running = stage.running()
+    time.step(step)
+    time.passes(29)
+    assert (stage.stored(running).status, stage.claim()) == (Status.RUNNING, [])
+    time.passes(1)
+    assert stage.stored(running).events[-1].event == "lost"
+
+
+def test_a_worker_that_reports_before_the_step_is_noticed_keeps_its_attempt(stage, clock):
+    stage.job()
+    running = stage.running()
+    clock.advance("60s")
+    update = attempts.AttemptUpdate(running, NewOutput(), Outcome(Status.SUCCESS))
+    assert stage.check_in(update).stored == {}
+    assert stage.check_in(replace(update, within_lease=True), holder="another").stored == {}
+    stage.check_in(replace(update, within_lease=True))
+    assert stage.stored(running).status is Status.SUCCESS
+
+
+def test_a_devices_timeout_does_not_count_the_step(stage, time):
+    stage.job(target=OnDevice(), timeout=60 * SECOND)
+    device, secret = stage.device()
+    till = stage.read(authentication.admit_device, secret, device.id, HERE)[0]
+    stage.run()
+    running = stage.write(device_claims.claim, till, stage.policy, key_digest("claim-0001"))
+    time.passes(20)
+    time.step(2 * DAY)
+    time.passes(39)
+    assert stage.stored(running).status is Status.RUNNING
+    time.passes(1)
+    assert stage.stored(running).status is Status.TIMED_OUT
+
+
+def test_schedules_and_waiting_runs_resume_after_the_clock_was_fast(stage, time, clock, caplog):
+    def fire():
+        stage.write(schedules.fire_due, stage.runtime.calendar)
+
+    stage.job("tick", schedule="* * * * * ?")
+    nightly = stage.job("nightly", schedule="0 2 * * *").next_fire_at
+    stage.job("flaky", retries=1, backoff=5 * SECOND)
+    time.step(2 * DAY)
+    stage.finish(stage.running("flaky"), Status.FAILED)
+    accepted = stage.run("nightly")
+    for _ in range(3):
+        fire()
+        time.passes(1)
+    ahead = clock.now
+    time.step(-2 * DAY)
+
+    assert accepted.id in [each.id for each in stage.claim()]
+    assert stage.stored_job("tick").next_fire_at == clock.now + SECOND
+    assert stage.stored_job("nightly").next_fire_at == nightly
+    time.passes(5)
+    assert "flaky" in [each.job_name for each in stage.claim()]
+    assert "clock_stepped" in caplog.text
+
+    clock.now = nightly
+    fire()
+    clock.now = ahead - 4 * SECOND
+    for _ in range(6):
+        stage.write(workers.report, WORKER, "1", 8)
+        fire()
+        clock.advance("1s")
+    ran = [each for each in stage.executions() if each.status is not Status.SKIPPED]
+    slots = [(each.job_name, each.scheduled_for) for each in ran if each.scheduled_for]
+    assert ("nightly", nightly) in slots
+    assert sorted(slot for name, slot in slots if name == "tick") == [
+        ahead + n * SECOND for n in range(-3, 2)
+    ]
+
+
+def test_a_worker_that_starts_after_the_step_mends_it_too(stage, runtime, clock):
+    clock.now += 2 * DAY
+    stage.job(schedule="* * * * *")
+    running = stage.running()
+    clock.now -= 2 * DAY
+    Time(runtime, clock)
+    assert stage.stored_job().next_fire_at == clock.now + 60 * SECOND
+    assert stage.stored(running).lease_ends_at == clock.now + 30 * SECOND

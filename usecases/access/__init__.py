@@ -1,0 +1,4 @@
+"""Authenticating and authorizing callers, and managing tokens and trusts.
+
+It imports no other subject.
+"""

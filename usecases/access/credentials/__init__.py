@@ -1,0 +1,40 @@
+"""The kinds of credential that open the service door, besides stored service tokens.
+
+Each module here declares one as its `KIND`. Admitting its callers, reading it again for every
+action, and listing it among those who can start a job all follow from that.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cache
+from importlib import import_module
+from pkgutil import iter_modules
+
+from oncegate.domain.access.principals import Origin, ServicePrincipal
+from oncegate.domain.access.tokens import Terms
+from oncegate.domain.runs.causes import Cause
+from oncegate.ports.transaction import Tx
+
+
+@dataclass(frozen=True, slots=True)
+class Credential:
+    id: str
+    account: str
+    terms: Terms
+
+
+@dataclass(frozen=True, slots=True)
+class Kind:
+    cause: Cause
+    """Its name, and what the starts of its callers are recorded as."""
+    in_force: Callable[[Tx, str], Iterable[Credential]]
+    """Those of a tenant."""
+    gave_out: Callable[[Tx, bytes], bool]
+    """Whether the token with this digest is one of its own, in force or not."""
+    admit: Callable[[Tx, bytes, Origin], ServicePrincipal | None]
+    """The caller whose token has this digest, if that is in force for this origin."""
+
+
+@cache
+def kinds() -> Sequence[Kind]:
+    return [import_module(each.name).KIND for each in iter_modules(__path__, f"{__name__}.")]

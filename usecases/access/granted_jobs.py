@@ -1,0 +1,53 @@
+"""Finding a job by its name among those that a caller may see, and making grants of such names."""
+
+from collections.abc import Collection
+
+from oncegate.domain.access.grants import Grant
+from oncegate.domain.access.principals import Staff, covers
+from oncegate.domain.errors import Invalid, JobNotFound
+from oncegate.domain.jobs.jobs import Job, reference
+from oncegate.domain.messages import message
+from oncegate.domain.text import MAX_LABEL, nearest
+from oncegate.ports.transaction import Tx
+
+NEIGHBOURS = 250
+"""How many names on each side of a wrong one are compared with it. Comparing is slow."""
+
+
+def find(tx: Tx, asker: Staff, name: str | int, *, pruned_too: bool = False) -> Job:
+    """For a caller who is already authorized, and who may be told the nearest name."""
+    job = lookup(tx, asker.tenant, name)
+    if job and covers(asker, job.name, job.rules.group) and (pruned_too or not job.pruned):
+        return job
+    wrong = str(name)[:MAX_LABEL]
+    meant = nearest(wrong, tx.jobs.names_near(asker.tenant, asker.grant, wrong, NEIGHBOURS))
+    if meant is None:
+        raise JobNotFound(message("unknown_job", "There is no job %(name)s.", name=repr(wrong)))
+    raise JobNotFound(
+        message(
+            "misspelt_job",
+            "There is no job %(name)s; did you mean %(nearest)s?",
+            name=repr(wrong),
+            nearest=repr(meant),
+        )
+    )
+
+
+def lookup(tx: Tx, tenant: str, name: str | int) -> Job | None:
+    meant = reference(name)
+    return None if meant is None else tx.jobs.get(tenant, meant)
+
+
+def grant(tx: Tx, asker: Staff, names: Collection[str], groups: Collection[str]) -> Grant:
+    """A misspelt job is refused, or a later job of that name would be granted by accident."""
+    try:
+        return Grant.of((find(tx, asker, name).name for name in names), groups)
+    except JobNotFound as error:
+        raise Invalid(error.detail) from None
+
+
+def narrowed_grant(tx: Tx, asker: Staff, name: str | int | None) -> Grant | None:
+    """The jobs whose history a list shows: the one that is named, or else all of the asker's."""
+    if name is None:
+        return asker.grant
+    return Grant.of([find(tx, asker, name, pruned_too=True).name], [])

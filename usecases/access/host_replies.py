@@ -1,0 +1,105 @@
+"""Running a host's handler once for each key, and replaying what it answered."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+from oncegate.domain.access.authorization import Action
+from oncegate.domain.access.host_replies import (
+    IdempotencyRecord,
+    RecordState,
+    RequestFingerprint,
+    StoredResponse,
+)
+from oncegate.domain.access.principals import Principal
+from oncegate.domain.policy import Policy
+from oncegate.ports.keyring import Keyring
+from oncegate.ports.store import urgent
+from oncegate.ports.transaction import Tx
+from oncegate.usecases.access.authorization import authorize
+
+
+@dataclass(frozen=True, slots=True, order=True)
+class KeyLease:
+    """One run's hold on a key. Every write after `begin` is fenced by it."""
+
+    slot: bytes
+    holder: str
+
+
+def begin(
+    tx: Tx,
+    caller: Principal,
+    keyring: Keyring,
+    policy: Policy,
+    request: RequestFingerprint,
+    holder: str,
+    rerun_unknown: bool,
+) -> StoredResponse | KeyLease:
+    """The earlier answer, or a lease on the key under which to run the handler.
+
+    Two racing callers may both find no record. Its unique key stops one, whose transaction
+    then runs again.
+    """
+    authorize(tx, caller, Action.USE_HOST_ROUTES)
+    earlier = tx.replies.lock(request.slot)
+    if earlier is not None and (sealed := earlier.replay(request, tx.now, rerun_unknown)):
+        return StoredResponse.unpack(keyring.unseal(*sealed, _context(request.slot)))
+    record = IdempotencyRecord(
+        request.slot, request.fingerprint, holder, RecordState.RUNNING, None, tx.now
+    )
+    (tx.replies.add if earlier is None else tx.replies.save)(_leased(tx, policy, record))
+    return KeyLease(request.slot, holder)
+
+
+@urgent
+def renew(tx: Tx, policy: Policy, leases: Iterable[KeyLease]) -> None:
+    for lease in sorted(leases):  # Locks that are taken in one order cannot deadlock.
+        if record := _held(tx, lease):
+            tx.replies.save(_leased(tx, policy, record))
+
+
+@urgent
+def finish(
+    tx: Tx, keyring: Keyring, policy: Policy, lease: KeyLease, answer: StoredResponse | None
+) -> None:
+    """The handler has answered. *answer* is None if it is a stream."""
+    packed = answer.pack() if answer else None
+    sealed = keyring.seal(packed, _context(lease.slot)) if packed else None
+    _settle(tx, policy, lease, RecordState.ANSWERED, sealed)
+
+
+@urgent
+def fail(tx: Tx, policy: Policy, lease: KeyLease) -> None:
+    """The handler has ended without an answer, having done any part of its work."""
+    _settle(tx, policy, lease, RecordState.FAILED, None)
+
+
+@urgent
+def forget(tx: Tx, lease: KeyLease) -> None:
+    """The handler has answered that it did nothing, so the key is free again."""
+    if _held(tx, lease):
+        tx.replies.remove(lease.slot)
+
+
+def _settle(
+    tx: Tx, policy: Policy, lease: KeyLease, state: RecordState, sealed: tuple[str, bytes] | None
+) -> None:
+    if record := _held(tx, lease):
+        expiry = tx.now + policy.idempotency_ttl
+        tx.replies.save(
+            replace(record, state=state, lease_ends_at=None, expires_at=expiry, sealed=sealed)
+        )
+
+
+def _held(tx: Tx, lease: KeyLease) -> IdempotencyRecord | None:
+    record = tx.replies.lock(lease.slot)
+    return record if record is not None and record.is_held_by(lease.holder) else None
+
+
+def _leased(tx: Tx, policy: Policy, record: IdempotencyRecord) -> IdempotencyRecord:
+    end = tx.now + policy.lease
+    return replace(record, lease_ends_at=end, expires_at=end + policy.idempotency_ttl)
+
+
+def _context(slot: bytes) -> str:
+    return f"reply {slot.hex()}"

@@ -1,0 +1,251 @@
+"""Announcing executions to their receivers, and emptying the outbox.
+
+*own* is always the receivers in the setting `notify`, which hear of the gate's own events.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from functools import cached_property
+
+from oncegate.domain.alerts import alerts
+from oncegate.domain.alerts.conditions import Condition, ConditionKind
+from oncegate.domain.alerts.deliveries import (
+    FEW,
+    GAPS,
+    MOST_DIGESTED,
+    Budget,
+    Delivery,
+    DeliveryStatus,
+    Destination,
+    SendResult,
+)
+from oncegate.domain.alerts.failing_jobs import missed_its_slot
+from oncegate.domain.errors import Damaged, Misconfigured, PepperMissing
+from oncegate.domain.instants import seconds_until
+from oncegate.domain.jobs.receivers import (
+    AlertReceiver,
+    EventType,
+    GateEvent,
+    Receiver,
+    ReceiverKind,
+)
+from oncegate.domain.messages import message
+from oncegate.domain.runs.executions import ENDINGS, Execution
+from oncegate.ports.notifier import Notifier
+from oncegate.ports.store import Store
+from oncegate.ports.transaction import Tx
+from oncegate.usecases.alerts import outbox
+
+BATCH = 200
+MOST_HASTENED = 5000
+"""How many deliveries one request makes due, so that it holds the write lock only briefly."""
+SWITCHED_OFF = message(
+    "receiver_gone",
+    "It was not sent, because the receiver has answered 410 Gone. "
+    "A 'notify test' that it accepts switches it on again.",
+)
+
+_CLOCK_JITTER = timedelta(seconds=5)
+_UNDELIVERED_LASTS = timedelta(days=1)
+_UNREACHABLE_LASTS = timedelta(days=2)
+
+
+@dataclass(frozen=True)
+class Dispatch:
+    """One message: a delivery, or a digest of several alerts that succeed or fail together."""
+
+    deliveries: Sequence[Delivery]
+
+    @property
+    def first(self) -> Delivery:
+        return self.deliveries[0]
+
+    @property
+    def destination(self) -> Destination:
+        return self.first.destination
+
+    @cached_property
+    def payload(self) -> str:
+        alone = len(self.deliveries) == 1
+        return self.first.payload if alone else alerts.digest(self.deliveries).to_json()
+
+
+def announce(tx: Tx, execution: Execution) -> None:
+    """Put the end of *execution* in the outbox, in the commit that ends it and locks its job."""
+    events = [EventType(ENDINGS[execution.status])]
+    if missed_its_slot(execution):
+        events.insert(0, EventType.MISSED)
+    outbox.add_for_execution(tx, execution, *events)
+
+
+def announce_approval(tx: Tx, execution: Execution) -> None:
+    """Say that *execution* waits for approval, in the commit that stores it."""
+    outbox.add_for_execution(tx, execution, EventType.APPROVAL)
+
+
+def seconds_until_due(tx: Tx, sending: Sequence[Destination] = ()) -> float | None:
+    """How long until `take_due` has something to do, for a process that is *sending* these."""
+    if tx.deliveries.updated_after(tx.now + _CLOCK_JITTER, 1):
+        return 0
+    budget = Budget(sending)
+    times = (
+        _ready_at(tx, each, due) for each, due in tx.deliveries.waiting() if budget.room(each) > 0
+    )
+    return seconds_until(min(times, default=None), tx.now)
+
+
+def take_due(
+    tx: Tx, limit: int, sending: Sequence[Destination] = (), own: Sequence[AlertReceiver] = ()
+) -> Sequence[tuple[Dispatch, Receiver]]:
+    """Take messages to send, within each receiver's budget, until *limit* deliveries are taken."""
+    _rewind(tx)
+    budget, taken = Budget(sending), []
+    due = [each for each, due_at in tx.deliveries.waiting() if due_at <= tx.now]
+    # Approvals go first. Every node locks the paced lanes in the same order.
+    due.sort(key=lambda each: (not each.urgent, each.lane if each.paced else ""))
+    for destination in due:
+        if (room := min(budget.room(destination), limit)) <= 0:
+            continue
+        if destination.kind is ReceiverKind.ALERT:
+            groups = [_alerts_for_one_message(tx, destination)]
+        else:
+            groups = [[each] for each in tx.deliveries.take_due(destination, room)]
+        for group in filter(None, groups):
+            limit -= len(group)
+            if ready := _take(tx, group, own):
+                budget.spend(destination)
+                taken.append(ready)
+    return taken
+
+
+def deliver(
+    store: Store,
+    notifier: Notifier,
+    dispatch: Dispatch,
+    receiver: Receiver,
+    own: Sequence[AlertReceiver] = (),
+) -> SendResult:
+    result = notifier.send(receiver, dispatch.first.id, dispatch.payload)
+    store.write(_settle, dispatch, receiver, result, own)
+    return result
+
+
+def release(tx: Tx, key: str) -> int:
+    """Make due all that waits for a retry to the receiver with that key, which works again."""
+    if unreachable := tx.conditions.lock(ConditionKind.UNREACHABLE, key):
+        tx.conditions.remove(unreachable)
+    released = 0
+    for destination, _ in tx.deliveries.waiting():
+        if destination.key == key:
+            released += tx.deliveries.hasten_to(destination, MOST_HASTENED - released)
+    end_gaps(tx, lambda destination: destination.key == key)
+    return released
+
+
+def end_gaps(tx: Tx, chosen: Callable[[Destination], bool]) -> None:
+    """Let the chosen lanes send their next alert at once, even in a storm."""
+    for lane in sorted(each.lane for each, _ in tx.deliveries.waiting() if chosen(each)):
+        if pace := tx.conditions.lock(ConditionKind.PACED, lane):
+            tx.conditions.remove(pace)
+
+
+def _ready_at(tx: Tx, destination: Destination, due_at: datetime) -> datetime:
+    if not destination.paced or due_at > tx.now:
+        return due_at
+    return _gap_end(tx.conditions.get(ConditionKind.PACED, destination.lane), tx.now)
+
+
+def _gap_end(pace: Condition | None, now: datetime) -> datetime:
+    """When a lane may send its next message. A clock that was set back ends the gap."""
+    ongoing = pace and pace.since <= now + _CLOCK_JITTER and pace.expires_at
+    return max(ongoing, now) if ongoing else now
+
+
+def _alerts_for_one_message(tx: Tx, destination: Destination) -> Sequence[Delivery]:
+    """The first alert goes at once. Those that follow it closely wait for a gap, and go as one."""
+    pace = tx.conditions.lock(ConditionKind.PACED, destination.lane) if destination.paced else None
+    if _gap_end(pace, tx.now) > tx.now:
+        return []
+    due = tx.deliveries.take_due(destination, MOST_DIGESTED)
+    if not due:
+        return []
+    # The storm goes on if the oldest alert fell due within the last gap.
+    waited = pace and pace.expires_at and (due[0].due_at or tx.now) < pace.expires_at
+    earlier = pace.occurrences if pace and waited else 0
+    if not due[0].digestible or (len(due) <= FEW and earlier < FEW):
+        chosen = due[:1]
+    else:
+        chosen = [each for each in due if each.digestible]
+    if destination.paced and due[0].digestible and len(chosen) < MOST_DIGESTED:
+        until = tx.now + GAPS[min(earlier, len(GAPS) - 1)]
+        gap = Condition(ConditionKind.PACED, destination.lane, tx.now, earlier + 1, None, until)
+        (tx.conditions.save if pace else tx.conditions.add)(gap)
+    return chosen
+
+
+def _rewind(tx: Tx) -> None:
+    """A delivery that was changed in the future shows that the clock has been set back."""
+    for delivery_id in tx.deliveries.updated_after(tx.now + _CLOCK_JITTER, BATCH):
+        if delivery := tx.deliveries.lock(delivery_id):
+            tx.deliveries.save(delivery.rewind(tx.now))
+
+
+def _take(
+    tx: Tx, due: Sequence[Delivery], own: Sequence[AlertReceiver]
+) -> tuple[Dispatch, Receiver] | None:
+    """The deliveries have one address, so the receiver of the first stands for all."""
+    try:
+        receiver = _receiver(tx, due[0], own)
+    except (Damaged, Misconfigured, PepperMissing) as error:
+        _save(tx, due[0].take(tx.now).settle(SendResult(False, error.detail), tx.now), own)
+        return None
+    gone = tx.conditions.get(ConditionKind.GONE, tx.deliveries.destination(receiver).key)
+    changed = [each.give_up(SWITCHED_OFF, tx.now) if gone else each.take(tx.now) for each in due]
+    for delivery in changed:
+        tx.deliveries.save(delivery)
+    return None if gone else (Dispatch(changed), receiver)
+
+
+def _receiver(tx: Tx, delivery: Delivery, own: Sequence[AlertReceiver]) -> Receiver:
+    if delivery.revision is not None:
+        return tx.jobs.definition(delivery.revision).notify[delivery.position]
+    # Settings are not stored, so the delivery goes to whatever now stands in its place.
+    if delivery.position >= len(own):
+        raise Misconfigured("This worker's setting 'notify' does not have the receiver.")
+    return own[delivery.position]
+
+
+def _settle(
+    tx: Tx, dispatch: Dispatch, receiver: Receiver, result: SendResult, own: Sequence[AlertReceiver]
+) -> None:
+    # A delivery has changed if this sender took too long, and another has taken over.
+    held = [
+        present
+        for taken in dispatch.deliveries
+        if (present := tx.deliveries.lock(taken.id))
+        and present.attempts == taken.attempts
+        and present.due_at is not None
+    ]
+    if not held:
+        return
+    for delivery in held:
+        _save(tx, delivery.settle(result, tx.now), own)
+    key = tx.deliveries.destination(receiver).key
+    if result.gone and not tx.conditions.get(ConditionKind.GONE, key):
+        tx.conditions.add(Condition(ConditionKind.GONE, key, tx.now))
+    if receiver.kind is ReceiverKind.WEBHOOK:
+        return
+    if not result.delivered:
+        outbox.is_new(tx, ConditionKind.UNREACHABLE, key, _UNREACHABLE_LASTS)
+    elif tx.conditions.get(ConditionKind.UNREACHABLE, key):
+        release(tx, key)
+
+
+def _save(tx: Tx, delivery: Delivery, own: Sequence[AlertReceiver]) -> None:
+    tx.deliveries.save(delivery)
+    # Giving up one of the gate's own alerts is not announced, or the announcements would not end.
+    if own and delivery.status is DeliveryStatus.FAILED and delivery.revision is not None:
+        receiver = delivery.destination.key
+        if outbox.is_new(tx, ConditionKind.UNDELIVERED, receiver, _UNDELIVERED_LASTS):
+            outbox.add_for_gate(tx, own, GateEvent.UNDELIVERED, alerts.undelivered(delivery))

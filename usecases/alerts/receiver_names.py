@@ -1,0 +1,14 @@
+"""Naming the receiver of a delivery."""
+
+from contextlib import suppress
+
+from oncegate.domain.errors import Damaged, PepperMissing
+from oncegate.ports.transaction import Tx
+
+
+def name_of(tx: Tx, revision: int | None, position: int) -> str | None:
+    """A definition that cannot be read must not hide the deliveries that fail because of it."""
+    with suppress(Damaged, PepperMissing):
+        if revision is not None:
+            return tx.jobs.definition(revision).notify[position].name
+    return None

@@ -1,0 +1,194 @@
+"""Applying a job file of any size: all of it or none of it, without holding up other writes.
+
+A small change is one transaction. A large one is checked as a whole in a read, recorded in one
+commit, and then stored in batches. If its process dies, a worker or the next apply finishes it.
+"""
+
+import secrets
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from datetime import timedelta
+
+from oncegate.domain.access.principals import LocalPrincipal
+from oncegate.domain.errors import Conflict, Invalid, OncegateError
+from oncegate.domain.jobs.jobs import Definition
+from oncegate.domain.jobs.staged_applies import JobFile, Rollout, RolloutContent
+from oncegate.domain.policy import Policy
+from oncegate.ports.calendar import Calendar
+from oncegate.ports.store import Store
+from oncegate.ports.transaction import Tx
+from oncegate.usecases.jobs import definitions, pool_definitions
+from oncegate.usecases.jobs.definitions import Change
+from oncegate.usecases.runs import reviews
+from oncegate.usecases.workflows import plans
+
+BATCH = 100
+ABANDONED_AFTER = timedelta(minutes=1)
+
+
+def apply(
+    store: Store,
+    caller: LocalPrincipal,
+    calendar: Calendar,
+    policy: Policy,
+    source: str,
+    wanted: Sequence[Definition],
+    *,
+    pool_sizes: Mapping[str, int] | None = None,
+    prune: bool = False,
+    dry_run: bool = False,
+) -> list[Change]:
+    if policy.brokered:
+        for definition in wanted:
+            definition.require_brokerable()
+    file = JobFile(wanted, pool_sizes or {})
+    arguments = caller, calendar, source, file, prune
+    if dry_run:
+        return store.read(_plan, *arguments)
+    for earlier in store.read(_under_way):
+        if (earlier.tenant, earlier.source) == (caller.tenant, source):
+            resume(store, calendar, earlier)
+    # A job that is defined again must not revive the executions that its prune had yet to cancel.
+    reviews.finish(store, caller.tenant)
+    changes = store.read(_plan, *arguments)
+    if len(changes) <= BATCH:
+        counted = {replace(each, cancels=0): each for each in changes}
+        changes = [counted.get(each, each) for each in store.write(_apply_at_once, *arguments)]
+    elif any(change.action != "unchanged" for change in changes):
+        _roll_out(store, caller, calendar, source, file, changes)
+    reviews.finish(store, caller.tenant)
+    return changes
+
+
+def abandoned(tx: Tx) -> Sequence[Rollout]:
+    """Two processes may carry out one rollout together, so a slow one can count as abandoned."""
+    return [each for each in _under_way(tx) if abs(tx.now - each.started_at) >= ABANDONED_AFTER]
+
+
+def resume(store: Store, calendar: Calendar, rollout: Rollout) -> Sequence[OncegateError]:
+    """Finish a rollout. Returns the refusals of the definitions that no longer fit."""
+    content = store.read(lambda tx: tx.rollouts.content(rollout.id))
+    return _carry_out(store, calendar, rollout, content) if content else []
+
+
+def _plan(
+    tx: Tx, caller: LocalPrincipal, calendar: Calendar, source: str, file: JobFile, prune: bool
+) -> list[Change]:
+    of_pools = pool_definitions.plan(tx, caller, source, file.pools, file.jobs, prune)
+    plans.check(tx, caller.tenant, source, file.jobs, prune)
+    of_jobs = definitions.plan(tx, caller, calendar, source, file.jobs, prune)
+    return [_with_cancels(tx, caller.tenant, each) for each in of_jobs] + of_pools
+
+
+def _with_cancels(tx: Tx, tenant: str, change: Change) -> Change:
+    job = tx.jobs.get(tenant, change.name) if change.action == "pruned" else None
+    return change if job is None else replace(change, cancels=tx.waiting_runs.count(job.id))
+
+
+def _apply_at_once(
+    tx: Tx, caller: LocalPrincipal, calendar: Calendar, source: str, file: JobFile, prune: bool
+) -> list[Change]:
+    tx.pools.lock(caller.tenant)  # No pool may be removed while a job is being given it.
+    of_pools = pool_definitions.plan(tx, caller, source, file.pools, file.jobs, prune)
+    pool_definitions.define(tx, caller, source, file.pools)
+    of_jobs = definitions.apply(tx, caller, calendar, source, file.jobs, prune)
+    for name in _names(of_pools, "pool", "pruned"):
+        pool_definitions.remove(tx, caller, source, name)
+    return of_jobs + of_pools
+
+
+def _roll_out(
+    store: Store,
+    caller: LocalPrincipal,
+    calendar: Calendar,
+    source: str,
+    file: JobFile,
+    changes: Sequence[Change],
+) -> None:
+    changed = set(_names(changes, "job", "created", "updated"))
+    content = RolloutContent(
+        changed=tuple(each for each in file.jobs if each.name in changed),
+        pruned=_names(changes, "job", "pruned"),
+        pruned_pools=_names(changes, "pool", "pruned"),
+    )
+    rollout, sealed = store.read(_prepare, caller, source, content)
+    store.write(_record, caller, rollout, sealed, file.pools)
+    if refusals := _carry_out(store, calendar, rollout, content):
+        raise Conflict(f"The rest of the file was applied, but not this: {refusals[0]}")
+
+
+def _names(changes: Sequence[Change], kind: str, *actions: str) -> tuple[str, ...]:
+    return tuple(each.name for each in changes if each.kind == kind and each.action in actions)
+
+
+def _under_way(tx: Tx) -> Sequence[Rollout]:
+    return tx.rollouts.all()
+
+
+def _prepare(
+    tx: Tx, caller: LocalPrincipal, source: str, content: RolloutContent
+) -> tuple[Rollout, tuple[str, bytes]]:
+    rollout = Rollout(secrets.token_hex(16), caller.tenant, source, caller.actor, tx.now)
+    return rollout, tx.rollouts.seal(rollout, content)
+
+
+def _record(
+    tx: Tx,
+    caller: LocalPrincipal,
+    rollout: Rollout,
+    sealed: tuple[str, bytes],
+    pool_sizes: Mapping[str, int],
+) -> None:
+    """The pools are stored here, before any job that uses them."""
+    if any(
+        (each.tenant, each.source) == (rollout.tenant, rollout.source) for each in _under_way(tx)
+    ):
+        raise Conflict(f"{rollout.source} is being applied by another process; try again.")
+    pool_definitions.define(tx, caller, rollout.source, pool_sizes)
+    tx.rollouts.add(rollout, sealed)
+
+
+def _carry_out(
+    store: Store, calendar: Calendar, rollout: Rollout, content: RolloutContent
+) -> list[OncegateError]:
+    steps: list[Definition | str] = [*content.changed, *content.pruned]
+    refusals = []
+    for first in range(0, len(steps), BATCH):
+        refusals += store.write(_store_batch, calendar, rollout, steps[first : first + BATCH])
+    return refusals + store.write(_finish, rollout, content.pruned_pools)
+
+
+def _store_batch(
+    tx: Tx, calendar: Calendar, rollout: Rollout, steps: Sequence[Definition | str]
+) -> list[OncegateError]:
+    """Store definitions, and prune names. Doing it twice changes nothing."""
+    tx.pools.lock(rollout.tenant)
+    if not tx.rollouts.lock(rollout.id):
+        return []  # Another process has finished it, and a later file may have been applied since.
+    caller, refusals = LocalPrincipal(rollout.tenant, rollout.actor), list[OncegateError]()
+    for step in steps:
+        try:
+            if isinstance(step, str):
+                definitions.prune_job(tx, caller, rollout.source, step)
+            else:
+                if step.rules.pool is not None:
+                    pool_definitions.plan(tx, caller, rollout.source, {}, [step], prune=False)
+                definitions.apply(tx, caller, calendar, rollout.source, [step], prune=False)
+        except (Conflict, Invalid) as error:  # Its name, its time or its pool went meanwhile.
+            refusals.append(error)
+    return refusals
+
+
+def _finish(tx: Tx, rollout: Rollout, pruned_pools: Sequence[str]) -> list[OncegateError]:
+    """Pools are removed last, when the file's own jobs no longer use them."""
+    tx.pools.lock(rollout.tenant)
+    if not tx.rollouts.lock(rollout.id):
+        return []
+    caller, refusals = LocalPrincipal(rollout.tenant, rollout.actor), list[OncegateError]()
+    for name in pruned_pools:
+        try:
+            pool_definitions.remove(tx, caller, rollout.source, name)
+        except Conflict as error:  # A job of another file has been given it meanwhile.
+            refusals.append(error)
+    tx.rollouts.remove(rollout.id)
+    return refusals

@@ -1,0 +1,108 @@
+"""Looking at jobs, and switching them on and off."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+from oncegate.domain import filters
+from oncegate.domain.access import audit
+from oncegate.domain.access.authorization import Action
+from oncegate.domain.access.grants import Grant
+from oncegate.domain.access.principals import ServicePrincipal, Staff
+from oncegate.domain.jobs.jobs import Definition, Job
+from oncegate.domain.jobs.rules import Rules
+from oncegate.domain.paging import Page, Paging
+from oncegate.domain.runs.executions import ExecutionSummary
+from oncegate.ports.calendar import Calendar
+from oncegate.ports.store import urgent, uses_reserve
+from oncegate.ports.transaction import Tx
+from oncegate.usecases.access.authorization import authorize
+from oncegate.usecases.access.granted_jobs import find, lookup
+from oncegate.usecases.workflows import progress
+
+
+@dataclass(frozen=True, slots=True)
+class JobSummary:
+    """A job with its latest executions, newest first."""
+
+    job: Job
+    latest: Sequence[ExecutionSummary]
+
+
+@urgent
+@uses_reserve
+def set_enabled(
+    tx: Tx, caller: Staff, calendar: Calendar, name: str | int, enabled: bool
+) -> JobSummary:
+    caller = authorize(tx, caller, Action.SWITCH_JOBS)
+    job = tx.jobs.lock(find(tx, caller, name).id)
+    if job.enabled != enabled:
+        job = rescheduled(replace(job, enabled=enabled), calendar, tx.now)
+        tx.jobs.save(job)
+        action = "job.enable" if enabled else "job.disable"
+        record(tx, caller, action, job, {"enabled": not enabled}, {"enabled": enabled})
+    return _summary(tx, job, 1)
+
+
+def show(tx: Tx, caller: Staff, name: str | int, latest: int = 1) -> tuple[JobSummary, Definition]:
+    caller = authorize(tx, caller, Action.READ_DEFINITIONS)
+    job = find(tx, caller, name)
+    return _summary(tx, job, latest), progress.definition_for(tx, caller, job.revision)
+
+
+def show_granted(tx: Tx, caller: ServicePrincipal, name: str | int) -> JobSummary:
+    caller = authorize(tx, caller, Action.READ_JOBS)
+    job = lookup(tx, caller.tenant, name)
+    return _summary(tx, caller.grant.require(None if job is None or job.pruned else job), 1)
+
+
+def page(
+    tx: Tx,
+    caller: Staff | ServicePrincipal,
+    paging: Paging,
+    where: filters.Jobs = filters.Jobs(),
+    latest: int = 1,
+) -> Page[JobSummary]:
+    caller = authorize(tx, caller, Action.READ_JOBS)
+    found = tx.jobs.page(caller.tenant, caller.grant, paging, where)
+    return found.map(lambda job: _summary(tx, job, latest))
+
+
+def first(tx: Tx, caller: Staff, limit: int, within: Grant | None = None) -> Page[Job]:
+    """As many as a form can offer. The total is only enough to tell whether there are more.
+
+    *within* narrows the list for a caller who has no grant of their own.
+    """
+    caller = authorize(tx, caller, Action.READ_JOBS)
+    return tx.jobs.page(caller.tenant, caller.grant or within, Paging(1, limit, limit))
+
+
+def names(tx: Tx, caller: Staff) -> list[str]:
+    caller = authorize(tx, caller, Action.READ_JOBS)
+    return list(tx.jobs.names(caller.tenant, caller.grant).values())
+
+
+def first_groups(tx: Tx, caller: Staff, limit: int) -> Sequence[str]:
+    caller = authorize(tx, caller, Action.READ_JOBS)
+    return tx.jobs.groups(caller.tenant, limit, caller.grant)
+
+
+def next_slot(rules: Rules, calendar: Calendar, after: datetime) -> datetime | None:
+    return rules.next_slot(calendar.next, after)
+
+
+def rescheduled(job: Job, calendar: Calendar, now: datetime) -> Job:
+    """The job with its cursor at the first slot after *now*."""
+    fires = job.enabled and not job.pruned
+    slot = next_slot(job.rules, calendar, now) if fires else None
+    return replace(job, next_fire_at=slot, cursor_moved_at=now)
+
+
+def _summary(tx: Tx, job: Job, latest: int) -> JobSummary:
+    return JobSummary(job, tx.executions.latest(job.id, latest))
+
+
+def record(
+    tx: Tx, actor: Staff, action: str, job: Job, old: audit.Facts | None, new: audit.Facts | None
+) -> None:
+    tx.audit.add(audit.event(actor, tx.now, action, job.name, old, new, job.id))

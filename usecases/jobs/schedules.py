@@ -1,0 +1,99 @@
+"""Firing the slots that are due. Each job's cursor moves in the same commit, so no node leads."""
+
+from dataclasses import replace
+from datetime import datetime
+from functools import partial
+
+from oncegate.domain.access.principals import SCHEDULER
+from oncegate.domain.errors import Invalid
+from oncegate.domain.instants import seconds_until
+from oncegate.domain.jobs.jobs import Firing, Job, firing
+from oncegate.domain.messages import message
+from oncegate.domain.runs.causes import Cause, Start
+from oncegate.domain.runs.executions import Execution
+from oncegate.ports.calendar import Calendar
+from oncegate.ports.store import urgent
+from oncegate.ports.transaction import Tx
+from oncegate.usecases.jobs import jobs
+from oncegate.usecases.queue import pools
+from oncegate.usecases.runs import lifecycle, waiting_runs
+
+BATCH = 100
+MOST_PREVIEWED = 10_000
+MISSED = message("missed_slot", "Missed while no scheduler was running.")
+UNCLAIMED_STEP = message("workflow_missed", "Its workflow missed its slot.")
+UNCLAIMED = message("unclaimed_slot", "Missed: no one had claimed it when the next slot fell due.")
+
+
+def seconds_until_due(tx: Tx) -> float | None:
+    return seconds_until(tx.jobs.next_fire_at(), tx.now)
+
+
+@urgent
+def fire_due(tx: Tx, calendar: Calendar) -> int:
+    """Fire one batch, and say how many jobs it had."""
+    for tenant in tx.pools.tenants_about_to_fire():  # Pools are always locked before jobs.
+        tx.pools.lock(tenant)
+    due = tx.jobs.take_due(BATCH)
+    for job in due:
+        slot = job.next_fire_at or tx.now
+        after, reason = partial(jobs.next_slot, job.rules, calendar), MISSED
+        try:
+            fate = firing(slot, tx.now, job.rules.misfire, after)
+        except Invalid as error:  # Its time zone may be gone, which must not hold up the others.
+            fate = Firing(False, None)
+            reason = message(
+                "schedule_stopped", "Its schedule has stopped. %(cause)s", cause=error.detail
+            )
+        # After the clock has been set back, a slot can come round a second time.
+        if not tx.executions.has_fired(job.id, slot):
+            _skip_unclaimed(tx, job, 1 + BATCH // len(due))
+            skip = None if fate.runs else reason
+            lifecycle.start(tx, job, Start(Cause.SCHEDULE, SCHEDULER, slot=slot, skip=skip))
+        tx.jobs.save(
+            replace(job, next_fire_at=fate.next_fire_at, last_fired_at=slot, cursor_moved_at=tx.now)
+        )
+    return len(due)
+
+
+def _skip_unclaimed(tx: Tx, job: Job, most: int) -> None:
+    """Skip the job's earlier slots that still wait for a worker or a device that is absent."""
+    for execution_id in tx.waiting_runs.unstarted_slots(job.id, most):
+        seen = tx.executions.get(execution_id)
+        if seen is not None and seen.is_workflow and tx.budget.is_spent:
+            return  # The next slot tries again.
+        if seen is not None and seen.needs_tenant_lock:
+            tx.pools.lock(job.tenant)
+        slot = tx.queue.take(execution_id)
+        if slot is None or not waiting_runs.still_waits(tx, slot):
+            continue
+        steps = [each for each in waiting_runs.steps_within(tx, slot) if not each.status.final]
+        to_claim = [each for each in (slot, *steps) if not each.is_workflow]
+        if to_claim and all(_has_no_taker(tx, each) for each in to_claim):
+            tx.budget.spend(len(steps))
+            # A workflow ends together with its steps, so no step follows them.
+            withdrawn = (each.withdraw(UNCLAIMED_STEP, slot.as_actor, tx.now) for each in steps)
+            lifecycle.advance(tx, slot.skip(UNCLAIMED, tx.now), *withdrawn)
+
+
+def _has_no_taker(tx: Tx, execution: Execution) -> bool:
+    if execution.attempt or not (execution.ready or execution.queued):
+        return False
+    if execution.on_device:  # Devices report no presence, so look for another cause of the wait.
+        is_running = tx.queue.is_running(execution.job_id)
+        return not (is_running or pools.is_full(tx, execution.tenant, execution.pool))
+    alive = (each.claimant for each in tx.workers.all() if each.alive(tx.now))
+    return not any(each.can_take(execution.tenant, execution.placement) for each in alive)
+
+
+def preview(
+    calendar: Calendar, expression: str, timezone: str, after: datetime, count: int
+) -> list[datetime]:
+    if not 1 <= count <= MOST_PREVIEWED:
+        raise Invalid(f"The count must be from 1 to {MOST_PREVIEWED}.")
+    slots: list[datetime] = []
+    while len(slots) < count and (slot := calendar.next(expression, timezone, after)):
+        slots.append(after := slot)
+    if not slots:
+        raise Invalid("The schedule never fires after that time.")
+    return slots

@@ -1,0 +1,109 @@
+"""Everything that can start a job, apart from the commands and the library, which always can."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+
+from oncegate.domain import filters
+from oncegate.domain.access.authorization import Action
+from oncegate.domain.access.grants import Grant, Scope
+from oncegate.domain.access.principals import Staff
+from oncegate.domain.access.tokens import TokenStatus
+from oncegate.domain.instants import stamp
+from oncegate.domain.jobs.jobs import Job
+from oncegate.domain.messages import message
+from oncegate.domain.paging import EVERYTHING
+from oncegate.domain.runs.causes import Cause
+from oncegate.ports.transaction import Tx
+from oncegate.usecases.access import credentials, granted_jobs
+from oncegate.usecases.access.authorization import authorize
+from oncegate.usecases.access.credentials import Credential
+from oncegate.usecases.workflows import plans
+
+
+@dataclass(frozen=True, slots=True)
+class Starter:
+    kind: str
+    name: str
+    through: str
+    """What lets it start the job, such as "group billing"."""
+    id: str | None = None
+    """For a kind whose names are not unique."""
+
+
+def of_job(tx: Tx, caller: Staff, name: str | int) -> list[Starter]:
+    """A disabled job is answered for as if it were enabled."""
+    caller = authorize(tx, caller, Action.READ_ACCESS)
+    job = granted_jobs.find(tx, caller, name)
+    return [starter for find in FINDERS for starter in find(tx, job)]
+
+
+def through(grant: Grant | None, job: Job) -> str | None:
+    """The part of *grant* that covers the job, if any does."""
+    if grant is None:
+        return message("through_all", "all jobs")
+    if job.name in grant.jobs:
+        return message("through_job", "job %(name)s", name=job.name)
+    if job.rules.group in grant.groups:
+        return message("through_group", "group %(name)s", name=job.rules.group)
+    return None
+
+
+def _services(tx: Tx, job: Job) -> Iterator[Starter]:
+    active = filters.Tokens(status=TokenStatus.ACTIVE)
+    tokens = tx.tokens.page(job.tenant, active, EVERYTHING).records
+    held = {Cause.TOKEN: [Credential(each.key_id, each.account, each.terms) for each in tokens]}
+    held |= {kind.cause: list(kind.in_force(tx, job.tenant)) for kind in credentials.kinds()}
+    for kind, of_kind in held.items():
+        for each in of_kind:
+            if Scope.JOBS_TRIGGER in each.terms.scopes and (part := through(each.terms.grant, job)):
+                yield Starter(kind.value, each.account, part, each.id)
+
+
+def _people(tx: Tx, job: Job) -> Iterator[Starter]:
+    for user in tx.users.page(job.tenant, EVERYTHING).records:
+        starts = user.enabled and user.role in Action.START_JOBS.value.roles
+        if starts and (part := through(user.grant, job)):
+            how = message("through_role", "%(role)s, %(part)s", role=user.role, part=part)
+            yield Starter("person", user.name, how)
+
+
+def _hooks(tx: Tx, job: Job) -> Iterator[Starter]:
+    for name in sorted({each.hook for each in job.rules.on}):
+        if (hook := tx.hooks.named(job.tenant, name)) and not hook.revoked_at:
+            how = message("through_hook", "subscription to %(kind)s events", kind=hook.provider)
+            yield Starter("hook", name, how, hook.id)
+
+
+def _schedules(tx: Tx, job: Job) -> Iterator[Starter]:
+    rules = job.rules
+    for schedule in rules.all_schedules:
+        how = message("through_schedule", "schedule in %(zone)s", zone=rules.timezone)
+        yield Starter("schedule", schedule, how)
+    if rules.at is not None and rules.at > tx.now:
+        yield Starter("schedule", stamp(rules.at), message("through_at", "at"))
+
+
+def _workflows(tx: Tx, job: Job) -> Iterator[Starter]:
+    """The workflows that run it at any level, and whoever can start it only through one."""
+    others = [find for find in FINDERS if find is not _workflows]
+    direct = {(each.kind, each.name, each.id) for find in others for each in find(tx, job)}
+    for workflow in plans.workflows_that_run(tx, job):
+        yield Starter("workflow", workflow.name, message("through_step", "a step"))
+        for each in (each for find in others for each in find(tx, workflow)):
+            if (each.kind, each.name, each.id) not in direct:
+                how = message(
+                    "through_workflow",
+                    "workflow %(name)s: %(part)s",
+                    name=workflow.name,
+                    part=each.through,
+                )
+                yield replace(each, through=how)
+
+
+FINDERS: list[Callable[[Tx, Job], Iterator[Starter]]] = [
+    _services,
+    _people,
+    _hooks,
+    _schedules,
+    _workflows,
+]

@@ -1,0 +1,100 @@
+"""The users behind single sign-on. Their access is whatever the operator's rules last gave them."""
+
+import uuid
+from dataclasses import replace
+
+from oncegate.domain.access import audit
+from oncegate.domain.access.id_tokens import IdToken
+from oncegate.domain.access.principals import NOWHERE, LocalPrincipal, Origin
+from oncegate.domain.access.roles import Role
+from oncegate.domain.people import sso
+from oncegate.domain.people.sso import Denial, Identity, SingleSignOn
+from oncegate.domain.people.users import User
+from oncegate.ports.store import Store, revocation
+from oncegate.ports.transaction import Tx
+from oncegate.usecases.people import users
+
+ACTOR = "gate:sso"
+BATCH = 100
+
+
+def admit(tx: Tx, settings: SingleSignOn, token: IdToken, origin: Origin) -> User | Denial:
+    """Give the person of a verified *token* the access of their rules, or take theirs away.
+
+    A refusal is returned and not raised, because the loss of access must be committed.
+    """
+    # The name is read first. If a racing sign-in has just taken it, its identity is then seen too.
+    namesake = tx.users.named(name := sso.user_name(token))
+    identity, decided = tx.identities.lock(token.issuer, token.subject), settings.decide(token)
+    if decided is None:
+        if identity is not None:
+            _withdraw(tx, identity, origin)
+        return Denial.NO_RULE
+    decision, rule = decided
+    if identity is None:
+        if namesake is not None:  # An account is never adopted by its name.
+            return Denial.NAME_TAKEN
+        blank = User(str(uuid.uuid4()), rule.tenant, name, Role.VIEWER, None, frozenset(), tx.now)
+        user = rule.given_to(blank)
+        tx.users.add(user)
+        tx.identities.add(Identity(token.issuer, token.subject, user.id, decision))
+        facts = {**users.facts(user), "issuer": token.issuer, "subject": token.subject}
+        _record(tx, user, origin, "user.create", None, facts)
+        return user
+    old = _lock_user(tx, identity)
+    if not old.enabled:
+        return Denial.DISABLED
+    tx.identities.save(replace(identity, decision=decision))
+    return _save(tx, old, rule.given_to(old), origin)
+
+
+def withdraw_outdated(store: Store, settings: SingleSignOn | None) -> None:
+    """Sign out everyone to whom the settings, as they are now, might give other access."""
+    decisions = settings.decisions() if settings else []
+    while outdated := store.read(lambda tx: tx.identities.outdated(decisions, BATCH)):
+        store.write(_withdraw_unchanged, *outdated)
+
+
+@revocation
+def _withdraw_unchanged(tx: Tx, *seen: Identity) -> None:
+    for identity in sorted(seen, key=lambda each: each.user_id):
+        if tx.identities.lock(identity.issuer, identity.subject) == identity:
+            _withdraw(tx, identity, NOWHERE)
+
+
+def _withdraw(tx: Tx, identity: Identity, origin: Origin) -> None:
+    if identity.decision is not None:
+        old = _lock_user(tx, identity)
+        tx.identities.save(replace(identity, decision=None))
+        _save(tx, old, sso.without_access(old), origin)
+
+
+def _lock_user(tx: Tx, identity: Identity) -> User:
+    seen = tx.users.get(identity.user_id)
+    user = tx.users.lock(seen.name) if seen else None
+    if user is None:
+        raise sso.NotAdmitted("no_user")
+    return user
+
+
+def _save(tx: Tx, old: User, new: User, origin: Origin) -> User:
+    if new != old:
+        tx.users.save(new)
+        if new.tenant == old.tenant:
+            _record(tx, new, origin, "user.update", users.facts(old), users.facts(new))
+        else:  # Each tenant's log tells only of its own side.
+            _record(tx, old, origin, "user.update", users.facts(old), None)
+            _record(tx, new, origin, "user.update", None, users.facts(new))
+    return new
+
+
+def _record(
+    tx: Tx,
+    user: User,
+    origin: Origin,
+    action: str,
+    before: audit.Facts | None,
+    after: audit.Facts | None,
+) -> None:
+    actor = LocalPrincipal(user.tenant, ACTOR, origin)
+    tx.audit.add(audit.event(actor, tx.now, action, user.name, before, after))

@@ -1,0 +1,166 @@
+"""Signing in at an identity provider, by OpenID Connect's code flow with PKCE.
+
+The browser holds the state, nonce and verifier in a ticket, so a visit stores nothing. Only a
+sign-in that succeeds leaves a row, which keeps its state from being used again.
+"""
+
+import hmac
+import secrets
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+from oncegate.domain.access.id_tokens import IdToken, IdTokenRefused, provider_error
+from oncegate.domain.access.principals import Origin
+from oncegate.domain.people.sso import (
+    ATTEMPT_LIFETIME,
+    AttemptInvalid,
+    Denial,
+    NotAdmitted,
+    SingleSignOn,
+)
+from oncegate.domain.secret import Secret, base64url
+from oncegate.ports.issuers import CodeRequest, Issuers, Redeemed
+from oncegate.ports.keyring import Keyring
+from oncegate.ports.limiter import Limiter, Quota
+from oncegate.ports.store import Store
+from oncegate.ports.transaction import Tx
+from oncegate.usecases.people import identities, logins, tickets
+
+CALLBACKS_A_MINUTE = 300
+"""For each address. Each makes the gate send the provider a request."""
+
+_PURPOSE = "single sign-on"
+
+
+@dataclass(frozen=True, slots=True)
+class RelyingParty:
+    """The gate, as its identity provider's client."""
+
+    settings: SingleSignOn
+    redirect_uri: str
+    store: Store
+    keyring: Keyring
+    issuers: Issuers
+    throttle: Limiter
+
+
+@dataclass(frozen=True, slots=True)
+class Callback:
+    """What a browser brings back from the provider, and what it had."""
+
+    ticket: Secret
+    state: Secret
+    code: Secret
+    issuer: str | None
+    origin: Origin
+    session: Secret | None = None
+    user_agent: str | None = None
+    error: str | None = None
+    """The OAuth error code, if the provider refused."""
+
+
+@dataclass(frozen=True, slots=True)
+class _Attempt:
+    state: Secret
+    nonce: Secret
+    verifier: Secret
+    target: str
+
+
+async def begin(party: RelyingParty, target: str) -> tuple[str, Secret]:
+    """Where to send the browser, and the ticket that it must bring back."""
+    state, nonce, verifier = (secrets.token_urlsafe(32) for _ in range(3))
+    query = {
+        "response_type": "code",
+        "client_id": party.settings.client_id,
+        "redirect_uri": party.redirect_uri,
+        "scope": " ".join(party.settings.scopes),
+        "state": state,
+        "nonce": nonce,
+        "code_challenge": base64url(Secret(verifier).sha256),
+        "code_challenge_method": "S256",
+    }
+    url = await party.issuers.authorization_url(party.settings.issuer, query)
+    expires_at = await party.store.peek(_deadline)
+    return url, tickets.issue(party.keyring, _PURPOSE, expires_at, [state, nonce, verifier, target])
+
+
+async def finish(party: RelyingParty, callback: Callback) -> tuple[logins.Login, str]:
+    """The new session, and the page that the person had asked for."""
+    settings, address = party.settings, callback.origin.address
+    attempt = await party.store.read_async(_attempt, party.keyring, callback)
+    if callback.issuer not in (None, settings.issuer):  # RFC 9207
+        raise IdTokenRefused("issuer")
+    if callback.error is not None:
+        raise provider_error(callback.error)
+    if not callback.code.value:
+        raise IdTokenRefused("no_code")
+    await party.throttle.hit_async(Quota(f"sso:{address}", CALLBACKS_A_MINUTE, 60))
+    client = settings.client_id, settings.client_secret, party.redirect_uri
+    request = CodeRequest(*client, callback.code, attempt.verifier)
+    redeemed = await party.issuers.redeem(settings.issuer, request, address)
+    with redeemed.id_token.named_in_refusals():
+        token = await _verified(party, redeemed.id_token, attempt, address)
+        if absent := settings.absent_claims(token):
+            token = await _with_userinfo(party, redeemed, address)
+            settings.require_not_withheld(token)
+        outcome = await party.store.write_async(_sign_in, party, callback, token)
+        if isinstance(outcome, Denial):
+            refusal = NotAdmitted(outcome.value)
+            if outcome is Denial.NO_RULE and absent:
+                refusal.facts["not_in_id_token"] = ",".join(absent)
+            raise refusal
+    return outcome, attempt.target
+
+
+async def _verified(
+    party: RelyingParty, token: IdToken, attempt: _Attempt, address: str | None
+) -> IdToken:
+    if token.issuer != party.settings.issuer:
+        raise IdTokenRefused("issuer")
+    await party.issuers.verify(token, party.settings.issuer, None, address)
+    token.require_issued_to(party.settings.client_id, await party.store.peek(lambda tx: tx.now))
+    if token.claims.get("nonce") != attempt.nonce.value:
+        raise IdTokenRefused("nonce")
+    return token
+
+
+async def _with_userinfo(party: RelyingParty, redeemed: Redeemed, address: str | None) -> IdToken:
+    """Some providers, such as Okta, keep a person's groups out of the ID token."""
+    token, access_token = redeemed.id_token, redeemed.access_token
+    if access_token is None:
+        return token
+    userinfo = await party.issuers.userinfo(party.settings.issuer, access_token, address)
+    if userinfo is None:
+        return token
+    if userinfo.get("sub") != token.subject:  # OpenID Connect Core, section 5.3.2
+        raise IdTokenRefused("userinfo_subject")
+    return replace(token, userinfo=userinfo)
+
+
+def _deadline(tx: Tx) -> datetime:
+    return tx.now + ATTEMPT_LIFETIME
+
+
+def _attempt(tx: Tx, keyring: Keyring, callback: Callback) -> _Attempt:
+    """A callback counts only in the browser that began it, or a link could sign a victim in."""
+    if (content := tickets.read(keyring, _PURPOSE, tx.now, callback.ticket)) is None:
+        raise AttemptInvalid("cookie")
+    state, nonce, verifier, target = content
+    attempt = _Attempt(Secret(state), Secret(nonce), Secret(verifier), target)
+    if not hmac.compare_digest(attempt.state.raw, callback.state.raw):
+        raise AttemptInvalid("state")
+    if tx.spent_states.has(attempt.state.sha256):
+        raise AttemptInvalid("replayed")
+    return attempt
+
+
+def _sign_in(
+    tx: Tx, party: RelyingParty, callback: Callback, token: IdToken
+) -> logins.Login | Denial:
+    attempt = _attempt(tx, party.keyring, callback)
+    user = identities.admit(tx, party.settings, token, callback.origin)
+    if isinstance(user, Denial):
+        return user
+    tx.spent_states.add(attempt.state.sha256, _deadline(tx))
+    return logins.open_session(tx, user, callback.origin, callback.session, callback.user_agent)

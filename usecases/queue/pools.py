@@ -1,0 +1,37 @@
+"""The slots of a pool. A claim takes one, and the attempt holds it until it ends."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from oncegate.domain.access.authorization import Action
+from oncegate.domain.access.principals import Staff
+from oncegate.domain.jobs.placement import RunnerKind
+from oncegate.domain.jobs.pools import Pool
+from oncegate.ports.transaction import Tx
+from oncegate.usecases.access.authorization import authorize
+
+
+@dataclass(frozen=True, slots=True)
+class PoolLoad:
+    pool: Pool
+    in_use: int
+    waiting: int
+
+
+def loads(tx: Tx, caller: Staff) -> Sequence[PoolLoad]:
+    tenant = authorize(tx, caller, Action.READ_WORKERS).tenant
+    return [
+        PoolLoad(pool, tx.pools.in_use(tenant, pool.name), tx.pools.waiting(tenant, pool.name))
+        for pool in tx.pools.of(tenant)
+    ]
+
+
+def is_full(tx: Tx, tenant: str, name: str | None) -> bool:
+    """To start an attempt on this answer, hold the tenant's lock."""
+    return name is not None and tx.pools.room(tenant, name) == 0
+
+
+def announce_room(tx: Tx, tenant: str, name: str) -> None:
+    """Wake the workers and the devices that may be waiting for a slot of the pool."""
+    heads = tx.queue.heads(RunnerKind.DEVICE, tenant)
+    tx.queue.announce([head for head in heads if head.backlog.placement.pool == name])

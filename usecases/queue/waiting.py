@@ -1,0 +1,96 @@
+"""What an execution waits for, in this order: approval, time, overlap, and a claim.
+
+Each function takes an execution that has passed the waits before it, and returns it with the next
+wait that applies. The caller stores the result through `completion`. A pool adds no wait of its
+own: a claim passes over the executions of a pool that is full.
+"""
+
+from oncegate.domain.jobs.jobs import Job
+from oncegate.domain.jobs.rules import Overlap, Rules
+from oncegate.domain.messages import message
+from oncegate.domain.runs.causes import Cause
+from oncegate.domain.runs.executions import Execution, Wait
+from oncegate.domain.values import replace
+from oncegate.ports.transaction import Tx
+
+SUPERSEDED = message("superseded", "A newer execution took its place.")
+PRUNED = message("job_pruned", "Its job was pruned while it waited.")
+
+
+def present_job(tx: Tx, execution: Execution) -> Job:
+    job = tx.jobs.get(execution.tenant, execution.job_id)
+    assert job is not None  # noqa: S101 (jobs are never deleted)
+    return job
+
+
+def for_approval(tx: Tx, rules: Rules, execution: Execution) -> Execution:
+    """Every start passes here, so nothing that needs approval can run without it.
+
+    A step comes with the *rules* that its workflow pinned. Only their approval still counts.
+    """
+    present = present_job(tx, execution).rules if execution.parent_id else rules
+    for each in present, rules:
+        if each.approval is not None and execution.lacks_approval(each):
+            return execution.wait(Wait.APPROVAL, tx.now, tx.now + each.approval.expires)
+    return for_time(tx, present, execution)
+
+
+def for_time(tx: Tx, rules: Rules, execution: Execution) -> Execution:
+    if execution.run_at is not None and execution.run_at > tx.now:
+        return execution.wait(Wait.TIME, tx.now, execution.run_at)
+    return for_overlap(tx, rules, execution)
+
+
+def for_overlap(tx: Tx, rules: Rules, execution: Execution) -> Execution:
+    if rules.overlap is not Overlap.ALLOW:
+        tx.jobs.lock_only(execution.job_id)
+        if is_superseded(tx, rules, execution):
+            return execution.skip(SUPERSEDED, tx.now)
+        if tx.queue.busy(execution.job_id):
+            return _behind_another(tx, rules, execution)
+    return for_claim(tx, rules, execution)
+
+
+def for_claim(tx: Tx, rules: Rules, execution: Execution) -> Execution:
+    """Make it ready, in the backlog of the pool and the priority that its job has now."""
+    old = execution.placement
+    if not execution.is_workflow and (old.pool, old.priority) != (rules.pool, rules.priority):
+        placement = replace(old, pool=rules.pool, priority=rules.priority)
+        execution = replace(execution, placement=placement, pool=rules.pool)
+        tx.queue.move(execution)
+    return execution.release(tx.now)
+
+
+def reconsider(tx: Tx, job: Job, execution: Execution) -> Execution:
+    """Judge a queued or ready execution by *job* as it is now.
+
+    It returns the same object if nothing changes. Every claim asks this, so an edit holds from its
+    commit on, however many executions wait.
+    """
+    rules = job.rules
+    if job.pruned:
+        return execution.withdraw(PRUNED, None, tx.now)
+    if execution.lacks_approval(rules):
+        return for_approval(tx, rules, execution)
+    if is_superseded(tx, rules, execution):
+        return execution.skip(SUPERSEDED, tx.now)
+    if rules.overlap is not Overlap.ALLOW and tx.queue.blocked(execution):
+        return _behind_another(tx, rules, execution)
+    return for_claim(tx, rules, execution)
+
+
+def newer_wins(rules: Rules, execution: Execution) -> bool:
+    """A backfill neither takes another execution's place nor loses its own."""
+    return rules.overlap is Overlap.LATEST and execution.cause is not Cause.BACKFILL
+
+
+def is_superseded(tx: Tx, rules: Rules, execution: Execution) -> bool:
+    return newer_wins(rules, execution) and tx.queue.overtaken(execution)
+
+
+def _behind_another(tx: Tx, rules: Rules, execution: Execution) -> Execution:
+    must_run = execution.cause is Cause.BACKFILL or execution.attempt > 0
+    if rules.overlap is Overlap.SKIP and not must_run:
+        reason = message("overlap_skipped", "An earlier execution had not ended.")
+        return execution.skip(reason, tx.now)
+    return execution if execution.queued else execution.wait(Wait.OVERLAP, tx.now)

@@ -1,0 +1,149 @@
+"""Approving and denying executions. Every door decides through `decide`."""
+
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cache, partial
+
+from oncegate.domain.access import audit
+from oncegate.domain.access.authorization import Action, may
+from oncegate.domain.access.principals import LocalPrincipal, Staff, covers
+from oncegate.domain.errors import Conflict, Damaged, Forbidden
+from oncegate.domain.jobs.approvals import Approval, Verdict, comment_line, denial
+from oncegate.domain.jobs.jobs import Definition, Job
+from oncegate.domain.messages import message
+from oncegate.domain.paging import Page, Paging
+from oncegate.domain.runs.executions import Execution, Wait
+from oncegate.ports.store import urgent, uses_reserve
+from oncegate.ports.transaction import Tx
+from oncegate.usecases.access.authorization import authorize
+from oncegate.usecases.queue import completion, waiting
+from oncegate.usecases.runs import executions, lifecycle
+from oncegate.usecases.workflows import progress, workflows
+
+LISTED_PER_JOB = 100
+"""Only the oldest requests of each job are listed, so that a flood of them hides no other job's."""
+
+
+@dataclass(frozen=True, slots=True)
+class ApprovalRequest:
+    """An execution that waits for approval, with what an approver needs to know."""
+
+    execution: Execution
+    job: Job
+    """As it is now."""
+    definition: Definition | None
+    """What will run. It is None if its stored form is damaged, in which case nothing can run."""
+
+    @property
+    def approval(self) -> Approval | None:
+        """The job's present one, so that removing an approver takes effect at once."""
+        pinned = self.definition.rules.approval if self.definition else None
+        return self.job.rules.approval or pinned
+
+    @property
+    def job_edited(self) -> bool:
+        return self.job.revision != self.execution.revision
+
+    def obstacle(self, decider: Staff, verdict: Verdict = Verdict.APPROVE) -> str | None:
+        """Why *decider*, who is granted the job, may not give this verdict."""
+        if isinstance(decider, LocalPrincipal):
+            return None
+        approval, name = self.approval, decider.username
+        named = approval is not None and approval.names(name, decider.teams)
+        if not (named and may(decider, Action.DECIDE_APPROVALS)):
+            return message("not_an_approver", "You are not one of this job's approvers.")
+        if verdict is Verdict.APPROVE and name in self.execution.askers:
+            return message(
+                "own_request",
+                "Someone else must approve this, because it was asked for by you or with a "
+                "token that you issued or rotated.",
+            )
+        return None
+
+
+@urgent
+@uses_reserve
+def decide(
+    tx: Tx, caller: Staff, execution_id: str, verdict: Verdict, comment: str | None = None
+) -> Execution:
+    """The execution's lock leaves one decision, whoever races. A local caller overrides `by`."""
+    caller, comment = authorize(tx, caller, Action.DECIDE_APPROVALS), comment_line(comment)
+    seen = executions.find(tx.executions.get, caller, execution_id)
+    if seen.needs_tenant_lock:
+        tx.pools.lock(seen.tenant)
+    _require_undecided(tx, seen)  # The locks below are in the right order only for such a one.
+    old = executions.find(tx.executions.lock, caller, seen.id)
+    _require_undecided(tx, old)
+    job = tx.jobs.lock(old.job_id)
+    # The person's access may have changed while the transaction waited for these locks.
+    caller = authorize(tx, caller, Action.DECIDE_APPROVALS)
+    executions.find(tx.executions.get, caller, old.id)
+    if obstacle := _request(tx, old, job).obstacle(caller, verdict):
+        raise Forbidden(obstacle)
+    if verdict is Verdict.DENY:
+        new = old.withdraw(denial(caller.actor, comment), caller.actor, tx.now)
+    elif job.pruned:
+        new = old.withdraw(waiting.PRUNED, None, tx.now)
+    else:
+        new = waiting.for_time(tx, job.rules, old.approve(caller.actor, comment, tx.now))
+    lifecycle.advance(tx, new)
+    if not (new.status.final or new.queued):  # Joining the queue has superseded the older ones.
+        workflows.move_on(tx, completion.supersede(tx, new))
+    facts = {"job": job.name, "comment": comment, "override": isinstance(caller, LocalPrincipal)}
+    tx.audit.add(audit.event(caller, tx.now, f"execution.{verdict}", old.id, None, facts, job.id))
+    return tx.executions.get(new.id) or new
+
+
+def request_of(tx: Tx, caller: Staff, execution_id: str) -> ApprovalRequest | None:
+    """None unless the execution waits for approval."""
+    caller = authorize(tx, caller, Action.READ_EXECUTIONS)
+    execution = executions.find(tx.executions.get, caller, execution_id)
+    job = tx.jobs.get(execution.tenant, execution.job_id)
+    if job is None or not _is_undecided(tx, execution):
+        return None
+    return _shown(tx, caller, [_request(tx, execution, job)])[0]
+
+
+def pending(tx: Tx, caller: Staff, paging: Paging) -> Page[ApprovalRequest]:
+    """The requests that *caller* may approve, oldest first."""
+    caller = authorize(tx, caller, Action.DECIDE_APPROVALS)
+    found: list[ApprovalRequest] = []
+    for job_id in tx.approvals.jobs_waiting(caller.tenant):
+        job = tx.jobs.get(caller.tenant, job_id)
+        if job is not None and covers(caller, job.name, job.rules.group):
+            oldest = tx.approvals.waiting(job_id, LISTED_PER_JOB)
+            requests = (_request(tx, each, job) for each in oldest if _is_undecided(tx, each))
+            found += (each for each in requests if each.obstacle(caller) is None)
+    found.sort(key=lambda each: each.execution.triggered_at)
+    listed = found[paging.offset : paging.offset + paging.size]
+    return Page(_shown(tx, caller, listed), len(found), paging)
+
+
+def _shown(tx: Tx, asker: Staff, requests: list[ApprovalRequest]) -> list[ApprovalRequest]:
+    definition = cache(partial(progress.definition_for, tx, asker))
+    return [
+        replace(each, definition=each.definition and definition(each.execution.revision))
+        for each in requests
+    ]
+
+
+def _request(tx: Tx, execution: Execution, job: Job) -> ApprovalRequest:
+    with suppress(Damaged):
+        return ApprovalRequest(execution, job, tx.jobs.definition(execution.revision))
+    return ApprovalRequest(execution, job, None)
+
+
+def _is_undecided(tx: Tx, execution: Execution) -> bool:
+    """A request is over when it expires, even if no worker has recorded that yet."""
+    expired = execution.due_at is None or execution.due_at <= tx.now
+    return execution.waiting_for is Wait.APPROVAL and not expired
+
+
+def _require_undecided(tx: Tx, execution: Execution) -> None:
+    if not _is_undecided(tx, execution):
+        raise Conflict(
+            message(
+                "not_awaiting_approval",
+                "The execution is not waiting for approval. It may have been decided, or expired.",
+            )
+        )

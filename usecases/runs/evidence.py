@@ -1,0 +1,145 @@
+"""Attaching files to executions. A file is on disk before its row, and outlasts it."""
+
+import uuid
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+
+from oncegate.domain.access.authorization import Action
+from oncegate.domain.access.principals import DevicePrincipal, ServicePrincipal, Staff, covers
+from oncegate.domain.errors import (
+    Conflict,
+    ExecutionAccessDenied,
+    NotFound,
+    OncegateError,
+    TooLarge,
+    Unavailable,
+)
+from oncegate.domain.messages import message
+from oncegate.domain.paging import Page, Paging
+from oncegate.domain.runs.evidence import (
+    MAX_FILES,
+    MAX_SIZE,
+    SIGNATURE,
+    Evidence,
+    file_name,
+    is_image,
+)
+from oncegate.domain.runs.executions import UUID, Execution
+from oncegate.ports.blobs import Blobs, Draft
+from oncegate.ports.store import Store
+from oncegate.ports.transaction import Tx
+from oncegate.usecases.access.authorization import authorize, lock_device
+from oncegate.usecases.runs import executions
+
+_UNKNOWN = message("unknown_evidence", "There is no evidence with that id.")
+TOO_LARGE = f"The file is larger than {MAX_SIZE // 2**20} MiB."
+
+
+@dataclass(frozen=True, slots=True)
+class Attached:
+    evidence: Evidence
+    replayed: bool
+
+
+def permit(tx: Tx, caller: DevicePrincipal, execution_id: str) -> Execution:
+    """Check access before the first byte is read. `attach` checks again after the last."""
+    caller = authorize(tx, caller, Action.WORK_ON_DEVICE)
+    return _permitted(tx, caller, executions.find(tx.executions.get, caller, execution_id))
+
+
+def append(draft: Draft, data: bytes) -> None:
+    if draft.size + len(data) > MAX_SIZE:
+        raise TooLarge(TOO_LARGE)
+    draft.write(data)
+
+
+def attach(
+    store: Store, blobs: Blobs, caller: DevicePrincipal, execution_id: str, draft: Draft, name: str
+) -> Attached:
+    sha256 = draft.sha256
+    try:
+        with blobs.lock(sha256):
+            draft.keep()
+            return store.write(_record, caller, execution_id, sha256, draft.size, file_name(name))
+    except Unavailable:
+        raise  # The row may yet be committed, so the file stays in doubt until the next `sweep`.
+    except OncegateError:
+        _settle(store, blobs, sha256)
+        raise
+
+
+def page(tx: Tx, caller: ServicePrincipal, execution_id: str, paging: Paging) -> Page[Evidence]:
+    execution = executions.summary(tx, caller, execution_id, Action.READ_EVIDENCE)
+    files = tx.evidence.of(execution.id)
+    return Page(files[paging.offset : paging.offset + paging.size], len(files), paging)
+
+
+def get(tx: Tx, caller: Staff | ServicePrincipal, evidence_id: str) -> Evidence:
+    caller = authorize(tx, caller, Action.READ_EVIDENCE)
+    evidence_id = evidence_id.lower()
+    evidence = tx.evidence.get(evidence_id) if UUID.fullmatch(evidence_id) else None
+    if evidence is None or evidence.tenant != caller.tenant:
+        raise NotFound(_UNKNOWN)
+    execution = tx.executions.summary(evidence.execution_id)
+    if execution is None or not covers(caller, execution.job_name, execution.job_group):
+        raise NotFound(_UNKNOWN)
+    return evidence
+
+
+def with_device_name(tx: Tx, caller: Staff, evidence_id: str) -> tuple[Evidence, str]:
+    evidence = get(tx, caller, evidence_id)
+    device = tx.devices.get(evidence.device_id)
+    return evidence, device.name if device else evidence.device_id
+
+
+def images(blobs: Blobs, files: Iterable[Evidence]) -> set[str]:
+    """The ids of those *files* that are images. One that cannot be read is not."""
+    found = set()
+    for each in files:
+        with suppress(Unavailable), blobs.open(each.sha256) as file:
+            if is_image(file.read(SIGNATURE)):
+                found.add(each.id)
+    return found
+
+
+def sweep(store: Store, blobs: Blobs, released: Iterable[str] = ()) -> None:
+    """Remove the files, *released* or in doubt, that no row uses, and what crashes left.
+
+    No other file is looked at: a worker started on the wrong database must not empty the folder.
+    """
+    blobs.drop_abandoned()
+    for sha256 in {*released, *blobs.in_doubt()}:
+        _settle(store, blobs, sha256)
+
+
+def _settle(store: Store, blobs: Blobs, sha256: str) -> None:
+    with blobs.lock(sha256):
+        if not store.read(lambda tx: tx.evidence.uses(sha256)):
+            blobs.remove(sha256)
+
+
+def _record(
+    tx: Tx, caller: DevicePrincipal, execution_id: str, sha256: str, size: int, name: str
+) -> Attached:
+    caller = lock_device(tx, caller)
+    # The lock makes sure that retention either sees this evidence or has removed the execution.
+    execution = _permitted(tx, caller, executions.find(tx.executions.lock, caller, execution_id))
+    own = [each for each in tx.evidence.of(execution.id) if each.device_id == caller.device_id]
+    for earlier in own:
+        if earlier.sha256 == sha256:
+            return Attached(earlier, replayed=True)
+    if len(own) >= MAX_FILES:
+        raise Conflict(f"A device may attach at most {MAX_FILES} files to one execution.")
+    evidence = Evidence(
+        str(uuid.uuid4()), caller.tenant, execution.id, caller.device_id, sha256, size, name, tx.now
+    )
+    tx.evidence.add(evidence)
+    return Attached(evidence, replayed=False)
+
+
+def _permitted(tx: Tx, caller: DevicePrincipal, execution: Execution) -> Execution:
+    executions.require_granted(caller, execution)
+    if execution.on_device and not tx.claims.of(caller.device_id, execution.id):
+        raise ExecutionAccessDenied
+    return execution

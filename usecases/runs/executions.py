@@ -1,0 +1,260 @@
+"""Looking at executions, cancelling them, and announcing them again."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from oncegate.domain import filters
+from oncegate.domain.access import audit, devices
+from oncegate.domain.access.authorization import Action
+from oncegate.domain.access.principals import (
+    AdminPrincipal,
+    DevicePrincipal,
+    Principal,
+    ServicePrincipal,
+    Staff,
+    covers,
+)
+from oncegate.domain.alerts.deliveries import Delivery, DeliveryStatus
+from oncegate.domain.errors import ExecutionAccessDenied, ExecutionNotFound, Invalid
+from oncegate.domain.messages import message
+from oncegate.domain.paging import Page, Paging
+from oncegate.domain.runs import output, transcripts
+from oncegate.domain.runs.evidence import Evidence
+from oncegate.domain.runs.executions import SHORT_ID, UUID, Execution, ExecutionSummary
+from oncegate.domain.values import frozen
+from oncegate.ports.store import consistent, urgent, uses_reserve
+from oncegate.ports.transaction import Tx
+from oncegate.usecases.access import granted_jobs
+from oncegate.usecases.access.authorization import authorize
+from oncegate.usecases.alerts import receiver_names
+from oncegate.usecases.runs import lifecycle, search
+from oncegate.usecases.workflows import progress
+
+E = TypeVar("E", bound=ExecutionSummary)
+
+SHORT_ID_REACH = 100_000
+"""How many of a tenant's latest executions a short id is sought in. An index of the ids' ends would
+reach them all, but every trigger would pay for it."""
+
+
+@dataclass(frozen=True, slots=True)
+class Detail:
+    execution: Execution
+    output: str
+    evidence: Sequence[Evidence]
+    deliveries: Sequence[Delivery]
+    offset: int
+    """Where to go on from, for the output that follows."""
+    steps: Sequence[progress.StepProgress] = ()
+    workflow: ExecutionSummary | None = None
+    """The one that it is a step of, if the caller may see that."""
+    parts: Sequence[transcripts.Part] = ()
+    """The same output, by attempt."""
+    receiver_names: Mapping[str, str | None] = field(default_factory=dict)
+    """By the id of the delivery."""
+    device_names: Mapping[str, str] = field(default_factory=dict)
+    """By the id of the device, for those that held an attempt."""
+    reruns: Sequence[ExecutionSummary] = ()
+    """Oldest first."""
+
+
+@frozen
+class Report:
+    """What a service is told. There is output or a result only where the job shares it."""
+
+    execution: ExecutionSummary
+    output: str | None = None
+    result: str | None = None
+
+
+def find(fetch: Callable[[str], E | None], caller: Principal, execution_id: str) -> E:
+    execution_id = execution_id.lower()
+    execution = fetch(execution_id) if UUID.fullmatch(execution_id) else None
+    if execution is None or execution.tenant != caller.tenant or _is_hidden(execution, caller):
+        raise ExecutionNotFound
+    return execution
+
+
+def require_granted(
+    caller: ServicePrincipal | DevicePrincipal, execution: ExecutionSummary
+) -> None:
+    if not caller.grant.covers(execution.job_name, execution.job_group):
+        raise ExecutionAccessDenied
+
+
+def summary(
+    tx: Tx, caller: ServicePrincipal, execution_id: str, action: Action, just_admitted: bool = False
+) -> ExecutionSummary:
+    caller = authorize(tx, caller, action, just_admitted=just_admitted)
+    execution = find(tx.executions.summary, caller, execution_id)
+    require_granted(caller, execution)
+    return execution
+
+
+@consistent
+def report(
+    tx: Tx, caller: ServicePrincipal, execution_id: str, action: Action = Action.FOLLOW_EXECUTIONS
+) -> Report:
+    execution = summary(tx, caller, execution_id, action)
+    if is_shared(tx, execution):
+        whole = find(tx.executions.get, caller, execution_id)
+        return Report(execution, _excerpt(tx, whole, 0).text, whole.result)
+    return Report(execution)
+
+
+def is_shared(tx: Tx, execution: ExecutionSummary) -> bool:
+    """The job must have shared its output then, and must still share it now."""
+    job = tx.jobs.get(execution.tenant, execution.job_id) if execution.shares_output else None
+    return job is not None and job.rules.share_output
+
+
+def require_own(tx: Tx, caller: ServicePrincipal, execution_id: str) -> None:
+    authorize(tx, caller, Action.FOLLOW_OWN_EXECUTIONS)
+    _require_own(caller, find(tx.executions.get, caller, execution_id))
+
+
+def get(tx: Tx, caller: Staff, execution_id: str) -> Execution:
+    caller = authorize(tx, caller, Action.READ_EXECUTIONS)
+    return find(tx.executions.get, caller, execution_id)
+
+
+@consistent
+def detail(tx: Tx, caller: Staff, execution_id: str, offset: int = 0) -> Detail:
+    """The id may be the short one that the console shows."""
+    caller = authorize(tx, caller, Action.READ_EXECUTIONS)
+    execution = find(tx.executions.get, caller, _whole_id(tx, caller, execution_id.lower()))
+    chunks = _chunks(tx, execution, offset)
+    printed = output.excerpt(chunks, offset, execution.output_size, execution.status.final)
+    reached = transcripts.settled(printed)
+    parts = transcripts.parts(execution, chunks, range(offset, reached))
+    evidence, deliveries = tx.evidence.of(execution.id), tx.deliveries.of(execution.id)
+    steps = progress.of(tx, caller, execution) if execution.is_workflow else ()
+    parent = tx.executions.summary(execution.parent_id) if execution.parent_id else None
+    workflow = None if parent is None or _is_hidden(parent, caller) else parent
+    return Detail(
+        execution,
+        printed.text,
+        evidence,
+        deliveries,
+        reached,
+        steps,
+        workflow,
+        parts,
+        {each.id: receiver_names.name_of(tx, each.revision, each.position) for each in deliveries},
+        _device_names(tx, execution),
+        [each for each in tx.executions.reruns(execution.id) if not _is_hidden(each, caller)],
+    )
+
+
+@consistent
+def excerpt(tx: Tx, caller: Staff, execution_id: str, offset: int = 0) -> output.Excerpt:
+    return _excerpt(tx, get(tx, caller, execution_id), offset)
+
+
+@consistent
+def page(
+    tx: Tx, caller: Staff, paging: Paging, where: filters.Executions = filters.Executions()
+) -> Page[Execution]:
+    caller = authorize(tx, caller, Action.READ_EXECUTIONS)
+    grant = granted_jobs.narrowed_grant(tx, caller, where.job)
+    if where.grep is not None:
+        return search.in_output(tx, caller.tenant, grant, where, paging)
+    return tx.executions.page(caller.tenant, grant, where, paging)
+
+
+@urgent
+@uses_reserve
+def cancel(tx: Tx, caller: Staff, execution_id: str) -> Execution:
+    caller = authorize(tx, caller, Action.CANCEL_EXECUTIONS)
+    return _cancel(tx, caller, _lock_to_cancel(tx, caller, execution_id))
+
+
+@uses_reserve
+def cancel_own(tx: Tx, caller: ServicePrincipal, execution_id: str) -> ExecutionSummary:
+    caller = authorize(tx, caller, Action.CANCEL_OWN_EXECUTIONS)
+    execution = _lock_to_cancel(tx, caller, execution_id)
+    require_granted(caller, execution)
+    _require_own(caller, execution)
+    return _cancel(tx, caller, execution)
+
+
+def redeliver(tx: Tx, caller: Staff, execution_id: str) -> Execution:
+    """Send each delivery that was given up again, as the same event. A repeat changes nothing."""
+    caller = authorize(tx, caller, Action.REDELIVER)
+    # The lock makes sure that retention either sees them pending or has removed the execution.
+    execution = find(tx.executions.lock, caller, execution_id)
+    failed = [d for d in tx.deliveries.of(execution.id) if d.status is DeliveryStatus.FAILED]
+    for delivery in failed:
+        tx.deliveries.requeue(delivery.revive(tx.now))
+    if failed:
+        action, after = "execution.redeliver", {"deliveries": [each.id for each in failed]}
+        tx.audit.add(
+            audit.event(caller, tx.now, action, execution.id, None, after, execution.job_id)
+        )
+    return execution
+
+
+def _is_hidden(execution: ExecutionSummary, asker: Principal) -> bool:
+    """For a person, nothing exists outside their grant. Services and devices are refused."""
+    granted = covers(asker, execution.job_name, execution.job_group)
+    return isinstance(asker, AdminPrincipal) and not granted
+
+
+def _device_names(tx: Tx, execution: Execution) -> Mapping[str, str]:
+    if not execution.on_device:
+        return {}
+    ids = {devices.id_in(each.actor) for each in execution.events}
+    found = map(tx.devices.get, sorted(filter(None, ids)))
+    return {each.id: each.name for each in found if each and each.tenant == execution.tenant}
+
+
+def _whole_id(tx: Tx, caller: Staff, given: str) -> str:
+    if not SHORT_ID.fullmatch(given):
+        return given
+    found = map(
+        tx.executions.summary, tx.executions.ids_ending(caller.tenant, given, SHORT_ID_REACH)
+    )
+    match [each.id for each in found if each and not _is_hidden(each, caller)]:
+        case []:
+            text = message("short_id_unknown", "No recent execution has this short id.")
+            raise ExecutionNotFound(text)
+        case [whole]:
+            return whole
+    raise Invalid(
+        message("short_id_shared", "Several executions have this short id; use a whole id.")
+    )
+
+
+def _require_own(caller: ServicePrincipal, execution: Execution) -> None:
+    if execution.actor != caller.actor:
+        raise ExecutionAccessDenied
+
+
+def _lock_to_cancel(tx: Tx, caller: Principal, execution_id: str) -> Execution:
+    """Take the locks in the order of whoever releases a waiting execution."""
+    seen = find(tx.executions.get, caller, execution_id)
+    if seen.needs_tenant_lock:
+        tx.pools.lock(seen.tenant)
+    if seen.queued:
+        tx.jobs.lock_only(seen.job_id)
+    return find(tx.executions.lock, caller, execution_id)
+
+
+def _cancel(tx: Tx, caller: Principal, old: Execution) -> Execution:
+    new = old.cancel(caller.actor, tx.now)
+    if new is not old:
+        lifecycle.advance(tx, new)
+        before, after = {"status": old.status}, {"status": new.status}
+        event = audit.event(caller, tx.now, "execution.cancel", old.id, before, after, old.job_id)
+        tx.audit.add(event)
+    return new
+
+
+def _excerpt(tx: Tx, execution: Execution, offset: int) -> output.Excerpt:
+    chunks = _chunks(tx, execution, offset)
+    return output.excerpt(chunks, offset, execution.output_size, execution.status.final)
+
+
+def _chunks(tx: Tx, execution: Execution, offset: int) -> Sequence[output.Chunk]:
+    return tx.output.since(execution.id, offset) if offset < execution.output_size else ()

@@ -1,0 +1,28 @@
+"""How every use case starts or changes an execution, with all that follows in the same commit."""
+
+from oncegate.domain.jobs.jobs import Job
+from oncegate.domain.runs.causes import Start
+from oncegate.domain.runs.executions import Execution
+from oncegate.domain.runs.idempotency import Receipt
+from oncegate.ports.transaction import Tx
+from oncegate.usecases.queue import completion
+from oncegate.usecases.workflows import admission, workflows
+
+
+def start(tx: Tx, job: Job, wanted: Start, receipt: Receipt | None = None) -> Execution:
+    """Check the parameters, decide what the execution waits for, and store it."""
+    execution, concerned = admission.enter(tx, job, wanted, receipt)
+    if execution.ready and execution.pool is None:
+        return execution
+    workflows.move_on(tx, concerned)
+    return tx.executions.get(execution.id) or execution
+
+
+def advance(tx: Tx, *executions: Execution) -> None:
+    workflows.move_on(tx, completion.store(tx, *executions))
+
+
+def release_queued(tx: Tx, job_id: int) -> None:
+    """Let the job's next queued execution go, if no other is in its way."""
+    tx.jobs.lock_only(job_id)
+    workflows.move_on(tx, completion.release_queued(tx, job_id))

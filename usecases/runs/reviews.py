@@ -1,0 +1,94 @@
+"""Judging the executions that wait by their job as it is now.
+
+A claim judges the execution that it takes, so no limit depends on how far a review has got. An edit
+only records that the job needs a review. The review then moves what waits, a batch in each commit.
+If the process that applied the edit dies, a scheduler finishes the review.
+"""
+
+from collections.abc import Sequence
+
+from oncegate.domain.jobs.jobs import Job
+from oncegate.domain.jobs.rules import Overlap
+from oncegate.domain.runs.executions import Execution, Wait
+from oncegate.ports.store import Store
+from oncegate.ports.transaction import Tx
+from oncegate.usecases.queue import pools, waiting
+from oncegate.usecases.runs import lifecycle, waiting_runs
+
+BATCH = 100
+LIMITS = frozenset({"approval", "overlap", "pool", "priority"})
+"""The keys whose edit concerns the executions that wait."""
+
+
+def cleared(tx: Tx, ready: Execution) -> Execution | None:
+    """*ready* as it may start now. Otherwise None, and it waits or has ended as its job says."""
+    job = waiting.present_job(tx, ready)
+    if is_limited(job):  # Claims that could exceed a limit together take turns under this lock.
+        if ready.on_device:
+            tx.pools.lock(job.tenant)
+        elif job.tenant in tx.pools.try_locks([job.tenant]):  # A worker has other tenants to serve.
+            return None
+    judged = waiting.reconsider(tx, job, ready)
+    if not judged.ready:
+        _store(tx, judged)
+        return None
+    return None if pools.is_full(tx, job.tenant, job.rules.pool) else judged
+
+
+def is_limited(job: Job) -> bool:
+    """Whether one attempt of the job can keep another from starting."""
+    return job.rules.pool is not None or job.rules.overlap is not Overlap.ALLOW
+
+
+def pending(tx: Tx, tenant: str | None = None) -> Sequence[tuple[str, int]]:
+    """The tenant and the id of some of the jobs that need a review."""
+    return tx.waiting_runs.reviews(tenant, BATCH)
+
+
+def finish(store: Store, tenant: str) -> None:
+    while jobs := store.read(pending, tenant):
+        for _, job_id in jobs:
+            store.write(advance, tenant, job_id)
+
+
+def advance(tx: Tx, tenant: str, job_id: int) -> None:
+    """Review one batch of the job's executions, oldest first."""
+    tx.pools.lock(tenant)
+    job = tx.jobs.lock(job_id)
+    position = tx.waiting_runs.review_position(job_id)
+    if position is None:
+        return
+    size = waiting_runs.WORKFLOW_BATCH if job.pruned and _has_workflows(tx, job) else BATCH
+    batch = tx.waiting_runs.oldest(job_id, waiting_runs.WAITS, position, size)
+    for run in batch:
+        execution = tx.queue.take(run.execution_id)
+        if execution is None:  # Another transaction holds it, and may yet roll back.
+            break
+        _review(tx, job, execution)
+        position = run.position
+    done = len(batch) < size and (not batch or position == batch[-1].position)
+    tx.waiting_runs.save_review(job_id, None if done else position)
+
+
+def _has_workflows(tx: Tx, job: Job) -> bool:
+    return bool(tx.waiting_runs.oldest(job.id, [Wait.STEPS], 0, 1))
+
+
+def _review(tx: Tx, job: Job, execution: Execution) -> None:
+    if execution.queued or execution.ready:
+        judged = waiting.reconsider(tx, job, execution)
+        if judged.waiting_for is not execution.waiting_for:
+            _store(tx, judged)
+    elif job.pruned and waiting_runs.still_waits(tx, execution):
+        if execution.waiting_for is Wait.STEPS:
+            lifecycle.advance(tx, execution.cancel(job.source, tx.now))
+        else:
+            lifecycle.advance(tx, execution.withdraw(waiting.PRUNED, None, tx.now))
+    elif execution.waiting_for is Wait.APPROVAL and waiting.is_superseded(tx, job.rules, execution):
+        _store(tx, execution.skip(waiting.SUPERSEDED, tx.now))
+
+
+def _store(tx: Tx, judged: Execution) -> None:
+    """It may have stepped back from the head of its job's queue, which lets another go."""
+    lifecycle.advance(tx, judged)
+    lifecycle.release_queued(tx, judged.job_id)

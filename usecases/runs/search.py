@@ -1,0 +1,51 @@
+"""Searches that no index covers, a bounded stage at a time."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import TypeVar
+
+from oncegate.domain import filters
+from oncegate.domain.access.grants import Grant
+from oncegate.domain.paging import MOST, Page, Paging
+from oncegate.domain.runs import output
+from oncegate.domain.runs.executions import Execution
+from oncegate.ports.transaction import Tx
+
+T = TypeVar("T")
+
+MAX_EXECUTIONS, MAX_BYTES = 1000, 8 * 2**20
+"""A stage of a search of output stops once it has looked at this many, or at this much."""
+
+
+def in_output(
+    tx: Tx, tenant: str, grant: Grant | None, where: filters.Executions, paging: Paging
+) -> Page[Execution]:
+    """For a caller who is already authorized. A stage also ends when the page is full."""
+    sought, wanted = (where.grep or "").casefold(), paging.offset + paging.size
+    stage = tx.search.entries(tenant, grant, where, Paging(1, MAX_EXECUTIONS + 1, 0, paging.after))
+    found: list[Execution] = []
+    size, stop = 0, stage.next
+    for looked_at, entry in enumerate(stage.records):
+        if len(found) >= wanted or looked_at >= MAX_EXECUTIONS or size >= MAX_BYTES:
+            stop = stage.records[looked_at - 1].position
+            break
+        chunks = tx.output.since(entry.execution_id, 0) if entry.output_size else ()
+        printed = output.excerpt(chunks, 0, entry.output_size, True)
+        size += len(printed.data)
+        if sought in printed.text.casefold() and (match := tx.executions.get(entry.execution_id)):
+            found.append(match)
+    return replace(Page.cut(found, paging), next=stop)
+
+
+def gather(
+    stage: Callable[[Paging], Page[T]], limit: int, after: int | None = None, stages: int = MOST
+) -> Page[T]:
+    """Go from stage to stage, each in a short read of its own, until *limit* are found."""
+    paging = Paging(1, limit, 0, after)
+    found: list[T] = []
+    for _ in range(stages):
+        page = stage(replace(paging, size=limit - len(found), after=after))
+        found += page.records
+        if (after := page.next) is None or len(found) >= limit:
+            break
+    return Page(found, len(found), paging, after)

@@ -1,0 +1,156 @@
+"""A caller's request to start a job, which makes one execution for each idempotency key."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+
+from oncegate.domain.access import audit
+from oncegate.domain.access.authorization import Action
+from oncegate.domain.access.principals import (
+    LocalPrincipal,
+    ServicePrincipal,
+    Staff,
+    key_owner,
+    people_behind,
+)
+from oncegate.domain.errors import InvalidKey, JobNotFound, JobNotTriggerable
+from oncegate.domain.jobs.jobs import Job
+from oncegate.domain.jobs.params import PatternCheck, from_texts, require_matched
+from oncegate.domain.jobs.rules import Overlap
+from oncegate.domain.policy import Policy
+from oncegate.domain.runs import secret_params
+from oncegate.domain.runs.causes import Cause, Start
+from oncegate.domain.runs.executions import ExecutionSummary
+from oncegate.domain.runs.idempotency import Receipt, TriggerRequest, optional_key
+from oncegate.domain.values import frozen
+from oncegate.ports.store import batchable
+from oncegate.ports.transaction import Tx
+from oncegate.usecases.access import granted_jobs
+from oncegate.usecases.access.authorization import authorize
+from oncegate.usecases.queue import execution_secrets
+from oncegate.usecases.runs import executions, lifecycle
+from oncegate.usecases.workflows import resumes
+
+Starter = ServicePrincipal | Staff
+
+
+@frozen
+class Triggered:
+    execution: ExecutionSummary
+    replayed: bool
+
+
+@batchable
+def trigger(
+    tx: Tx,
+    caller: Starter,
+    policy: Policy,
+    request: TriggerRequest,
+    matched: Collection[PatternCheck] = (),
+) -> Triggered:
+    """Run it through `matching.write`, which supplies *matched*.
+
+    Receipt, execution and audit event commit together, so there is no state in between. Two racing
+    callers may both find no receipt. Its unique index then stops one, whose transaction runs again.
+    """
+    cause = _cause(caller)  # The door knows it, and the stored credential does not.
+    caller = authorize(tx, caller, Action.START_JOBS)
+    job = _granted_job(tx, caller, request.job)
+    if request.key is None and isinstance(caller, ServicePrincipal):
+        raise InvalidKey
+    if earlier := _replay(tx, key_owner(caller), job, request):
+        return Triggered(earlier, replayed=True)
+    if job.pruned:
+        raise JobNotFound
+    if not job.enabled:
+        raise JobNotTriggerable
+    secret_params.refuse_as_arguments(job.rules.params, request.arguments)
+    params = from_texts(job.rules.params, request.params) if request.as_text else request.params
+    require_matched(job.rules.params, params, matched)
+    run_at = request.later.run_at(tx.now) if request.later else None
+    receipt = None
+    if request.key is not None:
+        ttl = job.rules.idempotency_ttl or policy.idempotency_ttl
+        receipt = Receipt(key_owner(caller), request.key, request.fingerprint, ttl, run_at)
+    wanted = Start(
+        cause,
+        caller.actor,
+        params,
+        run_at=run_at,
+        deferred=request.deferred,
+        askers=people_behind(caller),
+    )
+    if request.rerun is not None:
+        wanted = request.rerun.applied_to(wanted)
+        if wanted.resumes is not None:
+            resumes.require_resumable(tx, wanted.resumes)
+    execution = lifecycle.start(tx, job, wanted, receipt)
+    if job.rules.overlap is not Overlap.ALLOW:
+        authorize(tx, caller, Action.START_JOBS)  # It may have waited for the job's lock.
+    facts = {"job": job.name}
+    if isinstance(caller, ServicePrincipal):
+        facts["keyId"] = caller.key_id
+    tx.audit.add(audit.event(caller, tx.now, "execution.start", execution.id, None, facts, job.id))
+    return Triggered(execution, replayed=False)
+
+
+def trigger_deferred(
+    tx: Tx,
+    caller: LocalPrincipal,
+    policy: Policy,
+    request: TriggerRequest,
+    matched: Collection[PatternCheck] = (),
+) -> executions.Detail:
+    """`trigger`, for a host's transaction. Until it commits, only that can see the execution."""
+    started = trigger(tx, caller, policy, replace(request, deferred=True), matched)
+    return executions.detail(tx, caller, started.execution.id)
+
+
+def startable_job(tx: Tx, caller: Starter, job: str | int) -> Job:
+    return _granted_job(tx, authorize(tx, caller, Action.START_JOBS), job)
+
+
+def rerun(
+    tx: Tx,
+    caller: Staff,
+    policy: Policy,
+    execution_id: str,
+    key: str | None,
+    only_failed: bool = False,
+    secrets: Mapping[str, object] | None = None,
+    matched: Collection[PatternCheck] = (),
+) -> Triggered:
+    """Start the job as it is now, with the parameters and the slot of an earlier execution.
+
+    Its secret parameters are not kept, so the caller gives them again as *secrets*.
+    """
+    earlier = executions.get(tx, caller, execution_id)
+    if only_failed:
+        earlier.require_failed_workflow()
+        tx.pools.lock(earlier.tenant)  # Two resumes at once go in turn, even with one key.
+    declared = startable_job(tx, caller, earlier.job_id).rules.params
+    params = secret_params.for_rerun(declared, earlier.params, earlier.secret_params, secrets or {})
+    request = TriggerRequest.to_rerun(earlier, params, optional_key(key), only_failed)
+    return trigger(tx, caller, policy, request, matched)
+
+
+def _granted_job(tx: Tx, asker: Starter, job: str | int) -> Job:
+    if isinstance(asker, ServicePrincipal):
+        return asker.grant.require(granted_jobs.lookup(tx, asker.tenant, job))
+    return granted_jobs.find(tx, asker, job, pruned_too=True)
+
+
+def _replay(tx: Tx, owner: str, job: Job, request: TriggerRequest) -> ExecutionSummary | None:
+    """The execution that the request's key has made. A key that has expired is freed."""
+    found = tx.executions.receipt(job.id, owner, request.key) if request.key else None
+    if found is None:
+        return None
+    receipt, execution = found
+    if not receipt.stands(execution, tx.now):
+        tx.executions.drop_receipt(execution.id)
+        return None
+    execution_secrets.decrypted_receipt(tx, receipt, execution.id).require_same(request)
+    return execution
+
+
+def _cause(caller: Starter) -> Cause:
+    return caller.cause if isinstance(caller, LocalPrincipal | ServicePrincipal) else Cause.CONSOLE

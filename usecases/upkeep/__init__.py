@@ -1,0 +1,4 @@
+"""Keeping a gate healthy: backups, keys, retention, monitoring and the overview.
+
+It may import every other subject.
+"""

@@ -1,0 +1,217 @@
+"""Each thing that can need attention, as one function. They show only what the asker may see."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import islice
+
+from oncegate.domain.access.authorization import Action, may
+from oncegate.domain.access.principals import PERSON, Staff, covers
+from oncegate.domain.messages import message
+from oncegate.domain.paging import Paging
+from oncegate.domain.policy import Policy
+from oncegate.domain.runs.executions import Status
+from oncegate.domain.upkeep.overview import REACH, Concern, ConcernKind, Subject
+from oncegate.ports.repositories.overview import FailedDelivery
+from oncegate.ports.transaction import Tx
+from oncegate.usecases.alerts import receiver_names
+from oncegate.usecases.runs import approvals
+from oncegate.usecases.upkeep import monitoring
+from oncegate.usecases.workers import workers
+
+LISTED = 10
+"""How many of one kind are shown. One more is read, to tell whether there are more."""
+
+DELIVERIES_READ = 200
+"""How many failed deliveries the failing receivers are sought among. One receiver can have many."""
+
+
+def find(
+    tx: Tx, asker: Staff, policy: Policy, own_tenant: str
+) -> tuple[list[Concern], list[ConcernKind]]:
+    """What is listed, and the kinds of which there is more.
+
+    *own_tenant* is that of the gate itself, whose admins hear of the gate's own alerts.
+    """
+    failed = _failed_deliveries(tx, asker, own_tenant)
+    found = [
+        *_without_worker(tx, asker, policy),
+        *_troubled(tx, asker),
+        *_overdue(tx, asker),
+        *_stuck(tx, asker),
+        *_slow(tx, asker),
+        *_awaiting_approval(tx, asker),
+        *_undelivered(tx, failed),
+        *_failing_hooks(tx, asker),
+        *sorted(
+            [*_expiring_tokens(tx, asker), *_expiring_secrets(tx, asker)],
+            key=lambda each: each.time or tx.now,
+        ),
+        *_tokens_of_disabled_issuers(tx, asker),
+    ]
+    listed: list[Concern] = []
+    cut = []
+    for kind in ConcernKind:
+        of_kind = [each for each in found if each.kind is kind]
+        listed += of_kind[:LISTED]
+        unread = kind is ConcernKind.DELIVERY and len(failed) > DELIVERIES_READ
+        if unread or len(of_kind) > LISTED:
+            cut.append(kind)
+    return listed, cut
+
+
+def _without_worker(tx: Tx, asker: Staff, policy: Policy) -> Iterator[Concern]:
+    # Under Celery, an application's own workers do not report themselves.
+    for head in () if policy.brokered else workers.unserved(tx):
+        if head.backlog.tenant == asker.tenant and covers(asker, head.job_name, head.job_group):
+            text = message("concern_unserved", "It has work that no live worker can run.")
+            if labels := head.backlog.placement.labels:
+                text = message(
+                    "concern_unlabelled",
+                    "It has work that no live worker can run. It needs one labelled %(labels)s.",
+                    labels=", ".join(map(repr, labels)),
+                )
+            yield Concern(ConcernKind.NO_WORKER, head.job_name, text)
+    for job_id in tx.overview.next_to_fire(asker.tenant, asker.grant, LISTED + 1):
+        job = tx.jobs.get(asker.tenant, job_id)
+        if job and job.next_fire_at and tx.now - job.next_fire_at > monitoring.STALLED:
+            text = message("concern_unscheduled", "It is due, but no worker is firing schedules.")
+            yield Concern(ConcernKind.NO_WORKER, job.name, text, job.next_fire_at)
+
+
+def _troubled(tx: Tx, asker: Staff) -> Iterator[Concern]:
+    search = partial(tx.overview.troubles, asker.tenant, asker.grant, LISTED + 1)
+    for trouble in *search(missed=False), *search(missed=True):
+        kept = tx.executions.summary(trouble.execution_id) if trouble.execution_id else None
+        kind, text = ConcernKind.FAILING, message("concern_failed", "Its last run failed.")
+        if trouble.status is Status.SKIPPED:
+            kind, text = ConcernKind.MISSED, message("concern_missed", "Its last slot was missed.")
+        elif trouble.count > 1:
+            text = message(
+                "concern_failing",
+                "%(count)s runs in a row have not succeeded.",
+                count=trouble.count,
+            )
+        yield Concern(kind, trouble.job_name, text, trouble.time, kept.id if kept else None)
+
+
+def _overdue(tx: Tx, asker: Staff) -> Iterator[Concern]:
+    text = message("concern_overdue", "It has not succeeded within the time that is expected.")
+    for name, since in tx.overview.overdue(asker.tenant, asker.grant, LISTED + 1):
+        yield Concern(ConcernKind.MISSED, name, text, since)
+
+
+def _stuck(tx: Tx, asker: Staff) -> Iterator[Concern]:
+    alive = (each.claimant for each in tx.workers.all() if each.alive(tx.now))
+    for job_id, worker in sorted({(job, each.name) for each in alive for job in each.stuck_jobs}):
+        job = tx.jobs.get(asker.tenant, job_id)
+        if job is not None and covers(asker, job.name, job.rules.group):
+            text = message(
+                "concern_stuck",
+                "Its function does not stop; restart the worker %(worker)s, or isolate the job.",
+                worker=worker,
+            )
+            yield Concern(ConcernKind.STUCK, job.name, text)
+
+
+def _slow(tx: Tx, asker: Staff) -> Iterator[Concern]:
+    text = message("concern_slow", "It is running for longer than it should.")
+    for each in filter(None, map(tx.executions.summary, tx.conditions.overrunning())):
+        if each.tenant == asker.tenant and covers(asker, each.job_name, each.job_group):
+            yield Concern(ConcernKind.SLOW, each.job_name, text, each.started_at, each.id)
+
+
+def _awaiting_approval(tx: Tx, asker: Staff) -> Iterator[Concern]:
+    if may(asker, Action.DECIDE_APPROVALS):
+        for request in approvals.pending(tx, asker, Paging(size=LISTED + 1)).records:
+            each = request.execution
+            text = message("concern_approval", "%(actor)s asks to run it.", actor=each.actor)
+            yield Concern(ConcernKind.APPROVAL, each.job_name, text, each.triggered_at, each.id)
+
+
+def _failed_deliveries(tx: Tx, asker: Staff, own_tenant: str) -> list[FailedDelivery]:
+    since, search = tx.now - REACH, tx.overview.failed_deliveries
+    found = [*search(asker.tenant, asker.grant, since, DELIVERIES_READ + 1)]
+    if asker.tenant == own_tenant and may(asker, Action.READ_WORKERS):
+        found += search(None, None, since, DELIVERIES_READ + 1)
+    return found
+
+
+def _undelivered(tx: Tx, failed: Sequence[FailedDelivery]) -> Iterator[Concern]:
+    newest: dict[tuple[str | None, str], FailedDelivery] = {}
+    for each in failed:
+        newest.setdefault((each.job_name, each.receiver_key), each)
+    for each in islice(newest.values(), LISTED + 1):
+        text = message(
+            "concern_delivery",
+            "Sending to %(receiver)s failed: %(error)s",
+            receiver=receiver_names.name_of(tx, each.revision, each.position) or each.origin,
+            error=each.error,
+        )
+        subject, about = (
+            each.job_name or each.origin,
+            Subject.JOB if each.job_name else Subject.RECEIVER,
+        )
+        yield Concern(
+            ConcernKind.DELIVERY, subject, text, each.time, each.execution_id, about=about
+        )
+
+
+def _failing_hooks(tx: Tx, asker: Staff) -> Iterator[Concern]:
+    if may(asker, Action.READ_HOOKS):
+        ids = tx.hook_deliveries.hooks_refusing(asker.tenant, LISTED + 1)
+        for hook in filter(None, map(tx.hooks.get, ids)):
+            for latest in tx.hook_deliveries.latest(hook.id, 1):
+                reason = latest.verdicts[0].reason or ""
+                yield Concern(
+                    ConcernKind.HOOK, hook.name, reason, latest.time, id=hook.id, about=Subject.HOOK
+                )
+
+
+def _expiring_tokens(tx: Tx, asker: Staff) -> Iterator[Concern]:
+    if may(asker, Action.READ_TOKENS):
+        until = tx.now + monitoring.EXPIRY_NOTICE
+        key_ids = tx.overview.expiring_tokens(asker.tenant, until, LISTED + 1)
+        for token in filter(None, map(tx.tokens.get, key_ids)):
+            text = message(
+                "concern_expiring", "The token %(prefix)s expires soon.", prefix=token.prefix
+            )
+            yield Concern(
+                ConcernKind.EXPIRING,
+                token.account,
+                text,
+                token.expires_at,
+                id=token.key_id,
+                about=Subject.TOKEN,
+            )
+
+
+def _tokens_of_disabled_issuers(tx: Tx, asker: Staff) -> Iterator[Concern]:
+    if may(asker, Action.READ_TOKENS):
+        for token in tx.tokens.of_disabled_issuers(asker.tenant, LISTED + 1):
+            text = message(
+                "concern_issuer_disabled",
+                "The token %(prefix)s was issued by %(name)s, who is disabled; rotate it.",
+                prefix=token.prefix,
+                name=(token.issued_by or "").removeprefix(PERSON),
+            )
+            kind = ConcernKind.ISSUER_DISABLED
+            yield Concern(kind, token.account, text, id=token.key_id, about=Subject.TOKEN)
+
+
+def _expiring_secrets(tx: Tx, asker: Staff) -> Iterator[Concern]:
+    if may(asker, Action.READ_HOOKS):
+        until = tx.now + monitoring.EXPIRY_NOTICE
+        ids = tx.overview.expiring_secrets(asker.tenant, until, LISTED + 1)
+        text = message(
+            "concern_old_secret",
+            "The hook's old secret expires soon, and its sender has not used the new one yet.",
+        )
+        for hook in filter(None, map(tx.hooks.get, ids)):
+            yield Concern(
+                ConcernKind.EXPIRING,
+                hook.name,
+                text,
+                hook.overlap_ends_at,
+                id=hook.id,
+                about=Subject.HOOK,
+            )

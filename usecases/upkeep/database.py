@@ -1,0 +1,109 @@
+"""Making, opening, migrating, checking, compacting and copying a whole database."""
+
+import hashlib
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from oncegate.domain.errors import Invalid, Misconfigured, Unavailable
+from oncegate.domain.upkeep.locations import is_url, schema_name
+from oncegate.ports.blobs import Blobs
+from oncegate.ports.home import Home
+from oncegate.ports.maintenance import Database, Progress
+from oncegate.ports.transaction import Tx
+from oncegate.usecases.upkeep import keys
+
+
+@dataclass(frozen=True, slots=True)
+class Compaction:
+    size_before: int
+    size_after: int
+
+
+def create(database: Database, home: Home, *, data_in_home: bool) -> None:
+    """Make whatever is missing. Any number of processes may do so at once.
+
+    A node that is given its pepper, and keeps its data elsewhere, needs no home folder.
+    """
+    try:
+        if data_in_home or home.pepper_file:
+            home.make()
+        database.create()
+        database.upgrade()
+        # A new pepper would not open an old database. It would only hide that one is missing.
+        if home.pepper_file and not database.store.read(lambda tx: tx.peppers.known()):
+            home.make_first_pepper()
+    except OSError as error:
+        raise Misconfigured(f"Cannot make {error.filename}: {error.strerror}.") from None
+
+
+def upgrade(database: Database) -> None:
+    database.version()  # This refuses a newer database before anything is locked or written.
+    database.upgrade()
+
+
+def downgrade(database: Database, to: str | None) -> None:
+    database.version()
+    if database.file:
+        database.file.require_unused()
+    database.downgrade(to)
+
+
+def compact(database: Database) -> Compaction:
+    """Rewriting the file blocks every write, which would cost a running worker its leases."""
+    if (file := database.file) is None:
+        raise Misconfigured(
+            "This is for SQLite; PostgreSQL reuses the space by itself, and its VACUUM FULL "
+            "gives it back."
+        )
+    database.version()
+    before = file.size()
+    file.require_unused()
+    file.compact()
+    return Compaction(before, file.size())
+
+
+def copy(
+    database: Database, url: str, progress: Progress, schema: str | None = None
+) -> Mapping[str, int]:
+    if not is_url(url):
+        raise Invalid("The target must be a postgresql:// URL.")
+    return database.copy_to(url.strip(), None if schema is None else schema_name(schema), progress)
+
+
+def check(database: Database, blobs: Blobs) -> list[str]:
+    """Return a sentence for each problem. Some problems keep the rest from being looked for."""
+    found: list[str] = []
+    try:
+        for problem in _problems(database, blobs):
+            found.append(problem)
+    except (Misconfigured, Unavailable) as error:
+        found.append(error.detail)
+    return found
+
+
+def _problems(database: Database, blobs: Blobs) -> Iterator[str]:
+    yield from database.damage()
+    database.require_latest_version()
+    yield from database.broken_references()
+    for sha256 in database.evidence_digests():
+        yield from _evidence_problems(database, blobs, sha256)
+    held = database.keyring.ids()
+    for pepper_id in sorted(database.store.read(keys.needed).difference(held)):
+        yield f"The pepper with id {pepper_id} is needed, and missing."
+    yield from database.undecryptable()
+
+
+def _evidence_problems(database: Database, blobs: Blobs, sha256: str) -> Iterator[str]:
+    try:
+        with blobs.open(sha256) as file:
+            digest = hashlib.sha256(file.read())
+    except (Unavailable, OSError):
+        if database.store.read(_is_used, sha256):  # Retention may have deleted it meanwhile.
+            yield f"The evidence file {sha256} is missing or cannot be read."
+    else:
+        if digest.hexdigest() != sha256:
+            yield f"The evidence file {sha256} does not match its digest."
+
+
+def _is_used(tx: Tx, sha256: str) -> bool:
+    return tx.evidence.uses(sha256)

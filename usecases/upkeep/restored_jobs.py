@@ -1,0 +1,66 @@
+"""Putting jobs' definitions back as a backup had them, where that opens no access."""
+
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import replace
+
+from oncegate.domain.access.principals import LocalPrincipal
+from oncegate.domain.errors import Conflict, Damaged, Invalid
+from oncegate.domain.jobs.jobs import Job
+from oncegate.domain.jobs.steps import Workflow
+from oncegate.domain.runs.executions import Execution
+from oncegate.domain.upkeep.restores import Difference, Fate, same_access
+from oncegate.ports.calendar import Calendar
+from oncegate.ports.transaction import Tx
+from oncegate.usecases.jobs import definitions
+
+
+def put_back(
+    tx: Tx,
+    operator: LocalPrincipal,
+    calendar: Calendar,
+    revisions: Mapping[int, int | None],
+    unfinished: Iterable[Execution],
+) -> list[Difference]:
+    """*revisions* are those of `CarriedOver`. A new job is pruned, unless something needs it."""
+    fates, new = dict[int, tuple[Job, Fate]](), []
+    needed = {
+        (each.tenant, name)
+        for each in unfinished
+        for name in (each.job_name, *(each.plan.revisions if each.plan else ()))
+    }
+    for job_id, revision in revisions.items():
+        job = tx.jobs.lock(job_id)
+        if revision is None:
+            new.append(job)
+        elif _redefine(tx, replace(operator, tenant=job.tenant), calendar, job, revision):
+            fates[job_id] = job, Fate.UNDONE
+        else:
+            fates[job_id] = job, Fate.KEPT
+            needed |= _steps(tx, job)
+    while used := [job for job in new if (job.tenant, job.name) in needed]:
+        new = [job for job in new if (job.tenant, job.name) not in needed]
+        for job in used:
+            fates[job.id] = job, Fate.KEPT
+            needed |= _steps(tx, job)
+    for job in new:
+        definitions.prune_job(tx, replace(operator, tenant=job.tenant), job.source, job.name)
+        fates[job.id] = job, Fate.REMOVED
+    return [Difference(fate, "job", job.name, job.id, job.tenant) for job, fate in fates.values()]
+
+
+def _redefine(tx: Tx, caller: LocalPrincipal, calendar: Calendar, job: Job, revision: int) -> bool:
+    """The newer definition also stays if `apply` refuses the older, such as for a past `at`."""
+    with suppress(Conflict, Damaged, Invalid):
+        old = tx.jobs.definition(revision)
+        if old.name == job.name and same_access(old.rules, job.rules):
+            definitions.apply(tx, caller, calendar, job.source, [old], False)
+            return True
+    return False
+
+
+def _steps(tx: Tx, job: Job) -> set[tuple[str, str]]:
+    with suppress(Damaged):
+        if isinstance(target := tx.jobs.definition(job.revision).target, Workflow):
+            return {(job.tenant, step.job) for step in target.steps.values()}
+    return set()

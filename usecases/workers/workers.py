@@ -1,0 +1,52 @@
+"""Which workers are alive, and which work none of them can take."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from oncegate.domain.access.authorization import Action
+from oncegate.domain.access.principals import Staff
+from oncegate.domain.jobs.placement import Claimant, RunnerKind
+from oncegate.domain.workers.workers import WorkerRecord
+from oncegate.ports.repositories.queue import Head
+from oncegate.ports.transaction import Tx
+from oncegate.usecases.access.authorization import authorize
+
+
+@dataclass(frozen=True, slots=True)
+class WorkerLoad:
+    worker: WorkerRecord
+    running: int
+
+
+def loads(tx: Tx, caller: Staff) -> Sequence[WorkerLoad]:
+    """Workers serve every tenant, but only the caller's own executions are counted."""
+    running = tx.workers.running(authorize(tx, caller, Action.READ_WORKERS).tenant)
+    alive = (each for each in tx.workers.all() if each.alive(tx.now))
+    return [WorkerLoad(each, running.get(each.claimant.name, 0)) for each in alive]
+
+
+def report(tx: Tx, claimant: Claimant, version: str, concurrency: int) -> None:
+    """Record that a worker is alive, and forget those that have fallen silent."""
+    for other in tx.workers.all():
+        if not other.alive(tx.now) and other.claimant.name != claimant.name:
+            tx.workers.remove(other.claimant.name)
+    tx.workers.put(WorkerRecord(claimant, version, concurrency, tx.now, tx.now))
+
+
+def leave(tx: Tx, name: str) -> None:
+    tx.workers.remove(name)
+
+
+def unserved(tx: Tx) -> Sequence[Head]:
+    """The jobs with a ready execution that no live worker can take."""
+    alive = [each.claimant for each in tx.workers.all() if each.alive(tx.now)]
+    found: list[Head] = []
+    for runner in RunnerKind.WORKER, RunnerKind.FUNCTION:
+        orphaned = {
+            backlog
+            for backlog in tx.queue.backlogs(runner)
+            if not any(each.can_take(backlog.tenant, backlog.placement) for each in alive)
+        }
+        for tenant in sorted({backlog.tenant for backlog in orphaned}):
+            found += [head for head in tx.queue.heads(runner, tenant) if head.backlog in orphaned]
+    return found

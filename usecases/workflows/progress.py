@@ -1,0 +1,48 @@
+"""A workflow's steps and how far each has come, as far as the one who asks may know."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from oncegate.domain.access.principals import Staff, covers
+from oncegate.domain.errors import Damaged, PepperMissing
+from oncegate.domain.jobs.jobs import Definition
+from oncegate.domain.jobs.steps import Step, Workflow
+from oncegate.domain.runs.executions import Execution
+from oncegate.domain.secret import MASK
+from oncegate.domain.workflows.workflows import StepRun
+from oncegate.ports.transaction import Tx
+
+
+@dataclass(frozen=True, slots=True)
+class StepProgress:
+    name: str
+    step: Step
+    run: StepRun | None
+    """None if it has not started, or is hidden."""
+    hidden: bool
+    """A grant on a workflow tells nothing about its steps' executions."""
+
+
+def definition_for(tx: Tx, asker: Staff, revision: int) -> Definition:
+    """A definition to show: a step whose job is outside the grant has no job name or values."""
+    definition = tx.jobs.definition(revision)
+    if asker.grant is None or not isinstance(definition.target, Workflow):
+        return definition
+    steps = dict(definition.target.steps)
+    for name, step in steps.items():
+        job = tx.jobs.get(asker.tenant, step.job)
+        if job is None or not covers(asker, job.name, job.rules.group):
+            steps[name] = replace(step, job=MASK, params={})
+    return replace(definition, target=Workflow(steps))
+
+
+def of(tx: Tx, asker: Staff, workflow: Execution) -> Sequence[StepProgress]:
+    try:
+        target = definition_for(tx, asker, workflow.revision).target
+    except (Damaged, PepperMissing):
+        return ()
+    runs, found = tx.workflows.steps(workflow.id), []
+    for name, step in target.in_order() if isinstance(target, Workflow) else ():
+        hidden = step.job == MASK
+        found.append(StepProgress(name, step, None if hidden else runs.get(name), hidden))
+    return found

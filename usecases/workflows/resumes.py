@@ -1,0 +1,152 @@
+"""Resuming a failed workflow: one line of resumes, in which each goes on from the one before.
+
+Every workflow of a line names the line's newest, so a resume of any of them goes on from that one,
+and retention may delete those in between. The tenant's lock puts two resumes in order.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+
+from oncegate.domain.errors import Conflict
+from oncegate.domain.jobs.jobs import Definition
+from oncegate.domain.jobs.steps import Workflow
+from oncegate.domain.messages import message
+from oncegate.domain.runs.causes import Start
+from oncegate.domain.runs.executions import Execution, ExecutionSummary, Status
+from oncegate.domain.workflows import nesting, resumes
+from oncegate.domain.workflows.resumes import AlreadyResumed, Resumption
+from oncegate.domain.workflows.workflows import StepRun
+from oncegate.ports.transaction import Tx
+
+_GONE = message("resumed_gone", "The run that it was to go on from is gone.")
+
+
+@dataclass(slots=True)
+class _Edits:
+    """How the definitions have changed since the earlier run, through every level of nesting."""
+
+    lookup: Callable[[str], Definition]
+    dropped: dict[str, str] = field(default_factory=dict)
+    """For each job whose success no step keeps, the path of the step that it ran as."""
+    added: set[str] = field(default_factory=set)
+    """The jobs that new steps run."""
+
+
+def require_resumable(tx: Tx, workflow_id: str) -> None:
+    """Refuse if a resume of it, or of a workflow above it, is under way or has succeeded."""
+    level = tx.executions.summary(workflow_id)
+    while level is not None:
+        latest_id = tx.workflows.latest_resume(level.id)
+        latest = tx.executions.summary(latest_id) if latest_id else None
+        if latest and (latest.status is Status.SUCCESS or not latest.status.final):
+            raise AlreadyResumed(latest)
+        level = tx.executions.summary(level.parent_id) if level.parent_id else None
+
+
+def prepare(
+    tx: Tx, earlier_id: str, definition: Definition, lookup: Callable[[str], Definition]
+) -> Resumption:
+    """Raises `Conflict` if a step that succeeded, at any level, might be repeated."""
+    edits = _Edits(lookup)
+    resumption = _compare(tx, earlier_id, definition, edits, "")
+    if repeated := sorted(edits.added & edits.dropped.keys()):
+        raise resumes.would_repeat(edits.dropped[repeated[0]])
+    return resumption
+
+
+def join_line(tx: Tx, resume: Execution, wanted: Start) -> None:
+    """Record a workflow that has just been stored in the line that it resumes."""
+    assert wanted.resumes is not None  # noqa: S101
+    if resume.is_workflow:
+        latest_id = tx.workflows.latest_resume(wanted.resumes) or wanted.resumes
+        if resume.plan is None:  # It could not start and keeps nothing, so the line's newest stays.
+            tx.workflows.set_latest_resume(resume.id, latest_id)
+        else:
+            tx.workflows.set_latest_resume(latest_id, resume.id)
+    elif wanted.parent is None:
+        raise Conflict(message("no_longer_a_workflow", "The job is no longer a workflow."))
+
+
+def _compare(
+    tx: Tx, earlier_id: str, definition: Definition, edits: _Edits, prefix: str
+) -> Resumption:
+    earlier = _continued(tx, earlier_id)
+    old, new = tx.jobs.definition(earlier.revision).target, definition.target
+    if not isinstance(old, Workflow):
+        return Resumption()
+    runs = _runs(tx, earlier, old)
+    old = resumes.as_run(old, runs)
+    before = Resumption.of(earlier.id, old, runs)
+    after = Resumption.of(earlier.id, new, runs) if isinstance(new, Workflow) else Resumption()
+    for job in resumes.added_jobs(old, new) if isinstance(new, Workflow) else ():
+        edits.added |= {job, *nesting.jobs_used(edits.lookup(job), edits.lookup)}
+    for name, run in {**before.kept, **before.redone}.items():
+        if name in after.redone:
+            if _is_workflow(tx, earlier, run.job_name):
+                _compare(tx, run.id, edits.lookup(run.job_name), edits, f"{prefix}{name}/")
+        elif name not in after.kept:
+            for path, job in _successes(tx, run, prefix + name):
+                if not isinstance(new, Workflow) or name in new.steps:
+                    raise resumes.would_repeat(path)
+                edits.dropped.setdefault(job, path)
+    return after
+
+
+def _continued(tx: Tx, workflow_id: str) -> Execution:
+    """The run to go on from: the newest of its line, unless that one never began."""
+    # The lock keeps retention from taking it away. Without it, its steps would all run again.
+    latest = tx.executions.lock(tx.workflows.latest_resume(workflow_id) or workflow_id)
+    if latest is None:
+        raise Conflict(_GONE)
+    if not latest.status.final:
+        raise AlreadyResumed(latest)
+    if latest.started_at is None and latest.plan and latest.plan.continues:
+        return tx.executions.lock(latest.plan.continues) or latest
+    return latest
+
+
+def _runs(tx: Tx, workflow: Execution, target: Workflow) -> dict[str, StepRun]:
+    """What is known of each step, also from before this workflow and from reruns of the step."""
+    runs = dict(tx.workflows.steps(workflow.id))
+    for name, earlier_id in workflow.plan.resumed.items() if workflow.plan else ():
+        if name in runs and (runs[name].started_at or tx.workflows.steps(runs[name].id)):
+            continue
+        if earlier := tx.executions.summary(earlier_id):
+            runs[name] = _step_run(earlier)
+        elif _is_workflow(tx, workflow, target.steps[name].job):
+            raise Conflict(_GONE)
+    return {name: run if run.succeeded else _best_try(tx, run) for name, run in runs.items()}
+
+
+def _best_try(tx: Tx, failed: StepRun) -> StepRun:
+    """A failed step may have been rerun by itself. A success of that stands in for the step."""
+    first_id = failed.id
+    while (first := tx.executions.get(first_id)) and first.rerun_of:
+        first_id = first.rerun_of
+    tries, best = list(tx.executions.reruns(first_id)), failed
+    while tries:
+        rerun = tries.pop()
+        if not rerun.status.final:
+            raise AlreadyResumed(rerun)
+        if rerun.status is Status.SUCCESS:
+            best = _step_run(rerun)
+        tries += tx.executions.reruns(rerun.id)
+    return best
+
+
+def _successes(tx: Tx, run: StepRun, path: str) -> Iterator[tuple[str, str]]:
+    """The path and the job of each step that succeeded: this one, and those nested in it."""
+    if run.succeeded:
+        yield path, run.job_name
+    for name, nested in tx.workflows.steps(tx.workflows.latest_resume(run.id) or run.id).items():
+        yield from _successes(tx, nested, f"{path}/{name}")
+
+
+def _is_workflow(tx: Tx, parent: Execution, job: str) -> bool:
+    """As *parent* pinned it. A job that was renamed since is not found, and counts as one."""
+    revision = parent.plan.revisions.get(job) if parent.plan else None
+    return revision is None or isinstance(tx.jobs.definition(revision).target, Workflow)
+
+
+def _step_run(execution: ExecutionSummary) -> StepRun:
+    return StepRun(execution.id, execution.job_name, execution.status)
