@@ -14,7 +14,7 @@ from tests.support.waiting import eventually
 def test_work_keeps_its_place_even_if_no_one_waits_for_it():
     pool, started, release = Pool("test", threads=1, room=1), threading.Event(), threading.Event()
 
-    async def scene():
+    async def scenario():
         waiter = asyncio.create_task(pool.run(lambda: (started.set(), release.wait(60))))
         await asyncio.to_thread(started.wait)
         waiter.cancel()
@@ -23,7 +23,7 @@ def test_work_keeps_its_place_even_if_no_one_waits_for_it():
             await pool.run(int)
 
     try:
-        asyncio.run(scene())
+        asyncio.run(scenario())
     finally:
         release.set()
 

@@ -18,7 +18,7 @@ from starlette.routing import compile_path
 from oncegate import Gate
 from oncegate.entrypoints.http import console
 from oncegate.entrypoints.http.core.routes import routes_in
-from tests.support import processes, scene, tour
+from tests.support import console_pages, demo_shop, processes
 from tests.support.logins import PASSWORD
 from tests.support.receiver import Receiver
 from tests.support.waiting import eventually, free_port
@@ -26,7 +26,7 @@ from tests.support.working import UNTIL_GO
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
-LAYOUT = (Path(scene.__file__).parent / "layout.js").read_text()
+LAYOUT = (Path(demo_shop.__file__).parent / "layout.js").read_text()
 PATIENCE = 60_000
 
 HOST = """
@@ -56,15 +56,15 @@ def browser():
 
 @pytest.fixture
 def purchase(home):
-    """Stages the scene. It is the id of an execution with evidence and a webhook."""
+    """Fills the demo shop. It is the id of an execution with evidence and a webhook."""
     with Receiver() as receiver:
-        yield scene.stage(home, receiver)
+        yield demo_shop.fill(home, receiver)
 
 
 def host(home):
     """An application with the gate mounted in it."""
     port = free_port()
-    server = processes.Process(home, port, env=scene.ENV, program=(sys.executable, "-c", HOST))
+    server = processes.Process(home, port, env=demo_shop.ENV, program=(sys.executable, "-c", HOST))
     server.url = f"http://127.0.0.1:{port}"
     return server.wait_until(lambda: "Uvicorn running" in server.log)
 
@@ -73,7 +73,7 @@ def host(home):
 def visit(browser, home, root=""):
     """A tab on a new server, with its `.complaints`."""
     with (
-        host(home) if root else processes.serve(home, env=scene.ENV) as server,
+        host(home) if root else processes.serve(home, env=demo_shop.ENV) as server,
         browser.new_context(
             base_url=f"{server.url}{root}/",
             locale="en-US",
@@ -262,8 +262,8 @@ def finds_failures_by_local_time_and_comes_back(page):
 
 def test_every_page_fits_every_screen_and_passes_axe(browser, home):
     faults, paths = [], set()
-    with tour.staged(home) as ids, visit(browser, home) as page:
-        for _ in tour.stops(page, ids, "en"):
+    with console_pages.prepared(home) as ids, visit(browser, home) as page:
+        for _ in console_pages.stops(page, ids, "en"):
             faults += inspect(page)
             paths.add(urlsplit(page.url).path)
         assert not faults, "\n".join(faults)

@@ -8,7 +8,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from oncegate import Gate
 from tests.e2e.test_console import CHROMIUM, LAYOUT, OFFLINE, PATIENCE, arrive, press, shell
-from tests.support import nginx, processes, scene
+from tests.support import demo_shop, nginx, processes
 from tests.support.firefox import FIREFOX, firefox
 from tests.support.logins import PASSWORD, device_headers
 from tests.support.services import Redis
@@ -147,7 +147,7 @@ def starts_a_run_with_a_new_token(page, certificate):
 def looks_at_its_photo(page, execution, caller, device):
     headers = device_headers(device) | {"Idempotency-Key": "claim-0001"}
     caller.post("api/v1/device/claims", headers=headers).raise_for_status()
-    url, photo = f"api/v1/device/executions/{execution}/evidence", ("shelf.dat", scene.png())
+    url, photo = f"api/v1/device/executions/{execution}/evidence", ("shelf.dat", demo_shop.png())
     caller.post(url, headers=headers, files={"file": photo}).raise_for_status()
     page.set_viewport_size({"width": 360, "height": 800})
     page.goto(f"tasks/executions/{execution}")

@@ -10,7 +10,7 @@ from oncegate import Gate
 from oncegate.entrypoints.cli import main
 from tests.e2e import test_console
 from tests.e2e.test_console import PATIENCE, arrive, inspect, press
-from tests.support import processes, scene
+from tests.support import demo_shop, processes
 from tests.support.logins import PASSWORD
 
 browser, purchase, pytestmark = test_console.browser, test_console.purchase, test_console.pytestmark
@@ -22,7 +22,7 @@ def open_tab(browser, home, purchase):
     assert main(["tls", "self-signed", "--host", "127.0.0.1", "--dir", str(home)]) == 0
     tls = "--tls-cert", home / "tls-cert.pem", "--tls-key", home / "tls-key.pem"
     with (
-        processes.serve(home, *tls, env=scene.ENV) as server,
+        processes.serve(home, *tls, env=demo_shop.ENV) as server,
         browser.new_context(
             base_url=f"{server.url}/",
             ignore_https_errors=True,

@@ -12,21 +12,21 @@ from oncegate.domain.secret import Secret
 from oncegate.entrypoints.runtime import Runtime
 from oncegate.usecases.alerts import deliveries
 from oncegate.usecases.upkeep import monitoring
-from tests.support.stage import Stage
+from tests.support.driver import Driver
 
 CHAT = AlertReceiver(Secret("json://chat.invalid"))
 OWN = [AlertReceiver(Secret("json://operators.invalid"))]
 
 
-def fail_and_run_low(stage):
-    stage.finish(stage.running(), Status.FAILED)
-    monitoring.check_disk(stage.runtime.store, OWN, "app-1", 0)
+def fail_and_run_low(driver):
+    driver.finish(driver.running(), Status.FAILED)
+    monitoring.check_disk(driver.runtime.store, OWN, "app-1", 0)
 
 
 @pytest.mark.parametrize("step", ["restore", "copy", "rotate"])
 def test_alerts_are_neither_lost_nor_repeated(gate, runtime, tmp_path, request, step):
-    Stage(runtime).job(notify=[CHAT])
-    fail_and_run_low(Stage(runtime))
+    Driver(runtime).job(notify=[CHAT])
+    fail_and_run_low(Driver(runtime))
     setup = runtime.setup
     if step == "restore":
         gate.db.backup(tmp_path / "backup")
@@ -40,7 +40,7 @@ def test_alerts_are_neither_lost_nor_repeated(gate, runtime, tmp_path, request, 
         gate.keys.rotate()
     with closing(Runtime(setup).open()) as after:
         assert Gate(after).db.check().problems == []
-        fail_and_run_low(Stage(after))
+        fail_and_run_low(Driver(after))
         taken = after.store.write(deliveries.take_due, 10, (), OWN)
         assert sorted((each.first.event, to) for each, to in taken) == [
             ("failure", CHAT),

@@ -40,15 +40,15 @@ from tests.faults import (
     acts_trusts,
     acts_workflows,
 )
+from tests.support.driver import HERE, WORKER, Broker, Driver, Notifier, definition
 from tests.support.logins import PASSWORD
-from tests.support.stage import HERE, WORKER, Broker, Notifier, Stage, definition
 
 HOUR, KEY = timedelta(hours=1), key_digest("a-new-key")
 HOOKS = [Webhook(Secret("https://hooks.invalid"), "HOOK_SECRET")]
 OWN = [AlertReceiver(Secret("json://alerts.invalid"))]
 
 
-class World(Stage):
+class World(Driver):
     def __init__(self, runtime, clock):
         super().__init__(runtime)
         self.store, self.keyring, self.calendar = runtime.store, runtime.keyring, runtime.calendar

@@ -8,7 +8,7 @@ from oncegate.domain.jobs.subscriptions import Filter, Subscription
 from oncegate.domain.lookups import Lookup
 from oncegate.domain.paging import EVERYTHING
 from oncegate.usecases.hooks import hook_deliveries, hook_proofs, hooks
-from tests.support.stage import HERE
+from tests.support.driver import HERE
 
 ON = (Subscription("shop", (Filter(Lookup("body.go"), (True,)),)),)
 

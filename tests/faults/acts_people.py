@@ -12,8 +12,8 @@ from oncegate.usecases.people import users
 from oncegate.usecases.runs import approvals, approvers, executions
 from oncegate.usecases.upkeep import monitoring
 from oncegate.usecases.workers import attempts
+from tests.support.driver import WORKER, Notifier, definition
 from tests.support.people import person
-from tests.support.stage import WORKER, Notifier, definition
 
 APPROVAL = Approval(("team:sre",))
 

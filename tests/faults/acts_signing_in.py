@@ -11,8 +11,8 @@ from oncegate.domain.paging import EVERYTHING
 from oncegate.domain.secret import Secret
 from oncegate.usecases.access import authentication
 from oncegate.usecases.people import logins, second_factors, sessions, users
+from tests.support.driver import HERE
 from tests.support.logins import PASSWORD
-from tests.support.stage import HERE
 
 
 class Enrolled:

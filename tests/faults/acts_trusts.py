@@ -8,8 +8,8 @@ from oncegate.domain.paging import EVERYTHING
 from oncegate.entrypoints import sso_settings
 from oncegate.usecases.access import authentication, token_exchange, tokens, trusts
 from oncegate.usecases.people import identities, sso
+from tests.support.driver import HERE
 from tests.support.id_tokens import AUDIENCE, ISSUER, PlainIssuers, Provider, token_text
-from tests.support.stage import HERE
 
 WORKLOAD = Workload.of(ISSUER, None, {"sub": ["pipeline"]}, None)
 SPEC = tokens.TokenSpec(scopes=["metrics:read"])

@@ -6,8 +6,8 @@ from oncegate.domain.runs.output import NewOutput
 from oncegate.usecases.runs import triggers
 from oncegate.usecases.workers import attempts
 from oncegate.usecases.workflows import plans, workflows
+from tests.support.driver import definition
 from tests.support.flows import flow, step, steps_of
-from tests.support.stage import definition
 
 
 def furnish(w):

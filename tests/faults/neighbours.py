@@ -22,8 +22,8 @@ from oncegate import Gate
 from oncegate.entrypoints.runtime import Runtime, Setup
 from tests.support import processes
 from tests.support.backlogs import multiply
+from tests.support.driver import Driver
 from tests.support.services import Postgres
-from tests.support.stage import Stage
 
 MIB = 2**20
 SLOWDOWN, FLAT = 3, 1.15
@@ -127,7 +127,7 @@ class Noise(Tenant):
         assert len(self.gate.executions.list(job="remedy", limit=1000)) == len(alerts)
 
     def pile_up(self):
-        multiply(Stage(self.gate._runtime), self.gate.trigger("backlog"), self.of(100_000))
+        multiply(Driver(self.gate._runtime), self.gate.trigger("backlog"), self.of(100_000))
         self.talk = self.gate.trigger("talk").id
         for job, count in ("fan-out", 27), ("hang", 8), ("tell", 80), ("second", 64):
             self.last = [self.gate.trigger(job) for _ in range(self.of(count))][-1].id

@@ -11,7 +11,7 @@ from oncegate.domain.runs.idempotency import key_digest
 from oncegate.usecases.access import authentication
 from oncegate.usecases.jobs import schedules
 from oncegate.usecases.workers import device_claims
-from tests.support.stage import HERE, Stage
+from tests.support.driver import HERE, Driver
 
 SIZE, ROUNDS = 2, 25
 JOBS = f"""
@@ -49,29 +49,29 @@ def test_a_pool_is_never_over_its_size_while_waiting_runs_are_cancelled(
     gate, apply, runtime, clock
 ):
     apply(JOBS)
-    stage, chance = Stage(runtime), random.Random(16)
-    device, secret = stage.device()
-    till = stage.read(authentication.admit_device, secret, device.id, HERE)[0]
+    driver, chance = Driver(runtime), random.Random(16)
+    device, secret = driver.device()
+    till = driver.read(authentication.admit_device, secret, device.id, HERE)[0]
     loads = []
 
     def work(turn):
         holder = threading.current_thread().name
-        for running in stage.claim(free=1, holder=holder):
-            stage.finish(running, holder=holder)
+        for running in driver.claim(free=1, holder=holder):
+            driver.finish(running, holder=holder)
 
     def work_on_device(turn):
-        if held := stage.write(
-            device_claims.claim, till, stage.policy, key_digest(f"claim-{turn:04}")
+        if held := driver.write(
+            device_claims.claim, till, driver.policy, key_digest(f"claim-{turn:04}")
         ):
-            stage.write(device_claims.report, till, held.id, 1, Status.SUCCESS, "")
+            driver.write(device_claims.report, till, held.id, 1, Status.SUCCESS, "")
 
     def start(turn):
         for job in "dump", "photo":
-            stage.run(job)
+            driver.run(job)
 
     def fire(turn):
         clock.advance("1m")
-        stage.write(schedules.fire_due, runtime.calendar)
+        driver.write(schedules.fire_due, runtime.calendar)
 
     def cancel(turn):
         gate.executions.cancel_waiting(chance.choice(["dump", "photo"]))
@@ -92,10 +92,10 @@ def test_a_pool_is_never_over_its_size_while_waiting_runs_are_cancelled(
     with ThreadPoolExecutor(len(acts)) as threads:
         outcomes = [threads.submit(repeat, act) for act in acts]
     assert [each.exception() for each in outcomes] == [None] * len(acts)
-    stage.claim()
+    driver.claim()
     for turn in range(SIZE):
-        stage.write(device_claims.claim, till, stage.policy, key_digest(f"last-{turn:04}"))
+        driver.write(device_claims.claim, till, driver.policy, key_digest(f"last-{turn:04}"))
     [pool] = gate.pools.list()
     assert max(loads) <= SIZE
     assert pool.in_use == SIZE or not pool.waiting
-    assert {Status.SUCCESS, Status.CANCELLED} <= {each.status for each in stage.executions()}
+    assert {Status.SUCCESS, Status.CANCELLED} <= {each.status for each in driver.executions()}

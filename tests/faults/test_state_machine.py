@@ -40,8 +40,8 @@ from oncegate.usecases.workers import backlogs, device_claims, devices
 from tests.faults import model
 from tests.faults.failing import Saboteur
 from tests.support.clock import HeldClock
+from tests.support.driver import HERE, WORKER, Driver
 from tests.support.logins import PASSWORD
-from tests.support.stage import HERE, WORKER, Stage
 
 USERS = {"ada": Role.ADMIN, "sam": Role.OPERATOR, "bo": Role.BUYER, "cy": Role.BUYER}
 SECOND = timedelta(seconds=1)
@@ -71,7 +71,7 @@ class Gatekeeping(RuleBasedStateMachine):
         self.model, self.clock = model.Model(), HeldClock()
         home = shutil.copytree(fresh_home, Path(tempfile.mkdtemp(dir=folder), "home"))
         self.setup = Setup(home, environ={}, clock=self.clock, bcrypt_cost=4)
-        self.stage = Stage(Runtime(self.setup).open())
+        self.driver = Driver(Runtime(self.setup).open())
         # From each thing in the model to its counterpart in the product.
         self.tokens, self.sessions, self.access_tokens, self.runs, self.attempts = (
             {},
@@ -82,15 +82,15 @@ class Gatekeeping(RuleBasedStateMachine):
         )
         for job in model.RETRIES:
             self.define(job)
-        self.jobs = [self.stage.stored_job(job) for job in model.RETRIES]
-        self.hashed = self.stage.runtime.passwords.hash(Secret(PASSWORD))
+        self.jobs = [self.driver.stored_job(job) for job in model.RETRIES]
+        self.hashed = self.driver.runtime.passwords.hash(Secret(PASSWORD))
         for name, role in USERS.items():
             granted = [model.GUARDED] if role.takes_grant else []
             spec = users.UserSpec(jobs=granted, teams=["sre"] if role.uses_console else [])
             can = ["tokens:*"] if role is Role.ADMIN else []
             self.operate(users.create, name, role, can, self.hashed, spec)
         self.people = {}
-        self.device, self.device_secret = self.stage.device(DeviceKind.PAIRED)
+        self.device, self.device_secret = self.driver.device(DeviceKind.PAIRED)
         for name in "ada", "sam", "bo":
             self.log_in(name)
         self.issue("ci", by_ada=True)
@@ -101,10 +101,10 @@ class Gatekeeping(RuleBasedStateMachine):
         self.claim_on_the_device()
 
     def teardown(self):
-        self.stage.runtime.close()
+        self.driver.runtime.close()
 
     def operate(self, use_case, *args):
-        self.stage.write(use_case, self.stage.local_caller, *args)
+        self.driver.write(use_case, self.driver.local_caller, *args)
 
     def define(self, job):
         special = {
@@ -113,7 +113,7 @@ class Gatekeeping(RuleBasedStateMachine):
             model.GUARDED: {"approval": APPROVAL if self.model.needs_approval else None},
         }
         rules = {"params": (Param("n", ParamType.INTEGER),), "retries": model.RETRIES[job]}
-        self.stage.job(
+        self.driver.job(
             job, **rules, idempotency_ttl=model.KEY_LIFE * SECOND, **special.get(job, {})
         )
 
@@ -131,8 +131,8 @@ class Gatekeeping(RuleBasedStateMachine):
     @rule(account=st.sampled_from(["ci", "billing"]), by_ada=st.booleans())
     def issue(self, account, by_ada=False):
         by, names = self.issuer(by_ada)
-        issued = self.stage.token(account, by, lifetime=model.TOKEN_LIFE * SECOND)
-        self.tokens[self.model.issue(account, names)] = issued, self.stage.admit(issued.secret)
+        issued = self.driver.token(account, by, lifetime=model.TOKEN_LIFE * SECOND)
+        self.tokens[self.model.issue(account, names)] = issued, self.driver.admit(issued.secret)
 
     @rule(
         which=recent,
@@ -142,10 +142,10 @@ class Gatekeeping(RuleBasedStateMachine):
     def rotate(self, which, overlap, by_ada):
         old, (by, names) = pick(self.tokens, which), self.issuer(by_ada)
         real = answer(
-            self.stage.rotate, self.tokens[old][1].key_id, overlap * SECOND or None, by=by
+            self.driver.rotate, self.tokens[old][1].key_id, overlap * SECOND or None, by=by
         )
         if new := self.model.rotate(old, overlap, names):
-            self.tokens[new] = real, self.stage.admit(real.secret)
+            self.tokens[new] = real, self.driver.admit(real.secret)
         else:
             assert real == "conflict"
 
@@ -153,12 +153,12 @@ class Gatekeeping(RuleBasedStateMachine):
     def revoke_and_reissue(self, which):
         token = pick(self.tokens, which)
         self.model.revoke(token)
-        self.stage.revoke(self.tokens[token][1].key_id)
+        self.driver.revoke(self.tokens[token][1].key_id)
         self.issue(token.owner)
 
     @rule(name=st.sampled_from(list(USERS)))
     def log_in(self, name):
-        verifier = replace(self.stage.runtime.verifier, throttle=MemoryLimiter(10))
+        verifier = replace(self.driver.runtime.verifier, throttle=MemoryLimiter(10))
 
         def log_in(use_case, *more):
             return answer(asyncio.run, use_case(verifier, name, Secret(PASSWORD), HERE, *more))
@@ -176,7 +176,7 @@ class Gatekeeping(RuleBasedStateMachine):
         if expected:
             kept[expected] = real.secret
         if expected and USERS[name].uses_console:
-            self.people[expected] = self.stage.read(authentication.admit_admin, real.secret, HERE)
+            self.people[expected] = self.driver.read(authentication.admit_admin, real.secret, HERE)
 
     @rule(
         role=st.sampled_from([Role.OPERATOR, Role.VIEWER]),
@@ -200,7 +200,7 @@ class Gatekeeping(RuleBasedStateMachine):
         session = self.session_of(name)
         run = pick([each for each in self.runs if each.job == model.GUARDED], which)
         caller, execution = self.people[session], self.runs[run]
-        real = answer(self.stage.write, approvals.decide, caller, execution.id, verdict)
+        real = answer(self.driver.write, approvals.decide, caller, execution.id, verdict)
         expected = self.model.decide(session, run, verdict is Verdict.APPROVE)
         assert (real if isinstance(real, str) else None) == expected
 
@@ -208,7 +208,7 @@ class Gatekeeping(RuleBasedStateMachine):
     def rerun(self, name, which):
         session, run = self.session_of(name), pick(self.runs, which)
         real = answer(
-            self.stage.start, triggers.rerun, self.people[session], self.runs[run].id, None
+            self.driver.start, triggers.rerun, self.people[session], self.runs[run].id, None
         )
         if new := self.model.rerun(session, run):
             self.runs[new] = real.execution
@@ -233,7 +233,7 @@ class Gatekeeping(RuleBasedStateMachine):
         elif name == "device":
             self.operate(devices.enable if enable else devices.disable, self.device.id)
         else:
-            self.stage.switch(enable, name)
+            self.driver.switch(enable, name)
 
     @rule(name=st.sampled_from(list(USERS)))
     def set_password(self, name):
@@ -245,7 +245,7 @@ class Gatekeeping(RuleBasedStateMachine):
         self.operate(devices.revoke if revoke else devices.unbind, self.device.id)
         (self.model.replace_device if revoke else self.model.unbind)()
         if revoke:
-            self.device, self.device_secret = self.stage.device(DeviceKind.PAIRED)
+            self.device, self.device_secret = self.driver.device(DeviceKind.PAIRED)
         self.log_in(buyer)
 
     @rule(
@@ -257,7 +257,7 @@ class Gatekeeping(RuleBasedStateMachine):
     def trigger(self, which, job, key, n):
         token = pick(self.tokens, which)
         # As admitted long ago, like a request that has waited ever since.
-        real = answer(self.stage.trigger, self.tokens[token][1], job, key, n=n)
+        real = answer(self.driver.trigger, self.tokens[token][1], job, key, n=n)
         expected = self.model.trigger(token, job, key, n)
         if isinstance(expected, str):
             assert real == expected
@@ -267,11 +267,11 @@ class Gatekeeping(RuleBasedStateMachine):
 
     @rule()
     def claim_on_a_worker(self):
-        real = {execution.id: execution for execution in self.stage.claim(free=100)}
+        real = {execution.id: execution for execution in self.driver.claim(free=100)}
         for run in filterfalse(self.model.hold_back, self.model.claimable("worker")):
             self.model.start(run, "worker")
             for earlier, _, superseded in self.attempts:
-                assert earlier is not run or self.stage.finish(superseded) is None
+                assert earlier is not run or self.driver.finish(superseded) is None
             self.attempts.append((run, run.attempt, real.pop(self.runs[run].id)))
         assert not real
 
@@ -279,7 +279,7 @@ class Gatekeeping(RuleBasedStateMachine):
     def claim_on_the_device(self):
         if caller := self.signed_in():
             key = key_digest(f"claim-{len(self.attempts):04}")
-            real = self.stage.write(device_claims.claim, caller, self.stage.policy, key)
+            real = self.driver.write(device_claims.claim, caller, self.driver.policy, key)
             waiting = self.model.claimable("device")[:1]
             assert ([real.id] if real else []) == [self.runs[run].id for run in waiting]
             for run in waiting:
@@ -288,7 +288,7 @@ class Gatekeeping(RuleBasedStateMachine):
 
     def signed_in(self):
         for token in filter(self.model.works, self.access_tokens):
-            return self.stage.read(
+            return self.driver.read(
                 authentication.admit_device, self.access_tokens[token], None, HERE
             )[0]
         return None
@@ -299,18 +299,18 @@ class Gatekeeping(RuleBasedStateMachine):
         held = self.model.holds(run, attempt)
         if run.job != model.ON_DEVICE:
             assert (
-                bool(self.stage.finish(real, status) if status else self.stage.tell(real)) == held
+                bool(self.driver.finish(real, status) if status else self.driver.tell(real)) == held
             )
         elif not (caller := self.signed_in()):
             return
         elif status:
-            answer(self.stage.write, device_claims.report, caller, real.id, attempt, status, "")
+            answer(self.driver.write, device_claims.report, caller, real.id, attempt, status, "")
         else:
             beat = answer(
-                self.stage.write,
+                self.driver.write,
                 device_claims.heartbeat,
                 caller,
-                self.stage.policy,
+                self.driver.policy,
                 real.id,
                 attempt,
             )
@@ -323,32 +323,32 @@ class Gatekeeping(RuleBasedStateMachine):
     @rule(which=recent)
     def cancel(self, which):
         run = pick(self.runs, which)
-        answer(self.stage.cancel, self.runs[run])
+        answer(self.driver.cancel, self.runs[run])
         self.model.cancel(run)
 
     @rule(seconds=st.sampled_from([1, 29, 30, model.HOUR, 8 * model.HOUR]), noticed=st.booleans())
     def pass_time(self, seconds, noticed):
         self.model.pass_time(seconds)
         self.clock.advance(seconds * SECOND)
-        self.stage.write(timers.release_due)
+        self.driver.write(timers.release_due)
         for run, attempt, real in self.attempts:
             if run.status == "RUNNING" and not self.model.holds(run, attempt):
-                assert self.stage.finish(real, holder=real.holder) is None
+                assert self.driver.finish(real, holder=real.holder) is None
         if noticed:
             self.model.expire()
-            self.stage.expire()
+            self.driver.expire()
 
     @rule()
     def restart(self):
-        self.stage.runtime.close()
-        self.stage = Stage(Runtime(self.setup).open())
+        self.driver.runtime.close()
+        self.driver = Driver(Runtime(self.setup).open())
 
     @invariant()
     def exactly_the_right_credentials_work_and_for_exactly_as_long(self):
-        read = self.stage.read
+        read = self.driver.read
         admissions = {
             **{
-                c: partial(self.stage.admit, issued.secret)
+                c: partial(self.driver.admit, issued.secret)
                 for c, (issued, _) in self.tokens.items()
             },
             **{
@@ -370,19 +370,19 @@ class Gatekeeping(RuleBasedStateMachine):
 
     @invariant()
     def exactly_the_right_executions_exist(self):
-        real = self.stage.read(
+        real = self.driver.read(
             lambda tx: [each for job in self.jobs for each in tx.executions.latest(job.id, 1000)]
         )
         expected = {(self.runs[run].id, run.status, run.attempt) for run in self.model.runs}
         assert {(each.id, each.status, each.attempt) for each in real} == expected
-        due = self.stage.read(backlogs.seconds_until_due, WORKER) == 0
+        due = self.driver.read(backlogs.seconds_until_due, WORKER) == 0
         assert due == bool(self.model.claimable("worker"))
 
     @invariant()
     def a_person_sees_exactly_the_runs_of_their_grant(self):
         if self.model.works(session := self.session_of("sam")):
             granted = self.model.people["sam"].jobs or model.RETRIES
-            page = self.stage.read(executions.page, self.people[session], EVERYTHING)
+            page = self.driver.read(executions.page, self.people[session], EVERYTHING)
             expected = [real.id for run, real in self.runs.items() if run.job in granted]
             assert [each.id for each in page.records] == expected[::-1]
 

@@ -8,7 +8,7 @@ _ROWS_READ = """
 """
 
 
-def multiply(stage, execution, count):
+def multiply(driver, execution, count):
     """Add *count* copies of an execution that has no idempotency key."""
     same = ", ".join(each.name for each in executions.c if each.name not in ("seq", "id"))
     statement = f"""
@@ -18,10 +18,10 @@ def multiply(stage, execution, count):
         SELECT substr(id, 1, 24) || CAST(100000000000 + n AS TEXT), {same}
         FROM executions, numbers WHERE id = '{execution.id}'
     """
-    stage.write(lambda tx: tx.db.cursor.execute(statement) and None)
+    driver.write(lambda tx: tx.db.cursor.execute(statement) and None)
 
 
-def work_of(stage, use_case, *args):
+def work_of(driver, use_case, *args):
     """The result of a write, and the steps that SQLite took or the rows that PostgreSQL read."""
 
     def on_sqlite(tx):
@@ -39,4 +39,4 @@ def work_of(stage, use_case, *args):
         before = rows_read()
         return use_case(tx, *args), rows_read() - before
 
-    return stage.write(lambda tx: (on_postgres if tx.db.locks_rows else on_sqlite)(tx))
+    return driver.write(lambda tx: (on_postgres if tx.db.locks_rows else on_sqlite)(tx))

@@ -4,7 +4,7 @@ import json
 
 from oncegate.domain.jobs.steps import Source, Step, When, Workflow
 from oncegate.domain.runs.executions import Outcome, Status
-from tests.support.stage import definition
+from tests.support.driver import definition
 
 
 def step(job="task", after="", when="success", **params):
@@ -23,22 +23,22 @@ def flow(name, steps, **rules):
 DIAMOND = {"a": step(), "b": step(after="a"), "c": step(after="a"), "d": step(after="b c")}
 
 
-def steps_of(stage, workflow):
-    runs = stage.read(lambda tx: tx.workflows.steps(workflow.id))
-    return {name: stage.stored(run) for name, run in runs.items()}
+def steps_of(driver, workflow):
+    runs = driver.read(lambda tx: tx.workflows.steps(workflow.id))
+    return {name: driver.stored(run) for name, run in runs.items()}
 
 
-def states(stage, workflow):
-    return {name: run.waiting_for or run.status for name, run in steps_of(stage, workflow).items()}
+def states(driver, workflow):
+    return {name: run.waiting_for or run.status for name, run in steps_of(driver, workflow).items()}
 
 
-def work(stage, failing=(), **results):
+def work(driver, failing=(), **results):
     """Run all that can be claimed, until nothing can. Returns the steps in the order they ran."""
     order = []
-    while claimed := stage.claim():
+    while claimed := driver.claim():
         for held in claimed:
             status = Status.FAILED if held.step in failing else Status.SUCCESS
             result = json.dumps(results[held.step]) if held.step in results else None
-            stage.tell(held, Outcome(status, result=result))
+            driver.tell(held, Outcome(status, result=result))
             order.append(held.step)
     return order

@@ -9,7 +9,7 @@ from oncegate.domain.access.id_tokens import IdToken, IdTokenRefused
 from oncegate.domain.secret import Secret, base64url
 from oncegate.ports.issuers import Redeemed
 from oncegate.usecases.people import sso
-from tests.support.stage import HERE
+from tests.support.driver import HERE
 
 ISSUER, AUDIENCE = "http://127.0.0.1:1", "https://gate.example.com"
 

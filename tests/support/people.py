@@ -3,17 +3,17 @@
 from oncegate.domain.access.roles import Role
 from oncegate.usecases.access import authentication
 from oncegate.usecases.people import users
-from tests.support.stage import HERE
+from tests.support.driver import HERE
 
 
-def person(stage, name, role=Role.OPERATOR, can=(), **access):
+def person(driver, name, role=Role.OPERATOR, can=(), **access):
     """By default an operator of every job."""
     if role.takes_grant and not access.keys() & {"jobs", "groups"}:
         access["all_jobs"] = True
     spec = users.UserSpec(**access)
-    user = stage.write(users.create, stage.local_caller, name, role, can, "not a real hash", spec)
-    return stage.read(authentication.admit_admin, stage.session(user), HERE)
+    user = driver.write(users.create, driver.local_caller, name, role, can, "not a real hash", spec)
+    return driver.read(authentication.admit_admin, driver.session(user), HERE)
 
 
-def change(stage, name, **access):
-    return stage.write(users.update, stage.local_caller, name, users.UserSpec(**access))
+def change(driver, name, **access):
+    return driver.write(users.update, driver.local_caller, name, users.UserSpec(**access))

@@ -8,7 +8,7 @@ from pathlib import Path
 from playwright.sync_api import expect, sync_playwright
 
 from tests.e2e.test_console import CHROMIUM, LAYOUT, OFFLINE, PATIENCE, visit
-from tests.support import tour
+from tests.support import console_pages
 
 FOLDER = Path("build/screenshots")
 SCREENS = {360: 800, 961: 900, 1440: 900}
@@ -25,8 +25,8 @@ def main():
         for language in [options.language] if options.language else ["en", "zh_CN"]:
             with tempfile.TemporaryDirectory() as folder:
                 home = Path(folder, "home")
-                with tour.staged(home) as ids, visit(browser, home) as page:
-                    for name in tour.stops(page, ids, language):
+                with console_pages.prepared(home) as ids, visit(browser, home) as page:
+                    for name in console_pages.stops(page, ids, language):
                         if name in (options.pages or [name]):
                             photograph(page, f"{name}.{language}")
     pictures = (f'<img src="{f.name}" title="{f.stem}">' for f in sorted(FOLDER.glob("*.png")))

@@ -1,8 +1,8 @@
 import pytest
 
-from tests.support.stage import Stage
+from tests.support.driver import Driver
 
 
 @pytest.fixture
-def stage(runtime):
-    return Stage(runtime)
+def driver(runtime):
+    return Driver(runtime)

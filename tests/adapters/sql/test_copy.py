@@ -12,17 +12,17 @@ from oncegate.domain.errors import Conflict, Invalid, InvalidToken
 from oncegate.domain.runs.executions import Status
 from oncegate.entrypoints.runtime import Runtime
 from tests.support import processes
+from tests.support.driver import Driver
 from tests.support.services import PASSWORD
-from tests.support.stage import Stage
 
 TABLES = "SELECT tablename FROM pg_tables WHERE schemaname = 'public'"
 
 
 @pytest.fixture
-def stage(runtime):
-    stage = Stage(runtime)
-    stage.job()
-    return stage
+def driver(runtime):
+    driver = Driver(runtime)
+    driver.job()
+    return driver
 
 
 @pytest.fixture
@@ -32,7 +32,7 @@ def moved(runtime):
 
     def moved(url):
         cores.append(Runtime(replace(runtime.setup, arguments={"database": url})).open())
-        return Stage(cores[-1])
+        return Driver(cores[-1])
 
     yield moved
     for each in cores:
@@ -45,17 +45,17 @@ def edit(database, script):
 
 
 def test_tokens_receipts_and_work_carry_on_in_the_copy(
-    gate, stage, postgres, moved, database, monkeypatch
+    gate, driver, postgres, moved, database, monkeypatch
 ):
     monkeypatch.setattr(copy, "BATCH_ROWS", 2)
-    first = latest = stage.token()
+    first = latest = driver.token()
     for _ in range(4):
-        latest = stage.rotate(latest.token.key_id)
+        latest = driver.rotate(latest.token.key_id)
     edit(database, "UPDATE tokens SET rowid = -rowid")  # successors before their predecessors
-    stage.admin()
-    stage.device()
-    done = stage.finish(stage.running(), printed=b"\x00\xff\t\\N\n")
-    waiting = stage.trigger(stage.admit(latest.secret), key="order-0001").execution
+    driver.admin()
+    driver.device()
+    done = driver.finish(driver.running(), printed=b"\x00\xff\t\\N\n")
+    waiting = driver.trigger(driver.admit(latest.secret), key="order-0001").execution
     url, told = postgres.empty(), []
 
     rows = gate.db.copy(url, progress=lambda *numbers: told.append(numbers)).rows
@@ -64,7 +64,7 @@ def test_tokens_receipts_and_work_carry_on_in_the_copy(
     assert told == sorted(told)
     assert told[-1] == (sum(rows.values()),) * 2
     there = moved(url)
-    assert (there.detail(done), there.events()) == (stage.detail(done), stage.events())
+    assert (there.detail(done), there.events()) == (driver.detail(done), driver.events())
     with pytest.raises(InvalidToken):
         there.admit(first.secret)
     replay = there.trigger(there.admit(latest.secret), key="order-0001")
@@ -75,7 +75,7 @@ def test_tokens_receipts_and_work_carry_on_in_the_copy(
     assert postgres.sql("SELECT max(seq) FROM executions", url) == [(3,)]
 
 
-def test_a_target_that_holds_anything_is_left_as_it_is(gate, stage, postgres, moved):
+def test_a_target_that_holds_anything_is_left_as_it_is(gate, driver, postgres, moved):
     url = postgres.migrated()
     there = moved(url)
     there.user("ada")
@@ -85,20 +85,20 @@ def test_a_target_that_holds_anything_is_left_as_it_is(gate, stage, postgres, mo
     assert [event.action for event in there.events()] == ["user.create"]
 
 
-def test_a_source_that_is_still_in_use_is_found_out_and_nothing_is_kept(gate, stage, postgres):
+def test_a_source_that_is_still_in_use_is_found_out_and_nothing_is_kept(gate, driver, postgres):
     url = postgres.empty()
-    stage.user("ada")
+    driver.user("ada")
 
     def meddle(done, total):
-        stage.write(lambda tx: tx.users.save(replace(tx.users.lock("ada"), enabled=False)))
+        driver.write(lambda tx: tx.users.save(replace(tx.users.lock("ada"), enabled=False)))
 
     with pytest.raises(Conflict, match=r"'users' differs.*stop every server"):
         gate.db.copy(url, progress=meddle)
     assert postgres.sql(TABLES, url) == []
 
 
-def test_a_damaged_source_is_refused_without_showing_its_values(gate, stage, postgres, database):
-    stage.run()
+def test_a_damaged_source_is_refused_without_showing_its_values(gate, driver, postgres, database):
+    driver.run()
     edit(database, "UPDATE executions SET job_id = 4242")
     url = postgres.empty()
     with pytest.raises(Conflict, match="refused a row of 'executions'") as raised:
@@ -112,12 +112,12 @@ def test_the_target_must_be_a_url(gate, tmp_path):
         gate.db.copy(str(tmp_path / "other.db"))
 
 
-def test_memory_does_not_grow_with_the_database(gate, stage, postgres, database):
+def test_memory_does_not_grow_with_the_database(gate, driver, postgres, database):
     edit(
         database,
         f"""
         WITH RECURSIVE numbers(n) AS (SELECT 1 UNION SELECT n + 1 FROM numbers WHERE n < 2000)
-        INSERT INTO output SELECT '{stage.run().id}', n, CAST(hex(zeroblob(5000)) AS BLOB)
+        INSERT INTO output SELECT '{driver.run().id}', n, CAST(hex(zeroblob(5000)) AS BLOB)
         FROM numbers
         """,
     )
@@ -131,7 +131,7 @@ def test_memory_does_not_grow_with_the_database(gate, stage, postgres, database)
     assert peak < 10_000_000  # of 20 MB
 
 
-def test_the_command_takes_its_password_from_the_environment(home, stage, postgres, moved):
+def test_the_command_takes_its_password_from_the_environment(home, driver, postgres, moved):
     url = postgres.migrated()
     moved(url)  # as `init` leaves it
     refused = processes.run(home, "db", "copy", url, check=False)

@@ -20,9 +20,9 @@ from oncegate.domain.queue.turns import Backlog
 from oncegate.entrypoints.runtime import Runtime, Setup
 from oncegate.ports.store import urgent
 from tests.support import processes
+from tests.support.driver import Driver, definition
 from tests.support.races import at_once
 from tests.support.services import PASSWORD, Postgres
-from tests.support.stage import Stage, definition
 from tests.support.waiting import eventually, free_port
 
 
@@ -122,7 +122,7 @@ def test_the_servers_own_defaults_weaken_nothing(home, postgres):
     runtime = Runtime(Setup(home, arguments={"database": url}, environ={})).create()
     assert runtime.store.write(sql, "SHOW synchronous_commit") == [("on",)]
     assert runtime.store.write(sql, "SHOW transaction_isolation") == [("read committed",)]
-    Stage(runtime).apply(*(definition(name, group=name) for name in ("a", "B")))
+    Driver(runtime).apply(*(definition(name, group=name) for name in ("a", "B")))
     assert runtime.store.read(lambda tx: tx.jobs.groups("default", 9)) == ["B", "a"]
     runtime.close()
 
@@ -181,7 +181,7 @@ def test_a_commit_with_no_answer_is_never_tried_again(runtime, postgres):
 
 
 def test_database_time_is_read_again_after_a_lock(runtime):
-    Stage(runtime).user("ada")
+    Driver(runtime).user("ada")
     real = Runtime(replace(runtime.setup, clock=None))
 
     def wait(tx):
@@ -251,8 +251,8 @@ class TestOutages:
         return server.start().wiped()
 
     def test_a_restart_costs_no_call_and_no_subscription(self, runtime, server, caplog):
-        stage, heard = Stage(runtime), threading.Event()
-        stage.job()
+        driver, heard = Driver(runtime), threading.Event()
+        driver.job()
         runtime.store.subscribe(heard.set)
         together = threading.Barrier(8)
         at_once(*[lambda: runtime.store.read(lambda tx: together.wait(30))] * 8)
@@ -260,8 +260,8 @@ class TestOutages:
         server.stop()
         heard.clear()
         server.start()
-        stage.run()
-        assert len(stage.executions()) == 1
+        driver.run()
+        assert len(driver.executions()) == 1
         eventually(lambda: server.sql("SELECT 1 FROM pg_stat_activity WHERE query ~ '^LISTEN'"))
         assert heard.wait(30)
         assert [each for each in caplog.records if each.levelno >= logging.WARNING] == []
@@ -289,9 +289,9 @@ class TestOutages:
 
 def test_prepared_plans_use_the_partial_indexes(runtime, postgres, database):
     """A generic plan knows no argument, so the SQL itself must imply each index's condition."""
-    stage = Stage(runtime)
-    job = stage.job()
-    stage.finish(stage.running(key="order-0001"))
+    driver = Driver(runtime)
+    job = driver.job()
+    driver.finish(driver.running(key="order-0001"))
     postgres.sql(
         """
         CREATE TEMP TABLE more AS SELECT e.*, n FROM executions e, generate_series(2, 5000) n;

@@ -22,7 +22,7 @@ from oncegate.usecases.access import authentication
 from oncegate.usecases.hooks import hook_deliveries, hook_proofs
 from oncegate.usecases.runs import triggers
 from oncegate.usecases.workers import device_claims
-from tests.support.stage import HERE, Stage
+from tests.support.driver import HERE, Driver
 
 
 @pytest.fixture
@@ -31,8 +31,8 @@ def database(postgres):
 
 
 @pytest.fixture
-def stage(runtime):
-    return Stage(runtime)
+def driver(runtime):
+    return Driver(runtime)
 
 
 @pytest.fixture
@@ -55,9 +55,9 @@ def together(ask, *calls):
     return asyncio.run(main())
 
 
-def trigger(stage, caller, key, job="report", **params):
+def trigger(driver, caller, key, job="report", **params):
     request = TriggerRequest.of(job, params, key_digest(f"order-{key:04}"))
-    return triggers.trigger, caller, stage.policy, request
+    return triggers.trigger, caller, driver.policy, request
 
 
 @batchable
@@ -66,15 +66,15 @@ def add(tx, *names):
         tx.peppers.add(name)
 
 
-def added(stage):
-    return sorted(stage.read(lambda tx: tx.peppers.known())[1:])
+def added(driver):
+    return sorted(driver.read(lambda tx: tx.peppers.known())[1:])
 
 
-def test_many_tokens_are_read_in_one_query_and_a_revoked_one_is_refused(stage, sent):
-    issued, store = [stage.token(f"ci{n}") for n in range(20)], stage.runtime.store
-    calls = [(authentication.admit_service, stage.runtime.keyring, t.secret, HERE) for t in issued]
+def test_many_tokens_are_read_in_one_query_and_a_revoked_one_is_refused(driver, sent):
+    issued, store = [driver.token(f"ci{n}") for n in range(20)], driver.runtime.store
+    calls = [(authentication.admit_service, driver.runtime.keyring, t.secret, HERE) for t in issued]
     together(store.peek, *calls)
-    stage.revoke(issued[7].token.key_id)
+    driver.revoke(issued[7].token.key_id)
     sent.clear()
     found = together(store.peek, *calls)
     assert len([sql for sql in sent if "tokens" in sql]) == 1
@@ -82,23 +82,25 @@ def test_many_tokens_are_read_in_one_query_and_a_revoked_one_is_refused(stage, s
     assert [caller.account for caller, _ in found] == [f"ci{n}" for n in range(20) if n != 7]
 
 
-def test_triggers_share_their_statements_and_are_stored_as_lone_ones_are(stage, sent):
-    job, caller = stage.job(params=(Param("note"),)), stage.service()
+def test_triggers_share_their_statements_and_are_stored_as_lone_ones_are(driver, sent):
+    job, caller = driver.job(params=(Param("note"),)), driver.service()
     heard, note = threading.Event(), "é '\"\\ %s 🙂"
-    alone = stage.write(*trigger(stage, caller, 99, note=note)).execution
+    alone = driver.write(*trigger(driver, caller, 99, note=note)).execution
     sent.clear()
-    stage.runtime.store._changes.subscribers.notify = lambda codes: heard.set()
-    calls = (trigger(stage, caller, n, note=note) for n in range(30))
-    done = together(stage.runtime.store.write_async, *calls)
+    driver.runtime.store._changes.subscribers.notify = lambda codes: heard.set()
+    calls = (trigger(driver, caller, n, note=note) for n in range(30))
+    done = together(driver.runtime.store.write_async, *calls)
     assert len([sql for sql in sent if sql.startswith("INSERT")]) == 2
     assert len(sent) < 15
     assert heard.wait(30)
     for n, each in enumerate(done):
         assert (
-            stage.read(lambda tx, key=each.execution.id: tx.executions.get(key)) == each.execution
+            driver.read(lambda tx, key=each.execution.id: tx.executions.get(key)) == each.execution
         )
-        assert stage.write(*trigger(stage, caller, n, note=note)).execution.id == each.execution.id
-    assert {(each.job_id, each.params["note"]) for each in stage.executions()} == {
+        assert (
+            driver.write(*trigger(driver, caller, n, note=note)).execution.id == each.execution.id
+        )
+    assert {(each.job_id, each.params["note"]) for each in driver.executions()} == {
         (job.id, alone.params["note"])
     }
 
@@ -121,76 +123,76 @@ def test_deliveries_share_their_statements_and_a_repeat_among_them_starts_nothin
     assert (len(gate.executions.list(limit=50)), len(gate.hooks.deliveries("shop"))) == (20, 5)
 
 
-def test_one_key_many_times_in_a_batch_is_one_execution(stage, sent):
-    stage.job(params=(Param("note"),))
-    caller = stage.service()
+def test_one_key_many_times_in_a_batch_is_one_execution(driver, sent):
+    driver.job(params=(Param("note"),))
+    caller = driver.service()
     calls = [
-        trigger(stage, caller, key, note=note)
+        trigger(driver, caller, key, note=note)
         for key, note in zip((1, 1, 1, 2), "aaba", strict=True)
     ]
     sent.clear()
-    first, repeat, changed, other = together(stage.runtime.store.write_async, *calls)
+    first, repeat, changed, other = together(driver.runtime.store.write_async, *calls)
     assert len([sql for sql in sent if sql.startswith("BEGIN")]) == 1
     assert (first.replayed, repeat.replayed, other.replayed) == (False, True, False)
     assert repeat.execution.id == first.execution.id
     assert isinstance(changed, KeyReused)
-    assert len(stage.executions()) == 2
+    assert len(driver.executions()) == 2
 
 
-def test_triggers_that_need_a_lock_still_take_turns_and_refusals_stand_alone(stage):
-    stage.job(overlap=Overlap.SKIP)
+def test_triggers_that_need_a_lock_still_take_turns_and_refusals_stand_alone(driver):
+    driver.job(overlap=Overlap.SKIP)
     caller, stranger, revoked = (
-        stage.service(),
-        stage.service("x", groups=["x"]),
-        stage.service("y"),
+        driver.service(),
+        driver.service("x", groups=["x"]),
+        driver.service("y"),
     )
-    stage.revoke(revoked.key_id)
+    driver.revoke(revoked.key_id)
     callers = enumerate([stranger, revoked, caller, caller, caller])
-    done = together(stage.runtime.store.write_async, *(trigger(stage, c, n) for n, c in callers))
+    done = together(driver.runtime.store.write_async, *(trigger(driver, c, n) for n, c in callers))
     assert [type(each) for each in done[:2]] == [JobAccessDenied, InvalidToken]
     statuses = sorted(each.execution.status for each in done[2:])
     assert statuses == [Status.ACCEPTED, Status.SKIPPED, Status.SKIPPED]
 
 
-def test_a_bad_body_fails_alone_and_leaves_nothing(stage):
+def test_a_bad_body_fails_alone_and_leaves_nothing(driver):
     @batchable
     def raises(tx):
         add(tx, "undone")
         raise ValueError
 
-    stage.write(add, "taken")
+    driver.write(add, "taken")
     calls = (add, "a"), (add, "half", "taken"), (add, "half", "\0"), (raises,), (add, "b")
-    done = together(stage.runtime.store.write_async, *calls)
+    done = together(driver.runtime.store.write_async, *calls)
     assert [each and type(each) for each in done] == [None, Unavailable, Invalid, ValueError, None]
-    assert added(stage) == ["a", "b", "taken"]
+    assert added(driver) == ["a", "b", "taken"]
 
 
-def test_a_body_reads_what_it_has_inserted(stage):
+def test_a_body_reads_what_it_has_inserted(driver):
     @batchable
     def body(tx, token):
         assert tx.tokens.get(token.key_id) is None
         tx.tokens.add(token)
         return tx.tokens.get(token.key_id)
 
-    token = stage.token().token
-    stage.write(lambda tx: tx.db.cursor.execute("DELETE FROM tokens") and None)
-    assert together(stage.runtime.store.write_async, (body, token)) == [token]
+    token = driver.token().token
+    driver.write(lambda tx: tx.db.cursor.execute("DELETE FROM tokens") and None)
+    assert together(driver.runtime.store.write_async, (body, token)) == [token]
 
 
-def test_a_key_that_another_node_is_storing_holds_up_no_other_trigger(stage):
-    stage.job()
-    caller, stored, go = stage.service(), threading.Event(), threading.Event()
+def test_a_key_that_another_node_is_storing_holds_up_no_other_trigger(driver):
+    driver.job()
+    caller, stored, go = driver.service(), threading.Event(), threading.Event()
 
     def slow(tx):
-        body, *args = trigger(stage, caller, 1)
+        body, *args = trigger(driver, caller, 1)
         triggered = body(tx, *args)
         stored.set()
         assert go.wait(30)
         return triggered
 
     async def main():
-        write = stage.runtime.store.write_async
-        same, other = write(*trigger(stage, caller, 1)), write(*trigger(stage, caller, 2))
+        write = driver.runtime.store.write_async
+        same, other = write(*trigger(driver, caller, 1)), write(*trigger(driver, caller, 2))
         try:
             assert not (await other).replayed
         finally:
@@ -198,12 +200,12 @@ def test_a_key_that_another_node_is_storing_holds_up_no_other_trigger(stage):
         return await same
 
     with ThreadPoolExecutor(1) as threads:
-        winner = threads.submit(stage.write, slow)
+        winner = threads.submit(driver.write, slow)
         assert stored.wait(30)
         assert asyncio.run(main()).execution.id == winner.result().execution.id
 
 
-def test_a_batch_whose_commit_has_no_answer_is_never_tried_again(stage, monkeypatch):
+def test_a_batch_whose_commit_has_no_answer_is_never_tried_again(driver, monkeypatch):
     commit = Session.commit
 
     def unanswered(session):
@@ -214,17 +216,19 @@ def test_a_batch_whose_commit_has_no_answer_is_never_tried_again(stage, monkeypa
         patch.setattr(Session, "commit", unanswered)
         runs = []
         body = batchable(lambda tx, name: (runs.append(name), add(tx, name)))
-        done = together(stage.runtime.store.write_async, (body, "a"), (body, "b"))
+        done = together(driver.runtime.store.write_async, (body, "a"), (body, "b"))
     assert [type(each) for each in done] == [Unavailable] * 2
-    assert runs == added(stage) == ["a", "b"]
+    assert runs == added(driver) == ["a", "b"]
 
 
-def test_an_idle_fleet_looks_for_work_in_a_few_queries(stage, sent):
-    stage.job(target=OnDevice())
-    issued = [each.device() for each in (stage, stage.abroad) for _ in range(10)]
-    fleet = [stage.read(authentication.admit_device, key, each.id, HERE)[0] for each, key in issued]
-    stage.run()
+def test_an_idle_fleet_looks_for_work_in_a_few_queries(driver, sent):
+    driver.job(target=OnDevice())
+    issued = [each.device() for each in (driver, driver.abroad) for _ in range(10)]
+    fleet = [
+        driver.read(authentication.admit_device, key, each.id, HERE)[0] for each, key in issued
+    ]
+    driver.run()
     sent.clear()
     calls = ((device_claims.worth_claiming, device, b"key", True) for device in fleet)
-    assert together(stage.runtime.store.peek, *calls) == [True] * 10 + [False] * 10
+    assert together(driver.runtime.store.peek, *calls) == [True] * 10 + [False] * 10
     assert len(sent) < 10

@@ -12,8 +12,8 @@ from oncegate.usecases.access import authentication
 from oncegate.usecases.jobs import boots, schedules
 from oncegate.usecases.runs import timers
 from oncegate.usecases.workers import device_claims
+from tests.support.driver import HERE, Driver
 from tests.support.senders import Sender
-from tests.support.stage import HERE, Stage
 from tests.support.waiting import eventually
 
 JOBS = """
@@ -46,13 +46,13 @@ def database(postgres):
 
 
 @pytest.fixture
-def stage(runtime, apply):
+def driver(runtime, apply):
     apply(JOBS)
-    return Stage(runtime)
+    return Driver(runtime)
 
 
 @pytest.fixture
-def behind_the_lock(stage, postgres):
+def behind_the_lock(driver, postgres):
     """Let an act meet the tenant's lock, and ask for every row while it waits."""
 
     def behind_the_lock(act):
@@ -65,7 +65,7 @@ def behind_the_lock(stage, postgres):
             return acting
 
         with ThreadPoolExecutor(1) as thread:
-            return stage.write(hold).result()
+            return driver.write(hold).result()
 
     return behind_the_lock
 
@@ -74,19 +74,19 @@ def started(gate):
     return sorted(each.job_name for each in gate.executions.list())
 
 
-def test_the_scheduler(gate, stage, clock, behind_the_lock):
+def test_the_scheduler(gate, driver, clock, behind_the_lock):
     clock.advance("1m")
-    behind_the_lock(partial(stage.write, schedules.fire_due, stage.runtime.calendar))
+    behind_the_lock(partial(driver.write, schedules.fire_due, driver.runtime.calendar))
     assert started(gate) == ["dump"]
 
 
-def test_the_scheduler_when_a_slot_comes_due_as_it_begins(gate, stage, clock, behind_the_lock):
+def test_the_scheduler_when_a_slot_comes_due_as_it_begins(gate, driver, clock, behind_the_lock):
     def fire(tx):
         tx.pools.tenants_about_to_fire = list
-        return schedules.fire_due(tx, stage.runtime.calendar)
+        return schedules.fire_due(tx, driver.runtime.calendar)
 
     clock.advance("1m")
-    behind_the_lock(partial(stage.write, fire))
+    behind_the_lock(partial(driver.write, fire))
     assert started(gate) == ["dump"]
 
 
@@ -100,16 +100,16 @@ def test_cancelling_what_waits(gate, behind_the_lock):
     assert behind_the_lock(partial(gate.executions.cancel_waiting, "dump")) == 1
 
 
-def test_a_boot(gate, stage, behind_the_lock):
-    behind_the_lock(partial(boots.fire, stage.runtime.store, Claimant("w", machine="web"), "1"))
+def test_a_boot(gate, driver, behind_the_lock):
+    behind_the_lock(partial(boots.fire, driver.runtime.store, Claimant("w", machine="web"), "1"))
     assert started(gate) == ["mount"]
 
 
-def test_a_wait_that_ends(gate, stage, clock, behind_the_lock):
+def test_a_wait_that_ends(gate, driver, clock, behind_the_lock):
     later = gate.trigger("dump", delay="1s")
     clock.advance("1s")
-    behind_the_lock(partial(stage.write, timers.release_due))
-    assert stage.stored(later).ready
+    behind_the_lock(partial(driver.write, timers.release_due))
+    assert driver.stored(later).ready
 
 
 def test_a_delivery_that_starts_a_job_and_a_workflow(gate, http, clock, behind_the_lock):
@@ -118,26 +118,26 @@ def test_a_delivery_that_starts_a_job_and_a_workflow(gate, http, clock, behind_t
     assert started(gate).count("build") == started(gate).count("release") == 1
 
 
-def test_revoking_a_device_that_holds_a_slot(gate, stage, behind_the_lock):
-    device, secret = stage.device()
-    till = stage.read(authentication.admit_device, secret, device.id, HERE)[0]
+def test_revoking_a_device_that_holds_a_slot(gate, driver, behind_the_lock):
+    device, secret = driver.device()
+    till = driver.read(authentication.admit_device, secret, device.id, HERE)[0]
     gate.trigger("photo")
-    held = stage.write(device_claims.claim, till, stage.policy, key_digest("claim-0001"))
+    held = driver.write(device_claims.claim, till, driver.policy, key_digest("claim-0001"))
     behind_the_lock(partial(gate.devices.revoke, device.id))
-    assert stage.stored(held).status is Status.LOST
+    assert driver.stored(held).status is Status.LOST
 
 
-def test_tenants_that_are_asked_for_out_of_order(stage, postgres):
+def test_tenants_that_are_asked_for_out_of_order(driver, postgres):
     def backwards(tx):
         tx.pools.lock("second")
         tx.pools.lock("first")
 
     def hold(tx):
         tx.pools.lock("first")
-        acting = thread.submit(stage.write, backwards)
+        acting = thread.submit(driver.write, backwards)
         eventually(lambda: postgres.sql("SELECT 1 FROM pg_locks WHERE NOT granted"))
         return acting, postgres.sql("SELECT 1 FROM pg_locks WHERE granted AND objsubid = 2")
 
     with ThreadPoolExecutor(1) as thread:
-        acting, held = stage.write(hold)
+        acting, held = driver.write(hold)
     assert (acting.exception(), len(held)) == (None, 1)

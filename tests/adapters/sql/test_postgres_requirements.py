@@ -9,8 +9,8 @@ import pytest
 from oncegate.adapters.sql.postgres import requirements
 from oncegate.domain.errors import Invalid, Misconfigured, Unavailable
 from oncegate.entrypoints.runtime import Runtime, Setup
+from tests.support.driver import Driver
 from tests.support.services import PASSWORD, PgBouncer
-from tests.support.stage import Stage
 
 LATIN1 = "TEMPLATE template0 ENCODING 'LATIN1'"
 
@@ -52,7 +52,7 @@ def test_a_table_of_another_program_is_named_and_the_advice_works(at, postgres):
     with pytest.raises(Misconfigured, match=r"table 'users'.*options=-csearch_path%3DNAME"):
         at(url).create()
     with closing(at(f"{url}?options=-csearch_path%3Down").create()) as runtime:
-        Stage(runtime).user("olive")
+        Driver(runtime).user("olive")
     assert postgres.sql("SELECT * FROM users", url) == [("ada",)]
 
 
@@ -73,7 +73,7 @@ def test_a_connection_that_has_become_read_only_is_replaced(at, postgres):
         demote = "SET default_transaction_read_only = on"
         runtime.store.write(lambda tx: tx.db.cursor.execute(demote, {}))
         for name in ("ada", "bob", "cy"):  # The pool hands out its connections in turn.
-            assert Stage(runtime).user(name).name == name
+            assert Driver(runtime).user(name).name == name
 
 
 def test_a_pooler_in_transaction_mode_is_refused(at, postgres, monkeypatch):

@@ -11,7 +11,7 @@ from oncegate.domain.runs.idempotency import TriggerRequest, key_digest
 from oncegate.domain.runs.output import NewOutput
 from oncegate.usecases.runs import triggers
 from oncegate.usecases.workers import attempts
-from tests.support.stage import Stage
+from tests.support.driver import Driver
 
 EXECUTIONS, AT_ONCE = 2000, 8
 HOLDER = "worker-17.internal:12345:abcd"
@@ -24,9 +24,9 @@ def database(postgres):
 
 
 def test_an_execution_takes_about_the_room_that_the_manual_says(runtime, clock, postgres, database):
-    stage = Stage(runtime)
-    stage.job(params=(Param("day"),))
-    caller = stage.service()
+    driver = Driver(runtime)
+    driver.job(params=(Param("day"),))
+    caller = driver.service()
     caller = replace(caller, origin=replace(caller.origin, request_id="0" * 16))
     printed, outcome = NewOutput.of(b"x" * 200), Outcome(Status.SUCCESS, exit_code=0)
 
@@ -35,13 +35,13 @@ def test_an_execution_takes_about_the_room_that_the_manual_says(runtime, clock, 
             order = TriggerRequest.of(
                 "report", {"day": "2027-01-04"}, key_digest(f"order-{number:06}")
             )
-            triggers.trigger(tx, caller, stage.policy, order)
-        claimed = attempts.check_in(tx, Claimant(HOLDER), stage.policy, [], AT_ONCE).claimed
+            triggers.trigger(tx, caller, driver.policy, order)
+        claimed = attempts.check_in(tx, Claimant(HOLDER), driver.policy, [], AT_ONCE).claimed
         news = [attempts.AttemptUpdate(each.execution, printed, outcome) for each in claimed]
-        attempts.check_in(tx, Claimant(HOLDER), stage.policy, news, 0)
+        attempts.check_in(tx, Claimant(HOLDER), driver.policy, news, 0)
 
     for start in range(0, EXECUTIONS, AT_ONCE):
-        stage.write(work, range(start, start + AT_ONCE))
+        driver.write(work, range(start, start + AT_ONCE))
         clock.advance("1s")
         if start % 200 == 0:
             postgres.sql("VACUUM executions", database)  # as autovacuum would

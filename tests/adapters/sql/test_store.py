@@ -16,23 +16,23 @@ from oncegate.domain.paging import EVERYTHING, Paging
 from oncegate.domain.runs.executions import Status
 from oncegate.entrypoints.runtime import Runtime
 from oncegate.ports.store import consistent
+from tests.support.driver import Driver, definition
 from tests.support.races import at_once
-from tests.support.stage import Stage, definition
 from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.both_databases
 
 
 @pytest.fixture
-def stage(runtime):
-    return Stage(runtime)
+def driver(runtime):
+    return Driver(runtime)
 
 
 @pytest.fixture
 def elsewhere(runtime):
     """The same database, as another process has it."""
     other = Runtime(runtime.setup).open()
-    yield Stage(other)
+    yield Driver(other)
     other.close()
 
 
@@ -98,16 +98,16 @@ def test_a_write_inside_a_write_is_a_bug(runtime):
         runtime.store.write(lambda tx: runtime.store.write(add, "a"))
 
 
-def test_a_lock_loses_no_update(stage, elsewhere):
-    stage.user("ada")
+def test_a_lock_loses_no_update(driver, elsewhere):
+    driver.user("ada")
 
     def count(tx):
         user = tx.users.lock("ada")
         tx.users.save(replace(user, generation=user.generation + 1))
 
-    before = stage.read(lambda tx: tx.users.named("ada")).generation
-    at_once(*[lambda on=on: on.write(count) for on in (stage, elsewhere) * 8])
-    assert stage.read(lambda tx: tx.users.named("ada")).generation == before + 16
+    before = driver.read(lambda tx: tx.users.named("ada")).generation
+    at_once(*[lambda on=on: on.write(count) for on in (driver, elsewhere) * 8])
+    assert driver.read(lambda tx: tx.users.named("ada")).generation == before + 16
 
 
 def test_time_is_the_clocks_or_else_real_to_the_millisecond(runtime, clock):
@@ -146,40 +146,40 @@ def test_time_is_the_clocks_or_else_real_to_the_millisecond(runtime, clock):
         ),
     ],
 )
-def test_the_database_itself_holds_the_rules(stage, table, change, constraint):
-    stage.job()
-    stage.token()
-    stage.user(can=["tokens:read"])
-    stage.device()
-    stage.run(key="key-0001")
-    stage.run(key="key-0002")
-    with stage.runtime.store.exclusive() as connection:
+def test_the_database_itself_holds_the_rules(driver, table, change, constraint):
+    driver.job()
+    driver.token()
+    driver.user(can=["tokens:read"])
+    driver.device()
+    driver.run(key="key-0001")
+    driver.run(key="key-0002")
+    with driver.runtime.store.exclusive() as connection:
         with pytest.raises(Exception, match=constraint):
             connection.execute(text(f"UPDATE {table} SET {change}"))
         connection.rollback()
 
 
-def test_a_row_cannot_refer_to_nothing(stage):
-    stage.job()
-    orphan = replace(stage.stored(stage.run()), id="another", job_id=999)
+def test_a_row_cannot_refer_to_nothing(driver):
+    driver.job()
+    orphan = replace(driver.stored(driver.run()), id="another", job_id=999)
     with pytest.raises(Unavailable):
-        stage.write(lambda tx: tx.executions.add(orphan))
+        driver.write(lambda tx: tx.executions.add(orphan))
 
 
-def test_removing_an_execution_takes_its_output_along(stage):
-    stage.job()
-    execution = stage.finish(stage.running(), printed=b"\x00\xff binary")
-    assert stage.read(lambda tx: tx.output.since(execution.id, 0))[0].data == b"\x00\xff binary"
-    stage.write(lambda tx: tx.executions.remove([execution.id]))
-    assert stage.read(lambda tx: tx.output.since(execution.id, 0)) == []
+def test_removing_an_execution_takes_its_output_along(driver):
+    driver.job()
+    execution = driver.finish(driver.running(), printed=b"\x00\xff binary")
+    assert driver.read(lambda tx: tx.output.since(execution.id, 0))[0].data == b"\x00\xff binary"
+    driver.write(lambda tx: tx.executions.remove([execution.id]))
+    assert driver.read(lambda tx: tx.output.since(execution.id, 0)) == []
 
 
-def test_pages_cover_a_list_once_and_count_it(stage):
-    stage.job()
-    newest_first = [stage.run().id for _ in range(7)][::-1]
+def test_pages_cover_a_list_once_and_count_it(driver):
+    driver.job()
+    newest_first = [driver.run().id for _ in range(7)][::-1]
 
     def page(*paging, tenant="default", **where):
-        found = stage.read(
+        found = driver.read(
             lambda tx: tx.executions.page(
                 tenant, None, filters.Executions(**where), Paging(*paging)
             )
@@ -194,35 +194,35 @@ def test_pages_cover_a_list_once_and_count_it(stage):
     assert page(tenant="other") == page(status=Status.SUCCESS) == ([], 0)
 
 
-def test_a_search_takes_wildcards_as_text(stage):
+def test_a_search_takes_wildcards_as_text(driver):
     for name in ("100%", "100x", "a_b", "AxB", "c\\d"):
-        stage.token(name)
+        driver.token(name)
 
     def search(words):
-        found = stage.read(lambda tx: tx.tokens.page("default", filters.Tokens(words), EVERYTHING))
+        found = driver.read(lambda tx: tx.tokens.page("default", filters.Tokens(words), EVERYTHING))
         return sorted(token.account for token in found.records)
 
     assert list(map(search, ["%", "_", "axb", "\\"])) == [["100%"], ["a_b"], ["AxB"], ["c\\d"]]
 
 
-def test_a_nul_in_a_lookup_finds_nothing(stage):
-    stage.job()
-    stage.user("ada")
-    assert stage.read(lambda tx: tx.users.named("ada\0")) is None
-    assert stage.write(lambda tx: tx.executions.lock("\0")) is None
-    assert stage.read(lambda tx: tx.jobs.get("default", "report\0")) is None
+def test_a_nul_in_a_lookup_finds_nothing(driver):
+    driver.job()
+    driver.user("ada")
+    assert driver.read(lambda tx: tx.users.named("ada\0")) is None
+    assert driver.write(lambda tx: tx.executions.lock("\0")) is None
+    assert driver.read(lambda tx: tx.jobs.get("default", "report\0")) is None
     where = filters.Audit(actor="olive\0")
-    assert stage.read(lambda tx: tx.audit.page("default", None, where, Paging(1, 5))).total == 0
+    assert driver.read(lambda tx: tx.audit.page("default", None, where, Paging(1, 5))).total == 0
 
 
-def test_subscribers_hear_of_another_process_until_they_leave(stage, elsewhere):
+def test_subscribers_hear_of_another_process_until_they_leave(driver, elsewhere):
     elsewhere.apply(definition())
     seen, stayed = [], threading.Event()
-    leave = stage.runtime.store.subscribe(lambda: seen.append(len(stage.executions())))
+    leave = driver.runtime.store.subscribe(lambda: seen.append(len(driver.executions())))
     eventually(lambda: seen)
     elsewhere.run()
     eventually(lambda: 1 in seen)
-    stage.runtime.store.subscribe(stayed.set)
+    driver.runtime.store.subscribe(stayed.set)
     leave()
     elsewhere.run()
     assert stayed.wait(30)
@@ -237,9 +237,9 @@ def announce(tx, *topics):
 
 
 @pytest.mark.parametrize("from_elsewhere", [False, True])
-def test_a_commit_wakes_only_the_subscribers_of_its_topics(stage, elsewhere, from_elsewhere):
-    store, heard = stage.runtime.store, []
-    write = (elsewhere if from_elsewhere else stage).write
+def test_a_commit_wakes_only_the_subscribers_of_its_topics(driver, elsewhere, from_elsewhere):
+    store, heard = driver.runtime.store, []
+    write = (elsewhere if from_elsewhere else driver).write
     store.subscribe(lambda: heard.append("listening"), "never")
     eventually(lambda: heard)  # when the store starts to listen, it wakes everyone
     store.subscribe(lambda: heard.append("a or b"), "a", "b")
@@ -252,9 +252,9 @@ def test_a_commit_wakes_only_the_subscribers_of_its_topics(stage, elsewhere, fro
 
 
 @pytest.mark.parametrize("others", [3000, 20_000])
-def test_no_topic_is_lost_among_many(stage, elsewhere, others):
+def test_no_topic_is_lost_among_many(driver, elsewhere, others):
     heard = threading.Semaphore(0)
-    stage.runtime.store.subscribe(heard.release, "wanted")
+    driver.runtime.store.subscribe(heard.release, "wanted")
     assert heard.acquire(timeout=30)
     for turn in range(6):
         elsewhere.write(announce, "wanted", *(f"{turn} {n}" for n in range(others)))

@@ -8,8 +8,8 @@ from oncegate.adapters.sql.schema import metadata
 from oncegate.domain.errors import Conflict, Misconfigured
 from oncegate.domain.runs.executions import Status
 from oncegate.entrypoints.runtime import Runtime, Setup
+from tests.support.driver import Driver
 from tests.support.races import at_once
-from tests.support.stage import Stage
 
 pytestmark = pytest.mark.both_databases
 
@@ -88,24 +88,24 @@ def test_up_down_and_up_again(blank):
 
 def test_an_upgrade_finds_the_jobs_that_are_already_failing(blank, clock):
     runtime = blank(clock=clock).create()
-    stage = Stage(runtime)
+    driver = Driver(runtime)
     for name, results in (
         ("broken", (Status.SUCCESS, Status.FAILED)),
         ("mended", (Status.FAILED, Status.SUCCESS)),
     ):
-        stage.job(name)
+        driver.job(name)
         for status in results:
             clock.advance("1s")
-            stage.finish(stage.running(name), status)
+            driver.finish(driver.running(name), status)
     change(runtime, lambda connection: migrations.migrate(connection, "downgrade", "0013"))
     change(runtime, migrations.upgrade)
-    found = stage.read(runtime.overview, stage.local_caller)
+    found = driver.read(runtime.overview, driver.local_caller)
     assert [(each.kind, each.subject) for each in found.concerns] == [("failing", "broken")]
 
 
 def test_going_back_drops_no_data(blank):
     runtime = blank().create()
-    Stage(runtime).user("ada")
+    Driver(runtime).user("ada")
     whole = shape(runtime)
     with pytest.raises(Conflict, match="would drop the data"):
         change(runtime, lambda connection: migrations.migrate(connection, "downgrade", "base"))

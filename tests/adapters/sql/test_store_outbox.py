@@ -10,7 +10,7 @@ from oncegate.domain.jobs.receivers import AlertReceiver, Webhook
 from oncegate.domain.runs.executions import Status
 from oncegate.domain.secret import Secret
 from oncegate.usecases.alerts import deliveries
-from tests.support.stage import Notifier, Stage
+from tests.support.driver import Driver, Notifier
 
 pytestmark = pytest.mark.both_databases
 
@@ -28,34 +28,34 @@ def go_back_and_forth(runtime):
 
 
 def test_an_earlier_delivery_is_kept_whole_and_is_sent(runtime):
-    stage = Stage(runtime)
-    stage.job(notify=[HOOK])
-    ended = stage.finish(stage.running(), Status.TIMED_OUT)
-    [before] = stage.detail(ended).deliveries
+    driver = Driver(runtime)
+    driver.job(notify=[HOOK])
+    ended = driver.finish(driver.running(), Status.TIMED_OUT)
+    [before] = driver.detail(ended).deliveries
     [row] = go_back_and_forth(runtime)
     assert list(row) == RELEASED.split()
-    [after] = stage.detail(ended).deliveries
+    [after] = driver.detail(ended).deliveries
     for field in "id", "event", "origin", "kind", "payload", "created_at", "due_at", "tries":
         assert getattr(after, field) == getattr(before, field)
-    [taken] = stage.write(deliveries.take_due, 8)
+    [taken] = driver.write(deliveries.take_due, 8)
     assert deliveries.deliver(runtime.store, Notifier(), *taken).delivered
 
 
 @pytest.mark.parametrize("status", [Status.CANCELLED, Status.FAILED])
 def test_going_back_refuses_to_drop_an_alert(runtime, status):
-    stage = Stage(runtime)
-    stage.job(notify=[AlertReceiver(Secret("json://a.invalid"), HOOK.on)])
-    stage.finish(stage.running(), status)
+    driver = Driver(runtime)
+    driver.job(notify=[AlertReceiver(Secret("json://a.invalid"), HOOK.on)])
+    driver.finish(driver.running(), status)
     with pytest.raises(Conflict, match="would drop the data"):
         go_back_and_forth(runtime)
 
 
 def test_a_backlog_that_cannot_be_taken_is_not_read(runtime):
     """The work is counted in SQLite's instructions, and in the rows that PostgreSQL reads."""
-    stage = Stage(runtime)
-    stage.job(notify=[HOOK] * 100)
-    stage.cancel(stage.run())
-    sending = [each.destination for each, _ in stage.write(deliveries.take_due, 100)]
+    driver = Driver(runtime)
+    driver.job(notify=[HOOK] * 100)
+    driver.cancel(driver.run())
+    sending = [each.destination for each, _ in driver.write(deliveries.take_due, 100)]
 
     def cost(tx):
         def look():
@@ -78,7 +78,7 @@ def test_a_backlog_that_cannot_be_taken_is_not_read(runtime):
         raw.set_progress_handler(None, 1)
         return len(steps)
 
-    small = stage.write(cost)
+    small = driver.write(cost)
     for _ in range(20):
-        stage.cancel(stage.run())
-    assert stage.write(cost) <= max(2 * small, 50)
+        driver.cancel(driver.run())
+    assert driver.write(cost) <= max(2 * small, 50)

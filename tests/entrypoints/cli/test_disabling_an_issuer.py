@@ -4,14 +4,14 @@ from contextlib import closing
 
 from oncegate.entrypoints.runtime import Runtime, Setup
 from tests.support.commands import Commands
-from tests.support.stage import Stage
+from tests.support.driver import Driver
 
 
 def test_the_command_names_the_tokens_and_how_to_end_them(home, capsys, monkeypatch):
     run = Commands(home, capsys, monkeypatch)
     with closing(Runtime(Setup(home, environ={})).open()) as runtime:
-        stage = Stage(runtime)
-        key_id = stage.token(by=stage.admin(can=["tokens:*"])).token.key_id
+        driver = Driver(runtime)
+        key_id = driver.token(by=driver.admin(can=["tokens:*"])).token.key_id
     assert "admin:ada" in run.text("tokens", "list")
     first = run("users", "disable", "ada")
     assert (key_id in first.out, "--revoke-tokens" in first.err) == (True, True)

@@ -4,7 +4,7 @@ import pytest
 
 from oncegate.entrypoints.worker.identity import claimant_of
 from oncegate.usecases.workers import workers
-from tests.support.stage import Stage
+from tests.support.driver import Driver
 
 JOBS = """
 [pools]
@@ -79,10 +79,10 @@ def test_run_later(cli, file):
 def test_workers_are_listed_with_the_load_of_the_callers_tenant(cli, file, runtime):
     assert "No worker is alive" in cli("workers", "list").err
     cli.text("jobs", "apply", file)
-    stage, claimant = Stage(runtime), claimant_of(runtime, "worker-1")
-    stage.write(workers.report, claimant, "1.2", 8)
-    stage.run("dump")
-    stage.claim(labels=claimant.labels)
+    driver, claimant = Driver(runtime), claimant_of(runtime, "worker-1")
+    driver.write(workers.report, claimant, "1.2", 8)
+    driver.run("dump")
+    driver.claim(labels=claimant.labels)
     [worker] = cli.json("workers", "list")
     assert (worker["labels"], worker["version"], worker["running"]) == (["db-host", "eu"], "1.2", 1)
     assert cli.json("--tenant", "other", "workers", "list") == [worker | {"running": 0}]

@@ -13,7 +13,7 @@ from starlette.routing import Mount
 from oncegate import Client, TriggerUnconfirmed
 from oncegate.domain import errors
 from oncegate.entrypoints.views import Execution
-from tests.support.stage import Stage
+from tests.support.driver import Driver
 from tests.support.wire import LossyProxy, listening
 
 JOBS = """
@@ -126,14 +126,14 @@ def test_with_no_answer_at_all_the_key_finds_what_was_started(gate, url, token, 
 def test_waiting_takes_one_trigger_and_starts_nothing_after_the_key_expires(
     gate, runtime, clock, url, token
 ):
-    client, stage, seen = Client(url, token("jobs:trigger", trigger_limit=1)), Stage(runtime), []
+    client, driver, seen = Client(url, token("jobs:trigger", trigger_limit=1)), Driver(runtime), []
     started = client.trigger("report")
     assert client.wait(started.id, timeout=0.05).status == "ACCEPTED"
-    [running] = stage.claim()
+    [running] = driver.claim()
 
     def finish_between_two_looks(execution):
         seen.append(execution.status)
-        stage.finish(running)
+        driver.finish(running)
         clock.advance("5s")
 
     assert client.wait(started.id, progress=finish_between_two_looks).status == "SUCCESS"

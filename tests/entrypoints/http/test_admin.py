@@ -3,8 +3,8 @@ import asyncio
 import pytest
 
 from tests.support import asgi
+from tests.support.driver import Driver
 from tests.support.logins import new_admin
-from tests.support.stage import Stage
 
 JOBS = """
     [jobs.report]
@@ -113,8 +113,8 @@ def test_odd_queries_are_refused_or_answered_but_never_crash(admin, http):
 def test_live_output_is_held_until_there_is_some_and_the_session_still_stands(
     gate, runtime, http, admin
 ):
-    stage = Stage(runtime)
-    running = stage.running()
+    driver = Driver(runtime)
+    running = driver.running()
     path = f"executions/{running.id}/output"
     cookie = [("Cookie", f"oncegate_session={http.cookies['oncegate_session']}")]
 
@@ -125,7 +125,7 @@ def test_live_output_is_held_until_there_is_some_and_the_session_still_stands(
         meanwhile()
         return (await answer).envelope
 
-    first = asyncio.run(held(0, lambda: stage.tell(running, printed=b"one")))
+    first = asyncio.run(held(0, lambda: driver.tell(running, printed=b"one")))
     assert first["data"] == {"text": "one", "offset": 3, "final": False}
     assert admin.get(path, offset=1)["text"] == "ne"
     assert asyncio.run(held(3, lambda: gate.users.disable("ada")))["code"] == 401
@@ -181,7 +181,7 @@ def test_a_device_is_listed_and_revoked_and_that_is_audited(gate, admin, clock):
 
 
 def test_another_tenants_things_are_not_found(runtime, admin):
-    abroad = Stage(runtime, "other")
+    abroad = Driver(runtime, "other")
     job, execution = abroad.job("theirs").id, abroad.run("theirs").id
     key, device = abroad.token().token.key_id, abroad.device()[0].id
     for path in (f"jobs/{job}", f"executions/{execution}", f"executions/{execution}/output"):

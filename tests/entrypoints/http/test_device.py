@@ -118,7 +118,7 @@ def test_a_claim_needs_a_key(http, till):
 
 
 def held_claim(gate, till, meanwhile):
-    async def scene():
+    async def scenario():
         hangs_up, headers = asyncio.Event(), (device_headers(till) | KEY).items()
         request = asgi.request(gate.app, "POST", f"{API}/claims?wait=50", headers, (), hangs_up)
         answer = asyncio.create_task(request)
@@ -127,7 +127,7 @@ def held_claim(gate, till, meanwhile):
         meanwhile(hangs_up)
         return await answer
 
-    return asyncio.run(scene())
+    return asyncio.run(scenario())
 
 
 def test_a_held_claim_takes_what_arrives_and_writes_only_then(gate, runtime, till, monkeypatch):

@@ -43,7 +43,7 @@ def test_unread_answers_use_up_only_their_credentials_share(gate, ask, monkeypat
         assert int(dict(start["headers"])[b"content-length"]) == len(body)
         return json.loads(body)
 
-    async def scene():
+    async def scenario():
         statuses = asyncio.Queue()
 
         async def never_read(message):
@@ -62,7 +62,7 @@ def test_unread_answers_use_up_only_their_credentials_share(gate, ask, monkeypat
         monkeypatch.setattr(large_answers, "STALL_SECONDS", 0.01)
         await asyncio.wait_for(ask(greedy, never_read), 60)  # It gives up by itself.
 
-    asyncio.run(scene())
+    asyncio.run(scenario())
 
 
 def test_a_tenant_with_many_credentials_leaves_room_for_another(monkeypatch):

@@ -9,8 +9,8 @@ from oncegate import Client
 from oncegate.domain.errors import KeyReused
 from oncegate.domain.runs.idempotency import TriggerRequest
 from oncegate.usecases.workers import workers
+from tests.support.driver import WORKER, Driver
 from tests.support.pages import Visitor
-from tests.support.stage import WORKER, Stage
 from tests.support.wire import listening
 
 HOUR = timedelta(hours=1)
@@ -33,14 +33,14 @@ def post(request, gate, http, token):
 
 
 def test_a_repeated_delay_replays_until_its_key_expires_after_the_run(post, clock, runtime):
-    stage, first = Stage(runtime), post(delay="1h")
+    driver, first = Driver(runtime), post(delay="1h")
     assert (first.status_code, first.json()["data"]["waitingFor"]) == (202, "time")
     clock.advance("59m")
-    assert (post(delay="60m").status_code, stage.claim()) == (200, [])
+    assert (post(delay="60m").status_code, driver.claim()) == (200, [])
     for other in {}, {"delay": "1m"}, {"runAt": (clock.now + HOUR / 60).isoformat()}:
         assert post(**other).json()["message"] == "idempotency_key_reused"
     clock.advance("1m")
-    stage.finish(*stage.claim())
+    driver.finish(*driver.claim())
     assert post(delay="1h").json()["data"]["status"] == "SUCCESS"
     clock.advance("1m")
     assert post(delay="1h").status_code == 202
@@ -84,10 +84,10 @@ def test_the_client_sends_a_time_or_a_delay(gate, token, clock):
 
 
 def test_admins_see_workers_pools_and_why_a_run_waits(gate, http, token, runtime, clock):
-    ada, stage = Visitor(gate, http), Stage(runtime)
-    stage.write(workers.report, WORKER, "1.2", 8)
-    stage.running()
-    waiting = stage.run()
+    ada, driver = Visitor(gate, http), Driver(runtime)
+    driver.write(workers.report, WORKER, "1.2", 8)
+    driver.running()
+    waiting = driver.run()
     assert "1.2" in (text := ada.get("/tasks/workers").text())
     assert "1 / 8" in text
     assert "db jobs.toml 1 / 1 1" in text

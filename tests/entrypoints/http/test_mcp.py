@@ -16,8 +16,8 @@ from starlette.routing import Mount
 from oncegate.entrypoints.http.service import mcp
 from oncegate.entrypoints.http.service.mcp import tools
 from oncegate.usecases.runs import triggers
+from tests.support.driver import Driver
 from tests.support.hosts import async_client_of, bearer, refusal
-from tests.support.stage import Stage
 from tests.support.wire import listening
 from tests.support.working import working
 
@@ -175,12 +175,12 @@ def test_a_job_outside_the_grant_is_as_unknown_as_none(call, post, gate):
 
 
 def test_an_approval_holds_and_output_that_is_not_shared_stays_hidden(call, gate, runtime):
-    stage, asked = Stage(runtime), {"execution_id": call("refund", KEY)["id"], "seconds": 0}
+    driver, asked = Driver(runtime), {"execution_id": call("refund", KEY)["id"], "seconds": 0}
     assert call("refund", KEY)["replayed"]
-    assert stage.claim() == []
+    assert driver.claim() == []
     assert call(WAIT, asked)["waitingFor"] == "approval"
     gate.executions.approve(asked["execution_id"])
-    stage.finish(*stage.claim(), printed=b"private")
+    driver.finish(*driver.claim(), printed=b"private")
     ended = call(WAIT, asked)
     assert (ended["status"], "output" in ended) == ("SUCCESS", False)
 
@@ -194,8 +194,8 @@ def test_an_agent_waits_for_and_cancels_only_its_own(call, gate):
 
 
 def test_an_agent_is_shown_only_the_end_of_a_long_output(call, runtime):
-    stage, asked = Stage(runtime), {"execution_id": call("report", REPORT)["id"]}
-    stage.finish(*stage.claim(), printed=b"a" * 100 + b"z" * tools.OUTPUT_TAIL)
+    driver, asked = Driver(runtime), {"execution_id": call("report", REPORT)["id"]}
+    driver.finish(*driver.claim(), printed=b"a" * 100 + b"z" * tools.OUTPUT_TAIL)
     assert call(WAIT, asked)["output"] == "\n[... 100 bytes cut ...]\n" + "z" * tools.OUTPUT_TAIL
 
 

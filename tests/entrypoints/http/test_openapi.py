@@ -118,7 +118,7 @@ def test_its_server_is_the_public_url_if_there_is_one(http):
     assert http.get("/openapi.json").json()["servers"] == [{"url": "https://gate.example/ops"}]
 
 
-class Scene:
+class Samples:
     """Credentials for every door, and real things for each operation to act on."""
 
     def __init__(self, gate, http):
@@ -181,12 +181,12 @@ class Scene:
 @pytest.mark.parametrize("door", IDS)
 def test_no_answer_is_a_failure_or_outside_the_document(door, gate, http, apply, clock):
     apply(JOBS)
-    scene = Scene(gate, http)
+    samples = Samples(gate, http)
     with listening(gate.app) as url, requests.Session() as session:
         session.trust_env = False
         schema = schemathesis.openapi.from_dict(http.get("/openapi.json").json())
 
-        def send(case, credential=scene.credentials[door]):
+        def send(case, credential=samples.credentials[door]):
             case.cookies = {}
             for name in "Authorization", "X-CSRF-Token", "X-Device-ID":
                 case.headers.pop(name, None)
@@ -199,19 +199,19 @@ def test_no_answer_is_a_failure_or_outside_the_document(door, gate, http, apply,
 
         for name in IDS[door].split():
             operation = schema.find_operation_by_id(name)
-            fuzz(operation, scene.real(name)[0], send)
+            fuzz(operation, samples.real(name)[0], send)
             clock.advance("6m")  # past the throttle of the logins
-            sound = sound_case(operation, scene, *scene.real(name))
+            sound = sound_case(operation, samples, *samples.real(name))
             assert send(sound, {}) == (200 if door == "open" else 401), name
             assert send(sound) < 300, name
             send(sound)  # a replay, or a conflict
 
 
-def sound_case(operation, scene, ids, query, body):
+def sound_case(operation, samples, ids, query, body):
     return operation.Case(
         path_parameters={each.name: ids[each.name] for each in operation.path_parameters},
         query=query,
-        headers={"Idempotency-Key": next(scene.keys)},
+        headers={"Idempotency-Key": next(samples.keys)},
         **({"body": body, "media_type": operation.body[0].media_type} if operation.body else {}),
     )
 

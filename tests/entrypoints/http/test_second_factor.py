@@ -21,10 +21,10 @@ from oncegate.entrypoints.http.app import OPERATIONS
 from oncegate.entrypoints.runtime import Runtime
 from oncegate.usecases.people import logins
 from tests.support.authenticator import FACTOR, Authenticator, post, post_code, ticket_for
+from tests.support.driver import HERE
 from tests.support.logins import PASSWORD, new_admin, post_login, sign_in
 from tests.support.pages import Page, Visitor
 from tests.support.races import at_once
-from tests.support.stage import HERE
 from tests.support.working import sql
 
 ME = "/api/v1/admin/me"

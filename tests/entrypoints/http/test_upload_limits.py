@@ -126,20 +126,20 @@ async def until(check):
 def test_uploads_under_way_count_against_the_room(gate, disk, slow_disk):
     (blocked, release), first, second = slow_disk, Camera(gate), Camera(gate)
 
-    async def scene():
+    async def scenario():
         slow = asyncio.create_task(first.send(0, 600 * KIB, [HEAD + b"slow" + END]))
         await until(lambda: blocked)
         refused = await second.send(500 * KIB)
         release.set()
         return [each.status for each in (refused, await slow, await second.send(500 * KIB))]
 
-    assert asyncio.run(scene()) == [503, 201, 201]
+    assert asyncio.run(scenario()) == [503, 201, 201]
 
 
 def test_one_devices_stuck_uploads_hold_up_no_one(gate, slow_disk):
     (blocked, release), noisy, quiet = slow_disk, Camera(gate), Camera(gate)
 
-    async def scene():
+    async def scenario():
         bodies = ([HEAD + b"slow %d" % n + END] for n in range(50))
         flood = [asyncio.create_task(noisy.send(100, body=body)) for body in bodies]
         await until(lambda: len(blocked) + sum(task.done() for task in flood) == 50)
@@ -149,4 +149,4 @@ def test_one_devices_stuck_uploads_hold_up_no_one(gate, slow_disk):
         release.set()
         return Counter(answer.status for answer in await asyncio.gather(*flood))
 
-    assert asyncio.run(scene()) == {401: MAX_FOR_DEVICE, 503: 50 - MAX_FOR_DEVICE}
+    assert asyncio.run(scenario()) == {401: MAX_FOR_DEVICE, 503: 50 - MAX_FOR_DEVICE}

@@ -2,7 +2,7 @@ from urllib.parse import unquote
 
 import pytest
 
-from tests.support.stage import Stage
+from tests.support.driver import Driver
 
 VERIFY = "/api/v1/auth/verify"
 
@@ -56,7 +56,7 @@ def test_a_stranger_learns_nothing_of_the_scopes(http):
 
 
 def test_a_token_of_another_tenant_opens_nothing(runtime, http):
-    foreign = Stage(runtime, "other").token(scopes=["orders:read"]).secret.value
+    foreign = Driver(runtime, "other").token(scopes=["orders:read"]).secret.value
     answer = ask(http, foreign, "scope=orders:read&tenant=other")
     assert (answer.status_code, answer.json()["message"]) == (401, "invalid_token")
 

@@ -9,8 +9,8 @@ from oncegate import Gate
 from oncegate.domain.errors import Misconfigured
 from oncegate.entrypoints.library.gate import runtime_of
 from oncegate.ports import topics
+from tests.support.driver import Driver
 from tests.support.services import PASSWORD
-from tests.support.stage import Stage
 
 JOBS = '[pools]\ndb = 1\n[jobs.report]\ncommand = "true"\npool = "db"'
 
@@ -45,7 +45,7 @@ def test_two_gates_and_a_host_share_a_database(postgres, home, gate, apply):
         with engine.begin() as host:
             joined = one.trigger("report", connection=host)
             assert host.scalars(text("SELECT id FROM jobs")).all() == [7]
-        assert Stage(runtime_of(one)).stored(joined).waiting_for == "time"
+        assert Driver(runtime_of(one)).stored(joined).waiting_for == "time"
         assert one.db.check().problems == []
     public = "SELECT tablename FROM pg_tables WHERE schemaname = 'public'"
     assert postgres.sql(public, url) == [("jobs",)]

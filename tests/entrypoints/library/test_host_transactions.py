@@ -14,7 +14,7 @@ from oncegate import Gate
 from oncegate.domain.errors import Conflict, Invalid, InvalidParams, KeyReused, Misconfigured
 from oncegate.usecases.runs import timers
 from tests.support.docs import blocks
-from tests.support.stage import Stage
+from tests.support.driver import Driver
 from tests.support.waiting import eventually
 
 KEY = "order-0001"
@@ -45,30 +45,30 @@ def database(postgres):
 
 
 @pytest.fixture
-def stage(runtime, apply):
+def driver(runtime, apply):
     apply(JOBS)
-    return Stage(runtime)
+    return Driver(runtime)
 
 
 @pytest.fixture
-def host(database, stage):
+def host(database, driver):
     with engine_of(database).connect() as connection:
         yield connection
 
 
-def test_rolled_back_nothing_runs_and_the_key_is_free(gate, stage, host):
+def test_rolled_back_nothing_runs_and_the_key_is_free(gate, driver, host):
     first = gate.trigger("ship", key=KEY, connection=host)
     assert gate.trigger("ship", key=KEY, connection=host).id == first.id
-    assert stage.claim() == []
+    assert driver.claim() == []
     host.rollback()
-    assert (stage.executions(), stage.last_event()[0]) == ([], "job.create")
+    assert (driver.executions(), driver.last_event()[0]) == ([], "job.create")
     second = gate.trigger("ship", key=KEY, params={"order": "2"}, connection=host)
     host.commit()
-    assert [each.id for each in stage.claim()] == [second.id]
+    assert [each.id for each in driver.claim()] == [second.id]
     assert gate.trigger("ship", key=KEY, params={"order": "2"}).id == second.id
 
 
-def test_the_example_of_the_manual_stores_the_order_and_starts_its_job(gate, stage, database):
+def test_the_example_of_the_manual_stores_the_order_and_starts_its_job(gate, driver, database):
     class Base(DeclarativeBase):
         pass
 
@@ -85,10 +85,10 @@ def test_the_example_of_the_manual_stores_the_order_and_starts_its_job(gate, sta
         finally:
             session.rollback()
             Base.metadata.drop_all(engine)
-    assert [each.job_name for each in stage.claim()] == ["ship"]
+    assert [each.job_name for each in driver.claim()] == ["ship"]
 
 
-def test_it_runs_once_although_the_host_dies_right_after_its_commit(stage, home, database, clock):
+def test_it_runs_once_although_the_host_dies_right_after_its_commit(driver, home, database, clock):
     script = f"""if True:
         import os, sqlalchemy.orm, oncegate
         gate = oncegate.Gate.open({str(home)!r}, database=os.environ["URL"])
@@ -99,33 +99,33 @@ def test_it_runs_once_although_the_host_dies_right_after_its_commit(stage, home,
     """
     environ = {"URL": sqlalchemy_url(database)}
     assert subprocess.run([sys.executable, "-c", script], env=environ, check=False).returncode == 9
-    [stored] = stage.executions()
+    [stored] = driver.executions()
     clock.now = stored.triggered_at
-    assert [len(stage.claim()), len(stage.claim())] == [1, 0]
+    assert [len(driver.claim()), len(driver.claim())] == [1, 0]
 
 
-def test_the_gate_goes_on_while_the_transaction_is_open(gate, stage, host, apply):
+def test_the_gate_goes_on_while_the_transaction_is_open(gate, driver, host, apply):
     joined = gate.trigger("ship", key=KEY, connection=host)
     workflow = gate.trigger("fulfil", connection=host)
-    stage.finish(stage.running("ship"))
+    driver.finish(driver.running("ship"))
     apply(JOBS.replace("db = 1", "db = 2").replace('"true"', '"false"'))
-    stage.switch(False, "ship")
-    stage.switch(True, "ship")
-    stage.running("ship")
+    driver.switch(False, "ship")
+    driver.switch(True, "ship")
+    driver.running("ship")
     host.commit()
-    stage.write(timers.release_due)
+    driver.write(timers.release_due)
     assert gate.executions.show(joined.id).status == "SKIPPED"
     assert gate.executions.show(workflow.id).status == "FAILED"  # Its step was skipped too.
 
 
-def test_a_workflow_that_cannot_start_is_refused_and_locks_no_job(gate, stage, host):
+def test_a_workflow_that_cannot_start_is_refused_and_locks_no_job(gate, driver, host):
     gate.workflow("broken", {"first": {"job": "missing"}})
     with pytest.raises(Invalid, match="There is no job 'missing'"):
         gate.trigger("broken", connection=host)
     assert gate.trigger("broken").status == "FAILED"
 
 
-def test_a_refusal_leaves_the_transaction_as_it_was(gate, stage, host):
+def test_a_refusal_leaves_the_transaction_as_it_was(gate, driver, host):
     host.execute(text("CREATE TEMP TABLE jobs AS SELECT 7 AS id"))
     host.execute(text("SET LOCAL search_path = nowhere"))
     gate.trigger("ship", key=KEY, connection=host)
@@ -135,7 +135,7 @@ def test_a_refusal_leaves_the_transaction_as_it_was(gate, stage, host):
         gate.trigger("ship", params={"order": "x"}, connection=host)
     state = host.execute(text("SELECT id, current_setting('search_path') FROM jobs")).one()
     host.commit()
-    assert (state, len(stage.executions())) == ((7, "nowhere"), 1)
+    assert (state, len(driver.executions())) == ((7, "nowhere"), 1)
 
 
 def test_of_two_transactions_with_one_key_the_second_replays(gate, host, database, postgres):
@@ -148,7 +148,7 @@ def test_of_two_transactions_with_one_key_the_second_replays(gate, host, databas
         assert rival.scalar(text("SELECT 1")) == 1
 
 
-def test_a_key_that_the_snapshot_cannot_see_is_a_conflict(gate, stage, database):
+def test_a_key_that_the_snapshot_cannot_see_is_a_conflict(gate, driver, database):
     with engine_of(database, isolation_level="REPEATABLE READ").begin() as host:
         host.execute(text("SELECT 1"))
         gate.trigger("ship", key=KEY)
@@ -157,7 +157,7 @@ def test_a_key_that_the_snapshot_cannot_see_is_a_conflict(gate, stage, database)
         assert host.scalar(text("SELECT 1")) == 1
 
 
-def test_an_async_host_joins_through_run_sync(gate, stage, database):
+def test_an_async_host_joins_through_run_sync(gate, driver, database):
     async def order():
         engine = create_async_engine(sqlalchemy_url(database), poolclass=NullPool)
         async with AsyncSession(engine) as session, session.begin():
@@ -166,10 +166,10 @@ def test_an_async_host_joins_through_run_sync(gate, stage, database):
             return await session.run_sync(lambda sync: gate.trigger("ship", connection=sync))
 
     started = asyncio.run(order())
-    assert [each.id for each in stage.claim()] == [started.id]
+    assert [each.id for each in driver.claim()] == [started.id]
 
 
-def test_a_connection_that_cannot_be_joined_is_refused(gate, stage, database, postgres):
+def test_a_connection_that_cannot_be_joined_is_refused(gate, driver, database, postgres):
     for engine, cause in [
         (engine_of(postgres.url()), "leads to the database 'postgres'"),
         (engine_of(database, isolation_level="AUTOCOMMIT"), "autocommit"),
@@ -179,7 +179,7 @@ def test_a_connection_that_cannot_be_joined_is_refused(gate, stage, database, po
             gate.trigger("ship", connection=connection)
     with pytest.raises(Invalid, match="this Engine is not"):
         gate.trigger("ship", connection=engine_of(database))
-    assert stage.executions() == []
+    assert driver.executions() == []
 
 
 def test_sqlite_says_why_it_cannot(home):

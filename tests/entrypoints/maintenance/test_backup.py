@@ -14,8 +14,8 @@ from oncegate.adapters.sql.migrations import HEAD
 from oncegate.domain.errors import Conflict, Invalid, Misconfigured
 from oncegate.entrypoints.runtime import Runtime
 from tests.support import processes
+from tests.support.driver import Driver
 from tests.support.logins import new_admin
-from tests.support.stage import Stage
 from tests.support.waiting import eventually
 from tests.support.working import sql
 
@@ -186,8 +186,8 @@ def test_nothing_that_may_have_run_since_starts_again(gate, apply, runtime, cloc
         hourly = { schedule = "@hourly", misfire = "run-once" }
         once = { at = 2027-01-04T09:00:00, misfire = "run-once" }
     """)
-    stage = Stage(runtime)
-    unfinished = stage.running("a"), stage.run("a"), stage.run("b", key="order-0001")
+    driver = Driver(runtime)
+    unfinished = driver.running("a"), driver.run("a"), driver.run("b", key="order-0001")
     gate.db.backup(backup)
     gate.close()
     (home / "oncegate.db").unlink()
@@ -197,7 +197,7 @@ def test_nothing_that_may_have_run_since_starts_again(gate, apply, runtime, cloc
         shown = gate.executions.show(each.id)
         assert (shown.status, shown.deliveries) == ("LOST", [])
     assert gate.trigger("b", key="order-0001").id == unfinished[2].id
-    assert stage.claim() == []
+    assert driver.claim() == []
     assert gate.jobs.show("hourly").next_fire_time.hour == 10
     assert gate.jobs.show("once").next_fire_time is None
 

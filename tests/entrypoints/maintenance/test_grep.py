@@ -2,14 +2,14 @@
 
 import json
 
-from tests.support.stage import Stage
+from tests.support.driver import Driver
 
 
 def test_it_lists_the_matches_and_says_how_to_go_on(command, runtime):
-    stage = Stage(runtime)
-    stage.job()
+    driver = Driver(runtime)
+    driver.job()
     older, fine, newer = (
-        stage.finish(stage.running(), printed=text).id
+        driver.finish(driver.running(), printed=text).id
         for text in (b"disk full", b"ok", b"disk full")
     )
     words = "executions", "list", "--grep", "k fu", "--limit", 1

@@ -5,8 +5,8 @@ import pytest
 from oncegate.domain.runs.executions import Status
 from oncegate.usecases.jobs import schedules
 from tests.support.authenticator import Authenticator
+from tests.support.driver import Driver
 from tests.support.logins import PASSWORD, device_headers, new_admin, post_login
-from tests.support.stage import Stage
 from tests.support.working import sql
 
 JOBS = "defaults.command = 'true'\n[jobs]\n"
@@ -22,8 +22,8 @@ def backup(tmp_path):
 
 
 @pytest.fixture
-def stage(runtime):
-    return Stage(runtime)
+def driver(runtime):
+    return Driver(runtime)
 
 
 @pytest.fixture
@@ -63,12 +63,12 @@ def ruin(gate, home, table):
         file.write(b"\xff" * size)
 
 
-def test_ended_access_stays_ended(gate, apply, stage, http, backup, restore):
+def test_ended_access_stays_ended(gate, apply, driver, http, backup, restore):
     apply(JOBS + "a = {}\noff = {}")
     revoked, rotated, narrowed, same = (
         token(gate, name) for name in ("revoked", "rotated", "narrowed", "same")
     )
-    foreign = stage.abroad.token("foreign").token
+    foreign = driver.abroad.token("foreign").token
     for name in ("ada", "bob", "cy"):
         gate.users.create(name, role="admin", password=PASSWORD)
     stolen = gate.devices.issue("stolen")
@@ -78,7 +78,7 @@ def test_ended_access_stays_ended(gate, apply, stage, http, backup, restore):
     between = gate.tokens.rotate(rotated.key_id, overlap="1h")
     successor, later = gate.tokens.rotate(between.key_id), token(gate, "later")
     gate.tokens.update(narrowed.key_id, scopes="jobs:trigger")
-    stage.abroad.revoke(foreign.key_id)
+    driver.abroad.revoke(foreign.key_id)
     gate.users.disable("ada")
     gate.users.set_password("bob", PASSWORD + "!")
     gate.devices.revoke(stolen.id)
@@ -120,29 +120,29 @@ def test_a_second_factor_that_was_added_since_is_still_asked_for(
     assert http.get("/api/v1/admin/me").status_code == 200
 
 
-def test_a_workflow_goes_on_without_repeating_a_step(gate, apply, stage, backup, restore):
+def test_a_workflow_goes_on_without_repeating_a_step(gate, apply, driver, backup, restore):
     apply(WORKFLOW)
     workflow = gate.trigger("flow")
     gate.db.backup(backup)
-    stage.finish(stage.claim()[0])
+    driver.finish(driver.claim()[0])
     restore()
-    [second] = stage.claim()
-    stage.finish(second)
+    [second] = driver.claim()
+    driver.finish(second)
     assert (second.step, statuses(gate, workflow)) == ("two", ["SUCCESS"])
 
 
 def test_a_slot_that_ran_since_is_known_and_is_not_run_again(
-    gate, apply, runtime, stage, clock, backup, restore
+    gate, apply, runtime, driver, clock, backup, restore
 ):
     apply(JOBS + "hourly = { schedule = '@hourly', misfire = 'run-once' }")
     gate.db.backup(backup)
     clock.advance("1h")
-    stage.write(schedules.fire_due, runtime.calendar)
-    stage.finish(stage.claim()[0])
+    driver.write(schedules.fire_due, runtime.calendar)
+    driver.finish(driver.claim()[0])
     restore()
-    stage.write(schedules.fire_due, runtime.calendar)
+    driver.write(schedules.fire_due, runtime.calendar)
     gate.jobs.backfill("hourly", since="30m")
-    assert [each.status for each in stage.executions()] == [Status.SUCCESS]
+    assert [each.status for each in driver.executions()] == [Status.SUCCESS]
 
 
 def test_a_definition_goes_back_unless_access_to_the_job_has_changed(gate, apply, backup, restore):
@@ -159,17 +159,17 @@ def test_a_definition_goes_back_unless_access_to_the_job_has_changed(gate, apply
     assert statuses(gate, delayed) == ["ACCEPTED"]
 
 
-def test_runs_go_on_from_where_they_were(gate, apply, stage, clock, backup, restore):
+def test_runs_go_on_from_where_they_were(gate, apply, driver, clock, backup, restore):
     gate.users.create("ada", role="admin", password=PASSWORD)
     apply(JOBS + "a = {}\nasks = { approval = { by = ['ada'] } }")
     far, cancelled = gate.trigger("a", delay="200d"), gate.trigger("a", delay="200d")
-    asking, denied, running = gate.trigger("asks"), gate.trigger("asks"), stage.running("a")
+    asking, denied, running = gate.trigger("asks"), gate.trigger("asks"), driver.running("a")
     gate.db.backup(backup)
     gate.executions.cancel(cancelled.id)
     gate.executions.deny(denied.id)
-    stage.finish(running, printed=b"done")
+    driver.finish(running, printed=b"done")
     keyed = gate.trigger("a", key="order-0001")
-    stage.finish(stage.claim()[0])
+    driver.finish(driver.claim()[0])
     later, ready = gate.trigger("a", delay="100d"), gate.trigger("a")
 
     assert restore().lost == []
@@ -177,18 +177,18 @@ def test_runs_go_on_from_where_they_were(gate, apply, stage, clock, backup, rest
     assert statuses(gate, cancelled, denied, running) == ["CANCELLED", "CANCELLED", "SUCCESS"]
     assert gate.executions.output(running.id) == "done"
     assert gate.trigger("a", key="order-0001").id == keyed.id
-    assert [each.id for each in stage.claim()] == [ready.id]
+    assert [each.id for each in driver.claim()] == [ready.id]
 
 
-def test_purged_history_comes_back_and_does_not_run(gate, apply, stage, clock, backup, restore):
+def test_purged_history_comes_back_and_does_not_run(gate, apply, driver, clock, backup, restore):
     apply(JOBS + "a = {}")
-    old = stage.run("a", key="order-0001")
-    stage.claim()
-    stage.finish(stage.stored(old), printed=b"old")
+    old = driver.run("a", key="order-0001")
+    driver.claim()
+    driver.finish(driver.stored(old), printed=b"old")
     delayed = gate.trigger("a", delay="200d")
     gate.db.backup(backup)
     gate.executions.cancel(delayed.id)
-    stage.write(lambda tx: tx.executions.remove([old.id, delayed.id]))
+    driver.write(lambda tx: tx.executions.remove([old.id, delayed.id]))
     again = gate.trigger("a", key="order-0001")
 
     assert restore().lost == [delayed.id]
@@ -197,13 +197,13 @@ def test_purged_history_comes_back_and_does_not_run(gate, apply, stage, clock, b
 
 
 def test_without_the_database_only_runs_that_were_too_early_wait(
-    gate, apply, stage, home, clock, backup, restore
+    gate, apply, driver, home, clock, backup, restore
 ):
     apply(
         JOBS + "a = {}\nflaky = { retries = 1, backoff = '1h' }\nhourly = { schedule = '@hourly' }"
     )
-    retrying = stage.running("flaky")
-    stage.finish(retrying, Status.FAILED)
+    retrying = driver.running("flaky")
+    driver.finish(retrying, Status.FAILED)
     far, passed, ready = (gate.trigger("a", delay=delay) for delay in ("200d", "1m", None))
     gate.db.backup(backup)
     gate.close()
@@ -213,7 +213,7 @@ def test_without_the_database_only_runs_that_were_too_early_wait(
     assert (done.lost, done.undone) == ([passed.id, ready.id], None)
     assert "no database here that can be read" in done.warnings[0]
     assert statuses(gate, far, retrying) == ["ACCEPTED"] * 2
-    assert stage.claim() == []
+    assert driver.claim() == []
 
 
 @pytest.mark.parametrize("table", ["output", "audit", "tokens"])

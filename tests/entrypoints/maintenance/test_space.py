@@ -10,7 +10,7 @@ from oncegate.domain.jobs.receivers import Webhook
 from oncegate.domain.secret import Secret
 from oncegate.usecases.upkeep import retention
 from tests.support.copies import copy_execution
-from tests.support.stage import Stage
+from tests.support.driver import Driver
 from tests.support.working import sql
 
 
@@ -31,7 +31,7 @@ def steps(runtime, monkeypatch):
 
 @pytest.mark.parametrize("kept_by", ["evidence", "key", "delivery", "job"])
 def test_rows_that_are_kept_add_nothing_to_the_cost(runtime, gate, attach, clock, steps, kept_by):
-    stage, hook = Stage(runtime), Webhook(Secret("https://hooks.invalid"), "HOOK_SECRET")
+    driver, hook = Driver(runtime), Webhook(Secret("https://hooks.invalid"), "HOOK_SECRET")
     rules = {
         "key": {"idempotency_ttl": timedelta(days=300)},
         "delivery": {"notify": [hook]},
@@ -39,11 +39,11 @@ def test_rows_that_are_kept_add_nothing_to_the_cost(runtime, gate, attach, clock
     }
     if kept_by == "evidence":
         attach(b"a photo")
-        [kept] = stage.executions()
+        [kept] = driver.executions()
     else:
-        stage.job("kept", **rules[kept_by])
-        kept = stage.cancel(stage.run("kept", key="order-0001"))
-    stage.job()
+        driver.job("kept", **rules[kept_by])
+        kept = driver.cancel(driver.run("kept", key="order-0001"))
+    driver.job()
     clock.advance("31d")
 
     def cost_behind(more_kept):
@@ -52,23 +52,23 @@ def test_rows_that_are_kept_add_nothing_to_the_cost(runtime, gate, attach, clock
         while retention.purge(runtime.store, runtime.blobs, runtime.policy):
             pass
         clock.now -= timedelta(days=31)
-        copy_execution(runtime, stage.cancel(stage.run()).id, 49)
+        copy_execution(runtime, driver.cancel(driver.run()).id, 49)
         clock.advance("31d")
         steps.clear()
         assert retention.purge(runtime.store, runtime.blobs, runtime.policy) == 50
         return len(steps)
 
     assert 0 < cost_behind(1) * 1.05 > cost_behind(500)
-    assert len(stage.executions()) == 502
+    assert len(driver.executions()) == 502
 
 
 def test_compacting_gives_the_space_of_deleted_rows_back(command, gate, runtime, clock, database):
-    stage = Stage(runtime)
-    stage.job()
+    driver = Driver(runtime)
+    driver.job()
     for _ in range(8):
-        stage.finish(stage.running(), printed=bytes(500_000))
+        driver.finish(driver.running(), printed=bytes(500_000))
     clock.advance("31d")
-    kept = stage.finish(stage.running(), printed=b"kept")
+    kept = driver.finish(driver.running(), printed=b"kept")
     retention.purge(runtime.store, runtime.blobs, runtime.policy)
     assert "stop its servers and workers first" in command("db", "compact")[2]
     gate.close()

@@ -10,8 +10,8 @@ import pytest
 from oncegate.domain.runs.executions import Status
 from oncegate.entrypoints.worker.attempt import Attempt
 from oncegate.usecases.runs import executions
+from tests.support.driver import Driver, definition
 from tests.support.flows import flow, step, steps_of
-from tests.support.stage import Stage, definition
 from tests.support.waiting import eventually
 from tests.support.working import UNTIL_GO, ended, working
 
@@ -29,17 +29,17 @@ def gate_settings():
 
 
 @contextmanager
-def tenant_locked(stage):
+def tenant_locked(driver):
     taken, done = threading.Event(), threading.Event()
 
     def hold(tx):
-        tx.pools.lock(stage.local_caller.tenant)
+        tx.pools.lock(driver.local_caller.tenant)
         taken.set()
         while not done.wait(0.1):
             tx.pools.of("default")  # The server ends a transaction that is idle for long.
 
     with ThreadPoolExecutor(1) as thread:
-        holding = thread.submit(stage.write, hold)
+        holding = thread.submit(driver.write, hold)
         assert taken.wait(30)
         try:
             yield
@@ -87,7 +87,7 @@ def test_a_finish_behind_its_tenants_lock_keeps_its_lease_and_holds_up_no_one(
         [jobs.flow]
         steps.a.job = "part"
     """)
-    noisy = Stage(runtime)
+    noisy = Driver(runtime)
     quiet = noisy.abroad
     quiet.job()
     with working(gate):
@@ -106,7 +106,7 @@ def test_a_finish_behind_its_tenants_lock_keeps_its_lease_and_holds_up_no_one(
 
 @on_postgres
 def test_a_check_in_leaves_out_the_timers_and_claims_that_need_a_lock_which_is_taken(runtime):
-    noisy = Stage(runtime)
+    noisy = Driver(runtime)
     quiet = noisy.abroad
     instant = timedelta(milliseconds=1)
     noisy.apply(definition("task"), flow("flow", {"a": step()}, timeout=instant))

@@ -11,8 +11,8 @@ import pytest
 from oncegate import Gate
 from oncegate.adapters.sql.sqlite.lock import WriteLock
 from oncegate.entrypoints.runtime import Runtime
+from tests.support.driver import Driver
 from tests.support.receiver import Receiver
-from tests.support.stage import Stage
 from tests.support.waiting import eventually
 from tests.support.working import UNTIL_GO, alive, ended, history, lines, sql, working
 
@@ -132,9 +132,9 @@ def test_a_damaged_definition_blocks_no_expiry_and_no_delivery(
             defaults.notify = [{{ url = "{receiver.url}", secret_env = "HOOK" }}]
             jobs = {{ bad = {{}}, good = {{}} }}
         """)
-        stage = Stage(runtime)
-        announced = stage.finish(stage.running("bad"))
-        bad, good = stage.running("bad"), stage.running("good")
+        driver = Driver(runtime)
+        announced = driver.finish(driver.running("bad"))
+        bad, good = driver.running("bad"), driver.running("good")
         sql(database, "UPDATE executions SET lease_ends_at = seq WHERE status = 'RUNNING'")
         sql(database, DAMAGE, bad.job_id)
         with working(restarted):

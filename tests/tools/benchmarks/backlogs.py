@@ -9,7 +9,7 @@ from oncegate.domain.runs.causes import Cause, Start
 from oncegate.domain.runs.executions import Outcome, Status
 from oncegate.usecases.runs import lifecycle
 from tests.support.backlogs import multiply
-from tests.support.stage import Stage
+from tests.support.driver import Driver
 from tests.tools.benchmarks.bench import Row
 from tests.tools.benchmarks.homes import Home
 
@@ -23,27 +23,29 @@ BACKLOGS = {
 
 
 def measure(bench):
-    count, empty = bench.scaled(100_000), Stage(Home(bench).runtime)
+    count, empty = bench.scaled(100_000), Driver(Home(bench).runtime)
     for reason, (options, goal) in BACKLOGS.items():
-        stage = Stage(Home(bench).runtime)
-        stage.write(lambda tx: tx.pools.add(Pool("default", "full", "jobs.toml", 0)))
-        later = None if options else stage.runtime.now() + timedelta(days=1)
+        driver = Driver(Home(bench).runtime)
+        driver.write(lambda tx: tx.pools.add(Pool("default", "full", "jobs.toml", 0)))
+        later = None if options else driver.runtime.now() + timedelta(days=1)
         start = Start(Cause.LIBRARY, "bench", run_at=later)
-        multiply(stage, stage.write(lifecycle.start, stage.job("backlog", **options), start), count)
-        ours, theirs = bench.alternate(*(_claiming(bench, each) for each in (stage, empty)))
+        multiply(
+            driver, driver.write(lifecycle.start, driver.job("backlog", **options), start), count
+        )
+        ours, theirs = bench.alternate(*(_claiming(bench, each) for each in (driver, empty)))
         work = f"A claim while {count:,} wait for {reason}"
         yield Row(work, "none waiting", ours, theirs, "ms", goal, at_most=True)
 
 
-def _claiming(bench, stage):
+def _claiming(bench, driver):
     def measure():
         times = []
         for _ in range(bench.scaled(200)):
-            stage.run("true")
+            driver.run("true")
             started = time.perf_counter()
-            [running] = stage.claim(functions=frozenset({"held"}))
+            [running] = driver.claim(functions=frozenset({"held"}))
             times.append(time.perf_counter() - started)
-            stage.tell(running, Outcome(Status.SUCCESS))
+            driver.tell(running, Outcome(Status.SUCCESS))
         return 1000 * sorted(times)[len(times) // 2]
 
     return measure

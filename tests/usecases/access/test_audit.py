@@ -11,30 +11,30 @@ from oncegate.usecases.access import audit
 pytestmark = pytest.mark.both_databases
 
 
-def search(stage, by=None, **where):
-    found = stage.read(audit.page, by or stage.local_caller, EVERYTHING, filters.Audit(**where))
+def search(driver, by=None, **where):
+    found = driver.read(audit.page, by or driver.local_caller, EVERYTHING, filters.Audit(**where))
     return found.records
 
 
-def test_an_event_says_who_did_what_when_and_from_where(stage, clock):
-    job = stage.job()
-    stage.switch(False, by=stage.admin())
+def test_an_event_says_who_did_what_when_and_from_where(driver, clock):
+    job = driver.job()
+    driver.switch(False, by=driver.admin())
     change = {"enabled": True}, {"enabled": False}
     what = "job.disable", "admin:ada", "report", job.id
-    assert search(stage)[0] == AuditEvent(
+    assert search(driver)[0] == AuditEvent(
         "default", clock.now, *what, "192.0.2.7", "request-1", *change
     )
-    assert search(stage.abroad) == []
+    assert search(driver.abroad) == []
 
 
-def test_the_log_is_newest_first_and_can_be_narrowed(stage, clock):
-    stage.job()
-    service, admin = stage.service("ada"), stage.admin("ada")
+def test_the_log_is_newest_first_and_can_be_narrowed(driver, clock):
+    driver.job()
+    service, admin = driver.service("ada"), driver.admin("ada")
     clock.advance("1h")
-    stage.trigger(service)
-    stage.run(by=admin)
+    driver.trigger(service)
+    driver.run(by=admin)
     clock.advance("1h")
-    stage.apply(prune=True)
+    driver.apply(prune=True)
     for narrowed, actors in [
         ({"since": clock.now}, ["olive"]),
         (
@@ -45,14 +45,14 @@ def test_the_log_is_newest_first_and_can_be_narrowed(stage, clock):
         ({"actor": "service:ada"}, ["service:ada"]),
         ({"job": "report"}, ["olive", "admin:ada", "service:ada", "olive"]),
     ]:
-        assert [event.actor for event in search(stage, **narrowed)] == actors
+        assert [event.actor for event in search(driver, **narrowed)] == actors
 
 
 @pytest.mark.parametrize(("can", "shown"), [(["tokens:read"], True), (["tokens:create"], False)])
-def test_the_log_is_no_way_around_the_permission_to_read_tokens(stage, can, shown):
-    admin = stage.admin(can=can)
-    stage.revoke(stage.token().token.key_id)
-    revoked, _, user = search(stage, by=admin)
+def test_the_log_is_no_way_around_the_permission_to_read_tokens(driver, can, shown):
+    admin = driver.admin(can=can)
+    driver.revoke(driver.token().token.key_id)
+    revoked, _, user = search(driver, by=admin)
     assert (revoked.action, bool(revoked.before), bool(revoked.after)) == (
         "token.revoke",
         shown,
@@ -62,18 +62,18 @@ def test_the_log_is_no_way_around_the_permission_to_read_tokens(stage, can, show
 
 
 @pytest.mark.parametrize("wanted", [{"actor": "OLIVE"}, {"job": "report"}])
-def test_a_search_by_actor_or_job_goes_in_stages(stage, gate, clock, monkeypatch, wanted):
+def test_a_search_by_actor_or_job_goes_in_stages(driver, gate, clock, monkeypatch, wanted):
     monkeypatch.setattr(repository, "STAGE", 2)
-    stage.job()
+    driver.job()
     times = [clock.now]
     for _ in range(4):
         clock.advance("1m")
-        stage.run()
+        driver.run()
         times.insert(0, clock.now)
 
     def stage_of(after, counted=0, **where):
         paging = Paging(count_limit=counted, after=after)
-        found = stage.read(audit.page, stage.local_caller, paging, filters.Audit(**where))
+        found = driver.read(audit.page, driver.local_caller, paging, filters.Audit(**where))
         return [event.time for event in found.records], found.next
 
     first, stop = stage_of(None, **wanted)
@@ -84,8 +84,8 @@ def test_a_search_by_actor_or_job_goes_in_stages(stage, gate, clock, monkeypatch
     assert [event.time for event in gate.audit.list(**wanted)] == times
 
 
-def test_a_trusts_terms_are_hidden_like_a_tokens(stage, gate):
-    admin, claims = stage.admin(), {"sub": "me"}
+def test_a_trusts_terms_are_hidden_like_a_tokens(driver, gate):
+    admin, claims = driver.admin(), {"sub": "me"}
     gate.trusts.create("ci", issuer="http://127.0.0.1:1", claims=claims, scopes="metrics:read")
-    event = search(stage, by=admin)[0]
+    event = search(driver, by=admin)[0]
     assert (event.action, event.after) == ("trust.create", None)

@@ -15,10 +15,10 @@ pytestmark = pytest.mark.both_databases
 BADGE = Secret("a badge")
 
 
-def test_a_new_kind_is_admitted_listed_and_read_again_for_each_action(stage, monkeypatch):
-    stage.job()
-    model = stage.token()
-    holder = replace(stage.admit(model.secret), key_id="1", exchanged=BADGE.sha256)
+def test_a_new_kind_is_admitted_listed_and_read_again_for_each_action(driver, monkeypatch):
+    driver.job()
+    model = driver.token()
+    holder = replace(driver.admit(model.secret), key_id="1", exchanged=BADGE.sha256)
     in_force = [credentials.Credential("1", "porter", model.token.terms)]
     badges = credentials.Kind(
         Cause.MCP,
@@ -29,12 +29,12 @@ def test_a_new_kind_is_admitted_listed_and_read_again_for_each_action(stage, mon
     declared = credentials.kinds()
     monkeypatch.setattr(credentials, "kinds", lambda: [*declared, badges])
 
-    caller = stage.admit(BADGE)
-    assert not stage.trigger(caller).replayed
-    listed = stage.read(start_rights.of_job, stage.local_caller, "report")
+    caller = driver.admit(BADGE)
+    assert not driver.trigger(caller).replayed
+    listed = driver.read(start_rights.of_job, driver.local_caller, "report")
     assert start_rights.Starter("mcp", "porter", "group default", "1") in listed
     with pytest.raises(Conflict, match="revoke the mcp"):
-        stage.write(tokens.revoke_leaked, stage.local_caller, stage.runtime.keyring, BADGE)
+        driver.write(tokens.revoke_leaked, driver.local_caller, driver.runtime.keyring, BADGE)
     in_force.clear()
     with pytest.raises(InvalidToken):
-        stage.trigger(caller)
+        driver.trigger(caller)

@@ -11,25 +11,25 @@ from oncegate.usecases.access import host_routes
 pytestmark = pytest.mark.both_databases
 
 
-def admit(stage, caller, tenant="default", scopes=(), **options):
-    limiter, policy = stage.runtime.limiter, stage.policy
+def admit(driver, caller, tenant="default", scopes=(), **options):
+    limiter, policy = driver.runtime.limiter, driver.policy
     asyncio.run(host_routes.admit_token(limiter, policy, caller, tenant, scopes, **options))
 
 
-def test_the_tenant_comes_first_then_every_scope_and_only_then_the_limit(stage):
-    caller = stage.service(scopes=["jobs:read", "jobs:trigger"], limits=Limits(host=1))
+def test_the_tenant_comes_first_then_every_scope_and_only_then_the_limit(driver):
+    caller = driver.service(scopes=["jobs:read", "jobs:trigger"], limits=Limits(host=1))
     with pytest.raises(InvalidToken):
-        admit(stage, caller, "other", ["metrics:read"])
+        admit(driver, caller, "other", ["metrics:read"])
     with pytest.raises(InsufficientScope, match="metrics:read"):
-        admit(stage, caller, scopes=["jobs:read", "metrics:read"])
-    admit(stage, caller, scopes=["jobs:read", "jobs:trigger"])
+        admit(driver, caller, scopes=["jobs:read", "metrics:read"])
+    admit(driver, caller, scopes=["jobs:read", "jobs:trigger"])
     with pytest.raises(RateLimited):
-        admit(stage, caller)
-    admit(stage, caller, counted=True)
+        admit(driver, caller)
+    admit(driver, caller, counted=True)
 
 
-def test_a_route_for_every_tenant_admits_a_token_of_another(stage):
-    caller = stage.abroad.service()
-    admit(stage, caller, None)
+def test_a_route_for_every_tenant_admits_a_token_of_another(driver):
+    caller = driver.abroad.service()
+    admit(driver, caller, None)
     with pytest.raises(InvalidToken):
-        admit(stage, caller)
+        admit(driver, caller)

@@ -13,15 +13,15 @@ pytestmark = pytest.mark.both_databases
 
 
 @pytest.fixture
-def issued(stage):
+def issued(driver):
     """Key ids by account. Ada issued `hers` and `passed`, and rotated `taken`, which was Bob's."""
-    ada, bob = (stage.admin(name, can=["tokens:*"]) for name in ("ada", "bob"))
+    ada, bob = (driver.admin(name, can=["tokens:*"]) for name in ("ada", "bob"))
     made = {
-        account: stage.token(account, by).token.key_id
+        account: driver.token(account, by).token.key_id
         for account, by in {"hers": ada, "passed": ada, "taken": bob, "local": None}.items()
     }
-    made["passed"] = stage.rotate(made["passed"], by=bob).token.key_id
-    made["taken"] = stage.rotate(made["taken"], by=ada).token.key_id
+    made["passed"] = driver.rotate(made["passed"], by=bob).token.key_id
+    made["taken"] = driver.rotate(made["taken"], by=ada).token.key_id
     return made
 
 
@@ -29,8 +29,8 @@ def active(gate):
     return {token.name: token.issuer for token in gate.tokens.list(status="ACTIVE")}
 
 
-def in_need(stage, *asker):
-    found = shown(stage, *asker).concerns
+def in_need(driver, *asker):
+    found = shown(driver, *asker).concerns
     return {each.subject for each in found if each.kind is ConcernKind.ISSUER_DISABLED}
 
 
@@ -43,16 +43,16 @@ def test_the_tokens_whose_secrets_a_person_saw_are_listed_and_can_be_revoked(gat
     assert gate.users.disable("ada").tokens == []
 
 
-def test_they_need_attention_until_they_are_rotated_or_expire(gate, stage, issued, clock):
-    assert in_need(stage) == set()
+def test_they_need_attention_until_they_are_rotated_or_expire(gate, driver, issued, clock):
+    assert in_need(driver) == set()
     gate.users.disable("ada")
-    assert in_need(stage) == {"hers", "taken"}
-    assert in_need(stage, stage.admin("cy")) == set()
-    stage.rotate(issued["hers"], overlap=timedelta(days=1))
-    assert in_need(stage) == {"taken"}
+    assert in_need(driver) == {"hers", "taken"}
+    assert in_need(driver, driver.admin("cy")) == set()
+    driver.rotate(issued["hers"], overlap=timedelta(days=1))
+    assert in_need(driver) == {"taken"}
     assert issued["hers"] in {token.key_id for token in gate.users.disable("ada").tokens}
     clock.advance("90d")
-    assert in_need(stage) == set()
+    assert in_need(driver) == set()
 
 
 def test_an_upgrade_finds_the_issuers_of_older_tokens(gate, runtime, issued):

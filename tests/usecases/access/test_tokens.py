@@ -24,10 +24,10 @@ NO_SUCH_KEY = "There is no token with that key id."
 
 
 @pytest.fixture
-def works(stage):
+def works(driver):
     def works(issued):
         try:
-            return stage.admit(issued.secret).key_id == issued.token.key_id
+            return driver.admit(issued.secret).key_id == issued.token.key_id
         except InvalidToken:
             return False
 
@@ -35,21 +35,21 @@ def works(stage):
 
 
 @pytest.fixture
-def full(stage):
+def full(driver):
     """A token on which every term is set."""
-    stage.job()
+    driver.job()
     spec = {"scopes": ["Jobs:Read"], "jobs": ["report"], "groups": ["ops"], "lifetime": DAY}
-    return stage.token(" ci ", **spec, networks=["192.0.2.0/24"], limits=Limits(1, 2, 3))
+    return driver.token(" ci ", **spec, networks=["192.0.2.0/24"], limits=Limits(1, 2, 3))
 
 
-def listed(stage, name=None, status=None, paging=EVERYTHING):
-    return stage.read(
-        tokens.page, stage.local_caller, paging, filters.Tokens(name, status=status)
+def listed(driver, name=None, status=None, paging=EVERYTHING):
+    return driver.read(
+        tokens.page, driver.local_caller, paging, filters.Tokens(name, status=status)
     ).records
 
 
-def test_a_new_token_is_stored_as_a_digest_and_audited(stage, runtime, clock, full):
-    [token] = listed(stage)
+def test_a_new_token_is_stored_as_a_digest_and_audited(driver, runtime, clock, full):
+    [token] = listed(driver)
     assert token == full.token
     assert token.digest == runtime.keyring.digest(runtime.keyring.newest(), full.secret)
     assert (token.created_at, token.prefix) == (clock.now, full.secret.value[:12])
@@ -66,32 +66,32 @@ def test_a_new_token_is_stored_as_a_digest_and_audited(stage, runtime, clock, fu
         "expiresAt": "2027-01-05T08:00:00Z",
         "successor": None,
     }
-    assert stage.last_event() == ("token.create", "olive", token.key_id, None, facts)
+    assert driver.last_event() == ("token.create", "olive", token.key_id, None, facts)
 
 
 @pytest.mark.parametrize("gate_settings", [{"scopes": ["orders:write"]}])
-def test_a_hosts_scope_needs_no_grant_and_a_token_lasts_90_days(stage):
-    terms = stage.token(scopes=["orders:write"], jobs=None).token.terms
+def test_a_hosts_scope_needs_no_grant_and_a_token_lasts_90_days(driver):
+    terms = driver.token(scopes=["orders:write"], jobs=None).token.terms
     assert terms == Terms(frozenset({"orders:write"}), Grant(), (), Limits(), 90 * DAY)
 
 
-def test_a_mistake_is_named_and_makes_no_token(stage):
-    stage.job()
+def test_a_mistake_is_named_and_makes_no_token(driver):
+    driver.job()
     with refused(Invalid, "There is no job 'reprot'; did you mean 'report'?"):
-        stage.token(jobs=["reprot"])
+        driver.token(jobs=["reprot"])
     with refused(Invalid, "There is no job 'report'."):
-        stage.abroad.token(jobs=["report"])
+        driver.abroad.token(jobs=["report"])
     advice = r"\. List your application's own scopes in the setting 'scopes'\.$"
     with pytest.raises(Invalid, match=f"^The scope 'orders:write' is not one of .*{advice}"):
-        stage.token(scopes=["orders:write"])
+        driver.token(scopes=["orders:write"])
     with refused(Invalid, "A token needs at least one scope."):
-        stage.token(scopes=None)
+        driver.token(scopes=None)
     with refused(Invalid, "A token's name must be 1 to 100 printable characters."):
-        stage.token("")
-    assert listed(stage) == []
+        driver.token("")
+    assert listed(driver) == []
 
 
-def test_an_update_changes_only_what_it_names(stage, clock, full):
+def test_an_update_changes_only_what_it_names(driver, clock, full):
     token = full.token
     clock.advance("1h")
     for spec, changed in [
@@ -105,86 +105,89 @@ def test_an_update_changes_only_what_it_names(stage, clock, full):
         ({"groups": ["hr"]}, {"grant": Grant.of([], ["hr"])}),
     ]:
         token = replace(token, terms=replace(token.terms, **changed))
-        assert [stage.amend(token.key_id, **spec)] == [token] == listed(stage)
-    assert [event.action for event in stage.events()].count("token.update") == 6
-    *_, before, after = stage.last_event()
+        assert [driver.amend(token.key_id, **spec)] == [token] == listed(driver)
+    assert [event.action for event in driver.events()].count("token.update") == 6
+    *_, before, after = driver.last_event()
     assert (before["groups"], after["groups"]) == ([], ["hr"])
-    assert stage.amend(token.key_id, lifetime=HOUR).expires_at == clock.now + HOUR
+    assert driver.amend(token.key_id, lifetime=HOUR).expires_at == clock.now + HOUR
 
 
-def test_rotation_ends_the_old_token_and_carries_its_terms_over(stage, clock, works, full):
+def test_rotation_ends_the_old_token_and_carries_its_terms_over(driver, clock, works, full):
     clock.advance("1h")
-    new = stage.rotate(full.token.key_id)
+    new = driver.rotate(full.token.key_id)
     assert (works(full), works(new)) == (False, True)
     assert (new.token.account, new.token.terms) == ("ci", full.token.terms)
     assert new.token.expires_at == clock.now + DAY
-    ended, made = stage.events()[-2:]
+    ended, made = driver.events()[-2:]
     assert (ended.action, ended.target) == ("token.rotate", full.token.key_id)
     assert ended.after == ended.before | {"status": "REVOKED", "successor": new.token.key_id}
     assert (made.action, made.target, made.before) == ("token.create", new.token.key_id, None)
 
 
 @pytest.mark.parametrize(("overlap", "lasts"), [(HOUR, HOUR), (7 * DAY, DAY)])
-def test_an_overlap_never_extends_the_old_tokens_life(stage, clock, works, full, overlap, lasts):
-    new = stage.rotate(full.token.key_id, overlap, lifetime=30 * DAY)
-    assert stage.events()[-2].before["status"] == stage.events()[-2].after["status"] == "ACTIVE"
+def test_an_overlap_never_extends_the_old_tokens_life(driver, clock, works, full, overlap, lasts):
+    new = driver.rotate(full.token.key_id, overlap, lifetime=30 * DAY)
+    assert driver.events()[-2].before["status"] == driver.events()[-2].after["status"] == "ACTIVE"
     clock.advance(lasts - timedelta(seconds=1))
     assert works(full)
     clock.advance("1s")
     assert (works(full), works(new)) == (False, True)
 
 
-def test_only_an_active_token_without_a_successor_can_change(stage, clock):
-    rotated, revoked = (stage.token().token.key_id for _ in range(2))
-    expired = stage.token(lifetime=HOUR).token.key_id
-    successor = stage.rotate(rotated, DAY).token.key_id
-    stage.revoke(revoked)
+def test_only_an_active_token_without_a_successor_can_change(driver, clock):
+    rotated, revoked = (driver.token().token.key_id for _ in range(2))
+    expired = driver.token(lifetime=HOUR).token.key_id
+    successor = driver.rotate(rotated, DAY).token.key_id
+    driver.revoke(revoked)
     clock.advance("1h")
-    for change in (stage.rotate, partial(stage.amend, lifetime=DAY)):
+    for change in (driver.rotate, partial(driver.amend, lifetime=DAY)):
         with refused(Conflict, f"The token has already been rotated, into {successor}."):
             change(rotated)
         with refused(Conflict, "The token is revoked."):
             change(revoked)
         with refused(Conflict, "The token is expired."):
             change(expired)
-    assert len(listed(stage)) == 4
+    assert len(listed(driver)) == 4
 
 
 @pytest.mark.parametrize("overlap", [None, HOUR])
-def test_of_racing_rotations_one_wins(stage, overlap):
-    key_id = stage.token().token.key_id
-    results = at_once(*[partial(stage.rotate, key_id, overlap)] * 4)
+def test_of_racing_rotations_one_wins(driver, overlap):
+    key_id = driver.token().token.key_id
+    results = at_once(*[partial(driver.rotate, key_id, overlap)] * 4)
     assert sum(isinstance(result, Conflict) for result in results) == 3
-    assert len(listed(stage)) == 2
+    assert len(listed(driver)) == 2
 
 
 @pytest.mark.parametrize("end", ["revoke", "rotate"])
-def test_ending_a_token_at_once_ends_the_overlap_of_all_before_it(stage, clock, works, end):
-    first = stage.token()
-    second = stage.rotate(first.token.key_id, DAY)
-    third = stage.rotate(second.token.key_id, HOUR)
+def test_ending_a_token_at_once_ends_the_overlap_of_all_before_it(driver, clock, works, end):
+    first = driver.token()
+    second = driver.rotate(first.token.key_id, DAY)
+    third = driver.rotate(second.token.key_id, HOUR)
     clock.advance("1h")
     assert [works(each) for each in (first, second, third)] == [True, False, True]
-    getattr(stage, end)(third.token.key_id)
+    getattr(driver, end)(third.token.key_id)
     assert not any(map(works, (first, second, third)))
-    assert stage.last_event()[:3] == ("token.revoke", "olive", first.token.key_id)
-    assert stage.events()[-1].before["status"] == "ACTIVE"
-    assert listed(stage, status=TokenStatus.EXPIRED)[0].key_id == second.token.key_id
+    assert driver.last_event()[:3] == ("token.revoke", "olive", first.token.key_id)
+    assert driver.events()[-1].before["status"] == "ACTIVE"
+    assert listed(driver, status=TokenStatus.EXPIRED)[0].key_id == second.token.key_id
 
 
-def test_revoking_the_old_token_spares_its_successor_and_can_be_repeated(stage, clock, works):
-    old = stage.token()
-    new = stage.rotate(old.token.key_id, DAY)
-    revoked, events = stage.revoke(old.token.key_id), stage.events()
+def test_revoking_the_old_token_spares_its_successor_and_can_be_repeated(driver, clock, works):
+    old = driver.token()
+    new = driver.rotate(old.token.key_id, DAY)
+    revoked, events = driver.revoke(old.token.key_id), driver.events()
     assert (works(old), works(new), revoked.revoked_at) == (False, True, clock.now)
-    action, *_, before, after = stage.last_event()
+    action, *_, before, after = driver.last_event()
     assert (action, before["status"], after["status"]) == ("token.revoke", "ACTIVE", "REVOKED")
     clock.advance("1h")
-    assert (stage.revoke(old.token.key_id), stage.events()) == (revoked, events)
+    assert (driver.revoke(old.token.key_id), driver.events()) == (revoked, events)
 
 
-def test_a_leaked_token_is_revoked_by_its_whole_text(stage, runtime, works):
-    issued, revoke = stage.token(), partial(stage.write, tokens.revoke_leaked, stage.local_caller)
+def test_a_leaked_token_is_revoked_by_its_whole_text(driver, runtime, works):
+    issued, revoke = (
+        driver.token(),
+        partial(driver.write, tokens.revoke_leaked, driver.local_caller),
+    )
     with refused(NotFound, "There is no such token."):
         revoke(runtime.keyring, Secret(issued.secret.value[:27] + "A" * 43))
     assert works(issued)
@@ -192,64 +195,64 @@ def test_a_leaked_token_is_revoked_by_its_whole_text(stage, runtime, works):
     assert not works(issued)
 
 
-def test_revoking_an_account_ends_all_its_tokens_and_no_others(stage, works):
-    own, others = [stage.token(), stage.token()], [stage.token("ci-2"), stage.abroad.token()]
-    revoked = stage.write(tokens.revoke_account, stage.local_caller, " ci ")
+def test_revoking_an_account_ends_all_its_tokens_and_no_others(driver, works):
+    own, others = [driver.token(), driver.token()], [driver.token("ci-2"), driver.abroad.token()]
+    revoked = driver.write(tokens.revoke_account, driver.local_caller, " ci ")
     assert {token.key_id for token in revoked} == {each.token.key_id for each in own}
     assert [works(each) for each in own + others] == [False, False, True, True]
     with refused(NotFound, "The account 'ci' has no token left to revoke."):
-        stage.write(tokens.revoke_account, stage.local_caller, "ci")
+        driver.write(tokens.revoke_account, driver.local_caller, "ci")
     with refused(Invalid, "A token's name must be 1 to 100 printable characters."):
-        stage.write(tokens.revoke_account, stage.local_caller, "\0")
+        driver.write(tokens.revoke_account, driver.local_caller, "\0")
 
 
-def test_no_successor_escapes_a_revocation_of_its_account(stage):
-    key_id = stage.token().token.key_id
-    revoke = partial(stage.write, tokens.revoke_account, stage.local_caller, "ci")
-    at_once(partial(stage.rotate, key_id, HOUR), revoke)
-    assert listed(stage, status=TokenStatus.ACTIVE) == []
+def test_no_successor_escapes_a_revocation_of_its_account(driver):
+    key_id = driver.token().token.key_id
+    revoke = partial(driver.write, tokens.revoke_account, driver.local_caller, "ci")
+    at_once(partial(driver.rotate, key_id, HOUR), revoke)
+    assert listed(driver, status=TokenStatus.ACTIVE) == []
 
 
-def test_a_successor_that_appears_during_a_revocation_is_revoked_and_reported(stage, runtime):
+def test_a_successor_that_appears_during_a_revocation_is_revoked_and_reported(driver, runtime):
     def rotate(tx, key_id):
-        tokens.rotate(tx, stage.local_caller, runtime.keyring, key_id, HOUR, None)
+        tokens.rotate(tx, driver.local_caller, runtime.keyring, key_id, HOUR, None)
 
-    stage.token()
-    revoked = stage.write_overtaken(
-        "tokens.lock", rotate, tokens.revoke_account, stage.local_caller, "ci"
+    driver.token()
+    revoked = driver.write_overtaken(
+        "tokens.lock", rotate, tokens.revoke_account, driver.local_caller, "ci"
     )
-    assert (len(revoked), listed(stage, status=TokenStatus.ACTIVE)) == (2, [])
+    assert (len(revoked), listed(driver, status=TokenStatus.ACTIVE)) == (2, [])
 
 
-def test_another_tenants_token_does_not_exist(stage, works):
-    foreign = stage.abroad.token()
+def test_another_tenants_token_does_not_exist(driver, works):
+    foreign = driver.abroad.token()
     for key_id in (foreign.token.key_id, "A" * 22, foreign.secret.value, "\udce9"):
-        for change in (stage.revoke, stage.rotate, stage.amend):
+        for change in (driver.revoke, driver.rotate, driver.amend):
             with refused(NotFound, NO_SUCH_KEY):
                 change(key_id)
     assert works(foreign)
-    assert listed(stage) == []
+    assert listed(driver) == []
 
 
 @pytest.mark.parametrize("needed", sorted(TOKEN_PERMISSIONS))
-def test_an_admin_needs_the_one_permission_for_each_act(stage, needed):
-    key_id = stage.token().token.key_id
+def test_an_admin_needs_the_one_permission_for_each_act(driver, needed):
+    key_id = driver.token().token.key_id
     act = {
-        Permission.TOKENS_READ: lambda by: stage.read(tokens.page, by, EVERYTHING),
-        Permission.TOKENS_CREATE: lambda by: stage.token(by=by),
-        Permission.TOKENS_REVOKE: lambda by: stage.revoke(key_id, by=by),
-        Permission.TOKENS_ROTATE: lambda by: stage.rotate(key_id, by=by),
+        Permission.TOKENS_READ: lambda by: driver.read(tokens.page, by, EVERYTHING),
+        Permission.TOKENS_CREATE: lambda by: driver.token(by=by),
+        Permission.TOKENS_REVOKE: lambda by: driver.revoke(key_id, by=by),
+        Permission.TOKENS_ROTATE: lambda by: driver.rotate(key_id, by=by),
     }[needed]
     with refused(Forbidden, f"You lack the permission '{needed}'."):
-        act(stage.admin("bob", can=set(Permission) - {needed}))
-    assert act(stage.admin("ada", can=[needed]))
+        act(driver.admin("bob", can=set(Permission) - {needed}))
+    assert act(driver.admin("ada", can=[needed]))
 
 
-def test_the_list_is_newest_first_and_can_be_narrowed(stage, clock):
+def test_the_list_is_newest_first_and_can_be_narrowed(driver, clock):
     for account in ("ci", "billing", "ci-2"):
-        newest = stage.token(account)
+        newest = driver.token(account)
         clock.advance("1s")
-    stage.revoke(newest.token.key_id)
+    driver.revoke(newest.token.key_id)
     for narrowed, accounts in [
         ({}, ["ci-2", "billing", "ci"]),
         ({"name": "CI"}, ["ci-2", "ci"]),
@@ -257,60 +260,62 @@ def test_the_list_is_newest_first_and_can_be_narrowed(stage, clock):
         ({"status": TokenStatus.ACTIVE}, ["billing", "ci"]),
         ({"paging": Paging(2, 1)}, ["billing"]),
     ]:
-        assert [token.account for token in listed(stage, **narrowed)] == accounts
+        assert [token.account for token in listed(driver, **narrowed)] == accounts
 
 
-def test_one_key_makes_one_token_whose_secret_owes_nothing_to_it(stage, runtime, works):
+def test_one_key_makes_one_token_whose_secret_owes_nothing_to_it(driver, runtime, works):
     spec = tokens.TokenSpec(["metrics:read"])
     create = partial(
-        stage.write, tokens.create, stage.local_caller, runtime.keyring, stage.policy, "ci", spec
+        driver.write, tokens.create, driver.local_caller, runtime.keyring, driver.policy, "ci", spec
     )
     first, second = create(key_digest("form-0001")), create(key_digest("form-0002"))
     with refused(Conflict, "That token has already been made, and cannot be shown again."):
         create(key_digest("form-0001"))
-    assert (works(first), works(second), len(listed(stage))) == (True, True, 2)
+    assert (works(first), works(second), len(listed(driver))) == (True, True, 2)
     assert base64url(key_digest("form-0001")[16:])[:20] not in first.secret.value
 
 
-def test_two_admins_may_send_one_key(stage, runtime, works):
+def test_two_admins_may_send_one_key(driver, runtime, works):
     spec, key = tokens.TokenSpec(["metrics:read"]), key_digest("form-0001")
-    wanted = runtime.keyring, stage.policy, "ci", spec, key
+    wanted = runtime.keyring, driver.policy, "ci", spec, key
     for name in ("ada", "bea"):
-        assert works(stage.write(tokens.create, stage.admin(name, can=["tokens:create"]), *wanted))
+        assert works(
+            driver.write(tokens.create, driver.admin(name, can=["tokens:create"]), *wanted)
+        )
 
 
-def test_a_trusts_name_is_not_free_for_a_token(stage, gate):
+def test_a_trusts_name_is_not_free_for_a_token(driver, gate):
     gate.trusts.create(
         "ci", issuer="http://127.0.0.1:1", claims={"sub": "me"}, scopes="metrics:read"
     )
     said = "The name 'ci' belongs to a credential of the kind 'trust'; choose another."
     with refused(Conflict, said):
-        stage.token("ci")
+        driver.token("ci")
 
 
-def test_metadata_reaches_the_caller_and_the_log_and_stays_until_it_is_named(stage):
-    issued = stage.token(metadata={"plan": "gold"})
-    assert stage.last_event()[4]["metadata"] == {"plan": "gold"}
-    stage.amend(issued.token.key_id, scopes=["jobs:read"])
-    assert stage.admit(issued.secret).metadata == {"plan": "gold"}
-    stage.amend(issued.token.key_id, metadata={})
-    assert stage.admit(issued.secret).metadata == {}
+def test_metadata_reaches_the_caller_and_the_log_and_stays_until_it_is_named(driver):
+    issued = driver.token(metadata={"plan": "gold"})
+    assert driver.last_event()[4]["metadata"] == {"plan": "gold"}
+    driver.amend(issued.token.key_id, scopes=["jobs:read"])
+    assert driver.admit(issued.secret).metadata == {"plan": "gold"}
+    driver.amend(issued.token.key_id, metadata={})
+    assert driver.admit(issued.secret).metadata == {}
 
 
-def test_a_hosts_scope_stays_the_hosts_until_it_is_taken_away(stage):
-    issued, both = stage.token(scopes=["evidence:read"]), ["evidence:read", "jobs:read"]
+def test_a_hosts_scope_stays_the_hosts_until_it_is_taken_away(driver):
+    issued, both = driver.token(scopes=["evidence:read"]), ["evidence:read", "jobs:read"]
     terms = replace(issued.token.terms, host_only=frozenset({"evidence:read"}))
-    stage.write(lambda tx: tx.tokens.save(replace(issued.token, terms=terms)))
+    driver.write(lambda tx: tx.tokens.save(replace(issued.token, terms=terms)))
     for scopes, host_only in (both, {"evidence:read"}), (["jobs:read"], set()), (both, set()):
-        stage.amend(issued.token.key_id, scopes=scopes)
-        assert stage.admit(issued.secret).host_only == host_only
+        driver.amend(issued.token.key_id, scopes=scopes)
+        assert driver.admit(issued.secret).host_only == host_only
 
 
-def test_with_an_account_named_no_other_accounts_token_exists(stage, runtime):
-    token, local = stage.token().token, stage.local_caller
-    stage.token("ci-2")
-    assert stage.read(tokens.get, local, token.key_id, " ci ") == token
-    assert stage.read(tokens.page, local, EVERYTHING, filters.Tokens(account=" ci ")).records == [
+def test_with_an_account_named_no_other_accounts_token_exists(driver, runtime):
+    token, local = driver.token().token, driver.local_caller
+    driver.token("ci-2")
+    assert driver.read(tokens.get, local, token.key_id, " ci ") == token
+    assert driver.read(tokens.page, local, EVERYTHING, filters.Tokens(account=" ci ")).records == [
         token
     ]
     for use_case, *args in [
@@ -319,30 +324,32 @@ def test_with_an_account_named_no_other_accounts_token_exists(stage, runtime):
         (tokens.rotate, runtime.keyring, token.key_id, None, None),
     ]:
         with refused(NotFound, NO_SUCH_KEY):
-            stage.write(use_case, local, *args, "ci-2")
+            driver.write(use_case, local, *args, "ci-2")
 
 
-def test_a_rotation_may_set_a_new_lifetime_and_can_tell_of_both_tokens(stage, runtime, clock):
-    first = stage.rotate(stage.token().token.key_id, lifetime=DAY).token
+def test_a_rotation_may_set_a_new_lifetime_and_can_tell_of_both_tokens(driver, runtime, clock):
+    first = driver.rotate(driver.token().token.key_id, lifetime=DAY).token
     assert first.expires_at == clock.now + DAY
-    old, new = stage.write(tokens.exchange, stage.local_caller, runtime.keyring, first.key_id, HOUR)
+    old, new = driver.write(
+        tokens.exchange, driver.local_caller, runtime.keyring, first.key_id, HOUR
+    )
     assert old == replace(first, successor=new.token.key_id, expires_at=clock.now + HOUR)
 
 
-def test_a_line_of_rotations_is_followed_past_tokens_that_have_expired(stage, clock, monkeypatch):
-    line = [stage.token().token.key_id]
+def test_a_line_of_rotations_is_followed_past_tokens_that_have_expired(driver, clock, monkeypatch):
+    line = [driver.token().token.key_id]
     for overlap in None, DAY, HOUR, DAY:
-        line.append(stage.rotate(line[-1], overlap).token.key_id)
+        line.append(driver.rotate(line[-1], overlap).token.key_id)
     clock.advance("1h")
     _, first, _, third, newest = line
 
     def ending():
-        shown = [stage.read(tokens.get, stage.local_caller, key_id) for key_id in line]
-        found = stage.read(tokens.ending_with, stage.local_caller, shown)
+        shown = [driver.read(tokens.get, driver.local_caller, key_id) for key_id in line]
+        found = driver.read(tokens.ending_with, driver.local_caller, shown)
         return [[each.key_id for each in found[key_id]] for key_id in line]
 
     def heirs():
-        found = (stage.read(tokens.heir, stage.local_caller, key_id) for key_id in line)
+        found = (driver.read(tokens.heir, driver.local_caller, key_id) for key_id in line)
         return [each and each.key_id for each in found]
 
     assert ending() == [[], [], [], [first], [third, first]]
@@ -353,35 +360,35 @@ def test_a_line_of_rotations_is_followed_past_tokens_that_have_expired(stage, cl
 
 
 @pytest.mark.parametrize(("overlap", "reads"), [(HOUR, 2), (None, 1)])
-def test_a_line_is_read_back_only_to_its_start_or_to_a_revoked_token(stage, overlap, reads):
-    second = stage.rotate(stage.token().token.key_id, HOUR).token
-    newest = stage.rotate(second.key_id, overlap).token
+def test_a_line_is_read_back_only_to_its_start_or_to_a_revoked_token(driver, overlap, reads):
+    second = driver.rotate(driver.token().token.key_id, HOUR).token
+    newest = driver.rotate(second.key_id, overlap).token
 
     def count_reads(tx):
         with patch.object(tx.tokens, "get", wraps=tx.tokens.get) as get:
-            tokens.ending_with(tx, stage.local_caller, [newest])
+            tokens.ending_with(tx, driver.local_caller, [newest])
         return get.call_count
 
-    assert stage.read(count_reads) == reads
+    assert driver.read(count_reads) == reads
 
 
-def test_only_a_command_or_the_library_amends_a_token_or_revokes_without_a_key_id(stage, runtime):
-    admin, issued = stage.admin(can=["tokens:*"]), stage.token()
+def test_only_a_command_or_the_library_amends_a_token_or_revokes_without_a_key_id(driver, runtime):
+    admin, issued = driver.admin(can=["tokens:*"]), driver.token()
     for use_case, *args in [
-        (tokens.update, stage.policy, issued.token.key_id, tokens.TokenSpec()),
+        (tokens.update, driver.policy, issued.token.key_id, tokens.TokenSpec()),
         (tokens.revoke_leaked, runtime.keyring, issued.secret),
         (tokens.revoke_account, "ci"),
     ]:
         with refused(Forbidden, "You are not allowed to do that."):
-            stage.write(use_case, admin, *args)
+            driver.write(use_case, admin, *args)
 
 
-def test_every_look_at_tokens_needs_the_permission_to_read_them(stage):
-    admin, token = stage.admin(can=["tokens:create"]), stage.token().token
+def test_every_look_at_tokens_needs_the_permission_to_read_them(driver):
+    admin, token = driver.admin(can=["tokens:create"]), driver.token().token
     for look, at in (
         (tokens.get, token.key_id),
         (tokens.heir, token.key_id),
         (tokens.ending_with, [token]),
     ):
         with refused(Forbidden, "You lack the permission 'tokens:read'."):
-            stage.read(look, admin, at)
+            driver.read(look, admin, at)

@@ -79,16 +79,18 @@ def test_a_trust_and_a_token_that_race_for_a_name_leave_one(gate):
             assert {type(each.exception()) for each in tries} == {type(None), Conflict}
 
 
-def create(stage, name="ci", by=None, keys=None):
+def create(driver, name="ci", by=None, keys=None):
     workload = Workload.of(LOCAL["issuer"], None, {"sub": ["me", "her"]}, keys)
     spec = tokens.TokenSpec(scopes=["jobs:read"], jobs=["report"])
-    return stage.write(trusts.create, by or stage.local_caller, stage.policy, name, workload, spec)
+    return driver.write(
+        trusts.create, by or driver.local_caller, driver.policy, name, workload, spec
+    )
 
 
-def test_making_and_revoking_are_audited_once_with_all_that_the_trust_allows(stage, clock):
-    stage.job()
-    assert not stage.read(trusts.any_active)
-    made = create(stage, " ci ")
+def test_making_and_revoking_are_audited_once_with_all_that_the_trust_allows(driver, clock):
+    driver.job()
+    assert not driver.read(trusts.any_active)
+    made = create(driver, " ci ")
     facts = {
         "name": "ci",
         "status": "ACTIVE",
@@ -97,20 +99,20 @@ def test_making_and_revoking_are_audited_once_with_all_that_the_trust_allows(sta
         "pinnedKeys": False,
         **tokens.terms_facts(made.terms),
     }
-    assert stage.last_event() == ("trust.create", "olive", made.id, None, facts)
-    assert (len(made.id), made.created_at, stage.read(trusts.any_active)) == (22, clock.now, True)
-    revoked = stage.write(trusts.revoke_named, stage.local_caller, " ci ")
+    assert driver.last_event() == ("trust.create", "olive", made.id, None, facts)
+    assert (len(made.id), made.created_at, driver.read(trusts.any_active)) == (22, clock.now, True)
+    revoked = driver.write(trusts.revoke_named, driver.local_caller, " ci ")
     assert revoked == replace(made, revoked_at=clock.now)
     clock.advance("1s")
-    assert stage.write(trusts.revoke, stage.local_caller, made.id) == revoked
+    assert driver.write(trusts.revoke, driver.local_caller, made.id) == revoked
     after = facts | {"status": "REVOKED"}
-    assert stage.last_event() == ("trust.revoke", "olive", made.id, facts, after)
+    assert driver.last_event() == ("trust.revoke", "olive", made.id, facts, after)
 
 
-def test_a_name_that_cannot_be_had_is_refused_with_the_cause(stage):
-    stage.job()
-    stage.token("erp")
-    create(stage)
+def test_a_name_that_cannot_be_had_is_refused_with_the_cause(driver):
+    driver.job()
+    driver.token("erp")
+    create(driver)
     for kind, name, sentence in [
         (Invalid, " ", "A trust's name must be 1 to 100 printable characters."),
         (
@@ -121,35 +123,35 @@ def test_a_name_that_cannot_be_had_is_refused_with_the_cause(stage):
         (Conflict, "ci", "There is already a trust named 'ci'; to change it, revoke it first."),
     ]:
         with refused(kind, sentence):
-            create(stage, name)
+            create(driver, name)
 
 
-def test_people_see_and_revoke_their_tenants_trusts_by_permission_and_make_none(stage):
-    stage.job()
-    made, abroad = create(stage), stage.abroad.local_caller
-    reader, revoker = stage.admin(can=["tokens:read"]), stage.admin("bob", can=["tokens:revoke"])
+def test_people_see_and_revoke_their_tenants_trusts_by_permission_and_make_none(driver):
+    driver.job()
+    made, abroad = create(driver), driver.abroad.local_caller
+    reader, revoker = driver.admin(can=["tokens:read"]), driver.admin("bob", can=["tokens:revoke"])
     for use_case, caller, which in [
         (trusts.page, revoker, EVERYTHING),
         (trusts.revoke, reader, made.id),
         (trusts.revoke_named, reader, "no such trust"),
     ]:
         with pytest.raises(Forbidden):
-            stage.write(use_case, caller, which)
+            driver.write(use_case, caller, which)
     with pytest.raises(Forbidden):
-        create(stage, "another", by=stage.admin("eve", can=["tokens:*"]))
+        create(driver, "another", by=driver.admin("eve", can=["tokens:*"]))
     for use_case, which in (trusts.revoke, made.id), (trusts.revoke_named, "ci"):
         for wrong in which, "\ud800":
             with refused(NotFound, "There is no such trust."):
-                stage.write(use_case, abroad, wrong)
-    assert not stage.read(trusts.page, abroad, EVERYTHING).records
-    assert list(stage.read(trusts.page, reader, EVERYTHING).records) == [made]
-    assert stage.write(trusts.revoke, revoker, made.id).status == "REVOKED"
+                driver.write(use_case, abroad, wrong)
+    assert not driver.read(trusts.page, abroad, EVERYTHING).records
+    assert list(driver.read(trusts.page, reader, EVERYTHING).records) == [made]
+    assert driver.write(trusts.revoke, revoker, made.id).status == "REVOKED"
 
 
-def test_the_audit_log_shows_a_trusts_terms_only_to_those_who_may_list_trusts(stage):
-    readers = stage.admin(can=["tokens:read"]), stage.admin("bob", can=["tokens:revoke"])
-    stage.job()
-    stage.write(trusts.revoke, stage.local_caller, create(stage).id)
+def test_the_audit_log_shows_a_trusts_terms_only_to_those_who_may_list_trusts(driver):
+    readers = driver.admin(can=["tokens:read"]), driver.admin("bob", can=["tokens:revoke"])
+    driver.job()
+    driver.write(trusts.revoke, driver.local_caller, create(driver).id)
     for reader, shown in zip(readers, (True, False), strict=True):
-        revoked, made, *_ = stage.read(audit.page, reader, EVERYTHING).records
+        revoked, made, *_ = driver.read(audit.page, reader, EVERYTHING).records
         assert list(map(bool, (made.after, revoked.before, revoked.after))) == [shown] * 3

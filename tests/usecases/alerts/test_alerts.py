@@ -20,8 +20,8 @@ from oncegate.usecases.alerts import deliveries
 from oncegate.usecases.jobs import schedules
 from oncegate.usecases.upkeep import monitoring
 from oncegate.usecases.workers import workers
+from tests.support.driver import Notifier
 from tests.support.races import at_once
-from tests.support.stage import Notifier
 
 pytestmark = pytest.mark.both_databases
 
@@ -36,14 +36,14 @@ def hook(*events):
 
 
 @pytest.fixture
-def sent(stage, runtime, clock):
+def sent(driver, runtime, clock):
     """Empties the outbox. An alert is given as its text, and a webhook as its type."""
 
     def sent():
         notifier = Notifier()
-        while (pause := stage.read(deliveries.seconds_until_due)) is not None:
+        while (pause := driver.read(deliveries.seconds_until_due)) is not None:
             clock.now += timedelta(seconds=pause)
-            for each in stage.write(deliveries.take_due, 100, (), OWN):
+            for each in driver.write(deliveries.take_due, 100, (), OWN):
                 deliveries.deliver(runtime.store, notifier, *each)
         return [shown(receiver, payload) for receiver, _, payload in notifier.sent]
 
@@ -64,13 +64,13 @@ def on_three_nodes(check, *arguments):
     at_once(*[partial(check, *arguments)] * 3)
 
 
-def test_an_alert_says_what_happened_and_where_to_look(stage, clock, sent):
-    stage.job(notify=[CHAT, AlertReceiver(Secret("json://mail.invalid"), output=True)], lease=HOUR)
-    running = stage.running()
+def test_an_alert_says_what_happened_and_where_to_look(driver, clock, sent):
+    driver.job(notify=[CHAT, AlertReceiver(Secret("json://mail.invalid"), output=True)], lease=HOUR)
+    running = driver.running()
     clock.advance("1m5s")
     printed = b"x" * 200_000 + b"".join(b"\n\x1b[31mline %d" % n for n in range(30)) + b"\n"
     reason = message("exit_code", "The command exited with code 3.")
-    stage.tell(running, Outcome(Status.FAILED, reason, 3), printed)
+    driver.tell(running, Outcome(Status.FAILED, reason, 3), printed)
     plain, with_output = sorted(sent(), key=len)
     assert plain.splitlines() == [
         "report failed",
@@ -86,36 +86,36 @@ def test_an_alert_says_what_happened_and_where_to_look(stage, clock, sent):
     assert with_output.splitlines() == [*plain.splitlines(), "", "The output ends with:", *tail]
 
 
-def test_three_hours_of_failing_send_four_alerts_at_most_and_then_recovered(stage, clock, sent):
-    stage.job(notify=[CHAT])
+def test_three_hours_of_failing_send_four_alerts_at_most_and_then_recovered(driver, clock, sent):
+    driver.job(notify=[CHAT])
     alerts = []
     for _ in range(181):
-        stage.finish(stage.running(), Status.FAILED)
+        driver.finish(driver.running(), Status.FAILED)
         alerts += sent()
         clock.advance("1m")
-    stage.finish(stage.running())
-    stage.finish(stage.running())
+    driver.finish(driver.running())
+    driver.finish(driver.running())
     alerts += sent()
     assert titles(alerts) == ["report failed"] * 4 + ["report has recovered"]
     assert "Failures: 61 since 2027-01-04 08:00 UTC" in alerts[1]
     assert "Failures: 181 since" in alerts[4]
-    stage.finish(stage.running(), Status.FAILED)
+    driver.finish(driver.running(), Status.FAILED)
     assert titles(sent()) == ["report failed"]
 
 
-def test_a_clock_that_is_set_back_does_not_silence_a_job(stage, clock, sent):
-    stage.job(notify=[CHAT])
-    stage.finish(stage.running(), Status.FAILED)
+def test_a_clock_that_is_set_back_does_not_silence_a_job(driver, clock, sent):
+    driver.job(notify=[CHAT])
+    driver.finish(driver.running(), Status.FAILED)
     assert len(sent()) == 1
     clock.now -= timedelta(days=3)
-    stage.finish(stage.running(), Status.FAILED)
+    driver.finish(driver.running(), Status.FAILED)
     assert len(sent()) == 1
 
 
-def test_webhooks_are_never_thinned_out_and_get_only_what_they_asked_for(stage, sent):
-    stage.job(notify=[HOOK, hook("recovered")])
+def test_webhooks_are_never_thinned_out_and_get_only_what_they_asked_for(driver, sent):
+    driver.job(notify=[HOOK, hook("recovered")])
     for status in Status.FAILED, Status.FAILED, Status.FAILED, Status.SUCCESS, Status.SUCCESS:
-        stage.finish(stage.running(), status)
+        driver.finish(driver.running(), status)
     assert sorted(sent()) == [
         *["execution.failure"] * 3,
         "execution.recovered",
@@ -123,33 +123,33 @@ def test_webhooks_are_never_thinned_out_and_get_only_what_they_asked_for(stage, 
     ]
 
 
-def test_a_person_hears_once_of_a_success_that_is_also_a_recovery(stage, sent):
+def test_a_person_hears_once_of_a_success_that_is_also_a_recovery(driver, sent):
     both = frozenset({EventType.SUCCESS, EventType.RECOVERED})
-    stage.job(notify=[AlertReceiver(CHAT.to, both)])
-    stage.finish(stage.running(), Status.FAILED)
-    stage.finish(stage.running())
+    driver.job(notify=[AlertReceiver(CHAT.to, both)])
+    driver.finish(driver.running(), Status.FAILED)
+    driver.finish(driver.running())
     assert titles(sent()) == ["report has recovered"]
 
 
 def test_an_outage_over_slots_sends_one_missed_however_many_nodes_return(
-    stage, runtime, clock, sent
+    driver, runtime, clock, sent
 ):
-    stage.job(notify=[CHAT, HOOK], schedule="0 2 * * *")
+    driver.job(notify=[CHAT, HOOK], schedule="0 2 * * *")
     clock.advance("3d")
-    on_three_nodes(stage.write, schedules.fire_due, runtime.calendar)
+    on_three_nodes(driver.write, schedules.fire_due, runtime.calendar)
     [alert] = sent()
     assert alert.startswith("report missed a run\n")
     assert "Scheduled for: 2027-01-05 02:00 UTC" in alert
-    stage.finish(stage.running())
+    driver.finish(driver.running())
     assert sorted(titles(sent())) == ["execution.success", "report has recovered"]
 
 
-def test_no_success_in_time_is_missed_once(stage, runtime, clock, sent):
+def test_no_success_in_time_is_missed_once(driver, runtime, clock, sent):
     check = partial(on_three_nodes, monitoring.check_successes, runtime.store)
-    stage.job(notify=[CHAT, hook("missed")], expect_success_within=timedelta(hours=26))
+    driver.job(notify=[CHAT, hook("missed")], expect_success_within=timedelta(hours=26))
     check()
     clock.advance("20h")
-    stage.finish(stage.running())
+    driver.finish(driver.running())
     clock.advance("26h")
     check()
     assert sent() == []
@@ -157,14 +157,14 @@ def test_no_success_in_time_is_missed_once(stage, runtime, clock, sent):
         clock.advance("2h")
         check()
     assert sorted(titles(sent())) == ["job.missed", "report has not succeeded in time"]
-    stage.finish(stage.running())
+    driver.finish(driver.running())
     assert titles(sent()) == ["report has recovered"]
 
 
-def test_nothing_is_expected_of_a_job_while_it_is_disabled(stage, runtime, clock, sent):
-    stage.job(notify=[CHAT], expect_success_within=HOUR)
+def test_nothing_is_expected_of_a_job_while_it_is_disabled(driver, runtime, clock, sent):
+    driver.job(notify=[CHAT], expect_success_within=HOUR)
     for enabled in True, False, True:
-        stage.switch(enabled)
+        driver.switch(enabled)
         monitoring.check_successes(runtime.store)
         clock.advance("50m")
     assert sent() == []
@@ -173,11 +173,11 @@ def test_nothing_is_expected_of_a_job_while_it_is_disabled(stage, runtime, clock
     assert len(sent()) == 1
 
 
-def test_jobs_are_checked_a_batch_at_a_time(stage, runtime, clock, sent, monkeypatch):
+def test_jobs_are_checked_a_batch_at_a_time(driver, runtime, clock, sent, monkeypatch):
     monkeypatch.setattr(monitoring, "BATCH", 2)
     for name in "abcde":
-        stage.job(name, notify=[hook("missed")], expect_success_within=HOUR)
-        stage.job(f"other-{name}", description='"expect_success_within":"PT1S"')
+        driver.job(name, notify=[hook("missed")], expect_success_within=HOUR)
+        driver.job(f"other-{name}", description='"expect_success_within":"PT1S"')
     for _ in range(2):
         batches, after = 1, 0
         while after := monitoring.check_successes(runtime.store, after):
@@ -186,10 +186,10 @@ def test_jobs_are_checked_a_batch_at_a_time(stage, runtime, clock, sent, monkeyp
     assert (batches, sent()) == (3, ["job.missed"] * 5)
 
 
-def test_a_slow_run_is_announced_once(stage, runtime, clock, sent):
+def test_a_slow_run_is_announced_once(driver, runtime, clock, sent):
     rules = {"warn_after": timedelta(minutes=20), "lease": timedelta(days=9), "timeout": None}
-    stage.job(notify=[CHAT, HOOK, hook("slow")], **rules)
-    running = stage.running()
+    driver.job(notify=[CHAT, HOOK, hook("slow")], **rules)
+    running = driver.running()
     for pause, expected in [
         ("20m", []),
         ("1m", ["execution.slow", "report is slow"]),
@@ -199,23 +199,23 @@ def test_a_slow_run_is_announced_once(stage, runtime, clock, sent):
         clock.advance(pause)
         on_three_nodes(monitoring.check_slow, runtime.store)
         assert sorted(titles(sent())) == expected
-    stage.finish(running)
+    driver.finish(running)
     assert sent() == ["execution.success"]
 
 
-def test_a_wait_for_approval_is_announced_with_its_link(stage, sent):
-    stage.job(notify=[CHAT, HOOK])
-    waiting = stage.run()
-    stage.write(deliveries.announce_approval, waiting)
+def test_a_wait_for_approval_is_announced_with_its_link(driver, sent):
+    driver.job(notify=[CHAT, HOOK])
+    waiting = driver.run()
+    driver.write(deliveries.announce_approval, waiting)
     [alert] = sent()
     assert alert.startswith("report is waiting for approval\n")
     assert alert.endswith(f"/tasks/executions/{waiting.id}")
 
 
-def test_an_approval_says_who_asks_and_with_which_parameters_that_are_not_secret(stage, sent):
+def test_an_approval_says_who_asks_and_with_which_parameters_that_are_not_secret(driver, sent):
     params = Param("account"), Param("password", secret=True)
-    stage.job(notify=[CHAT], params=params, approval=Approval(("sam",)))
-    stage.run(account="ada\nParameter x: 1", password="hush-hush-hush")
+    driver.job(notify=[CHAT], params=params, approval=Approval(("sam",)))
+    driver.run(account="ada\nParameter x: 1", password="hush-hush-hush")
     [alert] = sent()
     assert "Asked for by: olive" in alert.splitlines()
     listed = [line for line in alert.splitlines() if line.startswith("Parameter")]
@@ -223,18 +223,18 @@ def test_an_approval_says_who_asks_and_with_which_parameters_that_are_not_secret
     assert "hush" not in alert
 
 
-def test_a_devices_own_words_reach_only_a_receiver_that_asked_for_output(stage, sent):
-    stage.job(target=OnDevice(), notify=[CHAT, AlertReceiver(Secret("json://b"), output=True)])
-    waiting = stage.run()
+def test_a_devices_own_words_reach_only_a_receiver_that_asked_for_output(driver, sent):
+    driver.job(target=OnDevice(), notify=[CHAT, AlertReceiver(Secret("json://b"), output=True)])
+    waiting = driver.run()
     failed = waiting.conclude(Outcome(Status.FAILED, "hush: wrong"), waiting.triggered_at)
-    stage.write(deliveries.announce, failed)
+    driver.write(deliveries.announce, failed)
     assert sorted("hush" in alert for alert in sent()) == [False, True]
 
 
-def test_times_are_in_the_jobs_zone(stage, runtime, clock, sent):
-    stage.job(notify=[CHAT], schedule="0 7 * * *", timezone="Europe/Amsterdam")
+def test_times_are_in_the_jobs_zone(driver, runtime, clock, sent):
+    driver.job(notify=[CHAT], schedule="0 7 * * *", timezone="Europe/Amsterdam")
     clock.advance("1d")
-    stage.write(schedules.fire_due, runtime.calendar)
+    driver.write(schedules.fire_due, runtime.calendar)
     [alert] = sent()
     assert "Scheduled for: 2027-01-05 07:00 CET" in alert
     assert "UTC" not in alert
@@ -242,12 +242,12 @@ def test_times_are_in_the_jobs_zone(stage, runtime, clock, sent):
 
 @pytest.mark.parametrize(("runs", "state"), [(20, "succeeding"), (21, "failing")])
 def test_a_job_that_fails_every_other_run_is_said_to_flap_and_then_to_be_steady(
-    stage, runtime, clock, sent, runs, state
+    driver, runtime, clock, sent, runs, state
 ):
-    stage.job(notify=[CHAT, hook("failure", "recovered")])
+    driver.job(notify=[CHAT, hook("failure", "recovered")])
     told = []
     for run in range(runs):
-        stage.finish(stage.running(), Status.SUCCESS if run % 2 else Status.FAILED)
+        driver.finish(driver.running(), Status.SUCCESS if run % 2 else Status.FAILED)
         monitoring.check_flapping(runtime.store)
         told += titles(sent())
         clock.advance("2m")
@@ -255,35 +255,35 @@ def test_a_job_that_fails_every_other_run_is_said_to_flap_and_then_to_be_steady(
     assert alerts == [*["report failed", "report has recovered"] * 2, "report is flapping"]
     assert len(told) - len(alerts) == runs
     clock.advance("30m")
-    stage.write(monitoring.purge, stage.policy)
+    driver.write(monitoring.purge, driver.policy)
     on_three_nodes(monitoring.check_flapping, runtime.store)
     assert titles(sent()) == [f"report has stopped flapping, and is {state}"]
 
 
-def test_flapping_that_goes_on_is_told_hourly_and_rare_failures_never_flap(stage, clock, sent):
+def test_flapping_that_goes_on_is_told_hourly_and_rare_failures_never_flap(driver, clock, sent):
     for name, pause in ("often", "10m"), ("rarely", "31m"):
-        stage.job(name, notify=[CHAT])
+        driver.job(name, notify=[CHAT])
         told = []
         for run in range(18):
-            stage.finish(stage.running(name), Status.SUCCESS if run % 2 else Status.FAILED)
+            driver.finish(driver.running(name), Status.SUCCESS if run % 2 else Status.FAILED)
             told += titles(sent())
             clock.advance(pause)
         flaps = told.count(f"{name} is flapping")
         assert (len(told), flaps) == ((7, 3) if name == "often" else (18, 0))
 
 
-def test_a_receiver_whose_address_was_mended_hears_of_the_next_failure(stage, sent):
+def test_a_receiver_whose_address_was_mended_hears_of_the_next_failure(driver, sent):
     for address in "json://mistyped.invalid", "json://mended.invalid":
-        stage.job(notify=[AlertReceiver(Secret(address))])
-        stage.finish(stage.running(), Status.FAILED)
+        driver.job(notify=[AlertReceiver(Secret(address))])
+        driver.finish(driver.running(), Status.FAILED)
         assert titles(sent()) == ["report failed"]
 
 
-def test_tokens_about_to_expire_are_announced_once_and_together(stage, runtime, clock, sent):
-    soon = [stage.token(name) for name in ("ci", "erp")]
-    stage.revoke(stage.token("revoked").token.key_id)
+def test_tokens_about_to_expire_are_announced_once_and_together(driver, runtime, clock, sent):
+    soon = [driver.token(name) for name in ("ci", "erp")]
+    driver.revoke(driver.token("revoked").token.key_id)
     clock.advance("82d")
-    stage.token("brief", lifetime=timedelta(days=2))
+    driver.token("brief", lifetime=timedelta(days=2))
     monitoring.check_tokens(runtime.store, OWN)
     assert sent() == []
     for _ in range(2):
@@ -307,50 +307,50 @@ def test_a_low_disk_is_announced_once_while_it_lasts(runtime, clock, sent):
         assert titles(sent()) == ["A disk is nearly full"] * count
 
 
-def test_work_that_no_worker_can_run_is_announced_once_after_a_grace(stage, runtime, clock, sent):
-    stage.job("dump", target=Command(("true",), "/", user="postgres"))
-    stage.job()
-    stage.run("dump")
-    stage.run()
+def test_work_that_no_worker_can_run_is_announced_once_after_a_grace(driver, runtime, clock, sent):
+    driver.job("dump", target=Command(("true",), "/", user="postgres"))
+    driver.job()
+    driver.run("dump")
+    driver.run()
     since, alerts = {}, []
     for _ in range(4):
-        stage.write(workers.report, Claimant("worker-1"), "1.0", 8)
+        driver.write(workers.report, Claimant("worker-1"), "1.0", 8)
         since, *_ = at_once(*[partial(monitoring.check_unserved, runtime.store, OWN, since)] * 3)
         alerts.append([alert.splitlines()[1:-1] for alert in sent()])
         clock.advance("3m")
     assert alerts == [[], [], [["Job: dump"]], []]
 
 
-def test_a_receiver_that_is_given_up_on_is_announced_once(stage, runtime, sent):
+def test_a_receiver_that_is_given_up_on_is_announced_once(driver, runtime, sent):
     class Gone:
         def send(self, *_):
             return SendResult(False, "It answered 410.", gone=True)
 
-    stage.job(notify=[HOOK])
+    driver.job(notify=[HOOK])
     for _ in range(3):
-        stage.cancel(stage.run())
-    for taken in stage.write(deliveries.take_due, 10):
+        driver.cancel(driver.run())
+    for taken in driver.write(deliveries.take_due, 10):
         deliveries.deliver(runtime.store, Gone(), *taken, OWN)
-    [(alert, receiver)] = stage.write(deliveries.take_due, 10, (), OWN)
+    [(alert, receiver)] = driver.write(deliveries.take_due, 10, (), OWN)
     assert "Receiver: https://hooks.invalid" in Alert.from_json(alert.payload).lines
     deliveries.deliver(runtime.store, Gone(), alert, receiver, OWN)
     assert sent() == []
 
 
-def test_what_is_over_is_purged_and_what_is_pending_is_not(stage, runtime, clock, sent):
+def test_what_is_over_is_purged_and_what_is_pending_is_not(driver, runtime, clock, sent):
     monitoring.check_disk(runtime.store, OWN, "sent", 0)
     assert len(sent()) == 1
     monitoring.check_disk(runtime.store, OWN, "pending", 0)
-    assert stage.write(monitoring.purge, stage.policy) == 0
+    assert driver.write(monitoring.purge, driver.policy) == 0
     clock.advance("31d")
-    assert stage.write(monitoring.purge, stage.policy) == 4  # three conditions, one delivery
+    assert driver.write(monitoring.purge, driver.policy) == 4  # three conditions, one delivery
     assert ["pending" in alert for alert in sent()] == [True]
 
 
-def test_a_heartbeat_is_withheld_while_a_slot_is_overdue(stage, runtime, clock):
-    assert stage.read(monitoring.schedules_fire)
-    stage.job(schedule="* * * * *")
+def test_a_heartbeat_is_withheld_while_a_slot_is_overdue(driver, runtime, clock):
+    assert driver.read(monitoring.schedules_fire)
+    driver.job(schedule="* * * * *")
     clock.advance("2m")
-    assert not stage.read(monitoring.schedules_fire)
-    stage.write(schedules.fire_due, runtime.calendar)
-    assert stage.read(monitoring.schedules_fire)
+    assert not driver.read(monitoring.schedules_fire)
+    driver.write(schedules.fire_due, runtime.calendar)
+    assert driver.read(monitoring.schedules_fire)

@@ -12,8 +12,8 @@ from oncegate.domain.runs.executions import Outcome, Status
 from oncegate.domain.secret import Secret
 from oncegate.usecases.alerts import deliveries
 from oncegate.usecases.jobs import receivers
+from tests.support.driver import Notifier
 from tests.support.races import at_once
-from tests.support.stage import Notifier
 
 pytestmark = pytest.mark.both_databases
 
@@ -21,24 +21,24 @@ HOOK = Webhook(Secret("https://hooks.invalid/path?key=private"), "HOOK_SECRET")
 
 
 @pytest.fixture
-def ended(stage):
-    stage.job(notify=[HOOK])
-    return stage.finish(stage.running())
+def ended(driver):
+    driver.job(notify=[HOOK])
+    return driver.finish(driver.running())
 
 
 @pytest.fixture
-def take(stage):
-    return partial(stage.write, deliveries.take_due, 10)
+def take(driver):
+    return partial(driver.write, deliveries.take_due, 10)
 
 
-def test_the_event_tells_no_more_than_the_service_door(stage, clock):
-    job = stage.job(notify=[HOOK], group="ops")
-    stage.run()
+def test_the_event_tells_no_more_than_the_service_door(driver, clock):
+    job = driver.job(notify=[HOOK], group="ops")
+    driver.run()
     clock.advance("1s")
-    [running] = stage.claim()
+    [running] = driver.claim()
     clock.advance("2s")
-    stage.tell(running, Outcome(Status.FAILED, "private", 3), printed=b"private")
-    [delivery] = stage.detail(running).deliveries
+    driver.tell(running, Outcome(Status.FAILED, "private", 3), printed=b"private")
+    [delivery] = driver.detail(running).deliveries
     assert re.fullmatch("msg_[0-9a-f]{32}", delivery.id)
     assert (delivery.origin, delivery.status) == ("https://hooks.invalid", DeliveryStatus.PENDING)
     assert json.loads(delivery.payload) == {
@@ -60,9 +60,9 @@ def test_the_event_tells_no_more_than_the_service_door(stage, clock):
     }
 
 
-def test_each_webhook_hears_only_of_the_ends_that_it_asked_for(stage, take):
+def test_each_webhook_hears_only_of_the_ends_that_it_asked_for(driver, take):
     hooks = [Webhook(HOOK.url, "HOOK_SECRET", frozenset({EventType(ending)})) for ending in Ending]
-    stage.job(notify=hooks, overlap=Overlap.SKIP)
+    driver.job(notify=hooks, overlap=Overlap.SKIP)
     for status, ending in [
         (Status.SUCCESS, Ending.SUCCESS),
         (Status.FAILED, Ending.FAILURE),
@@ -70,31 +70,31 @@ def test_each_webhook_hears_only_of_the_ends_that_it_asked_for(stage, take):
         (Status.LOST, Ending.FAILURE),
         (Status.CANCELLED, Ending.CANCELLED),
     ]:
-        stage.finish(stage.running(), status)
+        driver.finish(driver.running(), status)
         assert [hook.on for _, hook in take()] == [{ending}]
-    stage.running()
-    stage.run()
+    driver.running()
+    driver.run()
     assert [hook.on for _, hook in take()] == [{Ending.SKIPPED}]
 
 
-def test_a_failure_that_will_be_retried_is_not_announced(stage):
-    stage.job(notify=[HOOK], retries=1)
-    stage.finish(stage.running(), Status.FAILED)
-    assert stage.read(deliveries.seconds_until_due) is None
+def test_a_failure_that_will_be_retried_is_not_announced(driver):
+    driver.job(notify=[HOOK], retries=1)
+    driver.finish(driver.running(), Status.FAILED)
+    assert driver.read(deliveries.seconds_until_due) is None
 
 
-def test_a_redelivery_is_the_same_event(stage, runtime, clock, ended, take):
+def test_a_redelivery_is_the_same_event(driver, runtime, clock, ended, take):
     down, up = Notifier("It answered 502."), Notifier()
-    assert stage.read(deliveries.seconds_until_due) == 0
+    assert driver.read(deliveries.seconds_until_due) == 0
     assert not deliveries.deliver(runtime.store, down, *take()[0]).delivered
-    [waiting] = stage.detail(ended).deliveries
+    [waiting] = driver.detail(ended).deliveries
     assert (waiting.status, waiting.error) == (DeliveryStatus.PENDING, "It answered 502.")
     clock.advance("1s")
-    assert (stage.read(deliveries.seconds_until_due), take()) == (1, [])
+    assert (driver.read(deliveries.seconds_until_due), take()) == (1, [])
     clock.advance("1s")
     assert deliveries.deliver(runtime.store, up, *take()[0]).delivered
     assert down.sent == up.sent == [(HOOK, waiting.id, waiting.payload)]
-    [done] = stage.detail(ended).deliveries
+    [done] = driver.detail(ended).deliveries
     assert (done.status, done.attempts, done.error) == (DeliveryStatus.DELIVERED, 2, None)
     assert (done.delivered_at, done.due_at) == (clock.now, None)
     assert done.tries == (
@@ -104,12 +104,12 @@ def test_a_redelivery_is_the_same_event(stage, runtime, clock, ended, take):
 
 
 def test_redelivery_backs_off_for_over_a_day_and_then_shows_as_failed(
-    stage, runtime, clock, ended, take
+    driver, runtime, clock, ended, take
 ):
     pauses = []
     while taken := take():
         deliveries.deliver(runtime.store, Notifier("It answered 502."), *taken[0])
-        [delivery] = stage.detail(ended).deliveries
+        [delivery] = driver.detail(ended).deliveries
         if delivery.due_at:
             pauses.append(delivery.due_at - clock.now)
             clock.now = delivery.due_at
@@ -119,14 +119,14 @@ def test_redelivery_backs_off_for_over_a_day_and_then_shows_as_failed(
 
 
 def test_a_dead_senders_event_is_taken_over_and_its_late_word_ignored(
-    stage, runtime, clock, ended, take
+    driver, runtime, clock, ended, take
 ):
     [abandoned] = take()
     assert take() == []
     clock.advance("30s")
     deliveries.deliver(runtime.store, Notifier(), *take()[0])
     deliveries.deliver(runtime.store, Notifier("It timed out."), *abandoned)
-    [delivery] = stage.detail(ended).deliveries
+    [delivery] = driver.detail(ended).deliveries
     assert (delivery.status, delivery.error) == (DeliveryStatus.DELIVERED, None)
 
 
@@ -146,60 +146,60 @@ def hook(url):
     return Webhook(Secret(url), "HOOK_SECRET")
 
 
-def test_a_receiver_gets_no_more_senders_than_its_budget(stage):
-    stage.job("dead", notify=[hook("https://hooks.invalid/dead")] * 20)
-    stage.job("alive", notify=[hook("https://hooks.invalid/alive")])
-    stage.cancel(stage.run("dead"))
-    sending = [each.destination for each, _ in stage.write(deliveries.take_due, 100)]
+def test_a_receiver_gets_no_more_senders_than_its_budget(driver):
+    driver.job("dead", notify=[hook("https://hooks.invalid/dead")] * 20)
+    driver.job("alive", notify=[hook("https://hooks.invalid/alive")])
+    driver.cancel(driver.run("dead"))
+    sending = [each.destination for each, _ in driver.write(deliveries.take_due, 100)]
     assert len(sending) == 8
-    assert stage.read(deliveries.seconds_until_due, sending) is None
-    stage.cancel(stage.run("alive"))
-    assert stage.read(deliveries.seconds_until_due, sending) == 0
-    [(_, receiver)] = stage.write(deliveries.take_due, 100, sending)
+    assert driver.read(deliveries.seconds_until_due, sending) is None
+    driver.cancel(driver.run("alive"))
+    assert driver.read(deliveries.seconds_until_due, sending) == 0
+    [(_, receiver)] = driver.write(deliveries.take_due, 100, sending)
     assert receiver == hook("https://hooks.invalid/alive")
 
 
-def test_a_dead_host_with_many_receivers_leaves_senders_for_other_hosts(stage):
+def test_a_dead_host_with_many_receivers_leaves_senders_for_other_hosts(driver):
     dead = [hook(f"https://dead.invalid/{n}") for n in range(70)]
-    stage.job(notify=[*dead, HOOK])
-    stage.cancel(stage.run())
-    origins = [each.first.origin for each, _ in stage.write(deliveries.take_due, 100)]
+    driver.job(notify=[*dead, HOOK])
+    driver.cancel(driver.run())
+    origins = [each.first.origin for each, _ in driver.write(deliveries.take_due, 100)]
     assert sorted(origins) == ["https://dead.invalid"] * 16 + ["https://hooks.invalid"]
 
 
 @pytest.mark.parametrize("pause", ["2s", "30s"], ids=["waiting", "in flight"])
 def test_a_clock_that_is_set_back_delays_a_delivery_by_one_pause_at_most(
-    stage, runtime, clock, ended, take, pause
+    driver, runtime, clock, ended, take, pause
 ):
     [taken] = take()
     if pause == "2s":
         deliveries.deliver(runtime.store, Notifier("It answered 502."), *taken)
     clock.now -= timedelta(days=3)
-    assert (stage.read(deliveries.seconds_until_due), take()) == (0, [])
+    assert (driver.read(deliveries.seconds_until_due), take()) == (0, [])
     clock.advance(pause)
     assert len(take()) == 1
 
 
 @pytest.mark.parametrize(("asked", "given"), [(1, 2), (600, 600), (10**9, 36000)])
-def test_retry_after_lengthens_a_pause_within_bounds(stage, runtime, ended, take, asked, given):
+def test_retry_after_lengthens_a_pause_within_bounds(driver, runtime, ended, take, asked, given):
     busy = Answering(retry_after=timedelta(seconds=asked))
     deliveries.deliver(runtime.store, busy, *take()[0])
-    assert stage.read(deliveries.seconds_until_due) == given
+    assert driver.read(deliveries.seconds_until_due) == given
 
 
-def test_a_receiver_that_is_gone_gets_nothing_until_it_accepts_a_test(stage, runtime, ended, take):
+def test_a_receiver_that_is_gone_gets_nothing_until_it_accepts_a_test(driver, runtime, ended, take):
     deliveries.deliver(runtime.store, Answering(gone=True), *take()[0])
-    [refused] = stage.detail(ended).deliveries
+    [refused] = driver.detail(ended).deliveries
     assert (refused.status, refused.attempts) == (DeliveryStatus.FAILED, 1)
 
-    receivers.try_job(runtime.store, Answering(gone=True), stage.local_caller, "report")
-    later = stage.finish(stage.running())
+    receivers.try_job(runtime.store, Answering(gone=True), driver.local_caller, "report")
+    later = driver.finish(driver.running())
     assert take() == []
-    [unsent] = stage.detail(later).deliveries
+    [unsent] = driver.detail(later).deliveries
     assert (unsent.status, unsent.attempts) == (DeliveryStatus.FAILED, 0)
     assert "410" in unsent.error
 
-    receivers.try_job(runtime.store, Notifier(), stage.local_caller, "report")
-    assert stage.last_event()[-1] == {"resumedReceiver": "https://hooks.invalid"}
-    stage.finish(stage.running())
+    receivers.try_job(runtime.store, Notifier(), driver.local_caller, "report")
+    assert driver.last_event()[-1] == {"resumedReceiver": "https://hooks.invalid"}
+    driver.finish(driver.running())
     assert len(take()) == 1

@@ -14,9 +14,9 @@ from oncegate.domain.runs.executions import Outcome, Status
 from oncegate.domain.secret import Secret
 from oncegate.usecases.alerts import deliveries
 from oncegate.usecases.jobs import receivers
+from tests.support.driver import Notifier, definition
 from tests.support.people import person
 from tests.support.races import at_once
-from tests.support.stage import Notifier, definition
 
 pytestmark = pytest.mark.both_databases
 
@@ -25,66 +25,66 @@ HOOK = Webhook(Secret("https://hooks.invalid"), "HOOK_SECRET")
 DOWN = "It answered 502."
 
 
-def define(stage, count, notify=(CHAT,), prefix="job"):
+def define(driver, count, notify=(CHAT,), prefix="job"):
     names = [f"{prefix}-{n}" for n in range(count)]
-    stage.apply(*(definition(name, notify=notify) for name in names))
+    driver.apply(*(definition(name, notify=notify) for name in names))
     return names
 
 
-def fail(stage, *names):
-    return [stage.finish(stage.running(name), Status.FAILED) for name in names]
+def fail(driver, *names):
+    return [driver.finish(driver.running(name), Status.FAILED) for name in names]
 
 
-def send(stage, error=None):
+def send(driver, error=None):
     """Send what is due at this moment, and return the messages that are alerts."""
     notifier = Notifier(error)
-    while taken := stage.write(deliveries.take_due, 200):
+    while taken := driver.write(deliveries.take_due, 200):
         for each in taken:
-            deliveries.deliver(stage.runtime.store, notifier, *each)
+            deliveries.deliver(driver.runtime.store, notifier, *each)
     return [Alert.from_json(text) for to, _, text in notifier.sent if to.kind == "alert"]
 
 
-def statuses(stage, executions):
-    return {each.status for run in executions for each in stage.detail(run).deliveries}
+def statuses(driver, executions):
+    return {each.status for run in executions for each in driver.detail(run).deliveries}
 
 
-def test_a_storm_is_a_few_messages_that_name_every_job(stage, clock):
-    names, messages, failed = define(stage, 32), [], []
+def test_a_storm_is_a_few_messages_that_name_every_job(driver, clock):
+    names, messages, failed = define(driver, 32), [], []
     for name in names:
-        failed += fail(stage, name)
-        messages += send(stage)
+        failed += fail(driver, name)
+        messages += send(driver)
         clock.now += timedelta(seconds=0.25)
-    assert stage.read(deliveries.seconds_until_due) == 1
+    assert driver.read(deliveries.seconds_until_due) == 1
     clock.advance("1s")
-    messages += send(stage)
+    messages += send(driver)
     assert [each.title for each in messages] == [
         "job-0 failed",
         *(f"{count} alerts: {count} failed" for count in (8, 12, 11)),
     ]
     listed = [item.split()[0] for each in messages for item in each.items]
     assert listed == names[1:]
-    assert statuses(stage, failed) == {DeliveryStatus.DELIVERED}
+    assert statuses(driver, failed) == {DeliveryStatus.DELIVERED}
 
 
-def test_a_few_alerts_at_once_keep_their_details(stage, clock):
-    fail(stage, *define(stage, 3))
+def test_a_few_alerts_at_once_keep_their_details(driver, clock):
+    fail(driver, *define(driver, 3))
     told = []
     for pause in "2s", "3s", "1s":
-        told += [each.title for each in send(stage)]
+        told += [each.title for each in send(driver)]
         clock.advance(pause)
     assert sorted(told) == ["job-0 failed", "job-1 failed", "job-2 failed"]
 
 
-def test_a_digest_holds_one_tenants_alerts_for_one_receiver_and_webhooks_stay_single(stage):
+def test_a_digest_holds_one_tenants_alerts_for_one_receiver_and_webhooks_stay_single(driver):
     other = AlertReceiver(Secret("json://other.invalid"))
     for tenant, prefix, notify in [
-        (stage, "ours", [CHAT, HOOK]),
-        (stage, "apart", [other]),
-        (stage.abroad, "theirs", [CHAT]),
+        (driver, "ours", [CHAT, HOOK]),
+        (driver, "apart", [other]),
+        (driver.abroad, "theirs", [CHAT]),
     ]:
         for name in define(tenant, 4, notify, prefix):
             tenant.tell(tenant.running(name), Outcome(Status.FAILED, "Error: hush"), b"hush")
-    taken = [each for each, _ in stage.write(deliveries.take_due, 200)]
+    taken = [each for each, _ in driver.write(deliveries.take_due, 200)]
     hooks = [each for each in taken if each.destination.kind is ReceiverKind.WEBHOOK]
     assert [len(each.deliveries) for each in hooks] == [1] * 4
     digests = [Alert.from_json(each.payload) for each in taken if each not in hooks]
@@ -93,71 +93,71 @@ def test_a_digest_holds_one_tenants_alerts_for_one_receiver_and_webhooks_stay_si
     assert not any("hush" in each.payload for each in taken)
 
 
-def test_an_approval_waits_neither_for_a_gap_nor_for_senders_that_hang(stage):
+def test_an_approval_waits_neither_for_a_gap_nor_for_senders_that_hang(driver):
     hung = [AlertReceiver(Secret(f"s{n}://a")) for n in range(PER_KIND[ReceiverKind.ALERT] - 1)]
-    stage.job(notify=[CHAT, *hung])
-    fail(stage, "report")
-    sending = [each.destination for each, _ in stage.write(deliveries.take_due, 200)]
-    stage.job("deploy", notify=[CHAT], approval=Approval(("sam",)))
-    stage.run("deploy")
-    assert stage.read(deliveries.seconds_until_due, sending) == 0
-    [(dispatch, _)] = stage.write(deliveries.take_due, 200, sending)
+    driver.job(notify=[CHAT, *hung])
+    fail(driver, "report")
+    sending = [each.destination for each, _ in driver.write(deliveries.take_due, 200)]
+    driver.job("deploy", notify=[CHAT], approval=Approval(("sam",)))
+    driver.run("deploy")
+    assert driver.read(deliveries.seconds_until_due, sending) == 0
+    [(dispatch, _)] = driver.write(deliveries.take_due, 200, sending)
     assert Alert.from_json(dispatch.payload).title == "deploy is waiting for approval"
 
 
-def test_of_nodes_at_once_one_takes_the_digest_and_its_death_loses_nothing(stage, clock):
-    failed = fail(stage, *define(stage, 5))
-    taken = at_once(*[lambda: stage.write(deliveries.take_due, 200)] * 3)
+def test_of_nodes_at_once_one_takes_the_digest_and_its_death_loses_nothing(driver, clock):
+    failed = fail(driver, *define(driver, 5))
+    taken = at_once(*[lambda: driver.write(deliveries.take_due, 200)] * 3)
     assert [len(each.deliveries) for node in taken for each, _ in node] == [5]
     clock.advance("30s")
-    assert [each.title for each in send(stage)] == ["5 alerts: 5 failed"]
-    assert statuses(stage, failed) == {DeliveryStatus.DELIVERED}
+    assert [each.title for each in send(driver)] == ["5 alerts: 5 failed"]
+    assert statuses(driver, failed) == {DeliveryStatus.DELIVERED}
 
 
 @pytest.fixture
-def waiting(stage, clock):
+def waiting(driver, clock):
     """An execution whose alert and webhook have been refused so often that they wait 30 minutes."""
-    stage.job(notify=[CHAT, HOOK])
-    [failed] = fail(stage, "report")
+    driver.job(notify=[CHAT, HOOK])
+    [failed] = fail(driver, "report")
     for pause in "2s", "10s", "1m", "5m", "2s":
-        send(stage, DOWN)
+        send(driver, DOWN)
         clock.advance(pause)
-    assert stage.read(deliveries.seconds_until_due) == 1798
+    assert driver.read(deliveries.seconds_until_due) == 1798
     return failed
 
 
-def test_a_receiver_that_is_back_hears_of_the_next_failure_and_of_what_waited(stage, waiting):
-    [again] = fail(stage, "report")
-    assert [each.title for each in send(stage)] == ["report failed"] * 2
-    fail(stage, "report")
-    assert stage.detail(again).deliveries[0].delivered_at
-    assert send(stage) == []
+def test_a_receiver_that_is_back_hears_of_the_next_failure_and_of_what_waited(driver, waiting):
+    [again] = fail(driver, "report")
+    assert [each.title for each in send(driver)] == ["report failed"] * 2
+    fail(driver, "report")
+    assert driver.detail(again).deliveries[0].delivered_at
+    assert send(driver) == []
 
 
-def test_an_accepted_test_releases_what_waits(stage, waiting):
+def test_an_accepted_test_releases_what_waits(driver, waiting):
     for error, status in (DOWN, DeliveryStatus.PENDING), (None, DeliveryStatus.DELIVERED):
-        receivers.try_job(stage.runtime.store, Notifier(error), stage.local_caller, "report")
-        send(stage)
-        assert statuses(stage, [waiting]) == {status}
+        receivers.try_job(driver.runtime.store, Notifier(error), driver.local_caller, "report")
+        send(driver)
+        assert statuses(driver, [waiting]) == {status}
 
 
-def test_send_now_is_recorded_spends_no_retry_and_leaves_a_send_under_way_alone(stage, waiting):
+def test_send_now_is_recorded_spends_no_retry_and_leaves_a_send_under_way_alone(driver, waiting):
     for _ in range(12):
-        assert stage.write(receivers.send_now, stage.local_caller, "report") == 2
-        send(stage, DOWN)
-    assert stage.last_event() == ("delivery.send_now", "olive", "report", None, {"deliveries": 2})
-    assert stage.write(receivers.send_now, stage.local_caller) == 2
-    assert len(stage.write(deliveries.take_due, 200)) == 2
-    assert stage.write(receivers.send_now, stage.local_caller) == 0
+        assert driver.write(receivers.send_now, driver.local_caller, "report") == 2
+        send(driver, DOWN)
+    assert driver.last_event() == ("delivery.send_now", "olive", "report", None, {"deliveries": 2})
+    assert driver.write(receivers.send_now, driver.local_caller) == 2
+    assert len(driver.write(deliveries.take_due, 200)) == 2
+    assert driver.write(receivers.send_now, driver.local_caller) == 0
 
 
-def test_send_now_takes_an_operator_and_keeps_to_their_grant_and_tenant(stage, waiting):
-    stage.job("tidy")
-    sam = person(stage, "sam", jobs=["tidy"])
-    for stranger in sam, stage.abroad.local_caller:
-        assert stage.write(receivers.send_now, stranger) == 0
+def test_send_now_takes_an_operator_and_keeps_to_their_grant_and_tenant(driver, waiting):
+    driver.job("tidy")
+    sam = person(driver, "sam", jobs=["tidy"])
+    for stranger in sam, driver.abroad.local_caller:
+        assert driver.write(receivers.send_now, stranger) == 0
         with pytest.raises(JobNotFound):
-            stage.write(receivers.send_now, stranger, "report")
+            driver.write(receivers.send_now, stranger, "report")
     with pytest.raises(Forbidden):
-        stage.write(receivers.send_now, person(stage, "vic", Role.VIEWER))
-    assert stage.write(receivers.send_now, person(stage, "ida", jobs=["report"])) == 2
+        driver.write(receivers.send_now, person(driver, "vic", Role.VIEWER))
+    assert driver.write(receivers.send_now, person(driver, "ida", jobs=["report"])) == 2

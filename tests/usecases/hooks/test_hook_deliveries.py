@@ -13,8 +13,8 @@ from oncegate.domain.hooks.providers.base import HookEvent, Memory
 from oncegate.domain.jobs.subscriptions import Subscription
 from oncegate.domain.paging import EVERYTHING
 from oncegate.usecases.hooks import hook_deliveries, hooks
+from tests.support.driver import HERE, definition
 from tests.support.refusals import refused
-from tests.support.stage import HERE, definition
 
 pytestmark = pytest.mark.both_databases
 
@@ -22,8 +22,8 @@ ON = (Subscription("shop"),)
 
 
 @pytest.fixture
-def sender(stage):
-    hook = stage.write(hooks.create, stage.local_caller, "shop", "bearer", None)[0].hook
+def sender(driver):
+    hook = driver.write(hooks.create, driver.local_caller, "shop", "bearer", None)[0].hook
     return HookPrincipal(hook.tenant, hook.id, hook.name, hook.provider, hook.generation, HERE)
 
 
@@ -31,80 +31,86 @@ def plan(*jobs, key=b"1", memory=Memory.RETENTION):
     return hook_plans.plan("shop", HookEvent(key, None, {}, memory), jobs)
 
 
-def record(stage, sender, *plans, write=None):
-    return (write or stage.write)(hook_deliveries._record, sender, stage.policy, plans)
+def record(driver, sender, *plans, write=None):
+    return (write or driver.write)(hook_deliveries._record, sender, driver.policy, plans)
 
 
-def test_a_start_is_audited_with_its_hook_and_job(stage, sender):
-    job = stage.job(on=ON)
-    [verdict] = record(stage, sender, plan(job)).verdicts
+def test_a_start_is_audited_with_its_hook_and_job(driver, sender):
+    job = driver.job(on=ON)
+    [verdict] = record(driver, sender, plan(job)).verdicts
     facts = {"job": "report", "hookId": sender.hook_id}
-    assert stage.last_event() == ("execution.start", "hook:shop", verdict.execution_id, None, facts)
-    assert stage.events()[-1].job_id == job.id
+    assert driver.last_event() == (
+        "execution.start",
+        "hook:shop",
+        verdict.execution_id,
+        None,
+        facts,
+    )
+    assert driver.events()[-1].job_id == job.id
 
 
-def test_a_hook_that_has_ended_starts_nothing_logs_nothing_and_takes_no_lock(stage, sender):
+def test_a_hook_that_has_ended_starts_nothing_logs_nothing_and_takes_no_lock(driver, sender):
     def revoke(tx, *_):
-        waits.append(hooks.revoke(tx, stage.local_caller, "shop"))
+        waits.append(hooks.revoke(tx, driver.local_caller, "shop"))
 
-    planned, waits = plan(stage.job(on=ON)), []
-    overtaken = partial(stage.write_overtaken, "hook_deliveries.lock_receipt", revoke)
+    planned, waits = plan(driver.job(on=ON)), []
+    overtaken = partial(driver.write_overtaken, "hook_deliveries.lock_receipt", revoke)
     with refused(InvalidCredentials):
-        record(stage, sender, planned, write=overtaken)
-    stage.write(hooks.revoke, stage.local_caller, "shop")
+        record(driver, sender, planned, write=overtaken)
+    driver.write(hooks.revoke, driver.local_caller, "shop")
     with refused(InvalidCredentials):
-        record(stage, sender, planned, write=overtaken)
+        record(driver, sender, planned, write=overtaken)
     with refused(InvalidCredentials):
-        stage.write(hook_deliveries._record_unreadable, sender, "The body is empty.")
-    assert (len(waits), list(stage.executions())) == (1, [])
+        driver.write(hook_deliveries._record_unreadable, sender, "The body is empty.")
+    assert (len(waits), list(driver.executions())) == (1, [])
 
 
-def test_a_job_that_is_disabled_pruned_or_another_tenants_is_not_started(stage, sender):
-    jobs = stage.job("off", on=ON), stage.job("gone", on=ON), stage.abroad.job(on=ON)
-    stage.switch(False, "off")
-    stage.apply(definition("off", on=ON), prune=True)
+def test_a_job_that_is_disabled_pruned_or_another_tenants_is_not_started(driver, sender):
+    jobs = driver.job("off", on=ON), driver.job("gone", on=ON), driver.abroad.job(on=ON)
+    driver.switch(False, "off")
+    driver.apply(definition("off", on=ON), prune=True)
     for job in jobs:
         with pytest.raises(hook_deliveries._Outdated):
-            record(stage, sender, plan(job))
+            record(driver, sender, plan(job))
 
 
-def test_a_repeat_starts_nothing_while_its_event_is_remembered(stage, sender, clock):
-    planned, outcomes = plan(stage.job(on=ON), memory=Memory.BRIEF), []
+def test_a_repeat_starts_nothing_while_its_event_is_remembered(driver, sender, clock):
+    planned, outcomes = plan(driver.job(on=ON), memory=Memory.BRIEF), []
     for wait in "1s", "299s", "1s":
         clock.advance(wait)
-        outcomes.append(record(stage, sender, planned).outcome)
+        outcomes.append(record(driver, sender, planned).outcome)
     assert outcomes == ["started", "repeat", "started"]
 
 
 def test_events_are_taken_by_key_and_those_past_the_limit_are_left_for_a_repeat(
-    stage, sender, monkeypatch
+    driver, sender, monkeypatch
 ):
     monkeypatch.setattr(hook_deliveries, "MAX_STARTS", 2)
-    plans = [plan(stage.job(name, on=ON), key=name.encode()) for name in "cba"]
-    delivery = record(stage, sender, *plans, plan(key=b"d"))
+    plans = [plan(driver.job(name, on=ON), key=name.encode()) for name in "cba"]
+    delivery = record(driver, sender, *plans, plan(key=b"d"))
     assert [each.job for each in delivery.verdicts if each.execution_id] == ["b", "a"]
     assert POSTPONED in delivery.verdicts
-    assert [each.job for each in record(stage, sender, *plans).verdicts] == ["c", None]
+    assert [each.job for each in record(driver, sender, *plans).verdicts] == ["c", None]
 
 
-def test_the_pools_are_locked_first_and_then_the_jobs_by_their_ids(stage, sender, apply):
+def test_the_pools_are_locked_first_and_then_the_jobs_by_their_ids(driver, sender, apply):
     apply("""
         pools.db = 1
         defaults = { command = "true", overlap = "queue", on = { hook = "shop" } }
         jobs = { a = {}, b = { pool = "db" } }
         """)
-    first, second = map(stage.stored_job, "ab")
-    locks = record(stage, sender, plan(second, first), write=stage.locks_of)
+    first, second = map(driver.stored_job, "ab")
+    locks = record(driver, sender, plan(second, first), write=driver.locks_of)
     assert locks[:3] == [("pools", "default"), ("jobs", first.id), ("jobs", second.id)]
 
 
-def test_the_log_is_filtered_and_read_from_either_end(stage, sender):
+def test_the_log_is_filtered_and_read_from_either_end(driver, sender):
     def events(**where):
         details = "shop", EVERYTHING, filters.HookDeliveries(**where)
-        page = stage.read(hooks.deliveries, stage.local_caller, *details)
+        page = driver.read(hooks.deliveries, driver.local_caller, *details)
         return [delivery.event for delivery in page.records]
 
     for event in "push", "ping", "tag_push":
-        record(stage, sender, hook_plans.plan("shop", HookEvent(b"1", event, {}), []))
+        record(driver, sender, hook_plans.plan("shop", HookEvent(b"1", event, {}), []))
     assert events(event="push") == ["tag_push", "push"]
     assert events(sort="oldest") == ["push", "ping", "tag_push"]

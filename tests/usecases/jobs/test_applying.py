@@ -6,7 +6,7 @@ from oncegate.domain.errors import Conflict, Invalid
 from oncegate.domain.jobs.targets import Command
 from oncegate.domain.secret import Secret
 from oncegate.usecases.jobs import applying, jobs
-from tests.support.stage import definition
+from tests.support.driver import definition
 
 pytestmark = pytest.mark.both_databases
 
@@ -21,16 +21,16 @@ class Killed(BaseException):
 class Watched:
     """A store that notes how many jobs each write adds, and whose process can die."""
 
-    def __init__(self, stage, writes_left=-1, between=lambda: None):
-        self.stage, self.read, self.sizes = stage, stage.read, []
+    def __init__(self, driver, writes_left=-1, between=lambda: None):
+        self.driver, self.read, self.sizes = driver, driver.read, []
         self.writes_left, self.between = writes_left, between
 
     def write(self, body, *args):
         if self.writes_left == len(self.sizes):
             raise Killed
-        before = len(names(self.stage))
-        result = self.stage.write(body, *args)
-        self.sizes.append(len(names(self.stage)) - before)
+        before = len(names(self.driver))
+        result = self.driver.write(body, *args)
+        self.sizes.append(len(names(self.driver)) - before)
         self.between()
         return result
 
@@ -40,55 +40,57 @@ def small_batches(monkeypatch):
     monkeypatch.setattr(applying, "BATCH", 3)
 
 
-def names(stage):
-    return stage.read(jobs.names, stage.local_caller)
+def names(driver):
+    return driver.read(jobs.names, driver.local_caller)
 
 
-def apply(stage, wanted=FILE, store=None, policy=None, **options):
-    ports = store or stage.runtime.store, stage.local_caller, stage.runtime.calendar
-    return applying.apply(*ports, policy or stage.policy, "jobs.toml", wanted, **options)
+def apply(driver, wanted=FILE, store=None, policy=None, **options):
+    ports = store or driver.runtime.store, driver.local_caller, driver.runtime.calendar
+    return applying.apply(*ports, policy or driver.policy, "jobs.toml", wanted, **options)
 
 
-def test_a_large_file_is_stored_and_pruned_a_batch_at_a_time(stage):
-    store = Watched(stage)
-    assert {change.action for change in apply(stage, store=store)} == {"created"}
-    assert (store.sizes, names(stage)) == ([0, 3, 3, 1, 0], NAMES)
-    apply(stage, store=store)
-    apply(stage, FILE[:2], store=store, prune=True)
-    assert (store.sizes[5:], names(stage)) == ([0, -3, -2, 0], NAMES[:2])
+def test_a_large_file_is_stored_and_pruned_a_batch_at_a_time(driver):
+    store = Watched(driver)
+    assert {change.action for change in apply(driver, store=store)} == {"created"}
+    assert (store.sizes, names(driver)) == ([0, 3, 3, 1, 0], NAMES)
+    apply(driver, store=store)
+    apply(driver, FILE[:2], store=store, prune=True)
+    assert (store.sizes[5:], names(driver)) == ([0, -3, -2, 0], NAMES[:2])
 
 
-def test_one_mistake_in_a_large_file_stores_none_of_it(stage):
-    stage.apply(definition(NAMES[-1]), source="other.toml")
+def test_one_mistake_in_a_large_file_stores_none_of_it(driver):
+    driver.apply(definition(NAMES[-1]), source="other.toml")
     with pytest.raises(Conflict, match=r"defined by other\.toml"):
-        apply(stage)
-    assert names(stage) == NAMES[-1:]
+        apply(driver)
+    assert names(driver) == NAMES[-1:]
 
 
 @pytest.mark.parametrize("writes", range(5))
-def test_a_worker_finishes_what_a_killed_apply_had_begun(stage, clock, writes):
+def test_a_worker_finishes_what_a_killed_apply_had_begun(driver, clock, writes):
     with pytest.raises(Killed):
-        apply(stage, store=Watched(stage, writes))
-    assert stage.read(applying.abandoned) == []
+        apply(driver, store=Watched(driver, writes))
+    assert driver.read(applying.abandoned) == []
     clock.advance("1m")
-    for rollout in stage.read(applying.abandoned):
-        assert applying.resume(stage.runtime.store, stage.runtime.calendar, rollout) == []
-    assert (names(stage), stage.read(applying.abandoned)) == (NAMES if writes else [], [])
-    assert [event.actor for event in stage.events()] == ["olive"] * len(names(stage))
+    for rollout in driver.read(applying.abandoned):
+        assert applying.resume(driver.runtime.store, driver.runtime.calendar, rollout) == []
+    assert (names(driver), driver.read(applying.abandoned)) == (NAMES if writes else [], [])
+    assert [event.actor for event in driver.events()] == ["olive"] * len(names(driver))
 
 
-def test_a_later_file_is_not_overwritten_by_an_earlier_one_that_lags(stage):
+def test_a_later_file_is_not_overwritten_by_an_earlier_one_that_lags(driver):
     later = [definition(NAMES[-1], description="later")]
-    store = Watched(stage, between=lambda: apply(stage, later))
-    apply(stage, store=store)
-    assert (names(stage), stage.stored_job(NAMES[-1]).rules.description) == (NAMES, "later")
+    store = Watched(driver, between=lambda: apply(driver, later))
+    apply(driver, store=store)
+    assert (names(driver), driver.stored_job(NAMES[-1]).rules.description) == (NAMES, "later")
 
 
-def test_a_name_that_is_taken_meanwhile_is_reported(stage):
-    store = Watched(stage, between=lambda: stage.apply(definition(NAMES[-1]), source="other.toml"))
+def test_a_name_that_is_taken_meanwhile_is_reported(driver):
+    store = Watched(
+        driver, between=lambda: driver.apply(definition(NAMES[-1]), source="other.toml")
+    )
     with pytest.raises(Conflict, match=r"The rest of the file was applied.*other\.toml"):
-        apply(stage, store=store)
-    assert [stage.stored_job(name).source for name in NAMES[-2:]] == ["jobs.toml", "other.toml"]
+        apply(driver, store=store)
+    assert [driver.stored_job(name).source for name in NAMES[-2:]] == ["jobs.toml", "other.toml"]
 
 
 @pytest.mark.parametrize(
@@ -98,7 +100,7 @@ def test_a_name_that_is_taken_meanwhile_is_reported(stage):
         (definition(target=Command(("true",), "/", user="postgres")), "user"),
     ],
 )
-def test_celery_refuses_what_it_cannot_honour(stage, job, key):
+def test_celery_refuses_what_it_cannot_honour(driver, job, key):
     with pytest.raises(Invalid, match=f"uses '{key}', which the Celery engine"):
-        apply(stage, [job], policy=replace(stage.policy, brokered=True))
-    assert apply(stage, [job])[0].action == "created"
+        apply(driver, [job], policy=replace(driver.policy, brokered=True))
+    assert apply(driver, [job])[0].action == "created"

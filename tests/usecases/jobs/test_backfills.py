@@ -29,21 +29,21 @@ def actions(slots):
     return [slot.action for slot in slots]
 
 
-def fire(stage):
-    stage.write(schedules.fire_due, stage.runtime.calendar)
+def fire(driver):
+    driver.write(schedules.fire_due, driver.runtime.calendar)
 
 
-def test_it_starts_only_the_slots_that_are_neither_done_nor_under_way(gate, stage, clock):
-    stage.job(schedule="@hourly", timeout=None, lease=9 * HOUR)
+def test_it_starts_only_the_slots_that_are_neither_done_nor_under_way(gate, driver, clock):
+    driver.job(schedule="@hourly", timeout=None, lease=9 * HOUR)
     clock.now -= HOUR / 2
     for status in Status.SUCCESS, Status.FAILED, None:
         clock.advance("1h")
-        fire(stage)
-        [running] = stage.claim()
+        fire(driver)
+        [running] = driver.claim()
         if status:
-            stage.finish(running, status)
+            driver.finish(running, status)
     clock.advance("2h")
-    fire(stage)  # It records the outage as one skipped execution.
+    fire(driver)  # It records the outage as one skipped execution.
     planned = gate.jobs.backfill("report", since="4h", dry_run=True)
     assert actions(planned) == ["succeeded", "missing", "under way", "missing", "missing"]
     assert [slot.time for slot in planned] == [clock.now - n * HOUR for n in (4, 3, 2, 1, 0)]
@@ -55,29 +55,29 @@ def test_it_starts_only_the_slots_that_are_neither_done_nor_under_way(gate, stag
     shown = gate.executions.show(done[1].execution_id)
     assert (shown.cause, shown.trigger_type) == ("backfill", "SCHEDULED")
     assert shown.scheduled_for == done[1].time
-    assert stage.last_event()[2] == done[-1].execution_id
+    assert driver.last_event()[2] == done[-1].execution_id
 
 
 @pytest.mark.parametrize("overlap", [Overlap.SKIP, Overlap.QUEUE, Overlap.LATEST])
-def test_slots_run_one_at_a_time_oldest_first_and_none_is_dropped(gate, stage, overlap):
-    stage.job(schedule="@hourly", overlap=overlap)
+def test_slots_run_one_at_a_time_oldest_first_and_none_is_dropped(gate, driver, overlap):
+    driver.job(schedule="@hourly", overlap=overlap)
     slots = gate.jobs.backfill("report", since="4h", until="1h")
-    stage.run()
+    driver.run()
     ran = []
     for _ in slots:
-        [running] = stage.claim()
-        ran.append(stage.finish(running).scheduled_for)
+        [running] = driver.claim()
+        ran.append(driver.finish(running).scheduled_for)
     assert (len(ran), ran) == (3, [slot.time for slot in slots])
 
 
-def test_approval_holds(gate, stage):
-    stage.job(schedule="@hourly", approval=Approval(("ada",), HOUR))
+def test_approval_holds(gate, driver):
+    driver.job(schedule="@hourly", approval=Approval(("ada",), HOUR))
     gate.jobs.backfill("report", since="2h")
-    assert [each.waiting_for for each in stage.executions()] == ["approval"] * 2
+    assert [each.waiting_for for each in driver.executions()] == ["approval"] * 2
 
 
-def test_two_at_once_start_each_slot_once(gate, stage):
-    stage.job(schedule="@hourly")
+def test_two_at_once_start_each_slot_once(gate, driver):
+    driver.job(schedule="@hourly")
     together = threading.Barrier(2, timeout=60)
 
     def backfill(_):
@@ -87,30 +87,30 @@ def test_two_at_once_start_each_slot_once(gate, stage):
     with ThreadPoolExecutor(2) as threads:
         one, other = threads.map(backfill, range(2))
     assert [slot.execution_id for slot in one] == [slot.execution_id for slot in other]
-    assert len(stage.executions()) == actions(one + other).count("started") == 12
+    assert len(driver.executions()) == actions(one + other).count("started") == 12
 
 
-def test_a_scheduler_that_comes_back_does_not_repeat_a_backfilled_slot(gate, stage, clock):
-    stage.job(schedule="@hourly", misfire=Misfire.RUN_ONCE)
+def test_a_scheduler_that_comes_back_does_not_repeat_a_backfilled_slot(gate, driver, clock):
+    driver.job(schedule="@hourly", misfire=Misfire.RUN_ONCE)
     clock.advance("3h")
     gate.jobs.backfill("report", since="3h")
-    fire(stage)
-    assert [each.cause for each in stage.executions()] == ["backfill"] * 3
+    fire(driver)
+    assert [each.cause for each in driver.executions()] == ["backfill"] * 3
 
 
-def test_it_stops_when_the_job_is_disabled(gate, stage):
-    stage.job(schedule="@hourly")
+def test_it_stops_when_the_job_is_disabled(gate, driver):
+    driver.job(schedule="@hourly")
     with pytest.raises(Conflict, match="stopped before"):
-        gate.jobs.backfill("report", since="6h", progress=lambda *_: stage.switch(False))
+        gate.jobs.backfill("report", since="6h", progress=lambda *_: driver.switch(False))
     with pytest.raises(JobNotTriggerable):
         gate.jobs.backfill("report", since="6h")
-    assert len(stage.executions()) == 2
+    assert len(driver.executions()) == 2
 
 
-def test_what_cannot_be_backfilled_starts_nothing(gate, stage, clock, monkeypatch):
+def test_what_cannot_be_backfilled_starts_nothing(gate, driver, clock, monkeypatch):
     monkeypatch.setattr(backfills, "MAX_SLOTS", 24)
-    stage.job(schedule="@hourly", retention=48 * HOUR)
-    stage.job("manual")
+    driver.job(schedule="@hourly", retention=48 * HOUR)
+    driver.job("manual")
     for job, period, cause in [
         ("manual", {"since": "1h"}, "has no schedule"),
         ("report", {"since": "25h"}, "at most 24 slots"),
@@ -119,16 +119,16 @@ def test_what_cannot_be_backfilled_starts_nothing(gate, stage, clock, monkeypatc
     ]:
         with pytest.raises(Invalid, match=cause):
             gate.jobs.backfill(job, **period)
-    assert stage.executions() == []
+    assert driver.executions() == []
     assert len(gate.jobs.backfill("report", since="2d", until="1d")) == 24
 
 
-def test_cancelling_what_waits_releases_none_of_it(gate, stage, monkeypatch):
-    stage.job(overlap=Overlap.QUEUE)
-    stage.job("other")
-    running, spared = stage.running("other"), stage.run("other")
+def test_cancelling_what_waits_releases_none_of_it(gate, driver, monkeypatch):
+    driver.job(overlap=Overlap.QUEUE)
+    driver.job("other")
+    running, spared = driver.running("other"), driver.run("other")
     for _ in range(5):
-        stage.run()
+        driver.run()
     gate.trigger("report", delay="1h")
     assert gate.executions.count_waiting("report") == 6
     with monkeypatch.context() as patch:
@@ -136,10 +136,10 @@ def test_cancelling_what_waits_releases_none_of_it(gate, stage, monkeypatch):
         assert gate.executions.cancel_waiting("report") == 6
     assert {each.status for each in gate.executions.list(job="report")} == {Status.CANCELLED}
     assert gate.executions.cancel_waiting("other") == 1
-    assert (stage.stored(running).cancelling, stage.stored(running).status) == (False, "RUNNING")
+    assert (driver.stored(running).cancelling, driver.stored(running).status) == (False, "RUNNING")
 
 
-def test_a_month_of_a_diamond_shaped_workflow_ends_on_one_slot_of_one_worker(gate, apply, stage):
+def test_a_month_of_a_diamond_shaped_workflow_ends_on_one_slot_of_one_worker(gate, apply, driver):
     apply("""
         [jobs.work]
         command = "true"
@@ -151,7 +151,7 @@ def test_a_month_of_a_diamond_shaped_workflow_ends_on_one_slot_of_one_worker(gat
         steps.bottom = { job = "work", after = ["left", "right"] }
     """)
     slots, ran = gate.jobs.backfill("nightly", since="30d"), []
-    while claimed := stage.claim(free=1):
-        ran.append(stage.finish(*claimed).scheduled_for)
+    while claimed := driver.claim(free=1):
+        ran.append(driver.finish(*claimed).scheduled_for)
     assert (len(slots), sorted(ran)) == (30, sorted(4 * [slot.time for slot in slots]))
     assert set(actions(gate.jobs.backfill("nightly", since="30d"))) == {"succeeded"}

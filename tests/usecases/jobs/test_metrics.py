@@ -8,14 +8,14 @@ from oncegate.usecases.jobs import metrics
 pytestmark = pytest.mark.both_databases
 
 
-def test_every_end_counts_once_for_its_tenant_whatever_the_grant(stage, clock):
-    job = stage.job(overlap=Overlap.SKIP)
-    stage.abroad.job("far")
-    running, skipped = stage.running(), stage.run()
+def test_every_end_counts_once_for_its_tenant_whatever_the_grant(driver, clock):
+    job = driver.job(overlap=Overlap.SKIP)
+    driver.abroad.job("far")
+    running, skipped = driver.running(), driver.run()
     clock.advance("2s")
-    stage.finish(running)
-    stage.run()
-    figures = stage.read(metrics.figures, stage.service(scopes=["metrics:read"], groups=["ops"]))
+    driver.finish(running)
+    driver.run()
+    figures = driver.read(metrics.figures, driver.service(scopes=["metrics:read"], groups=["ops"]))
     assert (figures.now, figures.jobs) == (clock.now, {job.id: "report"})
     assert set(figures.ended) == {
         Ended(job.id, Status.SUCCESS, 1, 2000, clock.now),

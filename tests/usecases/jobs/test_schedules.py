@@ -11,9 +11,9 @@ from oncegate.domain.runs.causes import TriggerType
 from oncegate.domain.runs.executions import Status
 from oncegate.usecases.jobs import schedules
 from oncegate.usecases.workers import workers
+from tests.support.driver import WORKER, definition
 from tests.support.races import at_once
 from tests.support.refusals import refused
-from tests.support.stage import WORKER, definition
 
 pytestmark = pytest.mark.both_databases
 
@@ -26,73 +26,73 @@ def fire(runtime):
     return partial(runtime.store.write, schedules.fire_due, runtime.calendar)
 
 
-def test_a_slot_fires_when_it_comes_with_the_defaults(stage, clock, fire):
-    assert stage.read(schedules.seconds_until_due) is None
-    slot = stage.job(schedule=EACH_MINUTE, params=(Param("day", default="today"),)).next_fire_at
+def test_a_slot_fires_when_it_comes_with_the_defaults(driver, clock, fire):
+    assert driver.read(schedules.seconds_until_due) is None
+    slot = driver.job(schedule=EACH_MINUTE, params=(Param("day", default="today"),)).next_fire_at
     clock.advance("59s")
-    assert (stage.read(schedules.seconds_until_due), fire()) == (1, 0)
+    assert (driver.read(schedules.seconds_until_due), fire()) == (1, 0)
     clock.advance("3s")
-    assert (fire(), fire(), stage.read(schedules.seconds_until_due)) == (1, 0, 58)
-    [fired] = stage.executions()
+    assert (fire(), fire(), driver.read(schedules.seconds_until_due)) == (1, 0, 58)
+    [fired] = driver.executions()
     assert (fired.trigger_type, fired.actor) == (TriggerType.SCHEDULED, "gate:scheduler")
     assert (fired.status, fired.scheduled_for) == (Status.ACCEPTED, slot)
     assert fired.params == {"day": "today"}
 
 
-def test_schedulers_at_once_fire_each_slot_once(stage, clock, fire):
-    stage.apply(*(definition(name, schedule=EACH_MINUTE) for name in "abc"))
+def test_schedulers_at_once_fire_each_slot_once(driver, clock, fire):
+    driver.apply(*(definition(name, schedule=EACH_MINUTE) for name in "abc"))
     slots = []
     for _ in range(3):
         clock.advance(MINUTE)
         slots += [(name, clock.now) for name in "abc"]
         assert sum(at_once(fire, fire, fire)) == 3
-    assert sorted((e.job_name, e.scheduled_for) for e in stage.executions()) == sorted(slots)
+    assert sorted((e.job_name, e.scheduled_for) for e in driver.executions()) == sorted(slots)
 
 
 @pytest.mark.parametrize(
     ("misfire", "record"),
     [(Misfire.SKIP, (Status.SKIPPED, MISSED)), (Misfire.RUN_ONCE, (Status.ACCEPTED, None))],
 )
-def test_three_hours_of_downtime_leave_one_record(stage, clock, fire, misfire, record):
-    stage.job(schedule=EACH_MINUTE, misfire=misfire)
+def test_three_hours_of_downtime_leave_one_record(driver, clock, fire, misfire, record):
+    driver.job(schedule=EACH_MINUTE, misfire=misfire)
     clock.advance("3h")
     assert (fire(), fire()) == (1, 0)
-    assert [(each.status, each.reason) for each in stage.executions()] == [record]
-    assert stage.stored_job().next_fire_at == clock.now + MINUTE
+    assert [(each.status, each.reason) for each in driver.executions()] == [record]
+    assert driver.stored_job().next_fire_at == clock.now + MINUTE
 
 
-def test_a_missed_slot_does_not_join_a_queue(stage, clock, fire):
-    stage.job(schedule=EACH_MINUTE, overlap=Overlap.SKIP)
-    stage.run()
+def test_a_missed_slot_does_not_join_a_queue(driver, clock, fire):
+    driver.job(schedule=EACH_MINUTE, overlap=Overlap.SKIP)
+    driver.run()
     clock.advance("3h")
     fire()
-    assert [event.reason for event in stage.executions()[-1].events] == [MISSED]
+    assert [event.reason for event in driver.executions()[-1].events] == [MISSED]
 
 
-def test_a_one_off_fires_once(stage, clock, fire):
-    stage.job(at=clock.now + MINUTE)
+def test_a_one_off_fires_once(driver, clock, fire):
+    driver.job(at=clock.now + MINUTE)
     clock.advance(MINUTE)
-    assert (fire(), stage.read(schedules.seconds_until_due)) == (1, None)
+    assert (fire(), driver.read(schedules.seconds_until_due)) == (1, None)
 
 
-def test_no_slot_fires_again_when_the_clock_is_set_back(stage, clock, fire):
-    slot = stage.job(schedule=EACH_MINUTE).next_fire_at
+def test_no_slot_fires_again_when_the_clock_is_set_back(driver, clock, fire):
+    slot = driver.job(schedule=EACH_MINUTE).next_fire_at
     clock.advance(MINUTE)
     fire()
     clock.now -= 10 * MINUTE
-    stage.switch(False)
-    stage.switch(True)
+    driver.switch(False)
+    driver.switch(True)
     for _ in range(11):
         clock.advance(MINUTE)
-        stage.write(workers.report, WORKER, "1", 8)
+        driver.write(workers.report, WORKER, "1", 8)
         fire()
-    fired = sorted(each.scheduled_for for each in stage.executions())
+    fired = sorted(each.scheduled_for for each in driver.executions())
     assert fired == [slot + n * MINUTE for n in range(-9, 2)]
 
 
-def test_a_backlog_is_fired_in_batches(stage, clock, fire, monkeypatch):
+def test_a_backlog_is_fired_in_batches(driver, clock, fire, monkeypatch):
     monkeypatch.setattr(schedules, "BATCH", 2)
-    stage.apply(*(definition(name, schedule=EACH_MINUTE) for name in "abc"))
+    driver.apply(*(definition(name, schedule=EACH_MINUTE) for name in "abc"))
     clock.advance(MINUTE)
     assert [fire(), fire(), fire()] == [2, 1, 0]
 
@@ -108,14 +108,14 @@ def test_a_preview_lists_as_many_slots_as_there_are(runtime, clock):
             preview(EACH_MINUTE, count=count)
 
 
-def test_a_schedule_that_can_no_longer_be_read_stops_alone_and_says_why(stage, clock, fire):
-    job = stage.job(schedule=EACH_MINUTE)
-    stage.job("sound", schedule=EACH_MINUTE)
-    stage.write(
+def test_a_schedule_that_can_no_longer_be_read_stops_alone_and_says_why(driver, clock, fire):
+    job = driver.job(schedule=EACH_MINUTE)
+    driver.job("sound", schedule=EACH_MINUTE)
+    driver.write(
         lambda tx: tx.jobs.save(replace(job, rules=replace(job.rules, timezone="Gone/Away")))
     )
     clock.advance(MINUTE)
-    assert (fire(), stage.stored_job().next_fire_at) == (2, None)
-    stopped, sound = sorted(stage.executions(), key=lambda each: each.job_name)
+    assert (fire(), driver.stored_job().next_fire_at) == (2, None)
+    stopped, sound = sorted(driver.executions(), key=lambda each: each.job_name)
     assert (stopped.status, sound.status) == (Status.SKIPPED, Status.ACCEPTED)
     assert stopped.reason.startswith("Its schedule has stopped. ")

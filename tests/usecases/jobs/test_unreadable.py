@@ -14,8 +14,8 @@ from oncegate.usecases.alerts import deliveries
 from oncegate.usecases.jobs.definitions import Change
 from oncegate.usecases.runs import approvals
 from oncegate.usecases.workers import backlogs
+from tests.support.driver import WORKER, Driver, definition
 from tests.support.people import person
-from tests.support.stage import WORKER, Stage, definition
 
 pytestmark = pytest.mark.both_databases
 
@@ -23,10 +23,10 @@ REPORT = definition(retries=1, notify=[Webhook(Secret("https://hooks.invalid"), 
 
 
 @pytest.fixture
-def blind(stage, runtime, error):
+def blind(driver, runtime, error):
     """Another process on the same database, which cannot decrypt the report."""
-    stage.apply(REPORT)
-    revision = stage.stored_job().revision
+    driver.apply(REPORT)
+    revision = driver.stored_job().revision
     with closing(Runtime(runtime.setup).open()) as other:
 
         def unseal(pepper_id, sealed, context):
@@ -35,27 +35,27 @@ def blind(stage, runtime, error):
             return runtime.keyring.unseal(pepper_id, sealed, context)
 
         other.keyring.unseal = unseal
-        yield Stage(other)
+        yield Driver(other)
 
 
 @pytest.mark.parametrize("error", [PepperMissing])
-def test_a_worker_without_the_pepper_leaves_it_to_another(stage, blind, clock):
-    stage.job("backup")
-    left, sound = stage.run(), stage.run("backup")
+def test_a_worker_without_the_pepper_leaves_it_to_another(driver, blind, clock):
+    driver.job("backup")
+    left, sound = driver.run(), driver.run("backup")
     assert [each.id for each in blind.claim()] == [sound.id]
-    assert stage.stored(left).reason == "It cannot be read."
-    assert stage.read(backlogs.seconds_until_due, WORKER) == 5
+    assert driver.stored(left).reason == "It cannot be read."
+    assert driver.read(backlogs.seconds_until_due, WORKER) == 5
     clock.advance("5s")
-    assert [each.id for each in stage.claim()] == [left.id]
+    assert [each.id for each in driver.claim()] == [left.id]
 
 
 @pytest.mark.parametrize("error", [Damaged])
-def test_a_damaged_job_ends_without_retries_until_it_is_applied_again(stage, blind, clock):
-    running, waiting = stage.running(), stage.run()
+def test_a_damaged_job_ends_without_retries_until_it_is_applied_again(driver, blind, clock):
+    running, waiting = driver.running(), driver.run()
     clock.advance("30s")
     assert [(each.id, each.status) for each in blind.expire()] == [(running.id, Status.LOST)]
     assert blind.claim() == []
-    failed = stage.stored(waiting)
+    failed = driver.stored(waiting)
     assert (failed.status, failed.holder, failed.duration) == (Status.FAILED, "worker-1", 0)
     assert failed.reason == "Its stored definition is damaged; apply the job again."
     assert blind.apply(REPORT) == [Change("report", "updated", ("target",))]
@@ -63,22 +63,22 @@ def test_a_damaged_job_ends_without_retries_until_it_is_applied_again(stage, bli
 
 
 @pytest.mark.parametrize("error", [Damaged, PepperMissing])
-def test_a_webhook_that_cannot_be_read_fails_visibly(stage, blind):
-    ended = stage.finish(stage.running())
+def test_a_webhook_that_cannot_be_read_fails_visibly(driver, blind):
+    ended = driver.finish(driver.running())
     assert blind.write(deliveries.take_due, 8) == []
-    [delivery] = stage.detail(ended).deliveries
+    [delivery] = driver.detail(ended).deliveries
     assert (delivery.attempts, delivery.error) == (1, "It cannot be read.")
 
 
 @pytest.mark.parametrize("error", [Damaged])
-def test_a_damaged_request_for_approval_can_still_be_seen_and_denied(stage, blind):
-    waiting, ada = stage.run(), person(stage, "ada")
-    stage.job(approval=Approval(("ada",)))
-    assert stage.claim() == []
+def test_a_damaged_request_for_approval_can_still_be_seen_and_denied(driver, blind):
+    waiting, ada = driver.run(), person(driver, "ada")
+    driver.job(approval=Approval(("ada",)))
+    assert driver.claim() == []
     request = blind.read(approvals.request_of, ada, waiting.id)
     assert (request.execution.id, request.definition) == (waiting.id, None)
     assert request.obstacle(ada) is None
-    stage.job()
+    driver.job()
     assert blind.read(approvals.request_of, ada, waiting.id).obstacle(ada)
-    denied = blind.write(approvals.decide, stage.local_caller, waiting.id, Verdict.DENY)
+    denied = blind.write(approvals.decide, driver.local_caller, waiting.id, Verdict.DENY)
     assert denied.status is Status.CANCELLED

@@ -14,22 +14,22 @@ from oncegate.usecases.access import authentication
 from oncegate.usecases.people import logins
 from oncegate.usecases.people.codes import WrongCode
 from oncegate.usecases.people.logins import ChallengeExpired
+from tests.support.driver import HERE
 from tests.support.logins import PASSWORD
 from tests.support.refusals import refused
-from tests.support.stage import HERE
 
 pytestmark = pytest.mark.both_databases
 
 
 class Ada:
-    def __init__(self, stage, clock):
-        self.verifier = replace(stage.runtime.verifier, offload=asyncio.to_thread)
-        self.user = stage.read(lambda tx: tx.users.named("ada"))
+    def __init__(self, driver, clock):
+        self.verifier = replace(driver.runtime.verifier, offload=asyncio.to_thread)
+        self.user = driver.read(lambda tx: tx.users.named("ada"))
         self.recovery_codes, secret = new_recovery_codes(), self.verifier.totp.new_secret()
         self.code = lambda: Secret(pyotp.TOTP(secret.value).at(clock.now))
         digests = recovery_digests(self.recovery_codes)
         factor = SecondFactor(self.user.id, self.user.tenant, clock.now, 0, digests)
-        stage.write(lambda tx: tx.second_factors.put(factor, secret))
+        driver.write(lambda tx: tx.second_factors.put(factor, secret))
 
     def challenge(self):
         return asyncio.run(logins.admin(self.verifier, "ADA", Secret(PASSWORD), HERE))
@@ -40,24 +40,24 @@ class Ada:
 
 
 @pytest.fixture
-def ada(stage, gate, clock):
+def ada(driver, gate, clock):
     gate.users.create("ada", role="admin", password=PASSWORD)
-    return Ada(stage, clock)
+    return Ada(driver, clock)
 
 
-def test_only_the_right_code_opens_a_session_in_place_of_the_browsers_old_one(stage, ada):
-    old, challenge = stage.session(ada.user), ada.challenge()
+def test_only_the_right_code_opens_a_session_in_place_of_the_browsers_old_one(driver, ada):
+    old, challenge = driver.session(ada.user), ada.challenge()
     assert challenge.username == "ada"
     with refused(WrongCode):
         ada.answer(challenge, Secret("wrong"))
-    event = stage.events()[-1]
+    event = driver.events()[-1]
     assert (event.action, event.address) == ("user.wrong_code", HERE.address)
     login = ada.answer(challenge, None, old, "Firefox")
-    session = stage.read(lambda tx: tx.sessions.get(login.secret.sha256))
+    session = driver.read(lambda tx: tx.sessions.get(login.secret.sha256))
     assert (session.user_id, session.user_agent) == (ada.user.id, "Firefox")
     for dead in old, challenge.ticket:
         with refused(Unauthenticated):
-            stage.read(authentication.admit_admin, dead, HERE)
+            driver.read(authentication.admit_admin, dead, HERE)
 
 
 def test_a_challenge_works_once_and_for_five_minutes(ada, clock):
@@ -73,10 +73,10 @@ def test_a_challenge_works_once_and_for_five_minutes(ada, clock):
         ada.answer(challenge)
 
 
-def test_a_challenge_ends_with_the_password_or_the_factor(stage, gate, ada):
+def test_a_challenge_ends_with_the_password_or_the_factor(driver, gate, ada):
     for end in (
         lambda: gate.users.set_password("ada", PASSWORD),
-        lambda: stage.write(lambda tx: tx.second_factors.remove(ada.user.id)),
+        lambda: driver.write(lambda tx: tx.second_factors.remove(ada.user.id)),
     ):
         challenge = ada.challenge()
         end()
@@ -84,7 +84,7 @@ def test_a_challenge_ends_with_the_password_or_the_factor(stage, gate, ada):
             ada.answer(challenge)
 
 
-def test_a_challenge_of_a_user_whom_a_restore_took_away_is_over(stage, runtime, ada):
-    challenge = stage.read(logins._challenge, runtime.keyring, replace(ada.user, name="gone"))
+def test_a_challenge_of_a_user_whom_a_restore_took_away_is_over(driver, runtime, ada):
+    challenge = driver.read(logins._challenge, runtime.keyring, replace(ada.user, name="gone"))
     with refused(ChallengeExpired):
         ada.answer(challenge)

@@ -21,10 +21,10 @@ from oncegate.domain.secret import Secret
 from oncegate.usecases.access import authentication
 from oncegate.usecases.people import logins, passwords, users
 from oncegate.usecases.people.passwords import Guess
+from tests.support.driver import HERE
 from tests.support.logins import PASSWORD, WatchedPasswords
 from tests.support.races import at_once
 from tests.support.refusals import refused
-from tests.support.stage import HERE
 
 pytestmark = pytest.mark.both_databases
 
@@ -95,17 +95,17 @@ def test_a_session_lasts_eight_hours_and_is_audited(desk, gate, clock):
         desk.admitted(login)
 
 
-def test_a_session_notes_its_address_and_browser(desk, stage):
+def test_a_session_notes_its_address_and_browser(desk, driver):
     login = asyncio.run(
         logins.admin(desk.verifier, "ada", Secret(PASSWORD), HERE, None, "Fire\nfox")
     )
-    session = stage.read(lambda tx: tx.sessions.get(login.secret.sha256))
+    session = driver.read(lambda tx: tx.sessions.get(login.secret.sha256))
     assert (session.address, session.user_agent) == (HERE.address, "Firefox")
 
 
-def test_a_buyer_gets_no_session_however_they_were_proven(stage):
+def test_a_buyer_gets_no_session_however_they_were_proven(driver):
     with refused(InvalidCredentials):
-        stage.write(logins.open_session, stage.user("bea", Role.BUYER), HERE)
+        driver.write(logins.open_session, driver.user("bea", Role.BUYER), HERE)
 
 
 def test_every_failed_admin_login_costs_one_bcrypt_and_reads_alike(desk, gate):
@@ -342,7 +342,7 @@ def test_the_first_buyer_binds_the_device_for_an_hour_of_access(desk, gate, phon
 
 
 def test_every_failed_buyer_login_costs_one_bcrypt_and_binds_nothing(
-    desk, runtime, gate, stage, phone, clock
+    desk, runtime, gate, driver, phone, clock
 ):
     direct = gate.devices.issue("till")
     off, gone, taken = (gate.devices.issue(name, kind="paired") for name in "abc")
@@ -351,7 +351,7 @@ def test_every_failed_buyer_login_costs_one_bcrypt_and_binds_nothing(
         gate.users.create(name, role="buyer", password=PASSWORD)
     gate.users.disable("dora")
     hashed = users.hash_password(runtime.passwords, Secret(PASSWORD))
-    runtime.store.write(users.create, stage.abroad.local_caller, "finn", Role.BUYER, (), hashed)
+    runtime.store.write(users.create, driver.abroad.local_caller, "finn", Role.BUYER, (), hashed)
     desk.buyer(taken, "bob")
     before = gate.devices.list()
     cases = [partial(desk.buyer, device) for device in (direct, off, gone, taken)]

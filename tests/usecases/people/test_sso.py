@@ -13,11 +13,11 @@ from oncegate.ports.issuers import CodeRequest
 from oncegate.ports.limiter import Quota
 from oncegate.usecases.access import authentication
 from oncegate.usecases.people import logins, sso
+from tests.support.driver import HERE
 from tests.support.id_tokens import AUDIENCE, ISSUER, PlainIssuers, Provider, reason
 from tests.support.quotas import WatchedLimiter
 from tests.support.races import at_once
 from tests.support.refusals import refused
-from tests.support.stage import HERE
 
 pytestmark = pytest.mark.both_databases
 
@@ -54,17 +54,17 @@ def test_the_code_is_redeemed_with_the_verifier_that_only_the_ticket_holds(provi
     assert provider.party.throttle.quotas == [Quota(f"sso:{HERE.address}", 300, 60)]
 
 
-def test_the_new_session_replaces_the_one_that_the_browser_had(provider, stage):
+def test_the_new_session_replaces_the_one_that_the_browser_had(provider, driver):
     old = provider.sign_in()
     new, _ = provider.finish(provider.leave(), session=old.secret, user_agent="Firefox")
-    session = stage.read(lambda tx: tx.sessions.get(new.secret.sha256))
+    session = driver.read(lambda tx: tx.sessions.get(new.secret.sha256))
     assert (session.address, session.user_agent) == (HERE.address, "Firefox")
-    assert {event.address for event in stage.events()} == {HERE.address}
+    assert {event.address for event in driver.events()} == {HERE.address}
     with refused(Unauthenticated):
-        stage.read(authentication.admit_admin, old.secret, HERE)
+        driver.read(authentication.admit_admin, old.secret, HERE)
 
 
-def test_an_id_token_that_is_not_for_this_sign_in_leaves_nothing(provider, stage):
+def test_an_id_token_that_is_not_for_this_sign_in_leaves_nothing(provider, driver):
     for fault, claims in [
         ("nonce", {"nonce": "another"}),
         ("nonce", {"nonce": None}),
@@ -77,7 +77,7 @@ def test_an_id_token_that_is_not_for_this_sign_in_leaves_nothing(provider, stage
         assert reason(partial(provider.sign_in, **claims)) == fault
     with refused(NotAdmitted):
         provider.sign_in(groups=["guests"])
-    assert not stage.events()
+    assert not driver.events()
     assert reason(partial(provider.sign_in, azp=AUDIENCE)) is None
 
 
@@ -91,11 +91,11 @@ def test_a_callback_that_is_not_this_browsers_own_never_reaches_the_provider(pro
     assert provider.party.issuers.redeemed == []
 
 
-def test_a_callback_counts_once_and_for_ten_minutes(provider, stage, clock):
+def test_a_callback_counts_once_and_for_ten_minutes(provider, driver, clock):
     used, late = provider.leave(), provider.leave()
     provider.finish(used)
     clock.advance("9m59s")
-    stage.write(lambda tx: tx.spent_states.purge(10))
+    driver.write(lambda tx: tx.spent_states.purge(10))
     with refused(AttemptInvalid):
         provider.finish(used)
     provider.party.issuers.meanwhile = partial(clock.advance, "1s")

@@ -8,9 +8,9 @@ from oncegate.domain.paging import EVERYTHING
 from oncegate.domain.secret import Secret
 from oncegate.usecases.access import authentication
 from oncegate.usecases.people import users
+from tests.support.driver import HERE
 from tests.support.races import at_once
 from tests.support.refusals import refused
-from tests.support.stage import HERE
 
 pytestmark = pytest.mark.both_databases
 
@@ -18,37 +18,37 @@ FACTS = {"role": "admin", "enabled": True, "permissions": []}
 NO_NAME = "A user's name must be 1 to 100 printable characters."
 
 
-def listed(stage):
-    return stage.read(users.page, stage.local_caller, EVERYTHING).records
+def listed(driver):
+    return driver.read(users.page, driver.local_caller, EVERYTHING).records
 
 
-def test_a_new_user_is_stored_and_audited_without_the_hash(stage, clock):
-    user = stage.user(" Ada ", can=["tokens:revoke", "tokens:read"])
-    assert (listed(stage), listed(stage.abroad)) == ([user], [])
+def test_a_new_user_is_stored_and_audited_without_the_hash(driver, clock):
+    user = driver.user(" Ada ", can=["tokens:revoke", "tokens:read"])
+    assert (listed(driver), listed(driver.abroad)) == ([user], [])
     assert (user.name, user.created_at) == ("Ada", clock.now)
     facts = FACTS | {"permissions": ["tokens:read", "tokens:revoke"]}
-    assert stage.last_event() == ("user.create", "olive", "Ada", None, facts)
+    assert driver.last_event() == ("user.create", "olive", "Ada", None, facts)
 
 
-def test_a_name_is_taken_in_every_tenant_and_letter_case(stage):
-    stage.abroad.user("Ada")
+def test_a_name_is_taken_in_every_tenant_and_letter_case(driver):
+    driver.abroad.user("Ada")
     with refused(Conflict, "The user name 'ADA' is taken."):
-        stage.user("ADA")
+        driver.user("ADA")
     with refused(Invalid, NO_NAME):
-        stage.user(" ")
+        driver.user(" ")
 
 
-def test_of_racing_creations_one_wins(stage):
-    results = at_once(*(partial(stage.user, name) for name in ("ada", "Ada", "ADA")))
+def test_of_racing_creations_one_wins(driver):
+    results = at_once(*(partial(driver.user, name) for name in ("ada", "Ada", "ADA")))
     assert sum(isinstance(result, Conflict) for result in results) == 2
 
 
-def test_a_buyer_can_hold_no_permission(stage):
+def test_a_buyer_can_hold_no_permission(driver):
     with refused(Invalid, "A buyer cannot hold permissions."):
-        stage.user("bo", Role.BUYER, ["tokens:read"])
-    stage.user("bo", Role.BUYER)
+        driver.user("bo", Role.BUYER, ["tokens:read"])
+    driver.user("bo", Role.BUYER)
     with refused(Invalid, "A buyer cannot hold permissions."):
-        stage.write(users.set_permissions, stage.local_caller, "bo", ["tokens:read"])
+        driver.write(users.set_permissions, driver.local_caller, "bo", ["tokens:read"])
 
 
 def test_only_a_sound_password_is_hashed(runtime):
@@ -60,20 +60,20 @@ def test_only_a_sound_password_is_hashed(runtime):
         users.hash_password(runtime.passwords, Secret("password1234"))
 
 
-def test_sessions_that_were_ended_never_come_back(stage):
-    user, ended = stage.user(), []
+def test_sessions_that_were_ended_never_come_back(driver):
+    user, ended = driver.user(), []
     for changes in (
         [(users.set_enabled, False), (users.set_enabled, True)],
         [(users.set_password, "second hash")],
         [(users.set_enabled, False), (users.set_enabled, True)],
     ):
-        ended.append(stage.session(user))
-        assert stage.read(authentication.admit_admin, ended[-1], HERE).username == "ada"
+        ended.append(driver.session(user))
+        assert driver.read(authentication.admit_admin, ended[-1], HERE).username == "ada"
         for change, value in changes:
-            user = stage.write(change, stage.local_caller, "ada", value)
+            user = driver.write(change, driver.local_caller, "ada", value)
         for session in ended:
             with refused(Unauthenticated):
-                stage.read(authentication.admit_admin, session, HERE)
+                driver.read(authentication.admit_admin, session, HERE)
         assert user.generation == len(ended)
 
 
@@ -89,52 +89,54 @@ def test_sessions_that_were_ended_never_come_back(stage):
         ),
     ],
 )
-def test_a_change_is_audited_once(stage, change, value, action, after):
-    stage.user()
+def test_a_change_is_audited_once(driver, change, value, action, after):
+    driver.user()
     for _ in range(2):
-        changed = stage.write(change, stage.local_caller, "ADA", value)
-    assert (listed(stage), len(stage.events())) == ([changed], 2)
-    assert stage.last_event() == (action, "olive", "ada", FACTS, FACTS | after)
+        changed = driver.write(change, driver.local_caller, "ADA", value)
+    assert (listed(driver), len(driver.events())) == ([changed], 2)
+    assert driver.last_event() == (action, "olive", "ada", FACTS, FACTS | after)
 
 
-def test_enabling_and_a_new_password_are_audited(stage):
-    stage.user()
-    stage.write(users.set_enabled, stage.local_caller, "ada", False)
-    stage.write(users.set_enabled, stage.local_caller, "ada", True)
-    assert stage.last_event()[0] == "user.enable"
-    assert stage.write(users.set_password, stage.local_caller, "ada", "new").password_hash == "new"
-    assert stage.last_event() == ("user.set_password", "olive", "ada", FACTS, FACTS)
+def test_enabling_and_a_new_password_are_audited(driver):
+    driver.user()
+    driver.write(users.set_enabled, driver.local_caller, "ada", False)
+    driver.write(users.set_enabled, driver.local_caller, "ada", True)
+    assert driver.last_event()[0] == "user.enable"
+    assert (
+        driver.write(users.set_password, driver.local_caller, "ada", "new").password_hash == "new"
+    )
+    assert driver.last_event() == ("user.set_password", "olive", "ada", FACTS, FACTS)
 
 
-def test_enabling_an_enabled_user_ends_no_session(stage):
-    session = stage.session(stage.user())
-    stage.write(users.set_enabled, stage.local_caller, "ada", True)
-    assert stage.read(authentication.admit_admin, session, HERE).username == "ada"
+def test_enabling_an_enabled_user_ends_no_session(driver):
+    session = driver.session(driver.user())
+    driver.write(users.set_enabled, driver.local_caller, "ada", True)
+    assert driver.read(authentication.admit_admin, session, HERE).username == "ada"
 
 
-def test_a_session_that_a_reset_ended_cannot_set_the_password_back(stage):
-    admin = stage.admin()
-    stage.write(users.set_password, stage.local_caller, "ada", "the operator's")
+def test_a_session_that_a_reset_ended_cannot_set_the_password_back(driver):
+    admin = driver.admin()
+    driver.write(users.set_password, driver.local_caller, "ada", "the operator's")
     with refused(Unauthenticated):
-        stage.write(users.set_password, admin, "ada", "the thief's")
-    assert listed(stage)[0].password_hash == "the operator's"
+        driver.write(users.set_password, admin, "ada", "the thief's")
+    assert listed(driver)[0].password_hash == "the operator's"
 
 
-def test_another_tenants_user_does_not_exist(stage):
-    stage.abroad.user()
+def test_another_tenants_user_does_not_exist(driver):
+    driver.abroad.user()
     for name in ("ada", "nobody"):
         with refused(NotFound, f"There is no user {name!r}."):
-            stage.write(users.set_enabled, stage.local_caller, name, False)
+            driver.write(users.set_enabled, driver.local_caller, name, False)
     with refused(Invalid, NO_NAME):
-        stage.write(users.set_enabled, stage.local_caller, "\0", False)
+        driver.write(users.set_enabled, driver.local_caller, "\0", False)
 
 
-def test_a_person_sets_no_password_but_their_own(stage):
-    admin, _ = stage.admin(), stage.user("bob")
+def test_a_person_sets_no_password_but_their_own(driver):
+    admin, _ = driver.admin(), driver.user("bob")
     with refused(Forbidden, "You are not allowed to do that."):
-        stage.write(users.set_password, admin, "bob", "new")
+        driver.write(users.set_password, admin, "bob", "new")
 
 
-def test_not_even_an_admin_creates_a_user(stage):
+def test_not_even_an_admin_creates_a_user(driver):
     with refused(Forbidden, "You are not allowed to do that."):
-        stage.write(users.create, stage.admin(), "bob", Role.ADMIN, [], "not a real hash")
+        driver.write(users.create, driver.admin(), "bob", Role.ADMIN, [], "not a real hash")

@@ -6,7 +6,7 @@ from oncegate.domain.errors import Conflict, Invalid
 from oncegate.usecases.jobs import applying
 from oncegate.usecases.queue import pools
 from oncegate.usecases.runs import reviews
-from tests.support.stage import definition
+from tests.support.driver import definition
 
 pytestmark = pytest.mark.both_databases
 
@@ -25,7 +25,7 @@ def load(gate):
     return [(pool.name, pool.size, pool.in_use, pool.waiting) for pool in gate.pools.list()]
 
 
-def test_changes_are_shown_and_audited(gate, apply, stage):
+def test_changes_are_shown_and_audited(gate, apply, driver):
     created = {("job", "dump"): "created", ("pool", "db"): "created"}
     assert (changed(apply(file(), dry_run=True)), load(gate)) == (created, [])
     assert changed(apply(file())) == created
@@ -35,21 +35,21 @@ def test_changes_are_shown_and_audited(gate, apply, stage):
     assert changed(apply("[jobs]", prune=True)) == dict.fromkeys(created, "pruned")
     sizes = [
         (each.action, each.before and each.before["size"], each.after and each.after["size"])
-        for each in stage.events()
+        for each in driver.events()
         if each.target == "db"
     ]
     assert sizes == [("pool.create", None, 2), ("pool.update", 2, 3), ("pool.prune", 3, None)]
 
 
-def test_a_pool_belongs_to_one_file_and_one_tenant(apply, stage):
+def test_a_pool_belongs_to_one_file_and_one_tenant(apply, driver):
     apply(file(jobs="[jobs]"), "pools.toml")
     with pytest.raises(Conflict, match=r"defined by pools\.toml"):
         apply(file())
     apply(JOB)
     with pytest.raises(Conflict, match="while the job 'dump' uses it"):
         apply("[jobs]", "pools.toml", prune=True)
-    abroad = stage.abroad
-    ports = stage.runtime.store, abroad.local_caller, stage.runtime.calendar, stage.policy
+    abroad = driver.abroad
+    ports = driver.runtime.store, abroad.local_caller, driver.runtime.calendar, driver.policy
     with pytest.raises(Invalid, match="unknown pool 'db'"):
         applying.apply(*ports, "jobs.toml", [definition(pool="db")])
     assert abroad.read(pools.loads, abroad.local_caller) == []
@@ -68,39 +68,39 @@ def test_an_unknown_pool_refuses_the_whole_file(gate, apply):
     assert (gate.jobs.list(), load(gate)) == ([], [])
 
 
-def test_a_decorated_job_can_be_given_its_pool_afterwards(gate, apply, stage):
+def test_a_decorated_job_can_be_given_its_pool_afterwards(gate, apply, driver):
     gate.job("dump", pool="db")(lambda: None)
     with pytest.raises(Invalid, match=r"define it under \[pools\] in a job file"):
         gate.trigger("dump")
     apply(file(1, "[jobs]"))
     assert gate.trigger("dump").waiting_for == "worker"
-    assert len(stage.claim(functions=frozenset({"dump"}))) == 1
+    assert len(driver.claim(functions=frozenset({"dump"}))) == 1
     assert gate.trigger("dump").waiting_for == "pool"
 
 
-def test_a_new_size_holds_at_once(gate, apply, stage):
+def test_a_new_size_holds_at_once(gate, apply, driver):
     apply(file(1))
     for _ in range(9):
         gate.trigger("dump")
     apply(file(8))
-    running = stage.claim(free=9)
+    running = driver.claim(free=9)
     assert load(gate) == [("db", 8, 8, 1)]
     apply(file(7))
-    stage.finish(running[0])
-    assert stage.claim() == []
+    driver.finish(running[0])
+    assert driver.claim() == []
     assert load(gate) == [("db", 7, 7, 1)]
-    stage.finish(running[1])
-    stage.claim()
+    driver.finish(running[1])
+    driver.claim()
     assert load(gate) == [("db", 7, 7, 0)]
 
 
-def test_no_run_is_left_waiting_for_a_pool_that_was_removed(gate, apply, stage, monkeypatch):
+def test_no_run_is_left_waiting_for_a_pool_that_was_removed(gate, apply, driver, monkeypatch):
     monkeypatch.setattr(reviews, "BATCH", 2)
     apply(file(1))
     for _ in range(6):
         gate.trigger("dump")
     apply('[jobs.dump]\ncommand = "true"', prune=True)
-    assert len(stage.claim()) == 6
+    assert len(driver.claim()) == 6
 
 
 def test_a_file_that_is_stored_in_batches_has_its_pools_too(gate, apply, monkeypatch):

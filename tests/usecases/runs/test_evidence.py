@@ -23,10 +23,10 @@ from oncegate.usecases.access import authentication
 from oncegate.usecases.runs import evidence
 from oncegate.usecases.upkeep import retention
 from oncegate.usecases.workers import device_claims
+from tests.support.driver import HERE
 from tests.support.people import person
 from tests.support.races import at_once
 from tests.support.refusals import refused
-from tests.support.stage import HERE
 
 pytestmark = pytest.mark.both_databases
 
@@ -34,9 +34,9 @@ PHOTO = b"a photo"
 DIGEST = hashlib.sha256(PHOTO).hexdigest()
 
 
-def admit(stage, **grant):
-    device, secret = stage.device(**grant)
-    return stage.read(authentication.admit_device, secret, device.id, HERE)[0]
+def admit(driver, **grant):
+    device, secret = driver.device(**grant)
+    return driver.read(authentication.admit_device, secret, device.id, HERE)[0]
 
 
 def files(runtime):
@@ -52,9 +52,9 @@ def store_with(runtime, write):
 
 
 @pytest.fixture
-def till(stage):
-    stage.job()
-    return admit(stage)
+def till(driver):
+    driver.job()
+    return admit(driver)
 
 
 @pytest.fixture
@@ -71,31 +71,31 @@ def attach(runtime, till):
 
 
 def test_a_file_is_kept_under_its_digest_and_owned_by_its_device(
-    runtime, stage, till, attach, clock
+    runtime, driver, till, attach, clock
 ):
-    execution = stage.run()
+    execution = driver.run()
     attached = attach(execution, name="C:\\shots/..\\re\nceipt.png")
     kept = attached.evidence
     assert (attached.replayed, kept.sha256, kept.size) == (False, DIGEST, len(PHOTO))
     assert (kept.file_name, kept.created_at) == ("receipt.png", clock.now)
     assert (kept.device_id, kept.execution_id) == (till.device_id, execution.id)
-    assert stage.read(evidence.get, stage.admin(), kept.id.upper()) == kept
+    assert driver.read(evidence.get, driver.admin(), kept.id.upper()) == kept
     assert files(runtime) == [DIGEST]
     with runtime.blobs.open(DIGEST) as file:
         assert file.read() == PHOTO
 
 
-def test_the_same_bytes_are_one_record_for_each_device_and_execution(runtime, stage, attach):
-    execution = stage.run()
+def test_the_same_bytes_are_one_record_for_each_device_and_execution(runtime, driver, attach):
+    execution = driver.run()
     first = attach(execution).evidence
     assert attach(execution, name="renamed.jpg") == evidence.Attached(first, replayed=True)
-    others = attach(execution, by=admit(stage)), attach(stage.run()), attach(execution, b"")
+    others = attach(execution, by=admit(driver)), attach(driver.run()), attach(execution, b"")
     assert len({first.id, *(each.evidence.id for each in others)}) == 4
     assert len(files(runtime)) == 2
 
 
-def test_racing_uploads_of_one_file_make_one_record(runtime, stage, attach):
-    results = at_once(*[partial(attach, stage.run())] * 6)
+def test_racing_uploads_of_one_file_make_one_record(runtime, driver, attach):
+    results = at_once(*[partial(attach, driver.run())] * 6)
     assert len({each.evidence.id for each in results}) == 1
     assert sorted(each.replayed for each in results) == [False] + [True] * 5
     assert files(runtime) == [DIGEST]
@@ -112,34 +112,34 @@ def test_the_limit_is_exactly_25_mib(runtime):
     assert files(runtime) == []
 
 
-def test_access_is_judged_before_the_body_and_again_after_it(runtime, stage, till, attach):
-    stage.job("secret", group="vault"), stage.job("scan", target=OnDevice()), stage.abroad.job()
+def test_access_is_judged_before_the_body_and_again_after_it(runtime, driver, till, attach):
+    driver.job("secret", group="vault"), driver.job("scan", target=OnDevice()), driver.abroad.job()
     for execution, refusal in [
-        (stage.run("secret"), ExecutionAccessDenied),
-        (stage.run("scan"), ExecutionAccessDenied),
-        (stage.abroad.run(), ExecutionNotFound),
+        (driver.run("secret"), ExecutionAccessDenied),
+        (driver.run("scan"), ExecutionAccessDenied),
+        (driver.abroad.run(), ExecutionNotFound),
     ]:
         with refused(refusal):
-            stage.read(evidence.permit, till, execution.id)
+            driver.read(evidence.permit, till, execution.id)
         with refused(refusal):
             attach(execution)
         assert files(runtime) == []
 
 
-def test_a_device_job_takes_evidence_from_its_claimant_even_after_the_end(stage, till, attach):
-    stage.job("scan", target=OnDevice())
-    stage.run("scan")
-    held = stage.write(device_claims.claim, till, stage.policy, b"k" * 32)
-    stage.write(device_claims.report, till, held.id, 1, Status.SUCCESS, "")
-    assert stage.read(evidence.permit, till, held.id).id == held.id
+def test_a_device_job_takes_evidence_from_its_claimant_even_after_the_end(driver, till, attach):
+    driver.job("scan", target=OnDevice())
+    driver.run("scan")
+    held = driver.write(device_claims.claim, till, driver.policy, b"k" * 32)
+    driver.write(device_claims.report, till, held.id, 1, Status.SUCCESS, "")
+    assert driver.read(evidence.permit, till, held.id).id == held.id
     assert not attach(held).replayed
     with refused(ExecutionAccessDenied):
-        attach(held, by=admit(stage))
+        attach(held, by=admit(driver))
 
 
-def test_a_revocation_during_an_upload_takes_no_one_elses_file(runtime, gate, stage, till, attach):
-    execution = stage.run()
-    attach(execution, by=admit(stage))
+def test_a_revocation_during_an_upload_takes_no_one_elses_file(runtime, gate, driver, till, attach):
+    execution = driver.run()
+    attach(execution, by=admit(driver))
     gate.devices.revoke(till.device_id)
     for data in (PHOTO, b"another"):
         with refused(InvalidToken):
@@ -147,45 +147,45 @@ def test_a_revocation_during_an_upload_takes_no_one_elses_file(runtime, gate, st
     assert files(runtime) == [DIGEST]
 
 
-def test_evidence_is_shown_only_to_a_present_admin_of_its_tenant(stage, attach):
-    kept = attach(stage.run()).evidence
+def test_evidence_is_shown_only_to_a_present_admin_of_its_tenant(driver, attach):
+    kept = attach(driver.run()).evidence
     for caller, wanted in [
-        (stage.abroad.local_caller, kept.id),
-        (stage.local_caller, kept.execution_id),
-        (stage.local_caller, "\0"),
+        (driver.abroad.local_caller, kept.id),
+        (driver.local_caller, kept.execution_id),
+        (driver.local_caller, "\0"),
     ]:
         with refused(NotFound, "There is no evidence with that id."):
-            stage.read(evidence.get, caller, wanted)
+            driver.read(evidence.get, caller, wanted)
     with refused(Unauthenticated):
-        stage.read(evidence.get, stage.former_admin(), kept.id)
+        driver.read(evidence.get, driver.former_admin(), kept.id)
 
 
-def test_evidence_outside_a_persons_grant_does_not_exist(stage, attach):
-    kept = attach(stage.run()).evidence
-    for insider in person(stage, "jo", jobs=["report"]), person(stage, "gus", groups=["default"]):
-        assert stage.read(evidence.get, insider, kept.id) == kept
+def test_evidence_outside_a_persons_grant_does_not_exist(driver, attach):
+    kept = attach(driver.run()).evidence
+    for insider in person(driver, "jo", jobs=["report"]), person(driver, "gus", groups=["default"]):
+        assert driver.read(evidence.get, insider, kept.id) == kept
     with refused(NotFound, "There is no evidence with that id."):
-        stage.read(evidence.get, person(stage, "olga", groups=["ops"]), kept.id)
+        driver.read(evidence.get, person(driver, "olga", groups=["ops"]), kept.id)
 
 
-def test_evidence_whose_execution_is_purged_meanwhile_does_not_exist(stage, attach):
+def test_evidence_whose_execution_is_purged_meanwhile_does_not_exist(driver, attach):
     def remove(tx, execution_id):
         tx.executions.remove([execution_id])
 
-    kept = attach(stage.run()).evidence
+    kept = attach(driver.run()).evidence
     with refused(NotFound, "There is no evidence with that id."):
-        stage.write_overtaken("executions.summary", remove, evidence.get, stage.admin(), kept.id)
+        driver.write_overtaken("executions.summary", remove, evidence.get, driver.admin(), kept.id)
 
 
 @pytest.mark.parametrize("landed", [True, False])
-def test_a_write_of_unknown_outcome_is_settled_by_the_sweep(runtime, stage, attach, landed):
+def test_a_write_of_unknown_outcome_is_settled_by_the_sweep(runtime, driver, attach, landed):
     def write(*args):
         if landed:
             runtime.store.write(*args)
         raise Unavailable
 
     with refused(Unavailable):
-        attach(stage.run(), store=store_with(runtime, write))
+        attach(driver.run(), store=store_with(runtime, write))
     assert DIGEST in files(runtime)
     evidence.sweep(runtime.store, runtime.blobs)
     assert files(runtime) == ([DIGEST] if landed else [])
@@ -206,24 +206,24 @@ def test_the_sweep_takes_old_drafts_and_leaves_what_it_does_not_know(runtime):
     abandoned.discard(), live.discard()
 
 
-def test_retention_removes_a_file_with_its_last_record(runtime, stage, attach, clock):
-    attach(stage.finish(stage.running()))
+def test_retention_removes_a_file_with_its_last_record(runtime, driver, attach, clock):
+    attach(driver.finish(driver.running()))
     clock.advance("100d")
-    attach(stage.finish(stage.running()))
+    attach(driver.finish(driver.running()))
     for left in (1, 0):
         assert files(runtime) == [DIGEST]
         clock.advance("266d")
         purge(runtime)
-        assert len(stage.executions()) == left
+        assert len(driver.executions()) == left
     assert files(runtime) == []
 
 
-def test_a_crash_between_the_records_and_their_files_leaks_none(runtime, stage, attach, clock):
+def test_a_crash_between_the_records_and_their_files_leaks_none(runtime, driver, attach, clock):
     def write(*args):
         runtime.store.write(*args)
         raise Unavailable
 
-    attach(stage.finish(stage.running()))
+    attach(driver.finish(driver.running()))
     clock.advance("366d")
     with refused(Unavailable):
         retention.purge(store_with(runtime, write), runtime.blobs, runtime.policy)
@@ -231,8 +231,8 @@ def test_a_crash_between_the_records_and_their_files_leaks_none(runtime, stage, 
     assert files(runtime) == []
 
 
-def test_evidence_that_arrives_during_retention_leaks_no_file(runtime, stage, attach, clock):
-    old = stage.finish(stage.running())
+def test_evidence_that_arrives_during_retention_leaks_no_file(runtime, driver, attach, clock):
+    old = driver.finish(driver.running())
     clock.advance("366d")
 
     def write(*args):
@@ -241,10 +241,10 @@ def test_evidence_that_arrives_during_retention_leaks_no_file(runtime, stage, at
 
     retention.purge(store_with(runtime, write), runtime.blobs, runtime.policy)
     purge(runtime)
-    assert (stage.executions(), files(runtime)) == ([], [])
+    assert (driver.executions(), files(runtime)) == ([], [])
 
 
-def test_a_sweep_waits_for_an_upload_of_the_same_bytes(runtime, stage, attach):
+def test_a_sweep_waits_for_an_upload_of_the_same_bytes(runtime, driver, attach):
     sweep = threading.Thread(target=evidence.sweep, args=(runtime.store, runtime.blobs))
 
     def write(*args):  # the file is in place, and no row uses it yet
@@ -252,7 +252,7 @@ def test_a_sweep_waits_for_an_upload_of_the_same_bytes(runtime, stage, attach):
         sweep.join(0.2)
         return runtime.store.write(*args)
 
-    attach(stage.run(), store=store_with(runtime, write))
+    attach(driver.run(), store=store_with(runtime, write))
     sweep.join()
     assert files(runtime) == [DIGEST]
 

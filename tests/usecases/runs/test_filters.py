@@ -14,9 +14,9 @@ from oncegate.domain.runs.executions import Status
 from oncegate.usecases.access import audit
 from oncegate.usecases.runs import executions, search
 from tests.support.backlogs import multiply, work_of
+from tests.support.driver import definition
 from tests.support.people import person
 from tests.support.senders import Sender
-from tests.support.stage import definition
 
 pytestmark = pytest.mark.both_databases
 
@@ -27,13 +27,13 @@ def ids(records):
     return [each.id for each in records]
 
 
-def every_page(stage, by, where):
-    """The ids on every page of every stage."""
+def every_page(driver, by, where):
+    """The ids on every page of every driver."""
     found, after = [], None
     while True:
-        pages = [stage.read(executions.page, by, Paging(1, 2, None, after), where)]
+        pages = [driver.read(executions.page, by, Paging(1, 2, None, after), where)]
         for number in range(2, pages[0].pages + 1):
-            pages.append(stage.read(executions.page, by, Paging(number, 2, 3, after), where))
+            pages.append(driver.read(executions.page, by, Paging(number, 2, 3, after), where))
         assert sum(len(page.records) for page in pages) == pages[0].total
         found += [each.id for page in pages for each in page.records]
         if (after := pages[0].next) is None:
@@ -42,24 +42,24 @@ def every_page(stage, by, where):
 
 @pytest.mark.parametrize("most_jobs", [1, 50])
 def test_filters_of_executions_combine_and_stay_within_the_grant(
-    stage, clock, monkeypatch, most_jobs
+    driver, clock, monkeypatch, most_jobs
 ):
     bounds = {"STAGE": 5, "LEAST_OF_A_RANGE": 2, "NEIGHBOURS": 2, "DISORDER": 1}
     for name, value in (bounds | {"MOST_NAMED": most_jobs, "MOST_GRANTED": most_jobs}).items():
         monkeypatch.setattr(walk, name, value)
     monkeypatch.setattr(search, "MAX_EXECUTIONS", 3)
     names = ["Überweisung", "überblick", "über-secret", "report"]
-    stage.apply(*map(definition, names))
-    stage.abroad.job("report")
-    vic = person(stage, "vic", Role.VIEWER, jobs=["Überweisung", "überblick", "report"])
-    admin, runs, printed = stage.admin(), [], {}
+    driver.apply(*map(definition, names))
+    driver.abroad.job("report")
+    vic = person(driver, "vic", Role.VIEWER, jobs=["Überweisung", "überblick", "report"])
+    admin, runs, printed = driver.admin(), [], {}
     for n, (status, name) in enumerate(product((*FAILURES, Status.SUCCESS), names)):
         clock.advance("1m")
-        running = stage.running(name, by=admin if n % 3 else None)
+        running = driver.running(name, by=admin if n % 3 else None)
         printed[running.id] = b"Disk FULL" if n % 5 < 3 else b""
-        runs.append(stage.finish(running, status, printed=printed[running.id]))
-    runs += [stage.run("über-secret"), stage.run("überblick")]
-    stage.abroad.run()
+        runs.append(driver.finish(running, status, printed=printed[running.id]))
+    runs += [driver.run("über-secret"), driver.run("überblick")]
+    driver.abroad.run()
     since, until = runs[3].triggered_at, runs[13].triggered_at
     meanings = [
         ({}, lambda run: True),
@@ -78,16 +78,16 @@ def test_filters_of_executions_combine_and_stay_within_the_grant(
     for (where, meant), by in product(meanings, (admin, vic)):
         oldest = [r.id for r in runs if meant(r) and (by is admin or "secret" not in r.job_name)]
         assert oldest or by is vic
-        assert every_page(stage, by, filters.Executions(**where)) == oldest[::-1], where
-        assert every_page(stage, by, filters.Executions(**where, sort="oldest")) == oldest, where
+        assert every_page(driver, by, filters.Executions(**where)) == oldest[::-1], where
+        assert every_page(driver, by, filters.Executions(**where, sort="oldest")) == oldest, where
 
 
-def test_a_time_finds_its_executions_after_the_clock_was_set_back(stage, gate, clock):
-    stage.job()
+def test_a_time_finds_its_executions_after_the_clock_was_set_back(driver, gate, clock):
+    driver.job()
     start, runs = clock.now, []
     for minutes in 0, 50, 10, 20:
         clock.now = start + timedelta(minutes=minutes)
-        runs.append(stage.run().id)
+        runs.append(driver.run().id)
     border = start + timedelta(minutes=15)
     assert ids(gate.executions.list(since=border)) == [runs[3], runs[1]]
     assert ids(gate.executions.list(until=border)) == [runs[2], runs[0]]
@@ -98,15 +98,15 @@ def test_a_time_finds_its_executions_after_the_clock_was_set_back(stage, gate, c
 
 
 @pytest.mark.counts_rows
-def test_no_filter_of_executions_costs_more_as_history_grows(stage, clock, monkeypatch):
+def test_no_filter_of_executions_costs_more_as_history_grows(driver, clock, monkeypatch):
     monkeypatch.setattr(walk, "STAGE", 200)
     monkeypatch.setattr(search, "MAX_EXECUTIONS", 50)
-    stage.apply(definition("report"), definition("rare"))
-    stage.finish(stage.running("rare"), Status.FAILED)
+    driver.apply(definition("report"), definition("rare"))
+    driver.finish(driver.running("rare"), Status.FAILED)
     clock.advance("1h")
     border, costs = clock.now, []
     clock.advance("1h")
-    multiply(stage, stage.cancel(stage.run()), 300)
+    multiply(driver, driver.cancel(driver.run()), 300)
     wanted = [
         {"status": filters.ANY_FAILURE},
         {"name": "RARE"},
@@ -118,22 +118,22 @@ def test_no_filter_of_executions_costs_more_as_history_grows(stage, clock, monke
     ]
     for count in 1, 3000:
         clock.advance("1h")
-        multiply(stage, stage.cancel(stage.run()), count)
-        reads = (executions.page, stage.local_caller, Paging(1, 5, 20))
-        costs.append([work_of(stage, *reads, filters.Executions(**each))[1] for each in wanted])
+        multiply(driver, driver.cancel(driver.run()), count)
+        reads = (executions.page, driver.local_caller, Paging(1, 5, 20))
+        costs.append([work_of(driver, *reads, filters.Executions(**each))[1] for each in wanted])
     rows = zip(wanted, *costs, strict=True)
     assert [(each, early, late) for each, early, late in rows if late > early * 3 / 2 + 20] == []
 
 
-def test_jobs_are_found_by_name_group_and_state(stage, gate):
-    stage.apply(
+def test_jobs_are_found_by_name_group_and_state(driver, gate):
+    driver.apply(
         definition("Überweisung", schedule="@yearly"),
         definition("b", group="Übersee", schedule="@hourly"),
         definition("a"),
         definition("off"),
     )
-    stage.finish(stage.running("a"), Status.LOST)
-    stage.switch(False, "off")
+    driver.finish(driver.running("a"), Status.LOST)
+    driver.switch(False, "off")
     for where, names in [
         ({"name": "üBER"}, ["b", "Überweisung"]),
         ({"status": "failing"}, ["a"]),
@@ -143,10 +143,10 @@ def test_jobs_are_found_by_name_group_and_state(stage, gate):
         assert [job.job_name for job in gate.jobs.list(**where)] == names
 
 
-def test_a_search_takes_any_case_and_no_character_as_a_pattern(stage, gate):
+def test_a_search_takes_any_case_and_no_character_as_a_pattern(driver, gate):
     names = ["Überweisung", "ΟΔΟΣ", "οδος", "Straße", "ü[^a]*?", "ü.(x|y)\\$", "a/_%", "üx", "账单"]
     for name in names:
-        stage.token(name)
+        driver.token(name)
     for text in "ÜBERWEISUNG", "οδοσ", "STRAẞE", "Ü[^A]*?", "Ü.(X|Y)\\$", "/_%", "Ü?", "Ü.", "单":
         found = {token.name for token in gate.tokens.list(name=text)}
         assert found == {name for name in names if text.casefold() in name.casefold()}, text
@@ -154,12 +154,12 @@ def test_a_search_takes_any_case_and_no_character_as_a_pattern(stage, gate):
         gate.tokens.list(name="ü" * 201)
 
 
-def test_tokens_are_found_by_expiry_whole_name_prefix_and_key_id(stage, gate, clock):
+def test_tokens_are_found_by_expiry_whole_name_prefix_and_key_id(driver, gate, clock):
     made = {}
     for name, days in ("ended", 1), ("ci", 15), ("ci-2", 9), ("rotated", 30), ("circle", 90):
-        made[name] = stage.token(name, lifetime=timedelta(days=days)).token
+        made[name] = driver.token(name, lifetime=timedelta(days=days)).token
         clock.advance("1s")
-    stage.rotate(made["rotated"].key_id, overlap=timedelta(days=3))
+    driver.rotate(made["rotated"].key_id, overlap=timedelta(days=3))
     clock.advance("2d")
     key_id = made["ci-2"].key_id
     for where, names in [
@@ -174,15 +174,15 @@ def test_tokens_are_found_by_expiry_whole_name_prefix_and_key_id(stage, gate, cl
         assert [token.name for token in gate.tokens.list(**where)] == names, where
 
 
-def test_the_audit_log_says_who_changed_one_thing(stage, gate, clock):
-    stage.job()
-    ada = stage.admin("Änne", can=["tokens:*"])
-    key_id = stage.token().token.key_id
-    stage.token("other"), stage.abroad.token()
-    stage.revoke(key_id, by=ada)
-    run = stage.run()
+def test_the_audit_log_says_who_changed_one_thing(driver, gate, clock):
+    driver.job()
+    ada = driver.admin("Änne", can=["tokens:*"])
+    key_id = driver.token().token.key_id
+    driver.token("other"), driver.abroad.token()
+    driver.revoke(key_id, by=ada)
+    run = driver.run()
     clock.advance("1h")
-    stage.cancel(run)
+    driver.cancel(run)
     for where, actions in [
         ({"target": key_id}, ["token.revoke", "token.create"]),
         ({"target": key_id, "action": "token.create"}, ["token.create"]),
@@ -194,12 +194,12 @@ def test_the_audit_log_says_who_changed_one_thing(stage, gate, clock):
         ({"actor": "nne"}, []),
     ]:
         assert [event.action for event in gate.audit.list(**where)] == actions, where
-    stage.job("other")
-    vic = person(stage, "vic", Role.VIEWER, ["audit:read"], jobs=["other"])
+    driver.job("other")
+    vic = person(driver, "vic", Role.VIEWER, ["audit:read"], jobs=["other"])
     for target, count in (run.id, 0), (key_id, 0), ("report", 0), ("other", 1):
-        assert stage.read(audit.page, vic, Paging(), filters.Audit(target=target)).total == count
-    abroad = stage.abroad.local_caller
-    assert stage.read(audit.page, abroad, Paging(), filters.Audit(target=run.id)).total == 0
+        assert driver.read(audit.page, vic, Paging(), filters.Audit(target=target)).total == count
+    abroad = driver.abroad.local_caller
+    assert driver.read(audit.page, abroad, Paging(), filters.Audit(target=run.id)).total == 0
 
 
 def test_devices_trusts_hooks_and_deliveries_are_found_and_sorted(gate, apply, http, clock):

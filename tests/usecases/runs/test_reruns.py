@@ -10,8 +10,8 @@ from oncegate.domain.runs.executions import Status
 from oncegate.usecases.jobs import schedules
 from oncegate.usecases.runs import approvals
 from oncegate.usecases.upkeep import retention
+from tests.support.driver import definition
 from tests.support.flows import flow, step, steps_of, work
-from tests.support.stage import definition
 from tests.support.upgrades import upgrade_from
 
 pytestmark = pytest.mark.both_databases
@@ -19,9 +19,9 @@ pytestmark = pytest.mark.both_databases
 HOUR = timedelta(hours=1)
 
 
-def fire(stage, clock):
+def fire(driver, clock):
     clock.advance("1h")
-    stage.write(schedules.fire_due, stage.runtime.calendar)
+    driver.write(schedules.fire_due, driver.runtime.calendar)
     return clock.now
 
 
@@ -30,10 +30,10 @@ def state(gate, job, slot):
     return found.action, found.execution_id
 
 
-def test_a_rerun_of_a_rerun_fills_the_originals_slot(gate, stage, clock):
-    job = stage.job(schedule="@hourly")
-    slot = fire(stage, clock)
-    latest = stage.finish(*stage.claim(), Status.FAILED)
+def test_a_rerun_of_a_rerun_fills_the_originals_slot(gate, driver, clock):
+    job = driver.job(schedule="@hourly")
+    slot = fire(driver, clock)
+    latest = driver.finish(*driver.claim(), Status.FAILED)
     for status, action in (Status.FAILED, "missing"), (Status.SUCCESS, "succeeded"):
         clock.advance("10m")
         earlier, latest = latest, gate.executions.rerun(latest.id)
@@ -43,18 +43,18 @@ def test_a_rerun_of_a_rerun_fills_the_originals_slot(gate, stage, clock):
             [latest.id],
         )
         assert state(gate, job.name, slot) == ("under way", latest.id)
-        stage.finish(*stage.claim(), status)
+        driver.finish(*driver.claim(), status)
         assert state(gate, job.name, slot)[0] == action
 
 
-def test_the_rerun_of_a_missed_slot_counts_as_fired(gate, stage, clock):
-    job = stage.job(schedule="@hourly")
+def test_the_rerun_of_a_missed_slot_counts_as_fired(gate, driver, clock):
+    job = driver.job(schedule="@hourly")
     clock.advance("150m")
-    stage.write(schedules.fire_due, stage.runtime.calendar)
-    missed = stage.executions()[0]
+    driver.write(schedules.fire_due, driver.runtime.calendar)
+    missed = driver.executions()[0]
 
     def has_fired():
-        return stage.read(lambda tx: tx.executions.has_fired(job.id, missed.scheduled_for))
+        return driver.read(lambda tx: tx.executions.has_fired(job.id, missed.scheduled_for))
 
     assert (missed.status, has_fired()) == (Status.SKIPPED, False)
     gate.executions.rerun(missed.id)
@@ -62,53 +62,53 @@ def test_the_rerun_of_a_missed_slot_counts_as_fired(gate, stage, clock):
 
 
 @pytest.mark.parametrize("failed", [False, True])
-def test_a_workflows_rerun_gives_the_slot_to_every_level(gate, stage, clock, failed):
+def test_a_workflows_rerun_gives_the_slot_to_every_level(gate, driver, clock, failed):
     inner = flow("inner", {"x": step(), "y": step(after="x")})
-    stage.apply(definition("task"), inner, flow("flow", {"in": step("inner")}, schedule="@hourly"))
-    slot = fire(stage, clock)
-    work(stage, failing={"y"})
+    driver.apply(definition("task"), inner, flow("flow", {"in": step("inner")}, schedule="@hourly"))
+    slot = fire(driver, clock)
+    work(driver, failing={"y"})
     clock.advance("10m")
-    again = gate.executions.rerun(stage.executions()[0].id, failed=failed)
-    work(stage)
-    assert [each.scheduled_for for each in stage.executions()] == [slot] * 8
+    again = gate.executions.rerun(driver.executions()[0].id, failed=failed)
+    work(driver)
+    assert [each.scheduled_for for each in driver.executions()] == [slot] * 8
     assert state(gate, "flow", slot) == ("succeeded", again.id)
 
 
-def test_a_steps_rerun_carries_the_slot_but_fills_none_of_its_own_jobs(gate, stage, clock):
-    stage.apply(definition("task"), flow("flow", {"x": step()}, schedule="@hourly"))
-    slot = fire(stage, clock)
-    work(stage, failing={"x"})
-    stage.job("task", schedule="@hourly")
-    latest = steps_of(stage, stage.executions()[0])["x"]
+def test_a_steps_rerun_carries_the_slot_but_fills_none_of_its_own_jobs(gate, driver, clock):
+    driver.apply(definition("task"), flow("flow", {"x": step()}, schedule="@hourly"))
+    slot = fire(driver, clock)
+    work(driver, failing={"x"})
+    driver.job("task", schedule="@hourly")
+    latest = steps_of(driver, driver.executions()[0])["x"]
     for _ in range(2):
         latest = gate.executions.rerun(latest.id)
-        assert stage.finish(*stage.claim()).scheduled_for == slot
+        assert driver.finish(*driver.claim()).scheduled_for == slot
     assert state(gate, "task", slot) == state(gate, "flow", slot) == ("missing", None)
 
 
-def test_a_key_lives_for_its_ttl_after_the_execution_has_ended(stage, runtime, clock):
-    stage.job(approval=Approval(("ada",), 99 * HOUR), retention=HOUR)
-    ci = stage.service()
-    first = stage.trigger(ci).execution
+def test_a_key_lives_for_its_ttl_after_the_execution_has_ended(driver, runtime, clock):
+    driver.job(approval=Approval(("ada",), 99 * HOUR), retention=HOUR)
+    ci = driver.service()
+    first = driver.trigger(ci).execution
     clock.advance("30h")
-    stage.write(approvals.decide, stage.admin(), first.id, Verdict.APPROVE, "")
-    stage.finish(*stage.claim())
+    driver.write(approvals.decide, driver.admin(), first.id, Verdict.APPROVE, "")
+    driver.finish(*driver.claim())
     clock.advance("1439m")
-    retention.purge(runtime.store, runtime.blobs, stage.policy)
-    polled = stage.trigger(ci)
+    retention.purge(runtime.store, runtime.blobs, driver.policy)
+    polled = driver.trigger(ci)
     assert (polled.replayed, polled.execution.id) == (True, first.id)
     clock.advance("1m")
-    assert not stage.trigger(ci).replayed
+    assert not driver.trigger(ci).replayed
 
 
-def test_resumes_from_before_the_upgrade_form_a_line(gate, stage, runtime):
+def test_resumes_from_before_the_upgrade_form_a_line(gate, driver, runtime):
     steps = {"a": step(), "b": step(after="a"), "c": step(after="b")}
-    stage.apply(definition("task"), flow("flow", steps))
-    line = [stage.run("flow")]
+    driver.apply(definition("task"), flow("flow", steps))
+    line = [driver.run("flow")]
     for failing in "bc":
-        work(stage, failing={failing})
+        work(driver, failing={failing})
         line.append(gate.executions.rerun(line[-1].id, failed=True))
-    work(stage)
+    work(driver)
     upgrade_from(runtime.store, "0015")
     for earlier in line[:2]:
         with pytest.raises(Conflict, match=line[2].id):

@@ -10,21 +10,21 @@ pytestmark = pytest.mark.both_databases
 
 
 @pytest.fixture
-def ran(stage):
+def ran(driver):
     """Run a job that prints these bytes, and return the execution's id."""
-    stage.job()
+    driver.job()
 
-    def ran(printed, status=Status.SUCCESS, job="report", on=stage):
+    def ran(printed, status=Status.SUCCESS, job="report", on=driver):
         return on.finish(on.running(job), status, printed=printed).id
 
     return ran
 
 
 @pytest.fixture
-def grep(stage):
-    def grep(text, by=stage.local_caller, limit=50, after=None, **where):
+def grep(driver):
+    def grep(text, by=driver.local_caller, limit=50, after=None, **where):
         paging, wanted = Paging(1, limit, 0, after), filters.Executions(grep=text, **where)
-        found = stage.read(executions.page, by, paging, wanted)
+        found = driver.read(executions.page, by, paging, wanted)
         return [each.id for each in found.records], found.next
 
     return grep
@@ -36,21 +36,21 @@ def test_text_is_matched_literally_in_any_case_and_the_newest_comes_first(ran, g
     assert grep("A_B") == ([last, first], None)
 
 
-def test_a_match_may_cross_the_border_of_chunks_and_of_a_character(stage, ran, grep):
+def test_a_match_may_cross_the_border_of_chunks_and_of_a_character(driver, ran, grep):
     large = ran(b"." * (64 * 1024 - 4) + "磁盘 full".encode())
-    running = stage.running()
+    running = driver.running()
     for piece in (b"\xe7\xa3", b"\x81\xe7\x9b\x98 fu", b"ll"):
-        running = stage.tell(running, printed=piece)
+        running = driver.tell(running, printed=piece)
     assert grep("磁盘 full") == ([running.id, large], None)
 
 
-def test_the_filters_of_a_list_apply_and_other_tenants_stay_unseen(stage, clock, ran, grep):
-    stage.job("other")
-    stage.abroad.job()
+def test_the_filters_of_a_list_apply_and_other_tenants_stay_unseen(driver, clock, ran, grep):
+    driver.job("other")
+    driver.abroad.job()
     old = ran(b"oops", Status.FAILED)
     clock.advance("1h")
     failed, fine, other = ran(b"oops", Status.FAILED), ran(b"oops"), ran(b"oops", job="other")
-    ran(b"oops", on=stage.abroad)
+    ran(b"oops", on=driver.abroad)
     assert grep("oops") == ([other, fine, failed, old], None)
     assert grep("oops", job="other") == ([other], None)
     assert grep("oops", status=Status.FAILED) == ([failed, old], None)
@@ -58,17 +58,17 @@ def test_the_filters_of_a_list_apply_and_other_tenants_stay_unseen(stage, clock,
     with pytest.raises(JobNotFound):
         grep("oops", job="absent")
     with pytest.raises(Unauthenticated):
-        grep("oops", by=stage.former_admin())
+        grep("oops", by=driver.former_admin())
 
 
 @pytest.mark.parametrize(("bound", "most"), [("MAX_EXECUTIONS", 3), ("MAX_BYTES", 9)])
 def test_a_search_stops_at_its_bound_and_goes_on_from_there(
-    stage, ran, grep, monkeypatch, bound, most
+    driver, ran, grep, monkeypatch, bound, most
 ):
     monkeypatch.setattr(search, bound, most)
     ids = [ran(b"hit" if n % 2 else b"no!") for n in range(8)]
     first, position = grep("hit")
-    stage.write(lambda tx: tx.executions.remove([ids[5]]))  # It is the one that it stopped at.
+    driver.write(lambda tx: tx.executions.remove([ids[5]]))  # It is the one that it stopped at.
     second, position = grep("hit", after=position)
     assert (first, second) == ([ids[7], ids[5]], [ids[3]])
     assert grep("hit", after=position) == ([ids[1]], None)

@@ -17,8 +17,8 @@ from oncegate.domain.runs.secret_params import DAMAGED
 from oncegate.entrypoints.runtime import Runtime
 from oncegate.usecases.runs import triggers
 from oncegate.usecases.upkeep import retention
+from tests.support.driver import Driver, definition
 from tests.support.flows import flow, step, steps_of
-from tests.support.stage import Stage, definition
 
 pytestmark = pytest.mark.both_databases
 
@@ -29,79 +29,79 @@ SECRETS = metadata.tables["execution_secrets"]
 
 
 @pytest.fixture
-def reset(stage):
-    stage.job(params=(PASSWORD, Param("user")), retries=1)
+def reset(driver):
+    driver.job(params=(PASSWORD, Param("user")), retries=1)
 
 
-def kinds(stage):
-    with stage.runtime.store.snapshot() as connection:
+def kinds(driver):
+    with driver.runtime.store.snapshot() as connection:
         return sorted(connection.scalars(select(SECRETS.c.kind)))
 
 
-def damage(stage, kind):
-    with stage.runtime.store.exclusive() as connection:
+def damage(driver, kind):
+    with driver.runtime.store.exclusive() as connection:
         connection.execute(SECRETS.update().where(SECRETS.c.kind == kind).values(sealed=bytes(40)))
 
 
-def claimed(stage):
-    [only] = stage.check_in(free=8).claimed
+def claimed(driver):
+    [only] = driver.check_in(free=8).claimed
     return only
 
 
-def rerun(stage, earlier, key=None, failed=False, **secrets):
-    return stage.start(triggers.rerun, stage.local_caller, earlier.id, key, failed, secrets)
+def rerun(driver, earlier, key=None, failed=False, **secrets):
+    return driver.start(triggers.rerun, driver.local_caller, earlier.id, key, failed, secrets)
 
 
 @pytest.fixture
-def dumped(stage):
+def dumped(driver):
     """A workflow whose first step has returned a path that holds its secret."""
     taken = {"path": "<steps.dump.path", "size": "<steps.dump.size", "word": "<params.password"}
     plain = Param("path"), Param("size", ParamType.INTEGER), Param("word")
-    stage.apply(
+    driver.apply(
         definition("task"),
         definition("upload", params=plain),
         flow("inner", {"dump": step(), "up": step("upload", "dump", **taken)}, params=(PASSWORD,)),
         flow("outer", {"all": step("inner", password="<params.password")}, params=(PASSWORD,)),
     )
-    outer = stage.run("outer", password=WORD)
+    outer = driver.run("outer", password=WORD)
     outcome = Outcome(Status.SUCCESS).with_result(json.dumps(DUMP).encode(), Mask([b"postgres"]))
-    dump = stage.tell(claimed(stage).execution, outcome)
+    dump = driver.tell(claimed(driver).execution, outcome)
     assert json.loads(dump.result) == {"path": "/backups/***/monday.sql", "size": 7}
     return outer
 
 
-def test_every_attempt_gets_the_secret_and_the_end_erases_it(stage, reset, clock):
-    stage.run(password=WORD, user="ada")
+def test_every_attempt_gets_the_secret_and_the_end_erases_it(driver, reset, clock):
+    driver.run(password=WORD, user="ada")
     for status in Status.FAILED, Status.SUCCESS:
-        assert kinds(stage) == ["params"]
-        attempt = claimed(stage)
+        assert kinds(driver) == ["params"]
+        attempt = claimed(driver)
         assert attempt.params == {"password": WORD, "user": "ada"}
         assert attempt.execution.params == {"password": "***", "user": "ada"}
         assert WORD not in repr(attempt)
-        stage.finish(attempt.execution, status)
+        driver.finish(attempt.execution, status)
         clock.advance("1h")
-    assert kinds(stage) == []
+    assert kinds(driver) == []
 
 
-def test_a_cancellation_erases_it(stage, reset):
-    stage.cancel(stage.run(password=WORD))
-    assert kinds(stage) == []
+def test_a_cancellation_erases_it(driver, reset):
+    driver.cancel(driver.run(password=WORD))
+    assert kinds(driver) == []
 
 
 def test_a_key_compares_the_secret_after_the_run_and_after_the_old_pepper_is_gone(
-    stage, reset, gate, home
+    driver, reset, gate, home
 ):
-    first = stage.running(key="reset-0001", password=WORD)
-    stage.finish(first)
-    with stage.runtime.store.snapshot() as connection:
+    first = driver.running(key="reset-0001", password=WORD)
+    driver.finish(first)
+    with driver.runtime.store.snapshot() as connection:
         stored = connection.scalar(select(metadata.tables["executions"].c.fingerprint))
     assert stored != fingerprint({"password": WORD})
-    waiting = stage.run(password="another")
+    waiting = driver.run(password="another")
     assert [each.needed for each in gate.keys.rotate().old_peppers] == [False]
     (home / "peppers").write_text((home / "peppers").read_text().partition("\n")[2])
 
-    with closing(Runtime(stage.runtime.setup).open()) as restarted:
-        again = Stage(restarted)
+    with closing(Runtime(driver.runtime.setup).open()) as restarted:
+        again = Driver(restarted)
         assert again.run(key="reset-0001", password=WORD).id == first.id
         with pytest.raises(KeyReused):
             again.run(key="reset-0001", password=WORD + "!")
@@ -109,79 +109,79 @@ def test_a_key_compares_the_secret_after_the_run_and_after_the_old_pepper_is_gon
         assert (attempt.execution.id, attempt.params) == (waiting.id, {"password": "another"})
 
 
-def test_a_rerun_needs_the_secret_again_and_takes_nothing_else(stage, reset):
-    stage.finish(first := stage.running(password=WORD, user="ada"))
+def test_a_rerun_needs_the_secret_again_and_takes_nothing_else(driver, reset):
+    driver.finish(first := driver.running(password=WORD, user="ada"))
     with pytest.raises(InvalidParams, match="'password' is not kept"):
-        rerun(stage, first)
+        rerun(driver, first)
     with pytest.raises(InvalidParams, match="'user' is not one"):
-        rerun(stage, first, password=WORD, user="eve")
-    rerun(stage, first, "rerun-0001", password="new")
-    assert rerun(stage, first, "rerun-0001", password="new").replayed
+        rerun(driver, first, password=WORD, user="eve")
+    rerun(driver, first, "rerun-0001", password="new")
+    assert rerun(driver, first, "rerun-0001", password="new").replayed
     with pytest.raises(KeyReused):
-        rerun(stage, first, "rerun-0001", password="newer")
-    assert claimed(stage).params == {"password": "new", "user": "ada"}
+        rerun(driver, first, "rerun-0001", password="newer")
+    assert claimed(driver).params == {"password": "new", "user": "ada"}
 
 
-def test_a_step_gets_whole_values_and_only_the_secret_ones_are_hidden(stage, dumped, clock):
-    upload = claimed(stage)
+def test_a_step_gets_whole_values_and_only_the_secret_ones_are_hidden(driver, dumped, clock):
+    upload = claimed(driver)
     assert upload.params == {**DUMP, "word": WORD}
     assert upload.execution.params == {"path": "***", "size": 7, "word": "***"}
-    stage.finish(upload.execution)
-    assert (stage.stored(dumped).status, kinds(stage)) == (Status.SUCCESS, ["result"])
+    driver.finish(upload.execution)
+    assert (driver.stored(dumped).status, kinds(driver)) == (Status.SUCCESS, ["result"])
 
     clock.advance("400d")
-    while retention.purge(stage.runtime.store, stage.runtime.blobs, stage.policy):
+    while retention.purge(driver.runtime.store, driver.runtime.blobs, driver.policy):
         pass
-    assert kinds(stage) == []
+    assert kinds(driver) == []
 
 
-def test_each_resume_gets_the_kept_result_whole(stage, dumped, gate):
+def test_each_resume_gets_the_kept_result_whole(driver, dumped, gate):
     for word in "second", "third":
-        stage.finish(claimed(stage).execution, Status.FAILED)
+        driver.finish(claimed(driver).execution, Status.FAILED)
         gate.keys.rotate()
-        dumped = rerun(stage, dumped, failed=True, password=word).execution
-    upload = claimed(stage)
+        dumped = rerun(driver, dumped, failed=True, password=word).execution
+    upload = claimed(driver)
     assert (upload.params, upload.execution.params["path"]) == ({**DUMP, "word": "third"}, "***")
 
 
-def test_a_value_that_was_secret_in_a_step_stays_secret_in_its_rerun(stage, dumped):
-    stage.finish(upload := claimed(stage).execution)
-    again = rerun(stage, upload, path="/elsewhere", word=WORD).execution
-    assert stage.stored(again).params == {"path": "***", "size": 7, "word": "***"}
+def test_a_value_that_was_secret_in_a_step_stays_secret_in_its_rerun(driver, dumped):
+    driver.finish(upload := claimed(driver).execution)
+    again = rerun(driver, upload, path="/elsewhere", word=WORD).execution
+    assert driver.stored(again).params == {"path": "***", "size": 7, "word": "***"}
 
 
-def test_a_damaged_result_fails_the_step_that_needs_it(stage, dumped):
-    stage.finish(claimed(stage).execution, Status.FAILED)
-    damage(stage, "result")
-    resumed = rerun(stage, dumped, failed=True, password=WORD).execution
-    upload = steps_of(stage, steps_of(stage, resumed)["all"])["up"]
+def test_a_damaged_result_fails_the_step_that_needs_it(driver, dumped):
+    driver.finish(claimed(driver).execution, Status.FAILED)
+    damage(driver, "result")
+    resumed = rerun(driver, dumped, failed=True, password=WORD).execution
+    upload = steps_of(driver, steps_of(driver, resumed)["all"])["up"]
     assert (upload.status, upload.reason) == (Status.FAILED, DAMAGED)
 
 
-def test_a_damaged_secret_is_reported_and_holds_up_nothing_else(stage, gate):
-    stage.job(params=(PASSWORD,))
-    broken = stage.run(key="reset-0001", password=WORD)
-    damage(stage, "params"), damage(stage, "fingerprint")
-    stage.run(password="sound")
+def test_a_damaged_secret_is_reported_and_holds_up_nothing_else(driver, gate):
+    driver.job(params=(PASSWORD,))
+    broken = driver.run(key="reset-0001", password=WORD)
+    damage(driver, "params"), damage(driver, "fingerprint")
+    driver.run(password="sound")
     gate.keys.rotate()
     assert [broken.id in each for each in gate.db.check().problems] == [True, True]
-    assert claimed(stage).params == {"password": "sound"}
-    assert (stage.stored(broken).status, stage.stored(broken).reason) == (Status.FAILED, DAMAGED)
+    assert claimed(driver).params == {"password": "sound"}
+    assert (driver.stored(broken).status, driver.stored(broken).reason) == (Status.FAILED, DAMAGED)
     with pytest.raises(Damaged):
-        stage.run(key="reset-0001", password=WORD)
+        driver.run(key="reset-0001", password=WORD)
 
 
 def test_a_worker_that_lacks_the_pepper_leaves_the_run_for_one_that_has_it(
-    stage, reset, home, clock
+    driver, reset, home, clock
 ):
-    first, setup = (home / "peppers").read_text().strip(), stage.runtime.setup
+    first, setup = (home / "peppers").read_text().strip(), driver.runtime.setup
     peppers = {"pepper": "a-second-pepper-for-tests-0123456789", "old_peppers": [first]}
     with closing(Runtime(replace(setup, arguments={**setup.arguments, **peppers})).open()) as new:
-        waiting = Stage(new).run(password=WORD)
-        assert stage.claim() == []
-        assert "lacks the pepper" in stage.stored(waiting).reason
+        waiting = Driver(new).run(password=WORD)
+        assert driver.claim() == []
+        assert "lacks the pepper" in driver.stored(waiting).reason
         clock.advance("10s")
-        assert claimed(Stage(new)).params == {"password": WORD}
+        assert claimed(Driver(new)).params == {"password": WORD}
 
 
 @pytest.mark.parametrize(

@@ -42,10 +42,10 @@ def test_the_search_is_bounded(gate, first, monkeypatch):
         gate.executions.show(first.id[-8:])
 
 
-def test_one_that_is_purged_during_the_search_is_not_found(stage, first):
+def test_one_that_is_purged_during_the_search_is_not_found(driver, first):
     def purge(tx, execution_id):
         tx.executions.remove([execution_id])
 
-    look = executions.detail, stage.local_caller, first.id[-8:]
+    look = executions.detail, driver.local_caller, first.id[-8:]
     with refused(ExecutionNotFound, UNKNOWN):
-        stage.write_overtaken("executions.summary", purge, *look)
+        driver.write_overtaken("executions.summary", purge, *look)

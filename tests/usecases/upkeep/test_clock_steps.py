@@ -14,7 +14,7 @@ from oncegate.entrypoints.worker.reaper import LeaseReaper
 from oncegate.usecases.access import authentication
 from oncegate.usecases.jobs import schedules
 from oncegate.usecases.workers import attempts, device_claims, workers
-from tests.support.stage import HERE, WORKER
+from tests.support.driver import HERE, WORKER
 
 pytestmark = pytest.mark.both_databases
 
@@ -50,72 +50,72 @@ def test_a_slow_answer_is_not_taken_for_a_step(clock, passed, step):
 
 
 @pytest.mark.parametrize("step", [60 * SECOND, 2 * DAY, -2 * DAY])
-def test_a_lease_lasts_its_real_length_whatever_the_clock_does(stage, time, step):
-    stage.job(retries=1)
-    running = stage.running()
+def test_a_lease_lasts_its_real_length_whatever_the_clock_does(driver, time, step):
+    driver.job(retries=1)
+    running = driver.running()
     time.step(step)
     time.passes(29)
-    assert (stage.stored(running).status, stage.claim()) == (Status.RUNNING, [])
+    assert (driver.stored(running).status, driver.claim()) == (Status.RUNNING, [])
     time.passes(1)
-    assert stage.stored(running).events[-1].event == "lost"
+    assert driver.stored(running).events[-1].event == "lost"
 
 
-def test_a_worker_that_reports_before_the_step_is_noticed_keeps_its_attempt(stage, clock):
-    stage.job()
-    running = stage.running()
+def test_a_worker_that_reports_before_the_step_is_noticed_keeps_its_attempt(driver, clock):
+    driver.job()
+    running = driver.running()
     clock.advance("60s")
     update = attempts.AttemptUpdate(running, NewOutput(), Outcome(Status.SUCCESS))
-    assert stage.check_in(update).stored == {}
-    assert stage.check_in(replace(update, within_lease=True), holder="another").stored == {}
-    stage.check_in(replace(update, within_lease=True))
-    assert stage.stored(running).status is Status.SUCCESS
+    assert driver.check_in(update).stored == {}
+    assert driver.check_in(replace(update, within_lease=True), holder="another").stored == {}
+    driver.check_in(replace(update, within_lease=True))
+    assert driver.stored(running).status is Status.SUCCESS
 
 
-def test_a_devices_timeout_does_not_count_the_step(stage, time):
-    stage.job(target=OnDevice(), timeout=60 * SECOND)
-    device, secret = stage.device()
-    till = stage.read(authentication.admit_device, secret, device.id, HERE)[0]
-    stage.run()
-    running = stage.write(device_claims.claim, till, stage.policy, key_digest("claim-0001"))
+def test_a_devices_timeout_does_not_count_the_step(driver, time):
+    driver.job(target=OnDevice(), timeout=60 * SECOND)
+    device, secret = driver.device()
+    till = driver.read(authentication.admit_device, secret, device.id, HERE)[0]
+    driver.run()
+    running = driver.write(device_claims.claim, till, driver.policy, key_digest("claim-0001"))
     time.passes(20)
     time.step(2 * DAY)
     time.passes(39)
-    assert stage.stored(running).status is Status.RUNNING
+    assert driver.stored(running).status is Status.RUNNING
     time.passes(1)
-    assert stage.stored(running).status is Status.TIMED_OUT
+    assert driver.stored(running).status is Status.TIMED_OUT
 
 
-def test_schedules_and_waiting_runs_resume_after_the_clock_was_fast(stage, time, clock, caplog):
+def test_schedules_and_waiting_runs_resume_after_the_clock_was_fast(driver, time, clock, caplog):
     def fire():
-        stage.write(schedules.fire_due, stage.runtime.calendar)
+        driver.write(schedules.fire_due, driver.runtime.calendar)
 
-    stage.job("tick", schedule="* * * * * ?")
-    nightly = stage.job("nightly", schedule="0 2 * * *").next_fire_at
-    stage.job("flaky", retries=1, backoff=5 * SECOND)
+    driver.job("tick", schedule="* * * * * ?")
+    nightly = driver.job("nightly", schedule="0 2 * * *").next_fire_at
+    driver.job("flaky", retries=1, backoff=5 * SECOND)
     time.step(2 * DAY)
-    stage.finish(stage.running("flaky"), Status.FAILED)
-    accepted = stage.run("nightly")
+    driver.finish(driver.running("flaky"), Status.FAILED)
+    accepted = driver.run("nightly")
     for _ in range(3):
         fire()
         time.passes(1)
     ahead = clock.now
     time.step(-2 * DAY)
 
-    assert accepted.id in [each.id for each in stage.claim()]
-    assert stage.stored_job("tick").next_fire_at == clock.now + SECOND
-    assert stage.stored_job("nightly").next_fire_at == nightly
+    assert accepted.id in [each.id for each in driver.claim()]
+    assert driver.stored_job("tick").next_fire_at == clock.now + SECOND
+    assert driver.stored_job("nightly").next_fire_at == nightly
     time.passes(5)
-    assert "flaky" in [each.job_name for each in stage.claim()]
+    assert "flaky" in [each.job_name for each in driver.claim()]
     assert "clock_stepped" in caplog.text
 
     clock.now = nightly
     fire()
     clock.now = ahead - 4 * SECOND
     for _ in range(6):
-        stage.write(workers.report, WORKER, "1", 8)
+        driver.write(workers.report, WORKER, "1", 8)
         fire()
         clock.advance("1s")
-    ran = [each for each in stage.executions() if each.status is not Status.SKIPPED]
+    ran = [each for each in driver.executions() if each.status is not Status.SKIPPED]
     slots = [(each.job_name, each.scheduled_for) for each in ran if each.scheduled_for]
     assert ("nightly", nightly) in slots
     assert sorted(slot for name, slot in slots if name == "tick") == [
@@ -123,11 +123,11 @@ def test_schedules_and_waiting_runs_resume_after_the_clock_was_fast(stage, time,
     ]
 
 
-def test_a_worker_that_starts_after_the_step_mends_it_too(stage, runtime, clock):
+def test_a_worker_that_starts_after_the_step_mends_it_too(driver, runtime, clock):
     clock.now += 2 * DAY
-    stage.job(schedule="* * * * *")
-    running = stage.running()
+    driver.job(schedule="* * * * *")
+    running = driver.running()
     clock.now -= 2 * DAY
     Time(runtime, clock)
-    assert stage.stored_job().next_fire_at == clock.now + 60 * SECOND
-    assert stage.stored(running).lease_ends_at == clock.now + 30 * SECOND
+    assert driver.stored_job().next_fire_at == clock.now + 60 * SECOND
+    assert driver.stored(running).lease_ends_at == clock.now + 30 * SECOND

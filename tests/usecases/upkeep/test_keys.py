@@ -8,8 +8,8 @@ from oncegate.domain.errors import Misconfigured
 from oncegate.entrypoints.runtime import Runtime
 from oncegate.usecases.jobs import jobs
 from oncegate.usecases.upkeep import keys
+from tests.support.driver import Driver, definition
 from tests.support.refusals import refused
-from tests.support.stage import Stage, definition
 
 pytestmark = pytest.mark.both_databases
 
@@ -28,7 +28,7 @@ def start(runtime):
     def start(*peppers):
         arguments = {**runtime.setup.arguments, "pepper": peppers[-1], "old_peppers": peppers[:-1]}
         other = Runtime(replace(runtime.setup, arguments=arguments))
-        return Stage(runtimes.enter_context(closing(other)).open())
+        return Driver(runtimes.enter_context(closing(other)).open())
 
     with ExitStack() as runtimes:
         yield start
@@ -42,16 +42,16 @@ def needs(runtime):
     )
 
 
-def test_a_wrong_pepper_stops_start_up_by_name(runtime, stage, start, first):
+def test_a_wrong_pepper_stops_start_up_by_name(runtime, driver, start, first):
     with needs(runtime):
         start(SECOND)
     assert start(first).events() == []
 
 
-def test_a_pepper_is_added_while_old_tokens_work(stage, start, first):
-    old, later = stage.token(), start(first, SECOND)
+def test_a_pepper_is_added_while_old_tokens_work(driver, start, first):
+    old, later = driver.token(), start(first, SECOND)
     added = later.runtime.keyring.newest()
-    assert stage.last_event() == (
+    assert driver.last_event() == (
         "keys.rotate",
         later.runtime.local_caller.actor,
         added,
@@ -63,31 +63,31 @@ def test_a_pepper_is_added_while_old_tokens_work(stage, start, first):
     assert start(first, SECOND).events() == later.events()
 
 
-def test_an_old_pepper_is_needed_until_its_last_token_ends(runtime, stage, clock, start, first):
-    stage.token(lifetime=timedelta(hours=1))
+def test_an_old_pepper_is_needed_until_its_last_token_ends(runtime, driver, clock, start, first):
+    driver.token(lifetime=timedelta(hours=1))
     new = start(first, SECOND).token(lifetime=timedelta(hours=2))
-    assert stage.read(keys.needed) == {runtime.keyring.newest(), new.token.pepper_id}
+    assert driver.read(keys.needed) == {runtime.keyring.newest(), new.token.pepper_id}
     with needs(runtime):
         start(SECOND)
     clock.advance("1h")
     assert start(SECOND).admit(new.secret).account == "ci"
     clock.advance("1h")
-    assert stage.read(keys.needed) == {new.token.pepper_id}
+    assert driver.read(keys.needed) == {new.token.pepper_id}
 
 
 def test_an_old_pepper_is_needed_until_every_job_is_encrypted_again(
-    runtime, stage, start, first, monkeypatch
+    runtime, driver, start, first, monkeypatch
 ):
     monkeypatch.setattr(keys, "BATCH", 2)
-    stage.apply(*map(definition, "abc"))
+    driver.apply(*map(definition, "abc"))
     later = start(first, SECOND).runtime
     with needs(runtime):
         start(SECOND)
     keys.rotate(later.store, later.keyring, later.local_caller)
-    assert start(SECOND).read(jobs.show, stage.local_caller, "c")[1] == definition("c")
+    assert start(SECOND).read(jobs.show, driver.local_caller, "c")[1] == definition("c")
 
 
-def test_a_rotation_adopts_a_pepper_that_was_added_while_the_gate_ran(runtime, stage, first):
+def test_a_rotation_adopts_a_pepper_that_was_added_while_the_gate_ran(runtime, driver, first):
     (runtime.home / "peppers").write_text(f"{first}\n{SECOND}\n")
-    keys.rotate(runtime.store, runtime.keyring, stage.local_caller)
-    assert stage.last_event()[:3] == ("keys.rotate", "olive", runtime.keyring.newest())
+    keys.rotate(runtime.store, runtime.keyring, driver.local_caller)
+    assert driver.last_event()[:3] == ("keys.rotate", "olive", runtime.keyring.newest())

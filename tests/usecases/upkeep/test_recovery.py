@@ -12,16 +12,16 @@ from oncegate.usecases.upkeep import recovery
 pytestmark = pytest.mark.both_databases
 
 
-def test_nothing_that_may_have_run_since_the_backup_starts_again(stage, runtime, clock):
+def test_nothing_that_may_have_run_since_the_backup_starts_again(driver, runtime, clock):
     hook = Webhook(Secret("https://hooks.invalid"), "HOOK_SECRET")
-    stage.job(schedule="@hourly", misfire=Misfire.RUN_ONCE, retries=1, notify=[hook])
-    unfinished, taken_at = [stage.running().id, stage.run().id], clock.now
+    driver.job(schedule="@hourly", misfire=Misfire.RUN_ONCE, retries=1, notify=[hook])
+    unfinished, taken_at = [driver.running().id, driver.run().id], clock.now
     clock.advance("3h")
-    stage.write(recovery.resume, stage.local_caller, runtime.calendar, unfinished, taken_at)
-    assert [(each.status, each.events[-1]) for each in stage.executions()] == [
+    driver.write(recovery.resume, driver.local_caller, runtime.calendar, unfinished, taken_at)
+    assert [(each.status, each.events[-1]) for each in driver.executions()] == [
         (Status.LOST, Event(clock.now, "lost", attempt, "olive", recovery.UNKNOWN))
         for attempt in (1, 0)
     ]
-    assert stage.stored_job().next_fire_at == clock.now + timedelta(hours=1)
-    assert not stage.write(deliveries.take_due, 1)
-    assert stage.last_event() == ("db.restore", "olive", "2027-01-04T08:00:00Z", None, {"lost": 2})
+    assert driver.stored_job().next_fire_at == clock.now + timedelta(hours=1)
+    assert not driver.write(deliveries.take_due, 1)
+    assert driver.last_event() == ("db.restore", "olive", "2027-01-04T08:00:00Z", None, {"lost": 2})

@@ -20,8 +20,8 @@ from oncegate.usecases.access import authentication
 from oncegate.usecases.runs import evidence
 from oncegate.usecases.workers import attempts, devices
 from oncegate.usecases.workers.devices import Binding
+from tests.support.driver import HERE
 from tests.support.refusals import english, refused
-from tests.support.stage import HERE
 
 pytestmark = pytest.mark.both_databases
 
@@ -37,32 +37,32 @@ FACTS = {
 
 
 @pytest.fixture
-def bound(stage):
-    device, _ = stage.device(DeviceKind.PAIRED)
-    stage.access_token(device, stage.user("bo", Role.BUYER))
+def bound(driver):
+    device, _ = driver.device(DeviceKind.PAIRED)
+    driver.access_token(device, driver.user("bo", Role.BUYER))
     return device
 
 
-def listed(stage):
-    return stage.read(devices.page, stage.local_caller, EVERYTHING).records
+def listed(driver):
+    return driver.read(devices.page, driver.local_caller, EVERYTHING).records
 
 
 @pytest.mark.parametrize(
     ("kind", "form"), [(DeviceKind.DIRECT, "[0-9a-f]{64}"), (DeviceKind.PAIRED, r"[\w-]{43}")]
 )
-def test_a_new_device_is_stored_as_a_digest_and_audited(stage, clock, kind, form):
-    stage.job()
-    device, secret = stage.device(kind, jobs=["report"])
+def test_a_new_device_is_stored_as_a_digest_and_audited(driver, clock, kind, form):
+    driver.job()
+    device, secret = driver.device(kind, jobs=["report"])
     assert re.fullmatch(form, secret.value)
     assert (device.digest, device.created_at) == (secret.sha256, clock.now)
-    assert (listed(stage), listed(stage.abroad)) == ([Binding(device, None)], [])
+    assert (listed(driver), listed(driver.abroad)) == ([Binding(device, None)], [])
     facts = FACTS | {"kind": kind, "username": None, "jobs": ["report"]}
-    assert stage.last_event() == ("device.issue", "olive", device.id, None, facts)
+    assert driver.last_event() == ("device.issue", "olive", device.id, None, facts)
 
 
-def test_a_device_needs_a_name(stage):
+def test_a_device_needs_a_name(driver):
     with refused(Invalid, "A device's name must be 1 to 100 printable characters."):
-        stage.write(devices.issue, stage.local_caller, "", DeviceKind.DIRECT, (), ())
+        driver.write(devices.issue, driver.local_caller, "", DeviceKind.DIRECT, (), ())
 
 
 @pytest.mark.parametrize(
@@ -73,86 +73,88 @@ def test_a_device_needs_a_name(stage):
         (devices.revoke, "device.revoke", {"status": "REVOKED"}),
     ],
 )
-def test_a_change_can_be_repeated_and_is_audited_once(stage, clock, bound, change, action, after):
-    changed, events = stage.write(change, stage.local_caller, bound.id.upper()), stage.events()
-    assert stage.last_event() == (action, "olive", bound.id, FACTS, FACTS | after)
+def test_a_change_can_be_repeated_and_is_audited_once(driver, clock, bound, change, action, after):
+    changed, events = driver.write(change, driver.local_caller, bound.id.upper()), driver.events()
+    assert driver.last_event() == (action, "olive", bound.id, FACTS, FACTS | after)
     clock.advance("1h")
-    assert [stage.write(change, stage.local_caller, bound.id)] == [changed] == listed(stage)
-    assert stage.events() == events
+    assert [driver.write(change, driver.local_caller, bound.id)] == [changed] == listed(driver)
+    assert driver.events() == events
 
 
-def test_disabling_can_be_undone_but_revoking_is_final(stage, bound):
-    stage.write(devices.disable, stage.local_caller, bound.id)
-    assert stage.write(devices.enable, stage.local_caller, bound.id).device.usable
-    assert stage.last_event()[0] == "device.enable"
-    stage.write(devices.revoke, stage.local_caller, bound.id)
+def test_disabling_can_be_undone_but_revoking_is_final(driver, bound):
+    driver.write(devices.disable, driver.local_caller, bound.id)
+    assert driver.write(devices.enable, driver.local_caller, bound.id).device.usable
+    assert driver.last_event()[0] == "device.enable"
+    driver.write(devices.revoke, driver.local_caller, bound.id)
     with refused(Conflict, "The device is revoked, which is final; issue a new one."):
-        stage.write(devices.enable, stage.local_caller, bound.id)
+        driver.write(devices.enable, driver.local_caller, bound.id)
 
 
-def test_a_bound_device_takes_no_other_buyer_until_it_is_unbound(stage, bound):
-    other = stage.user("cy", Role.BUYER)
+def test_a_bound_device_takes_no_other_buyer_until_it_is_unbound(driver, bound):
+    other = driver.user("cy", Role.BUYER)
     with refused(InvalidCredentials):
-        stage.access_token(bound, other)
-    stage.write(devices.unbind, stage.local_caller, bound.id)
-    stage.access_token(bound, other)
-    assert listed(stage)[0].username == "cy"
+        driver.access_token(bound, other)
+    driver.write(devices.unbind, driver.local_caller, bound.id)
+    driver.access_token(bound, other)
+    assert listed(driver)[0].username == "cy"
 
 
-def test_what_a_revoked_device_holds_is_lost_without_a_retry(stage, clock):
-    stage.job(target=OnDevice(), retries=3, timeout=timedelta(hours=1))
+def test_what_a_revoked_device_holds_is_lost_without_a_retry(driver, clock):
+    driver.job(target=OnDevice(), retries=3, timeout=timedelta(hours=1))
 
     def claimed_by(device):
-        waiting = stage.stored(stage.run())
-        return stage.write(attempts.begin, holder(device.id), stage.policy, waiting).execution
+        waiting = driver.stored(driver.run())
+        return driver.write(attempts.begin, holder(device.id), driver.policy, waiting).execution
 
-    (device, _), (other, _) = stage.device(), stage.device()
+    (device, _), (other, _) = driver.device(), driver.device()
     held, not_held = claimed_by(device), claimed_by(other)
-    stage.write(devices.revoke, stage.admin(), device.id)
-    lost = stage.stored(held)
+    driver.write(devices.revoke, driver.admin(), device.id)
+    lost = driver.stored(held)
     assert lost.status is Status.LOST
     assert lost.events[-1] == Event(clock.now, "lost", 1, "admin:ada", "Its device was revoked.")
     assert english(lost.events[-1].reason) == lost.reason
-    assert stage.stored(not_held) == not_held
+    assert driver.stored(not_held) == not_held
 
 
-def test_an_admin_who_is_out_cannot_revoke(stage, bound):
+def test_an_admin_who_is_out_cannot_revoke(driver, bound):
     with refused(Unauthenticated):
-        stage.write(devices.revoke, stage.former_admin(), bound.id)
+        driver.write(devices.revoke, driver.former_admin(), bound.id)
 
 
-def test_another_tenants_device_does_not_exist(stage):
-    foreign, _ = stage.abroad.device()
+def test_another_tenants_device_does_not_exist(driver):
+    foreign, _ = driver.abroad.device()
     for device_id in (foreign.id, "0" * 8 + foreign.id[8:], "\udce9"):
         with refused(NotFound, "There is no device with that id."):
-            stage.write(devices.revoke, stage.local_caller, device_id)
+            driver.write(devices.revoke, driver.local_caller, device_id)
 
 
-def test_each_end_of_access_starts_the_next_generation(stage, bound):
+def test_each_end_of_access_starts_the_next_generation(driver, bound):
     changes = devices.disable, devices.enable, devices.unbind
-    made = [stage.write(change, stage.local_caller, bound.id).device for change in changes]
+    made = [driver.write(change, driver.local_caller, bound.id).device for change in changes]
     assert [device.generation for device in made] == [1, 1, 2]
 
 
 @pytest.mark.parametrize("taken_over", [False, True])
-def test_a_revocation_spares_what_has_left_the_device_meanwhile(stage, bound, taken_over):
-    stage.job(target=OnDevice(), retries=1)
-    held = stage.write(attempts.begin, holder(bound.id), stage.policy, stage.run()).execution
+def test_a_revocation_spares_what_has_left_the_device_meanwhile(driver, bound, taken_over):
+    driver.job(target=OnDevice(), retries=1)
+    held = driver.write(attempts.begin, holder(bound.id), driver.policy, driver.run()).execution
 
     def move_on(tx, _):
         waiting = attempts.finish(tx, held, Outcome(Status.FAILED))
         if taken_over:
-            attempts.begin(tx, "device:another", stage.policy, waiting)
+            attempts.begin(tx, "device:another", driver.policy, waiting)
 
-    stage.write_overtaken("executions.lock", move_on, devices.revoke, stage.local_caller, bound.id)
-    assert stage.stored(held).status is (Status.RUNNING if taken_over else Status.ACCEPTED)
+    driver.write_overtaken(
+        "executions.lock", move_on, devices.revoke, driver.local_caller, bound.id
+    )
+    assert driver.stored(held).status is (Status.RUNNING if taken_over else Status.ACCEPTED)
 
 
-def test_a_device_cannot_attach_files_without_end(stage, runtime, monkeypatch):
+def test_a_device_cannot_attach_files_without_end(driver, runtime, monkeypatch):
     monkeypatch.setattr(evidence, "MAX_FILES", 1)
-    stage.job()
-    (device, secret), execution = stage.device(), stage.run()
-    caller, _ = stage.read(authentication.admit_device, secret, device.id, HERE)
+    driver.job()
+    (device, secret), execution = driver.device(), driver.run()
+    caller, _ = driver.read(authentication.admit_device, secret, device.id, HERE)
 
     def attach(data):
         evidence.append(draft := runtime.blobs.draft(), data)
@@ -164,9 +166,9 @@ def test_a_device_cannot_attach_files_without_end(stage, runtime, monkeypatch):
 
 
 @pytest.mark.parametrize("change", [devices.disable, devices.enable, devices.unbind])
-def test_an_admin_can_only_revoke(stage, bound, change):
+def test_an_admin_can_only_revoke(driver, bound, change):
     with refused(Forbidden, "You are not allowed to do that."):
-        stage.write(change, stage.admin(), bound.id)
+        driver.write(change, driver.admin(), bound.id)
 
 
 def test_only_a_devices_name_as_a_holder_gives_an_id():
@@ -174,6 +176,6 @@ def test_only_a_devices_name_as_a_holder_gives_an_id():
     assert list(map(id_in, actors)) == ["a:b", None, None, None]
 
 
-def test_not_even_an_admin_issues_a_device(stage):
+def test_not_even_an_admin_issues_a_device(driver):
     with refused(Forbidden, "You are not allowed to do that."):
-        stage.write(devices.issue, stage.admin(), "till", DeviceKind.DIRECT, [], ["default"])
+        driver.write(devices.issue, driver.admin(), "till", DeviceKind.DIRECT, [], ["default"])

@@ -31,13 +31,13 @@ def gate_settings(broker):
 
 
 @pytest.fixture
-def relay(stage):
-    dispatcher = celery.dispatcher(stage.runtime.settings)
+def relay(driver):
+    dispatcher = celery.dispatcher(driver.runtime.settings)
 
     def relay():
-        stage.write(timers.release_due)  # as the scheduler beside every relay does
-        for lane in stage.read(relaying.lanes, stage.policy):
-            relaying.top_up(stage.runtime.store, dispatcher, stage.policy, lane)
+        driver.write(timers.release_due)  # as the scheduler beside every relay does
+        for lane in driver.read(relaying.lanes, driver.policy):
+            relaying.top_up(driver.runtime.store, dispatcher, driver.policy, lane)
 
     yield relay
     dispatcher.close()
@@ -49,50 +49,50 @@ def take(broker, queue="oncegate.worker"):
     return [json.loads(base64.b64decode(body))[0][0] for body in bodies]
 
 
-def claim(stage, execution_id):
-    reply = stage.write(attempts.claim, Claimant("worker-1"), stage.policy, execution_id)
+def claim(driver, execution_id):
+    reply = driver.write(attempts.claim, Claimant("worker-1"), driver.policy, execution_id)
     return [each.execution for each in reply.claimed]
 
 
 def test_an_id_is_sent_once_and_again_if_no_one_claims_it_within_a_lease(
-    stage, relay, broker, clock
+    driver, relay, broker, clock
 ):
-    stage.job()
-    claimed, lost = stage.run().id, stage.run().id
+    driver.job()
+    claimed, lost = driver.run().id, driver.run().id
     relay()
     clock.advance("29s")
     relay()
     assert take(broker) == [claimed, lost]
-    claim(stage, claimed)
+    claim(driver, claimed)
     clock.advance("1s")
     relay()
     assert take(broker) == [lost]
 
 
 def test_a_backlog_waits_in_the_database_and_not_in_the_broker(
-    stage, relay, broker, clock, monkeypatch
+    driver, relay, broker, clock, monkeypatch
 ):
     monkeypatch.setattr(relaying, "WINDOW", 3)
-    stage.job()
-    ids = [stage.run().id for _ in range(5)]
+    driver.job()
+    ids = [driver.run().id for _ in range(5)]
     for _ in range(4):
         relay()
         clock.advance("1m")
     assert take(broker) == ids[:3]
     for each in ids[:3]:
-        claim(stage, each)
+        claim(driver, each)
     relay()
     assert take(broker) == ids[3:]
 
 
-def test_each_lane_has_a_queue_and_only_what_a_worker_may_run_is_sent(stage, relay, broker):
-    stage.job("one-at-a-time", overlap=Overlap.QUEUE)
-    stage.job("function", target=Function("shop:report"))
-    stage.job("device", target=OnDevice())
+def test_each_lane_has_a_queue_and_only_what_a_worker_may_run_is_sent(driver, relay, broker):
+    driver.job("one-at-a-time", overlap=Overlap.QUEUE)
+    driver.job("function", target=Function("shop:report"))
+    driver.job("device", target=OnDevice())
     first, _, function, _ = (
-        stage.run(job).id for job in ("one-at-a-time", "one-at-a-time", "function", "device")
+        driver.run(job).id for job in ("one-at-a-time", "one-at-a-time", "function", "device")
     )
-    assert sorted(stage.read(relaying.lanes, stage.policy)) == [
+    assert sorted(driver.read(relaying.lanes, driver.policy)) == [
         "function:function:default",
         "worker",
     ]
@@ -102,32 +102,32 @@ def test_each_lane_has_a_queue_and_only_what_a_worker_may_run_is_sent(stage, rel
 
 
 def test_a_retry_is_sent_as_soon_as_it_is_due_and_no_repeat_starts_it_early(
-    stage, relay, broker, clock
+    driver, relay, broker, clock
 ):
-    stage.job(retries=1)
-    named = stage.run().id
+    driver.job(retries=1)
+    named = driver.run().id
     relay()
-    [running] = claim(stage, *take(broker))
-    stage.finish(running, Status.FAILED)
+    [running] = claim(driver, *take(broker))
+    driver.finish(running, Status.FAILED)
     relay()
-    assert take(broker) == claim(stage, named) == []
+    assert take(broker) == claim(driver, named) == []
     clock.advance("1s")
     relay()
-    assert [each.attempt for each in claim(stage, *take(broker))] == [2]
+    assert [each.attempt for each in claim(driver, *take(broker))] == [2]
 
 
-def test_a_message_claims_only_what_is_waiting_for_this_worker(stage):
-    stage.job()
-    stage.job("device", target=OnDevice())
-    running, cancelled = stage.running(), stage.cancel(stage.run())
-    for named in (running.id, cancelled.id, stage.run("device").id, "no such id", "\0"):
-        assert claim(stage, named) == []
-    assert stage.stored(running).attempt == 1
+def test_a_message_claims_only_what_is_waiting_for_this_worker(driver):
+    driver.job()
+    driver.job("device", target=OnDevice())
+    running, cancelled = driver.running(), driver.cancel(driver.run())
+    for named in (running.id, cancelled.id, driver.run("device").id, "no such id", "\0"):
+        assert claim(driver, named) == []
+    assert driver.stored(running).attempt == 1
 
 
-def test_a_broker_that_is_down_loses_nothing(stage, relay, broker):
-    stage.job()
-    named = stage.run().id
+def test_a_broker_that_is_down_loses_nothing(driver, relay, broker):
+    driver.job()
+    named = driver.run().id
     broker.stop()
     with pytest.raises(Unavailable, match="broker") as raised:
         relay()

@@ -11,9 +11,9 @@ from oncegate.domain.runs.executions import Outcome, Status
 from oncegate.domain.workflows.resumes import AlreadyResumed
 from oncegate.usecases.runs import approvals, triggers
 from oncegate.usecases.upkeep import retention
+from tests.support.driver import definition
 from tests.support.flows import flow, step, steps_of, work
 from tests.support.races import at_once
-from tests.support.stage import definition
 
 pytestmark = pytest.mark.both_databases
 
@@ -24,8 +24,8 @@ OUTER = {"inner": step("order"), "tell": step(after="inner")}
 
 
 @pytest.fixture(autouse=True)
-def jobs(stage):
-    stage.apply(
+def jobs(driver):
+    driver.apply(
         definition("task", params=(Param("n", ParamType.INTEGER),)),
         definition("pay"),
         flow("order", ORDER),
@@ -34,123 +34,125 @@ def jobs(stage):
     )
 
 
-def failed(stage, job="order"):
-    workflow = stage.run(job)
-    assert work(stage, failing={"pack"}) == ["charge", "pack"]
+def failed(driver, job="order"):
+    workflow = driver.run(job)
+    assert work(driver, failing={"pack"}) == ["charge", "pack"]
     return workflow
 
 
-def rerun(stage, execution, key=None, only_failed=False):
-    return stage.start(triggers.rerun, stage.local_caller, execution.id, key, only_failed).execution
+def rerun(driver, execution, key=None, only_failed=False):
+    return driver.start(
+        triggers.rerun, driver.local_caller, execution.id, key, only_failed
+    ).execution
 
 
-def resume(stage, workflow, key=None):
-    return rerun(stage, workflow, key, only_failed=True)
+def resume(driver, workflow, key=None):
+    return rerun(driver, workflow, key, only_failed=True)
 
 
-def refused_for(stage, workflow, other):
+def refused_for(driver, workflow, other):
     with pytest.raises(AlreadyResumed, match=other.id):
-        resume(stage, workflow)
+        resume(driver, workflow)
 
 
-def purge(stage):
-    while retention.purge(stage.runtime.store, stage.runtime.blobs, stage.policy):
+def purge(driver):
+    while retention.purge(driver.runtime.store, driver.runtime.blobs, driver.policy):
         pass
 
 
-def test_a_second_resume_is_refused_and_names_the_first(stage):
-    first = failed(stage)
-    second = resume(stage, first)
-    refused_for(stage, first, second)
-    assert work(stage) == ["pack", "ship"]
-    refused_for(stage, first, second)
-    assert [each.id for each in stage.detail(first).reruns] == [second.id]
-    assert steps_of(stage, second)["pack"].rerun_of == steps_of(stage, first)["pack"].id
+def test_a_second_resume_is_refused_and_names_the_first(driver):
+    first = failed(driver)
+    second = resume(driver, first)
+    refused_for(driver, first, second)
+    assert work(driver) == ["pack", "ship"]
+    refused_for(driver, first, second)
+    assert [each.id for each in driver.detail(first).reruns] == [second.id]
+    assert steps_of(driver, second)["pack"].rerun_of == steps_of(driver, first)["pack"].id
 
 
-def test_a_resume_of_any_run_goes_on_from_the_newest_of_its_line(stage):
-    first = failed(stage)
-    second = resume(stage, first)
-    work(stage, failing={"ship"})
-    third = resume(stage, first)
-    refused_for(stage, second, third)
-    assert work(stage) == ["ship"]
+def test_a_resume_of_any_run_goes_on_from_the_newest_of_its_line(driver):
+    first = failed(driver)
+    second = resume(driver, first)
+    work(driver, failing={"ship"})
+    third = resume(driver, first)
+    refused_for(driver, second, third)
+    assert work(driver) == ["ship"]
 
 
 @pytest.mark.parametrize("key", [None, "resume-0001"])
-def test_resumes_at_the_same_moment_make_one(stage, key):
-    first = failed(stage)
-    answers = at_once(*[lambda: resume(stage, first, key)] * 4)
-    [made] = stage.detail(first).reruns
+def test_resumes_at_the_same_moment_make_one(driver, key):
+    first = failed(driver)
+    answers = at_once(*[lambda: resume(driver, first, key)] * 4)
+    [made] = driver.detail(first).reruns
     refusals = [each for each in answers if isinstance(each, AlreadyResumed)]
     assert [each.execution_id for each in refusals] == [made.id] * (0 if key else 3)
     assert {each.id for each in answers if each not in refusals} == {made.id}
-    assert work(stage) == ["pack", "ship"]
+    assert work(driver) == ["pack", "ship"]
 
 
 @pytest.mark.parametrize("job", ["order", "outer", "top"])
 @pytest.mark.parametrize("ending", ["denied", "cancelled"])
-def test_a_resume_that_never_began_loses_nothing(stage, job, ending):
+def test_a_resume_that_never_began_loses_nothing(driver, job, ending):
     steps = {"order": ORDER, "outer": OUTER, "top": {"outer": step("outer")}}[job]
-    latest, ada = failed(stage, job), stage.admin()
-    stage.apply(flow(job, steps, approval=ASK))
+    latest, ada = failed(driver, job), driver.admin()
+    driver.apply(flow(job, steps, approval=ASK))
     for _ in range(2):
-        latest = resume(stage, latest)
+        latest = resume(driver, latest)
         if ending == "denied":
-            stage.write(approvals.decide, ada, latest.id, Verdict.DENY, "")
+            driver.write(approvals.decide, ada, latest.id, Verdict.DENY, "")
         else:
-            stage.cancel(latest)
-    stage.write(approvals.decide, ada, resume(stage, latest).id, Verdict.APPROVE, "")
-    assert work(stage)[:2] == ["pack", "ship"]
+            driver.cancel(latest)
+    driver.write(approvals.decide, ada, resume(driver, latest).id, Verdict.APPROVE, "")
+    assert work(driver)[:2] == ["pack", "ship"]
 
 
-def test_a_step_that_was_left_out_of_a_resume_that_never_began_is_still_kept(stage):
-    first = failed(stage)
-    stage.apply(flow("order", {"pack": step()}, approval=ASK))
-    unbegun = stage.cancel(resume(stage, first))
-    stage.apply(flow("order", ORDER))
-    resume(stage, unbegun)
-    assert work(stage) == ["pack", "ship"]
+def test_a_step_that_was_left_out_of_a_resume_that_never_began_is_still_kept(driver):
+    first = failed(driver)
+    driver.apply(flow("order", {"pack": step()}, approval=ASK))
+    unbegun = driver.cancel(resume(driver, first))
+    driver.apply(flow("order", ORDER))
+    resume(driver, unbegun)
+    assert work(driver) == ["pack", "ship"]
 
 
 @pytest.mark.parametrize("then", ["outer", "nested"])
-def test_a_nested_workflow_that_could_not_start_loses_nothing(stage, then):
-    first = failed(stage, "outer")
-    stage.switch(False, "order")
-    second = resume(stage, first)
-    stage.switch(True, "order")
-    resume(stage, second if then == "outer" else steps_of(stage, second)["inner"])
-    assert work(stage)[:2] == ["pack", "ship"]
+def test_a_nested_workflow_that_could_not_start_loses_nothing(driver, then):
+    first = failed(driver, "outer")
+    driver.switch(False, "order")
+    second = resume(driver, first)
+    driver.switch(True, "order")
+    resume(driver, second if then == "outer" else steps_of(driver, second)["inner"])
+    assert work(driver)[:2] == ["pack", "ship"]
 
 
-def test_a_nested_workflow_that_was_resumed_alone_is_not_repeated_by_its_parent(stage):
-    top = failed(stage, "top")
-    alone = resume(stage, steps_of(stage, steps_of(stage, top)["outer"])["inner"])
-    refused_for(stage, top, alone)
-    assert work(stage) == ["pack", "ship"]
-    again = resume(stage, top)
-    assert work(stage) == ["tell"]
-    assert stage.stored(again).status is Status.SUCCESS
+def test_a_nested_workflow_that_was_resumed_alone_is_not_repeated_by_its_parent(driver):
+    top = failed(driver, "top")
+    alone = resume(driver, steps_of(driver, steps_of(driver, top)["outer"])["inner"])
+    refused_for(driver, top, alone)
+    assert work(driver) == ["pack", "ship"]
+    again = resume(driver, top)
+    assert work(driver) == ["tell"]
+    assert driver.stored(again).status is Status.SUCCESS
     with pytest.raises(Conflict, match="No step"):
-        resume(stage, steps_of(stage, steps_of(stage, again)["outer"])["inner"])
+        resume(driver, steps_of(driver, steps_of(driver, again)["outer"])["inner"])
 
 
-def test_a_nested_workflow_is_not_resumed_beside_its_parents_resume(stage):
-    outer = failed(stage, "outer")
-    stage.apply(flow("outer", OUTER, approval=ASK))
-    refused_for(stage, steps_of(stage, outer)["inner"], resume(stage, outer))
+def test_a_nested_workflow_is_not_resumed_beside_its_parents_resume(driver):
+    outer = failed(driver, "outer")
+    driver.apply(flow("outer", OUTER, approval=ASK))
+    refused_for(driver, steps_of(driver, outer)["inner"], resume(driver, outer))
 
 
-def test_a_step_that_was_rerun_alone_is_kept_with_its_result(stage):
-    stage.apply(flow("order", {**ORDER, "ship": step(after="pack", n="<steps.pack.n")}))
-    first = failed(stage)
-    alone = rerun(stage, steps_of(stage, first)["pack"])
-    refused_for(stage, first, alone)
-    [running] = stage.claim()
-    stage.tell(running, Outcome(Status.SUCCESS, result='{"n":4}'))
-    second = resume(stage, first)
-    assert work(stage) == ["ship"]
-    assert steps_of(stage, second)["ship"].params == {"n": 4}
+def test_a_step_that_was_rerun_alone_is_kept_with_its_result(driver):
+    driver.apply(flow("order", {**ORDER, "ship": step(after="pack", n="<steps.pack.n")}))
+    first = failed(driver)
+    alone = rerun(driver, steps_of(driver, first)["pack"])
+    refused_for(driver, first, alone)
+    [running] = driver.claim()
+    driver.tell(running, Outcome(Status.SUCCESS, result='{"n":4}'))
+    second = resume(driver, first)
+    assert work(driver) == ["ship"]
+    assert steps_of(driver, second)["ship"].params == {"n": 4}
 
 
 @pytest.mark.parametrize(
@@ -163,63 +165,63 @@ def test_a_step_that_was_rerun_alone_is_kept_with_its_result(stage):
     ],
 )
 @pytest.mark.parametrize(("job", "path"), [("order", "charge"), ("top", "outer/inner/charge")])
-def test_a_resume_that_would_repeat_a_success_is_refused(stage, steps, job, path):
-    first = failed(stage, job)
-    stage.apply(flow("wrap", {"charge": step("pay")}), flow("order", steps))
+def test_a_resume_that_would_repeat_a_success_is_refused(driver, steps, job, path):
+    first = failed(driver, job)
+    driver.apply(flow("wrap", {"charge": step("pay")}), flow("order", steps))
     with pytest.raises(Conflict, match=f"The step '{path}' succeeded"):
-        resume(stage, first)
-    stage.apply(flow("order", ORDER))
-    resume(stage, first)
-    assert work(stage)[:2] == ["pack", "ship"]
+        resume(driver, first)
+    driver.apply(flow("order", ORDER))
+    resume(driver, first)
+    assert work(driver)[:2] == ["pack", "ship"]
 
 
-def test_renaming_a_nested_workflow_that_partly_succeeded_is_refused(stage):
-    first = failed(stage, "outer")
-    stage.apply(flow("outer", {"renamed": step("order")}))
+def test_renaming_a_nested_workflow_that_partly_succeeded_is_refused(driver):
+    first = failed(driver, "outer")
+    driver.apply(flow("outer", {"renamed": step("order")}))
     with pytest.raises(Conflict, match="'inner/charge' succeeded"):
-        resume(stage, first)
+        resume(driver, first)
 
 
-def test_a_workflow_that_became_a_plain_job_is_not_resumed(stage):
-    first = failed(stage)
-    stage.apply(definition("order"))
+def test_a_workflow_that_became_a_plain_job_is_not_resumed(driver):
+    first = failed(driver)
+    driver.apply(definition("order"))
     with pytest.raises(Conflict, match="no longer a workflow"):
-        resume(stage, first)
+        resume(driver, first)
 
 
-def test_steps_that_did_not_succeed_may_be_changed(stage):
-    first = failed(stage)
-    stage.apply(flow("order", {"charge": step("pay"), "box": step("pay", after="charge")}))
-    resume(stage, first)
-    assert work(stage) == ["box"]
+def test_steps_that_did_not_succeed_may_be_changed(driver):
+    first = failed(driver)
+    driver.apply(flow("order", {"charge": step("pay"), "box": step("pay", after="charge")}))
+    resume(driver, first)
+    assert work(driver) == ["box"]
 
 
-def test_a_line_outlives_the_runs_that_retention_deletes(stage, clock):
-    stage.apply(flow("order", ORDER, retention=DAY, idempotency_ttl=9 * DAY))
-    first = stage.run("order", key="kept-for-its-key")
-    work(stage, failing={"pack"})
+def test_a_line_outlives_the_runs_that_retention_deletes(driver, clock):
+    driver.apply(flow("order", ORDER, retention=DAY, idempotency_ttl=9 * DAY))
+    first = driver.run("order", key="kept-for-its-key")
+    work(driver, failing={"pack"})
     for _ in range(2):
-        resume(stage, first)
-        assert work(stage, failing={"ship"})[-1] == "ship"
+        resume(driver, first)
+        assert work(driver, failing={"ship"})[-1] == "ship"
         clock.advance("13h")
-        purge(stage)
-    assert len(stage.detail(first).reruns) == 1
-    resume(stage, first)
-    assert work(stage) == ["ship"]
+        purge(driver)
+    assert len(driver.detail(first).reruns) == 1
+    resume(driver, first)
+    assert work(driver) == ["ship"]
     clock.advance("2d")
-    purge(stage)
+    purge(driver)
     with pytest.raises(Conflict, match="is gone"):
-        resume(stage, first)
+        resume(driver, first)
 
 
-def test_a_key_stands_for_one_kind_of_request_about_one_execution(stage):
-    one, other, key = failed(stage), failed(stage), "morning-0001"
-    made = resume(stage, one, key)
-    assert resume(stage, one, key).id == made.id
+def test_a_key_stands_for_one_kind_of_request_about_one_execution(driver):
+    one, other, key = failed(driver), failed(driver), "morning-0001"
+    made = resume(driver, one, key)
+    assert resume(driver, one, key).id == made.id
     for reuse in (
-        lambda: resume(stage, other, key),
-        lambda: rerun(stage, one, key),
-        lambda: stage.run("order", key),
+        lambda: resume(driver, other, key),
+        lambda: rerun(driver, one, key),
+        lambda: driver.run("order", key),
     ):
         with pytest.raises(KeyReused):
             reuse()

@@ -13,8 +13,8 @@ from oncegate.domain.jobs.rules import Overlap
 from oncegate.domain.runs.executions import Status
 from oncegate.domain.workflows.resumes import AlreadyResumed
 from oncegate.usecases.runs import approvals, timers, triggers
+from tests.support.driver import definition
 from tests.support.flows import flow, step
-from tests.support.stage import definition
 
 pytestmark = pytest.mark.both_databases
 
@@ -30,15 +30,15 @@ LEAVES = [
 
 
 class Machine:
-    def __init__(self, stage, clock, seed):
-        self.stage, self.clock, self.chance = stage, clock, random.Random(seed)
+    def __init__(self, driver, clock, seed):
+        self.driver, self.clock, self.chance = driver, clock, random.Random(seed)
         leaves = [each.name for each in LEAVES]
         inner = flow("inner", self.steps(leaves, 3), overlap=Overlap.QUEUE)
         outer = flow("outer", self.steps([*leaves, "inner", "inner"], 5), timeout=8 * MINUTE)
         guarded = flow("guarded", self.steps(leaves, 2), approval=LEAVES[3].rules.approval)
         self.jobs = {each.name: each for each in (*LEAVES, inner, outer, guarded)}
-        stage.write(lambda tx: tx.pools.add(Pool("default", "db", "jobs.toml", POOL)))
-        stage.apply(*self.jobs.values())
+        driver.write(lambda tx: tx.pools.add(Pool("default", "db", "jobs.toml", POOL)))
+        driver.apply(*self.jobs.values())
         self.all, self.approved, self.stopped = [], set(), {}
 
     def steps(self, jobs, count):
@@ -56,38 +56,38 @@ class Machine:
         return self.chance.sample(found, min(len(found), 1))
 
     def trigger(self):
-        self.stage.run(self.chance.choice([*self.jobs, "outer", "outer", "outer", "inner"]))
+        self.driver.run(self.chance.choice([*self.jobs, "outer", "outer", "outer", "inner"]))
 
     def claim(self):
-        self.stage.claim(free=self.chance.randint(1, 4))
+        self.driver.claim(free=self.chance.randint(1, 4))
 
     def finish(self):
         for held in self.some(lambda each: each.lease_ends_at):
-            self.stage.finish(held, self.chance.choice([Status.SUCCESS] * 3 + [Status.FAILED]))
+            self.driver.finish(held, self.chance.choice([Status.SUCCESS] * 3 + [Status.FAILED]))
 
     def decide(self):
         for asked in self.some(lambda each: each.waiting_for == "approval"):
             verdict = self.chance.choice([Verdict.APPROVE] * 3 + [Verdict.DENY])
-            self.stage.write(approvals.decide, self.stage.local_caller, asked.id, verdict)
+            self.driver.write(approvals.decide, self.driver.local_caller, asked.id, verdict)
             if verdict is Verdict.APPROVE:
                 self.approved.add(asked.id)
 
     def cancel(self):
         for execution in self.some(lambda each: not each.status.final):
-            self.stage.cancel(execution)
+            self.driver.cancel(execution)
 
     def rerun(self):
         for failed in self.some(lambda each: each.is_workflow and each.status == "FAILED"):
             with suppress(AlreadyResumed):
-                self.stage.start(triggers.rerun, self.stage.local_caller, failed.id, None, True)
+                self.driver.start(triggers.rerun, self.driver.local_caller, failed.id, None, True)
 
     def pass_time(self, length="40s"):
         self.clock.advance(length)
-        self.stage.expire()
-        self.stage.write(timers.release_due)
+        self.driver.expire()
+        self.driver.write(timers.release_due)
 
     def check(self):
-        self.all = self.stage.executions()
+        self.all = self.driver.executions()
         active = [
             each
             for each in self.all
@@ -138,8 +138,8 @@ class Machine:
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_the_rules_hold_at_every_commit_and_everything_ends(stage, clock, seed):
-    it = Machine(stage, clock, seed)
+def test_the_rules_hold_at_every_commit_and_everything_ends(driver, clock, seed):
+    it = Machine(driver, clock, seed)
     moves = {it.trigger: 3, it.claim: 4, it.finish: 8, it.decide: 2}
     moves |= {it.cancel: 1, it.rerun: 1, it.pass_time: 1}
     for move in it.chance.choices(list(moves), list(moves.values()), k=120):
@@ -148,8 +148,8 @@ def test_the_rules_hold_at_every_commit_and_everything_ends(stage, clock, seed):
     for _ in range(100):
         if all(each.status.final for each in it.all):
             break
-        for held in stage.claim(free=100):
-            stage.finish(held)
+        for held in driver.claim(free=100):
+            driver.finish(held)
         it.pass_time("2m")
         it.check()
     assert all(each.status.final for each in it.all)

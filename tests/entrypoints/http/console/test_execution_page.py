@@ -13,29 +13,29 @@ from oncegate.domain.runs.executions import Outcome, Status
 from oncegate.domain.secret import Secret
 from oncegate.entrypoints.http.console.output import MOST_LINES
 from oncegate.usecases.alerts import deliveries
+from tests.support.driver import Driver, Notifier
 from tests.support.logins import device_headers
 from tests.support.pages import Visitor
-from tests.support.stage import Notifier, Stage
 from tests.support.working import sql
 
 
 @pytest.fixture
-def stage(runtime):
-    return Stage(runtime)
+def driver(runtime):
+    return Driver(runtime)
 
 
 @pytest.fixture
-def retried(stage, clock):
+def retried(driver, clock):
     """Run a job whose attempts print these. The last attempt is left running."""
 
     def retried(*printed, **rules):
-        stage.job(retries=len(printed), **rules)
-        running = stage.running()
+        driver.job(retries=len(printed), **rules)
+        running = driver.running()
         for each in printed[:-1]:
-            stage.tell(running, Outcome(Status.FAILED), printed=each)
+            driver.tell(running, Outcome(Status.FAILED), printed=each)
             clock.advance("1h")
-            [running] = stage.claim()
-        return stage.tell(running, printed=printed[-1])
+            [running] = driver.claim()
+        return driver.tell(running, printed=printed[-1])
 
     return retried
 
@@ -69,11 +69,11 @@ def test_evidence_is_shown_by_its_content_whatever_its_name(gate, http, apply, r
     assert (page.status, page.all(tag="img")) == (200, [])
 
 
-def test_each_attempt_gets_its_divider_once_on_a_live_page(gate, http, stage, retried):
+def test_each_attempt_gets_its_divider_once_on_a_live_page(gate, http, driver, retried):
     running = retried(b"one\xe4", b"", b"")
     ada, address, seen = Visitor(gate, http), f"/tasks/executions/{running.id}", []
     for printed in b"", b"\xe4\xb8", b"\xad", b"", b"<b>":
-        running = stage.tell(running, printed=printed)
+        running = driver.tell(running, printed=printed)
         page = ada.get(address)
         seen.append(page.one(id="output")["text"])
         [address] = [each["data-poll"] for each in page.elements if "data-poll" in each]
@@ -81,8 +81,8 @@ def test_each_attempt_gets_its_divider_once_on_a_live_page(gate, http, stage, re
     assert "".join(seen) == whole == "── Attempt 1 ──\none\ufffd\n── Attempt 3 ──\n中<b>"
 
 
-def test_what_was_cut_is_marked_in_the_attempt_that_printed_it(stage, retried):
-    parts = stage.detail(retried(b"a" * 500, b"b" * 50, b"c" * 500, output_limit=264)).parts
+def test_what_was_cut_is_marked_in_the_attempt_that_printed_it(driver, retried):
+    parts = driver.detail(retried(b"a" * 500, b"b" * 50, b"c" * 500, output_limit=264)).parts
     assert [(part.attempt, part.text) for part in parts] == [
         (1, "a" * 100 + "\n[... 400 bytes cut ...]\n"),
         (2, "\n[... 50 bytes cut ...]\n"),
@@ -115,20 +115,20 @@ def test_output_is_searched_by_line_and_downloaded_as_printed(gate, http, retrie
     assert download.headers["content-disposition"].startswith("attachment;")
 
 
-def test_a_failed_delivery_is_sent_again_once_as_the_same_event(gate, http, stage, runtime):
-    stage.job(notify=[Webhook(Secret(f"https://{n}.invalid"), "HOOK_SECRET") for n in "ab"])
-    ended = stage.finish(stage.running())
-    heard, (dispatch, _) = stage.write(deliveries.take_due, 9)
+def test_a_failed_delivery_is_sent_again_once_as_the_same_event(gate, http, driver, runtime):
+    driver.job(notify=[Webhook(Secret(f"https://{n}.invalid"), "HOOK_SECRET") for n in "ab"])
+    ended = driver.finish(driver.running())
+    heard, (dispatch, _) = driver.write(deliveries.take_due, 9)
     unheard = dispatch.first
     deliveries.deliver(runtime.store, Notifier(), *heard)
     tried = unheard.settle(SendResult(False, "It answered 502."), runtime.now())
-    stage.write(lambda tx: tx.deliveries.save(tried.give_up(tried.error, tx.now)))
+    driver.write(lambda tx: tx.deliveries.save(tried.give_up(tried.error, tx.now)))
 
     address, ada = f"/tasks/executions/{ended.id}", Visitor(gate, http)
     assert f"{address}/redeliver" in ada.get(address).addresses
     assert [ada.post(f"{address}/redeliver").status for _ in range(2)] == [303, 303]
-    assert [each.action for each in stage.events()].count("execution.redeliver") == 1
-    [again] = stage.write(deliveries.take_due, 9)
+    assert [each.action for each in driver.events()].count("execution.redeliver") == 1
+    [again] = driver.write(deliveries.take_due, 9)
     assert (again[0].first.id, again[0].payload) == (unheard.id, unheard.payload)
     deliveries.deliver(runtime.store, Notifier(), *again)
     page = ada.get(address)
@@ -143,19 +143,19 @@ def facts(page):
     return dict(zip(texts[::2], texts[1::2], strict=True))
 
 
-def test_a_retry_says_when_it_comes_and_both_durations_are_shown(gate, http, stage, clock):
-    stage.job(retries=2, backoff=timedelta(minutes=10))
-    running, ada = stage.running(), Visitor(gate, http)
+def test_a_retry_says_when_it_comes_and_both_durations_are_shown(gate, http, driver, clock):
+    driver.job(retries=2, backoff=timedelta(minutes=10))
+    running, ada = driver.running(), Visitor(gate, http)
     address = f"/tasks/executions/{running.id}"
     clock.advance("5s")
-    waiting = stage.finish(running, Status.FAILED)
+    waiting = driver.finish(running, Status.FAILED)
     assert ada.get(address).text(id="wait") == (
         f"It waits for its next attempt. Due: {waiting.due_at:%Y-%m-%d %H:%M:%S} UTC"
     )
     clock.advance("10m")
-    [running] = stage.claim()
+    [running] = driver.claim()
     clock.advance("7s")
-    stage.finish(running, Status.FAILED)
+    driver.finish(running, Status.FAILED)
     clock.advance("1m")
     ada.post(f"{address}/cancel")
     shown = facts(ada.get(address))
@@ -163,16 +163,16 @@ def test_a_retry_says_when_it_comes_and_both_durations_are_shown(gate, http, sta
     assert shown["Cancelled by"] == "admin:ada"
 
 
-def test_it_says_why_a_run_waits_and_who_stopped_it(gate, http, stage, clock):
-    stage.job(overlap=Overlap.QUEUE)
-    running, ada = stage.running(), Visitor(gate, http)
-    queued = ada.get(f"/tasks/executions/{stage.run().id}")
+def test_it_says_why_a_run_waits_and_who_stopped_it(gate, http, driver, clock):
+    driver.job(overlap=Overlap.QUEUE)
+    running, ada = driver.running(), Visitor(gate, http)
+    queued = ada.get(f"/tasks/executions/{driver.run().id}")
     assert queued.text(id="wait") == "It waits for an earlier run of the job to end."
     address = f"/tasks/executions/{running.id}"
     ada.post(f"{address}/cancel")
     assert "Cancelled by" not in facts(ada.get(address))
     clock.advance("3s")
-    stage.finish(running, Status.CANCELLED)
+    driver.finish(running, Status.CANCELLED)
     shown = facts(ada.get(address))
     assert (shown["Cancelled by"], shown["Duration"]) == ("admin:ada", "3 s")
     assert "Whole duration" not in shown
@@ -198,7 +198,7 @@ def test_each_attempt_and_file_names_its_device(gate, http, apply, clock):
     assert gate.executions.show(execution).device_names == names
 
 
-def test_the_broken_one_of_a_hosts_webhooks_is_named(gate, http, apply, stage, runtime):
+def test_the_broken_one_of_a_hosts_webhooks_is_named(gate, http, apply, driver, runtime):
     apply("""
         [jobs.report]
         command = ["true"]
@@ -208,11 +208,11 @@ def test_the_broken_one_of_a_hosts_webhooks_is_named(gate, http, apply, stage, r
             { to = "json://chat.invalid" },
         ]
     """)
-    ended = stage.finish(stage.running())
-    for each in stage.write(deliveries.take_due, 9):
+    ended = driver.finish(driver.running())
+    for each in driver.write(deliveries.take_due, 9):
         error = "It answered 502." if each[0].first.position == 1 else None
         deliveries.deliver(runtime.store, Notifier(error), *each)
-    stage.finish(stage.running())  # Its deliveries have not been tried.
+    driver.finish(driver.running())  # Its deliveries have not been tried.
 
     ada = Visitor(gate, http)
     job = ada.get("/tasks/jobs/report")

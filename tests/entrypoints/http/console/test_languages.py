@@ -14,10 +14,10 @@ from oncegate.domain.secret import Secret
 from oncegate.entrypoints.http.console.sentences import translated
 from oncegate.entrypoints.http.console.templating import environment
 from oncegate.usecases.alerts import deliveries
+from tests.support.driver import Driver
 from tests.support.logins import PASSWORD, post_login
 from tests.support.messages import ROOT, messages
 from tests.support.pages import Page, Visitor
-from tests.support.stage import Stage
 
 CONSOLE = files("oncegate.entrypoints.http.console")
 
@@ -173,12 +173,12 @@ def test_starters_types_and_actions_are_shown_in_chinese(ada):
 
 
 def test_a_receivers_answer_is_in_chinese(gate, http, runtime):
-    stage = Stage(runtime)
-    stage.job(notify=[Webhook(Secret("https://a.invalid"), "HOOK_SECRET")])
-    ended = stage.finish(stage.running())
-    [(dispatch, _)] = stage.write(deliveries.take_due, 9)
+    driver = Driver(runtime)
+    driver.job(notify=[Webhook(Secret("https://a.invalid"), "HOOK_SECRET")])
+    ended = driver.finish(driver.running())
+    [(dispatch, _)] = driver.write(deliveries.take_due, 9)
     result = SendResult(False, message("request_not_made", "Not made: %(kind)s.", kind="OSError"))
-    stage.write(lambda tx: tx.deliveries.save(dispatch.first.settle(result, tx.now)))
+    driver.write(lambda tx: tx.deliveries.save(dispatch.first.settle(result, tx.now)))
     ada = Visitor(gate, http)
     for path in "overview", "jobs/report", f"executions/{ended.id}":
         text = ada.get(f"/tasks/{path}", lang="zh_CN").text()

@@ -8,7 +8,7 @@ from oncegate.adapters.sql.repositories import walk
 from oncegate.domain import filters
 from oncegate.domain.runs.executions import Outcome, Status
 from tests.support.commands import Commands
-from tests.support.stage import Stage
+from tests.support.driver import Driver
 
 
 def leads(page):
@@ -53,12 +53,12 @@ def test_the_console_the_api_and_the_command_take_every_filter(
 
 
 def test_last_nights_failures_show_their_reasons_and_outlast_a_rerun(ada, runtime, clock):
-    stage = Stage(runtime)
-    stage.finish(stage.running(), Status.FAILED)
+    driver = Driver(runtime)
+    driver.finish(driver.running(), Status.FAILED)
     clock.advance("2h")
-    stage.tell(stage.running(), Outcome(Status.TIMED_OUT, "It took too long."), b"Disk full")
-    stage.finish(stage.running(), Status.LOST)
-    stage.finish(stage.running(), printed=b"Disk full")
+    driver.tell(driver.running(), Outcome(Status.TIMED_OUT, "It took too long."), b"Disk full")
+    driver.finish(driver.running(), Status.LOST)
+    driver.finish(driver.running(), printed=b"Disk full")
     assert len(leads(ada.get(address(ada.get("/tasks/executions"), "ANY_FAILURE")))) == 3
     listed = "/tasks/executions?name=REP&status=ANY_FAILURE&grep=disk&since=1h"
     page = ada.get(listed)

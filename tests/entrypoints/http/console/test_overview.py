@@ -5,15 +5,15 @@ from oncegate.domain.jobs.targets import SecretEnv
 from oncegate.domain.runs.executions import Status
 from oncegate.usecases.alerts import deliveries
 from oncegate.usecases.upkeep import monitoring
-from tests.support.stage import Notifier, Stage
+from tests.support.driver import Driver, Notifier
 
 
 def test_it_is_calm_until_something_is_wrong_and_then_links_to_it(ada, gate, http, runtime):
     assert "Everything is all right" in ada.get("/tasks/overview").text()
     assert http.get("/api/v1/admin/status").json()["data"]["ok"] is True
 
-    stage = Stage(runtime)
-    failed = stage.finish(stage.running(), Status.FAILED)
+    driver = Driver(runtime)
+    failed = driver.finish(driver.running(), Status.FAILED)
     gate.tokens.create("erp", scopes="jobs:read", groups="ops", expires="5d")
     page = ada.get("/tasks/overview")
     assert "Everything is all right" not in page.text()
@@ -36,9 +36,9 @@ def test_every_link_leads_to_a_page(ada, gate, runtime):
     """The subject of a concern may be a hook, or a receiver that is read from a variable."""
     gate.hooks.create("shop", provider="github")
     hook = gate.hooks.rotate("shop", overlap="1h")
-    stage, own = Stage(runtime), [AlertReceiver(SecretEnv("OPS_URL"))]
+    driver, own = Driver(runtime), [AlertReceiver(SecretEnv("OPS_URL"))]
     monitoring.check_disk(runtime.store, own, "app-1", 0)
-    [taken] = stage.write(deliveries.take_due, 9, (), own)
+    [taken] = driver.write(deliveries.take_due, 9, (), own)
     deliveries.deliver(runtime.store, Notifier("It answered 500."), *taken)
     page = ada.get("/tasks/overview")
     assert "Sending to $OPS_URL failed" in page.text()

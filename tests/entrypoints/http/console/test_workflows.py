@@ -5,9 +5,9 @@ from oncegate.domain.jobs.params import Param
 from oncegate.domain.jobs.rules import Overlap
 from oncegate.entrypoints.http.console import graph
 from oncegate.usecases.workflows.progress import StepProgress
+from tests.support.driver import Driver, definition
 from tests.support.flows import DIAMOND, flow, step, steps_of, work
 from tests.support.logins import PASSWORD, post_login
-from tests.support.stage import Stage, definition
 
 
 def test_a_line_that_skips_a_layer_passes_beside_its_steps():
@@ -23,25 +23,25 @@ def test_a_line_that_skips_a_layer_passes_beside_its_steps():
 
 
 def test_the_graph_links_each_step_and_the_failed_ones_can_be_rerun(ada, http, runtime):
-    stage = Stage(runtime)
-    stage.apply(definition("task"), flow("flow", DIAMOND), source="flows.toml")
-    workflow = stage.run("flow")
-    work(stage, failing={"c"}, a={"note": "<b>"})
-    path, steps = f"/tasks/executions/{workflow.id}", steps_of(stage, workflow)
+    driver = Driver(runtime)
+    driver.apply(definition("task"), flow("flow", DIAMOND), source="flows.toml")
+    workflow = driver.run("flow")
+    work(driver, failing={"c"}, a={"note": "<b>"})
+    path, steps = f"/tasks/executions/{workflow.id}", steps_of(driver, workflow)
     page = http.get(path).text
     assert all(f'href="/tasks/executions/{each.id}"' in page for each in steps.values())
     first = http.get(f"/tasks/executions/{steps['a'].id}").text
     assert (f'href="{path}"' in first, "&lt;b&gt;" in first) == (True, True)
     form = {"csrf_token": http.cookies["oncegate_csrf"], "key": "again-0001", "failed": ""}
     assert http.post(f"{path}/rerun", data=form).status_code == 303
-    assert work(stage) == ["c", "d"]
+    assert work(driver) == ["c", "d"]
 
 
 def test_a_person_sees_only_the_side_that_their_grant_covers(ada, gate, http, runtime):
-    stage = Stage(runtime)
-    stage.apply(definition("task"), flow("flow", DIAMOND), source="flows.toml")
-    workflow = stage.run("flow")
-    a = steps_of(stage, workflow)["a"]
+    driver = Driver(runtime)
+    driver.apply(definition("task"), flow("flow", DIAMOND), source="flows.toml")
+    workflow = driver.run("flow")
+    a = steps_of(driver, workflow)["a"]
     for job, shown, hidden in ("flow", workflow, a), ("task", a, workflow):
         gate.users.create(f"sees-{job}", role="viewer", password=PASSWORD, jobs=job)
         post_login(http, f"sees-{job}")
@@ -52,12 +52,12 @@ def test_a_person_sees_only_the_side_that_their_grant_covers(ada, gate, http, ru
 
 
 def test_a_step_does_not_name_a_job_outside_the_grant(gate, http, runtime):
-    stage = Stage(runtime)
+    driver = Driver(runtime)
     steps = {"a": step("report"), "b": step("payroll", bank="zurich")}
     monthly = flow("monthly", steps, approval=Approval(("sam",)))
     payroll = definition("payroll", params=(Param("bank"),))
-    stage.apply(definition("report"), payroll, monthly, source="flows.toml")
-    waiting = stage.run("monthly").id
+    driver.apply(definition("report"), payroll, monthly, source="flows.toml")
+    waiting = driver.run("monthly").id
     gate.users.create("sam", role="operator", password=PASSWORD, jobs="monthly")
     post_login(http, "sam")
     api = "/api/v1/admin"
@@ -72,7 +72,7 @@ def test_a_step_does_not_name_a_job_outside_the_grant(gate, http, runtime):
 
 def test_a_jobs_page_has_words_for_a_workflow_and_for_every_overlap(ada, http, runtime):
     flows = [flow(overlap.value, DIAMOND, overlap=overlap) for overlap in Overlap]
-    Stage(runtime).apply(definition("task"), *flows, source="flows.toml")
+    Driver(runtime).apply(definition("task"), *flows, source="flows.toml")
     for overlap in Overlap:
         page = http.get(f"/tasks/jobs/{overlap}")
         assert (page.status_code, "<code>task</code>" in page.text) == (200, True)

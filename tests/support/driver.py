@@ -1,4 +1,4 @@
-"""Short ways to set a scene through the use cases, on whichever store a `Runtime` has."""
+"""Drives a gate through its use cases, on whichever store its `Runtime` has."""
 
 import secrets
 from collections import defaultdict
@@ -63,7 +63,7 @@ class Broker:
         self.queues[lane] += execution_ids
 
 
-class Stage:
+class Driver:
     def __init__(self, runtime, tenant="default"):
         self.runtime, self.policy = runtime, runtime.policy
         self.turns = None
@@ -73,7 +73,7 @@ class Stage:
     @property
     def abroad(self):
         """The same database, as another tenant."""
-        return Stage(self.runtime, "other")
+        return Driver(self.runtime, "other")
 
     def write_overtaken(self, lock, meanwhile, use_case, *args):
         """As if *meanwhile* committed while the use case waited for a lock, like "jobs.lock"."""

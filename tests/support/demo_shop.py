@@ -108,7 +108,7 @@ def png(width=320, height=200):
     return b"\x89PNG\r\n\x1a\n" + head + chunk(b"IDAT", zlib.compress(rows)) + chunk(b"IEND", b"")
 
 
-def stage(home, receiver):
+def fill(home, receiver):
     """Fill a new home. Returns the id of an execution that has evidence and a webhook."""
     now = datetime.now(UTC)
     clock = HeldClock(now)

@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 from starlette.testclient import TestClient
 
 from oncegate import Gate
-from tests.support import scene
+from tests.support import demo_shop
 from tests.support.logins import PASSWORD
 from tests.support.receiver import Receiver
 from tests.support.senders import Sender
@@ -53,10 +53,10 @@ on = [{ hook = "storefront-repo", when = { event = "push" } }]
 
 
 @contextmanager
-def staged(home):
-    """The shop of `scene`, with work for a server to do. Gives the ids that `stops` needs."""
+def prepared(home):
+    """The shop of `demo_shop`, with work for a server to do. Gives the ids that `stops` needs."""
     with Receiver() as receiver, Receiver(410) as gone:
-        ids = SimpleNamespace(purchase=scene.stage(home, receiver))
+        ids = SimpleNamespace(purchase=demo_shop.fill(home, receiver))
         with Gate.open(home, worker=False) as gate:
             hook = gate.hooks.create("storefront-repo", provider="github")
             (home.parent / "more.toml").write_text(JOBS.replace("RECEIVER", gone.url))
