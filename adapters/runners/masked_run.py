@@ -4,7 +4,7 @@ import math
 import os
 import threading
 from collections.abc import Callable, Collection, Iterator, Mapping
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from functools import lru_cache
 from typing import TypeVar
@@ -14,6 +14,7 @@ from oncegate.adapters.outbound.outcomes import Failure
 from oncegate.adapters.outbound.shortage import outlasting_shortage
 from oncegate.adapters.runners.guardian import Guardian
 from oncegate.adapters.runners.masked_output import MaskedOutput
+from oncegate.adapters.runners.masked_streams import masking_streams
 from oncegate.adapters.runners.process_run import require_wanted
 from oncegate.adapters.runners.secret_command import SecretCommandRun
 from oncegate.domain.errors import Invalid
@@ -57,7 +58,8 @@ class MaskedRun:
         try:
             self._read_values()
             job = self._prepare_job(self._task, self._values, self._output)
-            outcome = self._steered(job).perform()
+            with masking_streams(self._output) if self._is_python else nullcontext():
+                outcome = self._steered(job).perform()
         except Failure as failure:
             outcome = failure.outcome
         except Exception as error:  # its text could quote a secret
@@ -131,26 +133,30 @@ class MaskedRun:
         return run.value
 
     def _mask(self) -> Mask:
-        secrets = list(self._secrets())
-        if not self._is_python:
-            return Mask(map(os.fsencode, secrets))
-        # A Python job can read all of the worker's environment. Another job may be changing it.
-        environment = tuple((name, os.environ.get(name, "")) for name in os.environ)
-        inherited, mask = _environment_secrets(environment)
-        return Mask(map(os.fsencode, (*secrets, *inherited))) if secrets else mask
+        own, sent = list(self._own_secrets()), list(self._parameter_secrets())
+        if self._is_python:
+            # A Python job can read all of the worker's environment. Another job may be changing it.
+            environment = tuple((name, os.environ.get(name, "")) for name in os.environ)
+            inherited, shared_mask = _environment_secrets(environment)
+            if not own and not sent:
+                return shared_mask
+            own += inherited
+        # A mask has limited room. In this order, no caller can crowd out the job's own secrets.
+        return Mask(map(os.fsencode, (*sorted(own, key=len), *sorted(sent, key=len))))
 
-    def _secrets(self) -> Iterator[str]:
-        """The secrets among all that the job was given."""
-        yield from self._task.secrets
+    def _own_secrets(self) -> Iterator[str]:
         for name, setting in self._settings:
             if setting in self._values:
                 yield from targets.secrets(name, setting, self._values[setting])
+        if isinstance(self._task.target, Http):
+            yield from suspected("url", self._task.target.url.value)
+
+    def _parameter_secrets(self) -> Iterator[str]:
+        yield from self._task.secrets
         for name, value in self._task.params.items():
             for item in value if isinstance(value, list | tuple) else [value]:
                 if isinstance(item, str):
                     yield from suspected(name, item)
-        if isinstance(self._task.target, Http):
-            yield from suspected("url", self._task.target.url.value)
 
 
 @lru_cache(maxsize=1)

@@ -1,6 +1,7 @@
 """`oncegate.current()`, and the secrets of Python jobs."""
 
 import asyncio
+import logging
 import os
 import subprocess
 
@@ -70,6 +71,25 @@ def test_a_secret_is_masked_in_the_output_result_traceback_and_reason(gate, sand
     assert failed.reason.startswith("CalledProcessError: Command '['false', '--password', \"***\"]")
     assert "Traceback" in failed.output
     assert "wiese" not in done.output + failed.output + failed.model_dump_json()
+
+
+def test_what_a_job_in_the_worker_prints_or_logs_is_masked(gate, sandbox, capsys):
+    log = logging.Logger("shop")
+    log.addHandler(logging.StreamHandler())
+
+    @gate.job(env=ENV)
+    def prints():
+        print("printed", oncegate.current().secret("A"))
+
+    @gate.job(env=ENV)
+    async def logs():
+        log.warning("logged %r", {"key": oncegate.current().secret("A")})
+
+    assert [run(gate, sandbox, name).status for name in ("prints", "logs")] == ["SUCCESS"] * 2
+    print("outside a job", SECRET)
+    written = capsys.readouterr()
+    assert written.out == f"printed ***\noutside a job {SECRET}\n"
+    assert """logged {'key': "***"}\n""" in written.err
 
 
 def test_a_secret_in_the_workers_environment_is_masked_undeclared(gate, sandbox, monkeypatch):
