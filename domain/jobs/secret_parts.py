@@ -37,7 +37,12 @@ def suspected(name: str, value: str) -> Iterator[str]:
 def embedded(text: str) -> Iterator[str]:
     """The password of each URL, and values like `password=...` in a query or connection string."""
     found = [password for pattern in _URL_PASSWORDS for password in pattern.findall(text)]
-    found += (value for name, value in _ASSIGNMENT.findall(text) if is_secret_name(name))
+    # In `key=key=key=...` each value holds all the later ones, so their total size is limited.
+    room = 4 * len(text)
+    for assignment in _ASSIGNMENT.finditer(text):
+        if room > 0 and is_secret_name(assignment[1]):
+            found.append(assignment[2])
+            room -= len(assignment[2])
     for value in found:
         yield value
         yield unquote(value)

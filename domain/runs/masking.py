@@ -27,12 +27,24 @@ _ROOM = 1 << 19
 This bounds what a huge secret costs. The rest of it is masked as it is, in JSON and in base64.
 """
 
+_MASK_ROOM = 4 << 20
+"""Once a mask's forms have this many bytes, later secrets are masked only as they are and in JSON.
+
+This bounds what thousands of secrets cost, which a caller can send in lists.
+"""
+
 
 class Mask:
     """The secrets of one run, in every form that is looked for."""
 
     def __init__(self, secrets: Iterable[bytes] = ()) -> None:
-        self._needles = sorted({needle for secret in set(secrets) for needle in _needles(secret)})
+        needles: set[bytes] = set()
+        size = 0
+        for secret in dict.fromkeys(secrets):
+            forms = set(_needles(secret, every_form=size < _MASK_ROOM))
+            needles |= forms
+            size += sum(map(len, forms))
+        self._needles = sorted(needles)
         self._longest = max(map(len, self._needles), default=0)
         # One pass of this automaton finds all the needles, however many there are.
         self._automaton = BytesAhoCorasick(self._needles) if self._needles else None
@@ -89,25 +101,28 @@ class MaskedStream:
         return b"".join(parts)
 
 
-def _needles(secret: bytes) -> Iterator[bytes]:
+def _needles(secret: bytes, *, every_form: bool) -> Iterator[bytes]:
     if not (secret := secret.strip()):
         return
     if len(secret) < SHORTEST:
         yield secret
-    values = dict.fromkeys(secret_parts.parts(secret.decode(errors="surrogateescape")))
-    for value in values:
-        yield from _in_base64(encoders.to_bytes(value))
+    whole = secret.decode(errors="surrogateescape")
+    values = dict.fromkeys(secret_parts.parts(whole) if every_form else [whole])
+    if every_form:
+        for value in values:
+            yield from _in_base64(encoders.to_bytes(value))
     # Most programs print bytes that are not UTF-8 as the replacement character.
     values[secret.decode(errors="replace")] = None
     lines = [line.strip() for value in values for line in value.split("\n")]
     pieces = (text[piece] for text in (*values, *lines) for piece in _pieces(0, len(text)))
-    forms = _escaped(dict.fromkeys(piece for piece in pieces if piece.strip()))
+    room = _ROOM if every_form else 0
+    forms = _escaped(dict.fromkeys(piece for piece in pieces if piece.strip()), room)
     yield from (form for form in map(encoders.to_bytes, forms) if len(form) >= SHORTEST)
 
 
-def _escaped(pieces: Iterable[str]) -> Iterator[str]:
+def _escaped(pieces: Iterable[str], room: int) -> Iterator[str]:
     """Each piece as it is, as each encoder writes it, and as another encoder then writes that."""
-    room_once = room_twice = _ROOM
+    room_once = room_twice = room
     for piece in pieces:
         yield piece
         if piece.isascii() and piece.isalnum():

@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from oncegate.domain.jobs.secret_parts import suspected
 from oncegate.domain.runs.masking import Mask, MaskedStream
 
 SECRETS = st.text("abcXYZ019 /+&'\"~é", min_size=8, max_size=90).filter(lambda s: s == s.strip())
@@ -132,3 +133,16 @@ def test_the_long_strings_of_a_json_secret_are_masked_however_it_is_printed():
 def test_a_secret_that_is_not_utf_8_is_masked():
     printed = b"caf\xe9-noir $'caf\\351-noir' caf\xef\xbf\xbd-noir"
     assert masked([b"caf\xe9-noir"], printed) == b"*** $'***' ***"
+
+
+def test_secrets_beyond_the_masks_room_are_masked_only_as_they_are_and_in_json(monkeypatch):
+    monkeypatch.setattr("oncegate.domain.runs.masking._MASK_ROOM", 1)
+    mask = Mask([b'first"one', b'later"one'])
+    assert mask.text(r'first"one first\"one first%22one') == "*** *** ***"
+    assert mask.text(r'later"one later\"one later%22one') == "*** *** later%22one"
+
+
+def test_nested_assignments_yield_secrets_in_proportion_to_their_text():
+    text = "".join(f"key={number}," for number in range(2000))
+    assert len(text) < sum(map(len, set(suspected("note", text)))) < 5 * len(text)
+    assert "swordfish" in suspected("note", "auth=plain,token=12345678,password=swordfish")
