@@ -1,1 +1,1 @@
-"""Rules on frozen values. Standard library only; time and randomness are arguments."""
+"""Business rules on frozen values. Nothing here does I/O, and the current time is an argument."""

@@ -18,13 +18,13 @@ _NEAR_MISS = re.compile(r"([0-9]{1,12}) *(w|d|h|m(?!o|s|il)|s|$)[a-z]*")
 
 
 def duration(value: object) -> timedelta:
-    """A length of time from one second to a century. A bare number is refused: it has no unit."""
+    """Parse a duration of one second to a century. A bare number is refused: it has no unit."""
     if isinstance(value, timedelta):
         seconds = value.total_seconds()
     else:
         text = str(value).strip().lower()
         if not _WHOLE.fullmatch(text):
-            raise Invalid(_refusal(str(value)))
+            raise Invalid(_error_message(str(value)))
         seconds = sum(int(count) * _SECONDS[unit] for count, unit in _PART.findall(text))
     if not 1 <= seconds <= LONGEST.total_seconds():
         raise Invalid(
@@ -42,7 +42,7 @@ def optional_duration(given: Duration | None) -> timedelta | None:
 
 
 def moment(given: datetime | Duration | None, now: datetime, zone: tzinfo = UTC) -> datetime | None:
-    """The instant that *given* names: a time, by default in *zone*, or a duration before *now*."""
+    """Parse *given* as a time (in *zone*, unless it names one) or as a duration before *now*."""
     if isinstance(given, str) and not given.strip().lower().endswith(("s", "m", "h", "d")):
         try:
             given = datetime.fromisoformat(given.strip().upper())
@@ -69,7 +69,7 @@ def format_duration(length: timedelta) -> str:
     return "".join(parts) or "0s"
 
 
-def _refusal(written: str) -> str:
+def _error_message(written: str) -> str:
     text, near = repr(written[:MAX_LABEL]), _NEAR_MISS.fullmatch(written.strip().lower())
     if not (near and int(near[1])):
         return message(

@@ -1,7 +1,7 @@
-"""Every way in which the gate says no.
+"""The errors that Oncegate raises.
 
-`code` is stable and meant for programs; the text is one sentence for people. Neither ever holds
-a secret. A text that the console can show is a `Message`, which has a finer code of its own.
+`code` is stable and meant for programs; the text is one sentence for people. Neither ever holds a
+secret. A text that the console can show is a `Message`, which has a more specific code.
 """
 
 import math
@@ -25,7 +25,10 @@ class Misconfigured(OncegateError):
 
 
 class Unavailable(OncegateError):
-    """The store or the limiter failed. A write may have landed, so retry with the same key."""
+    """The store or the rate limiter failed.
+
+    A write may have committed, so retry with the same idempotency key.
+    """
 
     code = "service_unavailable"
     detail = message(
@@ -35,11 +38,11 @@ class Unavailable(OncegateError):
 
 
 class Damaged(Unavailable):
-    """A stored value does not decrypt, and never will."""
+    """A stored value cannot be decrypted, and a retry will not help."""
 
 
 class PepperMissing(Unavailable):
-    """This process lacks a pepper, which another may have."""
+    """This process lacks the pepper that a stored value needs. Another process may have it."""
 
 
 class Invalid(OncegateError, ValueError):
@@ -84,7 +87,7 @@ class KeyReused(Invalid):
 
 
 class Unauthenticated(OncegateError):
-    """A refused credential. It is raised without a text, so that every cause reads alike."""
+    """A credential was refused. Raise it without a text, so that the caller cannot tell why."""
 
     code = "unauthenticated"
     detail = message("unauthenticated", "Sign in first.")

@@ -1,7 +1,7 @@
-"""What each list can be narrowed and sorted by.
+"""The filters and sort orders of each list.
 
-This is the only definition: the console's forms, the admin API's queries and the commands' options
-are made from it.
+The console's forms, the admin API's queries and the commands' options are all generated from these
+definitions.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -30,7 +30,7 @@ ENABLED, DISABLED, FAILING = "ENABLED", "DISABLED", "FAILING"
 
 @dataclass(frozen=True, slots=True)
 class Field:
-    """A value that is taken as it is given. The subclasses check theirs."""
+    """One field of a filter. This base class accepts any value, and subclasses validate theirs."""
 
     about: str
     kind = "text"
@@ -41,7 +41,8 @@ class Field:
 
 class Text(Field):
     def read(self, name: str, given: Any, now: datetime, zone: tzinfo) -> str | None:
-        if len(str.encode(given).decode()) > MAX_TEXT:  # This refuses what is not Unicode text.
+        # `str.encode` raises for a value that is not a string, or that holds a lone surrogate.
+        if len(str.encode(given).decode()) > MAX_TEXT:
             raise Invalid(
                 message(
                     "filter_too_long", "A search has at most %(most)s characters.", most=MAX_TEXT
@@ -85,7 +86,7 @@ ByTime = Annotated[str | None, _sorts("newest", "oldest")]
 
 @dataclass(frozen=True, slots=True)
 class Filter:
-    """A field that is None narrows nothing."""
+    """The base class of filters. A field that is None matches every record."""
 
     @classmethod
     def fields(cls) -> Mapping[str, Field]:
@@ -99,7 +100,7 @@ class Filter:
         zone: tzinfo = UTC,
         on_fault: Callable[[str, Invalid], None] | None = None,
     ) -> Self:
-        """A wrong value is refused, unless there is an *on_fault* to tell of it."""
+        """Parse *given*. An invalid value raises, or is passed to *on_fault* and then ignored."""
         values: dict[str, Any] = {}
         for name, field in cls.fields().items():
             try:

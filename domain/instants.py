@@ -18,5 +18,5 @@ def stamp(time: datetime) -> str:
 
 
 def seconds_until(time: datetime | None, now: datetime) -> float | None:
-    """Zero once it has come, and None if it never will."""
+    """Return the seconds until *time*: zero if it has passed, and None if *time* is None."""
     return None if time is None else max((time - now).total_seconds(), 0)

@@ -19,7 +19,7 @@ MAX_PATH = 200
 
 @dataclass(frozen=True, slots=True)
 class Lookup:
-    """A value that is known only later, and the path at which it will be found."""
+    """A dotted path to a value in a document that arrives later, such as a webhook's body."""
 
     path: str
 
@@ -42,12 +42,12 @@ def find(document: object, path: str, *, must_exist: bool = False) -> object:
 
     With *must_exist*, a missing key is refused as well, but a key that holds null is not.
     """
-    found = list(_readings(document, path.split(".")))
+    found = list(_values_at(document, path.split(".")))
     if must_exist and not found:
         raise InvalidParams(
             message("step_value_missing", "There is no value at %(path)s.", path=path)
         )
-    # The types are compared too, because Python takes true and 1 for equal.
+    # Compare the types too, because `True == 1` in Python.
     if any((type(each), each) != (type(found[0]), found[0]) for each in found[1:]):
         raise InvalidParams(
             message(
@@ -64,13 +64,13 @@ def without_nulls(values: Mapping[str, object]) -> dict[str, object]:
     return {name: value for name, value in values.items() if value is not None}
 
 
-def _readings(value: object, parts: Sequence[str]) -> Iterator[object]:
+def _values_at(value: object, parts: Sequence[str]) -> Iterator[object]:
     """Yield the value for each way of joining *parts* into keys. No value is visited twice."""
     if not parts:
         yield value
     elif isinstance(value, Mapping):
         for end in range(1, len(parts) + 1):
             if (key := ".".join(parts[:end])) in value:
-                yield from _readings(value[key], parts[end:])
+                yield from _values_at(value[key], parts[end:])
     elif isinstance(value, list) and parts[0].isdecimal() and int(parts[0]) < len(value):
-        yield from _readings(value[int(parts[0])], parts[1:])
+        yield from _values_at(value[int(parts[0])], parts[1:])

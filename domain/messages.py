@@ -24,7 +24,10 @@ class Message(str):
 
 
 def message(code: str, template: str, /, **arguments: object) -> Message:
-    """Fill the `%(name)s` blanks of *template*. Write both as literals: a test collects them."""
+    """Fill in the `%(name)s` placeholders of *template*.
+
+    Pass *code* and *template* as literals, because a test collects them from the source.
+    """
     values = {
         name: value if isinstance(value, Message) else str(value)
         for name, value in arguments.items()

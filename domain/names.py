@@ -7,5 +7,7 @@ TEAM = "team:"
 
 
 def name_key(name: str) -> str:
-    """Names that read alike are one name."""
+    """Normalize a name for comparison: ignore case, outer spaces and Unicode
+    compatibility forms.
+    """
     return unicodedata.normalize("NFKC", name.strip()).casefold()

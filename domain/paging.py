@@ -1,4 +1,4 @@
-"""A part of a long list."""
+"""Pagination of long lists."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -19,9 +19,9 @@ class Paging:
     number: int = 1
     size: int = MOST
     count_limit: int | None = None
-    """Stop counting here: an exact total costs time in proportion to the whole list."""
+    """Stop counting records at this number, because an exact total must scan the whole list."""
     after: int | None = None
-    """The `next` of the stage that this one continues."""
+    """Where to continue a search that stopped early: the `Page.next` that it returned."""
 
     def __post_init__(self) -> None:
         if not (1 <= self.number <= MOST and 1 <= self.size <= MOST):
@@ -41,7 +41,10 @@ class Page(Generic[T]):
     total: int
     paging: Paging
     next: int | None = None
-    """Where a bounded search stopped short. The pages and the total are of this stage alone."""
+    """Where to continue, if the search stopped early to limit its cost.
+
+    `records` and `total` then cover only the part that was searched.
+    """
 
     @classmethod
     def cut(cls, whole: Sequence[U], paging: Paging) -> "Page[U]":
@@ -59,7 +62,7 @@ class Page(Generic[T]):
 
 
 def position(text: str | None) -> int | None:
-    """A page's `next`, as it comes back from outside."""
+    """Parse a `Page.next` that a client has sent back."""
     if text is not None and not re.fullmatch(r"[0-9]{1,18}", text):
         raise Invalid(
             message("search_position", "'after' must be the position that a search gave.")

@@ -7,10 +7,10 @@ from oncegate.domain.errors import Invalid
 
 
 def absolute(written: str | PathLike[str], folder: Path = Path()) -> Path:
-    """With `~` expanded, relative to *folder*, and without `..`.
+    """Make a path absolute: expand `~`, start from *folder* if it is relative, and remove `..`.
 
     Symbolic links are kept, so the path follows a link such as `current` when that is moved. Only
-    those before a `..` are resolved, because `..` leads to the parent of a link's target.
+    links before a `..` are resolved, because `..` leads to the parent of a link's target.
     """
     try:
         parts = (folder / Path(written).expanduser()).absolute().parts

@@ -9,7 +9,7 @@ from oncegate.domain.access.tokens import Limits
 @dataclass(frozen=True, slots=True)
 class Policy:
     scopes: frozenset[str]
-    """The closed list: those built in, and the host's."""
+    """Every valid scope: the built-in ones, and those that the host application declares."""
     limits: Limits
     idempotency_ttl: timedelta
     lease: timedelta

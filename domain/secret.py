@@ -18,7 +18,8 @@ class Secret:
 
     @property
     def raw(self) -> bytes:
-        # A lone surrogate can only be a wrong guess, and must fail like any other.
+        # Allow lone surrogates, so that a credential with one is refused as wrong and raises
+        # nothing.
         return self.value.encode(errors="surrogatepass")
 
     @property

@@ -17,7 +17,7 @@ _SIZE = re.compile(f"([0-9]{{1,18}}) *({'|'.join(_BYTES)})?")
 
 
 def size(value: object) -> Size:
-    """The bytes that *value* stands for. A bare number counts bytes."""
+    """Parse a size into a number of bytes. A number without a unit means bytes."""
     if not (found := _SIZE.fullmatch(str(value).strip().lower())):
         raise Invalid("A size is a whole number with a unit, like 512KiB, 16MiB or 1GB.")
     count = int(found[1]) * _BYTES[found[2] or "b"]

@@ -14,7 +14,7 @@ MAX_LABEL = 100
 
 
 def label(text: str, what: str) -> str:
-    """A name chosen by a person: trimmed, short, and safe on one line of a log or a table."""
+    """Trim a name that a person chose, and check that it is short, printable and on one line."""
     text = text.strip()
     if not is_label(text):
         raise Invalid(
@@ -39,13 +39,15 @@ def nearest(wrong: str, known: Iterable[str]) -> str | None:
 
 
 def suggestion(wrong: str, known: Iterable[str]) -> str:
-    """The end of a sentence that refuses *wrong*: the nearest known word, or a full stop."""
+    """Return the end of an error message: "; did you mean ...?" if a known word is
+    close, or ".".
+    """
     word = nearest(wrong, known)
     return f"; did you mean {word!r}?" if word else "."
 
 
 def choice(text: str, known: Iterable[str], what: str) -> str:
-    """The one of *known* that *text* spells, whatever its letter case."""
+    """Return the word in *known* that equals *text*, ignoring case, or raise `Invalid`."""
     words = sorted(map(str, known))
     for word in words:
         if word.casefold() == text.strip().casefold():

@@ -19,7 +19,7 @@ class BackupDraft(Protocol):
 
     def add_peppers(self, peppers: Sequence[Secret], /) -> None: ...
     def finish(self, time: datetime, version: str, /) -> None:
-        """Give the backup its name, and return once it is on disk."""
+        """Move the backup to its final path, and return once it is durably on disk."""
 
 
 class StoredBackup(Protocol):
@@ -28,7 +28,7 @@ class StoredBackup(Protocol):
     @property
     def database(self) -> Path: ...
     def peppers(self) -> Sequence[Secret]:
-        """Empty if it was made without them."""
+        """Return the backup's peppers, or nothing if it was made without them."""
 
     def evidence(self) -> Iterator[bytes]:
         """The content of each file."""
@@ -36,7 +36,10 @@ class StoredBackup(Protocol):
 
 class Backups(Protocol):
     def draft(self, path: Path, /) -> AbstractContextManager[BackupDraft]:
-        """Nothing is left of a draft that was not finished. An existing *path* is a `Conflict`."""
+        """Start a backup, which is deleted unless it is finished.
+
+        Raises `Conflict` if *path* exists.
+        """
 
     def open(self, path: Path, /) -> StoredBackup:
-        """Verify every file of a backup. One that is missing or has changed is `Invalid`."""
+        """Open a backup and verify its files. Raises `Invalid` if one is missing or has changed."""

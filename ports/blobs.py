@@ -1,7 +1,8 @@
-"""Files, each named by its SHA-256. Any failure of the disk is `Unavailable`.
+"""Content-addressed files, named by their SHA-256. Any disk failure raises `Unavailable`.
 
-A file and the row that uses it cannot change in one transaction. So a digest is put *in doubt*
-before either changes, and whoever finds it so, even after a crash, makes the two agree.
+A file and the row that refers to it cannot change in one transaction. So a digest is marked as *in
+doubt* before either changes. Whoever finds the mark, even after a crash, reconciles the file with
+the rows.
 """
 
 from collections.abc import Collection
@@ -18,7 +19,7 @@ class Draft(Protocol):
     def sha256(self) -> str: ...
     def write(self, data: bytes, /) -> None: ...
     def keep(self) -> None:
-        """Put it under its digest, and return once that is on disk."""
+        """Store the file under its digest, and return once it is durably on disk."""
 
     def discard(self) -> None:
         """Close it, and delete it unless it was kept. This never fails."""
@@ -32,9 +33,9 @@ class Blobs(Protocol):
         """How many more bytes this program may write to the disk that holds the files."""
 
     def lock(self, sha256: str, /) -> AbstractContextManager[None]:
-        """Keep every other thread, process and machine off a digest.
+        """Lock a digest against every other thread, process and machine.
 
-        It is in doubt from the start of the block until the block ends without an error.
+        The digest is marked as in doubt until the block ends without an error.
         """
 
     def doubt(self, sha256: str, /) -> None: ...

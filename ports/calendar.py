@@ -1,4 +1,4 @@
-"""Schedules."""
+"""Evaluating and describing schedule expressions."""
 
 from datetime import datetime, tzinfo
 from typing import Protocol
@@ -18,7 +18,7 @@ class Calendar(Protocol):
         """
 
     def zone(self, timezone: str, /) -> str:
-        """The IANA spelling of a zone's name. Raises `Invalid`, with the nearest right one."""
+        """Return a zone's IANA spelling. For an unknown zone, raise `Invalid` with a suggestion."""
 
     def tzinfo(self, timezone: str, /) -> tzinfo:
         """The zone's rules, as schedules use them. Raises `Invalid` like `zone`."""

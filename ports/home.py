@@ -14,26 +14,31 @@ class Home(Protocol):
     def path(self) -> Path: ...
     @property
     def pepper_file(self) -> Path | None:
-        """None if the `pepper` setting stands in for the file."""
+        """The file of peppers, or None if the `pepper` setting is used instead."""
 
     @property
     def old_peppers(self) -> Sequence[Secret]:
-        """Those of the `old_peppers` setting."""
+        """The peppers in the `old_peppers` setting."""
 
     def make(self) -> None:
-        """Make the folder if it is missing, and keep it from git and from other users."""
+        """Create the folder if it is missing, ignored by git and unreadable to other users."""
 
     def require_own(self, file: Path, /) -> None:
-        """Refuse if *file* is another user's: once replaced, its owner could not read it."""
+        """Refuse to replace a *file* that another user owns, because they could no
+        longer read it.
+        """
 
     def has_peppers(self) -> bool: ...
     def peppers(self) -> Sequence[Secret]:
-        """All of them, oldest first."""
+        """Return all peppers, oldest first."""
 
     def make_first_pepper(self) -> None:
-        """Do nothing if the file exists. Of several processes that try at once, one wins."""
+        """Create the pepper file unless it exists.
+
+        If several processes race, exactly one creates it.
+        """
 
     def add_pepper(self) -> None:
-        """The caller must keep other rotations out meanwhile."""
+        """Append a new pepper. The caller must prevent concurrent rotations."""
 
     def save_peppers(self, peppers: Sequence[Secret], /) -> None: ...

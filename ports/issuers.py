@@ -1,4 +1,7 @@
-"""OpenID Connect issuers. Name only those that the operator has named, never a caller's."""
+"""Requests to OpenID Connect issuers.
+
+Pass only configured issuers, never one from a caller's token.
+"""
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
@@ -23,12 +26,15 @@ class CodeRequest:
 @dataclass(frozen=True, slots=True)
 class Redeemed:
     id_token: IdToken
-    """It has not been verified."""
+    """Not verified yet: pass it to `Issuers.verify`."""
     access_token: Secret | None
 
 
 class Issuers(Protocol):
-    """Raises `IssuerUnavailable` or `IdTokenRefused`. Senders, such as addresses, take turns."""
+    """A client for issuers. Its methods raise `IssuerUnavailable` or `IdTokenRefused`.
+
+    *sender* identifies the caller, for example by IP address, so that callers are served fairly.
+    """
 
     async def verify(self, token: IdToken, issuer: str, keys: str | None, sender: Hashable) -> None:
         """Check the signature, with the JWK Set *keys* or else with the keys of *issuer*."""
@@ -37,7 +43,7 @@ class Issuers(Protocol):
         """Where a browser goes to sign in."""
 
     async def redeem(self, issuer: str, request: CodeRequest, sender: Hashable) -> Redeemed:
-        """The tokens for a code."""
+        """Exchange an authorization code for tokens."""
 
     async def userinfo(
         self, issuer: str, access_token: Secret, sender: Hashable

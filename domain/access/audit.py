@@ -39,5 +39,5 @@ def event(
 
 
 def spellings(actor: str) -> list[str]:
-    """The actors that a search for *actor* means: a bare name is found at any door."""
+    """Return the actor strings that a search for *actor* matches: itself, and with each prefix."""
     return [actor, *(f"{door}:{actor}" for door in ("service", "admin", "device", "hook"))]

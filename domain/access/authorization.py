@@ -1,4 +1,4 @@
-"""Who may do what. Every action names those who may take it, and everyone else is refused."""
+"""Who may do what. Each action lists who may perform it, and everyone else is refused."""
 
 from dataclasses import dataclass
 from enum import Enum
@@ -22,18 +22,19 @@ OPERATORS = ADMINS | {Role.OPERATOR}
 VIEWERS = OPERATORS | {Role.VIEWER}
 
 
-@dataclass(frozen=True, eq=False)  # Compared by identity, or equal rules would be one action.
+# Compare by identity, or `Enum` would merge actions with equal rules into aliases.
+@dataclass(frozen=True, eq=False)
 class Allowed:
-    """Who may take an action, besides the commands and the library, which may take any."""
+    """Who may perform an action. Commands and the library may always perform it."""
 
     scope: Scope | None = None
     """A service token with this scope."""
     roles: frozenset[Role] = frozenset()
     """A person in one of these roles."""
     permission: Permission | None = None
-    """What that person must hold as well."""
+    """A permission that a person in one of `roles` needs as well."""
     holders: Permission | None = None
-    """A person in any other role who holds this permission."""
+    """A permission that allows the action by itself, whatever the person's role."""
     devices: bool = False
     hooks: bool = False
     services: bool = False
@@ -108,7 +109,10 @@ def permit(caller: Principal, action: Action) -> None:
 
 
 def may(caller: Principal, action: Action) -> bool:
-    """For deciding what to offer. The use case still calls `authorize`."""
+    """Whether *caller* may perform *action*.
+
+    Use it only to decide what to show; a use case must call `authorize`.
+    """
     try:
         permit(caller, action)
     except Forbidden:
@@ -117,5 +121,5 @@ def may(caller: Principal, action: Action) -> bool:
 
 
 def refuse_unknown(caller: NoReturn) -> NoReturn:
-    """Like `assert_never`, this fails the type check when a kind of principal is not handled."""
+    """Refuse an unknown kind of principal. Like `assert_never`, it also fails the type check."""
     raise Forbidden(message("not_allowed", "You are not allowed to do that."))

@@ -42,7 +42,7 @@ class Device:
     enabled: bool = True
     revoked_at: datetime | None = None
     generation: int = 0
-    """Access tokens record it. Raising it ends them all, for good."""
+    """Each access token stores this number, so incrementing it invalidates them all permanently."""
     user_id: str | None = None
     last_seen_at: datetime | None = None
     app_version: str | None = None
@@ -106,7 +106,9 @@ class AccessToken:
 
 @dataclass(frozen=True, slots=True)
 class Claim:
-    """The attempt that a device's idempotency key took, and the result that it reported."""
+    """Links a device's idempotency key to the attempt that it claimed and the result it
+    reported.
+    """
 
     device_id: str
     key: bytes
@@ -120,5 +122,5 @@ def holder(device_id: str) -> str:
 
 
 def id_in(actor: str | None) -> str | None:
-    """The reverse of `holder`. None for an actor that is no device."""
+    """Return the device id in an actor string that `holder` made, or None for any other actor."""
     return actor.removeprefix("device:") if actor and actor.startswith("device:") else None

@@ -44,7 +44,7 @@ def permissions(names: Iterable[str]) -> frozenset[Permission]:
 
 @dataclass(frozen=True, slots=True)
 class Grant:
-    """Jobs and job groups, by name. It covers their union."""
+    """The jobs that a credential may access: those in `jobs`, and all jobs of the `groups`."""
 
     jobs: frozenset[str] = frozenset()
     groups: frozenset[str] = frozenset()

@@ -1,7 +1,8 @@
-"""What a host's own route has answered to an idempotency key.
+"""Idempotency records for the host application's own routes.
 
-Unlike a trigger, a handler runs outside our transaction. So its key is taken first, under a lease,
-and its answer is added afterwards. If that never happens, no one knows what the handler did.
+Unlike a trigger, the host's handler runs outside the gate's transaction. So the key is reserved
+first, under a lease, and the response is stored afterwards. If no response is ever stored, the
+handler's outcome is unknown.
 """
 
 import hashlib
@@ -23,10 +24,10 @@ _EXACT = Context(prec=MAX_PREC, Emax=MAX_EMAX, Emin=MIN_EMIN)
 
 @dataclass(frozen=True, slots=True)
 class RequestFingerprint:
-    """A request, as two digests."""
+    """Two digests: one identifies a request's idempotency key, and the other its content."""
 
     slot: bytes
-    """Whose key, on which route."""
+    """The digest of the caller, the route and the key. It is the id of the stored record."""
     fingerprint: bytes
     as_written: bytes | None = None
     """The fingerprint with numbers as they were written, which is what earlier versions stored."""
@@ -41,10 +42,11 @@ class RequestFingerprint:
         query: Iterable[tuple[str, str]],
         content: object,
     ) -> "RequestFingerprint":
-        # A device's next buyer must not be given the last one's answers.
+        # Include the buyer, so that a device's next buyer is not replayed the previous one's
+        # responses.
         buyer = caller.username if isinstance(caller, DevicePrincipal) else None
         slot = _digest(caller.tenant, key_owner(caller), buyer, method, path, key)
-        # With the key in it, a reader of the database cannot try out guesses at a short body.
+        # Salt with the key, so that a reader of the database cannot brute-force a short body.
         return cls(slot, _digest(key, _by_name(query), content))
 
     @classmethod
@@ -64,16 +66,16 @@ class RequestFingerprint:
 
 def _canonical_number(text: str) -> Decimal | int:
     number = Decimal(text).normalize(_EXACT)
-    # The bound keeps `1e999999` from being written out.
+    # Convert only numbers under 32 digits, because `int` would expand `1e999999` in full.
     return int(number) if number.adjusted() < 32 and number == int(number) else number
 
 
 def json_content(body: bytes, number: Callable[[str], object] = _canonical_number) -> object:
-    """What a JSON body says, whatever its spacing, its fields' order and its numbers' spelling."""
+    """Return a JSON body in a form that ignores spacing, key order and the spelling of numbers."""
     try:
         return ascii(json.loads(body, parse_float=number, object_pairs_hook=_by_name))
     except (ValueError, ArithmeticError, RecursionError):
-        return body  # refusing it is the handler's business
+        return body  # The handler decides whether to refuse invalid JSON.
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,7 +85,7 @@ class StoredResponse:
     body: bytes
 
     def pack(self) -> bytes | None:
-        """Without cookies, which may be a session. None if it is too large to keep."""
+        """Serialize without cookies, which may hold a session. Return None if it is too large."""
         headers = [(n.hex(), v.hex()) for n, v in self.headers if n.lower() != b"set-cookie"]
         head = json.dumps([self.status, headers]).encode()
         return None if max(len(head), len(self.body)) > MAX_ANSWER else head + b"\n" + self.body
@@ -106,17 +108,19 @@ class IdempotencyRecord:
     slot: bytes
     fingerprint: bytes
     holder: str
-    """The run that may settle it. No two runs have one name."""
+    """The unique id of the handler call that reserved the key and may store the response."""
     state: RecordState
     lease_ends_at: datetime | None
     expires_at: datetime
     sealed: tuple[str, bytes] | None = None
-    """A pepper's id and the answer, if that could be kept."""
+    """The pepper's id and the encrypted response. None if no response is stored."""
 
     def replay(
         self, request: RequestFingerprint, now: datetime, rerun_unknown: bool
     ) -> tuple[str, bytes] | None:
-        """The sealed answer for a repeat, or None if the handler is to run again."""
+        """Return the encrypted response for a repeated request, or None to run the
+        handler again.
+        """
         if now >= self.expires_at:
             return None
         if self.fingerprint not in (request.fingerprint, request.as_written):
@@ -132,12 +136,15 @@ class IdempotencyRecord:
         return self.sealed
 
     def is_held_by(self, holder: str) -> bool:
-        """Also past its lease: until another run takes over, a late answer beats none."""
+        """Whether *holder* may store the response.
+
+        It may even after its lease, until another call takes over.
+        """
         return self.state is RecordState.RUNNING and self.holder == holder
 
 
 def _by_name(pairs: Iterable[tuple[str, object]]) -> tuple[tuple[str, object], ...]:
-    """The values of one name keep their order."""
+    """Sort pairs by name. The sort is stable, so the values of a repeated name keep their order."""
     return tuple(sorted(pairs, key=itemgetter(0)))
 
 

@@ -31,7 +31,7 @@ _ISSUER_ALIASES = {"accounts.google.com": "https://accounts.google.com"}
 
 
 class LoggedRefusal(OncegateError):
-    """A refusal whose cause is told to the operator's log, and not to the caller."""
+    """A refusal whose reason goes to the server's log, and is hidden from the caller."""
 
     def __init__(self, reason: str, detail: str | None = None) -> None:
         super().__init__(detail)
@@ -41,7 +41,7 @@ class LoggedRefusal(OncegateError):
 
 
 class IdTokenRefused(LoggedRefusal, InvalidToken):
-    """To the caller it reads like any refused token."""
+    """An ID token was refused. The caller gets the same error as for any invalid token."""
 
 
 class IssuerUnavailable(Unavailable):
@@ -50,7 +50,10 @@ class IssuerUnavailable(Unavailable):
 
 @dataclass(frozen=True, slots=True)
 class IdToken:
-    """Its claims are only what the sender says, until `Issuers.verify` has passed it."""
+    """A parsed ID token.
+
+    Do not trust its claims until `Issuers.verify` has checked its signature.
+    """
 
     text: Secret
     claims: Mapping[str, object] = field(repr=False)
@@ -82,13 +85,14 @@ class IdToken:
             raise
 
     def require_valid(self, audience: str, now: datetime) -> None:
-        # Any other audience could have passed on to us a token that it was given.
+        # Accept only a sole audience, because any other audience could replay the token to the
+        # gate.
         if self.claims.get("aud") not in (audience, [audience]):
             raise IdTokenRefused("audience")
         self._require_current(now)
 
     def require_issued_to(self, client_id: str, now: datetime) -> None:
-        """For a sign-in. The token may have other audiences if `azp` names this client."""
+        """Validate a sign-in's token. It may list other audiences if `azp` names this client."""
         audiences = self.claims.get("aud")
         if self.claims.get("azp", client_id) != client_id:
             raise IdTokenRefused("audience")
@@ -128,13 +132,16 @@ class IdToken:
 
 
 def provider_error(code: object) -> IdTokenRefused:
-    """The refusal for an OAuth `error`. Text that is no error code could be a secret."""
+    """Build the refusal for an OAuth `error`.
+
+    Only an error code is logged: other text may be secret.
+    """
     is_code = isinstance(code, str) and _ERROR_CODE.fullmatch(code)
     return IdTokenRefused(f"provider:{code if is_code else 'unknown'}")
 
 
 def issuer_url(text: str) -> str:
-    """An issuer is compared letter for letter, so even a final slash is kept."""
+    """Validate an issuer's URL. A final slash is kept, because issuers are compared exactly."""
     url = text.strip()
     if not is_safe_url(url) or "?" in url:
         raise Invalid(
@@ -145,7 +152,7 @@ def issuer_url(text: str) -> str:
 
 
 def is_safe_url(url: str, *, loopback_too: bool = True) -> bool:
-    """Whether no one on the way could read or change what is sent to *url*."""
+    """Whether *url* is well formed and uses HTTPS or, with *loopback_too*, HTTP to loopback."""
     if not (_is_name(url) and url.isascii() and " " not in url and _URL.fullmatch(url)):
         return False
     try:

@@ -1,4 +1,4 @@
-"""Who is asking. Each door has a type of its own, so crossing doors is a type error."""
+"""Authenticated callers. Each door has its own type, so using the wrong one is a type error."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -15,7 +15,7 @@ from oncegate.domain.values import frozen
 SCHEDULER = "gate:scheduler"
 
 PERSON = "admin:"
-"""How the actor of a person in the console begins, whatever their role."""
+"""The prefix of the actor string of a signed-in person, whatever their role."""
 
 
 @frozen
@@ -39,14 +39,14 @@ class ServicePrincipal:
     limits: Limits
     origin: Origin
     issuers: frozenset[str] = frozenset()
-    """The people who have held its credential, and so count as asking for what it starts."""
+    """The people who issued or rotated the token. They may not approve what it starts."""
     metadata: Mapping[str, str] = field(default_factory=dict, hash=False, kw_only=True)
     host_only: frozenset[str] = field(default=frozenset(), kw_only=True)
     """Those of its scopes that open only the host's routes: see `Terms`."""
     cause: Cause = field(default=Cause.TOKEN, kw_only=True)
-    """What its starts are recorded as."""
+    """The cause that is recorded on the executions that this caller starts."""
     exchanged: bytes | None = field(default=None, repr=False, kw_only=True)
-    """The digest of its token, if a credential such as a trust, `key_id`, gave that out."""
+    """The token's digest, if it is a short-lived token that the trust `key_id` issued."""
 
     @property
     def actor(self) -> str:
@@ -80,7 +80,7 @@ class AdminPrincipal:
     origin: Origin
     role: Role = Role.ADMIN
     grant: Grant | None = None
-    """None stands for all of the tenant's jobs."""
+    """The jobs that the person may access. None means all of the tenant's jobs."""
     teams: frozenset[str] = frozenset()
 
     @property
@@ -115,14 +115,14 @@ class DevicePrincipal:
 
 @frozen
 class HookPrincipal:
-    """The sender of a delivery. It has no grant: the jobs choose it, by subscribing."""
+    """The sender of an incoming webhook. Its grant is empty, because jobs subscribe to the hook."""
 
     tenant: str
     hook_id: str
     name: str
     provider: str
     generation: int
-    """The number of the secret that it proved."""
+    """The generation of the hook's secret with which the request was authenticated."""
     origin: Origin
     grant: Grant = field(default_factory=Grant)
 
@@ -139,7 +139,7 @@ class LocalPrincipal:
     actor: str
     origin: Origin = NOWHERE
     cause: Cause = Cause.LIBRARY
-    """What its starts are recorded as: `command` or `library`."""
+    """The cause that is recorded on the executions that it starts: `command` or `library`."""
     grant: None = None
 
 
@@ -152,18 +152,21 @@ def covers(caller: Principal, job: str, group: str) -> bool:
 
 
 def people_behind(caller: Principal) -> frozenset[str]:
-    """The names of the people who count as having done what *caller* does."""
+    """Return the people responsible for *caller*'s requests: the user, or a token's issuers."""
     if isinstance(caller, AdminPrincipal):
         return frozenset({caller.username})
     return caller.issuers if isinstance(caller, ServicePrincipal) else frozenset()
 
 
 def key_owner(caller: Principal) -> str:
-    """Whose idempotency keys these are. Commands and the library share theirs."""
+    """Return the namespace of *caller*'s idempotency keys. Commands and the library share one."""
     return "operator" if isinstance(caller, LocalPrincipal) else caller.actor
 
 
 def require_tenant(caller: Principal, tenant: str) -> None:
-    """For a host's own routes. Any tenant's admin can issue a token with any scope."""
+    """Refuse a caller from another tenant on one of the host application's routes.
+
+    A scope check alone is not enough, because any tenant's admin can issue a token with any scope.
+    """
     if caller.tenant != tenant:
         raise Unauthenticated if isinstance(caller, AdminPrincipal) else InvalidToken

@@ -39,7 +39,7 @@ class Meter(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Limits:
-    """Requests a minute. None stands for the gate's own setting."""
+    """Rate limits in requests a minute. None means that the gate's setting applies."""
 
     read: int | None = None
     trigger: int | None = None
@@ -47,7 +47,8 @@ class Limits:
 
     def __post_init__(self) -> None:
         for limit in self.read, self.trigger, self.host:
-            if not isinstance(limit, int | None):  # The stored token would be unreadable.
+            # A token that was stored with a limit of another type could not be loaded again.
+            if not isinstance(limit, int | None):
                 raise Invalid(message("limit_not_whole", "A rate limit must be a whole number."))
             if limit is not None and limit < 1:
                 raise Invalid(
@@ -61,7 +62,7 @@ class Limits:
 
 @dataclass(frozen=True, slots=True)
 class Terms:
-    """What a token allows. They carry over to its successor."""
+    """What a token allows. Rotation copies the terms to the new token."""
 
     scopes: frozenset[str]
     grant: Grant
@@ -69,7 +70,7 @@ class Terms:
     limits: Limits
     lifetime: timedelta
     metadata: Mapping[str, str] = field(default_factory=dict, hash=False)
-    """What the host wants to know about the token's holder. No rule depends on it."""
+    """The host application's notes about the token's holder. No rule depends on them."""
     host_only: frozenset[str] = frozenset()
     """Those of its scopes that it was given as the host's own, before the gate had a scope of that
     name. They open the host's routes and none of the gate's."""
@@ -115,11 +116,12 @@ class Token:
         return TokenStatus.EXPIRED if self.revoked_at is None else TokenStatus.REVOKED
 
     def active(self, now: datetime) -> bool:
-        # Revocation ignores the clock, so that setting it back revives nothing.
+        # `revoked_at` is not compared with *now*, so setting the clock back cannot undo a
+        # revocation.
         return self.revoked_at is None and now < self.expires_at
 
     def expiring(self, now: datetime) -> bool:
-        """Whether it should be rotated soon. One that has a successor is meant to end."""
+        """Whether the token expires soon and has not been rotated yet."""
         return self.active(now) and not self.successor and self.expires_at <= now + EXPIRING_WITHIN
 
     def admits(self, address: str | None, now: datetime) -> bool:
@@ -137,7 +139,7 @@ class Token:
         return replace(self, terms=terms, expires_at=expires_at)
 
     def hand_over(self, successor: str, overlap: timedelta | None, now: datetime) -> Self:
-        """End at once, or after an overlap, which never makes the token's life longer."""
+        """Record the successor, and revoke this token now, or let it expire within *overlap*."""
         self._require_current(now)
         if overlap is None:
             return replace(self, successor=successor, revoked_at=now)
@@ -174,23 +176,23 @@ def checked_metadata(given: Mapping[str, str]) -> dict[str, str]:
             raise Invalid(
                 f"The metadata's {key!r} must be text of at most {MAX_METADATA_VALUE} characters."
             )
-        value.encode()  # A lone surrogate could not be stored.
+        value.encode()  # Raises for a lone surrogate, which could not be stored.
     return dict(given)
 
 
 def format_token(entropy: bytes) -> tuple[str, Secret]:
-    """The key id and the text of a token made of 48 random bytes."""
+    """Build a token from 48 random bytes, and return its key id and its text."""
     key_id = base64url(entropy[:16])
     return key_id, Secret(f"fja_{key_id}_{base64url(entropy[16:])}")
 
 
 def start_of_key_id(sought: str) -> str | None:
-    """What a search means if it is for a prefix or a key id. Short text is only ever a name."""
+    """Return the start of a key id if the search text looks like a token's prefix or key id."""
     found = _SOUGHT.fullmatch(sought)
     return (found[1] or found[2]) if found else None
 
 
 def key_id_of(secret: Secret) -> str | None:
-    # The parts are found by position, because either may hold an underscore.
+    # Match by length and do not split at "_", which both the key id and the secret may contain.
     found = _TOKEN.fullmatch(secret.value)
     return found[1] if found else None

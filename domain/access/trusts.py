@@ -19,7 +19,7 @@ TOKEN_LIFETIME = timedelta(minutes=15)
 
 _NOT_IDENTIFYING = frozenset({"iss", "aud", "exp", "nbf", "iat"})
 _PULL_REQUEST_EVENTS = {
-    "event_name": re.compile(r"pull_request.*"),  # GitHub, which has four of them
+    "event_name": re.compile(r"pull_request.*"),  # GitHub, which has four such events
     "pipeline_source": re.compile(r"merge_request_event|external_pull_request_event"),  # GitLab
 }
 _CLAIMS_OF_THE_REF = frozenset({"ref", "ref_path", "ref_protected", "sub"})
@@ -27,7 +27,11 @@ _CLAIMS_OF_THE_REF = frozenset({"ref", "ref_path", "ref_protected", "sub"})
 
 @dataclass(frozen=True, slots=True)
 class Platform:
-    """A host of repositories. Anyone can take over a name that is given up there, but no id."""
+    """A code hosting platform.
+
+    A trust must match one of its `ids` claims, because a stranger can register a repository name
+    that was given up.
+    """
 
     name: str
     issuer: str
@@ -62,9 +66,9 @@ class Workload:
 
     issuer: str
     claims: Mapping[str, frozenset[str]]
-    """Each claim must have one of its values."""
+    """The accepted values of each claim. A token must match every claim."""
     keys: str | None = field(default=None, repr=False)
-    """The issuer's public keys as a JWK Set. Without them, the gate asks the issuer."""
+    """The issuer's public keys as a JWK Set. If None, the gate fetches them from the issuer."""
 
     @classmethod
     def of(
@@ -90,17 +94,19 @@ class Workload:
         return cls(issuer, bound, keys)
 
     def mismatch(self, token: IdToken) -> str | None:
-        """The name of a claim for which *token* is refused. Its signature is checked apart."""
+        """Return the name of a claim that disqualifies *token*, or None. It checks no signature."""
         if token.issuer != self.issuer:
             return "iss"
         for name, wanted in self.claims.items():
             if not wanted & token.values(name):
                 return name
-        # A pull request runs code that no one has accepted yet, under the repository's own ids.
+        # Refuse pull requests unless the trust names the event: they run unreviewed code under the
+        # repository's own ids.
         for name, events in _PULL_REQUEST_EVENTS.items():
             if name not in self.claims and any(map(events.fullmatch, token.values(name))):
                 return name
-        # GitLab does not say what began a child pipeline, so it may belong to a merge request.
+        # Refuse a child pipeline too, unless its ref is protected: GitLab does not say whether a
+        # merge request started it.
         is_child = "parent_pipeline" in token.values("pipeline_source")
         if is_child and "pipeline_source" not in self.claims and not self._binds_protected(token):
             return "pipeline_source"
@@ -115,7 +121,7 @@ class Workload:
 @dataclass(frozen=True, slots=True)
 class Trust:
     id: str
-    """It is also the key id of all its tokens, so they share their limits and end together."""
+    """Also the key id of every token that it issues, so they share rate limits and revocation."""
     tenant: str
     name: str
     workload: Workload
@@ -133,7 +139,7 @@ class Trust:
         return self.revoked_at is None and (not networks or within(address, networks))
 
     def new_token(self, entropy: bytes) -> Secret:
-        """The text of a token, from 32 random bytes."""
+        """Build the text of a short-lived token from 32 random bytes."""
         return format_token(base64.urlsafe_b64decode(f"{self.id}==") + entropy)[1]
 
     def revoke(self, now: datetime) -> Self:

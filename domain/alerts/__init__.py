@@ -1,4 +1,4 @@
-"""What receivers are told, and the outbox that carries it to them.
+"""Alerts and outgoing webhooks, and the outbox that delivers them to receivers.
 
 Of the other subjects, it may import `hooks`, `people`, `access`, `workers`, `queue`, `workflows`,
 `runs` and `jobs`.

@@ -28,7 +28,7 @@ MOST_LISTED = 10
 LINE_BYTES = 500
 VALUE_LENGTH = 120
 BODY_BYTES = 1800
-"""With the title, it stays under Discord's 2,000 characters and WeCom's 2,048 bytes."""
+"""With the title, a body of this size fits Discord's 2,000 characters and WeCom's 2,048 bytes."""
 
 # Chats write a mention as @name or in angle brackets: @everyone, <!channel>, <at user_id="all">.
 _MENTION = re.compile(r"[@<]")
@@ -37,7 +37,7 @@ _EXCEPTION_TYPE = re.compile(r"\w+(?=: |$)")
 
 
 class Severity(StrEnum):
-    """From the least severe to the most."""
+    """An alert's severity, ordered from the least severe to the most."""
 
     INFO = "info"
     SUCCESS = "success"
@@ -69,23 +69,26 @@ _COUNTED = {
 
 @dataclass(frozen=True, slots=True)
 class Alert:
-    """It waits in the outbox as JSON, so a new field needs a default."""
+    """The content of an alert.
+
+    It is stored in the outbox as JSON, so a new field needs a default.
+    """
 
     title: str
-    """It becomes a mail's subject, so it holds only our own words and a job's name."""
+    """Used as a mail's subject, so it must hold only fixed text and a job's name."""
     severity: Severity
     lines: Sequence[str]
     page: str | None = None
-    """The path of the console's page that says more."""
+    """The path of the console page with the details."""
     command: str | None = None
-    """What shows the same, for a gate that has no `public_url`."""
+    """The command that shows the details. It replaces the link if there is no `public_url`."""
     output: str = ""
     step: str | None = None
     """The step of a workflow that printed the output."""
     items: Sequence[str] = ()
     """A list that follows the lines. The items that do not fit are counted."""
     gist: str | None = None
-    """What a short digest says of this alert after its title."""
+    """A short summary, which follows the title where a digest lists this alert."""
 
     @classmethod
     def from_json(cls, text: str) -> Self:
@@ -107,43 +110,53 @@ class Alert:
         return replace(self, output="\n".join(lines[-TAIL_LINES:]), step=step)
 
     def bodies(self, public_url: str | None) -> list[str]:
-        """Ever shorter bodies, from which the sender picks the first that its service can carry."""
+        """Render the body at decreasing sizes. The sender picks the first that fits its service."""
         sizes = (int(BODY_BYTES * 0.9**step) for step in range(38))
         return list(dict.fromkeys(self.body(public_url, size) for size in sizes))
 
     def body(self, public_url: str | None, size: int = BODY_BYTES) -> str:
-        """At most *size* bytes. It keeps the link, the first lines and the end of the output."""
+        """Render at most *size* bytes, keeping the link, the first lines and the end of
+        the output.
+        """
         link = [each for each in self._link(public_url) if len(each.encode()) < size * 2 // 3]
-        room = size - _bytes(link)
+        room = size - _size_in_bytes(link)
         heading = f"The output{f' of step {self.step}' if self.step else ''} ends with:"
-        tail = [_inert(line) for line in ("", heading, *self.output.split("\n")) if self.output]
-        lines = [_inert(line).encode()[:LINE_BYTES].decode(errors="ignore") for line in self.lines]
-        head = _first(lines, room - min(_bytes(tail), room // 2))
-        items = _first([_inert(each) for each in self.items], room - _bytes(head))
-        return "\n".join([*head, *items, *link, *_last(tail, room - _bytes(head + items))])
+        tail = [_sanitized(line) for line in ("", heading, *self.output.split("\n")) if self.output]
+        lines = [
+            _sanitized(line).encode()[:LINE_BYTES].decode(errors="ignore") for line in self.lines
+        ]
+        head = _first_lines(lines, room - min(_size_in_bytes(tail), room // 2))
+        items = _first_lines([_sanitized(each) for each in self.items], room - _size_in_bytes(head))
+        return "\n".join(
+            [*head, *items, *link, *_last_lines(tail, room - _size_in_bytes(head + items))]
+        )
 
     def _link(self, public_url: str | None) -> list[str]:
         if self.page and public_url:
             return [public_url + self.page]
-        return [f"For more, run: oncegate {_inert(self.command)}"] if self.command else []
+        return [f"For more, run: oncegate {_sanitized(self.command)}"] if self.command else []
 
 
 def of_execution(
     event: EventType, execution: Execution, now: datetime, zone: str, *, output: bool
 ) -> Alert:
-    """*zone* is the job's time zone, and *output* whether the receiver may read the job's text."""
+    """Build the alert for an execution's event, with times in the job's *zone*.
+
+    *output* says whether the receiver may see text that the job produced.
+    """
     headline, severity = _HEADLINES[event]
     started, ended = execution.started_at, execution.ended_at
     asks = event is EventType.APPROVAL
     reason = execution.reason if output else _reason_without_output(execution)
     facts = {
         "Asked for by": execution.actor if asks else None,
-        "Time": _time(now, zone),  # A redelivery can arrive hours later.
+        "Time": _time(now, zone),  # Included because a redelivery can arrive hours later.
         "Status": execution.status,
         "Reason": reason,
         "Exit code": execution.exit_code,
         "Scheduled for": execution.scheduled_for and _time(execution.scheduled_for, zone),
-        "Duration" if ended else "Running for": started and _length((ended or now) - started),
+        "Duration" if ended else "Running for": started
+        and _duration_text((ended or now) - started),
         "Attempts": execution.attempt if execution.attempt > 1 else None,
     }
     lines = [f"{name}: {value}" for name, value in facts.items() if value is not None]
@@ -162,7 +175,7 @@ def flapping(failure: Alert, job_name: str, changes: Condition, zone: str) -> Al
     """The alert of a *failure*, reworded for a job that keeps failing and recovering."""
     line = (
         f"It has changed between failing and succeeding {changes.occurrences} times since "
-        f"{_time(changes.since, zone)}. Until it has been steady for {_length(STEADY)}, "
+        f"{_time(changes.since, zone)}. Until it has been steady for {_duration_text(STEADY)}, "
         "at most one alert an hour follows."
     )
     return replace(failure, title=f"{job_name} is flapping", lines=(*failure.lines, line))
@@ -170,12 +183,12 @@ def flapping(failure: Alert, job_name: str, changes: Condition, zone: str) -> Al
 
 def steady(job: Job, *, failing: bool) -> Alert:
     state, severity = ("failing", Severity.FAILURE) if failing else ("succeeding", Severity.SUCCESS)
-    line = f"It has not changed between failing and succeeding for {_length(STEADY)}."
+    line = f"It has not changed between failing and succeeding for {_duration_text(STEADY)}."
     return _of_job(job, f"{job.name} has stopped flapping, and is {state}", severity, line)
 
 
 def digest(deliveries: Sequence[Delivery]) -> Alert:
-    """One alert that counts several of one lane, and names as many as fit, oldest first."""
+    """Merge alerts of one lane into one, which counts them and lists their titles, oldest first."""
     ordered = sorted(deliveries, key=lambda each: each.created_at)
     parts = [Alert.from_json(each.payload) for each in ordered]
     events = Counter(_TALLIED.get(each.event, each.event) for each in ordered)
@@ -185,7 +198,9 @@ def digest(deliveries: Sequence[Delivery]) -> Alert:
     for part in parts:
         times = f" ({counts[part.title]} times)" if counts[part.title] > 1 else ""
         gist = f": {part.gist}" if part.gist and len(counts) <= MOST_LISTED else ""
-        newest.pop(part.title, None)  # The last line about a job must be its latest state.
+        # Move a repeated title to the end, so that the last line about a job shows its latest
+        # state.
+        newest.pop(part.title, None)
         newest[part.title] = part.title + times + gist
     span = dict.fromkeys(_time(each.created_at) for each in (ordered[0], ordered[-1]))
     tenant, noun = destination.tenant, "approvals" if destination.urgent else "executions"
@@ -201,7 +216,7 @@ def digest(deliveries: Sequence[Delivery]) -> Alert:
 
 def overdue(job: Job, within: timedelta, since: datetime) -> Alert:
     last = _time(since, job.rules.timezone)
-    reason = f"Reason: It should succeed every {_length(within)}, and has not since {last}."
+    reason = f"Reason: It should succeed every {_duration_text(within)}, and has not since {last}."
     return _of_job(job, f"{job.name} has not succeeded in time", Severity.FAILURE, reason)
 
 
@@ -269,7 +284,10 @@ def _listed(lines: Sequence[str]) -> Sequence[str]:
 
 
 def _reason_without_output(execution: Execution) -> str | None:
-    """The gate's own sentence, or an exception's type. A job's own text may hold a secret."""
+    """Return the reason if the gate wrote it, or else at most the name of an exception's type.
+
+    Text from the job itself may hold a secret.
+    """
     reason = execution.reason
     if reason is None or isinstance(reason, Message):
         return reason
@@ -290,42 +308,45 @@ def _short(text: str) -> str:
     return text if len(text) <= VALUE_LENGTH else f"{text[:VALUE_LENGTH]}…"
 
 
-def _bytes(lines: Sequence[str]) -> int:
+def _size_in_bytes(lines: Sequence[str]) -> int:
     return sum(len(line.encode()) + 1 for line in lines)
 
 
-def _first(lines: list[str], room: int) -> list[str]:
+def _first_lines(lines: list[str], room: int) -> list[str]:
     """The first lines that fit in *room* bytes, and a count of the others."""
-    if _bytes(lines) <= room:
+    if _size_in_bytes(lines) <= room:
         return lines
-    room -= _bytes([f"And {len(lines)} more."])
-    kept = sum(end <= room for end in accumulate(_bytes([line]) for line in lines))
+    room -= _size_in_bytes([f"And {len(lines)} more."])
+    kept = sum(end <= room for end in accumulate(_size_in_bytes([line]) for line in lines))
     return [*lines[:kept], f"And {len(lines) - kept} more."] if room >= 0 else []
 
 
-def _last(tail: list[str], room: int) -> list[str]:
-    """The end of the output, under its two lines of heading if there is room for those too."""
-    if _bytes(tail) <= room:
+def _last_lines(tail: list[str], room: int) -> list[str]:
+    """Trim *tail* from the front to *room* bytes, keeping its two heading lines if they
+    fit well.
+    """
+    if _size_in_bytes(tail) <= room:
         return tail
-    heading = tail[:2] if 2 * _bytes(tail[:2]) < room else []
+    heading = tail[:2] if 2 * _size_in_bytes(tail[:2]) < room else []
     text = "\n".join(tail[2:]).encode()
-    excess = len(text) + 1 + _bytes(heading) - room
+    excess = len(text) + 1 + _size_in_bytes(heading) - room
     return [*heading, text[max(excess, 0) :].decode(errors="ignore")]
 
 
 def _time(time: datetime, zone: str = "UTC") -> str:
     try:
         local = time.astimezone(ZoneInfo(zone))
-    except ZoneInfoNotFoundError:  # This machine lacks the zone, but the execution must still end.
+    # Fall back to UTC, because an error here would keep the execution from ending.
+    except ZoneInfoNotFoundError:
         local = time.astimezone(UTC)
     return f"{local:%Y-%m-%d %H:%M %Z}"
 
 
-def _length(length: timedelta) -> str:
+def _duration_text(length: timedelta) -> str:
     return format_duration(length) if length >= timedelta(seconds=1) else "under 1s"
 
 
-def _inert(line: str) -> str:
-    """The line, looking as it did, but unable to mention anyone or to start another line."""
+def _sanitized(line: str) -> str:
+    """Replace control characters and defuse chat mentions, without changing how the line looks."""
     printable = "".join(char if char.isprintable() else " " for char in line)
     return _MENTION.sub(rf"\g<0>{_ZERO_WIDTH_SPACE}", printable)

@@ -1,4 +1,4 @@
-"""What the gate remembers so that it reports a lasting state once, whichever node sees it."""
+"""Ongoing states, such as "this job is failing", stored so that each is alerted only once."""
 
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
@@ -6,11 +6,13 @@ from enum import StrEnum
 from typing import Self
 
 QUIET = timedelta(hours=1)
-"""The least time between two alerts about a job whose trouble goes on."""
+"""The minimum time between two alerts about the same ongoing problem of a job."""
 FLAPS = 5
-"""A job flaps from this many changes between failing and succeeding, its first failure included."""
+"""A job is flapping after this many changes between failure and success, counting its first
+failure.
+"""
 STEADY = timedelta(minutes=30)
-"""The time without such a change after which the changes are forgotten."""
+"""The count of changes is reset after this long without one."""
 
 
 class ConditionKind(StrEnum):
@@ -25,13 +27,14 @@ class ConditionKind(StrEnum):
     GONE = "gone"
     UNDELIVERED = "undelivered"
     UNREACHABLE = "unreachable"
-    """The latest try to send it an alert failed."""
-    # The subject of this is a job's id, its trouble's kind, and a receiver's revision and position.
+    """The last attempt to send an alert to this receiver failed."""
+    # The subject of this is a job's id, the kind of problem, and a receiver's revision and
+    # position.
     TOLD = "told"
-    """The receiver was alerted of the trouble within the last `QUIET`."""
+    """The receiver was alerted to the problem within the last `QUIET`."""
     # The subject of this is a destination's lane.
     PACED = "paced"
-    """The lane sends no alert until this expires. It counts the messages of the present storm."""
+    """The lane sends no alert until this expires. `occurrences` counts the burst's messages."""
     # The subjects of these are an execution's id, a token's key id and a machine's name.
     OVERRUNNING = "overrunning"
     EXPIRING = "expiring"
@@ -48,7 +51,7 @@ class Condition:
     occurrences: int = 0
     announced_at: datetime | None = None
     expires_at: datetime | None = None
-    """When it is forgotten, unless it is seen again. None if it lasts until it is removed."""
+    """When the condition expires unless it recurs. None if it lasts until it is removed."""
 
     def again(self) -> Self:
         return replace(self, occurrences=self.occurrences + 1)
@@ -57,7 +60,9 @@ class Condition:
         return replace(self, announced_at=now)
 
     def quiet(self, now: datetime) -> bool:
-        """Whether it is too soon for another alert. A clock that was set back ends the quiet."""
+        """Whether the last alert was within `QUIET` of *now*, which may be earlier after a clock
+        step.
+        """
         return self.announced_at is not None and abs(now - self.announced_at) < QUIET
 
     def flaps(self) -> bool:

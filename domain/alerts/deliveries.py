@@ -16,12 +16,12 @@ MOST_TRIES = 20
 """How many of a delivery's latest tries are kept."""
 
 GAPS = tuple(timedelta(seconds=s) for s in (2, 3, 4, 15, 30, 60))
-"""The least time after each message of a storm. The alerts that fall due meanwhile are digested."""
+"""The minimum pause after each message of a burst. Alerts that fall due in it form one digest."""
 FEW = 3
-"""So few alerts are sent one by one, with their details, unless a storm is under way."""
+"""Up to this many due alerts are sent separately, not as a digest, unless a burst is under way."""
 MOST_DIGESTED = 500
 
-# How many messages one process sends at once. Approvals have these numbers to themselves.
+# How many messages one process sends at once. Approval alerts are counted separately.
 PER_ORIGIN = 16
 PER_KIND = {ReceiverKind.WEBHOOK: 56, ReceiverKind.ALERT: 32}
 PER_RECEIVER = {ReceiverKind.WEBHOOK: 8, ReceiverKind.ALERT: 1}
@@ -35,7 +35,7 @@ class DeliveryStatus(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class SendResult:
-    """What came of sending once."""
+    """The result of one attempt to send a delivery."""
 
     delivered: bool
     answer: str
@@ -57,11 +57,11 @@ class Destination:
     kind: ReceiverKind
     origin: str
     key: str
-    """The same for all deliveries to one address. The address cannot be worked out from it."""
+    """Identifies the receiver's address without revealing it."""
     tenant: str | None = None
-    """Whose jobs an alert is about. None for webhooks and for the gate's own alerts."""
+    """The tenant whose jobs the alerts concern. None for webhooks and the gate's own alerts."""
     urgent: bool = False
-    """Whether it is for approvals, which wait behind no other alert."""
+    """Whether it carries approval requests, which never queue behind other alerts."""
 
     @classmethod
     def of_lane(cls, kind: ReceiverKind, origin: str, lane: str) -> Self:
@@ -92,9 +92,9 @@ class Delivery:
     event: str
     execution_id: str | None
     revision: int | None
-    """The definition that names the receiver. None if the setting `notify` does."""
+    """The revision of the job that names the receiver. None if the setting `notify` names it."""
     position: int
-    """The receiver's place in that `notify`."""
+    """The receiver's index in the `notify` list of that job or setting."""
     destination: Destination
     payload: str
     created_at: datetime
@@ -121,11 +121,17 @@ class Delivery:
 
     @property
     def digestible(self) -> bool:
-        """A job's alert that was stored before lanes were has no tenant, so it goes alone."""
+        """Whether it may join a digest.
+
+        A job's alert from an older release has no tenant, so may not.
+        """
         return self.destination.tenant is not None or self.revision is None
 
     def take(self, now: datetime) -> Self:
-        """Hand it to a sender. If the sender dies, it falls due again by itself."""
+        """Mark the delivery as being sent.
+
+        It is due again after `IN_FLIGHT`, in case the sender dies.
+        """
         return replace(self, attempts=self.attempts + 1, updated_at=now, due_at=now + IN_FLIGHT)
 
     def settle(self, result: SendResult, now: datetime) -> Self:
@@ -135,7 +141,8 @@ class Delivery:
         tried = replace(self, updated_at=now, tries=tries)
         if result.delivered:
             return replace(tried, due_at=None, delivered_at=now, error=None)
-        # The age counts too, so that tries which were brought forward do not use up the retries.
+        # Give up only when the whole retry period has passed too, so that early retries do not cut
+        # it short.
         spent = self.attempts > len(PAUSES) and now - self.created_at >= sum(PAUSES, timedelta())
         if result.gone or spent:
             return tried.give_up(answer, now)
@@ -147,17 +154,19 @@ class Delivery:
         return replace(self, updated_at=now, due_at=None, error=error)
 
     def revive(self, now: datetime) -> Self:
-        """Try again after giving up. The pauses go on from where they were, if any are left."""
+        """Make a failed delivery due again. Its retry schedule continues from where it stopped."""
         return replace(self, updated_at=now, due_at=now)
 
     def rewind(self, now: datetime) -> Self:
-        """Start its present pause again from *now*, after the clock has been set back."""
+        """Restart the current retry delay from *now*, after the clock has been set back."""
         due_at = self.due_at and now + (self.due_at - self.updated_at)
         return replace(self, updated_at=now, due_at=due_at)
 
 
 class Budget:
-    """How many more deliveries a process may send, so that a dead receiver delays no other."""
+    """Limits concurrent sends by receiver, origin and kind, so that a dead receiver delays no
+    other.
+    """
 
     def __init__(self, sending: Iterable[Destination]) -> None:
         self._used: Counter[Destination | tuple[str, bool]] = Counter()

@@ -13,10 +13,10 @@ class Trouble:
     job_id: int
     job_name: str
     status: Status
-    """That of the latest bad execution. SKIPPED stands for a missed slot."""
+    """The status of the latest failed or missed execution. SKIPPED means a missed slot."""
     execution_id: str | None
     count: int
-    """The bad executions since the last success."""
+    """The number of failed or missed executions since the last success."""
     time: datetime
 
 

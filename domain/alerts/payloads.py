@@ -1,4 +1,4 @@
-"""The JSON that a webhook is sent. It tells no more than the service door would."""
+"""The JSON payloads of outgoing webhooks. They reveal no more than the service API does."""
 
 import json
 from datetime import datetime

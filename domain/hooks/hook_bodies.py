@@ -1,7 +1,8 @@
-"""Reading the body of a delivery, which is JSON or a form.
+"""Parsing the body of an incoming webhook, which is JSON or a form.
 
-The body itself says which it is. No sender signs Content-Type, so with another value there,
-someone could have signed JSON read as a form whose fields come from a commit message.
+The format is detected from the body and Content-Type is ignored, because no sender signs that
+header. By changing it, an attacker could have signed JSON parsed as a form whose fields come from a
+commit message.
 """
 
 import binascii
@@ -16,10 +17,10 @@ Bytes = bytes | memoryview
 
 MAX_BODY = 25 * 2**20
 MAX_SEPARATORS = 1_000_000
-"""Each separator may become an object of a hundred bytes, so this bounds a parsed body."""
+"""Bounds the memory of a parsed body: each separator can become an object of about 100 bytes."""
 
 _JSON = re.compile(rb"(\xef\xbb\xbf)?\s*+[{\[]")
-# The parser holds the interpreter's lock. Each call of the hook lets other threads run.
+# The C parser holds the GIL. Calling a Python hook for each object lets other threads run.
 _DECODER = json.JSONDecoder(object_hook=lambda table: table)
 _PAYLOAD = b"payload="
 _TO_QUOTED_PRINTABLE = bytes.maketrans(b"+%", b" =")
@@ -42,9 +43,10 @@ def parse(body: Bytes) -> object:
 
 
 def unwrapped(body: Bytes) -> Bytes:
-    """The JSON in a form whose one field is `payload`. Any other body stays as it is."""
+    """Return the JSON in a form whose only field is `payload`. Return any other body unchanged."""
     if body[: len(_PAYLOAD)] != _PAYLOAD:
         return body
-    # Gitea's proof can be checked only after this, and `urllib` needs seconds and hundreds of
-    # megabytes for 25 MiB of escapes. Quoted-printable is the same code, with = in place of %.
+    # Decode as quoted-printable, which is percent-encoding with "=" for "%". `urllib` needs seconds
+    # and hundreds of megabytes for 25 MiB of escapes, and for Gitea this runs before the signature
+    # is checked.
     return binascii.a2b_qp(bytes(body[len(_PAYLOAD) :]).translate(_TO_QUOTED_PRINTABLE))

@@ -1,4 +1,4 @@
-"""The record of what came of a delivery to a hook."""
+"""The log of deliveries to a hook, and the receipts that detect repeated events."""
 
 from collections.abc import Iterable, Sequence
 from datetime import datetime
@@ -10,13 +10,13 @@ from oncegate.domain.text import MAX_LABEL
 from oncegate.domain.values import frozen
 
 MAX_STARTS = 100
-"""The executions that one delivery may start. They all share one commit."""
+"""The most executions that one delivery may start, because they are all stored in one commit."""
 MAX_REASONS = 20
 LOG_LENGTH = 500
 
 
 class DeliveryOutcome(StrEnum):
-    """Of several that apply to one delivery, the first in this order is its outcome."""
+    """If several outcomes apply to one delivery, the first in this order is reported."""
 
     STARTED = "started"
     REFUSED = "refused"
@@ -26,7 +26,7 @@ class DeliveryOutcome(StrEnum):
 
 @frozen
 class Verdict:
-    """What a delivery did about one job, or about all of them if none is named."""
+    """A delivery's outcome for one job, or for all subscribed jobs if `job` is None."""
 
     outcome: DeliveryOutcome
     job: str | None = None
@@ -36,7 +36,7 @@ class Verdict:
 
 @frozen
 class HookReceipt:
-    """The memory of an event."""
+    """The record that an event has arrived, by which a repeat of it is detected."""
 
     hook_id: str
     key: bytes
@@ -45,7 +45,10 @@ class HookReceipt:
     expires_at: datetime | None
 
     def objection(self, event: str | None, now: datetime) -> str | None:
-        """Why this repeat must start nothing. One that started nothing may be tried again."""
+        """Return why a repeat of the event must start nothing, or None if it may start jobs.
+
+        It may if the receipt has expired, or if the first delivery started nothing.
+        """
         if self.expires_at is not None and self.expires_at <= now:
             return None
         if self.event != event:
@@ -57,7 +60,7 @@ class HookReceipt:
 
 @frozen
 class HookDelivery:
-    """A line of a hook's log. Of the request, it keeps only the names of the events."""
+    """An entry in a hook's log. It stores the event names, and nothing else from the request."""
 
     hook_id: str
     time: datetime
@@ -91,7 +94,7 @@ POSTPONED = Verdict(
 
 
 def most_telling(verdicts: Sequence[Verdict]) -> Sequence[Verdict]:
-    """Every start, and then a few of the reasons, the gravest first."""
+    """Select the verdicts to log: every start, then up to `MAX_REASONS` others, refusals first."""
     order = list(DeliveryOutcome)
     ranked = sorted(
         dict.fromkeys(verdicts), key=lambda each: (order.index(each.outcome), each.job is not None)

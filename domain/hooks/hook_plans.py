@@ -52,7 +52,9 @@ class Plan:
     body_key: bytes | None = None
 
     def after_matching(self, answers: Mapping[PatternCheck, bool]) -> Self:
-        """Without the starts that have a value which failed its pattern, or got no answer."""
+        """Turn each start into a refusal if a value failed its pattern or is missing from
+        *answers*.
+        """
         starts, refusals = [], []
         for start in self.starts:
             failed = next((each for each in start.checks if not answers.get(each)), None)
@@ -84,19 +86,22 @@ _NO_SUBSCRIBER = Verdict(
 
 
 def plan(hook: str, event: HookEvent, subscribers: Sequence[Job]) -> Plan:
-    """Patterns are not matched here: see `Plan.after_matching`."""
+    """Decide which subscribers *event* starts.
+
+    `Plan.after_matching` applies parameter patterns later.
+    """
     document = event.document
-    results = [_judge(hook, document, job) for job in subscribers] or [_NO_SUBSCRIBER]
+    results = [_plan_job(hook, document, job) for job in subscribers] or [_NO_SUBSCRIBER]
     starts = [each for each in results if isinstance(each, PlannedStart)]
     verdicts = [each for each in results if isinstance(each, Verdict)]
     if len(starts) > MAX_STARTS:
         starts, verdicts = [], [_TOO_MANY_JOBS]
-    name, verdicts = _shown(event.name), list(most_telling(verdicts))
+    name, verdicts = _printable_name(event.name), list(most_telling(verdicts))
     return Plan(event.key, name, event.memory, starts, verdicts, event.body_key)
 
 
-def _judge(hook: str, document: object, job: Job) -> PlannedStart | Verdict:
-    """A job starts once for an event, by the first of its subscriptions that matches."""
+def _plan_job(hook: str, document: object, job: Job) -> PlannedStart | Verdict:
+    """Plan a start from the job's first matching subscription, or return why it does not start."""
     paths = []
     for subscription in (each for each in job.rules.on if each.hook == hook):
         try:
@@ -116,6 +121,6 @@ def _judge(hook: str, document: object, job: Job) -> PlannedStart | Verdict:
     return Verdict(DeliveryOutcome.UNMATCHED, job.name, reason)
 
 
-def _shown(name: str | None) -> str | None:
+def _printable_name(name: str | None) -> str | None:
     """The sender's name for an event, made safe to store and to print."""
     return name and "".join(char if char.isprintable() else "?" for char in name[:MAX_LABEL])

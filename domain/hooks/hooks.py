@@ -29,7 +29,7 @@ class Hook:
     generation: int = 1
     """The number of its newest secret."""
     overlap_ends_at: datetime | None = None
-    """Until then, the secret before the newest works as well."""
+    """The previous secret is also accepted until this time."""
     revoked_at: datetime | None = None
     wrong_proofs: int = 0
     busy_answers: int = 0
@@ -59,12 +59,12 @@ class Hook:
 
 
 def format_secret(entropy: bytes) -> Secret:
-    """Standard Webhooks needs this form, and the other senders take it as plain text."""
+    """Format a secret as Standard Webhooks requires. Other senders treat it as opaque text."""
     return Secret(f"whsec_{base64.b64encode(entropy).decode()}")
 
 
 def given_secret(secret: Secret) -> Secret:
-    """A secret that the sender or the operator chose, without the spaces that pasting adds."""
+    """Trim and validate a secret that the sender or the operator chose."""
     text = secret.value.strip()
     if not (MIN_SECRET <= len(text) <= MAX_SECRET and text.isprintable()):
         raise Invalid(f"A hook's secret is one line of {MIN_SECRET} to {MAX_SECRET} characters.")

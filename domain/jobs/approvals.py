@@ -29,7 +29,10 @@ class Approval:
             raise Invalid("An approval needs at least one user or team in 'by'.")
 
     def names(self, user: str, teams: Iterable[str]) -> bool:
-        """Whether `by` includes this person. A user whose name looks like a team is not in it."""
+        """Whether `by` lists the user or one of their teams.
+
+        A user name never matches a team entry.
+        """
         listed = {name_key(entry) for entry in self.by}
         listed_teams = {name_key(key.removeprefix(TEAM)) for key in listed if key.startswith(TEAM)}
         listed_users = {key for key in listed if not key.startswith(TEAM)}

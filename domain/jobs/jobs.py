@@ -79,7 +79,9 @@ class Definition:
                 assert_never(self.target)
 
     def require_brokerable(self) -> None:
-        """A broker hands an execution to any worker, so the job cannot ask for a particular one."""
+        """Refuse a job that needs a particular worker, because Celery's broker may pick
+        any worker.
+        """
         asked = {
             "'runs_on'": self.rules.runs_on,
             "'user'": self.placement.user,
@@ -95,12 +97,12 @@ class Definition:
         rules = self.rules
         if not isinstance(self.target, OnDevice):
             return now + (rules.lease or default)
-        # No one can stop a device, so its lease is also what enforces the timeout.
+        # The gate cannot stop a device, so it enforces the timeout by capping the lease.
         end = now + (rules.lease or rules.timeout or default)
         return end if rules.timeout is None else min(end, started_at + rules.timeout)
 
     def changes_from(self, old: "Definition") -> tuple[str, ...]:
-        """The keys that differ, without their values."""
+        """Return the names of the job keys whose values differ from those in *old*."""
         pairs = {"target": (old.target, self.target), "notify": (old.notify, self.notify)} | {
             key.name: (getattr(old.rules, key.name), getattr(self.rules, key.name))
             for key in fields(Rules)
@@ -115,7 +117,7 @@ class Job:
     name: str
     source: str
     revision: int
-    """Names the stored definition, which never changes: an edit makes a new revision."""
+    """The id of the stored definition, which is immutable: an edit makes a new revision."""
     placement: Placement
     rules: Rules
     enabled: bool = True
@@ -123,12 +125,15 @@ class Job:
     next_fire_at: datetime | None = None
     last_fired_at: datetime | None = None
     cursor_moved_at: datetime | None = None
-    """When `next_fire_at` was worked out. If that lies in the future, the clock was wrong."""
+    """When `next_fire_at` was computed.
+
+    A time in the future shows that the clock was wrong then.
+    """
 
 
 @dataclass(frozen=True, slots=True)
 class Firing:
-    """What becomes of a slot that is due."""
+    """Whether a due slot of a schedule runs, and when the schedule fires next."""
 
     runs: bool
     next_fire_at: datetime | None
@@ -137,8 +142,10 @@ class Firing:
 def firing(
     slot: datetime, now: datetime, misfire: Misfire, after: Callable[[datetime], datetime | None]
 ) -> Firing:
-    """A slot that is a little late still runs. After an outage, one execution records all the
-    slots that were missed.
+    """Decide whether a due slot runs, and which slot comes next.
+
+    A slot that is slightly late still runs. After an outage, one execution stands for all the
+    missed slots, and *misfire* decides whether it runs.
     """
     following = after(slot)
     overtaken = following is not None and following <= now
@@ -148,7 +155,7 @@ def firing(
 
 
 def reference(job: str | int) -> str | int | None:
-    """The id or the name that a caller means, or None if it can be neither."""
+    """Parse *job* as a job's id or name. Return None if it is valid as neither."""
     text = str(job)
     if _ID.fullmatch(text):
         return int(text)

@@ -22,12 +22,15 @@ Argument = Value | date
 
 MAX_ITEMS = 1000
 MAX_VALUE_BYTES, MAX_TOTAL_BYTES = 128_000, 512_000
-"""A command gets its values in the environment, where Linux allows 128 KiB for each variable and
-macOS 1 MiB for all. The limits hold for every job, since any may be a workflow that passes them on.
+"""Size limits for parameters.
+
+A command gets them in its environment, where Linux allows 128 KiB for each variable and macOS 1 MiB
+in all. They apply to every job, because a workflow may pass its values on to a command.
 """
 
 _NAME = re.compile(r"[A-Za-z][A-Za-z0-9_]{0,63}")
-_NOT_TEXT = re.compile("[\0\ud800-\udfff]")  # An environment variable can hold neither.
+# NUL and lone surrogates, which an environment variable cannot hold.
+_NOT_TEXT = re.compile("[\0\ud800-\udfff]")
 _BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
 
@@ -81,16 +84,20 @@ class Param:
             raise Invalid(f"The default and the choices {rule}") from None
 
     def declared_checks(self) -> list["PatternCheck"]:
-        """The default and the choices against the pattern, to be matched once, when read."""
+        """Return the pattern checks of the default and the choices, to run when the job
+        is loaded.
+        """
         if self.pattern is None:
             return []
         return [PatternCheck(self.name, self.pattern, str(item)) for item in self._declared_items()]
 
     def check(self, value: object) -> Value:
-        """Apply every rule but the pattern, which is matched elsewhere: see `require_matched`."""
-        # A refusal never repeats the value, which the service door must not show.
+        """Validate *value* against every rule except the pattern, which
+        `require_matched` handles.
+        """
+        # Never quote the value in an error, because the service API must not show parameters.
         sent = as_json(value)
-        if not _is(sent, self.type):
+        if not _has_type(sent, self.type):
             raise InvalidParams(self._wrong_type())
         for item in _items(sent):
             if fault := self._fault(item):
@@ -98,7 +105,7 @@ class Param:
         return int(sent) if self.type is ParamType.INTEGER and isinstance(sent, float) else sent
 
     def check_literal(self, value: object) -> None:
-        """Check a value that a step or a subscription has written into its definition."""
+        """Validate a literal value that a step or a subscription passes to this parameter."""
         if self.secret:
             raise Invalid(
                 f"The parameter {self.name!r} is secret, so its value cannot be written here; "
@@ -107,7 +114,10 @@ class Param:
         self.check(value)
 
     def read(self, text: str) -> object:
-        """The value that *text* spells, or else the text, for `check` to refuse."""
+        """Convert *text* to the parameter's type.
+
+        Return it unchanged on failure, for `check` to refuse.
+        """
         try:
             match self.type:
                 case ParamType.INTEGER:
@@ -130,13 +140,13 @@ class Param:
         bounds = [bound for bound in (self.min, self.max) if bound is not None]
         if bounds and self.type not in (ParamType.INTEGER, ParamType.NUMBER):
             raise Invalid("Only an integer or number parameter can have a min or a max.")
-        if not all(_is(bound, ParamType.NUMBER) for bound in bounds):
+        if not all(_has_type(bound, ParamType.NUMBER) for bound in bounds):
             raise Invalid("The min and the max must be finite numbers.")
         if bounds != sorted(bounds):
             raise Invalid("The min must not be above the max.")
 
     def _declared_items(self) -> list[Scalar]:
-        """The choices and the default, which must keep the parameter's own rules."""
+        """Validate the choices and the default, and return them as a flat list."""
         values = [[each] if self.type is ParamType.LIST else each for each in self.choices]
         declared = (each for each in (*values, self.default) if each is not None)
         return [item for value in declared for item in _items(self.check(value))]
@@ -222,7 +232,9 @@ class PatternCheck:
 
 
 class Unmatched(Exception):
-    """These checks must be made, outside any transaction, before the job can start."""
+    """Asks the caller to run these pattern checks outside the transaction, and then to
+    try again.
+    """
 
     def __init__(self, checks: Sequence[PatternCheck]) -> None:
         self.checks = checks
@@ -242,7 +254,7 @@ def require_matched(
         raise Unmatched(missing)
 
 
-def _is(value: object, kind: ParamType) -> TypeGuard[Value]:
+def _has_type(value: object, kind: ParamType) -> TypeGuard[Value]:
     match value:
         case bool():
             return kind is ParamType.BOOLEAN
@@ -255,13 +267,14 @@ def _is(value: object, kind: ParamType) -> TypeGuard[Value]:
         case str():
             return kind is ParamType.STRING and not _NOT_TEXT.search(value)
         case list() if kind is ParamType.LIST and len(value) <= MAX_ITEMS:
-            return all(_is(item, ParamType.STRING) for item in value)
+            return all(_has_type(item, ParamType.STRING) for item in value)
     return False
 
 
 def _is_date(text: str) -> bool:
     try:
-        return date.fromisoformat(text).isoformat() == text  # It also reads forms like 2027-W01.
+        # Compare the round trip, because `fromisoformat` also accepts forms like 2027-W01.
+        return date.fromisoformat(text).isoformat() == text
     except ValueError:
         return False
 
@@ -271,7 +284,7 @@ def _items(value: Value) -> Sequence[Scalar]:
 
 
 def resolve(params: Sequence[Param], given: Mapping[str, object]) -> dict[str, Value]:
-    """What a run receives: the given values, checked, and the defaults of the others."""
+    """Validate the given values and add the defaults of the parameters that were not given."""
     known = {param.name for param in params}
     for name in given:
         if name not in known:
@@ -290,11 +303,11 @@ def resolve(params: Sequence[Param], given: Mapping[str, object]) -> dict[str, V
                     "param_required", "The parameter %(name)s is required.", name=repr(param.name)
                 )
             )
-    _require_deliverable(values)
+    _require_within_size_limits(values)
     return values
 
 
-def _require_deliverable(values: Mapping[str, Value]) -> None:
+def _require_within_size_limits(values: Mapping[str, Value]) -> None:
     texts = ((name, value) for name, value in values.items() if isinstance(value, str | list))
     sizes = {name: len(to_text(value).encode()) for name, value in texts}
     for name, size in sizes.items():
@@ -318,7 +331,7 @@ def _require_deliverable(values: Mapping[str, Value]) -> None:
 
 
 def from_texts(params: Sequence[Param], texts: Mapping[str, object]) -> dict[str, object]:
-    """Values typed on a command line or into a form, as the types that the job declares."""
+    """Convert text from a command line or a form to the types that the job declares."""
     known = {param.name: param for param in params}
     return {
         name: known[name].read(text) if name in known and isinstance(text, str) else text
@@ -327,19 +340,24 @@ def from_texts(params: Sequence[Param], texts: Mapping[str, object]) -> dict[str
 
 
 def to_text(value: Argument) -> str:
-    """The value in an environment variable, a query or a form. A list is a JSON array."""
+    """Format a value for an environment variable, a query or a form.
+
+    A list becomes a JSON array.
+    """
     return str(value) if isinstance(value, str | date) else json.dumps(value, ensure_ascii=False)
 
 
 def as_json(value: object) -> object:
-    """A Python caller's date or tuple, as it would arrive in JSON."""
+    """Convert a date to ISO text and a tuple to a list, as they would arrive in JSON."""
     if isinstance(value, date) and not isinstance(value, datetime):
         return value.isoformat()
     return list(value) if isinstance(value, tuple) else value
 
 
 def arguments(params: Sequence[Param], values: Mapping[str, Value]) -> dict[str, Argument]:
-    """The keyword arguments of a Python function."""
+    """Convert stored values to a Python job's keyword arguments, in which dates are
+    `date` objects.
+    """
     dates = {param.name for param in params if param.type is ParamType.DATE}
     return {
         name: date.fromisoformat(str(value)) if name in dates else value

@@ -11,7 +11,7 @@ from typing import Any
 from oncegate.domain.errors import Invalid
 
 MAX_MATCHED = 1000
-"""Characters of a value that has a pattern."""
+"""The most characters in a value that is matched against a pattern."""
 
 
 def check_pattern(pattern: str) -> None:

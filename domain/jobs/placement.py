@@ -11,13 +11,15 @@ class RunnerKind(StrEnum):
     """A worker that holds the job's decorated function."""
     DEVICE = "device"
     WORKFLOW = "workflow"
-    """No one: only its steps are claimed."""
+    """Never claimed itself: only the workflow's steps are."""
 
 
 @dataclass(frozen=True, slots=True)
 class Placement:
-    """What a claimant must be or have. The ready executions of a tenant that share one placement
-    form a backlog, which a claimant takes from or passes over as a whole.
+    """What a worker or device needs in order to run an execution.
+
+    The ready executions of a tenant that share a placement form a backlog, which a worker can
+    either claim from or skip as a whole.
     """
 
     runner: RunnerKind = RunnerKind.WORKER
@@ -28,23 +30,24 @@ class Placement:
     labels: tuple[str, ...] = ()
     priority: int = 0
     pool: str | None = None
-    """Unlike the other fields, `priority` and `pool` follow an edit of the job."""
+    """Editing the job updates `priority` and `pool` on waiting executions, but no other field."""
 
 
 @dataclass(frozen=True, slots=True)
 class Claimant:
-    """A worker, as the queue sees it."""
+    """A worker's identity and capabilities, which decide the executions that it can claim."""
 
     name: str
     tenant: str = "default"
-    """The tenant of its decorated functions. It runs the other jobs of every tenant."""
+    """The tenant that owns its decorated functions. It runs other kinds of job for every tenant."""
     functions: frozenset[str] = frozenset()
     users: frozenset[str | None] = frozenset({None})
     """The values of a job's `user` that it serves. None stands for a job that names no user."""
     machine: str | None = None
     labels: frozenset[str] = frozenset()
     stuck_jobs: tuple[int, ...] = ()
-    """The job's id for each function that is stuck in its process."""
+    """One job id for each function that is still running in its process after being told to stop.
+    """
 
     def can_take(self, tenant: str, placement: Placement) -> bool:
         return (

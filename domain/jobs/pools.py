@@ -24,7 +24,7 @@ class Pool:
 
 
 def name(text: str, what: str) -> str:
-    """The name of a pool, or a worker's label."""
+    """Validate the name of a pool or a worker's label."""
     if not _NAME.fullmatch(text):
         raise Invalid(f"{what} is up to 64 letters, digits and _ . : / -, with no space.")
     return text

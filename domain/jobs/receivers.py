@@ -23,7 +23,7 @@ class Ending(StrEnum):
 
 
 class EventType(StrEnum):
-    """What a job's receiver can ask to hear of. The first four are the endings."""
+    """The events that a job's receiver can subscribe to. The first four match `Ending`."""
 
     SUCCESS = "success"
     FAILURE = "failure"
@@ -36,7 +36,7 @@ class EventType(StrEnum):
 
 
 class GateEvent(StrEnum):
-    """What the receivers in the setting `notify` hear of."""
+    """The events about the gate itself, which go to the receivers in the setting `notify`."""
 
     EXPIRING = "expiring"
     UNDELIVERED = "undelivered"
@@ -70,12 +70,12 @@ class Webhook:
 
     @property
     def origin(self) -> str:
-        """As much of its address as may be shown."""
+        """The scheme and host of its URL, which are safe to show."""
         return origin(self.url)
 
     @property
     def address(self) -> Secret:
-        """What tells it from every other receiver."""
+        """The full URL, which identifies the receiver."""
         return self.url
 
 
@@ -108,7 +108,10 @@ class AlertReceiver:
 
     @property
     def origin(self) -> str:
-        """As much of its address as may be shown. Many services have a token for a host name."""
+        """The part of its address that is safe to show.
+
+        Many services put a token in the host name.
+        """
         match self.to:
             case Secret():
                 return f"{service(self.to)}://"
@@ -121,7 +124,7 @@ class AlertReceiver:
 
     @property
     def address(self) -> Secret:
-        """What tells it from every other receiver."""
+        """The URL, or the variable or file that holds it, which identifies the receiver."""
         return self.to if isinstance(self.to, Secret) else Secret(self.origin)
 
 

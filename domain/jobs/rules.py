@@ -139,11 +139,14 @@ class Rules:
 
     @property
     def timing(self) -> tuple[frozenset[str], datetime | None, str]:
-        """Everything that `next_slot` depends on."""
+        """The fields that `next_slot` depends on, for detecting a change of schedule."""
         return frozenset(self.schedules), self.at, self.timezone
 
     def next_slot(self, next_fire_time: NextFireTime, after: datetime) -> datetime | None:
-        """The first slot strictly after *after*. An instant that schedules share is one slot."""
+        """Return the first slot strictly after *after*.
+
+        Schedules that fire together give one slot.
+        """
         if self.at is not None:
             return self.at if self.at > after else None
         slots = (next_fire_time(each, self.timezone, after) for each in self.schedules)

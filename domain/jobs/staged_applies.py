@@ -1,4 +1,4 @@
-"""What a file defines, and a large change of it that is being stored in batches."""
+"""A job file's content, and the state of a large apply that is stored in several commits."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -11,7 +11,7 @@ from oncegate.domain.jobs.jobs import Definition
 class JobFile:
     jobs: Sequence[Definition]
     pools: Mapping[str, int] = field(default_factory=dict)
-    """The size of each, by name."""
+    """The size of each pool, by name."""
 
 
 @dataclass(frozen=True, slots=True)

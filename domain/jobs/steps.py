@@ -36,13 +36,13 @@ class Source:
 
     @property
     def step(self) -> str | None:
-        """None if it names a parameter."""
+        """The step whose result is read, or None if the source is a parameter of the workflow."""
         root, name, *_ = self.path.split(".")
         return name if root == "steps" else None
 
     @property
     def keys(self) -> list[str]:
-        """The way to the value, within the parameters or the step's result."""
+        """The keys that lead to the value within the parameters or the step's result."""
         return self.path.split(".")[1 if self.step is None else 2 :]
 
 
@@ -83,7 +83,7 @@ class Workflow:
                     )
 
     def in_order(self) -> list[tuple[str, Step]]:
-        """Each step comes after those that it waits for."""
+        """Return the steps in topological order. Raises `Invalid` if they form a cycle."""
         graph = {name: step.after for name, step in self.steps.items()}
         try:
             return [(name, self.steps[name]) for name in TopologicalSorter(graph).static_order()]

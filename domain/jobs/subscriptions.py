@@ -18,12 +18,12 @@ MAX_COMPARISONS = 100
 MAX_GLOB = 200
 MAX_GLOBBED = 4096
 MAX_VALUES = 64 * 1024
-"""Characters in all of one start's values. A trigger's body has the same limit."""
+"""The most characters in all the values of one start. A trigger's body has the same limit."""
 
 
 @dataclass(frozen=True, slots=True)
 class Glob:
-    """A shell-style pattern. Matching takes at most its length times that of the text."""
+    """A shell-style pattern. Matching takes O(pattern length * text length) time at worst."""
 
     glob: str
 
@@ -53,7 +53,7 @@ class Filter:
 
 @dataclass(frozen=True, slots=True)
 class Assignment:
-    """A parameter, and its value or the place in the event that has it."""
+    """A parameter's name, and either a literal value or a path into the event."""
 
     name: str
     value: Scalar | tuple[str, ...] | Lookup
@@ -78,8 +78,10 @@ class Subscription:
         return next((each for each in self.when if not each.passes(document)), None)
 
     def values(self, params: Sequence[Param], document: object) -> dict[str, Value]:
-        """What the job receives. Text is read as the parameter's type, since a form's fields and
-        an alert's labels are all text. A path that leads nowhere leaves the default.
+        """Extract the job's parameter values from an event.
+
+        Text is converted to the parameter's type, because form fields and alert labels are always
+        text. If a path finds no value, the parameter keeps its default.
         """
         found = {
             each.name: each.value.find(document) if isinstance(each.value, Lookup) else each.value

@@ -17,7 +17,7 @@ DEFAULT_SHELL = "/bin/sh"
 _VARIABLE = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 _USER = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.@-]{0,63}\$?")
 _HEADER = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
-_HEADER_VALUE = re.compile(r"[\t -~]*")  # a line break would start a header of its own
+_HEADER_VALUE = re.compile(r"[\t -~]*")  # No line break, which would inject another header.
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,7 +65,7 @@ class SecretCommand:
 
 
 JobSetting = Setting | SecretCommand
-"""Only a job takes a `SecretCommand`, because its command runs as part of an attempt."""
+"""A setting of a job. Only jobs can use `SecretCommand`, which runs as part of an attempt."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -135,7 +135,7 @@ Target = Command | Http | Python | Function | OnDevice | Workflow
 
 
 def settings(target: Target) -> Iterator[tuple[str, JobSetting]]:
-    """All the values that a target needs in order to run, each with its name."""
+    """Yield the name and setting of each environment variable, header and body of *target*."""
     if isinstance(target, Command | Python | Function):
         yield from target.env.items()
     elif isinstance(target, Http):
@@ -145,7 +145,7 @@ def settings(target: Target) -> Iterator[tuple[str, JobSetting]]:
 
 
 def secrets(name: str, setting: JobSetting, value: str) -> Iterator[str]:
-    """What must be masked once a job has been given *value* under *name*."""
+    """Yield the texts to mask in a job's output when its setting *name* has *value*."""
     if isinstance(setting, SecretEnv | SecretFile | SecretCommand):
         yield value
         return
@@ -155,7 +155,7 @@ def secrets(name: str, setting: JobSetting, value: str) -> Iterator[str]:
 
 
 def remarks(target: Target, is_folder: Callable[[str], bool]) -> Iterator[str]:
-    """Sentences about what is allowed in a target, but is probably a mistake."""
+    """Yield a warning for each part of *target* that is valid but probably a mistake."""
     readable = (each.from_env for _, each in settings(target) if isinstance(each, FromEnv))
     for name in filter(is_secret_name, dict.fromkeys(readable)):
         yield (
@@ -186,7 +186,7 @@ def user_name(name: str) -> str:
 
 
 def variable(name: str) -> str:
-    # The error never quotes the name, here or for a header: it may be a secret in the wrong place.
+    # Never quote the name in the error, here or in `header`: it may be a misplaced secret.
     if not _VARIABLE.fullmatch(name):
         raise Invalid("A variable's name is a letter or _, then letters, digits or _.")
     return name

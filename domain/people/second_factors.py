@@ -13,7 +13,7 @@ from oncegate.domain.errors import RateLimited
 from oncegate.domain.secret import Secret
 
 STEP = timedelta(seconds=30)
-"""An app shows a new code at each step of this length since 1970 (RFC 6238)."""
+"""The TOTP time step (RFC 6238): an app shows a new code at this interval."""
 RECOVERY_CODES = 10
 
 FREE_TRIES = 5
@@ -22,13 +22,16 @@ FIRST_PAUSE, LONGEST_PAUSE = timedelta(seconds=30), timedelta(hours=1)
 
 @dataclass(frozen=True, slots=True)
 class SecondFactor:
-    """The secret that the app shares is kept apart, and is decrypted only to check a code."""
+    """The state of a person's second factor. The TOTP secret is stored separately, encrypted."""
 
     user_id: str
     tenant: str
     enrolled_at: datetime
     last_step: int
-    """The step of the last code that was accepted. No code up to it is accepted again."""
+    """The time step of the last accepted code.
+
+    Codes up to that step are refused, to stop replays.
+    """
     recovery_digests: frozenset[str] = field(repr=False)
     """The digests of the recovery codes that are still unused."""
     wrong_codes: int = 0
@@ -47,7 +50,10 @@ class SecondFactor:
         return replace(self, recovery_digests=unused, wrong_codes=0, paused_until=None)
 
     def count_wrong_code(self, now: datetime) -> Self:
-        """After the free tries, each wrong code doubles the pause before the next."""
+        """Count a wrong code.
+
+        From the `FREE_TRIES`th on, each starts a lockout twice as long as the last.
+        """
         wrong = self.wrong_codes + 1
         if wrong < FREE_TRIES:
             return replace(self, wrong_codes=wrong)
@@ -56,21 +62,23 @@ class SecondFactor:
 
 
 def acceptable_steps(now: datetime, after: int = -1) -> list[int]:
-    """The present step and its neighbours, which allow for slow typing and an app's clock.
+    """Return the current time step and its neighbours, which allow for slow typing and clock drift.
 
-    The latest comes first, so that a code which two of them share is used up for both.
+    The latest comes first, so that a code that is valid in two steps cannot be used twice.
     """
     present = int(now.timestamp() // STEP.total_seconds())
     return [step for step in (present + 1, present, present - 1) if step > after]
 
 
 def normalized(code: Secret) -> Secret:
-    """People type codes with spaces, with dashes, in capitals or in full-width characters."""
+    """Normalize a typed code: drop spaces and dashes, and fold capitals and full-width
+    characters.
+    """
     return Secret(re.sub(r"[\s-]", "", unicodedata.normalize("NFKC", code.value)).lower())
 
 
 def new_recovery_codes() -> list[Secret]:
-    """Each has 120 random bits, which is enough for a plain hash to protect it."""
+    """Generate recovery codes. Each has 120 random bits, so an unsalted hash protects it."""
     texts = (base64.b32encode(secrets.token_bytes(15)).decode() for _ in range(RECOVERY_CODES))
     return [Secret("-".join(re.findall("....", text.lower()))) for text in texts]
 

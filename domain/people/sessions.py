@@ -46,7 +46,11 @@ class Session:
         return limit is not None and now - self.idle_since >= limit
 
     def should_record_activity(self, now: datetime, limit: timedelta | None) -> bool:
-        """Recording is a write, so it is done seldom. A session may thus end a twentieth early."""
+        """Whether to store a new `last_active_at`.
+
+        Updates are throttled to save writes, so an idle session may expire up to 5% of *limit*
+        early.
+        """
         return now - self.idle_since >= min(_RECORDING_INTERVAL, (limit or LIFETIME) / 20)
 
 
@@ -55,12 +59,17 @@ def printable_user_agent(sent: str | None) -> str | None:
 
 
 def csrf_token(session: Secret) -> str:
-    """It comes from the session, so that a cookie planted by a sibling site cannot match it."""
+    """Derive the CSRF token from the session, so that a cookie planted by a sibling site cannot
+    match.
+    """
     return base64url(hmac.digest(session.raw, b"csrf", "sha256"))
 
 
 def check_csrf(sent: str, cookies: list[str], session: Secret | None) -> None:
-    """*cookies* holds every value of the CSRF cookie: a stale one on another path does no harm."""
+    """Raise `CsrfFailed` unless *sent* matches a CSRF cookie and belongs to *session*.
+
+    *cookies* holds every value of that cookie, so that a stale one on another path does no harm.
+    """
     token = Secret(sent).raw
     in_cookie = any(hmac.compare_digest(token, Secret(cookie).raw) for cookie in cookies)
     bound = session is None or hmac.compare_digest(token, csrf_token(session).encode())
@@ -69,7 +78,7 @@ def check_csrf(sent: str, cookies: list[str], session: Secret | None) -> None:
 
 
 def safe_next(target: str) -> str:
-    """*target* if it is a page of the console or a file of evidence, or else the home page."""
+    """Prevent open redirects: return *target* only if it is a console page or an evidence file."""
     segments = unquote(re.split("[?#]", target)[0]).split("/")
     escapes = "\\" in unquote(target) or "." in segments or ".." in segments
     return target if _DESTINATION.fullmatch(target) and not escapes else HOME

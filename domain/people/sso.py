@@ -79,7 +79,7 @@ class RoleRule:
     permissions: frozenset[Permission]
     teams: frozenset[str]
     also: bool = False
-    """Whether it adds to an earlier rule that matches too."""
+    """Whether this rule adds its teams and jobs to an earlier rule that also matches."""
 
     def __post_init__(self) -> None:
         if not self.role.uses_console:
@@ -92,16 +92,20 @@ class RoleRule:
         return all(map(token.values, needed))
 
     def matches(self, token: IdToken) -> bool:
-        # The two sources are never mixed: `email_verified` speaks only of the address beside it.
+        # Use the ID token or the userinfo, never a mix: `email_verified` vouches only for the
+        # address in the same source.
         if not self.is_answered_by(token):
             token = replace(token, claims=token.userinfo)
-        # Many providers let a person enter any address.
+        # Require a verified address, because many providers let a person enter any address.
         if self.claim == "email" and "true" not in token.values("email_verified"):
             return False
         return self.value in token.values(self.claim)
 
     def plus(self, other: Self) -> Self:
-        """This rule with the teams and jobs of *other*. A viewer's jobs never go to an operator."""
+        """Add the teams and jobs of *other*.
+
+        A viewer rule's jobs are not added to an operator's.
+        """
         grant = self.grant
         if grant is not None and (self.role is Role.VIEWER or other.role is not Role.VIEWER):
             added = other.grant
@@ -110,7 +114,7 @@ class RoleRule:
 
     @property
     def access(self) -> tuple[object, ...]:
-        """All that the rule gives, as JSON values."""
+        """The tenant, role, grant, permissions and teams that the rule gives, as JSON values."""
         grant = self.grant and (sorted(self.grant.jobs), sorted(self.grant.groups))
         return self.tenant, self.role, grant, sorted(self.permissions), sorted(self.teams)
 
@@ -136,9 +140,12 @@ class SingleSignOn:
     passwords: bool
 
     def decisions(self) -> list[bytes]:
-        """For each rule, a digest of all that makes it the first to match, and of all it can give.
+        """Return a digest for each rule, which changes if an edit could change a matching person's
+        access.
 
-        While a person's digest is among these, the settings would give them the same access again.
+        It covers the conditions of this and all earlier rules, and the access that this rule and
+        its additions give. While a person's stored digest is in the list, their access is up to
+        date.
         """
         digest, decisions = hashlib.sha256(_encoded(self.issuer, self.client_id)), []
         for index, rule in enumerate(self.rules):
@@ -149,7 +156,9 @@ class SingleSignOn:
         return decisions
 
     def decide(self, token: IdToken) -> tuple[bytes, RoleRule] | None:
-        """The first rule that matches, with what later rules add to it, and its digest."""
+        """Return the digest of the first matching rule, and that rule with later rules'
+        additions.
+        """
         if (index := self._first_match(token)) is None:
             return None
         rule = self.rules[index]
@@ -165,9 +174,10 @@ class SingleSignOn:
         return sorted({rule.claim for rule in rules if not rule.is_answered_by(token)})
 
     def require_not_withheld(self, token: IdToken) -> None:
-        """Entra ID names `groups` in `_claim_names` in place of listing over 200 of them.
+        """Refuse the sign-in if the provider left out a claim that could change the person's role.
 
-        To decide without such a claim would give the person a lower role than is theirs.
+        For a person in over 200 groups, Entra ID lists `groups` in `_claim_names` and omits its
+        values.
         """
         withheld = token.claims.get("_claim_names")
         for claim in self.absent_claims(token):
@@ -192,9 +202,9 @@ class Identity:
 
 
 def user_name(token: IdToken) -> str:
-    """People may choose what they are called, so the name ends in a digest of who they are.
+    """Build a user name from the person's display name and a digest of their issuer and subject.
 
-    No one can thus take a name that a job lists as an approver.
+    People can choose their display name, so without the digest one could pose as a job's approver.
     """
     called = next(
         name
@@ -207,7 +217,7 @@ def user_name(token: IdToken) -> str:
 
 
 def without_access(user: User) -> User:
-    """Their sessions end, and they are in no team and see no job."""
+    """Return the user with no permissions, teams or jobs, and with their sessions invalidated."""
     return replace(
         user,
         role=Role.VIEWER,

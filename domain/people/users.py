@@ -22,7 +22,7 @@ MAX_PASSWORD = 72
 """In bytes of UTF-8, because bcrypt reads no more than that."""
 
 SSO = "sso:"
-"""How the name of a person from single sign-on begins."""
+"""The prefix of the user names that single sign-on creates."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,9 +37,9 @@ class User:
     created_at: datetime
     enabled: bool = True
     generation: int = 0
-    """Sessions and access tokens record it. Raising it ends them all, for good."""
+    """Each session and access token stores this number, so incrementing it invalidates them all."""
     grant: Grant | None = None
-    """None stands for all of the tenant's jobs."""
+    """The jobs that the user may access. None means all of the tenant's jobs."""
     teams: frozenset[str] = frozenset()
 
     def __post_init__(self) -> None:
@@ -77,7 +77,7 @@ def require_permitted(role: Role, permissions: frozenset[Permission]) -> None:
 
 
 def grant_for(role: Role, named: Grant, all_jobs: bool) -> Grant | None:
-    """The grant of a person in *role*. Access to every job is never the result of an omission."""
+    """Validate the grant of a person in *role*. Access to all jobs must be asked for explicitly."""
     names_some = named != Grant()
     if not role.takes_grant:
         if names_some or all_jobs:
@@ -89,12 +89,12 @@ def grant_for(role: Role, named: Grant, all_jobs: bool) -> Grant | None:
 
 
 def team_names(names: Iterable[str]) -> frozenset[str]:
-    """A team may be written as it is in a job's approval, with its prefix."""
+    """Normalize team names. Each may have the `team:` prefix that a job's approval uses."""
     return frozenset(label(name_key(name).removeprefix(TEAM), "A team") for name in names)
 
 
 def local_name(text: str) -> str:
-    """The name of a new account with a password. An older account may have any name."""
+    """Validate the name of a new password account. Existing accounts may have a reserved prefix."""
     name = label(text, "A user's name")
     for prefix, owner in (SSO, "people from single sign-on"), (TEAM, "teams"):
         if name_key(name).startswith(prefix):
@@ -103,7 +103,7 @@ def local_name(text: str) -> str:
 
 
 def new_password_fault(password: Secret) -> str | None:
-    """Why this cannot be chosen as a password."""
+    """Return why *password* cannot be set as a new password, or None if it can."""
     if len(password.value) < MIN_PASSWORD:
         return message(
             "password_short", "A password needs at least %(least)s characters.", least=MIN_PASSWORD
@@ -112,7 +112,10 @@ def new_password_fault(password: Secret) -> str | None:
 
 
 def password_fault(password: Secret) -> str | None:
-    """Why this cannot be anyone's password. Older passwords may be shorter than new ones."""
+    """Return why *password* is invalid, or None.
+
+    The minimum length applies only to new passwords.
+    """
     if len(password.raw) > MAX_PASSWORD:
         return message(
             "password_long",

@@ -1,5 +1,6 @@
-"""Whose execution a worker takes next: tenants take turns, then priority decides, then jobs take
-turns. Each worker keeps its own place in the rotation, so that taking turns writes nothing.
+"""Fair scheduling: round-robin over tenants, then by priority, then round-robin over jobs.
+
+Each worker keeps its own position in memory, so the rotation needs no database write.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -23,14 +24,14 @@ class Backlog:
 
 @dataclass(frozen=True, slots=True)
 class Turns:
-    """Who was served last."""
+    """A worker's position in the rotation: the tenant and the jobs that it served last."""
 
     tenant: str = ""
     jobs: Mapping[tuple[str, int], tuple[Backlog, int]] = field(default_factory=dict)
-    """For each tenant and priority, the backlog and the id of the job."""
+    """The backlog and job id that were served last, for each tenant and priority."""
 
     def order(self, backlogs: Sequence[Backlog]) -> Iterator[tuple[Backlog, int]]:
-        """Where to look for the next execution: in which backlog, and after which job id."""
+        """Yield the backlogs to try, in order, each with the job id after which to search."""
         tenant = min((each.tenant <= self.tenant, each.tenant) for each in backlogs)[1]
         own = sorted(each for each in backlogs if each.tenant == tenant)
         priority = max(each.placement.priority for each in own)

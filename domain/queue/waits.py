@@ -6,7 +6,7 @@ from oncegate.domain.runs.executions import Execution, Wait
 
 
 def explain(execution: Execution) -> str | None:
-    """It names pools, labels and users, so it is not for the service door."""
+    """Say what the execution waits for. Keep this off the service API: it names pools and users."""
     match execution.waiting_for:
         case Wait.APPROVAL:
             return message("waits_for_approval", "It waits for someone to approve it.")
@@ -32,7 +32,7 @@ def explain(execution: Execution) -> str | None:
 
 
 def _worker(placement: Placement) -> str:
-    """Names the requirement that the fewest workers are likely to meet."""
+    """Describe the worker that is needed, naming only the most restrictive requirement."""
     if placement.machine is not None:
         return message(
             "waits_for_machine",

@@ -9,7 +9,10 @@ from oncegate.domain.values import frozen
 
 
 class TriggerType(StrEnum):
-    """Released clients read this as a closed set, so it never gains a value. `Cause` may."""
+    """Never add a value here, because released clients reject unknown ones.
+
+    Add a `Cause` instead.
+    """
 
     OPEN_API = "OPEN_API"
     MANUAL = "MANUAL"
@@ -50,24 +53,27 @@ class Parent:
     step: str
     trigger_type: TriggerType
     revisions: Mapping[str, int] = field(default_factory=dict)
-    """The definitions that it has pinned, by job name. They hold for nested workflows too."""
+    """The job revisions that the workflow pinned, by job name. Nested workflows use them too."""
 
 
 @frozen
 class Start:
-    """Why an execution of a job is wanted, by whom and with what."""
+    """A request to create an execution: its cause, its actor, its parameters and its
+    constraints.
+    """
 
     cause: Cause
     actor: str
     params: Mapping[str, object] = field(default_factory=dict, repr=False)
     slot: datetime | None = None
-    """The time in the job's schedule that it stands for."""
+    """The scheduled time that the execution runs for."""
     machine: str | None = None
     """The only machine that may run it."""
     run_at: datetime | None = None
     """It does not run before this time."""
     deferred: bool = False
-    """Overlap and pool are judged after the commit, so that its transaction takes no lock."""
+    """Whether overlap and pool are checked after the commit, so that the transaction takes no lock.
+    """
     askers: frozenset[str] = frozenset()
     """The names of the users who count as having asked for it. None of them may approve it."""
     skip: str | None = None
@@ -76,9 +82,10 @@ class Start:
     """A reason to record it as FAILED and run nothing."""
     parent: Parent | None = None
     rerun_of: str | None = None
-    """The id of the earlier execution whose work it does again."""
+    """The id of the execution that this one reruns."""
     reruns_own_slot: bool = False
-    """Whether that execution stood for a slot of its own job, and not of a workflow above it."""
+    """Whether that execution's slot came from its own job's schedule, not from a parent workflow.
+    """
     resumes: str | None = None
     """The id of an earlier run of this workflow, whose successful steps are not run again."""
     secret_params: frozenset[str] = frozenset()

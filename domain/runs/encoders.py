@@ -1,6 +1,6 @@
 """The ways in which programs escape text when they print it.
 
-Each encoder gives what stands between the quotes, so the output of one can be the input of another.
+Each encoder returns the escaped text without the enclosing quotes, so encoders can be chained.
 """
 
 import html
@@ -24,7 +24,7 @@ _NODE_ESCAPES = {code: f"\\x{code:02X}" for code in (*range(0x20), *range(0x7F, 
 
 
 def to_bytes(text: str) -> bytes:
-    """A secret need not be UTF-8. Its other bytes are held in the text as lone surrogates."""
+    """Encode *text*, restoring any non-UTF-8 bytes that it holds as lone surrogates."""
     return text.encode(errors="surrogateescape")
 
 
@@ -49,7 +49,10 @@ def _ascii_json(text: str) -> str:
 
 
 def _python(text: str, show: Encoder = repr) -> str:
-    """The added double quote makes Python choose single quotes, and so escape them."""
+    """Escape as `repr` does inside single quotes.
+
+    Appending `"` makes Python choose those quotes.
+    """
     return show(text + '"').partition("'")[2][:-2]
 
 
@@ -64,7 +67,7 @@ def _c_escapes(text: str) -> str:
 
 
 def _is_printable(char: str, utf8: bool) -> bool:
-    """As the C library judges it. In the C locale, only ASCII is printable."""
+    """Mimic the C library's `iswprint`. In the C locale, only ASCII is printable."""
     return " " <= char <= "~" or (utf8 and char >= "\xa0" and not _UNPRINTABLE.match(char))
 
 
@@ -76,7 +79,7 @@ def _bash_dollar_quotes(text: str, *, utf8: bool) -> str:
 
 
 def _coreutils(text: str, *, utf8: bool) -> str:
-    """Single quotes, which are left for `$'...'` around what is not printable."""
+    """Quote as GNU coreutils do: in single quotes, with `$'...'` around unprintable characters."""
     written = ""
     for printable, run in groupby(text, partial(_is_printable, utf8=utf8)):
         if printable:
@@ -88,7 +91,7 @@ def _coreutils(text: str, *, utf8: bool) -> str:
 
 
 def _echo(text: str) -> str:
-    """`echo` in dash, which is Debian's `sh`, obeys the escapes in a value and stops at `\\c`."""
+    """Mimic `echo` in dash (Debian's `sh`), which interprets escapes and stops at `\\c`."""
 
     def meaning(escape: re.Match[str]) -> str:
         if escape[1]:
@@ -136,7 +139,7 @@ OUTER: tuple[Encoder, ...] = (
     _replacing(r"""[ !"$&'()*,;<>?[\\\]^`{|}]|(?<=[=:])~""", r"\\\g<0>"),  # `printf %q` in bash
     _URLS[0],
 )
-"""The encoders that are often given text that is escaped already, as a JSON log line is."""
+"""The encoders that are often applied to already escaped text, as in a JSON log line."""
 
 ALL: tuple[Encoder, ...] = (
     *OUTER,

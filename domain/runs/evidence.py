@@ -6,11 +6,11 @@ from datetime import datetime
 
 MAX_SIZE = 25 * 1024 * 1024
 MAX_FILES = 100
-"""Of one device, on one execution."""
+"""The most files that one device may attach to one execution."""
 _MAX_NAME = 200
 SIGNATURE = 12
 """How many of a file's first bytes tell its type."""
-# None of these can hold a script, which is why SVG is not among them.
+# The image types that may be shown inline. SVG is left out because it can hold a script.
 _IMAGES = {
     "image/png": rb"\x89PNG\r\n\x1a\n",
     "image/jpeg": rb"\xff\xd8\xff",
@@ -32,13 +32,16 @@ class Evidence:
 
 
 def file_name(sent: str) -> str:
-    """A name to show. It never becomes a path, but a browser may save a download under it."""
+    """Sanitize an uploaded file's name. It is never used as a path, but browsers save under it."""
     last = re.split(r"[/\\]", sent)[-1]
     return "".join(filter(str.isprintable, last))[-_MAX_NAME:].strip(" .") or "evidence"
 
 
 def media_type(start: bytes) -> str:
-    """By the file's first bytes. What its sender calls it counts for nothing."""
+    """Detect the media type from a file's first bytes.
+
+    The type that the sender claims is ignored.
+    """
     images = (name for name, mark in _IMAGES.items() if re.match(mark, start, re.DOTALL))
     return next(images, "application/octet-stream")
 

@@ -1,4 +1,4 @@
-"""Executions: one row from acceptance to its end, and the moves that it can make."""
+"""An execution, and its state transitions from acceptance to its end."""
 
 import re
 from collections.abc import Mapping
@@ -26,7 +26,7 @@ MAX_REASON = 1000
 
 UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 SHORT_ID = re.compile("[0-9a-f]{8}")
-"""The end of an id, which is what the console shows."""
+"""Matches the last eight characters of an id, which the console shows as its short form."""
 
 
 class Status(StrEnum):
@@ -73,7 +73,7 @@ class Wait(StrEnum):
 
 
 READY = (Wait.WORKER, Wait.DEVICE)
-"""Nothing is left to wait for but a claim. No clock decides this, so a wrong one cannot stop it."""
+"""The waits that only a claim ends. Readiness is stored, so a wrong clock cannot hold work back."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,7 +89,10 @@ class Outcome:
     """The result before masking, if masking changed it."""
 
     def with_result(self, written: bytes, mask: Mask) -> Self:
-        """Add what a job wrote, both masked and whole. Raises `Invalid` if that is no result."""
+        """Attach the job's result, masked and unmasked.
+
+        Raises `Invalid` if it is not a valid result.
+        """
         whole = results.parse(written)
         shown = results.parse(written, mask) if mask else whole
         return replace(self, result=shown, whole_result=None if shown == whole else whole)
@@ -100,12 +103,13 @@ class Plan:
     """What is fixed about a workflow when it is accepted."""
 
     revisions: Mapping[str, int]
-    """The definition of every job that it can run, at any level, by name."""
+    """The pinned revision of every job that the workflow can run, at any depth, by job name."""
     timeout: timedelta | None = None
     resumed: Mapping[str, str] = field(default_factory=dict)
-    """In a resume: the failed execution that each step does again, by step."""
+    """For a resumed workflow: the id of the failed execution that each step reruns, by step name.
+    """
     continues: str | None = None
-    """In a resume: the id of the run that it goes on from."""
+    """For a resumed workflow: the id of the execution that it resumes."""
 
 
 @frozen
@@ -137,14 +141,14 @@ class ExecutionSummary:
     started_at: datetime | None
     ended_at: datetime | None
     cause: Cause | None
-    """None for a manual start that was stored before causes were."""
+    """None for a manual start from a release that did not record causes."""
     waiting_for: Wait | None
     parent_id: str | None = field(default=None, kw_only=True)
-    """The workflow that it is a step of, for as long as that is kept."""
+    """The workflow execution that this one is a step of. None once retention has deleted it."""
 
     @property
     def duration(self) -> int | None:
-        """Of the last attempt, in milliseconds."""
+        """The duration of the last attempt, in milliseconds."""
         return _between(self.started_at, self.ended_at)
 
     @property
@@ -158,7 +162,7 @@ class Execution(ExecutionSummary):
     placement: Placement
     actor: str
     params: Mapping[str, Value]
-    """A secret one has a placeholder here."""
+    """The parameter values, with a placeholder in place of each secret one."""
     scheduled_for: datetime | None = None
     due_at: datetime | None = None
     """When its wait ends or expires, or when it became ready. Otherwise None."""
@@ -175,17 +179,20 @@ class Execution(ExecutionSummary):
     events: tuple[Event, ...] = ()
     result: str | None = None
     step: str | None = None
-    """Its name in its workflow."""
+    """The step's name, if this execution is a step of a workflow."""
     plan: Plan | None = None
     secret_params: frozenset[str] = frozenset()
     """The names of the parameters whose values are stored encrypted until it ends."""
     rerun_of: str | None = None
-    """The execution whose work it does again. Retention may have deleted that one."""
+    """The id of the execution that this one reruns, which retention may have deleted."""
     reruns_own_slot: bool = False
 
     @property
     def own_slot(self) -> datetime | None:
-        """The slot of its job's schedule that it fills. A step only carries its workflow's slot."""
+        """The slot of its own job's schedule that it runs for.
+
+        None if the slot is its workflow's.
+        """
         fills = self.reruns_own_slot or self.cause in (Cause.SCHEDULE, Cause.BACKFILL)
         return self.scheduled_for if fills else None
 
@@ -195,7 +202,10 @@ class Execution(ExecutionSummary):
 
     @property
     def last_attempt_duration(self) -> int | None:
-        """In milliseconds. Unlike `duration`, it ends where a wait for a retry begins."""
+        """The last attempt's duration in milliseconds.
+
+        Unlike `duration`, it is set while a retry waits.
+        """
         own = (each for each in self.events if each.attempt == self.attempt)
         end = next((each.time for each in own if each.event.upper() in ENDINGS), None)
         return _between(self.started_at, end)
@@ -208,7 +218,7 @@ class Execution(ExecutionSummary):
 
     @property
     def cancelled_by(self) -> str | None:
-        """Whoever asked for it. The end of a running one is recorded under its holder."""
+        """The actor who requested the cancellation, rather than the worker that carried it out."""
         if self.status is not Status.CANCELLED:
             return None
         asked = (each for each in self.events if each.event in ("cancel_requested", "cancelled"))
@@ -232,17 +242,20 @@ class Execution(ExecutionSummary):
 
     @property
     def needs_tenant_lock(self) -> bool:
-        """Whether a change of it moves other jobs' executions: those of its pool or workflow."""
+        """Whether changing it affects other jobs' executions, through its pool or its workflow."""
         return self.pool is not None or self.parent_id is not None or self.is_workflow
 
     @property
     def as_actor(self) -> str:
-        """How a workflow is named in the history of its steps."""
+        """The actor string under which this workflow appears in the history of its steps."""
         return f"workflow:{self.job_name}"
 
     @property
     def interruption(self) -> Outcome:
-        """How a workflow that was told to stop ends. Only its timeout gives a reason for that."""
+        """The outcome of a workflow that was told to stop.
+
+        Only a timeout's stop event has a reason.
+        """
         if reason := self.events[-1].reason:
             return Outcome(Status.TIMED_OUT, reason)
         return Outcome(Status.CANCELLED, message("cancelled_running", "Cancelled while it ran."))
@@ -261,7 +274,10 @@ class Execution(ExecutionSummary):
         return replace(self, waiting_for=reason, waiting_since=now, due_at=until)
 
     def release(self, now: datetime) -> Self:
-        """Make it ready to be claimed. No one claims a workflow, so it begins at once."""
+        """Make the execution ready to be claimed.
+
+        A workflow is never claimed, so it starts at once.
+        """
         if self.plan is not None:
             deadline = now + self.plan.timeout if self.plan.timeout else None
             events = (*self.events, Event(now, "running", 1))
@@ -275,11 +291,11 @@ class Execution(ExecutionSummary):
         return self._end(Outcome(Status.SKIPPED, reason), None, now)
 
     def conclude(self, outcome: Outcome, now: datetime) -> Self:
-        """End one that no one holds: a workflow, or a start that cannot run."""
+        """End an execution that no worker holds: a workflow, or one that could not be started."""
         return self._end(outcome, None, now)
 
     def time_out(self, now: datetime) -> Self:
-        """Tell a workflow whose time is up to stop, unless someone has done so already."""
+        """Ask a workflow that has timed out to stop, unless it is being cancelled already."""
         if self.cancelling or self.plan is None or self.plan.timeout is None:
             return replace(self, due_at=None)
         asked = Event(now, "cancel_requested", self.attempt, None, timed_out(self.plan.timeout))
@@ -304,7 +320,7 @@ class Execution(ExecutionSummary):
         )
 
     def require_lease(self, holder: str, attempt: int, now: datetime) -> Self:
-        """The fence: only the holder of the present attempt, within its lease, gets past."""
+        """Raise `LeaseLost` unless *holder* holds this *attempt* and its lease has not expired."""
         if not (self.is_held_by(holder, attempt) and self.leased(now)):
             raise LeaseLost
         return self
@@ -349,14 +365,17 @@ class Execution(ExecutionSummary):
         return self.finish(outcome, rules, now)
 
     def withdraw(self, reason: str, actor: str | None, now: datetime) -> Self:
-        """End one that waits as CANCELLED."""
+        """End a waiting execution as CANCELLED."""
         return self._end(Outcome(Status.CANCELLED, reason), actor, now)
 
     def abandon(self, reason: str, actor: str, now: datetime) -> Self:
         return self._end(Outcome(Status.LOST, reason), actor, now)
 
     def cancel(self, actor: str, now: datetime) -> Self:
-        """End it if it waits; if it runs, ask its holder to stop. Asking twice changes nothing."""
+        """Cancel a waiting execution, or ask the holder of a running one to stop.
+
+        This is idempotent.
+        """
         if self.status is Status.ACCEPTED:
             reason = message("cancelled_waiting", "Cancelled while it waited.")
             return self.withdraw(reason, actor, now)
@@ -392,7 +411,7 @@ class Execution(ExecutionSummary):
 
 
 def accept(job: Job, start: Start, now: datetime, entropy: bytes) -> Execution:
-    """A new execution, ready to be claimed. The use case that starts it may make it wait."""
+    """Create an execution that is ready to be claimed. The caller may then make it wait."""
     placement = replace(job.placement, machine=start.machine) if start.machine else job.placement
     parent = start.parent
     params = resolve(job.rules.params, start.params) if start.runs or not parent else {}
@@ -436,7 +455,7 @@ def timed_out(timeout: timedelta) -> str:
 
 
 def first_id_at(millis: int) -> str:
-    """No id of that time or later sorts before this one."""
+    """Return the lowest id that an execution created at *millis* can have."""
     digits = f"{max(millis, 0):012x}"
     return f"{digits[:8]}-{digits[8:]}-0000-0000-000000000000"
 
@@ -450,7 +469,7 @@ def _between(start: datetime | None, end: datetime | None) -> int | None:
 
 
 def _uuid7(now: datetime, entropy: bytes) -> str:
-    """An RFC 9562 id that starts with the time, so that its index grows at one end."""
+    """Build a UUIDv7 (RFC 9562). It starts with the time, so inserts append to the index."""
     raw = bytearray(to_millis(now).to_bytes(6) + entropy[:10])
     raw[6] = raw[6] & 0x0F | 0x70
     raw[8] = raw[8] & 0x3F | 0x80
@@ -460,5 +479,5 @@ def _uuid7(now: datetime, entropy: bytes) -> str:
 
 def _one_line(text: str) -> str:
     if len(text) <= MAX_REASON and text.isprintable():
-        return text  # as it is, so that a message keeps its code
+        return text  # Return the same object, so that a `Message` keeps its code.
     return "".join(char if char.isprintable() else " " for char in text[:MAX_REASON])

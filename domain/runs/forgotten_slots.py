@@ -31,7 +31,10 @@ class Forgotten:
 
 
 def require_remembered(missing: Sequence[datetime], periods: Sequence[Forgotten]) -> None:
-    """*missing* is the slots without a stored success, oldest first."""
+    """Refuse a backfill if any slot in *missing* lies in a period whose history was lost.
+
+    *missing* holds the slots that have no stored success, oldest first.
+    """
     doubtful = []
     for period in periods:
         start, end = bisect_left(missing, period.first), bisect_right(missing, period.last)

@@ -1,4 +1,4 @@
-"""Idempotency keys, and what they have already produced."""
+"""Idempotency keys, request fingerprints, and the receipts that link a key to its execution."""
 
 import hashlib
 import json
@@ -24,7 +24,7 @@ _NO_PARAMS = hashlib.sha256(_canonical({}).encode()).digest()
 
 
 def key_digest(key: str | None) -> bytes:
-    """A key is stored only as this digest."""
+    """Validate an idempotency key and return its digest, which is all that is stored."""
     if not key:
         raise InvalidKey
     if not (found := _KEY.fullmatch(key)):
@@ -51,12 +51,14 @@ def optional_key(key: str | None) -> bytes | None:
 
 
 def key_expiry(ttl: timedelta, run_at: datetime | None, ended_at: datetime) -> datetime:
-    """The key of a delayed run that was cancelled early counts from the time that was asked for."""
+    """Return when a key expires: *ttl* after the execution's end, or after *run_at* if that is
+    later.
+    """
     return max(ended_at, run_at or ended_at) + ttl
 
 
 def fingerprint(params: Mapping[str, object]) -> bytes:
-    """A digest of parameters as sent. Order, spacing and 1 against 1.0 make no difference."""
+    """Digest the parameters as sent, ignoring their order and whether a number is 1 or 1.0."""
     if not params:
         return _NO_PARAMS
     plain = {
@@ -80,14 +82,16 @@ def fingerprint(params: Mapping[str, object]) -> bytes:
 
 @frozen
 class Rerun:
-    """The execution whose work a request asks for again."""
+    """A request to run an earlier execution again."""
 
     of: Execution
     resumes: bool
     """Whether a workflow keeps the steps that have succeeded."""
 
     def applied_to(self, start: Start) -> Start:
-        """A rerun keeps the slot, and whoever asked for the original may not approve it."""
+        """Copy the original's slot and askers to *start*, so that they cannot approve the rerun
+        either.
+        """
         return replace(
             start,
             slot=self.of.scheduled_for,
@@ -111,7 +115,9 @@ class TriggerRequest:
     """Whether text values are to be read as the types that the job declares."""
     later: Later | None = None
     deferred: bool = False
-    """Whether it is part of a host's transaction, which must hold none of the gate's locks."""
+    """Whether it runs in the host application's transaction, which must take none of the gate's
+    locks.
+    """
     rerun: Rerun | None = None
     arguments: tuple[str, ...] = ()
     """The parameters that were typed on a command line, none of which may be secret."""
@@ -126,7 +132,9 @@ class TriggerRequest:
         later: Later | None = None,
     ) -> "TriggerRequest":
         digest = fingerprint(params)
-        if later is not None:  # Without a time, it is the digest that earlier releases stored.
+        # Only a delayed request extends the digest, so that stored fingerprints of others still
+        # match.
+        if later is not None:
             digest = hashlib.sha256(digest + later.canonical).digest()
         return cls(job, params, digest, key, as_text, later)
 
@@ -134,7 +142,10 @@ class TriggerRequest:
     def to_rerun(
         cls, earlier: Execution, params: Mapping[str, object], key: bytes | None, resumes: bool
     ) -> "TriggerRequest":
-        """Its fingerprint differs from a trigger's, and from that of any other rerun or resume."""
+        """Build a rerun's request.
+
+        Its fingerprint includes the original's id and whether it resumes.
+        """
         what = f"{'resume' if resumes else 'rerun'} {earlier.id}".encode()
         digest = hashlib.sha256(fingerprint(params) + what).digest()
         return cls(earlier.job_id, params, digest, key, rerun=Rerun(earlier, resumes))

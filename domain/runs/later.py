@@ -14,7 +14,7 @@ HORIZON = timedelta(days=366)
 
 @dataclass(frozen=True, slots=True)
 class Later:
-    """When to run, as the caller put it. A delay stays a delay, so that its repeat is the same."""
+    """When to run. A delay is not converted to a time, so that a retry has the same fingerprint."""
 
     when: datetime | timedelta
 
@@ -27,19 +27,21 @@ class Later:
 
     @property
     def canonical(self) -> bytes:
-        """The same for every spelling of one instant, or of one length of time."""
+        """The bytes for the fingerprint, which do not depend on how the time or delay
+        was written.
+        """
         if isinstance(self.when, timedelta):
             return f"delay {round(self.when.total_seconds() * 1000)}".encode()
         return f"at {to_millis(self.when)}".encode()
 
     def as_json(self) -> dict[str, str]:
-        """As the body of a trigger has it."""
+        """Return the `delay` or `runAt` field of a trigger's JSON body."""
         if isinstance(self.when, timedelta):
             return {"delay": format_duration(self.when)}
         return {"runAt": self.when.isoformat()}
 
     def run_at(self, now: datetime) -> datetime | None:
-        """None if the time has already come."""
+        """Return the time to run at, or None if it has passed. Refuses a time beyond `HORIZON`."""
         ahead = self.when if isinstance(self.when, timedelta) else self.when - now
         if ahead > HORIZON:
             raise Invalid(
@@ -53,7 +55,7 @@ class Later:
 
 
 def _time(given: datetime | str) -> datetime:
-    """A time that names no zone is in UTC."""
+    """Parse an ISO 8601 time. One without a zone is in UTC."""
     try:
         time = (
             given if isinstance(given, datetime) else datetime.fromisoformat(given.strip().upper())

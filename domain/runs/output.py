@@ -19,7 +19,7 @@ _CHUNK = 64 * 1024
 @dataclass(frozen=True, slots=True)
 class Chunk:
     start: int
-    """Its place among all the bytes that the execution has printed."""
+    """The chunk's byte offset in everything that the execution has printed."""
     data: bytes
 
     @property
@@ -40,12 +40,14 @@ class NewOutput:
         return cls(data, b"", len(data))
 
     def without(self, count: int) -> "NewOutput":
-        """All but its first *count* bytes."""
+        """Return this output without its first *count* bytes."""
         size = self.size - count
         return NewOutput(self.head[count:], self.tail[-size:] if size else b"", size)
 
     def chunks(self, offset: int, limit: int | None = None) -> Iterator[Chunk]:
-        """What to store, when *offset* bytes were printed before."""
+        """Yield the chunks to store within *limit*, given that *offset* bytes were
+        printed before.
+        """
         total = offset + self.size
         dropped = cut(total, limit)
         for part in (Chunk(offset, self.head), Chunk(total - len(self.tail), self.tail)):
@@ -59,7 +61,7 @@ class NewOutput:
 class Excerpt:
     text: str
     offset: int
-    """Where to go on from."""
+    """The byte offset at which the next read continues."""
     final: bool
     data: bytes = field(default=b"", compare=False, repr=False)
     """The bytes that `text` was decoded from."""
@@ -74,14 +76,17 @@ def require_allowed(job_name: str, limit: int | None, ceiling: int) -> None:
 
 
 def kept_at_each_end(limit: int | None) -> int:
-    """The mark counts towards the limit, unless the limit is so low that it would take most."""
+    """Return how many bytes of the head, and of the tail, to keep.
+
+    The truncation marker counts towards *limit*, unless it would take more than half of it.
+    """
     if limit is None:
         return (KEPT - _ROOM_FOR_MARK) // 2
     return max((limit - _ROOM_FOR_MARK) // 2, limit // 4, 1)
 
 
 def cut(total: int, limit: int | None = None) -> range:
-    """The places that are dropped, once *total* bytes have been printed."""
+    """Return the range of byte offsets that is dropped once *total* bytes have been printed."""
     kept = kept_at_each_end(limit)
     return range(kept, max(kept, total - kept))
 
@@ -101,6 +106,6 @@ def excerpt(chunks: Iterable[Chunk], offset: int, total: int, final: bool) -> Ex
             data += mark(start - offset).encode()
         data += chunk.data[start - chunk.start : end - chunk.start]
         offset = end
-    # While more may come, half a character waits for its other half.
+    # Unless the output is final, leave an incomplete UTF-8 character for the next read.
     text, used = codecs.utf_8_decode(data, "replace", final)
     return Excerpt(text, offset - (len(data) - used), final, bytes(memoryview(data)[:used]))

@@ -27,19 +27,24 @@ _TOO_DEEP = message(
 
 
 def parse(written: bytes, mask: Mask | None = None) -> str:
-    """The result that *written* holds, without secrets. A refusal never quotes the content."""
+    """Validate a job's result and return it as compact, masked JSON. Errors never quote the
+    content.
+    """
     if len(written) > MAX_BYTES:
         raise Invalid(_TOO_LARGE)
     result = encode(_load(written))
     if mask:
-        # Twice, because writing it compactly may spell a secret that the job's own text did not.
+        # Mask again after compacting, which can produce a secret that the original text did not
+        # contain.
         result = encode(_load(_masked(written, mask)))
         result = encode(_load(_masked(result.encode(), mask)))
     return result
 
 
 def parse_if_any(written: bytes) -> str | None:
-    """For a returned value, which need not be meant as a result."""
+    """Like `parse`, but return None for invalid content, such as a function's incidental return
+    value.
+    """
     with suppress(Invalid):
         return parse(written)
     return None
@@ -82,9 +87,9 @@ def _require_shallow(value: object) -> None:
 
 
 def _masked(valid: bytes, mask: Mask) -> bytes:
-    """Mask each string and number by itself, so that the whole stays JSON.
+    """Mask each JSON string and number separately, so that the document stays valid.
 
-    A secret may itself be JSON and cover several of them. Each that it touches is hidden whole.
+    A secret that is itself JSON can span several tokens. Each of those is replaced entirely.
     """
     spans = mask.spans(valid)
     starts = [start for start, _ in spans]

@@ -19,7 +19,7 @@ DAMAGED = message("secret_damaged", "A secret value that was stored for it is da
 def secret_names(
     params: Sequence[Param], given: Collection[str], also: Collection[str] = ()
 ) -> frozenset[str]:
-    """Those of *given* that the job declares secret, or that are in *also*."""
+    """Return the names in *given* that the job declares secret, or that are in *also*."""
     secret = (each.name for each in params if each.secret or each.name in also)
     return frozenset(name for name in secret if name in given)
 
@@ -29,13 +29,15 @@ def concealed(values: Mapping[str, Value], secret: Collection[str]) -> dict[str,
 
 
 def texts_to_mask(secrets: Mapping[str, Value]) -> tuple[str, ...]:
-    """Each value as a job receives it. A list is masked item by item."""
+    """Return the secret values as the text that a job receives, with one entry for each
+    list item.
+    """
     lists = (value if isinstance(value, list) else [value] for value in secrets.values())
     return tuple(to_text(item) for items in lists for item in items)
 
 
 def refuse_as_arguments(params: Sequence[Param], arguments: Collection[str]) -> None:
-    """Other users of a machine can read a command's arguments, and a shell keeps them."""
+    """Refuse a secret on the command line, where other users and the shell's history can see it."""
     for param in params:
         if param.secret and param.name in arguments:
             raise InvalidParams(
@@ -50,7 +52,7 @@ def for_rerun(
     erased: Collection[str],
     given: Mapping[str, object],
 ) -> dict[str, object]:
-    """The values of an earlier execution, with the secrets that the caller has *given* again."""
+    """Return an earlier execution's values, with its erased secrets supplied again from *given*."""
     for name in given:
         if name not in erased and not secret_names(params, [name]):
             raise InvalidParams(

@@ -2,7 +2,7 @@
 
 import re
 
-# ECMA-48's sequences. Each may lack its end, so that half of one is not taken for text.
+# ECMA-48 escape sequences. The terminator is optional, so that a truncated one is removed too.
 _CODE = (
     r"\x1b\[[0-?]*[ -/]*[@-~]?"  # colours and cursor movements
     r"|\x1b[\]PX^_][^\x07\x1b\n]*"  # titles, and the targets of links
@@ -15,7 +15,7 @@ _MOST_HELD = 4096
 
 
 def as_shown(text: str) -> str:
-    """Without codes. A line that was redrawn after a carriage return keeps its last state."""
+    """Strip escape codes. Of a line that carriage returns redraw, keep only the last version."""
     lines = _CODES.sub("", text).split("\n")
     return "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in lines)
 
@@ -26,6 +26,6 @@ def redraws(text: str) -> bool:
 
 
 def undecided(data: bytes) -> int:
-    """How many bytes at the end of *data* show nothing yet, and may change what comes next."""
+    """Count the trailing bytes that are escape codes or carriage returns, and may be incomplete."""
     tail = data[-_MOST_HELD:].decode("latin-1")
     return sum(len(run[0]) for run in _UNSEEN.finditer(tail) if run.end() == len(tail))

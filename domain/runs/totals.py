@@ -1,4 +1,4 @@
-"""What each job's executions add up to."""
+"""Counts and durations of each job's executions."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -9,25 +9,27 @@ from oncegate.domain.runs.executions import Status
 
 @dataclass(frozen=True, slots=True)
 class Ended:
-    """All of a job's executions that ever ended in one status, whether or not they are kept."""
+    """The totals of a job's executions that ended in one status, including deleted ones."""
 
     job_id: int
     status: Status
     count: int
     duration: int
-    """Their sum, in milliseconds."""
+    """The sum of their durations, in milliseconds."""
     last_ended_at: datetime
 
 
 @dataclass(frozen=True, slots=True)
 class Pending:
-    """A job's executions that wait, or those that run."""
+    """The count of a job's waiting executions, or of its running ones."""
 
     job_id: int
     status: Status
     count: int
     since: datetime
-    """When the oldest was accepted or, for a retry, is due; of those that run, when it started."""
+    """When the oldest was accepted (or is due, for a retry), or when the oldest running one
+    started.
+    """
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,6 +38,6 @@ class Figures:
 
     now: datetime
     jobs: Mapping[int, str]
-    """The names of those that are not pruned, by id."""
+    """The names of the jobs that are not pruned, by id."""
     ended: Sequence[Ended]
     pending: Sequence[Pending]

@@ -13,7 +13,7 @@ class Part:
     """None if it is not known where each attempt began, as for a run of an older release."""
     text: str
     begins: bool
-    """Whether the text is from the attempt's first byte on."""
+    """Whether the text starts at the attempt's first byte."""
 
     @property
     def redraws(self) -> bool:
@@ -22,7 +22,7 @@ class Part:
 
 
 def settled(printed: output.Excerpt) -> int:
-    """Where a page stops reading: half a terminal code waits for its other half."""
+    """Return the offset at which the next read continues, before any incomplete escape code."""
     return printed.offset - (0 if printed.final else terminal.undecided(printed.data))
 
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from oncegate.domain.errors import Unavailable
 
 MAX_FOR_DEVICE, MAX_FOR_TENANT, MAX_UPLOADS = 8, 128, 256
-"""Uploads under way in one process. Each holds a connection and an open file."""
+"""Limits on concurrent uploads in one process. Each holds a connection and an open file."""
 
 DEVICE_SHARE, TENANT_SHARE = 0.75, 0.9
-"""The most that one may hold of the room that it could reach: what it holds, plus what is free."""
+"""The largest fraction that a device or tenant may use of its own usage plus the free space."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -17,7 +17,7 @@ class Upload:
     tenant: str
     device_id: str
     size: int
-    """The most that it may come to."""
+    """The upper bound of its size, in bytes."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,9 +30,10 @@ class Usage:
 
 @dataclass(frozen=True, slots=True)
 class Estimate:
-    """The most that a tenant can hold: what it was found to hold, plus all room lost since.
+    """An upper bound on a tenant's evidence: its last measured size, plus the free space lost
+    since.
 
-    Adding up a tenant's evidence takes long, and is needless while this is within every share.
+    Summing a tenant's evidence is slow, so it is skipped while this bound is within every share.
     """
 
     held: int
@@ -56,7 +57,10 @@ def require_turn(upload: Upload, under_way: Sequence[Upload]) -> None:
 
 
 def require_shares(upload: Upload, under_way: Sequence[Upload], stored: Usage, room: int) -> None:
-    """*under_way* includes *upload*. *room* is the free space, less what must stay free."""
+    """Refuse *upload* if its device or tenant would exceed its share of the disk.
+
+    *under_way* includes *upload*. *room* is the free space, less what must stay free.
+    """
     left = room - total_size(under_way)
     for whose, held, share in (
         ("device", stored.of_device + total_size(_of_device(upload, under_way)), DEVICE_SHARE),

@@ -8,14 +8,16 @@ TOLERANCE = timedelta(seconds=1)
 
 @dataclass(frozen=True, slots=True)
 class Reading:
-    """The store's time, and the monotonic seconds at which it was asked for and received."""
+    """The database's time, with the monotonic times just before and after it was queried."""
 
     wall: datetime
     asked: float
     received: float
 
     def step_since(self, earlier: "Reading") -> timedelta | None:
-        """How far the wall clock has jumped, beyond what a slow answer could explain."""
+        """Return how far the wall clock jumped beyond what query latency explains, or None if it
+        did not.
+        """
         passed = self.wall - earlier.wall
         least = timedelta(seconds=self.asked - earlier.received)
         most = timedelta(seconds=self.received - earlier.asked)

@@ -1,4 +1,4 @@
-"""What the settings, the home folder and a backup agree on."""
+"""Constants that the settings, the home folder and backups share."""
 
 SETTINGS_FILE = "oncegate.toml"
 PEPPERS_FILE = "peppers"

@@ -19,7 +19,7 @@ class SqlitePath:
 @dataclass(frozen=True, slots=True)
 class PostgresUrl:
     url: Secret
-    """It may hold a password."""
+    """Held as a secret because it may contain a password."""
 
 
 Location = SqlitePath | PostgresUrl
@@ -38,7 +38,10 @@ def location(text: str) -> Location:
 
 
 def schema_name(text: str) -> str:
-    """PostgreSQL cuts names at 63 bytes, and the gate's channel is this name with a prefix."""
+    """Validate a schema's name.
+
+    With a prefix it also names the NOTIFY channel, in at most 63 bytes.
+    """
     if not _SCHEMA.fullmatch(text):
         raise Invalid(
             "A schema's name is up to 48 lower-case letters, digits and _, and does not begin "

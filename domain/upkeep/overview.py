@@ -1,4 +1,4 @@
-"""What needs attention now, and what happens around now."""
+"""The overview page: the problems that need attention, and a timeline of recent and coming runs."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ CELLS = REACH // CELL
 
 
 class ConcernKind(StrEnum):
-    """In the order in which they are shown."""
+    """The kinds of problem, in the order in which they are shown."""
 
     NO_WORKER = "no_worker"
     FAILING = "failing"
@@ -44,7 +44,7 @@ class Concern:
     time: datetime | None = None
     execution_id: str | None = None
     id: str | None = None
-    """That of the token or the hook."""
+    """The id of the token or the hook."""
     about: Subject = Subject.JOB
 
 
@@ -56,7 +56,10 @@ class Track:
     past: Mapping[int, Status]
     upcoming: Sequence[int]
     known_from: int
-    """The first cell that is complete. The job ran too often for earlier ones to be read."""
+    """The first cell with complete data.
+
+    Earlier executions were not read, because there are too many.
+    """
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,7 +67,7 @@ class Overview:
     now: datetime
     concerns: Sequence[Concern]
     cut: Sequence[ConcernKind]
-    """The kinds of which there are more than are listed."""
+    """The kinds of problem whose lists were truncated."""
     tracks: Sequence[Track]
 
 
@@ -73,7 +76,9 @@ def cell_of(time: datetime, now: datetime) -> int:
 
 
 def past_cells(executions: Sequence[ExecutionSummary], now: datetime) -> dict[int, Status]:
-    """For each cell in which executions were triggered, the status that matters most."""
+    """Return the most important status in each past cell: failed, then unfinished, then
+    succeeded.
+    """
     ordered = sorted(executions, key=lambda each: _weight(each.status))
     cells = {min(cell_of(each.triggered_at, now), -1): each.status for each in ordered}
     return {cell: status for cell, status in sorted(cells.items()) if cell >= -CELLS}

@@ -15,7 +15,7 @@ class Fate(StrEnum):
     KEPT = "kept"
     UNDONE = "undone"
     REMOVED = "removed"
-    """It was made after the backup."""
+    """It was created after the backup, so the restore removes it."""
     UNKNOWN = "unknown"
     """The replaced database has no record of it."""
 
@@ -34,24 +34,31 @@ class Difference:
 
 @dataclass(frozen=True, slots=True)
 class CarriedOver:
-    """The default stands for a database from which nothing could be carried over."""
+    """What a restore copied from the replaced database.
+
+    The defaults mean that nothing was copied.
+    """
 
     differences: Sequence[Difference] = ()
     unread: Sequence[str] = ()
     """The tables that could not be carried over."""
     is_later: bool = False
-    """Whether the replaced database went on from the backup's moment."""
+    """Whether the replaced database is a later state of the one that was backed up."""
     has_history: bool = False
     """Whether its executions were carried over, so that it is known which have run."""
     ended: Mapping[str, Status] = field(default_factory=dict)
-    """Executions that are still unfinished in the restored database, but have ended since."""
+    """The final status of each execution that is unfinished in the backup but has ended since."""
     revisions: Mapping[int, int | None] = field(default_factory=dict)
-    """By id, the jobs that were defined since, each with its revision in the backup, if any."""
+    """For each job that was created or edited since the backup, its revision in the backup, if any.
+    """
 
 
 def cannot_have_run(execution: Execution, now: datetime) -> bool:
-    """Whether an execution in a backup has been too early to run ever since."""
-    if execution.parent_id is not None:  # Its workflow had begun, so that is given up.
+    """Whether an execution in a backup is still not due, and so cannot have run since
+    the backup.
+    """
+    # A step cannot be kept, because the restore abandons its workflow, which had started.
+    if execution.parent_id is not None:
         return False
     earliest = execution.due_at if execution.waiting_for is Wait.RETRY else execution.run_at
     return execution.status is Status.ACCEPTED and earliest is not None and earliest > now

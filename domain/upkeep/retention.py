@@ -6,12 +6,12 @@ from datetime import datetime, timedelta
 from oncegate.domain.policy import Policy
 
 DELIVERY_PAUSE = timedelta(hours=1)
-"""How long an execution with a pending delivery is left alone before it is looked at again."""
+"""How long retention waits before it checks again on an execution with a pending delivery."""
 
 
 @dataclass(frozen=True, slots=True)
 class Cutoffs:
-    """A job's executions that ended before these times are too old."""
+    """A job's executions that ended before these times may be deleted."""
 
     plain: datetime
     with_evidence: datetime
@@ -24,7 +24,7 @@ class Cutoffs:
 
 @dataclass(frozen=True, slots=True)
 class EndedExecution:
-    """All that decides whether an execution may be deleted, and what is forgotten with it."""
+    """The facts that retention needs to decide whether to delete an execution."""
 
     ended_at: datetime
     job_retention: timedelta | None
@@ -33,10 +33,12 @@ class EndedExecution:
     has_pending_delivery: bool
     job_id: int
     succeeded_slot: datetime | None
-    """The slot of its job's schedule whose success it records."""
+    """The scheduled slot that it ran for, if it succeeded."""
 
     def needed_until(self, now: datetime) -> datetime | None:
-        """Whatever its age, it stays while its key can replay or a delivery is pending."""
+        """Return until when an unexpired idempotency key or a pending delivery prevents its
+        deletion.
+        """
         if self.key_expires_at is not None and self.key_expires_at > now:
             return self.key_expires_at
         return now + DELIVERY_PAUSE if self.has_pending_delivery else None

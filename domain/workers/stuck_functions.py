@@ -1,6 +1,6 @@
 """Stuck functions: Python jobs in a worker's own process that go on after they were told to stop.
 
-Python cannot kill a thread, so all that a worker can do is to work around them and to bound them.
+Python cannot kill a thread, so a worker can only limit how many of them it accumulates.
 """
 
 from collections.abc import Sequence
@@ -19,18 +19,19 @@ def can_stick(definition: Definition) -> bool:
 
 
 def may_end(rules: Rules, execution: Execution, *, cancelled: bool) -> bool:
-    """Whether an attempt may be recorded as over while its function still runs.
+    """Whether an attempt may be recorded as ended while its function is still running.
 
-    It may not if that would let a retry start, a run that the job's overlap policy keeps apart,
-    one more than its pool allows, or the next step of its workflow.
+    It may not if ending it could start something that must not run beside it: a retry, a run that
+    the overlap policy holds back, another run in its pool, or its workflow's next step.
     """
     holds_others = rules.overlap is not Overlap.ALLOW or execution.pool or execution.parent_id
     return not holds_others and (cancelled or execution.attempt > rules.retries)
 
 
 def too_many(stuck_jobs: Sequence[int], job_id: int) -> bool:
-    """Whether a worker must leave a job that can stick to others.
+    """Whether a worker has too many stuck functions to claim this job.
 
-    *stuck_jobs* has a job's id for each stuck function. One job alone cannot use up the bound.
+    *stuck_jobs* holds one job id for each. The limit for each job keeps one job from using up the
+    worker's limit.
     """
     return len(stuck_jobs) >= MAX_PER_WORKER or stuck_jobs.count(job_id) >= MAX_PER_JOB

@@ -1,7 +1,10 @@
 """How much work one commit does for workflows, however many of them it starts, moves or stops."""
 
 PER_COMMIT = 64
-"""In steps that are started, skipped or cancelled. A worker does the rest in later commits."""
+"""The most steps that one commit starts, skips or cancels.
+
+A worker does the rest in later commits.
+"""
 READS_PER_STEP = 20
 """Reading this many rows takes about as long as storing one step."""
 

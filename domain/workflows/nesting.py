@@ -1,4 +1,4 @@
-"""How a workflow fits the jobs that its steps name, through every level of nesting."""
+"""Validation of a workflow against the jobs that its steps name, at every level of nesting."""
 
 from collections.abc import Callable, Iterable, Mapping
 
@@ -15,12 +15,16 @@ MAX_EXPANDED = 1000
 
 Lookup = Callable[[str], Definition | None]
 
-# Text may spell a date, and a number may be whole, so only running it can tell for these.
+# Pairs of types that may be compatible, which only the actual value shows: a string may hold a
+# date, and a number may be an integer.
 _MAY_FIT = ({ParamType.STRING, ParamType.DATE}, {ParamType.INTEGER, ParamType.NUMBER})
 
 
 def jobs_used(workflow: Definition, lookup: Lookup) -> set[str]:
-    """The names of the jobs that it can run. Refuses a cycle, and a workflow that is too large."""
+    """Return the names of all jobs that *workflow* can run.
+
+    Refuses cycles and oversized workflows.
+    """
     used, count = set(), 0
     pending: list[tuple[Definition, tuple[str, ...]]] = [(workflow, (workflow.name,))]
     while pending:
@@ -35,7 +39,7 @@ def jobs_used(workflow: Definition, lookup: Lookup) -> set[str]:
 
 
 def check(workflows: Iterable[Definition], lookup: Lookup, *, all_known: bool) -> None:
-    """Refuse what can be seen to be wrong. Unless *all_known*, a job may be defined elsewhere."""
+    """Validate each step against its job. An unknown job is an error only if *all_known*."""
     for workflow in workflows:
         jobs_used(workflow, lookup)
         for name, step in steps_of(workflow).items():

@@ -12,7 +12,7 @@ from oncegate.domain.workflows.workflows import StepRun
 
 
 class AlreadyResumed(Conflict):
-    """Another execution is doing the same work again, or has done it."""
+    """Another execution is resuming the same workflow, or has resumed it successfully."""
 
     def __init__(self, other: ExecutionSummary) -> None:
         self.execution_id = other.id
@@ -34,9 +34,9 @@ class Resumption:
     continues: str | None = None
     """The id of that run."""
     kept: Mapping[str, StepRun] = field(default_factory=dict)
-    """The successes that stand in for its steps."""
+    """The earlier runs that succeeded and are not repeated, by step name."""
     redone: Mapping[str, StepRun] = field(default_factory=dict)
-    """The failed runs that its steps do again."""
+    """The earlier runs that failed and are rerun, by step name."""
 
     @classmethod
     def of(cls, earlier_id: str, workflow: Workflow, runs: Mapping[str, StepRun]) -> "Resumption":
@@ -46,7 +46,9 @@ class Resumption:
 
 
 def as_run(workflow: Workflow, runs: Mapping[str, StepRun]) -> Workflow:
-    """An earlier definition, with the names that the jobs of its *runs* have now."""
+    """Update an earlier definition with the current names of its steps' jobs, which may
+    be renamed.
+    """
     steps = {
         name: replace(step, job=runs[name].job_name) if name in runs else step
         for name, step in workflow.steps.items()

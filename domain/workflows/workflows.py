@@ -31,7 +31,9 @@ class StepRun:
 
     @property
     def kept(self) -> bool:
-        """Whether it did not run because an earlier workflow's success stands in for it."""
+        """Whether the step was skipped because it had succeeded in the run that is
+        being resumed.
+        """
         return self.status is Status.SKIPPED and self.has_result
 
     @property
@@ -47,19 +49,19 @@ class Fate(Enum):
     SUCCEEDED = auto()
     FAILED = auto()
     NOT_NEEDED = auto()
-    """Its `when` is not met."""
+    """The step is skipped because its `when` condition is not met."""
 
 
 _ENDED = (Fate.SUCCEEDED, Fate.FAILED, Fate.NOT_NEEDED)
 
 
 def fates(workflow: Workflow, runs: Mapping[str, StepRun]) -> dict[str, Fate]:
-    """Where each step stands, in an order in which they can start."""
+    """Return the state of each step, in topological order."""
     found: dict[str, Fate] = {}
-    spoiled: set[str] = set()  # the steps that have failed, and all that come after them
+    failed_or_downstream: set[str] = set()
     for name, step in workflow.in_order():
         before = [found[each] for each in step.after]
-        after_failure = not spoiled.isdisjoint(step.after)
+        after_failure = not failed_or_downstream.isdisjoint(step.after)
         is_wanted = {
             When.SUCCESS: all(each is Fate.SUCCEEDED for each in before),
             When.FAILURE: after_failure,
@@ -77,12 +79,12 @@ def fates(workflow: Workflow, runs: Mapping[str, StepRun]) -> dict[str, Fate]:
         else:
             found[name] = Fate.FAILED if run.status.final else Fate.UNDER_WAY
         if after_failure or found[name] is Fate.FAILED:
-            spoiled.add(name)
+            failed_or_downstream.add(name)
     return found
 
 
 def outcome(fates: Mapping[str, Fate]) -> Outcome | None:
-    """None while a step has not ended."""
+    """Return the workflow's outcome, or None while any step has not ended."""
     if not all(fate in _ENDED for fate in fates.values()):
         return None
     if failed := [name for name, fate in fates.items() if fate is Fate.FAILED]:
@@ -92,9 +94,9 @@ def outcome(fates: Mapping[str, Fate]) -> Outcome | None:
 
 
 def reusable(workflow: Workflow, earlier: Mapping[str, StepRun]) -> dict[str, StepRun]:
-    """The runs that a rerun of the failed steps can build on: those with nothing to redo before.
+    """Return the earlier runs that a resume keeps or reruns: those with no step to rerun upstream.
 
-    A step after one that runs again runs again too, such as a clean-up that always runs.
+    When a step is rerun, the steps that follow it are rerun too, including clean-up steps.
     """
     same = {
         name: run
@@ -114,10 +116,10 @@ def reusable(workflow: Workflow, earlier: Mapping[str, StepRun]) -> dict[str, St
 def values(
     step: Step, params: Mapping[str, object], result_of: Callable[[str], str | None]
 ) -> dict[str, object]:
-    """What a step is given. They must still pass its job's parameter rules.
+    """Resolve a step's parameter values. The caller must still validate them against the job.
 
-    A workflow's parameter that was not sent leaves the step's default. A key that is missing from
-    a result is refused, because the earlier step did not return what the workflow relies on.
+    If a workflow parameter was not sent, the step's default applies. A key that is missing from a
+    result is refused, because the earlier step did not return what the workflow relies on.
     """
     document = _document(step, params, result_of)
     found = {
@@ -133,7 +135,9 @@ def secrets_among(
     shown_params: Mapping[str, object],
     shown_result_of: Callable[[str], str | None],
 ) -> frozenset[str]:
-    """The names of a step's values that are secret: those not shown as they are at their source."""
+    """Return the names of a step's secret values: those that are masked or hidden at
+    their source.
+    """
     document = _document(step, shown_params, shown_result_of)
 
     def is_shown(path: str, value: object) -> bool:
@@ -149,6 +153,6 @@ def secrets_among(
 def _document(
     step: Step, params: Mapping[str, object], result_of: Callable[[str], str | None]
 ) -> dict[str, object]:
-    """All that the step's paths can lead to."""
+    """Build the document in which the step's `from` paths are looked up."""
     read = {source.step for source in step.sources.values() if source.step}
     return {"params": params, "steps": {name: results.decode(result_of(name)) for name in read}}

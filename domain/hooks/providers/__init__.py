@@ -29,7 +29,7 @@ def _load(name: str) -> "Provider":
 
 
 class _Providers(Mapping[str, "Provider"]):
-    """Each is imported at its first use."""
+    """The providers by name. Each is imported on first use."""
 
     def __getitem__(self, name: str) -> "Provider":
         return _load(name)

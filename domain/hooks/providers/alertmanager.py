@@ -1,6 +1,6 @@
-"""Alertmanager and Grafana send a whole group of alerts again whenever one of them changes.
+"""Alertmanager and Grafana resend a whole group of alerts whenever one of them changes.
 
-So each alert is an event of its own.
+Each alert is therefore treated as a separate event, so that only the changed ones start jobs.
 """
 
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""What each kind of sender defines: how a request is proven, and which events it holds."""
+"""The base class of webhook providers, which authenticate a request and extract its events."""
 
 import hashlib
 import hmac
@@ -27,7 +27,10 @@ class Post:
     body: Bytes = b""
 
     def header(self, name: bytes) -> str:
-        """Empty if it is missing, or if it is repeated: a proxy may have judged the other one."""
+        """Return a header's value, or "" if it is missing or repeated.
+
+        A repeated header is ignored because a proxy may have checked the other copy.
+        """
         values = [value for each, value in self.headers if each == name]
         return values[0].decode("latin-1") if len(values) == 1 else ""
 
@@ -48,17 +51,23 @@ class HookEvent:
     data: Mapping[str, object] = field(repr=False)
     memory: Memory = Memory.RETENTION
     body_key: bytes | None = None
-    """The digest of a body that several events can share. It stays tied to its first event name."""
+    """The digest of a body that several events can share.
+
+    A replay under another event name is refused.
+    """
 
     @property
     def document(self) -> Mapping[str, object]:
-        """Where the paths of a subscription start."""
+        """The document in which a subscription's paths are looked up."""
         return {"event": self.name, **self.data}
 
 
 class Provider(ABC):
     signs_body = True
-    """If not, the headers alone are the proof, and a stranger's body is never read."""
+    """Whether the signature covers the body.
+
+    If not, a request is authenticated before its body is read.
+    """
     issues_secret = False
     """Whether the sender chooses the secret."""
     event_header: bytes | None = None
@@ -69,7 +78,10 @@ class Provider(ABC):
 
     @abstractmethod
     def events(self, post: Post) -> Sequence[HookEvent]:
-        """Raises `Invalid` if the body cannot be read."""
+        """Extract the events from an authenticated request.
+
+        Raises `Invalid` for an unreadable body.
+        """
 
     def reply(self, events: Sequence[HookEvent]) -> str | None:
         """The text to answer with, for a sender that cannot take the usual JSON."""
@@ -102,7 +114,9 @@ def text_at(body: object, path: str) -> str | None:
 
 
 def key_of(sender_id: str | None, body: Bytes) -> bytes:
-    """The sender's id for the event decides. Without one, the body does."""
+    """Return an event's deduplication key: a digest of the sender's id for it, or else
+    of the body.
+    """
     if sender_id:
         return hashlib.sha256(b"id " + sender_id.encode(errors="surrogatepass")).digest()
     digest = hashlib.sha256(b"body ")

@@ -1,4 +1,4 @@
-"""Gitea does as GitHub does, except that in a form it signs the JSON and not the raw body."""
+"""Gitea signs like GitHub, except that for a form it signs the JSON payload, not the raw body."""
 
 from collections.abc import Mapping
 from datetime import datetime
@@ -13,7 +13,9 @@ from oncegate.domain.secret import Secret
 class Gitea(GitHub):
     event_header = b"x-gitea-event"
     recurring: ClassVar[Mapping[str | None, str]] = {}
-    """None, because Gitea gives a redelivery a new delivery id."""
+    """Empty, because Gitea gives a redelivery a new delivery id, so only the body identifies an
+    event.
+    """
 
     def proves(self, post: Post, secret: Secret, now: datetime) -> bool:
         return super().proves(Post(post.headers, unwrapped(post.body)), secret, now)

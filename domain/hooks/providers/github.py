@@ -1,8 +1,8 @@
 """GitHub signs the body, but no time, delivery id or event name.
 
-A request that someone has recorded therefore stays valid, with any such headers. So it is known by
-its body, which is remembered for as long as the hook lasts. The exception is an event that
-GitHub sends with the very same body each time it happens; only its delivery id tells those apart.
+A captured request can therefore be replayed at any time with those headers changed. So events are
+deduplicated by their body, for as long as the hook exists. A few events have an identical body each
+time they happen, and are deduplicated by their delivery id as well.
 """
 
 from collections.abc import Mapping, Sequence
@@ -21,8 +21,8 @@ from oncegate.domain.hooks.providers.base import (
 )
 from oncegate.domain.secret import Secret
 
-# The events whose bodies hold no time or id of their own, each with a key that its body has and a
-# push's lacks. The key is checked because the event's header is not signed.
+# The events whose bodies hold no time or id of their own. Each maps to a key that its body has and
+# a push's body lacks, which is checked because the event header is not signed.
 _RECURRING: Mapping[str | None, str] = {
     "github_app_authorization": "action",
     "installation_repositories": "repositories_added",

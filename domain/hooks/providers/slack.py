@@ -34,6 +34,8 @@ class Slack(Provider):
         return [HookEvent(key, name, {"body": body})]
 
     def reply(self, events: Sequence[HookEvent]) -> str:
-        """Slack would show any answer to a command in the chat, so only its challenge gets one."""
+        """Answer Slack's URL challenge, and nothing else: Slack would post any other reply in the
+        chat.
+        """
         checks = (each for each in events if each.name == "url_verification")
         return "".join(text_at(each.data, "body.challenge") or "" for each in checks)
