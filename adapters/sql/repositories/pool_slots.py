@@ -9,7 +9,7 @@ from sqlalchemy import func, select
 from oncegate.adapters.sql.schema.executions import executions
 from oncegate.adapters.sql.schema.jobs import jobs
 from oncegate.adapters.sql.schema.pools import pools
-from oncegate.adapters.sql.statements import Connection, Statement, arg, unindexed
+from oncegate.adapters.sql.statements import Connection, Statement, arg, number, unindexed
 from oncegate.domain.runs.executions import READY, ExecutionSummary, Wait
 from oncegate.domain.values import replace
 
@@ -28,6 +28,12 @@ _LEASED = (
 ).subquery()
 _RULES = select(jobs.c.rules).where(jobs.c.id == _LEASED.c.job_id).scalar_subquery()
 _RUNNING = Statement(select(_RULES, func.count()).select_from(_LEASED).group_by(_LEASED.c.job_id))
+_OLDEST = Statement(
+    select(e.id)
+    .where(e.job_id == arg("job_id"), e.ended_at.is_(None), e.waiting_for == arg("wait"))
+    .order_by(e.seq)
+    .limit(number("limit"))
+)
 
 
 @lru_cache(1024)
@@ -47,19 +53,33 @@ def room(db: Connection, tenant: str, name: str) -> int | None:
 
 
 class ShownWaits:
-    """A ready execution whose pool is full is shown as waiting for that pool."""
+    """Shows a ready execution as waiting for its pool if the pool has no slot left for it.
+
+    That is so if the pool is full, or if older executions of its job will take every free slot.
+    """
 
     def __init__(self, db: Connection) -> None:
         self._db = db
-        self._full: dict[tuple[str, str], bool] = {}
+        self._rooms: dict[tuple[str, str], int | None] = {}
+        self._fitting: dict[tuple[int, str, Wait], set[str]] = {}
 
-    def of(self, tenant: str, pool: str | None, stored: Wait | None) -> Wait | None:
-        if pool is None or stored not in READY:
+    def of(
+        self, execution_id: str, job_id: int, tenant: str, pool: str | None, stored: Wait | None
+    ) -> Wait | None:
+        if pool is None or stored is None or stored not in READY:
             return stored
-        if (tenant, pool) not in self._full:
-            self._full[tenant, pool] = room(self._db, tenant, pool) == 0
-        return Wait.POOL if self._full[tenant, pool] else stored
+        if (tenant, pool) not in self._rooms:
+            self._rooms[tenant, pool] = room(self._db, tenant, pool)
+        free = self._rooms[tenant, pool]
+        if free is None:
+            return stored
+        if (line := (job_id, pool, stored)) not in self._fitting:
+            oldest = self._db.column(_OLDEST, job_id=job_id, wait=str(stored), limit=free)
+            self._fitting[line] = set(oldest)
+        fitting = self._fitting[line]
+        return stored if len(fitting) < free or execution_id in fitting else Wait.POOL
 
     def on(self, execution: E, pool: str | None) -> E:
-        wait = self.of(execution.tenant, pool, execution.waiting_for)
-        return execution if wait is execution.waiting_for else replace(execution, waiting_for=wait)
+        stored = execution.waiting_for
+        wait = self.of(execution.id, execution.job_id, execution.tenant, pool, stored)
+        return execution if wait is stored else replace(execution, waiting_for=wait)

@@ -27,7 +27,7 @@ _DEFINED = Statement(
 # It leaves the results out, which could be megabytes for one workflow.
 _STEPS = Statement(
     select(c.step, c.id, jobs.c.name, *c["status", "waiting_for", "started_at", "ended_at"])
-    .add_columns(c.result.is_not(None), c.tenant, c.pool)
+    .add_columns(c.result.is_not(None), c.job_id, c.tenant, c.pool)
     .join_from(executions, jobs)
     .where(c.parent_id == arg("id"))
 )
@@ -73,12 +73,12 @@ class Workflows(Repository):
                 key,
                 job,
                 Status[status],
-                shown.of(tenant, pool, wait and Wait(wait)),
-                sql.instant(started_at),
-                sql.instant(ended_at),
-                bool(has_result),
+                shown.of(key, job_id, tenant, pool, wait and Wait(wait)),
+                sql.instant(start),
+                sql.instant(end),
+                bool(result),
             )
-            for step, key, job, status, wait, started_at, ended_at, has_result, tenant, pool in rows
+            for step, key, job, status, wait, start, end, result, job_id, tenant, pool in rows
         }
 
     def defer(self, workflow_id: str) -> None:

@@ -74,7 +74,7 @@ def test_a_pool_is_never_over_its_size(driver, clock, pool):
     driver.cancel(runs[2])
     assert driver.claim() == []
     driver.finish(first, Status.FAILED)
-    assert waits(driver, first, *runs[3:]) == ["retry", "worker", "worker"]
+    assert waits(driver, first, *runs[3:]) == ["retry", "worker", "pool"]
     [third] = driver.claim()
     clock.advance("1s")
     driver.write(timers.release_due)

@@ -95,7 +95,12 @@ class Machine:
         ]
         in_pool = sum(each.pool is not None and not each.waiting_for for each in active)
         assert in_pool <= POOL
-        assert in_pool == POOL or all(each.waiting_for != "pool" for each in self.all)
+        ready = Counter(each.job_name for each in active if each.waiting_for == "worker")
+        for each in active:
+            if each.pool and each.waiting_for:
+                assert ready[each.job_name] <= POOL - in_pool
+            if each.waiting_for == "pool":
+                assert ready[each.job_name] == POOL - in_pool
         for name, count in Counter(each.job_name for each in active).items():
             assert count == 1 or self.jobs[name].rules.overlap is Overlap.ALLOW
         for each in self.all:
