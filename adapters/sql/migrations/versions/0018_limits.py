@@ -51,17 +51,21 @@ def downgrade() -> None:
             GROUP BY tenant, pool HAVING count(lease_ends_at) = 0
         )
     """)  # noqa: S608
-    connection = op.get_bind()
-    in_pools = "SELECT DISTINCT placement FROM executions WHERE ended_at IS NULL"
-    for placement in connection.scalars(sa.text(in_pools)).all():
-        fields = json.loads(placement)
-        if fields.pop("pool", None) is not None:
-            without = json.dumps(fields, separators=(",", ":"), ensure_ascii=False)
-            update = sa.text("UPDATE executions SET placement = :new WHERE placement = :old")
-            connection.execute(update, {"new": without, "old": placement})
+    _drop_pool_from_placements("jobs")
+    _drop_pool_from_placements("executions")
     op.add_column("pools", sa.Column("last_job_id", sa.BigInteger()))
     op.execute("UPDATE pools SET last_job_id = 0")
     with op.batch_alter_table("pools") as pools:
         pools.alter_column("last_job_id", nullable=False)
     op.drop_index("ix_executions_delayed", "executions")
     op.drop_table("reviews")
+
+
+def _drop_pool_from_placements(name: str) -> None:
+    connection, table = op.get_bind(), sa.table(name, sa.column("placement"))
+    for placement in connection.scalars(sa.select(table.c.placement).distinct()).all():
+        fields = json.loads(placement)
+        if fields.pop("pool", None) is not None:
+            without = json.dumps(fields, separators=(",", ":"), ensure_ascii=False)
+            same = table.c.placement == placement
+            connection.execute(table.update().where(same).values(placement=without))
