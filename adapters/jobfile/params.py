@@ -65,8 +65,8 @@ def _choices(value: object) -> tuple[Scalar | date, ...]:
 READERS: Readers = {
     "type": word(ParamType),
     "required": boolean,
-    "secret": boolean,
     "default": _default,
+    "secret": boolean,
     "choices": _choices,
     "pattern": text,
     "description": trimmed,

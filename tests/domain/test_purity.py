@@ -3,7 +3,8 @@ import sys
 
 STRING_SEARCH = {"ahocorasick_rs", "typing_extensions"}  # It does no I/O.
 PROBE = """
-import importlib, pkgutil, sys
+import importlib, pkgutil, sys, sysconfig
+sysconfig.get_config_vars()  # Loads a standard module whose name depends on the platform.
 before = set(sys.modules)
 for layer in ("domain", "ports", "usecases"):
     package = importlib.import_module(f"oncegate.{layer}")

@@ -3,12 +3,16 @@
 from dataclasses import replace
 from datetime import timedelta
 
+from oncegate.domain.jobs.params import Param
 from oncegate.domain.runs.causes import Cause, Start
 from oncegate.domain.runs.idempotency import TriggerRequest, key_digest
-from oncegate.usecases.jobs import backfills, pool_definitions, schedules
+from oncegate.usecases.jobs import backfills, definitions, pool_definitions, schedules
 from oncegate.usecases.queue import pools
 from oncegate.usecases.runs import lifecycle, reviews, triggers, waiting_runs
 from oncegate.usecases.workers import workers
+from tests.support.driver import definition
+
+RESET = definition("reset", params=(Param("password", secret=True),))
 
 
 def _backfill(w):
@@ -36,6 +40,16 @@ def _skip_a_slot(tx, w):
     schedules.fire_due(tx, w.calendar)
 
 
+def _repeat_with_a_secret(w):
+    def start_twice(tx):
+        definitions.apply(tx, w.local_caller, w.calendar, "reset.toml", [RESET], False)
+        request = TriggerRequest.of("reset", {"password": "hunter22"}, key_digest("reset-0001"))
+        for _ in range(2):
+            triggers.trigger(tx, w.local_caller, w.policy, request)
+
+    w.write(start_twice)
+
+
 def _apply_pools(w):
     w.runtime.apply("pools.toml", [], pool_sizes={"cache": 2}, prune=True)
 
@@ -51,6 +65,7 @@ WRITES = {
         w.local_caller,
         TriggerRequest.of("pooled", {}, key_digest("host-0001")),
     ),
+    "repeat a trigger that has a secret": _repeat_with_a_secret,
     "backfill": _backfill,
     "review edited jobs": _review,
     "skip unclaimed slots": lambda w: w.write(_skip_a_slot, w),

@@ -30,6 +30,8 @@ JOBS = """
     [jobs.photo]
     device = true
     pool = "db"
+    [jobs.shoot]
+    steps.first = { job = "photo" }
     [jobs.build]
     command = "true"
     overlap = "queue"
@@ -118,10 +120,10 @@ def test_a_delivery_that_starts_a_job_and_a_workflow(gate, http, clock, behind_t
     assert started(gate).count("build") == started(gate).count("release") == 1
 
 
-def test_revoking_a_device_that_holds_a_slot(gate, driver, behind_the_lock):
+def test_revoking_a_device_that_runs_a_step(gate, driver, behind_the_lock):
     device, secret = driver.device()
     till = driver.read(authentication.admit_device, secret, device.id, HERE)[0]
-    gate.trigger("photo")
+    gate.trigger("shoot")
     held = driver.write(device_claims.claim, till, driver.policy, key_digest("claim-0001"))
     behind_the_lock(partial(gate.devices.revoke, device.id))
     assert driver.stored(held).status is Status.LOST

@@ -136,7 +136,7 @@ def test_time_is_the_clocks_or_else_real_to_the_millisecond(runtime, clock):
         ("executions", "ended_at = 1", "ck_executions_status"),
         ("executions", "lease_ends_at = 1", "ck_executions_lease"),
         ("executions", "due_at = NULL", "ck_executions_waiting"),
-        ("executions", "scheduled_for = seq", "ck_executions_slot"),
+        ("executions", "trigger_type = 'SCHEDULED'", "ck_executions_slot"),
         ("executions", "fingerprint = NULL", "ck_executions_receipt"),
         ("executions", "key_digest = fingerprint", "(?i)unique"),
         (

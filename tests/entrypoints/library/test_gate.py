@@ -150,6 +150,6 @@ def test_frameworks_are_loaded_only_by_what_needs_them(home):
 def test_every_public_name_loads_and_every_error_has_the_one_root():
     public = [getattr(oncegate, name) for name in oncegate.__all__]
     assert [each.__name__ for each in public] == oncegate.__all__
-    errors = [each for each in public if issubclass(each, Exception)]
+    errors = [each for each in public if isinstance(each, type) and issubclass(each, Exception)]
     assert errors
     assert all(issubclass(error, oncegate.OncegateError) for error in errors)
