@@ -261,7 +261,7 @@ def test_an_approved_execution_still_waits_for_its_time_and_its_pool(driver, sam
     approve(driver, sam, now)
     clock.advance("1h")
     driver.write(timers.release_due)
-    assert [driver.stored(each).waiting_for for each in (later, now)] == [Wait.WORKER] * 2
+    assert [driver.stored(each).waiting_for for each in (later, now)] == [Wait.WORKER, Wait.POOL]
     assert len(driver.claim()) == 1
     assert {driver.stored(each).waiting_for for each in (later, now)} == {None, Wait.POOL}
 
