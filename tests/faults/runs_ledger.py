@@ -1,0 +1,125 @@
+"""What the runs model knows by itself: the job file, who asked for what, and what was claimed."""
+
+import json
+from dataclasses import dataclass, field
+from datetime import datetime
+
+POOL_SIZES = 1, 1, 2, 3
+
+
+@dataclass
+class Job:
+    """One job of the file. A workflow's *steps* run one after another, as pairs of name and job."""
+
+    keys: dict = field(default_factory=dict)
+    steps: list = field(default_factory=list)
+    pruned: bool = False
+
+    @property
+    def overlap(self):
+        return self.keys.get("overlap", "allow")
+
+    @property
+    def pool(self):
+        return self.keys.get("pool")
+
+    def lines(self):
+        for key, value in self.keys.items():
+            if key == "approval":
+                yield 'approval = { by = "ada", expires = "10m" }'
+            else:
+                yield f"{key} = {json.dumps(value)}"
+        before = []
+        for name, job in self.steps:
+            yield f'steps.{name} = {{ job = "{job}", after = {json.dumps(before)} }}'
+            before = [name]
+        if not self.steps:
+            yield 'command = "true"'
+
+
+@dataclass
+class JobFile:
+    pools: dict
+    jobs: dict
+
+    def text(self):
+        lines = ["[pools]", *(f"{name} = {size}" for name, size in self.pools.items())]
+        for name, job in self.jobs.items():
+            if not job.pruned:
+                lines += [f"[jobs.{name}]", *job.lines()]
+        return "\n".join(lines)
+
+    def is_a_step(self, name):
+        return any(job == name for each in self.jobs.values() for _, job in each.steps)
+
+
+@dataclass(eq=False)
+class Run:
+    """An execution, with what the model expects of it. It outlives retention."""
+
+    shown: object
+    """The gate's latest record of it."""
+    number: int
+    """Its place in the order of acceptance."""
+    line: str
+    """The first execution of the work that it is a part or a resume of."""
+    slot: datetime | None
+    fills_slot: bool
+    """A step only carries its workflow's slot."""
+    kept: frozenset = frozenset()
+    """For a resume and its steps, the jobs that had succeeded in the line when it was asked for."""
+    approved: bool = False
+    started: bool = False
+
+    @property
+    def id(self):
+        return self.shown.id
+
+    @property
+    def job_name(self):
+        return self.shown.job_name
+
+    @property
+    def age(self):
+        """Orders the runs of a job from older to newer."""
+        return self.shown.run_at or self.shown.trigger_time, self.number
+
+
+class Ledger:
+    def __init__(self):
+        self.runs = {}
+        self.stored = []
+        """The runs that the gate still has, oldest first."""
+        self.reruns = {}
+        """For the id of each rerun that was asked for: its original, and whether it resumes."""
+
+    def read(self, records):
+        kept_before = {key: self.successes(run.line) for key, (run, _) in self.reruns.items()}
+        for shown in records:
+            if run := self.runs.get(shown.id):
+                assert not run.shown.status.final or shown.status == run.shown.status
+                run.shown = shown
+            else:
+                self.runs[shown.id] = self._new(shown, kept_before.get(shown.id))
+        self.reruns.clear()
+        self.stored = [self.runs[each.id] for each in records]
+        assert all(run in self.stored for run in self.unfinished), "An unfinished run is gone."
+
+    @property
+    def unfinished(self):
+        return [run for run in self.runs.values() if not run.shown.status.final]
+
+    def successes(self, line):
+        runs = (run for run in self.runs.values() if run.line == line)
+        return frozenset(run.job_name for run in runs if run.shown.status == "SUCCESS")
+
+    def _new(self, shown, kept):
+        number = len(self.runs)
+        if shown.parent_id:
+            parent = self.runs[shown.parent_id]
+            return Run(shown, number, parent.line, parent.slot, False, parent.kept)
+        if shown.id not in self.reruns:
+            return Run(shown, number, shown.id, shown.scheduled_for, bool(shown.scheduled_for))
+        original, resumes = self.reruns[shown.id]
+        line, kept = (original.line, kept) if resumes else (shown.id, frozenset())
+        return Run(shown, number, line, original.slot, original.fills_slot, kept)
