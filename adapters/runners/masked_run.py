@@ -24,6 +24,7 @@ from oncegate.domain.jobs.targets import Function, Http, JobSetting, Python, Sec
 from oncegate.domain.messages import message
 from oncegate.domain.runs.executions import Outcome, Status
 from oncegate.domain.runs.masking import Mask
+from oncegate.domain.runs.secret_params import undeclared
 from oncegate.ports.runner import Run, Task
 
 Values = Mapping[JobSetting, str]
@@ -133,7 +134,8 @@ class MaskedRun:
         return run.value
 
     def _mask(self) -> Mask:
-        own, sent = list(self._own_secrets()), list(self._parameter_secrets())
+        own = list(self._own_secrets())
+        sent = [*self._task.secrets, *undeclared(self._task.params)]
         if self._is_python:
             # A Python job can read all of the worker's environment. Another job may be changing it.
             environment = tuple((name, os.environ.get(name, "")) for name in os.environ)
@@ -150,13 +152,6 @@ class MaskedRun:
                 yield from targets.secrets(name, setting, self._values[setting])
         if isinstance(self._task.target, Http):
             yield from suspected("url", self._task.target.url.value)
-
-    def _parameter_secrets(self) -> Iterator[str]:
-        yield from self._task.secrets
-        for name, value in self._task.params.items():
-            for item in value if isinstance(value, list | tuple) else [value]:
-                if isinstance(item, str):
-                    yield from suspected(name, item)
 
 
 @lru_cache(maxsize=1)

@@ -17,11 +17,14 @@ from oncegate.domain.alerts.conditions import STEADY, Condition, ConditionKind
 from oncegate.domain.alerts.deliveries import Delivery
 from oncegate.domain.durations import format_duration
 from oncegate.domain.jobs.jobs import Job
+from oncegate.domain.jobs.params import Value, to_text
 from oncegate.domain.jobs.placement import RunnerKind
 from oncegate.domain.jobs.receivers import EventType
+from oncegate.domain.jobs.secret_parts import suspected
 from oncegate.domain.messages import Message
 from oncegate.domain.runs import terminal
 from oncegate.domain.runs.executions import Execution
+from oncegate.domain.runs.secret_params import PLACEHOLDER
 
 TAIL_BYTES, TAIL_LINES = 1000, 20
 MOST_LISTED = 10
@@ -33,6 +36,9 @@ BODY_BYTES = 1800
 # Chats write a mention as @name or in angle brackets: @everyone, <!channel>, <at user_id="all">.
 _MENTION = re.compile(r"[@<]")
 _ZERO_WIDTH_SPACE = "\u200b"
+_SEARCHED = 1000
+"""How much of a parameter is searched for a secret: more than an alert shows of it."""
+
 _EXCEPTION_TYPE = re.compile(r"\w+(?=: |$)")
 
 
@@ -298,10 +304,17 @@ def _reason_without_output(execution: Execution) -> str | None:
 
 def _parameters(execution: Execution) -> list[str]:
     return [
-        f"Parameter {name}: {_short(json.dumps(value, ensure_ascii=False, default=str))}"
+        f"Parameter {name}: {_parameter_value(name, value)}"
         for name, value in execution.params.items()
         if name not in execution.secret_params
     ]
+
+
+def _parameter_value(name: str, value: Value) -> str:
+    """A value that looks like a secret stays out of a chat, even if it is not declared as one."""
+    if any(suspected(name, to_text(value)[:_SEARCHED])):
+        return PLACEHOLDER
+    return _short(json.dumps(value, ensure_ascii=False, default=str))
 
 
 def _short(text: str) -> str:

@@ -34,6 +34,11 @@ def suspected(name: str, value: str) -> Iterator[str]:
     return (each for each in found if len(each) >= LONG)
 
 
+def may_be_suspected(name: str, value: str) -> bool:
+    """Whether `suspected` could find anything. This is quick even for a long value."""
+    return len(value) >= LONG and (is_secret_name(name) or "=" in value or "://" in value)
+
+
 def embedded(text: str) -> Iterator[str]:
     """The password of each URL, and values like `password=...` in a query or connection string."""
     found = [password for pattern in _URL_PASSWORDS for password in pattern.findall(text)]

@@ -4,10 +4,11 @@ An execution's own `params` hold only a placeholder for each secret, so no view,
 show one by mistake. The values are stored apart, encrypted, and only a claim or a step reads them.
 """
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from oncegate.domain.errors import InvalidParams
 from oncegate.domain.jobs.params import Param, Value, from_texts, to_text
+from oncegate.domain.jobs.secret_parts import may_be_suspected, suspected
 from oncegate.domain.messages import message
 from oncegate.domain.runs.masking import MASKED
 from oncegate.domain.text import MAX_LABEL
@@ -34,6 +35,23 @@ def texts_to_mask(secrets: Mapping[str, Value]) -> tuple[str, ...]:
     """
     lists = (value if isinstance(value, list) else [value] for value in secrets.values())
     return tuple(to_text(item) for items in lists for item in items)
+
+
+def may_hold_undeclared(values: Mapping[str, object]) -> bool:
+    return any(may_be_suspected(name, text) for name, text in _texts(values))
+
+
+def undeclared(values: Mapping[str, object]) -> Iterator[str]:
+    """What looks like a secret in parameters that are not declared secret."""
+    for name, text in _texts(values):
+        yield from suspected(name, text)
+
+
+def _texts(values: Mapping[str, object]) -> Iterator[tuple[str, str]]:
+    for name, value in values.items():
+        for item in value if isinstance(value, list | tuple) else [value]:
+            if isinstance(item, str):
+                yield name, item
 
 
 def refuse_as_arguments(params: Sequence[Param], arguments: Collection[str]) -> None:

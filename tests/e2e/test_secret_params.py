@@ -35,7 +35,7 @@ JOBS = """
     [jobs.take]
     command = 'printf %s "$ONCEGATE_PARAM_TEXT" | sha256sum; echo "$ONCEGATE_PARAM_TEXT"; exit 1'
     params.text = {}
-    notify = [{ url = "RECEIVER", secret_env = "HOOK_SECRET" }]
+    notify = [{ url = "RECEIVER", secret_env = "HOOK_SECRET" }, { to = "CHAT", output = true }]
 
     [jobs.chain]
     params.value = { secret = true, required = true }
@@ -46,6 +46,10 @@ JOBS = """
     [jobs.scan]
     device = true
     params.value.secret = true
+
+    [jobs.sync]
+    device = true
+    params = { api_token = {}, source = {} }
 """
 AWKWARD = ["$", "'", '"', "\\", " ", "&", "<", "%", "/", "é", "密", "😀", "`", "=", ",", "\t"]
 DEVICE = "/api/v1/device"
@@ -60,7 +64,8 @@ def clock():
 def receiver(apply, monkeypatch):
     monkeypatch.setenv("HOOK_SECRET", "whsec_" + "A" * 32)
     with Receiver() as receiver:
-        apply(JOBS.replace("RECEIVER", receiver.url))
+        chat = receiver.url.replace("http", "json")
+        apply(JOBS.replace("RECEIVER", receiver.url).replace("CHAT", chat))
         yield receiver
 
 
@@ -149,7 +154,9 @@ def test_a_secret_reaches_its_job_and_nothing_else(
     with working(gate):
         for each in gate.executions.list():
             ended(gate, each)
-        seen.extend(request.body for request in receiver.wait_for(2))
+        told = [request.body for request in receiver.wait_for(3)]
+    assert any(digest(value).encode() in body for body in told)  # the alert has the job's output
+    seen.extend(told)
     look()
 
     [last] = gate.executions.list(job="take", limit=1)
@@ -198,6 +205,15 @@ def test_a_device_gets_it_only_in_its_claim_and_its_report_is_masked(gate, http,
     run = gate.executions.show(run.id)
     assert (run.status, run.output, run.result) == ("SUCCESS", "got***.", {"v": "***"})
     assert secrets.among(path.read_bytes() for path in home.glob("oncegate.db*")) == []
+
+
+def test_a_devices_report_is_masked_for_what_only_looks_like_a_secret(gate, http, receiver):
+    headers = device_headers(gate.devices.issue("till", jobs="sync"))
+    run = gate.trigger("sync", params={"api_token": "12345678", "source": "ftp://a:swordfish@b"})
+    http.post(f"{DEVICE}/claims", headers=headers | {"Idempotency-Key": "claim-0001"})
+    report = {"attempt": 1, "status": "SUCCESS", "output": "12345678 and swordfish"}
+    http.post(f"{DEVICE}/executions/{run.id}/result", headers=headers, json=report)
+    assert gate.executions.show(run.id).output == "*** and ***"
 
 
 def test_python_and_http_jobs_pass_a_secret_on_through_their_results(gate, apply, tmp_path):

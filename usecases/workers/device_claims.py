@@ -1,5 +1,6 @@
 """A device's work: claim, heartbeat, result. The leases and the fence are the workers'."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -13,7 +14,7 @@ from oncegate.domain.runs import results
 from oncegate.domain.runs.executions import Execution, Outcome, Status
 from oncegate.domain.runs.masking import Mask
 from oncegate.domain.runs.output import NewOutput
-from oncegate.domain.runs.secret_params import texts_to_mask
+from oncegate.domain.runs.secret_params import may_hold_undeclared, texts_to_mask, undeclared
 from oncegate.ports.store import urgent
 from oncegate.ports.transaction import Tx
 from oncegate.usecases.access.authorization import authorize, lock_device
@@ -31,14 +32,17 @@ class Report:
 
 
 class Unmasked(Exception):
-    """The attempt has secrets. Masking is too slow for a transaction, so the caller does it."""
+    """The caller must mask the report for secrets, because that is too slow for a transaction."""
 
-    def __init__(self, report: Report, secrets: tuple[str, ...]) -> None:
+    def __init__(
+        self, report: Report, secrets: tuple[str, ...], params: Mapping[str, object]
+    ) -> None:
         super().__init__()
-        self._report, self._secrets = report, secrets
+        self._report, self._secrets, self._params = report, secrets, params
 
     def mask(self) -> Report:
-        mask, outcome = Mask(each.encode() for each in self._secrets), self._report.outcome
+        secrets = *self._secrets, *undeclared(self._params)
+        mask, outcome = Mask(each.encode() for each in secrets), self._report.outcome
         if outcome.result is not None:
             outcome = outcome.with_result(outcome.result.encode(), mask)
         return Report(mask.text(self._report.output), outcome)
@@ -116,8 +120,8 @@ def report(
     reason = message("device_reported", "The device reported %(status)s.", status=status)
     outcome = Outcome(status, None if status is Status.SUCCESS else reason, result=encoded)
     told = masked or Report(output, outcome)
-    if held.secret_params and masked is None:
-        raise Unmasked(told, texts_to_mask(execution_secrets.params_of(tx, held)))
+    if masked is None and (held.secret_params or may_hold_undeclared(held.params)):
+        raise Unmasked(told, texts_to_mask(execution_secrets.params_of(tx, held)), held.params)
     tx.claims.save(replace(own, result=status))
     held = attempts.keep_output(tx, held, NewOutput.of(told.output.encode(errors="replace")))
     return attempts.finish(tx, held, told.outcome)

@@ -223,6 +223,16 @@ def test_an_approval_says_who_asks_and_with_which_parameters_that_are_not_secret
     assert "hush" not in alert
 
 
+@pytest.mark.parametrize(
+    ("name", "value"), [("api_token", "hush-hush"), ("source", "ftp://ada:hush-hush@files")]
+)
+def test_an_approval_hides_a_parameter_that_looks_like_a_secret(driver, sent, name, value):
+    driver.job(notify=[CHAT], params=(Param(name),), approval=Approval(("sam",)))
+    driver.run(**{name: value})
+    [alert] = sent()
+    assert f"Parameter {name}: ***" in alert.splitlines()
+
+
 def test_a_devices_own_words_reach_only_a_receiver_that_asked_for_output(driver, sent):
     driver.job(target=OnDevice(), notify=[CHAT, AlertReceiver(Secret("json://b"), output=True)])
     waiting = driver.run()
