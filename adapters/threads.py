@@ -7,11 +7,11 @@ import time
 from collections import Counter, deque
 from collections.abc import Callable, Hashable
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
 from functools import partial
 from typing import Any, ParamSpec, TypeVar
 
 from oncegate.domain.errors import RateLimited, Unavailable
+from oncegate.domain.values import Frozen
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -52,8 +52,7 @@ class Pool:
             queue.executor.shutdown(wait)
 
 
-@dataclass(frozen=True, slots=True)
-class _Call:
+class _Call(Frozen):
     work: Callable[[], Any]
     key: Hashable
     future: Future[Any]

@@ -5,9 +5,10 @@ definitions.
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, fields
 from datetime import UTC, datetime, tzinfo
 from typing import Annotated, Any, Self, get_args
+
+from msgspec.structs import fields
 
 from oncegate.domain.access.devices import DeviceStatus
 from oncegate.domain.access.tokens import TokenStatus
@@ -21,6 +22,7 @@ from oncegate.domain.messages import message
 from oncegate.domain.runs.causes import Cause
 from oncegate.domain.runs.executions import ENDINGS, Status
 from oncegate.domain.text import choice
+from oncegate.domain.values import Frozen
 
 MAX_TEXT = 200
 
@@ -28,8 +30,7 @@ ANY_FAILURE, EXPIRING = "ANY_FAILURE", "EXPIRING"
 ENABLED, DISABLED, FAILING = "ENABLED", "DISABLED", "FAILING"
 
 
-@dataclass(frozen=True, slots=True)
-class Field:
+class Field(Frozen):
     """One field of a filter. This base class accepts any value, and subclasses validate theirs."""
 
     about: str
@@ -58,7 +59,6 @@ class Time(Field):
         return moment(given, now, zone)
 
 
-@dataclass(frozen=True, slots=True)
 class Choice(Field):
     choices: tuple[str, ...]
     kind = "choice"
@@ -84,8 +84,7 @@ Name = Annotated[str | None, Text("Any part of the name, in any case.")]
 ByTime = Annotated[str | None, _sorts("newest", "oldest")]
 
 
-@dataclass(frozen=True, slots=True)
-class Filter:
+class Filter(Frozen):
     """The base class of filters. A field that is None matches every record."""
 
     @classmethod
@@ -113,14 +112,12 @@ class Filter:
         return cls(**values)
 
 
-@dataclass(frozen=True, slots=True)
 class Jobs(Filter):
     name: Annotated[str | None, Text("Any part of the name or the group, in any case.")] = None
     status: Annotated[str | None, _one_of(ENABLED, DISABLED, FAILING)] = None
     sort: Annotated[str | None, _sorts("name", "next")] = None
 
 
-@dataclass(frozen=True, slots=True)
 class Executions(Filter):
     name: Annotated[str | None, Text("Any part of the job's name or group, in any case.")] = None
     job: OfJob = None
@@ -141,7 +138,6 @@ class Executions(Filter):
         return [Status(self.status)] if self.status else []
 
 
-@dataclass(frozen=True, slots=True)
 class Tokens(Filter):
     name: Annotated[
         str | None,
@@ -155,28 +151,24 @@ class Tokens(Filter):
     sort: Annotated[str | None, _sorts("newest", "match", "expiry", "name")] = None
 
 
-@dataclass(frozen=True, slots=True)
 class Trusts(Filter):
     name: Name = None
     status: Annotated[str | None, _one_of(*TrustStatus)] = None
     sort: Annotated[str | None, _sorts("newest", "name")] = None
 
 
-@dataclass(frozen=True, slots=True)
 class Devices(Filter):
     name: Annotated[str | None, Text("Any part of the name, or an id's start, in any case.")] = None
     status: Annotated[str | None, _one_of(*DeviceStatus, DISABLED)] = None
     sort: Annotated[str | None, _sorts("newest", "name", "seen")] = None
 
 
-@dataclass(frozen=True, slots=True)
 class Hooks(Filter):
     name: Name = None
     status: Annotated[str | None, _one_of(*HookStatus)] = None
     sort: Annotated[str | None, _sorts("name", "newest")] = None
 
 
-@dataclass(frozen=True, slots=True)
 class HookDeliveries(Filter):
     event: Annotated[str | None, Text("Any part of the event's name, in any case.")] = None
     outcome: Annotated[str | None, _one_of(*DeliveryOutcome)] = None
@@ -193,7 +185,6 @@ class HookDeliveries(Filter):
         )
 
 
-@dataclass(frozen=True, slots=True)
 class Audit(Filter):
     actor: Annotated[str | None, Text("As the list shows it, or a bare name, in any case.")] = None
     action: Annotated[str | None, Text("Such as token.revoke, or a kind such as token.")] = None

@@ -9,16 +9,15 @@ Hooks, steps and the claims of ID tokens all follow this rule:
 """
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 
 from oncegate.domain.errors import Invalid, InvalidParams
 from oncegate.domain.messages import message
+from oncegate.domain.values import Frozen
 
 MAX_PATH = 200
 
 
-@dataclass(frozen=True, slots=True)
-class Lookup:
+class Lookup(Frozen):
     """A dotted path to a value in a document that arrives later, such as a webhook's body."""
 
     path: str

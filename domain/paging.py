@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from oncegate.domain.errors import Invalid
 from oncegate.domain.messages import message
+from oncegate.domain.values import Frozen
 
 T = TypeVar("T", covariant=True)
 U = TypeVar("U")
@@ -14,8 +14,7 @@ U = TypeVar("U")
 MOST = 2**31 - 1
 
 
-@dataclass(frozen=True, slots=True)
-class Paging:
+class Paging(Frozen):
     number: int = 1
     size: int = MOST
     count_limit: int | None = None
@@ -35,8 +34,7 @@ class Paging:
 EVERYTHING = Paging()
 
 
-@dataclass(frozen=True, slots=True)
-class Page(Generic[T]):
+class Page(Frozen, Generic[T]):
     records: Sequence[T]
     total: int
     paging: Paging

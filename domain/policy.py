@@ -1,13 +1,12 @@
 """The settings that rules depend on."""
 
-from dataclasses import dataclass, field
 from datetime import timedelta
 
 from oncegate.domain.access.tokens import Limits
+from oncegate.domain.values import Frozen
 
 
-@dataclass(frozen=True, slots=True)
-class Policy:
+class Policy(Frozen):
     scopes: frozenset[str]
     """Every valid scope: the built-in ones, and those that the host application declares."""
     limits: Limits
@@ -15,9 +14,9 @@ class Policy:
     lease: timedelta
     retention: timedelta
     record_retention: timedelta
-    brokered: bool = field(default=False, kw_only=True)
+    brokered: bool = False
     """Whether executions reach workers through Celery's broker."""
-    passwords: bool = field(default=True, kw_only=True)
+    passwords: bool = True
     """Whether people with a password may use the console, besides those from single sign-on."""
-    session_idle: timedelta | None = field(default=None, kw_only=True)
-    require_second_factor: bool = field(default=False, kw_only=True)
+    session_idle: timedelta | None = None
+    require_second_factor: bool = False

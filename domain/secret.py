@@ -2,16 +2,16 @@
 
 import base64
 import hashlib
-from dataclasses import dataclass
+
+from oncegate.domain.values import Hidden, Variant
 
 MASK = "********"
 
 
-@dataclass(frozen=True, slots=True, repr=False)
-class Secret:
+class Secret(Variant):
     """Text that stays out of logs and tracebacks until someone asks for its `value`."""
 
-    value: str
+    value: Hidden[str]
 
     def __repr__(self) -> str:
         return f"Secret({MASK})"

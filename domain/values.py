@@ -1,37 +1,46 @@
-"""Frozen values for the paths that every request or execution takes."""
+"""The base of every immutable value, and `replace`, which makes a changed copy of one."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field, fields
 from functools import cache
-from operator import attrgetter
-from typing import TYPE_CHECKING, Any, TypeVar, dataclass_transform
+from inspect import get_annotations
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar, dataclass_transform
+
+from msgspec import Struct, field
+
+if TYPE_CHECKING:  # mypy checks the names and types of the changes only for this function.
+    from dataclasses import replace as replace  # noqa: TID251
+else:
+    from msgspec.structs import replace as replace
 
 T = TypeVar("T")
 
+_HIDDEN = "hidden"
+Hidden = Annotated[T, _HIDDEN]
+"""Marks a field that may hold a secret. A value's `repr` leaves the field out."""
+
 
 @dataclass_transform(frozen_default=True, field_specifiers=(field,))
-def frozen(cls: type[T]) -> type[T]:
-    """A dataclass that the type checker keeps from being changed.
+class Frozen(Struct, frozen=True):
+    """An immutable value. Its `__post_init__` also runs when it is replaced or decoded."""
 
-    With `frozen=True` the interpreter would, but making one would take several times as long.
-    """
-    return dataclass(slots=True, unsafe_hash=True)(cls)
+    def __repr__(self) -> str:
+        shown = ", ".join(f"{name}={value!r}" for name, value in self.__rich_repr__())
+        return f"{type(self).__qualname__}({shown})"
+
+    def __rich_repr__(self) -> list[tuple[str, Any]]:
+        """The fields that may be shown. Rich calls this in place of `repr`."""
+        hidden = _hidden_fields(type(self))
+        return [(key, getattr(self, key)) for key in self.__struct_fields__ if key not in hidden]
+
+
+class Variant(Frozen, tag_field="kind", tag=str.lower):
+    """A member of a union of values. Its JSON names its class under the key `kind`."""
 
 
 @cache
-def _readers(cls: Any) -> tuple[list[str], Callable[[object], tuple[object, ...]]]:
-    names = [each.name for each in fields(cls)]
-    return names, attrgetter(*names)
-
-
-def _replace(original: Any, /, **changes: object) -> Any:
-    """`dataclasses.replace` for a class of many fields, without its loop over them."""
-    cls = original.__class__
-    names, read = _readers(cls)
-    return cls(**dict(zip(names, read(original), strict=True), **changes))
-
-
-if TYPE_CHECKING:  # It checks the arguments only of the original.
-    from dataclasses import replace as replace
-else:
-    replace = _replace
+def _hidden_fields(cls: type) -> frozenset[str]:
+    return frozenset(
+        name
+        for base in cls.__mro__
+        for name, annotation in get_annotations(base).items()
+        if _HIDDEN in getattr(annotation, "__metadata__", ())
+    )

@@ -4,11 +4,12 @@ import asyncio
 import getpass
 import os
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, TypeVar
+
+from msgspec import field
 
 from oncegate.domain.access.principals import LocalPrincipal, Principal, Staff
 from oncegate.domain.errors import Conflict, Invalid, Misconfigured
@@ -20,6 +21,7 @@ from oncegate.domain.runs.causes import Cause
 from oncegate.domain.runs.uploads import MAX_UPLOADS
 from oncegate.domain.text import label
 from oncegate.domain.upkeep.overview import Overview
+from oncegate.domain.values import Frozen, Hidden, replace
 from oncegate.entrypoints import settings
 from oncegate.entrypoints.bootstrap import (
     definitions,
@@ -51,14 +53,13 @@ from oncegate.usecases.workflows import matching
 T = TypeVar("T")
 
 
-@dataclass(frozen=True)
-class Setup:
+class Setup(Frozen):
     """Where a gate lives, and what it takes from its surroundings."""
 
     home: Path
     tenant: str = "default"
-    arguments: Mapping[str, object] = field(default_factory=dict, repr=False)
-    environ: Mapping[str, str] = field(default_factory=lambda: os.environ, repr=False)
+    arguments: Hidden[Mapping[str, object]] = field(default_factory=dict)
+    environ: Hidden[Mapping[str, str]] = field(default_factory=lambda: os.environ)
     clock: Clock | None = None
     """None for the database's own."""
     bcrypt_cost: int = 12

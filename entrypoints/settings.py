@@ -96,7 +96,7 @@ def _sso(value: object) -> object:
 
 
 Duration = Annotated[timedelta, BeforeValidator(duration)]
-Hidden = Annotated[Secret, BeforeValidator(_secret)]
+Hidden = Annotated[InstanceOf[Secret], BeforeValidator(_secret)]
 Pepper = Annotated[Hidden, AfterValidator(_pepper)]
 Count = Annotated[int, Field(ge=1)]
 Proxy = Annotated[Network, BeforeValidator(lambda value: network(str(value)))]
@@ -145,7 +145,7 @@ class Settings(BaseModel):
     engine: Engine = "embedded"
     broker_url: Hidden | None = None
     """Celery's. By default `redis_url`."""
-    notify: Annotated[tuple[AlertReceiver, ...], BeforeValidator(_receivers)] = ()
+    notify: Annotated[tuple[InstanceOf[AlertReceiver], ...], BeforeValidator(_receivers)] = ()
     heartbeat_url: Annotated[Hidden, AfterValidator(_secret_url)] | None = None
     sso: Annotated[InstanceOf[SingleSignOn], BeforeValidator(_sso)] | None = None
 

@@ -4,16 +4,15 @@ Pass only configured issuers, never one from a caller's token.
 """
 
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass
 from typing import Protocol
 
 from oncegate.domain.access.id_tokens import IdToken
 from oncegate.domain.jobs.targets import Setting
 from oncegate.domain.secret import Secret
+from oncegate.domain.values import Frozen
 
 
-@dataclass(frozen=True, slots=True)
-class CodeRequest:
+class CodeRequest(Frozen):
     """What it takes to redeem an authorization code."""
 
     client_id: str
@@ -23,8 +22,7 @@ class CodeRequest:
     verifier: Secret
 
 
-@dataclass(frozen=True, slots=True)
-class Redeemed:
+class Redeemed(Frozen):
     id_token: IdToken
     """Not verified yet: pass it to `Issuers.verify`."""
     access_token: Secret | None

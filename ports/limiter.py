@@ -2,11 +2,10 @@
 
 from typing import Protocol
 
-from oncegate.domain.values import frozen
+from oncegate.domain.values import Frozen
 
 
-@frozen
-class Quota:
+class Quota(Frozen):
     """At most *limit* hits on *key*, in a window of *seconds* that opens with the first."""
 
     key: str

@@ -1,30 +1,28 @@
 """Running one attempt of an execution."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import field
 from datetime import datetime
 from typing import Protocol
 
 from oncegate.domain.jobs.params import Argument
 from oncegate.domain.jobs.targets import Target
 from oncegate.domain.runs.executions import Outcome
-from oncegate.domain.values import frozen
+from oncegate.domain.values import Frozen, Hidden
 
 
-@frozen
-class Task:
+class Task(Frozen):
     execution_id: str
     job_name: str
     attempt: int
     target: Target
-    params: Mapping[str, Argument] = field(repr=False)
+    params: Hidden[Mapping[str, Argument]]
     """Only a Python job gets dates as objects. For the others, every value is JSON."""
     scheduled_for: datetime | None = None
     """The slot of the job's schedule that this execution stands for."""
     tenant: str = "default"
     isolate: bool = False
     """Whether a Python job runs in a child process."""
-    secrets: tuple[str, ...] = field(default=(), repr=False)
+    secrets: Hidden[tuple[str, ...]] = ()
     """The texts of its secret parameters, to be masked."""
 
 

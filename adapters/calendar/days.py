@@ -2,18 +2,18 @@
 
 from bisect import bisect_left
 from calendar import SATURDAY, SUNDAY, monthrange
-from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
 from functools import lru_cache
 
 from cronsim import CronSim, CronSimError
 
+from oncegate.domain.values import Frozen
+
 # The rarest date, 29 February on a given weekday, comes again within this time.
 LONGEST_WAIT_IN_YEARS = 40
 
 
-@dataclass(frozen=True, slots=True)
-class MovingDay:
+class MovingDay(Frozen):
     """Quartz's L-n, nW and L-nW, which cronsim lacks."""
 
     number: int
@@ -35,8 +35,7 @@ class MovingDay:
         return date(year, month, day) if day <= length else None
 
 
-@dataclass(frozen=True, slots=True)
-class Days:
+class Days(Frozen):
     """The date fields, spelt as cronsim reads them. No *years* means every year."""
 
     day: str | MovingDay

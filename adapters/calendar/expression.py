@@ -1,7 +1,6 @@
 """Reading an expression, in either dialect."""
 
 import re
-from dataclasses import dataclass
 from datetime import date
 from functools import lru_cache
 
@@ -22,6 +21,7 @@ from oncegate.adapters.calendar.fields import (
 from oncegate.domain.errors import Invalid
 from oncegate.domain.jobs.rules import REBOOT
 from oncegate.domain.text import choice
+from oncegate.domain.values import Frozen
 from oncegate.ports.calendar import NeverFires
 
 MAX_LENGTH = 500
@@ -43,8 +43,7 @@ _WEEKDAY_OF_MONTH = re.compile(r"(?P<weekday>\w+)(?P<which>L|#.*)")
 _WEEKDAY_NUMBER = re.compile(r"(?:^|[,-])[0-9]")
 
 
-@dataclass(frozen=True, slots=True)
-class Schedule:
+class Schedule(Frozen):
     seconds: tuple[int, ...]
     minutes: tuple[int, ...]
     hours: tuple[int, ...]

@@ -1,19 +1,18 @@
 """One field of an expression: its values, lists, ranges and steps."""
 
 import re
-from dataclasses import dataclass
 from functools import lru_cache
 
 from oncegate.domain.errors import Invalid
 from oncegate.domain.text import suggestion
+from oncegate.domain.values import Frozen
 
 _TERM = re.compile(r"(?:\*|(?P<first>\w+)(?:-(?P<last>\w+))?)(?:/(?P<step>[0-9]+))?")
 _DAY_NAMES = ("SUN", "MON", "TUE", "WED", "THU", "FRI", "SAT")
 _MONTH_NAMES = ("JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV", "DEC")
 
 
-@dataclass(frozen=True, slots=True)
-class Field:
+class Field(Frozen):
     name: str
     low: int
     high: int

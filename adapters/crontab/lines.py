@@ -4,9 +4,9 @@ A line may hold a password, so an error never quotes more of it than its time fi
 """
 
 import re
-from dataclasses import dataclass
 
 from oncegate.domain.errors import Invalid
+from oncegate.domain.values import Frozen
 
 _BLANKS = " \t"
 _VARIABLE = re.compile(r"""(["']?)(?P<name>[^\s="']+)\1[ \t]*=(?P<value>.*)""")
@@ -17,19 +17,16 @@ _USER = re.compile(r"(\S*)[ \t]*")
 _COMMAND = re.compile(r"(?:\\.?|[^\\%])*+")
 
 
-@dataclass(frozen=True, slots=True)
-class Comment:
+class Comment(Frozen):
     text: str
 
 
-@dataclass(frozen=True, slots=True)
-class Variable:
+class Variable(Frozen):
     name: str
     value: str
 
 
-@dataclass(frozen=True, slots=True)
-class Entry:
+class Entry(Frozen):
     schedule: str
     user: str | None
     written: str

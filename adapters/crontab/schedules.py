@@ -2,11 +2,11 @@
 
 import re
 import zlib
-from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from oncegate.domain.errors import Invalid
 from oncegate.domain.jobs.rules import REBOOT
+from oncegate.domain.values import Frozen
 from oncegate.ports.calendar import Calendar, NeverFires
 
 _STEP = re.compile(r"(?<=/)[0-9]{1,9}\b")
@@ -16,8 +16,7 @@ _LONG_AGO = datetime(2000, 1, 1, tzinfo=UTC)
 _NEVER = "No date matches its time fields, so the job has no schedule."
 
 
-@dataclass(frozen=True, slots=True)
-class _Field:
+class _Field(Frozen):
     low: int
     high: int
     names: str = ""

@@ -1,14 +1,15 @@
-"""A JSON Schema of job files, made from the domain's dataclasses, whose fields are a file's keys.
+"""A JSON Schema of job files, made from the domain's values, whose fields are a file's keys.
 
 It describes the usual spelling of each key and word. The readers also accept other letter cases,
 and they check what a schema cannot, such as schedules and keys that exclude each other.
 """
 
+import ast
+from inspect import cleandoc, getsource
+from itertools import pairwise
 from typing import Any
 
-from pydantic import ConfigDict, TypeAdapter
-from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
-from pydantic_core import core_schema
+from msgspec import inspect
 
 from oncegate.adapters.jobfile import subscriptions
 from oncegate.domain.jobs import pools
@@ -16,6 +17,8 @@ from oncegate.domain.jobs.jobs import Definition
 from oncegate.domain.jobs.rules import MAX_RETRIES
 from oncegate.domain.jobs.subscriptions import Subscription
 from oncegate.domain.secret import Secret
+
+Schema = dict[str, Any]
 
 _SCALAR = {"type": ["string", "number", "boolean"]}
 _DURATION = {"type": "string", "pattern": "^([0-9]+ *[dhms] *)+$", "examples": ["30s", "1h30m"]}
@@ -27,12 +30,20 @@ _POOLS = {
 }
 _FLAT_TARGETS = ("Command", "Python", "OnDevice", "Workflow")
 """Their fields are keys of the job itself, while those of `Http` are a table."""
+_NULL = inspect.NoneType()
+_JSON_TYPES = {
+    inspect.BoolType: "boolean",
+    inspect.IntType: "integer",
+    inspect.FloatType: "number",
+    inspect.StrType: "string",
+    inspect.DateTimeType: "string",
+}
+_NOT_WRITTEN_AS_FIELDS: dict[type, Schema] = {Secret: _SCALAR, Subscription: subscriptions.SCHEMA}
 
 
-def schema() -> dict[str, Any]:
-    config = ConfigDict(use_attribute_docstrings=True)
-    generated = TypeAdapter(list[Definition], config=config).json_schema(schema_generator=_AsToml)
-    types = generated["$defs"]
+def schema() -> Schema:
+    types: dict[str, Schema] = {}
+    _describe(inspect.type_info(Definition), types)
     del types["Function"]  # Only code can define one.
     keys = {"http": _reference("Http"), "notify": types.pop("Definition")["properties"]["notify"]}
     for name in (*_FLAT_TARGETS, "Rules"):
@@ -52,52 +63,67 @@ def schema() -> dict[str, Any]:
         keys[key] = {"description": keys[key]["description"], **shape}
     jobs = {"type": "object", "additionalProperties": _reference("Job")}
     return {
-        "$schema": _AsToml.schema_dialect,
+        "$schema": "https://json-schema.org/draft/2020-12/schema",
         "title": "Oncegate job file",
         **_table({"defaults": _reference("Job"), "jobs": jobs, "pools": _POOLS}),
         "required": ["jobs"],
-        "$defs": {"Job": _table(keys), **types},
+        "$defs": {"Job": _table(keys), **dict(sorted(types.items()))},
     }
 
 
-class _AsToml(GenerateJsonSchema):
-    """Describes each type as it is written in a job file, which is not how it is stored."""
-
-    def dataclass_schema(self, schema: core_schema.DataclassSchema) -> JsonSchemaValue:
-        if schema["cls"] is Secret:
-            return dict(_SCALAR)
-        if schema["cls"] is Subscription:
-            return dict(subscriptions.SCHEMA)
-        table = super().dataclass_schema(schema)
-        table["properties"].pop("kind", None)
-        return table | {"additionalProperties": False}
-
-    def default_schema(self, schema: core_schema.WithDefaultSchema) -> JsonSchemaValue:
-        return self.generate_inner(schema["schema"])
-
-    def nullable_schema(self, schema: core_schema.NullableSchema) -> JsonSchemaValue:
-        return self.generate_inner(schema["schema"])  # TOML has no null.
-
-    def timedelta_schema(self, schema: core_schema.TimedeltaSchema) -> JsonSchemaValue:
-        return dict(_DURATION)
-
-    def tuple_schema(self, schema: core_schema.TupleSchema) -> JsonSchemaValue:
-        return _one_or_several(self.generate_inner(schema["items_schema"][0]))
-
-    def frozenset_schema(self, schema: core_schema.FrozenSetSchema) -> JsonSchemaValue:
-        return _one_or_several(self.generate_inner(schema["items_schema"]))
-
-    def field_title_should_be_set(self, schema: object) -> bool:
-        return False
+def _describe(kind: inspect.Type, types: dict[str, Schema]) -> Schema:
+    """Describe a type as a job file writes it. Each class that it refers to is added to *types*."""
+    match kind:
+        case inspect.StructType(cls=cls) | inspect.EnumType(cls=cls):
+            types[cls.__name__] = _NOT_WRITTEN_AS_FIELDS.get(cls) or _describe_class(kind, types)
+            return _reference(cls.__name__)
+        case inspect.UnionType(types=members):  # TOML has no null.
+            return _any_of([_describe(each, types) for each in members if each != _NULL])
+        case inspect.ListType(item_type=item):
+            return {"type": "array", "items": _describe(item, types)}
+        case inspect.CollectionType(item_type=item):  # A single item needs no brackets.
+            one = _describe(item, types)
+            return _any_of([one, {"type": "array", "items": one}])
+        case inspect.DictType(value_type=item):
+            return {"type": "object", "additionalProperties": _describe(item, types)}
+        case inspect.TimeDeltaType():
+            return _DURATION
+    return {"type": _JSON_TYPES[type(kind)]}
 
 
-def _one_or_several(item: JsonSchemaValue) -> JsonSchemaValue:
-    return {"anyOf": [item, {"type": "array", "items": item}]}
+def _describe_class(
+    kind: inspect.StructType | inspect.EnumType, types: dict[str, Schema]
+) -> Schema:
+    described: Schema = {"title": kind.cls.__name__}
+    if kind.cls.__doc__:
+        described["description"] = cleandoc(kind.cls.__doc__)
+    if isinstance(kind, inspect.EnumType):
+        return described | {"type": "string", "enum": [each.value for each in kind.cls]}
+    keys = {field.name: _describe(field.type, types) for field in kind.fields}
+    for name, text in _field_docstrings(kind.cls).items():
+        keys[name] = keys[name] | {"description": text}
+    return described | _table(keys) | {"required": [f.name for f in kind.fields if f.required]}
 
 
-def _table(keys: dict[str, Any]) -> JsonSchemaValue:
+def _field_docstrings(cls: type) -> dict[str, str]:
+    """Read the docstrings of a class's fields from its source, because Python discards them."""
+    found = {}
+    for pair in pairwise(ast.iter_child_nodes(ast.parse(getsource(cls)).body[0])):
+        match pair:
+            case ast.AnnAssign(target=ast.Name(name)), ast.Expr(ast.Constant(str(text))):
+                found[name] = cleandoc(text)
+    return found
+
+
+def _any_of(options: list[Schema]) -> Schema:
+    flat = [each for option in options for each in option.get("anyOf", [option])]
+    distinct = [each for place, each in enumerate(flat) if each not in flat[:place]]
+    return distinct[0] if len(distinct) == 1 else {"anyOf": distinct}
+
+
+def _table(keys: dict[str, Any]) -> Schema:
     return {"type": "object", "properties": keys, "additionalProperties": False}
 
 
-def _reference(name: str) -> JsonSchemaValue:
+def _reference(name: str) -> Schema:
     return {"$ref": f"#/$defs/{name}"}

@@ -3,7 +3,6 @@
 import os
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -44,6 +43,7 @@ from oncegate.domain.jobs.targets import (
 from oncegate.domain.paths import absolute
 from oncegate.domain.secret import Secret
 from oncegate.domain.text import choice
+from oncegate.domain.values import replace
 
 KINDS = ("command", "http", "python", "device", "steps")
 

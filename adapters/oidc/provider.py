@@ -4,7 +4,6 @@ import asyncio
 import base64
 import json
 from collections.abc import Coroutine, Mapping
-from dataclasses import dataclass
 from typing import Any, TypeVar
 from urllib.parse import quote, urlencode
 
@@ -16,6 +15,7 @@ from oncegate.domain.access.id_tokens import IdToken, IssuerUnavailable, is_safe
 from oncegate.domain.errors import Misconfigured
 from oncegate.domain.jobs.targets import Setting
 from oncegate.domain.secret import Secret
+from oncegate.domain.values import Frozen
 from oncegate.ports.issuers import CodeRequest, Redeemed
 
 T = TypeVar("T")
@@ -27,8 +27,7 @@ MAX_ANSWER = MAX_KEY_SET
 _KEY_SET_HEADERS = {"Accept": "application/jwk-set+json, application/json"}
 
 
-@dataclass(frozen=True, slots=True)
-class Provider:
+class Provider(Frozen):
     issuer: str
     metadata: Mapping[str, object]
     keys: str

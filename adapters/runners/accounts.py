@@ -4,7 +4,6 @@ import os
 import pwd
 import subprocess
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 from oncegate.adapters.outbound.environment import inherited
@@ -13,6 +12,7 @@ from oncegate.adapters.outbound.shortage import require_descriptors
 from oncegate.adapters.runners.tree import send
 from oncegate.domain.errors import Misconfigured
 from oncegate.domain.messages import message
+from oncegate.domain.values import Frozen
 
 # `Popen` enters its `cwd` before it changes user, which would put the job inside a folder that its
 # user may not reach. So a shell that already is that user enters it, and then becomes the command.
@@ -21,8 +21,7 @@ _ENTER = "/bin/sh", "-c", 'cd -- "$1" && unset OLDPWD && shift && exec "$@"', "o
 _TEMPORARY_FOLDERS = "TMPDIR", "TMP", "TEMP"
 
 
-@dataclass(frozen=True, slots=True)
-class Account:
+class Account(Frozen):
     name: str
     home: str | None
     uid: int

@@ -1,10 +1,10 @@
 """What a run prints and reports, without its secrets."""
 
 from collections.abc import Callable
-from dataclasses import replace
 
 from oncegate.domain.runs.executions import Outcome
 from oncegate.domain.runs.masking import Mask, MaskedStream
+from oncegate.domain.values import replace
 
 
 class MaskedOutput:

@@ -5,7 +5,6 @@ import os
 import threading
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import nullcontext, suppress
-from dataclasses import replace
 from functools import lru_cache
 from typing import TypeVar
 
@@ -25,6 +24,7 @@ from oncegate.domain.messages import message
 from oncegate.domain.runs.executions import Outcome, Status
 from oncegate.domain.runs.masking import Mask
 from oncegate.domain.runs.secret_params import undeclared
+from oncegate.domain.values import replace
 from oncegate.ports.runner import Run, Task
 
 Values = Mapping[JobSetting, str]

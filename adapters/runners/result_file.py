@@ -9,7 +9,6 @@ import secrets
 import tempfile
 from collections import deque
 from contextlib import ExitStack, suppress
-from dataclasses import replace
 from pathlib import Path
 
 from oncegate.adapters.outbound.shortage import is_shortage
@@ -19,6 +18,7 @@ from oncegate.domain.messages import message
 from oncegate.domain.runs import results
 from oncegate.domain.runs.executions import Outcome, Status
 from oncegate.domain.runs.masking import Mask
+from oncegate.domain.values import replace
 
 _SHARED_FOLDER = "/tmp"  # noqa: S108 (the worker's own TMPDIR may be closed to another user)
 

@@ -6,7 +6,6 @@ due executions several times a second anyway.
 
 from collections.abc import Callable
 from contextlib import closing
-from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import psycopg
@@ -20,6 +19,7 @@ from oncegate.adapters.sql.statements import Connection, Cursor
 from oncegate.adapters.sql.transaction import SqlTx
 from oncegate.domain.errors import Conflict, Invalid, Misconfigured, OncegateError
 from oncegate.domain.instants import from_millis
+from oncegate.domain.values import Frozen
 from oncegate.ports.keyring import Keyring
 from oncegate.ports.store import Clock, Store
 
@@ -38,8 +38,7 @@ _STATE = """
 _SET_PATH = "SELECT set_config('search_path', %(path)s, true)"
 
 
-@dataclass(frozen=True, slots=True)
-class Place:
+class Place(Frozen):
     """Where a connection leads. A URL cannot tell, because one server may have many addresses."""
 
     server: str
@@ -83,8 +82,7 @@ class HostTransactions:
         return own
 
 
-@dataclass(frozen=True, slots=True)
-class HostTransaction:
+class HostTransaction(Frozen):
     """Each write has a savepoint, so one that fails leaves the host's transaction as it was."""
 
     connection: sqlalchemy.Connection

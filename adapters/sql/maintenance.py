@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 from typing import TypeVar
@@ -13,14 +12,14 @@ from oncegate.adapters.sql import integrity, migrations
 from oncegate.adapters.sql.database import Database
 from oncegate.adapters.sql.schema.credentials import short_lived_tables
 from oncegate.domain.upkeep.restores import CarriedOver
+from oncegate.domain.values import Frozen
 from oncegate.ports.keyring import Keyring
 from oncegate.ports.maintenance import DatabaseFile, Progress
 
 T = TypeVar("T")
 
 
-@dataclass(frozen=True)
-class SqlDatabase:
+class SqlDatabase(Frozen):
     store: Database
     keyring: Keyring
     file: DatabaseFile | None

@@ -3,7 +3,6 @@
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from itertools import accumulate
 
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
@@ -19,13 +18,13 @@ from prometheus_client.utils import floatToGoString
 from oncegate.adapters.telemetry.samples import BOUNDS, Count, Gauge
 from oncegate.domain.runs.executions import ENDINGS, Status
 from oncegate.domain.runs.totals import Figures
+from oncegate.domain.values import Frozen
 
 MEDIA_TYPE = CONTENT_TYPE_PLAIN_0_0_4
 JOB = "job_name"  # Prometheus keeps "job" for the scrape's own name
 
 
-@dataclass(frozen=True)
-class OperatorView:
+class OperatorView(Frozen):
     """What belongs to the process and to no tenant."""
 
     unidentified: Sequence[Count]
@@ -34,8 +33,7 @@ class OperatorView:
     dropped_lines: int
 
 
-@dataclass(frozen=True)
-class Scrape:
+class Scrape(Frozen):
     figures: Figures
     requests: Sequence[Count]
     operator: OperatorView | None

@@ -4,13 +4,12 @@ from collections.abc import Mapping
 from datetime import datetime
 
 from oncegate.domain.access.principals import Principal
-from oncegate.domain.values import frozen
+from oncegate.domain.values import Frozen
 
 Facts = Mapping[str, object]
 
 
-@frozen
-class AuditEvent:
+class AuditEvent(Frozen):
     tenant: str
     time: datetime
     action: str

@@ -1,6 +1,5 @@
 """Who may do what. Each action lists who may perform it, and everyone else is refused."""
 
-from dataclasses import dataclass
 from enum import Enum
 from typing import NoReturn
 
@@ -16,6 +15,7 @@ from oncegate.domain.access.principals import (
 from oncegate.domain.access.roles import Role
 from oncegate.domain.errors import Forbidden
 from oncegate.domain.messages import message
+from oncegate.domain.values import Frozen
 
 ADMINS = frozenset({Role.ADMIN})
 OPERATORS = ADMINS | {Role.OPERATOR}
@@ -23,8 +23,7 @@ VIEWERS = OPERATORS | {Role.VIEWER}
 
 
 # Compare by identity, or `Enum` would merge actions with equal rules into aliases.
-@dataclass(frozen=True, eq=False)
-class Allowed:
+class Allowed(Frozen, eq=False):
     """Who may perform an action. Commands and the library may always perform it."""
 
     scope: Scope | None = None

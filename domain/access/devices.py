@@ -1,7 +1,6 @@
 """Devices, their access tokens and their claims."""
 
 import hmac
-from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from enum import StrEnum
 from typing import Self
@@ -12,6 +11,7 @@ from oncegate.domain.errors import Conflict, InvalidCredentials
 from oncegate.domain.messages import message
 from oncegate.domain.runs.executions import Status
 from oncegate.domain.secret import Secret, base64url
+from oncegate.domain.values import Frozen, replace
 
 ACCESS_LIFETIME = timedelta(hours=1)
 RESULTS = (Status.SUCCESS, Status.FAILED, Status.CANCELLED)
@@ -30,8 +30,7 @@ class DeviceStatus(StrEnum):
     REVOKED = "REVOKED"
 
 
-@dataclass(frozen=True, slots=True)
-class Device:
+class Device(Frozen):
     id: str
     tenant: str
     name: str
@@ -90,8 +89,7 @@ class Device:
         return replace(self, revoked_at=self.revoked_at or now)
 
 
-@dataclass(frozen=True, slots=True)
-class AccessToken:
+class AccessToken(Frozen):
     digest: bytes
     device_id: str
     device_generation: int
@@ -104,8 +102,7 @@ class AccessToken:
         return current and device.usable and now < self.expires_at
 
 
-@dataclass(frozen=True, slots=True)
-class Claim:
+class Claim(Frozen):
     """Links a device's idempotency key to the attempt that it claimed and the result it
     reported.
     """

@@ -2,13 +2,14 @@
 
 import ipaddress
 from collections.abc import Iterable
-from dataclasses import dataclass
 from enum import StrEnum
+from functools import lru_cache
 
 from oncegate.domain.errors import Invalid, JobAccessDenied, JobNotFound
 from oncegate.domain.jobs.jobs import Job
 from oncegate.domain.messages import message
 from oncegate.domain.text import MAX_LABEL, choice, label
+from oncegate.domain.values import Frozen
 
 Network = ipaddress.IPv4Network | ipaddress.IPv6Network
 Address = ipaddress.IPv4Address | ipaddress.IPv6Address
@@ -42,8 +43,7 @@ def permissions(names: Iterable[str]) -> frozenset[Permission]:
     return named | TOKEN_PERMISSIONS if "tokens:*" in chosen else named
 
 
-@dataclass(frozen=True, slots=True)
-class Grant:
+class Grant(Frozen):
     """The jobs that a credential may access: those in `jobs`, and all jobs of the `groups`."""
 
     jobs: frozenset[str] = frozenset()
@@ -64,6 +64,7 @@ class Grant:
         return job
 
 
+@lru_cache(4096)  # A token's networks are parsed for every request.
 def network(text: str) -> Network:
     try:
         return ipaddress.ip_network(text.strip())

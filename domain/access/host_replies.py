@@ -8,7 +8,6 @@ handler's outcome is unknown.
 import hashlib
 import json
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
 from datetime import datetime
 from decimal import MAX_EMAX, MAX_PREC, MIN_EMIN, Context, Decimal
 from enum import StrEnum
@@ -16,14 +15,14 @@ from operator import itemgetter
 
 from oncegate.domain.access.principals import DevicePrincipal, Principal, key_owner
 from oncegate.domain.errors import InProgress, KeyReused, OutcomeUnknown
+from oncegate.domain.values import Frozen, replace
 
 MAX_REQUEST = MAX_ANSWER = 1024 * 1024
 
 _EXACT = Context(prec=MAX_PREC, Emax=MAX_EMAX, Emin=MIN_EMIN)
 
 
-@dataclass(frozen=True, slots=True)
-class RequestFingerprint:
+class RequestFingerprint(Frozen):
     """Two digests: one identifies a request's idempotency key, and the other its content."""
 
     slot: bytes
@@ -78,8 +77,7 @@ def json_content(body: bytes, number: Callable[[str], object] = _canonical_numbe
         return body  # The handler decides whether to refuse invalid JSON.
 
 
-@dataclass(frozen=True, slots=True)
-class StoredResponse:
+class StoredResponse(Frozen):
     status: int
     headers: tuple[tuple[bytes, bytes], ...]
     body: bytes
@@ -103,8 +101,7 @@ class RecordState(StrEnum):
     FAILED = "FAILED"
 
 
-@dataclass(frozen=True, slots=True)
-class IdempotencyRecord:
+class IdempotencyRecord(Frozen):
     slot: bytes
     fingerprint: bytes
     holder: str

@@ -8,15 +8,17 @@ import json
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Self
 from urllib.parse import urlsplit
+
+from msgspec import field
 
 from oncegate.domain import lookups
 from oncegate.domain.access.grants import address
 from oncegate.domain.errors import Invalid, InvalidParams, InvalidToken, OncegateError, Unavailable
 from oncegate.domain.secret import Secret
+from oncegate.domain.values import Frozen, Hidden
 
 MAX_ID_TOKEN = 32 * 1024
 MAX_SUBJECT = 1024
@@ -48,18 +50,17 @@ class IssuerUnavailable(Unavailable):
     """The issuer is down or slow, or what it answers is not OpenID Connect."""
 
 
-@dataclass(frozen=True, slots=True)
-class IdToken:
+class IdToken(Frozen):
     """A parsed ID token.
 
     Do not trust its claims until `Issuers.verify` has checked its signature.
     """
 
     text: Secret
-    claims: Mapping[str, object] = field(repr=False)
+    claims: Hidden[Mapping[str, object]]
     issuer: str
     subject: str
-    userinfo: Mapping[str, object] = field(default_factory=dict, repr=False)
+    userinfo: Hidden[Mapping[str, object]] = field(default_factory=dict)
     """What the issuer's userinfo endpoint says of the subject, if it was asked."""
 
     @classmethod

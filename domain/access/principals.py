@@ -1,7 +1,8 @@
 """Authenticated callers. Each door has its own type, so using the wrong one is a type error."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+
+from msgspec import field
 
 from oncegate.domain.access import devices
 from oncegate.domain.access.grants import Grant, Permission, Scope
@@ -10,7 +11,7 @@ from oncegate.domain.access.tokens import Limits
 from oncegate.domain.errors import Forbidden, InsufficientScope, InvalidToken, Unauthenticated
 from oncegate.domain.messages import message
 from oncegate.domain.runs.causes import Cause
-from oncegate.domain.values import frozen
+from oncegate.domain.values import Frozen, Hidden
 
 SCHEDULER = "gate:scheduler"
 
@@ -18,8 +19,7 @@ PERSON = "admin:"
 """The prefix of the actor string of a signed-in person, whatever their role."""
 
 
-@frozen
-class Origin:
+class Origin(Frozen):
     """Where a request came from, for the audit log."""
 
     address: str | None = None
@@ -29,8 +29,7 @@ class Origin:
 NOWHERE = Origin()
 
 
-@frozen
-class ServicePrincipal:
+class ServicePrincipal(Frozen):
     tenant: str
     account: str
     key_id: str
@@ -40,12 +39,12 @@ class ServicePrincipal:
     origin: Origin
     issuers: frozenset[str] = frozenset()
     """The people who issued or rotated the token. They may not approve what it starts."""
-    metadata: Mapping[str, str] = field(default_factory=dict, hash=False, kw_only=True)
-    host_only: frozenset[str] = field(default=frozenset(), kw_only=True)
+    metadata: Mapping[str, str] = field(default_factory=dict)
+    host_only: frozenset[str] = frozenset()
     """Those of its scopes that open only the host's routes: see `Terms`."""
-    cause: Cause = field(default=Cause.TOKEN, kw_only=True)
+    cause: Cause = Cause.TOKEN
     """The cause that is recorded on the executions that this caller starts."""
-    exchanged: bytes | None = field(default=None, repr=False, kw_only=True)
+    exchanged: Hidden[bytes | None] = None
     """The token's digest, if it is a short-lived token that the trust `key_id` issued."""
 
     @property
@@ -69,14 +68,13 @@ class ServicePrincipal:
             )
 
 
-@dataclass(frozen=True, slots=True)
-class AdminPrincipal:
+class AdminPrincipal(Frozen):
     """A person at the admin door: an admin, an operator or a viewer."""
 
     tenant: str
     username: str
     permissions: frozenset[Permission]
-    session: bytes = field(repr=False)
+    session: Hidden[bytes]
     origin: Origin
     role: Role = Role.ADMIN
     grant: Grant | None = None
@@ -98,14 +96,13 @@ class AdminPrincipal:
             )
 
 
-@dataclass(frozen=True, slots=True)
-class DevicePrincipal:
+class DevicePrincipal(Frozen):
     tenant: str
     device_id: str
     name: str
     username: str | None
     grant: Grant
-    credential: bytes = field(repr=False)
+    credential: Hidden[bytes]
     origin: Origin
 
     @property
@@ -113,8 +110,7 @@ class DevicePrincipal:
         return devices.holder(self.device_id)
 
 
-@frozen
-class HookPrincipal:
+class HookPrincipal(Frozen):
     """The sender of an incoming webhook. Its grant is empty, because jobs subscribe to the hook."""
 
     tenant: str
@@ -131,8 +127,7 @@ class HookPrincipal:
         return f"hook:{self.name}"
 
 
-@dataclass(frozen=True, slots=True)
-class LocalPrincipal:
+class LocalPrincipal(Frozen):
     """A command or the library. Whoever can open the home may do anything."""
 
     tenant: str

@@ -2,16 +2,18 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from enum import StrEnum
 from typing import Self
 
-from oncegate.domain.access.grants import JOB_SCOPES, Grant, Network, within
+from msgspec import field
+
+from oncegate.domain.access.grants import JOB_SCOPES, Grant, network, within
 from oncegate.domain.errors import Conflict, Invalid
 from oncegate.domain.messages import message
 from oncegate.domain.secret import Secret, base64url
 from oncegate.domain.text import label
+from oncegate.domain.values import Frozen, replace
 
 DEFAULT_LIFETIME = timedelta(days=90)
 USE_RESOLUTION = timedelta(minutes=1)
@@ -37,8 +39,7 @@ class Meter(StrEnum):
     HOST = "host"
 
 
-@dataclass(frozen=True, slots=True)
-class Limits:
+class Limits(Frozen):
     """Rate limits in requests a minute. None means that the gate's setting applies."""
 
     read: int | None = None
@@ -60,16 +61,16 @@ class Limits:
         return limit
 
 
-@dataclass(frozen=True, slots=True)
-class Terms:
+class Terms(Frozen):
     """What a token allows. Rotation copies the terms to the new token."""
 
     scopes: frozenset[str]
     grant: Grant
-    networks: tuple[Network, ...]
+    networks: tuple[str, ...]
+    """Each in CIDR notation. If there are none, every address is allowed."""
     limits: Limits
     lifetime: timedelta
-    metadata: Mapping[str, str] = field(default_factory=dict, hash=False)
+    metadata: Mapping[str, str] = field(default_factory=dict)
     """The host application's notes about the token's holder. No rule depends on them."""
     host_only: frozenset[str] = frozenset()
     """Those of its scopes that it was given as the host's own, before the gate had a scope of that
@@ -87,8 +88,7 @@ class Terms:
             )
 
 
-@dataclass(frozen=True, slots=True)
-class Token:
+class Token(Frozen):
     key_id: str
     tenant: str
     account: str
@@ -126,7 +126,7 @@ class Token:
 
     def admits(self, address: str | None, now: datetime) -> bool:
         networks = self.terms.networks
-        return self.active(now) and (not networks or within(address, networks))
+        return self.active(now) and (not networks or within(address, map(network, networks)))
 
     def should_record_use(self, now: datetime) -> bool:
         return self.last_used_at is None or now - self.last_used_at >= USE_RESOLUTION
@@ -160,8 +160,7 @@ class Token:
             raise Conflict(message("token_expired", "The token is expired."))
 
 
-@dataclass(frozen=True, slots=True)
-class IssuedToken:
+class IssuedToken(Frozen):
     token: Token
     secret: Secret
 

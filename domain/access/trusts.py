@@ -3,17 +3,17 @@
 import base64
 import re
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from enum import StrEnum
 from typing import Self
 
-from oncegate.domain.access.grants import within
+from oncegate.domain.access.grants import network, within
 from oncegate.domain.access.id_tokens import MAX_SUBJECT, IdToken, issuer_url
 from oncegate.domain.access.tokens import Terms, format_token
 from oncegate.domain.errors import Invalid
 from oncegate.domain.secret import Secret
 from oncegate.domain.text import label
+from oncegate.domain.values import Frozen, Hidden, replace
 
 TOKEN_LIFETIME = timedelta(minutes=15)
 
@@ -25,8 +25,7 @@ _PULL_REQUEST_EVENTS = {
 _CLAIMS_OF_THE_REF = frozenset({"ref", "ref_path", "ref_protected", "sub"})
 
 
-@dataclass(frozen=True, slots=True)
-class Platform:
+class Platform(Frozen):
     """A code hosting platform.
 
     A trust must match one of its `ids` claims, because a stranger can register a repository name
@@ -60,14 +59,13 @@ class TrustStatus(StrEnum):
     REVOKED = "REVOKED"
 
 
-@dataclass(frozen=True, slots=True)
-class Workload:
+class Workload(Frozen):
     """Whose ID tokens a trust accepts."""
 
     issuer: str
     claims: Mapping[str, frozenset[str]]
     """The accepted values of each claim. A token must match every claim."""
-    keys: str | None = field(default=None, repr=False)
+    keys: Hidden[str | None] = None
     """The issuer's public keys as a JWK Set. If None, the gate fetches them from the issuer."""
 
     @classmethod
@@ -118,8 +116,7 @@ class Workload:
         return names_ref and "true" in token.values("ref_protected")
 
 
-@dataclass(frozen=True, slots=True)
-class Trust:
+class Trust(Frozen):
     id: str
     """Also the key id of every token that it issues, so they share rate limits and revocation."""
     tenant: str
@@ -136,7 +133,7 @@ class Trust:
 
     def admits(self, address: str | None) -> bool:
         networks = self.terms.networks
-        return self.revoked_at is None and (not networks or within(address, networks))
+        return self.revoked_at is None and (not networks or within(address, map(network, networks)))
 
     def new_token(self, entropy: bytes) -> Secret:
         """Build the text of a short-lived token from 32 random bytes."""
@@ -146,8 +143,7 @@ class Trust:
         return replace(self, revoked_at=self.revoked_at or now)
 
 
-@dataclass(frozen=True, slots=True)
-class TrustToken:
+class TrustToken(Frozen):
     digest: bytes
     trust_id: str
     expires_at: datetime

@@ -5,12 +5,14 @@ import re
 import shlex
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
 from datetime import UTC, datetime, timedelta
 from enum import StrEnum
 from itertools import accumulate
 from typing import Self
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+import msgspec
+from msgspec.structs import asdict
 
 from oncegate.domain.access.tokens import Token
 from oncegate.domain.alerts.conditions import STEADY, Condition, ConditionKind
@@ -25,6 +27,7 @@ from oncegate.domain.messages import Message
 from oncegate.domain.runs import terminal
 from oncegate.domain.runs.executions import Execution
 from oncegate.domain.runs.secret_params import PLACEHOLDER
+from oncegate.domain.values import Frozen, replace
 
 TAIL_BYTES, TAIL_LINES = 1000, 20
 MOST_LISTED = 10
@@ -73,8 +76,7 @@ _COUNTED = {
 }
 
 
-@dataclass(frozen=True, slots=True)
-class Alert:
+class Alert(Frozen):
     """The content of an alert.
 
     It is stored in the outbox as JSON, so a new field needs a default.
@@ -98,8 +100,7 @@ class Alert:
 
     @classmethod
     def from_json(cls, text: str) -> Self:
-        fields = json.loads(text)
-        return cls(**fields | {"severity": Severity(fields["severity"])})
+        return msgspec.json.decode(text, type=cls)
 
     def to_json(self) -> str:
         return json.dumps(asdict(self))

@@ -1,9 +1,10 @@
 """Ongoing states, such as "this job is failing", stored so that each is alerted only once."""
 
-from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from enum import StrEnum
 from typing import Self
+
+from oncegate.domain.values import Frozen, replace
 
 QUIET = timedelta(hours=1)
 """The minimum time between two alerts about the same ongoing problem of a job."""
@@ -43,8 +44,7 @@ class ConditionKind(StrEnum):
     UNUSED_SECRET = "unused_secret"
 
 
-@dataclass(frozen=True, slots=True)
-class Condition:
+class Condition(Frozen):
     kind: ConditionKind
     subject: str
     since: datetime

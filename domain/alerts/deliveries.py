@@ -2,12 +2,12 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from enum import StrEnum
 from typing import Self
 
 from oncegate.domain.jobs.receivers import ReceiverKind
+from oncegate.domain.values import Frozen, replace
 
 PAUSES = tuple(timedelta(seconds=s) for s in (2, 10, 60, 300, 1800, 7200, 18000, 36000, 36000))
 IN_FLIGHT = timedelta(seconds=30)
@@ -33,8 +33,7 @@ class DeliveryStatus(StrEnum):
     FAILED = "FAILED"
 
 
-@dataclass(frozen=True, slots=True)
-class SendResult:
+class SendResult(Frozen):
     """The result of one attempt to send a delivery."""
 
     delivered: bool
@@ -45,15 +44,13 @@ class SendResult:
     retry_after: timedelta = timedelta()
 
 
-@dataclass(frozen=True, slots=True)
-class Try:
+class Try(Frozen):
     time: datetime
     delivered: bool
     answer: str
 
 
-@dataclass(frozen=True, slots=True)
-class Destination:
+class Destination(Frozen):
     kind: ReceiverKind
     origin: str
     key: str
@@ -85,8 +82,7 @@ def key_of(lane: str) -> str:
     return lane.partition(" ")[0]
 
 
-@dataclass(frozen=True, slots=True)
-class Delivery:
+class Delivery(Frozen):
     id: str
     """The event id, which every redelivery repeats."""
     event: str

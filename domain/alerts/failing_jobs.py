@@ -1,15 +1,14 @@
 """Jobs whose latest result is bad: they have failed or missed a slot, and not succeeded since."""
 
-from dataclasses import dataclass
 from datetime import datetime
 
 from oncegate.domain.jobs.receivers import Ending
 from oncegate.domain.messages import Message
 from oncegate.domain.runs.executions import ENDINGS, Execution, Status
+from oncegate.domain.values import Frozen
 
 
-@dataclass(frozen=True, slots=True)
-class Trouble:
+class Trouble(Frozen):
     job_id: int
     job_name: str
     status: Status

@@ -7,7 +7,7 @@ from typing import Self
 
 from oncegate.domain.messages import message
 from oncegate.domain.text import MAX_LABEL
-from oncegate.domain.values import frozen
+from oncegate.domain.values import Frozen
 
 MAX_STARTS = 100
 """The most executions that one delivery may start, because they are all stored in one commit."""
@@ -24,8 +24,7 @@ class DeliveryOutcome(StrEnum):
     UNMATCHED = "unmatched"
 
 
-@frozen
-class Verdict:
+class Verdict(Frozen):
     """A delivery's outcome for one job, or for all subscribed jobs if `job` is None."""
 
     outcome: DeliveryOutcome
@@ -34,8 +33,7 @@ class Verdict:
     execution_id: str | None = None
 
 
-@frozen
-class HookReceipt:
+class HookReceipt(Frozen):
     """The record that an event has arrived, by which a repeat of it is detected."""
 
     hook_id: str
@@ -58,8 +56,7 @@ class HookReceipt:
         return None
 
 
-@frozen
-class HookDelivery:
+class HookDelivery(Frozen):
     """An entry in a hook's log. It stores the event names, and nothing else from the request."""
 
     hook_id: str

@@ -1,7 +1,6 @@
 """What a delivery to a hook would start."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import field, replace
 from datetime import datetime, timedelta
 from typing import Self
 
@@ -19,13 +18,12 @@ from oncegate.domain.jobs.params import PatternCheck, Unmatched, Value, require_
 from oncegate.domain.messages import message
 from oncegate.domain.runs.secret_params import concealed, secret_names
 from oncegate.domain.text import MAX_LABEL
-from oncegate.domain.values import frozen
+from oncegate.domain.values import Frozen, Hidden, replace
 
 
-@frozen
-class PlannedStart:
+class PlannedStart(Frozen):
     job: Job
-    params: Mapping[str, Value] = field(repr=False)
+    params: Hidden[Mapping[str, Value]]
 
     @property
     def shown_params(self) -> dict[str, Value]:
@@ -40,8 +38,7 @@ class PlannedStart:
         return ()
 
 
-@frozen
-class Plan:
+class Plan(Frozen):
     """What one event starts if it is new, and why it does not start the other subscribers."""
 
     key: bytes

@@ -2,13 +2,13 @@
 
 import base64
 import re
-from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from enum import StrEnum
 from typing import Self
 
 from oncegate.domain.errors import Conflict, Invalid
 from oncegate.domain.secret import Secret
+from oncegate.domain.values import Frozen, replace
 
 ID = re.compile(r"[0-9a-f]{32}")
 MIN_SECRET, MAX_SECRET = 16, 1000
@@ -19,8 +19,7 @@ class HookStatus(StrEnum):
     REVOKED = "REVOKED"
 
 
-@dataclass(frozen=True, slots=True)
-class Hook:
+class Hook(Frozen):
     id: str
     tenant: str
     name: str

@@ -1,13 +1,13 @@
 """Approval of an execution by a second person."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from datetime import timedelta
 from enum import StrEnum
 
 from oncegate.domain.errors import Invalid
 from oncegate.domain.messages import message
 from oncegate.domain.names import TEAM, name_key
+from oncegate.domain.values import Frozen
 
 MAX_COMMENT = 500
 
@@ -17,8 +17,7 @@ class Verdict(StrEnum):
     DENY = "deny"
 
 
-@dataclass(frozen=True, slots=True)
-class Approval:
+class Approval(Frozen):
     by: tuple[str, ...]
     """User names, and teams written as "team:NAME"."""
     expires: timedelta = timedelta(hours=24)

@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, field, fields, replace
 from datetime import datetime, timedelta
 from typing import assert_never
+
+from msgspec import field
+from msgspec.structs import fields
 
 from oncegate.domain.errors import Invalid
 from oncegate.domain.jobs.placement import Placement, RunnerKind
@@ -14,6 +16,7 @@ from oncegate.domain.jobs.steps import Workflow
 from oncegate.domain.jobs.targets import Command, Function, Http, OnDevice, Python, Target
 from oncegate.domain.messages import message
 from oncegate.domain.text import suggestion
+from oncegate.domain.values import Frozen, replace
 
 PYTHON_SOURCE = "<python>"
 _NAME = re.compile(r"[^\W\d_][\w.-]{0,99}")
@@ -22,8 +25,7 @@ _LATE, _GRACE = timedelta(seconds=5), timedelta(minutes=1)
 DAMAGED = message("definition_damaged", "Its stored definition is damaged; apply the job again.")
 
 
-@dataclass(frozen=True, slots=True)
-class Definition:
+class Definition(Frozen):
     """A job as its author wrote it."""
 
     name: str
@@ -110,8 +112,7 @@ class Definition:
         return tuple(key for key, (before, after) in pairs.items() if before != after)
 
 
-@dataclass(frozen=True, slots=True)
-class Job:
+class Job(Frozen):
     id: int
     tenant: str
     name: str
@@ -131,8 +132,7 @@ class Job:
     """
 
 
-@dataclass(frozen=True, slots=True)
-class Firing:
+class Firing(Frozen):
     """Whether a due slot of a schedule runs, and when the schedule fires next."""
 
     runs: bool

@@ -4,7 +4,6 @@ import json
 import math
 import re
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
 from datetime import date, datetime
 from enum import StrEnum
 from typing import TypeGuard
@@ -13,6 +12,7 @@ from oncegate.domain.errors import Invalid, InvalidParams
 from oncegate.domain.jobs.patterns import MAX_MATCHED, check_pattern
 from oncegate.domain.messages import message
 from oncegate.domain.text import MAX_LABEL, suggestion
+from oncegate.domain.values import Frozen, Hidden
 
 Scalar = bool | int | float | str
 Value = Scalar | list[str]
@@ -47,8 +47,7 @@ class ParamType(StrEnum):
     LIST = "list"
 
 
-@dataclass(frozen=True, slots=True)
-class Param:
+class Param(Frozen):
     name: str
     type: ParamType = ParamType.STRING
     required: bool = False
@@ -204,13 +203,12 @@ class Param:
         return None
 
 
-@dataclass(frozen=True, slots=True)
-class PatternCheck:
+class PatternCheck(Frozen):
     """A caller's text, and the pattern that it must match."""
 
     name: str
     pattern: str
-    text: str = field(repr=False)
+    text: Hidden[str]
 
     def mismatch(self) -> InvalidParams:
         return InvalidParams(

@@ -1,8 +1,9 @@
 """Where an execution may run, and who may therefore claim it."""
 
-from dataclasses import dataclass
 from enum import StrEnum
 from typing import assert_never
+
+from oncegate.domain.values import Frozen
 
 
 class RunnerKind(StrEnum):
@@ -14,8 +15,7 @@ class RunnerKind(StrEnum):
     """Never claimed itself: only the workflow's steps are."""
 
 
-@dataclass(frozen=True, slots=True)
-class Placement:
+class Placement(Frozen, omit_defaults=True):
     """What a worker or device needs in order to run an execution.
 
     The ready executions of a tenant that share a placement form a backlog, which a worker can
@@ -33,8 +33,7 @@ class Placement:
     """Editing the job updates `priority` and `pool` on waiting executions, but no other field."""
 
 
-@dataclass(frozen=True, slots=True)
-class Claimant:
+class Claimant(Frozen):
     """A worker's identity and capabilities, which decide the executions that it can claim."""
 
     name: str

@@ -1,9 +1,9 @@
 """Pools, which limit how many attempts of some jobs run at once, over all workers."""
 
 import re
-from dataclasses import dataclass
 
 from oncegate.domain.errors import Invalid
+from oncegate.domain.values import Frozen
 
 MAX_SIZE = 10_000
 MAX_IN_A_FILE = 100
@@ -14,8 +14,7 @@ class UnknownPool(Invalid):
     """A job names a pool that no file defines."""
 
 
-@dataclass(frozen=True, slots=True)
-class Pool:
+class Pool(Frozen):
     tenant: str
     name: str
     source: str

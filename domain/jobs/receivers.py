@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from enum import StrEnum
 from typing import assert_never
 
 from oncegate.domain.errors import Invalid
 from oncegate.domain.jobs.targets import FromEnv, SecretEnv, SecretFile, Setting, origin
 from oncegate.domain.secret import Secret
+from oncegate.domain.values import Variant
 
 _SERVICE_URL = re.compile(r"([A-Za-z][A-Za-z0-9]{0,31})://.*")
 
@@ -49,8 +49,7 @@ class ReceiverKind(StrEnum):
     ALERT = "alert"
 
 
-@dataclass(frozen=True, slots=True)
-class Webhook:
+class Webhook(Variant):
     """A program that is sent each event as signed JSON."""
 
     url: Secret
@@ -79,8 +78,7 @@ class Webhook:
         return self.url
 
 
-@dataclass(frozen=True, slots=True)
-class AlertReceiver:
+class AlertReceiver(Variant):
     """A mailbox or a chat, named by an Apprise URL, which is sent alerts for people to read."""
 
     to: Setting

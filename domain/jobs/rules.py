@@ -5,7 +5,6 @@ To add a key, give it a field in `Rules`, a line in `RuleOptions` and a field in
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from datetime import datetime, timedelta
 from enum import StrEnum
 from typing import Literal, NotRequired, TypedDict
@@ -18,6 +17,7 @@ from oncegate.domain.jobs.params import Param
 from oncegate.domain.jobs.subscriptions import Subscription, check_subscriptions
 from oncegate.domain.sizes import Size
 from oncegate.domain.text import label
+from oncegate.domain.values import Frozen
 
 MAX_RETRIES = 100
 MAX_SCHEDULES = 50
@@ -42,8 +42,7 @@ class Misfire(StrEnum):
     RUN_ONCE = "run-once"
 
 
-@dataclass(frozen=True, slots=True)
-class Rules:
+class Rules(Frozen):
     """The part of a job that holds no secret, and all that a trigger needs to know."""
 
     group: str = "default"

@@ -1,21 +1,21 @@
 """A job file's content, and the state of a large apply that is stored in several commits."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from datetime import datetime
 
+from msgspec import field
+
 from oncegate.domain.jobs.jobs import Definition
+from oncegate.domain.values import Frozen
 
 
-@dataclass(frozen=True, slots=True)
-class JobFile:
+class JobFile(Frozen):
     jobs: Sequence[Definition]
     pools: Mapping[str, int] = field(default_factory=dict)
     """The size of each pool, by name."""
 
 
-@dataclass(frozen=True, slots=True)
-class Rollout:
+class Rollout(Frozen):
     id: str
     tenant: str
     source: str
@@ -23,8 +23,7 @@ class Rollout:
     started_at: datetime
 
 
-@dataclass(frozen=True, slots=True)
-class RolloutContent:
+class RolloutContent(Frozen):
     changed: tuple[Definition, ...]
     pruned: tuple[str, ...]
     pruned_pools: tuple[str, ...] = ()

@@ -2,14 +2,15 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from enum import StrEnum
 from graphlib import CycleError, TopologicalSorter
-from typing import Literal
+
+from msgspec import field
 
 from oncegate.domain.errors import Invalid
 from oncegate.domain.jobs.params import Value
 from oncegate.domain.text import MAX_LABEL, suggestion
+from oncegate.domain.values import Frozen, Variant
 
 MAX_STEPS = 200
 MAX_PATH = 500
@@ -24,8 +25,7 @@ class When(StrEnum):
     ALWAYS = "always"
 
 
-@dataclass(frozen=True, slots=True)
-class Source:
+class Source(Frozen):
     """A value that is taken from the workflow's parameters or from an earlier step's result."""
 
     path: str
@@ -46,8 +46,7 @@ class Source:
         return self.path.split(".")[1 if self.step is None else 2 :]
 
 
-@dataclass(frozen=True, slots=True)
-class Step:
+class Step(Frozen):
     job: str
     """The name of the job that it runs, which may be another workflow."""
     after: tuple[str, ...] = ()
@@ -62,11 +61,9 @@ class Step:
         return {name: each for name, each in self.params.items() if isinstance(each, Source)}
 
 
-@dataclass(frozen=True, slots=True)
-class Workflow:
+class Workflow(Variant):
     steps: Mapping[str, Step]
     """Jobs to run in order, which makes this job a workflow."""
-    kind: Literal["workflow"] = field(default="workflow", kw_only=True)
 
     def __post_init__(self) -> None:
         require_step_count(len(self.steps))

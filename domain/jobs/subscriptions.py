@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
 from oncegate.domain.errors import Invalid, InvalidParams
@@ -10,6 +9,7 @@ from oncegate.domain.jobs.params import Param, Scalar, Value, from_texts, resolv
 from oncegate.domain.lookups import Lookup, without_nulls
 from oncegate.domain.messages import message
 from oncegate.domain.text import suggestion
+from oncegate.domain.values import Frozen
 
 HOOK_NAME = re.compile(r"[^\W\d_][\w.-]{0,99}")
 ROOTS = ("event", "body", "alert")
@@ -21,8 +21,7 @@ MAX_VALUES = 64 * 1024
 """The most characters in all the values of one start. A trigger's body has the same limit."""
 
 
-@dataclass(frozen=True, slots=True)
-class Glob:
+class Glob(Frozen):
     """A shell-style pattern. Matching takes O(pattern length * text length) time at worst."""
 
     glob: str
@@ -36,8 +35,7 @@ class Glob:
         return is_short_text and fnmatchcase(str(value), self.glob)
 
 
-@dataclass(frozen=True, slots=True)
-class Filter:
+class Filter(Frozen):
     lookup: Lookup
     any_of: tuple[Scalar | Glob, ...]
 
@@ -51,8 +49,7 @@ class Filter:
         return any(_equals(wanted, found) for wanted in self.any_of)
 
 
-@dataclass(frozen=True, slots=True)
-class Assignment:
+class Assignment(Frozen):
     """A parameter's name, and either a literal value or a path into the event."""
 
     name: str
@@ -63,8 +60,7 @@ class Assignment:
             _check_root(self.value)
 
 
-@dataclass(frozen=True, slots=True)
-class Subscription:
+class Subscription(Frozen):
     hook: str
     when: tuple[Filter, ...] = ()
     params: tuple[Assignment, ...] = ()

@@ -2,14 +2,15 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
-from typing import Literal
 from urllib.parse import urlsplit
+
+from msgspec import field
 
 from oncegate.domain.errors import Invalid
 from oncegate.domain.jobs.secret_parts import LONG, is_secret_name, suspected
 from oncegate.domain.jobs.steps import Workflow
 from oncegate.domain.secret import Secret
+from oncegate.domain.values import Variant
 
 METHODS = ("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS")
 DEFAULT_SHELL = "/bin/sh"
@@ -20,8 +21,7 @@ _HEADER = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
 _HEADER_VALUE = re.compile(r"[\t -~]*")  # No line break, which would inject another header.
 
 
-@dataclass(frozen=True, slots=True)
-class FromEnv:
+class FromEnv(Variant):
     """A value that the worker reads from its own environment when the job runs."""
 
     from_env: str
@@ -30,8 +30,7 @@ class FromEnv:
         variable(self.from_env)
 
 
-@dataclass(frozen=True, slots=True)
-class SecretEnv:
+class SecretEnv(Variant):
     """Like `FromEnv`, but the value is masked in whatever the run prints or reports."""
 
     secret_env: str
@@ -40,8 +39,7 @@ class SecretEnv:
         variable(self.secret_env)
 
 
-@dataclass(frozen=True, slots=True)
-class SecretFile:
+class SecretFile(Variant):
     """Like `SecretEnv`, but the value is the content of a file on the worker's machine."""
 
     secret_file: str
@@ -51,8 +49,7 @@ Setting = Secret | FromEnv | SecretEnv | SecretFile
 """A value that is written in the job's definition, or else the place to read it at each run."""
 
 
-@dataclass(frozen=True, slots=True)
-class SecretCommand:
+class SecretCommand(Variant):
     """A secret that a command prints. The worker runs the command before each attempt."""
 
     secret_command: tuple[str, ...] | str
@@ -68,8 +65,7 @@ JobSetting = Setting | SecretCommand
 """A setting of a job. Only jobs can use `SecretCommand`, which runs as part of an attempt."""
 
 
-@dataclass(frozen=True, slots=True)
-class Command:
+class Command(Variant):
     command: tuple[str, ...] | str
     """A program and its arguments, or a line for the shell."""
     cwd: str
@@ -80,20 +76,17 @@ class Command:
     """What runs a line, and the value of `$SHELL`."""
     stdin: str | None = None
     """Text for the standard input, in place of the parameters as JSON."""
-    kind: Literal["command"] = field(default="command", kw_only=True)
 
     def __post_init__(self) -> None:
         _require_program(self.command)
 
 
-@dataclass(frozen=True, slots=True)
-class Http:
+class Http(Variant):
     url: Secret
     method: str = "POST"
     headers: Mapping[str, JobSetting] = field(default_factory=dict)
     body: JobSetting | None = None
     """Sent as it is. Without one, the parameters are the body."""
-    kind: Literal["http"] = field(default="http", kw_only=True)
 
     def __post_init__(self) -> None:
         origin(self.url)
@@ -101,34 +94,32 @@ class Http:
             raise Invalid("Two headers differ only in letter case.")
 
 
-@dataclass(frozen=True, slots=True)
-class Python:
+class Python(Variant):
     """A `module:function` named in a job file, which any worker imports."""
 
     python: str
     cwd: str
-    env: Mapping[str, JobSetting] = field(default_factory=dict, hash=False)
-    kind: Literal["python"] = field(default="python", kw_only=True)
+    env: Mapping[str, JobSetting] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         module, _, function = self.python.partition(":")
         if not all(part.isidentifier() for part in f"{module}.{function}".split(".")):
             raise Invalid("A Python job is named as module:function, like shop.tasks:report.")
 
+    def __hash__(self) -> int:
+        """Leave out `env`, which cannot be hashed. Loaded functions are cached by their target."""
+        return hash((self.python, self.cwd))
 
-@dataclass(frozen=True, slots=True)
-class Function:
+
+class Function(Variant):
     """A function decorated with `@gate.job`. Only a process that holds it can run it."""
 
     function: str
-    env: Mapping[str, JobSetting] = field(default_factory=dict, hash=False)
-    kind: Literal["function"] = field(default="function", kw_only=True)
+    env: Mapping[str, JobSetting] = field(default_factory=dict)
 
 
-@dataclass(frozen=True, slots=True)
-class OnDevice:
+class OnDevice(Variant, tag="device"):
     device: bool = True
-    kind: Literal["device"] = field(default="device", kw_only=True)
 
 
 Target = Command | Http | Python | Function | OnDevice | Workflow

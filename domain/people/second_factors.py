@@ -5,12 +5,12 @@ import re
 import secrets
 import unicodedata
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from typing import Self
 
 from oncegate.domain.errors import RateLimited
 from oncegate.domain.secret import Secret
+from oncegate.domain.values import Frozen, Hidden, replace
 
 STEP = timedelta(seconds=30)
 """The TOTP time step (RFC 6238): an app shows a new code at this interval."""
@@ -20,8 +20,7 @@ FREE_TRIES = 5
 FIRST_PAUSE, LONGEST_PAUSE = timedelta(seconds=30), timedelta(hours=1)
 
 
-@dataclass(frozen=True, slots=True)
-class SecondFactor:
+class SecondFactor(Frozen):
     """The state of a person's second factor. The TOTP secret is stored separately, encrypted."""
 
     user_id: str
@@ -32,7 +31,7 @@ class SecondFactor:
 
     Codes up to that step are refused, to stop replays.
     """
-    recovery_digests: frozenset[str] = field(repr=False)
+    recovery_digests: Hidden[frozenset[str]]
     """The digests of the recovery codes that are still unused."""
     wrong_codes: int = 0
     """How many wrong codes have been tried since the last right one."""

@@ -2,12 +2,12 @@
 
 import hmac
 import re
-from dataclasses import dataclass
 from datetime import datetime, timedelta
 from urllib.parse import unquote
 
 from oncegate.domain.errors import CsrfFailed
 from oncegate.domain.secret import Secret, base64url
+from oncegate.domain.values import Frozen
 
 LIFETIME = timedelta(hours=8)
 HOME = "/tasks"
@@ -18,8 +18,7 @@ _RECORDING_INTERVAL = timedelta(minutes=1)
 _DESTINATION = re.compile(rf"{HOME}(?:[/?][!-~]{{0,2000}})?|/api/v1/admin/evidence/[0-9a-f-]{{36}}")
 
 
-@dataclass(frozen=True, slots=True)
-class Session:
+class Session(Frozen):
     digest: bytes
     user_id: str
     generation: int

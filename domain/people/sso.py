@@ -4,7 +4,6 @@ import hashlib
 import json
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
 from datetime import timedelta
 from enum import StrEnum
 from typing import Self
@@ -16,6 +15,7 @@ from oncegate.domain.errors import Forbidden, Invalid, InvalidCredentials
 from oncegate.domain.jobs.targets import Setting
 from oncegate.domain.messages import message
 from oncegate.domain.people.users import SSO, User, require_permitted
+from oncegate.domain.values import Frozen, replace
 
 ATTEMPT_LIFETIME = timedelta(minutes=10)
 
@@ -67,8 +67,7 @@ class ProviderUnavailable(IssuerUnavailable):
     )
 
 
-@dataclass(frozen=True, slots=True)
-class RoleRule:
+class RoleRule(Frozen):
     """People whose *claim* is or holds *value* get this access."""
 
     claim: str
@@ -130,8 +129,7 @@ class RoleRule:
         )
 
 
-@dataclass(frozen=True, slots=True)
-class SingleSignOn:
+class SingleSignOn(Frozen):
     issuer: str
     client_id: str
     client_secret: Setting | None
@@ -192,8 +190,7 @@ class SingleSignOn:
         return (rule for rule in self.rules[index + 1 :] if rule.also and rule.tenant == tenant)
 
 
-@dataclass(frozen=True, slots=True)
-class Identity:
+class Identity(Frozen):
     issuer: str
     subject: str
     user_id: str

@@ -2,7 +2,6 @@
 
 import unicodedata
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Self
 
@@ -15,6 +14,7 @@ from oncegate.domain.names import TEAM
 from oncegate.domain.names import name_key as name_key
 from oncegate.domain.secret import Secret
 from oncegate.domain.text import label
+from oncegate.domain.values import Frozen, Hidden, replace
 
 MIN_PASSWORD = 12
 """In characters."""
@@ -25,13 +25,12 @@ SSO = "sso:"
 """The prefix of the user names that single sign-on creates."""
 
 
-@dataclass(frozen=True, slots=True)
-class User:
+class User(Frozen):
     id: str
     tenant: str
     name: str
     role: Role
-    password_hash: str | None = field(repr=False)
+    password_hash: Hidden[str | None]
     """None for a person from single sign-on."""
     permissions: frozenset[Permission]
     created_at: datetime

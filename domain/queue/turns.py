@@ -4,26 +4,26 @@ Each worker keeps its own position in memory, so the rotation needs no database 
 """
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+
+from msgspec import field
 
 from oncegate.domain.jobs.placement import Placement
+from oncegate.domain.values import Frozen
 
 FIRST_JOB = 0
 """Lower than any job's id."""
 
 
-@dataclass(frozen=True, slots=True, order=True)
-class Backlog:
+class Backlog(Frozen, order=True):
     """The ready executions of one tenant that share a placement."""
 
     tenant: str
     key: str
     """The store's name for the placement."""
-    placement: Placement = field(compare=False)
+    placement: Placement
 
 
-@dataclass(frozen=True, slots=True)
-class Turns:
+class Turns(Frozen):
     """A worker's position in the rotation: the tenant and the jobs that it served last."""
 
     tenant: str = ""

@@ -1,11 +1,12 @@
 """What makes an execution start."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
 
-from oncegate.domain.values import frozen
+from msgspec import field
+
+from oncegate.domain.values import Frozen, Hidden
 
 
 class TriggerType(StrEnum):
@@ -45,8 +46,7 @@ TRIGGER_TYPES = {
 }
 
 
-@dataclass(frozen=True, slots=True)
-class Parent:
+class Parent(Frozen):
     """The workflow that starts an execution as one of its steps."""
 
     id: str
@@ -56,15 +56,14 @@ class Parent:
     """The job revisions that the workflow pinned, by job name. Nested workflows use them too."""
 
 
-@frozen
-class Start:
+class Start(Frozen):
     """A request to create an execution: its cause, its actor, its parameters and its
     constraints.
     """
 
     cause: Cause
     actor: str
-    params: Mapping[str, object] = field(default_factory=dict, repr=False)
+    params: Hidden[Mapping[str, object]] = field(default_factory=dict)
     slot: datetime | None = None
     """The scheduled time that the execution runs for."""
     machine: str | None = None

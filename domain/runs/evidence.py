@@ -1,8 +1,9 @@
 """Files that a device attaches to an execution."""
 
 import re
-from dataclasses import dataclass
 from datetime import datetime
+
+from oncegate.domain.values import Frozen
 
 MAX_SIZE = 25 * 1024 * 1024
 MAX_FILES = 100
@@ -19,8 +20,7 @@ _IMAGES = {
 }
 
 
-@dataclass(frozen=True, slots=True)
-class Evidence:
+class Evidence(Frozen):
     id: str
     tenant: str
     execution_id: str

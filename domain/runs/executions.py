@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from enum import StrEnum
 from typing import Self
+
+from msgspec import field
 
 from oncegate.domain.durations import format_duration
 from oncegate.domain.errors import Conflict, LeaseLost
@@ -20,7 +21,7 @@ from oncegate.domain.runs import results
 from oncegate.domain.runs.causes import Cause, Start, TriggerType
 from oncegate.domain.runs.masking import Mask
 from oncegate.domain.runs.secret_params import concealed, secret_names
-from oncegate.domain.values import frozen, replace
+from oncegate.domain.values import Frozen, Hidden, replace
 
 MAX_REASON = 1000
 
@@ -76,8 +77,7 @@ READY = (Wait.WORKER, Wait.DEVICE)
 """The waits that only a claim ends. Readiness is stored, so a wrong clock cannot hold work back."""
 
 
-@dataclass(frozen=True, slots=True)
-class Outcome:
+class Outcome(Frozen):
     """How one attempt ended."""
 
     status: Status
@@ -85,7 +85,7 @@ class Outcome:
     exit_code: int | None = None
     result: str | None = None
     """A JSON object, as `results` writes it, with secrets masked."""
-    whole_result: str | None = field(default=None, repr=False)
+    whole_result: Hidden[str | None] = None
     """The result before masking, if masking changed it."""
 
     def with_result(self, written: bytes, mask: Mask) -> Self:
@@ -98,8 +98,7 @@ class Outcome:
         return replace(self, result=shown, whole_result=None if shown == whole else whole)
 
 
-@dataclass(frozen=True, slots=True)
-class Plan:
+class Plan(Frozen):
     """What is fixed about a workflow when it is accepted."""
 
     revisions: Mapping[str, int]
@@ -112,8 +111,7 @@ class Plan:
     """For a resumed workflow: the id of the execution that it resumes."""
 
 
-@frozen
-class Event:
+class Event(Frozen):
     time: datetime
     event: str
     """A status in lower case, `cancel_requested` or `approved`."""
@@ -124,8 +122,7 @@ class Event:
     """At the start of a retry: how many bytes the earlier attempts printed."""
 
 
-@frozen
-class ExecutionSummary:
+class ExecutionSummary(Frozen):
     """All that the service door reads of an execution: no parameter, output or error text."""
 
     id: str
@@ -143,7 +140,7 @@ class ExecutionSummary:
     cause: Cause | None
     """None for a manual start from a release that did not record causes."""
     waiting_for: Wait | None
-    parent_id: str | None = field(default=None, kw_only=True)
+    parent_id: str | None = None
     """The workflow execution that this one is a step of. None once retention has deleted it."""
 
     @property
@@ -156,8 +153,7 @@ class ExecutionSummary:
         return max(self.attempt - 1, 0)
 
 
-@frozen
-class Execution(ExecutionSummary):
+class Execution(ExecutionSummary, kw_only=True):
     revision: int
     placement: Placement
     actor: str

@@ -2,12 +2,12 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
-from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
 
 from oncegate.domain.errors import Invalid
 from oncegate.domain.instants import stamp
+from oncegate.domain.values import Frozen
 
 
 class Loss(StrEnum):
@@ -21,8 +21,7 @@ _EXPLANATIONS = {
 }
 
 
-@dataclass(frozen=True, slots=True)
-class Forgotten:
+class Forgotten(Frozen):
     """A period of slots. Both ends are included."""
 
     cause: Loss

@@ -4,7 +4,6 @@ import hashlib
 import json
 import re
 from collections.abc import Mapping
-from dataclasses import field
 from datetime import datetime, timedelta
 
 from oncegate.domain.errors import InvalidKey, InvalidParams, KeyReused, TooLarge
@@ -13,7 +12,7 @@ from oncegate.domain.messages import message
 from oncegate.domain.runs.causes import Start
 from oncegate.domain.runs.executions import Execution, ExecutionSummary
 from oncegate.domain.runs.later import Later
-from oncegate.domain.values import frozen, replace
+from oncegate.domain.values import Frozen, Hidden, replace
 
 MAX_PARAMS = 64 * 1024
 KEY = r"[A-Za-z0-9._:/+=@-]{8,128}"
@@ -80,8 +79,7 @@ def fingerprint(params: Mapping[str, object]) -> bytes:
     return hashlib.sha256(canonical).digest()
 
 
-@frozen
-class Rerun:
+class Rerun(Frozen):
     """A request to run an earlier execution again."""
 
     of: Execution
@@ -103,13 +101,12 @@ class Rerun:
         )
 
 
-@frozen
-class TriggerRequest:
+class TriggerRequest(Frozen):
     """A request to run a job."""
 
     job: str | int
-    params: Mapping[str, object] = field(repr=False)
-    fingerprint: bytes = field(repr=False)
+    params: Hidden[Mapping[str, object]]
+    fingerprint: Hidden[bytes]
     key: bytes | None
     as_text: bool = False
     """Whether text values are to be read as the types that the job declares."""
@@ -151,8 +148,7 @@ class TriggerRequest:
         return cls(earlier.job_id, params, digest, key, rerun=Rerun(earlier, resumes))
 
 
-@frozen
-class Receipt:
+class Receipt(Frozen):
     """Ties a caller's key to the execution that it made."""
 
     owner: str

@@ -1,6 +1,5 @@
 """Starts that are asked for now, and are to run later."""
 
-from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
 from oncegate.domain.durations import Duration, format_duration, optional_duration
@@ -8,12 +7,12 @@ from oncegate.domain.errors import Invalid
 from oncegate.domain.instants import from_millis, to_millis
 from oncegate.domain.messages import message
 from oncegate.domain.text import MAX_LABEL
+from oncegate.domain.values import Frozen
 
 HORIZON = timedelta(days=366)
 
 
-@dataclass(frozen=True, slots=True)
-class Later:
+class Later(Frozen):
     """When to run. A delay is not converted to a time, so that a retry has the same fingerprint."""
 
     when: datetime | timedelta

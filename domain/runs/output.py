@@ -2,10 +2,10 @@
 
 import codecs
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
 
 from oncegate.domain.errors import Invalid
 from oncegate.domain.sizes import format_size
+from oncegate.domain.values import Frozen, Hidden
 
 KEPT = 1024 * 1024
 """The output limit of a job that sets none."""
@@ -16,8 +16,7 @@ _ROOM_FOR_MARK = 64
 _CHUNK = 64 * 1024
 
 
-@dataclass(frozen=True, slots=True)
-class Chunk:
+class Chunk(Frozen):
     start: int
     """The chunk's byte offset in everything that the execution has printed."""
     data: bytes
@@ -27,8 +26,7 @@ class Chunk:
         return self.start + len(self.data)
 
 
-@dataclass(frozen=True, slots=True)
-class NewOutput:
+class NewOutput(Frozen):
     """New output: *size* bytes, of which any between *head* and *tail* are already dropped."""
 
     head: bytes = b""
@@ -57,13 +55,12 @@ class NewOutput:
                     yield Chunk(at, part.data[at - part.start : min(at + _CHUNK, end) - part.start])
 
 
-@dataclass(frozen=True, slots=True)
-class Excerpt:
+class Excerpt(Frozen):
     text: str
     offset: int
     """The byte offset at which the next read continues."""
     final: bool
-    data: bytes = field(default=b"", compare=False, repr=False)
+    data: Hidden[bytes] = b""
     """The bytes that `text` was decoded from."""
 
 

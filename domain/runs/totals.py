@@ -1,14 +1,13 @@
 """Counts and durations of each job's executions."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from datetime import datetime
 
 from oncegate.domain.runs.executions import Status
+from oncegate.domain.values import Frozen
 
 
-@dataclass(frozen=True, slots=True)
-class Ended:
+class Ended(Frozen):
     """The totals of a job's executions that ended in one status, including deleted ones."""
 
     job_id: int
@@ -19,8 +18,7 @@ class Ended:
     last_ended_at: datetime
 
 
-@dataclass(frozen=True, slots=True)
-class Pending:
+class Pending(Frozen):
     """The count of a job's waiting executions, or of its running ones."""
 
     job_id: int
@@ -32,8 +30,7 @@ class Pending:
     """
 
 
-@dataclass(frozen=True, slots=True)
-class Figures:
+class Figures(Frozen):
     """The totals of all of a tenant's jobs."""
 
     now: datetime

@@ -1,14 +1,13 @@
 """An execution's output, attempt by attempt."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 
 from oncegate.domain.runs import output, terminal
 from oncegate.domain.runs.executions import Execution
+from oncegate.domain.values import Frozen
 
 
-@dataclass(frozen=True, slots=True)
-class Part:
+class Part(Frozen):
     attempt: int | None
     """None if it is not known where each attempt began, as for a run of an older release."""
     text: str

@@ -1,9 +1,9 @@
 """How much of the disk, and how many uploads at once, a device and its tenant may have."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from oncegate.domain.errors import Unavailable
+from oncegate.domain.values import Frozen
 
 MAX_FOR_DEVICE, MAX_FOR_TENANT, MAX_UPLOADS = 8, 128, 256
 """Limits on concurrent uploads in one process. Each holds a connection and an open file."""
@@ -12,24 +12,21 @@ DEVICE_SHARE, TENANT_SHARE = 0.75, 0.9
 """The largest fraction that a device or tenant may use of its own usage plus the free space."""
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Upload:
+class Upload(Frozen, eq=False):
     tenant: str
     device_id: str
     size: int
     """The upper bound of its size, in bytes."""
 
 
-@dataclass(frozen=True, slots=True)
-class Usage:
+class Usage(Frozen):
     """The bytes of evidence that are stored."""
 
     of_device: int
     of_tenant: int
 
 
-@dataclass(frozen=True, slots=True)
-class Estimate:
+class Estimate(Frozen):
     """An upper bound on a tenant's evidence: its last measured size, plus the free space lost
     since.
 

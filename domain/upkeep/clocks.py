@@ -1,13 +1,13 @@
 """Noticing that the wall clock has been stepped, by comparing it with a monotonic one."""
 
-from dataclasses import dataclass
 from datetime import datetime, timedelta
+
+from oncegate.domain.values import Frozen
 
 TOLERANCE = timedelta(seconds=1)
 
 
-@dataclass(frozen=True, slots=True)
-class Reading:
+class Reading(Frozen):
     """The database's time, with the monotonic times just before and after it was queried."""
 
     wall: datetime

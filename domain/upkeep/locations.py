@@ -1,23 +1,21 @@
 """Where a database is."""
 
 import re
-from dataclasses import dataclass
 from pathlib import Path
 
 from oncegate.domain.errors import Invalid, Misconfigured
 from oncegate.domain.secret import Secret
+from oncegate.domain.values import Frozen
 
 _POSTGRES = "postgres://", "postgresql://", "postgresql+psycopg://"
 _SCHEMA = re.compile(r"(?!pg_)[a-z_][a-z0-9_]{0,47}")
 
 
-@dataclass(frozen=True, slots=True)
-class SqlitePath:
+class SqlitePath(Frozen):
     path: Path
 
 
-@dataclass(frozen=True, slots=True)
-class PostgresUrl:
+class PostgresUrl(Frozen):
     url: Secret
     """Held as a secret because it may contain a password."""
 

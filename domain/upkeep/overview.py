@@ -1,12 +1,12 @@
 """The overview page: the problems that need attention, and a timeline of recent and coming runs."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from datetime import datetime, timedelta
 from enum import StrEnum
 
 from oncegate.domain.jobs.receivers import Ending
 from oncegate.domain.runs.executions import ENDINGS, ExecutionSummary, Status
+from oncegate.domain.values import Frozen
 
 REACH = timedelta(hours=24)
 CELL = timedelta(minutes=30)
@@ -35,8 +35,7 @@ class Subject(StrEnum):
     RECEIVER = "receiver"
 
 
-@dataclass(frozen=True, slots=True)
-class Concern:
+class Concern(Frozen):
     kind: ConcernKind
     subject: str
     """The name of the job, token or hook, or the receiver of one of the gate's own alerts."""
@@ -48,8 +47,7 @@ class Concern:
     about: Subject = Subject.JOB
 
 
-@dataclass(frozen=True, slots=True)
-class Track:
+class Track(Frozen):
     """One job on the timeline. Cell 0 begins now, and negative cells lie in the past."""
 
     job_name: str
@@ -62,8 +60,7 @@ class Track:
     """
 
 
-@dataclass(frozen=True, slots=True)
-class Overview:
+class Overview(Frozen):
     now: datetime
     concerns: Sequence[Concern]
     cut: Sequence[ConcernKind]

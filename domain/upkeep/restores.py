@@ -1,12 +1,14 @@
 """What a restore learns from the database that it replaces."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
 
+from msgspec import field
+
 from oncegate.domain.jobs.rules import Rules
 from oncegate.domain.runs.executions import Execution, Status, Wait
+from oncegate.domain.values import Frozen
 
 
 class Fate(StrEnum):
@@ -20,8 +22,7 @@ class Fate(StrEnum):
     """The replaced database has no record of it."""
 
 
-@dataclass(frozen=True, slots=True)
-class Difference:
+class Difference(Frozen):
     fate: Fate
     noun: str
     name: str
@@ -32,8 +33,7 @@ class Difference:
         return f"{self.noun} {self.name} ({self.key}, tenant {self.tenant})"
 
 
-@dataclass(frozen=True, slots=True)
-class CarriedOver:
+class CarriedOver(Frozen):
     """What a restore copied from the replaced database.
 
     The defaults mean that nothing was copied.

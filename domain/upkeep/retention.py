@@ -1,16 +1,15 @@
 """How long an execution that has ended is kept."""
 
-from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from oncegate.domain.policy import Policy
+from oncegate.domain.values import Frozen
 
 DELIVERY_PAUSE = timedelta(hours=1)
 """How long retention waits before it checks again on an execution with a pending delivery."""
 
 
-@dataclass(frozen=True, slots=True)
-class Cutoffs:
+class Cutoffs(Frozen):
     """A job's executions that ended before these times may be deleted."""
 
     plain: datetime
@@ -22,8 +21,7 @@ class Cutoffs:
         return cls(now - retention, now - max(retention, policy.record_retention))
 
 
-@dataclass(frozen=True, slots=True)
-class EndedExecution:
+class EndedExecution(Frozen):
     """The facts that retention needs to decide whether to delete an execution."""
 
     ended_at: datetime

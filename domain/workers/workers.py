@@ -1,16 +1,15 @@
 """The workers that share a database, as each last described itself."""
 
-from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from oncegate.domain.jobs.placement import Claimant
+from oncegate.domain.values import Frozen
 
 REPORT_EVERY = timedelta(seconds=10)
 SILENT_AFTER = 3 * REPORT_EVERY
 
 
-@dataclass(frozen=True, slots=True)
-class WorkerRecord:
+class WorkerRecord(Frozen):
     claimant: Claimant
     version: str
     concurrency: int

@@ -1,12 +1,14 @@
 """Rules for resuming a failed workflow, so that no step that succeeded is repeated."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+
+from msgspec import field
 
 from oncegate.domain.errors import Conflict
 from oncegate.domain.jobs.steps import Workflow
 from oncegate.domain.messages import message
 from oncegate.domain.runs.executions import ExecutionSummary
+from oncegate.domain.values import Frozen, replace
 from oncegate.domain.workflows import workflows
 from oncegate.domain.workflows.workflows import StepRun
 
@@ -27,8 +29,7 @@ class AlreadyResumed(Conflict):
         )
 
 
-@dataclass(frozen=True, slots=True)
-class Resumption:
+class Resumption(Frozen):
     """What a new workflow takes over from an earlier run."""
 
     continues: str | None = None

@@ -5,7 +5,6 @@ state of its own that could disagree with them.
 """
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from datetime import datetime
 from enum import Enum, auto
 
@@ -15,10 +14,10 @@ from oncegate.domain.jobs.steps import Step, When, Workflow
 from oncegate.domain.messages import message
 from oncegate.domain.runs import results
 from oncegate.domain.runs.executions import Outcome, Status, Wait
+from oncegate.domain.values import Frozen
 
 
-@dataclass(frozen=True, slots=True)
-class StepRun:
+class StepRun(Frozen):
     """What a workflow needs to know of a step's execution."""
 
     id: str

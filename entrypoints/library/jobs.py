@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import asdict
 from datetime import datetime
 from os import PathLike
 from pathlib import Path
 from typing import Any
+
+from msgspec.structs import asdict
 
 from oncegate.domain import filters
 from oncegate.domain.durations import Duration, moment

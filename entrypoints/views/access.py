@@ -19,7 +19,7 @@ def fields_of(terms: tokens.Terms) -> dict[str, Any]:
         "scopes": sorted(terms.scopes),
         "jobs": sorted(terms.grant.jobs),
         "groups": sorted(terms.grant.groups),
-        "allow_ips": list(map(str, terms.networks)),
+        "allow_ips": list(terms.networks),
         "read_limit": terms.limits.read,
         "trigger_limit": terms.limits.trigger,
         "host_limit": terms.limits.host,

@@ -1,10 +1,10 @@
 """Jobs, as callers see them."""
 
 from collections.abc import Sequence
-from dataclasses import fields
 from datetime import datetime, timedelta
 from typing import Any, Self
 
+from msgspec.structs import fields
 from pydantic import Field
 
 from oncegate.domain.durations import format_duration

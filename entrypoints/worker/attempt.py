@@ -5,7 +5,6 @@ import sys
 import threading
 import time
 import traceback
-from dataclasses import replace
 from datetime import timedelta
 
 from oncegate.domain.jobs.params import arguments
@@ -14,6 +13,7 @@ from oncegate.domain.messages import message
 from oncegate.domain.runs.executions import Outcome, Status, timed_out
 from oncegate.domain.runs.output import NewOutput
 from oncegate.domain.runs.secret_params import texts_to_mask
+from oncegate.domain.values import replace
 from oncegate.domain.workers import stuck_functions
 from oncegate.entrypoints.runtime import Runtime
 from oncegate.entrypoints.worker.output_buffer import OutputBuffer

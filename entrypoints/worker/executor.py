@@ -11,11 +11,11 @@ import threading
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
-from dataclasses import replace
 from functools import partial
 
 from oncegate.domain.queue.turns import Turns
 from oncegate.domain.runs.output import NewOutput
+from oncegate.domain.values import replace
 from oncegate.entrypoints.bootstrap import runners
 from oncegate.entrypoints.runtime import Runtime
 from oncegate.entrypoints.worker.attempt import GRACE, STUCK_AFTER, Attempt

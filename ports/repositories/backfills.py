@@ -1,15 +1,14 @@
 """What has become of the slots of a schedule."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from datetime import datetime
 from typing import Protocol
 
 from oncegate.domain.runs.forgotten_slots import Forgotten
+from oncegate.domain.values import Frozen
 
 
-@dataclass(frozen=True, slots=True)
-class SlotRun:
+class SlotRun(Frozen):
     slot: datetime
     execution_id: str
     succeeded: bool

@@ -1,7 +1,6 @@
 """The outbox, and what decides whether something goes into it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Protocol
 
@@ -9,10 +8,10 @@ from oncegate.domain.access.grants import Grant
 from oncegate.domain.alerts.conditions import Condition, ConditionKind
 from oncegate.domain.alerts.deliveries import Delivery, Destination
 from oncegate.domain.jobs.receivers import Receiver
+from oncegate.domain.values import Frozen
 
 
-@dataclass(frozen=True, slots=True)
-class Expectation:
+class Expectation(Frozen):
     """A job that is expected to succeed regularly, or that was until lately."""
 
     job_id: int

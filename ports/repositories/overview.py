@@ -1,16 +1,15 @@
 """What the overview reads. Each search is of one tenant, within a grant, and newest first."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from datetime import datetime
 from typing import Protocol
 
 from oncegate.domain.access.grants import Grant
 from oncegate.domain.alerts.failing_jobs import Trouble
+from oncegate.domain.values import Frozen
 
 
-@dataclass(frozen=True, slots=True)
-class FailedDelivery:
+class FailedDelivery(Frozen):
     job_name: str | None
     """None for one of the gate's own alerts."""
     execution_id: str | None

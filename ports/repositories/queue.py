@@ -1,17 +1,16 @@
 """The executions that have not ended."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from datetime import datetime
 from typing import Protocol
 
 from oncegate.domain.jobs.placement import RunnerKind
 from oncegate.domain.queue.turns import Backlog
 from oncegate.domain.runs.executions import Execution
+from oncegate.domain.values import Frozen
 
 
-@dataclass(frozen=True, slots=True)
-class Head:
+class Head(Frozen):
     """The oldest ready execution of one job in one backlog."""
 
     backlog: Backlog

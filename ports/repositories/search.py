@@ -1,15 +1,14 @@
 """Walking through a tenant's executions, to search their output."""
 
-from dataclasses import dataclass
 from typing import Protocol
 
 from oncegate.domain import filters
 from oncegate.domain.access.grants import Grant
 from oncegate.domain.paging import Page, Paging
+from oncegate.domain.values import Frozen
 
 
-@dataclass(frozen=True, slots=True)
-class Entry:
+class Entry(Frozen):
     position: int
     """Its place in the order of acceptance. A walk can go on from it even once it is deleted."""
     execution_id: str

@@ -1,14 +1,13 @@
 """One job's executions that wait."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
 from typing import Protocol
 
 from oncegate.domain.runs.executions import Wait
+from oncegate.domain.values import Frozen
 
 
-@dataclass(frozen=True, slots=True)
-class WaitingRun:
+class WaitingRun(Frozen):
     execution_id: str
     job_id: int
     position: int

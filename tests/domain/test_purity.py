@@ -1,7 +1,7 @@
 import subprocess
 import sys
 
-STRING_SEARCH = {"ahocorasick_rs", "typing_extensions"}  # It does no I/O.
+WITHOUT_IO = {"ahocorasick_rs", "msgspec", "typing_extensions"}  # They compute, and do no I/O.
 PROBE = """
 import importlib, pkgutil, sys, sysconfig
 sysconfig.get_config_vars()  # Loads a standard module whose name depends on the platform.
@@ -18,6 +18,6 @@ def test_the_inner_layers_load_only_each_other_and_the_standard_library():
     loaded = subprocess.check_output([sys.executable, "-c", PROBE], text=True).split()
     assert "oncegate.usecases.runs.triggers" in loaded
     outside = {name.split(".")[0] for name in loaded} - sys.stdlib_module_names
-    assert outside - STRING_SEARCH == {"oncegate"}
+    assert outside - WITHOUT_IO == {"oncegate"}
     layers = {name.split(".")[1] for name in loaded if name.startswith("oncegate.")}
     assert layers == {"domain", "ports", "usecases"}

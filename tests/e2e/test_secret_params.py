@@ -4,7 +4,6 @@ import hashlib
 import json
 import logging
 import random
-from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
 from typing import Annotated
@@ -12,6 +11,7 @@ from typing import Annotated
 import pytest
 
 from oncegate import Client, Gate, InvalidParams, KeyReused, SecretParam
+from oncegate.domain.values import replace
 from oncegate.entrypoints.runtime import Runtime
 from tests.support.commands import Commands
 from tests.support.hosts import bearer

@@ -1,7 +1,6 @@
 """Checks, backups, copies and new peppers keep pending alerts, and what keeps alerts few."""
 
 from contextlib import closing
-from dataclasses import replace
 
 import pytest
 
@@ -9,6 +8,7 @@ from oncegate import Gate
 from oncegate.domain.jobs.receivers import AlertReceiver
 from oncegate.domain.runs.executions import Status
 from oncegate.domain.secret import Secret
+from oncegate.domain.values import replace
 from oncegate.entrypoints.runtime import Runtime
 from oncegate.usecases.alerts import deliveries
 from oncegate.usecases.upkeep import monitoring

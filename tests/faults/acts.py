@@ -2,7 +2,6 @@
 
 import asyncio
 from contextlib import closing
-from dataclasses import replace
 from datetime import timedelta
 from unittest.mock import patch
 
@@ -24,6 +23,7 @@ from oncegate.domain.runs.executions import Outcome, Status
 from oncegate.domain.runs.idempotency import TriggerRequest, key_digest
 from oncegate.domain.runs.output import NewOutput
 from oncegate.domain.secret import Secret
+from oncegate.domain.values import replace
 from oncegate.usecases.access import audit, authentication, host_replies, tokens
 from oncegate.usecases.alerts import deliveries
 from oncegate.usecases.jobs import applying, boots, jobs, metrics, receivers, schedules

@@ -1,11 +1,11 @@
 """Acts for pools, workers, backfills and a job's waiting executions."""
 
-from dataclasses import replace
 from datetime import timedelta
 
 from oncegate.domain.jobs.params import Param
 from oncegate.domain.runs.causes import Cause, Start
 from oncegate.domain.runs.idempotency import TriggerRequest, key_digest
+from oncegate.domain.values import replace
 from oncegate.usecases.jobs import backfills, definitions, pool_definitions, schedules
 from oncegate.usecases.queue import pools
 from oncegate.usecases.runs import lifecycle, reviews, triggers, waiting_runs

@@ -1,7 +1,6 @@
 """The acts of second factors and sessions, for the fault sweep."""
 
 import asyncio
-from dataclasses import replace
 
 import pyotp
 
@@ -9,6 +8,7 @@ from oncegate.adapters.limiter.memory import MemoryLimiter
 from oncegate.domain.access.roles import Role
 from oncegate.domain.paging import EVERYTHING
 from oncegate.domain.secret import Secret
+from oncegate.domain.values import replace
 from oncegate.usecases.access import authentication
 from oncegate.usecases.people import logins, second_factors, sessions, users
 from tests.support.driver import HERE

@@ -3,7 +3,6 @@
 import asyncio
 import shutil
 import tempfile
-from dataclasses import replace
 from datetime import timedelta
 from functools import partial
 from itertools import filterfalse
@@ -32,6 +31,7 @@ from oncegate.domain.paging import EVERYTHING
 from oncegate.domain.runs.executions import Status
 from oncegate.domain.runs.idempotency import key_digest
 from oncegate.domain.secret import Secret
+from oncegate.domain.values import replace
 from oncegate.entrypoints.runtime import Runtime, Setup
 from oncegate.usecases.access import authentication
 from oncegate.usecases.people import logins, users

@@ -3,7 +3,6 @@
 import secrets
 from collections import defaultdict
 from contextlib import ExitStack
-from dataclasses import replace
 from unittest.mock import patch
 
 from oncegate.domain.access.devices import ACCESS_LIFETIME, AccessToken, DeviceKind
@@ -20,6 +19,7 @@ from oncegate.domain.runs.executions import Outcome, Status
 from oncegate.domain.runs.idempotency import TriggerRequest, optional_key
 from oncegate.domain.runs.output import NewOutput
 from oncegate.domain.secret import Secret
+from oncegate.domain.values import replace
 from oncegate.usecases.access import audit, authentication, granted_jobs, tokens
 from oncegate.usecases.jobs import jobs
 from oncegate.usecases.jobs.definitions import apply

@@ -2,11 +2,11 @@
 
 import asyncio
 import json
-from dataclasses import replace
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from oncegate.domain.access.id_tokens import IdToken, IdTokenRefused
 from oncegate.domain.secret import Secret, base64url
+from oncegate.domain.values import replace
 from oncegate.ports.issuers import Redeemed
 from oncegate.usecases.people import sso
 from tests.support.driver import HERE

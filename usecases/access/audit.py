@@ -1,13 +1,12 @@
 """Reading the audit log."""
 
-from dataclasses import replace
-
 from oncegate.domain import filters
 from oncegate.domain.access.audit import AuditEvent
 from oncegate.domain.access.authorization import Action
 from oncegate.domain.access.grants import Permission
 from oncegate.domain.access.principals import AdminPrincipal, Staff
 from oncegate.domain.paging import Page, Paging
+from oncegate.domain.values import replace
 from oncegate.ports.transaction import Tx
 from oncegate.usecases.access import granted_jobs
 from oncegate.usecases.access.authorization import authorize

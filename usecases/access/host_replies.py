@@ -1,7 +1,6 @@
 """Running a host's handler once for each key, and replaying what it answered."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
 
 from oncegate.domain.access.authorization import Action
 from oncegate.domain.access.host_replies import (
@@ -12,14 +11,14 @@ from oncegate.domain.access.host_replies import (
 )
 from oncegate.domain.access.principals import Principal
 from oncegate.domain.policy import Policy
+from oncegate.domain.values import Frozen, replace
 from oncegate.ports.keyring import Keyring
 from oncegate.ports.store import urgent
 from oncegate.ports.transaction import Tx
 from oncegate.usecases.access.authorization import authorize
 
 
-@dataclass(frozen=True, slots=True, order=True)
-class KeyLease:
+class KeyLease(Frozen, order=True):
     """One run's hold on a key. Every write after `begin` is fenced by it."""
 
     slot: bytes

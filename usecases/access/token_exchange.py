@@ -2,7 +2,6 @@
 
 import secrets
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from datetime import datetime
 
 from oncegate.domain.access import audit
@@ -14,6 +13,7 @@ from oncegate.domain.errors import Invalid, Misconfigured
 from oncegate.domain.policy import Policy
 from oncegate.domain.secret import Secret
 from oncegate.domain.text import is_label
+from oncegate.domain.values import Frozen, replace
 from oncegate.ports.issuers import Issuers
 from oncegate.ports.limiter import Limiter
 from oncegate.ports.store import Store
@@ -25,16 +25,14 @@ NO_AUDIENCE = "Trusts need the setting 'public_url', which an ID token must have
 _RECORDED_CLAIMS = "jti", "run_id", "pipeline_id", "actor", "user_login", "sha"
 
 
-@dataclass(frozen=True, slots=True)
-class ExchangeRequest:
+class ExchangeRequest(Frozen):
     id_token: Secret
     origin: Origin
     tenant: str | None = None
     trust: str | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class Exchanged:
+class Exchanged(Frozen):
     trust: Trust
     secret: Secret
     expires_at: datetime

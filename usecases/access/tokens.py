@@ -3,7 +3,6 @@
 import hashlib
 import secrets
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 from oncegate.domain import filters
@@ -29,6 +28,7 @@ from oncegate.domain.policy import Policy
 from oncegate.domain.runs.causes import Cause
 from oncegate.domain.secret import Secret
 from oncegate.domain.text import choice, label
+from oncegate.domain.values import Frozen, replace
 from oncegate.ports.keyring import Keyring
 from oncegate.ports.store import revocation
 from oncegate.ports.transaction import Tx
@@ -39,8 +39,7 @@ GENERATIONS = 50
 """How far a line of rotations is followed for showing it."""
 
 
-@dataclass(frozen=True, slots=True)
-class TokenSpec:
+class TokenSpec(Frozen):
     """Terms as asked for. What is None stays as it is, or at its default."""
 
     scopes: Collection[str] | None = None
@@ -48,7 +47,7 @@ class TokenSpec:
     groups: Collection[str] | None = None
     networks: Collection[str] | None = None
     lifetime: timedelta | None = None
-    limits: Limits = Limits()  # noqa: RUF009 (frozen)
+    limits: Limits = Limits()
     metadata: Mapping[str, str] | None = None
 
 
@@ -240,7 +239,7 @@ def terms_for(tx: Tx, asker: Staff, policy: Policy, spec: TokenSpec, old: Terms 
     if spec.jobs is not None or spec.groups is not None:
         grant = granted_jobs.grant(tx, asker, spec.jobs or (), spec.groups or ())
     if spec.networks is not None:
-        networks = tuple(map(network, spec.networks))
+        networks = tuple(str(network(each)) for each in spec.networks)
     asked = spec.limits
     limits = Limits(
         asked.read or limits.read, asked.trigger or limits.trigger, asked.host or limits.host
@@ -330,7 +329,7 @@ def terms_facts(terms: Terms) -> audit.Facts:
         "scopes": sorted(terms.scopes),
         "jobs": sorted(terms.grant.jobs),
         "groups": sorted(terms.grant.groups),
-        "allowIps": list(map(str, terms.networks)),
+        "allowIps": list(terms.networks),
         "readLimit": terms.limits.read,
         "triggerLimit": terms.limits.trigger,
         "hostLimit": terms.limits.host,

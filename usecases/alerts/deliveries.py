@@ -4,7 +4,6 @@
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import cached_property
 
@@ -32,6 +31,7 @@ from oncegate.domain.jobs.receivers import (
 )
 from oncegate.domain.messages import message
 from oncegate.domain.runs.executions import ENDINGS, Execution
+from oncegate.domain.values import Frozen
 from oncegate.ports.notifier import Notifier
 from oncegate.ports.store import Store
 from oncegate.ports.transaction import Tx
@@ -51,8 +51,7 @@ _UNDELIVERED_LASTS = timedelta(days=1)
 _UNREACHABLE_LASTS = timedelta(days=2)
 
 
-@dataclass(frozen=True)
-class Dispatch:
+class Dispatch(Frozen, dict=True):
     """One message: a delivery, or a digest of several alerts that succeed or fail together."""
 
     deliveries: Sequence[Delivery]

@@ -2,7 +2,6 @@
 
 import secrets
 from collections.abc import Sequence
-from dataclasses import replace
 from datetime import timedelta
 
 from oncegate.domain.alerts import alerts, payloads
@@ -20,6 +19,7 @@ from oncegate.domain.jobs.receivers import (
     Webhook,
 )
 from oncegate.domain.runs.executions import ENDINGS, Execution
+from oncegate.domain.values import replace
 from oncegate.ports.transaction import Tx
 
 _TROUBLES = {

@@ -6,7 +6,6 @@ receipts, the executions and the line of the log.
 
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
 from functools import partial
 
 from oncegate.domain.access import audit
@@ -30,6 +29,7 @@ from oncegate.domain.jobs.jobs import Job
 from oncegate.domain.paging import MOST
 from oncegate.domain.policy import Policy
 from oncegate.domain.runs.causes import Cause, Start
+from oncegate.domain.values import Frozen, replace
 from oncegate.ports.patterns import Patterns
 from oncegate.ports.store import Store, batchable
 from oncegate.ports.transaction import Tx
@@ -41,8 +41,7 @@ SMALL_BODY = 64 * 1024
 FEW_JOBS = 8
 
 
-@dataclass(frozen=True, slots=True)
-class Received:
+class Received(Frozen):
     delivery: HookDelivery
     reply: str | None
     """The text that the sender needs for an answer, if it needs one."""

@@ -10,11 +10,11 @@ from oncegate.domain.hooks.hooks import Hook
 from oncegate.domain.hooks.providers import PROVIDERS
 from oncegate.domain.hooks.providers.base import Post
 from oncegate.domain.secret import Secret
+from oncegate.domain.values import Frozen
 from oncegate.ports.transaction import Tx
 
 
-@dataclass(frozen=True, slots=True)
-class HookKeys:
+class HookKeys(Frozen):
     """A hook, with the secrets that work at the moment when a request arrives."""
 
     hook: Hook

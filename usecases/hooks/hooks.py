@@ -2,7 +2,6 @@
 
 import secrets
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from datetime import timedelta
 
 from oncegate.domain import filters
@@ -20,6 +19,7 @@ from oncegate.domain.messages import message
 from oncegate.domain.paging import Page, Paging
 from oncegate.domain.secret import Secret
 from oncegate.domain.text import choice
+from oncegate.domain.values import Frozen
 from oncegate.ports.store import revocation
 from oncegate.ports.transaction import Tx
 from oncegate.usecases.access.authorization import authorize
@@ -27,8 +27,7 @@ from oncegate.usecases.access.authorization import authorize
 JOBS_NAMED = 100
 
 
-@dataclass(frozen=True, slots=True)
-class HookSummary:
+class HookSummary(Frozen):
     hook: Hook
     jobs: Sequence[str]
     """The first of the jobs that subscribe to it."""

@@ -6,7 +6,6 @@ commit, and then stored in batches. If its process dies, a worker or the next ap
 
 import secrets
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from datetime import timedelta
 
 from oncegate.domain.access.principals import LocalPrincipal
@@ -14,6 +13,7 @@ from oncegate.domain.errors import Conflict, Invalid, OncegateError
 from oncegate.domain.jobs.jobs import Definition
 from oncegate.domain.jobs.staged_applies import JobFile, Rollout, RolloutContent
 from oncegate.domain.policy import Policy
+from oncegate.domain.values import replace
 from oncegate.ports.calendar import Calendar
 from oncegate.ports.store import Store
 from oncegate.ports.transaction import Tx

@@ -1,7 +1,6 @@
 """Starting the past slots of a schedule that have not succeeded and are not under way."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from oncegate.domain.access import audit
@@ -12,6 +11,7 @@ from oncegate.domain.instants import stamp
 from oncegate.domain.jobs.jobs import Job
 from oncegate.domain.runs import forgotten_slots
 from oncegate.domain.runs.causes import Cause, Start
+from oncegate.domain.values import Frozen
 from oncegate.ports.calendar import Calendar
 from oncegate.ports.store import Store
 from oncegate.ports.transaction import Tx
@@ -25,8 +25,7 @@ MAX_SLOTS = 10_000
 _INSTANT = timedelta(microseconds=1)
 
 
-@dataclass(frozen=True, slots=True)
-class Period:
+class Period(Frozen):
     """Both ends are included."""
 
     since: datetime
@@ -34,8 +33,7 @@ class Period:
     """None for now."""
 
 
-@dataclass(frozen=True, slots=True)
-class Slot:
+class Slot(Frozen):
     time: datetime
     action: str
     """`started`, `succeeded` or `under way`; in a dry run, `missing` in place of `started`."""

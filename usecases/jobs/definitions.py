@@ -2,7 +2,6 @@
 
 import secrets
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from typing import Literal
 
 from oncegate.domain.access import audit
@@ -10,6 +9,7 @@ from oncegate.domain.access.authorization import Action
 from oncegate.domain.access.principals import LocalPrincipal
 from oncegate.domain.errors import Conflict, Damaged, Invalid
 from oncegate.domain.jobs.jobs import Definition, Job
+from oncegate.domain.values import Frozen, replace
 from oncegate.ports.calendar import Calendar
 from oncegate.ports.transaction import Tx
 from oncegate.usecases.access.authorization import authorize
@@ -17,8 +17,7 @@ from oncegate.usecases.jobs import jobs
 from oncegate.usecases.runs import reviews
 
 
-@dataclass(frozen=True, slots=True)
-class Change:
+class Change(Frozen):
     name: str
     action: Literal["created", "updated", "unchanged", "pruned"]
     keys: tuple[str, ...] = ()

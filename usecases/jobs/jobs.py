@@ -1,7 +1,6 @@
 """Looking at jobs, and switching them on and off."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from datetime import datetime
 
 from oncegate.domain import filters
@@ -13,6 +12,7 @@ from oncegate.domain.jobs.jobs import Definition, Job
 from oncegate.domain.jobs.rules import Rules
 from oncegate.domain.paging import Page, Paging
 from oncegate.domain.runs.executions import ExecutionSummary
+from oncegate.domain.values import Frozen, replace
 from oncegate.ports.calendar import Calendar
 from oncegate.ports.store import urgent, uses_reserve
 from oncegate.ports.transaction import Tx
@@ -21,8 +21,7 @@ from oncegate.usecases.access.granted_jobs import find, lookup
 from oncegate.usecases.workflows import progress
 
 
-@dataclass(frozen=True, slots=True)
-class JobSummary:
+class JobSummary(Frozen):
     """A job with its latest executions, newest first."""
 
     job: Job

@@ -3,7 +3,6 @@ it.
 """
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import replace
 
 from oncegate.domain.access import audit
 from oncegate.domain.access.authorization import Action
@@ -12,6 +11,7 @@ from oncegate.domain.errors import Conflict
 from oncegate.domain.jobs.jobs import PYTHON_SOURCE, Definition
 from oncegate.domain.jobs.pools import Pool, UnknownPool
 from oncegate.domain.text import nearest
+from oncegate.domain.values import replace
 from oncegate.ports.transaction import Tx
 from oncegate.usecases.access.authorization import authorize
 from oncegate.usecases.jobs.definitions import Change

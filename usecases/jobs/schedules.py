@@ -1,6 +1,5 @@
 """Firing the slots that are due. Each job's cursor moves in the same commit, so no node leads."""
 
-from dataclasses import replace
 from datetime import datetime
 from functools import partial
 
@@ -11,6 +10,7 @@ from oncegate.domain.jobs.jobs import Firing, Job, firing
 from oncegate.domain.messages import message
 from oncegate.domain.runs.causes import Cause, Start
 from oncegate.domain.runs.executions import Execution
+from oncegate.domain.values import replace
 from oncegate.ports.calendar import Calendar
 from oncegate.ports.store import urgent
 from oncegate.ports.transaction import Tx

@@ -1,7 +1,6 @@
 """Everything that can start a job, apart from the commands and the library, which always can."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
 
 from oncegate.domain import filters
 from oncegate.domain.access.authorization import Action
@@ -13,6 +12,7 @@ from oncegate.domain.jobs.jobs import Job
 from oncegate.domain.messages import message
 from oncegate.domain.paging import EVERYTHING
 from oncegate.domain.runs.causes import Cause
+from oncegate.domain.values import Frozen, replace
 from oncegate.ports.transaction import Tx
 from oncegate.usecases.access import credentials, granted_jobs
 from oncegate.usecases.access.authorization import authorize
@@ -20,8 +20,7 @@ from oncegate.usecases.access.credentials import Credential
 from oncegate.usecases.workflows import plans
 
 
-@dataclass(frozen=True, slots=True)
-class Starter:
+class Starter(Frozen):
     kind: str
     name: str
     through: str

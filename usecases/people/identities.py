@@ -1,7 +1,6 @@
 """The users behind single sign-on. Their access is whatever the operator's rules last gave them."""
 
 import uuid
-from dataclasses import replace
 
 from oncegate.domain.access import audit
 from oncegate.domain.access.id_tokens import IdToken
@@ -10,6 +9,7 @@ from oncegate.domain.access.roles import Role
 from oncegate.domain.people import sso
 from oncegate.domain.people.sso import Denial, Identity, SingleSignOn
 from oncegate.domain.people.users import User
+from oncegate.domain.values import replace
 from oncegate.ports.store import Store, revocation
 from oncegate.ports.transaction import Tx
 from oncegate.usecases.people import users

@@ -2,7 +2,6 @@
 
 import secrets
 from contextlib import suppress
-from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 from oncegate.domain.access import audit
@@ -19,6 +18,7 @@ from oncegate.domain.people.users import User
 from oncegate.domain.runs.executions import UUID
 from oncegate.domain.secret import Secret, base64url
 from oncegate.domain.text import label
+from oncegate.domain.values import Frozen, replace
 from oncegate.ports.keyring import Keyring
 from oncegate.ports.store import revocation
 from oncegate.ports.transaction import Tx
@@ -30,8 +30,7 @@ from oncegate.usecases.workers import devices
 CHALLENGE_LIFETIME = timedelta(minutes=5)
 
 
-@dataclass(frozen=True, slots=True)
-class DeviceLogin:
+class DeviceLogin(Frozen):
     """What a paired device says of itself."""
 
     device_id: str
@@ -45,8 +44,7 @@ class DeviceLogin:
             label(self.android_version, "androidVersion")
 
 
-@dataclass(frozen=True, slots=True)
-class Login:
+class Login(Frozen):
     """A new session or access token."""
 
     secret: Secret
@@ -54,8 +52,7 @@ class Login:
     expires_at: datetime
 
 
-@dataclass(frozen=True, slots=True)
-class Challenge:
+class Challenge(Frozen):
     """The password was right, and a code must follow. There is no session yet."""
 
     ticket: Secret

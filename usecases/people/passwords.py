@@ -5,7 +5,6 @@ Whatever is wrong with a guess, it takes the same time and gets the same answer.
 
 import re
 from collections.abc import Awaitable, Callable, Iterable
-from dataclasses import dataclass
 from ipaddress import IPv6Network
 from typing import ParamSpec, Protocol, Self, TypeVar
 
@@ -16,6 +15,7 @@ from oncegate.domain.errors import InvalidCredentials
 from oncegate.domain.people.users import User, name_key, password_fault
 from oncegate.domain.secret import Secret
 from oncegate.domain.text import is_label
+from oncegate.domain.values import Frozen
 from oncegate.ports.keyring import Keyring
 from oncegate.ports.limiter import Limiter, Quota
 from oncegate.ports.passwords import Passwords
@@ -39,8 +39,7 @@ class Offload(Protocol):
     ) -> Awaitable[T]: ...
 
 
-@dataclass(frozen=True, slots=True)
-class Guess:
+class Guess(Frozen):
     name: str | None
     """None if no user could have the name that was typed."""
     password: Secret
@@ -66,8 +65,7 @@ class Guess:
         return cls(person.username, password, (f"password:{person.username}",))
 
 
-@dataclass(frozen=True, slots=True)
-class Verifier:
+class Verifier(Frozen):
     """The ports that a login needs."""
 
     store: Store

@@ -1,6 +1,5 @@
 """Enrolling, replacing and removing a second factor. Each change ends the user's sessions."""
 
-from dataclasses import dataclass, replace
 from datetime import timedelta
 
 from oncegate.domain.access import audit
@@ -14,6 +13,7 @@ from oncegate.domain.people.users import User
 from oncegate.domain.policy import Policy
 from oncegate.domain.secret import Secret
 from oncegate.domain.text import label
+from oncegate.domain.values import Frozen, replace
 from oncegate.ports.keyring import Keyring
 from oncegate.ports.store import revocation
 from oncegate.ports.totp import Totp
@@ -26,15 +26,13 @@ from oncegate.usecases.people.passwords import Verifier
 ENROLMENT_LIFETIME = timedelta(minutes=15)
 
 
-@dataclass(frozen=True, slots=True)
-class Status:
+class Status(Frozen):
     factor: SecondFactor | None
     available: bool
     """False for a person from single sign-on, whose provider decides on second factors."""
 
 
-@dataclass(frozen=True, slots=True)
-class Enrolment:
+class Enrolment(Frozen):
     """A new secret for an app. It counts only once a code from the app confirms it."""
 
     secret: Secret
@@ -42,8 +40,7 @@ class Enrolment:
     ticket: Secret
 
 
-@dataclass(frozen=True, slots=True)
-class Enrolled:
+class Enrolled(Frozen):
     recovery_codes: list[Secret]
     login: Login
     """It replaces the session that enrolled."""

@@ -1,7 +1,6 @@
 """The sessions of a person who is signed in: admitting one, listing them and ending them."""
 
 import re
-from dataclasses import dataclass
 
 from oncegate.domain.access import audit
 from oncegate.domain.access.authorization import Action
@@ -13,6 +12,7 @@ from oncegate.domain.people.sessions import Session
 from oncegate.domain.people.users import User
 from oncegate.domain.policy import Policy
 from oncegate.domain.secret import Secret
+from oncegate.domain.values import Frozen
 from oncegate.ports.store import revocation
 from oncegate.ports.transaction import Tx
 from oncegate.usecases.access import authentication
@@ -21,8 +21,7 @@ from oncegate.usecases.access.authorization import authorize
 _ID = re.compile("[0-9a-f]{64}")
 
 
-@dataclass(frozen=True, slots=True)
-class Admission:
+class Admission(Frozen):
     caller: AdminPrincipal
     must_enrol: bool
     """Whether the person may do nothing but set up a second factor."""

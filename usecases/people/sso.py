@@ -6,7 +6,6 @@ sign-in that succeeds leaves a row, which keeps its state from being used again.
 
 import hmac
 import secrets
-from dataclasses import dataclass, replace
 from datetime import datetime
 
 from oncegate.domain.access.id_tokens import IdToken, IdTokenRefused, provider_error
@@ -19,6 +18,7 @@ from oncegate.domain.people.sso import (
     SingleSignOn,
 )
 from oncegate.domain.secret import Secret, base64url
+from oncegate.domain.values import Frozen, replace
 from oncegate.ports.issuers import CodeRequest, Issuers, Redeemed
 from oncegate.ports.keyring import Keyring
 from oncegate.ports.limiter import Limiter, Quota
@@ -32,8 +32,7 @@ CALLBACKS_A_MINUTE = 300
 _PURPOSE = "single sign-on"
 
 
-@dataclass(frozen=True, slots=True)
-class RelyingParty:
+class RelyingParty(Frozen):
     """The gate, as its identity provider's client."""
 
     settings: SingleSignOn
@@ -44,8 +43,7 @@ class RelyingParty:
     throttle: Limiter
 
 
-@dataclass(frozen=True, slots=True)
-class Callback:
+class Callback(Frozen):
     """What a browser brings back from the provider, and what it had."""
 
     ticket: Secret
@@ -59,8 +57,7 @@ class Callback:
     """The OAuth error code, if the provider refused."""
 
 
-@dataclass(frozen=True, slots=True)
-class _Attempt:
+class _Attempt(Frozen):
     state: Secret
     nonce: Secret
     verifier: Secret

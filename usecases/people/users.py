@@ -2,7 +2,6 @@
 
 import uuid
 from collections.abc import Callable, Collection, Iterable, Sequence
-from dataclasses import dataclass, replace
 
 from oncegate.domain.access import audit, grants
 from oncegate.domain.access.authorization import Action
@@ -15,6 +14,7 @@ from oncegate.domain.paging import Page, Paging
 from oncegate.domain.people.users import User, grant_for, local_name, new_password_fault, team_names
 from oncegate.domain.secret import Secret
 from oncegate.domain.text import label
+from oncegate.domain.values import Frozen, replace
 from oncegate.ports.passwords import Passwords
 from oncegate.ports.store import revocation
 from oncegate.ports.transaction import Tx
@@ -22,8 +22,7 @@ from oncegate.usecases.access import granted_jobs, tokens
 from oncegate.usecases.access.authorization import authorize
 
 
-@dataclass(frozen=True, slots=True)
-class UserSpec:
+class UserSpec(Frozen):
     """A person's access as it is asked for. What is None stays as it is."""
 
     role: Role | None = None
@@ -55,7 +54,7 @@ def create(
     role: Role,
     can: Iterable[str],
     password_hash: str,
-    spec: UserSpec = UserSpec(),
+    spec: UserSpec = UserSpec(),  # noqa: B008 (it is immutable)
 ) -> User:
     """*spec* gives the grant and the teams."""
     authorize(tx, caller, Action.MANAGE_USERS)

@@ -1,18 +1,17 @@
 """The slots of a pool. A claim takes one, and the attempt holds it until it ends."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from oncegate.domain.access.authorization import Action
 from oncegate.domain.access.principals import Staff
 from oncegate.domain.jobs.placement import RunnerKind
 from oncegate.domain.jobs.pools import Pool
+from oncegate.domain.values import Frozen
 from oncegate.ports.transaction import Tx
 from oncegate.usecases.access.authorization import authorize
 
 
-@dataclass(frozen=True, slots=True)
-class PoolLoad:
+class PoolLoad(Frozen):
     pool: Pool
     in_use: int
     waiting: int

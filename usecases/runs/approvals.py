@@ -1,7 +1,6 @@
 """Approving and denying executions. Every door decides through `decide`."""
 
 from contextlib import suppress
-from dataclasses import dataclass, replace
 from functools import cache, partial
 
 from oncegate.domain.access import audit
@@ -13,6 +12,7 @@ from oncegate.domain.jobs.jobs import Definition, Job
 from oncegate.domain.messages import message
 from oncegate.domain.paging import Page, Paging
 from oncegate.domain.runs.executions import Execution, Wait
+from oncegate.domain.values import Frozen, replace
 from oncegate.ports.store import urgent, uses_reserve
 from oncegate.ports.transaction import Tx
 from oncegate.usecases.access.authorization import authorize
@@ -24,8 +24,7 @@ LISTED_PER_JOB = 100
 """Only the oldest requests of each job are listed, so that a flood of them hides no other job's."""
 
 
-@dataclass(frozen=True, slots=True)
-class ApprovalRequest:
+class ApprovalRequest(Frozen):
     """An execution that waits for approval, with what an approver needs to know."""
 
     execution: Execution

@@ -3,7 +3,6 @@
 import uuid
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass
 
 from oncegate.domain.access.authorization import Action
 from oncegate.domain.access.principals import DevicePrincipal, ServicePrincipal, Staff, covers
@@ -26,6 +25,7 @@ from oncegate.domain.runs.evidence import (
     is_image,
 )
 from oncegate.domain.runs.executions import UUID, Execution
+from oncegate.domain.values import Frozen
 from oncegate.ports.blobs import Blobs, Draft
 from oncegate.ports.store import Store
 from oncegate.ports.transaction import Tx
@@ -36,8 +36,7 @@ _UNKNOWN = message("unknown_evidence", "There is no evidence with that id.")
 TOO_LARGE = f"The file is larger than {MAX_SIZE // 2**20} MiB."
 
 
-@dataclass(frozen=True, slots=True)
-class Attached:
+class Attached(Frozen):
     evidence: Evidence
     replayed: bool
 

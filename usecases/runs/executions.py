@@ -1,8 +1,9 @@
 """Looking at executions, cancelling them, and announcing them again."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import TypeVar
+
+from msgspec import field
 
 from oncegate.domain import filters
 from oncegate.domain.access import audit, devices
@@ -22,7 +23,7 @@ from oncegate.domain.paging import Page, Paging
 from oncegate.domain.runs import output, transcripts
 from oncegate.domain.runs.evidence import Evidence
 from oncegate.domain.runs.executions import SHORT_ID, UUID, Execution, ExecutionSummary
-from oncegate.domain.values import frozen
+from oncegate.domain.values import Frozen
 from oncegate.ports.store import consistent, urgent, uses_reserve
 from oncegate.ports.transaction import Tx
 from oncegate.usecases.access import granted_jobs
@@ -38,8 +39,7 @@ SHORT_ID_REACH = 100_000
 reach them all, but every trigger would pay for it."""
 
 
-@dataclass(frozen=True, slots=True)
-class Detail:
+class Detail(Frozen):
     execution: Execution
     output: str
     evidence: Sequence[Evidence]
@@ -59,8 +59,7 @@ class Detail:
     """Oldest first."""
 
 
-@frozen
-class Report:
+class Report(Frozen):
     """What a service is told. There is output or a result only where the job shares it."""
 
     execution: ExecutionSummary

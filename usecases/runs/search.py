@@ -1,7 +1,6 @@
 """Searches that no index covers, a bounded stage at a time."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import TypeVar
 
 from oncegate.domain import filters
@@ -9,6 +8,7 @@ from oncegate.domain.access.grants import Grant
 from oncegate.domain.paging import MOST, Page, Paging
 from oncegate.domain.runs import output
 from oncegate.domain.runs.executions import Execution
+from oncegate.domain.values import replace
 from oncegate.ports.transaction import Tx
 
 T = TypeVar("T")

@@ -1,7 +1,6 @@
 """A caller's request to start a job, which makes one execution for each idempotency key."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import replace
 
 from oncegate.domain.access import audit
 from oncegate.domain.access.authorization import Action
@@ -21,7 +20,7 @@ from oncegate.domain.runs import secret_params
 from oncegate.domain.runs.causes import Cause, Start
 from oncegate.domain.runs.executions import ExecutionSummary
 from oncegate.domain.runs.idempotency import Receipt, TriggerRequest, optional_key
-from oncegate.domain.values import frozen
+from oncegate.domain.values import Frozen, replace
 from oncegate.ports.store import batchable
 from oncegate.ports.transaction import Tx
 from oncegate.usecases.access import granted_jobs
@@ -33,8 +32,7 @@ from oncegate.usecases.workflows import resumes
 Starter = ServicePrincipal | Staff
 
 
-@frozen
-class Triggered:
+class Triggered(Frozen):
     execution: ExecutionSummary
     replayed: bool
 

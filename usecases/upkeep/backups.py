@@ -1,7 +1,6 @@
 """Backing up a SQLite database with its evidence, and restoring it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
@@ -9,6 +8,7 @@ from oncegate.domain.access.principals import LocalPrincipal
 from oncegate.domain.errors import Conflict, Misconfigured, Unavailable
 from oncegate.domain.secret import Secret
 from oncegate.domain.upkeep.restores import CarriedOver, Difference, Fate
+from oncegate.domain.values import Frozen
 from oncegate.ports.backups import BackupDraft, Backups, StoredBackup
 from oncegate.ports.blobs import Blobs
 from oncegate.ports.calendar import Calendar
@@ -41,8 +41,7 @@ NO_HISTORY = (
 LOST = "Executions that had not ended may have run since; find out before you rerun any."
 
 
-@dataclass(frozen=True, slots=True)
-class Backup:
+class Backup(Frozen):
     path: Path
     time: datetime
     version: str
@@ -51,8 +50,7 @@ class Backup:
     warnings: Sequence[str]
 
 
-@dataclass(frozen=True, slots=True)
-class Restoration:
+class Restoration(Frozen):
     backup_time: datetime
     replaced: Path | None
     kept: Sequence[str]

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import partial
 from typing import TypeVar
@@ -11,6 +10,7 @@ from oncegate.domain.errors import Damaged, Invalid, PepperMissing
 from oncegate.domain.policy import Policy
 from oncegate.domain.runs.executions import Execution
 from oncegate.domain.upkeep.clocks import TOLERANCE
+from oncegate.domain.values import replace
 from oncegate.ports.calendar import Calendar
 from oncegate.ports.store import Store, urgent
 from oncegate.ports.transaction import Tx

@@ -2,10 +2,10 @@
 
 import hashlib
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 
 from oncegate.domain.errors import Invalid, Misconfigured, Unavailable
 from oncegate.domain.upkeep.locations import is_url, schema_name
+from oncegate.domain.values import Frozen
 from oncegate.ports.blobs import Blobs
 from oncegate.ports.home import Home
 from oncegate.ports.maintenance import Database, Progress
@@ -13,8 +13,7 @@ from oncegate.ports.transaction import Tx
 from oncegate.usecases.upkeep import keys
 
 
-@dataclass(frozen=True, slots=True)
-class Compaction:
+class Compaction(Frozen):
     size_before: int
     size_after: int
 

@@ -4,7 +4,6 @@ Each check searches in a read, which holds up no writer, and writes only what it
 """
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
 from datetime import datetime, timedelta
 
 from oncegate.domain.alerts import alerts
@@ -12,6 +11,7 @@ from oncegate.domain.alerts.conditions import Condition, ConditionKind
 from oncegate.domain.jobs.receivers import AlertReceiver, EventType, GateEvent
 from oncegate.domain.policy import Policy
 from oncegate.domain.runs.executions import Status
+from oncegate.domain.values import replace
 from oncegate.ports.repositories.deliveries import Expectation
 from oncegate.ports.repositories.queue import Head
 from oncegate.ports.store import Store

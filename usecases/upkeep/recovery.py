@@ -1,7 +1,6 @@
 """Resuming work on a restored database, with whatever is known of the time since its backup."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from datetime import datetime
 
 from oncegate.domain.access import audit
@@ -11,6 +10,7 @@ from oncegate.domain.instants import stamp
 from oncegate.domain.runs.executions import Execution, Outcome, Status
 from oncegate.domain.runs.forgotten_slots import Forgotten, Loss
 from oncegate.domain.upkeep.restores import CarriedOver, Difference, Fate, cannot_have_run
+from oncegate.domain.values import replace
 from oncegate.ports.calendar import Calendar
 from oncegate.ports.transaction import Tx
 from oncegate.usecases.access.authorization import authorize

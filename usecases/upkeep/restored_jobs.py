@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import replace
 
 from oncegate.domain.access.principals import LocalPrincipal
 from oncegate.domain.errors import Conflict, Damaged, Invalid
@@ -10,6 +9,7 @@ from oncegate.domain.jobs.jobs import Job
 from oncegate.domain.jobs.steps import Workflow
 from oncegate.domain.runs.executions import Execution
 from oncegate.domain.upkeep.restores import Difference, Fate, same_access
+from oncegate.domain.values import replace
 from oncegate.ports.calendar import Calendar
 from oncegate.ports.transaction import Tx
 from oncegate.usecases.jobs import definitions

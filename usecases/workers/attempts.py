@@ -1,9 +1,10 @@
 """Claiming, renewing and finishing attempts. Workers and devices share the leases and the fence."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from itertools import takewhile
+
+from msgspec import field
 
 from oncegate.domain.errors import Damaged, LeaseLost, PepperMissing
 from oncegate.domain.jobs.jobs import DAMAGED, Definition
@@ -16,7 +17,7 @@ from oncegate.domain.queue.turns import Turns
 from oncegate.domain.runs import output, secret_params
 from oncegate.domain.runs.executions import Execution, Outcome, Status, Wait
 from oncegate.domain.runs.output import NewOutput
-from oncegate.domain.values import frozen, replace
+from oncegate.domain.values import Frozen, Hidden, replace
 from oncegate.domain.workers import stuck_functions
 from oncegate.ports.store import urgent, uses_reserve
 from oncegate.ports.transaction import Tx
@@ -29,11 +30,10 @@ PASS_OVER = timedelta(seconds=5)
 """How long an execution is left for another worker when this one cannot run it."""
 
 
-@frozen
-class Claimed:
+class Claimed(Frozen):
     execution: Execution
     definition: Definition
-    secrets: Mapping[str, Value] = field(default_factory=dict, repr=False)
+    secrets: Hidden[Mapping[str, Value]] = field(default_factory=dict)
 
     @property
     def params(self) -> Mapping[str, Value]:
@@ -41,8 +41,7 @@ class Claimed:
         return {**self.execution.params, **self.secrets}
 
 
-@frozen
-class AttemptUpdate:
+class AttemptUpdate(Frozen):
     """What a worker reports about an attempt. Without an outcome it is a heartbeat."""
 
     execution: Execution
@@ -56,8 +55,7 @@ class AttemptUpdate:
     """
 
 
-@dataclass(frozen=True, slots=True)
-class CheckInResult:
+class CheckInResult(Frozen):
     stored: Mapping[tuple[str, int], Execution]
     """The result of each update, by id and attempt. One that is missing has lost its lease."""
     claimed: Sequence[Claimed]

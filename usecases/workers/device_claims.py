@@ -1,7 +1,6 @@
 """A device's work: claim, heartbeat, result. The leases and the fence are the workers'."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
 from functools import partial
 
 from oncegate.domain.access.authorization import Action
@@ -15,6 +14,7 @@ from oncegate.domain.runs.executions import Execution, Outcome, Status
 from oncegate.domain.runs.masking import Mask
 from oncegate.domain.runs.output import NewOutput
 from oncegate.domain.runs.secret_params import may_hold_undeclared, texts_to_mask, undeclared
+from oncegate.domain.values import Frozen, Hidden, replace
 from oncegate.ports.store import urgent
 from oncegate.ports.transaction import Tx
 from oncegate.usecases.access.authorization import authorize, lock_device
@@ -23,12 +23,11 @@ from oncegate.usecases.runs import executions, timers
 from oncegate.usecases.workers import attempts, backlogs
 
 
-@dataclass(frozen=True, slots=True)
-class Report:
+class Report(Frozen):
     """What a device has printed, and how its attempt ended."""
 
-    output: str = field(repr=False)
-    outcome: Outcome = field(repr=False)
+    output: Hidden[str]
+    outcome: Hidden[Outcome]
 
 
 class Unmasked(Exception):

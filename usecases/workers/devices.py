@@ -3,7 +3,6 @@
 import secrets
 import uuid
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
 
 from oncegate.domain import filters
 from oncegate.domain.access import audit
@@ -16,6 +15,7 @@ from oncegate.domain.paging import Page, Paging
 from oncegate.domain.runs.executions import UUID, Status
 from oncegate.domain.secret import Secret
 from oncegate.domain.text import label
+from oncegate.domain.values import Frozen
 from oncegate.ports.store import revocation
 from oncegate.ports.transaction import Tx
 from oncegate.usecases.access import granted_jobs
@@ -23,8 +23,7 @@ from oncegate.usecases.access.authorization import authorize
 from oncegate.usecases.runs import lifecycle
 
 
-@dataclass(frozen=True, slots=True)
-class Binding:
+class Binding(Frozen):
     """A device, and the name of the buyer that it is bound to."""
 
     device: Device

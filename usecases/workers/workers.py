@@ -1,19 +1,18 @@
 """Which workers are alive, and which work none of them can take."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from oncegate.domain.access.authorization import Action
 from oncegate.domain.access.principals import Staff
 from oncegate.domain.jobs.placement import Claimant, RunnerKind
+from oncegate.domain.values import Frozen
 from oncegate.domain.workers.workers import WorkerRecord
 from oncegate.ports.repositories.queue import Head
 from oncegate.ports.transaction import Tx
 from oncegate.usecases.access.authorization import authorize
 
 
-@dataclass(frozen=True, slots=True)
-class WorkerLoad:
+class WorkerLoad(Frozen):
     worker: WorkerRecord
     running: int
 

@@ -2,7 +2,6 @@
 
 import secrets
 from collections.abc import Mapping
-from dataclasses import replace
 
 from oncegate.domain.errors import Damaged, Invalid, PepperMissing
 from oncegate.domain.jobs.jobs import Job
@@ -10,6 +9,7 @@ from oncegate.domain.runs import executions
 from oncegate.domain.runs.causes import Start
 from oncegate.domain.runs.executions import Execution, Outcome, Status, Wait
 from oncegate.domain.runs.idempotency import Receipt
+from oncegate.domain.values import replace
 from oncegate.domain.workflows.workflows import StepRun
 from oncegate.ports.transaction import Tx
 from oncegate.usecases.queue import completion, execution_secrets, waiting

@@ -4,7 +4,6 @@ import secrets
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from functools import cache
 
 from oncegate.domain.errors import Conflict, Damaged, Invalid
@@ -14,6 +13,7 @@ from oncegate.domain.messages import message
 from oncegate.domain.runs import executions
 from oncegate.domain.runs.causes import Cause, Parent, Start
 from oncegate.domain.runs.executions import Execution, Plan
+from oncegate.domain.values import replace
 from oncegate.domain.workflows import nesting
 from oncegate.domain.workflows.resumes import Resumption
 from oncegate.domain.workflows.workflows import StepRun

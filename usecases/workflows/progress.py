@@ -1,7 +1,6 @@
 """A workflow's steps and how far each has come, as far as the one who asks may know."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 
 from oncegate.domain.access.principals import Staff, covers
 from oncegate.domain.errors import Damaged, PepperMissing
@@ -9,12 +8,12 @@ from oncegate.domain.jobs.jobs import Definition
 from oncegate.domain.jobs.steps import Step, Workflow
 from oncegate.domain.runs.executions import Execution
 from oncegate.domain.secret import MASK
+from oncegate.domain.values import Frozen, replace
 from oncegate.domain.workflows.workflows import StepRun
 from oncegate.ports.transaction import Tx
 
 
-@dataclass(frozen=True, slots=True)
-class StepProgress:
+class StepProgress(Frozen):
     name: str
     step: Step
     run: StepRun | None

@@ -12,7 +12,6 @@ on with it in `resume`.
 from collections import deque
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from functools import cache
 from itertools import groupby
 from operator import attrgetter
@@ -25,6 +24,7 @@ from oncegate.domain.messages import message
 from oncegate.domain.runs import secret_params
 from oncegate.domain.runs.causes import Cause, Parent, Start
 from oncegate.domain.runs.executions import Execution, Outcome, Status, Wait
+from oncegate.domain.values import replace
 from oncegate.domain.workflows import workflows
 from oncegate.domain.workflows.budget import PER_COMMIT
 from oncegate.domain.workflows.workflows import Fate, StepRun

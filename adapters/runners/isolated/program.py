@@ -9,7 +9,6 @@ import sys
 import threading
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 from multiprocessing.connection import Connection
 
 from oncegate.adapters.outbound.outcomes import Failure
@@ -19,13 +18,13 @@ from oncegate.adapters.runners.isolated.references import Reference
 from oncegate.domain.jobs.params import Argument
 from oncegate.domain.jobs.targets import Python
 from oncegate.domain.messages import message
+from oncegate.domain.values import Frozen
 from oncegate.ports.current import CurrentAttempt
 
 _importing = threading.Event()  # set while this process, as a child, imports its job's module
 
 
-@dataclass(frozen=True, slots=True)
-class Request:
+class Request(Frozen):
     function: Python | Reference
     params: Mapping[str, Argument]
     attempt: CurrentAttempt

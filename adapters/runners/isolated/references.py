@@ -5,7 +5,6 @@ import importlib
 import inspect
 import sys
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from functools import cache, reduce
 from pathlib import Path
 from types import ModuleType
@@ -13,12 +12,12 @@ from typing import cast
 
 from oncegate.adapters.outbound.outcomes import Failure
 from oncegate.domain.messages import message
+from oncegate.domain.values import Frozen
 
 _SCRIPT = "__mp_main__"  # the name under which `multiprocessing` also imports a script again
 
 
-@dataclass(frozen=True, slots=True)
-class Reference:
+class Reference(Frozen):
     module: str
     name: str
     wrappers: int

@@ -1,6 +1,5 @@
 """The audit log."""
 
-from dataclasses import replace
 from datetime import datetime
 
 from pydantic_core import from_json, to_json
@@ -19,6 +18,7 @@ from oncegate.domain.access.grants import Grant
 from oncegate.domain.instants import from_millis, to_millis
 from oncegate.domain.paging import Page, Paging
 from oncegate.domain.runs.executions import UUID, millis_of_id
+from oncegate.domain.values import replace
 
 STAGE = 50_000
 """The events that one stage of a search looks at, where no index covers it."""

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from datetime import timedelta
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
-from pydantic import TypeAdapter
 from sqlalchemy import ColumnElement, Text, and_, case, exists, or_, select, tuple_
 
+from oncegate.adapters.sql import codec
 from oncegate.adapters.sql import statements as sql
 from oncegate.adapters.sql.schema.deliveries import conditions
 from oncegate.adapters.sql.schema.executions import executions
@@ -21,7 +21,7 @@ from oncegate.ports.repositories.deliveries import Expectation
 
 c, e, j, t = conditions.c, executions.c, jobs.c, tokens.c
 _LIMIT = sql.number("limit")
-_rules = lru_cache(1024)(TypeAdapter(Rules).validate_json)
+_rules = lru_cache(1024)(partial(codec.decode, Rules))
 
 
 def _sets(rule: str) -> ColumnElement[bool]:

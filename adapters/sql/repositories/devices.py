@@ -1,14 +1,13 @@
 """Devices, their access tokens and their claims."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
 from datetime import datetime
 from typing import Any
 
-from pydantic import TypeAdapter
+from msgspec.structs import asdict
 from sqlalchemy import select
 
-from oncegate.adapters.sql import matching
+from oncegate.adapters.sql import codec, matching
 from oncegate.adapters.sql import statements as sql
 from oncegate.adapters.sql.rows import by_name
 from oncegate.adapters.sql.schema.devices import access_tokens, claims, devices
@@ -24,7 +23,6 @@ from oncegate.ports import topics
 _SHORTEST_ID = 8
 """Shorter text would match the start of some id by chance."""
 
-_GRANT = TypeAdapter(Grant)
 _BY_ID = select(devices).where(devices.c.id == arg("id"))
 _GET, _LOCK = Statement(_BY_ID), sql.locked(_BY_ID, devices)
 _ADD = sql.inserting(devices)
@@ -117,7 +115,7 @@ def _device(values: Row) -> Device:
         name=row["name"],
         kind=DeviceKind(row["kind"]),
         digest=row["digest"],
-        grant=_GRANT.validate_json(row["granted"]),
+        grant=codec.decode(Grant, row["granted"]),
         created_at=from_millis(row["created_at"]),
         enabled=bool(row["enabled"]),
         revoked_at=sql.instant(row["revoked_at"]),
@@ -136,7 +134,7 @@ def _row(device: Device) -> dict[str, Any]:
         "name": device.name,
         "kind": device.kind.value,
         "digest": device.digest,
-        "granted": _GRANT.dump_json(device.grant).decode(),
+        "granted": codec.encode(device.grant),
         "created_at": to_millis(device.created_at),
         "enabled": device.enabled,
         "status": device.status.value,

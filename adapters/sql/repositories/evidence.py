@@ -1,8 +1,8 @@
 """The records of evidence. The files themselves are blobs."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
 
+from msgspec.structs import asdict
 from sqlalchemy import func, select
 
 from oncegate.adapters.sql import statements as sql

@@ -5,10 +5,10 @@ from datetime import datetime, timedelta
 from functools import lru_cache
 from typing import Any
 
-from pydantic import TypeAdapter
 from pydantic_core import from_json, to_json
 from sqlalchemy import null, select
 
+from oncegate.adapters.sql import codec
 from oncegate.adapters.sql import statements as sql
 from oncegate.adapters.sql.repositories import history
 from oncegate.adapters.sql.repositories.execution_secrets import ERASE
@@ -30,7 +30,6 @@ from oncegate.domain.runs.idempotency import Receipt
 from oncegate.ports import topics
 
 c = executions.c
-_PLAN = TypeAdapter(Plan)
 
 _SUMMARY = select(
     *c["id", "tenant", "job_id"],
@@ -198,7 +197,7 @@ def execution(values: Row) -> Execution:
         secret_params=_names(row["secret_params"]),
         rerun_of=row["rerun_of"],
         reruns_own_slot=bool(row["reruns_own_slot"]),
-        plan=row["plan"] and _PLAN.validate_json(row["plan"]),
+        plan=row["plan"] and codec.decode(Plan, row["plan"]),
     )
 
 
@@ -259,7 +258,7 @@ def _fixed(execution: Execution) -> dict[str, Any]:
         "secret_params": _names_text(execution.secret_params),
         "rerun_of": execution.rerun_of,
         "reruns_own_slot": execution.reruns_own_slot,
-        "plan": execution.plan and _PLAN.dump_json(execution.plan).decode(),
+        "plan": execution.plan and codec.encode(execution.plan),
     }
 
 

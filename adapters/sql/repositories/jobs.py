@@ -2,15 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from datetime import datetime
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
-from pydantic import TypeAdapter
 from sqlalchemy import ColumnElement, false, func, literal_column, or_, select
 
-from oncegate.adapters.sql import matching
+from oncegate.adapters.sql import codec, matching
 from oncegate.adapters.sql import statements as sql
 from oncegate.adapters.sql.repositories import definitions
 from oncegate.adapters.sql.rows import by_name
@@ -25,6 +23,7 @@ from oncegate.domain.jobs.jobs import Definition, Job
 from oncegate.domain.jobs.placement import Placement
 from oncegate.domain.jobs.rules import REBOOT, Rules
 from oncegate.domain.paging import Page, Paging
+from oncegate.domain.values import replace
 from oncegate.ports import topics
 from oncegate.ports.keyring import Keyring
 
@@ -32,7 +31,6 @@ MOST_REMEMBERED = 2048
 _FEW, _MOST_GROUPS = 200, 1000
 
 c, r = jobs.c, revisions.c
-_RULES, _PLACEMENT = TypeAdapter(Rules), TypeAdapter(Placement)
 _named = by_name(jobs)
 _NAMED = Statement(select(jobs).where(c.tenant == arg("tenant"), c.name == arg("job")))
 _NUMBERED = Statement(select(jobs).where(c.tenant == arg("tenant"), c.id == arg("job")))
@@ -235,15 +233,15 @@ def _visible(tenant: str, grant: Grant | None) -> list[ColumnElement[bool]]:
     return [c.tenant == tenant, ~c.pruned, *([] if grant is None else [covered_by(grant)])]
 
 
-_rules = lru_cache(1024)(_RULES.validate_json)
+_rules = lru_cache(1024)(partial(codec.decode, Rules))
 
 
-placement_of = lru_cache(1024)(_PLACEMENT.validate_json)
+placement_of = lru_cache(1024)(partial(codec.decode, Placement))
 
 
 @lru_cache(1024)
 def placement_text(placement: Placement) -> str:
-    return _PLACEMENT.dump_json(placement, exclude_defaults=True).decode()
+    return codec.encode(placement)
 
 
 @lru_cache(1024)
@@ -274,7 +272,7 @@ def _row(job: Job) -> dict[str, Any]:
         "revision": job.revision,
         "placement": placement_text(job.placement),
         "cursor_moved_at": sql.millis(job.cursor_moved_at),
-        "rules": _RULES.dump_json(job.rules).decode(),
+        "rules": codec.encode(job.rules),
         "enabled": job.enabled,
         "pruned": job.pruned,
         "next_fire_at": sql.millis(job.next_fire_at),

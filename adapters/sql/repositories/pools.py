@@ -1,8 +1,8 @@
 """Pools, and the executions that hold or want their slots."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict
 
+from msgspec.structs import asdict
 from pydantic_core import from_json
 from sqlalchemy import func, select
 

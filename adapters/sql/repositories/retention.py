@@ -9,9 +9,9 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 from functools import lru_cache
 
-from pydantic import TypeAdapter
 from sqlalchemy import ColumnElement, case, exists, func, literal_column, or_, select
 
+from oncegate.adapters.sql import codec
 from oncegate.adapters.sql import statements as sql
 from oncegate.adapters.sql.schema.credentials import short_lived_tables
 from oncegate.adapters.sql.schema.deliveries import deliveries
@@ -27,7 +27,6 @@ from oncegate.domain.runs.idempotency import key_expiry
 from oncegate.domain.upkeep.retention import Cutoffs, EndedExecution
 
 c = executions.c
-_RULES = TypeAdapter(Rules)
 
 
 def _in_index(job_id: ColumnElement[int], with_evidence: bool) -> ColumnElement[bool]:
@@ -133,4 +132,4 @@ class Retention(Repository):
 
 @lru_cache(1024)
 def _retention(rules: str) -> timedelta | None:
-    return _RULES.validate_json(rules).retention
+    return codec.decode(Rules, rules).retention

@@ -2,11 +2,11 @@
 
 import zlib
 from collections.abc import Sequence
-from dataclasses import asdict
 
-from pydantic import TypeAdapter
+from msgspec.structs import asdict
 from sqlalchemy import select
 
+from oncegate.adapters.sql import codec
 from oncegate.adapters.sql import statements as sql
 from oncegate.adapters.sql.schema.jobs import rollouts
 from oncegate.adapters.sql.statements import (
@@ -34,7 +34,7 @@ class Rollouts(SealingRepository):
         ]
 
     def seal(self, rollout: Rollout, content: RolloutContent) -> Sealed:
-        packed = zlib.compress(TypeAdapter(RolloutContent).dump_json(content))
+        packed = zlib.compress(codec.encode(content).encode())
         return self._keyring.seal(packed, f"rollout {rollout.id}")
 
     def add(self, rollout: Rollout, sealed: Sealed) -> None:
@@ -47,7 +47,7 @@ class Rollouts(SealingRepository):
     def content(self, rollout_id: str) -> RolloutContent | None:
         for pepper_id, sealed in self.db.all(_CONTENT, id=rollout_id):
             packed = self._keyring.unseal(pepper_id, sealed, f"rollout {rollout_id}")
-            return TypeAdapter(RolloutContent).validate_json(zlib.decompress(packed))
+            return codec.decode(RolloutContent, zlib.decompress(packed))
         return None
 
     def remove(self, rollout_id: str) -> None:

@@ -1,9 +1,9 @@
 """Identities from single sign-on, and the states of finished sign-ins."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import asdict
 from datetime import datetime
 
+from msgspec.structs import asdict
 from sqlalchemy import select
 
 from oncegate.adapters.sql import statements as sql

@@ -2,14 +2,13 @@
 
 from collections.abc import Sequence
 from datetime import datetime
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
-from pydantic import TypeAdapter
 from pydantic_core import from_json, to_json
 from sqlalchemy import ColumnElement, and_, literal, select
 
-from oncegate.adapters.sql import matching
+from oncegate.adapters.sql import codec, matching
 from oncegate.adapters.sql import statements as sql
 from oncegate.adapters.sql.rows import by_name
 from oncegate.adapters.sql.schema import metadata
@@ -30,7 +29,6 @@ from oncegate.domain.paging import Page, Paging
 from oncegate.ports import topics
 
 c = tokens.c
-_TERMS = TypeAdapter(Terms)
 _BY_KEY = select(tokens).where(c.key_id == arg("key_id"))
 _GET, _LOCK = Statement(_BY_KEY), sql.locked(_BY_KEY, tokens)
 _ADD = sql.inserting(tokens)
@@ -138,7 +136,7 @@ class Peppers(Repository):
 
 
 # Only the parsing of a row is cached. The row itself is read on every request.
-_terms = lru_cache(1024)(_TERMS.validate_json)
+_terms = lru_cache(1024)(partial(codec.decode, Terms))
 
 
 @lru_cache(1024)
@@ -169,7 +167,7 @@ def _row(token: Token) -> dict[str, Any]:
         "account": token.account,
         "pepper_id": token.pepper_id,
         "digest": token.digest,
-        "terms": _TERMS.dump_json(token.terms).decode(),
+        "terms": codec.encode(token.terms),
         "created_at": to_millis(token.created_at),
         "expires_at": to_millis(token.expires_at),
         "revoked_at": sql.millis(token.revoked_at),

@@ -1,13 +1,12 @@
 """Trusts, their tokens, and the names of service accounts."""
 
 from collections.abc import Sequence
-from functools import cache, lru_cache
+from functools import lru_cache
 from typing import Any
 
-from pydantic import TypeAdapter
 from sqlalchemy import select
 
-from oncegate.adapters.sql import matching
+from oncegate.adapters.sql import codec, matching
 from oncegate.adapters.sql import statements as sql
 from oncegate.adapters.sql.rows import by_name
 from oncegate.adapters.sql.schema.trusts import service_accounts, trust_tokens, trusts
@@ -35,16 +34,6 @@ _ADD = sql.inserting(trusts)
 _SAVE = sql.updating(trusts, "id", "revoked_at last_used_at")
 
 _named = by_name(trusts)
-
-
-@cache
-def _terms() -> TypeAdapter[Terms]:
-    return TypeAdapter(Terms)
-
-
-@cache
-def _claims() -> TypeAdapter[dict[str, frozenset[str]]]:
-    return TypeAdapter(dict[str, frozenset[str]])
 
 
 class Trusts(Repository):
@@ -117,8 +106,10 @@ def _trust(values: Row) -> Trust:
         id=row["id"],
         tenant=row["tenant"],
         name=row["name"],
-        workload=Workload(row["issuer"], _claims().validate_json(row["claims"]), row["jwks"]),
-        terms=_terms().validate_json(row["terms"]),
+        workload=Workload(
+            row["issuer"], codec.decode(dict[str, frozenset[str]], row["claims"]), row["jwks"]
+        ),
+        terms=codec.decode(Terms, row["terms"]),
         created_at=from_millis(row["created_at"]),
         revoked_at=sql.instant(row["revoked_at"]),
         last_used_at=sql.instant(row["last_used_at"]),
@@ -131,9 +122,9 @@ def _row(trust: Trust) -> dict[str, Any]:
         "tenant": trust.tenant,
         "name": trust.name,
         "issuer": trust.workload.issuer,
-        "claims": _claims().dump_json(dict(trust.workload.claims)).decode(),
+        "claims": codec.encode(dict(trust.workload.claims)),
         "jwks": trust.workload.keys,
-        "terms": _terms().dump_json(trust.terms).decode(),
+        "terms": codec.encode(trust.terms),
         "created_at": to_millis(trust.created_at),
         "revoked_at": sql.millis(trust.revoked_at),
         "last_used_at": sql.millis(trust.last_used_at),

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from pydantic import TypeAdapter
 from pydantic_core import to_json
 from sqlalchemy import select
 
+from oncegate.adapters.sql import codec
 from oncegate.adapters.sql import statements as sql
 from oncegate.adapters.sql.rows import by_name
 from oncegate.adapters.sql.schema.users import users
@@ -25,7 +25,6 @@ _SAVE = sql.updating(
     users, "id", "tenant role password_hash permissions enabled generation job_grant teams"
 )
 
-_GRANT, _TEAMS = TypeAdapter(Grant), TypeAdapter(frozenset[str])
 _named = by_name(users)
 
 
@@ -63,8 +62,8 @@ def _user(values: Row) -> User:
         created_at=from_millis(row["created_at"]),
         enabled=bool(row["enabled"]),
         generation=row["generation"],
-        grant=None if row["job_grant"] is None else _GRANT.validate_json(row["job_grant"]),
-        teams=_TEAMS.validate_json(row["teams"]),
+        grant=None if row["job_grant"] is None else codec.decode(Grant, row["job_grant"]),
+        teams=codec.decode(frozenset[str], row["teams"]),
     )
 
 

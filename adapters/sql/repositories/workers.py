@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
-from pydantic import TypeAdapter
 from sqlalchemy import select
 
+from oncegate.adapters.sql import codec
 from oncegate.adapters.sql import statements as sql
 from oncegate.adapters.sql.rows import by_name
 from oncegate.adapters.sql.schema.executions import executions
@@ -16,7 +16,6 @@ from oncegate.domain.jobs.placement import Claimant
 from oncegate.domain.runs.executions import Status
 from oncegate.domain.workers.workers import WorkerRecord
 
-_CLAIMANT = TypeAdapter(Claimant)
 _ALL = Statement(select(workers).order_by(workers.c.name))
 _ADD = sql.inserting(workers)
 _SAVE = sql.updating(workers, "name", "claimant seen_at")
@@ -33,7 +32,7 @@ class Workers(Repository):
     def all(self) -> Sequence[WorkerRecord]:
         return [
             WorkerRecord(
-                claimant=_CLAIMANT.validate_json(row["claimant"]),
+                claimant=codec.decode(Claimant, row["claimant"]),
                 version=row["version"],
                 concurrency=row["concurrency"],
                 started_at=from_millis(row["started_at"]),
@@ -48,7 +47,7 @@ class Workers(Repository):
     def put(self, worker: WorkerRecord) -> None:
         row = {
             "name": worker.claimant.name,
-            "claimant": _CLAIMANT.dump_json(worker.claimant).decode(),
+            "claimant": codec.encode(worker.claimant),
             "version": worker.version,
             "concurrency": worker.concurrency,
             "started_at": to_millis(worker.started_at),

@@ -5,26 +5,24 @@ import hmac
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from enum import Enum, auto
 
 from oncegate.domain.hooks.hook_bodies import Bytes
 from oncegate.domain.lookups import Lookup
 from oncegate.domain.secret import Secret
-from oncegate.domain.values import frozen
+from oncegate.domain.values import Frozen, Hidden
 
 TOLERANCE = timedelta(minutes=5)
 
 _SECONDS = re.compile(r"[0-9]{1,12}")
 
 
-@dataclass(frozen=True, slots=True, repr=False)
-class Post:
+class Post(Frozen):
     """A request as it arrived."""
 
-    headers: Sequence[tuple[bytes, bytes]]
-    body: Bytes = b""
+    headers: Hidden[Sequence[tuple[bytes, bytes]]]
+    body: Hidden[Bytes] = b""
 
     def header(self, name: bytes) -> str:
         """Return a header's value, or "" if it is missing or repeated.
@@ -43,12 +41,11 @@ class Memory(Enum):
     LASTING = auto()
 
 
-@frozen
-class HookEvent:
+class HookEvent(Frozen):
     key: bytes
     """A digest that is the same for every repeat of this event."""
     name: str | None
-    data: Mapping[str, object] = field(repr=False)
+    data: Hidden[Mapping[str, object]]
     memory: Memory = Memory.RETENTION
     body_key: bytes | None = None
     """The digest of a body that several events can share.

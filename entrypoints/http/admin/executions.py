@@ -1,6 +1,5 @@
 """Executions, for admins."""
 
-from dataclasses import replace
 from typing import Any
 
 from pydantic import Field
@@ -11,6 +10,7 @@ from oncegate.domain.access.authorization import Action
 from oncegate.domain.access.principals import AdminPrincipal
 from oncegate.domain.paging import position
 from oncegate.domain.runs.idempotency import TriggerRequest, optional_key
+from oncegate.domain.values import replace
 from oncegate.entrypoints.http.admin.door import API, api
 from oncegate.entrypoints.http.admin.filtering import filter_of, query_of
 from oncegate.entrypoints.http.core.answers import answer

@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import UTC, datetime, tzinfo
 from typing import Any, TypeVar, cast
 from urllib.parse import urlencode
@@ -14,6 +14,7 @@ from oncegate.domain.errors import Invalid, JobNotFound, OncegateError
 from oncegate.domain.filters import Choice, Filter
 from oncegate.domain.messages import message
 from oncegate.domain.paging import Page, Paging, position
+from oncegate.domain.values import replace
 from oncegate.entrypoints.http.core.context import RequestContext
 from oncegate.entrypoints.http.core.inputs import Query
 

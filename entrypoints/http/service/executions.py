@@ -1,6 +1,5 @@
 """Starting jobs with a token, and following their executions."""
 
-from dataclasses import replace
 from typing import Literal
 
 from starlette.responses import Response
@@ -12,6 +11,7 @@ from oncegate.domain.errors import Invalid
 from oncegate.domain.runs import results
 from oncegate.domain.runs.executions import ExecutionSummary
 from oncegate.domain.runs.idempotency import TriggerRequest
+from oncegate.domain.values import replace
 from oncegate.entrypoints.http.core.answers import answer
 from oncegate.entrypoints.http.core.context import RequestContext
 from oncegate.entrypoints.http.core.inputs import TriggerBody, WaitQuery, required_key

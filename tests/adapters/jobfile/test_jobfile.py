@@ -1,5 +1,4 @@
 import traceback
-from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -14,6 +13,7 @@ from oncegate.domain.jobs.receivers import Ending, Webhook
 from oncegate.domain.jobs.rules import Misfire, Overlap, Rules
 from oncegate.domain.jobs.targets import Command, FromEnv, Http, OnDevice, Python
 from oncegate.domain.secret import Secret
+from oncegate.domain.values import replace
 
 FULL = """\
 [jobs.daily-report]

@@ -5,10 +5,10 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import pytest
-from pydantic import TypeAdapter
 
 from oncegate.adapters import jobfile
 from oncegate.adapters.calendar import CronCalendar
+from oncegate.adapters.sql import codec
 from oncegate.domain.errors import Invalid
 from oncegate.domain.jobs.rules import Rules
 from oncegate.domain.sizes import format_size, size
@@ -48,10 +48,9 @@ def test_a_list_of_one_is_that_one(rules):
 
 
 def test_rules_stored_with_one_schedule_or_several_read_back():
-    stored = TypeAdapter(Rules)
-    assert stored.validate_json('{"schedule": "@daily"}').schedules == ("@daily",)
+    assert codec.decode(Rules, '{"schedule": "@daily"}').schedules == ("@daily",)
     several = Rules(schedule=("@daily", "@reboot"))
-    assert stored.validate_json(stored.dump_json(several)) == several
+    assert codec.decode(Rules, codec.encode(several)) == several
 
 
 @pytest.mark.parametrize(

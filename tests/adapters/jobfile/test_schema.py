@@ -2,11 +2,11 @@
 
 import json
 import tomllib
-from dataclasses import fields
 from pathlib import Path
 
 import jsonschema_rs
 import pytest
+from msgspec.structs import fields
 
 from oncegate.adapters.calendar import CronCalendar
 from oncegate.adapters.jobfile import files, params

@@ -2,7 +2,6 @@ import json
 import sqlite3
 import tracemalloc
 from contextlib import closing
-from dataclasses import replace
 
 import pytest
 
@@ -10,6 +9,7 @@ from oncegate.adapters.sql import copy
 from oncegate.adapters.sql.schema import metadata
 from oncegate.domain.errors import Conflict, Invalid, InvalidToken
 from oncegate.domain.runs.executions import Status
+from oncegate.domain.values import replace
 from oncegate.entrypoints.runtime import Runtime
 from tests.support import processes
 from tests.support.driver import Driver

@@ -7,7 +7,6 @@ import sys
 import threading
 import traceback
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 from datetime import timedelta
 
 import psycopg
@@ -17,6 +16,7 @@ from oncegate.adapters.sql.postgres import connections, queues, session
 from oncegate.domain.errors import Invalid, Misconfigured, Unavailable
 from oncegate.domain.jobs.placement import Placement, RunnerKind
 from oncegate.domain.queue.turns import Backlog
+from oncegate.domain.values import replace
 from oncegate.entrypoints.runtime import Runtime, Setup
 from oncegate.ports.store import urgent
 from tests.support import processes

@@ -1,7 +1,5 @@
 """The bytes that the manual's sizing rests on. `pytest -s` prints them."""
 
-from dataclasses import replace
-
 import pytest
 
 from oncegate.domain.jobs.params import Param
@@ -9,6 +7,7 @@ from oncegate.domain.jobs.placement import Claimant
 from oncegate.domain.runs.executions import Outcome, Status
 from oncegate.domain.runs.idempotency import TriggerRequest, key_digest
 from oncegate.domain.runs.output import NewOutput
+from oncegate.domain.values import replace
 from oncegate.usecases.runs import triggers
 from oncegate.usecases.workers import attempts
 from tests.support.driver import Driver

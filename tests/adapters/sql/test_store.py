@@ -3,7 +3,6 @@
 import asyncio
 import threading
 from contextlib import suppress
-from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -14,6 +13,7 @@ from oncegate.domain import filters
 from oncegate.domain.errors import Conflict, Unavailable
 from oncegate.domain.paging import EVERYTHING, Paging
 from oncegate.domain.runs.executions import Status
+from oncegate.domain.values import replace
 from oncegate.entrypoints.runtime import Runtime
 from oncegate.ports.store import consistent
 from tests.support.driver import Driver, definition

@@ -1,4 +1,4 @@
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import get_args
 
 import pytest
@@ -17,6 +17,7 @@ from oncegate.domain.access.principals import (
 from oncegate.domain.access.roles import Role
 from oncegate.domain.access.tokens import Limits
 from oncegate.domain.errors import Forbidden, InsufficientScope
+from oncegate.domain.values import replace
 from oncegate.usecases.access.authentication import refresh
 from tests.support.refusals import refused
 

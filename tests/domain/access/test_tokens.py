@@ -1,6 +1,5 @@
 import re
 from base64 import urlsafe_b64decode
-from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -19,6 +18,7 @@ from oncegate.domain.access.tokens import (
 )
 from oncegate.domain.errors import Invalid
 from oncegate.domain.secret import Secret, base64url
+from oncegate.domain.values import replace
 from tests.support.refusals import refused
 
 _, TOKEN = format_token(bytes(48))

@@ -1,9 +1,8 @@
-from dataclasses import replace
-
 import pytest
 
 from oncegate.domain.access.trusts import GITHUB, GITLAB, Workload
 from oncegate.domain.errors import Invalid
+from oncegate.domain.values import replace
 from tests.support.id_tokens import ISSUER, id_token
 from tests.support.refusals import refused
 

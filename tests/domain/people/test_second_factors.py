@@ -1,5 +1,4 @@
 import re
-from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 from oncegate.domain.errors import RateLimited
@@ -11,6 +10,7 @@ from oncegate.domain.people.second_factors import (
     recovery_digests,
 )
 from oncegate.domain.secret import Secret
+from oncegate.domain.values import replace
 
 NOW = datetime.fromtimestamp(30 * 1000, UTC)
 FACTOR = SecondFactor("id-1", "default", NOW, 990, frozenset("ab"))

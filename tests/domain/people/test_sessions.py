@@ -1,6 +1,5 @@
 import hmac
 import posixpath
-from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from urllib.parse import unquote, urljoin, urlsplit
 
@@ -17,6 +16,7 @@ from oncegate.domain.people.sessions import (
     safe_next,
 )
 from oncegate.domain.secret import Secret, base64url
+from oncegate.domain.values import replace
 from tests.support.refusals import refused
 
 SESSION = Secret("a test session")

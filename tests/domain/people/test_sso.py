@@ -1,5 +1,4 @@
 import hashlib
-from dataclasses import replace
 from datetime import UTC, datetime
 
 from oncegate.domain.access.grants import Grant, Permission
@@ -7,6 +6,7 @@ from oncegate.domain.access.roles import Role
 from oncegate.domain.errors import Invalid
 from oncegate.domain.people.sso import RoleRule, SingleSignOn, user_name, without_access
 from oncegate.domain.people.users import User
+from oncegate.domain.values import replace
 from tests.support.id_tokens import ISSUER, id_token
 from tests.support.refusals import refused
 

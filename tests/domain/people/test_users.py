@@ -1,4 +1,3 @@
-from dataclasses import replace
 from datetime import UTC, datetime
 
 import pytest
@@ -7,6 +6,7 @@ from oncegate.domain.access.roles import Role
 from oncegate.domain.errors import Invalid
 from oncegate.domain.people.users import User, name_key, new_password_fault, password_fault
 from oncegate.domain.secret import Secret
+from oncegate.domain.values import replace
 from tests.support.refusals import english, refused
 
 SHORT = "A password needs at least 12 characters."

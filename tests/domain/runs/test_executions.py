@@ -1,5 +1,4 @@
 import uuid
-from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -10,6 +9,7 @@ from oncegate.domain.jobs.placement import Placement, RunnerKind
 from oncegate.domain.jobs.rules import Rules
 from oncegate.domain.runs.causes import Cause, Start
 from oncegate.domain.runs.executions import Event, Outcome, Status, accept
+from oncegate.domain.values import replace
 from tests.support.refusals import refused
 
 ONCE, TWICE = Rules(), Rules(retries=1, backoff=timedelta(seconds=5))

@@ -52,7 +52,7 @@ def test_what_is_read_is_the_head_and_tail_of_all_that_was_printed(writes, data)
         chunks, total = stored(writes, TINY)
         offset = data.draw(st.integers(0, total))
         read = excerpt(chunks, offset, total, True)
-    assert read == Excerpt(naively("".join(writes), offset), total, True)
+    assert read == Excerpt(naively("".join(writes), offset), total, True, read.data)
     assert all(0 < len(chunk.data) <= 3 for chunk in chunks)
 
 
@@ -93,9 +93,11 @@ def test_5_mib_without_a_newline_is_kept_within_1_mib_mark_included():
 
 def test_half_a_character_waits_for_its_other_half_until_the_end():
     chunks = [Chunk(0, "aé".encode()[:2])]
-    assert excerpt(chunks, 0, 2, False) == Excerpt("a", 1, False)
-    assert excerpt(chunks, 0, 2, True) == Excerpt("a\ufffd", 2, True)
-    assert excerpt([*chunks, Chunk(2, "é".encode()[1:])], 1, 3, False) == Excerpt("é", 3, False)
+    assert excerpt(chunks, 0, 2, False) == Excerpt("a", 1, False, b"a")
+    assert excerpt(chunks, 0, 2, True) == Excerpt("a\ufffd", 2, True, b"a\xc3")
+    assert excerpt([*chunks, Chunk(2, "é".encode()[1:])], 1, 3, False) == Excerpt(
+        "é", 3, False, "é".encode()
+    )
 
 
 @given(st.text("abcdefgh", max_size=20), st.data())

@@ -3,7 +3,6 @@
 import re
 import sqlite3
 import uuid
-from dataclasses import replace
 from itertools import combinations
 from unittest.mock import patch
 
@@ -13,6 +12,7 @@ from starlette.testclient import TestClient
 from oncegate import Gate
 from oncegate.adapters.sql.sqlite.session import Session
 from oncegate.domain.access.grants import Scope
+from oncegate.domain.values import replace
 from oncegate.entrypoints.http import app
 from oncegate.entrypoints.http.app import OPERATIONS
 from oncegate.entrypoints.http.core.answers import answer

@@ -1,12 +1,13 @@
 import asyncio
 import threading
-from dataclasses import asdict, replace
+from dataclasses import asdict
 
 import pytest
 from starlette.endpoints import HTTPEndpoint
 from starlette.responses import JSONResponse, PlainTextResponse
 
 from oncegate import AdminPrincipal, DevicePrincipal, Gate, Misconfigured, ServicePrincipal
+from oncegate.domain.values import replace
 from oncegate.entrypoints.runtime import Runtime
 from tests.support.hosts import async_client_of, bearer, client_of, refusal, starlette_app
 from tests.support.logins import PASSWORD, buyer_headers, device_headers, new_admin

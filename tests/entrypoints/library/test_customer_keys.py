@@ -1,7 +1,6 @@
 """A host that gives its customers keys."""
 
 import json
-from dataclasses import replace
 from typing import Annotated
 
 import pytest
@@ -10,6 +9,7 @@ from starlette.exceptions import HTTPException
 from starlette.responses import JSONResponse
 
 from oncegate import Conflict, Gate, Invalid, Misconfigured, NotFound
+from oncegate.domain.values import replace
 from oncegate.entrypoints.cli import main
 from oncegate.entrypoints.runtime import Runtime
 from tests.support.hosts import bearer, client_of, refusal, starlette_app

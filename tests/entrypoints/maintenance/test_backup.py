@@ -4,7 +4,6 @@ import json
 import os
 import shutil
 import threading
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -12,6 +11,7 @@ import pytest
 from oncegate import Gate
 from oncegate.adapters.sql.migrations import HEAD
 from oncegate.domain.errors import Conflict, Invalid, Misconfigured
+from oncegate.domain.values import replace
 from oncegate.entrypoints.runtime import Runtime
 from tests.support import processes
 from tests.support.driver import Driver

@@ -3,13 +3,13 @@
 import threading
 import time
 from contextlib import closing, contextmanager
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 from oncegate import Gate
 from oncegate.adapters.sql.sqlite.lock import WriteLock
+from oncegate.domain.values import replace
 from oncegate.entrypoints.runtime import Runtime
 from tests.support.driver import Driver
 from tests.support.receiver import Receiver

@@ -2,11 +2,11 @@
 
 import time
 import uuid
-from dataclasses import replace
 from datetime import timedelta
 from functools import partial
 
 from oncegate.domain.runs.evidence import Evidence
+from oncegate.domain.values import replace
 from oncegate.usecases.upkeep import retention
 from tests.support.copies import copy_execution
 from tests.tools.benchmarks.bench import Row

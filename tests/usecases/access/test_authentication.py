@@ -1,5 +1,4 @@
 import asyncio
-from dataclasses import replace
 from datetime import timedelta
 
 import pytest
@@ -29,6 +28,7 @@ from oncegate.domain.errors import (
 )
 from oncegate.domain.runs.causes import Cause
 from oncegate.domain.secret import Secret
+from oncegate.domain.values import replace
 from oncegate.ports.limiter import Quota
 from oncegate.usecases.access import authentication, tokens
 from oncegate.usecases.access.authorization import authorize, lock_device

@@ -1,12 +1,11 @@
 """What follows from declaring a kind of credential."""
 
-from dataclasses import replace
-
 import pytest
 
 from oncegate.domain.errors import Conflict, InvalidToken
 from oncegate.domain.runs.causes import Cause
 from oncegate.domain.secret import Secret
+from oncegate.domain.values import replace
 from oncegate.usecases.access import credentials, tokens
 from oncegate.usecases.jobs import start_rights
 

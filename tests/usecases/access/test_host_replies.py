@@ -1,4 +1,3 @@
-from dataclasses import replace
 from datetime import timedelta
 from functools import partial
 
@@ -22,6 +21,7 @@ from oncegate.domain.errors import (
 )
 from oncegate.domain.runs.idempotency import key_digest
 from oncegate.domain.secret import Secret
+from oncegate.domain.values import replace
 from oncegate.ports.store import is_urgent
 from oncegate.usecases.access import authentication, host_replies
 from oncegate.usecases.access.host_replies import KeyLease

@@ -1,7 +1,6 @@
 """Exchanging an ID token. Signatures and the fetching of keys are tested at the door."""
 
 import asyncio
-from dataclasses import replace
 from datetime import timedelta
 from functools import partial
 
@@ -12,6 +11,7 @@ from oncegate.domain.access.tokens import Limits, key_id_of
 from oncegate.domain.access.trusts import Workload
 from oncegate.domain.errors import Invalid, InvalidToken, Misconfigured, RateLimited
 from oncegate.domain.secret import Secret
+from oncegate.domain.values import replace
 from oncegate.ports.limiter import Quota
 from oncegate.usecases.access import token_exchange, tokens, trusts
 from oncegate.usecases.access.credentials.trusts import principal

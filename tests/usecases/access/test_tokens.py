@@ -1,7 +1,5 @@
-from dataclasses import replace
 from datetime import timedelta
 from functools import partial
-from ipaddress import ip_network
 from unittest.mock import patch
 
 import pytest
@@ -13,6 +11,7 @@ from oncegate.domain.errors import Conflict, Forbidden, Invalid, InvalidToken, N
 from oncegate.domain.paging import EVERYTHING, Paging
 from oncegate.domain.runs.idempotency import key_digest
 from oncegate.domain.secret import Secret, base64url
+from oncegate.domain.values import replace
 from oncegate.usecases.access import tokens
 from tests.support.races import at_once
 from tests.support.refusals import refused
@@ -98,7 +97,7 @@ def test_an_update_changes_only_what_it_names(driver, clock, full):
         ({}, {}),
         ({"scopes": ["jobs:trigger"]}, {"scopes": {"jobs:trigger"}}),
         ({"limits": Limits(trigger=9)}, {"limits": Limits(1, 9, 3)}),
-        ({"networks": ["::1"]}, {"networks": (ip_network("::1"),)}),
+        ({"networks": ["::1"]}, {"networks": ("::1/128",)}),
         ({"networks": []}, {"networks": ()}),
         # Jobs and groups are one grant, so naming a job leaves no wide group standing.
         ({"jobs": ["report"]}, {"grant": Grant.of(["report"], [])}),

@@ -2,7 +2,6 @@
 
 import json
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 from threading import Barrier
 
 import pytest
@@ -11,6 +10,7 @@ from oncegate import Conflict, Invalid, NotFound
 from oncegate.domain.access.trusts import Workload
 from oncegate.domain.errors import Forbidden
 from oncegate.domain.paging import EVERYTHING
+from oncegate.domain.values import replace
 from oncegate.usecases.access import audit, tokens, trusts
 from tests.support.issuer import RSA
 from tests.support.refusals import refused

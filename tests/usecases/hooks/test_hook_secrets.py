@@ -1,7 +1,6 @@
 """Who may make, change and end a hook, and what its secrets prove."""
 
 import base64
-from dataclasses import replace
 from datetime import timedelta
 
 import pytest
@@ -12,6 +11,7 @@ from oncegate.domain.errors import Conflict, Forbidden, NotFound
 from oncegate.domain.hooks.providers.base import Post
 from oncegate.domain.paging import EVERYTHING
 from oncegate.domain.secret import Secret
+from oncegate.domain.values import replace
 from oncegate.usecases.hooks import hook_proofs, hooks
 from tests.support import senders
 from tests.support.driver import HERE

@@ -1,10 +1,9 @@
-from dataclasses import replace
-
 import pytest
 
 from oncegate.domain.errors import Conflict, Invalid
 from oncegate.domain.jobs.targets import Command
 from oncegate.domain.secret import Secret
+from oncegate.domain.values import replace
 from oncegate.usecases.jobs import applying, jobs
 from tests.support.driver import definition
 

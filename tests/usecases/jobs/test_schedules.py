@@ -1,4 +1,3 @@
-from dataclasses import replace
 from datetime import timedelta
 from functools import partial
 
@@ -9,6 +8,7 @@ from oncegate.domain.jobs.params import Param
 from oncegate.domain.jobs.rules import Misfire, Overlap
 from oncegate.domain.runs.causes import TriggerType
 from oncegate.domain.runs.executions import Status
+from oncegate.domain.values import replace
 from oncegate.usecases.jobs import schedules
 from oncegate.usecases.workers import workers
 from tests.support.driver import WORKER, definition

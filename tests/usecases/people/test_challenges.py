@@ -1,7 +1,6 @@
 """The step between a right password and a session, for a person with a second factor."""
 
 import asyncio
-from dataclasses import replace
 from datetime import timedelta
 
 import pyotp
@@ -10,6 +9,7 @@ import pytest
 from oncegate.domain.errors import Unauthenticated
 from oncegate.domain.people.second_factors import SecondFactor, new_recovery_codes, recovery_digests
 from oncegate.domain.secret import Secret
+from oncegate.domain.values import replace
 from oncegate.usecases.access import authentication
 from oncegate.usecases.people import logins
 from oncegate.usecases.people.codes import WrongCode

@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import pytest
 
 from oncegate.domain.access.grants import Grant
@@ -7,6 +5,7 @@ from oncegate.domain.access.roles import Role
 from oncegate.domain.errors import Unauthenticated
 from oncegate.domain.people.sso import Denial, RoleRule, SingleSignOn, user_name
 from oncegate.domain.people.users import User
+from oncegate.domain.values import replace
 from oncegate.usecases.access import authentication
 from oncegate.usecases.people import identities, users
 from tests.support.driver import HERE

@@ -2,7 +2,6 @@ import asyncio
 import hashlib
 import re
 from contextlib import suppress
-from dataclasses import replace
 from datetime import timedelta
 from functools import partial
 
@@ -18,6 +17,7 @@ from oncegate.domain.errors import (
     Unauthenticated,
 )
 from oncegate.domain.secret import Secret
+from oncegate.domain.values import replace
 from oncegate.usecases.access import authentication
 from oncegate.usecases.people import logins, passwords, users
 from oncegate.usecases.people.passwords import Guess

@@ -1,5 +1,4 @@
 import asyncio
-from dataclasses import replace
 from functools import partial
 
 import pyotp
@@ -18,6 +17,7 @@ from oncegate.domain.errors import (
 from oncegate.domain.people.second_factors import SecondFactor, recovery_digests
 from oncegate.domain.people.users import User
 from oncegate.domain.secret import Secret
+from oncegate.domain.values import replace
 from oncegate.usecases.access import authentication
 from oncegate.usecases.people import second_factors, sessions, users
 from oncegate.usecases.people.codes import WrongCode

@@ -1,4 +1,3 @@
-from dataclasses import replace
 from datetime import timedelta
 
 import pytest
@@ -9,6 +8,7 @@ from oncegate.domain.paging import EVERYTHING
 from oncegate.domain.people.second_factors import SecondFactor
 from oncegate.domain.people.users import User
 from oncegate.domain.secret import Secret
+from oncegate.domain.values import replace
 from oncegate.usecases.people import logins, sessions
 from tests.support.driver import HERE
 from tests.support.refusals import refused

@@ -1,6 +1,5 @@
 """The way to the provider and back. Signatures and HTTP are tested at the door."""
 
-from dataclasses import replace
 from functools import partial
 
 import pytest
@@ -9,6 +8,7 @@ from oncegate.domain.access.roles import Role
 from oncegate.domain.errors import Unauthenticated
 from oncegate.domain.people.sso import AttemptInvalid, NotAdmitted, RoleRule, SingleSignOn
 from oncegate.domain.secret import Secret, base64url
+from oncegate.domain.values import replace
 from oncegate.ports.issuers import CodeRequest
 from oncegate.ports.limiter import Quota
 from oncegate.usecases.access import authentication

@@ -22,12 +22,15 @@ def test_output_is_followed_as_it_comes_across_attempts(driver, clock, running):
 
     assert since() == Excerpt("", 0, False)
     driver.tell(running, printed=b"one ")
-    assert since() == Excerpt("one ", 4, False)
+    assert since() == Excerpt("one ", 4, False, b"one ")
     driver.finish(running, Status.FAILED, printed=b"two ")
-    assert since(4) == Excerpt("two ", 8, False)
+    assert since(4) == Excerpt("two ", 8, False, b"two ")
     clock.advance("1s")
     driver.finish(*driver.claim(), printed=b"\xff\0")
-    assert (since(8), since(10)) == (Excerpt("\ufffd\0", 10, True), Excerpt("", 10, True))
+    assert (since(8), since(10)) == (
+        Excerpt("\ufffd\0", 10, True, b"\xff\0"),
+        Excerpt("", 10, True),
+    )
     assert driver.detail(running).output == "one two \ufffd\0"
     rest = driver.read(executions.detail, driver.local_caller, running.id, 4)
     assert (rest.output, rest.offset) == ("two \ufffd\0", 10)

@@ -2,7 +2,6 @@
 
 import json
 from contextlib import closing
-from dataclasses import replace
 
 import pytest
 from sqlalchemy import select
@@ -14,6 +13,7 @@ from oncegate.domain.runs.executions import Outcome, Status
 from oncegate.domain.runs.idempotency import fingerprint
 from oncegate.domain.runs.masking import Mask
 from oncegate.domain.runs.secret_params import DAMAGED
+from oncegate.domain.values import replace
 from oncegate.entrypoints.runtime import Runtime
 from oncegate.usecases.runs import triggers
 from oncegate.usecases.upkeep import retention

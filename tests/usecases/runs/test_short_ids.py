@@ -1,11 +1,10 @@
 """The eight characters that the console shows stand for an execution."""
 
-from dataclasses import replace
-
 import pytest
 
 from oncegate import Gate, Invalid
 from oncegate.domain.errors import ExecutionNotFound
+from oncegate.domain.values import replace
 from oncegate.usecases.runs import executions
 from tests.support.refusals import refused
 

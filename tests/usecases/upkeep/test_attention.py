@@ -1,6 +1,5 @@
 """What each concern says, and that nobody hears of one that is not theirs."""
 
-from dataclasses import replace
 from datetime import timedelta
 
 import pytest
@@ -15,6 +14,7 @@ from oncegate.domain.jobs.rules import Misfire
 from oncegate.domain.runs.executions import Status
 from oncegate.domain.secret import Secret
 from oncegate.domain.upkeep.overview import Concern, ConcernKind, Subject
+from oncegate.domain.values import replace
 from oncegate.usecases.alerts import deliveries
 from oncegate.usecases.hooks import hooks
 from oncegate.usecases.jobs import jobs, schedules

@@ -1,6 +1,5 @@
 """The wall clock is stepped while no real time passes."""
 
-from dataclasses import replace
 from datetime import timedelta
 
 import pytest
@@ -10,6 +9,7 @@ from oncegate.domain.runs.executions import Outcome, Status
 from oncegate.domain.runs.idempotency import key_digest
 from oncegate.domain.runs.output import NewOutput
 from oncegate.domain.upkeep.clocks import Reading
+from oncegate.domain.values import replace
 from oncegate.entrypoints.worker.reaper import LeaseReaper
 from oncegate.usecases.access import authentication
 from oncegate.usecases.jobs import schedules

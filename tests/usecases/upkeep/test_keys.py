@@ -1,10 +1,10 @@
 from contextlib import ExitStack, closing
-from dataclasses import replace
 from datetime import timedelta
 
 import pytest
 
 from oncegate.domain.errors import Misconfigured
+from oncegate.domain.values import replace
 from oncegate.entrypoints.runtime import Runtime
 from oncegate.usecases.jobs import jobs
 from oncegate.usecases.upkeep import keys

@@ -1,6 +1,5 @@
 """What the overview lists, for whom, and until when."""
 
-from dataclasses import replace
 from datetime import timedelta
 
 import pytest
@@ -13,6 +12,7 @@ from oncegate.domain.jobs.receivers import Webhook
 from oncegate.domain.jobs.rules import Misfire
 from oncegate.domain.runs.executions import Status
 from oncegate.domain.secret import Secret
+from oncegate.domain.values import replace
 from oncegate.usecases.alerts import deliveries
 from oncegate.usecases.jobs import schedules
 from oncegate.usecases.upkeep import attention, monitoring

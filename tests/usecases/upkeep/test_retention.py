@@ -1,5 +1,4 @@
 import uuid
-from dataclasses import replace
 from datetime import timedelta
 
 import pytest
@@ -9,6 +8,7 @@ from oncegate.domain.access.roles import Role
 from oncegate.domain.jobs.receivers import Webhook
 from oncegate.domain.runs.evidence import Evidence
 from oncegate.domain.secret import Secret
+from oncegate.domain.values import replace
 from oncegate.usecases.upkeep import retention
 
 pytestmark = pytest.mark.both_databases

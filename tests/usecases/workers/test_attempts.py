@@ -1,4 +1,3 @@
-from dataclasses import replace
 from datetime import timedelta
 from functools import partial
 
@@ -7,6 +6,7 @@ import pytest
 from oncegate.domain.jobs.targets import Function, OnDevice
 from oncegate.domain.runs.executions import Outcome, Status
 from oncegate.domain.runs.output import NewOutput
+from oncegate.domain.values import replace
 from oncegate.usecases.workers import attempts, relaying
 from oncegate.usecases.workers import backlogs as queue
 from tests.support.driver import WORKER, Broker

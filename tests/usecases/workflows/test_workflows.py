@@ -1,6 +1,5 @@
 """A workflow's course, on both databases."""
 
-from dataclasses import replace
 from datetime import timedelta
 
 import pytest
@@ -13,6 +12,7 @@ from oncegate.domain.jobs.rules import Overlap, Rules
 from oncegate.domain.jobs.targets import Command
 from oncegate.domain.runs.causes import Cause, Start
 from oncegate.domain.runs.executions import Status
+from oncegate.domain.values import replace
 from oncegate.domain.workers import stuck_functions
 from oncegate.domain.workflows.budget import PER_COMMIT
 from oncegate.entrypoints.runtime import Runtime

@@ -5,7 +5,6 @@ action, and listing it among those who can start a job all follow from that.
 """
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
 from pkgutil import iter_modules
@@ -13,18 +12,17 @@ from pkgutil import iter_modules
 from oncegate.domain.access.principals import Origin, ServicePrincipal
 from oncegate.domain.access.tokens import Terms
 from oncegate.domain.runs.causes import Cause
+from oncegate.domain.values import Frozen
 from oncegate.ports.transaction import Tx
 
 
-@dataclass(frozen=True, slots=True)
-class Credential:
+class Credential(Frozen):
     id: str
     account: str
     terms: Terms
 
 
-@dataclass(frozen=True, slots=True)
-class Kind:
+class Kind(Frozen):
     cause: Cause
     """Its name, and what the starts of its callers are recorded as."""
     in_force: Callable[[Tx, str], Iterable[Credential]]

@@ -3,7 +3,6 @@
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable
-from dataclasses import replace
 from functools import cache
 from typing import Any, Literal
 from urllib.parse import urlsplit
@@ -17,6 +16,7 @@ from oncegate.domain.access.principals import ServicePrincipal
 from oncegate.domain.access.tokens import Meter
 from oncegate.domain.errors import Forbidden, Invalid, Misconfigured
 from oncegate.domain.runs.causes import Cause
+from oncegate.domain.values import replace
 from oncegate.entrypoints.bootstrap.extras import extra
 from oncegate.entrypoints.http.core.answers import envelope
 from oncegate.entrypoints.http.core.context import RequestContext
