@@ -1,4 +1,4 @@
-"""Counting requests."""
+"""Rate limiting."""
 
 from typing import Protocol
 
@@ -6,7 +6,7 @@ from oncegate.domain.values import Frozen
 
 
 class Quota(Frozen):
-    """At most *limit* hits on *key*, in a window of *seconds* that opens with the first."""
+    """At most *limit* hits on *key* in a window of *seconds*, which starts at the first hit."""
 
     key: str
     limit: int
@@ -21,4 +21,4 @@ class Limiter(Protocol):
     def clear(self, quota: Quota, /) -> None: ...
 
     def check(self) -> None:
-        """At start-up, raise `Misconfigured` if it could never count."""
+        """Raise `Misconfigured` if the limiter cannot work as configured. Called at start-up."""

@@ -1,4 +1,4 @@
-"""The database as a whole, across its tenants: its version, its soundness and its file."""
+"""Maintenance of the whole database, across tenants: migrations, checks, copies and restores."""
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
@@ -12,11 +12,11 @@ from oncegate.ports.keyring import Keyring
 from oncegate.ports.store import Store
 
 Progress = Callable[[int, int], None]
-"""Told how many rows have been copied, and how many there are."""
+"""Called with the number of rows copied so far, and the total."""
 
 
 class Database(Protocol):
-    """Unlike a `Store`, it also works on a database that is empty, outdated or damaged."""
+    """The database to maintain. Unlike a `Store`, it may be empty, outdated or damaged."""
 
     @property
     def store(self) -> Store: ...
@@ -24,28 +24,34 @@ class Database(Protocol):
     def keyring(self) -> Keyring: ...
     @property
     def file(self) -> "DatabaseFile | None":
-        """None if a server holds the database."""
+        """The SQLite file, or None on PostgreSQL."""
 
     @property
     def latest_version(self) -> str:
-        """The version that this program needs."""
+        """The schema version that this program needs."""
 
     def version(self) -> str | None:
-        """None if it has no tables. A version newer than this program's is `Misconfigured`."""
+        """Return the schema version, or None if there are no tables.
+
+        Raises `Misconfigured` if it is newer than this program's.
+        """
 
     def require_latest_version(self) -> None: ...
     def create(self) -> None:
-        """Make an empty database if there is none, unless that is an administrator's task."""
+        """Create an empty database if there is none. A PostgreSQL database must exist already."""
 
     def upgrade(self) -> None: ...
     def downgrade(self, to: str | None) -> None:
-        """Go back *to* a version, or else to the one before, unless that would drop data."""
+        """Migrate back *to* a version, or by one version if None.
+
+        Refuses if that would drop data.
+        """
 
     def exclusive(self) -> AbstractContextManager[object]:
-        """Keep the maintenance of every other process out for the length of the block."""
+        """Hold a lock that blocks maintenance by other processes until the block ends."""
 
     def damage(self) -> Sequence[str]:
-        """What the database finds wrong with its own files, as sentences."""
+        """Run the database's own integrity check, and return a sentence for each problem."""
 
     def broken_references(self) -> Sequence[str]: ...
     def undecryptable(self) -> Sequence[str]:
@@ -54,11 +60,17 @@ class Database(Protocol):
     def evidence_digests(self) -> Sequence[str]: ...
     def unfinished_executions(self) -> Sequence[str]: ...
     def carry_over(self, replaced: Path, now: datetime, /, *, intact: bool) -> CarriedOver:
-        """Take in what the file *replaced* knows. Both must be at this program's version."""
+        """Copy later changes from the database file *replaced*.
+
+        Both must have the current schema.
+        """
 
     def end_sessions(self) -> None: ...
     def copy_to(self, url: str, schema: str | None, progress: Progress, /) -> Mapping[str, int]:
-        """Fill an empty PostgreSQL database, wholly or not at all. Returns each table's rows."""
+        """Copy everything into an empty PostgreSQL database, atomically.
+
+        Returns each table's row count.
+        """
 
 
 class DatabaseFile(Protocol):
@@ -67,19 +79,19 @@ class DatabaseFile(Protocol):
     @property
     def path(self) -> Path: ...
     def size(self) -> int:
-        """In bytes, with its write-ahead log."""
+        """Return the size in bytes, including the write-ahead log."""
 
     def require_unused(self) -> None:
         """Close this program's connections, and refuse if another program has it open."""
 
     def copy(self, target: Path, /) -> AbstractContextManager[Database]:
-        """Write one moment of it to a new file, without holding up a writer, and open that."""
+        """Write a consistent snapshot to *target* without blocking writers, and open the copy."""
 
     def compact(self) -> None: ...
     def replacement(
         self, source: Path, peppers: Sequence[Secret], /
     ) -> AbstractContextManager["Replacement"]:
-        """Copy the file *source* to a scratch folder beside this one, for the block's length."""
+        """Copy the file *source* to a scratch folder beside the database, until the block ends."""
 
 
 class Replacement(Protocol):
@@ -90,4 +102,7 @@ class Replacement(Protocol):
         """A scratch folder that lasts as long as this replacement."""
 
     def install(self, now: datetime, /) -> Path | None:
-        """Put it in the database's place. Returns where the old one is kept, if there was one."""
+        """Replace the database with this copy.
+
+        Returns the path where the old one is kept, if any.
+        """

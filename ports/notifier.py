@@ -8,7 +8,7 @@ from oncegate.domain.secret import Secret
 
 
 class Notifier(Protocol):
-    """Each call makes one try, which ends within a fixed time and never raises."""
+    """Each call makes one attempt, which has a timeout and never raises."""
 
     def send(self, receiver: Receiver, event_id: str, payload: str, /) -> SendResult:
         """The payload is a webhook's JSON, or for an alert receiver an `Alert` as JSON."""

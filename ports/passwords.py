@@ -8,6 +8,6 @@ from oncegate.domain.secret import Secret
 class Passwords(Protocol):
     def hash(self, password: Secret, /) -> str: ...
     def verify(self, password: Secret, stored: str | None, /) -> bool:
-        """With no *stored* hash, do the same work and say no."""
+        """Check a password. If *stored* is None, take just as long and return False."""
 
     def is_common(self, password: Secret, /) -> bool: ...

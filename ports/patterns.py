@@ -10,9 +10,9 @@ class Patterns(Protocol):
     """Never call it inside a transaction or on an event loop."""
 
     def match(self, checks: Sequence[PatternCheck], /) -> Sequence[bool]:
-        """Whether each text matches its pattern as a whole, as `re.fullmatch` decides.
+        """Return whether each text fully matches its pattern, as `re.fullmatch` decides.
 
-        The checks share one time limit. The answer is shorter than *checks* if it ran out.
+        The checks share one time limit. If it expires, the result is shorter than *checks*.
         """
 
     def close(self) -> None: ...

@@ -23,14 +23,17 @@ class Task(Frozen):
     isolate: bool = False
     """Whether a Python job runs in a child process."""
     secrets: Hidden[tuple[str, ...]] = ()
-    """The texts of its secret parameters, to be masked."""
+    """The values of its secret parameters, to be masked in the output."""
 
 
 class Run(Protocol):
-    """One attempt. One thread performs it; any other may steer it, at any time, without waiting."""
+    """One attempt.
+
+    One thread calls `perform`, and any thread may call the other, non-blocking methods.
+    """
 
     def perform(self) -> Outcome:
-        """Do the work, and return SUCCESS or FAILED once none of it runs any more."""
+        """Run the job, and return SUCCESS or FAILED once all of its work has stopped."""
 
     def stop(self) -> None:
         """Ask the work to end."""
@@ -39,11 +42,13 @@ class Run(Protocol):
         """End the work now, as far as its kind allows."""
 
     def allow_until(self, deadline: float, /) -> None:
-        """Work that could outlive this process must end by then (`time.monotonic`) regardless."""
+        """Set a `time.monotonic` deadline at which the work is killed, even if this process has
+        died.
+        """
 
 
 class Runner(Protocol):
     def prepare(self, task: Task, output: Callable[[bytes], None], /) -> Run:
-        """Start nothing yet. The run hands what it prints to *output*, as it comes."""
+        """Create a run without starting it. The run streams what it prints to *output*."""
 
     def close(self) -> None: ...

@@ -16,11 +16,14 @@ Clock = Callable[[], datetime]
 
 
 class DiskFull(Unavailable):
-    """The store found no room on the disk. A write that `uses_reserve` may still succeed."""
+    """The disk is full. A write that is marked `uses_reserve` may still succeed."""
 
 
 class Store(Protocol):
-    """Runs bodies, which are functions of a `Tx`. Any failure of its own is `Unavailable`."""
+    """Runs a *body*, which is a function of a `Tx`, in a transaction.
+
+    Any failure of the database itself raises `Unavailable`.
+    """
 
     def read(
         self, body: Callable[Concatenate[Tx, P], T], /, *args: P.args, **kwargs: P.kwargs
@@ -29,12 +32,15 @@ class Store(Protocol):
     def write(
         self, body: Callable[Concatenate[Tx, P], T], /, *args: P.args, **kwargs: P.kwargs
     ) -> T:
-        """Apply all of *body* or none of it, and return once that is on disk."""
+        """Run *body* atomically, and return once the commit is durable."""
 
     def read_async(
         self, body: Callable[Concatenate[Tx, P], T], /, *args: P.args, **kwargs: P.kwargs
     ) -> Awaitable[T]:
-        """Tenants take turns, and one that has far too many reads waiting is `RateLimited`."""
+        """Queue a read, fairly between tenants.
+
+        Raises `RateLimited` if the tenant has too many queued.
+        """
 
     def write_async(
         self, body: Callable[Concatenate[Tx, P], T], /, *args: P.args, **kwargs: P.kwargs
@@ -43,41 +49,42 @@ class Store(Protocol):
     def peek(
         self, body: Callable[Concatenate[Tx, P], T], /, *args: P.args, **kwargs: P.kwargs
     ) -> Awaitable[T]:
-        """`read_async` for a few lookups by key, which the store does together with others'.
+        """Like `read_async`, for a few lookups by key.
 
-        The body may run several times.
+        The store may batch them with the lookups of other requests, and may run *body* several
+        times.
         """
 
     def write_later(
         self, body: Callable[Concatenate[Tx, P], object], /, *args: P.args, **kwargs: P.kwargs
     ) -> None:
-        """A write that no one waits for, and whose loss does no harm."""
+        """Queue a write and return at once. Use it only if losing the write does no harm."""
 
     def subscribe(self, listener: Callable[[], None], /, *topics: str) -> Callable[[], None]:
-        """Have *listener* called after a commit of any process announces one of these
-        `ports.topics`, or anything at all if none is named. Returns the way to stop it.
+        """Call *listener* when a commit in any process announces one of *topics*, or any topic if
+        none is given. Returns a function that unsubscribes.
 
         The listener runs on one of the store's threads, and must return at once. It is also called
-        whenever news may have been missed. Only a process that dies between its commit and its
-        announcement goes unheard, so a subscriber should still look now and then.
+        whenever notifications may have been missed. A notification is lost only if a process dies
+        right after its commit, so a subscriber should still poll now and then.
         """
 
     async def require_writable(self) -> None:
-        """Raise `Unavailable`, with the cause, unless a write could be expected to land now."""
+        """Raise `Unavailable`, with the cause, if a write would probably fail now."""
 
     def warnings(self) -> Sequence[str]:
-        """What was found on opening that the operator should mend, though the store works."""
+        """Return the non-fatal problems that were found when the store was opened."""
 
     def close(self) -> None: ...
 
 
 def tenant_of(args: Sequence[object]) -> str | None:
-    """For whom a body with these arguments runs. A use case takes its caller first."""
+    """Return the tenant of a use case's caller, who is always its first argument after `tx`."""
     return args[0].tenant if args and isinstance(args[0], Principal) else None
 
 
 def urgent(body: F) -> F:
-    """Mark a write that cannot wait, such as a heartbeat, so that it overtakes a backlog."""
+    """Mark a write, such as a heartbeat, to run ahead of the ordinary writes that are queued."""
     body.__dict__["urgent"] = True
     return body
 
@@ -97,7 +104,10 @@ def is_revocation(body: object) -> bool:
 
 
 def uses_reserve(body: F) -> F:
-    """Mark a write that stops work. It may use the part of the reserve that revocations leave."""
+    """Mark a write that stops work.
+
+    On a full disk it may use the reserve, except the revocations' part.
+    """
     body.__dict__["uses_reserve"] = True
     return body
 
@@ -107,9 +117,9 @@ def may_use_reserve(body: object) -> bool:
 
 
 def batchable(body: F) -> F:
-    """Mark a frequent write that mostly looks a few rows up and inserts others, with no lock.
+    """Mark a frequent write that takes no lock, and mostly looks up a few rows and inserts others.
 
-    It may then share statements or a savepoint with others of its kind, and run several times.
+    The store may batch its statements with those of similar writes, and may run it several times.
     """
     body.__dict__["batchable"] = True
     return body
@@ -120,7 +130,9 @@ def is_batchable(body: object) -> bool:
 
 
 def consistent(body: F) -> F:
-    """Mark a read whose statements must all see the same moment, such as a size and its chunks."""
+    """Mark a read whose statements must all see one snapshot, such as an output's size
+    and chunks.
+    """
     body.__dict__["consistent"] = True
     return body
 

@@ -1,4 +1,4 @@
-"""What a commit announces, so that only those whom it concerns wake up."""
+"""The topics that a commit announces, so that only the subscribers concerned wake up."""
 
 WORK = "work"
 """An execution has become ready for a worker, or has been given a due time."""
@@ -10,7 +10,7 @@ SCHEDULES = "schedules"
 """A job has been defined, changed or fired."""
 
 WORKFLOWS = "workflows"
-"""A workflow has been left for a worker to move on."""
+"""A workflow has been deferred, for a worker to advance."""
 
 DELIVERIES = "deliveries"
 """The outbox has a new delivery."""

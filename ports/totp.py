@@ -13,4 +13,4 @@ class Totp(Protocol):
         """The `otpauth` URI that an app reads from a QR code."""
 
     def step_of(self, secret: Secret, code: Secret, steps: Iterable[int], /) -> int | None:
-        """The first of *steps* at which an app with this *secret* shows *code*."""
+        """Return the first of the time *steps* for which *code* is valid, or None."""

@@ -35,16 +35,16 @@ from oncegate.ports.repositories.workflows import Workflows
 class Tx(Protocol):
     """One transaction, at READ COMMITTED or stronger.
 
-    A body locks the rows that it decides on. Where there is no row to lock yet, a unique key
-    decides: the loser's body is run again, and then finds the winner. So a body has no effect
-    outside its transaction.
+    A body (the function that the store runs) locks the rows that its decisions depend on. If two
+    bodies race to insert a row, a unique key fails one, which is run again and then finds the
+    other's row. A body must therefore have no side effect outside its transaction.
     """
 
     @property
     def now(self) -> datetime: ...
     @property
     def budget(self) -> Budget:
-        """What is left for this commit. Bodies that share a commit share its budget."""
+        """The workflow work that this commit may still do. Bodies that share a commit share it."""
 
     @property
     def tokens(self) -> Tokens: ...

@@ -13,4 +13,4 @@ class Writer(Protocol):
     def write(
         self, body: Callable[Concatenate[Tx, P], T], /, *args: P.args, **kwargs: P.kwargs
     ) -> T:
-        """Apply all of *body* or none of it."""
+        """Run *body* atomically."""

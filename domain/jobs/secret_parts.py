@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from urllib.parse import unquote
 
 LONG = 8
-"""A shorter value is more likely a flag or a word than a secret, unless it is declared as one."""
+"""Shorter values are masked only if declared secret, because most are flags or ordinary words."""
 
 _SECRET_NAME = re.compile(
     r"PASSWORD|PASSWD|PASSPHRASE|SECRET|TOKEN(?!IZ)|CREDENTIAL|APIKEY|AUTHORIZATION"
     r"|(^|_)(KEY|PASS|AUTH|DSN|COOKIE|PEPPERS?|(DATABASE|DB|WEBHOOK)_URL)($|_)|_PWD$"
 )
-_NAMES_A_PLACE = "_FILE", "_DIR", "_SOCK"
+_PATH_SUFFIXES = "_FILE", "_DIR", "_SOCK"
 _SCHEME = re.compile(r"(?:bearer|basic|token) +(\S+)", re.IGNORECASE)
 # People leave "@" and "/" unescaped in a password, so both the first and the last "@" may end it.
 _URL_PASSWORDS = (
@@ -25,11 +25,11 @@ _ASSIGNMENT = re.compile(r"""(?<![\w-])([\w-]++)=(?=["']?([^\s&;"']{1,512}))""")
 def is_secret_name(name: str) -> bool:
     """Whether the name of a variable, a header or a parameter suggests a secret."""
     name = name.upper().replace("-", "_")
-    return bool(_SECRET_NAME.search(name)) and not name.endswith(_NAMES_A_PLACE)
+    return bool(_SECRET_NAME.search(name)) and not name.endswith(_PATH_SUFFIXES)
 
 
 def suspected(name: str, value: str) -> Iterator[str]:
-    """The secrets in a value that no one has declared as a secret."""
+    """Return the likely secrets in a value that is not declared secret."""
     found = [value] if is_secret_name(name) else embedded(value)
     return (each for each in found if len(each) >= LONG)
 
@@ -54,7 +54,9 @@ def embedded(text: str) -> Iterator[str]:
 
 
 def parts(secret: str) -> Iterator[str]:
-    """The secret, and what a program that has parsed it may print by itself."""
+    """Yield the secret and its parts that a program may print separately, such as a
+    URL's password.
+    """
     for value in (secret, *_json_strings(secret)):
         yield value
         yield from embedded(value)
@@ -75,4 +77,5 @@ def _json_strings(text: str) -> Iterator[str]:
         elif isinstance(value, list):
             waiting += ((name, item) for item in value)
         elif isinstance(value, str) and (len(value) >= LONG or is_secret_name(name)):
-            yield value.encode(errors="replace").decode()  # JSON can spell half of a character
+            # JSON escapes can encode a lone surrogate, which UTF-8 cannot.
+            yield value.encode(errors="replace").decode()

@@ -1,6 +1,6 @@
 """Replacing secrets with `***` in what a run prints and reports.
 
-This is a net for accidents such as `set -x`. A job that wants to give its secret away can always
+Masking guards against accidents such as `set -x`. A job that wants to leak its secret can always
 choose an encoding that is not known here.
 """
 
@@ -16,15 +16,16 @@ from oncegate.domain.runs import encoders
 MASKED = b"***"
 
 SHORTEST = 4
-"""A part or an encoding of a secret is too common to mask if it has fewer bytes, like `}`."""
+"""Parts and encodings of a secret with fewer bytes are not masked: text like `}` is too common."""
 
 _PIECE = 32
 """A longer secret is searched for in pieces of this size, so little output is ever held back."""
 
 _ROOM = 1 << 19
-"""How many characters of escaped forms a secret gets, for each of the two levels of escaping.
+"""The most characters of escaped forms to generate for a secret, at each level of escaping.
 
-This bounds what a huge secret costs. The rest of it is masked as it is, in JSON and in base64.
+This bounds the cost of a huge secret. Past the limit, only its plain, JSON and base64 forms are
+masked.
 """
 
 _MASK_ROOM = 4 << 20
@@ -66,7 +67,9 @@ class Mask:
         return sorted((start, end) for _, start, end in found)
 
     def undecided_from(self, data: bytes) -> int:
-        """Where the end of *data* could be the beginning of a secret; its length if nowhere."""
+        """Return the index of the longest suffix of *data* that may begin a secret, or
+        `len(data)`.
+        """
         for at in range(max(0, len(data) - self._longest), len(data)):
             following = bisect_right(self._needles, end := data[at:])
             if following < len(self._needles) and self._needles[following].startswith(end):
@@ -75,7 +78,7 @@ class Mask:
 
 
 class MaskedStream:
-    """Masks bytes that arrive in parts. The result is the same however they are cut."""
+    """Masks a stream of chunks. The result does not depend on where the chunks are split."""
 
     def __init__(self, mask: Mask) -> None:
         self._mask = mask
@@ -84,7 +87,10 @@ class MaskedStream:
         self._masked_to = -1
 
     def feed(self, data: bytes, *, final: bool = False) -> bytes:
-        """What is safe to pass on. Bytes that may begin a secret wait for the next call."""
+        """Return the masked output so far.
+
+        Bytes that may begin a secret are held for the next call.
+        """
         if not self._mask:
             return data
         data = self._held + data
@@ -121,7 +127,7 @@ def _needles(secret: bytes, *, every_form: bool) -> Iterator[bytes]:
 
 
 def _escaped(pieces: Iterable[str], room: int) -> Iterator[str]:
-    """Each piece as it is, as each encoder writes it, and as another encoder then writes that."""
+    """Yield each piece unescaped, escaped once by each encoder, and escaped twice."""
     room_once = room_twice = room
     for piece in pieces:
         yield piece
@@ -143,7 +149,10 @@ def _pieces(start: int, end: int) -> Iterator[slice]:
 
 
 def _in_base64(value: bytes) -> Iterator[bytes]:
-    """The characters that *value* alone decides, at each of its three places in a longer text."""
+    """Yield the base64 forms of *value* at each of the three byte alignments in a longer text.
+
+    Characters at the edges, which also depend on the neighbouring bytes, are left out.
+    """
     for before in range(3):
         padded = bytes(before) + value
         start, end = (8 * before + 5) // 6, 8 * len(padded) // 6

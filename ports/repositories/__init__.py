@@ -1,6 +1,6 @@
-"""One small repository for each noun.
+"""One small repository for each noun. The methods follow one convention.
 
-`get` reads; `lock` reads and keeps other writers off the row until the transaction ends; `take`
-locks rows that no other writer holds, and passes over the rest. A `purge` deletes one batch and
-says how many rows went.
+`get` reads a row. `lock` reads it and blocks other writers until the transaction ends. `take` locks
+rows too, but skips those that another writer holds (SKIP LOCKED). `purge` deletes one batch and
+returns the number of rows deleted.
 """

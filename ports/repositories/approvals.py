@@ -8,7 +8,7 @@ from oncegate.domain.runs.executions import Execution
 
 class Approvals(Protocol):
     def jobs_waiting(self, tenant: str, /) -> Sequence[int]:
-        """The ids of the jobs that have such an execution."""
+        """Return the ids of the jobs that have an execution waiting for approval."""
 
     def waiting(self, job_id: int, limit: int, /) -> Sequence[Execution]:
-        """Oldest first."""
+        """Return the job's executions that wait for approval, oldest first."""

@@ -20,9 +20,10 @@ class Audit(Protocol):
         only_of_jobs: bool = False,
         /,
     ) -> Page[AuditEvent]:
-        """*grant* stands for `where.job`. *only_of_jobs* leaves out tokens, people and the like.
+        """List audit events. The caller must turn `where.job` into *grant*.
 
-        What no index covers is searched in stages, unless *paging* asks for the exact total.
+        *only_of_jobs* omits events that concern no job. A filter that no index covers may stop
+        early (see `Page.next`), unless *paging* asks for the exact total.
         """
 
     def purge(self, before: datetime, limit: int, /) -> int: ...

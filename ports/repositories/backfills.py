@@ -1,4 +1,4 @@
-"""What has become of the slots of a schedule."""
+"""Which slots of a schedule have run, and the periods for which that is no longer known."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -20,7 +20,11 @@ class Backfills(Protocol):
 
     def forgotten(self, job_id: int, /) -> Sequence[Forgotten]: ...
     def forget(self, job_id: int | None, period: Forgotten, /) -> None:
-        """Add a period for one job, or with None for every job, even one that is defined later."""
+        """Record a period of lost history for one job or, with None, for all present and future
+        jobs.
+        """
 
     def widen_forgotten(self, job_id: int, period: Forgotten, /) -> None:
-        """Make the job's period of the same cause cover this one too, or else add this one."""
+        """Extend the job's period with the same cause to cover *period*, or add *period* if it has
+        none.
+        """

@@ -1,4 +1,4 @@
-"""The outbox, and what decides whether something goes into it."""
+"""The outbox, and the conditions that keep an alert from being repeated."""
 
 from collections.abc import Sequence
 from datetime import datetime, timedelta
@@ -12,7 +12,7 @@ from oncegate.domain.values import Frozen
 
 
 class Expectation(Frozen):
-    """A job that is expected to succeed regularly, or that was until lately."""
+    """A job that sets `expect_success_within`, or that still has a condition from when it did."""
 
     job_id: int
     within: timedelta | None
@@ -22,12 +22,15 @@ class Expectation(Frozen):
 
 class Deliveries(Protocol):
     def destination(self, receiver: Receiver, /) -> Destination:
-        """Its key changes when the pepper does."""
+        """Return the receiver's destination.
+
+        Its key depends on the pepper, so a rotation changes it.
+        """
 
     def add(self, delivery: Delivery, /) -> None: ...
     def save(self, delivery: Delivery, /) -> None: ...
     def requeue(self, delivery: Delivery, /) -> None:
-        """Save one that is pending again, and wake the senders."""
+        """Save a delivery that is pending again, and wake the senders."""
 
     def lock(self, delivery_id: str, /) -> Delivery | None: ...
     def of(self, execution_id: str, /) -> Sequence[Delivery]: ...
@@ -39,22 +42,25 @@ class Deliveries(Protocol):
 
     def take_due(self, destination: Destination, limit: int, /) -> Sequence[Delivery]: ...
     def hasten_to(self, destination: Destination, limit: int, /) -> int:
-        """Make deliveries that wait for a retry due now, wake the senders, and return the count.
+        """Make the destination's deliveries that wait for a retry due now, and return their count.
 
-        Deliveries that are being sent are left alone.
+        This wakes the senders. Deliveries that are being sent are left alone.
         """
 
     def hasten_of(self, tenant: str, grant: Grant | None, limit: int, /) -> int:
-        """As `hasten_to`, for the deliveries of those jobs."""
+        """Like `hasten_to`, for the deliveries of the tenant's jobs within *grant*."""
 
     def hasten_own(self, limit: int, /) -> int:
         """As `hasten_to`, for the gate's own alerts."""
 
     def updated_after(self, time: datetime, limit: int, /) -> Sequence[str]:
-        """The ids of pending deliveries that were last changed later than that."""
+        """Return the ids of the pending deliveries that were last changed after *time*."""
 
     def purge(self, before: datetime, limit: int, /) -> int:
-        """Delete settled deliveries that have no execution. The others go with theirs."""
+        """Delete old, finished deliveries that have no execution.
+
+        The others are deleted with theirs.
+        """
 
 
 class Conditions(Protocol):
@@ -70,13 +76,13 @@ class Conditions(Protocol):
         """The ids of jobs whose FLAPPING condition has expired."""
 
     def expectations(self, after_job_id: int, limit: int, /) -> Sequence[Expectation]:
-        """In the order of the jobs' ids."""
+        """Return the next batch of jobs that are expected to succeed, in order of id."""
 
     def overrunning(self) -> Sequence[str]:
         """The ids of executions that have been running for longer than their job's `warn_after`."""
 
     def expiring_tokens(self, within: timedelta, limit: int, /) -> Sequence[str]:
-        """The key ids of active tokens that expire that soon and have no EXPIRING condition.
+        """Return the key ids of active tokens that expire *within* that time and have had no alert.
 
-        Tokens that have been rotated, or whose whole life is no longer than that, are left out.
+        Rotated tokens are omitted, as are those whose whole lifetime is no longer than *within*.
         """

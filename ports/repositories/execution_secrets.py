@@ -1,7 +1,7 @@
-"""What is stored encrypted beside an execution. It is all deleted with that execution.
+"""An execution's encrypted values, which are deleted with the execution at the latest.
 
-Reading raises `PepperMissing` if this process lacks the pepper, and `Damaged` if the value cannot
-be decrypted or is not there.
+Reading raises `PepperMissing` if this process lacks the pepper, and `Damaged` if the value is
+missing or cannot be decrypted.
 """
 
 from collections.abc import Mapping
@@ -12,12 +12,12 @@ from oncegate.domain.jobs.params import Value
 
 class ExecutionSecrets(Protocol):
     def add_params(self, execution_id: str, values: Mapping[str, Value], /) -> None:
-        """`Executions.save` erases them when it stores the execution's end."""
+        """Store the secret parameters. `Executions.save` erases them when the execution ends."""
 
     def params(self, execution_id: str, /) -> Mapping[str, Value]: ...
 
     def add_fingerprint(self, execution_id: str, fingerprint: bytes, /) -> None:
-        """`Executions.drop_receipt` erases it."""
+        """Store a receipt's fingerprint. `Executions.drop_receipt` erases it."""
 
     def fingerprint(self, execution_id: str, /) -> bytes: ...
 
@@ -26,7 +26,7 @@ class ExecutionSecrets(Protocol):
         """A step's result before masking, or None if masking did not change it."""
 
     def copy_result(self, source_id: str, execution_id: str, /) -> None:
-        """Copy it, if there is one, without decrypting it."""
+        """Copy the unmasked result of *source_id*, if it has one, without decrypting it."""
 
     def reseal(self, limit: int, /) -> int:
-        """Move up to *limit* values to the newest pepper, and say how many were moved."""
+        """Re-encrypt up to *limit* values with the newest pepper, and return their count."""

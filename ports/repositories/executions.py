@@ -20,11 +20,11 @@ class Executions(Protocol):
     def lock_all(
         self, execution_ids: Collection[str], /, *, wait: bool = True
     ) -> Sequence[Execution]:
-        """Without *wait*, a locked one is left out."""
+        """Lock the executions. Without *wait*, skip those that another transaction has locked."""
 
     def add(self, execution: Execution, receipt: Receipt | None = None, /) -> None: ...
     def save(self, *executions: Execution) -> None:
-        """Saving an execution's end erases its secret parameters, whatever ended it."""
+        """Save the executions, and erase the secret parameters of those that have ended."""
 
     def receipt(
         self, job_id: int, owner: str, key: bytes, /
@@ -34,29 +34,31 @@ class Executions(Protocol):
         """Whether that slot of the job's schedule has an execution that was not SKIPPED."""
 
     def reruns(self, execution_id: str, /) -> Sequence[ExecutionSummary]:
-        """The executions whose `rerun_of` it is, oldest first."""
+        """Return the direct reruns of an execution, oldest first."""
 
     def ids_ending(self, tenant: str, ending: str, reach: int, /) -> Sequence[str]:
-        """The ids with that ending, among the tenant's latest *reach* executions."""
+        """Return the ids that end with *ending*, among the tenant's latest *reach* executions."""
 
     def latest(self, job_id: int, count: int, /) -> Sequence[ExecutionSummary]:
-        """Newest first."""
+        """Return the job's latest *count* executions, newest first."""
 
     def page(
         self, tenant: str, grant: Grant | None, where: filters.Executions, paging: Paging, /
     ) -> Page[Execution]:
-        """*grant* stands for `where.job`, and `where.grep` is left to the caller.
+        """List executions. The caller must turn `where.job` into *grant*, and apply `where.grep`.
 
-        What no index covers is searched in stages.
+        A filter that no index covers may stop early: see `Page.next`.
         """
 
     def remove(self, execution_ids: Collection[str], /) -> None:
-        """With their output, claims, deliveries and records of evidence."""
+        """Delete executions with their output, claims, deliveries and evidence records."""
 
 
 class Totals(Protocol):
     def add(self, *executions: Execution) -> None:
-        """Count those that have just ended, and note whether their jobs are in trouble."""
+        """Add executions that have just ended to the totals, and record whether their jobs are
+        failing.
+        """
 
     def ended(self, tenant: str, /) -> Sequence[Ended]: ...
     def pending(self, tenant: str, /) -> Sequence[Pending]: ...
@@ -67,4 +69,4 @@ class Output(Protocol):
     def drop(self, execution_id: str, within: range, /) -> None: ...
     def since(self, execution_id: str, offset: int, /) -> Sequence[Chunk]: ...
     def window(self, execution_id: str, offset: int, size: int, /) -> Sequence[Chunk]:
-        """The first of `since`: about *size* bytes, rounded up to whole chunks."""
+        """Return about *size* bytes of output from *offset*, rounded up to whole chunks."""

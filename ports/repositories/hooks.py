@@ -32,11 +32,13 @@ class HookDeliveries(Protocol):
     def add_receipt(self, receipt: HookReceipt) -> None: ...
     def save_receipt(self, receipt: HookReceipt) -> None: ...
     def add(self, delivery: HookDelivery, keep: int) -> None:
-        """Add to the hook's log, and drop all but its newest *keep* lines."""
+        """Append to the hook's log, and delete all but its newest *keep* entries."""
 
     def latest(self, hook_id: str, limit: int) -> Sequence[HookDelivery]: ...
     def hooks_refusing(self, tenant: str, limit: int) -> Sequence[str]:
-        """The ids of the active hooks whose latest delivery was refused, by name."""
+        """Return the ids of the active hooks whose latest delivery was refused, ordered by name."""
 
     def purge(self, before: datetime, limit: int) -> int:
-        """Delete older lines of the log, and the receipts that expired or lost their hook."""
+        """Delete log entries older than *before*, and receipts that expired or whose hook is
+        revoked.
+        """

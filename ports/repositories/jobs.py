@@ -12,26 +12,26 @@ from oncegate.domain.paging import Page, Paging
 
 class Jobs(Protocol):
     def get(self, tenant: str, job: str | int, /) -> Job | None:
-        """By name or id, pruned or not."""
+        """Return the job with this name or id, even if it is pruned."""
 
     def lock(self, job_id: int, /) -> Job: ...
     def lock_only(self, job_id: int, /) -> None:
-        """`lock`, without the reading."""
+        """Lock the job's row without loading it."""
 
     def add(self, job: Job, definition: Definition, /) -> Job:
-        """Returns the job with its id."""
+        """Insert the job, and return it with its new id."""
 
     def save(self, job: Job, definition: Definition | None = None, /) -> None:
-        """A *definition* is stored as the job's revision."""
+        """Save the job. If a *definition* is given, store it as `job.revision`."""
 
     def definition(self, revision: int, /) -> Definition: ...
     def page(
         self, tenant: str, grant: Grant | None, paging: Paging, where: filters.Jobs = ..., /
     ) -> Page[Job]:
-        """Without the pruned."""
+        """List the jobs within *grant*, except pruned ones."""
 
     def names(self, tenant: str, grant: Grant | None = None, /) -> Mapping[int, str]:
-        """By id, in the order of `page`."""
+        """Return the job names by id, in the order of `page`."""
 
     def names_near(
         self, tenant: str, grant: Grant | None, name: str, limit: int, /
@@ -39,21 +39,23 @@ class Jobs(Protocol):
         """Up to *limit* names on either side of *name*, in alphabetical order."""
 
     def defined_by(self, tenant: str, source: str, /) -> Sequence[str]:
-        """The names of the jobs that a file defines, in order."""
+        """Return the sorted names of the jobs that the file *source* defines."""
 
     def subscribers(self, tenant: str, hook: str, limit: int, /) -> Sequence[Job]:
-        """The jobs, enabled or not, whose `on` names this hook. It reads no other job."""
+        """Return the jobs, enabled or not, whose `on` names this hook, without scanning
+        other jobs.
+        """
 
     def at_reboot(self) -> Sequence[Job]:
         """The enabled jobs of every tenant that run when a machine boots."""
 
     def groups(self, tenant: str, limit: int, grant: Grant | None = None, /) -> Sequence[str]:
-        """In order, and only those that still have a job."""
+        """Return the sorted names of the groups that have at least one job."""
 
     def take_due(self, limit: int, /) -> Sequence[Job]: ...
     def scheduled_ahead(self, after: datetime, limit: int, /) -> Sequence[int]:
-        """The ids of the jobs whose cursor was moved *after* that time."""
+        """Return the ids of the jobs whose `cursor_moved_at` is later than *after*."""
 
     def next_fire_at(self) -> datetime | None: ...
     def reseal(self, limit: int, /) -> int:
-        """Encrypt a batch of definitions again, under the newest pepper."""
+        """Re-encrypt up to *limit* definitions with the newest pepper, and return their count."""

@@ -1,4 +1,7 @@
-"""What the overview reads. Each search is of one tenant, within a grant, and newest first."""
+"""The overview's queries.
+
+Each covers one tenant within a grant, newest first unless it says otherwise.
+"""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -25,23 +28,33 @@ class OverviewSearches(Protocol):
     def troubles(
         self, tenant: str, grant: Grant | None, limit: int, /, *, missed: bool | None = None
     ) -> Sequence[Trouble]:
-        """Of the jobs that are enabled. *missed* picks missed slots, or the other troubles."""
+        """Return the enabled jobs that are failing.
+
+        *missed* selects only missed slots, or only failures.
+        """
 
     def overdue(
         self, tenant: str, grant: Grant | None, limit: int, /
     ) -> Sequence[tuple[str, datetime]]:
-        """The jobs that have not succeeded within `expect_success_within`, each since when."""
+        """Return each job that is past its `expect_success_within`, with the time its
+        wait began.
+        """
 
     def failed_deliveries(
         self, tenant: str | None, grant: Grant | None, since: datetime, limit: int, /
     ) -> Sequence[FailedDelivery]:
-        """Those whose last try, made *since* then, failed. With no tenant, the gate's own."""
+        """Return the deliveries whose last try failed after *since*.
+
+        Without a tenant, the gate's own.
+        """
 
     def expiring_tokens(self, tenant: str, until: datetime, limit: int, /) -> Sequence[str]:
-        """The key ids of the active tokens that have no successor, soonest first."""
+        """Return the key ids of active, unrotated tokens that expire by *until*, soonest first."""
 
     def expiring_secrets(self, tenant: str, until: datetime, limit: int, /) -> Sequence[str]:
-        """The ids of the hooks whose overlap ends while the new secret is unused, soonest first."""
+        """Return the ids of hooks whose old secret expires by *until* while the new one is unused,
+        soonest first.
+        """
 
     def next_to_fire(self, tenant: str, grant: Grant | None, limit: int, /) -> Sequence[int]:
-        """The ids of jobs, soonest first."""
+        """Return the ids of the jobs whose schedules fire next, soonest first."""

@@ -8,37 +8,41 @@ from oncegate.domain.jobs.pools import Pool
 
 class Pools(Protocol):
     def lock(self, tenant: str, /) -> None:
-        """Keep other writers off all of the tenant's pools until the transaction ends.
+        """Take the tenant's lock, which covers all of its pools, until the transaction ends.
 
-        One lock for them all cannot be taken in two orders. Take it before any row's lock
-        where you can: a body that asks later, and would have to wait, is run again with it.
+        One lock for all pools avoids deadlocks between them. Take it before any row lock where
+        possible: if a body asks later and would have to wait, the store restarts it with the lock
+        taken first.
         """
 
     def try_locks(self, tenants: Iterable[str], /) -> frozenset[str]:
-        """`lock` those that are free, and return every tenant that the transaction found busy.
+        """Lock each tenant whose lock is free, and return all tenants found busy in this
+        transaction.
 
-        From then on, a `lock` of any other tenant does not wait. If that lock is taken, the body
-        runs again, and finds the tenant among the busy ones.
+        After this call, `lock` never waits. If it finds a tenant's lock taken, the store restarts
+        the body, and this method then reports that tenant as busy.
         """
 
     def get(self, tenant: str, name: str, /) -> Pool | None: ...
     def of(self, tenant: str, /) -> Sequence[Pool]:
-        """By name."""
+        """Return the tenant's pools, ordered by name."""
 
     def add(self, pool: Pool, /) -> None: ...
     def save(self, pool: Pool, /) -> None: ...
     def remove(self, tenant: str, name: str, /) -> None: ...
     def in_use(self, tenant: str, name: str, /) -> int:
-        """How many attempts run of the jobs that are in it now, whenever they began."""
+        """Count the running attempts of the jobs that are in the pool now, even if they started
+        earlier.
+        """
 
     def room(self, tenant: str, name: str, /) -> int | None:
-        """How many of its slots are free. None if there is no such pool."""
+        """Count the pool's free slots. Returns None if there is no such pool."""
 
     def waiting(self, tenant: str, name: str, /) -> int:
-        """How many of its executions are ready, and so need a slot."""
+        """Count the ready executions that need a slot in the pool."""
 
     def users(self, tenant: str, name: str, /) -> Mapping[str, str]:
-        """The source of each job that names it, by the job's name."""
+        """Return the name and source file of each job that uses the pool."""
 
     def tenants_about_to_fire(self) -> Sequence[str]:
-        """In order, those in which a slot is due of a workflow, or of a job that has a pool."""
+        """Return, sorted, the tenants in which a workflow or a job with a pool is due to fire."""

@@ -1,4 +1,4 @@
-"""Finding the executions that are old enough to delete, at a cost that kept ones do not raise."""
+"""Finding the executions to delete. The cost does not grow with the number that are kept."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -10,11 +10,17 @@ from oncegate.domain.upkeep.retention import EndedExecution
 
 class Retention(Protocol):
     def purge_credentials(self, limit: int, /) -> int:
-        """Delete up to *limit* expired sessions, and as many of each kind of short-lived token."""
+        """Delete up to *limit* expired sessions, and up to *limit* expired tokens of each
+        short-lived kind.
+        """
 
     def candidates(self, policy: Policy, limit: int, /) -> Sequence[str]:
-        """The ids of executions that may have expired, apart from those that are set aside."""
+        """Return the ids of executions that may have expired, except those that `set_aside`
+        excluded.
+        """
 
     def lock(self, execution_id: str, /) -> EndedExecution | None: ...
     def set_aside(self, execution_id: str, until: datetime | None, has_evidence: bool, /) -> None:
-        """Leave it out of the candidates *until* then, and as long as evidence keeps it."""
+        """Exclude an execution from `candidates` until *until*, and for as long as its evidence is
+        kept.
+        """

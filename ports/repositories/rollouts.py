@@ -1,4 +1,4 @@
-"""The rollouts that are under way."""
+"""The large applies that are being stored in batches."""
 
 from collections.abc import Sequence
 from typing import Protocol
@@ -15,7 +15,7 @@ class Rollouts(Protocol):
 
     def add(self, rollout: Rollout, sealed: Sealed, /) -> None: ...
     def lock(self, rollout_id: str, /) -> bool:
-        """Whether it is still under way."""
+        """Lock the apply's record. Returns False if it has finished and the record is gone."""
 
     def content(self, rollout_id: str, /) -> RolloutContent | None: ...
     def remove(self, rollout_id: str, /) -> None: ...

@@ -10,7 +10,10 @@ from oncegate.domain.values import Frozen
 
 class Entry(Frozen):
     position: int
-    """Its place in the order of acceptance. A walk can go on from it even once it is deleted."""
+    """Its place in the order of acceptance.
+
+    A search can continue from it even after it is deleted.
+    """
     execution_id: str
     output_size: int
 
@@ -19,4 +22,4 @@ class Search(Protocol):
     def entries(
         self, tenant: str, grant: Grant | None, where: filters.Executions, paging: Paging, /
     ) -> Page[Entry]:
-        """As `Executions.page`."""
+        """List the same executions as `Executions.page`, without loading their rows."""

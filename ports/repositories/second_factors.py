@@ -1,4 +1,4 @@
-"""People's second factors. Whoever changes one holds the lock on its user."""
+"""People's second factors. Lock the user before changing theirs."""
 
 from typing import Protocol
 
@@ -11,10 +11,10 @@ class SecondFactors(Protocol):
     def secret(self, user_id: str, /) -> Secret: ...
 
     def put(self, factor: SecondFactor, secret: Secret, /) -> None:
-        """Store it in place of any that the user had."""
+        """Store the factor and its secret, replacing any that the user had."""
 
     def save(self, factor: SecondFactor, /) -> None: ...
     def remove(self, user_id: str, /) -> None: ...
 
     def reseal(self, limit: int, /) -> int:
-        """Move up to *limit* secrets to the newest pepper, and say how many were moved."""
+        """Re-encrypt up to *limit* secrets with the newest pepper, and return their count."""

@@ -1,4 +1,4 @@
-"""Who people are at their identity provider, and the sign-ins that they have finished."""
+"""Single sign-on identities, and the `state` values of the sign-ins that have completed."""
 
 from collections.abc import Collection, Sequence
 from datetime import datetime
@@ -12,11 +12,11 @@ class Identities(Protocol):
     def add(self, identity: Identity, /) -> None: ...
     def save(self, identity: Identity, /) -> None: ...
     def outdated(self, decisions: Collection[bytes], limit: int, /) -> Sequence[Identity]:
-        """Those who have access by a decision that is none of these."""
+        """Return the identities that have access through a decision that is not in *decisions*."""
 
 
 class SpentStates(Protocol):
     def has(self, digest: bytes, /) -> bool: ...
     def add(self, digest: bytes, expires_at: datetime, /) -> None: ...
     def purge(self, limit: int, /) -> int:
-        """Delete those that have expired."""
+        """Delete up to *limit* expired states."""

@@ -1,4 +1,4 @@
-"""Tenants. None is stored as such: a tenant exists for as long as something belongs to it."""
+"""Tenants have no table: a tenant exists for as long as any record belongs to it."""
 
 from collections.abc import Collection
 from typing import Protocol

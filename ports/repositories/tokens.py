@@ -22,15 +22,15 @@ class Tokens(Protocol):
         """The active tokens that *actor* issued, newest first."""
 
     def of_disabled_issuers(self, tenant: str, limit: int, /) -> Sequence[Token]:
-        """The active tokens with no successor that a person issued who is now disabled."""
+        """Return the active, unrotated tokens whose issuer is now disabled."""
 
 
 class Peppers(Protocol):
-    """The ids of the peppers that this database has met. Never the peppers themselves."""
+    """The ids of the peppers that have been used with this database. Peppers are never stored."""
 
     def known(self) -> Sequence[str]:
-        """Oldest first."""
+        """Return the pepper ids, oldest first."""
 
     def add(self, pepper_id: str, /) -> None: ...
     def in_use(self, pepper_id: str, /) -> bool:
-        """Whether an active token or an encrypted value depends on it."""
+        """Whether an active token or an encrypted value depends on the pepper."""

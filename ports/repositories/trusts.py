@@ -16,7 +16,7 @@ class Trusts(Protocol):
         """The active trust of that name, or else the newest."""
 
     def active(self, issuer: str, /) -> Sequence[Trust]:
-        """Of every tenant."""
+        """Return the active trusts for *issuer*, across all tenants."""
 
     def any_active(self) -> bool: ...
     def add(self, trust: Trust, /) -> None: ...
@@ -28,9 +28,12 @@ class TrustTokens(Protocol):
     def get(self, digest: bytes, /) -> TrustToken | None: ...
     def add(self, token: TrustToken, /) -> None: ...
     def purge(self, limit: int, /) -> int:
-        """Delete those that have expired."""
+        """Delete up to *limit* expired tokens."""
 
 
 class ServiceAccounts(Protocol):
     def reserve(self, tenant: str, name: str, kind: Cause, /) -> Cause:
-        """Give the name to this kind of credential for good, if it is free. Returns its owner."""
+        """Permanently reserve a free account name for *kind*.
+
+        Returns the kind that owns the name.
+        """

@@ -1,4 +1,4 @@
-"""People."""
+"""User accounts."""
 
 from typing import Protocol
 

@@ -11,32 +11,44 @@ class WaitingRun(Frozen):
     execution_id: str
     job_id: int
     position: int
-    """Grows in the order of acceptance."""
+    """Its place in the order of acceptance: higher means accepted later."""
 
 
 class WaitingRuns(Protocol):
     def count(self, job_id: int, /) -> int:
-        """A workflow counts until one of its steps has had an attempt, or it is told to stop."""
+        """Count the job's waiting executions.
+
+        A workflow waits until a step has an attempt or it is stopped.
+        """
 
     def newest(
         self, job_id: int, wait: Wait, before: int | None, limit: int, /
     ) -> Sequence[WaitingRun]:
-        """Newest first, from the position *before* downwards."""
+        """List the job's executions with this *wait* that lie before position *before*, newest
+        first.
+        """
 
     def oldest(
         self, job_id: int, waits: Collection[Wait], after: int, limit: int, /
     ) -> Sequence[WaitingRun]:
-        """Oldest first, from the position *after* upwards."""
+        """List the job's executions with these *waits* that lie after position *after*, oldest
+        first.
+        """
 
     def unstarted_slots(self, job_id: int, limit: int, /) -> Sequence[str]:
-        """The newest that its schedule fired, and that wait for overlap, a claim or steps."""
+        """Return the ids of the newest scheduled executions that wait for overlap, a claim or
+        steps.
+        """
 
     def request_review(self, job_id: int, /) -> None:
-        """Begin the job's review anew, if it has an open execution. The job must be locked."""
+        """Request a new check of all the job's waiting executions, if it has any.
+
+        Lock the job first.
+        """
 
     def reviews(self, tenant: str | None, limit: int, /) -> Sequence[tuple[str, int]]:
-        """The tenant and the id of jobs under review, in one tenant or in all."""
+        """Return the tenant and id of each job with a pending review, in one tenant or in all."""
 
     def review_position(self, job_id: int, /) -> int | None: ...
     def save_review(self, job_id: int, position: int | None, /) -> None:
-        """None ends the review."""
+        """Save how far the job's review has got. A *position* of None ends the review."""

@@ -8,12 +8,12 @@ from oncegate.domain.workers.workers import WorkerRecord
 
 class Workers(Protocol):
     def all(self) -> Sequence[WorkerRecord]:
-        """By name, whether or not they are still alive."""
+        """Return all workers, alive or not, ordered by name."""
 
     def running(self, tenant: str, /) -> Mapping[str, int]:
         """How many of the tenant's executions each holder has."""
 
     def put(self, worker: WorkerRecord, /) -> None:
-        """Add it, or replace the record of that name."""
+        """Insert the worker's record, or replace the one with the same name."""
 
     def remove(self, name: str, /) -> None: ...

@@ -17,15 +17,17 @@ class Workflows(Protocol):
         """The names of the jobs that are workflows."""
 
     def steps(self, workflow_id: str, /) -> Mapping[str, StepRun]:
-        """Those that have an execution, by name."""
+        """Return the workflow's steps that have an execution, by step name."""
 
     def defer(self, workflow_id: str, /) -> None:
-        """Leave a running workflow for a worker to move on, unless it is left already."""
+        """Mark a running workflow for a worker to advance later, unless it is marked already."""
 
     def is_deferred(self, workflow_id: str, /) -> bool: ...
     def undefer(self, workflow_id: str, /) -> None: ...
     def deferred(self, limit: int, /) -> Sequence[Deferred]:
-        """Up to *limit* of each tenant: those that are stopping, then those left longest ago."""
+        """Return up to *limit* deferred workflows of each tenant: stopping ones first, then the
+        oldest.
+        """
 
     def is_stopping(self, workflow_id: str, /) -> bool:
         """Whether it, or a workflow that it is nested in, was cancelled or has timed out."""
@@ -34,7 +36,9 @@ class Workflows(Protocol):
         """The present revision of each of these jobs that exists."""
 
     def latest_resume(self, workflow_id: str, /) -> str | None:
-        """The newest workflow in its line of resumes, if that is another. It may be deleted."""
+        """Return the id of the workflow's latest resume, if any. Retention may have deleted it."""
 
     def set_latest_resume(self, workflow_id: str, latest_id: str, /) -> None:
-        """For that workflow, and for every one that names it as the newest of its line."""
+        """Set the latest resume of this workflow, and of all workflows whose latest
+        resume it was.
+        """

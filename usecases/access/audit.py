@@ -25,6 +25,6 @@ def page(
 
 
 def _without_token_terms(event: AuditEvent) -> AuditEvent:
-    """The log must not be a way around `tokens:read`, which listing trusts needs too."""
+    """Hide the details of token and trust events, so that the log does not bypass `tokens:read`."""
     hidden = event.action.startswith(("token.", "trust."))
     return replace(event, before=None, after=None) if hidden else event

@@ -30,7 +30,7 @@ P = TypeVar("P", bound=Principal)
 
 
 def find_token(tx: Tx, keyring: Keyring, secret: Secret) -> Token | None:
-    """The token that *secret* is the text of, whatever its status."""
+    """Return the stored token that matches *secret*, even if it is revoked or expired."""
     key_id = key_id_of(secret)
     token = tx.tokens.get(key_id) if key_id else None
     if token is None or not keyring.holds(token.pepper_id):
@@ -45,7 +45,7 @@ def find_token(tx: Tx, keyring: Keyring, secret: Secret) -> Token | None:
 def admit_service(
     tx: Tx, keyring: Keyring, secret: Secret, origin: Origin
 ) -> tuple[ServicePrincipal, bool]:
-    """The caller, and whether this use is worth recording with `record_token_use`."""
+    """Authenticate a service token. Also return whether to call `record_token_use`."""
     token = find_token(tx, keyring, secret)
     if token is None:
         return _exchanged(tx, secret.sha256, origin), False
@@ -59,13 +59,13 @@ def admit_admin(tx: Tx, session: Secret, origin: Origin) -> AdminPrincipal:
 def admit_device(
     tx: Tx, secret: Secret, device_id: str | None, origin: Origin
 ) -> tuple[DevicePrincipal, bool]:
-    """The caller, and whether this sighting is worth recording with `record_device_use`."""
+    """Authenticate a device. Also return whether to call `record_device_use`."""
     caller, device = _device(tx, secret.sha256, device_id, origin)
     return caller, device.should_record_use(tx.now)
 
 
 def refresh(tx: Tx, caller: P) -> P:
-    """Read the caller's credential again. It raises if the credential has ended."""
+    """Reload the caller from its stored credential. Raises if that is revoked or expired."""
     present: Principal = caller
     match present:
         case ServicePrincipal(exchanged=bytes(digest)):

@@ -11,11 +11,11 @@ P = TypeVar("P", bound=Principal)
 
 
 def authorize(tx: Tx, caller: P, action: Action, *, just_admitted: bool = False) -> P:
-    """Refuse unless *caller* may take *action*, and return the caller as the store has it now.
+    """Refuse unless *caller* may perform *action*, and return the reloaded caller.
 
-    Its credential may have been revoked or narrowed since the door let the request in, so it is
-    read again. Only a read that follows the door at once may say *just_admitted* to spare that:
-    never a write, and never a request that has waited for anything.
+    The credential is read again, because it may have been revoked or narrowed since the request was
+    authenticated. *just_admitted* skips that. Pass it only for a read that directly follows
+    authentication: never for a write, and never after the request has waited for anything.
     """
     present = caller if just_admitted else authentication.refresh(tx, caller)
     permit(present, action)
@@ -23,10 +23,10 @@ def authorize(tx: Tx, caller: P, action: Action, *, just_admitted: bool = False)
 
 
 def lock_device(tx: Tx, caller: DevicePrincipal) -> DevicePrincipal:
-    """Authorize a device's write.
+    """Lock the device, then authorize its write.
 
-    A revocation takes the same lock before it locks any execution. So it either comes wholly
-    before this write, or comes after it and sees what it claimed.
+    Revoking a device takes the same lock before it locks any execution. So a revocation either
+    commits before this write, or runs after it and sees the attempts that it claimed.
     """
     tx.devices.lock(caller.device_id)
     return authorize(tx, caller, Action.WORK_ON_DEVICE)

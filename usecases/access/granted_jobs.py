@@ -1,4 +1,4 @@
-"""Finding a job by its name among those that a caller may see, and making grants of such names."""
+"""Looking up jobs by name within a caller's grant, and building grants from job names."""
 
 from collections.abc import Collection
 
@@ -11,11 +11,14 @@ from oncegate.domain.text import MAX_LABEL, nearest
 from oncegate.ports.transaction import Tx
 
 NEIGHBOURS = 250
-"""How many names on each side of a wrong one are compared with it. Comparing is slow."""
+"""A misspelt name is compared with only this many names on each side, because comparing is slow."""
 
 
 def find(tx: Tx, asker: Staff, name: str | int, *, pruned_too: bool = False) -> Job:
-    """For a caller who is already authorized, and who may be told the nearest name."""
+    """Return the job, or raise `JobNotFound` with a suggestion.
+
+    *asker* must be authorized already.
+    """
     job = lookup(tx, asker.tenant, name)
     if job and covers(asker, job.name, job.rules.group) and (pruned_too or not job.pruned):
         return job
@@ -39,7 +42,10 @@ def lookup(tx: Tx, tenant: str, name: str | int) -> Job | None:
 
 
 def grant(tx: Tx, asker: Staff, names: Collection[str], groups: Collection[str]) -> Grant:
-    """A misspelt job is refused, or a later job of that name would be granted by accident."""
+    """Build a grant.
+
+    An unknown job is refused, or a future job of that name would be granted too.
+    """
     try:
         return Grant.of((find(tx, asker, name).name for name in names), groups)
     except JobNotFound as error:
@@ -47,7 +53,9 @@ def grant(tx: Tx, asker: Staff, names: Collection[str], groups: Collection[str])
 
 
 def narrowed_grant(tx: Tx, asker: Staff, name: str | int | None) -> Grant | None:
-    """The jobs whose history a list shows: the one that is named, or else all of the asker's."""
+    """Return the grant that filters a list: only the job *name* if given, or else the
+    asker's own.
+    """
     if name is None:
         return asker.grant
     return Grant.of([find(tx, asker, name, pruned_too=True).name], [])

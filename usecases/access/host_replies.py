@@ -19,7 +19,7 @@ from oncegate.usecases.access.authorization import authorize
 
 
 class KeyLease(Frozen, order=True):
-    """One run's hold on a key. Every write after `begin` is fenced by it."""
+    """One handler call's lease on an idempotency key. Every write after `begin` checks it."""
 
     slot: bytes
     holder: str
@@ -34,10 +34,10 @@ def begin(
     holder: str,
     rerun_unknown: bool,
 ) -> StoredResponse | KeyLease:
-    """The earlier answer, or a lease on the key under which to run the handler.
+    """Return the stored response to a repeated request, or a lease under which to run the handler.
 
-    Two racing callers may both find no record. Its unique key stops one, whose transaction
-    then runs again.
+    If two requests race to insert the record, the unique key fails one, and the store runs it
+    again.
     """
     authorize(tx, caller, Action.USE_HOST_ROUTES)
     earlier = tx.replies.lock(request.slot)
@@ -52,7 +52,7 @@ def begin(
 
 @urgent
 def renew(tx: Tx, policy: Policy, leases: Iterable[KeyLease]) -> None:
-    for lease in sorted(leases):  # Locks that are taken in one order cannot deadlock.
+    for lease in sorted(leases):  # A fixed lock order prevents deadlocks.
         if record := _held(tx, lease):
             tx.replies.save(_leased(tx, policy, record))
 
@@ -61,7 +61,7 @@ def renew(tx: Tx, policy: Policy, leases: Iterable[KeyLease]) -> None:
 def finish(
     tx: Tx, keyring: Keyring, policy: Policy, lease: KeyLease, answer: StoredResponse | None
 ) -> None:
-    """The handler has answered. *answer* is None if it is a stream."""
+    """Store the handler's response. *answer* is None if the response was streamed."""
     packed = answer.pack() if answer else None
     sealed = keyring.seal(packed, _context(lease.slot)) if packed else None
     _settle(tx, policy, lease, RecordState.ANSWERED, sealed)
@@ -69,13 +69,13 @@ def finish(
 
 @urgent
 def fail(tx: Tx, policy: Policy, lease: KeyLease) -> None:
-    """The handler has ended without an answer, having done any part of its work."""
+    """Record that the handler ended without a response, so its outcome is unknown."""
     _settle(tx, policy, lease, RecordState.FAILED, None)
 
 
 @urgent
 def forget(tx: Tx, lease: KeyLease) -> None:
-    """The handler has answered that it did nothing, so the key is free again."""
+    """Free the key, because the handler's response shows that it did nothing."""
     if _held(tx, lease):
         tx.replies.remove(lease.slot)
 

@@ -1,4 +1,4 @@
-"""What a token must pass to reach a route of the host, behind a guard or behind a proxy."""
+"""The checks on a service token for the host application's routes, behind a guard or a proxy."""
 
 from collections.abc import Iterable
 
@@ -18,10 +18,10 @@ async def admit_token(
     *,
     counted: bool = False,
 ) -> None:
-    """Require the *tenant*, then all of *scopes*, then room in the token's `host_limit`.
+    """Check the token's tenant, then its *scopes*, then its `host_limit`.
 
-    A *tenant* of None admits every tenant. *counted* says that an outer guard has already counted
-    this request.
+    A *tenant* of None admits every tenant. *counted* means that an outer guard has already counted
+    this request against the limit.
     """
     if tenant is not None:
         require_tenant(asker, tenant)

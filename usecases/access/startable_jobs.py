@@ -1,4 +1,4 @@
-"""The jobs that a service token may start, for a caller that must be told what it can do."""
+"""Listing the jobs that a service token may start, such as for an agent's list of tools."""
 
 from oncegate.domain.access.authorization import Action
 from oncegate.domain.access.principals import ServicePrincipal
@@ -9,7 +9,7 @@ from oncegate.usecases.access.authorization import authorize
 
 
 def page(tx: Tx, caller: ServicePrincipal, paging: Paging) -> tuple[list[Job], bool]:
-    """The jobs to offer from one page of the grant, and whether another page follows."""
+    """Return the startable jobs on one page of the grant, and whether another page follows."""
     caller = authorize(tx, caller, Action.START_JOBS)
     found = tx.jobs.page(caller.tenant, caller.grant, paging)
     offered = [job for job in found.records if job.enabled and not needs_secret(job)]
@@ -17,5 +17,8 @@ def page(tx: Tx, caller: ServicePrincipal, paging: Paging) -> tuple[list[Job], b
 
 
 def needs_secret(job: Job) -> bool:
-    """An agent is never asked for a secret, because its arguments pass through a model."""
+    """Whether the job requires a secret.
+
+    Agents are not offered such jobs, as a model would see it.
+    """
     return any(param.secret and param.required for param in job.rules.params)

@@ -46,9 +46,10 @@ async def exchange(
     audience: str | None,
     request: ExchangeRequest,
 ) -> Exchanged:
-    """Anyone may ask, so nothing is written or counted until the signature has been checked.
+    """Verify an ID token and issue a short-lived service token.
 
-    An ID token may be used again while it lasts, since a GitLab job or a pod has only the one.
+    The caller is anonymous, so nothing is written or counted until the signature has been checked.
+    An ID token may be reused until it expires, because a GitLab job or a pod gets only one.
     """
     token = IdToken.read(request.id_token)
     with token.named_in_refusals():
@@ -89,7 +90,10 @@ def _mismatch(trust: Trust, token: IdToken, origin: Origin) -> str | None:
 async def _verified(
     issuers: Issuers, token: IdToken, trusts: Sequence[Trust], origin: Origin
 ) -> Sequence[Trust]:
-    """Each trust goes by its own keys, so the keys pinned in one never open another."""
+    """Return the trusts whose own keys verify the token.
+
+    Keys pinned in one never satisfy another.
+    """
     verified: list[Trust] = []
     for keys in {trust.workload.keys for trust in trusts}:
         alike = [trust for trust in trusts if trust.workload.keys == keys]
@@ -114,7 +118,8 @@ def _issue(tx: Tx, holder: ServicePrincipal, secret: Secret, token: IdToken) -> 
     if trust is None or not trust.admits(holder.origin.address):
         raise IdTokenRefused("no_trust")
     expires_at = tx.now + TOKEN_LIFETIME
-    tx.trust_tokens.purge(2)  # More go than come, so the table stays small even with no worker.
+    # Delete more tokens than are added, so that the table stays small even if no worker runs.
+    tx.trust_tokens.purge(2)
     tx.trust_tokens.add(TrustToken(secret.sha256, trust.id, expires_at))
     tx.trusts.save(replace(trust, last_used_at=tx.now))
     facts = {"name": trust.name, "sub": token.subject} | {

@@ -36,11 +36,14 @@ from oncegate.usecases.access import authentication, credentials, granted_jobs
 from oncegate.usecases.access.authorization import authorize
 
 GENERATIONS = 50
-"""How far a line of rotations is followed for showing it."""
+"""The most rotations to follow when listing a token's predecessors or successors."""
 
 
 class TokenSpec(Frozen):
-    """Terms as asked for. What is None stays as it is, or at its default."""
+    """The requested terms of a token.
+
+    A field that is None keeps its current value or its default.
+    """
 
     scopes: Collection[str] | None = None
     jobs: Collection[str] | None = None
@@ -60,7 +63,10 @@ def create(
     spec: TokenSpec,
     key: bytes | None = None,
 ) -> IssuedToken:
-    """The key id is derived from the digest *key*, so a repeat finds that id taken."""
+    """Issue a token.
+
+    With the idempotency *key*, a repeat derives the same key id and is refused.
+    """
     authorize(tx, caller, Action.CREATE_TOKENS)
     terms = terms_for(tx, caller, policy, spec, None)
     if key is not None:  # One caller's key must not collide with another's.
@@ -80,7 +86,10 @@ def create(
 
 
 def reserve_account(tx: Tx, tenant: str, name: str, kind: Cause) -> None:
-    """Executions and idempotency keys go by an account's name, so it has one kind of credential."""
+    """Reserve an account name for one kind of credential.
+
+    Executions and idempotency keys belong to the name, so two kinds must not share it.
+    """
     if (owner := tx.service_accounts.reserve(tenant, name, kind)) is not kind:
         raise Conflict(
             message(
@@ -130,7 +139,7 @@ def rotate(
 def exchange(
     tx: Tx, caller: Staff, keyring: Keyring, key_id: str, overlap: timedelta | None
 ) -> tuple[Token, IssuedToken]:
-    """`rotate`, which also tells what has become of the old token."""
+    """Rotate a token, and return both the updated old token and the new one."""
     issued = rotate(tx, caller, keyring, key_id, overlap, None)
     return _find(tx.tokens.get, caller, key_id), issued
 
@@ -162,7 +171,7 @@ def revoke_leaked(tx: Tx, caller: LocalPrincipal, keyring: Keyring, secret: Secr
 def revoke_account(tx: Tx, caller: LocalPrincipal, account: str) -> Sequence[Token]:
     authorize(tx, caller, Action.MANAGE_TOKENS)
     account, revoked = _account(account), []
-    # Until none is left, because a rotation may commit a successor meanwhile.
+    # Loop until none is left, because a concurrent rotation may commit a successor.
     while key_ids := tx.tokens.unrevoked(caller.tenant, account):
         revoked += [revoke(tx, caller, key_id) for key_id in key_ids]
     if not revoked:
@@ -185,7 +194,10 @@ def page(
 
 
 def ending_with(tx: Tx, caller: Staff, listed: Sequence[Token]) -> dict[str, list[Token]]:
-    """By key id, the working predecessors that end if a token is revoked, or rotated at once."""
+    """For each token's key id, list the active predecessors that revoking it would also revoke.
+
+    A rotation without an overlap revokes them too.
+    """
     authorize(tx, caller, Action.READ_TOKENS)
     found: dict[str, list[Token]] = {}
     for token in listed:
@@ -194,7 +206,8 @@ def ending_with(tx: Tx, caller: Staff, listed: Sequence[Token]) -> dict[str, lis
             continue
         ancestor = token
         for _ in range(GENERATIONS):
-            if ancestor.predecessor is None or ancestor.revoked_at:  # That ended all before it.
+            # Revoking a token has revoked all of its predecessors already.
+            if ancestor.predecessor is None or ancestor.revoked_at:
                 break
             ancestor = _find(tx.tokens.get, caller, ancestor.predecessor)
             if ancestor.active(tx.now):
@@ -203,7 +216,7 @@ def ending_with(tx: Tx, caller: Staff, listed: Sequence[Token]) -> dict[str, lis
 
 
 def heir(tx: Tx, caller: Staff, key_id: str) -> Token | None:
-    """The newest working token among those that this one was rotated into."""
+    """Return the newest active token among this token's successors."""
     token, newest = get(tx, caller, key_id), None
     for _ in range(GENERATIONS):
         if token.successor is None:
@@ -235,7 +248,7 @@ def terms_for(tx: Tx, asker: Staff, policy: Policy, spec: TokenSpec, old: Terms 
     )
     if spec.scopes is not None:
         scopes = frozenset(_scope(scope, policy) for scope in spec.scopes)
-    # Jobs and groups are one grant: to name only jobs must not leave a wide group standing.
+    # Replace jobs and groups together, so that naming only jobs leaves no broad group in place.
     if spec.jobs is not None or spec.groups is not None:
         grant = granted_jobs.grant(tx, asker, spec.jobs or (), spec.groups or ())
     if spec.networks is not None:
@@ -284,7 +297,10 @@ def _mint(
 def _find(
     fetch: Callable[[str], Token | None], caller: Staff, key_id: str, account: str | None = None
 ) -> Token:
-    """With *account*, another account's token is as unknown as one that does not exist."""
+    """Fetch a token of the caller's tenant.
+
+    With *account*, other accounts' tokens are not found.
+    """
     owner = None if account is None else _account(account)
     token = fetch(key_id) if KEY_ID.fullmatch(key_id) else None
     if token is None or token.tenant != caller.tenant or owner not in (None, token.account):
@@ -294,7 +310,10 @@ def _find(
 
 
 def _revoke_predecessors(tx: Tx, caller: Staff, token: Token) -> None:
-    """An ancestor can outlast its child's overlap, so the whole line is walked."""
+    """Revoke every active predecessor.
+
+    An inactive one may have an older one that is still active.
+    """
     while token.predecessor is not None:
         token = _find(tx.tokens.lock, caller, token.predecessor)
         if token.active(tx.now):

@@ -54,7 +54,7 @@ def any_active(tx: Tx) -> bool:
 
 @revocation
 def revoke(tx: Tx, caller: Staff, trust_id: str) -> Trust:
-    """Its tokens end with it, because every request with one reads the trust."""
+    """Revoke a trust. Its tokens stop working at once, because every request reloads the trust."""
     authorize(tx, caller, Action.REVOKE_TOKENS)
     old = tx.trusts.lock(trust_id) if KEY_ID.fullmatch(trust_id) else None
     if old is None or old.tenant != caller.tenant:

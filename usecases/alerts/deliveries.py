@@ -1,6 +1,6 @@
-"""Announcing executions to their receivers, and emptying the outbox.
+"""Announcing executions to their receivers, and sending what is in the outbox.
 
-*own* is always the receivers in the setting `notify`, which hear of the gate's own events.
+Throughout, *own* means the receivers in the setting `notify`, which get the gate's own alerts.
 """
 
 from collections.abc import Callable, Sequence
@@ -39,7 +39,7 @@ from oncegate.usecases.alerts import outbox
 
 BATCH = 200
 MOST_HASTENED = 5000
-"""How many deliveries one request makes due, so that it holds the write lock only briefly."""
+"""The most deliveries that one request makes due, so that it holds the write lock only briefly."""
 SWITCHED_OFF = message(
     "receiver_gone",
     "It was not sent, because the receiver has answered 410 Gone. "
@@ -71,7 +71,10 @@ class Dispatch(Frozen, dict=True):
 
 
 def announce(tx: Tx, execution: Execution) -> None:
-    """Put the end of *execution* in the outbox, in the commit that ends it and locks its job."""
+    """Add the end of *execution* to the outbox.
+
+    Call it in the commit that ends it, with its job locked.
+    """
     events = [EventType(ENDINGS[execution.status])]
     if missed_its_slot(execution):
         events.insert(0, EventType.MISSED)
@@ -79,12 +82,15 @@ def announce(tx: Tx, execution: Execution) -> None:
 
 
 def announce_approval(tx: Tx, execution: Execution) -> None:
-    """Say that *execution* waits for approval, in the commit that stores it."""
+    """Add an approval request to the outbox. Call it in the commit that stores *execution*."""
     outbox.add_for_execution(tx, execution, EventType.APPROVAL)
 
 
 def seconds_until_due(tx: Tx, sending: Sequence[Destination] = ()) -> float | None:
-    """How long until `take_due` has something to do, for a process that is *sending* these."""
+    """Return the seconds until `take_due` has work.
+
+    *sending* lists this process's sends in flight.
+    """
     if tx.deliveries.updated_after(tx.now + _CLOCK_JITTER, 1):
         return 0
     budget = Budget(sending)
@@ -131,7 +137,10 @@ def deliver(
 
 
 def release(tx: Tx, key: str) -> int:
-    """Make due all that waits for a retry to the receiver with that key, which works again."""
+    """Make all retries to the receiver *key* due now, because it works again.
+
+    Returns their count.
+    """
     if unreachable := tx.conditions.lock(ConditionKind.UNREACHABLE, key):
         tx.conditions.remove(unreachable)
     released = 0
@@ -143,7 +152,7 @@ def release(tx: Tx, key: str) -> int:
 
 
 def end_gaps(tx: Tx, chosen: Callable[[Destination], bool]) -> None:
-    """Let the chosen lanes send their next alert at once, even in a storm."""
+    """Clear the pacing of the *chosen* lanes, so that each sends its next alert at once."""
     for lane in sorted(each.lane for each, _ in tx.deliveries.waiting() if chosen(each)):
         if pace := tx.conditions.lock(ConditionKind.PACED, lane):
             tx.conditions.remove(pace)
@@ -156,20 +165,23 @@ def _ready_at(tx: Tx, destination: Destination, due_at: datetime) -> datetime:
 
 
 def _gap_end(pace: Condition | None, now: datetime) -> datetime:
-    """When a lane may send its next message. A clock that was set back ends the gap."""
+    """Return when a paced lane may send again. A pause that began in the future is ignored."""
     ongoing = pace and pace.since <= now + _CLOCK_JITTER and pace.expires_at
     return max(ongoing, now) if ongoing else now
 
 
 def _alerts_for_one_message(tx: Tx, destination: Destination) -> Sequence[Delivery]:
-    """The first alert goes at once. Those that follow it closely wait for a gap, and go as one."""
+    """Take the alerts for a lane's next message, and start the pause that follows it.
+
+    The first few alerts of a burst are sent singly. Later ones are merged into a digest.
+    """
     pace = tx.conditions.lock(ConditionKind.PACED, destination.lane) if destination.paced else None
     if _gap_end(pace, tx.now) > tx.now:
         return []
     due = tx.deliveries.take_due(destination, MOST_DIGESTED)
     if not due:
         return []
-    # The storm goes on if the oldest alert fell due within the last gap.
+    # The burst continues if the oldest alert fell due during the last pause.
     waited = pace and pace.expires_at and (due[0].due_at or tx.now) < pace.expires_at
     earlier = pace.occurrences if pace and waited else 0
     if not due[0].digestible or (len(due) <= FEW and earlier < FEW):
@@ -184,7 +196,7 @@ def _alerts_for_one_message(tx: Tx, destination: Destination) -> Sequence[Delive
 
 
 def _rewind(tx: Tx) -> None:
-    """A delivery that was changed in the future shows that the clock has been set back."""
+    """Reschedule deliveries whose `updated_at` is in the future, because the clock was set back."""
     for delivery_id in tx.deliveries.updated_after(tx.now + _CLOCK_JITTER, BATCH):
         if delivery := tx.deliveries.lock(delivery_id):
             tx.deliveries.save(delivery.rewind(tx.now))
@@ -193,7 +205,10 @@ def _rewind(tx: Tx) -> None:
 def _take(
     tx: Tx, due: Sequence[Delivery], own: Sequence[AlertReceiver]
 ) -> tuple[Dispatch, Receiver] | None:
-    """The deliveries have one address, so the receiver of the first stands for all."""
+    """Mark *due* as being sent, and return it with its receiver, or None if it cannot be sent.
+
+    All the deliveries have the same address, so the first one's receiver is used.
+    """
     try:
         receiver = _receiver(tx, due[0], own)
     except (Damaged, Misconfigured, PepperMissing) as error:
@@ -209,7 +224,7 @@ def _take(
 def _receiver(tx: Tx, delivery: Delivery, own: Sequence[AlertReceiver]) -> Receiver:
     if delivery.revision is not None:
         return tx.jobs.definition(delivery.revision).notify[delivery.position]
-    # Settings are not stored, so the delivery goes to whatever now stands in its place.
+    # Settings are not versioned, so use the receiver that is now at this index of `notify`.
     if delivery.position >= len(own):
         raise Misconfigured("This worker's setting 'notify' does not have the receiver.")
     return own[delivery.position]
@@ -218,7 +233,7 @@ def _receiver(tx: Tx, delivery: Delivery, own: Sequence[AlertReceiver]) -> Recei
 def _settle(
     tx: Tx, dispatch: Dispatch, receiver: Receiver, result: SendResult, own: Sequence[AlertReceiver]
 ) -> None:
-    # A delivery has changed if this sender took too long, and another has taken over.
+    # Skip a delivery that another sender has taken over because this one was too slow.
     held = [
         present
         for taken in dispatch.deliveries
@@ -243,7 +258,8 @@ def _settle(
 
 def _save(tx: Tx, delivery: Delivery, own: Sequence[AlertReceiver]) -> None:
     tx.deliveries.save(delivery)
-    # Giving up one of the gate's own alerts is not announced, or the announcements would not end.
+    # Alert about an abandoned delivery, unless it is one of the gate's own alerts, which would
+    # loop.
     if own and delivery.status is DeliveryStatus.FAILED and delivery.revision is not None:
         receiver = delivery.destination.key
         if outbox.is_new(tx, ConditionKind.UNDELIVERED, receiver, _UNDELIVERED_LASTS):

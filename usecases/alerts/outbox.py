@@ -1,4 +1,6 @@
-"""Putting events in the outbox, for each receiver that asked for them and no more often."""
+"""Adding events to the outbox for the receivers that subscribe to them, without
+repeating alerts.
+"""
 
 import secrets
 from collections.abc import Sequence
@@ -31,15 +33,15 @@ _SLOWNESS_LASTS = timedelta(days=1)
 
 
 def add_for_execution(tx: Tx, execution: Execution, *events: EventType) -> None:
-    """Announce what has happened to an execution whose job is locked.
+    """Add an execution's event to the outbox. Its job must be locked.
 
-    *events* are names for the one occurrence, the most telling first. A webhook gets each that it
-    asked for. A person gets one alert, for the first that they asked for.
+    *events* all describe the same occurrence, the most specific first. A webhook gets each one that
+    it subscribes to. An alert receiver gets only the first that it subscribes to.
     """
     try:
         definition = tx.jobs.definition(execution.revision)
     except Damaged:
-        return  # No one can be told, but the execution must still be able to end.
+        return  # The receivers cannot be read, but the execution must still be able to end.
     receivers = definition.notify
     if not (receivers or definition.rules.expect_success_within):
         return
@@ -47,7 +49,7 @@ def add_for_execution(tx: Tx, execution: Execution, *events: EventType) -> None:
     ended: Sequence[Condition] = ()
     if EventType.SUCCESS in events and (ended := _recover(tx, job_id)):
         events = (EventType.RECOVERED, *events)
-    trouble = _count(tx, job_id, events[0], receivers)
+    trouble = _count_problem(tx, job_id, events[0], receivers)
     flapping = _flapping(tx, job_id, trouble, ended)
     for position, receiver in enumerate(receivers):
         wanted = [event for event in events if event in receiver.on]
@@ -60,7 +62,8 @@ def add_for_execution(tx: Tx, execution: Execution, *events: EventType) -> None:
         if flapping and EventType.RECOVERED in wanted:
             wanted.remove(EventType.RECOVERED)
         if not wanted or (
-            trouble and _spared(tx, flapping or trouble, receiver, execution.revision, position)
+            trouble
+            and _suppress_repeat(tx, flapping or trouble, receiver, execution.revision, position)
         ):
             continue
         alert = alerts.of_execution(wanted[0], execution, tx.now, zone, output=receiver.output)
@@ -74,9 +77,12 @@ def add_for_execution(tx: Tx, execution: Execution, *events: EventType) -> None:
 
 
 def add_for_job(tx: Tx, job: Job, event: EventType, alert: Alert) -> None:
-    """Announce something about a locked job that concerns none of its executions."""
+    """Add an event about the job itself, not an execution, to the outbox.
+
+    The job must be locked.
+    """
     receivers = _receivers(tx, job)
-    trouble = _count(tx, job.id, event, receivers)
+    trouble = _count_problem(tx, job.id, event, receivers)
     text = alert.counting(job.rules.timezone, *_repeated(trouble)).to_json()
     for position, receiver in enumerate(receivers):
         if event not in receiver.on:
@@ -84,12 +90,15 @@ def add_for_job(tx: Tx, job: Job, event: EventType, alert: Alert) -> None:
         if isinstance(receiver, Webhook):
             payload = payloads.of_job(event, job, tx.now)
             _add(tx, tx.deliveries.destination(receiver), event, payload, job.revision, position)
-        elif not (trouble and _spared(tx, trouble, receiver, job.revision, position)):
+        elif not (trouble and _suppress_repeat(tx, trouble, receiver, job.revision, position)):
             _add(tx, _lane(tx, receiver, job.tenant, event), event, text, job.revision, position)
 
 
 def end_flapping(tx: Tx, job: Job) -> None:
-    """Forget a locked job's changes if it is steady, and tell people how its flapping ended."""
+    """If the job has become steady, reset its flap count and announce its state.
+
+    It must be locked.
+    """
     changes = tx.conditions.lock(ConditionKind.FLAPPING, str(job.id))
     if changes is None or not changes.expired(tx.now):
         return
@@ -111,9 +120,9 @@ def add_for_gate(tx: Tx, own: Sequence[AlertReceiver], event: GateEvent, alert: 
 
 
 def is_new(tx: Tx, kind: ConditionKind, subject: str, remember: timedelta) -> bool:
-    """Note that a condition holds. Of all the nodes that see it, only one is told that it is new.
+    """Record that a condition holds, and return whether it is new. Only one node gets True.
 
-    It counts as new again once it has not been seen for as long as *remember*.
+    A condition is new again once it has not been recorded for *remember*.
     """
     known = tx.conditions.lock(kind, subject)
     seen = Condition(kind, subject, tx.now, expires_at=tx.now + remember)
@@ -128,24 +137,31 @@ def _receivers(tx: Tx, job: Job) -> Sequence[Receiver]:
     try:
         return tx.jobs.definition(job.revision).notify
     except Damaged:
-        return ()  # This must not hold up the checks of other jobs.
+        return ()  # One damaged definition must not block the checks of other jobs.
 
 
-def _count(
+def _count_problem(
     tx: Tx, job_id: int, event: EventType, receivers: Sequence[Receiver]
 ) -> Condition | None:
-    """Count the event and return its trouble, if it is one and a receiver follows it."""
+    """Count a failure, miss or slow run, and return its condition.
+
+    Return None for any other event, or if no receiver needs the count.
+    """
     followed = any(
         isinstance(receiver, AlertReceiver) or EventType.RECOVERED in receiver.on
         for receiver in receivers
     )
     if not followed or (kind := _TROUBLES.get(event)) is None:
         return None
-    # A success ends the other troubles, but a slow run succeeds.
-    return _note(tx, kind, job_id, _SLOWNESS_LASTS if kind is ConditionKind.SLOW else None)
+    # A success ends the other conditions. SLOW must expire instead, because slow runs succeed too.
+    return _record_occurrence(
+        tx, kind, job_id, _SLOWNESS_LASTS if kind is ConditionKind.SLOW else None
+    )
 
 
-def _note(tx: Tx, kind: ConditionKind, job_id: int, lasts: timedelta | None) -> Condition:
+def _record_occurrence(
+    tx: Tx, kind: ConditionKind, job_id: int, lasts: timedelta | None
+) -> Condition:
     known = tx.conditions.lock(kind, str(job_id))
     ongoing = known if known and not known.expired(tx.now) else Condition(kind, str(job_id), tx.now)
     condition = replace(ongoing.again(), expires_at=tx.now + lasts if lasts else None)
@@ -160,28 +176,31 @@ def _repeated(trouble: Condition | None) -> Sequence[Condition]:
 def _flapping(
     tx: Tx, job_id: int, trouble: Condition | None, ended: Sequence[Condition]
 ) -> Condition | None:
-    """Count a first failure or a recovery as a change. Return the changes if the job flaps."""
+    """Count a first failure or a recovery as a flap.
+
+    Return the condition if the job is flapping.
+    """
     if trouble and trouble.kind is ConditionKind.FAILING and trouble.occurrences > 1:
         changes = tx.conditions.get(ConditionKind.FLAPPING, str(job_id))
     elif any(each and each.kind is ConditionKind.FAILING for each in (trouble, *ended)):
-        changes = _note(tx, ConditionKind.FLAPPING, job_id, STEADY)
+        changes = _record_occurrence(tx, ConditionKind.FLAPPING, job_id, STEADY)
     else:
         return None
     return changes if changes and changes.flaps() and not changes.expired(tx.now) else None
 
 
-def _spared(
+def _suppress_repeat(
     tx: Tx, trouble: Condition, receiver: AlertReceiver, revision: int, position: int
 ) -> bool:
-    """Whether the receiver was told of the trouble too lately for another alert. Else it is now.
+    """Whether to suppress this alert because the receiver got one about the same problem recently.
 
-    An alert that could not be sent has told no one, so an unreachable receiver is not spared. Nor
-    is one of a job that was edited since, because the edit may have mended its address.
+    If not, record that it is alerted now. Nothing is suppressed for an unreachable receiver, which
+    missed the last alert, or after an edit of the job, which may have fixed the address.
     """
     key = tx.deliveries.destination(receiver).key
     subject = f"{trouble.subject} {trouble.kind} {revision} {position}"
     told = tx.conditions.lock(ConditionKind.TOLD, subject)
-    # What was said of an earlier trouble, before the job recovered, does not count.
+    # An alert about an earlier problem, from which the job has since recovered, does not count.
     known = told and told.since == trouble.since and trouble.occurrences > 1 and told.quiet(tx.now)
     if known and not tx.conditions.get(ConditionKind.UNREACHABLE, key):
         return True
@@ -191,7 +210,7 @@ def _spared(
 
 
 def _recover(tx: Tx, job_id: int) -> Sequence[Condition]:
-    """Note a success, and return the troubles that it has ended."""
+    """Record a success: remove and return the job's FAILING and MISSING conditions."""
     if awaiting := tx.conditions.lock(ConditionKind.AWAITING_SUCCESS, str(job_id)):
         tx.conditions.save(replace(awaiting, since=tx.now, announced_at=None))
     kinds = ConditionKind.FAILING, ConditionKind.MISSING
@@ -202,7 +221,10 @@ def _recover(tx: Tx, job_id: int) -> Sequence[Condition]:
 
 
 def _with_output(tx: Tx, alert: Alert, execution: Execution) -> Alert:
-    """A workflow prints nothing itself, so its alert shows the output of a step that failed."""
+    """Add the end of the output to *alert*.
+
+    For a workflow, use the output of its first failed step.
+    """
     path = []
     while execution.is_workflow:
         runs = tx.workflows.steps(execution.id).values()
@@ -220,7 +242,7 @@ def _lane(tx: Tx, receiver: AlertReceiver, tenant: str, event: EventType) -> Des
 
 
 def _tail(tx: Tx, execution: Execution) -> str:
-    """Secrets were masked before the output was stored."""
+    """Return the end of the stored output, in which secrets are masked already."""
     start = max(execution.output_size - alerts.TAIL_BYTES, 0)
     chunks = tx.output.since(execution.id, start)
     data = b"".join(chunk.data[max(start - chunk.start, 0) :] for chunk in chunks)

@@ -7,7 +7,10 @@ from oncegate.ports.transaction import Tx
 
 
 def name_of(tx: Tx, revision: int | None, position: int) -> str | None:
-    """A definition that cannot be read must not hide the deliveries that fail because of it."""
+    """Return a receiver's name.
+
+    An unreadable definition gives None, so its deliveries still show.
+    """
     with suppress(Damaged, PepperMissing):
         if revision is not None:
             return tx.jobs.definition(revision).notify[position].name

@@ -1,7 +1,7 @@
-"""Taking a proven delivery: deciding what it starts, and starting that once.
+"""Processing an authenticated webhook: deciding which jobs it starts, and starting each once.
 
-Reading the body and matching it come first, outside any transaction. One commit then stores the
-receipts, the executions and the line of the log.
+The body is parsed and matched outside any transaction. One commit then stores the receipts, the
+executions and the log entry.
 """
 
 from collections.abc import Awaitable, Callable, Sequence
@@ -44,7 +44,7 @@ FEW_JOBS = 8
 class Received(Frozen):
     delivery: HookDelivery
     reply: str | None
-    """The text that the sender needs for an answer, if it needs one."""
+    """The response body, for a provider that requires a particular one."""
 
 
 class _Outdated(Exception):
@@ -59,7 +59,9 @@ async def receive(
     policy: Policy,
     post: Post,
 ) -> Received:
-    """One small event for a few jobs is matched on the spot. Anything more goes *off_loop*."""
+    """Process a delivery: on the event loop if it is one small event for a few jobs, or else
+    *off_loop*.
+    """
     if len(post.body) <= SMALL_BODY:
         jobs = await store.peek(_subscribers, caller, FEW_JOBS + 1)
         provider = PROVIDERS[caller.provider]
@@ -80,7 +82,7 @@ def rehearse(
     body: bytes,
     event: str | None,
 ) -> Sequence[Plan]:
-    """What this body would start if it were new. It needs no proof, and nothing is stored."""
+    """Dry-run a delivery: return what *body* would start, without authenticating or storing it."""
     hook = store.read(hooks.show, caller, name).hook
     provider = PROVIDERS[hook.provider]
     events = provider.events(Post((), body))
@@ -113,7 +115,7 @@ def _subscribers(tx: Tx, sender: HookPrincipal, limit: int) -> Sequence[Job]:
 def _plans(
     patterns: Patterns, hook: str, events: Sequence[HookEvent], jobs: Sequence[Job]
 ) -> Sequence[Plan]:
-    """All of a delivery's values share one time limit for their patterns."""
+    """Plan each event, and match all of their values against patterns under one time limit."""
     plans = [hook_plans.plan(hook, event, jobs) for event in events]
     wanted = (check for plan in plans for start in plan.starts for check in start.checks)
     checks = list(dict.fromkeys(wanted))
@@ -123,11 +125,14 @@ def _plans(
 
 @batchable
 def _record(tx: Tx, caller: HookPrincipal, policy: Policy, plans: Sequence[Plan]) -> HookDelivery:
-    """Two racing repeats may both find no receipt. Its key then stops one, which runs again."""
+    """Store a delivery's receipts, executions and log entry.
+
+    If two copies of an event race, the receipt's unique key fails one, and the store runs it again.
+    """
     authorize(tx, caller, Action.DELIVER_EVENTS)
     verdicts: list[Verdict] = []
     due: list[PlannedStart] = []
-    for plan in sorted(plans, key=lambda plan: plan.key):  # One order of locks for everyone.
+    for plan in sorted(plans, key=lambda plan: plan.key):  # A fixed lock order prevents deadlocks.
         renamed = _tie_body_to_event(tx, caller.hook_id, plan)
         earlier = tx.hook_deliveries.lock_receipt(caller.hook_id, plan.key)
         if objection := renamed or (earlier and earlier.objection(plan.event, tx.now)):
@@ -146,13 +151,16 @@ def _record(tx: Tx, caller: HookPrincipal, policy: Policy, plans: Sequence[Plan]
     if any(start.job.rules.pool for start in due):
         tx.pools.lock(caller.tenant)
     verdicts += [_start(tx, caller, each) for each in sorted(due, key=lambda each: each.job.id)]
-    authorize(tx, caller, Action.DELIVER_EVENTS)  # It may have waited for those locks.
+    # Check again, because the hook may have been revoked while this waited for locks.
+    authorize(tx, caller, Action.DELIVER_EVENTS)
     events = [plan.event for plan in plans]
     return _log(tx, caller, HookDelivery.of(caller.hook_id, tx.now, events, verdicts))
 
 
 def _tie_body_to_event(tx: Tx, hook_id: str, plan: Plan) -> str | None:
-    """Remember the event of a body that may recur. Returns the objection if it came as another."""
+    """Record the event name of a recurring body, and return a refusal if it first came with
+    another.
+    """
     if plan.body_key is None:
         return None
     if first := tx.hook_deliveries.lock_receipt(hook_id, plan.body_key):

@@ -1,4 +1,4 @@
-"""Turning a request to a hook into a caller, and counting the requests that are turned away."""
+"""Authenticating requests to a hook, and counting the requests that are refused."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -22,7 +22,10 @@ class HookKeys(Frozen):
     now: datetime
 
     def prove(self, post: Post, origin: Origin) -> HookPrincipal | None:
-        """This hashes the body, once for each secret."""
+        """Return the caller if a valid secret authenticates *post*.
+
+        Each secret tried hashes the body.
+        """
         hook = self.hook
         for generation, secret in self.secrets.items():
             if PROVIDERS[hook.provider].proves(post, secret, self.now):

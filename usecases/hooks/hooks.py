@@ -30,7 +30,7 @@ JOBS_NAMED = 100
 class HookSummary(Frozen):
     hook: Hook
     jobs: Sequence[str]
-    """The first of the jobs that subscribe to it."""
+    """The names of up to `JOBS_NAMED` jobs that subscribe to the hook."""
     latest: HookDelivery | None
 
 
@@ -52,7 +52,10 @@ def create(
 def rotate(
     tx: Tx, caller: LocalPrincipal, name: str, overlap: timedelta | None, given: Secret | None
 ) -> tuple[HookSummary, Secret]:
-    """Only the secret that was the newest overlaps. One before it ends now."""
+    """Replace a hook's secret.
+
+    The current one stays valid for *overlap*, and any older one ends now.
+    """
     authorize(tx, caller, Action.MANAGE_HOOKS)
     old = tx.hooks.lock(_find(tx, caller, name).id)
     new, secret = old.rotate(overlap, tx.now), _new_secret(old, given)
@@ -66,7 +69,7 @@ def rotate(
 
 
 def note_use(tx: Tx, sender: HookPrincipal) -> None:
-    """Once the sender has the new secret, the end of the old one needs no attention."""
+    """Clear the warning about an unused new secret, now that the sender has used it."""
     subject = f"{sender.hook_id} {sender.generation}"
     if sender.generation > 1 and (
         unused := tx.conditions.get(ConditionKind.UNUSED_SECRET, subject)
@@ -76,7 +79,7 @@ def note_use(tx: Tx, sender: HookPrincipal) -> None:
 
 @revocation
 def revoke(tx: Tx, caller: Staff, name: str) -> HookSummary:
-    """Its secrets are erased, and its name is free for a new hook."""
+    """Revoke a hook. This erases its secrets and frees its name for a new hook."""
     authorize(tx, caller, Action.REVOKE_HOOKS)
     old = tx.hooks.lock(_find(tx, caller, name).id)
     if (new := old.revoke(tx.now)) != old:
@@ -98,7 +101,7 @@ def page(
 
 
 def missing(tx: Tx, caller: Staff, names: Iterable[str]) -> set[str]:
-    """Those of *names* that no hook has, or only a revoked one."""
+    """Return the *names* that no active hook has."""
     authorize(tx, caller, Action.READ_HOOKS)
     found = ((name, tx.hooks.named(caller.tenant, name)) for name in names)
     return {name for name, hook in found if hook is None or hook.revoked_at}
@@ -111,7 +114,7 @@ def deliveries(
     paging: Paging,
     where: filters.HookDeliveries = filters.HookDeliveries(),
 ) -> Page[HookDelivery]:
-    """A hook's log is short, so it is read whole."""
+    """List a hook's deliveries. The log is short, so it is filtered in memory."""
     authorize(tx, caller, Action.READ_HOOKS)
     log = tx.hook_deliveries.latest(_find(tx, caller, name).id, LOG_LENGTH)
     found = list(filter(where.covers, log))
@@ -119,7 +122,7 @@ def deliveries(
 
 
 def _find(tx: Tx, asker: Staff, name: str) -> Hook:
-    """By id or by name."""
+    """Find a hook of the asker's tenant by its id or name."""
     hook = tx.hooks.get(name) if hooks.ID.fullmatch(name) else None
     if hook is None or hook.tenant != asker.tenant:
         hook = tx.hooks.named(asker.tenant, name) if HOOK_NAME.fullmatch(name) else None

@@ -48,7 +48,8 @@ def apply(
     for earlier in store.read(_under_way):
         if (earlier.tenant, earlier.source) == (caller.tenant, source):
             resume(store, calendar, earlier)
-    # A job that is defined again must not revive the executions that its prune had yet to cancel.
+    # Finish pending reviews first, or redefining a pruned job would revive the executions that its
+    # prune has not cancelled yet.
     reviews.finish(store, caller.tenant)
     changes = store.read(_plan, *arguments)
     if len(changes) <= BATCH:
@@ -61,12 +62,18 @@ def apply(
 
 
 def abandoned(tx: Tx) -> Sequence[Rollout]:
-    """Two processes may carry out one rollout together, so a slow one can count as abandoned."""
+    """Return the applies that have been unfinished for `ABANDONED_AFTER`.
+
+    One of them may only be slow, which is harmless: two processes can safely finish the same apply.
+    """
     return [each for each in _under_way(tx) if abs(tx.now - each.started_at) >= ABANDONED_AFTER]
 
 
 def resume(store: Store, calendar: Calendar, rollout: Rollout) -> Sequence[OncegateError]:
-    """Finish a rollout. Returns the refusals of the definitions that no longer fit."""
+    """Finish an interrupted apply.
+
+    Returns the errors of definitions that can no longer be applied.
+    """
     content = store.read(lambda tx: tx.rollouts.content(rollout.id))
     return _carry_out(store, calendar, rollout, content) if content else []
 
@@ -88,7 +95,8 @@ def _with_cancels(tx: Tx, tenant: str, change: Change) -> Change:
 def _apply_at_once(
     tx: Tx, caller: LocalPrincipal, calendar: Calendar, source: str, file: JobFile, prune: bool
 ) -> list[Change]:
-    tx.pools.lock(caller.tenant)  # No pool may be removed while a job is being given it.
+    # Lock the pools, so that none is removed while a job is being assigned to it.
+    tx.pools.lock(caller.tenant)
     of_pools = pool_definitions.plan(tx, caller, source, file.pools, file.jobs, prune)
     pool_definitions.define(tx, caller, source, file.pools)
     of_jobs = definitions.apply(tx, caller, calendar, source, file.jobs, prune)
@@ -139,7 +147,7 @@ def _record(
     sealed: tuple[str, bytes],
     pool_sizes: Mapping[str, int],
 ) -> None:
-    """The pools are stored here, before any job that uses them."""
+    """Record the apply as under way, and store its pools before any job that uses them."""
     if any(
         (each.tenant, each.source) == (rollout.tenant, rollout.source) for each in _under_way(tx)
     ):
@@ -161,7 +169,7 @@ def _carry_out(
 def _store_batch(
     tx: Tx, calendar: Calendar, rollout: Rollout, steps: Sequence[Definition | str]
 ) -> list[OncegateError]:
-    """Store definitions, and prune names. Doing it twice changes nothing."""
+    """Store each definition in *steps*, and prune each job name in it. This is idempotent."""
     tx.pools.lock(rollout.tenant)
     if not tx.rollouts.lock(rollout.id):
         return []  # Another process has finished it, and a later file may have been applied since.
@@ -174,13 +182,14 @@ def _store_batch(
                 if step.rules.pool is not None:
                     pool_definitions.plan(tx, caller, rollout.source, {}, [step], prune=False)
                 definitions.apply(tx, caller, calendar, rollout.source, [step], prune=False)
-        except (Conflict, Invalid) as error:  # Its name, its time or its pool went meanwhile.
+        # Since the check, another file took its name, its `at` time passed or its pool was removed.
+        except (Conflict, Invalid) as error:
             refusals.append(error)
     return refusals
 
 
 def _finish(tx: Tx, rollout: Rollout, pruned_pools: Sequence[str]) -> list[OncegateError]:
-    """Pools are removed last, when the file's own jobs no longer use them."""
+    """End the apply. Its pruned pools are removed only now, when its jobs no longer use them."""
     tx.pools.lock(rollout.tenant)
     if not tx.rollouts.lock(rollout.id):
         return []
@@ -188,7 +197,8 @@ def _finish(tx: Tx, rollout: Rollout, pruned_pools: Sequence[str]) -> list[Onceg
     for name in pruned_pools:
         try:
             pool_definitions.remove(tx, caller, rollout.source, name)
-        except Conflict as error:  # A job of another file has been given it meanwhile.
+        # A job of another file has started to use the pool since the check.
+        except Conflict as error:
             refusals.append(error)
     tx.rollouts.remove(rollout.id)
     return refusals

@@ -26,11 +26,11 @@ _INSTANT = timedelta(microseconds=1)
 
 
 class Period(Frozen):
-    """Both ends are included."""
+    """The period to backfill. Both ends are included."""
 
     since: datetime
     until: datetime | None = None
-    """None for now."""
+    """None means the current time."""
 
 
 class Slot(Frozen):
@@ -51,9 +51,10 @@ def backfill(
     force: bool = False,
     progress: Callable[[int, int], object] | None = None,
 ) -> list[Slot]:
-    """Each batch is a commit of its own, so one that was cut off is finished by repeating it.
+    """Start the slots in *period* that have neither succeeded nor are under way.
 
-    It refuses slots that may have a forgotten success, unless *force* says to start those too.
+    Each batch commits separately, so an interrupted backfill is finished by running it again. Slots
+    whose history was lost, and which may have succeeded, are refused unless *force* is set.
     """
     job, until = store.read(_check, caller, name, period)
     times = _slots(job, calendar, period.since, until)
@@ -72,7 +73,7 @@ def backfill(
 
 
 def _check(tx: Tx, caller: LocalPrincipal, name: str | int, period: Period) -> tuple[Job, datetime]:
-    """Returns the job, and the end of the period's part that lies in the past."""
+    """Validate a backfill. Return the job, and the period's end capped at the current time."""
     caller = authorize(tx, caller, Action.BACKFILL_JOBS)
     job = granted_jobs.find(tx, caller, name)
     if not (job.rules.schedules or job.rules.at):
@@ -106,7 +107,8 @@ def _states(tx: Tx, job_id: int, times: Sequence[datetime], force: bool) -> list
             action = "succeeded" if run.succeeded else "under way"
             slots[run.slot] = Slot(run.slot, action, run.execution_id)
     if not force:
-        # The periods are read after the runs, so a success that is purged meanwhile is not missed.
+        # Read the forgotten periods after the runs, so that a success purged in between is not
+        # missed.
         missing = [slot.time for slot in slots.values() if slot.execution_id is None]
         forgotten_slots.require_remembered(missing, tx.backfills.forgotten(job_id))
     return list(slots.values())
@@ -115,7 +117,9 @@ def _states(tx: Tx, job_id: int, times: Sequence[datetime], force: bool) -> list
 def _start(
     tx: Tx, caller: LocalPrincipal, seen: Job, times: Sequence[datetime], force: bool
 ) -> list[Slot]:
-    """The job's lock keeps out the scheduler and any other backfill."""
+    """Start one batch of slots, under the job's lock, which excludes schedulers and other
+    backfills.
+    """
     authorize(tx, caller, Action.BACKFILL_JOBS)
     tx.pools.lock(seen.tenant)
     job = tx.jobs.lock(seen.id)

@@ -27,7 +27,8 @@ def _fire(tx: Tx, job_id: int, machine: str | None, key: bytes) -> None:
     wanted = job.enabled and not job.pruned and job.rules.at_reboot
     if wanted and tx.executions.receipt(job.id, SCHEDULER, key) is None:
         slot = tx.now
-        while tx.executions.has_fired(job.id, slot):  # Another machine booted at this instant.
+        # Slots are unique, and another machine booted in the same millisecond.
+        while tx.executions.has_fired(job.id, slot):
             slot += timedelta(milliseconds=1)
         start = Start(Cause.SCHEDULE, SCHEDULER, slot=slot, machine=machine)
         lifecycle.start(tx, job, start, Receipt(SCHEDULER, key, key, LONGEST_UPTIME))

@@ -34,7 +34,7 @@ def plan(
     definitions: Sequence[Definition],
     prune: bool,
 ) -> list[Change]:
-    """What `apply` would do, or why it would refuse."""
+    """Return the changes that `apply` would make, or raise the error that it would raise."""
     authorize(tx, caller, Action.DEFINE_JOBS)
     changes = [_change(tx, caller.tenant, calendar, source, each) for each in definitions]
     if prune:
@@ -92,7 +92,8 @@ def _change(tx: Tx, tenant: str, calendar: Calendar, source: str, new: Definitio
         job = None
     if job is not None and job.source != source:
         raise Conflict(f"The job {new.name!r} is defined by {job.source}; prune it there first.")
-    # A one-off that has had its run may stay in its file.
+    # Refuse a schedule that never fires only if it is new, so a past one-off job may stay in its
+    # file.
     retimed = job is None or job.rules.timing != rules.timing
     if retimed and (rules.schedules or rules.at) and not jobs.next_slot(rules, calendar, tx.now):
         key = "schedule" if rules.schedule else "at"
@@ -102,7 +103,7 @@ def _change(tx: Tx, tenant: str, calendar: Calendar, source: str, new: Definitio
     try:
         keys = new.changes_from(tx.jobs.definition(job.revision))
     except Damaged:
-        keys = ("target",)  # applying it again is the way to mend it
+        keys = ("target",)  # Treat it as changed, so that applying the job again repairs it.
     return Change(new.name, "updated" if keys else "unchanged", keys)
 
 

@@ -68,7 +68,7 @@ def page(
 
 
 def first(tx: Tx, caller: Staff, limit: int, within: Grant | None = None) -> Page[Job]:
-    """As many as a form can offer. The total is only enough to tell whether there are more.
+    """Return the first *limit* jobs for a form's list. The total only shows whether there are more.
 
     *within* narrows the list for a caller who has no grant of their own.
     """
@@ -91,7 +91,7 @@ def next_slot(rules: Rules, calendar: Calendar, after: datetime) -> datetime | N
 
 
 def rescheduled(job: Job, calendar: Calendar, now: datetime) -> Job:
-    """The job with its cursor at the first slot after *now*."""
+    """Return the job with `next_fire_at` set to its first slot after *now*."""
     fires = job.enabled and not job.pruned
     slot = next_slot(job.rules, calendar, now) if fires else None
     return replace(job, next_fire_at=slot, cursor_moved_at=now)

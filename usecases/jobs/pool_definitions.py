@@ -26,7 +26,7 @@ def plan(
     jobs: Sequence[Definition],
     prune: bool,
 ) -> list[Change]:
-    """What a file with these pools and jobs would change of the pools, or why it is refused."""
+    """Return the changes that a file would make to pools, or raise if it must be refused."""
     authorize(tx, caller, Action.DEFINE_JOBS)
     stored = {pool.name: pool for pool in tx.pools.of(caller.tenant)}
     changes = [_change(source, name, size, stored.get(name)) for name, size in sizes.items()]
@@ -41,7 +41,10 @@ def plan(
 
 
 def define(tx: Tx, caller: LocalPrincipal, source: str, sizes: Mapping[str, int]) -> None:
-    """A smaller size stops no attempt: the pool gives out no slot until it is below that size."""
+    """Create or resize pools.
+
+    Shrinking a pool stops no running attempt, and only delays new ones.
+    """
     authorize(tx, caller, Action.DEFINE_JOBS)
     for name, size in sizes.items():
         tx.pools.lock(caller.tenant)

@@ -1,4 +1,4 @@
-"""A job's receivers: how they are doing, trying them out, and sending what waits."""
+"""A job's receivers: their latest deliveries, test messages, and sending retries early."""
 
 from collections.abc import Sequence
 
@@ -26,7 +26,9 @@ Results = Sequence[tuple[Receiver, SendResult]]
 def last_tried(
     tx: Tx, caller: Staff, name: str, runs: int
 ) -> Sequence[tuple[Receiver, Delivery | None]]:
-    """Each receiver of a job, with the newest delivery that was tried in its last *runs*."""
+    """Pair each receiver of a job with its newest tried delivery in the latest *runs*
+    executions.
+    """
     summary, definition = jobs.show(tx, caller, name, runs)
     keys = [tx.deliveries.destination(each).key for each in definition.notify]
     newest: dict[str, Delivery] = {}
@@ -65,9 +67,9 @@ def try_own(
 
 
 def send_now(tx: Tx, caller: Staff, name: str | int | None = None) -> int:
-    """Make due the deliveries that wait for a retry, of one job or of all that the caller may see.
+    """Retry pending deliveries now, for one job or for all that the caller may see.
 
-    It returns how many there were. A repeat changes nothing until they have been tried again.
+    Returns their count. A repeat changes nothing until they have been tried again.
     """
     caller = authorize(tx, caller, Action.REDELIVER)
     job = None if name is None else granted_jobs.find(tx, caller, name, pruned_too=True)
@@ -97,14 +99,16 @@ def _samples(
 
 
 def _release(tx: Tx, caller: LocalPrincipal, working: Sequence[Receiver]) -> None:
-    """Send what waits for receivers that have accepted a sample."""
+    """Make pending retries due now for the receivers that have accepted a test message."""
     authorize(tx, caller, Action.DEFINE_JOBS)
     for receiver in working:
         deliveries.release(tx, tx.deliveries.destination(receiver).key)
 
 
 def _switch_on(tx: Tx, caller: LocalPrincipal, job: Job, working: Sequence[Receiver]) -> None:
-    """Resume sending to those that once answered 410 Gone, and send what waits."""
+    """Re-enable the *working* receivers that once answered 410 Gone, and retry their deliveries
+    now.
+    """
     _release(tx, caller, working)
     for receiver in working:
         if gone := tx.conditions.lock(ConditionKind.GONE, tx.deliveries.destination(receiver).key):

@@ -1,4 +1,8 @@
-"""Firing the slots that are due. Each job's cursor moves in the same commit, so no node leads."""
+"""Firing the schedules that are due.
+
+A job's `next_fire_at` advances in the commit that starts its slot, so every node can schedule
+without electing a leader.
+"""
 
 from datetime import datetime
 from functools import partial
@@ -31,7 +35,7 @@ def seconds_until_due(tx: Tx) -> float | None:
 
 @urgent
 def fire_due(tx: Tx, calendar: Calendar) -> int:
-    """Fire one batch, and say how many jobs it had."""
+    """Fire one batch of due jobs, and return their count."""
     for tenant in tx.pools.tenants_about_to_fire():  # Pools are always locked before jobs.
         tx.pools.lock(tenant)
     due = tx.jobs.take_due(BATCH)
@@ -40,7 +44,8 @@ def fire_due(tx: Tx, calendar: Calendar) -> int:
         after, reason = partial(jobs.next_slot, job.rules, calendar), MISSED
         try:
             fate = firing(slot, tx.now, job.rules.misfire, after)
-        except Invalid as error:  # Its time zone may be gone, which must not hold up the others.
+        # The job's time zone may no longer exist. That must not block the other jobs.
+        except Invalid as error:
             fate = Firing(False, None)
             reason = message(
                 "schedule_stopped", "Its schedule has stopped. %(cause)s", cause=error.detail
@@ -57,11 +62,11 @@ def fire_due(tx: Tx, calendar: Calendar) -> int:
 
 
 def _skip_unclaimed(tx: Tx, job: Job, most: int) -> None:
-    """Skip the job's earlier slots that still wait for a worker or a device that is absent."""
+    """Skip up to *most* of the job's earlier slots that no live worker or device can run."""
     for execution_id in tx.waiting_runs.unstarted_slots(job.id, most):
         seen = tx.executions.get(execution_id)
         if seen is not None and seen.is_workflow and tx.budget.is_spent:
-            return  # The next slot tries again.
+            return  # The job's next firing skips the rest.
         if seen is not None and seen.needs_tenant_lock:
             tx.pools.lock(job.tenant)
         slot = tx.queue.take(execution_id)
@@ -69,17 +74,20 @@ def _skip_unclaimed(tx: Tx, job: Job, most: int) -> None:
             continue
         steps = [each for each in waiting_runs.steps_within(tx, slot) if not each.status.final]
         to_claim = [each for each in (slot, *steps) if not each.is_workflow]
-        if to_claim and all(_has_no_taker(tx, each) for each in to_claim):
+        if to_claim and all(_no_one_can_claim(tx, each) for each in to_claim):
             tx.budget.spend(len(steps))
-            # A workflow ends together with its steps, so no step follows them.
+            # End the workflow in the same call as its steps, so that their ends start no further
+            # step.
             withdrawn = (each.withdraw(UNCLAIMED_STEP, slot.as_actor, tx.now) for each in steps)
             lifecycle.advance(tx, slot.skip(UNCLAIMED, tx.now), *withdrawn)
 
 
-def _has_no_taker(tx: Tx, execution: Execution) -> bool:
+def _no_one_can_claim(tx: Tx, execution: Execution) -> bool:
     if execution.attempt or not (execution.ready or execution.queued):
         return False
-    if execution.on_device:  # Devices report no presence, so look for another cause of the wait.
+    # Devices do not report presence, so assume that none is online if nothing else explains the
+    # wait.
+    if execution.on_device:
         is_running = tx.queue.is_running(execution.job_id)
         return not (is_running or pools.is_full(tx, execution.tenant, execution.pool))
     alive = (each.claimant for each in tx.workers.all() if each.alive(tx.now))

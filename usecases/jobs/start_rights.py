@@ -24,13 +24,13 @@ class Starter(Frozen):
     kind: str
     name: str
     through: str
-    """What lets it start the job, such as "group billing"."""
+    """How it gets access to the job, such as "group billing"."""
     id: str | None = None
-    """For a kind whose names are not unique."""
+    """Its id, for the kinds whose names are not unique."""
 
 
 def of_job(tx: Tx, caller: Staff, name: str | int) -> list[Starter]:
-    """A disabled job is answered for as if it were enabled."""
+    """List everything that can start the job. A disabled job is treated as enabled."""
     caller = authorize(tx, caller, Action.READ_ACCESS)
     job = granted_jobs.find(tx, caller, name)
     return [starter for find in FINDERS for starter in find(tx, job)]
@@ -83,7 +83,9 @@ def _schedules(tx: Tx, job: Job) -> Iterator[Starter]:
 
 
 def _workflows(tx: Tx, job: Job) -> Iterator[Starter]:
-    """The workflows that run it at any level, and whoever can start it only through one."""
+    """Yield the workflows that run *job* at any depth, and whoever can start it only
+    through them.
+    """
     others = [find for find in FINDERS if find is not _workflows]
     direct = {(each.kind, each.name, each.id) for find in others for each in find(tx, job)}
     for workflow in plans.workflows_that_run(tx, job):

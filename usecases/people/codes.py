@@ -16,9 +16,10 @@ class WrongCode(InvalidCredentials):
 
 
 def spend(tx: Tx, totp: Totp, actor: AdminPrincipal, factor: SecondFactor, code: Secret) -> bool:
-    """Use up *code* if it is right, and count it if it is wrong. The user must be locked.
+    """Check *code*: mark it as used if it is right, or count it if it is wrong. Lock the user
+    first.
 
-    A wrong code does not raise, because its count has to be committed.
+    A wrong code returns False and does not raise, because its count has to be committed.
     """
     factor.require_unpaused(tx.now)
     if (digest := second_factors.recovery_digest(code)) in factor.recovery_digests:

@@ -1,4 +1,4 @@
-"""The users behind single sign-on. Their access is whatever the operator's rules last gave them."""
+"""The user accounts of single sign-on, whose access comes from the configured role rules."""
 
 import uuid
 
@@ -19,11 +19,12 @@ BATCH = 100
 
 
 def admit(tx: Tx, settings: SingleSignOn, token: IdToken, origin: Origin) -> User | Denial:
-    """Give the person of a verified *token* the access of their rules, or take theirs away.
+    """Create or update the user of a verified *token* by the role rules, or withdraw their access.
 
     A refusal is returned and not raised, because the loss of access must be committed.
     """
-    # The name is read first. If a racing sign-in has just taken it, its identity is then seen too.
+    # Read the name before the identity: if a concurrent sign-in has just created the user, the
+    # second read then finds its identity too.
     namesake = tx.users.named(name := sso.user_name(token))
     identity, decided = tx.identities.lock(token.issuer, token.subject), settings.decide(token)
     if decided is None:
@@ -32,7 +33,8 @@ def admit(tx: Tx, settings: SingleSignOn, token: IdToken, origin: Origin) -> Use
         return Denial.NO_RULE
     decision, rule = decided
     if identity is None:
-        if namesake is not None:  # An account is never adopted by its name.
+        # Never link an identity to an existing account just because the names match.
+        if namesake is not None:
             return Denial.NAME_TAKEN
         blank = User(str(uuid.uuid4()), rule.tenant, name, Role.VIEWER, None, frozenset(), tx.now)
         user = rule.given_to(blank)
@@ -49,7 +51,7 @@ def admit(tx: Tx, settings: SingleSignOn, token: IdToken, origin: Origin) -> Use
 
 
 def withdraw_outdated(store: Store, settings: SingleSignOn | None) -> None:
-    """Sign out everyone to whom the settings, as they are now, might give other access."""
+    """Withdraw the access of everyone whose role rules have changed, until they sign in again."""
     decisions = settings.decisions() if settings else []
     while outdated := store.read(lambda tx: tx.identities.outdated(decisions, BATCH)):
         store.write(_withdraw_unchanged, *outdated)
@@ -82,7 +84,8 @@ def _save(tx: Tx, old: User, new: User, origin: Origin) -> User:
         tx.users.save(new)
         if new.tenant == old.tenant:
             _record(tx, new, origin, "user.update", users.facts(old), users.facts(new))
-        else:  # Each tenant's log tells only of its own side.
+        # The user moves to another tenant, and neither tenant's log may reveal the other's access.
+        else:
             _record(tx, old, origin, "user.update", users.facts(old), None)
             _record(tx, new, origin, "user.update", None, users.facts(new))
     return new

@@ -1,4 +1,4 @@
-"""Signing in and out. The password is proven first, and the write then checks the user again."""
+"""Signing in and out. The password is verified first, and the write then checks the user again."""
 
 import secrets
 from contextlib import suppress
@@ -31,7 +31,7 @@ CHALLENGE_LIFETIME = timedelta(minutes=5)
 
 
 class DeviceLogin(Frozen):
-    """What a paired device says of itself."""
+    """The credentials and versions that a paired device sends when a buyer signs in."""
 
     device_id: str
     secret: Secret
@@ -75,7 +75,8 @@ async def admin(
     guess = Guess.at_login(Role.ADMIN, name, password, origin)
     user = await verifier.store.read_async(_console_user, guess.name)
     user = await verifier.prove(guess, user)
-    # A factor enrolled after this read raises the user's generation, which voids the login.
+    # Enrolling a factor after this read increments the user's generation, so `open_session`
+    # refuses.
     if challenge := await verifier.store.read_async(_challenge, verifier.keyring, user):
         return challenge
     return await verifier.store.write_async(open_session, user, origin, replaced, user_agent)
@@ -91,12 +92,12 @@ async def answer_challenge(
 ) -> Login:
     """Finish signing in, with a code of the authenticator app or a recovery code."""
     # The read comes first, so that a stranger's made-up ticket never takes the write lock.
-    name, progress = await verifier.store.read_async(_read_challenge, verifier.keyring, ticket)
+    name, state = await verifier.store.read_async(_read_challenge, verifier.keyring, ticket)
 
     def check(tx: Tx) -> Login | None:
         user = tx.users.lock(name)
         factor = tx.second_factors.get(user.id) if user else None
-        if user is None or factor is None or _progress(user, factor) != progress:
+        if user is None or factor is None or _credential_state(user, factor) != state:
             raise ChallengeExpired
         if not codes.spend(tx, verifier.totp, user.as_principal(b"", origin), factor, code):
             return None
@@ -114,9 +115,10 @@ def open_session(
     replaced: Secret | None = None,
     user_agent: str | None = None,
 ) -> Login:
-    """Open a session for a person who has proven who they are, in whatever way.
+    """Open a session for a person who is authenticated already, by any method.
 
-    The session that their browser had is *replaced*, because no one could sign out of it any more.
+    *replaced* is the browser's previous session. It is ended, because its cookie is overwritten and
+    the person could no longer sign out of it.
     """
     user = _confirm(tx, proven)
     if not user.role.uses_console:
@@ -136,7 +138,7 @@ def open_session(
 async def buyer(
     verifier: Verifier, name: str, password: Secret, origin: Origin, device_login: DeviceLogin
 ) -> Login:
-    """Sign in a buyer and a paired device together. The first to do so binds the device."""
+    """Sign in a buyer on a paired device. The first sign-in binds the device to that buyer."""
     guess = Guess.at_login(Role.BUYER, name, password, origin)
     user, generation = await verifier.store.read_async(_pair, guess.name, device_login)
     user = await verifier.prove(guess, user)
@@ -157,7 +159,7 @@ async def prove_again(verifier: Verifier, asker: AdminPrincipal, password: Secre
 async def change_password(
     verifier: Verifier, caller: AdminPrincipal, current: Secret, new: Secret
 ) -> None:
-    """It ends every session of the user, including this one."""
+    """Change the caller's password, which ends all of their sessions, including this one."""
     await prove_again(verifier, caller, current)
     if new == current:
         raise Invalid(message("password_unchanged", "The new password is the same as the old one."))
@@ -193,7 +195,7 @@ def _console_user(tx: Tx, name: str | None) -> User | None:
 def _challenge(tx: Tx, keyring: Keyring, user: User) -> Challenge | None:
     if (factor := tx.second_factors.get(user.id)) is None:
         return None
-    content = user.name, _progress(user, factor)
+    content = user.name, _credential_state(user, factor)
     ticket = tickets.issue(keyring, "login", tx.now + CHALLENGE_LIFETIME, content)
     return Challenge(ticket, user.name)
 
@@ -201,19 +203,23 @@ def _challenge(tx: Tx, keyring: Keyring, user: User) -> Challenge | None:
 def _read_challenge(tx: Tx, keyring: Keyring, ticket: Secret) -> tuple[str, str]:
     if (content := tickets.read(keyring, "login", tx.now, ticket)) is None:
         raise ChallengeExpired
-    name, progress = content
-    return name, progress
+    name, state = content
+    return name, state
 
 
-def _progress(user: User, factor: SecondFactor) -> str:
-    """This changes with every right code and every new password, so a challenge works once."""
+def _credential_state(user: User, factor: SecondFactor) -> str:
+    """Return a value that changes with every accepted code and password change.
+
+    A challenge stores it, which makes the challenge single-use.
+    """
     return f"{user.id} {user.generation} {factor.last_step} {len(factor.recovery_digests)}"
 
 
 def _pair(tx: Tx, name: str | None, device_login: DeviceLogin) -> tuple[User | None, int]:
-    """The buyer and the device's generation, if the two may go together.
+    """Return the buyer and the device's generation, or `(None, 0)` if they may not sign in
+    together.
 
-    This comes before bcrypt, so that not even timing confirms a password without the device.
+    This runs before bcrypt, so that without the device even timing cannot confirm a password.
     """
     user, device_id = _enabled_user(tx, name), device_login.device_id
     device = tx.devices.get(device_id) if UUID.fullmatch(device_id) else None
@@ -227,7 +233,7 @@ def _pair(tx: Tx, name: str | None, device_login: DeviceLogin) -> tuple[User | N
 
 
 def _confirm(tx: Tx, seen: User) -> User:
-    """The user may have been disabled, or given a new password, while bcrypt ran."""
+    """Reload the user, who may have been disabled or given a new password while bcrypt ran."""
     user = tx.users.get(seen.id)
     if user is None or not user.acts_as(seen.role, seen.generation):
         raise InvalidCredentials

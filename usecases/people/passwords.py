@@ -1,6 +1,6 @@
-"""Proving a password, for every login. Each guess is counted first, and costs one bcrypt.
+"""Verifying passwords. Every attempt is rate-limited first, and then costs one bcrypt.
 
-Whatever is wrong with a guess, it takes the same time and gets the same answer.
+Every kind of failure takes the same time and gets the same error.
 """
 
 import re
@@ -27,7 +27,7 @@ T = TypeVar("T")
 
 ATTEMPTS, WINDOW = 10, 300
 CONTEXT_WORDS = "oncegate", "console", "password", *Role
-"""What a guesser would try at any gate, besides the names of the user and the tenant."""
+"""Words that an attacker would try at any gate, besides the names of the user and the tenant."""
 _STAND_IN = Secret("stands in for what bcrypt cannot take")
 
 
@@ -44,13 +44,15 @@ class Guess(Frozen):
     """None if no user could have the name that was typed."""
     password: Secret
     counted_as: tuple[str, ...]
-    """The keys under which the throttle counts it."""
+    """The rate-limit keys that the attempt is counted under."""
 
     @classmethod
     def at_login(cls, role: Role, name: str, password: Secret, origin: Origin) -> Self:
-        """It is counted for its address, and for its address and name together.
+        """Build a login attempt, which is counted for its address, and for its address and name
+        together.
 
-        A success clears both. Signing in to one's own account thus clears no other name's count.
+        A success clears both counts. An attacker who signs in to their own account therefore does
+        not clear the count for a victim's name.
         """
         name = name.strip()
         possible = name if is_label(name) else None
@@ -61,7 +63,9 @@ class Guess(Frozen):
 
     @classmethod
     def again(cls, person: AdminPrincipal, password: Secret) -> Self:
-        """It is counted for the user, because a stolen session may guess from any address."""
+        """Build a re-authentication attempt, counted for the user: a stolen session can use any
+        address.
+        """
         return cls(person.username, password, (f"password:{person.username}",))
 
 
@@ -76,7 +80,7 @@ class Verifier(Frozen):
     totp: Totp
 
     async def prove(self, guess: Guess, user: User | None) -> User:
-        """Return *user* if the guess is their password. With no user, do the same work."""
+        """Return *user* if the password is right. An unknown user takes just as long to refuse."""
         quotas = [Quota(key, ATTEMPTS, WINDOW) for key in guess.counted_as]
         for quota in quotas:
             await self.throttle.hit_async(quota)
@@ -93,14 +97,14 @@ class Verifier(Frozen):
 
 
 def is_built_from(password: Secret, words: Iterable[str]) -> bool:
-    """Whether it holds one of *words*, and besides them only digits, spaces and punctuation."""
+    """Whether *password* is only some of *words* plus digits, spaces and punctuation."""
     keys = sorted(map(name_key, words), reverse=True)  # So that "adam" is tried before "ada".
     rest, found = re.subn("|".join(map(re.escape, keys)), "", name_key(password.value))
     return found > 0 and not any(map(str.isalpha, rest))
 
 
 def _source(origin: Origin) -> object:
-    """One IPv6 subscriber has a whole /64 to guess from."""
+    """Return the address to rate-limit. For IPv6 that is the /64, which one subscriber controls."""
     source = address(origin.address)
     return (
         IPv6Network((int(source), 64), strict=False) if source and source.version == 6 else source

@@ -33,7 +33,7 @@ class Status(Frozen):
 
 
 class Enrolment(Frozen):
-    """A new secret for an app. It counts only once a code from the app confirms it."""
+    """A new TOTP secret, which takes effect only once a code from the app confirms it."""
 
     secret: Secret
     uri: Secret
@@ -43,7 +43,7 @@ class Enrolment(Frozen):
 class Enrolled(Frozen):
     recovery_codes: list[Secret]
     login: Login
-    """It replaces the session that enrolled."""
+    """The new session, which replaces the one that enrolled."""
 
 
 def status(tx: Tx, caller: AdminPrincipal) -> Status:
@@ -55,7 +55,7 @@ def status(tx: Tx, caller: AdminPrincipal) -> Status:
 async def begin(
     verifier: Verifier, caller: AdminPrincipal, password: Secret, code: Secret
 ) -> Enrolment:
-    """*code* is a current one of the factor that will be replaced, if there is one."""
+    """Start an enrolment. If the user has a second factor already, *code* must be valid for it."""
     await logins.prove_again(verifier, caller, password)
 
     def issue_ticket(tx: Tx, secret: Secret) -> Secret | None:
@@ -74,7 +74,7 @@ async def begin(
 def resume(
     tx: Tx, caller: AdminPrincipal, keyring: Keyring, totp: Totp, ticket: Secret
 ) -> Enrolment:
-    """The enrolment that `begin` gave to this session."""
+    """Recover the enrolment from the *ticket* that `begin` issued to this session."""
     authorize(tx, caller, Action.USE_OWN_ACCOUNT)
     if (text := tickets.read(keyring, _purpose(caller), tx.now, ticket)) is None:
         raise Conflict(message("enrolment_expired", "That set-up has expired; start again."))
@@ -89,7 +89,7 @@ def confirm(
     code: Secret,
     user_agent: str | None = None,
 ) -> Enrolled:
-    """Put the enrolment in force. *code* shows that the app has its secret."""
+    """Activate the second factor, if *code* shows that the app has its secret."""
     user, steps = _lock_own(tx, caller), second_factors.acceptable_steps(tx.now)
     if (step := totp.step_of(enrolment.secret, second_factors.normalized(code), steps)) is None:
         raise codes.WrongCode(
@@ -114,7 +114,7 @@ async def remove(
     code: Secret,
     user_agent: str | None = None,
 ) -> Login:
-    """Go back to a password alone. The new session replaces the one that asked."""
+    """Remove the caller's second factor. Returns a new session, which replaces the current one."""
     if policy.require_second_factor:
         raise Conflict(message("second_factor_stays", "This gate requires a second factor."))
     await logins.prove_again(verifier, caller, password)
@@ -148,14 +148,16 @@ def reset(tx: Tx, caller: LocalPrincipal, name: str) -> User:
 
 
 def _lock_own(tx: Tx, caller: AdminPrincipal) -> User:
-    """The lock comes first, so that a change which has just ended this session is seen."""
+    """Lock the caller's user and then authorize, so that a change that just ended the session is
+    seen.
+    """
     tx.users.lock(caller.username)
     authorize(tx, caller, Action.USE_OWN_ACCOUNT)
     return sessions.user_of(tx, caller)
 
 
 def _end_sessions(tx: Tx, actor: Staff, user: User, action: str) -> User:
-    """Because of this, every session of a person with a factor was opened with that factor."""
+    """End all of the user's sessions, so that none outlives a change of their second factor."""
     user = replace(user, generation=user.generation + 1)
     tx.users.save(user)
     tx.audit.add(audit.event(actor, tx.now, action, user.name))

@@ -76,5 +76,8 @@ def user_of(tx: Tx, person: AdminPrincipal) -> User:
 
 
 def _has_password_alone(tx: Tx, user: User) -> bool:
-    """A person from single sign-on has no password, and their provider decides on factors."""
+    """Whether the user has a password and no second factor.
+
+    Single sign-on users have no password.
+    """
     return user.password_hash is not None and tx.second_factors.get(user.id) is None

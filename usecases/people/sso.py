@@ -27,7 +27,7 @@ from oncegate.ports.transaction import Tx
 from oncegate.usecases.people import identities, logins, tickets
 
 CALLBACKS_A_MINUTE = 300
-"""For each address. Each makes the gate send the provider a request."""
+"""The rate limit for each address, because every callback sends a request to the provider."""
 
 _PURPOSE = "single sign-on"
 
@@ -44,7 +44,9 @@ class RelyingParty(Frozen):
 
 
 class Callback(Frozen):
-    """What a browser brings back from the provider, and what it had."""
+    """The provider's redirect back to the gate: its query, and the browser's cookies
+    and headers.
+    """
 
     ticket: Secret
     state: Secret
@@ -123,7 +125,10 @@ async def _verified(
 
 
 async def _with_userinfo(party: RelyingParty, redeemed: Redeemed, address: str | None) -> IdToken:
-    """Some providers, such as Okta, keep a person's groups out of the ID token."""
+    """Add the userinfo claims to the token.
+
+    Some providers, such as Okta, list groups only there.
+    """
     token, access_token = redeemed.id_token, redeemed.access_token
     if access_token is None:
         return token
@@ -140,7 +145,10 @@ def _deadline(tx: Tx) -> datetime:
 
 
 def _attempt(tx: Tx, keyring: Keyring, callback: Callback) -> _Attempt:
-    """A callback counts only in the browser that began it, or a link could sign a victim in."""
+    """Return the sign-in that this browser began.
+
+    Checking `state` against its ticket stops login CSRF.
+    """
     if (content := tickets.read(keyring, _PURPOSE, tx.now, callback.ticket)) is None:
         raise AttemptInvalid("cookie")
     state, nonce, verifier, target = content

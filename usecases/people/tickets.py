@@ -1,7 +1,7 @@
-"""Tickets carry what one step of a procedure has established to its next step.
+"""Tickets: encrypted, expiring state that a browser carries between the steps of a procedure.
 
-The browser holds the ticket, encrypted, so nothing is stored and any server can take the next
-step. A ticket is no credential: no door accepts one.
+Nothing is stored on the server, so any server can handle the next step. A ticket is not a
+credential, and no door accepts one.
 """
 
 import base64

@@ -23,7 +23,7 @@ from oncegate.usecases.access.authorization import authorize
 
 
 class UserSpec(Frozen):
-    """A person's access as it is asked for. What is None stays as it is."""
+    """The requested access of a user. A field that is None keeps its current value."""
 
     role: Role | None = None
     can: Collection[str] | None = None
@@ -56,7 +56,7 @@ def create(
     password_hash: str,
     spec: UserSpec = UserSpec(),  # noqa: B008 (it is immutable)
 ) -> User:
-    """*spec* gives the grant and the teams."""
+    """Create a user with a password. Only the grant and the teams are taken from *spec*."""
     authorize(tx, caller, Action.MANAGE_USERS)
     name, held = local_name(name), grants.permissions(can)
     if tx.users.named(name) is not None:
@@ -70,7 +70,7 @@ def create(
 
 @revocation
 def update(tx: Tx, caller: LocalPrincipal, name: str, spec: UserSpec) -> User:
-    """Jobs and groups are one grant, so naming either replaces both."""
+    """Change a user's access. Naming either jobs or groups replaces the whole grant."""
 
     def change(old: User) -> User:
         role = spec.role or old.role
@@ -147,7 +147,8 @@ def _grant(tx: Tx, asker: LocalPrincipal, role: Role, spec: UserSpec) -> grants.
 def _change(tx: Tx, caller: Staff, action: str, name: str, change: Callable[[User], User]) -> User:
     name = label(name, "A user's name")
     old = tx.users.lock(name)
-    # After the lock: a reset that commits first must not be overwritten by the session it ended.
+    # Authorize after locking, so that a session that a concurrent reset ended cannot undo the
+    # reset.
     own = isinstance(caller, AdminPrincipal) and caller.username == name
     authorize(tx, caller, Action.USE_OWN_ACCOUNT if own else Action.MANAGE_USERS)
     if old is None or old.tenant != caller.tenant:

@@ -1,7 +1,7 @@
-"""Storing a change of an execution with all that follows from it, in the same commit.
+"""Storing a change of an execution with all of its consequences, in the same commit.
 
 Every execution ends in `on_finished`, whatever ends it. The functions here return the ids of the
-workflows that have a reason to move, and leave moving them to `lifecycle` or `workflows`.
+workflows that can now advance, and the caller (`lifecycle` or `workflows`) advances them.
 """
 
 from collections.abc import Sequence
@@ -17,7 +17,7 @@ MOST_SUPERSEDED = 100
 
 
 def lock(tx: Tx, execution_id: str) -> Execution | None:
-    """Lock an execution that may be about to end: its tenant first, as everyone else does."""
+    """Lock an execution that may be about to end. To keep the lock order, lock its tenant first."""
     seen = tx.executions.get(execution_id)
     if seen is not None and seen.needs_tenant_lock:
         tx.pools.lock(seen.tenant)
@@ -30,39 +30,42 @@ def store(tx: Tx, *executions: Execution) -> list[str]:
 
 
 def follow_up(tx: Tx, *executions: Execution) -> list[str]:
-    """Do what the states of *executions* call for. They must just have been stored."""
-    concerned, job_of = [], attrgetter("job_id")
-    # An end locks its job, so everyone goes through the jobs in the same order.
+    """Handle the consequences of states that were just stored: alerts, queues and freed
+    pool slots.
+    """
+    affected, job_of = [], attrgetter("job_id")
+    # Ending an execution locks its job, so go in order of job id to prevent deadlocks.
     ended = sorted((each for each in executions if each.status.final), key=job_of)
     for job_id, of_job in groupby(ended, job_of):
-        concerned += on_finished(tx, job_id, list(of_job))
+        affected += on_finished(tx, job_id, list(of_job))
     for execution in executions:
         if execution.waiting_for is Wait.APPROVAL:
             deliveries.announce_approval(tx, execution)
         elif execution.waiting_for is Wait.OVERLAP:
-            concerned += supersede(tx, execution)
+            affected += supersede(tx, execution)
         elif execution.waiting_for is Wait.STEPS:
-            concerned.append(execution.id)
+            affected.append(execution.id)
     stopped = (each for each in executions if each.status.final or each.waiting_for is Wait.RETRY)
     for tenant, pool in {(each.tenant, each.pool) for each in stopped if each.attempt}:
         if pool is not None:
             pools.announce_room(tx, tenant, pool)
-    return concerned
+    return affected
 
 
 def on_finished(tx: Tx, job_id: int, ended: Sequence[Execution]) -> list[str]:
-    """Announce the ends, count them, and let the job's next queued execution go."""
-    # Whatever the job's policy was when these were accepted, another may be queuing right now.
+    """Announce and count the *ended* executions, and release the job's next queued execution."""
+    # Lock the job whatever its overlap policy was, because it may have changed and another
+    # execution may be joining the queue right now.
     tx.jobs.lock_only(job_id)
     for execution in ended:
         deliveries.announce(tx, execution)
     tx.totals.add(*ended)
-    concerned = [execution.parent_id for execution in ended if execution.parent_id]
-    return concerned + release_queued(tx, job_id)
+    affected = [execution.parent_id for execution in ended if execution.parent_id]
+    return affected + release_queued(tx, job_id)
 
 
 def release_queued(tx: Tx, job_id: int) -> list[str]:
-    """Let the job's next queued execution go, if no other is in its way. The job is locked."""
+    """Release the job's next queued execution, unless another is active. The job must be locked."""
     queued = tx.queue.first_queued(job_id)
     if queued is None or tx.queue.busy(job_id):
         return []
@@ -70,12 +73,13 @@ def release_queued(tx: Tx, job_id: int) -> list[str]:
     if following is None or not following.queued:
         return []
     job = waiting.present_job(tx, following)
-    if not following.is_workflow:  # Its claim judges it.
+    if not following.is_workflow:  # The claim checks it against the job's current rules.
         return store(tx, waiting.for_claim(tx, job.rules, following))
     judged = waiting.reconsider(tx, job, following)
     if judged.waiting_for is not Wait.STEPS:
         tx.waiting_runs.request_review(job_id)
-    # An end here would release the next workflow and end that too, without bound.
+    # Leave an ending to the review: ending it here would release and end the next workflow too,
+    # without bound.
     return [] if judged.status.final else store(tx, judged)
 
 

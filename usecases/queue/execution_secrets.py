@@ -11,8 +11,10 @@ from oncegate.domain.values import replace
 from oncegate.ports.transaction import Tx
 
 _ENCRYPTED = b"encrypted"
-"""What a receipt holds in place of a fingerprint that is stored encrypted. Anyone who read the
-plain digest of a secret could test guesses against it."""
+"""Stored in a receipt whose real fingerprint is encrypted.
+
+A plain digest of secret parameters would let a reader of the database test guesses against it.
+"""
 
 
 def add_execution(
@@ -44,6 +46,9 @@ def params_of(tx: Tx, execution: Execution) -> Mapping[str, Value]:
 
 
 def keep_result(tx: Tx, finished: Execution, outcome: Outcome) -> None:
-    """Only a later step can read a result whole, so only a step's last one is kept."""
+    """Store the unmasked result of a step's final attempt.
+
+    Only later steps need it, so no other is kept.
+    """
     if outcome.whole_result and finished.parent_id and finished.status.final:
         tx.secrets.add_result(finished.id, outcome.whole_result)

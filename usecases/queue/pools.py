@@ -26,7 +26,7 @@ def loads(tx: Tx, caller: Staff) -> Sequence[PoolLoad]:
 
 
 def is_full(tx: Tx, tenant: str, name: str | None) -> bool:
-    """To start an attempt on this answer, hold the tenant's lock."""
+    """Whether the pool has no free slot. Hold the tenant's lock if the answer starts an attempt."""
     return name is not None and tx.pools.room(tenant, name) == 0
 
 

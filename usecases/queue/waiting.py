@@ -24,9 +24,10 @@ def present_job(tx: Tx, execution: Execution) -> Job:
 
 
 def for_approval(tx: Tx, rules: Rules, execution: Execution) -> Execution:
-    """Every start passes here, so nothing that needs approval can run without it.
+    """Make the execution wait for approval if it needs one. Every start passes through here.
 
-    A step comes with the *rules* that its workflow pinned. Only their approval still counts.
+    For a step, *rules* are those that its workflow pinned. They can still require approval, but all
+    later waits follow the job's current rules.
     """
     present = present_job(tx, execution).rules if execution.parent_id else rules
     for each in present, rules:
@@ -47,12 +48,12 @@ def for_overlap(tx: Tx, rules: Rules, execution: Execution) -> Execution:
         if is_superseded(tx, rules, execution):
             return execution.skip(SUPERSEDED, tx.now)
         if tx.queue.busy(execution.job_id):
-            return _behind_another(tx, rules, execution)
+            return _skip_or_queue(tx, rules, execution)
     return for_claim(tx, rules, execution)
 
 
 def for_claim(tx: Tx, rules: Rules, execution: Execution) -> Execution:
-    """Make it ready, in the backlog of the pool and the priority that its job has now."""
+    """Make the execution ready to be claimed, with its job's current pool and priority."""
     old = execution.placement
     if not execution.is_workflow and (old.pool, old.priority) != (rules.pool, rules.priority):
         placement = replace(old, pool=rules.pool, priority=rules.priority)
@@ -62,10 +63,10 @@ def for_claim(tx: Tx, rules: Rules, execution: Execution) -> Execution:
 
 
 def reconsider(tx: Tx, job: Job, execution: Execution) -> Execution:
-    """Judge a queued or ready execution by *job* as it is now.
+    """Apply the job's current rules to a queued or ready execution.
 
-    It returns the same object if nothing changes. Every claim asks this, so an edit holds from its
-    commit on, however many executions wait.
+    Returns the same object if nothing changes. Every claim calls this, so an edit takes effect at
+    its commit, however many executions wait.
     """
     rules = job.rules
     if job.pruned:
@@ -75,12 +76,12 @@ def reconsider(tx: Tx, job: Job, execution: Execution) -> Execution:
     if is_superseded(tx, rules, execution):
         return execution.skip(SUPERSEDED, tx.now)
     if rules.overlap is not Overlap.ALLOW and tx.queue.blocked(execution):
-        return _behind_another(tx, rules, execution)
+        return _skip_or_queue(tx, rules, execution)
     return for_claim(tx, rules, execution)
 
 
 def newer_wins(rules: Rules, execution: Execution) -> bool:
-    """A backfill neither takes another execution's place nor loses its own."""
+    """Whether `overlap = "latest"` applies. A backfill neither supersedes nor is superseded."""
     return rules.overlap is Overlap.LATEST and execution.cause is not Cause.BACKFILL
 
 
@@ -88,7 +89,7 @@ def is_superseded(tx: Tx, rules: Rules, execution: Execution) -> bool:
     return newer_wins(rules, execution) and tx.queue.overtaken(execution)
 
 
-def _behind_another(tx: Tx, rules: Rules, execution: Execution) -> Execution:
+def _skip_or_queue(tx: Tx, rules: Rules, execution: Execution) -> Execution:
     must_run = execution.cause is Cause.BACKFILL or execution.attempt > 0
     if rules.overlap is Overlap.SKIP and not must_run:
         reason = message("overlap_skipped", "An earlier execution had not ended.")

@@ -29,13 +29,16 @@ class ApprovalRequest(Frozen):
 
     execution: Execution
     job: Job
-    """As it is now."""
+    """The job with its current rules."""
     definition: Definition | None
-    """What will run. It is None if its stored form is damaged, in which case nothing can run."""
+    """The definition that will run. None if it is damaged, in which case nothing can run."""
 
     @property
     def approval(self) -> Approval | None:
-        """The job's present one, so that removing an approver takes effect at once."""
+        """The job's current approval rule, so that removing an approver takes effect at once.
+
+        If the job no longer has one, the rule in the execution's own definition applies.
+        """
         pinned = self.definition.rules.approval if self.definition else None
         return self.job.rules.approval or pinned
 
@@ -44,7 +47,10 @@ class ApprovalRequest(Frozen):
         return self.job.revision != self.execution.revision
 
     def obstacle(self, decider: Staff, verdict: Verdict = Verdict.APPROVE) -> str | None:
-        """Why *decider*, who is granted the job, may not give this verdict."""
+        """Return why *decider* may not give this verdict, or None.
+
+        The caller checks their grant.
+        """
         if isinstance(decider, LocalPrincipal):
             return None
         approval, name = self.approval, decider.username
@@ -65,12 +71,17 @@ class ApprovalRequest(Frozen):
 def decide(
     tx: Tx, caller: Staff, execution_id: str, verdict: Verdict, comment: str | None = None
 ) -> Execution:
-    """The execution's lock leaves one decision, whoever races. A local caller overrides `by`."""
+    """Approve or deny an execution. Commands and the library may decide without being in `by`.
+
+    The execution's lock ensures that only one of several concurrent decisions takes effect.
+    """
     caller, comment = authorize(tx, caller, Action.DECIDE_APPROVALS), comment_line(comment)
     seen = executions.find(tx.executions.get, caller, execution_id)
     if seen.needs_tenant_lock:
         tx.pools.lock(seen.tenant)
-    _require_undecided(tx, seen)  # The locks below are in the right order only for such a one.
+    # Check before locking too: the lock order below is safe only for an execution that awaits
+    # approval.
+    _require_undecided(tx, seen)
     old = executions.find(tx.executions.lock, caller, seen.id)
     _require_undecided(tx, old)
     job = tx.jobs.lock(old.job_id)
@@ -86,7 +97,8 @@ def decide(
     else:
         new = waiting.for_time(tx, job.rules, old.approve(caller.actor, comment, tx.now))
     lifecycle.advance(tx, new)
-    if not (new.status.final or new.queued):  # Joining the queue has superseded the older ones.
+    # For a queued execution, `advance` has superseded the older ones already.
+    if not (new.status.final or new.queued):
         workflows.move_on(tx, completion.supersede(tx, new))
     facts = {"job": job.name, "comment": comment, "override": isinstance(caller, LocalPrincipal)}
     tx.audit.add(audit.event(caller, tx.now, f"execution.{verdict}", old.id, None, facts, job.id))
@@ -133,7 +145,9 @@ def _request(tx: Tx, execution: Execution, job: Job) -> ApprovalRequest:
 
 
 def _is_undecided(tx: Tx, execution: Execution) -> bool:
-    """A request is over when it expires, even if no worker has recorded that yet."""
+    """Whether the execution awaits approval and has not expired, even if no worker recorded the
+    expiry.
+    """
     expired = execution.due_at is None or execution.due_at <= tx.now
     return execution.waiting_for is Wait.APPROVAL and not expired
 

@@ -1,4 +1,4 @@
-"""Noticing approvers who do not exist, before an execution waits for them in vain."""
+"""Finding approvers who do not exist or cannot approve, so that applying a job can warn of them."""
 
 from collections.abc import Sequence
 
@@ -12,7 +12,9 @@ from oncegate.usecases.access.authorization import authorize
 
 
 def vacant(tx: Tx, caller: LocalPrincipal, defined: Sequence[Definition]) -> dict[str, list[str]]:
-    """For each job that needs approval, the entries of `by` through which no one can give it."""
+    """For each job that needs approval, return the entries of `by` that match no user who can
+    approve.
+    """
     authorize(tx, caller, Action.MANAGE_USERS)
     guarded = [(job, job.rules.approval) for job in defined if job.rules.approval]
     users = tx.users.page(caller.tenant, EVERYTHING).records if guarded else ()

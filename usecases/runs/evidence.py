@@ -1,4 +1,4 @@
-"""Attaching files to executions. A file is on disk before its row, and outlasts it."""
+"""Attaching files to executions. A file is written before its row, and deleted after it."""
 
 import uuid
 from collections.abc import Iterable
@@ -62,7 +62,8 @@ def attach(
             draft.keep()
             return store.write(_record, caller, execution_id, sha256, draft.size, file_name(name))
     except Unavailable:
-        raise  # The row may yet be committed, so the file stays in doubt until the next `sweep`.
+        # The row may have committed, so leave the file marked as in doubt for the next `sweep`.
+        raise
     except OncegateError:
         _settle(store, blobs, sha256)
         raise
@@ -93,7 +94,7 @@ def with_device_name(tx: Tx, caller: Staff, evidence_id: str) -> tuple[Evidence,
 
 
 def images(blobs: Blobs, files: Iterable[Evidence]) -> set[str]:
-    """The ids of those *files* that are images. One that cannot be read is not."""
+    """Return the ids of the *files* that are images. An unreadable file does not count as one."""
     found = set()
     for each in files:
         with suppress(Unavailable), blobs.open(each.sha256) as file:
@@ -103,9 +104,9 @@ def images(blobs: Blobs, files: Iterable[Evidence]) -> set[str]:
 
 
 def sweep(store: Store, blobs: Blobs, released: Iterable[str] = ()) -> None:
-    """Remove the files, *released* or in doubt, that no row uses, and what crashes left.
+    """Delete abandoned drafts, and the *released* or in-doubt files that no row refers to.
 
-    No other file is looked at: a worker started on the wrong database must not empty the folder.
+    No other file is considered, so a worker started on the wrong database cannot empty the folder.
     """
     blobs.drop_abandoned()
     for sha256 in {*released, *blobs.in_doubt()}:

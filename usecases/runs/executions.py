@@ -35,8 +35,10 @@ from oncegate.usecases.workflows import progress
 E = TypeVar("E", bound=ExecutionSummary)
 
 SHORT_ID_REACH = 100_000
-"""How many of a tenant's latest executions a short id is sought in. An index of the ids' ends would
-reach them all, but every trigger would pay for it."""
+"""How many of a tenant's latest executions are searched for a short id.
+
+An index on id suffixes would cover them all, but would slow down every trigger.
+"""
 
 
 class Detail(Frozen):
@@ -45,22 +47,25 @@ class Detail(Frozen):
     evidence: Sequence[Evidence]
     deliveries: Sequence[Delivery]
     offset: int
-    """Where to go on from, for the output that follows."""
+    """The byte offset at which the next read of the output continues."""
     steps: Sequence[progress.StepProgress] = ()
     workflow: ExecutionSummary | None = None
-    """The one that it is a step of, if the caller may see that."""
+    """The workflow that the execution is a step of, if the caller may see it."""
     parts: Sequence[transcripts.Part] = ()
     """The same output, by attempt."""
     receiver_names: Mapping[str, str | None] = field(default_factory=dict)
-    """By the id of the delivery."""
+    """The name of each delivery's receiver, by delivery id."""
     device_names: Mapping[str, str] = field(default_factory=dict)
-    """By the id of the device, for those that held an attempt."""
+    """The name of each device that held an attempt, by device id."""
     reruns: Sequence[ExecutionSummary] = ()
-    """Oldest first."""
+    """The execution's reruns that the caller may see, oldest first."""
 
 
 class Report(Frozen):
-    """What a service is told. There is output or a result only where the job shares it."""
+    """An execution as a service token sees it.
+
+    It has output and a result only if the job shares them.
+    """
 
     execution: ExecutionSummary
     output: str | None = None
@@ -103,7 +108,7 @@ def report(
 
 
 def is_shared(tx: Tx, execution: ExecutionSummary) -> bool:
-    """The job must have shared its output then, and must still share it now."""
+    """Whether the job shared its output when the execution was accepted, and still shares it."""
     job = tx.jobs.get(execution.tenant, execution.job_id) if execution.shares_output else None
     return job is not None and job.rules.share_output
 
@@ -120,9 +125,9 @@ def get(tx: Tx, caller: Staff, execution_id: str) -> Execution:
 
 @consistent
 def detail(tx: Tx, caller: Staff, execution_id: str, offset: int = 0) -> Detail:
-    """The id may be the short one that the console shows."""
+    """Return everything that is shown about an execution. The id may be whole or short."""
     caller = authorize(tx, caller, Action.READ_EXECUTIONS)
-    execution = find(tx.executions.get, caller, _whole_id(tx, caller, execution_id.lower()))
+    execution = find(tx.executions.get, caller, _expand_short_id(tx, caller, execution_id.lower()))
     chunks = _chunks(tx, execution, offset)
     printed = output.excerpt(chunks, offset, execution.output_size, execution.status.final)
     reached = transcripts.settled(printed)
@@ -179,9 +184,9 @@ def cancel_own(tx: Tx, caller: ServicePrincipal, execution_id: str) -> Execution
 
 
 def redeliver(tx: Tx, caller: Staff, execution_id: str) -> Execution:
-    """Send each delivery that was given up again, as the same event. A repeat changes nothing."""
+    """Retry the execution's failed deliveries with their original event ids. This is idempotent."""
     caller = authorize(tx, caller, Action.REDELIVER)
-    # The lock makes sure that retention either sees them pending or has removed the execution.
+    # Lock the execution, so that retention either sees the pending deliveries or has deleted it.
     execution = find(tx.executions.lock, caller, execution_id)
     failed = [d for d in tx.deliveries.of(execution.id) if d.status is DeliveryStatus.FAILED]
     for delivery in failed:
@@ -195,7 +200,10 @@ def redeliver(tx: Tx, caller: Staff, execution_id: str) -> Execution:
 
 
 def _is_hidden(execution: ExecutionSummary, asker: Principal) -> bool:
-    """For a person, nothing exists outside their grant. Services and devices are refused."""
+    """Whether to answer "not found": for a person outside their grant.
+
+    Other callers get "denied".
+    """
     granted = covers(asker, execution.job_name, execution.job_group)
     return isinstance(asker, AdminPrincipal) and not granted
 
@@ -208,7 +216,7 @@ def _device_names(tx: Tx, execution: Execution) -> Mapping[str, str]:
     return {each.id: each.name for each in found if each and each.tenant == execution.tenant}
 
 
-def _whole_id(tx: Tx, caller: Staff, given: str) -> str:
+def _expand_short_id(tx: Tx, caller: Staff, given: str) -> str:
     if not SHORT_ID.fullmatch(given):
         return given
     found = map(
@@ -231,7 +239,9 @@ def _require_own(caller: ServicePrincipal, execution: Execution) -> None:
 
 
 def _lock_to_cancel(tx: Tx, caller: Principal, execution_id: str) -> Execution:
-    """Take the locks in the order of whoever releases a waiting execution."""
+    """Lock the tenant, the job and the execution, in the same order as releasing a waiting one
+    does.
+    """
     seen = find(tx.executions.get, caller, execution_id)
     if seen.needs_tenant_lock:
         tx.pools.lock(seen.tenant)

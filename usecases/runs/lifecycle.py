@@ -11,10 +11,10 @@ from oncegate.usecases.workflows import admission, workflows
 
 def start(tx: Tx, job: Job, wanted: Start, receipt: Receipt | None = None) -> Execution:
     """Check the parameters, decide what the execution waits for, and store it."""
-    execution, concerned = admission.enter(tx, job, wanted, receipt)
+    execution, affected = admission.enter(tx, job, wanted, receipt)
     if execution.ready and execution.pool is None:
         return execution
-    workflows.move_on(tx, concerned)
+    workflows.move_on(tx, affected)
     return tx.executions.get(execution.id) or execution
 
 
@@ -23,6 +23,6 @@ def advance(tx: Tx, *executions: Execution) -> None:
 
 
 def release_queued(tx: Tx, job_id: int) -> None:
-    """Let the job's next queued execution go, if no other is in its way."""
+    """Release the job's next queued execution, unless another is active."""
     tx.jobs.lock_only(job_id)
     workflows.move_on(tx, completion.release_queued(tx, job_id))

@@ -1,8 +1,8 @@
-"""Judging the executions that wait by their job as it is now.
+"""Reviews: applying a job's edited rules to its executions that are already waiting.
 
-A claim judges the execution that it takes, so no limit depends on how far a review has got. An edit
-only records that the job needs a review. The review then moves what waits, a batch in each commit.
-If the process that applied the edit dies, a scheduler finishes the review.
+An edit only records that the job needs a review, which then updates the executions in batches. If
+the process that applied the edit dies, a scheduler finishes the review. A claim also checks the
+execution that it takes, so no limit depends on how far the review has got.
 """
 
 from collections.abc import Sequence
@@ -17,16 +17,20 @@ from oncegate.usecases.runs import lifecycle, waiting_runs
 
 BATCH = 100
 LIMITS = frozenset({"approval", "overlap", "pool", "priority"})
-"""The keys whose edit concerns the executions that wait."""
+"""The job keys whose edit affects waiting executions."""
 
 
 def cleared(tx: Tx, ready: Execution) -> Execution | None:
-    """*ready* as it may start now. Otherwise None, and it waits or has ended as its job says."""
+    """Check a *ready* execution against its job's current rules, and return it if it may start now.
+
+    Otherwise return None, after storing any new wait or end that the rules call for.
+    """
     job = waiting.present_job(tx, ready)
-    if is_limited(job):  # Claims that could exceed a limit together take turns under this lock.
+    if is_limited(job):  # Serialize the claims that could exceed a pool or overlap limit together.
         if ready.on_device:
             tx.pools.lock(job.tenant)
-        elif job.tenant in tx.pools.try_locks([job.tenant]):  # A worker has other tenants to serve.
+        # A worker does not wait for a busy tenant's lock, because it has other tenants to serve.
+        elif job.tenant in tx.pools.try_locks([job.tenant]):
             return None
     judged = waiting.reconsider(tx, job, ready)
     if not judged.ready:
@@ -89,6 +93,9 @@ def _review(tx: Tx, job: Job, execution: Execution) -> None:
 
 
 def _store(tx: Tx, judged: Execution) -> None:
-    """It may have stepped back from the head of its job's queue, which lets another go."""
+    """Store a reviewed execution.
+
+    If that took it off the head of its job's queue, release the next.
+    """
     lifecycle.advance(tx, judged)
     lifecycle.release_queued(tx, judged.job_id)

@@ -1,4 +1,4 @@
-"""Searches that no index covers, a bounded stage at a time."""
+"""Searches that no index covers. They run in stages, each with a bounded cost."""
 
 from collections.abc import Callable
 from typing import TypeVar
@@ -14,13 +14,16 @@ from oncegate.ports.transaction import Tx
 T = TypeVar("T")
 
 MAX_EXECUTIONS, MAX_BYTES = 1000, 8 * 2**20
-"""A stage of a search of output stops once it has looked at this many, or at this much."""
+"""One stage of an output search stops after this many executions, or this many bytes."""
 
 
 def in_output(
     tx: Tx, tenant: str, grant: Grant | None, where: filters.Executions, paging: Paging
 ) -> Page[Execution]:
-    """For a caller who is already authorized. A stage also ends when the page is full."""
+    """Run one stage of an output search, which also stops at a full page.
+
+    Authorize the caller first.
+    """
     sought, wanted = (where.grep or "").casefold(), paging.offset + paging.size
     stage = tx.search.entries(tenant, grant, where, Paging(1, MAX_EXECUTIONS + 1, 0, paging.after))
     found: list[Execution] = []
@@ -40,7 +43,9 @@ def in_output(
 def gather(
     stage: Callable[[Paging], Page[T]], limit: int, after: int | None = None, stages: int = MOST
 ) -> Page[T]:
-    """Go from stage to stage, each in a short read of its own, until *limit* are found."""
+    """Run stages, each in its own short read, until *limit* records are found or
+    *stages* have run.
+    """
     paging = Paging(1, limit, 0, after)
     found: list[T] = []
     for _ in range(stages):

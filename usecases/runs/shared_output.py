@@ -13,14 +13,20 @@ WINDOW = 256 * 1024
 
 
 def action_of(asker: ServicePrincipal) -> Action:
-    """A token that may only start jobs reads the output of its own account's executions."""
+    """Choose the action to authorize.
+
+    A token that can only trigger reads only its account's output.
+    """
     only_own = may(asker, Action.FOLLOW_OWN_EXECUTIONS) and not may(asker, Action.FOLLOW_EXECUTIONS)
     return Action.FOLLOW_OWN_EXECUTIONS if only_own else Action.FOLLOW_EXECUTIONS
 
 
 @consistent
 def read(tx: Tx, caller: ServicePrincipal, execution_id: str, offset: int) -> output.Excerpt:
-    """About one `WINDOW` from *offset*. It is final only if nothing is left to read."""
+    """Read about `WINDOW` bytes from *offset*.
+
+    The excerpt is final only if nothing is left to read.
+    """
     execution = _shared(tx, caller, execution_id)
     size = execution.output_size
     chunks = tx.output.window(execution.id, offset, WINDOW) if offset < size else ()
@@ -30,7 +36,9 @@ def read(tx: Tx, caller: ServicePrincipal, execution_id: str, offset: int) -> ou
 
 @consistent
 def tail(tx: Tx, caller: ServicePrincipal, execution_id: str, most: int) -> executions.Report:
-    """A report with only the last *most* bytes of output, and a mark for those before."""
+    """Return a report with the last *most* bytes of output, after a marker for any that
+    were cut.
+    """
     execution = _shared(tx, caller, execution_id)
     size = execution.output_size
     start = max(size - most, 0)

@@ -1,4 +1,4 @@
-"""Ending the waits that end at a time."""
+"""Ending timed waits: delayed starts, retry delays, approval expiry and workflow timeouts."""
 
 from oncegate.domain.instants import seconds_until
 from oncegate.domain.messages import message
@@ -11,7 +11,7 @@ BATCH = 100
 
 
 def seconds_until_due(tx: Tx) -> float | None:
-    """Until the first such wait ends, if there is one."""
+    """Return the seconds until the earliest timed wait ends, or None if there is none."""
     return seconds_until(tx.queue.next_due_at(), tx.now)
 
 
@@ -27,7 +27,7 @@ def release_due(tx: Tx, *, wait: bool = True) -> int:
         tx.pools.lock(tenant)
     due = [each for each in due if each.tenant not in busy]
     for seen in due:
-        # Moving one of the batch may have ended another, so each is read again.
+        # Reload each execution, because advancing one in the batch may have ended another.
         execution = tx.executions.get(seen.id)
         if execution is not None and execution.waiting_for is seen.waiting_for:
             lifecycle.advance(tx, _after_its_time(tx, execution))

@@ -45,12 +45,14 @@ def trigger(
     request: TriggerRequest,
     matched: Collection[PatternCheck] = (),
 ) -> Triggered:
-    """Run it through `matching.write`, which supplies *matched*.
+    """Start a job, or replay the execution that the request's idempotency key already made.
 
-    Receipt, execution and audit event commit together, so there is no state in between. Two racing
-    callers may both find no receipt. Its unique index then stops one, whose transaction runs again.
+    Call it through `matching.write`, which supplies *matched*. The receipt, the execution and the
+    audit event commit together. If two requests with one key race, the receipt's unique index fails
+    one, and the store runs it again.
     """
-    cause = _cause(caller)  # The door knows it, and the stored credential does not.
+    # Read the cause first, because `authorize` reloads the caller without it.
+    cause = _cause(caller)
     caller = authorize(tx, caller, Action.START_JOBS)
     job = _granted_job(tx, caller, request.job)
     if request.key is None and isinstance(caller, ServicePrincipal):
@@ -83,7 +85,8 @@ def trigger(
             resumes.require_resumable(tx, wanted.resumes)
     execution = lifecycle.start(tx, job, wanted, receipt)
     if job.rules.overlap is not Overlap.ALLOW:
-        authorize(tx, caller, Action.START_JOBS)  # It may have waited for the job's lock.
+        # Check again, because access may have been revoked while this waited for the job's lock.
+        authorize(tx, caller, Action.START_JOBS)
     facts = {"job": job.name}
     if isinstance(caller, ServicePrincipal):
         facts["keyId"] = caller.key_id
@@ -98,7 +101,10 @@ def trigger_deferred(
     request: TriggerRequest,
     matched: Collection[PatternCheck] = (),
 ) -> executions.Detail:
-    """`trigger`, for a host's transaction. Until it commits, only that can see the execution."""
+    """Trigger a job inside the host application's transaction.
+
+    Returns the full detail, because no other connection can read the execution before the commit.
+    """
     started = trigger(tx, caller, policy, replace(request, deferred=True), matched)
     return executions.detail(tx, caller, started.execution.id)
 
@@ -124,7 +130,8 @@ def rerun(
     earlier = executions.get(tx, caller, execution_id)
     if only_failed:
         earlier.require_failed_workflow()
-        tx.pools.lock(earlier.tenant)  # Two resumes at once go in turn, even with one key.
+        # Serialize concurrent resumes, including two with the same idempotency key.
+        tx.pools.lock(earlier.tenant)
     declared = startable_job(tx, caller, earlier.job_id).rules.params
     params = secret_params.for_rerun(declared, earlier.params, earlier.secret_params, secrets or {})
     request = TriggerRequest.to_rerun(earlier, params, optional_key(key), only_failed)
@@ -138,7 +145,10 @@ def _granted_job(tx: Tx, asker: Starter, job: str | int) -> Job:
 
 
 def _replay(tx: Tx, owner: str, job: Job, request: TriggerRequest) -> ExecutionSummary | None:
-    """The execution that the request's key has made. A key that has expired is freed."""
+    """Return the execution that the request's key already made, if any.
+
+    An expired key is deleted.
+    """
     found = tx.executions.receipt(job.id, owner, request.key) if request.key else None
     if found is None:
         return None

@@ -30,7 +30,10 @@ class Uploads:
 
     @contextmanager
     def turn(self, upload: Upload) -> Iterator[None]:
-        """Count *upload* as under way for the length of the block. This does no I/O."""
+        """Count *upload* as under way during the block, or refuse if there are too many.
+
+        Does no I/O.
+        """
         with self._lock:
             require_turn(upload, self._under_way)
             self._under_way.append(upload)
@@ -41,8 +44,12 @@ class Uploads:
                 self._under_way.remove(upload)
 
     def begin(self, upload: Upload) -> Draft:
-        """Open the file of an upload that has its turn, if the disk and its budget allow."""
-        with self._lock:  # This comes first, so that one which ends meanwhile is not missed.
+        """Open the file for an upload inside its `turn`, if the free space and its disk share
+        allow.
+        """
+        # Copy the list before reading the disk, so that an upload that ends in between is still
+        # counted.
+        with self._lock:
             under_way = list(self._under_way)
         room = self._room()
         require_room(room - total_size(under_way))
@@ -58,7 +65,9 @@ class Uploads:
         return self._blobs.draft()
 
     def append(self, draft: Draft, data: bytes) -> None:
-        """The disk is asked again, because other processes write to it too."""
+        """Write *data*, checking the free space each time, because other processes use the disk
+        too.
+        """
         require_room(self._room() - len(data))
         evidence.append(draft, data)
 

@@ -17,9 +17,9 @@ from oncegate.usecases.runs import executions
 
 BATCH = 50
 WORKFLOW_BATCH = 5
-"""Smaller, because each workflow ends with all of its steps."""
+"""Workflows are cancelled in smaller batches, because each also cancels all of its steps."""
 WAITS = (Wait.APPROVAL, Wait.TIME, Wait.OVERLAP, Wait.RETRY, Wait.STEPS, *READY)
-"""From the back of the line to its front."""
+"""The kinds of wait, from the furthest from running to the nearest."""
 
 
 def count(tx: Tx, caller: Staff, name: str | int) -> int:
@@ -28,9 +28,9 @@ def count(tx: Tx, caller: Staff, name: str | int) -> int:
 
 
 def cancel(store: Store, caller: Staff, name: str | int) -> int:
-    """Cancel them in batches, and return how many there were. What runs is left alone.
+    """Cancel a job's waiting executions in batches, and return their count. Running ones are left.
 
-    It works from the back of the line, so that no cancel lets another of them go ahead.
+    It works from the back of the queue, so that cancelling one never releases another.
     """
     cancelled = 0
     for wait in WAITS:
@@ -42,7 +42,10 @@ def cancel(store: Store, caller: Staff, name: str | int) -> int:
 
 
 def still_waits(tx: Tx, execution: Execution) -> bool:
-    """A workflow's steps are locked, so that none can begin before the caller has ended it."""
+    """Whether the execution is still waiting.
+
+    For a workflow this locks its steps, so none can start.
+    """
     if execution.waiting_for is not Wait.STEPS:
         return execution.waiting_for in WAITS
     begun = (each.attempt and not each.is_workflow for each in steps_within(tx, execution))
@@ -76,7 +79,8 @@ def _cancel(tx: Tx, caller: Staff, batch: Sequence[WaitingRun]) -> int:
     cancelled = 0
     for each in batch:
         execution = tx.executions.lock(each.execution_id)
-        if execution is not None and still_waits(tx, execution):  # It may have been claimed.
+        # It may have been claimed since the batch was read.
+        if execution is not None and still_waits(tx, execution):
             executions.cancel(tx, caller, execution.id)
             cancelled += 1
     return cancelled

@@ -1,4 +1,6 @@
-"""Each thing that can need attention, as one function. They show only what the asker may see."""
+"""The overview's list of problems, with one function for each kind, limited to what the asker may
+see.
+"""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -19,18 +21,18 @@ from oncegate.usecases.upkeep import monitoring
 from oncegate.usecases.workers import workers
 
 LISTED = 10
-"""How many of one kind are shown. One more is read, to tell whether there are more."""
+"""How many problems of one kind are shown. One more is read, to tell whether the list is cut."""
 
 DELIVERIES_READ = 200
-"""How many failed deliveries the failing receivers are sought among. One receiver can have many."""
+"""How many failed deliveries are read to find the failing receivers. One receiver can have many."""
 
 
 def find(
     tx: Tx, asker: Staff, policy: Policy, own_tenant: str
 ) -> tuple[list[Concern], list[ConcernKind]]:
-    """What is listed, and the kinds of which there is more.
+    """Return the problems to list, and the kinds whose lists were truncated.
 
-    *own_tenant* is that of the gate itself, whose admins hear of the gate's own alerts.
+    Only the admins of *own_tenant*, the gate's own tenant, see failures of the gate's own alerts.
     """
     failed = _failed_deliveries(tx, asker, own_tenant)
     found = [

@@ -70,13 +70,14 @@ def back_up(
     *,
     with_peppers: bool,
 ) -> Backup:
-    """The database may be in use, and of any version up to this program's."""
+    """Back up the database, which may be in use and may have an older schema version."""
     file = _file(database, "pg_dump")
     if (version := database.version()) is None:
         raise Conflict("The database is empty, so there is nothing to back up.")
     try:
         with backups.draft(path) as draft:
-            # The database goes first, because a file or pepper is on disk before a row names it.
+            # Copy the database first. Files and peppers are written before the rows that refer to
+            # them, so all that the copy needs exists by then.
             with file.copy(draft.database) as copy:
                 if damage := copy.damage():
                     raise Conflict(f"No backup was made. {damage[0]}")
@@ -103,7 +104,7 @@ def restore(
     path: Path,
     now: datetime,
 ) -> Restoration:
-    """Everything is checked and prepared on a copy, which replaces the database last of all."""
+    """Restore a backup. All checks and changes are made on a copy, which is installed last."""
     file = _file(database, "pg_restore")
     try:
         home.require_own(file.path)
@@ -135,7 +136,7 @@ def restore(
     except OSError as error:
         raise Misconfigured(f"Cannot restore: {error.strerror} ({error.filename}).") from None
     kept, removed, undone = (_named(differences, f) for f in (Fate.KEPT, Fate.REMOVED, Fate.UNDONE))
-    warnings = [*_gaps(carried), *([LOST] if lost else []), SESSIONS_ENDED]
+    warnings = [*_warnings_about_unknowns(carried), *([LOST] if lost else []), SESSIONS_ENDED]
     return Restoration(
         backup.time, replaced, kept, removed, undone if carried else None, lost, warnings
     )
@@ -151,7 +152,10 @@ def _file(database: Database, postgres_tool: str) -> DatabaseFile:
 
 
 def _add_evidence(draft: BackupDraft, blobs: Blobs, sha256: str) -> bool:
-    """One lost file is no reason to go without a backup of all the rest."""
+    """Copy an evidence file into the backup.
+
+    Return False if it is lost, so the backup can go on.
+    """
     try:
         with blobs.open(sha256) as content:
             draft.add_evidence(sha256, content)
@@ -170,9 +174,10 @@ def _put_evidence(blobs: Blobs, content: bytes) -> None:
 
 
 def _joined_peppers(home: Home, backup: StoredBackup) -> Sequence[Secret]:
-    """What the home's file is to hold, or nothing if it stays as it is.
+    """Merge the backup's peppers with the home's, or return nothing if the home's file needs no
+    change.
 
-    The home keeps its own peppers too, because the replaced database still needs them.
+    The home's own peppers are kept, because the replaced database still needs them.
     """
     if home.pepper_file is None or not (backed_up := backup.peppers()):
         return ()
@@ -183,7 +188,10 @@ def _joined_peppers(home: Home, backup: StoredBackup) -> Sequence[Secret]:
 def _carry_over(
     present: Database, file: DatabaseFile, replacement: Replacement, now: datetime
 ) -> CarriedOver | None:
-    """None if there is no database that this program can read. The present one is not changed."""
+    """Copy later changes from the *present* database into the replacement, without modifying it.
+
+    Returns None if there is no present database that this program can read.
+    """
     source = file.path
     try:
         if (version := present.version()) is None:
@@ -204,8 +212,8 @@ def _named(differences: Sequence[Difference], fate: Fate) -> list[str]:
     return sorted({str(each) for each in differences if each.fate is fate})
 
 
-def _gaps(carried: CarriedOver | None) -> list[str]:
-    """A sentence for each thing that the restore could not find out."""
+def _warnings_about_unknowns(carried: CarriedOver | None) -> list[str]:
+    """Return a warning for each thing that the restore could not find out."""
     if carried is None:
         return [CANNOT_TELL, NO_HISTORY]
     gaps = [NO_RECORD.format(name) for name in _named(carried.differences, Fate.UNKNOWN)]

@@ -1,4 +1,4 @@
-"""Repairing stored times after the wall clock has been stepped. Any node may do it, and twice."""
+"""Repairing stored times after the wall clock has jumped. Any node may do it, more than once."""
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -22,24 +22,25 @@ BATCH = 100
 
 
 def extend_leases(store: Store, policy: Policy, step: timedelta) -> None:
-    """After a step forward every lease seems to have run out, though its holder is still at work.
+    """Renew every lease after the clock has jumped forward.
 
-    Each gets a whole new lease, so that no second attempt starts beside the first.
+    Otherwise they would seem expired while their holders still work, and retries would start beside
+    them.
     """
     leased = store.read(lambda tx: tx.queue.leased())
-    _in_batches(store, leased, partial(_lease_again, policy=policy, step=step))
+    _in_batches(store, leased, partial(_renew_lease, policy=policy, step=step))
     store.write(lambda tx: tx.replies.extend_leases(tx.now + policy.lease))
 
 
 def rewind(store: Store, calendar: Calendar, policy: Policy) -> int:
-    """Work out again whatever was timed by a clock that ran ahead, and return its count."""
+    """Recompute the leases, fire times and delays that a fast clock set, and return their count."""
     leases = store.read(_leased_ahead, policy)
-    _in_batches(store, leases, partial(_lease_again, policy=policy, step=timedelta(0)))
+    _in_batches(store, leases, partial(_renew_lease, policy=policy, step=timedelta(0)))
     count = len(leases)
     while cursors := store.read(lambda tx: tx.jobs.scheduled_ahead(tx.now + TOLERANCE, BATCH)):
         count += _in_batches(store, cursors, partial(_reschedule, calendar=calendar))
     while pauses := store.read(lambda tx: tx.queue.timed_ahead(tx.now + TOLERANCE, BATCH)):
-        count += _in_batches(store, pauses, _pause_again)
+        count += _in_batches(store, pauses, _restart_delay)
     return count
 
 
@@ -63,10 +64,11 @@ def _leased_ahead(tx: Tx, policy: Policy) -> list[str]:
     ]
 
 
-def _lease_again(tx: Tx, execution_id: str, *, policy: Policy, step: timedelta) -> None:
+def _renew_lease(tx: Tx, execution_id: str, *, policy: Policy, step: timedelta) -> None:
     held = tx.executions.lock(execution_id)
     if held is not None and held.lease_ends_at is not None and held.started_at is not None:
-        started_at = min(held.started_at + step, tx.now)  # A device's timeout counts from it.
+        # Shift the start too, because a device's timeout counts from it.
+        started_at = min(held.started_at + step, tx.now)
         end = _lease_end(tx, policy, held, started_at)
         tx.executions.save(replace(held, started_at=started_at, lease_ends_at=end))
 
@@ -79,12 +81,13 @@ def _lease_end(tx: Tx, policy: Policy, held: Execution, started_at: datetime) ->
 
 def _reschedule(tx: Tx, job_id: int, *, calendar: Calendar) -> None:
     job = replace(tx.jobs.lock(job_id), cursor_moved_at=tx.now)
-    with suppress(Invalid):  # Its time zone is gone, which firing it will report.
+    # The job's time zone no longer exists. The scheduler reports that when the job fires.
+    with suppress(Invalid):
         job = jobs.rescheduled(job, calendar, tx.now)
     tx.jobs.save(job)
 
 
-def _pause_again(tx: Tx, execution_id: str) -> None:
+def _restart_delay(tx: Tx, execution_id: str) -> None:
     paused = tx.executions.lock(execution_id)
     if paused and paused.waiting_for and paused.waiting_since and paused.due_at:
         until = tx.now + (paused.due_at - paused.waiting_since)

@@ -19,16 +19,17 @@ class Compaction(Frozen):
 
 
 def create(database: Database, home: Home, *, data_in_home: bool) -> None:
-    """Make whatever is missing. Any number of processes may do so at once.
+    """Create the home, database and first pepper if missing. Several processes may do so at once.
 
-    A node that is given its pepper, and keeps its data elsewhere, needs no home folder.
+    A node that gets its pepper from a setting, and keeps its data elsewhere, needs no home folder.
     """
     try:
         if data_in_home or home.pepper_file:
             home.make()
         database.create()
         database.upgrade()
-        # A new pepper would not open an old database. It would only hide that one is missing.
+        # Create a pepper only for a new database. For an existing one it would hide that the real
+        # pepper is missing.
         if home.pepper_file and not database.store.read(lambda tx: tx.peppers.known()):
             home.make_first_pepper()
     except OSError as error:
@@ -48,7 +49,10 @@ def downgrade(database: Database, to: str | None) -> None:
 
 
 def compact(database: Database) -> Compaction:
-    """Rewriting the file blocks every write, which would cost a running worker its leases."""
+    """Shrink the SQLite file.
+
+    It must be unused, because blocked writes would cost workers their leases.
+    """
     if (file := database.file) is None:
         raise Misconfigured(
             "This is for SQLite; PostgreSQL reuses the space by itself, and its VACUUM FULL "
@@ -70,7 +74,7 @@ def copy(
 
 
 def check(database: Database, blobs: Blobs) -> list[str]:
-    """Return a sentence for each problem. Some problems keep the rest from being looked for."""
+    """Return a sentence for each problem found. A severe problem ends the check early."""
     found: list[str] = []
     try:
         for problem in _problems(database, blobs):

@@ -1,4 +1,4 @@
-"""Keeping the peppers and the database in step."""
+"""Checking that the peppers match the database, and rotating them."""
 
 from oncegate.domain.access import audit
 from oncegate.domain.access.authorization import Action
@@ -15,13 +15,19 @@ BATCH = 200
 
 
 def check(store: Store, keyring: Keyring, caller: LocalPrincipal) -> None:
-    """Stop at start-up on a wrong pepper, which would otherwise look like wrong tokens."""
+    """At start-up, refuse a wrong pepper, which would otherwise look like invalid tokens.
+
+    Record a new one.
+    """
     if store.read(has_new_pepper, keyring, caller):
         store.write(_adopt, keyring, caller)
 
 
 def add_pepper(database: Database, home: Home) -> None:
-    """The first step of a rotation. Where a setting holds the pepper, the operator takes it."""
+    """Add a pepper, as the first step of a rotation.
+
+    If a setting holds it, the operator must add it.
+    """
     if home.pepper_file is not None:
         home.require_own(home.pepper_file)
         try:
@@ -37,7 +43,10 @@ def add_pepper(database: Database, home: Home) -> None:
 
 
 def rotate(store: Store, keyring: Keyring, caller: LocalPrincipal) -> None:
-    """Move all that is encrypted to the keyring's newest pepper. Tokens move as they rotate."""
+    """Re-encrypt everything with the newest pepper.
+
+    Tokens keep their old one until they are rotated.
+    """
     check(store, keyring, caller)
     while store.write(_reseal_batch):
         pass
@@ -50,13 +59,19 @@ def needed(tx: Tx) -> frozenset[str]:
 
 
 def _reseal_batch(tx: Tx) -> int:
-    """List here each repository that stores encrypted values which do not expire."""
+    """Re-encrypt one batch.
+
+    Every repository with long-lived encrypted values must be listed here.
+    """
     repositories = tx.jobs, tx.second_factors, tx.hooks, tx.secrets
     return sum(repository.reseal(BATCH) for repository in repositories)
 
 
 def has_new_pepper(tx: Tx, keyring: Keyring, caller: LocalPrincipal) -> bool:
-    """Raises `Misconfigured` if a pepper that the database needs is missing."""
+    """Whether the newest pepper is new to the database.
+
+    Raises `Misconfigured` if a needed one is missing.
+    """
     authorize(tx, caller, Action.MAINTAIN)
     known = tx.peppers.known()
     for pepper_id in known:

@@ -1,6 +1,7 @@
-"""Checks for trouble that no execution's end reveals. Every worker runs them.
+"""Periodic checks for problems that no execution's end reveals. Every worker runs them.
 
-Each check searches in a read, which holds up no writer, and writes only what it has found.
+Each check searches in a read transaction, which blocks no writer, and writes only if it finds
+something.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
@@ -23,7 +24,7 @@ BATCH = 100
 EXPIRY_NOTICE = timedelta(days=7)
 LOW_DISK = 2**30
 UNSERVED_GRACE = timedelta(minutes=5)
-"""Long enough for a worker to be restarted without an alert."""
+"""How long work may lack a worker before an alert. It is long enough for a worker to restart."""
 REMEMBER = timedelta(days=1)
 """How long a condition must have been absent before it is reported anew."""
 STALLED = timedelta(minutes=1)
@@ -60,16 +61,16 @@ def check_tokens(store: Store, own: Sequence[AlertReceiver]) -> None:
 
 
 def check_disk(store: Store, own: Sequence[AlertReceiver], machine: str, free: int) -> None:
-    if free < LOW_DISK and store.read(_unnoted, ConditionKind.LOW_DISK, [machine]):
+    if free < LOW_DISK and store.read(_new_or_stale, ConditionKind.LOW_DISK, [machine]):
         store.write(_announce_low_disk, own, machine, free)
 
 
 def check_unserved(
     store: Store, own: Sequence[AlertReceiver], earlier: Mapping[int, datetime]
 ) -> Mapping[int, datetime]:
-    """Announce jobs with work that no live worker can take.
+    """Alert about jobs with work that no live worker can run.
 
-    It returns since when each such job has been seen, which the next call takes as *earlier*.
+    Returns when each such job was first seen. Pass that to the next call as *earlier*.
     """
     since, overdue = store.read(_unserved, earlier)
     if overdue:
@@ -78,7 +79,7 @@ def check_unserved(
 
 
 def schedules_fire(tx: Tx) -> bool:
-    """Whether the schedulers keep up, which is what a heartbeat vouches for."""
+    """Whether no due slot is later than `STALLED`. The heartbeat is sent only while this holds."""
     slot = tx.jobs.next_fire_at()
     return slot is None or tx.now - slot < STALLED
 
@@ -88,8 +89,8 @@ def purge(tx: Tx, policy: Policy) -> int:
     return tx.conditions.purge(BATCH) + tx.deliveries.purge(tx.now - policy.retention, BATCH)
 
 
-def _unnoted(tx: Tx, kind: ConditionKind, subjects: Iterable[str]) -> list[str]:
-    """The subjects whose condition is new, or was last noted so long ago that it needs renewing."""
+def _new_or_stale(tx: Tx, kind: ConditionKind, subjects: Iterable[str]) -> list[str]:
+    """Return the subjects whose condition is not stored, or was last renewed over an hour ago."""
     return [
         subject
         for subject in subjects
@@ -99,7 +100,7 @@ def _unnoted(tx: Tx, kind: ConditionKind, subjects: Iterable[str]) -> list[str]:
 
 
 def _overrunning(tx: Tx) -> list[str]:
-    return _unnoted(tx, ConditionKind.OVERRUNNING, tx.conditions.overrunning())
+    return _new_or_stale(tx, ConditionKind.OVERRUNNING, tx.conditions.overrunning())
 
 
 def _announce_slow(tx: Tx, execution_id: str) -> None:
@@ -118,7 +119,7 @@ def _expectations_to_review(tx: Tx, after_job_id: int) -> tuple[list[int], int]:
 
 
 def _reviewed(expectation: Expectation, now: datetime) -> Condition | None:
-    """What the job's wait for a success should now look like."""
+    """Return the job's AWAITING_SUCCESS condition as it should be now, or None if it needs none."""
     within, awaiting = expectation.within, expectation.awaiting
     if within is None:
         return None
@@ -169,7 +170,7 @@ def _unserved(tx: Tx, earlier: Mapping[int, datetime]) -> tuple[dict[int, dateti
     heads = {head.job_id: head for head in workers.unserved(tx)}
     since = {job_id: min(earlier.get(job_id, tx.now), tx.now) for job_id in heads}
     lasting = (str(job_id) for job_id in sorted(heads) if tx.now - since[job_id] >= UNSERVED_GRACE)
-    return since, [heads[int(each)] for each in _unnoted(tx, ConditionKind.UNSERVED, lasting)]
+    return since, [heads[int(each)] for each in _new_or_stale(tx, ConditionKind.UNSERVED, lasting)]
 
 
 def _announce_unserved(tx: Tx, heads: Sequence[Head], own: Sequence[AlertReceiver]) -> None:

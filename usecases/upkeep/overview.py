@@ -1,4 +1,4 @@
-"""Whether everything is all right. The cost grows with what is wrong, not with the history."""
+"""Building the overview. Its cost grows with the number of problems, not with the history."""
 
 from contextlib import suppress
 from datetime import timedelta
@@ -36,7 +36,10 @@ def show(tx: Tx, caller: Staff, calendar: Calendar, policy: Policy, own_tenant: 
 
 
 def _jobs_to_draw(tx: Tx, asker: Staff) -> list[Job]:
-    """Some of those in trouble, those that fire next and those that ran last, by name."""
+    """Choose the timeline's jobs from the failing, next-firing and latest-run ones.
+
+    Sorted by name.
+    """
     tenant, grant = asker.tenant, asker.grant
     ids = [each.job_id for each in tx.overview.troubles(tenant, grant, TRACKS // 3)]
     upcoming = tx.overview.next_to_fire(tenant, grant, TRACKS)
@@ -52,7 +55,8 @@ def _track(tx: Tx, calendar: Calendar, job: Job) -> Track:
     if len(latest) == RUNS_READ:
         known_from = max(cell_of(latest[-1].triggered_at, tx.now), known_from)
     upcoming, slot = [], job.next_fire_at
-    with suppress(Invalid):  # Its time zone is gone, which firing it reports.
+    # The job's time zone no longer exists. The scheduler reports that when the job fires.
+    with suppress(Invalid):
         while slot is not None and (cell := max(cell_of(slot, tx.now), 0)) < CELLS:
             upcoming.append(cell)
             cell_end = tx.now + (cell + 1) * CELL - timedelta(milliseconds=1)

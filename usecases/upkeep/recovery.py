@@ -29,9 +29,11 @@ def resume(
     taken_at: datetime,
     carried: CarriedOver = CarriedOver(),  # noqa: B008 (frozen)
 ) -> tuple[list[str], list[Difference]]:
-    """Give up whatever may have run unrecorded, so that nothing starts twice.
+    """Settle the backup's *unfinished* executions. Any that may have run since becomes LOST, so it
+    cannot run twice.
 
-    Returns the executions that are now LOST, and what became of changed credentials and jobs.
+    Returns the ids of the LOST executions, and what the restore did with changed credentials and
+    jobs.
     """
     authorize(tx, caller, Action.MAINTAIN)
     lost, going_on = [], []
@@ -57,14 +59,18 @@ def resume(
 
 
 def _give_up(tx: Tx, caller: LocalPrincipal, execution: Execution) -> None:
-    """It gets no retry and no webhook, because its true end may have been announced already."""
+    """Mark an execution LOST, with no retry or webhook: its real end may have been announced
+    already.
+    """
     tx.executions.save(execution.abandon(UNKNOWN, caller.actor, tx.now))
     if (slot := execution.own_slot) is not None:
         tx.backfills.forget(execution.job_id, Forgotten(Loss.RESTORE, slot, slot))
 
 
 def _pass_over_slots(tx: Tx, calendar: Calendar, taken_at: datetime) -> None:
-    """Any slot up to now may have fired, so schedules go on from now and backfill refuses them."""
+    """Move schedules on to the present, and bar backfills of the skipped slots, which may have
+    fired.
+    """
     tx.backfills.forget(None, Forgotten(Loss.RESTORE, taken_at, tx.now))
     while due := tx.jobs.take_due(schedules.BATCH):
         for job in due:

@@ -1,4 +1,4 @@
-"""Putting jobs' definitions back as a backup had them, where that opens no access."""
+"""Reverting job definitions to those in a backup, unless that would change who has access."""
 
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
@@ -22,7 +22,11 @@ def put_back(
     revisions: Mapping[int, int | None],
     unfinished: Iterable[Execution],
 ) -> list[Difference]:
-    """*revisions* are those of `CarriedOver`. A new job is pruned, unless something needs it."""
+    """Revert the jobs in `CarriedOver.revisions`, and return what happened to each.
+
+    A job that was created after the backup is pruned, unless an unfinished execution or a kept
+    workflow needs it.
+    """
     fates, new = dict[int, tuple[Job, Fate]](), []
     needed = {
         (each.tenant, name)
@@ -50,7 +54,11 @@ def put_back(
 
 
 def _redefine(tx: Tx, caller: LocalPrincipal, calendar: Calendar, job: Job, revision: int) -> bool:
-    """The newer definition also stays if `apply` refuses the older, such as for a past `at`."""
+    """Revert a job to *revision*, and return whether that was done.
+
+    It is not done if access rules differ, or if `apply` refuses the old definition, as for a past
+    `at`.
+    """
     with suppress(Conflict, Damaged, Invalid):
         old = tx.jobs.definition(revision)
         if old.name == job.name and same_access(old.rules, job.rules):

@@ -15,7 +15,10 @@ BATCH = 200
 
 
 def purge(store: Store, blobs: Blobs, policy: Policy) -> int:
-    """Delete one batch of each kind, and return how many rows went. Zero means that none is due."""
+    """Delete one batch of each kind of old row, and return their count.
+
+    Zero means that none is left.
+    """
     while True:
         candidates = store.read(_candidates, policy)
         files = store.read(_files, candidates)
@@ -23,7 +26,7 @@ def purge(store: Store, blobs: Blobs, policy: Policy) -> int:
             blobs.doubt(sha256)
         count = store.write(_purge, policy, candidates, files)
         evidence.sweep(store, blobs, files)
-        # A full batch that was only set aside may have hidden executions that have expired.
+        # If a full batch was only set aside, expired executions may lie behind it, so look again.
         if count or len(candidates) < BATCH:
             return count
 
@@ -54,7 +57,8 @@ def _purge_executions(tx: Tx, policy: Policy, candidates: Sequence[str], files: 
             continue
         if not ended.has_expired(policy, tx.now):
             tx.retention.set_aside(execution_id, ended.needed_until(tx.now), ended.has_evidence)
-        # A file that arrived after the search is not in doubt, so a crash would leave it for good.
+        # Skip an execution that gained a file after the search. That file is not marked as in
+        # doubt, so a crash would orphan it.
         elif not ended.has_evidence or _files(tx, [execution_id]) <= files:
             expired.append(execution_id)
             if ended.succeeded_slot is not None:
@@ -65,6 +69,8 @@ def _purge_executions(tx: Tx, policy: Policy, candidates: Sequence[str], files: 
 
 
 def _note_forgotten_slots(tx: Tx, successes: Mapping[int, Sequence[datetime]]) -> None:
-    """Without its success, a slot looks missing, and a backfill would run it again."""
+    """Record the slots whose successes are being deleted, so that a backfill does not run them
+    again.
+    """
     for job_id, times in sorted(successes.items()):
         tx.backfills.widen_forgotten(job_id, Forgotten(Loss.RETENTION, min(times), max(times)))

@@ -19,7 +19,10 @@ from oncegate.usecases.workflows import plans, resumes
 def enter(
     tx: Tx, job: Job, wanted: Start, receipt: Receipt | None = None
 ) -> tuple[Execution, list[str]]:
-    """Returns the execution, and the workflows that the caller must move on."""
+    """Store a new execution.
+
+    Return it, and the ids of the workflows that the caller must advance.
+    """
     execution = executions.accept(job, wanted, tx.now, secrets.token_bytes(10))
     if execution.needs_tenant_lock and not wanted.deferred:
         tx.pools.lock(job.tenant)
@@ -28,9 +31,10 @@ def enter(
         try:
             plan, kept = plans.pin(tx, job, wanted)
             execution = replace(execution, plan=plan)
-        except (Invalid, Damaged, PepperMissing) as error:  # It must not stop other schedules.
+        # Record a failed execution, because raising would block the other schedules in the batch.
+        except (Invalid, Damaged, PepperMissing) as error:
             if wanted.deferred:
-                raise  # Storing an end would lock the job until the host commits.
+                raise  # Storing a failure would lock the job until the host application commits.
             wanted = replace(wanted, fail=error.detail)
     execution = _first_state(tx, job, wanted, execution)
     execution_secrets.add_execution(tx, job, wanted, execution, receipt)

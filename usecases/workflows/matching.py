@@ -28,7 +28,7 @@ def check(patterns: Patterns, checks: Sequence[PatternCheck]) -> Matched:
 
 def write(store: Writer, patterns: Patterns, body: Callable[..., T], *args: object) -> T:
     matched = Matched()
-    while True:  # The job may be edited between two rounds.
+    while True:  # Loop, because an edit of the job between two rounds can add checks.
         try:
             return store.write(body, *args, matched=matched)
         except Unmatched as unmatched:

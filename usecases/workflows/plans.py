@@ -1,4 +1,6 @@
-"""Checking workflows against the jobs that they name, and pinning those when one is accepted."""
+"""Validating workflows against their steps' jobs, and pinning those jobs' revisions at
+the start.
+"""
 
 import secrets
 from collections import defaultdict
@@ -37,7 +39,8 @@ def check(tx: Tx, tenant: str, source: str, wanted: Sequence[Definition], prune:
             return tx.jobs.definition(job.revision)
         return None
 
-    # Code is stored before its application can apply a file, so it may name jobs that come later.
+    # Jobs defined in code are stored before the application can apply a job file, so their steps
+    # may name jobs that do not exist yet.
     nesting.check(own, lookup, all_known=source != PYTHON_SOURCE)
     for name in tx.workflows.defined(tenant) if own else ():
         if name not in applied and (other := lookup(name)):
@@ -45,7 +48,7 @@ def check(tx: Tx, tenant: str, source: str, wanted: Sequence[Definition], prune:
 
 
 def workflows_that_run(tx: Tx, job: Job) -> Iterator[Job]:
-    """Directly or through nested ones, by name."""
+    """Return the workflows that run *job*, directly or through nested workflows, sorted by name."""
     callers: dict[str, set[str]] = defaultdict(set)
     defined = {name: tx.jobs.get(job.tenant, name) for name in tx.workflows.defined(job.tenant)}
     for workflow in filter(None, defined.values()):
@@ -59,15 +62,17 @@ def workflows_that_run(tx: Tx, job: Job) -> Iterator[Job]:
 
 
 def pin(tx: Tx, job: Job, wanted: Start) -> tuple[Plan, Mapping[str, StepRun]]:
-    """A new workflow's plan, and the earlier runs whose results it keeps.
+    """Build a new workflow's plan. Also return the earlier step runs whose results a resume keeps.
 
-    The limits are checked again, because two files may have been applied at the same moment.
+    The nesting limits are checked again, because two files may have been applied concurrently.
     """
 
     revisions = dict(wanted.parent.revisions) if wanted.parent else {}
 
     def with_revisions(found: Definition) -> Definition:
-        """Read the revisions of a workflow's jobs, all in one round trip."""
+        """Load the revisions of the jobs that *found* runs, in one round trip, and
+        return *found*.
+        """
         if unread := {step.job for step in nesting.steps_of(found).values()} - revisions.keys():
             revisions.update(tx.workflows.revisions(job.tenant, unread))
         return found
@@ -86,7 +91,8 @@ def pin(tx: Tx, job: Job, wanted: Start) -> tuple[Plan, Mapping[str, StepRun]]:
         except Conflict as refusal:
             if wanted.parent is None:
                 raise
-            raise Invalid(refusal.detail) from None  # A step has no caller to refuse, so it fails.
+            # A nested workflow has no caller to get the refusal, so it fails instead.
+            raise Invalid(refusal.detail) from None
     resumed = {name: run.id for name, run in earlier.redone.items()}
     return Plan(pinned, job.rules.timeout, resumed, earlier.continues), earlier.kept
 

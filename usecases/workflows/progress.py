@@ -1,4 +1,4 @@
-"""A workflow's steps and how far each has come, as far as the one who asks may know."""
+"""The progress of a workflow's steps, limited to what the caller may see."""
 
 from collections.abc import Sequence
 
@@ -19,11 +19,14 @@ class StepProgress(Frozen):
     run: StepRun | None
     """None if it has not started, or is hidden."""
     hidden: bool
-    """A grant on a workflow tells nothing about its steps' executions."""
+    """Whether the step's job is outside the caller's grant.
+
+    Access to the workflow does not cover it.
+    """
 
 
 def definition_for(tx: Tx, asker: Staff, revision: int) -> Definition:
-    """A definition to show: a step whose job is outside the grant has no job name or values."""
+    """Load a definition, hiding the job name and values of each step outside the asker's grant."""
     definition = tx.jobs.definition(revision)
     if asker.grant is None or not isinstance(definition.target, Workflow):
         return definition

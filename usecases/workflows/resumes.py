@@ -1,7 +1,7 @@
-"""Resuming a failed workflow: one line of resumes, in which each goes on from the one before.
+"""Resuming a failed workflow. Its resumes form one chain, in which each continues the one before.
 
-Every workflow of a line names the line's newest, so a resume of any of them goes on from that one,
-and retention may delete those in between. The tenant's lock puts two resumes in order.
+Every workflow in a chain points to the newest. So resuming any of them continues from the newest,
+and retention may delete those in between. The tenant's lock serializes concurrent resumes.
 """
 
 from collections.abc import Callable, Iterator
@@ -27,7 +27,7 @@ class _Edits:
 
     lookup: Callable[[str], Definition]
     dropped: dict[str, str] = field(default_factory=dict)
-    """For each job whose success no step keeps, the path of the step that it ran as."""
+    """The jobs that succeeded in a step that has since been removed, each with that step's path."""
     added: set[str] = field(default_factory=set)
     """The jobs that new steps run."""
 
@@ -46,7 +46,10 @@ def require_resumable(tx: Tx, workflow_id: str) -> None:
 def prepare(
     tx: Tx, earlier_id: str, definition: Definition, lookup: Callable[[str], Definition]
 ) -> Resumption:
-    """Raises `Conflict` if a step that succeeded, at any level, might be repeated."""
+    """Decide which steps a resume keeps.
+
+    Raises `Conflict` if a successful step might be repeated.
+    """
     edits = _Edits(lookup)
     resumption = _compare(tx, earlier_id, definition, edits, "")
     if repeated := sorted(edits.added & edits.dropped.keys()):
@@ -55,11 +58,12 @@ def prepare(
 
 
 def join_line(tx: Tx, resume: Execution, wanted: Start) -> None:
-    """Record a workflow that has just been stored in the line that it resumes."""
+    """Record a newly stored resume as the latest in its chain."""
     assert wanted.resumes is not None  # noqa: S101
     if resume.is_workflow:
         latest_id = tx.workflows.latest_resume(wanted.resumes) or wanted.resumes
-        if resume.plan is None:  # It could not start and keeps nothing, so the line's newest stays.
+        # The resume could not start and kept no steps, so the chain's latest stays as it is.
+        if resume.plan is None:
             tx.workflows.set_latest_resume(resume.id, latest_id)
         else:
             tx.workflows.set_latest_resume(latest_id, resume.id)
@@ -70,7 +74,7 @@ def join_line(tx: Tx, resume: Execution, wanted: Start) -> None:
 def _compare(
     tx: Tx, earlier_id: str, definition: Definition, edits: _Edits, prefix: str
 ) -> Resumption:
-    earlier = _continued(tx, earlier_id)
+    earlier = _run_to_continue(tx, earlier_id)
     old, new = tx.jobs.definition(earlier.revision).target, definition.target
     if not isinstance(old, Workflow):
         return Resumption()
@@ -92,9 +96,11 @@ def _compare(
     return after
 
 
-def _continued(tx: Tx, workflow_id: str) -> Execution:
-    """The run to go on from: the newest of its line, unless that one never began."""
-    # The lock keeps retention from taking it away. Without it, its steps would all run again.
+def _run_to_continue(tx: Tx, workflow_id: str) -> Execution:
+    """Return the run to continue from: the latest in the chain or, if that never began, the one
+    before.
+    """
+    # Lock the run, because if retention deleted it now, all of its steps would run again.
     latest = tx.executions.lock(tx.workflows.latest_resume(workflow_id) or workflow_id)
     if latest is None:
         raise Conflict(_GONE)
@@ -106,7 +112,9 @@ def _continued(tx: Tx, workflow_id: str) -> Execution:
 
 
 def _runs(tx: Tx, workflow: Execution, target: Workflow) -> dict[str, StepRun]:
-    """What is known of each step, also from before this workflow and from reruns of the step."""
+    """Return each step's best known run, including runs before this resume and reruns
+    of the step.
+    """
     runs = dict(tx.workflows.steps(workflow.id))
     for name, earlier_id in workflow.plan.resumed.items() if workflow.plan else ():
         if name in runs and (runs[name].started_at or tx.workflows.steps(runs[name].id)):
@@ -119,7 +127,7 @@ def _runs(tx: Tx, workflow: Execution, target: Workflow) -> dict[str, StepRun]:
 
 
 def _best_try(tx: Tx, failed: StepRun) -> StepRun:
-    """A failed step may have been rerun by itself. A success of that stands in for the step."""
+    """Return a successful separate rerun of the *failed* step if there is one, or else *failed*."""
     first_id = failed.id
     while (first := tx.executions.get(first_id)) and first.rerun_of:
         first_id = first.rerun_of
@@ -143,7 +151,10 @@ def _successes(tx: Tx, run: StepRun, path: str) -> Iterator[tuple[str, str]]:
 
 
 def _is_workflow(tx: Tx, parent: Execution, job: str) -> bool:
-    """As *parent* pinned it. A job that was renamed since is not found, and counts as one."""
+    """Whether *job* was a workflow when *parent* pinned it.
+
+    A job renamed since then counts as one.
+    """
     revision = parent.plan.revisions.get(job) if parent.plan else None
     return revision is None or isinstance(tx.jobs.definition(revision).target, Workflow)
 

@@ -1,12 +1,12 @@
-"""Moving workflows on, in the commit that gives them a reason to move.
+"""Advancing workflows, in the same commit as the change that lets them advance.
 
-A step starts through `admission` and ends through `completion` like any execution. Both report the
-workflows that this concerns, and `move_on` works through them in a loop, so no chain of steps,
-levels or queued workflows deepens the stack. The tenant's lock puts two steps that end at once in
-order, and the unique index on a workflow's step names is the second line of defence.
+A step starts through `admission` and ends through `completion` like any execution. Both return the
+affected workflows, and `move_on` works through them in a loop, so that no chain of steps or nested
+workflows deepens the stack. The tenant's lock serializes steps that end at the same time, and a
+unique index on each workflow's step names also keeps a step from starting twice.
 
-All of this is paid from `tx.budget`. Once that is spent, a workflow is deferred, and a worker goes
-on with it in `resume`.
+All of this work is charged to `tx.budget`. Once that is spent, a workflow is deferred, and a worker
+continues it in `resume`.
 """
 
 from collections import deque
@@ -39,7 +39,7 @@ MATCHED_PER_TURN = 10
 """How many of one tenant's steps are matched against patterns before another has its turn."""
 
 Verdicts = Mapping[str, str | None]
-"""For each step whose values have been matched against their patterns, the refusal if any."""
+"""The result of pattern matching for each step: the error message, or None if its values passed."""
 
 _NOT_NEEDED = message("step_not_needed", "Its 'when' was not met.")
 
@@ -47,8 +47,8 @@ _NOT_NEEDED = message("step_not_needed", "Its 'when' was not met.")
 def move_on(tx: Tx, workflow_ids: Iterable[str]) -> None:
     agenda = deque(dict.fromkeys(workflow_ids))
     while agenda:
-        concerned = _move(tx, agenda.popleft(), {})
-        agenda.extend(each for each in dict.fromkeys(concerned) if each not in agenda)
+        affected = _advance(tx, agenda.popleft(), {})
+        agenda.extend(each for each in dict.fromkeys(affected) if each not in agenda)
 
 
 def withdraw_if_stopping(tx: Tx, ready: Execution) -> bool:
@@ -64,13 +64,18 @@ def withdraw_if_stopping(tx: Tx, ready: Execution) -> bool:
 
 
 def deferred(tx: Tx) -> list[list[str]]:
-    """One round of turns: some workflows of each tenant, with those that are stopping apart."""
+    """Group the deferred workflows' ids into turns: by tenant, with stopping workflows in their
+    own.
+    """
     turns = groupby(tx.workflows.deferred(RESUMED_PER_TURN), attrgetter("tenant", "cancelling"))
     return [[each.id for each in turn] for _, turn in turns]
 
 
 def resume(store: Store, patterns: Patterns, *workflow_ids: str) -> None:
-    """Take one turn, in one commit. Patterns are matched first, outside the write lock."""
+    """Advance one turn's workflows in one commit.
+
+    Patterns are matched first, outside the write lock.
+    """
     if store.read(lambda tx: tx.workflows.is_stopping(workflow_ids[0])):
         return store.write(_resume_stopping, workflow_ids)
     verdicts = {
@@ -94,15 +99,16 @@ def _resume_stopping(tx: Tx, workflow_ids: Sequence[str]) -> None:
 
 
 def _resume(tx: Tx, verdicts: Mapping[str, Verdicts]) -> None:
-    tx.budget.renew()  # Otherwise the writes that share its commit could leave it nothing for ever.
+    # Take a full budget, or other writes in the same commit could starve the workflow for ever.
+    tx.budget.renew()
     for workflow_id, its_verdicts in verdicts.items():
         if not tx.budget.is_spent and completion.lock(tx, workflow_id):
             tx.workflows.undefer(workflow_id)
-            move_on(tx, _move(tx, workflow_id, its_verdicts))
+            move_on(tx, _advance(tx, workflow_id, its_verdicts))
 
 
-def _move(tx: Tx, workflow_id: str, verdicts: Verdicts) -> list[str]:
-    """Move one workflow on, or defer it. Returns the workflows that this concerns."""
+def _advance(tx: Tx, workflow_id: str, verdicts: Verdicts) -> list[str]:
+    """Advance one workflow, or defer it. Returns the ids of the workflows that this affects."""
     workflow = completion.lock(tx, workflow_id)
     if workflow is None or workflow.waiting_for is not Wait.STEPS:
         return []
@@ -110,20 +116,23 @@ def _move(tx: Tx, workflow_id: str, verdicts: Verdicts) -> list[str]:
         tx.workflows.defer(workflow_id)
         return []
     if not workflow.cancelling and tx.workflows.is_deferred(workflow_id):
-        return []  # It waits for its tenant's turn, so that the ends of its steps stay cheap.
+        # Leave it to the worker's turn for its tenant, so that ending each of its steps stays
+        # cheap.
+        return []
     if workflow.parent_id and not workflow.cancelling and tx.workflows.is_stopping(workflow_id):
         return []  # The outer workflow has yet to cancel this one, which must start nothing more.
     runs = tx.workflows.steps(workflow_id)
     if workflow.cancelling:
-        concerned = _stop(tx, workflow, runs)
+        affected = _stop(tx, workflow, runs)
     else:
-        concerned = _take_turn(tx, workflow, runs, verdicts)
+        affected = _start_due_steps(tx, workflow, runs, verdicts)
     tx.budget.spend(rows_read=len(runs))
-    return concerned
+    return affected
 
 
 def _unmatched(tx: Tx, workflow_ids: Sequence[str]) -> dict[str, dict[str, Sequence[PatternCheck]]]:
-    """The checks of each workflow's due steps, for as many steps as one commit can start.
+    """Collect the pattern checks of the workflows' due steps, for as many steps as one commit
+    starts.
 
     A step's definition is pinned and its values are final, so these checks cannot go stale.
     """
@@ -146,21 +155,25 @@ def _unmatched(tx: Tx, workflow_ids: Sequence[str]) -> dict[str, dict[str, Seque
                     found[workflow_id][name] = unmatched.checks
                     matches_left -= 1
                 except (InvalidParams, Damaged):
-                    pass  # Starting it finds the same, and records it.
+                    pass  # Starting the step raises the same error, and records it then.
                 steps_left -= 1
                 if not (steps_left and matches_left):
                     return found
     return found
 
 
-def _take_turn(
+def _start_due_steps(
     tx: Tx, workflow: Execution, runs: Mapping[str, StepRun], verdicts: Verdicts
 ) -> list[str]:
-    """Start or skip what is due, as far as the budget goes, or end the workflow."""
+    """Start or skip the due steps within the budget, or end the workflow if all steps
+    have ended.
+    """
     try:
         target = _target(tx, workflow)
         if len(runs) == len(target.steps) and not all(run.status.final for run in runs.values()):
-            return []  # Nothing is left to start, and judging a wide workflow's steps is slow.
+            # Every step has started, so skip computing their states, which is slow for a wide
+            # workflow.
+            return []
         fates = workflows.fates(target, runs)
         due = [
             name
@@ -171,12 +184,12 @@ def _take_turn(
             name: _pinned_job(tx, workflow, target.steps[name].job)
             for name in due[: tx.budget.left]
         }
-    except PepperMissing:  # Another node has it.
+    except PepperMissing:  # Another node may have the pepper.
         tx.workflows.defer(workflow.id)
         return []
     except Damaged:
         return _end_after_steps(tx, workflow, runs, Outcome(Status.FAILED, DAMAGED))
-    concerned, moved = [], 0
+    affected, moved = [], 0
     for name, job in jobs.items():
         if tx.budget.is_spent:  # A nested workflow costs more than one step.
             break
@@ -194,29 +207,29 @@ def _take_turn(
             wanted = replace(wanted, fail=secret_params.DAMAGED)
         except (Unmatched, PepperMissing):
             continue
-        concerned += admission.enter(tx, job, wanted)[1]
+        affected += admission.enter(tx, job, wanted)[1]
         moved += 1
     if moved < len(due):
         tx.workflows.defer(workflow.id)
     elif outcome := workflows.outcome(fates):
-        concerned += completion.store(tx, workflow.conclude(outcome, tx.now))
-    return concerned
+        affected += completion.store(tx, workflow.conclude(outcome, tx.now))
+    return affected
 
 
 def _stop(tx: Tx, workflow: Execution, runs: Mapping[str, StepRun]) -> list[str]:
-    """Cancel the steps under way, those that run first, and end once they all have ended."""
-    concerned = []
+    """Cancel the unfinished steps, running ones first, and end the workflow once all have ended."""
+    affected = []
     under_way = (run for run in runs.values() if not run.status.final)
     for run in sorted(under_way, key=lambda run: run.status is not Status.RUNNING):
         if tx.budget.is_spent:
             tx.workflows.defer(workflow.id)
             break
-        # Each is read again, because ending one may have released or ended another.
+        # Reload each step, because ending one may have released or ended another.
         step = tx.executions.lock(run.id)
         if step is not None and not (step.status.final or step.cancelling):
             tx.budget.spend()
-            concerned += completion.store(tx, step.cancel(workflow.as_actor, tx.now))
-    return concerned + _end_after_steps(tx, workflow, runs, workflow.interruption)
+            affected += completion.store(tx, step.cancel(workflow.as_actor, tx.now))
+    return affected + _end_after_steps(tx, workflow, runs, workflow.interruption)
 
 
 def _end_after_steps(
@@ -249,9 +262,10 @@ def _values(
     runs: Mapping[str, StepRun],
     verdicts: Verdicts,
 ) -> tuple[Mapping[str, object], frozenset[str]]:
-    """The values that a step starts with, and the names of those that are secret.
+    """Return a step's parameter values, and the names of those that are secret.
 
-    Raises `InvalidParams` if it cannot start, or `Unmatched`.
+    Raises `InvalidParams` if the step cannot start, or `Unmatched` if patterns must be matched
+    first.
     """
 
     @cache

@@ -24,13 +24,14 @@ class Credential(Frozen):
 
 class Kind(Frozen):
     cause: Cause
-    """Its name, and what the starts of its callers are recorded as."""
+    """The kind's name, which is also the cause recorded on the executions that its callers start.
+    """
     in_force: Callable[[Tx, str], Iterable[Credential]]
-    """Those of a tenant."""
+    """Lists a tenant's active credentials of this kind."""
     gave_out: Callable[[Tx, bytes], bool]
-    """Whether the token with this digest is one of its own, in force or not."""
+    """Whether this kind issued the token with this digest, even if it is no longer valid."""
     admit: Callable[[Tx, bytes, Origin], ServicePrincipal | None]
-    """The caller whose token has this digest, if that is in force for this origin."""
+    """Returns the caller for the token with this digest, if it is valid from this origin."""
 
 
 @cache

@@ -1,4 +1,4 @@
-"""Trusts, as the service door sees them."""
+"""Authenticating the short-lived tokens that trusts issue."""
 
 from collections.abc import Iterator
 
