@@ -118,7 +118,7 @@ class JobAccessDenied(Forbidden):
 
 class ExecutionAccessDenied(Forbidden):
     code = "execution_access_denied"
-    detail = message("execution_access_denied", "This execution is not open to the credential.")
+    detail = message("execution_access_denied", "The credential may not access this execution.")
 
 
 class OutputNotShared(Forbidden):
@@ -141,13 +141,13 @@ class SecondFactorRequired(Forbidden):
 class TlsRequired(Forbidden):
     code = "tls_required"
     detail = message(
-        "tls_required", "Credentials travel over plain HTTP only on loopback; use HTTPS."
+        "tls_required", "Plain HTTP may carry credentials only on loopback; use HTTPS."
     )
 
 
 class NotFound(OncegateError):
     code = "not_found"
-    detail = message("not_found", "There is no such thing.")
+    detail = message("not_found", "The requested item does not exist.")
 
 
 class JobNotFound(NotFound):
@@ -181,7 +181,7 @@ class OutcomeUnknown(Conflict):
     code = "idempotency_outcome_unknown"
     detail = message(
         "idempotency_outcome_unknown",
-        "The first request with this idempotency key broke off, and may have taken effect.",
+        "The first request with this idempotency key was interrupted, and may have taken effect.",
     )
 
 

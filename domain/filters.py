@@ -79,7 +79,7 @@ Since = Annotated[
     datetime | None, Time("From this time (UTC unless it says), or this long ago: 8h.")
 ]
 Until = Annotated[datetime | None, Time("Before this time, or this long ago.")]
-OfJob = Annotated[str | int | None, Field("Only those of the job with this name or id.")]
+OfJob = Annotated[str | int | None, Field("Only the records of the job with this name or id.")]
 Name = Annotated[str | None, Text("Any part of the name, in any case.")]
 ByTime = Annotated[str | None, _sorts("newest", "oldest")]
 
@@ -143,7 +143,7 @@ class Tokens(Filter):
         str | None,
         Text("Any part of the name, or a prefix or key id, in any case."),
     ] = None
-    account: Annotated[str | None, Field("Exactly this name.")] = None
+    account: Annotated[str | None, Field("The token's exact name.")] = None
     status: Annotated[
         str | None,
         _one_of(EXPIRING, *TokenStatus, note=f"{EXPIRING} ends within 14 days and is not rotated."),
@@ -158,7 +158,7 @@ class Trusts(Filter):
 
 
 class Devices(Filter):
-    name: Annotated[str | None, Text("Any part of the name, or an id's start, in any case.")] = None
+    name: Annotated[str | None, Text("Any part of the name, or an id prefix, in any case.")] = None
     status: Annotated[str | None, _one_of(*DeviceStatus, DISABLED)] = None
     sort: Annotated[str | None, _sorts("newest", "name", "seen")] = None
 

@@ -7,7 +7,7 @@ from typing import Self
 class Message(str):
     """An English sentence that also carries its code and arguments.
 
-    Logs, answers and the database use it as plain text. The console looks the code up in its
+    Logs, responses and the database use it as plain text. The console looks the code up in its
     catalogue, so the English wording can change without breaking a translation.
     """
 

@@ -63,6 +63,6 @@ def position(text: str | None) -> int | None:
     """Parse a `Page.next` that a client has sent back."""
     if text is not None and not re.fullmatch(r"[0-9]{1,18}", text):
         raise Invalid(
-            message("search_position", "'after' must be the position that a search gave.")
+            message("search_position", "'after' must be a position returned by a search.")
         )
     return None if text is None else int(text)

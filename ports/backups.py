@@ -15,7 +15,10 @@ class BackupDraft(Protocol):
         """Where the copy of the database is to be written."""
 
     def add_evidence(self, sha256: str, content: BinaryIO, /) -> None:
-        """Raises `Damaged`, and keeps nothing, if the content does not match the digest."""
+        """Copy a file into the backup.
+
+        Raises `Damaged`, keeping nothing, if it does not match *sha256*.
+        """
 
     def add_peppers(self, peppers: Sequence[Secret], /) -> None: ...
     def finish(self, time: datetime, version: str, /) -> None:
@@ -31,7 +34,7 @@ class StoredBackup(Protocol):
         """Return the backup's peppers, or nothing if it was made without them."""
 
     def evidence(self) -> Iterator[bytes]:
-        """The content of each file."""
+        """Yield the content of each evidence file."""
 
 
 class Backups(Protocol):

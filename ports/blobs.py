@@ -22,7 +22,7 @@ class Draft(Protocol):
         """Store the file under its digest, and return once it is durably on disk."""
 
     def discard(self) -> None:
-        """Close it, and delete it unless it was kept. This never fails."""
+        """Close the file, and delete it unless `keep` was called. This never fails."""
 
 
 class Blobs(Protocol):

@@ -15,7 +15,7 @@ class CurrentAttempt:
     execution_id: str
     job: str
     attempt: int
-    """Counted from 1."""
+    """The attempt's number, counted from 1."""
     scheduled_for: datetime | None
     """The slot of the job's schedule that this execution stands for, in UTC."""
     _env: Mapping[str, str] = field(default_factory=dict, repr=False, compare=False)

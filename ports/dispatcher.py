@@ -11,7 +11,7 @@ class Dispatcher(Protocol):
     """
 
     def waiting(self, lane: str, /) -> int:
-        """How many messages no worker has taken yet."""
+        """Count the lane's messages that no worker has taken yet."""
 
     def send(self, lane: str, execution_ids: Sequence[str], /) -> None: ...
     def close(self) -> None: ...

@@ -8,7 +8,7 @@ from oncegate.domain.secret import Secret
 
 
 class Home(Protocol):
-    """A failure of the disk is an `OSError`, which the use case explains."""
+    """The home folder. A disk failure raises `OSError`, which the use case turns into a message."""
 
     @property
     def path(self) -> Path: ...

@@ -13,7 +13,7 @@ from oncegate.domain.values import Frozen
 
 
 class CodeRequest(Frozen):
-    """What it takes to redeem an authorization code."""
+    """The parameters of the request that redeems an authorization code."""
 
     client_id: str
     client_secret: Setting | None
@@ -38,7 +38,7 @@ class Issuers(Protocol):
         """Check the signature, with the JWK Set *keys* or else with the keys of *issuer*."""
 
     async def authorization_url(self, issuer: str, query: Mapping[str, str]) -> str:
-        """Where a browser goes to sign in."""
+        """Return the issuer's URL to which a browser is redirected to sign in."""
 
     async def redeem(self, issuer: str, request: CodeRequest, sender: Hashable) -> Redeemed:
         """Exchange an authorization code for tokens."""

@@ -13,7 +13,7 @@ class Keyring(Protocol):
 
     def holds(self, pepper_id: str, /) -> bool: ...
     def digest(self, pepper_id: str, secret: Secret, /) -> bytes:
-        """HMAC-SHA256 under that pepper."""
+        """Return the HMAC-SHA256 of *secret*, keyed with the pepper."""
 
     def seal(self, plain: bytes, context: str, /) -> tuple[str, bytes]:
         """Encrypt with the newest pepper, and return its id and the ciphertext.

@@ -14,7 +14,10 @@ class Quota(Frozen):
 
 
 class Limiter(Protocol):
-    """Raises `RateLimited` past a quota, and `Unavailable` when it cannot count."""
+    """A rate limiter.
+
+    It raises `RateLimited` past a quota, and `Unavailable` if its storage fails.
+    """
 
     def hit(self, quota: Quota, /) -> None: ...
     async def hit_async(self, quota: Quota, /) -> None: ...

@@ -74,7 +74,7 @@ class Database(Protocol):
 
 
 class DatabaseFile(Protocol):
-    """A database that is one file."""
+    """The file of a SQLite database."""
 
     @property
     def path(self) -> Path: ...
@@ -82,7 +82,7 @@ class DatabaseFile(Protocol):
         """Return the size in bytes, including the write-ahead log."""
 
     def require_unused(self) -> None:
-        """Close this program's connections, and refuse if another program has it open."""
+        """Close this program's connections, and refuse if another program has the file open."""
 
     def copy(self, target: Path, /) -> AbstractContextManager[Database]:
         """Write a consistent snapshot to *target* without blocking writers, and open the copy."""

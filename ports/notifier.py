@@ -11,10 +11,12 @@ class Notifier(Protocol):
     """Each call makes one attempt, which has a timeout and never raises."""
 
     def send(self, receiver: Receiver, event_id: str, payload: str, /) -> SendResult:
-        """The payload is a webhook's JSON, or for an alert receiver an `Alert` as JSON."""
+        """Send *payload*, which is a webhook's JSON or, for an alert receiver, an
+        `Alert` as JSON.
+        """
 
     def ping(self, url: Secret, /) -> SendResult:
-        """Fetch the URL, to show whoever watches it that the gate is alive."""
+        """Request the heartbeat URL, which tells an external monitor that the gate is alive."""
 
     def close(self) -> None:
         """End the process that sends alerts, if one was started."""

@@ -7,7 +7,7 @@ from oncegate.domain.jobs.params import PatternCheck
 
 
 class Patterns(Protocol):
-    """Never call it inside a transaction or on an event loop."""
+    """A regular expression matcher. Never call it inside a transaction or on an event loop."""
 
     def match(self, checks: Sequence[PatternCheck], /) -> Sequence[bool]:
         """Return whether each text fully matches its pattern, as `re.fullmatch` decides.

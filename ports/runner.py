@@ -36,10 +36,10 @@ class Run(Protocol):
         """Run the job, and return SUCCESS or FAILED once all of its work has stopped."""
 
     def stop(self) -> None:
-        """Ask the work to end."""
+        """Ask the job to stop gracefully."""
 
     def kill(self) -> None:
-        """End the work now, as far as its kind allows."""
+        """Stop the job by force, where its kind of runner can."""
 
     def allow_until(self, deadline: float, /) -> None:
         """Set a `time.monotonic` deadline at which the work is killed, even if this process has

@@ -22,7 +22,7 @@ def execution(execution_id: str) -> str:
 
 
 def output(execution_id: str) -> str:
-    """The execution has printed more."""
+    """The execution has new output."""
     return f"output {execution_id}"
 
 

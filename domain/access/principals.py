@@ -128,7 +128,7 @@ class HookPrincipal(Frozen):
 
 
 class LocalPrincipal(Frozen):
-    """A command or the library. Whoever can open the home may do anything."""
+    """A command or the library. Anyone with access to the home folder may perform any action."""
 
     tenant: str
     actor: str

@@ -102,7 +102,7 @@ class Token(Frozen):
     predecessor: str | None = None
     successor: str | None = None
     issuers: frozenset[str] = frozenset()
-    """The names of the people who issued or rotated it, or any of its predecessors."""
+    """The names of the people who issued or rotated this token or any of its predecessors."""
     issued_by: str | None = None
     """The actor who issued this very token, and so has seen its secret."""
 

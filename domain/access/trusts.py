@@ -60,7 +60,7 @@ class TrustStatus(StrEnum):
 
 
 class Workload(Frozen):
-    """Whose ID tokens a trust accepts."""
+    """The issuer and the claims that an ID token must have to be accepted by a trust."""
 
     issuer: str
     claims: Mapping[str, frozenset[str]]
@@ -163,5 +163,5 @@ def _require_id(platform: Platform, claims: Mapping[str, frozenset[str]]) -> Non
     if not ids or not all(value.isascii() and value.isdecimal() for value in ids):
         raise Invalid(
             f"A trust for {platform.name} needs the claim {' or '.join(platform.ids)} with a "
-            "number, because a name that is given up there can be taken by anyone."
+            "number, because anyone can register a name there once it is released."
         )

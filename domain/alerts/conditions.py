@@ -17,14 +17,14 @@ STEADY = timedelta(minutes=30)
 
 
 class ConditionKind(StrEnum):
-    # The subject of these is a job's id.
+    # For these kinds, `Condition.subject` is a job's id.
     FAILING = "failing"
     MISSING = "missing"
     SLOW = "slow"
     FLAPPING = "flapping"
     AWAITING_SUCCESS = "awaiting_success"
     UNSERVED = "unserved"
-    # The subject of these is a receiver's key.
+    # For these kinds, the subject is a receiver's key.
     GONE = "gone"
     UNDELIVERED = "undelivered"
     UNREACHABLE = "unreachable"
@@ -33,14 +33,14 @@ class ConditionKind(StrEnum):
     # position.
     TOLD = "told"
     """The receiver was alerted to the problem within the last `QUIET`."""
-    # The subject of this is a destination's lane.
+    # For this kind, the subject is a destination's lane.
     PACED = "paced"
     """The lane sends no alert until this expires. `occurrences` counts the burst's messages."""
-    # The subjects of these are an execution's id, a token's key id and a machine's name.
+    # For these kinds, the subjects are an execution's id, a token's key id and a machine's name.
     OVERRUNNING = "overrunning"
     EXPIRING = "expiring"
     LOW_DISK = "low_disk"
-    # The subject of this is a hook's id, a space and the number of its secret.
+    # For this kind, the subject is a hook's id, a space and its secret's generation.
     UNUSED_SECRET = "unused_secret"
 
 

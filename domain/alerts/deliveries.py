@@ -68,7 +68,10 @@ class Destination(Frozen):
 
     @property
     def lane(self) -> str:
-        """The name of its queue in the outbox. A digest holds the alerts of one lane only."""
+        """The name of the destination's queue in the outbox.
+
+        A digest holds alerts of one lane only.
+        """
         if self.tenant is None:
             return self.key
         return f"{self.key} {'urgent' if self.urgent else 'normal'} {self.tenant}"

@@ -26,7 +26,7 @@ class Hook(Frozen):
     provider: str
     created_at: datetime
     generation: int = 1
-    """The number of its newest secret."""
+    """The version number of the newest secret, which each rotation increments."""
     overlap_ends_at: datetime | None = None
     """The previous secret is also accepted until this time."""
     revoked_at: datetime | None = None
@@ -42,7 +42,7 @@ class Hook(Frozen):
         return HookStatus.REVOKED if self.revoked_at else HookStatus.ACTIVE
 
     def accepts(self, generation: int, now: datetime) -> bool:
-        """Whether the secret with this number works."""
+        """Whether the secret of this *generation* is valid at *now*."""
         overlaps = self.overlap_ends_at is not None and now < self.overlap_ends_at
         oldest = self.generation - 1 if overlaps else self.generation
         return self.revoked_at is None and oldest <= generation <= self.generation

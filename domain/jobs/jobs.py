@@ -26,7 +26,7 @@ DAMAGED = message("definition_damaged", "Its stored definition is damaged; apply
 
 
 class Definition(Frozen):
-    """A job as its author wrote it."""
+    """A job's definition, as written in a job file or in code."""
 
     name: str
     target: Target
@@ -52,7 +52,7 @@ class Definition(Frozen):
 
     def _check_workflow(self, workflow: Workflow) -> None:
         if self.rules.at_reboot:
-            raise Invalid("A workflow runs on no one machine, so it cannot have '@reboot'.")
+            raise Invalid("A workflow is not tied to a machine, so it cannot have '@reboot'.")
         declared = [param.name for param in self.rules.params]
         for name, step in workflow.steps.items():
             for source in step.sources.values():

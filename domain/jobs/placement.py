@@ -9,7 +9,7 @@ from oncegate.domain.values import Frozen
 class RunnerKind(StrEnum):
     WORKER = "worker"
     FUNCTION = "function"
-    """A worker that holds the job's decorated function."""
+    """A worker whose process has registered the job's decorated function."""
     DEVICE = "device"
     WORKFLOW = "workflow"
     """Never claimed itself: only the workflow's steps are."""

@@ -11,14 +11,14 @@ _NAME = re.compile(r"\w[\w.:/-]{0,63}")
 
 
 class UnknownPool(Invalid):
-    """A job names a pool that no file defines."""
+    """A job names a pool that no job file defines."""
 
 
 class Pool(Frozen):
     tenant: str
     name: str
     source: str
-    """The job file that defines it."""
+    """The job file that defines the pool."""
     size: int
 
 

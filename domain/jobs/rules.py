@@ -129,7 +129,7 @@ class Rules(Frozen):
 
     @property
     def schedules(self) -> tuple[str, ...]:
-        """The schedules that follow the calendar."""
+        """The cron and Quartz expressions, without "@reboot"."""
         return tuple(each for each in self.all_schedules if each != REBOOT)
 
     @property

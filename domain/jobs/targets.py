@@ -112,7 +112,7 @@ class Python(Variant):
 
 
 class Function(Variant):
-    """A function decorated with `@gate.job`. Only a process that holds it can run it."""
+    """A function decorated with `@gate.job`. Only a process that has registered it can run it."""
 
     function: str
     env: Mapping[str, JobSetting] = field(default_factory=dict)

@@ -27,7 +27,7 @@ class Session(Frozen):
     """Where the person signed in from."""
     user_agent: str | None = None
     last_active_at: datetime | None = None
-    """None until activity is first recorded."""
+    """The time of the last recorded request, or None if none has been recorded yet."""
 
     @property
     def id(self) -> str:

@@ -17,9 +17,9 @@ from oncegate.domain.text import label
 from oncegate.domain.values import Frozen, Hidden, replace
 
 MIN_PASSWORD = 12
-"""In characters."""
+"""The minimum length of a new password, in characters."""
 MAX_PASSWORD = 72
-"""In bytes of UTF-8, because bcrypt reads no more than that."""
+"""The maximum length of a password, in bytes of UTF-8. bcrypt reads no more than that."""
 
 SSO = "sso:"
 """The prefix of the user names that single sign-on creates."""
@@ -31,7 +31,7 @@ class User(Frozen):
     name: str
     role: Role
     password_hash: Hidden[str | None]
-    """None for a person from single sign-on."""
+    """The bcrypt hash, or None for a person from single sign-on."""
     permissions: frozenset[Permission]
     created_at: datetime
     enabled: bool = True

@@ -11,7 +11,7 @@ from oncegate.domain.jobs.placement import Placement
 from oncegate.domain.values import Frozen
 
 FIRST_JOB = 0
-"""Lower than any job's id."""
+"""A position before every job, because it is lower than any job's id."""
 
 
 class Backlog(Frozen, order=True):

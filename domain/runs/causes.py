@@ -69,16 +69,16 @@ class Start(Frozen):
     machine: str | None = None
     """The only machine that may run it."""
     run_at: datetime | None = None
-    """It does not run before this time."""
+    """The earliest time at which the execution may run."""
     deferred: bool = False
     """Whether overlap and pool are checked after the commit, so that the transaction takes no lock.
     """
     askers: frozenset[str] = frozenset()
-    """The names of the users who count as having asked for it. None of them may approve it."""
+    """The users who count as having requested the execution. None of them may approve it."""
     skip: str | None = None
-    """A reason to record it as SKIPPED and run nothing."""
+    """If set, the execution is recorded as SKIPPED with this reason, and nothing runs."""
     fail: str | None = None
-    """A reason to record it as FAILED and run nothing."""
+    """If set, the execution is recorded as FAILED with this reason, and nothing runs."""
     parent: Parent | None = None
     rerun_of: str | None = None
     """The id of the execution that this one reruns."""

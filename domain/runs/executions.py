@@ -99,7 +99,7 @@ class Outcome(Frozen):
 
 
 class Plan(Frozen):
-    """What is fixed about a workflow when it is accepted."""
+    """The part of a workflow execution that is fixed when it is accepted."""
 
     revisions: Mapping[str, int]
     """The pinned revision of every job that the workflow can run, at any depth, by job name."""
@@ -161,7 +161,7 @@ class Execution(ExecutionSummary, kw_only=True):
     """The parameter values, with a placeholder in place of each secret one."""
     scheduled_for: datetime | None = None
     due_at: datetime | None = None
-    """When its wait ends or expires, or when it became ready. Otherwise None."""
+    """When the execution's wait ends or expires, or when it became ready. Otherwise None."""
     waiting_since: datetime | None = None
     run_at: datetime | None = None
     pool: str | None = None
@@ -257,7 +257,7 @@ class Execution(ExecutionSummary, kw_only=True):
         return Outcome(Status.CANCELLED, message("cancelled_running", "Cancelled while it ran."))
 
     def lacks_approval(self, rules: Rules) -> bool:
-        """Whether it needs an approval before it can run. A retry needs none."""
+        """Whether the execution needs an approval before it can run. A retry needs none."""
         if rules.approval is None or self.attempt > 0:
             return False
         return all(each.event != "approved" for each in self.events)

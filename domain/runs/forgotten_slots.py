@@ -22,7 +22,7 @@ _EXPLANATIONS = {
 
 
 class Forgotten(Frozen):
-    """A period of slots. Both ends are included."""
+    """A period of slots whose history was lost. Both ends are included."""
 
     cause: Loss
     first: datetime

@@ -19,7 +19,8 @@ SHORTEST = 4
 """Parts and encodings of a secret with fewer bytes are not masked: text like `}` is too common."""
 
 _PIECE = 32
-"""A longer secret is searched for in pieces of this size, so little output is ever held back."""
+"""Longer secrets are searched for in pieces of this size, so that a stream buffers little output.
+"""
 
 _ROOM = 1 << 19
 """The most characters of escaped forms to generate for a secret, at each level of escaping.

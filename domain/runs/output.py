@@ -10,7 +10,7 @@ from oncegate.domain.values import Frozen, Hidden
 KEPT = 1024 * 1024
 """The output limit of a job that sets none."""
 HIGHEST_LIMIT = 64 * 1024 * 1024
-"""No setting allows more, because a client must hold an execution's whole output."""
+"""The ceiling for any output limit, because a client must hold the whole output in memory."""
 
 _ROOM_FOR_MARK = 64
 _CHUNK = 64 * 1024

@@ -9,7 +9,7 @@ from oncegate.domain.values import Frozen
 
 class Part(Frozen):
     attempt: int | None
-    """None if it is not known where each attempt began, as for a run of an older release."""
+    """The attempt's number, or None if an older release did not record where each attempt began."""
     text: str
     begins: bool
     """Whether the text starts at the attempt's first byte."""

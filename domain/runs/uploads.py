@@ -64,12 +64,12 @@ def require_shares(upload: Upload, under_way: Sequence[Upload], stored: Usage, r
         ("tenant", stored.of_tenant + total_size(_of_tenant(upload, under_way)), TENANT_SHARE),
     ):
         if held > share * (held + left):
-            raise Unavailable(f"The {whose}'s evidence has taken its share of the disk.")
+            raise Unavailable(f"The {whose}'s evidence would exceed its share of the disk.")
 
 
 def require_room(left: int) -> None:
     if left < 0:
-        raise Unavailable("The evidence folder's disk is down to the setting 'min_free_space'.")
+        raise Unavailable("The evidence folder's disk would have less than 'min_free_space' left.")
 
 
 def _of_device(upload: Upload, uploads: Sequence[Upload]) -> list[Upload]:

@@ -19,7 +19,7 @@ class Fate(StrEnum):
     REMOVED = "removed"
     """It was created after the backup, so the restore removes it."""
     UNKNOWN = "unknown"
-    """The replaced database has no record of it."""
+    """The replaced database has no record of the credential or job."""
 
 
 class Difference(Frozen):
@@ -45,7 +45,8 @@ class CarriedOver(Frozen):
     is_later: bool = False
     """Whether the replaced database is a later state of the one that was backed up."""
     has_history: bool = False
-    """Whether its executions were carried over, so that it is known which have run."""
+    """Whether the replaced database's executions were copied, so that it is known which have run.
+    """
     ended: Mapping[str, Status] = field(default_factory=dict)
     """The final status of each execution that is unfinished in the backup but has ended since."""
     revisions: Mapping[int, int | None] = field(default_factory=dict)

@@ -33,7 +33,7 @@ class Resumption(Frozen):
     """What a new workflow takes over from an earlier run."""
 
     continues: str | None = None
-    """The id of that run."""
+    """The id of the earlier run."""
     kept: Mapping[str, StepRun] = field(default_factory=dict)
     """The earlier runs that succeeded and are not repeated, by step name."""
     redone: Mapping[str, StepRun] = field(default_factory=dict)

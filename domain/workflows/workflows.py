@@ -42,7 +42,7 @@ class StepRun(Frozen):
 
 class Fate(Enum):
     WAITING = auto()
-    """A step before it has not ended."""
+    """A step that this one comes after has not ended."""
     DUE = auto()
     UNDER_WAY = auto()
     SUCCEEDED = auto()

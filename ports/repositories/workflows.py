@@ -30,7 +30,7 @@ class Workflows(Protocol):
         """
 
     def is_stopping(self, workflow_id: str, /) -> bool:
-        """Whether it, or a workflow that it is nested in, was cancelled or has timed out."""
+        """Whether the workflow, or one that it is nested in, was cancelled or has timed out."""
 
     def revisions(self, tenant: str, jobs: Collection[str], /) -> Mapping[str, int]:
         """The present revision of each of these jobs that exists."""

@@ -43,7 +43,7 @@ MOST_HASTENED = 5000
 SWITCHED_OFF = message(
     "receiver_gone",
     "It was not sent, because the receiver has answered 410 Gone. "
-    "A 'notify test' that it accepts switches it on again.",
+    "Sending resumes once the receiver accepts a 'notify test'.",
 )
 
 _CLOCK_JITTER = timedelta(seconds=5)
@@ -107,7 +107,7 @@ def take_due(
     _rewind(tx)
     budget, taken = Budget(sending), []
     due = [each for each, due_at in tx.deliveries.waiting() if due_at <= tx.now]
-    # Approvals go first. Every node locks the paced lanes in the same order.
+    # Send approvals first. Sort paced lanes by name, so that every node locks them in one order.
     due.sort(key=lambda each: (not each.urgent, each.lane if each.paced else ""))
     for destination in due:
         if (room := min(budget.room(destination), limit)) <= 0:

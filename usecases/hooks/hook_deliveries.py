@@ -89,7 +89,7 @@ def rehearse(
     if event is not None:
         events = [HookEvent(each.key, event, each.data) for each in events]
     elif provider.event_header:
-        raise Invalid("This sender names the event in a header, so give it too (--event).")
+        raise Invalid("This provider sends the event's name in a header; give it with --event.")
     jobs = store.read(lambda tx: tx.jobs.subscribers(hook.tenant, hook.name, MOST))
     return _plans(patterns, hook.name, events, jobs)
 
@@ -147,7 +147,7 @@ def _record(tx: Tx, caller: HookPrincipal, policy: Policy, plans: Sequence[Plan]
                 tx.hook_deliveries.save_receipt(receipt)
             elif plan.starts or plan.memory is Memory.LASTING:
                 tx.hook_deliveries.add_receipt(receipt)
-    # Locks are taken as everywhere else: the pools first, and then the jobs by their ids.
+    # Follow the usual lock order: the tenant's pools first, then the jobs by id.
     if any(start.job.rules.pool for start in due):
         tx.pools.lock(caller.tenant)
     verdicts += [_start(tx, caller, each) for each in sorted(due, key=lambda each: each.job.id)]

@@ -122,7 +122,7 @@ def _roll_out(
     rollout, sealed = store.read(_prepare, caller, source, content)
     store.write(_record, caller, rollout, sealed, file.pools)
     if refusals := _carry_out(store, calendar, rollout, content):
-        raise Conflict(f"The rest of the file was applied, but not this: {refusals[0]}")
+        raise Conflict(f"The file was applied, except for one part: {refusals[0]}")
 
 
 def _names(changes: Sequence[Change], kind: str, *actions: str) -> tuple[str, ...]:
@@ -172,7 +172,8 @@ def _store_batch(
     """Store each definition in *steps*, and prune each job name in it. This is idempotent."""
     tx.pools.lock(rollout.tenant)
     if not tx.rollouts.lock(rollout.id):
-        return []  # Another process has finished it, and a later file may have been applied since.
+        # Another process has finished this apply, and may have applied a newer file since.
+        return []
     caller, refusals = LocalPrincipal(rollout.tenant, rollout.actor), list[OncegateError]()
     for step in steps:
         try:

@@ -93,7 +93,7 @@ def _slots(job: Job, calendar: Calendar, since: datetime, until: datetime) -> li
         if len(times) == MAX_SLOTS:
             raise Invalid(
                 f"A backfill covers at most {MAX_SLOTS:,} slots; end this one at "
-                f"{stamp(times[-1])}, and go on from there with another."
+                f"{stamp(times[-1])}, and start another from there."
             )
         times.append(slot)
         slot = jobs.next_slot(job.rules, calendar, slot)

@@ -61,8 +61,8 @@ def apply(
         stored += [
             tx.jobs.get(caller.tenant, name) for name in tx.jobs.defined_by(caller.tenant, source)
         ]
-    # A job that someone else creates from here on is not locked. Adding it then fails, and the
-    # whole transaction runs again.
+    # A job that another transaction creates after this point is not locked. Inserting it then fails
+    # on its unique name, and the store runs this transaction again.
     held = {job.name: job for job in map(tx.jobs.lock, sorted({job.id for job in stored if job}))}
     changes = plan(tx, caller, calendar, source, definitions, prune)
     for change in changes:
@@ -97,7 +97,7 @@ def _change(tx: Tx, tenant: str, calendar: Calendar, source: str, new: Definitio
     retimed = job is None or job.rules.timing != rules.timing
     if retimed and (rules.schedules or rules.at) and not jobs.next_slot(rules, calendar, tx.now):
         key = "schedule" if rules.schedule else "at"
-        raise Invalid(f"{source}: job {new.name!r}, key {key!r}: it lies wholly in the past.")
+        raise Invalid(f"{source}: job {new.name!r}, key {key!r}: it has no future run time.")
     if job is None:
         return Change(new.name, "created")
     try:

@@ -91,7 +91,7 @@ async def answer_challenge(
     user_agent: str | None = None,
 ) -> Login:
     """Finish signing in, with a code of the authenticator app or a recovery code."""
-    # The read comes first, so that a stranger's made-up ticket never takes the write lock.
+    # Validate the ticket in a read first, so that a forged one never takes the write lock.
     name, state = await verifier.store.read_async(_read_challenge, verifier.keyring, ticket)
 
     def check(tx: Tx) -> Login | None:
@@ -146,7 +146,7 @@ async def buyer(
 
 
 async def prove_again(verifier: Verifier, asker: AdminPrincipal, password: Secret) -> None:
-    """Ask a person who is signed in for their password, before they change how they sign in."""
+    """Verify a signed-in person's password again, before they change how they sign in."""
     guess = Guess.again(asker, password)
     user = await verifier.store.read_async(_console_user, guess.name)
     try:

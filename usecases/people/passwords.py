@@ -41,7 +41,7 @@ class Offload(Protocol):
 
 class Guess(Frozen):
     name: str | None
-    """None if no user could have the name that was typed."""
+    """The user name, or None if what was typed is not a valid name."""
     password: Secret
     counted_as: tuple[str, ...]
     """The rate-limit keys that the attempt is counted under."""
@@ -98,7 +98,8 @@ class Verifier(Frozen):
 
 def is_built_from(password: Secret, words: Iterable[str]) -> bool:
     """Whether *password* is only some of *words* plus digits, spaces and punctuation."""
-    keys = sorted(map(name_key, words), reverse=True)  # So that "adam" is tried before "ada".
+    # Reverse order makes the pattern try "adam" before its prefix "ada".
+    keys = sorted(map(name_key, words), reverse=True)
     rest, found = re.subn("|".join(map(re.escape, keys)), "", name_key(password.value))
     return found > 0 and not any(map(str.isalpha, rest))
 

@@ -29,7 +29,10 @@ ENROLMENT_LIFETIME = timedelta(minutes=15)
 class Status(Frozen):
     factor: SecondFactor | None
     available: bool
-    """False for a person from single sign-on, whose provider decides on second factors."""
+    """Whether the person can enrol.
+
+    For single sign-on users, the provider handles second factors.
+    """
 
 
 class Enrolment(Frozen):

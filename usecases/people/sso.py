@@ -67,7 +67,7 @@ class _Attempt(Frozen):
 
 
 async def begin(party: RelyingParty, target: str) -> tuple[str, Secret]:
-    """Where to send the browser, and the ticket that it must bring back."""
+    """Start a sign-in. Return the URL to redirect the browser to, and the ticket for its cookie."""
     state, nonce, verifier = (secrets.token_urlsafe(32) for _ in range(3))
     query = {
         "response_type": "code",
@@ -85,10 +85,10 @@ async def begin(party: RelyingParty, target: str) -> tuple[str, Secret]:
 
 
 async def finish(party: RelyingParty, callback: Callback) -> tuple[logins.Login, str]:
-    """The new session, and the page that the person had asked for."""
+    """Complete a sign-in. Return the new session, and the page that the person had asked for."""
     settings, address = party.settings, callback.origin.address
     attempt = await party.store.read_async(_attempt, party.keyring, callback)
-    if callback.issuer not in (None, settings.issuer):  # RFC 9207
+    if callback.issuer not in (None, settings.issuer):  # Guards against mix-up attacks (RFC 9207).
         raise IdTokenRefused("issuer")
     if callback.error is not None:
         raise provider_error(callback.error)
@@ -135,7 +135,7 @@ async def _with_userinfo(party: RelyingParty, redeemed: Redeemed, address: str |
     userinfo = await party.issuers.userinfo(party.settings.issuer, access_token, address)
     if userinfo is None:
         return token
-    if userinfo.get("sub") != token.subject:  # OpenID Connect Core, section 5.3.2
+    if userinfo.get("sub") != token.subject:  # Required by OpenID Connect Core, section 5.3.2.
         raise IdTokenRefused("userinfo_subject")
     return replace(token, userinfo=userinfo)
 

@@ -85,7 +85,7 @@ def decide(
     old = executions.find(tx.executions.lock, caller, seen.id)
     _require_undecided(tx, old)
     job = tx.jobs.lock(old.job_id)
-    # The person's access may have changed while the transaction waited for these locks.
+    # Authorize again, because access may have changed while the transaction waited for locks.
     caller = authorize(tx, caller, Action.DECIDE_APPROVALS)
     executions.find(tx.executions.get, caller, old.id)
     if obstacle := _request(tx, old, job).obstacle(caller, verdict):
@@ -106,7 +106,7 @@ def decide(
 
 
 def request_of(tx: Tx, caller: Staff, execution_id: str) -> ApprovalRequest | None:
-    """None unless the execution waits for approval."""
+    """Return the execution's approval request, or None if it is not waiting for approval."""
     caller = authorize(tx, caller, Action.READ_EXECUTIONS)
     execution = executions.find(tx.executions.get, caller, execution_id)
     job = tx.jobs.get(execution.tenant, execution.job_id)

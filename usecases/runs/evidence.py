@@ -123,7 +123,7 @@ def _record(
     tx: Tx, caller: DevicePrincipal, execution_id: str, sha256: str, size: int, name: str
 ) -> Attached:
     caller = lock_device(tx, caller)
-    # The lock makes sure that retention either sees this evidence or has removed the execution.
+    # Lock the execution, so that retention either sees this evidence or has deleted the execution.
     execution = _permitted(tx, caller, executions.find(tx.executions.lock, caller, execution_id))
     own = [each for each in tx.evidence.of(execution.id) if each.device_id == caller.device_id]
     for earlier in own:

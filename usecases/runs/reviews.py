@@ -66,7 +66,8 @@ def advance(tx: Tx, tenant: str, job_id: int) -> None:
     batch = tx.waiting_runs.oldest(job_id, waiting_runs.WAITS, position, size)
     for run in batch:
         execution = tx.queue.take(run.execution_id)
-        if execution is None:  # Another transaction holds it, and may yet roll back.
+        # Another transaction has locked it and may roll back, so retry from here in the next batch.
+        if execution is None:
             break
         _review(tx, job, execution)
         position = run.position

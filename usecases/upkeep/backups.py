@@ -17,7 +17,7 @@ from oncegate.ports.maintenance import Database, DatabaseFile, Replacement
 from oncegate.usecases.upkeep import keys, recovery
 
 WITH_PEPPERS = "This backup holds the peppers: whoever reads it can decrypt the jobs' secrets."
-WITHOUT_PEPPERS = "This backup is no use without the peppers: keep a copy of {} apart from it."
+WITHOUT_PEPPERS = "Restoring this backup needs the peppers: keep a copy of {} apart from it."
 LEFT_OUT = "The evidence file {} is missing, unreadable or damaged, and was left out."
 SESSIONS_ENDED = "Every session has ended."
 CANNOT_TELL = (
@@ -26,19 +26,19 @@ CANNOT_TELL = (
     "you serve."
 )
 NOT_LATER = (
-    "The database that was here did not go on from this backup, so later changes to credentials "
-    "and jobs may be undone; repeat them before you serve."
+    "The replaced database is not a later state of this backup, so changes to credentials and "
+    "jobs since the backup may be undone; repeat them before you serve."
 )
 UNREAD = (
-    "These tables of the database that was here are damaged or need a missing pepper: {}. "
+    "These tables of the replaced database are damaged or need a missing pepper: {}. "
     "Changes to them since the backup may be undone; repeat those before you serve."
 )
-NO_RECORD = "The database that was here has no record of {}; check that it should still work."
+NO_RECORD = "The replaced database has no record of {}; check that it should still work."
 NO_HISTORY = (
     "Executions, idempotency keys and hooks' events since the backup may be forgotten, so a retry "
     "can run again. A delayed run that was cancelled or denied since may be waiting again."
 )
-LOST = "Executions that had not ended may have run since; find out before you rerun any."
+LOST = "Executions that were unfinished in the backup may have run since; check before a rerun."
 
 
 class Backup(Frozen):
@@ -145,8 +145,8 @@ def restore(
 def _file(database: Database, postgres_tool: str) -> DatabaseFile:
     if database.file is None:
         raise Misconfigured(
-            f"This is for SQLite; on PostgreSQL use {postgres_tool}, and copy the evidence folder "
-            "and the peppers yourself."
+            f"This works only on SQLite; on PostgreSQL use {postgres_tool}, and copy the evidence "
+            "folder and the peppers yourself."
         )
     return database.file
 

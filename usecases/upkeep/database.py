@@ -55,8 +55,8 @@ def compact(database: Database) -> Compaction:
     """
     if (file := database.file) is None:
         raise Misconfigured(
-            "This is for SQLite; PostgreSQL reuses the space by itself, and its VACUUM FULL "
-            "gives it back."
+            "This works only on SQLite; PostgreSQL reuses free space by itself, and its "
+            "VACUUM FULL returns that space to the disk."
         )
     database.version()
     before = file.size()

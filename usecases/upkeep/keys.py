@@ -53,7 +53,7 @@ def rotate(store: Store, keyring: Keyring, caller: LocalPrincipal) -> None:
 
 
 def needed(tx: Tx) -> frozenset[str]:
-    """The peppers without which the database does not open."""
+    """Return the ids of the peppers that the database cannot be opened without."""
     known = tx.peppers.known()
     return frozenset(each for each in known if each == known[-1] or tx.peppers.in_use(each))
 

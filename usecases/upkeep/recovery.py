@@ -74,6 +74,7 @@ def _pass_over_slots(tx: Tx, calendar: Calendar, taken_at: datetime) -> None:
     tx.backfills.forget(None, Forgotten(Loss.RESTORE, taken_at, tx.now))
     while due := tx.jobs.take_due(schedules.BATCH):
         for job in due:
-            if job.next_fire_at and job.next_fire_at < taken_at:  # It was overdue in the backup.
+            # The slot was overdue already when the backup was taken.
+            if job.next_fire_at and job.next_fire_at < taken_at:
                 tx.backfills.forget(job.id, Forgotten(Loss.RESTORE, job.next_fire_at, taken_at))
             tx.jobs.save(replace(job, next_fire_at=jobs.next_slot(job.rules, calendar, tx.now)))

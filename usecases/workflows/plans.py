@@ -98,7 +98,7 @@ def pin(tx: Tx, job: Job, wanted: Start) -> tuple[Plan, Mapping[str, StepRun]]:
 
 
 def keep(tx: Tx, workflow: Execution, kept: Mapping[str, StepRun]) -> None:
-    """Copy earlier successes in as skipped steps. Nothing ran, so nothing is announced."""
+    """Store the *kept* successes of an earlier run as skipped steps, without announcing them."""
     for name, run in kept.items():
         tx.budget.spend()
         earlier, job = tx.executions.get(run.id), tx.jobs.get(workflow.tenant, run.job_name)

@@ -17,7 +17,7 @@ class StepProgress(Frozen):
     name: str
     step: Step
     run: StepRun | None
-    """None if it has not started, or is hidden."""
+    """The step's execution, or None if the step has not started or is hidden."""
     hidden: bool
     """Whether the step's job is outside the caller's grant.
 

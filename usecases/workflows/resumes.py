@@ -18,7 +18,7 @@ from oncegate.domain.workflows.resumes import AlreadyResumed, Resumption
 from oncegate.domain.workflows.workflows import StepRun
 from oncegate.ports.transaction import Tx
 
-_GONE = message("resumed_gone", "The run that it was to go on from is gone.")
+_GONE = message("resumed_gone", "The earlier run that this resume needs has been deleted.")
 
 
 @dataclass(slots=True)
@@ -33,7 +33,7 @@ class _Edits:
 
 
 def require_resumable(tx: Tx, workflow_id: str) -> None:
-    """Refuse if a resume of it, or of a workflow above it, is under way or has succeeded."""
+    """Refuse if a resume of this workflow, or of an outer one, is under way or has succeeded."""
     level = tx.executions.summary(workflow_id)
     while level is not None:
         latest_id = tx.workflows.latest_resume(level.id)

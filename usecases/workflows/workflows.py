@@ -36,7 +36,7 @@ from oncegate.usecases.workflows import admission, matching
 
 RESUMED_PER_TURN = 20
 MATCHED_PER_TURN = 10
-"""How many of one tenant's steps are matched against patterns before another has its turn."""
+"""How many of one tenant's steps are matched against patterns before the next tenant's turn."""
 
 Verdicts = Mapping[str, str | None]
 """The result of pattern matching for each step: the error message, or None if its values passed."""

@@ -19,7 +19,7 @@ _SECONDS = re.compile(r"[0-9]{1,12}")
 
 
 class Post(Frozen):
-    """A request as it arrived."""
+    """The headers and the raw body of an incoming webhook."""
 
     headers: Hidden[Sequence[tuple[bytes, bytes]]]
     body: Hidden[Bytes] = b""
@@ -81,11 +81,13 @@ class Provider(ABC):
         """
 
     def reply(self, events: Sequence[HookEvent]) -> str | None:
-        """The text to answer with, for a sender that cannot take the usual JSON."""
+        """Return a response body, for a sender that cannot accept the usual JSON. None for the
+        others.
+        """
         return None
 
     def check_secret(self, secret: Secret) -> None:  # noqa: B027 (most take any text)
-        """Raise `Invalid` if the sender could not be using this secret."""
+        """Raise `Invalid` if *secret* does not have the format that this provider requires."""
 
 
 def sign(key: bytes, prefix: str, body: Bytes) -> bytes:

@@ -51,7 +51,7 @@ def test_a_repository_is_known_by_an_id_because_its_name_can_be_taken_over(issue
         with refused(
             Invalid,
             f"A trust for {platform.name} needs the claim {own} or {owners} with a number, "
-            "because a name that is given up there can be taken by anyone.",
+            "because anyone can register a name there once it is released.",
         ):
             Workload.of(issuer, named, claims, None)
     assert Workload.of(issuer, named, {owners: ["1"]}, None).claims == {owners: {"1"}}

@@ -247,7 +247,7 @@ def test_an_older_database_does_not_undo_a_newer_backup(gate, apply, home, http,
     (home / "oncegate.db").unlink()
     restore(monday)
     gate.tokens.revoke(second.key_id)
-    assert "did not go on from this backup" in restore().warnings[0]
+    assert "is not a later state of this backup" in restore().warnings[0]
     assert (works(http, first), works(http, second)) == (False, False)
     assert statuses(gate, ran) == ["CANCELLED"]
 

@@ -210,7 +210,7 @@ def test_a_line_outlives_the_runs_that_retention_deletes(driver, clock):
     assert work(driver) == ["ship"]
     clock.advance("2d")
     purge(driver)
-    with pytest.raises(Conflict, match="is gone"):
+    with pytest.raises(Conflict, match="has been deleted"):
         resume(driver, first)
 
 
