@@ -97,12 +97,14 @@ class Ledger:
         kept_before = {key: self.successes(run.line) for key, (run, _) in self.reruns.items()}
         for shown in records:
             if run := self.runs.get(shown.id):
-                assert not run.shown.status.final or shown.status == run.shown.status
+                if run not in self.stored and shown.status == "LOST":
+                    continue  # A restore brought it back after retention had deleted its end.
+                assert not run.shown.status.final or shown.status == run.shown.status, run
                 run.shown = shown
             else:
                 self.runs[shown.id] = self._new(shown, kept_before.get(shown.id))
         self.reruns.clear()
-        self.stored = [self.runs[each.id] for each in records]
+        self.stored = [run for each in records if (run := self.runs[each.id]).shown is each]
         assert all(run in self.stored for run in self.unfinished), "An unfinished run is gone."
 
     @property

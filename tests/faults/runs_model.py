@@ -12,7 +12,7 @@ from collections import Counter, defaultdict
 from contextlib import suppress
 from datetime import timedelta
 
-from oncegate import Conflict
+from oncegate import Conflict, Invalid
 from oncegate.domain.runs.executions import Outcome, Status
 from oncegate.domain.runs.output import NewOutput
 from oncegate.entrypoints.worker.scheduler import Scheduler
@@ -22,6 +22,13 @@ from tests.faults.runs_ledger import POOL_SIZES, Job, JobFile, Ledger
 from tests.support.driver import WORKER, Driver
 
 MOVES, INVARIANTS = {}, []
+FOCUSES = [
+    ((), {"back_up_or_restore": 3}),
+    (("deploy",), {"decide": 14, "backfill": 0, "resume": 0, "prune_or_bring_back": 0}),
+    (("order",), {"trigger": 4, "claim": 25, "finish": 25, "resume": 10, "prune_or_bring_back": 0}),
+]
+"""Seeds take these in turn: the jobs to trigger, if not all, and the moves whose weight differs.
+With every job and move equally likely, a short game seldom gets as far as a second resume."""
 EDITS = {
     "overlap": ["allow", "queue", "skip", "latest", "latest"],
     "approval": [True, None, None],
@@ -74,6 +81,7 @@ class Model:
         self.can_restore = can_restore
         self.gate, self.runtime, self.clock, self.folder = gate, runtime, clock, folder
         self.driver, self.chance = Driver(runtime), random.Random(seed)
+        self.favourites, self.weights = FOCUSES[seed % len(FOCUSES)]
         self.file, self.ledger = job_file(), Ledger()
         self.held = {}
         """The attempts that the worker runs, by the id of their execution."""
@@ -87,7 +95,8 @@ class Model:
         self.apply()
 
     def play(self, count):
-        for method in self.chance.choices(list(MOVES), list(MOVES.values()), k=count):
+        weights = [self.weights.get(each.__name__, weight) for each, weight in MOVES.items()]
+        for method in self.chance.choices(list(MOVES), weights, k=count):
             self.step(method)
 
     def step(self, method):
@@ -188,7 +197,7 @@ class Model:
 
     @move(10)
     def trigger(self):
-        if name := self.some_job(*self.file.jobs, *["deploy"] * 6, *["order"] * 4):
+        if name := self.some_job(*self.favourites):
             return self.gate.trigger(name, delay=self.chance.choice([None] * 4 + ["20s"]))
         return None
 
@@ -229,7 +238,7 @@ class Model:
     @move(3)
     def backfill(self):
         if name := self.some_job("export", "order"):
-            with suppress(Conflict):  # Retention may have forgotten a slot.
+            with suppress(Invalid):  # Retention may have forgotten a slot.
                 since = timedelta(minutes=self.chance.randint(1, 5))
                 return self.gate.jobs.backfill(name, since=since)
         return None
