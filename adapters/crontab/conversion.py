@@ -140,9 +140,14 @@ class _JobFile:
             entry.schedule, self._calendar, seed=entry.written, busybox=self._busybox
         )
         shell = self._keys.get("shell", targets.DEFAULT_SHELL)
-        remarks += differences.of_entry(entry, shell, busybox=self._busybox)
+        remarks += differences.of_entry(entry, busybox=self._busybox)
         keys = {"schedule": expression} if expression else {}
         keys |= {"command": entry.command, **self._keys, "stdin": entry.stdin}
+        if "shell" not in keys and targets.has_bash_redirection(entry.command):
+            keys["shell"] = shell if self._busybox else "/bin/bash"  # BusyBox's sh knows `&>`.
+            remarks += [] if self._busybox else [differences.NEEDS_BASH]
+        elif shell == targets.DEFAULT_SHELL and targets.has_bash_redirection(entry.command):
+            remarks.append(targets.BASH_REDIRECTION)
         if entry.user is not None:
             keys["user"] = targets.user_name(entry.user)
             keys["cwd"] = self._env.get("HOME", f"~{entry.user}")

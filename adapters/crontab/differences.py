@@ -9,6 +9,7 @@ from oncegate.adapters.crontab.lines import Entry, Variable
 from oncegate.domain.jobs.rules import REBOOT
 from oncegate.domain.jobs.secret_parts import embedded
 
+NEEDS_BASH = 'The job gets shell = "/bin/bash", because dash reads \'&>\' as "in the background".'
 _BACKGROUND = re.compile(r"(?<![&>|<\\])&(?:\s|$|\))|\b(?:setsid|screen -d|tmux new)")
 _QUOTED = re.compile(r"""'[^']*'|"[^"]*" """, re.VERBOSE)
 _OF_VARIABLE = {
@@ -36,18 +37,13 @@ def of_variable(variable: Variable) -> Iterator[str]:
         yield f"{name} keeps its inner pair of quotes. Debian's cron drops both pairs."
 
 
-def of_entry(entry: Entry, shell: str, *, busybox: bool) -> Iterator[str]:
+def of_entry(entry: Entry, *, busybox: bool) -> Iterator[str]:
     unquoted = _QUOTED.sub("", entry.command).partition(" #")[0]
     first_word = entry.command.split(maxsplit=1)[0]
     if entry.schedule.lower() == REBOOT:
         yield "It runs when a worker first starts after a boot, so start the worker at boot."
     if _BACKGROUND.search(unquoted):
         yield "What the command leaves running is ended when it exits; cron would let it run on."
-    if "&>" in unquoted and shell == "/bin/sh":
-        yield (
-            "Where /bin/sh is dash, '&>' sends the command to the background, and it is ended at "
-            'once. Set shell = "/bin/bash".'
-        )
     if "\\\\" in entry.written and not busybox:
         yield "Two backslashes become one, as in Debian's cron. Other crons keep both."
     if entry.is_cut:

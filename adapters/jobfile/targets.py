@@ -22,6 +22,7 @@ from oncegate.adapters.jobfile.values import (
 )
 from oncegate.domain.errors import Invalid
 from oncegate.domain.jobs.targets import (
+    BASH_REDIRECTION,
     METHODS,
     Command,
     FromEnv,
@@ -34,6 +35,7 @@ from oncegate.domain.jobs.targets import (
     SecretFile,
     Setting,
     Target,
+    has_bash_redirection,
     header,
     header_value,
     origin,
@@ -90,6 +92,8 @@ def target(values: Values, own: Values, mistakes: Mistakes) -> Target | None:
         elif key in sound and key in own:
             mistakes.add(f"The key is only for a {' or '.join(users)} job.", key)
     bare: Target = sound[kind]
+    if isinstance(bare, Command) and "shell" not in values and has_bash_redirection(bare.command):
+        mistakes.add(BASH_REDIRECTION, "command")
     return replace(bare, **details)
 
 

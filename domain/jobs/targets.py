@@ -14,6 +14,11 @@ from oncegate.domain.values import Variant
 
 METHODS = ("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS")
 DEFAULT_SHELL = "/bin/sh"
+BASH_REDIRECTION = (
+    "Where /bin/sh is dash, '&>' sends the command to the background and the job succeeds whatever "
+    "happens. Write '> FILE 2>&1', or set shell = \"/bin/bash\"."
+)
+_QUOTED_OR_COMMENT = re.compile(r"""\\.|'[^']*'|"(?:\\.|[^"\\])*+"?|(?<!\S)#[^\n]*""", re.DOTALL)
 
 _VARIABLE = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 _USER = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.@-]{0,63}\$?")
@@ -153,15 +158,19 @@ def remarks(target: Target, is_folder: Callable[[str], bool]) -> Iterator[str]:
             f"The variable {name} looks like a secret; write secret_env in place of from_env "
             f"to mask it even if it has fewer than {LONG} characters."
         )
-    if isinstance(target, Command) and target.shell == DEFAULT_SHELL:
-        line = target.command
-        if isinstance(line, str) and "&>" in line:
-            yield (
-                "Where /bin/sh is dash, '&>' sends the command to the background and the job "
-                'succeeds whatever happens; set shell = "/bin/bash".'
-            )
+    if (
+        isinstance(target, Command)
+        and target.shell == DEFAULT_SHELL
+        and has_bash_redirection(target.command)
+    ):
+        yield BASH_REDIRECTION
     if isinstance(target, Command | Python) and not is_folder(target.cwd):
         yield f"Its cwd {target.cwd!r} is not a folder on this machine."
+
+
+def has_bash_redirection(command: tuple[str, ...] | str) -> bool:
+    """Whether a line for the shell has `&>` outside its quotes and comments."""
+    return isinstance(command, str) and "&>" in _QUOTED_OR_COMMENT.sub(" ", command)
 
 
 def _require_program(command: tuple[str, ...] | str) -> None:

@@ -273,3 +273,8 @@ def test_any_text_gives_valid_toml_and_arrives_unchanged(text):
     imported = job(f"#{text}\nMAILTO=a{text}z\n@daily a{text}z%{text}z")
     assert imported["env"]["MAILTO"] == imported["command"] == f"a{text}z"
     assert imported["stdin"] == f"{text}z\n"
+
+
+def test_a_line_with_a_bash_redirection_gets_bash():
+    found = jobs("@daily dump &> log\n@daily load > log")
+    assert [each.get("shell") for each in found.values()] == ["/bin/bash", None]
