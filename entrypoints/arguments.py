@@ -5,12 +5,14 @@ costs nothing more, and a failure that no argument explains is left as it is.
 """
 
 import inspect
+import json
 import re
-from collections.abc import AsyncIterator, Callable, Collection, Iterator, Mapping
-from contextlib import aclosing, contextmanager
+from collections.abc import Callable, Collection, Iterator, Mapping, Set
+from contextlib import contextmanager
 from functools import wraps
-from types import UnionType
-from typing import Any, Self, TypeVar, Union, get_args, get_origin
+from typing import Any, Self, TypeVar, get_type_hints
+
+from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from oncegate.domain.errors import Invalid, OncegateError, Unavailable
 
@@ -20,7 +22,7 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 class WrongType(Invalid, TypeError, AttributeError):
-    """It is also the errors that Python raises for a wrong type, which callers may be catching."""
+    """Also a `TypeError` and an `AttributeError`, because callers may be catching those."""
 
 
 class NotUnicode(Invalid, UnicodeEncodeError):
@@ -43,13 +45,13 @@ def explains_bad_arguments(cls: C) -> C:
         if name.startswith("_") and name != "__init__":
             continue
         if isinstance(member, classmethod):
-            setattr(cls, name, classmethod(_explaining(member.__func__)))
+            setattr(cls, name, classmethod(explaining(member.__func__)))
         elif inspect.isfunction(member):
-            setattr(cls, name, _explaining(member))
+            setattr(cls, name, explaining(member))
     return cls
 
 
-def _explaining(method: Callable[..., Any]) -> Callable[..., Any]:
+def explaining(method: Callable[..., Any]) -> Callable[..., Any]:
     def plain(*args: Any, **kwargs: Any) -> Any:
         with _explained(method, args, kwargs):
             return method(*args, **kwargs)
@@ -58,23 +60,7 @@ def _explaining(method: Callable[..., Any]) -> Callable[..., Any]:
         with _explained(method, args, kwargs):
             yield from method(*args, **kwargs)
 
-    async def coroutine(*args: Any, **kwargs: Any) -> Any:
-        with _explained(method, args, kwargs):
-            return await method(*args, **kwargs)
-
-    async def async_generator(*args: Any, **kwargs: Any) -> AsyncIterator[Any]:
-        with _explained(method, args, kwargs):
-            async with aclosing(method(*args, **kwargs)) as items:
-                async for item in items:
-                    yield item
-
-    if inspect.isgeneratorfunction(method):
-        return wraps(method)(generator)
-    if inspect.iscoroutinefunction(method):
-        return wraps(method)(coroutine)
-    if inspect.isasyncgenfunction(method):
-        return wraps(method)(async_generator)
-    return wraps(method)(plain)
+    return wraps(method)(generator if inspect.isgeneratorfunction(method) else plain)
 
 
 @contextmanager
@@ -94,44 +80,46 @@ def _explained(
 def _cause(
     error: Exception, method: Callable[..., Any], args: tuple[Any, ...], kwargs: Mapping[str, Any]
 ) -> Invalid | None:
-    signature = inspect.signature(method)
     try:
-        given = signature.bind(*args, **kwargs).arguments
+        given = inspect.signature(method).bind(*args, **kwargs).arguments
     except TypeError:  # An argument is missing or unknown, and Python's own error names it.
         return None
     for name, value in given.items():
-        parameter = signature.parameters[name]
         if isinstance(error, UnicodeEncodeError):
-            if any(_SURROGATE.search(text) for text in _texts(value)):
+            if _SURROGATE.search(
+                json.dumps(value, ensure_ascii=False, skipkeys=True, default=_plain)
+            ):
                 return NotUnicode(
                     f"The argument {name!r} is not valid Unicode: it holds a lone surrogate."
                 )
-        elif parameter.kind is not parameter.VAR_KEYWORD and not _fits(value, parameter.annotation):
-            expected = re.sub(r"\w+\.", "", inspect.formatannotation(parameter.annotation))
+        elif expected := _unmet_type(method, name, value):
             return WrongType(
                 f"The argument {name!r} must be {expected}, and this {type(value).__name__} is not."
             )
     return None
 
 
-def _texts(value: object) -> list[str]:
-    if isinstance(value, Mapping):
-        return [str(part) for item in value.items() for part in item]
-    if isinstance(value, Collection) and not isinstance(value, str):
-        return [str(item) for item in value]
-    return [str(value)]
-
-
-def _fits(value: object, annotation: Any) -> bool:
-    """Whether the value has the annotated type. An annotation that is not understood fits."""
-    kind, inner = get_origin(annotation) or annotation, get_args(annotation)
-    if kind in (Union, UnionType):
-        return any(_fits(value, option) for option in inner)
-    if kind in (Any, inspect.Parameter.empty) or not isinstance(kind, type):
-        return True
-    if not isinstance(value, (int, float) if kind is float else kind):
-        return False
-    # This covers the items of a list and the keys of a mapping. An iterator is not used up.
-    return not (inner and isinstance(value, Collection)) or all(
-        _fits(item, inner[0]) for item in value
+def _plain(value: object) -> object:
+    return (
+        dict(value)
+        if isinstance(value, Mapping)
+        else list(value)
+        if isinstance(value, Set)
+        else str(value)
     )
+
+
+def _unmet_type(method: Callable[..., Any], name: str, value: object) -> str | None:
+    """The annotated type of the parameter, if *value* does not have it."""
+    parameter = inspect.signature(method).parameters[name]
+    if parameter.kind is parameter.VAR_KEYWORD or parameter.annotation is parameter.empty:
+        return None
+    wanted = get_type_hints(method)[name]
+    config = ConfigDict(strict=True, arbitrary_types_allowed=True)
+    try:
+        checked = TypeAdapter(wanted, config=config).validate_python(value)
+        if isinstance(checked, Iterator) and isinstance(value, Collection):
+            list(checked)  # Pydantic checks the items of an `Iterable` only as they are taken.
+    except ValidationError:
+        return re.sub(r"\w+\.", "", inspect.formatannotation(wanted))
+    return None

@@ -38,13 +38,15 @@ class Allowed(Frozen, eq=False):
     hooks: bool = False
     services: bool = False
     """Any service token, whatever its scopes."""
+    stops: bool = False
+    """Whether it can end access or work. No rate limit refuses a person such a write."""
 
 
 class Action(Enum):
     READ_JOBS = Allowed(Scope.JOBS_READ, VIEWERS)
     READ_DEFINITIONS = Allowed(roles=VIEWERS)
     START_JOBS = Allowed(Scope.JOBS_TRIGGER, OPERATORS)
-    SWITCH_JOBS = Allowed(roles=ADMINS)
+    SWITCH_JOBS = Allowed(roles=ADMINS, stops=True)
     DEFINE_JOBS = Allowed()
     BACKFILL_JOBS = Allowed()
     READ_WORKERS = Allowed(roles=ADMINS)
@@ -52,7 +54,7 @@ class Action(Enum):
     FOLLOW_EXECUTIONS = Allowed(Scope.EXECUTIONS_READ)
     FOLLOW_OWN_EXECUTIONS = Allowed(Scope.JOBS_TRIGGER)
     READ_EXECUTIONS = Allowed(roles=VIEWERS)
-    CANCEL_EXECUTIONS = Allowed(roles=OPERATORS)
+    CANCEL_EXECUTIONS = Allowed(roles=OPERATORS, stops=True)
     DECIDE_APPROVALS = Allowed(roles=OPERATORS)
     REDELIVER = Allowed(roles=OPERATORS)
     CANCEL_OWN_EXECUTIONS = Allowed(Scope.JOBS_TRIGGER)
@@ -62,19 +64,19 @@ class Action(Enum):
     READ_TOKENS = Allowed(roles=ADMINS, permission=Permission.TOKENS_READ)
     CREATE_TOKENS = Allowed(roles=ADMINS, permission=Permission.TOKENS_CREATE)
     ROTATE_TOKENS = Allowed(roles=ADMINS, permission=Permission.TOKENS_ROTATE)
-    REVOKE_TOKENS = Allowed(roles=ADMINS, permission=Permission.TOKENS_REVOKE)
+    REVOKE_TOKENS = Allowed(roles=ADMINS, permission=Permission.TOKENS_REVOKE, stops=True)
     MANAGE_TOKENS = Allowed()
 
     DELIVER_EVENTS = Allowed(hooks=True)
     READ_HOOKS = Allowed(roles=ADMINS)
-    REVOKE_HOOKS = Allowed(roles=ADMINS)
+    REVOKE_HOOKS = Allowed(roles=ADMINS, stops=True)
     MANAGE_HOOKS = Allowed()
 
     READ_DEVICES = Allowed(roles=ADMINS)
-    REVOKE_DEVICES = Allowed(roles=ADMINS)
+    REVOKE_DEVICES = Allowed(roles=ADMINS, stops=True)
     MANAGE_DEVICES = Allowed()
     MANAGE_USERS = Allowed()
-    USE_OWN_ACCOUNT = Allowed(roles=VIEWERS)
+    USE_OWN_ACCOUNT = Allowed(roles=VIEWERS, stops=True)
     READ_ACCESS = Allowed(roles=ADMINS, permission=Permission.TOKENS_READ)
 
     READ_AUDIT = Allowed(roles=ADMINS, holders=Permission.AUDIT_READ)

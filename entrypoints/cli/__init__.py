@@ -1,7 +1,4 @@
-"""The command line: one module for each noun, and in it thin calls to a `Gate`.
-
-So that help and completion are quick, these modules import only Typer and the domain at the top.
-"""
+"""The command line: one module for each noun, with commands derived from its operations."""
 
 import atexit
 import gc
@@ -25,9 +22,7 @@ _ROOT_OPTION = re.compile(r"No such option: (--home|--database|--tenant)\b")
 
 
 def program() -> int:
-    """`main`, in a process of its own. Searching its imports for garbage would take a fifth of
-    a command's time.
-    """
+    """Run `main` with little garbage collection, which would take a fifth of a command's time."""
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
     return main()
@@ -72,7 +67,7 @@ def _run(words: list[str]) -> int:
 
 def _complaint(message: str) -> str:
     if message.startswith("Got unexpected extra argument"):
-        # Typer would repeat it, and it may be a password.
+        # Typer's message repeats the extra argument, which may be a password.
         return "There are more arguments than the command takes; see its --help."
     if misplaced := _ROOT_OPTION.match(message):
         return f"{misplaced[1]} goes before the command's name."

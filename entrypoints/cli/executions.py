@@ -1,31 +1,24 @@
 """`executions`."""
 
 import sys
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated, Any
 
 import typer
 
-from oncegate.domain import filters
 from oncegate.domain.errors import Invalid
 from oncegate.domain.runs.executions import SHORT_ID
-from oncegate.entrypoints.cli import printing, prompts, waiting
-from oncegate.entrypoints.cli.filtering import Given, filtered_by
-from oncegate.entrypoints.cli.gates import open_gate
-from oncegate.entrypoints.cli.options import Json, Key, OfJob, SecretParams, Wait
-from oncegate.entrypoints.cli.printing import print_json, print_output, table
-
-if TYPE_CHECKING:
-    from oncegate.entrypoints.library.gate import Gate
-    from oncegate.entrypoints.views import ExecutionDetail
-
-commands = typer.Typer(help="Look at, approve, cancel and repeat runs.", no_args_is_help=True)
-
-Id = Annotated[
-    str, typer.Argument(metavar="ID", help="An execution's id, whole or as the console shows it.")
-]
-Comment = Annotated[
-    str | None, typer.Option(metavar="TEXT", help="Kept in its history and the audit log.")
-]
+from oncegate.entrypoints.cli import prompts, waiting
+from oncegate.entrypoints.cli.groups import Call, Group
+from oncegate.entrypoints.cli.options import SecretParams, Wait
+from oncegate.entrypoints.cli.printing import (
+    note,
+    print_json,
+    print_output,
+    show,
+)
+from oncegate.entrypoints.library.executions import Executions
+from oncegate.entrypoints.views import ExecutionDetail, ExecutionRecord
+from oncegate.entrypoints.views.approvals import ApprovalRequest
 
 PENDING_COLUMNS = {
     "ID": "id",
@@ -46,157 +39,106 @@ COLUMNS = {
 }
 
 
-@commands.command("list")
-@filtered_by(filters.Executions)
+def show_execution(execution: ExecutionDetail, as_json: bool) -> None:
+    show(execution, as_json, but={"output"})
+    if execution.output and not as_json:
+        print_output("\n" + execution.output.removesuffix("\n") + "\n")
+
+
+group = Group(
+    Executions, {ExecutionRecord: COLUMNS, ApprovalRequest: PENDING_COLUMNS}, show=show_execution
+)
+
+
+@group.command(Executions.list)
 def list_(
-    context: typer.Context,
-    where: Given,
-    limit: Annotated[int, typer.Option(min=1, metavar="N", help="At most this many.")] = 50,
+    call: Call[list[ExecutionRecord]],
     after: Annotated[
         str | None, typer.Option(metavar="POSITION", help="Go on where a --grep stopped.")
     ] = None,
-    as_json: Json = False,
 ) -> None:
-    """List executions, newest first."""
-    grep = where.pop("grep")
-    if grep is None and after is not None:
-        raise typer.BadParameter("It needs --grep.", param_hint="--after")
-    executions = open_gate(context).executions
-    if grep is None:
-        found = executions.list(**where, limit=limit)
-        table(found, COLUMNS, as_json)
+    if (grep := call.arguments.pop("grep", None)) is None:
+        if after is not None:
+            raise typer.BadParameter("It needs --grep.", param_hint="--after")
+        call.report(call())
         return
-    matches = executions.search(grep, **where, limit=limit, after=after)
-    if as_json:
-        print_json(matches)
-    else:
-        table(matches.records, COLUMNS, as_json)
+    matches = call.part(Executions).search(grep, **call.arguments, after=after)
+    call.report(matches if call.as_json else matches.records)
     if matches.next is not None:
-        printing.note(f"The search stopped short; to go on, add --after {matches.next}.")
+        note(f"The search stopped short; to go on, add --after {matches.next}.")
 
 
-@commands.command()
-def show(context: typer.Context, execution_id: Id, as_json: Json = False) -> None:
-    """Show an execution, with its history and output."""
-    _print(open_gate(context).executions.show(execution_id), as_json)
-
-
-@commands.command()
+@group.command(Executions.output)
 def output(
-    context: typer.Context,
-    execution_id: Id,
+    call: Call[str],
     follow: Annotated[bool, typer.Option("--follow", help="Go on until it ends.")] = False,
-    as_json: Json = False,
 ) -> None:
-    """Print what an execution has printed."""
-    gate = open_gate(context)
-    executions, execution_id = gate.executions, _whole_id(gate, execution_id)
-    if not as_json and not sys.stdout.isatty():
+    executions, execution_id = (
+        call.part(Executions),
+        _whole_id(call, call.arguments["execution_id"]),
+    )
+    if not call.as_json and not sys.stdout.isatty():
         follow_bytes, output_bytes = executions.follow_bytes, executions.output_bytes
         for data in follow_bytes(execution_id) if follow else [output_bytes(execution_id)]:
             sys.stdout.buffer.write(data)
             sys.stdout.buffer.flush()
         return
     texts = executions.follow(execution_id) if follow else [executions.output(execution_id)]
-    if as_json:
+    if call.as_json:
         print_json({"id": execution_id, "output": "".join(texts)})
     else:
         for text in texts:
             print_output(text)
 
 
-@commands.command()
+@group.command(Executions.cancel)
 def cancel(
-    context: typer.Context,
+    call: Call[ExecutionDetail],
     execution_id: Annotated[
         str | None, typer.Argument(metavar="[ID]", help="An execution's id, whole or short.")
     ] = None,
-    job: OfJob = None,
+    job: Annotated[
+        str | None, typer.Option("--job", metavar="JOB", help="Only those of this job.")
+    ] = None,
     all_waiting: Annotated[
         bool, typer.Option("--waiting", help="With --job: cancel all that wait, in place of an ID.")
     ] = False,
-    as_json: Json = False,
 ) -> None:
-    """End an execution that waits, or stop one that runs."""
     if execution_id is not None and job is None and not all_waiting:
-        gate = open_gate(context)
-        return _print(gate.executions.cancel(_whole_id(gate, execution_id)), as_json)
+        return call.report(call(execution_id=_whole_id(call, execution_id)))
     if execution_id is not None or job is None or not all_waiting:
-        context.fail("Give either an ID, or both --job and --waiting.")
-    count = open_gate(context).executions.cancel_waiting(job)
-    if as_json:
-        return print_json({"cancelled": count})
-    return print(f"Cancelled {count:,} waiting execution{'' if count == 1 else 's'}.")
+        call.context.fail("Give either an ID, or both --job and --waiting.")
+    count = call.part(Executions).cancel_waiting(job)
+    sentence = f"Cancelled {count:,} waiting execution{'' if count == 1 else 's'}."
+    return call.report({"cancelled": count}, sentence)
 
 
-@commands.command()
-def pending(
-    context: typer.Context,
-    limit: Annotated[int, typer.Option(min=1, metavar="N", help="At most this many.")] = 50,
-    as_json: Json = False,
-) -> None:
-    """List the executions that wait for approval."""
-    table(open_gate(context).executions.pending(limit=limit), PENDING_COLUMNS, as_json)
+@group.command(Executions.approve)
+@group.command(Executions.deny)
+def decide(call: Call[ExecutionDetail]) -> None:
+    call.report(call(execution_id=_whole_id(call, call.arguments["execution_id"])))
 
 
-@commands.command()
-def approve(
-    context: typer.Context, execution_id: Id, comment: Comment = None, as_json: Json = False
-) -> None:
-    """Let an execution run that waits for approval.
-
-    This overrides the job's approvers, and the audit log says so.
-    """
-    gate = open_gate(context)
-    _print(gate.executions.approve(_whole_id(gate, execution_id), comment=comment), as_json)
-
-
-@commands.command()
-def deny(
-    context: typer.Context, execution_id: Id, comment: Comment = None, as_json: Json = False
-) -> None:
-    """End an execution that waits for approval."""
-    gate = open_gate(context)
-    _print(gate.executions.deny(_whole_id(gate, execution_id), comment=comment), as_json)
-
-
-@commands.command()
+@group.command(Executions.rerun, without={"params"})
 def rerun(
-    context: typer.Context,
-    execution_id: Id,
-    secret_params: SecretParams = None,
-    key: Key = None,
-    failed: Annotated[
-        bool, typer.Option("--failed", help="Keep a workflow's steps that succeeded.")
-    ] = False,
-    wait: Wait = False,
-    as_json: Json = False,
+    call: Call[ExecutionDetail], secret_params: SecretParams = None, wait: Wait = False
 ) -> None:
-    """Start the job again, with the same parameters. Secret ones must be given again."""
-    gate = open_gate(context)
-    earlier = gate.executions.show(execution_id)
+    earlier = call.part(Executions).show(call.arguments["execution_id"])
     secrets = prompts.secret_params(secret_params or ())
     for name in (each for each in earlier.secret_params if each not in secrets):
         if not sys.stdin.isatty():
             raise Invalid(f"The secret parameter {name!r} is not kept; add --param-stdin {name}.")
         secrets |= prompts.secret_params([name])
-    again = gate.executions.rerun(earlier.id, key=key, failed=failed, params=secrets)
-    report(gate, again, wait, as_json)
+    report_start(call, call(execution_id=earlier.id, params=secrets), wait)
 
 
-def report(gate: "Gate", execution: "ExecutionDetail", wait: bool, as_json: bool) -> None:
+def report_start(call: Call[ExecutionDetail], execution: ExecutionDetail, wait: bool) -> None:
     """Print an execution that was just started; with *wait*, its output and its outcome."""
     if wait:
-        waiting.until_end(gate, execution.id, as_json)
+        waiting.until_end(call.part(Executions), execution.id, call.as_json)
     else:
-        _print(execution, as_json)
+        show_execution(execution, call.as_json)
 
 
-def _whole_id(gate: "Gate", given: str) -> str:
-    return gate.executions.show(given).id if SHORT_ID.fullmatch(given.lower()) else given
-
-
-def _print(execution: "ExecutionDetail", as_json: bool) -> None:
-    printing.show(execution, as_json, but={"output"})
-    if execution.output and not as_json:
-        print_output("\n" + execution.output.removesuffix("\n") + "\n")
+def _whole_id(call: Call[Any], given: str) -> str:
+    return call.part(Executions).show(given).id if SHORT_ID.fullmatch(given.lower()) else given

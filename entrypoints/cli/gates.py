@@ -1,9 +1,10 @@
-"""How a command comes by its `Gate`, which is closed when the command ends."""
+"""How a command reaches its gate, which is closed when the command ends."""
 
 import importlib
 import os
 import re
 import sys
+from contextlib import closing
 from dataclasses import dataclass
 from operator import attrgetter
 from pathlib import Path
@@ -18,6 +19,7 @@ from oncegate.domain.runs.causes import Cause
 
 if TYPE_CHECKING:
     from oncegate.entrypoints.library.gate import Gate
+    from oncegate.entrypoints.library.transport import Transport
     from oncegate.entrypoints.runtime import Runtime
 
 _PASSWORD = re.compile(r"://[^/]*:.*@|password\s*=", re.IGNORECASE | re.DOTALL)
@@ -25,7 +27,7 @@ _PASSWORD = re.compile(r"://[^/]*:.*@|password\s*=", re.IGNORECASE | re.DOTALL)
 
 @dataclass(frozen=True)
 class Place:
-    """What was said before the command. It is the context's `obj`."""
+    """The options that were given before the command's name. This is the context's `obj`."""
 
     home: Path
     database: str | None
@@ -44,26 +46,32 @@ def refuse_password(url: str) -> None:
         )
 
 
+def open_transport(context: typer.Context, *, opened: bool = True) -> "Transport":
+    """The only way from the command of an operation to its gate."""
+    from oncegate.entrypoints.library.transport import Transport
+
+    runtime = unopened_runtime(context)
+    return Transport(runtime.open() if opened else runtime)
+
+
 def open_gate(context: typer.Context) -> "Gate":
-    gate = unopened_gate(context)
-    runtime_of(gate).open()
-    return gate
+    from oncegate.entrypoints.library.gate import Gate
+
+    return Gate(unopened_runtime(context).open())
 
 
 def create_gate(context: typer.Context) -> "Gate":
-    gate = unopened_gate(context)
-    runtime_of(gate).create()
-    return gate
-
-
-def unopened_gate(context: typer.Context) -> "Gate":
-    """For a command that needs no home."""
     from oncegate.entrypoints.library.gate import Gate
+
+    return Gate(unopened_runtime(context).create())
+
+
+def unopened_runtime(context: typer.Context) -> "Runtime":
     from oncegate.entrypoints.runtime import Runtime, Setup
 
     place: Place = context.obj
     setup = Setup(place.home, place.tenant, {"database": place.database}, cause=Cause.COMMAND)
-    return context.with_resource(Gate(Runtime(setup)))
+    return context.with_resource(closing(Runtime(setup)))
 
 
 def runtime_of(gate: "Gate") -> "Runtime":

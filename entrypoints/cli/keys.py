@@ -1,19 +1,17 @@
 """`keys`."""
 
-import typer
-
-from oncegate.entrypoints.cli.gates import open_gate
-from oncegate.entrypoints.cli.options import Json
+from oncegate.entrypoints.cli.groups import Call, Group
 from oncegate.entrypoints.cli.printing import note, print_json
+from oncegate.entrypoints.library.keys import Keys
+from oncegate.entrypoints.views.maintenance import Rotation
 
-commands = typer.Typer(help="Change the pepper.", no_args_is_help=True)
+group = Group(Keys)
 
 
-@commands.command()
-def rotate(context: typer.Context, as_json: Json = False) -> None:
-    """Move to a new pepper. Existing tokens keep working."""
-    rotation = open_gate(context).keys.rotate()
-    if as_json:
+@group.command(Keys.rotate)
+def rotate(call: Call[Rotation]) -> None:
+    rotation = call()
+    if call.as_json:
         print_json(rotation)
     else:
         print(f"New tokens and all jobs now use the pepper {rotation.pepper_id}.")

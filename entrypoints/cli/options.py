@@ -33,29 +33,17 @@ Delay = Annotated[
 Wait = Annotated[
     bool, typer.Option("--wait", help="Wait for the end, and exit with 3 unless it is SUCCESS.")
 ]
-Jobs = Annotated[
-    list[str] | None, typer.Option("--job", metavar="JOB", help="Grant a job. Repeatable.")
-]
-Groups = Annotated[
-    list[str] | None,
-    typer.Option("--group", metavar="GROUP", help="Grant every job of a group. Repeatable."),
-]
-OfJob = Annotated[str | None, typer.Option("--job", metavar="JOB", help="Only those of this job.")]
-Since = Annotated[
-    str | None,
-    typer.Option(metavar="TIME", help="From this time (UTC unless it says), or this long ago: 8h."),
-]
 
 
-def pairs(params: Iterable[str] | None) -> dict[str, str]:
-    """The names and texts of `--param`."""
+def pairs(params: Iterable[str] | None, flag: str = "--param") -> dict[str, str]:
+    """Read the values of a repeatable option that takes NAME=VALUE."""
     texts: dict[str, str] = {}
     for param in params or ():
         name, equals, text = param.partition("=")
         name = name.strip()
         if not (name and equals):
-            raise typer.BadParameter("write it as NAME=VALUE.", param_hint="--param")
+            raise typer.BadParameter("write it as NAME=VALUE.", param_hint=flag)
         if name in texts:
-            raise typer.BadParameter(f"{name!r} is given twice.", param_hint="--param")
+            raise typer.BadParameter(f"{name!r} is given twice.", param_hint=flag)
         texts[name] = text
     return texts

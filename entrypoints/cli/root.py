@@ -1,34 +1,48 @@
 """The options that go before a command, and the table of commands."""
 
+from functools import cached_property
+from importlib import import_module
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
-from oncegate.entrypoints.cli import (
-    access,
-    audit,
-    call,
-    db,
-    devices,
-    executions,
-    hooks,
-    jobs,
-    keys,
-    notify,
-    quickstart,
-    running,
-    status,
-    tenants,
-    tls,
-    tokens,
-    trusts,
-    users,
-    workers,
-)
+from oncegate.entrypoints.cli import call, quickstart, running, status, tls
 from oncegate.entrypoints.cli.gates import Place
 
+GROUPS = {
+    "jobs": "Define, look at and start jobs.",
+    "executions": "Look at, approve, cancel and repeat runs.",
+    "workers": "Look at the processes that run jobs.",
+    "pools": "Look at the limits that jobs share.",
+    "notify": "Try out alerts and webhooks, and send those that wait.",
+    "tokens": "Issue and end the tokens of other systems.",
+    "trusts": "Let pipelines in without a stored secret.",
+    "users": "Manage people and their roles.",
+    "access": "Review who can start jobs.",
+    "devices": "Issue and end the credentials of devices.",
+    "hooks": "Let webhooks from other systems start jobs.",
+    "tenants": "See which tenants there are.",
+    "audit": "See who changed and started what.",
+    "keys": "Change the pepper.",
+    "db": "Upgrade, check, compact, back up and restore.",
+}
+"""Each is the `group` of the module of that name in this folder."""
+
 app = typer.Typer(rich_markup_mode=None, no_args_is_help=True)
+
+
+class LazyGroup(TyperGroup):
+    """Imports its module only when one of its commands is wanted, to keep start-up short."""
+
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(**settings)
+        del self.commands
+
+    @cached_property
+    def commands(self) -> Any:  # type: ignore[override]
+        return import_module(f"{__package__}.{self.name}").group.build()
 
 
 def _print_version(asked: bool) -> None:
@@ -74,19 +88,6 @@ app.command()(running.serve)
 app.command()(running.worker)
 app.command()(status.status)
 app.command()(call.call)
-app.add_typer(jobs.commands, name="jobs")
-app.add_typer(executions.commands, name="executions")
-app.add_typer(workers.workers, name="workers")
-app.add_typer(workers.pools, name="pools")
-app.add_typer(notify.commands, name="notify")
-app.add_typer(tokens.commands, name="tokens")
-app.add_typer(trusts.commands, name="trusts")
-app.add_typer(users.commands, name="users")
-app.add_typer(access.commands, name="access")
-app.add_typer(devices.commands, name="devices")
-app.add_typer(hooks.commands, name="hooks")
-app.add_typer(tenants.commands, name="tenants")
-app.add_typer(audit.commands, name="audit")
-app.add_typer(keys.commands, name="keys")
+for noun, about in GROUPS.items():
+    app.add_typer(typer.Typer(cls=LazyGroup, help=about, no_args_is_help=True), name=noun)
 app.add_typer(tls.commands, name="tls")
-app.add_typer(db.commands, name="db")

@@ -2,7 +2,7 @@
 
 import typer
 
-from oncegate.entrypoints.cli.gates import open_gate
+from oncegate.entrypoints.cli.gates import open_transport
 from oncegate.entrypoints.cli.options import Json
 from oncegate.entrypoints.cli.printing import note, print_json, table
 
@@ -17,7 +17,10 @@ COLUMNS = {
 
 def status(context: typer.Context, as_json: Json = False) -> None:
     """Say what needs attention now. It exits with 1 if anything does."""
-    found = open_gate(context).status()
+    from oncegate.entrypoints.library.basics import Basics
+    from oncegate.entrypoints.library.operations import Blocking
+
+    found = Basics(open_transport(context), Blocking).status()
     if as_json:
         print_json(found)
     elif found.ok:

@@ -8,7 +8,7 @@ import typer
 
 from oncegate.domain.durations import duration
 from oncegate.domain.errors import Conflict, Misconfigured
-from oncegate.entrypoints.cli.gates import runtime_of, unopened_gate
+from oncegate.entrypoints.cli.gates import unopened_runtime
 from oncegate.entrypoints.cli.options import Json
 from oncegate.entrypoints.cli.printing import cell, note, print_json, print_rows
 
@@ -32,7 +32,7 @@ def self_signed(
     """Write tls-cert.pem and tls-key.pem. Replaces neither."""
     from oncegate.entrypoints.bootstrap import security
 
-    runtime = runtime_of(unopened_gate(context))
+    runtime = unopened_runtime(context)
     folder = (folder or runtime.home).absolute()
     if not folder.is_dir():
         raise Misconfigured(f"There is no folder {folder}; run 'oncegate init', or give a --dir.")

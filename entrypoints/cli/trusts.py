@@ -1,22 +1,14 @@
 """`trusts`."""
 
 from collections.abc import Iterable
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from oncegate.domain import filters
-from oncegate.entrypoints.cli.filtering import Given, filtered_by
-from oncegate.entrypoints.cli.gates import open_gate
-from oncegate.entrypoints.cli.grants import note_empty_groups, open_gate_to_add
-from oncegate.entrypoints.cli.options import Groups, Jobs, Json
-from oncegate.entrypoints.cli.printing import note, show, table
-from oncegate.entrypoints.cli.tokens import SCOPES, AllowIps, HostLimit, ReadLimit, TriggerLimit
-
-commands = typer.Typer(help="Let pipelines in without a stored secret.", no_args_is_help=True)
-
-Name = Annotated[str, typer.Argument(metavar="NAME", help="The trust and its service account.")]
+from oncegate.entrypoints.cli.groups import Call, Group
+from oncegate.entrypoints.cli.printing import note
+from oncegate.entrypoints.library.trusts import Trusts
+from oncegate.entrypoints.views.trusts import Trust
 
 COLUMNS = {
     "NAME": "name",
@@ -29,12 +21,12 @@ COLUMNS = {
     "GROUPS": "groups",
 }
 
+group = Group(Trusts, {Trust: COLUMNS})
 
-@commands.command()
+
+@group.command(Trusts.create)
 def create(
-    context: typer.Context,
-    name: Name,
-    scopes: Annotated[list[str], SCOPES],
+    call: Call[Trust],
     claims: Annotated[
         list[str] | None,
         typer.Option(
@@ -43,63 +35,12 @@ def create(
             help="What an ID token must say. Repeatable; values of one name are alternatives.",
         ),
     ] = None,
-    issuer: Annotated[
-        str | None, typer.Option(metavar="URL", help="Who signs the ID tokens.")
-    ] = None,
-    github: Annotated[bool, typer.Option("--github", help="GitHub Actions signs them.")] = False,
-    gitlab: Annotated[bool, typer.Option("--gitlab", help="GitLab CI signs them.")] = False,
-    jwks: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", help="The public keys of an issuer that cannot be reached."),
-    ] = None,
-    jobs: Jobs = None,
-    groups: Groups = None,
-    allow_ips: AllowIps = None,
-    read_limit: ReadLimit = None,
-    trigger_limit: TriggerLimit = None,
-    host_limit: HostLimit = None,
-    as_json: Json = False,
 ) -> None:
-    """Let a pipeline exchange its ID token for a service token of 15 minutes.
-
-    For a GitHub or GitLab server of your own, give --issuer as well as --github or --gitlab.
-    """
-    from oncegate.entrypoints.library.gate import runtime_of
     from oncegate.usecases.access.token_exchange import NO_AUDIENCE
 
-    wanted, gate = _claims(claims or ()), open_gate_to_add(context)
-    trust = gate.trusts.create(
-        name,
-        claims=wanted,
-        scopes=scopes,
-        issuer=issuer,
-        github=github,
-        gitlab=gitlab,
-        jwks=jwks,
-        jobs=jobs or (),
-        groups=groups or (),
-        allow_ips=allow_ips or (),
-        read_limit=read_limit,
-        trigger_limit=trigger_limit,
-        host_limit=host_limit,
-    )
-    show(trust, as_json)
-    note_empty_groups(gate, groups)
-    if runtime_of(gate).settings.public_url is None:
+    call.report(call(claims=_claims(claims or ())))
+    if call.transport.runtime.settings.public_url is None:
         note(NO_AUDIENCE)
-
-
-@commands.command("list")
-@filtered_by(filters.Trusts)
-def list_(context: typer.Context, where: Given, as_json: Json = False) -> None:
-    """List the trusts, newest first."""
-    table(open_gate(context).trusts.list(**where), COLUMNS, as_json)
-
-
-@commands.command()
-def revoke(context: typer.Context, name: Name, as_json: Json = False) -> None:
-    """End a trust for good. Its tokens are refused from their next request on."""
-    show(open_gate(context).trusts.revoke(name), as_json)
 
 
 def _claims(pairs: Iterable[str]) -> dict[str, list[str]]:

@@ -12,7 +12,7 @@ from oncegate.domain.runs.executions import Status, Wait
 from oncegate.entrypoints.cli.printing import note, plain, print_json, print_output
 
 if TYPE_CHECKING:
-    from oncegate.entrypoints.library.gate import Gate
+    from oncegate.entrypoints.library.executions import Executions
     from oncegate.entrypoints.views import ExecutionDetail
 
 UNSUCCESSFUL, UNKNOWN = 3, 4
@@ -22,13 +22,13 @@ PATIENCE = 3.0
 _POLL = 0.1
 
 
-def until_end(gate: "Gate", execution_id: str, as_json: bool) -> None:
+def until_end(executions: "Executions", execution_id: str, as_json: bool) -> None:
     """Exits with `UNSUCCESSFUL` unless the execution succeeds."""
     try:
-        _await_start(gate, execution_id)
+        _await_start(executions, execution_id)
         if not as_json:
-            _follow(gate, execution_id)
-        execution = gate.executions.wait(execution_id)
+            _follow(executions, execution_id)
+        execution = executions.wait(execution_id)
     except Unavailable:
         note(f"The database failed, so how execution {execution_id} ends is not known.")
         raise typer.Exit(UNKNOWN) from None
@@ -43,10 +43,10 @@ def until_end(gate: "Gate", execution_id: str, as_json: bool) -> None:
         raise typer.Exit(UNSUCCESSFUL)
 
 
-def _await_start(gate: "Gate", execution_id: str) -> None:
+def _await_start(executions: "Executions", execution_id: str) -> None:
     deadline = time.monotonic() + PATIENCE
     while True:
-        execution = gate.executions.wait(execution_id, timeout=_POLL)
+        execution = executions.wait(execution_id, timeout=_POLL)
         if execution.status is not Status.ACCEPTED or execution.retry_count:
             return None
         if time.monotonic() >= deadline:
@@ -60,9 +60,9 @@ def _await_start(gate: "Gate", execution_id: str) -> None:
     )
 
 
-def _follow(gate: "Gate", execution_id: str) -> None:
+def _follow(executions: "Executions", execution_id: str) -> None:
     text = "\n"
-    for text in gate.executions.follow(execution_id):
+    for text in executions.follow(execution_id):
         print_output(text)
     if not text.endswith("\n"):
         print()

@@ -1,15 +1,11 @@
-"""`workers` and `pools`."""
+"""`workers`."""
 
-import typer
+from oncegate.entrypoints.cli.groups import Call, Group
+from oncegate.entrypoints.cli.printing import note
+from oncegate.entrypoints.library.workers import Workers
+from oncegate.entrypoints.views.queueing import Worker
 
-from oncegate.entrypoints.cli.gates import open_gate
-from oncegate.entrypoints.cli.options import Json
-from oncegate.entrypoints.cli.printing import note, table
-
-workers = typer.Typer(help="Look at the processes that run jobs.", no_args_is_help=True)
-pools = typer.Typer(help="Look at the limits that jobs share.", no_args_is_help=True)
-
-WORKER_COLUMNS = {
+COLUMNS = {
     "NAME": "name",
     "LABELS": "labels",
     "VERSION": "version",
@@ -17,25 +13,12 @@ WORKER_COLUMNS = {
     "CONCURRENCY": "concurrency",
     "STARTED": "started_at",
 }
-POOL_COLUMNS = {
-    "NAME": "name",
-    "SIZE": "size",
-    "IN USE": "in_use",
-    "WAITING": "waiting",
-    "SOURCE": "source",
-}
+
+group = Group(Workers, {Worker: COLUMNS})
 
 
-@workers.command("list")
-def list_workers(context: typer.Context, as_json: Json = False) -> None:
-    """List the workers that are alive."""
-    alive = open_gate(context).workers.list()
-    table(alive, WORKER_COLUMNS, as_json)
-    if not (alive or as_json):
+@group.command(Workers.list)
+def list_(call: Call[list[Worker]]) -> None:
+    call.report(alive := call())
+    if not (alive or call.as_json):
         note("No worker is alive; start one with 'oncegate serve' or 'oncegate worker'.")
-
-
-@pools.command("list")
-def list_pools(context: typer.Context, as_json: Json = False) -> None:
-    """List the pools, and how full each is."""
-    table(open_gate(context).pools.list(), POOL_COLUMNS, as_json)

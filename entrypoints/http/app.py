@@ -11,14 +11,16 @@ from starlette.routing import Router, compile_path
 from starlette.types import Lifespan, Receive, Scope, Send
 
 from oncegate.domain.errors import NotFound
-from oncegate.entrypoints.http import admin, console, health, openapi
+from oncegate.entrypoints.http import health, openapi
+from oncegate.entrypoints.http.admin.routes import routes as admin
 from oncegate.entrypoints.http.auth.routes import routes as auth
 from oncegate.entrypoints.http.console import site
+from oncegate.entrypoints.http.console.routes import routes as console
 from oncegate.entrypoints.http.core.answers import envelope
 from oncegate.entrypoints.http.core.context import RequestContext, below_mount
 from oncegate.entrypoints.http.core.doors import OPEN
 from oncegate.entrypoints.http.core.large_answers import AnswerBudget
-from oncegate.entrypoints.http.core.routes import Endpoint, Operation, routes_in
+from oncegate.entrypoints.http.core.routes import Endpoint, Operation
 from oncegate.entrypoints.http.device.routes import routes as device
 from oncegate.entrypoints.http.hook.routes import routes as hook
 from oncegate.entrypoints.http.service.routes import routes as service
@@ -41,9 +43,9 @@ OPERATIONS: list[Operation[Any]] = [
     *device,
     *hook,
     *auth,
-    *routes_in(admin),
+    *admin,
     *health.routes,
-    *routes_in(console),
+    *console,
     *site.fallbacks,
     Operation("GET", "/openapi.json", OPEN, describe),
 ]

@@ -1,1 +1,1 @@
-"""`Gate`, and its parts: one module for each noun. They translate arguments and results."""
+"""`Gate`, and the operations on each noun. `operations.py` says how one is declared."""

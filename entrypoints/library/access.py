@@ -1,18 +1,17 @@
 """`gate.access`."""
 
-from oncegate.entrypoints.library.part import Part
-from oncegate.entrypoints.library.twins import Async, Twin
-from oncegate.entrypoints.views.starters import Starter
+from oncegate.domain.access.authorization import Action
+from oncegate.entrypoints.library.inputs import JobName
+from oncegate.entrypoints.library.operations import Get, M, Part
+from oncegate.entrypoints.views.starters import JobAccess, Starter
 from oncegate.usecases.jobs import start_rights
 
 
-class Access(Part):
-    def who(self, job: str | int) -> list[Starter]:
-        """Everything that can start the job, besides whoever can open the home."""
-        runtime = self._runtime()
-        found = runtime.store.read(start_rights.of_job, runtime.local_caller, job)
-        return [Starter.copy_of(starter) for starter in found]
+class Access(Part[M]):
+    @Get("/jobs/{job}/access", Action.READ_ACCESS, "show_job_access", answer=JobAccess)
+    async def who(self, job: JobName) -> list[Starter]:
+        """List everything that can start a job, such as tokens, people and schedules.
 
-
-class AsyncAccess(Async[Access]):
-    who = Twin(Access.who)
+        Whoever can open the gate's home can start it too, and is not listed.
+        """
+        return list(map(Starter.copy_of, await self._transport.read(start_rights.of_job, job)))

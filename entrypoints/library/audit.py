@@ -1,21 +1,27 @@
 """`gate.audit`."""
 
 from datetime import datetime
+from typing import Annotated
 
 from oncegate.domain import filters
+from oncegate.domain.access.authorization import Action
 from oncegate.domain.durations import Duration
-from oncegate.domain.paging import MOST
-from oncegate.entrypoints.library.part import Part
-from oncegate.entrypoints.library.twins import Async, Twin
+from oncegate.domain.paging import MOST, Page
+from oncegate.entrypoints.library.inputs import (
+    LIMIT,
+)
+from oncegate.entrypoints.library.operations import (
+    Listing,
+    M,
+    Part,
+)
 from oncegate.entrypoints.views import AuditEvent
 from oncegate.usecases.access import audit
-from oncegate.usecases.runs import search
-
-Events = list[AuditEvent]
 
 
-class Audit(Part):
-    def list(
+class Audit(Part[M]):
+    @Listing("/audit", Action.READ_AUDIT, "list_audit_events", filters.Audit)
+    async def list(
         self,
         *,
         since: datetime | Duration | None = None,
@@ -25,13 +31,11 @@ class Audit(Part):
         target: str | None = None,
         job: str | int | None = None,
         sort: str | None = None,
-        limit: int | None = None,
-    ) -> Events:
-        """Newest first. *since* and *until* are times, or durations for that long ago."""
-        where = self._filter(filters.Audit, locals())
-        found = search.gather(self._pages(audit.page, where), MOST if limit is None else limit)
-        return [AuditEvent.copy_of(event) for event in found.records]
-
-
-class AsyncAudit(Async[Audit]):
-    list = Twin(Audit.list)
+        limit: Annotated[int | None, LIMIT] = None,
+    ) -> Page[AuditEvent]:
+        """List audit events, newest first. A token's terms are shown only with `tokens:read`."""
+        limit = (
+            MOST if limit is None else limit
+        )  # With a limit, the search goes through all stages.
+        found = await self._transport.page(audit.page, filters.Audit, locals())
+        return found.map(AuditEvent.copy_of)

@@ -2,11 +2,15 @@
 
 import os
 from collections.abc import Callable
+from typing import Annotated
 
 from oncegate.domain.paths import absolute
-from oncegate.entrypoints.bootstrap import maintenance
-from oncegate.entrypoints.library.part import Part
-from oncegate.entrypoints.library.twins import Async, Twin
+from oncegate.entrypoints.library.operations import (
+    Input,
+    Local,
+    M,
+    Part,
+)
 from oncegate.entrypoints.views.maintenance import (
     Backup,
     Checkup,
@@ -18,35 +22,51 @@ from oncegate.entrypoints.views.maintenance import (
 from oncegate.usecases.upkeep import backups, database
 
 
-class Db(Part):
+class Db(Part[M]):
     """These also work on a database that `Gate.open` refuses, such as an outdated one."""
 
+    @Local(opens=False)
     def status(self) -> DatabaseStatus:
-        db = self._runtime().database
-        return DatabaseStatus(version=db.version(), latest=db.latest_version)
+        """Show the database's version, and the one that this program needs."""
+        return self._versions()
 
+    @Local(opens=False)
     def upgrade(self) -> DatabaseStatus:
         """Bring the database to this program's version, in one transaction."""
-        database.upgrade(self._runtime().database)
-        return self.status()
+        database.upgrade(self._runtime.database)
+        return self._versions()
 
-    def downgrade(self, *, to: str | None = None) -> DatabaseStatus:
-        """Go one version back, or *to* one, unless that drops data or a SQLite file is in use."""
-        database.downgrade(self._runtime().database, to)
-        return self.status()
+    @Local(opens=False)
+    def downgrade(
+        self,
+        *,
+        to: Annotated[str | None, Input("Go back to this one, such as 0002.", "VERSION")] = None,
+    ) -> DatabaseStatus:
+        """Go one version back, unless that would drop data or a SQLite file is in use."""
+        database.downgrade(self._runtime.database, to)
+        return self._versions()
 
+    @Local(opens=False)
     def check(self) -> Checkup:
-        """Look for damage in the database, its peppers and its evidence. It changes nothing."""
-        runtime = self._runtime()
-        return Checkup(problems=database.check(runtime.database, runtime.blobs))
+        """Look for damage in the database, its peppers and its evidence."""
+        return Checkup(problems=database.check(self._runtime.database, self._runtime.blobs))
 
+    @Local(opens=False)
     def compact(self) -> Compaction:
-        """Give the unused space of a SQLite file back to the disk, unless the file is in use."""
-        return Compaction.copy_of(database.compact(self._runtime().database))
+        """Give unused space back to the disk. Stop every server and worker first."""
+        return Compaction.copy_of(database.compact(self._runtime.database))
 
-    def backup(self, path: str | os.PathLike[str], *, with_peppers: bool = False) -> Backup:
-        """Copy a SQLite database and its evidence to the new folder *path*, even while in use."""
-        runtime = self._runtime()
+    @Local(opens=False, says="Backed up to {path}. Files of evidence: {evidence}.")
+    def backup(
+        self,
+        path: Annotated[str | os.PathLike[str], Input("A folder to make.")],
+        *,
+        with_peppers: Annotated[bool, Input("Include the keys that decrypt it.")] = False,
+    ) -> Backup:
+        """Copy a SQLite database and its evidence, even while they are in use."""
+        from oncegate.entrypoints.bootstrap import maintenance
+
+        runtime = self._runtime
         made = backups.back_up(
             runtime.database,
             runtime.blobs,
@@ -58,9 +78,14 @@ class Db(Part):
         )
         return Backup.copy_of(made)
 
-    def restore(self, path: str | os.PathLike[str]) -> Restoration:
+    @Local(opens=False)
+    def restore(
+        self, path: Annotated[str | os.PathLike[str], Input("A folder that 'db backup' made.")]
+    ) -> Restoration:
         """Put a backup in the database's place, keeping the old one beside it."""
-        runtime = self._runtime()
+        from oncegate.entrypoints.bootstrap import maintenance
+
+        runtime = self._runtime
         done = backups.restore(
             runtime.database,
             runtime.blobs,
@@ -73,29 +98,26 @@ class Db(Part):
         )
         return Restoration.copy_of(done)
 
+    @Local(opens=False)
     def copy(
         self,
-        url: str,
+        url: Annotated[str, Input("An empty PostgreSQL database; set PGPASSWORD.")],
         *,
-        schema: str | None = None,
+        schema: Annotated[
+            str | None, Input("Into this schema, for 'database_schema'.", "NAME")
+        ] = None,
         progress: Callable[[int, int], None] | None = None,
     ) -> Copy:
-        """Copy everything into an empty PostgreSQL database or *schema*, and check the result.
+        """Copy everything into PostgreSQL, and check the result.
 
-        Stop all that uses this database first. *progress* is told the rows done, and their total.
+        Stop every server and worker first.
+        In the library, `progress` is called with the number of rows copied, and their total.
         """
         rows = database.copy(
-            self._runtime().database, url, progress or (lambda done, total: None), schema
+            self._runtime.database, url, progress or (lambda done, total: None), schema
         )
         return Copy(rows=dict(rows))
 
-
-class AsyncDb(Async[Db]):
-    status = Twin(Db.status)
-    upgrade = Twin(Db.upgrade)
-    downgrade = Twin(Db.downgrade)
-    check = Twin(Db.check)
-    compact = Twin(Db.compact)
-    backup = Twin(Db.backup)
-    restore = Twin(Db.restore)
-    copy = Twin(Db.copy)
+    def _versions(self) -> DatabaseStatus:
+        db = self._runtime.database
+        return DatabaseStatus(version=db.version(), latest=db.latest_version)

@@ -1,64 +1,71 @@
 """`gate.devices`."""
 
-from collections.abc import Callable
+from typing import Annotated
 
 from oncegate.domain import filters
+from oncegate.domain.access.authorization import Action
 from oncegate.domain.access.devices import DeviceKind
-from oncegate.domain.access.principals import LocalPrincipal
-from oncegate.domain.paging import EVERYTHING
+from oncegate.domain.paging import Page
 from oncegate.domain.text import member
-from oncegate.entrypoints.library.part import Names, Part, names
-from oncegate.entrypoints.library.twins import Async, Twin
+from oncegate.entrypoints.library.inputs import (
+    GROUPS,
+    JOBS,
+    Names,
+    names,
+)
+from oncegate.entrypoints.library.operations import (
+    Input,
+    Listing,
+    Local,
+    M,
+    Part,
+    Post,
+)
 from oncegate.entrypoints.views import Device, IssuedDevice
-from oncegate.ports.transaction import Tx
 from oncegate.usecases.workers import devices
 
-DeviceList = list[Device]
+DeviceId = Annotated[str, Input("A device's id.", "ID")]
+KIND = Input("A paired device also needs a buyer.", "direct|paired")
 
 
-class Devices(Part):
+class Devices(Part[M]):
+    @Local(adds=True)
     def issue(
-        self, name: str, *, kind: str = "direct", jobs: Names = (), groups: Names = ()
+        self,
+        name: Annotated[str, Input("What people call it.", "NAME")],
+        *,
+        kind: Annotated[str, KIND] = "direct",
+        jobs: Annotated[Names, JOBS] = (),
+        groups: Annotated[Names, GROUPS] = (),
     ) -> IssuedDevice:
-        """*kind* is `direct` or `paired`. The secret is in `.secret`, this once."""
-        runtime, wanted = self._runtime(), member(kind, DeviceKind, "kind")
-        binding, secret = runtime.store.write(
-            devices.issue, runtime.local_caller, name, wanted, names(jobs), names(groups)
-        )
+        """Enrol a device. Its secret is shown this once."""
+        wanted = name, member(kind, DeviceKind, "kind"), names(jobs), names(groups)
+        binding, secret = self._write(devices.issue, *wanted)
         return IssuedDevice.of(binding, secret=secret.value)
 
-    def list(
+    @Listing("/devices", Action.READ_DEVICES, "list_devices", filters.Devices)
+    async def list(
         self, *, name: str | None = None, status: str | None = None, sort: str | None = None
-    ) -> DeviceList:
-        page = self._pages(devices.page, self._filter(filters.Devices, locals()))(EVERYTHING)
-        return [Device.of(binding) for binding in page.records]
+    ) -> Page[Device]:
+        """List devices, newest first."""
+        return (await self._transport.page(devices.page, filters.Devices, locals())).map(Device.of)
 
-    def enable(self, device_id: str) -> Device:
-        return self._change(devices.enable, device_id)
+    @Local()
+    def enable(self, device_id: DeviceId) -> Device:
+        """Let a disabled device in again."""
+        return Device.of(self._write(devices.enable, device_id))
 
-    def disable(self, device_id: str) -> Device:
-        """Also ends its access tokens, which enabling does not revive."""
-        return self._change(devices.disable, device_id)
+    @Local()
+    def disable(self, device_id: DeviceId) -> Device:
+        """Keep a device out until it is enabled, and end its access tokens for good."""
+        return Device.of(self._write(devices.disable, device_id))
 
-    def revoke(self, device_id: str) -> Device:
-        """End it for good. The executions that it holds become LOST."""
-        return self._change(devices.revoke, device_id)
+    @Post("/devices/{id}/revoke", Action.REVOKE_DEVICES, "revoke_device")
+    async def revoke(self, device_id: DeviceId) -> Device:
+        """End a device for good. The executions that it holds become LOST."""
+        return Device.of(await self._transport.write(devices.revoke, device_id))
 
-    def unbind(self, device_id: str) -> Device:
-        """Free it for the next buyer who signs in, and end its access tokens."""
-        return self._change(devices.unbind, device_id)
-
-    def _change(
-        self, body: Callable[[Tx, LocalPrincipal, str], devices.Binding], key: str
-    ) -> Device:
-        runtime = self._runtime()
-        return Device.of(runtime.store.write(body, runtime.local_caller, key))
-
-
-class AsyncDevices(Async[Devices]):
-    issue = Twin(Devices.issue)
-    list = Twin(Devices.list)
-    enable = Twin(Devices.enable)
-    disable = Twin(Devices.disable)
-    revoke = Twin(Devices.revoke)
-    unbind = Twin(Devices.unbind)
+    @Local()
+    def unbind(self, device_id: DeviceId) -> Device:
+        """Free a paired device for the next buyer, and end its access tokens."""
+        return Device.of(self._write(devices.unbind, device_id))

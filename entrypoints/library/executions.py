@@ -1,36 +1,57 @@
 """`gate.executions`."""
 
-import asyncio
 from collections.abc import AsyncGenerator, Iterator, Mapping
 from contextlib import aclosing
 from datetime import datetime
-from functools import partial
+from typing import Annotated, Any
 
 from oncegate.domain import filters
+from oncegate.domain.access.authorization import Action
 from oncegate.domain.durations import Duration
-from oncegate.domain.errors import Invalid
+from oncegate.domain.errors import Conflict, Invalid
 from oncegate.domain.jobs.approvals import Verdict
 from oncegate.domain.messages import message
-from oncegate.domain.paging import Paging, position
+from oncegate.domain.paging import Page, Paging, position
+from oncegate.domain.runs.executions import Execution
 from oncegate.domain.runs.output import Excerpt
-from oncegate.entrypoints.arguments import explains_bad_arguments
-from oncegate.entrypoints.library.part import Part
-from oncegate.entrypoints.library.twins import Async, Twin
+from oncegate.entrypoints.library.inputs import (
+    LIMIT,
+    Key,
+)
+from oncegate.entrypoints.library.operations import (
+    Awaiting,
+    Blocking,
+    Get,
+    Input,
+    Listing,
+    Local,
+    M,
+    Part,
+    Post,
+)
 from oncegate.entrypoints.views import ExecutionDetail, ExecutionRecord
 from oncegate.entrypoints.views.approvals import ApprovalRequest
-from oncegate.entrypoints.views.search import Matches
+from oncegate.entrypoints.views.search import ExecutionPage, Matches
 from oncegate.entrypoints.waiting import Waiter
 from oncegate.ports import topics
 from oncegate.usecases.runs import approvals, executions, search, triggers, waiting_runs
 
 SEARCH_STAGES = 10
 
-Records = list[ExecutionRecord]
-Requests = list[ApprovalRequest]
+Id = Annotated[str, Input("An execution's id, whole or as the console shows it.", "ID")]
+Comment = Annotated[str | None, Input("Kept in its history and the audit log.", "TEXT")]
+DECIDES: dict[str, Any] = {"body": "DecisionBody", "refuses": (Conflict,)}
 
 
-class Executions(Part):
-    def list(
+class ExecutionOperations(Part[M]):
+    @Listing(
+        "/executions",
+        Action.READ_EXECUTIONS,
+        "list_executions",
+        filters.Executions,
+        answer=ExecutionPage,
+    )
+    async def list(
         self,
         *,
         name: str | None = None,
@@ -40,12 +61,13 @@ class Executions(Part):
         since: datetime | Duration | None = None,
         until: datetime | Duration | None = None,
         sort: str | None = None,
-        limit: int = 50,
-    ) -> Records:
-        """Newest first. *since* and *until* are times, or durations for that long ago."""
-        pages = self._pages(executions.page, self._filter(filters.Executions, locals()))
-        return [ExecutionRecord.whole(each) for each in search.gather(pages, limit).records]
+        limit: Annotated[int, LIMIT] = 50,
+    ) -> Page[ExecutionRecord]:
+        """List executions, newest first."""
+        found = await self._transport.page(executions.page, filters.Executions, locals())
+        return found.map(ExecutionRecord.whole)
 
+    @Local(command=False)
     def search(
         self,
         text: str,
@@ -60,32 +82,118 @@ class Executions(Part):
         limit: int = 50,
         after: str | None = None,
     ) -> Matches:
-        """`list`, of those whose output holds *text*. To go on, pass its `next` as *after*."""
-        where = self._filter(filters.Executions, {**locals(), "grep": text})
+        """List those whose output holds `text`. To go on, pass the result's `next` as `after`."""
+        where = filters.Executions.read({**locals(), "grep": text}, self._runtime.now())
         if where.grep is None:
             raise Invalid(message("search_text_empty", "The text to search for is empty."))
-        pages = self._pages(executions.page, where)
-        return Matches.of(search.gather(pages, limit, position(after), SEARCH_STAGES))
 
-    def show(self, execution_id: str) -> ExecutionDetail:
-        runtime = self._runtime()
-        detail = runtime.store.read(executions.detail, runtime.local_caller, execution_id)
-        return ExecutionDetail.detailed(detail)
+        def stage(paging: Paging) -> Page[Execution]:
+            return self._read(executions.page, paging, where)
 
+        return Matches.of(search.gather(stage, limit, position(after), SEARCH_STAGES))
+
+    @Get("/executions/{id}", Action.READ_EXECUTIONS, "show_detail")
+    async def show(self, execution_id: Id) -> ExecutionDetail:
+        """Show an execution with its parameters, output, history and evidence."""
+        return await self._detail(execution_id)
+
+    @Local()
+    def output(self, execution_id: Id) -> str:
+        """Show what an execution has printed so far, as far as it is kept."""
+        return self._read(executions.excerpt, execution_id).text
+
+    @Local(command=False)
+    def output_bytes(self, execution_id: str) -> bytes:
+        """`output`, exactly as it was printed, which need not be UTF-8."""
+        return self._read(executions.excerpt, execution_id).data
+
+    @Post("/executions/{id}/cancel", Action.CANCEL_EXECUTIONS, "cancel_execution")
+    async def cancel(self, execution_id: Id) -> ExecutionDetail:
+        """End an execution that waits, or stop one that runs."""
+        await self._transport.write(executions.cancel, execution_id)
+        return await self._detail(execution_id)
+
+    @Local(command=False)
+    def cancel_waiting(self, job: str | int) -> int:
+        """Cancel all of a job's executions that wait, and return how many. What runs goes on."""
+        return waiting_runs.cancel(self._runtime.store, self._runtime.local_caller, job)
+
+    @Local(command=False)
+    def count_waiting(self, job: str | int) -> int:
+        return self._read(waiting_runs.count, job)
+
+    @Listing("/approvals", Action.DECIDE_APPROVALS, "list_approval_requests")
+    async def pending(self, *, limit: Annotated[int, LIMIT] = 50) -> Page[ApprovalRequest]:
+        """List the executions that you may approve, oldest first, and at most 100 of each job."""
+        found = await self._transport.read(approvals.pending, self._transport.paging(limit))
+        return found.map(ApprovalRequest.requested)
+
+    @Post("/executions/{id}/approve", Action.DECIDE_APPROVALS, "approve_execution", **DECIDES)
+    async def approve(self, execution_id: Id, *, comment: Comment = None) -> ExecutionDetail:
+        """Let an execution run that waits for approval.
+
+        No person may approve their own request. On the gate's own machine, this overrides the job's
+        approvers, and the audit log says so.
+        """
+        await self._transport.write(approvals.decide, execution_id, Verdict.APPROVE, comment)
+        return await self._detail(execution_id)
+
+    @Post("/executions/{id}/deny", Action.DECIDE_APPROVALS, "deny_execution", **DECIDES)
+    async def deny(self, execution_id: Id, *, comment: Comment = None) -> ExecutionDetail:
+        """End an execution that waits for approval, as CANCELLED."""
+        await self._transport.write(approvals.decide, execution_id, Verdict.DENY, comment)
+        return await self._detail(execution_id)
+
+    @Post(
+        "/executions/{id}/rerun",
+        Action.START_JOBS,
+        "rerun_execution",
+        body="RerunBody",
+        in_query=("failed",),
+        status=202,
+    )
+    async def rerun(
+        self,
+        execution_id: Id,
+        *,
+        key: Key = None,
+        failed: Annotated[bool, Input("Keep a workflow's steps that succeeded.")] = False,
+        params: Annotated[Mapping[str, object] | None, Input("The secret parameters.")] = None,
+    ) -> ExecutionDetail:
+        """Start the job as it is now, with the parameters of an earlier execution.
+
+        Secret parameters are not kept, so they must be given again.
+        """
+        started = await self._transport.start(triggers.rerun, execution_id, key, failed, params)
+        return await self._detail(started.execution.id)
+
+    async def _detail(self, execution_id: str) -> ExecutionDetail:
+        return ExecutionDetail.detailed(await self._transport.read(executions.detail, execution_id))
+
+    @Local()
+    def _waiter(
+        self, execution_id: str, timeout: float | None = None, *, output: bool = False
+    ) -> Waiter:
+        stored_id: str = self._read(executions.get, execution_id).id
+        wanted = [topics.execution(stored_id), *([topics.output(stored_id)] if output else [])]
+        return Waiter(self._runtime.store, wanted, timeout)
+
+    @Local()
+    def _has_ended(self, execution_id: str) -> bool:
+        return self._read(executions.get, execution_id).status.final
+
+    @Local()
+    def _excerpt(self, execution_id: str, offset: int) -> Excerpt:
+        return self._read(executions.excerpt, execution_id, offset)
+
+
+class Executions(ExecutionOperations[Blocking]):
     def wait(self, execution_id: str, *, timeout: float | None = None) -> ExecutionDetail:
         """`show`, once the execution has ended or *timeout* seconds have passed."""
         with self._waiter(execution_id, timeout) as waiter:
             while not self._has_ended(execution_id) and waiter.wait():
                 pass
         return self.show(execution_id)
-
-    def output(self, execution_id: str) -> str:
-        """What has been printed so far, as far as it is kept."""
-        return self._excerpt(execution_id, 0).text
-
-    def output_bytes(self, execution_id: str) -> bytes:
-        """`output`, exactly as it was printed, which need not be UTF-8."""
-        return self._excerpt(execution_id, 0).data
 
     def follow(self, execution_id: str) -> Iterator[str]:
         """The output from its start, as it comes, until the execution ends."""
@@ -95,52 +203,6 @@ class Executions(Part):
         """`follow`, exactly as it was printed."""
         yield from (excerpt.data for excerpt in self._excerpts(execution_id) if excerpt.data)
 
-    def cancel(self, execution_id: str) -> ExecutionDetail:
-        """End it if it waits, or ask its holder to stop it if it runs."""
-        runtime = self._runtime()
-        runtime.store.write(executions.cancel, runtime.local_caller, execution_id)
-        return self.show(execution_id)
-
-    def cancel_waiting(self, job: str | int) -> int:
-        """Cancel all of a job's executions that wait, and return how many. What runs goes on."""
-        runtime = self._runtime()
-        return waiting_runs.cancel(runtime.store, runtime.local_caller, job)
-
-    def count_waiting(self, job: str | int) -> int:
-        runtime = self._runtime()
-        return runtime.store.read(waiting_runs.count, runtime.local_caller, job)
-
-    def pending(self, *, limit: int = 50) -> Requests:
-        """The executions that wait for approval, oldest first, and at most 100 of each job."""
-        runtime = self._runtime()
-        page = runtime.store.read(approvals.pending, runtime.local_caller, Paging(size=limit))
-        return [ApprovalRequest.requested(request) for request in page.records]
-
-    def approve(self, execution_id: str, *, comment: str | None = None) -> ExecutionDetail:
-        """Let it run, whoever its approvers are. The audit log records this as an override."""
-        return self._decide(execution_id, Verdict.APPROVE, comment)
-
-    def deny(self, execution_id: str, *, comment: str | None = None) -> ExecutionDetail:
-        """End an execution that waits for approval, as CANCELLED."""
-        return self._decide(execution_id, Verdict.DENY, comment)
-
-    def rerun(
-        self,
-        execution_id: str,
-        *,
-        key: str | None = None,
-        failed: bool = False,
-        params: Mapping[str, object] | None = None,
-    ) -> ExecutionDetail:
-        """Start a new execution of the job as it is now, with the same parameters.
-
-        With *failed*, a workflow keeps the results of the steps that succeeded. Secret
-        parameters are not kept, so give those again in *params*.
-        """
-        runtime = self._runtime()
-        started = runtime.start(triggers.rerun, execution_id, key, failed, params)
-        return self.show(started.execution.id)
-
     def _excerpts(self, execution_id: str) -> Iterator[Excerpt]:
         with self._waiter(execution_id, output=True) as waiter:
             yield (excerpt := self._excerpt(execution_id, 0))
@@ -148,52 +210,15 @@ class Executions(Part):
                 waiter.wait()
                 yield (excerpt := self._excerpt(execution_id, excerpt.offset))
 
-    def _decide(self, execution_id: str, verdict: Verdict, comment: str | None) -> ExecutionDetail:
-        runtime = self._runtime()
-        runtime.store.write(approvals.decide, runtime.local_caller, execution_id, verdict, comment)
-        return self.show(execution_id)
 
-    def _waiter(
-        self, execution_id: str, seconds: float | None = None, *, output: bool = False
-    ) -> Waiter:
-        runtime = self._runtime()
-        stored_id = runtime.store.read(executions.get, runtime.local_caller, execution_id).id
-        wanted = [topics.execution(stored_id), *([topics.output(stored_id)] if output else [])]
-        return Waiter(runtime.store, wanted, seconds)
-
-    def _has_ended(self, execution_id: str) -> bool:
-        runtime = self._runtime()
-        return runtime.store.read(executions.get, runtime.local_caller, execution_id).status.final
-
-    def _excerpt(self, execution_id: str, offset: int) -> Excerpt:
-        runtime = self._runtime()
-        return runtime.store.read(executions.excerpt, runtime.local_caller, execution_id, offset)
-
-
-@explains_bad_arguments
-class AsyncExecutions(Async[Executions]):
-    """`wait` and `follow` hold a thread only for each look, so any number can be waiting."""
-
-    list = Twin(Executions.list)
-    search = Twin(Executions.search)
-    show = Twin(Executions.show)
-    output = Twin(Executions.output)
-    output_bytes = Twin(Executions.output_bytes)
-    cancel = Twin(Executions.cancel)
-    cancel_waiting = Twin(Executions.cancel_waiting)
-    count_waiting = Twin(Executions.count_waiting)
-    pending = Twin(Executions.pending)
-    approve = Twin(Executions.approve)
-    deny = Twin(Executions.deny)
-    rerun = Twin(Executions.rerun)
+class AsyncExecutions(ExecutionOperations[Awaiting]):
+    """`wait` and `follow` hold a thread only while they read, so any number can be waiting."""
 
     async def wait(self, execution_id: str, *, timeout: float | None = None) -> ExecutionDetail:
         """`show`, once the execution has ended or *timeout* seconds have passed."""
-        blocking = self._blocking
-        with await asyncio.to_thread(blocking._waiter, execution_id, timeout) as waiter:
-            while not await asyncio.to_thread(blocking._has_ended, execution_id):
-                if not await waiter.wait_async():
-                    break
+        with await self._waiter(execution_id, timeout) as waiter:
+            while not await self._has_ended(execution_id) and await waiter.wait_async():
+                pass
         return await self.show(execution_id)
 
     async def follow(self, execution_id: str) -> AsyncGenerator[str, None]:
@@ -211,9 +236,8 @@ class AsyncExecutions(Async[Executions]):
                     yield excerpt.data
 
     async def _excerpts(self, execution_id: str) -> AsyncGenerator[Excerpt, None]:
-        read = partial(self._blocking._excerpt, execution_id)
-        with await asyncio.to_thread(self._blocking._waiter, execution_id, output=True) as waiter:
-            yield (excerpt := await asyncio.to_thread(read, 0))
+        with await self._waiter(execution_id, output=True) as waiter:
+            yield (excerpt := await self._excerpt(execution_id, 0))
             while not excerpt.final:
                 await waiter.wait_async()
-                yield (excerpt := await asyncio.to_thread(read, excerpt.offset))
+                yield (excerpt := await self._excerpt(execution_id, excerpt.offset))

@@ -8,37 +8,36 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar, Unpack, overload
 
-from oncegate.domain.durations import Duration
-from oncegate.domain.runs.idempotency import TriggerRequest, optional_key
-from oncegate.domain.runs.later import Later
 from oncegate.entrypoints.arguments import explains_bad_arguments
 from oncegate.entrypoints.bootstrap import definitions
+from oncegate.entrypoints.library.basics import Basics
 from oncegate.entrypoints.library.guarding import Guarding
 from oncegate.entrypoints.library.lifespan import Lifespans
+from oncegate.entrypoints.library.operations import Awaiting, Blocking
 from oncegate.entrypoints.library.options import FunctionOptions, JobOptions, StepOptions
 from oncegate.entrypoints.library.parts import Parts
 from oncegate.entrypoints.library.testing import Sandbox, fresh_home, runtime_for, sandboxed
+from oncegate.entrypoints.library.transport import Transport
 from oncegate.entrypoints.runtime import Runtime, Setup
-from oncegate.entrypoints.views import ExecutionDetail, JobChange
-from oncegate.entrypoints.views.overview import GateStatus
 from oncegate.entrypoints.worker import celery
-from oncegate.usecases.runs import triggers
 
 if TYPE_CHECKING:
     from starlette.types import ASGIApp
-
-    from oncegate.entrypoints.library.aio import AsyncGate
 
 F = TypeVar("F", bound=Callable[..., object])
 Home = str | os.PathLike[str] | None
 
 
+class AsyncGate(Parts[Awaiting], Basics[Awaiting]):
+    """`gate.aio`."""
+
+
 @explains_bad_arguments
-class Gate(Guarding, Parts):
+class Gate(Guarding, Parts[Blocking], Basics[Blocking]):
     """One home, seen as one tenant. Get one from `Gate.open` or `Gate.create`."""
 
     def __init__(self, runtime: Runtime, *, worker: bool = True) -> None:
-        self._runtime = runtime
+        super().__init__(Transport(runtime), Blocking)
         self._runs_worker = worker
         self._lifespans = Lifespans(lambda: self._runtime)
 
@@ -89,48 +88,10 @@ class Gate(Guarding, Parts):
         written = {**options, "steps": steps, "params": params}
         self._runtime.decorated.add(definitions.from_steps(name, written, self._runtime.calendar))
 
-    def prune(self) -> list[JobChange]:
-        """Remove the tenant's decorated jobs that this gate does not define.
-
-        It is never automatic, because another application may be the one that does.
-        """
-        changes = self._ready().store_decorated(prune=True)
-        return [JobChange.copy_of(change) for change in changes if change.action == "pruned"]
-
-    def trigger(
-        self,
-        job: str | int,
-        *,
-        key: str | None = None,
-        params: Mapping[str, object] | None = None,
-        run_at: datetime | str | None = None,
-        delay: Duration | None = None,
-        connection: object = None,
-    ) -> ExecutionDetail:
-        """Start a job. With a *key* that was used before, return what that key started.
-
-        It runs at once, or at *run_at*, or after *delay*. With your SQLAlchemy *connection* or
-        session on the gate's PostgreSQL, it is part of your transaction, and runs if that commits.
-        """
-        runtime, later = self._ready(), Later.of(run_at, delay)
-        request = TriggerRequest.of(job, params or {}, optional_key(key), later=later)
-        if connection is not None:
-            detail = runtime.start_within(connection, triggers.trigger_deferred, request)
-            return ExecutionDetail.detailed(detail)
-        started = runtime.start(triggers.trigger, request)
-        return self.executions.show(started.execution.id)
-
-    def status(self) -> GateStatus:
-        """What needs attention now, as the console's Overview lists it."""
-        runtime = self._ready()
-        return GateStatus.of(runtime.store.read(runtime.overview, runtime.local_caller))
-
     @cached_property
-    def aio(self) -> "AsyncGate":
+    def aio(self) -> AsyncGate:
         """The same methods as awaitables, as in `await gate.aio.tokens.list()`."""
-        from oncegate.entrypoints.library.aio import AsyncGate
-
-        return AsyncGate(self)
+        return AsyncGate(self._transport, Awaiting)
 
     @cached_property
     def app(self) -> "ASGIApp":
@@ -154,34 +115,27 @@ class Gate(Guarding, Parts):
         **settings: object,
     ) -> Iterator[Sandbox]:
         """Swap in a fresh home in *folder*, and a clock that stands at *now*. No worker runs."""
-        sandbox = Sandbox(fresh_home(Path(folder)), now, self._ready)
+        sandbox = Sandbox(fresh_home(Path(folder)), now, lambda: self._runtime.ready())
         runtime = runtime_for(sandbox, self._runtime, self._guards.scopes, settings)
         # A real job that uses the gate would otherwise find itself in the test's home.
         with self._lifespans.paused():
             real = self._runtime, self._runs_worker
-            self._runtime, self._runs_worker = runtime, False
+            self._transport.runtime, self._runs_worker = runtime, False
             try:
                 yield sandbox
             finally:
-                self._runtime, self._runs_worker = real
+                self._transport.runtime, self._runs_worker = real
                 runtime.close()
 
     def attach_celery(self, app: object) -> None:
         """Let the workers of your own Celery *app* run this gate's executions."""
         celery.attach(app, self._runtime)
 
-    def close(self) -> None:
-        """Let go of connections and threads. A later call takes them up again."""
-        self._runtime.close()
-
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         self.close()
-
-    def _ready(self) -> Runtime:
-        return self._runtime.ready()
 
 
 def runtime_of(gate: Gate) -> Runtime:

@@ -6,7 +6,7 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, ParamSpec, Protocol, overload
 
 from oncegate.domain.errors import Misconfigured
-from oncegate.entrypoints.runtime import Runtime
+from oncegate.entrypoints.library.operations import Blocking, Part
 
 if TYPE_CHECKING:
     from oncegate.entrypoints.http.host.depends import Dependencies
@@ -22,10 +22,8 @@ class Decorator(Protocol):
     def __call__(self, handler: Handler[P], /) -> Guarded[P]: ...
 
 
-class Guarding:
+class Guarding(Part[Blocking]):
     """By default a guard admits only the gate's tenant. It sets `request.state.principal`."""
-
-    _runtime: Runtime
 
     @overload
     def require_token(self, handler: Handler[P], /) -> Guarded[P]: ...

@@ -5,21 +5,31 @@ from contextlib import suppress
 from datetime import datetime
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 from msgspec.structs import asdict
 
 from oncegate.domain import filters
+from oncegate.domain.access.authorization import Action
 from oncegate.domain.durations import Duration, moment
 from oncegate.domain.errors import Invalid
 from oncegate.domain.jobs.jobs import PYTHON_SOURCE, Definition
 from oncegate.domain.jobs.pools import UnknownPool
 from oncegate.domain.jobs.staged_applies import JobFile
-from oncegate.domain.paging import EVERYTHING
+from oncegate.domain.paging import Page
 from oncegate.domain.text import label
-from oncegate.entrypoints.bootstrap import definitions
-from oncegate.entrypoints.library.part import Part
-from oncegate.entrypoints.library.twins import Async, Twin
+from oncegate.entrypoints.library.inputs import (
+    JobName,
+)
+from oncegate.entrypoints.library.operations import (
+    Get,
+    Input,
+    Listing,
+    Local,
+    M,
+    Part,
+    Post,
+)
 from oncegate.entrypoints.views import Job, JobChange, JobDetail
 from oncegate.entrypoints.views.jobs import CheckedJob, ImportedCrontab
 from oncegate.entrypoints.views.queueing import BackfillSlot
@@ -27,7 +37,12 @@ from oncegate.usecases.hooks import hooks
 from oncegate.usecases.jobs import backfills, jobs, schedules
 from oncegate.usecases.runs import approvers
 
-JobList = list[Job]
+File = Annotated[str | PathLike[str], Input("A job file, in TOML.", "FILE")]
+SOURCE = Input("What the jobs belong to.", "NAME", shown_default="the file's name")
+ZONE = Input("An IANA name.", "ZONE", shown_default="this machine's")
+SINCE = Input("A time (UTC unless it says), or this long ago: 8d.", "TIME")
+UNTIL = Input("The last time to cover.", "TIME", shown_default="now")
+AFTER = Input("UTC unless it says.", "TIME", shown_default="now")
 Changes = list[JobChange]
 Checked = list[CheckedJob]
 Slots = list[BackfillSlot]
@@ -43,30 +58,27 @@ _UNRELATED = (
 )
 
 
-class Jobs(Part):
-    # Unlike the other parts, it gets the runtime before the decorated jobs have been stored.
-
+class Jobs(Part[M]):
+    @Local(adds=True, opens=False)
     def apply(
         self,
-        file: str | PathLike[str],
+        file: File,
         *,
-        dry_run: bool = False,
-        prune: bool = False,
-        source: str | None = None,
+        dry_run: Annotated[bool, Input("Only show what would change.")] = False,
+        prune: Annotated[bool, Input("Remove the jobs and pools that left this file.")] = False,
+        source: Annotated[str | None, SOURCE] = None,
     ) -> Changes:
-        """Store all of a job file or none of it. *prune* removes what has left it.
+        """Store all of a job file, or none of it."""
+        from oncegate.entrypoints.bootstrap import definitions
 
-        Its jobs and pools belong to *source*, which is the file's name unless you give another.
-        With *busybox*, the lines are read as BusyBox's crond reads them.
-        """
-        runtime, path = self._runtime(), Path(file)
+        runtime, path = self._runtime, Path(file)
         owner = path.name if source is None else _source(source)
         defined = definitions.from_file(path, runtime.calendar, runtime.patterns)
         with suppress(UnknownPool):  # This may be the file with the pool of a decorated job.
             runtime.ready()
         named = {each.hook for job in defined.jobs for each in job.rules.on}
-        missing = runtime.store.read(hooks.missing, runtime.local_caller, named) if named else set()
-        vacant = runtime.store.read(approvers.vacant, runtime.local_caller, defined.jobs)
+        missing = self._read(hooks.missing, named) if named else set()
+        vacant = self._read(approvers.vacant, defined.jobs)
         changes = runtime.apply(
             owner, defined.jobs, pool_sizes=defined.pools, prune=prune, dry_run=dry_run
         )
@@ -85,9 +97,12 @@ class Jobs(Part):
             for change in changes
         ]
 
-    def check(self, file: str | PathLike[str]) -> Checked:
-        """Read a job file as `apply` does, and raise its mistakes, without using the database."""
-        runtime = self._runtime()
+    @Local(opens=False)
+    def check(self, file: File) -> Checked:
+        """Find the mistakes in a job file. Needs no home."""
+        from oncegate.entrypoints.bootstrap import definitions
+
+        runtime = self._runtime
         defined = definitions.from_file(Path(file), runtime.calendar, runtime.patterns)
         return [
             CheckedJob(
@@ -96,58 +111,74 @@ class Jobs(Part):
             for job in defined.jobs
         ]
 
+    @Local(opens=False)
     def schema(self) -> dict[str, Any]:
-        """A JSON Schema of job files, for editors."""
+        """Give a JSON Schema of job files, for editors. Needs no home."""
+        from oncegate.entrypoints.bootstrap import definitions
+
         return definitions.schema()
 
+    @Local(opens=False)
     def import_crontab(
-        self, text: str, *, system: bool = False, timezone: str | None = None, busybox: bool = False
+        self,
+        text: str,
+        *,
+        system: Annotated[bool, Input("It has a user column, as /etc/crontab does.")] = False,
+        timezone: Annotated[str | None, ZONE] = None,
+        busybox: Annotated[bool, Input("BusyBox's crond ran it, as on Alpine Linux.")] = False,
     ) -> ImportedCrontab:
-        """Translate the *text* of a crontab into a job file. Nothing is stored.
+        """Translate a crontab into a job file. Needs no home.
 
-        A *system* crontab has a user column. *timezone* is the machine's unless you give another.
+        A remark names each line whose behaviour will differ.
         """
-        calendar = self._runtime().calendar
+        from oncegate.entrypoints.bootstrap import definitions
+
         toml, remarks = definitions.from_crontab(
-            text, calendar, system=system, timezone=timezone, busybox=busybox
+            text, self._runtime.calendar, system=system, timezone=timezone, busybox=busybox
         )
         return ImportedCrontab(toml=toml, remarks=remarks)
 
-    def list(
+    @Listing("/jobs", Action.READ_JOBS, "list_all_jobs", filters.Jobs)
+    async def list(
         self, *, name: str | None = None, status: str | None = None, sort: str | None = None
-    ) -> JobList:
-        self._runtime().ready()
-        page = self._pages(jobs.page, self._filter(filters.Jobs, locals()))(EVERYTHING)
-        return [Job.of(summary) for summary in page.records]
+    ) -> Page[Job]:
+        """List the tenant's jobs, by name."""
+        return (await self._transport.page(jobs.page, filters.Jobs, locals())).map(Job.of)
 
-    def show(self, job: str | int) -> JobDetail:
-        runtime = self._runtime().ready()
-        return JobDetail.defined(*runtime.store.read(jobs.show, runtime.local_caller, job))
+    @Get("/jobs/{job}", Action.READ_DEFINITIONS, "show_definition")
+    async def show(self, job: JobName) -> JobDetail:
+        """Show a job with its definition. Stored values are masked."""
+        return JobDetail.defined(*await self._transport.read(jobs.show, job))
 
-    def enable(self, job: str | int) -> Job:
-        return self._set_enabled(job, True)
+    @Post("/jobs/{job}/enable", Action.SWITCH_JOBS, "enable_job")
+    async def enable(self, job: JobName) -> Job:
+        """Let a job be started again, and resume its schedule."""
+        calendar = self._runtime.calendar
+        return Job.of(await self._transport.write(jobs.set_enabled, calendar, job, True))
 
-    def disable(self, job: str | int) -> Job:
-        """Refuse new triggers and stop the schedule. What was accepted still runs."""
-        return self._set_enabled(job, False)
+    @Post("/jobs/{job}/disable", Action.SWITCH_JOBS, "disable_job")
+    async def disable(self, job: JobName) -> Job:
+        """Refuse new starts and stop the schedule. What was accepted still runs."""
+        calendar = self._runtime.calendar
+        return Job.of(await self._transport.write(jobs.set_enabled, calendar, job, False))
 
+    @Local()
     def backfill(
         self,
-        job: str | int,
+        job: JobName,
         *,
-        since: datetime | Duration,
-        until: datetime | Duration | None = None,
-        dry_run: bool = False,
-        force: bool = False,
+        since: Annotated[datetime | Duration, SINCE],
+        until: Annotated[datetime | Duration | None, UNTIL] = None,
+        dry_run: Annotated[bool, Input("Only show which slots are missing.")] = False,
+        force: Annotated[bool, Input("Also start slots whose success may be forgotten.")] = False,
         progress: Callable[[int, int], object] | None = None,
     ) -> Slots:
-        """Start each past slot that has not succeeded and is not under way, oldest first.
+        """Start each past slot that has not succeeded, oldest first.
 
-        *since* and *until* are times, or durations for that long ago, and both are included.
-        *force* also starts the slots whose success retention or a restore may have forgotten.
-        *progress* is told how many slots have been dealt with, and how many there are.
+        Both ends of the period are included. Slots that are under way are left alone, so it is safe
+        to repeat. In the library, `progress` is called with the slots done, and their total.
         """
-        runtime = self._runtime().ready()
+        runtime = self._runtime
         now = runtime.now()
         if (first := moment(since, now)) is None:
             raise Invalid("A backfill needs a time to begin at.")
@@ -158,39 +189,19 @@ class Jobs(Part):
         )
         return [BackfillSlot.copy_of(slot) for slot in slots]
 
+    @Local(opens=False)
     def next(
         self,
-        expression: str,
+        expression: Annotated[str, Input("A schedule in quotes: '0 9 * * 1-5'.", "EXPRESSION")],
         *,
-        timezone: str = "UTC",
-        after: datetime | str | None = None,
-        count: int = 5,
+        timezone: Annotated[str, Input("An IANA name.", "ZONE")] = "UTC",
+        after: Annotated[datetime | str | None, AFTER] = None,
+        count: Annotated[int, Input("How many.", "N")] = 5,
     ) -> Times:
-        """The next fire times of a schedule, in UTC."""
-        runtime = self._runtime()
-        start = moment(after, runtime.now()) or runtime.now()
-        return schedules.preview(runtime.calendar, expression, timezone, start, count)
-
-    def _set_enabled(self, job: str | int, enabled: bool) -> Job:
-        runtime = self._runtime().ready()
-        return Job.of(
-            runtime.store.write(
-                jobs.set_enabled, runtime.local_caller, runtime.calendar, job, enabled
-            )
-        )
-
-
-class AsyncJobs(Async[Jobs]):
-    apply = Twin(Jobs.apply)
-    check = Twin(Jobs.check)
-    schema = Twin(Jobs.schema)
-    import_crontab = Twin(Jobs.import_crontab)
-    list = Twin(Jobs.list)
-    show = Twin(Jobs.show)
-    enable = Twin(Jobs.enable)
-    disable = Twin(Jobs.disable)
-    backfill = Twin(Jobs.backfill)
-    next = Twin(Jobs.next)
+        """Show when a schedule would fire. Needs no home."""
+        now = self._runtime.now()
+        start = moment(after, now) or now
+        return schedules.preview(self._runtime.calendar, expression, timezone, start, count)
 
 
 def _foreign_pool(job: Definition, file: JobFile) -> list[str]:

@@ -1,18 +1,18 @@
 """`gate.keys`."""
 
-from oncegate.entrypoints.library.part import Part
-from oncegate.entrypoints.library.twins import Async, Twin
+from oncegate.entrypoints.library.operations import Local, M, Part
 from oncegate.entrypoints.views.maintenance import OldPepper, Rotation
 from oncegate.usecases.upkeep import keys
 
 
-class Keys(Part):
+class Keys(Part[M]):
+    @Local()
     def rotate(self) -> Rotation:
-        """Add a pepper, and encrypt the stored jobs under it. Existing tokens keep working.
+        """Move to a new pepper. Existing tokens keep working.
 
-        Where the `pepper` setting holds it, this completes a change that was made there.
+        Where the `pepper` setting holds the peppers, this completes a change that was made there.
         """
-        runtime = self._runtime()
+        runtime = self._runtime
         keys.add_pepper(runtime.database, runtime.home_folder)
         keys.rotate(runtime.store, runtime.keyring, runtime.local_caller)
         *old, newest = runtime.keyring.ids()
@@ -24,7 +24,3 @@ class Keys(Part):
                 for position, each in enumerate(old, 1)
             ],
         )
-
-
-class AsyncKeys(Async[Keys]):
-    rotate = Twin(Keys.rotate)

@@ -1,70 +1,94 @@
-"""The parts of a gate, such as `gate.tokens`, each with its twin in `gate.aio`."""
+"""The parts of a gate, such as `gate.tokens` and `gate.aio.tokens`."""
 
-from typing import TYPE_CHECKING, Any, Generic, TypeVar, overload
+from functools import cached_property
+from typing import Any, overload
 
-from oncegate.entrypoints.library.access import Access, AsyncAccess
-from oncegate.entrypoints.library.audit import AsyncAudit, Audit
-from oncegate.entrypoints.library.db import AsyncDb, Db
-from oncegate.entrypoints.library.devices import AsyncDevices, Devices
+from oncegate.entrypoints.library.access import Access
+from oncegate.entrypoints.library.audit import Audit
+from oncegate.entrypoints.library.db import Db
+from oncegate.entrypoints.library.devices import Devices
 from oncegate.entrypoints.library.executions import AsyncExecutions, Executions
-from oncegate.entrypoints.library.hooks import AsyncHooks, Hooks
-from oncegate.entrypoints.library.jobs import AsyncJobs, Jobs
-from oncegate.entrypoints.library.keys import AsyncKeys, Keys
-from oncegate.entrypoints.library.notify import AsyncNotify, Notify
-from oncegate.entrypoints.library.part import Part
-from oncegate.entrypoints.library.tenants import AsyncTenants, Tenants
-from oncegate.entrypoints.library.tokens import AsyncTokens, Tokens
-from oncegate.entrypoints.library.trusts import AsyncTrusts, Trusts
-from oncegate.entrypoints.library.twins import Async
-from oncegate.entrypoints.library.users import AsyncUsers, Users
-from oncegate.entrypoints.library.workers import AsyncPools, AsyncWorkers, Pools, Workers
-
-if TYPE_CHECKING:
-    from oncegate.entrypoints.library.aio import AsyncGate
-    from oncegate.entrypoints.library.gate import Gate
-
-B = TypeVar("B", bound=Part)
-A = TypeVar("A", bound=Async[Any])
+from oncegate.entrypoints.library.hooks import Hooks
+from oncegate.entrypoints.library.jobs import Jobs
+from oncegate.entrypoints.library.keys import Keys
+from oncegate.entrypoints.library.notify import Notify
+from oncegate.entrypoints.library.operations import Awaiting, Blocking, M, Part
+from oncegate.entrypoints.library.tenants import Tenants
+from oncegate.entrypoints.library.tokens import Tokens
+from oncegate.entrypoints.library.trusts import Trusts
+from oncegate.entrypoints.library.users import Users
+from oncegate.entrypoints.library.workers import Pools, Workers
 
 
-class Pair(Generic[B, A]):
-    """A gate gets the blocking part, and its `aio` the awaitable one. Each is made on first use."""
-
-    def __init__(self, blocking: type[B], awaitable: type[A], *, ready: bool = True) -> None:
-        """Without *ready*, the part works on a gate whose decorated jobs are not yet stored."""
-        self._blocking, self._awaitable, self._ready = blocking, awaitable, ready
-
-    def __set_name__(self, owner: type, name: str) -> None:
-        self._name = name
+class _ExecutionsByMode:
+    """This part has a class for each mode, because waiting cannot simply be moved to a thread."""
 
     @overload
-    def __get__(self, gate: "AsyncGate", owner: type) -> A: ...
+    def __get__(self, gate: Part[Blocking], owner: type) -> Executions: ...
     @overload
-    def __get__(self, gate: "Gate", owner: type) -> B: ...
+    def __get__(self, gate: Part[Awaiting], owner: type) -> AsyncExecutions: ...
     def __get__(self, gate: Any, owner: type) -> object:
         if gate is None:
             return self
-        part: object
-        if isinstance(gate, Async):
-            part = self._awaitable(getattr(gate._blocking, self._name))
-        else:
-            part = self._blocking(gate._ready if self._ready else lambda: gate._runtime)
-        return vars(gate).setdefault(self._name, part)
+        kind = Executions if gate._mode is Blocking else AsyncExecutions
+        return vars(gate).setdefault("executions", kind(gate._transport, gate._mode))
 
 
-class Parts:
-    jobs = Pair(Jobs, AsyncJobs, ready=False)
-    workers = Pair(Workers, AsyncWorkers)
-    pools = Pair(Pools, AsyncPools)
-    executions = Pair(Executions, AsyncExecutions)
-    tokens = Pair(Tokens, AsyncTokens)
-    trusts = Pair(Trusts, AsyncTrusts)
-    users = Pair(Users, AsyncUsers)
-    access = Pair(Access, AsyncAccess)
-    devices = Pair(Devices, AsyncDevices)
-    hooks = Pair(Hooks, AsyncHooks)
-    tenants = Pair(Tenants, AsyncTenants)
-    audit = Pair(Audit, AsyncAudit)
-    db = Pair(Db, AsyncDb, ready=False)
-    keys = Pair(Keys, AsyncKeys)
-    notify = Pair(Notify, AsyncNotify)
+class Parts(Part[M]):
+    executions = _ExecutionsByMode()
+
+    @cached_property
+    def jobs(self) -> Jobs[M]:
+        return Jobs(self._transport, self._mode)
+
+    @cached_property
+    def workers(self) -> Workers[M]:
+        return Workers(self._transport, self._mode)
+
+    @cached_property
+    def pools(self) -> Pools[M]:
+        return Pools(self._transport, self._mode)
+
+    @cached_property
+    def tokens(self) -> Tokens[M]:
+        return Tokens(self._transport, self._mode)
+
+    @cached_property
+    def trusts(self) -> Trusts[M]:
+        return Trusts(self._transport, self._mode)
+
+    @cached_property
+    def users(self) -> Users[M]:
+        return Users(self._transport, self._mode)
+
+    @cached_property
+    def access(self) -> Access[M]:
+        return Access(self._transport, self._mode)
+
+    @cached_property
+    def devices(self) -> Devices[M]:
+        return Devices(self._transport, self._mode)
+
+    @cached_property
+    def hooks(self) -> Hooks[M]:
+        return Hooks(self._transport, self._mode)
+
+    @cached_property
+    def tenants(self) -> Tenants[M]:
+        return Tenants(self._transport, self._mode)
+
+    @cached_property
+    def audit(self) -> Audit[M]:
+        return Audit(self._transport, self._mode)
+
+    @cached_property
+    def db(self) -> Db[M]:
+        return Db(self._transport, self._mode)
+
+    @cached_property
+    def keys(self) -> Keys[M]:
+        return Keys(self._transport, self._mode)
+
+    @cached_property
+    def notify(self) -> Notify[M]:
+        return Notify(self._transport, self._mode)

@@ -1,147 +1,161 @@
 """`gate.tokens`."""
 
 from collections.abc import Mapping
+from typing import Annotated, Any
 
 from oncegate.domain import filters
+from oncegate.domain.access.authorization import Action
 from oncegate.domain.access.tokens import Limits
+from oncegate.domain.access.tokens import Token as StoredToken
 from oncegate.domain.durations import Duration, optional_duration
-from oncegate.domain.paging import EVERYTHING
+from oncegate.domain.errors import Conflict
+from oncegate.domain.paging import Page
 from oncegate.domain.secret import Secret
-from oncegate.entrypoints.library.part import Names, Part, names
-from oncegate.entrypoints.library.twins import Async, Twin
+from oncegate.entrypoints.library.inputs import (
+    ALLOW_IPS,
+    GROUPS,
+    JOBS,
+    SCOPES,
+    HostLimit,
+    Names,
+    ReadLimit,
+    TriggerLimit,
+    names,
+)
+from oncegate.entrypoints.library.operations import (
+    Input,
+    Listing,
+    Local,
+    M,
+    Part,
+    Post,
+)
 from oncegate.entrypoints.views import IssuedToken, Token
 from oncegate.usecases.access import tokens
 
+KeyId = Annotated[str, Input("As 'tokens list' shows it.", "KEY_ID")]
+EXPIRES = Input("How long it lasts from now, such as 30d.", "DURATION")
+OVERLAP = Input("How long the old token still works.", "DURATION")
+Metadata = Annotated[
+    Mapping[str, str] | None, Input("A note for the host application.", "NAME=VALUE")
+]
 TokenList = list[Token]
+ISSUES: dict[str, Any] = {"status": 201, "refuses": (Conflict,)}
 
 
-class Tokens(Part):
-    def create(
+class Tokens(Part[M]):
+    """With `account`, a method treats another account's token as one that does not exist."""
+
+    @Post("/tokens", Action.CREATE_TOKENS, "create_token", body="TokenBody", adds=True, **ISSUES)
+    async def create(
         self,
-        name: str,
+        name: Annotated[str, Input("The service account.", "NAME")],
         *,
-        scopes: Names,
-        jobs: Names = (),
-        groups: Names = (),
-        expires: Duration = "90d",
-        allow_ips: Names = (),
-        read_limit: int | None = None,
-        trigger_limit: int | None = None,
-        host_limit: int | None = None,
-        metadata: Mapping[str, str] | None = None,
+        scopes: Annotated[Names, SCOPES],
+        jobs: Annotated[Names, JOBS] = (),
+        groups: Annotated[Names, GROUPS] = (),
+        expires: Annotated[Duration, EXPIRES] = "90d",
+        allow_ips: Annotated[Names, ALLOW_IPS] = (),
+        read_limit: ReadLimit = None,
+        trigger_limit: TriggerLimit = None,
+        host_limit: HostLimit = None,
+        metadata: Metadata = None,
     ) -> IssuedToken:
-        """Issue a token for the service account *name*. Its text is in `.token`, this once."""
-        runtime, limits = self._runtime(), Limits(read_limit, trigger_limit, host_limit)
-        spec = _spec(scopes, jobs, groups, allow_ips, expires, limits, metadata)
-        return IssuedToken.issued(
-            runtime.store.write(
-                tokens.create, runtime.local_caller, runtime.keyring, runtime.policy, name, spec
-            )
+        """Issue a token. Its text is shown this once."""
+        spec, runtime = token_spec(locals()), self._runtime
+        issued = await self._transport.write(
+            tokens.create, runtime.keyring, runtime.policy, name, spec, self._transport.form_key
         )
+        return IssuedToken.issued(issued)
 
-    def get(self, key_id: str, *, account: str | None = None) -> Token:
-        """With *account*, another account's token is not found. So too in `rotate` and `revoke`."""
-        runtime = self._runtime()
-        token = runtime.store.read(tokens.get, runtime.local_caller, key_id, account)
-        return Token.of(token, runtime.now())
+    @Local(command=False)
+    def get(self, key_id: KeyId, *, account: str | None = None) -> Token:
+        return self._view(self._read(tokens.get, key_id, account))
 
-    def list(
+    @Listing("/tokens", Action.READ_TOKENS, "list_tokens", filters.Tokens)
+    async def list(
         self,
         *,
         name: str | None = None,
         account: str | None = None,
         status: str | None = None,
         sort: str | None = None,
-    ) -> TokenList:
-        """Newest first. *name* matches any part of an account's name, and *account* the whole."""
-        page = self._pages(tokens.page, self._filter(filters.Tokens, locals()))(EVERYTHING)
-        now = self._runtime().now()
-        return [Token.of(token, now) for token in page.records]
+    ) -> Page[Token]:
+        """List tokens, newest first."""
+        return (await self._transport.page(tokens.page, filters.Tokens, locals())).map(self._view)
 
+    @Local()
     def update(
         self,
-        key_id: str,
+        key_id: KeyId,
         *,
-        scopes: Names | None = None,
-        jobs: Names | None = None,
-        groups: Names | None = None,
-        expires: Duration | None = None,
-        allow_ips: Names | None = None,
-        read_limit: int | None = None,
-        trigger_limit: int | None = None,
-        host_limit: int | None = None,
-        metadata: Mapping[str, str] | None = None,
+        scopes: Annotated[Names | None, SCOPES] = None,
+        jobs: Annotated[Names | None, JOBS] = None,
+        groups: Annotated[Names | None, GROUPS] = None,
+        expires: Annotated[Duration | None, EXPIRES] = None,
+        allow_ips: Annotated[Names | None, ALLOW_IPS] = None,
+        read_limit: ReadLimit = None,
+        trigger_limit: TriggerLimit = None,
+        host_limit: HostLimit = None,
+        metadata: Metadata = None,
     ) -> Token:
-        """Replace what is given and keep the rest. Giving *jobs* or *groups* replaces both."""
-        runtime, limits = self._runtime(), Limits(read_limit, trigger_limit, host_limit)
-        spec = _spec(scopes, jobs, groups, allow_ips, expires, limits, metadata)
-        token = runtime.store.write(
-            tokens.update, runtime.local_caller, runtime.policy, key_id, spec
-        )
-        return Token.of(token, runtime.now())
+        """Change what a token allows.
 
-    def rotate(
+        What is given is replaced, and the rest is kept. A job or a group replaces the whole grant.
+        """
+        spec = token_spec(locals())
+        return self._view(self._write(tokens.update, self._runtime.policy, key_id, spec))
+
+    @Post(
+        "/tokens/{keyId}/rotate",
+        Action.ROTATE_TOKENS,
+        "rotate_token",
+        body="RotationBody",
+        **ISSUES,
+    )
+    async def rotate(
         self,
-        key_id: str,
+        key_id: KeyId,
         *,
-        overlap: Duration | None = None,
-        expires: Duration | None = None,
+        overlap: Annotated[Duration | None, OVERLAP] = None,
+        expires: Annotated[Duration | None, EXPIRES] = None,
         account: str | None = None,
     ) -> IssuedToken:
-        """Issue a successor on the same terms. The old token ends at once, or after *overlap*."""
-        runtime, lengths = self._runtime(), (optional_duration(overlap), optional_duration(expires))
-        return IssuedToken.issued(
-            runtime.store.write(
-                tokens.rotate, runtime.local_caller, runtime.keyring, key_id, *lengths, account
-            )
+        """Issue a successor on the same terms. The old token ends at once, or after the overlap."""
+        lengths = optional_duration(overlap), optional_duration(expires)
+        issued = await self._transport.write(
+            tokens.rotate, self._runtime.keyring, key_id, *lengths, account
         )
+        return IssuedToken.issued(issued)
 
-    def revoke(self, key_id: str, *, account: str | None = None) -> Token:
+    @Post("/tokens/{keyId}/revoke", Action.REVOKE_TOKENS, "revoke_token")
+    async def revoke(self, key_id: KeyId, *, account: str | None = None) -> Token:
         """End a token for good, and with it a predecessor that is still in its overlap."""
-        runtime = self._runtime()
-        return Token.of(
-            runtime.store.write(tokens.revoke, runtime.local_caller, key_id, account), runtime.now()
-        )
+        return self._view(await self._transport.write(tokens.revoke, key_id, account))
 
+    @Local(command=False)
     def revoke_token(self, token: str) -> Token:
         """`revoke`, given the token's own text, as it might be found in a leak."""
-        runtime, secret = self._runtime(), Secret(token.strip())
-        revoked = runtime.store.write(
-            tokens.revoke_leaked, runtime.local_caller, runtime.keyring, secret
-        )
-        return Token.of(revoked, runtime.now())
+        secret = Secret(token.strip())
+        return self._view(self._write(tokens.revoke_leaked, self._runtime.keyring, secret))
 
+    @Local(command=False)
     def revoke_account(self, name: str) -> TokenList:
         """Revoke every token of a service account."""
-        runtime = self._runtime()
-        revoked = runtime.store.write(tokens.revoke_account, runtime.local_caller, name)
-        return [Token.of(token, runtime.now()) for token in revoked]
+        return [self._view(token) for token in self._write(tokens.revoke_account, name)]
+
+    def _view(self, token: StoredToken) -> Token:
+        return Token.of(token, self._runtime.now())
 
 
-class AsyncTokens(Async[Tokens]):
-    create = Twin(Tokens.create)
-    get = Twin(Tokens.get)
-    list = Twin(Tokens.list)
-    update = Twin(Tokens.update)
-    rotate = Twin(Tokens.rotate)
-    revoke = Twin(Tokens.revoke)
-    revoke_token = Twin(Tokens.revoke_token)
-    revoke_account = Twin(Tokens.revoke_account)
-
-
-def _spec(
-    scopes: Names | None,
-    jobs: Names | None,
-    groups: Names | None,
-    allow_ips: Names | None,
-    expires: Duration | None,
-    limits: Limits,
-    metadata: Mapping[str, str] | None,
-) -> tokens.TokenSpec:
-    def listed(given: Names | None) -> tuple[str, ...] | None:
-        return None if given is None else names(given)
-
-    lifetime = optional_duration(expires)
+def token_spec(arguments: Mapping[str, Any]) -> tokens.TokenSpec:
+    """Pick a token's terms out of the arguments of an operation."""
     return tokens.TokenSpec(
-        listed(scopes), listed(jobs), listed(groups), listed(allow_ips), lifetime, limits, metadata
+        scopes=names(arguments["scopes"]),
+        jobs=names(arguments["jobs"]),
+        groups=names(arguments["groups"]),
+        networks=names(arguments["allow_ips"]),
+        lifetime=optional_duration(arguments["expires"]),
+        limits=Limits(arguments["read_limit"], arguments["trigger_limit"], arguments["host_limit"]),
+        metadata=arguments.get("metadata"),
     )

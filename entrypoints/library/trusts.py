@@ -3,46 +3,66 @@
 import os
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Annotated
 
 from oncegate.domain import filters
-from oncegate.domain.access.tokens import Limits
+from oncegate.domain.access.authorization import Action
 from oncegate.domain.access.trusts import GITHUB, GITLAB, TOKEN_LIFETIME, Workload
-from oncegate.domain.errors import Invalid
-from oncegate.domain.paging import EVERYTHING
-from oncegate.entrypoints.bootstrap import issuers
-from oncegate.entrypoints.library.part import Names, Part, names
-from oncegate.entrypoints.library.twins import Async, Twin
+from oncegate.domain.errors import Invalid, NotFound
+from oncegate.domain.paging import Page
+from oncegate.entrypoints.library.inputs import (
+    ALLOW_IPS,
+    GROUPS,
+    JOBS,
+    SCOPES,
+    HostLimit,
+    Names,
+    ReadLimit,
+    TriggerLimit,
+    names,
+)
+from oncegate.entrypoints.library.operations import (
+    Input,
+    Listing,
+    Local,
+    M,
+    Part,
+    Post,
+)
+from oncegate.entrypoints.library.tokens import token_spec
 from oncegate.entrypoints.views.trusts import Trust
 from oncegate.usecases.access import trusts
-from oncegate.usecases.access.tokens import TokenSpec
 
-TrustList = list[Trust]
+Name = Annotated[str, Input("The trust and its service account.", "NAME")]
+JWKS = Input("The public keys of an issuer that cannot be reached.", "FILE")
 
 
-class Trusts(Part):
+class Trusts(Part[M]):
+    @Local(adds=True)
     def create(
         self,
-        name: str,
+        name: Name,
         *,
         claims: Mapping[str, int | Names],
-        scopes: Names,
-        issuer: str | None = None,
-        github: bool = False,
-        gitlab: bool = False,
-        jwks: str | os.PathLike[str] | None = None,
-        jobs: Names = (),
-        groups: Names = (),
-        allow_ips: Names = (),
-        read_limit: int | None = None,
-        trigger_limit: int | None = None,
-        host_limit: int | None = None,
+        scopes: Annotated[Names, SCOPES],
+        issuer: Annotated[str | None, Input("Who signs the ID tokens.", "URL")] = None,
+        github: Annotated[bool, Input("GitHub Actions signs them.")] = False,
+        gitlab: Annotated[bool, Input("GitLab CI signs them.")] = False,
+        jwks: Annotated[str | os.PathLike[str] | None, JWKS] = None,
+        jobs: Annotated[Names, JOBS] = (),
+        groups: Annotated[Names, GROUPS] = (),
+        allow_ips: Annotated[Names, ALLOW_IPS] = (),
+        read_limit: ReadLimit = None,
+        trigger_limit: TriggerLimit = None,
+        host_limit: HostLimit = None,
     ) -> Trust:
-        """Let ID tokens with these *claims* be exchanged for tokens of the account *name*.
+        """Let a pipeline exchange its ID token for a service token of 15 minutes.
 
-        A claim with several values must have one of them. *github* and *gitlab* fill in the
-        *issuer*, unless you give your own server's. With the JWK Set in the file *jwks*, the gate
-        never asks the issuer for keys.
+        A claim with several values must have one of them. For a GitHub or GitLab server of your
+        own, give the issuer as well.
         """
+        from oncegate.entrypoints.bootstrap import issuers
+
         if github and gitlab:
             raise Invalid("A trust is for GitHub or for GitLab, not for both.")
         issuers.require_extra("A trust")
@@ -52,34 +72,23 @@ class Trusts(Part):
             {claim: _texts(values) for claim, values in claims.items()},
             None if jwks is None else issuers.read_keys(Path(jwks)),
         )
-        limits = Limits(read_limit, trigger_limit, host_limit)
-        spec = TokenSpec(
-            names(scopes), names(jobs), names(groups), names(allow_ips), TOKEN_LIFETIME, limits
-        )
-        runtime = self._runtime()
-        return Trust.of(
-            runtime.store.write(
-                trusts.create, runtime.local_caller, runtime.policy, name, workload, spec
-            )
-        )
+        spec = token_spec({**locals(), "expires": TOKEN_LIFETIME})
+        return Trust.of(self._write(trusts.create, self._runtime.policy, name, workload, spec))
 
-    def list(
+    @Listing("/trusts", Action.READ_TOKENS, "list_trusts", filters.Trusts)
+    async def list(
         self, *, name: str | None = None, status: str | None = None, sort: str | None = None
-    ) -> TrustList:
-        """Newest first."""
-        page = self._pages(trusts.page, self._filter(filters.Trusts, locals()))(EVERYTHING)
-        return [Trust.of(trust) for trust in page.records]
+    ) -> Page[Trust]:
+        """List trusts, newest first."""
+        return (await self._transport.page(trusts.page, filters.Trusts, locals())).map(Trust.of)
 
-    def revoke(self, name: str) -> Trust:
-        """End a trust for good, and with it the tokens that it has given out."""
-        runtime = self._runtime()
-        return Trust.of(runtime.store.write(trusts.revoke_named, runtime.local_caller, name))
-
-
-class AsyncTrusts(Async[Trusts]):
-    create = Twin(Trusts.create)
-    list = Twin(Trusts.list)
-    revoke = Twin(Trusts.revoke)
+    @Post("/trusts/{id}/revoke", Action.REVOKE_TOKENS, "revoke_trust")
+    async def revoke(self, name: Name) -> Trust:
+        """End a trust, given by id or name, and with it the tokens that it has given out."""
+        try:
+            return Trust.of(await self._transport.write(trusts.revoke, name))
+        except NotFound:
+            return Trust.of(await self._transport.write(trusts.revoke_named, name))
 
 
 def _texts(values: int | Names) -> tuple[str, ...]:

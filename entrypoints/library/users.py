@@ -1,113 +1,121 @@
 """`gate.users`."""
 
+from typing import Annotated
+
+from oncegate.domain.access.grants import Permission
 from oncegate.domain.access.roles import Role
 from oncegate.domain.paging import EVERYTHING
 from oncegate.domain.secret import Secret
 from oncegate.domain.text import member
-from oncegate.entrypoints.library.part import Names, Part, names
-from oncegate.entrypoints.library.twins import Async, Twin
+from oncegate.entrypoints.library.inputs import (
+    GROUPS,
+    JOBS,
+    Names,
+    names,
+)
+from oncegate.entrypoints.library.operations import (
+    Input,
+    Local,
+    M,
+    Part,
+)
 from oncegate.entrypoints.views.access import DisabledUser, Token, User
 from oncegate.usecases.people import second_factors, users
 
+Name = Annotated[str, Input("The user's name.", "NAME")]
+ROLE = Input("A buyer signs in on a paired device, the others in the console.", "|".join(Role))
+CAN = Input(f"{', '.join(Permission)} or 'tokens:*'.", "PERMISSION", "--can")
+TEAMS = Input("A team that approvals can name.", "TEAM", "--team")
+AllJobs = Annotated[bool, Input("Grant a viewer or an operator every job.")]
 UserList = list[User]
 
 
-class Users(Part):
+class Users(Part[M]):
+    @Local(adds=True)
     def create(
         self,
-        name: str,
+        name: Name,
         *,
-        role: str,
+        role: Annotated[str, ROLE],
         password: str,
-        can: Names = (),
-        jobs: Names = (),
-        groups: Names = (),
-        all_jobs: bool = False,
-        teams: Names = (),
+        can: Annotated[Names, CAN] = (),
+        jobs: Annotated[Names, JOBS] = (),
+        groups: Annotated[Names, GROUPS] = (),
+        all_jobs: AllJobs = False,
+        teams: Annotated[Names, TEAMS] = (),
     ) -> User:
-        """*role* is `admin`, `operator`, `viewer` or `buyer`.
+        """Make a user.
 
-        An operator or a viewer needs *jobs* or *groups*, or else *all_jobs*, and *can* hold
-        `audit:read`. An admin *can* hold token permissions, such as `tokens:*`.
+        A viewer or an operator needs jobs or groups, or else all jobs, and can hold `audit:read`.
+        An admin can hold token permissions, such as `tokens:*`.
         """
-        runtime, kind = self._runtime(), member(role, Role, "role")
+        kind = member(role, Role, "role")
         spec = users.UserSpec(
             jobs=names(jobs), groups=names(groups), all_jobs=all_jobs, teams=names(teams)
         )
-        hashed = users.hash_password(runtime.passwords, Secret(password))
-        caller = runtime.local_caller
-        return User.of(
-            runtime.store.write(users.create, caller, name, kind, names(can), hashed, spec)
-        )
+        hashed = users.hash_password(self._runtime.passwords, Secret(password))
+        return User.of(self._write(users.create, name, kind, names(can), hashed, spec))
 
+    @Local()
     def update(
         self,
-        name: str,
+        name: Name,
         *,
-        role: str | None = None,
-        can: Names | None = None,
-        jobs: Names | None = None,
-        groups: Names | None = None,
-        all_jobs: bool = False,
-        teams: Names | None = None,
+        role: Annotated[str | None, ROLE] = None,
+        can: Annotated[Names | None, CAN] = None,
+        jobs: Annotated[Names | None, JOBS] = None,
+        groups: Annotated[Names | None, GROUPS] = None,
+        all_jobs: AllJobs = False,
+        teams: Annotated[Names | None, TEAMS] = None,
     ) -> User:
-        """Replace what is given, from the person's next request on.
+        """Change a user's role, grant, teams or permissions, from their next request on.
 
-        *jobs*, *groups* and *all_jobs* are one grant, so giving any of them replaces all three.
+        What you give replaces what was there. Jobs, groups and "all jobs" are one grant.
         """
-        runtime = self._runtime()
         spec = users.UserSpec(
             role=None if role is None else member(role, Role, "role"),
-            can=None if can is None else names(can),
-            jobs=None if jobs is None else names(jobs),
-            groups=None if groups is None else names(groups),
+            can=names(can),
+            jobs=names(jobs),
+            groups=names(groups),
             all_jobs=all_jobs,
-            teams=None if teams is None else names(teams),
+            teams=names(teams),
         )
-        return User.of(runtime.store.write(users.update, runtime.local_caller, name, spec))
+        return User.of(self._write(users.update, name, spec))
 
+    @Local()
     def list(self) -> UserList:
-        runtime = self._runtime()
-        page = runtime.store.read(users.page, runtime.local_caller, EVERYTHING)
-        return [User.of(user) for user in page.records]
+        """List the users."""
+        return [User.of(user) for user in self._read(users.page, EVERYTHING).records]
 
-    def enable(self, name: str) -> User:
-        runtime = self._runtime()
-        return User.of(runtime.store.write(users.set_enabled, runtime.local_caller, name, True))
+    @Local()
+    def enable(self, name: Name) -> User:
+        """Let a user sign in again."""
+        return User.of(self._write(users.set_enabled, name, True))
 
-    def disable(self, name: str, *, revoke_tokens: bool = False) -> DisabledUser:
-        """Also ends the user's sessions and access tokens, which enabling does not revive.
+    @Local()
+    def disable(
+        self,
+        name: Name,
+        *,
+        revoke_tokens: Annotated[bool, Input("Revoke the tokens that they issued.")] = False,
+    ) -> DisabledUser:
+        """Sign a user out everywhere, keep them out, and list the tokens that they issued."""
+        user, issued = self._write(users.disable, name, revoke_tokens)
+        now = self._runtime.now()
+        return DisabledUser.of(user, tokens=[Token.of(token, now) for token in issued])
 
-        The service tokens that they issued go on working, unless *revoke_tokens* is set.
-        """
-        runtime = self._runtime()
-        user, issued = runtime.store.write(users.disable, runtime.local_caller, name, revoke_tokens)
-        return DisabledUser.of(user, tokens=[Token.of(token, runtime.now()) for token in issued])
+    @Local()
+    def set_password(self, name: Name, password: str) -> User:
+        """Set a password, and sign the user out everywhere."""
+        hashed = users.hash_password(self._runtime.passwords, Secret(password))
+        return User.of(self._write(users.set_password, name, hashed))
 
-    def set_password(self, name: str, password: str) -> User:
-        """Also ends the user's sessions and access tokens."""
-        runtime = self._runtime()
-        hashed = users.hash_password(runtime.passwords, Secret(password))
-        return User.of(runtime.store.write(users.set_password, runtime.local_caller, name, hashed))
+    @Local()
+    def reset_second_factor(self, name: Name) -> User:
+        """Remove a lost second factor, and sign the user out everywhere."""
+        return User.of(self._write(second_factors.reset, name))
 
-    def reset_second_factor(self, name: str) -> User:
-        """Remove a second factor that its owner has lost. Their sessions end with it."""
-        runtime = self._runtime()
-        return User.of(runtime.store.write(second_factors.reset, runtime.local_caller, name))
-
-    def set_permissions(self, name: str, can: Names) -> User:
-        runtime = self._runtime()
-        return User.of(
-            runtime.store.write(users.set_permissions, runtime.local_caller, name, names(can))
-        )
-
-
-class AsyncUsers(Async[Users]):
-    create = Twin(Users.create)
-    update = Twin(Users.update)
-    list = Twin(Users.list)
-    enable = Twin(Users.enable)
-    disable = Twin(Users.disable)
-    set_password = Twin(Users.set_password)
-    reset_second_factor = Twin(Users.reset_second_factor)
-    set_permissions = Twin(Users.set_permissions)
+    @Local()
+    def set_permissions(self, name: Name, can: Annotated[Names, CAN] = ()) -> User:
+        """Replace a user's permissions. If none is given, none is left."""
+        return User.of(self._write(users.set_permissions, name, names(can)))

@@ -24,6 +24,11 @@ class View(BaseModel):
         """From a value whose attributes already have the view's names."""
         return cls.model_validate(value, from_attributes=True)
 
+    @classmethod
+    def holding(cls, value: object) -> Self:
+        """For a view with one field, such as a count."""
+        return cls.model_validate(dict.fromkeys(cls.model_fields, value))
+
 
 V = TypeVar("V", bound=View)
 

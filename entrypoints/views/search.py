@@ -28,9 +28,9 @@ class ExecutionPage(Page[ExecutionRecord]):
     )
 
     @classmethod
-    def found(cls, found: paging.Page[Execution]) -> Self:
-        return cls.of(found.map(ExecutionRecord.whole)).model_copy(update={"next": _next(found)})
+    def of(cls, page: paging.Page[ExecutionRecord]) -> Self:
+        return super().of(page).model_copy(update={"next": _next(page)})
 
 
-def _next(found: paging.Page[Execution]) -> str | None:
+def _next(found: paging.Page[object]) -> str | None:
     return None if found.next is None else str(found.next)

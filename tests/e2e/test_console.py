@@ -16,8 +16,7 @@ from playwright.sync_api import expect, sync_playwright
 from starlette.routing import compile_path
 
 from oncegate import Gate
-from oncegate.entrypoints.http import console
-from oncegate.entrypoints.http.core.routes import routes_in
+from oncegate.entrypoints.http.console.routes import routes as console_routes
 from tests.support import console_pages, demo_shop, processes
 from tests.support.logins import PASSWORD
 from tests.support.receiver import Receiver
@@ -283,7 +282,7 @@ def test_every_page_fits_every_screen_and_passes_axe(browser, home):
 
     missed = {
         each.path
-        for each in routes_in(console)
+        for each in console_routes
         if each.method == "GET" and not any(map(compile_path(each.path)[0].match, paths))
     }
     assert missed == {"/tasks/static/{name}", "/tasks/executions/{id}/output"}

@@ -21,12 +21,6 @@ from oncegate.usecases.people.sessions import admit, record_activity
 API = "/api/v1/admin"
 
 _FORM = "oncegate.form"
-_NEVER_LIMITED = {
-    *(action for action in Action if action.name.startswith(("REVOKE_", "CANCEL_"))),
-    Action.SWITCH_JOBS,
-    Action.USE_OWN_ACCOUNT,
-}
-"""The writes that end access or work. They are needed most while something floods the gate."""
 
 
 def api(action: Action, *, before_enrolment: bool = False) -> Door[AdminPrincipal]:
@@ -44,21 +38,21 @@ async def _admit(
     action: Action, before_enrolment: bool, context: RequestContext, *, in_form: bool
 ) -> AdminPrincipal:
     writes = context.request.method not in READS
-    limited = not (writes and action in _NEVER_LIMITED)
+    limited = not (writes and action.value.stops)
     caller = await admit_admin(context, limited=limited, before_enrolment=before_enrolment)
     if writes:
         sent = context.headers(b"x-csrf-token")
         if in_form:
             sent = (await form(context)).getlist("csrf_token")
         require_csrf(context, sent, cookies.session(context))
-    permit(caller, action)  # This is before the request is read. The use case asks again.
+    permit(caller, action)  # Refuse before the request is read. The use case checks again.
     return caller
 
 
 async def admit_admin(
     context: RequestContext, *, limited: bool = True, before_enrolment: bool = False
 ) -> AdminPrincipal:
-    """Who is signed in. A write needs `require_csrf` as well."""
+    """Return the person who is signed in. A write needs `require_csrf` as well."""
     context.require_tls()
     runtime, session = context.runtime, cookies.session(context)
     if session is None or carries_bearer(context):
@@ -66,7 +60,7 @@ async def admit_admin(
     admission = await runtime.store.peek(admit, session, context.origin, runtime.policy)
     caller = admission.caller
     context.ids["user"], context.tenant = caller.username, caller.tenant
-    if limited:  # It is counted by session, so that a stolen one cannot shut out its owner.
+    if limited:  # The limit is per session, so that a stolen session cannot shut out its owner.
         key = f"session:{caller.session.hex()}"
         runtime.local_limiter.hit(Quota(key, runtime.settings.session_limit, 60))
     if admission.must_enrol and not before_enrolment:
@@ -77,7 +71,7 @@ async def admit_admin(
 
 
 def carries_bearer(context: RequestContext) -> bool:
-    """Other schemes pass: a proxy in front may ask for a Basic login of its own."""
+    """Only the Bearer scheme counts, because a proxy may ask for a Basic login of its own."""
     return any(
         value.lstrip()[:6].lower() == "bearer" for value in context.headers(b"authorization")
     )

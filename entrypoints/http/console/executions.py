@@ -1,5 +1,7 @@
 """The list of executions, and one execution as it runs."""
 
+from typing import Any
+
 from pydantic import Field
 from starlette.responses import Response
 
@@ -7,10 +9,11 @@ from oncegate.domain import filters
 from oncegate.domain.access.authorization import Action, may
 from oncegate.domain.access.principals import AdminPrincipal
 from oncegate.domain.errors import Forbidden, JobNotFound, OncegateError
-from oncegate.domain.jobs.approvals import MAX_COMMENT, Verdict
+from oncegate.domain.jobs.approvals import MAX_COMMENT
 from oncegate.domain.runs.executions import Execution, Wait
 from oncegate.domain.workflows.resumes import AlreadyResumed
 from oncegate.entrypoints.http.admin.door import form, page
+from oncegate.entrypoints.http.admin.operations import RequestTransport
 from oncegate.entrypoints.http.console import run_form
 from oncegate.entrypoints.http.console.evidence import images_among
 from oncegate.entrypoints.http.console.frame import (
@@ -25,6 +28,10 @@ from oncegate.entrypoints.http.console.listing import ListQuery, read_list
 from oncegate.entrypoints.http.core.context import RequestContext
 from oncegate.entrypoints.http.core.inputs import Query
 from oncegate.entrypoints.http.core.routes import Routes
+from oncegate.entrypoints.library.executions import Executions
+from oncegate.entrypoints.library.notify import Notify
+from oncegate.entrypoints.library.operations import Operation
+from oncegate.entrypoints.views import ExecutionDetail
 from oncegate.entrypoints.views.approvals import ApprovalRequest
 from oncegate.usecases.jobs import jobs
 from oncegate.usecases.runs import approvals, executions, triggers
@@ -49,26 +56,24 @@ async def show_execution(context: RequestContext, caller: AdminPrincipal) -> Res
     return await _execution_page(context, caller, context.query(OutputQuery).offset)
 
 
-@routes.post("/tasks/executions/{id}/cancel", page(Action.CANCEL_EXECUTIONS))
+@routes.post("/tasks/executions/{id}/cancel", page(Executions.cancel.route.action))
 async def cancel(context: RequestContext, caller: AdminPrincipal) -> Response:
-    try:
-        execution = await context.runtime.store.write_async(
-            executions.cancel, caller, context.path("id")
-        )
-    except MISTAKES as error:
-        return await _execution_page(context, caller, 0, error)
-    return go_on(context, "executions", execution.id)
+    return await _act(context, caller, Executions.cancel)
 
 
-@routes.post("/tasks/executions/{id}/rerun", page(Action.START_JOBS))
+@routes.post("/tasks/executions/{id}/rerun", page(Executions.rerun.route.action))
 async def rerun(context: RequestContext, caller: AdminPrincipal) -> Response:
-    runtime, earlier, sent = context.runtime, context.path("id"), await form(context)
+    sent = await form(context)
     key, failed, secrets = sent.get("key", ""), "failed" in sent, run_form.texts(sent)
-    try:
-        started = await runtime.start_async(triggers.rerun, caller, earlier, key, failed, secrets)
-    except MISTAKES as error:
-        return await _execution_page(context, caller, 0, error)
-    return go_on(context, "executions", started.execution.id)
+    return await _act(context, caller, Executions.rerun, key=key, failed=failed, params=secrets)
+
+
+@routes.post("/tasks/executions/{id}/send-now", page(Notify.send_now.route.action))
+async def send_now(context: RequestContext, caller: AdminPrincipal) -> Response:
+    transport = RequestTransport(context, caller)
+    execution = await transport.read(executions.get, context.path("id"))
+    await transport.perform(Notify.send_now, execution.job_id)
+    return go_on(context, "executions", execution.id)
 
 
 @routes.post("/tasks/executions/{id}/redeliver", page(Action.REDELIVER))
@@ -85,31 +90,40 @@ async def list_approvals(context: RequestContext, caller: AdminPrincipal) -> Res
     return show(context, caller, "approvals.html", found=found.map(lambda each: each.execution))
 
 
-@routes.post("/tasks/executions/{id}/approve", page(Action.DECIDE_APPROVALS))
+@routes.post("/tasks/executions/{id}/approve", page(Executions.approve.route.action))
 async def approve(context: RequestContext, caller: AdminPrincipal) -> Response:
-    return await _decide(context, caller, Verdict.APPROVE)
-
-
-@routes.post("/tasks/executions/{id}/deny", page(Action.DECIDE_APPROVALS))
-async def deny(context: RequestContext, caller: AdminPrincipal) -> Response:
-    return await _decide(context, caller, Verdict.DENY)
-
-
-async def _decide(context: RequestContext, caller: AdminPrincipal, verdict: Verdict) -> Response:
     comment = (await form(context)).get("comment", "")
+    return await _act(context, caller, Executions.approve, comment=comment)
+
+
+@routes.post("/tasks/executions/{id}/deny", page(Executions.deny.route.action))
+async def deny(context: RequestContext, caller: AdminPrincipal) -> Response:
+    comment = (await form(context)).get("comment", "")
+    return await _act(context, caller, Executions.deny, comment=comment)
+
+
+async def _act(
+    context: RequestContext,
+    caller: AdminPrincipal,
+    operation: Operation[..., ExecutionDetail],
+    **given: Any,
+) -> Response:
+    """Run the operation on the page's execution. A refusal is shown on that page."""
+    # Whether a person may decide depends on the execution, so that refusal belongs on its page too.
+    shown = (*MISTAKES, Forbidden) if "comment" in given else MISTAKES
     try:
-        execution = await context.runtime.store.write_async(
-            approvals.decide, caller, context.path("id"), verdict, comment
+        result = await RequestTransport(context, caller).perform(
+            operation, context.path("id"), **given
         )
-    except (*MISTAKES, Forbidden) as error:
-        return await _execution_page(context, caller, 0, error, comment)
-    return go_on(context, "executions", execution.id)
+    except shown as error:
+        return await _execution_page(context, caller, 0, error, given.get("comment", ""))
+    return go_on(context, "executions", result.id)
 
 
 async def _job_state(
     context: RequestContext, caller: AdminPrincipal, execution: Execution
 ) -> str | None:
-    """What "Run again" would meet. None if it is too early for that, or not the caller's to do."""
+    """The job's state, for "Run again". None if the run goes on, or the caller may not rerun."""
     if not (execution.status.final and may(caller, Action.START_JOBS)):
         return None
     store = context.runtime.store

@@ -8,9 +8,8 @@ from typing import Self
 from starlette.responses import Response
 
 from oncegate.domain.access.authorization import Action
-from oncegate.domain.access.grants import Scope
+from oncegate.domain.access.grants import Grant, Scope
 from oncegate.domain.access.principals import AdminPrincipal
-from oncegate.domain.access.tokens import Terms
 from oncegate.domain.errors import JobNotFound
 from oncegate.domain.jobs.jobs import Job
 from oncegate.domain.jobs.params import Param, ParamType, Value
@@ -19,6 +18,7 @@ from oncegate.entrypoints.http.console.frame import OFFERED, show
 from oncegate.entrypoints.http.core.context import RequestContext
 from oncegate.entrypoints.http.core.inputs import Query
 from oncegate.entrypoints.http.core.routes import Routes
+from oncegate.entrypoints.views import Token
 from oncegate.usecases.jobs import jobs
 
 _SAMPLES: dict[ParamType, Value] = {
@@ -74,18 +74,19 @@ async def show_guide(context: RequestContext, caller: AdminPrincipal) -> Respons
 async def compose(
     context: RequestContext,
     caller: AdminPrincipal,
-    terms: Terms | None = None,
+    token: Token | None = None,
     chosen: Job | None = None,
 ) -> Guide:
-    """The whole guide, or the part of it that *terms* allow. It begins with the job *chosen*."""
-    scheme, within = "https" if context.secure else "http", terms.grant if terms else None
+    """The whole guide, or the part of it that *token* allows. It begins with the job *chosen*."""
+    scheme = "https" if context.secure else "http"
+    within = Grant.of(token.jobs, token.groups) if token else None
     found = await context.runtime.store.read_async(jobs.first, caller, OFFERED + 1, within)
     offered = sorted(found.records[:OFFERED], key=_obstacles)
     if chosen:
         offered = [chosen, *(job for job in offered if job.id != chosen.id)]
     return Guide(
         context.public_url or f"{scheme}://{context.request.url.netloc}{context.root}",
-        terms.scopes if terms else list(Scope),
+        token.scopes if token else list(Scope),
         [Trigger.of(job) for job in offered] or [Trigger("", {})],
         len(found.records) > OFFERED,
         f"try-{secrets.token_hex(8)}",

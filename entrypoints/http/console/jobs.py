@@ -15,7 +15,6 @@ from oncegate.entrypoints.http.console.frame import (
     OFFERED,
     Fields,
     form_key,
-    go_on,
     go_to,
     show,
     show_list,
@@ -34,8 +33,6 @@ routes = Routes()
 
 @routes.get("/tasks", page(Action.READ_JOBS))
 async def list_jobs(context: RequestContext, caller: AdminPrincipal) -> Response:
-    if name := context.request.query_params.get("q"):  # a search bookmarked in version 0.1.0
-        return go_to(context, name=name)
     listing = await read_list(context, filters.Jobs, jobs.page, caller, latest=STRIP)
     return show_list(context, caller, "jobs.html", listing, strip=STRIP)
 
@@ -60,24 +57,6 @@ async def run(context: RequestContext, caller: AdminPrincipal) -> Response:
     return go_to(context, "executions", started.execution.id)
 
 
-@routes.post("/tasks/jobs/{job}/enable", page(Action.SWITCH_JOBS))
-async def enable(context: RequestContext, caller: AdminPrincipal) -> Response:
-    return await _set_enabled(context, caller, True)
-
-
-@routes.post("/tasks/jobs/{job}/disable", page(Action.SWITCH_JOBS))
-async def disable(context: RequestContext, caller: AdminPrincipal) -> Response:
-    return await _set_enabled(context, caller, False)
-
-
-async def _set_enabled(context: RequestContext, caller: AdminPrincipal, enabled: bool) -> Response:
-    runtime, name = context.runtime, context.path("job")
-    summary = await runtime.store.write_async(
-        jobs.set_enabled, caller, runtime.calendar, name, enabled
-    )
-    return go_on(context, "jobs", summary.job.name, done="enabled" if enabled else "disabled")
-
-
 async def _job_page(
     context: RequestContext,
     caller: AdminPrincipal,
@@ -92,7 +71,7 @@ async def _job_page(
         params, given = summary.job.rules.params, run_form.texts(typed)
         faults = await run_form.faults(context.runtime, caller, params, given)
     detail = JobDetail.defined(summary, definition)  # the view masks what is secret
-    # Finding them reads every token, so it is done on request, and not at each of the page's polls.
+    # Listing who can start the job reads every token, so it is done on request, not at each poll.
     asked = "access" in context.request.query_params and may(caller, Action.READ_ACCESS)
     found = await store.read_async(start_rights.of_job, caller, name) if asked else None
     told = await store.read_async(receivers.last_tried, caller, name, chart.SLOTS)

@@ -4,19 +4,22 @@ A new token is the answer to the POST that made it and is kept nowhere, so no la
 show it. Sending that POST again makes no second one.
 """
 
+from typing import Any
+
 from starlette.responses import Response
 
 from oncegate.domain import filters
 from oncegate.domain.access.authorization import Action
 from oncegate.domain.access.grants import Permission
 from oncegate.domain.access.principals import AdminPrincipal
-from oncegate.domain.access.tokens import DEFAULT_LIFETIME, IssuedToken, Limits, Token, key_id_of
+from oncegate.domain.access.tokens import DEFAULT_LIFETIME, Token, key_id_of
 from oncegate.domain.durations import duration, format_duration
 from oncegate.domain.errors import Conflict, Invalid, OncegateError
 from oncegate.domain.messages import message
 from oncegate.domain.runs.idempotency import key_digest
 from oncegate.domain.secret import Secret
 from oncegate.entrypoints.http.admin.door import form, page
+from oncegate.entrypoints.http.admin.operations import RequestTransport
 from oncegate.entrypoints.http.console import guide
 from oncegate.entrypoints.http.console.frame import (
     OFFERED,
@@ -31,6 +34,8 @@ from oncegate.entrypoints.http.console.listing import read_list
 from oncegate.entrypoints.http.core.context import RequestContext
 from oncegate.entrypoints.http.core.inputs import Query
 from oncegate.entrypoints.http.core.routes import Routes
+from oncegate.entrypoints.library.tokens import Tokens
+from oncegate.entrypoints.views import IssuedToken
 from oncegate.usecases.access import tokens
 from oncegate.usecases.jobs import jobs
 
@@ -61,12 +66,10 @@ async def show_form(context: RequestContext, caller: AdminPrincipal) -> Response
 
 @routes.post("/tasks/tokens/new", page(Action.CREATE_TOKENS))
 async def create(context: RequestContext, caller: AdminPrincipal) -> Response:
-    runtime, typed = context.runtime, await form(context)
+    transport, typed = RequestTransport(context, caller), await form(context)
     try:
-        wanted = typed.get("name", ""), _spec(typed), key_digest(typed.get("key"))
-        issued = await runtime.store.write_async(
-            tokens.create, caller, runtime.keyring, runtime.policy, *wanted
-        )
+        terms, transport.form_key = _terms(typed), key_digest(typed.get("key"))
+        issued = await transport.perform(Tokens.create, typed.get("name", ""), **terms)
     except (Invalid, Conflict) as error:
         return await _form_page(context, caller, typed, error)
     return await _issued_page(context, caller, issued)
@@ -77,12 +80,12 @@ async def rotate(context: RequestContext, caller: AdminPrincipal) -> Response:
     runtime, typed = context.runtime, (await form(context)).get("overlap")
     wanted = context.path("keyId"), duration(typed) if typed else None
     old, issued = await runtime.store.write_async(tokens.exchange, caller, runtime.keyring, *wanted)
-    return await _issued_page(context, caller, issued, old)
+    return await _issued_page(context, caller, IssuedToken.issued(issued), old)
 
 
 @routes.post("/tasks/tokens/{keyId}/revoke", page(Action.REVOKE_TOKENS))
 async def revoke(context: RequestContext, caller: AdminPrincipal) -> Response:
-    token = await context.runtime.store.write_async(tokens.revoke, caller, context.path("keyId"))
+    token = await RequestTransport(context, caller).perform(Tokens.revoke, context.path("keyId"))
     if Permission.TOKENS_READ in caller.permissions:
         return go_back(context, "tokens", done="revoked", rotated=token.successor and token.key_id)
     return go_to(context)
@@ -111,24 +114,27 @@ async def _form_page(
 async def _issued_page(
     context: RequestContext, caller: AdminPrincipal, issued: IssuedToken, old: Token | None = None
 ) -> Response:
-    usage = await guide.compose(context, caller, issued.token.terms)
+    usage = await guide.compose(context, caller, issued)
     return show(context, caller, "token_issued.html", issued=issued, old=old, guide=usage)
 
 
-def _spec(typed: Fields) -> tokens.TokenSpec:
+def _terms(typed: Fields) -> dict[str, Any]:
     def words(name: str) -> list[str]:
         return typed.get(name, "").replace(",", " ").split()
 
     # A group's name may hold a space or a comma, so only a new line ends it.
     more_groups = filter(str.strip, typed.get("more_groups", "").splitlines())
-    return tokens.TokenSpec(
-        scopes=typed.getlist("scope"),
-        jobs=[*typed.getlist("job"), *words("more_jobs")],
-        groups=[*typed.getlist("group"), *more_groups],
-        networks=words("addresses"),
-        lifetime=duration(typed.get("expires", "").strip() or DEFAULT_LIFETIME),
-        limits=Limits(_limit(typed.get("read_limit", "")), _limit(typed.get("trigger_limit", ""))),
-    )
+    notes = (line.partition("=") for line in typed.get("metadata", "").splitlines() if line.strip())
+    numbers = (each.name for each in Tokens.create.parameters if each.type is int)
+    return {
+        "scopes": typed.getlist("scope"),
+        "jobs": [*typed.getlist("job"), *words("more_jobs")],
+        "groups": [*typed.getlist("group"), *more_groups],
+        "allow_ips": words("addresses"),
+        "expires": typed.get("expires", "").strip() or DEFAULT_LIFETIME,
+        "metadata": {name.strip(): value.strip() for name, _, value in notes},
+        **{name: _limit(typed.get(name, "")) for name in numbers},
+    }
 
 
 def _limit(text: str) -> int | None:

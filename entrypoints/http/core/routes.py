@@ -3,9 +3,6 @@
 import time
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
-from importlib import import_module
-from pkgutil import iter_modules
-from types import ModuleType
 from typing import Any, Generic, Literal, TypeVar
 
 from pydantic import BaseModel
@@ -74,14 +71,6 @@ class Routes(list[Operation[Any]]):
             return handler
 
         return declare
-
-
-def routes_in(package: ModuleType) -> Routes:
-    """The `routes` of every module in a folder. No two modules' paths may match one request."""
-    found = Routes()
-    for module in iter_modules(package.__path__, f"{package.__name__}."):
-        found += getattr(import_module(module.name), "routes", ())
-    return found
 
 
 class Endpoint:

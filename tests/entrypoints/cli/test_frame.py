@@ -164,7 +164,7 @@ def test_a_closed_pipe_is_no_error_to_report(home):
 
 def test_ctrl_c_is_quiet(cli, monkeypatch):
     previous = signal.signal(signal.SIGINT, signal.default_int_handler)
-    target = "oncegate.entrypoints.cli.jobs.table"
+    target = "oncegate.entrypoints.cli.groups.table"
     monkeypatch.setattr(target, lambda *_: signal.raise_signal(signal.SIGINT))
     try:
         result = cli("jobs", "list")

@@ -1,10 +1,10 @@
-"""A folder's modules are read in the order of their names, so that order must not matter."""
+"""The order in which the modules' routes are listed must not matter."""
 
 from itertools import combinations
 
-from oncegate.entrypoints.http import admin, console
+from oncegate.entrypoints.http.admin.routes import routes as admin
 from oncegate.entrypoints.http.console import site
-from oncegate.entrypoints.http.core.routes import routes_in
+from oncegate.entrypoints.http.console.routes import routes as console
 
 
 def overlap(one, other):
@@ -15,7 +15,7 @@ def overlap(one, other):
 
 
 def test_only_routes_of_one_module_can_match_the_same_request():
-    routes = routes_in(admin) + routes_in(console)
+    routes = admin + console
     rivals = [pair for pair in combinations(routes, 2) if overlap(*pair)]
     assert any(overlap(site.fallbacks[-1], each) for each in routes)
     assert [

@@ -14,9 +14,7 @@ SET_UP = {"open", "create", "testing", "lifespan", "attach_celery"}
 
 
 def methods(thing):
-    return {
-        name for name, _ in inspect.getmembers(type(thing), inspect.isfunction) if name[0] != "_"
-    }
+    return {name for name, _ in inspect.getmembers(type(thing), callable) if name[0] != "_"}
 
 
 def test_every_blocking_method_has_a_twin_with_its_parameters_and_docstring(gate):

@@ -157,7 +157,7 @@ def test_each_wrong_value_is_named_at_its_field_and_kept(ada):
         assert ada.get("/tasks/executions", **extreme, zone=zone).status == 200
 
 
-def test_a_search_bookmarked_in_the_first_release_still_narrows(ada, apply):
+def test_a_bookmarked_search_narrows_the_jobs(ada, apply):
     apply('jobs.zebra.command = "true"')
     assert len(leads(ada.get("/tasks"))) > 1
-    assert leads(ada.get(ada.client.get("/tasks?q=zeb").headers["location"])) == ["zebra"]
+    assert leads(ada.get("/tasks", name="zeb")) == ["zebra"]
