@@ -1,4 +1,4 @@
-"""Durations as people write them: `30s`, `10m`, `8h`, `90d`, `1h30m`."""
+"""Parsing and formatting durations such as `30s`, `10m`, `8h`, `90d` and `1h30m`."""
 
 import re
 from datetime import UTC, datetime, timedelta, tzinfo

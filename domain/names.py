@@ -7,7 +7,5 @@ TEAM = "team:"
 
 
 def name_key(name: str) -> str:
-    """Normalize a name for comparison: ignore case, outer spaces and Unicode
-    compatibility forms.
-    """
+    """Normalize a name for comparison, by trimming, case folding and Unicode NFKC."""
     return unicodedata.normalize("NFKC", name.strip()).casefold()

@@ -1,4 +1,4 @@
-"""Paths as people write them."""
+"""Resolving a file path from a setting or a job file to an absolute path."""
 
 from os import PathLike
 from pathlib import Path

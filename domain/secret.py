@@ -1,4 +1,4 @@
-"""Secrets, and the forms in which they are written and stored."""
+"""A wrapper that keeps secret text out of logs, and base64url encoding for tokens."""
 
 import base64
 import hashlib

@@ -1,4 +1,4 @@
-"""Sizes as people write them: `512KiB`, `16MiB`, `1GB`."""
+"""Parsing and formatting sizes such as `512KiB`, `16MiB` and `1GB`."""
 
 import re
 from typing import NewType

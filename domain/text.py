@@ -1,4 +1,4 @@
-"""Names and fixed words as people type them."""
+"""Validating typed names and choices, with suggestions for misspellings."""
 
 import difflib
 from collections.abc import Iterable
@@ -39,9 +39,7 @@ def nearest(wrong: str, known: Iterable[str]) -> str | None:
 
 
 def suggestion(wrong: str, known: Iterable[str]) -> str:
-    """Return the end of an error message: "; did you mean ...?" if a known word is
-    close, or ".".
-    """
+    """Return the end of an error: "; did you mean ...?" if a known word is close, or "."."""
     word = nearest(wrong, known)
     return f"; did you mean {word!r}?" if word else "."
 

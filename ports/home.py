@@ -24,9 +24,7 @@ class Home(Protocol):
         """Create the folder if it is missing, ignored by git and unreadable to other users."""
 
     def require_own(self, file: Path, /) -> None:
-        """Refuse to replace a *file* that another user owns, because they could no
-        longer read it.
-        """
+        """Refuse to replace another user's *file*, which they could then no longer read."""
 
     def has_peppers(self) -> bool: ...
     def peppers(self) -> Sequence[Secret]:

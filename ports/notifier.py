@@ -11,9 +11,7 @@ class Notifier(Protocol):
     """Each call makes one attempt, which has a timeout and never raises."""
 
     def send(self, receiver: Receiver, event_id: str, payload: str, /) -> SendResult:
-        """Send *payload*, which is a webhook's JSON or, for an alert receiver, an
-        `Alert` as JSON.
-        """
+        """Send *payload*: a webhook's JSON or, to an alert receiver, an `Alert` as JSON."""
 
     def ping(self, url: Secret, /) -> SendResult:
         """Request the heartbeat URL, which tells an external monitor that the gate is alive."""

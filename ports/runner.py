@@ -42,9 +42,7 @@ class Run(Protocol):
         """Stop the job by force, where its kind of runner can."""
 
     def allow_until(self, deadline: float, /) -> None:
-        """Set a `time.monotonic` deadline at which the work is killed, even if this process has
-        died.
-        """
+        """Kill the work at this `time.monotonic` deadline, even if this process has died."""
 
 
 class Runner(Protocol):

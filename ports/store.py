@@ -130,9 +130,7 @@ def is_batchable(body: object) -> bool:
 
 
 def consistent(body: F) -> F:
-    """Mark a read whose statements must all see one snapshot, such as an output's size
-    and chunks.
-    """
+    """Mark a read that must see a single snapshot, such as of an output's size and chunks."""
     body.__dict__["consistent"] = True
     return body
 

@@ -1,4 +1,4 @@
-"""The record of who changed what."""
+"""Audit events, which record who changed what."""
 
 from collections.abc import Mapping
 from datetime import datetime

@@ -103,9 +103,7 @@ class AccessToken(Frozen):
 
 
 class Claim(Frozen):
-    """Links a device's idempotency key to the attempt that it claimed and the result it
-    reported.
-    """
+    """Links a device's idempotency key to the attempt it claimed and the result it reported."""
 
     device_id: str
     key: bytes

@@ -115,9 +115,7 @@ class IdempotencyRecord(Frozen):
     def replay(
         self, request: RequestFingerprint, now: datetime, rerun_unknown: bool
     ) -> tuple[str, bytes] | None:
-        """Return the encrypted response for a repeated request, or None to run the
-        handler again.
-        """
+        """Return the encrypted response to replay, or None to run the handler again."""
         if now >= self.expires_at:
             return None
         if self.fingerprint not in (request.fingerprint, request.as_written):

@@ -122,9 +122,7 @@ class Alert(Frozen):
         return list(dict.fromkeys(self.body(public_url, size) for size in sizes))
 
     def body(self, public_url: str | None, size: int = BODY_BYTES) -> str:
-        """Render at most *size* bytes, keeping the link, the first lines and the end of
-        the output.
-        """
+        """Render at most *size* bytes: the first lines, the link and the output's end."""
         link = [each for each in self._link(public_url) if len(each.encode()) < size * 2 // 3]
         room = size - _size_in_bytes(link)
         heading = f"The output{f' of step {self.step}' if self.step else ''} ends with:"
@@ -336,9 +334,7 @@ def _first_lines(lines: list[str], room: int) -> list[str]:
 
 
 def _last_lines(tail: list[str], room: int) -> list[str]:
-    """Trim *tail* from the front to *room* bytes, keeping its two heading lines if they
-    fit well.
-    """
+    """Trim *tail* from the front to *room* bytes. Its heading stays if there is space."""
     if _size_in_bytes(tail) <= room:
         return tail
     heading = tail[:2] if 2 * _size_in_bytes(tail[:2]) < room else []

@@ -9,9 +9,7 @@ from oncegate.domain.values import Frozen, replace
 QUIET = timedelta(hours=1)
 """The minimum time between two alerts about the same ongoing problem of a job."""
 FLAPS = 5
-"""A job is flapping after this many changes between failure and success, counting its first
-failure.
-"""
+"""The number of changes between failure and success at which a job counts as flapping."""
 STEADY = timedelta(minutes=30)
 """The count of changes is reset after this long without one."""
 
@@ -60,9 +58,7 @@ class Condition(Frozen):
         return replace(self, announced_at=now)
 
     def quiet(self, now: datetime) -> bool:
-        """Whether the last alert was within `QUIET` of *now*, which may be earlier after a clock
-        step.
-        """
+        """Whether the last alert was within `QUIET` of *now*, in either direction."""
         return self.announced_at is not None and abs(now - self.announced_at) < QUIET
 
     def flaps(self) -> bool:

@@ -58,7 +58,7 @@ class Destination(Frozen):
     tenant: str | None = None
     """The tenant whose jobs the alerts concern. None for webhooks and the gate's own alerts."""
     urgent: bool = False
-    """Whether it carries approval requests, which never queue behind other alerts."""
+    """Whether the lane carries approval requests, which never queue behind other alerts."""
 
     @classmethod
     def of_lane(cls, kind: ReceiverKind, origin: str, lane: str) -> Self:
@@ -120,9 +120,9 @@ class Delivery(Frozen):
 
     @property
     def digestible(self) -> bool:
-        """Whether it may join a digest.
+        """Whether the alert may join a digest.
 
-        A job's alert from an older release has no tenant, so may not.
+        A job's alert from an older release may not, because its tenant was not stored.
         """
         return self.destination.tenant is not None or self.revision is None
 
@@ -163,9 +163,7 @@ class Delivery(Frozen):
 
 
 class Budget:
-    """Limits concurrent sends by receiver, origin and kind, so that a dead receiver delays no
-    other.
-    """
+    """Limits concurrent sends, so that a dead receiver delays no other."""
 
     def __init__(self, sending: Iterable[Destination]) -> None:
         self._used: Counter[Destination | tuple[str, bool]] = Counter()

@@ -1,4 +1,4 @@
-"""What a delivery to a hook would start."""
+"""Matching a webhook's events against subscriptions, to plan which jobs start."""
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
@@ -49,9 +49,7 @@ class Plan(Frozen):
     body_key: bytes | None = None
 
     def after_matching(self, answers: Mapping[PatternCheck, bool]) -> Self:
-        """Turn each start into a refusal if a value failed its pattern or is missing from
-        *answers*.
-        """
+        """Refuse each start with a value that failed its pattern or was not matched in time."""
         starts, refusals = [], []
         for start in self.starts:
             failed = next((each for each in start.checks if not answers.get(each)), None)

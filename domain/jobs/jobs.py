@@ -81,9 +81,7 @@ class Definition(Frozen):
                 assert_never(self.target)
 
     def require_brokerable(self) -> None:
-        """Refuse a job that needs a particular worker, because Celery's broker may pick
-        any worker.
-        """
+        """Refuse a job that needs a particular worker, which Celery cannot guarantee."""
         asked = {
             "'runs_on'": self.rules.runs_on,
             "'user'": self.placement.user,

@@ -83,17 +83,13 @@ class Param(Frozen):
             raise Invalid(f"The default and the choices {rule}") from None
 
     def declared_checks(self) -> list["PatternCheck"]:
-        """Return the pattern checks of the default and the choices, to run when the job
-        is loaded.
-        """
+        """Return the pattern checks of the default and the choices, run once at loading."""
         if self.pattern is None:
             return []
         return [PatternCheck(self.name, self.pattern, str(item)) for item in self._declared_items()]
 
     def check(self, value: object) -> Value:
-        """Validate *value* against every rule except the pattern, which
-        `require_matched` handles.
-        """
+        """Validate *value*, except against the pattern, which `require_matched` handles."""
         # Never quote the value in an error, because the service API must not show parameters.
         sent = as_json(value)
         if not _has_type(sent, self.type):
@@ -230,9 +226,7 @@ class PatternCheck(Frozen):
 
 
 class Unmatched(Exception):
-    """Asks the caller to run these pattern checks outside the transaction, and then to
-    try again.
-    """
+    """Asks the caller to run these pattern checks outside the transaction and retry."""
 
     def __init__(self, checks: Sequence[PatternCheck]) -> None:
         self.checks = checks
@@ -353,9 +347,7 @@ def as_json(value: object) -> object:
 
 
 def arguments(params: Sequence[Param], values: Mapping[str, Value]) -> dict[str, Argument]:
-    """Convert stored values to a Python job's keyword arguments, in which dates are
-    `date` objects.
-    """
+    """Convert stored values to a Python job's arguments, with dates as `date` objects."""
     dates = {param.name for param in params if param.type is ParamType.DATE}
     return {
         name: date.fromisoformat(str(value)) if name in dates else value

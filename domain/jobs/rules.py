@@ -52,7 +52,7 @@ class Rules(Frozen):
     params: tuple[Param, ...] = ()
     """The values that a caller may pass."""
     on: tuple[Subscription, ...] = ()
-    """The hooks whose events start it."""
+    """The hooks whose events start the job."""
     schedule: str | tuple[str, ...] | None = None
     """A cron or Quartz expression, "@reboot", or a list of these."""
     at: datetime | None = None
@@ -60,11 +60,11 @@ class Rules(Frozen):
     timezone: str = "UTC"
     """The IANA zone in which `schedule` and `at` are read."""
     misfire: Misfire = Misfire.SKIP
-    """What becomes of the slots that were missed during an outage."""
+    """Whether slots that were missed during an outage are skipped, or run once."""
     timeout: timedelta | None = timedelta(hours=1)
     """The longest that an attempt may run, or "none"."""
     overlap: Overlap = Overlap.ALLOW
-    """What becomes of an execution while an earlier one has not ended."""
+    """Whether a new execution runs, is skipped or queues while an earlier one is unfinished."""
     retries: int = 0
     """How many further attempts follow a failure."""
     backoff: timedelta = timedelta(seconds=1)
@@ -90,9 +90,9 @@ class Rules(Frozen):
     pool: str | None = None
     """The pool whose size limits how many attempts run at once."""
     runs_on: tuple[str, ...] = ()
-    """Labels that a worker must all have to run it."""
+    """The labels that a worker needs, all of them, to run the job."""
     priority: int = 0
-    """Among a tenant's executions that wait, a higher one goes first."""
+    """Among a tenant's waiting executions, one with a higher priority goes first."""
 
     def __post_init__(self) -> None:
         if self.pool is not None:

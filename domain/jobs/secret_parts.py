@@ -54,9 +54,7 @@ def embedded(text: str) -> Iterator[str]:
 
 
 def parts(secret: str) -> Iterator[str]:
-    """Yield the secret and its parts that a program may print separately, such as a
-    URL's password.
-    """
+    """Yield the secret, and the parts that may be printed alone, such as a URL's password."""
     for value in (secret, *_json_strings(secret)):
         yield value
         yield from embedded(value)

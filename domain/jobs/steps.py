@@ -52,7 +52,7 @@ class Step(Frozen):
     after: tuple[str, ...] = ()
     """The steps that must have ended first."""
     when: When = When.SUCCESS
-    """Whether it runs after success, after a failure upstream, or always."""
+    """Whether the step runs after success, after a failure upstream, or always."""
     params: Mapping[str, Value | Source] = field(default_factory=dict)
     """Each is a literal, or a table like { from = "steps.extract.file" }."""
 

@@ -60,7 +60,7 @@ class SecretCommand(Variant):
     secret_command: tuple[str, ...] | str
     """A program and its arguments, or a line for the shell."""
     folder: str = "/"
-    """Where it runs if the job has no `cwd`."""
+    """The command's working directory if the job has no `cwd`."""
 
     def __post_init__(self) -> None:
         _require_program(self.secret_command)
@@ -91,7 +91,7 @@ class Http(Variant):
     method: str = "POST"
     headers: Mapping[str, JobSetting] = field(default_factory=dict)
     body: JobSetting | None = None
-    """Sent as it is. Without one, the parameters are the body."""
+    """The request's body, sent unchanged. Without one, the parameters are the body."""
 
     def __post_init__(self) -> None:
         origin(self.url)

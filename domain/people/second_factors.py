@@ -70,9 +70,7 @@ def acceptable_steps(now: datetime, after: int = -1) -> list[int]:
 
 
 def normalized(code: Secret) -> Secret:
-    """Normalize a typed code: drop spaces and dashes, and fold capitals and full-width
-    characters.
-    """
+    """Drop spaces and dashes from a typed code, and fold capitals and full-width forms."""
     return Secret(re.sub(r"[\s-]", "", unicodedata.normalize("NFKC", code.value)).lower())
 
 

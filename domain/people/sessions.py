@@ -1,4 +1,4 @@
-"""A person's session, its CSRF token, and where a login may lead."""
+"""Sessions, CSRF tokens, and validation of the redirect after a login."""
 
 import hmac
 import re
@@ -58,9 +58,7 @@ def printable_user_agent(sent: str | None) -> str | None:
 
 
 def csrf_token(session: Secret) -> str:
-    """Derive the CSRF token from the session, so that a cookie planted by a sibling site cannot
-    match.
-    """
+    """Derive the CSRF token from the session, so that a planted cookie cannot match it."""
     return base64url(hmac.digest(session.raw, b"csrf", "sha256"))
 
 

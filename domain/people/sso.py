@@ -154,9 +154,7 @@ class SingleSignOn(Frozen):
         return decisions
 
     def decide(self, token: IdToken) -> tuple[bytes, RoleRule] | None:
-        """Return the digest of the first matching rule, and that rule with later rules'
-        additions.
-        """
+        """Return the first matching rule's digest, and the rule with its additions merged."""
         if (index := self._first_match(token)) is None:
             return None
         rule = self.rules[index]

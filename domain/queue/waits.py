@@ -1,4 +1,4 @@
-"""Why an execution has not started, in words."""
+"""The messages that explain why an execution has not started."""
 
 from oncegate.domain.jobs.placement import Placement, RunnerKind
 from oncegate.domain.messages import message

@@ -1,4 +1,4 @@
-"""What makes an execution start."""
+"""The causes of executions, and `Start`, the request to create one."""
 
 from collections.abc import Mapping
 from datetime import datetime
@@ -57,9 +57,7 @@ class Parent(Frozen):
 
 
 class Start(Frozen):
-    """A request to create an execution: its cause, its actor, its parameters and its
-    constraints.
-    """
+    """A request to create an execution, with its cause, actor and parameters."""
 
     cause: Cause
     actor: str

@@ -238,7 +238,7 @@ class Execution(ExecutionSummary, kw_only=True):
 
     @property
     def needs_tenant_lock(self) -> bool:
-        """Whether changing it affects other jobs' executions, through its pool or its workflow."""
+        """Whether changing this execution affects other jobs, through a pool or a workflow."""
         return self.pool is not None or self.parent_id is not None or self.is_workflow
 
     @property

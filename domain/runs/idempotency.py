@@ -50,9 +50,7 @@ def optional_key(key: str | None) -> bytes | None:
 
 
 def key_expiry(ttl: timedelta, run_at: datetime | None, ended_at: datetime) -> datetime:
-    """Return when a key expires: *ttl* after the execution's end, or after *run_at* if that is
-    later.
-    """
+    """Return when a key expires: *ttl* after the execution's end or *run_at*, the later one."""
     return max(ended_at, run_at or ended_at) + ttl
 
 
@@ -87,9 +85,7 @@ class Rerun(Frozen):
     """Whether a workflow keeps the steps that have succeeded."""
 
     def applied_to(self, start: Start) -> Start:
-        """Copy the original's slot and askers to *start*, so that they cannot approve the rerun
-        either.
-        """
+        """Copy the original's slot to *start*, and its askers, who may not approve a rerun."""
         return replace(
             start,
             slot=self.of.scheduled_for,
@@ -112,9 +108,7 @@ class TriggerRequest(Frozen):
     """Whether text values are to be read as the types that the job declares."""
     later: Later | None = None
     deferred: bool = False
-    """Whether it runs in the host application's transaction, which must take none of the gate's
-    locks.
-    """
+    """Whether the trigger is in the host's transaction, which must take no lock of the gate."""
     rerun: Rerun | None = None
     arguments: tuple[str, ...] = ()
     """The parameters that were typed on a command line, none of which may be secret."""

@@ -1,4 +1,4 @@
-"""Starts that are asked for now, and are to run later."""
+"""Delayed starts: a trigger's `runAt` time or `delay`."""
 
 from datetime import UTC, datetime, timedelta
 
@@ -26,9 +26,7 @@ class Later(Frozen):
 
     @property
     def canonical(self) -> bytes:
-        """The bytes for the fingerprint, which do not depend on how the time or delay
-        was written.
-        """
+        """The bytes for the fingerprint, however the time or delay was spelled."""
         if isinstance(self.when, timedelta):
             return f"delay {round(self.when.total_seconds() * 1000)}".encode()
         return f"at {to_millis(self.when)}".encode()

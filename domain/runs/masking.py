@@ -37,7 +37,7 @@ This bounds what thousands of secrets cost, which a caller can send in lists.
 
 
 class Mask:
-    """The secrets of one run, in every form that is looked for."""
+    """Finds a run's secrets in its output, in plain, escaped and base64 forms."""
 
     def __init__(self, secrets: Iterable[bytes] = ()) -> None:
         needles: set[bytes] = set()
@@ -68,9 +68,7 @@ class Mask:
         return sorted((start, end) for _, start, end in found)
 
     def undecided_from(self, data: bytes) -> int:
-        """Return the index of the longest suffix of *data* that may begin a secret, or
-        `len(data)`.
-        """
+        """Return where a suffix that may begin a secret starts in *data*, or `len(data)`."""
         for at in range(max(0, len(data) - self._longest), len(data)):
             following = bisect_right(self._needles, end := data[at:])
             if following < len(self._needles) and self._needles[following].startswith(end):

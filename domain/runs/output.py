@@ -43,9 +43,7 @@ class NewOutput(Frozen):
         return NewOutput(self.head[count:], self.tail[-size:] if size else b"", size)
 
     def chunks(self, offset: int, limit: int | None = None) -> Iterator[Chunk]:
-        """Yield the chunks to store within *limit*, given that *offset* bytes were
-        printed before.
-        """
+        """Yield the chunks to store within *limit*, for output that starts at *offset*."""
         total = offset + self.size
         dropped = cut(total, limit)
         for part in (Chunk(offset, self.head), Chunk(total - len(self.tail), self.tail)):

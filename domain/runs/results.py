@@ -42,9 +42,7 @@ def parse(written: bytes, mask: Mask | None = None) -> str:
 
 
 def parse_if_any(written: bytes) -> str | None:
-    """Like `parse`, but return None for invalid content, such as a function's incidental return
-    value.
-    """
+    """Like `parse`, but return None if *written* is invalid, as a return value may be."""
     with suppress(Invalid):
         return parse(written)
     return None

@@ -30,9 +30,7 @@ def concealed(values: Mapping[str, Value], secret: Collection[str]) -> dict[str,
 
 
 def texts_to_mask(secrets: Mapping[str, Value]) -> tuple[str, ...]:
-    """Return the secret values as the text that a job receives, with one entry for each
-    list item.
-    """
+    """Return the secret values as the text that a job receives, one for each list item."""
     lists = (value if isinstance(value, list) else [value] for value in secrets.values())
     return tuple(to_text(item) for items in lists for item in items)
 

@@ -1,4 +1,4 @@
-"""Output that was written for a terminal, as plain text."""
+"""Converting terminal output, with its escape codes and redrawn lines, to plain text."""
 
 import re
 

@@ -25,9 +25,7 @@ class Pending(Frozen):
     status: Status
     count: int
     since: datetime
-    """When the oldest was accepted (or is due, for a retry), or when the oldest running one
-    started.
-    """
+    """When the oldest one was accepted, is due for a retry or, if running, was started."""
 
 
 class Figures(Frozen):

@@ -16,7 +16,7 @@ class Part(Frozen):
 
     @property
     def redraws(self) -> bool:
-        """Whether its first line replaces the last one that the reader already has."""
+        """Whether the part's first line replaces the last line that the reader already has."""
         return not self.begins and terminal.redraws(self.text)
 
 

@@ -15,9 +15,7 @@ class Reading(Frozen):
     received: float
 
     def step_since(self, earlier: "Reading") -> timedelta | None:
-        """Return how far the wall clock jumped beyond what query latency explains, or None if it
-        did not.
-        """
+        """Return how far the wall clock jumped beyond query latency, or None if it did not."""
         passed = self.wall - earlier.wall
         least = timedelta(seconds=self.asked - earlier.received)
         most = timedelta(seconds=self.received - earlier.asked)

@@ -1,4 +1,4 @@
-"""Where a database is."""
+"""Parsing a database's location: a SQLite path, or a PostgreSQL URL and schema."""
 
 import re
 from pathlib import Path

@@ -73,9 +73,7 @@ def cell_of(time: datetime, now: datetime) -> int:
 
 
 def past_cells(executions: Sequence[ExecutionSummary], now: datetime) -> dict[int, Status]:
-    """Return the most important status in each past cell: failed, then unfinished, then
-    succeeded.
-    """
+    """Return each past cell's most important status: failed, unfinished, then succeeded."""
     ordered = sorted(executions, key=lambda each: _weight(each.status))
     cells = {min(cell_of(each.triggered_at, now), -1): each.status for each in ordered}
     return {cell: status for cell, status in sorted(cells.items()) if cell >= -CELLS}

@@ -17,7 +17,7 @@ class Fate(StrEnum):
     KEPT = "kept"
     UNDONE = "undone"
     REMOVED = "removed"
-    """It was created after the backup, so the restore removes it."""
+    """The credential or job was created after the backup, so the restore removes it."""
     UNKNOWN = "unknown"
     """The replaced database has no record of the credential or job."""
 
@@ -55,9 +55,7 @@ class CarriedOver(Frozen):
 
 
 def cannot_have_run(execution: Execution, now: datetime) -> bool:
-    """Whether an execution in a backup is still not due, and so cannot have run since
-    the backup.
-    """
+    """Whether an execution in a backup is still not due, and so cannot have run since."""
     # A step cannot be kept, because the restore abandons its workflow, which had started.
     if execution.parent_id is not None:
         return False

@@ -34,9 +34,7 @@ class EndedExecution(Frozen):
     """The scheduled slot that it ran for, if it succeeded."""
 
     def needed_until(self, now: datetime) -> datetime | None:
-        """Return until when an unexpired idempotency key or a pending delivery prevents its
-        deletion.
-        """
+        """Return until when a live idempotency key or a pending delivery blocks deletion."""
         if self.key_expires_at is not None and self.key_expires_at > now:
             return self.key_expires_at
         return now + DELIVERY_PAUSE if self.has_pending_delivery else None

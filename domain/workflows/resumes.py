@@ -47,9 +47,7 @@ class Resumption(Frozen):
 
 
 def as_run(workflow: Workflow, runs: Mapping[str, StepRun]) -> Workflow:
-    """Update an earlier definition with the current names of its steps' jobs, which may
-    be renamed.
-    """
+    """Update an earlier definition with the current names of its steps' jobs."""
     steps = {
         name: replace(step, job=runs[name].job_name) if name in runs else step
         for name, step in workflow.steps.items()

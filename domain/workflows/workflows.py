@@ -30,9 +30,7 @@ class StepRun(Frozen):
 
     @property
     def kept(self) -> bool:
-        """Whether the step was skipped because it had succeeded in the run that is
-        being resumed.
-        """
+        """Whether the step was skipped because it succeeded in the run being resumed."""
         return self.status is Status.SKIPPED and self.has_result
 
     @property
@@ -134,9 +132,7 @@ def secrets_among(
     shown_params: Mapping[str, object],
     shown_result_of: Callable[[str], str | None],
 ) -> frozenset[str]:
-    """Return the names of a step's secret values: those that are masked or hidden at
-    their source.
-    """
+    """Return the names of a step's values that are masked or hidden at their source."""
     document = _document(step, shown_params, shown_result_of)
 
     def is_shown(path: str, value: object) -> bool:

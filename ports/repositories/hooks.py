@@ -39,6 +39,4 @@ class HookDeliveries(Protocol):
         """Return the ids of the active hooks whose latest delivery was refused, ordered by name."""
 
     def purge(self, before: datetime, limit: int) -> int:
-        """Delete log entries older than *before*, and receipts that expired or whose hook is
-        revoked.
-        """
+        """Delete old log entries, expired receipts, and the receipts of revoked hooks."""

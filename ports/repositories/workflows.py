@@ -25,9 +25,7 @@ class Workflows(Protocol):
     def is_deferred(self, workflow_id: str, /) -> bool: ...
     def undefer(self, workflow_id: str, /) -> None: ...
     def deferred(self, limit: int, /) -> Sequence[Deferred]:
-        """Return up to *limit* deferred workflows of each tenant: stopping ones first, then the
-        oldest.
-        """
+        """Return each tenant's first *limit* deferred workflows: stopping ones, then oldest."""
 
     def is_stopping(self, workflow_id: str, /) -> bool:
         """Whether the workflow, or one that it is nested in, was cancelled or has timed out."""
@@ -39,6 +37,4 @@ class Workflows(Protocol):
         """Return the id of the workflow's latest resume, if any. Retention may have deleted it."""
 
     def set_latest_resume(self, workflow_id: str, latest_id: str, /) -> None:
-        """Set the latest resume of this workflow, and of all workflows whose latest
-        resume it was.
-        """
+        """Set the latest resume of this workflow, and of all those that pointed to it."""

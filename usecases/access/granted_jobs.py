@@ -53,9 +53,7 @@ def grant(tx: Tx, asker: Staff, names: Collection[str], groups: Collection[str])
 
 
 def narrowed_grant(tx: Tx, asker: Staff, name: str | int | None) -> Grant | None:
-    """Return the grant that filters a list: only the job *name* if given, or else the
-    asker's own.
-    """
+    """Return the grant that filters a list: only the job *name*, or else the asker's own."""
     if name is None:
         return asker.grant
     return Grant.of([find(tx, asker, name, pruned_too=True).name], [])

@@ -1,6 +1,4 @@
-"""Adding events to the outbox for the receivers that subscribe to them, without
-repeating alerts.
-"""
+"""Adding events to the outbox for their subscribers, without repeating alerts."""
 
 import secrets
 from collections.abc import Sequence

@@ -59,9 +59,7 @@ async def receive(
     policy: Policy,
     post: Post,
 ) -> Received:
-    """Process a delivery: on the event loop if it is one small event for a few jobs, or else
-    *off_loop*.
-    """
+    """Process a delivery, on the event loop if it is small and simple, or else *off_loop*."""
     if len(post.body) <= SMALL_BODY:
         jobs = await store.peek(_subscribers, caller, FEW_JOBS + 1)
         provider = PROVIDERS[caller.provider]
@@ -158,9 +156,7 @@ def _record(tx: Tx, caller: HookPrincipal, policy: Policy, plans: Sequence[Plan]
 
 
 def _tie_body_to_event(tx: Tx, hook_id: str, plan: Plan) -> str | None:
-    """Record the event name of a recurring body, and return a refusal if it first came with
-    another.
-    """
+    """Record a recurring body's event name. Return a refusal if it first had another."""
     if plan.body_key is None:
         return None
     if first := tx.hook_deliveries.lock_receipt(hook_id, plan.body_key):

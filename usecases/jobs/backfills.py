@@ -117,9 +117,7 @@ def _states(tx: Tx, job_id: int, times: Sequence[datetime], force: bool) -> list
 def _start(
     tx: Tx, caller: LocalPrincipal, seen: Job, times: Sequence[datetime], force: bool
 ) -> list[Slot]:
-    """Start one batch of slots, under the job's lock, which excludes schedulers and other
-    backfills.
-    """
+    """Start one batch of slots. The job's lock excludes schedulers and other backfills."""
     authorize(tx, caller, Action.BACKFILL_JOBS)
     tx.pools.lock(seen.tenant)
     job = tx.jobs.lock(seen.id)

@@ -26,9 +26,7 @@ Results = Sequence[tuple[Receiver, SendResult]]
 def last_tried(
     tx: Tx, caller: Staff, name: str, runs: int
 ) -> Sequence[tuple[Receiver, Delivery | None]]:
-    """Pair each receiver of a job with its newest tried delivery in the latest *runs*
-    executions.
-    """
+    """Pair each receiver with its newest tried delivery in the job's latest *runs*."""
     summary, definition = jobs.show(tx, caller, name, runs)
     keys = [tx.deliveries.destination(each).key for each in definition.notify]
     newest: dict[str, Delivery] = {}
@@ -106,9 +104,7 @@ def _release(tx: Tx, caller: LocalPrincipal, working: Sequence[Receiver]) -> Non
 
 
 def _switch_on(tx: Tx, caller: LocalPrincipal, job: Job, working: Sequence[Receiver]) -> None:
-    """Re-enable the *working* receivers that once answered 410 Gone, and retry their deliveries
-    now.
-    """
+    """Re-enable *working* receivers that answered 410 Gone, and retry their deliveries."""
     _release(tx, caller, working)
     for receiver in working:
         if gone := tx.conditions.lock(ConditionKind.GONE, tx.deliveries.destination(receiver).key):

@@ -16,8 +16,7 @@ class WrongCode(InvalidCredentials):
 
 
 def spend(tx: Tx, totp: Totp, actor: AdminPrincipal, factor: SecondFactor, code: Secret) -> bool:
-    """Check *code*: mark it as used if it is right, or count it if it is wrong. Lock the user
-    first.
+    """Check *code*, and mark it as used or count it as wrong. Lock the user first.
 
     A wrong code returns False and does not raise, because its count has to be committed.
     """

@@ -63,9 +63,7 @@ class Guess(Frozen):
 
     @classmethod
     def again(cls, person: AdminPrincipal, password: Secret) -> Self:
-        """Build a re-authentication attempt, counted for the user: a stolen session can use any
-        address.
-        """
+        """Build a re-authentication attempt, counted by user: a thief can change address."""
         return cls(person.username, password, (f"password:{person.username}",))
 
 

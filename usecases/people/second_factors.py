@@ -151,9 +151,7 @@ def reset(tx: Tx, caller: LocalPrincipal, name: str) -> User:
 
 
 def _lock_own(tx: Tx, caller: AdminPrincipal) -> User:
-    """Lock the caller's user and then authorize, so that a change that just ended the session is
-    seen.
-    """
+    """Lock the caller's user, then authorize, so that a session just ended is refused."""
     tx.users.lock(caller.username)
     authorize(tx, caller, Action.USE_OWN_ACCOUNT)
     return sessions.user_of(tx, caller)

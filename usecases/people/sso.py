@@ -44,9 +44,7 @@ class RelyingParty(Frozen):
 
 
 class Callback(Frozen):
-    """The provider's redirect back to the gate: its query, and the browser's cookies
-    and headers.
-    """
+    """The provider's redirect back to the gate, with the browser's cookies and headers."""
 
     ticket: Secret
     state: Secret

@@ -30,9 +30,7 @@ def store(tx: Tx, *executions: Execution) -> list[str]:
 
 
 def follow_up(tx: Tx, *executions: Execution) -> list[str]:
-    """Handle the consequences of states that were just stored: alerts, queues and freed
-    pool slots.
-    """
+    """Handle what follows from newly stored states: alerts, queues and freed pool slots."""
     affected, job_of = [], attrgetter("job_id")
     # Ending an execution locks its job, so go in order of job id to prevent deadlocks.
     ended = sorted((each for each in executions if each.status.final), key=job_of)

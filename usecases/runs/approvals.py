@@ -145,9 +145,7 @@ def _request(tx: Tx, execution: Execution, job: Job) -> ApprovalRequest:
 
 
 def _is_undecided(tx: Tx, execution: Execution) -> bool:
-    """Whether the execution awaits approval and has not expired, even if no worker recorded the
-    expiry.
-    """
+    """Whether the execution awaits approval. An expired request counts as decided at once."""
     expired = execution.due_at is None or execution.due_at <= tx.now
     return execution.waiting_for is Wait.APPROVAL and not expired
 

@@ -12,9 +12,7 @@ from oncegate.usecases.access.authorization import authorize
 
 
 def vacant(tx: Tx, caller: LocalPrincipal, defined: Sequence[Definition]) -> dict[str, list[str]]:
-    """For each job that needs approval, return the entries of `by` that match no user who can
-    approve.
-    """
+    """For each job that needs approval, return the entries of `by` that no approver matches."""
     authorize(tx, caller, Action.MANAGE_USERS)
     guarded = [(job, job.rules.approval) for job in defined if job.rules.approval]
     users = tx.users.page(caller.tenant, EVERYTHING).records if guarded else ()

@@ -239,9 +239,7 @@ def _require_own(caller: ServicePrincipal, execution: Execution) -> None:
 
 
 def _lock_to_cancel(tx: Tx, caller: Principal, execution_id: str) -> Execution:
-    """Lock the tenant, the job and the execution, in the same order as releasing a waiting one
-    does.
-    """
+    """Lock the tenant, the job and the execution, in the order that the queue locks them."""
     seen = find(tx.executions.get, caller, execution_id)
     if seen.needs_tenant_lock:
         tx.pools.lock(seen.tenant)

@@ -43,9 +43,7 @@ def in_output(
 def gather(
     stage: Callable[[Paging], Page[T]], limit: int, after: int | None = None, stages: int = MOST
 ) -> Page[T]:
-    """Run stages, each in its own short read, until *limit* records are found or
-    *stages* have run.
-    """
+    """Run up to *stages* stages, each in its own read, until *limit* records are found."""
     paging = Paging(1, limit, 0, after)
     found: list[T] = []
     for _ in range(stages):

@@ -36,9 +36,7 @@ def read(tx: Tx, caller: ServicePrincipal, execution_id: str, offset: int) -> ou
 
 @consistent
 def tail(tx: Tx, caller: ServicePrincipal, execution_id: str, most: int) -> executions.Report:
-    """Return a report with the last *most* bytes of output, after a marker for any that
-    were cut.
-    """
+    """Return a report with the last *most* bytes of output, after a marker for the rest."""
     execution = _shared(tx, caller, execution_id)
     size = execution.output_size
     start = max(size - most, 0)

@@ -44,9 +44,7 @@ class Uploads:
                 self._under_way.remove(upload)
 
     def begin(self, upload: Upload) -> Draft:
-        """Open the file for an upload inside its `turn`, if the free space and its disk share
-        allow.
-        """
+        """Open an upload's file, if free space and disk shares allow. Call it within `turn`."""
         # Copy the list before reading the disk, so that an upload that ends in between is still
         # counted.
         with self._lock:
@@ -65,9 +63,7 @@ class Uploads:
         return self._blobs.draft()
 
     def append(self, draft: Draft, data: bytes) -> None:
-        """Write *data*, checking the free space each time, because other processes use the disk
-        too.
-        """
+        """Write *data*. Free space is checked each time, as other processes use the disk."""
         require_room(self._room() - len(data))
         evidence.append(draft, data)
 

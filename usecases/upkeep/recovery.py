@@ -29,11 +29,9 @@ def resume(
     taken_at: datetime,
     carried: CarriedOver = CarriedOver(),  # noqa: B008 (frozen)
 ) -> tuple[list[str], list[Difference]]:
-    """Settle the backup's *unfinished* executions. Any that may have run since becomes LOST, so it
-    cannot run twice.
+    """Mark as LOST each of the backup's *unfinished* executions that may have run since.
 
-    Returns the ids of the LOST executions, and what the restore did with changed credentials and
-    jobs.
+    Returns their ids, and what the restore did with changed credentials and jobs.
     """
     authorize(tx, caller, Action.MAINTAIN)
     lost, going_on = [], []
@@ -59,18 +57,14 @@ def resume(
 
 
 def _give_up(tx: Tx, caller: LocalPrincipal, execution: Execution) -> None:
-    """Mark an execution LOST, with no retry or webhook: its real end may have been announced
-    already.
-    """
+    """Mark an execution LOST, with no retry or webhook: it may have ended and been announced."""
     tx.executions.save(execution.abandon(UNKNOWN, caller.actor, tx.now))
     if (slot := execution.own_slot) is not None:
         tx.backfills.forget(execution.job_id, Forgotten(Loss.RESTORE, slot, slot))
 
 
 def _pass_over_slots(tx: Tx, calendar: Calendar, taken_at: datetime) -> None:
-    """Move schedules on to the present, and bar backfills of the skipped slots, which may have
-    fired.
-    """
+    """Skip schedules to the present, and bar backfills of the slots that may have fired."""
     tx.backfills.forget(None, Forgotten(Loss.RESTORE, taken_at, tx.now))
     while due := tx.jobs.take_due(schedules.BATCH):
         for job in due:

@@ -69,8 +69,6 @@ def _purge_executions(tx: Tx, policy: Policy, candidates: Sequence[str], files: 
 
 
 def _note_forgotten_slots(tx: Tx, successes: Mapping[int, Sequence[datetime]]) -> None:
-    """Record the slots whose successes are being deleted, so that a backfill does not run them
-    again.
-    """
+    """Record the slots whose successes are deleted, so that no backfill runs them again."""
     for job_id, times in sorted(successes.items()):
         tx.backfills.widen_forgotten(job_id, Forgotten(Loss.RETENTION, min(times), max(times)))

@@ -1,6 +1,4 @@
-"""Validating workflows against their steps' jobs, and pinning those jobs' revisions at
-the start.
-"""
+"""Validating workflows against their steps' jobs, and pinning those jobs' revisions."""
 
 import secrets
 from collections import defaultdict
@@ -70,9 +68,7 @@ def pin(tx: Tx, job: Job, wanted: Start) -> tuple[Plan, Mapping[str, StepRun]]:
     revisions = dict(wanted.parent.revisions) if wanted.parent else {}
 
     def with_revisions(found: Definition) -> Definition:
-        """Load the revisions of the jobs that *found* runs, in one round trip, and
-        return *found*.
-        """
+        """Load the revisions of the jobs that *found* runs in one query, and return *found*."""
         if unread := {step.job for step in nesting.steps_of(found).values()} - revisions.keys():
             revisions.update(tx.workflows.revisions(job.tenant, unread))
         return found

@@ -97,9 +97,7 @@ def _compare(
 
 
 def _run_to_continue(tx: Tx, workflow_id: str) -> Execution:
-    """Return the run to continue from: the latest in the chain or, if that never began, the one
-    before.
-    """
+    """Return the latest run in the chain or, if that never began, the one before it."""
     # Lock the run, because if retention deleted it now, all of its steps would run again.
     latest = tx.executions.lock(tx.workflows.latest_resume(workflow_id) or workflow_id)
     if latest is None:
@@ -112,9 +110,7 @@ def _run_to_continue(tx: Tx, workflow_id: str) -> Execution:
 
 
 def _runs(tx: Tx, workflow: Execution, target: Workflow) -> dict[str, StepRun]:
-    """Return each step's best known run, including runs before this resume and reruns
-    of the step.
-    """
+    """Return each step's best run, counting earlier resumes and reruns of the step."""
     runs = dict(tx.workflows.steps(workflow.id))
     for name, earlier_id in workflow.plan.resumed.items() if workflow.plan else ():
         if name in runs and (runs[name].started_at or tx.workflows.steps(runs[name].id)):

@@ -64,9 +64,7 @@ def withdraw_if_stopping(tx: Tx, ready: Execution) -> bool:
 
 
 def deferred(tx: Tx) -> list[list[str]]:
-    """Group the deferred workflows' ids into turns: by tenant, with stopping workflows in their
-    own.
-    """
+    """Group the deferred workflows' ids by tenant, and by whether they are stopping."""
     turns = groupby(tx.workflows.deferred(RESUMED_PER_TURN), attrgetter("tenant", "cancelling"))
     return [[each.id for each in turn] for _, turn in turns]
 
@@ -116,8 +114,7 @@ def _advance(tx: Tx, workflow_id: str, verdicts: Verdicts) -> list[str]:
         tx.workflows.defer(workflow_id)
         return []
     if not workflow.cancelling and tx.workflows.is_deferred(workflow_id):
-        # Leave it to the worker's turn for its tenant, so that ending each of its steps stays
-        # cheap.
+        # A worker advances it later, so that ending each of its steps stays cheap.
         return []
     if workflow.parent_id and not workflow.cancelling and tx.workflows.is_stopping(workflow_id):
         return []  # The outer workflow has yet to cancel this one, which must start nothing more.
@@ -165,9 +162,7 @@ def _unmatched(tx: Tx, workflow_ids: Sequence[str]) -> dict[str, dict[str, Seque
 def _start_due_steps(
     tx: Tx, workflow: Execution, runs: Mapping[str, StepRun], verdicts: Verdicts
 ) -> list[str]:
-    """Start or skip the due steps within the budget, or end the workflow if all steps
-    have ended.
-    """
+    """Start or skip due steps within the budget, or end the workflow once all have ended."""
     try:
         target = _target(tx, workflow)
         if len(runs) == len(target.steps) and not all(run.status.final for run in runs.values()):

@@ -81,9 +81,7 @@ class Provider(ABC):
         """
 
     def reply(self, events: Sequence[HookEvent]) -> str | None:
-        """Return a response body, for a sender that cannot accept the usual JSON. None for the
-        others.
-        """
+        """Return a response body for a sender that cannot accept the usual JSON, or None."""
         return None
 
     def check_secret(self, secret: Secret) -> None:  # noqa: B027 (most take any text)
@@ -113,9 +111,7 @@ def text_at(body: object, path: str) -> str | None:
 
 
 def key_of(sender_id: str | None, body: Bytes) -> bytes:
-    """Return an event's deduplication key: a digest of the sender's id for it, or else
-    of the body.
-    """
+    """Return an event's deduplication key: a digest of *sender_id*, or else of the body."""
     if sender_id:
         return hashlib.sha256(b"id " + sender_id.encode(errors="surrogatepass")).digest()
     digest = hashlib.sha256(b"body ")

@@ -16,9 +16,7 @@ class Bearer(Provider):
         return scheme.lower() == "bearer" and is_among(secret.raw, [token.lstrip(" ")])
 
     def events(self, post: Post) -> Sequence[HookEvent]:
-        """Deduplicate by the Idempotency-Key header or, without one, by the body for a
-        few minutes.
-        """
+        """Deduplicate by the Idempotency-Key header or, without one, briefly by the body."""
         sender_id = post.header(b"idempotency-key").strip('"')
         memory = Memory.RETENTION if sender_id else Memory.BRIEF
         return [HookEvent(key_of(sender_id, post.body), None, {"body": parse(post.body)}, memory)]

@@ -13,9 +13,7 @@ from oncegate.domain.secret import Secret
 class Gitea(GitHub):
     event_header = b"x-gitea-event"
     recurring: ClassVar[Mapping[str | None, str]] = {}
-    """Empty, because Gitea gives a redelivery a new delivery id, so only the body identifies an
-    event.
-    """
+    """Empty, because Gitea gives a redelivery a new delivery id, which identifies nothing."""
 
     def proves(self, post: Post, secret: Secret, now: datetime) -> bool:
         return super().proves(Post(post.headers, unwrapped(post.body)), secret, now)

@@ -34,8 +34,6 @@ class Slack(Provider):
         return [HookEvent(key, name, {"body": body})]
 
     def reply(self, events: Sequence[HookEvent]) -> str:
-        """Answer Slack's URL challenge, and nothing else: Slack would post any other reply in the
-        chat.
-        """
+        """Answer only the URL challenge, because Slack posts any other reply in the chat."""
         checks = (each for each in events if each.name == "url_verification")
         return "".join(text_at(each.data, "body.challenge") or "" for each in checks)
