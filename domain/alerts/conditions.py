@@ -27,8 +27,7 @@ class ConditionKind(StrEnum):
     UNDELIVERED = "undelivered"
     UNREACHABLE = "unreachable"
     """The last attempt to send an alert to this receiver failed."""
-    # The subject of this is a job's id, the kind of problem, and a receiver's revision and
-    # position.
+    # For this kind, the subject is a job's id, the kind of problem, a revision and a position.
     TOLD = "told"
     """The receiver was alerted to the problem within the last `QUIET`."""
     # For this kind, the subject is a destination's lane.
