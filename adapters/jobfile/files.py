@@ -79,7 +79,8 @@ def match_defaults(path: Path, definitions: Iterable[Definition], patterns: Patt
 
 def readers(folder: Path, calendar: Calendar) -> Readers:
     """A reader for each key of a job whose file is in *folder*."""
-    return {**targets.readers(folder), **rules.readers(calendar, folder), "params": params}
+    tables = {"steps": steps.workflow, "params": params}
+    return {**targets.readers(folder), **rules.readers(calendar, folder), **tables}
 
 
 def _folder(path: Path) -> Path:

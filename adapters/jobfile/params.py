@@ -7,6 +7,7 @@ from oncegate.adapters.jobfile.values import (
     Readers,
     Values,
     boolean,
+    entries,
     record,
     several,
     table,
@@ -19,12 +20,8 @@ from oncegate.domain.jobs.params import Param, ParamType, Scalar, as_json
 
 
 def params(value: object) -> dict[str, Param]:
-    mistakes, found = Mistakes(), {}
-    for name, item in table(value).items():
-        with mistakes.under(name):
-            found[name] = _param(name, record(item, READERS))
-    mistakes.raise_any()
-    return found
+    found = entries(table(value).items(), lambda name, item: _param(name, record(item, READERS)))
+    return {param.name: param for param in found}
 
 
 def _param(name: str, keys: Values) -> Param:

@@ -11,6 +11,7 @@ from oncegate.adapters.jobfile.values import (
     Readers,
     Values,
     accepted,
+    entries,
     keys,
     record,
     several,
@@ -29,13 +30,10 @@ NOT_FOR_WORKFLOWS = ("pool", "retries", "runs_on")
 
 
 def workflow(value: object) -> Workflow:
-    written, mistakes, steps = table(value), Mistakes(), {}
+    written = table(value)
     require_step_count(len(written))
-    for name, step in written.items():
-        with mistakes.under(name):
-            steps[name] = Step(**record(step, _STEP, "job"))
-    mistakes.raise_any()
-    return Workflow(steps)
+    steps = entries(written.items(), lambda name, step: (name, Step(**record(step, _STEP, "job"))))
+    return Workflow(dict(steps))
 
 
 def definition(name: str, options: Mapping[str, object], calendar: Calendar) -> Definition:
@@ -62,12 +60,7 @@ def own_rules(values: Values, own: Values, mistakes: Mistakes) -> Values:
 
 
 def _params(value: object) -> dict[str, Value | Source]:
-    mistakes, given = Mistakes(), {}
-    for name, item in table(value).items():
-        with mistakes.under(name):
-            given[name] = _value(item)
-    mistakes.raise_any()
-    return given
+    return dict(entries(table(value).items(), lambda name, item: (name, _value(item))))
 
 
 def _value(value: object) -> Value | Source:

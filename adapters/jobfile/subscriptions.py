@@ -4,8 +4,7 @@ import math
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from oncegate.adapters.jobfile.mistakes import Mistakes
-from oncegate.adapters.jobfile.values import record, several, table, text, trimmed
+from oncegate.adapters.jobfile.values import entries, record, several, table, text, trimmed
 from oncegate.domain.errors import Invalid
 from oncegate.domain.jobs.params import Scalar, as_json
 from oncegate.domain.jobs.subscriptions import Assignment, Filter, Glob, Subscription
@@ -43,12 +42,11 @@ def subscription(value: object) -> Subscription:
 
 
 def _when(value: object) -> tuple[Filter, ...]:
-    mistakes, filters = Mistakes(), []
-    for path, wanted in _flattened(value):
-        with mistakes.under(path):
-            filters.append(Filter(Lookup(path), several(wanted, _wanted)))
-    mistakes.raise_any()
-    return tuple(filters)
+    return tuple(entries(_flattened(value), _filter))
+
+
+def _filter(path: str, wanted: object) -> Filter:
+    return Filter(Lookup(path), several(wanted, _wanted))
 
 
 def _flattened(value: object) -> Iterator[tuple[str, object]]:
@@ -67,12 +65,8 @@ def _wanted(value: object) -> Scalar | Glob:
 
 
 def _params(value: object) -> tuple[Assignment, ...]:
-    mistakes, assignments = Mistakes(), []
-    for name, item in table(value).items():
-        with mistakes.under(name):
-            assignments.append(Assignment(name, _assigned(item)))
-    mistakes.raise_any()
-    return tuple(assignments)
+    written = table(value).items()
+    return tuple(entries(written, lambda name, item: Assignment(name, _assigned(item))))
 
 
 def _assigned(value: object) -> Scalar | tuple[str, ...] | Lookup:

@@ -6,7 +6,6 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from oncegate.adapters.jobfile import steps
 from oncegate.adapters.jobfile.mistakes import Mistakes
 from oncegate.adapters.jobfile.values import (
     Readers,
@@ -65,7 +64,6 @@ def readers(folder: Path) -> Readers:
         "http": lambda value: Http(**record(value, _http_readers(folder), "url")),
         "python": lambda value: Python(trimmed(value), str(folder)),
         "device": lambda value: OnDevice() if boolean(value) else None,
-        "steps": steps.workflow,
         "env": lambda value: env(value, folder),
         "shell": _shell,
         "stdin": text,

@@ -4,7 +4,7 @@ None of these repeats a value in a refusal, since any of them may be a secret.
 """
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from enum import StrEnum
 from typing import Any, TypeVar
 
@@ -77,18 +77,24 @@ def several(value: object, reader: Reader[T]) -> tuple[T, ...]:
     """The items of a list, counted from 1 in a refusal. A lone item is a list of one."""
     if not isinstance(value, list | tuple | set | frozenset):
         return (reader(value),)
-    mistakes, items = Mistakes(), []
-    for number, item in enumerate(value, 1):
-        with mistakes.under(str(number)):
-            items.append(reader(item))
-    mistakes.raise_any()
-    return tuple(items)
+    numbered = ((str(number), item) for number, item in enumerate(value, 1))
+    return tuple(entries(numbered, lambda _, item: reader(item)))
 
 
 def table(value: object) -> Mapping[str, object]:
     if not isinstance(value, Mapping):
         raise Invalid("The value must be a table of keys and values.")
     return {str(key): item for key, item in value.items()}
+
+
+def entries(items: Iterable[tuple[str, object]], reader: Callable[[str, object], T]) -> list[T]:
+    """Read each entry of a table whose keys the author chooses, and raise all their mistakes."""
+    mistakes, found = Mistakes(), []
+    for key, item in items:
+        with mistakes.under(key):
+            found.append(reader(key, item))
+    mistakes.raise_any()
+    return found
 
 
 def keys(value: object, readers: Readers, mistakes: Mistakes) -> Values:
