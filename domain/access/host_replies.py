@@ -26,7 +26,7 @@ class RequestFingerprint(Frozen):
     """Two digests: one identifies a request's idempotency key, and the other its content."""
 
     slot: bytes
-    """The digest of the caller, the route and the key. It is the id of the stored record."""
+    """The digest of the caller, the route and the idempotency key: the stored record's id."""
     fingerprint: bytes
     as_written: bytes | None = None
     """The fingerprint with numbers as they were written, which is what earlier versions stored."""
@@ -45,7 +45,7 @@ class RequestFingerprint(Frozen):
         # responses.
         buyer = caller.username if isinstance(caller, DevicePrincipal) else None
         slot = _digest(caller.tenant, key_owner(caller), buyer, method, path, key)
-        # Salt with the key, so that a reader of the database cannot brute-force a short body.
+        # Salt with the idempotency key, so that a database reader cannot brute-force a short body.
         return cls(slot, _digest(key, _by_name(query), content))
 
     @classmethod

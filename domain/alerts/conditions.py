@@ -11,7 +11,7 @@ QUIET = timedelta(hours=1)
 FLAPS = 5
 """The number of changes between failure and success at which a job counts as flapping."""
 STEADY = timedelta(minutes=30)
-"""The count of changes is reset after this long without one."""
+"""A job's flap count is reset once it has gone this long without changing state."""
 
 
 class ConditionKind(StrEnum):

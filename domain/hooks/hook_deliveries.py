@@ -45,7 +45,7 @@ class HookReceipt(Frozen):
     def objection(self, event: str | None, now: datetime) -> str | None:
         """Return why a repeat of the event must start nothing, or None if it may start jobs.
 
-        It may if the receipt has expired, or if the first delivery started nothing.
+        It may if the receipt has expired, or if the same event started nothing the first time.
         """
         if self.expires_at is not None and self.expires_at <= now:
             return None

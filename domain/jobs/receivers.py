@@ -58,7 +58,7 @@ class Webhook(Variant):
         {EventType.SUCCESS, EventType.FAILURE, EventType.CANCELLED}
     )
     name: str | None = None
-    """What pages and commands call it, since they hide most of its address."""
+    """The receiver's name on pages and in commands, which hide most of its address."""
 
     def __post_init__(self) -> None:
         origin(self.url)
@@ -94,7 +94,7 @@ class AlertReceiver(Variant):
     output: bool = False
     """Whether an alert includes the end of the execution's output."""
     name: str | None = None
-    """What pages and commands call it, since they hide most of its address."""
+    """The receiver's name on pages and in commands, which hide most of its address."""
 
     def __post_init__(self) -> None:
         if isinstance(self.to, Secret):

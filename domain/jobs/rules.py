@@ -72,7 +72,7 @@ class Rules(Frozen):
     share_output: bool = False
     """Whether the service door shows the output."""
     idempotency_ttl: timedelta | None = None
-    """How long a caller's key is remembered."""
+    """How long an idempotency key is remembered after its execution has ended."""
     lease: timedelta | None = None
     """How long a run may go without a heartbeat."""
     isolate: bool = False

@@ -50,7 +50,7 @@ def optional_key(key: str | None) -> bytes | None:
 
 
 def key_expiry(ttl: timedelta, run_at: datetime | None, ended_at: datetime) -> datetime:
-    """Return when a key expires: *ttl* after the execution's end or *run_at*, the later one."""
+    """Return when an idempotency key expires: *ttl* after the later of the end and *run_at*."""
     return max(ended_at, run_at or ended_at) + ttl
 
 
@@ -143,13 +143,13 @@ class TriggerRequest(Frozen):
 
 
 class Receipt(Frozen):
-    """Ties a caller's key to the execution that it made."""
+    """Links a caller's idempotency key to the execution that it created."""
 
     owner: str
     key: bytes
     fingerprint: bytes
     ttl: timedelta
-    """How long the key lives after its execution has ended."""
+    """How long the idempotency key stays valid after its execution has ended."""
     run_at: datetime | None = None
 
     def stands(self, execution: ExecutionSummary, now: datetime) -> bool:

@@ -27,8 +27,9 @@ _TOO_DEEP = message(
 
 
 def parse(written: bytes, mask: Mask | None = None) -> str:
-    """Validate a job's result and return it as compact, masked JSON. Errors never quote the
-    content.
+    """Validate a job's result, and return it as compact, masked JSON.
+
+    An error never quotes the content.
     """
     if len(written) > MAX_BYTES:
         raise Invalid(_TOO_LARGE)
@@ -42,7 +43,10 @@ def parse(written: bytes, mask: Mask | None = None) -> str:
 
 
 def parse_if_any(written: bytes) -> str | None:
-    """Like `parse`, but return None if *written* is invalid, as a return value may be."""
+    """Like `parse`, but return None if *written* is not a valid result.
+
+    This is for a function's return value, which need not be meant as a result.
+    """
     with suppress(Invalid):
         return parse(written)
     return None

@@ -1,4 +1,4 @@
-"""Running a host's handler once for each key, and replaying what it answered."""
+"""Running a host application's handler once per idempotency key, and replaying its response."""
 
 from collections.abc import Iterable
 
@@ -75,7 +75,7 @@ def fail(tx: Tx, policy: Policy, lease: KeyLease) -> None:
 
 @urgent
 def forget(tx: Tx, lease: KeyLease) -> None:
-    """Free the key, because the handler's response shows that it did nothing."""
+    """Free the idempotency key, because the handler's response shows that it did nothing."""
     if _held(tx, lease):
         tx.replies.remove(lease.slot)
 

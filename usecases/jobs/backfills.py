@@ -59,7 +59,8 @@ def backfill(
     job, until = store.read(_check, caller, name, period)
     times = _slots(job, calendar, period.since, until)
     if times and not force:
-        store.read(_states, job.id, times, force)  # Refuse before any batch has started.
+        # Check every slot now, so that a refusal comes before any batch has started.
+        store.read(_states, job.id, times, force)
     slots: list[Slot] = []
     for first in range(0, len(times), BATCH):
         batch = times[first : first + BATCH]

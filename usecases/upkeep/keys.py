@@ -15,9 +15,9 @@ BATCH = 200
 
 
 def check(store: Store, keyring: Keyring, caller: LocalPrincipal) -> None:
-    """At start-up, refuse a wrong pepper, which would otherwise look like invalid tokens.
+    """Check the peppers at start-up, and record the newest if the database has not seen it.
 
-    Record a new one.
+    A wrong pepper is refused here, because it would otherwise look like invalid tokens.
     """
     if store.read(has_new_pepper, keyring, caller):
         store.write(_adopt, keyring, caller)
