@@ -8,6 +8,7 @@ from oncegate.domain.errors import Conflict, Invalid, JobAccessDenied, JobNotFou
 from oncegate.domain.jobs.placement import Placement, RunnerKind
 from oncegate.domain.jobs.targets import Command, Function
 from oncegate.domain.paging import EVERYTHING
+from oncegate.usecases.access import granted_jobs
 from oncegate.usecases.jobs import definitions, jobs
 from oncegate.usecases.jobs.definitions import Change
 from tests.support.driver import definition
@@ -200,7 +201,7 @@ def test_pruning_and_taking_over_a_pruned_job_go_together(driver):
 
 
 def test_only_the_neighbours_of_a_wrong_name_are_compared_with_it(driver, monkeypatch):
-    monkeypatch.setattr(jobs, "NEIGHBOURS", 1)
+    monkeypatch.setattr(granted_jobs, "NEIGHBOURS", 1)
     driver.apply(definition("report"), definition("rest"))
     with refused(JobNotFound, "There is no job 'rxport'."):
         driver.switch(False, "rxport")
