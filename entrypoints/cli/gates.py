@@ -38,7 +38,7 @@ class Place:
 
 
 def refuse_password(url: str) -> None:
-    """Arguments are seen by every user of the machine, and kept in the shell's history."""
+    """Refuse a URL with a password, because every user of the machine can see arguments."""
     if _PASSWORD.search(unquote(url)):
         raise Invalid(
             "A password cannot be an argument; leave it out and set PGPASSWORD, "
@@ -108,7 +108,7 @@ def import_gate(context: typer.Context, name: str) -> "Gate":
 
 
 def _find(module: str, attribute: str) -> object:
-    """A fault in the module's own code is left to show its traceback."""
+    """Import the attribute. An error in the module's own code keeps its traceback."""
     sys.path.insert(0, str(Path.cwd()))
     try:
         loaded = importlib.import_module(module)

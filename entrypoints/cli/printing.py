@@ -31,7 +31,7 @@ def print_json(value: object) -> None:
 
 
 def show(view: "BaseModel", as_json: bool, *, but: Collection[str] = ()) -> None:
-    """One object, a field on each line. Those that are empty are left out."""
+    """Print one object, a field on each line. Empty fields are left out."""
     if as_json:
         return print_json(view)
     rows = []
@@ -65,7 +65,7 @@ def print_rows(rows: Sequence[Sequence[str]]) -> None:
 
 
 def print_output(text: str) -> None:
-    """What a job printed: exactly to a file or a pipe, and without its escapes to a terminal."""
+    """Print a job's output: unchanged to a file or a pipe, and without escapes to a terminal."""
     if sys.stdout.isatty():
         parts = _LAYOUT.split(_COLOUR.sub("", text))
         text = "".join(part if _LAYOUT.fullmatch(part) else plain(part) for part in parts)
@@ -89,7 +89,7 @@ def cell(value: object) -> str:
 
 
 def plain(text: str) -> str:
-    """Stored text must not move the cursor, forge a row or retitle the window."""
+    """Escape control characters, so that stored text cannot move the cursor or forge a row."""
     if text.isprintable():
         return text
     return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)

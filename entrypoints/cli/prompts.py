@@ -38,7 +38,7 @@ def secret_params(names: Sequence[str], taken: Collection[str] = ()) -> dict[str
         return {name: str(typer.prompt(name, hide_input=True, err=True)) for name in names}
     text = _piped("parameter", MAX_PARAMS)
     values = [text] if len(names) == 1 else text.replace("\r\n", "\n").split("\n")
-    # An empty value is far more often a failed command before the pipe than it is meant.
+    # Refuse an empty value: it usually means that the command before the pipe failed.
     if len(values) != len(names) or not all(values):
         wanted = "a value" if len(names) == 1 else "one line each"
         raise Invalid(f"Standard input must hold {wanted} for {', '.join(names)}.")

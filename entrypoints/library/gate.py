@@ -117,7 +117,7 @@ class Gate(Guarding, Parts[Blocking], Basics[Blocking]):
         """Swap in a fresh home in *folder*, and a clock that stands at *now*. No worker runs."""
         sandbox = Sandbox(fresh_home(Path(folder)), now, lambda: self._runtime.ready())
         runtime = runtime_for(sandbox, self._runtime, self._guards.scopes, settings)
-        # A real job that uses the gate would otherwise find itself in the test's home.
+        # Pause the workers, or a real job that uses the gate would run against the test's home.
         with self._lifespans.paused():
             real = self._runtime, self._runs_worker
             self._transport.runtime, self._runs_worker = runtime, False

@@ -41,7 +41,7 @@ class Lifespans:
             runtime.stopping = True
             drain()
 
-        # A server ends the lifespan only after its last request, which may be held for a minute.
+        # Drain on the signal: the lifespan ends only after the last request, up to a minute later.
         with forks.shielded(), _on_stop_signal(loop, begin_shutdown):
             if worker:
                 self._workers[this] = Worker(runtime, serving=True).start()

@@ -17,7 +17,7 @@ from oncegate.entrypoints.worker.reaper import LeaseReaper
 from oncegate.entrypoints.worker.scheduler import Scheduler
 from oncegate.entrypoints.worker.steps import StepStarter
 
-# Any other setting, a future one too, may lead out of the test's home or to a real secret.
+# Only these settings carry over, because any other may point to real data or a real secret.
 _HARMLESS = frozenset(
     {"read_limit", "trigger_limit", "host_limit", "concurrency", "scopes"}
     | {"idempotency_ttl", "lease", "drain", "retention", "record_retention"}
@@ -74,7 +74,7 @@ class Sandbox:
         host_loop = runtime.host_loop
         with suppress(RuntimeError):  # no loop runs on this thread
             if host_loop is asyncio.get_running_loop():
-                host_loop = None  # this call blocks it, so a job on it would never begin
+                host_loop = None  # This call blocks that loop, so a job on it would never begin.
         environ = {**os.environ, _TEST_HOME: str(self.home)}
         while True:
             runner = runners.runner(runtime.decorated.functions, (), host_loop, environ)
@@ -84,14 +84,14 @@ class Sandbox:
 
 
 def sandboxed(setup: Setup) -> Setup:
-    """*setup* itself, except in a process that a test's isolated job runs in."""
+    """Return *setup*, but point it at the test's home in the process of a test's isolated job."""
     if home := os.environ.get(_TEST_HOME):
         return Setup(Path(home), setup.tenant, _harmless(setup.arguments), {})
     return setup
 
 
 def fresh_home(folder: Path) -> Path:
-    """*folder* itself, unless something is in it already."""
+    """Return *folder* if it is empty, and else a new folder inside it."""
     if folder.is_dir() and any(folder.iterdir()):
         folder = Path(tempfile.mkdtemp(prefix="home-", dir=folder))
     return folder.absolute()
@@ -100,7 +100,7 @@ def fresh_home(folder: Path) -> Path:
 def runtime_for(
     sandbox: Sandbox, real: Runtime, guarded: Iterable[str], settings: Mapping[str, object]
 ) -> Runtime:
-    """With the settings that were given in code, and the scopes that guards ask for."""
+    """Make the test's runtime, with the settings given in code and the scopes of the guards."""
     kept = _harmless(real.setup.arguments)
     kept["scopes"] = sorted({*(real.settings.scopes if kept.get("scopes") else ()), *guarded})
     arguments = kept | dict(settings)

@@ -52,17 +52,11 @@ class Token(View):
 
     @classmethod
     def of(cls, stored: tokens.Token, now: datetime, **more: Any) -> Self:
-        return cls(
-            key_id=stored.key_id,
+        return cls.copy_of(
+            stored,
             name=stored.account,
-            prefix=stored.prefix,
             status=stored.status(now),
             **fields_of(stored.terms),
-            created_at=stored.created_at,
-            expires_at=stored.expires_at,
-            revoked_at=stored.revoked_at,
-            last_used_at=stored.last_used_at,
-            successor=stored.successor,
             metadata=dict(stored.terms.metadata),
             issuer=stored.issued_by,
             **more,
@@ -92,12 +86,9 @@ class User(View):
 
     @classmethod
     def of(cls, user: users.User, **more: Any) -> Self:
-        return cls(
-            name=user.name,
-            role=user.role,
+        return cls.copy_of(
+            user,
             permissions=sorted(user.permissions),
-            enabled=user.enabled,
-            created_at=user.created_at,
             jobs=sorted(user.grant.jobs) if user.grant else [],
             groups=sorted(user.grant.groups) if user.grant else [],
             all_jobs=user.role.uses_console and user.grant is None,
@@ -130,20 +121,11 @@ class Device(View):
     @classmethod
     def of(cls, binding: Binding, **more: Any) -> Self:
         device = binding.device
-        return cls(
-            id=device.id,
-            name=device.name,
-            kind=device.kind,
-            status=device.status,
-            enabled=device.enabled,
+        return cls.copy_of(
+            device,
             jobs=sorted(device.grant.jobs),
             groups=sorted(device.grant.groups),
             username=binding.username,
-            created_at=device.created_at,
-            revoked_at=device.revoked_at,
-            last_seen_at=device.last_seen_at,
-            app_version=device.app_version,
-            android_version=device.android_version,
             **more,
         )
 

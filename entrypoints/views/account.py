@@ -23,14 +23,8 @@ class Session(View):
 
     @classmethod
     def of(cls, session: sessions.Session, current: bytes) -> Self:
-        return cls(
-            id=session.id,
-            current=session.digest == current,
-            address=session.address,
-            user_agent=session.user_agent,
-            started_at=session.started_at,
-            last_active_at=session.idle_since,
-            expires_at=session.expires_at,
+        return cls.copy_of(
+            session, current=session.digest == current, last_active_at=session.idle_since
         )
 
 

@@ -20,8 +20,10 @@ class View(BaseModel):
     )
 
     @classmethod
-    def copy_of(cls, value: object) -> Self:
-        """From a value whose attributes already have the view's names."""
+    def copy_of(cls, value: object, /, **given: object) -> Self:
+        """Take each field that is not *given* from the attribute of *value* with the same name."""
+        if given:
+            value = {name: getattr(value, name) for name in cls.model_fields.keys() - given} | given
         return cls.model_validate(value, from_attributes=True)
 
     @classmethod

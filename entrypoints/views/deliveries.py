@@ -24,13 +24,12 @@ class Webhook(View):
 
     @classmethod
     def of(cls, receiver: receivers.Receiver) -> Self:
-        return cls(
+        return cls.copy_of(
+            receiver,
             url=receiver.origin,
             secret_env=receiver.secret_env if isinstance(receiver, receivers.Webhook) else "",
             on=sorted(receiver.on),
-            kind=receiver.kind,
             output=isinstance(receiver, receivers.AlertReceiver) and receiver.output,
-            name=receiver.name,
         )
 
 
@@ -69,13 +68,7 @@ class SampleResult(View):
 
     @classmethod
     def of(cls, receiver: receivers.Receiver, result: deliveries.SendResult) -> Self:
-        return cls(
-            origin=receiver.origin,
-            kind=receiver.kind,
-            delivered=result.delivered,
-            answer=result.answer,
-            name=receiver.name,
-        )
+        return cls.copy_of(receiver, delivered=result.delivered, answer=result.answer)
 
 
 class Released(View):

@@ -71,11 +71,4 @@ class Claim(View):
 
     @classmethod
     def of(cls, held: Execution) -> Self:
-        return cls(
-            id=held.id,
-            job_name=held.job_name,
-            params=held.params,
-            attempt=held.attempt,
-            lease_expires_at=held.lease_ends_at,
-            cancelled=held.cancelling,
-        )
+        return cls.copy_of(held, lease_expires_at=held.lease_ends_at, cancelled=held.cancelling)

@@ -41,19 +41,10 @@ class Hook(View):
     @classmethod
     def of(cls, summary: HookSummary, **more: Any) -> Self:
         hook = summary.hook
-        return cls(
-            id=hook.id,
-            name=hook.name,
-            provider=hook.provider,
-            path=hook.path,
-            status=hook.status,
+        return cls.copy_of(
+            hook,
             jobs=list(summary.jobs),
-            created_at=hook.created_at,
-            overlap_ends_at=hook.overlap_ends_at,
-            revoked_at=hook.revoked_at,
             last_delivery_at=summary.latest.time if summary.latest else None,
-            wrong_proofs=hook.wrong_proofs,
-            busy_answers=hook.busy_answers,
             **more,
         )
 

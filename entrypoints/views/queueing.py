@@ -25,15 +25,12 @@ class Worker(View):
     @classmethod
     def of(cls, load: WorkerLoad) -> Self:
         worker = load.worker
-        return cls(
+        return cls.copy_of(
+            worker,
             name=worker.claimant.name,
             machine=worker.claimant.machine,
             labels=sorted(worker.claimant.labels),
-            version=worker.version,
             running=load.running,
-            concurrency=worker.concurrency,
-            started_at=worker.started_at,
-            seen_at=worker.seen_at,
         )
 
 
@@ -49,13 +46,7 @@ class Pool(View):
     @classmethod
     def of(cls, load: PoolLoad) -> Self:
         pool = load.pool
-        return cls(
-            name=pool.name,
-            source=pool.source,
-            size=pool.size,
-            in_use=load.in_use,
-            waiting=load.waiting,
-        )
+        return cls.copy_of(pool, in_use=load.in_use, waiting=load.waiting)
 
 
 class BackfillSlot(View):

@@ -36,17 +36,12 @@ class Trust(View):
     @classmethod
     def of(cls, trust: trusts.Trust) -> Self:
         workload = trust.workload
-        return cls(
-            id=trust.id,
-            name=trust.name,
-            status=trust.status,
+        return cls.copy_of(
+            trust,
             issuer=workload.issuer,
             claims={name: sorted(values) for name, values in workload.claims.items()},
             pinned_keys=workload.keys is not None,
             **fields_of(trust.terms),
-            created_at=trust.created_at,
-            revoked_at=trust.revoked_at,
-            last_used_at=trust.last_used_at,
         )
 
 

@@ -1,7 +1,7 @@
 """The admin door's two cookies.
 
-Under TLS each also has a name with the prefix `__Host-`, which no sibling site can set. A browser
-is believed only under that name. Other programs cannot be given a cookie by a sibling site, so
+Under TLS each also has a name with the prefix `__Host-`, which no sibling site can set. Only that
+name is accepted from a browser. Other programs cannot be given a cookie by a sibling site, so
 they may use either.
 """
 
@@ -26,7 +26,7 @@ def values(context: RequestContext, name: str) -> list[str]:
 
 
 def session(context: RequestContext) -> Secret | None:
-    """Two count as none: one of them was planted, and nothing says which."""
+    """The session cookie. Two count as none, because a sibling site may have planted either."""
     match values(context, SESSION):
         case [value]:
             return Secret(value)

@@ -27,7 +27,7 @@ class TryAgain(Unavailable):
 
 
 def without_keys(error: OncegateError) -> OncegateError:
-    """For requests that take no idempotency key, where the usual advice would puzzle."""
+    """Drop the advice to retry with the same key, for a request that takes no key."""
     return TryAgain() if isinstance(error, Unavailable) else error
 
 
@@ -54,7 +54,7 @@ def to_login(context: RequestContext, target: str) -> Response:
 
 
 def _way_back(context: RequestContext) -> str:
-    """Where to go on after signing in. A form's target is no page, so it is the form's page."""
+    """The page to return to after signing in: the requested one, or the one with the form."""
     scope = context.request.scope
     if context.request.method not in READS:
         return _page_of_form(context) or sessions.HOME
@@ -63,7 +63,7 @@ def _way_back(context: RequestContext) -> str:
 
 
 def _page_of_form(context: RequestContext) -> str | None:
-    """The console's page that sent this form, with the news that nothing was done."""
+    """The address of the page that sent this form, with a flag that says nothing was done."""
     if context.headers(b"sec-fetch-site") != ["same-origin"]:
         return None
     try:

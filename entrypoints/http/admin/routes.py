@@ -7,7 +7,7 @@ from oncegate.domain.access.principals import AdminPrincipal
 from oncegate.domain.access.tokens import TokenStatus
 from oncegate.domain.paging import MOST
 from oncegate.domain.runs.executions import Status
-from oncegate.entrypoints.http.admin import me, second_factor, sessions
+from oncegate.entrypoints.http.admin import account
 from oncegate.entrypoints.http.admin.door import API, api
 from oncegate.entrypoints.http.admin.operations import routes_of
 from oncegate.entrypoints.http.core.answers import answer
@@ -31,7 +31,7 @@ from oncegate.usecases.runs import executions
 
 routes = routes_of(Basics, Jobs, Executions, Notify, Workers, Pools)
 routes += routes_of(Tokens, Trusts, Devices, Hooks, Access, Audit)
-routes += [*me.routes, *second_factor.routes, *sessions.routes]
+routes += account.routes
 
 
 @routes.get(API + "/options", api(Action.READ_JOBS), answers={200: Options})

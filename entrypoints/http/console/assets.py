@@ -24,7 +24,7 @@ routes = Routes()
 async def asset(context: RequestContext, caller: None) -> Response:
     if (name := context.path("name")) not in MEDIA_TYPES:
         raise NotFound("There is no such file.")
-    # During an upgrade an old server may be asked for a new version, and must not be believed.
+    # During an upgrade an old server may be asked for a new version. That answer is not cached.
     current = context.request.query_params.get("v") == version(name)
     caching = "public, max-age=31536000, immutable" if current else "no-cache"
     return Response(_content(name), 200, {"Cache-Control": caching}, MEDIA_TYPES[name])

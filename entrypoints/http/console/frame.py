@@ -60,12 +60,12 @@ def show_list(
 
 
 def go_back(context: RequestContext, *segments: str, **query: object) -> Response:
-    """To a list, as it was when the form was sent from it."""
+    """Redirect to a list, with the filters and the page that it had when the form was sent."""
     return RedirectResponse(Links(context).back(*segments, **query), 303)
 
 
 def go_on(context: RequestContext, *segments: str, **query: object) -> Response:
-    """`go_to` a page that still knows the way back to its list."""
+    """Redirect to a page, and keep its link back to the list."""
     return RedirectResponse(Links(context).onward(*segments, **query), 303)
 
 
@@ -74,5 +74,5 @@ def go_to(context: RequestContext, *segments: str, **query: object) -> Response:
 
 
 def form_key() -> str:
-    """An idempotency key for one showing of a form: however often that is sent, it acts once."""
+    """A new idempotency key for a form, so that sending the form twice acts once."""
     return secrets.token_urlsafe(24)

@@ -56,7 +56,7 @@ class Guide:
     triggers: Sequence[Trigger]
     more_jobs: bool
     key: str
-    """Written into the command, not made by it, so that pasting it twice is a retry."""
+    """The idempotency key in the sample command. It is fixed, so pasting twice is a retry."""
 
 
 @routes.get("/tasks/guide", page(Action.READ_JOBS))
@@ -94,7 +94,7 @@ async def compose(
 
 
 def _obstacles(job: Job) -> tuple[bool, bool]:
-    """The job that is shown first should start with no editing."""
+    """Sort first the jobs whose sample command works without editing."""
     return not job.enabled, any(param.required for param in job.rules.params)
 
 

@@ -22,7 +22,7 @@ _MOST_READ = 1000
 
 
 def wanted(context: RequestContext) -> str:
-    """The switch on this request, or else the last one, or else the browser's preference."""
+    """The language in the query, or else in the cookie, or else the browser's preference."""
     # Not `request.cookies`: on older Pythons, unquoting one long cookie takes many seconds.
     for chosen in context.request.query_params.get("lang"), *cookies.values(context, COOKIE):
         if chosen in (ENGLISH, CHINESE):

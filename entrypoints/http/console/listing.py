@@ -20,7 +20,7 @@ from oncegate.entrypoints.http.core.inputs import Query
 
 F = TypeVar("F", bound=Filter)
 
-# With these, no page costs more because the lists behind it have grown.
+# These limits keep the cost of a page the same however long its list grows.
 PAGE_SIZE, LAST_PAGE, COUNTED = 25, 1000, 1000
 
 
@@ -31,7 +31,7 @@ class ListQuery(Query):
     after: str | None = None
     """Where the previous stage of this search stopped."""
     zone: str | None = None
-    """Of the times that were typed. The script fills in the viewer's."""
+    """The time zone of the typed times. The page's script fills in the viewer's."""
 
     @property
     def paging(self) -> Paging:
@@ -44,7 +44,7 @@ class Listing:
     where: Filter
     typed: Mapping[str, str]
     faults: Mapping[str, OncegateError]
-    """By field. If there are any, nothing was looked for."""
+    """The error of each wrong field. If there is any, the list was not read."""
     found: Page[Any]
     query: ListQuery
     zone: tzinfo
@@ -55,7 +55,7 @@ class Listing:
 
     @property
     def address(self) -> str:
-        """The query that shows this again. Links and forms that lead away carry it as `back`."""
+        """The query string of this list. Links and forms that lead away carry it as `back`."""
         return urlencode({**self.typed, **self.query.model_dump(exclude_defaults=True)})
 
     @property
@@ -83,11 +83,11 @@ async def read_list(
 ) -> Listing:
     """*use_case* takes the caller, the *subject* if there is one, the paging and the filter.
 
-    *sort* is for an address that names none.
+    *sort* is the order to use if the address names none.
     """
     runtime, query = context.runtime, context.query(ListQuery)
     given = ((name, context.request.query_params.get(name, "").strip()) for name in kind.fields())
-    # A form sends its order even if nobody chose one.
+    # A form always sends an order, so the default order does not count as typed.
     usual = "sort", sort or cast(Choice, kind.fields()["sort"]).choices[0]
     typed = {name: text for name, text in given if text and (name, text) != usual}
     zone = runtime.calendar.tzinfo(query.zone) if query.zone else UTC

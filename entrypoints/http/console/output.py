@@ -46,7 +46,7 @@ async def download_output(context: RequestContext, caller: AdminPrincipal) -> Re
 
 
 def _search(parts: Sequence[Part], sought: str) -> list[tuple[int | None, int, str]]:
-    """One more than is shown, to tell whether there are more."""
+    """Find one line more than the page shows, to tell whether there are more."""
     found = (
         (part.attempt, number, line)
         for part in parts

@@ -1,6 +1,7 @@
 """Every route of the console, apart from the fallbacks in `site.py`."""
 
 from oncegate.entrypoints.http.console import (
+    account,
     assets,
     buttons,
     evidence,
@@ -9,9 +10,7 @@ from oncegate.entrypoints.http.console import (
     jobs,
     lists,
     output,
-    password,
     second_factor,
-    sessions,
     tokens,
 )
 
@@ -24,8 +23,7 @@ routes = [
     *jobs.routes,
     *lists.routes,
     *output.routes,
-    *password.routes,
+    *account.routes,
     *second_factor.routes,
-    *sessions.routes,
     *tokens.routes,
 ]

@@ -13,7 +13,7 @@ _MARKS = {"param": "", "marked": "="}
 
 
 def texts(typed: Fields) -> dict[str, str]:
-    """What was given, by parameter. An empty field gives nothing; a bare mark, the empty text."""
+    """The text of each parameter. An empty field is left out; a lone `=` is the empty text."""
     given = {}
     for field, text in typed.items():
         prefix, _, name = field.partition(".")
@@ -25,7 +25,7 @@ def texts(typed: Fields) -> dict[str, str]:
 async def faults(
     runtime: Runtime, caller: AdminPrincipal, params: Sequence[Param], given: Mapping[str, str]
 ) -> dict[str, str]:
-    """A start is refused at its first wrong parameter, so here each is tried alone."""
+    """Find every parameter's error. A start reports only the first, so each is tried alone."""
     found, values = {}, from_texts(params, given)
     for param in params:
         value = {param.name: values[param.name]} if param.name in values else {}

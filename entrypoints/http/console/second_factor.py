@@ -27,7 +27,7 @@ async def show_status(context: RequestContext, caller: AdminPrincipal) -> Respon
 
 @routes.post(PATH, OWN)
 async def change(context: RequestContext, caller: AdminPrincipal) -> Response:
-    """Every step is sent here, so that the browser's address always names a page."""
+    """Take the form of every step, so that the browser's address is always that of a page."""
     fields = await form(context)
     step = _confirm if "ticket" in fields else _remove if "remove" in fields else _begin
     try:

@@ -22,7 +22,7 @@ async def front(context: RequestContext, caller: None) -> Response:
 
 @fallbacks.get("/tasks/{rest:path}", page(Action.USE_OWN_ACCOUNT))
 async def unmatched(context: RequestContext, caller: AdminPrincipal) -> Response:
-    """A person gets a page where a program would get the envelope."""
+    """Answer an unknown console address with a page, and not with the JSON envelope."""
     rest = context.path("rest")
     if rest in ("", "jobs"):
         return go_to(context)

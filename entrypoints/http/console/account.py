@@ -1,4 +1,4 @@
-"""Seeing and ending one's own sessions."""
+"""Changing one's own password, and seeing and ending one's own sessions."""
 
 from contextlib import suppress
 
@@ -6,17 +6,41 @@ from starlette.responses import Response
 
 from oncegate.domain.access.authorization import Action
 from oncegate.domain.access.principals import AdminPrincipal
-from oncegate.domain.errors import NotFound
-from oncegate.entrypoints.http.admin.door import page
+from oncegate.domain.errors import Invalid, InvalidCredentials, NotFound, RateLimited
+from oncegate.domain.messages import message
+from oncegate.domain.secret import Secret
+from oncegate.entrypoints.http.admin import cookies
+from oncegate.entrypoints.http.admin.door import form, page
 from oncegate.entrypoints.http.console.frame import go_to, show
 from oncegate.entrypoints.http.console.listing import ListQuery
+from oncegate.entrypoints.http.console.pages import render
 from oncegate.entrypoints.http.core.context import RequestContext
 from oncegate.entrypoints.http.core.routes import Routes
-from oncegate.usecases.people import sessions
+from oncegate.usecases.people import logins, sessions
 
 OWN = page(Action.USE_OWN_ACCOUNT)
 
 routes = Routes()
+
+
+@routes.get("/tasks/password", OWN)
+async def show_password_form(context: RequestContext, caller: AdminPrincipal) -> Response:
+    return show(context, caller, "password.html")
+
+
+@routes.post("/tasks/password", OWN)
+async def change_password(context: RequestContext, caller: AdminPrincipal) -> Response:
+    runtime, typed = context.runtime, await form(context)
+    current, new, again = (Secret(typed.get(name, "")) for name in ("current", "new", "again"))
+    try:
+        if new != again:
+            raise Invalid(
+                message("passwords_differ", "The new password and its repetition differ.")
+            )
+        await logins.change_password(runtime.verifier, caller, current, new)
+    except (Invalid, InvalidCredentials, RateLimited) as error:
+        return show(context, caller, "password.html", error)
+    return cookies.take_away(context, render(context, "password_changed.html"))
 
 
 @routes.get("/tasks/sessions", OWN)
