@@ -156,7 +156,7 @@ def test_an_unforeseen_refusal_is_named_in_chinese_and_keeps_its_cause(ada):
 
 
 def test_every_audit_action_and_parameter_type_has_a_chinese_name():
-    source = "".join(path.read_text("utf-8") for path in (ROOT / "usecases").glob("*.py"))
+    source = "".join(path.read_text("utf-8") for path in (ROOT / "usecases").rglob("*.py"))
     actions = {f"execution.{verdict}" for verdict in Verdict}
     actions |= set(re.findall(r'"([a-z]+\.[a-z_]+)"', source))
     assert {"user.login", "db.restore"} < actions
