@@ -2,20 +2,19 @@
 
 from datetime import datetime
 
-from pydantic_core import from_json, to_json
 from sqlalchemy import ColumnElement, CompoundSelect, exists, or_, select
 
 from oncegate.adapters.sql import matching
 from oncegate.adapters.sql import statements as sql
 from oncegate.adapters.sql.repositories.jobs import covered_by
-from oncegate.adapters.sql.rows import by_name
+from oncegate.adapters.sql.rows import reader, writer
 from oncegate.adapters.sql.schema.audit import START, audit
 from oncegate.adapters.sql.schema.jobs import jobs
-from oncegate.adapters.sql.statements import Listing, Repository, Row, Statement, arg
+from oncegate.adapters.sql.statements import Listing, Repository, Statement, arg
 from oncegate.domain import filters
 from oncegate.domain.access.audit import AuditEvent, spellings
 from oncegate.domain.access.grants import Grant
-from oncegate.domain.instants import from_millis, to_millis
+from oncegate.domain.instants import to_millis
 from oncegate.domain.paging import Page, Paging
 from oncegate.domain.runs.executions import UUID, millis_of_id
 from oncegate.domain.values import replace
@@ -30,24 +29,13 @@ _ADD = sql.inserting(audit)
 _OLDEST = select(c.seq).order_by(c.seq).limit(sql.number("limit"))
 _PURGE = Statement(audit.delete().where(c.seq.in_(_OLDEST), c.time < arg("before")))
 
-_named = by_name(audit)
+_event = reader(AuditEvent, audit)
+_row = writer(AuditEvent, audit)
 
 
 class Audit(Repository):
     def add(self, event: AuditEvent) -> None:
-        self.db.run(
-            _ADD,
-            tenant=event.tenant,
-            time=to_millis(event.time),
-            action=event.action,
-            actor=event.actor,
-            target=event.target,
-            job_id=event.job_id,
-            address=event.address,
-            request_id=event.request_id,
-            before=None if event.before is None else to_json(event.before).decode(),
-            after=None if event.after is None else to_json(event.after).decode(),
-        )
+        self.db.run(_ADD, **_row(event))
 
     def page(
         self,
@@ -107,19 +95,3 @@ class Audit(Repository):
 
     def purge(self, before: datetime, limit: int) -> int:
         return self.db.run(_PURGE, before=to_millis(before), limit=limit)
-
-
-def _event(values: Row) -> AuditEvent:
-    row = _named(values)
-    return AuditEvent(
-        tenant=row["tenant"],
-        time=from_millis(row["time"]),
-        action=row["action"],
-        actor=row["actor"],
-        target=row["target"],
-        job_id=row["job_id"],
-        address=row["address"],
-        request_id=row["request_id"],
-        before=row["before"] and from_json(row["before"]),
-        after=row["after"] and from_json(row["after"]),
-    )

@@ -4,20 +4,17 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
 
-from msgspec.structs import asdict
 from sqlalchemy import select
 
-from oncegate.adapters.sql import codec, matching
+from oncegate.adapters.sql import matching
 from oncegate.adapters.sql import statements as sql
-from oncegate.adapters.sql.rows import by_name
+from oncegate.adapters.sql.rows import reader, writer
 from oncegate.adapters.sql.schema.devices import access_tokens, claims, devices
-from oncegate.adapters.sql.statements import Listing, Repository, Row, Statement, arg
+from oncegate.adapters.sql.statements import Listing, Repository, Statement, arg
 from oncegate.domain import filters
-from oncegate.domain.access.devices import AccessToken, Claim, Device, DeviceKind, DeviceStatus
-from oncegate.domain.access.grants import Grant
-from oncegate.domain.instants import from_millis, to_millis
+from oncegate.domain.access.devices import AccessToken, Claim, Device, DeviceStatus
+from oncegate.domain.instants import to_millis
 from oncegate.domain.paging import Page, Paging
-from oncegate.domain.runs.executions import Status
 from oncegate.ports import topics
 
 _SHORTEST_ID = 8
@@ -33,7 +30,11 @@ _SAVE = sql.updating(
 )
 _TOUCH = sql.updating(devices, "id", "last_seen_at")
 
-_device_row, _access_row, _claim_values = map(by_name, (devices, access_tokens, claims))
+_device = reader(Device, devices, grant="granted")
+_columns = writer(Device, devices, grant="granted")
+_access_token, _access_row = reader(AccessToken, access_tokens), writer(AccessToken, access_tokens)
+_claim = reader(Claim, claims, key="key_digest")
+_claim_row = writer(Claim, claims, key="key_digest")
 
 
 class Devices(Repository):
@@ -80,7 +81,7 @@ class AccessTokens(Repository):
         return self.db.one(_access_token, _GET_ACCESS, digest=digest)
 
     def add(self, token: AccessToken) -> None:
-        self.db.run(_ADD_ACCESS, **asdict(token) | {"expires_at": to_millis(token.expires_at)})
+        self.db.run(_ADD_ACCESS, **_access_row(token))
 
 
 _OF_DEVICE = select(claims).where(claims.c.device_id == arg("device_id"))
@@ -107,74 +108,5 @@ class Claims(Repository):
         self.db.run(_SAVE_CLAIM, **_claim_row(claim))
 
 
-def _device(values: Row) -> Device:
-    row = _device_row(values)
-    return Device(
-        id=row["id"],
-        tenant=row["tenant"],
-        name=row["name"],
-        kind=DeviceKind(row["kind"]),
-        digest=row["digest"],
-        grant=codec.decode(Grant, row["granted"]),
-        created_at=from_millis(row["created_at"]),
-        enabled=bool(row["enabled"]),
-        revoked_at=sql.instant(row["revoked_at"]),
-        generation=row["generation"],
-        user_id=row["user_id"],
-        last_seen_at=sql.instant(row["last_seen_at"]),
-        app_version=row["app_version"],
-        android_version=row["android_version"],
-    )
-
-
 def _row(device: Device) -> dict[str, Any]:
-    return {
-        "id": device.id,
-        "tenant": device.tenant,
-        "name": device.name,
-        "kind": device.kind.value,
-        "digest": device.digest,
-        "granted": codec.encode(device.grant),
-        "created_at": to_millis(device.created_at),
-        "enabled": device.enabled,
-        "status": device.status.value,
-        "revoked_at": sql.millis(device.revoked_at),
-        "generation": device.generation,
-        "user_id": device.user_id,
-        "last_seen_at": sql.millis(device.last_seen_at),
-        "app_version": device.app_version,
-        "android_version": device.android_version,
-    }
-
-
-def _access_token(values: Row) -> AccessToken:
-    row = _access_row(values)
-    return AccessToken(
-        digest=row["digest"],
-        device_id=row["device_id"],
-        device_generation=row["device_generation"],
-        user_id=row["user_id"],
-        user_generation=row["user_generation"],
-        expires_at=from_millis(row["expires_at"]),
-    )
-
-
-def _claim(values: Row) -> Claim:
-    row = _claim_values(values)
-    return Claim(
-        device_id=row["device_id"],
-        key=row["key_digest"],
-        execution_id=row["execution_id"],
-        attempt=row["attempt"],
-        result=row["result"] and Status(row["result"]),
-    )
-
-
-def _claim_row(claim: Claim) -> dict[str, Any]:
-    return {
-        "device_id": claim.device_id,
-        "key_digest": claim.key,
-        "execution_id": claim.execution_id,
-        "attempt": claim.attempt,
-        "result": claim.result.value if claim.result else None,
-    }
+    return _columns(device) | {"status": device.status.value}

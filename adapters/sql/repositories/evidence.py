@@ -2,14 +2,12 @@
 
 from collections.abc import Sequence
 
-from msgspec.structs import asdict
 from sqlalchemy import func, select
 
 from oncegate.adapters.sql import statements as sql
-from oncegate.adapters.sql.rows import by_name
+from oncegate.adapters.sql.rows import reader, writer
 from oncegate.adapters.sql.schema.devices import evidence
-from oncegate.adapters.sql.statements import Repository, Row, Statement, arg
-from oncegate.domain.instants import from_millis, to_millis
+from oncegate.adapters.sql.statements import Repository, Statement, arg
 from oncegate.domain.runs.evidence import Evidence
 from oncegate.domain.runs.uploads import Usage
 
@@ -24,7 +22,7 @@ _USAGE = Statement(
     )
 )
 
-_named = by_name(evidence)
+_evidence, _row = reader(Evidence, evidence), writer(Evidence, evidence)
 
 
 class Evidences(Repository):
@@ -32,7 +30,7 @@ class Evidences(Repository):
         return self.db.one(_evidence, _GET, id=evidence_id)
 
     def add(self, evidence: Evidence) -> None:
-        self.db.run(_ADD, **asdict(evidence) | {"created_at": to_millis(evidence.created_at)})
+        self.db.run(_ADD, **_row(evidence))
 
     def of(self, execution_id: str) -> Sequence[Evidence]:
         return [_evidence(row) for row in self.db.all(_OF, id=execution_id)]
@@ -43,17 +41,3 @@ class Evidences(Repository):
     def usage(self, tenant: str, device_id: str) -> Usage:
         [(of_device, of_tenant)] = self.db.all(_USAGE, tenant=tenant, device_id=device_id)
         return Usage(int(of_device or 0), int(of_tenant or 0))
-
-
-def _evidence(values: Row) -> Evidence:
-    row = _named(values)
-    return Evidence(
-        id=row["id"],
-        tenant=row["tenant"],
-        execution_id=row["execution_id"],
-        device_id=row["device_id"],
-        sha256=row["sha256"],
-        size=row["size"],
-        file_name=row["file_name"],
-        created_at=from_millis(row["created_at"]),
-    )

@@ -5,16 +5,14 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
-from pydantic_core import from_json, to_json
 from sqlalchemy import select
 
-from oncegate.adapters.sql import matching
+from oncegate.adapters.sql import codec, matching
 from oncegate.adapters.sql import statements as sql
-from oncegate.adapters.sql.rows import by_name
+from oncegate.adapters.sql.rows import reader, writer
 from oncegate.adapters.sql.schema.hooks import hooks
 from oncegate.adapters.sql.statements import (
     Listing,
-    Row,
     SealingRepository,
     Statement,
     arg,
@@ -22,12 +20,10 @@ from oncegate.adapters.sql.statements import (
 from oncegate.domain import filters
 from oncegate.domain.errors import Damaged
 from oncegate.domain.hooks.hooks import Hook
-from oncegate.domain.instants import from_millis, to_millis
 from oncegate.domain.paging import Page, Paging
 from oncegate.domain.secret import Secret
 
 c = hooks.c
-_named = by_name(hooks)
 _BY_ID = select(hooks).where(c.id == arg("id"))
 _GET, _LOCK = Statement(_BY_ID), sql.locked(_BY_ID, hooks)
 _NAMED = Statement(
@@ -49,6 +45,10 @@ _COUNT = Statement(
 )
 _STALE = Statement(select(c.id).where(c.pepper_id != arg("pepper_id")))
 
+# Only the parsing of a row is cached. The row itself is read on every request.
+_hook = lru_cache(256)(reader(Hook, hooks))
+_columns = writer(Hook, hooks)
+
 
 class Hooks(SealingRepository):
     def get(self, hook_id: str) -> Hook | None:
@@ -65,7 +65,7 @@ class Hooks(SealingRepository):
         if sealed is None:
             return {}
         plain = self._keyring.unseal(pepper_id, sealed, seal_context(hook_id))
-        return {int(number): Secret(text) for number, text in from_json(plain).items()}
+        return {key: Secret(text) for key, text in codec.decode(dict[int, str], plain).items()}
 
     def add(self, hook: Hook, secrets: Mapping[int, Secret]) -> None:
         self.db.run(_ADD, **self._row(hook, secrets))
@@ -93,42 +93,12 @@ class Hooks(SealingRepository):
         return moved
 
     def _row(self, hook: Hook, secrets: Mapping[int, Secret]) -> dict[str, Any]:
-        plain = to_json({number: secret.value for number, secret in secrets.items()})
+        plain = codec.encode({number: secret.value for number, secret in secrets.items()}).encode()
         pepper_id, sealed = (
             self._keyring.seal(plain, seal_context(hook.id)) if secrets else (None, None)
         )
-        return {
-            "id": hook.id,
-            "tenant": hook.tenant,
-            "name": hook.name,
-            "provider": hook.provider,
-            "created_at": to_millis(hook.created_at),
-            "generation": hook.generation,
-            "overlap_ends_at": sql.millis(hook.overlap_ends_at),
-            "revoked_at": sql.millis(hook.revoked_at),
-            "wrong_proofs": hook.wrong_proofs,
-            "busy_answers": hook.busy_answers,
-            "pepper_id": pepper_id,
-            "sealed": sealed,
-        }
+        return _columns(hook) | {"pepper_id": pepper_id, "sealed": sealed}
 
 
 def seal_context(hook_id: str) -> str:
     return f"secret of the hook {hook_id}"
-
-
-@lru_cache(256)  # It remembers how a row parses. The row itself is read on every request.
-def _hook(values: Row) -> Hook:
-    row = _named(values)
-    return Hook(
-        id=row["id"],
-        tenant=row["tenant"],
-        name=row["name"],
-        provider=row["provider"],
-        created_at=from_millis(row["created_at"]),
-        generation=row["generation"],
-        overlap_ends_at=sql.instant(row["overlap_ends_at"]),
-        revoked_at=sql.instant(row["revoked_at"]),
-        wrong_proofs=row["wrong_proofs"],
-        busy_answers=row["busy_answers"],
-    )

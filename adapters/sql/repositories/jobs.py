@@ -10,18 +10,19 @@ from sqlalchemy import ColumnElement, false, func, literal_column, or_, select
 
 from oncegate.adapters.sql import codec, matching
 from oncegate.adapters.sql import statements as sql
+from oncegate.adapters.sql.json_fields import JsonField
 from oncegate.adapters.sql.repositories import definitions
-from oncegate.adapters.sql.rows import by_name
+from oncegate.adapters.sql.rows import reader, writer
 from oncegate.adapters.sql.schema.hooks import subscriptions
 from oncegate.adapters.sql.schema.jobs import jobs, revisions, troubles
-from oncegate.adapters.sql.statements import Connection, Listing, Repository, Row, Statement, arg
+from oncegate.adapters.sql.statements import Connection, Listing, Repository, Statement, arg
 from oncegate.domain import filters
 from oncegate.domain.access.grants import Grant
 from oncegate.domain.errors import Damaged
 from oncegate.domain.instants import to_millis
 from oncegate.domain.jobs.jobs import Definition, Job
 from oncegate.domain.jobs.placement import Placement
-from oncegate.domain.jobs.rules import REBOOT, Rules
+from oncegate.domain.jobs.rules import REBOOT
 from oncegate.domain.paging import Page, Paging
 from oncegate.domain.values import replace
 from oncegate.ports import topics
@@ -31,7 +32,6 @@ MOST_REMEMBERED = 2048
 _FEW, _MOST_GROUPS = 200, 1000
 
 c, r = jobs.c, revisions.c
-_named = by_name(jobs)
 _NAMED = Statement(select(jobs).where(c.tenant == arg("tenant"), c.name == arg("job")))
 _NUMBERED = Statement(select(jobs).where(c.tenant == arg("tenant"), c.id == arg("job")))
 _LOCK = sql.locked(select(jobs).where(c.id == arg("id")), jobs)
@@ -54,7 +54,9 @@ _DEFINED_BY = Statement(
     .order_by(c.name)
 )
 _DISABLED: ColumnElement[bool] = literal_column("NOT enabled")  # as its partial index has it
-_MENTIONS_REBOOT = Statement(select(jobs).where(c.enabled, ~c.pruned, c.rules.contains(REBOOT)))
+_MENTIONS_REBOOT = Statement(
+    select(jobs).where(c.enabled, ~c.pruned, JsonField(c.rules, "schedule").contains(REBOOT))
+)
 
 s = subscriptions.c
 _SUBSCRIBE = sql.inserting(subscriptions)
@@ -71,6 +73,9 @@ _ADD_REVISION = sql.inserting(revisions)
 _REVISION = Statement(select(r.pepper_id, r.sealed).where(r.id == arg("id")))
 _STALE = Statement(select(r.id).where(r.pepper_id != arg("pepper_id")).limit(sql.number("limit")))
 _RESEAL = sql.updating(revisions, "id", "pepper_id sealed")
+
+_job = lru_cache(1024)(reader(Job, jobs))
+_columns = writer(Job, jobs)
 
 
 class Jobs(Repository):
@@ -233,9 +238,6 @@ def _visible(tenant: str, grant: Grant | None) -> list[ColumnElement[bool]]:
     return [c.tenant == tenant, ~c.pruned, *([] if grant is None else [covered_by(grant)])]
 
 
-_rules = lru_cache(1024)(partial(codec.decode, Rules))
-
-
 placement_of = lru_cache(1024)(partial(codec.decode, Placement))
 
 
@@ -244,38 +246,5 @@ def placement_text(placement: Placement) -> str:
     return codec.encode(placement)
 
 
-@lru_cache(1024)
-def _job(values: Row) -> Job:
-    row = _named(values)
-    return Job(
-        id=row["id"],
-        tenant=row["tenant"],
-        name=row["name"],
-        source=row["source"],
-        revision=row["revision"],
-        placement=placement_of(row["placement"]),
-        rules=_rules(row["rules"]),
-        enabled=bool(row["enabled"]),
-        pruned=bool(row["pruned"]),
-        next_fire_at=sql.instant(row["next_fire_at"]),
-        last_fired_at=sql.instant(row["last_fired_at"]),
-        cursor_moved_at=sql.instant(row["cursor_moved_at"]),
-    )
-
-
 def _row(job: Job) -> dict[str, Any]:
-    return {
-        "id": job.id,
-        "tenant": job.tenant,
-        "name": job.name,
-        "source": job.source,
-        "revision": job.revision,
-        "placement": placement_text(job.placement),
-        "cursor_moved_at": sql.millis(job.cursor_moved_at),
-        "rules": codec.encode(job.rules),
-        "enabled": job.enabled,
-        "pruned": job.pruned,
-        "next_fire_at": sql.millis(job.next_fire_at),
-        "last_fired_at": sql.millis(job.last_fired_at),
-        "job_group": job.rules.group,
-    }
+    return _columns(job) | {"job_group": job.rules.group}

@@ -1,11 +1,10 @@
 """Counting the free slots of a pool. No slot is stored: an attempt that runs is one."""
 
-from functools import lru_cache
 from typing import TypeVar
 
-from pydantic_core import from_json
 from sqlalchemy import func, select
 
+from oncegate.adapters.sql.json_fields import JsonField
 from oncegate.adapters.sql.schema.executions import executions
 from oncegate.adapters.sql.schema.jobs import jobs
 from oncegate.adapters.sql.schema.pools import pools
@@ -26,8 +25,10 @@ _LEASED = (
     .order_by(e.lease_ends_at)
     .offset(0)
 ).subquery()
-_RULES = select(jobs.c.rules).where(jobs.c.id == _LEASED.c.job_id).scalar_subquery()
-_RUNNING = Statement(select(_RULES, func.count()).select_from(_LEASED).group_by(_LEASED.c.job_id))
+_POOL = (
+    select(JsonField(jobs.c.rules, "pool")).where(jobs.c.id == _LEASED.c.job_id).scalar_subquery()
+)
+_RUNNING = Statement(select(_POOL, func.count()).select_from(_LEASED).group_by(_LEASED.c.job_id))
 _OLDEST = Statement(
     select(e.id)
     .where(e.job_id == arg("job_id"), e.ended_at.is_(None), e.waiting_for == arg("wait"))
@@ -36,14 +37,9 @@ _OLDEST = Statement(
 )
 
 
-@lru_cache(1024)
-def _pool_in(rules: str) -> object:
-    return from_json(rules).get("pool")
-
-
 def in_use(db: Connection, tenant: str, name: str) -> int:
     rows = db.all(_RUNNING, tenant=tenant)
-    return sum(count for rules, count in rows if _pool_in(rules) == name)
+    return sum(count for pool, count in rows if pool == name)
 
 
 def room(db: Connection, tenant: str, name: str) -> int | None:

@@ -3,23 +3,22 @@
 from collections.abc import Iterable, Mapping, Sequence
 
 from msgspec.structs import asdict
-from pydantic_core import from_json
 from sqlalchemy import func, select
 
 from oncegate.adapters.sql import statements as sql
 from oncegate.adapters.sql import tenant_locks
+from oncegate.adapters.sql.json_fields import JsonField
 from oncegate.adapters.sql.repositories import pool_slots
-from oncegate.adapters.sql.rows import by_name
+from oncegate.adapters.sql.rows import reader
 from oncegate.adapters.sql.schema.executions import READY, executions
 from oncegate.adapters.sql.schema.jobs import jobs
 from oncegate.adapters.sql.schema.pools import pools
-from oncegate.adapters.sql.statements import Repository, Row, Statement, arg
+from oncegate.adapters.sql.statements import Repository, Statement, arg
 from oncegate.domain.instants import to_millis
 from oncegate.domain.jobs.placement import RunnerKind
 from oncegate.domain.jobs.pools import Pool
 
 c, e = pools.c, executions.c
-_named = by_name(pools)
 
 _OF = select(pools).where(c.tenant == arg("tenant"))
 _GET, _ALL = Statement(_OF.where(c.name == arg("name"))), Statement(_OF.order_by(c.name))
@@ -27,14 +26,16 @@ _ADD = sql.inserting(pools)
 _SAVE = sql.updating(pools, "tenant name", "source size")
 _REMOVE = Statement(pools.delete().where(c.tenant == arg("tenant"), c.name == arg("name")))
 
-_HAS_POOL = jobs.c.rules.contains('"pool":"')
-_IS_WORKFLOW = jobs.c.placement.contains(f'"runner":"{RunnerKind.WORKFLOW}"')
+_POOL = JsonField(jobs.c.rules, "pool")
+_IS_WORKFLOW = JsonField(jobs.c.placement, "runner") == sql.constant(RunnerKind.WORKFLOW)
 _DUE = Statement(
-    select(jobs.c.tenant).where(jobs.c.next_fire_at <= arg("now"), _HAS_POOL | _IS_WORKFLOW)
+    select(jobs.c.tenant).where(
+        jobs.c.next_fire_at <= arg("now"), _POOL.is_not(None) | _IS_WORKFLOW
+    )
 )
-_JOBS_IN_POOLS = Statement(
-    select(*jobs.c["name", "source", "rules"])
-    .where(jobs.c.tenant == arg("tenant"), ~jobs.c.pruned, _HAS_POOL)
+_JOBS_IN_POOL = Statement(
+    select(*jobs.c["name", "source"])
+    .where(jobs.c.tenant == arg("tenant"), ~jobs.c.pruned, arg("name") == _POOL)
     .order_by(jobs.c.name)
 )
 
@@ -43,6 +44,8 @@ _WAITING = Statement(
     .where(e.tenant == arg("tenant"), e.pool == arg("name"), e.ended_at.is_(None))
     .where(e.waiting_for.in_(list(map(sql.constant, READY))))
 )
+
+_pool = reader(Pool, pools)
 
 
 class Pools(Repository):
@@ -78,12 +81,7 @@ class Pools(Repository):
         return int(self.db.column(_WAITING, tenant=tenant, name=name)[0])
 
     def users(self, tenant: str, name: str) -> Mapping[str, str]:
-        rows = self.db.all(_JOBS_IN_POOLS, tenant=tenant)
-        return {job: source for job, source, rules in rows if from_json(rules).get("pool") == name}
+        return dict(map(tuple, self.db.all(_JOBS_IN_POOL, tenant=tenant, name=name)))
 
     def tenants_about_to_fire(self) -> Sequence[str]:
         return sorted(set(self.db.column(_DUE, now=to_millis(self.db.now))))
-
-
-def _pool(row: Row) -> Pool:
-    return Pool(**_named(row))

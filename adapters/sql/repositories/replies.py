@@ -6,11 +6,11 @@ from typing import Any
 from sqlalchemy import select
 
 from oncegate.adapters.sql import statements as sql
-from oncegate.adapters.sql.rows import by_name
+from oncegate.adapters.sql.rows import reader, writer
 from oncegate.adapters.sql.schema.replies import replies
-from oncegate.adapters.sql.statements import Repository, Row, Statement, arg
-from oncegate.domain.access.host_replies import IdempotencyRecord, RecordState
-from oncegate.domain.instants import from_millis, to_millis
+from oncegate.adapters.sql.statements import Repository, Statement, arg
+from oncegate.domain.access.host_replies import IdempotencyRecord
+from oncegate.domain.instants import to_millis
 
 c = replies.c
 _ADD = sql.inserting(replies)
@@ -28,7 +28,12 @@ _EXPIRED = select(c.slot).where(c.expires_at <= arg("now")).limit(sql.number("li
 # An expired row can be taken for a new run at any moment, so the batch is locked as it is chosen.
 _PURGE = Statement(replies.delete().where(c.slot.in_(_EXPIRED.with_for_update(skip_locked=True))))
 
-_named = by_name(replies)
+_reply = reader(
+    IdempotencyRecord,
+    replies,
+    sealed=lambda row: None if row["sealed"] is None else (row["pepper_id"], row["sealed"]),
+)
+_columns = writer(IdempotencyRecord, replies)
 
 
 class Replies(Repository):
@@ -51,28 +56,6 @@ class Replies(Repository):
         return self.db.run(_PURGE, now=to_millis(self.db.now), limit=limit)
 
 
-def _reply(values: Row) -> IdempotencyRecord:
-    row = _named(values)
-    return IdempotencyRecord(
-        slot=row["slot"],
-        fingerprint=row["fingerprint"],
-        holder=row["holder"],
-        state=RecordState(row["state"]),
-        lease_ends_at=sql.instant(row["lease_ends_at"]),
-        expires_at=from_millis(row["expires_at"]),
-        sealed=None if row["sealed"] is None else (row["pepper_id"], row["sealed"]),
-    )
-
-
 def _row(reply: IdempotencyRecord) -> dict[str, Any]:
     pepper_id, sealed = reply.sealed or (None, None)
-    return {
-        "slot": reply.slot,
-        "fingerprint": reply.fingerprint,
-        "holder": reply.holder,
-        "state": reply.state.value,
-        "lease_ends_at": sql.millis(reply.lease_ends_at),
-        "expires_at": to_millis(reply.expires_at),
-        "pepper_id": pepper_id,
-        "sealed": sealed,
-    }
+    return _columns(reply) | {"pepper_id": pepper_id, "sealed": sealed}

@@ -13,6 +13,7 @@ from sqlalchemy import ColumnElement, case, exists, func, literal_column, or_, s
 
 from oncegate.adapters.sql import codec
 from oncegate.adapters.sql import statements as sql
+from oncegate.adapters.sql.json_fields import JsonField
 from oncegate.adapters.sql.schema.credentials import short_lived_tables
 from oncegate.adapters.sql.schema.deliveries import deliveries
 from oncegate.adapters.sql.schema.devices import evidence
@@ -40,7 +41,7 @@ _OLDEST_PLAIN, _OLDEST_WITH_EVIDENCE = (
     select(func.min(c.ended_at)).where(_in_index(jobs.c.id, with_evidence)).scalar_subquery()
     for with_evidence in (False, True)
 )
-_HAS_OWN_RETENTION = jobs.c.rules.contains('"retention":"')
+_HAS_OWN_RETENTION = JsonField(jobs.c.rules, "retention").is_not(None)
 _JOBS = Statement(
     select(jobs.c.id, jobs.c.rules, _OLDEST_PLAIN, _OLDEST_WITH_EVIDENCE).where(
         or_(

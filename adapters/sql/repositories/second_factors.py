@@ -6,16 +6,14 @@ from typing import Any
 from sqlalchemy import null, select
 
 from oncegate.adapters.sql import statements as sql
-from oncegate.adapters.sql.rows import by_name
+from oncegate.adapters.sql.rows import reader, writer
 from oncegate.adapters.sql.schema.second_factors import second_factors
 from oncegate.adapters.sql.statements import (
-    Row,
     SealingRepository,
     Statement,
     arg,
 )
 from oncegate.domain.errors import Damaged
-from oncegate.domain.instants import from_millis, to_millis
 from oncegate.domain.people.second_factors import SecondFactor
 from oncegate.domain.secret import Secret
 
@@ -39,7 +37,12 @@ _STALE = sql.locked(
 )
 _RESEAL = sql.updating(second_factors, "user_id", "pepper_id sealed")
 
-_named = by_name(second_factors)
+_factor = reader(
+    SecondFactor,
+    second_factors,
+    recovery_digests=lambda row: frozenset(row["recovery_digests"].split()),
+)
+_columns = writer(SecondFactor, second_factors)
 
 
 class SecondFactors(SealingRepository):
@@ -77,26 +80,5 @@ def sealing_context(user_id: str) -> str:
     return f"second factor {user_id}"
 
 
-def _factor(values: Row) -> SecondFactor:
-    row = _named(values)
-    return SecondFactor(
-        user_id=row["user_id"],
-        tenant=row["tenant"],
-        enrolled_at=from_millis(row["enrolled_at"]),
-        last_step=row["last_step"],
-        recovery_digests=frozenset(row["recovery_digests"].split()),
-        wrong_codes=row["wrong_codes"],
-        paused_until=sql.instant(row["paused_until"]),
-    )
-
-
 def _row(factor: SecondFactor) -> dict[str, Any]:
-    return {
-        "user_id": factor.user_id,
-        "tenant": factor.tenant,
-        "enrolled_at": to_millis(factor.enrolled_at),
-        "last_step": factor.last_step,
-        "recovery_digests": " ".join(sorted(factor.recovery_digests)),
-        "wrong_codes": factor.wrong_codes,
-        "paused_until": sql.millis(factor.paused_until),
-    }
+    return _columns(factor) | {"recovery_digests": " ".join(sorted(factor.recovery_digests))}

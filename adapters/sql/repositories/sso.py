@@ -7,9 +7,9 @@ from msgspec.structs import asdict
 from sqlalchemy import select
 
 from oncegate.adapters.sql import statements as sql
-from oncegate.adapters.sql.rows import by_name
+from oncegate.adapters.sql.rows import reader
 from oncegate.adapters.sql.schema.sso import identities, spent_states
-from oncegate.adapters.sql.statements import Repository, Row, Statement, arg
+from oncegate.adapters.sql.statements import Repository, Statement, arg
 from oncegate.domain.instants import to_millis
 from oncegate.domain.people.sso import Identity
 
@@ -20,7 +20,7 @@ _LOCK = sql.locked(
 _ADD = sql.inserting(identities)
 _SAVE = sql.updating(identities, "user_id", "decision")
 
-_named = by_name(identities)
+_identity = reader(Identity, identities)
 
 
 class Identities(Repository):
@@ -53,7 +53,3 @@ class SpentStates(Repository):
 
     def purge(self, limit: int) -> int:
         return self.db.run(_PURGE, before=to_millis(self.db.now), limit=limit)
-
-
-def _identity(values: Row) -> Identity:
-    return Identity(**_named(values))

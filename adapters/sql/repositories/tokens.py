@@ -2,29 +2,27 @@
 
 from collections.abc import Sequence
 from datetime import datetime
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import Any
 
-from pydantic_core import from_json, to_json
 from sqlalchemy import ColumnElement, and_, literal, select
 
-from oncegate.adapters.sql import codec, matching
+from oncegate.adapters.sql import matching
 from oncegate.adapters.sql import statements as sql
-from oncegate.adapters.sql.rows import by_name
+from oncegate.adapters.sql.rows import reader, writer
 from oncegate.adapters.sql.schema import metadata
 from oncegate.adapters.sql.schema.tokens import peppers, tokens
 from oncegate.adapters.sql.schema.users import users
-from oncegate.adapters.sql.statements import Listing, Repository, Row, Statement, arg
+from oncegate.adapters.sql.statements import Listing, Repository, Statement, arg
 from oncegate.domain import filters
 from oncegate.domain.access.principals import PERSON
 from oncegate.domain.access.tokens import (
     EXPIRING_WITHIN,
-    Terms,
     Token,
     TokenStatus,
     start_of_key_id,
 )
-from oncegate.domain.instants import from_millis, to_millis
+from oncegate.domain.instants import to_millis
 from oncegate.domain.paging import Page, Paging
 from oncegate.ports import topics
 
@@ -40,7 +38,9 @@ _UNREVOKED = Statement(
     .order_by(c.created_at.desc())
 )
 
-_named = by_name(tokens)
+# Only the parsing of a row is cached. The row itself is read on every request.
+_token = lru_cache(1024)(reader(Token, tokens))
+_row = writer(Token, tokens)
 
 
 class Tokens(Repository):
@@ -133,47 +133,3 @@ class Peppers(Repository):
             if self.db.all(Statement(rows)):
                 return True
         return False
-
-
-# Only the parsing of a row is cached. The row itself is read on every request.
-_terms = lru_cache(1024)(partial(codec.decode, Terms))
-
-
-@lru_cache(1024)
-def _token(values: Row) -> Token:
-    row = _named(values)
-    return Token(
-        key_id=row["key_id"],
-        tenant=row["tenant"],
-        account=row["account"],
-        pepper_id=row["pepper_id"],
-        digest=row["digest"],
-        terms=_terms(row["terms"]),
-        created_at=from_millis(row["created_at"]),
-        expires_at=from_millis(row["expires_at"]),
-        revoked_at=sql.instant(row["revoked_at"]),
-        last_used_at=sql.instant(row["last_used_at"]),
-        predecessor=row["predecessor"],
-        successor=row["successor"],
-        issuers=frozenset(from_json(row["issuers"])),
-        issued_by=row["issued_by"],
-    )
-
-
-def _row(token: Token) -> dict[str, Any]:
-    return {
-        "key_id": token.key_id,
-        "tenant": token.tenant,
-        "account": token.account,
-        "pepper_id": token.pepper_id,
-        "digest": token.digest,
-        "terms": codec.encode(token.terms),
-        "created_at": to_millis(token.created_at),
-        "expires_at": to_millis(token.expires_at),
-        "revoked_at": sql.millis(token.revoked_at),
-        "last_used_at": sql.millis(token.last_used_at),
-        "predecessor": token.predecessor,
-        "successor": token.successor,
-        "issuers": to_json(sorted(token.issuers)).decode(),
-        "issued_by": token.issued_by,
-    }

@@ -8,13 +8,12 @@ from sqlalchemy import select
 
 from oncegate.adapters.sql import codec, matching
 from oncegate.adapters.sql import statements as sql
-from oncegate.adapters.sql.rows import by_name
+from oncegate.adapters.sql.rows import reader, writer
 from oncegate.adapters.sql.schema.trusts import service_accounts, trust_tokens, trusts
-from oncegate.adapters.sql.statements import Listing, Repository, Row, Statement, arg
+from oncegate.adapters.sql.statements import Listing, Repository, Statement, arg
 from oncegate.domain import filters
-from oncegate.domain.access.tokens import Terms
 from oncegate.domain.access.trusts import Trust, TrustToken, Workload
-from oncegate.domain.instants import from_millis, to_millis
+from oncegate.domain.instants import to_millis
 from oncegate.domain.paging import Page, Paging
 from oncegate.domain.runs.causes import Cause
 from oncegate.ports import topics
@@ -33,7 +32,12 @@ _ANY_ACTIVE = Statement(select(c.id).where(c.revoked_at.is_(None)).limit(1))
 _ADD = sql.inserting(trusts)
 _SAVE = sql.updating(trusts, "id", "revoked_at last_used_at")
 
-_named = by_name(trusts)
+# Only the parsing of a row is cached. The row itself is read on every request.
+_trust = lru_cache(1024)(
+    reader(Trust, trusts, workload=lambda row: _workload(row["issuer"], row["claims"], row["jwks"]))
+)
+_columns = writer(Trust, trusts)
+_token, _token_row = reader(TrustToken, trust_tokens), writer(TrustToken, trust_tokens)
 
 
 class Trusts(Repository):
@@ -71,16 +75,13 @@ _GET_TOKEN = Statement(select(trust_tokens).where(trust_tokens.c.digest == arg("
 _ADD_TOKEN = sql.inserting(trust_tokens)
 _PURGE_TOKENS = sql.purging(trust_tokens, "digest", "expires_at")
 
-_named_token = by_name(trust_tokens)
-
 
 class TrustTokens(Repository):
     def get(self, digest: bytes) -> TrustToken | None:
         return self.db.one(_token, _GET_TOKEN, digest=digest)
 
     def add(self, token: TrustToken) -> None:
-        expires_at = to_millis(token.expires_at)
-        self.db.run(_ADD_TOKEN, digest=token.digest, trust_id=token.trust_id, expires_at=expires_at)
+        self.db.run(_ADD_TOKEN, **_token_row(token))
 
     def purge(self, limit: int) -> int:
         return self.db.run(_PURGE_TOKENS, before=to_millis(self.db.now), limit=limit)
@@ -99,38 +100,11 @@ class ServiceAccounts(Repository):
         return kind
 
 
-@lru_cache(1024)  # It remembers how a row parses. The row itself is read on every request.
-def _trust(values: Row) -> Trust:
-    row = _named(values)
-    return Trust(
-        id=row["id"],
-        tenant=row["tenant"],
-        name=row["name"],
-        workload=Workload(
-            row["issuer"], codec.decode(dict[str, frozenset[str]], row["claims"]), row["jwks"]
-        ),
-        terms=codec.decode(Terms, row["terms"]),
-        created_at=from_millis(row["created_at"]),
-        revoked_at=sql.instant(row["revoked_at"]),
-        last_used_at=sql.instant(row["last_used_at"]),
-    )
+def _workload(issuer: str, claims: str, keys: str | None) -> Workload:
+    return Workload(issuer, codec.decode(dict[str, frozenset[str]], claims), keys)
 
 
 def _row(trust: Trust) -> dict[str, Any]:
-    return {
-        "id": trust.id,
-        "tenant": trust.tenant,
-        "name": trust.name,
-        "issuer": trust.workload.issuer,
-        "claims": codec.encode(dict(trust.workload.claims)),
-        "jwks": trust.workload.keys,
-        "terms": codec.encode(trust.terms),
-        "created_at": to_millis(trust.created_at),
-        "revoked_at": sql.millis(trust.revoked_at),
-        "last_used_at": sql.millis(trust.last_used_at),
-    }
-
-
-def _token(values: Row) -> TrustToken:
-    row = _named_token(values)
-    return TrustToken(row["digest"], row["trust_id"], from_millis(row["expires_at"]))
+    workload = trust.workload
+    claims = codec.encode(workload.claims)
+    return _columns(trust) | {"issuer": workload.issuer, "claims": claims, "jwks": workload.keys}

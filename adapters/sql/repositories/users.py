@@ -2,17 +2,14 @@
 
 from typing import Any
 
-from pydantic_core import to_json
 from sqlalchemy import select
 
 from oncegate.adapters.sql import codec
 from oncegate.adapters.sql import statements as sql
-from oncegate.adapters.sql.rows import by_name
+from oncegate.adapters.sql.rows import reader, writer
 from oncegate.adapters.sql.schema.users import users
-from oncegate.adapters.sql.statements import Listing, Repository, Row, Statement, arg
+from oncegate.adapters.sql.statements import Listing, Repository, Statement, arg
 from oncegate.domain.access.grants import Grant, Permission
-from oncegate.domain.access.roles import Role
-from oncegate.domain.instants import from_millis, to_millis
 from oncegate.domain.paging import Page, Paging
 from oncegate.domain.people.users import User, name_key
 from oncegate.ports import topics
@@ -25,7 +22,13 @@ _SAVE = sql.updating(
     users, "id", "tenant role password_hash permissions enabled generation job_grant teams"
 )
 
-_named = by_name(users)
+_user = reader(
+    User,
+    users,
+    grant="job_grant",
+    permissions=lambda row: frozenset(map(Permission, row["permissions"].split())),
+)
+_columns = writer(User, users)
 
 
 class Users(Repository):
@@ -50,40 +53,14 @@ class Users(Repository):
         return Listing(rows, users, users.c.tenant == tenant).page(self.db, _user, paging)
 
 
-def _user(values: Row) -> User:
-    row = _named(values)
-    return User(
-        id=row["id"],
-        tenant=row["tenant"],
-        name=row["name"],
-        role=Role(row["role"]),
-        password_hash=row["password_hash"],
-        permissions=frozenset(map(Permission, row["permissions"].split())),
-        created_at=from_millis(row["created_at"]),
-        enabled=bool(row["enabled"]),
-        generation=row["generation"],
-        grant=None if row["job_grant"] is None else codec.decode(Grant, row["job_grant"]),
-        teams=codec.decode(frozenset[str], row["teams"]),
-    )
-
-
 def _row(user: User) -> dict[str, Any]:
-    return {
-        "id": user.id,
-        "tenant": user.tenant,
-        "name": user.name,
+    return _columns(user) | {
         "name_key": name_key(user.name),
-        "role": user.role.value,
-        "password_hash": user.password_hash,
         "permissions": " ".join(sorted(user.permissions)),
-        "created_at": to_millis(user.created_at),
-        "enabled": user.enabled,
-        "generation": user.generation,
         "job_grant": None if user.grant is None else _grant_text(user.grant),
-        "teams": to_json(sorted(user.teams)).decode(),
     }
 
 
 def _grant_text(grant: Grant) -> str:
     """Sorted, because a restore compares the text to see whether the grant has changed."""
-    return to_json({"jobs": sorted(grant.jobs), "groups": sorted(grant.groups)}).decode()
+    return codec.encode({"jobs": sorted(grant.jobs), "groups": sorted(grant.groups)})

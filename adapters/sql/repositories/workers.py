@@ -5,14 +5,11 @@ from collections.abc import Mapping, Sequence
 
 from sqlalchemy import select
 
-from oncegate.adapters.sql import codec
 from oncegate.adapters.sql import statements as sql
-from oncegate.adapters.sql.rows import by_name
+from oncegate.adapters.sql.rows import reader, writer
 from oncegate.adapters.sql.schema.executions import executions
 from oncegate.adapters.sql.schema.workers import workers
 from oncegate.adapters.sql.statements import Repository, Statement, arg
-from oncegate.domain.instants import from_millis, to_millis
-from oncegate.domain.jobs.placement import Claimant
 from oncegate.domain.runs.executions import Status
 from oncegate.domain.workers.workers import WorkerRecord
 
@@ -25,34 +22,19 @@ _HOLDERS = Statement(
         executions.c.tenant == arg("tenant"), executions.c.status == sql.constant(Status.RUNNING)
     )
 )
-_named = by_name(workers)
+
+_worker, _columns = reader(WorkerRecord, workers), writer(WorkerRecord, workers)
 
 
 class Workers(Repository):
     def all(self) -> Sequence[WorkerRecord]:
-        return [
-            WorkerRecord(
-                claimant=codec.decode(Claimant, row["claimant"]),
-                version=row["version"],
-                concurrency=row["concurrency"],
-                started_at=from_millis(row["started_at"]),
-                seen_at=from_millis(row["seen_at"]),
-            )
-            for row in map(_named, self.db.all(_ALL))
-        ]
+        return [_worker(row) for row in self.db.all(_ALL)]
 
     def running(self, tenant: str) -> Mapping[str, int]:
         return Counter(self.db.column(_HOLDERS, tenant=tenant))
 
     def put(self, worker: WorkerRecord) -> None:
-        row = {
-            "name": worker.claimant.name,
-            "claimant": codec.encode(worker.claimant),
-            "version": worker.version,
-            "concurrency": worker.concurrency,
-            "started_at": to_millis(worker.started_at),
-            "seen_at": to_millis(worker.seen_at),
-        }
+        row = _columns(worker) | {"name": worker.claimant.name}
         if not self.db.run(_SAVE, **row):
             self.db.run(_ADD, **row)
 

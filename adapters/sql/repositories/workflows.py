@@ -5,11 +5,13 @@ from collections.abc import Collection, Mapping, Sequence
 from sqlalchemy import func, null, select
 
 from oncegate.adapters.sql import statements as sql
+from oncegate.adapters.sql.json_fields import JsonField
 from oncegate.adapters.sql.repositories.pool_slots import ShownWaits
 from oncegate.adapters.sql.schema.executions import executions
 from oncegate.adapters.sql.schema.jobs import jobs
 from oncegate.adapters.sql.statements import Repository, Statement, arg
 from oncegate.domain.instants import to_millis
+from oncegate.domain.jobs.placement import RunnerKind
 from oncegate.domain.runs.executions import Status, Wait
 from oncegate.domain.workflows.workflows import StepRun
 from oncegate.ports import topics
@@ -20,7 +22,7 @@ c = executions.c
 _DEFINED = Statement(
     select(jobs.c.name).where(
         jobs.c.tenant == arg("tenant"),
-        jobs.c.placement.startswith('{"runner":"workflow"'),
+        JsonField(jobs.c.placement, "runner") == sql.constant(RunnerKind.WORKFLOW),
         ~jobs.c.pruned,
     )
 )

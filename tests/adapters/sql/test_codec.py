@@ -2,11 +2,15 @@
 
 from datetime import timedelta
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydantic import TypeAdapter
+from sqlalchemy import literal, select
 
 from oncegate.adapters.sql import codec
+from oncegate.adapters.sql.json_fields import JsonField
+from oncegate.adapters.sql.statements import Statement
 from oncegate.domain.jobs.jobs import Definition
 from oncegate.domain.jobs.placement import Placement, RunnerKind
 from oncegate.domain.jobs.receivers import AlertReceiver, Webhook
@@ -47,3 +51,15 @@ def test_a_placement_keeps_its_text_which_is_the_key_of_its_backlog():
     placement = Placement(RunnerKind.FUNCTION, "é", labels=("a", "b"), priority=-1)
     text = '{"runner":"function","function":"é","labels":["a","b"],"priority":-1}'
     assert codec.encode(placement) == text
+
+
+@pytest.mark.both_databases
+def test_sql_finds_a_field_whatever_the_spacing_and_order_of_the_keys(runtime):
+    def field(document, *path):
+        query = Statement(select(JsonField(literal(document), *path)))
+        return runtime.store.read(lambda tx: tx.jobs.db.column(query))[0]
+
+    document = r'{"text": "\u0000 \\u0000 \"pool\":\"no\"", "in": {"pool": "no"}, "pool" : "db"}'
+    assert field(document, "pool") == "db"
+    assert field('{"pool": null, "in": {"pool": "no"}}', "pool") is None
+    assert field('[{"job": "a", "outcome": "first"}, {"outcome": "no"}]', 0, "outcome") == "first"
