@@ -7,7 +7,6 @@ and its console button (`http/console/buttons.py`) are derived from the signatur
 import asyncio
 import inspect
 from collections.abc import Awaitable, Callable, Coroutine, Iterable, Mapping
-from dataclasses import KW_ONLY, dataclass
 from functools import cached_property, update_wrapper, wraps
 from os import PathLike
 from pathlib import Path
@@ -31,6 +30,7 @@ from oncegate.domain.access.authorization import Action
 from oncegate.domain.errors import OncegateError
 from oncegate.domain.filters import Filter
 from oncegate.domain.paging import Page
+from oncegate.domain.values import Frozen
 from oncegate.entrypoints.arguments import explaining
 from oncegate.entrypoints.library.transport import Transport, UseCase
 from oncegate.entrypoints.views.base import View
@@ -72,8 +72,7 @@ class Part(Generic[M]):
         return self._runtime.store.write(use_case, self._transport.caller, *args, **kwargs)
 
 
-@dataclass(frozen=True)
-class Input:
+class Input(Frozen):
     """Annotates a parameter that commands and routes offer. Only the library offers the others."""
 
     about: str
@@ -84,11 +83,9 @@ class Input:
     minimum: int | None = None
 
 
-@dataclass(frozen=True)
-class Local:
+class Local(Frozen, kw_only=True):
     """Declares an operation that runs only on the gate's own machine, on a plain `def`."""
 
-    _: KW_ONLY
     command: bool = True
     """Whether it has a command of its own name."""
     says: str | None = None
@@ -102,8 +99,22 @@ class Local:
         return Operation(body, self)
 
 
-@dataclass(frozen=True)
-class Route(Local):
+class _Served(Local, kw_only=True):
+    """The options of a `Route`, which are given by keyword."""
+
+    body: str | None = None
+    """OpenAPI's name for the JSON body. Without one, the inputs go in the query."""
+    in_query: tuple[str, ...] = ()
+    """The inputs that go in the query although there is a body."""
+    status: int = 200
+    """202 marks the start of an execution, whose `key` comes as `Idempotency-Key`."""
+    answer: type[View] | None = None
+    """The view that holds the result, if the result is not a view itself."""
+    refuses: tuple[type[OncegateError], ...] = ()
+    """The refusals to document, apart from those that follow from the path and the inputs."""
+
+
+class Route(_Served):
     """Declares an operation that the admin API serves too, on an `async def`.
 
     The body must await nothing but its transport, and do no slow work of its own.
@@ -115,17 +126,6 @@ class Route(Local):
     """The door checks it before the request is read. The use case checks it again."""
     name: str
     """OpenAPI's operation id, in snake case."""
-    _: KW_ONLY
-    body: str | None = None
-    """OpenAPI's name for the JSON body. Without one, the inputs go in the query."""
-    in_query: tuple[str, ...] = ()
-    """The inputs that go in the query although there is a body."""
-    status: int = 200
-    """202 marks the start of an execution, whose `key` comes as `Idempotency-Key`."""
-    answer: type[View] | None = None
-    """The view that holds the result, if the result is not a view itself."""
-    refuses: tuple[type[OncegateError], ...] = ()
-    """The refusals to document, apart from those that follow from the path and the inputs."""
 
     def __call__(  # type: ignore[override]
         self, body: Callable[Concatenate[Any, P], Awaitable[T]]
@@ -141,7 +141,6 @@ class Post(Route):
     """Declares a write."""
 
 
-@dataclass(frozen=True)
 class Listing(Route):
     """Declares a list. The admin API answers with a page, and the library with the records."""
 
@@ -153,8 +152,7 @@ class Listing(Route):
         return Operation(body, self)
 
 
-@dataclass(frozen=True)
-class Parameter:
+class Parameter(Frozen):
     name: str
     input: Input
     type: Any
