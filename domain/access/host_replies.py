@@ -7,7 +7,7 @@ handler's outcome is unknown.
 
 import hashlib
 import json
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable
 from datetime import datetime
 from decimal import MAX_EMAX, MAX_PREC, MIN_EMIN, Context, Decimal
 from enum import StrEnum
@@ -15,7 +15,7 @@ from operator import itemgetter
 
 from oncegate.domain.access.principals import DevicePrincipal, Principal, key_owner
 from oncegate.domain.errors import InProgress, KeyReused, OutcomeUnknown
-from oncegate.domain.values import Frozen, replace
+from oncegate.domain.values import Frozen
 
 MAX_REQUEST = MAX_ANSWER = 1024 * 1024
 
@@ -28,8 +28,6 @@ class RequestFingerprint(Frozen):
     slot: bytes
     """The digest of the caller, the route and the idempotency key: the stored record's id."""
     fingerprint: bytes
-    as_written: bytes | None = None
-    """The fingerprint with numbers as they were written, which is what earlier versions stored."""
 
     @classmethod
     def of(
@@ -48,20 +46,6 @@ class RequestFingerprint(Frozen):
         # Salt with the idempotency key, so that a database reader cannot brute-force a short body.
         return cls(slot, _digest(key, _by_name(query), content))
 
-    @classmethod
-    def of_json(
-        cls,
-        caller: Principal,
-        method: str,
-        path: str,
-        key: bytes,
-        query: Sequence[tuple[str, str]],
-        body: bytes,
-    ) -> "RequestFingerprint":
-        asked = caller, method, path, key, query
-        as_written = cls.of(*asked, json_content(body, Decimal)).fingerprint
-        return replace(cls.of(*asked, json_content(body)), as_written=as_written)
-
 
 def _canonical_number(text: str) -> Decimal | int:
     number = Decimal(text).normalize(_EXACT)
@@ -69,10 +53,10 @@ def _canonical_number(text: str) -> Decimal | int:
     return int(number) if number.adjusted() < 32 and number == int(number) else number
 
 
-def json_content(body: bytes, number: Callable[[str], object] = _canonical_number) -> object:
+def json_content(body: bytes) -> object:
     """Return a JSON body in a form that ignores spacing, key order and the spelling of numbers."""
     try:
-        return ascii(json.loads(body, parse_float=number, object_pairs_hook=_by_name))
+        return ascii(json.loads(body, parse_float=_canonical_number, object_pairs_hook=_by_name))
     except (ValueError, ArithmeticError, RecursionError):
         return body  # The handler decides whether to refuse invalid JSON.
 
@@ -118,7 +102,7 @@ class IdempotencyRecord(Frozen):
         """Return the encrypted response to replay, or None to run the handler again."""
         if now >= self.expires_at:
             return None
-        if self.fingerprint not in (request.fingerprint, request.as_written):
+        if self.fingerprint != request.fingerprint:
             raise KeyReused("This idempotency key was already used with another query or body.")
         if self.lease_ends_at is not None and now < self.lease_ends_at:
             raise InProgress

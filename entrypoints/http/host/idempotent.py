@@ -16,7 +16,12 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
 
-from oncegate.domain.access.host_replies import MAX_REQUEST, RequestFingerprint, StoredResponse
+from oncegate.domain.access.host_replies import (
+    MAX_REQUEST,
+    RequestFingerprint,
+    StoredResponse,
+    json_content,
+)
 from oncegate.domain.errors import Misconfigured
 from oncegate.entrypoints.http.core.context import too_large
 from oncegate.entrypoints.http.core.inputs import required_key
@@ -147,9 +152,8 @@ async def _fingerprint(admission: Admission) -> RequestFingerprint:
     if body is None:
         content = await _fields(await request.form())
     elif media_type.endswith(("/json", "+json")):
-        if len(body) > _QUICK:
-            return await asyncio.to_thread(RequestFingerprint.of_json, *asked, body)
-        return RequestFingerprint.of_json(*asked, body)
+        is_large = len(body) > _QUICK
+        content = await asyncio.to_thread(json_content, body) if is_large else json_content(body)
     elif media_type == frameworks.MULTIPART:  # A client draws a new boundary for each try.
         boundary = parse_options_header(request.headers["content-type"])[1].get(b"boundary", b"")
         content = body.split(b"--" + boundary)

@@ -11,7 +11,7 @@ from starlette.exceptions import HTTPException
 from starlette.responses import FileResponse, JSONResponse, Response, StreamingResponse
 
 from oncegate import Gate, Misconfigured
-from oncegate.domain.access.host_replies import MAX_ANSWER, MAX_REQUEST, RequestFingerprint
+from oncegate.domain.access.host_replies import MAX_ANSWER, MAX_REQUEST
 from tests.support.hosts import async_client_of, bearer, client_of, refusal, starlette_app
 from tests.support.waiting import eventually
 
@@ -276,18 +276,4 @@ def test_a_number_is_compared_by_its_value(counting, runs):
 
     assert [post(each).status_code for each in ("10.5", "10.50", "1.05E1")] == [201] * 3
     assert refusal(post("10.500000000000000000000000000000000001")) == REUSED
-    assert len(runs) == 1
-
-
-def test_a_key_that_an_earlier_version_stored_still_replays(counting, runs, monkeypatch):
-    def as_released(*asked):
-        *asked, body = asked
-        assert body == b'{"price": 10.50}'
-        return RequestFingerprint.of(*asked, "(('price', Decimal('10.50')),)")
-
-    sent = {"content": '{"price": 10.50}', "headers": {"Content-Type": "application/json"}}
-    with monkeypatch.context() as patch:
-        patch.setattr(RequestFingerprint, "of_json", as_released)
-        assert counting.post("/it", **sent).status_code == 201
-    assert counting.post("/it", **sent).headers["Idempotent-Replayed"] == "true"
     assert len(runs) == 1
