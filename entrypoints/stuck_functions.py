@@ -1,7 +1,6 @@
 """The stuck functions of this process, which its worker notes and its server reports."""
 
 from oncegate.domain.errors import Unavailable
-from oncegate.domain.runs.executions import Execution
 from oncegate.domain.workers.stuck_functions import MAX_PER_WORKER
 
 
@@ -11,11 +10,11 @@ class StuckFunctions:
     def __init__(self) -> None:
         self._job_ids: dict[tuple[str, int], int] = {}
 
-    def add(self, execution: Execution) -> None:
-        self._job_ids[execution.id, execution.attempt] = execution.job_id
+    def add(self, attempt: tuple[str, int], job_id: int) -> None:
+        self._job_ids[attempt] = job_id
 
-    def remove(self, execution: Execution) -> None:
-        del self._job_ids[execution.id, execution.attempt]
+    def remove(self, attempt: tuple[str, int]) -> None:
+        del self._job_ids[attempt]
 
     def count(self) -> int:
         return len(self._job_ids)

@@ -1,10 +1,10 @@
 """Running one attempt of an execution."""
 
 from collections.abc import Callable, Mapping
-from datetime import datetime
+from datetime import date, datetime
 from typing import Protocol
 
-from oncegate.domain.jobs.params import Argument
+from oncegate.domain.jobs.params import Argument, Value
 from oncegate.domain.jobs.targets import Target
 from oncegate.domain.runs.executions import Outcome
 from oncegate.domain.values import Frozen, Hidden
@@ -15,8 +15,7 @@ class Task(Frozen):
     job_name: str
     attempt: int
     target: Target
-    params: Hidden[Mapping[str, Argument]]
-    """Only a Python job gets dates as objects. For the others, every value is JSON."""
+    params: Hidden[Mapping[str, Value]]
     scheduled_for: datetime | None = None
     """The slot of the job's schedule that this execution stands for."""
     tenant: str = "default"
@@ -24,6 +23,15 @@ class Task(Frozen):
     """Whether a Python job runs in a child process."""
     secrets: Hidden[tuple[str, ...]] = ()
     """The values of its secret parameters, to be masked in the output."""
+    date_params: frozenset[str] = frozenset()
+
+    @property
+    def arguments(self) -> dict[str, Argument]:
+        """The keyword arguments of a Python job, which receives dates as objects."""
+        return {
+            name: date.fromisoformat(str(value)) if name in self.date_params else value
+            for name, value in self.params.items()
+        }
 
 
 class Run(Protocol):

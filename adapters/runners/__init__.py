@@ -86,7 +86,7 @@ class Runners:
 
         if task.isolate:
             return IsolatedRun(task, reference, attempt, output, self._children)
-        return FunctionRun(function, task.params, attempt, output.write, self._host_loop)
+        return FunctionRun(function, task.arguments, attempt, output.write, self._host_loop)
 
     def _decorated(self, task: Task) -> Callable[..., object]:
         if task.job_name not in self._functions:

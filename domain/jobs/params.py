@@ -344,12 +344,3 @@ def as_json(value: object) -> object:
     if isinstance(value, date) and not isinstance(value, datetime):
         return value.isoformat()
     return list(value) if isinstance(value, tuple) else value
-
-
-def arguments(params: Sequence[Param], values: Mapping[str, Value]) -> dict[str, Argument]:
-    """Convert stored values to a Python job's arguments, with dates as `date` objects."""
-    dates = {param.name for param in params if param.type is ParamType.DATE}
-    return {
-        name: date.fromisoformat(str(value)) if name in dates else value
-        for name, value in values.items()
-    }

@@ -39,6 +39,7 @@ class NewOutput(Frozen):
 
     def without(self, count: int) -> "NewOutput":
         """Return this output without its first *count* bytes."""
+        count = min(max(count, 0), self.size)
         size = self.size - count
         return NewOutput(self.head[count:], self.tail[-size:] if size else b"", size)
 

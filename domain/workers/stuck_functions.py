@@ -18,14 +18,9 @@ def can_stick(definition: Definition) -> bool:
     return isinstance(definition.target, Python | Function) and not definition.rules.isolate
 
 
-def may_end(rules: Rules, execution: Execution, *, cancelled: bool) -> bool:
-    """Whether an attempt may be recorded as ended while its function is still running.
-
-    It may not if ending it could start something that must not run beside it: a retry, a run that
-    the overlap policy holds back, another run in its pool, or its workflow's next step.
-    """
-    holds_others = rules.overlap is not Overlap.ALLOW or execution.pool or execution.parent_id
-    return not holds_others and (cancelled or execution.attempt > rules.retries)
+def holds_others(rules: Rules, execution: Execution) -> bool:
+    """Whether its end lets another execution start: by overlap policy, pool or workflow."""
+    return bool(rules.overlap is not Overlap.ALLOW or execution.pool or execution.parent_id)
 
 
 def too_many(stuck_jobs: Sequence[int], job_id: int) -> bool:

@@ -11,11 +11,10 @@ from pathlib import Path
 from oncegate.domain.durations import Duration, duration, moment
 from oncegate.domain.instants import from_millis, to_millis
 from oncegate.entrypoints.bootstrap import runners
+from oncegate.entrypoints.housekeeping.cleanup import LeaseReaper
+from oncegate.entrypoints.housekeeping.scheduler import Scheduler, StepStarter
 from oncegate.entrypoints.runtime import Runtime, Setup
-from oncegate.entrypoints.worker.executor import Executor
-from oncegate.entrypoints.worker.reaper import LeaseReaper
-from oncegate.entrypoints.worker.scheduler import Scheduler
-from oncegate.entrypoints.worker.steps import StepStarter
+from oncegate.entrypoints.store_source import StoreSource
 
 # Only these settings carry over, because any other may point to real data or a real secret.
 _HARMLESS = frozenset(
@@ -78,7 +77,7 @@ class Sandbox:
         environ = {**os.environ, _TEST_HOME: str(self.home)}
         while True:
             runner = runners.runner(runtime.decorated.functions, (), host_loop, environ)
-            Executor(runtime, runner).run(until_idle=True)
+            StoreSource(runtime).executor(runner).run(until_idle=True)
             if not StepStarter(runtime).resume_some():
                 return
 

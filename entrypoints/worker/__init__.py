@@ -1,60 +1,43 @@
-"""The worker: it runs executions, and the background services that start and end them."""
+"""A worker that has the database: housekeeping, and an executor whose source is the store."""
 
 from typing import Self
 
+from oncegate.entrypoints.executor import Executor
+from oncegate.entrypoints.housekeeping import SERVICES
+from oncegate.entrypoints.housekeeping.service import Service
 from oncegate.entrypoints.runtime import Runtime
+from oncegate.entrypoints.store_source import StoreSource
 from oncegate.entrypoints.worker.boot import BootJobs
-from oncegate.entrypoints.worker.celery import CeleryWorker
-from oncegate.entrypoints.worker.deliveries import DeliverySender
-from oncegate.entrypoints.worker.executor import Executor
-from oncegate.entrypoints.worker.job_remarks import JobRemarks
-from oncegate.entrypoints.worker.monitoring import Heartbeat, Monitor
-from oncegate.entrypoints.worker.orphans import OrphanReaper
-from oncegate.entrypoints.worker.reaper import LeaseReaper
-from oncegate.entrypoints.worker.relay import Relay
-from oncegate.entrypoints.worker.retention import Retention
-from oncegate.entrypoints.worker.rollouts import RolloutFinisher
-from oncegate.entrypoints.worker.scheduler import Scheduler
-from oncegate.entrypoints.worker.service import Service
-from oncegate.entrypoints.worker.steps import StepStarter
-
-SERVICES = (
-    Scheduler,
-    BootJobs,
-    RolloutFinisher,
-    LeaseReaper,
-    StepStarter,
-    DeliverySender,
-    Monitor,
-    Heartbeat,
-    Retention,
-    JobRemarks,
-    OrphanReaper,
-)
+from oncegate.entrypoints.worker.celery import CeleryWorker, Relay
+from oncegate.entrypoints.worker.spare_slot import SpareSlot
 
 
 class Worker:
-    """Any number of these may share a database. None leads."""
+    """Any number of workers may share a database, and none is the leader."""
 
     def __init__(self, runtime: Runtime, *, serving: bool = False) -> None:
-        """Under the Celery engine, one in a process that is *serving* leaves the runs to others."""
-        runtime.ready()
-        self._parts: list[Service | Executor | Relay | CeleryWorker] = [
-            service(runtime) for service in SERVICES
-        ]
+        """Under the Celery engine, a worker in a *serving* process runs no jobs itself."""
+        self._drain = runtime.ready().settings.drain.total_seconds()
+        self._services: list[Service] = [service(runtime) for service in (BootJobs, *SERVICES)]
+        self._executor: Executor | CeleryWorker | None
         if runtime.settings.engine == "embedded":
-            self._parts.append(Executor(runtime))
+            source = StoreSource(runtime)
+            self._executor = source.executor()
+            runtime.write_start = SpareSlot(runtime, source, self._executor).write_async
         else:
-            self._parts.append(Relay(runtime))
-            if not serving:
-                self._parts.append(CeleryWorker(runtime))
+            self._services.append(Relay(runtime))
+            self._executor = None if serving else CeleryWorker(runtime)
 
     def start(self) -> Self:
-        for part in self._parts:
-            part.start()
+        for service in self._services:
+            service.start()
+        if self._executor:
+            self._executor.start()
         return self
 
     def stop(self) -> None:
-        """Claim nothing more, and give what runs the `drain` setting's time to end."""
-        for part in reversed(self._parts):
-            part.stop()
+        """Claim no more, and give the running attempts the `drain` setting's time to end."""
+        if self._executor:
+            self._executor.stop(self._drain)
+        for service in reversed(self._services):
+            service.stop()

@@ -1,4 +1,4 @@
-"""Running the executions that Celery's messages name."""
+"""The Celery engine: sending the ids of ready executions, and running those that messages name."""
 
 import os
 import threading
@@ -6,90 +6,101 @@ import time
 from typing import Any
 
 from oncegate.domain.errors import Misconfigured
+from oncegate.domain.jobs.placement import broker_lane
+from oncegate.entrypoints.housekeeping.service import STOP_SECONDS, Service
 from oncegate.entrypoints.runtime import Runtime
-from oncegate.entrypoints.worker.attempt import Attempt
-from oncegate.entrypoints.worker.executor import Executor
-from oncegate.entrypoints.worker.identity import claimant_of, lanes_of
-from oncegate.entrypoints.worker.service import AFTER_FAILURE
-from oncegate.entrypoints.worker.threads import spawn
-from oncegate.usecases.workers import attempts
+from oncegate.entrypoints.store_source import StoreSource
+from oncegate.ports import topics
+from oncegate.usecases.workers import attempts, relaying
+
+BUSY, IDLE = 0.02, 0.5
 
 
-class BrokerExecutor(Executor):
-    """An executor that looks for no work: it is told which execution to claim."""
+class Relay(Service):
+    """Keeps the broker's queues filled with the ids of ready executions."""
 
-    seeks_work = False
+    name = "relay"
+    wakes_on = (topics.WORK,)
 
     def __init__(self, runtime: Runtime) -> None:
+        from oncegate.entrypoints.bootstrap.celery import dispatcher
+
         super().__init__(runtime)
-        self._settled = threading.Condition()
+        self._broker = dispatcher(runtime.settings)
+        self._lanes, self._next_survey = set[str](), 0.0
+
+    def step(self) -> float:
+        store, policy, started = self._runtime.store, self._runtime.policy, time.monotonic()
+        if surveyed := started >= self._next_survey:
+            self._lanes.update(store.read(relaying.lanes, policy))
+            # A survey reads the whole backlog, so it may take a fifth of the time at most.
+            self._next_survey = started + 5 * min(time.monotonic() - started, 1)
+        self._lanes = {
+            lane for lane in self._lanes if relaying.top_up(store, self._broker, policy, lane)
+        }
+        self.rest(BUSY)
+        return 0 if self._lanes or not surveyed else IDLE
+
+    def stop(self, patience: float = STOP_SECONDS) -> None:
+        super().stop(patience)
+        self._broker.close()
+
+
+class Messages:
+    """Claims and runs the executions that the broker's messages name."""
+
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime, self._source = runtime, StoreSource(runtime, claims=False)
+        self.executor = self._source.executor()
 
     def execute(self, execution_id: str) -> None:
-        """Return when its attempt is over or stuck, or at once if it cannot be claimed."""
-        if self._draining:
+        """Return when the attempt is over or stuck, or at once if it cannot be claimed."""
+        runtime, source, asked_at = self._runtime, self._source, time.monotonic()
+        if self.executor.draining:
             return
-        runtime, asked = self._runtime, time.monotonic()
-        claimant = claimant_of(runtime, self._name)
         try:
             result = runtime.store.write(
-                attempts.claim, claimant, runtime.policy, execution_id, self._turns
+                attempts.claim, source.claimant(), runtime.policy, execution_id, source.turns
             )
-            self._turns = result.turns
-        except Exception as error:  # the row is still due, so its id will come again
+        except Exception as error:  # The execution is still ready, so its id will be sent again.
             runtime.log.failure("claim", error)
             return
-        for claimed in result.claimed:
-            with self._settled:
-                attempt = self._begin(claimed, result, asked)
-                self._wake.set()
-                while attempt in self._attempts and not (attempt.is_stuck or self._stopped):
-                    self._settled.wait(1)
-
-    def _after_update(
-        self,
-        attempt: Attempt,
-        update: attempts.AttemptUpdate,
-        result: attempts.CheckInResult,
-        asked_at: float,
-    ) -> None:
-        with self._settled:
-            super()._after_update(attempt, update, result, asked_at)
-            self._settled.notify_all()
+        source.turns = result.turns
+        for work in result.assignments:
+            self.executor.perform(work, asked_at)
 
 
-class CeleryWorker:
-    """What `oncegate worker` runs jobs with."""
+class CeleryWorker(Service):
+    """The Celery consumer that `oncegate worker` starts."""
+
+    name = "celery"
 
     def __init__(self, runtime: Runtime) -> None:
         from oncegate.entrypoints.bootstrap.celery import Consumer, broker_url
 
-        self._drain = runtime.settings.drain.total_seconds()
-        self._executor, self._log = BrokerExecutor(runtime), runtime.log
+        super().__init__(runtime)
+        self._messages = Messages(runtime)
         self._consumer = Consumer(
             broker_url(runtime.settings),
-            self._executor.execute,
-            lanes_of(runtime),
+            self._messages.execute,
+            _lanes(runtime),
             runtime.settings.concurrency,
             lambda source: runtime.log.warning("celery", source=source),
         )
 
     def start(self) -> None:
-        self._executor.start()
-        self._thread = spawn("celery", self._consume)
+        self._messages.executor.start()
+        super().start()
 
-    def _consume(self) -> None:
-        while True:
-            try:
-                return self._consumer.consume()
-            except Exception as error:
-                self._log.failure("celery", error)
-                time.sleep(AFTER_FAILURE)
+    def step(self) -> float:
+        self._consumer.consume()
+        return threading.TIMEOUT_MAX
 
-    def stop(self) -> None:
-        # Celery stops first: it hands back the messages that it holds, and waits for what runs.
+    def stop(self, patience: float = STOP_SECONDS) -> None:
+        # Celery stops first: it hands back its unstarted messages, and waits for the running ones.
         self._consumer.stop()
-        self._thread.join(self._drain)
-        self._executor.stop(drain=0)
+        super().stop(patience)
+        self._messages.executor.stop(drain=0)
 
 
 def attach(app: Any, runtime: Runtime) -> None:
@@ -98,14 +109,20 @@ def attach(app: Any, runtime: Runtime) -> None:
         raise Misconfigured("Celery workers get no work unless the setting 'engine' is 'celery'.")
     from oncegate.entrypoints.bootstrap.celery import enlist
 
-    executors: dict[int, BrokerExecutor] = {}
+    by_process: dict[int, Messages] = {}
     starting = threading.Lock()
 
     def execute(execution_id: str) -> None:
         with starting:
-            if (pid := os.getpid()) not in executors:
-                executors[pid] = BrokerExecutor(runtime.ready())
-                executors[pid].start()
-        executors[pid].execute(execution_id)
+            if (pid := os.getpid()) not in by_process:
+                by_process[pid] = Messages(runtime.ready())
+                by_process[pid].executor.start()
+        by_process[pid].execute(execution_id)
 
-    enlist(app, execute, lambda: lanes_of(runtime.ready()))
+    enlist(app, execute, lambda: _lanes(runtime.ready()))
+
+
+def _lanes(runtime: Runtime) -> frozenset[str]:
+    """The broker queues that this process listens to."""
+    tenant = runtime.local_caller.tenant
+    return frozenset(broker_lane(tenant, each) for each in (None, *runtime.decorated.functions))

@@ -40,7 +40,7 @@ from tests.faults import (
     acts_trusts,
     acts_workflows,
 )
-from tests.support.driver import HERE, WORKER, Broker, Driver, Notifier, definition
+from tests.support.driver import HERE, WORKER, Broker, Driver, Notifier, definition, report_on
 from tests.support.logins import PASSWORD
 
 HOUR, KEY = timedelta(hours=1), key_digest("a-new-key")
@@ -136,9 +136,7 @@ class World(Driver):
         return asyncio.run(use_case(verifier, name, *details))
 
     def report(self, outcome, free=0):
-        news = attempts.AttemptUpdate(
-            self.held, NewOutput.of(b" more"), outcome, self.held.output_size
-        )
+        news = report_on(self.held, NewOutput.of(b" more"), outcome, self.held.output_size)
         return self.check_in(news, free=free)
 
     def prune_in_batches(self):
@@ -265,7 +263,7 @@ WRITES = {
     "expire": lambda w: w.expire(),
     "claim on a device": lambda w: w.write(device_claims.claim, w.till, w.policy, KEY),
     "report from a device": lambda w: w.write(
-        device_claims.report, w.till, w.on_till.id, 1, Status.SUCCESS, "done"
+        device_claims.report, w.till, w.policy, w.on_till.id, 1, Status.SUCCESS, "done"
     ),
     "attach evidence": lambda w: w.attach(w.on_till, b"new evidence"),
     "take deliveries": lambda w: w.write(deliveries.take_due, 8),

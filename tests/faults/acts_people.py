@@ -1,11 +1,14 @@
 """The acts of roles and approval."""
 
+from unittest.mock import patch
+
 from oncegate.domain.access.roles import Role
 from oncegate.domain.alerts.conditions import FLAPS, Condition, ConditionKind
 from oncegate.domain.alerts.deliveries import SendResult
 from oncegate.domain.jobs.approvals import Approval, Verdict
 from oncegate.domain.jobs.receivers import AlertReceiver, EventType, Webhook
 from oncegate.domain.paging import EVERYTHING
+from oncegate.domain.queue.turns import Turns
 from oncegate.domain.secret import Secret
 from oncegate.usecases.jobs import receivers, start_rights
 from oncegate.usecases.people import users
@@ -42,7 +45,8 @@ def furnish(w):
 
 
 def hold_back(tx, w):
-    attempts.try_begin(tx, WORKER.name, w.policy, w.unapproved)
+    with patch.object(attempts.backlogs, "takeable", lambda *_: iter([(w.unapproved, Turns())])):
+        attempts.claim_next(tx, WORKER, w.policy)
 
 
 READS = {

@@ -1,12 +1,13 @@
 """Acts for workflows."""
 
 from oncegate.domain.jobs.params import Param
+from oncegate.domain.jobs.placement import Claimant
 from oncegate.domain.runs.executions import Outcome, Status
 from oncegate.domain.runs.output import NewOutput
 from oncegate.usecases.runs import triggers
 from oncegate.usecases.workers import attempts
 from oncegate.usecases.workflows import plans, workflows
-from tests.support.driver import definition
+from tests.support.driver import definition, report_on
 from tests.support.flows import flow, step, steps_of
 
 
@@ -28,7 +29,7 @@ def _hold(w, workflow, name):
 
 
 def _end_of_held_step(w, status):
-    return attempts.AttemptUpdate(w.held_step, NewOutput.of(b""), Outcome(status))
+    return report_on(w.held_step, NewOutput.of(b""), Outcome(status))
 
 
 READS = {
@@ -42,10 +43,13 @@ READS = {
 WRITES = {
     "end a step": lambda w: w.tell(w.held_step, Outcome(Status.SUCCESS, result="{}")),
     "report a step's end": lambda w: w.write(
-        attempts.report, "worker-1", w.policy, [_end_of_held_step(w, Status.SUCCESS)]
+        attempts.report, Claimant("worker-1"), w.policy, [_end_of_held_step(w, Status.SUCCESS)]
     ),
     "report a cancelled step": lambda w: w.write(
-        attempts.report_cancelled, "worker-1", w.policy, _end_of_held_step(w, Status.CANCELLED)
+        attempts.report_cancelled,
+        Claimant("worker-1"),
+        w.policy,
+        _end_of_held_step(w, Status.CANCELLED),
     ),
     "cancel a workflow": lambda w: w.cancel(w.held_flow),
     "resume a workflow": lambda w: workflows.resume(

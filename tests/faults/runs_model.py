@@ -15,11 +15,11 @@ from datetime import timedelta
 from oncegate import Conflict, Invalid
 from oncegate.domain.runs.executions import Outcome, Status
 from oncegate.domain.runs.output import NewOutput
-from oncegate.entrypoints.worker.scheduler import Scheduler
+from oncegate.entrypoints.housekeeping.scheduler import Scheduler
 from oncegate.usecases.upkeep import retention
 from oncegate.usecases.workers import attempts
 from tests.faults.runs_ledger import POOL_SIZES, Job, JobFile, Ledger
-from tests.support.driver import WORKER, Driver
+from tests.support.driver import WORKER, Driver, report_on
 
 MOVES, INVARIANTS = {}, []
 FOCUSES = [
@@ -153,12 +153,12 @@ class Model:
 
     def report(self, held, status):
         del self.held[held.id]
-        update = attempts.AttemptUpdate(held, NewOutput.of(b""), Outcome(status), within_lease=True)
+        update = report_on(held, NewOutput.of(b""), Outcome(status), within_lease=True)
         assert self.driver.check_in(update).stored
 
     def renew(self):
         beats = (
-            attempts.AttemptUpdate(each, NewOutput.of(b""), None, within_lease=True)
+            report_on(each, NewOutput.of(b""), None, within_lease=True)
             for each in self.held.values()
         )
         assert len(self.driver.check_in(*beats).stored) == len(self.held)

@@ -63,7 +63,7 @@ def test_a_pool_is_never_over_its_size_while_waiting_runs_are_cancelled(
         if held := driver.write(
             device_claims.claim, till, driver.policy, key_digest(f"claim-{turn:04}")
         ):
-            driver.write(device_claims.report, till, held.id, 1, Status.SUCCESS, "")
+            driver.write(device_claims.report, till, driver.policy, held.id, 1, Status.SUCCESS, "")
 
     def start(turn):
         for job in "dump", "photo":

@@ -304,7 +304,16 @@ class Gatekeeping(RuleBasedStateMachine):
         elif not (caller := self.signed_in()):
             return
         elif status:
-            answer(self.driver.write, device_claims.report, caller, real.id, attempt, status, "")
+            answer(
+                self.driver.write,
+                device_claims.report,
+                caller,
+                self.driver.policy,
+                real.id,
+                attempt,
+                status,
+                "",
+            )
         else:
             beat = answer(
                 self.driver.write,

@@ -15,11 +15,13 @@ from oncegate.domain.jobs.rules import Rules
 from oncegate.domain.jobs.targets import Command
 from oncegate.domain.paging import EVERYTHING
 from oncegate.domain.people.sessions import LIFETIME, Session
+from oncegate.domain.queue.turns import Turns
 from oncegate.domain.runs.executions import Outcome, Status
 from oncegate.domain.runs.idempotency import TriggerRequest, optional_key
 from oncegate.domain.runs.output import NewOutput
 from oncegate.domain.secret import Secret
 from oncegate.domain.values import replace
+from oncegate.ports.work import Report
 from oncegate.usecases.access import audit, authentication, granted_jobs, tokens
 from oncegate.usecases.jobs import jobs
 from oncegate.usecases.jobs.definitions import apply
@@ -63,10 +65,15 @@ class Broker:
         self.queues[lane] += execution_ids
 
 
+def report_on(execution, printed, outcome, offset=None):
+    offset = execution.output_size if offset is None else offset
+    return Report(execution.id, execution.attempt, offset, printed, outcome)
+
+
 class Driver:
     def __init__(self, runtime, tenant="default"):
         self.runtime, self.policy = runtime, runtime.policy
-        self.turns = None
+        self.turns = Turns()
         self.read, self.write = runtime.store.read, runtime.store.write
         self.local_caller = replace(runtime.local_caller, tenant=tenant, actor="olive")
 
@@ -206,12 +213,9 @@ class Driver:
         claimant = Claimant(holder, **abilities)
         result = self.write(attempts.check_in, claimant, self.policy, updates, free, self.turns)
         self.turns = result.turns
-        if left := [each for each in updates if each.execution.tenant in result.busy]:
-            reported = self.write(attempts.report, holder, self.policy, left)  # as a worker does
-            others = {
-                key: each for key, each in result.stored.items() if each.tenant not in result.busy
-            }
-            result = replace(result, stored=others | reported.stored)
+        for deferred in result.deferred.values():  # as a worker does
+            reported = self.write(attempts.report, claimant, self.policy, deferred)
+            result = replace(result, stored=result.stored | reported.stored)
         return result
 
     def claim(self, free=8, **options):
@@ -224,9 +228,9 @@ class Driver:
 
     def tell(self, execution, outcome=None, printed=b"", holder="worker-1"):
         """What the news leads to, or None if the lease is lost."""
-        reply = self.check_in(
-            attempts.AttemptUpdate(execution, NewOutput.of(printed), outcome), holder=holder
-        )
+        latest = self.read(lambda tx: tx.executions.get(execution.id)) if printed else execution
+        report = report_on(execution, NewOutput.of(printed), outcome, latest.output_size)
+        reply = self.check_in(report, holder=holder)
         return reply.stored.get((execution.id, execution.attempt))
 
     def finish(self, execution, status=Status.SUCCESS, **options):

@@ -5,6 +5,8 @@ from contextlib import closing, contextmanager
 
 import psutil
 
+from oncegate.domain.values import replace
+from oncegate.entrypoints.executor.attempt import Attempt
 from oncegate.entrypoints.worker import Worker
 from tests.support.waiting import eventually
 
@@ -20,6 +22,18 @@ def working(gate):
         yield
     finally:
         worker.stop()
+
+
+def watch_attempts(monkeypatch):
+    """The attempts that begin from now on, by execution id."""
+    begun, perform = {}, Attempt.perform
+    monkeypatch.setattr(Attempt, "perform", lambda it: begun.update({it.key[0]: it}) or perform(it))
+    return begun
+
+
+def set_back(attempt, time, seconds):
+    """Move one of an attempt's times, so that a test need not wait for it."""
+    attempt.handle(lambda state, _: replace(state, **{time: getattr(state, time) - seconds}))
 
 
 def ended(gate, execution):

@@ -1,14 +1,13 @@
-"""Claiming, renewing and finishing attempts. Workers and devices share the leases and the fence."""
+"""Claiming, renewing and finishing attempts, for workers and devices alike."""
 
-from collections.abc import Collection, Mapping, Sequence
-from datetime import datetime, timedelta
+from collections.abc import Collection, Iterable, Sequence
+from datetime import timedelta
 from itertools import takewhile
 
-from msgspec import field
-
-from oncegate.domain.errors import Damaged, LeaseLost, PepperMissing
-from oncegate.domain.jobs.jobs import DAMAGED, Definition
-from oncegate.domain.jobs.params import Value
+from oncegate.domain.access.grants import Grant
+from oncegate.domain.access.principals import DevicePrincipal
+from oncegate.domain.errors import Damaged, PepperMissing
+from oncegate.domain.jobs.jobs import DAMAGED
 from oncegate.domain.jobs.placement import Claimant
 from oncegate.domain.jobs.rules import Rules
 from oncegate.domain.messages import message
@@ -17,145 +16,112 @@ from oncegate.domain.queue.turns import Turns
 from oncegate.domain.runs import output, secret_params
 from oncegate.domain.runs.executions import Execution, Outcome, Status, Wait
 from oncegate.domain.runs.output import NewOutput
-from oncegate.domain.values import Frozen, Hidden, replace
+from oncegate.domain.values import replace
 from oncegate.domain.workers import stuck_functions
 from oncegate.ports.store import urgent, uses_reserve
 from oncegate.ports.transaction import Tx
+from oncegate.ports.work import Report
+from oncegate.usecases.access.authorization import lock_device
 from oncegate.usecases.queue import completion, execution_secrets
 from oncegate.usecases.runs import lifecycle, reviews, timers
-from oncegate.usecases.workers import backlogs as queue
+from oncegate.usecases.workers import backlogs
+from oncegate.usecases.workers.answers import CheckInResult, Claimed, acknowledge
 from oncegate.usecases.workflows import workflows
 
 PASS_OVER = timedelta(seconds=5)
 """How long an execution is left for another worker when this one cannot run it."""
 
+_FIRST = Turns()
 
-class Claimed(Frozen):
-    execution: Execution
-    definition: Definition
-    secrets: Hidden[Mapping[str, Value]] = field(default_factory=dict)
-
-    @property
-    def params(self) -> Mapping[str, Value]:
-        """What the job receives: its parameters, with the true values of the secret ones."""
-        return {**self.execution.params, **self.secrets}
-
-
-class AttemptUpdate(Frozen):
-    """What a worker reports about an attempt. Without an outcome it is a heartbeat."""
-
-    execution: Execution
-    printed: NewOutput
-    outcome: Outcome | None
-    offset: int | None = None
-    """Where *printed* begins in the execution's output, so that a repeat adds nothing."""
-    within_lease: bool = False
-    """Whether the lease still holds by the worker's monotonic clock. If it does, and no one has
-    ended the attempt, then a wall clock that has jumped forward does not take the lease away.
-    """
-
-
-class CheckInResult(Frozen):
-    stored: Mapping[tuple[str, int], Execution]
-    """The result of each update, by id and attempt. One that is missing has lost its lease."""
-    claimed: Sequence[Claimed]
-    now: datetime
-    turns: Turns = field(default_factory=Turns)
-    """What the worker passes to its next check-in."""
-    busy: frozenset[str] = frozenset()
-    """The tenants whose lock was taken. Their finishes counted only as heartbeats, and an update of
-    theirs that is missing from `stored` may have been passed over.
-    """
+Worker = Claimant | DevicePrincipal
+"""Only a process that has the database describes itself. Any other is known by its credential."""
 
 
 @urgent
 def check_in(
     tx: Tx,
-    claimant: Claimant,
+    worker: Worker,
     policy: Policy,
-    updates: Sequence[AttemptUpdate],
+    reports: Sequence[Report],
     free: int,
-    turns: Turns | None = None,
+    turns: Turns = _FIRST,
 ) -> CheckInResult:
-    """Store a worker's finishes and heartbeats, and claim for its free slots, in one commit.
+    """Store a worker's reports, and claim for its free slots, in one commit.
 
-    It serves every tenant, so it waits for no tenant's lock. `report` stores what that leaves.
+    A worker may serve every tenant, so this waits for no tenant's or execution's lock. The outcomes
+    that need such a wait are returned as `deferred`, for `report` to store.
     """
-    claimed, turns = list[Claimed](), turns or Turns()
-    busy = tx.pools.try_locks(_tenants_to_lock(updates))
-    stored = _apply(tx, claimant.name, policy, updates, busy)
+    claimant, grant = _identify(tx, worker)
+    ids = {each.execution_id for each in reports}
+    locked = tx.executions.lock_all(ids, wait=False)
+    in_use = [*filter(None, map(tx.executions.get, ids - {each.id for each in locked}))]
+    ending = {each.execution_id: each for each in reports if each.ends_attempt}
+    # A step's heartbeat counts too, because cancelling a workflow locks the tenant, then the step.
+    moving = (each for each in locked if each.id in ending or each.parent_id)
+    busy = tx.pools.try_locks({each.tenant for each in moving if each.needs_tenant_lock})
+    skipped = {each.id for each in in_use}
+    reports = [each for each in reports if each.execution_id not in skipped]
+    result = _store(tx, claimant.name, policy, reports, locked, busy, trusted=grant is None)
+    deferred: dict[str, list[Report]] = {}
+    for each in (*in_use, *(each for each in locked if each.tenant in busy)):
+        if each.id in ending and each.is_held_by(claimant.name, ending[each.id].attempt):
+            deferred.setdefault(each.tenant, []).append(ending[each.id])
+    claimed = list[Claimed]()
     if free:
         timers.release_due(tx, wait=False)
-        claimed, turns = _fill_slots(tx, claimant, policy, free, turns)
-    return CheckInResult(stored, claimed, tx.now, turns, busy)
+        claimed, turns = _fill_slots(tx, claimant, grant, policy, free, turns)
+    return replace(result, now=tx.now, claimed=claimed, turns=turns, deferred=deferred)
 
 
-def report(tx: Tx, holder: str, policy: Policy, updates: Sequence[AttemptUpdate]) -> CheckInResult:
-    """Store a worker's updates, waiting for their tenants' locks."""
-    for tenant in sorted(_tenants_to_lock(updates)):
-        tx.pools.lock(tenant)
-    return CheckInResult(_apply(tx, holder, policy, updates), [], tx.now)
+def report(tx: Tx, worker: Worker, policy: Policy, reports: Sequence[Report]) -> CheckInResult:
+    """Store a worker's reports, waiting for the locks that they need."""
+    claimant, grant = _identify(tx, worker)
+    for each in reports:
+        seen = tx.executions.get(each.execution_id) if each.ends_attempt else None
+        if seen and seen.needs_tenant_lock:
+            tx.pools.lock(seen.tenant)
+    locked = tx.executions.lock_all({each.execution_id for each in reports})
+    return _store(tx, claimant.name, policy, reports, locked, (), trusted=grant is None)
 
 
 @uses_reserve
-def report_cancelled(tx: Tx, holder: str, policy: Policy, update: AttemptUpdate) -> CheckInResult:
+def report_cancelled(tx: Tx, worker: Worker, policy: Policy, end: Report) -> CheckInResult:
     """Store the end of a cancelled attempt on a full disk, and so without its last output."""
-    return report(tx, holder, policy, [update])
+    return report(tx, worker, policy, [end])
 
 
-def claim_next(tx: Tx, claimant: Claimant, policy: Policy, turns: Turns) -> CheckInResult:
-    """Claim for one slot, in the commit of a start. It gets whatever has its turn."""
-    claimed, turns = _fill_slots(tx, claimant, policy, 1, turns)
-    return CheckInResult({}, claimed, tx.now, turns)
+def claim_next(tx: Tx, worker: Worker, policy: Policy, turns: Turns = _FIRST) -> CheckInResult:
+    """Claim the execution whose turn it is, for one slot."""
+    claimed, turns = _fill_slots(tx, *_identify(tx, worker), policy, 1, turns)
+    return CheckInResult(tx.now, claimed, turns)
 
 
 def claim(
-    tx: Tx, claimant: Claimant, policy: Policy, execution_id: str, turns: Turns | None = None
+    tx: Tx, claimant: Claimant, policy: Policy, execution_id: str, turns: Turns = _FIRST
 ) -> CheckInResult:
     """Claim for a broker's message, unless the message is a repeat or out of date.
 
     A broker delivers in the order of sending. So if it is another job's turn, that job's execution
     is claimed, and the one that the message names is sent again.
     """
-    turns = turns or Turns()
     timers.release_due(tx, wait=False)
     named = tx.executions.lock(execution_id)
     if named is None or not named.ready or not claimant.can_take(named.tenant, named.placement):
-        return CheckInResult({}, [], tx.now, turns)
-    chosen, turns = next(queue.in_turn(tx, queue.backlogs_for(tx, claimant), turns), (named, turns))
+        return CheckInResult(tx.now, turns=turns)
+    chosen, turns = next(backlogs.takeable(tx, claimant, None, turns), (named, turns))
     if chosen.job_id == named.job_id:
         chosen = named
-    claimed = try_begin(tx, claimant.name, policy, chosen, claimant.stuck_jobs)
-    if chosen is not named or claimed is None:  # It may still be ready, in a pool that is full.
+    cleared = _cleared(tx, claimant, chosen)
+    claimed = [begin(tx, claimant.name, policy, cleared)] if cleared else []
+    if chosen is not named or not claimed:  # It may still be ready, in a pool that is full.
         tx.queue.mark_unsent(named.id)
-    return CheckInResult({}, [claimed] if claimed else [], tx.now, turns)
-
-
-def try_begin(
-    tx: Tx, holder: str, policy: Policy, ready: Execution, stuck_jobs: Sequence[int] = ()
-) -> Claimed | None:
-    """Begin an attempt, unless the execution must be moved aside."""
-    cleared = _cleared(tx, holder, ready, stuck_jobs)
-    return None if cleared is None else begin(tx, holder, policy, cleared)
+    return CheckInResult(tx.now, claimed, turns)
 
 
 def begin(tx: Tx, holder: str, policy: Policy, ready: Execution) -> Claimed:
     claimed = _started(tx, holder, policy, ready)
     tx.executions.save(claimed.execution)
     return claimed
-
-
-def lock_leased(tx: Tx, holder: str, execution_id: str, attempt: int) -> Execution:
-    execution = tx.executions.lock(execution_id)
-    if execution is None:
-        raise LeaseLost
-    return execution.require_lease(holder, attempt, tx.now)
-
-
-def renew(tx: Tx, policy: Policy, held: Execution) -> Execution:
-    renewed = _renewed(tx, policy, held)
-    tx.executions.save(renewed)
-    return renewed
 
 
 def keep_output(tx: Tx, execution: Execution, printed: NewOutput) -> Execution:
@@ -191,51 +157,59 @@ def expire(tx: Tx, execution_id: str) -> Execution | None:
     return expired
 
 
-def _tenants_to_lock(updates: Sequence[AttemptUpdate]) -> set[str]:
-    # A step's heartbeat counts too: cancelling its workflow locks the tenant and then the step.
-    moving = (each.execution for each in updates if each.outcome or each.execution.parent_id)
-    return {each.tenant for each in moving if each.needs_tenant_lock}
+def _identify(tx: Tx, worker: Worker) -> tuple[Claimant, Grant | None]:
+    """A device's name, tenant and grant come from its credential, which is read again here."""
+    if isinstance(worker, Claimant):
+        return worker, None
+    device = lock_device(tx, worker)
+    return Claimant(device.actor, device.tenant), device.grant
 
 
-def _apply(
+def _store(
     tx: Tx,
     holder: str,
     policy: Policy,
-    updates: Sequence[AttemptUpdate],
-    busy: Collection[str] = (),
-) -> dict[tuple[str, int], Execution]:
-    ids = {each.execution.id for each in updates}
-    contested = {each.execution.id for each in updates if each.execution.tenant in busy}
-    rows = *tx.executions.lock_all(ids - contested), *tx.executions.lock_all(contested, wait=False)
-    locked = {each.id: each for each in rows}
-    renewed, finished = {}, {}
-    for update in updates:
-        held, attempt = locked.get(update.execution.id), update.execution.attempt
-        if held is None or not held.is_held_by(holder, attempt):
+    reports: Sequence[Report],
+    locked: Iterable[Execution],
+    busy: Collection[str],
+    *,
+    trusted: bool,
+) -> CheckInResult:
+    """Apply the reports that pass the fence. An attempt of a *busy* tenant is only renewed.
+
+    A *trusted* holder's own clock keeps its lease alive when the wall clock jumps forward.
+    """
+    rows, renewed, finished = {each.id: each for each in locked}, {}, {}
+    for each in reports:
+        held, key = rows.get(each.execution_id), (each.execution_id, each.attempt)
+        if held is None or not held.is_held_by(holder, each.attempt):
             continue
-        if not (update.within_lease or held.leased(tx.now)):
+        if not ((trusted and each.within_lease) or held.leased(tx.now)):
             continue
-        repeated = 0 if update.offset is None else held.output_size - update.offset
-        held = keep_output(tx, held, update.printed.without(repeated))
-        if update.outcome is None or held.id in contested:
-            renewed[held.id, attempt] = _renewed(tx, policy, held)
+        del rows[held.id]  # A second report on the same attempt would see a stale row.
+        held = keep_output(tx, held, each.printed.without(held.output_size - each.offset))
+        if each.outcome and each.ends_attempt and held.tenant not in busy:
+            finished[key] = _finished(tx, held, each.outcome)
         else:
-            finished[held.id, attempt] = _finished(tx, held, update.outcome)
+            renewed[key] = _renewed(tx, policy, held)
     tx.executions.save(*renewed.values())
     lifecycle.advance(tx, *finished.values())
-    return renewed | finished
+    stored = renewed | finished
+    rows |= {each.id: each for each in stored.values()}
+    acks = tuple(
+        acknowledge(each, holder, rows.get(each.execution_id), stored, tx.now) for each in reports
+    )
+    return CheckInResult(tx.now, stored=stored, acks=acks)
 
 
 def _fill_slots(
-    tx: Tx, claimant: Claimant, policy: Policy, free: int, turns: Turns
+    tx: Tx, claimant: Claimant, grant: Grant | None, policy: Policy, free: int, turns: Turns
 ) -> tuple[list[Claimed], Turns]:
     claimed: list[Claimed] = []
-    busy = tx.pools.try_locks(())
-    backlogs = [each for each in queue.backlogs_for(tx, claimant) if each.tenant not in busy]
-    for ready, next_turns in queue.in_turn(tx, backlogs, turns):
-        # A job that has two turns in a row is the only one with work, so it has the rest too.
+    for ready, next_turns in backlogs.takeable(tx, claimant, grant, turns):
+        # A job with two turns in a row is the only one with work, so it gets the other slots.
         alone, turns, free = next_turns == turns, next_turns, free - 1
-        if first := _cleared(tx, claimant.name, ready, claimant.stuck_jobs):
+        if first := _cleared(tx, claimant, ready):
             more = _alike(tx, first, free) if alone and free else []
             started = [_started(tx, claimant.name, policy, each) for each in (first, *more)]
             tx.executions.save(*(each.execution for each in started))
@@ -246,21 +220,21 @@ def _fill_slots(
     return claimed, turns
 
 
-def _cleared(tx: Tx, holder: str, ready: Execution, stuck_jobs: Sequence[int]) -> Execution | None:
-    """*ready* as it is to start, if its workflow, its job's limits and *holder* all allow that."""
+def _cleared(tx: Tx, claimant: Claimant, ready: Execution) -> Execution | None:
+    """Return the execution to start, or None if its workflow, limits or claimant prevent that."""
     cleared = None if workflows.withdraw_if_stopping(tx, ready) else reviews.cleared(tx, ready)
-    return None if cleared is None or _move_aside(tx, holder, cleared, stuck_jobs) else cleared
+    return None if cleared is None or _move_aside(tx, claimant, cleared) else cleared
 
 
-def _move_aside(tx: Tx, holder: str, ready: Execution, stuck_jobs: Sequence[int]) -> bool:
-    """If *holder* cannot run it, see that it blocks no other, and return True."""
+def _move_aside(tx: Tx, claimant: Claimant, ready: Execution) -> bool:
+    """If the claimant cannot run *ready*, postpone or fail the execution, and return True."""
     if_damaged = DAMAGED
     try:
         definition = tx.jobs.definition(ready.revision)
         if_damaged = secret_params.DAMAGED
         execution_secrets.params_of(tx, ready)
         if not (
-            stuck_functions.too_many(stuck_jobs, ready.job_id)
+            stuck_functions.too_many(claimant.stuck_jobs, ready.job_id)
             and stuck_functions.can_stick(definition)
         ):
             return False
@@ -268,12 +242,12 @@ def _move_aside(tx: Tx, holder: str, ready: Execution, stuck_jobs: Sequence[int]
     except PepperMissing as error:
         _pass_over(tx, ready, error.detail)
     except Damaged:
-        finish(tx, ready.start(holder, tx.now, tx.now), Outcome(Status.FAILED, if_damaged))
+        finish(tx, ready.start(claimant.name, tx.now, tx.now), Outcome(Status.FAILED, if_damaged))
     return True
 
 
 def _alike(tx: Tx, first: Execution, most: int) -> list[Execution]:
-    """The next executions of the job of *first*, while nothing sets them apart from it."""
+    """The next executions of the same job that may start on the checks that *first* passed."""
     following = [each for each in tx.queue.take_like(first, most + 1) if each.id != first.id]
     job = tx.jobs.get(first.tenant, first.job_id) if following else None
     if job is None or reviews.is_limited(job):

@@ -30,9 +30,20 @@ def seconds_until_due(tx: Tx, claimant: Claimant) -> float | None:
     return 0 if backlogs_for(tx, claimant) else timers.seconds_until_due(tx)
 
 
-def in_turn(tx: Tx, backlogs: list[Backlog], turns: Turns) -> Iterator[tuple[Execution, Turns]]:
-    """Lock one execution after another, fairly. Start or move each before asking for the next."""
-    left = list(backlogs)
+def takeable(
+    tx: Tx, claimant: Claimant, grant: Grant | None, turns: Turns
+) -> Iterator[tuple[Execution, Turns]]:
+    """Lock one ready execution after another. Start or move each before asking for the next.
+
+    A device has a *grant*, and gets the oldest granted work. A worker serves tenants in turn.
+    """
+    if grant is not None:
+        for head in heads_for_device(tx, claimant.tenant, grant):
+            if execution := tx.queue.take_of(head.backlog, head.job_id):
+                yield execution, turns.after(head.backlog, head.job_id)
+        return
+    busy = tx.pools.try_locks(())
+    left = [each for each in backlogs_for(tx, claimant) if each.tenant not in busy]
     while left:
         for backlog, after_job in turns.order(left):
             tenant, pool = backlog.tenant, backlog.placement.pool
@@ -55,22 +66,8 @@ def heads_for_device(tx: Tx, tenant: str, grant: Grant) -> list[Head]:
     return sorted((head for head in granted if head.backlog in open_backlogs), key=_rank)
 
 
-def any_for_device(tx: Tx, tenant: str, grant: Grant | None) -> bool:
-    """With no *grant*, the work of every device job counts."""
-    if grant is None:
-        return bool(tx.queue.backlogs(RunnerKind.DEVICE, tenant))
-    return bool(heads_for_device(tx, tenant, grant))
-
-
-def take_for_device(tx: Tx, tenant: str, grant: Grant) -> Execution | None:
-    for head in heads_for_device(tx, tenant, grant):
-        if execution := tx.queue.take_of(head.backlog, head.job_id):
-            return execution
-    return None
-
-
 def _with_room(tx: Tx, own: list[Backlog]) -> list[Backlog]:
-    """Those of one claimant's backlogs that are in no pool, or whose pool has a slot for it."""
+    """Leave out those of a claimant's backlogs whose pool has no slot for that claimant."""
     pooled = {(each.tenant, pool) for each in own if (pool := each.placement.pool) is not None}
     for tenant, pool in pooled:
         room = tx.pools.room(tenant, pool)

@@ -1,12 +1,13 @@
-"""A device's work: claim, heartbeat, result. The leases and the fence are the workers'."""
+"""What the device door adds to `attempts`: keys for claims, and masking of what is reported."""
 
 from collections.abc import Mapping
 from functools import partial
 
 from oncegate.domain.access.authorization import Action
-from oncegate.domain.access.devices import RESULTS, Claim, holder
+from oncegate.domain.access.devices import RESULTS, Claim
 from oncegate.domain.access.principals import DevicePrincipal
 from oncegate.domain.errors import Conflict, Invalid, LeaseLost
+from oncegate.domain.jobs.placement import RunnerKind
 from oncegate.domain.messages import message
 from oncegate.domain.policy import Policy
 from oncegate.domain.runs import results
@@ -14,69 +15,65 @@ from oncegate.domain.runs.executions import Execution, Outcome, Status
 from oncegate.domain.runs.masking import Mask
 from oncegate.domain.runs.output import NewOutput
 from oncegate.domain.runs.secret_params import may_hold_undeclared, texts_to_mask, undeclared
-from oncegate.domain.values import Frozen, Hidden, replace
+from oncegate.domain.values import replace
 from oncegate.ports.store import urgent
 from oncegate.ports.transaction import Tx
+from oncegate.ports.work import Report
 from oncegate.usecases.access.authorization import authorize, lock_device
 from oncegate.usecases.queue import completion, execution_secrets
 from oncegate.usecases.runs import executions, timers
 from oncegate.usecases.workers import attempts, backlogs
 
 
-class Report(Frozen):
-    """What a device has printed, and how its attempt ended."""
-
-    output: Hidden[str]
-    outcome: Hidden[Outcome]
-
-
 class Unmasked(Exception):
     """The caller must mask the report for secrets, because that is too slow for a transaction."""
 
     def __init__(
-        self, report: Report, secrets: tuple[str, ...], params: Mapping[str, object]
+        self, output: str, outcome: Outcome, secrets: tuple[str, ...], params: Mapping[str, object]
     ) -> None:
         super().__init__()
-        self._report, self._secrets, self._params = report, secrets, params
+        self._output, self._outcome, self._secrets, self._params = output, outcome, secrets, params
 
-    def mask(self) -> Report:
+    def mask(self) -> tuple[str, Outcome]:
         secrets = *self._secrets, *undeclared(self._params)
-        mask, outcome = Mask(each.encode() for each in secrets), self._report.outcome
+        mask, outcome = Mask(each.encode() for each in secrets), self._outcome
         if outcome.result is not None:
             outcome = outcome.with_result(outcome.result.encode(), mask)
-        return Report(mask.text(self._report.output), outcome)
+        return mask.text(self._output), outcome
 
 
 def worth_claiming(tx: Tx, caller: DevicePrincipal, key: bytes, roughly: bool = False) -> bool:
-    """Whether `claim` has anything to say. It is a read, so idle devices cost no writes.
+    """Whether `claim` may return an attempt. This is a read, so idle devices cost no writes.
 
     *roughly* counts the work of the tenant's other devices too, which takes only a few lookups.
     """
     caller = authorize(tx, caller, Action.WORK_ON_DEVICE)
     if tx.claims.get(caller.device_id, key) is not None:
         return True
-    if backlogs.any_for_device(tx, caller.tenant, None if roughly else caller.grant):
+    if timers.seconds_until_due(tx) == 0:  # The wait that is over may be a device job's retry.
         return True
-    return timers.seconds_until_due(tx) == 0  # A retry may be one of its own.
+    if roughly:
+        return bool(tx.queue.backlogs(RunnerKind.DEVICE, caller.tenant))
+    return bool(backlogs.heads_for_device(tx, caller.tenant, caller.grant))
 
 
 def claim(tx: Tx, caller: DevicePrincipal, policy: Policy, key: bytes) -> Execution | None:
-    """The oldest waiting execution, or the attempt that *key* took before. None uses up no key.
+    """Claim the oldest waiting execution, or return the attempt that *key* claimed before.
 
-    Its `params` hold the true values of the secret ones.
+    Its `params` hold the true values of the secret ones. If there is none, the key stays unused.
     """
     caller = lock_device(tx, caller)
-    name = holder(caller.device_id)
     if earlier := tx.claims.get(caller.device_id, key):
-        held = attempts.lock_leased(tx, name, earlier.execution_id, earlier.attempt)
+        if (held := tx.executions.lock(earlier.execution_id)) is None:
+            raise LeaseLost
+        held.require_lease(caller.actor, earlier.attempt, tx.now)
         return replace(held, params={**held.params, **execution_secrets.params_of(tx, held)})
     timers.release_due(tx)
-    ready = backlogs.take_for_device(tx, caller.tenant, caller.grant)
-    if ready is None or (claimed := attempts.try_begin(tx, name, policy, ready)) is None:
-        return None
-    running = claimed.execution
-    tx.claims.add(Claim(caller.device_id, key, running.id, running.attempt))
-    return replace(running, params=claimed.params)
+    for claimed in attempts.claim_next(tx, caller, policy).claimed:
+        running = claimed.execution
+        tx.claims.add(Claim(caller.device_id, key, running.id, running.attempt))
+        return replace(running, params=claimed.params)
+    return None
 
 
 @urgent
@@ -84,24 +81,24 @@ def heartbeat(
     tx: Tx, caller: DevicePrincipal, policy: Policy, execution_id: str, attempt: int
 ) -> Execution:
     execution = executions.find(tx.executions.lock, lock_device(tx, caller), execution_id)
-    held = execution.require_lease(holder(caller.device_id), attempt, tx.now)
-    return attempts.renew(tx, policy, held)
+    return _send(tx, caller, policy, Report(execution.id, attempt, 0, NewOutput()))
 
 
 @urgent
 def report(
     tx: Tx,
     caller: DevicePrincipal,
+    policy: Policy,
     execution_id: str,
     attempt: int,
     status: Status,
     output: str,
     result: object = None,
-    masked: Report | None = None,
+    masked: tuple[str, Outcome] | None = None,
 ) -> Execution:
     """End an attempt. A repeat changes nothing: the first output and result stand.
 
-    If it raises `Unmasked`, call it again with the report that that has *masked*.
+    If it raises `Unmasked`, call it again with that exception's `mask()` as *masked*.
     """
     if status not in RESULTS:
         raise Invalid(f"A result's status is one of {', '.join(RESULTS)}.")
@@ -115,12 +112,19 @@ def report(
         return execution
     if own.result is not None:
         raise Conflict(f"This attempt was already reported as {own.result}.")
-    held = execution.require_lease(holder(caller.device_id), attempt, tx.now)
+    held = execution.require_lease(caller.actor, attempt, tx.now)
     reason = message("device_reported", "The device reported %(status)s.", status=status)
     outcome = Outcome(status, None if status is Status.SUCCESS else reason, result=encoded)
-    told = masked or Report(output, outcome)
     if masked is None and (held.secret_params or may_hold_undeclared(held.params)):
-        raise Unmasked(told, texts_to_mask(execution_secrets.params_of(tx, held)), held.params)
+        secrets = texts_to_mask(execution_secrets.params_of(tx, held))
+        raise Unmasked(output, outcome, secrets, held.params)
+    output, outcome = masked or (output, outcome)
     tx.claims.save(replace(own, result=status))
-    held = attempts.keep_output(tx, held, NewOutput.of(told.output.encode(errors="replace")))
-    return attempts.finish(tx, held, told.outcome)
+    printed = NewOutput.of(output.encode(errors="replace"))
+    return _send(tx, caller, policy, Report(held.id, attempt, held.output_size, printed, outcome))
+
+
+def _send(tx: Tx, caller: DevicePrincipal, policy: Policy, news: Report) -> Execution:
+    for stored in attempts.report(tx, caller, policy, [news]).stored.values():
+        return stored
+    raise LeaseLost

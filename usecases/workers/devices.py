@@ -66,7 +66,7 @@ def unbind(tx: Tx, caller: LocalPrincipal, device_id: str) -> Binding:
 
 @revocation
 def revoke(tx: Tx, caller: Staff, device_id: str) -> Binding:
-    """What it holds is lost, with no retry: no one knows what it has done, or still does."""
+    """Revoke the device, and mark its running attempts `LOST`. They are not retried."""
     authorize(tx, caller, Action.REVOKE_DEVICES)
     revoked = _change(tx, caller, "device.revoke", device_id, lambda device: device.revoke(tx.now))
     name = holder(revoked.device.id)

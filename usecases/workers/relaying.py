@@ -15,7 +15,7 @@ WINDOW = 100
 
 
 def lanes(tx: Tx, policy: Policy) -> Sequence[str]:
-    """Those with something to send. A message that led to no claim within a lease may be lost."""
+    """The lanes with ids to send. An id that led to no claim within a lease is sent again."""
     since = tx.now - policy.lease
     return sorted({_lane(each) for each in _backlogs(tx) if tx.queue.any_unsent(each, since)})
 

@@ -8,6 +8,7 @@ from oncegate.domain.jobs.placement import Claimant, RunnerKind
 from oncegate.domain.values import Frozen
 from oncegate.domain.workers.workers import WorkerRecord
 from oncegate.ports.repositories.queue import Head
+from oncegate.ports.store import urgent
 from oncegate.ports.transaction import Tx
 from oncegate.usecases.access.authorization import authorize
 
@@ -24,6 +25,7 @@ def loads(tx: Tx, caller: Staff) -> Sequence[WorkerLoad]:
     return [WorkerLoad(each, running.get(each.claimant.name, 0)) for each in alive]
 
 
+@urgent
 def report(tx: Tx, claimant: Claimant, version: str, concurrency: int) -> None:
     """Record that a worker is alive, and forget those that have fallen silent."""
     for other in tx.workers.all():

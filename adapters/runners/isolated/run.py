@@ -50,7 +50,7 @@ class IsolatedRun(ProcessRun):
 
     def perform(self) -> Outcome:
         try:
-            request = Request(self._find(), dict(self._task.params), self._attempt, sys.argv)
+            request = Request(self._find(), self._task.arguments, self._attempt, sys.argv)
             child = outlasting_shortage(self._take, self._require_wanted, self._output.note)
             return self._run(child, request)
         except Failure as failure:

@@ -52,7 +52,7 @@ async def claim(context: RequestContext, caller: DevicePrincipal) -> Response:
 
     async def look() -> executions.Execution | Missed | None:
         nonlocal is_first_look
-        # In an idle fleet every first look finds nothing, and a thread would add to its cost.
+        # The first check stays on the event loop, because in an idle fleet it finds nothing.
         roughly, is_first_look = is_first_look, False
         if roughly and not await runtime.store.peek(
             device_claims.worth_claiming, caller, key, roughly
@@ -60,7 +60,7 @@ async def claim(context: RequestContext, caller: DevicePrincipal) -> Response:
             return None
         if not await runtime.store.read_async(device_claims.worth_claiming, caller, key):
             return None
-        # If a caller that has gone claimed an execution, it would lie undone for a whole lease.
+        # Claim nothing for a disconnected device, or the execution would wait a whole lease.
         if await context.request.is_disconnected():
             return Missed.WORK
         claimed = await runtime.store.write_async(device_claims.claim, caller, runtime.policy, key)
@@ -91,11 +91,12 @@ async def report_result(context: RequestContext, caller: DevicePrincipal) -> Res
     """Report how an attempt ended. It is safe to repeat."""
     body = await context.json(ResultBody)
     status, output = executions.Status(body.status), body.output or ""
-    write, told = context.runtime.store.write_async, (body.attempt, status, output, body.result)
+    runtime, write = context.runtime, context.runtime.store.write_async
+    told = caller, runtime.policy, context.path("id"), body.attempt, status, output, body.result
     try:
-        execution = await write(device_claims.report, caller, context.path("id"), *told)
+        execution = await write(device_claims.report, *told)
     except device_claims.Unmasked as unmasked:
-        masked = await context.runtime.upload_threads.run_for(caller.device_id, unmasked.mask)
-        execution = await write(device_claims.report, caller, context.path("id"), *told, masked)
+        masked = await runtime.upload_threads.run_for(caller.device_id, unmasked.mask)
+        execution = await write(device_claims.report, *told, masked)
     context.ids |= {"job": execution.job_id, "execution": execution.id}
     return answer(Execution.of(execution))

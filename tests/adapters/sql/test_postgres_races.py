@@ -7,7 +7,6 @@ from datetime import timedelta
 
 import pytest
 
-from oncegate import usecases
 from oncegate.domain.errors import Conflict, InvalidToken, KeyReused
 from oncegate.domain.jobs.placement import Claimant
 from oncegate.domain.jobs.rules import Overlap
@@ -16,10 +15,11 @@ from oncegate.domain.runs.executions import Outcome, Status
 from oncegate.domain.runs.idempotency import TriggerRequest, key_digest
 from oncegate.domain.runs.output import NewOutput
 from oncegate.usecases.access import authentication, tokens
+from oncegate.usecases.jobs import definitions as job_definitions
 from oncegate.usecases.jobs import schedules
 from oncegate.usecases.runs import executions, triggers
 from oncegate.usecases.workers import attempts, device_claims, devices
-from tests.support.driver import HERE, Driver, definition
+from tests.support.driver import HERE, Driver, definition, report_on
 from tests.support.waiting import eventually
 
 
@@ -69,13 +69,13 @@ def run(driver, key=None, **params):
 
 
 def finish(driver, execution):
-    news = [attempts.AttemptUpdate(execution, NewOutput.of(b""), Outcome(Status.SUCCESS))]
+    news = [report_on(execution, NewOutput.of(b""), Outcome(Status.SUCCESS))]
     return lambda tx: attempts.check_in(tx, Claimant("worker-1"), driver.policy, news, 0)
 
 
 def apply(driver, *definitions, source="jobs.toml", prune=False):
     calendar = driver.runtime.calendar
-    return lambda tx: usecases.definitions.apply(
+    return lambda tx: job_definitions.apply(
         tx, driver.local_caller, calendar, source, definitions, prune
     )
 
@@ -170,9 +170,10 @@ def test_two_messages_for_one_execution_claim_it_once(driver, overlap):
 def test_a_lease_that_runs_out_during_the_wait_for_its_row_is_lost(driver, overlap, clock):
     driver.job()
     running = driver.running()
+    end = report_on(running, NewOutput(), Outcome(Status.SUCCESS))
     _, two = overlap(
         lambda tx: tx.executions.lock(running.id),
-        finish(driver, running),
+        lambda tx: attempts.report(tx, Claimant("worker-1"), driver.policy, [end]),
         then=lambda tx: clock.advance("31s"),
     )
     assert two.result().stored == {}
@@ -199,7 +200,7 @@ def test_apply_does_not_set_the_schedule_back(driver, overlap, clock, order):
 
 @contextmanager
 def between_plan_and_write(monkeypatch, interlude):
-    real, pending = usecases.definitions.plan, [interlude]
+    real, pending = job_definitions.plan, [interlude]
 
     def plan(*arguments):
         changes = real(*arguments)
@@ -209,7 +210,7 @@ def between_plan_and_write(monkeypatch, interlude):
         return changes
 
     with monkeypatch.context() as patch:
-        patch.setattr(usecases.definitions, "plan", plan)
+        patch.setattr(job_definitions, "plan", plan)
         yield
 
 

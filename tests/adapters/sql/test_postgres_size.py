@@ -10,7 +10,7 @@ from oncegate.domain.runs.output import NewOutput
 from oncegate.domain.values import replace
 from oncegate.usecases.runs import triggers
 from oncegate.usecases.workers import attempts
-from tests.support.driver import Driver
+from tests.support.driver import Driver, report_on
 
 EXECUTIONS, AT_ONCE = 2000, 8
 HOLDER = "worker-17.internal:12345:abcd"
@@ -36,7 +36,7 @@ def test_an_execution_takes_about_the_room_that_the_manual_says(runtime, clock, 
             )
             triggers.trigger(tx, caller, driver.policy, order)
         claimed = attempts.check_in(tx, Claimant(HOLDER), driver.policy, [], AT_ONCE).claimed
-        news = [attempts.AttemptUpdate(each.execution, printed, outcome) for each in claimed]
+        news = [report_on(each.execution, printed, outcome) for each in claimed]
         attempts.check_in(tx, Claimant(HOLDER), driver.policy, news, 0)
 
     for start in range(0, EXECUTIONS, AT_ONCE):

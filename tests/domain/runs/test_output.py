@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 
 from oncegate.domain.runs import output
 from oncegate.domain.runs.output import KEPT, Chunk, Excerpt, NewOutput, excerpt
-from oncegate.entrypoints.worker import output_buffer
-from oncegate.entrypoints.worker.output_buffer import OutputBuffer
+from oncegate.entrypoints.executor import output_buffer
+from oncegate.entrypoints.executor.output_buffer import OutputBuffer
 
 TEXT = st.text("abcdefgh", max_size=20)
 WRITES = st.lists(TEXT, max_size=6)

@@ -2,7 +2,8 @@
 
 import pytest
 
-from oncegate.entrypoints.worker.identity import claimant_of
+from oncegate.domain.values import replace
+from oncegate.entrypoints.store_source import StoreSource
 from oncegate.usecases.workers import workers
 from tests.support.driver import Driver
 
@@ -79,7 +80,7 @@ def test_run_later(cli, file):
 def test_workers_are_listed_with_the_load_of_the_callers_tenant(cli, file, runtime):
     assert "No worker is alive" in cli("workers", "list").err
     cli.text("jobs", "apply", file)
-    driver, claimant = Driver(runtime), claimant_of(runtime, "worker-1")
+    driver, claimant = Driver(runtime), replace(StoreSource(runtime).claimant(), name="worker-1")
     driver.write(workers.report, claimant, "1.2", 8)
     driver.run("dump")
     driver.claim(labels=claimant.labels)

@@ -9,7 +9,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from oncegate.domain.jobs.rules import Overlap
 from oncegate.domain.runs.executions import Status
 from oncegate.domain.runs.totals import Figures
-from oncegate.entrypoints.worker.executor import Executor
+from oncegate.entrypoints.store_source import StoreSource
 from oncegate.usecases.upkeep import retention
 from tests.support.docs import PAGES
 from tests.support.driver import Driver
@@ -154,7 +154,7 @@ def test_a_scrape_does_no_more_work_as_history_grows(driver):
 
 
 def test_the_manual_names_exactly_these_metrics(http, driver, runtime):
-    Executor(runtime)  # It adds its gauge.
+    StoreSource(runtime).executor()  # It adds its gauge.
     manual = re.findall(r"oncegate_\w+", PAGES["monitoring.md"].read_text("utf-8"))
     served = re.findall(r"# TYPE (\w+)", Scrape(http, driver).text)
     assert set(manual) == set(served)

@@ -14,7 +14,7 @@ from starlette.testclient import TestClient
 from oncegate import Gate
 from oncegate.domain.errors import Unavailable
 from oncegate.entrypoints.runtime import Runtime, Setup
-from oncegate.entrypoints.worker.executor import Executor
+from oncegate.entrypoints.store_source import StoreSource
 
 JOBS = "/openapi/v1/jobs"
 EXECUTIONS = "/openapi/v1/executions"
@@ -69,7 +69,7 @@ def verdict(response):
 
 
 def run_what_waits(runtime):
-    Executor(runtime).run(until_idle=True)
+    StoreSource(runtime).executor().run(until_idle=True)
 
 
 def test_a_trigger_is_accepted_once_and_then_replayed(caller, gate, runtime):

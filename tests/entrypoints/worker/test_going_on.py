@@ -8,7 +8,8 @@ from datetime import timedelta
 import pytest
 
 from oncegate.domain.runs.executions import Status
-from oncegate.entrypoints.worker.attempt import Attempt
+from oncegate.domain.workers.attempt_state import AttemptState
+from oncegate.entrypoints.executor.attempt import Attempt
 from oncegate.usecases.runs import executions
 from tests.support.driver import Driver, definition
 from tests.support.flows import flow, step, steps_of
@@ -50,11 +51,11 @@ def tenant_locked(driver):
 
 def test_timeouts_hold_after_an_error_in_enforcing_them(gate, runtime, apply, monkeypatch):
     def fail_once(attempt, now):
-        monkeypatch.setattr(Attempt, "enforce", enforce)
+        monkeypatch.setattr(AttemptState, "tick", enforce)
         raise RuntimeError
 
-    enforce, logged = Attempt.enforce, []
-    monkeypatch.setattr(Attempt, "enforce", fail_once)
+    enforce, logged = AttemptState.tick, []
+    monkeypatch.setattr(AttemptState, "tick", fail_once)
     monkeypatch.setattr(runtime.log, "failure", lambda event, *_, **__: logged.append(event))
     apply('[jobs.slow]\ncommand = "sleep 100"\ntimeout = "1s"')
     with working(gate):

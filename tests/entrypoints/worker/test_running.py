@@ -8,11 +8,20 @@ import pytest
 
 from oncegate import Gate
 from oncegate.domain.runs.output import KEPT
+from oncegate.domain.workers import attempt_state
 from oncegate.entrypoints.runtime import Runtime
-from oncegate.entrypoints.worker import attempt
 from tests.support.receiver import HANG, Receiver, StoredResponse
 from tests.support.waiting import eventually
-from tests.support.working import UNTIL_GO, alive, ended, history, lines, working
+from tests.support.working import (
+    UNTIL_GO,
+    alive,
+    ended,
+    history,
+    lines,
+    set_back,
+    watch_attempts,
+    working,
+)
 
 
 @pytest.fixture
@@ -34,14 +43,7 @@ def worker(gate):
 @pytest.fixture
 def attempts(monkeypatch):
     """By execution id, so that a test can move their times instead of waiting for them."""
-    made, leased = {}, attempt.Attempt.leased
-
-    def noted(self, *lease):
-        made[self.execution.id] = self
-        leased(self, *lease)
-
-    monkeypatch.setattr(attempt.Attempt, "leased", noted)
-    return made
+    return watch_attempts(monkeypatch)
 
 
 @pytest.fixture(params=["TIMED_OUT", "CANCELLED"])
@@ -50,7 +52,7 @@ def stopping(request, gate, attempts):
 
     def age(execution):
         """By the default timeout. A short real one could strike before the job had begun."""
-        eventually(lambda: attempts.get(execution.id))._started -= 3600
+        set_back(eventually(lambda: attempts.get(execution.id)), "started_at", 3600)
 
     if request.param == "TIMED_OUT":
         return age, request.param
@@ -113,13 +115,13 @@ def test_stopping_a_command_ends_all_its_children(gate, apply, tmp_path, stoppin
 
 
 def test_a_command_is_asked_first_and_then_killed(gate, apply, attempts, tmp_path, monkeypatch):
-    monkeypatch.setattr(attempt, "GRACE", 600)
+    monkeypatch.setattr(attempt_state, "GRACE", 600)
     apply("""jobs.a.command = 'trap "echo asked" TERM; echo > up; while :; do sleep 0.1; done'""")
     execution = gate.trigger("a")
     lines(tmp_path / "up")
     gate.executions.cancel(execution.id)
     eventually(lambda: "asked" in gate.executions.output(execution.id))
-    attempts[execution.id]._kill_at -= 600
+    set_back(attempts[execution.id], "kill_at", 600)
     done = ended(gate, execution)
     assert (done.status, done.exit_code) == ("CANCELLED", -9)
     assert history(done) == ["accepted", "running", "cancel_requested", "cancelled"]

@@ -4,7 +4,8 @@ from datetime import timedelta
 
 import pytest
 
-from oncegate.entrypoints.worker import executor, reaper, scheduler
+from oncegate.entrypoints import store_source
+from oncegate.entrypoints.housekeeping import cleanup, scheduler
 from tests.support.waiting import eventually
 from tests.support.working import UNTIL_GO, ended, history, lines, sql, working
 
@@ -18,7 +19,7 @@ def gate_settings():
 
 @pytest.fixture(autouse=True)
 def quick_services(monkeypatch):
-    for service in scheduler, reaper:
+    for service in scheduler, cleanup:
         monkeypatch.setattr(service, "POLL", 0.02)
 
 
@@ -81,7 +82,7 @@ def test_three_hours_of_downtime_leave_one_record(gate, apply, clock, misfire, s
 
 
 def test_retries_wait_longer_each_time_and_then_give_up(gate, apply, clock, monkeypatch):
-    monkeypatch.setattr(executor, "IDLE", 0.02)
+    monkeypatch.setattr(store_source, "IDLE", 0.02)
     apply('jobs.a = { command = "echo $ONCEGATE_ATTEMPT; false", retries = 2, backoff = "1m" }')
     began, execution = clock.now, gate.trigger("a")
 

@@ -8,8 +8,8 @@ import pytest
 from oncegate.domain.errors import JobNotFound
 from oncegate.domain.runs.executions import Status
 from oncegate.domain.runs.idempotency import TriggerRequest
+from oncegate.entrypoints.store_source import StoreSource
 from oncegate.entrypoints.worker import spare_slot
-from oncegate.entrypoints.worker.executor import Executor
 from oncegate.usecases.runs import triggers
 from tests.support.waiting import eventually
 from tests.support.working import UNTIL_GO, ended
@@ -31,7 +31,9 @@ def gate_settings():
 def executor(runtime, apply, monkeypatch):
     apply(f'[jobs.slow]\ncommand = "{UNTIL_GO}"\n[jobs.parked]\ndevice = true')
     monkeypatch.setattr(spare_slot, "REST", 0)
-    executor = Executor(runtime)
+    source = StoreSource(runtime)
+    executor = source.executor()
+    runtime.write_start = spare_slot.SpareSlot(runtime, source, executor).write_async
     executor.start()
     yield executor
     executor.stop(drain=0)

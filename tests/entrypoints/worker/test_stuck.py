@@ -4,11 +4,11 @@ import threading
 
 import pytest
 
+from oncegate.domain.workers import attempt_state
 from oncegate.domain.workers import stuck_functions as stuck
 from oncegate.entrypoints import stuck_functions
-from oncegate.entrypoints.worker import attempt
 from tests.support.waiting import eventually
-from tests.support.working import ended, history, working
+from tests.support.working import ended, history, set_back, watch_attempts, working
 
 
 @pytest.fixture
@@ -23,8 +23,8 @@ def gate_settings():
 
 @pytest.fixture
 def release(gate, apply, monkeypatch):
-    monkeypatch.setattr(attempt, "GRACE", 0)
-    monkeypatch.setattr(attempt, "STUCK_AFTER", 0)
+    monkeypatch.setattr(attempt_state, "GRACE", 0)
+    monkeypatch.setattr(attempt_state, "STUCK_AFTER", 0)
     apply('jobs.command.command = "true"')
     release = threading.Event()
     with working(gate):
@@ -33,7 +33,7 @@ def release(gate, apply, monkeypatch):
 
 
 @pytest.fixture
-def stick(gate, runtime, release):
+def stick(gate, runtime, release, monkeypatch):
     """Trigger a job whose function does not return, and let its timeout pass once it has begun."""
     begun = threading.Semaphore(0)
 
@@ -46,18 +46,12 @@ def stick(gate, runtime, release):
             gate.job(name, **options)(stubborn)
         before, execution = runtime.stuck_functions.count(), gate.trigger(name)
         assert begun.acquire(timeout=30)
-        leased[execution.id]._started -= 3600
+        set_back(attempts[execution.id], "started_at", 3600)
         eventually(lambda: runtime.stuck_functions.count() > before)
         return execution
 
-    leased, real = {}, attempt.Attempt.leased
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(
-            attempt.Attempt,
-            "leased",
-            lambda self, *lease: (leased.update({self.execution.id: self}), real(self, *lease)),
-        )
-        yield stick
+    attempts = watch_attempts(monkeypatch)
+    return stick
 
 
 def test_it_ends_frees_its_slot_and_is_logged_and_counted(gate, stick, release, http, caplog):

@@ -6,7 +6,8 @@ import pytest
 import standardwebhooks
 
 from oncegate.domain.alerts.deliveries import PAUSES
-from oncegate.entrypoints.worker import deliveries, executor
+from oncegate.entrypoints import store_source
+from oncegate.entrypoints.housekeeping import deliveries
 from tests.support.receiver import HANG, Receiver
 from tests.support.waiting import eventually
 from tests.support.working import ended, working
@@ -23,7 +24,7 @@ def gate_settings():
 def worker(gate, monkeypatch):
     monkeypatch.setenv("HOOK_SECRET", SECRET)
     monkeypatch.setattr(deliveries, "IDLE", 0.02)
-    monkeypatch.setattr(executor, "IDLE", 0.02)
+    monkeypatch.setattr(store_source, "IDLE", 0.02)
     with working(gate):
         yield
 

@@ -8,7 +8,7 @@ import tracemalloc
 from functools import partial
 
 from oncegate.domain.runs.masking import Mask, MaskedStream
-from oncegate.entrypoints.worker.output_buffer import OutputBuffer
+from oncegate.entrypoints.executor.output_buffer import OutputBuffer
 from tests.tools.benchmarks.bench import Row
 
 GOAL = 100

@@ -6,7 +6,7 @@ import time
 from functools import partial
 from unittest.mock import patch
 
-from oncegate.entrypoints.worker.deliveries import DeliverySender
+from oncegate.entrypoints.housekeeping.deliveries import DeliverySender
 from oncegate.usecases.upkeep import monitoring
 from tests.support.receiver import HANG, Receiver
 from tests.support.waiting import eventually

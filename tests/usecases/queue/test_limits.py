@@ -13,7 +13,7 @@ from oncegate.domain.jobs.rules import Misfire, Overlap
 from oncegate.domain.jobs.targets import OnDevice
 from oncegate.domain.runs.causes import Cause, Start
 from oncegate.domain.runs.executions import Status
-from oncegate.entrypoints.worker.scheduler import Scheduler
+from oncegate.entrypoints.housekeeping.scheduler import Scheduler
 from oncegate.usecases.jobs import schedules
 from oncegate.usecases.queue import completion
 from oncegate.usecases.runs import approvals, lifecycle, reviews, timers, triggers

@@ -130,7 +130,7 @@ def test_a_device_job_takes_evidence_from_its_claimant_even_after_the_end(driver
     driver.job("scan", target=OnDevice())
     driver.run("scan")
     held = driver.write(device_claims.claim, till, driver.policy, b"k" * 32)
-    driver.write(device_claims.report, till, held.id, 1, Status.SUCCESS, "")
+    driver.write(device_claims.report, till, driver.policy, held.id, 1, Status.SUCCESS, "")
     assert driver.read(evidence.permit, till, held.id).id == held.id
     assert not attach(held).replayed
     with refused(ExecutionAccessDenied):

@@ -3,7 +3,7 @@ import pytest
 from oncegate.domain.runs.executions import Status
 from oncegate.domain.runs.output import KEPT, Excerpt, NewOutput, kept_at_each_end
 from oncegate.usecases.runs import executions
-from oncegate.usecases.workers import attempts
+from tests.support.driver import report_on
 
 pytestmark = pytest.mark.both_databases
 
@@ -48,7 +48,7 @@ def test_a_flood_is_cut_in_the_store_too(driver, running):
 
 def test_output_that_is_sent_again_after_an_unsure_commit_is_stored_once(driver, running):
     for offset, printed in [(0, b"one "), (4, b"two "), (4, b"two "), (4, b"two three")]:
-        driver.check_in(attempts.AttemptUpdate(running, NewOutput.of(printed), None, offset))
+        driver.check_in(report_on(running, NewOutput.of(printed), None, offset))
     assert driver.detail(running).output == "one two three"
 
 

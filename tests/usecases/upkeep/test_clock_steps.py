@@ -10,11 +10,11 @@ from oncegate.domain.runs.idempotency import key_digest
 from oncegate.domain.runs.output import NewOutput
 from oncegate.domain.upkeep.clocks import Reading
 from oncegate.domain.values import replace
-from oncegate.entrypoints.worker.reaper import LeaseReaper
+from oncegate.entrypoints.housekeeping.cleanup import LeaseReaper
 from oncegate.usecases.access import authentication
 from oncegate.usecases.jobs import schedules
-from oncegate.usecases.workers import attempts, device_claims, workers
-from tests.support.driver import HERE, WORKER
+from oncegate.usecases.workers import device_claims, workers
+from tests.support.driver import HERE, WORKER, report_on
 
 pytestmark = pytest.mark.both_databases
 
@@ -64,7 +64,7 @@ def test_a_worker_that_reports_before_the_step_is_noticed_keeps_its_attempt(driv
     driver.job()
     running = driver.running()
     clock.advance("60s")
-    update = attempts.AttemptUpdate(running, NewOutput(), Outcome(Status.SUCCESS))
+    update = report_on(running, NewOutput(), Outcome(Status.SUCCESS))
     assert driver.check_in(update).stored == {}
     assert driver.check_in(replace(update, within_lease=True), holder="another").stored == {}
     driver.check_in(replace(update, within_lease=True))

@@ -9,7 +9,7 @@ from oncegate.domain.runs.output import NewOutput
 from oncegate.domain.values import replace
 from oncegate.usecases.workers import attempts, relaying
 from oncegate.usecases.workers import backlogs as queue
-from tests.support.driver import WORKER, Broker
+from tests.support.driver import WORKER, Broker, report_on
 from tests.support.races import at_once
 
 pytestmark = pytest.mark.both_databases
@@ -99,10 +99,7 @@ def test_one_lost_lease_does_not_spoil_the_rest_of_a_turn(driver):
     driver.job("backup")
     running, other, waiting = driver.running("backup"), driver.running(), driver.run()
     purged = replace(other, id="0" * 8 + other.id[8:])
-    news = [
-        attempts.AttemptUpdate(each, NewOutput(), Outcome(Status.SUCCESS))
-        for each in (purged, running)
-    ]
+    news = [report_on(each, NewOutput(), Outcome(Status.SUCCESS)) for each in (purged, running)]
     reply = driver.check_in(*news, free=1)
     assert reply.stored == {(running.id, 1): driver.stored(running)}
     assert [each.execution.id for each in reply.claimed] == [waiting.id]

@@ -5,13 +5,13 @@ import pytest
 from oncegate.domain.jobs.rules import Overlap
 from oncegate.domain.runs.executions import Outcome, Status, Wait
 from oncegate.domain.runs.output import NewOutput
-from oncegate.usecases.workers.attempts import AttemptUpdate
+from tests.support.driver import report_on
 
 pytestmark = pytest.mark.both_databases
 
 
 def ending(execution, status=Status.SUCCESS):
-    return AttemptUpdate(execution, NewOutput.of(b""), status and Outcome(status))
+    return report_on(execution, NewOutput.of(b""), status and Outcome(status))
 
 
 def test_a_lone_job_fills_just_the_free_slots_in_order_across_its_revisions(driver):

@@ -38,7 +38,9 @@ class Till:
 
     def report(self, held, status=Status.SUCCESS, output="", attempt=None, result=None):
         which = held.id, attempt or held.attempt
-        return self.driver.write(device_claims.report, self.caller, *which, status, output, result)
+        return self.driver.write(
+            device_claims.report, self.caller, self.driver.policy, *which, status, output, result
+        )
 
 
 @pytest.fixture

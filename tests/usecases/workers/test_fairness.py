@@ -4,6 +4,7 @@ import pytest
 
 from oncegate.domain.jobs.placement import Claimant
 from oncegate.domain.jobs.targets import Command, Function, OnDevice
+from oncegate.domain.queue.turns import Turns
 from oncegate.domain.runs.idempotency import key_digest
 from oncegate.usecases.access import authentication
 from oncegate.usecases.workers import attempts, device_claims
@@ -44,7 +45,7 @@ def test_a_brokers_message_gives_way_to_the_tenant_whose_turn_it_is(driver):
     driver.job()
     driver.abroad.job()
     first, second, other = driver.run().id, driver.run().id, driver.abroad.run().id
-    claimed, turns = [], None
+    claimed, turns = [], Turns()
     for named in first, second, other, second:
         result = driver.write(attempts.claim, Claimant("worker"), driver.policy, named, turns)
         claimed, turns = [*claimed, [each.execution.id for each in result.claimed]], result.turns

@@ -12,12 +12,11 @@ from oncegate.domain.jobs.subscriptions import Subscription
 from oncegate.domain.runs.executions import Outcome, Status
 from oncegate.domain.runs.output import NewOutput
 from oncegate.domain.workflows import budget
-from oncegate.entrypoints.worker.steps import StepStarter
+from oncegate.entrypoints.housekeeping.scheduler import StepStarter
 from oncegate.usecases.hooks import hook_deliveries, hooks
 from oncegate.usecases.jobs import backfills, schedules
 from oncegate.usecases.runs import timers, triggers
-from oncegate.usecases.workers import attempts
-from tests.support.driver import HERE, definition
+from tests.support.driver import HERE, definition, report_on
 from tests.support.flows import flow, states, step, steps_of, work
 
 pytestmark = pytest.mark.both_databases
@@ -82,7 +81,7 @@ def finishes(driver, clock):
     for _ in range(COUNT):
         driver.run("flow")
     end = NewOutput.of(b""), Outcome(Status.SUCCESS)
-    driver.check_in(*(attempts.AttemptUpdate(each, *end) for each in driver.claim()))
+    driver.check_in(*(report_on(each, *end) for each in driver.claim()))
 
 
 @pytest.mark.parametrize("event", [delivery, slots, backfill, expiries, finishes])

@@ -15,8 +15,8 @@ from oncegate.domain.runs.executions import Status
 from oncegate.domain.values import replace
 from oncegate.domain.workers import stuck_functions
 from oncegate.domain.workflows.budget import PER_COMMIT
+from oncegate.entrypoints.housekeeping.scheduler import StepStarter
 from oncegate.entrypoints.runtime import Runtime
-from oncegate.entrypoints.worker.steps import StepStarter
 from oncegate.usecases.runs import executions, lifecycle, timers, triggers
 from oncegate.usecases.upkeep import recovery, retention
 from tests.support.driver import Driver, definition
@@ -264,8 +264,5 @@ def test_a_stuck_function_may_not_end_a_step_or_give_up_a_pools_slot(driver):
     [held] = driver.claim()
     alone = replace(held, parent_id=None)
     cases = held, replace(alone, pool="db"), alone
-    assert [stuck_functions.may_end(Rules(), each, cancelled=True) for each in cases] == [
-        False,
-        False,
-        True,
-    ]
+    held_up = [stuck_functions.holds_others(Rules(), each) for each in cases]
+    assert held_up == [True, True, False]

@@ -6,6 +6,7 @@ from oncegate.domain.jobs.placement import Claimant
 from oncegate.domain.runs.executions import Outcome, Status
 from oncegate.domain.runs.output import NewOutput
 from oncegate.usecases.workers import attempts
+from tests.support.driver import report_on
 
 
 @pytest.fixture
@@ -14,7 +15,7 @@ def work(runtime):
 
     def work(running=None, printed=b"", status=None):
         outcome = status and Outcome(status)
-        news = [attempts.AttemptUpdate(running, NewOutput.of(printed), outcome)] if running else []
+        news = [report_on(running, NewOutput.of(printed), outcome)] if running else []
         reply = runtime.store.write(
             attempts.check_in, Claimant("worker-1"), runtime.policy, news, 1
         )

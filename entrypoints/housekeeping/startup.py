@@ -1,4 +1,4 @@
-"""At start-up, logs what would keep the jobs of the gate's tenant from working on this machine."""
+"""What a worker does once, when it starts."""
 
 import threading
 from collections.abc import Iterator
@@ -6,8 +6,8 @@ from contextlib import suppress
 
 from oncegate.domain.errors import Damaged, JobNotFound
 from oncegate.entrypoints.bootstrap import definitions
+from oncegate.entrypoints.housekeeping.service import Service
 from oncegate.entrypoints.remarks import MOST_NAMED, by_remark
-from oncegate.entrypoints.worker.service import Service
 from oncegate.usecases.jobs import jobs
 
 BETWEEN_JOBS = 0.001
@@ -15,7 +15,7 @@ BETWEEN_JOBS = 0.001
 
 
 class JobRemarks(Service):
-    """It has a thread of its own, so that a slow disk or many jobs do not delay the start."""
+    """Logs what would keep the jobs of the gate's tenant from working on this machine."""
 
     name = "job_remarks"
 

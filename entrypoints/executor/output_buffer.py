@@ -1,11 +1,11 @@
-"""A run's output on its way to the store, in no more memory than the job's output limit."""
+"""A run's output on its way to the source, in no more memory than the job's output limit."""
 
 import threading
 
 from oncegate.domain.runs.output import KEPT, NewOutput, kept_at_each_end
 
 MOST_AT_ONCE = KEPT
-"""Bytes in one write to the store, so that a job with a high limit holds no one else up."""
+"""The most bytes in one report, so that a job with a high limit delays no other."""
 
 
 class OutputBuffer:

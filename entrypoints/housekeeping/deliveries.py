@@ -5,9 +5,9 @@ import time
 
 from oncegate.domain.alerts.deliveries import Destination
 from oncegate.domain.jobs.receivers import Receiver
+from oncegate.entrypoints.executor.threads import spawn
+from oncegate.entrypoints.housekeeping.service import STOP_SECONDS, Service
 from oncegate.entrypoints.runtime import Runtime
-from oncegate.entrypoints.worker.service import STOP_SECONDS, Service
-from oncegate.entrypoints.worker.threads import spawn
 from oncegate.ports import topics
 from oncegate.usecases.alerts import deliveries
 
@@ -38,11 +38,11 @@ class DeliverySender(Service):
             done = threading.Event()
             spawn("sender", self._send, dispatch, receiver, done)
             self._sending[done] = dispatch.destination
-        return 0 if taken else 0.01  # Another node has them locked.
+        return 0 if taken else 0.01  # Another worker has locked the due deliveries.
 
-    def stop(self) -> None:
-        deadline = time.monotonic() + STOP_SECONDS
-        super().stop()
+    def stop(self, patience: float = STOP_SECONDS) -> None:
+        deadline = time.monotonic() + patience
+        super().stop(patience)
         for done in list(self._sending):
             done.wait(max(deadline - time.monotonic(), 0))
 

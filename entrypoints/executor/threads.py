@@ -1,4 +1,4 @@
-"""The worker's threads. They are daemons, so a function that never returns cannot hold up exit."""
+"""Daemon threads, so that a function that never returns cannot keep the process from exiting."""
 
 import threading
 from collections.abc import Callable
@@ -12,7 +12,7 @@ def spawn(name: str, target: Callable[..., object], *args: object) -> threading.
 
 
 class JobThreads:
-    """Threads that are used again. Work never waits for one, since any of them may be stuck."""
+    """An unbounded pool. Work never waits for a busy thread, because that thread may be stuck."""
 
     def __init__(self) -> None:
         self._work: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
@@ -20,7 +20,7 @@ class JobThreads:
         self._count = 0
 
     def reserve(self) -> None:
-        """Make sure of a thread for one `submit`. It raises if the system has none to give."""
+        """Reserve a thread for one `submit`. Raises `RuntimeError` if none can be started."""
         if not self._idle.acquire(blocking=False):
             spawn("job", self._serve)
             self._count += 1

@@ -4,10 +4,11 @@ import socket
 import time
 from collections.abc import Callable, Mapping
 from datetime import datetime
+from functools import partial
 
 from oncegate.entrypoints.bootstrap import notifiers
+from oncegate.entrypoints.housekeeping.service import Service
 from oncegate.entrypoints.runtime import Runtime
-from oncegate.entrypoints.worker.service import Service
 from oncegate.usecases.upkeep import monitoring
 
 RUNS_EVERY = 5.0
@@ -19,7 +20,7 @@ BETWEEN_BATCHES = 0.05
 
 
 class Monitor(Service):
-    """Runs each check at its own pace. A check returns the seconds until its next turn."""
+    """Runs each check at its own pace. A check returns true if it has another batch to do."""
 
     name = "monitor"
 
@@ -29,56 +30,40 @@ class Monitor(Service):
         notifiers.require_extra(self._own)
         for remark in notifiers.remarks(self._own):
             runtime.log.warning("notify_setting", cause=str(remark))
-        checks: list[Callable[[], float]] = [
-            self._slow,
-            self._successes,
-            self._flapping,
-            self._purge,
-        ]
+        store = runtime.store
+        self._every: dict[Callable[[], object], float] = {
+            partial(monitoring.check_slow, store): RUNS_EVERY,
+            self._successes: JOBS_EVERY,
+            partial(monitoring.check_flapping, store): JOBS_EVERY,
+            partial(store.write, monitoring.purge, runtime.policy): PURGE_EVERY,
+        }
         if self._own:
-            checks += [self._tokens, self._disk]
-        if self._own and runtime.settings.engine == "embedded":  # Celery's workers do not report.
-            checks.append(self._unserved)
-        self._turns = dict.fromkeys(checks, time.monotonic())
+            self._every[partial(monitoring.check_tokens, store, self._own)] = GATE_EVERY
+            self._every[self._disk] = GATE_EVERY
+        if self._own and runtime.settings.engine == "embedded":  # Celery's may be unlisted.
+            self._every[self._unserved] = GATE_EVERY
+        self._turns = dict.fromkeys(self._every, time.monotonic())
         self._after_job_id = 0
         self._unserved_since: Mapping[int, datetime] = {}
 
     def step(self) -> float:
         check = min(self._turns, key=self._turns.__getitem__)
         self._turns[check] = time.monotonic() + JOBS_EVERY  # If it fails, the others go first.
-        pause = check()
+        pause = BETWEEN_BATCHES if check() else self._every[check]
         self._turns[check] = time.monotonic() + pause
         return max(min(self._turns.values()) - time.monotonic(), 0)
 
-    def _slow(self) -> float:
-        monitoring.check_slow(self._runtime.store)
-        return RUNS_EVERY
-
-    def _successes(self) -> float:
+    def _successes(self) -> int:
         self._after_job_id = monitoring.check_successes(self._runtime.store, self._after_job_id)
-        return BETWEEN_BATCHES if self._after_job_id else JOBS_EVERY
+        return self._after_job_id
 
-    def _flapping(self) -> float:
-        return BETWEEN_BATCHES if monitoring.check_flapping(self._runtime.store) else JOBS_EVERY
+    def _disk(self) -> None:
+        free = self._runtime.blobs.free_space()
+        monitoring.check_disk(self._runtime.store, self._own, socket.gethostname(), free)
 
-    def _tokens(self) -> float:
-        monitoring.check_tokens(self._runtime.store, self._own)
-        return GATE_EVERY
-
-    def _disk(self) -> float:
-        runtime = self._runtime
-        free = runtime.blobs.free_space()
-        monitoring.check_disk(runtime.store, self._own, socket.gethostname(), free)
-        return GATE_EVERY
-
-    def _unserved(self) -> float:
+    def _unserved(self) -> None:
         store = self._runtime.store
         self._unserved_since = monitoring.check_unserved(store, self._own, self._unserved_since)
-        return GATE_EVERY
-
-    def _purge(self) -> float:
-        deleted = self._runtime.store.write(monitoring.purge, self._runtime.policy)
-        return BETWEEN_BATCHES if deleted else PURGE_EVERY
 
 
 class Heartbeat(Service):
