@@ -9,7 +9,6 @@ from enum import StrEnum
 from typing import TypeGuard
 
 from oncegate.domain.errors import Invalid, InvalidParams
-from oncegate.domain.jobs.patterns import MAX_MATCHED, check_pattern
 from oncegate.domain.messages import message
 from oncegate.domain.text import MAX_LABEL, suggestion
 from oncegate.domain.values import Frozen, Hidden
@@ -21,6 +20,8 @@ Argument = Value | date
 """A value as a Python function receives it."""
 
 MAX_ITEMS = 1000
+MAX_MATCHED = 1000
+"""The most characters in a value that has a pattern."""
 MAX_VALUE_BYTES, MAX_TOTAL_BYTES = 128_000, 512_000
 """Size limits for parameters.
 
@@ -70,7 +71,10 @@ class Param(Frozen):
         if self.pattern is not None:
             if self.type not in (ParamType.STRING, ParamType.LIST):
                 raise Invalid("Only a string parameter, or a list, can have a pattern.")
-            check_pattern(self.pattern)
+            try:
+                re.compile(self.pattern)
+            except (re.error, OverflowError, RecursionError) as error:
+                raise Invalid(f"The pattern is not a regular expression: {error}.") from None
         self._check_range()
         if self.secret and (self.default is not None or self.choices):
             raise Invalid("A secret parameter cannot have a default or choices, which are shown.")

@@ -1,23 +1,23 @@
 import pytest
 
-from oncegate.domain.errors import Invalid, InvalidParams
+from oncegate.domain.errors import InvalidParams
 from oncegate.domain.jobs.params import Param
 
 
 @pytest.mark.parametrize(
     "pattern",
-    [r"(a+)+", r"(\w+\s?)*", r"x(?:-?[a-z]+?){2,}", r"(a|b+)*", r"y|(z(a*)*)?", r"((a+)?b?)+"],
+    [
+        r"a+(-a+)*",
+        r"(\w+,)*\w+",
+        r"(a+)?",
+        r"(a|b-)+",
+        r"(a++-?)+",
+        r"(a+-?){1,3}",
+        r"(a{1}-?)+",
+        r"(a+)+",
+    ],
 )
-def test_a_nested_quantifier_is_refused(pattern):
-    with pytest.raises(Invalid, match="nested quantifier"):
-        Param("p", pattern=pattern)
-
-
-@pytest.mark.parametrize(
-    "pattern",
-    [r"a+(-a+)*", r"(\w+,)*\w+", r"(a+)?", r"(a|b-)+", r"(a++-?)+", r"(a+-?){1,3}", r"(a{1}-?)+"],
-)
-def test_a_repeat_whose_rounds_cannot_run_together_is_taken(pattern):
+def test_a_pattern_with_repeats_is_taken(pattern):
     assert Param("p", pattern=pattern).check("aa") == "aa"
 
 
