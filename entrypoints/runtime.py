@@ -28,13 +28,11 @@ from oncegate.entrypoints.bootstrap import (
     issuers,
     maintenance,
     notifiers,
-    patterns,
     processes,
     security,
     stores,
-    telemetry,
 )
-from oncegate.entrypoints.bootstrap.threads import Pool
+from oncegate.entrypoints.bootstrap.processes import Pool
 from oncegate.entrypoints.decorated import DecoratedJobs
 from oncegate.entrypoints.held_requests import HeldRequests, WorkLines
 from oncegate.entrypoints.stuck_functions import StuckFunctions
@@ -81,7 +79,7 @@ class Runtime:
         self.home = absolute(setup.home)
         self.settings = settings.load(self.home, setup.arguments, setup.environ)
         self.policy = self.settings.policy
-        self.log = telemetry.log()
+        self.log = processes.log()
         self.local_caller = LocalPrincipal(
             label(setup.tenant, "A tenant"), _system_user(), cause=setup.cause
         )
@@ -91,7 +89,7 @@ class Runtime:
         """A `write_async` with which this process's worker claims in the same commit, if idle."""
         self.stuck_functions = StuckFunctions()
         self.held_requests = HeldRequests()
-        self.metrics = telemetry.metrics(self.log)
+        self.metrics = processes.metrics(self.log)
         self.calendar = definitions.calendar()
         self.home_folder = maintenance.home(self.home, self.settings)
         self.keyring = security.keyring(self.home_folder.peppers)
@@ -114,7 +112,7 @@ class Runtime:
         self.local_limiter = security.local_limiter(setup.clock, capacity=100_000)
         """It counts people and devices in this process, so that their doors never need Redis."""
         self.issuers = issuers.issuers(setup.clock)
-        self.patterns = patterns.patterns()
+        self.patterns = processes.patterns()
         self._matching = Pool("patterns", threads=2, room=256)
         self.hook_threads = Pool("hooks", threads=4, room=256)
         """Where large deliveries are proven, read and matched."""

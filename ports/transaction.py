@@ -4,31 +4,38 @@ from datetime import datetime
 from typing import Protocol
 
 from oncegate.domain.workflows.budget import Budget
-from oncegate.ports.repositories.approvals import Approvals
-from oncegate.ports.repositories.audit import Audit
-from oncegate.ports.repositories.backfills import Backfills
-from oncegate.ports.repositories.deliveries import Conditions, Deliveries
-from oncegate.ports.repositories.devices import AccessTokens, Claims, Devices, Evidences
-from oncegate.ports.repositories.execution_secrets import ExecutionSecrets
-from oncegate.ports.repositories.executions import Executions, Output, Totals
+from oncegate.ports.repositories.access import (
+    Audit,
+    Peppers,
+    Replies,
+    ServiceAccounts,
+    Tenants,
+    Tokens,
+    Trusts,
+    TrustTokens,
+)
+from oncegate.ports.repositories.alerts import Conditions, Deliveries
 from oncegate.ports.repositories.hooks import HookDeliveries, Hooks
-from oncegate.ports.repositories.jobs import Jobs
-from oncegate.ports.repositories.overview import OverviewSearches
-from oncegate.ports.repositories.pools import Pools
-from oncegate.ports.repositories.queue import Queue
-from oncegate.ports.repositories.replies import Replies
-from oncegate.ports.repositories.retention import Retention
-from oncegate.ports.repositories.rollouts import Rollouts
-from oncegate.ports.repositories.search import Search
-from oncegate.ports.repositories.second_factors import SecondFactors
-from oncegate.ports.repositories.sessions import Sessions
-from oncegate.ports.repositories.sso import Identities, SpentStates
-from oncegate.ports.repositories.tenants import Tenants
-from oncegate.ports.repositories.tokens import Peppers, Tokens
-from oncegate.ports.repositories.trusts import ServiceAccounts, Trusts, TrustTokens
-from oncegate.ports.repositories.users import Users
-from oncegate.ports.repositories.waiting_runs import WaitingRuns
-from oncegate.ports.repositories.workers import Workers
+from oncegate.ports.repositories.jobs import Backfills, Jobs, Rollouts
+from oncegate.ports.repositories.people import (
+    Identities,
+    SecondFactors,
+    Sessions,
+    SpentStates,
+    Users,
+)
+from oncegate.ports.repositories.queue import Pools, Queue
+from oncegate.ports.repositories.runs import (
+    Approvals,
+    Executions,
+    ExecutionSecrets,
+    Output,
+    Search,
+    Totals,
+    WaitingRuns,
+)
+from oncegate.ports.repositories.upkeep import OverviewSearches, Retention
+from oncegate.ports.repositories.workers import AccessTokens, Claims, Devices, Evidences, Workers
 from oncegate.ports.repositories.workflows import Workflows
 
 
@@ -40,83 +47,46 @@ class Tx(Protocol):
     other's row. A body must therefore have no side effect outside its transaction.
     """
 
+    tokens: Tokens
+    trusts: Trusts
+    trust_tokens: TrustTokens
+    service_accounts: ServiceAccounts
+    identities: Identities
+    spent_states: SpentStates
+    peppers: Peppers
+    users: Users
+    sessions: Sessions
+    second_factors: SecondFactors
+    devices: Devices
+    access_tokens: AccessTokens
+    claims: Claims
+    hooks: Hooks
+    hook_deliveries: HookDeliveries
+    jobs: Jobs
+    executions: Executions
+    secrets: ExecutionSecrets
+    queue: Queue
+    workers: Workers
+    workflows: Workflows
+    retention: Retention
+    search: Search
+    rollouts: Rollouts
+    pools: Pools
+    waiting_runs: WaitingRuns
+    backfills: Backfills
+    overview: OverviewSearches
+    totals: Totals
+    output: Output
+    deliveries: Deliveries
+    conditions: Conditions
+    evidence: Evidences
+    replies: Replies
+    approvals: Approvals
+    tenants: Tenants
+    audit: Audit
+
     @property
     def now(self) -> datetime: ...
     @property
     def budget(self) -> Budget:
-        """The workflow work that this commit may still do. Bodies that share a commit share it."""
-
-    @property
-    def tokens(self) -> Tokens: ...
-    @property
-    def trusts(self) -> Trusts: ...
-    @property
-    def trust_tokens(self) -> TrustTokens: ...
-    @property
-    def service_accounts(self) -> ServiceAccounts: ...
-    @property
-    def identities(self) -> Identities: ...
-    @property
-    def spent_states(self) -> SpentStates: ...
-    @property
-    def peppers(self) -> Peppers: ...
-    @property
-    def users(self) -> Users: ...
-    @property
-    def sessions(self) -> Sessions: ...
-    @property
-    def second_factors(self) -> SecondFactors: ...
-    @property
-    def devices(self) -> Devices: ...
-    @property
-    def access_tokens(self) -> AccessTokens: ...
-    @property
-    def claims(self) -> Claims: ...
-    @property
-    def hooks(self) -> Hooks: ...
-    @property
-    def hook_deliveries(self) -> HookDeliveries: ...
-    @property
-    def jobs(self) -> Jobs: ...
-    @property
-    def executions(self) -> Executions: ...
-    @property
-    def secrets(self) -> ExecutionSecrets: ...
-    @property
-    def queue(self) -> Queue: ...
-    @property
-    def workers(self) -> Workers: ...
-    @property
-    def workflows(self) -> Workflows: ...
-    @property
-    def retention(self) -> Retention: ...
-    @property
-    def search(self) -> Search: ...
-    @property
-    def rollouts(self) -> Rollouts: ...
-    @property
-    def pools(self) -> Pools: ...
-    @property
-    def waiting_runs(self) -> WaitingRuns: ...
-    @property
-    def backfills(self) -> Backfills: ...
-    @property
-    def overview(self) -> OverviewSearches: ...
-    @property
-    def totals(self) -> Totals: ...
-    @property
-    def output(self) -> Output: ...
-    @property
-    def deliveries(self) -> Deliveries: ...
-    @property
-    def conditions(self) -> Conditions: ...
-    @property
-    def evidence(self) -> Evidences: ...
-    @property
-    def replies(self) -> Replies: ...
-    @property
-    def approvals(self) -> Approvals: ...
-    @property
-    def tenants(self) -> Tenants: ...
-    @property
-    def audit(self) -> Audit: ...
+        """What is left for this commit. Bodies that share a commit share its budget."""

@@ -1,42 +1,87 @@
-"""The repositories, on one connection.
-
-Each property of the port `Tx` names a protocol. The class of the same name in `repositories`
-implements it, and is made when a body first asks for it.
-"""
+"""The SQL repositories on one connection. mypy checks each against its port in `Tx`."""
 
 from datetime import datetime
-from importlib import import_module
-from pkgutil import iter_modules
-from typing import get_type_hints
 
-from oncegate.adapters.sql import repositories
+from oncegate.adapters.sql.repositories.approvals import Approvals
+from oncegate.adapters.sql.repositories.audit import Audit
+from oncegate.adapters.sql.repositories.backfills import Backfills
+from oncegate.adapters.sql.repositories.conditions import Conditions
+from oncegate.adapters.sql.repositories.deliveries import Deliveries
+from oncegate.adapters.sql.repositories.devices import AccessTokens, Claims, Devices
+from oncegate.adapters.sql.repositories.evidence import Evidences
+from oncegate.adapters.sql.repositories.execution_secrets import ExecutionSecrets
+from oncegate.adapters.sql.repositories.executions import Executions
+from oncegate.adapters.sql.repositories.hook_deliveries import HookDeliveries
+from oncegate.adapters.sql.repositories.hooks import Hooks
 from oncegate.adapters.sql.repositories.jobs import Jobs
-from oncegate.adapters.sql.statements import Connection, Repository, SealingRepository
+from oncegate.adapters.sql.repositories.output import Output
+from oncegate.adapters.sql.repositories.overview import OverviewSearches
+from oncegate.adapters.sql.repositories.pools import Pools
+from oncegate.adapters.sql.repositories.queue import Queue
+from oncegate.adapters.sql.repositories.replies import Replies
+from oncegate.adapters.sql.repositories.retention import Retention
+from oncegate.adapters.sql.repositories.rollouts import Rollouts
+from oncegate.adapters.sql.repositories.search import Search
+from oncegate.adapters.sql.repositories.second_factors import SecondFactors
+from oncegate.adapters.sql.repositories.sessions import Sessions
+from oncegate.adapters.sql.repositories.sso import Identities, SpentStates
+from oncegate.adapters.sql.repositories.tenants import Tenants
+from oncegate.adapters.sql.repositories.tokens import Peppers, Tokens
+from oncegate.adapters.sql.repositories.totals import Totals
+from oncegate.adapters.sql.repositories.trusts import ServiceAccounts, Trusts, TrustTokens
+from oncegate.adapters.sql.repositories.users import Users
+from oncegate.adapters.sql.repositories.waiting_runs import WaitingRuns
+from oncegate.adapters.sql.repositories.workers import Workers
+from oncegate.adapters.sql.repositories.workflows import Workflows
+from oncegate.adapters.sql.statements import Connection
 from oncegate.domain.jobs.jobs import Definition
 from oncegate.domain.workflows.budget import Budget
 from oncegate.ports.keyring import Keyring
 from oncegate.ports.transaction import Tx
 
-PORTS: dict[str, type] = {
-    name: get_type_hints(member.fget)["return"]
-    for name, member in vars(Tx).items()
-    if isinstance(member, property) and name not in ("now", "budget")
-}
-_BY_NAME = {
-    name: member
-    for module in iter_modules(repositories.__path__, f"{repositories.__name__}.")
-    for name, member in vars(import_module(module.name)).items()
-    if isinstance(member, type) and issubclass(member, Repository)
-}
-CLASSES = {name: _BY_NAME[port.__name__] for name, port in PORTS.items()}
 
-
-class SqlTx:
+class SqlTx(Tx):
     def __init__(
         self, db: Connection, keyring: Keyring, definitions: dict[int, Definition]
     ) -> None:
-        self.db, self._keyring = db, keyring
+        self.db = db
+        self.tokens = Tokens(db)
+        self.trusts = Trusts(db)
+        self.trust_tokens = TrustTokens(db)
+        self.service_accounts = ServiceAccounts(db)
+        self.identities = Identities(db)
+        self.spent_states = SpentStates(db)
+        self.peppers = Peppers(db)
+        self.users = Users(db)
+        self.sessions = Sessions(db)
+        self.second_factors = SecondFactors(db, keyring)
+        self.devices = Devices(db)
+        self.access_tokens = AccessTokens(db)
+        self.claims = Claims(db)
+        self.hooks = Hooks(db, keyring)
+        self.hook_deliveries = HookDeliveries(db)
         self.jobs = Jobs(db, keyring, definitions)
+        self.executions = Executions(db)
+        self.secrets = ExecutionSecrets(db, keyring)
+        self.queue = Queue(db)
+        self.workers = Workers(db)
+        self.workflows = Workflows(db)
+        self.retention = Retention(db)
+        self.search = Search(db)
+        self.rollouts = Rollouts(db, keyring)
+        self.pools = Pools(db)
+        self.waiting_runs = WaitingRuns(db)
+        self.backfills = Backfills(db)
+        self.overview = OverviewSearches(db)
+        self.totals = Totals(db)
+        self.output = Output(db)
+        self.deliveries = Deliveries(db, keyring)
+        self.conditions = Conditions(db)
+        self.evidence = Evidences(db)
+        self.replies = Replies(db)
+        self.approvals = Approvals(db)
+        self.tenants = Tenants(db)
+        self.audit = Audit(db)
 
     @property
     def now(self) -> datetime:
@@ -45,11 +90,3 @@ class SqlTx:
     @property
     def budget(self) -> Budget:
         return self.db.budget
-
-    def __getattr__(self, name: str) -> Repository:
-        if (kind := CLASSES.get(name)) is None:
-            raise AttributeError(name)
-        db, keyring = self.db, self._keyring
-        made = kind(db, keyring) if issubclass(kind, SealingRepository) else kind(db)
-        vars(self)[name] = made
-        return made

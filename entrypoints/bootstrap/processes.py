@@ -1,10 +1,17 @@
-"""What a worker asks of the system's processes and users."""
+"""What a process needs around it: its log, metrics, threads, children and system limits."""
 
 from collections.abc import Callable, Collection
 from pathlib import Path
 
+from oncegate.adapters.machine import boot_id as boot_id
+from oncegate.adapters.patterns import ChildPatterns
+from oncegate.adapters.telemetry.log import JsonLog
+from oncegate.adapters.telemetry.metrics import ProcessMetrics
+from oncegate.adapters.threads import Pool as Pool
 from oncegate.domain.upkeep.homes import PEPPERS_FILE, SETTINGS_FILE
 from oncegate.entrypoints.settings import Settings
+from oncegate.ports.patterns import Patterns
+from oncegate.ports.telemetry import Log, Metrics
 
 
 def orphan_reaper() -> Callable[[], None] | None:
@@ -22,3 +29,21 @@ def require_run_as(users: Collection[str], home: Path, settings: Settings) -> No
     if (database := Path(settings.database.value)).is_absolute():  # a URL is not
         private.append(database)
     require_switchable(users, [path.absolute() for path in private])
+
+
+def raise_limit() -> None:
+    from oncegate.adapters.runners import descriptors
+
+    descriptors.raise_limit()
+
+
+def patterns() -> Patterns:
+    return ChildPatterns()
+
+
+def log() -> Log:
+    return JsonLog()
+
+
+def metrics(log: Log) -> Metrics:
+    return ProcessMetrics(log)

@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from oncegate.entrypoints.bootstrap import descriptors
+from oncegate.entrypoints.bootstrap import processes
 from oncegate.entrypoints.runtime import Runtime
 from oncegate.entrypoints.server import forks
 from oncegate.entrypoints.worker import Worker
@@ -69,7 +69,7 @@ def work(runtime: Runtime) -> None:
     stop, log = Stop(), runtime.log
     log.use_stderr()
     if runtime.settings.concurrency > FEW_SLOTS:
-        descriptors.raise_limit()
+        processes.raise_limit()
     with forks.shielded(), running(runtime, Worker(runtime)):
         log.info("working", pid=os.getpid())
         while not stop.asked:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from multiprocessing.process import BaseProcess
 
 from oncegate.domain.errors import OncegateError
-from oncegate.entrypoints.bootstrap import descriptors
+from oncegate.entrypoints.bootstrap.processes import orphan_reaper, raise_limit
 from oncegate.entrypoints.identities import prepare_identities
 from oncegate.entrypoints.runtime import Runtime
 from oncegate.entrypoints.server import forks
@@ -27,7 +27,7 @@ def serve(runtime: Runtime, listener: Listener, *, processes: int = 1, worker: b
     warn_of_unshared_limits(runtime)
 
     def run() -> None:
-        descriptors.raise_limit()
+        raise_limit()
         with (
             forks.shielded(listener.sockets),
             running(runtime, Worker(runtime, serving=True) if worker else None) as drain,
@@ -44,7 +44,6 @@ def _supervise(
     run: Callable[[], None], count: int, listener: Listener, stop: Stop, log: Log
 ) -> None:
     """A child that is killed is replaced. One that ends by itself ends them all."""
-    from oncegate.entrypoints.bootstrap.processes import orphan_reaper
 
     def child() -> None:
         try:

@@ -2,7 +2,7 @@
 
 import threading
 
-from oncegate.entrypoints.bootstrap import machine
+from oncegate.entrypoints.bootstrap import processes
 from oncegate.entrypoints.worker.identity import claimant_of
 from oncegate.entrypoints.worker.service import Service
 from oncegate.usecases.jobs import boots
@@ -14,5 +14,5 @@ class BootJobs(Service):
     def step(self) -> float:
         runtime = self._runtime
         if not runtime.policy.brokered:
-            boots.fire(runtime.store, claimant_of(runtime, self.name), machine.boot_id())
+            boots.fire(runtime.store, claimant_of(runtime, self.name), processes.boot_id())
         return threading.TIMEOUT_MAX

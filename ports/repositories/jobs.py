@@ -1,4 +1,4 @@
-"""Jobs and their definitions."""
+"""Jobs, their definitions, the applies under way, and what became of a schedule's slots."""
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime
@@ -7,7 +7,10 @@ from typing import Protocol
 from oncegate.domain import filters
 from oncegate.domain.access.grants import Grant
 from oncegate.domain.jobs.jobs import Definition, Job
+from oncegate.domain.jobs.staged_applies import Rollout, RolloutContent
 from oncegate.domain.paging import Page, Paging
+from oncegate.domain.runs.forgotten_slots import Forgotten
+from oncegate.domain.values import Frozen
 
 
 class Jobs(Protocol):
@@ -59,3 +62,41 @@ class Jobs(Protocol):
     def next_fire_at(self) -> datetime | None: ...
     def reseal(self, limit: int, /) -> int:
         """Re-encrypt up to *limit* definitions with the newest pepper, and return their count."""
+
+
+Sealed = tuple[str, bytes]
+
+
+class Rollouts(Protocol):
+    def all(self) -> Sequence[Rollout]: ...
+    def seal(self, rollout: Rollout, content: RolloutContent, /) -> Sealed:
+        """Encrypt the content for `add`. It is slow, so call it in a read."""
+
+    def add(self, rollout: Rollout, sealed: Sealed, /) -> None: ...
+    def lock(self, rollout_id: str, /) -> bool:
+        """Lock the apply's record. Returns False if it has finished and the record is gone."""
+
+    def content(self, rollout_id: str, /) -> RolloutContent | None: ...
+    def remove(self, rollout_id: str, /) -> None: ...
+
+
+class SlotRun(Frozen):
+    slot: datetime
+    execution_id: str
+    succeeded: bool
+
+
+class Backfills(Protocol):
+    def runs(self, job_id: int, first: datetime, last: datetime, /) -> Sequence[SlotRun]:
+        """The executions for the job's own slots that have succeeded or have not ended."""
+
+    def forgotten(self, job_id: int, /) -> Sequence[Forgotten]: ...
+    def forget(self, job_id: int | None, period: Forgotten, /) -> None:
+        """Record a period of lost history for one job or, with None, for all present and future
+        jobs.
+        """
+
+    def widen_forgotten(self, job_id: int, period: Forgotten, /) -> None:
+        """Extend the job's period with the same cause to cover *period*, or add *period* if it has
+        none.
+        """

@@ -123,7 +123,7 @@ def _service(token: Token | None, origin: Origin, now: datetime) -> ServicePrinc
 
 
 def _exchanged(tx: Tx, digest: bytes, origin: Origin) -> ServicePrincipal:
-    for kind in credentials.kinds():
+    for kind in credentials.KINDS:
         if caller := kind.admit(tx, digest, origin):
             return caller
     raise InvalidToken

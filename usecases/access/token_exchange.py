@@ -19,7 +19,7 @@ from oncegate.ports.limiter import Limiter
 from oncegate.ports.store import Store
 from oncegate.ports.transaction import Tx
 from oncegate.usecases.access import authentication
-from oncegate.usecases.access.credentials.trusts import principal
+from oncegate.usecases.access.credentials import trust_principal
 
 NO_AUDIENCE = "Trusts need the setting 'public_url', which an ID token must have as its audience."
 _RECORDED_CLAIMS = "jti", "run_id", "pipeline_id", "actor", "user_login", "sha"
@@ -56,7 +56,7 @@ async def exchange(
         candidates = await store.read_async(_candidates, token, audience, request)
         trust = _only(await _verified(issuers, token, candidates, request.origin))
         secret = trust.new_token(secrets.token_bytes(32))
-        holder = principal(trust, secret.sha256, request.origin)
+        holder = trust_principal(trust, secret.sha256, request.origin)
         await limiter.hit_async(authentication.quota(holder, Meter.READ, policy))
         return await store.write_async(_issue, holder, secret, token)
 

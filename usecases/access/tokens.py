@@ -159,7 +159,7 @@ def revoke_leaked(tx: Tx, caller: LocalPrincipal, keyring: Keyring, secret: Secr
     authorize(tx, caller, Action.MANAGE_TOKENS)
     token = authentication.find_token(tx, keyring, secret)
     if token is None:
-        for kind in credentials.kinds():
+        for kind in credentials.KINDS:
             if kind.gave_out(tx, secret.sha256):
                 noun = kind.cause.value
                 raise Conflict(f"A {noun} gave this token out; revoke the {noun} to end it.")

@@ -51,7 +51,7 @@ def _services(tx: Tx, job: Job) -> Iterator[Starter]:
     active = filters.Tokens(status=TokenStatus.ACTIVE)
     tokens = tx.tokens.page(job.tenant, active, EVERYTHING).records
     held = {Cause.TOKEN: [Credential(each.key_id, each.account, each.terms) for each in tokens]}
-    held |= {kind.cause: list(kind.in_force(tx, job.tenant)) for kind in credentials.kinds()}
+    held |= {kind.cause: list(kind.in_force(tx, job.tenant)) for kind in credentials.KINDS}
     for kind, of_kind in held.items():
         for each in of_kind:
             if Scope.JOBS_TRIGGER in each.terms.scopes and (part := through(each.terms.grant, job)):

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from oncegate.domain.access.authorization import Action
 from oncegate.domain.access.principals import Staff
 from oncegate.domain.runs.executions import READY, Execution, Wait
-from oncegate.ports.repositories.waiting_runs import WaitingRun
+from oncegate.ports.repositories.runs import WaitingRun
 from oncegate.ports.store import Store, uses_reserve
 from oncegate.ports.transaction import Tx
 from oncegate.usecases.access import granted_jobs

@@ -13,7 +13,7 @@ from oncegate.domain.paging import Paging
 from oncegate.domain.policy import Policy
 from oncegate.domain.runs.executions import Status
 from oncegate.domain.upkeep.overview import REACH, Concern, ConcernKind, Subject
-from oncegate.ports.repositories.overview import FailedDelivery
+from oncegate.ports.repositories.upkeep import FailedDelivery
 from oncegate.ports.transaction import Tx
 from oncegate.usecases.alerts import receiver_names
 from oncegate.usecases.runs import approvals

@@ -13,7 +13,7 @@ from oncegate.domain.jobs.receivers import AlertReceiver, EventType, GateEvent
 from oncegate.domain.policy import Policy
 from oncegate.domain.runs.executions import Status
 from oncegate.domain.values import replace
-from oncegate.ports.repositories.deliveries import Expectation
+from oncegate.ports.repositories.alerts import Expectation
 from oncegate.ports.repositories.queue import Head
 from oncegate.ports.store import Store
 from oncegate.ports.transaction import Tx

@@ -12,7 +12,7 @@ from oncegate.adapters.sql.statements import Repository, Statement, arg
 from oncegate.domain.instants import from_millis, to_millis
 from oncegate.domain.runs.executions import Status
 from oncegate.domain.runs.forgotten_slots import Forgotten, Loss
-from oncegate.ports.repositories.backfills import SlotRun
+from oncegate.ports.repositories.jobs import SlotRun
 
 c, f = executions.c, forgotten_slots.c
 # The order leads both planners to the index of slots, and not through all of the job's executions.

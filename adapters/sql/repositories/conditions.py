@@ -17,7 +17,7 @@ from oncegate.adapters.sql.statements import Repository, Row, Statement, arg
 from oncegate.domain.alerts.conditions import Condition, ConditionKind
 from oncegate.domain.instants import from_millis, to_millis
 from oncegate.domain.jobs.rules import Rules
-from oncegate.ports.repositories.deliveries import Expectation
+from oncegate.ports.repositories.alerts import Expectation
 
 c, e, j, t = conditions.c, executions.c, jobs.c, tokens.c
 _LIMIT = sql.number("limit")

@@ -19,7 +19,7 @@ from oncegate.domain.alerts.deliveries import key_of
 from oncegate.domain.alerts.failing_jobs import Trouble
 from oncegate.domain.instants import from_millis, to_millis
 from oncegate.domain.runs.executions import Status
-from oncegate.ports.repositories.overview import FailedDelivery
+from oncegate.ports.repositories.upkeep import FailedDelivery
 
 j, t, c, d = jobs.c, troubles.c, conditions.c, deliveries.c
 

@@ -16,7 +16,7 @@ from oncegate.adapters.sql.statements import (
 )
 from oncegate.domain.instants import from_millis, to_millis
 from oncegate.domain.jobs.staged_applies import Rollout, RolloutContent
-from oncegate.ports.repositories.rollouts import Sealed
+from oncegate.ports.repositories.jobs import Sealed
 
 c = rollouts.c
 _ALL = Statement(select(*c["id", "tenant", "source", "actor", "started_at"]))

@@ -8,7 +8,7 @@ from oncegate.adapters.sql.statements import Repository, Statement, arg
 from oncegate.domain import filters
 from oncegate.domain.access.grants import Grant
 from oncegate.domain.paging import Page, Paging
-from oncegate.ports.repositories.search import Entry
+from oncegate.ports.repositories.runs import Entry
 
 c = executions.c
 _AT = Statement(select(c.seq, c.id, c.output_size).where(c.seq == arg("seq")))

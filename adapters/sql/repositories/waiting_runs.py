@@ -12,7 +12,7 @@ from oncegate.adapters.sql.statements import Repository, Statement, arg, number
 from oncegate.domain.jobs.placement import RunnerKind
 from oncegate.domain.runs.causes import Cause
 from oncegate.domain.runs.executions import Wait
-from oncegate.ports.repositories.waiting_runs import WaitingRun
+from oncegate.ports.repositories.runs import WaitingRun
 
 c = executions.c
 _OPEN = c.job_id == arg("job_id"), c.ended_at.is_(None)

@@ -1,10 +1,13 @@
-"""No type checker sees a repository beside its port, so they are compared here."""
+"""mypy lets a repository have more methods than its port, so they are compared here too."""
 
 import inspect
 
 import pytest
 
-from oncegate.adapters.sql.transaction import CLASSES, PORTS
+from oncegate.adapters.sql.transaction import SqlTx
+from oncegate.ports.transaction import Tx
+
+PORTS = {name: port for name, port in Tx.__annotations__.items() if name != "random"}
 
 
 def methods(kind):
@@ -22,7 +25,7 @@ def shape(method):
 
 @pytest.mark.parametrize("name", PORTS)
 def test_a_repository_takes_the_calls_of_its_port_and_no_others(name):
-    wanted, present = methods(PORTS[name]), methods(CLASSES[name])
+    wanted, present = methods(PORTS[name]), methods(type(getattr(SqlTx(None, None, {}), name)))
     assert {each: shape(present[each]) for each in present} == {
         each: shape(wanted[each]) for each in wanted
     }

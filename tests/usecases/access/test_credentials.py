@@ -25,8 +25,7 @@ def test_a_new_kind_is_admitted_listed_and_read_again_for_each_action(driver, mo
         lambda tx, digest: digest == BADGE.sha256,
         lambda tx, digest, origin: holder if in_force and digest == BADGE.sha256 else None,
     )
-    declared = credentials.kinds()
-    monkeypatch.setattr(credentials, "kinds", lambda: [*declared, badges])
+    monkeypatch.setattr(credentials, "KINDS", [*credentials.KINDS, badges])
 
     caller = driver.admit(BADGE)
     assert not driver.trigger(caller).replayed

@@ -14,7 +14,7 @@ from oncegate.domain.secret import Secret
 from oncegate.domain.values import replace
 from oncegate.ports.limiter import Quota
 from oncegate.usecases.access import token_exchange, tokens, trusts
-from oncegate.usecases.access.credentials.trusts import principal
+from oncegate.usecases.access.credentials import trust_principal
 from tests.support.driver import HERE
 from tests.support.id_tokens import AUDIENCE, ISSUER, PlainIssuers, id_token, reason, token_text
 from tests.support.quotas import WatchedLimiter
@@ -117,7 +117,7 @@ def test_revoking_ends_the_tokens_and_an_exchange_that_is_under_way(driver, pipe
 
 def test_a_trust_that_a_restore_took_away_during_the_exchange_gives_nothing(driver):
     secret = Secret("new")
-    holder = principal(replace(trust(driver), id="gone"), secret.sha256, HERE)
+    holder = trust_principal(replace(trust(driver), id="gone"), secret.sha256, HERE)
     assert reason(driver.write, token_exchange._issue, holder, secret, id_token()) == "no_trust"
 
 

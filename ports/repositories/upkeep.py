@@ -1,7 +1,4 @@
-"""The overview's queries.
-
-Each covers one tenant within a grant, newest first unless it says otherwise.
-"""
+"""The searches of the overview and of retention."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -9,6 +6,8 @@ from typing import Protocol
 
 from oncegate.domain.access.grants import Grant
 from oncegate.domain.alerts.failing_jobs import Trouble
+from oncegate.domain.policy import Policy
+from oncegate.domain.upkeep.retention import EndedExecution
 from oncegate.domain.values import Frozen
 
 
@@ -25,6 +24,8 @@ class FailedDelivery(Frozen):
 
 
 class OverviewSearches(Protocol):
+    """Each search covers one tenant, stays within a grant, and returns the newest first."""
+
     def troubles(
         self, tenant: str, grant: Grant | None, limit: int, /, *, missed: bool | None = None
     ) -> Sequence[Trouble]:
@@ -58,3 +59,23 @@ class OverviewSearches(Protocol):
 
     def next_to_fire(self, tenant: str, grant: Grant | None, limit: int, /) -> Sequence[int]:
         """Return the ids of the jobs whose schedules fire next, soonest first."""
+
+
+class Retention(Protocol):
+    """Finds executions that are old enough to delete. Those that are kept add no cost."""
+
+    def purge_credentials(self, limit: int, /) -> int:
+        """Delete up to *limit* expired sessions, and up to *limit* expired tokens of each
+        short-lived kind.
+        """
+
+    def candidates(self, policy: Policy, limit: int, /) -> Sequence[str]:
+        """Return the ids of executions that may have expired, except those that `set_aside`
+        excluded.
+        """
+
+    def lock(self, execution_id: str, /) -> EndedExecution | None: ...
+    def set_aside(self, execution_id: str, until: datetime | None, has_evidence: bool, /) -> None:
+        """Exclude an execution from `candidates` until *until*, and for as long as its evidence is
+        kept.
+        """
