@@ -3,17 +3,18 @@
 from collections.abc import Sequence
 from datetime import timedelta
 from functools import lru_cache, partial
-from typing import Any
 
 from sqlalchemy import ColumnElement, Text, and_, case, exists, or_, select, tuple_
 
 from oncegate.adapters.sql import codec
 from oncegate.adapters.sql import statements as sql
+from oncegate.adapters.sql.json_fields import JsonField
+from oncegate.adapters.sql.rows import reader, writer
 from oncegate.adapters.sql.schema.deliveries import conditions
 from oncegate.adapters.sql.schema.executions import executions
 from oncegate.adapters.sql.schema.jobs import jobs
 from oncegate.adapters.sql.schema.tokens import tokens
-from oncegate.adapters.sql.statements import Repository, Row, Statement, arg
+from oncegate.adapters.sql.statements import Repository, Statement, arg
 from oncegate.domain.alerts.conditions import Condition, ConditionKind
 from oncegate.domain.instants import from_millis, to_millis
 from oncegate.domain.jobs.rules import Rules
@@ -25,8 +26,8 @@ _rules = lru_cache(1024)(partial(codec.decode, Rules))
 
 
 def _sets(rule: str) -> ColumnElement[bool]:
-    """Whether a job's rules give that duration. It spares parsing the JSON of all other jobs."""
-    return j.rules.like(f'%"{rule}":"%')
+    """Whether a job's rules give a value for *rule*."""
+    return JsonField(j.rules, rule).is_not(None)
 
 
 _KEY = c.kind == arg("kind"), c.subject == arg("subject")
@@ -78,6 +79,8 @@ _EXPIRING = Statement(
     .limit(_LIMIT)
 )
 
+_condition, _row = reader(Condition, conditions), writer(Condition, conditions)
+
 
 class Conditions(Repository):
     def get(self, kind: ConditionKind, subject: str) -> Condition | None:
@@ -122,26 +125,3 @@ class Conditions(Repository):
     def expiring_tokens(self, within: timedelta, limit: int) -> Sequence[str]:
         now, until = to_millis(self.db.now), to_millis(self.db.now + within)
         return self.db.column(_EXPIRING, now=now, until=until, within=until - now, limit=limit)
-
-
-def _condition(values: Row) -> Condition:
-    row = dict(zip(c.keys(), values, strict=True))
-    return Condition(
-        kind=ConditionKind(row["kind"]),
-        subject=row["subject"],
-        since=from_millis(row["since"]),
-        occurrences=row["occurrences"],
-        announced_at=sql.instant(row["announced_at"]),
-        expires_at=sql.instant(row["expires_at"]),
-    )
-
-
-def _row(condition: Condition) -> dict[str, Any]:
-    return {
-        "kind": condition.kind.value,
-        "subject": condition.subject,
-        "since": to_millis(condition.since),
-        "occurrences": condition.occurrences,
-        "announced_at": sql.millis(condition.announced_at),
-        "expires_at": sql.millis(condition.expires_at),
-    }
