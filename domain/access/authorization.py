@@ -91,7 +91,7 @@ def permit(caller: Principal, action: Action) -> None:
     match caller:
         case ServicePrincipal():
             if allowed.scope is not None:
-                caller.require_built_in(allowed.scope)
+                caller.require(allowed.scope)
             permitted = allowed.scope is not None or allowed.services
         case AdminPrincipal():
             permitted = caller.role in allowed.roles or allowed.holders in caller.permissions

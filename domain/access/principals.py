@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from msgspec import field
 
 from oncegate.domain.access import devices
-from oncegate.domain.access.grants import Grant, Permission, Scope
+from oncegate.domain.access.grants import Grant, Permission
 from oncegate.domain.access.roles import Role
 from oncegate.domain.access.tokens import Limits
 from oncegate.domain.errors import Forbidden, InsufficientScope, InvalidToken, Unauthenticated
@@ -40,8 +40,6 @@ class ServicePrincipal(Frozen):
     issuers: frozenset[str] = frozenset()
     """The people who issued or rotated the token. They may not approve what it starts."""
     metadata: Mapping[str, str] = field(default_factory=dict)
-    host_only: frozenset[str] = frozenset()
-    """Those of its scopes that open only the host's routes: see `Terms`."""
     cause: Cause = Cause.TOKEN
     """The cause that is recorded on the executions that this caller starts."""
     exchanged: Hidden[bytes | None] = None
@@ -57,14 +55,6 @@ class ServicePrincipal(Frozen):
                 message(
                     "lacks_scope", "The token lacks the scope %(scope)s.", scope=repr(str(scope))
                 )
-            )
-
-    def require_built_in(self, scope: Scope) -> None:
-        self.require(scope)
-        if scope in self.host_only:
-            raise InsufficientScope(
-                f"The token was given '{scope}' as the application's own scope; "
-                "issue a new token to use it here."
             )
 
 

@@ -72,9 +72,6 @@ class Terms(Frozen):
     lifetime: timedelta
     metadata: Mapping[str, str] = field(default_factory=dict)
     """The host application's notes about the token's holder. No rule depends on them."""
-    host_only: frozenset[str] = frozenset()
-    """Those of its scopes that it was given as the host's own, before the gate had a scope of that
-    name. They open the host's routes and none of the gate's."""
 
     def __post_init__(self) -> None:
         if not self.scopes:

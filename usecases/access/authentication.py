@@ -118,7 +118,6 @@ def _service(token: Token | None, origin: Origin, now: datetime) -> ServicePrinc
         origin,
         token.issuers,
         metadata=terms.metadata,
-        host_only=terms.host_only,
     )
 
 

@@ -260,9 +260,7 @@ def terms_for(tx: Tx, asker: Staff, policy: Policy, spec: TokenSpec, old: Terms 
     metadata = old.metadata if old else {}
     if spec.metadata is not None:
         metadata = checked_metadata(spec.metadata)
-    # To restate a host's scope among others must not turn it into the gate's scope of that name.
-    host_only = old.host_only & scopes if old else frozenset()
-    return Terms(scopes, grant, networks, limits, spec.lifetime or lifetime, metadata, host_only)
+    return Terms(scopes, grant, networks, limits, spec.lifetime or lifetime, metadata)
 
 
 def _mint(

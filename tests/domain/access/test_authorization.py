@@ -16,7 +16,7 @@ from oncegate.domain.access.principals import (
 )
 from oncegate.domain.access.roles import Role
 from oncegate.domain.access.tokens import Limits
-from oncegate.domain.errors import Forbidden, InsufficientScope
+from oncegate.domain.errors import Forbidden
 from oncegate.domain.values import replace
 from oncegate.usecases.access.authentication import refresh
 from tests.support.refusals import refused
@@ -87,17 +87,6 @@ def test_a_hook_may_only_deliver():
     assert HOOK.actor == "hook:shop"
     with refused(Forbidden, "You are not allowed to do that."):
         permit(HOOK, Action.READ_JOBS)
-
-
-def test_a_hosts_scope_does_not_open_the_gates_scope_of_that_name():
-    caller = replace(service("evidence:read"), host_only=frozenset({"evidence:read"}))
-    caller.require("evidence:read")
-    with refused(
-        InsufficientScope,
-        "The token was given 'evidence:read' as the application's own scope; "
-        "issue a new token to use it here.",
-    ):
-        permit(caller, Action.READ_EVIDENCE)
 
 
 def test_nothing_is_defined_or_enrolled_over_http():

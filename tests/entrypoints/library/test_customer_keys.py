@@ -13,6 +13,7 @@ from oncegate.domain.values import replace
 from oncegate.entrypoints.cli import main
 from oncegate.entrypoints.runtime import Runtime
 from tests.support.hosts import bearer, client_of, refusal, starlette_app
+from tests.support.working import sql
 
 SCOPE = "orders:write"
 both_databases = pytest.mark.parametrize("database", ["sqlite", "postgres"], indirect=True)
@@ -20,7 +21,7 @@ both_databases = pytest.mark.parametrize("database", ["sqlite", "postgres"], ind
 
 @pytest.fixture
 def gate_settings():
-    return {"scopes": [SCOPE, "evidence:read"]}
+    return {"scopes": [SCOPE, "legacy:evidence:read"]}
 
 
 @pytest.fixture
@@ -152,17 +153,22 @@ def test_a_scope_that_was_the_hosts_own_opens_nothing_new(gate):
     old = gate.tokens.create("old", **terms)
     downgrade_past_customer_keys(gate)
     gate.db.upgrade()
-    client = client_of(starlette_app(gate, gate.require_token("evidence:read")(who)))
+    client = client_of(starlette_app(gate, gate.require_token("legacy:evidence:read")(who)))
 
     def statuses(issued):
         paths = "/it", "/gate/api/v1/auth/verify?scope=evidence:read", "/gate/openapi/v1/evidence/x"
         return [client.get(path, headers=bearer(issued)).status_code for path in paths]
 
-    assert statuses(old) == [200, 200, 403]
-    successor = gate.tokens.rotate(old.key_id)
-    gate.tokens.update(successor.key_id, scopes=["evidence:read", SCOPE])
-    assert statuses(successor) == [200, 200, 403]
-    assert statuses(gate.tokens.create("new", **terms)) == [200, 200, 404]
+    assert statuses(old) == [200, 403, 403]
+    assert statuses(gate.tokens.rotate(old.key_id)) == [200, 403, 403]
+    assert statuses(gate.tokens.create("new", **terms)) == [403, 200, 404]
+
+
+def test_a_downgrade_gives_the_hosts_scope_its_name_and_its_mark_back(gate):
+    gate.tokens.create("old", scopes="legacy:evidence:read")
+    gate.db.downgrade(to="0015")
+    [(stored,)] = sql(gate._runtime.home / "oncegate.db", "SELECT terms FROM tokens")
+    assert json.loads(stored)["scopes"] == json.loads(stored)["host_only"] == ["evidence:read"]
 
 
 def test_a_downgrade_drops_no_metadata(gate):

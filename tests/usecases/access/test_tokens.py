@@ -301,15 +301,6 @@ def test_metadata_reaches_the_caller_and_the_log_and_stays_until_it_is_named(dri
     assert driver.admit(issued.secret).metadata == {}
 
 
-def test_a_hosts_scope_stays_the_hosts_until_it_is_taken_away(driver):
-    issued, both = driver.token(scopes=["evidence:read"]), ["evidence:read", "jobs:read"]
-    terms = replace(issued.token.terms, host_only=frozenset({"evidence:read"}))
-    driver.write(lambda tx: tx.tokens.save(replace(issued.token, terms=terms)))
-    for scopes, host_only in (both, {"evidence:read"}), (["jobs:read"], set()), (both, set()):
-        driver.amend(issued.token.key_id, scopes=scopes)
-        assert driver.admit(issued.secret).host_only == host_only
-
-
 def test_with_an_account_named_no_other_accounts_token_exists(driver, runtime):
     token, local = driver.token().token, driver.local_caller
     driver.token("ci-2")
