@@ -1,13 +1,14 @@
-"""The requests that one process holds: how many there may be, and whose turn it is for work."""
+"""Long polls in one process: how many may wait, and which of them is woken for new work."""
 
 import os
 import threading
-from collections import Counter, OrderedDict
+from collections import OrderedDict
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 
 from oncegate.domain.errors import Unavailable
+from oncegate.entrypoints.shares import Shares
 from oncegate.entrypoints.waiting import Waiter
 from oncegate.ports.store import Store
 
@@ -16,13 +17,13 @@ MOST_FOR_A_CREDENTIAL = 1_000
 
 
 class HeldRequests:
-    """The budget. Each held request keeps a descriptor, and jobs need descriptors too."""
+    """Limits the waiting requests, because each keeps a descriptor that jobs may need."""
 
     def __init__(self) -> None:
         self.ended = False
         self._lock = threading.Lock()
         self._waiters: set[Waiter] = set()
-        self._counts: Counter[tuple[str, ...]] = Counter()
+        self._places = Shares()
 
     def __len__(self) -> int:
         return len(self._waiters)
@@ -35,28 +36,20 @@ class HeldRequests:
 
     @contextmanager
     def place(self, waiter: Waiter, tenant: str, credential: str) -> Iterator[None]:
-        """Alone, a tenant can fill three quarters of the places and a credential half of them.
-
-        Each share is measured against the places that are still free, so that even several greedy
-        callers leave some for the next.
-        """
-        owners = (tenant,), (tenant, credential)
+        """Take a place for *waiter*, or raise `Unavailable` if its owner's share is used up."""
+        owner = tenant, credential
         with self._lock:
-            free = places() - len(self._waiters)
-            of_tenant, of_credential = (self._counts[owner] for owner in owners)
-            if of_tenant >= 3 * free or of_credential >= min(free, MOST_FOR_A_CREDENTIAL):
+            at_limit = self._places.used[owner] >= MOST_FOR_A_CREDENTIAL
+            if at_limit or not self._places.has_room(owner, places()):
                 raise Unavailable("Too many requests are waiting.")
             self._waiters.add(waiter)
-            self._counts.update(owners)
+            self._places.add(owner, 1)
         try:
             yield
         finally:
             with self._lock:
                 self._waiters.remove(waiter)
-                self._counts.subtract(owners)
-                for owner in owners:
-                    if not self._counts[owner]:
-                        del self._counts[owner]
+                self._places.add(owner, -1)
 
 
 def places() -> int:
@@ -68,9 +61,9 @@ def places() -> int:
 
 
 class WorkLines:
-    """Waiters stand in one line for each topic of work, and news wakes only the first of a line.
+    """Waiters queue in one line for each topic of work, and a commit wakes only the first in line.
 
-    If that one leaves before it has seen that no work is left, the next is woken in its place.
+    If the first leaves while work may remain, the next waiter is woken in its place.
     """
 
     def __init__(self, store: Store) -> None:

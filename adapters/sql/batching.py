@@ -1,4 +1,4 @@
-"""Bodies that wait to be run, and how an event loop hands them over in batches."""
+"""Calls that wait for the store, and how an event loop hands them over in batches."""
 
 import asyncio
 import threading
@@ -28,14 +28,14 @@ class PendingCall:
             self.future.set_exception(self.error)
 
     def answer_as(self, done: Future[Any]) -> None:
-        """Pass on how another run of the body went. Any thread may call this."""
+        """Answer with the result or the error of *done*. Any thread may call this."""
         self.error = done.exception()
         self.result = None if self.error else done.result()
         answer_from_thread([self])
 
 
 class LoopBatcher(threading.local):
-    """Hands *run* all that the ready tasks of a loop ask for, once each has had its turn.
+    """Collects the calls made in one iteration of the event loop, and passes them to *run*.
 
     There is no timer: a lone request waits for nothing.
     """
@@ -65,7 +65,7 @@ def answer_all(calls: list[PendingCall]) -> None:
 
 
 def answer_from_thread(calls: list[PendingCall]) -> None:
-    """Wake each event loop once, however many of the calls are its own."""
+    """Answer *calls* from another thread, waking each event loop only once."""
     waiting = defaultdict(list)
     for pending in calls:
         if isinstance(pending.future, asyncio.Future):

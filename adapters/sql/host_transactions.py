@@ -13,8 +13,8 @@ import sqlalchemy
 from psycopg import errors
 from sqlalchemy.orm import Session, scoped_session
 
+from oncegate.adapters.sql.postgres.bulk import DIALECT
 from oncegate.adapters.sql.postgres.connections import unavailable
-from oncegate.adapters.sql.postgres.session import DIALECT
 from oncegate.adapters.sql.statements import Connection, Cursor
 from oncegate.adapters.sql.transaction import SqlTx
 from oncegate.domain.errors import Conflict, Invalid, Misconfigured, OncegateError

@@ -6,12 +6,15 @@ from datetime import datetime
 from typing import Any, Protocol, TypeVar, cast
 
 from sqlalchemy import (
+    CTE,
     BigInteger,
     BindParameter,
     ClauseElement,
+    Column,
     ColumnElement,
     Dialect,
     Select,
+    SelectBase,
     Table,
     bindparam,
     func,
@@ -42,7 +45,6 @@ class Compiled:
     sql: str
     constants: Mapping[str, Any]
     """The values that the statement itself gives to some of its parameters."""
-    parameters: Mapping[str, BindParameter[Any]]
     order: Sequence[str]
     """The parameters' names, for a driver that takes their values by position."""
 
@@ -50,18 +52,26 @@ class Compiled:
 class Statement:
     def __init__(self, clause: ClauseElement, *, waits: bool = False) -> None:
         self.waits = waits
-        """Whether it waits for a row that another transaction has locked."""
-        self._clause = clause
+        """Whether the statement waits for a row that another transaction has locked."""
+        self.clause, self.is_query = clause, isinstance(clause, SelectBase)
         self._compiled: dict[str, Compiled] = {}
 
     def compiled(self, dialect: Dialect) -> Compiled:
         if (compiled := self._compiled.get(dialect.name)) is None:
             options = {"render_postcompile": True}
-            sql = cast(SQLCompiler, self._clause.compile(dialect=dialect, compile_kwargs=options))
+            sql = cast(SQLCompiler, self.clause.compile(dialect=dialect, compile_kwargs=options))
             constants = {k: v for k, v in (sql.params or {}).items() if v is not None}
-            compiled = Compiled(str(sql), constants, sql.binds, sql.positiontup or ())
+            compiled = Compiled(str(sql), constants, sql.positiontup or ())
             self._compiled[dialect.name] = compiled
         return compiled
+
+
+class Insert(Statement):
+    """Inserts one row, with an argument for each column."""
+
+    def __init__(self, table: Table, columns: Sequence[Column[Any]]) -> None:
+        super().__init__(table.insert().inline().values(_args(each.name for each in columns)))
+        self.table, self.columns = table, columns
 
 
 class Connection:
@@ -72,10 +82,10 @@ class Connection:
     def __init__(self, cursor: Cursor, dialect: Dialect) -> None:
         self.cursor = cursor
         self.dialect = dialect
-        self.locks_rows = dialect.name != "sqlite"  # there, the one writer holds them all
+        self.locks_rows = dialect.name != "sqlite"  # SQLite's one writer needs no row locks.
         self.tenants_locked: set[str] = set()
         self.tenants_busy: set[str] | None = None
-        """Those whose lock was found taken, in a transaction that does not wait for one."""
+        """In a transaction that waits for no tenant's lock: the tenants whose lock was taken."""
         self.announced: set[str] = set()
         self.budget = Budget()
 
@@ -99,21 +109,21 @@ class Connection:
     def all(self, statement: Statement, /, **values: Any) -> Sequence[Row]:
         return self.fetch(statement, values)
 
-    def tidy(self, statement: Statement, /, **values: Hashable) -> None:
-        """`run`, at any moment before the commit, and only once for the bodies that share it."""
+    def run_before_commit(self, statement: Statement, /, **values: Hashable) -> None:
+        """Run a clean-up statement. Bodies that share a commit may share one run of it."""
         self.execute(statement, values)
 
     def run_each(self, statement: Statement, sets: Sequence[Mapping[str, Any]]) -> None:
-        """`run` for each set of values, in one round trip where that matters."""
+        """Run *statement* for each set of values. PostgreSQL does so in one round trip."""
         for values in sets:
             self.execute(statement, values)
 
     def all_each(self, statement: Statement, sets: Sequence[Mapping[str, Any]]) -> Sequence[Row]:
-        """The same for `all`."""
+        """Return the rows for all the sets of values. PostgreSQL needs one round trip."""
         return [row for values in sets for row in self.fetch(statement, values)]
 
     def all_at(self, statement: Statement, places: Sequence[int]) -> Sequence[Row]:
-        """The rows with these values of `seq`, which is their first column, in this order."""
+        """Return the rows whose first column, `seq`, is in *places*, in the order of *places*."""
         rows = {row[0]: row for row in self.all_each(statement, [{"seq": n} for n in places])}
         return [rows[place] for place in places if place in rows]
 
@@ -125,30 +135,13 @@ class Connection:
         return [row[0] for row in self.fetch(statement, values)]
 
 
-class SharedConnection(Connection):
-    """One on which several bodies run before one commit."""
-
-    def __init__(self, cursor: Cursor, dialect: Dialect) -> None:
-        super().__init__(cursor, dialect)
-        self._untidy: dict[tuple[Statement, tuple[tuple[str, Hashable], ...]], None] = {}
-
-    def tidy(self, statement: Statement, /, **values: Hashable) -> None:
-        self._untidy[statement, tuple(values.items())] = None
-
-    def tidy_up(self, db: Connection) -> None:
-        """Run on *db* what the bodies have left for the end."""
-        untidy, self._untidy = self._untidy, {}
-        for statement, values in untidy:
-            db.execute(statement, dict(values))
-
-
 class Repository:
     def __init__(self, db: Connection) -> None:
         self.db = db
 
 
 class SealingRepository(Repository):
-    """One that stores secrets."""
+    """A repository that encrypts secrets."""
 
     def __init__(self, db: Connection, keyring: Keyring) -> None:
         super().__init__(db)
@@ -184,13 +177,34 @@ def number(name: str) -> BindParameter[Any]:
 
 
 def constant(word: str) -> ColumnElement[Any]:
-    """A word of our own, written into the SQL, so that the planner can match a partial index."""
+    """Write a trusted word into the SQL itself, so that the planner can match a partial index."""
     return literal_column(f"'{word}'")
 
 
 def unindexed(text: ColumnElement[str]) -> ColumnElement[str]:
-    """Hides a column's index from SQLite, which has no statistics to show that it is the worse."""
+    """Keep the planner from using this column's index where another index is the better one."""
     return text.concat("")
+
+
+def pinned(rows: Select[Any], column: ColumnElement[Any], value: Any) -> Select[Any]:
+    """Select `column = value`, in a form that only an index on *column* can serve.
+
+    While a table is small or has no statistics, PostgreSQL rates all its indexes alike, and a
+    prepared statement keeps the one that it chose. Here the equality is a range with an order.
+    Sorting is switched off, so the planner must use the index that gives this order.
+    """
+    return rows.where(column.between(value, value)).order_by(column)
+
+
+def distinct_values(column: ColumnElement[Any], *where: ColumnElement[bool]) -> CTE:
+    """Select each `value` of an indexed column, and a final NULL, by a loose index scan.
+
+    Each step is one seek past all the rows of a value, where DISTINCT would read them all.
+    """
+    least = select(column).where(*where).order_by(column).limit(1)
+    values = select(least.scalar_subquery().label("value")).cte("found", recursive=True)
+    following = least.where(column > values.c.value).correlate(values).scalar_subquery()
+    return values.union_all(select(following).where(values.c.value.is_not(None)))
 
 
 def locked(rows: Select[Any], table: Table, *, skip: bool = False) -> Statement:
@@ -200,9 +214,8 @@ def locked(rows: Select[Any], table: Table, *, skip: bool = False) -> Statement:
 
 
 def inserting(table: Table, leaving_out: str = "") -> Statement:
-    names = (column.name for column in table.c if column is not table.autoincrement_column)
-    given = (name for name in names if name not in leaving_out.split())
-    return Statement(table.insert().inline().values(_args(given)))
+    given = (each for each in table.c if each is not table.autoincrement_column)
+    return Insert(table, [each for each in given if each.name not in leaving_out.split()])
 
 
 def updating(table: Table, keys: str, columns: str) -> Statement:

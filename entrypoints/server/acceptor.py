@@ -1,7 +1,7 @@
 """Accepting connections, up to a number that leaves descriptors for jobs and the database.
 
-At that number a newcomer is not refused, for it may be a health check or a revocation. Room is
-made for it by dropping connections that are only waiting for their clients.
+At that number a new connection is not refused, because it may be a health check or a revocation.
+Connections that only wait for their clients are dropped to make room for it.
 """
 
 import asyncio
@@ -32,7 +32,7 @@ class Acceptor:
         self._connections, self._most, self._log = connections, most, log
         self._loop = asyncio.get_running_loop()
         self._opening: dict[asyncio.Task[None], float] = {}
-        """When each was accepted that is not yet a connection, as during a TLS handshake."""
+        """The sockets that are still opening, as in a TLS handshake, and when each was accepted."""
         self._pause: asyncio.TimerHandle | None = None
 
     def start(self) -> None:
@@ -56,7 +56,7 @@ class Acceptor:
         try:
             accepted, _ = listening.accept()
         except (BlockingIOError, ConnectionError):
-            return  # Another process has taken it, or its client has given up.
+            return  # Another process has accepted the connection, or the client has given up.
         except OSError:  # Something else has used up the descriptors.
             self._make_room()
             return
@@ -77,7 +77,10 @@ class Acceptor:
             )
 
     def _make_room(self) -> None:
-        """Drop several at once, so that a flood does not cost a search for each newcomer."""
+        """Drop the oldest idle connections, or else those that wait for their clients.
+
+        Several go at once, so that a flood does not cost a search for each new connection.
+        """
         born_by = self._loop.time() - YOUNG_SECONDS
         old = sorted((c for c in self._connections if c.born <= born_by), key=lambda c: c.born)
         drops: list[Callable[[], object]]

@@ -1,6 +1,7 @@
 """Uvicorn's HTTP connection, with the limits that it lacks.
 
-Time is counted by the server, which calls `tick` once a second, so a request sets no timer.
+Uvicorn does not limit the size of a request's head, the time to send it, the number of pipelined
+requests, or the time to read an answer. The server calls `tick` once a second to count those times.
 """
 
 import asyncio
@@ -12,7 +13,7 @@ from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
 
 from oncegate.domain.errors import HeadersTooLarge, Invalid, OncegateError, TooSlow
 from oncegate.entrypoints.http.core.answers import refusal
-from oncegate.entrypoints.http.core.context import ARRIVED, RequestContext
+from oncegate.entrypoints.http.core.context import RequestContext
 from oncegate.entrypoints.http.headers import stamp
 from oncegate.entrypoints.runtime import Runtime
 from oncegate.entrypoints.server.gathering import GatheringTransport
@@ -40,6 +41,7 @@ class Connection(HttpToolsProtocol):
         self.transport = cast(asyncio.Transport, GatheringTransport(transport, self.loop))
 
     def data_received(self, data: bytes) -> None:
+        """Feed the parser no more at a time than the head has room for."""
         while data and not self._refused:
             piece, data = data[: self._room], data[self._room :]
             self._room -= len(piece)
@@ -58,23 +60,19 @@ class Connection(HttpToolsProtocol):
         if self.url.startswith(b"*") or self.parser.get_method() == b"CONNECT":
             raise httptools.HttpParserInvalidURLError
         if len(self.pipeline) >= MAX_PIPELINED:
-            # Uvicorn reads on after each answer, so its queue would grow without end.
+            # Uvicorn resumes reading after each answer, so its queue could grow without limit.
             raise httptools.HttpParserError
         super().on_headers_complete()
         if not self.parser.should_upgrade():
-            # A proxy vets headers but may pass trailers on, so those must not join them.
+            # Keep trailers out of the request's headers: a proxy may pass them on unchecked.
             self.headers = []
 
     def on_body(self, body: bytes) -> None:
         self._room = MAX_HEAD
         super().on_body(body)
 
-    def on_message_complete(self) -> None:
-        cast(dict[str, Any], self.scope)[ARRIVED] = True
-        super().on_message_complete()
-
     def on_response_complete(self) -> None:
-        """Uvicorn would set a timer to close an idle connection, which `tick` does."""
+        """Skip the timer that uvicorn sets after each answer. `tick` closes idle connections."""
         if self.pipeline:
             super().on_response_complete()
         elif not self.transport.is_closing():
@@ -86,12 +84,12 @@ class Connection(HttpToolsProtocol):
 
     @property
     def is_idle(self) -> bool:
-        """Whether no request is being answered, although the head of one may be arriving."""
+        """Whether no request is being answered. The head of a new one may be arriving."""
         return not self._is_answering() and not self.transport.get_write_buffer_size()
 
     @property
     def awaits_client(self) -> bool:
-        """Whether a body is still to be sent, or an answer to be read."""
+        """Whether the client has yet to send a body or to read an answer."""
         uploading = self._is_answering() and self.cycle.more_body
         return uploading or self.transport.get_write_buffer_size() > 0
 
@@ -109,14 +107,14 @@ class Connection(HttpToolsProtocol):
             self._watch_input()
 
     def _watch_output(self) -> None:
-        """Drop a client that has stopped reading. Closing would wait for it to read the rest."""
+        """Abort when the client has stopped reading. `close` would wait for it to read the rest."""
         before, self._unsent = self._unsent, self.transport.get_write_buffer_size()
         self._stalled_ticks = self._stalled_ticks + 1 if 0 < before <= self._unsent else 0
         if self._stalled_ticks >= STALL_SECONDS:
             self.transport.abort()
 
     def _watch_input(self) -> None:
-        """Hang up on a client that idles, or is slow with a head or a body that no one reads."""
+        """Close the connection if it is idle, or slow with a head or the rest of a refused body."""
         cycle = self.cycle
         if self.transport.is_closing():
             return
@@ -128,17 +126,12 @@ class Connection(HttpToolsProtocol):
                 self._refuse(TooSlow())
             self.transport.close()
 
-    def shutdown(self) -> None:
-        super().shutdown()
-        if self.cycle is not None and self.cycle.disconnected:
-            self.transport.close()
-
     def _should_upgrade(self) -> bool:
-        """Keep uvicorn from starting a request that offers an upgrade, which we decline."""
+        """Keep uvicorn from starting a request that offers an upgrade; see `_decline_upgrade`."""
         return True
 
     def _decline_upgrade(self) -> bytes:
-        """The head again without its offer, for a new parser.
+        """Start a new parser, and return the request's head without its Upgrade header.
 
         Java's client and `curl --http2` offer HTTP/2, and httptools then skips the body: a job
         would start without its parameters.
@@ -150,18 +143,21 @@ class Connection(HttpToolsProtocol):
         return b"\r\n".join([*lines, b"", b""])
 
     def _context_so_far(self) -> RequestContext:
-        """With those headers that were read before the request was given up."""
+        """Make a context from the headers that were read before the request was refused."""
         headers = self.scope["headers"] if self.scope else []
         scope = {"type": "http", "scheme": self.scheme, "client": self.client, "headers": headers}
         return RequestContext(self._runtime, scope, empty_receive)
 
     def _refuse(self, error: OncegateError) -> None:
+        """Answer with *error* in the JSON envelope, and accept no more requests."""
         self._refused, cycle = True, self.cycle
         if cycle is not None and not cycle.response_complete:
             if cycle.response_started or self.pipeline or not cycle.more_body:
-                cycle.keep_alive = False  # an earlier request has its answer, and is the last
+                cycle.keep_alive = False  # Answer the earlier, valid request, and then close.
                 return
-            cycle.disconnected, cycle.waiting_for_100_continue = True, False
+            # The fault is in this request's body. Tell its handler that the client has gone.
+            cycle.disconnected = cycle.response_complete = True
+            cycle.waiting_for_100_continue = False
             cycle.message_event.set()
         context, response = self._context_so_far(), refusal(error)
         log, request_id = self._runtime.log, context.origin.request_id or ""
@@ -170,8 +166,8 @@ class Connection(HttpToolsProtocol):
         head = b"".join(b"%s: %s\r\n" % header for header in (*headers, (b"connection", b"close")))
         self.transport.write(STATUS_LINE[response.status_code] + head + b"\r\n" + response.body)
         log.info("request", request=request_id, status=response.status_code, code=error.code)
-        # Closing on unread input sends a reset, which can overtake the answer. So input is dropped
-        # until the client hangs up, or `tick` does.
+        # Closing on unread input sends a reset, which can overtake the answer. So input is read
+        # and discarded until the client closes the connection, or `tick` does.
         self.flow.resume_reading()
         if self.transport.can_write_eof():
             self.transport.write_eof()

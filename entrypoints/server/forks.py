@@ -32,12 +32,12 @@ def shielded(listeners: Iterable[socket.socket] = ()) -> Iterator[None]:
     try:
         yield
     finally:
-        with suppress(ValueError):  # A forked child has none left.
+        with suppress(ValueError):  # In a forked child the list is empty.
             _shields.remove(addresses)
 
 
 def _block_signals() -> None:
-    """A signal that reached the child before its handlers were reset would be lost."""
+    """Hold stop signals during a fork, until the child has reset its handlers."""
     _forking.mask = signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS) if _shields else None
 
 
@@ -54,15 +54,18 @@ def _clean_child() -> None:
             signal.signal(signal.SIGINT, signal.default_int_handler)
             if addresses := set().union(*_shields):
                 _release_sockets(addresses)
-            _shields.clear()  # The child's own handlers are for its own children to inherit.
+            _shields.clear()  # If the child forks in turn, leave its handlers alone.
     finally:
         _unblock_signals()
 
 
 def _release_sockets(addresses: set[Address]) -> None:
-    """Point each at /dev/null. If it were closed, its number could be reused and closed again."""
+    """Point the server's sockets at /dev/null.
+
+    Closing them is unsafe: a socket object might later close the same, reused descriptor.
+    """
     timeout = socket.getdefaulttimeout()
-    socket.setdefaulttimeout(None)  # Or looking at a socket would make it non-blocking.
+    socket.setdefaulttimeout(None)  # With a timeout, wrapping a socket makes it non-blocking.
     with Path(os.devnull).open("rb") as nothing:
         for descriptor in [int(each.name) for each in Path("/dev/fd").iterdir()]:
             with suppress(OSError):  # The descriptor of the listing itself is closed by now.

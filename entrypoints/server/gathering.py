@@ -1,7 +1,6 @@
-"""Sending the small answers of one turn of the event loop together, at its end.
+"""Delays small writes to the end of the event loop's iteration, and joins them.
 
-An answer's head and body then take one system call. And the handlers of a busy server run one after
-another, without the kernel's network code pushing theirs out of the processor's caches in between.
+An answer's head and body then take one system call in place of two.
 """
 
 import asyncio
@@ -11,7 +10,7 @@ MOST_HELD = 16 * 1024
 
 
 class GatheringTransport:
-    """What uvicorn and `Connection` use of a transport."""
+    """Wraps a transport. It has only the methods that uvicorn and `Connection` call."""
 
     def __init__(self, transport: asyncio.Transport, loop: asyncio.AbstractEventLoop) -> None:
         self._transport, self._loop, self._held = transport, loop, b""

@@ -52,11 +52,11 @@ class HttpServer(uvicorn.Server):
 
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
-        """Leave signals to `Stop`. Uvicorn would die of the signal in the end, and not exit 0."""
+        """Leave signals to `Stop`. Uvicorn would re-raise the signal, and so not exit with 0."""
         yield
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
-        await super().startup([])  # Uvicorn can limit neither connections nor TLS handshakes.
+        await super().startup([])  # No sockets: `Acceptor` accepts, within its limits.
         log, most = self._runtime.log, os.sysconf("SC_OPEN_MAX") * 3 // 4
         new_connection = partial(Connection, self._runtime, self.config, self.server_state, {})
         self._acceptor = Acceptor(self._listener, new_connection, self._connections, most, log)

@@ -1,4 +1,4 @@
-"""Without Redis, each process counts rate limits by itself. This says so where it matters."""
+"""Refuses or warns of several processes without Redis, where each counts rate limits alone."""
 
 import multiprocessing
 import os
@@ -22,7 +22,7 @@ def warn_of_unshared_limits(runtime: Runtime) -> None:
 
 
 def _may_have_siblings(runtime: Runtime) -> bool:
-    """No server tells an application how many processes it runs, only that it manages them."""
+    """Guess whether other processes serve this gate. ASGI servers do not give their number."""
     return (
         runtime.database.file is None
         or os.environ.get("SERVER_SOFTWARE", "").startswith("gunicorn")

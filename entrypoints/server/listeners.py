@@ -1,4 +1,4 @@
-"""Where the server listens. Plain HTTP stays on this machine, and nothing turns that off."""
+"""The server's listening sockets. Plain HTTP is allowed only on loopback and Unix sockets."""
 
 import errno
 import ipaddress
@@ -80,7 +80,7 @@ def on_port(host: str, port: int, tls: ssl.SSLContext | None) -> Iterator[Listen
 
 @contextmanager
 def on_path(path: Path, tls: ssl.SSLContext | None) -> Iterator[Listener]:
-    """Listen on a Unix socket. Like a loopback port it is open to all who can reach its folder."""
+    """Listen on a Unix socket. Anyone who can reach its folder may connect."""
     with socket.socket(socket.AF_UNIX) as listening:
         try:
             if path.is_socket() and _is_abandoned(path):
@@ -90,7 +90,7 @@ def on_path(path: Path, tls: ssl.SSLContext | None) -> Iterator[Listener]:
             listening.listen(BACKLOG)
         except OSError as error:
             raise _cannot_listen(str(path), error) from None
-        # The file stays at the end: by then it may be that of the server's successor.
+        # The socket file is not removed on exit, because a new server may have replaced it.
         yield Listener([listening], tls, f"unix:{path}")
 
 

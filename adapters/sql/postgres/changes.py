@@ -30,8 +30,10 @@ class Changes:
         self._channel = CHANNEL if schema in (None, "public") else f"{CHANNEL}_in_{schema}"
 
     def publish(self, connection: DbConnection, topics: Collection[str]) -> None:
-        """Call it after the commit. Inside the transaction, NOTIFY would hold a server-wide lock
-        through the disk's flush, and commits could no longer share one.
+        """Notify all nodes of *topics*. Call this after the commit.
+
+        Inside the transaction, NOTIFY would hold a server-wide lock during the disk's flush, so
+        commits could no longer share a flush.
         """
         if not (announced := list(codes(topics))):
             return
@@ -52,7 +54,7 @@ class Changes:
                 time.sleep(0.25)
 
     def _listen(self, connection: DbConnection, wanted: Callable[[], bool]) -> None:
-        """Return if the server is no longer the primary. One that is hung raises `Silence`."""
+        """Pass notifications on until the server is demoted. A hung server raises `Silence`."""
         for turn in itertools.count(1):
             if not wanted():
                 return

@@ -1,4 +1,4 @@
-"""Connections to PostgreSQL that never wait without end, and errors that hold no value."""
+"""Connections to PostgreSQL with a time limit on every wait, and errors that quote no data."""
 
 import logging
 import time
@@ -19,7 +19,7 @@ T = TypeVar("T")
 Address = dict[str, Any]
 
 PATIENCE = 4
-"""Seconds for a connection, a place in line, a lock, or the answer to a trivial question."""
+"""Seconds to wait for a connection, a thread, a lock, or the answer to a trivial query."""
 STATEMENT = 15
 
 _NAME = "oncegate"
@@ -45,7 +45,7 @@ _SESSION = f"""
     SELECT set_config('synchronous_commit', 'on', false)
     WHERE current_setting('synchronous_commit') = 'off'
 """
-# Their messages name tables, schemas and commands, but no value.
+# The messages of these errors name tables, schemas and commands, but no value.
 _ABOUT_THE_SETUP = (
     psycopg.errors.InsufficientPrivilege,
     psycopg.errors.InvalidSchemaName,
@@ -101,7 +101,7 @@ class DbConnection(psycopg.Connection[TupleRow]):
 
 
 def _within(seconds: float, operation: PQGen[T]) -> PQGen[T]:
-    """psycopg resumes an operation ten times a second even while its socket is silent."""
+    """Give *operation* a deadline. psycopg resumes it ten times a second even without input."""
     deadline = time.monotonic() + seconds
     try:
         wanted = next(operation)
@@ -134,7 +134,10 @@ def parse(url: str) -> Address:
 
 
 def _unknown_parameter(url: str) -> str | None:
-    """Such as Prisma's `pgbouncer` or `schema`. With an @ after the ?, it may be of a password."""
+    """Name a parameter that libpq does not know, such as Prisma's `pgbouncer`.
+
+    If an @ follows the ?, the text may be part of a password, so nothing is named.
+    """
     query = url.partition("?")[2]
     known = {option.keyword.decode() for option in Conninfo.get_defaults()}
     names = [] if "@" in query else [name for name, _ in parse_qsl(query, keep_blank_values=True)]
@@ -151,7 +154,7 @@ def pool(address: Address, size: int) -> ConnectionPool[DbConnection]:
         max_size=size,
         max_idle=60,
         timeout=PATIENCE,
-        # Reconnecting is soon given up, or its back-off would outlast the outage.
+        # Stop reconnecting early, or the pool's back-off would outlast the outage.
         reconnect_timeout=PATIENCE,
         num_workers=1,
         open=True,
@@ -159,12 +162,12 @@ def pool(address: Address, size: int) -> ConnectionPool[DbConnection]:
 
 
 def has_lost_primary(error: psycopg.Error, connection: DbConnection) -> bool:
-    """Whether the server is gone, hung or demoted, and so of no use to its other connections."""
+    """Whether the server is gone, hung or demoted, so that the whole pool must reconnect."""
     return connection.closed or isinstance(error, psycopg.errors.ReadOnlySqlTransaction)
 
 
 def unavailable(error: BaseException) -> Unavailable:
-    """PostgreSQL's message may quote the values of a row, so mostly only its kind is told."""
+    """Translate a driver's error. Most messages are left out, as they may quote a row's values."""
     if isinstance(error, _ABOUT_THE_SETUP):
         return Unavailable(f"The database refused: {error.diag.message_primary}.")
     if isinstance(error, Silence):
@@ -177,7 +180,7 @@ def _configure(connection: DbConnection) -> None:
 
 
 def _is_about_another_pool(record: logging.LogRecord) -> bool:
-    """Our pools report their troubles as `Unavailable`. A host's own pools keep their log."""
+    """Drop log records about our pools, which raise `Unavailable`, and keep those of a host's."""
     return not any(isinstance(arg, DbConnection) or arg == _NAME for arg in record.args or ())
 
 

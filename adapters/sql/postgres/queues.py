@@ -22,7 +22,7 @@ class WorkQueues:
     """Urgent writes have connections of their own, so a flood cannot hold up a revocation."""
 
     def __init__(self, address: Address, owner: object) -> None:
-        # With its owner, or at exit, while the pools' threads can still be stopped.
+        # Close the pools when *owner* is freed, or at exit while their threads can still stop.
         self._disconnect = weakref.finalize(owner, self._close_pools)
         self._pid = os.getpid()
         self.usual_pool = pool(address, READERS + WRITERS + 2)  # and one for each batch queue
@@ -33,7 +33,7 @@ class WorkQueues:
         self.peeks, self.inserts = BatchQueue("peek"), BatchQueue("insert")
 
     def close(self) -> None:
-        """Finish what waits."""
+        """Finish the queued calls, and disconnect."""
         self.peeks.close()
         self.inserts.close()
         for queue in (self.reads, self.writes, self.urgent_writes):
@@ -47,16 +47,16 @@ class WorkQueues:
 
 
 class BatchQueue:
-    """One thread, for which the calls that arrive during one batch form the next."""
+    """Runs batches on one thread. The calls that arrive during a batch form the next batch."""
 
     def __init__(self, name: str) -> None:
-        self._thread = Pool(name, threads=1, room=2)  # One turn may be ending as the next is given.
+        self._thread = Pool(name, threads=1, room=2)  # `_work` may be submitted as it returns.
         self._lock = threading.Lock()
         self._waiting: deque[tuple[float, PendingCall]] = deque()
         self._working = False
 
     def add(self, calls: list[PendingCall], run: Callable[[list[PendingCall]], None]) -> None:
-        """*run* must answer each call. It is the same function each time."""
+        """Queue *calls*. *run* must answer each call, and be the same function every time."""
         now = time.monotonic()
         with self._lock:
             room = BACKLOG - len(self._waiting)

@@ -26,7 +26,7 @@ def require_own_session(connection: DbConnection, address: Address) -> None:
     Timeouts, `synchronous_commit` and LISTEN all belong to a session, and would be lost silently.
     """
     [(backend,)] = connection.execute("SELECT pg_backend_pid()")
-    if backend == connection.info.backend_pid:  # a pooler makes up the number that it greets with
+    if backend == connection.info.backend_pid:  # A pooler would report an invented process id.
         return
     channel = f"oncegate_{secrets.token_hex(8)}"
     connection.execute(f"LISTEN {channel}")
@@ -42,7 +42,7 @@ def require_own_session(connection: DbConnection, address: Address) -> None:
 
 
 def require_schema(connection: DbConnection, schema: str) -> None:
-    """Create it if it is missing. `IF NOT EXISTS` would need the right to even where it is not."""
+    """Create a missing schema. `IF NOT EXISTS` would need the privilege even if it exists."""
     if connection.execute("SELECT 1 FROM pg_namespace WHERE nspname = %s", (schema,)).fetchall():
         return
     try:
@@ -55,7 +55,7 @@ def require_schema(connection: DbConnection, schema: str) -> None:
 
 
 def require_fit_for_tables(connection: DbConnection) -> None:
-    """Refuse a database in which a new gate cannot be made. One that has a gate passes."""
+    """Refuse a database that has no gate yet and in which the tables cannot be created."""
     [(has_gate, user, schema, may_create, tables)] = connection.execute(_FACTS)
     if has_gate:
         return

@@ -1,16 +1,16 @@
-"""One run of one body, on one connection."""
+"""One transaction on one PostgreSQL connection."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from datetime import datetime
 from functools import cached_property
 from typing import Any, TypeVar
 
 import psycopg
-from sqlalchemy.dialects.postgresql.psycopg import PGDialect_psycopg
 
 from oncegate.adapters.sql import tenant_locks
+from oncegate.adapters.sql.postgres.bulk import DIALECT, bulk_form, parameters
 from oncegate.adapters.sql.postgres.connections import PATIENCE, STATEMENT, DbConnection
-from oncegate.adapters.sql.postgres.sets import for_sets, parameters
 from oncegate.adapters.sql.statements import Connection, Row, Statement
 from oncegate.domain.errors import Invalid
 from oncegate.domain.instants import from_millis
@@ -18,12 +18,11 @@ from oncegate.ports.store import Clock
 
 T = TypeVar("T")
 
-DIALECT = PGDialect_psycopg(paramstyle="pyformat")  # type: ignore[no-untyped-call]
-
 _NOW = "SELECT floor(extract(epoch FROM clock_timestamp()) * 1000)::bigint"
 _BEGIN_WRITE = f"BEGIN ISOLATION LEVEL READ COMMITTED; {_NOW}"
 _BEGIN_SNAPSHOT = f"BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; {_NOW}"
-# A whole batch waits with an insert that meets an unfinished one, so it soon gives up.
+# An insert waits if another transaction is inserting the same key. That would hold up the whole
+# batch, so the wait is short.
 _BEGIN_INSERTS = "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL lock_timeout = '100ms'"
 
 
@@ -35,7 +34,7 @@ class Session(Connection):
 
     @cached_property
     def now(self) -> datetime:  # type: ignore[override]
-        """It is read again only after a lock, since a lease may have run out during the wait."""
+        """The database's time. It is read again after a lock, as a lease may end in the wait."""
         return self._clock() if self._clock else self._ask_time(_NOW)
 
     def begin(self, *, writing: bool, consistent: bool) -> None:
@@ -45,7 +44,10 @@ class Session(Connection):
         self._connection.patience = STATEMENT + 1
 
     def in_lock_order(self, body: Callable[[], T]) -> T:
-        """Each new start holds one more tenant's lock from the outset, so this comes to an end."""
+        """Run *body*, and start over whenever it needs a tenant's lock that it must not wait for.
+
+        Each restart takes one more lock at the outset, so the restarts come to an end.
+        """
         while True:
             try:
                 return body()
@@ -62,24 +64,26 @@ class Session(Connection):
         self._cursor.execute(_BEGIN_INSERTS, prepare=False)
 
     def execute(self, statement: Statement, values: Mapping[str, Any]) -> int:
-        compiled = statement.compiled(self.dialect)
-        sql, values = compiled.sql, {**compiled.constants, **values}
-        if nuls := [name for name, v in values.items() if isinstance(v, str) and "\0" in v]:
-            if not sql.startswith("SELECT"):
-                raise Invalid("Text cannot hold a NUL character.")
-            values |= dict.fromkeys(nuls)  # no stored text can match it, and none matches NULL
-        self._execute(sql, values, waits=statement.waits)
+        sql = statement.compiled(DIALECT).sql
+        with self._running(statement):
+            self._cursor.execute(sql, _parameters(statement, values))
         return self._cursor.rowcount
 
     def run_each(self, statement: Statement, sets: Sequence[Mapping[str, Any]]) -> None:
-        # It is planned each time, since a plan made for a small table would read a large one whole.
-        if not self._run_together(statement, sets, prepare=False):
-            super().run_each(statement, sets)
+        if len(sets) < 2:
+            return super().run_each(statement, sets)
+        sql = statement.compiled(DIALECT).sql
+        with self._running(statement):  # psycopg sends these as one pipeline.
+            return self._cursor.executemany(sql, [_parameters(statement, each) for each in sets])
 
     def all_each(self, statement: Statement, sets: Sequence[Mapping[str, Any]]) -> Sequence[Row]:
-        if not self._run_together(statement, sets):
-            return super().all_each(statement, sets)
-        return [row[1:] for row in self._cursor.fetchall()]
+        if len(sets) > 1 and (bulk := bulk_form(statement)):
+            encoded = [each for values in sets if (each := bulk.encode(values))]
+            if len(encoded) == len(sets):
+                with self._running(statement):
+                    self._cursor.execute(bulk.sql, parameters(encoded))
+                return [row[1:] for row in self._cursor.fetchall()]
+        return super().all_each(statement, sets)
 
     def commit(self) -> None:
         self.committing = True
@@ -96,29 +100,24 @@ class Session(Connection):
             except psycopg.Error:
                 self._connection.close()
 
-    def _run_together(
-        self, statement: Statement, sets: Sequence[Mapping[str, Any]], prepare: bool | None = None
-    ) -> bool:
-        """Returns False, and does nothing, unless the sets can go in one statement."""
-        if len(sets) < 2 or (form := for_sets(statement, DIALECT)) is None:
-            return False
-        encoded = [each for values in sets if (each := form.encode(values)) is not None]
-        if len(encoded) < len(sets):
-            return False
-        self._execute(form.sql, parameters(encoded), waits=statement.waits, prepare=prepare)
-        return True
-
-    def _execute(
-        self, sql: str, values: Mapping[str, Any], *, waits: bool, prepare: bool | None = None
-    ) -> None:
+    @contextmanager
+    def _running(self, statement: Statement) -> Iterator[None]:
         try:
-            self._cursor.execute(sql, values, prepare=prepare)
+            yield
         except psycopg.errors.UntranslatableCharacter:
             raise Invalid("The text has a character that the database's encoding lacks.") from None
-        if waits:
+        if statement.waits:
             vars(self).pop("now", None)
 
     def _ask_time(self, sql: str) -> datetime:
         self._cursor.execute(sql, prepare=sql is _NOW)
         self._cursor.nextset()
         return from_millis(self._cursor.fetchall()[0][0])
+
+
+def _parameters(statement: Statement, values: Mapping[str, Any]) -> dict[str, Any]:
+    """PostgreSQL cannot store a NUL. A query looks for NULL in its place, and finds nothing."""
+    nuls = [name for name, value in values.items() if isinstance(value, str) and "\0" in value]
+    if nuls and not statement.is_query:
+        raise Invalid("Text cannot hold a NUL character.")
+    return {**statement.compiled(DIALECT).constants, **values, **dict.fromkeys(nuls)}

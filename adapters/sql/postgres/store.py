@@ -43,7 +43,7 @@ RUNS = 6
 MAINTENANCE_LOCK = int.from_bytes(b"oncegate")
 _LOST_RACE = (
     errors.UniqueViolation,
-    errors.ForeignKeyViolation,  # the row that it read has been purged
+    errors.ForeignKeyViolation,  # Retention has deleted a row that the body read.
     errors.DeadlockDetected,
     errors.SerializationFailure,
 )
@@ -62,6 +62,7 @@ class PostgresStore:
         _stores.add(self)
 
     def _start_afresh(self) -> None:
+        """Forget all threads and connections. A forked child must not use its parent's."""
         self._opened: WorkQueues | None = None
         self._opening, self._thread = threading.Lock(), threading.local()
         self._changes = Changes(self._address)
@@ -89,7 +90,7 @@ class PostgresStore:
         return self._peeks.add(body, args, kwargs)
 
     def write_later(self, body: Callable[..., object], /, *args: Any, **kwargs: Any) -> None:
-        # Until a token's use is stored, each of its requests asks for that again.
+        # Skip a write that is already queued: a busy token asks for the same one with each request.
         if (key := (body, args, *kwargs.items())) not in self._later:
             with suppress(Unavailable):
                 future = self._submit(self._queues(), True, body, args, kwargs)
@@ -114,7 +115,7 @@ class PostgresStore:
             opened.close()
 
     def create(self) -> None:
-        """The database is its administrator's to make."""
+        """Do nothing: the PostgreSQL administrator creates the database."""
 
     @contextmanager
     def snapshot(self) -> Iterator[sqlalchemy.Connection]:
@@ -154,10 +155,11 @@ class PostgresStore:
         queue.add(calls, partial(self._run_batch, queues, writing))
 
     def _run_batch(self, queues: WorkQueues, writing: bool, calls: list[PendingCall]) -> None:
-        batch, connection = Batch(self._tx, writing=writing), _connection_of(queues.usual_pool)
+        connection = _connection_of(queues.usual_pool)
         session = Session(connection, self._clock)
+        batch = Batch(session, self._tx, writing=writing)
         try:
-            batch.run(session, calls)
+            batch.run(calls)
             unanswered = {*batch.left_out, *batch.postponed}
             answer_from_thread([call for call in calls if call not in unanswered])
             if batch.postponed:
@@ -168,7 +170,7 @@ class PostgresStore:
                 queues.usual_pool.drain()
             if session.committing or isinstance(error, Silence):
                 return fail(calls, unavailable(error))
-            batch.left_out = calls  # Nothing is stored, and only the one at fault will fail again.
+            batch.left_out = calls  # Nothing was stored. Run alone, only the faulty call fails.
         finally:
             session.end()
             queues.usual_pool.putconn(connection)
@@ -188,7 +190,7 @@ class PostgresStore:
         args: tuple[Any, ...],
         kwargs: dict[str, Any],
     ) -> T:
-        """Run *body* again only where it is certain that nothing of it was committed."""
+        """Run *body* in a transaction. Retry only where it is certain that nothing committed."""
         if writing and vars(self._thread).get("writing"):
             raise RuntimeError("A write inside a write could wait for itself.")
         for run in range(RUNS):
@@ -218,7 +220,7 @@ class PostgresStore:
                 session.end()
                 pool.putconn(connection)
             time.sleep(random.uniform(0, 0.01 * run))  # noqa: S311
-        raise failure  # out here, so that the driver's error, with its values, is not attached
+        raise failure  # Outside `except`, to drop the driver's error, which quotes values.
 
     def _tx(self, db: Connection) -> SqlTx:
         return SqlTx(db, self._keyring, self._definitions)
@@ -227,7 +229,7 @@ class PostgresStore:
     def _maintenance(self, isolation: str) -> Iterator[sqlalchemy.Connection]:
         def connect() -> DbConnection:
             connection = DbConnection.to(self._address)
-            connection.patience = None  # a migration or a copy takes as long as it takes
+            connection.patience = None  # A migration or a copy has no time limit.
             connection.autocommit = False
             return connection
 

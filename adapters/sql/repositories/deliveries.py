@@ -29,20 +29,17 @@ _PENDING, _LIMIT = c.due_at.is_not(None), sql.number("limit")
 
 
 def _first_of_each_receiver() -> Select[Any]:
-    """A loose index scan: it jumps from one receiver to the next, and skips their backlogs.
+    """Select each receiver's first pending delivery, without reading the others.
 
     Each subquery reads one entry of the index. A join would let PostgreSQL scan the table.
     """
-    least = select(c.receiver).where(_PENDING).order_by(c.receiver).limit(1)
-    keys = select(least.scalar_subquery().label("receiver")).cte("receivers", recursive=True)
-    following = least.where(c.receiver > keys.c.receiver).correlate(keys).scalar_subquery()
-    keys = keys.union_all(select(following).where(keys.c.receiver.is_not(None)))
-    first = select().where(_PENDING, c.receiver == keys.c.receiver).order_by(c.due_at).limit(1)
+    keys = sql.distinct_values(c.receiver, _PENDING)
+    first = select().where(_PENDING, c.receiver == keys.c.value).order_by(c.due_at).limit(1)
     kind, origin, due_at = (
         first.add_columns(column).correlate(keys).scalar_subquery().label(column.name)
         for column in (c.kind, c.origin, c.due_at)
     )
-    heads = select(kind, origin, keys.c.receiver, due_at).where(keys.c.receiver.is_not(None))
+    heads = select(kind, origin, keys.c.value, due_at).where(keys.c.value.is_not(None))
     return heads.order_by(due_at)
 
 

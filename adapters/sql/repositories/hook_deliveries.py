@@ -82,7 +82,7 @@ class HookDeliveries(Repository):
             event=delivery.event,
             verdicts=to_json([_verdict_fields(each) for each in delivery.verdicts]).decode(),
         )
-        self.db.tidy(_TRIM, hook_id=delivery.hook_id, keep=keep)
+        self.db.run_before_commit(_TRIM, hook_id=delivery.hook_id, keep=keep)
 
     def latest(self, hook_id: str, limit: int) -> Sequence[HookDelivery]:
         return [_delivery(row) for row in self.db.all(_LATEST, hook_id=hook_id, limit=limit)]

@@ -209,16 +209,8 @@ def covered_by(grant: Grant) -> ColumnElement[bool]:
     return or_(false(), *(column.in_(sorted(names)) for column, names in sides if names))
 
 
-def _first_groups() -> Statement:
-    """A loose index scan: it jumps from one of a tenant's groups to the next."""
-    least = select(c.job_group).where(c.tenant == arg("tenant")).order_by(c.job_group).limit(1)
-    groups = select(least.scalar_subquery().label("name")).cte("groups", recursive=True)
-    following = least.where(c.job_group > groups.c.name).correlate(groups).scalar_subquery()
-    groups = groups.union_all(select(following).where(groups.c.name.is_not(None)))
-    return Statement(select(groups.c.name).where(groups.c.name.is_not(None)).limit(_MOST_GROUPS))
-
-
-_FIRST_GROUPS = _first_groups()
+_GROUP = sql.distinct_values(c.job_group, c.tenant == arg("tenant")).c.value
+_FIRST_GROUPS = Statement(select(_GROUP).where(_GROUP.is_not(None)).limit(_MOST_GROUPS))
 
 
 def named(db: Connection, tenant: str, text: str) -> ColumnElement[bool]:

@@ -1,8 +1,8 @@
-"""Carrying what a replaced database knows into the restored one, table by table.
+"""After a restore, copies newer facts from the replaced database into the restored one.
 
 The schema decides how. The rows of a `revocable` table are chosen one by one. Executions and the
 audit log are merged, so that what retention has deleted since the backup comes back. Any other
-table is taken as the replaced database has it, so a new table needs no code here.
+table is copied whole from the replaced database, so a new table needs no code here.
 
 Each part is a transaction of its own, so that one damaged table does not cost the others.
 """
@@ -51,7 +51,7 @@ class CarryOver:
         self._differences: list[Difference] = []
         self._unread: list[str] = []
         self._revisions: dict[int, int | None] = {}
-        self._is_later = True  # A database too damaged to say is almost always the live one.
+        self._is_later = True  # Assume that an unreadable database is newer than the backup.
 
     def run(self) -> CarriedOver:
         with suppress(Unavailable), self._attached() as db:
@@ -111,7 +111,7 @@ class CarryOver:
             made = {key: row for key, row in since.items() if key not in then}
             needed = _needed(db, kind, made, with_history=self._intact)
             for key, row in made.items():
-                # One that has ended is taken too, so that a second restore cannot revive it.
+                # Copy an ended credential too, so that a second restore cannot revive it.
                 if key in needed or not row.in_force:
                     taken[key] = row
                 if row.in_force:
@@ -134,14 +134,14 @@ class CarryOver:
         return {row.values[kind.key.name]: row for row in read}
 
     def _peppers(self, db: Connection) -> None:
-        """A pepper that is missing stays unknown, or the gate would refuse to open without it."""
+        """Copy the ids of the peppers at hand. With a missing one's id, the gate would not open."""
         theirs = _theirs(peppers).c
         new = theirs.id.in_(self._held), theirs.id.not_in(select(peppers.c.id))
         ids = select(theirs.id).where(*new).order_by(theirs.seq)
         db.execute(peppers.insert().from_select(["id"], ids))
 
     def _jobs(self, db: Connection) -> list[Difference]:
-        """Take every job as it is now. The use case then puts definitions back."""
+        """Copy every job's current row. The use case then restores the backup's definitions."""
         theirs = _theirs(revisions)
         new = theirs.c.id.not_in(select(revisions.c.id))
         if db.scalar(select(theirs.c.id).where(new, theirs.c.pepper_id.not_in(self._held))):
@@ -192,7 +192,7 @@ def _changed(kind: Revocation, old: _Row, new: _Row) -> bool:
 
 
 def _is_ahead(new: _Row, old: _Row) -> bool:
-    """Whether a row shows by itself that it is the later one, as these two never go back."""
+    """Whether *new* is revoked or has a higher generation, which proves it to be the later row."""
     if old.values.get("revoked_at") is not None:
         return False
     raised: bool = new.values.get("generation", 0) > old.values.get("generation", 0)
@@ -202,7 +202,7 @@ def _is_ahead(new: _Row, old: _Row) -> bool:
 def _needed(
     db: Connection, kind: Revocation, made: Mapping[object, _Row], *, with_history: bool
 ) -> set[object]:
-    """Those of the credentials made since the backup that the restored database cannot lack."""
+    """Return the keys of the new credentials that restored rows refer to, or were rotated into."""
     needed = set[object]()
     for table in (t for t in metadata.tables.values() if with_history or _owner(t) is None):
         for key in table.foreign_keys:
@@ -242,7 +242,7 @@ def _mirror(db: Connection, table: Table) -> None:
 
 
 def _append(db: Connection, table: Table, source: sa.FromClause, *where: Any) -> None:
-    """The rows keep their order but get new numbers, because SQLite reuses those of purged rows."""
+    """Copy rows in order, with new `seq` values, because SQLite reuses those of deleted rows."""
     columns = [column for column in source.c if column.name != "seq"]
     rows = select(*columns).where(*where).order_by(source.c.seq)
     db.execute(table.insert().from_select([column.name for column in columns], rows))
@@ -268,7 +268,10 @@ def _merge_history(db: Connection) -> None:
 
 
 def _ended(db: Connection, *, missing_too: bool) -> dict[str, Status]:
-    """Only an execution that has ended is ever deleted, but how it ended is then unknown."""
+    """Return the final status of each open execution that ended after the backup.
+
+    With *missing_too*, an execution that retention has since deleted counts as `LOST`.
+    """
     theirs = _theirs(executions).alias()
     rows = select(executions.c.id, theirs.c.status).where(executions.c.ended_at.is_(None))
     rows = rows.join_from(executions, theirs, theirs.c.id == executions.c.id, isouter=missing_too)

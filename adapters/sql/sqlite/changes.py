@@ -34,7 +34,7 @@ _ABSTRACT_SOCKETS = sys.platform == "linux"
 
 
 class Changes:
-    """One store's subscribers, and how far they have been told of the ring."""
+    """One store's subscribers, and the position in the ring up to which they were notified."""
 
     def __init__(self, database: Path) -> None:
         self.subscribers = Subscribers(self._watch)
@@ -61,7 +61,7 @@ class Changes:
             try:
                 with closing(ChangeLog(self._database)) as log:
                     self._follow(log, wanted)
-            except OSError:  # without the ring, all must look for themselves now and then
+            except OSError:  # Without the ring, wake every subscriber at intervals.
                 self.subscribers.notify(None)
                 time.sleep(10 * POLL)
 
@@ -81,7 +81,7 @@ class Changes:
 
 
 class ChangeLog:
-    """The open file, for one thread at a time."""
+    """The ring's file and one wake-up socket. Only one thread may use it at a time."""
 
     def __init__(self, database: Path) -> None:
         self._file = os.fdopen(open_companion(database, "changes"), "r+b", buffering=0)
@@ -90,7 +90,7 @@ class ChangeLog:
         self._socket: socket.socket | None = None
         self.socket_number: int | None = None
         if _ABSTRACT_SOCKETS:
-            with suppress(OSError):  # a sandbox may forbid it, and polling does without
+            with suppress(OSError):  # A sandbox may forbid the socket. Polling still works.
                 self._socket = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
                 self._socket.setblocking(False)
 
@@ -98,12 +98,12 @@ class ChangeLog:
         return self._header()[0]
 
     def append(self, codes: Collection[int], but_for: int | None) -> tuple[int, int]:
-        """Only under the write lock. It wakes every socket *but for* this process's own.
+        """Append *codes*, and wake every listener *but for* one. The caller holds the write lock.
 
         Returns the count before and after.
         """
         before, listening = self._header()
-        if not before:  # all of its room is taken now, since the disk may be full later
+        if not before:  # Allocate the whole ring now, since the disk may be full later.
             self._write(_HEADER.size, bytes(RING * _CODE))
         data, start = array("I", codes)[:RING].tobytes(), before % RING * _CODE
         fits = RING * _CODE - start
@@ -139,7 +139,7 @@ class ChangeLog:
                 return
 
     def wait(self) -> None:
-        """Return when a writer calls, or when it is time for the next poll."""
+        """Return when a writer's datagram arrives, or when it is time for the next poll."""
         if self._socket is None or self.socket_number is None:
             time.sleep(POLL)
         else:

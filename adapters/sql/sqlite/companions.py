@@ -8,7 +8,7 @@ from pathlib import Path
 def open_companion(database: Path, name: str) -> int:
     """A descriptor for reading and writing. The file is made if it is missing.
 
-    Like SQLite's own files, one that root makes goes to the database's owner, or a single command
+    A file that root creates is given to the database's owner, as SQLite does. Otherwise one command
     run with sudo would lock the service out.
     """
     path = f"{database}-{name}"

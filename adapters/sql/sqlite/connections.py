@@ -13,7 +13,6 @@ from oncegate.adapters.sql.batching import PendingCall
 from oncegate.adapters.sql.sqlite.changes import ChangeLog
 from oncegate.adapters.sql.sqlite.lock import WriteLock
 from oncegate.adapters.sql.sqlite.reserve import Reserve
-from oncegate.adapters.sql.sqlite.session import ReadSession, Session
 from oncegate.adapters.sql.transaction import SqlTx
 from oncegate.domain.errors import Unavailable
 from oncegate.ports.store import DiskFull
@@ -22,10 +21,10 @@ FAILURES = (sqlite3.Error, OSError)
 
 
 def connect(path: Path, *pragmas: str) -> sqlite3.Connection:
-    """In autocommit mode: we say BEGIN ourselves. It never makes the file.
+    """Open an existing database in autocommit mode. The caller begins its own transactions.
 
-    The first connection to a database makes its `-shm` file. On a full disk that room comes from
-    the reserve, or a command could not even open the gate to revoke something.
+    The first connection to a database makes its `-shm` file. On a full disk the space comes from
+    the reserve, or else a command could not even open the gate to revoke something.
     """
     while True:
         try:
@@ -73,15 +72,9 @@ class DbConnection:
 
 
 @dataclass(eq=False)
-class ReadConnection(DbConnection):
-    session: ReadSession
-
-
-@dataclass(eq=False)
 class WriteConnection(DbConnection):
     lock: WriteLock
     change_log: ChangeLog
-    session: Session
 
     def close(self) -> None:
         super().close()
@@ -93,7 +86,7 @@ C = TypeVar("C", bound=DbConnection)
 
 
 class ConnectionPool(Generic[C]):
-    """Taking and giving back are single atomic steps, so the usual path takes no lock."""
+    """Idle connections. `list.pop` and `append` are atomic, so reusing one needs no lock."""
 
     def __init__(self, open_connection: Callable[[], C]) -> None:
         self._open = open_connection
@@ -103,7 +96,7 @@ class ConnectionPool(Generic[C]):
         self._paused = False
 
     def take(self) -> C:
-        # A busy thread would otherwise take its connection back before `pause` ever saw it idle.
+        # Reuse nothing during a pause, or a busy thread would keep `pause` waiting for ever.
         if not self._paused:
             with suppress(IndexError):
                 return self._idle.pop()

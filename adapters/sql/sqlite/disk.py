@@ -1,4 +1,4 @@
-"""The writer's care of the disk: it keeps the reserve whole and the write-ahead log small."""
+"""Disk upkeep by the writer: refilling the reserve, and keeping the write-ahead log small."""
 
 import time
 from contextlib import suppress
@@ -22,7 +22,7 @@ class Disk:
         self._tidy_at = 0.0
 
     def tidy(self) -> None:
-        """Call it after a commit. Most calls do nothing.
+        """Refill the reserve and truncate a large log, at most once in `TIDY_EVERY` seconds.
 
         SQLite starts its log afresh only at a moment when no reader uses it. Readers that overlap
         leave no such moment, and the log would grow without end.
@@ -36,15 +36,15 @@ class Disk:
         self._tidy_at = time.monotonic() + TIDY_EVERY
 
     def make_room(self, revoking: bool) -> bool:
-        """For a write that may use the reserve. Returns whether it is worth trying again."""
-        self._checkpoint("RESTART")  # then the log's own room can be used again
+        """Free a piece of the reserve after a full disk. Return False if none is left."""
+        self._checkpoint("RESTART")  # This lets SQLite reuse the log's space.
         return self.reserve.release_piece(keep=0 if revoking else FOR_REVOCATIONS)
 
     def _checkpoint(self, mode: str) -> None:
         with suppress(Unavailable, *FAILURES):
             connection = self._pool.take()
             try:
-                # Writes wait meanwhile, so a long reader such as a backup is soon given up on.
+                # Writes wait during a checkpoint, so give up soon if a backup is still reading.
                 [(usual,)] = connection.raw.execute("PRAGMA busy_timeout")
                 connection.raw.execute("PRAGMA busy_timeout = 50").close()
                 try:

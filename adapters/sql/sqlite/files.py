@@ -21,7 +21,7 @@ from oncegate.ports.store import Store
 
 
 class SqliteFile:
-    """*store* is this program's store on the file. *open_file* opens another, with its peppers."""
+    """*store* is this process's store on the file. *open_file* opens a copy, given its peppers."""
 
     def __init__(
         self, path: Path, store: Store, open_file: Callable[[Path, Sequence[Secret]], Database]
@@ -103,7 +103,7 @@ def _connected(path: Path) -> Iterator[sqlite3.Connection]:
 
 
 def _require_unused(path: Path) -> None:
-    """In WAL mode even an idle connection holds a shared lock, which bars an exclusive one."""
+    """Raise `Conflict` if the file is open. In WAL mode even an idle connection holds a lock."""
     try:
         with closing(sqlite3.connect(f"{path.as_uri()}?mode=rw", uri=True, timeout=0)) as probe:
             probe.execute("PRAGMA locking_mode = EXCLUSIVE").close()

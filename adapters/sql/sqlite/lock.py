@@ -17,7 +17,7 @@ TIMEOUT = 10.0
 
 
 class WriteLock:
-    """Whoever waits for the lock holds the turnstile, so a busy writer cannot jump back in."""
+    """A fair lock. A waiter holds the turnstile, so the last holder cannot take it back first."""
 
     def __init__(self, database: Path) -> None:
         self._turnstile, self._lock = (

@@ -11,17 +11,17 @@ SIZE = 2 * 1024 * 1024
 FOR_REVOCATIONS = SIZE // 2
 """The part that only a revocation may use, however much is cancelled first."""
 PIECE = 64 * 1024
-"""It is given up in small pieces, since whatever filled the disk may take what is left over."""
+"""The reserve is freed in small pieces, since whatever filled the disk may take any surplus."""
 
 
 class Reserve:
-    """A file that holds nothing of value. Any process may shorten it or fill it up again."""
+    """A file of filler bytes. Any process may shorten it or fill it up again."""
 
     def __init__(self, database: Path) -> None:
         self._database = database
 
     def disk_is_full(self) -> bool:
-        with suppress(OSError):  # a folder that has gone shows when it is written to
+        with suppress(OSError):  # A missing folder is reported by the next write.
             return shutil.disk_usage(self._database.parent).free < SIZE
         return False
 

@@ -19,15 +19,16 @@ from oncegate.adapters.sql.sqlite.changes import ChangeLog, Changes
 from oncegate.adapters.sql.sqlite.connections import (
     FAILURES,
     ConnectionPool,
-    ReadConnection,
+    DbConnection,
     WriteConnection,
     connect,
     unavailable,
 )
 from oncegate.adapters.sql.sqlite.disk import CHECKPOINT_PAGES, WAL_LIMIT, Disk
 from oncegate.adapters.sql.sqlite.lock import WriteLock
-from oncegate.adapters.sql.sqlite.session import ReadSession, Session
+from oncegate.adapters.sql.sqlite.session import Session
 from oncegate.adapters.sql.sqlite.writer import Writer
+from oncegate.adapters.sql.statements import Cursor
 from oncegate.adapters.sql.transaction import SqlTx
 from oncegate.adapters.threads import Pool
 from oncegate.domain.errors import Misconfigured, Unavailable
@@ -85,7 +86,7 @@ class SqliteStore:
     async def require_writable(self) -> None:
         if await self._read_threads.run(self._disk.reserve.disk_is_full):
             raise Unavailable("The disk that holds the database is full.")
-        # Anyone may ask, so the disk is written to only while it is in doubt.
+        # Health checks need no credential, so this writes to disk only after a commit has failed.
         await self.write_async(_rewrite_a_row if self._writer.failing else _write_nothing)
 
     def warnings(self) -> Sequence[str]:
@@ -136,13 +137,13 @@ class SqliteStore:
             raise unavailable(error.orig or error) from None
 
     def _look_up(self, peeks: list[PendingCall]) -> None:
-        """This runs on the event loop. No writer holds up a reader, and a lookup costs less than
-        handing it to a thread. The lookups share one read, which begins after the last of them was
-        asked for, so none sees stale data.
+        """Run look-ups on the event loop, which costs less than handing them to a thread.
+
+        No writer blocks a reader. The look-ups share one snapshot, which begins after the last of
+        them was asked for, so none sees stale data.
         """
         try:
             with self._reading() as connection:
-                connection.session.shared = {}
                 for peek in peeks:
                     connection.run(peek)
         except Exception as error:
@@ -151,26 +152,24 @@ class SqliteStore:
         answer_all(peeks)
 
     @contextmanager
-    def _reading(self) -> Iterator[ReadConnection]:
-        """Every read sees one snapshot, which here costs no more than separate statements."""
+    def _reading(self) -> Iterator[DbConnection]:
+        """Lend a connection inside a read transaction, so that all its queries see one snapshot."""
         connection = self._readers.take()
         try:
             connection.tx.db.now = self._clock()
             connection.raw.execute("BEGIN")
             yield connection
         finally:
-            connection.session.shared = None
             try:
                 connection.raw.rollback()
             except BaseException:
-                self._readers.discard(connection)  # left in its read, it would never see a change
+                self._readers.discard(connection)  # It would stay on its old snapshot.
                 raise
             self._readers.give(connection)
 
-    def _open_reader(self) -> ReadConnection:
+    def _open_reader(self) -> DbConnection:
         raw = connect(self.path, "query_only = ON")
-        db = ReadSession(raw.cursor())
-        return ReadConnection(raw, self._tx(db), db)
+        return DbConnection(raw, self._tx(raw.cursor()))
 
     def _open_writer(self) -> WriteConnection:
         with ExitStack() as opened:
@@ -178,13 +177,12 @@ class SqliteStore:
             raw = connect(self.path, "foreign_keys = ON", "temp_store = MEMORY", *log)
             opened.callback(raw.close)
             lock = opened.enter_context(closing(WriteLock(self.path)))
-            db = Session(raw.cursor())
-            connection = WriteConnection(raw, self._tx(db), lock, ChangeLog(self.path), db)
+            connection = WriteConnection(raw, self._tx(raw.cursor()), lock, ChangeLog(self.path))
             opened.pop_all()
         return connection
 
-    def _tx(self, db: Session) -> SqlTx:
-        return SqlTx(db, self._keyring, self._definitions)
+    def _tx(self, cursor: Cursor) -> SqlTx:
+        return SqlTx(Session(cursor), self._keyring, self._definitions)
 
     def _start_afresh(self) -> None:
         self._changes = Changes(self.path)
@@ -201,7 +199,7 @@ class SqliteStore:
 
 
 def _write_nothing(tx: SqlTx) -> None:
-    """Even this must wait its turn and get the write lock."""
+    """An empty write, which shows that the writer's queue moves and the lock can be taken."""
 
 
 def _rewrite_a_row(tx: SqlTx) -> None:

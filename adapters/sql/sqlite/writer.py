@@ -36,7 +36,7 @@ class Writer:
     ) -> None:
         self._pool, self._clock, self._changes, self._disk = pool, clock, changes, disk
         self.failing = False
-        """Whether a commit has failed, and none has written anything since."""
+        """Whether a commit has failed, and no later commit has written a row."""
         # Two queues, so that a flood of triggers can neither delay nor crowd out a revocation.
         self._urgent: deque[PendingCall] = deque()
         self._usual: deque[PendingCall] = deque()
@@ -61,7 +61,7 @@ class Writer:
                 self._arrival.notify()
 
     def close(self) -> None:
-        """Finish what waits. A later write starts the thread again."""
+        """Finish the queued writes. A later write starts the thread again."""
         with self._arrival:
             thread, self._closing = self._thread, self._thread is not None
             self._arrival.notify()
@@ -91,12 +91,12 @@ class Writer:
                 self._disk.tidy()
 
     def _try(self, batch: list[PendingCall]) -> set[int]:
-        """Returns the codes of the topics that the batch announced."""
+        """Commit the batch, or fail all of its writes. Return the codes of the announced topics."""
         try:
             return self._commit(batch)
         except BaseException as error:
             self.failing = True
-            # Even a refusal or a replay may rest on a row that is now gone.
+            # Refusals and replays fail too, since they may have read a row that was rolled back.
             for write in batch:
                 write.error = error if isinstance(error, Unavailable) else unavailable(error)
             return set()
@@ -128,7 +128,6 @@ class Writer:
                     connection.tx.budget.renew()
                     connection.raw.execute("BEGIN IMMEDIATE")
                     self._apply_all(connection, batch)
-                    connection.session.tidy_up(connection.session)
                     connection.raw.execute("COMMIT")
                 finally:
                     connection.raw.rollback()
@@ -149,14 +148,14 @@ class Writer:
                     self._apply(connection, [write])
 
     def _apply(self, connection: WriteConnection, writes: list[PendingCall]) -> bool:
-        """If one fails after it has changed a row, all are undone, and this returns False."""
+        """Run *writes* in one savepoint. Undo all and return False if one fails after a change."""
         raw, kept = connection.raw, True
         raw.execute("SAVEPOINT body")
         for write in writes:
             connection.tx.db.now, write.error, rows_before = self._clock(), None, raw.total_changes
             connection.run(write)
             if write.error is not None and not raw.in_transaction:
-                raise write.error  # SQLite gave the transaction up, as it may on a full disk.
+                raise write.error  # SQLite rolled everything back, as it may on a full disk.
             if write.error is not None and raw.total_changes != rows_before:
                 raw.execute("ROLLBACK TO body")
                 kept = False
@@ -166,6 +165,6 @@ class Writer:
 
 
 def _without_room(batch: list[PendingCall], revoking: bool) -> list[PendingCall]:
-    """The revocations that found the disk full, or else the other writes that use the reserve."""
+    """Return the writes that met a full disk and may use the reserve: revocations or the others."""
     failed = (call for call in batch if isinstance(call.error, DiskFull))
     return [c for c in failed if may_use_reserve(c.body) and is_revocation(c.body) == revoking]

@@ -30,18 +30,10 @@ _OUTPUT_FIELDS = "output", "text"
 """The fields in which a view carries a job's output."""
 
 
-class _Envelope(Response):
-    def init_headers(self, headers: Mapping[str, str] | None = None) -> None:
-        """It always has a body, of one type, so none of Starlette's other cases can arise."""
-        length = b"%d" % len(self.body)
-        self.raw_headers = [(b"content-length", length), (b"content-type", b"application/json")]
-        for name, value in headers.items() if headers else ():
-            self.raw_headers.append((name.lower().encode("latin-1"), value.encode("latin-1")))
-
-
 def answer(
     data: View | None, status: int = 200, headers: Mapping[str, str] | None = None
 ) -> Response:
+    """Wrap *data* in the envelope. A job's long output is encoded only as it is sent."""
     if data is not None:
         for name in _OUTPUT_FIELDS:
             if isinstance(text := vars(data).get(name), str) and len(text) > LARGE // 4:
@@ -61,7 +53,7 @@ def envelope(
     status: int, code: str, fields: Mapping[str, object], headers: Mapping[str, str] | None = None
 ) -> Response:
     body = {"code": status, "message": code, **fields, "timestamp": time.time_ns() // 1_000_000}
-    return _Envelope(to_json(body, by_alias=True), status, headers)
+    return Response(to_json(body, by_alias=True), status, headers, "application/json")
 
 
 def status_of(error: OncegateError | type[OncegateError]) -> int:
@@ -70,7 +62,7 @@ def status_of(error: OncegateError | type[OncegateError]) -> int:
 
 
 def detail_of(error: OncegateError) -> str:
-    """What failed inside is for the log, not for the caller."""
+    """Return the text for the caller. A server error gets a general one; the log has its cause."""
     return type(error).detail if status_of(error) >= 500 else error.detail
 
 

@@ -1,8 +1,7 @@
 """One request: who sent it, over what, and its parts, each read within a limit."""
 
 import asyncio
-import os
-import random
+import secrets
 import time
 from collections.abc import AsyncIterator
 from functools import cache
@@ -25,16 +24,6 @@ M = TypeVar("M", bound=BaseModel)
 MAX_JSON = 64 * 1024
 MAX_DEPTH = 32
 BODY_SECONDS = 10
-ARRIVED = "oncegate.arrived"
-"""Our own server marks the scope once all of the request is here. Reading then needs no timer."""
-
-_ids = random.Random()  # noqa: S311 (a request's id is no secret)
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_ids.seed)
-
-
-def new_request_id() -> str:
-    return f"{_ids.getrandbits(64):016x}"
 
 
 class RequestContext:
@@ -46,19 +35,19 @@ class RequestContext:
         self.tenant: str | None = None
         """The tenant whose metrics count this request, once its credential is accepted."""
         source, self.secure, self.remote = locate(scope, runtime.settings.trusted_proxies)
-        self.origin = Origin(source, new_request_id())
+        self.origin = Origin(source, secrets.token_hex(8))
 
     @property
     def root(self) -> str:
         """The path at which the gate is mounted, ready to go in front of a link."""
-        # A proxy that strips a prefix tells the application nothing, so `public_url` does.
+        # A proxy may strip a prefix without saying so. Then only `public_url` shows the prefix.
         if (public := self.runtime.settings.public_url) and (prefix := urlsplit(public).path):
             return quote(prefix, safe="/%")
         return quote(self.request.scope.get("root_path", "").rstrip("/"))
 
     @property
     def public_url(self) -> str | None:
-        """The setting, with the mount point if it names no path of its own."""
+        """The setting `public_url`, with the mount point added if the setting has no path."""
         public = self.runtime.settings.public_url
         return public + self.root if public and not urlsplit(public).path else public
 
@@ -78,7 +67,7 @@ class RequestContext:
         return str(self.request.scope["path_params"][name])
 
     def query(self, model: type[M]) -> M:
-        """A field left empty, as a form leaves it, counts as absent."""
+        """Parse the query string. An empty field, as a form sends it, counts as absent."""
         if not self.request.scope["query_string"]:
             return cast(M, _defaults(model))
         values = {name: value for name, value in self.request.query_params.items() if value}
@@ -87,7 +76,7 @@ class RequestContext:
         return validate(model, values, strict=False)
 
     async def json(self, model: type[M]) -> M:
-        """An empty body counts as an empty object."""
+        """Parse the JSON body. An empty body counts as an empty object."""
         if not (body := await self.body(MAX_JSON)):
             return validate(model, {}, strict=True)
         self.require_media_type("application/json")
@@ -106,13 +95,12 @@ class RequestContext:
             raise WrongMediaType(f"The body must be sent as {wanted}.")
 
     async def body(self, limit: int) -> bytes:
-        framing = self.headers(b"content-length", b"transfer-encoding")
-        if framing == ["0"] or (not framing and ARRIVED in self.request.scope):
+        if self.headers(b"content-length", b"transfer-encoding") == ["0"]:
             return b""
         return b"".join([chunk async for chunk in self.stream(limit, BODY_SECONDS)])
 
     async def stream(self, limit: int, seconds: float) -> AsyncIterator[bytes]:
-        """The body as it comes: at most *limit* bytes in *seconds*, and with no long silence."""
+        """Yield the body's chunks: at most *limit* bytes in *seconds*, with no long pause."""
         if any(float(n) > limit for n in self.headers(b"content-length") if n.isdecimal()):
             raise too_large(limit)
         deadline, more, size = time.monotonic() + seconds, True, 0
@@ -128,8 +116,6 @@ class RequestContext:
             require_bodiless(self.request)
 
     async def _receive(self, seconds: float) -> Message:
-        if ARRIVED in self.request.scope:
-            return await self.request.receive()
         try:
             async with asyncio.timeout(seconds):
                 return await self.request.receive()
@@ -150,7 +136,7 @@ def below_mount(scope: Scope) -> str:
 
 
 def require_bodiless(request: Request) -> None:
-    """Check that an empty body was sent so. Uvicorn drops the body if an upgrade is offered."""
+    """Refuse a request whose body was lost. A host's uvicorn drops it if an upgrade is offered."""
     sent = dict(request.scope["headers"])
     chunks_lost = b"transfer-encoding" in sent and b"upgrade" in sent
     if chunks_lost or sent.get(b"content-length", b"").strip(b"0 "):

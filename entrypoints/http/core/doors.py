@@ -11,7 +11,7 @@ async def _anyone(context: RequestContext) -> None:
 
 
 async def over_tls(context: RequestContext) -> None:
-    """For the two logins, which are open to all but take a password."""
+    """Admit anyone, but only over TLS or from this machine. Logins use it for their passwords."""
     context.require_tls()
 
 
@@ -19,7 +19,7 @@ OPEN = Door("open", _anyone)
 
 
 def bearer(context: RequestContext) -> Secret:
-    """A repeated header is refused, because a proxy in front may have judged the other one."""
+    """Return the bearer token. Refuse two headers, since a proxy may have checked the other."""
     match context.headers(b"authorization"):
         case [value] if value[:7].lower() == "bearer ":
             # RFC 6750 allows several spaces before a service token. The device door wants one.

@@ -15,15 +15,15 @@ def locate(scope: Scope, proxies: Sequence[Network]) -> tuple[str | None, bool, 
     peer: str | None = client[0] if (client := scope.get("client")) else None
     secure, (source, remote) = scope["scheme"] == "https", _read(peer)
     if source is None:
-        # A Unix socket has no address and is local. But a host's server may have replaced the
-        # peer with a hop, and a hop that cannot be read is remote.
+        # A peer on a Unix socket has no address and is local. But a host's server may have replaced
+        # the peer with an X-Forwarded-For entry, and an unreadable entry counts as remote.
         source, remote = peer, peer in _hops(scope, _FOR)
     if not (proxies and within(source or "127.0.0.1", proxies)):
         return source, secure, remote
     far = remote
     if hops := _hops(scope, _FOR):
-        # Each proxy appends the address that it saw, so a caller can forge all that stands to the
-        # left of the first untrusted one.
+        # Each proxy appends the address that it saw, so the caller is the last untrusted entry.
+        # The caller can forge every entry to the left of that.
         untrusted = (hop for hop in reversed(hops) if not within(_read(hop)[0], proxies))
         source, far = _read(next(untrusted, hops[0]))
         # A host's server may add the caller's trailers to the headers, after the proxy's.

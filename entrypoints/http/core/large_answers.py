@@ -6,7 +6,6 @@ An answer stays in memory until its caller has read it, and a caller need not re
 import asyncio
 import sys
 import threading
-from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
@@ -15,6 +14,7 @@ from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
 from oncegate.domain.errors import Unavailable
+from oncegate.entrypoints.shares import Owner, Shares
 
 LARGE = 64 * 1024
 BUDGET = 128 * 2**20
@@ -22,10 +22,7 @@ STALL_SECONDS = 60
 
 _TEXT_PIECE = 8 * 1024  # JSON may need six bytes for each character.
 _BUFFERS = 2 * LARGE
-"""What a server holds of one answer before it makes us wait, and the piece that waits."""
-
-Owner = tuple[str | None, object]
-"""A tenant and a credential. Callers without a credential count as one owner."""
+"""The memory that sending one answer takes: the server's write buffer, and the next piece."""
 
 
 class LargeAnswer(Response):
@@ -85,45 +82,34 @@ class _Shared:
 
 
 class AnswerBudget:
-    """Alone, a credential can fill half of it and a tenant three quarters.
-
-    Each share is measured against what is still free, so several greedy callers leave some for
-    the next. Equal answers to one credential share their memory.
-    """
+    """The memory of answers that are being sent. Equal answers to one owner share their content."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._used: Counter[tuple[object, ...]] = Counter()
+        self._bytes = Shares()
         self._contents: dict[tuple[Owner, str | bytes], _Shared] = {}
 
     def charge(self, owner: Owner, answer: LargeAnswer, *, refusable: bool) -> None:
         """Unless this raises `Unavailable`, `release` must follow."""
         with self._lock:
-            free = BUDGET - self._used[()]
-            if refusable and (self._used[owner] >= free or self._used[owner[:1]] >= 3 * free):
+            if refusable and not self._bytes.has_room(owner, BUDGET):
                 raise Unavailable("Too many large answers are waiting to be read.")
             fresh = _Shared(answer.content, sys.getsizeof(answer.content))
             shared = self._contents.setdefault((owner, answer.content), fresh)
             answer.content = shared.content
-            self._add(owner, _cost(answer, shared))
+            self._bytes.add(owner, _cost(answer, shared))
             shared.readers += 1
 
     def release(self, owner: Owner, answer: LargeAnswer) -> None:
         with self._lock:
             shared = self._contents[owner, answer.content]
             shared.readers -= 1
-            self._add(owner, -_cost(answer, shared))
+            self._bytes.add(owner, -_cost(answer, shared))
             if not shared.readers:
                 del self._contents[owner, answer.content]
 
-    def _add(self, owner: Owner, size: int) -> None:
-        for account in (), owner[:1], owner:
-            self._used[account] += size
-            if not self._used[account]:
-                del self._used[account]
-
 
 def _cost(answer: LargeAnswer, shared: _Shared) -> int:
-    """The content is counted for the first of its readers to come, and the last to go."""
+    """Shared content is charged with its first reader, and released with its last."""
     content = 0 if shared.readers else shared.size
     return _BUFFERS + sum(map(len, answer.around)) + content

@@ -1,4 +1,4 @@
-"""Holding a request until there is something to say."""
+"""Long polling: holding a request until there is a result for it."""
 
 import asyncio
 import math
@@ -20,12 +20,12 @@ Caller = ServicePrincipal | AdminPrincipal | DevicePrincipal
 
 SOON = 0.05
 LONG, BEAT = 10, 0.5
-"""A long wait for work ends on a beat, up to that many seconds early. A fleet then renews its
-claims in groups, which cost a fraction of what the same requests cost one by one."""
+"""A wait for work of at least `LONG` seconds is shortened to end on a multiple of `BEAT`. Many
+devices then poll again together, and their requests share batches in the store."""
 
 
 class Missed(Enum):
-    WORK = "A look saw work but did not get it. More may be left, of which no commit will tell."
+    WORK = "The claim lost a race. Poll again, because no notification will follow."
 
 
 async def long_poll(
@@ -37,10 +37,10 @@ async def long_poll(
     about: Iterable[str] = (),
     work: Collection[str] = (),
 ) -> T | None:
-    """What *look* finds, or None once the time is up, the caller has gone or the server stops.
+    """Return what *look* finds, or None on a timeout, a disconnect or the server's stop.
 
-    It looks again when a commit announces the caller's credential or one of the topics that it is
-    *about*. Of all who wait for the same topic of *work*, only the first in line does.
+    *look* runs again when a commit announces the caller's credential or a topic in *about*. For a
+    topic in *work*, it runs again only for the first waiter in that topic's line.
     *look* must authorize the caller each time, since the credential may have ended meanwhile.
     """
     if not seconds:
@@ -74,7 +74,10 @@ async def long_poll(
 
 
 async def _seconds_until_work(runtime: Runtime, waiter: Waiter, work: Collection[str]) -> float:
-    """No commit tells that a retry has fallen due, so one waiter of the process keeps the time."""
+    """Return the time until the next timer, such as a retry, or infinity if another waiter has it.
+
+    No commit announces that a timer is due, so the first waiter in the process watches for that.
+    """
     if not work or not runtime.work_lines.is_first(waiter, [topics.TIMERS]):
         return math.inf
     due = await runtime.store.peek(timers.seconds_until_due)
@@ -88,7 +91,7 @@ async def _wake_on_disconnect(context: RequestContext, waiter: Waiter) -> None:
 
 
 def _credentials(caller: Caller) -> list[str]:
-    """The names of what the caller's access rests on. The first is charged for the request."""
+    """Name the credentials that this access depends on. The first is charged for the wait."""
     match caller:
         case ServicePrincipal():
             return [caller.key_id]

@@ -12,9 +12,10 @@ from starlette.types import Receive, Scope, Send
 from oncegate.domain.errors import OncegateError
 from oncegate.entrypoints.http.core.answers import refusal, status_of
 from oncegate.entrypoints.http.core.context import RequestContext
-from oncegate.entrypoints.http.core.large_answers import LARGE, AnswerBudget, LargeAnswer, Owner
+from oncegate.entrypoints.http.core.large_answers import LARGE, AnswerBudget, LargeAnswer
 from oncegate.entrypoints.http.headers import stamp
 from oncegate.entrypoints.runtime import Runtime
+from oncegate.entrypoints.shares import Owner
 from oncegate.entrypoints.views import View
 
 C = TypeVar("C")
@@ -51,7 +52,7 @@ class Operation(Generic[C]):
     answers: Mapping[int, type[View] | str | None] = field(default_factory=dict)
     """For each status: a view in the envelope, a media type, or no data."""
     headers: Mapping[str, str] = field(default_factory=dict)
-    """Those that its answers carry, each with its meaning."""
+    """The headers that its answers carry, each with its meaning."""
     refuses: tuple[type[OncegateError], ...] = ()
     """Its refusals, apart from those that follow from its door, path and inputs."""
 
@@ -123,7 +124,7 @@ class Endpoint:
         )
 
     def _charge(self, context: RequestContext, response: Response) -> LargeAnswer:
-        # A read, or a job's output, can be asked for again. Other answers may show a secret once.
+        # Refuse only what the caller can ask for again. Other answers may show a secret once.
         refusable = self._operation.method == "GET" or isinstance(response, LargeAnswer)
         large = response if isinstance(response, LargeAnswer) else LargeAnswer.replacing(response)
         self._budget.charge(_owner(context), large, refusable=refusable)
