@@ -64,8 +64,8 @@ _SAVE = sql.updating(
     "cancelling exit_code output_size reason events result",
 )
 _RECEIPT = Statement(
-    _WITH_RECEIPT.where(
-        c.job_id == arg("job_id"), c.key_owner == arg("owner"), c.key_digest == arg("key")
+    sql.pinned(_WITH_RECEIPT, c.key_digest, arg("key")).where(
+        c.job_id == arg("job_id"), c.key_owner == arg("owner")
     )
 )
 _DROP_RECEIPT = Statement(

@@ -1,6 +1,9 @@
 """The queries that compare an execution with the others of its job."""
 
-from sqlalchemy import ColumnElement, and_, or_, select, true
+from collections.abc import Iterable
+from typing import Any
+
+from sqlalchemy import ColumnElement, Select, and_, or_, select, true
 
 from oncegate.adapters.sql import statements as sql
 from oncegate.adapters.sql.repositories.executions import WHOLE
@@ -17,6 +20,20 @@ def _waits(*waits: str) -> ColumnElement[bool]:
     return and_(c.ended_at.is_(None), c.waiting_for.in_(list(map(sql.constant, waits))))
 
 
+def first_open(wait: str | None, *where: ColumnElement[bool]) -> Select[Any]:
+    """Select `seq` of the job's oldest execution with this wait. None means one that runs."""
+    rows = select(c.seq).where(c.job_id == arg("job_id"), c.ended_at.is_(None), *where)
+    if wait is None:
+        rows = rows.where(c.waiting_for.is_(None)).order_by(c.waiting_for)
+    else:
+        rows = sql.pinned(rows, c.waiting_for, sql.constant(wait))
+    return rows.order_by(c.seq).limit(1)
+
+
+def any_open(waits: Iterable[str | None], *where: ColumnElement[bool]) -> ColumnElement[bool]:
+    return or_(*(first_open(each, *where).scalar_subquery().is_not(None) for each in waits))
+
+
 def _any(*kinds: ColumnElement[bool]) -> Statement:
     """One statement, or an execution that changes between two of them could be missed by both."""
     return Statement(select(or_(*(select(c.seq).where(*_OTHERS, each).exists() for each in kinds))))
@@ -27,8 +44,11 @@ _OTHERS = c.job_id == arg("job_id"), c.id != arg("id")
 _IN_LINE = Wait.OVERLAP, *READY
 _RUNS = and_(c.ended_at.is_(None), c.waiting_for.is_(None))
 
-ANOTHER_RUNS = _any(_RUNS, _waits(Wait.STEPS))
-ANOTHER_GOES_FIRST = _any(_RUNS, _waits(Wait.STEPS, Wait.RETRY), _waits(*_IN_LINE) & (c.seq < _SEQ))
+_OLDER_IN_LINE = or_(*(first_open(each).scalar_subquery() < _SEQ for each in _IN_LINE))
+ANOTHER_RUNS = Statement(select(any_open([None, Wait.STEPS], c.id != arg("id"))))
+ANOTHER_GOES_FIRST = Statement(
+    select(any_open([None, Wait.STEPS, Wait.RETRY], c.id != arg("id")) | _OLDER_IN_LINE)
+)
 
 # Two executions that were not delayed are compared by `seq` alone, which no clock can disturb.
 _ACCEPTED_LATER = and_(c.seq > _SEQ, c.triggered_at >= number("delayed_until"))

@@ -106,18 +106,12 @@ _UNSENT = (
 _ANY_UNSENT, _TAKE_UNSENT = Statement(_UNSENT), sql.locked(_UNSENT, executions, skip=True)
 _SET_SENT = sql.updating(executions, "id", "sent_at")
 
-_OPEN = select(c.id).where(c.job_id == arg("job_id"), c.ended_at.is_(None)).limit(1)
 # One statement, or an execution that changes between two of them could be missed by both.
-_BUSY = Statement(
-    select(
-        _OPEN.where(c.waiting_for.is_(None)).exists()
-        | _OPEN.where(_waits([Wait.RETRY, Wait.STEPS, *READY])).exists()
-    )
-)
-_RUNNING = Statement(_OPEN.where(c.waiting_for.is_(None)))
+_BUSY = Statement(select(overlaps.any_open([None, Wait.RETRY, Wait.STEPS, *READY])))
+_RUNNING = Statement(overlaps.first_open(None))
 _TAKE = sql.locked(WHOLE.where(c.id == arg("id")), executions, skip=True)
 _MOVE = sql.updating(executions, "id", "placement priority pool sent_at")
-_FIRST_QUEUED = Statement(_OPEN.where(_waits([Wait.OVERLAP])).order_by(c.seq))
+_FIRST_QUEUED = Statement(overlaps.first_open(Wait.OVERLAP).with_only_columns(c.id))
 
 _LEASED = select(c.id).where(c.lease_ends_at > 0).order_by(c.lease_ends_at)
 _ALL_LEASED = Statement(_LEASED)

@@ -289,7 +289,8 @@ def test_no_busy_query_scans_or_sorts_a_table_that_grows(store, apply):
         for sql, plan in found.items()
         if "seq \nFROM executions \nWHERE executions.job_id" in sql
     ]
-    assert {"ix_executions_job " in plan for plan in by_job} == {True}
+    assert {"ix_executions_job " in plan for plan in by_job if "waiting_for" not in plan} == {True}
+    assert {"ix_executions_open " in plan for plan in by_job if "waiting_for" in plan} == {True}
 
 
 @pytest.mark.parametrize("changes_first", [False, True])
