@@ -27,6 +27,7 @@ PARTS = {
     "serving": serving.measure,
     "released": released.measure,
     "postgres": postgres.measure,
+    "slow_start": postgres.slow_start,
     "hooks": hooks.measure,
     "running": running.measure,
     "stepping": stepping.measure,

@@ -1,7 +1,8 @@
 """Oncegate on PostgreSQL, beside itself on SQLite, and beside Procrastinate and PgQueuer."""
 
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from functools import partial
+from http.client import HTTPConnection
 
 from tests.tools.benchmarks import running, serving
 from tests.tools.benchmarks.bench import Row, each, measured
@@ -13,6 +14,31 @@ def measure(bench):
         yield from _serving(bench, postgres)
         if bench.peers:
             yield from _draining(bench, postgres)
+
+
+def slow_start(bench):
+    """Twenty single triggers make PostgreSQL settle on its plans while the tables are tiny."""
+    with DurablePostgres() as postgres, ExitStack() as stack:
+        databases = postgres.unanalysed(), postgres.unanalysed()
+        loads = [_after_single_triggers(bench, stack, url) for url in databases]
+        postgres.sql("ANALYZE", databases[1])
+        rates = (each(results, "rate") for results in bench.alternate(*loads))
+        work = f"{serving.TRIGGER}, on PostgreSQL after a slow start"
+        yield Row(work, "the same after ANALYZE", *rates, "/s", 0.9)
+
+
+def _after_single_triggers(bench, stack, database):
+    home = Home(bench, database=database)
+    bearers = home.bearers(bench.scaled(1000))
+    gate = stack.enter_context(bench.gate(home.path, **home.environ))
+    with closing(HTTPConnection("127.0.0.1", gate.port)) as connection:
+        for number in range(20):
+            headers = {"Authorization": bearers[0], "Idempotency-Key": f"single-{number:04}"}
+            connection.request("POST", "/openapi/v1/jobs/parked/executions", headers=headers)
+            with connection.getresponse() as answer:
+                assert answer.status == 202, answer.read()
+                answer.read()
+    return serving.triggers(bench, gate, bearers)
 
 
 def _serving(bench, postgres):
