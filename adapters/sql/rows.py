@@ -88,9 +88,3 @@ def _conversion(hint: Any) -> tuple[Convert, Convert] | None:
     if isinstance(kind, type) and issubclass(kind, Frozen):
         return lru_cache(1024)(partial(codec.decode, kind)), codec.encode
     return None
-
-
-def by_name(source: Select[Any] | Table) -> Callable[[Sequence[Any]], dict[str, Any]]:
-    """A function that names the values of a row of *source*."""
-    names = (source.c if isinstance(source, Table) else source.selected_columns).keys()
-    return lambda row: dict(zip(names, row, strict=True))

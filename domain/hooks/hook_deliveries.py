@@ -24,7 +24,7 @@ class DeliveryOutcome(StrEnum):
     UNMATCHED = "unmatched"
 
 
-class Verdict(Frozen):
+class Verdict(Frozen, rename={"execution_id": "execution"}):
     """A delivery's outcome for one job, or for all subscribed jobs if `job` is None."""
 
     outcome: DeliveryOutcome

@@ -7,18 +7,18 @@ from typing import Any
 from sqlalchemy import ColumnElement, Select, select
 
 from oncegate.adapters.sql import statements as sql
-from oncegate.adapters.sql.repositories import tries
+from oncegate.adapters.sql.repositories import sentences
 from oncegate.adapters.sql.repositories.jobs import covered_by
+from oncegate.adapters.sql.rows import reader, writer
 from oncegate.adapters.sql.schema.deliveries import deliveries
 from oncegate.adapters.sql.schema.jobs import jobs, revisions
 from oncegate.adapters.sql.statements import (
-    Row,
     SealingRepository,
     Statement,
     arg,
 )
 from oncegate.domain.access.grants import Grant
-from oncegate.domain.alerts.deliveries import IN_FLIGHT, Delivery, Destination
+from oncegate.domain.alerts.deliveries import IN_FLIGHT, Delivery, Destination, Try
 from oncegate.domain.instants import from_millis, to_millis
 from oncegate.domain.jobs.receivers import Receiver, ReceiverKind
 from oncegate.domain.secret import Secret
@@ -57,6 +57,18 @@ _UPDATED_AFTER = Statement(
 )
 _OLD = select(c.id).where(c.execution_id.is_(None), ~_PENDING, c.updated_at < arg("before"))
 _PURGE = Statement(deliveries.delete().where(c.id.in_(_OLD.limit(_LIMIT))))
+
+_delivery = reader(
+    Delivery,
+    deliveries,
+    position="webhook",
+    destination=lambda row: Destination.of_lane(
+        ReceiverKind(row["kind"]), row["origin"], row["receiver"]
+    ),
+    error=lambda row: error_with_code(row["error"], row["tries"]),
+    tries=lambda row: sentences.load(Try, "answer", row["tries"]),
+)
+_columns = writer(Delivery, deliveries, position="webhook")
 
 
 class Deliveries(SealingRepository):
@@ -122,43 +134,18 @@ class Deliveries(SealingRepository):
         return self.db.run(_PURGE, before=to_millis(before), limit=limit)
 
 
-def _delivery(values: Row) -> Delivery:
-    row = dict(zip(c.keys(), values, strict=True))
-    tried = tries.load(row["tries"])
-    return Delivery(
-        id=row["id"],
-        event=row["event"],
-        execution_id=row["execution_id"],
-        revision=row["revision"],
-        position=row["webhook"],
-        destination=Destination.of_lane(ReceiverKind(row["kind"]), row["origin"], row["receiver"]),
-        payload=row["payload"],
-        created_at=from_millis(row["created_at"]),
-        updated_at=from_millis(row["updated_at"]),
-        due_at=sql.instant(row["due_at"]),
-        attempts=row["attempts"],
-        delivered_at=sql.instant(row["delivered_at"]),
-        error=row["error"] and tries.with_code(row["error"], tried),
-        tries=tried,
-    )
+def error_with_code(error: str | None, tries: str) -> Any:
+    """The error's column holds only text. If that is the last answer, the try has its code too."""
+    tried = sentences.load(Try, "answer", tries) if error else ()
+    return tried[-1].answer if tried and tried[-1].answer == error else error
 
 
 def _row(delivery: Delivery) -> dict[str, Any]:
-    return {
-        "id": delivery.id,
+    return _columns(delivery) | {
         "event": str(delivery.event),
-        "execution_id": delivery.execution_id,
-        "revision": delivery.revision,
-        "webhook": delivery.position,
         "kind": delivery.kind.value,
         "origin": delivery.origin,
         "receiver": delivery.destination.lane,
-        "payload": delivery.payload,
-        "created_at": to_millis(delivery.created_at),
-        "updated_at": to_millis(delivery.updated_at),
-        "due_at": sql.millis(delivery.due_at),
-        "attempts": delivery.attempts,
-        "delivered_at": sql.millis(delivery.delivered_at),
         "error": delivery.error and str(delivery.error),
-        "tries": tries.dump(delivery.tries),
+        "tries": sentences.dump(delivery.tries, "answer"),
     }

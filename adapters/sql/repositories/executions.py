@@ -5,28 +5,27 @@ from datetime import datetime, timedelta
 from functools import lru_cache
 from typing import Any
 
-from pydantic_core import from_json, to_json
 from sqlalchemy import null, select
 
 from oncegate.adapters.sql import codec
 from oncegate.adapters.sql import statements as sql
-from oncegate.adapters.sql.repositories import history
+from oncegate.adapters.sql.repositories import sentences
 from oncegate.adapters.sql.repositories.execution_secrets import ERASE
-from oncegate.adapters.sql.repositories.jobs import placement_of, placement_text
+from oncegate.adapters.sql.repositories.jobs import placement_text
 from oncegate.adapters.sql.repositories.pool_slots import ShownWaits
 from oncegate.adapters.sql.repositories.walk import Walk
-from oncegate.adapters.sql.rows import by_name
+from oncegate.adapters.sql.rows import reader
 from oncegate.adapters.sql.schema.execution_secrets import FINGERPRINT, PARAMS
 from oncegate.adapters.sql.schema.executions import FILLS_SLOT, KEY_TTL, TIMED, executions
 from oncegate.adapters.sql.schema.jobs import jobs
 from oncegate.adapters.sql.statements import Repository, Row, Statement, arg
 from oncegate.domain import filters
 from oncegate.domain.access.grants import Grant
-from oncegate.domain.instants import from_millis, to_millis
+from oncegate.domain.instants import to_millis
 from oncegate.domain.paging import Page, Paging
-from oncegate.domain.runs.causes import Cause, TriggerType
-from oncegate.domain.runs.executions import Execution, ExecutionSummary, Plan, Status, Wait
+from oncegate.domain.runs.executions import Event, Execution, ExecutionSummary, Status, Wait
 from oncegate.domain.runs.idempotency import Receipt
+from oncegate.domain.values import replace
 from oncegate.ports import topics
 
 c = executions.c
@@ -44,10 +43,6 @@ WHOLE = _SUMMARY.add_columns(
     c.secret_params,
     *c["holder", "lease_ends_at", "cancelling", "exit_code", "reason", "output_size", "events"],
 )
-_summary_row, _receipt_row, _whole_row = map(by_name, (_SUMMARY, _WITH_RECEIPT, WHOLE))
-# Calling an enumeration takes ten times as long as looking its member up.
-_CAUSES: dict[str | None, Cause | None] = {None: None, **{each.value: each for each in Cause}}
-_WAITS: dict[str | None, Wait | None] = {None: None, **{each.value: each for each in Wait}}
 
 _GET_SUMMARY = Statement(_SUMMARY.add_columns(c.pool).where(c.id == arg("id")))
 _BY_ID = WHOLE.where(c.id == arg("id"))
@@ -89,6 +84,17 @@ _RECENT = (
 ).subquery()
 _IDS_LIKE = Statement(select(_RECENT.c.id).where(_RECENT.c.id.like(arg("pattern"))))
 
+# A caller that polls gets the same row again and again.
+_summary = lru_cache(1024)(reader(ExecutionSummary, _SUMMARY, job_name="name"))
+_whole = reader(
+    Execution,
+    WHOLE,
+    job_name="name",
+    askers=lambda row: _names(row["askers"]),
+    secret_params=lambda row: _names(row["secret_params"]),
+    events=lambda row: sentences.load(Event, "reason", row["events"]),
+)
+
 
 class Executions(Repository):
     def summary(self, execution_id: str) -> ExecutionSummary | None:
@@ -123,10 +129,11 @@ class Executions(Repository):
     def receipt(
         self, job_id: int, owner: str, key: bytes
     ) -> tuple[Receipt, ExecutionSummary] | None:
-        for row in map(_receipt_row, self.db.all(_RECEIPT, job_id=job_id, owner=owner, key=key)):
-            ttl, run_at = timedelta(milliseconds=row["key_ttl"]), sql.instant(row["run_at"])
-            receipt = Receipt(owner, key, row["fingerprint"], ttl, run_at)
-            return receipt, ExecutionSummary(**_summary_fields(row))
+        rows = self.db.all(_RECEIPT, job_id=job_id, owner=owner, key=key)
+        for *summary, fingerprint, ttl, run_at in rows:
+            lifetime = timedelta(milliseconds=ttl)
+            receipt = Receipt(owner, key, fingerprint, lifetime, sql.instant(run_at))
+            return receipt, _summary(tuple(summary))
         return None
 
     def drop_receipt(self, execution_id: str) -> None:
@@ -168,70 +175,20 @@ class Executions(Repository):
             self.db.announce(topics.TIMERS)
 
 
-def execution(values: Row) -> Execution:
-    row = _whole_row(values)
-    events = history.load(row["events"])
-    # The column holds only the text. The event that gave the reason has its code as well.
-    reason = events[-1].reason if events and events[-1].reason == row["reason"] else row["reason"]
-    return Execution(
-        **_summary_fields(row),
-        revision=row["revision"],
-        placement=placement_of(row["placement"]),
-        actor=row["actor"],
-        params=from_json(row["params"]),
-        scheduled_for=sql.instant(row["scheduled_for"]),
-        due_at=sql.instant(row["due_at"]),
-        waiting_since=sql.instant(row["waiting_since"]),
-        run_at=sql.instant(row["run_at"]),
-        pool=row["pool"],
-        askers=_names(row["askers"]),
-        holder=row["holder"],
-        lease_ends_at=sql.instant(row["lease_ends_at"]),
-        cancelling=bool(row["cancelling"]),
-        exit_code=row["exit_code"],
-        reason=reason,
-        output_size=row["output_size"],
-        events=events,
-        result=row["result"],
-        step=row["step"],
-        secret_params=_names(row["secret_params"]),
-        rerun_of=row["rerun_of"],
-        reruns_own_slot=bool(row["reruns_own_slot"]),
-        plan=row["plan"] and codec.decode(Plan, row["plan"]),
-    )
-
-
-@lru_cache(1024)  # A caller that polls gets the same row again and again.
-def _summary(values: Row) -> ExecutionSummary:
-    return ExecutionSummary(**_summary_fields(_summary_row(values)))
-
-
-def _summary_fields(row: dict[str, Any]) -> dict[str, Any]:
-    return {
-        "id": row["id"],
-        "tenant": row["tenant"],
-        "job_id": row["job_id"],
-        "job_name": row["name"],
-        "job_group": row["job_group"],
-        "trigger_type": TriggerType[row["trigger_type"]],
-        "status": Status[row["status"]],
-        "attempt": row["attempt"],
-        "shares_output": bool(row["shares_output"]),
-        "triggered_at": from_millis(row["triggered_at"]),
-        "started_at": sql.instant(row["started_at"]),
-        "ended_at": sql.instant(row["ended_at"]),
-        "cause": _CAUSES[row["cause"]],
-        "waiting_for": _WAITS[row["waiting_for"]],
-        "parent_id": row["parent_id"],
-    }
+def execution(row: Row) -> Execution:
+    found = _whole(row)
+    # The column holds only the reason's text. The event that gave the reason has its code too.
+    if found.reason and found.events and found.events[-1].reason == found.reason:
+        return replace(found, reason=found.events[-1].reason)
+    return found
 
 
 def _names(text: str | None) -> frozenset[str]:
-    return frozenset(from_json(text) if text else ())
+    return codec.decode(frozenset[str], text) if text else frozenset()
 
 
 def _names_text(names: frozenset[str]) -> str | None:
-    return to_json(sorted(names)).decode() if names else None
+    return codec.encode(sorted(names)) if names else None
 
 
 def _fixed(execution: Execution) -> dict[str, Any]:
@@ -252,7 +209,7 @@ def _fixed(execution: Execution) -> dict[str, Any]:
         "shares_output": execution.shares_output,
         "triggered_at": to_millis(execution.triggered_at),
         "scheduled_for": execution.scheduled_for and to_millis(execution.scheduled_for),
-        "params": to_json(execution.params).decode(),
+        "params": codec.encode(execution.params),
         "parent_id": execution.parent_id,
         "step": execution.step,
         "secret_params": _names_text(execution.secret_params),
@@ -289,5 +246,5 @@ def _state(execution: Execution) -> dict[str, Any]:
         "output_size": execution.output_size,
         "reason": execution.reason and str(execution.reason),
         "result": execution.result,
-        "events": history.dump(execution.events) if execution.events else "[]",
+        "events": sentences.dump(execution.events, "reason", omit_if_none="output_start"),
     }

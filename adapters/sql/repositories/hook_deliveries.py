@@ -4,24 +4,23 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
 
-from pydantic_core import from_json, to_json
 from sqlalchemy import Select, select, tuple_
 
 from oncegate.adapters.sql import statements as sql
+from oncegate.adapters.sql.json_fields import JsonField
 from oncegate.adapters.sql.repositories import sentences
-from oncegate.adapters.sql.rows import by_name
+from oncegate.adapters.sql.rows import reader, writer
 from oncegate.adapters.sql.schema.hooks import hook_deliveries, hook_receipts, hooks
-from oncegate.adapters.sql.statements import Repository, Row, Statement, arg
+from oncegate.adapters.sql.statements import Repository, Statement, arg
 from oncegate.domain.hooks.hook_deliveries import (
     DeliveryOutcome,
     HookDelivery,
     HookReceipt,
     Verdict,
 )
-from oncegate.domain.instants import from_millis, to_millis
+from oncegate.domain.instants import to_millis
 
 d, r = hook_deliveries.c, hook_receipts.c
-_named_receipt, _named_delivery = by_name(hook_receipts), by_name(hook_deliveries)
 
 
 def _purging(receipts: Select[Any]) -> Statement:
@@ -42,11 +41,13 @@ _ADD = sql.inserting(hook_deliveries)
 _NEWEST_FIRST = select(hook_deliveries).order_by(d.seq.desc())
 _LATEST = Statement(_NEWEST_FIRST.where(d.hook_id == arg("hook_id")).limit(sql.number("limit")))
 _LAST_VERDICTS = select(d.verdicts).where(d.hook_id == hooks.c.id).order_by(d.seq.desc()).limit(1)
-# The first verdict is the delivery's outcome, and `_verdict_fields` writes that key first.
+# The first verdict is the delivery's outcome.
 _REFUSING = Statement(
     select(hooks.c.id)
     .where(hooks.c.tenant == arg("tenant"), hooks.c.revoked_at.is_(None))
-    .where(_LAST_VERDICTS.scalar_subquery().like(f'[{{"outcome":"{DeliveryOutcome.REFUSED}"%'))
+    .where(
+        JsonField(_LAST_VERDICTS.scalar_subquery(), 0, "outcome") == DeliveryOutcome.REFUSED.value
+    )
     .order_by(hooks.c.name)
     .limit(sql.number("limit"))
 )
@@ -59,6 +60,14 @@ _TRIM = Statement(
 )
 _OLDEST = select(d.seq).order_by(d.seq).limit(sql.number("limit"))
 _PURGE = Statement(hook_deliveries.delete().where(d.seq.in_(_OLDEST), d.time < arg("before")))
+
+_receipt = reader(HookReceipt, hook_receipts, key="digest")
+_receipt_row = writer(HookReceipt, hook_receipts, key="digest")
+_delivery = reader(
+    HookDelivery,
+    hook_deliveries,
+    verdicts=lambda row: list(sentences.load(Verdict, "reason", row["verdicts"])),
+)
 
 
 class HookDeliveries(Repository):
@@ -80,7 +89,7 @@ class HookDeliveries(Repository):
             hook_id=delivery.hook_id,
             time=to_millis(delivery.time),
             event=delivery.event,
-            verdicts=to_json([_verdict_fields(each) for each in delivery.verdicts]).decode(),
+            verdicts=sentences.dump(delivery.verdicts, "reason"),
         )
         self.db.run_before_commit(_TRIM, hook_id=delivery.hook_id, keep=keep)
 
@@ -96,44 +105,3 @@ class HookDeliveries(Repository):
             + self.db.run(_PURGE_EXPIRED, now=to_millis(self.db.now), limit=limit)
             + self.db.run(_PURGE_REVOKED, limit=limit)
         )
-
-
-def _receipt(values: Row) -> HookReceipt:
-    row = _named_receipt(values)
-    return HookReceipt(
-        hook_id=row["hook_id"],
-        key=row["digest"],
-        event=row["event"],
-        started=bool(row["started"]),
-        expires_at=sql.instant(row["expires_at"]),
-    )
-
-
-def _receipt_row(receipt: HookReceipt) -> dict[str, Any]:
-    return {
-        "hook_id": receipt.hook_id,
-        "digest": receipt.key,
-        "event": receipt.event,
-        "started": receipt.started,
-        "expires_at": sql.millis(receipt.expires_at),
-    }
-
-
-def _delivery(values: Row) -> HookDelivery:
-    row = _named_delivery(values)
-    verdicts = [_verdict(each) for each in from_json(row["verdicts"])]
-    return HookDelivery(row["hook_id"], from_millis(row["time"]), row["event"], verdicts)
-
-
-def _verdict(fields: dict[str, Any]) -> Verdict:
-    reason = sentences.load("reason", fields)
-    return Verdict(DeliveryOutcome(fields["outcome"]), fields["job"], reason, fields["execution"])
-
-
-def _verdict_fields(verdict: Verdict) -> dict[str, Any]:
-    return {
-        "outcome": verdict.outcome,
-        "job": verdict.job,
-        "execution": verdict.execution_id,
-        **sentences.dump("reason", verdict.reason),
-    }

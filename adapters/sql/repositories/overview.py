@@ -6,7 +6,7 @@ from datetime import datetime
 from sqlalchemy import BigInteger, ColumnElement, Text, case, exists, literal_column, null, select
 
 from oncegate.adapters.sql import statements as sql
-from oncegate.adapters.sql.repositories import tries
+from oncegate.adapters.sql.repositories.deliveries import error_with_code
 from oncegate.adapters.sql.repositories.jobs import covered_by
 from oncegate.adapters.sql.schema.deliveries import conditions, deliveries
 from oncegate.adapters.sql.schema.hooks import hooks
@@ -79,7 +79,7 @@ class OverviewSearches(Repository):
                 position,
                 key_of(lane),
                 origin,
-                tries.with_code(error, tries.load(tried)),
+                error_with_code(error, tried),
                 from_millis(at),
             )
             for name, execution, revision, position, lane, origin, error, tried, at in found

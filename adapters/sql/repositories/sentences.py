@@ -1,18 +1,36 @@
-"""A sentence within stored JSON. It keeps its code and arguments beside its text."""
+"""Stored lists whose items each have a sentence: events, tries and verdicts.
 
-from collections.abc import Mapping
-from typing import Any
+A sentence that is a `Message` keeps its code and arguments beside its text.
+"""
 
+from collections.abc import Iterable
+from typing import Any, TypeVar
+
+from msgspec import convert, to_builtins
+
+from oncegate.adapters.sql import codec
 from oncegate.domain.messages import Message
+from oncegate.domain.values import Frozen
+
+V = TypeVar("V", bound=Frozen)
 
 
-def dump(key: str, sentence: str | None) -> dict[str, Any]:
-    if isinstance(sentence, Message):
-        return {key: sentence, "code": sentence.code, "arguments": sentence.arguments}
-    return {key: sentence}
+def dump(items: Iterable[Frozen], key: str, omit_if_none: str | None = None) -> str:
+    """*key* names the field that holds the sentence."""
+    stored = []
+    for item in items:
+        fields = to_builtins(item, enc_hook=str)
+        if isinstance(sentence := getattr(item, key), Message):
+            fields |= {"code": sentence.code, "arguments": sentence.arguments}
+        if omit_if_none and fields[omit_if_none] is None:
+            del fields[omit_if_none]
+        stored.append(fields)
+    return codec.encode(stored)
 
 
-def load(key: str, fields: Mapping[str, Any]) -> Any:
-    if "code" in fields:
-        return Message(fields[key], fields["code"], fields["arguments"])
-    return fields[key]
+def load(kind: type[V], key: str, text: str) -> tuple[V, ...]:
+    stored: list[dict[str, Any]] = codec.decode(list, text)
+    for fields in stored:
+        if "code" in fields:
+            fields[key] = Message(fields[key], fields["code"], fields["arguments"])
+    return tuple(convert(fields, kind) for fields in stored)
