@@ -45,7 +45,7 @@ class Trusts(Protocol):
     def get(self, trust_id: str, /) -> Trust | None: ...
     def lock(self, trust_id: str, /) -> Trust | None: ...
     def named(self, tenant: str, name: str, /) -> Trust | None:
-        """The active trust of that name, or else the newest."""
+        """Return the active trust with this name, or else the newest revoked one."""
 
     def active(self, issuer: str, /) -> Sequence[Trust]:
         """Return the active trusts for *issuer*, across all tenants."""

@@ -16,7 +16,10 @@ class Expectation(Frozen):
 
     job_id: int
     within: timedelta | None
-    """None if the job no longer sets `expect_success_within`, or is disabled or pruned."""
+    """The job's `expect_success_within`.
+
+    None if it no longer sets one, or is disabled or pruned.
+    """
     awaiting: Condition | None
 
 
@@ -51,7 +54,7 @@ class Deliveries(Protocol):
         """Like `hasten_to`, for the deliveries of the tenant's jobs within *grant*."""
 
     def hasten_own(self, limit: int, /) -> int:
-        """As `hasten_to`, for the gate's own alerts."""
+        """Like `hasten_to`, for the gate's own alerts."""
 
     def updated_after(self, time: datetime, limit: int, /) -> Sequence[str]:
         """Return the ids of the pending deliveries that were last changed after *time*."""

@@ -45,9 +45,7 @@ class Jobs(Protocol):
         """Return the sorted names of the jobs that the file *source* defines."""
 
     def subscribers(self, tenant: str, hook: str, limit: int, /) -> Sequence[Job]:
-        """Return the jobs, enabled or not, whose `on` names this hook, without scanning
-        other jobs.
-        """
+        """Return the jobs, enabled or not, whose `on` names this hook. No other job is read."""
 
     def at_reboot(self) -> Sequence[Job]:
         """The enabled jobs of every tenant that run when a machine boots."""
@@ -70,7 +68,7 @@ Sealed = tuple[str, bytes]
 class Rollouts(Protocol):
     def all(self) -> Sequence[Rollout]: ...
     def seal(self, rollout: Rollout, content: RolloutContent, /) -> Sealed:
-        """Encrypt the content for `add`. It is slow, so call it in a read."""
+        """Encrypt the content for `add`. This is slow, so call it in a read transaction."""
 
     def add(self, rollout: Rollout, sealed: Sealed, /) -> None: ...
     def lock(self, rollout_id: str, /) -> bool:
@@ -92,11 +90,13 @@ class Backfills(Protocol):
 
     def forgotten(self, job_id: int, /) -> Sequence[Forgotten]: ...
     def forget(self, job_id: int | None, period: Forgotten, /) -> None:
-        """Record a period of lost history for one job or, with None, for all present and future
-        jobs.
+        """Record a period of lost history for one job or, with None, for all jobs.
+
+        None also covers the jobs that are defined later.
         """
 
     def widen_forgotten(self, job_id: int, period: Forgotten, /) -> None:
-        """Extend the job's period with the same cause to cover *period*, or add *period* if it has
-        none.
+        """Extend the job's forgotten period of the same cause, so that it covers *period*.
+
+        If the job has no such period, store *period* as a new one.
         """

@@ -29,7 +29,7 @@ class Sessions(Protocol):
         """Record that the session is active now."""
 
     def page(self, user: User, idle: timedelta | None, paging: Paging, /) -> Page[Session]:
-        """The user's sessions that are in force, newest first."""
+        """List the user's active sessions, newest first."""
 
     def remove_others(self, user: User, kept: bytes, /) -> int: ...
 

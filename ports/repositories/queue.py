@@ -19,7 +19,7 @@ class Head(Frozen):
     job_name: str
     job_group: str
     position: int
-    """Its place in the order of acceptance: higher means accepted later."""
+    """The execution's place in the order of acceptance: higher means accepted later."""
 
 
 class Queue(Protocol):
@@ -43,21 +43,17 @@ class Queue(Protocol):
         """Take the executions whose timed wait is over, oldest first."""
 
     def timed_ahead(self, after: datetime, limit: int, /) -> Sequence[str]:
-        """Return the ids of executions whose fixed-length wait, such as a retry delay, began after
-        *after*.
-        """
+        """Return the ids of executions that began a fixed-length wait later than *after*."""
 
     def any_unsent(self, backlog: Backlog, since: datetime, /) -> bool:
         """Whether the backlog has an execution that was not sent to the broker after *since*."""
 
     def mark_sent(self, backlog: Backlog, since: datetime, limit: int, /) -> Sequence[str]:
-        """Mark up to *limit* executions that were not sent after *since* as sent, and return their
-        ids.
-        """
+        """Mark executions that were not sent after *since* as sent, and return their ids."""
 
     def mark_unsent(self, execution_id: str, /) -> None: ...
     def busy(self, job_id: int, /) -> bool:
-        """Whether one of the job's executions has got past the overlap policy and has not ended."""
+        """Whether the job has an unfinished execution that has passed its overlap check."""
 
     def first_queued(self, job_id: int, /) -> str | None: ...
     def is_running(self, job_id: int, /) -> bool: ...
@@ -123,9 +119,7 @@ class Pools(Protocol):
     def save(self, pool: Pool, /) -> None: ...
     def remove(self, tenant: str, name: str, /) -> None: ...
     def in_use(self, tenant: str, name: str, /) -> int:
-        """Count the running attempts of the jobs that are in the pool now, even if they started
-        earlier.
-        """
+        """Count the running attempts of the pool's current jobs, whenever they started."""
 
     def room(self, tenant: str, name: str, /) -> int | None:
         """Count the pool's free slots. Returns None if there is no such pool."""

@@ -58,9 +58,7 @@ class Executions(Protocol):
 
 class Totals(Protocol):
     def add(self, *executions: Execution) -> None:
-        """Add executions that have just ended to the totals, and record whether their jobs are
-        failing.
-        """
+        """Add ended executions to the totals, and record whether their jobs are failing."""
 
     def ended(self, tenant: str, /) -> Sequence[Ended]: ...
     def pending(self, tenant: str, /) -> Sequence[Pending]: ...
@@ -129,21 +127,15 @@ class WaitingRuns(Protocol):
     def newest(
         self, job_id: int, wait: Wait, before: int | None, limit: int, /
     ) -> Sequence[WaitingRun]:
-        """List the job's executions with this *wait* that lie before position *before*, newest
-        first.
-        """
+        """List the job's executions with this *wait* below position *before*, newest first."""
 
     def oldest(
         self, job_id: int, waits: Collection[Wait], after: int, limit: int, /
     ) -> Sequence[WaitingRun]:
-        """List the job's executions with these *waits* that lie after position *after*, oldest
-        first.
-        """
+        """List the job's executions with these *waits* above position *after*, oldest first."""
 
     def unstarted_slots(self, job_id: int, limit: int, /) -> Sequence[str]:
-        """Return the ids of the newest scheduled executions that wait for overlap, a claim or
-        steps.
-        """
+        """Return the newest scheduled executions that wait for overlap, a claim or steps."""
 
     def request_review(self, job_id: int, /) -> None:
         """Request a new check of all the job's waiting executions, if it has any.
@@ -161,10 +153,7 @@ class WaitingRuns(Protocol):
 
 class Entry(Frozen):
     position: int
-    """Its place in the order of acceptance.
-
-    A search can continue from it even after it is deleted.
-    """
+    """The execution's place in the order of acceptance. It stays valid after a deletion."""
     execution_id: str
     output_size: int
 

@@ -13,7 +13,7 @@ from oncegate.domain.values import Frozen
 
 class FailedDelivery(Frozen):
     job_name: str | None
-    """None for one of the gate's own alerts."""
+    """The job's name, or None for one of the gate's own alerts."""
     execution_id: str | None
     revision: int | None
     position: int
@@ -37,9 +37,7 @@ class OverviewSearches(Protocol):
     def overdue(
         self, tenant: str, grant: Grant | None, limit: int, /
     ) -> Sequence[tuple[str, datetime]]:
-        """Return each job that is past its `expect_success_within`, with the time its
-        wait began.
-        """
+        """Return each job past its `expect_success_within`, and when its wait began."""
 
     def failed_deliveries(
         self, tenant: str | None, grant: Grant | None, since: datetime, limit: int, /
@@ -53,8 +51,9 @@ class OverviewSearches(Protocol):
         """Return the key ids of active, unrotated tokens that expire by *until*, soonest first."""
 
     def expiring_secrets(self, tenant: str, until: datetime, limit: int, /) -> Sequence[str]:
-        """Return the ids of hooks whose old secret expires by *until* while the new one is unused,
-        soonest first.
+        """Return the ids of hooks whose old secret expires by *until*, soonest first.
+
+        Hooks whose sender has already used the new secret are omitted.
         """
 
     def next_to_fire(self, tenant: str, grant: Grant | None, limit: int, /) -> Sequence[int]:
@@ -65,17 +64,11 @@ class Retention(Protocol):
     """Finds executions that are old enough to delete. Those that are kept add no cost."""
 
     def purge_credentials(self, limit: int, /) -> int:
-        """Delete up to *limit* expired sessions, and up to *limit* expired tokens of each
-        short-lived kind.
-        """
+        """Delete expired sessions and short-lived tokens, up to *limit* of each kind."""
 
     def candidates(self, policy: Policy, limit: int, /) -> Sequence[str]:
-        """Return the ids of executions that may have expired, except those that `set_aside`
-        excluded.
-        """
+        """Return the ids of executions that may have expired and are not set aside."""
 
     def lock(self, execution_id: str, /) -> EndedExecution | None: ...
     def set_aside(self, execution_id: str, until: datetime | None, has_evidence: bool, /) -> None:
-        """Exclude an execution from `candidates` until *until*, and for as long as its evidence is
-        kept.
-        """
+        """Exclude an execution from `candidates` until *until*, and while evidence is kept."""

@@ -17,7 +17,7 @@ class Workers(Protocol):
         """Return all workers, alive or not, ordered by name."""
 
     def running(self, tenant: str, /) -> Mapping[str, int]:
-        """How many of the tenant's executions each holder has."""
+        """Count the tenant's running executions for each worker or device."""
 
     def put(self, worker: WorkerRecord, /) -> None:
         """Insert the worker's record, or replace the one with the same name."""

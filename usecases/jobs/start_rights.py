@@ -24,9 +24,9 @@ class Starter(Frozen):
     kind: str
     name: str
     through: str
-    """How it gets access to the job, such as "group billing"."""
+    """The grant or rule that lets the starter start the job, such as "group billing"."""
     id: str | None = None
-    """Its id, for the kinds whose names are not unique."""
+    """The starter's id, for the kinds whose names are not unique."""
 
 
 def of_job(tx: Tx, caller: Staff, name: str | int) -> list[Starter]:
@@ -83,9 +83,7 @@ def _schedules(tx: Tx, job: Job) -> Iterator[Starter]:
 
 
 def _workflows(tx: Tx, job: Job) -> Iterator[Starter]:
-    """Yield the workflows that run *job* at any depth, and whoever can start it only
-    through them.
-    """
+    """Yield the workflows that run *job*, and whoever can start it only through them."""
     others = [find for find in FINDERS if find is not _workflows]
     direct = {(each.kind, each.name, each.id) for find in others for each in find(tx, job)}
     for workflow in plans.workflows_that_run(tx, job):

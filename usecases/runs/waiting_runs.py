@@ -79,7 +79,7 @@ def _cancel(tx: Tx, caller: Staff, batch: Sequence[WaitingRun]) -> int:
     cancelled = 0
     for each in batch:
         execution = tx.executions.lock(each.execution_id)
-        # It may have been claimed since the batch was read.
+        # The execution may have been claimed since the batch was read.
         if execution is not None and still_waits(tx, execution):
             executions.cancel(tx, caller, execution.id)
             cancelled += 1

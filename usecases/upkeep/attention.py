@@ -1,6 +1,4 @@
-"""The overview's list of problems, with one function for each kind, limited to what the asker may
-see.
-"""
+"""Finding the problems that the overview lists, among what the asker may see."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -62,7 +60,7 @@ def find(
 
 
 def _without_worker(tx: Tx, asker: Staff, policy: Policy) -> Iterator[Concern]:
-    # Under Celery, an application's own workers do not report themselves.
+    # Skip this under Celery, where the application's own workers do not report their presence.
     for head in () if policy.brokered else workers.unserved(tx):
         if head.backlog.tenant == asker.tenant and covers(asker, head.job_name, head.job_group):
             text = message("concern_unserved", "It has work that no live worker can run.")
