@@ -14,12 +14,12 @@ from oncegate.entrypoints.server import forks
 from oncegate.entrypoints.worker import Worker
 
 FEW_SLOTS = 32
-"""So many jobs fit in the usual limit of 1,024 open files. Raising that limit is not free: each
-command then needs a second program, to put it back."""
+"""This many jobs fit in the usual limit of 1,024 open files. The limit is raised only for more,
+because each command must then start through a helper program that lowers it again."""
 
 
 class Stop:
-    """Whether it is time to drain. A second Ctrl-C does not wait for that."""
+    """Notes SIGTERM or SIGINT, after which the process drains. A second Ctrl-C kills it."""
 
     def __init__(self) -> None:
         self._first_process, self._signalled = os.getpid(), False
@@ -28,7 +28,7 @@ class Stop:
 
     @property
     def asked(self) -> bool:
-        """Also true in a child whose parent was killed, as it would hold the port for ever."""
+        """Whether a signal came, or this child's parent died and left it holding the port."""
         return self._signalled or self._first_process not in (os.getpid(), os.getppid())
 
     def _handle(self, number: int, frame: object) -> None:
@@ -39,7 +39,7 @@ class Stop:
 
 @contextmanager
 def running(runtime: Runtime, worker: Worker | None) -> Iterator[Callable[[], None]]:
-    """Run *worker*, and drain it at the end. Calling what this yields begins the drain sooner."""
+    """Run *worker*, and drain it at the end. Call the yielded function to drain sooner."""
     log, draining = runtime.ready().log, threading.Event()
 
     def stop_worker(worker: Worker) -> None:
@@ -47,13 +47,13 @@ def running(runtime: Runtime, worker: Worker | None) -> Iterator[Callable[[], No
         log.info("draining")
         worker.stop()
 
-    # The thread is started now, because at the end there may be no room for another.
+    # The thread is started now, because by the end the process may be out of threads.
     stopper = worker and threading.Thread(target=stop_worker, args=[worker.start()], daemon=True)
     if stopper:
         stopper.start()
     gc.collect()
-    gc.freeze()  # What start-up made lives for ever, so no collection need walk it again.
-    gc.set_threshold(10_000)  # A batch of requests holds fewer objects, and frees them itself.
+    gc.freeze()  # Objects from start-up are never freed, so later collections skip them.
+    gc.set_threshold(10_000)  # More objects than a batch of requests holds at once.
     try:
         yield draining.set
     finally:

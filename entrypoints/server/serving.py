@@ -43,7 +43,7 @@ def serve(runtime: Runtime, listener: Listener, *, processes: int = 1, worker: b
 def _supervise(
     run: Callable[[], None], count: int, listener: Listener, stop: Stop, log: Log
 ) -> None:
-    """A child that is killed is replaced. One that ends by itself ends them all."""
+    """Run *count* children. Replace one that a signal kills, and stop all if one exits."""
 
     def child() -> None:
         try:
