@@ -4,6 +4,7 @@ from datetime import datetime
 from typing import Protocol
 
 from oncegate.domain.workflows.budget import Budget
+from oncegate.ports.randomness import Random
 from oncegate.ports.repositories.access import (
     Audit,
     Peppers,
@@ -47,6 +48,7 @@ class Tx(Protocol):
     other's row. A body must therefore have no side effect outside its transaction.
     """
 
+    random: Random
     tokens: Tokens
     trusts: Trusts
     trust_tokens: TrustTokens

@@ -1,5 +1,6 @@
 """The SQL repositories on one connection. mypy checks each against its port in `Tx`."""
 
+import secrets
 from datetime import datetime
 
 from oncegate.adapters.sql.repositories.approvals import Approvals
@@ -45,6 +46,7 @@ class SqlTx(Tx):
         self, db: Connection, keyring: Keyring, definitions: dict[int, Definition]
     ) -> None:
         self.db = db
+        self.random = secrets.token_bytes
         self.tokens = Tokens(db)
         self.trusts = Trusts(db)
         self.trust_tokens = TrustTokens(db)

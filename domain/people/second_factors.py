@@ -2,9 +2,8 @@
 
 import base64
 import re
-import secrets
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from datetime import datetime, timedelta
 from typing import Self
 
@@ -74,9 +73,9 @@ def normalized(code: Secret) -> Secret:
     return Secret(re.sub(r"[\s-]", "", unicodedata.normalize("NFKC", code.value)).lower())
 
 
-def new_recovery_codes() -> list[Secret]:
+def new_recovery_codes(random: Callable[[int], bytes]) -> list[Secret]:
     """Generate recovery codes. Each has 120 random bits, so an unsalted hash protects it."""
-    texts = (base64.b32encode(secrets.token_bytes(15)).decode() for _ in range(RECOVERY_CODES))
+    texts = (base64.b32encode(random(15)).decode() for _ in range(RECOVERY_CODES))
     return [Secret("-".join(re.findall("....", text.lower()))) for text in texts]
 
 

@@ -1,6 +1,7 @@
 """Acts of trusts and single sign-on."""
 
 import asyncio
+import secrets
 
 from oncegate.adapters.limiter.memory import MemoryLimiter
 from oncegate.domain.access.trusts import Workload
@@ -18,7 +19,9 @@ SSO = sso_settings.read({"issuer": ISSUER, "client_id": AUDIENCE, "roles": [RULE
 
 
 def sign_in(w, subject):
-    party = sso.RelyingParty(SSO, AUDIENCE, w.store, w.keyring, PlainIssuers(), MemoryLimiter(1))
+    party = sso.RelyingParty(
+        SSO, AUDIENCE, w.store, w.keyring, PlainIssuers(), MemoryLimiter(1), secrets.token_bytes
+    )
     return Provider(party).sign_in(sub=subject)
 
 

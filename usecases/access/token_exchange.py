@@ -1,6 +1,5 @@
 """Exchanging a pipeline's ID token for a short service token."""
 
-import secrets
 from collections.abc import Sequence
 from datetime import datetime
 
@@ -53,9 +52,11 @@ async def exchange(
     """
     token = IdToken.read(request.id_token)
     with token.named_in_refusals():
-        candidates = await store.read_async(_candidates, token, audience, request)
+        candidates, entropy = await store.read_async(
+            lambda tx: (_candidates(tx, token, audience, request), tx.random(32))
+        )
         trust = _only(await _verified(issuers, token, candidates, request.origin))
-        secret = trust.new_token(secrets.token_bytes(32))
+        secret = trust.new_token(entropy)
         holder = trust_principal(trust, secret.sha256, request.origin)
         await limiter.hit_async(authentication.quota(holder, Meter.READ, policy))
         return await store.write_async(_issue, holder, secret, token)

@@ -1,7 +1,6 @@
 """Issuing, changing and ending service tokens."""
 
 import hashlib
-import secrets
 from collections.abc import Callable, Collection, Mapping, Sequence
 from datetime import datetime, timedelta
 
@@ -72,7 +71,7 @@ def create(
     if key is not None:  # One caller's key must not collide with another's.
         key = hashlib.sha256(key + caller.actor.encode()).digest()
     account, issuers = _account(account), people_behind(caller)
-    issued = _mint(keyring, caller, account, terms, issuers, tx.now, key=key)
+    issued = _mint(tx, keyring, caller, account, terms, issuers, key=key)
     if key is not None and tx.tokens.get(issued.token.key_id) is not None:
         raise Conflict(
             message(
@@ -125,7 +124,7 @@ def rotate(
     old = _find(tx.tokens.lock, caller, key_id, account)
     terms = replace(old.terms, lifetime=lifetime or old.terms.lifetime)
     issuers = old.issuers | people_behind(caller)
-    issued = _mint(keyring, caller, old.account, terms, issuers, tx.now, predecessor=old.key_id)
+    issued = _mint(tx, keyring, caller, old.account, terms, issuers, predecessor=old.key_id)
     handed_over = replace(old, issuers=issuers).hand_over(issued.token.key_id, overlap, tx.now)
     tx.tokens.add(issued.token)
     _save(tx, caller, "token.rotate", old, handed_over)
@@ -264,18 +263,18 @@ def terms_for(tx: Tx, asker: Staff, policy: Policy, spec: TokenSpec, old: Terms 
 
 
 def _mint(
+    tx: Tx,
     keyring: Keyring,
     caller: Staff,
     account: str,
     terms: Terms,
     issuers: frozenset[str],
-    now: datetime,
     predecessor: str | None = None,
     key: bytes | None = None,
 ) -> IssuedToken:
-    key_id, secret = format_token((key or secrets.token_bytes(16))[:16] + secrets.token_bytes(32))
+    key_id, secret = format_token((key or tx.random(16))[:16] + tx.random(32))
     pepper_id = keyring.newest()
-    digest, expires_at = keyring.digest(pepper_id, secret), now + terms.lifetime
+    digest, expires_at = keyring.digest(pepper_id, secret), tx.now + terms.lifetime
     token = Token(
         key_id,
         caller.tenant,
@@ -283,7 +282,7 @@ def _mint(
         pepper_id,
         digest,
         terms,
-        now,
+        tx.now,
         expires_at,
         predecessor=predecessor,
         issuers=issuers,

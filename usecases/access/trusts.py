@@ -1,7 +1,5 @@
 """Making, listing and revoking trusts."""
 
-import secrets
-
 from oncegate.domain import filters
 from oncegate.domain.access import audit
 from oncegate.domain.access.authorization import Action
@@ -13,6 +11,7 @@ from oncegate.domain.messages import message
 from oncegate.domain.paging import Page, Paging
 from oncegate.domain.policy import Policy
 from oncegate.domain.runs.causes import Cause
+from oncegate.domain.secret import base64url
 from oncegate.domain.text import is_label, label
 from oncegate.ports.store import revocation
 from oncegate.ports.transaction import Tx
@@ -35,7 +34,7 @@ def create(
     tokens.reserve_account(tx, caller.tenant, name, Cause.TRUST)
     if (earlier := tx.trusts.named(caller.tenant, name)) and earlier.revoked_at is None:
         raise Conflict(f"There is already a trust named {name!r}; to change it, revoke it first.")
-    trust = Trust(secrets.token_urlsafe(16), caller.tenant, name, workload, terms, tx.now)
+    trust = Trust(base64url(tx.random(16)), caller.tenant, name, workload, terms, tx.now)
     tx.trusts.add(trust)
     tx.audit.add(audit.event(caller, tx.now, "trust.create", trust.id, None, _facts(trust)))
     return trust

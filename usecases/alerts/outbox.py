@@ -1,6 +1,5 @@
 """Adding events to the outbox for their subscribers, without repeating alerts."""
 
-import secrets
 from collections.abc import Sequence
 from datetime import timedelta
 
@@ -257,7 +256,7 @@ def _add(
     execution_id: str | None = None,
 ) -> None:
     delivery = Delivery(
-        id=new_event_id(),
+        id=new_event_id(tx),
         event=event,
         execution_id=execution_id,
         revision=revision,
@@ -271,5 +270,5 @@ def _add(
     tx.deliveries.add(delivery)
 
 
-def new_event_id() -> str:
-    return f"msg_{secrets.token_hex(16)}"
+def new_event_id(tx: Tx) -> str:
+    return f"msg_{tx.random(16).hex()}"

@@ -1,6 +1,5 @@
 """Creating hooks, changing their secrets, ending them, and reading their logs."""
 
-import secrets
 from collections.abc import Iterable, Sequence
 from datetime import timedelta
 
@@ -41,8 +40,8 @@ def create(
     name, provider = check_hook_name(name.strip()), choice(provider, PROVIDERS, "provider")
     if (namesake := tx.hooks.named(caller.tenant, name)) and not namesake.revoked_at:
         raise Conflict(f"There is already a hook named {name!r}; rotate or revoke it.")
-    hook = Hook(secrets.token_hex(16), caller.tenant, name, provider, tx.now)
-    secret = _new_secret(hook, given)
+    hook = Hook(tx.random(16).hex(), caller.tenant, name, provider, tx.now)
+    secret = _new_secret(tx, hook, given)
     tx.hooks.add(hook, {hook.generation: secret})
     _record(tx, caller, "hook.create", None, hook)
     return _summary(tx, hook), secret
@@ -58,7 +57,7 @@ def rotate(
     """
     authorize(tx, caller, Action.MANAGE_HOOKS)
     old = tx.hooks.lock(_find(tx, caller, name).id)
-    new, secret = old.rotate(overlap, tx.now), _new_secret(old, given)
+    new, secret = old.rotate(overlap, tx.now), _new_secret(tx, old, given)
     kept = {old.generation: tx.hooks.secrets(old.id)[old.generation]} if overlap else {}
     tx.hooks.save(new, kept | {new.generation: secret})
     if overlap:
@@ -131,8 +130,8 @@ def _find(tx: Tx, asker: Staff, name: str) -> Hook:
     return hook
 
 
-def _new_secret(hook: Hook, given: Secret | None) -> Secret:
-    secret = hooks.given_secret(given) if given else hooks.format_secret(secrets.token_bytes(32))
+def _new_secret(tx: Tx, hook: Hook, given: Secret | None) -> Secret:
+    secret = hooks.given_secret(given) if given else hooks.format_secret(tx.random(32))
     PROVIDERS[hook.provider].check_secret(secret)
     return secret
 

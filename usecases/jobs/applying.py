@@ -4,7 +4,6 @@ A small change is one transaction. A large one is checked as a whole in a read, 
 commit, and then stored in batches. If its process dies, a worker or the next apply finishes it.
 """
 
-import secrets
 from collections.abc import Mapping, Sequence
 from datetime import timedelta
 
@@ -136,7 +135,7 @@ def _under_way(tx: Tx) -> Sequence[Rollout]:
 def _prepare(
     tx: Tx, caller: LocalPrincipal, source: str, content: RolloutContent
 ) -> tuple[Rollout, tuple[str, bytes]]:
-    rollout = Rollout(secrets.token_hex(16), caller.tenant, source, caller.actor, tx.now)
+    rollout = Rollout(tx.random(16).hex(), caller.tenant, source, caller.actor, tx.now)
     return rollout, tx.rollouts.seal(rollout, content)
 
 

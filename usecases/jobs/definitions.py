@@ -1,6 +1,5 @@
 """Storing job definitions, in one transaction."""
 
-import secrets
 from collections.abc import Sequence
 from typing import Literal
 
@@ -117,7 +116,9 @@ def _define(
     change: Change,
 ) -> None:
     tenant = caller.tenant
-    job = Job(0, tenant, new.name, source, secrets.randbits(63), new.placement, new.rules)
+    job = Job(
+        0, tenant, new.name, source, int.from_bytes(tx.random(8)) >> 1, new.placement, new.rules
+    )
     if old is None:
         job = tx.jobs.add(jobs.rescheduled(job, calendar, tx.now), new)
     else:

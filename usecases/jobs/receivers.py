@@ -42,7 +42,7 @@ def try_job(store: Store, notifier: Notifier, caller: LocalPrincipal, name: str 
     """Send a sample straight to each of a job's receivers, without the outbox or a retry."""
     job, samples = store.read(_samples, caller, name)
     results = [
-        (receiver, notifier.send(receiver, outbox.new_event_id(), payload))
+        (receiver, notifier.send(receiver, store.read(outbox.new_event_id), payload))
         for receiver, payload in samples
     ]
     if working := [receiver for receiver, result in results if result.delivered]:
@@ -58,7 +58,9 @@ def try_own(
     if not own:
         raise Invalid("The setting 'notify' has no receiver. To test a job's, name the job.")
     payload = alerts.sample(None).to_json()
-    results = [(each, notifier.send(each, outbox.new_event_id(), payload)) for each in own]
+    results = [
+        (each, notifier.send(each, store.read(outbox.new_event_id), payload)) for each in own
+    ]
     if working := [receiver for receiver, result in results if result.delivered]:
         store.write(_release, caller, working)
     return results

@@ -1,7 +1,5 @@
 """The user accounts of single sign-on, whose access comes from the configured role rules."""
 
-import uuid
-
 from oncegate.domain.access import audit
 from oncegate.domain.access.id_tokens import IdToken
 from oncegate.domain.access.principals import NOWHERE, LocalPrincipal, Origin
@@ -10,6 +8,7 @@ from oncegate.domain.people import sso
 from oncegate.domain.people.sso import Denial, Identity, SingleSignOn
 from oncegate.domain.people.users import User
 from oncegate.domain.values import replace
+from oncegate.ports.randomness import new_uuid
 from oncegate.ports.store import Store, revocation
 from oncegate.ports.transaction import Tx
 from oncegate.usecases.people import users
@@ -36,7 +35,7 @@ def admit(tx: Tx, settings: SingleSignOn, token: IdToken, origin: Origin) -> Use
         # Never link an identity to an existing account just because the names match.
         if namesake is not None:
             return Denial.NAME_TAKEN
-        blank = User(str(uuid.uuid4()), rule.tenant, name, Role.VIEWER, None, frozenset(), tx.now)
+        blank = User(new_uuid(tx.random), rule.tenant, name, Role.VIEWER, None, frozenset(), tx.now)
         user = rule.given_to(blank)
         tx.users.add(user)
         tx.identities.add(Identity(token.issuer, token.subject, user.id, decision))

@@ -1,6 +1,5 @@
 """Signing in and out. The password is verified first, and the write then checks the user again."""
 
-import secrets
 from contextlib import suppress
 from datetime import datetime, timedelta
 
@@ -125,7 +124,7 @@ def open_session(
         raise InvalidCredentials
     if replaced is not None:
         tx.sessions.remove(replaced.sha256)
-    login = _new_login(user, tx.now + sessions.LIFETIME)
+    login = _new_login(tx, user, tx.now + sessions.LIFETIME)
     digest, browser = login.secret.sha256, sessions.printable_user_agent(user_agent)
     tx.sessions.add(
         Session(digest, user.id, user.generation, login.expires_at, origin.address, browser)
@@ -255,7 +254,7 @@ def _grant_access(
         else None,
     )
     tx.devices.save(device)
-    login = _new_login(user, tx.now + ACCESS_LIFETIME)
+    login = _new_login(tx, user, tx.now + ACCESS_LIFETIME)
     digest = login.secret.sha256
     tx.access_tokens.add(
         AccessToken(
@@ -269,5 +268,5 @@ def _grant_access(
     return login
 
 
-def _new_login(user: User, expires_at: datetime) -> Login:
-    return Login(Secret(base64url(secrets.token_bytes(32))), user.name, expires_at)
+def _new_login(tx: Tx, user: User, expires_at: datetime) -> Login:
+    return Login(Secret(base64url(tx.random(32))), user.name, expires_at)

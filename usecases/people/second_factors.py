@@ -101,7 +101,7 @@ def confirm(
                 "The code is wrong. Check that the clock of the device with the app is right.",
             )
         )
-    recovery_codes = second_factors.new_recovery_codes()
+    recovery_codes = second_factors.new_recovery_codes(tx.random)
     digests = second_factors.recovery_digests(recovery_codes)
     factor = SecondFactor(user.id, user.tenant, tx.now, step, digests)
     tx.second_factors.put(factor, enrolment.secret)

@@ -5,7 +5,6 @@ sign-in that succeeds leaves a row, which keeps its state from being used again.
 """
 
 import hmac
-import secrets
 from datetime import datetime
 
 from oncegate.domain.access.id_tokens import IdToken, IdTokenRefused, provider_error
@@ -22,6 +21,7 @@ from oncegate.domain.values import Frozen, replace
 from oncegate.ports.issuers import CodeRequest, Issuers, Redeemed
 from oncegate.ports.keyring import Keyring
 from oncegate.ports.limiter import Limiter, Quota
+from oncegate.ports.randomness import Random
 from oncegate.ports.store import Store
 from oncegate.ports.transaction import Tx
 from oncegate.usecases.people import identities, logins, tickets
@@ -41,6 +41,7 @@ class RelyingParty(Frozen):
     keyring: Keyring
     issuers: Issuers
     throttle: Limiter
+    random: Random
 
 
 class Callback(Frozen):
@@ -66,7 +67,7 @@ class _Attempt(Frozen):
 
 async def begin(party: RelyingParty, target: str) -> tuple[str, Secret]:
     """Start a sign-in. Return the URL to redirect the browser to, and the ticket for its cookie."""
-    state, nonce, verifier = (secrets.token_urlsafe(32) for _ in range(3))
+    state, nonce, verifier = (base64url(party.random(32)) for _ in range(3))
     query = {
         "response_type": "code",
         "client_id": party.settings.client_id,

@@ -1,6 +1,5 @@
 """Making and changing users. Hashing is slow, so it is done before the transaction."""
 
-import uuid
 from collections.abc import Callable, Collection, Iterable, Sequence
 
 from oncegate.domain.access import audit, grants
@@ -16,6 +15,7 @@ from oncegate.domain.secret import Secret
 from oncegate.domain.text import label
 from oncegate.domain.values import Frozen, replace
 from oncegate.ports.passwords import Passwords
+from oncegate.ports.randomness import new_uuid
 from oncegate.ports.store import revocation
 from oncegate.ports.transaction import Tx
 from oncegate.usecases.access import granted_jobs, tokens
@@ -61,7 +61,7 @@ def create(
     name, held = local_name(name), grants.permissions(can)
     if tx.users.named(name) is not None:
         raise Conflict(f"The user name {name!r} is taken.")
-    user = User(str(uuid.uuid4()), caller.tenant, name, role, password_hash, held, tx.now)
+    user = User(new_uuid(tx.random), caller.tenant, name, role, password_hash, held, tx.now)
     user = replace(user, grant=_grant(tx, caller, role, spec), teams=team_names(spec.teams or ()))
     tx.users.add(user)
     tx.audit.add(audit.event(caller, tx.now, "user.create", name, None, facts(user)))

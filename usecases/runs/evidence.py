@@ -1,6 +1,5 @@
 """Attaching files to executions. A file is written before its row, and deleted after it."""
 
-import uuid
 from collections.abc import Iterable
 from contextlib import suppress
 
@@ -27,6 +26,7 @@ from oncegate.domain.runs.evidence import (
 from oncegate.domain.runs.executions import UUID, Execution
 from oncegate.domain.values import Frozen
 from oncegate.ports.blobs import Blobs, Draft
+from oncegate.ports.randomness import new_uuid
 from oncegate.ports.store import Store
 from oncegate.ports.transaction import Tx
 from oncegate.usecases.access.authorization import authorize, lock_device
@@ -132,7 +132,14 @@ def _record(
     if len(own) >= MAX_FILES:
         raise Conflict(f"A device may attach at most {MAX_FILES} files to one execution.")
     evidence = Evidence(
-        str(uuid.uuid4()), caller.tenant, execution.id, caller.device_id, sha256, size, name, tx.now
+        new_uuid(tx.random),
+        caller.tenant,
+        execution.id,
+        caller.device_id,
+        sha256,
+        size,
+        name,
+        tx.now,
     )
     tx.evidence.add(evidence)
     return Attached(evidence, replayed=False)

@@ -6,12 +6,12 @@ from oncegate.domain.runs.executions import Execution
 from oncegate.domain.runs.idempotency import Receipt
 from oncegate.ports.transaction import Tx
 from oncegate.usecases.queue import completion
-from oncegate.usecases.workflows import admission, workflows
+from oncegate.usecases.workflows import plans, workflows
 
 
 def start(tx: Tx, job: Job, wanted: Start, receipt: Receipt | None = None) -> Execution:
     """Check the parameters, decide what the execution waits for, and store it."""
-    execution, affected = admission.enter(tx, job, wanted, receipt)
+    execution, affected = plans.admit(tx, job, wanted, receipt)
     if execution.ready and execution.pool is None:
         return execution
     workflows.move_on(tx, affected)

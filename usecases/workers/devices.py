@@ -1,7 +1,5 @@
 """Issuing devices, and ending their access."""
 
-import secrets
-import uuid
 from collections.abc import Callable, Collection
 
 from oncegate.domain import filters
@@ -16,6 +14,7 @@ from oncegate.domain.runs.executions import UUID, Status
 from oncegate.domain.secret import Secret
 from oncegate.domain.text import label
 from oncegate.domain.values import Frozen
+from oncegate.ports.randomness import new_uuid
 from oncegate.ports.store import revocation
 from oncegate.ports.transaction import Tx
 from oncegate.usecases.access import granted_jobs
@@ -39,9 +38,9 @@ def issue(
     groups: Collection[str],
 ) -> tuple[Binding, Secret]:
     authorize(tx, caller, Action.MANAGE_DEVICES)
-    secret = kind.format_secret(secrets.token_bytes(32))
+    secret = kind.format_secret(tx.random(32))
     name, grant = label(name, "A device's name"), granted_jobs.grant(tx, caller, job_names, groups)
-    device = Device(str(uuid.uuid4()), caller.tenant, name, kind, secret.sha256, grant, tx.now)
+    device = Device(new_uuid(tx.random), caller.tenant, name, kind, secret.sha256, grant, tx.now)
     tx.devices.add(device)
     record(tx, caller, "device.issue", None, device)
     return Binding(device, None), secret

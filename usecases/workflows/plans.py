@@ -1,23 +1,23 @@
 """Validating workflows against their steps' jobs, and pinning those jobs' revisions."""
 
-import secrets
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cache
 
-from oncegate.domain.errors import Conflict, Damaged, Invalid
+from oncegate.domain.errors import Conflict, Damaged, Invalid, PepperMissing
 from oncegate.domain.jobs.jobs import PYTHON_SOURCE, Definition, Job
 from oncegate.domain.jobs.steps import Workflow
 from oncegate.domain.messages import message
-from oncegate.domain.runs import executions
 from oncegate.domain.runs.causes import Cause, Parent, Start
 from oncegate.domain.runs.executions import Execution, Plan
+from oncegate.domain.runs.idempotency import Receipt
 from oncegate.domain.values import replace
 from oncegate.domain.workflows import nesting
 from oncegate.domain.workflows.resumes import Resumption
 from oncegate.domain.workflows.workflows import StepRun
 from oncegate.ports.transaction import Tx
+from oncegate.usecases.queue import admission, completion
 from oncegate.usecases.workflows import resumes
 
 
@@ -59,7 +59,32 @@ def workflows_that_run(tx: Tx, job: Job) -> Iterator[Job]:
     return filter(None, (defined[name] for name in sorted(found)))
 
 
-def pin(tx: Tx, job: Job, wanted: Start) -> tuple[Plan, Mapping[str, StepRun]]:
+def admit(
+    tx: Tx, job: Job, wanted: Start, receipt: Receipt | None = None
+) -> tuple[Execution, list[str]]:
+    """Admit an execution to the queue. A workflow gets its plan and its kept steps on the way.
+
+    Returns the execution, and the ids of the workflows that the caller must pass to `move_on`.
+    """
+    execution = admission.accept(tx, job, wanted)
+    kept: Mapping[str, StepRun] = {}
+    if execution.is_workflow and wanted.runs:
+        try:
+            plan, kept = _pin(tx, job, wanted)
+            execution = replace(execution, plan=plan)
+        except (Invalid, Damaged, PepperMissing) as error:
+            if wanted.deferred:
+                raise  # Storing an end would lock the job until the host commits.
+            # Fail this execution, because raising would stop the other schedules of the batch.
+            wanted = replace(wanted, fail=error.detail)
+    execution = admission.store(tx, job, wanted, execution, receipt)
+    _keep(tx, execution, kept)
+    if wanted.resumes is not None:
+        resumes.join_line(tx, execution, wanted)
+    return execution, [] if execution.ready else completion.follow_up(tx, execution)
+
+
+def _pin(tx: Tx, job: Job, wanted: Start) -> tuple[Plan, Mapping[str, StepRun]]:
     """Build a new workflow's plan. Also return the earlier step runs whose results a resume keeps.
 
     The nesting limits are checked again, because two files may have been applied concurrently.
@@ -93,7 +118,7 @@ def pin(tx: Tx, job: Job, wanted: Start) -> tuple[Plan, Mapping[str, StepRun]]:
     return Plan(pinned, job.rules.timeout, resumed, earlier.continues), earlier.kept
 
 
-def keep(tx: Tx, workflow: Execution, kept: Mapping[str, StepRun]) -> None:
+def _keep(tx: Tx, workflow: Execution, kept: Mapping[str, StepRun]) -> None:
     """Store the *kept* successes of an earlier run as skipped steps, without announcing them."""
     for name, run in kept.items():
         tx.budget.spend()
@@ -104,7 +129,7 @@ def keep(tx: Tx, workflow: Execution, kept: Mapping[str, StepRun]) -> None:
         parent = Parent(workflow.id, name, workflow.trigger_type)
         slot = workflow.scheduled_for
         wanted = Start(Cause.STEP, workflow.as_actor, slot=slot, skip=reason, parent=parent)
-        step = executions.accept(job, wanted, tx.now, secrets.token_bytes(10)).skip(reason, tx.now)
+        step = admission.accept(tx, job, wanted).skip(reason, tx.now)
         # The result was made under the earlier definition, which decides whether it is shared.
         step = replace(step, shares_output=earlier.shares_output, result=earlier.result or "{}")
         tx.executions.add(replace(step, params=earlier.params, secret_params=earlier.secret_params))

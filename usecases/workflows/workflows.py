@@ -32,7 +32,7 @@ from oncegate.ports.patterns import Patterns
 from oncegate.ports.store import Store, uses_reserve
 from oncegate.ports.transaction import Tx
 from oncegate.usecases.queue import completion, execution_secrets
-from oncegate.usecases.workflows import admission, matching
+from oncegate.usecases.workflows import matching, plans
 
 RESUMED_PER_TURN = 20
 MATCHED_PER_TURN = 10
@@ -202,7 +202,7 @@ def _start_due_steps(
             wanted = replace(wanted, fail=secret_params.DAMAGED)
         except (Unmatched, PepperMissing):
             continue
-        affected += admission.enter(tx, job, wanted)[1]
+        affected += plans.admit(tx, job, wanted)[1]
         moved += 1
     if moved < len(due):
         tx.workflows.defer(workflow.id)

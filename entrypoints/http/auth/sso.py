@@ -1,5 +1,7 @@
 """The two routes of single sign-on: to the identity provider, and back."""
 
+import secrets
+
 from starlette.responses import RedirectResponse, Response
 
 from oncegate.domain.access.id_tokens import IdTokenRefused, IssuerUnavailable, LoggedRefusal
@@ -69,4 +71,6 @@ def _party(context: RequestContext) -> sso.RelyingParty:
     if settings.public_url is None:
         raise Misconfigured(NO_PUBLIC_URL)
     ports = runtime.store, runtime.keyring, runtime.issuers, runtime.throttle
-    return sso.RelyingParty(settings.sso, f"{settings.public_url}{CALLBACK}", *ports)
+    return sso.RelyingParty(
+        settings.sso, f"{settings.public_url}{CALLBACK}", *ports, secrets.token_bytes
+    )

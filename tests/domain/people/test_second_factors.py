@@ -1,4 +1,5 @@
 import re
+import secrets
 from datetime import UTC, datetime, timedelta
 
 from oncegate.domain.errors import RateLimited
@@ -49,6 +50,6 @@ def test_codes_are_taken_as_people_type_them():
 
 
 def test_there_are_ten_recovery_codes_of_120_bits():
-    codes = new_recovery_codes()
+    codes = new_recovery_codes(secrets.token_bytes)
     assert all(re.fullmatch("[a-z2-7]{4}(-[a-z2-7]{4}){5}", code.value) for code in codes)
     assert len(recovery_digests(codes)) == 10

@@ -12,6 +12,7 @@ from starlette.testclient import TestClient
 from oncegate import Gate
 from oncegate.adapters.sql.sqlite.session import Session
 from oncegate.domain.access.grants import Scope
+from oncegate.domain.hooks.hooks import Hook
 from oncegate.domain.values import replace
 from oncegate.entrypoints.http import app
 from oncegate.entrypoints.http.app import OPERATIONS
@@ -90,7 +91,7 @@ def credentials(gate, http):
     gate.users.create("bea", role="buyer", password=PASSWORD)
     paired = gate.devices.issue("phone", kind="paired")
     token = gate.tokens.create("ci", scopes=list(Scope), groups="default").token
-    with patch("secrets.token_hex", return_value=HOOK_ID):
+    with patch("oncegate.usecases.hooks.hooks.Hook", lambda _, *rest: Hook(HOOK_ID, *rest)):
         hook = gate.hooks.create("sender", provider="bearer")
     return {
         "hook": {"Authorization": f"Bearer {hook.secret}"},

@@ -1,6 +1,7 @@
 """The step between a right password and a session, for a person with a second factor."""
 
 import asyncio
+import secrets
 from datetime import timedelta
 
 import pyotp
@@ -25,7 +26,10 @@ class Ada:
     def __init__(self, driver, clock):
         self.verifier = replace(driver.runtime.verifier, offload=asyncio.to_thread)
         self.user = driver.read(lambda tx: tx.users.named("ada"))
-        self.recovery_codes, secret = new_recovery_codes(), self.verifier.totp.new_secret()
+        self.recovery_codes, secret = (
+            new_recovery_codes(secrets.token_bytes),
+            self.verifier.totp.new_secret(),
+        )
         self.code = lambda: Secret(pyotp.TOTP(secret.value).at(clock.now))
         digests = recovery_digests(self.recovery_codes)
         factor = SecondFactor(self.user.id, self.user.tenant, clock.now, 0, digests)

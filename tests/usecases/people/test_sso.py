@@ -1,5 +1,6 @@
 """The way to the provider and back. Signatures and HTTP are tested at the door."""
 
+import secrets
 from functools import partial
 
 import pytest
@@ -29,7 +30,7 @@ BACK = f"{AUDIENCE}/back"
 @pytest.fixture
 def provider(runtime):
     ports = runtime.store, runtime.keyring, PlainIssuers(), WatchedLimiter()
-    return Provider(sso.RelyingParty(SETTINGS, BACK, *ports))
+    return Provider(sso.RelyingParty(SETTINGS, BACK, *ports, secrets.token_bytes))
 
 
 def test_the_code_is_redeemed_with_the_verifier_that_only_the_ticket_holds(provider):
