@@ -3,6 +3,7 @@
 from oncegate.entrypoints.housekeeping import cleanup, deliveries, monitoring, scheduler, startup
 
 SERVICES = (
+    startup.BootJobs,
     startup.JobRemarks,
     scheduler.Scheduler,
     scheduler.StepStarter,

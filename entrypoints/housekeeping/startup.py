@@ -5,13 +5,26 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from oncegate.domain.errors import Damaged, JobNotFound
-from oncegate.entrypoints.bootstrap import definitions
+from oncegate.entrypoints.bootstrap import definitions, processes
 from oncegate.entrypoints.housekeeping.service import Service
 from oncegate.entrypoints.remarks import MOST_NAMED, by_remark
-from oncegate.usecases.jobs import jobs
+from oncegate.entrypoints.store_source import StoreSource
+from oncegate.usecases.jobs import boots, jobs
 
 BETWEEN_JOBS = 0.001
 """Without a pause, checking thousands of jobs would slow the first work of a new worker."""
+
+
+class BootJobs(Service):
+    """Starts the `@reboot` jobs."""
+
+    name = "boot"
+
+    def step(self) -> float:
+        runtime = self._runtime
+        if not runtime.policy.brokered:
+            boots.fire(runtime.store, StoreSource(runtime).claimant(), processes.boot_id())
+        return threading.TIMEOUT_MAX
 
 
 class JobRemarks(Service):

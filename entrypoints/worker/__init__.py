@@ -7,7 +7,6 @@ from oncegate.entrypoints.housekeeping import SERVICES
 from oncegate.entrypoints.housekeeping.service import Service
 from oncegate.entrypoints.runtime import Runtime
 from oncegate.entrypoints.store_source import StoreSource
-from oncegate.entrypoints.worker.boot import BootJobs
 from oncegate.entrypoints.worker.celery import CeleryWorker, Relay
 from oncegate.entrypoints.worker.spare_slot import SpareSlot
 
@@ -18,7 +17,7 @@ class Worker:
     def __init__(self, runtime: Runtime, *, serving: bool = False) -> None:
         """Under the Celery engine, a worker in a *serving* process runs no jobs itself."""
         self._drain = runtime.ready().settings.drain.total_seconds()
-        self._services: list[Service] = [service(runtime) for service in (BootJobs, *SERVICES)]
+        self._services: list[Service] = [service(runtime) for service in SERVICES]
         self._executor: Executor | CeleryWorker | None
         if runtime.settings.engine == "embedded":
             source = StoreSource(runtime)

@@ -8,11 +8,13 @@ from datetime import UTC, datetime, timedelta
 from starlette.testclient import TestClient
 
 from oncegate import Gate
+from oncegate.domain.jobs.placement import Claimant
 from oncegate.domain.messages import message
 from oncegate.domain.runs.causes import Cause, Start
 from oncegate.domain.runs.executions import Outcome, Status
 from oncegate.domain.runs.output import NewOutput
 from oncegate.entrypoints.runtime import Runtime, Setup
+from oncegate.ports.work import Report
 from oncegate.usecases.access import granted_jobs
 from oncegate.usecases.jobs import jobs
 from oncegate.usecases.runs import lifecycle
@@ -136,7 +138,7 @@ def _history(runtime, clock, now):
         running = runtime.store.write(_start, runtime.policy, name)
         share = {".": chance.uniform(0.75, 1.3), "t": 120 / seconds}.get(mark, 0.3)
         clock.now += timedelta(seconds=seconds * share)
-        runtime.store.write(_finish, running, OUTCOMES[mark])
+        runtime.store.write(_finish, runtime.policy, running, OUTCOMES[mark])
 
 
 def _times(runtime, name, now):
@@ -163,8 +165,9 @@ def _start(tx, policy, name):
     return attempts.begin(tx, "worker:app-1", policy, waiting).execution
 
 
-def _finish(tx, running, outcome):
-    attempts.finish(tx, attempts.keep_output(tx, running, NewOutput.of(OUTPUT)), outcome)
+def _finish(tx, policy, running, outcome):
+    end = Report(running.id, running.attempt, 0, NewOutput.of(OUTPUT), outcome, within_lease=True)
+    attempts.report(tx, Claimant(running.holder), policy, [end])
 
 
 def _tokens(gate, http):

@@ -124,24 +124,6 @@ def begin(tx: Tx, holder: str, policy: Policy, ready: Execution) -> Claimed:
     return claimed
 
 
-def keep_output(tx: Tx, execution: Execution, printed: NewOutput) -> Execution:
-    """Store new output. The caller saves the execution that is returned."""
-    if not printed.size:
-        return execution
-    total = execution.output_size + printed.size
-    limit = _rules(tx, execution).output_limit
-    tx.output.add(execution.id, printed.chunks(execution.output_size, limit))
-    if dropped := output.cut(total, limit):
-        tx.output.drop(execution.id, dropped)
-    return replace(execution, output_size=total)
-
-
-def finish(tx: Tx, held: Execution, outcome: Outcome) -> Execution:
-    finished = _finished(tx, held, outcome)
-    lifecycle.advance(tx, finished)
-    return finished
-
-
 def overdue(tx: Tx) -> Sequence[str]:
     return tx.queue.overdue(100)
 
@@ -187,7 +169,7 @@ def _store(
         if not ((trusted and each.within_lease) or held.leased(tx.now)):
             continue
         del rows[held.id]  # A second report on the same attempt would see a stale row.
-        held = keep_output(tx, held, each.printed.without(held.output_size - each.offset))
+        held = _keep_output(tx, held, each.printed.without(held.output_size - each.offset))
         if each.outcome and each.ends_attempt and held.tenant not in busy:
             finished[key] = _finished(tx, held, each.outcome)
         else:
@@ -200,6 +182,18 @@ def _store(
         acknowledge(each, holder, rows.get(each.execution_id), stored, tx.now) for each in reports
     )
     return CheckInResult(tx.now, stored=stored, acks=acks)
+
+
+def _keep_output(tx: Tx, execution: Execution, printed: NewOutput) -> Execution:
+    """Store new output. The caller saves the execution that is returned."""
+    if not printed.size:
+        return execution
+    total = execution.output_size + printed.size
+    limit = _rules(tx, execution).output_limit
+    tx.output.add(execution.id, printed.chunks(execution.output_size, limit))
+    if dropped := output.cut(total, limit):
+        tx.output.drop(execution.id, dropped)
+    return replace(execution, output_size=total)
 
 
 def _fill_slots(
@@ -242,7 +236,8 @@ def _move_aside(tx: Tx, claimant: Claimant, ready: Execution) -> bool:
     except PepperMissing as error:
         _pass_over(tx, ready, error.detail)
     except Damaged:
-        finish(tx, ready.start(claimant.name, tx.now, tx.now), Outcome(Status.FAILED, if_damaged))
+        started = ready.start(claimant.name, tx.now, tx.now)
+        lifecycle.advance(tx, _finished(tx, started, Outcome(Status.FAILED, if_damaged)))
     return True
 
 

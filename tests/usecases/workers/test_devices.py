@@ -13,14 +13,16 @@ from oncegate.domain.errors import (
     NotFound,
     Unauthenticated,
 )
+from oncegate.domain.jobs.placement import Claimant
 from oncegate.domain.jobs.targets import OnDevice
 from oncegate.domain.paging import EVERYTHING
 from oncegate.domain.runs.executions import Event, Outcome, Status
+from oncegate.domain.runs.output import NewOutput
 from oncegate.usecases.access import authentication
 from oncegate.usecases.runs import evidence
 from oncegate.usecases.workers import attempts, devices
 from oncegate.usecases.workers.devices import Binding
-from tests.support.driver import HERE
+from tests.support.driver import HERE, report_on
 from tests.support.refusals import english, refused
 
 pytestmark = pytest.mark.both_databases
@@ -140,7 +142,8 @@ def test_a_revocation_spares_what_has_left_the_device_meanwhile(driver, bound, t
     held = driver.write(attempts.begin, holder(bound.id), driver.policy, driver.run()).execution
 
     def move_on(tx, _):
-        waiting = attempts.finish(tx, held, Outcome(Status.FAILED))
+        end = report_on(held, NewOutput(), Outcome(Status.FAILED))
+        [waiting] = attempts.report(tx, Claimant(held.holder), driver.policy, [end]).stored.values()
         if taken_over:
             attempts.begin(tx, "device:another", driver.policy, waiting)
 

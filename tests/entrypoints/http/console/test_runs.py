@@ -15,6 +15,7 @@ def work(runtime):
 
     def work(running=None, printed=b"", status=None):
         outcome = status and Outcome(status)
+        running = running and runtime.store.read(lambda tx: tx.executions.get(running.id))
         news = [report_on(running, NewOutput.of(printed), outcome)] if running else []
         reply = runtime.store.write(
             attempts.check_in, Claimant("worker-1"), runtime.policy, news, 1

@@ -1,3 +1,0 @@
-"""The base of the background services."""
-
-from oncegate.entrypoints.housekeeping.service import Service as Service
