@@ -68,7 +68,7 @@ def create(
     """
     authorize(tx, caller, Action.CREATE_TOKENS)
     terms = terms_for(tx, caller, policy, spec, None)
-    if key is not None:  # One caller's key must not collide with another's.
+    if key is not None:  # Mix in the actor, so that two callers' keys cannot collide.
         key = hashlib.sha256(key + caller.actor.encode()).digest()
     account, issuers = _account(account), people_behind(caller)
     issued = _mint(tx, keyring, caller, account, terms, issuers, key=key)
@@ -161,7 +161,7 @@ def revoke_leaked(tx: Tx, caller: LocalPrincipal, keyring: Keyring, secret: Secr
         for kind in credentials.KINDS:
             if kind.gave_out(tx, secret.sha256):
                 noun = kind.cause.value
-                raise Conflict(f"A {noun} gave this token out; revoke the {noun} to end it.")
+                raise Conflict(f"A {noun} issued this token; revoke the {noun} to end it.")
         raise NotFound("There is no such token.")
     return revoke(tx, caller, token.key_id)
 

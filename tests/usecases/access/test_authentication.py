@@ -170,7 +170,7 @@ class TestExchangedToken:
         assert driver.read(start_rights.of_job, driver.local_caller, "report") == []
 
     def test_it_is_revoked_only_with_its_trust(self, driver, gate, runtime, trust):
-        with refused(Conflict, "A trust gave this token out; revoke the trust to end it."):
+        with refused(Conflict, "A trust issued this token; revoke the trust to end it."):
             driver.write(tokens.revoke_leaked, driver.local_caller, runtime.keyring, self.SECRET)
         gate.trusts.revoke("ci")
         with refused(InvalidToken):
