@@ -14,6 +14,7 @@ class Policy(Frozen):
     lease: timedelta
     retention: timedelta
     record_retention: timedelta
+    max_output_limit: int
     brokered: bool = False
     """Whether executions reach workers through Celery's broker."""
     passwords: bool = True

@@ -16,7 +16,6 @@ from oncegate.domain.errors import Conflict, Invalid, Misconfigured
 from oncegate.domain.jobs.jobs import PYTHON_SOURCE, Definition
 from oncegate.domain.jobs.params import PatternCheck
 from oncegate.domain.paths import absolute
-from oncegate.domain.runs import output
 from oncegate.domain.runs.causes import Cause
 from oncegate.domain.runs.uploads import MAX_UPLOADS
 from oncegate.domain.text import label
@@ -186,8 +185,6 @@ class Runtime:
         pool_sizes: Mapping[str, int] | None = None,
     ) -> list[Change]:
         notifiers.require_extra(receiver for job in wanted for receiver in job.notify)
-        for job in wanted:
-            output.require_allowed(job.name, job.rules.output_limit, self.settings.max_output_limit)
         ports = self.store, self.local_caller, self.calendar, self.policy
         return applying.apply(
             *ports, source, wanted, pool_sizes=pool_sizes, prune=prune, dry_run=dry_run

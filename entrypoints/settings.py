@@ -166,6 +166,7 @@ class Settings(BaseModel):
             self.lease,
             self.retention,
             self.record_retention,
+            self.max_output_limit,
             brokered=self.engine == "celery",
             passwords=self.sso is None or self.sso.passwords,
             session_idle=self.session_idle,

@@ -1,5 +1,6 @@
 """Jobs whose latest result is bad: they have failed or missed a slot, and not succeeded since."""
 
+from collections.abc import Sequence
 from datetime import datetime
 
 from oncegate.domain.jobs.receivers import Ending
@@ -26,3 +27,9 @@ def missed_its_slot(ended: Execution) -> bool:
 
 def is_bad(ended: Execution) -> bool:
     return missed_its_slot(ended) or ENDINGS[ended.status] is Ending.FAILURE
+
+
+def since_recovery(ended: Sequence[Execution]) -> tuple[bool, list[Execution]]:
+    """Whether a job recovered among these ends of it, and the bad ends after its last success."""
+    last = max((n for n, each in enumerate(ended) if each.status is Status.SUCCESS), default=-1)
+    return last >= 0, list(filter(is_bad, ended[last + 1 :]))

@@ -81,8 +81,8 @@ class Conditions(Protocol):
     def expectations(self, after_job_id: int, limit: int, /) -> Sequence[Expectation]:
         """Return the next batch of jobs that are expected to succeed, in order of id."""
 
-    def overrunning(self) -> Sequence[str]:
-        """The ids of executions that have been running for longer than their job's `warn_after`."""
+    def watched(self) -> Sequence[tuple[str, datetime, timedelta]]:
+        """The id, start time and `warn_after` of each running execution whose job sets that."""
 
     def expiring_tokens(self, within: timedelta, limit: int, /) -> Sequence[str]:
         """Return the key ids of active tokens that expire *within* that time and have had no alert.

@@ -58,8 +58,12 @@ class Executions(Protocol):
 
 class Totals(Protocol):
     def add(self, *executions: Execution) -> None:
-        """Add ended executions to the totals, and record whether their jobs are failing."""
+        """Count executions that have just ended."""
 
+    def add_failure(self, execution: Execution, /) -> None:
+        """Mark its job as failing, or add one to the count of a job that already is."""
+
+    def clear_failures(self, job_id: int, /) -> None: ...
     def ended(self, tenant: str, /) -> Sequence[Ended]: ...
     def pending(self, tenant: str, /) -> Sequence[Pending]: ...
 

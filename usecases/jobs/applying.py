@@ -12,6 +12,7 @@ from oncegate.domain.errors import Conflict, Invalid, OncegateError
 from oncegate.domain.jobs.jobs import Definition
 from oncegate.domain.jobs.staged_applies import JobFile, Rollout, RolloutContent
 from oncegate.domain.policy import Policy
+from oncegate.domain.runs import output
 from oncegate.domain.values import replace
 from oncegate.ports.calendar import Calendar
 from oncegate.ports.store import Store
@@ -37,9 +38,10 @@ def apply(
     prune: bool = False,
     dry_run: bool = False,
 ) -> list[Change]:
-    if policy.brokered:
-        for definition in wanted:
-            definition.require_brokerable()
+    for job in wanted:
+        output.require_allowed(job.name, job.rules.output_limit, policy.max_output_limit)
+        if policy.brokered:
+            job.require_brokerable()
     file = JobFile(wanted, pool_sizes or {})
     arguments = caller, calendar, source, file, prune
     if dry_run:

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from itertools import groupby
 from operator import attrgetter
 
+from oncegate.domain.alerts import failing_jobs
 from oncegate.domain.runs.executions import Execution, Wait
 from oncegate.ports.transaction import Tx
 from oncegate.usecases.alerts import deliveries
@@ -58,6 +59,11 @@ def on_finished(tx: Tx, job_id: int, ended: Sequence[Execution]) -> list[str]:
     for execution in ended:
         deliveries.announce(tx, execution)
     tx.totals.add(*ended)
+    recovered, failures = failing_jobs.since_recovery(ended)
+    if recovered:
+        tx.totals.clear_failures(job_id)
+    for execution in failures:
+        tx.totals.add_failure(execution)
     affected = [execution.parent_id for execution in ended if execution.parent_id]
     return affected + release_queued(tx, job_id)
 

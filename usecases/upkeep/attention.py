@@ -115,7 +115,7 @@ def _stuck(tx: Tx, asker: Staff) -> Iterator[Concern]:
 
 def _slow(tx: Tx, asker: Staff) -> Iterator[Concern]:
     text = message("concern_slow", "It is running for longer than it should.")
-    for each in filter(None, map(tx.executions.summary, tx.conditions.overrunning())):
+    for each in filter(None, map(tx.executions.summary, monitoring.slow_executions(tx))):
         if each.tenant == asker.tenant and covers(asker, each.job_name, each.job_group):
             yield Concern(ConcernKind.SLOW, each.job_name, text, each.started_at, each.id)
 

@@ -33,7 +33,7 @@ STALLED = timedelta(minutes=1)
 
 def check_slow(store: Store) -> None:
     """Announce `slow`, once for each execution that runs past its job's `warn_after`."""
-    for execution_id in store.read(_overrunning)[:BATCH]:
+    for execution_id in store.read(_newly_slow)[:BATCH]:
         store.write(_announce_slow, execution_id)
 
 
@@ -78,6 +78,11 @@ def check_unserved(
     return since
 
 
+def slow_executions(tx: Tx) -> list[str]:
+    """The ids of the executions that have run for longer than their job's `warn_after`."""
+    return [key for key, started, limit in tx.conditions.watched() if tx.now - started > limit]
+
+
 def schedules_fire(tx: Tx) -> bool:
     """Whether no due slot is later than `STALLED`. The heartbeat is sent only while this holds."""
     slot = tx.jobs.next_fire_at()
@@ -99,8 +104,8 @@ def _new_or_stale(tx: Tx, kind: ConditionKind, subjects: Iterable[str]) -> list[
     ]
 
 
-def _overrunning(tx: Tx) -> list[str]:
-    return _new_or_stale(tx, ConditionKind.OVERRUNNING, tx.conditions.overrunning())
+def _newly_slow(tx: Tx) -> list[str]:
+    return _new_or_stale(tx, ConditionKind.OVERRUNNING, slow_executions(tx))
 
 
 def _announce_slow(tx: Tx, execution_id: str) -> None:

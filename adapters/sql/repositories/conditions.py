@@ -1,7 +1,7 @@
 """The lasting states that have been noticed, and the searches that find new ones."""
 
 from collections.abc import Sequence
-from datetime import timedelta
+from datetime import datetime, timedelta
 from functools import lru_cache, partial
 
 from sqlalchemy import ColumnElement, Text, and_, case, exists, or_, select, tuple_
@@ -115,11 +115,11 @@ class Conditions(Repository):
             for job_id, rules, *awaiting in rows
         ]
 
-    def overrunning(self) -> Sequence[str]:
+    def watched(self) -> Sequence[tuple[str, datetime, timedelta]]:
         return [
-            execution_id
+            (execution_id, from_millis(started_at), limit)
             for execution_id, started_at, rules in self.db.all(_RUNNING)
-            if (limit := _rules(rules).warn_after) and from_millis(started_at) + limit < self.db.now
+            if (limit := _rules(rules).warn_after)
         ]
 
     def expiring_tokens(self, within: timedelta, limit: int) -> Sequence[str]:

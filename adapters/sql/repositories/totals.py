@@ -9,7 +9,6 @@ from oncegate.adapters.sql import statements as sql
 from oncegate.adapters.sql.schema.executions import executions, totals
 from oncegate.adapters.sql.schema.jobs import jobs, troubles
 from oncegate.adapters.sql.statements import Repository, Statement, arg
-from oncegate.domain.alerts.failing_jobs import is_bad
 from oncegate.domain.instants import from_millis, to_millis
 from oncegate.domain.runs.executions import Execution, Status, Wait
 from oncegate.domain.runs.totals import Ended, Pending
@@ -27,8 +26,8 @@ _ANOTHER = Statement(
         last_ended_at=arg("last_ended_at"),
     )
 )
-_TROUBLED = sql.inserting(troubles)
-_WORSE = Statement(
+_FIRST_FAILURE = sql.inserting(troubles)
+_ANOTHER_FAILURE = Statement(
     troubles.update()
     .where(troubles.c.job_id == arg("job_id"))
     .values(
@@ -38,7 +37,7 @@ _WORSE = Statement(
         time=arg("time"),
     )
 )
-_RECOVERED = Statement(troubles.delete().where(troubles.c.job_id == arg("job_id")))
+_CLEAR_FAILURES = Statement(troubles.delete().where(troubles.c.job_id == arg("job_id")))
 _ENDED = Statement(select(totals).join(jobs).where(jobs.c.tenant == arg("tenant")))
 _SINCE = case((e.status == _RUNS, e.started_at), else_=func.coalesce(e.due_at, e.triggered_at))
 _IN_THE_QUEUE = func.coalesce(e.waiting_for, "").not_in(
@@ -53,7 +52,6 @@ _PENDING = Statement(
 
 class Totals(Repository):
     def add(self, *ended: Execution) -> None:
-        self._note_troubles(ended)
         durations = defaultdict(list)
         for each in ended:  # The clock may have been set back.
             durations[each.job_id, each.status].append(max(each.duration or 0, 0))
@@ -68,18 +66,14 @@ class Totals(Repository):
             if not self.db.run(_ANOTHER, **row):
                 self.db.run(_FIRST, **row)
 
-    def _note_troubles(self, ended: Sequence[Execution]) -> None:
-        sound: set[int] = set()  # the jobs that are known to have no row
-        for each in ended:
-            if is_bad(each):
-                row = {"job_id": each.job_id, "status": each.status.value, "execution_id": each.id}
-                if not self.db.run(_WORSE, **row, time=to_millis(self.db.now)):
-                    first = {"tenant": each.tenant, "executions": 1, "time": to_millis(self.db.now)}
-                    self.db.run(_TROUBLED, **row, **first)
-                sound.discard(each.job_id)
-            elif each.status is Status.SUCCESS and each.job_id not in sound:
-                self.db.run(_RECOVERED, job_id=each.job_id)
-                sound.add(each.job_id)
+    def add_failure(self, ended: Execution) -> None:
+        now = to_millis(self.db.now)
+        row = {"job_id": ended.job_id, "status": ended.status.value, "execution_id": ended.id}
+        if not self.db.run(_ANOTHER_FAILURE, **row, time=now):
+            self.db.run(_FIRST_FAILURE, **row, time=now, tenant=ended.tenant, executions=1)
+
+    def clear_failures(self, job_id: int) -> None:
+        self.db.run(_CLEAR_FAILURES, job_id=job_id)
 
     def ended(self, tenant: str) -> Sequence[Ended]:
         return [

@@ -18,7 +18,7 @@ from oncegate.domain.workflows.budget import PER_COMMIT
 from oncegate.entrypoints.housekeeping.scheduler import StepStarter
 from oncegate.entrypoints.runtime import Runtime
 from oncegate.usecases.runs import executions, lifecycle, timers, triggers
-from oncegate.usecases.upkeep import recovery, retention
+from oncegate.usecases.upkeep import monitoring, recovery, retention
 from tests.support.driver import Driver, definition
 from tests.support.flows import DIAMOND, flow, states, step, steps_of, work
 from tests.support.races import at_once
@@ -256,7 +256,7 @@ def test_a_waiting_workflow_is_in_no_queue_metric_and_is_lost_in_a_restore(drive
 def test_a_slow_workflow_is_noticed(driver, clock):
     workflow = begin(driver, DIAMOND, warn_after=HOUR)
     clock.advance("61m")
-    assert driver.read(lambda tx: tx.conditions.overrunning()) == [workflow.id]
+    assert driver.read(monitoring.slow_executions) == [workflow.id]
 
 
 def test_a_stuck_function_may_not_end_a_step_or_give_up_a_pools_slot(driver):
