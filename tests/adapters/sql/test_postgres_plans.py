@@ -19,8 +19,7 @@ from oncegate.domain.runs.output import NewOutput
 from oncegate.usecases.access import authentication
 from oncegate.usecases.hooks import hook_deliveries, hook_proofs
 from oncegate.usecases.runs import executions, triggers
-from oncegate.usecases.workers import attempts
-from tests.support.driver import HERE, Driver
+from tests.support.driver import HERE, Driver, report_on
 
 COPIES, FEW = 400, 100
 JOBS = """
@@ -72,7 +71,7 @@ def work(gate, apply, runtime):
             driver.write(triggers.trigger, caller, driver.policy, order(job))
         ended, claimed = (NewOutput.of(b"done"), Outcome(Status.SUCCESS)), driver.claim()
         while claimed:
-            news = [attempts.AttemptUpdate(each, *ended) for each in claimed]
+            news = [report_on(each, *ended) for each in claimed]
             claimed = [each.execution for each in driver.check_in(*news, free=8).claimed]
 
     return work
