@@ -17,7 +17,7 @@ from oncegate.ports.repositories.access import (
 )
 from oncegate.ports.repositories.alerts import Conditions, Deliveries
 from oncegate.ports.repositories.hooks import HookDeliveries, Hooks
-from oncegate.ports.repositories.jobs import Backfills, Jobs, Rollouts
+from oncegate.ports.repositories.jobs import Backfills, Jobs, StagedApplies
 from oncegate.ports.repositories.people import (
     Identities,
     SecondFactors,
@@ -72,7 +72,7 @@ class Tx(Protocol):
     workflows: Workflows
     retention: Retention
     search: Search
-    rollouts: Rollouts
+    staged_applies: StagedApplies
     pools: Pools
     waiting_runs: WaitingRuns
     backfills: Backfills

@@ -21,11 +21,11 @@ from oncegate.adapters.sql.repositories.pools import Pools
 from oncegate.adapters.sql.repositories.queue import Queue
 from oncegate.adapters.sql.repositories.replies import Replies
 from oncegate.adapters.sql.repositories.retention import Retention
-from oncegate.adapters.sql.repositories.rollouts import Rollouts
 from oncegate.adapters.sql.repositories.search import Search
 from oncegate.adapters.sql.repositories.second_factors import SecondFactors
 from oncegate.adapters.sql.repositories.sessions import Sessions
 from oncegate.adapters.sql.repositories.sso import Identities, SpentStates
+from oncegate.adapters.sql.repositories.staged_applies import StagedApplies
 from oncegate.adapters.sql.repositories.tenants import Tenants
 from oncegate.adapters.sql.repositories.tokens import Peppers, Tokens
 from oncegate.adapters.sql.repositories.totals import Totals
@@ -70,7 +70,7 @@ class SqlTx(Tx):
         self.workflows = Workflows(db)
         self.retention = Retention(db)
         self.search = Search(db)
-        self.rollouts = Rollouts(db, keyring)
+        self.staged_applies = StagedApplies(db, keyring)
         self.pools = Pools(db)
         self.waiting_runs = WaitingRuns(db)
         self.backfills = Backfills(db)

@@ -25,7 +25,7 @@ _EXACT = Context(prec=MAX_PREC, Emax=MAX_EMAX, Emin=MIN_EMIN)
 class RequestFingerprint(Frozen):
     """Two digests: one identifies a request's idempotency key, and the other its content."""
 
-    slot: bytes
+    key_digest: bytes
     """The digest of the caller, the route and the idempotency key: the stored record's id."""
     fingerprint: bytes
 
@@ -42,9 +42,9 @@ class RequestFingerprint(Frozen):
         # Include the buyer, so that a device's next buyer is not replayed the previous one's
         # responses.
         buyer = caller.username if isinstance(caller, DevicePrincipal) else None
-        slot = _digest(caller.tenant, key_owner(caller), buyer, method, path, key)
+        key_digest = _digest(caller.tenant, key_owner(caller), buyer, method, path, key)
         # Salt with the idempotency key, so that a database reader cannot brute-force a short body.
-        return cls(slot, _digest(key, _by_name(query), content))
+        return cls(key_digest, _digest(key, _by_name(query), content))
 
 
 def _canonical_number(text: str) -> Decimal | int:
@@ -86,7 +86,7 @@ class RecordState(StrEnum):
 
 
 class IdempotencyRecord(Frozen):
-    slot: bytes
+    key_digest: bytes
     fingerprint: bytes
     holder: str
     """The unique id of the handler call that reserved the key and may store the response."""

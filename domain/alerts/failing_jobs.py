@@ -9,7 +9,7 @@ from oncegate.domain.runs.executions import ENDINGS, Execution, Status
 from oncegate.domain.values import Frozen
 
 
-class Trouble(Frozen):
+class FailingJob(Frozen):
     job_id: int
     job_name: str
     status: Status

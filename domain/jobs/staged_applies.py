@@ -15,7 +15,7 @@ class JobFile(Frozen):
     """The size of each pool, by name."""
 
 
-class Rollout(Frozen):
+class StagedApply(Frozen):
     id: str
     tenant: str
     source: str
@@ -23,7 +23,7 @@ class Rollout(Frozen):
     started_at: datetime
 
 
-class RolloutContent(Frozen):
+class StagedChanges(Frozen):
     changed: tuple[Definition, ...]
     pruned: tuple[str, ...]
     pruned_pools: tuple[str, ...] = ()

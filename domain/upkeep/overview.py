@@ -13,7 +13,7 @@ CELL = timedelta(minutes=30)
 CELLS = REACH // CELL
 
 
-class ConcernKind(StrEnum):
+class AttentionKind(StrEnum):
     """The kinds of problem, in the order in which they are shown."""
 
     NO_WORKER = "no_worker"
@@ -35,8 +35,8 @@ class Subject(StrEnum):
     RECEIVER = "receiver"
 
 
-class Concern(Frozen):
-    kind: ConcernKind
+class AttentionItem(Frozen):
+    kind: AttentionKind
     subject: str
     """The name of the job, token or hook, or the receiver of one of the gate's own alerts."""
     text: str
@@ -62,8 +62,8 @@ class Track(Frozen):
 
 class Overview(Frozen):
     now: datetime
-    concerns: Sequence[Concern]
-    cut: Sequence[ConcernKind]
+    concerns: Sequence[AttentionItem]
+    cut: Sequence[AttentionKind]
     """The kinds of problem whose lists were truncated."""
     tracks: Sequence[Track]
 

@@ -7,7 +7,7 @@ from typing import Protocol
 from oncegate.domain import filters
 from oncegate.domain.access.grants import Grant
 from oncegate.domain.jobs.jobs import Definition, Job
-from oncegate.domain.jobs.staged_applies import Rollout, RolloutContent
+from oncegate.domain.jobs.staged_applies import StagedApply, StagedChanges
 from oncegate.domain.paging import Page, Paging
 from oncegate.domain.runs.forgotten_slots import Forgotten
 from oncegate.domain.values import Frozen
@@ -65,17 +65,17 @@ class Jobs(Protocol):
 Sealed = tuple[str, bytes]
 
 
-class Rollouts(Protocol):
-    def all(self) -> Sequence[Rollout]: ...
-    def seal(self, rollout: Rollout, content: RolloutContent, /) -> Sealed:
+class StagedApplies(Protocol):
+    def all(self) -> Sequence[StagedApply]: ...
+    def seal(self, staged: StagedApply, content: StagedChanges, /) -> Sealed:
         """Encrypt the content for `add`. This is slow, so call it in a read transaction."""
 
-    def add(self, rollout: Rollout, sealed: Sealed, /) -> None: ...
-    def lock(self, rollout_id: str, /) -> bool:
+    def add(self, staged: StagedApply, sealed: Sealed, /) -> None: ...
+    def lock(self, apply_id: str, /) -> bool:
         """Lock the apply's record. Returns False if it has finished and the record is gone."""
 
-    def content(self, rollout_id: str, /) -> RolloutContent | None: ...
-    def remove(self, rollout_id: str, /) -> None: ...
+    def content(self, apply_id: str, /) -> StagedChanges | None: ...
+    def remove(self, apply_id: str, /) -> None: ...
 
 
 class SlotRun(Frozen):

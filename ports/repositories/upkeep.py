@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Protocol
 
 from oncegate.domain.access.grants import Grant
-from oncegate.domain.alerts.failing_jobs import Trouble
+from oncegate.domain.alerts.failing_jobs import FailingJob
 from oncegate.domain.policy import Policy
 from oncegate.domain.upkeep.retention import EndedExecution
 from oncegate.domain.values import Frozen
@@ -26,9 +26,9 @@ class FailedDelivery(Frozen):
 class OverviewSearches(Protocol):
     """Each search covers one tenant, stays within a grant, and returns the newest first."""
 
-    def troubles(
+    def failing_jobs(
         self, tenant: str, grant: Grant | None, limit: int, /, *, missed: bool | None = None
-    ) -> Sequence[Trouble]:
+    ) -> Sequence[FailingJob]:
         """Return the enabled jobs that are failing.
 
         *missed* selects only missed slots, or only failures.

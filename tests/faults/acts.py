@@ -15,7 +15,7 @@ from oncegate.domain.jobs.placement import Claimant
 from oncegate.domain.jobs.pools import Pool
 from oncegate.domain.jobs.receivers import AlertReceiver, Webhook
 from oncegate.domain.jobs.rules import Overlap
-from oncegate.domain.jobs.staged_applies import Rollout, RolloutContent
+from oncegate.domain.jobs.staged_applies import StagedApply, StagedChanges
 from oncegate.domain.jobs.targets import OnDevice
 from oncegate.domain.paging import EVERYTHING, Paging
 from oncegate.domain.queue.turns import Turns
@@ -92,7 +92,7 @@ class World(Driver):
         clock.now -= HOUR
         self.apply(definition("one"), definition("two"), source="large.toml")
         self.apply(definition("three"), source="abandoned.toml")
-        self.rollout = self.write(self.abandon_a_rollout)
+        self.staged = self.write(self.abandon_an_apply)
         self.job("pooled", pool="db")
         self.write(lambda tx: tx.pools.add(Pool("default", "db", "jobs.toml", 1)))
         self.write(lambda tx: tx.pools.add(Pool("default", "old", "old.toml", 1)))
@@ -143,10 +143,10 @@ class World(Driver):
         with patch.object(applying, "BATCH", 1):
             self.runtime.apply("large.toml", [], prune=True)
 
-    def abandon_a_rollout(self, tx):
-        rollout = Rollout("rollout-1", "default", "abandoned.toml", "olive", tx.now)
-        tx.rollouts.add(rollout, tx.rollouts.seal(rollout, RolloutContent((), ("three",))))
-        return rollout
+    def abandon_an_apply(self, tx):
+        staged = StagedApply("staged-1", "default", "abandoned.toml", "olive", tx.now)
+        tx.staged_applies.add(staged, tx.staged_applies.seal(staged, StagedChanges((), ("three",))))
+        return staged
 
     def add_pepper(self):
         peppers = (
@@ -200,7 +200,7 @@ READS = {
     "look for timers": lambda w: w.read(timers.seconds_until_due),
     "show the overview": lambda w: w.read(w.runtime.overview, w.ada),
     "look for unserved work": lambda w: w.read(workers.unserved),
-    "look for abandoned rollouts": lambda w: w.read(applying.abandoned),
+    "look for abandoned staged applies": lambda w: w.read(applying.abandoned),
     "claim again on a device": lambda w: w.write(
         device_claims.claim, w.till, w.policy, key_digest("claim-0001")
     ),
@@ -258,7 +258,7 @@ WRITES = {
     "extend leases": lambda w: clock_steps.extend_leases(w.store, w.policy, HOUR),
     "rewind": lambda w: clock_steps.rewind(w.store, w.calendar, w.policy),
     "prune in batches": lambda w: w.prune_in_batches(),
-    "finish a rollout": lambda w: applying.resume(w.store, w.calendar, w.rollout),
+    "finish a staged apply": lambda w: applying.resume(w.store, w.calendar, w.staged),
     "start in a pool": lambda w: w.run("pooled", key="a-new-key"),
     "expire": lambda w: w.expire(),
     "claim on a device": lambda w: w.write(device_claims.claim, w.till, w.policy, KEY),

@@ -21,7 +21,7 @@ from oncegate.usecases.access.authorization import authorize
 class KeyLease(Frozen, order=True):
     """One handler call's lease on an idempotency key. Every write after `begin` checks it."""
 
-    slot: bytes
+    key_digest: bytes
     holder: str
 
 
@@ -40,14 +40,14 @@ def begin(
     again.
     """
     authorize(tx, caller, Action.USE_HOST_ROUTES)
-    earlier = tx.replies.lock(request.slot)
+    earlier = tx.replies.lock(request.key_digest)
     if earlier is not None and (sealed := earlier.replay(request, tx.now, rerun_unknown)):
-        return StoredResponse.unpack(keyring.unseal(*sealed, _context(request.slot)))
+        return StoredResponse.unpack(keyring.unseal(*sealed, _context(request.key_digest)))
     record = IdempotencyRecord(
-        request.slot, request.fingerprint, holder, RecordState.RUNNING, None, tx.now
+        request.key_digest, request.fingerprint, holder, RecordState.RUNNING, None, tx.now
     )
     (tx.replies.add if earlier is None else tx.replies.save)(_leased(tx, policy, record))
-    return KeyLease(request.slot, holder)
+    return KeyLease(request.key_digest, holder)
 
 
 @urgent
@@ -63,7 +63,7 @@ def finish(
 ) -> None:
     """Store the handler's response. *answer* is None if the response was streamed."""
     packed = answer.pack() if answer else None
-    sealed = keyring.seal(packed, _context(lease.slot)) if packed else None
+    sealed = keyring.seal(packed, _context(lease.key_digest)) if packed else None
     _settle(tx, policy, lease, RecordState.ANSWERED, sealed)
 
 
@@ -77,7 +77,7 @@ def fail(tx: Tx, policy: Policy, lease: KeyLease) -> None:
 def forget(tx: Tx, lease: KeyLease) -> None:
     """Free the idempotency key, because the handler's response shows that it did nothing."""
     if _held(tx, lease):
-        tx.replies.remove(lease.slot)
+        tx.replies.remove(lease.key_digest)
 
 
 def _settle(
@@ -91,7 +91,7 @@ def _settle(
 
 
 def _held(tx: Tx, lease: KeyLease) -> IdempotencyRecord | None:
-    record = tx.replies.lock(lease.slot)
+    record = tx.replies.lock(lease.key_digest)
     return record if record is not None and record.is_held_by(lease.holder) else None
 
 
@@ -100,5 +100,5 @@ def _leased(tx: Tx, policy: Policy, record: IdempotencyRecord) -> IdempotencyRec
     return replace(record, lease_ends_at=end, expires_at=end + policy.idempotency_ttl)
 
 
-def _context(slot: bytes) -> str:
-    return f"reply {slot.hex()}"
+def _context(key_digest: bytes) -> str:
+    return f"reply {key_digest.hex()}"

@@ -21,7 +21,7 @@ from oncegate.domain.runs.executions import ENDINGS, Execution
 from oncegate.domain.values import replace
 from oncegate.ports.transaction import Tx
 
-_TROUBLES = {
+_PROBLEMS = {
     EventType.FAILURE: ConditionKind.FAILING,
     EventType.MISSED: ConditionKind.MISSING,
     EventType.SLOW: ConditionKind.SLOW,
@@ -46,8 +46,8 @@ def add_for_execution(tx: Tx, execution: Execution, *events: EventType) -> None:
     ended: Sequence[Condition] = ()
     if EventType.SUCCESS in events and (ended := _recover(tx, job_id)):
         events = (EventType.RECOVERED, *events)
-    trouble = _count_problem(tx, job_id, events[0], receivers)
-    flapping = _flapping(tx, job_id, trouble, ended)
+    problem = _count_problem(tx, job_id, events[0], receivers)
+    flapping = _flapping(tx, job_id, problem, ended)
     for position, receiver in enumerate(receivers):
         wanted = [event for event in events if event in receiver.on]
         source = execution.revision, position, execution.id
@@ -59,13 +59,13 @@ def add_for_execution(tx: Tx, execution: Execution, *events: EventType) -> None:
         if flapping and EventType.RECOVERED in wanted:
             wanted.remove(EventType.RECOVERED)
         if not wanted or (
-            trouble
-            and _suppress_repeat(tx, flapping or trouble, receiver, execution.revision, position)
+            problem
+            and _suppress_repeat(tx, flapping or problem, receiver, execution.revision, position)
         ):
             continue
         alert = alerts.of_execution(wanted[0], execution, tx.now, zone, output=receiver.output)
-        alert = alert.counting(zone, *ended, *_repeated(trouble))
-        if trouble and flapping:
+        alert = alert.counting(zone, *ended, *_repeated(problem))
+        if problem and flapping:
             alert = alerts.flapping(alert, execution.job_name, flapping, zone)
         if receiver.output:
             alert = _with_output(tx, alert, execution)
@@ -79,15 +79,15 @@ def add_for_job(tx: Tx, job: Job, event: EventType, alert: Alert) -> None:
     The job must be locked.
     """
     receivers = _receivers(tx, job)
-    trouble = _count_problem(tx, job.id, event, receivers)
-    text = alert.counting(job.rules.timezone, *_repeated(trouble)).to_json()
+    problem = _count_problem(tx, job.id, event, receivers)
+    text = alert.counting(job.rules.timezone, *_repeated(problem)).to_json()
     for position, receiver in enumerate(receivers):
         if event not in receiver.on:
             continue
         if isinstance(receiver, Webhook):
             payload = payloads.of_job(event, job, tx.now)
             _add(tx, tx.deliveries.destination(receiver), event, payload, job.revision, position)
-        elif not (trouble and _suppress_repeat(tx, trouble, receiver, job.revision, position)):
+        elif not (problem and _suppress_repeat(tx, problem, receiver, job.revision, position)):
             _add(tx, _lane(tx, receiver, job.tenant, event), event, text, job.revision, position)
 
 
@@ -148,7 +148,7 @@ def _count_problem(
         isinstance(receiver, AlertReceiver) or EventType.RECOVERED in receiver.on
         for receiver in receivers
     )
-    if not followed or (kind := _TROUBLES.get(event)) is None:
+    if not followed or (kind := _PROBLEMS.get(event)) is None:
         return None
     # A success ends the other conditions. SLOW must expire instead, because slow runs succeed too.
     return _record_occurrence(
@@ -166,20 +166,20 @@ def _record_occurrence(
     return condition
 
 
-def _repeated(trouble: Condition | None) -> Sequence[Condition]:
-    return [trouble] if trouble and trouble.occurrences > 1 else []
+def _repeated(problem: Condition | None) -> Sequence[Condition]:
+    return [problem] if problem and problem.occurrences > 1 else []
 
 
 def _flapping(
-    tx: Tx, job_id: int, trouble: Condition | None, ended: Sequence[Condition]
+    tx: Tx, job_id: int, problem: Condition | None, ended: Sequence[Condition]
 ) -> Condition | None:
     """Count a first failure or a recovery as a flap.
 
     Return the condition if the job is flapping.
     """
-    if trouble and trouble.kind is ConditionKind.FAILING and trouble.occurrences > 1:
+    if problem and problem.kind is ConditionKind.FAILING and problem.occurrences > 1:
         changes = tx.conditions.get(ConditionKind.FLAPPING, str(job_id))
-    elif any(each and each.kind is ConditionKind.FAILING for each in (trouble, *ended)):
+    elif any(each and each.kind is ConditionKind.FAILING for each in (problem, *ended)):
         changes = _record_occurrence(tx, ConditionKind.FLAPPING, job_id, STEADY)
     else:
         return None
@@ -187,7 +187,7 @@ def _flapping(
 
 
 def _suppress_repeat(
-    tx: Tx, trouble: Condition, receiver: AlertReceiver, revision: int, position: int
+    tx: Tx, problem: Condition, receiver: AlertReceiver, revision: int, position: int
 ) -> bool:
     """Whether to suppress this alert because the receiver got one about the same problem recently.
 
@@ -195,13 +195,13 @@ def _suppress_repeat(
     missed the last alert, or after an edit of the job, which may have fixed the address.
     """
     key = tx.deliveries.destination(receiver).key
-    subject = f"{trouble.subject} {trouble.kind} {revision} {position}"
+    subject = f"{problem.subject} {problem.kind} {revision} {position}"
     told = tx.conditions.lock(ConditionKind.TOLD, subject)
     # An alert about an earlier problem, from which the job has since recovered, does not count.
-    known = told and told.since == trouble.since and trouble.occurrences > 1 and told.quiet(tx.now)
+    known = told and told.since == problem.since and problem.occurrences > 1 and told.quiet(tx.now)
     if known and not tx.conditions.get(ConditionKind.UNREACHABLE, key):
         return True
-    renewed = Condition(ConditionKind.TOLD, subject, trouble.since, 0, tx.now, tx.now + QUIET)
+    renewed = Condition(ConditionKind.TOLD, subject, problem.since, 0, tx.now, tx.now + QUIET)
     (tx.conditions.save if told else tx.conditions.add)(renewed)
     return False
 
@@ -211,10 +211,10 @@ def _recover(tx: Tx, job_id: int) -> Sequence[Condition]:
     if awaiting := tx.conditions.lock(ConditionKind.AWAITING_SUCCESS, str(job_id)):
         tx.conditions.save(replace(awaiting, since=tx.now, announced_at=None))
     kinds = ConditionKind.FAILING, ConditionKind.MISSING
-    troubles = [found for kind in kinds if (found := tx.conditions.lock(kind, str(job_id)))]
-    for trouble in troubles:
-        tx.conditions.remove(trouble)
-    return troubles
+    problems = [found for kind in kinds if (found := tx.conditions.lock(kind, str(job_id)))]
+    for problem in problems:
+        tx.conditions.remove(problem)
+    return problems
 
 
 def _with_output(tx: Tx, alert: Alert, execution: Execution) -> Alert:

@@ -10,7 +10,7 @@ from datetime import timedelta
 from oncegate.domain.access.principals import LocalPrincipal
 from oncegate.domain.errors import Conflict, Invalid, OncegateError
 from oncegate.domain.jobs.jobs import Definition
-from oncegate.domain.jobs.staged_applies import JobFile, Rollout, RolloutContent
+from oncegate.domain.jobs.staged_applies import JobFile, StagedApply, StagedChanges
 from oncegate.domain.policy import Policy
 from oncegate.domain.runs import output
 from oncegate.domain.values import replace
@@ -57,12 +57,12 @@ def apply(
         counted = {replace(each, cancels=0): each for each in changes}
         changes = [counted.get(each, each) for each in store.write(_apply_at_once, *arguments)]
     elif any(change.action != "unchanged" for change in changes):
-        _roll_out(store, caller, calendar, source, file, changes)
+        _apply_in_stages(store, caller, calendar, source, file, changes)
     reviews.finish(store, caller.tenant)
     return changes
 
 
-def abandoned(tx: Tx) -> Sequence[Rollout]:
+def abandoned(tx: Tx) -> Sequence[StagedApply]:
     """Return the applies that have been unfinished for `ABANDONED_AFTER`.
 
     One of them may only be slow, which is harmless: two processes can safely finish the same apply.
@@ -70,13 +70,13 @@ def abandoned(tx: Tx) -> Sequence[Rollout]:
     return [each for each in _under_way(tx) if abs(tx.now - each.started_at) >= ABANDONED_AFTER]
 
 
-def resume(store: Store, calendar: Calendar, rollout: Rollout) -> Sequence[OncegateError]:
+def resume(store: Store, calendar: Calendar, staged: StagedApply) -> Sequence[OncegateError]:
     """Finish an interrupted apply.
 
     Returns the errors of definitions that can no longer be applied.
     """
-    content = store.read(lambda tx: tx.rollouts.content(rollout.id))
-    return _carry_out(store, calendar, rollout, content) if content else []
+    content = store.read(lambda tx: tx.staged_applies.content(staged.id))
+    return _carry_out(store, calendar, staged, content) if content else []
 
 
 def _plan(
@@ -106,7 +106,7 @@ def _apply_at_once(
     return of_jobs + of_pools
 
 
-def _roll_out(
+def _apply_in_stages(
     store: Store,
     caller: LocalPrincipal,
     calendar: Calendar,
@@ -115,14 +115,14 @@ def _roll_out(
     changes: Sequence[Change],
 ) -> None:
     changed = set(_names(changes, "job", "created", "updated"))
-    content = RolloutContent(
+    content = StagedChanges(
         changed=tuple(each for each in file.jobs if each.name in changed),
         pruned=_names(changes, "job", "pruned"),
         pruned_pools=_names(changes, "pool", "pruned"),
     )
-    rollout, sealed = store.read(_prepare, caller, source, content)
-    store.write(_record, caller, rollout, sealed, file.pools)
-    if refusals := _carry_out(store, calendar, rollout, content):
+    staged, sealed = store.read(_prepare, caller, source, content)
+    store.write(_record, caller, staged, sealed, file.pools)
+    if refusals := _carry_out(store, calendar, staged, content):
         raise Conflict(f"The file was applied, except for one part: {refusals[0]}")
 
 
@@ -130,77 +130,75 @@ def _names(changes: Sequence[Change], kind: str, *actions: str) -> tuple[str, ..
     return tuple(each.name for each in changes if each.kind == kind and each.action in actions)
 
 
-def _under_way(tx: Tx) -> Sequence[Rollout]:
-    return tx.rollouts.all()
+def _under_way(tx: Tx) -> Sequence[StagedApply]:
+    return tx.staged_applies.all()
 
 
 def _prepare(
-    tx: Tx, caller: LocalPrincipal, source: str, content: RolloutContent
-) -> tuple[Rollout, tuple[str, bytes]]:
-    rollout = Rollout(tx.random(16).hex(), caller.tenant, source, caller.actor, tx.now)
-    return rollout, tx.rollouts.seal(rollout, content)
+    tx: Tx, caller: LocalPrincipal, source: str, content: StagedChanges
+) -> tuple[StagedApply, tuple[str, bytes]]:
+    staged = StagedApply(tx.random(16).hex(), caller.tenant, source, caller.actor, tx.now)
+    return staged, tx.staged_applies.seal(staged, content)
 
 
 def _record(
     tx: Tx,
     caller: LocalPrincipal,
-    rollout: Rollout,
+    staged: StagedApply,
     sealed: tuple[str, bytes],
     pool_sizes: Mapping[str, int],
 ) -> None:
     """Record the apply as under way, and store its pools before any job that uses them."""
-    if any(
-        (each.tenant, each.source) == (rollout.tenant, rollout.source) for each in _under_way(tx)
-    ):
-        raise Conflict(f"{rollout.source} is being applied by another process; try again.")
-    pool_definitions.define(tx, caller, rollout.source, pool_sizes)
-    tx.rollouts.add(rollout, sealed)
+    if any((each.tenant, each.source) == (staged.tenant, staged.source) for each in _under_way(tx)):
+        raise Conflict(f"{staged.source} is being applied by another process; try again.")
+    pool_definitions.define(tx, caller, staged.source, pool_sizes)
+    tx.staged_applies.add(staged, sealed)
 
 
 def _carry_out(
-    store: Store, calendar: Calendar, rollout: Rollout, content: RolloutContent
+    store: Store, calendar: Calendar, staged: StagedApply, content: StagedChanges
 ) -> list[OncegateError]:
     steps: list[Definition | str] = [*content.changed, *content.pruned]
     refusals = []
     for first in range(0, len(steps), BATCH):
-        refusals += store.write(_store_batch, calendar, rollout, steps[first : first + BATCH])
-    return refusals + store.write(_finish, rollout, content.pruned_pools)
+        refusals += store.write(_store_batch, calendar, staged, steps[first : first + BATCH])
+    return refusals + store.write(_finish, staged, content.pruned_pools)
 
 
 def _store_batch(
-    tx: Tx, calendar: Calendar, rollout: Rollout, steps: Sequence[Definition | str]
+    tx: Tx, calendar: Calendar, staged: StagedApply, steps: Sequence[Definition | str]
 ) -> list[OncegateError]:
     """Store each definition in *steps*, and prune each job name in it. This is idempotent."""
-    tx.pools.lock(rollout.tenant)
-    if not tx.rollouts.lock(rollout.id):
+    tx.pools.lock(staged.tenant)
+    if not tx.staged_applies.lock(staged.id):
         # Another process has finished this apply, and may have applied a newer file since.
         return []
-    caller, refusals = LocalPrincipal(rollout.tenant, rollout.actor), list[OncegateError]()
+    caller, refusals = LocalPrincipal(staged.tenant, staged.actor), list[OncegateError]()
     for step in steps:
         try:
             if isinstance(step, str):
-                definitions.prune_job(tx, caller, rollout.source, step)
+                definitions.prune_job(tx, caller, staged.source, step)
             else:
                 if step.rules.pool is not None:
-                    pool_definitions.plan(tx, caller, rollout.source, {}, [step], prune=False)
-                definitions.apply(tx, caller, calendar, rollout.source, [step], prune=False)
+                    pool_definitions.plan(tx, caller, staged.source, {}, [step], prune=False)
+                definitions.apply(tx, caller, calendar, staged.source, [step], prune=False)
         # Since the check, another file took its name, its `at` time passed or its pool was removed.
         except (Conflict, Invalid) as error:
             refusals.append(error)
     return refusals
 
 
-def _finish(tx: Tx, rollout: Rollout, pruned_pools: Sequence[str]) -> list[OncegateError]:
+def _finish(tx: Tx, staged: StagedApply, pruned_pools: Sequence[str]) -> list[OncegateError]:
     """End the apply. Its pruned pools are removed only now, when its jobs no longer use them."""
-    tx.pools.lock(rollout.tenant)
-    if not tx.rollouts.lock(rollout.id):
+    tx.pools.lock(staged.tenant)
+    if not tx.staged_applies.lock(staged.id):
         return []
-    caller, refusals = LocalPrincipal(rollout.tenant, rollout.actor), list[OncegateError]()
+    caller, refusals = LocalPrincipal(staged.tenant, staged.actor), list[OncegateError]()
     for name in pruned_pools:
         try:
-            pool_definitions.remove(tx, caller, rollout.source, name)
+            pool_definitions.remove(tx, caller, staged.source, name)
         # A job of another file has started to use the pool since the check.
         except Conflict as error:
             refusals.append(error)
-    tx.rollouts.remove(rollout.id)
+    tx.staged_applies.remove(staged.id)
     return refusals

@@ -20,7 +20,7 @@ from oncegate.usecases.access.credentials import Credential
 from oncegate.usecases.workflows import plans
 
 
-class Starter(Frozen):
+class StartRight(Frozen):
     kind: str
     name: str
     through: str
@@ -29,11 +29,11 @@ class Starter(Frozen):
     """The starter's id, for the kinds whose names are not unique."""
 
 
-def of_job(tx: Tx, caller: Staff, name: str | int) -> list[Starter]:
+def of_job(tx: Tx, caller: Staff, name: str | int) -> list[StartRight]:
     """List everything that can start the job. A disabled job is treated as enabled."""
     caller = authorize(tx, caller, Action.READ_ACCESS)
     job = granted_jobs.find(tx, caller, name)
-    return [starter for find in FINDERS for starter in find(tx, job)]
+    return [right for find in FINDERS for right in find(tx, job)]
 
 
 def through(grant: Grant | None, job: Job) -> str | None:
@@ -47,7 +47,7 @@ def through(grant: Grant | None, job: Job) -> str | None:
     return None
 
 
-def _services(tx: Tx, job: Job) -> Iterator[Starter]:
+def _services(tx: Tx, job: Job) -> Iterator[StartRight]:
     active = filters.Tokens(status=TokenStatus.ACTIVE)
     tokens = tx.tokens.page(job.tenant, active, EVERYTHING).records
     held = {Cause.TOKEN: [Credential(each.key_id, each.account, each.terms) for each in tokens]}
@@ -55,39 +55,39 @@ def _services(tx: Tx, job: Job) -> Iterator[Starter]:
     for kind, of_kind in held.items():
         for each in of_kind:
             if Scope.JOBS_TRIGGER in each.terms.scopes and (part := through(each.terms.grant, job)):
-                yield Starter(kind.value, each.account, part, each.id)
+                yield StartRight(kind.value, each.account, part, each.id)
 
 
-def _people(tx: Tx, job: Job) -> Iterator[Starter]:
+def _people(tx: Tx, job: Job) -> Iterator[StartRight]:
     for user in tx.users.page(job.tenant, EVERYTHING).records:
         starts = user.enabled and user.role in Action.START_JOBS.value.roles
         if starts and (part := through(user.grant, job)):
             how = message("through_role", "%(role)s, %(part)s", role=user.role, part=part)
-            yield Starter("person", user.name, how)
+            yield StartRight("person", user.name, how)
 
 
-def _hooks(tx: Tx, job: Job) -> Iterator[Starter]:
+def _hooks(tx: Tx, job: Job) -> Iterator[StartRight]:
     for name in sorted({each.hook for each in job.rules.on}):
         if (hook := tx.hooks.named(job.tenant, name)) and not hook.revoked_at:
             how = message("through_hook", "subscription to %(kind)s events", kind=hook.provider)
-            yield Starter("hook", name, how, hook.id)
+            yield StartRight("hook", name, how, hook.id)
 
 
-def _schedules(tx: Tx, job: Job) -> Iterator[Starter]:
+def _schedules(tx: Tx, job: Job) -> Iterator[StartRight]:
     rules = job.rules
     for schedule in rules.all_schedules:
         how = message("through_schedule", "schedule in %(zone)s", zone=rules.timezone)
-        yield Starter("schedule", schedule, how)
+        yield StartRight("schedule", schedule, how)
     if rules.at is not None and rules.at > tx.now:
-        yield Starter("schedule", stamp(rules.at), message("through_at", "at"))
+        yield StartRight("schedule", stamp(rules.at), message("through_at", "at"))
 
 
-def _workflows(tx: Tx, job: Job) -> Iterator[Starter]:
+def _workflows(tx: Tx, job: Job) -> Iterator[StartRight]:
     """Yield the workflows that run *job*, and whoever can start it only through them."""
     others = [find for find in FINDERS if find is not _workflows]
     direct = {(each.kind, each.name, each.id) for find in others for each in find(tx, job)}
     for workflow in plans.workflows_that_run(tx, job):
-        yield Starter("workflow", workflow.name, message("through_step", "a step"))
+        yield StartRight("workflow", workflow.name, message("through_step", "a step"))
         for each in (each for find in others for each in find(tx, workflow)):
             if (each.kind, each.name, each.id) not in direct:
                 how = message(
@@ -99,7 +99,7 @@ def _workflows(tx: Tx, job: Job) -> Iterator[Starter]:
                 yield replace(each, through=how)
 
 
-FINDERS: list[Callable[[Tx, Job], Iterator[Starter]]] = [
+FINDERS: list[Callable[[Tx, Job], Iterator[StartRight]]] = [
     _services,
     _people,
     _hooks,

@@ -29,7 +29,7 @@ from oncegate.usecases.queue import execution_secrets
 from oncegate.usecases.runs import executions, lifecycle
 from oncegate.usecases.workflows import resumes
 
-Starter = ServicePrincipal | Staff
+Requester = ServicePrincipal | Staff
 
 
 class Triggered(Frozen):
@@ -40,7 +40,7 @@ class Triggered(Frozen):
 @batchable
 def trigger(
     tx: Tx,
-    caller: Starter,
+    caller: Requester,
     policy: Policy,
     request: TriggerRequest,
     matched: Collection[PatternCheck] = (),
@@ -109,7 +109,7 @@ def trigger_deferred(
     return executions.detail(tx, caller, started.execution.id)
 
 
-def startable_job(tx: Tx, caller: Starter, job: str | int) -> Job:
+def startable_job(tx: Tx, caller: Requester, job: str | int) -> Job:
     return _granted_job(tx, authorize(tx, caller, Action.START_JOBS), job)
 
 
@@ -138,7 +138,7 @@ def rerun(
     return trigger(tx, caller, policy, request, matched)
 
 
-def _granted_job(tx: Tx, asker: Starter, job: str | int) -> Job:
+def _granted_job(tx: Tx, asker: Requester, job: str | int) -> Job:
     if isinstance(asker, ServicePrincipal):
         return asker.grant.require(granted_jobs.lookup(tx, asker.tenant, job))
     return granted_jobs.find(tx, asker, job, pruned_too=True)
@@ -160,5 +160,5 @@ def _replay(tx: Tx, owner: str, job: Job, request: TriggerRequest) -> ExecutionS
     return execution
 
 
-def _cause(caller: Starter) -> Cause:
+def _cause(caller: Requester) -> Cause:
     return caller.cause if isinstance(caller, LocalPrincipal | ServicePrincipal) else Cause.CONSOLE

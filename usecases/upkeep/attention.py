@@ -10,7 +10,7 @@ from oncegate.domain.messages import message
 from oncegate.domain.paging import Paging
 from oncegate.domain.policy import Policy
 from oncegate.domain.runs.executions import Status
-from oncegate.domain.upkeep.overview import REACH, Concern, ConcernKind, Subject
+from oncegate.domain.upkeep.overview import REACH, AttentionItem, AttentionKind, Subject
 from oncegate.ports.repositories.upkeep import FailedDelivery
 from oncegate.ports.transaction import Tx
 from oncegate.usecases.alerts import receiver_names
@@ -27,7 +27,7 @@ DELIVERIES_READ = 200
 
 def find(
     tx: Tx, asker: Staff, policy: Policy, own_tenant: str
-) -> tuple[list[Concern], list[ConcernKind]]:
+) -> tuple[list[AttentionItem], list[AttentionKind]]:
     """Return the problems to list, and the kinds whose lists were truncated.
 
     Only the admins of *own_tenant*, the gate's own tenant, see failures of the gate's own alerts.
@@ -35,7 +35,7 @@ def find(
     failed = _failed_deliveries(tx, asker, own_tenant)
     found = [
         *_without_worker(tx, asker, policy),
-        *_troubled(tx, asker),
+        *_failing_jobs(tx, asker),
         *_overdue(tx, asker),
         *_stuck(tx, asker),
         *_slow(tx, asker),
@@ -48,18 +48,18 @@ def find(
         ),
         *_tokens_of_disabled_issuers(tx, asker),
     ]
-    listed: list[Concern] = []
+    listed: list[AttentionItem] = []
     cut = []
-    for kind in ConcernKind:
+    for kind in AttentionKind:
         of_kind = [each for each in found if each.kind is kind]
         listed += of_kind[:LISTED]
-        unread = kind is ConcernKind.DELIVERY and len(failed) > DELIVERIES_READ
+        unread = kind is AttentionKind.DELIVERY and len(failed) > DELIVERIES_READ
         if unread or len(of_kind) > LISTED:
             cut.append(kind)
     return listed, cut
 
 
-def _without_worker(tx: Tx, asker: Staff, policy: Policy) -> Iterator[Concern]:
+def _without_worker(tx: Tx, asker: Staff, policy: Policy) -> Iterator[AttentionItem]:
     # Skip this under Celery, where the application's own workers do not report their presence.
     for head in () if policy.brokered else workers.unserved(tx):
         if head.backlog.tenant == asker.tenant and covers(asker, head.job_name, head.job_group):
@@ -70,37 +70,40 @@ def _without_worker(tx: Tx, asker: Staff, policy: Policy) -> Iterator[Concern]:
                     "It has work that no live worker can run. It needs one labelled %(labels)s.",
                     labels=", ".join(map(repr, labels)),
                 )
-            yield Concern(ConcernKind.NO_WORKER, head.job_name, text)
+            yield AttentionItem(AttentionKind.NO_WORKER, head.job_name, text)
     for job_id in tx.overview.next_to_fire(asker.tenant, asker.grant, LISTED + 1):
         job = tx.jobs.get(asker.tenant, job_id)
         if job and job.next_fire_at and tx.now - job.next_fire_at > monitoring.STALLED:
             text = message("concern_unscheduled", "It is due, but no worker is firing schedules.")
-            yield Concern(ConcernKind.NO_WORKER, job.name, text, job.next_fire_at)
+            yield AttentionItem(AttentionKind.NO_WORKER, job.name, text, job.next_fire_at)
 
 
-def _troubled(tx: Tx, asker: Staff) -> Iterator[Concern]:
-    search = partial(tx.overview.troubles, asker.tenant, asker.grant, LISTED + 1)
-    for trouble in *search(missed=False), *search(missed=True):
-        kept = tx.executions.summary(trouble.execution_id) if trouble.execution_id else None
-        kind, text = ConcernKind.FAILING, message("concern_failed", "Its last run failed.")
-        if trouble.status is Status.SKIPPED:
-            kind, text = ConcernKind.MISSED, message("concern_missed", "Its last slot was missed.")
-        elif trouble.count > 1:
+def _failing_jobs(tx: Tx, asker: Staff) -> Iterator[AttentionItem]:
+    search = partial(tx.overview.failing_jobs, asker.tenant, asker.grant, LISTED + 1)
+    for failing in *search(missed=False), *search(missed=True):
+        kept = tx.executions.summary(failing.execution_id) if failing.execution_id else None
+        kind, text = AttentionKind.FAILING, message("concern_failed", "Its last run failed.")
+        if failing.status is Status.SKIPPED:
+            kind, text = (
+                AttentionKind.MISSED,
+                message("concern_missed", "Its last slot was missed."),
+            )
+        elif failing.count > 1:
             text = message(
                 "concern_failing",
                 "%(count)s runs in a row have not succeeded.",
-                count=trouble.count,
+                count=failing.count,
             )
-        yield Concern(kind, trouble.job_name, text, trouble.time, kept.id if kept else None)
+        yield AttentionItem(kind, failing.job_name, text, failing.time, kept.id if kept else None)
 
 
-def _overdue(tx: Tx, asker: Staff) -> Iterator[Concern]:
+def _overdue(tx: Tx, asker: Staff) -> Iterator[AttentionItem]:
     text = message("concern_overdue", "It has not succeeded within the time that is expected.")
     for name, since in tx.overview.overdue(asker.tenant, asker.grant, LISTED + 1):
-        yield Concern(ConcernKind.MISSED, name, text, since)
+        yield AttentionItem(AttentionKind.MISSED, name, text, since)
 
 
-def _stuck(tx: Tx, asker: Staff) -> Iterator[Concern]:
+def _stuck(tx: Tx, asker: Staff) -> Iterator[AttentionItem]:
     alive = (each.claimant for each in tx.workers.all() if each.alive(tx.now))
     for job_id, worker in sorted({(job, each.name) for each in alive for job in each.stuck_jobs}):
         job = tx.jobs.get(asker.tenant, job_id)
@@ -110,22 +113,24 @@ def _stuck(tx: Tx, asker: Staff) -> Iterator[Concern]:
                 "Its function does not stop; restart the worker %(worker)s, or isolate the job.",
                 worker=worker,
             )
-            yield Concern(ConcernKind.STUCK, job.name, text)
+            yield AttentionItem(AttentionKind.STUCK, job.name, text)
 
 
-def _slow(tx: Tx, asker: Staff) -> Iterator[Concern]:
+def _slow(tx: Tx, asker: Staff) -> Iterator[AttentionItem]:
     text = message("concern_slow", "It is running for longer than it should.")
     for each in filter(None, map(tx.executions.summary, monitoring.slow_executions(tx))):
         if each.tenant == asker.tenant and covers(asker, each.job_name, each.job_group):
-            yield Concern(ConcernKind.SLOW, each.job_name, text, each.started_at, each.id)
+            yield AttentionItem(AttentionKind.SLOW, each.job_name, text, each.started_at, each.id)
 
 
-def _awaiting_approval(tx: Tx, asker: Staff) -> Iterator[Concern]:
+def _awaiting_approval(tx: Tx, asker: Staff) -> Iterator[AttentionItem]:
     if may(asker, Action.DECIDE_APPROVALS):
         for request in approvals.pending(tx, asker, Paging(size=LISTED + 1)).records:
             each = request.execution
             text = message("concern_approval", "%(actor)s asks to run it.", actor=each.actor)
-            yield Concern(ConcernKind.APPROVAL, each.job_name, text, each.triggered_at, each.id)
+            yield AttentionItem(
+                AttentionKind.APPROVAL, each.job_name, text, each.triggered_at, each.id
+            )
 
 
 def _failed_deliveries(tx: Tx, asker: Staff, own_tenant: str) -> list[FailedDelivery]:
@@ -136,7 +141,7 @@ def _failed_deliveries(tx: Tx, asker: Staff, own_tenant: str) -> list[FailedDeli
     return found
 
 
-def _undelivered(tx: Tx, failed: Sequence[FailedDelivery]) -> Iterator[Concern]:
+def _undelivered(tx: Tx, failed: Sequence[FailedDelivery]) -> Iterator[AttentionItem]:
     newest: dict[tuple[str | None, str], FailedDelivery] = {}
     for each in failed:
         newest.setdefault((each.job_name, each.receiver_key), each)
@@ -151,23 +156,28 @@ def _undelivered(tx: Tx, failed: Sequence[FailedDelivery]) -> Iterator[Concern]:
             each.job_name or each.origin,
             Subject.JOB if each.job_name else Subject.RECEIVER,
         )
-        yield Concern(
-            ConcernKind.DELIVERY, subject, text, each.time, each.execution_id, about=about
+        yield AttentionItem(
+            AttentionKind.DELIVERY, subject, text, each.time, each.execution_id, about=about
         )
 
 
-def _failing_hooks(tx: Tx, asker: Staff) -> Iterator[Concern]:
+def _failing_hooks(tx: Tx, asker: Staff) -> Iterator[AttentionItem]:
     if may(asker, Action.READ_HOOKS):
         ids = tx.hook_deliveries.hooks_refusing(asker.tenant, LISTED + 1)
         for hook in filter(None, map(tx.hooks.get, ids)):
             for latest in tx.hook_deliveries.latest(hook.id, 1):
                 reason = latest.verdicts[0].reason or ""
-                yield Concern(
-                    ConcernKind.HOOK, hook.name, reason, latest.time, id=hook.id, about=Subject.HOOK
+                yield AttentionItem(
+                    AttentionKind.HOOK,
+                    hook.name,
+                    reason,
+                    latest.time,
+                    id=hook.id,
+                    about=Subject.HOOK,
                 )
 
 
-def _expiring_tokens(tx: Tx, asker: Staff) -> Iterator[Concern]:
+def _expiring_tokens(tx: Tx, asker: Staff) -> Iterator[AttentionItem]:
     if may(asker, Action.READ_TOKENS):
         until = tx.now + monitoring.EXPIRY_NOTICE
         key_ids = tx.overview.expiring_tokens(asker.tenant, until, LISTED + 1)
@@ -175,8 +185,8 @@ def _expiring_tokens(tx: Tx, asker: Staff) -> Iterator[Concern]:
             text = message(
                 "concern_expiring", "The token %(prefix)s expires soon.", prefix=token.prefix
             )
-            yield Concern(
-                ConcernKind.EXPIRING,
+            yield AttentionItem(
+                AttentionKind.EXPIRING,
                 token.account,
                 text,
                 token.expires_at,
@@ -185,7 +195,7 @@ def _expiring_tokens(tx: Tx, asker: Staff) -> Iterator[Concern]:
             )
 
 
-def _tokens_of_disabled_issuers(tx: Tx, asker: Staff) -> Iterator[Concern]:
+def _tokens_of_disabled_issuers(tx: Tx, asker: Staff) -> Iterator[AttentionItem]:
     if may(asker, Action.READ_TOKENS):
         for token in tx.tokens.of_disabled_issuers(asker.tenant, LISTED + 1):
             text = message(
@@ -194,11 +204,11 @@ def _tokens_of_disabled_issuers(tx: Tx, asker: Staff) -> Iterator[Concern]:
                 prefix=token.prefix,
                 name=(token.issued_by or "").removeprefix(PERSON),
             )
-            kind = ConcernKind.ISSUER_DISABLED
-            yield Concern(kind, token.account, text, id=token.key_id, about=Subject.TOKEN)
+            kind = AttentionKind.ISSUER_DISABLED
+            yield AttentionItem(kind, token.account, text, id=token.key_id, about=Subject.TOKEN)
 
 
-def _expiring_secrets(tx: Tx, asker: Staff) -> Iterator[Concern]:
+def _expiring_secrets(tx: Tx, asker: Staff) -> Iterator[AttentionItem]:
     if may(asker, Action.READ_HOOKS):
         until = tx.now + monitoring.EXPIRY_NOTICE
         ids = tx.overview.expiring_secrets(asker.tenant, until, LISTED + 1)
@@ -207,8 +217,8 @@ def _expiring_secrets(tx: Tx, asker: Staff) -> Iterator[Concern]:
             "The hook's old secret expires soon, and its sender has not used the new one yet.",
         )
         for hook in filter(None, map(tx.hooks.get, ids)):
-            yield Concern(
-                ConcernKind.EXPIRING,
+            yield AttentionItem(
+                AttentionKind.EXPIRING,
                 hook.name,
                 text,
                 hook.overlap_ends_at,

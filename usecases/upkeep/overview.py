@@ -41,7 +41,7 @@ def _jobs_to_draw(tx: Tx, asker: Staff) -> list[Job]:
     Sorted by name.
     """
     tenant, grant = asker.tenant, asker.grant
-    ids = [each.job_id for each in tx.overview.troubles(tenant, grant, TRACKS // 3)]
+    ids = [each.job_id for each in tx.overview.failing_jobs(tenant, grant, TRACKS // 3)]
     upcoming = tx.overview.next_to_fire(tenant, grant, TRACKS)
     latest = tx.executions.page(tenant, grant, filters.Executions(), Paging(size=50, count_limit=0))
     ids += [*upcoming[: TRACKS // 3], *(each.job_id for each in latest.records), *upcoming]

@@ -16,7 +16,7 @@ from oncegate.adapters.sql.statements import Repository, Statement
 from oncegate.domain.access.grants import Grant
 from oncegate.domain.alerts.conditions import ConditionKind
 from oncegate.domain.alerts.deliveries import key_of
-from oncegate.domain.alerts.failing_jobs import Trouble
+from oncegate.domain.alerts.failing_jobs import FailingJob
 from oncegate.domain.instants import from_millis, to_millis
 from oncegate.domain.runs.executions import Status
 from oncegate.ports.repositories.upkeep import FailedDelivery
@@ -25,9 +25,9 @@ j, t, c, d = jobs.c, troubles.c, conditions.c, deliveries.c
 
 
 class OverviewSearches(Repository):
-    def troubles(
+    def failing_jobs(
         self, tenant: str, grant: Grant | None, limit: int, *, missed: bool | None = None
-    ) -> Sequence[Trouble]:
+    ) -> Sequence[FailingJob]:
         rows = (
             select(t.job_id, j.name, t.status, t.execution_id, t.executions, t.time)
             .join_from(troubles, jobs)
@@ -38,7 +38,7 @@ class OverviewSearches(Repository):
             skipped = t.status == Status.SKIPPED.name
             rows = rows.where(skipped if missed else ~skipped)
         return [
-            Trouble(job_id, name, Status[status], execution_id, count, from_millis(time))
+            FailingJob(job_id, name, Status[status], execution_id, count, from_millis(time))
             for job_id, name, status, execution_id, count, time in self.db.all(
                 Statement(rows.limit(limit))
             )

@@ -31,14 +31,15 @@ _PURGE = Statement(replies.delete().where(c.slot.in_(_EXPIRED.with_for_update(sk
 _reply = reader(
     IdempotencyRecord,
     replies,
+    key_digest=lambda row: row["slot"],
     sealed=lambda row: None if row["sealed"] is None else (row["pepper_id"], row["sealed"]),
 )
 _columns = writer(IdempotencyRecord, replies)
 
 
 class Replies(Repository):
-    def lock(self, slot: bytes) -> IdempotencyRecord | None:
-        return self.db.one(_reply, _LOCK, slot=slot)
+    def lock(self, key_digest: bytes) -> IdempotencyRecord | None:
+        return self.db.one(_reply, _LOCK, slot=key_digest)
 
     def add(self, reply: IdempotencyRecord) -> None:
         self.db.run(_ADD, **_row(reply))
@@ -46,8 +47,8 @@ class Replies(Repository):
     def save(self, reply: IdempotencyRecord) -> None:
         self.db.run(_SAVE, **_row(reply))
 
-    def remove(self, slot: bytes) -> None:
-        self.db.run(_REMOVE, slot=slot)
+    def remove(self, key_digest: bytes) -> None:
+        self.db.run(_REMOVE, slot=key_digest)
 
     def extend_leases(self, until: datetime) -> None:
         self.db.run(_EXTEND, until=to_millis(until))
@@ -58,4 +59,4 @@ class Replies(Repository):
 
 def _row(reply: IdempotencyRecord) -> dict[str, Any]:
     pepper_id, sealed = reply.sealed or (None, None)
-    return _columns(reply) | {"pepper_id": pepper_id, "sealed": sealed}
+    return _columns(reply) | {"slot": reply.key_digest, "pepper_id": pepper_id, "sealed": sealed}

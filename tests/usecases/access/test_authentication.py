@@ -164,7 +164,7 @@ class TestExchangedToken:
 
     def test_its_trust_counts_among_a_jobs_starters_until_it_is_revoked(self, driver, gate, trust):
         driver.job()
-        starter = start_rights.Starter("trust", "ci", "group default", trust.id)
+        starter = start_rights.StartRight("trust", "ci", "group default", trust.id)
         assert driver.read(start_rights.of_job, driver.local_caller, "report") == [starter]
         gate.trusts.revoke("ci")
         assert driver.read(start_rights.of_job, driver.local_caller, "report") == []

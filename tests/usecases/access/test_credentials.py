@@ -30,7 +30,7 @@ def test_a_new_kind_is_admitted_listed_and_read_again_for_each_action(driver, mo
     caller = driver.admit(BADGE)
     assert not driver.trigger(caller).replayed
     listed = driver.read(start_rights.of_job, driver.local_caller, "report")
-    assert start_rights.Starter("mcp", "porter", "group default", "1") in listed
+    assert start_rights.StartRight("mcp", "porter", "group default", "1") in listed
     with pytest.raises(Conflict, match="revoke the mcp"):
         driver.write(tokens.revoke_leaked, driver.local_caller, driver.runtime.keyring, BADGE)
     in_force.clear()

@@ -76,7 +76,7 @@ class Desk:
         self.runtime.store.write(host_replies.fail, self.runtime.policy, turn)
 
     def stored(self, turn):
-        return self.runtime.store.write(lambda tx: tx.replies.lock(turn.slot))
+        return self.runtime.store.write(lambda tx: tx.replies.lock(turn.key_digest))
 
 
 @pytest.fixture
@@ -148,7 +148,7 @@ def test_a_key_belongs_to_one_caller_method_and_path(desk):
         {"caller": device},
         {"caller": replace(device, username="bea")},
     ]
-    assert len({desk.begin(**each).slot for each in others}) == len(others)
+    assert len({desk.begin(**each).key_digest for each in others}) == len(others)
 
 
 def test_tokens_of_one_account_share_their_keys(desk):
@@ -197,7 +197,7 @@ def test_a_failure_is_unknown_at_once_and_a_late_heartbeat_does_not_revive_it(de
     desk.renew(turn)
     with pytest.raises(OutcomeUnknown, match="may have taken effect"):
         desk.begin("second")
-    assert desk.begin("second", rerun=True) == KeyLease(turn.slot, "second")
+    assert desk.begin("second", rerun=True) == KeyLease(turn.key_digest, "second")
 
 
 def test_a_late_answer_is_kept_if_no_one_took_over(desk, clock):
@@ -254,7 +254,7 @@ def test_a_key_is_free_again_a_ttl_after_its_answer(desk, runtime, clock):
     clock.now += runtime.policy.idempotency_ttl - INSTANT
     assert desk.begin("second") == CREATED
     clock.now += INSTANT
-    assert desk.begin("second", body=b"new") == KeyLease(turn.slot, "second")
+    assert desk.begin("second", body=b"new") == KeyLease(turn.key_digest, "second")
     with pytest.raises(InProgress):
         desk.begin("third", body=b"new")
 
@@ -265,7 +265,7 @@ def test_a_crashed_run_stays_unknown_for_a_ttl(desk, runtime, clock):
     with pytest.raises(OutcomeUnknown):
         desk.begin("second")
     clock.now += INSTANT
-    assert desk.begin("second") == KeyLease(turn.slot, "second")
+    assert desk.begin("second") == KeyLease(turn.key_digest, "second")
 
 
 def test_only_what_has_expired_is_purged(desk, runtime, clock):

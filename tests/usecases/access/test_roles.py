@@ -200,10 +200,10 @@ def test_who_lists_exactly_what_can_start_a_job(driver, vic, clock):
     driver.user("ada"), driver.user("bo", Role.BUYER), driver.former_admin()
     person(driver, "olga", jobs=["invoice"]), person(driver, "oscar", jobs=["report"])
     assert driver.read(start_rights.of_job, driver.local_caller, "invoice") == [
-        start_rights.Starter("token", "ci", "group billing", ci.key_id),
-        start_rights.Starter("person", "ada", "admin, all jobs"),
-        start_rights.Starter("person", "olga", "operator, job invoice"),
-        start_rights.Starter("schedule", "@daily", "schedule in UTC"),
+        start_rights.StartRight("token", "ci", "group billing", ci.key_id),
+        start_rights.StartRight("person", "ada", "admin, all jobs"),
+        start_rights.StartRight("person", "olga", "operator, job invoice"),
+        start_rights.StartRight("schedule", "@daily", "schedule in UTC"),
     ]
 
 

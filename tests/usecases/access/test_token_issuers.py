@@ -6,7 +6,7 @@ import pytest
 from sqlalchemy import text
 
 from oncegate.adapters.sql import migrations
-from oncegate.domain.upkeep.overview import ConcernKind
+from oncegate.domain.upkeep.overview import AttentionKind
 from tests.usecases.upkeep.test_attention import shown
 
 pytestmark = pytest.mark.both_databases
@@ -31,7 +31,7 @@ def active(gate):
 
 def in_need(driver, *asker):
     found = shown(driver, *asker).concerns
-    return {each.subject for each in found if each.kind is ConcernKind.ISSUER_DISABLED}
+    return {each.subject for each in found if each.kind is AttentionKind.ISSUER_DISABLED}
 
 
 def test_the_tokens_whose_secrets_a_person_saw_are_listed_and_can_be_revoked(gate, issued):

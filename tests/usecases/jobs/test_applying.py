@@ -70,8 +70,8 @@ def test_a_worker_finishes_what_a_killed_apply_had_begun(driver, clock, writes):
         apply(driver, store=Watched(driver, writes))
     assert driver.read(applying.abandoned) == []
     clock.advance("1m")
-    for rollout in driver.read(applying.abandoned):
-        assert applying.resume(driver.runtime.store, driver.runtime.calendar, rollout) == []
+    for staged in driver.read(applying.abandoned):
+        assert applying.resume(driver.runtime.store, driver.runtime.calendar, staged) == []
     assert (names(driver), driver.read(applying.abandoned)) == (NAMES if writes else [], [])
     assert [event.actor for event in driver.events()] == ["olive"] * len(names(driver))
 
@@ -87,7 +87,7 @@ def test_a_name_that_is_taken_meanwhile_is_reported(driver):
     store = Watched(
         driver, between=lambda: driver.apply(definition(NAMES[-1]), source="other.toml")
     )
-    with pytest.raises(Conflict, match=r"The rest of the file was applied.*other\.toml"):
+    with pytest.raises(Conflict, match=r"The file was applied, except.*other\.toml"):
         apply(driver, store=store)
     assert [driver.stored_job(name).source for name in NAMES[-2:]] == ["jobs.toml", "other.toml"]
 

@@ -13,7 +13,7 @@ from oncegate.domain.jobs.receivers import AlertReceiver, Webhook
 from oncegate.domain.jobs.rules import Misfire
 from oncegate.domain.runs.executions import Status
 from oncegate.domain.secret import Secret
-from oncegate.domain.upkeep.overview import Concern, ConcernKind, Subject
+from oncegate.domain.upkeep.overview import AttentionItem, AttentionKind, Subject
 from oncegate.domain.values import replace
 from oncegate.usecases.alerts import deliveries
 from oncegate.usecases.hooks import hooks
@@ -62,7 +62,7 @@ def overtaken(driver, read, meanwhile):
 
 
 def about(kind, *facts):
-    return Concern(ConcernKind(kind), "report", *facts)
+    return AttentionItem(AttentionKind(kind), "report", *facts)
 
 
 def fail_deliveries(driver, own=()):
@@ -174,12 +174,12 @@ def test_a_refusing_hook_and_its_old_secret_are_for_its_tenants_admins(driver, g
     refusal, secret = shown(driver, driver.admin()).concerns
     [latest] = driver.read(lambda tx: tx.hook_deliveries.latest(hook.id, 1))
     reason = latest.verdicts[0].reason
-    assert refusal == Concern(
-        ConcernKind.HOOK, "shop", reason, clock.now, id=hook.id, about=Subject.HOOK
+    assert refusal == AttentionItem(
+        AttentionKind.HOOK, "shop", reason, clock.now, id=hook.id, about=Subject.HOOK
     )
     text = "The hook's old secret expires soon, and its sender has not used the new one yet."
     ends = clock.now + timedelta(days=1)
-    assert secret == replace(refusal, kind=ConcernKind.EXPIRING, text=text, time=ends)
+    assert secret == replace(refusal, kind=AttentionKind.EXPIRING, text=text, time=ends)
     english(secret.text)
     assert told(driver) == []
 
@@ -189,8 +189,8 @@ def test_an_expiring_token_is_for_those_who_may_read_its_tenants_tokens(driver):
     token = driver.token(lifetime=timedelta(days=1)).token
     [found] = shown(driver, driver.admin(can=["tokens:read"])).concerns
     text = f"The token {token.prefix} expires soon."
-    assert found == Concern(
-        ConcernKind.EXPIRING, "ci", text, token.expires_at, id=token.key_id, about=Subject.TOKEN
+    assert found == AttentionItem(
+        AttentionKind.EXPIRING, "ci", text, token.expires_at, id=token.key_id, about=Subject.TOKEN
     )
     english(found.text)
     assert told(driver) == shown(driver, driver.admin("bob")).concerns == []
