@@ -1,7 +1,6 @@
 """Core statements, compiled once and run on the driver's own cursor."""
 
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Protocol, TypeVar, cast
 
@@ -26,6 +25,7 @@ from sqlalchemy.sql.compiler import SQLCompiler
 
 from oncegate.domain.instants import from_millis, to_millis
 from oncegate.domain.paging import Page, Paging
+from oncegate.domain.values import Frozen
 from oncegate.domain.workflows.budget import Budget
 from oncegate.ports.keyring import Keyring
 
@@ -40,8 +40,7 @@ class Cursor(Protocol):
     def fetchall(self) -> Sequence[Any]: ...
 
 
-@dataclass(frozen=True, slots=True)
-class Compiled:
+class Compiled(Frozen):
     sql: str
     constants: Mapping[str, Any]
     """The values that the statement itself gives to some of its parameters."""

@@ -7,7 +7,6 @@ import sqlite3
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
-from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
@@ -16,6 +15,7 @@ from oncegate.adapters.sql.sqlite.connections import connect, unavailable
 from oncegate.adapters.sql.sqlite.lock import WriteLock
 from oncegate.domain.errors import Conflict
 from oncegate.domain.secret import Secret
+from oncegate.domain.values import Frozen
 from oncegate.ports.maintenance import Database
 from oncegate.ports.store import Store
 
@@ -62,8 +62,7 @@ class SqliteFile:
                 yield SqliteReplacement(database, path, self.path)
 
 
-@dataclass(frozen=True)
-class SqliteReplacement:
+class SqliteReplacement(Frozen):
     database: Database
     path: Path
     destination: Path
