@@ -11,7 +11,7 @@ from sqlalchemy import Connection, Table, func, select, true
 from oncegate.adapters.sql import migrations
 from oncegate.adapters.sql.database import Database
 from oncegate.adapters.sql.schema import metadata
-from oncegate.adapters.sql.schema.tokens import peppers
+from oncegate.adapters.sql.schema.access import peppers
 from oncegate.domain.errors import Conflict
 from oncegate.ports.maintenance import Progress
 

@@ -11,14 +11,12 @@ from oncegate.adapters.sql.repositories.execution_secrets import context_of
 from oncegate.adapters.sql.repositories.hooks import seal_context
 from oncegate.adapters.sql.repositories.second_factors import sealing_context
 from oncegate.adapters.sql.schema import metadata
-from oncegate.adapters.sql.schema.deliveries import deliveries
-from oncegate.adapters.sql.schema.devices import evidence
-from oncegate.adapters.sql.schema.execution_secrets import execution_secrets
-from oncegate.adapters.sql.schema.executions import executions
+from oncegate.adapters.sql.schema.alerts import deliveries
 from oncegate.adapters.sql.schema.hooks import hooks
 from oncegate.adapters.sql.schema.jobs import jobs, revisions
-from oncegate.adapters.sql.schema.second_factors import second_factors
-from oncegate.adapters.sql.schema.users import users
+from oncegate.adapters.sql.schema.people import second_factors, users
+from oncegate.adapters.sql.schema.runs import execution_secrets, executions
+from oncegate.adapters.sql.schema.workers import evidence
 from oncegate.domain.errors import Damaged, PepperMissing
 from oncegate.ports.keyring import Keyring
 

@@ -1,6 +1,6 @@
 """Making many rows quickly, and counting the work that a use case does."""
 
-from oncegate.adapters.sql.schema.executions import executions
+from oncegate.adapters.sql.schema.runs import executions
 
 _ROWS_READ = """
     SELECT sum(pg_stat_get_xact_tuples_returned(oid)) FROM pg_class

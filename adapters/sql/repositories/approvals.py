@@ -6,8 +6,8 @@ from sqlalchemy import select, text
 
 from oncegate.adapters.sql import statements as sql
 from oncegate.adapters.sql.repositories.executions import WHOLE, execution
-from oncegate.adapters.sql.schema.executions import TIMED, executions, one_of
 from oncegate.adapters.sql.schema.jobs import jobs
+from oncegate.adapters.sql.schema.runs import TIMED, executions, one_of
 from oncegate.adapters.sql.statements import Repository, Statement, arg
 from oncegate.domain.runs.executions import Execution, Wait
 

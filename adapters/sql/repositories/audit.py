@@ -8,7 +8,7 @@ from oncegate.adapters.sql import matching
 from oncegate.adapters.sql import statements as sql
 from oncegate.adapters.sql.repositories.jobs import covered_by
 from oncegate.adapters.sql.rows import reader, writer
-from oncegate.adapters.sql.schema.audit import START, audit
+from oncegate.adapters.sql.schema.access import START, audit
 from oncegate.adapters.sql.schema.jobs import jobs
 from oncegate.adapters.sql.statements import Listing, Repository, Statement, arg
 from oncegate.domain import filters

@@ -6,8 +6,8 @@ from datetime import datetime
 from sqlalchemy import case, select
 
 from oncegate.adapters.sql import statements as sql
-from oncegate.adapters.sql.schema.executions import FILLS_SLOT, executions
 from oncegate.adapters.sql.schema.jobs import forgotten_slots
+from oncegate.adapters.sql.schema.runs import FILLS_SLOT, executions
 from oncegate.adapters.sql.statements import Repository, Statement, arg
 from oncegate.domain.instants import from_millis, to_millis
 from oncegate.domain.runs.executions import Status

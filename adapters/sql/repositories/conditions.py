@@ -10,10 +10,10 @@ from oncegate.adapters.sql import codec
 from oncegate.adapters.sql import statements as sql
 from oncegate.adapters.sql.json_fields import JsonField
 from oncegate.adapters.sql.rows import reader, writer
-from oncegate.adapters.sql.schema.deliveries import conditions
-from oncegate.adapters.sql.schema.executions import executions
+from oncegate.adapters.sql.schema.access import tokens
+from oncegate.adapters.sql.schema.alerts import conditions
 from oncegate.adapters.sql.schema.jobs import jobs
-from oncegate.adapters.sql.schema.tokens import tokens
+from oncegate.adapters.sql.schema.runs import executions
 from oncegate.adapters.sql.statements import Repository, Statement, arg
 from oncegate.domain.alerts.conditions import Condition, ConditionKind
 from oncegate.domain.instants import from_millis, to_millis

@@ -10,7 +10,7 @@ from oncegate.adapters.sql import statements as sql
 from oncegate.adapters.sql.repositories import sentences
 from oncegate.adapters.sql.repositories.jobs import covered_by
 from oncegate.adapters.sql.rows import reader, writer
-from oncegate.adapters.sql.schema.deliveries import deliveries
+from oncegate.adapters.sql.schema.alerts import deliveries
 from oncegate.adapters.sql.schema.jobs import jobs, revisions
 from oncegate.adapters.sql.statements import (
     SealingRepository,

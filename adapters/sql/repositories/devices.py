@@ -9,7 +9,7 @@ from sqlalchemy import select
 from oncegate.adapters.sql import matching
 from oncegate.adapters.sql import statements as sql
 from oncegate.adapters.sql.rows import reader, writer
-from oncegate.adapters.sql.schema.devices import access_tokens, claims, devices
+from oncegate.adapters.sql.schema.workers import access_tokens, claims, devices
 from oncegate.adapters.sql.statements import Listing, Repository, Statement, arg
 from oncegate.domain import filters
 from oncegate.domain.access.devices import AccessToken, Claim, Device, DeviceStatus

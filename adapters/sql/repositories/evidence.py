@@ -6,7 +6,7 @@ from sqlalchemy import func, select
 
 from oncegate.adapters.sql import statements as sql
 from oncegate.adapters.sql.rows import reader, writer
-from oncegate.adapters.sql.schema.devices import evidence
+from oncegate.adapters.sql.schema.workers import evidence
 from oncegate.adapters.sql.statements import Repository, Statement, arg
 from oncegate.domain.runs.evidence import Evidence
 from oncegate.domain.runs.uploads import Usage

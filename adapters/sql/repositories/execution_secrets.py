@@ -8,7 +8,7 @@ from typing import Any
 from sqlalchemy import select, tuple_
 
 from oncegate.adapters.sql import statements as sql
-from oncegate.adapters.sql.schema.execution_secrets import (
+from oncegate.adapters.sql.schema.runs import (
     FINGERPRINT,
     PARAMS,
     RESULT,

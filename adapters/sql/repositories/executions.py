@@ -15,9 +15,15 @@ from oncegate.adapters.sql.repositories.jobs import placement_text
 from oncegate.adapters.sql.repositories.pool_slots import ShownWaits
 from oncegate.adapters.sql.repositories.walk import Walk
 from oncegate.adapters.sql.rows import reader
-from oncegate.adapters.sql.schema.execution_secrets import FINGERPRINT, PARAMS
-from oncegate.adapters.sql.schema.executions import FILLS_SLOT, KEY_TTL, TIMED, executions
 from oncegate.adapters.sql.schema.jobs import jobs
+from oncegate.adapters.sql.schema.runs import (
+    FILLS_SLOT,
+    FINGERPRINT,
+    KEY_TTL,
+    PARAMS,
+    TIMED,
+    executions,
+)
 from oncegate.adapters.sql.statements import Repository, Row, Statement, arg
 from oncegate.domain import filters
 from oncegate.domain.access.grants import Grant

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from sqlalchemy import Integer, cast, func, literal_column, select
 
 from oncegate.adapters.sql import statements as sql
-from oncegate.adapters.sql.schema.executions import output
+from oncegate.adapters.sql.schema.runs import output
 from oncegate.adapters.sql.statements import Repository, Statement, arg
 from oncegate.domain.runs.output import Chunk
 from oncegate.ports import topics

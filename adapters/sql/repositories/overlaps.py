@@ -7,7 +7,7 @@ from sqlalchemy import ColumnElement, Select, and_, or_, select, true
 
 from oncegate.adapters.sql import statements as sql
 from oncegate.adapters.sql.repositories.executions import WHOLE
-from oncegate.adapters.sql.schema.executions import READY, executions
+from oncegate.adapters.sql.schema.runs import READY, executions
 from oncegate.adapters.sql.statements import Statement, arg, number
 from oncegate.domain.instants import to_millis
 from oncegate.domain.runs.causes import Cause

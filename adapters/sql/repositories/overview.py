@@ -8,10 +8,10 @@ from sqlalchemy import BigInteger, ColumnElement, Text, case, exists, literal_co
 from oncegate.adapters.sql import statements as sql
 from oncegate.adapters.sql.repositories.deliveries import error_with_code
 from oncegate.adapters.sql.repositories.jobs import covered_by
-from oncegate.adapters.sql.schema.deliveries import conditions, deliveries
+from oncegate.adapters.sql.schema.access import tokens
+from oncegate.adapters.sql.schema.alerts import conditions, deliveries
 from oncegate.adapters.sql.schema.hooks import hooks
 from oncegate.adapters.sql.schema.jobs import jobs, revisions, troubles
-from oncegate.adapters.sql.schema.tokens import tokens
 from oncegate.adapters.sql.statements import Repository, Statement
 from oncegate.domain.access.grants import Grant
 from oncegate.domain.alerts.conditions import ConditionKind

@@ -5,9 +5,8 @@ from typing import TypeVar
 from sqlalchemy import func, select
 
 from oncegate.adapters.sql.json_fields import JsonField
-from oncegate.adapters.sql.schema.executions import executions
-from oncegate.adapters.sql.schema.jobs import jobs
-from oncegate.adapters.sql.schema.pools import pools
+from oncegate.adapters.sql.schema.jobs import jobs, pools
+from oncegate.adapters.sql.schema.runs import executions
 from oncegate.adapters.sql.statements import Connection, Statement, arg, number, unindexed
 from oncegate.domain.runs.executions import READY, ExecutionSummary, Wait
 from oncegate.domain.values import replace

@@ -10,9 +10,8 @@ from oncegate.adapters.sql import tenant_locks
 from oncegate.adapters.sql.json_fields import JsonField
 from oncegate.adapters.sql.repositories import pool_slots
 from oncegate.adapters.sql.rows import reader
-from oncegate.adapters.sql.schema.executions import READY, executions
-from oncegate.adapters.sql.schema.jobs import jobs
-from oncegate.adapters.sql.schema.pools import pools
+from oncegate.adapters.sql.schema.jobs import jobs, pools
+from oncegate.adapters.sql.schema.runs import READY, executions
 from oncegate.adapters.sql.statements import Repository, Statement, arg
 from oncegate.domain.instants import to_millis
 from oncegate.domain.jobs.placement import RunnerKind

@@ -11,8 +11,8 @@ from oncegate.adapters.sql import statements as sql
 from oncegate.adapters.sql.repositories import overlaps
 from oncegate.adapters.sql.repositories.executions import WHOLE, execution
 from oncegate.adapters.sql.repositories.jobs import placement_of, placement_text
-from oncegate.adapters.sql.schema.executions import READY, TIMED, executions, one_of
 from oncegate.adapters.sql.schema.jobs import jobs
+from oncegate.adapters.sql.schema.runs import READY, TIMED, executions, one_of
 from oncegate.adapters.sql.statements import Repository, Statement, arg
 from oncegate.domain.instants import to_millis
 from oncegate.domain.jobs.placement import RunnerKind

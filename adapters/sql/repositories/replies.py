@@ -7,7 +7,7 @@ from sqlalchemy import select
 
 from oncegate.adapters.sql import statements as sql
 from oncegate.adapters.sql.rows import reader, writer
-from oncegate.adapters.sql.schema.replies import replies
+from oncegate.adapters.sql.schema.access import replies
 from oncegate.adapters.sql.statements import Repository, Statement, arg
 from oncegate.domain.access.host_replies import IdempotencyRecord
 from oncegate.domain.instants import to_millis

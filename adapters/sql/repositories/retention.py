@@ -14,11 +14,11 @@ from sqlalchemy import ColumnElement, case, exists, func, literal_column, or_, s
 from oncegate.adapters.sql import codec
 from oncegate.adapters.sql import statements as sql
 from oncegate.adapters.sql.json_fields import JsonField
+from oncegate.adapters.sql.schema.alerts import deliveries
 from oncegate.adapters.sql.schema.credentials import short_lived_tables
-from oncegate.adapters.sql.schema.deliveries import deliveries
-from oncegate.adapters.sql.schema.devices import evidence
-from oncegate.adapters.sql.schema.executions import FILLS_SLOT, KEY_TTL, executions
 from oncegate.adapters.sql.schema.jobs import jobs
+from oncegate.adapters.sql.schema.runs import FILLS_SLOT, KEY_TTL, executions
+from oncegate.adapters.sql.schema.workers import evidence
 from oncegate.adapters.sql.statements import Repository, Statement, arg, number
 from oncegate.domain.instants import from_millis, to_millis
 from oncegate.domain.jobs.rules import Rules

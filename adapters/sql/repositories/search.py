@@ -3,7 +3,7 @@
 from sqlalchemy import select
 
 from oncegate.adapters.sql.repositories.walk import Walk
-from oncegate.adapters.sql.schema.executions import executions
+from oncegate.adapters.sql.schema.runs import executions
 from oncegate.adapters.sql.statements import Repository, Statement, arg
 from oncegate.domain import filters
 from oncegate.domain.access.grants import Grant

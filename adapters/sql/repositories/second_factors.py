@@ -7,7 +7,7 @@ from sqlalchemy import null, select
 
 from oncegate.adapters.sql import statements as sql
 from oncegate.adapters.sql.rows import reader, writer
-from oncegate.adapters.sql.schema.second_factors import second_factors
+from oncegate.adapters.sql.schema.people import second_factors
 from oncegate.adapters.sql.statements import (
     SealingRepository,
     Statement,

@@ -6,7 +6,7 @@ from sqlalchemy import func, select
 
 from oncegate.adapters.sql import statements as sql
 from oncegate.adapters.sql.rows import reader, writer
-from oncegate.adapters.sql.schema.sessions import sessions
+from oncegate.adapters.sql.schema.people import sessions
 from oncegate.adapters.sql.statements import Listing, Repository, Statement, arg
 from oncegate.domain.instants import to_millis
 from oncegate.domain.paging import Page, Paging

@@ -8,7 +8,7 @@ from sqlalchemy import select
 
 from oncegate.adapters.sql import statements as sql
 from oncegate.adapters.sql.rows import reader
-from oncegate.adapters.sql.schema.sso import identities, spent_states
+from oncegate.adapters.sql.schema.people import identities, spent_states
 from oncegate.adapters.sql.statements import Repository, Statement, arg
 from oncegate.domain.instants import to_millis
 from oncegate.domain.people.sso import Identity

@@ -11,8 +11,8 @@ from oncegate.adapters.sql import matching
 from oncegate.adapters.sql import statements as sql
 from oncegate.adapters.sql.rows import reader, writer
 from oncegate.adapters.sql.schema import metadata
-from oncegate.adapters.sql.schema.tokens import peppers, tokens
-from oncegate.adapters.sql.schema.users import users
+from oncegate.adapters.sql.schema.access import peppers, tokens
+from oncegate.adapters.sql.schema.people import users
 from oncegate.adapters.sql.statements import Listing, Repository, Statement, arg
 from oncegate.domain import filters
 from oncegate.domain.access.principals import PERSON

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from sqlalchemy import case, func, select
 
 from oncegate.adapters.sql import statements as sql
-from oncegate.adapters.sql.schema.executions import executions, totals
 from oncegate.adapters.sql.schema.jobs import jobs, troubles
+from oncegate.adapters.sql.schema.runs import executions, totals
 from oncegate.adapters.sql.statements import Repository, Statement, arg
 from oncegate.domain.instants import from_millis, to_millis
 from oncegate.domain.runs.executions import Execution, Status, Wait

@@ -9,7 +9,7 @@ from sqlalchemy import select
 from oncegate.adapters.sql import codec, matching
 from oncegate.adapters.sql import statements as sql
 from oncegate.adapters.sql.rows import reader, writer
-from oncegate.adapters.sql.schema.trusts import service_accounts, trust_tokens, trusts
+from oncegate.adapters.sql.schema.access import service_accounts, trust_tokens, trusts
 from oncegate.adapters.sql.statements import Listing, Repository, Statement, arg
 from oncegate.domain import filters
 from oncegate.domain.access.trusts import Trust, TrustToken, Workload

@@ -7,7 +7,7 @@ from sqlalchemy import select
 from oncegate.adapters.sql import codec
 from oncegate.adapters.sql import statements as sql
 from oncegate.adapters.sql.rows import reader, writer
-from oncegate.adapters.sql.schema.users import users
+from oncegate.adapters.sql.schema.people import users
 from oncegate.adapters.sql.statements import Listing, Repository, Statement, arg
 from oncegate.domain.access.grants import Grant, Permission
 from oncegate.domain.paging import Page, Paging

@@ -5,9 +5,8 @@ from collections.abc import Collection, Sequence
 from sqlalchemy import func, select
 
 from oncegate.adapters.sql import statements as sql
-from oncegate.adapters.sql.schema.executions import READY, executions
-from oncegate.adapters.sql.schema.jobs import jobs
-from oncegate.adapters.sql.schema.pools import reviews
+from oncegate.adapters.sql.schema.jobs import jobs, reviews
+from oncegate.adapters.sql.schema.runs import READY, executions
 from oncegate.adapters.sql.statements import Repository, Statement, arg, number
 from oncegate.domain.jobs.placement import RunnerKind
 from oncegate.domain.runs.causes import Cause

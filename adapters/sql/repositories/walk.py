@@ -14,8 +14,8 @@ from sqlalchemy import ColumnElement, Select, exists, func, literal_column, sele
 
 from oncegate.adapters.sql import statements as sql
 from oncegate.adapters.sql.repositories.jobs import covered_by, named
-from oncegate.adapters.sql.schema.executions import HAS_FAILED, executions
 from oncegate.adapters.sql.schema.jobs import jobs
+from oncegate.adapters.sql.schema.runs import HAS_FAILED, executions
 from oncegate.adapters.sql.statements import Connection, Statement, arg, number
 from oncegate.domain import filters
 from oncegate.domain.access.grants import Grant

@@ -7,7 +7,7 @@ from sqlalchemy import select
 
 from oncegate.adapters.sql import statements as sql
 from oncegate.adapters.sql.rows import reader, writer
-from oncegate.adapters.sql.schema.executions import executions
+from oncegate.adapters.sql.schema.runs import executions
 from oncegate.adapters.sql.schema.workers import workers
 from oncegate.adapters.sql.statements import Repository, Statement, arg
 from oncegate.domain.runs.executions import Status

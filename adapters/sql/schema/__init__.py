@@ -4,11 +4,8 @@ Columns are primitive, so that compiled SQL runs on a bare cursor: a time is epo
 and a nested value is JSON text.
 """
 
-from importlib import import_module
-from pkgutil import iter_modules
+from oncegate.adapters.sql.schema import access, alerts, hooks, jobs, people, runs, workers
+from oncegate.adapters.sql.schema.columns import metadata
 
-from oncegate.adapters.sql.schema.columns import metadata as metadata
-
-# Each module adds its tables to the metadata, which checks, copies and key rotation go through.
-for _module in iter_modules(__path__, f"{__name__}."):
-    import_module(_module.name)
+# Importing a module adds its tables to `metadata`, which checks, copies and key rotation read.
+__all__ = ["access", "alerts", "hooks", "jobs", "metadata", "people", "runs", "workers"]

@@ -1,4 +1,4 @@
-"""Jobs and their encrypted definitions."""
+"""Jobs, their encrypted definitions, and pools."""
 
 from sqlalchemy import (
     BigInteger,
@@ -7,6 +7,7 @@ from sqlalchemy import (
     Column,
     ForeignKey,
     Index,
+    Integer,
     LargeBinary,
     Table,
     Text,
@@ -93,4 +94,22 @@ forgotten_slots = Table(
     required("first_slot", Time),
     required("last_slot", Time),
     Index("ix_forgotten_slots_job", "job_id", "cause"),
+)
+
+
+pools = Table(
+    "pools",
+    metadata,
+    Column("tenant", Text, primary_key=True),
+    Column("name", Sorted, primary_key=True),
+    required("source", Text),
+    required("size", Integer),
+)
+
+# A row for each edited job whose waiting executions have not all been judged by the edit yet.
+reviews = Table(
+    "reviews",
+    metadata,
+    Column("job_id", BigInteger, ForeignKey("jobs.id"), primary_key=True, autoincrement=False),
+    required("position", BigInteger),  # the `seq` of the last execution that was judged
 )

@@ -18,13 +18,11 @@ from sqlalchemy import Column, Connection, Table, select
 
 from oncegate.adapters.sql.database import Database
 from oncegate.adapters.sql.schema import metadata
-from oncegate.adapters.sql.schema.audit import audit
+from oncegate.adapters.sql.schema.access import audit, peppers
 from oncegate.adapters.sql.schema.credentials import Revocation, revocations, short_lived_tables
-from oncegate.adapters.sql.schema.executions import executions
 from oncegate.adapters.sql.schema.hooks import subscriptions
-from oncegate.adapters.sql.schema.jobs import jobs, revisions, rollouts
-from oncegate.adapters.sql.schema.pools import pools
-from oncegate.adapters.sql.schema.tokens import peppers
+from oncegate.adapters.sql.schema.jobs import jobs, pools, revisions, rollouts
+from oncegate.adapters.sql.schema.runs import executions
 from oncegate.domain.errors import Unavailable
 from oncegate.domain.instants import to_millis
 from oncegate.domain.runs.executions import Status

@@ -3,8 +3,8 @@
 import secrets
 from datetime import UTC, datetime, timedelta
 
-from oncegate.adapters.sql.schema.audit import audit
-from oncegate.adapters.sql.schema.executions import executions
+from oncegate.adapters.sql.schema.access import audit
+from oncegate.adapters.sql.schema.runs import executions
 from oncegate.domain.people.sessions import Session
 from oncegate.domain.secret import Secret
 from tests.tools.benchmarks.homes import Home

@@ -1,4 +1,4 @@
-"""Executions, their totals and their output."""
+"""Executions, their totals, their output and their encrypted secrets."""
 
 from sqlalchemy import (
     BigInteger,
@@ -9,6 +9,7 @@ from sqlalchemy import (
     Index,
     Integer,
     LargeBinary,
+    PrimaryKeyConstraint,
     Table,
     Text,
     UniqueConstraint,
@@ -198,4 +199,18 @@ output = Table(
     required("start", BigInteger),
     required("data", LargeBinary),
     UniqueConstraint("execution_id", "start"),
+)
+
+
+PARAMS, FINGERPRINT, RESULT = "params", "fingerprint", "result"
+
+execution_secrets = Table(
+    "execution_secrets",
+    metadata,
+    of_execution(),
+    required("kind", Text),
+    required("pepper_id", Text),
+    required("sealed", LargeBinary),
+    PrimaryKeyConstraint("execution_id", "kind"),
+    CheckConstraint("kind IN ('params', 'fingerprint', 'result')", "kind"),
 )
