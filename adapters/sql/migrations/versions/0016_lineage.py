@@ -40,6 +40,14 @@ def upgrade() -> None:
         op.add_column("executions", sa.Column(name, kind))
     with op.batch_alter_table("executions") as executions:
         _replace_check(executions, NEW_CHECK)
+    if op.get_bind().dialect.name == "sqlite":
+        # Rebuilding the table made its indexes in a random order. Of two that it rates alike,
+        # SQLite uses the newer, and this one must win over `ix_executions_tenant`.
+        failed = sa.text("(status = 'FAILED' OR status = 'TIMED_OUT' OR status = 'LOST')")
+        op.drop_index("ix_executions_failed", "executions")
+        op.create_index(
+            "ix_executions_failed", "executions", ["tenant", "seq"], sqlite_where=failed
+        )
     for name in INDEXED:
         where = sa.text(f"{name} IS NOT NULL")
         op.create_index(
