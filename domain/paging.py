@@ -24,7 +24,13 @@ class Paging(Frozen):
 
     def __post_init__(self) -> None:
         if not (1 <= self.number <= MOST and 1 <= self.size <= MOST):
-            raise Invalid(f"A page number or size must be from 1 to {MOST}.")
+            raise Invalid(
+                message(
+                    "page_out_of_range",
+                    "A page number or size must be from 1 to %(most)s.",
+                    most=MOST,
+                )
+            )
 
     @property
     def offset(self) -> int:

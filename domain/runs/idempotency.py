@@ -65,7 +65,9 @@ def fingerprint(params: Mapping[str, object]) -> bytes:
     try:
         canonical = _canonical(plain).encode()
     except (TypeError, ValueError, RecursionError):
-        raise InvalidParams("A parameter must be valid text, a number or a boolean.") from None
+        raise InvalidParams(
+            message("param_not_storable", "A parameter must be valid text, a number or a boolean.")
+        ) from None
     if len(canonical) > MAX_PARAMS:
         raise TooLarge(
             message(

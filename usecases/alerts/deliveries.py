@@ -226,7 +226,11 @@ def _receiver(tx: Tx, delivery: Delivery, own: Sequence[AlertReceiver]) -> Recei
         return tx.jobs.definition(delivery.revision).notify[delivery.position]
     # Settings are not versioned, so use the receiver that is now at this index of `notify`.
     if delivery.position >= len(own):
-        raise Misconfigured("This worker's setting 'notify' does not have the receiver.")
+        raise Misconfigured(
+            message(
+                "receiver_not_set", "This worker's setting 'notify' does not have the receiver."
+            )
+        )
     return own[delivery.position]
 
 

@@ -7,6 +7,7 @@ from importlib.resources import files
 from starlette.responses import Response
 
 from oncegate.domain.errors import NotFound
+from oncegate.domain.messages import message
 from oncegate.entrypoints.http.core.context import RequestContext
 from oncegate.entrypoints.http.core.doors import OPEN
 from oncegate.entrypoints.http.core.routes import Routes
@@ -23,7 +24,7 @@ routes = Routes()
 @routes.get("/tasks/static/{name}", OPEN)
 async def asset(context: RequestContext, caller: None) -> Response:
     if (name := context.path("name")) not in MEDIA_TYPES:
-        raise NotFound("There is no such file.")
+        raise NotFound(message("file_not_found", "There is no such file."))
     # During an upgrade an old server may be asked for a new version. That answer is not cached.
     current = context.request.query_params.get("v") == version(name)
     caching = "public, max-age=31536000, immutable" if current else "no-cache"
