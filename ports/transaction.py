@@ -36,7 +36,13 @@ from oncegate.ports.repositories.runs import (
     WaitingRuns,
 )
 from oncegate.ports.repositories.upkeep import OverviewSearches, Retention
-from oncegate.ports.repositories.workers import AccessTokens, Claims, Devices, Evidences, Workers
+from oncegate.ports.repositories.workers import (
+    AccessTokens,
+    DeviceClaims,
+    Devices,
+    Evidences,
+    Workers,
+)
 from oncegate.ports.repositories.workflows import Workflows
 
 
@@ -61,7 +67,7 @@ class Tx(Protocol):
     second_factors: SecondFactors
     devices: Devices
     access_tokens: AccessTokens
-    claims: Claims
+    device_claims: DeviceClaims
     hooks: Hooks
     hook_deliveries: HookDeliveries
     jobs: Jobs

@@ -8,7 +8,7 @@ from oncegate.adapters.sql.repositories.audit import Audit
 from oncegate.adapters.sql.repositories.backfills import Backfills
 from oncegate.adapters.sql.repositories.conditions import Conditions
 from oncegate.adapters.sql.repositories.deliveries import Deliveries
-from oncegate.adapters.sql.repositories.devices import AccessTokens, Claims, Devices
+from oncegate.adapters.sql.repositories.devices import AccessTokens, DeviceClaims, Devices
 from oncegate.adapters.sql.repositories.evidence import Evidences
 from oncegate.adapters.sql.repositories.execution_secrets import ExecutionSecrets
 from oncegate.adapters.sql.repositories.executions import Executions
@@ -59,7 +59,7 @@ class SqlTx(Tx):
         self.second_factors = SecondFactors(db, keyring)
         self.devices = Devices(db)
         self.access_tokens = AccessTokens(db)
-        self.claims = Claims(db)
+        self.device_claims = DeviceClaims(db)
         self.hooks = Hooks(db, keyring)
         self.hook_deliveries = HookDeliveries(db)
         self.jobs = Jobs(db, keyring, definitions)

@@ -13,7 +13,7 @@ from oncegate.entrypoints.runtime import Runtime
 from oncegate.entrypoints.server import forks
 from oncegate.entrypoints.worker import Worker
 
-FEW_SLOTS = 32
+LOW_CONCURRENCY = 32
 """This many jobs fit in the usual limit of 1,024 open files. The limit is raised only for more,
 because each command must then start through a helper program that lowers it again."""
 
@@ -68,7 +68,7 @@ def running(runtime: Runtime, worker: Worker | None) -> Iterator[Callable[[], No
 def work(runtime: Runtime) -> None:
     stop, log = Stop(), runtime.log
     log.use_stderr()
-    if runtime.settings.concurrency > FEW_SLOTS:
+    if runtime.settings.concurrency > LOW_CONCURRENCY:
         processes.raise_limit()
     with forks.shielded(), running(runtime, Worker(runtime)):
         log.info("working", pid=os.getpid())

@@ -147,6 +147,6 @@ def _record(
 
 def _permitted(tx: Tx, caller: DevicePrincipal, execution: Execution) -> Execution:
     executions.require_granted(caller, execution)
-    if execution.on_device and not tx.claims.of(caller.device_id, execution.id):
+    if execution.on_device and not tx.device_claims.of(caller.device_id, execution.id):
         raise ExecutionAccessDenied
     return execution

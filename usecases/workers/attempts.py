@@ -69,7 +69,7 @@ def check_in(
     claimed = list[Claimed]()
     if free:
         timers.release_due(tx, wait=False)
-        claimed, turns = _fill_slots(tx, claimant, grant, policy, free, turns)
+        claimed, turns = _claim_up_to(tx, claimant, grant, policy, free, turns)
     return replace(result, now=tx.now, claimed=claimed, turns=turns, deferred=deferred)
 
 
@@ -92,7 +92,7 @@ def report_cancelled(tx: Tx, worker: Worker, policy: Policy, end: Report) -> Che
 
 def claim_next(tx: Tx, worker: Worker, policy: Policy, turns: Turns = _FIRST) -> CheckInResult:
     """Claim the execution whose turn it is, for one slot."""
-    claimed, turns = _fill_slots(tx, *_identify(tx, worker), policy, 1, turns)
+    claimed, turns = _claim_up_to(tx, *_identify(tx, worker), policy, 1, turns)
     return CheckInResult(tx.now, claimed, turns)
 
 
@@ -196,7 +196,7 @@ def _keep_output(tx: Tx, execution: Execution, printed: NewOutput) -> Execution:
     return replace(execution, output_size=total)
 
 
-def _fill_slots(
+def _claim_up_to(
     tx: Tx, claimant: Claimant, grant: Grant | None, policy: Policy, free: int, turns: Turns
 ) -> tuple[list[Claimed], Turns]:
     claimed: list[Claimed] = []

@@ -48,7 +48,7 @@ def worth_claiming(tx: Tx, caller: DevicePrincipal, key: bytes, roughly: bool = 
     *roughly* counts the work of the tenant's other devices too, which takes only a few lookups.
     """
     caller = authorize(tx, caller, Action.WORK_ON_DEVICE)
-    if tx.claims.get(caller.device_id, key) is not None:
+    if tx.device_claims.get(caller.device_id, key) is not None:
         return True
     if timers.seconds_until_due(tx) == 0:  # The wait that is over may be a device job's retry.
         return True
@@ -63,7 +63,7 @@ def claim(tx: Tx, caller: DevicePrincipal, policy: Policy, key: bytes) -> Execut
     Its `params` hold the true values of the secret ones. If there is none, the key stays unused.
     """
     caller = lock_device(tx, caller)
-    if earlier := tx.claims.get(caller.device_id, key):
+    if earlier := tx.device_claims.get(caller.device_id, key):
         if (held := tx.executions.lock(earlier.execution_id)) is None:
             raise LeaseLost
         held.require_lease(caller.actor, earlier.attempt, tx.now)
@@ -71,7 +71,7 @@ def claim(tx: Tx, caller: DevicePrincipal, policy: Policy, key: bytes) -> Execut
     timers.release_due(tx)
     for claimed in attempts.claim_next(tx, caller, policy).claimed:
         running = claimed.execution
-        tx.claims.add(Claim(caller.device_id, key, running.id, running.attempt))
+        tx.device_claims.add(Claim(caller.device_id, key, running.id, running.attempt))
         return replace(running, params=claimed.params)
     return None
 
@@ -105,7 +105,9 @@ def report(
     encoded = None if result is None else results.encode(result)
     caller = lock_device(tx, caller)
     execution = executions.find(partial(completion.lock, tx), caller, execution_id)
-    own = {each.attempt: each for each in tx.claims.of(caller.device_id, execution.id)}.get(attempt)
+    own = {each.attempt: each for each in tx.device_claims.of(caller.device_id, execution.id)}.get(
+        attempt
+    )
     if own is None:
         raise LeaseLost
     if own.result is status:
@@ -119,7 +121,7 @@ def report(
         secrets = texts_to_mask(execution_secrets.params_of(tx, held))
         raise Unmasked(output, outcome, secrets, held.params)
     output, outcome = masked or (output, outcome)
-    tx.claims.save(replace(own, result=status))
+    tx.device_claims.save(replace(own, result=status))
     printed = NewOutput.of(output.encode(errors="replace"))
     return _send(tx, caller, policy, Report(held.id, attempt, held.output_size, printed, outcome))
 

@@ -91,7 +91,7 @@ _ADD_CLAIM = sql.inserting(claims)
 _SAVE_CLAIM = sql.updating(claims, "execution_id attempt", "result")
 
 
-class Claims(Repository):
+class DeviceClaims(Repository):
     def get(self, device_id: str, key: bytes) -> Claim | None:
         return self.db.one(_claim, _GET_CLAIM, device_id=device_id, key_digest=key)
 

@@ -12,7 +12,7 @@ from oncegate.adapters.sql import statements as sql
 from oncegate.adapters.sql.repositories import sentences
 from oncegate.adapters.sql.repositories.execution_secrets import ERASE
 from oncegate.adapters.sql.repositories.jobs import placement_text
-from oncegate.adapters.sql.repositories.pool_slots import ShownWaits
+from oncegate.adapters.sql.repositories.pool_usage import ShownWaits
 from oncegate.adapters.sql.repositories.walk import Walk
 from oncegate.adapters.sql.rows import reader
 from oncegate.adapters.sql.schema.jobs import jobs

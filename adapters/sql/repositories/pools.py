@@ -8,7 +8,7 @@ from sqlalchemy import func, select
 from oncegate.adapters.sql import statements as sql
 from oncegate.adapters.sql import tenant_locks
 from oncegate.adapters.sql.json_fields import JsonField
-from oncegate.adapters.sql.repositories import pool_slots
+from oncegate.adapters.sql.repositories import pool_usage
 from oncegate.adapters.sql.rows import reader
 from oncegate.adapters.sql.schema.jobs import jobs, pools
 from oncegate.adapters.sql.schema.runs import READY, executions
@@ -71,10 +71,10 @@ class Pools(Repository):
         self.db.run(_REMOVE, tenant=tenant, name=name)
 
     def in_use(self, tenant: str, name: str) -> int:
-        return pool_slots.in_use(self.db, tenant, name)
+        return pool_usage.in_use(self.db, tenant, name)
 
     def room(self, tenant: str, name: str) -> int | None:
-        return pool_slots.room(self.db, tenant, name)
+        return pool_usage.room(self.db, tenant, name)
 
     def waiting(self, tenant: str, name: str) -> int:
         return int(self.db.column(_WAITING, tenant=tenant, name=name)[0])

@@ -6,7 +6,7 @@ from sqlalchemy import func, null, select
 
 from oncegate.adapters.sql import statements as sql
 from oncegate.adapters.sql.json_fields import JsonField
-from oncegate.adapters.sql.repositories.pool_slots import ShownWaits
+from oncegate.adapters.sql.repositories.pool_usage import ShownWaits
 from oncegate.adapters.sql.schema.jobs import jobs
 from oncegate.adapters.sql.schema.runs import executions
 from oncegate.adapters.sql.statements import Repository, Statement, arg
