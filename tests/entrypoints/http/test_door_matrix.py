@@ -3,6 +3,7 @@
 import re
 import sqlite3
 import uuid
+from dataclasses import replace  # noqa: TID251 (a route is a dataclass)
 from itertools import combinations
 from unittest.mock import patch
 
@@ -13,7 +14,6 @@ from oncegate import Gate
 from oncegate.adapters.sql.sqlite.session import Session
 from oncegate.domain.access.grants import Scope
 from oncegate.domain.hooks.hooks import Hook
-from oncegate.domain.values import replace
 from oncegate.entrypoints.http import app
 from oncegate.entrypoints.http.app import OPERATIONS
 from oncegate.entrypoints.http.core.answers import answer
