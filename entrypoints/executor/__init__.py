@@ -24,6 +24,8 @@ from oncegate.ports.work import Assignment, CheckIn, Presence, Report, WorkSourc
 
 TICK = 0.05
 """Seconds between two checks of the running attempts."""
+GATHER = 0.002
+"""Seconds to wait for new attempts to end, so that one check-in reports all the short ones."""
 AFTER_FAILURE = 0.25
 
 
@@ -139,9 +141,14 @@ class Executor:
         for attempt in self._attempts:
             if attempt.key[0] in reply.cancelled:
                 attempt.handle(AttemptState.cancel)
-        for work in reply.assignments:
-            self.begin(work, now)
-        self._can_lend = bool(free and reply.pause and not (reports or reply.assignments))
+        if begun := [self.begin(work, now) for work in reply.assignments]:
+            until = time.monotonic() + GATHER
+            while not all(each.state.result for each in begun):
+                if (left := until - time.monotonic()) <= 0 or not self._wake.wait(left):
+                    break
+                self._wake.clear()
+            return 0
+        self._can_lend = bool(free and reply.pause and not reports)
         return reply.pause
 
     def _free_slots(self, reports: dict[Attempt, Report]) -> int:
