@@ -37,9 +37,8 @@ from oncegate.entrypoints.held_requests import HeldRequests, WorkLines
 from oncegate.entrypoints.stuck_functions import StuckFunctions
 from oncegate.ports.notifier import Notifier
 from oncegate.ports.passwords import Passwords
-from oncegate.ports.store import Clock
+from oncegate.ports.store import Clock, Writer
 from oncegate.ports.transaction import Tx
-from oncegate.ports.writer import Writer
 from oncegate.usecases.jobs import applying
 from oncegate.usecases.jobs.definitions import Change
 from oncegate.usecases.people.passwords import Verifier

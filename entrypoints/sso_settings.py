@@ -5,9 +5,8 @@ from typing import Annotated
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
-from oncegate.domain.access.grants import Grant, permissions
+from oncegate.domain.access.grants import Grant, Role, permissions
 from oncegate.domain.access.id_tokens import issuer_url
-from oncegate.domain.access.roles import Role
 from oncegate.domain.errors import Invalid
 from oncegate.domain.people.sso import RoleRule, SingleSignOn
 from oncegate.domain.people.users import grant_for, team_names

@@ -39,13 +39,13 @@ if TYPE_CHECKING:
     from oncegate.entrypoints.views import JobDetail as JobDetail
     from oncegate.entrypoints.views import Token as Token
     from oncegate.entrypoints.views import User as User
+    from oncegate.entrypoints.views.access import Trust as Trust
     from oncegate.entrypoints.views.hooks import Hook as Hook
     from oncegate.entrypoints.views.hooks import HookDelivery as HookDelivery
     from oncegate.entrypoints.views.hooks import IssuedHook as IssuedHook
     from oncegate.entrypoints.views.principals import AdminPrincipal as AdminPrincipal
     from oncegate.entrypoints.views.principals import DevicePrincipal as DevicePrincipal
     from oncegate.entrypoints.views.principals import ServicePrincipal as ServicePrincipal
-    from oncegate.entrypoints.views.trusts import Trust as Trust
     from oncegate.ports.current import CurrentAttempt as CurrentAttempt
     from oncegate.ports.current import current as current
 
@@ -87,7 +87,7 @@ _MODULES = {
     ],
     "entrypoints.views.hooks": ["Hook", "HookDelivery", "IssuedHook"],
     "entrypoints.views.principals": ["AdminPrincipal", "DevicePrincipal", "ServicePrincipal"],
-    "entrypoints.views.trusts": ["Trust"],
+    "entrypoints.views.access": ["Trust"],
     "ports.current": ["CurrentAttempt", "current"],
 }
 

@@ -137,3 +137,10 @@ def consistent(body: F) -> F:
 
 def is_consistent(body: object) -> bool:
     return hasattr(body, "consistent")
+
+
+class Writer(Protocol):
+    def write(
+        self, body: Callable[Concatenate[Tx, P], T], /, *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        """Run *body* atomically."""

@@ -5,8 +5,7 @@ from contextlib import contextmanager, suppress
 
 from kombu import Connection, Queue
 
-from oncegate.adapters.celery import TASK, own_app, queue_of
-from oncegate.adapters.celery.tls import certificate_fault
+from oncegate.adapters.celery import TASK, certificate_fault, own_app, queue_of
 from oncegate.domain.errors import Misconfigured, Unavailable
 
 _WRONG_URL = (

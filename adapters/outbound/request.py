@@ -5,19 +5,20 @@ Import this only where it is needed: httpx2 is slow to load.
 
 import asyncio
 import functools
+import ipaddress
 import logging
 import os
 import socket
 import ssl
 from collections.abc import AsyncIterator, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from contextvars import ContextVar
+from urllib.request import getproxies_environment
 
 import httpx2
 
 from oncegate.adapters.outbound.outcomes import Failure, Shortage
-from oncegate.adapters.outbound.proxies import may_use_proxy
 from oncegate.adapters.outbound.shortage import is_shortage, require_descriptors
 from oncegate.domain.jobs.targets import origin
 from oncegate.domain.messages import message
@@ -29,6 +30,31 @@ for _name in ("httpx2", *(f"httpcore2.{x}" for x in ("connection", "http11", "pr
     logging.getLogger(_name).addFilter(lambda _: not _private.get())
 
 _tls = functools.cache(httpx2.create_ssl_context)
+
+
+def may_use_proxy(host: str) -> bool:
+    """Whether the HTTP library should apply the environment's proxy variables to *host*.
+
+    With no such variable the library would ask macOS for the system's proxies, which can crash a
+    process that was forked.
+    """
+    return bool(getproxies_environment()) and not is_loopback(host)
+
+
+def is_loopback(host: str) -> bool:
+    """A proxy would take such a host for itself, and be sent credentials that are not for it."""
+    host = host.lower().removesuffix(".")
+    if host == "localhost" or host.endswith(".localhost"):
+        return True
+    with suppress(OSError, ValueError):
+        host = socket.inet_ntoa(socket.inet_aton(host))  # short forms, such as 127.1
+    try:
+        address = ipaddress.ip_address(host)
+    except ValueError:
+        return False
+    if isinstance(address, ipaddress.IPv6Address):
+        address = address.ipv4_mapped or address
+    return address.is_loopback or address.is_unspecified
 
 
 class _Lookups(ThreadPoolExecutor):

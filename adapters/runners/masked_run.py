@@ -12,8 +12,7 @@ from oncegate.adapters.outbound.environment import reveal
 from oncegate.adapters.outbound.outcomes import Failure
 from oncegate.adapters.outbound.shortage import outlasting_shortage
 from oncegate.adapters.runners.guardian import Guardian
-from oncegate.adapters.runners.masked_output import MaskedOutput
-from oncegate.adapters.runners.masked_streams import masking_streams
+from oncegate.adapters.runners.masked_output import MaskedOutput, masking_streams
 from oncegate.adapters.runners.process_run import require_wanted
 from oncegate.adapters.runners.secret_command import SecretCommandRun
 from oncegate.domain.errors import Invalid

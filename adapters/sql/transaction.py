@@ -3,7 +3,6 @@
 import secrets
 from datetime import datetime
 
-from oncegate.adapters.sql.repositories.approvals import Approvals
 from oncegate.adapters.sql.repositories.audit import Audit
 from oncegate.adapters.sql.repositories.backfills import Backfills
 from oncegate.adapters.sql.repositories.conditions import Conditions
@@ -11,7 +10,7 @@ from oncegate.adapters.sql.repositories.deliveries import Deliveries
 from oncegate.adapters.sql.repositories.devices import AccessTokens, DeviceClaims, Devices
 from oncegate.adapters.sql.repositories.evidence import Evidences
 from oncegate.adapters.sql.repositories.execution_secrets import ExecutionSecrets
-from oncegate.adapters.sql.repositories.executions import Executions
+from oncegate.adapters.sql.repositories.executions import Executions, Search
 from oncegate.adapters.sql.repositories.hook_deliveries import HookDeliveries
 from oncegate.adapters.sql.repositories.hooks import Hooks
 from oncegate.adapters.sql.repositories.jobs import Jobs
@@ -21,7 +20,6 @@ from oncegate.adapters.sql.repositories.pools import Pools
 from oncegate.adapters.sql.repositories.queue import Queue
 from oncegate.adapters.sql.repositories.replies import Replies
 from oncegate.adapters.sql.repositories.retention import Retention
-from oncegate.adapters.sql.repositories.search import Search
 from oncegate.adapters.sql.repositories.second_factors import SecondFactors
 from oncegate.adapters.sql.repositories.sessions import Sessions
 from oncegate.adapters.sql.repositories.sso import Identities, SpentStates
@@ -31,7 +29,7 @@ from oncegate.adapters.sql.repositories.tokens import Peppers, Tokens
 from oncegate.adapters.sql.repositories.totals import Totals
 from oncegate.adapters.sql.repositories.trusts import ServiceAccounts, Trusts, TrustTokens
 from oncegate.adapters.sql.repositories.users import Users
-from oncegate.adapters.sql.repositories.waiting_runs import WaitingRuns
+from oncegate.adapters.sql.repositories.waiting_runs import Approvals, WaitingRuns
 from oncegate.adapters.sql.repositories.workers import Workers
 from oncegate.adapters.sql.repositories.workflows import Workflows
 from oncegate.adapters.sql.statements import Connection

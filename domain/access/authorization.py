@@ -3,7 +3,7 @@
 from enum import Enum
 from typing import NoReturn
 
-from oncegate.domain.access.grants import Permission, Scope
+from oncegate.domain.access.grants import Permission, Role, Scope
 from oncegate.domain.access.principals import (
     AdminPrincipal,
     DevicePrincipal,
@@ -12,7 +12,6 @@ from oncegate.domain.access.principals import (
     Principal,
     ServicePrincipal,
 )
-from oncegate.domain.access.roles import Role
 from oncegate.domain.errors import Forbidden
 from oncegate.domain.messages import message
 from oncegate.domain.values import Frozen

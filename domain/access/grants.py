@@ -1,4 +1,4 @@
-"""What a credential may do, and to which jobs."""
+"""What a credential or a role may do, and to which jobs."""
 
 import ipaddress
 from collections.abc import Iterable
@@ -8,6 +8,7 @@ from functools import lru_cache
 from oncegate.domain.errors import Invalid, JobAccessDenied, JobNotFound
 from oncegate.domain.jobs.jobs import Job
 from oncegate.domain.messages import message
+from oncegate.domain.names import name_key as name_key
 from oncegate.domain.text import MAX_LABEL, choice, label
 from oncegate.domain.values import Frozen
 
@@ -91,3 +92,18 @@ def address(text: str | None) -> Address | None:
 def within(text: str | None, networks: Iterable[Network]) -> bool:
     parsed = address(text)
     return parsed is not None and any(parsed in each for each in networks)
+
+
+class Role(StrEnum):
+    ADMIN = "admin"
+    OPERATOR = "operator"
+    VIEWER = "viewer"
+    BUYER = "buyer"
+
+    @property
+    def uses_console(self) -> bool:
+        return self is not Role.BUYER
+
+    @property
+    def takes_grant(self) -> bool:
+        return self in (Role.OPERATOR, Role.VIEWER)

@@ -5,8 +5,7 @@ from collections.abc import Mapping
 from msgspec import field
 
 from oncegate.domain.access import devices
-from oncegate.domain.access.grants import Grant, Permission
-from oncegate.domain.access.roles import Role
+from oncegate.domain.access.grants import Grant, Permission, Role
 from oncegate.domain.access.tokens import Limits
 from oncegate.domain.errors import Forbidden, InsufficientScope, InvalidToken, Unauthenticated
 from oncegate.domain.messages import message

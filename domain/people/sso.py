@@ -8,9 +8,8 @@ from datetime import timedelta
 from enum import StrEnum
 from typing import Self
 
-from oncegate.domain.access.grants import Grant, Permission
+from oncegate.domain.access.grants import Grant, Permission, Role
 from oncegate.domain.access.id_tokens import IdToken, IssuerUnavailable, LoggedRefusal
-from oncegate.domain.access.roles import Role
 from oncegate.domain.errors import Forbidden, Invalid, InvalidCredentials
 from oncegate.domain.jobs.targets import Setting
 from oncegate.domain.messages import message

@@ -5,9 +5,8 @@ from collections.abc import Iterable
 from datetime import datetime
 from typing import Self
 
-from oncegate.domain.access.grants import TOKEN_PERMISSIONS, Grant, Permission
+from oncegate.domain.access.grants import TOKEN_PERMISSIONS, Grant, Permission, Role
 from oncegate.domain.access.principals import AdminPrincipal, Origin
-from oncegate.domain.access.roles import Role
 from oncegate.domain.errors import Invalid
 from oncegate.domain.messages import message
 from oncegate.domain.names import TEAM

@@ -10,8 +10,7 @@ from oncegate.entrypoints.bootstrap.extras import extra
 from oncegate.entrypoints.settings import Settings
 from oncegate.ports.blobs import Blobs
 from oncegate.ports.keyring import Keyring
-from oncegate.ports.store import Clock, Store
-from oncegate.ports.writer import Writer
+from oncegate.ports.store import Clock, Store, Writer
 
 
 def database(

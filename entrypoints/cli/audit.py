@@ -2,7 +2,7 @@
 
 from oncegate.entrypoints.cli.groups import Call, Group
 from oncegate.entrypoints.cli.printing import NOTHING, cell, print_json, print_rows
-from oncegate.entrypoints.library.audit import Audit
+from oncegate.entrypoints.library.access import Audit
 from oncegate.entrypoints.views import AuditEvent
 
 group = Group(Audit)

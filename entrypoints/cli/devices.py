@@ -7,8 +7,7 @@ import typer
 
 from oncegate.domain.errors import Misconfigured
 from oncegate.entrypoints.cli.groups import Call, Group
-from oncegate.entrypoints.cli.printing import note
-from oncegate.entrypoints.cli.qr import print_qr
+from oncegate.entrypoints.cli.printing import note, print_qr
 from oncegate.entrypoints.library.devices import Devices
 from oncegate.entrypoints.views import Device, IssuedDevice
 

@@ -18,7 +18,7 @@ from oncegate.entrypoints.cli.printing import (
 )
 from oncegate.entrypoints.library.executions import Executions
 from oncegate.entrypoints.views import ExecutionDetail, ExecutionRecord
-from oncegate.entrypoints.views.approvals import ApprovalRequest
+from oncegate.entrypoints.views.executions import ApprovalRequest
 
 PENDING_COLUMNS = {
     "ID": "id",

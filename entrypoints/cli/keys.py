@@ -2,7 +2,7 @@
 
 from oncegate.entrypoints.cli.groups import Call, Group
 from oncegate.entrypoints.cli.printing import note, print_json
-from oncegate.entrypoints.library.keys import Keys
+from oncegate.entrypoints.library.db import Keys
 from oncegate.entrypoints.views.maintenance import Rotation
 
 group = Group(Keys)

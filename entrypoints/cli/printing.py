@@ -8,6 +8,7 @@ import re
 import sys
 from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime
+from itertools import zip_longest
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -17,6 +18,9 @@ NOTHING = "-"
 
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _LAYOUT = re.compile(r"([\r\n\t])")
+
+_HALVES = " ▄▀█"
+_BLACK_ON_WHITE, _RESET = "\x1b[30;107m", "\x1b[0m"
 
 
 def note(text: str) -> None:
@@ -100,3 +104,14 @@ def _pair(name: str, value: object) -> str | None:
         return None
     text = cell(value)
     return f"{plain(name)}=({text})" if " " in text else f"{plain(name)}={text}"
+
+
+def print_qr(text: str) -> None:
+    """Two rows to a line. It is dark on light in any theme, as not every scanner reads others."""
+    import segno  # It is loaded late, because few commands need it.
+
+    rows = list(segno.make_qr(text, error="m").matrix_iter())
+    for upper, lower in zip_longest(rows[::2], rows[1::2], fillvalue=()):
+        pairs = zip_longest(upper, lower, fillvalue=0)
+        line = "".join(_HALVES[2 * top + bottom] for top, bottom in pairs)
+        print(_BLACK_ON_WHITE + line + _RESET if sys.stdout.isatty() else line)

@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from oncegate.domain.access.grants import JOB_SCOPES
-from oncegate.domain.access.roles import Role
+from oncegate.domain.access.grants import JOB_SCOPES, Role
 from oncegate.domain.errors import NotFound
 from oncegate.entrypoints.cli.gates import create_gate, runtime_of
 from oncegate.entrypoints.cli.printing import cell

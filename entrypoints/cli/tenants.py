@@ -1,6 +1,6 @@
 """`tenants`."""
 
 from oncegate.entrypoints.cli.groups import Group
-from oncegate.entrypoints.library.tenants import Tenants
+from oncegate.entrypoints.library.access import Tenants
 
 group = Group(Tenants)

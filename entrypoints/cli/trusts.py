@@ -8,7 +8,7 @@ import typer
 from oncegate.entrypoints.cli.groups import Call, Group
 from oncegate.entrypoints.cli.printing import note
 from oncegate.entrypoints.library.trusts import Trusts
-from oncegate.entrypoints.views.trusts import Trust
+from oncegate.entrypoints.views.access import Trust
 
 COLUMNS = {
     "NAME": "name",

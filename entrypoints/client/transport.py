@@ -20,7 +20,7 @@ from oncegate.domain.secret import Secret
 from oncegate.entrypoints.client.answers import Response
 from oncegate.entrypoints.client.identity import Identity
 from oncegate.entrypoints.views import View
-from oncegate.entrypoints.views.trusts import ExchangedToken
+from oncegate.entrypoints.views.access import ExchangedToken
 
 V = TypeVar("V", bound=View)
 

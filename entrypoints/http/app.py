@@ -18,9 +18,8 @@ from oncegate.entrypoints.http.console import site
 from oncegate.entrypoints.http.console.routes import routes as console
 from oncegate.entrypoints.http.core.answers import envelope
 from oncegate.entrypoints.http.core.context import RequestContext, below_mount
-from oncegate.entrypoints.http.core.doors import OPEN
 from oncegate.entrypoints.http.core.large_answers import AnswerBudget
-from oncegate.entrypoints.http.core.routes import Endpoint, Operation
+from oncegate.entrypoints.http.core.routes import OPEN, Endpoint, Operation
 from oncegate.entrypoints.http.device.routes import routes as device
 from oncegate.entrypoints.http.hook.routes import routes as hook
 from oncegate.entrypoints.http.service.routes import routes as service

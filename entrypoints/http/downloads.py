@@ -1,18 +1,29 @@
-"""Sending a file of evidence. No whole file is held in memory."""
+"""Sending output and evidence, at the service door and the admin door."""
 
 import asyncio
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import chain
+from typing import TypeVar
 from urllib.parse import quote
 
+from pydantic import Field
 from starlette.responses import Response, StreamingResponse
 
 from oncegate.domain.access.principals import AdminPrincipal, ServicePrincipal
 from oncegate.domain.runs.evidence import media_type
+from oncegate.domain.runs.output import Excerpt
+from oncegate.entrypoints.http.core.answers import answer
 from oncegate.entrypoints.http.core.context import RequestContext
+from oncegate.entrypoints.http.core.inputs import WaitQuery
+from oncegate.entrypoints.http.core.long_poll import long_poll
+from oncegate.entrypoints.views.doors import Output
+from oncegate.ports import topics
 from oncegate.ports.blobs import Blobs
+from oncegate.ports.transaction import Tx
 from oncegate.usecases.runs import evidence
+
+C = TypeVar("C", ServicePrincipal, AdminPrincipal)
 
 
 async def download(
@@ -36,3 +47,25 @@ async def download(
 def _chunks(blobs: Blobs, sha256: str) -> Iterator[bytes]:
     with blobs.open(sha256) as file:
         yield from iter(partial(file.read, 256 * 1024), b"")
+
+
+class OutputQuery(WaitQuery):
+    offset: int = Field(0, ge=0, le=2**53)
+    """The `offset` of the previous answer."""
+
+
+async def next_excerpt(
+    context: RequestContext, caller: C, use_case: Callable[[Tx, C, str, int], Excerpt]
+) -> Response:
+    execution_id, query = context.path("id").lower(), context.query(OutputQuery)
+
+    async def read() -> Excerpt:
+        return await context.runtime.store.read_async(use_case, caller, execution_id, query.offset)
+
+    async def look() -> Excerpt | None:
+        excerpt = await read()
+        return excerpt if excerpt.final or excerpt.text or not query.wait else None
+
+    about = topics.execution(execution_id), topics.output(execution_id)
+    excerpt = await long_poll(context, caller, query.wait, look, about=about) or await read()
+    return answer(Output.copy_of(excerpt))

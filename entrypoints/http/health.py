@@ -4,8 +4,7 @@ from starlette.responses import Response
 
 from oncegate.entrypoints.http.core.answers import answer
 from oncegate.entrypoints.http.core.context import RequestContext
-from oncegate.entrypoints.http.core.doors import OPEN
-from oncegate.entrypoints.http.core.routes import Routes
+from oncegate.entrypoints.http.core.routes import OPEN, Routes
 from oncegate.ports.limiter import Quota
 
 routes = Routes()

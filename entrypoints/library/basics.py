@@ -21,7 +21,7 @@ from oncegate.entrypoints.library.operations import (
     Post,
 )
 from oncegate.entrypoints.views import ExecutionDetail, JobChange
-from oncegate.entrypoints.views.overview import GateStatus
+from oncegate.entrypoints.views.maintenance import GateStatus
 from oncegate.usecases.runs import executions, triggers
 
 Params = Annotated[Mapping[str, object] | None, Input("The job's parameters.")]

@@ -1,25 +1,22 @@
-"""`gate.db`. It concerns the whole database, whatever the gate's tenant."""
+"""`gate.db` and `gate.keys`. They concern the whole database, whatever the gate's tenant."""
 
 import os
 from collections.abc import Callable
 from typing import Annotated
 
 from oncegate.domain.paths import absolute
-from oncegate.entrypoints.library.operations import (
-    Input,
-    Local,
-    M,
-    Part,
-)
+from oncegate.entrypoints.library.operations import Input, Local, M, Part
 from oncegate.entrypoints.views.maintenance import (
     Backup,
     Checkup,
     Compaction,
     Copy,
     DatabaseStatus,
+    OldPepper,
     Restoration,
+    Rotation,
 )
-from oncegate.usecases.upkeep import backups, database
+from oncegate.usecases.upkeep import backups, database, keys
 
 
 class Db(Part[M]):
@@ -121,3 +118,24 @@ class Db(Part[M]):
     def _versions(self) -> DatabaseStatus:
         db = self._runtime.database
         return DatabaseStatus(version=db.version(), latest=db.latest_version)
+
+
+class Keys(Part[M]):
+    @Local()
+    def rotate(self) -> Rotation:
+        """Move to a new pepper. Existing tokens keep working.
+
+        Where the `pepper` setting holds the peppers, this completes a change that was made there.
+        """
+        runtime = self._runtime
+        keys.add_pepper(runtime.database, runtime.home_folder)
+        keys.rotate(runtime.store, runtime.keyring, runtime.local_caller)
+        *old, newest = runtime.keyring.ids()
+        needed = runtime.store.read(keys.needed)
+        return Rotation(
+            pepper_id=newest,
+            old_peppers=[
+                OldPepper(id=each, position=position, needed=each in needed)
+                for position, each in enumerate(old, 1)
+            ],
+        )

@@ -3,17 +3,14 @@
 from functools import cached_property
 from typing import Any, overload
 
-from oncegate.entrypoints.library.access import Access
-from oncegate.entrypoints.library.audit import Audit
-from oncegate.entrypoints.library.db import Db
+from oncegate.entrypoints.library.access import Access, Audit, Tenants
+from oncegate.entrypoints.library.db import Db, Keys
 from oncegate.entrypoints.library.devices import Devices
 from oncegate.entrypoints.library.executions import AsyncExecutions, Executions
 from oncegate.entrypoints.library.hooks import Hooks
 from oncegate.entrypoints.library.jobs import Jobs
-from oncegate.entrypoints.library.keys import Keys
 from oncegate.entrypoints.library.notify import Notify
 from oncegate.entrypoints.library.operations import Awaiting, Blocking, M, Part
-from oncegate.entrypoints.library.tenants import Tenants
 from oncegate.entrypoints.library.tokens import Tokens
 from oncegate.entrypoints.library.trusts import Trusts
 from oncegate.entrypoints.library.users import Users

@@ -30,7 +30,7 @@ from oncegate.entrypoints.library.operations import (
     Post,
 )
 from oncegate.entrypoints.library.tokens import token_spec
-from oncegate.entrypoints.views.trusts import Trust
+from oncegate.entrypoints.views.access import Trust
 from oncegate.usecases.access import trusts
 
 Name = Annotated[str, Input("The trust and its service account.", "NAME")]

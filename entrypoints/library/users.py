@@ -2,8 +2,7 @@
 
 from typing import Annotated
 
-from oncegate.domain.access.grants import Permission
-from oncegate.domain.access.roles import Role
+from oncegate.domain.access.grants import Permission, Role
 from oncegate.domain.paging import EVERYTHING
 from oncegate.domain.secret import Secret
 from oncegate.domain.text import member

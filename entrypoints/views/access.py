@@ -1,11 +1,11 @@
-"""Tokens, users, devices and the audit log, as callers see them. None shows a digest."""
+"""Credentials, people, tenants and the audit log, as callers see them. None shows a digest."""
 
 from datetime import datetime
 from typing import Any, Self
 
 from pydantic import Field
 
-from oncegate.domain.access import roles, tokens
+from oncegate.domain.access import grants, tokens, trusts
 from oncegate.domain.access.devices import DeviceKind, DeviceStatus
 from oncegate.domain.access.grants import Permission
 from oncegate.domain.people import users
@@ -74,7 +74,7 @@ class IssuedToken(Token):
 
 class User(View):
     name: str
-    role: roles.Role
+    role: grants.Role
     permissions: list[Permission]
     enabled: bool
     created_at: datetime
@@ -144,3 +144,62 @@ class AuditEvent(View):
     request_id: str | None
     before: dict[str, Any] | None
     after: dict[str, Any] | None
+
+
+class Tenant(View):
+    name: str
+
+
+class Starter(View):
+    kind: str
+    """Such as `token`, `person` or `schedule`. More kinds may be added."""
+    name: str
+    through: str
+    """What lets it start the job, such as `group billing`."""
+    id: str | None
+    """For a kind whose names are not unique, such as a token's key id."""
+
+
+class JobAccess(View):
+    starters: list[Starter]
+
+
+class Trust(View):
+    id: str
+    """It is also the key id of the trust's tokens."""
+    name: str
+    """The service account."""
+    status: trusts.TrustStatus
+    issuer: str
+    claims: dict[str, list[str]]
+    """An ID token must have one of the values of each."""
+    pinned_keys: bool
+    """Whether its keys came from a file, so that the gate never asks the issuer."""
+    scopes: list[str]
+    jobs: list[str]
+    groups: list[str]
+    allow_ips: list[str]
+    read_limit: int | None
+    trigger_limit: int | None
+    host_limit: int | None
+    created_at: datetime
+    revoked_at: datetime | None
+    last_used_at: datetime | None
+    """When it last gave out a token."""
+
+    @classmethod
+    def of(cls, trust: trusts.Trust) -> Self:
+        workload = trust.workload
+        return cls.copy_of(
+            trust,
+            issuer=workload.issuer,
+            claims={name: sorted(values) for name, values in workload.claims.items()},
+            pinned_keys=workload.keys is not None,
+            **fields_of(trust.terms),
+        )
+
+
+class ExchangedToken(View):
+    token: str = Field(repr=False)
+    """A service token of the trust's account."""
+    expires_at: datetime

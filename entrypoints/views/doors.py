@@ -5,8 +5,7 @@ from typing import Literal, Self
 
 from pydantic import Field
 
-from oncegate.domain.access.grants import Permission
-from oncegate.domain.access.roles import Role
+from oncegate.domain.access.grants import Permission, Role
 from oncegate.domain.access.tokens import TokenStatus
 from oncegate.domain.jobs.params import Value
 from oncegate.domain.runs.executions import Execution, Status

@@ -9,8 +9,8 @@ from oncegate.adapters.keyring import PepperKeyring
 from oncegate.adapters.limiter.memory import MemoryLimiter
 from oncegate.domain import filters
 from oncegate.domain.access.devices import DeviceKind
+from oncegate.domain.access.grants import Role
 from oncegate.domain.access.host_replies import RequestFingerprint, StoredResponse
-from oncegate.domain.access.roles import Role
 from oncegate.domain.jobs.placement import Claimant
 from oncegate.domain.jobs.pools import Pool
 from oncegate.domain.jobs.receivers import AlertReceiver, Webhook
@@ -26,7 +26,7 @@ from oncegate.domain.secret import Secret
 from oncegate.domain.values import replace
 from oncegate.usecases.access import audit, authentication, host_replies, tokens
 from oncegate.usecases.alerts import deliveries
-from oncegate.usecases.jobs import applying, boots, jobs, metrics, receivers, schedules
+from oncegate.usecases.jobs import applying, boots, jobs, receivers, schedules
 from oncegate.usecases.people import logins, users
 from oncegate.usecases.runs import evidence, executions, timers, triggers
 from oncegate.usecases.upkeep import clock_steps, keys, monitoring, recovery, retention
@@ -193,7 +193,7 @@ READS = {
     ),
     "permit evidence": lambda w: w.read(evidence.permit, w.till, w.on_till.id),
     "show evidence": lambda w: w.read(evidence.with_device_name, w.ada, w.evidence.id),
-    "count": lambda w: w.read(metrics.figures, w.prometheus),
+    "count": lambda w: w.read(jobs.figures, w.prometheus),
     "list needed peppers": lambda w: w.read(keys.needed),
     "look for work": lambda w: w.read(backlogs.seconds_until_due, WORKER),
     "look for a device's work": lambda w: w.read(device_claims.worth_claiming, w.till, KEY),

@@ -2,7 +2,7 @@
 
 from unittest.mock import patch
 
-from oncegate.domain.access.roles import Role
+from oncegate.domain.access.grants import Role
 from oncegate.domain.alerts.conditions import FLAPS, Condition, ConditionKind
 from oncegate.domain.alerts.deliveries import SendResult
 from oncegate.domain.jobs.approvals import Approval, Verdict

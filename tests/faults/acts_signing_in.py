@@ -5,7 +5,7 @@ import asyncio
 import pyotp
 
 from oncegate.adapters.limiter.memory import MemoryLimiter
-from oncegate.domain.access.roles import Role
+from oncegate.domain.access.grants import Role
 from oncegate.domain.paging import EVERYTHING
 from oncegate.domain.secret import Secret
 from oncegate.domain.values import replace

@@ -21,7 +21,7 @@ from hypothesis.stateful import (
 
 from oncegate.adapters.limiter.memory import MemoryLimiter
 from oncegate.domain.access.devices import DeviceKind
-from oncegate.domain.access.roles import Role
+from oncegate.domain.access.grants import Role
 from oncegate.domain.errors import OncegateError
 from oncegate.domain.jobs.approvals import Approval, Verdict
 from oncegate.domain.jobs.params import Param, ParamType

@@ -6,8 +6,8 @@ from contextlib import ExitStack
 from unittest.mock import patch
 
 from oncegate.domain.access.devices import ACCESS_LIFETIME, AccessToken, DeviceKind
+from oncegate.domain.access.grants import Role
 from oncegate.domain.access.principals import Origin
-from oncegate.domain.access.roles import Role
 from oncegate.domain.alerts.deliveries import SendResult
 from oncegate.domain.jobs.jobs import Definition
 from oncegate.domain.jobs.placement import Claimant

@@ -1,6 +1,6 @@
 """People who are signed in."""
 
-from oncegate.domain.access.roles import Role
+from oncegate.domain.access.grants import Role
 from oncegate.usecases.access import authentication
 from oncegate.usecases.people import users
 from tests.support.driver import HERE

@@ -3,8 +3,7 @@ from contextlib import contextmanager
 import pytest
 
 from oncegate.domain.messages import Message
-from oncegate.entrypoints.http.console.languages import CHINESE
-from oncegate.entrypoints.http.console.sentences import translated
+from oncegate.entrypoints.http.console.languages import CHINESE, translated
 
 
 def english(sentence):

@@ -6,6 +6,7 @@ from typing import TypeVar, cast
 
 from oncegate.domain.access.authorization import refuse_unknown
 from oncegate.domain.access.devices import Device, DeviceKind
+from oncegate.domain.access.grants import Role
 from oncegate.domain.access.principals import (
     AdminPrincipal,
     DevicePrincipal,
@@ -15,7 +16,6 @@ from oncegate.domain.access.principals import (
     Principal,
     ServicePrincipal,
 )
-from oncegate.domain.access.roles import Role
 from oncegate.domain.access.tokens import Meter, Token, key_id_of
 from oncegate.domain.errors import InvalidCredentials, InvalidToken, Unauthenticated
 from oncegate.domain.policy import Policy

@@ -4,6 +4,7 @@ Throughout, *own* means the receivers in the setting `notify`, which get the gat
 """
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from datetime import datetime, timedelta
 from functools import cached_property
 
@@ -268,3 +269,14 @@ def _save(tx: Tx, delivery: Delivery, own: Sequence[AlertReceiver]) -> None:
         receiver = delivery.destination.key
         if outbox.is_new(tx, ConditionKind.UNDELIVERED, receiver, _UNDELIVERED_LASTS):
             outbox.add_for_gate(tx, own, GateEvent.UNDELIVERED, alerts.undelivered(delivery))
+
+
+def receiver_name(tx: Tx, revision: int | None, position: int) -> str | None:
+    """Return a receiver's name.
+
+    An unreadable definition gives None, so its deliveries still show.
+    """
+    with suppress(Damaged, PepperMissing):
+        if revision is not None:
+            return tx.jobs.definition(revision).notify[position].name
+    return None

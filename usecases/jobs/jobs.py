@@ -1,4 +1,4 @@
-"""Looking at jobs, and switching them on and off."""
+"""Looking at jobs and their metrics, and switching them on and off."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -12,6 +12,7 @@ from oncegate.domain.jobs.jobs import Definition, Job
 from oncegate.domain.jobs.rules import Rules
 from oncegate.domain.paging import Page, Paging
 from oncegate.domain.runs.executions import ExecutionSummary
+from oncegate.domain.runs.totals import Figures
 from oncegate.domain.values import Frozen, replace
 from oncegate.ports.calendar import Calendar
 from oncegate.ports.store import urgent, uses_reserve
@@ -105,3 +106,10 @@ def record(
     tx: Tx, actor: Staff, action: str, job: Job, old: audit.Facts | None, new: audit.Facts | None
 ) -> None:
     tx.audit.add(audit.event(actor, tx.now, action, job.name, old, new, job.id))
+
+
+def figures(tx: Tx, caller: ServicePrincipal) -> Figures:
+    """Return the totals of all of the tenant's jobs. The token's grant does not narrow them."""
+    authorize(tx, caller, Action.READ_METRICS)
+    names = tx.jobs.names(caller.tenant)
+    return Figures(tx.now, names, tx.totals.ended(caller.tenant), tx.totals.pending(caller.tenant))

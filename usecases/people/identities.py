@@ -1,9 +1,9 @@
 """The user accounts of single sign-on, whose access comes from the configured role rules."""
 
 from oncegate.domain.access import audit
+from oncegate.domain.access.grants import Role
 from oncegate.domain.access.id_tokens import IdToken
 from oncegate.domain.access.principals import NOWHERE, LocalPrincipal, Origin
-from oncegate.domain.access.roles import Role
 from oncegate.domain.people import sso
 from oncegate.domain.people.sso import Denial, Identity, SingleSignOn
 from oncegate.domain.people.users import User

@@ -6,8 +6,8 @@ from datetime import datetime, timedelta
 from oncegate.domain.access import audit
 from oncegate.domain.access.authorization import Action
 from oncegate.domain.access.devices import ACCESS_LIFETIME, AccessToken, DeviceKind
+from oncegate.domain.access.grants import Role
 from oncegate.domain.access.principals import AdminPrincipal, DevicePrincipal, Origin
-from oncegate.domain.access.roles import Role
 from oncegate.domain.errors import Invalid, InvalidCredentials, Unauthenticated
 from oncegate.domain.messages import message
 from oncegate.domain.people import sessions

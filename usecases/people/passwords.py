@@ -8,9 +8,8 @@ from collections.abc import Awaitable, Callable, Iterable
 from ipaddress import IPv6Network
 from typing import ParamSpec, Protocol, Self, TypeVar
 
-from oncegate.domain.access.grants import address
+from oncegate.domain.access.grants import Role, address
 from oncegate.domain.access.principals import AdminPrincipal, Origin
-from oncegate.domain.access.roles import Role
 from oncegate.domain.errors import InvalidCredentials
 from oncegate.domain.people.users import User, name_key, password_fault
 from oncegate.domain.secret import Secret

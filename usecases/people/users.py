@@ -4,8 +4,8 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 
 from oncegate.domain.access import audit, grants
 from oncegate.domain.access.authorization import Action
+from oncegate.domain.access.grants import Role
 from oncegate.domain.access.principals import PERSON, AdminPrincipal, LocalPrincipal, Staff
-from oncegate.domain.access.roles import Role
 from oncegate.domain.access.tokens import Token
 from oncegate.domain.errors import Conflict, Invalid, NotFound
 from oncegate.domain.messages import message

@@ -28,7 +28,7 @@ from oncegate.ports.store import consistent, urgent, uses_reserve
 from oncegate.ports.transaction import Tx
 from oncegate.usecases.access import granted_jobs
 from oncegate.usecases.access.authorization import authorize
-from oncegate.usecases.alerts import receiver_names
+from oncegate.usecases.alerts.deliveries import receiver_name
 from oncegate.usecases.runs import lifecycle, search
 from oncegate.usecases.workflows import progress
 
@@ -145,7 +145,7 @@ def detail(tx: Tx, caller: Staff, execution_id: str, offset: int = 0) -> Detail:
         steps,
         workflow,
         parts,
-        {each.id: receiver_names.name_of(tx, each.revision, each.position) for each in deliveries},
+        {each.id: receiver_name(tx, each.revision, each.position) for each in deliveries},
         _device_names(tx, execution),
         [each for each in tx.executions.reruns(execution.id) if not _is_hidden(each, caller)],
     )

@@ -13,7 +13,7 @@ from oncegate.domain.runs.executions import Status
 from oncegate.domain.upkeep.overview import REACH, AttentionItem, AttentionKind, Subject
 from oncegate.ports.repositories.upkeep import FailedDelivery
 from oncegate.ports.transaction import Tx
-from oncegate.usecases.alerts import receiver_names
+from oncegate.usecases.alerts import deliveries
 from oncegate.usecases.runs import approvals
 from oncegate.usecases.upkeep import monitoring
 from oncegate.usecases.workers import workers
@@ -149,7 +149,7 @@ def _undelivered(tx: Tx, failed: Sequence[FailedDelivery]) -> Iterator[Attention
         text = message(
             "concern_delivery",
             "Sending to %(receiver)s failed: %(error)s",
-            receiver=receiver_names.name_of(tx, each.revision, each.position) or each.origin,
+            receiver=deliveries.receiver_name(tx, each.revision, each.position) or each.origin,
             error=each.error,
         )
         subject, about = (

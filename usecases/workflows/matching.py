@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from oncegate.domain.jobs.params import PatternCheck, Unmatched
 from oncegate.ports.patterns import Patterns
-from oncegate.ports.writer import Writer
+from oncegate.ports.store import Writer
 
 T = TypeVar("T")
 Matched = frozenset[PatternCheck]

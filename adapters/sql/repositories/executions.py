@@ -33,6 +33,7 @@ from oncegate.domain.runs.executions import Event, Execution, ExecutionSummary, 
 from oncegate.domain.runs.idempotency import Receipt
 from oncegate.domain.values import replace
 from oncegate.ports import topics
+from oncegate.ports.repositories.runs import Entry
 
 c = executions.c
 
@@ -100,6 +101,7 @@ _whole = reader(
     secret_params=lambda row: _names(row["secret_params"]),
     events=lambda row: sentences.load(Event, "reason", row["events"]),
 )
+_ENTRY_AT = Statement(select(c.seq, c.id, c.output_size).where(c.seq == arg("seq")))
 
 
 class Executions(Repository):
@@ -254,3 +256,11 @@ def _state(execution: Execution) -> dict[str, Any]:
         "result": execution.result,
         "events": sentences.dump(execution.events, "reason", omit_if_none="output_start"),
     }
+
+
+class Search(Repository):
+    def entries(
+        self, tenant: str, grant: Grant | None, where: filters.Executions, paging: Paging
+    ) -> Page[Entry]:
+        found = Walk(self.db, tenant, grant, where).page(paging)
+        return found.holding([Entry(*row) for row in self.db.all_at(_ENTRY_AT, found.records)])

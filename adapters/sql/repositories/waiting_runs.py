@@ -1,16 +1,17 @@
-"""One job's executions that wait."""
+"""The executions that wait, for approval or for anything else."""
 
 from collections.abc import Collection, Sequence
 
-from sqlalchemy import func, select
+from sqlalchemy import func, select, text
 
 from oncegate.adapters.sql import statements as sql
+from oncegate.adapters.sql.repositories.executions import WHOLE, execution
 from oncegate.adapters.sql.schema.jobs import jobs, reviews
-from oncegate.adapters.sql.schema.runs import READY, executions
+from oncegate.adapters.sql.schema.runs import READY, TIMED, executions, one_of
 from oncegate.adapters.sql.statements import Repository, Statement, arg, number
 from oncegate.domain.jobs.placement import RunnerKind
 from oncegate.domain.runs.causes import Cause
-from oncegate.domain.runs.executions import Wait
+from oncegate.domain.runs.executions import Execution, Wait
 from oncegate.ports.repositories.runs import WaitingRun
 
 c = executions.c
@@ -46,6 +47,25 @@ _REVIEWS = select(_TENANT, reviews.c.job_id).limit(number("limit"))
 _ALL_REVIEWS, _TENANT_REVIEWS = (
     Statement(_REVIEWS),
     Statement(_REVIEWS.where(arg("tenant") == _TENANT)),
+)
+
+FEW_TIMERS = 1000
+_TIMERS = Statement(
+    select(c.job_id, c.tenant, c.waiting_for)
+    .where(text(one_of("executions.waiting_for", TIMED)))
+    .order_by(c.due_at, c.seq)
+    .limit(sql.number("limit"))
+)
+_UNDECIDED = c.ended_at.is_(None), c.waiting_for == sql.constant(Wait.APPROVAL)
+# Not EXISTS, which PostgreSQL may turn into a scan of every open execution.
+_FIRST_UNDECIDED = (
+    select(c.seq).where(c.job_id == jobs.c.id, *_UNDECIDED).limit(1).scalar_subquery()
+)
+_JOBS_AWAITING_APPROVAL = Statement(
+    select(jobs.c.id).where(jobs.c.tenant == arg("tenant"), _FIRST_UNDECIDED.is_not(None))
+)
+_AWAITING_APPROVAL = Statement(
+    WHOLE.where(c.job_id == arg("job_id"), *_UNDECIDED).order_by(c.seq).limit(sql.number("limit"))
 )
 
 
@@ -99,3 +119,17 @@ class WaitingRuns(Repository):
         self.db.run(_END_REVIEW, job_id=job_id)
         if position is not None:
             self.db.run(_ADD_REVIEW, job_id=job_id, position=position)
+
+
+class Approvals(Repository):
+    def jobs_waiting(self, tenant: str) -> Sequence[int]:
+        """From the index of all timed waits while they are few, or else by a seek per job."""
+        timers = self.db.all(_TIMERS, limit=FEW_TIMERS + 1)
+        if len(timers) > FEW_TIMERS:
+            return sorted(self.db.column(_JOBS_AWAITING_APPROVAL, tenant=tenant))
+        return sorted({job for job, whose, wait in timers if (whose, wait) == (tenant, "approval")})
+
+    def waiting(self, job_id: int, limit: int) -> Sequence[Execution]:
+        return [
+            execution(row) for row in self.db.all(_AWAITING_APPROVAL, job_id=job_id, limit=limit)
+        ]

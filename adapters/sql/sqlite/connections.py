@@ -1,23 +1,32 @@
 """Connections to a SQLite file, opened when they are needed and kept."""
 
+import math
 import sqlite3
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
+
+from sqlalchemy.dialects import sqlite
 
 from oncegate.adapters.sql.batching import PendingCall
 from oncegate.adapters.sql.sqlite.changes import ChangeLog
 from oncegate.adapters.sql.sqlite.lock import WriteLock
 from oncegate.adapters.sql.sqlite.reserve import Reserve
+from oncegate.adapters.sql.statements import Connection, Cursor, Statement
 from oncegate.adapters.sql.transaction import SqlTx
 from oncegate.domain.errors import Unavailable
 from oncegate.ports.store import DiskFull
 
 FAILURES = (sqlite3.Error, OSError)
+
+_DIALECT = sqlite.dialect(paramstyle="qmark")
+
+_NULL = math.nan
+"""SQLite takes a NaN as NULL. For `None`, the module would first search for an adapter in vain."""
 
 
 def connect(path: Path, *pragmas: str) -> sqlite3.Connection:
@@ -125,3 +134,16 @@ class ConnectionPool(Generic[C]):
     def resume(self) -> None:
         self._paused = False
         self._opening.release()
+
+
+class Session(Connection):
+    def __init__(self, cursor: Cursor) -> None:
+        super().__init__(cursor, _DIALECT)
+
+    def execute(self, statement: Statement, values: Mapping[str, Any]) -> int:
+        compiled = statement.compiled(_DIALECT)
+        if compiled.constants:
+            values = {**compiled.constants, **values}
+        given = map(values.__getitem__, compiled.order)
+        self.cursor.execute(compiled.sql, [_NULL if each is None else each for each in given])
+        return self.cursor.rowcount

@@ -20,13 +20,13 @@ from oncegate.adapters.sql.sqlite.connections import (
     FAILURES,
     ConnectionPool,
     DbConnection,
+    Session,
     WriteConnection,
     connect,
     unavailable,
 )
 from oncegate.adapters.sql.sqlite.disk import CHECKPOINT_PAGES, WAL_LIMIT, Disk
 from oncegate.adapters.sql.sqlite.lock import WriteLock
-from oncegate.adapters.sql.sqlite.session import Session
 from oncegate.adapters.sql.sqlite.writer import Writer
 from oncegate.adapters.sql.statements import Cursor
 from oncegate.adapters.sql.transaction import SqlTx

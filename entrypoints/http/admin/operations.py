@@ -34,8 +34,8 @@ from oncegate.entrypoints.library.operations import (
     operations_of,
 )
 from oncegate.entrypoints.library.transport import Transport, UseCase
+from oncegate.entrypoints.views.access import Trust
 from oncegate.entrypoints.views.hooks import Hook
-from oncegate.entrypoints.views.trusts import Trust
 
 P = ParamSpec("P")
 T = TypeVar("T")

@@ -12,10 +12,8 @@ from oncegate.entrypoints.http.admin.door import API, api
 from oncegate.entrypoints.http.admin.operations import routes_of
 from oncegate.entrypoints.http.core.answers import answer
 from oncegate.entrypoints.http.core.context import RequestContext
-from oncegate.entrypoints.http.downloads import download
-from oncegate.entrypoints.http.excerpts import OutputQuery, next_excerpt
-from oncegate.entrypoints.library.access import Access
-from oncegate.entrypoints.library.audit import Audit
+from oncegate.entrypoints.http.downloads import OutputQuery, download, next_excerpt
+from oncegate.entrypoints.library.access import Access, Audit
 from oncegate.entrypoints.library.basics import Basics
 from oncegate.entrypoints.library.devices import Devices
 from oncegate.entrypoints.library.executions import Executions

@@ -8,10 +8,9 @@ from oncegate.domain.errors import InvalidToken, RateLimited, TlsRequired
 from oncegate.domain.secret import Secret
 from oncegate.entrypoints.http.core.answers import answer
 from oncegate.entrypoints.http.core.context import RequestContext
-from oncegate.entrypoints.http.core.doors import over_tls
 from oncegate.entrypoints.http.core.inputs import Body
-from oncegate.entrypoints.http.core.routes import Door, Routes
-from oncegate.entrypoints.views.trusts import ExchangedToken
+from oncegate.entrypoints.http.core.routes import Door, Routes, over_tls
+from oncegate.entrypoints.views.access import ExchangedToken
 
 routes = Routes()
 

@@ -1,4 +1,4 @@
-"""Changing one's own password, and seeing and ending one's own sessions."""
+"""One's own account: password, sessions and second factor."""
 
 from contextlib import suppress
 
@@ -6,21 +6,34 @@ from starlette.responses import Response
 
 from oncegate.domain.access.authorization import Action
 from oncegate.domain.access.principals import AdminPrincipal
-from oncegate.domain.errors import Invalid, InvalidCredentials, NotFound, RateLimited
+from oncegate.domain.errors import (
+    Conflict,
+    Invalid,
+    InvalidCredentials,
+    NotFound,
+    OncegateError,
+    RateLimited,
+)
 from oncegate.domain.messages import message
 from oncegate.domain.secret import Secret
 from oncegate.entrypoints.http.admin import cookies
-from oncegate.entrypoints.http.admin.door import form, page
-from oncegate.entrypoints.http.console.frame import go_to, show
+from oncegate.entrypoints.http.admin.door import form, page, user_agent
+from oncegate.entrypoints.http.console.frame import Fields, go_to, show
 from oncegate.entrypoints.http.console.listing import ListQuery
 from oncegate.entrypoints.http.console.pages import render
 from oncegate.entrypoints.http.core.context import RequestContext
 from oncegate.entrypoints.http.core.routes import Routes
-from oncegate.usecases.people import logins, sessions
+from oncegate.usecases.people import logins, second_factors, sessions
+from oncegate.usecases.people.second_factors import Enrolment
 
 OWN = page(Action.USE_OWN_ACCOUNT)
 
 routes = Routes()
+
+FACTOR, BEFORE_ENROLMENT = (
+    "/tasks/second-factor",
+    page(Action.USE_OWN_ACCOUNT, before_enrolment=True),
+)
 
 
 @routes.get("/tasks/password", OWN)
@@ -61,3 +74,74 @@ async def end(context: RequestContext, caller: AdminPrincipal) -> Response:
     with suppress(NotFound):  # It has ended since the list was shown.
         await context.runtime.store.write_async(sessions.end, caller, context.path("id"))
     return go_to(context, "sessions", done="ended")
+
+
+@routes.get(FACTOR, BEFORE_ENROLMENT)
+async def show_status(context: RequestContext, caller: AdminPrincipal) -> Response:
+    return await _show_status(context, caller)
+
+
+@routes.post(FACTOR, BEFORE_ENROLMENT)
+async def change_second_factor(context: RequestContext, caller: AdminPrincipal) -> Response:
+    """Take the form of every step, so that the browser's address is always that of a page."""
+    fields = await form(context)
+    step = _confirm if "ticket" in fields else _remove if "remove" in fields else _begin
+    try:
+        return await step(context, caller, fields)
+    except (InvalidCredentials, RateLimited, Conflict) as error:
+        return await _show_status(context, caller, error)
+
+
+async def _begin(context: RequestContext, caller: AdminPrincipal, fields: Fields) -> Response:
+    begun = await second_factors.begin(context.runtime.verifier, caller, *_proof(fields))
+    return _show_enrolment(context, caller, begun)
+
+
+async def _confirm(context: RequestContext, caller: AdminPrincipal, fields: Fields) -> Response:
+    verifier, code = context.runtime.verifier, Secret(fields.get("code", ""))
+    store, totp = verifier.store, verifier.totp
+    begun = await store.read_async(
+        second_factors.resume, caller, verifier.keyring, totp, Secret(fields["ticket"])
+    )
+    try:
+        enrolled = await store.write_async(
+            second_factors.confirm, caller, totp, begun, code, user_agent(context)
+        )
+    except InvalidCredentials as error:
+        return _show_enrolment(context, caller, begun, error)
+    response = render(context, "recovery_codes.html", codes=enrolled.recovery_codes)
+    return cookies.give_session(context, response, enrolled.login.secret)
+
+
+async def _remove(context: RequestContext, caller: AdminPrincipal, fields: Fields) -> Response:
+    runtime, (password, code) = context.runtime, _proof(fields)
+    login = await second_factors.remove(
+        runtime.verifier, caller, runtime.policy, password, code, user_agent(context)
+    )
+    response = go_to(context, "second-factor", done="removed")
+    return cookies.give_session(context, response, login.secret)
+
+
+def _proof(fields: Fields) -> tuple[Secret, Secret]:
+    return Secret(fields.get("password", "")), Secret(fields.get("code", ""))
+
+
+async def _show_status(
+    context: RequestContext, caller: AdminPrincipal, error: OncegateError | None = None
+) -> Response:
+    status = await context.runtime.store.peek(second_factors.status, caller)
+    required = context.runtime.policy.require_second_factor
+    return show(context, caller, "second_factor.html", error, status=status, required=required)
+
+
+def _show_enrolment(
+    context: RequestContext,
+    caller: AdminPrincipal,
+    enrolment: Enrolment,
+    error: OncegateError | None = None,
+) -> Response:
+    import segno  # It is loaded late, because few requests need it.
+
+    code = segno.make_qr(enrolment.uri.value, error="m")
+    image = code.svg_inline(scale=4, light="#fff", svgclass="qr", omitsize=True)
+    return show(context, caller, "enrolment.html", error, enrolment=enrolment, qr_code=image)

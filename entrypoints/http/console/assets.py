@@ -9,8 +9,7 @@ from starlette.responses import Response
 from oncegate.domain.errors import NotFound
 from oncegate.domain.messages import message
 from oncegate.entrypoints.http.core.context import RequestContext
-from oncegate.entrypoints.http.core.doors import OPEN
-from oncegate.entrypoints.http.core.routes import Routes
+from oncegate.entrypoints.http.core.routes import OPEN, Routes
 
 MEDIA_TYPES = {
     "console.css": "text/css",

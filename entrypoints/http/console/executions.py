@@ -1,21 +1,26 @@
-"""The list of executions, and one execution as it runs."""
+"""The list of executions, and one execution with its output and evidence."""
 
+import asyncio
+from collections.abc import Sequence
+from itertools import islice
 from typing import Any
 
 from pydantic import Field
-from starlette.responses import Response
+from starlette.responses import PlainTextResponse, Response
 
 from oncegate.domain import filters
 from oncegate.domain.access.authorization import Action, may
 from oncegate.domain.access.principals import AdminPrincipal
 from oncegate.domain.errors import Forbidden, JobNotFound, OncegateError
 from oncegate.domain.jobs.approvals import MAX_COMMENT
+from oncegate.domain.runs.evidence import Evidence
 from oncegate.domain.runs.executions import Execution, Wait
+from oncegate.domain.runs.terminal import as_shown
+from oncegate.domain.runs.transcripts import Part, matching_lines
 from oncegate.domain.workflows.resumes import AlreadyResumed
 from oncegate.entrypoints.http.admin.door import form, page
 from oncegate.entrypoints.http.admin.operations import RequestTransport
 from oncegate.entrypoints.http.console import run_form
-from oncegate.entrypoints.http.console.evidence import images_among
 from oncegate.entrypoints.http.console.frame import (
     MISTAKES,
     OFFERED,
@@ -32,11 +37,33 @@ from oncegate.entrypoints.library.executions import Executions
 from oncegate.entrypoints.library.notify import Notify
 from oncegate.entrypoints.library.operations import Operation
 from oncegate.entrypoints.views import ExecutionDetail
-from oncegate.entrypoints.views.approvals import ApprovalRequest
+from oncegate.entrypoints.views.executions import ApprovalRequest
 from oncegate.usecases.jobs import jobs
-from oncegate.usecases.runs import approvals, executions, triggers
+from oncegate.usecases.runs import approvals, evidence, executions, triggers
 
 routes = Routes()
+
+MOST_LINES = 500
+
+
+class ZoomQuery(Query):
+    zoom: bool = False
+    """Show every pixel, even if the image is then wider than the page."""
+
+
+@routes.get("/tasks/evidence/{id}", page(Action.READ_EVIDENCE))
+async def show_evidence(context: RequestContext, caller: AdminPrincipal) -> Response:
+    store, zoom = context.runtime.store, context.query(ZoomQuery).zoom
+    file, device = await store.read_async(evidence.with_device_name, caller, context.path("id"))
+    is_image = file.id in await images_among(context, [file])
+    values = {"file": file, "device": device, "is_image": is_image, "zoom": zoom}
+    return show(context, caller, "evidence.html", **values)
+
+
+async def images_among(context: RequestContext, files: Sequence[Evidence]) -> set[str]:
+    if not files:
+        return set()
+    return await asyncio.to_thread(evidence.images, context.runtime.blobs, files)
 
 
 class OutputQuery(Query):
@@ -160,3 +187,35 @@ async def _execution_page(
         comment=comment,
         most_comment=MAX_COMMENT,
     )
+
+
+class SearchQuery(Query):
+    q: str = Field("", max_length=200)
+
+
+@routes.get("/tasks/executions/{id}/search", page(Action.READ_EXECUTIONS))
+async def search_output(context: RequestContext, caller: AdminPrincipal) -> Response:
+    sought = context.query(SearchQuery).q
+    detail = await context.runtime.store.read_async(executions.detail, caller, context.path("id"))
+    lines = await asyncio.to_thread(_search, detail.parts, sought) if sought else []
+    values = {"execution": detail.execution, "sought": sought, "more": len(lines) > MOST_LINES}
+    return show(context, caller, "output_search.html", lines=lines[:MOST_LINES], **values)
+
+
+@routes.get("/tasks/executions/{id}/output", page(Action.READ_EXECUTIONS))
+async def download_output(context: RequestContext, caller: AdminPrincipal) -> Response:
+    """The bytes as they were printed, with no dividers."""
+    execution_id = context.path("id").lower()
+    kept = await context.runtime.store.read_async(executions.excerpt, caller, execution_id)
+    disposition = f'attachment; filename="{execution_id}.log"'
+    return PlainTextResponse(kept.data, headers={"Content-Disposition": disposition})
+
+
+def _search(parts: Sequence[Part], sought: str) -> list[tuple[int | None, int, str]]:
+    """Find one line more than the page shows, to tell whether there are more."""
+    found = (
+        (part.attempt, number, line)
+        for part in parts
+        for number, line in matching_lines(as_shown(part.text), sought)
+    )
+    return list(islice(found, MOST_LINES + 1))

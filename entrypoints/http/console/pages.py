@@ -1,13 +1,25 @@
 """Turning a template into a response, and the page for a refusal."""
 
+import json
+import shlex
+from functools import cache, partial
+from typing import TYPE_CHECKING
+
 from starlette.responses import HTMLResponse, Response
 
+from oncegate.domain import durations, instants
+from oncegate.domain.access import devices
 from oncegate.domain.errors import OncegateError
-from oncegate.entrypoints.http.console import languages, sentences
+from oncegate.domain.jobs import params
+from oncegate.domain.queue import waits
+from oncegate.domain.runs import terminal
+from oncegate.entrypoints.http.console import graph, languages
 from oncegate.entrypoints.http.console.links import Links
-from oncegate.entrypoints.http.console.templating import environment
 from oncegate.entrypoints.http.core.answers import headers_of, status_of
 from oncegate.entrypoints.http.core.context import RequestContext
+
+if TYPE_CHECKING:
+    from jinja2 import Environment
 
 HEADERS = {
     "Content-Security-Policy": (
@@ -16,6 +28,38 @@ HEADERS = {
     ),
     "Referrer-Policy": "same-origin",
 }
+
+
+@cache
+def environment(language: str) -> "Environment":
+    from jinja2 import Environment, PackageLoader, StrictUndefined
+
+    made = Environment(
+        loader=PackageLoader(__package__),
+        autoescape=True,
+        undefined=StrictUndefined,
+        extensions=["jinja2.ext.i18n"],
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    catalogue = languages.translations(language)
+    made.install_gettext_translations(catalogue, newstyle=True)  # type: ignore[attr-defined]
+    made.globals["language"] = language
+    made.filters |= {
+        "as_json": partial(json.dumps, ensure_ascii=False),
+        "as_shown": terminal.as_shown,
+        "as_typed": params.to_text,
+        "device_id": devices.id_in,
+        "indented": lambda text: json.dumps(json.loads(text), ensure_ascii=False, indent=2),
+        "layers": graph.layers,
+        "sentence": partial(languages.translated, language=language),
+        "shell": shlex.quote,
+        "spelt": durations.format_duration,
+        "stamp": instants.stamp,
+        "why_waiting": waits.explain,
+    }
+    return made
 
 
 def error_page(context: RequestContext, error: OncegateError) -> Response:
@@ -35,7 +79,7 @@ def render(
             links=Links(context),
             now=context.runtime.now(),
             http_status=status,
-            refusal=sentences.refusal(error, language) if error else None,
+            refusal=languages.refusal(error, language) if error else None,
             in_words=lambda schedule: context.runtime.calendar.describe(schedule, language),
         )
     )

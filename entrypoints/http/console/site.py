@@ -9,8 +9,7 @@ from oncegate.domain.messages import message
 from oncegate.entrypoints.http.admin.door import page
 from oncegate.entrypoints.http.console.frame import go_to
 from oncegate.entrypoints.http.core.context import RequestContext
-from oncegate.entrypoints.http.core.doors import OPEN
-from oncegate.entrypoints.http.core.routes import Routes
+from oncegate.entrypoints.http.core.routes import OPEN, Routes
 
 fallbacks = Routes()
 

@@ -9,7 +9,8 @@ from pydantic import BaseModel
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
-from oncegate.domain.errors import OncegateError
+from oncegate.domain.errors import InvalidToken, OncegateError
+from oncegate.domain.secret import Secret
 from oncegate.entrypoints.http.core.answers import refusal, status_of
 from oncegate.entrypoints.http.core.context import RequestContext
 from oncegate.entrypoints.http.core.large_answers import LARGE, AnswerBudget, LargeAnswer
@@ -134,3 +135,25 @@ class Endpoint:
 def _owner(context: RequestContext) -> Owner:
     ids = context.ids
     return context.tenant, ids.get("key") or ids.get("device") or ids.get("user")
+
+
+async def _anyone(context: RequestContext) -> None:
+    return None
+
+
+async def over_tls(context: RequestContext) -> None:
+    """Admit anyone, but only over TLS or from this machine. Logins use it for their passwords."""
+    context.require_tls()
+
+
+OPEN = Door("open", _anyone)
+
+
+def bearer(context: RequestContext) -> Secret:
+    """Return the bearer token. Refuse two headers, since a proxy may have checked the other."""
+    match context.headers(b"authorization"):
+        case [value] if value[:7].lower() == "bearer ":
+            # RFC 6750 allows several spaces before a service token. The device door wants one.
+            token = value[7:].lstrip(" ")
+            return Secret(token if token.startswith("fja_") else value[7:])
+    raise InvalidToken

@@ -3,8 +3,7 @@
 from oncegate.domain.access.principals import DevicePrincipal
 from oncegate.domain.errors import InvalidToken
 from oncegate.entrypoints.http.core.context import RequestContext
-from oncegate.entrypoints.http.core.doors import bearer
-from oncegate.entrypoints.http.core.routes import Door
+from oncegate.entrypoints.http.core.routes import Door, bearer
 from oncegate.ports.limiter import Quota
 from oncegate.usecases.access import authentication
 

@@ -1,5 +1,8 @@
-"""The hook door: the sender's proof, and the hook's rate limit."""
+"""The hook door: the sender's proof, the hook's rate limit, and the count of its refusals."""
 
+import asyncio
+import time
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -12,14 +15,45 @@ from oncegate.domain.hooks.providers import PROVIDERS
 from oncegate.domain.hooks.providers.base import Post
 from oncegate.entrypoints.http.core.context import RequestContext
 from oncegate.entrypoints.http.hook.bodies import Body, BodyBudget
-from oncegate.entrypoints.http.hook.refusals import RefusalCounter
 from oncegate.entrypoints.runtime import Runtime
 from oncegate.ports.limiter import Quota
+from oncegate.ports.store import Store
 from oncegate.usecases.hooks import hook_proofs
 from oncegate.usecases.hooks.hook_deliveries import SMALL_BODY
-from oncegate.usecases.hooks.hook_proofs import HookKeys
+from oncegate.usecases.hooks.hook_proofs import HookKeys, Refusals, count_refusals
+
+WRITE_EVERY = 1.0
 
 BODY_SECONDS = 30
+
+
+class RefusalCounter:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._unwritten: defaultdict[str, Refusals] = defaultdict(Refusals)
+        self._next_write = 0.0
+        self._timer: asyncio.TimerHandle | None = None
+
+    def wrong_proof(self, hook_id: str) -> None:
+        self._unwritten[hook_id].wrong_proofs += 1
+        self._write_soon()
+
+    def busy(self, hook_id: str) -> None:
+        self._unwritten[hook_id].busy_answers += 1
+        self._write_soon()
+
+    def _write_soon(self) -> None:
+        if (wait := self._next_write - time.monotonic()) <= 0:
+            self._write()
+        elif self._timer is None:
+            self._timer = asyncio.get_running_loop().call_later(wait, self._write)
+
+    def _write(self) -> None:
+        if self._timer is not None:
+            self._timer.cancel()
+        counts, self._unwritten = self._unwritten, defaultdict(Refusals)
+        self._timer, self._next_write = None, time.monotonic() + WRITE_EVERY
+        self._store.write_later(count_refusals, counts)
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,8 +6,7 @@ from oncegate.domain.access.authorization import Action, permit
 from oncegate.domain.access.principals import ServicePrincipal
 from oncegate.domain.access.tokens import Meter
 from oncegate.entrypoints.http.core.context import RequestContext
-from oncegate.entrypoints.http.core.doors import bearer
-from oncegate.entrypoints.http.core.routes import Door
+from oncegate.entrypoints.http.core.routes import Door, bearer
 from oncegate.usecases.access import authentication
 
 

@@ -1,27 +1,30 @@
-"""Starting jobs with a token, and following their executions."""
+"""Starting jobs with a token, and following their executions, output and evidence."""
 
 from typing import Literal
 
 from starlette.responses import Response
 
-from oncegate.domain.access.authorization import Action
+from oncegate.domain.access.authorization import Action, permit
+from oncegate.domain.access.grants import Scope
 from oncegate.domain.access.principals import ServicePrincipal
 from oncegate.domain.access.tokens import Meter
-from oncegate.domain.errors import Invalid
+from oncegate.domain.errors import Invalid, OutputNotShared
 from oncegate.domain.runs import results
 from oncegate.domain.runs.executions import ExecutionSummary
 from oncegate.domain.runs.idempotency import TriggerRequest
 from oncegate.domain.values import replace
 from oncegate.entrypoints.http.core.answers import answer
 from oncegate.entrypoints.http.core.context import RequestContext
-from oncegate.entrypoints.http.core.inputs import TriggerBody, WaitQuery, required_key
+from oncegate.entrypoints.http.core.inputs import PageQuery, TriggerBody, WaitQuery, required_key
 from oncegate.entrypoints.http.core.long_poll import long_poll
-from oncegate.entrypoints.http.core.routes import Routes
-from oncegate.entrypoints.http.service.door import service
+from oncegate.entrypoints.http.core.routes import Door, Routes
+from oncegate.entrypoints.http.downloads import OutputQuery, download, next_excerpt
+from oncegate.entrypoints.http.service.door import admit_service, count, service
 from oncegate.entrypoints.http.service.jobs import JOBS
-from oncegate.entrypoints.views import Execution
+from oncegate.entrypoints.views import Evidence, Execution, Page
+from oncegate.entrypoints.views.doors import Output
 from oncegate.ports import topics
-from oncegate.usecases.runs import executions, triggers
+from oncegate.usecases.runs import evidence, executions, shared_output, triggers
 
 EXECUTIONS = "/openapi/v1/executions"
 
@@ -161,3 +164,48 @@ def view_of(report: executions.Report) -> Execution:
     return Execution.of(
         report.execution, output=report.output, result=results.decode(report.result)
     )
+
+
+async def _admit_to_output(context: RequestContext) -> ServicePrincipal:
+    caller = await admit_service(context)
+    permit(caller, shared_output.action_of(caller))
+    await count(context, caller, Meter.READ)
+    return caller
+
+
+@routes.get(
+    EXECUTIONS + "/{id}/output",
+    Door("service", _admit_to_output, Scope.EXECUTIONS_READ),
+    query=OutputQuery,
+    answers={200: Output},
+    refuses=(OutputNotShared,),
+)
+async def show_shared_output(context: RequestContext, caller: ServicePrincipal) -> Response:
+    """Show the next part of an execution's output. With `wait`, hold until there is some.
+
+    Ask again from `offset` until `final`. For the account's own execution, `jobs:trigger` will do.
+    """
+    return await next_excerpt(context, caller, shared_output.read)
+
+
+@routes.get(
+    EXECUTIONS + "/{id}/evidence",
+    service(Action.READ_EVIDENCE),
+    query=PageQuery,
+    answers={200: Page[Evidence]},
+)
+async def list_evidence(context: RequestContext, caller: ServicePrincipal) -> Response:
+    """List the files of an execution of a granted job."""
+    asked = context.path("id"), context.query(PageQuery).paging
+    page = await context.runtime.store.read_async(evidence.page, caller, *asked)
+    return answer(Page[Evidence].of(page.map(Evidence.copy_of)))
+
+
+@routes.get(
+    "/openapi/v1/evidence/{id}",
+    service(Action.READ_EVIDENCE),
+    answers={200: "application/octet-stream"},
+)
+async def fetch_evidence(context: RequestContext, caller: ServicePrincipal) -> Response:
+    """Download a file of an execution of a granted job."""
+    return await download(context, caller, context.path("id"))

@@ -9,7 +9,7 @@ from oncegate.domain.access.principals import ServicePrincipal
 from oncegate.entrypoints.http.core.context import RequestContext
 from oncegate.entrypoints.http.core.routes import Routes
 from oncegate.entrypoints.http.service.door import service
-from oncegate.usecases.jobs.metrics import figures
+from oncegate.usecases.jobs.jobs import figures
 
 routes = Routes()
 

@@ -1,12 +1,5 @@
 """Every route of this folder."""
 
-from oncegate.entrypoints.http.service import evidence, executions, jobs, mcp, metrics, output
+from oncegate.entrypoints.http.service import executions, jobs, mcp, metrics
 
-routes = [
-    *jobs.routes,
-    *executions.routes,
-    *output.routes,
-    *evidence.routes,
-    *metrics.routes,
-    *mcp.routes,
-]
+routes = [*jobs.routes, *executions.routes, *metrics.routes, *mcp.routes]

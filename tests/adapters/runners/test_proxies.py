@@ -4,7 +4,7 @@ import urllib.request
 import pytest
 
 from oncegate.adapters.notifiers import NetworkNotifier
-from oncegate.adapters.outbound.proxies import is_loopback, may_use_proxy
+from oncegate.adapters.outbound.request import is_loopback, may_use_proxy
 from oncegate.domain.jobs.receivers import Webhook
 from oncegate.domain.jobs.targets import Http
 from oncegate.domain.runs.executions import Status

@@ -5,7 +5,7 @@ from datetime import timedelta
 import pytest
 
 from oncegate.adapters.sql import migrations
-from oncegate.domain.access.roles import Role
+from oncegate.domain.access.grants import Role
 from oncegate.domain.errors import Conflict
 from tests.support.driver import Driver
 from tests.support.people import person

@@ -4,7 +4,7 @@ from typing import get_args
 import pytest
 
 from oncegate.domain.access.authorization import Action, may, permit
-from oncegate.domain.access.grants import TOKEN_PERMISSIONS, Grant, Scope
+from oncegate.domain.access.grants import TOKEN_PERMISSIONS, Grant, Role, Scope
 from oncegate.domain.access.principals import (
     NOWHERE,
     AdminPrincipal,
@@ -14,7 +14,6 @@ from oncegate.domain.access.principals import (
     Principal,
     ServicePrincipal,
 )
-from oncegate.domain.access.roles import Role
 from oncegate.domain.access.tokens import Limits
 from oncegate.domain.errors import Forbidden
 from oncegate.domain.values import replace

@@ -1,8 +1,7 @@
 import hashlib
 from datetime import UTC, datetime
 
-from oncegate.domain.access.grants import Grant, Permission
-from oncegate.domain.access.roles import Role
+from oncegate.domain.access.grants import Grant, Permission, Role
 from oncegate.domain.errors import Invalid
 from oncegate.domain.people.sso import RoleRule, SingleSignOn, user_name, without_access
 from oncegate.domain.people.users import User

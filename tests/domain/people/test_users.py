@@ -2,7 +2,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from oncegate.domain.access.roles import Role
+from oncegate.domain.access.grants import Role
 from oncegate.domain.errors import Invalid
 from oncegate.domain.people.users import User, name_key, new_password_fault, password_fault
 from oncegate.domain.secret import Secret

@@ -11,7 +11,7 @@ import pytest
 from starlette.testclient import TestClient
 
 from oncegate import Gate
-from oncegate.adapters.sql.sqlite.session import Session
+from oncegate.adapters.sql.sqlite.connections import Session
 from oncegate.domain.access.grants import Scope
 from oncegate.domain.hooks.hooks import Hook
 from oncegate.entrypoints.http import app

@@ -15,7 +15,7 @@ from starlette.routing import Mount, Route
 from starlette.testclient import TestClient
 
 from oncegate import Gate
-from oncegate.domain.access.roles import Role
+from oncegate.domain.access.grants import Role
 from oncegate.domain.people.users import User
 from oncegate.entrypoints.http.app import OPERATIONS
 from oncegate.entrypoints.runtime import Runtime

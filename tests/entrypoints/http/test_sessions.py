@@ -8,7 +8,7 @@ from starlette.applications import Starlette
 from starlette.routing import Route
 from starlette.testclient import TestClient
 
-from oncegate.adapters.sql.sqlite.session import Session
+from oncegate.adapters.sql.sqlite.connections import Session
 from oncegate.entrypoints.http.app import OPERATIONS
 from tests.support.authenticator import post
 from tests.support.logins import PASSWORD, device_headers, post_buyer_login, post_login, sign_in

@@ -17,7 +17,6 @@ LATE = {
     "oncegate.domain.hooks.providers.base",
     "oncegate.entrypoints.http.hook.bodies",
     "oncegate.entrypoints.http.hook.door",
-    "oncegate.entrypoints.http.hook.refusals",
     "oncegate.entrypoints.http.service.mcp.protocol",
     "oncegate.entrypoints.http.service.mcp.schemas",
     "oncegate.entrypoints.http.service.mcp.tools",

@@ -6,7 +6,7 @@ import pytest
 from oncegate.adapters.keyring import PepperKeyring
 from oncegate.domain.access.authorization import Action
 from oncegate.domain.access.devices import DeviceKind
-from oncegate.domain.access.grants import Grant, Permission
+from oncegate.domain.access.grants import Grant, Permission, Role
 from oncegate.domain.access.principals import (
     AdminPrincipal,
     DevicePrincipal,
@@ -14,7 +14,6 @@ from oncegate.domain.access.principals import (
     Origin,
     ServicePrincipal,
 )
-from oncegate.domain.access.roles import Role
 from oncegate.domain.access.tokens import Limits, Meter, format_token
 from oncegate.domain.access.trusts import TrustToken
 from oncegate.domain.errors import (

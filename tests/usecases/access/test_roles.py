@@ -3,8 +3,7 @@
 import pytest
 
 from oncegate.domain import filters
-from oncegate.domain.access.grants import Grant
-from oncegate.domain.access.roles import Role
+from oncegate.domain.access.grants import Grant, Role
 from oncegate.domain.errors import ExecutionNotFound, Forbidden, Invalid, JobNotFound
 from oncegate.domain.jobs.approvals import Approval
 from oncegate.domain.jobs.params import Param, ParamType

@@ -2,7 +2,7 @@
 
 import pytest
 
-from oncegate.domain.access.roles import Role
+from oncegate.domain.access.grants import Role
 from oncegate.domain.alerts.deliveries import DeliveryStatus
 from oncegate.domain.errors import ExecutionNotFound, Forbidden
 from oncegate.domain.jobs.receivers import Webhook

@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import pytest
 
-from oncegate.domain.access.roles import Role
+from oncegate.domain.access.grants import Role
 from oncegate.domain.alerts.alerts import Alert
 from oncegate.domain.alerts.deliveries import PER_KIND, DeliveryStatus
 from oncegate.domain.errors import Forbidden, JobNotFound

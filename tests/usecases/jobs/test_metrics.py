@@ -3,7 +3,7 @@ import pytest
 from oncegate.domain.jobs.rules import Overlap
 from oncegate.domain.runs.executions import Status
 from oncegate.domain.runs.totals import Ended, Pending
-from oncegate.usecases.jobs import metrics
+from oncegate.usecases.jobs import jobs
 
 pytestmark = pytest.mark.both_databases
 
@@ -15,7 +15,7 @@ def test_every_end_counts_once_for_its_tenant_whatever_the_grant(driver, clock):
     clock.advance("2s")
     driver.finish(running)
     driver.run()
-    figures = driver.read(metrics.figures, driver.service(scopes=["metrics:read"], groups=["ops"]))
+    figures = driver.read(jobs.figures, driver.service(scopes=["metrics:read"], groups=["ops"]))
     assert (figures.now, figures.jobs) == (clock.now, {job.id: "report"})
     assert set(figures.ended) == {
         Ended(job.id, Status.SUCCESS, 1, 2000, clock.now),

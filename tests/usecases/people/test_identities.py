@@ -1,7 +1,6 @@
 import pytest
 
-from oncegate.domain.access.grants import Grant
-from oncegate.domain.access.roles import Role
+from oncegate.domain.access.grants import Grant, Role
 from oncegate.domain.errors import Unauthenticated
 from oncegate.domain.people.sso import Denial, RoleRule, SingleSignOn, user_name
 from oncegate.domain.people.users import User

@@ -7,8 +7,8 @@ from functools import partial
 
 import pytest
 
+from oncegate.domain.access.grants import Role
 from oncegate.domain.access.principals import Origin
-from oncegate.domain.access.roles import Role
 from oncegate.domain.errors import (
     Invalid,
     InvalidCredentials,

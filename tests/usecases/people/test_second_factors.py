@@ -4,7 +4,7 @@ from functools import partial
 import pyotp
 import pytest
 
-from oncegate.domain.access.roles import Role
+from oncegate.domain.access.grants import Role
 from oncegate.domain.errors import (
     Conflict,
     Forbidden,

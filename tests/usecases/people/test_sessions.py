@@ -2,7 +2,7 @@ from datetime import timedelta
 
 import pytest
 
-from oncegate.domain.access.roles import Role
+from oncegate.domain.access.grants import Role
 from oncegate.domain.errors import NotFound, Unauthenticated
 from oncegate.domain.paging import EVERYTHING
 from oncegate.domain.people.second_factors import SecondFactor

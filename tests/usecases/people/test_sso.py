@@ -5,7 +5,7 @@ from functools import partial
 
 import pytest
 
-from oncegate.domain.access.roles import Role
+from oncegate.domain.access.grants import Role
 from oncegate.domain.errors import Unauthenticated
 from oncegate.domain.people.sso import AttemptInvalid, NotAdmitted, RoleRule, SingleSignOn
 from oncegate.domain.secret import Secret, base64url

@@ -2,7 +2,7 @@ from functools import partial
 
 import pytest
 
-from oncegate.domain.access.roles import Role
+from oncegate.domain.access.grants import Role
 from oncegate.domain.errors import Conflict, Forbidden, Invalid, NotFound, Unauthenticated
 from oncegate.domain.paging import EVERYTHING
 from oncegate.domain.secret import Secret

@@ -3,7 +3,7 @@ from functools import partial
 
 import pytest
 
-from oncegate.domain.access.roles import Role
+from oncegate.domain.access.grants import Role
 from oncegate.domain.errors import Conflict, ExecutionNotFound, Forbidden, Invalid, Unauthenticated
 from oncegate.domain.jobs.approvals import Approval, Verdict
 from oncegate.domain.jobs.pools import Pool

@@ -8,7 +8,7 @@ import pytest
 from oncegate import Invalid
 from oncegate.adapters.sql.repositories import walk
 from oncegate.domain import filters
-from oncegate.domain.access.roles import Role
+from oncegate.domain.access.grants import Role
 from oncegate.domain.paging import Paging
 from oncegate.domain.runs.executions import Status
 from oncegate.usecases.access import audit

@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import pytest
 
-from oncegate.domain.access.roles import Role
+from oncegate.domain.access.grants import Role
 from oncegate.domain.errors import Forbidden, Unauthenticated
 from oncegate.domain.hooks.hook_deliveries import DeliveryOutcome, HookDelivery, Verdict
 from oncegate.domain.jobs.approvals import Approval

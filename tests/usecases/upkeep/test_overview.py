@@ -4,8 +4,8 @@ from datetime import timedelta
 
 import pytest
 
-from oncegate.adapters.sql.repositories import approvals as approval_searches
-from oncegate.domain.access.roles import Role
+from oncegate.adapters.sql.repositories import waiting_runs as approval_searches
+from oncegate.domain.access.grants import Role
 from oncegate.domain.jobs.approvals import Approval
 from oncegate.domain.jobs.placement import Claimant
 from oncegate.domain.jobs.receivers import Webhook

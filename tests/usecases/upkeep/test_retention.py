@@ -4,7 +4,7 @@ from datetime import timedelta
 import pytest
 
 from oncegate.domain.access.devices import DeviceKind
-from oncegate.domain.access.roles import Role
+from oncegate.domain.access.grants import Role
 from oncegate.domain.jobs.receivers import Webhook
 from oncegate.domain.runs.evidence import Evidence
 from oncegate.domain.secret import Secret

@@ -4,7 +4,7 @@ from datetime import timedelta
 import pytest
 
 from oncegate.domain.access.devices import DeviceKind, holder, id_in
-from oncegate.domain.access.roles import Role
+from oncegate.domain.access.grants import Role
 from oncegate.domain.errors import (
     Conflict,
     Forbidden,

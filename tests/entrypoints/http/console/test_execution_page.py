@@ -11,7 +11,7 @@ from oncegate.domain.jobs.receivers import Webhook
 from oncegate.domain.jobs.rules import Overlap
 from oncegate.domain.runs.executions import Outcome, Status
 from oncegate.domain.secret import Secret
-from oncegate.entrypoints.http.console.output import MOST_LINES
+from oncegate.entrypoints.http.console.executions import MOST_LINES
 from oncegate.usecases.alerts import deliveries
 from tests.support.driver import Driver, Notifier
 from tests.support.logins import device_headers

@@ -11,8 +11,8 @@ from oncegate.domain.jobs.params import ParamType
 from oncegate.domain.jobs.receivers import Webhook
 from oncegate.domain.messages import message
 from oncegate.domain.secret import Secret
-from oncegate.entrypoints.http.console.sentences import translated
-from oncegate.entrypoints.http.console.templating import environment
+from oncegate.entrypoints.http.console.languages import translated
+from oncegate.entrypoints.http.console.pages import environment
 from oncegate.usecases.alerts import deliveries
 from tests.support.driver import Driver
 from tests.support.logins import PASSWORD, post_login

@@ -7,7 +7,7 @@ import pytest
 from oncegate.domain.errors import RateLimited
 from oncegate.domain.hooks.hook_bodies import MAX_BODY
 from oncegate.domain.hooks.providers import PROVIDERS
-from oncegate.entrypoints.http.hook import door, refusals
+from oncegate.entrypoints.http.hook import door
 from oncegate.entrypoints.http.hook.bodies import KEPT_FOR_SMALL, TOTAL, Body, BodyBudget
 from oncegate.usecases.hooks.hook_deliveries import SMALL_BODY
 from tests.support.asgi import GONE, ask
@@ -81,7 +81,7 @@ def test_only_its_own_proven_deliveries_use_up_a_hooks_limit(gate, http, clock, 
 
 def test_wrong_proofs_share_their_writes(runtime, shop, monkeypatch):
     writes = []
-    monkeypatch.setattr(refusals, "SECONDS", 3600)
+    monkeypatch.setattr(door, "WRITE_EVERY", 3600)
     monkeypatch.setattr(runtime.store, "write_later", lambda *arguments: writes.append(arguments))
     assert {shop.post({}, secret="wrong").status_code for _ in range(20)} == {401}
     assert len(writes) == 1
