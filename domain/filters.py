@@ -129,7 +129,7 @@ class Executions(Filter):
     grep: Annotated[str | None, Text("Text that the output holds, in any case.")] = None
     since: Since = None
     until: Until = None
-    sort: ByTime = None
+    sort: Annotated[str | None, _sorts("newest", "oldest", "duration")] = None
 
     @property
     def statuses(self) -> Sequence[Status]:

@@ -24,6 +24,8 @@ class Task(Frozen):
     secrets: Hidden[tuple[str, ...]] = ()
     """The values of its secret parameters, to be masked in the output."""
     date_params: frozenset[str] = frozenset()
+    memory: int | None = None
+    """The most bytes that its processes may use together."""
 
     @property
     def arguments(self) -> dict[str, Argument]:

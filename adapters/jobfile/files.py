@@ -123,6 +123,8 @@ def _hint(text: str, error: Exception) -> str:
 def _with_defaults(own: Values, defaults: Values) -> Values:
     overruled = {key for group in _ALTERNATIVES if any(map(own.get, group)) for key in group}
     values = {key: value for key, value in defaults.items() if key not in overruled} | own
+    if "memory" not in own and not (values.get("command") or values.get("isolate")):
+        values.pop("memory", None)  # The default is for the jobs that have processes of their own.
     for key in _MERGED:
         if key in accepted(own) and key in accepted(defaults):
             values[key] = defaults[key] | own[key]

@@ -57,6 +57,7 @@ def schema() -> Schema:
         "at": {"type": "string"},  # The format "date-time" would demand an offset.
         "timeout": {"anyOf": [_DURATION, {"const": "none"}]},
         "retries": {"type": "integer", "minimum": 0, "maximum": MAX_RETRIES},
+        "memory": _SIZE,
         "output_limit": _SIZE,
     }
     for key, shape in particular.items():

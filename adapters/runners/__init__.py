@@ -18,6 +18,7 @@ from oncegate.adapters.runners.isolated.references import Reference, reference_t
 from oncegate.adapters.runners.isolated.run import IsolatedRun
 from oncegate.adapters.runners.masked_output import MaskedOutput
 from oncegate.adapters.runners.masked_run import MaskedRun, Values
+from oncegate.adapters.runners.meter import require_enforceable
 from oncegate.adapters.runners.result_file import ResultFolders
 from oncegate.domain.jobs.steps import Workflow
 from oncegate.domain.jobs.targets import Command, Function, Http, OnDevice, Python
@@ -57,6 +58,7 @@ class Runners:
         self._folders.close()
 
     def _prepare_job(self, task: Task, values: Values, output: MaskedOutput) -> Run:
+        require_enforceable(task.memory)
         match target := task.target:
             case Command():
                 return CommandRun(

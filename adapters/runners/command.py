@@ -9,6 +9,7 @@ from oncegate.adapters.outbound.shortage import outlasting_shortage
 from oncegate.adapters.runners.accounts import Account, account_for
 from oncegate.adapters.runners.guardian import Guardian
 from oncegate.adapters.runners.masked_output import MaskedOutput
+from oncegate.adapters.runners.meter import Meter
 from oncegate.adapters.runners.result_file import ResultFile, ResultFolders
 from oncegate.adapters.runners.supervised import Started, SupervisedRun
 from oncegate.domain.jobs.params import to_text
@@ -40,8 +41,9 @@ class CommandRun(SupervisedRun):
     def perform(self) -> Outcome:
         try:
             started = outlasting_shortage(self._start, self._require_wanted, self._note)
-            code = self._wait(started, self._output.write)
-            outcome = self._result.add_to(self._outcome(code), self._output.mask)
+            meter = Meter(started[0].pid, self._task.memory, self._pids)
+            code = self._wait(started, self._output.write, meter)
+            outcome = self._result.add_to(meter.add_to(self._outcome(code)), self._output.mask)
         except Failure as failure:
             outcome = failure.outcome
         except OSError as error:

@@ -49,6 +49,10 @@ class ProcessRun(ABC):
     def _guard(self) -> None:
         """Tell the guardian the deadline, if anything runs."""
 
+    def _pids(self) -> list[int]:
+        with self._lock:
+            return tree.pids() if (tree := self._running()) else []
+
     @property
     def _overdue(self) -> bool:
         return time.monotonic() >= self._deadline

@@ -27,6 +27,7 @@ from oncegate.adapters.runners import orphans
 from oncegate.adapters.runners.accounts import Account
 from oncegate.adapters.runners.descriptors import with_original_limit
 from oncegate.adapters.runners.guardian import Guardian
+from oncegate.adapters.runners.meter import Meter
 from oncegate.adapters.runners.process_run import ProcessRun, signal_name
 from oncegate.adapters.runners.tree import Tree, send
 from oncegate.domain.jobs.targets import Command
@@ -95,15 +96,23 @@ class SupervisedRun(ProcessRun):
             "command_not_started", "The command could not start: %(cause)s.", cause=cause
         )
 
-    def _wait(self, started: Started, output: Callable[[bytes], None]) -> int:
+    def _wait(
+        self, started: Started, output: Callable[[bytes], None], meter: Meter | None = None
+    ) -> int:
         """Hand what the command prints to *output* until it has ended. Returns its exit code."""
         process, reader = started
+        meter = meter or Meter(process.pid, None, self._pids)
         try:
             self._adopt(process.pid)
             printed = _OutputPipe(reader, output)
-            while printed.open and process.poll() is None:
-                printed.relay(_POLL)
-            code = process.wait()
+            while True:
+                printed.relay(meter.pause)
+                if (
+                    code := _collect(process, meter, 0 if printed.open else meter.pause)
+                ) is not None:
+                    break
+                if meter.must_kill():
+                    self.kill()
             printed.relay(_POLL)  # time for a filter such as `tee` to finish
             if printed.open or self._stopped or send(-process.pid, 0):
                 self._outlast(printed)
@@ -199,6 +208,35 @@ class _OutputPipe:
                 self._output(data)
             self.open = bool(data)
             seconds = until - time.monotonic()
+
+
+def _collect(process: subprocess.Popen[bytes], meter: Meter, seconds: float) -> int | None:
+    """Like `Popen.wait` with a timeout, but it also tells *meter* what the process used."""
+    try:
+        pid, status, usage = os.wait4(process.pid, os.WNOHANG)
+    except ChildProcessError:  # The application ignores SIGCHLD.
+        return process.wait()
+    if pid:
+        process.returncode = os.waitstatus_to_exitcode(status)
+        meter.add_final(usage)
+    elif seconds:
+        _await_exit(process.pid, seconds)
+        return _collect(process, meter, 0)
+    return process.returncode
+
+
+def _await_exit(pid: int, seconds: float) -> None:
+    try:
+        descriptor = os.pidfd_open(pid)
+    except (AttributeError, OSError):  # It needs Linux 5.3.
+        time.sleep(min(seconds, 0.005))
+        return
+    try:
+        poller = select.poll()
+        poller.register(descriptor, select.POLLIN)
+        poller.poll(seconds * 1000)
+    finally:
+        os.close(descriptor)
 
 
 def _unnamed_file() -> IO[bytes]:

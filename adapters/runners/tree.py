@@ -52,6 +52,9 @@ class Tree:
         """The id and start time of each member that was seen, other than the leader."""
         return [(pid, at) for pid, at in self._seen.items() if pid != self.leader and at]
 
+    def pids(self) -> list[int]:
+        return list(self._members() or ())
+
     def alive(self) -> bool:
         members = self._members()
         return send(-self.leader, 0) if members is None else bool(members)

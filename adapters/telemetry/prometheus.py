@@ -141,7 +141,25 @@ def _endings(figures: Figures) -> Iterable[Metric]:
         else:
             durations.add_metric([name], 0, 0)
             latest.add_metric([name], 0)
-    return counts, durations, latest
+    return counts, durations, latest, *_resources(figures)
+
+
+def _resources(figures: Figures) -> Iterable[Metric]:
+    cpu = CounterMetricFamily(
+        "oncegate_job_cpu_seconds", "The CPU time of executions that have ended.", labels=[JOB]
+    )
+    memory = _gauge("oncegate_job_peak_memory_bytes", "The peak of the latest measured execution.")
+    millis, peaks = dict.fromkeys(figures.jobs, 0), {}
+    for each in sorted(figures.ended, key=lambda each: each.last_ended_at):
+        if each.job_id in millis:
+            millis[each.job_id] += each.cpu_time
+            if each.peak_memory:
+                peaks[each.job_id] = each.peak_memory
+    for job_id, name in figures.jobs.items():
+        cpu.add_metric([name], millis[job_id] / 1000)
+        if job_id in peaks:
+            memory.add_metric([name], peaks[job_id])
+    return cpu, memory
 
 
 def _gauge(name: str, meaning: str) -> GaugeMetricFamily:

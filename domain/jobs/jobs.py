@@ -46,6 +46,8 @@ class Definition(Frozen):
             )
         if self.rules.isolate and not isinstance(self.target, Python | Function):
             raise Invalid("Only a Python job takes 'isolate'.")
+        if self.rules.memory and not (self.rules.isolate or isinstance(self.target, Command)):
+            raise Invalid("Only a command, or a Python job with 'isolate', takes 'memory'.")
         check_names(self.notify)
         if isinstance(self.target, Workflow):
             self._check_workflow(self.target)

@@ -77,6 +77,8 @@ class Rules(Frozen):
     """How long a run may go without a heartbeat."""
     isolate: bool = False
     """Whether a Python function runs in a child process, which timeout and cancel can kill."""
+    memory: Size | None = None
+    """A command or an isolated job is killed when its processes together use more than this."""
     warn_after: timedelta | None = None
     """A run that takes longer raises the event "slow"."""
     expect_success_within: timedelta | None = None
@@ -185,6 +187,7 @@ class RuleOptions(TypedDict, total=False):
     idempotency_ttl: Duration | None
     lease: Duration | None
     isolate: bool | None
+    memory: str | int | None
     warn_after: Duration | None
     expect_success_within: Duration | None
     retention: Duration | None

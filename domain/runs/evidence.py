@@ -24,11 +24,14 @@ class Evidence(Frozen):
     id: str
     tenant: str
     execution_id: str
-    device_id: str
+    device_id: str | None
+    """The device or remote worker that sent it."""
     sha256: str
     size: int
     file_name: str
     created_at: datetime
+    attempt: int | None = None
+    """The attempt that left it in `$ONCEGATE_FILES`. None for a file that a device attached."""
 
 
 def file_name(sent: str) -> str:

@@ -20,6 +20,7 @@ from oncegate.domain.messages import message
 from oncegate.domain.runs import results
 from oncegate.domain.runs.causes import Cause, Start, TriggerType
 from oncegate.domain.runs.masking import Mask
+from oncegate.domain.runs.resources import Resources
 from oncegate.domain.runs.secret_params import concealed, secret_names
 from oncegate.domain.values import Frozen, Hidden, replace
 
@@ -87,6 +88,7 @@ class Outcome(Frozen):
     """A JSON object, as `results` writes it, with secrets masked."""
     whole_result: Hidden[str | None] = None
     """The result before masking, if masking changed it."""
+    resources: Resources | None = None
 
     def with_result(self, written: bytes, mask: Mask) -> Self:
         """Attach the job's result, masked and unmasked.
@@ -120,6 +122,8 @@ class Event(Frozen):
     reason: str | None = None
     output_start: int | None = None
     """At the start of a retry: how many bytes the earlier attempts printed."""
+    resources: Resources | None = None
+    """At the end of an attempt that ran in processes of its own: what they used."""
 
 
 class ExecutionSummary(Frozen):
@@ -205,6 +209,12 @@ class Execution(ExecutionSummary, kw_only=True):
         own = (each for each in self.events if each.attempt == self.attempt)
         end = next((each.time for each in own if each.event.upper() in ENDINGS), None)
         return _between(self.started_at, end)
+
+    @property
+    def resources(self) -> Resources | None:
+        """What the last attempt used, once it has ended."""
+        own = (each.resources for each in self.events if each.attempt == self.attempt)
+        return next(filter(None, own), None)
 
     @property
     def whole_duration(self) -> int | None:
@@ -390,7 +400,8 @@ class Execution(ExecutionSummary, kw_only=True):
 
     def _end(self, outcome: Outcome, actor: str | None, now: datetime) -> Self:
         reason = outcome.reason and _one_line(outcome.reason)
-        event = Event(now, outcome.status.lower(), self.attempt, actor, reason)
+        name = outcome.status.lower()
+        event = Event(now, name, self.attempt, actor, reason, resources=outcome.resources)
         return replace(
             self,
             status=outcome.status,

@@ -16,6 +16,10 @@ class Ended(Frozen):
     duration: int
     """The sum of their durations, in milliseconds."""
     last_ended_at: datetime
+    cpu_time: int = 0
+    """The sum over all their measured attempts, in milliseconds."""
+    peak_memory: int | None = None
+    """That of the latest one whose memory was measured, in bytes."""
 
 
 class Pending(Frozen):

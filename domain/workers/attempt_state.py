@@ -112,7 +112,7 @@ class AttemptState(Frozen):
             reason = message("worker_failed", "Its worker met an error; see the worker's log.")
             returned = Outcome(Status.LOST, reason)
         if cause := self.interruption:
-            returned = replace(cause, exit_code=returned.exit_code)
+            returned = replace(cause, exit_code=returned.exit_code, resources=returned.resources)
         return replace(self, result=returned)
 
     def _interrupt(self, status: Status, reason: str, now: float) -> Self:

@@ -3,6 +3,7 @@
 from datetime import datetime
 from typing import Any, Self
 
+from msgspec.structs import asdict
 from pydantic import Field
 
 from oncegate.domain.jobs.params import Value
@@ -10,6 +11,7 @@ from oncegate.domain.queue import waits
 from oncegate.domain.runs import executions, results
 from oncegate.domain.runs.causes import TriggerType
 from oncegate.domain.runs.executions import Status
+from oncegate.domain.runs.resources import Resources
 from oncegate.entrypoints.views.base import View
 from oncegate.entrypoints.views.deliveries import Delivery
 from oncegate.entrypoints.views.steps import Step
@@ -82,6 +84,10 @@ class ExecutionRecord(Execution):
     """Its name in its workflow."""
     rerun_of: str | None = None
     """The id of the execution whose work it does again."""
+    cpu_time: int | None = None
+    """Of the last attempt of a command or an isolated job, in milliseconds."""
+    peak_memory: int | None = None
+    """Of that attempt, in bytes. It is missing if the attempt was too short to be measured."""
 
     @classmethod
     def whole(cls, execution: executions.Execution, **more: Any) -> Self:
@@ -98,6 +104,7 @@ class ExecutionRecord(Execution):
             waiting_reason=waits.explain(execution),
             step=execution.step,
             rerun_of=execution.rerun_of,
+            **_used(execution.resources),
             **more,
         )
 
@@ -109,6 +116,21 @@ class Event(View):
     attempt: int
     actor: str | None
     reason: str | None
+    cpu_time: int | None = None
+    """At the end of an attempt, in milliseconds."""
+    peak_memory: int | None = None
+    """At the end of an attempt, in bytes."""
+
+    @classmethod
+    def of(cls, event: executions.Event) -> Self:
+        return cls(
+            time=event.time,
+            event=event.event,
+            attempt=event.attempt,
+            actor=event.actor,
+            reason=event.reason,
+            **_used(event.resources),
+        )
 
 
 class Evidence(View):
@@ -116,8 +138,11 @@ class Evidence(View):
     sha256: str
     size: int
     file_name: str
-    device_id: str
+    device_id: str | None
+    """The device or remote worker that sent it."""
     created_at: datetime
+    attempt: int | None = None
+    """The attempt that left it in `$ONCEGATE_FILES`. None for a file that a device attached."""
 
 
 class ExecutionDetail(ExecutionRecord):
@@ -139,7 +164,7 @@ class ExecutionDetail(ExecutionRecord):
             output=detail.output,
             result=results.decode(detail.execution.result),
             steps=[Step.of(each) for each in detail.steps],
-            history=[Event.copy_of(event) for event in detail.execution.history],
+            history=[Event.of(event) for event in detail.execution.history],
             evidence=[Evidence.copy_of(evidence) for evidence in detail.evidence],
             deliveries=[
                 Delivery.copy_of(each).model_copy(update={"name": detail.receiver_names[each.id]})
@@ -173,3 +198,7 @@ class ApprovalRequest(ExecutionRecord):
             target=masked_target(definition.target) if definition else {},
             job_edited=request.job_edited,
         )
+
+
+def _used(resources: Resources | None) -> dict[str, Any]:
+    return asdict(resources) if resources else {}

@@ -95,6 +95,8 @@ class JobDetail(Job):
     idempotency_ttl: str | None
     lease: str | None
     isolate: bool
+    memory: int | None = None
+    """In bytes."""
     warn_after: str | None
     expect_success_within: str | None
     retention: str | None

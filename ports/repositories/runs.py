@@ -11,6 +11,7 @@ from oncegate.domain.paging import Page, Paging
 from oncegate.domain.runs.executions import Execution, ExecutionSummary, Wait
 from oncegate.domain.runs.idempotency import Receipt
 from oncegate.domain.runs.output import Chunk
+from oncegate.domain.runs.resources import Resources
 from oncegate.domain.runs.totals import Ended, Pending
 from oncegate.domain.values import Frozen
 
@@ -43,6 +44,9 @@ class Executions(Protocol):
 
     def latest(self, job_id: int, count: int, /) -> Sequence[ExecutionSummary]:
         """Return the job's latest *count* executions, newest first."""
+
+    def latest_resources(self, job_id: int, count: int, /) -> dict[str, Resources]:
+        """By the id of each of those executions, what its last measured attempt used."""
 
     def page(
         self, tenant: str, grant: Grant | None, where: filters.Executions, paging: Paging, /

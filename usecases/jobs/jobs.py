@@ -1,6 +1,6 @@
 """Looking at jobs and their metrics, and switching them on and off."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 
 from oncegate.domain import filters
@@ -12,6 +12,7 @@ from oncegate.domain.jobs.jobs import Definition, Job
 from oncegate.domain.jobs.rules import Rules
 from oncegate.domain.paging import Page, Paging
 from oncegate.domain.runs.executions import ExecutionSummary
+from oncegate.domain.runs.resources import Resources
 from oncegate.domain.runs.totals import Figures
 from oncegate.domain.values import Frozen, replace
 from oncegate.ports.calendar import Calendar
@@ -27,6 +28,8 @@ class JobSummary(Frozen):
 
     job: Job
     latest: Sequence[ExecutionSummary]
+    resources: Mapping[str, Resources] = {}
+    """What those executions used, by id. Only `show` reads this."""
 
 
 @urgent
@@ -47,7 +50,9 @@ def set_enabled(
 def show(tx: Tx, caller: Staff, name: str | int, latest: int = 1) -> tuple[JobSummary, Definition]:
     caller = authorize(tx, caller, Action.READ_DEFINITIONS)
     job = find(tx, caller, name)
-    return _summary(tx, job, latest), progress.definition_for(tx, caller, job.revision)
+    resources = tx.executions.latest_resources(job.id, latest)
+    summary = replace(_summary(tx, job, latest), resources=resources)
+    return summary, progress.definition_for(tx, caller, job.revision)
 
 
 def show_granted(tx: Tx, caller: ServicePrincipal, name: str | int) -> JobSummary:

@@ -87,9 +87,9 @@ def get(tx: Tx, caller: Staff | ServicePrincipal, evidence_id: str) -> Evidence:
     return evidence
 
 
-def with_device_name(tx: Tx, caller: Staff, evidence_id: str) -> tuple[Evidence, str]:
+def with_device_name(tx: Tx, caller: Staff, evidence_id: str) -> tuple[Evidence, str | None]:
     evidence = get(tx, caller, evidence_id)
-    device = tx.devices.get(evidence.device_id)
+    device = tx.devices.get(evidence.device_id) if evidence.device_id else None
     return evidence, device.name if device else evidence.device_id
 
 

@@ -5,6 +5,8 @@ from typing import TypeVar
 
 from oncegate.domain import filters
 from oncegate.domain.access.grants import Grant
+from oncegate.domain.errors import Invalid
+from oncegate.domain.messages import message
 from oncegate.domain.paging import MOST, Page, Paging
 from oncegate.domain.runs import output
 from oncegate.domain.runs.executions import Execution
@@ -24,6 +26,10 @@ def in_output(
 
     Authorize the caller first.
     """
+    if where.sort == "duration":
+        raise Invalid(
+            message("search_by_duration", "A search of output cannot be sorted by duration.")
+        )
     sought, wanted = (where.grep or "").casefold(), paging.offset + paging.size
     stage = tx.search.entries(tenant, grant, where, Paging(1, MAX_EXECUTIONS + 1, 0, paging.after))
     found: list[Execution] = []

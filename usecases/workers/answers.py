@@ -40,6 +40,7 @@ class Claimed(Frozen):
             rules.isolate,
             texts_to_mask(self.secrets),
             frozenset(each.name for each in rules.params if each.type is ParamType.DATE),
+            memory=rules.memory,
         )
         has_retry = run.attempt <= rules.retries
         limits = Limits(rules.timeout, can_stick(definition), holds_others(rules, run), has_retry)

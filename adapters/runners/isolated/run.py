@@ -18,6 +18,7 @@ from oncegate.adapters.runners.isolated.children import Child, Children
 from oncegate.adapters.runners.isolated.program import Request
 from oncegate.adapters.runners.isolated.references import Reference
 from oncegate.adapters.runners.masked_output import MaskedOutput
+from oncegate.adapters.runners.meter import Meter
 from oncegate.adapters.runners.process_run import ProcessRun, signal_name
 from oncegate.adapters.runners.tree import Tree
 from oncegate.domain.jobs.targets import Python
@@ -82,35 +83,40 @@ class IsolatedRun(ProcessRun):
         return child
 
     def _run(self, child: Child, request: Request) -> Outcome:
-        outcome = None
+        outcome, meter = None, Meter(child.process.pid, self._task.memory, self._pids)
         try:
+            meter.forget_past()
             with suppress(EOFError, ConnectionError):  # the child has died
                 child.connection.send(request)
-                outcome = self._await_answer(child)
+                outcome = self._await_answer(child, meter)
+            meter.sample()
             self._await_stopped_processes(child)
             self._relay(child)
         finally:
             with self._lock:
                 self._child = None
-            if outcome is None or self._stopped or self._overdue:
+            # Memory that a child keeps would count against the limit of its next attempt.
+            if outcome is None or self._stopped or self._overdue or meter.is_near_limit:
                 # A dying child may close its socket before its exit status is settled.
                 child.end(patience=_POLL)
             else:
                 self._children.give_back(self._job, child)
-        return outcome or self._death(child.process.returncode)
+        return meter.add_to(outcome or self._death(child.process.returncode))
 
-    def _await_answer(self, child: Child) -> Outcome | None:
+    def _await_answer(self, child: Child, meter: Meter) -> Outcome | None:
         poller = select.poll()
         poller.register(child.output, select.POLLIN)
         poller.register(child.connection, select.POLLIN)
         # The process itself is watched too, because its forks may hold the socket open.
         while child.process.poll() is None:
-            ready = dict(poller.poll(_POLL * 1000))
+            ready = dict(poller.poll(meter.pause * 1000))
             if child.connection.fileno() in ready:
                 answer: Outcome = child.connection.recv()
                 return answer
             if ready and not self._relay(child):
                 poller.unregister(child.output)
+            if meter.must_kill():
+                self.kill()
         return None
 
     def _await_stopped_processes(self, child: Child) -> None:

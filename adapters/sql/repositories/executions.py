@@ -31,6 +31,7 @@ from oncegate.domain.instants import to_millis
 from oncegate.domain.paging import Page, Paging
 from oncegate.domain.runs.executions import Event, Execution, ExecutionSummary, Status, Wait
 from oncegate.domain.runs.idempotency import Receipt
+from oncegate.domain.runs.resources import Resources
 from oncegate.domain.values import replace
 from oncegate.ports import topics
 from oncegate.ports.repositories.runs import Entry
@@ -85,6 +86,12 @@ _FIRED = Statement(
 _RERUNS = Statement(_SUMMARY.where(c.rerun_of == arg("id")).order_by(c.seq))
 _LATEST = Statement(
     _SUMMARY.where(c.job_id == arg("job_id")).order_by(c.seq.desc()).limit(sql.number("count"))
+)
+_LATEST_EVENTS = Statement(
+    select(c.id, c.events)
+    .where(c.job_id == arg("job_id"))
+    .order_by(c.seq.desc())
+    .limit(sql.number("count"))
 )
 _RECENT = (
     select(c.id).where(c.tenant == arg("tenant")).order_by(c.seq.desc()).limit(sql.number("reach"))
@@ -159,6 +166,14 @@ class Executions(Repository):
 
     def latest(self, job_id: int, count: int) -> Sequence[ExecutionSummary]:
         return [_summary(row) for row in self.db.all(_LATEST, job_id=job_id, count=count)]
+
+    def latest_resources(self, job_id: int, count: int) -> dict[str, Resources]:
+        return {
+            execution_id: event.resources
+            for execution_id, events in self.db.all(_LATEST_EVENTS, job_id=job_id, count=count)
+            for event in sentences.load(Event, "reason", events)
+            if event.resources
+        }
 
     def page(
         self, tenant: str, grant: Grant | None, where: filters.Executions, paging: Paging
@@ -254,7 +269,9 @@ def _state(execution: Execution) -> dict[str, Any]:
         "output_size": execution.output_size,
         "reason": execution.reason and str(execution.reason),
         "result": execution.result,
-        "events": sentences.dump(execution.events, "reason", omit_if_none="output_start"),
+        "events": sentences.dump(
+            execution.events, "reason", omit_if_none=("output_start", "resources")
+        ),
     }
 
 

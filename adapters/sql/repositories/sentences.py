@@ -15,15 +15,16 @@ from oncegate.domain.values import Frozen
 V = TypeVar("V", bound=Frozen)
 
 
-def dump(items: Iterable[Frozen], key: str, omit_if_none: str | None = None) -> str:
+def dump(items: Iterable[Frozen], key: str, omit_if_none: Iterable[str] = ()) -> str:
     """*key* names the field that holds the sentence."""
     stored = []
     for item in items:
         fields = to_builtins(item, enc_hook=str)
         if isinstance(sentence := getattr(item, key), Message):
             fields |= {"code": sentence.code, "arguments": sentence.arguments}
-        if omit_if_none and fields[omit_if_none] is None:
-            del fields[omit_if_none]
+        for name in omit_if_none:
+            if fields[name] is None:
+                del fields[name]
         stored.append(fields)
     return codec.encode(stored)
 

@@ -24,6 +24,8 @@ _ANOTHER = Statement(
         executions=c.executions + arg("executions"),
         duration=c.duration + arg("duration"),
         last_ended_at=arg("last_ended_at"),
+        cpu_time=c.cpu_time + arg("cpu_time"),
+        peak_memory=func.coalesce(sql.number("peak_memory"), c.peak_memory),
     )
 )
 _FIRST_FAILURE = sql.inserting(troubles)
@@ -52,15 +54,20 @@ _PENDING = Statement(
 
 class Totals(Repository):
     def add(self, *ended: Execution) -> None:
-        durations = defaultdict(list)
-        for each in ended:  # The clock may have been set back.
-            durations[each.job_id, each.status].append(max(each.duration or 0, 0))
-        for (job_id, status), millis in durations.items():
+        groups = defaultdict(list)
+        for each in ended:
+            groups[each.job_id, each.status].append(each)
+        for (job_id, status), group in groups.items():
+            used = [event.resources for each in group for event in each.events if event.resources]
+            peaks = [each.peak_memory for each in used if each.peak_memory]
             row = {
                 "job_id": job_id,
                 "status": status.value,
-                "executions": len(millis),
-                "duration": sum(millis),
+                "executions": len(group),
+                # The clock may have been set back.
+                "duration": sum(max(each.duration or 0, 0) for each in group),
+                "cpu_time": sum(each.cpu_time for each in used),
+                "peak_memory": peaks[-1] if peaks else None,
                 "last_ended_at": to_millis(self.db.now),
             }
             if not self.db.run(_ANOTHER, **row):
@@ -77,8 +84,8 @@ class Totals(Repository):
 
     def ended(self, tenant: str) -> Sequence[Ended]:
         return [
-            Ended(job_id, Status[status], count, duration, from_millis(last))
-            for job_id, status, count, duration, last in self.db.all(_ENDED, tenant=tenant)
+            Ended(job_id, Status[status], count, duration, from_millis(last), *used)
+            for job_id, status, count, duration, last, *used in self.db.all(_ENDED, tenant=tenant)
         ]
 
     def pending(self, tenant: str) -> Sequence[Pending]:

@@ -2,7 +2,7 @@
 
 Each job and status that is asked for is one range of an index, in the order of acceptance. The
 ranges are read only as far as the page needs, and merged. What no index covers is searched in
-stages.
+stages. An order by duration has no index either, but must be exact, so it reads whole ranges.
 """
 
 from collections.abc import Sequence
@@ -47,6 +47,7 @@ class Walk:
         self, db: Connection, tenant: str, grant: Grant | None, where: filters.Executions
     ) -> None:
         self._db, self._ascending = db, where.sort == "oldest"
+        self._by_duration = where.sort == "duration"
         self._order: list[ColumnElement[Any]] = [c.seq]
         self._indexed: list[ColumnElement[bool]] = []
         self._checked: list[ColumnElement[bool]] = []
@@ -68,6 +69,8 @@ class Walk:
 
     def page(self, paging: Paging) -> Page[int]:
         """The values of `seq`."""
+        if self._by_duration:
+            return self._longest(paging)
         within = list(self._indexed)
         if paging.after is not None:
             within.append(self._beyond(paging.after))
@@ -81,11 +84,17 @@ class Walk:
             return Page(found.records, found.total, paging, stop)
         read = self._db.all_each(Statement(rows.limit(wanted)), self._ranges)
         places = sorted((row[0] for row in read), reverse=not self._ascending)
-        total = len(places)
-        if total >= wanted and paging.count_limit != 0:
-            most = 2**62 if paging.count_limit is None else max(paging.count_limit, wanted + 1)
-            total = most if total >= most else self._count(rows, most)
+        total = self._total(rows, len(places), paging)
         return Page(places[paging.offset : wanted], total, paging, stop)
+
+    def _longest(self, paging: Paging) -> Page[int]:
+        """The longest first, and then those that have no duration, newest first."""
+        duration, wanted = func.coalesce(c.ended_at - c.started_at, -1), paging.offset + paging.size
+        rows = select(duration, c.seq).where(*self._indexed, *self._checked)
+        longest = Statement(rows.order_by(duration.desc(), c.seq.desc()).limit(wanted))
+        read = sorted(map(tuple, self._db.all_each(longest, self._ranges)), reverse=True)
+        total = self._total(rows, len(read), paging)
+        return Page([place for _, place in read[paging.offset : wanted]], total, paging)
 
     def _choose_jobs(
         self, tenant: str, grant: Grant | None, where: filters.Executions
@@ -142,6 +151,13 @@ class Walk:
         last = Statement(self._sorted(*within).offset(length - 1).limit(1))
         ends = [row[0] for row in self._db.all_each(last, self._ranges)]
         return (min if self._ascending else max)(ends, default=None)
+
+    def _total(self, rows: Select[Any], read: int, paging: Paging) -> int:
+        wanted = paging.offset + paging.size
+        if read < wanted or paging.count_limit == 0:
+            return read
+        most = 2**62 if paging.count_limit is None else max(paging.count_limit, wanted + 1)
+        return most if read >= most else self._count(rows, most)
 
     def _count(self, rows: Select[Any], most: int) -> int:
         counted = rows.limit(number("most")).subquery()

@@ -190,6 +190,8 @@ totals = Table(
     required("executions", BigInteger),
     required("duration", BigInteger),
     required("last_ended_at", Time),
+    Column("cpu_time", BigInteger, nullable=False, server_default="0"),
+    Column("peak_memory", BigInteger),
 )
 
 output = Table(

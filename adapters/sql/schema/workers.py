@@ -14,7 +14,13 @@ from sqlalchemy import (
     UniqueConstraint,
 )
 
-from oncegate.adapters.sql.schema.columns import Time, metadata, of_execution, required
+from oncegate.adapters.sql.schema.columns import (
+    Time,
+    metadata,
+    of_execution,
+    partial_index,
+    required,
+)
 from oncegate.adapters.sql.schema.credentials import keeps_target, revocable, short_lived
 
 workers = Table(
@@ -92,12 +98,21 @@ evidence = Table(
     Column("id", Text, primary_key=True),
     required("tenant", Text),
     of_execution(),
-    required("device_id", Text, ForeignKey("devices.id")),
+    Column("device_id", Text, ForeignKey("devices.id")),
     required("sha256", Text),
     required("size", BigInteger),
     required("file_name", Text),
     required("created_at", Time),
-    UniqueConstraint("execution_id", "device_id", "sha256"),
+    Column("attempt", Integer),
+    Index("ix_evidence_name", "execution_id", "attempt", "file_name", unique=True),
+    partial_index(
+        "ix_evidence_attached",
+        "execution_id",
+        "device_id",
+        "sha256",
+        where="attempt IS NULL",
+        unique=True,
+    ),
     CheckConstraint("length(sha256) = 64", "sha256"),
     Index("ix_evidence_sha256", "sha256"),
     Index("ix_evidence_owner", "tenant", "device_id", "size"),

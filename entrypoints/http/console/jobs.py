@@ -87,7 +87,7 @@ async def _job_page(
         receivers=told,
         starters=found,
         most_starters=OFFERED,
-        chart=chart.Chart.of(summary.latest),
+        chart=chart.Chart.of(summary.latest, summary.resources),
         typed=typed,
         faults=faults,
         key=key,

@@ -6,15 +6,16 @@ from threading import Thread
 import pytest
 
 from oncegate.adapters.runners import Runners
+from oncegate.domain.values import replace
 from oncegate.ports.runner import Task
 
 
 class Attempt:
     """A run as the worker holds it, and what it has printed."""
 
-    def __init__(self, runners, target, params, isolate=False):
+    def __init__(self, runners, target, params, isolate=False, **keys):
         self.printed = bytearray()
-        task = Task("e-1", "job", 2, target, params, isolate=isolate)
+        task = Task("e-1", "job", 2, target, params, isolate=isolate, **keys)
         self.run = runners.prepare(task, self.printed.extend)
         self._outcome = Future()
 
@@ -23,7 +24,10 @@ class Attempt:
         return self
 
     def outcome(self, timeout=20):
-        return self._outcome.result(timeout)
+        """Without the resources, which differ from run to run."""
+        outcome = self._outcome.result(timeout)
+        self.resources = outcome.resources
+        return replace(outcome, resources=None)
 
     def first_line(self):
         deadline = time.monotonic() + 20
