@@ -21,7 +21,7 @@ from pydantic import AwareDatetime, BaseModel, Field, ValidationError
 from oncegate.adapters.disk import sync
 from oncegate.domain.errors import Conflict, Damaged, Invalid
 from oncegate.domain.secret import Secret
-from oncegate.domain.upkeep.homes import PEPPERS_FILE
+from oncegate.domain.upkeep.locations import PEPPERS_FILE
 from oncegate.ports.home import Home
 
 MANIFEST, DATABASE, EVIDENCE = "manifest.json", "oncegate.db", "evidence"

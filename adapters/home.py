@@ -10,7 +10,7 @@ from pathlib import Path
 from oncegate.adapters.disk import sync, sync_descriptor
 from oncegate.domain.errors import Misconfigured
 from oncegate.domain.secret import Secret
-from oncegate.domain.upkeep.homes import MIN_PEPPER, PEPPERS_FILE, SETTINGS_FILE
+from oncegate.domain.upkeep.locations import MIN_PEPPER, PEPPERS_FILE, SETTINGS_FILE
 
 _PRIVATE = PEPPERS_FILE, ".peppers*", "oncegate.db*", "evidence"
 

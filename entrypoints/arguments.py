@@ -100,13 +100,9 @@ def _cause(
 
 
 def _plain(value: object) -> object:
-    return (
-        dict(value)
-        if isinstance(value, Mapping)
-        else list(value)
-        if isinstance(value, Set)
-        else str(value)
-    )
+    if isinstance(value, Mapping):
+        return dict(value)
+    return list(value) if isinstance(value, Set) else str(value)
 
 
 def _unmet_type(method: Callable[..., Any], name: str, value: object) -> str | None:

@@ -31,8 +31,14 @@ from oncegate.domain.runs.output import HIGHEST_LIMIT
 from oncegate.domain.secret import Secret
 from oncegate.domain.sizes import format_size, size
 from oncegate.domain.text import choice, suggestion
-from oncegate.domain.upkeep.homes import MIN_PEPPER, SETTINGS_FILE
-from oncegate.domain.upkeep.locations import Location, is_url, location, schema_name
+from oncegate.domain.upkeep.locations import (
+    MIN_PEPPER,
+    SETTINGS_FILE,
+    Location,
+    is_url,
+    location,
+    schema_name,
+)
 from oncegate.entrypoints.bootstrap import notifiers
 
 

@@ -83,64 +83,38 @@ def tenant_of(args: Sequence[object]) -> str | None:
     return args[0].tenant if args and isinstance(args[0], Principal) else None
 
 
-def urgent(body: F) -> F:
-    """Mark a write, such as a heartbeat, to run ahead of the ordinary writes that are queued."""
-    body.__dict__["urgent"] = True
-    return body
-
-
-def is_urgent(body: object) -> bool:
-    return hasattr(body, "urgent")
-
-
-def revocation(body: F) -> F:
-    """Mark a write that ends access. It is urgent, and may use the disk space kept in reserve."""
-    body.__dict__["revocation"] = True
-    return urgent(uses_reserve(body))
-
-
-def is_revocation(body: object) -> bool:
-    return hasattr(body, "revocation")
-
-
-def uses_reserve(body: F) -> F:
-    """Mark a write that stops work.
-
-    On a full disk it may use the reserve, except the revocations' part.
-    """
-    body.__dict__["uses_reserve"] = True
-    return body
-
-
-def may_use_reserve(body: object) -> bool:
-    return hasattr(body, "uses_reserve")
-
-
-def batchable(body: F) -> F:
-    """Mark a frequent write that takes no lock, and mostly looks up a few rows and inserts others.
-
-    The store may batch its statements with those of similar writes, and may run it several times.
-    """
-    body.__dict__["batchable"] = True
-    return body
-
-
-def is_batchable(body: object) -> bool:
-    return hasattr(body, "batchable")
-
-
-def consistent(body: F) -> F:
-    """Mark a read that must see a single snapshot, such as of an output's size and chunks."""
-    body.__dict__["consistent"] = True
-    return body
-
-
-def is_consistent(body: object) -> bool:
-    return hasattr(body, "consistent")
-
-
 class Writer(Protocol):
     def write(
         self, body: Callable[Concatenate[Tx, P], T], /, *args: P.args, **kwargs: P.kwargs
     ) -> T:
         """Run *body* atomically."""
+
+
+class Mark:
+    """A decorator that tells the store how to treat a body."""
+
+    def __init__(self, name: str, *implies: "Mark") -> None:
+        self._name, self._implies = name, implies
+
+    def __call__(self, body: F) -> F:
+        for mark in self, *self._implies:
+            body.__dict__[mark._name] = True
+        return body
+
+    def is_on(self, body: object) -> bool:
+        return hasattr(body, self._name)
+
+
+urgent = Mark("urgent")
+"""A write, such as a heartbeat, that runs ahead of the ordinary writes that are queued."""
+uses_reserve = Mark("uses_reserve")
+"""A write that stops work. On a full disk it may use the reserve, except the revocations' part."""
+revocation = Mark("revocation", urgent, uses_reserve)
+"""A write that ends access. It may use all of the disk space that is kept in reserve."""
+batchable = Mark("batchable")
+"""A frequent write that takes no lock, and mostly looks up a few rows and inserts others.
+
+The store may batch its statements with those of similar writes, and may run it several times.
+"""
+consistent = Mark("consistent")
+"""A read that must see a single snapshot, such as of an output's size and chunks."""

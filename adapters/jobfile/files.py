@@ -12,9 +12,17 @@ from pathlib import Path
 from oncegate.adapters.jobfile import rules, steps, targets
 from oncegate.adapters.jobfile.mistakes import Keys, Mistakes, quoted
 from oncegate.adapters.jobfile.params import params
-from oncegate.adapters.jobfile.pools import pool_sizes
-from oncegate.adapters.jobfile.values import Readers, SpeltFloat, Values, accepted, keys, table
+from oncegate.adapters.jobfile.values import (
+    Readers,
+    SpeltFloat,
+    Values,
+    accepted,
+    integer,
+    keys,
+    table,
+)
 from oncegate.domain.errors import Invalid
+from oncegate.domain.jobs import pools
 from oncegate.domain.jobs.jobs import Definition
 from oncegate.domain.jobs.staged_applies import JobFile
 from oncegate.domain.paths import absolute
@@ -28,6 +36,17 @@ _ALTERNATIVES = (targets.KINDS, ("schedule", "at"))
 _MERGED = ("env", "params")
 _POSITION = re.compile(r"at line ([0-9]+), column ([0-9]+)\)$")
 _LOOKALIKE = re.compile(r"[\u00a0\u2000-\u200b\u2018-\u201f\u202f\u3000\ufeff\uff01-\uff5e]")
+
+
+def pool_sizes(value: object) -> dict[str, int]:
+    written, mistakes, sizes = table(value), Mistakes(), {}
+    if len(written) > pools.MAX_IN_A_FILE:
+        raise Invalid(f"A file defines at most {pools.MAX_IN_A_FILE} pools.")
+    for name, size in written.items():
+        with mistakes.under(name):
+            sizes[pools.name(name, "A pool's name")] = pools.size(integer(size))
+    mistakes.raise_any()
+    return sizes
 
 
 def read(path: Path, calendar: Calendar) -> JobFile:

@@ -10,7 +10,7 @@ from sqlalchemy import Connection
 
 from oncegate.adapters.sql import integrity, migrations
 from oncegate.adapters.sql.database import Database
-from oncegate.adapters.sql.schema.credentials import short_lived_tables
+from oncegate.adapters.sql.schema.columns import short_lived_tables
 from oncegate.domain.upkeep.restores import CarriedOver
 from oncegate.domain.values import Frozen
 from oncegate.ports.keyring import Keyring
@@ -37,10 +37,12 @@ class SqlDatabase(Frozen):
         self.store.create()
 
     def upgrade(self) -> None:
-        self._write(migrations.upgrade)
+        with self.store.exclusive() as connection:
+            migrations.upgrade(connection)
 
     def downgrade(self, to: str | None) -> None:
-        self._write(lambda connection: migrations.downgrade(connection, to))
+        with self.store.exclusive() as connection:
+            migrations.downgrade(connection, to)
 
     def exclusive(self) -> AbstractContextManager[object]:
         return self.store.exclusive()
@@ -80,7 +82,3 @@ class SqlDatabase(Frozen):
     def _read(self, query: Callable[[Connection], T]) -> T:
         with self.store.snapshot() as connection:
             return query(connection)
-
-    def _write(self, change: Callable[[Connection], None]) -> None:
-        with self.store.exclusive() as connection:
-            change(connection)

@@ -107,3 +107,7 @@ class Role(StrEnum):
     @property
     def takes_grant(self) -> bool:
         return self in (Role.OPERATOR, Role.VIEWER)
+
+
+def is_loopback(host: str | None) -> bool:
+    return parsed.is_loopback if (parsed := address(host)) else host == "localhost"

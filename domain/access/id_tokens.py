@@ -15,7 +15,7 @@ from urllib.parse import urlsplit
 from msgspec import field
 
 from oncegate.domain import lookups
-from oncegate.domain.access.grants import address
+from oncegate.domain.access.grants import is_loopback
 from oncegate.domain.errors import Invalid, InvalidParams, InvalidToken, OncegateError, Unavailable
 from oncegate.domain.secret import Secret
 from oncegate.domain.values import Frozen, Hidden
@@ -163,7 +163,7 @@ def is_safe_url(url: str, *, loopback_too: bool = True) -> bool:
         return False
     if parts.scheme == "https":
         return bool(host)
-    return loopback_too and (ip.is_loopback if (ip := address(host)) else host == "localhost")
+    return loopback_too and is_loopback(host)
 
 
 def _is_name(text: str) -> bool:

@@ -55,7 +55,8 @@ def parse_if_any(written: bytes) -> str | None:
 def encode(value: object) -> str:
     if not isinstance(value, dict):
         raise Invalid(_NOT_AN_OBJECT)
-    _require_shallow(value)
+    if is_too_deep(value):
+        raise Invalid(_TOO_DEEP)
     try:
         text = json.dumps(value, ensure_ascii=False, allow_nan=False, separators=(",", ":"))
         size = len(text.encode())
@@ -79,13 +80,12 @@ def _load(written: bytes) -> object:
         raise Invalid(_NOT_AN_OBJECT) from None
 
 
-def _require_shallow(value: object) -> None:
-    level = [value]
+def is_too_deep(value: object) -> bool:
+    level = [value] if isinstance(value, dict | list) else []
     for _ in range(MAX_DEPTH):
         groups = (each.values() if isinstance(each, dict) else each for each in level)
-        level = [item for group in groups for item in group if isinstance(item, dict | list)]  # type: ignore[attr-defined]
-    if level:
-        raise Invalid(_TOO_DEEP)
+        level = [item for group in groups for item in group if isinstance(item, dict | list)]
+    return bool(level)
 
 
 def _masked(valid: bytes, mask: Mask) -> bytes:

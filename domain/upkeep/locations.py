@@ -1,4 +1,4 @@
-"""Parsing a database's location: a SQLite path, or a PostgreSQL URL and schema."""
+"""Where a gate keeps its data: its home, and a SQLite path or a PostgreSQL URL."""
 
 import re
 from pathlib import Path
@@ -9,6 +9,11 @@ from oncegate.domain.values import Frozen
 
 _POSTGRES = "postgres://", "postgresql://", "postgresql+psycopg://"
 _SCHEMA = re.compile(r"(?!pg_)[a-z_][a-z0-9_]{0,47}")
+
+SETTINGS_FILE = "oncegate.toml"
+PEPPERS_FILE = "peppers"
+MIN_PEPPER = 32
+"""The fewest characters that a pepper may have."""
 
 
 class SqlitePath(Frozen):

@@ -1,7 +1,7 @@
 """What reads job definitions and their schedules."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -15,25 +15,14 @@ from oncegate.entrypoints.bootstrap import notifiers
 from oncegate.ports.calendar import Calendar
 from oncegate.ports.patterns import Patterns
 
-
-def calendar() -> Calendar:
-    return CronCalendar()
+calendar: Callable[[], Calendar] = CronCalendar
+from_function, from_steps = signatures.definition, steps.definition
 
 
 def from_file(path: Path, calendar: Calendar, patterns: Patterns) -> JobFile:
     file = jobfile.read(path, calendar)
     jobfile.match_defaults(path, file.jobs, patterns)
     return file
-
-
-def from_function(
-    name: str, function: Callable[..., object], options: Mapping[str, object], calendar: Calendar
-) -> Definition:
-    return signatures.definition(name, function, options, calendar)
-
-
-def from_steps(name: str, options: Mapping[str, object], calendar: Calendar) -> Definition:
-    return steps.definition(name, options, calendar)
 
 
 def remarks(definition: Definition) -> list[str]:

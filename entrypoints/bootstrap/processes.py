@@ -8,7 +8,7 @@ from oncegate.adapters.patterns import ChildPatterns
 from oncegate.adapters.telemetry.log import JsonLog
 from oncegate.adapters.telemetry.metrics import ProcessMetrics
 from oncegate.adapters.threads import Pool as Pool
-from oncegate.domain.upkeep.homes import PEPPERS_FILE, SETTINGS_FILE
+from oncegate.domain.upkeep.locations import PEPPERS_FILE, SETTINGS_FILE
 from oncegate.entrypoints.settings import Settings
 from oncegate.ports.patterns import Patterns
 from oncegate.ports.telemetry import Log, Metrics
@@ -37,13 +37,6 @@ def raise_limit() -> None:
     descriptors.raise_limit()
 
 
-def patterns() -> Patterns:
-    return ChildPatterns()
-
-
-def log() -> Log:
-    return JsonLog()
-
-
-def metrics(log: Log) -> Metrics:
-    return ProcessMetrics(log)
+patterns: Callable[[], Patterns] = ChildPatterns
+log: Callable[[], Log] = JsonLog
+metrics: Callable[[Log], Metrics] = ProcessMetrics

@@ -23,11 +23,8 @@ group = Group(Db)
 @group.command(Db.downgrade)
 def report_version(call: Call[DatabaseStatus]) -> None:
     status = call()
-    verdict = (
-        ", the latest"
-        if status.version == status.latest
-        else f"; this program needs {status.latest}"
-    )
+    is_latest = status.version == status.latest
+    verdict = ", the latest" if is_latest else f"; this program needs {status.latest}"
     call.report(status, f"The database is at version {status.version or 'none'}{verdict}.")
 
 
@@ -56,14 +53,11 @@ def backup(call: Call[Backup]) -> None:
 @group.command(Db.restore)
 def restore(call: Call[Restoration]) -> None:
     done = call()
+    replaced = f"The database that was here is kept as {cell(done.replaced)}."
     call.report(
         done,
         f"Restored the backup of {cell(done.backup_time)}.",
-        *(
-            [f"The database that was here is kept as {cell(done.replaced)}."]
-            if done.replaced
-            else []
-        ),
+        *([replaced] if done.replaced else []),
         *(f"Kept as it was changed since: {plain(name)}" for name in done.kept),
         *(f"Removed, as it was made since: {plain(name)}" for name in done.removed),
         *(f"Back as it was then: {plain(name)}" for name in done.undone or ()),

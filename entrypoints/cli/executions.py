@@ -73,10 +73,8 @@ def output(
     call: Call[str],
     follow: Annotated[bool, typer.Option("--follow", help="Go on until it ends.")] = False,
 ) -> None:
-    executions, execution_id = (
-        call.part(Executions),
-        _whole_id(call, call.arguments["execution_id"]),
-    )
+    executions = call.part(Executions)
+    execution_id = _whole_id(call, call.arguments["execution_id"])
     if not call.as_json and not sys.stdout.isatty():
         follow_bytes, output_bytes = executions.follow_bytes, executions.output_bytes
         for data in follow_bytes(execution_id) if follow else [output_bytes(execution_id)]:

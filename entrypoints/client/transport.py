@@ -1,4 +1,4 @@
-"""The connection to a gate: where a token may go, and when a request is sent again."""
+"""The connection to a gate: where a token may go, when to retry, and how answers are read."""
 
 import json
 import logging
@@ -8,21 +8,27 @@ import ssl
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import httpx2
+from pydantic import BaseModel, ValidationError
 
 from oncegate.domain import errors
-from oncegate.domain.access.grants import address
+from oncegate.domain.access.grants import is_loopback
 from oncegate.domain.access.tokens import key_id_of
 from oncegate.domain.runs.output import HIGHEST_LIMIT
 from oncegate.domain.secret import Secret
-from oncegate.entrypoints.client.answers import Response
 from oncegate.entrypoints.client.identity import Identity
 from oncegate.entrypoints.views import View
 from oncegate.entrypoints.views.access import ExchangedToken
 
 V = TypeVar("V", bound=View)
+
+ERRORS = {
+    kind.code: kind
+    for kind in vars(errors).values()
+    if isinstance(kind, type) and issubclass(kind, errors.OncegateError) and "code" in vars(kind)
+}
 
 # JSON may write one byte of output as six. The seventh share is room for the rest of an execution.
 MAX_ANSWER = 7 * HIGHEST_LIMIT
@@ -31,6 +37,55 @@ FIRST_PAUSE, LONGEST_PAUSE = 0.1, 5.0
 SHORTEST_TRY = 1.0  # Seconds. A try with no time for an answer would only add doubt.
 
 log = logging.getLogger("oncegate.client")
+
+
+class Envelope(BaseModel):
+    code: int
+    message: str
+    data: Any
+    detail: str | None = None
+
+
+@dataclass(frozen=True)
+class Response:
+    status: int
+    headers: Mapping[str, str]
+    body: bytes
+
+    @property
+    def is_transient(self) -> bool:
+        """Whether the same request may fare better later."""
+        return self.status in (408, 429, 502, 503, 504)
+
+    @property
+    def retry_after(self) -> int:
+        seconds = self.headers.get("retry-after", "")
+        return int(seconds[:9]) if seconds.isdecimal() else 0
+
+    def data(self, view: type[V]) -> V:
+        try:
+            return view.model_validate(Envelope.model_validate_json(self.body).data)
+        except ValidationError:
+            raise self._foreign() from None
+
+    def error(self) -> errors.OncegateError:
+        if self.status == 429:
+            return errors.RateLimited(self.retry_after)
+        try:
+            envelope = Envelope.model_validate_json(self.body)
+        except ValidationError:
+            return self._foreign()
+        error = ERRORS.get(envelope.message, errors.OncegateError)(envelope.detail)
+        error.code = envelope.message  # a newer gate may have one that has no class here
+        return error
+
+    def _foreign(self) -> errors.OncegateError:
+        """The body is not repeated: a proxy's error page may quote the request's headers."""
+        if self.is_transient:
+            return errors.Unavailable(f"The server answered {self.status}.")
+        if 300 <= self.status < 400:
+            return errors.Misconfigured("The server answered with a redirect; none is followed.")
+        return errors.Misconfigured(f"The server answered {self.status}, but not as a gate does.")
 
 
 @dataclass
@@ -69,7 +124,7 @@ class Transport:
                 headers={"User-Agent": "oncegate"},
                 verify=verify,
                 # A proxy has its own loopback, and over plain HTTP it would read the token.
-                trust_env=not _is_loopback(base.host),
+                trust_env=not is_loopback(base.host),
                 follow_redirects=False,
             )
         except ImportError:
@@ -173,13 +228,9 @@ def _checked(url: str) -> httpx2.URL:
         raise errors.Invalid(wrong)
     if base.userinfo or "?" in url or "#" in url:
         raise errors.Invalid(wrong)
-    if base.scheme == "http" and not _is_loopback(host):
+    if base.scheme == "http" and not is_loopback(host):
         raise errors.TlsRequired
     return base
-
-
-def _is_loopback(host: str) -> bool:
-    return parsed.is_loopback if (parsed := address(host)) else host == "localhost"
 
 
 def _trusting(ca_file: str | os.PathLike[str]) -> ssl.SSLContext:

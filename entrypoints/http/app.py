@@ -13,7 +13,7 @@ from starlette.types import Lifespan, Receive, Scope, Send
 from oncegate.domain.errors import NotFound
 from oncegate.entrypoints.http import health, openapi
 from oncegate.entrypoints.http.admin.routes import routes as admin
-from oncegate.entrypoints.http.auth.routes import routes as auth
+from oncegate.entrypoints.http.auth import device_login, login, sso, verify
 from oncegate.entrypoints.http.console import site
 from oncegate.entrypoints.http.console.routes import routes as console
 from oncegate.entrypoints.http.core.answers import envelope
@@ -22,7 +22,7 @@ from oncegate.entrypoints.http.core.large_answers import AnswerBudget
 from oncegate.entrypoints.http.core.routes import OPEN, Endpoint, Operation
 from oncegate.entrypoints.http.device.routes import routes as device
 from oncegate.entrypoints.http.hook.routes import routes as hook
-from oncegate.entrypoints.http.service.routes import routes as service
+from oncegate.entrypoints.http.service import executions, jobs, mcp, metrics
 from oncegate.entrypoints.runtime import Runtime
 
 
@@ -38,10 +38,16 @@ async def describe(context: RequestContext, caller: None) -> Response:
 
 # Routes are tried in order, so the busiest door comes first.
 OPERATIONS: list[Operation[Any]] = [
-    *service,
+    *jobs.routes,
+    *executions.routes,
+    *metrics.routes,
+    *mcp.routes,
     *device,
     *hook,
-    *auth,
+    *verify.routes,
+    *login.routes,
+    *device_login.routes,
+    *sso.routes,
     *admin,
     *health.routes,
     *console,

@@ -49,8 +49,7 @@ class Audit(Part[M]):
         limit: Annotated[int | None, LIMIT] = None,
     ) -> Page[AuditEvent]:
         """List audit events, newest first. A token's terms are shown only with `tokens:read`."""
-        limit = (
-            MOST if limit is None else limit
-        )  # With a limit, the search goes through all stages.
+        # With a limit, the search goes through all of its stages.
+        limit = MOST if limit is None else limit
         found = await self._transport.page(audit.page, filters.Audit, locals())
         return found.map(AuditEvent.copy_of)

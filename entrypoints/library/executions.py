@@ -30,8 +30,7 @@ from oncegate.entrypoints.library.operations import (
     Post,
 )
 from oncegate.entrypoints.views import ExecutionDetail, ExecutionRecord
-from oncegate.entrypoints.views.executions import ApprovalRequest
-from oncegate.entrypoints.views.search import ExecutionPage, Matches
+from oncegate.entrypoints.views.executions import ApprovalRequest, ExecutionPage, Matches
 from oncegate.entrypoints.waiting import Waiter
 from oncegate.ports import topics
 from oncegate.usecases.runs import approvals, executions, search, triggers, waiting_runs

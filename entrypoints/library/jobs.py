@@ -35,7 +35,7 @@ from oncegate.entrypoints.views.jobs import CheckedJob, ImportedCrontab
 from oncegate.entrypoints.views.queueing import BackfillSlot
 from oncegate.usecases.hooks import hooks
 from oncegate.usecases.jobs import backfills, jobs, schedules
-from oncegate.usecases.runs import approvers
+from oncegate.usecases.runs import approvals
 
 File = Annotated[str | PathLike[str], Input("A job file, in TOML.", "FILE")]
 SOURCE = Input("What the jobs belong to.", "NAME", shown_default="the file's name")
@@ -78,7 +78,7 @@ class Jobs(Part[M]):
             runtime.ready()
         named = {each.hook for job in defined.jobs for each in job.rules.on}
         missing = self._read(hooks.missing, named) if named else set()
-        vacant = self._read(approvers.vacant, defined.jobs)
+        vacant = self._read(approvals.vacant_approvers, defined.jobs)
         changes = runtime.apply(
             owner, defined.jobs, pool_sizes=defined.pools, prune=prune, dry_run=dry_run
         )

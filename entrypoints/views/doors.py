@@ -8,6 +8,7 @@ from pydantic import Field
 from oncegate.domain.access.grants import Permission, Role
 from oncegate.domain.access.tokens import TokenStatus
 from oncegate.domain.jobs.params import Value
+from oncegate.domain.people import sessions
 from oncegate.domain.runs.executions import Execution, Status
 from oncegate.entrypoints.views.base import View
 
@@ -71,3 +72,43 @@ class Claim(View):
     @classmethod
     def of(cls, held: Execution) -> Self:
         return cls.copy_of(held, lease_expires_at=held.lease_ends_at, cancelled=held.cancelling)
+
+
+class Session(View):
+    id: str
+    current: bool
+    """Whether this request was made with it."""
+    address: str | None
+    """Where the person signed in from."""
+    user_agent: str | None
+    started_at: datetime
+    last_active_at: datetime
+    """It is recorded at most once a minute."""
+    expires_at: datetime
+
+    @classmethod
+    def of(cls, session: sessions.Session, current: bytes) -> Self:
+        return cls.copy_of(
+            session, current=session.digest == current, last_active_at=session.idle_since
+        )
+
+
+class SecondFactor(View):
+    enrolled_at: datetime | None
+    """Null if the person has no second factor."""
+    recovery_codes_left: int
+    required: bool
+
+
+class Enrolment(View):
+    secret: str = Field(repr=False)
+    """The key for an authenticator app, in base32."""
+    uri: str = Field(repr=False)
+    """The same as an `otpauth` URI, for a QR code."""
+    ticket: str = Field(repr=False)
+    """To send back with the app's first code, from this session and within 15 minutes."""
+
+
+class RecoveryCodes(View):
+    recovery_codes: list[str] = Field(repr=False)
+    """Shown this once. Each can take the place of a code, one time."""

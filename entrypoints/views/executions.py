@@ -6,13 +6,14 @@ from typing import Any, Self
 from msgspec.structs import asdict
 from pydantic import Field
 
+from oncegate.domain import paging
 from oncegate.domain.jobs.params import Value
 from oncegate.domain.queue import waits
 from oncegate.domain.runs import executions, results
 from oncegate.domain.runs.causes import TriggerType
 from oncegate.domain.runs.executions import Status
 from oncegate.domain.runs.resources import Resources
-from oncegate.entrypoints.views.base import View
+from oncegate.entrypoints.views.base import Page, View
 from oncegate.entrypoints.views.deliveries import Delivery
 from oncegate.entrypoints.views.steps import Step
 from oncegate.entrypoints.views.targets import masked_target
@@ -202,3 +203,29 @@ class ApprovalRequest(ExecutionRecord):
 
 def _used(resources: Resources | None) -> dict[str, Any]:
     return asdict(resources) if resources else {}
+
+
+class Matches(View):
+    records: list[ExecutionRecord]
+    next: str | None
+    """Pass it as `after` to go on. None if every execution has been searched."""
+
+    @classmethod
+    def of(cls, found: paging.Page[executions.Execution]) -> Self:
+        return cls(
+            records=[ExecutionRecord.whole(each) for each in found.records], next=_next(found)
+        )
+
+
+class ExecutionPage(Page[ExecutionRecord]):
+    next: str | None = Field(
+        None, description="Where a bounded search stopped short. Pass it as `after` to go on."
+    )
+
+    @classmethod
+    def of(cls, page: paging.Page[ExecutionRecord]) -> Self:
+        return super().of(page).model_copy(update={"next": _next(page)})
+
+
+def _next(found: paging.Page[object]) -> str | None:
+    return None if found.next is None else str(found.next)

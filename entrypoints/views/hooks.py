@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import datetime
+from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
 from pydantic import Field
@@ -96,17 +97,12 @@ class HookTrial(View):
     def all_of(cls, plans: Sequence["Plan"]) -> list[Self]:
         trials = []
         for plan in plans:
+            trial = partial(cls, event=plan.event)
             for start in plan.starts:
                 job, params = start.job.name, start.shown_params
-                trials.append(
-                    cls(event=plan.event, job=job, would_start=True, params=params, reason=None)
-                )
-            trials += [
-                cls(
-                    event=plan.event, job=each.job, would_start=False, params={}, reason=each.reason
-                )
-                for each in plan.verdicts
-            ]
+                trials.append(trial(job=job, would_start=True, params=params, reason=None))
+            for each in plan.verdicts:
+                trials.append(trial(job=each.job, would_start=False, params={}, reason=each.reason))
         return trials
 
 

@@ -12,7 +12,7 @@ from oncegate.domain.queue.turns import Turns
 from oncegate.domain.secret import Secret
 from oncegate.usecases.jobs import receivers, start_rights
 from oncegate.usecases.people import users
-from oncegate.usecases.runs import approvals, approvers, executions
+from oncegate.usecases.runs import approvals, executions
 from oncegate.usecases.upkeep import monitoring
 from oncegate.usecases.workers import attempts
 from tests.support.driver import WORKER, Notifier, definition
@@ -53,7 +53,7 @@ READS = {
     "list granted executions": lambda w: w.read(executions.page, w.sam, EVERYTHING),
     "list requests": lambda w: w.read(approvals.pending, w.sam, EVERYTHING),
     "find vacant approvers": lambda w: w.read(
-        approvers.vacant, w.local_caller, [definition("guarded", approval=APPROVAL)]
+        approvals.vacant_approvers, w.local_caller, [definition("guarded", approval=APPROVAL)]
     ),
     "show a request": lambda w: w.read(approvals.request_of, w.sam, w.request.id),
     "list receivers": lambda w: w.read(receivers.last_tried, w.ada, "unheard", 30),

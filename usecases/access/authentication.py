@@ -1,6 +1,7 @@
 """Turning a credential into a caller. The credential is read from the store every time."""
 
 import hmac
+from collections.abc import Iterable
 from datetime import datetime
 from typing import TypeVar, cast
 
@@ -15,6 +16,7 @@ from oncegate.domain.access.principals import (
     Origin,
     Principal,
     ServicePrincipal,
+    require_tenant,
 )
 from oncegate.domain.access.tokens import Meter, Token, key_id_of
 from oncegate.domain.errors import InvalidCredentials, InvalidToken, Unauthenticated
@@ -22,7 +24,7 @@ from oncegate.domain.policy import Policy
 from oncegate.domain.runs.executions import UUID
 from oncegate.domain.secret import Secret
 from oncegate.ports.keyring import Keyring
-from oncegate.ports.limiter import Quota
+from oncegate.ports.limiter import Limiter, Quota
 from oncegate.ports.transaction import Tx
 from oncegate.usecases.access import credentials
 
@@ -157,3 +159,25 @@ def _device(
         device.tenant, device.id, device.name, username, device.grant, digest, origin
     )
     return caller, device
+
+
+async def admit_to_host_route(
+    limiter: Limiter,
+    policy: Policy,
+    asker: ServicePrincipal,
+    tenant: str | None,
+    scopes: Iterable[str],
+    *,
+    counted: bool = False,
+) -> None:
+    """Check the token's tenant, then its *scopes*, then its `host_limit`.
+
+    A *tenant* of None admits every tenant. *counted* means that an outer guard has already counted
+    this request against the limit.
+    """
+    if tenant is not None:
+        require_tenant(asker, tenant)
+    for scope in scopes:
+        asker.require(scope)
+    if not counted:
+        await limiter.hit_async(quota(asker, Meter.HOST, policy))

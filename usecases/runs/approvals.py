@@ -1,5 +1,6 @@
 """Approving and denying executions. Every door decides through `decide`."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache, partial
 
@@ -10,7 +11,7 @@ from oncegate.domain.errors import Conflict, Damaged, Forbidden
 from oncegate.domain.jobs.approvals import Approval, Verdict, comment_line, denial
 from oncegate.domain.jobs.jobs import Definition, Job
 from oncegate.domain.messages import message
-from oncegate.domain.paging import Page, Paging
+from oncegate.domain.paging import EVERYTHING, Page, Paging
 from oncegate.domain.runs.executions import Execution, Wait
 from oncegate.domain.values import Frozen, replace
 from oncegate.ports.store import urgent, uses_reserve
@@ -126,11 +127,11 @@ def pending(tx: Tx, caller: Staff, paging: Paging) -> Page[ApprovalRequest]:
             requests = (_request(tx, each, job) for each in oldest if _is_undecided(tx, each))
             found += (each for each in requests if each.obstacle(caller) is None)
     found.sort(key=lambda each: each.execution.triggered_at)
-    listed = found[paging.offset : paging.offset + paging.size]
-    return Page(_shown(tx, caller, listed), len(found), paging)
+    page = Page.cut(found, paging)
+    return page.holding(_shown(tx, caller, page.records))
 
 
-def _shown(tx: Tx, asker: Staff, requests: list[ApprovalRequest]) -> list[ApprovalRequest]:
+def _shown(tx: Tx, asker: Staff, requests: Sequence[ApprovalRequest]) -> list[ApprovalRequest]:
     definition = cache(partial(progress.definition_for, tx, asker))
     return [
         replace(each, definition=each.definition and definition(each.execution.revision))
@@ -158,3 +159,26 @@ def _require_undecided(tx: Tx, execution: Execution) -> None:
                 "The execution is not waiting for approval. It may have been decided, or expired.",
             )
         )
+
+
+def vacant_approvers(
+    tx: Tx, caller: LocalPrincipal, defined: Sequence[Definition]
+) -> dict[str, list[str]]:
+    """For each job that needs approval, return the entries of `by` that no approver matches."""
+    authorize(tx, caller, Action.MANAGE_USERS)
+    guarded = [(job, job.rules.approval) for job in defined if job.rules.approval]
+    users = tx.users.page(caller.tenant, EVERYTHING).records if guarded else ()
+    roles, found = Action.DECIDE_APPROVALS.value.roles, {}
+    for job, approval in guarded:
+        able = [
+            user
+            for user in users
+            if user.enabled and user.role in roles
+            if user.grant is None or user.grant.covers(job.name, job.rules.group)
+        ]
+        found[job.name] = [
+            entry
+            for entry in approval.by
+            if not any(Approval((entry,)).names(user.name, user.teams) for user in able)
+        ]
+    return found

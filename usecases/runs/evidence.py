@@ -71,8 +71,7 @@ def attach(
 
 def page(tx: Tx, caller: ServicePrincipal, execution_id: str, paging: Paging) -> Page[Evidence]:
     execution = executions.summary(tx, caller, execution_id, Action.READ_EVIDENCE)
-    files = tx.evidence.of(execution.id)
-    return Page(files[paging.offset : paging.offset + paging.size], len(files), paging)
+    return Page.cut(tx.evidence.of(execution.id), paging)
 
 
 def get(tx: Tx, caller: Staff | ServicePrincipal, evidence_id: str) -> Evidence:

@@ -35,7 +35,7 @@ from oncegate.adapters.sql.transaction import SqlTx
 from oncegate.domain.errors import OncegateError, Unavailable
 from oncegate.domain.jobs.jobs import Definition
 from oncegate.ports.keyring import Keyring
-from oncegate.ports.store import Clock, is_batchable, is_consistent, is_urgent, tenant_of
+from oncegate.ports.store import Clock, batchable, consistent, tenant_of, urgent
 
 T = TypeVar("T")
 
@@ -75,14 +75,14 @@ class PostgresStore:
 
     def write(self, body: Callable[..., T], /, *args: Any, **kwargs: Any) -> T:
         queues = self._queues()
-        pool = queues.urgent_pool if is_urgent(body) else queues.usual_pool
+        pool = queues.urgent_pool if urgent.is_on(body) else queues.usual_pool
         return self._run(pool, True, body, args, kwargs)
 
     def read_async(self, body: Callable[..., T], /, *args: Any, **kwargs: Any) -> Awaitable[T]:
         return asyncio.wrap_future(self._submit(self._queues(), False, body, args, kwargs))
 
     def write_async(self, body: Callable[..., T], /, *args: Any, **kwargs: Any) -> Awaitable[T]:
-        if is_batchable(body):
+        if batchable.is_on(body):
             return self._inserts.add(body, args, kwargs)
         return asyncio.wrap_future(self._submit(self._queues(), True, body, args, kwargs))
 
@@ -142,7 +142,7 @@ class PostgresStore:
         args: tuple[Any, ...],
         kwargs: dict[str, Any],
     ) -> Future[T]:
-        pressing = writing and is_urgent(body)
+        pressing = writing and urgent.is_on(body)
         pool = queues.urgent_pool if pressing else queues.usual_pool
         call = partial(self._run, pool, writing, body, args, kwargs)
         if not writing:
@@ -199,7 +199,7 @@ class PostgresStore:
             try:
                 if writing:
                     self._thread.writing = True
-                session.begin(writing=writing, consistent=is_consistent(body))
+                session.begin(writing=writing, consistent=consistent.is_on(body))
                 result = session.in_lock_order(partial(body, self._tx(session), *args, **kwargs))
                 if writing:
                     session.commit()

@@ -6,12 +6,13 @@ from datetime import datetime
 from sqlalchemy import case, select
 
 from oncegate.adapters.sql import statements as sql
+from oncegate.adapters.sql.rows import reader, writer
 from oncegate.adapters.sql.schema.jobs import forgotten_slots
 from oncegate.adapters.sql.schema.runs import FILLS_SLOT, executions
 from oncegate.adapters.sql.statements import Repository, Statement, arg
 from oncegate.domain.instants import from_millis, to_millis
 from oncegate.domain.runs.executions import Status
-from oncegate.domain.runs.forgotten_slots import Forgotten, Loss
+from oncegate.domain.runs.forgotten_slots import Forgotten
 from oncegate.ports.repositories.jobs import SlotRun
 
 c, f = executions.c, forgotten_slots.c
@@ -23,9 +24,7 @@ _RUNS = Statement(
     .order_by(c.scheduled_for)
 )
 _FORGOTTEN = Statement(
-    select(f.cause, f.first_slot, f.last_slot).where(
-        (f.job_id == arg("job_id")) | f.job_id.is_(None)
-    )
+    select(forgotten_slots).where((f.job_id == arg("job_id")) | f.job_id.is_(None))
 )
 _FORGET = sql.inserting(forgotten_slots)
 _FIRST, _LAST = arg("first_slot"), arg("last_slot")
@@ -39,6 +38,10 @@ _WIDEN = Statement(
 )
 
 
+_period = reader(Forgotten, forgotten_slots, first="first_slot", last="last_slot")
+_row = writer(Forgotten, forgotten_slots, first="first_slot", last="last_slot")
+
+
 class Backfills(Repository):
     def runs(self, job_id: int, first: datetime, last: datetime) -> Sequence[SlotRun]:
         rows = self.db.all(_RUNS, job_id=job_id, first=to_millis(first), last=to_millis(last))
@@ -49,19 +52,11 @@ class Backfills(Repository):
         ]
 
     def forgotten(self, job_id: int) -> Sequence[Forgotten]:
-        return [
-            Forgotten(Loss(cause), from_millis(first), from_millis(last))
-            for cause, first, last in self.db.all(_FORGOTTEN, job_id=job_id)
-        ]
+        return list(map(_period, self.db.all(_FORGOTTEN, job_id=job_id)))
 
     def forget(self, job_id: int | None, period: Forgotten) -> None:
-        self.db.run(_FORGET, job_id=job_id, **_fields(period))
+        self.db.run(_FORGET, job_id=job_id, **_row(period))
 
     def widen_forgotten(self, job_id: int, period: Forgotten) -> None:
-        if not self.db.run(_WIDEN, job_id=job_id, **_fields(period)):
+        if not self.db.run(_WIDEN, job_id=job_id, **_row(period)):
             self.forget(job_id, period)
-
-
-def _fields(period: Forgotten) -> dict[str, object]:
-    first, last = to_millis(period.first), to_millis(period.last)
-    return {"cause": str(period.cause), "first_slot": first, "last_slot": last}

@@ -15,7 +15,7 @@ from oncegate.adapters.sql import codec
 from oncegate.adapters.sql import statements as sql
 from oncegate.adapters.sql.json_fields import JsonField
 from oncegate.adapters.sql.schema.alerts import deliveries
-from oncegate.adapters.sql.schema.credentials import short_lived_tables
+from oncegate.adapters.sql.schema.columns import short_lived_tables
 from oncegate.adapters.sql.schema.jobs import jobs
 from oncegate.adapters.sql.schema.runs import FILLS_SLOT, KEY_TTL, executions
 from oncegate.adapters.sql.schema.workers import evidence

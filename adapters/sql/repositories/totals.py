@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from sqlalchemy import case, func, select
 
 from oncegate.adapters.sql import statements as sql
+from oncegate.adapters.sql.rows import reader
 from oncegate.adapters.sql.schema.jobs import jobs, troubles
 from oncegate.adapters.sql.schema.runs import executions, totals
 from oncegate.adapters.sql.statements import Repository, Statement, arg
@@ -52,6 +53,9 @@ _PENDING = Statement(
 )
 
 
+_ended = reader(Ended, totals, count="executions")
+
+
 class Totals(Repository):
     def add(self, *ended: Execution) -> None:
         groups = defaultdict(list)
@@ -83,10 +87,7 @@ class Totals(Repository):
         self.db.run(_CLEAR_FAILURES, job_id=job_id)
 
     def ended(self, tenant: str) -> Sequence[Ended]:
-        return [
-            Ended(job_id, Status[status], count, duration, from_millis(last), *used)
-            for job_id, status, count, duration, last, *used in self.db.all(_ENDED, tenant=tenant)
-        ]
+        return list(map(_ended, self.db.all(_ENDED, tenant=tenant)))
 
     def pending(self, tenant: str) -> Sequence[Pending]:
         return [

@@ -12,8 +12,15 @@ from sqlalchemy import (
     UniqueConstraint,
 )
 
-from oncegate.adapters.sql.schema.columns import Serial, Time, metadata, partial_index, required
-from oncegate.adapters.sql.schema.credentials import revocable, short_lived
+from oncegate.adapters.sql.schema.columns import (
+    Serial,
+    Time,
+    metadata,
+    partial_index,
+    required,
+    revocable,
+    short_lived,
+)
 from oncegate.adapters.sql.statements import number
 
 peppers = Table(

@@ -13,8 +13,14 @@ from sqlalchemy import (
     Text,
 )
 
-from oncegate.adapters.sql.schema.columns import Serial, Time, metadata, partial_index, required
-from oncegate.adapters.sql.schema.credentials import revocable
+from oncegate.adapters.sql.schema.columns import (
+    Serial,
+    Time,
+    metadata,
+    partial_index,
+    required,
+    revocable,
+)
 
 hooks = Table(
     "hooks",

@@ -21,8 +21,8 @@ from oncegate.adapters.sql.schema.columns import (
     metadata,
     partial_index,
     required,
+    revocable,
 )
-from oncegate.adapters.sql.schema.credentials import revocable
 
 jobs = Table(
     "jobs",

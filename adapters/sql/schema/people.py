@@ -15,8 +15,14 @@ from sqlalchemy import (
     select,
 )
 
-from oncegate.adapters.sql.schema.columns import Sorted, Time, metadata, required
-from oncegate.adapters.sql.schema.credentials import revocable, short_lived
+from oncegate.adapters.sql.schema.columns import (
+    Sorted,
+    Time,
+    metadata,
+    required,
+    revocable,
+    short_lived,
+)
 
 users = Table(
     "users",

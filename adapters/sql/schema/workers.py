@@ -16,12 +16,14 @@ from sqlalchemy import (
 
 from oncegate.adapters.sql.schema.columns import (
     Time,
+    keeps_target,
     metadata,
     of_execution,
     partial_index,
     required,
+    revocable,
+    short_lived,
 )
-from oncegate.adapters.sql.schema.credentials import keeps_target, revocable, short_lived
 
 workers = Table(
     "workers",

@@ -19,7 +19,7 @@ from sqlalchemy import Column, Connection, Table, select
 from oncegate.adapters.sql.database import Database
 from oncegate.adapters.sql.schema import metadata
 from oncegate.adapters.sql.schema.access import audit, peppers
-from oncegate.adapters.sql.schema.credentials import Revocation, revocations, short_lived_tables
+from oncegate.adapters.sql.schema.columns import Revocation, revocations, short_lived_tables
 from oncegate.adapters.sql.schema.hooks import subscriptions
 from oncegate.adapters.sql.schema.jobs import jobs, pools, revisions, rollouts
 from oncegate.adapters.sql.schema.runs import executions

@@ -18,10 +18,10 @@ from oncegate.domain.errors import Unavailable
 from oncegate.ports.store import (
     Clock,
     DiskFull,
-    is_batchable,
-    is_revocation,
-    is_urgent,
-    may_use_reserve,
+    batchable,
+    revocation,
+    urgent,
+    uses_reserve,
 )
 
 BATCH = 128
@@ -50,7 +50,7 @@ class Writer:
         with self._arrival:
             was_idle = not (self._urgent or self._usual)
             for write in writes:
-                queue = self._urgent if is_urgent(write.body) else self._usual
+                queue = self._urgent if urgent.is_on(write.body) else self._usual
                 if len(queue) < BACKLOG and self._started():
                     queue.append(write)
                     self._awaited |= write.future is not None
@@ -141,7 +141,7 @@ class Writer:
 
     def _apply_all(self, connection: WriteConnection, batch: list[PendingCall]) -> None:
         """A savepoint copies each page that is changed under it, so batchable writes share one."""
-        for may_share, group in groupby(batch, lambda write: is_batchable(write.body)):
+        for may_share, group in groupby(batch, lambda write: batchable.is_on(write.body)):
             writes = list(group)
             if not (may_share and len(writes) > 1 and self._apply(connection, writes)):
                 for write in writes:
@@ -167,4 +167,6 @@ class Writer:
 def _without_room(batch: list[PendingCall], revoking: bool) -> list[PendingCall]:
     """Return the writes that met a full disk and may use the reserve: revocations or the others."""
     failed = (call for call in batch if isinstance(call.error, DiskFull))
-    return [c for c in failed if may_use_reserve(c.body) and is_revocation(c.body) == revoking]
+    return [
+        c for c in failed if uses_reserve.is_on(c.body) and revocation.is_on(c.body) == revoking
+    ]

@@ -14,8 +14,7 @@ from oncegate.entrypoints.http.core.context import RequestContext
 from oncegate.entrypoints.http.core.inputs import Body, PageQuery
 from oncegate.entrypoints.http.core.routes import Routes
 from oncegate.entrypoints.views import Page
-from oncegate.entrypoints.views.account import Enrolment, RecoveryCodes, SecondFactor, Session
-from oncegate.entrypoints.views.doors import Admin
+from oncegate.entrypoints.views.doors import Admin, Enrolment, RecoveryCodes, SecondFactor, Session
 from oncegate.usecases.people import logins, second_factors, sessions
 
 SESSIONS, FACTOR = API + "/me/sessions", API + "/me/second-factor"

@@ -18,7 +18,7 @@ from oncegate.entrypoints.http.core.context import RequestContext, validate
 from oncegate.entrypoints.http.core.inputs import Query
 from oncegate.entrypoints.http.core.routes import Door, Routes
 from oncegate.entrypoints.http.service.door import admit_service
-from oncegate.usecases.access import host_routes
+from oncegate.usecases.access import authentication
 
 IDENTITY = {
     "X-Oncegate-Account": "The service account, as percent-encoded UTF-8.",
@@ -37,7 +37,9 @@ class VerifyQuery(Query):
 async def _admit(context: RequestContext) -> ServicePrincipal:
     runtime, caller = context.runtime, await admit_service(context)
     tenant, scopes = runtime.local_caller.tenant, _required_scopes(context)
-    await host_routes.admit_token(runtime.limiter, runtime.policy, caller, tenant, scopes)
+    await authentication.admit_to_host_route(
+        runtime.limiter, runtime.policy, caller, tenant, scopes
+    )
     return caller
 
 

@@ -16,13 +16,13 @@ from starlette.types import Message, Receive, Scope
 from oncegate.domain.access.principals import Origin
 from oncegate.domain.errors import Invalid, TlsRequired, TooLarge, TooSlow, WrongMediaType
 from oncegate.domain.messages import message
+from oncegate.domain.runs.results import MAX_DEPTH, is_too_deep
 from oncegate.entrypoints.http.core.forwarding import locate
 from oncegate.entrypoints.runtime import Runtime
 
 M = TypeVar("M", bound=BaseModel)
 
 MAX_JSON = 64 * 1024
-MAX_DEPTH = 32
 BODY_SECONDS = 10
 
 
@@ -86,7 +86,8 @@ class RequestContext:
             raise Invalid("The body is not UTF-8 text.") from None
         except ValueError as error:
             raise Invalid(f"The body is not valid JSON: {error}.") from None
-        _require_shallow(value)
+        if is_too_deep(value):
+            raise Invalid(f"The body is nested more than {MAX_DEPTH} levels deep.")
         return validate(model, value, strict=True)
 
     def require_media_type(self, wanted: str) -> None:
@@ -160,13 +161,3 @@ def validate(model: type[M], value: object, *, strict: bool) -> M:
 @cache
 def _defaults(model: type[BaseModel]) -> BaseModel:
     return validate(model, {}, strict=False)
-
-
-def _require_shallow(value: object) -> None:
-    level = [value]
-    for _ in range(MAX_DEPTH + 1):
-        nests = [each for each in level if isinstance(each, dict | list)]
-        if not nests:
-            return
-        level = [x for nest in nests for x in (nest.values() if isinstance(nest, dict) else nest)]
-    raise Invalid(f"The body is nested more than {MAX_DEPTH} levels deep.")

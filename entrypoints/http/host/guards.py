@@ -29,7 +29,7 @@ from oncegate.entrypoints.http.host.frameworks import Answered, Handler
 from oncegate.entrypoints.http.service.door import admit_service
 from oncegate.entrypoints.runtime import Runtime
 from oncegate.entrypoints.views import principals
-from oncegate.usecases.access import host_routes
+from oncegate.usecases.access import authentication
 
 Caller = ServicePrincipal | AdminPrincipal | DevicePrincipal
 Admit = Callable[[RequestContext, Request], Awaitable[Caller]]
@@ -87,7 +87,7 @@ class Guards:
             tenant = None if any_tenant else runtime.local_caller.tenant
             # A router's guard and its route's count as one request.
             counted = (outer := self.admission) is not None and outer.is_of(request)
-            await host_routes.admit_token(
+            await authentication.admit_to_host_route(
                 runtime.limiter, runtime.policy, caller, tenant, needed, counted=counted
             )
             return caller

@@ -4,7 +4,9 @@ import asyncio
 import hashlib
 import inspect
 import secrets
-from collections.abc import Awaitable, Callable, Iterable
+import threading
+from collections.abc import Awaitable, Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial, wraps
 from typing import Any, Self
@@ -28,16 +30,61 @@ from oncegate.entrypoints.http.core.inputs import required_key
 from oncegate.entrypoints.http.host import frameworks, internals
 from oncegate.entrypoints.http.host.frameworks import Answered, Handler
 from oncegate.entrypoints.http.host.guards import GUARDED, Admission, Guards
-from oncegate.entrypoints.http.host.heartbeat import Heartbeat
 from oncegate.entrypoints.http.host.rendering import Renderer
 from oncegate.entrypoints.runtime import Runtime
 from oncegate.usecases.access import host_replies
+from oncegate.usecases.access.host_replies import KeyLease
+
+RENEW = 0.25
+"""The share of a lease after which it is renewed."""
 
 WRAPPED = "__oncegate_wrapped__"
 """Marks the undecorated function, so that a route which still calls it can be refused."""
 _ONCE = "__oncegate_once__"
 _QUICK = 8 * 1024
 """Bytes of JSON that may be parsed on the event loop."""
+
+
+class Heartbeat:
+    """On a thread, because a handler that blocks its event loop is still alive."""
+
+    def __init__(self, runtime: Runtime) -> None:
+        self.runtime = runtime
+        self._leases: set[KeyLease] = set()
+        self._changed = threading.Condition()
+        self._thread: threading.Thread | None = None
+
+    @contextmanager
+    def keeping(self, lease: KeyLease) -> Iterator[None]:
+        with self._changed:
+            if self._thread is None or not self._thread.is_alive():  # none survives a fork
+                self._leases.clear()
+                self._thread = threading.Thread(
+                    target=self._beat, name="oncegate-heartbeat", daemon=True
+                )
+                self._thread.start()
+            self._leases.add(lease)
+        try:
+            yield
+        finally:
+            with self._changed:
+                self._leases.discard(lease)
+                if not self._leases:
+                    self._changed.notify()
+
+    def _beat(self) -> None:
+        runtime = self.runtime
+        while leases := self._due(runtime.policy.lease.total_seconds() * RENEW):
+            try:
+                runtime.store.write(host_replies.renew, runtime.policy, leases)
+            except Exception as error:
+                runtime.log.failure("heartbeat", error)
+
+    def _due(self, seconds: float) -> list[KeyLease]:
+        with self._changed:
+            if self._changed.wait_for(lambda: not self._leases, seconds):
+                self._thread = None
+            return list(self._leases)
 
 
 @dataclass(frozen=True, slots=True)
@@ -142,10 +189,8 @@ class Idempotency:
 
 async def _fingerprint(admission: Admission) -> RequestFingerprint:
     request, key = admission.request, required_key(admission.context)
-    body, media_type = (
-        await frameworks.read_body(request, MAX_REQUEST),
-        frameworks.media_type(request),
-    )
+    body = await frameworks.read_body(request, MAX_REQUEST)
+    media_type = frameworks.media_type(request)
     path, query = request.scope["path"], request.query_params.multi_items()
     asked = admission.caller, request.method, path, key, query
     content: object = body

@@ -22,7 +22,7 @@ from oncegate.domain.errors import (
 from oncegate.domain.runs.idempotency import key_digest
 from oncegate.domain.secret import Secret
 from oncegate.domain.values import replace
-from oncegate.ports.store import is_urgent
+from oncegate.ports.store import urgent
 from oncegate.usecases.access import authentication, host_replies
 from oncegate.usecases.access.host_replies import KeyLease
 from oncegate.usecases.upkeep import retention
@@ -295,4 +295,4 @@ def test_of_racing_requests_one_runs(desk, after_a_failure):
 
 def test_a_backlog_of_new_requests_cannot_cost_a_lease():
     bodies = host_replies.begin, host_replies.renew, host_replies.finish, host_replies.fail
-    assert [is_urgent(body) for body in bodies] == [False, True, True, True]
+    assert [urgent.is_on(body) for body in bodies] == [False, True, True, True]

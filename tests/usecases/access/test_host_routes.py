@@ -6,14 +6,16 @@ import pytest
 
 from oncegate.domain.access.tokens import Limits
 from oncegate.domain.errors import InsufficientScope, InvalidToken, RateLimited
-from oncegate.usecases.access import host_routes
+from oncegate.usecases.access import authentication
 
 pytestmark = pytest.mark.both_databases
 
 
 def admit(driver, caller, tenant="default", scopes=(), **options):
     limiter, policy = driver.runtime.limiter, driver.policy
-    asyncio.run(host_routes.admit_token(limiter, policy, caller, tenant, scopes, **options))
+    asyncio.run(
+        authentication.admit_to_host_route(limiter, policy, caller, tenant, scopes, **options)
+    )
 
 
 def test_the_tenant_comes_first_then_every_scope_and_only_then_the_limit(driver):

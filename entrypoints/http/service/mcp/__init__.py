@@ -11,7 +11,7 @@ from pydantic import ConfigDict
 from starlette.responses import Response
 
 from oncegate.domain.access.authorization import Action, permit
-from oncegate.domain.access.grants import Scope, address
+from oncegate.domain.access.grants import Scope, is_loopback
 from oncegate.domain.access.principals import ServicePrincipal
 from oncegate.domain.access.tokens import Meter
 from oncegate.domain.errors import Forbidden, Invalid, Misconfigured
@@ -98,8 +98,7 @@ def _load() -> Exchange:
 def _own_origin(context: RequestContext) -> str | None:
     """The Host header is believed only for loopback, since DNS rebinding controls other names."""
     url = urlsplit(context.runtime.settings.public_url or str(context.request.base_url))
-    is_loopback = ip.is_loopback if (ip := address(url.hostname)) else url.hostname == "localhost"
-    if not (context.runtime.settings.public_url or is_loopback):
+    if not (context.runtime.settings.public_url or is_loopback(url.hostname)):
         return None
     default_port = ":443" if url.scheme == "https" else ":80"
     return f"{url.scheme}://{url.netloc.removesuffix(default_port)}".lower()

@@ -68,11 +68,8 @@ class Tools:
         return self._shown(Report(started.execution)) | {"replayed": started.replayed}
 
     async def _wait(self, asked: schemas.WaitArguments) -> Json:
-        store, caller, action = (
-            self.context.runtime.store,
-            self.caller,
-            Action.FOLLOW_OWN_EXECUTIONS,
-        )
+        store, caller = self.context.runtime.store, self.caller
+        action = Action.FOLLOW_OWN_EXECUTIONS
         await store.peek(executions.require_own, caller, asked.execution_id)
         execution = await await_end(self.context, caller, action, asked.execution_id, asked.seconds)
         report = Report(execution)
