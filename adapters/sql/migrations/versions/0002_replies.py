@@ -3,14 +3,14 @@
 import sqlalchemy as sa
 from alembic import op
 
-from oncegate.adapters.sql.migrations import require_empty
+from oncegate.adapters.sql.migrations import ddl, require_empty
 
 revision = "0002"
 down_revision = "0001"
 
 
 def upgrade() -> None:
-    op.create_table(
+    ddl.create_table(
         "replies",
         sa.Column("slot", sa.LargeBinary(), nullable=False),
         sa.Column("fingerprint", sa.LargeBinary(), nullable=False),
@@ -20,18 +20,12 @@ def upgrade() -> None:
         sa.Column("expires_at", sa.BigInteger(), nullable=False),
         sa.Column("pepper_id", sa.Text(), nullable=True),
         sa.Column("sealed", sa.LargeBinary(), nullable=True),
-        sa.CheckConstraint(
-            "(state = 'RUNNING') = (lease_ends_at IS NOT NULL)", name=op.f("ck_replies_lease")
-        ),
-        sa.CheckConstraint("sealed IS NULL OR state = 'ANSWERED'", name=op.f("ck_replies_answer")),
-        sa.CheckConstraint(
-            "state IN ('RUNNING', 'ANSWERED', 'FAILED')", name=op.f("ck_replies_state")
-        ),
-        sa.CheckConstraint(
-            "(sealed IS NULL) = (pepper_id IS NULL)", name=op.f("ck_replies_pepper")
-        ),
-        sa.CheckConstraint("length(slot) = 32", name=op.f("ck_replies_slot")),
-        sa.PrimaryKeyConstraint("slot", name=op.f("pk_replies")),
+        ddl.check("lease", "(state = 'RUNNING') = (lease_ends_at IS NOT NULL)"),
+        ddl.check("answer", "sealed IS NULL OR state = 'ANSWERED'"),
+        ddl.check("state", "state IN ('RUNNING', 'ANSWERED', 'FAILED')"),
+        ddl.check("pepper", "(sealed IS NULL) = (pepper_id IS NULL)"),
+        ddl.check("slot", "length(slot) = 32"),
+        ddl.primary_key("slot"),
     )
     op.create_index("ix_replies_expiry", "replies", ["expires_at"], unique=False)
 

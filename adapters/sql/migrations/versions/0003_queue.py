@@ -9,7 +9,7 @@ from typing import Any
 import sqlalchemy as sa
 from alembic import op
 
-from oncegate.adapters.sql.migrations import require_empty
+from oncegate.adapters.sql.migrations import ddl, require_empty
 from oncegate.domain.errors import Conflict
 
 revision = "0003"
@@ -79,7 +79,7 @@ def upgrade() -> None:
         jobs.alter_column("placement", nullable=False)
         jobs.drop_column("lane")
 
-    _drop_indexes(OLD_INDEXES)
+    ddl.drop_execution_indexes(OLD_INDEXES)
     for name, kind in NEW_COLUMNS.items():
         op.add_column("executions", sa.Column(name, kind))
     job_name = "(SELECT name FROM jobs WHERE jobs.id = executions.job_id)"
@@ -95,24 +95,23 @@ def upgrade() -> None:
         """
     )
     with op.batch_alter_table("executions") as executions:
-        executions.drop_constraint(op.f("ck_executions_waiting"), type_="check")
-        executions.create_check_constraint(op.f("ck_executions_waiting"), NEW_WAITING)
+        ddl.replace_checks(executions, "executions", {"waiting": NEW_WAITING})
         executions.alter_column("runner", nullable=False)
         executions.alter_column("placement", nullable=False)
         executions.drop_column("lane")
         executions.drop_column("queued")
-    _create_indexes(NEW_INDEXES)
+    ddl.create_execution_indexes(NEW_INDEXES)
     _add_reason_codes()
-    op.create_table(
+    ddl.create_table(
         "pools",
         sa.Column("tenant", sa.Text(), nullable=False),
         sa.Column("name", SORTED, nullable=False),
         sa.Column("source", sa.Text(), nullable=False),
         sa.Column("size", sa.Integer(), nullable=False),
         sa.Column("last_job_id", sa.BigInteger(), nullable=False),
-        sa.PrimaryKeyConstraint("tenant", "name", name=op.f("pk_pools")),
+        ddl.primary_key("tenant", "name"),
     )
-    op.create_table(
+    ddl.create_table(
         "rollouts",
         *(
             sa.Column(name, sa.Text(), nullable=False)
@@ -121,10 +120,10 @@ def upgrade() -> None:
         sa.Column("started_at", sa.BigInteger(), nullable=False),
         sa.Column("pepper_id", sa.Text(), nullable=False),
         sa.Column("sealed", sa.LargeBinary(), nullable=False),
-        sa.PrimaryKeyConstraint("id", name=op.f("pk_rollouts")),
-        sa.UniqueConstraint("tenant", "source", name=op.f("uq_rollouts_tenant_source")),
+        ddl.primary_key("id"),
+        ddl.unique("tenant", "source"),
     )
-    op.create_table(
+    ddl.create_table(
         "workers",
         sa.Column("name", sa.Text(), nullable=False),
         sa.Column("claimant", sa.Text(), nullable=False),
@@ -132,7 +131,7 @@ def upgrade() -> None:
         sa.Column("concurrency", sa.Integer(), nullable=False),
         sa.Column("started_at", sa.BigInteger(), nullable=False),
         sa.Column("seen_at", sa.BigInteger(), nullable=False),
-        sa.PrimaryKeyConstraint("name", name=op.f("pk_workers")),
+        ddl.primary_key("name"),
     )
 
 
@@ -142,7 +141,7 @@ def downgrade() -> None:
     op.drop_table("pools")
     op.drop_table("rollouts")
     op.drop_table("workers")
-    _drop_indexes(NEW_INDEXES)
+    ddl.drop_execution_indexes(NEW_INDEXES)
     op.add_column("executions", sa.Column("lane", sa.Text()))
     op.add_column("executions", sa.Column("queued", sa.Boolean()))
     job_name = "(SELECT name FROM jobs WHERE jobs.id = executions.job_id)"
@@ -150,13 +149,12 @@ def downgrade() -> None:
         f"UPDATE executions SET lane = {_lane(job_name)}, queued = (coalesce(waiting_for, '') = 'overlap')"
     )
     with op.batch_alter_table("executions") as executions:
-        executions.drop_constraint(op.f("ck_executions_waiting"), type_="check")
-        executions.create_check_constraint(op.f("ck_executions_waiting"), OLD_WAITING)
+        ddl.replace_checks(executions, "executions", {"waiting": OLD_WAITING})
         executions.alter_column("lane", nullable=False)
         executions.alter_column("queued", nullable=False)
         for name in NEW_COLUMNS:
             executions.drop_column(name)
-    _create_indexes(OLD_INDEXES)
+    ddl.create_execution_indexes(OLD_INDEXES)
 
     op.add_column("jobs", sa.Column("lane", sa.Text()))
     op.get_bind().exec_driver_sql(f"UPDATE jobs SET lane = {_lane('name')}")
@@ -209,23 +207,6 @@ def _is_new(rules: dict[str, Any]) -> bool:
             for each in rules["params"]
         )
     )
-
-
-def _drop_indexes(indexes: dict[str, tuple[list[str], str, bool]]) -> None:
-    for name in indexes:
-        op.drop_index(f"ix_executions_{name}", "executions")
-
-
-def _create_indexes(indexes: dict[str, tuple[list[str], str, bool]]) -> None:
-    for name, (columns, where, unique) in indexes.items():
-        op.create_index(
-            f"ix_executions_{name}",
-            "executions",
-            columns,
-            unique=unique,
-            sqlite_where=sa.text(where),
-            postgresql_where=sa.text(where),
-        )
 
 
 def _add_reason_codes() -> None:

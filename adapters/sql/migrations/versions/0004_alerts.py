@@ -3,7 +3,7 @@
 import sqlalchemy as sa
 from alembic import op
 
-from oncegate.adapters.sql.migrations import require_empty
+from oncegate.adapters.sql.migrations import ddl, require_empty
 from oncegate.domain.errors import Conflict
 
 revision = "0004"
@@ -49,9 +49,11 @@ def upgrade() -> None:
         for name in _ADDED:
             table.alter_column(name, nullable=False)
     op.create_index("ix_deliveries_execution", "deliveries", ["execution_id"])
-    _partial_index("ix_deliveries_due", "deliveries", ["receiver", "due_at"], "due_at")
-    _partial_index("ix_deliveries_updated", "deliveries", ["updated_at"], "due_at")
-    op.create_table(
+    ddl.partial_index(
+        "ix_deliveries_due", "deliveries", ["receiver", "due_at"], "due_at IS NOT NULL"
+    )
+    ddl.partial_index("ix_deliveries_updated", "deliveries", ["updated_at"], "due_at IS NOT NULL")
+    ddl.create_table(
         "conditions",
         sa.Column("kind", sa.Text(), nullable=False),
         sa.Column("subject", sa.Text(), nullable=False),
@@ -59,9 +61,11 @@ def upgrade() -> None:
         sa.Column("occurrences", sa.BigInteger(), nullable=False),
         sa.Column("announced_at", sa.BigInteger(), nullable=True),
         sa.Column("expires_at", sa.BigInteger(), nullable=True),
-        sa.PrimaryKeyConstraint("kind", "subject", name=op.f("pk_conditions")),
+        ddl.primary_key("kind", "subject"),
     )
-    _partial_index("ix_conditions_expiry", "conditions", ["expires_at"], "expires_at")
+    ddl.partial_index(
+        "ix_conditions_expiry", "conditions", ["expires_at"], "expires_at IS NOT NULL"
+    )
 
 
 def downgrade() -> None:
@@ -79,9 +83,4 @@ def downgrade() -> None:
         table.create_unique_constraint(
             "uq_deliveries_execution_id_webhook", ["execution_id", "webhook"]
         )
-    _partial_index("ix_deliveries_due", "deliveries", ["due_at"], "due_at")
-
-
-def _partial_index(name: str, table: str, columns: list[str], not_null: str) -> None:
-    where = sa.text(f"{not_null} IS NOT NULL")
-    op.create_index(name, table, columns, sqlite_where=where, postgresql_where=where)
+    ddl.partial_index("ix_deliveries_due", "deliveries", ["due_at"], "due_at IS NOT NULL")

@@ -6,6 +6,7 @@ from collections import defaultdict
 import sqlalchemy as sa
 from alembic import op
 
+from oncegate.adapters.sql.migrations import ddl
 from oncegate.domain.errors import Conflict
 
 revision = "0007"
@@ -47,9 +48,7 @@ def downgrade() -> None:
 def _constrain_users(checks: dict[str, str], *, password_optional: bool) -> None:
     with op.batch_alter_table("users") as users:
         users.alter_column("password_hash", nullable=password_optional)
-        for name, check in checks.items():
-            users.drop_constraint(op.f(f"ck_users_{name}"), type_="check")
-            users.create_check_constraint(op.f(f"ck_users_{name}"), check)
+        ddl.replace_checks(users, "users", checks)
 
 
 def _find_issuers() -> None:

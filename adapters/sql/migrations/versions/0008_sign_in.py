@@ -3,6 +3,7 @@
 import sqlalchemy as sa
 from alembic import op
 
+from oncegate.adapters.sql.migrations import ddl
 from oncegate.domain.errors import Conflict
 
 revision = "0008"
@@ -10,7 +11,7 @@ down_revision = "0007"
 
 
 def upgrade() -> None:
-    op.create_table(
+    ddl.create_table(
         "second_factors",
         sa.Column("user_id", sa.Text, nullable=False),
         sa.Column("tenant", sa.Text, nullable=False),
@@ -21,8 +22,8 @@ def upgrade() -> None:
         sa.Column("recovery_digests", sa.Text, nullable=False),
         sa.Column("wrong_codes", sa.Integer, nullable=False),
         sa.Column("paused_until", sa.BigInteger),
-        sa.PrimaryKeyConstraint("user_id", name=op.f("pk_second_factors")),
-        sa.ForeignKeyConstraint(["user_id"], ["users.id"], name=op.f("fk_second_factors_user_id")),
+        ddl.primary_key("user_id"),
+        ddl.foreign_key("user_id", "users.id"),
     )
     op.add_column("sessions", sa.Column("address", sa.Text))
     op.add_column("sessions", sa.Column("user_agent", sa.Text))

@@ -3,28 +3,28 @@
 import sqlalchemy as sa
 from alembic import op
 
-from oncegate.adapters.sql.migrations import require_empty
+from oncegate.adapters.sql.migrations import ddl, require_empty
 
 revision = "0009"
 down_revision = "0008"
 
 
 def upgrade() -> None:
-    op.create_table(
+    ddl.create_table(
         "identities",
         sa.Column("user_id", sa.Text, nullable=False),
         sa.Column("issuer", sa.Text, nullable=False),
         sa.Column("subject", sa.Text, nullable=False),
         sa.Column("decision", sa.LargeBinary),
-        sa.ForeignKeyConstraint(["user_id"], ["users.id"], name=op.f("fk_identities_user_id")),
-        sa.PrimaryKeyConstraint("user_id", name=op.f("pk_identities")),
-        sa.UniqueConstraint("issuer", "subject", name=op.f("uq_identities_issuer_subject")),
+        ddl.foreign_key("user_id", "users.id"),
+        ddl.primary_key("user_id"),
+        ddl.unique("issuer", "subject"),
     )
-    op.create_table(
+    ddl.create_table(
         "spent_states",
         sa.Column("digest", sa.LargeBinary, nullable=False),
         sa.Column("expires_at", sa.BigInteger, nullable=False),
-        sa.PrimaryKeyConstraint("digest", name=op.f("pk_spent_states")),
+        ddl.primary_key("digest"),
     )
     op.create_index("ix_spent_states_expiry", "spent_states", ["expires_at"])
 

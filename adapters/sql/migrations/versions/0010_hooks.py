@@ -3,7 +3,7 @@
 import sqlalchemy as sa
 from alembic import op
 
-from oncegate.adapters.sql.migrations import require_empty
+from oncegate.adapters.sql.migrations import ddl, require_empty
 
 revision = "0010"
 down_revision = "0009"
@@ -12,7 +12,7 @@ _TABLES = "hook_deliveries", "hook_receipts", "subscriptions", "hooks"
 
 
 def upgrade() -> None:
-    op.create_table(
+    ddl.create_table(
         "hooks",
         sa.Column("id", sa.Text(), nullable=False),
         sa.Column("tenant", sa.Text(), nullable=False),
@@ -26,47 +26,45 @@ def upgrade() -> None:
         sa.Column("busy_answers", sa.BigInteger(), nullable=False),
         sa.Column("pepper_id", sa.Text(), nullable=True),
         sa.Column("sealed", sa.LargeBinary(), nullable=True),
-        sa.CheckConstraint(
-            "(sealed IS NULL) = (revoked_at IS NOT NULL)", name=op.f("ck_hooks_secret")
-        ),
-        sa.CheckConstraint("(sealed IS NULL) = (pepper_id IS NULL)", name=op.f("ck_hooks_pepper")),
-        sa.PrimaryKeyConstraint("id", name=op.f("pk_hooks")),
+        ddl.check("secret", "(sealed IS NULL) = (revoked_at IS NOT NULL)"),
+        ddl.check("pepper", "(sealed IS NULL) = (pepper_id IS NULL)"),
+        ddl.primary_key("id"),
     )
     op.create_index("ix_hooks_name", "hooks", ["tenant", "name"])
-    _partial_index(
+    ddl.partial_index(
         "ix_hooks_active", "hooks", ["tenant", "name"], "revoked_at IS NULL", unique=True
     )
-    op.create_table(
+    ddl.create_table(
         "subscriptions",
         sa.Column("job_id", sa.BigInteger(), nullable=False),
         sa.Column("hook", sa.Text(), nullable=False),
         sa.Column("tenant", sa.Text(), nullable=False),
-        sa.ForeignKeyConstraint(["job_id"], ["jobs.id"], name=op.f("fk_subscriptions_job_id")),
-        sa.PrimaryKeyConstraint("job_id", "hook", name=op.f("pk_subscriptions")),
+        ddl.foreign_key("job_id", "jobs.id"),
+        ddl.primary_key("job_id", "hook"),
     )
     op.create_index("ix_subscriptions_hook", "subscriptions", ["tenant", "hook", "job_id"])
-    op.create_table(
+    ddl.create_table(
         "hook_receipts",
         sa.Column("hook_id", sa.Text(), nullable=False),
         sa.Column("digest", sa.LargeBinary(), nullable=False),
         sa.Column("event", sa.Text(), nullable=True),
         sa.Column("started", sa.Boolean(), nullable=False),
         sa.Column("expires_at", sa.BigInteger(), nullable=True),
-        sa.ForeignKeyConstraint(["hook_id"], ["hooks.id"], name=op.f("fk_hook_receipts_hook_id")),
-        sa.PrimaryKeyConstraint("hook_id", "digest", name=op.f("pk_hook_receipts")),
+        ddl.foreign_key("hook_id", "hooks.id"),
+        ddl.primary_key("hook_id", "digest"),
     )
-    _partial_index(
+    ddl.partial_index(
         "ix_hook_receipts_expiry", "hook_receipts", ["expires_at"], "expires_at IS NOT NULL"
     )
-    op.create_table(
+    ddl.create_table(
         "hook_deliveries",
         sa.Column("seq", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("hook_id", sa.Text(), nullable=False),
         sa.Column("time", sa.BigInteger(), nullable=False),
         sa.Column("event", sa.Text(), nullable=True),
         sa.Column("verdicts", sa.Text(), nullable=False),
-        sa.ForeignKeyConstraint(["hook_id"], ["hooks.id"], name=op.f("fk_hook_deliveries_hook_id")),
-        sa.PrimaryKeyConstraint("seq", name=op.f("pk_hook_deliveries")),
+        ddl.foreign_key("hook_id", "hooks.id"),
+        ddl.primary_key("seq"),
     )
     op.create_index("ix_hook_deliveries_hook", "hook_deliveries", ["hook_id", "seq"])
 
@@ -75,10 +73,3 @@ def downgrade() -> None:
     for table in _TABLES:
         require_empty(op.get_bind(), table)
         op.drop_table(table)
-
-
-def _partial_index(
-    name: str, table: str, columns: list[str], where: str, unique: bool = False
-) -> None:
-    only = sa.text(where)
-    op.create_index(name, table, columns, unique=unique, sqlite_where=only, postgresql_where=only)

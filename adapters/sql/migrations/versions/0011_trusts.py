@@ -3,14 +3,14 @@
 import sqlalchemy as sa
 from alembic import op
 
-from oncegate.adapters.sql.migrations import require_empty
+from oncegate.adapters.sql.migrations import ddl, require_empty
 
 revision = "0011"
 down_revision = "0010"
 
 
 def upgrade() -> None:
-    op.create_table(
+    ddl.create_table(
         "trusts",
         sa.Column("id", sa.Text, nullable=False),
         sa.Column("tenant", sa.Text, nullable=False),
@@ -22,29 +22,29 @@ def upgrade() -> None:
         sa.Column("created_at", sa.BigInteger, nullable=False),
         sa.Column("revoked_at", sa.BigInteger),
         sa.Column("last_used_at", sa.BigInteger),
-        sa.PrimaryKeyConstraint("id", name=op.f("pk_trusts")),
+        ddl.primary_key("id"),
     )
     op.create_index("ix_trusts_created", "trusts", ["tenant", "created_at", "id"])
     op.execute(
         "CREATE UNIQUE INDEX ix_trusts_name ON trusts (tenant, name) WHERE revoked_at IS NULL"
     )
     op.execute("CREATE INDEX ix_trusts_issuer ON trusts (issuer) WHERE revoked_at IS NULL")
-    op.create_table(
+    ddl.create_table(
         "trust_tokens",
         sa.Column("digest", sa.LargeBinary, nullable=False),
         sa.Column("trust_id", sa.Text, nullable=False),
         sa.Column("expires_at", sa.BigInteger, nullable=False),
-        sa.CheckConstraint("length(digest) = 32", name=op.f("ck_trust_tokens_digest")),
-        sa.ForeignKeyConstraint(["trust_id"], ["trusts.id"], name=op.f("fk_trust_tokens_trust_id")),
-        sa.PrimaryKeyConstraint("digest", name=op.f("pk_trust_tokens")),
+        ddl.check("digest", "length(digest) = 32"),
+        ddl.foreign_key("trust_id", "trusts.id"),
+        ddl.primary_key("digest"),
     )
     op.create_index("ix_trust_tokens_expiry", "trust_tokens", ["expires_at"])
-    op.create_table(
+    ddl.create_table(
         "service_accounts",
         sa.Column("tenant", sa.Text, nullable=False),
         sa.Column("name", sa.Text, nullable=False),
         sa.Column("kind", sa.Text, nullable=False),
-        sa.PrimaryKeyConstraint("tenant", "name", name=op.f("pk_service_accounts")),
+        ddl.primary_key("tenant", "name"),
     )
     op.execute("INSERT INTO service_accounts SELECT DISTINCT tenant, account, 'token' FROM tokens")
 

@@ -5,12 +5,12 @@ from typing import Any
 import sqlalchemy as sa
 from alembic import op
 
+from oncegate.adapters.sql.migrations import ddl
 from oncegate.domain.errors import Conflict
 
 revision = "0013"
 down_revision = "0012"
 
-Indexes = dict[str, tuple[list[str], str, bool]]
 
 COLUMNS: dict[str, Any] = {
     "result": sa.Text(),
@@ -21,11 +21,11 @@ COLUMNS: dict[str, Any] = {
 }
 PARENT = "fk_executions_parent_id"
 RETENTION = ["job_id", "kept_for_evidence", "ended_at"]
-OLD_INDEXES: Indexes = {
+OLD_INDEXES: ddl.Indexes = {
     "due": (["due_at", "seq"], "waiting_for IN ('approval', 'time', 'retry')", False),
     "retention": (RETENTION, "ended_at IS NOT NULL AND kept_until IS NULL", False),
 }
-NEW_INDEXES: Indexes = {
+NEW_INDEXES: ddl.Indexes = {
     "due": (
         ["due_at", "seq"],
         "(waiting_for = 'approval' OR waiting_for = 'time' OR waiting_for = 'retry' OR waiting_for = 'steps')",
@@ -55,15 +55,15 @@ NEW_CHECKS = {
 
 
 def upgrade() -> None:
-    _drop_indexes(OLD_INDEXES)
+    ddl.drop_execution_indexes(OLD_INDEXES)
     for name, kind in COLUMNS.items():
         op.add_column("executions", sa.Column(name, kind))
     with op.batch_alter_table("executions") as executions:
-        _replace_checks(executions, NEW_CHECKS)
+        ddl.replace_checks(executions, "executions", NEW_CHECKS)
         executions.create_foreign_key(
             op.f(PARENT), "executions", ["parent_id"], ["id"], ondelete="SET NULL"
         )
-    _create_indexes(NEW_INDEXES)
+    ddl.create_execution_indexes(NEW_INDEXES)
 
 
 def downgrade() -> None:
@@ -71,33 +71,10 @@ def downgrade() -> None:
         UNION ALL SELECT 1 FROM jobs WHERE placement LIKE :workflow LIMIT 1"""
     if op.get_bind().scalar(sa.text(used), {"workflow": '{"runner":"workflow"%'}):
         raise Conflict("Going back would drop workflows or results; nothing was changed.")
-    _drop_indexes(NEW_INDEXES)
+    ddl.drop_execution_indexes(NEW_INDEXES)
     with op.batch_alter_table("executions") as executions:
-        _replace_checks(executions, OLD_CHECKS)
+        ddl.replace_checks(executions, "executions", OLD_CHECKS)
         executions.drop_constraint(op.f(PARENT), type_="foreignkey")
         for name in COLUMNS:
             executions.drop_column(name)
-    _create_indexes(OLD_INDEXES)
-
-
-def _replace_checks(executions: Any, checks: dict[str, str]) -> None:
-    for name, condition in checks.items():
-        executions.drop_constraint(op.f(f"ck_executions_{name}"), type_="check")
-        executions.create_check_constraint(op.f(f"ck_executions_{name}"), condition)
-
-
-def _drop_indexes(indexes: Indexes) -> None:
-    for name in indexes:
-        op.drop_index(f"ix_executions_{name}", "executions")
-
-
-def _create_indexes(indexes: Indexes) -> None:
-    for name, (columns, where, unique) in indexes.items():
-        op.create_index(
-            f"ix_executions_{name}",
-            "executions",
-            columns,
-            unique=unique,
-            sqlite_where=sa.text(where),
-            postgresql_where=sa.text(where),
-        )
+    ddl.create_execution_indexes(OLD_INDEXES)

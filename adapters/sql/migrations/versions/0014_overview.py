@@ -3,6 +3,8 @@
 import sqlalchemy as sa
 from alembic import op
 
+from oncegate.adapters.sql.migrations import ddl
+
 revision = "0014"
 down_revision = "0013"
 
@@ -13,7 +15,7 @@ INDEXES = {
 
 
 def upgrade() -> None:
-    op.create_table(
+    ddl.create_table(
         "troubles",
         sa.Column("job_id", sa.BigInteger(), autoincrement=False, nullable=False),
         sa.Column("tenant", sa.Text(), nullable=False),
@@ -21,8 +23,8 @@ def upgrade() -> None:
         sa.Column("execution_id", sa.Text(), nullable=True),
         sa.Column("executions", sa.BigInteger(), nullable=False),
         sa.Column("time", sa.BigInteger(), nullable=False),
-        sa.ForeignKeyConstraint(["job_id"], ["jobs.id"], name=op.f("fk_troubles_job_id")),
-        sa.PrimaryKeyConstraint("job_id", name=op.f("pk_troubles")),
+        ddl.foreign_key("job_id", "jobs.id"),
+        ddl.primary_key("job_id"),
     )
     op.create_index("ix_troubles_time", "troubles", ["tenant", "time"])
     op.execute(
@@ -32,10 +34,8 @@ def upgrade() -> None:
             (SELECT last_ended_at FROM totals WHERE job_id = bad.job_id AND status = 'SUCCESS'), 0)
         GROUP BY job_id, tenant"""
     )
-    for name, (table, columns, where) in INDEXES.items():
-        op.create_index(
-            name, table, columns, sqlite_where=sa.text(where), postgresql_where=sa.text(where)
-        )
+    for name, definition in INDEXES.items():
+        ddl.partial_index(name, *definition)
 
 
 def downgrade() -> None:

@@ -5,6 +5,7 @@ from typing import Any
 import sqlalchemy as sa
 from alembic import op
 
+from oncegate.adapters.sql.migrations import ddl
 from oncegate.domain.errors import Conflict
 
 revision = "0016"
@@ -39,7 +40,7 @@ def upgrade() -> None:
     for name, kind in COLUMNS.items():
         op.add_column("executions", sa.Column(name, kind))
     with op.batch_alter_table("executions") as executions:
-        _replace_check(executions, NEW_CHECK)
+        ddl.replace_checks(executions, "executions", {"slot": NEW_CHECK})
     if op.get_bind().dialect.name == "sqlite":
         # Rebuilding the table made its indexes in a random order. Of two that it rates alike,
         # SQLite uses the newer, and this one must win over `ix_executions_tenant`.
@@ -49,23 +50,16 @@ def upgrade() -> None:
             "ix_executions_failed", "executions", ["tenant", "seq"], sqlite_where=failed
         )
     for name in INDEXED:
-        where = sa.text(f"{name} IS NOT NULL")
-        op.create_index(
-            f"ix_executions_{name}",
-            "executions",
-            [name],
-            sqlite_where=where,
-            postgresql_where=where,
-        )
-    op.create_table(
+        ddl.partial_index(f"ix_executions_{name}", "executions", [name], f"{name} IS NOT NULL")
+    ddl.create_table(
         "forgotten_slots",
         sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("job_id", sa.BigInteger(), nullable=True),
         sa.Column("cause", sa.Text(), nullable=False),
         sa.Column("first_slot", sa.BigInteger(), nullable=False),
         sa.Column("last_slot", sa.BigInteger(), nullable=False),
-        sa.ForeignKeyConstraint(["job_id"], ["jobs.id"], name=op.f("fk_forgotten_slots_job_id")),
-        sa.PrimaryKeyConstraint("id", name=op.f("pk_forgotten_slots")),
+        ddl.foreign_key("job_id", "jobs.id"),
+        ddl.primary_key("id"),
     )
     op.create_index("ix_forgotten_slots_job", "forgotten_slots", ["job_id", "cause"])
     op.execute(PURGED)
@@ -81,7 +75,7 @@ def downgrade() -> None:
     for name in INDEXED:
         op.drop_index(f"ix_executions_{name}", "executions")
     with op.batch_alter_table("executions") as executions:
-        _replace_check(executions, OLD_CHECK)
+        ddl.replace_checks(executions, "executions", {"slot": OLD_CHECK})
         for name in COLUMNS:
             executions.drop_column(name)
 
@@ -98,8 +92,3 @@ def _link_resumes() -> None:
         if member != line[-1]:
             link = sa.text("UPDATE executions SET latest_resume = :latest WHERE id = :id")
             connection.execute(link, {"id": member, "latest": line[-1]})
-
-
-def _replace_check(executions: Any, condition: str) -> None:
-    executions.drop_constraint(op.f("ck_executions_slot"), type_="check")
-    executions.create_check_constraint(op.f("ck_executions_slot"), condition)

@@ -3,7 +3,7 @@
 import sqlalchemy as sa
 from alembic import op
 
-from oncegate.adapters.sql.migrations import require_empty
+from oncegate.adapters.sql.migrations import ddl, require_empty
 from oncegate.domain.errors import Conflict
 
 revision = "0017"
@@ -12,22 +12,15 @@ down_revision = "0016"
 
 def upgrade() -> None:
     op.add_column("executions", sa.Column("secret_params", sa.Text))
-    op.create_table(
+    ddl.create_table(
         "execution_secrets",
         sa.Column("execution_id", sa.Text, nullable=False),
         sa.Column("kind", sa.Text, nullable=False),
         sa.Column("pepper_id", sa.Text, nullable=False),
         sa.Column("sealed", sa.LargeBinary, nullable=False),
-        sa.CheckConstraint(
-            "kind IN ('params', 'fingerprint', 'result')", name=op.f("ck_execution_secrets_kind")
-        ),
-        sa.ForeignKeyConstraint(
-            ["execution_id"],
-            ["executions.id"],
-            name=op.f("fk_execution_secrets_execution_id"),
-            ondelete="CASCADE",
-        ),
-        sa.PrimaryKeyConstraint("execution_id", "kind", name=op.f("pk_execution_secrets")),
+        ddl.check("kind", "kind IN ('params', 'fingerprint', 'result')"),
+        ddl.foreign_key("execution_id", "executions.id", ondelete="CASCADE"),
+        ddl.primary_key("execution_id", "kind"),
     )
 
 

@@ -5,6 +5,8 @@ import json
 import sqlalchemy as sa
 from alembic import op
 
+from oncegate.adapters.sql.migrations import ddl
+
 revision = "0018"
 down_revision = "0017"
 
@@ -12,20 +14,15 @@ READY = "waiting_for IN ('worker', 'device')"
 
 
 def upgrade() -> None:
-    op.create_table(
+    ddl.create_table(
         "reviews",
         sa.Column("job_id", sa.BigInteger(), autoincrement=False, nullable=False),
         sa.Column("position", sa.BigInteger(), nullable=False),
-        sa.PrimaryKeyConstraint("job_id", name="pk_reviews"),
-        sa.ForeignKeyConstraint(["job_id"], ["jobs.id"], name="fk_reviews_job_id"),
+        ddl.primary_key("job_id"),
+        ddl.foreign_key("job_id", "jobs.id"),
     )
-    where = sa.text("run_at IS NOT NULL")
-    op.create_index(
-        "ix_executions_delayed",
-        "executions",
-        ["job_id", "run_at"],
-        sqlite_where=where,
-        postgresql_where=where,
+    ddl.partial_index(
+        "ix_executions_delayed", "executions", ["job_id", "run_at"], "run_at IS NOT NULL"
     )
     with op.batch_alter_table("pools") as pools:
         pools.drop_column("last_job_id")

@@ -5,10 +5,10 @@ import json
 import sqlalchemy as sa
 from alembic import op
 
+from oncegate.adapters.sql.migrations import ddl
+
 revision = "0019"
 down_revision = "0018"
-
-UNREVOKED = sa.text("revoked_at IS NULL")
 
 
 def upgrade() -> None:
@@ -25,13 +25,7 @@ def upgrade() -> None:
             sa.text("UPDATE tokens SET issued_by = :actor WHERE key_id = :key_id"),
             [{"key_id": key_id, "actor": actor} for key_id, actor in actors.items()],
         )
-    op.create_index(
-        "ix_tokens_issuer",
-        "tokens",
-        ["tenant", "issued_by"],
-        sqlite_where=UNREVOKED,
-        postgresql_where=UNREVOKED,
-    )
+    ddl.partial_index("ix_tokens_issuer", "tokens", ["tenant", "issued_by"], "revoked_at IS NULL")
 
 
 def downgrade() -> None:
