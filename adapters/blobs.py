@@ -19,7 +19,7 @@ from oncegate.adapters.disk import sync, sync_descriptor
 from oncegate.domain.errors import Unavailable
 
 ABANDONED_AFTER = 3600
-"""Seconds without a write. An upload that falls silent is given up long before."""
+"""Seconds without a write after which a draft is deleted. A silent upload times out sooner."""
 
 
 class FolderBlobs:
@@ -56,7 +56,7 @@ class FolderBlobs:
                 with mark.open("a") as lock:
                     fcntl.flock(lock, fcntl.LOCK_EX)
                     try:
-                        # Its last holder may have removed the mark while this process waited.
+                        # The previous holder may have deleted the lock file during the wait.
                         if _is_at(mark, lock.fileno()):
                             yield
                             mark.unlink()

@@ -33,7 +33,7 @@ def self_signed(hosts: Iterable[str], now: datetime, lifetime: timedelta) -> tup
         .not_valid_before(now - _SLOW_CLOCKS)
         .not_valid_after(now + lifetime)
         .add_extension(x509.SubjectAlternativeName(names), critical=False)
-        # No authority: whoever trusts it trusts these hosts, and nothing else that the key signs.
+        # It is not a CA, so a client that trusts it accepts no other certificate from this key.
         .add_extension(x509.BasicConstraints(ca=False, path_length=None), critical=True)
         .add_extension(x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH]), critical=False)
         .add_extension(x509.SubjectKeyIdentifier.from_public_key(public), critical=False)

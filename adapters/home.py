@@ -41,7 +41,7 @@ class FolderHome:
         if missing:
             with gitignore.open("a") as file:
                 if lines:
-                    file.write("\n")  # Its last line may have no end.
+                    file.write("\n")  # The file may not end with a newline.
                 file.writelines(f"{rule}\n" for rule in missing)
 
     def require_own(self, file: Path) -> None:

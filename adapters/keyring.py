@@ -16,7 +16,7 @@ _NONCE = 12
 
 
 class PepperKeyring:
-    """*load* gives the peppers, oldest first. It is asked again, so a rotation needs no restart."""
+    """*load* returns the peppers, oldest first. It is called again to pick up a rotation."""
 
     def __init__(self, load: Callable[[], Sequence[Secret]]) -> None:
         self._load = load

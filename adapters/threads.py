@@ -47,7 +47,7 @@ class Pool:
         return queue.add(work, key)
 
     def close(self, *, wait: bool = False) -> None:
-        """Its threads end once they have done what they hold. A later call starts new ones."""
+        """End the threads once the queued calls are done. A later call starts new threads."""
         if (queue := self._queues.pop(os.getpid(), None)) is not None:
             queue.executor.shutdown(wait)
 
@@ -91,7 +91,7 @@ class _Queue:
     def _work(self) -> None:
         while (call := self._next()) is not None:
             answer = self._run(call) if call.future.set_running_or_notify_cancel() else None
-            # The place is freed first, so that a caller who has its answer finds room again.
+            # Free the place before answering, so that the caller's next call is not refused.
             with self._lock:
                 self._free += 1
                 self._running -= Counter([call.key])
@@ -115,7 +115,7 @@ class _Queue:
             return None
 
     def _run(self, call: _Call) -> Callable[[], None]:
-        """Returns the function that tells the caller how it went."""
+        """Run the call, and return a function that sets its future's result or error."""
         if self._patience is not None and time.monotonic() - call.arrived > self._patience:
             late = Unavailable(f"The {self._name} threads are too far behind.")
             return partial(call.future.set_exception, late)

@@ -101,21 +101,21 @@ class Runtime:
         self.blobs = stores.blobs(self.settings)
         self.uploads = Uploads(self.store, self.blobs, self.settings.min_free_space)
         self.upload_threads = Pool("uploads", threads=32, room=4 * MAX_UPLOADS)
-        """It has room for every upload that gets a turn, so none is refused halfway."""
+        """The pool has room for every admitted upload, so none is refused halfway."""
         self.limiter = security.limiter(
             self.settings, self.keyring, setup.clock, capacity=1_000_000
         )
         self.throttle = security.limiter(self.settings, self.keyring, setup.clock, capacity=100_000)
-        """Apart from the limiter, so that a flood of logins cannot push its windows out."""
+        """The limiter for logins. It is separate, so that a flood cannot evict other counts."""
         self.local_limiter = security.local_limiter(setup.clock, capacity=100_000)
         """It counts people and devices in this process, so that their doors never need Redis."""
         self.issuers = issuers.issuers(setup.clock)
         self.patterns = processes.patterns()
         self._matching = Pool("patterns", threads=2, room=256)
         self.hook_threads = Pool("hooks", threads=4, room=256)
-        """Where large deliveries are proven, read and matched."""
+        """The threads that authenticate, parse and match large deliveries."""
         self.hashing = Pool("bcrypt", threads=max(1, min(4, (os.cpu_count() or 1) // 2)), room=32)
-        """Where logins run. They get half of the processors at most."""
+        """The threads that hash passwords, on at most half of the processors."""
 
     @property
     def stopping(self) -> bool:
@@ -205,7 +205,7 @@ class Runtime:
         self.log.flush()
 
     def now(self) -> datetime:
-        """For showing things. Rules take the time from their transaction."""
+        """The time to display. Use cases take theirs from the transaction."""
         return self.setup.clock() if self.setup.clock else datetime.now(UTC)
 
     @cached_property

@@ -215,7 +215,7 @@ def _file(path: Path) -> dict[str, object]:
 
 
 def _anchored(values: dict[str, object], folder: Path) -> dict[str, object]:
-    """A relative path is relative to where it was written."""
+    """Resolve the settings that are relative paths against *folder*."""
     for name in ("database", "evidence_dir"):
         value = values.get(name)
         if isinstance(value, str | Path) and not is_url(str(value)):

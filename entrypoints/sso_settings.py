@@ -54,7 +54,7 @@ def read(value: object) -> SingleSignOn:
     try:
         table = _Sso.model_validate(value)
     except ValidationError as error:
-        # A misspelt key is also a missing one, and the misspelling says more.
+        # A misspelt key is reported as both unknown and missing, so prefer the first error.
         first = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
         place = " ".join(str(key + 1) if isinstance(key, int) else key for key in first["loc"])
         cause = "There is no such key" if first["type"] == "extra_forbidden" else first["msg"]

@@ -5,7 +5,7 @@ from oncegate.domain.workers.stuck_functions import MAX_PER_WORKER
 
 
 class StuckFunctions:
-    """Any thread may use it."""
+    """The job id of each stuck attempt. It is thread-safe."""
 
     def __init__(self) -> None:
         self._job_ids: dict[tuple[str, int], int] = {}

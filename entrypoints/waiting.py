@@ -1,4 +1,4 @@
-"""Sleeping until a commit concerns the sleeper. Held requests and the library both wait so."""
+"""Waiting until a commit announces a topic, for long polls and for the library."""
 
 import asyncio
 import math
@@ -12,8 +12,8 @@ from typing import Self
 from oncegate.ports.store import Store
 
 SAFETY_LOOK = 30.0
-"""Seconds after which a waiter looks although it heard nothing, since an announcement is lost
-when its process dies just after the commit."""
+"""Seconds after which a waiter polls without a notification. A notification is lost if its
+process dies just after the commit."""
 
 
 class Waiter:
@@ -64,7 +64,7 @@ class Waiter:
         return self._may_look()
 
     def _pause(self, at_most: float) -> float:
-        # A timer may ring a millisecond early, which would cost one more look.
+        # Add 2 ms, because a timer that fires early would cause one more poll.
         return max(0, min(at_most, self._deadline - time.monotonic() + 0.002))
 
     def _may_look(self) -> bool:

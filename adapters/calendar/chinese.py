@@ -28,7 +28,7 @@ def in_chinese(schedule: Schedule) -> str | None:
 
 
 def _dates(days: Days) -> str | None:
-    """Empty for every day."""
+    """Describe the date fields. The text is empty if the schedule fires every day."""
     months = values(MONTH, days.month, wraps=False)
     period = f"{_listed(days.years)} 年" if days.years else ""
     if len(months) < MONTH.high:
@@ -123,7 +123,7 @@ def _numbers(field: Field, terms: Iterable[str]) -> list[int]:
 
 
 def _listed(numbers: Sequence[int], name: Callable[[int], str] = str, to: str = " 至 ") -> str:
-    """Three or more in a row become a range."""
+    """List the numbers. Three or more consecutive ones become a range."""
     items = []
     for _, pairs in groupby(enumerate(numbers), lambda pair: pair[1] - pair[0]):
         run = [name(number) for _, number in pairs]

@@ -1,4 +1,4 @@
-"""From times on the wall to instants, by Debian cron's rules for clock changes.
+"""Converting wall-clock times to instants, by Debian cron's rules for clock changes.
 
 The search is for a whole minute, and the seconds are added last, so a minute that a clock change
 moves keeps its seconds. A *wall* time is naive; every instant is in UTC.
@@ -30,11 +30,11 @@ def slot_after(schedule: Schedule, zone: ZoneInfo, after: datetime) -> datetime 
 
 def _fixed_minute(schedule: Schedule, zone: ZoneInfo, start: datetime) -> datetime | None:
     """A skipped time fires at the end of the gap, and a repeated one on its first pass."""
-    # Reading the clock just before the start keeps in view a gap that ends exactly there.
+    # Begin one second early, or a gap that ends exactly at the start would be missed.
     before = start - _SECOND
     shown = _wall(before, zone)
     first, second = _readings(shown, zone)
-    if first < before:  # A second pass: go on from the latest time that the clock has shown.
+    if first < before:  # The hour is repeating, so skip the times that already fired.
         shown = _wall(_change(first, second, zone) - _SECOND, zone)
     wall = _first_wall(schedule, shown + _SECOND)
     if wall is None:
@@ -50,7 +50,7 @@ def _elapsed_minute(schedule: Schedule, zone: ZoneInfo, start: datetime) -> date
         shown = _wall(start, zone)
         wall = _first_wall(schedule, shown)
         _, again = _readings(shown, zone)
-        if start < again:  # A first pass: the clock is about to go back, behind the search.
+        if start < again:  # The clock is about to go back, and earlier wall times will recur.
             change = _change(start, again, zone)
             if wall is None or start + (wall - shown) >= change:
                 start = change
@@ -83,7 +83,7 @@ def _wall(instant: datetime, zone: ZoneInfo) -> datetime:
 
 
 def _readings(wall: datetime, zone: ZoneInfo) -> tuple[datetime, datetime]:
-    """*wall* by the offsets before and after a clock change.
+    """Convert *wall* to UTC twice: with the offset before a clock change, and the one after.
 
     They are equal for an ordinary time, in order for a repeated one, and reversed in a gap.
     """

@@ -45,7 +45,7 @@ class Consumer:
 
 
 class _Threads(TaskPool):  # type: ignore[misc]
-    """Our app is current in these threads alone, so a job that uses the host's still gets that."""
+    """Makes the gate's app current only in its own threads, so that jobs still see the host's."""
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
@@ -53,7 +53,7 @@ class _Threads(TaskPool):  # type: ignore[misc]
 
 
 class _Complaints(logging.Handler):
-    """Celery's warnings may quote a message, so only their source is passed on."""
+    """Reports where a Celery warning came from, but not its text, which may quote a message."""
 
     def __init__(self, complain: Callable[[str], None]) -> None:
         super().__init__(logging.WARNING)

@@ -122,7 +122,7 @@ class _JobFile:
             self._keys["cwd"] = value
 
     def _withhold(self, variable: Variable) -> str:
-        """Have the worker's environment give the value. Each value of a name gets its own."""
+        """Replace a secret value with a `secret_env`. Each distinct value gets its own variable."""
         name, known = variable.name, self._secrets.setdefault(variable.name, {})
         source = SecretEnv(f"{name}_{len(known) + 1}" if known else name)
         source = known.setdefault(variable.value, source)

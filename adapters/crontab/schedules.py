@@ -22,7 +22,7 @@ class _Field(Frozen):
     names: str = ""
 
     def number(self, text: str) -> int | None:
-        """None for a mistake, which the calendar will name."""
+        """Parse a value. Return None if it is invalid; the calendar reports that later."""
         if text.lower() in (names := self.names.split()):
             return self.low + names.index(text.lower())
         is_number = text.isascii() and text.isdigit() and len(text) < 10
@@ -57,7 +57,7 @@ def schedule(
 
 
 class _Translation:
-    """In its remarks, `{}` stands for the finished expression."""
+    """Translates one line's time fields. In its remarks, `{}` stands for the result."""
 
     def __init__(self, seed: str, busybox: bool) -> None:
         self._seed, self._busybox = seed, busybox

@@ -168,7 +168,7 @@ def _moment(value: object) -> datetime:
 def _in_utc(at: datetime, zone: str, calendar: Calendar) -> datetime:
     if at.utcoffset() is not None:
         return at.astimezone(UTC)
-    # The calendar converts it, so a clock change treats `at` exactly as it treats a schedule.
+    # Convert through the calendar, so that `at` follows the daylight-saving rules of a schedule.
     yearly = f"{at.second} {at.minute} {at.hour} {at.day} {at.month} ?"
     moment = calendar.next(yearly, zone, at.replace(tzinfo=UTC) - timedelta(days=2))
     assert moment is not None  # noqa: S101

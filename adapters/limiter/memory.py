@@ -44,4 +44,4 @@ class MemoryLimiter:
             windows.popitem(last=False)
 
     def check(self) -> None:
-        """Nothing can be wrong with it."""
+        """Do nothing: this limiter has no configuration that could be wrong."""

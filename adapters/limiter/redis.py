@@ -17,7 +17,7 @@ from oncegate.ports.limiter import Quota
 
 THREADS, BACKLOG = 8, 4096
 CONNECT, ANSWER, WHOLE = 0.5, 1.0, 1.25
-"""Seconds. The last includes the wait for a thread."""
+"""Timeouts in seconds. `WHOLE` includes the wait for a thread."""
 _NOT_ONE_SERVER = (
     "The setting 'redis_url' %s, which is not supported; give the redis:// or valkey:// address "
     "of one primary server."
@@ -64,7 +64,7 @@ class RedisLimiter:
             self._storage.clear(self._key(quota))
 
     def check(self) -> None:
-        """Refuse a server that can never count. One that is only down may come back."""
+        """Refuse wrong credentials, Cluster and Sentinel. An unreachable server is tolerated."""
         try:
             server = self._storage.storage.info()
         except AuthenticationError:
@@ -76,7 +76,7 @@ class RedisLimiter:
             raise Misconfigured(_NOT_ONE_SERVER % f"names a node of Redis {mode.title()}")
 
     def _key(self, quota: Quota) -> str:
-        """A digest, since a key may hold a user name, or a password typed in its place."""
+        """Hash the quota's key, which may hold a user name or a password typed in its place."""
         digest = self._keyring.digest(self._keyring.newest(), Secret(f"quota {quota.key}"))
         return digest[:16].hex()
 

@@ -29,7 +29,7 @@ from oncegate.domain.messages import message
 from oncegate.domain.secret import Secret
 
 DEADLINE = 25.0
-"""It includes loading Apprise, and must be shorter than `domain.alerts.deliveries.IN_FLIGHT`."""
+"""Seconds for one send, including loading Apprise. Keep it below `deliveries.IN_FLIGHT`."""
 
 MISSING_EXTRA = message(
     "alerts_extra_missing", "Sending alerts needs the extra 'oncegate[alerts]'; install it."

@@ -34,7 +34,7 @@ _ERROR_FIELDS = {
 
 
 class Witness(logging.Handler):
-    """Learns what went wrong, since Apprise tells only whether it thinks that all went well."""
+    """Records why a send failed, because Apprise returns only true or false."""
 
     def __init__(self) -> None:
         super().__init__(logging.WARNING)
@@ -48,7 +48,7 @@ class Witness(logging.Handler):
             self.cause = _cause(error) or self.cause
 
     def watch_requests(self) -> None:
-        """See every HTTP answer. This process does nothing else, so it may change the library."""
+        """Patch `requests` to inspect every response. No other code runs in this process."""
         send = requests.Session.send
 
         def watched(session: requests.Session, request: Any, **options: Any) -> requests.Response:

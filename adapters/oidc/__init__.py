@@ -59,7 +59,7 @@ class NetworkIssuers:
         first = keys or (await self._provider(issuer)).keys
         if await signed_by(first):
             return
-        # The issuer may have a new key. Some reuse a key's id, so any failure is a reason to look.
+        # The issuer may have a new key. Some reuse a key's id, so refetch after any failure.
         newest = keys or (await self._provider(issuer, refresh=True)).keys
         if newest == first or not await signed_by(newest):
             raise IdTokenRefused("signature")
@@ -83,7 +83,7 @@ class NetworkIssuers:
             pool.close()
 
     async def _provider(self, issuer: str, *, refresh: bool = False) -> "Provider":
-        """All who ask within a minute share one fetch and its outcome, and hold no thread."""
+        """Return the issuer's metadata and keys. Callers within a minute share one fetch."""
         with self._lock:
             now, known = self._seconds(), self._known.get(issuer)
             if known and known.provider and now < known.expires_at and not refresh:

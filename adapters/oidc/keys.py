@@ -41,7 +41,7 @@ def is_signed(token: Secret, key_set: str) -> bool:
     keys = _imported(key_set)
     try:
         jws.deserialize_compact(token.value, keys, registry=_REGISTRY)
-    except Exception:  # A stranger wrote the header, and not every fault in it is a `JoseError`.
+    except Exception:  # The header is untrusted, and joserfc raises more than `JoseError`.
         return False
     return True
 
@@ -82,7 +82,7 @@ def _members(document: object) -> list[dict[str, Any]]:
 
 
 def _public_key(member: dict[str, Any]) -> dict[str, Any] | None:
-    """RFC 7517 has a reader pass over the keys that it cannot use."""
+    """Return the key's public members, or None if it is unusable, which RFC 7517 says to skip."""
     public = {name: member[name] for name in _PUBLIC_MEMBERS if name in member}
     if public.get("kty") not in ("RSA", "EC", "OKP") or public.get("use", "sig") != "sig":
         return None

@@ -99,7 +99,7 @@ async def _discover(issuer: str) -> Provider:
 
 
 def _endpoint(issuer: str, metadata: Mapping[str, object], name: str) -> str:
-    """An issuer on another machine cannot point the gate at plain HTTP on the gate's own."""
+    """Read an endpoint's URL. Only an issuer on loopback may name a plain HTTP one."""
     url = metadata.get(name)
     if not isinstance(url, str) or not is_safe_url(url, loopback_too=issuer.startswith("http:")):
         raise _unavailable(issuer, f"Its discovery document has no HTTPS URL as {name}.")

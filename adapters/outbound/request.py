@@ -42,7 +42,7 @@ def may_use_proxy(host: str) -> bool:
 
 
 def is_loopback(host: str) -> bool:
-    """A proxy would take such a host for itself, and be sent credentials that are not for it."""
+    """Whether *host* is this machine. Through a proxy, the request would go to the proxy's own."""
     host = host.lower().removesuffix(".")
     if host == "localhost" or host.endswith(".localhost"):
         return True
@@ -159,7 +159,7 @@ def _chain(error: BaseException | None) -> Iterator[BaseException]:
 
 
 def _cause(error: BaseException) -> str:
-    """Never a library's own text, which can quote the URL or a header."""
+    """Describe the error in fixed words, because a library's text can quote the URL or a header."""
     for link in _chain(error):
         match link:
             case Failure():

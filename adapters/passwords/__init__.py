@@ -19,8 +19,8 @@ _RUNS = [run * 9 for row in (digits, ascii_lowercase) for run in (row, row[::-1]
 class BcryptPasswords:
     def __init__(self, cost: int = 12) -> None:
         self._context = CryptContext(["bcrypt"], bcrypt__rounds=cost)
-        # Well-formed, of the same cost, and the hash of nothing. It takes no hashing to make, so
-        # the first unknown user costs what every other does.
+        # A well-formed hash that matches no password. Verifying an unknown user against it takes
+        # as long as for a real one, even the first time, because it needs no hashing to make.
         self._decoy = f"$2b${cost:02}${'.' * 53}"
 
     def hash(self, password: Secret) -> str:
@@ -32,7 +32,7 @@ class BcryptPasswords:
         )
 
     def is_common(self, password: Secret) -> bool:
-        """Also a listed one made long by doubling or by digits, and a run such as 123… or aaa…."""
+        """Whether it is listed, even if doubled or padded with digits, or is a run like 123456."""
         whole = password.value.strip().lower()
         if len(set(whole)) == 1 or any(whole in run for run in _RUNS):
             return True

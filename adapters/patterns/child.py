@@ -14,7 +14,7 @@ def _match(pairs: list[list[str]], seconds: float) -> list[bool]:
     compiled = [(re.compile(pattern), text) for pattern, text in pairs]
     found = []
     try:
-        # It counts processor time, so that a busy machine refuses no sound value.
+        # The timer counts CPU time, so that a busy machine does not cause a valid value's refusal.
         signal.setitimer(signal.ITIMER_PROF, seconds)
         for pattern, text in compiled:
             found.append(pattern.fullmatch(text) is not None)

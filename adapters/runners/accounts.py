@@ -70,7 +70,7 @@ class Account(Frozen):
         """
         foreign = self.is_foreign
         if foreign:
-            # Or the user could not open /dev/stdin and /dev/stderr. No other path leads to these.
+            # Let the user open /dev/stdin and /dev/stderr. No one else can reach these pipes.
             os.fchmod(stdin, 0o444)
             os.fchmod(stdout, 0o666)
         return subprocess.Popen(  # noqa: S603

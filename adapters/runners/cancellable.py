@@ -53,7 +53,7 @@ class Cancellable:
         self._running = running = asyncio.current_task()
         assert running  # noqa: S101
         try:
-            self._require_wanted()  # checked after the task is known, so that no `stop` is missed
+            self._require_wanted()  # Check after storing the task, so that no `stop` is missed.
             self._keep_deadline(running)
             return await work
         except asyncio.CancelledError:

@@ -17,7 +17,7 @@ _PATIENCE = 10
 
 
 class Guardian:
-    """Starts with the first command. One that died or hangs is replaced at the next order."""
+    """The process starts with the first command, and is replaced if a write to it fails."""
 
     def __init__(self) -> None:
         self._reset()
@@ -53,7 +53,7 @@ class Guardian:
 
     def _replace(self) -> None:
         if self._process:
-            # Killed before its pipe is closed, which it would take for the worker's death.
+            # Kill it first: it treats a closed pipe as the worker's death, and would kill the jobs.
             self._process.kill()
         self._dismiss(_PATIENCE)
         failure = Failure(

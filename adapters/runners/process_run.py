@@ -43,7 +43,7 @@ class ProcessRun(ABC):
 
     @abstractmethod
     def _running(self) -> Tree | None:
-        """Its processes, while they may be signalled."""
+        """Return the attempt's processes, or None if there are none to signal."""
 
     @abstractmethod
     def _guard(self) -> None:
@@ -67,6 +67,6 @@ def require_wanted(stopped: bool, deadline: float) -> None:
 
 
 def signal_name(exit_code: int) -> str:
-    """Of the signal that a negative exit code stands for."""
+    """Name the signal that a negative exit code stands for."""
     number = -exit_code
     return next((each.name for each in signal.Signals if each == number), f"signal {number}")

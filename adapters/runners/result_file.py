@@ -24,7 +24,7 @@ _SHARED_FOLDER = "/tmp"  # noqa: S108 (the worker's own TMPDIR may be closed to 
 
 
 class ResultFolders:
-    """Each serves one attempt at a time. They are reused: removing one can take milliseconds."""
+    """Folders for one attempt at a time. They are reused, because removing one is slow."""
 
     def __init__(self, *, for_other_users: bool) -> None:
         self._parent = _SHARED_FOLDER if for_other_users else None
@@ -55,7 +55,7 @@ class ResultFile:
         self._cleanup = ExitStack()
 
     def create(self, account: Account) -> dict[str, str]:
-        """The variable that names it. Without room for the file there is none.
+        """Create the file and return its variable, or no variable if the disk refuses the file.
 
         A command must still run on a full or read-only disk: it may be the one that frees space.
         """

@@ -77,7 +77,7 @@ class SecretCommandRun(SupervisedRun):
             self._set_deadline(min(deadline, self._limit))
 
     def _start_time_limit(self) -> None:
-        """The guardian enforces it, so it holds even if the worker freezes."""
+        """Have the guardian enforce `TIME_LIMIT`, so that it holds even if the worker freezes."""
         with self._lock:
             self._limit = time.monotonic() + TIME_LIMIT
             self._set_deadline(min(self._lease_end, self._limit))

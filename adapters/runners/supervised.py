@@ -240,7 +240,7 @@ def _await_exit(pid: int, seconds: float) -> None:
 
 
 def _unnamed_file() -> IO[bytes]:
-    """In memory where the system allows it, because it will hold secret parameters."""
+    """Open a temporary file, in memory where possible, because it will hold secret parameters."""
     if sys.platform == "linux":
         return os.fdopen(os.memfd_create("stdin"), "w+b")
     return tempfile.TemporaryFile()

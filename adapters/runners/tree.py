@@ -77,7 +77,7 @@ class Tree:
         if members is None:
             send(-self.leader, number)
             return
-        # Each gets it once: many programs take a second SIGTERM as an order to skip cleaning up.
+        # Signal each process once: on a second SIGTERM, many programs skip their clean-up.
         for target in {-p.group if p.group in self._seen else pid for pid, p in members.items()}:
             send(target, number)
 

@@ -12,7 +12,7 @@ from weakref import WeakSet
 T = TypeVar("T")
 
 ROOM = 10_000
-"""Lines that may wait. Urgent ones have twice the room, so routine ones cannot crowd them out."""
+"""The most lines to queue. Urgent lines are accepted up to twice as many."""
 GATHER_SECONDS = 0.1
 IDLE_SECONDS = 5
 FLUSH_SECONDS = 1
@@ -96,7 +96,7 @@ def _flush_all() -> None:
 
 
 def _after_fork() -> None:
-    """The thread is gone, and the lines that wait are the parent's to write."""
+    """Empty the child's queues: it has no writer thread, and the parent writes those lines."""
     for backlog in _backlogs:
         backlog._reset()
 

@@ -88,7 +88,7 @@ def _handle_records(records: list[tuple[Context, logging.LogRecord]]) -> None:
 
 
 def _write_to_stderr(lines: list[bytes]) -> None:
-    """This bypasses `sys.stderr`, whose lock a blocked write would hold against the exit."""
+    """Bypass `sys.stderr`, because a blocked write would hold its lock and prevent the exit."""
     unwritten = memoryview(b"\n".join([*lines, b""]))
     while unwritten:
         unwritten = unwritten[os.write(_STDERR, unwritten) :]

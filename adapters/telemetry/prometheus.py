@@ -122,7 +122,7 @@ def _queue(figures: Figures) -> Iterable[Metric]:
 
 
 def _endings(figures: Figures) -> Iterable[Metric]:
-    """Counters start at zero: `increase` would miss a first failure that began its series."""
+    """Export every counter from zero, or Prometheus's `increase` would miss the first failure."""
     counts = CounterMetricFamily(
         "oncegate_executions", "Executions that have ended.", labels=[JOB, "status"]
     )

@@ -16,7 +16,7 @@ def issuers(clock: Clock | None) -> Issuers:
 
 
 def require_extra(feature: str) -> None:
-    """It does not load the extra."""
+    """Refuse *feature* if the extra `sso` is not installed, without importing it."""
     if not oidc.installed():
         raise Misconfigured(f"{feature} needs the extra 'oncegate[sso]'; install it.")
 

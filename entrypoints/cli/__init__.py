@@ -16,7 +16,7 @@ from oncegate.entrypoints.cli.root import app
 
 REFUSED, WRONG_USAGE, INTERRUPTED = 1, 2, 130
 
-_TOKEN = re.compile(r"fja_[\w-]{22}_[\w-]{20}", re.ASCII)  # also one that was cut short
+_TOKEN = re.compile(r"fja_[\w-]{22}_[\w-]{20}", re.ASCII)  # It matches a truncated token too.
 _UNDECODED = re.compile("[\ud800-\udfff]")
 _ROOT_OPTION = re.compile(r"No such option: (--home|--database|--tenant)\b")
 
@@ -46,7 +46,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except OSError as error:
         if not isinstance(error, BrokenPipeError):
             note(f"Cannot use {error.filename or 'the input or output'}: {error.strerror}.")
-        if error.filename is None:  # or Python, as it exits, would flush and complain again
+        if error.filename is None:  # Keep Python's last flush from raising the same error.
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return REFUSED
     return status

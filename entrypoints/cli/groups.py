@@ -191,7 +191,7 @@ def _keyword(
 
 
 def _note_new_tenant(transport: Transport, tenant: str) -> None:
-    """Adding to a tenant makes it, so a misspelt name would otherwise go unnoticed."""
+    """Warn of an empty tenant: adding to one creates it, so a misspelt name would go unnoticed."""
     from oncegate.entrypoints.library.parts import Parts
 
     gate = Parts(transport, Blocking)
@@ -200,7 +200,7 @@ def _note_new_tenant(transport: Transport, tenant: str) -> None:
 
 
 def _note_empty_groups(call: Call[Any]) -> None:
-    """A group may be granted before it has jobs, but more often it is misspelt."""
+    """Warn of a granted group that has no jobs. That is allowed, but is usually a misspelling."""
     if groups := call.arguments.get("groups"):
         from oncegate.entrypoints.library.jobs import Jobs
 

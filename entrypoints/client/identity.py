@@ -40,7 +40,7 @@ class Identity:
 
 
 def _id_token(audience: str, timeout: float) -> Secret:
-    """It is got anew each time, since Kubernetes replaces its file and GitHub's last minutes."""
+    """Read the ID token anew: Kubernetes rotates its file, and GitHub's expire in minutes."""
     if text := os.environ.get(TOKEN):
         return Secret(text)
     if path := os.environ.get(TOKEN_FILE):

@@ -34,7 +34,7 @@ ERRORS = {
 MAX_ANSWER = 7 * HIGHEST_LIMIT
 SLOWEST_DOWNLOAD = 32 * 1024  # Bytes a second.
 FIRST_PAUSE, LONGEST_PAUSE = 0.1, 5.0
-SHORTEST_TRY = 1.0  # Seconds. A try with no time for an answer would only add doubt.
+SHORTEST_TRY = 1.0  # Seconds. A shorter try could start the job and miss the answer.
 
 log = logging.getLogger("oncegate.client")
 
@@ -141,7 +141,7 @@ class Transport:
         return self.fetch(request, retry_for).data(view)
 
     def fetch(self, request: Request, retry_for: float) -> Response:
-        """The first try has its full time. Later ones end with *retry_for*."""
+        """Send with retries. The first try gets the full timeout; later ones end by *retry_for*."""
         deadline, pause = time.monotonic() + retry_for, FIRST_PAUSE
         seconds = request.hold + self._timeout
         while True:
@@ -157,7 +157,7 @@ class Transport:
                 failure, least = answer.error(), answer.retry_after
                 if not answer.is_transient:
                     raise failure
-            # Callers that failed together must not all come back together.
+            # Add jitter, so that callers that failed together do not retry together.
             delay = least + random.uniform(pause / 2, pause)  # noqa: S311
             left = deadline - time.monotonic() - delay
             if left <= 0:
@@ -171,7 +171,7 @@ class Transport:
         self._http.close()
 
     def _send_with_token(self, request: Request, seconds: float) -> Response:
-        """A trust's token is got when it is first needed, and again once the gate refuses it."""
+        """Send the request. With a trust, exchange the ID token first, and again after a 401."""
         if self._identity is None:
             return self._send(request, seconds, self._token)
         if self._token and (answer := self._send(request, seconds, self._token)).status != 401:
@@ -180,7 +180,7 @@ class Transport:
         answer = self._send(Request("POST", "api/v1/auth/exchange", body=body), self._timeout, None)
         if answer.status == 401:
             raise errors.InvalidToken("The gate refused the ID token; the gate's log says why.")
-        if answer.status >= 500:  # Raised, because it leaves *request* itself in no doubt.
+        if answer.status >= 500:  # Raise, or `fetch` would mark the unsent *request* as in doubt.
             raise answer.error()
         if answer.status >= 300:
             return answer

@@ -35,7 +35,7 @@ def stamp(response: Response, request_id: str, context: RequestContext) -> None:
 
 
 def _add_hsts(context: RequestContext, response: Response) -> None:
-    """It holds for every port of a host, so on localhost it would break a developer's servers."""
+    """Add HSTS, except on localhost: it covers every port, and would break other local servers."""
     if value := _HSTS.get(context.runtime.settings.hsts):
         hosts = [host.partition(":")[0].lower() for host in context.headers(b"host")]
         is_direct = context.request.scope["scheme"] == "https"  # A proxy may rewrite the host.

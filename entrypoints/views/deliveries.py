@@ -54,7 +54,7 @@ class Delivery(View):
     tries: list[DeliveryTry]
     """Oldest first. A try that was cut off by the death of its worker is not among them."""
     name: str | None = None
-    """The receiver's, as it was when the job ran."""
+    """The receiver's name, as it was when the job ran."""
 
 
 class SampleResult(View):

@@ -35,7 +35,7 @@ class Options(View):
 class Output(View):
     text: str
     offset: int
-    """Where to go on from."""
+    """The `offset` to send with the next request."""
     final: bool
     """Whether the execution has ended, so that no more will come."""
 
@@ -60,10 +60,10 @@ class Claim(View):
     """An attempt that a device holds."""
 
     id: str
-    """Of the execution."""
+    """The execution's id."""
     job_name: str
     params: dict[str, Value]
-    """A secret one has its value only in the answer to a claim."""
+    """A secret parameter has its real value only in the answer to a claim."""
     attempt: int
     lease_expires_at: datetime
     cancelled: bool

@@ -84,7 +84,7 @@ class ExecutionRecord(Execution):
     step: str | None = None
     """Its name in its workflow."""
     rerun_of: str | None = None
-    """The id of the execution whose work it does again."""
+    """The id of the execution that this one reruns."""
     cpu_time: int | None = None
     """Of the last attempt of a command or an isolated job, in milliseconds."""
     peak_memory: int | None = None
@@ -156,7 +156,7 @@ class ExecutionDetail(ExecutionRecord):
     device_names: dict[str, str] = Field(default_factory=dict)
     """For the id of each device in `history` and `evidence`."""
     reruns: list[str] = Field(default_factory=list)
-    """The ids of the executions that do its work again, oldest first."""
+    """The ids of its reruns, oldest first."""
 
     @classmethod
     def detailed(cls, detail: Detail) -> Self:

@@ -129,7 +129,7 @@ class JobChange(View):
     action: str
     """`created`, `updated`, `unchanged` or `pruned`."""
     keys: list[str]
-    """Those that an update changes."""
+    """The keys that an update changes."""
     remarks: list[str] = Field(default_factory=list)
     """What is allowed, but is probably a mistake."""
     kind: str = "job"

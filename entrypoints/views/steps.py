@@ -19,7 +19,7 @@ class Step(View):
     `jobName` is then masked, and the fields that follow are empty.
     """
     id: str | None = None
-    """Of its execution, once it has one."""
+    """The id of the step's execution, once it has one."""
     status: Status | None = None
     waiting_for: str | None = None
     start_time: datetime | None = None

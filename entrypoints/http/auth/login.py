@@ -50,7 +50,7 @@ async def _admit_to_logout(context: RequestContext) -> AdminPrincipal:
 
 def _refuse_logout(context: RequestContext, error: OncegateError) -> Response:
     if isinstance(error, Unauthenticated) and not door.carries_bearer(context):
-        return refusals.to_login(context, sessions.HOME)  # The person has what they asked for.
+        return refusals.to_login(context, sessions.HOME)  # They are signed out already.
     return error_page(context, refusals.without_keys(error))
 
 
@@ -97,7 +97,7 @@ def signed_in(context: RequestContext, opened: logins.Login, target: str) -> Res
 
 @routes.get("/logout", door.page(Action.USE_OWN_ACCOUNT, before_enrolment=True))
 async def offer_logout(context: RequestContext, caller: AdminPrincipal) -> Response:
-    """It asks first, because any site can make a browser follow a link."""
+    """Ask for confirmation, because any site can make a browser send a GET."""
     return render(context, "logout.html", admin=caller, csrf_token=door.csrf_token(context))
 
 

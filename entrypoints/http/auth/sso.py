@@ -50,7 +50,7 @@ async def begin(context: RequestContext, caller: None) -> Response:
 async def finish(context: RequestContext, caller: None) -> Response:
     query, tickets = context.request.query_params, cookies.values(context, COOKIE)
     callback = sso.Callback(
-        ticket=Secret(tickets[0] if len(tickets) == 1 else ""),  # Of two, one was planted.
+        ticket=Secret(tickets[0] if len(tickets) == 1 else ""),  # A second may be planted.
         state=Secret(query.get("state", "")),
         code=Secret(query.get("code", "")),
         issuer=query.get("iss"),

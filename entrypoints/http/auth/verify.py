@@ -44,7 +44,7 @@ async def _admit(context: RequestContext) -> ServicePrincipal:
 
 
 def _required_scopes(context: RequestContext) -> Iterator[str]:
-    """They are read only when asked for, so another tenant learns nothing of the known scopes."""
+    """Parse the scopes lazily, after the tenant check, so that no error reveals them to others."""
     sent = {"scope": context.request.query_params.getlist("scope")}
     for scope in validate(VerifyQuery, sent, strict=True).scope:
         if scope not in context.runtime.policy.scopes:

@@ -36,7 +36,7 @@ class Chart:
     """Oldest first."""
     ceiling: int
     median: float | None
-    """Of the successes: a failure is often quick, and says little of what is usual."""
+    """The median duration of the successes. Failures are often quick, and would distort it."""
     succeeded: int
     failed: int
     most_cpu_time: int | None

@@ -68,7 +68,7 @@ async def images_among(context: RequestContext, files: Sequence[Evidence]) -> se
 
 class OutputQuery(Query):
     offset: int = Field(0, ge=0, lt=2**63)
-    """The script asks for the page again and again, with only the output that it lacks."""
+    """The bytes of output that the polling script already has."""
 
 
 @routes.get("/tasks/executions", page(Action.READ_EXECUTIONS))

@@ -17,7 +17,7 @@ KEPT_FOR_SMALL = 12 * 2**20
 
 
 class BodyBudget:
-    """It is used from one event loop, and needs no lock."""
+    """The bytes that all bodies hold. Only one event loop uses it, so it needs no lock."""
 
     def __init__(self) -> None:
         self.used = 0
@@ -26,7 +26,7 @@ class BodyBudget:
 
 
 class Body:
-    """It counts against the budget until it is released.
+    """One request's body, which counts against the budget until it is released.
 
     A large one lives in a memory map, which takes pages as they are written and returns them when
     it is closed. Growing buffers would fragment the heap, to twice the budget.
@@ -34,7 +34,7 @@ class Body:
 
     def __init__(self, budget: BodyBudget) -> None:
         self.data = memoryview(b"")
-        """All of it, once it is complete."""
+        """The whole body, once `complete` has been called."""
         self._buffer: bytearray | mmap.mmap = bytearray()
         self._size = 0
         self._budget = budget

@@ -24,7 +24,7 @@ async def _admit(context: RequestContext) -> "Sender":
 
 
 def _refuse(context: RequestContext, error: OncegateError) -> Response:
-    """Being busy is always 503: Alertmanager, for one, repeats after a 503 but not after a 429."""
+    """Answer a rate limit with 503, because senders such as Alertmanager do not retry a 429."""
     if not isinstance(error, RateLimited):
         return refusal(error)
     response = refusal(Unavailable())
@@ -57,7 +57,7 @@ async def deliver(context: RequestContext, sender: "Sender") -> Response:
         sender.body.release()
     context.ids["outcome"] = received.delivery.outcome
     if received.delivery.is_partial:
-        raise RateLimited(1)  # The sender repeats it, which starts the next of its alerts.
+        raise RateLimited(1)  # The sender's retry then starts the remaining alerts.
     if received.reply is not None:
         return PlainTextResponse(received.reply)
     return answer(HookResult.of(received.delivery))

@@ -1,4 +1,4 @@
-"""Working around a host's handler, under Starlette or FastAPI."""
+"""Checking, calling and answering for a host's handler, under Starlette or FastAPI."""
 
 import inspect
 from collections.abc import Callable, Iterable
@@ -40,7 +40,7 @@ def require_unrouted(handler: Handler) -> None:
     layers = [handler]
     while hasattr(layers[-1], "__wrapped__"):
         layers.append(layers[-1].__wrapped__)
-    # Not `isinstance`, which would wake a lazy proxy.
+    # Avoid `isinstance` below, because it would evaluate a lazy proxy object.
     if any(map(internals.is_bound_to_its_name, layers)):
         in_scope = internals.variables_of_caller()
         apps = (each for each in in_scope if issubclass(type(each), Starlette | Router))

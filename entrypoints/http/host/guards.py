@@ -47,7 +47,7 @@ class Admission:
     over: bool = False
 
     def is_of(self, request: Request | None) -> bool:
-        """A handler may itself send a request to the application, in the same context."""
+        """Whether this admits *request*, and not an outer request whose handler has sent it."""
         return request is None or request.scope is self.request.scope
 
 
@@ -63,7 +63,7 @@ class Guards:
 
     @property
     def admission(self) -> Admission | None:
-        """The present request's admission. A server may pass an ended one's context on."""
+        """The current request's admission. An ended one is ignored: servers reuse contexts."""
         admission = self._admission.get()
         return None if admission is None or admission.over else admission
 

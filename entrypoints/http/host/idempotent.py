@@ -46,7 +46,7 @@ _QUICK = 8 * 1024
 
 
 class Heartbeat:
-    """On a thread, because a handler that blocks its event loop is still alive."""
+    """Renews running handlers' leases from a thread, because a handler may block its event loop."""
 
     def __init__(self, runtime: Runtime) -> None:
         self.runtime = runtime
@@ -57,7 +57,7 @@ class Heartbeat:
     @contextmanager
     def keeping(self, lease: KeyLease) -> Iterator[None]:
         with self._changed:
-            if self._thread is None or not self._thread.is_alive():  # none survives a fork
+            if self._thread is None or not self._thread.is_alive():  # as after a fork
                 self._leases.clear()
                 self._thread = threading.Thread(
                     target=self._beat, name="oncegate-heartbeat", daemon=True
@@ -136,7 +136,7 @@ class Idempotency:
             serving = self._serve(admission, repeats, partial(perform, admission, args, kwargs))
             if not threaded:
                 return await serving
-            # A thread outlives a cancelled request, so its lease and its answer must too.
+            # Cancelling cannot stop a thread, so keep renewing its lease and store its response.
             task = asyncio.create_task(serving)
             self._unstoppable.add(task)
             task.add_done_callback(self._unstoppable.discard)
@@ -206,7 +206,7 @@ async def _fingerprint(admission: Admission) -> RequestFingerprint:
 
 
 async def _fields(form: FormData) -> list[object]:
-    """FastAPI keeps a form that it has parsed, but not its bytes."""
+    """Digest a form field by field, because FastAPI has parsed it and discarded its bytes."""
     fields: list[object] = []
     left = MAX_REQUEST
     for name, value in form.multi_items():
@@ -246,14 +246,14 @@ def _is_accident(raised: Exception | None, response: object) -> bool:
 
 
 def _whole(response: object) -> StoredResponse | None:
-    """None for a stream or a file, which has no body until it is sent."""
+    """Copy the response for storing. Return None for a stream or a file, which has no body yet."""
     if not isinstance(response, Response) or not hasattr(response, "body"):
         return None
     return StoredResponse(response.status_code, tuple(response.raw_headers), bytes(response.body))
 
 
 async def _settle(runtime: Runtime, body: Callable[..., None], *args: Any) -> None:
-    """If this fails the caller still gets the true answer, and a repeat finds the lease run out."""
+    """Record how the handler ended. A failure is only logged, and the lease then expires."""
     try:
         with anyio.CancelScope(shield=True):
             await asyncio.shield(runtime.store.write_async(body, *args))

@@ -13,7 +13,7 @@ from oncegate.usecases.access import authentication
 def service(action: Action, meter: Meter = Meter.READ) -> Door[ServicePrincipal]:
     async def admit(context: RequestContext) -> ServicePrincipal:
         caller = await admit_service(context)
-        permit(caller, action)  # Before the request is read. The use case asks again.
+        permit(caller, action)  # Refuse before reading the request. The use case checks too.
         await count(context, caller, meter)
         return caller
 

@@ -59,7 +59,7 @@ async def trigger(context: RequestContext, caller: ServicePrincipal) -> Response
         if query.not_secret:
             request = replace(request, arguments=tuple(query.not_secret.split(",")))
     except Invalid:
-        # The grant is judged before the form. A sound request has it judged in its transaction.
+        # Report missing access to the job before any validation error.
         await runtime.store.peek(triggers.startable_job, caller, job)
         raise
     triggered = await runtime.start_async(triggers.trigger, caller, request)
@@ -153,7 +153,7 @@ async def _awaited(
     execution_id: str,
     seconds: float,
 ) -> executions.Report:
-    """The output is read once, for the answer, and never on the event loop."""
+    """Wait for the execution to end, and then read its shared output off the event loop."""
     execution = await await_end(context, caller, action, execution_id, seconds)
     if not execution.shares_output:
         return executions.Report(execution)

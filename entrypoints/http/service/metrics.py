@@ -19,7 +19,7 @@ async def metrics(context: RequestContext, caller: ServicePrincipal) -> Response
     """Show the tenant's metrics in Prometheus's text format."""
     runtime = context.runtime
     found = await runtime.store.read_async(figures, caller)
-    # A refused credential may be any tenant's, so only the one that runs the gate sees those.
+    # Refused credentials belong to no known tenant, so only the gate's own tenant sees them.
     operator = caller.tenant == runtime.local_caller.tenant
     text, media_type = await asyncio.to_thread(
         runtime.metrics.render, caller.tenant, found, operator=operator

@@ -96,7 +96,7 @@ def _load() -> Exchange:
 
 
 def _own_origin(context: RequestContext) -> str | None:
-    """The Host header is believed only for loopback, since DNS rebinding controls other names."""
+    """Return the gate's origin. Because of DNS rebinding, Host is trusted only for loopback."""
     url = urlsplit(context.runtime.settings.public_url or str(context.request.base_url))
     if not (context.runtime.settings.public_url or is_loopback(url.hostname)):
         return None

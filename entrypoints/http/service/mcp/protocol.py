@@ -25,7 +25,7 @@ from oncegate.entrypoints.http.service.mcp.tools import Tools
 
 _VERSION = version("oncegate")
 _FOR_THE_MODEL = errors.Invalid, errors.Forbidden, errors.NotFound, errors.Conflict
-"""The refusals that a model can act on. They are a tool's result, so that it gets to read them."""
+"""The refusals that a model can act on. They are returned as tool results, which it can read."""
 
 
 async def exchange(context: RequestContext, caller: ServicePrincipal, body: bytes) -> Response:
@@ -76,7 +76,7 @@ class _Handlers:
 
     @contextmanager
     def _keeping_failures(self) -> Iterator[None]:
-        """The SDK would log an exception's text, which may hold a secret, and answer 200."""
+        """Keep an exception for the route. The SDK would log its text, and answer 200."""
         try:
             yield
         except MCPError:

@@ -52,7 +52,7 @@ class Tools:
         return await self._start(await self._job(name), arguments)
 
     async def _job(self, name: str) -> Job:
-        """A job outside the grant is as unknown as one that does not exist."""
+        """Find the tool's job. One outside the grant raises `JobNotFound`, as if unknown."""
         store = self.context.runtime.store
         with suppress(errors.JobAccessDenied):
             job = await store.peek(triggers.startable_job, self.caller, schemas.job_of(name))
