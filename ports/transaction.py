@@ -25,7 +25,7 @@ from oncegate.ports.repositories.people import (
     SpentStates,
     Users,
 )
-from oncegate.ports.repositories.queue import Pools, Queue
+from oncegate.ports.repositories.queue import Pauses, Pools, Queue
 from oncegate.ports.repositories.runs import (
     Approvals,
     Executions,
@@ -80,6 +80,7 @@ class Tx(Protocol):
     search: Search
     staged_applies: StagedApplies
     pools: Pools
+    pauses: Pauses
     waiting_runs: WaitingRuns
     backfills: Backfills
     overview: OverviewSearches

@@ -16,6 +16,7 @@ from oncegate.adapters.sql.repositories.hooks import Hooks
 from oncegate.adapters.sql.repositories.jobs import Jobs
 from oncegate.adapters.sql.repositories.output import Output
 from oncegate.adapters.sql.repositories.overview import OverviewSearches
+from oncegate.adapters.sql.repositories.pauses import Pauses
 from oncegate.adapters.sql.repositories.pools import Pools
 from oncegate.adapters.sql.repositories.queue import Queue
 from oncegate.adapters.sql.repositories.replies import Replies
@@ -70,6 +71,7 @@ class SqlTx(Tx):
         self.search = Search(db)
         self.staged_applies = StagedApplies(db, keyring)
         self.pools = Pools(db)
+        self.pauses = Pauses(db)
         self.waiting_runs = WaitingRuns(db)
         self.backfills = Backfills(db)
         self.overview = OverviewSearches(db)

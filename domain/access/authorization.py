@@ -46,6 +46,8 @@ class Action(Enum):
     READ_DEFINITIONS = Allowed(roles=VIEWERS)
     START_JOBS = Allowed(Scope.JOBS_TRIGGER, OPERATORS)
     SWITCH_JOBS = Allowed(roles=ADMINS, stops=True)
+    PAUSE_JOBS = Allowed(roles=ADMINS, stops=True)
+    OVERRIDE_PAUSES = Allowed(roles=ADMINS)
     DEFINE_JOBS = Allowed()
     BACKFILL_JOBS = Allowed()
     READ_WORKERS = Allowed(roles=ADMINS)

@@ -14,6 +14,8 @@ def explain(execution: Execution) -> str | None:
             return message("waits_for_time", "It waits for the time that was asked for.")
         case Wait.RETRY:
             return message("waits_for_retry", "It waits for its next attempt.")
+        case Wait.PAUSE:
+            return message("waits_for_pause", "It waits for a pause to end.")
         case Wait.OVERLAP:
             return message("waits_for_overlap", "It waits for an earlier run of the job to end.")
         case Wait.POOL:

@@ -87,6 +87,7 @@ class Start(Frozen):
     """The id of an earlier run of this workflow, whose successful steps are not run again."""
     secret_params: frozenset[str] = frozenset()
     """The parameters whose values are secret even if the job does not declare them so."""
+    despite_pause: bool = False
 
     @property
     def runs(self) -> bool:

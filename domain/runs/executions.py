@@ -63,7 +63,9 @@ class Wait(StrEnum):
     TIME = "time"
     """The time that its trigger asked for."""
     RETRY = "retry"
-    """The pause before its next attempt."""
+    """The delay before its next attempt."""
+    PAUSE = "pause"
+    """The end of a pause that covers it."""
     OVERLAP = "overlap"
     """The end of an earlier execution of its job."""
     POOL = "pool"
@@ -116,7 +118,7 @@ class Plan(Frozen):
 class Event(Frozen):
     time: datetime
     event: str
-    """A status in lower case, `cancel_requested` or `approved`."""
+    """A status in lower case, `cancel_requested`, `approved` or `pause_overridden`."""
     attempt: int
     actor: str | None = None
     reason: str | None = None
@@ -233,6 +235,15 @@ class Execution(ExecutionSummary, kw_only=True):
     @property
     def queued(self) -> bool:
         return self.waiting_for is Wait.OVERLAP
+
+    @property
+    def paused(self) -> bool:
+        return self.waiting_for is Wait.PAUSE
+
+    @property
+    def despite_pause(self) -> bool:
+        """Whether an admin started it in spite of any pause, which goes for its steps too."""
+        return bool(self.events) and self.events[0].event == "pause_overridden"
 
     @property
     def ready(self) -> bool:
@@ -453,6 +464,7 @@ def accept(job: Job, start: Start, now: datetime, entropy: bytes) -> Execution:
         step=parent.step if parent else None,
         rerun_of=start.rerun_of,
         reruns_own_slot=start.reruns_own_slot,
+        events=(Event(now, "pause_overridden", 0, start.actor),) if start.despite_pause else (),
     )
 
 

@@ -114,6 +114,14 @@ class TriggerRequest(Frozen):
     rerun: Rerun | None = None
     arguments: tuple[str, ...] = ()
     """The parameters that were typed on a command line, none of which may be secret."""
+    despite_pause: bool = False
+
+    def overriding_pauses(self, wanted: bool) -> "TriggerRequest":
+        """This changes the fingerprint, so that a key cannot replay a run that is still paused."""
+        if not wanted:
+            return self
+        digest = hashlib.sha256(self.fingerprint + b"despite pause").digest()
+        return replace(self, fingerprint=digest, despite_pause=True)
 
     @classmethod
     def of(

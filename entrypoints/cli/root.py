@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from oncegate.entrypoints.cli import call, quickstart, running, status, tls
+from oncegate.entrypoints.cli import call, pauses, quickstart, running, status, tls
 from oncegate.entrypoints.cli.gates import Place
 
 GROUPS = {
@@ -87,6 +87,8 @@ app.command()(running.init)
 app.command()(running.serve)
 app.command()(running.worker)
 app.command()(status.status)
+app.command()(pauses.pause)
+app.command()(pauses.resume)
 app.command()(call.call)
 for noun, about in GROUPS.items():
     app.add_typer(typer.Typer(cls=LazyGroup, help=about, no_args_is_help=True), name=noun)

@@ -4,6 +4,7 @@ import typer
 
 from oncegate.entrypoints.cli.gates import open_transport
 from oncegate.entrypoints.cli.options import Json
+from oncegate.entrypoints.cli.pauses import describe
 from oncegate.entrypoints.cli.printing import note, print_json, table
 
 COLUMNS = {
@@ -21,10 +22,12 @@ def status(context: typer.Context, as_json: Json = False) -> None:
     from oncegate.entrypoints.library.operations import Blocking
 
     found = Basics(open_transport(context), Blocking).status()
+    for pause in () if as_json else found.pauses:
+        print(describe(pause))
     if as_json:
         print_json(found)
     elif found.ok:
-        print("Everything is all right.")
+        print("Everything else is all right." if found.pauses else "Everything is all right.")
     else:
         table(found.concerns, COLUMNS, as_json)
         if found.cut:

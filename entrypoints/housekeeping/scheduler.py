@@ -1,4 +1,4 @@
-"""Moving on what waits: schedules, timers, reviews of edited jobs, and deferred workflows."""
+"""Moving on what waits: schedules, timers, reviews, and deferred workflows."""
 
 import time
 from collections import deque
@@ -24,10 +24,9 @@ class Scheduler(Service):
     def step(self) -> float:
         store = self._runtime.store
         slot, timer = store.read(schedules.seconds_until_due), store.read(timers.seconds_until_due)
-        edited = store.read(reviews.pending)[:1]
-        for tenant, job_id in edited:
-            store.write(reviews.advance, tenant, job_id)
-        if slot != 0 and timer != 0 and not edited:
+        if changed := store.read(reviews.next_tenant):
+            store.write(reviews.advance_next, changed)
+        if slot != 0 and timer != 0 and not changed:
             return min(slot or POLL, timer or POLL, POLL)
         done = store.write(schedules.fire_due, self._runtime.calendar) if slot == 0 else 0
         done += store.write(timers.release_due) if timer == 0 else 0

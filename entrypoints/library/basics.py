@@ -9,6 +9,7 @@ from oncegate.domain.durations import Duration
 from oncegate.domain.runs.idempotency import TriggerRequest, optional_key
 from oncegate.domain.runs.later import Later
 from oncegate.entrypoints.library.inputs import (
+    DespitePause,
     JobName,
     Key,
 )
@@ -17,9 +18,9 @@ from oncegate.entrypoints.library.operations import (
     Input,
     Local,
     M,
-    Part,
     Post,
 )
+from oncegate.entrypoints.library.pauses import Pausing
 from oncegate.entrypoints.views import ExecutionDetail, JobChange
 from oncegate.entrypoints.views.maintenance import GateStatus
 from oncegate.usecases.runs import executions, triggers
@@ -29,8 +30,15 @@ RUN_AT = Input("Do not run before this time (UTC unless it says).", "TIME", "--a
 DELAY = Input("Run after this long, such as 10m.", "DURATION")
 
 
-class Basics(Part[M]):
-    @Post("/jobs/{job}/executions", Action.START_JOBS, "start_job", body="TriggerBody", status=202)
+class Basics(Pausing[M]):
+    @Post(
+        "/jobs/{job}/executions",
+        Action.START_JOBS,
+        "start_job",
+        body="TriggerBody",
+        in_query=("despite_pause",),
+        status=202,
+    )
     async def trigger(
         self,
         job: JobName,
@@ -39,6 +47,7 @@ class Basics(Part[M]):
         params: Params = None,
         run_at: Annotated[datetime | str | None, RUN_AT] = None,
         delay: Annotated[Duration | None, DELAY] = None,
+        despite_pause: DespitePause = False,
         connection: object = None,
     ) -> ExecutionDetail:
         """Start a job. A key that you have used before gives what it started then.
@@ -48,6 +57,7 @@ class Basics(Part[M]):
         """
         later = Later.of(run_at, delay)
         request = TriggerRequest.of(job, params or {}, optional_key(key), later=later)
+        request = request.overriding_pauses(despite_pause)
         if connection is not None:
             detail = self._runtime.start_within(connection, triggers.trigger_deferred, request)
         else:
@@ -58,7 +68,8 @@ class Basics(Part[M]):
     @Get("/status", Action.READ_EXECUTIONS, "show_status")
     async def status(self) -> GateStatus:
         """List what needs attention now, as far as your role and grant reach."""
-        return GateStatus.of(await self._transport.read(self._runtime.overview))
+        found = await self._transport.read(self._runtime.overview)
+        return GateStatus.of(found, await self._in_force())
 
     @Local()
     def prune(self) -> list[JobChange]:

@@ -16,6 +16,7 @@ from oncegate.domain.runs.executions import Execution
 from oncegate.domain.runs.output import Excerpt
 from oncegate.entrypoints.library.inputs import (
     LIMIT,
+    DespitePause,
     Key,
 )
 from oncegate.entrypoints.library.operations import (
@@ -148,7 +149,7 @@ class ExecutionOperations(Part[M]):
         Action.START_JOBS,
         "rerun_execution",
         body="RerunBody",
-        in_query=("failed",),
+        in_query=("failed", "despite_pause"),
         status=202,
     )
     async def rerun(
@@ -158,12 +159,15 @@ class ExecutionOperations(Part[M]):
         key: Key = None,
         failed: Annotated[bool, Input("Keep a workflow's steps that succeeded.")] = False,
         params: Annotated[Mapping[str, object] | None, Input("The secret parameters.")] = None,
+        despite_pause: DespitePause = False,
     ) -> ExecutionDetail:
         """Start the job as it is now, with the parameters of an earlier execution.
 
         Secret parameters are not kept, so they must be given again.
         """
-        started = await self._transport.start(triggers.rerun, execution_id, key, failed, params)
+        started = await self._transport.start(
+            triggers.rerun, execution_id, key, failed, params, despite_pause
+        )
         return await self._detail(started.execution.id)
 
     async def _detail(self, execution_id: str) -> ExecutionDetail:

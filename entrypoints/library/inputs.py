@@ -10,6 +10,7 @@ Names = str | Iterable[str]
 
 JobName = Annotated[str | int, Input("A job's name or id.", "JOB")]
 Key = Annotated[str | None, Input("An idempotency key: a repeat starts nothing new.", "KEY")]
+DespitePause = Annotated[bool, Input("Run it even during a pause, with its steps and retries.")]
 LIMIT = Input("At most this many.", "N", minimum=1)
 
 # The terms of a token, which trusts share. Users and devices share the grant.

@@ -15,6 +15,7 @@ from oncegate.entrypoints.housekeeping.cleanup import LeaseReaper
 from oncegate.entrypoints.housekeeping.scheduler import Scheduler, StepStarter
 from oncegate.entrypoints.runtime import Runtime, Setup
 from oncegate.entrypoints.store_source import StoreSource
+from oncegate.usecases.runs import reviews
 
 # Only these settings carry over, because any other may point to real data or a real secret.
 _HARMLESS = frozenset(
@@ -70,6 +71,8 @@ class Sandbox:
     def _work(self, runtime: Runtime) -> None:
         while LeaseReaper(runtime).step() == 0:
             pass
+        while tenant := runtime.store.read(reviews.next_tenant):
+            runtime.store.write(reviews.advance_next, tenant)
         host_loop = runtime.host_loop
         with suppress(RuntimeError):  # no loop runs on this thread
             if host_loop is asyncio.get_running_loop():

@@ -6,6 +6,7 @@ from typing import Self
 
 from oncegate.domain.upkeep import overview
 from oncegate.entrypoints.views.base import View
+from oncegate.entrypoints.views.pauses import Pause
 
 
 class DatabaseStatus(View):
@@ -89,8 +90,12 @@ class GateStatus(View):
     concerns: list[Concern]
     cut: list[str]
     """The kinds of which there are more than are listed."""
+    pauses: list[Pause]
+    """Those in force. A pause is meant, so it does not count against `ok`."""
 
     @classmethod
-    def of(cls, found: overview.Overview) -> Self:
+    def of(cls, found: overview.Overview, pauses: list[Pause]) -> Self:
         concerns = [Concern.copy_of(each) for each in found.concerns]
-        return cls(ok=not concerns, time=found.now, concerns=concerns, cut=list(found.cut))
+        return cls(
+            ok=not concerns, time=found.now, concerns=concerns, cut=list(found.cut), pauses=pauses
+        )

@@ -6,8 +6,9 @@ from typing import Protocol
 
 from oncegate.domain.jobs.placement import RunnerKind
 from oncegate.domain.jobs.pools import Pool
+from oncegate.domain.queue.pauses import Pause
 from oncegate.domain.queue.turns import Backlog
-from oncegate.domain.runs.executions import Execution
+from oncegate.domain.runs.executions import Execution, Wait
 from oncegate.domain.values import Frozen
 
 
@@ -57,14 +58,14 @@ class Queue(Protocol):
 
     def first_queued(self, job_id: int, /) -> str | None: ...
     def is_running(self, job_id: int, /) -> bool: ...
-    def blocked(self, execution: Execution, /) -> bool:
+    def blocked(self, execution: Execution, /, *, paused_too: bool) -> bool:
         """Whether another execution of the same job is running.
 
         Before *execution*'s first attempt, one that waits for a retry or is ahead in the queue
-        counts too.
+        counts too. With *paused_too*, the queue includes those whose wait is still a pause.
         """
 
-    def overtaken(self, execution: Execution, /) -> bool:
+    def overtaken(self, execution: Execution, /, *, paused_too: bool) -> bool:
         """Whether a newer execution of the same job, other than a backfill, has started.
 
         Before *execution*'s first attempt, a newer one that is queued or ready counts too. Newer
@@ -132,3 +133,48 @@ class Pools(Protocol):
 
     def tenants_about_to_fire(self) -> Sequence[str]:
         """Return, sorted, the tenants in which a workflow or a job with a pool is due to fire."""
+
+
+class StepSpan(Frozen):
+    """The period in which a workflow had unfinished steps of one job."""
+
+    job_id: int
+    job_group: str
+    first: datetime
+    last: datetime | None
+    """None while one of them is unfinished."""
+
+
+class StepKind(Frozen):
+    """One step that stands for all those with the same workflow, job and wait."""
+
+    execution_id: str
+    waiting_for: Wait
+
+
+class Pauses(Protocol):
+    """Take the tenant's lock before changing a pause."""
+
+    def current(self, tenant: str | None, /) -> Sequence[Pause]:
+        """Return the pauses that are not `PAST`, oldest first, for one tenant or for all."""
+
+    def since(self, tenant: str, time: datetime, /) -> Sequence[Pause]:
+        """Return the pauses that had not ended at *time*."""
+
+    def add(self, pause: Pause, /) -> None: ...
+    def save(self, pause: Pause, /) -> None: ...
+    def purge(self, before: datetime, limit: int, /) -> int: ...
+    def exclude_claims(self, tenant: str, /) -> None:
+        """Wait for the tenant's admitted claims to commit, and admit no other until this does."""
+
+    def admit_claim(self, tenant: str, /) -> bool:
+        """Whether a claim may go on, which it may not while a pause is being stored."""
+
+    def busy_jobs(self, tenant: str, /) -> Sequence[tuple[int, str]]:
+        """Return the id and the group of each job that has an unfinished execution."""
+
+    def step_spans(self, workflow_id: str, /) -> Sequence[StepSpan]:
+        """Include the steps of nested workflows."""
+
+    def step_kinds(self, workflow_id: str, /) -> Sequence[StepKind]:
+        """Return each kind of waiting step, including those of nested workflows."""

@@ -143,13 +143,16 @@ class WaitingRuns(Protocol):
         """List the job's executions with these *waits* above position *after*, oldest first."""
 
     def unstarted_slots(self, job_id: int, limit: int, /) -> Sequence[str]:
-        """Return the newest scheduled executions that wait for overlap, a claim or steps."""
+        """Return the newest slots that wait for a pause, overlap, a claim or steps."""
 
     def request_review(self, job_id: int, /) -> None:
         """Request a new check of all the job's waiting executions, if it has any.
 
         Lock the job first.
         """
+
+    def restart_reviews(self, job_ids: Collection[int], /) -> None:
+        """Request a review of each job. Take the tenant's lock first."""
 
     def reviews(self, tenant: str | None, limit: int, /) -> Sequence[tuple[str, int]]:
         """Return the tenant and id of each job with a pending review, in one tenant or in all."""

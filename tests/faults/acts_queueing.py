@@ -8,7 +8,7 @@ from oncegate.domain.runs.idempotency import TriggerRequest, key_digest
 from oncegate.domain.values import replace
 from oncegate.usecases.jobs import backfills, definitions, pool_definitions, schedules
 from oncegate.usecases.queue import pools
-from oncegate.usecases.runs import lifecycle, reviews, triggers, waiting_runs
+from oncegate.usecases.runs import lifecycle, pauses, reviews, triggers, waiting_runs
 from oncegate.usecases.workers import workers
 from tests.support.driver import definition
 
@@ -50,11 +50,22 @@ def _repeat_with_a_secret(w):
     w.write(start_twice)
 
 
+def _pause_and_resume(w):
+    def body(tx):
+        selection = pauses.Selection(jobs=["report"])
+        pauses.pause(tx, w.ada, selection, "moving the database")
+        pauses.review(tx, w.ada)
+        pauses.resume(tx, w.ada, selection)
+
+    w.write(body)
+
+
 def _apply_pools(w):
     w.runtime.apply("pools.toml", [], pool_sizes={"cache": 2}, prune=True)
 
 
 READS = {
+    "list pauses": lambda w: w.read(pauses.progress, w.ada),
     "list pools": lambda w: w.read(pools.loads, w.ada),
     "list workers": lambda w: w.read(workers.loads, w.ada),
     "count those that wait": lambda w: w.read(waiting_runs.count, w.ada, "report"),
@@ -66,6 +77,7 @@ WRITES = {
         TriggerRequest.of("pooled", {}, key_digest("host-0001")),
     ),
     "repeat a trigger that has a secret": _repeat_with_a_secret,
+    "pause and resume": _pause_and_resume,
     "backfill": _backfill,
     "review edited jobs": _review,
     "skip unclaimed slots": lambda w: w.write(_skip_a_slot, w),

@@ -11,6 +11,7 @@ from oncegate.domain.access.principals import SCHEDULER
 from oncegate.domain.errors import Invalid
 from oncegate.domain.instants import seconds_until
 from oncegate.domain.jobs.jobs import Firing, Job, firing
+from oncegate.domain.jobs.rules import Misfire
 from oncegate.domain.messages import message
 from oncegate.domain.runs.causes import Cause, Start
 from oncegate.domain.runs.executions import Execution
@@ -19,12 +20,13 @@ from oncegate.ports.calendar import Calendar
 from oncegate.ports.store import urgent
 from oncegate.ports.transaction import Tx
 from oncegate.usecases.jobs import jobs
-from oncegate.usecases.queue import pools
+from oncegate.usecases.queue import pausing, pools
 from oncegate.usecases.runs import lifecycle, waiting_runs
 
 BATCH = 100
 MOST_PREVIEWED = 10_000
 MISSED = message("missed_slot", "Missed while no scheduler was running.")
+PAUSED = message("paused_slot", "Its slot fell within a pause.")
 UNCLAIMED_STEP = message("workflow_missed", "Its workflow missed its slot.")
 UNCLAIMED = message("unclaimed_slot", "Missed: no one had claimed it when the next slot fell due.")
 
@@ -50,6 +52,8 @@ def fire_due(tx: Tx, calendar: Calendar) -> int:
             reason = message(
                 "schedule_stopped", "Its schedule has stopped. %(cause)s", cause=error.detail
             )
+        if fate.runs and job.rules.misfire is Misfire.SKIP and pausing.covers_job(tx, job):
+            fate, reason = replace(fate, runs=False), PAUSED
         # After the clock has been set back, a slot can come round a second time.
         if not tx.executions.has_fired(job.id, slot):
             _skip_unclaimed(tx, job, 1 + BATCH // len(due))
@@ -62,7 +66,7 @@ def fire_due(tx: Tx, calendar: Calendar) -> int:
 
 
 def _skip_unclaimed(tx: Tx, job: Job, most: int) -> None:
-    """Skip up to *most* of the job's earlier slots that no live worker or device can run."""
+    """Skip up to *most* of the job's earlier slots that are paused, or that no one can run."""
     for execution_id in tx.waiting_runs.unstarted_slots(job.id, most):
         seen = tx.executions.get(execution_id)
         if seen is not None and seen.is_workflow and tx.budget.is_spent:
@@ -71,6 +75,10 @@ def _skip_unclaimed(tx: Tx, job: Job, most: int) -> None:
             tx.pools.lock(job.tenant)
         slot = tx.queue.take(execution_id)
         if slot is None or not waiting_runs.still_waits(tx, slot):
+            continue
+        if slot.paused:
+            if not slot.attempt and slot.placement.machine is None:  # A boot is no slot.
+                lifecycle.advance(tx, slot.skip(PAUSED, tx.now))
             continue
         steps = [each for each in waiting_runs.steps_within(tx, slot) if not each.status.final]
         to_claim = [each for each in (slot, *steps) if not each.is_workflow]
@@ -83,7 +91,11 @@ def _skip_unclaimed(tx: Tx, job: Job, most: int) -> None:
 
 
 def _no_one_can_claim(tx: Tx, execution: Execution) -> bool:
-    if execution.attempt or not (execution.ready or execution.queued):
+    if (
+        execution.attempt
+        or not (execution.ready or execution.queued)
+        or pausing.holds(tx, execution)
+    ):
         return False
     # Devices do not report presence, so assume that none is online if nothing else explains the
     # wait.

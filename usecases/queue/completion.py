@@ -78,7 +78,10 @@ def release_queued(tx: Tx, job_id: int) -> list[str]:
         return []
     job = waiting.present_job(tx, following)
     if not following.is_workflow:  # The claim checks it against the job's current rules.
-        return store(tx, waiting.for_claim(tx, job.rules, following))
+        released = waiting.for_claim(tx, job.rules, following)
+        if released.paused:  # The pause need not hold those behind it.
+            tx.waiting_runs.request_review(job_id)
+        return store(tx, released)
     judged = waiting.reconsider(tx, job, following)
     if judged.waiting_for is not Wait.STEPS:
         tx.waiting_runs.request_review(job_id)

@@ -1,4 +1,4 @@
-"""What an execution waits for, in this order: approval, time, overlap, and a claim.
+"""What an execution waits for, in this order: approval, time, a pause, overlap, and a claim.
 
 Each function takes an execution that has passed the waits before it, and returns it with the next
 wait that applies. The caller stores the result through `completion`. A pool adds no wait of its
@@ -12,6 +12,7 @@ from oncegate.domain.runs.causes import Cause
 from oncegate.domain.runs.executions import Execution, Wait
 from oncegate.domain.values import replace
 from oncegate.ports.transaction import Tx
+from oncegate.usecases.queue import pausing
 
 SUPERSEDED = message("superseded", "A newer execution took its place.")
 PRUNED = message("job_pruned", "Its job was pruned while it waited.")
@@ -43,16 +44,34 @@ def for_time(tx: Tx, rules: Rules, execution: Execution) -> Execution:
 
 
 def for_overlap(tx: Tx, rules: Rules, execution: Execution) -> Execution:
-    if rules.overlap is not Overlap.ALLOW:
+    limited = rules.overlap is not Overlap.ALLOW
+    if limited:
         tx.jobs.lock_only(execution.job_id)
         if is_superseded(tx, rules, execution):
             return execution.skip(SUPERSEDED, tx.now)
-        if tx.queue.busy(execution.job_id):
-            return _skip_or_queue(tx, rules, execution)
-    return for_claim(tx, rules, execution)
+    if paused := _if_paused(tx, execution):
+        return paused
+    if limited and tx.queue.busy(execution.job_id):
+        return _skip_or_queue(tx, rules, execution)
+    return _ready(tx, rules, execution)
 
 
 def for_claim(tx: Tx, rules: Rules, execution: Execution) -> Execution:
+    """For a retry, or the head of a queue. A pause may have begun while it waited."""
+    return _if_paused(tx, execution) or _ready(tx, rules, execution)
+
+
+def _if_paused(tx: Tx, execution: Execution) -> Execution | None:
+    if not pausing.holds(tx, execution):
+        return None
+    if execution.paused:
+        return execution
+    # Ask again under the lock, or the review after a concurrent resume could miss this execution.
+    tx.pools.lock(execution.tenant)
+    return execution.wait(Wait.PAUSE, tx.now, tx.now) if pausing.holds(tx, execution) else None
+
+
+def _ready(tx: Tx, rules: Rules, execution: Execution) -> Execution:
     """Make the execution ready to be claimed, with its job's current pool and priority."""
     old = execution.placement
     if not execution.is_workflow and (old.pool, old.priority) != (rules.pool, rules.priority):
@@ -63,7 +82,7 @@ def for_claim(tx: Tx, rules: Rules, execution: Execution) -> Execution:
 
 
 def reconsider(tx: Tx, job: Job, execution: Execution) -> Execution:
-    """Apply the job's current rules to a queued or ready execution.
+    """Apply the job's current rules and pauses to a paused, queued or ready execution.
 
     Returns the same object if nothing changes. Every claim calls this, so an edit takes effect at
     its commit, however many executions wait.
@@ -75,9 +94,11 @@ def reconsider(tx: Tx, job: Job, execution: Execution) -> Execution:
         return for_approval(tx, rules, execution)
     if is_superseded(tx, rules, execution):
         return execution.skip(SUPERSEDED, tx.now)
-    if rules.overlap is not Overlap.ALLOW and tx.queue.blocked(execution):
+    if paused := _if_paused(tx, execution):
+        return paused
+    if rules.overlap is not Overlap.ALLOW and _is_blocked(tx, execution):
         return _skip_or_queue(tx, rules, execution)
-    return for_claim(tx, rules, execution)
+    return _ready(tx, rules, execution)
 
 
 def newer_wins(rules: Rules, execution: Execution) -> bool:
@@ -86,7 +107,21 @@ def newer_wins(rules: Rules, execution: Execution) -> bool:
 
 
 def is_superseded(tx: Tx, rules: Rules, execution: Execution) -> bool:
-    return newer_wins(rules, execution) and tx.queue.overtaken(execution)
+    return newer_wins(rules, execution) and tx.queue.overtaken(
+        execution, paused_too=_paused_are_in_line(tx, execution)
+    )
+
+
+def _is_blocked(tx: Tx, execution: Execution) -> bool:
+    return tx.queue.blocked(execution, paused_too=_paused_are_in_line(tx, execution))
+
+
+def _paused_are_in_line(tx: Tx, execution: Execution) -> bool:
+    """Once a job's pause has ended, its runs have their places even before a review moves them.
+
+    Until then, a run that starts in spite of the pause passes them.
+    """
+    return not pausing.covers_job_of(tx, execution)
 
 
 def _skip_or_queue(tx: Tx, rules: Rules, execution: Execution) -> Execution:

@@ -1,13 +1,18 @@
 """Ending timed waits: delayed starts, retry delays, approval expiry and workflow timeouts."""
 
+from datetime import timedelta
+
 from oncegate.domain.instants import seconds_until
 from oncegate.domain.messages import message
 from oncegate.domain.runs.executions import Execution, Wait
+from oncegate.domain.values import replace
 from oncegate.ports.transaction import Tx
-from oncegate.usecases.queue import waiting
+from oncegate.usecases.queue import pausing, waiting
 from oncegate.usecases.runs import lifecycle
 
 BATCH = 100
+RECHECK = timedelta(seconds=5)
+"""The shortest time until the timeout of a workflow that a pause has held is checked again."""
 
 
 def seconds_until_due(tx: Tx) -> float | None:
@@ -30,7 +35,9 @@ def release_due(tx: Tx, *, wait: bool = True) -> int:
         # Reload each execution, because advancing one in the batch may have ended another.
         execution = tx.executions.get(seen.id)
         if execution is not None and execution.waiting_for is seen.waiting_for:
-            lifecycle.advance(tx, _after_its_time(tx, execution))
+            lifecycle.advance(tx, moved := _after_its_time(tx, execution))
+            if moved.paused and moved.attempt:  # The retry no longer holds up its job's queue.
+                lifecycle.release_queued(tx, moved.job_id)
     return len(due)
 
 
@@ -47,5 +54,15 @@ def _after_its_time(tx: Tx, execution: Execution) -> Execution:
                 return waiting.for_claim(tx, job.rules, execution)
             return waiting.for_approval(tx, job.rules, execution)
         case Wait.STEPS:
-            return execution.time_out(tx.now)
+            return _timed_out_unless_paused(tx, execution)
     raise ValueError(f"Waiting for {execution.waiting_for} does not end at a time.")
+
+
+def _timed_out_unless_paused(tx: Tx, workflow: Execution) -> Execution:
+    """Paused time does not count toward a workflow's timeout, so it moves the deadline."""
+    began, timeout = workflow.waiting_since, workflow.plan and workflow.plan.timeout
+    if began and timeout and (paused := pausing.paused_time(tx, workflow, began)):
+        deadline = began + timeout + paused
+        if deadline > tx.now:
+            return replace(workflow, due_at=max(deadline, tx.now + RECHECK))
+    return workflow.time_out(tx.now)

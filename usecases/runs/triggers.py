@@ -54,6 +54,8 @@ def trigger(
     # Read the cause first, because `authorize` reloads the caller without it.
     cause = _cause(caller)
     caller = authorize(tx, caller, Action.START_JOBS)
+    if request.despite_pause:
+        authorize(tx, caller, Action.OVERRIDE_PAUSES)
     job = _granted_job(tx, caller, request.job)
     if request.key is None and isinstance(caller, ServicePrincipal):
         raise InvalidKey
@@ -78,6 +80,7 @@ def trigger(
         run_at=run_at,
         deferred=request.deferred,
         askers=people_behind(caller),
+        despite_pause=request.despite_pause,
     )
     if request.rerun is not None:
         wanted = request.rerun.applied_to(wanted)
@@ -87,7 +90,9 @@ def trigger(
     if job.rules.overlap is not Overlap.ALLOW:
         # Check again, because access may have been revoked while this waited for the job's lock.
         authorize(tx, caller, Action.START_JOBS)
-    facts = {"job": job.name}
+    facts: dict[str, object] = {"job": job.name}
+    if request.despite_pause:
+        facts["despitePause"] = True
     if isinstance(caller, ServicePrincipal):
         facts["keyId"] = caller.key_id
     tx.audit.add(audit.event(caller, tx.now, "execution.start", execution.id, None, facts, job.id))
@@ -121,6 +126,7 @@ def rerun(
     key: str | None,
     only_failed: bool = False,
     secrets: Mapping[str, object] | None = None,
+    despite_pause: bool = False,
     matched: Collection[PatternCheck] = (),
 ) -> Triggered:
     """Start the job as it is now, with the parameters and the slot of an earlier execution.
@@ -135,7 +141,7 @@ def rerun(
     declared = startable_job(tx, caller, earlier.job_id).rules.params
     params = secret_params.for_rerun(declared, earlier.params, earlier.secret_params, secrets or {})
     request = TriggerRequest.to_rerun(earlier, params, optional_key(key), only_failed)
-    return trigger(tx, caller, policy, request, matched)
+    return trigger(tx, caller, policy, request.overriding_pauses(despite_pause), matched)
 
 
 def _granted_job(tx: Tx, asker: Requester, job: str | int) -> Job:

@@ -18,7 +18,7 @@ from oncegate.usecases.runs import executions
 BATCH = 50
 WORKFLOW_BATCH = 5
 """Workflows are cancelled in smaller batches, because each also cancels all of its steps."""
-WAITS = (Wait.APPROVAL, Wait.TIME, Wait.OVERLAP, Wait.RETRY, Wait.STEPS, *READY)
+WAITS = (Wait.APPROVAL, Wait.TIME, Wait.PAUSE, Wait.OVERLAP, Wait.RETRY, Wait.STEPS, *READY)
 """The kinds of wait, from the furthest from running to the nearest."""
 
 

@@ -46,6 +46,7 @@ def _purge(tx: Tx, policy: Policy, candidates: Sequence[str], files: set[str]) -
         + tx.retention.purge_credentials(BATCH)
         + tx.spent_states.purge(BATCH)
         + tx.replies.purge(BATCH)
+        + tx.pauses.purge(tx.now - policy.record_retention, BATCH)
         + tx.hook_deliveries.purge(tx.now - policy.record_retention, BATCH)
     )
 

@@ -251,6 +251,7 @@ def _alike(tx: Tx, first: Execution, most: int) -> list[Execution]:
         lambda each: (
             each.revision == first.revision
             and each.parent_id == first.parent_id
+            and each.despite_pause == first.despite_pause
             and not each.secret_params
             and not each.lacks_approval(job.rules)
         ),

@@ -21,7 +21,7 @@ from oncegate.ports.transaction import Tx
 from oncegate.ports.work import Report
 from oncegate.usecases.access.authorization import authorize, lock_device
 from oncegate.usecases.queue import completion, execution_secrets
-from oncegate.usecases.runs import executions, timers
+from oncegate.usecases.runs import executions, reviews, timers
 from oncegate.usecases.workers import attempts, backlogs
 
 
@@ -52,6 +52,8 @@ def worth_claiming(tx: Tx, caller: DevicePrincipal, key: bytes, roughly: bool = 
         return True
     if timers.seconds_until_due(tx) == 0:  # The wait that is over may be a device job's retry.
         return True
+    if reviews.next_tenant(tx, caller.tenant):  # A pause may have ended while no scheduler runs.
+        return True
     if roughly:
         return bool(tx.queue.backlogs(RunnerKind.DEVICE, caller.tenant))
     return bool(backlogs.heads_for_device(tx, caller.tenant, caller.grant))
@@ -68,6 +70,8 @@ def claim(tx: Tx, caller: DevicePrincipal, policy: Policy, key: bytes) -> Execut
             raise LeaseLost
         held.require_lease(caller.actor, earlier.attempt, tx.now)
         return replace(held, params={**held.params, **execution_secrets.params_of(tx, held)})
+    if reviews.next_tenant(tx, caller.tenant):
+        reviews.advance_next(tx, caller.tenant)
     timers.release_due(tx)
     for claimed in attempts.claim_next(tx, caller, policy).claimed:
         running = claimed.execution

@@ -42,13 +42,19 @@ def _any(*kinds: ColumnElement[bool]) -> Statement:
 _SEQ = select(_own.c.seq).where(_own.c.id == arg("id")).scalar_subquery()
 _OTHERS = c.job_id == arg("job_id"), c.id != arg("id")
 _IN_LINE = Wait.OVERLAP, *READY
+_NO_STEP = sql.unindexed(c.parent_id).is_(None)
 _RUNS = and_(c.ended_at.is_(None), c.waiting_for.is_(None))
 
 _OLDER_IN_LINE = or_(*(first_open(each).scalar_subquery() < _SEQ for each in _IN_LINE))
 ANOTHER_RUNS = Statement(select(any_open([None, Wait.STEPS], c.id != arg("id"))))
-ANOTHER_GOES_FIRST = Statement(
-    select(any_open([None, Wait.STEPS, Wait.RETRY], c.id != arg("id")) | _OLDER_IN_LINE)
-)
+_GOES_FIRST = any_open([None, Wait.STEPS, Wait.RETRY], c.id != arg("id")) | _OLDER_IN_LINE
+# A step is left out, because a pause of its workflow may still hold it.
+_OLDER_PAUSED = first_open(Wait.PAUSE, _NO_STEP).scalar_subquery() < _SEQ
+ANOTHER_GOES_FIRST = {
+    False: Statement(select(_GOES_FIRST)),
+    True: Statement(select(_GOES_FIRST | _OLDER_PAUSED)),
+}
+"""By whether the executions that still wait for a pause are in line."""
 
 # Two executions that were not delayed are compared by `seq` alone, which no clock can disturb.
 _ACCEPTED_LATER = and_(c.seq > _SEQ, c.triggered_at >= number("delayed_until"))
@@ -62,7 +68,7 @@ _RAN = [sql.constant(each) for each in ENDINGS if each is not Status.SKIPPED]
 
 
 def _any_newer(counts: ColumnElement[bool]) -> Statement:
-    states = _RUNS, _waits(Wait.STEPS, Wait.RETRY, *_IN_LINE)
+    states = _RUNS, _waits(Wait.STEPS, Wait.RETRY, Wait.PAUSE, *_IN_LINE)
     ended = and_(c.ended_at.is_not(None), c.status.in_(_RAN))
     newer = [each & _ACCEPTED_LATER for each in (*states, ended)]
     newer.append(_DELAYED_LATER & (c.run_at <= number("now")))
@@ -70,9 +76,12 @@ def _any_newer(counts: ColumnElement[bool]) -> Statement:
 
 
 NEWER_STARTED = _any_newer(c.attempt > 0)
-NEWER_IN_LINE = _any_newer(or_(c.attempt > 0, _waits(*_IN_LINE)))
+NEWER_IN_LINE = {
+    False: _any_newer(or_(c.attempt > 0, _waits(*_IN_LINE))),
+    True: _any_newer(or_(c.attempt > 0, _waits(*_IN_LINE), _waits(Wait.PAUSE) & _NO_STEP)),
+}
 TAKE_OLDER = sql.locked(
-    WHOLE.where(*_OTHERS, _waits(Wait.APPROVAL, Wait.TIME, *_IN_LINE), c.attempt == 0)
+    WHOLE.where(*_OTHERS, _waits(Wait.APPROVAL, Wait.TIME, Wait.PAUSE, *_IN_LINE), c.attempt == 0)
     .where(_NO_BACKFILL, or_(_ACCEPTED_LATER, _DELAYED_LATER).is_not(true()))
     .limit(number("limit")),
     executions,

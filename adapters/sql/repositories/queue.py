@@ -177,12 +177,13 @@ class Queue(Repository):
     def is_running(self, job_id: int) -> bool:
         return bool(self.db.all(_RUNNING, job_id=job_id))
 
-    def blocked(self, waiter: Execution) -> bool:
-        statement = overlaps.ANOTHER_RUNS if waiter.attempt else overlaps.ANOTHER_GOES_FIRST
+    def blocked(self, waiter: Execution, *, paused_too: bool) -> bool:
+        in_line = overlaps.ANOTHER_GOES_FIRST[paused_too]
+        statement = overlaps.ANOTHER_RUNS if waiter.attempt else in_line
         return bool(self.db.column(statement, **overlaps.values(waiter))[0])
 
-    def overtaken(self, waiter: Execution) -> bool:
-        statement = overlaps.NEWER_STARTED if waiter.attempt else overlaps.NEWER_IN_LINE
+    def overtaken(self, waiter: Execution, *, paused_too: bool) -> bool:
+        statement = overlaps.NEWER_STARTED if waiter.attempt else overlaps.NEWER_IN_LINE[paused_too]
         now = to_millis(self.db.now)
         return bool(self.db.column(statement, **overlaps.values(waiter), now=now)[0])
 

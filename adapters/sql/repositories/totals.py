@@ -44,7 +44,7 @@ _CLEAR_FAILURES = Statement(troubles.delete().where(troubles.c.job_id == arg("jo
 _ENDED = Statement(select(totals).join(jobs).where(jobs.c.tenant == arg("tenant")))
 _SINCE = case((e.status == _RUNS, e.started_at), else_=func.coalesce(e.due_at, e.triggered_at))
 _IN_THE_QUEUE = func.coalesce(e.waiting_for, "").not_in(
-    [Wait.APPROVAL.value, Wait.TIME.value, Wait.STEPS.value]
+    [Wait.APPROVAL.value, Wait.TIME.value, Wait.PAUSE.value, Wait.STEPS.value]
 )
 _PENDING = Statement(
     select(e.job_id, e.status, func.count(), func.min(_SINCE))

@@ -31,9 +31,10 @@ _OLDEST = Statement(
 )
 _END = 2**63 - 1
 _ANY_OPEN = Statement(select(c.id).where(*_OPEN).limit(1))
+_UNSTARTED = Wait.PAUSE, Wait.OVERLAP, Wait.STEPS, *READY
 _SLOTS = Statement(
     select(c.id)
-    .where(*_OPEN, c.waiting_for.in_(list(map(sql.constant, (Wait.OVERLAP, Wait.STEPS, *READY)))))
+    .where(*_OPEN, c.waiting_for.in_(list(map(sql.constant, _UNSTARTED))))
     .where(sql.unindexed(c.cause) == sql.constant(Cause.SCHEDULE))
     .order_by((c.seq + 0).desc())  # The sum keeps it from walking through the job's history.
     .limit(number("limit"))
@@ -107,6 +108,10 @@ class WaitingRuns(Repository):
     def request_review(self, job_id: int) -> None:
         if self.db.all(_ANY_OPEN, job_id=job_id):
             self.save_review(job_id, 0)
+
+    def restart_reviews(self, job_ids: Collection[int]) -> None:
+        self.db.run_each(_END_REVIEW, [{"job_id": each} for each in job_ids])
+        self.db.run_each(_ADD_REVIEW, [{"job_id": each, "position": 0} for each in job_ids])
 
     def reviews(self, tenant: str | None, limit: int) -> Sequence[tuple[str, int]]:
         statement = _ALL_REVIEWS if tenant is None else _TENANT_REVIEWS

@@ -113,3 +113,20 @@ reviews = Table(
     Column("job_id", BigInteger, ForeignKey("jobs.id"), primary_key=True, autoincrement=False),
     required("position", BigInteger),  # the `seq` of the last execution that was judged
 )
+
+CURRENT_PAUSE = "stage != 'past'"
+
+pauses = Table(
+    "pauses",
+    metadata,
+    Column("id", Text, primary_key=True),
+    required("tenant", Text),
+    Column("job_id", BigInteger, ForeignKey("jobs.id")),
+    Column("job_group", Text),
+    required("reason", Text),
+    required("actor", Text),
+    required("started_at", Time),
+    Column("ends_at", Time),
+    required("stage", Text),
+    partial_index("ix_pauses_current", "tenant", where=CURRENT_PAUSE),
+)

@@ -17,10 +17,11 @@ from oncegate.entrypoints.http.core.context import MAX_JSON, RequestContext
 from oncegate.entrypoints.http.core.routes import Door
 from oncegate.ports.limiter import Quota
 from oncegate.usecases.people.sessions import admit, record_activity
+from oncegate.usecases.runs import pauses
 
 API = "/api/v1/admin"
 
-_FORM = "oncegate.form"
+_FORM, _PAUSES = "oncegate.form", "oncegate.pauses"
 
 
 def api(action: Action, *, before_enrolment: bool = False) -> Door[AdminPrincipal]:
@@ -39,7 +40,9 @@ async def _admit(
 ) -> AdminPrincipal:
     writes = context.request.method not in READS
     limited = not (writes and action.value.stops)
-    caller = await admit_admin(context, limited=limited, before_enrolment=before_enrolment)
+    caller = await admit_admin(
+        context, limited=limited, before_enrolment=before_enrolment, for_page=in_form
+    )
     if writes:
         sent = context.headers(b"x-csrf-token")
         if in_form:
@@ -50,7 +53,11 @@ async def _admit(
 
 
 async def admit_admin(
-    context: RequestContext, *, limited: bool = True, before_enrolment: bool = False
+    context: RequestContext,
+    *,
+    limited: bool = True,
+    before_enrolment: bool = False,
+    for_page: bool = False,
 ) -> AdminPrincipal:
     """Return the person who is signed in. A write needs `require_csrf` as well."""
     context.require_tls()
@@ -67,7 +74,14 @@ async def admit_admin(
         raise SecondFactorRequired
     if admission.should_record_activity and not context.headers(b"x-oncegate-poll"):
         runtime.store.write_later(record_activity, caller.session)
+    if for_page and not admission.must_enrol:
+        context.request.scope[_PAUSES] = await runtime.store.peek(pauses.visible, caller)
     return caller
+
+
+def pauses_in_force(context: RequestContext) -> list[pauses.PauseSummary]:
+    """Every page shows the pauses, so the door reads them with the session."""
+    return list(context.request.scope.get(_PAUSES, ()))
 
 
 def carries_bearer(context: RequestContext) -> bool:

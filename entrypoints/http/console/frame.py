@@ -8,7 +8,7 @@ from starlette.responses import RedirectResponse, Response
 from oncegate.domain.access.authorization import Action, may
 from oncegate.domain.access.principals import AdminPrincipal
 from oncegate.domain.errors import Conflict, Invalid, NotFound, OncegateError
-from oncegate.entrypoints.http.admin.door import csrf_token
+from oncegate.entrypoints.http.admin.door import csrf_token, pauses_in_force
 from oncegate.entrypoints.http.console.links import Links
 from oncegate.entrypoints.http.console.listing import COUNTED, LAST_PAGE, Listing
 from oncegate.entrypoints.http.console.pages import render
@@ -39,6 +39,7 @@ def show(
         admin=caller,  # to Jinja, "caller" means something else
         may=lambda action: may(caller, Action[action]),
         csrf_token=csrf_token(context),
+        pauses=pauses_in_force(context),
         done=context.request.query_params.get("done"),
         counted=COUNTED,
         last_page=LAST_PAGE,

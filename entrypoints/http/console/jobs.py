@@ -48,6 +48,7 @@ async def run(context: RequestContext, caller: AdminPrincipal) -> Response:
     key, texts = typed.get("key", ""), run_form.texts(typed)
     try:
         request = TriggerRequest.of(context.path("job"), texts, key_digest(key), as_text=True)
+        request = request.overriding_pauses("despite_pause" in typed)
         started = await runtime.start_async(triggers.trigger, caller, request)
     except KeyReused as error:
         return await _job_page(context, caller, typed, form_key(), error)

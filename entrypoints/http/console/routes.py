@@ -8,6 +8,7 @@ from oncegate.entrypoints.http.console import (
     guide,
     jobs,
     lists,
+    pauses,
     tokens,
 )
 
@@ -18,6 +19,7 @@ routes = [
     *guide.routes,
     *jobs.routes,
     *lists.routes,
+    *pauses.routes,
     *account.routes,
     *tokens.routes,
 ]

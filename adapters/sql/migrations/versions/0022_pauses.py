@@ -1,0 +1,44 @@
+"""Pauses."""
+
+import sqlalchemy as sa
+from alembic import op
+
+from oncegate.domain.errors import Conflict
+
+revision = "0022"
+down_revision = "0021"
+
+CURRENT = sa.text("stage != 'past'")
+
+
+def upgrade() -> None:
+    op.create_table(
+        "pauses",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("tenant", sa.Text(), nullable=False),
+        sa.Column("job_id", sa.BigInteger()),
+        sa.Column("job_group", sa.Text()),
+        sa.Column("reason", sa.Text(), nullable=False),
+        sa.Column("actor", sa.Text(), nullable=False),
+        sa.Column("started_at", sa.BigInteger(), nullable=False),
+        sa.Column("ends_at", sa.BigInteger()),
+        sa.Column("stage", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name="pk_pauses"),
+        sa.ForeignKeyConstraint(["job_id"], ["jobs.id"], name="fk_pauses_job_id"),
+    )
+    op.create_index(
+        "ix_pauses_current", "pauses", ["tenant"], sqlite_where=CURRENT, postgresql_where=CURRENT
+    )
+
+
+def downgrade() -> None:
+    paused = """
+        SELECT 1 FROM pauses WHERE stage IN ('begun', 'reviewed')
+        UNION ALL SELECT 1 FROM executions WHERE waiting_for = 'pause'
+    """
+    if op.get_bind().scalar(sa.text(paused)):
+        raise Conflict(
+            "Going back would end a pause or strand its runs. Resume first, and let a worker "
+            "release them; nothing was changed."
+        )
+    op.drop_table("pauses")
