@@ -7,7 +7,7 @@ from oncegate.domain.runs.causes import Cause, Start
 from oncegate.domain.runs.idempotency import TriggerRequest, key_digest
 from oncegate.domain.values import replace
 from oncegate.usecases.jobs import backfills, definitions, pool_definitions, schedules
-from oncegate.usecases.queue import pools
+from oncegate.usecases.queue import pausing, pools
 from oncegate.usecases.runs import lifecycle, pauses, reviews, triggers, waiting_runs
 from oncegate.usecases.workers import workers
 from tests.support.driver import definition
@@ -52,10 +52,11 @@ def _repeat_with_a_secret(w):
 
 def _pause_and_resume(w):
     def body(tx):
-        selection = pauses.Selection(jobs=["report"])
-        pauses.pause(tx, w.ada, selection, "moving the database")
-        pauses.review(tx, w.ada)
-        pauses.resume(tx, w.ada, selection)
+        if not tx.pauses.current("default"):
+            pauses.pause(tx, w.ada, pauses.Selection(), "moving the database")
+            pauses.review(tx, w.ada)
+            pausing.paused_time(tx, tx.executions.get(tx.queue.leased()[0]), tx.now)
+            pauses.resume(tx, w.ada, pauses.Selection())
 
     w.write(body)
 
@@ -77,6 +78,7 @@ WRITES = {
         TriggerRequest.of("pooled", {}, key_digest("host-0001")),
     ),
     "repeat a trigger that has a secret": _repeat_with_a_secret,
+    "pause": lambda w: w.write(pauses.pause, w.ada, pauses.Selection(["report"]), "a repair"),
     "pause and resume": _pause_and_resume,
     "backfill": _backfill,
     "review edited jobs": _review,

@@ -69,13 +69,16 @@ def pause(
         )
     begun = []
     for each in selected:
-        if each in earlier:
-            tx.pauses.save(earlier[each].end(tx.now))
+        if (old := earlier.get(each)) and (old.reason, old.ends_at) == (reason, ends_at):
+            begun.append(old)
+            continue
+        if old:
+            tx.pauses.save(old.end(tx.now))
         key = tx.random(16).hex()
         tx.pauses.add(
             new := Pause(key, caller.tenant, *each, reason, caller.actor, tx.now, ends_at)
         )
-        _record(tx, caller, "pause.begin", earlier.get(each), new)
+        _record(tx, caller, "pause.begin", old, new)
         begun.append(new)
     return _with_running(tx, caller, begun)
 

@@ -55,7 +55,7 @@ _ROOT = r"/(api/v1/admin|tasks)"
 VIEWS = (
     rf"GET ({_ROOT}/(options|guide|jobs|jobs/\{{job\}}|executions|executions/\{{id\}}(/output)?"
     r"|executions/\{id\}/search"
-    r"|overview|status|evidence/\{id\})|/tasks)"
+    r"|overview|status|evidence/\{id\})|/tasks|/api/v1/admin/pauses)"
 )
 OPERATES = (
     rf"POST {_ROOT}/(jobs/\{{job\}}(/executions)?|executions/\{{id\}}/(cancel|rerun|approve|deny))"

@@ -28,7 +28,7 @@ IDS = {
         rotateToken revokeToken listDevices revokeDevice listAuditEvents disableJob
         listWorkers listPools listHooks listHookDeliveries revokeHook listTrusts revokeTrust
         listApprovalRequests approveExecution denyExecution showJobAccess showSecondFactor
-        listSessions endOtherSessions showStatus sendDeliveriesNow
+        listSessions endOtherSessions showStatus sendDeliveriesNow pause resume listPauses
         changePassword""",  # last, as it ends the session
     "hook": "deliver",
     "open": "deviceLogin health readiness",
