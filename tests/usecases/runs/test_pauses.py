@@ -323,5 +323,5 @@ def test_paused_runs_cost_other_claims_nothing(driver, gate):
         driver.run()
         result, cost = work_of(driver, attempts.claim_next, WORKER, driver.policy)
         driver.finish(result.claimed[0].execution)
-        costs.append(cost)
+        costs.append(int(cost))
     assert costs[1] <= costs[0] * 1.1 + 5

@@ -3,16 +3,15 @@
 import sqlalchemy as sa
 from alembic import op
 
+from oncegate.adapters.sql.migrations import ddl
 from oncegate.domain.errors import Conflict
 
 revision = "0022"
 down_revision = "0021"
 
-CURRENT = sa.text("stage != 'past'")
-
 
 def upgrade() -> None:
-    op.create_table(
+    ddl.create_table(
         "pauses",
         sa.Column("id", sa.Text(), nullable=False),
         sa.Column("tenant", sa.Text(), nullable=False),
@@ -23,12 +22,10 @@ def upgrade() -> None:
         sa.Column("started_at", sa.BigInteger(), nullable=False),
         sa.Column("ends_at", sa.BigInteger()),
         sa.Column("stage", sa.Text(), nullable=False),
-        sa.PrimaryKeyConstraint("id", name="pk_pauses"),
-        sa.ForeignKeyConstraint(["job_id"], ["jobs.id"], name="fk_pauses_job_id"),
+        ddl.primary_key("id"),
+        ddl.foreign_key("job_id", "jobs.id"),
     )
-    op.create_index(
-        "ix_pauses_current", "pauses", ["tenant"], sqlite_where=CURRENT, postgresql_where=CURRENT
-    )
+    ddl.partial_index("ix_pauses_current", "pauses", ["tenant"], "stage != 'past'")
 
 
 def downgrade() -> None:
