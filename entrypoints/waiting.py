@@ -25,8 +25,8 @@ class Waiter:
     def __init__(self, store: Store, topics: Iterable[str], seconds: float | None = None) -> None:
         self._store, self._topics = store, tuple(topics)
         self._deadline = math.inf if seconds is None else time.monotonic() + seconds
-        self._rouse: Callable[[], object] = _nothing
-        self._unsubscribe: Callable[[], None] = _nothing
+        self._rouse: Callable[[], object] = lambda: None
+        self._unsubscribe: Callable[[], None] = lambda: None
         self.woken = False
 
     def __enter__(self) -> Self:
@@ -72,7 +72,3 @@ class Waiter:
             return False
         self.woken = False
         return True
-
-
-def _nothing() -> None:
-    pass

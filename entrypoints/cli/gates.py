@@ -54,16 +54,11 @@ def open_transport(context: typer.Context, *, opened: bool = True) -> "Transport
     return Transport(runtime.open() if opened else runtime)
 
 
-def open_gate(context: typer.Context) -> "Gate":
+def open_gate(context: typer.Context, *, create: bool = False) -> "Gate":
     from oncegate.entrypoints.library.gate import Gate
 
-    return Gate(unopened_runtime(context).open())
-
-
-def create_gate(context: typer.Context) -> "Gate":
-    from oncegate.entrypoints.library.gate import Gate
-
-    return Gate(unopened_runtime(context).create())
+    runtime = unopened_runtime(context)
+    return Gate(runtime.create() if create else runtime.open())
 
 
 def unopened_runtime(context: typer.Context) -> "Runtime":

@@ -8,7 +8,7 @@ import typer
 
 from oncegate.domain.access.grants import JOB_SCOPES, Role
 from oncegate.domain.errors import NotFound
-from oncegate.entrypoints.cli.gates import create_gate, runtime_of
+from oncegate.entrypoints.cli.gates import open_gate, runtime_of
 from oncegate.entrypoints.cli.printing import cell
 from oncegate.entrypoints.cli.running import LOOPBACK, PORT
 
@@ -64,7 +64,7 @@ def quickstart(
     from oncegate.entrypoints.server import listeners, serving
 
     with listeners.on_port(LOOPBACK, port, None) as listener:
-        gate = create_gate(context)
+        gate = open_gate(context, create=True)
         file = runtime_of(gate).home / "quickstart.toml"
         if not file.exists():
             file.write_text(EXAMPLE, "utf-8")

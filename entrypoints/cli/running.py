@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from oncegate.entrypoints.cli.gates import create_gate, import_gate, open_gate, runtime_of
+from oncegate.entrypoints.cli.gates import import_gate, open_gate, runtime_of
 from oncegate.entrypoints.cli.options import Json
 from oncegate.entrypoints.cli.printing import note, print_json
 
@@ -28,7 +28,7 @@ def init(context: typer.Context, as_json: Json = False) -> None:
 
     What exists is kept.
     """
-    home = runtime_of(create_gate(context)).home
+    home = runtime_of(open_gate(context, create=True)).home
     if as_json:
         print_json({"home": home})
     else:

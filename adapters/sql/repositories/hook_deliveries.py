@@ -70,6 +70,9 @@ _delivery = reader(
 )
 
 
+_row = writer(HookDelivery, hook_deliveries)
+
+
 class HookDeliveries(Repository):
     def lock_receipt(self, hook_id: str, key: bytes) -> HookReceipt | None:
         # Most events are new. They have no row to lock, and without a lock they can share a commit.
@@ -84,13 +87,8 @@ class HookDeliveries(Repository):
         self.db.run(_SAVE_RECEIPT, **_receipt_row(receipt))
 
     def add(self, delivery: HookDelivery, keep: int) -> None:
-        self.db.run(
-            _ADD,
-            hook_id=delivery.hook_id,
-            time=to_millis(delivery.time),
-            event=delivery.event,
-            verdicts=sentences.dump(delivery.verdicts, "reason"),
-        )
+        verdicts = sentences.dump(delivery.verdicts, "reason")
+        self.db.run(_ADD, **_row(delivery) | {"verdicts": verdicts})
         self.db.run_before_commit(_TRIM, hook_id=delivery.hook_id, keep=keep)
 
     def latest(self, hook_id: str, limit: int) -> Sequence[HookDelivery]:

@@ -6,12 +6,12 @@ from datetime import datetime
 from functools import lru_cache, partial
 from typing import Any
 
+from msgspec import ValidationError
 from sqlalchemy import ColumnElement, false, func, literal_column, or_, select
 
 from oncegate.adapters.sql import codec, matching
 from oncegate.adapters.sql import statements as sql
 from oncegate.adapters.sql.json_fields import JsonField
-from oncegate.adapters.sql.repositories import definitions
 from oncegate.adapters.sql.rows import reader, writer
 from oncegate.adapters.sql.schema.hooks import subscriptions
 from oncegate.adapters.sql.schema.jobs import jobs, revisions, troubles
@@ -78,6 +78,17 @@ _job = lru_cache(1024)(reader(Job, jobs))
 _columns = writer(Job, jobs)
 
 
+def dump_definition(definition: Definition) -> bytes:
+    return codec.encode(definition).encode()
+
+
+def load_definition(stored: bytes) -> Definition:
+    try:
+        return codec.decode(Definition, stored)
+    except ValidationError:  # Its text could quote the definition, secrets included.
+        raise Damaged("The stored definition is of a kind that this program cannot read.") from None
+
+
 class Jobs(Repository):
     def __init__(self, db: Connection, keyring: Keyring, remembered: dict[int, Definition]) -> None:
         super().__init__(db)
@@ -116,7 +127,7 @@ class Jobs(Repository):
         if (definition := self._remembered.get(revision)) is None:
             if len(self._remembered) >= MOST_REMEMBERED:
                 self._remembered.clear()
-            definition = definitions.load(self._unseal(revision))
+            definition = load_definition(self._unseal(revision))
             self._remembered[revision] = definition
         return definition
 
@@ -191,7 +202,7 @@ class Jobs(Repository):
             self.db.run(_SUBSCRIBE, job_id=job.id, hook=hook, tenant=job.tenant)
 
     def _add_revision(self, job: Job, definition: Definition) -> None:
-        sealed = self._seal(job.revision, definitions.dump(definition))
+        sealed = self._seal(job.revision, dump_definition(definition))
         self.db.run(_ADD_REVISION, job_id=job.id, **sealed)
 
     def _seal(self, revision: int, plain: bytes) -> dict[str, Any]:

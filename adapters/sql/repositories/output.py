@@ -17,7 +17,8 @@ _STARTS_WITHIN = _OWN, c.start >= arg("low"), c.start < arg("high")
 _DROP = Statement(output.delete().where(*_STARTS_WITHIN, arg("high") >= _END))
 _REST = func.substr(c.data, cast(arg("high") - c.start, Integer) + literal_column("1"))
 _TRIM = Statement(output.update().where(*_STARTS_WITHIN).values(start=arg("high"), data=_REST))
-_SINCE = Statement(select(c.start, c.data).where(_OWN, arg("offset") < _END).order_by(c.start))
+_FROM_OFFSET = select(c.start, c.data).where(_OWN, arg("offset") < _END).order_by(c.start)
+_SINCE = Statement(_FROM_OFFSET)
 _later = output.alias("later")
 _NEXT_START = (
     select(func.min(_later.c.start))
@@ -26,11 +27,7 @@ _NEXT_START = (
 )
 # It is measured from the next chunk, because the offset may lie in the part that was cut.
 _WINDOW_END = func.coalesce(_NEXT_START, arg("offset")) + sql.number("size")
-_WINDOW = Statement(
-    select(c.start, c.data)
-    .where(_OWN, arg("offset") < _END, c.start < _WINDOW_END)
-    .order_by(c.start)
-)
+_WINDOW = Statement(_FROM_OFFSET.where(c.start < _WINDOW_END))
 
 
 class Output(Repository):

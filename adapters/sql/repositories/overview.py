@@ -8,6 +8,7 @@ from sqlalchemy import BigInteger, ColumnElement, Text, case, exists, literal_co
 from oncegate.adapters.sql import statements as sql
 from oncegate.adapters.sql.repositories.deliveries import error_with_code
 from oncegate.adapters.sql.repositories.jobs import covered_by
+from oncegate.adapters.sql.rows import reader
 from oncegate.adapters.sql.schema.access import tokens
 from oncegate.adapters.sql.schema.alerts import conditions, deliveries
 from oncegate.adapters.sql.schema.hooks import hooks
@@ -24,25 +25,21 @@ from oncegate.ports.repositories.upkeep import FailedDelivery
 j, t, c, d = jobs.c, troubles.c, conditions.c, deliveries.c
 
 
+_FAILING = select(troubles, j.name).join_from(troubles, jobs)
+_failing_job = reader(FailingJob, _FAILING, job_name="name", count="executions")
+
+
 class OverviewSearches(Repository):
     def failing_jobs(
         self, tenant: str, grant: Grant | None, limit: int, *, missed: bool | None = None
     ) -> Sequence[FailingJob]:
-        rows = (
-            select(t.job_id, j.name, t.status, t.execution_id, t.executions, t.time)
-            .join_from(troubles, jobs)
-            .where(t.tenant == tenant, j.enabled, *_visible(tenant, grant))
-            .order_by(t.time.desc())
+        rows = _FAILING.where(t.tenant == tenant, j.enabled, *_visible(tenant, grant)).order_by(
+            t.time.desc()
         )
         if missed is not None:
             skipped = t.status == Status.SKIPPED.name
             rows = rows.where(skipped if missed else ~skipped)
-        return [
-            FailingJob(job_id, name, Status[status], execution_id, count, from_millis(time))
-            for job_id, name, status, execution_id, count, time in self.db.all(
-                Statement(rows.limit(limit))
-            )
-        ]
+        return list(map(_failing_job, self.db.all(Statement(rows.limit(limit)))))
 
     def overdue(
         self, tenant: str, grant: Grant | None, limit: int
