@@ -77,7 +77,7 @@ def root(
 
     To see it work, run 'oncegate quickstart'.
     """
-    if "" in (home, database):  # a shell variable that was not set must not mean "here"
+    if "" in (home, database):  # An unset shell variable must not select the current folder.
         context.fail("--home and --database cannot be empty.")
     context.obj = Place(Path(home), database, tenant)
 

@@ -80,7 +80,7 @@ class Concern(View):
     time: datetime | None
     execution_id: str | None
     id: str | None
-    """That of the token or the hook."""
+    """The id of the token or the hook."""
 
 
 class GateStatus(View):

@@ -117,7 +117,7 @@ def csrf_token(context: RequestContext) -> str:
 
 
 async def form(context: RequestContext) -> ImmutableMultiDict[str, str]:
-    """The fields of a posted form. The door and the handler both ask, so it is read only once."""
+    """Parse a posted form. The result is cached, because the door and the handler both need it."""
     scope = context.request.scope
     if _FORM not in scope:
         if body := await context.body(MAX_JSON):
