@@ -3,7 +3,9 @@
 from datetime import timedelta
 
 from oncegate.domain.access.tokens import Limits
+from oncegate.domain.jobs.rules import Rules
 from oncegate.domain.values import Frozen
+from oncegate.domain.workers.contact import LOST_AFTER
 
 
 class Policy(Frozen):
@@ -21,3 +23,11 @@ class Policy(Frozen):
     """Whether people with a password may use the console, besides those from single sign-on."""
     session_idle: timedelta | None = None
     require_second_factor: bool = False
+    lost_after: timedelta | None = None
+    default_lost_after: timedelta = LOST_AFTER
+    """What holds where neither the gate sets `lost_after`, nor the job that or `lease`."""
+
+    def extension(self, rules: Rules) -> timedelta:
+        """How long past its lease an attempt that outlives the gate may be out of contact."""
+        lost_after = rules.lost_after or self.lost_after or rules.lease or self.default_lost_after
+        return lost_after - (rules.lease or self.lease)

@@ -39,6 +39,7 @@ from oncegate.domain.upkeep.locations import (
     location,
     schema_name,
 )
+from oncegate.domain.workers.contact import LOST_AFTER
 from oncegate.entrypoints.bootstrap import notifiers
 
 
@@ -138,6 +139,7 @@ class Settings(BaseModel):
     hook_limit: Count = 600
     idempotency_ttl: Duration = timedelta(hours=24)
     lease: Duration = timedelta(seconds=30)
+    lost_after: Duration | None = None
     concurrency: Count = 8
     labels: Annotated[tuple[Annotated[str, AfterValidator(worker_label)], ...], Listed] = ()
     drain: Duration = timedelta(seconds=30)
@@ -177,6 +179,8 @@ class Settings(BaseModel):
             passwords=self.sso is None or self.sso.passwords,
             session_idle=self.session_idle,
             require_second_factor=self.require_second_factor,
+            lost_after=self.lost_after,
+            default_lost_after=self.lease if "lease" in self.model_fields_set else LOST_AFTER,
         )
 
 

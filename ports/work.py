@@ -24,6 +24,8 @@ class Assignment(Frozen):
     output_limit: int | None
     output_offset: int
     """How many bytes the execution's earlier attempts printed."""
+    outlives_gate: bool = False
+    """Whether the lease is `lost_after` long, and the outcome is wanted even after that."""
 
 
 class Report(Frozen):

@@ -44,6 +44,8 @@ class Claimant(Frozen):
     """The values of a job's `user` that it serves. None stands for a job that names no user."""
     machine: str | None = None
     labels: frozenset[str] = frozenset()
+    keeps_commands: bool = False
+    """Whether its commands go on, and their outcomes are kept, while the database is away."""
     stuck_jobs: tuple[int, ...] = ()
     """One job id for each function that is still running in its process after being told to stop.
     """

@@ -75,6 +75,8 @@ class Rules(Frozen):
     """How long an idempotency key is remembered after its execution has ended."""
     lease: timedelta | None = None
     """How long a run may go without a heartbeat."""
+    lost_after: timedelta | None = None
+    """How long a command, or a job on a remote worker, goes on while the gate is out of reach."""
     isolate: bool = False
     """Whether a Python function runs in a child process, which timeout and cancel can kill."""
     memory: Size | None = None
@@ -186,6 +188,7 @@ class RuleOptions(TypedDict, total=False):
     share_output: bool | None
     idempotency_ttl: Duration | None
     lease: Duration | None
+    lost_after: Duration | None
     isolate: bool | None
     memory: str | int | None
     warn_after: Duration | None

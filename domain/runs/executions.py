@@ -118,12 +118,15 @@ class Plan(Frozen):
 class Event(Frozen):
     time: datetime
     event: str
-    """A status in lower case, `cancel_requested`, `approved` or `pause_overridden`."""
+    """A status in lower case, `cancel_requested`, `approved`, `pause_overridden`,
+    `out_of_contact` or `reported_late`."""
     attempt: int
     actor: str | None = None
     reason: str | None = None
     output_start: int | None = None
     """At the start of a retry: how many bytes the earlier attempts printed."""
+    extension: timedelta | None = None
+    """At the start of an attempt that outlives the gate: `lost_after`, less the lease."""
     resources: Resources | None = None
     """At the end of an attempt that ran in processes of its own: what they used."""
 
@@ -318,8 +321,15 @@ class Execution(ExecutionSummary, kw_only=True):
         asked = Event(now, "cancel_requested", self.attempt, None, timed_out(self.plan.timeout))
         return replace(self, due_at=None, cancelling=True, events=(*self.events, asked))
 
-    def start(self, holder: str, lease_ends_at: datetime, now: datetime) -> Self:
+    def start(
+        self,
+        holder: str,
+        lease_ends_at: datetime,
+        now: datetime,
+        extension: timedelta | None = None,
+    ) -> Self:
         attempt, printed = self.attempt + 1, self.output_size if self.attempt else None
+        event = Event(now, "running", attempt, holder, output_start=printed, extension=extension)
         return replace(
             self,
             status=Status.RUNNING,
@@ -333,7 +343,7 @@ class Execution(ExecutionSummary, kw_only=True):
             exit_code=None,
             reason=None,
             result=None,
-            events=(*self.events, Event(now, "running", attempt, holder, output_start=printed)),
+            events=(*self.events, event),
         )
 
     def require_lease(self, holder: str, attempt: int, now: datetime) -> Self:

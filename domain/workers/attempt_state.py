@@ -16,8 +16,6 @@ GRACE = 5.0
 STUCK_AFTER = 1.0
 """Seconds between killing a function and giving it up as stuck."""
 OUTPUT_EVERY = 0.25
-STOP, KILL = 0.8, 0.9
-"""The shares of a lease after which a run that could not renew it is stopped, and then killed."""
 
 
 class Lease(Frozen):
@@ -54,7 +52,7 @@ class AttemptState(Frozen):
     @property
     def deadline(self) -> float:
         """When the run must be dead, unless the lease is renewed."""
-        return self._share(KILL)
+        return self._lease_end - self._margin
 
     @property
     def must_kill(self) -> bool:
@@ -69,7 +67,7 @@ class AttemptState(Frozen):
         return self.interruption if self.disowned or not blocks else None
 
     def within_lease(self, now: float) -> bool:
-        return now < self._share(1)
+        return now < self._lease_end
 
     def must_report(self, now: float, has_output: bool) -> bool:
         age = now - self.leased_at
@@ -97,7 +95,7 @@ class AttemptState(Frozen):
         state, timeout = self, self.limits.timeout
         if timeout and now - self.started_at >= timeout.total_seconds():
             state = state._interrupt(Status.TIMED_OUT, timed_out(timeout), now)
-        if now >= self._share(STOP):
+        if now >= self.deadline - self._margin:
             reason = message("lease_not_renewed", "Its worker could not renew the lease.")
             state = state._interrupt(Status.LOST, reason, now)
         if now >= min(state.kill_at, self.deadline):
@@ -120,5 +118,11 @@ class AttemptState(Frozen):
             return self
         return replace(self, interruption=Outcome(status, reason), kill_at=now + GRACE)
 
-    def _share(self, share: float) -> float:
-        return self.leased_at + self.lease.ends_after * share
+    @property
+    def _lease_end(self) -> float:
+        return self.leased_at + self.lease.ends_after
+
+    @property
+    def _margin(self) -> float:
+        """A run is stopped two margins before its lease ends, and killed one margin before."""
+        return min(self.lease.ends_after / 10, GRACE)

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable
 
 from oncegate.domain.upkeep.clocks import Reading
+from oncegate.domain.workers.contact import Outage
 from oncegate.entrypoints.bootstrap.processes import orphan_reaper
 from oncegate.entrypoints.housekeeping.service import POLL, Service
 from oncegate.entrypoints.runtime import Runtime
@@ -18,6 +19,8 @@ REWIND_EVERY = 30.0
 """Seconds between searches for stored times in the future, which reveal an unnoticed clock step."""
 FIRST_PAUSE = 1.0
 """A new worker cannot have seen a clock step, so it gives the others time to extend the leases."""
+OUTAGE = 2.0
+"""After this many seconds without a look at the database, the gate counts as having been away."""
 
 
 class LeaseReaper(Service):
@@ -30,16 +33,21 @@ class LeaseReaper(Service):
         setup = runtime.setup
         self._monotonic = setup.monotonic or (time.monotonic if setup.clock is None else None)
         self._last: Reading | None = None
-        self._next_rewind = -math.inf
+        self._next_rewind = self._stepped_at = -math.inf
 
     def step(self) -> float:
         store, first = self._runtime.store, self._last is None
-        overdue = store.read(attempts.overdue)
+        overdue, now = store.read(lambda tx: (attempts.overdue(tx), tx.now))
+        if time.monotonic() - self._stepped_at > OUTAGE:
+            self._outage = Outage(now, self._runtime.policy.lease)
+        self._stepped_at = time.monotonic()
         # The clock is checked afterwards, so that a step just before that read is noticed.
         if self._monotonic is not None and (self._mend_times(self._monotonic) or first):
             return FIRST_PAUSE if first else 0
         for execution_id in overdue:
-            if lost := store.write(attempts.expire, execution_id):
+            if time.monotonic() - self._stepped_at > OUTAGE:  # The last write may have hung.
+                break
+            if lost := store.write(attempts.expire, execution_id, self._outage):
                 self._runtime.log.warning("lease_expired", job=lost.job_id, execution=lost.id)
         return 0 if overdue else POLL
 

@@ -113,7 +113,8 @@ class ExecutionRecord(Execution):
 class Event(View):
     time: datetime
     event: str
-    """A status in lower case, `cancel_requested` or `approved`."""
+    """A status in lower case, `cancel_requested`, `approved`, `out_of_contact` or
+    `reported_late`."""
     attempt: int
     actor: str | None
     reason: str | None

@@ -94,6 +94,7 @@ class JobDetail(Job):
     share_output: bool
     idempotency_ttl: str | None
     lease: str | None
+    lost_after: str | None = None
     isolate: bool
     memory: int | None = None
     """In bytes."""

@@ -11,6 +11,7 @@ from oncegate.domain.policy import Policy
 from oncegate.domain.runs.executions import Execution
 from oncegate.domain.upkeep.clocks import TOLERANCE
 from oncegate.domain.values import replace
+from oncegate.domain.workers import contact
 from oncegate.ports.calendar import Calendar
 from oncegate.ports.store import Store, urgent
 from oncegate.ports.transaction import Tx
@@ -75,7 +76,8 @@ def _renew_lease(tx: Tx, execution_id: str, *, policy: Policy, step: timedelta) 
 
 def _lease_end(tx: Tx, policy: Policy, held: Execution, started_at: datetime) -> datetime:
     with suppress(Damaged, PepperMissing):
-        return tx.jobs.definition(held.revision).lease_end(started_at, tx.now, policy.lease)
+        end = tx.jobs.definition(held.revision).lease_end(started_at, tx.now, policy.lease)
+        return end + contact.extension_in_use(held)
     return held.lease_ends_at or tx.now
 
 

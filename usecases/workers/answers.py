@@ -9,12 +9,15 @@ from oncegate.domain.queue.turns import Turns
 from oncegate.domain.runs.executions import Execution
 from oncegate.domain.runs.secret_params import texts_to_mask
 from oncegate.domain.values import Frozen, Hidden
+from oncegate.domain.workers import contact
 from oncegate.domain.workers.attempt_state import Lease, Limits
 from oncegate.domain.workers.stuck_functions import can_stick, holds_others
 from oncegate.ports.runner import Task
 from oncegate.ports.work import Ack, Assignment, Report
 
 RENEWALS_PER_LEASE = 4
+_FOR_OUTPUT = Lease(0, 0)
+"""It asks for the rest of a late outcome's output, and allows nothing to run."""
 
 
 class Claimed(Frozen):
@@ -44,8 +47,10 @@ class Claimed(Frozen):
         )
         has_retry = run.attempt <= rules.retries
         limits = Limits(rules.timeout, can_stick(definition), holds_others(rules, run), has_retry)
-        lease = _lease(run, now)
-        return Assignment(task, run.job_id, lease, limits, rules.output_limit, run.output_size)
+        lease, outlives = _lease(run, now), contact.extension(run) is not None
+        return Assignment(
+            task, run.job_id, lease, limits, rules.output_limit, run.output_size, outlives
+        )
 
 
 class CheckInResult(Frozen):
@@ -78,12 +83,15 @@ def acknowledge(
         return Ack(*key, lease, ended=lease is None)
     if not (execution and report.outcome):
         return Ack(*key)
+    if report.more_output and contact.awaits_outcome(execution, holder, report.attempt):
+        return Ack(*key, _FOR_OUTPUT)
     # A failure that follows a request to cancel is recorded as cancelled.
-    names = report.outcome.status.lower(), "cancelled"
+    names = report.outcome.status.lower(), "cancelled", contact.REPORTED_LATE
     own = (each for each in execution.events if (each.actor, each.attempt) == (holder, key[1]))
     return Ack(*key, ended=any(each.event in names for each in own))
 
 
 def _lease(held: Execution, now: datetime) -> Lease:
     seconds = ((held.lease_ends_at or now) - now).total_seconds()
-    return Lease(seconds / RENEWALS_PER_LEASE, seconds)
+    extension = contact.extension_left(held).total_seconds()
+    return Lease(seconds / RENEWALS_PER_LEASE, seconds + extension)

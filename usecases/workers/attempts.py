@@ -7,9 +7,10 @@ from itertools import takewhile
 from oncegate.domain.access.grants import Grant
 from oncegate.domain.access.principals import DevicePrincipal
 from oncegate.domain.errors import Damaged, PepperMissing
-from oncegate.domain.jobs.jobs import DAMAGED
+from oncegate.domain.jobs.jobs import DAMAGED, Definition
 from oncegate.domain.jobs.placement import Claimant
 from oncegate.domain.jobs.rules import Rules
+from oncegate.domain.jobs.targets import Command, OnDevice
 from oncegate.domain.messages import message
 from oncegate.domain.policy import Policy
 from oncegate.domain.queue.turns import Turns
@@ -17,7 +18,7 @@ from oncegate.domain.runs import output, secret_params
 from oncegate.domain.runs.executions import Execution, Outcome, Status, Wait
 from oncegate.domain.runs.output import NewOutput
 from oncegate.domain.values import replace
-from oncegate.domain.workers import stuck_functions
+from oncegate.domain.workers import contact, stuck_functions
 from oncegate.ports.store import urgent, uses_reserve
 from oncegate.ports.transaction import Tx
 from oncegate.ports.work import Report
@@ -64,7 +65,9 @@ def check_in(
     result = _store(tx, claimant.name, policy, reports, locked, busy, trusted=grant is None)
     deferred: dict[str, list[Report]] = {}
     for each in (*in_use, *(each for each in locked if each.tenant in busy)):
-        if each.id in ending and each.is_held_by(claimant.name, ending[each.id].attempt):
+        if each.id in ending and contact.awaits_outcome(
+            each, claimant.name, ending[each.id].attempt
+        ):
             deferred.setdefault(each.tenant, []).append(ending[each.id])
     claimed = list[Claimed]()
     if free:
@@ -112,14 +115,15 @@ def claim(
     if chosen.job_id == named.job_id:
         chosen = named
     cleared = _cleared(tx, claimant, chosen)
-    claimed = [begin(tx, claimant.name, policy, cleared)] if cleared else []
+    claimed = [_started(tx, claimant, None, policy, cleared)] if cleared else []
+    tx.executions.save(*(each.execution for each in claimed))
     if chosen is not named or not claimed:  # It may still be ready, in a pool that is full.
         tx.queue.mark_unsent(named.id)
     return CheckInResult(tx.now, claimed, turns)
 
 
 def begin(tx: Tx, holder: str, policy: Policy, ready: Execution) -> Claimed:
-    claimed = _started(tx, holder, policy, ready)
+    claimed = _started(tx, Claimant(holder), None, policy, ready)
     tx.executions.save(claimed.execution)
     return claimed
 
@@ -129,12 +133,16 @@ def overdue(tx: Tx) -> Sequence[str]:
 
 
 @urgent
-def expire(tx: Tx, execution_id: str) -> Execution | None:
-    """End an attempt whose lease has run out, unless its holder has renewed it meanwhile."""
+def expire(tx: Tx, execution_id: str, outage: contact.Outage | None = None) -> Execution | None:
+    """End an attempt whose lease has run out, unless it was renewed or can be extended."""
     held = completion.lock(tx, execution_id)
     if held is None or held.lease_ends_at is None or held.leased(tx.now):
         return None
-    expired = held.expire(_rules(tx, held), tx.now)
+    rules = _rules(tx, held)
+    if extended := contact.wait_longer(held, rules, outage, tx.now):
+        tx.executions.save(extended)
+        return None
+    expired = held.expire(rules, tx.now)
     lifecycle.advance(tx, expired)
     return expired
 
@@ -162,11 +170,19 @@ def _store(
     A *trusted* holder's own clock keeps its lease alive when the wall clock jumps forward.
     """
     rows, renewed, finished = {each.id: each for each in locked}, {}, {}
+    unanswered = set()
     for each in reports:
         held, key = rows.get(each.execution_id), (each.execution_id, each.attempt)
-        if held is None or not held.is_held_by(holder, each.attempt):
+        if held is None or not contact.awaits_outcome(held, holder, each.attempt):
             continue
-        if not ((trusted and each.within_lease) or held.leased(tx.now)):
+        if not held.is_held_by(holder, each.attempt):
+            if each.ends_attempt and held.tenant in busy:
+                unanswered.add(key)
+            else:
+                rows[held.id] = _store_late(tx, holder, held, each)
+            continue
+        in_time = (trusted and each.within_lease) or held.leased(tx.now)
+        if not in_time and contact.extension(held) is None:
             continue
         del rows[held.id]  # A second report on the same attempt would see a stale row.
         held = _keep_output(tx, held, each.printed.without(held.output_size - each.offset))
@@ -179,9 +195,28 @@ def _store(
     stored = renewed | finished
     rows |= {each.id: each for each in stored.values()}
     acks = tuple(
-        acknowledge(each, holder, rows.get(each.execution_id), stored, tx.now) for each in reports
+        acknowledge(each, holder, rows.get(each.execution_id), stored, tx.now)
+        for each in reports
+        if (each.execution_id, each.attempt) not in unanswered
     )
     return CheckInResult(tx.now, stored=stored, acks=acks)
+
+
+def _store_late(tx: Tx, holder: str, lost: Execution, news: Report) -> Execution:
+    """Store a report on an attempt that has been called `LOST`."""
+    late = lost
+    if lost.attempt == news.attempt:  # Otherwise the retry's output has taken its place.
+        late = _keep_output(tx, lost, news.printed.without(lost.output_size - news.offset))
+    if news.outcome and news.ends_attempt:
+        rules = _rules(tx, lost)
+        late = contact.report_late(late, holder, news.attempt, news.outcome, rules, tx.now)
+        if late.result is not None and lost.result is None:
+            execution_secrets.keep_result(tx, late, news.outcome)
+    if late.status is not lost.status:
+        lifecycle.advance(tx, late)
+    elif late != lost:
+        tx.executions.save(late)
+    return late
 
 
 def _keep_output(tx: Tx, execution: Execution, printed: NewOutput) -> Execution:
@@ -205,7 +240,7 @@ def _claim_up_to(
         alone, turns, free = next_turns == turns, next_turns, free - 1
         if first := _cleared(tx, claimant, ready):
             more = _alike(tx, first, free) if alone and free else []
-            started = [_started(tx, claimant.name, policy, each) for each in (first, *more)]
+            started = [_started(tx, claimant, grant, policy, each) for each in (first, *more)]
             tx.executions.save(*(each.execution for each in started))
             claimed += started
             free -= len(more)
@@ -260,11 +295,23 @@ def _alike(tx: Tx, first: Execution, most: int) -> list[Execution]:
     return list(alike)
 
 
-def _started(tx: Tx, holder: str, policy: Policy, ready: Execution) -> Claimed:
+def _started(
+    tx: Tx, claimant: Claimant, grant: Grant | None, policy: Policy, ready: Execution
+) -> Claimed:
     definition = tx.jobs.definition(ready.revision)
     lease_end = definition.lease_end(tx.now, tx.now, policy.lease)
     secrets = execution_secrets.params_of(tx, ready)
-    return Claimed(ready.start(holder, lease_end, tx.now), definition, secrets)
+    if not _outlives_gate(claimant, grant, definition):
+        return Claimed(ready.start(claimant.name, lease_end, tx.now), definition, secrets)
+    running = ready.start(claimant.name, lease_end, tx.now, policy.extension(definition.rules))
+    return Claimed(contact.renew(running, lease_end), definition, secrets)
+
+
+def _outlives_gate(claimant: Claimant, grant: Grant | None, definition: Definition) -> bool:
+    """Any job of a remote worker does, and a command of a worker that has the database."""
+    if grant is not None:
+        return not isinstance(definition.target, OnDevice)
+    return claimant.keeps_commands and isinstance(definition.target, Command)
 
 
 def _finished(tx: Tx, held: Execution, outcome: Outcome) -> Execution:
@@ -276,7 +323,7 @@ def _finished(tx: Tx, held: Execution, outcome: Outcome) -> Execution:
 def _renewed(tx: Tx, policy: Policy, held: Execution) -> Execution:
     definition = tx.jobs.definition(held.revision)
     end = definition.lease_end(held.started_at or tx.now, tx.now, policy.lease)
-    return replace(held, lease_ends_at=end)
+    return contact.renew(held, end)
 
 
 def _pass_over(tx: Tx, ready: Execution, reason: str) -> None:

@@ -14,6 +14,7 @@ from oncegate.domain.runs.executions import UUID, Status
 from oncegate.domain.secret import Secret
 from oncegate.domain.text import label
 from oncegate.domain.values import Frozen
+from oncegate.domain.workers import contact
 from oncegate.ports.randomness import new_uuid
 from oncegate.ports.store import revocation
 from oncegate.ports.transaction import Tx
@@ -65,12 +66,19 @@ def unbind(tx: Tx, caller: LocalPrincipal, device_id: str) -> Binding:
 
 @revocation
 def revoke(tx: Tx, caller: Staff, device_id: str) -> Binding:
-    """Revoke the device, and mark its running attempts `LOST`. They are not retried."""
+    """Revoke the device, and mark its running attempts `LOST`. They are not retried.
+
+    A worker's attempts stay until `lost_after`, because one that is cut off still runs them.
+    """
     authorize(tx, caller, Action.REVOKE_DEVICES)
     revoked = _change(tx, caller, "device.revoke", device_id, lambda device: device.revoke(tx.now))
     name = holder(revoked.device.id)
     for held in filter(None, map(tx.executions.lock, tx.queue.held_by(name))):
-        if held.status is Status.RUNNING and held.holder == name:
+        if (
+            held.status is Status.RUNNING
+            and held.holder == name
+            and contact.extension(held) is None
+        ):
             lifecycle.advance(
                 tx,
                 held.abandon(

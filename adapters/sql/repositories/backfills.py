@@ -6,6 +6,7 @@ from datetime import datetime
 from sqlalchemy import case, select
 
 from oncegate.adapters.sql import statements as sql
+from oncegate.adapters.sql.repositories.executions import HAS_SUCCEEDED
 from oncegate.adapters.sql.rows import reader, writer
 from oncegate.adapters.sql.schema.jobs import forgotten_slots
 from oncegate.adapters.sql.schema.runs import FILLS_SLOT, executions
@@ -18,7 +19,7 @@ from oncegate.ports.repositories.jobs import SlotRun
 c, f = executions.c, forgotten_slots.c
 # The order leads both planners to the index of slots, and not through all of the job's executions.
 _RUNS = Statement(
-    select(c.scheduled_for, c.id, c.status)
+    select(c.scheduled_for, c.id, c.status, HAS_SUCCEEDED)
     .where(c.job_id == arg("job_id"), c.scheduled_for.between(arg("first"), arg("last")))
     .where(FILLS_SLOT)
     .order_by(c.scheduled_for)
@@ -46,9 +47,9 @@ class Backfills(Repository):
     def runs(self, job_id: int, first: datetime, last: datetime) -> Sequence[SlotRun]:
         rows = self.db.all(_RUNS, job_id=job_id, first=to_millis(first), last=to_millis(last))
         return [
-            SlotRun(from_millis(slot), key, status == Status.SUCCESS)
-            for slot, key, status in rows
-            if status == Status.SUCCESS or not Status[status].final
+            SlotRun(from_millis(slot), key, bool(succeeded))
+            for slot, key, status, succeeded in rows
+            if succeeded or not Status[status].final
         ]
 
     def forgotten(self, job_id: int) -> Sequence[Forgotten]:

@@ -38,6 +38,11 @@ from oncegate.ports.repositories.runs import Entry
 
 c = executions.c
 
+HAS_SUCCEEDED = (c.status == sql.constant(Status.SUCCESS)) | (
+    (c.status == sql.constant(Status.LOST)) & c.result.is_not(None)
+)
+"""This includes `contact.succeeded_late`."""
+
 _SUMMARY = select(
     *c["id", "tenant", "job_id"],
     *jobs.c["name", "job_group"],
@@ -201,8 +206,9 @@ class Executions(Repository):
 def execution(row: Row) -> Execution:
     found = _whole(row)
     # The column holds only the reason's text. The event that gave the reason has its code too.
-    if found.reason and found.events and found.events[-1].reason == found.reason:
-        return replace(found, reason=found.events[-1].reason)
+    for event in reversed(found.events) if found.reason else ():
+        if event.reason == found.reason:
+            return replace(found, reason=event.reason)
     return found
 
 
@@ -270,7 +276,7 @@ def _state(execution: Execution) -> dict[str, Any]:
         "reason": execution.reason and str(execution.reason),
         "result": execution.result,
         "events": sentences.dump(
-            execution.events, "reason", omit_if_none=("output_start", "resources")
+            execution.events, "reason", omit_if_none=("output_start", "extension", "resources")
         ),
     }
 

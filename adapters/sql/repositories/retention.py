@@ -14,6 +14,7 @@ from sqlalchemy import ColumnElement, case, exists, func, literal_column, or_, s
 from oncegate.adapters.sql import codec
 from oncegate.adapters.sql import statements as sql
 from oncegate.adapters.sql.json_fields import JsonField
+from oncegate.adapters.sql.repositories.executions import HAS_SUCCEEDED
 from oncegate.adapters.sql.schema.alerts import deliveries
 from oncegate.adapters.sql.schema.columns import short_lived_tables
 from oncegate.adapters.sql.schema.jobs import jobs
@@ -23,7 +24,6 @@ from oncegate.adapters.sql.statements import Repository, Statement, arg, number
 from oncegate.domain.instants import from_millis, to_millis
 from oncegate.domain.jobs.rules import Rules
 from oncegate.domain.policy import Policy
-from oncegate.domain.runs.executions import Status
 from oncegate.domain.runs.idempotency import key_expiry
 from oncegate.domain.upkeep.retention import Cutoffs, EndedExecution
 
@@ -73,7 +73,7 @@ _FACTS = Statement(
         exists().where(evidence.c.execution_id == c.id),
         exists().where(deliveries.c.execution_id == c.id, deliveries.c.due_at.is_not(None)),
         c.job_id,
-        case((FILLS_SLOT & (c.status == sql.constant(Status.SUCCESS)), c.scheduled_for)),
+        case((FILLS_SLOT & HAS_SUCCEEDED, c.scheduled_for)),
     )
     .join_from(executions, jobs)
     .where(c.id == arg("id"))

@@ -1,0 +1,157 @@
+"""A `Spool` in a folder that several processes may share.
+
+Each process has one file `ID.running`, which names its holder and lists its attempts, and one file
+`ID.N.outcome` for each outcome that it keeps. The process and its guardian hold a lock on the
+first. The guardian exits only after it has killed the commands, so a free lock shows them dead.
+A later release must be able to read these files, because an upgrade can come between.
+"""
+
+import fcntl
+import os
+import secrets
+import threading
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+from itertools import count
+from pathlib import Path
+
+import msgspec
+
+from oncegate.adapters import disk
+from oncegate.domain.messages import Message, message
+from oncegate.domain.runs.executions import Outcome, Status
+from oncegate.domain.runs.output import NewOutput
+from oncegate.domain.values import Frozen, replace
+from oncegate.ports.spool import Deliver, Key
+from oncegate.ports.work import Report
+
+_DIED = Outcome(Status.LOST, message("worker_died", "Its worker died, and its job with it."))
+
+
+class _Running(Frozen):
+    holder: str
+    attempts: tuple[Key, ...] = ()
+
+
+class _Kept(Frozen):
+    reports: tuple[Report, ...]
+    code: str | None = None
+    """With `arguments`, what translates the outcome's reason."""
+    arguments: Mapping[str, str] = {}
+
+
+class FolderSpool:
+    """It creates nothing until it has something to note."""
+
+    def __init__(self, folder: Path, holder: str) -> None:
+        self._folder, self._holder, self._id = folder, holder, secrets.token_hex(8)
+        self._lock, self._descriptor = threading.Lock(), -1
+        self._kept: dict[Key, Path] = {}
+        self._numbers = count()
+
+    def note_running(self, attempts: Collection[Key], /) -> None:
+        # Only the first line counts, so the file need not be truncated. It is not synced either:
+        # an attempt that it lacks after a loss of power is `LOST` at `lost_after`.
+        line = msgspec.json.encode(_Running(self._holder, tuple(attempts))) + b"\n"
+        os.pwrite(self._open(), line, 0)
+
+    def keep(self, key: Key, reports: Sequence[Report], /) -> None:
+        reason = reports[-1].outcome and reports[-1].outcome.reason
+        kept = _Kept(tuple(map(_without_secrets, reports)))
+        if isinstance(reason, Message):
+            kept = replace(kept, code=reason.code, arguments=reason.arguments)
+        disk.sync_descriptor(self._open())
+        path = self._folder / f"{self._id}.{next(self._numbers)}.outcome"
+        self._kept[key] = path
+        with open(path, "xb", opener=_private) as file:
+            file.write(msgspec.json.encode(kept, enc_hook=str))
+            file.flush()
+            disk.sync_descriptor(file.fileno())
+        disk.sync(self._folder)
+
+    def discard(self, key: Key, /) -> None:
+        if path := self._kept.pop(key, None):
+            path.unlink(missing_ok=True)
+
+    def recover(self, deliver: Deliver, /) -> None:
+        for path in self._folder.glob("*.running"):
+            # Its process lives, or another has just recovered it.
+            with suppress(BlockingIOError, FileNotFoundError), path.open("rb") as file:
+                if not os.fstat(file.fileno()).st_size:  # Its process has yet to lock it.
+                    continue
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                if self._deliver(path.stem, file.readline(), deliver):
+                    path.unlink()
+
+    def lock_descriptors(self) -> Sequence[int]:
+        try:
+            return (self._open(),)
+        except OSError:
+            return ()
+
+    def close(self) -> None:
+        with self._lock:
+            if self._descriptor < 0:
+                return
+            with suppress(OSError, msgspec.DecodeError):
+                size = os.fstat(self._descriptor).st_size
+                line = os.pread(self._descriptor, size, 0).partition(b"\n")[0]
+                if not (self._kept or msgspec.json.decode(line, type=_Running).attempts):
+                    (self._folder / f"{self._id}.running").unlink()
+            os.close(self._descriptor)
+            self._descriptor = -1
+
+    def _open(self) -> int:
+        with self._lock:
+            if self._descriptor < 0:
+                self._folder.mkdir(0o700, exist_ok=True)
+                descriptor = _private(self._folder / f"{self._id}.running", os.O_RDWR | os.O_CREAT)
+                try:
+                    fcntl.flock(descriptor, fcntl.LOCK_EX)
+                    os.write(descriptor, msgspec.json.encode(_Running(self._holder)) + b"\n")
+                except OSError:
+                    os.close(descriptor)
+                    raise
+                self._descriptor = descriptor
+            return self._descriptor
+
+    def _deliver(self, process: str, line: bytes, deliver: Deliver) -> bool:
+        paths = sorted(self._folder.glob(f"{process}.*.outcome"))
+        try:
+            running = msgspec.json.decode(line, type=_Running)
+        except msgspec.DecodeError:  # A loss of power has torn it.
+            running = None
+        if running is not None:
+            # A `LOST` changes nothing for an attempt that has ended, so the outcomes go first.
+            lost = [Report(*key, 0, NewOutput(), _DIED) for key in running.attempts]
+            if not all(deliver(running.holder, _read(path)) for path in paths):
+                return False
+            if not deliver(running.holder, lost):
+                return False
+        for path in paths:
+            path.unlink()
+        return True
+
+
+def _read(path: Path) -> Sequence[Report]:
+    try:
+        kept = msgspec.json.decode(path.read_bytes(), type=_Kept)
+    except msgspec.DecodeError:  # Its process died while it wrote.
+        return ()
+    *earlier, last = kept.reports
+    if last.outcome and last.outcome.reason and kept.code:
+        reason = Message(last.outcome.reason, kept.code, kept.arguments)
+        last = replace(last, outcome=replace(last.outcome, reason=reason))
+    return [*earlier, last]
+
+
+def _without_secrets(report: Report) -> Report:
+    """Drop a result that holds a secret. A later step must not receive its masked form instead."""
+    outcome = report.outcome
+    if outcome and outcome.whole_result:
+        outcome = replace(outcome, result=None, whole_result=None)
+    return replace(report, outcome=outcome, within_lease=False)
+
+
+def _private(path: str | Path, flags: int) -> int:
+    return os.open(path, flags, 0o600)
