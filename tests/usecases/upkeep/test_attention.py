@@ -242,7 +242,7 @@ def test_each_search_reads_only_one_more_than_is_listed(driver, gate, http, cloc
         return driver.read(lambda tx: len(list(search(tx, ada, *more))))
 
     assert count(attention._without_worker, driver.policy) == 2
-    assert count(attention._troubled) == 2 + 2  # failing and missed
+    assert count(attention._failing_jobs) == 2 + 2  # failing and missed
     assert count(attention._failed_deliveries, "default") == 2 + 2  # of jobs and of the gate
     failed = driver.read(lambda tx: tx.overview.failed_deliveries("default", None, start, 9))
     assert driver.read(lambda tx: len(list(attention._undelivered(tx, failed)))) == 2
