@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from oncegate.domain.errors import RateLimited as RateLimited
     from oncegate.domain.errors import Unauthenticated as Unauthenticated
     from oncegate.domain.errors import Unavailable as Unavailable
+    from oncegate.domain.jobs.params import ChoicesFrom as ChoicesFrom
     from oncegate.domain.jobs.params import SecretParam as SecretParam
     from oncegate.domain.runs.executions import Status as Status
     from oncegate.entrypoints.client import Client as Client
@@ -67,7 +68,7 @@ _MODULES = {
         "Unavailable",
     ],
     "domain.runs.executions": ["Status"],
-    "domain.jobs.params": ["SecretParam"],
+    "domain.jobs.params": ["ChoicesFrom", "SecretParam"],
     "entrypoints.client": ["Client", "TriggerUnconfirmed"],
     "entrypoints.library.gate": ["Gate"],
     "entrypoints.library.testing": ["Sandbox"],

@@ -24,6 +24,8 @@ class Task(Frozen):
     secrets: Hidden[tuple[str, ...]] = ()
     """The values of its secret parameters, to be masked in the output."""
     date_params: frozenset[str] = frozenset()
+    declared_params: frozenset[str] = frozenset()
+    """The names of all the job's parameters, including those that have no value."""
     memory: int | None = None
     """The most bytes that its processes may use together."""
 

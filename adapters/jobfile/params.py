@@ -1,5 +1,6 @@
 """A job's `params` table."""
 
+from collections.abc import Mapping
 from datetime import date, datetime
 
 from oncegate.adapters.jobfile.mistakes import Mistakes
@@ -16,7 +17,7 @@ from oncegate.adapters.jobfile.values import (
     word,
 )
 from oncegate.domain.errors import Invalid
-from oncegate.domain.jobs.params import Param, ParamType, Scalar, as_json
+from oncegate.domain.jobs.params import ChoicesFrom, Param, ParamType, Scalar, as_json
 
 
 def params(value: object) -> dict[str, Param]:
@@ -32,6 +33,8 @@ def _param(name: str, keys: Values) -> Param:
             mistakes.add('A date needs type = "date"; to mean text, put it in quotes.', "default")
             raise mistakes
         keys["default"] = as_json(keys["default"])
+    if isinstance(keys.get("choices"), ChoicesFrom):
+        keys["choices_from"] = keys.pop("choices")
     keys["choices"] = tuple(map(as_json, keys.get("choices", ())))
     return Param(name, **keys)
 
@@ -52,7 +55,9 @@ def _number(value: object) -> int | float:
     return float(value) if isinstance(value, float) else value
 
 
-def _choices(value: object) -> tuple[Scalar | date, ...]:
+def _choices(value: object) -> tuple[Scalar | date, ...] | ChoicesFrom:
+    if isinstance(value, Mapping):
+        return ChoicesFrom(record(value, {"from": trimmed}, "from")["from"])
     # An empty list says that nothing is allowed, but a Param with no choices allows anything.
     if not (isinstance(value, list) and value):
         raise Invalid("The value must be a list of at least one choice.")

@@ -51,6 +51,9 @@ def schema() -> Schema:
     del types["Param"]["properties"]["name"], types["Param"]["required"]
     del types["SecretCommand"]["properties"]["folder"]  # It is the file's own.
     types["Source"] = {**_table({"from": {"type": "string"}}), "required": ["from"]}
+    of_param = types["Param"]["properties"]
+    del of_param["choices_from"], types["ChoicesFrom"]
+    of_param["choices"]["anyOf"].append(_reference("Source"))
     particular: dict[str, Any] = {
         "command": {"type": ["string", "array"], "items": _SCALAR, "minItems": 1},
         "params": {"type": "object", "additionalProperties": _reference("Param")},

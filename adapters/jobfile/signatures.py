@@ -13,7 +13,7 @@ from oncegate.adapters.jobfile.mistakes import Keys, Mistakes, quoted
 from oncegate.adapters.jobfile.values import accepted, keys
 from oncegate.domain.errors import Invalid
 from oncegate.domain.jobs.jobs import Definition
-from oncegate.domain.jobs.params import Param, ParamType, SecretParam, as_json
+from oncegate.domain.jobs.params import ChoicesFrom, Param, ParamType, SecretParam, as_json
 from oncegate.domain.jobs.targets import Function
 from oncegate.ports.calendar import Calendar
 
@@ -90,7 +90,11 @@ def _param(parameter: inspect.Parameter, namespace: dict[str, Any]) -> Param:
     default = tuple(default) if isinstance(default, list | tuple) else as_json(default)
     secret = any(note is SecretParam or isinstance(note, SecretParam) for note in _metadata(hint))
     bounds = _range(hint, kind)
-    return Param(parameter.name, kind, required, default, choices, secret=secret, **bounds)
+    source = next((note for note in _metadata(hint) if isinstance(note, ChoicesFrom)), None)
+    if source and choices:
+        raise Invalid("A parameter takes its choices from Literal or from ChoicesFrom, not both.")
+    more: dict[str, Any] = {"secret": secret, "choices_from": source, **bounds}
+    return Param(parameter.name, kind, required, default, choices, **more)
 
 
 def _resolved(annotation: object, namespace: dict[str, Any]) -> object:

@@ -14,7 +14,8 @@ from oncegate.adapters.outbound.outcomes import Failure, Shortage
 from oncegate.adapters.outbound.shortage import outlasting_shortage, require_descriptors
 from oncegate.adapters.runners.cancellable import Cancellable
 from oncegate.adapters.runners.masked_output import MaskedOutput
-from oncegate.domain.errors import Invalid
+from oncegate.domain.errors import Invalid, InvalidParams
+from oncegate.domain.jobs import urls
 from oncegate.domain.jobs.params import to_text
 from oncegate.domain.jobs.targets import Http, JobSetting
 from oncegate.domain.messages import message
@@ -73,12 +74,18 @@ class HttpRun(Cancellable):
         from oncegate.adapters.outbound.request import request, require_success
 
         target, params, values = self._target, self._task.params, self._values
-        url, method = target.url, target.method.upper()
+        declared, method = self._task.declared_params, target.method.upper()
+        try:
+            url = urls.filled(target.url, declared, params)
+        except InvalidParams as refusal:
+            raise Failure(refusal.detail) from None
         headers = {name: values[setting] for name, setting in target.headers.items()}
         headers["Idempotency-Key"] = self._task.execution_id
         query, body = "", "" if target.body is None else values[target.body]
         if target.body is not None or method in ("GET", "HEAD", "DELETE"):
-            query = urlencode({name: to_text(params[name]) for name in params}, quote_via=quote)
+            in_url = urls.params_in(target.url, declared)
+            others = {name: to_text(each) for name, each in params.items() if name not in in_url}
+            query = urlencode(others, quote_via=quote)
         else:
             body = json.dumps(dict(params), ensure_ascii=False)
         async with request(method, url, headers, query=query, body=body) as answer:

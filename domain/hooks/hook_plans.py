@@ -1,6 +1,6 @@
 """Matching a webhook's events against subscriptions, to plan which jobs start."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime, timedelta
 from typing import Self
 
@@ -50,14 +50,23 @@ class Plan(Frozen):
 
     def after_matching(self, answers: Mapping[PatternCheck, bool]) -> Self:
         """Refuse each start with a value that failed its pattern or was not matched in time."""
-        starts, refusals = [], []
-        for start in self.starts:
+
+        def refusal(start: PlannedStart) -> str | None:
             failed = next((each for each in start.checks if not answers.get(each)), None)
             if failed is None:
-                starts.append(start)
+                return None
+            return (failed.mismatch() if failed in answers else failed.too_slow()).detail
+
+        return self.refusing(refusal)
+
+    def refusing(self, refusal: Callable[[PlannedStart], str | None]) -> Self:
+        """Turn each start for which *refusal* gives a reason into a verdict."""
+        starts, refusals = [], []
+        for start in self.starts:
+            if reason := refusal(start):
+                refusals.append(Verdict(DeliveryOutcome.REFUSED, start.job.name, reason))
             else:
-                error = failed.mismatch() if failed in answers else failed.too_slow()
-                refusals.append(Verdict(DeliveryOutcome.REFUSED, start.job.name, error.detail))
+                starts.append(start)
         return replace(self, starts=starts, verdicts=[*refusals, *self.verdicts])
 
     def receipt(self, hook_id: str, now: datetime, retention: timedelta) -> HookReceipt:

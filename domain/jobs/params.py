@@ -9,6 +9,7 @@ from enum import StrEnum
 from typing import TypeGuard
 
 from oncegate.domain.errors import Invalid, InvalidParams
+from oncegate.domain.lookups import MAX_PATH
 from oncegate.domain.messages import message
 from oncegate.domain.text import MAX_LABEL, suggestion
 from oncegate.domain.values import Frozen, Hidden
@@ -30,6 +31,7 @@ in all. They apply to every job, because a workflow may pass its values on to a 
 """
 
 _NAME = re.compile(r"[A-Za-z][A-Za-z0-9_]{0,63}")
+_CHOICES_PATH = re.compile(r"jobs(\.[^.]+){2,}")
 # NUL and lone surrogates, which an environment variable cannot hold.
 _NOT_TEXT = re.compile("[\0\ud800-\udfff]")
 _BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
@@ -37,6 +39,29 @@ _BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, 
 
 class SecretParam:
     """Marks a decorated job's parameter as secret: `password: Annotated[str, SecretParam]`."""
+
+
+class ChoicesFrom(Frozen):
+    """Takes a parameter's choices from the result of a job's latest success.
+
+    In a decorated job: `host: Annotated[str, ChoicesFrom("jobs.list-hosts.names")]`.
+    """
+
+    path: str
+
+    def __post_init__(self) -> None:
+        if len(self.path) > MAX_PATH or not _CHOICES_PATH.fullmatch(self.path):
+            raise Invalid("Choices come from 'jobs.JOB.KEY'.")
+
+    @property
+    def readings(self) -> list[tuple[str, str]]:
+        """Each way to split it into a job's name, which may hold dots, and a path in its result.
+
+        The longest name comes first.
+        """
+        parts = self.path.split(".")[1:]
+        cuts = range(len(parts) - 1, 0, -1)
+        return [(".".join(parts[:cut]), ".".join(parts[cut:])) for cut in cuts]
 
 
 class ParamType(StrEnum):
@@ -64,8 +89,12 @@ class Param(Frozen):
     """The largest number that is allowed."""
     secret: bool = False
     """Whether the value is stored encrypted, masked in output and shown to no one."""
+    choices_from: ChoicesFrom | None = None
+    """With this, `choices` is filled only for display, with values that are already checked."""
 
     def __post_init__(self) -> None:
+        if self.choices_from and self.choices:
+            return
         if not _NAME.fullmatch(self.name):
             raise Invalid("A parameter's name is a letter, then up to 63 letters, digits or _.")
         if self.pattern is not None:
@@ -76,7 +105,7 @@ class Param(Frozen):
             except (re.error, OverflowError, RecursionError) as error:
                 raise Invalid(f"The pattern is not a regular expression: {error}.") from None
         self._check_range()
-        if self.secret and (self.default is not None or self.choices):
+        if self.secret and (self.default is not None or self.choices or self.choices_from):
             raise Invalid("A secret parameter cannot have a default or choices, which are shown.")
         if self.required and self.default is not None:
             raise Invalid("A required parameter cannot have a default.")
@@ -135,6 +164,13 @@ class Param(Frozen):
             pass
         return text
 
+    def not_a_choice(self) -> str:
+        return message(
+            "param_choices",
+            "The parameter %(name)s must be among the job's choices.",
+            name=repr(self.name),
+        )
+
     def _check_range(self) -> None:
         bounds = [bound for bound in (self.min, self.max) if bound is not None]
         if bounds and self.type not in (ParamType.INTEGER, ParamType.NUMBER):
@@ -173,11 +209,7 @@ class Param(Frozen):
     def _fault(self, item: Scalar) -> str | None:
         name = repr(self.name)
         if self.choices and item not in self.choices:
-            return message(
-                "param_choices",
-                "The parameter %(name)s must be among the job's choices.",
-                name=name,
-            )
+            return self.not_a_choice()
         if isinstance(item, str):
             if self.pattern is not None and len(item) > MAX_MATCHED:
                 return message(

@@ -8,7 +8,7 @@ from msgspec.structs import fields
 from pydantic import Field
 
 from oncegate.domain.durations import format_duration
-from oncegate.domain.jobs import approvals
+from oncegate.domain.jobs import approvals, params
 from oncegate.domain.jobs.jobs import Definition
 from oncegate.domain.jobs.params import ParamType, Scalar, Value
 from oncegate.domain.jobs.rules import Misfire, Overlap, Rules
@@ -37,6 +37,12 @@ class ParamSummary(View):
 class Param(ParamSummary):
     default: Value | None
     pattern: str | None
+    choices_from: str | None = None
+    """The path in another job's result that `choices` were read from."""
+
+    @classmethod
+    def of(cls, param: params.Param) -> Self:
+        return cls.copy_of(param, choices_from=param.choices_from and param.choices_from.path)
 
 
 class Job(View):
@@ -118,7 +124,7 @@ class JobDetail(Job):
             summary,
             source=summary.job.source,
             target=masked_target(definition.target),
-            params=[Param.copy_of(param) for param in rules.params],
+            params=[Param.of(param) for param in summary.job.rules.params],
             on=[Subscription.of(each) for each in rules.on],
             notify=[Webhook.of(hook) for hook in definition.notify],
             **{key: _shown(value) for key, value in plain.items()},

@@ -45,6 +45,8 @@ class Executions(Protocol):
     def latest(self, job_id: int, count: int, /) -> Sequence[ExecutionSummary]:
         """Return the job's latest *count* executions, newest first."""
 
+    def latest_success(self, job_id: int, /) -> Execution | None: ...
+
     def latest_resources(self, job_id: int, count: int, /) -> dict[str, Resources]:
         """By the id of each of those executions, what its last measured attempt used."""
 

@@ -11,7 +11,7 @@ from functools import partial
 from oncegate.domain.access import audit
 from oncegate.domain.access.authorization import Action
 from oncegate.domain.access.principals import HookPrincipal, LocalPrincipal
-from oncegate.domain.errors import Invalid
+from oncegate.domain.errors import Invalid, InvalidParams
 from oncegate.domain.hooks import hook_plans
 from oncegate.domain.hooks.hook_deliveries import (
     LOG_LENGTH,
@@ -35,6 +35,7 @@ from oncegate.ports.store import Store, batchable
 from oncegate.ports.transaction import Tx
 from oncegate.usecases.access.authorization import authorize
 from oncegate.usecases.hooks import hooks
+from oncegate.usecases.queue import parameters
 from oncegate.usecases.runs import lifecycle
 
 SMALL_BODY = 64 * 1024
@@ -89,7 +90,7 @@ def rehearse(
     elif provider.event_header:
         raise Invalid("This provider sends the event's name in a header; give it with --event.")
     jobs = store.read(lambda tx: tx.jobs.subscribers(hook.tenant, hook.name, MOST))
-    return _plans(patterns, hook.name, events, jobs)
+    return store.read(_checked, _plans(patterns, hook.name, events, jobs))
 
 
 def _receive(
@@ -121,6 +122,13 @@ def _plans(
     return [plan.after_matching(answers) for plan in plans]
 
 
+def _checked(tx: Tx, plans: Sequence[Plan]) -> list[Plan]:
+    def refusal(start: PlannedStart) -> str | None:
+        return parameters.refusal(tx, start.job, start.params)
+
+    return [plan.refusing(refusal) for plan in plans]
+
+
 @batchable
 def _record(tx: Tx, caller: HookPrincipal, policy: Policy, plans: Sequence[Plan]) -> HookDelivery:
     """Store a delivery's receipts, executions and log entry.
@@ -128,6 +136,7 @@ def _record(tx: Tx, caller: HookPrincipal, policy: Policy, plans: Sequence[Plan]
     If two copies of an event race, the receipt's unique key fails one, and the store runs it again.
     """
     authorize(tx, caller, Action.DELIVER_EVENTS)
+    plans = _checked(tx, plans)
     verdicts: list[Verdict] = []
     due: list[PlannedStart] = []
     for plan in sorted(plans, key=lambda plan: plan.key):  # A fixed lock order prevents deadlocks.
@@ -175,7 +184,10 @@ def _start(tx: Tx, sender: HookPrincipal, planned: PlannedStart) -> Verdict:
     job = tx.jobs.get(sender.tenant, planned.job.id)
     if job is None or job.revision != planned.job.revision or job.pruned or not job.enabled:
         raise _Outdated
-    execution = lifecycle.start(tx, job, Start(Cause.HOOK, sender.actor, planned.params))
+    try:
+        execution = lifecycle.start(tx, job, Start(Cause.HOOK, sender.actor, planned.params))
+    except InvalidParams:  # Its choices have changed since `_checked` read them.
+        raise _Outdated from None
     facts = {"job": job.name, "hookId": sender.hook_id}
     tx.audit.add(audit.event(sender, tx.now, "execution.start", execution.id, None, facts, job.id))
     return Verdict(DeliveryOutcome.STARTED, job.name, execution_id=execution.id)

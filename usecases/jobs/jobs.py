@@ -18,8 +18,10 @@ from oncegate.domain.values import Frozen, replace
 from oncegate.ports.calendar import Calendar
 from oncegate.ports.store import urgent, uses_reserve
 from oncegate.ports.transaction import Tx
+from oncegate.usecases.access import startable_jobs
 from oncegate.usecases.access.authorization import authorize
 from oncegate.usecases.access.granted_jobs import find, lookup
+from oncegate.usecases.queue import parameters
 from oncegate.usecases.workflows import progress
 
 
@@ -49,7 +51,7 @@ def set_enabled(
 
 def show(tx: Tx, caller: Staff, name: str | int, latest: int = 1) -> tuple[JobSummary, Definition]:
     caller = authorize(tx, caller, Action.READ_DEFINITIONS)
-    job = find(tx, caller, name)
+    job = parameters.with_choices(tx, find(tx, caller, name), shared_only=False)
     resources = tx.executions.latest_resources(job.id, latest)
     summary = replace(_summary(tx, job, latest), resources=resources)
     return summary, progress.definition_for(tx, caller, job.revision)
@@ -58,7 +60,8 @@ def show(tx: Tx, caller: Staff, name: str | int, latest: int = 1) -> tuple[JobSu
 def show_granted(tx: Tx, caller: ServicePrincipal, name: str | int) -> JobSummary:
     caller = authorize(tx, caller, Action.READ_JOBS)
     job = lookup(tx, caller.tenant, name)
-    return _summary(tx, caller.grant.require(None if job is None or job.pruned else job), 1)
+    job = caller.grant.require(None if job is None or job.pruned else job)
+    return _summary(tx, parameters.with_choices(tx, job, shared_only=True), 1)
 
 
 def page(
@@ -70,7 +73,15 @@ def page(
 ) -> Page[JobSummary]:
     caller = authorize(tx, caller, Action.READ_JOBS)
     found = tx.jobs.page(caller.tenant, caller.grant, paging, where)
+    if isinstance(caller, ServicePrincipal):  # Only the service door lists parameters.
+        found = found.map(lambda job: parameters.with_choices(tx, job, shared_only=True))
     return found.map(lambda job: _summary(tx, job, latest))
+
+
+def startable(tx: Tx, caller: ServicePrincipal, paging: Paging) -> tuple[list[Job], bool]:
+    """Like `startable_jobs.page`, with the choices that the service door may show."""
+    found, more = startable_jobs.page(tx, caller, paging)
+    return [parameters.with_choices(tx, job, shared_only=True) for job in found], more
 
 
 def first(tx: Tx, caller: Staff, limit: int, within: Grant | None = None) -> Page[Job]:

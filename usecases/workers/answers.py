@@ -43,6 +43,7 @@ class Claimed(Frozen):
             rules.isolate,
             texts_to_mask(self.secrets),
             frozenset(each.name for each in rules.params if each.type is ParamType.DATE),
+            declared_params=frozenset(each.name for each in rules.params),
             memory=rules.memory,
         )
         has_retry = run.attempt <= rules.retries

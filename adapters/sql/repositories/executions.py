@@ -92,6 +92,15 @@ _RERUNS = Statement(_SUMMARY.where(c.rerun_of == arg("id")).order_by(c.seq))
 _LATEST = Statement(
     _SUMMARY.where(c.job_id == arg("job_id")).order_by(c.seq.desc()).limit(sql.number("count"))
 )
+_LATEST_SUCCESS = Statement(
+    WHOLE.where(
+        c.job_id == arg("job_id"),
+        c.status.between(sql.constant(Status.SUCCESS), sql.constant(Status.SUCCESS)),
+        c.ended_at.is_not(None),
+    )
+    .order_by(c.status.desc(), c.seq.desc())  # Only the index of outcomes gives this order.
+    .limit(1)
+)
 _LATEST_EVENTS = Statement(
     select(c.id, c.events)
     .where(c.job_id == arg("job_id"))
@@ -171,6 +180,9 @@ class Executions(Repository):
 
     def latest(self, job_id: int, count: int) -> Sequence[ExecutionSummary]:
         return [_summary(row) for row in self.db.all(_LATEST, job_id=job_id, count=count)]
+
+    def latest_success(self, job_id: int) -> Execution | None:
+        return self.db.one(execution, _LATEST_SUCCESS, job_id=job_id)
 
     def latest_resources(self, job_id: int, count: int) -> dict[str, Resources]:
         return {

@@ -16,6 +16,7 @@ from oncegate.entrypoints.http.service.executions import await_end, view_of
 from oncegate.entrypoints.http.service.mcp import schemas
 from oncegate.entrypoints.http.service.mcp.schemas import Json
 from oncegate.usecases.access import startable_jobs
+from oncegate.usecases.jobs import jobs as jobs_of_token
 from oncegate.usecases.runs import executions, shared_output, triggers
 from oncegate.usecases.runs.executions import Report
 
@@ -37,7 +38,7 @@ class Tools:
             raise errors.Invalid("The cursor is not one that this gate gave out.")
         paging = Paging(int(cursor or 1), PAGE_SIZE)
         jobs, more = await self.context.runtime.store.read_async(
-            startable_jobs.page, self.caller, paging
+            jobs_of_token.startable, self.caller, paging
         )
         own = schemas.execution_tools() if paging.number == 1 else []
         return [*map(schemas.job_tool, jobs), *own], str(paging.number + 1) if more else None
