@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from oncegate.domain.errors import Unavailable as Unavailable
     from oncegate.domain.jobs.params import ChoicesFrom as ChoicesFrom
     from oncegate.domain.jobs.params import SecretParam as SecretParam
+    from oncegate.domain.jobs.polling import TryLater as TryLater
     from oncegate.domain.runs.executions import Status as Status
     from oncegate.entrypoints.client import Client as Client
     from oncegate.entrypoints.client import TriggerUnconfirmed as TriggerUnconfirmed
@@ -69,6 +70,7 @@ _MODULES = {
     ],
     "domain.runs.executions": ["Status"],
     "domain.jobs.params": ["ChoicesFrom", "SecretParam"],
+    "domain.jobs.polling": ["TryLater"],
     "entrypoints.client": ["Client", "TriggerUnconfirmed"],
     "entrypoints.library.gate": ["Gate"],
     "entrypoints.library.testing": ["Sandbox"],

@@ -144,6 +144,8 @@ def _with_defaults(own: Values, defaults: Values) -> Values:
     values = {key: value for key, value in defaults.items() if key not in overruled} | own
     if "memory" not in own and not (values.get("command") or values.get("isolate")):
         values.pop("memory", None)  # The default is for the jobs that have processes of their own.
+    if "poll" not in own and not (values.get("command") or values.get("python")):
+        values.pop("poll", None)
     for key in _MERGED:
         if key in accepted(own) and key in accepted(defaults):
             values[key] = defaults[key] | own[key]

@@ -28,6 +28,7 @@ from oncegate.domain.durations import duration
 from oncegate.domain.errors import Invalid
 from oncegate.domain.jobs.approvals import Approval
 from oncegate.domain.jobs.jobs import Definition
+from oncegate.domain.jobs.polling import Poll
 from oncegate.domain.jobs.rules import REBOOT, Rules
 from oncegate.domain.jobs.targets import OnDevice, Target
 from oncegate.domain.sizes import Size, size
@@ -59,6 +60,7 @@ def readers(calendar: Calendar, folder: Path | None = None) -> Readers:
         "timezone": _once_each(calendar.zone),
         "timeout": _timeout,
         "retries": lambda value: Rules(retries=integer(value)).retries,
+        "poll": _poll,
         "approval": lambda value: Approval(**record(value, _APPROVAL, "by")),
         "pool": lambda value: Rules(pool=trimmed(value)).pool,
         "runs_on": lambda value: Rules(runs_on=tuple(sorted({*several(value, trimmed)}))).runs_on,
@@ -135,6 +137,11 @@ def _once_each(ask: Callable[[str], str]) -> Reader[str]:
         return result
 
     return read
+
+
+def _poll(value: object) -> Poll:
+    given = record(value, {"every": duration, "for": duration}, "every", "for")
+    return Poll(given["every"], given["for"])
 
 
 def _timeout(value: object) -> timedelta | None:

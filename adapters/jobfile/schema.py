@@ -103,10 +103,12 @@ def _describe_class(
         described["description"] = cleandoc(kind.cls.__doc__)
     if isinstance(kind, inspect.EnumType):
         return described | {"type": "string", "enum": [each.value for each in kind.cls]}
-    keys = {field.name: _describe(field.type, types) for field in kind.fields}
-    for name, text in _field_docstrings(kind.cls).items():
-        keys[name] = keys[name] | {"description": text}
-    return described | _table(keys) | {"required": [f.name for f in kind.fields if f.required]}
+    keys, texts = {}, _field_docstrings(kind.cls)
+    for field in kind.fields:
+        text = {"description": texts[field.name]} if field.name in texts else {}
+        keys[field.encode_name] = _describe(field.type, types) | text
+    required = [field.encode_name for field in kind.fields if field.required]
+    return described | _table(keys) | {"required": required}
 
 
 def _field_docstrings(cls: type) -> dict[str, str]:

@@ -21,6 +21,7 @@ from oncegate.adapters.outbound.outcomes import SUCCESS, Failure
 from oncegate.adapters.runners import loops
 from oncegate.adapters.runners.cancellable import Cancellable
 from oncegate.domain.jobs.params import Argument
+from oncegate.domain.jobs.polling import TRY_LATER, TryLater
 from oncegate.domain.messages import message
 from oncegate.domain.runs import results
 from oncegate.domain.runs.executions import Outcome, Status
@@ -68,6 +69,8 @@ class FunctionRun(Cancellable):
                     return Outcome(Status.SUCCESS, result=results.parse_if_any(written))
         except Failure as failure:
             return failure.outcome
+        except TryLater as request:
+            return Outcome(Status.FAILED, _summary(request), TRY_LATER)
         except BaseException as error:
             # A module that exits while it is imported has not run the job, whatever its status.
             if isinstance(error, SystemExit) and function is not None:

@@ -162,7 +162,7 @@ def of_execution(
         "Scheduled for": execution.scheduled_for and _time(execution.scheduled_for, zone),
         "Duration" if ended else "Running for": started
         and _duration_text((ended or now) - started),
-        "Attempts": execution.attempt if execution.attempt > 1 else None,
+        "Attempts": execution.retry_count + 1 if execution.retry_count else None,
     }
     lines = [f"{name}: {value}" for name, value in facts.items() if value is not None]
     return Alert(

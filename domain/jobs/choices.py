@@ -7,7 +7,7 @@ from oncegate.domain import lookups
 from oncegate.domain.errors import InvalidParams
 from oncegate.domain.jobs.params import Param, ParamType, Scalar, Value
 from oncegate.domain.messages import message
-from oncegate.domain.secret import MASK
+from oncegate.domain.runs.masking import MASKED
 
 
 def listed(param: Param, result: object, path: str) -> tuple[Scalar, ...]:
@@ -36,7 +36,7 @@ def require_among(param: Param, choices: tuple[Scalar, ...], value: Value) -> No
 def _usable(param: Param, items: list[object]) -> Iterator[Scalar]:
     """Leave out the items that hold a masked secret, or that the parameter would refuse."""
     for item in items:
-        if isinstance(item, Scalar) and MASK not in str(item):
+        if isinstance(item, Scalar) and MASKED.decode() not in str(item):
             with suppress(InvalidParams):
                 param.check([item] if param.type is ParamType.LIST else item)
                 yield item

@@ -48,6 +48,8 @@ class Definition(Frozen):
             raise Invalid("Only a Python job takes 'isolate'.")
         if self.rules.memory and not (self.rules.isolate or isinstance(self.target, Command)):
             raise Invalid("Only a command, or a Python job with 'isolate', takes 'memory'.")
+        if self.rules.poll and not isinstance(self.target, Command | Python | Function):
+            raise Invalid("Only a command or a Python job takes 'poll'.")
         check_names(self.notify)
         if isinstance(self.target, Workflow):
             self._check_workflow(self.target)

@@ -14,6 +14,7 @@ from oncegate.domain.errors import Invalid
 from oncegate.domain.jobs import pools
 from oncegate.domain.jobs.approvals import Approval
 from oncegate.domain.jobs.params import Param
+from oncegate.domain.jobs.polling import Poll
 from oncegate.domain.jobs.subscriptions import Subscription, check_subscriptions
 from oncegate.domain.sizes import Size
 from oncegate.domain.text import label
@@ -69,6 +70,8 @@ class Rules(Frozen):
     """How many further attempts follow a failure."""
     backoff: timedelta = timedelta(seconds=1)
     """The pause before the first retry."""
+    poll: Poll | None = None
+    """Exit status 75, or `oncegate.TryLater`, frees the slot and tries again later."""
     share_output: bool = False
     """Whether the service door shows the output."""
     idempotency_ttl: timedelta | None = None
@@ -165,6 +168,9 @@ class ApprovalOptions(TypedDict):
     expires: NotRequired[Duration]
 
 
+PollOptions = TypedDict("PollOptions", {"every": Duration, "for": Duration})
+
+
 class SubscriptionOptions(TypedDict):
     hook: str
     when: NotRequired[Mapping[str, object]]
@@ -185,6 +191,7 @@ class RuleOptions(TypedDict, total=False):
     overlap: Literal["allow", "skip", "queue", "latest"] | None
     retries: int | None
     backoff: Duration | None
+    poll: PollOptions | None
     share_output: bool | None
     idempotency_ttl: Duration | None
     lease: Duration | None

@@ -12,6 +12,8 @@ def explain(execution: Execution) -> str | None:
             return message("waits_for_approval", "It waits for someone to approve it.")
         case Wait.TIME:
             return message("waits_for_time", "It waits for the time that was asked for.")
+        case Wait.RETRY if execution.polling:
+            return message("waits_for_poll", "It asked to try later, and holds no slot meanwhile.")
         case Wait.RETRY:
             return message("waits_for_retry", "It waits for its next attempt.")
         case Wait.PAUSE:

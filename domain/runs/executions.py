@@ -14,6 +14,7 @@ from oncegate.domain.instants import to_millis
 from oncegate.domain.jobs.jobs import Job
 from oncegate.domain.jobs.params import Value, resolve
 from oncegate.domain.jobs.placement import Placement, RunnerKind
+from oncegate.domain.jobs.polling import TRY_LATER, Poll
 from oncegate.domain.jobs.receivers import Ending
 from oncegate.domain.jobs.rules import Rules
 from oncegate.domain.messages import message
@@ -25,6 +26,8 @@ from oncegate.domain.runs.secret_params import concealed, secret_names
 from oncegate.domain.values import Frozen, Hidden, replace
 
 MAX_REASON = 1000
+TRIED = "try_later"
+"""The event that ends an attempt which asked to be tried again later."""
 
 UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 SHORT_ID = re.compile("[0-9a-f]{8}")
@@ -92,6 +95,10 @@ class Outcome(Frozen):
     """The result before masking, if masking changed it."""
     resources: Resources | None = None
 
+    @property
+    def asks_to_try_later(self) -> bool:
+        return self.status is Status.FAILED and self.exit_code == TRY_LATER
+
     def with_result(self, written: bytes, mask: Mask) -> Self:
         """Attach the job's result, masked and unmasked.
 
@@ -118,7 +125,7 @@ class Plan(Frozen):
 class Event(Frozen):
     time: datetime
     event: str
-    """A status in lower case, `cancel_requested`, `approved`, `pause_overridden`,
+    """A status in lower case, `try_later`, `cancel_requested`, `approved`, `pause_overridden`,
     `out_of_contact` or `reported_late`."""
     attempt: int
     actor: str | None = None
@@ -151,6 +158,15 @@ class ExecutionSummary(Frozen):
     waiting_for: Wait | None
     parent_id: str | None = None
     """The workflow execution that this one is a step of. None once retention has deleted it."""
+    polls: int = 0
+    """How many attempts began because the one before asked to try later. They are not retries."""
+    polling: bool = False
+    """Whether the last attempt asked to try later, and the next has not begun."""
+
+    @property
+    def shown_wait(self) -> str | None:
+        """The queue treats the time between polls like the delay before a retry."""
+        return "poll" if self.polling and self.waiting_for is Wait.RETRY else self.waiting_for
 
     @property
     def duration(self) -> int | None:
@@ -159,7 +175,7 @@ class ExecutionSummary(Frozen):
 
     @property
     def retry_count(self) -> int:
-        return max(self.attempt - 1, 0)
+        return max(self.attempt - self.polls - 1, 0)
 
 
 class Execution(ExecutionSummary, kw_only=True):
@@ -212,8 +228,8 @@ class Execution(ExecutionSummary, kw_only=True):
         Unlike `duration`, it is set while a retry waits.
         """
         own = (each for each in self.events if each.attempt == self.attempt)
-        end = next((each.time for each in own if each.event.upper() in ENDINGS), None)
-        return _between(self.started_at, end)
+        ends = (each for each in own if each.event.upper() in ENDINGS or each.event == TRIED)
+        return _between(self.started_at, next((each.time for each in ends), None))
 
     @property
     def resources(self) -> Resources | None:
@@ -224,8 +240,11 @@ class Execution(ExecutionSummary, kw_only=True):
     @property
     def whole_duration(self) -> int | None:
         """From the start of the first attempt to the end, pauses included, in milliseconds."""
-        start = next((each.time for each in self.events if each.event == "running"), None)
-        return _between(start, self.ended_at)
+        return _between(self.first_started_at, self.ended_at)
+
+    @property
+    def first_started_at(self) -> datetime | None:
+        return next((each.time for each in self.events if each.event == "running"), None)
 
     @property
     def cancelled_by(self) -> str | None:
@@ -334,6 +353,8 @@ class Execution(ExecutionSummary, kw_only=True):
             self,
             status=Status.RUNNING,
             attempt=attempt,
+            polls=self.polls + self.polling,
+            polling=False,
             started_at=now,
             due_at=None,
             waiting_for=None,
@@ -368,15 +389,25 @@ class Execution(ExecutionSummary, kw_only=True):
     def leased(self, now: datetime) -> bool:
         return self.lease_ends_at is not None and now < self.lease_ends_at
 
-    def finish(self, outcome: Outcome, rules: Rules, now: datetime) -> Self:
-        """End the attempt, and with it the execution, unless it failed and may be retried."""
+    def finish(
+        self, outcome: Outcome, rules: Rules, now: datetime, paused: timedelta = timedelta()
+    ) -> Self:
+        """End the attempt, and with it the execution, unless it polls or may be retried.
+
+        The time for which it was *paused* since its first attempt does not count toward `poll.for`.
+        """
         if self.cancelling and outcome.status is Status.FAILED:
             outcome = replace(outcome, status=Status.CANCELLED)
+        if rules.poll and outcome.asks_to_try_later:
+            last_try = (self.first_started_at or now) + rules.poll.limit + paused
+            if now < last_try:
+                return self._poll_at(min(now + rules.poll.every, last_try), outcome, now)
+            outcome = replace(outcome, reason=_polled_in_vain(rules.poll))
         ended = self._end(outcome, self.holder, now)
         failed = ENDINGS[outcome.status] is Ending.FAILURE
-        if not failed or self.cancelling or self.attempt > rules.retries:
+        if not failed or self.cancelling or self.retry_count >= rules.retries:
             return ended
-        due_at = now + rules.pause_after(self.attempt)
+        due_at = now + rules.pause_after(self.retry_count + 1)
         return replace(ended, status=Status.ACCEPTED, ended_at=None).wait(Wait.RETRY, now, due_at)
 
     def expire(self, rules: Rules, now: datetime) -> Self:
@@ -419,6 +450,15 @@ class Execution(ExecutionSummary, kw_only=True):
         asked = Event(now, "cancel_requested", self.attempt, actor)
         return replace(self, cancelling=True, events=(*self.events, asked))
 
+    def _poll_at(self, due_at: datetime, outcome: Outcome, now: datetime) -> Self:
+        """Wait for the next try. The history keeps only the first and the latest such attempt."""
+        ended = self._end(outcome, self.holder, now)
+        dropped = [each.attempt for each in self.events if each.event == TRIED][1:]
+        kept = (each for each in self.events if each.attempt not in dropped)
+        events = (*kept, replace(ended.events[-1], event=TRIED))
+        waiting = replace(ended, status=Status.ACCEPTED, ended_at=None, polling=True, events=events)
+        return waiting.wait(Wait.RETRY, now, due_at)
+
     def _end(self, outcome: Outcome, actor: str | None, now: datetime) -> Self:
         reason = outcome.reason and _one_line(outcome.reason)
         name = outcome.status.lower()
@@ -427,6 +467,7 @@ class Execution(ExecutionSummary, kw_only=True):
             self,
             status=outcome.status,
             ended_at=now,
+            polling=False,
             due_at=None,
             waiting_for=None,
             waiting_since=None,
@@ -481,6 +522,14 @@ def accept(job: Job, start: Start, now: datetime, entropy: bytes) -> Execution:
 def timed_out(timeout: timedelta) -> str:
     length = format_duration(timeout)
     return message("timed_out", "It ran past its timeout of %(timeout)s.", timeout=length)
+
+
+def _polled_in_vain(poll: Poll) -> str:
+    return message(
+        "poll_expired",
+        "It still asked to try later after polling for %(length)s.",
+        length=format_duration(poll.limit),
+    )
 
 
 def first_id_at(millis: int) -> str:

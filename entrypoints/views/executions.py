@@ -60,7 +60,7 @@ class Execution(View):
             duration=execution.duration,
             retry_count=execution.retry_count,
             cause=execution.cause,
-            waiting_for=execution.waiting_for,
+            waiting_for=execution.shown_wait,
             parent_id=execution.parent_id,
             **more,
         )
@@ -113,7 +113,7 @@ class ExecutionRecord(Execution):
 class Event(View):
     time: datetime
     event: str
-    """A status in lower case, `cancel_requested`, `approved`, `out_of_contact` or
+    """A status in lower case, `try_later`, `cancel_requested`, `approved`, `out_of_contact` or
     `reported_late`."""
     attempt: int
     actor: str | None

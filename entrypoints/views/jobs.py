@@ -11,6 +11,7 @@ from oncegate.domain.durations import format_duration
 from oncegate.domain.jobs import approvals, params
 from oncegate.domain.jobs.jobs import Definition
 from oncegate.domain.jobs.params import ParamType, Scalar, Value
+from oncegate.domain.jobs.polling import Poll
 from oncegate.domain.jobs.rules import Misfire, Overlap, Rules
 from oncegate.domain.runs.executions import Status
 from oncegate.entrypoints.views.base import View
@@ -97,6 +98,8 @@ class JobDetail(Job):
     overlap: Overlap
     retries: int
     backoff: str
+    poll: dict[str, str] | None = None
+    """Its `every` and `for`."""
     share_output: bool
     idempotency_ttl: str | None
     lease: str | None
@@ -159,6 +162,8 @@ class ImportedCrontab(View):
 
 
 def _shown(value: object) -> object:
+    if isinstance(value, Poll):
+        return {"every": format_duration(value.every), "for": format_duration(value.limit)}
     if isinstance(value, approvals.Approval):
         return Approval(by=list(value.by), expires=format_duration(value.expires))
     return format_duration(value) if isinstance(value, timedelta) else value

@@ -6,7 +6,7 @@ from datetime import datetime
 from oncegate.domain.jobs.jobs import Definition
 from oncegate.domain.jobs.params import ParamType, Value
 from oncegate.domain.queue.turns import Turns
-from oncegate.domain.runs.executions import Execution
+from oncegate.domain.runs.executions import TRIED, Execution
 from oncegate.domain.runs.secret_params import texts_to_mask
 from oncegate.domain.values import Frozen, Hidden
 from oncegate.domain.workers import contact
@@ -46,7 +46,7 @@ class Claimed(Frozen):
             declared_params=frozenset(each.name for each in rules.params),
             memory=rules.memory,
         )
-        has_retry = run.attempt <= rules.retries
+        has_retry = run.retry_count < rules.retries
         limits = Limits(rules.timeout, can_stick(definition), holds_others(rules, run), has_retry)
         lease, outlives = _lease(run, now), contact.extension(run) is not None
         return Assignment(
@@ -87,7 +87,7 @@ def acknowledge(
     if report.more_output and contact.awaits_outcome(execution, holder, report.attempt):
         return Ack(*key, _FOR_OUTPUT)
     # A failure that follows a request to cancel is recorded as cancelled.
-    names = report.outcome.status.lower(), "cancelled", contact.REPORTED_LATE
+    names = report.outcome.status.lower(), "cancelled", TRIED, contact.REPORTED_LATE
     own = (each for each in execution.events if (each.actor, each.attempt) == (holder, key[1]))
     return Ack(*key, ended=any(each.event in names for each in own))
 

@@ -23,7 +23,7 @@ from oncegate.ports.store import urgent, uses_reserve
 from oncegate.ports.transaction import Tx
 from oncegate.ports.work import Report
 from oncegate.usecases.access.authorization import lock_device
-from oncegate.usecases.queue import completion, execution_secrets
+from oncegate.usecases.queue import completion, execution_secrets, pausing
 from oncegate.usecases.runs import lifecycle, reviews, timers
 from oncegate.usecases.workers import backlogs
 from oncegate.usecases.workers.answers import CheckInResult, Claimed, acknowledge
@@ -315,7 +315,9 @@ def _outlives_gate(claimant: Claimant, grant: Grant | None, definition: Definiti
 
 
 def _finished(tx: Tx, held: Execution, outcome: Outcome) -> Execution:
-    finished = held.finish(outcome, _rules(tx, held), tx.now)
+    since = held.first_started_at if outcome.asks_to_try_later else None
+    paused = pausing.paused_time(tx, held, since) if since else timedelta()
+    finished = held.finish(outcome, _rules(tx, held), tx.now, paused)
     execution_secrets.keep_result(tx, finished, outcome)
     return finished
 

@@ -48,6 +48,7 @@ _SUMMARY = select(
     *jobs.c["name", "job_group"],
     *c["trigger_type", "status", "attempt", "shares_output"],
     *c["triggered_at", "started_at", "ended_at", "cause", "waiting_for", "parent_id"],
+    *c["polls", "polling"],
 ).join_from(executions, jobs)
 _WITH_RECEIPT = _SUMMARY.add_columns(c.fingerprint, KEY_TTL, c.run_at)
 WHOLE = _SUMMARY.add_columns(
@@ -69,7 +70,7 @@ _SAVE = sql.updating(
     executions,
     "id",
     "status attempt waiting_for waiting_since due_at started_at ended_at holder lease_ends_at "
-    "cancelling exit_code output_size reason events result",
+    "cancelling exit_code output_size reason events result polls polling",
 )
 _RECEIPT = Statement(
     sql.pinned(_WITH_RECEIPT, c.key_digest, arg("key")).where(
@@ -275,6 +276,8 @@ def _state(execution: Execution) -> dict[str, Any]:
         "id": execution.id,
         "status": str(execution.status),
         "attempt": execution.attempt,
+        "polls": execution.polls,
+        "polling": execution.polling,
         "waiting_for": execution.waiting_for and str(execution.waiting_for),
         "waiting_since": execution.waiting_since and to_millis(execution.waiting_since),
         "due_at": execution.due_at and to_millis(execution.due_at),

@@ -20,6 +20,7 @@ from oncegate.domain import filters
 from oncegate.domain.access.grants import Grant
 from oncegate.domain.errors import Damaged
 from oncegate.domain.instants import to_millis
+from oncegate.domain.jobs import inline
 from oncegate.domain.jobs.jobs import Definition, Job
 from oncegate.domain.jobs.placement import Placement
 from oncegate.domain.jobs.rules import REBOOT
@@ -250,4 +251,4 @@ def placement_text(placement: Placement) -> str:
 
 
 def _row(job: Job) -> dict[str, Any]:
-    return _columns(job) | {"job_group": job.rules.group}
+    return _columns(job) | {"job_group": job.rules.group, "workflow": inline.workflow_of(job.name)}

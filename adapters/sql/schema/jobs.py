@@ -40,9 +40,11 @@ jobs = Table(
     required("job_group", Sorted),
     required("placement", Text),
     Column("cursor_moved_at", Time),
+    Column("workflow", Text),  # for an inline step, the name whose grant covers it
     UniqueConstraint("tenant", "name"),
     CheckConstraint("next_fire_at IS NULL OR (enabled AND NOT pruned)", "fires"),
     partial_index("ix_jobs_next_fire", "next_fire_at", where="next_fire_at IS NOT NULL"),
+    partial_index("ix_jobs_inline", "tenant", "workflow", where="workflow IS NOT NULL"),
     Index("ix_jobs_group", "tenant", "job_group", "name"),
     Index("ix_jobs_upcoming", "tenant", "next_fire_at", "name"),
     partial_index("ix_jobs_disabled", "tenant", "name", where="NOT enabled"),

@@ -100,6 +100,8 @@ executions = Table(
     Column("latest_resume", Text),  # the newest workflow in its line of resumes, if that is another
     Column("reruns_own_slot", Boolean),
     Column("secret_params", Text),  # their names; the values are in `execution_secrets`
+    Column("polls", Integer, nullable=False, server_default="0"),
+    Column("polling", Boolean, nullable=False, server_default=false()),
     UniqueConstraint("id"),
     CheckConstraint(one_of("trigger_type", ("OPEN_API", "MANUAL", "SCHEDULED")), "trigger_type"),
     CheckConstraint(

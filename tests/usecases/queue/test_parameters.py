@@ -5,7 +5,7 @@ from typing import Annotated
 
 import pytest
 
-from oncegate import ChoicesFrom, Gate
+from oncegate import ChoicesFrom
 from oncegate.domain.errors import InvalidParams
 from oncegate.domain.jobs import urls
 from oncegate.domain.jobs.params import Param, ParamType
@@ -110,9 +110,7 @@ def test_a_value_that_would_change_the_path_is_refused_at_the_start(driver):
     assert driver.executions() == []
 
 
-def test_from_a_file_and_from_python(tmp_path):
-    gate = Gate.open(tmp_path / "unused")
-
+def test_from_a_file_and_from_python(gate, tmp_path):
     @gate.job
     def orders():
         return {"ids": ["a b", "c"]}

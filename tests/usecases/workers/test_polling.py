@@ -29,7 +29,7 @@ def tries(driver, clock, outcome=LATER, after="1m", **options):
 
 
 def test_it_frees_its_pool_but_not_its_jobs_queue(driver, clock):
-    driver.write(lambda tx: tx.pools.add(Pool("default", "db", 1, "jobs.toml")))
+    driver.write(lambda tx: tx.pools.add(Pool("default", "db", "jobs.toml", 1)))
     waits = definition(poll=POLL, pool="db", overlap=Overlap.QUEUE)
     driver.apply(waits, definition("other", pool="db"))
     first = driver.running()
@@ -93,8 +93,8 @@ def test_cancelling_its_workflow_ends_it_whether_it_waits_or_runs(driver):
     assert states(driver, workflow) == {"a": Status.CANCELLED, "b": Status.CANCELLED}
 
 
-def test_commands_and_functions_poll_only_with_the_key(tmp_path):
-    gate, ready = oncegate.Gate.open(tmp_path / "unused"), tmp_path / "ready"
+def test_commands_and_functions_poll_only_with_the_key(gate, tmp_path):
+    ready = tmp_path / "ready"
 
     @gate.job(poll={"every": "1m", "for": "1h"})
     async def function():
