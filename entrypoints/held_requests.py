@@ -3,9 +3,10 @@
 import os
 import threading
 from collections import OrderedDict
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Hashable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
+from typing import NamedTuple
 
 from oncegate.domain.errors import Unavailable
 from oncegate.entrypoints.shares import Shares
@@ -60,6 +61,11 @@ def places() -> int:
     return min(MOST, descriptors // 2) if descriptors > 0 else MOST
 
 
+class Line(NamedTuple):
+    topic: str
+    abilities: Hashable = None
+
+
 class WorkLines:
     """Waiters queue in one line for each topic of work, and a commit wakes only the first in line.
 
@@ -69,37 +75,37 @@ class WorkLines:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._lock = threading.Lock()
-        self._lines: dict[str, OrderedDict[Waiter, None]] = {}
-        self._unsubscribe: dict[str, Callable[[], None]] = {}
+        self._lines: dict[Line, OrderedDict[Waiter, None]] = {}
+        self._unsubscribe: dict[Line, Callable[[], None]] = {}
 
-    def join(self, waiter: Waiter, topics: Collection[str]) -> None:
+    def join(self, waiter: Waiter, lines: Collection[Line]) -> None:
         with self._lock:
-            for topic in topics:
-                if topic not in self._lines:
-                    wake = partial(self._wake_first, topic)
-                    self._unsubscribe[topic] = self._store.subscribe(wake, topic)
-                    self._lines[topic] = OrderedDict()
-                self._lines[topic][waiter] = None
+            for line in lines:
+                if line not in self._lines:
+                    wake = partial(self._wake_first, line)
+                    self._unsubscribe[line] = self._store.subscribe(wake, line.topic)
+                    self._lines[line] = OrderedDict()
+                self._lines[line][waiter] = None
 
-    def is_first(self, waiter: Waiter, topics: Collection[str]) -> bool:
+    def is_first(self, waiter: Waiter, lines: Collection[Line]) -> bool:
         with self._lock:
-            return any(self._first(topic) is waiter for topic in topics)
+            return any(self._first(line) is waiter for line in lines)
 
-    def leave(self, waiter: Waiter, topics: Collection[str], *, saw_no_work: bool) -> None:
+    def leave(self, waiter: Waiter, lines: Collection[Line], *, saw_no_work: bool) -> None:
         with self._lock:
-            for topic in self._lines.keys() & topics:
-                was_first = self._first(topic) is waiter
-                self._lines[topic].pop(waiter, None)
-                if (successor := self._first(topic)) is None:
-                    del self._lines[topic]
-                    self._unsubscribe.pop(topic)()
+            for line in self._lines.keys() & lines:
+                was_first = self._first(line) is waiter
+                self._lines[line].pop(waiter, None)
+                if (successor := self._first(line)) is None:
+                    del self._lines[line]
+                    self._unsubscribe.pop(line)()
                 elif was_first and (waiter.woken or not saw_no_work):
                     successor.wake()
 
-    def _wake_first(self, topic: str) -> None:
+    def _wake_first(self, line: Line) -> None:
         with self._lock:
-            if (first := self._first(topic)) is not None:
+            if (first := self._first(line)) is not None:
                 first.wake()
 
-    def _first(self, topic: str) -> Waiter | None:
-        return next(iter(self._lines.get(topic, ())), None)
+    def _first(self, line: Line) -> Waiter | None:
+        return next(iter(self._lines.get(line, ())), None)

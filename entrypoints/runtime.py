@@ -33,6 +33,7 @@ from oncegate.entrypoints.bootstrap import (
 )
 from oncegate.entrypoints.bootstrap.processes import Pool
 from oncegate.entrypoints.decorated import DecoratedJobs
+from oncegate.entrypoints.enrolled_workers import EnrolledWorkers
 from oncegate.entrypoints.held_requests import HeldRequests, WorkLines
 from oncegate.entrypoints.stuck_functions import StuckFunctions
 from oncegate.ports.notifier import Notifier
@@ -61,6 +62,7 @@ class Setup(Frozen):
     bcrypt_cost: int = 12
     run_as: frozenset[str] = frozenset()
     """If any are named, the worker claims only the commands of these users, and runs as them."""
+    only_labelled: bool = False
     cause: Cause = Cause.LIBRARY
     """What the local caller's starts are recorded as."""
     monotonic: Callable[[], float] | None = None
@@ -87,6 +89,7 @@ class Runtime:
         """A `write_async` with which this process's worker claims in the same commit, if idle."""
         self.stuck_functions = StuckFunctions()
         self.held_requests = HeldRequests()
+        self.enrolled_workers = EnrolledWorkers()
         self.metrics = processes.metrics(self.log)
         self.calendar = definitions.calendar()
         self.home_folder = maintenance.home(self.home, self.settings)
@@ -170,6 +173,12 @@ class Runtime:
         """Give this process's worker these labels, in place of the setting's."""
         checked = tuple(map(settings.worker_label, labels))
         self.settings = self.settings.model_copy(update={"labels": checked})
+
+    def take_only_labelled(self) -> None:
+        """Make this process's worker run only the jobs that set `runs_on`."""
+        if self.settings.engine != "embedded":
+            raise Misconfigured("--only-labelled cannot be used with the celery engine.")
+        self.setup = replace(self.setup, only_labelled=True)
 
     def store_decorated(self, *, prune: bool) -> list[Change]:
         return self.apply(PYTHON_SOURCE, list(self.decorated.definitions), prune=prune)

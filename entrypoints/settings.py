@@ -184,9 +184,11 @@ class Settings(BaseModel):
         )
 
 
-def load(home: Path, arguments: Mapping[str, object], environ: Mapping[str, str]) -> Settings:
+def load(
+    home: Path | None, arguments: Mapping[str, object], environ: Mapping[str, str]
+) -> Settings:
     values: dict[str, object] = {"database": "oncegate.db", "evidence_dir": "evidence"}
-    values = _anchored(values | _file(home / SETTINGS_FILE), home)
+    values = _anchored(values | (_file(home / SETTINGS_FILE) if home else {}), home or Path())
     variables = {name: environ.get(f"ONCEGATE_{name.upper()}") for name in Settings.model_fields}
     values |= _anchored({name: text.strip() for name, text in variables.items() if text}, Path())
     values |= _anchored({k: value for k, value in arguments.items() if value is not None}, Path())
@@ -201,6 +203,13 @@ def load(home: Path, arguments: Mapping[str, object], environ: Mapping[str, str]
         cause = first["msg"].removeprefix("Value error, ")
         stop = "" if cause.endswith((".", "?")) else "."
         raise Misconfigured(f"The setting {first['loc'][0]!r} is wrong: {cause}{stop}") from None
+
+
+def of_remote_worker(environ: Mapping[str, str]) -> tuple[int, timedelta]:
+    """`concurrency` and `drain`, which are all the settings of a worker that has no home."""
+    own = {name: environ.get(name, "") for name in ("ONCEGATE_CONCURRENCY", "ONCEGATE_DRAIN")}
+    found = load(None, {}, own)
+    return found.concurrency, found.drain
 
 
 def _file(path: Path) -> dict[str, object]:

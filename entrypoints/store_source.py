@@ -6,7 +6,6 @@ import socket
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache
 
 from oncegate.domain.jobs.placement import Claimant
 from oncegate.domain.queue.turns import Turns
@@ -54,10 +53,11 @@ class StoreSource:
             name=self._name,
             tenant=runtime.local_caller.tenant,
             functions=frozenset(runtime.decorated.functions),
-            users=frozenset(runtime.setup.run_as or {None, _user_name(os.geteuid())}),
+            users=runners.served_users(runtime.setup.run_as),
             stuck_jobs=runtime.stuck_functions.job_ids(),
             labels=frozenset(runtime.settings.labels),
             machine=socket.gethostname(),
+            only_labelled=runtime.setup.only_labelled,
         )
 
     def subscribe(self, wake: Callable[[], None]) -> Callable[[], None]:
@@ -128,17 +128,6 @@ class StoreSource:
             except Exception as error:
                 runtime.log.failure("report", error, execution=report.execution_id)
         return ()
-
-
-@cache
-def _user_name(uid: int) -> str | None:
-    """Ask the system for the name, because `$USER` may name someone else."""
-    import pwd  # Imported here, so that the library can be imported on a system without it.
-
-    try:
-        return pwd.getpwuid(uid).pw_name
-    except KeyError:  # A container's user may have no name.
-        return None
 
 
 def _forms(report: Report) -> Iterator[Report]:

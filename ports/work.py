@@ -76,6 +76,8 @@ class Reply(Frozen):
     """The ids of the held executions that someone has asked to stop."""
     pause: float = 0
     """How long the executor should wait before it checks in again, unless it is woken."""
+    refused: bool = False
+    """The executor's credential has ended, so it must stop every run."""
 
 
 class Presence(Frozen):

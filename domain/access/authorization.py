@@ -34,6 +34,8 @@ class Allowed(Frozen, eq=False):
     holders: Permission | None = None
     """A permission that allows the action by itself, whatever the person's role."""
     devices: bool = False
+    """A device that is not a worker."""
+    workers: bool = False
     hooks: bool = False
     services: bool = False
     """Any service token, whatever its scopes."""
@@ -60,6 +62,7 @@ class Action(Enum):
     REDELIVER = Allowed(roles=OPERATORS)
     CANCEL_OWN_EXECUTIONS = Allowed(Scope.JOBS_TRIGGER)
     WORK_ON_DEVICE = Allowed(devices=True)
+    WORK_AS_WORKER = Allowed(workers=True)
     READ_EVIDENCE = Allowed(Scope.EVIDENCE_READ, VIEWERS)
 
     READ_TOKENS = Allowed(roles=ADMINS, permission=Permission.TOKENS_READ)
@@ -99,7 +102,7 @@ def permit(caller: Principal, action: Action) -> None:
             if permitted and allowed.permission is not None:
                 caller.require(allowed.permission)
         case DevicePrincipal():
-            permitted = allowed.devices
+            permitted = allowed.workers if caller.is_worker else allowed.devices
         case HookPrincipal():
             permitted = allowed.hooks
         case LocalPrincipal():

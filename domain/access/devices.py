@@ -1,28 +1,33 @@
 """Devices, their access tokens and their claims."""
 
 import hmac
+from collections.abc import Collection
 from datetime import datetime, timedelta
 from enum import StrEnum
 from typing import Self
 
 from oncegate.domain.access.grants import Grant
 from oncegate.domain.access.tokens import USE_RESOLUTION
-from oncegate.domain.errors import Conflict, InvalidCredentials
+from oncegate.domain.errors import Conflict, Invalid, InvalidCredentials
+from oncegate.domain.jobs import pools
 from oncegate.domain.messages import message
 from oncegate.domain.runs.executions import Status
 from oncegate.domain.secret import Secret, base64url
 from oncegate.domain.values import Frozen, replace
 
 ACCESS_LIFETIME = timedelta(hours=1)
+MAX_LABELS = 64
 RESULTS = (Status.SUCCESS, Status.FAILED, Status.CANCELLED)
 
 
 class DeviceKind(StrEnum):
     DIRECT = "direct"
     PAIRED = "paired"
+    WORKER = "worker"
+    """A process of `oncegate worker --url`. It runs labelled jobs, and no device job."""
 
     def format_secret(self, entropy: bytes) -> Secret:
-        return Secret(entropy.hex() if self is DeviceKind.DIRECT else base64url(entropy))
+        return Secret(base64url(entropy) if self is DeviceKind.PAIRED else entropy.hex())
 
 
 class DeviceStatus(StrEnum):
@@ -46,6 +51,8 @@ class Device(Frozen):
     last_seen_at: datetime | None = None
     app_version: str | None = None
     android_version: str | None = None
+    labels: frozenset[str] = frozenset()
+    """A worker's labels, of which its name is one. Other kinds have none."""
 
     @property
     def status(self) -> DeviceStatus:
@@ -71,13 +78,26 @@ class Device(Frozen):
             return self
         return replace(self, user_id=None, generation=self.generation + 1)
 
-    def enable(self) -> Self:
+    def with_labels(self, labels: Collection[str]) -> Self:
+        if self.kind is not DeviceKind.WORKER:
+            if labels:
+                raise Invalid("Only a device of the kind 'worker' has labels.")
+            return self
+        given = {pools.name(each.strip(), "A label") for each in labels}
+        if len(given) > MAX_LABELS:
+            raise Invalid(f"A worker has at most {MAX_LABELS} labels.")
+        return replace(self, labels=frozenset({pools.name(self.name, "A worker's name"), *given}))
+
+    def require_active(self) -> None:
         if self.revoked_at is not None:
             raise Conflict(
                 message(
                     "device_is_revoked", "The device is revoked, which is final; issue a new one."
                 )
             )
+
+    def enable(self) -> Self:
+        self.require_active()
         return replace(self, enabled=True)
 
     def disable(self) -> Self:

@@ -93,6 +93,12 @@ class DevicePrincipal(Frozen):
     grant: Grant
     credential: Hidden[bytes]
     origin: Origin
+    labels: frozenset[str] = frozenset()
+
+    @property
+    def is_worker(self) -> bool:
+        """Only a worker has labels, and it has at least its name."""
+        return bool(self.labels)
 
     @property
     def actor(self) -> str:

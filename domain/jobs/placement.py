@@ -49,6 +49,10 @@ class Claimant(Frozen):
     stuck_jobs: tuple[int, ...] = ()
     """One job id for each function that is still running in its process after being told to stop.
     """
+    only_labelled: bool = False
+    """Whether it takes only the jobs that set `runs_on`."""
+    enrolled: bool = False
+    """Whether it is a device. It then serves only its own tenant, and only within its grant."""
 
     def can_take(self, tenant: str, placement: Placement) -> bool:
         return (
@@ -56,12 +60,13 @@ class Claimant(Frozen):
             and placement.user in self.users
             and placement.machine in (None, self.machine)
             and self.labels.issuperset(placement.labels)
+            and (bool(placement.labels) or not self.only_labelled)
         )
 
     def _has_runner(self, tenant: str, placement: Placement) -> bool:
         match placement.runner:
             case RunnerKind.WORKER:
-                return True
+                return tenant == self.tenant or not self.enrolled
             case RunnerKind.FUNCTION:
                 return tenant == self.tenant and placement.function in self.functions
             case RunnerKind.DEVICE | RunnerKind.WORKFLOW:

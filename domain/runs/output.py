@@ -11,6 +11,8 @@ KEPT = 1024 * 1024
 """The output limit of a job that sets none."""
 HIGHEST_LIMIT = 64 * 1024 * 1024
 """The ceiling for any output limit, because a client must hold the whole output in memory."""
+MAX_SIZE = 2**53
+"""The most bytes that an execution can be said to have printed. JSON holds no larger integer."""
 
 _ROOM_FOR_MARK = 64
 _CHUNK = 64 * 1024

@@ -7,14 +7,18 @@ from oncegate.domain.values import Frozen
 
 REPORT_EVERY = timedelta(seconds=10)
 SILENT_AFTER = 3 * REPORT_EVERY
+ENROLLED_SILENT_AFTER = timedelta(seconds=75)
+"""An idle enrolled worker reports only with each watch, which the gate holds for 25 seconds."""
 
 
 class WorkerRecord(Frozen):
     claimant: Claimant
     version: str
     concurrency: int
+    """Zero for an enrolled worker that has left. Its record stays, to show its last contact."""
     started_at: datetime
     seen_at: datetime
 
     def alive(self, now: datetime) -> bool:
-        return now - self.seen_at < SILENT_AFTER
+        silence = ENROLLED_SILENT_AFTER if self.claimant.enrolled else SILENT_AFTER
+        return self.concurrency > 0 and now - self.seen_at < silence

@@ -13,6 +13,10 @@ from oncegate.entrypoints.settings import Settings
 from oncegate.ports.patterns import Patterns
 from oncegate.ports.telemetry import Log, Metrics
 
+LOW_CONCURRENCY = 32
+"""This many jobs fit in the usual limit of 1,024 open files. The limit is raised only for more,
+because each command must then start through a helper program that lowers it again."""
+
 
 def orphan_reaper() -> Callable[[], None] | None:
     """What collects this process's ended orphans, or None if it inherits none."""
@@ -35,6 +39,11 @@ def raise_limit() -> None:
     from oncegate.adapters.runners import descriptors
 
     descriptors.raise_limit()
+
+
+def make_room_for(concurrency: int) -> None:
+    if concurrency > LOW_CONCURRENCY:
+        raise_limit()
 
 
 patterns: Callable[[], Patterns] = ChildPatterns

@@ -21,6 +21,7 @@ COLUMNS = {
     "LAST SEEN": "last_seen_at",
     "JOBS": "jobs",
     "GROUPS": "groups",
+    "LABELS": "labels",
 }
 
 group = Group(Devices, {Device: COLUMNS})

@@ -21,6 +21,9 @@ Labels = Annotated[
         "--label", metavar="LABEL", help="Also run the jobs whose 'runs_on' needs it. Repeatable."
     ),
 ]
+OnlyLabelled = Annotated[
+    bool, typer.Option("--only-labelled", help="Run only the jobs that set 'runs_on'.")
+]
 
 
 def init(context: typer.Context, as_json: Json = False) -> None:
@@ -60,6 +63,7 @@ def serve(
     ] = False,
     app: App = None,
     labels: Labels = None,
+    only_labelled: OnlyLabelled = False,
 ) -> None:
     """Serve the API and the console, and run jobs."""
     from oncegate.entrypoints.server import limits, listeners, serving
@@ -74,6 +78,8 @@ def serve(
     gate = open_gate(context) if app is None else import_gate(context, app)
     if labels:
         runtime_of(gate).set_labels(labels)
+    if only_labelled:
+        runtime_of(gate).take_only_labelled()
     limits.require_shared_limits(runtime_of(gate), workers)
     if socket is None:
         place = listeners.on_port(host or LOOPBACK, PORT if port is None else port, tls)
@@ -91,11 +97,36 @@ def worker(
         typer.Option(metavar="USER", help="Run only this user's commands, as that user. Repeats."),
     ] = None,
     labels: Labels = None,
+    only_labelled: OnlyLabelled = False,
+    url: Annotated[
+        str | None,
+        typer.Option(
+            "--url", metavar="URL", help="Work for the gate at this address, without a home."
+        ),
+    ] = None,
+    credential: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="What 'devices issue --kind worker --json' printed."),
+    ] = None,
+    ca_file: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Trust only this certificate authority.")
+    ] = None,
 ) -> None:
-    """Schedule and run jobs, without serving HTTP.
+    """Schedule and run jobs, without serving HTTP. With --url, run the jobs of a gate elsewhere.
 
     On SIGTERM or Ctrl-C it takes no more, and lets those that run end.
     """
+    if url is not None or credential or ca_file:
+        if url is None or credential is None:
+            context.fail("A remote worker needs both --url and --credential.")
+        if labels:
+            context.fail("A remote worker's labels are in its credential; see 'devices update'.")
+        if app:
+            context.fail("--app needs the gate's database, so it cannot be used with --url.")
+        from oncegate.entrypoints.remote import process
+
+        process.work(url, credential, ca_file, run_as or ())
+        return
     from oncegate.entrypoints.server.process import work
 
     runtime = runtime_of(open_gate(context) if app is None else import_gate(context, app))
@@ -103,4 +134,6 @@ def worker(
         runtime.run_as(run_as)
     if labels:
         runtime.set_labels(labels)
+    if only_labelled:
+        runtime.take_only_labelled()
     work(runtime)

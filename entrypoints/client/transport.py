@@ -4,7 +4,6 @@ import json
 import logging
 import os
 import random
-import ssl
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -14,10 +13,10 @@ import httpx2
 from pydantic import BaseModel, ValidationError
 
 from oncegate.domain import errors
-from oncegate.domain.access.grants import is_loopback
 from oncegate.domain.access.tokens import key_id_of
 from oncegate.domain.runs.output import HIGHEST_LIMIT
 from oncegate.domain.secret import Secret
+from oncegate.entrypoints import connecting
 from oncegate.entrypoints.client.identity import Identity
 from oncegate.entrypoints.views import View
 from oncegate.entrypoints.views.access import ExchangedToken
@@ -111,31 +110,13 @@ class Transport:
         ca_file: str | os.PathLike[str] | None,
         timeout: float,
     ) -> None:
-        base = _checked(url)
+        base = connecting.checked_url(url)
         self._token = token if isinstance(token, Secret) else None
         self._identity = token if isinstance(token, Identity) else None
         if self._token is not None and key_id_of(self._token) is None:
             raise errors.InvalidToken
         self.url, self._timeout = str(base), timeout
-        verify = httpx2.create_ssl_context() if ca_file is None else _trusting(ca_file)
-        try:
-            self._http = httpx2.Client(
-                base_url=base,
-                headers={"User-Agent": "oncegate"},
-                verify=verify,
-                # A proxy has its own loopback, and over plain HTTP it would read the token.
-                trust_env=not is_loopback(base.host),
-                follow_redirects=False,
-            )
-        except ImportError:
-            raise errors.Misconfigured(
-                "The environment names a SOCKS proxy, which needs: pip install 'httpx2[socks]'."
-            ) from None
-        except (ValueError, httpx2.InvalidURL):  # Its text may quote the proxy's password.
-            raise errors.Misconfigured(
-                "HTTPS_PROXY, HTTP_PROXY and ALL_PROXY must be http, https or socks5 URLs, "
-                "and NO_PROXY a list of hosts."
-            ) from None
+        self._http = connecting.http_client(base, ca_file)
 
     def ask(self, request: Request, view: type[V], retry_for: float) -> V:
         return self.fetch(request, retry_for).data(view)
@@ -210,45 +191,7 @@ class Transport:
                         raise httpx2.ReadError("The answer does not end.")
                 return Response(answer.status_code, answer.headers, bytes(body))
         except (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError) as error:
-            raise _unreached(self.url, error) from None
+            raise connecting.unreached(self.url, error) from None
         except httpx2.RequestError:
             request.in_doubt = True
             raise errors.Unavailable(f"No whole answer came from {self.url}.") from None
-
-
-def _checked(url: str) -> httpx2.URL:
-    # The URL is never repeated: it may hold a password, or be the token in the wrong place.
-    wrong = "The URL must be like https://gate.example.com, with no user, query or fragment."
-    try:
-        base = httpx2.URL(url.strip())
-        host, port = base.host, base.port or 0
-    except (httpx2.InvalidURL, ValueError):
-        raise errors.Invalid(wrong) from None
-    if base.scheme not in ("http", "https") or not host or not 0 <= port <= 65535:
-        raise errors.Invalid(wrong)
-    if base.userinfo or "?" in url or "#" in url:
-        raise errors.Invalid(wrong)
-    if base.scheme == "http" and not is_loopback(host):
-        raise errors.TlsRequired
-    return base
-
-
-def _trusting(ca_file: str | os.PathLike[str]) -> ssl.SSLContext:
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    try:
-        context.load_verify_locations(ca_file)
-    except OSError as error:
-        cause = "it holds no PEM certificate" if isinstance(error, ssl.SSLError) else error.strerror
-        raise errors.Misconfigured(f"Cannot use the CA file {ca_file}: {cause}.") from None
-    return context
-
-
-def _unreached(url: str, error: BaseException) -> errors.OncegateError:
-    cause: BaseException | None = error
-    while cause and not isinstance(cause, OSError):
-        cause = cause.__cause__ or cause.__context__
-    if isinstance(cause, ssl.SSLCertVerificationError):  # trying again would not mend it
-        why = cause.verify_message.rstrip(".")
-        return errors.Misconfigured(f"The certificate of {url} was refused: {why}.")
-    why = f": {cause.strerror}" if isinstance(cause, OSError) and cause.strerror else ""
-    return errors.Unavailable(f"Cannot connect to {url}{why}.")

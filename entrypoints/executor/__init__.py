@@ -139,7 +139,9 @@ class Executor:
         with self._lock:
             self._attempts = tuple(each for each in self._attempts if not each.over.is_set())
         for attempt in self._attempts:
-            if attempt.key[0] in reply.cancelled:
+            if reply.refused:
+                attempt.handle(AttemptState.shut_down)
+            elif attempt.key[0] in reply.cancelled:
                 attempt.handle(AttemptState.cancel)
         if begun := [self.begin(work, now) for work in reply.assignments]:
             until = time.monotonic() + GATHER

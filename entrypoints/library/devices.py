@@ -25,7 +25,11 @@ from oncegate.entrypoints.views import Device, IssuedDevice
 from oncegate.usecases.workers import devices
 
 DeviceId = Annotated[str, Input("A device's id.", "ID")]
-KIND = Input("A paired device also needs a buyer.", "direct|paired")
+KIND = Input(
+    "A paired device also needs a buyer. A worker runs 'oncegate worker --url'.",
+    "direct|paired|worker",
+)
+LABELS = Input("Let a worker run the jobs whose 'runs_on' needs it.", "LABEL", "--label")
 
 
 class Devices(Part[M]):
@@ -37,10 +41,11 @@ class Devices(Part[M]):
         kind: Annotated[str, KIND] = "direct",
         jobs: Annotated[Names, JOBS] = (),
         groups: Annotated[Names, GROUPS] = (),
+        labels: Annotated[Names, LABELS] = (),
     ) -> IssuedDevice:
         """Enrol a device. Its secret is shown this once."""
         wanted = name, member(kind, DeviceKind, "kind"), names(jobs), names(groups)
-        binding, secret = self._write(devices.issue, *wanted)
+        binding, secret = self._write(devices.issue, *wanted, names(labels))
         return IssuedDevice.of(binding, secret=secret.value)
 
     @Listing("/devices", Action.READ_DEVICES, "list_devices", filters.Devices)
@@ -49,6 +54,19 @@ class Devices(Part[M]):
     ) -> Page[Device]:
         """List devices, newest first."""
         return (await self._transport.page(devices.page, filters.Devices, locals())).map(Device.of)
+
+    @Local()
+    def update(
+        self,
+        device_id: DeviceId,
+        *,
+        jobs: Annotated[Names | None, JOBS] = None,
+        groups: Annotated[Names | None, GROUPS] = None,
+        labels: Annotated[Names | None, LABELS] = None,
+    ) -> Device:
+        """Replace a device's grant, or a worker's labels. Its running attempts go on."""
+        wanted = names(jobs), names(groups), names(labels)
+        return Device.of(self._write(devices.update, device_id, *wanted))
 
     @Local()
     def enable(self, device_id: DeviceId) -> Device:

@@ -18,7 +18,7 @@ from oncegate.entrypoints.runtime import Runtime
 from oncegate.entrypoints.server.acceptor import Acceptor
 from oncegate.entrypoints.server.connection import Connection
 from oncegate.entrypoints.server.listeners import Listener
-from oncegate.entrypoints.server.process import Stop
+from oncegate.entrypoints.server.signals import Stop
 
 GRACE_SECONDS = 5
 TICKS_A_SECOND = 10  # Uvicorn calls `on_tick` this often.

@@ -2,7 +2,6 @@
 
 import gc
 import os
-import signal
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -11,30 +10,8 @@ from contextlib import contextmanager
 from oncegate.entrypoints.bootstrap import processes
 from oncegate.entrypoints.runtime import Runtime
 from oncegate.entrypoints.server import forks
+from oncegate.entrypoints.server.signals import Stop
 from oncegate.entrypoints.worker import Worker
-
-LOW_CONCURRENCY = 32
-"""This many jobs fit in the usual limit of 1,024 open files. The limit is raised only for more,
-because each command must then start through a helper program that lowers it again."""
-
-
-class Stop:
-    """Notes SIGTERM or SIGINT, after which the process drains. A second Ctrl-C kills it."""
-
-    def __init__(self) -> None:
-        self._first_process, self._signalled = os.getpid(), False
-        for number in signal.SIGTERM, signal.SIGINT:
-            signal.signal(number, self._handle)
-
-    @property
-    def asked(self) -> bool:
-        """Whether a signal came, or this child's parent died and left it holding the port."""
-        return self._signalled or self._first_process not in (os.getpid(), os.getppid())
-
-    def _handle(self, number: int, frame: object) -> None:
-        self._signalled = True
-        if number == signal.SIGINT:
-            signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
 @contextmanager
@@ -68,8 +45,7 @@ def running(runtime: Runtime, worker: Worker | None) -> Iterator[Callable[[], No
 def work(runtime: Runtime) -> None:
     stop, log = Stop(), runtime.log
     log.use_stderr()
-    if runtime.settings.concurrency > LOW_CONCURRENCY:
-        processes.raise_limit()
+    processes.make_room_for(runtime.settings.concurrency)
     with forks.shielded(), running(runtime, Worker(runtime)):
         log.info("working", pid=os.getpid())
         while not stop.asked:

@@ -13,7 +13,8 @@ from oncegate.entrypoints.server import forks
 from oncegate.entrypoints.server.http_server import HttpServer
 from oncegate.entrypoints.server.limits import warn_of_unshared_limits
 from oncegate.entrypoints.server.listeners import Listener
-from oncegate.entrypoints.server.process import Stop, running
+from oncegate.entrypoints.server.process import running
+from oncegate.entrypoints.server.signals import Stop
 from oncegate.entrypoints.worker import Worker
 from oncegate.ports.telemetry import Log
 

@@ -110,6 +110,8 @@ class Device(View):
     enabled: bool
     jobs: list[str]
     groups: list[str]
+    labels: list[str]
+    """A worker's labels, of which its name is one."""
     username: str | None
     """The buyer that it is bound to."""
     created_at: datetime
@@ -125,6 +127,7 @@ class Device(View):
             device,
             jobs=sorted(device.grant.jobs),
             groups=sorted(device.grant.groups),
+            labels=sorted(device.labels),
             username=binding.username,
             **more,
         )

@@ -16,6 +16,8 @@ class Workers(Protocol):
     def all(self) -> Sequence[WorkerRecord]:
         """Return all workers, alive or not, ordered by name."""
 
+    def get(self, name: str, /) -> WorkerRecord | None: ...
+
     def running(self, tenant: str, /) -> Mapping[str, int]:
         """Count the tenant's running executions for each worker or device."""
 
@@ -32,6 +34,12 @@ class Devices(Protocol):
     def save(self, device: Device, /) -> None: ...
     def touch(self, device_id: str, now: datetime, /) -> None: ...
     def page(self, tenant: str, where: filters.Devices, paging: Paging, /) -> Page[Device]: ...
+
+    def workers(self, tenant: str | None = None, /) -> Sequence[Device]:
+        """Return the workers that are not revoked, of one tenant or of all, ordered by name."""
+
+    def has_worker(self, tenant: str, name: str, /) -> bool:
+        """Whether a worker that is not revoked has this name."""
 
 
 class AccessTokens(Protocol):

@@ -30,6 +30,9 @@ from oncegate.usecases.access import credentials
 
 P = TypeVar("P", bound=Principal)
 
+_OWN_SECRET = DeviceKind.DIRECT, DeviceKind.WORKER
+"""The kinds of device whose secret opens the door without a buyer."""
+
 
 def find_token(tx: Tx, keyring: Keyring, secret: Secret) -> Token | None:
     """Return the stored token that matches *secret*, even if it is revoked or expired."""
@@ -152,11 +155,11 @@ def _device(
         username = user.name
     else:
         device = tx.devices.get(device_id) if device_id and UUID.fullmatch(device_id) else None
-        if device is None or not device.opens_with(DeviceKind.DIRECT, digest):
+        if device is None or not any(device.opens_with(kind, digest) for kind in _OWN_SECRET):
             raise InvalidToken
         username = None
     caller = DevicePrincipal(
-        device.tenant, device.id, device.name, username, device.grant, digest, origin
+        device.tenant, device.id, device.name, username, device.grant, digest, origin, device.labels
     )
     return caller, device
 

@@ -22,11 +22,13 @@ def authorize(tx: Tx, caller: P, action: Action, *, just_admitted: bool = False)
     return present
 
 
-def lock_device(tx: Tx, caller: DevicePrincipal) -> DevicePrincipal:
+def lock_device(
+    tx: Tx, caller: DevicePrincipal, action: Action = Action.WORK_ON_DEVICE
+) -> DevicePrincipal:
     """Lock the device, then authorize its write.
 
     Revoking a device takes the same lock before it locks any execution. So a revocation either
     commits before this write, or runs after it and sees the attempts that it claimed.
     """
     tx.devices.lock(caller.device_id)
-    return authorize(tx, caller, Action.WORK_ON_DEVICE)
+    return authorize(tx, caller, action)

@@ -3,6 +3,7 @@
 import hashlib
 from datetime import timedelta
 
+from oncegate.domain.access.grants import Grant
 from oncegate.domain.access.principals import SCHEDULER
 from oncegate.domain.jobs.placement import Claimant
 from oncegate.domain.runs.causes import Cause, Start
@@ -15,10 +16,11 @@ LONGEST_UPTIME = timedelta(days=3650)
 """How long a boot is remembered, as an idempotency key."""
 
 
-def fire(store: Store, claimant: Claimant, boot_id: str) -> None:
+def fire(store: Store, claimant: Claimant, boot_id: str, grant: Grant | None = None) -> None:
     key = hashlib.sha256(f"{claimant.machine} {boot_id}".encode()).digest()
     for job in store.read(lambda tx: tx.jobs.at_reboot()):
-        if claimant.can_take(job.tenant, job.placement):
+        is_granted = grant is None or grant.covers(job.name, job.rules.group)
+        if is_granted and claimant.can_take(job.tenant, job.placement):
             store.write(_fire, job.id, claimant.machine, key)
 
 

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Sequence
 from datetime import timedelta
 from itertools import takewhile
 
+from oncegate.domain.access.authorization import Action
 from oncegate.domain.access.grants import Grant
 from oncegate.domain.access.principals import DevicePrincipal
 from oncegate.domain.errors import Damaged, PepperMissing
@@ -17,11 +18,12 @@ from oncegate.domain.queue.turns import Turns
 from oncegate.domain.runs import output, secret_params
 from oncegate.domain.runs.executions import Execution, Outcome, Status, Wait
 from oncegate.domain.runs.output import NewOutput
-from oncegate.domain.values import replace
+from oncegate.domain.values import Frozen, replace
 from oncegate.domain.workers import contact, stuck_functions
 from oncegate.ports.store import urgent, uses_reserve
 from oncegate.ports.transaction import Tx
 from oncegate.ports.work import Report
+from oncegate.ports.worker_protocol import Profile
 from oncegate.usecases.access.authorization import lock_device
 from oncegate.usecases.queue import completion, execution_secrets, pausing
 from oncegate.usecases.runs import lifecycle, reviews, timers
@@ -34,7 +36,28 @@ PASS_OVER = timedelta(seconds=5)
 
 _FIRST = Turns()
 
-Worker = Claimant | DevicePrincipal
+
+class Enrolled(Frozen):
+    """A device of the kind `worker`, with what it says that it is able to do."""
+
+    caller: DevicePrincipal
+    profile: Profile
+
+    @property
+    def claimant(self) -> Claimant:
+        return Claimant(
+            self.caller.actor,
+            self.caller.tenant,
+            users=frozenset(self.profile.users),
+            machine=self.caller.name,
+            labels=self.caller.labels,
+            stuck_jobs=self.profile.stuck_jobs,
+            only_labelled=True,
+            enrolled=True,
+        )
+
+
+Worker = Claimant | Enrolled | DevicePrincipal
 """Only a process that has the database describes itself. Any other is known by its credential."""
 
 
@@ -151,6 +174,9 @@ def _identify(tx: Tx, worker: Worker) -> tuple[Claimant, Grant | None]:
     """A device's name, tenant and grant come from its credential, which is read again here."""
     if isinstance(worker, Claimant):
         return worker, None
+    if isinstance(worker, Enrolled):
+        present = lock_device(tx, worker.caller, Action.WORK_AS_WORKER)
+        return replace(worker, caller=present).claimant, present.grant
     device = lock_device(tx, worker)
     return Claimant(device.actor, device.tenant), device.grant
 
@@ -189,7 +215,7 @@ def _store(
         if each.outcome and each.ends_attempt and held.tenant not in busy:
             finished[key] = _finished(tx, held, each.outcome)
         else:
-            renewed[key] = _renewed(tx, policy, held)
+            renewed[key] = renew(tx, policy, held)
     tx.executions.save(*renewed.values())
     lifecycle.advance(tx, *finished.values())
     stored = renewed | finished
@@ -221,9 +247,9 @@ def _store_late(tx: Tx, holder: str, lost: Execution, news: Report) -> Execution
 
 def _keep_output(tx: Tx, execution: Execution, printed: NewOutput) -> Execution:
     """Store new output. The caller saves the execution that is returned."""
-    if not printed.size:
-        return execution
     total = execution.output_size + printed.size
+    if not printed.size or total > output.MAX_SIZE:
+        return execution
     limit = _rules(tx, execution).output_limit
     tx.output.add(execution.id, printed.chunks(execution.output_size, limit))
     if dropped := output.cut(total, limit):
@@ -322,7 +348,7 @@ def _finished(tx: Tx, held: Execution, outcome: Outcome) -> Execution:
     return finished
 
 
-def _renewed(tx: Tx, policy: Policy, held: Execution) -> Execution:
+def renew(tx: Tx, policy: Policy, held: Execution) -> Execution:
     definition = tx.jobs.definition(held.revision)
     end = definition.lease_end(held.started_at or tx.now, tx.now, policy.lease)
     return contact.renew(held, end)

@@ -35,27 +35,48 @@ def takeable(
 ) -> Iterator[tuple[Execution, Turns]]:
     """Lock one ready execution after another. Start or move each before asking for the next.
 
-    A device has a *grant*, and gets the oldest granted work. A worker serves tenants in turn.
+    A worker serves tenants and jobs in turn, within its *grant* if it has one. Any other device
+    gets the oldest granted work.
     """
-    if grant is not None:
+    if grant is not None and not claimant.enrolled:
         for head in heads_for_device(tx, claimant.tenant, grant):
             if execution := tx.queue.take_of(head.backlog, head.job_id):
                 yield execution, turns.after(head.backlog, head.job_id)
         return
     busy = tx.pools.try_locks(())
-    left = [each for each in backlogs_for(tx, claimant) if each.tenant not in busy]
+    granted = None if grant is None else granted_jobs(tx, claimant, grant)
+    found = backlogs_for(tx, claimant) if granted is None else granted
+    left = [each for each in found if each.tenant not in busy]
+
+    def take(backlog: Backlog, after_job: int) -> Execution | None:
+        if granted is None:
+            return tx.queue.take_next(backlog, after_job)
+        taken = (tx.queue.take_of(backlog, job) for job in granted[backlog] if job > after_job)
+        return next(filter(None, taken), None)
+
     while left:
         for backlog, after_job in turns.order(left):
             tenant, pool = backlog.tenant, backlog.placement.pool
             if pool and (tenant in tx.pools.try_locks([tenant]) or pools.is_full(tx, tenant, pool)):
                 left.remove(backlog)
                 break
-            if execution := tx.queue.take_next(backlog, after_job):
+            if execution := take(backlog, after_job):
                 turns = turns.after(backlog, execution.job_id)
                 yield execution, turns
                 break
             if after_job == FIRST_JOB:
                 left.remove(backlog)
+
+
+def granted_jobs(tx: Tx, claimant: Claimant, grant: Grant) -> dict[Backlog, list[int]]:
+    """The backlogs that an enrolled worker can claim from, with their granted jobs' ids."""
+    tenant, found = claimant.tenant, dict[Backlog, list[int]]()
+    backlogs = tx.queue.backlogs(RunnerKind.WORKER, tenant)
+    if able := {each for each in backlogs if claimant.can_take(tenant, each.placement)}:
+        for head in sorted(tx.queue.heads(RunnerKind.WORKER, tenant), key=lambda each: each.job_id):
+            if head.backlog in able and grant.covers(head.job_name, head.job_group):
+                found.setdefault(head.backlog, []).append(head.job_id)
+    return {each: found[each] for each in _with_room(tx, [*found])}
 
 
 def heads_for_device(tx: Tx, tenant: str, grant: Grant) -> list[Head]:

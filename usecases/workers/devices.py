@@ -7,13 +7,13 @@ from oncegate.domain.access import audit
 from oncegate.domain.access.authorization import Action
 from oncegate.domain.access.devices import Device, DeviceKind, holder
 from oncegate.domain.access.principals import LocalPrincipal, Principal, Staff
-from oncegate.domain.errors import NotFound
+from oncegate.domain.errors import Conflict, NotFound
 from oncegate.domain.messages import message
 from oncegate.domain.paging import Page, Paging
 from oncegate.domain.runs.executions import UUID, Status
 from oncegate.domain.secret import Secret
 from oncegate.domain.text import label
-from oncegate.domain.values import Frozen
+from oncegate.domain.values import Frozen, replace
 from oncegate.domain.workers import contact
 from oncegate.ports.randomness import new_uuid
 from oncegate.ports.store import revocation
@@ -37,14 +37,40 @@ def issue(
     kind: DeviceKind,
     job_names: Collection[str],
     groups: Collection[str],
+    labels: Collection[str] = (),
 ) -> tuple[Binding, Secret]:
     authorize(tx, caller, Action.MANAGE_DEVICES)
     secret = kind.format_secret(tx.random(32))
     name, grant = label(name, "A device's name"), granted_jobs.grant(tx, caller, job_names, groups)
     device = Device(new_uuid(tx.random), caller.tenant, name, kind, secret.sha256, grant, tx.now)
+    device = device.with_labels(labels)
+    if kind is DeviceKind.WORKER and tx.devices.has_worker(caller.tenant, name):
+        raise Conflict(f"There is already a worker named {name!r}; revoke it first.")
     tx.devices.add(device)
     record(tx, caller, "device.issue", None, device)
     return Binding(device, None), secret
+
+
+@revocation
+def update(
+    tx: Tx,
+    caller: LocalPrincipal,
+    device_id: str,
+    job_names: Collection[str] | None,
+    groups: Collection[str] | None,
+    labels: Collection[str] | None,
+) -> Binding:
+    """Replace the grant if jobs or groups are given, and the labels if they are given."""
+    authorize(tx, caller, Action.MANAGE_DEVICES)
+
+    def change(device: Device) -> Device:
+        device.require_active()
+        if job_names is not None or groups is not None:
+            grant = granted_jobs.grant(tx, caller, job_names or (), groups or ())
+            device = replace(device, grant=grant)
+        return device if labels is None else device.with_labels(labels)
+
+    return _change(tx, caller, "device.update", device_id, change)
 
 
 def enable(tx: Tx, caller: LocalPrincipal, device_id: str) -> Binding:
@@ -128,4 +154,5 @@ def _facts(tx: Tx, device: Device) -> audit.Facts:
         "username": _binding(tx, device).username,
         "jobs": sorted(device.grant.jobs),
         "groups": sorted(device.grant.groups),
+        **({"labels": sorted(device.labels)} if device.labels else {}),
     }

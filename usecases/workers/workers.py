@@ -29,7 +29,8 @@ def loads(tx: Tx, caller: Staff) -> Sequence[WorkerLoad]:
 def report(tx: Tx, claimant: Claimant, version: str, concurrency: int) -> None:
     """Record that a worker is alive, and forget those that have fallen silent."""
     for other in tx.workers.all():
-        if not other.alive(tx.now) and other.claimant.name != claimant.name:
+        is_kept = other.claimant.enrolled or other.claimant.name == claimant.name
+        if not (is_kept or other.alive(tx.now)):
             tx.workers.remove(other.claimant.name)
     tx.workers.put(WorkerRecord(claimant, version, concurrency, tx.now, tx.now))
 

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import select
+from sqlalchemy import select, text
 
 from oncegate.adapters.sql import matching
 from oncegate.adapters.sql import statements as sql
 from oncegate.adapters.sql.rows import reader, writer
-from oncegate.adapters.sql.schema.workers import access_tokens, claims, devices
+from oncegate.adapters.sql.schema.workers import ACTIVE_WORKER, access_tokens, claims, devices
 from oncegate.adapters.sql.statements import Listing, Repository, Statement, arg
 from oncegate.domain import filters
 from oncegate.domain.access.devices import AccessToken, Claim, Device, DeviceStatus
@@ -26,9 +26,14 @@ _ADD = sql.inserting(devices)
 _SAVE = sql.updating(
     devices,
     "id",
-    "enabled status revoked_at generation user_id last_seen_at app_version android_version",
+    "granted labels enabled status revoked_at generation user_id "
+    "last_seen_at app_version android_version",
 )
 _TOUCH = sql.updating(devices, "id", "last_seen_at")
+_ENROLLED = select(devices).where(text(ACTIVE_WORKER)).order_by(devices.c.tenant, devices.c.name)
+_OF_TENANT = _ENROLLED.where(devices.c.tenant == arg("tenant"))
+_ALL_WORKERS, _WORKERS = Statement(_ENROLLED), Statement(_OF_TENANT)
+_NAMED_WORKER = Statement(_OF_TENANT.where(devices.c.name == arg("name")))
 
 _device = reader(Device, devices, grant="granted")
 _columns = writer(Device, devices, grant="granted")
@@ -53,6 +58,13 @@ class Devices(Repository):
 
     def touch(self, device_id: str, now: datetime) -> None:
         self.db.run(_TOUCH, id=device_id, last_seen_at=to_millis(now))
+
+    def workers(self, tenant: str | None = None) -> Sequence[Device]:
+        rows = self.db.all(_ALL_WORKERS if tenant is None else _WORKERS, tenant=tenant)
+        return [_device(row) for row in rows]
+
+    def has_worker(self, tenant: str, name: str) -> bool:
+        return bool(self.db.all(_NAMED_WORKER, tenant=tenant, name=name))
 
     def page(self, tenant: str, where: filters.Devices, paging: Paging) -> Page[Device]:
         c = devices.c

@@ -212,6 +212,10 @@ class Executions(Repository):
             self.db.announce(job, topics.device_group(execution.tenant, execution.job_group))
         elif execution.due_at is not None:
             self.db.announce(topics.WORK)
+        if execution.waiting_for is Wait.WORKER and execution.placement.labels:
+            self.db.announce(*topics.labels(execution.tenant, execution.placement))
+        if execution.cancelling and execution.holder:
+            self.db.announce(topics.cancellation(execution.holder))
         if execution.waiting_for in TIMED:
             self.db.announce(topics.TIMERS)
 

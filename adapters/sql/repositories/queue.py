@@ -201,11 +201,13 @@ class Queue(Repository):
         self.db.announce(topics.WORK)
         if moved.on_device:
             self._announce_to_devices(moved.tenant, moved.job_name, moved.job_group)
+        self.db.announce(*topics.labels(moved.tenant, placement))
 
     def announce(self, heads: Sequence[Head]) -> None:
         self.db.announce(topics.WORK)
         for head in heads:
             self._announce_to_devices(head.backlog.tenant, head.job_name, head.job_group)
+            self.db.announce(*topics.labels(head.backlog.tenant, head.backlog.placement))
 
     def running_by_holder(self) -> Mapping[str, int]:
         return Counter(self.db.column(_HOLDERS))

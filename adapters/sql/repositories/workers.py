@@ -14,8 +14,9 @@ from oncegate.domain.runs.executions import Status
 from oncegate.domain.workers.workers import WorkerRecord
 
 _ALL = Statement(select(workers).order_by(workers.c.name))
+_GET = Statement(select(workers).where(workers.c.name == arg("name")))
 _ADD = sql.inserting(workers)
-_SAVE = sql.updating(workers, "name", "claimant seen_at")
+_SAVE = sql.updating(workers, "name", "claimant version concurrency seen_at")
 _REMOVE = Statement(workers.delete().where(workers.c.name == arg("name")))
 _HOLDERS = Statement(
     select(executions.c.holder).where(
@@ -29,6 +30,9 @@ _worker, _columns = reader(WorkerRecord, workers), writer(WorkerRecord, workers)
 class Workers(Repository):
     def all(self) -> Sequence[WorkerRecord]:
         return [_worker(row) for row in self.db.all(_ALL)]
+
+    def get(self, name: str) -> WorkerRecord | None:
+        return self.db.one(_worker, _GET, name=name)
 
     def running(self, tenant: str) -> Mapping[str, int]:
         return Counter(self.db.column(_HOLDERS, tenant=tenant))

@@ -36,6 +36,7 @@ workers = Table(
     required("seen_at", Time),
 )
 
+ACTIVE_WORKER = "kind = 'worker' AND revoked_at IS NULL"
 
 devices = Table(
     "devices",
@@ -55,7 +56,8 @@ devices = Table(
     Column("last_seen_at", Time),
     Column("app_version", Text),
     Column("android_version", Text),
-    CheckConstraint("kind IN ('direct', 'paired')", "kind"),
+    Column("labels", Text, nullable=False, server_default="[]"),
+    CheckConstraint("kind IN ('direct', 'paired', 'worker')", "kind"),
     CheckConstraint("length(digest) = 32", "digest"),
     CheckConstraint(
         "status = 'ACTIVE' AND revoked_at IS NULL OR status = 'REVOKED' AND revoked_at IS NOT NULL",
@@ -63,9 +65,10 @@ devices = Table(
     ),
     CheckConstraint("kind = 'paired' OR user_id IS NULL", "binding"),
     Index("ix_devices_created", "tenant", "created_at", "id"),
+    partial_index("ix_devices_worker", "tenant", "name", where=ACTIVE_WORKER, unique=True),
 )
 _IN_FORCE = devices.c.enabled & devices.c.revoked_at.is_(None)
-revocable(devices, "device", devices.c.name, _IN_FORCE, "generation", "granted")
+revocable(devices, "device", devices.c.name, _IN_FORCE, "generation", "granted", "labels")
 keeps_target(devices.c.user_id)
 
 access_tokens = Table(

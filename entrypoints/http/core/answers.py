@@ -9,8 +9,10 @@ from starlette.responses import Response
 
 from oncegate.domain import errors
 from oncegate.domain.errors import OncegateError
+from oncegate.domain.values import Frozen
 from oncegate.entrypoints.http.core.large_answers import LARGE, LargeAnswer
 from oncegate.entrypoints.views import View
+from oncegate.ports import worker_protocol
 
 STATUSES: Mapping[type, int] = {
     errors.Invalid: 400,
@@ -42,6 +44,12 @@ def answer(
                 before, _, after = bytes(rest.body).partition(gap.encode())
                 return LargeAnswer(text, status, headers, (before, after))
     return envelope(status, "ok", {"data": data}, headers)
+
+
+def answer_value(value: Frozen) -> Response:
+    """Wrap a message of the worker protocol in the envelope."""
+    body = {"code": 200, "message": "ok", "data": value, "timestamp": time.time_ns() // 1_000_000}
+    return Response(worker_protocol.encode(body), media_type="application/json")
 
 
 def refusal(error: OncegateError, *, offered_bearer: bool = True) -> Response:

@@ -1,0 +1,44 @@
+"""The life of `oncegate worker --url`."""
+
+import os
+import time
+from collections.abc import Collection
+from pathlib import Path
+
+from oncegate.domain.errors import Misconfigured
+from oncegate.entrypoints import settings
+from oncegate.entrypoints.bootstrap import processes, runners
+from oncegate.entrypoints.executor import Executor
+from oncegate.entrypoints.remote import credential
+from oncegate.entrypoints.remote.source import RemoteSource
+from oncegate.entrypoints.remote.transport import HttpTransport
+from oncegate.entrypoints.server import forks
+from oncegate.entrypoints.server.signals import Stop
+from oncegate.entrypoints.stuck_functions import StuckFunctions
+from oncegate.ports.worker_protocol import MAX_CONCURRENCY
+
+
+def work(url: str, credential_file: Path, ca_file: Path | None, run_as: Collection[str]) -> None:
+    """Run jobs until a signal comes. Raises the gate's refusal, once the runs have been stopped."""
+    transport = HttpTransport.to(url, ca_file, credential.read(credential_file).headers)
+    concurrency, drain = settings.of_remote_worker(os.environ)
+    if concurrency > MAX_CONCURRENCY:
+        raise Misconfigured(f"A remote worker's 'concurrency' is at most {MAX_CONCURRENCY}.")
+    if run_as:
+        runners.require_switchable(run_as, [credential_file.absolute()])
+    processes.make_room_for(concurrency)
+    stop, log = Stop(), processes.log()
+    log.use_stderr()
+    source = RemoteSource(transport, log, runners.served_users(run_as), processes.boot_id())
+    executor = Executor(source, runners.runner({}, run_as), log, StuckFunctions(), concurrency)
+    with forks.shielded():
+        executor.start()
+        log.info("working", pid=os.getpid())
+        while not (stop.asked or source.refusal):
+            time.sleep(0.2)
+        log.info("draining")
+        executor.stop(0 if source.refusal else drain.total_seconds())
+    log.info("stopped")
+    log.flush()
+    if source.refusal:
+        raise source.refusal
