@@ -65,9 +65,9 @@ class Broker:
         self.queues[lane] += execution_ids
 
 
-def report_on(execution, printed, outcome, offset=None):
+def report_on(execution, printed, outcome, offset=None, **more):
     offset = execution.output_size if offset is None else offset
-    return Report(execution.id, execution.attempt, offset, printed, outcome)
+    return Report(execution.id, execution.attempt, offset, printed, outcome, **more)
 
 
 class Driver:

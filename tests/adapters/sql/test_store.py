@@ -8,7 +8,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from sqlalchemy import text
 
-from oncegate.adapters.sql import schema
+from oncegate.adapters.sql.schema.access import peppers
 from oncegate.domain import filters
 from oncegate.domain.errors import Conflict, Unavailable
 from oncegate.domain.paging import EVERYTHING, Paging
@@ -274,11 +274,11 @@ def test_a_consistent_read_does_not_see_what_is_committed_during_it(runtime):
 
 def test_a_snapshot_neither_changes_nor_writes(runtime):
     with runtime.store.snapshot() as connection:
-        before = connection.execute(schema.tokens.peppers.select()).all()
+        before = connection.execute(peppers.select()).all()
         runtime.store.write(add, "a")
-        assert connection.execute(schema.tokens.peppers.select()).all() == before
+        assert connection.execute(peppers.select()).all() == before
     with pytest.raises(Unavailable), runtime.store.snapshot() as connection:
-        connection.execute(schema.tokens.peppers.delete())
+        connection.execute(peppers.delete())
 
 
 def test_maintenance_is_all_or_nothing(runtime):
