@@ -13,8 +13,10 @@ from msgspec import field
 
 from oncegate.domain.access.principals import LocalPrincipal, Principal, Staff
 from oncegate.domain.errors import Conflict, Invalid, Misconfigured
-from oncegate.domain.jobs.jobs import PYTHON_SOURCE, Definition
+from oncegate.domain.jobs.changes import Change
+from oncegate.domain.jobs.jobs import PYTHON_SOURCE
 from oncegate.domain.jobs.params import PatternCheck
+from oncegate.domain.jobs.staged_applies import JobFile
 from oncegate.domain.paths import absolute
 from oncegate.domain.runs.causes import Cause
 from oncegate.domain.runs.uploads import MAX_UPLOADS
@@ -41,7 +43,6 @@ from oncegate.ports.passwords import Passwords
 from oncegate.ports.store import Clock, Writer
 from oncegate.ports.transaction import Tx
 from oncegate.usecases.jobs import applying
-from oncegate.usecases.jobs.definitions import Change
 from oncegate.usecases.people.passwords import Verifier
 from oncegate.usecases.runs.uploads import Uploads
 from oncegate.usecases.upkeep import database, keys, overview
@@ -181,22 +182,14 @@ class Runtime:
         self.setup = replace(self.setup, only_labelled=True)
 
     def store_decorated(self, *, prune: bool) -> list[Change]:
-        return self.apply(PYTHON_SOURCE, list(self.decorated.definitions), prune=prune)
+        return self.apply(PYTHON_SOURCE, JobFile(list(self.decorated.definitions)), prune=prune)
 
     def apply(
-        self,
-        source: str,
-        wanted: Sequence[Definition],
-        *,
-        prune: bool,
-        dry_run: bool = False,
-        pool_sizes: Mapping[str, int] | None = None,
+        self, source: str, file: JobFile, *, prune: bool, dry_run: bool = False
     ) -> list[Change]:
-        notifiers.require_extra(receiver for job in wanted for receiver in job.notify)
+        notifiers.require_extra(receiver for job in file.jobs for receiver in job.notify)
         ports = self.store, self.local_caller, self.calendar, self.policy
-        return applying.apply(
-            *ports, source, wanted, pool_sizes=pool_sizes, prune=prune, dry_run=dry_run
-        )
+        return applying.apply(*ports, source, file, prune=prune, dry_run=dry_run)
 
     def overview(self, tx: Tx, caller: Staff) -> Overview:
         return overview.show(tx, caller, self.calendar, self.policy, self.local_caller.tenant)

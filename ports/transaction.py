@@ -17,7 +17,7 @@ from oncegate.ports.repositories.access import (
 )
 from oncegate.ports.repositories.alerts import Conditions, Deliveries
 from oncegate.ports.repositories.hooks import HookDeliveries, Hooks
-from oncegate.ports.repositories.jobs import Backfills, Jobs, StagedApplies
+from oncegate.ports.repositories.jobs import Backfills, JobNames, Jobs, Sources, StagedApplies
 from oncegate.ports.repositories.people import (
     Identities,
     SecondFactors,
@@ -79,6 +79,8 @@ class Tx(Protocol):
     retention: Retention
     search: Search
     staged_applies: StagedApplies
+    sources: Sources
+    job_names: JobNames
     pools: Pools
     pauses: Pauses
     waiting_runs: WaitingRuns

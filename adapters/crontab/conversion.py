@@ -29,14 +29,20 @@ T = TypeVar("T")
 
 
 def convert(
-    text: str, calendar: Calendar, *, system: bool, timezone: str | None, busybox: bool = False
+    text: str,
+    calendar: Calendar,
+    *,
+    system: bool,
+    timezone: str | None,
+    busybox: bool = False,
+    runs_on: tuple[str, ...] = (),
 ) -> tuple[str, list[str]]:
     """The job file's text, and remarks. One `Invalid` names the lines that cannot be read."""
     text = text.removeprefix("\ufeff").removesuffix("\n")
     if text.count("\n") >= MAX_LINES:
         raise Invalid(f"A crontab has at most {MAX_LINES} lines.")
     zone = calendar.zone(timezone) if timezone else _machine_zone(calendar)
-    job_file, remarks, mistakes = _JobFile(calendar, zone, busybox), [], []
+    job_file, remarks, mistakes = _JobFile(calendar, zone, busybox, runs_on), [], []
     for number, line in enumerate(text.split("\n"), 1):
         try:
             if len(line) > MAX_LINE_LENGTH:
@@ -70,9 +76,12 @@ class _JobFile:
     What is set above the first entry becomes `[defaults]`, and each job adds what differs.
     """
 
-    def __init__(self, calendar: Calendar, zone: str, busybox: bool) -> None:
+    def __init__(
+        self, calendar: Calendar, zone: str, busybox: bool, runs_on: tuple[str, ...]
+    ) -> None:
         self._calendar, self._zone, self._busybox = calendar, zone, busybox
         self._keys = {"timezone": zone, "timeout": "none", "cwd": "~", "stdin": ""}
+        self._placement = {"runs_on": runs_on} if runs_on else {}
         self._env: dict[str, str] = {}
         self._secrets: dict[str, dict[str, SecretEnv]] = {}
         self._defaults: tuple[writing.Keys, writing.Env] | None = None
@@ -175,7 +184,8 @@ class _JobFile:
         return differences.of_user(user)
 
     def _defaults_table(self) -> str:
-        return writing.table("defaults", self._keys, self._written_env(), above=())
+        keys = {**self._keys, **self._placement}
+        return writing.table("defaults", keys, self._written_env(), above=())
 
 
 def _is_secret(variable: Variable) -> bool:

@@ -12,7 +12,7 @@ HEADER = """\
 # passes on its own PATH unless one is set here, and ends what a command leaves running.
 """
 
-Keys = Mapping[str, str]
+Keys = Mapping[str, object]
 Env = Mapping[str, str | SecretEnv]
 
 

@@ -1,5 +1,6 @@
 """Job files: TOML in, definitions out."""
 
-from oncegate.adapters.jobfile.files import match_defaults, read
+from oncegate.adapters.jobfile.files import located, read
+from oncegate.adapters.jobfile.folders import read_all
 
-__all__ = ["match_defaults", "read"]
+__all__ = ["located", "read", "read_all"]

@@ -20,9 +20,10 @@ from oncegate.adapters.jobfile.values import (
     integer,
     keys,
     table,
+    trimmed,
 )
 from oncegate.domain.errors import Invalid
-from oncegate.domain.jobs import pools
+from oncegate.domain.jobs import pools, sources
 from oncegate.domain.jobs.jobs import Definition
 from oncegate.domain.jobs.staged_applies import JobFile
 from oncegate.domain.paths import absolute
@@ -49,11 +50,16 @@ def pool_sizes(value: object) -> dict[str, int]:
     return sizes
 
 
-def read(path: Path, calendar: Calendar) -> JobFile:
+def read(path: Path, calendar: Calendar, *, in_folder: bool = False) -> JobFile:
     """The file's jobs and pools, in its order. Raises one `Invalid` that lists all its mistakes."""
     mistakes = Mistakes()
-    document = keys(_load(path), {"defaults": table, "jobs": table, "pools": pool_sizes}, mistakes)
-    if "jobs" not in document:
+    document = keys(
+        _load(path),
+        {"defaults": table, "jobs": table, "pools": pool_sizes, "source": _source},
+        mistakes,
+    )
+    defines_more = in_folder and document.keys() - {"defaults", "source"}
+    if "jobs" not in document and not defines_more:
         # A file that was emptied by accident must not prune every job.
         mistakes.add("The file has no [jobs.NAME] table; to mean no jobs, write an empty [jobs].")
     sections = accepted(document)
@@ -61,6 +67,8 @@ def read(path: Path, calendar: Calendar) -> JobFile:
     with mistakes.under("defaults"):
         in_defaults = Mistakes()
         defaults = keys(sections.get("defaults", {}), job_keys, in_defaults)
+        if defaults.pop("renamed_from", None):
+            in_defaults.add("The key belongs to one job, and cannot be a default.", "renamed_from")
         in_defaults.raise_any()
     definitions = []
     for name, job in sections.get("jobs", {}).items():
@@ -76,8 +84,9 @@ def read(path: Path, calendar: Calendar) -> JobFile:
             in_job.raise_any()
     if mistakes.found:
         raise mistakes.refusal(partial(_place, path))
-    nesting.check(definitions, {each.name: each for each in definitions}.get, all_known=False)
-    return JobFile(definitions, sections.get("pools", {}))
+    if not in_folder:
+        nesting.check(definitions, {each.name: each for each in definitions}.get, all_known=False)
+    return JobFile(definitions, sections.get("pools", {}), source=sections.get("source"))
 
 
 def match_defaults(path: Path, definitions: Iterable[Definition], patterns: Patterns) -> None:
@@ -100,6 +109,15 @@ def readers(folder: Path, calendar: Calendar) -> Readers:
     """A reader for each key of a job whose file is in *folder*."""
     tables = {"steps": steps.workflow, "params": params}
     return {**targets.readers(folder), **rules.readers(calendar, folder), **tables}
+
+
+def located(path: Path) -> Path:
+    """The absolute path of a file or folder, as the user reached it."""
+    return absolute(_folder(path) / path.name)
+
+
+def _source(value: object) -> str:
+    return sources.name(trimmed(value))
 
 
 def _folder(path: Path) -> Path:

@@ -65,6 +65,7 @@ def readers(calendar: Calendar, folder: Path | None = None) -> Readers:
         "pool": lambda value: Rules(pool=trimmed(value)).pool,
         "runs_on": lambda value: Rules(runs_on=tuple(sorted({*several(value, trimmed)}))).runs_on,
         "priority": lambda value: Rules(priority=integer(value)).priority,
+        "renamed_from": trimmed,
         "notify": lambda value: several(value, partial(receiver, folder=folder)),
     }
     plain = {key: hint for key, hint in _RULES.items() if key not in {*particular, "params"}}
@@ -85,7 +86,9 @@ def assemble(
     with mistakes.under():
         rules = Rules(**given)
         if target and not mistakes.found and REFUSED not in values.values():
-            return Definition(name, target, rules, values.get("notify", ()))
+            return Definition(
+                name, target, rules, values.get("notify", ()), values.get("renamed_from")
+            )
     return None
 
 

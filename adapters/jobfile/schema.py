@@ -28,6 +28,7 @@ _POOLS = {
     "type": "object",
     "additionalProperties": {"type": "integer", "minimum": 1, "maximum": pools.MAX_SIZE},
 }
+_SOURCE = {"description": "The name of the source that owns these jobs.", "type": "string"}
 _FLAT_TARGETS = ("Command", "Python", "OnDevice", "Workflow")
 """Their fields are keys of the job itself, while those of `Http` are a table."""
 _NULL = inspect.NoneType()
@@ -45,7 +46,8 @@ def schema() -> Schema:
     types: dict[str, Schema] = {}
     _describe(inspect.type_info(Definition), types)
     del types["Function"]  # Only code can define one.
-    keys = {"http": _reference("Http"), "notify": types.pop("Definition")["properties"]["notify"]}
+    own = types.pop("Definition")["properties"]
+    keys = {"http": _reference("Http"), **{key: own[key] for key in ("notify", "renamed_from")}}
     for name in (*_FLAT_TARGETS, "Rules"):
         keys |= types.pop(name)["properties"]
     del types["Param"]["properties"]["name"], types["Param"]["required"]
@@ -69,7 +71,7 @@ def schema() -> Schema:
     return {
         "$schema": "https://json-schema.org/draft/2020-12/schema",
         "title": "Oncegate job file",
-        **_table({"defaults": _reference("Job"), "jobs": jobs, "pools": _POOLS}),
+        **_table({"defaults": _reference("Job"), "jobs": jobs, "pools": _POOLS, "source": _SOURCE}),
         "required": ["jobs"],
         "$defs": {"Job": _table(keys), **dict(sorted(types.items()))},
     }

@@ -23,6 +23,7 @@ from oncegate.adapters.sql.repositories.replies import Replies
 from oncegate.adapters.sql.repositories.retention import Retention
 from oncegate.adapters.sql.repositories.second_factors import SecondFactors
 from oncegate.adapters.sql.repositories.sessions import Sessions
+from oncegate.adapters.sql.repositories.sources import JobNames, Sources
 from oncegate.adapters.sql.repositories.sso import Identities, SpentStates
 from oncegate.adapters.sql.repositories.staged_applies import StagedApplies
 from oncegate.adapters.sql.repositories.tenants import Tenants
@@ -70,6 +71,8 @@ class SqlTx(Tx):
         self.retention = Retention(db)
         self.search = Search(db)
         self.staged_applies = StagedApplies(db, keyring)
+        self.sources = Sources(db)
+        self.job_names = JobNames(db)
         self.pools = Pools(db)
         self.pauses = Pauses(db)
         self.waiting_runs = WaitingRuns(db)

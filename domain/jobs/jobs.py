@@ -32,12 +32,16 @@ class Definition(Frozen):
     target: Target
     rules: Rules = field(default_factory=Rules)
     notify: tuple[Receiver, ...] = ()
+    renamed_from: str | None = None
+    """The job's earlier name. The job keeps its id, history, grants and slots."""
 
     def __post_init__(self) -> None:
         if not _NAME.fullmatch(self.name):
             raise Invalid(
                 "A job's name is a letter, then up to 99 letters, digits, '.', '_' or '-'."
             )
+        if self.renamed_from is not None and not _NAME.fullmatch(self.renamed_from):
+            raise Invalid("'renamed_from' must be the name of a job.")
         if isinstance(self.target, OnDevice) and not (self.rules.lease or self.rules.timeout):
             raise Invalid("A device job with no 'timeout' needs a 'lease'.")
         if isinstance(self.target, OnDevice) and self.rules.runs_on:

@@ -14,14 +14,15 @@ from oncegate.domain.errors import Invalid
 from oncegate.domain.jobs.params import Param, from_texts
 from oncegate.domain.runs.secret_params import refuse_as_arguments
 from oncegate.entrypoints import remarks
-from oncegate.entrypoints.cli import executions, prompts
+from oncegate.entrypoints.cli import executions, plans, prompts
 from oncegate.entrypoints.cli.groups import Call, Group
 from oncegate.entrypoints.cli.options import Params, SecretParams, Wait, pairs
-from oncegate.entrypoints.cli.printing import cell, note, print_json, print_rows, show, table
+from oncegate.entrypoints.cli.printing import cell, note, print_json, print_rows, show
 from oncegate.entrypoints.library.basics import Basics
 from oncegate.entrypoints.library.executions import Executions
 from oncegate.entrypoints.library.jobs import Jobs
 from oncegate.entrypoints.views import ExecutionDetail, Job, JobChange
+from oncegate.entrypoints.views.changes import PastChange
 from oncegate.entrypoints.views.jobs import CheckedJob, ImportedCrontab
 from oncegate.entrypoints.views.queueing import BackfillSlot
 
@@ -48,25 +49,27 @@ group = Group(
 @group.command(Jobs.apply)
 def apply(call: Call[list[JobChange]]) -> None:
     changes = call()
-    columns = {"ACTION": "action", "KEYS": "keys"}
     if call.as_json:
         print_json(changes)
     else:
-        table([each for each in changes if each.kind == "job"], {"JOB": "name", **columns}, False)
-        if of_pools := [each for each in changes if each.kind == "pool"]:
-            print()
-            table(of_pools, {"POOL": "name", **columns}, False)
+        plans.print_plan(changes)
     for sentence in remarks.sentences((each.name, each.remarks) for each in changes):
         note(sentence)
     if call.arguments["dry_run"]:
         note(DRY_RUN)
 
 
+@group.command(Jobs.history)
+def history(call: Call[list[PastChange]]) -> None:
+    (print_json if call.as_json else plans.print_history)(call())
+
+
 @group.command(Jobs.check)
 def check(call: Call[list[CheckedJob]]) -> None:
     jobs = call()
+    kind = "folder" if Path(call.arguments["file"]).is_dir() else "file"
     call.report(
-        jobs, f"The file is valid, and defines {len(jobs)} job{'' if len(jobs) == 1 else 's'}."
+        jobs, f"The {kind} is valid, and defines {len(jobs)} job{'' if len(jobs) == 1 else 's'}."
     )
     for sentence in remarks.sentences((each.name, each.remarks) for each in jobs):
         note(sentence)

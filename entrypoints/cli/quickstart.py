@@ -68,7 +68,7 @@ def quickstart(
         file = runtime_of(gate).home / "quickstart.toml"
         if not file.exists():
             file.write_text(EXAMPLE, "utf-8")
-        changes = gate.jobs.apply(file)
+        changes = gate.jobs.apply(file, source=file.name)
         if any(change.name == WORKFLOW and change.action == "created" for change in changes):
             gate.trigger(WORKFLOW)  # so that the console has a run of it to show
         print(f"The job {JOB!r} is defined in {cell(file)}.\n")

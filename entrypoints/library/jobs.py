@@ -1,23 +1,22 @@
 """`gate.jobs`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import datetime
 from os import PathLike
-from pathlib import Path
 from typing import Annotated, Any
-
-from msgspec.structs import asdict
 
 from oncegate.domain import filters
 from oncegate.domain.access.authorization import Action
 from oncegate.domain.durations import Duration, moment
 from oncegate.domain.errors import Invalid
-from oncegate.domain.jobs.jobs import PYTHON_SOURCE, Definition
+from oncegate.domain.jobs.jobs import Definition
 from oncegate.domain.jobs.pools import UnknownPool
+from oncegate.domain.jobs.rules import Rules
+from oncegate.domain.jobs.sources import name as source_name
 from oncegate.domain.jobs.staged_applies import JobFile
 from oncegate.domain.paging import Page
-from oncegate.domain.text import label
+from oncegate.domain.values import replace
 from oncegate.entrypoints.library.inputs import (
     JobName,
 )
@@ -31,18 +30,23 @@ from oncegate.entrypoints.library.operations import (
     Post,
 )
 from oncegate.entrypoints.views import Job, JobChange, JobDetail
+from oncegate.entrypoints.views.changes import JobHistory, PastChange
 from oncegate.entrypoints.views.jobs import CheckedJob, ImportedCrontab
 from oncegate.entrypoints.views.queueing import BackfillSlot
 from oncegate.usecases.hooks import hooks
-from oncegate.usecases.jobs import backfills, jobs, schedules
+from oncegate.usecases.jobs import backfills, history, jobs, schedules, sources
 from oncegate.usecases.runs import approvals
 
-File = Annotated[str | PathLike[str], Input("A job file, in TOML.", "FILE")]
-SOURCE = Input("What the jobs belong to.", "NAME", shown_default="the file's name")
+File = Annotated[str | PathLike[str], Input("A job file in TOML, or a folder of them.", "PATH")]
+SOURCE = Input(
+    "What the jobs belong to.", "NAME", shown_default="the files' `source`, or the path's name"
+)
 ZONE = Input("An IANA name.", "ZONE", shown_default="this machine's")
 SINCE = Input("A time (UTC unless it says), or this long ago: 8d.", "TIME")
 UNTIL = Input("The last time to cover.", "TIME", shown_default="now")
 AFTER = Input("UTC unless it says.", "TIME", shown_default="now")
+RUNS_ON = Input("A label that a worker needs to run the jobs.", "LABEL")
+History = list[PastChange]
 Changes = list[JobChange]
 Checked = list[CheckedJob]
 Slots = list[BackfillSlot]
@@ -65,25 +69,29 @@ class Jobs(Part[M]):
         file: File,
         *,
         dry_run: Annotated[bool, Input("Only show what would change.")] = False,
-        prune: Annotated[bool, Input("Remove the jobs and pools that left this file.")] = False,
+        prune: Annotated[bool, Input("Remove the jobs and pools that left this source.")] = False,
         source: Annotated[str | None, SOURCE] = None,
     ) -> Changes:
-        """Store all of a job file, or none of it."""
+        """Store all of a job file or folder, or none of it, and show what changes."""
         from oncegate.entrypoints.bootstrap import definitions
 
-        runtime, path = self._runtime, Path(file)
-        owner = path.name if source is None else _source(source)
-        defined = definitions.from_file(path, runtime.calendar, runtime.patterns)
+        runtime = self._runtime
+        defined = definitions.from_path(file, runtime.calendar, runtime.patterns)
+        path, given = definitions.located(file), defined.source if source is None else source
+        owner = source_name(path.name if given is None else given)
         with suppress(UnknownPool):  # This may be the file with the pool of a decorated job.
             runtime.ready()
         named = {each.hook for job in defined.jobs for each in job.rules.on}
         missing = self._read(hooks.missing, named) if named else set()
         vacant = self._read(approvals.vacant_approvers, defined.jobs)
+        last_path = self._read(sources.last_path, owner)
+        location = definitions.location(path, last_path, named=given is not None)
         changes = runtime.apply(
-            owner, defined.jobs, pool_sizes=defined.pools, prune=prune, dry_run=dry_run
+            owner, replace(defined, location=location), prune=prune, dry_run=dry_run
         )
         remarks = {
             job.name: definitions.remarks(job)
+            + definitions.temporary_cwd(job, runtime.home)
             + _missing_hooks(job, missing)
             + [_VACANT.format(entry) for entry in vacant.get(job.name, ())]
             for job in defined.jobs
@@ -91,19 +99,19 @@ class Jobs(Part[M]):
         unrelated = {each.action for each in changes if each.kind == "job"} == {"created", "pruned"}
         if_pruned = [_UNRELATED.format(owner)] if unrelated else []
         return [
-            JobChange(**asdict(change), remarks=remarks.get(change.name, if_pruned))
-            if change.kind == "job"
-            else JobChange.copy_of(change)
-            for change in changes
+            JobChange.of(each, remarks.get(each.name, if_pruned), defined.files.get(each.name))
+            if each.kind == "job"
+            else JobChange.of(each, [], None)
+            for each in changes
         ]
 
     @Local(opens=False)
     def check(self, file: File) -> Checked:
-        """Find the mistakes in a job file. Needs no home."""
+        """Find the mistakes in a job file or folder. Needs no home."""
         from oncegate.entrypoints.bootstrap import definitions
 
         runtime = self._runtime
-        defined = definitions.from_file(Path(file), runtime.calendar, runtime.patterns)
+        defined = definitions.from_path(file, runtime.calendar, runtime.patterns)
         return [
             CheckedJob(
                 name=job.name, remarks=definitions.remarks(job) + _foreign_pool(job, defined)
@@ -126,6 +134,7 @@ class Jobs(Part[M]):
         system: Annotated[bool, Input("It has a user column, as /etc/crontab does.")] = False,
         timezone: Annotated[str | None, ZONE] = None,
         busybox: Annotated[bool, Input("BusyBox's crond ran it, as on Alpine Linux.")] = False,
+        runs_on: Annotated[str | Sequence[str], RUNS_ON] = (),
     ) -> ImportedCrontab:
         """Translate a crontab into a job file. Needs no home.
 
@@ -133,8 +142,14 @@ class Jobs(Part[M]):
         """
         from oncegate.entrypoints.bootstrap import definitions
 
+        labels = Rules(runs_on=(runs_on,) if isinstance(runs_on, str) else tuple(runs_on)).runs_on
         toml, remarks = definitions.from_crontab(
-            text, self._runtime.calendar, system=system, timezone=timezone, busybox=busybox
+            text,
+            self._runtime.calendar,
+            system=system,
+            timezone=timezone,
+            busybox=busybox,
+            runs_on=labels,
         )
         return ImportedCrontab(toml=toml, remarks=remarks)
 
@@ -149,6 +164,11 @@ class Jobs(Part[M]):
     async def show(self, job: JobName) -> JobDetail:
         """Show a job with its definition. Stored values are masked."""
         return JobDetail.defined(*await self._transport.read(jobs.show, job))
+
+    @Get("/jobs/{job}/history", Action.READ_AUDIT, "show_job_history", answer=JobHistory)
+    async def history(self, job: JobName) -> History:
+        """Show what has changed in a job, when and by whom: the latest 100, newest first."""
+        return [PastChange.of(each) for each in await self._transport.read(history.of_job, job)]
 
     @Post("/jobs/{job}/enable", Action.SWITCH_JOBS, "enable_job")
     async def enable(self, job: JobName) -> Job:
@@ -215,9 +235,3 @@ def _missing_hooks(job: Definition, missing: set[str]) -> list[str]:
         f"There is no active hook named {name!r}; check the name, or run 'oncegate hooks create'."
         for name in sorted({each.hook for each in job.rules.on} & missing)
     ]
-
-
-def _source(name: str) -> str:
-    if (source := label(name, "A source")) == PYTHON_SOURCE:
-        raise Invalid(f"The source {PYTHON_SOURCE} is reserved for jobs that are defined in code.")
-    return source

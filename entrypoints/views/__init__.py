@@ -12,13 +12,14 @@ from oncegate.entrypoints.views.access import (
     User,
 )
 from oncegate.entrypoints.views.base import Page, View
+from oncegate.entrypoints.views.changes import JobChange
 from oncegate.entrypoints.views.executions import (
     Evidence,
     Execution,
     ExecutionDetail,
     ExecutionRecord,
 )
-from oncegate.entrypoints.views.jobs import Job, JobChange, JobDetail
+from oncegate.entrypoints.views.jobs import Job, JobDetail
 
 __all__ = [
     "AuditEvent",

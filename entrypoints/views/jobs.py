@@ -134,20 +134,6 @@ class JobDetail(Job):
         )
 
 
-class JobChange(View):
-    name: str
-    action: str
-    """`created`, `updated`, `unchanged` or `pruned`."""
-    keys: list[str]
-    """The keys that an update changes."""
-    remarks: list[str] = Field(default_factory=list)
-    """What is allowed, but is probably a mistake."""
-    kind: str = "job"
-    """`job` or `pool`."""
-    cancels: int = 0
-    """How many waiting executions are cancelled because the job is pruned."""
-
-
 class CheckedJob(View):
     name: str
     remarks: list[str]

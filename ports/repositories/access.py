@@ -10,6 +10,7 @@ from oncegate.domain.access.grants import Grant
 from oncegate.domain.access.host_replies import IdempotencyRecord
 from oncegate.domain.access.tokens import Token
 from oncegate.domain.access.trusts import Trust, TrustToken
+from oncegate.domain.jobs.jobs import Job
 from oncegate.domain.paging import Page, Paging
 from oncegate.domain.runs.causes import Cause
 
@@ -104,5 +105,8 @@ class Audit(Protocol):
         *only_of_jobs* omits events that concern no job. A filter that no index covers may stop
         early (see `Page.next`), unless *paging* asks for the exact total.
         """
+
+    def job_changes(self, job: Job, names: Collection[str], limit: int, /) -> Sequence[AuditEvent]:
+        """The latest events that changed *job* while it had one of *names*, newest first."""
 
     def purge(self, before: datetime, limit: int, /) -> int: ...

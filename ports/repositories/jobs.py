@@ -1,12 +1,13 @@
 """Jobs, their definitions, the applies under way, and what became of a schedule's slots."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime
 from typing import Protocol
 
 from oncegate.domain import filters
 from oncegate.domain.access.grants import Grant
 from oncegate.domain.jobs.jobs import Definition, Job
+from oncegate.domain.jobs.sources import Source
 from oncegate.domain.jobs.staged_applies import StagedApply, StagedChanges
 from oncegate.domain.paging import Page, Paging
 from oncegate.domain.runs.forgotten_slots import Forgotten
@@ -41,8 +42,8 @@ class Jobs(Protocol):
     ) -> Sequence[str]:
         """Up to *limit* names on either side of *name*, in alphabetical order."""
 
-    def defined_by(self, tenant: str, source: str, /) -> Sequence[str]:
-        """Return the sorted names of the jobs that the file *source* defines."""
+    def defined_by(self, tenant: str, /, *sources: str) -> Sequence[str]:
+        """Return the sorted names of the jobs that the *sources* define."""
 
     def subscribers(self, tenant: str, hook: str, limit: int, /) -> Sequence[Job]:
         """Return the jobs, enabled or not, whose `on` names this hook. No other job is read."""
@@ -60,6 +61,28 @@ class Jobs(Protocol):
     def next_fire_at(self) -> datetime | None: ...
     def reseal(self, limit: int, /) -> int:
         """Re-encrypt up to *limit* definitions with the newest pepper, and return their count."""
+
+
+class Sources(Protocol):
+    def of(self, tenant: str, /) -> Sequence[Source]: ...
+    def save(self, source: Source, /) -> None: ...
+    def merge(self, tenant: str, merged: Collection[str], into: str, /) -> None:
+        """Give everything that the sources *merged* own to the source *into*, and remove them."""
+
+
+class JobNames(Protocol):
+    def rename(self, job: Job, name: str, /) -> None:
+        """Give the job another name, and remember the one that it has."""
+
+    def former(self, job_id: int, /) -> Sequence[str]: ...
+    def last_holder(self, tenant: str, name: str, /) -> int | None:
+        """The id of the job that most recently gave up this name."""
+
+    def job_of(self, revision: int, /) -> int:
+        """The id of the job that has this revision, whatever its name is now."""
+
+    def rename_in_grants(self, tenant: str, names: Mapping[str, str], /) -> None:
+        """Replace each old job name with its new one, in the grant of every kind of credential."""
 
 
 Sealed = tuple[str, bytes]

@@ -15,7 +15,7 @@ from oncegate.domain.jobs.placement import Claimant
 from oncegate.domain.jobs.pools import Pool
 from oncegate.domain.jobs.receivers import AlertReceiver, Webhook
 from oncegate.domain.jobs.rules import Overlap
-from oncegate.domain.jobs.staged_applies import StagedApply, StagedChanges
+from oncegate.domain.jobs.staged_applies import JobFile, StagedApply, StagedChanges
 from oncegate.domain.jobs.targets import OnDevice
 from oncegate.domain.paging import EVERYTHING, Paging
 from oncegate.domain.queue.turns import Turns
@@ -141,7 +141,7 @@ class World(Driver):
 
     def prune_in_batches(self):
         with patch.object(applying, "BATCH", 1):
-            self.runtime.apply("large.toml", [], prune=True)
+            self.runtime.apply("large.toml", JobFile([]), prune=True)
 
     def abandon_an_apply(self, tx):
         staged = StagedApply("staged-1", "default", "abandoned.toml", "olive", tx.now)

@@ -3,6 +3,7 @@
 from datetime import timedelta
 
 from oncegate.domain.jobs.params import Param
+from oncegate.domain.jobs.staged_applies import JobFile
 from oncegate.domain.runs.causes import Cause, Start
 from oncegate.domain.runs.idempotency import TriggerRequest, key_digest
 from oncegate.domain.values import replace
@@ -62,7 +63,7 @@ def _pause_and_resume(w):
 
 
 def _apply_pools(w):
-    w.runtime.apply("pools.toml", [], pool_sizes={"cache": 2}, prune=True)
+    w.runtime.apply("pools.toml", JobFile([], {"cache": 2}), prune=True)
 
 
 READS = {

@@ -1,10 +1,16 @@
 """Reading the audit log."""
 
+from contextlib import suppress
+
+from msgspec.structs import asdict
+
 from oncegate.domain import filters
 from oncegate.domain.access.audit import AuditEvent
 from oncegate.domain.access.authorization import Action
 from oncegate.domain.access.grants import Permission
 from oncegate.domain.access.principals import AdminPrincipal, Staff
+from oncegate.domain.errors import Damaged, PepperMissing
+from oncegate.domain.jobs import differences
 from oncegate.domain.paging import Page, Paging
 from oncegate.domain.values import replace
 from oncegate.ports.transaction import Tx
@@ -19,12 +25,33 @@ def page(
     only_of_jobs = isinstance(caller, AdminPrincipal) and caller.role.takes_grant
     grant = granted_jobs.narrowed_grant(tx, caller, where.job)
     found = tx.audit.page(caller.tenant, grant, where, paging, only_of_jobs)
-    if isinstance(caller, AdminPrincipal) and Permission.TOKENS_READ not in caller.permissions:
-        return found.map(_without_token_terms)
-    return found
+    return found.map(lambda event: as_seen_by(tx, caller, event))
 
 
-def _without_token_terms(event: AuditEvent) -> AuditEvent:
-    """Hide the details of token and trust events, so that the log does not bypass `tokens:read`."""
-    hidden = event.action.startswith(("token.", "trust."))
-    return replace(event, before=None, after=None) if hidden else event
+def as_seen_by(tx: Tx, reader: Staff, event: AuditEvent) -> AuditEvent:
+    """The event as an authorized *reader* may see it. It never bypasses `tokens:read`."""
+    if event.action.startswith("job.") and event.before and "revision" in event.before:
+        event = _with_differences(tx, reader, event)
+    if not isinstance(reader, AdminPrincipal) or Permission.TOKENS_READ in reader.permissions:
+        return event
+    if event.action.startswith(("token.", "trust.")):
+        return replace(event, before=None, after=None)
+    if event.action.startswith("job.") and event.after:
+        rest = {key: each for key, each in event.after.items() if key not in ("gains", "losses")}
+        return replace(event, after=rest or None)
+    return event
+
+
+def _with_differences(tx: Tx, reader: Staff, event: AuditEvent) -> AuditEvent:
+    """Replace the event's two revisions with their differences.
+
+    The log stores no values of a definition, because it is not encrypted as definitions are.
+    """
+    before, after = dict(event.before or {}), dict(event.after or {})
+    old, new = (int(str(facts.pop("revision"))) for facts in (before, after))
+    found = differences.of_source(before["source"], after["source"])
+    with suppress(Damaged, PepperMissing):
+        found += differences.between(tx.jobs.definition(old), tx.jobs.definition(new))
+    # A step may name a job that is outside the reader's grant.
+    shown = (each for each in found if reader.grant is None or not each.key.startswith("steps"))
+    return replace(event, before=before, after=after | {"differences": list(map(asdict, shown))})

@@ -1,4 +1,4 @@
-"""Applying a job file of any size: all of it or none of it, without holding up other writes.
+"""Applying a job file or folder of any size: all of it or none of it, without holding up other writes.
 
 A small change is one transaction. A large one is checked as a whole in a read, recorded in one
 commit, and then stored in batches. If its process dies, a worker or the next apply finishes it.
@@ -9,7 +9,8 @@ from datetime import timedelta
 
 from oncegate.domain.access.principals import LocalPrincipal
 from oncegate.domain.errors import Conflict, Invalid, OncegateError
-from oncegate.domain.jobs.jobs import Definition
+from oncegate.domain.jobs.changes import Change, Effects
+from oncegate.domain.jobs.jobs import PYTHON_SOURCE, Definition
 from oncegate.domain.jobs.staged_applies import JobFile, StagedApply, StagedChanges
 from oncegate.domain.policy import Policy
 from oncegate.domain.runs import output
@@ -17,8 +18,7 @@ from oncegate.domain.values import replace
 from oncegate.ports.calendar import Calendar
 from oncegate.ports.store import Store
 from oncegate.ports.transaction import Tx
-from oncegate.usecases.jobs import definitions, pool_definitions
-from oncegate.usecases.jobs.definitions import Change
+from oncegate.usecases.jobs import definitions, effects, pool_definitions, sources
 from oncegate.usecases.runs import reviews
 from oncegate.usecases.workflows import plans
 
@@ -32,17 +32,15 @@ def apply(
     calendar: Calendar,
     policy: Policy,
     source: str,
-    wanted: Sequence[Definition],
+    file: JobFile,
     *,
-    pool_sizes: Mapping[str, int] | None = None,
     prune: bool = False,
     dry_run: bool = False,
 ) -> list[Change]:
-    for job in wanted:
+    for job in file.jobs:
         output.require_allowed(job.name, job.rules.output_limit, policy.max_output_limit)
         if policy.brokered:
             job.require_brokerable()
-    file = JobFile(wanted, pool_sizes or {})
     arguments = caller, calendar, source, file, prune
     if dry_run:
         return store.read(_plan, *arguments)
@@ -54,10 +52,9 @@ def apply(
     reviews.finish(store, caller.tenant)
     changes = store.read(_plan, *arguments)
     if len(changes) <= BATCH:
-        counted = {replace(each, cancels=0): each for each in changes}
-        changes = [counted.get(each, each) for each in store.write(_apply_at_once, *arguments)]
-    elif any(change.action != "unchanged" for change in changes):
-        _apply_in_stages(store, caller, calendar, source, file, changes)
+        changes = store.write(_apply_at_once, *arguments, _effects(changes))
+    else:
+        _apply_in_stages(store, *arguments, changes)
     reviews.finish(store, caller.tenant)
     return changes
 
@@ -82,28 +79,44 @@ def resume(store: Store, calendar: Calendar, staged: StagedApply) -> Sequence[On
 def _plan(
     tx: Tx, caller: LocalPrincipal, calendar: Calendar, source: str, file: JobFile, prune: bool
 ) -> list[Change]:
-    of_pools = pool_definitions.plan(tx, caller, source, file.pools, file.jobs, prune)
-    plans.check(tx, caller.tenant, source, file.jobs, prune)
-    of_jobs = definitions.plan(tx, caller, calendar, source, file.jobs, prune)
-    return [_with_cancels(tx, caller.tenant, each) for each in of_jobs] + of_pools
+    tenant, merged = caller.tenant, sources.plan(tx, caller, source, file, prune)
+    try:
+        of_pools = pool_definitions.plan(tx, caller, source, file.pools, file.jobs, prune, merged)
+        of_jobs = definitions.plan(tx, caller, calendar, source, file.jobs, prune, merged)
+        plans.check(tx, tenant, source, file.jobs, prune)
+        if source != PYTHON_SOURCE:  # Code that is gone cannot run, and must not stop a start-up.
+            effects.require_unused(tx, tenant, file.jobs, of_jobs)
+    except (Conflict, Invalid) as error:
+        raise type(error)(file.with_place(error.detail)) from None
+    return effects.added_to(tx, tenant, file.jobs, of_jobs) + of_pools + _of_sources(merged)
 
 
-def _with_cancels(tx: Tx, tenant: str, change: Change) -> Change:
-    job = tx.jobs.get(tenant, change.name) if change.action == "pruned" else None
-    return change if job is None else replace(change, cancels=tx.waiting_runs.count(job.id))
+def _of_sources(merged: Sequence[str]) -> list[Change]:
+    return [Change(name, "merged", kind="source") for name in merged]
+
+
+def _effects(changes: Sequence[Change]) -> dict[str, Effects]:
+    return {each.name: each.effects for each in changes if each.effects != Effects()}
 
 
 def _apply_at_once(
-    tx: Tx, caller: LocalPrincipal, calendar: Calendar, source: str, file: JobFile, prune: bool
+    tx: Tx,
+    caller: LocalPrincipal,
+    calendar: Calendar,
+    source: str,
+    file: JobFile,
+    prune: bool,
+    planned: Mapping[str, Effects],
 ) -> list[Change]:
     # Lock the pools, so that none is removed while a job is being assigned to it.
     tx.pools.lock(caller.tenant)
+    merged = sources.record(tx, caller, source, file, prune)
     of_pools = pool_definitions.plan(tx, caller, source, file.pools, file.jobs, prune)
     pool_definitions.define(tx, caller, source, file.pools)
-    of_jobs = definitions.apply(tx, caller, calendar, source, file.jobs, prune)
+    of_jobs = definitions.apply(tx, caller, calendar, source, file.jobs, prune, planned)
     for name in _names(of_pools, "pool", "pruned"):
         pool_definitions.remove(tx, caller, source, name)
-    return of_jobs + of_pools
+    return of_jobs + of_pools + _of_sources(merged)
 
 
 def _apply_in_stages(
@@ -112,16 +125,28 @@ def _apply_in_stages(
     calendar: Calendar,
     source: str,
     file: JobFile,
+    prune: bool,
     changes: Sequence[Change],
 ) -> None:
-    changed = set(_names(changes, "job", "created", "updated"))
+    if all(change.action == "unchanged" for change in changes):
+        if file.location is not None:
+            store.write(sources.record, caller, source, file, prune)
+        return
+    named = {each.name: each for each in file.jobs}
+    # Each batch is told of the renames that the plan found. They go first, to free their old names.
+    changed = [
+        replace(named[each.name], renamed_from=each.renamed_from)
+        for each in sorted(changes, key=lambda each: each.renamed_from is None)
+        if each.kind == "job" and each.action not in ("unchanged", "pruned")
+    ]
     content = StagedChanges(
-        changed=tuple(each for each in file.jobs if each.name in changed),
+        changed=tuple(changed),
         pruned=_names(changes, "job", "pruned"),
         pruned_pools=_names(changes, "pool", "pruned"),
+        effects=_effects(changes),
     )
     staged, sealed = store.read(_prepare, caller, source, content)
-    store.write(_record, caller, staged, sealed, file.pools)
+    store.write(_record, caller, staged, sealed, file, prune)
     if refusals := _carry_out(store, calendar, staged, content):
         raise Conflict(f"The file was applied, except for one part: {refusals[0]}")
 
@@ -146,12 +171,14 @@ def _record(
     caller: LocalPrincipal,
     staged: StagedApply,
     sealed: tuple[str, bytes],
-    pool_sizes: Mapping[str, int],
+    file: JobFile,
+    prune: bool,
 ) -> None:
     """Record the apply as under way, and store its pools before any job that uses them."""
     if any((each.tenant, each.source) == (staged.tenant, staged.source) for each in _under_way(tx)):
         raise Conflict(f"{staged.source} is being applied by another process; try again.")
-    pool_definitions.define(tx, caller, staged.source, pool_sizes)
+    sources.record(tx, caller, staged.source, file, prune)
+    pool_definitions.define(tx, caller, staged.source, file.pools)
     tx.staged_applies.add(staged, sealed)
 
 
@@ -161,30 +188,37 @@ def _carry_out(
     steps: list[Definition | str] = [*content.changed, *content.pruned]
     refusals = []
     for first in range(0, len(steps), BATCH):
-        refusals += store.write(_store_batch, calendar, staged, steps[first : first + BATCH])
+        batch = steps[first : first + BATCH]
+        refusals += store.write(_store_batch, calendar, staged, batch, content.effects)
     return refusals + store.write(_finish, staged, content.pruned_pools)
 
 
 def _store_batch(
-    tx: Tx, calendar: Calendar, staged: StagedApply, steps: Sequence[Definition | str]
+    tx: Tx,
+    calendar: Calendar,
+    staged: StagedApply,
+    steps: Sequence[Definition | str],
+    planned: Mapping[str, Effects],
 ) -> list[OncegateError]:
     """Store each definition in *steps*, and prune each job name in it. This is idempotent."""
     tx.pools.lock(staged.tenant)
     if not tx.staged_applies.lock(staged.id):
         # Another process has finished this apply, and may have applied a newer file since.
         return []
-    caller, refusals = LocalPrincipal(staged.tenant, staged.actor), list[OncegateError]()
-    for step in steps:
+    caller = LocalPrincipal(staged.tenant, staged.actor)
+
+    def define(jobs: Sequence[Definition]) -> list[OncegateError]:
         try:
-            if isinstance(step, str):
-                definitions.prune_job(tx, caller, staged.source, step)
-            else:
-                if step.rules.pool is not None:
-                    pool_definitions.plan(tx, caller, staged.source, {}, [step], prune=False)
-                definitions.apply(tx, caller, calendar, staged.source, [step], prune=False)
-        # Since the check, another file took its name, its `at` time passed or its pool was removed.
+            pool_definitions.plan(tx, caller, staged.source, {}, jobs, prune=False)
+            definitions.apply(tx, caller, calendar, staged.source, jobs, False, planned)
+        # Since the check, another file took a name, an `at` time passed or a pool was removed.
         except (Conflict, Invalid) as error:
-            refusals.append(error)
+            return [each for job in jobs for each in define([job])] if jobs[1:] else [error]
+        return []
+
+    refusals = define([step for step in steps if isinstance(step, Definition)])
+    for name in (step for step in steps if isinstance(step, str)):
+        definitions.prune_job(tx, caller, staged.source, name, planned.get(name, Effects()))
     return refusals
 
 

@@ -1,28 +1,24 @@
 """Storing job definitions, in one transaction."""
 
-from collections.abc import Sequence
-from typing import Literal
+from collections.abc import Collection, Mapping, Sequence
+
+from msgspec.structs import asdict
 
 from oncegate.domain.access import audit
 from oncegate.domain.access.authorization import Action
 from oncegate.domain.access.principals import LocalPrincipal
 from oncegate.domain.errors import Conflict, Damaged, Invalid
+from oncegate.domain.jobs import differences
+from oncegate.domain.jobs.changes import Change, Effects
 from oncegate.domain.jobs.jobs import Definition, Job
-from oncegate.domain.values import Frozen, replace
+from oncegate.domain.jobs.placement import RunnerKind
+from oncegate.domain.jobs.sources import retired_name
+from oncegate.domain.values import replace
 from oncegate.ports.calendar import Calendar
 from oncegate.ports.transaction import Tx
 from oncegate.usecases.access.authorization import authorize
 from oncegate.usecases.jobs import jobs
 from oncegate.usecases.runs import reviews
-
-
-class Change(Frozen):
-    name: str
-    action: Literal["created", "updated", "unchanged", "pruned"]
-    keys: tuple[str, ...] = ()
-    kind: Literal["job", "pool"] = "job"
-    cancels: int = 0
-    """How many waiting executions a prune cancels."""
 
 
 def plan(
@@ -32,18 +28,21 @@ def plan(
     source: str,
     definitions: Sequence[Definition],
     prune: bool,
+    merged: Collection[str] = (),
 ) -> list[Change]:
-    """Return the changes that `apply` would make, or raise the error that it would raise."""
+    """Return the changes that `apply` would make, or raise the error that it would raise.
+
+    The jobs of the sources *merged* count as this source's.
+    """
     authorize(tx, caller, Action.DEFINE_JOBS)
-    changes = [_change(tx, caller.tenant, calendar, source, each) for each in definitions]
-    if prune:
-        kept = {definition.name for definition in definitions}
-        changes += [
-            Change(name, "pruned")
-            for name in tx.jobs.defined_by(caller.tenant, source)
-            if name not in kept
-        ]
-    return changes
+    tenant, own = caller.tenant, {source, *merged}
+    leaving = set(tx.jobs.defined_by(tenant, *own) if prune else ())
+    leaving -= {each.name for each in definitions}
+    stored = _stored_jobs(tx, tenant, own, definitions, leaving)
+    changes = [_change(tx, calendar, source, own, stored[each.name], each) for each in definitions]
+    leaving -= {each.renamed_from for each in changes}
+    pruned = filter(None, (tx.jobs.get(tenant, name) for name in sorted(leaving)))
+    return changes + [Change(job.name, "pruned", job_id=job.id) for job in pruned]
 
 
 def apply(
@@ -53,28 +52,36 @@ def apply(
     source: str,
     definitions: Sequence[Definition],
     prune: bool,
+    effects: Mapping[str, Effects] | None = None,
 ) -> list[Change]:
-    named = {definition.name: definition for definition in definitions}
-    stored = [tx.jobs.get(caller.tenant, name) for name in named]
-    if prune:
-        stored += [
-            tx.jobs.get(caller.tenant, name) for name in tx.jobs.defined_by(caller.tenant, source)
-        ]
+    """Store the definitions. A refusal is raised before anything is written.
+
+    *effects* are those of the plan, by job name, and go into the audit events.
+    """
+    tenant, named = caller.tenant, {definition.name: definition for definition in definitions}
+    names = {*named, *(each.renamed_from for each in definitions if each.renamed_from)}
+    names.update(tx.jobs.defined_by(tenant, source) if prune else ())
+    stored = filter(None, (tx.jobs.get(tenant, name) for name in names))
     # A job that another transaction creates after this point is not locked. Inserting it then fails
     # on its unique name, and the store runs this transaction again.
-    held = {job.name: job for job in map(tx.jobs.lock, sorted({job.id for job in stored if job}))}
-    changes = plan(tx, caller, calendar, source, definitions, prune)
+    held = [tx.jobs.lock(job_id) for job_id in sorted(job.id for job in stored)]
+    changes = [
+        replace(each, effects=effects[each.name]) if effects and each.name in effects else each
+        for each in plan(tx, caller, calendar, source, definitions, prune)
+    ]
+    _rename(tx, tenant, held, changes)
     for change in changes:
-        if change.action == "unchanged":
-            continue
         if change.action == "pruned":
-            prune_job(tx, caller, source, change.name)
-        else:
-            _define(tx, caller, calendar, source, held.get(change.name), named[change.name], change)
+            prune_job(tx, caller, source, change.name, change.effects)
+        elif change.action != "unchanged":
+            old = tx.jobs.lock(change.job_id) if change.job_id else None
+            _define(tx, caller, calendar, source, old, named[change.name], change)
     return changes
 
 
-def prune_job(tx: Tx, caller: LocalPrincipal, source: str, name: str) -> None:
+def prune_job(
+    tx: Tx, caller: LocalPrincipal, source: str, name: str, effects: Effects = Effects()
+) -> None:
     """Remove the job, if *source* still defines it."""
     authorize(tx, caller, Action.DEFINE_JOBS)
     seen = tx.jobs.get(caller.tenant, name)
@@ -82,28 +89,104 @@ def prune_job(tx: Tx, caller: LocalPrincipal, source: str, name: str) -> None:
     if old and old.source == source and not old.pruned:
         tx.jobs.save(replace(old, pruned=True, next_fire_at=None))
         tx.waiting_runs.request_review(old.id)
-        jobs.record(tx, caller, "job.prune", old, _facts(old), None)
+        jobs.record(tx, caller, "job.prune", old, _facts(old), _effect_facts(effects) or None)
 
 
-def _change(tx: Tx, tenant: str, calendar: Calendar, source: str, new: Definition) -> Change:
-    job, rules = tx.jobs.get(tenant, new.name), new.rules
-    if job is not None and job.pruned:
-        job = None
-    if job is not None and job.source != source:
-        raise Conflict(f"The job {new.name!r} is defined by {job.source}; prune it there first.")
+def _stored_jobs(
+    tx: Tx, tenant: str, own: set[str], definitions: Sequence[Definition], leaving: set[str]
+) -> dict[str, Job | None]:
+    """Find the stored job that each definition continues. A new job has None."""
+    namesakes = {each.name: tx.jobs.get(tenant, each.name) for each in definitions}
+    found = {
+        each.name: _renamed(tx, tenant, own, each, namesakes[each.name])
+        for each in definitions
+        if each.renamed_from
+    }
+    taken = {job.id for job in found.values() if job}
+    for name, job in namesakes.items():
+        if found.get(name):
+            continue
+        if job and job.id not in taken and not job.pruned and job.source not in own:
+            raise Conflict(
+                f"The job {name!r} is defined by {job.source}; prune it there first, or take it "
+                f'over with renamed_from = "{name}".'
+            )
+        if job is None and leaving and (holder := tx.job_names.last_holder(tenant, name)):
+            # Applying an older commit undoes a rename, although it has no `renamed_from`.
+            job = tx.jobs.get(tenant, holder)
+            job = job if job and job.name in leaving else None
+        found[name] = job if job and job.source in own and job.id not in taken else None
+        taken.update([job.id] if job else ())
+    return found
+
+
+def _renamed(
+    tx: Tx, tenant: str, own: set[str], new: Definition, namesake: Job | None
+) -> Job | None:
+    """The job that `renamed_from` names, unless there is none or the rename has been applied."""
+    old = tx.jobs.get(tenant, new.renamed_from or new.name)
+    if old is None or namesake is None or old.id == namesake.id:
+        return old
+    if namesake.source in own and old.name in tx.job_names.former(namesake.id):
+        return None
+    # If both exist, each has its own history and grants, and the plan shows the two apart.
+    return old if namesake.pruned else None
+
+
+def _change(
+    tx: Tx, calendar: Calendar, source: str, own: set[str], job: Job | None, new: Definition
+) -> Change:
+    rules = new.rules
     # Refuse a schedule that never fires only if it is new, so a past one-off job may stay in its
     # file.
-    retimed = job is None or job.rules.timing != rules.timing
+    retimed = job is None or job.pruned or job.rules.timing != rules.timing
     if retimed and (rules.schedules or rules.at) and not jobs.next_slot(rules, calendar, tx.now):
         key = "schedule" if rules.schedule else "at"
-        raise Invalid(f"{source}: job {new.name!r}, key {key!r}: it has no future run time.")
+        raise Invalid(f"Job {new.name!r}, key {key!r}: it has no future run time.")
     if job is None:
         return Change(new.name, "created")
+    renamed, moved = job.name != new.name, job.source not in own
+    if renamed and job.placement.runner is RunnerKind.FUNCTION and tx.waiting_runs.count(job.id):
+        raise Conflict(
+            f"The job {job.name!r} cannot be renamed while its executions wait, because they need "
+            "a function of that name; let them run, or cancel them."
+        )
+    change = Change(new.name, "created", job_id=job.id)
+    change = replace(change, renamed_from=job.name if renamed or moved else None)
+    if job.pruned:
+        return change
+    found = differences.of_source(job.source, source) if moved else ()
     try:
-        keys = new.changes_from(tx.jobs.definition(job.revision))
+        old = tx.jobs.definition(job.revision)
+        keys = new.changes_from(old)
+        found += differences.between(old, new) if keys or renamed else ()
     except Damaged:
         keys = ("target",)  # Treat it as changed, so that applying the job again repairs it.
-    return Change(new.name, "updated" if keys else "unchanged", keys)
+    change = replace(change, keys=keys, differences=found)
+    if renamed:
+        return replace(change, action="renamed")
+    return replace(change, action="updated" if keys or moved else "unchanged")
+
+
+def _rename(tx: Tx, tenant: str, held: Sequence[Job], changes: Sequence[Change]) -> None:
+    """Give each job its planned name, and make the grants that name it follow.
+
+    A pruned job whose name goes to another job is renamed too, so that its grants stay with it.
+    """
+    holders = {job.name: job for job in held}
+    moving = {each.job_id: each for each in changes if each.renamed_from not in (None, each.name)}
+    retired = [
+        (job, retired_name(job.name, job.id))
+        for each in changes
+        if (job := holders.get(each.name)) and job.id != each.job_id and job.id not in moving
+    ]
+    renames = retired + [
+        (tx.jobs.lock(job_id), each.name) for job_id, each in moving.items() if job_id
+    ]
+    for job, name in renames:
+        tx.job_names.rename(job, name)
+    if renames:
+        tx.job_names.rename_in_grants(tenant, {job.name: name for job, name in renames})
 
 
 def _define(
@@ -119,6 +202,7 @@ def _define(
     job = Job(
         0, tenant, new.name, source, int.from_bytes(tx.random(8)) >> 1, new.placement, new.rules
     )
+    new = replace(new, renamed_from=None)  # It directs this apply, and is no part of the job.
     if old is None:
         job = tx.jobs.add(jobs.rescheduled(job, calendar, tx.now), new)
     else:
@@ -130,12 +214,17 @@ def _define(
         tx.jobs.save(job, new)
         if any(getattr(old.rules, key) != getattr(job.rules, key) for key in reviews.LIMITS):
             tx.waiting_runs.request_review(job.id)
+    after = {**_facts(job), **_effect_facts(change.effects)}
     if old is None or old.pruned:
-        jobs.record(tx, caller, "job.create", job, None, _facts(job))
+        jobs.record(tx, caller, "job.create", job, None, after)
     else:
-        jobs.record(
-            tx, caller, "job.update", job, _facts(old), {**_facts(job), "changed": change.keys}
-        )
+        before = {**_facts(old), "revision": old.revision}
+        after |= {"changed": change.keys, "revision": job.revision}
+        jobs.record(tx, caller, "job.update", job, before, after)
+
+
+def _effect_facts(effects: Effects) -> audit.Facts:
+    return {key: value for key, value in asdict(effects).items() if value}
 
 
 def _facts(job: Job) -> audit.Facts:

@@ -8,13 +8,14 @@ from oncegate.domain.access import audit
 from oncegate.domain.access.authorization import Action
 from oncegate.domain.access.principals import LocalPrincipal
 from oncegate.domain.errors import Conflict
+from oncegate.domain.jobs.changes import Change
+from oncegate.domain.jobs.differences import Difference
 from oncegate.domain.jobs.jobs import PYTHON_SOURCE, Definition
 from oncegate.domain.jobs.pools import Pool, UnknownPool
 from oncegate.domain.text import nearest
 from oncegate.domain.values import replace
 from oncegate.ports.transaction import Tx
 from oncegate.usecases.access.authorization import authorize
-from oncegate.usecases.jobs.definitions import Change
 from oncegate.usecases.queue import pools
 
 
@@ -25,17 +26,23 @@ def plan(
     sizes: Mapping[str, int],
     jobs: Sequence[Definition],
     prune: bool,
+    merged: Collection[str] = (),
 ) -> list[Change]:
     """Return the changes that a file would make to pools, or raise if it must be refused."""
     authorize(tx, caller, Action.DEFINE_JOBS)
-    stored = {pool.name: pool for pool in tx.pools.of(caller.tenant)}
+    stored = {
+        pool.name: replace(pool, source=source) if pool.source in merged else pool
+        for pool in tx.pools.of(caller.tenant)
+    }
     changes = [_change(source, name, size, stored.get(name)) for name, size in sizes.items()]
     own = (pool.name for pool in stored.values() if pool.source == source)
     pruned = [name for name in own if prune and name not in sizes]
     for name in pruned:
         elsewhere = tx.pools.users(caller.tenant, name)
         users = [job.name for job in jobs if job.rules.pool == name]
-        _require_unused(name, users + [job for job in elsewhere if elsewhere[job] != source])
+        _require_unused(
+            name, users + [job for job in elsewhere if elsewhere[job] not in (source, *merged)]
+        )
     _require_known(source, jobs, {*stored, *sizes})
     return changes + [Change(name, "pruned", kind="pool") for name in pruned]
 
@@ -80,7 +87,7 @@ def _change(source: str, name: str, size: int, old: Pool | None) -> Change:
         )
     if old.size == size:
         return Change(name, "unchanged", kind="pool")
-    return Change(name, "updated", ("size",), kind="pool")
+    return Change(name, "updated", ("size",), "pool", (Difference("size", old.size, size),))
 
 
 def _require_known(source: str, jobs: Sequence[Definition], known: Collection[str]) -> None:

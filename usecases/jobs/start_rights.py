@@ -11,6 +11,7 @@ from oncegate.domain.instants import stamp
 from oncegate.domain.jobs.jobs import Job
 from oncegate.domain.messages import message
 from oncegate.domain.paging import EVERYTHING
+from oncegate.domain.people.users import User
 from oncegate.domain.runs.causes import Cause
 from oncegate.domain.values import Frozen, replace
 from oncegate.ports.transaction import Tx
@@ -47,21 +48,38 @@ def through(grant: Grant | None, job: Job) -> str | None:
     return None
 
 
-def _services(tx: Tx, job: Job) -> Iterator[StartRight]:
+def grants(tx: Tx, tenant: str) -> Iterator[tuple[str, Grant]]:
+    """Name each credential and person who may start some jobs but not all, with their grant."""
+    for kind, each in _starting_credentials(tx, tenant):
+        yield f"{kind.value} {each.account}", each.terms.grant
+    for user in _starting_people(tx, tenant):
+        if user.grant is not None:
+            yield f"person {user.name}", user.grant
+
+
+def _starting_credentials(tx: Tx, tenant: str) -> Iterator[tuple[Cause, Credential]]:
     active = filters.Tokens(status=TokenStatus.ACTIVE)
-    tokens = tx.tokens.page(job.tenant, active, EVERYTHING).records
+    tokens = tx.tokens.page(tenant, active, EVERYTHING).records
     held = {Cause.TOKEN: [Credential(each.key_id, each.account, each.terms) for each in tokens]}
-    held |= {kind.cause: list(kind.in_force(tx, job.tenant)) for kind in credentials.KINDS}
+    held |= {kind.cause: list(kind.in_force(tx, tenant)) for kind in credentials.KINDS}
     for kind, of_kind in held.items():
-        for each in of_kind:
-            if Scope.JOBS_TRIGGER in each.terms.scopes and (part := through(each.terms.grant, job)):
-                yield StartRight(kind.value, each.account, part, each.id)
+        yield from ((kind, each) for each in of_kind if Scope.JOBS_TRIGGER in each.terms.scopes)
+
+
+def _starting_people(tx: Tx, tenant: str) -> Iterator[User]:
+    users = tx.users.page(tenant, EVERYTHING).records
+    return (user for user in users if user.enabled and user.role in Action.START_JOBS.value.roles)
+
+
+def _services(tx: Tx, job: Job) -> Iterator[StartRight]:
+    for kind, each in _starting_credentials(tx, job.tenant):
+        if part := through(each.terms.grant, job):
+            yield StartRight(kind.value, each.account, part, each.id)
 
 
 def _people(tx: Tx, job: Job) -> Iterator[StartRight]:
-    for user in tx.users.page(job.tenant, EVERYTHING).records:
-        starts = user.enabled and user.role in Action.START_JOBS.value.roles
-        if starts and (part := through(user.grant, job)):
+    for user in _starting_people(tx, job.tenant):
+        if part := through(user.grant, job):
             how = message("through_role", "%(role)s, %(part)s", role=user.role, part=part)
             yield StartRight("person", user.name, how)
 

@@ -1,8 +1,10 @@
 """The audit log."""
 
+from collections.abc import Collection, Sequence
 from datetime import datetime
+from operator import itemgetter
 
-from sqlalchemy import ColumnElement, CompoundSelect, exists, or_, select
+from sqlalchemy import ColumnElement, CompoundSelect, exists, func, or_, select
 
 from oncegate.adapters.sql import matching
 from oncegate.adapters.sql import statements as sql
@@ -15,6 +17,7 @@ from oncegate.domain import filters
 from oncegate.domain.access.audit import AuditEvent, spellings
 from oncegate.domain.access.grants import Grant
 from oncegate.domain.instants import to_millis
+from oncegate.domain.jobs.jobs import Job
 from oncegate.domain.paging import Page, Paging
 from oncegate.domain.runs.executions import UUID, millis_of_id
 from oncegate.domain.values import replace
@@ -28,6 +31,14 @@ _LONGEST_COMMIT = 30_000  # milliseconds
 _ADD = sql.inserting(audit)
 _OLDEST = select(c.seq).order_by(c.seq).limit(sql.number("limit"))
 _PURGE = Statement(audit.delete().where(c.seq.in_(_OLDEST), c.time < arg("before")))
+_JOB_CHANGES = Statement(
+    select(audit)
+    .where(c.tenant == arg("tenant"), _IS_CHANGE, c.target == arg("name"))
+    .where(c.job_id == arg("job_id"), func.substr(c.action, 1, 4) == "job.")
+    .order_by(c.time.desc(), c.seq.desc())
+    .limit(sql.number("limit"))
+)
+_SEQ = c.keys().index("seq")
 
 _event = reader(AuditEvent, audit)
 _row = writer(AuditEvent, audit)
@@ -60,6 +71,17 @@ class Audit(Repository):
                 indexed.append(c.time <= stop if oldest_first else c.time >= stop)
         listing = Listing(select(audit).order_by(*order), audit, *indexed, *checked)
         return replace(listing.page(self.db, _event, paging), next=stop)
+
+    def job_changes(self, job: Job, names: Collection[str], limit: int) -> Sequence[AuditEvent]:
+        found = [
+            row
+            for name in names
+            for row in self.db.all(
+                _JOB_CHANGES, tenant=job.tenant, name=name, job_id=job.id, limit=limit
+            )
+        ]
+        found.sort(key=itemgetter(_SEQ), reverse=True)
+        return [_event(row) for row in found[:limit]]
 
     def _conditions(
         self, tenant: str, where: filters.Audit

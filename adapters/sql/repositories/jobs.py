@@ -49,11 +49,6 @@ _NEXT = Statement(select(func.min(c.next_fire_at)).where(c.next_fire_at.is_not(N
 _AHEAD = Statement(
     select(c.id).where(c.cursor_moved_at > arg("after")).order_by(c.id).limit(sql.number("limit"))
 )
-_DEFINED_BY = Statement(
-    select(c.name)
-    .where(c.tenant == arg("tenant"), c.source == arg("source"), ~c.pruned)
-    .order_by(c.name)
-)
 _DISABLED: ColumnElement[bool] = literal_column("NOT enabled")  # as its partial index has it
 _MENTIONS_REBOOT = Statement(
     select(jobs).where(c.enabled, ~c.pruned, JsonField(c.rules, "schedule").contains(REBOOT))
@@ -166,8 +161,9 @@ class Jobs(Repository):
         after = names.where(c.name >= name).order_by(c.name)
         return [*self.db.column(Statement(before)), *self.db.column(Statement(after))]
 
-    def defined_by(self, tenant: str, source: str) -> Sequence[str]:
-        return self.db.column(_DEFINED_BY, tenant=tenant, source=source)
+    def defined_by(self, tenant: str, *sources: str) -> Sequence[str]:
+        names = select(c.name).where(c.tenant == tenant, c.source.in_(sources), ~c.pruned)
+        return self.db.column(Statement(names.order_by(c.name)))
 
     def subscribers(self, tenant: str, hook: str, limit: int) -> Sequence[Job]:
         return list(map(_job, self.db.all(_SUBSCRIBERS, tenant=tenant, hook=hook, limit=limit)))

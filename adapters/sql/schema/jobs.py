@@ -60,6 +60,26 @@ revisions = Table(
     required("sealed", LargeBinary),
 )
 
+sources = Table(
+    "sources",
+    metadata,
+    Column("tenant", Text, primary_key=True),
+    Column("name", Text, primary_key=True),
+    required("path", Text),
+    required("mixed", Boolean),
+)
+
+former_names = Table(
+    "former_names",
+    metadata,
+    Column("id", Serial, primary_key=True),
+    required("job_id", BigInteger, ForeignKey("jobs.id")),
+    required("tenant", Text),
+    required("name", Text),
+    Index("ix_former_names_job", "job_id"),
+    Index("ix_former_names_name", "tenant", "name", "id"),
+)
+
 rollouts = Table(
     "rollouts",
     metadata,

@@ -23,10 +23,12 @@ from oncegate.entrypoints.http.console.listing import read_list
 from oncegate.entrypoints.http.core.context import RequestContext
 from oncegate.entrypoints.http.core.routes import Routes
 from oncegate.entrypoints.views import JobDetail
-from oncegate.usecases.jobs import jobs, receivers, start_rights
+from oncegate.entrypoints.views.changes import PastChange
+from oncegate.usecases.jobs import history, jobs, receivers, start_rights
 from oncegate.usecases.runs import triggers
 
 STRIP = 10
+CHANGES = 10
 
 routes = Routes()
 
@@ -75,6 +77,8 @@ async def _job_page(
     # Listing who can start the job reads every token, so it is done on request, not at each poll.
     asked = "access" in context.request.query_params and may(caller, Action.READ_ACCESS)
     found = await store.read_async(start_rights.of_job, caller, name) if asked else None
+    audits = may(caller, Action.READ_AUDIT)
+    events = await store.read_async(history.of_job, caller, name, CHANGES) if audits else ()
     told = await store.read_async(receivers.last_tried, caller, name, chart.SLOTS)
     return show(
         context,
@@ -86,6 +90,7 @@ async def _job_page(
         target=detail.target,
         subscriptions=detail.on,
         receivers=told,
+        history=[PastChange.of(each) for each in events],
         starters=found,
         most_starters=OFFERED,
         chart=chart.Chart.of(summary.latest, summary.resources),

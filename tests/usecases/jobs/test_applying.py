@@ -1,6 +1,7 @@
 import pytest
 
 from oncegate.domain.errors import Conflict, Invalid
+from oncegate.domain.jobs.staged_applies import JobFile
 from oncegate.domain.jobs.targets import Command
 from oncegate.domain.secret import Secret
 from oncegate.domain.values import replace
@@ -45,7 +46,7 @@ def names(driver):
 
 def apply(driver, wanted=FILE, store=None, policy=None, **options):
     ports = store or driver.runtime.store, driver.local_caller, driver.runtime.calendar
-    return applying.apply(*ports, policy or driver.policy, "jobs.toml", wanted, **options)
+    return applying.apply(*ports, policy or driver.policy, "jobs.toml", JobFile(wanted), **options)
 
 
 def test_a_large_file_is_stored_and_pruned_a_batch_at_a_time(driver):

@@ -5,12 +5,12 @@ import pytest
 from oncegate.domain import filters
 from oncegate.domain.access.grants import Grant
 from oncegate.domain.errors import Conflict, Invalid, JobAccessDenied, JobNotFound, Unauthenticated
+from oncegate.domain.jobs.changes import Change
 from oncegate.domain.jobs.placement import Placement, RunnerKind
 from oncegate.domain.jobs.targets import Command, Function
 from oncegate.domain.paging import EVERYTHING
 from oncegate.usecases.access import granted_jobs
 from oncegate.usecases.jobs import definitions, jobs
-from oncegate.usecases.jobs.definitions import Change
 from tests.support.driver import definition
 from tests.support.refusals import refused
 

@@ -6,12 +6,12 @@ import pytest
 
 from oncegate.domain.errors import Damaged, PepperMissing
 from oncegate.domain.jobs.approvals import Approval, Verdict
+from oncegate.domain.jobs.changes import Change
 from oncegate.domain.jobs.receivers import Webhook
 from oncegate.domain.runs.executions import Status
 from oncegate.domain.secret import Secret
 from oncegate.entrypoints.runtime import Runtime
 from oncegate.usecases.alerts import deliveries
-from oncegate.usecases.jobs.definitions import Change
 from oncegate.usecases.runs import approvals
 from oncegate.usecases.workers import backlogs
 from tests.support.driver import WORKER, Driver, definition

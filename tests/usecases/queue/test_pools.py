@@ -3,6 +3,7 @@
 import pytest
 
 from oncegate.domain.errors import Conflict, Invalid
+from oncegate.domain.jobs.staged_applies import JobFile
 from oncegate.usecases.jobs import applying
 from oncegate.usecases.queue import pools
 from oncegate.usecases.runs import reviews
@@ -51,7 +52,7 @@ def test_a_pool_belongs_to_one_file_and_one_tenant(apply, driver):
     abroad = driver.abroad
     ports = driver.runtime.store, abroad.local_caller, driver.runtime.calendar, driver.policy
     with pytest.raises(Invalid, match="unknown pool 'db'"):
-        applying.apply(*ports, "jobs.toml", [definition(pool="db")])
+        applying.apply(*ports, "jobs.toml", JobFile([definition(pool="db")]))
     assert abroad.read(pools.loads, abroad.local_caller) == []
 
 
