@@ -14,6 +14,9 @@ class Effects(Frozen):
     losses: tuple[str, ...] = ()
 
 
+NO_EFFECTS = Effects()
+
+
 class Change(Frozen):
     name: str
     action: Literal["created", "updated", "renamed", "unchanged", "pruned", "merged"]
@@ -24,4 +27,4 @@ class Change(Frozen):
     """The stored job that is changed, or brought back if it is pruned. None for a new job."""
     renamed_from: str | None = None
     """That job's present name, if the change gives it another name or source."""
-    effects: Effects = Effects()
+    effects: Effects = NO_EFFECTS

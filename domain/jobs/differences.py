@@ -48,7 +48,7 @@ def _compare(path: Path, old: object, new: object) -> Iterator[Difference]:
         return
     same_kind = type(old) is type(new)
     before, after = _entries(old, whole=same_kind), _entries(new, whole=same_kind)
-    found = []
+    found: list[Difference] = []
     if before is not None and after is not None:
         for key in before | after:
             found += _compare((*path, key), before.get(key), after.get(key))
@@ -67,7 +67,7 @@ def _entries(value: object, *, whole: bool = False) -> dict[str, object] | None:
             return dict(value)
         case Struct():
             return asdict(value) if whole else _given(value)
-        case (Param(), *_):
+        case tuple() if isinstance(value[0], Param):
             return {each.name: each for each in value}
         case tuple() if any(isinstance(each, Struct) for each in value):
             return {str(number): each for number, each in enumerate(value, 1)}

@@ -53,13 +53,13 @@ def remarks(definition: Definition) -> list[str]:
 def temporary_cwd(definition: Definition, home: Path) -> list[str]:
     """Remark on a `cwd` that will not last, unless the gate's *home* is just as temporary."""
     target = definition.target
-    if isinstance(target, targets.Command | targets.Python):
-        if _is_temporary(target.cwd) and not _is_temporary(str(home)):
-            return [
-                "Its cwd is in a temporary folder, and the job fails once that is removed. Set "
-                "'cwd', or apply from a checkout that stays."
-            ]
-    return []
+    cwd = target.cwd if isinstance(target, targets.Command | targets.Python) else ""
+    if not _is_temporary(cwd) or _is_temporary(str(home.absolute())):
+        return []
+    return [
+        "Its cwd is in a temporary folder, and the job fails once that is removed. Set 'cwd', or "
+        "apply from a checkout that stays."
+    ]
 
 
 def _is_temporary(path: str) -> bool:

@@ -10,7 +10,7 @@ from oncegate.domain.jobs.receivers import AlertReceiver, EventType, Webhook
 from oncegate.domain.paging import EVERYTHING
 from oncegate.domain.queue.turns import Turns
 from oncegate.domain.secret import Secret
-from oncegate.usecases.jobs import receivers, start_rights
+from oncegate.usecases.jobs import history, receivers, sources, start_rights
 from oncegate.usecases.people import users
 from oncegate.usecases.runs import approvals, executions
 from oncegate.usecases.upkeep import monitoring
@@ -61,6 +61,8 @@ READS = {
     "send the gate's own samples": lambda w: receivers.try_own(
         w.store, Notifier(), w.local_caller, [AlertReceiver(Secret("json://a.invalid"))]
     ),
+    "show a job's history": lambda w: w.read(history.of_job, w.ada, "report"),
+    "find a source's path": lambda w: w.read(sources.last_path, w.local_caller, "jobs.toml"),
     "list starters": lambda w: w.read(start_rights.of_job, w.ada, "report"),
 }
 

@@ -1,4 +1,4 @@
-"""Applying a job file or folder of any size: all of it or none of it, without holding up other writes.
+"""Applying a job file or folder of any size: all of it or none, without holding up other writes.
 
 A small change is one transaction. A large one is checked as a whole in a read, recorded in one
 commit, and then stored in batches. If its process dies, a worker or the next apply finishes it.
@@ -9,7 +9,7 @@ from datetime import timedelta
 
 from oncegate.domain.access.principals import LocalPrincipal
 from oncegate.domain.errors import Conflict, Invalid, OncegateError
-from oncegate.domain.jobs.changes import Change, Effects
+from oncegate.domain.jobs.changes import NO_EFFECTS, Change, Effects
 from oncegate.domain.jobs.jobs import PYTHON_SOURCE, Definition
 from oncegate.domain.jobs.staged_applies import JobFile, StagedApply, StagedChanges
 from oncegate.domain.policy import Policy
@@ -96,7 +96,7 @@ def _of_sources(merged: Sequence[str]) -> list[Change]:
 
 
 def _effects(changes: Sequence[Change]) -> dict[str, Effects]:
-    return {each.name: each.effects for each in changes if each.effects != Effects()}
+    return {each.name: each.effects for each in changes if each.effects != NO_EFFECTS}
 
 
 def _apply_at_once(
@@ -218,7 +218,7 @@ def _store_batch(
 
     refusals = define([step for step in steps if isinstance(step, Definition)])
     for name in (step for step in steps if isinstance(step, str)):
-        definitions.prune_job(tx, caller, staged.source, name, planned.get(name, Effects()))
+        definitions.prune_job(tx, caller, staged.source, name, planned.get(name, NO_EFFECTS))
     return refusals
 
 

@@ -9,7 +9,7 @@ from oncegate.domain.access.authorization import Action
 from oncegate.domain.access.principals import LocalPrincipal
 from oncegate.domain.errors import Conflict, Damaged, Invalid
 from oncegate.domain.jobs import differences
-from oncegate.domain.jobs.changes import Change, Effects
+from oncegate.domain.jobs.changes import NO_EFFECTS, Change, Effects
 from oncegate.domain.jobs.jobs import Definition, Job
 from oncegate.domain.jobs.placement import RunnerKind
 from oncegate.domain.jobs.sources import retired_name
@@ -80,7 +80,7 @@ def apply(
 
 
 def prune_job(
-    tx: Tx, caller: LocalPrincipal, source: str, name: str, effects: Effects = Effects()
+    tx: Tx, caller: LocalPrincipal, source: str, name: str, effects: Effects = NO_EFFECTS
 ) -> None:
     """Remove the job, if *source* still defines it."""
     authorize(tx, caller, Action.DEFINE_JOBS)

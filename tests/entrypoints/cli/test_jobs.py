@@ -17,8 +17,13 @@ def test_apply_shows_what_changes(cli, tmp_path):
     assert cli.json("jobs", "list") == []
     cli.text("jobs", "apply", file)
     file.write_text('[jobs.a]\ncommand = "true"\nretries = 2')
-    rows = [line.split() for line in cli.text("jobs", "apply", file, "--prune").splitlines()]
-    assert rows == [["JOB", "ACTION", "KEYS"], ["a", "updated", "retries"], ["b", "pruned", "-"]]
+    assert cli.text("jobs", "apply", file, "--prune").splitlines() == [
+        f"~ job a: updated ({file})",
+        "    retries: 0 -> 2",
+        "- job b: pruned",
+        "Jobs: 1 pruned, 1 updated.",
+    ]
+    assert cli.text("jobs", "history", "a").splitlines()[1] == "    retries: 0 -> 2"
 
 
 def test_the_mistakes_of_a_job_file_are_printed_as_they_are(cli, gate, tmp_path):
@@ -163,12 +168,13 @@ def two_files(tmp_path):
     return tmp_path / "shop/jobs.toml", tmp_path / "blog/jobs.toml"
 
 
-def test_pruning_with_an_unrelated_file_of_the_same_name_warns(cli, two_files):
+def test_pruning_with_an_unrelated_file_of_the_same_name_is_refused(cli, two_files):
     shop, blog = two_files
     assert cli("jobs", "apply", shop, "--prune").err == ""
-    warning = cli("jobs", "apply", blog, "--prune").err
+    assert "--source" in cli("jobs", "apply", blog, "--prune").refused()
+    blog.replace(shop)
+    warning = cli("jobs", "apply", shop, "--prune").err
     assert warning.startswith("Job 'shop': This prunes every job of 'jobs.toml'")
-    assert "--source" in warning
 
 
 def test_a_source_keeps_files_of_one_name_apart(cli, two_files):

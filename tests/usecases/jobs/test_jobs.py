@@ -1,14 +1,17 @@
 from datetime import timedelta
 
 import pytest
+from msgspec.structs import asdict
 
 from oncegate.domain import filters
 from oncegate.domain.access.grants import Grant
 from oncegate.domain.errors import Conflict, Invalid, JobAccessDenied, JobNotFound, Unauthenticated
 from oncegate.domain.jobs.changes import Change
+from oncegate.domain.jobs.differences import Difference
 from oncegate.domain.jobs.placement import Placement, RunnerKind
 from oncegate.domain.jobs.targets import Command, Function
 from oncegate.domain.paging import EVERYTHING
+from oncegate.domain.values import replace
 from oncegate.usecases.access import granted_jobs
 from oncegate.usecases.jobs import definitions, jobs
 from tests.support.driver import definition
@@ -35,13 +38,15 @@ def test_apply_says_what_changes_and_audits_only_that(driver):
     )
     assert driver.events() == before
     assert driver.apply(*wanted, prune=True) == planned
+    edits = Difference("group", "default", "ops"), Difference("schedule", None, "@daily")
     assert planned == [
-        Change("a", "unchanged"),
-        Change("b", "updated", ("group", "schedule")),
+        Change("a", "unchanged", job_id=1),
+        Change("b", "updated", ("group", "schedule"), differences=edits, job_id=2),
         Change("d", "created"),
-        Change("c", "pruned"),
+        Change("c", "pruned", job_id=3),
     ]
     after = FACTS | {"group": "ops", "schedule": "@daily", "changed": ["group", "schedule"]}
+    after["differences"] = list(map(asdict, edits))
     assert [(e.action, e.target, e.job_id, e.before, e.after) for e in driver.events()[3:]] == [
         ("job.update", "b", driver.stored_job("b").id, FACTS, after),
         ("job.create", "d", driver.stored_job("d").id, None, FACTS),
@@ -53,20 +58,22 @@ def test_apply_says_what_changes_and_audits_only_that(driver):
 def test_a_source_can_neither_take_nor_prune_anothers_job(driver):
     driver.apply(definition("a"), source="ops.toml")
     driver.abroad.job("b")
-    with refused(Conflict, "The job 'a' is defined by ops.toml; prune it there first."):
+    advice = 'prune it there first, or take it over with renamed_from = "a".'
+    with refused(Conflict, f"The job 'a' is defined by ops.toml; {advice}"):
         driver.apply(definition("new"), definition("a"))
     assert driver.apply(prune=True) == []
     assert (names(driver), names(driver.abroad)) == (["a"], ["b"])
 
 
-def test_a_pruned_job_keeps_its_id_and_history_for_whichever_source_brings_it_back(driver, clock):
+def test_a_pruned_job_keeps_its_id_and_history_for_a_source_that_asks_for_them(driver, clock):
     job, execution = driver.job(schedule="@hourly"), driver.run()
     driver.apply(prune=True)
     assert driver.stored_job().next_fire_at is None
     with refused(JobNotFound, "There is no job 'report'."):
         driver.read(jobs.show, driver.local_caller, "report")
-    changes = driver.apply(definition(schedule="@hourly"), source="ops.toml")
-    assert changes == [Change("report", "created")]
+    heir = replace(definition(schedule="@hourly"), renamed_from="report")
+    changes = driver.apply(heir, source="ops.toml")
+    assert changes == [Change("report", "created", job_id=job.id, renamed_from="report")]
     assert driver.last_event()[0] == "job.create"
     standing, _ = driver.read(jobs.show, driver.local_caller, job.id)
     assert (standing.job.source, standing.job.next_fire_at) == ("ops.toml", clock.now + HOUR)
@@ -95,7 +102,7 @@ def test_a_time_in_the_past_is_refused_unless_it_has_had_its_run(driver, clock):
     soon = clock.now + HOUR
     assert driver.job(at=soon).next_fire_at == soon
     clock.advance("2h")
-    assert driver.apply(definition(at=soon)) == [Change("report", "unchanged")]
+    assert driver.apply(definition(at=soon)) == [Change("report", "unchanged", job_id=1)]
     for name, key, value in [("report", "at", clock.now), ("b", "schedule", "0 0 0 1 1 ? 2020")]:
         with refused(Invalid, f"jobs.toml: job {name!r}, key {key!r}: it has no future run time."):
             driver.apply(definition("new"), definition(name, **{key: value}))
@@ -194,8 +201,9 @@ def test_the_names_are_of_the_tenants_jobs_that_are_not_pruned(driver):
 def test_pruning_and_taking_over_a_pruned_job_go_together(driver):
     job = driver.job()
     driver.apply(prune=True)
-    assert driver.apply(definition(), source="ops.toml", prune=True) == [
-        Change("report", "created")
+    heir = replace(definition(), renamed_from="report")
+    assert [each.action for each in driver.apply(heir, source="ops.toml", prune=True)] == [
+        "created"
     ]
     assert driver.stored_job().id == job.id
 

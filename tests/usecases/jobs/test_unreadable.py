@@ -58,7 +58,7 @@ def test_a_damaged_job_ends_without_retries_until_it_is_applied_again(driver, bl
     failed = driver.stored(waiting)
     assert (failed.status, failed.holder, failed.duration) == (Status.FAILED, "worker-1", 0)
     assert failed.reason == "Its stored definition is damaged; apply the job again."
-    assert blind.apply(REPORT) == [Change("report", "updated", ("target",))]
+    assert blind.apply(REPORT) == [Change("report", "updated", ("target",), job_id=1)]
     assert blind.running().status is Status.RUNNING
 
 
