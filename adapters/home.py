@@ -12,7 +12,7 @@ from oncegate.domain.errors import Misconfigured
 from oncegate.domain.secret import Secret
 from oncegate.domain.upkeep.locations import MIN_PEPPER, PEPPERS_FILE, SETTINGS_FILE
 
-_PRIVATE = PEPPERS_FILE, ".peppers*", "oncegate.db*", "evidence"
+_PRIVATE = PEPPERS_FILE, ".peppers*", "oncegate.db*", "evidence", "spool"
 
 
 class FolderHome:

@@ -6,9 +6,12 @@ first. The guardian exits only after it has killed the commands, so a free lock 
 A later release must be able to read these files, because an upgrade can come between.
 """
 
+import errno
 import fcntl
+import hashlib
 import os
 import secrets
+import tempfile
 import threading
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
@@ -40,14 +43,33 @@ class _Kept(Frozen):
     arguments: Mapping[str, str] = {}
 
 
+def folder_for(preferred: Path, identity: str) -> Path:
+    """*preferred*, if this user owns its parent and may write there, or else a temporary folder."""
+    with suppress(OSError):
+        if preferred.parent.stat().st_uid == os.geteuid() and os.access(preferred.parent, os.W_OK):
+            return preferred
+    digest = hashlib.sha256(f"{os.geteuid()} {preferred} {identity}".encode()).hexdigest()
+    return Path(tempfile.gettempdir(), f"oncegate-spool-{digest[:16]}")
+
+
 class FolderSpool:
     """It creates nothing until it has something to note."""
 
     def __init__(self, folder: Path, holder: str) -> None:
-        self._folder, self._holder, self._id = folder, holder, secrets.token_hex(8)
+        self._folder, self._holder, self._id = (
+            folder,
+            holder,
+            f"{os.getpid()}-{secrets.token_hex(8)}",
+        )
         self._lock, self._descriptor = threading.Lock(), -1
         self._kept: dict[Key, Path] = {}
         self._numbers = count()
+
+    def make_folder(self) -> Path:
+        self._folder.mkdir(0o700, exist_ok=True)
+        if not self._is_private():
+            raise PermissionError(errno.EACCES, "Another user can write to the spool's folder")
+        return self._folder
 
     def note_running(self, attempts: Collection[Key], /) -> None:
         # Only the first line counts, so the file need not be truncated. It is not synced either:
@@ -74,7 +96,7 @@ class FolderSpool:
             path.unlink(missing_ok=True)
 
     def recover(self, deliver: Deliver, /) -> None:
-        for path in self._folder.glob("*.running"):
+        for path in self._folder.glob("*.running") if self._is_private() else ():
             # Its process lives, or another has just recovered it.
             with suppress(BlockingIOError, FileNotFoundError), path.open("rb") as file:
                 if not os.fstat(file.fileno()).st_size:  # Its process has yet to lock it.
@@ -101,10 +123,18 @@ class FolderSpool:
             os.close(self._descriptor)
             self._descriptor = -1
 
+    def _is_private(self) -> bool:
+        """Whoever can write there can report for this user's workers."""
+        try:
+            found = self._folder.lstat()
+        except OSError:
+            return False
+        return found.st_uid == os.geteuid() and not found.st_mode & 0o022
+
     def _open(self) -> int:
         with self._lock:
             if self._descriptor < 0:
-                self._folder.mkdir(0o700, exist_ok=True)
+                self.make_folder()
                 descriptor = _private(self._folder / f"{self._id}.running", os.O_RDWR | os.O_CREAT)
                 try:
                     fcntl.flock(descriptor, fcntl.LOCK_EX)

@@ -6,6 +6,7 @@ import socket
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
 
 from oncegate.domain.jobs.placement import Claimant
 from oncegate.domain.queue.turns import Turns
@@ -17,6 +18,7 @@ from oncegate.entrypoints.executor.threads import spawn
 from oncegate.entrypoints.runtime import Runtime
 from oncegate.ports import topics
 from oncegate.ports.runner import Runner
+from oncegate.ports.spool import Spool
 from oncegate.ports.store import DiskFull
 from oncegate.ports.work import Ack, CheckIn, Presence, Reply, Report
 from oncegate.usecases.workers import attempts, backlogs, workers
@@ -29,34 +31,42 @@ IDLE = 1.0
 class StoreSource:
     """A `WorkSource`. Access to the database is its credential, so its settings say who it is."""
 
-    def __init__(self, runtime: Runtime, *, claims: bool = True) -> None:
+    def __init__(self, runtime: Runtime, *, claims: bool = True, name: str | None = None) -> None:
         """Without *claims* it only takes reports, because a broker says what to claim."""
-        self._name = f"{socket.gethostname()}:{os.getpid()}:{secrets.token_hex(2)}"
+        self.name = name or f"{socket.gethostname()}:{os.getpid()}:{secrets.token_hex(2)}"
         self.turns = Turns()
+        self._wake: Callable[[], None] = lambda: None
         self._runtime, self._claims = runtime, claims
         self._cancelled, self._next_cancel_check = frozenset[str](), 0.0
         self._waiting: dict[str, threading.Thread] = {}
         """By tenant, the thread that waits for a lock in order to store outcomes."""
+
+    @cached_property
+    def spool(self) -> Spool:
+        runtime = self._runtime
+        folder = runners.spool_folder(runtime.home / "spool", str(runtime.settings.database_schema))
+        return runners.spool(folder, self.name)
 
     def executor(self, runner: Runner | None = None) -> Executor:
         runtime, stuck = self._runtime, self._runtime.stuck_functions
         meaning = "Python jobs that still run here after their timeout or cancellation."
         runtime.metrics.gauge("stuck_functions", meaning, stuck.count)
         runner = runner or runners.runner(
-            runtime.decorated.functions, runtime.setup.run_as, runtime.host_loop
+            runtime.decorated.functions, runtime.setup.run_as, runtime.host_loop, spool=self.spool
         )
-        return Executor(self, runner, runtime.log, stuck, runtime.settings.concurrency)
+        return Executor(self, runner, runtime.log, stuck, runtime.settings.concurrency, self.spool)
 
     def claimant(self) -> Claimant:
         runtime = self._runtime
         return Claimant(
-            name=self._name,
+            name=self.name,
             tenant=runtime.local_caller.tenant,
             functions=frozenset(runtime.decorated.functions),
             users=runners.served_users(runtime.setup.run_as),
             stuck_jobs=runtime.stuck_functions.job_ids(),
             labels=frozenset(runtime.settings.labels),
             machine=socket.gethostname(),
+            keeps_commands=True,
             only_labelled=runtime.setup.only_labelled,
         )
 
@@ -69,14 +79,14 @@ class StoreSource:
         write(workers.report, self.claimant(), presence.version, presence.concurrency)
 
     def leave(self) -> None:
-        self._runtime.store.write(workers.leave, self._name)
+        self._runtime.store.write(workers.leave, self.name)
 
     def check_in(self, request: CheckIn) -> Reply:
         store, now = self._runtime.store, time.monotonic()
         reports, free = request.reports, request.free if self._claims else 0
         if not request.held or now >= self._next_cancel_check:
             self._next_cancel_check = now + CANCEL_CHECK
-            held = store.read(lambda tx: tx.queue.held_by(self._name)) if request.held else {}
+            held = store.read(lambda tx: tx.queue.held_by(self.name)) if request.held else {}
             self._cancelled = frozenset(key for key, cancelling in held.items() if cancelling)
         if not reports:
             pause = store.read(backlogs.seconds_until_due, self.claimant()) if free else None

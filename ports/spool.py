@@ -1,6 +1,7 @@
 """What an executor keeps on its disk, so that its attempts are accounted for after it has died."""
 
 from collections.abc import Callable, Collection, Sequence
+from pathlib import Path
 from typing import Protocol
 
 from oncegate.ports.work import Report
@@ -14,6 +15,9 @@ Deliver = Callable[[str, Sequence[Report]], bool]
 
 class Spool(Protocol):
     """Any thread may call it. The methods that write raise `OSError` if they cannot."""
+
+    def make_folder(self) -> Path:
+        """The folder, which only this user can write to. Sockets may be put there too."""
 
     def note_running(self, attempts: Collection[Key], /) -> None:
         """Replace the list of the attempts that are `LOST` if this process dies."""

@@ -27,6 +27,10 @@ class Assignment(Frozen):
     outlives_gate: bool = False
     """Whether the lease is `lost_after` long, and the outcome is wanted even after that."""
 
+    @property
+    def key(self) -> tuple[str, int]:
+        return self.task.execution_id, self.task.attempt
+
 
 class Report(Frozen):
     """News of one attempt, which also renews its lease. A repeated report changes nothing more."""
@@ -41,6 +45,10 @@ class Report(Frozen):
     """Whether more output is still to be sent. The attempt ends only with the last of it."""
     within_lease: bool = False
     """Whether the lease holds by the executor's monotonic clock, whatever the wall clock says."""
+
+    @property
+    def key(self) -> tuple[str, int]:
+        return self.execution_id, self.attempt
 
     @property
     def ends_attempt(self) -> bool:

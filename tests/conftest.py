@@ -10,6 +10,7 @@ from oncegate import Gate
 from oncegate.adapters.telemetry.backlog import Backlog
 from oncegate.entrypoints.runtime import Runtime, Setup
 from tests.support.clock import HeldClock
+from tests.support.processes import end_command_workers
 from tests.support.services import Postgres
 
 settings.register_profile(
@@ -29,6 +30,24 @@ def pytest_runtest_makereport():
     if report.skipped and os.environ.get("CI"):
         report.outcome, report.longrepr = "failed", f"skipped in CI: {report.longrepr}"
     return report
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_teardown(item):
+    """Commands outlive the server that started them, but must not outlive its test."""
+    folder = (getattr(item, "funcargs", None) or {}).get("tmp_path")
+    try:
+        return (yield)
+    finally:
+        if folder:
+            end_command_workers(folder)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _no_command_worker_is_left(tmp_path_factory):
+    yield
+    for folder in tmp_path_factory.getbasetemp().iterdir():
+        end_command_workers(folder)
 
 
 def pytest_generate_tests(metafunc):

@@ -25,6 +25,7 @@ from oncegate.domain.jobs.targets import Command, Function, Http, OnDevice, Pyth
 from oncegate.domain.messages import message
 from oncegate.ports.current import CurrentAttempt
 from oncegate.ports.runner import Run, Task
+from oncegate.ports.spool import Spool
 
 
 class Runners:
@@ -34,6 +35,7 @@ class Runners:
         run_as: Collection[str] = (),
         host_loop: AbstractEventLoop | None = None,
         environ: Mapping[str, str] = os.environ,
+        spool: Spool | None = None,
     ) -> None:
         """*functions* holds the decorated functions by job name, and may still grow.
 
@@ -44,7 +46,7 @@ class Runners:
         self._functions = functions
         self._run_as = run_as
         self._host_loop = host_loop
-        self._guardian = Guardian()
+        self._guardian = Guardian(spool.lock_descriptors if spool else tuple)
         self._folders = ResultFolders(for_other_users=bool(run_as))
         self._children = Children(self._guardian, environ)
 

@@ -28,6 +28,11 @@ def raise_limit() -> None:
             return
 
 
+def original_limit() -> int | None:
+    """None unless `raise_limit` has raised it."""
+    return _original
+
+
 def with_original_limit(command: Sequence[str], cwd: str, env: Mapping[str, str]) -> Sequence[str]:
     """Put util-linux's `prlimit` in front of *command*, if the limit was raised and it is there.
 

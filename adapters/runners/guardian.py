@@ -6,6 +6,7 @@ import subprocess
 import sys
 import threading
 import weakref
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from oncegate.adapters.outbound.outcomes import Failure, Shortage
@@ -19,7 +20,9 @@ _PATIENCE = 10
 class Guardian:
     """The process starts with the first command, and is replaced if a write to it fails."""
 
-    def __init__(self) -> None:
+    def __init__(self, keep_open: Callable[[], Sequence[int]] = tuple) -> None:
+        """The process holds the descriptors of *keep_open* until it has killed the commands."""
+        self._keep_open = keep_open
         self._reset()
         _guardians.add(self)
 
@@ -66,6 +69,7 @@ class Guardian:
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 cwd="/",
+                pass_fds=self._keep_open(),
                 env={name: os.environ[name] for name in os.environ if "LIBRARY_PATH" in name},
                 start_new_session=True,  # out of reach of Ctrl-C and of a kill of the whole group
             )

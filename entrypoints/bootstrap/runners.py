@@ -7,6 +7,7 @@ from functools import cache
 from pathlib import Path
 
 from oncegate.ports.runner import Runner
+from oncegate.ports.spool import Spool
 
 
 def runner(
@@ -14,10 +15,11 @@ def runner(
     run_as: Collection[str] = (),
     host_loop: AbstractEventLoop | None = None,
     environ: Mapping[str, str] = os.environ,
+    spool: Spool | None = None,
 ) -> Runner:
     from oncegate.adapters.runners import Runners
 
-    return Runners(functions, run_as, host_loop, environ)
+    return Runners(functions, run_as, host_loop, environ, spool)
 
 
 def require_switchable(users: Collection[str], private: Sequence[Path]) -> None:
@@ -29,7 +31,7 @@ def require_switchable(users: Collection[str], private: Sequence[Path]) -> None:
 
 def served_users(run_as: Collection[str]) -> frozenset[str | None]:
     """The values of a job's `user` that this process serves."""
-    return frozenset(run_as or {None, _user_name(os.geteuid())})
+    return frozenset(run_as) or frozenset({None, _user_name(os.geteuid())})
 
 
 @cache
@@ -41,3 +43,27 @@ def _user_name(uid: int) -> str | None:
         return pwd.getpwuid(uid).pw_name
     except KeyError:  # A container's user may have no name.
         return None
+
+
+def spool(folder: Path, holder: str) -> Spool:
+    from oncegate.adapters.spool import FolderSpool
+
+    return FolderSpool(folder, holder)
+
+
+def spool_folder(preferred: Path, identity: str) -> Path:
+    from oncegate.adapters.spool import folder_for
+
+    return folder_for(preferred, identity)
+
+
+def import_path() -> list[str]:
+    from oncegate.adapters.runners.importing import original_path
+
+    return original_path()
+
+
+def original_open_files() -> int | None:
+    from oncegate.adapters.runners.descriptors import original_limit
+
+    return original_limit()

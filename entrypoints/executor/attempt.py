@@ -73,6 +73,15 @@ class Attempt:
         within_lease = state.within_lease(now)
         return Report(*self.key, offset, output.news(), state.outcome, more, within_lease)
 
+    def last_reports(self) -> list[Report]:
+        """All that the source has yet to store of a finished attempt."""
+        output, reports = self._output.copy(), list[Report]()
+        while not reports or reports[-1].more_output:
+            offset, more = self._work.output_offset + output.offset, output.has_backlog
+            reports.append(Report(*self.key, offset, output.news(), self.state.result, more))
+            output.stored(reports[-1].printed)
+        return reports
+
     def acknowledge(self, report: Report, ack: Ack, asked_at: float) -> None:
         self._output.stored(report.printed)
         if lease := ack.lease:

@@ -1,5 +1,6 @@
 """A run's output on its way to the source, in no more memory than the job's output limit."""
 
+import copy
 import threading
 
 from oncegate.domain.runs.output import KEPT, NewOutput, kept_at_each_end
@@ -49,6 +50,12 @@ class OutputBuffer:
                 return NewOutput(head, b"", len(head))
             end = self._size - len(self._tail) + len(tail)
             return NewOutput(head, tail, end - self._stored)
+
+    def copy(self) -> "OutputBuffer":
+        with self._lock:
+            twin = copy.copy(self)
+            twin._head, twin._tail = self._head.copy(), self._tail.copy()
+        return twin
 
     def stored(self, printed: NewOutput) -> None:
         with self._lock:

@@ -11,6 +11,7 @@ SERVICES = (
     monitoring.Monitor,
     monitoring.Heartbeat,
     cleanup.LeaseReaper,
+    cleanup.SpoolReader,
     cleanup.RolloutFinisher,
     cleanup.Retention,
     cleanup.OrphanReaper,

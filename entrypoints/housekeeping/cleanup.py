@@ -3,18 +3,22 @@
 import math
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
+from oncegate.domain.jobs.placement import Claimant
 from oncegate.domain.upkeep.clocks import Reading
 from oncegate.domain.workers.contact import Outage
 from oncegate.entrypoints.bootstrap.processes import orphan_reaper
 from oncegate.entrypoints.housekeeping.service import POLL, Service
 from oncegate.entrypoints.runtime import Runtime
+from oncegate.entrypoints.store_source import StoreSource
+from oncegate.ports.work import Report
 from oncegate.usecases.jobs import applying
 from oncegate.usecases.upkeep import clock_steps, retention
 from oncegate.usecases.workers import attempts
 
 PURGE_EVERY, LOOK_EVERY, REAP_EVERY = 30.0, 15.0, 0.5
+SPOOL_EVERY = 0.5
 REWIND_EVERY = 30.0
 """Seconds between searches for stored times in the future, which reveal an unnoticed clock step."""
 FIRST_PAUSE = 1.0
@@ -66,6 +70,26 @@ class LeaseReaper(Service):
             self._next_rewind = asked + REWIND_EVERY
         self._last = reading  # Set last, so that a failed repair is tried again.
         return step is not None
+
+
+class SpoolReader(Service):
+    """Stores what the dead workers of this machine have left: outcomes, and lost attempts."""
+
+    name = "spool"
+
+    def __init__(self, runtime: Runtime) -> None:
+        super().__init__(runtime)
+        self._spool = StoreSource(runtime).spool
+
+    def step(self) -> float:
+        self._spool.recover(self._deliver)
+        return SPOOL_EVERY
+
+    def _deliver(self, holder: str, reports: Sequence[Report]) -> bool:
+        runtime = self._runtime
+        for each in reports:
+            runtime.store.write(attempts.report, Claimant(holder), runtime.policy, [each])
+        return True
 
 
 class Retention(Service):

@@ -15,15 +15,18 @@ from oncegate.entrypoints.worker import Worker
 
 
 @contextmanager
-def running(runtime: Runtime, worker: Worker | None) -> Iterator[Callable[[], None]]:
+def running(runtime: Runtime, worker: Worker | None, stop: Stop) -> Iterator[Callable[[], None]]:
     """Run *worker*, and drain it at the end. Call the yielded function to drain sooner."""
     log, draining = runtime.ready().log, threading.Event()
 
     def stop_worker(worker: Worker) -> None:
         draining.wait()
         log.info("draining")
-        worker.stop()
+        worker.stop(leave_commands=not stop.ends_commands)
 
+    if worker:
+        worker.use_command_worker()
+        stop.before_abort = worker.terminate_commands
     # The thread is started now, because by the end the process may be out of threads.
     stopper = worker and threading.Thread(target=stop_worker, args=[worker.start()], daemon=True)
     if stopper:
@@ -46,7 +49,7 @@ def work(runtime: Runtime) -> None:
     stop, log = Stop(), runtime.log
     log.use_stderr()
     processes.make_room_for(runtime.settings.concurrency)
-    with forks.shielded(), running(runtime, Worker(runtime)):
+    with forks.shielded(), running(runtime, Worker(runtime), stop):
         log.info("working", pid=os.getpid())
         while not stop.asked:
             time.sleep(0.2)

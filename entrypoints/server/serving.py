@@ -31,7 +31,7 @@ def serve(runtime: Runtime, listener: Listener, *, processes: int = 1, worker: b
         raise_limit()
         with (
             forks.shielded(listener.sockets),
-            running(runtime, Worker(runtime, serving=True) if worker else None) as drain,
+            running(runtime, Worker(runtime, serving=True) if worker else None, stop) as drain,
         ):
             HttpServer(runtime, listener, stop, drain).run()
 

@@ -50,7 +50,6 @@ def freeze(worker, database):
 def test_a_killed_workers_runs_die_with_it_and_are_lost_or_retried(gate, apply, home, tmp_path):
     apply(f"""
         [defaults]
-        lease = "5s"
         overlap = "skip"
         [jobs.once]
         command = "echo $$ >> pids; {UNTIL_GO}"
@@ -61,6 +60,7 @@ def test_a_killed_workers_runs_die_with_it_and_are_lost_or_retried(gate, apply, 
     with processes.worker(home) as worker:
         once, again = gate.trigger("once"), gate.trigger("again")
         commands = lines(tmp_path / "pids", 2)
+        processes.end_command_workers(home)
         worker.kill()
     eventually(lambda: not any(map(alive, commands)))
     (tmp_path / "go").touch()
@@ -82,17 +82,20 @@ def test_a_frozen_worker_is_succeeded_and_its_late_word_changes_nothing(
     with processes.worker(home) as worker:
         execution = gate.trigger("a")
         lines(tmp_path / "pids")
+        [command_worker] = processes.command_workers(home)
         freeze(worker, database)
+        command_worker.suspend()
         with working(gate):
             done = ended(gate, execution)
-        assert history(done)[2:] == ["lost", "running", "success"]
+        assert history(done)[-3:] == ["lost", "running", "success"]
         os.kill(worker.pid, signal.SIGCONT)
+        command_worker.resume()
         [late] = eventually(lambda: worker.events("attempt"))
         assert late["code"] == "lease_lost"
     assert gate.executions.show(execution.id) == done
 
 
-def test_sigterm_lets_runs_end_claims_no_more_and_stops_the_rest(gate, apply, home, tmp_path):
+def test_ctrl_c_lets_runs_end_claims_no_more_and_stops_the_rest(gate, apply, home, tmp_path):
     apply(f"""
         jobs.brief.command = "echo $$ >> pids; {UNTIL_GO}"
         jobs.endless.command = "echo $$ >> pids; sleep 120"
@@ -101,7 +104,7 @@ def test_sigterm_lets_runs_end_claims_no_more_and_stops_the_rest(gate, apply, ho
     with processes.worker(home, env=env) as worker:
         started = [gate.trigger(job) for job in ("brief", "endless")]
         commands = lines(tmp_path / "pids", 2)
-        worker.popen.terminate()
+        worker.popen.send_signal(signal.SIGINT)
         eventually(lambda: worker.events("draining"))
         (tmp_path / "go").touch()
         ended(gate, started[0])

@@ -8,7 +8,10 @@ import os
 import subprocess
 import sys
 import tempfile
+from contextlib import suppress
 from pathlib import Path
+
+import psutil
 
 from tests.support.waiting import eventually, free_port
 
@@ -89,6 +92,26 @@ class Process:
 
     def __exit__(self, *_):
         self.kill()
+
+
+def command_workers(folder):
+    """The living command workers of the homes in *folder*, known by the spool files they hold."""
+    found = []
+    for pattern in "spool/*.running", "*/spool/*.running", "*/*/spool/*.running":
+        for path in Path(folder).glob(pattern):
+            with suppress(psutil.Error):
+                process = psutil.Process(int(path.name.partition("-")[0]))
+                holds = str(path.resolve()) in (each.path for each in process.open_files())
+                if holds and "command_worker" in " ".join(process.cmdline()):
+                    found.append(process)
+    return found
+
+
+def end_command_workers(folder):
+    """Their guardians then kill their commands."""
+    for process in command_workers(folder):
+        with suppress(psutil.Error):
+            process.kill()
 
 
 def serve(home, *flags, port=None, **options):
