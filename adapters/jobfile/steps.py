@@ -11,7 +11,9 @@ from oncegate.adapters.jobfile.values import (
     Readers,
     Values,
     accepted,
+    boolean,
     entries,
+    integer,
     keys,
     record,
     several,
@@ -23,7 +25,7 @@ from oncegate.adapters.jobfile.values import (
 from oncegate.domain.errors import Invalid
 from oncegate.domain.jobs.jobs import Definition
 from oncegate.domain.jobs.params import Value
-from oncegate.domain.jobs.steps import Source, Step, When, Workflow, require_step_count
+from oncegate.domain.jobs.steps import MAX_ITEMS, Source, Step, When, Workflow, require_step_count
 from oncegate.ports.calendar import Calendar
 
 NOT_FOR_WORKFLOWS = ("pool", "retries", "runs_on")
@@ -64,9 +66,31 @@ def _params(value: object) -> dict[str, Value | Source]:
 
 
 def _value(value: object) -> Value | Source:
+    return _source(value) if isinstance(value, Mapping) else _literal(value)
+
+
+def _for_each(value: object) -> list[Value | Mapping[str, Value]] | Source:
+    if isinstance(value, Mapping):
+        return _source(value)
+    if not isinstance(value, list | tuple | range):
+        raise Invalid('The value must be a list, or a table like { from = "steps.list.ids" }.')
+    if len(value) > MAX_ITEMS:
+        raise Invalid(f"The list has {len(value)} items, and the limit is {MAX_ITEMS}.")
+    return list(several(list(value), _item))
+
+
+def _item(value: object) -> Value | Mapping[str, Value]:
+    if isinstance(value, Mapping):
+        return dict(entries(table(value).items(), lambda key, each: (key, _literal(each))))
+    return _literal(value)
+
+
+def _source(value: object) -> Source:
+    return Source(record(value, {"from": trimmed}, "from")["from"])
+
+
+def _literal(value: object) -> Value:
     match value:
-        case Mapping():
-            return Source(record(value, {"from": trimmed}, "from")["from"])
         case str():
             return text(value)
         case int():
@@ -87,4 +111,7 @@ _STEP: Readers = {
     "after": lambda value: tuple(dict.fromkeys(several(value, trimmed))),
     "when": word(When),
     "params": _params,
+    "for_each": _for_each,
+    "max_parallel": integer,
+    "fail_fast": boolean,
 }

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from enum import StrEnum
+from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
 
 from msgspec import field
@@ -14,9 +15,12 @@ from oncegate.domain.values import Frozen, Variant
 
 MAX_STEPS = 200
 MAX_PATH = 500
+MAX_ITEMS = 10_000
+"""The most items of one fan-out, counting those of the fan-outs that are nested in it."""
+DEFAULT_PARALLEL, MAX_PARALLEL = 100, 1000
 
 _NAME = re.compile(r"[^\W\d_][\w-]{0,99}")
-_PATH = re.compile(r"params\.[^.]+|steps\.[^.]+(\.[^.]+)+")
+_PATH = re.compile(r"params\.[^.]+|steps\.[^.]+(\.[^.]+)+|item(\.[^.]+)*")
 
 
 class When(StrEnum):
@@ -26,19 +30,22 @@ class When(StrEnum):
 
 
 class Source(Frozen):
-    """A value that is taken from the workflow's parameters or from an earlier step's result."""
+    """A value that is taken from the workflow's parameters, an earlier step's result or an item."""
 
     path: str
 
     def __post_init__(self) -> None:
         if len(self.path) > MAX_PATH or not _PATH.fullmatch(self.path):
-            raise Invalid("A value comes from 'params.NAME' or from 'steps.STEP.KEY'.")
+            raise Invalid("A value comes from 'params.NAME', 'steps.STEP.KEY', 'item' or 'item.KEY'.")
+
+    @property
+    def is_item(self) -> bool:
+        return self.path.partition(".")[0] == "item"
 
     @property
     def step(self) -> str | None:
-        """The step whose result is read, or None if the source is a parameter of the workflow."""
-        root, name, *_ = self.path.split(".")
-        return name if root == "steps" else None
+        """The step whose result is read, if the value comes from one."""
+        return self.path.split(".")[1] if self.path.startswith("steps.") else None
 
     @property
     def keys(self) -> list[str]:
@@ -55,13 +62,48 @@ class Step(Frozen):
     """Whether the step runs after success, after a failure upstream, or always."""
     params: Mapping[str, Value | Source] = field(default_factory=dict)
     """Each is a literal, or a table like { from = "steps.extract.file" }."""
+    for_each: list[Value | Mapping[str, Value]] | Source | None = None
+    """A list, or a table like { from = "steps.list.ids" }. The job runs once for each item."""
+    max_parallel: int | None = None
+    """How many items may be under way at once. The default is 100."""
+    fail_fast: bool | None = None
+    """Whether no more items start once one has failed."""
+
+    def __post_init__(self) -> None:
+        require_parallel(self.max_parallel)
+        if self.for_each is None:
+            if self.item_params or self.max_parallel is not None or self.fail_fast is not None:
+                raise Invalid(
+                    "Only a step with 'for_each' takes 'max_parallel', 'fail_fast' "
+                    "or a value from 'item'."
+                )
+        elif isinstance(self.for_each, Source) and self.for_each.is_item:
+            raise Invalid("The list of 'for_each' comes from 'params.NAME' or 'steps.STEP.KEY'.")
 
     @property
     def sources(self) -> dict[str, Source]:
-        return {name: each for name, each in self.params.items() if isinstance(each, Source)}
+        """The parameters that come from the workflow's parameters or from earlier steps."""
+        taken = ((name, each) for name, each in self.params.items() if isinstance(each, Source))
+        return {name: each for name, each in taken if not each.is_item}
+
+    @property
+    def item_params(self) -> dict[str, str]:
+        """The path of each parameter that comes from the item."""
+        taken = ((name, each) for name, each in self.params.items() if isinstance(each, Source))
+        return {name: each.path for name, each in taken if each.is_item}
+
+    @property
+    def all_sources(self) -> list[Source]:
+        """`sources`, and the source of the list."""
+        listed = [self.for_each] if isinstance(self.for_each, Source) else []
+        return [*self.sources.values(), *listed]
+
+    @property
+    def steps_read(self) -> set[str]:
+        return {source.step for source in self.all_sources if source.step}
 
 
-class Workflow(Variant):
+class Workflow(Variant, dict=True):
     steps: Mapping[str, Step]
     """Jobs to run in order, which makes this job a workflow."""
 
@@ -72,12 +114,21 @@ class Workflow(Variant):
         upstream: dict[str, set[str]] = {}
         for name, step in self.in_order():
             upstream[name] = set(step.after).union(*(upstream[each] for each in step.after))
-            for source in step.sources.values():
+            for source in step.all_sources:
                 if source.step is not None and source.step not in upstream[name]:
                     raise Invalid(
                         f"The step {name!r} takes a value from {source.path!r}, "
                         f"but does not come after a step {source.step!r}."
                     )
+
+    @cached_property
+    def dependents(self) -> Mapping[str, list[str]]:
+        """For each step, the steps that name it in `after`."""
+        found: dict[str, list[str]] = {name: [] for name in self.steps}
+        for name, step in self.steps.items():
+            for earlier in step.after:
+                found[earlier].append(name)
+        return found
 
     def in_order(self) -> list[tuple[str, Step]]:
         """Return the steps in topological order. Raises `Invalid` if they form a cycle."""
@@ -106,3 +157,8 @@ class Workflow(Variant):
 def require_step_count(count: int) -> None:
     if not 1 <= count <= MAX_STEPS:
         raise Invalid(f"A workflow has from 1 to {MAX_STEPS} steps.")
+
+
+def require_parallel(count: int | None) -> None:
+    if count is not None and not 1 <= count <= MAX_PARALLEL:
+        raise Invalid(f"'max_parallel' must be from 1 to {MAX_PARALLEL}.")

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterable, Mapping
 
+from oncegate.domain import lookups
+from oncegate.domain.values import replace
 from oncegate.domain.errors import Invalid, InvalidParams
 from oncegate.domain.jobs.jobs import Definition
 from oncegate.domain.jobs.params import Param, ParamType
@@ -86,28 +88,53 @@ def _check_values(workflow: Definition, step: Step, job: Definition, lookup: Loo
         if name not in wanted:
             hint = suggestion(name, wanted)
             raise Invalid(f"The job {job.name!r} has no parameter {name[:MAX_LABEL]!r}{hint}")
-        if isinstance(value, Source):
+        if name in step.item_params:
+            _check_items(workflow, step, step.item_params[name], wanted[name])
+        elif isinstance(value, Source):
             _check_source(workflow, value, wanted[name], lookup)
         else:
             wanted[name].check_literal(value)
+    if isinstance(step.for_each, Source):
+        _check_source(workflow, step.for_each, Param("for_each", ParamType.LIST), lookup)
     for param in wanted.values():
         if param.required and param.name not in step.params:
             raise Invalid(f"The job {job.name!r} requires the parameter {param.name!r}.")
 
 
+def _check_items(workflow: Definition, step: Step, path: str, wanted: Param) -> None:
+    """Validate what is known of the values that a parameter takes from the items."""
+    if isinstance(step.for_each, list):
+        for index, item in enumerate(step.for_each):
+            try:
+                if (value := lookups.find({"item": item}, path, must_exist=True)) is not None:
+                    wanted.check_literal(value)
+            except InvalidParams as error:
+                raise Invalid(f"Item {index}: {error.detail}") from None
+    elif step.for_each is not None and step.for_each.step is None:
+        given = next(each for each in workflow.rules.params if [each.name] == step.for_each.keys)
+        if given.type is ParamType.LIST:
+            as_text = replace(given, type=ParamType.STRING, default=None, choices=())
+            _check_param(as_text, step.for_each.path, wanted)
+
+
 def _check_source(workflow: Definition, source: Source, wanted: Param, lookup: Lookup) -> None:
     if source.step is not None:
-        earlier = lookup(steps_of(workflow)[source.step].job)
-        if earlier and isinstance(earlier.target, Workflow):
+        step = steps_of(workflow)[source.step]
+        earlier = lookup(step.job)
+        if step.for_each is None and earlier and isinstance(earlier.target, Workflow):
             raise Invalid(f"The step {source.step!r} is a workflow, which has no result.")
         return
     given = next(param for param in workflow.rules.params if [param.name] == source.keys)
+    _check_param(given, source.path, wanted)
+
+
+def _check_param(given: Param, path: str, wanted: Param) -> None:
     if wanted.secret and not given.secret:
         raise Invalid(
-            f"The parameter {wanted.name!r} is secret, so {source.path!r} must be secret too."
+            f"The parameter {wanted.name!r} is secret, so {path!r} must be secret too."
         )
     if given.type is not wanted.type and {given.type, wanted.type} not in _MAY_FIT:
         raise Invalid(
             f"The parameter {wanted.name!r} is of type {wanted.type}, "
-            f"but {source.path!r} is of type {given.type}."
+            f"but {path!r} is of type {given.type}."
         )

@@ -4,17 +4,28 @@ All of it follows from the definition and from the steps' stored executions, so 
 state of its own that could disagree with them.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime
 from enum import Enum, auto
+from typing import NamedTuple, Self
 
+from oncegate.domain.runs.items import FanOut, Item
+from oncegate.domain.workflows import fan_outs
 from oncegate.domain import lookups
 from oncegate.domain.errors import InvalidParams
-from oncegate.domain.jobs.steps import Step, When, Workflow
+from oncegate.domain.jobs.steps import DEFAULT_PARALLEL, Source, Step, When, Workflow
 from oncegate.domain.messages import message
 from oncegate.domain.runs import results
 from oncegate.domain.runs.executions import Outcome, Status, Wait
-from oncegate.domain.values import Frozen
+from oncegate.domain.values import Frozen, Hidden
+
+
+class Affected(NamedTuple):
+    """A workflow or a fan-out that may be able to advance."""
+
+    id: str
+    step: str | None = None
+    """The step that has ended, if that is the reason."""
 
 
 class StepRun(Frozen):
@@ -27,6 +38,7 @@ class StepRun(Frozen):
     started_at: datetime | None = None
     ended_at: datetime | None = None
     has_result: bool = False
+    item_count: int | None = None
 
     @property
     def kept(self) -> bool:
@@ -36,6 +48,10 @@ class StepRun(Frozen):
     @property
     def succeeded(self) -> bool:
         return self.status is Status.SUCCESS or self.kept
+
+
+RunOf = Callable[[str], StepRun | None]
+"""Looks up a step's execution by the step's name."""
 
 
 class Fate(Enum):
@@ -80,6 +96,44 @@ def fates(workflow: Workflow, runs: Mapping[str, StepRun]) -> dict[str, Fate]:
     return found
 
 
+def due(fates: Mapping[str, Fate], runs: Mapping[str, StepRun]) -> dict[str, Fate]:
+    """Return the steps that must now be started or skipped."""
+    decided = (Fate.DUE, Fate.NOT_NEEDED)
+    return {name: fate for name, fate in fates.items() if fate in decided and name not in runs}
+
+
+def due_after(workflow: Workflow, ended: Iterable[str], run_of: RunOf) -> dict[str, Fate]:
+    """`due` among the dependents of the *ended* steps. It looks up only the runs that decide."""
+    found = {}
+    for name in dict.fromkeys(each for step in ended for each in workflow.dependents[step]):
+        step = workflow.steps[name]
+        # Steps tend to end in their written order, so the last is the likeliest to be under way.
+        if not all((run := run_of(each)) and run.status.final for each in reversed(step.after)):
+            continue
+        if run_of(name) is None:
+            found[name] = Fate.DUE if _is_wanted(workflow, step, run_of) else Fate.NOT_NEEDED
+    return found
+
+
+def _is_wanted(workflow: Workflow, step: Step, run_of: RunOf) -> bool:
+    """Whether the `when` of a step is met, once all the steps before it have ended."""
+    if step.when is When.SUCCESS:
+        return all((run := run_of(each)) and run.succeeded for each in step.after)
+    if step.when is When.ALWAYS:
+        return True
+    seen, pending = set(step.after), list(step.after)
+    while pending:
+        name = pending.pop()
+        earlier, run = workflow.steps[name], run_of(name)
+        # A step with `when = "failure"` can only fail after another, which this search finds.
+        unsuccessful = earlier.when is not When.FAILURE and not (run and run.succeeded)
+        if unsuccessful and _is_wanted(workflow, earlier, run_of):
+            return True
+        pending += (each for each in earlier.after if each not in seen)
+        seen.update(earlier.after)
+    return False
+
+
 def outcome(fates: Mapping[str, Fate]) -> Outcome | None:
     """Return the workflow's outcome, or None while any step has not ended."""
     if not all(fate in _ENDED for fate in fates.values()):
@@ -110,44 +164,67 @@ def reusable(workflow: Workflow, earlier: Mapping[str, StepRun]) -> dict[str, St
     return found
 
 
-def values(
-    step: Step, params: Mapping[str, object], result_of: Callable[[str], str | None]
-) -> dict[str, object]:
-    """Resolve a step's parameter values. The caller must still validate them against the job.
+class StepValues(Frozen):
+    """The documents in which a step's `from` paths are looked up, whole and masked."""
 
-    If a workflow parameter was not sent, the step's default applies. A key that is missing from a
-    result is refused, because the earlier step did not return what the workflow relies on.
-    """
-    document = _document(step, params, result_of)
-    found = {
-        name: lookups.find(document, source.path, must_exist=source.step is not None)
-        for name, source in step.sources.items()
-    }
-    return lookups.without_nulls({**step.params, **found})
+    step: Step
+    whole: Hidden[Mapping[str, object]]
+    shown: Mapping[str, object]
+
+    @classmethod
+    def of(
+        cls,
+        step: Step,
+        params: Mapping[str, object],
+        step_results: Mapping[str, str | None],
+        shown_params: Mapping[str, object],
+        shown_results: Mapping[str, str | None],
+    ) -> Self:
+        whole = _decoded(step_results)
+        shown = whole if shown_results == step_results else _decoded(shown_results)
+        return cls(
+            step, {"params": params, "steps": whole}, {"params": shown_params, "steps": shown}
+        )
+
+    def params(self) -> dict[str, object]:
+        """The parameter values, without those from an item. The caller must still validate them.
+
+        If a workflow parameter was not sent, the step's default applies. A key that is missing from
+        a result is refused, because the earlier step did not return what the workflow relies on.
+        """
+        literal = {k: v for k, v in self.step.params.items() if not isinstance(v, Source)}
+        found = {
+            name: lookups.find(self.whole, source.path, must_exist=source.step is not None)
+            for name, source in self.step.sources.items()
+        }
+        return lookups.without_nulls(literal | found)
+
+    def secrets_among(self, given: Mapping[str, object]) -> frozenset[str]:
+        """Return the names of the values that are masked or hidden at their source."""
+        return frozenset(
+            name
+            for name, source in self.step.sources.items()
+            if name in given and lookups.find_if_clear(self.shown, source.path) != given[name]
+        )
+
+    def items(self) -> list[Item]:
+        """The list of `for_each`. Raises `InvalidParams` if it is no list, or is too long."""
+        listed = self.step.for_each
+        if not isinstance(listed, Source):
+            return [Item(each, each) for each in listed or ()]
+        found = lookups.find(self.whole, listed.path, must_exist=True)
+        return fan_outs.items_of(found, lookups.find_if_clear(self.shown, listed.path), listed.path)
+
+    def fan_out(self, secret_params: frozenset[str]) -> FanOut:
+        step, listed = self.step, self.step.for_each
+        param = listed.keys[0] if isinstance(listed, Source) and listed.step is None else None
+        return FanOut(
+            step.max_parallel or DEFAULT_PARALLEL,
+            bool(step.fail_fast),
+            step.item_params,
+            is_secret=param in secret_params,
+        )
 
 
-def secrets_among(
-    given: Mapping[str, object],
-    step: Step,
-    shown_params: Mapping[str, object],
-    shown_result_of: Callable[[str], str | None],
-) -> frozenset[str]:
-    """Return the names of a step's values that are masked or hidden at their source."""
-    document = _document(step, shown_params, shown_result_of)
-
-    def is_shown(path: str, value: object) -> bool:
-        try:
-            return lookups.find(document, path) == value
-        except InvalidParams:  # Masking a key has made the path ambiguous.
-            return False
-
-    taken = ((name, source) for name, source in step.sources.items() if name in given)
-    return frozenset(name for name, source in taken if not is_shown(source.path, given[name]))
-
-
-def _document(
-    step: Step, params: Mapping[str, object], result_of: Callable[[str], str | None]
-) -> dict[str, object]:
-    """Build the document in which the step's `from` paths are looked up."""
-    read = {source.step for source in step.sources.values() if source.step}
-    return {"params": params, "steps": {name: results.decode(result_of(name)) for name in read}}
+def _decoded(step_results: Mapping[str, str | None]) -> dict[str, object]:
+    return {name: results.decode(result) for name, result in step_results.items()}

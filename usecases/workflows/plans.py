@@ -5,7 +5,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cache
 
-from oncegate.domain.errors import Conflict, Damaged, Invalid, PepperMissing
+from oncegate.domain.runs.items import Item
+from oncegate.domain.jobs.placement import RunnerKind
+from oncegate.domain.errors import Conflict, Damaged, Invalid, InvalidParams, PepperMissing
 from oncegate.domain.jobs.jobs import PYTHON_SOURCE, Definition, Job
 from oncegate.domain.jobs.steps import Workflow
 from oncegate.domain.messages import message
@@ -15,10 +17,10 @@ from oncegate.domain.runs.idempotency import Receipt
 from oncegate.domain.values import replace
 from oncegate.domain.workflows import nesting
 from oncegate.domain.workflows.resumes import Resumption
-from oncegate.domain.workflows.workflows import StepRun
+from oncegate.domain.workflows.workflows import Affected, StepRun
 from oncegate.ports.transaction import Tx
 from oncegate.usecases.queue import admission, completion
-from oncegate.usecases.workflows import resumes
+from oncegate.usecases.workflows import item_lists, kept, resumes, starting
 
 
 def check(tx: Tx, tenant: str, source: str, wanted: Sequence[Definition], prune: bool) -> None:
@@ -61,24 +63,33 @@ def workflows_that_run(tx: Tx, job: Job) -> Iterator[Job]:
 
 def admit(
     tx: Tx, job: Job, wanted: Start, receipt: Receipt | None = None
-) -> tuple[Execution, list[str]]:
-    """Admit an execution to the queue. A workflow gets its plan and its kept steps on the way.
+) -> tuple[Execution, list[Affected]]:
+    """Admit an execution to the queue, with the plan of a workflow or the list of a fan-out.
 
-    Returns the execution, and the ids of the workflows that the caller must pass to `move_on`.
+    Returns the execution, and the workflows that the caller must pass to `move_on`.
     """
     execution = admission.accept(tx, job, wanted)
-    kept: Mapping[str, StepRun] = {}
+    successes: Mapping[str, StepRun] = {}
+    items: Sequence[Item] | None = None
     if execution.is_workflow and wanted.runs:
         try:
-            plan, kept = _pin(tx, job, wanted)
+            if wanted.fan_out is None:
+                plan, successes = _pin(tx, job, wanted)
+            else:
+                plan, items = _plan_fan_out(tx, job, wanted)
             execution = replace(execution, plan=plan)
-        except (Invalid, Damaged, PepperMissing) as error:
+        except (Conflict, Invalid, InvalidParams, Damaged, PepperMissing) as error:
+            if isinstance(error, Conflict) and wanted.parent is None:
+                raise  # Only a step or an item has no caller to get the refusal of a resume.
             if wanted.deferred:
                 raise  # Storing an end would lock the job until the host commits.
             # Fail this execution, because raising would stop the other schedules of the batch.
             wanted = replace(wanted, fail=error.detail)
     execution = admission.store(tx, job, wanted, execution, receipt)
-    _keep(tx, execution, kept)
+    for name, run in successes.items():
+        kept.store(tx, execution, starting.place(execution, step=name), run.id)
+    if items is not None and not execution.status.final:
+        execution = item_lists.store(tx, execution, items)
     if wanted.resumes is not None:
         resumes.join_line(tx, execution, wanted)
     return execution, [] if execution.ready else completion.follow_up(tx, execution)
@@ -107,30 +118,18 @@ def _pin(tx: Tx, job: Job, wanted: Start) -> tuple[Plan, Mapping[str, StepRun]]:
     definition, earlier = with_revisions(tx.jobs.definition(job.revision)), Resumption()
     pinned = {name: revisions[name] for name in sorted(nesting.jobs_used(definition, lookup))}
     if wanted.resumes is not None:
-        try:
-            earlier = resumes.prepare(tx, wanted.resumes, definition, lookup)
-        except Conflict as refusal:
-            if wanted.parent is None:
-                raise
-            # A nested workflow has no caller to get the refusal, so it fails instead.
-            raise Invalid(refusal.detail) from None
+        earlier = resumes.prepare(tx, wanted.resumes, definition, lookup)
     resumed = {name: run.id for name, run in earlier.redone.items()}
     return Plan(pinned, job.rules.timeout, resumed, earlier.continues), earlier.kept
 
 
-def _keep(tx: Tx, workflow: Execution, kept: Mapping[str, StepRun]) -> None:
-    """Store the *kept* successes of an earlier run as skipped steps, without announcing them."""
-    for name, run in kept.items():
-        tx.budget.spend()
-        earlier, job = tx.executions.get(run.id), tx.jobs.get(workflow.tenant, run.job_name)
-        assert earlier is not None and job is not None  # noqa: S101, PT018
-        source = earlier.parent_id or earlier.id
-        reason = message("step_kept", "Its success in %(id)s was kept.", id=source)
-        parent = Parent(workflow.id, name, workflow.trigger_type)
-        slot = workflow.scheduled_for
-        wanted = Start(Cause.STEP, workflow.as_actor, slot=slot, skip=reason, parent=parent)
-        step = admission.accept(tx, job, wanted).skip(reason, tx.now)
-        # The result was made under the earlier definition, which decides whether it is shared.
-        step = replace(step, shares_output=earlier.shares_output, result=earlier.result or "{}")
-        tx.executions.add(replace(step, params=earlier.params, secret_params=earlier.secret_params))
-        tx.secrets.copy_result(earlier.id, step.id)
+def _plan_fan_out(tx: Tx, job: Job, wanted: Start) -> tuple[Plan, Sequence[Item] | None]:
+    """Build a fan-out's plan, and choose its list: a resume takes the one that was stored."""
+    items, parent = wanted.items, wanted.parent
+    earlier = item_lists.continued(tx, wanted.resumes) if wanted.resumes else None
+    if earlier is not None:
+        items = item_lists.of_resume(tx, earlier, items)
+    if items is not None:
+        item_lists.reserve(tx, parent.id if parent else None, len(items))
+    revisions = parent.revisions if parent and job.placement.runner is RunnerKind.WORKFLOW else {}
+    return Plan(revisions, continues=earlier.id if earlier else None, fan_out=wanted.fan_out), items

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from oncegate.domain.workflows.fan_outs import Counts
 from oncegate.domain.access.principals import Staff, covers
 from oncegate.domain.errors import Damaged, PepperMissing
 from oncegate.domain.jobs.jobs import Definition
@@ -23,6 +24,8 @@ class StepProgress(Frozen):
 
     Access to the workflow does not cover it.
     """
+    items: Counts | None = None
+    """The counts of the step's items, if it is a fan-out."""
 
 
 def definition_for(tx: Tx, asker: Staff, revision: int) -> Definition:
@@ -34,7 +37,7 @@ def definition_for(tx: Tx, asker: Staff, revision: int) -> Definition:
     for name, step in steps.items():
         job = tx.jobs.get(asker.tenant, step.job)
         if job is None or not covers(asker, job.name, job.rules.group):
-            steps[name] = replace(step, job=MASK, params={})
+            steps[name] = replace(step, job=MASK, params={}, for_each=None if step.for_each is None else [])
     return replace(definition, target=Workflow(steps))
 
 
@@ -46,5 +49,11 @@ def of(tx: Tx, asker: Staff, workflow: Execution) -> Sequence[StepProgress]:
     runs, found = tx.workflows.steps(workflow.id), []
     for name, step in target.in_order() if isinstance(target, Workflow) else ():
         hidden = step.job == MASK
-        found.append(StepProgress(name, step, None if hidden else runs.get(name), hidden))
+        run = None if hidden else runs.get(name)
+        items = counts(tx, run.id, run.item_count) if run else None
+        found.append(StepProgress(name, step, run, hidden, items))
     return found
+
+
+def counts(tx: Tx, execution_id: str, item_count: int | None) -> Counts | None:
+    return None if item_count is None else Counts.of(item_count, tx.items.counts(execution_id))

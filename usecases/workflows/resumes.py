@@ -13,12 +13,12 @@ from oncegate.domain.jobs.steps import Workflow
 from oncegate.domain.messages import message
 from oncegate.domain.runs.causes import Start
 from oncegate.domain.runs.executions import Execution, ExecutionSummary, Status
-from oncegate.domain.workflows import nesting, resumes
+from oncegate.domain.workflows import fan_outs, nesting, resumes
 from oncegate.domain.workflows.resumes import AlreadyResumed, Resumption
 from oncegate.domain.workflows.workflows import StepRun
 from oncegate.ports.transaction import Tx
 
-_GONE = message("resumed_gone", "The earlier run that this resume needs has been deleted.")
+GONE = message("resumed_gone", "The earlier run that this resume needs has been deleted.")
 
 
 @dataclass(slots=True)
@@ -74,7 +74,7 @@ def join_line(tx: Tx, resume: Execution, wanted: Start) -> None:
 def _compare(
     tx: Tx, earlier_id: str, definition: Definition, edits: _Edits, prefix: str
 ) -> Resumption:
-    earlier = _run_to_continue(tx, earlier_id)
+    earlier = run_to_continue(tx, earlier_id)
     old, new = tx.jobs.definition(earlier.revision).target, definition.target
     if not isinstance(old, Workflow):
         return Resumption()
@@ -86,7 +86,11 @@ def _compare(
         edits.added |= {job, *nesting.jobs_used(edits.lookup(job), edits.lookup)}
     for name, run in {**before.kept, **before.redone}.items():
         if name in after.redone:
-            if _is_workflow(tx, earlier, run.job_name):
+            assert isinstance(new, Workflow)  # noqa: S101
+            if (old.steps[name].for_each is None) != (new.steps[name].for_each is None):
+                for path, _ in _successes(tx, run, prefix + name):
+                    raise resumes.would_repeat(path)
+            elif old.steps[name].for_each is None and _has_children(tx, earlier, run.job_name):
                 _compare(tx, run.id, edits.lookup(run.job_name), edits, f"{prefix}{name}/")
         elif name not in after.kept:
             for path, job in _successes(tx, run, prefix + name):
@@ -96,12 +100,12 @@ def _compare(
     return after
 
 
-def _run_to_continue(tx: Tx, workflow_id: str) -> Execution:
+def run_to_continue(tx: Tx, workflow_id: str) -> Execution:
     """Return the latest run in the chain or, if that never began, the one before it."""
     # Lock the run, because if retention deleted it now, all of its steps would run again.
     latest = tx.executions.lock(tx.workflows.latest_resume(workflow_id) or workflow_id)
     if latest is None:
-        raise Conflict(_GONE)
+        raise Conflict(GONE)
     if not latest.status.final:
         raise AlreadyResumed(latest)
     if latest.started_at is None and latest.plan and latest.plan.continues:
@@ -116,13 +120,13 @@ def _runs(tx: Tx, workflow: Execution, target: Workflow) -> dict[str, StepRun]:
         if name in runs and (runs[name].started_at or tx.workflows.steps(runs[name].id)):
             continue
         if earlier := tx.executions.summary(earlier_id):
-            runs[name] = _step_run(earlier)
-        elif _is_workflow(tx, workflow, target.steps[name].job):
-            raise Conflict(_GONE)
-    return {name: run if run.succeeded else _best_try(tx, run) for name, run in runs.items()}
+            runs[name] = step_run(earlier)
+        elif target.steps[name].for_each or _has_children(tx, workflow, target.steps[name].job):
+            raise Conflict(GONE)
+    return {name: run if run.succeeded else best_try(tx, run) for name, run in runs.items()}
 
 
-def _best_try(tx: Tx, failed: StepRun) -> StepRun:
+def best_try(tx: Tx, failed: StepRun) -> StepRun:
     """Return a successful separate rerun of the *failed* step if there is one, or else *failed*."""
     first_id = failed.id
     while (first := tx.executions.get(first_id)) and first.rerun_of:
@@ -133,7 +137,7 @@ def _best_try(tx: Tx, failed: StepRun) -> StepRun:
         if not rerun.status.final:
             raise AlreadyResumed(rerun)
         if rerun.status is Status.SUCCESS:
-            best = _step_run(rerun)
+            best = step_run(rerun)
         tries += tx.executions.reruns(rerun.id)
     return best
 
@@ -142,18 +146,29 @@ def _successes(tx: Tx, run: StepRun, path: str) -> Iterator[tuple[str, str]]:
     """The path and the job of each step that succeeded: this one, and those nested in it."""
     if run.succeeded:
         yield path, run.job_name
-    for name, nested in tx.workflows.steps(tx.workflows.latest_resume(run.id) or run.id).items():
+    latest = tx.executions.get(tx.workflows.latest_resume(run.id) or run.id)
+    if latest and latest.fan_out and _may_hold_success(tx, latest):
+        yield path, run.job_name
+    for name, nested in tx.workflows.steps(latest.id).items() if latest else ():
         yield from _successes(tx, nested, f"{path}/{name}")
 
 
-def _is_workflow(tx: Tx, parent: Execution, job: str) -> bool:
-    """Whether *job* was a workflow when *parent* pinned it.
+def _may_hold_success(tx: Tx, fan_out: Execution) -> bool:
+    """Whether an item has succeeded, or may have in an earlier run or in one of its own steps."""
+    assert fan_out.plan is not None  # noqa: S101
+    if fan_out.plan.continues or fan_out.plan.revisions:
+        return True
+    return tx.workflows.has_child(fan_out.id, fan_outs.SUCCEEDED)
+
+
+def _has_children(tx: Tx, parent: Execution, job: str) -> bool:
+    """Whether *job* was a workflow or a fan-out when *parent* pinned it.
 
     A job renamed since then counts as one.
     """
     revision = parent.plan.revisions.get(job) if parent.plan else None
-    return revision is None or isinstance(tx.jobs.definition(revision).target, Workflow)
+    return revision is None or tx.jobs.definition(revision).has_children
 
 
-def _step_run(execution: ExecutionSummary) -> StepRun:
+def step_run(execution: ExecutionSummary) -> StepRun:
     return StepRun(execution.id, execution.job_name, execution.status)
