@@ -59,6 +59,14 @@ def find(document: object, path: str, *, must_exist: bool = False) -> object:
     return found[0] if found else None
 
 
+def find_if_clear(masked: object, path: str) -> object:
+    """`find` in a masked document, which gives None if masking has made the path ambiguous."""
+    try:
+        return find(masked, path)
+    except InvalidParams:
+        return None
+
+
 def without_nulls(values: Mapping[str, object]) -> dict[str, object]:
     return {name: value for name, value in values.items() if value is not None}
 

@@ -43,7 +43,7 @@ from oncegate.ports.repositories.workers import (
     Evidences,
     Workers,
 )
-from oncegate.ports.repositories.workflows import Workflows
+from oncegate.ports.repositories.workflows import Items, Workflows
 
 
 class Tx(Protocol):
@@ -76,6 +76,7 @@ class Tx(Protocol):
     queue: Queue
     workers: Workers
     workflows: Workflows
+    items: Items
     retention: Retention
     search: Search
     staged_applies: StagedApplies

@@ -13,6 +13,7 @@ from oncegate.adapters.sql.repositories.execution_secrets import ExecutionSecret
 from oncegate.adapters.sql.repositories.executions import Executions, Search
 from oncegate.adapters.sql.repositories.hook_deliveries import HookDeliveries
 from oncegate.adapters.sql.repositories.hooks import Hooks
+from oncegate.adapters.sql.repositories.items import Items
 from oncegate.adapters.sql.repositories.jobs import Jobs
 from oncegate.adapters.sql.repositories.output import Output
 from oncegate.adapters.sql.repositories.overview import OverviewSearches
@@ -68,6 +69,7 @@ class SqlTx(Tx):
         self.queue = Queue(db)
         self.workers = Workers(db)
         self.workflows = Workflows(db)
+        self.items = Items(db)
         self.retention = Retention(db)
         self.search = Search(db)
         self.staged_applies = StagedApplies(db, keyring)

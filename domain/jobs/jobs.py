@@ -63,12 +63,17 @@ class Definition(Frozen):
             raise Invalid("A workflow is not tied to a machine, so it cannot have '@reboot'.")
         declared = [param.name for param in self.rules.params]
         for name, step in workflow.steps.items():
-            for source in step.sources.values():
+            for source in step.all_sources:
                 if source.step is None and source.keys[0] not in declared:
                     raise Invalid(
                         f"The step {name!r} takes a value from {source.path!r}, but the workflow "
                         f"has no such parameter{suggestion(source.keys[0], declared)}"
                     )
+
+    @property
+    def has_children(self) -> bool:
+        """Whether its executions run nothing themselves, but wait for steps or items."""
+        return isinstance(self.target, Workflow)
 
     @property
     def placement(self) -> Placement:

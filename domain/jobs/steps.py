@@ -36,7 +36,9 @@ class Source(Frozen):
 
     def __post_init__(self) -> None:
         if len(self.path) > MAX_PATH or not _PATH.fullmatch(self.path):
-            raise Invalid("A value comes from 'params.NAME', 'steps.STEP.KEY', 'item' or 'item.KEY'.")
+            raise Invalid(
+                "A value comes from 'params.NAME', 'steps.STEP.KEY', 'item' or 'item.KEY'."
+            )
 
     @property
     def is_item(self) -> bool:

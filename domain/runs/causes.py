@@ -1,11 +1,14 @@
 """The causes of executions, and `Start`, the request to create one."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from enum import StrEnum
 
 from msgspec import field
 
+from oncegate.domain.jobs.params import Param
+from oncegate.domain.jobs.rules import Rules
+from oncegate.domain.runs.items import FanOut, Item
 from oncegate.domain.values import Frozen, Hidden
 
 
@@ -47,13 +50,14 @@ TRIGGER_TYPES = {
 
 
 class Parent(Frozen):
-    """The workflow that starts an execution as one of its steps."""
+    """The workflow or the fan-out that starts an execution as one of its steps or items."""
 
     id: str
-    step: str
+    step: str | None
     trigger_type: TriggerType
     revisions: Mapping[str, int] = field(default_factory=dict)
     """The job revisions that the workflow pinned, by job name. Nested workflows use them too."""
+    item: int | None = None
 
 
 class Start(Frozen):
@@ -88,6 +92,15 @@ class Start(Frozen):
     secret_params: frozenset[str] = frozenset()
     """The parameters whose values are secret even if the job does not declare them so."""
     despite_pause: bool = False
+    fan_out: FanOut | None = None
+    """If set, the execution runs its job once for each item."""
+    items: Hidden[Sequence[Item] | None] = None
+
+    def declared(self, rules: Rules) -> Sequence[Param]:
+        """The parameters that it supplies: for a fan-out, those that all items share."""
+        if self.fan_out is None:
+            return rules.params
+        return [each for each in rules.params if each.name not in self.fan_out.item_params]
 
     @property
     def runs(self) -> bool:

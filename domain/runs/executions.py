@@ -20,6 +20,7 @@ from oncegate.domain.jobs.rules import Rules
 from oncegate.domain.messages import message
 from oncegate.domain.runs import results
 from oncegate.domain.runs.causes import Cause, Start, TriggerType
+from oncegate.domain.runs.items import FanOut
 from oncegate.domain.runs.masking import Mask
 from oncegate.domain.runs.resources import Resources
 from oncegate.domain.runs.secret_params import concealed, secret_names
@@ -76,7 +77,7 @@ class Wait(StrEnum):
     WORKER = "worker"
     DEVICE = "device"
     STEPS = "steps"
-    """A workflow runs by waiting for its steps. It has no holder and no lease."""
+    """A workflow waits for its steps, or a fan-out for its items, with no holder or lease."""
 
 
 READY = (Wait.WORKER, Wait.DEVICE)
@@ -110,7 +111,7 @@ class Outcome(Frozen):
 
 
 class Plan(Frozen):
-    """The part of a workflow execution that is fixed when it is accepted."""
+    """The part of a workflow or a fan-out that is fixed when it is accepted."""
 
     revisions: Mapping[str, int]
     """The pinned revision of every job that the workflow can run, at any depth, by job name."""
@@ -120,6 +121,7 @@ class Plan(Frozen):
     """
     continues: str | None = None
     """For a resumed workflow: the id of the execution that it resumes."""
+    fan_out: FanOut | None = None
 
 
 class Event(Frozen):
@@ -207,6 +209,10 @@ class Execution(ExecutionSummary, kw_only=True):
     rerun_of: str | None = None
     """The id of the execution that this one reruns, which retention may have deleted."""
     reruns_own_slot: bool = False
+    item: int | None = None
+    """Its index, from 0, if this execution is an item of a fan-out."""
+    item_count: int | None = None
+    """For a fan-out: the length of its list, once that is stored."""
 
     @property
     def own_slot(self) -> datetime | None:
@@ -276,7 +282,16 @@ class Execution(ExecutionSummary, kw_only=True):
         return self.placement.runner is RunnerKind.DEVICE
 
     @property
+    def fan_out(self) -> FanOut | None:
+        return self.plan.fan_out if self.plan else None
+
+    @property
+    def is_unstarted(self) -> bool:
+        return self.status is Status.ACCEPTED and not self.attempt
+
+    @property
     def is_workflow(self) -> bool:
+        """Whether it runs nothing itself, but waits for steps or, as a fan-out, for items."""
         return self.placement.runner is RunnerKind.WORKFLOW
 
     @property
@@ -300,8 +315,11 @@ class Execution(ExecutionSummary, kw_only=True):
         return Outcome(Status.CANCELLED, message("cancelled_running", "Cancelled while it ran."))
 
     def lacks_approval(self, rules: Rules) -> bool:
-        """Whether the execution needs an approval before it can run. A retry needs none."""
-        if rules.approval is None or self.attempt > 0:
+        """Whether the execution needs an approval before it can run.
+
+        A retry needs none, and the approval of a fan-out covers its items.
+        """
+        if rules.approval is None or self.attempt > 0 or self.item is not None:
             return False
         return all(each.event != "approved" for each in self.events)
 
@@ -378,7 +396,7 @@ class Execution(ExecutionSummary, kw_only=True):
             raise Conflict(message("not_a_workflow", "Only a workflow has failed steps to rerun."))
         if not self.status.final:
             raise Conflict(message("workflow_unfinished", "The workflow has not ended yet."))
-        kept = self.status is Status.SKIPPED and self.result is not None
+        kept = self.status is Status.SKIPPED and (self.result, self.item) != (None, None)
         if self.status is Status.SUCCESS or kept:
             raise Conflict(message("workflow_succeeded", "No step of the workflow has failed."))
         return self
@@ -482,8 +500,10 @@ class Execution(ExecutionSummary, kw_only=True):
 def accept(job: Job, start: Start, now: datetime, entropy: bytes) -> Execution:
     """Create an execution that is ready to be claimed. The caller may then make it wait."""
     placement = replace(job.placement, machine=start.machine) if start.machine else job.placement
+    if start.fan_out is not None:
+        placement = Placement(RunnerKind.WORKFLOW)
     parent = start.parent
-    params = resolve(job.rules.params, start.params) if start.runs or not parent else {}
+    params = resolve(start.declared(job.rules), start.params) if start.runs or not parent else {}
     secret = secret_names(job.rules.params, params, start.secret_params)
     return Execution(
         id=_uuid7(now, entropy),
@@ -509,10 +529,11 @@ def accept(job: Job, start: Start, now: datetime, entropy: bytes) -> Execution:
         due_at=now,
         waiting_since=now,
         run_at=start.run_at,
-        pool=job.rules.pool,
+        pool=None if start.fan_out else job.rules.pool,
         askers=start.askers,
         parent_id=parent.id if parent else None,
         step=parent.step if parent else None,
+        item=parent.item if parent else None,
         rerun_of=start.rerun_of,
         reruns_own_slot=start.reruns_own_slot,
         events=(Event(now, "pause_overridden", 0, start.actor),) if start.despite_pause else (),

@@ -3,13 +3,13 @@
 from collections.abc import Callable, Iterable, Mapping
 
 from oncegate.domain import lookups
-from oncegate.domain.values import replace
 from oncegate.domain.errors import Invalid, InvalidParams
 from oncegate.domain.jobs.jobs import Definition
 from oncegate.domain.jobs.params import Param, ParamType
 from oncegate.domain.jobs.steps import Source, Step, Workflow
 from oncegate.domain.messages import message
 from oncegate.domain.text import MAX_LABEL, suggestion
+from oncegate.domain.values import replace
 
 MAX_LEVELS = 5
 MAX_EXPANDED = 1000
@@ -130,9 +130,7 @@ def _check_source(workflow: Definition, source: Source, wanted: Param, lookup: L
 
 def _check_param(given: Param, path: str, wanted: Param) -> None:
     if wanted.secret and not given.secret:
-        raise Invalid(
-            f"The parameter {wanted.name!r} is secret, so {path!r} must be secret too."
-        )
+        raise Invalid(f"The parameter {wanted.name!r} is secret, so {path!r} must be secret too.")
     if given.type is not wanted.type and {given.type, wanted.type} not in _MAY_FIT:
         raise Invalid(
             f"The parameter {wanted.name!r} is of type {wanted.type}, "

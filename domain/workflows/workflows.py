@@ -9,15 +9,14 @@ from datetime import datetime
 from enum import Enum, auto
 from typing import NamedTuple, Self
 
-from oncegate.domain.runs.items import FanOut, Item
-from oncegate.domain.workflows import fan_outs
 from oncegate.domain import lookups
-from oncegate.domain.errors import InvalidParams
 from oncegate.domain.jobs.steps import DEFAULT_PARALLEL, Source, Step, When, Workflow
 from oncegate.domain.messages import message
 from oncegate.domain.runs import results
 from oncegate.domain.runs.executions import Outcome, Status, Wait
+from oncegate.domain.runs.items import FanOut, Item
 from oncegate.domain.values import Frozen, Hidden
+from oncegate.domain.workflows import fan_outs
 
 
 class Affected(NamedTuple):

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from oncegate.domain.jobs import targets
-from oncegate.domain.jobs.steps import Step, Workflow
+from oncegate.domain.jobs.steps import Source, Step, Workflow
 from oncegate.domain.secret import MASK
 
 
@@ -51,8 +51,18 @@ def masked_setting(setting: targets.JobSetting) -> str | dict[str, Any]:
 
 
 def _step(step: Step) -> dict[str, object]:
-    params = {**step.params, **{name: {"from": each.path} for name, each in step.sources.items()}}
-    return {"job": step.job, "after": list(step.after), "when": step.when.value, "params": params}
+    params = {name: _as_written(each) for name, each in step.params.items()}
+    shown = {"job": step.job, "after": list(step.after), "when": step.when.value, "params": params}
+    fan_out = {
+        "forEach": _as_written(step.for_each),
+        "maxParallel": step.max_parallel,
+        "failFast": step.fail_fast,
+    }
+    return {**shown, **{key: value for key, value in fan_out.items() if value is not None}}
+
+
+def _as_written(value: object) -> object:
+    return {"from": value.path} if isinstance(value, Source) else value
 
 
 def _masked(settings: Mapping[str, targets.JobSetting]) -> dict[str, object]:

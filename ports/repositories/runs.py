@@ -10,6 +10,7 @@ from oncegate.domain.jobs.params import Value
 from oncegate.domain.paging import Page, Paging
 from oncegate.domain.runs.executions import Execution, ExecutionSummary, Wait
 from oncegate.domain.runs.idempotency import Receipt
+from oncegate.domain.runs.items import Item
 from oncegate.domain.runs.output import Chunk
 from oncegate.domain.runs.resources import Resources
 from oncegate.domain.runs.totals import Ended, Pending
@@ -105,6 +106,11 @@ class ExecutionSecrets(Protocol):
 
     def copy_result(self, source_id: str, execution_id: str, /) -> None:
         """Copy the unmasked result of *source_id*, if it has one, without decrypting it."""
+
+    def add_items(self, fan_out_id: str, items: Sequence[Item], /) -> None:
+        """Store a fan-out's list. `Executions.save` erases a secret one when the fan-out ends."""
+
+    def items(self, fan_out_id: str, indexes: range, /) -> Sequence[Item]: ...
 
     def reseal(self, limit: int, /) -> int:
         """Re-encrypt up to *limit* values with the newest pepper, and return their count."""

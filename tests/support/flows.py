@@ -9,11 +9,20 @@ from tests.support.driver import definition
 
 def step(job="task", after="", when="success", **params):
     """*after* is names with spaces between. A value that starts with < is a path."""
-    values = {
+    return Step(job, tuple(after.split()), When(when), _values(params))
+
+
+def each(items, job="task", after="", max_parallel=None, fail_fast=None, **params):
+    """A step with `for_each`."""
+    limits = {"max_parallel": max_parallel, "fail_fast": fail_fast}
+    return Step(job, tuple(after.split()), params=_values(params), for_each=items, **limits)
+
+
+def _values(params):
+    return {
         name: Source(value[1:]) if str(value).startswith("<") else value
         for name, value in params.items()
     }
-    return Step(job, tuple(after.split()), When(when), values)
 
 
 def flow(name, steps, **rules):

@@ -11,14 +11,15 @@ from oncegate.domain.errors import Damaged
 from oncegate.domain.jobs.jobs import Job
 from oncegate.domain.jobs.receivers import (
     AlertReceiver,
-    Ending,
     EventType,
     GateEvent,
     Receiver,
     Webhook,
 )
-from oncegate.domain.runs.executions import ENDINGS, Execution
+from oncegate.domain.jobs.steps import MAX_STEPS
+from oncegate.domain.runs.executions import Execution
 from oncegate.domain.values import replace
+from oncegate.domain.workflows import fan_outs
 from oncegate.ports.transaction import Tx
 
 _PROBLEMS = {
@@ -220,16 +221,15 @@ def _recover(tx: Tx, job_id: int) -> Sequence[Condition]:
 def _with_output(tx: Tx, alert: Alert, execution: Execution) -> Alert:
     """Add the end of the output to *alert*.
 
-    For a workflow, use the output of its first failed step.
+    For a workflow or a fan-out, use the output of its first failed step or item.
     """
     path = []
     while execution.is_workflow:
-        runs = tx.workflows.steps(execution.id).values()
-        failed = [run.id for run in runs if ENDINGS.get(run.status) is Ending.FAILURE]
+        failed = tx.workflows.children(execution.id, fan_outs.FAILED, MAX_STEPS)
         if not failed or (step := tx.executions.get(min(failed))) is None:
             break
         execution = step
-        path.append(step.step or step.job_name)
+        path.append(step.step or str(step.item))
     return alert.with_output(_tail(tx, execution), "/".join(path) or None)
 
 

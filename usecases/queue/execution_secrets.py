@@ -28,7 +28,7 @@ def add_execution(
     if receipt is not None:
         tx.secrets.add_fingerprint(execution.id, receipt.fingerprint)
     if not execution.status.final:
-        values = resolve(job.rules.params, wanted.params)
+        values = resolve(wanted.declared(job.rules), wanted.params)
         tx.secrets.add_params(
             execution.id, {name: values[name] for name in execution.secret_params}
         )

@@ -44,7 +44,7 @@ def for_time(tx: Tx, rules: Rules, execution: Execution) -> Execution:
 
 
 def for_overlap(tx: Tx, rules: Rules, execution: Execution) -> Execution:
-    limited = rules.overlap is not Overlap.ALLOW
+    limited = _is_exclusive(rules, execution)
     if limited:
         tx.jobs.lock_only(execution.job_id)
         if is_superseded(tx, rules, execution):
@@ -96,14 +96,15 @@ def reconsider(tx: Tx, job: Job, execution: Execution) -> Execution:
         return execution.skip(SUPERSEDED, tx.now)
     if paused := _if_paused(tx, execution):
         return paused
-    if rules.overlap is not Overlap.ALLOW and _is_blocked(tx, execution):
+    if _is_exclusive(rules, execution) and _is_blocked(tx, execution):
         return _skip_or_queue(tx, rules, execution)
     return _ready(tx, rules, execution)
 
 
 def newer_wins(rules: Rules, execution: Execution) -> bool:
     """Whether `overlap = "latest"` applies. A backfill neither supersedes nor is superseded."""
-    return rules.overlap is Overlap.LATEST and execution.cause is not Cause.BACKFILL
+    latest = rules.overlap is Overlap.LATEST and _is_exclusive(rules, execution)
+    return latest and execution.cause is not Cause.BACKFILL
 
 
 def is_superseded(tx: Tx, rules: Rules, execution: Execution) -> bool:
@@ -122,6 +123,11 @@ def _paused_are_in_line(tx: Tx, execution: Execution) -> bool:
     Until then, a run that starts in spite of the pause passes them.
     """
     return not pausing.covers_job_of(tx, execution)
+
+
+def _is_exclusive(rules: Rules, execution: Execution) -> bool:
+    """Whether `overlap` limits the execution. It applies to a fan-out, and not to its items."""
+    return rules.overlap is not Overlap.ALLOW and execution.item is None
 
 
 def _skip_or_queue(tx: Tx, rules: Rules, execution: Execution) -> Execution:

@@ -11,10 +11,11 @@ from oncegate.domain.access.principals import (
     key_owner,
     people_behind,
 )
-from oncegate.domain.errors import InvalidKey, JobNotFound, JobNotTriggerable
+from oncegate.domain.errors import Conflict, InvalidKey, JobNotFound, JobNotTriggerable
 from oncegate.domain.jobs.jobs import Job
 from oncegate.domain.jobs.params import PatternCheck, from_texts, require_matched
 from oncegate.domain.jobs.rules import Overlap
+from oncegate.domain.messages import message
 from oncegate.domain.policy import Policy
 from oncegate.domain.runs import secret_params
 from oncegate.domain.runs.causes import Cause, Start
@@ -30,6 +31,10 @@ from oncegate.usecases.runs import executions, lifecycle
 from oncegate.usecases.workflows import resumes
 
 Requester = ServicePrincipal | Staff
+
+_OF_ITS_WORKFLOW = message(
+    "rerun_fan_out", "This step gets its list from its workflow, so rerun that, or a single item."
+)
 
 
 class Triggered(Frozen):
@@ -134,6 +139,8 @@ def rerun(
     Its secret parameters are not kept, so the caller gives them again as *secrets*.
     """
     earlier = executions.get(tx, caller, execution_id)
+    if earlier.fan_out and not earlier.fan_out.labels:
+        raise Conflict(_OF_ITS_WORKFLOW)
     if only_failed:
         earlier.require_failed_workflow()
         # Serialize concurrent resumes, including two with the same idempotency key.

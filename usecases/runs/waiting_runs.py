@@ -7,7 +7,8 @@ from collections.abc import Iterator, Sequence
 
 from oncegate.domain.access.authorization import Action
 from oncegate.domain.access.principals import Staff
-from oncegate.domain.runs.executions import READY, Execution, Wait
+from oncegate.domain.runs.executions import READY, Execution, Status, Wait
+from oncegate.domain.workflows import fan_outs
 from oncegate.ports.repositories.runs import WaitingRun
 from oncegate.ports.store import Store, uses_reserve
 from oncegate.ports.transaction import Tx
@@ -55,11 +56,17 @@ def still_waits(tx: Tx, execution: Execution) -> bool:
 def steps_within(tx: Tx, workflow: Execution) -> Iterator[Execution]:
     """Lock the steps of *workflow* and of its nested workflows, each workflow before its steps."""
     if workflow.is_workflow:
-        for step in tx.executions.lock_all(
-            [run.id for run in tx.workflows.steps(workflow.id).values()]
-        ):
+        for step in tx.executions.lock_all(_child_ids(tx, workflow)):
             yield step
             yield from steps_within(tx, step)
+
+
+def _child_ids(tx: Tx, workflow: Execution) -> Sequence[str]:
+    """All steps. Of a fan-out's many items that have ended, one shows that it has begun."""
+    if workflow.fan_out is None:
+        return [run.id for run in tx.workflows.steps(workflow.id).values()]
+    under_way = tx.workflows.children(workflow.id, fan_outs.OPEN, workflow.fan_out.max_parallel)
+    return [*under_way, *tx.workflows.children(workflow.id, (Status.SUCCESS, *fan_outs.FAILED), 1)]
 
 
 def _newest(

@@ -129,7 +129,9 @@ def _with_values(tx: Tx, parent: Execution, wanted: Start, item: Item) -> Start:
 
 
 def _start_of(parent: Execution, index: int, earlier: StepRun | None) -> Start:
-    return starting.child_of(parent, starting.place(parent, item=index), earlier and earlier.id)
+    return starting.child_of(
+        parent, starting.place(parent, item=index), earlier.id if earlier else None
+    )
 
 
 def _earlier_try(tx: Tx, earlier_runs: Sequence[Execution], index: int) -> StepRun | None:

@@ -16,10 +16,17 @@ def store(tx: Tx, resume: Execution, place: Parent, success_id: str) -> None:
     tx.budget.spend()
     earlier = tx.executions.get(success_id)
     assert earlier is not None  # noqa: S101
-    reason = message("step_kept", "Its success in %(id)s was kept.", id=earlier.parent_id or earlier.id)
+    reason = message(
+        "step_kept", "Its success in %(id)s was kept.", id=earlier.parent_id or earlier.id
+    )
     ran = earlier.rerun_of if earlier.status is Status.SKIPPED else earlier.id
     wanted = Start(
-        Cause.STEP, resume.as_actor, slot=resume.scheduled_for, skip=reason, parent=place, rerun_of=ran
+        Cause.STEP,
+        resume.as_actor,
+        slot=resume.scheduled_for,
+        skip=reason,
+        parent=place,
+        rerun_of=ran,
     )
     kept = admission.accept(tx, waiting.present_job(tx, earlier), wanted).skip(reason, tx.now)
     tx.executions.add(

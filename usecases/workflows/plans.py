@@ -5,15 +5,15 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cache
 
-from oncegate.domain.runs.items import Item
-from oncegate.domain.jobs.placement import RunnerKind
 from oncegate.domain.errors import Conflict, Damaged, Invalid, InvalidParams, PepperMissing
 from oncegate.domain.jobs.jobs import PYTHON_SOURCE, Definition, Job
+from oncegate.domain.jobs.placement import RunnerKind
 from oncegate.domain.jobs.steps import Workflow
 from oncegate.domain.messages import message
-from oncegate.domain.runs.causes import Cause, Parent, Start
+from oncegate.domain.runs.causes import Start
 from oncegate.domain.runs.executions import Execution, Plan
 from oncegate.domain.runs.idempotency import Receipt
+from oncegate.domain.runs.items import Item
 from oncegate.domain.values import replace
 from oncegate.domain.workflows import nesting
 from oncegate.domain.workflows.resumes import Resumption

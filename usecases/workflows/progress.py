@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from oncegate.domain.workflows.fan_outs import Counts
 from oncegate.domain.access.principals import Staff, covers
 from oncegate.domain.errors import Damaged, PepperMissing
 from oncegate.domain.jobs.jobs import Definition
@@ -10,6 +9,7 @@ from oncegate.domain.jobs.steps import Step, Workflow
 from oncegate.domain.runs.executions import Execution
 from oncegate.domain.secret import MASK
 from oncegate.domain.values import Frozen, replace
+from oncegate.domain.workflows.fan_outs import Counts
 from oncegate.domain.workflows.workflows import StepRun
 from oncegate.ports.transaction import Tx
 
@@ -37,7 +37,9 @@ def definition_for(tx: Tx, asker: Staff, revision: int) -> Definition:
     for name, step in steps.items():
         job = tx.jobs.get(asker.tenant, step.job)
         if job is None or not covers(asker, job.name, job.rules.group):
-            steps[name] = replace(step, job=MASK, params={}, for_each=None if step.for_each is None else [])
+            steps[name] = replace(
+                step, job=MASK, params={}, for_each=None if step.for_each is None else []
+            )
     return replace(definition, target=Workflow(steps))
 
 

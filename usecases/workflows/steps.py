@@ -42,7 +42,9 @@ def advance(
             tx.budget.spend(0, rows_read=len(runs))
             fates = workflows.fates(target, runs)
             due, outcome, run_of = workflows.due(fates, runs), workflows.outcome(fates), runs.get
-        jobs = {name: _job(tx, workflow, target, name) for name in list(due)[: tx.budget.left or 1]}
+        jobs = {
+            name: _job(tx, workflow, target, name) for name in list(due)[: max(tx.budget.left, 1)]
+        }
     except PepperMissing:  # Another node may have the pepper.
         tx.workflows.defer(workflow.id)
         return []
@@ -121,9 +123,9 @@ def _with_values(
     shown: dict[str, str | None] = {}
     whole: dict[str, str | None] = {}
     for name in step.steps_read:
-        earlier = (run := run_of(name)) and tx.executions.get(run.id)
+        earlier = tx.executions.get(run.id) if (run := run_of(name)) else None
         shown[name] = earlier.result if earlier else None
-        whole[name] = earlier and shown[name] and (tx.secrets.result(earlier.id) or shown[name])
+        whole[name] = (tx.secrets.result(earlier.id) or earlier.result) if earlier else None
     params: Mapping[str, object] = {**workflow.params, **execution_secrets.params_of(tx, workflow)}
     values = workflows.StepValues.of(step, params, whole, workflow.params, shown)
     given = values.params()

@@ -9,29 +9,21 @@ All of this work is charged to `tx.budget`. Once that is spent, a workflow is de
 continues it in `resume`.
 """
 
-from collections import deque
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from functools import cache
 from itertools import groupby
 from operator import attrgetter
 
 from oncegate.domain.errors import Damaged, InvalidParams, PepperMissing
-from oncegate.domain.jobs.jobs import DAMAGED, Job
-from oncegate.domain.jobs.params import PatternCheck, Unmatched, require_matched, resolve
-from oncegate.domain.jobs.steps import Workflow
-from oncegate.domain.messages import message
-from oncegate.domain.runs import secret_params
-from oncegate.domain.runs.causes import Cause, Parent, Start
-from oncegate.domain.runs.executions import Execution, Outcome, Status, Wait
-from oncegate.domain.values import replace
+from oncegate.domain.jobs.params import PatternCheck
+from oncegate.domain.runs.executions import Execution, Wait
 from oncegate.domain.workflows import fan_outs
 from oncegate.domain.workflows.budget import PER_COMMIT
 from oncegate.domain.workflows.workflows import Affected
 from oncegate.ports.patterns import Patterns
 from oncegate.ports.store import Store, uses_reserve
 from oncegate.ports.transaction import Tx
-from oncegate.usecases.queue import completion, execution_secrets
+from oncegate.usecases.queue import completion
 from oncegate.usecases.workflows import items, matching, steps
 from oncegate.usecases.workflows.starting import Verdicts
 
@@ -127,10 +119,13 @@ def _advance(
     if workflow.parent_id and not workflow.cancelling and tx.workflows.is_stopping(workflow_id):
         return []  # The outer workflow has yet to cancel this one, which must start nothing more.
     if workflow.cancelling:
-        return _stop(tx, workflow)
-    if workflow.fan_out is not None:
-        return items.advance(tx, workflow, verdicts)
-    return steps.advance(tx, workflow, ended, verdicts)
+        affected = _stop(tx, workflow)
+    elif workflow.fan_out is not None:
+        affected = items.advance(tx, workflow, verdicts)
+    else:
+        affected = steps.advance(tx, workflow, ended, verdicts)
+    tx.budget.spend()
+    return affected
 
 
 def _unmatched(

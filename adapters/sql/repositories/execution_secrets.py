@@ -1,15 +1,17 @@
-"""Secret parameters, their fingerprints and unmasked results, encrypted under the pepper."""
+"""Secret parameters, fingerprints, unmasked results and lists, encrypted under the pepper."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
-from sqlalchemy import select, tuple_
+from sqlalchemy import func, select, tuple_
 
+from oncegate.adapters.sql import codec
 from oncegate.adapters.sql import statements as sql
 from oncegate.adapters.sql.schema.runs import (
     FINGERPRINT,
+    LIST,
     PARAMS,
     RESULT,
     execution_secrets,
@@ -18,12 +20,19 @@ from oncegate.adapters.sql.statements import SealingRepository, Statement, arg
 from oncegate.domain.errors import Damaged
 from oncegate.domain.jobs.params import Value
 from oncegate.domain.runs import secret_params
+from oncegate.domain.runs.items import Item
+
+ITEMS_PER_CHUNK = 100
+"""A list is stored in chunks with a line for each item, so that reading one item costs little."""
 
 c = execution_secrets.c
 _ONE = c.execution_id == arg("execution_id"), c.kind == arg("kind")
 _ADD = sql.inserting(execution_secrets)
 _GET = Statement(select(c.pepper_id, c.sealed).where(*_ONE))
 ERASE = Statement(execution_secrets.delete().where(*_ONE))
+ERASE_LIST = Statement(
+    execution_secrets.delete().where(_ONE[0], func.substr(c.kind, 1, 5) == sql.constant(LIST))
+)
 _STALE = Statement(
     select(c.execution_id, c.kind, c.pepper_id, c.sealed)
     .where(c.pepper_id != arg("pepper_id"))
@@ -59,6 +68,23 @@ class ExecutionSecrets(SealingRepository):
             self.db.run(
                 _ADD, execution_id=execution_id, kind=RESULT, pepper_id=pepper_id, sealed=sealed
             )
+
+    def add_items(self, fan_out_id: str, items: Sequence[Item]) -> None:
+        rows = []
+        for number, first in enumerate(range(0, len(items), ITEMS_PER_CHUNK)):
+            lines = "\n".join(map(codec.encode, items[first : first + ITEMS_PER_CHUNK]))
+            rows.append(self._sealed(fan_out_id, f"{LIST}{number}", lines.encode()))
+        self.db.run_each(_ADD, rows)
+
+    def items(self, fan_out_id: str, indexes: range) -> Sequence[Item]:
+        lines: list[bytes] = []
+        while (index := indexes.start + len(lines)) < indexes.stop:
+            number, first = divmod(index, ITEMS_PER_CHUNK)
+            chunk = self._require(fan_out_id, f"{LIST}{number}").split(b"\n")[first:]
+            if not chunk:
+                raise Damaged(secret_params.DAMAGED)
+            lines += chunk[: indexes.stop - index]
+        return [codec.decode(Item, line) for line in lines]
 
     def reseal(self, limit: int) -> int:
         """Damaged values stay where they are, so it reads on past a batch that holds only those."""

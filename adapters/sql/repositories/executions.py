@@ -10,7 +10,7 @@ from sqlalchemy import null, select
 from oncegate.adapters.sql import codec
 from oncegate.adapters.sql import statements as sql
 from oncegate.adapters.sql.repositories import sentences
-from oncegate.adapters.sql.repositories.execution_secrets import ERASE
+from oncegate.adapters.sql.repositories.execution_secrets import ERASE, ERASE_LIST
 from oncegate.adapters.sql.repositories.jobs import placement_text
 from oncegate.adapters.sql.repositories.pool_usage import ShownWaits
 from oncegate.adapters.sql.repositories.walk import Walk
@@ -54,7 +54,7 @@ _WITH_RECEIPT = _SUMMARY.add_columns(c.fingerprint, KEY_TTL, c.run_at)
 WHOLE = _SUMMARY.add_columns(
     *c["revision", "placement", "actor", "params", "scheduled_for", "due_at", "waiting_since"],
     *c["run_at", "pool", "askers", "result", "step", "plan", "rerun_of", "reruns_own_slot"],
-    c.secret_params,
+    *c["secret_params", "item", "item_count"],
     *c["holder", "lease_ends_at", "cancelling", "exit_code", "reason", "output_size", "events"],
 )
 
@@ -64,7 +64,9 @@ _GET, _LOCK = Statement(_BY_ID), sql.locked(_BY_ID, executions)
 _LOCK_IF_FREE = sql.locked(_BY_ID, executions, skip=True)
 _AT = Statement(WHOLE.with_only_columns(c.seq, *WHOLE.selected_columns).where(c.seq == arg("seq")))
 _ADD = sql.inserting(
-    executions, leaving_out="deferred_at latest_resume sent_at kept_until kept_for_evidence"
+    executions,
+    leaving_out="deferred_at latest_resume sent_at kept_until kept_for_evidence "
+    "item_count nested_items",
 )
 _SAVE = sql.updating(
     executions,
@@ -154,6 +156,8 @@ class Executions(Repository):
         for each in executions:
             if each.secret_params and each.status.final:
                 self.db.run(ERASE, execution_id=each.id, kind=PARAMS)
+            if each.fan_out and each.fan_out.is_secret and each.status.final:
+                self.db.run(ERASE_LIST, execution_id=each.id)
             self._announce(each)
 
     def receipt(
@@ -258,6 +262,7 @@ def _fixed(execution: Execution) -> dict[str, Any]:
         "params": codec.encode(execution.params),
         "parent_id": execution.parent_id,
         "step": execution.step,
+        "item": execution.item,
         "secret_params": _names_text(execution.secret_params),
         "rerun_of": execution.rerun_of,
         "reruns_own_slot": execution.reruns_own_slot,

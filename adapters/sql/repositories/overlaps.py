@@ -40,7 +40,8 @@ def _any(*kinds: ColumnElement[bool]) -> Statement:
 
 
 _SEQ = select(_own.c.seq).where(_own.c.id == arg("id")).scalar_subquery()
-_OTHERS = c.job_id == arg("job_id"), c.id != arg("id")
+# A fan-out stands for its items, which are neither older nor newer than anything.
+_OTHERS = c.job_id == arg("job_id"), c.id != arg("id"), c.item.is_(None)
 _IN_LINE = Wait.OVERLAP, *READY
 _NO_STEP = sql.unindexed(c.parent_id).is_(None)
 _RUNS = and_(c.ended_at.is_(None), c.waiting_for.is_(None))

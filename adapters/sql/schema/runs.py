@@ -102,6 +102,9 @@ executions = Table(
     Column("secret_params", Text),  # their names; the values are in `execution_secrets`
     Column("polls", Integer, nullable=False, server_default="0"),
     Column("polling", Boolean, nullable=False, server_default=false()),
+    Column("item", Integer),  # its index in the list of the fan-out that `parent_id` names
+    Column("item_count", Integer),
+    Column("nested_items", Integer),  # of the fan-outs within an outermost one
     UniqueConstraint("id"),
     CheckConstraint(one_of("trigger_type", ("OPEN_API", "MANUAL", "SCHEDULED")), "trigger_type"),
     CheckConstraint(
@@ -170,6 +173,10 @@ executions = Table(
     partial_index(
         "ix_executions_step", "parent_id", "step", where="parent_id IS NOT NULL", unique=True
     ),
+    partial_index("ix_executions_item", "parent_id", "item", where="item IS NOT NULL", unique=True),
+    partial_index(
+        "ix_executions_children", "parent_id", "status", "item", where="parent_id IS NOT NULL"
+    ),
     partial_index("ix_executions_workflows", "deferred_at", where="waiting_for = 'steps'"),
     partial_index("ix_executions_rerun_of", "rerun_of", where="rerun_of IS NOT NULL"),
     partial_index(
@@ -207,6 +214,8 @@ output = Table(
 
 
 PARAMS, FINGERPRINT, RESULT = "params", "fingerprint", "result"
+LIST = "list-"
+"""A fan-out's list is stored in chunks, whose kinds are this and their numbers."""
 
 execution_secrets = Table(
     "execution_secrets",
@@ -216,5 +225,7 @@ execution_secrets = Table(
     required("pepper_id", Text),
     required("sealed", LargeBinary),
     PrimaryKeyConstraint("execution_id", "kind"),
-    CheckConstraint("kind IN ('params', 'fingerprint', 'result')", "kind"),
+    CheckConstraint(
+        "kind IN ('params', 'fingerprint', 'result') OR substr(kind, 1, 5) = 'list-'", "kind"
+    ),
 )

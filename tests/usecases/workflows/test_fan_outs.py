@@ -62,8 +62,14 @@ def test_each_item_runs_once_within_max_parallel_and_the_result_keeps_the_order(
     [third] = claim(driver)
     driver.tell(third, Outcome(Status.SUCCESS, result='{"paid":3}'))
     driver.finish(first)
-    assert [(held.item, held.params["n"]) for held in (first, second, third)] == [(0, 10), (1, 11), (2, 12)]
-    assert json.loads(fan_out(driver, workflow).result) == {"items": [None, {"paid": 2}, {"paid": 3}]}
+    assert [(held.item, held.params["n"]) for held in (first, second, third)] == [
+        (0, 10),
+        (1, 11),
+        (2, 12),
+    ]
+    assert json.loads(fan_out(driver, workflow).result) == {
+        "items": [None, {"paid": 2}, {"paid": 3}]
+    }
     assert driver.stored(workflow).status is Status.SUCCESS
 
 
@@ -171,7 +177,10 @@ def test_overlap_applies_once_to_the_whole(driver, overlap):
         ({"ids": "1,2"}, "The value at steps.list.ids is not a list."),
         ({"ids": None}, "The value at steps.list.ids is not a list."),
         ({}, "There is no value at steps.list.ids."),
-        ({"ids": [0] * 10_001}, "The list at steps.list.ids has 10001 items, and the limit is 10000."),
+        (
+            {"ids": [0] * 10_001},
+            "The list at steps.list.ids has 10001 items, and the limit is 10000.",
+        ),
     ],
 )
 def test_a_bad_list_fails_its_step_before_any_item_starts(driver, result, reason):
@@ -185,7 +194,10 @@ def test_a_bad_list_fails_its_step_before_any_item_starts(driver, result, reason
 
 def test_an_item_with_a_wrong_value_fails_alone_and_patterns_are_matched(driver):
     host = definition("ping", params=(Param("host", pattern="[a-z]+"),))
-    steps = {"list": step(), "ping": each(Source("steps.list.all"), "ping", "list", host="<item.name")}
+    steps = {
+        "list": step(),
+        "ping": each(Source("steps.list.all"), "ping", "list", host="<item.name"),
+    }
     driver.apply(definition("task"), host, flow("flow", steps))
     workflow = driver.run("flow")
     listed = [{"name": "web"}, {"name": "; rm"}, {"name": 3}, {}, {"name": "db"}]
@@ -260,4 +272,8 @@ def test_results_that_are_too_large_together_fail_nothing_that_succeeded(driver,
     workflow = start(driver, [0, 1, 2])
     work(driver)
     whole = fan_out(driver, workflow)
-    assert (whole.status, whole.result, whole.reason) == (Status.SUCCESS, None, fan_outs.RESULT_TOO_LARGE)
+    assert (whole.status, whole.result, whole.reason) == (
+        Status.SUCCESS,
+        None,
+        fan_outs.RESULT_TOO_LARGE,
+    )
