@@ -6,11 +6,11 @@ from functools import partial
 from typing import TypeVar
 
 from oncegate.domain.errors import Damaged, InvalidParams, PepperMissing
-from oncegate.domain.jobs import choices, urls
+from oncegate.domain.jobs import urls
 from oncegate.domain.jobs.jobs import Job
 from oncegate.domain.jobs.params import ChoicesFrom, Param, Scalar, Value
 from oncegate.domain.jobs.targets import Http
-from oncegate.domain.runs import results
+from oncegate.domain.runs import choices, results
 from oncegate.domain.values import replace
 from oncegate.ports.transaction import Tx
 from oncegate.usecases.access import granted_jobs
