@@ -92,6 +92,8 @@ class Ledger:
         """The runs that the gate still has, oldest first."""
         self.reruns = {}
         """For the id of each rerun that was asked for: its original, and whether it resumes."""
+        self.despite_pause = set()
+        """The ids of the runs that were started in spite of any pause."""
 
     def read(self, records):
         kept_before = {key: self.successes(run.line) for key, (run, _) in self.reruns.items()}

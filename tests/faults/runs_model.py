@@ -16,6 +16,7 @@ from oncegate import Conflict, Invalid
 from oncegate.domain.runs.executions import Outcome, Status
 from oncegate.domain.runs.output import NewOutput
 from oncegate.entrypoints.housekeeping.scheduler import Scheduler
+from oncegate.usecases.runs import reviews
 from oncegate.usecases.upkeep import retention
 from oncegate.usecases.workers import attempts
 from tests.faults.runs_ledger import POOL_SIZES, Job, JobFile, Ledger
@@ -90,6 +91,8 @@ class Model:
         self.starts = []
         """The runs whose attempt or workflow the latest move started."""
         self.backups, self.restoring = [], False
+        self.pauses = {}
+        """When each pause ends, if ever, by the name of its job. None stands for the tenant."""
         self.made = Counter()
         """How often each move found something to do."""
         self.apply()
@@ -103,7 +106,7 @@ class Model:
         self.clock.advance("1s")
         self.claimed, self.restoring = [], False
         self.made[method.__name__] += bool(method(self))
-        while Scheduler(self.runtime).step() == 0:
+        while Scheduler(self.runtime).step() == 0 or self.driver.read(reviews.next_tenant):
             pass
         self.ledger.read(self.gate.executions.list(limit=10_000)[::-1])
         starts = [self.ledger.runs[each.id] for each in self.claimed]
@@ -122,6 +125,8 @@ class Model:
         """Let everything end that can."""
         for job in self.file.jobs.values():
             job.keys.pop("schedule", None)
+        while self.pauses:
+            self.step(Model.end_pause)
         self.step(Model.apply)
         while any("runs_on" not in self.job_of(run).keys for run in self.ledger.unfinished):
             self.made["rounds to wind down"] += 1
@@ -146,6 +151,14 @@ class Model:
     def some_job(self, *names):
         present = [name for name in names or self.file.jobs if not self.file.jobs[name].pruned]
         return self.chance.choice(present) if present else None
+
+    def is_paused(self, run):
+        line = [run]
+        while parent := line[-1].shown.parent_id:
+            line.append(self.ledger.runs[parent])
+        paused = {name for name, end in self.pauses.items() if not end or self.clock.now < end}
+        forced = line[-1].id in self.ledger.despite_pause
+        return not forced and bool(paused & {None, *(each.job_name for each in line)})
 
     def apply(self):
         (path := self.folder / "jobs.toml").write_text(self.file.text())
@@ -200,6 +213,26 @@ class Model:
         if name := self.some_job(*self.favourites):
             return self.gate.trigger(name, delay=self.chance.choice([None] * 4 + ["20s"]))
         return None
+
+    @move(2)
+    def pause(self):
+        name = self.chance.choice([None, self.some_job(*self.favourites), self.some_job()])
+        length = self.chance.choice([None, timedelta(seconds=5), timedelta(seconds=50)])
+        self.pauses[name] = length and self.clock.now + length
+        return self.gate.pause(reason="A repair", jobs=name or (), duration=length)
+
+    @move(5)
+    def end_pause(self):
+        if not self.pauses:
+            return None
+        del self.pauses[name := self.chance.choice(list(self.pauses))]
+        return self.gate.resume(jobs=name or ())
+
+    @move(2)
+    def trigger_despite_pause(self):
+        if name := self.pauses and self.some_job(*self.favourites):
+            self.ledger.despite_pause.add(self.gate.trigger(name, despite_pause=True).id)
+        return name
 
     @move(5)
     def decide(self):
@@ -307,6 +340,10 @@ class Model:
                 done.add((run.job_name, run.slot))
 
     @invariant
+    def nothing_starts_during_a_pause(self):
+        assert not list(filter(self.is_paused, self.starts))
+
+    @invariant
     def no_resume_repeats_a_step_that_succeeded(self):
         for run in self.starts:
             assert self.job_of(run).steps or run.job_name not in run.kept, run
@@ -360,6 +397,8 @@ class Model:
                 return any(each.shown.parent_id == run.id for each in others)
             case _ if job.pruned:
                 return run.shown.waiting_for == "retry"  # It is cancelled when its pause ends.
+            case "pause":
+                return self.is_paused(run)
             case "approval":
                 return not run.approved
             case "time":
@@ -368,7 +407,12 @@ class Model:
                 in_the_way = (
                     each.shown.waiting_for for each in others if each.job_name == run.job_name
                 )
-                return job.overlap != "allow" and set(in_the_way) - {"approval", "time", "overlap"}
+                return job.overlap != "allow" and set(in_the_way) - {
+                    "approval",
+                    "time",
+                    "pause",
+                    "overlap",
+                }
         return run.shown.waiting_for in ("retry", "worker", "pool")
 
     def _after_a_claim_for_all(self, ready):

@@ -62,7 +62,7 @@ def test_revoking_works_on_a_full_disk_and_readiness_says_that_it_is_full(home, 
         assert client.get("/readyz").status_code == 200
 
 
-def test_a_job_that_has_filled_the_disk_can_be_cancelled_and_disabled(home, disk, tmp_path):
+def test_a_job_that_has_filled_the_disk_can_be_paused_cancelled_and_disabled(home, disk, tmp_path):
     (link := tmp_path / "link").symlink_to(shutil.copytree(home, disk / "home"))
     (tmp_path / "jobs.toml").write_text("""
         [jobs.hog]
@@ -79,6 +79,7 @@ def test_a_job_that_has_filled_the_disk_can_be_cancelled_and_disabled(home, disk
         with working(gate):
             eventually(lambda: gate.executions.show(hog).status == "RUNNING")
             for act, target in [
+                (lambda reason: gate.pause(reason=reason), "The disk is full"),
                 (gate.jobs.disable, "hog"),
                 (gate.executions.deny, ask),
                 (gate.executions.cancel_waiting, "parked"),
@@ -90,3 +91,4 @@ def test_a_job_that_has_filled_the_disk_can_be_cancelled_and_disabled(home, disk
             eventually(lambda: gate.executions.show(hog).status.final)
         assert [gate.executions.show(each).status for each in started] == ["CANCELLED"] * 3
         assert not gate.jobs.show("hog").enabled
+        assert [each.reason for each in gate.pauses()] == ["The disk is full"]

@@ -37,6 +37,7 @@ PARTS = {
     "storm": notifying.storm,
     "retention": retention.measure,
     "backlogs": backlogs.measure,
+    "paused": backlogs.paused,
     "holding": holding.measure,
     "idle": growing.idle,
 }

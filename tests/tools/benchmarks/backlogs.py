@@ -7,7 +7,7 @@ from oncegate.domain.jobs.pools import Pool
 from oncegate.domain.jobs.targets import Function, OnDevice
 from oncegate.domain.runs.causes import Cause, Start
 from oncegate.domain.runs.executions import Outcome, Status
-from oncegate.usecases.runs import lifecycle
+from oncegate.usecases.runs import lifecycle, pauses, reviews
 from tests.support.backlogs import multiply
 from tests.support.driver import Driver
 from tests.tools.benchmarks.bench import Row
@@ -35,6 +35,17 @@ def measure(bench):
         ours, theirs = bench.alternate(*(_claiming(bench, each) for each in (driver, empty)))
         work = f"A claim while {count:,} wait for {reason}"
         yield Row(work, "none waiting", ours, theirs, "ms", goal, at_most=True)
+
+
+def paused(bench):
+    count, (driver, empty) = bench.scaled(100_000), (Driver(Home(bench).runtime) for _ in range(2))
+    driver.job("backlog")
+    driver.write(pauses.pause, driver.local_caller, pauses.Selection(["backlog"]), "A benchmark")
+    driver.write(reviews.advance_next, "default")
+    multiply(driver, driver.run("backlog"), count)
+    ours, theirs = bench.alternate(*(_claiming(bench, each) for each in (driver, empty)))
+    work = f"A claim while {count:,} wait for a pause to end"
+    yield Row(work, "none waiting", ours, theirs, "ms", 1.3, at_most=True)
 
 
 def _claiming(bench, driver):
