@@ -269,6 +269,16 @@ def unserved(names_and_tenants: Sequence[tuple[str, str]]) -> Alert:
     return Alert(title, Severity.FAILURE, _listed(lines), "/tasks/executions")
 
 
+def workers_away(last_contacts: Sequence[tuple[str, str, datetime]]) -> Alert:
+    """Each item is a worker's name, its tenant and the time of its last contact."""
+    lines = [
+        f"Worker: {name}{'' if tenant == 'default' else f' (tenant {tenant})'}, "
+        f"last contact at {time:%Y-%m-%d %H:%M} UTC"
+        for name, tenant, time in last_contacts
+    ]
+    return Alert("A worker is away", Severity.FAILURE, _listed(lines), "/tasks/workers")
+
+
 def _of_job(job: Job, title: str, severity: Severity, line: str) -> Alert:
     lines = _job_line(job.name, job.tenant), line
     command = _command(job.tenant, f"jobs show {job.name}")

@@ -39,6 +39,8 @@ class ConditionKind(StrEnum):
     LOW_DISK = "low_disk"
     # For this kind, the subject is a hook's id, a space and its secret's generation.
     UNUSED_SECRET = "unused_secret"
+    # For this kind, the subject is a worker's device id, a space and the time of its last contact.
+    WORKER_AWAY = "worker_away"
 
 
 class Condition(Frozen):

@@ -42,6 +42,7 @@ class GateEvent(StrEnum):
     UNDELIVERED = "undelivered"
     LOW_DISK = "low_disk"
     UNSERVED = "unserved"
+    WORKER_AWAY = "worker_away"
 
 
 class ReceiverKind(StrEnum):

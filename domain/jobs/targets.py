@@ -10,7 +10,7 @@ from oncegate.domain.errors import Invalid
 from oncegate.domain.jobs.secret_parts import LONG, is_secret_name, suspected
 from oncegate.domain.jobs.steps import Workflow
 from oncegate.domain.secret import Secret
-from oncegate.domain.values import Variant
+from oncegate.domain.values import Variant, replace
 
 METHODS = ("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS")
 DEFAULT_SHELL = "/bin/sh"
@@ -81,6 +81,8 @@ class Command(Variant):
     """What runs a line, and the value of `$SHELL`."""
     stdin: str | None = None
     """Text for the standard input, in place of the parameters as JSON."""
+    default_cwd: bool = False
+    """Whether a job with `runs_on` left `cwd` out. A remote worker then uses its own folder."""
 
     def __post_init__(self) -> None:
         _require_program(self.command)
@@ -105,6 +107,8 @@ class Python(Variant):
     python: str
     cwd: str
     env: Mapping[str, JobSetting] = field(default_factory=dict)
+    default_cwd: bool = False
+    """As for a `Command`."""
 
     def __post_init__(self) -> None:
         module, _, function = self.python.partition(":")
@@ -138,6 +142,20 @@ def settings(target: Target) -> Iterator[tuple[str, JobSetting]]:
         yield from target.headers.items()
         if target.body is not None:
             yield "body", target.body
+
+
+def moved_to(target: Target, folder: str) -> Target:
+    """Use *folder* wherever *target* has the folder of its job file only by default."""
+
+    def moved(setting: JobSetting) -> JobSetting:
+        return replace(setting, folder=folder) if isinstance(setting, SecretCommand) else setting
+
+    if isinstance(target, Command | Python) and target.default_cwd:
+        return replace(target, cwd=folder)
+    if isinstance(target, Http):
+        headers = {name: moved(setting) for name, setting in target.headers.items()}
+        return replace(target, headers=headers, body=target.body and moved(target.body))
+    return target
 
 
 def secrets(name: str, setting: JobSetting, value: str) -> Iterator[str]:

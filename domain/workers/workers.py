@@ -1,6 +1,7 @@
 """The workers that share a database, as each last described itself."""
 
 from datetime import datetime, timedelta
+from enum import StrEnum
 
 from oncegate.domain.jobs.placement import Claimant
 from oncegate.domain.values import Frozen
@@ -22,3 +23,17 @@ class WorkerRecord(Frozen):
     def alive(self, now: datetime) -> bool:
         silence = ENROLLED_SILENT_AFTER if self.claimant.enrolled else SILENT_AFTER
         return self.concurrency > 0 and now - self.seen_at < silence
+
+
+class WorkerState(StrEnum):
+    ONLINE = "ONLINE"
+    AWAY = "AWAY"
+    NEW = "NEW"
+    """It is enrolled, and has never connected."""
+    DISABLED = "DISABLED"
+
+
+def state_of(record: WorkerRecord | None, now: datetime) -> WorkerState:
+    if record is None:
+        return WorkerState.NEW
+    return WorkerState.ONLINE if record.alive(now) else WorkerState.AWAY

@@ -7,11 +7,13 @@ from oncegate.entrypoints.views.queueing import Worker
 
 COLUMNS = {
     "NAME": "name",
+    "STATE": "state",
     "LABELS": "labels",
     "VERSION": "version",
     "RUNNING": "running",
     "CONCURRENCY": "concurrency",
     "STARTED": "started_at",
+    "LAST CONTACT": "seen_at",
 }
 
 group = Group(Workers, {Worker: COLUMNS})

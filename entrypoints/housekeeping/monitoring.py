@@ -39,12 +39,13 @@ class Monitor(Service):
         }
         if self._own:
             self._every[partial(monitoring.check_tokens, store, self._own)] = GATE_EVERY
-            self._every[self._disk] = GATE_EVERY
+            self._every[self._disk] = self._every[self._workers] = GATE_EVERY
         if self._own and runtime.settings.engine == "embedded":  # Celery's may be unlisted.
             self._every[self._unserved] = GATE_EVERY
         self._turns = dict.fromkeys(self._every, time.monotonic())
         self._after_job_id = 0
         self._unserved_since: Mapping[int, datetime] = {}
+        self._away_since: Mapping[str, datetime] = {}
 
     def step(self) -> float:
         check = min(self._turns, key=self._turns.__getitem__)
@@ -60,6 +61,10 @@ class Monitor(Service):
     def _disk(self) -> None:
         free = self._runtime.blobs.free_space()
         monitoring.check_disk(self._runtime.store, self._own, socket.gethostname(), free)
+
+    def _workers(self) -> None:
+        store = self._runtime.store
+        self._away_since = monitoring.check_workers(store, self._own, self._away_since)
 
     def _unserved(self) -> None:
         store = self._runtime.store

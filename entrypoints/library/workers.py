@@ -11,7 +11,7 @@ from oncegate.usecases.workers import workers
 class Workers(Part[M]):
     @Listing("/workers", Action.READ_WORKERS, "list_workers")
     async def list(self) -> Page[Worker]:
-        """List the workers that are alive, by name."""
+        """List the enrolled workers, and the other workers that are alive."""
         return self._transport.cut(await self._transport.read(workers.loads)).map(Worker.of)
 
 

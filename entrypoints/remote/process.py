@@ -29,7 +29,8 @@ def work(url: str, credential_file: Path, ca_file: Path | None, run_as: Collecti
     processes.make_room_for(concurrency)
     stop, log = Stop(), processes.log()
     log.use_stderr()
-    source = RemoteSource(transport, log, runners.served_users(run_as), processes.boot_id())
+    users = runners.served_users(run_as)
+    source = RemoteSource(transport, log, users, processes.boot_id(), str(Path.cwd()))
     executor = Executor(source, runners.runner({}, run_as), log, StuckFunctions(), concurrency)
     with forks.shielded():
         executor.start()

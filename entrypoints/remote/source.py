@@ -13,6 +13,7 @@ from contextlib import suppress
 from itertools import islice
 
 from oncegate.domain.errors import InvalidToken, Misconfigured, OncegateError
+from oncegate.domain.jobs.targets import moved_to
 from oncegate.domain.messages import Message
 from oncegate.domain.runs.executions import MAX_REASON
 from oncegate.domain.values import replace
@@ -21,7 +22,7 @@ from oncegate.entrypoints.executor.threads import spawn
 from oncegate.entrypoints.remote.transport import Transport
 from oncegate.ports import worker_protocol as protocol
 from oncegate.ports.telemetry import Log
-from oncegate.ports.work import Ack, CheckIn, Presence, Reply, Report
+from oncegate.ports.work import Ack, Assignment, CheckIn, Presence, Reply, Report
 from oncegate.ports.worker_protocol import (
     Announcement,
     CheckInAnswer,
@@ -51,7 +52,10 @@ class RemoteSource:
         log: Log,
         users: Collection[str | None],
         boot_id: str | None = None,
+        folder: str | None = None,
     ) -> None:
+        """With a *folder*, the jobs that set no `cwd` run there."""
+        self._folder = folder
         self.refusal: OncegateError | None = None
         """Why the worker should end: the gate refused it, or its first contact showed a mistake."""
         self._transport, self._log, self._boot_id = transport, log, boot_id
@@ -73,15 +77,15 @@ class RemoteSource:
 
     def leave(self) -> None:
         presence, self._presence = self._presence, None
-        if presence and self._has_answered and not (self.refusal or self._trouble):
+        if presence and self._has_answered and not self.refusal:
             request = WatchRequest(self._profile, Announcement(presence.version, 0))
             with suppress(OncegateError):  # The gate then notices the silence.
                 self._transport.post(protocol.WATCH_PATH, protocol.encode(request), News, 2)
 
     def check_in(self, request: CheckIn) -> Reply:
         if self.refusal:
-            acks = tuple(Ack(each.execution_id, each.attempt) for each in request.reports)
-            return Reply(acks, pause=TICK, refused=True)
+            bare = tuple(Ack(each.execution_id, each.attempt) for each in request.reports)
+            return Reply(bare, pause=TICK, refused=True)
         if request.stuck_jobs != self._profile.stuck_jobs:
             self._profile = replace(self._profile, stuck_jobs=request.stuck_jobs)
         if not (request.reports or self._in_doubt or (request.free and self._has_work)):
@@ -101,7 +105,14 @@ class RemoteSource:
             return Reply(tuple(acks), cancelled=self._cancelled, pause=TICK)
         self._pause = FIRST_PAUSE
         pause = 0 if reply.acks or reply.assignments else TICK
-        return replace(reply, acks=(*acks, *reply.acks), pause=pause)
+        assignments = tuple(map(self._at_home, reply.assignments))
+        return replace(reply, acks=(*acks, *reply.acks), assignments=assignments, pause=pause)
+
+    def _at_home(self, work: Assignment) -> Assignment:
+        if self._folder is None:
+            return work
+        target = moved_to(work.task.target, self._folder)
+        return replace(work, task=replace(work.task, target=target))
 
     def _send(self, reports: Sequence[Report], free: int | None) -> Reply:
         """Without *free*, it sends a key that has claimed nothing, and so gets no assignments."""
@@ -146,8 +157,9 @@ class RemoteSource:
         wake()
 
     def _ask_for_news(self) -> News:
-        presence = self._presence
-        said = presence and Announcement(presence.version, presence.concurrency, self._boot_id)
+        presence, said = self._presence, None
+        if presence:
+            said = Announcement(presence.version, presence.concurrency, self._boot_id)
         is_busy = self._has_work and presence is not None
         key = None if is_busy or presence is None else self._key
         wait = 0 if is_busy or self._trouble or not self._has_answered else protocol.HOLD

@@ -3,34 +3,46 @@
 from datetime import datetime
 from typing import Self
 
+from oncegate.domain.jobs.placement import Claimant
+from oncegate.domain.workers.workers import WorkerState
 from oncegate.entrypoints.views.base import View
 from oncegate.usecases.queue.pools import PoolLoad
 from oncegate.usecases.workers.workers import WorkerLoad
 
 
 class Worker(View):
-    """A process that runs jobs, and has reported lately."""
+    """A process that runs jobs and has reported lately, or an enrolled worker in any state."""
 
     name: str
-    """As an execution's `worker` gives it."""
+    """An execution's `worker` gives this name, or else `device:` and the `deviceId`."""
+    device_id: str | None
+    """Set for an enrolled worker."""
+    state: WorkerState
     machine: str | None
     labels: list[str]
-    version: str
+    version: str | None
+    """Null, like the times, until an enrolled worker has connected."""
     running: int
     """How many executions of your tenant it holds."""
     concurrency: int
-    started_at: datetime
-    seen_at: datetime
+    started_at: datetime | None
+    seen_at: datetime | None
 
     @classmethod
     def of(cls, load: WorkerLoad) -> Self:
-        worker = load.worker
-        return cls.copy_of(
-            worker,
-            name=worker.claimant.name,
-            machine=worker.claimant.machine,
-            labels=sorted(worker.claimant.labels),
+        worker, device = load.worker, load.device
+        claimant = worker.claimant if worker else Claimant("")
+        return cls(
+            name=device.name if device else claimant.name,
+            device_id=device.id if device else None,
+            state=load.state,
+            machine=claimant.machine,
+            labels=sorted(device.labels if device else claimant.labels),
+            version=worker.version if worker else None,
             running=load.running,
+            concurrency=worker.concurrency if worker else 0,
+            started_at=worker.started_at if worker else None,
+            seen_at=worker.seen_at if worker else None,
         )
 
 

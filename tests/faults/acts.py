@@ -38,6 +38,7 @@ from tests.faults import (
     acts_service,
     acts_signing_in,
     acts_trusts,
+    acts_workers,
     acts_workflows,
 )
 from tests.support.driver import HERE, WORKER, Broker, Driver, Notifier, definition, report_on
@@ -115,6 +116,7 @@ class World(Driver):
         acts_workflows.furnish(self)
         acts_trusts.furnish(self)
         acts_hooks.furnish(self)
+        acts_workers.furnish(self)
 
     def attach(self, execution, data):
         draft = self.runtime.blobs.draft()
@@ -319,4 +321,6 @@ WRITES |= acts_hooks.WRITES
 UNKEYED |= acts_hooks.UNKEYED
 READS |= acts_workflows.READS
 WRITES |= acts_workflows.WRITES
+READS |= acts_workers.READS
+WRITES |= acts_workers.WRITES
 ACTS = READS | WRITES | UNKEYED

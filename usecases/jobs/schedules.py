@@ -20,7 +20,7 @@ from oncegate.ports.calendar import Calendar
 from oncegate.ports.store import urgent
 from oncegate.ports.transaction import Tx
 from oncegate.usecases.jobs import jobs
-from oncegate.usecases.queue import pausing, pools
+from oncegate.usecases.queue import live_workers, pausing, pools
 from oncegate.usecases.runs import lifecycle, waiting_runs
 
 BATCH = 100
@@ -102,8 +102,8 @@ def _no_one_can_claim(tx: Tx, execution: Execution) -> bool:
     if execution.on_device:
         is_running = tx.queue.is_running(execution.job_id)
         return not (is_running or pools.is_full(tx, execution.tenant, execution.pool))
-    alive = (each.claimant for each in tx.workers.all() if each.alive(tx.now))
-    return not any(each.can_take(execution.tenant, execution.placement) for each in alive)
+    job = execution.tenant, execution.placement, execution.job_name, execution.job_group
+    return not live_workers.can_run(tx, live_workers.alive(tx), *job)
 
 
 def preview(

@@ -209,7 +209,7 @@ def _is_hidden(execution: ExecutionSummary, asker: Principal) -> bool:
 
 
 def _device_names(tx: Tx, execution: Execution) -> Mapping[str, str]:
-    if not execution.on_device:
+    if not (execution.on_device or execution.placement.labels):
         return {}
     ids = {devices.id_in(each.actor) for each in execution.events}
     found = map(tx.devices.get, sorted(filter(None, ids)))

@@ -78,6 +78,20 @@ def check_unserved(
     return since
 
 
+def check_workers(
+    store: Store, own: Sequence[AlertReceiver], earlier: Mapping[str, datetime]
+) -> Mapping[str, datetime]:
+    """Alert once about each absence of an enrolled worker.
+
+    Returns when each absence was first seen. Pass that to the next call as *earlier*. The grace
+    counts from then, so that the workers can come back after an outage of the gate's own.
+    """
+    since, overdue = store.read(_away, earlier)
+    if overdue:
+        store.write(_announce_away, overdue, own)
+    return since
+
+
 def slow_executions(tx: Tx) -> list[str]:
     """The ids of the executions that have run for longer than their job's `warn_after`."""
     return [key for key, started, limit in tx.conditions.watched() if tx.now - started > limit]
@@ -169,6 +183,27 @@ def _announce_expiring(tx: Tx, key_ids: Sequence[str], own: Sequence[AlertReceiv
 def _announce_low_disk(tx: Tx, own: Sequence[AlertReceiver], machine: str, free: int) -> None:
     if outbox.is_new(tx, ConditionKind.LOW_DISK, machine, REMEMBER):
         outbox.add_for_gate(tx, own, GateEvent.LOW_DISK, alerts.low_disk(machine, free))
+
+
+def _away(
+    tx: Tx, earlier: Mapping[str, datetime]
+) -> tuple[dict[str, datetime], dict[str, tuple[str, str, datetime]]]:
+    absences = {
+        f"{device.id} {record.seen_at.isoformat()}": (device.name, device.tenant, record.seen_at)
+        for device, record in workers.away(tx)
+    }
+    since = {key: min(earlier.get(key, tx.now), tx.now) for key in absences}
+    lasting = (key for key in sorted(absences) if tx.now - since[key] >= UNSERVED_GRACE)
+    overdue = _new_or_stale(tx, ConditionKind.WORKER_AWAY, lasting)[:BATCH]
+    return since, {key: absences[key] for key in overdue}
+
+
+def _announce_away(
+    tx: Tx, absences: Mapping[str, tuple[str, str, datetime]], own: Sequence[AlertReceiver]
+) -> None:
+    kind = ConditionKind.WORKER_AWAY
+    if new := [each for key, each in absences.items() if outbox.is_new(tx, kind, key, REMEMBER)]:
+        outbox.add_for_gate(tx, own, GateEvent.WORKER_AWAY, alerts.workers_away(sorted(new)))
 
 
 def _unserved(tx: Tx, earlier: Mapping[int, datetime]) -> tuple[dict[int, datetime], list[Head]]:

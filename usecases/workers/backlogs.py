@@ -12,7 +12,7 @@ from oncegate.domain.queue.turns import FIRST_JOB, Backlog, Turns
 from oncegate.domain.runs.executions import Execution
 from oncegate.ports.repositories.queue import Head
 from oncegate.ports.transaction import Tx
-from oncegate.usecases.queue import pools
+from oncegate.usecases.queue import live_workers, pools
 from oncegate.usecases.runs import timers
 
 
@@ -109,12 +109,9 @@ def _ahead_elsewhere(tx: Tx, tenant: str, pool: str, own: Sequence[Backlog]) -> 
     if not others:
         return 0
     running = tx.queue.running_by_holder()
-    free = [
-        each.claimant
-        for each in tx.workers.all()
-        if each.alive(tx.now) and running.get(each.claimant.name, 0) < each.concurrency
-    ]
-    served = {b for b in others if any(each.can_take(tenant, b.placement) for each in free)}
+    alive = live_workers.alive(tx)
+    free = [each for each in alive if running.get(each.claimant.name, 0) < each.concurrency]
+    served = {b for b in others if any(w.claimant.can_take(tenant, b.placement) for w in free)}
     if not served:
         return 0
     heads = (
@@ -122,7 +119,7 @@ def _ahead_elsewhere(tx: Tx, tenant: str, pool: str, own: Sequence[Backlog]) -> 
     )
     in_pool = sorted((each for each in heads if each.backlog.placement.pool == pool), key=_rank)
     ahead = takewhile(lambda head: head.backlog not in own, in_pool)
-    return sum(head.backlog in served for head in ahead)
+    return sum(live_workers.can_take(tx, free, head) for head in ahead if head.backlog in served)
 
 
 def _rank(head: Head) -> tuple[int, int]:

@@ -99,6 +99,7 @@ def revoke(tx: Tx, caller: Staff, device_id: str) -> Binding:
     authorize(tx, caller, Action.REVOKE_DEVICES)
     revoked = _change(tx, caller, "device.revoke", device_id, lambda device: device.revoke(tx.now))
     name = holder(revoked.device.id)
+    tx.workers.remove(name)
     for held in filter(None, map(tx.executions.lock, tx.queue.held_by(name))):
         if (
             held.status is Status.RUNNING

@@ -80,9 +80,11 @@ def translated(sentence: str, language: str) -> str:
     template = translations(language, "messages").gettext(sentence.code)
     if template == sentence.code:
         return sentence
-    return template % {
-        name: translated(part, language) for name, part in sentence.arguments.items()
-    }
+    parts = {name: translated(part, language) for name, part in sentence.arguments.items()}
+    try:
+        return template % parts
+    except (KeyError, TypeError):  # A worker of another release may send other arguments.
+        return sentence
 
 
 def refusal(error: errors.OncegateError, language: str) -> str:

@@ -11,6 +11,7 @@ from oncegate.entrypoints.http.console.frame import OFFERED, show, show_list
 from oncegate.entrypoints.http.console.listing import read_list
 from oncegate.entrypoints.http.core.context import RequestContext
 from oncegate.entrypoints.http.core.routes import Routes
+from oncegate.entrypoints.views.queueing import Worker
 from oncegate.usecases.access import audit, trusts
 from oncegate.usecases.hooks import hooks
 from oncegate.usecases.jobs import jobs
@@ -60,7 +61,7 @@ async def show_workers(context: RequestContext, caller: AdminPrincipal) -> Respo
     store = context.runtime.store
     alive = await store.read_async(workers.loads, caller)
     pool_loads = await store.read_async(pools.loads, caller)
-    return show(context, caller, "workers.html", workers=alive, pools=pool_loads)
+    return show(context, caller, "workers.html", workers=[*map(Worker.of, alive)], pools=pool_loads)
 
 
 @routes.get("/tasks/overview", page(Action.READ_EXECUTIONS))

@@ -40,7 +40,7 @@ class Door(Generic[C]):
 
 @dataclass(frozen=True)
 class Operation(Generic[C]):
-    """A route, with what the OpenAPI document says of it. One with no `answers` is left out."""
+    """A route, with what the OpenAPI document says of it. It needs `answers` or `messages`."""
 
     method: str
     path: str
@@ -56,6 +56,8 @@ class Operation(Generic[C]):
     """The headers that its answers carry, each with its meaning."""
     refuses: tuple[type[OncegateError], ...] = ()
     """Its refusals, apart from those that follow from its door, path and inputs."""
+    messages: tuple[type, type] | None = None
+    """For a route of the worker protocol: the values that it takes and answers."""
 
 
 class Routes(list[Operation[Any]]):

@@ -18,7 +18,14 @@ from oncegate.entrypoints.http.core.routes import Routes
 from oncegate.entrypoints.http.device.door import DEVICE
 from oncegate.ports import topics, worker_protocol
 from oncegate.ports.limiter import Quota
-from oncegate.ports.worker_protocol import Announcement, CheckInRequest, News, Profile, WatchRequest
+from oncegate.ports.worker_protocol import (
+    Announcement,
+    CheckInAnswer,
+    CheckInRequest,
+    News,
+    Profile,
+    WatchRequest,
+)
 from oncegate.usecases.jobs import boots
 from oncegate.usecases.workers import enrolled
 from oncegate.usecases.workers.attempts import Enrolled
@@ -33,7 +40,7 @@ STARTS_A_MINUTE = 30
 routes = Routes()
 
 
-@routes.post(worker_protocol.CHECK_IN_PATH, DEVICE)
+@routes.post(worker_protocol.CHECK_IN_PATH, DEVICE, messages=(CheckInRequest, CheckInAnswer))
 async def check_in(context: RequestContext, caller: DevicePrincipal) -> Response:
     """Report on a worker's attempts, and claim for its free slots.
 
@@ -60,7 +67,7 @@ async def check_in(context: RequestContext, caller: DevicePrincipal) -> Response
     return answer_value(answer)
 
 
-@routes.post(worker_protocol.WATCH_PATH, DEVICE)
+@routes.post(worker_protocol.WATCH_PATH, DEVICE, messages=(WatchRequest, News))
 async def watch(context: RequestContext, caller: DevicePrincipal) -> Response:
     """Say that a worker is alive, and wait until it has work to claim or an attempt to cancel."""
     runtime = context.runtime

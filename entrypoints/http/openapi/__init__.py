@@ -20,6 +20,7 @@ from oncegate.domain.runs.idempotency import KEY
 from oncegate.entrypoints.http.admin import cookies
 from oncegate.entrypoints.http.core.answers import status_of
 from oncegate.entrypoints.http.core.routes import Operation
+from oncegate.entrypoints.http.openapi import messages
 from oncegate.entrypoints.http.openapi.refusals import refusals, starts_execution
 
 Json = dict[str, Any]
@@ -45,7 +46,11 @@ _SCHEMES = {
         "name": "X-CSRF-Token",
         "description": f"The value of the cookie `{cookies.CSRF}`, which is sent as well.",
     },
-    "deviceSecret": {"type": "http", "scheme": "bearer", "description": "Of a direct device."},
+    "deviceSecret": {
+        "type": "http",
+        "scheme": "bearer",
+        "description": "Of a direct device or a worker.",
+    },
     "hookProof": {
         "type": "http",
         "scheme": "bearer",
@@ -107,7 +112,7 @@ class _QuerySchemas(_Schemas):
 
 def document(operations: Iterable[Operation[Any]]) -> Json:
     """The whole document except `servers`, which depends on where the gate is reached."""
-    shown = [operation for operation in operations if operation.answers]
+    shown = [operation for operation in operations if operation.answers or operation.messages]
     refs, schemas = models_json_schema(
         list(_models(shown)), ref_template=_SCHEMAS + "{model}", schema_generator=_Schemas
     )
@@ -119,7 +124,7 @@ def document(operations: Iterable[Operation[Any]]) -> Json:
         "info": {"title": "Oncegate", "version": version("oncegate")},
         "paths": paths,
         "components": {
-            "schemas": schemas["$defs"] | dict(_envelopes(shown, refs)),
+            "schemas": schemas["$defs"] | dict(_envelopes(shown, refs)) | _messages(shown),
             "securitySchemes": _SCHEMES,
         },
     }
@@ -140,6 +145,8 @@ def _operation(operation: Operation[Any], refs: Refs) -> Json:
     summary, _, description = (inspect.getdoc(operation.handler) or "").partition("\n\n")
     name = to_camel(operation.handler.__name__)
     body = _body(operation.body, refs) if operation.body else _OTHER_BODIES.get(name)
+    if operation.messages:
+        body = {"required": True, "content": _json(messages.name_of(operation.messages[0]))}
     return {
         "operationId": name,
         "tags": [operation.door.name],
@@ -161,6 +168,8 @@ def _security(operation: Operation[Any]) -> list[Json]:
             return [{"session": needs} | ({} if operation.method == "GET" else {"csrfToken": []})]
         case "hook":
             return [{"hookProof": []}]
+        case "device" if operation.messages:
+            return [{"deviceSecret": [], "deviceId": []}]
         case "device":
             return [{"deviceSecret": [], "deviceId": []}, {"accessToken": []}]
     return []
@@ -193,6 +202,9 @@ def _body(model: type[BaseModel], refs: Refs) -> Json:
 
 
 def _answers(operation: Operation[Any], refs: Refs) -> Iterator[tuple[str, Json]]:
+    if operation.messages:
+        content = _json(f"{messages.name_of(operation.messages[1])}Envelope")
+        yield "200", {"description": HTTPStatus.OK.phrase, "content": content}
     for status, data in operation.answers.items():
         answer: Json = {"description": HTTPStatus(status).phrase}
         if isinstance(data, str):
@@ -216,6 +228,13 @@ def _envelopes(operations: Sequence[Operation[Any]], refs: Refs) -> Iterator[tup
     for model, mode in _models(operations):
         if mode == "serialization":
             yield _envelope_name(model, refs), _envelope(refs[model, mode])
+
+
+def _messages(operations: Sequence[Operation[Any]]) -> Json:
+    pairs = [each.messages for each in operations if each.messages]
+    answers = (messages.name_of(answer) for _, answer in pairs)
+    envelopes = {f"{name}Envelope": _envelope({"$ref": _SCHEMAS + name}) for name in answers}
+    return messages.schemas((each for pair in pairs for each in pair), _SCHEMAS) | envelopes
 
 
 def _envelope_name(view: type[BaseModel] | None, refs: Refs) -> str:
@@ -247,16 +266,16 @@ def _refusals(operation: Operation[Any], takes_body: bool) -> Iterator[tuple[str
     codes: defaultdict[int, set[str]] = defaultdict(set)
     for kind in refusals(operation, takes_body):
         codes[status_of(kind)].add(kind.code)
-    for status, messages in sorted(codes.items()):
+    for status, names in sorted(codes.items()):
         headers = {}
         if status in (HTTPStatus.TOO_MANY_REQUESTS, HTTPStatus.SERVICE_UNAVAILABLE):
             headers["Retry-After"] = "Seconds to wait before trying again."
-        if "invalid_token" in messages:
+        if "invalid_token" in names:
             headers["WWW-Authenticate"] = "The bearer challenge."
         yield (
             str(status),
             {
-                "description": ", ".join(f"`{message}`" for message in sorted(messages)),
+                "description": ", ".join(f"`{message}`" for message in sorted(names)),
                 "headers": _headers(headers),
                 "content": _json("Refusal"),
             },

@@ -37,6 +37,8 @@ def refusals(operation: Operation[Any], takes_body: bool) -> Iterator[Kind]:
     if door.name == "admin" and writes:
         yield errors.CsrfFailed
     if door.name == "device" and writes:
+        yield errors.Forbidden
+    if door.name == "device" and writes and not operation.messages:
         yield from (errors.LeaseLost, errors.ExecutionAccessDenied)
     if door.name == "admin" and door.needs:
         yield errors.Forbidden

@@ -42,7 +42,9 @@ TERRITORY = {
 OPENS = {
     "service": [{"token"}, {"token", "session"}],
     "admin": [{"session"}],
-    "device": [{"direct"}, {"access"}, {"direct", "session"}, {"access", "session"}],
+    "device": [
+        {name, *more} for name in ("direct", "access", "worker") for more in ([], ["session"])
+    ],
     "hook": [{"hook"}, {"hook", "session"}],
 }
 GUARDED = [each for each in OPERATIONS if each.door.name != "open"]
@@ -101,6 +103,7 @@ def credentials(gate, http):
             "X-CSRF-Token": csrf,
         },
         "direct": device_headers(gate.devices.issue("till")),
+        "worker": device_headers(gate.devices.issue("web-1", kind="worker", groups="default")),
         "access": buyer_headers(http, paired),
         "paired secret": device_headers(paired),
         "session as bearer": {"Authorization": f"Bearer {session}"},

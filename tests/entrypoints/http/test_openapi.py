@@ -33,10 +33,12 @@ IDS = {
     "hook": "deliver",
     "open": "deviceLogin health readiness",
 }
-# These need a code, a ticket or an ID token, or may end the session. They have tests of their own.
+# These need a code, a ticket, an ID token or a worker, or may end the session. They have tests of
+# their own.
 UNFUZZED = {
     "admin": "beginEnrolment confirmEnrolment removeSecondFactor endSession",
     "open": "exchangeIdToken",
+    "device": "checkIn watch",
 }
 CHECKS = [
     not_a_server_error,
