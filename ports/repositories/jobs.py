@@ -75,8 +75,8 @@ class JobNames(Protocol):
         """Give the job another name, and remember the one that it has."""
 
     def former(self, job_id: int, /) -> Sequence[str]: ...
-    def last_holder(self, tenant: str, name: str, /) -> int | None:
-        """The id of the job that most recently gave up this name."""
+    def former_holders(self, tenant: str, name: str, /) -> Sequence[int]:
+        """The ids of the jobs that have given up this name, in that order."""
 
     def job_of(self, revision: int, /) -> int:
         """The id of the job that has this revision, whatever its name is now."""

@@ -52,6 +52,19 @@ def grant(tx: Tx, asker: Staff, names: Collection[str], groups: Collection[str])
         raise Invalid(error.detail) from None
 
 
+def with_present_names(tx: Tx, tenant: str, configured: Grant) -> Grant:
+    """Update a grant from the settings, which a rename cannot rewrite as it does a stored one.
+
+    A name means the first job that had it, so a later job of that name needs its id in the grant.
+    """
+
+    def present(name: str) -> str:
+        job = lookup(tx, tenant, next(iter(tx.job_names.former_holders(tenant, name)), name))
+        return job.name if job else name
+
+    return Grant(frozenset(map(present, configured.jobs)), configured.groups)
+
+
 def narrowed_grant(tx: Tx, asker: Staff, name: str | int | None) -> Grant | None:
     """Return the grant that filters a list: only the job *name*, or else the asker's own."""
     if name is None:

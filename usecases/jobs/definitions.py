@@ -111,9 +111,9 @@ def _stored_jobs(
                 f"The job {name!r} is defined by {job.source}; prune it there first, or take it "
                 f'over with renamed_from = "{name}".'
             )
-        if job is None and leaving and (holder := tx.job_names.last_holder(tenant, name)):
+        if job is None and leaving and (holders := tx.job_names.former_holders(tenant, name)):
             # Applying an older commit undoes a rename, although it has no `renamed_from`.
-            job = tx.jobs.get(tenant, holder)
+            job = tx.jobs.get(tenant, holders[-1])
             job = job if job and job.name in leaving else None
         found[name] = job if job and job.source in own and job.id not in taken else None
         taken.update([job.id] if job else ())

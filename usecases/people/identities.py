@@ -11,6 +11,7 @@ from oncegate.domain.values import replace
 from oncegate.ports.randomness import new_uuid
 from oncegate.ports.store import Store, revocation
 from oncegate.ports.transaction import Tx
+from oncegate.usecases.access import granted_jobs
 from oncegate.usecases.people import users
 
 ACTOR = "gate:sso"
@@ -31,6 +32,8 @@ def admit(tx: Tx, settings: SingleSignOn, token: IdToken, origin: Origin) -> Use
             _withdraw(tx, identity, origin)
         return Denial.NO_RULE
     decision, rule = decided
+    if rule.grant is not None:
+        rule = replace(rule, grant=granted_jobs.with_present_names(tx, rule.tenant, rule.grant))
     if identity is None:
         # Never link an identity to an existing account just because the names match.
         if namesake is not None:

@@ -10,6 +10,7 @@ from oncegate.domain.jobs.steps import Workflow
 from oncegate.domain.runs.executions import Execution
 from oncegate.domain.upkeep.restores import Difference, Fate, same_access
 from oncegate.domain.values import replace
+from oncegate.domain.workflows import nesting
 from oncegate.ports.calendar import Calendar
 from oncegate.ports.transaction import Tx
 from oncegate.usecases.jobs import definitions
@@ -56,15 +57,24 @@ def put_back(
 def _redefine(tx: Tx, caller: LocalPrincipal, calendar: Calendar, job: Job, revision: int) -> bool:
     """Revert a job to *revision*, and return whether that was done.
 
-    It is not done if access rules differ, or if `apply` refuses the old definition, as for a past
-    `at`.
+    It is not done if names or access rules differ, or if `apply` refuses the old definition, as for
+    a past `at`.
     """
     with suppress(Conflict, Damaged, Invalid):
         old = tx.jobs.definition(revision)
+        # Renames are kept, so an old step's name may now mean another job, or none.
+        steps = (step.job for step in nesting.steps_of(old).values())
+        if any(_is_renamed(tx, job.tenant, name) for name in steps):
+            return False
         if old.name == job.name and same_access(old.rules, job.rules):
             definitions.apply(tx, caller, calendar, job.source, [old], False)
             return True
     return False
+
+
+def _is_renamed(tx: Tx, tenant: str, name: str) -> bool:
+    job, holders = tx.jobs.get(tenant, name), tx.job_names.former_holders(tenant, name)
+    return any(job is None or job.id != each for each in holders)
 
 
 def _steps(tx: Tx, job: Job) -> set[tuple[str, str]]:

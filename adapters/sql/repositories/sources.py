@@ -27,8 +27,8 @@ _source, _row = reader(Source, sources), writer(Source, sources)
 _RENAME = sql.updating(jobs, "id", "name")
 _ADD_FORMER = sql.inserting(former_names)
 _FORMER = Statement(select(f.name).where(f.job_id == arg("job_id")))
-_LAST_HOLDER = Statement(
-    select(f.job_id).where(f.tenant == arg("tenant"), f.name == arg("name")).order_by(f.id.desc())
+_HOLDERS = Statement(
+    select(f.job_id).where(f.tenant == arg("tenant"), f.name == arg("name")).order_by(f.id)
 )
 _OWNER = Statement(select(revisions.c.job_id).where(revisions.c.id == arg("id")))
 _GRANTS = tokens.c.terms, trusts.c.terms, users.c.job_grant, devices.c.granted
@@ -60,8 +60,8 @@ class JobNames(Repository):
     def former(self, job_id: int) -> Sequence[str]:
         return self.db.column(_FORMER, job_id=job_id)
 
-    def last_holder(self, tenant: str, name: str) -> int | None:
-        return next(iter(self.db.column(_LAST_HOLDER, tenant=tenant, name=name)), None)
+    def former_holders(self, tenant: str, name: str) -> Sequence[int]:
+        return self.db.column(_HOLDERS, tenant=tenant, name=name)
 
     def job_of(self, revision: int) -> int:
         return int(self.db.column(_OWNER, id=revision)[0])

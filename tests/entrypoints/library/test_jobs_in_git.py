@@ -2,11 +2,17 @@
 
 import random
 import shutil
+from pathlib import Path
 
 import pytest
 
+from oncegate.domain.access.grants import Grant
 from oncegate.domain.errors import Conflict, Invalid, JobNotFound
+from oncegate.domain.jobs.targets import Command
+from oncegate.entrypoints.bootstrap import definitions
+from oncegate.usecases.access import granted_jobs
 from oncegate.usecases.jobs import applying
+from tests.support.driver import definition
 
 pytestmark = pytest.mark.both_databases
 
@@ -233,3 +239,27 @@ def test_an_apply_does_what_its_plan_said_and_then_nothing(gate, write, monkeypa
 def test_an_unknown_job_has_no_history(gate):
     with pytest.raises(JobNotFound):
         gate.jobs.history("none")
+
+
+def test_a_configured_grant_follows_a_rename_and_not_the_name(gate, runtime, write):
+    gate.jobs.apply(write(a=job("a")))
+    gate.jobs.apply(write(a=job("b", "renamed_from = 'a'") + job("a")))
+
+    def present(name):
+        grant = Grant.of([name], [])
+        return runtime.store.read(granted_jobs.with_present_names, "default", grant).jobs
+
+    assert (present("a"), present(str(gate.jobs.show("a").id))) == ({"b"}, {"a"})
+
+
+def test_an_imported_crontab_can_be_placed_on_a_worker(gate, write):
+    imported = gate.jobs.import_crontab("@daily a\n@hourly b", timezone="UTC", runs_on="web-1")
+    gate.jobs.apply(write(cron=imported.toml))
+    assert [gate.jobs.show(name).runs_on for name in "ab"] == [["web-1"]] * 2
+
+
+def test_a_temporary_cwd_is_remarked_on_unless_the_home_is_temporary_too():
+    checked_out = definition(target=Command("true", "/tmp/checkout/jobs"))
+    [remark] = definitions.temporary_cwd(checked_out, Path("/var/lib/oncegate"))
+    assert "temporary folder" in remark
+    assert definitions.temporary_cwd(checked_out, Path("/tmp/trial")) == []

@@ -269,3 +269,15 @@ def test_evidence_since_the_backup_keeps_its_device(gate, backup, restore, reque
     done = restore()
     assert names(done.kept) == ["device camera"]
     assert sql(done.replaced.with_name("oncegate.db"), "SELECT count(*) FROM evidence") == [(1,)]
+
+
+def test_a_rename_is_kept_with_its_grants_and_workflows(gate, apply, backup, restore):
+    apply(WORKFLOW)
+    gate.tokens.create("ci", scopes="jobs:trigger", jobs="a")
+    gate.db.backup(backup)
+    renamed = WORKFLOW.replace('"a"', '"b"').replace("jobs.a.", "jobs.b.")
+    apply(renamed + 'jobs.b.renamed_from = "a"')
+    restore()
+    assert [each.job_name for each in gate.jobs.list()] == ["b", "flow"]
+    assert gate.tokens.list()[0].jobs == ["b"]
+    assert gate.jobs.show("flow").target["steps"]["one"]["job"] == "b"

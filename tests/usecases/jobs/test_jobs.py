@@ -104,7 +104,7 @@ def test_a_time_in_the_past_is_refused_unless_it_has_had_its_run(driver, clock):
     clock.advance("2h")
     assert driver.apply(definition(at=soon)) == [Change("report", "unchanged", job_id=1)]
     for name, key, value in [("report", "at", clock.now), ("b", "schedule", "0 0 0 1 1 ? 2020")]:
-        with refused(Invalid, f"jobs.toml: job {name!r}, key {key!r}: it has no future run time."):
+        with refused(Invalid, f"Job {name!r}, key {key!r}: it has no future run time."):
             driver.apply(definition("new"), definition(name, **{key: value}))
     assert names(driver) == ["report"]
 
