@@ -1,6 +1,7 @@
 """Evaluating and describing schedule expressions."""
 
-from datetime import datetime, tzinfo
+from collections.abc import Collection
+from datetime import date, datetime, tzinfo
 from typing import Protocol
 
 from oncegate.domain.errors import Invalid
@@ -8,6 +9,10 @@ from oncegate.domain.errors import Invalid
 
 class NeverFires(Invalid):
     """A well-formed schedule that no date matches, such as one for 30 February."""
+
+
+class HolidaysMissing(Invalid):
+    """The `holidays` package is not installed here, or does not know a region."""
 
 
 class Calendar(Protocol):
@@ -22,6 +27,12 @@ class Calendar(Protocol):
 
     def tzinfo(self, timezone: str, /) -> tzinfo:
         """The zone's rules, as schedules use them. Raises `Invalid` like `zone`."""
+
+    def region(self, written: str, /) -> str:
+        """Return the usual code of a country or region that has holidays, or raise `Invalid`."""
+
+    def holidays(self, region: str, year: int, /) -> Collection[date]:
+        """The first call for a region is slow. Raises `HolidaysMissing`."""
 
     def describe(self, expression: str, language: str, /) -> str:
         """The schedule in "en" or "zh_CN" words, or *expression* itself where words would mislead.

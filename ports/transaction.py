@@ -17,7 +17,14 @@ from oncegate.ports.repositories.access import (
 )
 from oncegate.ports.repositories.alerts import Conditions, Deliveries
 from oncegate.ports.repositories.hooks import HookDeliveries, Hooks
-from oncegate.ports.repositories.jobs import Backfills, JobNames, Jobs, Sources, StagedApplies
+from oncegate.ports.repositories.jobs import (
+    Backfills,
+    Calendars,
+    JobNames,
+    Jobs,
+    Sources,
+    StagedApplies,
+)
 from oncegate.ports.repositories.people import (
     Identities,
     SecondFactors,
@@ -84,6 +91,7 @@ class Tx(Protocol):
     job_names: JobNames
     pools: Pools
     pauses: Pauses
+    calendars: Calendars
     waiting_runs: WaitingRuns
     backfills: Backfills
     overview: OverviewSearches

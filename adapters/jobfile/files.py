@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import Path
 
 from oncegate.adapters.jobfile import rules, steps, targets
+from oncegate.adapters.jobfile.calendars import closed_days
 from oncegate.adapters.jobfile.mistakes import Keys, Mistakes, quoted
 from oncegate.adapters.jobfile.params import params
 from oncegate.adapters.jobfile.values import (
@@ -25,6 +26,7 @@ from oncegate.adapters.jobfile.values import (
 from oncegate.domain.errors import Invalid
 from oncegate.domain.jobs import pools, sources
 from oncegate.domain.jobs.jobs import Definition
+from oncegate.domain.jobs.params import PatternCheck, Unmatched, require_matched
 from oncegate.domain.jobs.staged_applies import JobFile
 from oncegate.domain.paths import absolute
 from oncegate.domain.workflows import nesting
@@ -55,7 +57,13 @@ def read(path: Path, calendar: Calendar, *, in_folder: bool = False) -> JobFile:
     mistakes = Mistakes()
     document = keys(
         _load(path),
-        {"defaults": table, "jobs": table, "pools": pool_sizes, "source": _source},
+        {
+            "defaults": table,
+            "jobs": table,
+            "pools": pool_sizes,
+            "calendars": partial(closed_days, calendar),
+            "source": _source,
+        },
         mistakes,
     )
     defines_more = in_folder and document.keys() - {"defaults", "source"}
@@ -86,13 +94,27 @@ def read(path: Path, calendar: Calendar, *, in_folder: bool = False) -> JobFile:
         raise mistakes.refusal(partial(_place, path))
     if not in_folder:
         nesting.check(definitions, {each.name: each for each in definitions}.get, all_known=False)
-    return JobFile(definitions, sections.get("pools", {}), source=sections.get("source"))
+    return JobFile(
+        definitions,
+        sections.get("pools", {}),
+        sections.get("calendars", {}),
+        source=sections.get("source"),
+    )
 
 
 def match_defaults(path: Path, definitions: Iterable[Definition], patterns: Patterns) -> None:
-    """Refuse the first default or choice in the file that does not match its own pattern."""
-    seen = set()
+    """Refuse the first default, choice or value of a schedule that does not match its pattern."""
+    seen, matched = set(), set[PatternCheck]()
     for job in definitions:
+        for entry in job.rules.schedule_entries:
+            try:
+                require_matched(job.rules.params, entry.params, matched)
+            except Unmatched as unmatched:
+                answers = patterns.match(unmatched.checks)
+                if sum(answers) < len(unmatched.checks):
+                    place = _place(path, ("jobs", job.name, "schedule"))
+                    raise Invalid(f"{place}: A value must match its parameter's pattern.") from None
+                matched.update(unmatched.checks)
         for param in job.rules.params:
             if param in seen or not (checks := param.declared_checks()):
                 continue

@@ -38,6 +38,7 @@ def read_all(path: Path, calendar: Calendar, patterns: Patterns) -> JobFile:
     whole = JobFile(
         jobs=[job for part in parts.values() for job in part.jobs],
         pools={name: size for part in parts.values() for name, size in part.pools.items()},
+        calendars={name: days for part in parts.values() for name, days in part.calendars.items()},
         source=next((part.source for part in parts.values() if part.source), None),
         files={job.name: str(file) for file, part in parts.items() for job in part.jobs},
     )
@@ -71,7 +72,8 @@ def _conflicts(parts: dict[Path, JobFile]) -> Iterator[str]:
         if source != named[0][1]:
             yield f"{file}, key 'source': A folder is one source, and {named[0][0]} names another."
     for file, part in parts.items():
-        for kind, names in {"job": [job.name for job in part.jobs], "pool": part.pools}.items():
+        jobs = [job.name for job in part.jobs]
+        for kind, names in {"job": jobs, "pool": part.pools, "calendar": part.calendars}.items():
             for name in names:
                 if (other := first.setdefault((kind, name), file)) != file:
                     yield f"{file}, {kind} {quoted(name)}: It is also defined in {other}."

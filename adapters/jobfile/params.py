@@ -17,12 +17,23 @@ from oncegate.adapters.jobfile.values import (
     word,
 )
 from oncegate.domain.errors import Invalid
-from oncegate.domain.jobs.params import ChoicesFrom, Param, ParamType, Scalar, as_json
+from oncegate.domain.jobs.params import ChoicesFrom, Param, ParamType, Scalar, Value, as_json
 
 
 def params(value: object) -> dict[str, Param]:
     found = entries(table(value).items(), lambda name, item: _param(name, record(item, READERS)))
     return {param.name: param for param in found}
+
+
+def literal_values(value: object) -> dict[str, Value]:
+    """A table that gives values to parameters."""
+
+    def read(name: str, item: object) -> tuple[str, Value]:
+        if isinstance(item, list | tuple):
+            return name, list(several(item, text))
+        return name, scalar.isoformat() if isinstance(scalar := _value(item), date) else scalar
+
+    return dict(entries(table(value).items(), read))
 
 
 def _param(name: str, keys: Values) -> Param:

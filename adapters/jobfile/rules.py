@@ -1,7 +1,7 @@
 """The keys that a job file and `@gate.job` have in common."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from datetime import UTC, datetime, timedelta
 from enum import StrEnum
 from functools import cache, partial
@@ -10,6 +10,7 @@ from typing import Any, get_args, get_type_hints
 
 from oncegate.adapters.jobfile.mistakes import Mistakes
 from oncegate.adapters.jobfile.notify import receiver
+from oncegate.adapters.jobfile.params import literal_values
 from oncegate.adapters.jobfile.subscriptions import subscription
 from oncegate.adapters.jobfile.values import (
     REFUSED,
@@ -29,7 +30,7 @@ from oncegate.domain.errors import Invalid
 from oncegate.domain.jobs.approvals import Approval
 from oncegate.domain.jobs.jobs import Definition
 from oncegate.domain.jobs.polling import Poll
-from oncegate.domain.jobs.rules import REBOOT, Rules
+from oncegate.domain.jobs.rules import REBOOT, Rules, Schedule
 from oncegate.domain.jobs.targets import OnDevice, Target
 from oncegate.domain.sizes import Size, size
 from oncegate.domain.text import label, nearest
@@ -57,6 +58,7 @@ def readers(calendar: Calendar, folder: Path | None = None) -> Readers:
         "group": lambda value: Rules(group=trimmed(value)).group,
         "on": lambda value: several(value, subscription),
         "schedule": partial(_schedule, expression),
+        "calendar": lambda value: Rules(calendar=trimmed(value)).calendar,
         "timezone": _once_each(calendar.zone),
         "timeout": _timeout,
         "retries": lambda value: Rules(retries=integer(value)).retries,
@@ -108,11 +110,20 @@ def _reader_of(hint: Any) -> Reader[object]:
     return known[kind]
 
 
-def _schedule(expression: Reader[str], value: object) -> str | tuple[str, ...]:
-    expressions = tuple(dict.fromkeys(several(value, expression)))
-    if not expressions:
-        raise Invalid("The list needs at least one schedule.")
-    return expressions[0] if len(expressions) == 1 else expressions
+def _schedule(expression: Reader[str], value: object) -> str | tuple[str | Schedule, ...]:
+    def entry(item: object) -> str | Schedule:
+        if not isinstance(item, Mapping):
+            return expression(item)
+        read = Schedule(**record(item, {"cron": expression, "params": literal_values}, "cron"))
+        return read if read.params else read.cron
+
+    match list({repr(each): each for each in several(value, entry)}.values()):
+        case []:
+            raise Invalid("The list needs at least one schedule.")
+        case [str() as only]:
+            return only
+        case entries:
+            return tuple(entries)
 
 
 def _expression(calendar: Calendar, written: str) -> str:

@@ -13,6 +13,7 @@ from msgspec import inspect
 
 from oncegate.adapters.jobfile import subscriptions
 from oncegate.domain.jobs import pools
+from oncegate.domain.jobs.calendars import ClosedDays
 from oncegate.domain.jobs.jobs import Definition
 from oncegate.domain.jobs.rules import MAX_RETRIES
 from oncegate.domain.jobs.subscriptions import Subscription
@@ -67,11 +68,20 @@ def schema() -> Schema:
     }
     for key, shape in particular.items():
         keys[key] = {"description": keys[key]["description"], **shape}
+    calendars = _describe(inspect.type_info(dict[str, ClosedDays]), types)
     jobs = {"type": "object", "additionalProperties": _reference("Job")}
     return {
         "$schema": "https://json-schema.org/draft/2020-12/schema",
         "title": "Oncegate job file",
-        **_table({"defaults": _reference("Job"), "jobs": jobs, "pools": _POOLS, "source": _SOURCE}),
+        **_table(
+            {
+                "defaults": _reference("Job"),
+                "jobs": jobs,
+                "pools": _POOLS,
+                "calendars": calendars,
+                "source": _SOURCE,
+            }
+        ),
         "required": ["jobs"],
         "$defs": {"Job": _table(keys), **dict(sorted(types.items()))},
     }

@@ -5,6 +5,7 @@ from datetime import datetime
 
 from oncegate.adapters.sql.repositories.audit import Audit
 from oncegate.adapters.sql.repositories.backfills import Backfills
+from oncegate.adapters.sql.repositories.calendars import Calendars
 from oncegate.adapters.sql.repositories.conditions import Conditions
 from oncegate.adapters.sql.repositories.deliveries import Deliveries
 from oncegate.adapters.sql.repositories.devices import AccessTokens, DeviceClaims, Devices
@@ -76,6 +77,7 @@ class SqlTx(Tx):
         self.sources = Sources(db)
         self.job_names = JobNames(db)
         self.pools = Pools(db)
+        self.calendars = Calendars(db)
         self.pauses = Pauses(db)
         self.waiting_runs = WaitingRuns(db)
         self.backfills = Backfills(db)

@@ -1,4 +1,4 @@
-"""The plan of an apply: what it does to each job, pool and source."""
+"""The plan of an apply: what it does to each job, pool, calendar and source."""
 
 from typing import Literal
 
@@ -21,7 +21,7 @@ class Change(Frozen):
     name: str
     action: Literal["created", "updated", "renamed", "unchanged", "pruned", "merged"]
     keys: tuple[str, ...] = ()
-    kind: Literal["job", "pool", "source"] = "job"
+    kind: Literal["job", "pool", "calendar", "source"] = "job"
     differences: tuple[Difference, ...] = ()
     job_id: int | None = None
     """The stored job that is changed, or brought back if it is pruned. None for a new job."""

@@ -12,6 +12,7 @@ from msgspec.structs import asdict, fields
 
 from oncegate.domain.durations import format_duration
 from oncegate.domain.instants import stamp
+from oncegate.domain.jobs.calendars import ClosedDays
 from oncegate.domain.jobs.jobs import Definition
 from oncegate.domain.jobs.params import Param
 from oncegate.domain.jobs.secret_parts import embedded, is_secret_name
@@ -32,6 +33,10 @@ class Difference(Frozen):
 
 def between(old: Definition, new: Definition) -> tuple[Difference, ...]:
     return tuple(_compare((), _keys(old), _keys(new)))
+
+
+def of_calendar(old: ClosedDays, new: ClosedDays) -> tuple[Difference, ...]:
+    return tuple(_compare((), asdict(old), asdict(new)))
 
 
 def of_source(old: object, new: object) -> tuple[Difference, ...]:

@@ -5,19 +5,23 @@ To add a key, give it a field in `Rules`, a line in `RuleOptions` and a field in
 """
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from datetime import datetime, timedelta
 from enum import StrEnum
 from typing import Literal, NotRequired, TypedDict
+
+from msgspec import field
 
 from oncegate.domain.durations import Duration
 from oncegate.domain.errors import Invalid
 from oncegate.domain.jobs import pools
 from oncegate.domain.jobs.approvals import Approval
-from oncegate.domain.jobs.params import Param
+from oncegate.domain.jobs.calendars import INSTANT
+from oncegate.domain.jobs.params import Param, Value, resolve
 from oncegate.domain.jobs.polling import Poll
 from oncegate.domain.jobs.subscriptions import Subscription, check_subscriptions
 from oncegate.domain.sizes import Size
-from oncegate.domain.text import label
+from oncegate.domain.text import label, suggestion
 from oncegate.domain.values import Frozen
 
 MAX_RETRIES = 100
@@ -43,6 +47,34 @@ class Misfire(StrEnum):
     RUN_ONCE = "run-once"
 
 
+class Schedule(Frozen):
+    """A schedule with parameters of its own."""
+
+    cron: str
+    """A cron or Quartz expression, or "@reboot"."""
+    params: Mapping[str, Value] = field(default_factory=dict)
+    """The values for the runs of this schedule."""
+
+    def check(self, declared: Sequence[Param]) -> None:
+        known = {param.name: param for param in declared}
+        for name in self.params:
+            if name not in known:
+                raise Invalid(
+                    f"The schedule {self.cron!r} sets {name!r}, which is no parameter of the "
+                    f"job{suggestion(name, known)}"
+                )
+            if known[name].secret:
+                raise Invalid(f"A schedule cannot set the secret parameter {name!r}.")
+        for param in declared:
+            if param.required and param.name not in self.params:
+                raise Invalid(
+                    f"The schedule {self.cron!r} must set the required parameter {param.name!r}; "
+                    "write it as { cron = ..., params = { ... } }, or give the parameter a default."
+                )
+        if self.params:
+            resolve(declared, self.params)
+
+
 class Rules(Frozen):
     """The part of a job that holds no secret, and all that a trigger needs to know."""
 
@@ -54,8 +86,10 @@ class Rules(Frozen):
     """The values that a caller may pass."""
     on: tuple[Subscription, ...] = ()
     """The hooks whose events start the job."""
-    schedule: str | tuple[str, ...] | None = None
-    """A cron or Quartz expression, "@reboot", or a list of these."""
+    schedule: str | tuple[str | Schedule, ...] | None = None
+    """A cron or Quartz expression, "@reboot", a table with `cron` and `params`, or a list."""
+    calendar: str | None = None
+    """The calendar on whose closed days the schedule has no slots."""
     at: datetime | None = None
     """The time of a single run."""
     timezone: str = "UTC"
@@ -104,6 +138,8 @@ class Rules(Frozen):
     def __post_init__(self) -> None:
         if self.pool is not None:
             pools.name(self.pool, "A pool's name")
+        if self.calendar is not None:
+            pools.name(self.calendar, "A calendar's name")
         for each in self.runs_on:
             pools.name(each, "A label")
         if len(self.runs_on) > MAX_LABELS:
@@ -121,18 +157,27 @@ class Rules(Frozen):
         if len({param.name.upper() for param in self.params}) < len(self.params):
             raise Invalid("Two parameters differ only in letter case, so would share a variable.")
         check_subscriptions(self.on, self.params)
-        if self.schedule is not None or self.at is not None:
+        if len({*self.all_schedules}) < len(self.all_schedules):
+            raise Invalid("A schedule is listed twice, and one slot makes only one run.")
+        for entry in self.schedule_entries:
+            entry.check(self.params)
+        if self.at is not None:
             for param in self.params:
                 if param.required:
                     raise Invalid(
-                        f"A schedule cannot supply the required parameter {param.name!r}; "
+                        f"A job's 'at' cannot supply the required parameter {param.name!r}; "
                         "give it a default."
                     )
 
     @property
+    def schedule_entries(self) -> list[Schedule]:
+        written = (self.schedule,) if isinstance(self.schedule, str) else self.schedule or ()
+        return [Schedule(each) if isinstance(each, str) else each for each in written]
+
+    @property
     def all_schedules(self) -> tuple[str, ...]:
         """Every schedule in the order written, including "@reboot"."""
-        return (self.schedule,) if isinstance(self.schedule, str) else self.schedule or ()
+        return tuple(each.cron for each in self.schedule_entries)
 
     @property
     def schedules(self) -> tuple[str, ...]:
@@ -144,12 +189,12 @@ class Rules(Frozen):
         return REBOOT in self.all_schedules
 
     @property
-    def timing(self) -> tuple[frozenset[str], datetime | None, str]:
-        """The fields that `next_slot` depends on, for detecting a change of schedule."""
-        return frozenset(self.schedules), self.at, self.timezone
+    def timing(self) -> tuple[frozenset[str], datetime | None, str, str | None]:
+        """The fields that a job's slots depend on, for detecting a change of schedule."""
+        return frozenset(self.schedules), self.at, self.timezone, self.calendar
 
     def next_slot(self, next_fire_time: NextFireTime, after: datetime) -> datetime | None:
-        """Return the first slot strictly after *after*.
+        """Return the first slot strictly after *after*, as if no day were closed.
 
         Schedules that fire together give one slot.
         """
@@ -157,6 +202,21 @@ class Rules(Frozen):
             return self.at if self.at > after else None
         slots = (next_fire_time(each, self.timezone, after) for each in self.schedules)
         return min(filter(None, slots), default=None)
+
+    def params_at(self, next_fire_time: NextFireTime, slot: datetime) -> Mapping[str, Value]:
+        """The parameters of a slot. If several schedules share it, the first one's count."""
+        entries = [each for each in self.schedule_entries if each.cron != REBOOT]
+        if len(entries) > 1 and any(each.params for each in entries):
+            # The zone may no longer exist. The slot is then skipped, but still needs valid values.
+            with suppress(Invalid):
+                for each in entries:
+                    if next_fire_time(each.cron, self.timezone, slot - INSTANT) == slot:
+                        return each.params
+        return entries[0].params if entries else {}
+
+    @property
+    def params_at_reboot(self) -> Mapping[str, Value]:
+        return next((each.params for each in self.schedule_entries if each.cron == REBOOT), {})
 
     def pause_after(self, attempt: int) -> timedelta:
         seconds = self.backoff.total_seconds() * 2 ** (attempt - 1)
@@ -177,13 +237,19 @@ class SubscriptionOptions(TypedDict):
     params: NotRequired[Mapping[str, object]]
 
 
+class ScheduleOptions(TypedDict):
+    cron: str
+    params: NotRequired[Mapping[str, object]]
+
+
 class RuleOptions(TypedDict, total=False):
     """The fields of `Rules` as keywords of `@gate.job`, for type checkers and editors."""
 
     group: str | None
     description: str | None
     on: SubscriptionOptions | Sequence[SubscriptionOptions] | None
-    schedule: str | Sequence[str] | None
+    schedule: str | ScheduleOptions | Sequence[str | ScheduleOptions] | None
+    calendar: str | None
     at: datetime | str | None
     timezone: str | None
     misfire: Literal["skip", "run-once"] | None

@@ -6,6 +6,7 @@ from datetime import datetime
 
 from msgspec import field
 
+from oncegate.domain.jobs.calendars import ClosedDays
 from oncegate.domain.jobs.changes import Effects
 from oncegate.domain.jobs.jobs import Definition
 from oncegate.domain.jobs.sources import Location
@@ -18,6 +19,7 @@ class JobFile(Frozen):
     jobs: Sequence[Definition]
     pools: Mapping[str, int] = field(default_factory=dict)
     """The size of each pool, by name."""
+    calendars: Mapping[str, ClosedDays] = field(default_factory=dict)
     source: str | None = None
     """The source's name, if a file states it."""
     files: Mapping[str, str] = field(default_factory=dict)
@@ -44,5 +46,6 @@ class StagedChanges(Frozen):
     changed: tuple[Definition, ...]
     pruned: tuple[str, ...]
     pruned_pools: tuple[str, ...] = ()
+    pruned_calendars: tuple[str, ...] = ()
     effects: Mapping[str, Effects] = field(default_factory=dict)
     """For the audit events, by job name."""

@@ -15,12 +15,14 @@ from oncegate.domain.jobs.params import Param, from_texts
 from oncegate.domain.runs.secret_params import refuse_as_arguments
 from oncegate.entrypoints import remarks
 from oncegate.entrypoints.cli import executions, plans, prompts
+from oncegate.entrypoints.cli.gates import open_transport
 from oncegate.entrypoints.cli.groups import Call, Group
 from oncegate.entrypoints.cli.options import Params, SecretParams, Wait, pairs
 from oncegate.entrypoints.cli.printing import cell, note, print_json, print_rows, show
 from oncegate.entrypoints.library.basics import Basics
 from oncegate.entrypoints.library.executions import Executions
 from oncegate.entrypoints.library.jobs import Jobs
+from oncegate.entrypoints.library.operations import Blocking
 from oncegate.entrypoints.views import ExecutionDetail, Job, JobChange
 from oncegate.entrypoints.views.changes import PastChange
 from oncegate.entrypoints.views.jobs import CheckedJob, ImportedCrontab
@@ -131,11 +133,29 @@ def backfill(call: Call[list[BackfillSlot]]) -> None:
 
 
 @group.command(Jobs.next)
-def next_(call: Call[list[datetime]]) -> None:
-    times = call()
+def next_(
+    call: Call[list[datetime]],
+    expression: Annotated[
+        str | None,
+        typer.Argument(metavar="EXPRESSION", help="A schedule in quotes: '0 9 * * 1-5'."),
+    ] = None,
+    job: Annotated[
+        str | None,
+        typer.Option("--job", metavar="JOB", help="A stored job, with its own zone and calendar."),
+    ] = None,
+) -> None:
+    """Show when a schedule would fire, which needs no home, or when a stored job will."""
+    if (expression is None) == (job is None):
+        call.context.fail("Give either an EXPRESSION or --job.")
+    timezone = call.arguments.pop("timezone")
+    if job is None:
+        times = call(expression=expression, timezone=timezone)
+    else:
+        jobs = Jobs(open_transport(call.context), Blocking)
+        times, timezone = jobs.upcoming(job, **call.arguments), jobs.show(job).timezone
     if call.as_json:
         return print_json(times)
-    zone = call.transport.runtime.calendar.tzinfo(call.arguments["timezone"])
+    zone = call.transport.runtime.calendar.tzinfo(timezone)
     return print_rows([[cell(time), f"{time.astimezone(zone):%a %F %T %Z}"] for time in times])
 
 

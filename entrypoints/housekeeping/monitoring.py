@@ -55,7 +55,9 @@ class Monitor(Service):
         return max(min(self._turns.values()) - time.monotonic(), 0)
 
     def _successes(self) -> int:
-        self._after_job_id = monitoring.check_successes(self._runtime.store, self._after_job_id)
+        self._after_job_id = monitoring.check_successes(
+            self._runtime.store, self._runtime.calendar, self._after_job_id
+        )
         return self._after_job_id
 
     def _disk(self) -> None:

@@ -28,6 +28,8 @@ class Scheduler(Service):
             store.write(reviews.advance_next, changed)
         if slot != 0 and timer != 0 and not changed:
             return min(slot or POLL, timer or POLL, POLL)
+        if slot == 0:
+            store.read(schedules.load_holidays, self._runtime.calendar)
         done = store.write(schedules.fire_due, self._runtime.calendar) if slot == 0 else 0
         done += store.write(timers.release_due) if timer == 0 else 0
         return 0 if done else 0.01  # With nothing done, another worker has taken what was due.

@@ -10,6 +10,7 @@ from oncegate.domain import filters
 from oncegate.domain.access.authorization import Action
 from oncegate.domain.durations import Duration, moment
 from oncegate.domain.errors import Invalid
+from oncegate.domain.jobs.calendars import UnknownCalendar
 from oncegate.domain.jobs.jobs import Definition
 from oncegate.domain.jobs.pools import UnknownPool
 from oncegate.domain.jobs.rules import Rules
@@ -69,7 +70,9 @@ class Jobs(Part[M]):
         file: File,
         *,
         dry_run: Annotated[bool, Input("Only show what would change.")] = False,
-        prune: Annotated[bool, Input("Remove the jobs and pools that left this source.")] = False,
+        prune: Annotated[
+            bool, Input("Remove the jobs, pools and calendars that left this source.")
+        ] = False,
         source: Annotated[str | None, SOURCE] = None,
     ) -> Changes:
         """Store all of a job file or folder, or none of it, and show what changes."""
@@ -79,7 +82,8 @@ class Jobs(Part[M]):
         defined = definitions.from_path(file, runtime.calendar, runtime.patterns)
         path, given = definitions.located(file), defined.source if source is None else source
         owner = source_name(path.name if given is None else given)
-        with suppress(UnknownPool):  # This may be the file with the pool of a decorated job.
+        # This may be the file with the pool or the calendar of a decorated job.
+        with suppress(UnknownPool, UnknownCalendar):
             runtime.ready()
         named = {each.hook for job in defined.jobs for each in job.rules.on}
         missing = self._read(hooks.missing, named) if named else set()
@@ -114,7 +118,7 @@ class Jobs(Part[M]):
         defined = definitions.from_path(file, runtime.calendar, runtime.patterns)
         return [
             CheckedJob(
-                name=job.name, remarks=definitions.remarks(job) + _foreign_pool(job, defined)
+                name=job.name, remarks=definitions.remarks(job) + _defined_elsewhere(job, defined)
             )
             for job in defined.jobs
         ]
@@ -223,11 +227,23 @@ class Jobs(Part[M]):
         start = moment(after, now) or now
         return schedules.preview(self._runtime.calendar, expression, timezone, start, count)
 
+    @Local(command=False)
+    def upcoming(
+        self, job: JobName, *, after: datetime | str | None = None, count: int = 5
+    ) -> Times:
+        """Show a job's next slots: those of all its schedules, but none on a closed day."""
+        now = self._runtime.now()
+        start = moment(after, now) or now
+        return self._read(schedules.upcoming, self._runtime.calendar, job, start, count)
 
-def _foreign_pool(job: Definition, file: JobFile) -> list[str]:
-    if job.rules.pool is None or job.rules.pool in file.pools:
-        return []
-    return [f"This file does not define the pool {job.rules.pool!r}, so another file must."]
+
+def _defined_elsewhere(job: Definition, file: JobFile) -> list[str]:
+    named = ("pool", job.rules.pool, file.pools), ("calendar", job.rules.calendar, file.calendars)
+    return [
+        f"This file does not define the {noun} {name!r}, so another file must."
+        for noun, name, defined in named
+        if name is not None and name not in defined
+    ]
 
 
 def _missing_hooks(job: Definition, missing: set[str]) -> list[str]:

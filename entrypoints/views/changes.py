@@ -36,7 +36,7 @@ class JobChange(_Outcome):
     remarks: list[str] = Field(default_factory=list)
     """What is allowed, but is probably a mistake."""
     kind: str = "job"
-    """`job`, `pool`, or `source` for one that a folder takes over."""
+    """`job`, `pool`, `calendar`, or `source` for one that a folder takes over."""
     file: str | None = None
     """The file that defines the job."""
 

@@ -86,12 +86,23 @@ class Approval(View):
     expires: str
 
 
+class Calendar(View):
+    name: str
+    holidays: str | None
+    """A country or region, such as `DE-BY`."""
+    closed: list[str]
+    """Further days, and periods such as `2027-12-27..2027-12-31`."""
+
+
 class JobDetail(Job):
     source: str
     target: dict[str, Any]
     """As in the job file, with stored values masked."""
     params: list[Param]
     on: list[Subscription]
+    schedule_params: dict[str, dict[str, Value]] = Field(default_factory=dict)
+    """The parameters of each schedule that sets any."""
+    calendar: Calendar | None = None
     at: datetime | None
     misfire: Misfire
     timeout: str | None
@@ -121,11 +132,16 @@ class JobDetail(Job):
     @classmethod
     def defined(cls, summary: JobSummary, definition: Definition) -> Self:
         rules = definition.rules
-        own = cls.model_fields.keys() - Job.model_fields.keys() - {"on"}
+        own = cls.model_fields.keys() - Job.model_fields.keys() - {"on", "calendar"}
         plain = {key.name: getattr(rules, key.name) for key in fields(Rules) if key.name in own}
         return cls.of(
             summary,
             source=summary.job.source,
+            schedule_params={
+                each.cron: each.params for each in rules.schedule_entries if each.params
+            },
+            calendar=summary.closed_days
+            and Calendar.copy_of(summary.closed_days, name=rules.calendar),
             target=masked_target(definition.target),
             params=[Param.of(param) for param in summary.job.rules.params],
             on=[Subscription.of(each) for each in rules.on],

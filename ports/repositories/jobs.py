@@ -6,6 +6,7 @@ from typing import Protocol
 
 from oncegate.domain import filters
 from oncegate.domain.access.grants import Grant
+from oncegate.domain.jobs.calendars import NamedCalendar
 from oncegate.domain.jobs.jobs import Definition, Job
 from oncegate.domain.jobs.sources import Source
 from oncegate.domain.jobs.staged_applies import StagedApply, StagedChanges
@@ -123,3 +124,19 @@ class Backfills(Protocol):
 
         If the job has no such period, store *period* as a new one.
         """
+
+
+class Calendars(Protocol):
+    """Take the tenant's lock before changing a calendar."""
+
+    def get(self, tenant: str, name: str, /) -> NamedCalendar | None: ...
+    def of(self, tenant: str | None, /) -> Sequence[NamedCalendar]:
+        """Return the calendars of one tenant, ordered by name, or those of all."""
+
+    def add(self, calendar: NamedCalendar, /) -> None: ...
+    def save(self, calendar: NamedCalendar, /) -> None: ...
+    def remove(self, tenant: str, name: str, /) -> None: ...
+    def users(self, tenant: str, name: str, /) -> Sequence[Job]:
+        """Return the jobs that name the calendar, ordered by id."""
+
+    def lock_users(self, tenant: str, name: str, /) -> Sequence[Job]: ...

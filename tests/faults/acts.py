@@ -67,7 +67,7 @@ class World(Driver):
         )
         self.job("photo", target=OnDevice(), notify=HOOKS)
         self.job("tick", schedule="* * * * *", notify=OWN, expect_success_within=HOUR / 3600)
-        monitoring.check_successes(self.store)
+        monitoring.check_successes(self.store, self.calendar)
         self.overdue = self.running("backup")
         clock.advance("1m")
         self.ended = self.finish(self.running(), printed=b"done")
@@ -271,7 +271,7 @@ WRITES = {
     "take deliveries": lambda w: w.write(deliveries.take_due, 8),
     "deliver": lambda w: deliveries.deliver(w.store, Notifier(), *w.delivery),
     "check for slow runs": lambda w: monitoring.check_slow(w.store),
-    "check for overdue successes": lambda w: monitoring.check_successes(w.store),
+    "check for overdue successes": lambda w: monitoring.check_successes(w.store, w.calendar),
     "check the disk": lambda w: monitoring.check_disk(w.store, OWN, "app-1", 0),
     "check the tokens": lambda w: monitoring.check_tokens(w.store, OWN),
     "forget conditions": lambda w: w.write(monitoring.purge, w.policy),

@@ -2,12 +2,19 @@
 
 from datetime import timedelta
 
+from oncegate.domain.jobs.calendars import ClosedDays
 from oncegate.domain.jobs.params import Param
 from oncegate.domain.jobs.staged_applies import JobFile
 from oncegate.domain.runs.causes import Cause, Start
 from oncegate.domain.runs.idempotency import TriggerRequest, key_digest
 from oncegate.domain.values import replace
-from oncegate.usecases.jobs import backfills, definitions, pool_definitions, schedules
+from oncegate.usecases.jobs import (
+    backfills,
+    calendar_definitions,
+    definitions,
+    pool_definitions,
+    schedules,
+)
 from oncegate.usecases.queue import pausing, pools
 from oncegate.usecases.runs import lifecycle, pauses, reviews, triggers, waiting_runs
 from oncegate.usecases.workers import workers
@@ -62,12 +69,26 @@ def _pause_and_resume(w):
     w.write(body)
 
 
+def _define_and_remove_a_calendar(w):
+    def body(tx):
+        if not tx.calendars.of("default"):
+            both = {"old": ClosedDays(), "new": ClosedDays(closed=("2027-12-24",))}
+            calendar_definitions.define(tx, w.local_caller, w.calendar, "days.toml", both)
+            calendar_definitions.remove(tx, w.local_caller, "days.toml", "old")
+
+    w.write(body)
+
+
 def _apply_pools(w):
     w.runtime.apply("pools.toml", JobFile([], {"cache": 2}), prune=True)
 
 
 READS = {
     "list pauses": lambda w: w.read(pauses.progress, w.ada),
+    "load holidays": lambda w: w.read(schedules.load_holidays, w.calendar),
+    "list next slots": lambda w: w.read(
+        schedules.upcoming, w.ada, w.calendar, "tick", w.runtime.now(), 2
+    ),
     "list pools": lambda w: w.read(pools.loads, w.ada),
     "list workers": lambda w: w.read(workers.loads, w.ada),
     "count those that wait": lambda w: w.read(waiting_runs.count, w.ada, "report"),
@@ -85,6 +106,7 @@ WRITES = {
     "review edited jobs": _review,
     "skip unclaimed slots": lambda w: w.write(_skip_a_slot, w),
     "cancel those that wait": lambda w: waiting_runs.cancel(w.store, w.ada, "photo"),
+    "define and remove a calendar": _define_and_remove_a_calendar,
     "define a pool": _apply_pools,
     "remove a pool": lambda w: w.write(pool_definitions.remove, w.local_caller, "old.toml", "old"),
 }

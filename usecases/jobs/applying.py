@@ -18,7 +18,13 @@ from oncegate.domain.values import replace
 from oncegate.ports.calendar import Calendar
 from oncegate.ports.store import Store
 from oncegate.ports.transaction import Tx
-from oncegate.usecases.jobs import definitions, effects, pool_definitions, sources
+from oncegate.usecases.jobs import (
+    calendar_definitions,
+    definitions,
+    effects,
+    pool_definitions,
+    sources,
+)
 from oncegate.usecases.runs import reviews
 from oncegate.usecases.workflows import plans
 
@@ -82,13 +88,19 @@ def _plan(
     tenant, merged = caller.tenant, sources.plan(tx, caller, source, file, prune)
     try:
         of_pools = pool_definitions.plan(tx, caller, source, file.pools, file.jobs, prune, merged)
+        of_calendars = calendar_definitions.plan(tx, caller, source, file, prune, merged)
         of_jobs = definitions.plan(tx, caller, calendar, source, file.jobs, prune, merged)
         plans.check(tx, tenant, source, file.jobs, prune)
         if source != PYTHON_SOURCE:  # Code that is gone cannot run, and must not stop a start-up.
             effects.require_unused(tx, tenant, file.jobs, of_jobs)
     except (Conflict, Invalid) as error:
         raise type(error)(file.with_place(error.detail)) from None
-    return effects.added_to(tx, tenant, file.jobs, of_jobs) + of_pools + _of_sources(merged)
+    return (
+        effects.added_to(tx, tenant, file.jobs, of_jobs)
+        + of_pools
+        + of_calendars
+        + _of_sources(merged)
+    )
 
 
 def _of_sources(merged: Sequence[str]) -> list[Change]:
@@ -113,10 +125,14 @@ def _apply_at_once(
     merged = sources.record(tx, caller, source, file, prune)
     of_pools = pool_definitions.plan(tx, caller, source, file.pools, file.jobs, prune)
     pool_definitions.define(tx, caller, source, file.pools)
+    of_calendars = calendar_definitions.plan(tx, caller, source, file, prune)
+    calendar_definitions.define(tx, caller, calendar, source, file.calendars)
     of_jobs = definitions.apply(tx, caller, calendar, source, file.jobs, prune, planned)
     for name in _names(of_pools, "pool", "pruned"):
         pool_definitions.remove(tx, caller, source, name)
-    return of_jobs + of_pools + _of_sources(merged)
+    for name in _names(of_calendars, "calendar", "pruned"):
+        calendar_definitions.remove(tx, caller, source, name)
+    return of_jobs + of_pools + of_calendars + _of_sources(merged)
 
 
 def _apply_in_stages(
@@ -143,10 +159,11 @@ def _apply_in_stages(
         changed=tuple(changed),
         pruned=_names(changes, "job", "pruned"),
         pruned_pools=_names(changes, "pool", "pruned"),
+        pruned_calendars=_names(changes, "calendar", "pruned"),
         effects=_effects(changes),
     )
     staged, sealed = store.read(_prepare, caller, source, content)
-    store.write(_record, caller, staged, sealed, file, prune)
+    store.write(_record, caller, calendar, staged, sealed, file, prune)
     if refusals := _carry_out(store, calendar, staged, content):
         raise Conflict(f"The file was applied, except for one part: {refusals[0]}")
 
@@ -169,16 +186,18 @@ def _prepare(
 def _record(
     tx: Tx,
     caller: LocalPrincipal,
+    calendar: Calendar,
     staged: StagedApply,
     sealed: tuple[str, bytes],
     file: JobFile,
     prune: bool,
 ) -> None:
-    """Record the apply as under way, and store its pools before any job that uses them."""
+    """Record the apply as under way, and store its pools and calendars before their jobs."""
     if any((each.tenant, each.source) == (staged.tenant, staged.source) for each in _under_way(tx)):
         raise Conflict(f"{staged.source} is being applied by another process; try again.")
     sources.record(tx, caller, staged.source, file, prune)
     pool_definitions.define(tx, caller, staged.source, file.pools)
+    calendar_definitions.define(tx, caller, calendar, staged.source, file.calendars)
     tx.staged_applies.add(staged, sealed)
 
 
@@ -190,7 +209,7 @@ def _carry_out(
     for first in range(0, len(steps), BATCH):
         batch = steps[first : first + BATCH]
         refusals += store.write(_store_batch, calendar, staged, batch, content.effects)
-    return refusals + store.write(_finish, staged, content.pruned_pools)
+    return refusals + store.write(_finish, staged, content)
 
 
 def _store_batch(
@@ -210,6 +229,7 @@ def _store_batch(
     def define(jobs: Sequence[Definition]) -> list[OncegateError]:
         try:
             pool_definitions.plan(tx, caller, staged.source, {}, jobs, prune=False)
+            calendar_definitions.plan(tx, caller, staged.source, JobFile(jobs), prune=False)
             definitions.apply(tx, caller, calendar, staged.source, jobs, False, planned)
         # Since the check, another file took a name, an `at` time passed or a pool was removed.
         except (Conflict, Invalid) as error:
@@ -222,16 +242,18 @@ def _store_batch(
     return refusals
 
 
-def _finish(tx: Tx, staged: StagedApply, pruned_pools: Sequence[str]) -> list[OncegateError]:
-    """End the apply. Its pruned pools are removed only now, when its jobs no longer use them."""
+def _finish(tx: Tx, staged: StagedApply, content: StagedChanges) -> list[OncegateError]:
+    """End the apply. Pools and calendars are pruned only now, when its jobs no longer use them."""
     tx.pools.lock(staged.tenant)
     if not tx.staged_applies.lock(staged.id):
         return []
     caller, refusals = LocalPrincipal(staged.tenant, staged.actor), list[OncegateError]()
-    for name in pruned_pools:
+    removals = [(pool_definitions.remove, name) for name in content.pruned_pools]
+    removals += [(calendar_definitions.remove, name) for name in content.pruned_calendars]
+    for remove, name in removals:
         try:
-            pool_definitions.remove(tx, caller, staged.source, name)
-        # A job of another file has started to use the pool since the check.
+            remove(tx, caller, staged.source, name)
+        # A job of another file has started to use it since the check.
         except Conflict as error:
             refusals.append(error)
     tx.staged_applies.remove(staged.id)

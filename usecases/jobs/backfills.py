@@ -1,13 +1,14 @@
 """Starting the past slots of a schedule that have not succeeded and are not under way."""
 
 from collections.abc import Callable, Sequence
-from datetime import datetime, timedelta
+from datetime import datetime
 
 from oncegate.domain.access import audit
 from oncegate.domain.access.authorization import Action
 from oncegate.domain.access.principals import LocalPrincipal
 from oncegate.domain.errors import Conflict, Invalid, JobNotTriggerable
 from oncegate.domain.instants import stamp
+from oncegate.domain.jobs.calendars import INSTANT, Timetable
 from oncegate.domain.jobs.jobs import Job
 from oncegate.domain.runs import forgotten_slots
 from oncegate.domain.runs.causes import Cause, Start
@@ -22,7 +23,6 @@ from oncegate.usecases.runs import lifecycle
 
 BATCH = 50
 MAX_SLOTS = 10_000
-_INSTANT = timedelta(microseconds=1)
 
 
 class Period(Frozen):
@@ -57,7 +57,8 @@ def backfill(
     whose history was lost, and which may have succeeded, are refused unless *force* is set.
     """
     job, until = store.read(_check, caller, name, period)
-    times = _slots(job, calendar, period.since, until)
+    timetable = store.read(jobs.timetable, job, calendar)
+    times = _slots(timetable, period.since, until)
     if times and not force:
         # Check every slot now, so that a refusal comes before any batch has started.
         store.read(_states, job.id, times, force)
@@ -67,7 +68,7 @@ def backfill(
         if dry_run:
             slots += store.read(_states, job.id, batch, force)
         else:
-            slots += store.write(_start, caller, job, batch, force)
+            slots += store.write(_start, caller, calendar, job, batch, force)
         if progress is not None:
             progress(len(slots), len(times))
     return slots
@@ -87,9 +88,9 @@ def _check(tx: Tx, caller: LocalPrincipal, name: str | int, period: Period) -> t
     return job, until
 
 
-def _slots(job: Job, calendar: Calendar, since: datetime, until: datetime) -> list[datetime]:
+def _slots(timetable: Timetable, since: datetime, until: datetime) -> list[datetime]:
     times: list[datetime] = []
-    slot = jobs.next_slot(job.rules, calendar, since - _INSTANT)
+    slot = timetable.slot_after(since - INSTANT)
     while slot is not None and slot <= until:
         if len(times) == MAX_SLOTS:
             raise Invalid(
@@ -97,7 +98,7 @@ def _slots(job: Job, calendar: Calendar, since: datetime, until: datetime) -> li
                 f"{stamp(times[-1])}, and start another from there."
             )
         times.append(slot)
-        slot = jobs.next_slot(job.rules, calendar, slot)
+        slot = timetable.slot_after(slot)
     return times
 
 
@@ -116,7 +117,12 @@ def _states(tx: Tx, job_id: int, times: Sequence[datetime], force: bool) -> list
 
 
 def _start(
-    tx: Tx, caller: LocalPrincipal, seen: Job, times: Sequence[datetime], force: bool
+    tx: Tx,
+    caller: LocalPrincipal,
+    calendar: Calendar,
+    seen: Job,
+    times: Sequence[datetime],
+    force: bool,
 ) -> list[Slot]:
     """Start one batch of slots. The job's lock excludes schedulers and other backfills."""
     authorize(tx, caller, Action.BACKFILL_JOBS)
@@ -130,7 +136,10 @@ def _start(
     slots = []
     for slot in _states(tx, job.id, times, force):
         if slot.execution_id is None:
-            started = lifecycle.start(tx, job, Start(Cause.BACKFILL, caller.actor, slot=slot.time))
+            params = job.rules.params_at(calendar.next, slot.time)
+            started = lifecycle.start(
+                tx, job, Start(Cause.BACKFILL, caller.actor, params, slot.time)
+            )
             facts = {"job": job.name, "scheduledFor": stamp(slot.time)}
             event = audit.event(caller, tx.now, "execution.start", started.id, None, facts, job.id)
             tx.audit.add(event)

@@ -32,5 +32,7 @@ def _fire(tx: Tx, job_id: int, machine: str | None, key: bytes) -> None:
         # Slots are unique, and another machine booted in the same millisecond.
         while tx.executions.has_fired(job.id, slot):
             slot += timedelta(milliseconds=1)
-        start = Start(Cause.SCHEDULE, SCHEDULER, slot=slot, machine=machine)
+        start = Start(
+            Cause.SCHEDULE, SCHEDULER, job.rules.params_at_reboot, slot=slot, machine=machine
+        )
         lifecycle.start(tx, job, start, Receipt(SCHEDULER, key, key, LONGEST_UPTIME))

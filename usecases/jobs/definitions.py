@@ -204,11 +204,11 @@ def _define(
     )
     new = replace(new, renamed_from=None)  # It directs this apply, and is no part of the job.
     if old is None:
-        job = tx.jobs.add(jobs.rescheduled(job, calendar, tx.now), new)
+        job = tx.jobs.add(jobs.rescheduled(tx, job, calendar), new)
     else:
         job = replace(job, id=old.id, enabled=old.enabled, last_fired_at=old.last_fired_at)
         if old.pruned or old.rules.timing != job.rules.timing:
-            job = jobs.rescheduled(job, calendar, tx.now)
+            job = jobs.rescheduled(tx, job, calendar)
         else:
             job = replace(job, next_fire_at=old.next_fire_at, cursor_moved_at=old.cursor_moved_at)
         tx.jobs.save(job, new)
@@ -228,4 +228,7 @@ def _effect_facts(effects: Effects) -> audit.Facts:
 
 
 def _facts(job: Job) -> audit.Facts:
-    return {"source": job.source, "group": job.rules.group, "schedule": job.rules.schedule}
+    schedule = (
+        job.rules.all_schedules if isinstance(job.rules.schedule, tuple) else job.rules.schedule
+    )
+    return {"source": job.source, "group": job.rules.group, "schedule": schedule}

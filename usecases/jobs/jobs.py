@@ -2,12 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime
+from functools import partial
 
 from oncegate.domain import filters
 from oncegate.domain.access import audit
 from oncegate.domain.access.authorization import Action
 from oncegate.domain.access.grants import Grant
 from oncegate.domain.access.principals import ServicePrincipal, Staff
+from oncegate.domain.jobs.calendars import ClosedDays, Closures, Timetable
 from oncegate.domain.jobs.jobs import Definition, Job
 from oncegate.domain.jobs.rules import Rules
 from oncegate.domain.paging import Page, Paging
@@ -30,6 +32,8 @@ class JobSummary(Frozen):
 
     job: Job
     latest: Sequence[ExecutionSummary]
+    closed_days: ClosedDays | None = None
+    """Those of its calendar. Only `show` reads them."""
     resources: Mapping[str, Resources] = {}
     """What those executions used, by id. Only `show` reads this."""
 
@@ -42,7 +46,7 @@ def set_enabled(
     caller = authorize(tx, caller, Action.SWITCH_JOBS)
     job = tx.jobs.lock(find(tx, caller, name).id)
     if job.enabled != enabled:
-        job = rescheduled(replace(job, enabled=enabled), calendar, tx.now)
+        job = rescheduled(tx, replace(job, enabled=enabled), calendar)
         tx.jobs.save(job)
         action = "job.enable" if enabled else "job.disable"
         record(tx, caller, action, job, {"enabled": not enabled}, {"enabled": enabled})
@@ -53,7 +57,9 @@ def show(tx: Tx, caller: Staff, name: str | int, latest: int = 1) -> tuple[JobSu
     caller = authorize(tx, caller, Action.READ_DEFINITIONS)
     job = parameters.with_choices(tx, find(tx, caller, name), shared_only=False)
     resources = tx.executions.latest_resources(job.id, latest)
-    summary = replace(_summary(tx, job, latest), resources=resources)
+    summary = replace(
+        _summary(tx, job, latest), resources=resources, closed_days=closed_days(tx, job)
+    )
     return summary, progress.definition_for(tx, caller, job.revision)
 
 
@@ -107,11 +113,23 @@ def next_slot(rules: Rules, calendar: Calendar, after: datetime) -> datetime | N
     return rules.next_slot(calendar.next, after)
 
 
-def rescheduled(job: Job, calendar: Calendar, now: datetime) -> Job:
-    """Return the job with `next_fire_at` set to its first slot after *now*."""
+def closed_days(tx: Tx, job: Job) -> ClosedDays | None:
+    found = tx.calendars.get(job.tenant, job.rules.calendar) if job.rules.calendar else None
+    return found.days if found else None
+
+
+def timetable(tx: Tx, job: Job, calendar: Calendar) -> Timetable:
+    """The job's slots, by its calendar as that is now."""
+    rules, days = job.rules, closed_days(tx, job)
+    closures = Closures(days, calendar.tzinfo(rules.timezone), calendar.holidays) if days else None
+    return Timetable(partial(rules.next_slot, calendar.next), closures)
+
+
+def rescheduled(tx: Tx, job: Job, calendar: Calendar) -> Job:
+    """Return the job with `next_fire_at` set to its first slot from now on."""
     fires = job.enabled and not job.pruned
-    slot = next_slot(job.rules, calendar, now) if fires else None
-    return replace(job, next_fire_at=slot, cursor_moved_at=now)
+    slot = timetable(tx, job, calendar).slot_after(tx.now) if fires else None
+    return replace(job, next_fire_at=slot, cursor_moved_at=tx.now)
 
 
 def _summary(tx: Tx, job: Job, latest: int) -> JobSummary:

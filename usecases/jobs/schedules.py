@@ -4,21 +4,26 @@ A job's `next_fire_at` advances in the commit that starts its slot, so every nod
 without electing a leader.
 """
 
+from contextlib import suppress
 from datetime import datetime
 from functools import partial
 
-from oncegate.domain.access.principals import SCHEDULER
+from oncegate.domain.access.authorization import Action
+from oncegate.domain.access.principals import SCHEDULER, Staff
 from oncegate.domain.errors import Invalid
 from oncegate.domain.instants import seconds_until
-from oncegate.domain.jobs.jobs import Firing, Job, firing
+from oncegate.domain.jobs.calendars import Timetable
+from oncegate.domain.jobs.jobs import Job, firing
 from oncegate.domain.jobs.rules import Misfire
 from oncegate.domain.messages import message
 from oncegate.domain.runs.causes import Cause, Start
 from oncegate.domain.runs.executions import Execution
 from oncegate.domain.values import replace
-from oncegate.ports.calendar import Calendar
+from oncegate.ports.calendar import Calendar, HolidaysMissing
 from oncegate.ports.store import urgent
 from oncegate.ports.transaction import Tx
+from oncegate.usecases.access import granted_jobs
+from oncegate.usecases.access.authorization import authorize
 from oncegate.usecases.jobs import jobs
 from oncegate.usecases.queue import live_workers, pausing, pools
 from oncegate.usecases.runs import lifecycle, waiting_runs
@@ -43,26 +48,48 @@ def fire_due(tx: Tx, calendar: Calendar) -> int:
     due = tx.jobs.take_due(BATCH)
     for job in due:
         slot = job.next_fire_at or tx.now
-        after, reason = partial(jobs.next_slot, job.rules, calendar), MISSED
-        try:
-            fate = firing(slot, tx.now, job.rules.misfire, after)
-        # The job's time zone may no longer exist. That must not block the other jobs.
-        except Invalid as error:
-            fate = Firing(False, None)
-            reason = message(
-                "schedule_stopped", "Its schedule has stopped. %(cause)s", cause=error.detail
-            )
-        if fate.runs and job.rules.misfire is Misfire.SKIP and pausing.covers_job(tx, job):
-            fate, reason = replace(fate, runs=False), PAUSED
+        wanted, following = _decide(tx, calendar, job, slot)
         # After the clock has been set back, a slot can come round a second time.
-        if not tx.executions.has_fired(job.id, slot):
+        if wanted and not tx.executions.has_fired(job.id, slot):
             _skip_unclaimed(tx, job, 1 + BATCH // len(due))
-            skip = None if fate.runs else reason
-            lifecycle.start(tx, job, Start(Cause.SCHEDULE, SCHEDULER, slot=slot, skip=skip))
+            lifecycle.start(tx, job, wanted)
         tx.jobs.save(
-            replace(job, next_fire_at=fate.next_fire_at, last_fired_at=slot, cursor_moved_at=tx.now)
+            replace(job, next_fire_at=following, last_fired_at=slot, cursor_moved_at=tx.now)
         )
     return len(due)
+
+
+def _decide(
+    tx: Tx, calendar: Calendar, job: Job, slot: datetime
+) -> tuple[Start | None, datetime | None]:
+    """Return what to start for a due slot, if anything, and the slot that follows."""
+    rules = job.rules
+    wanted = Start(Cause.SCHEDULE, SCHEDULER, rules.params_at(calendar.next, slot), slot)
+    # None of these refusals may block the other jobs.
+    try:
+        timetable = jobs.timetable(tx, job, calendar)
+        if timetable.is_closed(slot):  # The day was closed after the slot had been computed.
+            return None, timetable.slot_after(slot)
+        fate = firing(slot, tx.now, rules.misfire, timetable.slot_after)
+    except HolidaysMissing as error:  # The day may be closed, so fail, and try the next slot.
+        return replace(wanted, fail=error.detail), jobs.next_slot(rules, calendar, tx.now)
+    except Invalid as error:  # The job's time zone no longer exists.
+        reason = message(
+            "schedule_stopped", "Its schedule has stopped. %(cause)s", cause=error.detail
+        )
+        return replace(wanted, skip=reason), None
+    if not fate.runs:
+        wanted = replace(wanted, skip=MISSED)
+    elif rules.misfire is Misfire.SKIP and pausing.covers_job(tx, job):
+        wanted = replace(wanted, skip=PAUSED)
+    return wanted, fate.next_fire_at
+
+
+def load_holidays(tx: Tx, calendar: Calendar) -> None:
+    """Call this in a read before `fire_due`, so that no import happens under the write lock."""
+    for region in filter(None, {each.days.holidays for each in tx.calendars.of(None)}):
+        with suppress(HolidaysMissing):
+            calendar.holidays(region, tx.now.year)
 
 
 def _skip_unclaimed(tx: Tx, job: Job, most: int) -> None:
@@ -109,10 +136,21 @@ def _no_one_can_claim(tx: Tx, execution: Execution) -> bool:
 def preview(
     calendar: Calendar, expression: str, timezone: str, after: datetime, count: int
 ) -> list[datetime]:
+    return _first_slots(Timetable(partial(calendar.next, expression, timezone)), after, count)
+
+
+def upcoming(
+    tx: Tx, caller: Staff, calendar: Calendar, name: str | int, after: datetime, count: int
+) -> list[datetime]:
+    job = granted_jobs.find(tx, authorize(tx, caller, Action.READ_DEFINITIONS), name)
+    return _first_slots(jobs.timetable(tx, job, calendar), after, count)
+
+
+def _first_slots(timetable: Timetable, after: datetime, count: int) -> list[datetime]:
     if not 1 <= count <= MOST_PREVIEWED:
         raise Invalid(f"The count must be from 1 to {MOST_PREVIEWED}.")
     slots: list[datetime] = []
-    while len(slots) < count and (slot := calendar.next(expression, timezone, after)):
+    while len(slots) < count and (slot := timetable.slot_after(after)):
         slots.append(after := slot)
     if not slots:
         raise Invalid("The schedule never fires after that time.")

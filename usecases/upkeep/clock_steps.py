@@ -85,7 +85,7 @@ def _reschedule(tx: Tx, job_id: int, *, calendar: Calendar) -> None:
     job = replace(tx.jobs.lock(job_id), cursor_moved_at=tx.now)
     # The job's time zone no longer exists. The scheduler reports that when the job fires.
     with suppress(Invalid):
-        job = jobs.rescheduled(job, calendar, tx.now)
+        job = jobs.rescheduled(tx, job, calendar)
     tx.jobs.save(job)
 
 

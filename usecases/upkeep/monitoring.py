@@ -5,19 +5,24 @@ something.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from datetime import datetime, timedelta
 
 from oncegate.domain.alerts import alerts
 from oncegate.domain.alerts.conditions import Condition, ConditionKind
+from oncegate.domain.errors import Invalid
+from oncegate.domain.jobs.jobs import Job
 from oncegate.domain.jobs.receivers import AlertReceiver, EventType, GateEvent
 from oncegate.domain.policy import Policy
 from oncegate.domain.runs.executions import Status
 from oncegate.domain.values import replace
+from oncegate.ports.calendar import Calendar
 from oncegate.ports.repositories.alerts import Expectation
 from oncegate.ports.repositories.queue import Head
 from oncegate.ports.store import Store
 from oncegate.ports.transaction import Tx
 from oncegate.usecases.alerts import outbox
+from oncegate.usecases.jobs import jobs
 from oncegate.usecases.workers import workers
 
 BATCH = 100
@@ -37,14 +42,14 @@ def check_slow(store: Store) -> None:
         store.write(_announce_slow, execution_id)
 
 
-def check_successes(store: Store, after_job_id: int = 0) -> int:
+def check_successes(store: Store, calendar: Calendar, after_job_id: int = 0) -> int:
     """Announce `missed` for jobs that have not succeeded within `expect_success_within`.
 
     It checks one batch, and returns the job id to go on after, or 0 when it has seen them all.
     """
     job_ids, last = store.read(_expectations_to_review, after_job_id)
     if job_ids:
-        store.write(_review_expectations, job_ids)
+        store.write(_review_expectations, calendar, job_ids)
     return last
 
 
@@ -151,11 +156,18 @@ def _reviewed(expectation: Expectation, now: datetime) -> Condition | None:
     return awaiting
 
 
-def _review_expectations(tx: Tx, job_ids: Sequence[int]) -> None:
+def _excused(tx: Tx, calendar: Calendar, job: Job, since: datetime) -> timedelta:
+    with suppress(Invalid):  # Without its zone or its holidays the job cannot run, so do alert.
+        return jobs.timetable(tx, job, calendar).excused(since, tx.now)
+    return timedelta()
+
+
+def _review_expectations(tx: Tx, calendar: Calendar, job_ids: Sequence[int]) -> None:
     for job in map(tx.jobs.lock, job_ids):
         within = job.rules.expect_success_within if job.enabled and not job.pruned else None
         old = tx.conditions.lock(ConditionKind.AWAITING_SUCCESS, str(job.id))
-        new = _reviewed(Expectation(job.id, within, old), tx.now)
+        allowed = within + _excused(tx, calendar, job, old.since) if within and old else within
+        new = _reviewed(Expectation(job.id, allowed, old), tx.now)
         if new is not None:
             (tx.conditions.save if old else tx.conditions.add)(new)
         elif old is not None:
@@ -214,10 +226,10 @@ def _unserved(tx: Tx, earlier: Mapping[int, datetime]) -> tuple[dict[int, dateti
 
 
 def _announce_unserved(tx: Tx, heads: Sequence[Head], own: Sequence[AlertReceiver]) -> None:
-    jobs = [
+    named = [
         (head.job_name, head.backlog.tenant)
         for head in heads
         if outbox.is_new(tx, ConditionKind.UNSERVED, str(head.job_id), REMEMBER)
     ]
-    if jobs:
-        outbox.add_for_gate(tx, own, GateEvent.UNSERVED, alerts.unserved(jobs))
+    if named:
+        outbox.add_for_gate(tx, own, GateEvent.UNSERVED, alerts.unserved(named))

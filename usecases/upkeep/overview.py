@@ -21,6 +21,7 @@ from oncegate.domain.upkeep.overview import (
 from oncegate.ports.calendar import Calendar
 from oncegate.ports.transaction import Tx
 from oncegate.usecases.access.authorization import authorize
+from oncegate.usecases.jobs import jobs
 from oncegate.usecases.upkeep import attention
 
 TRACKS = 12
@@ -45,8 +46,8 @@ def _jobs_to_draw(tx: Tx, asker: Staff) -> list[Job]:
     upcoming = tx.overview.next_to_fire(tenant, grant, TRACKS)
     latest = tx.executions.page(tenant, grant, filters.Executions(), Paging(size=50, count_limit=0))
     ids += [*upcoming[: TRACKS // 3], *(each.job_id for each in latest.records), *upcoming]
-    jobs = (tx.jobs.get(tenant, job_id) for job_id in list(dict.fromkeys(ids))[:TRACKS])
-    return sorted((job for job in jobs if job and not job.pruned), key=lambda job: job.name)
+    found = (tx.jobs.get(tenant, job_id) for job_id in list(dict.fromkeys(ids))[:TRACKS])
+    return sorted((job for job in found if job and not job.pruned), key=lambda job: job.name)
 
 
 def _track(tx: Tx, calendar: Calendar, job: Job) -> Track:
@@ -57,8 +58,9 @@ def _track(tx: Tx, calendar: Calendar, job: Job) -> Track:
     upcoming, slot = [], job.next_fire_at
     # The job's time zone no longer exists. The scheduler reports that when the job fires.
     with suppress(Invalid):
+        timetable = jobs.timetable(tx, job, calendar)
         while slot is not None and (cell := max(cell_of(slot, tx.now), 0)) < CELLS:
             upcoming.append(cell)
             cell_end = tx.now + (cell + 1) * CELL - timedelta(milliseconds=1)
-            slot = job.rules.next_slot(calendar.next, cell_end)
+            slot = timetable.slot_after(cell_end)
     return Track(job.name, past_cells(latest, tx.now), upcoming, known_from)

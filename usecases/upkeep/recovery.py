@@ -71,4 +71,4 @@ def _pass_over_slots(tx: Tx, calendar: Calendar, taken_at: datetime) -> None:
             # The slot was overdue already when the backup was taken.
             if job.next_fire_at and job.next_fire_at < taken_at:
                 tx.backfills.forget(job.id, Forgotten(Loss.RESTORE, job.next_fire_at, taken_at))
-            tx.jobs.save(replace(job, next_fire_at=jobs.next_slot(job.rules, calendar, tx.now)))
+            tx.jobs.save(jobs.rescheduled(tx, job, calendar))

@@ -10,7 +10,13 @@ from oncegate.adapters.sql import statements as sql
 from oncegate.adapters.sql.rows import reader, writer
 from oncegate.adapters.sql.schema import metadata
 from oncegate.adapters.sql.schema.access import tokens, trusts
-from oncegate.adapters.sql.schema.jobs import former_names, jobs, revisions, rollouts, sources
+from oncegate.adapters.sql.schema.jobs import (
+    former_names,
+    jobs,
+    revisions,
+    rollouts,
+    sources,
+)
 from oncegate.adapters.sql.schema.people import users
 from oncegate.adapters.sql.schema.workers import devices
 from oncegate.adapters.sql.statements import Repository, Statement, arg

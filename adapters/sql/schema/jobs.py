@@ -136,6 +136,15 @@ reviews = Table(
     required("position", BigInteger),  # the `seq` of the last execution that was judged
 )
 
+calendars = Table(
+    "calendars",
+    metadata,
+    Column("tenant", Text, primary_key=True),
+    Column("name", Sorted, primary_key=True),
+    required("source", Text),
+    required("days", Text),
+)
+
 CURRENT_PAUSE = "stage != 'past'"
 
 pauses = Table(

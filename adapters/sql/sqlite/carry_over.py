@@ -21,7 +21,7 @@ from oncegate.adapters.sql.schema import metadata
 from oncegate.adapters.sql.schema.access import audit, peppers
 from oncegate.adapters.sql.schema.columns import Revocation, revocations, short_lived_tables
 from oncegate.adapters.sql.schema.hooks import subscriptions
-from oncegate.adapters.sql.schema.jobs import jobs, pools, revisions, rollouts
+from oncegate.adapters.sql.schema.jobs import calendars, jobs, pools, revisions, rollouts
 from oncegate.adapters.sql.schema.runs import executions
 from oncegate.domain.errors import Unavailable
 from oncegate.domain.instants import to_millis
@@ -150,7 +150,8 @@ class CarryOver:
         kind = jobs.info["revocation"]
         then, since = self._rows(db, kind, None), self._rows(db, kind, REPLACED)
         _copy(db, revisions, theirs, new)
-        _copy(db, pools, _theirs(pools), prefix="OR REPLACE")
+        for shared in pools, calendars:  # A restored definition may need one that has gone since.
+            _copy(db, shared, _theirs(shared), prefix="OR REPLACE")
         _mirror(db, jobs)
         _mirror(db, subscriptions)
         found, defined = [], {}
@@ -216,7 +217,7 @@ def _needed(
 
 
 def _plain_tables() -> list[Table]:
-    special = {peppers, revisions, rollouts, subscriptions, pools, executions, audit}
+    special = {peppers, revisions, rollouts, subscriptions, pools, calendars, executions, audit}
     special.update(short_lived_tables(), (kind.key.table for kind in revocations()))
     return [t for t in metadata.tables.values() if t not in special and _owner(t) is None]
 

@@ -87,6 +87,7 @@ async def _job_page(
         error,
         job=summary.job,
         latest=summary.latest,
+        calendar=detail.calendar,
         target=detail.target,
         subscriptions=detail.on,
         receivers=told,

@@ -103,6 +103,6 @@ def _checking_many_jobs(bench):
 
 def _sweep(home):
     started, after = time.perf_counter(), 0
-    while after := monitoring.check_successes(home.runtime.store, after):
+    while after := monitoring.check_successes(home.runtime.store, home.runtime.calendar, after):
         pass
     return (time.perf_counter() - started) * 1000

@@ -145,7 +145,7 @@ def test_an_outage_over_slots_sends_one_missed_however_many_nodes_return(
 
 
 def test_no_success_in_time_is_missed_once(driver, runtime, clock, sent):
-    check = partial(on_three_nodes, monitoring.check_successes, runtime.store)
+    check = partial(on_three_nodes, monitoring.check_successes, runtime.store, runtime.calendar)
     driver.job(notify=[CHAT, hook("missed")], expect_success_within=timedelta(hours=26))
     check()
     clock.advance("20h")
@@ -165,11 +165,11 @@ def test_nothing_is_expected_of_a_job_while_it_is_disabled(driver, runtime, cloc
     driver.job(notify=[CHAT], expect_success_within=HOUR)
     for enabled in True, False, True:
         driver.switch(enabled)
-        monitoring.check_successes(runtime.store)
+        monitoring.check_successes(runtime.store, runtime.calendar)
         clock.advance("50m")
     assert sent() == []
     clock.advance("11m")
-    monitoring.check_successes(runtime.store)
+    monitoring.check_successes(runtime.store, runtime.calendar)
     assert len(sent()) == 1
 
 
@@ -180,7 +180,7 @@ def test_jobs_are_checked_a_batch_at_a_time(driver, runtime, clock, sent, monkey
         driver.job(f"other-{name}", description='"expect_success_within":"PT1S"')
     for _ in range(2):
         batches, after = 1, 0
-        while after := monitoring.check_successes(runtime.store, after):
+        while after := monitoring.check_successes(runtime.store, runtime.calendar, after):
             batches += 1
         clock.advance("2h")
     assert (batches, sent()) == (3, ["job.missed"] * 5)

@@ -124,9 +124,9 @@ def test_a_missed_slot(driver, clock, runtime):
 def test_an_overdue_success(driver, clock, runtime):
     driver.job(expect_success_within=MINUTE)
     since = clock.now
-    monitoring.check_successes(runtime.store)
+    monitoring.check_successes(runtime.store, runtime.calendar)
     clock.advance("5m")
-    monitoring.check_successes(runtime.store)
+    monitoring.check_successes(runtime.store, runtime.calendar)
     text = "It has not succeeded within the time that is expected."
     assert told(driver) == [about("missed", text, since)]
 
@@ -231,9 +231,9 @@ def test_each_search_reads_only_one_more_than_is_listed(driver, gate, http, cloc
         Sender(http, gate.hooks.create(f"shop-{n}", provider="github"), clock).post(b"{")
         gate.hooks.rotate(f"shop-{n}", overlap="1d")
     fail_deliveries(driver, own)
-    monitoring.check_successes(store)
+    monitoring.check_successes(store, driver.runtime.calendar)
     clock.advance("1h30m")
-    monitoring.check_successes(store)
+    monitoring.check_successes(store, driver.runtime.calendar)
     driver.write(schedules.fire_due, driver.runtime.calendar)
     clock.advance("1h")
     ada = driver.admin(can=["tokens:read"])

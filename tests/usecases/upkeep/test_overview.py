@@ -120,9 +120,9 @@ def everything_wrong(driver, clock, runtime):
     slow = driver.running("slow")
     driver.run("asking")
     driver.run("unserved")
-    monitoring.check_successes(runtime.store)
+    monitoring.check_successes(runtime.store, runtime.calendar)
     clock.advance("5m")
-    monitoring.check_successes(runtime.store)
+    monitoring.check_successes(runtime.store, runtime.calendar)
     monitoring.check_slow(runtime.store)
     driver.write(workers.report, Claimant("worker-1", stuck_jobs=(slow.job_id,) * 2), "1.0", 8)
 
