@@ -2,7 +2,7 @@
 
 from unittest.mock import patch
 
-from oncegate.domain.access.grants import Role
+from oncegate.domain.access.grants import Grant, Role
 from oncegate.domain.alerts.conditions import FLAPS, Condition, ConditionKind
 from oncegate.domain.alerts.deliveries import SendResult
 from oncegate.domain.jobs.approvals import Approval, Verdict
@@ -10,6 +10,7 @@ from oncegate.domain.jobs.receivers import AlertReceiver, EventType, Webhook
 from oncegate.domain.paging import EVERYTHING
 from oncegate.domain.queue.turns import Turns
 from oncegate.domain.secret import Secret
+from oncegate.usecases.access import granted_jobs
 from oncegate.usecases.jobs import history, receivers, sources, start_rights
 from oncegate.usecases.people import users
 from oncegate.usecases.runs import approvals, executions
@@ -63,6 +64,9 @@ READS = {
     ),
     "show a job's history": lambda w: w.read(history.of_job, w.ada, "report"),
     "find a source's path": lambda w: w.read(sources.last_path, w.local_caller, "jobs.toml"),
+    "update a configured grant": lambda w: w.read(
+        granted_jobs.with_present_names, "default", Grant.of(["report"], [])
+    ),
     "list starters": lambda w: w.read(start_rights.of_job, w.ada, "report"),
 }
 

@@ -143,7 +143,9 @@ def _target(tx: Tx, workflow: Execution) -> Workflow:
 
 def _job(tx: Tx, workflow: Execution, target: Workflow, step: str) -> Job:
     """The step's job, with the definition that it had when the workflow was accepted."""
-    name = target.steps[step].job
-    job = tx.jobs.get(workflow.tenant, name)
-    assert job is not None and workflow.plan is not None  # noqa: S101, PT018 (jobs are never deleted)
-    return starting.at_revision(tx, job, workflow.plan.revisions[name])
+    assert workflow.plan is not None  # noqa: S101
+    revision = workflow.plan.revisions[target.steps[step].job]
+    # The revision finds the job even if it has been renamed, or another job has taken its name.
+    job = tx.jobs.get(workflow.tenant, tx.job_names.job_of(revision))
+    assert job is not None  # noqa: S101 (jobs are never deleted)
+    return starting.at_revision(tx, job, revision)

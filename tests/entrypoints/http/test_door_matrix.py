@@ -69,7 +69,7 @@ OWN_ACCOUNT = (
     r"(/api/v1/admin/me|/tasks/(password|sessions|second-factor))(/.*)?"
     r"|/logout|/tasks/\{rest:path\}"
 )
-AUDITS = rf"GET {_ROOT}/audit"
+AUDITS = rf"GET {_ROOT}/(audit|jobs/\{{job\}}/history)"
 
 
 @pytest.fixture

@@ -27,6 +27,7 @@ IDS = {
         showDetail showOutput rerunExecution cancelExecution downloadEvidence listTokens createToken
         rotateToken revokeToken listDevices revokeDevice listAuditEvents disableJob
         listWorkers listPools listHooks listHookDeliveries revokeHook listTrusts revokeTrust
+        showJobHistory
         listApprovalRequests approveExecution denyExecution showJobAccess showSecondFactor
         listSessions endOtherSessions showStatus sendDeliveriesNow pause resume listPauses
         changePassword""",  # last, as it ends the session

@@ -12,7 +12,8 @@ from oncegate.domain.jobs.targets import Command
 from oncegate.entrypoints.bootstrap import definitions
 from oncegate.usecases.access import granted_jobs
 from oncegate.usecases.jobs import applying
-from tests.support.driver import definition
+from tests.support.driver import Driver, definition
+from tests.support.flows import steps_of, work
 
 pytestmark = pytest.mark.both_databases
 
@@ -263,3 +264,12 @@ def test_a_temporary_cwd_is_remarked_on_unless_the_home_is_temporary_too():
     [remark] = definitions.temporary_cwd(checked_out, Path("/var/lib/oncegate"))
     assert "temporary folder" in remark
     assert definitions.temporary_cwd(checked_out, Path("/tmp/trial")) == []
+
+
+def test_a_running_workflow_keeps_its_steps_job_through_a_rename(gate, runtime, write):
+    flow = "[jobs.flow]\nsteps.one.job = 'a'\nsteps.two = { job = 'a', after = ['one'] }\n"
+    gate.jobs.apply(write(a=job("a") + flow))
+    driver, workflow = Driver(runtime), gate.trigger("flow")
+    gate.jobs.apply(write(a=job("b", "renamed_from = 'a'") + job("a") + flow.replace("'a'", "'b'")))
+    assert work(driver) == ["one", "two"]
+    assert {each.job_name for each in steps_of(driver, workflow).values()} == {"b"}

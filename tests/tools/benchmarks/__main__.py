@@ -7,6 +7,7 @@ import time
 from pathlib import Path
 
 from tests.tools.benchmarks import (
+    applying,
     backlogs,
     growing,
     holding,
@@ -34,6 +35,7 @@ PARTS = {
     "remote": remote.measure,
     "remote_idle": remote.idle,
     "stepping": stepping.measure,
+    "applying": applying.measure,
     "masking": masking.measure,
     "growing": growing.measure,
     "notifying": notifying.measure,

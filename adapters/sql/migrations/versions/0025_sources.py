@@ -3,24 +3,29 @@
 import sqlalchemy as sa
 from alembic import op
 
+from oncegate.adapters.sql.migrations import ddl
+
 revision = "0025"
 down_revision = "0024"
 
 
 def upgrade() -> None:
-    op.create_table(
+    ddl.create_table(
         "sources",
-        sa.Column("tenant", sa.Text, primary_key=True),
-        sa.Column("name", sa.Text, primary_key=True),
-        sa.Column("path", sa.Text, nullable=False),
-        sa.Column("mixed", sa.Boolean, nullable=False),
+        sa.Column("tenant", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("path", sa.Text(), nullable=False),
+        sa.Column("mixed", sa.Boolean(), nullable=False),
+        ddl.primary_key("tenant", "name"),
     )
-    op.create_table(
+    ddl.create_table(
         "former_names",
-        sa.Column("id", sa.BigInteger().with_variant(sa.Integer, "sqlite"), primary_key=True),
-        sa.Column("job_id", sa.BigInteger, sa.ForeignKey("jobs.id"), nullable=False),
-        sa.Column("tenant", sa.Text, nullable=False),
-        sa.Column("name", sa.Text, nullable=False),
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("job_id", sa.BigInteger(), nullable=False),
+        sa.Column("tenant", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        ddl.primary_key("id"),
+        ddl.foreign_key("job_id", "jobs.id"),
     )
     op.create_index("ix_former_names_job", "former_names", ["job_id"])
     op.create_index("ix_former_names_name", "former_names", ["tenant", "name", "id"])
