@@ -112,9 +112,10 @@ class BackupFolder:
     def peppers(self) -> Sequence[Secret]:
         return self._folder.peppers() if self._manifest.peppers else ()
 
-    def evidence(self) -> Iterator[bytes]:
+    def evidence(self) -> Iterator[BinaryIO]:
         for sha256 in self._manifest.evidence:
-            yield (self._folder.path / EVIDENCE / sha256).read_bytes()
+            with (self._folder.path / EVIDENCE / sha256).open("rb") as file:
+                yield file
 
 
 def _digest(path: Path) -> str:

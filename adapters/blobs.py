@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from oncegate.adapters.disk import sync, sync_descriptor
-from oncegate.domain.errors import Unavailable
+from oncegate.domain.errors import EvidenceFolderFailed
 
 ABANDONED_AFTER = 3600
 """Seconds without a write after which a draft is deleted. A silent upload times out sooner."""
@@ -127,7 +127,7 @@ def _disk() -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise Unavailable(f"The evidence folder failed: {error.strerror}.") from None
+        raise EvidenceFolderFailed(f"The evidence folder failed: {error.strerror}.") from None
 
 
 def _is_at(path: Path, descriptor: int) -> bool:

@@ -41,6 +41,10 @@ class Damaged(Unavailable):
     """A stored value cannot be decrypted, and a retry will not help."""
 
 
+class EvidenceFolderFailed(Unavailable):
+    """The folder of evidence has no room for a file, or cannot be read or written."""
+
+
 class PepperMissing(Unavailable):
     """This process lacks the pepper that a stored value needs. Another process may have it."""
 

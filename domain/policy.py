@@ -4,6 +4,7 @@ from datetime import timedelta
 
 from oncegate.domain.access.tokens import Limits
 from oncegate.domain.jobs.rules import Rules
+from oncegate.domain.runs.files import DEFAULT_MAX_SIZE
 from oncegate.domain.values import Frozen
 from oncegate.domain.workers.contact import LOST_AFTER
 
@@ -23,6 +24,7 @@ class Policy(Frozen):
     """Whether people with a password may use the console, besides those from single sign-on."""
     session_idle: timedelta | None = None
     require_second_factor: bool = False
+    max_file_size: int = DEFAULT_MAX_SIZE
     lost_after: timedelta | None = None
     default_lost_after: timedelta = LOST_AFTER
     """What holds where neither the gate sets `lost_after`, nor the job that or `lease`."""

@@ -27,6 +27,7 @@ from oncegate.domain.jobs.targets import origin
 from oncegate.domain.paths import absolute
 from oncegate.domain.people.sso import SingleSignOn
 from oncegate.domain.policy import Policy
+from oncegate.domain.runs.files import DEFAULT_MAX_SIZE
 from oncegate.domain.runs.output import HIGHEST_LIMIT
 from oncegate.domain.secret import Secret
 from oncegate.domain.sizes import format_size, size
@@ -126,6 +127,7 @@ class Settings(BaseModel):
     database_schema: Annotated[str, AfterValidator(schema_name)] | None = None
     evidence_dir: Path
     min_free_space: Annotated[int, BeforeValidator(size)] = 256 * 2**20
+    max_file_size: Annotated[int, BeforeValidator(size)] = DEFAULT_MAX_SIZE
     pepper: Pepper | None = None
     old_peppers: Annotated[tuple[Pepper, ...], Listed] = ()
     read_limit: Count = 120
@@ -179,6 +181,7 @@ class Settings(BaseModel):
             passwords=self.sso is None or self.sso.passwords,
             session_idle=self.session_idle,
             require_second_factor=self.require_second_factor,
+            max_file_size=self.max_file_size,
             lost_after=self.lost_after,
             default_lost_after=self.lease if "lease" in self.model_fields_set else LOST_AFTER,
         )

@@ -10,6 +10,7 @@ from functools import cached_property
 
 from oncegate.domain.jobs.placement import Claimant
 from oncegate.domain.queue.turns import Turns
+from oncegate.domain.runs.files import InputFile, Inputs, Offer
 from oncegate.domain.runs.output import NewOutput
 from oncegate.domain.values import replace
 from oncegate.entrypoints.bootstrap import runners
@@ -17,11 +18,12 @@ from oncegate.entrypoints.executor import TICK, Executor
 from oncegate.entrypoints.executor.threads import spawn
 from oncegate.entrypoints.runtime import Runtime
 from oncegate.ports import topics
-from oncegate.ports.runner import Runner
+from oncegate.ports.runner import Content, Runner
 from oncegate.ports.spool import Spool
 from oncegate.ports.store import DiskFull
 from oncegate.ports.work import Ack, CheckIn, Presence, Reply, Report
-from oncegate.usecases.workers import attempts, backlogs, workers
+from oncegate.usecases.runs import evidence
+from oncegate.usecases.workers import attempts, backlogs, files, workers
 
 CANCEL_CHECK = 0.1
 IDLE = 1.0
@@ -100,6 +102,24 @@ class StoreSource:
                 raise
         refused = sum(not answer for answer in answers)
         return replace(self._write((), max(free - refused, 0)), acks=acks, pause=0)
+
+    def put_file(
+        self, execution_id: str, attempt: int, name: str, size: int, content: Content
+    ) -> None:
+        runtime, offer = self._runtime, Offer(execution_id, attempt, name, size)
+        stores = runtime.store, runtime.blobs, runtime.uploads
+        files.put(*stores, self.claimant(), runtime.policy, offer, content())
+
+    def list_inputs(self, execution_id: str, attempt: int) -> Inputs:
+        return self._runtime.store.read(files.list_inputs, self.claimant(), execution_id, attempt)
+
+    def read_input(
+        self, execution_id: str, attempt: int, file: InputFile, offset: int
+    ) -> Iterator[bytes]:
+        asked = execution_id, attempt, file
+        found = self._runtime.store.read(files.find_input, self.claimant(), *asked)
+        with files.folder_failures_as_refusals():
+            yield from evidence.chunks(self._runtime.blobs, found.sha256, offset)
 
     def _write(self, reports: Sequence[Report], free: int) -> Reply:
         runtime = self._runtime

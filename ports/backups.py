@@ -33,8 +33,8 @@ class StoredBackup(Protocol):
     def peppers(self) -> Sequence[Secret]:
         """Return the backup's peppers, or nothing if it was made without them."""
 
-    def evidence(self) -> Iterator[bytes]:
-        """Yield the content of each evidence file."""
+    def evidence(self) -> Iterator[BinaryIO]:
+        """Yield each evidence file, which stays open until the next is asked for."""
 
 
 class Backups(Protocol):

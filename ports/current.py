@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from datetime import datetime
+from pathlib import Path
 
 from oncegate.domain.text import suggestion
 
@@ -19,6 +20,23 @@ class CurrentAttempt:
     scheduled_for: datetime | None
     """The slot of the job's schedule that this execution stands for, in UTC."""
     _env: Mapping[str, str] = field(default_factory=dict, repr=False, compare=False)
+    _files: str | None = field(default=None, repr=False, compare=False)
+    _inputs: str | None = field(default=None, repr=False, compare=False)
+
+    @property
+    def files(self) -> Path:
+        """The folder whose files are stored with the attempt once the function has returned."""
+        if self._files is None:
+            raise LookupError("This attempt has no folder for files.")
+        (folder := Path(self._files)).mkdir(0o700, exist_ok=True)
+        return folder
+
+    @property
+    def inputs(self) -> Path:
+        """The folder that holds a folder of files for each step in this step's `inputs`."""
+        if self._inputs is None:
+            raise LookupError(f"The job {self.job!r} was not started by a step that has 'inputs'.")
+        return Path(self._inputs)
 
     def secret(self, name: str) -> str:
         """The value of *name* in the job's `env`, as it was read for this attempt."""

@@ -1,12 +1,13 @@
 """Running one attempt of an execution."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from datetime import date, datetime
 from typing import Protocol
 
 from oncegate.domain.jobs.params import Argument, Value
 from oncegate.domain.jobs.targets import Target
 from oncegate.domain.runs.executions import Outcome
+from oncegate.domain.runs.files import DEFAULT_MAX_SIZE, InputFile, Inputs
 from oncegate.domain.values import Frozen, Hidden
 
 
@@ -28,6 +29,8 @@ class Task(Frozen):
     """The names of all the job's parameters, including those that have no value."""
     memory: int | None = None
     """The most bytes that its processes may use together."""
+    has_inputs: bool = False
+    max_file_size: int = DEFAULT_MAX_SIZE
 
     @property
     def arguments(self) -> dict[str, Argument]:
@@ -36,6 +39,19 @@ class Task(Frozen):
             name: date.fromisoformat(str(value)) if name in self.date_params else value
             for name, value in self.params.items()
         }
+
+
+Content = Callable[[], Iterator[bytes]]
+"""Reads a file from its start, each time that it is called."""
+
+
+class Transfers(Protocol):
+    """Moves one attempt's files. It waits out an outage, and a refusal is an `OncegateError`."""
+
+    def inputs(self) -> Inputs: ...
+    def read(self, file: InputFile, /) -> Iterator[bytes]: ...
+    def put(self, name: str, size: int, content: Content, /) -> None:
+        """Call it only once the job has ended."""
 
 
 class Run(Protocol):
@@ -58,7 +74,9 @@ class Run(Protocol):
 
 
 class Runner(Protocol):
-    def prepare(self, task: Task, output: Callable[[bytes], None], /) -> Run:
+    def prepare(
+        self, task: Task, output: Callable[[bytes], None], transfers: Transfers | None = None, /
+    ) -> Run:
         """Create a run without starting it. The run streams what it prints to *output*."""
 
     def close(self) -> None: ...

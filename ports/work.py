@@ -4,14 +4,15 @@ Every value is plain data, so a source may be in another process or on another m
 says who the executor is: the source knows that from its credential. Lengths of time are seconds.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Protocol
 
 from oncegate.domain.runs.executions import Outcome
+from oncegate.domain.runs.files import InputFile, Inputs
 from oncegate.domain.runs.output import NewOutput
 from oncegate.domain.values import Frozen, Hidden
 from oncegate.domain.workers.attempt_state import Lease, Limits
-from oncegate.ports.runner import Task
+from oncegate.ports.runner import Content, Task
 
 
 class Assignment(Frozen):
@@ -93,8 +94,25 @@ class Presence(Frozen):
     concurrency: int
 
 
-class WorkSource(Protocol):
-    """Only the executor's own thread calls it. After an exception, the executor calls again."""
+class FileSource(Protocol):
+    """Streams files, whose bytes are never part of a value. Each attempt's own thread calls it.
+
+    After `Unavailable` or `OSError` the executor calls again. Any other `OncegateError` is final.
+    """
+
+    def put_file(
+        self, execution_id: str, attempt: int, name: str, size: int, content: Content, /
+    ) -> None:
+        """Store a file of a held attempt. A repeat changes nothing more."""
+
+    def list_inputs(self, execution_id: str, attempt: int, /) -> Inputs: ...
+    def read_input(
+        self, execution_id: str, attempt: int, file: InputFile, offset: int, /
+    ) -> Iterator[bytes]: ...
+
+
+class WorkSource(FileSource, Protocol):
+    """Only the executor's own thread calls these. After an exception, it calls again."""
 
     def check_in(self, request: CheckIn, /) -> Reply:
         """Store the reports, and claim for the free slots. Leases count from before this call.

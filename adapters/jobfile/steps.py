@@ -109,6 +109,7 @@ def _literal(value: object) -> Value:
 _STEP: Readers = {
     "job": trimmed,
     "after": lambda value: tuple(dict.fromkeys(several(value, trimmed))),
+    "inputs": lambda value: tuple(dict.fromkeys(several(value, trimmed))),
     "when": word(When),
     "params": _params,
     "for_each": _for_each,

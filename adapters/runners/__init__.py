@@ -7,7 +7,9 @@ from datetime import UTC
 from typing import assert_never
 
 from oncegate.adapters.outbound.outcomes import Failure
+from oncegate.adapters.runners.attempt_files import AttemptFiles
 from oncegate.adapters.runners.command import CommandRun
+from oncegate.adapters.runners.folders import Folders
 from oncegate.adapters.runners.function import FunctionRun
 from oncegate.adapters.runners.guardian import Guardian
 from oncegate.adapters.runners.http import HttpRun
@@ -24,7 +26,7 @@ from oncegate.domain.jobs.steps import Workflow
 from oncegate.domain.jobs.targets import Command, Function, Http, OnDevice, Python
 from oncegate.domain.messages import message
 from oncegate.ports.current import CurrentAttempt
-from oncegate.ports.runner import Run, Task
+from oncegate.ports.runner import Run, Task, Transfers
 from oncegate.ports.spool import Spool
 
 
@@ -48,39 +50,53 @@ class Runners:
         self._host_loop = host_loop
         self._guardian = Guardian(spool.lock_descriptors if spool else tuple)
         self._folders = ResultFolders(for_other_users=bool(run_as))
+        self._file_folders = Folders()
         self._children = Children(self._guardian, environ)
 
-    def prepare(self, task: Task, output: Callable[[bytes], None], /) -> Run:
-        return MaskedRun(task, output, self._prepare_job, self._guardian, self._run_as)
+    def prepare(
+        self, task: Task, output: Callable[[bytes], None], transfers: Transfers | None = None, /
+    ) -> Run:
+        files = AttemptFiles(task, transfers, self._file_folders)
+        return MaskedRun(task, output, files, self._prepare_job, self._guardian, self._run_as)
 
     def close(self) -> None:
         """End the idle child processes, kill the jobs that still run, and end their guardian."""
         self._children.close()
         self._guardian.close()
         self._folders.close()
+        self._file_folders.close()
 
-    def _prepare_job(self, task: Task, values: Values, output: MaskedOutput) -> Run:
+    def _prepare_job(
+        self, task: Task, values: Values, output: MaskedOutput, files: AttemptFiles
+    ) -> Run:
         require_enforceable(task.memory)
         match target := task.target:
             case Command():
                 return CommandRun(
-                    task, target, values, output, self._guardian, self._folders, self._run_as
+                    task, target, values, output, files, self._guardian, self._folders, self._run_as
                 )
             case Http():
                 return HttpRun(task, target, values, output)
             case Python() | Function():
-                return self._prepare_python(task, target, values, output)
+                return self._prepare_python(task, target, values, output, files)
             case OnDevice() | Workflow():
                 raise ValueError("No worker claims a device job or a workflow.")
             case _:
                 assert_never(target)
 
     def _prepare_python(
-        self, task: Task, target: Python | Function, values: Values, output: MaskedOutput
+        self,
+        task: Task,
+        target: Python | Function,
+        values: Values,
+        output: MaskedOutput,
+        files: AttemptFiles,
     ) -> Run:
         env = {name: values[setting] for name, setting in target.env.items()}
         slot = task.scheduled_for and task.scheduled_for.astimezone(UTC)
-        attempt = CurrentAttempt(task.execution_id, task.job_name, task.attempt, slot, env)
+        attempt = CurrentAttempt(
+            task.execution_id, task.job_name, task.attempt, slot, env, *files.for_function()
+        )
 
         def function() -> Callable[..., object]:
             return load(target) if isinstance(target, Python) else self._decorated(task)

@@ -7,6 +7,7 @@ from datetime import UTC
 from oncegate.adapters.outbound.outcomes import Failure
 from oncegate.adapters.outbound.shortage import outlasting_shortage
 from oncegate.adapters.runners.accounts import Account, account_for
+from oncegate.adapters.runners.attempt_files import AttemptFiles
 from oncegate.adapters.runners.guardian import Guardian
 from oncegate.adapters.runners.masked_output import MaskedOutput
 from oncegate.adapters.runners.meter import Meter
@@ -26,6 +27,7 @@ class CommandRun(SupervisedRun):
         target: Command,
         values: Mapping[JobSetting, str],
         output: MaskedOutput,
+        files: AttemptFiles,
         guardian: Guardian,
         folders: ResultFolders,
         run_as: Collection[str] = (),
@@ -35,6 +37,7 @@ class CommandRun(SupervisedRun):
         self._task = task
         self._values = values
         self._output = output
+        self._files = files
         self._result = ResultFile(folders)
         self._run_as = run_as
 
@@ -58,7 +61,9 @@ class CommandRun(SupervisedRun):
 
     def _start(self) -> Started:
         account = account_for(self._target.user, self._run_as)
-        env = self._environment(account) | self._result.create(account)
+        env = self._environment(account) | self._files.for_command(account)
+        self._require_wanted()  # Fetching the inputs may have taken long.
+        env |= self._result.create(account)
         if (stdin := self._target.stdin) is None:
             stdin = json.dumps(dict(self._task.params), ensure_ascii=False) + "\n"
         return self._spawn(account, env, stdin)

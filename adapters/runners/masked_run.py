@@ -11,6 +11,7 @@ from typing import TypeVar
 from oncegate.adapters.outbound.environment import reveal
 from oncegate.adapters.outbound.outcomes import Failure
 from oncegate.adapters.outbound.shortage import outlasting_shortage
+from oncegate.adapters.runners.attempt_files import AttemptFiles
 from oncegate.adapters.runners.guardian import Guardian
 from oncegate.adapters.runners.masked_output import MaskedOutput, masking_streams
 from oncegate.adapters.runners.process_run import require_wanted
@@ -37,12 +38,14 @@ class MaskedRun:
         self,
         task: Task,
         output: Callable[[bytes], None],
-        prepare_job: Callable[[Task, Values, MaskedOutput], Run],
+        files: AttemptFiles,
+        prepare_job: Callable[[Task, Values, MaskedOutput, AttemptFiles], Run],
         guardian: Guardian,
         run_as: Collection[str],
     ) -> None:
         self._task = task
         self._output = MaskedOutput(output, self._mask)
+        self._files = files
         self._prepare_job = prepare_job
         self._guardian = guardian
         self._run_as = run_as
@@ -57,15 +60,18 @@ class MaskedRun:
     def perform(self) -> Outcome:
         try:
             self._read_values()
-            job = self._prepare_job(self._task, self._values, self._output)
+            job = self._prepare_job(self._task, self._values, self._output, self._files)
             with masking_streams(self._output) if self._is_python else nullcontext():
                 outcome = self._steered(job).perform()
+            outcome = self._files.store(outcome, self._output)
         except Failure as failure:
             outcome = failure.outcome
         except Exception as error:  # its text could quote a secret
             kind = type(error).__name__
             reason = message("job_error", "The job could not run: %(error)s.", error=kind)
             outcome = Outcome(Status.FAILED, reason)
+        finally:
+            self._files.close()
         if self._is_python and outcome.result:  # the other kinds mask a result as they read it
             written, outcome = outcome.result.encode(), replace(outcome, result=None)
             with suppress(Invalid):  # Masking has made it too large.

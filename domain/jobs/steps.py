@@ -82,6 +82,9 @@ class Step(Frozen):
         elif isinstance(self.for_each, Source) and self.for_each.is_item:
             raise Invalid("The list of 'for_each' comes from 'params.NAME' or 'steps.STEP.KEY'.")
 
+    inputs: tuple[str, ...] = ()
+    """The earlier steps whose files it finds in $ONCEGATE_INPUTS/STEP/."""
+
     @property
     def sources(self) -> dict[str, Source]:
         """The parameters that come from the workflow's parameters or from earlier steps."""
@@ -116,6 +119,12 @@ class Workflow(Variant, dict=True):
         upstream: dict[str, set[str]] = {}
         for name, step in self.in_order():
             upstream[name] = set(step.after).union(*(upstream[each] for each in step.after))
+            for earlier in step.inputs:
+                if earlier not in upstream[name]:
+                    raise Invalid(
+                        f"The step {name!r} has {earlier[:MAX_LABEL]!r} in its 'inputs', but does "
+                        f"not come after such a step{suggestion(earlier, sorted(upstream[name]))}"
+                    )
             for source in step.all_sources:
                 if source.step is not None and source.step not in upstream[name]:
                     raise Invalid(

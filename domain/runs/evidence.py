@@ -1,4 +1,4 @@
-"""Files that a device attaches to an execution."""
+"""The files of an execution: those that a device attaches, and those that an attempt leaves."""
 
 import re
 from datetime import datetime
@@ -7,7 +7,7 @@ from oncegate.domain.values import Frozen
 
 MAX_SIZE = 25 * 1024 * 1024
 MAX_FILES = 100
-"""The most files that one device may attach to one execution."""
+"""The most files that one attempt may leave, or one device may attach to one execution."""
 _MAX_NAME = 200
 SIGNATURE = 12
 """How many of a file's first bytes tell its type."""

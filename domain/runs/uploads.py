@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from oncegate.domain.errors import Unavailable
+from oncegate.domain.errors import EvidenceFolderFailed, Unavailable
 from oncegate.domain.values import Frozen
 
 MAX_FOR_DEVICE, MAX_FOR_TENANT, MAX_UPLOADS = 8, 128, 256
@@ -14,7 +14,8 @@ DEVICE_SHARE, TENANT_SHARE = 0.75, 0.9
 
 class Upload(Frozen, eq=False):
     tenant: str
-    device_id: str
+    device_id: str | None
+    """None for a worker that has the database."""
     size: int
     """The upper bound of its size, in bytes."""
 
@@ -64,16 +65,20 @@ def require_shares(upload: Upload, under_way: Sequence[Upload], stored: Usage, r
         ("tenant", stored.of_tenant + total_size(_of_tenant(upload, under_way)), TENANT_SHARE),
     ):
         if held > share * (held + left):
-            raise Unavailable(f"The {whose}'s evidence would exceed its share of the disk.")
+            raise EvidenceFolderFailed(
+                f"The {whose}'s evidence would exceed its share of the disk."
+            )
 
 
 def require_room(left: int) -> None:
     if left < 0:
-        raise Unavailable("The evidence folder's disk would have less than 'min_free_space' left.")
+        raise EvidenceFolderFailed(
+            "The evidence folder's disk would have less than 'min_free_space' left."
+        )
 
 
 def _of_device(upload: Upload, uploads: Sequence[Upload]) -> list[Upload]:
-    return [each for each in uploads if each.device_id == upload.device_id]
+    return [each for each in uploads if upload.device_id and each.device_id == upload.device_id]
 
 
 def _of_tenant(upload: Upload, uploads: Sequence[Upload]) -> list[Upload]:

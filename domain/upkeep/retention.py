@@ -28,6 +28,7 @@ class EndedExecution(Frozen):
     job_retention: timedelta | None
     key_expires_at: datetime | None
     has_evidence: bool
+    """Whether a device attached a file. The files that attempts left do not prolong its life."""
     has_pending_delivery: bool
     job_id: int
     succeeded_slot: datetime | None

@@ -46,6 +46,8 @@ class AttemptState(Frozen):
     cancelled: bool = False
     disowned: bool = False
     stuck: bool = False
+    storing_files: bool = False
+    """Whether the job has ended and only its files are left, which no time limit interrupts."""
     result: Outcome | None = None
     """Set once the run has returned."""
 
@@ -65,6 +67,17 @@ class AttemptState(Frozen):
             return self.result
         blocks = self.limits.holds_others or (self.limits.has_retry and not self.cancelled)
         return self.interruption if self.disowned or not blocks else None
+
+    def must_give_up_files(self, now: float) -> bool:
+        """Inputs are given up at once. After a cancel or shutdown, storing files gets a grace."""
+        if self.interruption is None or not self.storing_files:
+            return self.interruption is not None
+        return self.interruption.status is not Status.TIMED_OUT and now >= self.kill_at
+
+    def store_files(self, now: float) -> Self:
+        return (
+            self if self.storing_files else replace(self, storing_files=True, kill_at=now + GRACE)
+        )
 
     def within_lease(self, now: float) -> bool:
         return now < self._lease_end
@@ -87,11 +100,15 @@ class AttemptState(Frozen):
 
     def disown(self, now: float) -> Self:
         """The attempt was taken away. A retry may start at any moment, so there is no grace."""
+        if self.storing_files:  # Nothing runs, and the source may still take a late outcome.
+            return replace(self, disowned=True)
         lost = self._interrupt(Status.LOST, message("lease_ran_out", "Its lease ran out."), now)
         return replace(lost, disowned=True, killed_at=min(self.killed_at, now))
 
     def tick(self, now: float) -> Self:
         """Apply the timeout, the end of the lease and the end of the grace."""
+        if self.storing_files:
+            return self
         state, timeout = self, self.limits.timeout
         if timeout and now - self.started_at >= timeout.total_seconds():
             state = state._interrupt(Status.TIMED_OUT, timed_out(timeout), now)

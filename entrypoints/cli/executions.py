@@ -1,6 +1,7 @@
 """`executions`."""
 
 import sys
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -17,7 +18,7 @@ from oncegate.entrypoints.cli.printing import (
     show,
 )
 from oncegate.entrypoints.library.executions import Executions
-from oncegate.entrypoints.views import ExecutionDetail, ExecutionRecord
+from oncegate.entrypoints.views import Evidence, ExecutionDetail, ExecutionRecord
 from oncegate.entrypoints.views.executions import ApprovalRequest
 
 PENDING_COLUMNS = {
@@ -28,6 +29,7 @@ PENDING_COLUMNS = {
     "APPROVERS": "approvers",
     "EXPIRES": "expires_at",
 }
+FILE_COLUMNS = {"ID": "id", "NAME": "file_name", "BYTES": "size", "ATTEMPT": "attempt"}
 COLUMNS = {
     "ID": "id",
     "JOB": "job_name",
@@ -46,7 +48,9 @@ def show_execution(execution: ExecutionDetail, as_json: bool) -> None:
 
 
 group = Group(
-    Executions, {ExecutionRecord: COLUMNS, ApprovalRequest: PENDING_COLUMNS}, show=show_execution
+    Executions,
+    {ExecutionRecord: COLUMNS, ApprovalRequest: PENDING_COLUMNS, Evidence: FILE_COLUMNS},
+    show=show_execution,
 )
 
 
@@ -87,6 +91,20 @@ def output(
     else:
         for text in texts:
             print_output(text)
+
+
+@group.command(Executions.files)
+def files(
+    call: Call[list[Evidence]],
+    download: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Save them in this folder.")
+    ] = None,
+) -> None:
+    found = call()
+    if download is not None:
+        saved = call.part(Executions).download_files(call.arguments["execution_id"], download)
+        note(f"Saved {len(saved):,} file{'' if len(saved) == 1 else 's'} in {download}.")
+    call.report(found)
 
 
 @group.command(Executions.cancel)

@@ -6,8 +6,9 @@ import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import datetime
 from itertools import count
+from pathlib import Path
 from types import EllipsisType
-from typing import Self
+from typing import BinaryIO, Self
 
 from oncegate.domain import errors
 from oncegate.domain.durations import Duration
@@ -18,6 +19,7 @@ from oncegate.domain.runs.executions import UUID
 from oncegate.domain.runs.idempotency import fingerprint, key_digest
 from oncegate.domain.runs.later import Later
 from oncegate.domain.secret import Secret
+from oncegate.entrypoints import saving
 from oncegate.entrypoints.arguments import explains_bad_arguments
 from oncegate.entrypoints.client.identity import Identity
 from oncegate.entrypoints.client.transport import Request, Transport, V
@@ -160,15 +162,27 @@ class Client:
             offset = part.offset
 
     def evidence(self, execution_id: str) -> list[Evidence]:
-        """The files that devices have attached to an execution."""
+        """The files that an execution's attempts left, and those that devices attached."""
         return self._all(f"{_path(execution_id)}/evidence", Page[Evidence])
 
     def download(self, evidence_id: str) -> bytes:
-        """The content of one of those files."""
+        """The content of one of those files, of up to 25 MiB."""
         if not UUID.fullmatch(evidence_id.lower()):
             raise errors.NotFound("There is no evidence with that id.")
         request = Request("GET", f"{EVIDENCE}/{evidence_id}", file_size=MAX_SIZE)
         return self._transport.fetch(request, self._retry_for).body
+
+    def download_files(self, execution_id: str, folder: str | os.PathLike[str]) -> list[Path]:
+        """Stream all of those files into *folder*, and return their paths.
+
+        An earlier attempt's go in `attempt-N`. No file is overwritten.
+        """
+
+        def fetch(file: Evidence, copy: BinaryIO) -> None:
+            request = Request("GET", f"{EVIDENCE}/{file.id}", file_size=file.size, copy=copy)
+            self._transport.fetch(request, self._retry_for)
+
+        return saving.save(self.evidence(execution_id), folder, fetch)
 
     def cancel(self, execution_id: str) -> Execution:
         """End one of the account's executions if it waits, or have it stopped if it runs."""

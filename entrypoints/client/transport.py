@@ -5,9 +5,9 @@ import logging
 import os
 import random
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any, BinaryIO, TypeVar
 
 import httpx2
 from pydantic import BaseModel, ValidationError
@@ -98,6 +98,8 @@ class Request:
     """Seconds for which the gate may hold the answer."""
     file_size: int | None = None
     """For a download, the most bytes that it may have."""
+    copy: BinaryIO | None = None
+    """For a download, the file that takes its bytes in place of the answer's body."""
     in_doubt: bool = False
     """Set once a try may have reached the gate without being refused."""
 
@@ -182,12 +184,14 @@ class Transport:
                 content=None if request.body is None else json.dumps(request.body),
                 timeout=httpx2.Timeout(seconds, connect=min(seconds, self._timeout)),
             ) as answer:
+                most, write = _destination(request, answer, body)
                 # The library's timeout is for each read, so an answer that drips would never end.
                 for chunk in answer.iter_bytes():
-                    body += chunk
+                    write(chunk)
+                    most -= len(chunk)
                     if request.file_size:
                         deadline += len(chunk) / SLOWEST_DOWNLOAD
-                    if len(body) > (request.file_size or MAX_ANSWER) or time.monotonic() > deadline:
+                    if most < 0 or time.monotonic() > deadline:
                         raise httpx2.ReadError("The answer does not end.")
                 return Response(answer.status_code, answer.headers, bytes(body))
         except (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError) as error:
@@ -195,3 +199,17 @@ class Transport:
         except httpx2.RequestError:
             request.in_doubt = True
             raise errors.Unavailable(f"No whole answer came from {self.url}.") from None
+
+
+def _destination(
+    request: Request, answer: httpx2.Response, body: bytearray
+) -> tuple[int, Callable[[bytes], object]]:
+    """The most bytes that *answer* may have, and where they go."""
+    if request.file_size is None or answer.status_code != 200:
+        return MAX_ANSWER, body.extend
+    if request.copy is not None:
+        request.copy.seek(0)  # An earlier try may have written some.
+        return request.file_size, request.copy.write
+    if int(answer.headers.get("content-length", 0)) > request.file_size:
+        raise errors.TooLarge("The file is too large to hold in memory; use download_files.")
+    return request.file_size, body.extend

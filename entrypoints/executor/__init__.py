@@ -128,7 +128,7 @@ class Executor:
             return None
         if self._stopped:
             raise RuntimeError("The executor has stopped, so it cannot enforce a lease.")
-        attempt = Attempt(work, asked_at, self._runner, self._log, self._stuck)
+        attempt = Attempt(work, asked_at, self._runner, self._source, self._log, self._stuck)
         with self._lock:
             self._threads.reserve()  # If this fails, the attempt's lease must not be renewed.
             self._attempts += (attempt,)

@@ -9,17 +9,24 @@ from collections.abc import Callable
 from oncegate.domain.runs.executions import Status
 from oncegate.domain.workers.attempt_state import AttemptState
 from oncegate.entrypoints.executor.output_buffer import OutputBuffer
+from oncegate.entrypoints.executor.transfers import SourceTransfers
 from oncegate.entrypoints.stuck_functions import StuckFunctions
 from oncegate.ports.runner import Runner
 from oncegate.ports.telemetry import Log
-from oncegate.ports.work import Ack, Assignment, Report
+from oncegate.ports.work import Ack, Assignment, FileSource, Report
 
 _STUCK = b"[oncegate: the function did not stop, and still runs in its worker]\n"
 
 
 class Attempt:
     def __init__(
-        self, work: Assignment, asked_at: float, runner: Runner, log: Log, stuck: StuckFunctions
+        self,
+        work: Assignment,
+        asked_at: float,
+        runner: Runner,
+        source: FileSource,
+        log: Log,
+        stuck: StuckFunctions,
     ) -> None:
         task = work.task
         self.key = task.execution_id, task.attempt
@@ -35,7 +42,13 @@ class Attempt:
         }
         self._lock, self._thread_id = threading.Lock(), 0
         self._output = OutputBuffer(work.output_limit)
-        self._run = runner.prepare(task, self._output.write)
+        transfers = SourceTransfers(
+            source,
+            self.key,
+            lambda: self.handle(AttemptState.store_files),
+            lambda: self.state.must_give_up_files(time.monotonic()),
+        )
+        self._run = runner.prepare(task, self._output.write, transfers)
         self._run.allow_until(self.state.deadline)
 
     def perform(self) -> None:

@@ -1,8 +1,7 @@
 """Sending output and evidence, at the service door and the admin door."""
 
 import asyncio
-from collections.abc import Callable, Iterator
-from functools import partial
+from collections.abc import Callable
 from itertools import chain
 from typing import TypeVar
 from urllib.parse import quote
@@ -11,7 +10,7 @@ from pydantic import Field
 from starlette.responses import Response, StreamingResponse
 
 from oncegate.domain.access.principals import AdminPrincipal, ServicePrincipal
-from oncegate.domain.runs.evidence import media_type
+from oncegate.domain.runs.evidence import Evidence, media_type
 from oncegate.domain.runs.output import Excerpt
 from oncegate.entrypoints.http.core.answers import answer
 from oncegate.entrypoints.http.core.context import RequestContext
@@ -19,7 +18,6 @@ from oncegate.entrypoints.http.core.inputs import WaitQuery
 from oncegate.entrypoints.http.core.long_poll import long_poll
 from oncegate.entrypoints.views.doors import Output
 from oncegate.ports import topics
-from oncegate.ports.blobs import Blobs
 from oncegate.ports.transaction import Tx
 from oncegate.usecases.runs import evidence
 
@@ -30,23 +28,22 @@ async def download(
     context: RequestContext, caller: AdminPrincipal | ServicePrincipal, evidence_id: str
 ) -> Response:
     found = await context.runtime.store.peek(evidence.get, caller, evidence_id)
+    return await send(context, found)
+
+
+async def send(context: RequestContext, found: Evidence, offset: int = 0) -> Response:
     context.ids["execution"] = found.execution_id
-    chunks = _chunks(context.runtime.blobs, found.sha256)
+    chunks = evidence.chunks(context.runtime.blobs, found.sha256, offset)
     first = await asyncio.to_thread(next, chunks, b"")  # A missing file fails before the answer.
-    # A device chose these bytes, and the admin's cookies go with this origin. So the type comes
+    # A job chose these bytes, and the admin's cookies go with this origin. So the type comes
     # from the bytes alone, and even a browser that showed the file would run none of it.
     headers = {
-        "Content-Length": str(found.size),
+        "Content-Length": str(found.size - offset),
         "Content-Disposition": f"attachment; filename*=UTF-8''{quote(found.file_name, safe='')}",
         "Content-Security-Policy": "default-src 'none'; frame-ancestors 'none'; sandbox",
         "Cross-Origin-Resource-Policy": "same-origin",
     }
     return StreamingResponse(chain([first], chunks), 200, headers, media_type(first))
-
-
-def _chunks(blobs: Blobs, sha256: str) -> Iterator[bytes]:
-    with blobs.open(sha256) as file:
-        yield from iter(partial(file.read, 256 * 1024), b"")
 
 
 class OutputQuery(WaitQuery):

@@ -1,9 +1,11 @@
 """`gate.executions`."""
 
-from collections.abc import AsyncGenerator, Iterator, Mapping
+import os
+from collections.abc import AsyncGenerator, Iterator, Mapping, Sequence
 from contextlib import aclosing
 from datetime import datetime
-from typing import Annotated, Any
+from pathlib import Path
+from typing import Annotated, Any, BinaryIO
 
 from oncegate.domain import filters
 from oncegate.domain.access.authorization import Action
@@ -14,6 +16,7 @@ from oncegate.domain.messages import message
 from oncegate.domain.paging import Page, Paging, position
 from oncegate.domain.runs.executions import Execution
 from oncegate.domain.runs.output import Excerpt
+from oncegate.entrypoints import saving
 from oncegate.entrypoints.library.inputs import (
     LIMIT,
     DespitePause,
@@ -30,11 +33,11 @@ from oncegate.entrypoints.library.operations import (
     Part,
     Post,
 )
-from oncegate.entrypoints.views import ExecutionDetail, ExecutionRecord
+from oncegate.entrypoints.views import Evidence, ExecutionDetail, ExecutionRecord
 from oncegate.entrypoints.views.executions import ApprovalRequest, ExecutionPage, Matches
 from oncegate.entrypoints.waiting import Waiter
 from oncegate.ports import topics
-from oncegate.usecases.runs import approvals, executions, search, triggers, waiting_runs
+from oncegate.usecases.runs import approvals, evidence, executions, search, triggers, waiting_runs
 
 SEARCH_STAGES = 10
 
@@ -106,6 +109,22 @@ class ExecutionOperations(Part[M]):
     def output_bytes(self, execution_id: str) -> bytes:
         """`output`, exactly as it was printed, which need not be UTF-8."""
         return self._read(executions.excerpt, execution_id).data
+
+    @Listing("/executions/{id}/files", Action.READ_EVIDENCE, "list_files")
+    async def files(self, execution_id: Id) -> Page[Evidence]:
+        """List the files that an execution's attempts left, and those that devices attached."""
+        found = await self._transport.read(evidence.of_execution, execution_id)
+        return self._transport.cut(found).map(Evidence.copy_of)
+
+    @Local(command=False)
+    def download_files(self, execution_id: str, folder: str | os.PathLike[str]) -> Sequence[Path]:
+        """Save `files` in *folder*, an earlier attempt's in `attempt-N`. Returns their paths."""
+
+        def fetch(file: Evidence, copy: BinaryIO) -> None:
+            copy.writelines(evidence.chunks(self._runtime.blobs, file.sha256))
+
+        found = self._read(evidence.of_execution, execution_id)
+        return saving.save([Evidence.copy_of(each) for each in found], folder, fetch)
 
     @Post("/executions/{id}/cancel", Action.CANCEL_EXECUTIONS, "cancel_execution")
     async def cancel(self, execution_id: Id) -> ExecutionDetail:

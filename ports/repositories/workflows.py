@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple, Protocol
 
 from oncegate.domain.runs.executions import Status
+from oncegate.domain.values import Frozen
 from oncegate.domain.workflows.workflows import StepRun
 
 
@@ -13,7 +14,17 @@ class Deferred(NamedTuple):
     id: str
 
 
+class Origin(Frozen):
+    """Where an execution came from."""
+
+    parent_id: str | None
+    parent_revision: int | None
+    step: str | None
+    rerun_of: str | None
+
+
 class Workflows(Protocol):
+    def origin(self, execution_id: str, /) -> Origin | None: ...
     def defined(self, tenant: str, /) -> Sequence[str]:
         """The names of the jobs that are workflows."""
 

@@ -1,7 +1,9 @@
 """Attaching files to executions. A file is written before its row, and deleted after it."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from functools import partial
+from typing import TypeVar
 
 from oncegate.domain.access.authorization import Action
 from oncegate.domain.access.principals import DevicePrincipal, ServicePrincipal, Staff, covers
@@ -32,6 +34,8 @@ from oncegate.ports.transaction import Tx
 from oncegate.usecases.access.authorization import authorize, lock_device
 from oncegate.usecases.runs import executions
 
+T = TypeVar("T")
+
 _UNKNOWN = message("unknown_evidence", "There is no evidence with that id.")
 TOO_LARGE = f"The file is larger than {MAX_SIZE // 2**20} MiB."
 
@@ -56,11 +60,17 @@ def append(draft: Draft, data: bytes) -> None:
 def attach(
     store: Store, blobs: Blobs, caller: DevicePrincipal, execution_id: str, draft: Draft, name: str
 ) -> Attached:
+    facts = execution_id, draft.sha256, draft.size, file_name(name)
+    return keep(store, blobs, draft, lambda: store.write(_record, caller, *facts))
+
+
+def keep(store: Store, blobs: Blobs, draft: Draft, record: Callable[[], T]) -> T:
+    """Store a draft's file, and then its row with *record*. If that refuses, the file goes."""
     sha256 = draft.sha256
     try:
         with blobs.lock(sha256):
             draft.keep()
-            return store.write(_record, caller, execution_id, sha256, draft.size, file_name(name))
+            return record()
     except Unavailable:
         # The row may have committed, so leave the file marked as in doubt for the next `sweep`.
         raise
@@ -72,6 +82,18 @@ def attach(
 def page(tx: Tx, caller: ServicePrincipal, execution_id: str, paging: Paging) -> Page[Evidence]:
     execution = executions.summary(tx, caller, execution_id, Action.READ_EVIDENCE)
     return Page.cut(tx.evidence.of(execution.id), paging)
+
+
+def of_execution(tx: Tx, caller: Staff, execution_id: str) -> list[Evidence]:
+    """The id may be whole or short."""
+    authorize(tx, caller, Action.READ_EVIDENCE)
+    return list(tx.evidence.of(executions.identified(tx, caller, execution_id).id))
+
+
+def chunks(blobs: Blobs, sha256: str, offset: int = 0) -> Iterator[bytes]:
+    with blobs.open(sha256) as file:
+        file.seek(offset)
+        yield from iter(partial(file.read, 256 * 1024), b"")
 
 
 def get(tx: Tx, caller: Staff | ServicePrincipal, evidence_id: str) -> Evidence:
@@ -124,7 +146,8 @@ def _record(
     caller = lock_device(tx, caller)
     # Lock the execution, so that retention either sees this evidence or has deleted the execution.
     execution = _permitted(tx, caller, executions.find(tx.executions.lock, caller, execution_id))
-    own = [each for each in tx.evidence.of(execution.id) if each.device_id == caller.device_id]
+    attached = (each for each in tx.evidence.of(execution.id) if each.attempt is None)
+    own = [each for each in attached if each.device_id == caller.device_id]
     for earlier in own:
         if earlier.sha256 == sha256:
             return Attached(earlier, replayed=True)

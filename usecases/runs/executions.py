@@ -123,6 +123,12 @@ def get(tx: Tx, caller: Staff, execution_id: str) -> Execution:
     return find(tx.executions.get, caller, execution_id)
 
 
+def identified(tx: Tx, caller: Staff, execution_id: str) -> Execution:
+    """Like `get`, but the id may be whole or short."""
+    caller = authorize(tx, caller, Action.READ_EXECUTIONS)
+    return find(tx.executions.get, caller, _expand_short_id(tx, caller, execution_id.lower()))
+
+
 @consistent
 def detail(tx: Tx, caller: Staff, execution_id: str, offset: int = 0) -> Detail:
     """Return everything that is shown about an execution. The id may be whole or short."""

@@ -63,9 +63,14 @@ class Uploads:
         return self._blobs.draft()
 
     def append(self, draft: Draft, data: bytes) -> None:
-        """Write *data*. Free space is checked each time, as other processes use the disk."""
+        """`write`, for a device's file, whose size is not known in advance."""
         require_room(self._room() - len(data))
         evidence.append(draft, data)
+
+    def write(self, draft: Draft, data: bytes) -> None:
+        """Write *data*. Free space is checked each time, as other processes use the disk."""
+        require_room(self._room() - len(data))
+        draft.write(data)
 
     def _room(self) -> int:
         return self._blobs.free_space() - self._min_free_space

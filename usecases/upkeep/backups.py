@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
+from typing import BinaryIO
 
 from oncegate.domain.access.principals import LocalPrincipal
 from oncegate.domain.errors import Conflict, Misconfigured, Unavailable
+from oncegate.domain.runs.files import CHUNK
 from oncegate.domain.secret import Secret
 from oncegate.domain.upkeep.restores import CarriedOver, Difference, Fate
 from oncegate.domain.values import Frozen
@@ -164,10 +166,11 @@ def _add_evidence(draft: BackupDraft, blobs: Blobs, sha256: str) -> bool:
     return True
 
 
-def _put_evidence(blobs: Blobs, content: bytes) -> None:
+def _put_evidence(blobs: Blobs, content: BinaryIO) -> None:
     draft = blobs.draft()
     try:
-        draft.write(content)
+        while chunk := content.read(CHUNK):
+            draft.write(chunk)
         draft.keep()
     finally:
         draft.discard()

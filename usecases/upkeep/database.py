@@ -10,6 +10,7 @@ from oncegate.ports.blobs import Blobs
 from oncegate.ports.home import Home
 from oncegate.ports.maintenance import Database, Progress
 from oncegate.ports.transaction import Tx
+from oncegate.usecases.runs import evidence
 from oncegate.usecases.upkeep import keys
 
 
@@ -98,8 +99,9 @@ def _problems(database: Database, blobs: Blobs) -> Iterator[str]:
 
 def _evidence_problems(database: Database, blobs: Blobs, sha256: str) -> Iterator[str]:
     try:
-        with blobs.open(sha256) as file:
-            digest = hashlib.sha256(file.read())
+        digest = hashlib.sha256()
+        for chunk in evidence.chunks(blobs, sha256):
+            digest.update(chunk)
     except (Unavailable, OSError):
         if database.store.read(_is_used, sha256):  # Retention may have deleted it meanwhile.
             yield f"The evidence file {sha256} is missing or cannot be read."

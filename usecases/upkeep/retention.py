@@ -60,7 +60,7 @@ def _purge_executions(tx: Tx, policy: Policy, candidates: Sequence[str], files: 
             tx.retention.set_aside(execution_id, ended.needed_until(tx.now), ended.has_evidence)
         # Skip an execution that gained a file after the search. That file is not marked as in
         # doubt, so a crash would orphan it.
-        elif not ended.has_evidence or _files(tx, [execution_id]) <= files:
+        elif _files(tx, [execution_id]) <= files:
             expired.append(execution_id)
             if ended.succeeded_slot is not None:
                 successes[ended.job_id].append(ended.succeeded_slot)

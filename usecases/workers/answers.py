@@ -7,6 +7,7 @@ from oncegate.domain.jobs.jobs import Definition
 from oncegate.domain.jobs.params import ParamType, Value
 from oncegate.domain.queue.turns import Turns
 from oncegate.domain.runs.executions import TRIED, Execution
+from oncegate.domain.runs.files import DEFAULT_MAX_SIZE
 from oncegate.domain.runs.secret_params import texts_to_mask
 from oncegate.domain.values import Frozen, Hidden
 from oncegate.domain.workers import contact
@@ -24,6 +25,8 @@ class Claimed(Frozen):
     execution: Execution
     definition: Definition
     secrets: Hidden[Mapping[str, Value]]
+    has_inputs: bool = False
+    max_file_size: int = DEFAULT_MAX_SIZE
 
     @property
     def params(self) -> Mapping[str, Value]:
@@ -45,6 +48,8 @@ class Claimed(Frozen):
             frozenset(each.name for each in rules.params if each.type is ParamType.DATE),
             declared_params=frozenset(each.name for each in rules.params),
             memory=rules.memory,
+            has_inputs=self.has_inputs,
+            max_file_size=self.max_file_size,
         )
         has_retry = run.retry_count < rules.retries
         limits = Limits(rules.timeout, can_stick(definition), holds_others(rules, run), has_retry)

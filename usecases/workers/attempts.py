@@ -29,7 +29,7 @@ from oncegate.usecases.queue import completion, execution_secrets, pausing
 from oncegate.usecases.runs import lifecycle, reviews, timers
 from oncegate.usecases.workers import backlogs
 from oncegate.usecases.workers.answers import CheckInResult, Claimed, acknowledge
-from oncegate.usecases.workflows import workflows
+from oncegate.usecases.workflows import inputs, workflows
 
 PASS_OVER = timedelta(seconds=5)
 """How long an execution is left for another worker when this one cannot run it."""
@@ -328,7 +328,13 @@ def _started(
     lease_end = definition.lease_end(tx.now, tx.now, policy.lease)
     secrets = execution_secrets.params_of(tx, ready)
     if not _outlives_gate(claimant, grant, definition):
-        return Claimed(ready.start(claimant.name, lease_end, tx.now), definition, secrets)
+        return Claimed(
+            ready.start(claimant.name, lease_end, tx.now),
+            definition,
+            secrets,
+            inputs.has_any(tx, ready),
+            policy.max_file_size,
+        )
     running = ready.start(claimant.name, lease_end, tx.now, policy.extension(definition.rules))
     return Claimed(contact.renew(running, lease_end), definition, secrets)
 

@@ -14,7 +14,9 @@ from oncegate.domain.runs.uploads import Usage
 c = evidence.c
 _GET = Statement(select(evidence).where(c.id == arg("id")))
 _ADD = sql.inserting(evidence)
-_OF = Statement(select(evidence).where(c.execution_id == arg("id")).order_by(c.created_at, c.id))
+_OF = Statement(
+    select(evidence).where(c.execution_id == arg("id")).order_by(c.created_at, c.file_name, c.id)
+)
 _USES = Statement(select(c.id).where(c.sha256 == arg("sha256")).limit(1))
 _USAGE = Statement(
     select(func.sum(c.size).filter(c.device_id == arg("device_id")), func.sum(c.size)).where(
@@ -38,6 +40,6 @@ class Evidences(Repository):
     def uses(self, sha256: str) -> bool:
         return bool(self.db.all(_USES, sha256=sha256))
 
-    def usage(self, tenant: str, device_id: str) -> Usage:
+    def usage(self, tenant: str, device_id: str | None) -> Usage:
         [(of_device, of_tenant)] = self.db.all(_USAGE, tenant=tenant, device_id=device_id)
         return Usage(int(of_device or 0), int(of_tenant or 0))

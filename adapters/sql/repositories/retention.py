@@ -70,7 +70,7 @@ _FACTS = Statement(
         jobs.c.rules,
         KEY_TTL,
         c.run_at,
-        exists().where(evidence.c.execution_id == c.id),
+        exists().where(evidence.c.execution_id == c.id, evidence.c.attempt.is_(None)),
         exists().where(deliveries.c.execution_id == c.id, deliveries.c.due_at.is_not(None)),
         c.job_id,
         case((FILLS_SLOT & HAS_SUCCEEDED, c.scheduled_for)),

@@ -17,7 +17,7 @@ from oncegate.domain.jobs.placement import RunnerKind
 from oncegate.domain.runs.executions import Status, Wait
 from oncegate.domain.workflows.workflows import StepRun
 from oncegate.ports import topics
-from oncegate.ports.repositories.workflows import Deferred
+from oncegate.ports.repositories.workflows import Deferred, Origin
 
 c = executions.c
 
@@ -59,6 +59,11 @@ _CHILDREN, _NOT_CANCELLING, _UNSTARTED = (
     for where in ((), (~c.cancelling,), (c.attempt == 0,))
 )
 _COUNT_OPEN = Statement(select(_count_with(Status.ACCEPTED) + _count_with(Status.RUNNING)))
+_parent = executions.alias("parent")
+_PARENT_REVISION = select(_parent.c.revision).where(_parent.c.id == c.parent_id).scalar_subquery()
+_ORIGIN = Statement(
+    select(c.parent_id, _PARENT_REVISION, c.step, c.rerun_of).where(c.id == arg("id"))
+)
 _ONE = executions.update().where(c.id == arg("id"))
 _DEFER = Statement(_ONE.where(c.deferred_at.is_(None)).values(deferred_at=arg("now")))
 _IS_DEFERRED = Statement(select(c.deferred_at.is_not(None)).where(c.id == arg("id")))
@@ -115,6 +120,9 @@ class Workflows(Repository):
 
     def unstarted_children(self, parent_id: str, limit: int) -> Sequence[str]:
         return self._children(_UNSTARTED, parent_id, (Status.ACCEPTED,), limit)
+
+    def origin(self, execution_id: str) -> Origin | None:
+        return self.db.one(lambda row: Origin(*row), _ORIGIN, id=execution_id)
 
     def defer(self, workflow_id: str) -> None:
         self.db.run(_DEFER, id=workflow_id, now=to_millis(self.db.now))

@@ -63,7 +63,7 @@ def test_each_attempt_records_what_its_own_processes_used(run, gate, http):
     assert 30 * MIB < first.peak_memory < 50 * MIB < 60 * MIB < second.peak_memory < 80 * MIB
     assert 100 <= first.cpu_time < 1000
     assert (done.cpu_time, done.peak_memory) == (second.cpu_time, second.peak_memory)
-    token = gate.tokens.create("prometheus", scopes=["metrics:read"], all_jobs=True).token
+    token = gate.tokens.create("prometheus", scopes=["metrics:read"]).token
     text = http.get("/metrics", headers={"Authorization": f"Bearer {token}"}).text
     values = {line.split("{")[0]: line.split()[-1] for line in text.splitlines()}
     assert float(values["oncegate_job_peak_memory_bytes"]) == second.peak_memory
