@@ -28,6 +28,7 @@ HOLD = 25
 """The most seconds for which a watch is held. Many proxies end a silent request after 30."""
 
 Word = Annotated[str, Meta(pattern=r"^[!-~]{1,100}$")]
+JobId = Annotated[int, Meta(ge=1, le=2**31 - 1)]
 Key = Annotated[str, Meta(pattern=r"^[0-9a-f]{32}$")]
 
 
@@ -37,7 +38,7 @@ class Profile(Frozen):
     protocol: int
     users: Annotated[tuple[Word | None, ...], Meta(max_length=256)] = (None,)
     """The values of a job's `user` that it serves. Null stands for a job that names no user."""
-    stuck_jobs: Annotated[tuple[int, ...], Meta(max_length=256)] = ()
+    stuck_jobs: Annotated[tuple[JobId, ...], Meta(max_length=256)] = ()
 
 
 class Wording(Frozen):

@@ -6,13 +6,14 @@ import time
 import traceback
 from contextvars import Context, copy_context
 
-from pydantic_core import to_json
+import msgspec
 
 from oncegate.adapters.telemetry.backlog import Backlog
 from oncegate.domain.errors import Misconfigured, Unavailable
 
 _LIBRARIES = "uvicorn", "asyncio", "passlib", "psycopg", "python_multipart", "sqlalchemy"
 _STDERR = 2
+_to_json = msgspec.json.Encoder(enc_hook=str).encode
 
 _logger = logging.getLogger("oncegate")
 
@@ -53,7 +54,7 @@ class JsonLog:
         if self._to_stderr is None and not _logger.isEnabledFor(level):
             return
         stamp, urgent = time.time_ns() // 1_000_000, level > logging.INFO
-        line = to_json({"timestamp": stamp, "level": name, "event": event, **facts})
+        line = _to_json({"timestamp": stamp, "level": name, "event": event, **facts})
         if self._to_stderr is not None:
             self._to_stderr.put(line, urgent=urgent)
         else:

@@ -6,6 +6,8 @@ from enum import StrEnum
 from oncegate.domain.jobs.placement import Claimant
 from oncegate.domain.values import Frozen
 
+CONCURRENCY, DRAIN = 8, timedelta(seconds=30)
+"""The defaults of the settings of the same names."""
 REPORT_EVERY = timedelta(seconds=10)
 SILENT_AFTER = 3 * REPORT_EVERY
 ENROLLED_SILENT_AFTER = timedelta(seconds=75)

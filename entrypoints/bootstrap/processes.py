@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from oncegate.adapters.machine import boot_id as boot_id
 from oncegate.adapters.patterns import ChildPatterns
@@ -9,9 +10,11 @@ from oncegate.adapters.telemetry.log import JsonLog
 from oncegate.adapters.telemetry.metrics import ProcessMetrics
 from oncegate.adapters.threads import Pool as Pool
 from oncegate.domain.upkeep.locations import PEPPERS_FILE, SETTINGS_FILE
-from oncegate.entrypoints.settings import Settings
 from oncegate.ports.patterns import Patterns
 from oncegate.ports.telemetry import Log, Metrics
+
+if TYPE_CHECKING:  # A remote worker does not load pydantic.
+    from oncegate.entrypoints.settings import Settings
 
 LOW_CONCURRENCY = 32
 """This many jobs fit in the usual limit of 1,024 open files. The limit is raised only for more,
@@ -25,7 +28,7 @@ def orphan_reaper() -> Callable[[], None] | None:
     return Orphans().reap if inherits_orphans() else None
 
 
-def require_run_as(users: Collection[str], home: Path, settings: Settings) -> None:
+def require_run_as(users: Collection[str], home: Path, settings: "Settings") -> None:
     """Refuse to start unless commands can run as *users*, and be kept from the gate's files."""
     from oncegate.adapters.runners.accounts import require_switchable
 

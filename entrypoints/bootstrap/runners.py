@@ -29,6 +29,18 @@ def require_switchable(users: Collection[str], private: Sequence[Path]) -> None:
     accounts.require_switchable(users, private)
 
 
+def load_all() -> None:
+    """Import what the runners would import later, when an upgrade may have replaced the files."""
+    import anyio
+
+    import oncegate.adapters.outbound.request  # noqa: F401
+
+    async def load_backend() -> None:
+        await anyio.sleep(0)
+
+    anyio.run(load_backend)
+
+
 def served_users(run_as: Collection[str]) -> frozenset[str | None]:
     """The values of a job's `user` that this process serves."""
     return frozenset(run_as) or frozenset({None, _user_name(os.geteuid())})

@@ -2,11 +2,13 @@
 
 import os
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
+from datetime import timedelta
 from pathlib import Path
 
-from oncegate.domain.errors import Misconfigured
-from oncegate.entrypoints import settings
+from oncegate.domain.durations import duration
+from oncegate.domain.errors import Invalid, Misconfigured
+from oncegate.domain.workers.workers import CONCURRENCY, DRAIN
 from oncegate.entrypoints.bootstrap import processes, runners
 from oncegate.entrypoints.executor import Executor
 from oncegate.entrypoints.remote import credential
@@ -21,12 +23,11 @@ from oncegate.ports.worker_protocol import MAX_CONCURRENCY
 def work(url: str, credential_file: Path, ca_file: Path | None, run_as: Collection[str]) -> None:
     """Run jobs until a signal comes. Raises the gate's refusal, once the runs have been stopped."""
     transport = HttpTransport.to(url, ca_file, credential.read(credential_file).headers)
-    concurrency, drain = settings.of_remote_worker(os.environ)
-    if concurrency > MAX_CONCURRENCY:
-        raise Misconfigured(f"A remote worker's 'concurrency' is at most {MAX_CONCURRENCY}.")
+    concurrency, drain = _settings(os.environ)
     if run_as:
         runners.require_switchable(run_as, [credential_file.absolute()])
     processes.make_room_for(concurrency)
+    runners.load_all()
     stop, log = Stop(), processes.log()
     log.use_stderr()
     users = runners.served_users(run_as)
@@ -43,3 +44,14 @@ def work(url: str, credential_file: Path, ca_file: Path | None, run_as: Collecti
     log.flush()
     if source.refusal:
         raise source.refusal
+
+
+def _settings(environ: Mapping[str, str]) -> tuple[int, timedelta]:
+    """Read the only two settings that it has. `Settings` would take a fifth more memory."""
+    slots, drain = (environ.get(f"ONCEGATE_{key}", "").strip() for key in ("CONCURRENCY", "DRAIN"))
+    if slots and not (slots.isdecimal() and 1 <= float(slots) <= MAX_CONCURRENCY):
+        raise Misconfigured(f"ONCEGATE_CONCURRENCY must be a number from 1 to {MAX_CONCURRENCY}.")
+    try:
+        return int(slots or CONCURRENCY), duration(drain) if drain else DRAIN
+    except Invalid as error:
+        raise Misconfigured(f"ONCEGATE_DRAIN is wrong: {error.detail}") from None

@@ -39,6 +39,7 @@ SLOWEST_UPLOAD = 32 * 1024  # Bytes a second.
 FIRST_PAUSE, LONGEST_PAUSE = 0.1, 2.0
 BUSY_WATCH = 1.0
 """Seconds between the watches of a worker that knows of work, and has no slot for it."""
+MOST_EMPTY_CLAIMS = 3
 IDLE = 60.0
 _ROOM_FOR_REPORTS = protocol.MAX_CHECK_IN - 128 * 1024
 
@@ -64,6 +65,7 @@ class RemoteSource:
         self._presence: Presence | None = None
         self._has_work = self._in_doubt = self._has_answered = False
         self._cancelled, self._trouble = frozenset[str](), ""
+        self._empty_claims = 0
         self._retry_at, self._pause = 0.0, FIRST_PAUSE
         self._announced, self._asked, self._closed = (threading.Event() for _ in range(3))
 
@@ -96,8 +98,8 @@ class RemoteSource:
         *earlier, last = _batches(request.reports)
         try:
             for batch in earlier:
-                acks += self._send(batch, None).acks
-            reply = self._send(last, min(request.free, protocol.MAX_REPORTS))
+                acks += self._deliver(batch, None).acks
+            reply = self._deliver(last, min(request.free, protocol.MAX_REPORTS))
         except OncegateError as error:
             self._note(error)
             self._retry_at = time.monotonic() + _jittered(self._pause)
@@ -114,6 +116,19 @@ class RemoteSource:
         target = moved_to(work.task.target, self._folder)
         return replace(work, task=replace(work.task, target=target))
 
+    def _deliver(self, reports: Sequence[Report], free: int | None) -> Reply:
+        """A report that is refused, as too large for a proxy, must not hold up the others."""
+        try:
+            return self._send(reports, free)
+        except Misconfigured:
+            acks = list[Ack]()
+            for each in reports if len(reports) > 1 else ():
+                with suppress(Misconfigured):
+                    acks += self._send([each], None).acks
+            if not acks:
+                raise
+        return Reply(tuple(acks), cancelled=self._cancelled)
+
     def _send(self, reports: Sequence[Report], free: int | None) -> Reply:
         """Without *free*, it sends a key that has claimed nothing, and so gets no assignments."""
         key = secrets.token_hex(16) if free is None else self._key
@@ -128,6 +143,8 @@ class RemoteSource:
             self._in_doubt = False
             if answer.key_used:
                 self._key = secrets.token_hex(16)
+        if free:
+            self._empty_claims = 0 if answer.reply.assignments else self._empty_claims + 1
         if free and len(answer.reply.assignments) >= free:
             self._has_work = True
         elif free:
@@ -148,12 +165,16 @@ class RemoteSource:
                 pause = min(2 * pause, LONGEST_PAUSE)
                 continue
             self._note(None)
+            is_news = news.has_work or news.cancelled - self._cancelled
             pause, self._retry_at, self._cancelled = FIRST_PAUSE, 0, news.cancelled
             self._asked.clear()
             self._has_work |= news.has_work
             wake()
             if self._has_work:
                 self._asked.wait(BUSY_WATCH)
+            # A gate that is stopping holds no watch, and work may be visible but not claimable.
+            if not is_news or self._empty_claims > MOST_EMPTY_CLAIMS:
+                self._closed.wait(TICK)
         wake()
 
     def _ask_for_news(self) -> News:
@@ -191,10 +212,7 @@ class RemoteSource:
 def _batches(reports: Sequence[Report]) -> Iterator[list[Report]]:
     """Split the reports into check-ins that the gate accepts. There is always at least one."""
     batch, room = list[Report](), _ROOM_FOR_REPORTS
-    for report in reports:
-        if (outcome := report.outcome) and len(outcome.reason or "") > MAX_REASON:
-            outcome = replace(outcome, reason=(outcome.reason or "")[:MAX_REASON])
-            report = replace(report, outcome=outcome)
+    for report in map(_sendable, reports):
         size = len(protocol.encode((report, _wordings([report]))))
         if batch and (size > room or len(batch) == protocol.MAX_REPORTS):
             yield batch
@@ -202,6 +220,16 @@ def _batches(reports: Sequence[Report]) -> Iterator[list[Report]]:
         batch.append(report)
         room -= size
     yield batch
+
+
+def _sendable(report: Report) -> Report:
+    """An exception's text can be of any length, and can hold what UTF-8 cannot encode."""
+    if not (report.outcome and report.outcome.reason):
+        return report
+    reason = report.outcome.reason[:MAX_REASON].encode(errors="backslashreplace").decode()
+    if reason == report.outcome.reason:
+        return report
+    return replace(report, outcome=replace(report.outcome, reason=reason))
 
 
 def _wordings(reports: Sequence[Report]) -> dict[str, Wording]:

@@ -9,12 +9,14 @@ from threading import Thread
 import pytest
 
 from oncegate import Misconfigured, Unavailable
+from oncegate.domain.runs.output import NewOutput
 from oncegate.entrypoints.bootstrap import runners
 from oncegate.entrypoints.executor import Executor
 from oncegate.entrypoints.remote import credential
 from oncegate.entrypoints.remote.source import RemoteSource
 from oncegate.entrypoints.remote.transport import HttpTransport
 from oncegate.entrypoints.stuck_functions import StuckFunctions
+from oncegate.ports.work import CheckIn, Report
 from oncegate.ports.worker_protocol import CHECK_IN_PATH, WATCH_PATH, News
 from tests.support import processes
 from tests.support.logins import device_headers
@@ -32,6 +34,7 @@ Executor.start = lambda self: (start(self), early.update(sys.modules))
 atexit.register(lambda: print(json.dumps([sorted(early), sorted(sys.modules.keys() - early)])))
 sys.exit(main())
 """
+ODD = "def odd():\n    raise OSError('\\udcff' + 'x' * 3_000_000)"
 
 
 @pytest.fixture
@@ -56,7 +59,7 @@ def test_it_runs_every_kind_of_job_without_a_home_until_it_is_revoked(
 ):
     (server := tmp_path / "server").mkdir()
     (server / "web-1.json").write_text(issued.model_dump_json())
-    (server / "chores.py").write_text("def add(a: int):\n    return {'sum': a + 1}")
+    (server / "chores.py").write_text("def add(a: int):\n    return {'sum': a + 1}\n" + ODD)
     apply(f"""
         [defaults]
         runs_on = "web"
@@ -69,6 +72,8 @@ def test_it_runs_every_kind_of_job_without_a_home_until_it_is_revoked(
         [jobs.python]
         python = "chores:add"
         params.a.type = "integer"
+        [jobs.odd]
+        python = "chores:odd"
         [jobs.http]
         http = {{ url = "{url}/healthz", method = "GET" }}
         [jobs.late]
@@ -82,6 +87,7 @@ def test_it_runs_every_kind_of_job_without_a_home_until_it_is_revoked(
     with processes.worker(server / "home", *flags, cwd=server, **options) as worker:
         shell, loud, http, late, long = map(gate.trigger, ("shell", "loud", "http", "late", "long"))
         assert ended(gate, gate.trigger("python", params={"a": 2})).result == {"sum": 3}
+        assert ended(gate, gate.trigger("odd")).status == "FAILED"
         shell = ended(gate, shell)
         assert (shell.output, shell.result) == (f"{server}\n***\n", {"n": 1})
         assert ended(gate, loud).output.split() == [str(n) for n in range(1, 700_001)]
@@ -98,7 +104,7 @@ def test_it_runs_every_kind_of_job_without_a_home_until_it_is_revoked(
     assert issued.secret not in worker.log
     assert not (server / "home").exists()
     early, late = json.loads(modules)
-    assert not {"sqlalchemy", "starlette", "oncegate.entrypoints.runtime"} & {*early}
+    assert not {"pydantic", "sqlalchemy", "starlette", "oncegate.entrypoints.runtime"} & {*early}
     ours = [name for name in late if name.partition(".")[0] not in sys.stdlib_module_names]
     assert [name for name in ours if "chores" not in name] == []
 
@@ -127,6 +133,23 @@ def test_lost_answers_lose_no_assignment_and_repeat_none(
     finally:
         executor.stop(5)
     assert (done, lines(tmp_path / "runs")) == ({("SUCCESS", "ran\n")}, ["ran"] * 5)
+
+
+def test_a_report_that_a_proxy_refuses_holds_up_no_other(gate, runtime, apply, issued, url):
+    apply('[jobs.note]\ncommand = "true"\nruns_on = "web"')
+
+    class Narrow(HttpTransport):
+        def post(self, path, body, *rest):
+            if len(body) > 10_000:
+                raise Misconfigured("The proxy answered 413.")
+            return super().post(path, body, *rest)
+
+    source = RemoteSource(Narrow.to(url, None, device_headers(issued)), runtime.log, [None])
+    loud, quiet = (gate.trigger("note").id for _ in range(2))
+    source.check_in(CheckIn((Report(loud, 1, 0, NewOutput()),), free=2))
+    reports = Report(loud, 1, 0, NewOutput.of(bytes(20_000))), Report(quiet, 1, 0, NewOutput())
+    [ack] = source.check_in(CheckIn(reports)).acks
+    assert (ack.execution_id, ack.lease is not None) == (quiet, True)
 
 
 @pytest.mark.parametrize(("status", "error"), [(401, Misconfigured), (502, Unavailable)])

@@ -14,6 +14,7 @@ from oncegate.domain.upkeep.overview import REACH, AttentionItem, AttentionKind,
 from oncegate.ports.repositories.upkeep import FailedDelivery
 from oncegate.ports.transaction import Tx
 from oncegate.usecases.alerts import deliveries
+from oncegate.usecases.queue import live_workers
 from oncegate.usecases.runs import approvals
 from oncegate.usecases.upkeep import monitoring
 from oncegate.usecases.workers import workers
@@ -104,7 +105,8 @@ def _overdue(tx: Tx, asker: Staff) -> Iterator[AttentionItem]:
 
 
 def _stuck(tx: Tx, asker: Staff) -> Iterator[AttentionItem]:
-    alive = (each.claimant for each in tx.workers.all() if each.alive(tx.now))
+    claimants = (each.claimant for each in live_workers.alive(tx))
+    alive = (each for each in claimants if each.tenant == asker.tenant or not each.enrolled)
     for job_id, worker in sorted({(job, each.name) for each in alive for job in each.stuck_jobs}):
         job = tx.jobs.get(asker.tenant, job_id)
         if job is not None and covers(asker, job.name, job.rules.group):

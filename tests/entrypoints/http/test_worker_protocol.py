@@ -199,6 +199,7 @@ def test_a_report_that_lies_is_refused_and_stores_nothing(gate, web, held):
         assert answer.status_code in (400, 413), lie.keys()
     for wrong in {"free": 65}, {"free": -1}, {"key": ""}, {"reports": [report(held)] * 65}:
         assert web.post(CHECK_IN_PATH, **wrong).status_code == 400
+    assert web.post(WATCH_PATH, profile=PROFILE | {"stuck_jobs": [2**63]}).status_code == 400
     assert web.post(CHECK_IN_PATH, padding="x" * MAX_CHECK_IN).status_code == 413
     assert "upgrade the gate" in web.post(WATCH_PATH, profile={"protocol": 99}).json()["detail"]
     shown = gate.executions.show(held.id)
