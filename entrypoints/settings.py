@@ -41,6 +41,7 @@ from oncegate.domain.upkeep.locations import (
     schema_name,
 )
 from oncegate.domain.workers.contact import LOST_AFTER
+from oncegate.domain.workers.workers import CONCURRENCY, DRAIN
 from oncegate.entrypoints.bootstrap import notifiers
 
 
@@ -142,9 +143,9 @@ class Settings(BaseModel):
     idempotency_ttl: Duration = timedelta(hours=24)
     lease: Duration = timedelta(seconds=30)
     lost_after: Duration | None = None
-    concurrency: Count = 8
+    concurrency: Count = CONCURRENCY
     labels: Annotated[tuple[Annotated[str, AfterValidator(worker_label)], ...], Listed] = ()
-    drain: Duration = timedelta(seconds=30)
+    drain: Duration = DRAIN
     retention: Duration = timedelta(days=30)
     record_retention: Duration = timedelta(days=365)
     max_output_limit: Annotated[int, BeforeValidator(_output_limit)] = 16 * 2**20
@@ -187,11 +188,9 @@ class Settings(BaseModel):
         )
 
 
-def load(
-    home: Path | None, arguments: Mapping[str, object], environ: Mapping[str, str]
-) -> Settings:
+def load(home: Path, arguments: Mapping[str, object], environ: Mapping[str, str]) -> Settings:
     values: dict[str, object] = {"database": "oncegate.db", "evidence_dir": "evidence"}
-    values = _anchored(values | (_file(home / SETTINGS_FILE) if home else {}), home or Path())
+    values = _anchored(values | _file(home / SETTINGS_FILE), home)
     variables = {name: environ.get(f"ONCEGATE_{name.upper()}") for name in Settings.model_fields}
     values |= _anchored({name: text.strip() for name, text in variables.items() if text}, Path())
     values |= _anchored({k: value for k, value in arguments.items() if value is not None}, Path())
@@ -206,13 +205,6 @@ def load(
         cause = first["msg"].removeprefix("Value error, ")
         stop = "" if cause.endswith((".", "?")) else "."
         raise Misconfigured(f"The setting {first['loc'][0]!r} is wrong: {cause}{stop}") from None
-
-
-def of_remote_worker(environ: Mapping[str, str]) -> tuple[int, timedelta]:
-    """`concurrency` and `drain`, which are all the settings of a worker that has no home."""
-    own = {name: environ.get(name, "") for name in ("ONCEGATE_CONCURRENCY", "ONCEGATE_DRAIN")}
-    found = load(None, {}, own)
-    return found.concurrency, found.drain
 
 
 def _file(path: Path) -> dict[str, object]:

@@ -1,9 +1,11 @@
 """`oncegate worker --url`, as a real process, and its source when answers go wrong."""
 
 import json
+import shutil
 import subprocess
 import sys
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 from threading import Thread
 
 import pytest
@@ -19,6 +21,7 @@ from oncegate.entrypoints.stuck_functions import StuckFunctions
 from oncegate.ports.work import CheckIn, Report
 from oncegate.ports.worker_protocol import CHECK_IN_PATH, WATCH_PATH, News
 from tests.support import processes
+from tests.support.docs import block
 from tests.support.logins import device_headers
 from tests.support.waiting import eventually
 from tests.support.wire import listening
@@ -183,6 +186,15 @@ def test_a_credential_file_is_read_as_people_save_it_or_refused_clearly(issued, 
         with pytest.raises(Misconfigured, match=cause) as refused:
             credential.read(file)
         assert issued.secret[1:] not in str(refused.value)
+
+
+@pytest.mark.skipif(not shutil.which("systemd-analyze"), reason="needs systemd")
+def test_systemd_accepts_the_unit(tmp_path):
+    unit = tmp_path / "oncegate-worker.service"
+    text = block("remote-workers.md", unit.name)
+    unit.write_text(text.replace("/opt/oncegate/bin", str(Path(sys.executable).parent)))
+    checked = subprocess.run(["systemd-analyze", "verify", unit], capture_output=True)
+    assert (checked.returncode, unit.name.encode() in checked.stderr) == (0, False), checked.stderr
 
 
 def test_a_certificate_that_is_not_trusted_ends_the_worker_at_its_start(gate, issued, tmp_path):
