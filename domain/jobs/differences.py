@@ -53,12 +53,13 @@ def _compare(path: Path, old: object, new: object) -> Iterator[Difference]:
         return
     same_kind = type(old) is type(new)
     before, after = _entries(old, whole=same_kind), _entries(new, whole=same_kind)
-    found: list[Difference] = []
-    if before is not None and after is not None:
+    if before is None or after is None or not (before or after):
+        yield Difference(".".join(path), _shown(path, old), _shown(path, new))
+    elif before == after:  # Only the order of the entries has changed.
+        yield Difference(".".join(path), list(before), list(after))
+    else:
         for key in before | after:
-            found += _compare((*path, key), before.get(key), after.get(key))
-    # Nothing is found for a plain value, or for a table that is empty or only has another order.
-    yield from found or [Difference(".".join(path), _shown(path, old), _shown(path, new))]
+            yield from _compare((*path, key), before.get(key), after.get(key))
 
 
 def _entries(value: object, *, whole: bool = False) -> dict[str, object] | None:
@@ -84,7 +85,8 @@ def _given(value: Struct) -> dict[str, object]:
     given = {
         each.name: getattr(value, each.name)
         for each in fields(value)
-        if each.default is NODEFAULT or getattr(value, each.name) != each.default
+        if getattr(value, each.name)
+        != (each.default if each.default_factory is NODEFAULT else each.default_factory())
     }
     if isinstance(value, Param):
         del given["name"]

@@ -273,3 +273,24 @@ def test_a_running_workflow_keeps_its_steps_job_through_a_rename(gate, runtime, 
     gate.jobs.apply(write(a=job("b", "renamed_from = 'a'") + job("a") + flow.replace("'a'", "'b'")))
     assert work(driver) == ["one", "two"]
     assert {each.job_name for each in steps_of(driver, workflow).values()} == {"b"}
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "difference"),
+    [
+        (
+            "params = { a = {}, b = {} }",
+            "params = { b = {}, a = {} }",
+            ["params", [*"ab"], [*"ba"]],
+        ),
+        ("", "params.a = {}", ["params.a", None, {}]),
+        ("", "params.token.default = 'hunter2'", ["params.token.default", None, "********"]),
+        ("", "env.A.secret_env = 'B'", ["env.A.secret_env", None, "B"]),
+        ("runs_on = 'web'", "", ["runs_on", ["web"], []]),
+        ("", "timeout = 'none'", ["timeout", "1h", None]),
+    ],
+)
+def test_a_difference_is_named_as_in_the_file(gate, write, old, new, difference):
+    gate.jobs.apply(write(a=job("a", old)))
+    [change] = gate.jobs.apply(write(a=job("a", new)))
+    assert [[each.key, each.old, each.new] for each in change.differences] == [difference]
