@@ -325,3 +325,34 @@ def test_paused_runs_cost_other_claims_nothing(driver, gate):
         driver.finish(result.claimed[0].execution)
         costs.append(int(cost))
     assert costs[1] <= costs[0] * 1.1 + 5
+
+
+def test_a_fan_out_starts_no_further_item_and_then_finishes(driver, gate, apply):
+    apply("""
+        [jobs.bill]
+        command = "true"
+        overlap = "queue"
+        [jobs.nightly]
+        steps.each = { job = "bill", for_each = ["a", "b", "c", "d"], max_parallel = 2 }
+    """)
+    workflow = driver.run("nightly")
+    [first] = driver.claim(free=1)
+    for selection in "nightly", "bill":
+        assert gate.pause(reason=WHY, jobs=selection).pauses[0].running == 1
+    driver.finish(first)
+    gate.resume(jobs="bill")
+    settle(driver)
+    assert driver.claim() == []
+    gate.resume(jobs="nightly")
+    settle(driver)
+    assert ([len(each) for each in rounds(driver)], waits(driver, workflow)) == (
+        [2, 1],
+        ["SUCCESS"],
+    )
+
+
+def test_a_pause_follows_a_renamed_job(driver, gate, apply):
+    apply('[jobs.report]\ncommand = "true"')
+    gate.pause(reason=WHY, jobs="report")
+    apply('[jobs.summary]\ncommand = "true"\nrenamed_from = "report"')
+    assert (driver.run("summary").waiting_for, gate.pauses()[0].job) == ("pause", "summary")
