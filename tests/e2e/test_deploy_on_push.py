@@ -8,6 +8,7 @@ import httpx2
 
 from oncegate import Gate
 from tests.support import docs, processes
+from tests.support.receiver import Receiver
 from tests.support.senders import Sender
 
 PAGE, NO_COMMIT = "deploy-on-push.md", "0" * 40
@@ -58,3 +59,38 @@ def test_each_senders_pushes_end_on_the_newest_commit_in_any_order(home, tmp_pat
             assert sender.outcome(body(newer, NO_COMMIT)) == "unmatched"
             assert sender.outcome(body(base, newer, "refs/heads/topic")) == "unmatched"
             gate.hooks.revoke("shop")
+
+
+def test_the_job_reports_its_status_on_the_commit(gate, tmp_path, monkeypatch):
+    def deploy(script):
+        (tmp_path / "shop/deploy.sh").write_text(script)
+        author = "-c user.name=Ada -c user.email=ada@example.com"
+        shell(f"git -C shop {author} commit -qam Change")
+        execution = gate.trigger("deploy")
+        sandbox.run()
+        return gate.executions.show(execution.id)
+
+    def shell(script):
+        return subprocess.check_output(["sh", "-ec", script], cwd=tmp_path, text=True).strip()
+
+    monkeypatch.setenv("STATUS_TOKEN", "test-only-token")
+    monkeypatch.setenv("no_proxy", "*")
+    shell(next(docs.blocks(PAGE)).text)
+    (tmp_path / "with-status.sh").write_text(docs.block(PAGE, "with-status.sh"))
+    job = docs.block(PAGE, "jobs.toml").replace("sh deploy", "sh ../with-status.sh sh deploy")
+    with gate.testing(tmp_path) as sandbox:
+        with Receiver() as sender:
+            env = docs.block(PAGE, "status.toml").replace("https://api.github.com", sender.url)
+            (tmp_path / "jobs.toml").write_text(job + env)
+            gate.jobs.apply(tmp_path / "jobs.toml")
+            assert deploy('test -z "$STATUS_TOKEN"').status == "SUCCESS"
+            assert deploy("exit 3").exit_code == 3
+            assert deploy("kill -TERM $PPID").status == "FAILED"
+        commit = shell("git -C shop rev-parse HEAD")
+        unreported = deploy("true")
+    states = [each.json()["state"] for each in sender.requests]
+    assert states == ["pending", "success", "pending", "failure", "pending", "failure"]
+    assert sender.requests[-1].path == f"/repos/acme/shop/statuses/{commit}"
+    assert sender.requests[-1].headers["Authorization"] == "Bearer test-only-token"
+    assert unreported.status == "SUCCESS"
+    assert "could not be reported" in unreported.output
