@@ -27,6 +27,7 @@ from oncegate.domain.values import Frozen
 MAX_TEXT = 200
 
 ANY_FAILURE, EXPIRING = "ANY_FAILURE", "EXPIRING"
+NOT_STARTED = "NOT_STARTED"
 ENABLED, DISABLED, FAILING = "ENABLED", "DISABLED", "FAILING"
 
 
@@ -136,6 +137,20 @@ class Executions(Filter):
         if self.status == ANY_FAILURE:
             return [status for status, ending in ENDINGS.items() if ending is Ending.FAILURE]
         return [Status(self.status)] if self.status else []
+
+
+class Items(Filter):
+    value: Annotated[str | None, Text("Any part of the item's value, in any case.")] = None
+    status: Annotated[
+        str | None,
+        _one_of(ANY_FAILURE, NOT_STARTED, *Status, note=f"{NOT_STARTED} have no execution."),
+    ] = None
+    sort: Annotated[str | None, _sorts("oldest", "newest")] = None
+
+    def covers(self, status: Status | None) -> bool:
+        if self.status == ANY_FAILURE:
+            return status is not None and ENDINGS.get(status) is Ending.FAILURE
+        return self.status in (None, status or NOT_STARTED)
 
 
 class Tokens(Filter):

@@ -65,7 +65,8 @@ def readers(calendar: Calendar, folder: Path | None = None) -> Readers:
         "poll": _poll,
         "approval": lambda value: Approval(**record(value, _APPROVAL, "by")),
         "pool": lambda value: Rules(pool=trimmed(value)).pool,
-        "runs_on": lambda value: Rules(runs_on=tuple(sorted({*several(value, trimmed)}))).runs_on,
+        "runs_on": _labels,
+        "runs_on_each": _labels,
         "priority": lambda value: Rules(priority=integer(value)).priority,
         "renamed_from": trimmed,
         "notify": lambda value: several(value, partial(receiver, folder=folder)),
@@ -92,6 +93,10 @@ def assemble(
                 name, target, rules, values.get("notify", ()), values.get("renamed_from")
             )
     return None
+
+
+def _labels(value: object) -> tuple[str, ...]:
+    return Rules(runs_on=tuple(sorted({*several(value, trimmed)}))).runs_on
 
 
 def _reader_of(hint: Any) -> Reader[object]:

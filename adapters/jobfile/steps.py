@@ -28,7 +28,7 @@ from oncegate.domain.jobs.params import Value
 from oncegate.domain.jobs.steps import MAX_ITEMS, Source, Step, When, Workflow, require_step_count
 from oncegate.ports.calendar import Calendar
 
-NOT_FOR_WORKFLOWS = ("pool", "retries", "runs_on")
+NOT_FOR_WORKFLOWS = ("pool", "retries", "runs_on", "runs_on_each", "max_parallel", "fail_fast")
 
 
 def workflow(value: object) -> Workflow:

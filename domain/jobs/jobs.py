@@ -54,9 +54,22 @@ class Definition(Frozen):
             raise Invalid("Only a command, or a Python job with 'isolate', takes 'memory'.")
         if self.rules.poll and not isinstance(self.target, Command | Python | Function):
             raise Invalid("Only a command or a Python job takes 'poll'.")
+        self._check_each_worker(self.rules)
         check_names(self.notify)
         if isinstance(self.target, Workflow):
             self._check_workflow(self.target)
+
+    def _check_each_worker(self, rules: Rules) -> None:
+        if not rules.runs_on_each:
+            if rules.max_parallel is not None or rules.fail_fast is not None:
+                raise Invalid(
+                    "Only a job with 'runs_on_each', or a step with 'for_each', "
+                    "takes 'max_parallel' and 'fail_fast'."
+                )
+        elif not isinstance(self.target, Command | Http | Python):
+            raise Invalid("Only a 'command', 'http' or 'python' job takes 'runs_on_each'.")
+        elif rules.at_reboot:
+            raise Invalid("A job with '@reboot' runs on the worker that booted; use 'runs_on'.")
 
     def _check_workflow(self, workflow: Workflow) -> None:
         if self.rules.at_reboot:
@@ -73,12 +86,12 @@ class Definition(Frozen):
     @property
     def has_children(self) -> bool:
         """Whether its executions run nothing themselves, but wait for steps or items."""
-        return isinstance(self.target, Workflow)
+        return isinstance(self.target, Workflow) or bool(self.rules.runs_on_each)
 
     @property
     def placement(self) -> Placement:
         rules = self.rules
-        anywhere = Placement(labels=rules.runs_on, priority=rules.priority, pool=rules.pool)
+        anywhere = Placement(labels=rules.labels, priority=rules.priority, pool=rules.pool)
         match self.target:
             case Command(user=user):
                 return replace(anywhere, user=user)
@@ -97,6 +110,7 @@ class Definition(Frozen):
         """Refuse a job that needs a particular worker, which Celery cannot guarantee."""
         asked = {
             "'runs_on'": self.rules.runs_on,
+            "'runs_on_each'": self.rules.runs_on_each,
             "'user'": self.placement.user,
             "'@reboot'": self.rules.at_reboot,
         }

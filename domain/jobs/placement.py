@@ -31,6 +31,8 @@ class Placement(Frozen, omit_defaults=True):
     priority: int = 0
     pool: str | None = None
     """Editing the job updates `priority` and `pool` on waiting executions, but no other field."""
+    holder: str | None = None
+    """The name of the only claimant that may take it, for an item of `runs_on_each`."""
 
 
 class Claimant(Frozen):
@@ -59,6 +61,7 @@ class Claimant(Frozen):
             self._has_runner(tenant, placement)
             and placement.user in self.users
             and placement.machine in (None, self.machine)
+            and placement.holder in (None, self.name)
             and self.labels.issuperset(placement.labels)
             and (bool(placement.labels) or not self.only_labelled)
         )

@@ -19,6 +19,7 @@ from oncegate.domain.jobs.approvals import Approval
 from oncegate.domain.jobs.calendars import INSTANT
 from oncegate.domain.jobs.params import Param, Value, resolve
 from oncegate.domain.jobs.polling import Poll
+from oncegate.domain.jobs.steps import require_parallel
 from oncegate.domain.jobs.subscriptions import Subscription, check_subscriptions
 from oncegate.domain.sizes import Size
 from oncegate.domain.text import label, suggestion
@@ -132,6 +133,12 @@ class Rules(Frozen):
     """The pool whose size limits how many attempts run at once."""
     runs_on: tuple[str, ...] = ()
     """The labels that a worker needs, all of them, to run the job."""
+    runs_on_each: tuple[str, ...] = ()
+    """The job runs once on every remote worker that has all of these labels."""
+    max_parallel: int | None = None
+    """With `runs_on_each`: on how many workers the job may run at once. The default is 100."""
+    fail_fast: bool | None = None
+    """With `runs_on_each`: whether it starts on no more workers after a failure, as by default."""
     priority: int = 0
     """Among a tenant's waiting executions, one with a higher priority goes first."""
 
@@ -140,10 +147,11 @@ class Rules(Frozen):
             pools.name(self.pool, "A pool's name")
         if self.calendar is not None:
             pools.name(self.calendar, "A calendar's name")
-        for each in self.runs_on:
+        for each in self.labels:
             pools.name(each, "A label")
-        if len(self.runs_on) > MAX_LABELS:
+        if len(self.labels) > MAX_LABELS:
             raise Invalid(f"A job has at most {MAX_LABELS} labels.")
+        require_parallel(self.max_parallel)
         if abs(self.priority) > MAX_PRIORITY:
             raise Invalid(f"'priority' must be from -{MAX_PRIORITY} to {MAX_PRIORITY}.")
         if label(self.group, "The group") != self.group:
@@ -173,6 +181,11 @@ class Rules(Frozen):
     def schedule_entries(self) -> list[Schedule]:
         written = (self.schedule,) if isinstance(self.schedule, str) else self.schedule or ()
         return [Schedule(each) if isinstance(each, str) else each for each in written]
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        """All the labels that a worker needs."""
+        return tuple(dict.fromkeys((*self.runs_on, *self.runs_on_each)))
 
     @property
     def all_schedules(self) -> tuple[str, ...]:
@@ -271,4 +284,7 @@ class RuleOptions(TypedDict, total=False):
     approval: ApprovalOptions | None
     pool: str | None
     runs_on: str | Sequence[str] | None
+    runs_on_each: str | Sequence[str] | None
+    max_parallel: int | None
+    fail_fast: bool | None
     priority: int | None

@@ -28,6 +28,8 @@ def explain(execution: Execution) -> str | None:
             )
         case Wait.DEVICE:
             return message("waits_for_device", "It waits for a device to claim it.")
+        case Wait.STEPS if execution.fan_out:
+            return message("waits_for_items", "It waits for its items to end.")
         case Wait.STEPS:
             return message("waits_for_steps", "It waits for its steps to end.")
         case Wait.WORKER:

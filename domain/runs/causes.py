@@ -92,6 +92,8 @@ class Start(Frozen):
     secret_params: frozenset[str] = frozenset()
     """The parameters whose values are secret even if the job does not declare them so."""
     despite_pause: bool = False
+    holder: str | None = None
+    """The only remote worker that may run it."""
     fan_out: FanOut | None = None
     """If set, the execution runs its job once for each item."""
     items: Hidden[Sequence[Item] | None] = None

@@ -499,7 +499,9 @@ class Execution(ExecutionSummary, kw_only=True):
 
 def accept(job: Job, start: Start, now: datetime, entropy: bytes) -> Execution:
     """Create an execution that is ready to be claimed. The caller may then make it wait."""
-    placement = replace(job.placement, machine=start.machine) if start.machine else job.placement
+    placement = job.placement
+    if start.machine:
+        placement = replace(placement, machine=start.machine, holder=start.holder)
     if start.fan_out is not None:
         placement = Placement(RunnerKind.WORKFLOW)
     parent = start.parent

@@ -87,7 +87,12 @@ class Rerun(Frozen):
     """Whether a workflow keeps the steps that have succeeded."""
 
     def applied_to(self, start: Start) -> Start:
-        """Copy the original's slot to *start*, and its askers, who may not approve a rerun."""
+        """Copy the original's slot to *start*, and its askers, who may not approve a rerun.
+
+        An item of `runs_on_each` runs again on its own worker alone.
+        """
+        if (placement := self.of.placement).holder:
+            start = replace(start, holder=placement.holder, machine=placement.machine)
         return replace(
             start,
             slot=self.of.scheduled_for,

@@ -20,6 +20,7 @@ from oncegate.entrypoints.cli.printing import (
 from oncegate.entrypoints.library.executions import Executions
 from oncegate.entrypoints.views import Evidence, ExecutionDetail, ExecutionRecord
 from oncegate.entrypoints.views.executions import ApprovalRequest
+from oncegate.entrypoints.views.items import Item
 
 PENDING_COLUMNS = {
     "ID": "id",
@@ -39,6 +40,13 @@ COLUMNS = {
     "ACTOR": "actor",
     "WAITS FOR": "waiting_for",
 }
+ITEM_COLUMNS = {
+    "INDEX": "index",
+    "ITEM": "value",
+    "STATUS": "status",
+    "ID": "id",
+    "REASON": "reason",
+}
 
 
 def show_execution(execution: ExecutionDetail, as_json: bool) -> None:
@@ -49,7 +57,12 @@ def show_execution(execution: ExecutionDetail, as_json: bool) -> None:
 
 group = Group(
     Executions,
-    {ExecutionRecord: COLUMNS, ApprovalRequest: PENDING_COLUMNS, Evidence: FILE_COLUMNS},
+    {
+        ExecutionRecord: COLUMNS,
+        Item: ITEM_COLUMNS,
+        ApprovalRequest: PENDING_COLUMNS,
+        Evidence: FILE_COLUMNS,
+    },
     show=show_execution,
 )
 

@@ -26,7 +26,11 @@ def until_end(executions: "Executions", execution_id: str, as_json: bool) -> Non
     """Exits with `UNSUCCESSFUL` unless the execution succeeds."""
     try:
         _await_start(executions, execution_id)
-        if not as_json:
+        if not as_json and executions.show(execution_id).waiting_for == Wait.STEPS:
+            from oncegate.entrypoints.cli import progress  # Rich is slow to import.
+
+            progress.until_end(executions, execution_id)
+        elif not as_json:
             _follow(executions, execution_id)
         execution = executions.wait(execution_id)
     except Unavailable:

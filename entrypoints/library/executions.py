@@ -35,9 +35,18 @@ from oncegate.entrypoints.library.operations import (
 )
 from oncegate.entrypoints.views import Evidence, ExecutionDetail, ExecutionRecord
 from oncegate.entrypoints.views.executions import ApprovalRequest, ExecutionPage, Matches
+from oncegate.entrypoints.views.items import Item
 from oncegate.entrypoints.waiting import Waiter
 from oncegate.ports import topics
-from oncegate.usecases.runs import approvals, evidence, executions, search, triggers, waiting_runs
+from oncegate.usecases.runs import (
+    approvals,
+    evidence,
+    executions,
+    item_pages,
+    search,
+    triggers,
+    waiting_runs,
+)
 
 SEARCH_STAGES = 10
 
@@ -99,6 +108,26 @@ class ExecutionOperations(Part[M]):
     async def show(self, execution_id: Id) -> ExecutionDetail:
         """Show an execution with its parameters, output, history and evidence."""
         return await self._detail(execution_id)
+
+    @Listing(
+        "/executions/{id}/items",
+        Action.READ_EXECUTIONS,
+        "list_items",
+        filters.Items,
+        refuses=(Conflict,),
+    )
+    async def items(
+        self,
+        execution_id: Id,
+        *,
+        value: str | None = None,
+        status: str | None = None,
+        sort: str | None = None,
+        limit: Annotated[int, LIMIT] = 50,
+    ) -> Page[Item]:
+        """List the items of a fan-out, in the order of its list."""
+        found = await self._transport.page(item_pages.page, filters.Items, locals(), execution_id)
+        return found.map(Item.of)
 
     @Local()
     def output(self, execution_id: Id) -> str:

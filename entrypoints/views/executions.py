@@ -15,6 +15,7 @@ from oncegate.domain.runs.executions import Status
 from oncegate.domain.runs.resources import Resources
 from oncegate.entrypoints.views.base import Page, View
 from oncegate.entrypoints.views.deliveries import Delivery
+from oncegate.entrypoints.views.items import ItemCounts
 from oncegate.entrypoints.views.steps import Step
 from oncegate.entrypoints.views.targets import masked_target
 from oncegate.usecases.runs import approvals
@@ -83,6 +84,10 @@ class ExecutionRecord(Execution):
     """`waitingFor` as a sentence, with the pool or the kind of worker that it needs."""
     step: str | None = None
     """Its name in its workflow."""
+    item: int | None = None
+    """Its index, from 0, in the fan-out that `parentId` names."""
+    item_count: int | None = None
+    """For a fan-out: the length of its list."""
     rerun_of: str | None = None
     """The id of the execution that this one reruns."""
     cpu_time: int | None = None
@@ -104,6 +109,8 @@ class ExecutionRecord(Execution):
             run_at=execution.run_at,
             waiting_reason=waits.explain(execution),
             step=execution.step,
+            item=execution.item,
+            item_count=execution.item_count,
             rerun_of=execution.rerun_of,
             **_used(execution.resources),
             **more,
@@ -154,6 +161,8 @@ class ExecutionDetail(ExecutionRecord):
     deliveries: list[Delivery]
     steps: list[Step] = Field(default_factory=list)
     """A workflow's, each after those that it waits for."""
+    items: ItemCounts | None = None
+    """The counts of a fan-out's items."""
     device_names: dict[str, str] = Field(default_factory=dict)
     """For the id of each device in `history` and `evidence`."""
     reruns: list[str] = Field(default_factory=list)
@@ -166,6 +175,7 @@ class ExecutionDetail(ExecutionRecord):
             output=detail.output,
             result=results.decode(detail.execution.result),
             steps=[Step.of(each) for each in detail.steps],
+            items=detail.items and ItemCounts.copy_of(detail.items),
             history=[Event.of(event) for event in detail.execution.history],
             evidence=[Evidence.copy_of(evidence) for evidence in detail.evidence],
             deliveries=[

@@ -126,6 +126,9 @@ class JobDetail(Job):
     approval: Approval | None
     pool: str | None
     runs_on: list[str]
+    runs_on_each: list[str]
+    max_parallel: int | None
+    fail_fast: bool | None
     priority: int
     notify: list[Webhook]
 

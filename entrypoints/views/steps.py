@@ -5,6 +5,7 @@ from typing import Self
 
 from oncegate.domain.runs.executions import Status
 from oncegate.entrypoints.views.base import View
+from oncegate.entrypoints.views.items import ItemCounts
 from oncegate.usecases.workflows.progress import StepProgress
 
 
@@ -26,6 +27,8 @@ class Step(View):
     end_time: datetime | None = None
     kept: bool = False
     """Whether it was skipped because its success in an earlier run of the workflow was kept."""
+    items: ItemCounts | None = None
+    """The counts of its items, if it is a fan-out."""
 
     @classmethod
     def of(cls, progress: StepProgress) -> Self:
@@ -42,4 +45,5 @@ class Step(View):
             start_time=run and run.started_at,
             end_time=run and run.ended_at,
             kept=bool(run and run.kept),
+            items=progress.items and ItemCounts.copy_of(progress.items),
         )

@@ -54,7 +54,9 @@ class Site:
         self.stack, self.folder, self.count, self.env = stack, folder, count, {}
         if database == "postgres":
             self.env["ONCEGATE_DATABASE"] = stack.enter_context(Postgres()).url()
-        self.gate = stack.enter_context(Tenant(folder, "busy", self._jobs(SMALL_POOL), self.env).gate)
+        self.gate = stack.enter_context(
+            Tenant(folder, "busy", self._jobs(SMALL_POOL), self.env).gate
+        )
         self.quiet = Quiet(folder, "quiet", QUIET, self.env)
         stack.enter_context(self.quiet.gate)
         self.port, self.workers = free_port(), {}
@@ -79,7 +81,9 @@ class Site:
 
     def quiet_medians(self):
         async def measure():
-            async with httpx2.AsyncClient(base_url=self.server.url, timeout=60, trust_env=False) as http:
+            async with httpx2.AsyncClient(
+                base_url=self.server.url, timeout=60, trust_env=False
+            ) as http:
                 return await self.quiet.medians(http, 1.5)
 
         return asyncio.run(measure())
@@ -135,7 +139,9 @@ def soak(folder, database, count=10_000, kills=8, seed=1):
         resuming = site.quiet_medians()
         assert site.end(resumed) == (undone, set())
         assert site.gate.db.check().problems == []
-    slowdown = max(each / calm for times in (busy, resuming) for each, calm in zip(times, idle, strict=True))
+    slowdown = max(
+        each / calm for times in (busy, resuming) for each, calm in zip(times, idle, strict=True)
+    )
     report = (
         f"{database}, {count:,} items, {kills} kills: {len(first):,} began before the cancellation, "
         f"and the resume ran exactly the {len(undone):,} that had not succeeded. None began twice "

@@ -24,6 +24,7 @@ from oncegate.domain.runs import output, transcripts
 from oncegate.domain.runs.evidence import Evidence
 from oncegate.domain.runs.executions import SHORT_ID, UUID, Execution, ExecutionSummary
 from oncegate.domain.values import Frozen
+from oncegate.domain.workflows.fan_outs import Counts
 from oncegate.ports.store import consistent, urgent, uses_reserve
 from oncegate.ports.transaction import Tx
 from oncegate.usecases.access import granted_jobs
@@ -59,6 +60,7 @@ class Detail(Frozen):
     """The name of each device that held an attempt, by device id."""
     reruns: Sequence[ExecutionSummary] = ()
     """The execution's reruns that the caller may see, oldest first."""
+    items: Counts | None = None
 
 
 class Report(Frozen):
@@ -126,7 +128,7 @@ def get(tx: Tx, caller: Staff, execution_id: str) -> Execution:
 def identified(tx: Tx, caller: Staff, execution_id: str) -> Execution:
     """Like `get`, but the id may be whole or short."""
     caller = authorize(tx, caller, Action.READ_EXECUTIONS)
-    return find(tx.executions.get, caller, _expand_short_id(tx, caller, execution_id.lower()))
+    return find(tx.executions.get, caller, whole_id(tx, caller, execution_id))
 
 
 @consistent
@@ -139,7 +141,11 @@ def detail(tx: Tx, caller: Staff, execution_id: str, offset: int = 0) -> Detail:
     reached = transcripts.settled(printed)
     parts = transcripts.parts(execution, chunks, range(offset, reached))
     evidence, deliveries = tx.evidence.of(execution.id), tx.deliveries.of(execution.id)
-    steps = progress.of(tx, caller, execution) if execution.is_workflow else ()
+    steps = (
+        progress.of(tx, caller, execution)
+        if execution.is_workflow and not execution.fan_out
+        else ()
+    )
     parent = tx.executions.summary(execution.parent_id) if execution.parent_id else None
     workflow = None if parent is None or _is_hidden(parent, caller) else parent
     return Detail(
@@ -154,6 +160,7 @@ def detail(tx: Tx, caller: Staff, execution_id: str, offset: int = 0) -> Detail:
         {each.id: receiver_name(tx, each.revision, each.position) for each in deliveries},
         _device_names(tx, execution),
         [each for each in tx.executions.reruns(execution.id) if not _is_hidden(each, caller)],
+        items=progress.counts(tx, execution.id, execution.item_count),
     )
 
 
@@ -222,8 +229,9 @@ def _device_names(tx: Tx, execution: Execution) -> Mapping[str, str]:
     return {each.id: each.name for each in found if each and each.tenant == execution.tenant}
 
 
-def _expand_short_id(tx: Tx, caller: Staff, given: str) -> str:
-    if not SHORT_ID.fullmatch(given):
+def whole_id(tx: Tx, caller: Staff, given: str) -> str:
+    """Expand a short id among the executions that the caller may see."""
+    if not SHORT_ID.fullmatch(given := given.lower()):
         return given
     found = map(
         tx.executions.summary, tx.executions.ids_ending(caller.tenant, given, SHORT_ID_REACH)

@@ -75,7 +75,9 @@ def _obstacle(tx: Tx, job: Job, device_id: str, name: str, labels: tuple[str, ..
     if not device.grant.covers(job.name, job.rules.group):
         return message("item_not_granted", "The worker %(name)s is not granted the job.", name=name)
     if not device.labels.issuperset(labels):
-        return message("item_unlabelled", "The worker %(name)s has lost the job's labels.", name=name)
+        return message(
+            "item_unlabelled", "The worker %(name)s has lost the job's labels.", name=name
+        )
     return None
 
 

@@ -20,13 +20,27 @@ from oncegate.domain.workflows.resumes import AlreadyResumed
 from oncegate.domain.workflows.workflows import Affected, StepRun
 from oncegate.ports.transaction import Tx
 from oncegate.usecases.queue import completion, execution_secrets, waiting
-from oncegate.usecases.workflows import item_lists, kept, plans, resumes, starting, steps
+from oncegate.usecases.workflows import (
+    each_worker,
+    item_lists,
+    kept,
+    plans,
+    resumes,
+    starting,
+    steps,
+)
 from oncegate.usecases.workflows.starting import Verdicts
 
 
 def advance(tx: Tx, parent: Execution, verdicts: Verdicts) -> list[Affected]:
     """Start as many items as `max_parallel` and the budget allow, or end the fan-out."""
     try:
+        if parent.item_count is None:
+            parent = _with_workers(tx, parent)
+        # The fan-out's due time is empty at first, and again once that time has come.
+        is_check_due = _rules(parent).labels and parent.due_at is None
+        if is_check_due and (failed := each_worker.fail_stranded(tx, parent)):
+            return failed
         if is_halted(tx, parent):
             _withdraw_unstarted(tx, parent)
             return _end_if_over(tx, parent)
@@ -39,7 +53,7 @@ def advance(tx: Tx, parent: Execution, verdicts: Verdicts) -> list[Affected]:
     except PepperMissing:  # Another node may have the pepper.
         tx.workflows.defer(parent.id)
         return []
-    except (Damaged, Conflict) as error:
+    except (Conflict, Damaged, InvalidParams) as error:
         return steps.end_after_children(tx, parent, Outcome(Status.FAILED, error.detail))
 
 
@@ -73,6 +87,13 @@ def pattern_checks(tx: Tx, parent: Execution) -> Iterator[tuple[int, Sequence[Pa
         yield index, checks
 
 
+def _with_workers(tx: Tx, parent: Execution) -> Execution:
+    """Store the list of `runs_on_each`: the workers that are enrolled when the fan-out begins."""
+    workers = each_worker.matching(tx, parent.tenant, _rules(parent).labels)
+    item_lists.reserve(tx, parent.parent_id, len(workers))
+    return item_lists.store(tx, parent, workers)
+
+
 def _start_from(
     tx: Tx, parent: Execution, job: Job, first: int, verdicts: Verdicts
 ) -> list[Affected]:
@@ -97,6 +118,8 @@ def _start_from(
         except AlreadyResumed as busy:
             wanted = _start_of(parent, index, _stored_try(tx, earlier_runs, index))
             wanted = replace(wanted, fail=busy.detail)
+        if _rules(parent).labels:
+            wanted = each_worker.bound(tx, job, wanted, item)
         tx.budget.spend()
         execution, more = plans.admit(tx, job, wanted)
         affected += more

@@ -20,7 +20,7 @@ from oncegate.domain.workflows.resumes import Resumption
 from oncegate.domain.workflows.workflows import Affected, StepRun
 from oncegate.ports.transaction import Tx
 from oncegate.usecases.queue import admission, completion
-from oncegate.usecases.workflows import item_lists, kept, resumes, starting
+from oncegate.usecases.workflows import each_worker, item_lists, kept, resumes, starting
 
 
 def check(tx: Tx, tenant: str, source: str, wanted: Sequence[Definition], prune: bool) -> None:
@@ -68,6 +68,7 @@ def admit(
 
     Returns the execution, and the workflows that the caller must pass to `move_on`.
     """
+    wanted = each_worker.spread(job, wanted)
     execution = admission.accept(tx, job, wanted)
     successes: Mapping[str, StepRun] = {}
     items: Sequence[Item] | None = None

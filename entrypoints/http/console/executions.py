@@ -39,7 +39,7 @@ from oncegate.entrypoints.library.operations import Operation
 from oncegate.entrypoints.views import ExecutionDetail
 from oncegate.entrypoints.views.executions import ApprovalRequest
 from oncegate.usecases.jobs import jobs
-from oncegate.usecases.runs import approvals, evidence, executions, triggers
+from oncegate.usecases.runs import approvals, evidence, executions, item_pages, triggers
 
 routes = Routes()
 
@@ -172,11 +172,17 @@ async def _execution_page(
     detail = await store.read_async(executions.detail, caller, context.path("id"), offset)
     if detail.execution.waiting_for is Wait.APPROVAL:
         request = await store.read_async(approvals.request_of, caller, detail.execution.id)
+    listing = None
+    if detail.execution.fan_out:
+        listing = await read_list(
+            context, filters.Items, item_pages.page, caller, detail.execution.id
+        )
     return show(
         context,
         caller,
         "execution.html",
-        error,
+        error or (listing.error if listing else None),
+        listing=listing,
         detail=detail,
         images=await images_among(context, detail.evidence),
         key=form_key(),

@@ -51,9 +51,13 @@ def measure(bench):
 
     with (
         bench.gate(home.path, cores=CORES) as gate,
-        httpx2.Client(base_url=f"http://127.0.0.1:{gate.port}", timeout=60, trust_env=False) as http,
+        httpx2.Client(
+            base_url=f"http://127.0.0.1:{gate.port}", timeout=60, trust_env=False
+        ) as http,
     ):
         milliseconds_each(http, chain, 20)  # The first run imports the function.
         for work, shape, many, few in comparisons:
             both = (partial(milliseconds_each, http, shape, count) for count in (many, few))
-            yield Row(work.format(many), f"one of {few:,}", *bench.alternate(*both), "ms", 1.3, True)
+            yield Row(
+                work.format(many), f"one of {few:,}", *bench.alternate(*both), "ms", 1.3, True
+            )
