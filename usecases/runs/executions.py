@@ -135,7 +135,7 @@ def identified(tx: Tx, caller: Staff, execution_id: str) -> Execution:
 def detail(tx: Tx, caller: Staff, execution_id: str, offset: int = 0) -> Detail:
     """Return everything that is shown about an execution. The id may be whole or short."""
     caller = authorize(tx, caller, Action.READ_EXECUTIONS)
-    execution = find(tx.executions.get, caller, _expand_short_id(tx, caller, execution_id.lower()))
+    execution = find(tx.executions.get, caller, whole_id(tx, caller, execution_id))
     chunks = _chunks(tx, execution, offset)
     printed = output.excerpt(chunks, offset, execution.output_size, execution.status.final)
     reached = transcripts.settled(printed)
