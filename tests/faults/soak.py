@@ -22,7 +22,7 @@ from pathlib import Path
 import psutil
 
 from oncegate import Gate
-from tests.faults import flows, neighbours
+from tests.faults import fan_outs, flows, neighbours
 from tests.support import processes
 from tests.support.waiting import eventually
 
@@ -236,6 +236,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=100)
     parser.add_argument("--seconds", type=int, default=90, help="of the steady run")
+    parser.add_argument("--items", type=int, default=10_000, help="of the fan-out")
     parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory(prefix="oncegate-soak-") as folder:
@@ -246,6 +247,8 @@ def main():
         for database in neighbours.DATABASES:
             (shared := Path(folder, f"neighbours-{database}")).mkdir()
             print(neighbours.soak(shared, options.seconds, database), flush=True)
+            (own := Path(folder, f"fan-out-{database}")).mkdir()
+            print(fan_outs.soak(own, database, options.items, seed=options.seed), flush=True)
         for setup in flows.SETUPS:
             (own := Path(folder, setup)).mkdir()
             print(flows.soak(own, setup, max(options.rounds // 5, 1), options.seed), flush=True)

@@ -56,7 +56,7 @@ HOOK_ID = "ab" * 16
 _ROOT = r"/(api/v1/admin|tasks)"
 VIEWS = (
     rf"GET ({_ROOT}/(options|guide|jobs|jobs/\{{job\}}|executions|executions/\{{id\}}(/output)?"
-    r"|executions/\{id\}/search"
+    r"|executions/\{id\}/(search|files|items)"
     r"|overview|status|evidence/\{id\})|/tasks|/api/v1/admin/pauses)"
 )
 OPERATES = (

@@ -30,6 +30,7 @@ IDS = {
         showJobHistory
         listApprovalRequests approveExecution denyExecution showJobAccess showSecondFactor
         listSessions endOtherSessions showStatus sendDeliveriesNow pause resume listPauses
+        listFiles listItems
         changePassword""",  # last, as it ends the session
     "hook": "deliver",
     "open": "deviceLogin health readiness",
@@ -60,6 +61,9 @@ JOBS = """
     [jobs.wipe]
     device = true
     approval = { by = ["ada"] }
+
+    [jobs.scans]
+    steps.each = { job = "scan", for_each = [1], params.shelf.from = "item" }
 """
 
 
@@ -163,6 +167,8 @@ class Samples:
             ids["id"] = self.hook.id
         elif name in ("approveExecution", "denyExecution"):
             ids["id"] = self.gate.trigger("wipe").id
+        elif name == "listItems":
+            ids["id"] = self.gate.executions.show(self.gate.trigger("scans").id).steps[0].id
         elif name == "revokeTrust":
             terms = {"issuer": "https://issuer.example", "claims": {"sub": "main"}}
             ids["id"] = self.gate.trusts.create(next(self.keys), scopes="metrics:read", **terms).id
@@ -171,6 +177,7 @@ class Samples:
         login = {"username": "bea", "password": PASSWORD, "appVersion": "1"}
         bodies = {
             "mcp": {"jsonrpc": "2.0", "id": 1, "method": "tools/list"},
+            "pause": {"reason": "A repair"},
             "heartbeat": {"attempt": 1},
             "reportResult": {"attempt": 1, "status": "SUCCESS", "output": "done"},
             "uploadEvidence": {"file": PNG},

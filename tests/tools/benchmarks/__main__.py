@@ -9,6 +9,7 @@ from pathlib import Path
 from tests.tools.benchmarks import (
     applying,
     backlogs,
+    fanning_out,
     growing,
     holding,
     hooks,
@@ -36,6 +37,7 @@ PARTS = {
     "remote": remote.measure,
     "remote_idle": remote.idle,
     "stepping": stepping.measure,
+    "fanning_out": fanning_out.measure,
     "applying": applying.measure,
     "polling": polling.measure,
     "masking": masking.measure,

@@ -73,6 +73,7 @@ def test_it_fails_if_no_worker_matches(gate, runtime):
 
 def test_no_worker_is_silently_left_out(gate, runtime, clock):
     fleet = Fleet(gate, runtime, "away", "off", "replaced", max_parallel=None, fail_fast=False)
+    fleet.driver.job("other")
     fleet.enrol("stranger", job="other")
     gate.devices.disable(fleet.ids["off"])
     whole = gate.trigger("restart")
