@@ -143,7 +143,7 @@ def soak(folder, database, count=10_000, kills=8, seed=1):
         each / calm for times in (busy, resuming) for each, calm in zip(times, idle, strict=True)
     )
     report = (
-        f"{database}, {count:,} items, {kills} kills: {len(first):,} began before the cancellation, "
+        f"{database}, {count:,} items, {kills} kills: {len(first):,} began before the cancel, "
         f"and the resume ran exactly the {len(undone):,} that had not succeeded. None began twice "
         f"or over a limit. Another tenant took at most {slowdown:.1f} times its idle time."
     )

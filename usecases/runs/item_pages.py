@@ -28,7 +28,7 @@ class ListedItem(Frozen):
 
 @consistent
 def page(
-    tx: Tx, caller: Staff, execution_id: str, paging: Paging, where: filters.Items = filters.Items()
+    tx: Tx, caller: Staff, execution_id: str, paging: Paging, where: filters.Items
 ) -> Page[ListedItem]:
     parent = executions.get(tx, caller, executions.whole_id(tx, caller, execution_id))
     if parent.status is Status.SKIPPED and parent.result and parent.rerun_of:
