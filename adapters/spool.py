@@ -10,10 +10,11 @@ import errno
 import fcntl
 import hashlib
 import os
+import re
 import secrets
 import tempfile
 import threading
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
@@ -21,14 +22,14 @@ from pathlib import Path
 import msgspec
 
 from oncegate.adapters import disk
-from oncegate.domain.messages import Message, message
-from oncegate.domain.runs.executions import Outcome, Status
+from oncegate.domain.messages import Message
 from oncegate.domain.runs.output import NewOutput
 from oncegate.domain.values import Frozen, replace
+from oncegate.domain.workers.contact import DIED
 from oncegate.ports.spool import Deliver, Key
 from oncegate.ports.work import Report
 
-_DIED = Outcome(Status.LOST, message("worker_died", "Its worker died, and its job with it."))
+_HOLDER = re.compile(rb'^{"holder":"([^"]*)"')
 
 
 class _Running(Frozen):
@@ -95,15 +96,19 @@ class FolderSpool:
         if path := self._kept.pop(key, None):
             path.unlink(missing_ok=True)
 
-    def recover(self, deliver: Deliver, /) -> None:
+    def recover(self, deliver: Deliver, give_up: Callable[[str], None] | None = None, /) -> None:
         for path in self._folder.glob("*.running") if self._is_private() else ():
             # Its process lives, or another has just recovered it.
             with suppress(BlockingIOError, FileNotFoundError), path.open("rb") as file:
                 if not os.fstat(file.fileno()).st_size:  # Its process has yet to lock it.
                     continue
                 fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                if self._deliver(path.stem, file.readline(), deliver):
-                    path.unlink()
+                running = _parse(file.readline())
+                if not self._deliver(path.stem, running, deliver):
+                    continue
+                path.unlink()
+                if running and give_up and running.holder not in self._holders():
+                    give_up(running.holder)
 
     def lock_descriptors(self) -> Sequence[int]:
         try:
@@ -145,15 +150,19 @@ class FolderSpool:
                 self._descriptor = descriptor
             return self._descriptor
 
-    def _deliver(self, process: str, line: bytes, deliver: Deliver) -> bool:
+    def _holders(self) -> set[str]:
+        holders = set()
+        for path in self._folder.glob("*.running"):
+            with suppress(FileNotFoundError), path.open("rb") as file:
+                # The name comes first and never changes, so it is whole even during a write.
+                holders.update(map(os.fsdecode, _HOLDER.findall(file.readline())))
+        return holders
+
+    def _deliver(self, process: str, running: _Running | None, deliver: Deliver) -> bool:
         paths = sorted(self._folder.glob(f"{process}.*.outcome"))
-        try:
-            running = msgspec.json.decode(line, type=_Running)
-        except msgspec.DecodeError:  # A loss of power has torn it.
-            running = None
         if running is not None:
             # A `LOST` changes nothing for an attempt that has ended, so the outcomes go first.
-            lost = [Report(*key, 0, NewOutput(), _DIED) for key in running.attempts]
+            lost = [Report(*key, 0, NewOutput(), DIED) for key in running.attempts]
             if not all(deliver(running.holder, _read(path)) for path in paths):
                 return False
             if not deliver(running.holder, lost):
@@ -161,6 +170,13 @@ class FolderSpool:
         for path in paths:
             path.unlink()
         return True
+
+
+def _parse(line: bytes) -> _Running | None:
+    try:
+        return msgspec.json.decode(line, type=_Running)
+    except msgspec.DecodeError:  # A loss of power has torn it.
+        return None
 
 
 def _read(path: Path) -> Sequence[Report]:

@@ -28,8 +28,11 @@ class Spool(Protocol):
     def discard(self, key: Key, /) -> None:
         """Delete what was kept, because the gate has taken it."""
 
-    def recover(self, deliver: Deliver, /) -> None:
-        """Deliver and delete what was left by processes that are dead, with all their commands."""
+    def recover(self, deliver: Deliver, give_up: Callable[[str], None] | None = None, /) -> None:
+        """Deliver and delete what was left by processes that are dead, with all their commands.
+
+        Then *give_up* is told each holder of which no process is left.
+        """
 
     def lock_descriptors(self) -> Sequence[int]:
         """While any process has these open, this process's commands may still be running."""

@@ -14,6 +14,7 @@ from oncegate.domain.values import Frozen, replace
 
 LOST_AFTER = timedelta(minutes=10)
 OUT_OF_CONTACT, REPORTED_LATE = "out_of_contact", "reported_late"
+DIED = Outcome(Status.LOST, message("worker_died", "Its worker died, and its job with it."))
 _NONE = timedelta(0)
 
 

@@ -6,8 +6,9 @@ import time
 from collections.abc import Callable, Sequence
 
 from oncegate.domain.jobs.placement import Claimant
+from oncegate.domain.runs.output import NewOutput
 from oncegate.domain.upkeep.clocks import Reading
-from oncegate.domain.workers.contact import Outage
+from oncegate.domain.workers import contact
 from oncegate.entrypoints.bootstrap.processes import orphan_reaper
 from oncegate.entrypoints.housekeeping.service import POLL, Service
 from oncegate.entrypoints.runtime import Runtime
@@ -43,7 +44,7 @@ class LeaseReaper(Service):
         store, first = self._runtime.store, self._last is None
         overdue, now = store.read(lambda tx: (attempts.overdue(tx), tx.now))
         if time.monotonic() - self._stepped_at > OUTAGE:
-            self._outage = Outage(now, self._runtime.policy.lease)
+            self._outage = contact.Outage(now, self._runtime.policy.lease)
         self._stepped_at = time.monotonic()
         # The clock is checked afterwards, so that a step just before that read is noticed.
         if self._monotonic is not None and (self._mend_times(self._monotonic) or first):
@@ -82,7 +83,7 @@ class SpoolReader(Service):
         self._spool = StoreSource(runtime).spool
 
     def step(self) -> float:
-        self._spool.recover(self._deliver)
+        self._spool.recover(self._deliver, self._give_up)
         return SPOOL_EVERY
 
     def _deliver(self, holder: str, reports: Sequence[Report]) -> bool:
@@ -90,6 +91,16 @@ class SpoolReader(Service):
         for each in reports:
             runtime.store.write(attempts.report, Claimant(holder), runtime.policy, [each])
         return True
+
+    def _give_up(self, holder: str) -> None:
+        """A gate may have died between claiming a command and handing it over."""
+        held = self._runtime.store.read(
+            lambda tx: [*filter(None, map(tx.executions.get, tx.queue.held_by(holder)))]
+        )
+        commands = (each for each in held if contact.extension(each) is not None)
+        self._deliver(
+            holder, [Report(e.id, e.attempt, 0, NewOutput(), contact.DIED) for e in commands]
+        )
 
 
 class Retention(Service):

@@ -52,6 +52,7 @@ class Commands:
         self._sources: dict[str, StoreSource] = {}
         self._orphans: dict[int, tuple[Connection, int]] = {}
         """By process id, the workers of earlier gates: a connection, and how many they run."""
+        source.spool.note_running(())  # Its file shows that the holder of these commands lives.
         self._socket = CommandSocket(self._folder, self._answer, runtime.log)
 
     @property
@@ -136,6 +137,7 @@ class Commands:
             bufsize=0,
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
+            pass_fds=self._source.spool.lock_descriptors(),
             start_new_session=True,  # Ctrl-C reaches only the gate, which drains first.
         )
         assert child.stdin  # noqa: S101
@@ -158,11 +160,14 @@ class Commands:
                 self._runtime.log.warning("command_worker_ended", status=status)
             self._takes_work &= self._has_called  # If it cannot start, commands run here.
             self._child, self._running = None, set()
-            for _ in range(len(self._waiting)):
-                with suppress(RuntimeError):  # The executor has stopped.
-                    self._executor.begin(*self._waiting.popleft())
+            self._begin_again()
             self._changed.notify_all()
         self._executor.wake()
+
+    def _begin_again(self) -> None:
+        for _ in range(len(self._waiting)):
+            with suppress(RuntimeError):  # The executor has stopped.
+                self._executor.begin(*self._waiting.popleft())
 
     def _answer(self, call: Call, connection: Connection) -> object:
         child = self._child
@@ -173,10 +178,10 @@ class Commands:
             return self._watch(call, watch, connection, is_own=is_own)
         request = enrolled.checked(msgspec.json.decode(call.body, type=CheckInRequest))
         if is_own:
-            return CheckInAnswer(self._check_in(request))
+            return CheckInAnswer(self._check_in(request, call.pid))
         return CheckInAnswer(self._source_of(call.holder).check_in(CheckIn(request.reports, 0, 1)))
 
-    def _check_in(self, request: CheckInRequest) -> Reply:
+    def _check_in(self, request: CheckInRequest, pid: int) -> Reply:
         """Store the reports of its own worker, and refill their slots in the same commit."""
         reply, asked_at = Reply(), time.monotonic()
         ending = {each.key for each in request.reports if each.ends_attempt} & self._running
@@ -197,7 +202,12 @@ class Commands:
             with self._changed:
                 self._running -= ending
                 self._waiting += [(work, asked_at) for work in claimed]
-                fetched = self._fetch(request.free if reply.acks or not request.reports else 0)
+                will_arrive = (
+                    self._child and self._child.pid == pid and (reply.acks or not request.reports)
+                )
+                fetched = self._fetch(request.free if will_arrive else 0)
+                if self._child is None:  # The worker died while its reports were stored.
+                    self._begin_again()
             if len(claimed) < len(ending):
                 self._executor.wake()
         return replace(reply, assignments=fetched)

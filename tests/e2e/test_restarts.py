@@ -16,7 +16,7 @@ from tests.support.docs import ROOT
 from tests.support.nginx import is_open
 from tests.support.services import Postgres
 from tests.support.waiting import eventually
-from tests.support.working import UNTIL_GO, alive, ended, history, lines, sql
+from tests.support.working import UNTIL_GO, alive, ended, history, lines, sql, working
 
 COUNTS = "echo $$ >> pids; n=0; until [ -e go ]; do echo $((n+=1)); sleep 0.02; done; echo $n > n"
 
@@ -37,8 +37,11 @@ def counted(folder):
 
 
 def assert_nothing_is_left(home):
+    """Only the gate that is up has files in the spool."""
     eventually(lambda: not processes.command_workers(home))
-    eventually(lambda: not [each for each in (home / "spool").iterdir() if each.suffix != ".sock"])
+    eventually(
+        lambda: sorted(e.suffix for e in home.glob("spool/*")) in ([], [".running", ".sock"])
+    )
 
 
 def test_a_command_goes_on_through_a_restart_and_a_kill(gate, apply, home, tmp_path, stack):
@@ -106,6 +109,22 @@ def test_a_dead_command_worker_is_replaced_and_its_command_is_lost_at_once(
         done = ended(gate, execution)
     assert history(done)[2:] == ["lost", "running", "success"]
     assert done.history[2].reason == "Its worker died, and its job with it."
+
+
+def test_a_command_that_a_killed_gate_had_not_handed_over_is_lost_at_once(
+    gate, apply, home, tmp_path
+):
+    apply('jobs.a.command = "true"')
+    with processes.worker(home) as killed:
+        ended(gate, gate.trigger("a"))
+        [command_worker] = processes.command_workers(home)
+        command_worker.suspend()
+        execution = gate.trigger("a")
+        eventually(lambda: gate.executions.show(execution.id).status == "RUNNING")
+        killed.kill()
+    command_worker.resume()
+    with working(gate):
+        assert ended(gate, execution).status == "LOST"
 
 
 def test_the_port_is_free_during_a_drain_and_ctrl_c_stops_earlier_commands(

@@ -179,7 +179,8 @@ def test_sigterm_answers_held_requests_and_lets_runs_end(home, gate, issued, tmp
         server.wait_until(lambda: server.events("draining"))
         (tmp_path / "go").touch()
         assert server.popen.wait(60) == 0
-    assert gate.executions.show(execution["id"]).status == "SUCCESS"
+    with worker(home):
+        assert gate.executions.wait(execution["id"], timeout=60).status == "SUCCESS"
 
 
 def test_real_tls_and_the_time_limits(home, cli, issued):

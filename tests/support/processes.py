@@ -102,7 +102,7 @@ def command_workers(folder):
             with suppress(psutil.Error):
                 process = psutil.Process(int(path.name.partition("-")[0]))
                 holds = str(path.resolve()) in (each.path for each in process.open_files())
-                if holds and "command_worker" in " ".join(process.cmdline()):
+                if holds and "entrypoints.command_worker" in " ".join(process.cmdline()):
                     found.append(process)
     return found
 

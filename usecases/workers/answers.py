@@ -6,7 +6,7 @@ from datetime import datetime
 from oncegate.domain.jobs.jobs import Definition
 from oncegate.domain.jobs.params import ParamType, Value
 from oncegate.domain.queue.turns import Turns
-from oncegate.domain.runs.executions import TRIED, Execution
+from oncegate.domain.runs.executions import TRIED, Execution, Status
 from oncegate.domain.runs.files import DEFAULT_MAX_SIZE
 from oncegate.domain.runs.secret_params import texts_to_mask
 from oncegate.domain.values import Frozen, Hidden
@@ -94,6 +94,8 @@ def acknowledge(
     # A failure that follows a request to cancel is recorded as cancelled.
     names = report.outcome.status.lower(), "cancelled", TRIED, contact.REPORTED_LATE
     own = (each for each in execution.events if (each.actor, each.attempt) == (holder, key[1]))
+    if report.outcome.status is Status.LOST:  # The gate's own verdict bears the holder's name too.
+        own = (each for each in own if each.reason == report.outcome.reason)
     return Ack(*key, ended=any(each.event in names for each in own))
 
 
