@@ -146,11 +146,12 @@ def test_systemd_accepts_the_unit(unit):
     assert unit.name.encode() not in checked.stderr  # an unknown key is only a warning
 
 
-def test_the_unit_serves_and_lets_a_running_job_end(unit, home, tmp_path):
+def test_the_unit_serves_and_leaves_a_running_command_to_its_successor(unit, home, tmp_path):
     lines = [line.partition("=")[::2] for line in unit.read_text().splitlines()]
     env = dict(value.split("=") for name, value in lines if name == "Environment")
     port, keys = free_port(), dict(lines)
     assert int(keys["TimeoutStopSec"]) > int(env["ONCEGATE_DRAIN"].removesuffix("s")) + 15
+    assert keys["KillMode"] == "process"
     (tmp_path / "jobs.toml").write_text(
         '[jobs.slow]\ncommand = "touch began; until [ -e go ]; do sleep 0.05; done"'
     )
@@ -162,10 +163,10 @@ def test_the_unit_serves_and_lets_a_running_job_end(unit, home, tmp_path):
             execution = gate.trigger("slow")
             eventually(lambda: (tmp_path / "began").exists() and is_open(port), 90)
             service.terminate()
-            eventually(lambda: not is_open(port))
+            assert (service.wait(60), is_open(port)) == (0, False)
+            service = subprocess.Popen(command, env=processes.environment(env), cwd="/")
             (tmp_path / "go").touch()
-            assert service.wait(60) == 0
-            assert gate.executions.show(execution.id).status == "SUCCESS"
+            assert gate.executions.wait(execution.id, timeout=60).status == "SUCCESS"
     finally:
         service.kill()
         service.wait()
