@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 POOL_SIZES = 1, 1, 2, 3
+ITEMS, MAX_PARALLEL = [0, 1, 2, 3], 2
+SECRET = "hunter2"
 
 
 @dataclass
@@ -14,6 +16,10 @@ class Job:
     keys: dict = field(default_factory=dict)
     steps: list = field(default_factory=list)
     pruned: bool = False
+    takes_secret: bool = False
+    for_each: bool = False
+    """Whether its steps are fan-outs over `ITEMS`, which pass the secret on."""
+    fail_fast: bool = False
 
     @property
     def overlap(self):
@@ -29,9 +35,15 @@ class Job:
                 yield 'approval = { by = "ada", expires = "10m" }'
             else:
                 yield f"{key} = {json.dumps(value)}"
+        if self.takes_secret:
+            yield "params.key.secret = true"
         before = []
         for name, job in self.steps:
-            yield f'steps.{name} = {{ job = "{job}", after = {json.dumps(before)} }}'
+            keys = {"job": job, "after": before}
+            if self.for_each:
+                keys |= {"for_each": ITEMS, "max_parallel": MAX_PARALLEL}
+                keys |= {"fail_fast": self.fail_fast, "params.key.from": "params.key"}
+            yield from (f"steps.{name}.{key} = {json.dumps(each)}" for key, each in keys.items())
             before = [name]
         if not self.steps:
             yield 'command = "true"'
@@ -67,7 +79,7 @@ class Run:
     fills_slot: bool
     """A step only carries its workflow's slot."""
     kept: frozenset = frozenset()
-    """For a resume and its steps, the jobs that had succeeded in the line when it was asked for."""
+    """For a resume and its steps, the `work` that had succeeded in the line by then."""
     approved: bool = False
     started: bool = False
 
@@ -78,6 +90,19 @@ class Run:
     @property
     def job_name(self):
         return self.shown.job_name
+
+    @property
+    def is_fan_out(self):
+        return self.shown.item_count is not None
+
+    @property
+    def is_item(self):
+        return self.shown.item is not None
+
+    @property
+    def work(self):
+        """Identifies a step or an item within its line."""
+        return self.job_name, self.shown.item
 
     @property
     def age(self):
@@ -94,6 +119,8 @@ class Ledger:
         """For the id of each rerun that was asked for: its original, and whether it resumes."""
         self.despite_pause = set()
         """The ids of the runs that were started in spite of any pause."""
+        self.secrets = {}
+        """The secret parameters that each trigger or rerun was given, by its id."""
 
     def read(self, records):
         kept_before = {key: self.successes(run.line) for key, (run, _) in self.reruns.items()}
@@ -113,9 +140,14 @@ class Ledger:
     def unfinished(self):
         return [run for run in self.runs.values() if not run.shown.status.final]
 
+    def ancestry(self, run):
+        """The run itself, and then those above it."""
+        parent = run.shown.parent_id
+        return [run, *self.ancestry(self.runs[parent])] if parent else [run]
+
     def successes(self, line):
         runs = (run for run in self.runs.values() if run.line == line)
-        return frozenset(run.job_name for run in runs if run.shown.status == "SUCCESS")
+        return frozenset(run.work for run in runs if run.shown.status == "SUCCESS")
 
     def _new(self, shown, kept):
         number = len(self.runs)

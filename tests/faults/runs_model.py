@@ -19,7 +19,7 @@ from oncegate.entrypoints.housekeeping.scheduler import Scheduler
 from oncegate.usecases.runs import reviews
 from oncegate.usecases.upkeep import retention
 from oncegate.usecases.workers import attempts
-from tests.faults.runs_ledger import POOL_SIZES, Job, JobFile, Ledger
+from tests.faults.runs_ledger import ITEMS, MAX_PARALLEL, POOL_SIZES, SECRET, Job, JobFile, Ledger
 from tests.support.driver import WORKER, Driver, report_on
 
 MOVES, INVARIANTS = {}, []
@@ -27,6 +27,7 @@ FOCUSES = [
     ((), {"back_up_or_restore": 3}),
     (("deploy",), {"decide": 14, "backfill": 0, "resume": 0, "prune_or_bring_back": 0}),
     (("order",), {"trigger": 4, "claim": 25, "finish": 25, "resume": 10, "prune_or_bring_back": 0}),
+    (("billing",), {"trigger": 4, "claim": 25, "finish": 25, "edit_fan_out": 8, "backfill": 0}),
 ]
 """Seeds take these in turn: the jobs to trigger, if not all, and the moves whose weight differs.
 With every job and move equally likely, a short game seldom gets as far as a second resume."""
@@ -64,6 +65,8 @@ def job_file():
             "charge": Job({"pool": "db"}),
             "receipt": Job(),
             "ship": Job({"overlap": "queue"}),
+            "bill": Job({"pool": "net", "overlap": "queue"}, takes_secret=True),
+            "billing": Job(steps=[("bill", "bill")], takes_secret=True, for_each=True),
             "pay": Job(steps=[("charge", "charge"), ("receipt", "receipt")]),
             "order": Job(
                 {"schedule": "*/3 * * * *"},
@@ -88,6 +91,8 @@ class Model:
         """The attempts that the worker runs, by the id of their execution."""
         self.claimed = []
         """Those that the latest move claimed, in order."""
+        self.received = {}
+        """The secret parameters that the worker got, by the id of their execution."""
         self.starts = []
         """The runs whose attempt or workflow the latest move started."""
         self.backups, self.restoring = [], False
@@ -113,7 +118,9 @@ class Model:
         starts += [
             run
             for run in self.ledger.stored
-            if self.job_of(run).steps and run.shown.start_time and not run.started
+            if (self.job_of(run).steps or run.is_fan_out)
+            and run.shown.start_time
+            and not run.started
         ]
         self.starts = starts
         for check in INVARIANTS:
@@ -153,12 +160,18 @@ class Model:
         return self.chance.choice(present) if present else None
 
     def is_paused(self, run):
-        line = [run]
-        while parent := line[-1].shown.parent_id:
-            line.append(self.ledger.runs[parent])
+        line = self.ledger.ancestry(run)
         paused = {name for name, end in self.pauses.items() if not end or self.clock.now < end}
         forced = line[-1].id in self.ledger.despite_pause
         return not forced and bool(paused & {None, *(each.job_name for each in line)})
+
+    def start(self, how, subject, name, **options):
+        """Trigger or rerun the job *name*, with a new secret if it takes one."""
+        secret = f"{SECRET}-{len(self.ledger.secrets)}"
+        params = {"key": secret} if self.file.jobs[name].takes_secret else {}
+        started = how(subject, params=params, **options)
+        self.ledger.secrets[started.id] = params
+        return started
 
     def apply(self):
         (path := self.folder / "jobs.toml").write_text(self.file.text())
@@ -180,7 +193,9 @@ class Model:
 
     @move(14)
     def claim(self, free=None):
-        self.claimed = self.driver.claim(free or self.chance.randint(1, 6))
+        claims = self.driver.check_in(free=free or self.chance.randint(1, 6)).claimed
+        self.claimed = [each.execution for each in claims]
+        self.received |= {each.execution.id: each.secrets for each in claims}
         assert not self.held.keys() & {each.id for each in self.claimed}
         self.held |= {each.id: each for each in self.claimed}
         return self.claimed
@@ -211,7 +226,8 @@ class Model:
     @move(10)
     def trigger(self):
         if name := self.some_job(*self.favourites):
-            return self.gate.trigger(name, delay=self.chance.choice([None] * 4 + ["20s"]))
+            delay = self.chance.choice([None] * 4 + ["20s"])
+            return self.start(self.gate.trigger, name, name, delay=delay)
         return None
 
     @move(2)
@@ -231,7 +247,8 @@ class Model:
     @move(2)
     def trigger_despite_pause(self):
         if name := self.pauses and self.some_job(*self.favourites):
-            self.ledger.despite_pause.add(self.gate.trigger(name, despite_pause=True).id)
+            forced = self.start(self.gate.trigger, name, name, despite_pause=True)
+            self.ledger.despite_pause.add(forced.id)
         return name
 
     @move(5)
@@ -249,7 +266,8 @@ class Model:
 
     @move(2)
     def rerun(self):
-        return self._rerun(self.some(lambda shown: shown.status.final), resumes=False)
+        ended = self.some(lambda shown: shown.status.final and not self._is_for_each(shown))
+        return self._rerun(ended, resumes=False)
 
     @move(5)
     def resume(self):
@@ -260,10 +278,17 @@ class Model:
             return self._rerun(failed, resumes=True)
         return None
 
+    def _is_for_each(self, shown):
+        """Such a step is rerun only through its workflow."""
+        parent = self.ledger.runs.get(shown.parent_id)
+        return parent and self.job_of(parent).for_each
+
     def _rerun(self, original, resumes):
         if original is None or self.job_of(original).pruned:
             return None
-        rerun = self.gate.executions.rerun(original.id, failed=resumes)
+        rerun = self.start(
+            self.gate.executions.rerun, original.id, original.job_name, failed=resumes
+        )
         assert rerun.rerun_of
         self.ledger.reruns[rerun.id] = original, resumes
         return rerun
@@ -277,14 +302,19 @@ class Model:
         return None
 
     @move(4)
-    def edit_job(self):
-        job = self.file.jobs[self.some_job()]
+    def edit_job(self, name=None):
+        job = self.file.jobs[name or self.some_job()]
         edits = EDITS | {"pool": [*self.file.pools, None]}
         key = self.chance.choice(["overlap", "approval"] if job.steps else list(edits))
         job.keys[key] = self.chance.choice(edits[key])
         if job.keys[key] is None:
             del job.keys[key]
         return self.apply()
+
+    @move(1)
+    def edit_fan_out(self):
+        self.file.jobs["billing"].fail_fast = self.chance.random() < 0.3
+        return self.some_job("bill") and self.edit_job("bill")
 
     @move(2)
     def edit_pool(self):
@@ -346,14 +376,14 @@ class Model:
     @invariant
     def no_resume_repeats_a_step_that_succeeded(self):
         for run in self.starts:
-            assert self.job_of(run).steps or run.job_name not in run.kept, run
+            assert self.job_of(run).steps or run.is_fan_out or run.work not in run.kept, run
 
     @invariant
     def no_older_run_starts_after_a_newer_one_under_latest(self):
         started = defaultdict(list)
         earlier = [run for run in self.ledger.runs.values() if run.started]
         for place, run in enumerate(earlier + self.starts):
-            if run.shown.cause == "backfill":
+            if run.shown.cause == "backfill" or run.is_item:
                 continue
             is_new = place >= len(earlier) and not self.restoring
             if is_new and self.job_of(run).overlap == "latest":
@@ -367,11 +397,43 @@ class Model:
             job = self.job_of(run)
             assert not job.pruned, run
             assert job.pool is None or self._room(job.pool, running) >= 0, run
-            assert (
-                job.overlap == "allow"
-                or [each.job_name for each in running].count(run.job_name) == 1
-            ), run
-            assert run.approved or run.started or "approval" not in job.keys, run
+
+    @invariant
+    def overlap_and_approval_hold_for_each_run_and_once_for_a_whole_fan_out(self):
+        active = [
+            run
+            for run in self.ledger.unfinished
+            if (run.id in self.held and not run.is_item)
+            or (run.is_fan_out and run.shown.start_time)
+        ]
+        for run in self.starts:
+            job = self.job_of(run)
+            if run.is_item:
+                assert self.ledger.runs[run.shown.parent_id].shown.start_time, run
+            elif run in active and not self.restoring:
+                same_job = [each for each in active if each.job_name == run.job_name]
+                assert job.overlap == "allow" or same_job == [run], run
+                assert run.approved or run.started or "approval" not in job.keys, run
+
+    @invariant
+    def each_item_has_one_execution_within_max_parallel_and_ends_before_its_fan_out(self):
+        items = defaultdict(list)
+        for run in self.ledger.runs.values():
+            if run.is_item:
+                items[self.ledger.runs[run.shown.parent_id]].append(run.shown)
+        for fan_out, its in items.items():
+            assert sorted(each.item for each in its) == ITEMS[: len(its)], fan_out
+            under_way = sum(not each.status.final for each in its)
+            assert under_way <= (0 if fan_out.shown.status.final else MAX_PARALLEL), fan_out
+            done = sum(each.status in ("SUCCESS", "SKIPPED") for each in its)
+            assert fan_out.shown.status != "SUCCESS" or done == len(ITEMS), fan_out
+
+    @invariant
+    def a_secret_reaches_only_the_attempts_of_its_own_start(self):
+        assert not [run for run in self.ledger.stored if SECRET in run.shown.model_dump_json()]
+        for each in self.claimed:
+            root = self.ledger.ancestry(self.ledger.runs[each.id])[-1]
+            assert self.received[each.id] == self.ledger.secrets.get(root.id, {}), each
 
     @invariant
     def nothing_that_could_start_is_left_waiting(self):
@@ -399,13 +461,17 @@ class Model:
                 return run.shown.waiting_for == "retry"  # It is cancelled when its pause ends.
             case "pause":
                 return self.is_paused(run)
+            case "approval" | "overlap" if run.is_item:
+                return False
             case "approval":
                 return not run.approved
             case "time":
                 return run.shown.run_at > self.clock.now
             case "overlap":
                 in_the_way = (
-                    each.shown.waiting_for for each in others if each.job_name == run.job_name
+                    each.shown.waiting_for
+                    for each in others
+                    if each.job_name == run.job_name and not each.is_item
                 )
                 return job.overlap != "allow" and set(in_the_way) - {
                     "approval",

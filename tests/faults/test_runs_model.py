@@ -9,7 +9,7 @@ from tests.faults.runs_model import Model
 pytestmark = pytest.mark.both_databases
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("MODEL_SEEDS", "3"))))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("MODEL_SEEDS", "4"))))
 def test_runs_stay_right_whatever_changes_around_them(
     gate, runtime, clock, database, tmp_path, seed
 ):

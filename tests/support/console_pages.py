@@ -26,6 +26,22 @@ steps.taxes = { job = "export-ledger", after = ["export"] }
 steps.check = { job = "check-ledger", after = ["export"] }
 steps.publish = { job = "export-ledger", after = ["taxes", "check"] }
 
+[jobs.bill-the-regions]
+group = "finance"
+steps.export = { job = "export-ledger" }
+steps.bill = { job = "bill", after = ["export"], for_each = ["Lisbon", "Lyon", "Oslo", "Turin"], params.city.from = "item" }
+steps.taxes = { job = "export-ledger", after = ["export"] }
+steps.refunds = { job = "export-ledger", after = ["export"] }
+steps.vouchers = { job = "export-ledger", after = ["export"] }
+steps.subscriptions = { job = "export-ledger", after = ["export"] }
+steps.fees = { job = "export-ledger", after = ["export"] }
+steps.publish = { job = "export-ledger", after = ["bill", "taxes"] }
+
+[jobs.bill]
+group = "finance"
+command = 'test "$ONCEGATE_PARAM_CITY" != Oslo'
+params.city.required = true
+
 [jobs.export-ledger]
 group = "finance"
 command = ["echo", "Exported 3,112 entries"]
@@ -72,6 +88,7 @@ def prepared(home):
                 for event in "issues", "push":
                     Sender(http, hook, time.time).outcome({"about": event}, event=event)
             ids.hook, ids.workflow = hook.id, gate.trigger("close-the-month").id
+            ids.wide_workflow = gate.trigger("bill-the-regions").id
             ids.approval = gate.trigger("refund-order", params={"order": 88213}).id
             files = gate.executions.show(ids.purchase).evidence
             [ids.photo] = [each.id for each in files if each.file_name.endswith(".png")]
@@ -122,6 +139,12 @@ def _executions(page, ids):
     yield "execution-failed"
     page.goto(f"{failed}/search?q=entry")
     yield "output-search"
+    page.goto(f"tasks/executions/{ids.wide_workflow}")
+    expect(page.locator("#status .is-FAILED")).to_be_visible()
+    yield "wide-workflow"
+    page.locator("a.step:has(.item-counts)").click()
+    expect(page.locator("#items tbody tr")).to_have_count(4)
+    yield "fan-out"
     page.goto(f"tasks/executions/{ids.purchase}")
     expect(page.locator("#evidence img")).to_have_js_property("naturalWidth", 320)
     expect(page.locator("#deliveries .badge.is-DELIVERED")).to_be_visible()
