@@ -43,7 +43,9 @@ def steps(page):
             yield f"printf %s {shlex.quote(block.text)} > example.py; python example.py"
         else:
             assert block.language == "sh", f"nothing runs a {block.language!r} block of {page}"
-            text = re.sub(r"(oncegate .*serve)(?!.*--port)(.* &)", r"\1 --port 8080\2", block.text)
+            text = re.sub(
+                r"(oncegate .*serve\b)(?!.*--port)(.* &)", r"\1 --port 8080\2", block.text
+            )
             yield re.sub(r" &$", " &\nawait_server", text, flags=re.MULTILINE)
 
 

@@ -29,7 +29,10 @@ steps.publish = { job = "export-ledger", after = ["taxes", "check"] }
 [jobs.bill-the-regions]
 group = "finance"
 steps.export = { job = "export-ledger" }
-steps.bill = { job = "bill", after = ["export"], for_each = ["Lisbon", "Lyon", "Oslo", "Turin"], params.city.from = "item" }
+steps.bill.job = "bill"
+steps.bill.after = ["export"]
+steps.bill.for_each = ["Lisbon", "Lyon", "Oslo", "Turin"]
+steps.bill.params.city.from = "item"
 steps.taxes = { job = "export-ledger", after = ["export"] }
 steps.refunds = { job = "export-ledger", after = ["export"] }
 steps.vouchers = { job = "export-ledger", after = ["export"] }

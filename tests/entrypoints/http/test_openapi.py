@@ -155,6 +155,8 @@ class Samples:
         for waiting in self.gate.executions.list(status="ACCEPTED"):
             self.gate.executions.cancel(waiting.id)
         self.gate.jobs.enable("scan")
+        if self.gate.pauses():
+            self.gate.resume()
         ids = {"job": "scan", "id": self.post("service", "/openapi/v1/jobs/scan/executions")["id"]}
         if name != "claim":
             self.post("device", "/api/v1/device/claims")

@@ -3,16 +3,17 @@
 from oncegate.domain.jobs.approvals import Approval
 from oncegate.domain.jobs.params import Param
 from oncegate.domain.jobs.rules import Overlap
+from oncegate.domain.runs.executions import Status
 from oncegate.entrypoints.http.console import graph
 from oncegate.usecases.workflows.progress import StepProgress
 from tests.support.driver import Driver, definition
-from tests.support.flows import DIAMOND, flow, step, steps_of, work
+from tests.support.flows import DIAMOND, each, flow, step, steps_of, work
 from tests.support.logins import PASSWORD, post_login
 
 
 def test_a_line_that_skips_a_layer_passes_beside_its_steps():
     steps = {**DIAMOND, "d": step(after="a b c")}
-    top, middle, bottom = graph.layers([StepProgress(*each, None, False) for each in steps.items()])
+    top, middle, bottom = graph.layers([StepProgress(*pair, None, False) for pair in steps.items()])
     assert [(cell.name, bool(cell.step)) for cell in middle.cells] == [
         ("b", True),
         ("c", True),
@@ -35,6 +36,30 @@ def test_the_graph_links_each_step_and_the_failed_ones_can_be_rerun(ada, http, r
     form = {"csrf_token": http.cookies["oncegate_csrf"], "key": "again-0001", "failed": ""}
     assert http.post(f"{path}/rerun", data=form).status_code == 303
     assert work(driver) == ["c", "d"]
+
+
+def test_a_fan_out_is_one_node_that_opens_into_items_to_filter(ada, gate, http, runtime):
+    driver = Driver(runtime)
+    cities = each(["<Lyon>", "Oslo", "Turin"], "bill", max_parallel=1, city="<item")
+    driver.apply(definition("bill", params=(Param("city"),)), flow("flow", {"bill": cities}))
+    workflow = driver.run("flow")
+    driver.finish(*driver.claim(), Status.FAILED)
+    path = f"/tasks/executions/{steps_of(driver, workflow)['bill'].id}"
+    page = http.get(f"/tasks/executions/{workflow.id}").text
+    assert (page.count('class="step '), path in page, "1 of 3 items" in page) == (1, True, True)
+    names = ["&lt;Lyon&gt;", "Oslo", "Turin"]
+    for query, listed in (
+        ("", names),
+        ("status=ANY_FAILURE", names[:1]),
+        ("status=NOT_STARTED", ["Turin"]),
+        ("value=OSL", ["Oslo"]),
+    ):
+        page = http.get(f"{path}?{query}").text
+        assert [name for name in names if name in page] == listed
+    gate.users.create("sam", role="viewer", password=PASSWORD, jobs="flow")
+    post_login(http, "sam")
+    assert "3 items" not in http.get(f"/tasks/executions/{workflow.id}").text
+    assert http.get(path.replace("/tasks", "/api/v1/admin") + "/items").status_code == 404
 
 
 def test_a_person_sees_only_the_side_that_their_grant_covers(ada, gate, http, runtime):
