@@ -37,7 +37,7 @@ class Location(Frozen):
     def is_part_of(self, last: Source) -> bool:
         return self.path != last.path and PurePath(self.path).is_relative_to(last.path)
 
-    def require_own(self, last: Source, *, prune: bool) -> None:
+    def require_own(self, last: Source, *, prunes_jobs: bool) -> None:
         """Refuse an apply that would mistake the jobs of another path for its own."""
         if last.path in (self.path, self.replaces):
             return
@@ -47,10 +47,10 @@ class Location(Frozen):
                 f"If {self.path} holds other jobs, give it a name of its own, with --source NAME "
                 f'or a first line source = "NAME". If it holds the same, name it {last.name!r}.'
             )
-        if prune and self.is_part_of(last):
+        if prunes_jobs and self.is_part_of(last):
             raise Conflict(
                 f"{self.path} is only a part of the source {last.name!r}, so it would prune the "
-                f"rest. Apply the folder {last.path}."
+                f"rest. Apply the folder {last.path}, or move all its jobs into this part."
             )
 
 

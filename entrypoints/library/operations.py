@@ -8,8 +8,6 @@ import asyncio
 import inspect
 from collections.abc import Awaitable, Callable, Coroutine, Iterable, Mapping
 from functools import cached_property, update_wrapper, wraps
-from os import PathLike
-from pathlib import Path
 from types import MethodType, UnionType
 from typing import (
     TYPE_CHECKING,
@@ -233,5 +231,6 @@ def _carried(annotation: Any) -> Any:
     kinds = {get_origin(option) or option: option for option in options}
     if Mapping in kinds:
         return dict[str, str] if kinds[Mapping] == Mapping[str, str] else dict[str, Any]
-    carried = {Iterable: list[str], PathLike: Path, str: str, bool: bool, int: int}
+    # A path stays text, because `Path` would turn an empty one into the current folder.
+    carried = {Iterable: list[str], str: str, bool: bool, int: int}
     return next(carried[kind] for kind in carried if kind in kinds)

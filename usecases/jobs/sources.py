@@ -24,10 +24,12 @@ def plan(tx: Tx, caller: LocalPrincipal, name: str, file: JobFile, prune: bool) 
     if (location := file.location) is None:
         return []
     if last := _stored(tx, caller.tenant, name):
-        location.require_own(last, prune=prune)
+        from_new_path = prune and last.path != location.path
+        at_risk = tx.jobs.defined_by(caller.tenant, name) if from_new_path else ()
+        location.require_own(last, prunes_jobs=not _claimed(file).issuperset(at_risk))
         on_purpose = location.named and not location.is_folder and not file.jobs
-        if prune and last.path != location.path and not on_purpose:
-            _require_related(last, file, tx.jobs.defined_by(caller.tenant, name))
+        if not on_purpose:
+            _require_related(last, file, at_risk)
     others = (each for each in tx.sources.of(caller.tenant) if each.name != name)
     return [each.name for each in others if location.takes_over(each)]
 
@@ -42,7 +44,7 @@ def record(tx: Tx, caller: LocalPrincipal, name: str, file: JobFile, prune: bool
     if file.location is None:
         return []
     last, path = _stored(tx, tenant, name), file.location.path
-    if last and file.location.is_part_of(last):
+    if last and file.location.is_part_of(last) and not prune:
         path = last.path
     moved = last is None or last.mixed or last.path != path
     mixed = moved and not prune and not _claimed(file).issuperset(tx.jobs.defined_by(tenant, name))

@@ -26,6 +26,13 @@ def test_apply_shows_what_changes(cli, tmp_path):
     assert cli.text("jobs", "history", "a").splitlines()[1] == "    retries: 0 -> 2"
 
 
+@pytest.mark.parametrize("verb", [["apply", "--prune"], ["check"]])
+def test_an_empty_path_is_not_the_current_folder(cli, tmp_path, monkeypatch, verb):
+    (tmp_path / "jobs.toml").write_text('[jobs.a]\ncommand = "true"')
+    monkeypatch.chdir(tmp_path)
+    assert "is empty" in cli("jobs", *verb, "").refused()
+
+
 def test_the_mistakes_of_a_job_file_are_printed_as_they_are(cli, gate, tmp_path):
     file = tmp_path / "jobs.toml"
     file.write_text('[jobs.a]\ncommand = "true"\ntimout = "1m"\n[jobs.b]\ncommand = []')

@@ -111,6 +111,14 @@ def test_a_wrong_or_empty_path_prunes_nothing(gate, write, tmp_path):
     assert names(gate) == []
 
 
+def test_a_source_moves_into_a_subfolder_that_has_all_its_jobs(gate, write):
+    gate.jobs.apply(write(a=job("a"), b=job("b")), source="shop")
+    inner = write(inner__a=job("a"), inner__b=job("b")) / "inner"
+    gate.jobs.apply(inner, source="shop", prune=True)
+    (inner / "b.toml").unlink()
+    assert actions(gate.jobs.apply(inner, source="shop", prune=True)) == {"b": "pruned"}
+
+
 def test_two_paths_share_a_source_only_if_it_is_named_or_one_is_gone(gate, write):
     shop = write("shop", jobs=job("a")) / "jobs.toml"
     gate.jobs.apply(shop)
