@@ -95,6 +95,22 @@ def test_no_worker_is_silently_left_out(gate, runtime, clock):
     assert gate.executions.show(whole.id).status == "FAILED"
 
 
+@pytest.mark.parametrize("paused_first", [False, True])
+def test_paused_time_does_not_count_toward_an_absence(gate, runtime, clock, paused_first):
+    fleet = Fleet(gate, runtime, "away")
+    if paused_first:
+        gate.pause(reason="Moving the database")
+    whole = gate.trigger("restart")
+    gate.pause(reason="Moving the database", duration="1h")
+    for later in "59m", "1m", "4m":
+        clock.advance(later)
+        Scheduler(runtime).step()
+        assert gate.executions.show(whole.id).status in ("ACCEPTED", "RUNNING")
+    clock.advance("2m")
+    Scheduler(runtime).step()
+    assert fleet.reasons(whole) == {"away": "The worker 'away' was away for five minutes."}
+
+
 def test_retention_deletes_a_fan_out_and_then_its_items(gate, runtime, clock):
     fleet = Fleet(gate, runtime, "a", "b")
     gate.trigger("restart")
