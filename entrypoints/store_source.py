@@ -103,6 +103,10 @@ class StoreSource:
         refused = sum(not answer for answer in answers)
         return replace(self._write((), max(free - refused, 0)), acks=acks, pause=0)
 
+    def check_file(self, offer: Offer) -> None:
+        runtime = self._runtime
+        files.check(runtime.store, runtime.uploads, self.claimant(), runtime.policy, offer)
+
     def put_file(
         self, execution_id: str, attempt: int, name: str, size: int, content: Content
     ) -> None:
@@ -118,7 +122,7 @@ class StoreSource:
     ) -> Iterator[bytes]:
         asked = execution_id, attempt, file
         found = self._runtime.store.read(files.find_input, self.claimant(), *asked)
-        with files.folder_failures_as_refusals():
+        with files.lasting_failures_as_refusals():
             yield from evidence.chunks(self._runtime.blobs, found.sha256, offset)
 
     def _write(self, reports: Sequence[Report], free: int) -> Reply:

@@ -11,12 +11,15 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta
 
+from oncegate.domain.runs.files import InputFile
 from oncegate.domain.values import Frozen
 from oncegate.ports.work import Reply, Report
 
 PROTOCOL = 1
-CHECK_IN_PATH = "/api/v1/device/worker/check-in"
-WATCH_PATH = "/api/v1/device/worker/watch"
+PREFIX = "/api/v1/device/worker/"
+CHECK_IN_PATH, WATCH_PATH = PREFIX + "check-in", PREFIX + "watch"
+OFFER_PATH, FILE_PATH = PREFIX + "offer", PREFIX + "file"
+INPUTS_PATH, INPUT_PATH = PREFIX + "inputs", PREFIX + "input"
 
 MAX_CHECK_IN = 2 * 1024 * 1024
 """The most bytes in a check-in. Any one report fits, with its output in base64."""
@@ -26,6 +29,9 @@ MAX_REPORTS = 64
 MAX_CONCURRENCY = 1000
 HOLD = 25
 """The most seconds for which a watch is held. Many proxies end a silent request after 30."""
+SLOWEST_UPLOAD = 32 * 1024
+"""In bytes a second."""
+MAX_ARGUMENT = 1000
 
 Word = Annotated[str, Meta(pattern=r"^[!-~]{1,100}$")]
 JobId = Annotated[int, Meta(ge=1, le=2**31 - 1)]
@@ -46,7 +52,7 @@ class Wording(Frozen):
 
     code: Word
     arguments: Annotated[
-        Mapping[Word, Annotated[str, Meta(max_length=1000)]], Meta(max_length=8)
+        Mapping[Word, Annotated[str, Meta(max_length=MAX_ARGUMENT)]], Meta(max_length=8)
     ] = {}
 
 
@@ -90,6 +96,18 @@ class News(Frozen):
     has_work: bool = False
     """Whether a check-in may claim something."""
     cancelled: frozenset[str] = frozenset()
+
+
+class InputsRequest(Frozen):
+    execution_id: str
+    attempt: int
+
+
+class InputRequest(Frozen):
+    execution_id: str
+    attempt: int
+    file: InputFile
+    offset: Annotated[int, Meta(ge=0)] = 0
 
 
 def _plain(value: object) -> object:

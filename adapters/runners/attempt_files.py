@@ -139,7 +139,7 @@ class AttemptFiles:
                 yield message(
                     "file_not_stored",
                     "The file %(name)s was not stored. %(cause)s",
-                    name=repr(output.mask.text(name)),
+                    name=f"{output.mask.text(name)!r:.300}",
                     cause=_cause(error),
                 )
 

@@ -4,7 +4,7 @@ import os
 import socket
 import threading
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import TypeVar
@@ -12,7 +12,9 @@ from typing import TypeVar
 import msgspec
 
 from oncegate.domain.errors import Conflict, Unavailable
+from oncegate.domain.runs.files import Offer
 from oncegate.domain.values import Frozen
+from oncegate.ports.worker_protocol import FILE_PATH, encode
 
 T = TypeVar("T")
 
@@ -51,6 +53,18 @@ def connect(path: Path) -> Connection:
         return Connection(client.detach())
 
 
+def send_frames(connection: Connection, chunks: Iterable[bytes]) -> None:
+    """A file's bytes follow their call or answer, and an empty frame ends them."""
+    for chunk in filter(None, chunks):
+        connection.send_bytes(chunk)
+    connection.send_bytes(b"")
+
+
+def frames(connection: Connection) -> Iterator[bytes]:
+    while frame := connection.recv_bytes():
+        yield frame
+
+
 class SocketTransport:
     """A `Transport`. Each thread has a connection of its own."""
 
@@ -60,21 +74,39 @@ class SocketTransport:
         self._folder, self._holder = socket_folder(folder), holder
         self._own_gate, self._local = self._folder / own_gate, threading.local()
 
-    def post(
-        self, path: str, body: bytes, answer: type[T], seconds: float, /, more: Iterable[bytes] = ()
-    ) -> T:
-        """The frames in *more* follow the call's."""
+    def post(self, path: str, body: bytes, answer: type[T], seconds: float, /) -> T:
+        with self._call(path, body, seconds) as (data, _):
+            return msgspec.json.decode(data, type=answer)
+
+    def upload(self, offer: Offer, chunks: Iterator[bytes], seconds: float, /) -> None:
+        with self._call(FILE_PATH, encode(offer), seconds, chunks):
+            pass
+
+    def download(self, path: str, body: bytes, seconds: float, /) -> Iterator[bytes]:
+        with self._call(path, body, seconds) as (_, connection):
+            yield from frames(connection)
+
+    def close(self) -> None:
+        """The connections end with their threads."""
+
+    @contextmanager
+    def _call(
+        self, path: str, body: bytes, seconds: float, content: Iterable[bytes] | None = None
+    ) -> Iterator[tuple[msgspec.Raw, Connection]]:
+        """Yield the answer's data. The connection is used again only if the block ends well."""
         call = Call(path, self._holder, os.getpid(), msgspec.Raw(body))
         connection, gate = getattr(self._local, "open", None) or self._connect()
         self._local.open = None
         try:
             connection.send_bytes(msgspec.json.encode(call))
-            for frame in more:
-                connection.send_bytes(frame)
+            if content is not None:
+                send_frames(connection, content)
             # Its own gate's answer may hold assignments, which are sent only once.
             if gate != self._own_gate and not connection.poll(seconds):
                 raise TimeoutError
             given = msgspec.json.decode(connection.recv_bytes(), type=Answer)
+            if given.error is None:
+                yield given.data, connection
         except BaseException as error:
             connection.close()
             if isinstance(error, OSError | EOFError):
@@ -83,10 +115,6 @@ class SocketTransport:
         self._local.open = connection, gate
         if given.error is not None:
             raise (Conflict if given.is_final else Unavailable)(given.error)
-        return msgspec.json.decode(given.data, type=answer)
-
-    def close(self) -> None:
-        """The connections end with their threads."""
 
     def _connect(self) -> tuple[Connection, Path]:
         for gate in self._gates():

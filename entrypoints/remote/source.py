@@ -19,6 +19,7 @@ from oncegate.domain.runs.executions import MAX_REASON
 from oncegate.domain.values import replace
 from oncegate.entrypoints.executor import TICK
 from oncegate.entrypoints.executor.threads import spawn
+from oncegate.entrypoints.remote.files import RemoteFiles
 from oncegate.entrypoints.remote.transport import Transport
 from oncegate.ports import worker_protocol as protocol
 from oncegate.ports.telemetry import Log
@@ -35,7 +36,6 @@ from oncegate.ports.worker_protocol import (
 
 ANSWER_SECONDS = 10
 """How long the gate may take to answer a small request that it does not hold."""
-SLOWEST_UPLOAD = 32 * 1024  # Bytes a second.
 FIRST_PAUSE, LONGEST_PAUSE = 0.1, 2.0
 BUSY_WATCH = 1.0
 """Seconds between the watches of a worker that knows of work, and has no slot for it."""
@@ -44,7 +44,7 @@ IDLE = 60.0
 _ROOM_FOR_REPORTS = protocol.MAX_CHECK_IN - 128 * 1024
 
 
-class RemoteSource:
+class RemoteSource(RemoteFiles):
     """A `WorkSource`. While the gate is out of reach, it leaves the reports without an answer."""
 
     def __init__(
@@ -56,10 +56,11 @@ class RemoteSource:
         folder: str | None = None,
     ) -> None:
         """With a *folder*, the jobs that set no `cwd` run there."""
+        super().__init__(transport)
         self._folder = folder
         self.refusal: OncegateError | None = None
         """Why the worker should end: the gate refused it, or its first contact showed a mistake."""
-        self._transport, self._log, self._boot_id = transport, log, boot_id
+        self._log, self._boot_id = log, boot_id
         self._profile = Profile(protocol.PROTOCOL, tuple(sorted(users, key=str)))
         self._key = secrets.token_hex(16)
         self._presence: Presence | None = None
@@ -136,7 +137,7 @@ class RemoteSource:
         body = protocol.encode(request)
         if free:
             self._has_work, self._in_doubt = False, True
-        seconds = ANSWER_SECONDS + len(body) / SLOWEST_UPLOAD
+        seconds = ANSWER_SECONDS + len(body) / protocol.SLOWEST_UPLOAD
         answer = self._transport.post(protocol.CHECK_IN_PATH, body, CheckInAnswer, seconds)
         self._note(None)
         if free is not None:
@@ -234,7 +235,10 @@ def _sendable(report: Report) -> Report:
 
 def _wordings(reports: Sequence[Report]) -> dict[str, Wording]:
     return {
-        each.execution_id: Wording(reason.code, reason.arguments)
+        each.execution_id: Wording(
+            reason.code,
+            {key: text[: protocol.MAX_ARGUMENT] for key, text in reason.arguments.items()},
+        )
         for each in reports
         if each.outcome and isinstance(reason := each.outcome.reason, Message)
     }

@@ -3,15 +3,22 @@
 import secrets
 import socket
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, suppress
+from itertools import chain
 from multiprocessing.connection import Connection
 from pathlib import Path
 
 import msgspec
 
-from oncegate.domain.errors import OncegateError, Unavailable
-from oncegate.entrypoints.command_worker.transport import Answer, Call, connect, socket_folder
+from oncegate.domain.errors import Damaged, OncegateError, Unavailable
+from oncegate.entrypoints.command_worker.transport import (
+    Answer,
+    Call,
+    connect,
+    send_frames,
+    socket_folder,
+)
 from oncegate.entrypoints.executor.threads import spawn
 from oncegate.entrypoints.server import forks
 from oncegate.ports import worker_protocol
@@ -65,16 +72,27 @@ class CommandSocket:
                 time.sleep(0.05)
 
     def _serve(self, connection: Connection) -> None:
-        with connection, suppress(OSError, EOFError):
+        # If a file fails halfway, the worker asks again for the rest, and is then told the cause.
+        with connection, suppress(OSError, EOFError, OncegateError):
             while (frame := connection.recv_bytes()) and not self._closed:
-                connection.send_bytes(msgspec.json.encode(self._answer_to(frame, connection)))
+                answer, content = self._answer_to(frame, connection)
+                connection.send_bytes(msgspec.json.encode(answer))
+                if content is not None:
+                    send_frames(connection, content)
 
-    def _answer_to(self, frame: bytes, connection: Connection) -> Answer:
+    def _answer_to(
+        self, frame: bytes, connection: Connection
+    ) -> tuple[Answer, Iterator[bytes] | None]:
         try:
             value = self._answer(msgspec.json.decode(frame, type=Call), connection)
+            if isinstance(value, Iterator):  # A refusal comes in place of the first chunk.
+                return Answer(), chain([next(value, b"")], value)
         except OncegateError as error:
-            return Answer(error=str(error.detail), is_final=not isinstance(error, Unavailable))
+            is_final = isinstance(error, Damaged) or not isinstance(error, Unavailable)
+            return Answer(error=str(error.detail), is_final=is_final), None
+        except EOFError:  # The worker has given up an upload.
+            raise
         except Exception as error:
             self._log.failure("command_worker", error)
-            return Answer(error="The gate met an error; see its log.")
-        return Answer(msgspec.Raw(worker_protocol.encode(value)))
+            return Answer(error="The gate met an error; see its log."), None
+        return Answer(msgspec.Raw(worker_protocol.encode(value))), None

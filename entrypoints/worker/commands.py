@@ -24,6 +24,7 @@ from oncegate.entrypoints.executor import Executor
 from oncegate.entrypoints.executor.threads import spawn
 from oncegate.entrypoints.runtime import Runtime
 from oncegate.entrypoints.store_source import CANCEL_CHECK, StoreSource
+from oncegate.entrypoints.worker import command_files
 from oncegate.entrypoints.worker.command_socket import CommandSocket
 from oncegate.ports import worker_protocol as protocol
 from oncegate.ports.spool import Key
@@ -173,6 +174,8 @@ class Commands:
         child = self._child
         is_own = child is not None and call.pid == child.pid
         self._has_called |= is_own
+        if call.path in command_files.PATHS:
+            return command_files.answer(self._source_of(call.holder), call, connection)
         if call.path == protocol.WATCH_PATH:
             watch = msgspec.json.decode(call.body, type=WatchRequest)
             return self._watch(call, watch, connection, is_own=is_own)

@@ -7,7 +7,6 @@ from oncegate.domain.jobs.jobs import Definition
 from oncegate.domain.jobs.params import ParamType, Value
 from oncegate.domain.queue.turns import Turns
 from oncegate.domain.runs.executions import TRIED, Execution, Status
-from oncegate.domain.runs.files import DEFAULT_MAX_SIZE
 from oncegate.domain.runs.secret_params import texts_to_mask
 from oncegate.domain.values import Frozen, Hidden
 from oncegate.domain.workers import contact
@@ -25,8 +24,8 @@ class Claimed(Frozen):
     execution: Execution
     definition: Definition
     secrets: Hidden[Mapping[str, Value]]
-    has_inputs: bool = False
-    max_file_size: int = DEFAULT_MAX_SIZE
+    has_inputs: bool
+    max_file_size: int
 
     @property
     def params(self) -> Mapping[str, Value]:

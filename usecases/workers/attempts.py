@@ -326,17 +326,15 @@ def _started(
 ) -> Claimed:
     definition = tx.jobs.definition(ready.revision)
     lease_end = definition.lease_end(tx.now, tx.now, policy.lease)
-    secrets = execution_secrets.params_of(tx, ready)
     if not _outlives_gate(claimant, grant, definition):
-        return Claimed(
-            ready.start(claimant.name, lease_end, tx.now),
-            definition,
-            secrets,
-            inputs.has_any(tx, ready),
-            policy.max_file_size,
-        )
+        return as_claimed(tx, policy, ready.start(claimant.name, lease_end, tx.now), definition)
     running = ready.start(claimant.name, lease_end, tx.now, policy.extension(definition.rules))
-    return Claimed(contact.renew(running, lease_end), definition, secrets)
+    return as_claimed(tx, policy, contact.renew(running, lease_end), definition)
+
+
+def as_claimed(tx: Tx, policy: Policy, held: Execution, definition: Definition) -> Claimed:
+    secrets = execution_secrets.params_of(tx, held)
+    return Claimed(held, definition, secrets, inputs.has_any(tx, held), policy.max_file_size)
 
 
 def _outlives_gate(claimant: Claimant, grant: Grant | None, definition: Definition) -> bool:

@@ -30,7 +30,6 @@ from oncegate.ports.worker_protocol import (
     Wording,
 )
 from oncegate.usecases.access.authorization import authorize, lock_device
-from oncegate.usecases.queue import execution_secrets
 from oncegate.usecases.runs import timers
 from oncegate.usecases.workers import attempts, backlogs
 from oncegate.usecases.workers.answers import Claimed
@@ -148,8 +147,7 @@ def _claimed_again(
     ]
     tx.executions.save(*held)
     return [
-        Claimed(each, tx.jobs.definition(each.revision), execution_secrets.params_of(tx, each))
-        for each in held
+        attempts.as_claimed(tx, policy, each, tx.jobs.definition(each.revision)) for each in held
     ]
 
 

@@ -10,7 +10,7 @@ from functools import partial
 
 from oncegate.domain.access.authorization import Action
 from oncegate.domain.access.principals import DevicePrincipal
-from oncegate.domain.errors import Conflict, EvidenceFolderFailed, Invalid, LeaseLost
+from oncegate.domain.errors import Conflict, Damaged, EvidenceFolderFailed, Invalid, LeaseLost
 from oncegate.domain.jobs.placement import Claimant
 from oncegate.domain.messages import message
 from oncegate.domain.policy import Policy
@@ -44,7 +44,7 @@ def permit(tx: Tx, worker: Worker, policy: Policy, offer: Offer) -> Upload:
 def check(store: Store, uploads: Uploads, worker: Worker, policy: Policy, offer: Offer) -> None:
     """Refuse an offer as its upload would be refused, also for want of room."""
     upload = store.read(permit, worker, policy, offer)
-    with folder_failures_as_refusals(), uploads.turn(upload):
+    with lasting_failures_as_refusals(), uploads.turn(upload):
         uploads.begin(upload).discard()
 
 
@@ -66,7 +66,7 @@ def put(
 ) -> None:
     """Store a file for a worker that has the database."""
     upload = store.read(permit, worker, policy, offer)
-    with folder_failures_as_refusals(), uploads.turn(upload):
+    with lasting_failures_as_refusals(), uploads.turn(upload):
         draft = uploads.begin(upload)
         try:
             for chunk in chunks:
@@ -87,11 +87,11 @@ def find_input(
 
 
 @contextmanager
-def folder_failures_as_refusals() -> Iterator[None]:
+def lasting_failures_as_refusals() -> Iterator[None]:
     """A worker waits out an outage. A full disk or a lost file must end its attempt instead."""
     try:
         yield
-    except EvidenceFolderFailed as error:
+    except (EvidenceFolderFailed, Damaged) as error:
         raise Conflict(error.detail) from None
 
 

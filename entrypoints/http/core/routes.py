@@ -56,7 +56,7 @@ class Operation(Generic[C]):
     """The headers that its answers carry, each with its meaning."""
     refuses: tuple[type[OncegateError], ...] = ()
     """Its refusals, apart from those that follow from its door, path and inputs."""
-    messages: tuple[type, type] | None = None
+    messages: tuple[type, type | None] | None = None
     """For a route of the worker protocol: the values that it takes and answers."""
 
 

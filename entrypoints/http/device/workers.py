@@ -30,6 +30,7 @@ from oncegate.usecases.jobs import boots
 from oncegate.usecases.workers import enrolled
 from oncegate.usecases.workers.attempts import Enrolled
 
+T = TypeVar("T")
 R = TypeVar("R", CheckInRequest, WatchRequest)
 
 BODY_SECONDS = 60
@@ -49,7 +50,7 @@ async def check_in(context: RequestContext, caller: DevicePrincipal) -> Response
     runtime, workers = context.runtime, context.runtime.enrolled_workers
     write, policy = runtime.store.write_async, runtime.policy
     with workers.request(caller.device_id):
-        body = await _body(context, caller, worker_protocol.MAX_CHECK_IN)
+        body = await read_body(context, caller, worker_protocol.MAX_CHECK_IN)
         if len(body) > SMALL:
             request = await runtime.upload_threads.run_for(caller.tenant, _parse_check_in, body)
         else:
@@ -72,7 +73,7 @@ async def watch(context: RequestContext, caller: DevicePrincipal) -> Response:
     """Say that a worker is alive, and wait until it has work to claim or an attempt to cancel."""
     runtime = context.runtime
     with runtime.enrolled_workers.request(caller.device_id):
-        request = _parse(WatchRequest, await _body(context, caller, worker_protocol.MAX_WATCH))
+        request = _parse(WatchRequest, await read_body(context, caller, worker_protocol.MAX_WATCH))
         if request.announcement:
             await _announce(context, caller, request.profile, request.announcement)
         labels = caller.labels if request.key else ()
@@ -103,7 +104,7 @@ async def _announce(
     await store.write_async(enrolled.announce, caller, profile, said)
 
 
-async def _body(context: RequestContext, caller: DevicePrincipal, limit: int) -> bytes:
+async def read_body(context: RequestContext, caller: DevicePrincipal, limit: int) -> bytes:
     permit(caller, Action.WORK_AS_WORKER)
     context.require_media_type("application/json")
     return b"".join([chunk async for chunk in context.stream(limit, BODY_SECONDS)])
@@ -114,11 +115,15 @@ def _parse_check_in(body: bytes) -> CheckInRequest:
 
 
 def _parse(kind: type[R], body: bytes) -> R:
+    request = decode(kind, body)
+    enrolled.require_known(request.profile)
+    return request
+
+
+def decode(kind: type[T], body: bytes) -> T:
     try:
-        request = msgspec.json.decode(body, type=kind)
+        return msgspec.json.decode(body, type=kind)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise Invalid(
             f"The body is not a message of the worker protocol: {error!s:.200}."
         ) from None
-    enrolled.require_known(request.profile)
-    return request

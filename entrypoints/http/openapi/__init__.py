@@ -22,6 +22,7 @@ from oncegate.entrypoints.http.core.answers import status_of
 from oncegate.entrypoints.http.core.routes import Operation
 from oncegate.entrypoints.http.openapi import messages
 from oncegate.entrypoints.http.openapi.refusals import refusals, starts_execution
+from oncegate.ports import worker_protocol
 
 Json = dict[str, Any]
 Refs = dict[tuple[Any, JsonSchemaMode], Json]
@@ -74,6 +75,7 @@ _UPLOAD = {
 _OTHER_BODIES = {
     "deliver": {"content": {"application/json": {"schema": {"type": "object"}}}},
     "uploadEvidence": {"required": True, "content": {"multipart/form-data": {"schema": _UPLOAD}}},
+    "uploadFile": {"required": True, "content": {"application/octet-stream": {}}},
 }
 
 
@@ -168,7 +170,7 @@ def _security(operation: Operation[Any]) -> list[Json]:
             return [{"session": needs} | ({} if operation.method == "GET" else {"csrfToken": []})]
         case "hook":
             return [{"hookProof": []}]
-        case "device" if operation.messages:
+        case "device" if operation.path.startswith(worker_protocol.PREFIX):
             return [{"deviceSecret": [], "deviceId": []}]
         case "device":
             return [{"deviceSecret": [], "deviceId": []}, {"accessToken": []}]
@@ -202,7 +204,7 @@ def _body(model: type[BaseModel], refs: Refs) -> Json:
 
 
 def _answers(operation: Operation[Any], refs: Refs) -> Iterator[tuple[str, Json]]:
-    if operation.messages:
+    if operation.messages and operation.messages[1]:
         content = _json(f"{messages.name_of(operation.messages[1])}Envelope")
         yield "200", {"description": HTTPStatus.OK.phrase, "content": content}
     for status, data in operation.answers.items():
@@ -232,9 +234,9 @@ def _envelopes(operations: Sequence[Operation[Any]], refs: Refs) -> Iterator[tup
 
 def _messages(operations: Sequence[Operation[Any]]) -> Json:
     pairs = [each.messages for each in operations if each.messages]
-    answers = (messages.name_of(answer) for _, answer in pairs)
+    answers = (messages.name_of(answer) for _, answer in pairs if answer)
     envelopes = {f"{name}Envelope": _envelope({"$ref": _SCHEMAS + name}) for name in answers}
-    return messages.schemas((each for pair in pairs for each in pair), _SCHEMAS) | envelopes
+    return messages.schemas((each for pair in pairs for each in pair if each), _SCHEMAS) | envelopes
 
 
 def _envelope_name(view: type[BaseModel] | None, refs: Refs) -> str:

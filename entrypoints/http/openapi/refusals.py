@@ -9,6 +9,7 @@ from typing import Any
 
 from oncegate.domain import errors
 from oncegate.entrypoints.http.core.routes import Operation
+from oncegate.ports import worker_protocol
 
 Kind = type[errors.OncegateError]
 
@@ -38,7 +39,7 @@ def refusals(operation: Operation[Any], takes_body: bool) -> Iterator[Kind]:
         yield errors.CsrfFailed
     if door.name == "device" and writes:
         yield errors.Forbidden
-    if door.name == "device" and writes and not operation.messages:
+    if door.name == "device" and writes and not path.startswith(worker_protocol.PREFIX):
         yield from (errors.LeaseLost, errors.ExecutionAccessDenied)
     if door.name == "admin" and door.needs:
         yield errors.Forbidden

@@ -40,7 +40,7 @@ IDS = {
 UNFUZZED = {
     "admin": "beginEnrolment confirmEnrolment removeSecondFactor endSession",
     "open": "exchangeIdToken",
-    "device": "checkIn watch",
+    "device": "checkIn watch offerFile uploadFile listInputs readInput",
 }
 CHECKS = [
     not_a_server_error,
