@@ -89,7 +89,8 @@ def target(values: Values, own: Values, mistakes: Mistakes) -> Target | None:
             details[key] = sound[key]
         elif key in sound and key in own:
             mistakes.add(f"The key is only for a {' or '.join(users)} job.", key)
-    if kind in _ONLY_FOR["cwd"] and "cwd" not in details and sound.get("runs_on"):
+    is_labelled = sound.get("runs_on") or sound.get("runs_on_each")
+    if kind in _ONLY_FOR["cwd"] and "cwd" not in details and is_labelled:
         details["default_cwd"] = True
     bare: Target = sound[kind]
     if isinstance(bare, Command) and "shell" not in values and has_bash_redirection(bare.command):
