@@ -1,6 +1,6 @@
 """The jobs that an application defines in code, with `@gate.job` and `gate.workflow`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from oncegate.domain.errors import Conflict
@@ -13,12 +13,11 @@ class DecoratedJobs:
     workflows: set[str] = field(default_factory=set)
     definitions: list[Definition] = field(default_factory=list)
 
-    def add(self, definition: Definition, function: Callable[..., object] | None = None) -> None:
-        """A workflow has no function."""
+    def add(self, definition: Definition, functions: Mapping[str, Callable[..., object]]) -> None:
+        """*functions* has the job's own function, or those of a workflow's inline steps."""
         if definition.name in self.functions or definition.name in self.workflows:
             raise Conflict(f"The job {definition.name!r} is already defined.")
-        if function is None:
+        if definition.name not in functions:
             self.workflows.add(definition.name)
-        else:
-            self.functions[definition.name] = function
+        self.functions.update(functions)
         self.definitions.append(definition)

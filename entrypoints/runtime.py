@@ -187,7 +187,8 @@ class Runtime:
     def apply(
         self, source: str, file: JobFile, *, prune: bool, dry_run: bool = False
     ) -> list[Change]:
-        notifiers.require_extra(receiver for job in file.jobs for receiver in job.notify)
+        jobs = (each for job in file.jobs for each in job.with_inline)
+        notifiers.require_extra(receiver for job in jobs for receiver in job.notify)
         ports = self.store, self.local_caller, self.calendar, self.policy
         return applying.apply(*ports, source, file, prune=prune, dry_run=dry_run)
 

@@ -1,5 +1,6 @@
 """The topics that a commit announces, so that only the subscribers concerned wake up."""
 
+from oncegate.domain.jobs import inline
 from oncegate.domain.jobs.placement import Placement
 
 WORK = "work"
@@ -30,7 +31,7 @@ def output(execution_id: str) -> str:
 
 def device_job(tenant: str, job: str) -> str:
     """An execution of this device job has become ready."""
-    return f"device-job {job} {tenant}"
+    return f"device-job {inline.owner(job)} {tenant}"
 
 
 def device_group(tenant: str, group: str) -> str:

@@ -9,7 +9,7 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from oncegate.adapters.jobfile import rules, steps, targets
+from oncegate.adapters.jobfile import inline, rules, steps, targets
 from oncegate.adapters.jobfile.calendars import closed_days
 from oncegate.adapters.jobfile.mistakes import Keys, Mistakes, quoted
 from oncegate.adapters.jobfile.params import params
@@ -78,16 +78,27 @@ def read(path: Path, calendar: Calendar, *, in_folder: bool = False) -> JobFile:
         if defaults.pop("renamed_from", None):
             in_defaults.add("The key belongs to one job, and cannot be a default.", "renamed_from")
         in_defaults.raise_any()
+
+    def read_job(name: str, job: object, defaults: Values, found: Mistakes) -> Definition | None:
+        own = keys(job, job_keys, found)
+        values = _with_defaults(own, defaults)
+        if "steps" in values:
+            values = steps.own_rules(values, own, found)
+        return rules.assemble(name, targets.target(values, own, found), values, calendar, found)
+
+    def read_step(name: str, job: Values) -> Definition | None:
+        found = Mistakes()
+        definition = read_job(name, job, inline.defaults_for_steps(defaults), found)
+        found.raise_any()
+        return definition
+
     definitions = []
     for name, job in sections.get("jobs", {}).items():
         with mistakes.under("jobs", name):
             in_job = Mistakes()
-            own = keys(job, job_keys, in_job)
-            values = _with_defaults(own, defaults)
-            if "steps" in values:
-                values = steps.own_rules(values, own, in_job)
-            target = targets.target(values, own, in_job)
-            if definition := rules.assemble(name, target, values, calendar, in_job):
+            written, carried = inline.split(name, job, in_job)
+            bare = read_job(name, written, defaults, in_job)
+            if definition := inline.joined(bare, carried, read_step, in_job):
                 definitions.append(definition)
             in_job.raise_any()
     if mistakes.found:

@@ -11,7 +11,7 @@ from typing import Any
 
 from msgspec import inspect
 
-from oncegate.adapters.jobfile import subscriptions
+from oncegate.adapters.jobfile import inline, subscriptions
 from oncegate.domain.jobs import pools
 from oncegate.domain.jobs.calendars import ClosedDays
 from oncegate.domain.jobs.jobs import Definition
@@ -51,7 +51,9 @@ def schema() -> Schema:
     keys = {"http": _reference("Http"), **{key: own[key] for key in ("notify", "renamed_from")}}
     for name in (*_FLAT_TARGETS, "Rules"):
         keys |= types.pop(name)["properties"]
+    del keys["default_cwd"]  # It follows from `runs_on`.
     del types["Param"]["properties"]["name"], types["Param"]["required"]
+    del types["Param"]["properties"]["any_type"]  # Only an inline step has such a parameter.
     del types["SecretCommand"]["properties"]["folder"]  # It is the file's own.
     types["Source"] = {**_table({"from": {"type": "string"}}), "required": ["from"]}
     of_param = types["Param"]["properties"]
@@ -68,6 +70,10 @@ def schema() -> Schema:
     }
     for key, shape in particular.items():
         keys[key] = {"description": keys[key]["description"], **shape}
+    of_job = {key: keys[key] for key in keys if key not in inline.FOR_THE_WORKFLOW}
+    types["Step"]["properties"] = of_job | types["Step"]["properties"]
+    del types["Step"]["required"]
+    types["Step"]["anyOf"] = [{"required": [key]} for key in ("job", *inline.KINDS)]
     calendars = _describe(inspect.type_info(dict[str, ClosedDays]), types)
     jobs = {"type": "object", "additionalProperties": _reference("Job")}
     return {
@@ -117,6 +123,8 @@ def _describe_class(
         return described | {"type": "string", "enum": [each.value for each in kind.cls]}
     keys, texts = {}, _field_docstrings(kind.cls)
     for field in kind.fields:
+        if (kind.cls, field.name) == (Definition, "inline"):  # A file has these in its steps.
+            continue
         text = {"description": texts[field.name]} if field.name in texts else {}
         keys[field.encode_name] = _describe(field.type, types) | text
     required = [field.encode_name for field in kind.fields if field.required]

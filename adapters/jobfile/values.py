@@ -97,6 +97,11 @@ def entries(items: Iterable[tuple[str, object]], reader: Callable[[str, object],
     return found
 
 
+def key_of(written: object) -> str:
+    """The usual spelling of a key."""
+    return str(written).strip().lower().replace("-", "_")
+
+
 def keys(value: object, readers: Readers, mistakes: Mistakes) -> Values:
     """Read a table with fixed keys in any letter case, and add its errors to *mistakes*."""
     if not isinstance(value, Mapping):
@@ -104,7 +109,7 @@ def keys(value: object, readers: Readers, mistakes: Mistakes) -> Values:
     values: Values = {}
     misspelt: Values = {}
     for written, item in table(value).items():
-        key = written.strip().lower().replace("-", "_")
+        key = key_of(written)
         if key not in readers:
             likely = ELSEWHERE[key] if ELSEWHERE.get(key) in readers else key
             mistakes.add(f"There is no such key{suggestion(likely, readers)}", written)

@@ -6,6 +6,7 @@ from enum import StrEnum
 from functools import lru_cache
 
 from oncegate.domain.errors import Invalid, JobAccessDenied, JobNotFound
+from oncegate.domain.jobs import inline
 from oncegate.domain.jobs.jobs import Job
 from oncegate.domain.messages import message
 from oncegate.domain.names import name_key as name_key
@@ -55,7 +56,12 @@ class Grant(Frozen):
         return cls(frozenset(jobs), frozenset(label(group, "A group") for group in groups))
 
     def covers(self, job: str, group: str) -> bool:
-        return job in self.jobs or group in self.groups
+        return job in self.jobs or group in self.groups or inline.owner(job) in self.workflows
+
+    @property
+    def workflows(self) -> frozenset[str]:
+        """The jobs whose inline steps it covers."""
+        return self.jobs
 
     def require(self, job: Job | None) -> Job:
         if job is None:
@@ -63,6 +69,14 @@ class Grant(Frozen):
         if not self.covers(job.name, job.rules.group):
             raise JobAccessDenied
         return job
+
+
+class OnlyNamed(Grant):
+    """Narrows a list to the named jobs, without their inline steps."""
+
+    @property
+    def workflows(self) -> frozenset[str]:
+        return frozenset()
 
 
 @lru_cache(4096)  # A token's networks are parsed for every request.

@@ -9,6 +9,7 @@ from datetime import UTC, datetime, timedelta
 from enum import StrEnum
 from itertools import accumulate
 from typing import Self
+from urllib.parse import quote
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import msgspec
@@ -18,6 +19,7 @@ from oncegate.domain.access.tokens import Token
 from oncegate.domain.alerts.conditions import STEADY, Condition, ConditionKind
 from oncegate.domain.alerts.deliveries import Delivery
 from oncegate.domain.durations import format_duration
+from oncegate.domain.jobs import inline
 from oncegate.domain.jobs.jobs import Job
 from oncegate.domain.jobs.params import Value, to_text
 from oncegate.domain.jobs.placement import RunnerKind
@@ -281,8 +283,10 @@ def workers_away(last_contacts: Sequence[tuple[str, str, datetime]]) -> Alert:
 
 def _of_job(job: Job, title: str, severity: Severity, line: str) -> Alert:
     lines = _job_line(job.name, job.tenant), line
-    command = _command(job.tenant, f"jobs show {job.name}")
-    return Alert(title, severity, lines, f"/tasks/jobs/{job.id}", command)
+    command = _command(job.tenant, f"jobs show {inline.owner(job.name)}")
+    workflow = inline.workflow_of(job.name)
+    page = quote(workflow) if workflow else job.id
+    return Alert(title, severity, lines, f"/tasks/jobs/{page}", command)
 
 
 def _job_line(name: str, tenant: str) -> str:

@@ -16,7 +16,8 @@ from oncegate.domain.jobs.calendars import ClosedDays
 from oncegate.domain.jobs.jobs import Definition
 from oncegate.domain.jobs.params import Param
 from oncegate.domain.jobs.secret_parts import embedded, is_secret_name
-from oncegate.domain.jobs.targets import Http, origin
+from oncegate.domain.jobs.steps import Step, Workflow
+from oncegate.domain.jobs.targets import Http, OnDevice, origin
 from oncegate.domain.secret import MASK, Secret
 from oncegate.domain.values import Frozen
 
@@ -35,6 +36,11 @@ def between(old: Definition, new: Definition) -> tuple[Difference, ...]:
     return tuple(_compare((), _keys(old), _keys(new)))
 
 
+def rules_of_step(step: Definition) -> dict[str, object]:
+    """The rules that an inline step sets, as JSON."""
+    return {key: _shown((key,), value) for key, value in _own_rules(step).items()}
+
+
 def of_calendar(old: ClosedDays, new: ClosedDays) -> tuple[Difference, ...]:
     return tuple(_compare((), asdict(old), asdict(new)))
 
@@ -44,8 +50,31 @@ def of_source(old: object, new: object) -> tuple[Difference, ...]:
 
 
 def _keys(job: Definition) -> dict[str, object]:
-    target = {"http": job.target} if isinstance(job.target, Http) else _given(job.target)
-    return {"name": job.name} | target | asdict(job.rules) | {"notify": job.notify}
+    return {"name": job.name} | _target(job) | asdict(job.rules) | {"notify": job.notify}
+
+
+def _target(job: Definition) -> dict[str, object]:
+    match job.target:
+        case Http():
+            return {"http": job.target}
+        case OnDevice() if job.is_inline:
+            return {"device": True}
+        case Workflow(steps):
+            return {"steps": {name: _step(steps[name], job.inline.get(name)) for name in steps}}
+    return _given(job.target)
+
+
+def _step(step: Step, job: Definition | None) -> object:
+    if job is None:
+        return step
+    own = {key: value for key, value in _given(step).items() if key != "job"}
+    return own | _target(job) | _own_rules(job) | {"notify": job.notify or None}
+
+
+def _own_rules(step: Definition) -> dict[str, object]:
+    """The rules of an inline step, without those that follow from its workflow."""
+    given = _given(step.rules)
+    return {key: given[key] for key in given if key not in ("group", "retention", "params")}
 
 
 def _compare(path: Path, old: object, new: object) -> Iterator[Difference]:

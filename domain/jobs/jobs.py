@@ -1,7 +1,7 @@
 """Jobs: what can be run, and by which rules."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from datetime import datetime, timedelta
 from typing import assert_never
 
@@ -34,9 +34,13 @@ class Definition(Frozen):
     notify: tuple[Receiver, ...] = ()
     renamed_from: str | None = None
     """The job's earlier name. The job keeps its id, history, grants and slots."""
+    inline: Mapping[str, "Definition"] = field(default_factory=dict)
+    """For each step of a workflow that carries its own target, the job that it runs."""
+    is_inline: bool = False
+    """Whether this is such a job, whose name is made from its workflow's and its step's."""
 
     def __post_init__(self) -> None:
-        if not _NAME.fullmatch(self.name):
+        if not (self.is_inline or _NAME.fullmatch(self.name)):
             raise Invalid(
                 "A job's name is a letter, then up to 99 letters, digits, '.', '_' or '-'."
             )
@@ -82,6 +86,11 @@ class Definition(Frozen):
                         f"The step {name!r} takes a value from {source.path!r}, but the workflow "
                         f"has no such parameter{suggestion(source.keys[0], declared)}"
                     )
+
+    @property
+    def with_inline(self) -> tuple["Definition", ...]:
+        """This job, and the jobs of its inline steps."""
+        return self, *self.inline.values()
 
     @property
     def has_children(self) -> bool:
@@ -130,7 +139,8 @@ class Definition(Frozen):
 
     def changes_from(self, old: "Definition") -> tuple[str, ...]:
         """Return the names of the job keys whose values differ from those in *old*."""
-        pairs = {"target": (old.target, self.target), "notify": (old.notify, self.notify)} | {
+        targets = (old.target, old.inline), (self.target, self.inline)
+        pairs = {"target": targets, "notify": (old.notify, self.notify)} | {
             key.name: (getattr(old.rules, key.name), getattr(self.rules, key.name))
             for key in fields(Rules)
         }
@@ -155,6 +165,12 @@ class Job(Frozen):
 
     A time in the future shows that the clock was wrong then.
     """
+
+    @classmethod
+    def defined(cls, tenant: str, source: str, new: Definition, random: bytes) -> "Job":
+        """A job that has no id yet, at a new revision whose id is made from 8 *random* bytes."""
+        revision = int.from_bytes(random) >> 1
+        return cls(0, tenant, new.name, source, revision, new.placement, new.rules)
 
 
 class Firing(Frozen):

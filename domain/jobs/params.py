@@ -91,6 +91,8 @@ class Param(Frozen):
     """Whether the value is stored encrypted, masked in output and shown to no one."""
     choices_from: ChoicesFrom | None = None
     """With this, `choices` is filled only for display, with values that are already checked."""
+    any_type: bool = False
+    """Whether `type` is ignored, as for an inline step, which takes whatever it is given."""
 
     def __post_init__(self) -> None:
         if self.choices_from and self.choices:
@@ -125,7 +127,8 @@ class Param(Frozen):
         """Validate *value*, except against the pattern, which `require_matched` handles."""
         # Never quote the value in an error, because the service API must not show parameters.
         sent = as_json(value)
-        if not _has_type(sent, self.type):
+        kind = next((k for k in ParamType if _has_type(sent, k)), None) if self.any_type else None
+        if not _has_type(sent, kind or self.type):
             raise InvalidParams(self._wrong_type())
         for item in _items(sent):
             if fault := self._fault(item):
@@ -188,6 +191,8 @@ class Param(Frozen):
 
     def _wrong_type(self) -> str:
         name = repr(self.name)
+        if self.any_type:
+            return f"The parameter {name} must be text, a number, a boolean or a list of text."
         if self.type is ParamType.DATE:
             return message(
                 "param_date", "The parameter %(name)s must be a date like 2027-01-31.", name=name

@@ -46,7 +46,7 @@ def check(workflows: Iterable[Definition], lookup: Lookup, *, all_known: bool) -
         jobs_used(workflow, lookup)
         for name, step in steps_of(workflow).items():
             try:
-                if job := lookup(step.job):
+                if job := workflow.inline.get(name) or lookup(step.job):
                     _check_values(workflow, step, job, lookup)
                 elif all_known:
                     raise Invalid(f"There is no job {step.job[:MAX_LABEL]!r}.")
@@ -131,6 +131,8 @@ def _check_source(workflow: Definition, source: Source, wanted: Param, lookup: L
 def _check_param(given: Param, path: str, wanted: Param) -> None:
     if wanted.secret and not given.secret:
         raise Invalid(f"The parameter {wanted.name!r} is secret, so {path!r} must be secret too.")
+    if wanted.any_type:
+        return
     if given.type is not wanted.type and {given.type, wanted.type} not in _MAY_FIT:
         raise Invalid(
             f"The parameter {wanted.name!r} is of type {wanted.type}, "

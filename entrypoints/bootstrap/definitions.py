@@ -8,7 +8,7 @@ from typing import Any
 
 from oncegate.adapters import jobfile
 from oncegate.adapters.calendar import CronCalendar
-from oncegate.adapters.jobfile import signatures, steps
+from oncegate.adapters.jobfile import inline, signatures
 from oncegate.domain.errors import Invalid
 from oncegate.domain.jobs import targets
 from oncegate.domain.jobs.jobs import Definition
@@ -19,7 +19,7 @@ from oncegate.ports.calendar import Calendar
 from oncegate.ports.patterns import Patterns
 
 calendar: Callable[[], Calendar] = CronCalendar
-from_function, from_steps = signatures.definition, steps.definition
+from_function, from_steps = signatures.definition, inline.workflow_in_code
 
 
 def from_path(path: str | os.PathLike[str], calendar: Calendar, patterns: Patterns) -> JobFile:
@@ -49,14 +49,19 @@ def remarks(definition: Definition) -> list[str]:
     return [
         *targets.remarks(definition.target, is_folder),
         *notifiers.remarks(definition.notify),
+        *(
+            f"Step {step!r}: {each}"
+            for step, job in definition.inline.items()
+            for each in remarks(job)
+        ),
     ]
 
 
 def temporary_cwd(definition: Definition, home: Path) -> list[str]:
     """Remark on a `cwd` that will not last, unless the gate's *home* is just as temporary."""
-    target = definition.target
-    cwd = target.cwd if isinstance(target, targets.Command | targets.Python) else ""
-    if not _is_temporary(cwd) or _is_temporary(str(home.absolute())):
+    found = (job.target for job in definition.with_inline)
+    folders = [each.cwd for each in found if isinstance(each, targets.Command | targets.Python)]
+    if not any(map(_is_temporary, folders)) or _is_temporary(str(home.absolute())):
         return []
     return [
         "Its cwd is in a temporary folder, and the job fails once that is removed. Set 'cwd', or "

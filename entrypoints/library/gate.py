@@ -1,6 +1,7 @@
 """The front of the library."""
 
 import os
+import sys
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager
 from datetime import datetime
@@ -71,7 +72,7 @@ class Gate(Guarding, Parts[Blocking], Basics[Blocking]):
             definition = definitions.from_function(
                 called, function, options, self._runtime.calendar
             )
-            self._runtime.decorated.add(definition, function)
+            self._runtime.decorated.add(definition, {called: function})
             return function
 
         return register(name) if callable(name) else register
@@ -84,9 +85,14 @@ class Gate(Guarding, Parts[Blocking], Basics[Blocking]):
         params: Mapping[str, Mapping[str, object]] | None = None,
         **options: Unpack[JobOptions],
     ) -> None:
-        """Define a workflow. *steps*, *params* and *options* are written as in a job file."""
+        """Define a workflow. *steps*, *params* and *options* are written as in a job file.
+
+        An inline step's `python` may be a function. Its paths are relative to the calling file.
+        """
+        folder = Path(sys._getframe(1).f_code.co_filename).absolute().parent
         written = {**options, "steps": steps, "params": params}
-        self._runtime.decorated.add(definitions.from_steps(name, written, self._runtime.calendar))
+        defined = definitions.from_steps(name, written, folder, self._runtime.calendar)
+        self._runtime.decorated.add(*defined)
 
     @cached_property
     def aio(self) -> AsyncGate:

@@ -238,7 +238,9 @@ class Jobs(Part[M]):
 
 
 def _defined_elsewhere(job: Definition, file: JobFile) -> list[str]:
-    named = ("pool", job.rules.pool, file.pools), ("calendar", job.rules.calendar, file.calendars)
+    pools = dict.fromkeys(each.rules.pool for each in job.with_inline)
+    named = [("pool", pool, file.pools.keys()) for pool in pools]
+    named.append(("calendar", job.rules.calendar, file.calendars.keys()))
     return [
         f"This file does not define the {noun} {name!r}, so another file must."
         for noun, name, defined in named

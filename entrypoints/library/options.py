@@ -1,6 +1,6 @@
 """The keywords of `@gate.job`, for type checkers and editors. They are a job file's."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Literal, NotRequired, TypedDict
 
 from oncegate.domain.jobs.rules import RuleOptions
@@ -20,16 +20,28 @@ class Alert(TypedDict):
     output: NotRequired[bool]
 
 
-class StepOptions(TypedDict):
-    job: str
-    after: NotRequired[str | Sequence[str]]
-    when: NotRequired[Literal["success", "failure", "always"]]
-    params: NotRequired[Mapping[str, object]]
-
-
 class JobOptions(RuleOptions, total=False):
     notify: Sequence[Webhook | Alert] | None
 
 
 class FunctionOptions(JobOptions, total=False):
     env: Mapping[str, str | Mapping[str, str | Sequence[str]]] | None
+
+
+class StepOptions(FunctionOptions, total=False):
+    """A step has a `job`, or else a target of its own and that job's options."""
+
+    job: str
+    after: str | Sequence[str]
+    when: Literal["success", "failure", "always"]
+    params: Mapping[str, object]
+    inputs: str | Sequence[str]
+    for_each: Sequence[object] | Mapping[str, str]
+    python: str | Callable[..., object]
+    command: str | Sequence[str]
+    http: Mapping[str, object]
+    device: bool
+    cwd: str
+    shell: str
+    stdin: str
+    user: str

@@ -207,7 +207,7 @@ class ApprovalRequest(ExecutionRecord):
             askers=sorted(execution.askers),
             approvers=list(approval.by) if approval else [],
             expires_at=execution.due_at,
-            target=masked_target(definition.target) if definition else {},
+            target=masked_target(definition) if definition else {},
             job_edited=request.job_edited,
         )
 

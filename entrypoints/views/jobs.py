@@ -145,7 +145,7 @@ class JobDetail(Job):
             },
             calendar=summary.closed_days
             and Calendar.copy_of(summary.closed_days, name=rules.calendar),
-            target=masked_target(definition.target),
+            target=masked_target(definition),
             params=[Param.of(param) for param in summary.job.rules.params],
             on=[Subscription.of(each) for each in rules.on],
             notify=[Webhook.of(hook) for hook in definition.notify],

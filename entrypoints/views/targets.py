@@ -3,14 +3,17 @@
 from collections.abc import Mapping
 from typing import Any
 
-from oncegate.domain.jobs import targets
+from pydantic.alias_generators import to_camel
+
+from oncegate.domain.jobs import differences, targets
+from oncegate.domain.jobs.jobs import Definition
 from oncegate.domain.jobs.steps import Source, Step, Workflow
 from oncegate.domain.secret import MASK
 
 
-def masked_target(target: targets.Target) -> dict[str, Any]:
+def masked_target(job: Definition) -> dict[str, Any]:
     """`user`, `shell`, `stdin`, `body` and a Python job's `env` are shown only if they are set."""
-    match target:
+    match job.target:
         case targets.Command(command, cwd, env, user, shell, stdin):
             shown: dict[str, Any] = {"command": command, "cwd": cwd, "env": _masked(env)}
             if user is not None:
@@ -33,7 +36,7 @@ def masked_target(target: targets.Target) -> dict[str, Any]:
         case targets.OnDevice():
             return {"device": True}
         case Workflow(steps):
-            return {"steps": {name: _step(step) for name, step in steps.items()}}
+            return {"steps": {name: _step(steps[name], job.inline.get(name)) for name in steps}}
 
 
 def masked_setting(setting: targets.JobSetting) -> str | dict[str, Any]:
@@ -50,9 +53,17 @@ def masked_setting(setting: targets.JobSetting) -> str | dict[str, Any]:
     return MASK
 
 
-def _step(step: Step) -> dict[str, object]:
+def _step(step: Step, inline: Definition | None) -> dict[str, object]:
     params = {name: _as_written(each) for name, each in step.params.items()}
-    shown = {"job": step.job, "after": list(step.after), "when": step.when.value, "params": params}
+    shown: dict[str, object] = {
+        "job": step.job,
+        "after": list(step.after),
+        "when": step.when.value,
+        "params": params,
+    }
+    if inline:
+        rules = differences.rules_of_step(inline)
+        shown |= masked_target(inline) | {to_camel(key): rules[key] for key in rules}
     fan_out = {
         "forEach": _as_written(step.for_each),
         "maxParallel": step.max_parallel,

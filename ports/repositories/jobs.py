@@ -36,7 +36,10 @@ class Jobs(Protocol):
         """List the jobs within *grant*, except pruned ones."""
 
     def names(self, tenant: str, grant: Grant | None = None, /) -> Mapping[int, str]:
-        """Return the job names by id, in the order of `page`."""
+        """Return the job names by id, in the order of `page`. Inline steps' jobs are among them."""
+
+    def inline_steps(self, workflow: Job, /) -> Sequence[Job]:
+        """The jobs of all the inline steps that the workflow has ever had, by id."""
 
     def names_near(
         self, tenant: str, grant: Grant | None, name: str, limit: int, /

@@ -2,9 +2,10 @@
 
 from collections.abc import Collection
 
-from oncegate.domain.access.grants import Grant
+from oncegate.domain.access.grants import Grant, OnlyNamed
 from oncegate.domain.access.principals import Staff, covers
 from oncegate.domain.errors import Invalid, JobNotFound
+from oncegate.domain.jobs import inline
 from oncegate.domain.jobs.jobs import Job, reference
 from oncegate.domain.messages import message
 from oncegate.domain.text import MAX_LABEL, nearest
@@ -37,8 +38,10 @@ def find(tx: Tx, asker: Staff, name: str | int, *, pruned_too: bool = False) -> 
 
 
 def lookup(tx: Tx, tenant: str, name: str | int) -> Job | None:
+    """The job of an inline step is never found, not even by its id."""
     meant = reference(name)
-    return None if meant is None else tx.jobs.get(tenant, meant)
+    job = None if meant is None else tx.jobs.get(tenant, meant)
+    return job if job and inline.workflow_of(job.name) is None else None
 
 
 def grant(tx: Tx, asker: Staff, names: Collection[str], groups: Collection[str]) -> Grant:
@@ -69,4 +72,4 @@ def narrowed_grant(tx: Tx, asker: Staff, name: str | int | None) -> Grant | None
     """Return the grant that filters a list: only the job *name*, or else the asker's own."""
     if name is None:
         return asker.grant
-    return Grant.of([find(tx, asker, name, pruned_too=True).name], [])
+    return OnlyNamed.of([find(tx, asker, name, pruned_too=True).name], [])

@@ -43,7 +43,7 @@ def apply(
     prune: bool = False,
     dry_run: bool = False,
 ) -> list[Change]:
-    for job in file.jobs:
+    for job in (each for written in file.jobs for each in written.with_inline):
         output.require_allowed(job.name, job.rules.output_limit, policy.max_output_limit)
         if policy.brokered:
             job.require_brokerable()

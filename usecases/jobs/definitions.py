@@ -17,7 +17,7 @@ from oncegate.domain.values import replace
 from oncegate.ports.calendar import Calendar
 from oncegate.ports.transaction import Tx
 from oncegate.usecases.access.authorization import authorize
-from oncegate.usecases.jobs import jobs
+from oncegate.usecases.jobs import inline_steps, jobs
 from oncegate.usecases.runs import reviews
 
 
@@ -61,7 +61,8 @@ def apply(
     tenant, named = caller.tenant, {definition.name: definition for definition in definitions}
     names = {*named, *(each.renamed_from for each in definitions if each.renamed_from)}
     names.update(tx.jobs.defined_by(tenant, source) if prune else ())
-    stored = filter(None, (tx.jobs.get(tenant, name) for name in names))
+    stored = list(filter(None, (tx.jobs.get(tenant, name) for name in names)))
+    stored += [step for job in stored for step in tx.jobs.inline_steps(job)]
     # A job that another transaction creates after this point is not locked. Inserting it then fails
     # on its unique name, and the store runs this transaction again.
     held = [tx.jobs.lock(job_id) for job_id in sorted(job.id for job in stored)]
@@ -89,6 +90,7 @@ def prune_job(
     if old and old.source == source and not old.pruned:
         tx.jobs.save(replace(old, pruned=True, next_fire_at=None))
         tx.waiting_runs.request_review(old.id)
+        inline_steps.prune(tx, old)
         jobs.record(tx, caller, "job.prune", old, _facts(old), _effect_facts(effects) or None)
 
 
@@ -146,7 +148,7 @@ def _change(
     if job is None:
         return Change(new.name, "created")
     renamed, moved = job.name != new.name, job.source not in own
-    if renamed and job.placement.runner is RunnerKind.FUNCTION and tx.waiting_runs.count(job.id):
+    if renamed and _functions_wait(tx, job):
         raise Conflict(
             f"The job {job.name!r} cannot be renamed while its executions wait, because they need "
             "a function of that name; let them run, or cancel them."
@@ -168,6 +170,13 @@ def _change(
     return replace(change, action="updated" if keys or moved else "unchanged")
 
 
+def _functions_wait(tx: Tx, job: Job) -> bool:
+    return any(
+        each.placement.runner is RunnerKind.FUNCTION and tx.waiting_runs.count(each.id)
+        for each in (job, *tx.jobs.inline_steps(job))
+    )
+
+
 def _rename(tx: Tx, tenant: str, held: Sequence[Job], changes: Sequence[Change]) -> None:
     """Give each job its planned name, and make the grants that name it follow.
 
@@ -185,6 +194,7 @@ def _rename(tx: Tx, tenant: str, held: Sequence[Job], changes: Sequence[Change])
     ]
     for job, name in renames:
         tx.job_names.rename(job, name)
+        inline_steps.rename(tx, job, name)
     if renames:
         tx.job_names.rename_in_grants(tenant, {job.name: name for job, name in renames})
 
@@ -198,10 +208,7 @@ def _define(
     new: Definition,
     change: Change,
 ) -> None:
-    tenant = caller.tenant
-    job = Job(
-        0, tenant, new.name, source, int.from_bytes(tx.random(8)) >> 1, new.placement, new.rules
-    )
+    job = Job.defined(caller.tenant, source, new, tx.random(8))
     new = replace(new, renamed_from=None)  # It directs this apply, and is no part of the job.
     if old is None:
         job = tx.jobs.add(jobs.rescheduled(tx, job, calendar), new)
@@ -212,8 +219,8 @@ def _define(
         else:
             job = replace(job, next_fire_at=old.next_fire_at, cursor_moved_at=old.cursor_moved_at)
         tx.jobs.save(job, new)
-        if any(getattr(old.rules, key) != getattr(job.rules, key) for key in reviews.LIMITS):
-            tx.waiting_runs.request_review(job.id)
+        reviews.request_after_edit(tx, old, job.rules)
+    inline_steps.define(tx, job, new)
     after = {**_facts(job), **_effect_facts(change.effects)}
     if old is None or old.pruned:
         jobs.record(tx, caller, "job.create", job, None, after)

@@ -6,6 +6,7 @@ from contextlib import suppress
 from functools import cache
 
 from oncegate.domain.errors import Conflict, Damaged, Invalid
+from oncegate.domain.jobs import inline
 from oncegate.domain.jobs.changes import Change, Effects
 from oncegate.domain.jobs.jobs import Definition, Job
 from oncegate.domain.values import replace
@@ -58,7 +59,8 @@ def added_to(
         granted_as = old.name if old else None
         before = holders().rights(_definition(tx, old), granted_as, stored, renamed)
         after = holders().rights(applied.get(change.name), granted_as, planned, {})
-        cancels = tx.waiting_runs.count(old.id) if old and change.action == "pruned" else 0
+        gone = (old, *tx.jobs.inline_steps(old)) if old and change.action == "pruned" else ()
+        cancels = sum(tx.waiting_runs.count(each.id) for each in gone)
         return Effects(cancels, _listed(after - before), _listed(before - after))
 
     return [
@@ -93,7 +95,8 @@ class _Holders:
         direct |= {f"hook {each.hook}" for each in job.rules.on}
         steps = set[str]()
         with suppress(Invalid):  # A stored workflow may have become part of a cycle.
-            steps = {renamed.get(each, each) for each in nesting.jobs_used(job, lookup)}
+            used = nesting.jobs_used(job, lookup)
+            steps = {renamed.get(each, each) for each in used if not inline.workflow_of(each)}
         return direct | {
             f"{holder}, to run {step} as a step" for holder in direct for step in steps
         }

@@ -9,6 +9,7 @@ from oncegate.domain.access import audit
 from oncegate.domain.access.authorization import Action
 from oncegate.domain.access.grants import Grant
 from oncegate.domain.access.principals import ServicePrincipal, Staff
+from oncegate.domain.jobs import inline
 from oncegate.domain.jobs.calendars import ClosedDays, Closures, Timetable
 from oncegate.domain.jobs.jobs import Definition, Job
 from oncegate.domain.jobs.rules import Rules
@@ -101,7 +102,8 @@ def first(tx: Tx, caller: Staff, limit: int, within: Grant | None = None) -> Pag
 
 def names(tx: Tx, caller: Staff) -> list[str]:
     caller = authorize(tx, caller, Action.READ_JOBS)
-    return list(tx.jobs.names(caller.tenant, caller.grant).values())
+    found = tx.jobs.names(caller.tenant, caller.grant).values()
+    return [name for name in found if inline.workflow_of(name) is None]
 
 
 def first_groups(tx: Tx, caller: Staff, limit: int) -> Sequence[str]:

@@ -16,6 +16,7 @@ from oncegate.domain.text import nearest
 from oncegate.domain.values import replace
 from oncegate.ports.transaction import Tx
 from oncegate.usecases.access.authorization import authorize
+from oncegate.usecases.jobs import inline_steps
 from oncegate.usecases.queue import pools
 
 
@@ -30,6 +31,7 @@ def plan(
 ) -> list[Change]:
     """Return the changes that a file would make to pools, or raise if it must be refused."""
     authorize(tx, caller, Action.DEFINE_JOBS)
+    jobs = [each for job in jobs for each in job.with_inline]
     stored = {
         pool.name: replace(pool, source=source) if pool.source in merged else pool
         for pool in tx.pools.of(caller.tenant)
@@ -38,7 +40,7 @@ def plan(
     own = (pool.name for pool in stored.values() if pool.source == source)
     pruned = [name for name in own if prune and name not in sizes]
     for name in pruned:
-        elsewhere = tx.pools.users(caller.tenant, name)
+        elsewhere = _users(tx, caller.tenant, name)
         users = [job.name for job in jobs if job.rules.pool == name]
         _require_unused(
             name, users + [job for job in elsewhere if elsewhere[job] not in (source, *merged)]
@@ -72,7 +74,7 @@ def remove(tx: Tx, caller: LocalPrincipal, source: str, name: str) -> None:
     tx.pools.lock(caller.tenant)
     old = tx.pools.get(caller.tenant, name)
     if old is not None and old.source == source:
-        _require_unused(name, list(tx.pools.users(caller.tenant, name)))
+        _require_unused(name, list(_users(tx, caller.tenant, name)))
         tx.pools.remove(caller.tenant, name)
         _record(tx, caller, "pool.prune", name, old, None)
 
@@ -101,6 +103,12 @@ def _require_known(source: str, jobs: Sequence[Definition], known: Collection[st
         else:
             advice = "give it a size under [pools]."
         raise UnknownPool(f"The job {job.name!r} names the unknown pool {name!r}; {advice}")
+
+
+def _users(tx: Tx, tenant: str, pool: str) -> dict[str, str]:
+    """The source of each job that uses the pool, by the job's name."""
+    found = tx.pools.users(tenant, pool).items()
+    return {job: source for job, source in found if not inline_steps.was_removed(tx, tenant, job)}
 
 
 def _require_unused(name: str, users: Sequence[str]) -> None:

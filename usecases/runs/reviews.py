@@ -8,7 +8,7 @@ execution that it takes, so no limit and no pause depends on how far the review 
 from collections.abc import Sequence
 
 from oncegate.domain.jobs.jobs import Job
-from oncegate.domain.jobs.rules import Overlap
+from oncegate.domain.jobs.rules import Overlap, Rules
 from oncegate.domain.runs.executions import READY, Execution, Wait
 from oncegate.ports.store import Store
 from oncegate.ports.transaction import Tx
@@ -18,6 +18,12 @@ from oncegate.usecases.runs import lifecycle, waiting_runs
 BATCH = 100
 LIMITS = frozenset({"approval", "group", "overlap", "pool", "priority"})
 """The job keys whose edit affects waiting executions."""
+
+
+def request_after_edit(tx: Tx, old: Job, new: Rules) -> None:
+    """Have the job's waiting executions reviewed, if the edit changes a limit on them."""
+    if any(getattr(old.rules, key) != getattr(new, key) for key in LIMITS):
+        tx.waiting_runs.request_review(old.id)
 
 
 def cleared(tx: Tx, ready: Execution) -> Execution | None:

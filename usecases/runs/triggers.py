@@ -12,6 +12,7 @@ from oncegate.domain.access.principals import (
     people_behind,
 )
 from oncegate.domain.errors import Conflict, InvalidKey, JobNotFound, JobNotTriggerable
+from oncegate.domain.jobs import inline
 from oncegate.domain.jobs.jobs import Job
 from oncegate.domain.jobs.params import PatternCheck, from_texts, require_matched
 from oncegate.domain.jobs.rules import Overlap
@@ -35,6 +36,8 @@ Requester = ServicePrincipal | Staff
 _OF_ITS_WORKFLOW = message(
     "rerun_fan_out", "This step gets its list from its workflow, so rerun that, or a single item."
 )
+
+_INLINE_STEP = message("rerun_inline", "This step starts only through its workflow, so rerun that.")
 
 
 class Triggered(Frozen):
@@ -139,6 +142,8 @@ def rerun(
     Its secret parameters are not kept, so the caller gives them again as *secrets*.
     """
     earlier = executions.get(tx, caller, execution_id)
+    if inline.workflow_of(earlier.job_name):
+        raise Conflict(_INLINE_STEP)
     if earlier.fan_out and not earlier.fan_out.labels:
         raise Conflict(_OF_ITS_WORKFLOW)
     if only_failed:

@@ -6,6 +6,7 @@ from itertools import islice
 
 from oncegate.domain.access.authorization import Action, may
 from oncegate.domain.access.principals import PERSON, Staff, covers
+from oncegate.domain.jobs import inline
 from oncegate.domain.messages import message
 from oncegate.domain.paging import Paging
 from oncegate.domain.policy import Policy
@@ -115,7 +116,7 @@ def _stuck(tx: Tx, asker: Staff) -> Iterator[AttentionItem]:
                 "Its function does not stop; restart the worker %(worker)s, or isolate the job.",
                 worker=worker,
             )
-            yield AttentionItem(AttentionKind.STUCK, job.name, text)
+            yield AttentionItem(AttentionKind.STUCK, inline.owner(job.name), text)
 
 
 def _slow(tx: Tx, asker: Staff) -> Iterator[AttentionItem]:

@@ -7,6 +7,7 @@ from oncegate.domain import filters
 from oncegate.domain.access.authorization import Action
 from oncegate.domain.access.principals import Staff
 from oncegate.domain.errors import Invalid
+from oncegate.domain.jobs import inline
 from oncegate.domain.jobs.jobs import Job
 from oncegate.domain.paging import Paging
 from oncegate.domain.policy import Policy
@@ -47,7 +48,8 @@ def _jobs_to_draw(tx: Tx, asker: Staff) -> list[Job]:
     latest = tx.executions.page(tenant, grant, filters.Executions(), Paging(size=50, count_limit=0))
     ids += [*upcoming[: TRACKS // 3], *(each.job_id for each in latest.records), *upcoming]
     found = (tx.jobs.get(tenant, job_id) for job_id in list(dict.fromkeys(ids))[:TRACKS])
-    return sorted((job for job in found if job and not job.pruned), key=lambda job: job.name)
+    listed = (job for job in found if job and not (job.pruned or inline.workflow_of(job.name)))
+    return sorted(listed, key=lambda job: job.name)
 
 
 def _track(tx: Tx, calendar: Calendar, job: Job) -> Track:

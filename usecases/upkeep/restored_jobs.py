@@ -5,7 +5,8 @@ from contextlib import suppress
 
 from oncegate.domain.access.principals import LocalPrincipal
 from oncegate.domain.errors import Conflict, Damaged, Invalid
-from oncegate.domain.jobs.jobs import Job
+from oncegate.domain.jobs import inline
+from oncegate.domain.jobs.jobs import Definition, Job
 from oncegate.domain.jobs.steps import Workflow
 from oncegate.domain.runs.executions import Execution
 from oncegate.domain.upkeep.restores import Difference, Fate, same_access
@@ -36,6 +37,8 @@ def put_back(
     }
     for job_id, revision in revisions.items():
         job = tx.jobs.lock(job_id)
+        if inline.workflow_of(job.name):
+            continue  # It shares the fate of its workflow.
         if revision is None:
             new.append(job)
         elif _redefine(tx, replace(operator, tenant=job.tenant), calendar, job, revision):
@@ -66,10 +69,15 @@ def _redefine(tx: Tx, caller: LocalPrincipal, calendar: Calendar, job: Job, revi
         steps = (step.job for step in nesting.steps_of(old).values())
         if any(_is_renamed(tx, job.tenant, name) for name in steps):
             return False
-        if old.name == job.name and same_access(old.rules, job.rules):
+        if old.name == job.name and all(_same_access(tx, job, each) for each in old.with_inline):
             definitions.apply(tx, caller, calendar, job.source, [old], False)
             return True
     return False
+
+
+def _same_access(tx: Tx, job: Job, old: Definition) -> bool:
+    present = tx.jobs.get(job.tenant, old.name)
+    return present is None or same_access(old.rules, present.rules)
 
 
 def _is_renamed(tx: Tx, tenant: str, name: str) -> bool:

@@ -35,6 +35,8 @@ def definition_for(tx: Tx, asker: Staff, revision: int) -> Definition:
         return definition
     steps = dict(definition.target.steps)
     for name, step in steps.items():
+        if name in definition.inline:  # The grant on the workflow covers it.
+            continue
         job = tx.jobs.get(asker.tenant, step.job)
         if job is None or not covers(asker, job.name, job.rules.group):
             steps[name] = replace(

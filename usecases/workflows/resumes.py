@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 from oncegate.domain.errors import Conflict
+from oncegate.domain.jobs import inline
 from oncegate.domain.jobs.jobs import Definition
 from oncegate.domain.jobs.steps import Workflow
 from oncegate.domain.messages import message
@@ -54,6 +55,13 @@ def prepare(
     resumption = _compare(tx, earlier_id, definition, edits, "")
     if repeated := sorted(edits.added & edits.dropped.keys()):
         raise resumes.would_repeat(edits.dropped[repeated[0]])
+    # An inline step that was renamed has a new job, so only its target shows that it is the same.
+    targets = [lookup(job).target for job in edits.added if inline.workflow_of(job)]
+    earlier = tx.executions.get(earlier_id) if targets else None
+    for name, path in edits.dropped.items():
+        job = tx.jobs.get(earlier.tenant, name) if earlier else None
+        if job and tx.jobs.definition(job.revision).target in targets:
+            raise resumes.would_repeat(path)
     return resumption
 
 

@@ -36,6 +36,7 @@ c, r = jobs.c, revisions.c
 _NAMED = Statement(select(jobs).where(c.tenant == arg("tenant"), c.name == arg("job")))
 _NUMBERED = Statement(select(jobs).where(c.tenant == arg("tenant"), c.id == arg("job")))
 _LOCK = sql.locked(select(jobs).where(c.id == arg("id")), jobs)
+_INLINE = Statement(select(jobs).where(c.tenant == arg("tenant"), c.workflow == arg("name")))
 _ADD = sql.inserting(jobs)
 _SAVE = sql.updating(
     jobs,
@@ -50,6 +51,8 @@ _AHEAD = Statement(
     select(c.id).where(c.cursor_moved_at > arg("after")).order_by(c.id).limit(sql.number("limit"))
 )
 _DISABLED: ColumnElement[bool] = literal_column("NOT enabled")  # as its partial index has it
+LISTED = c.workflow.is_(None)
+"""The job of an inline step is in no list of jobs."""
 _MENTIONS_REBOOT = Statement(
     select(jobs).where(c.enabled, ~c.pruned, JsonField(c.rules, "schedule").contains(REBOOT))
 )
@@ -152,8 +155,12 @@ class Jobs(Repository):
         return listing.page(self.db, _job, paging)
 
     def names(self, tenant: str, grant: Grant | None = None) -> Mapping[int, str]:
-        names = select(c.id, c.name).where(*_visible(tenant, grant)).order_by(c.name)
+        names = select(c.id, c.name).where(*_granted(tenant, grant)).order_by(c.name)
         return {row[0]: row[1] for row in self.db.all(Statement(names))}
+
+    def inline_steps(self, workflow: Job) -> Sequence[Job]:
+        rows = self.db.all(_INLINE, tenant=workflow.tenant, name=workflow.name)
+        return sorted(map(_job, rows), key=lambda job: job.id)
 
     def names_near(self, tenant: str, grant: Grant | None, name: str, limit: int) -> Sequence[str]:
         names = select(c.name).where(*_visible(tenant, grant)).limit(limit)
@@ -162,7 +169,7 @@ class Jobs(Repository):
         return [*self.db.column(Statement(before)), *self.db.column(Statement(after))]
 
     def defined_by(self, tenant: str, *sources: str) -> Sequence[str]:
-        names = select(c.name).where(c.tenant == tenant, c.source.in_(sources), ~c.pruned)
+        names = select(c.name).where(c.tenant == tenant, c.source.in_(sources), ~c.pruned, LISTED)
         return self.db.column(Statement(names.order_by(c.name)))
 
     def subscribers(self, tenant: str, hook: str, limit: int) -> Sequence[Job]:
@@ -213,7 +220,7 @@ class Jobs(Repository):
 
 def covered_by(grant: Grant) -> ColumnElement[bool]:
     """An empty side is left out, since it would keep the other from using its index."""
-    sides = (c.name, grant.jobs), (c.job_group, grant.groups)
+    sides = (c.name, grant.jobs), (c.job_group, grant.groups), (c.workflow, grant.workflows)
     return or_(false(), *(column.in_(sorted(names)) for column, names in sides if names))
 
 
@@ -235,6 +242,10 @@ def _listing(tenant: str, grant: Grant | None) -> Listing:
 
 
 def _visible(tenant: str, grant: Grant | None) -> list[ColumnElement[bool]]:
+    return [*_granted(tenant, grant), LISTED]
+
+
+def _granted(tenant: str, grant: Grant | None) -> list[ColumnElement[bool]]:
     return [c.tenant == tenant, ~c.pruned, *([] if grant is None else [covered_by(grant)])]
 
 

@@ -7,7 +7,7 @@ from sqlalchemy import BigInteger, ColumnElement, Text, case, exists, literal_co
 
 from oncegate.adapters.sql import statements as sql
 from oncegate.adapters.sql.repositories.deliveries import error_with_code
-from oncegate.adapters.sql.repositories.jobs import covered_by
+from oncegate.adapters.sql.repositories.jobs import LISTED, covered_by
 from oncegate.adapters.sql.rows import reader
 from oncegate.adapters.sql.schema.access import tokens
 from oncegate.adapters.sql.schema.alerts import conditions, deliveries
@@ -33,9 +33,8 @@ class OverviewSearches(Repository):
     def failing_jobs(
         self, tenant: str, grant: Grant | None, limit: int, *, missed: bool | None = None
     ) -> Sequence[FailingJob]:
-        rows = _FAILING.where(t.tenant == tenant, j.enabled, *_visible(tenant, grant)).order_by(
-            t.time.desc()
-        )
+        rows = _FAILING.where(t.tenant == tenant, j.enabled, LISTED, *_visible(tenant, grant))
+        rows = rows.order_by(t.time.desc())
         if missed is not None:
             skipped = t.status == Status.SKIPPED.name
             rows = rows.where(skipped if missed else ~skipped)

@@ -20,6 +20,7 @@ from oncegate.adapters.sql.schema.jobs import (
 from oncegate.adapters.sql.schema.people import users
 from oncegate.adapters.sql.schema.workers import devices
 from oncegate.adapters.sql.statements import Repository, Statement, arg
+from oncegate.domain.jobs import inline
 from oncegate.domain.jobs.jobs import Job
 from oncegate.domain.jobs.sources import Source
 from oncegate.ports import topics
@@ -30,7 +31,7 @@ _ADD = sql.inserting(sources)
 _REMOVE = Statement(sources.delete().where(s.tenant == arg("tenant"), s.name == arg("name")))
 _source, _row = reader(Source, sources), writer(Source, sources)
 
-_RENAME = sql.updating(jobs, "id", "name")
+_RENAME = sql.updating(jobs, "id", "name workflow")
 _ADD_FORMER = sql.inserting(former_names)
 _FORMER = Statement(select(f.name).where(f.job_id == arg("job_id")))
 _HOLDERS = Statement(
@@ -60,7 +61,7 @@ class Sources(Repository):
 
 class JobNames(Repository):
     def rename(self, job: Job, name: str) -> None:
-        self.db.run(_RENAME, id=job.id, name=name)
+        self.db.run(_RENAME, id=job.id, name=name, workflow=inline.workflow_of(name))
         self.db.run(_ADD_FORMER, job_id=job.id, tenant=job.tenant, name=job.name)
 
     def former(self, job_id: int) -> Sequence[str]:

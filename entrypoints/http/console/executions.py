@@ -12,6 +12,7 @@ from oncegate.domain import filters
 from oncegate.domain.access.authorization import Action, may
 from oncegate.domain.access.principals import AdminPrincipal
 from oncegate.domain.errors import Forbidden, JobNotFound, OncegateError
+from oncegate.domain.jobs import inline
 from oncegate.domain.jobs.approvals import MAX_COMMENT
 from oncegate.domain.runs.evidence import Evidence
 from oncegate.domain.runs.executions import Execution, Wait
@@ -153,6 +154,8 @@ async def _job_state(
     """The job's state, for "Run again". None if the run goes on, or the caller may not rerun."""
     if not (execution.status.final and may(caller, Action.START_JOBS)):
         return None
+    if inline.workflow_of(execution.job_name):
+        return "inline"
     store = context.runtime.store
     try:
         job = await store.read_async(triggers.startable_job, caller, execution.job_id)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from urllib.parse import parse_qsl, quote, urlencode
 
+from oncegate.domain.jobs import inline
 from oncegate.entrypoints.http.console import assets
 from oncegate.entrypoints.http.core.context import RequestContext, below_mount
 
@@ -18,6 +19,10 @@ class Links:
 
     def page(self, *segments: str, **query: object) -> str:
         return self.to("tasks", *segments, **query)
+
+    def job(self, name: str) -> str:
+        """An inline step is shown on its workflow's page."""
+        return self.page("jobs", inline.owner(name))
 
     def asset(self, name: str) -> str:
         return self.page("static", name, v=assets.version(name))

@@ -159,6 +159,21 @@ def test_a_definition_goes_back_unless_access_to_the_job_has_changed(gate, apply
     assert statuses(gate, delayed) == ["ACCEPTED"]
 
 
+def test_inline_steps_go_back_with_their_workflow(gate, apply, driver, backup, restore):
+    text = "[jobs]\nedited.steps.a.command = 'old'\nguarded.steps.a = { command = 'old' }\n"
+    apply(text)
+    gate.db.backup(backup)
+    edited = text.replace("'old' }", "'new', approval.by = 'ada' }").replace("'old'", "'new'")
+    apply(edited + "new.steps.a.command = 'new'")
+    done = restore()
+    assert (names(done.undone), names(done.removed)) == (["job edited"], ["job new"])
+    assert names(done.kept) == ["job guarded"]
+    gate.trigger("edited")
+    gate.trigger("guarded")
+    claimed = driver.check_in(free=2).claimed
+    assert [each.definition.target.command for each in claimed] == ["old"]
+
+
 def test_runs_go_on_from_where_they_were(gate, apply, driver, clock, backup, restore):
     gate.users.create("ada", role="admin", password=PASSWORD)
     apply(JOBS + "a = {}\nasks = { approval = { by = ['ada'] } }")
