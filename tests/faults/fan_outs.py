@@ -139,15 +139,16 @@ def soak(folder, database, count=10_000, kills=8, seed=1):
         resuming = site.quiet_medians()
         assert site.end(resumed) == (undone, set())
         assert site.gate.db.check().problems == []
-    slowdown = max(
-        each / calm for times in (busy, resuming) for each, calm in zip(times, idle, strict=True)
+    triggers, jobs = (
+        max(loaded) / calm for calm, *loaded in zip(idle, busy, resuming, strict=True)
     )
     report = (
         f"{database}, {count:,} items, {kills} kills: {len(first):,} began before the cancel, "
         f"and the resume ran exactly the {len(undone):,} that had not succeeded. None began twice "
-        f"or over a limit. Another tenant took at most {slowdown:.1f} times its idle time."
+        f"or over a limit. Another tenant's triggers took {triggers:.1f} times their idle time, "
+        f"and its jobs {jobs:.1f} times."
     )
-    assert slowdown <= SLOWDOWN, report
+    assert max(triggers, jobs) <= SLOWDOWN, report
     return report
 
 

@@ -111,6 +111,15 @@ def test_paused_time_does_not_count_toward_an_absence(gate, runtime, clock, paus
     assert fleet.reasons(whole) == {"away": "The worker 'away' was away for five minutes."}
 
 
+def test_a_workflow_in_python_fans_out_over_a_list_and_over_workers(gate, runtime):
+    fleet = Fleet(gate, runtime, "a", "b")
+    step = {"job": "restart", "for_each": range(2), "max_parallel": 1, "fail_fast": True}
+    gate.workflow("twice", {"round": step})
+    started = gate.trigger("twice")
+    assert fleet.work() == ["a", "b", "a", "b"]
+    assert gate.executions.show(started.id).steps[0].items.succeeded == 2
+
+
 def test_retention_deletes_a_fan_out_and_then_its_items(gate, runtime, clock):
     fleet = Fleet(gate, runtime, "a", "b")
     gate.trigger("restart")
