@@ -11,7 +11,7 @@ from oncegate.domain.errors import Invalid, Misconfigured
 from oncegate.domain.workers.workers import CONCURRENCY, DRAIN
 from oncegate.entrypoints.bootstrap import processes, runners
 from oncegate.entrypoints.executor import Executor
-from oncegate.entrypoints.remote import credential
+from oncegate.entrypoints.remote import credential, recovery
 from oncegate.entrypoints.remote.source import RemoteSource
 from oncegate.entrypoints.remote.transport import HttpTransport
 from oncegate.entrypoints.server import forks
@@ -19,10 +19,13 @@ from oncegate.entrypoints.server.signals import Stop
 from oncegate.entrypoints.stuck_functions import StuckFunctions
 from oncegate.ports.worker_protocol import MAX_CONCURRENCY
 
+SPOOL = ".oncegate-spool"
+
 
 def work(url: str, credential_file: Path, ca_file: Path | None, run_as: Collection[str]) -> None:
     """Run jobs until a signal comes. Raises the gate's refusal, once the runs have been stopped."""
-    transport = HttpTransport.to(url, ca_file, credential.read(credential_file).headers)
+    issued = credential.read(credential_file)
+    transport, holder = HttpTransport.to(url, ca_file, issued.headers), issued.device_id
     concurrency, drain = _settings(os.environ)
     if run_as:
         runners.require_switchable(run_as, [credential_file.absolute()])
@@ -32,8 +35,11 @@ def work(url: str, credential_file: Path, ca_file: Path | None, run_as: Collecti
     log.use_stderr()
     users = runners.served_users(run_as)
     source = RemoteSource(transport, log, users, processes.boot_id(), str(Path.cwd()))
-    executor = Executor(source, runners.runner({}, run_as), log, StuckFunctions(), concurrency)
+    spool = runners.spool(runners.spool_folder(Path.cwd() / SPOOL, holder), holder)
+    runner = runners.runner({}, run_as, spool=spool)
+    executor = Executor(source, runner, log, StuckFunctions(), concurrency, spool)
     with forks.shielded():
+        recovery.start(spool, holder, RemoteSource(transport, log, users), log)
         executor.start()
         log.info("working", pid=os.getpid())
         while not (stop.asked or source.refusal):

@@ -1,10 +1,11 @@
-"""Commands on the gate's own machine go on through whatever happens to the gate or its database."""
+"""Commands go on through whatever happens to the gate or its database."""
 
 import shutil
 import signal
 import sys
 import time
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -92,6 +93,37 @@ def test_outcomes_wait_on_disk_without_secrets_and_timeouts_hold(gate, apply, ho
         assert_nothing_is_left(home)
     assert (brief.status, brief.output, brief.result) == ("SUCCESS", "is ***\n", None)
     assert (slow.status, slow.reason) == ("TIMED_OUT", "It ran past its timeout of 2s.")
+
+
+def test_a_remote_worker_delivers_what_it_had_when_it_was_killed(
+    gate, apply, home, tmp_path, stack
+):
+    apply(f"""
+        defaults.runs_on = "web"
+        jobs.brief.command = "echo $$ >> pids; {UNTIL_GO}; seq 200000"
+        jobs.brief.output_limit = "2MiB"
+        jobs.endless.command = "echo $$ >> pids; sleep 120"
+    """)
+    issued = gate.devices.issue("web-1", kind="worker", labels="web", groups="default")
+    (tmp_path / "web-1.json").write_text(issued.model_dump_json())
+    server = stack.enter_context(processes.serve(home))
+    start = partial(
+        processes.worker, home, "--url", server.url, "--credential", "web-1.json", cwd=tmp_path
+    )
+    with start():
+        brief, endless = gate.trigger("brief"), gate.trigger("endless")
+        lines(tmp_path / "pids", 2)
+        server.kill()
+        (tmp_path / "go").touch()
+        kept = partial(tmp_path.glob, ".oncegate-spool/*.outcome")
+        eventually(lambda: any(each.read_bytes().endswith(b"}") for each in kept()))
+    with start() as successor:
+        stack.enter_context(processes.serve(home, port=server.port))
+        brief, endless = ended(gate, brief), ended(gate, endless)
+        eventually(lambda: not [*tmp_path.glob(".oncegate-spool/*")])
+        assert successor.stop() == 0
+    assert (brief.status, brief.output.split()) == ("SUCCESS", [*map(str, range(1, 200_001))])
+    assert (endless.status, endless.reason) == ("LOST", "Its worker died, and its job with it.")
 
 
 def test_a_dead_command_worker_is_replaced_and_its_command_is_lost_at_once(

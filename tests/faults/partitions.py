@@ -112,7 +112,7 @@ class Site:
 
     def _start(self, namespace, home, *arguments):
         program = "ip", "netns", "exec", f"{self._prefix}-{namespace}", *processes.PROGRAM
-        process = processes.Process(home, *arguments, program=program, cwd=self.folder)
+        process = processes.Process(home, *arguments, program=program, cwd=home.parent)
         return self._stack.enter_context(process)
 
     def _wire(self):
