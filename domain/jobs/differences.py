@@ -61,7 +61,10 @@ def _target(job: Definition) -> dict[str, object]:
             return {"device": True}
         case Workflow(steps):
             return {"steps": {name: _step(steps[name], job.inline.get(name)) for name in steps}}
-    return _given(job.target)
+    given = _given(job.target)
+    if given.pop("default_cwd", False):  # It is no key of a file, so it is shown as part of `cwd`.
+        given["cwd"] = f"{given['cwd']}, or a remote worker's own folder"
+    return given
 
 
 def _step(step: Step, job: Definition | None) -> object:

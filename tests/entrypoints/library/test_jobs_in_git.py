@@ -294,7 +294,7 @@ def test_a_running_workflow_keeps_its_steps_job_through_a_rename(gate, runtime, 
         ("", "params.a = {}", ["params.a", None, {}]),
         ("", "params.token.default = 'hunter2'", ["params.token.default", None, "********"]),
         ("", "env.A.secret_env = 'B'", ["env.A.secret_env", None, "B"]),
-        ("runs_on = 'web'", "", ["runs_on", ["web"], []]),
+        ("cwd = '/'\nruns_on = 'web'", "cwd = '/'", ["runs_on", ["web"], []]),
         ("", "timeout = 'none'", ["timeout", "1h", None]),
     ],
 )
@@ -302,3 +302,12 @@ def test_a_difference_is_named_as_in_the_file(gate, write, old, new, difference)
     gate.jobs.apply(write(a=job("a", old)))
     [change] = gate.jobs.apply(write(a=job("a", new)))
     assert [[each.key, each.old, each.new] for each in change.differences] == [difference]
+
+
+def test_the_plan_shows_that_a_remote_worker_uses_its_own_folder(gate, write):
+    gate.jobs.apply(folder := write(a=job("a")))
+    [change] = gate.jobs.apply(write(a=job("a", "runs_on = 'web'")))
+    assert {each.key: each.new for each in change.differences} == {
+        "cwd": f"{folder}, or a remote worker's own folder",
+        "runs_on": ["web"],
+    }
