@@ -14,6 +14,8 @@ from oncegate.domain.jobs.steps import Workflow
 from oncegate.domain.messages import message
 from oncegate.domain.runs.causes import Start
 from oncegate.domain.runs.executions import Execution, ExecutionSummary, Status
+from oncegate.domain.values import replace
+from oncegate.domain.workers import contact
 from oncegate.domain.workflows import fan_outs, nesting, resumes
 from oncegate.domain.workflows.resumes import AlreadyResumed, Resumption
 from oncegate.domain.workflows.workflows import StepRun
@@ -135,24 +137,30 @@ def _runs(tx: Tx, workflow: Execution, target: Workflow) -> dict[str, StepRun]:
 
 
 def best_try(tx: Tx, failed: StepRun) -> StepRun:
-    """Return a successful separate rerun of the *failed* step if there is one, or else *failed*."""
+    """Return a success of the *failed* step, reported late or in a rerun, or else *failed*."""
     first_id = failed.id
     while (first := tx.executions.get(first_id)) and first.rerun_of:
         first_id = first.rerun_of
-    tries, best = list(tx.executions.reruns(first_id)), failed
+    tries, best = list(tx.executions.reruns(first_id)), _with_late_success(tx, failed)
     while tries:
         rerun = tries.pop()
         if not rerun.status.final:
             raise AlreadyResumed(rerun)
-        if rerun.status is Status.SUCCESS:
-            best = step_run(rerun)
+        if (tried := _with_late_success(tx, step_run(rerun))).succeeded:
+            best = tried
         tries += tx.executions.reruns(rerun.id)
     return best
 
 
+def _with_late_success(tx: Tx, run: StepRun) -> StepRun:
+    """A `LOST` run counts as a success if its worker has reported one since."""
+    lost = tx.executions.get(run.id) if run.status is Status.LOST else None
+    return replace(run, status=Status.SUCCESS) if lost and contact.succeeded_late(lost) else run
+
+
 def _successes(tx: Tx, run: StepRun, path: str) -> Iterator[tuple[str, str]]:
     """The path and the job of each step that succeeded: this one, and those nested in it."""
-    if run.succeeded:
+    if _with_late_success(tx, run).succeeded:
         yield path, run.job_name
     latest = tx.executions.get(tx.workflows.latest_resume(run.id) or run.id)
     if latest and latest.fan_out and _may_hold_success(tx, latest):

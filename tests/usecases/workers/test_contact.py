@@ -166,6 +166,40 @@ def test_a_final_lost_stays_and_its_success_counts_for_backfill(
     assert [each.action for each in slots] == [action]
 
 
+def test_a_resume_keeps_a_lost_step_that_succeeded(driver, gate, apply, clock):
+    apply("""
+        jobs.build.command = "true"
+        jobs.ship.command = "true"
+        [jobs.release.steps]
+        build = { job = "build" }
+        ship = { job = "ship", after = "build" }
+    """)
+    workflow = gate.trigger("release")
+    [build] = driver.claim(keeps_commands=True)
+    lose(driver, clock)
+    report(driver, build)
+    assert gate.executions.show(workflow.id).status == "FAILED"
+    gate.executions.rerun(workflow.id, failed=True)
+    assert [each.job_name for each in driver.claim()] == ["ship"]
+
+
+def test_a_resume_keeps_a_lost_item_that_succeeded(driver, gate, apply, clock):
+    apply("""
+        [jobs.ship]
+        command = "true"
+        params.host.required = true
+        [jobs.release.steps]
+        ship = { job = "ship", for_each = ["a", "b"], params.host.from = "item" }
+    """)
+    workflow = gate.trigger("release")
+    done, silent = driver.claim(keeps_commands=True)
+    clock.advance("10m")
+    driver.expire()
+    report(driver, done)
+    gate.executions.rerun(workflow.id, failed=True)
+    assert [each.params for each in driver.claim()] == [silent.params]
+
+
 def test_a_revoked_workers_attempt_holds_its_overlap_until_lost_after(driver, gate, clock):
     issued = gate.devices.issue("web-1", kind="worker", labels="web", groups="default")
     driver.job(runs_on=("web",), overlap=Overlap.SKIP)
