@@ -151,7 +151,7 @@ class FolderSpool:
             return self._descriptor
 
     def _holders(self) -> set[str]:
-        holders = set()
+        holders = set[str]()
         for path in self._folder.glob("*.running"):
             with suppress(FileNotFoundError), path.open("rb") as file:
                 # The name comes first and never changes, so it is whole even during a write.

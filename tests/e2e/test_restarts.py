@@ -235,7 +235,8 @@ def test_a_command_spans_an_upgrade_of_the_files_and_the_schema(gate, apply, hom
         start += "runpy.run_module('oncegate', run_name='__main__')"
         return folder, {"program": (sys.executable, "-c", start, str(folder))}
 
-    apply(f'jobs.long.command = "{COUNTS}"')
+    leaves = "cp n $ONCEGATE_FILES; echo {} > $ONCEGATE_RESULT"
+    apply(f'jobs.long.command = "{COUNTS}; {leaves}"')
     execution = gate.trigger("long")
     folder, program = install("site")
     old = stack.enter_context(processes.serve(home, **program))
@@ -256,6 +257,7 @@ def test_a_command_spans_an_upgrade_of_the_files_and_the_schema(gate, apply, hom
     (tmp_path / "go").touch()
     done = ended(gate, execution)
     assert (history(done), done.output) == (["accepted", "running", "success"], counted(tmp_path))
+    assert (done.result, len(gate.executions.files(done.id))) == ({}, 1)
     assert_nothing_is_left(home)
     assert '"error":"Unavailable"' in old.log
     assert "ModuleNotFoundError" not in old.log
