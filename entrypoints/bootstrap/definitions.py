@@ -44,8 +44,8 @@ def location(path: Path, last_path: str | None, *, named: bool) -> Location:
 
 def remarks(definition: Definition) -> list[str]:
     """What is allowed in a job, but is probably a mistake or will not work on this machine."""
-    # A job with `runs_on` may be meant for another machine, whose folders this one cannot see.
-    is_folder = (lambda _: True) if definition.rules.runs_on else _is_folder
+    # A job with labels may be meant for another machine, whose folders this one cannot see.
+    is_folder = (lambda _: True) if definition.rules.labels else _is_folder
     return [
         *targets.remarks(definition.target, is_folder),
         *notifiers.remarks(definition.notify),
