@@ -84,7 +84,7 @@ class Site:
             async with httpx2.AsyncClient(
                 base_url=self.server.url, timeout=60, trust_env=False
             ) as http:
-                return await self.quiet.medians(http, 1.5)
+                return await self.quiet.medians(http, max(self.count / 2000, 1.5))
 
         return asyncio.run(measure())
 
@@ -119,6 +119,7 @@ def soak(folder, database, count=10_000, kills=8, seed=1):
     chance = random.Random(seed)
     with ExitStack() as stack:
         site = Site(stack, folder, database, count)
+        site.quiet_medians()  # The first command starts a process, which is no idle time.
         idle = site.quiet_medians()
         workflow = site.gate.trigger("billing")
         busy = site.quiet_medians()
