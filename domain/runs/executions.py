@@ -110,6 +110,10 @@ class Outcome(Frozen):
         return replace(self, result=shown, whole_result=None if shown == whole else whole)
 
 
+WORKFLOW = "workflow:"
+"""The prefix of a workflow's name as an actor."""
+
+
 class Plan(Frozen):
     """The part of a workflow or a fan-out that is fixed when it is accepted."""
 
@@ -286,6 +290,11 @@ class Execution(ExecutionSummary, kw_only=True):
         return self.plan.fan_out if self.plan else None
 
     @property
+    def kept(self) -> bool:
+        """Whether it stands in a resume for a step or an item that had already succeeded."""
+        return self.status is Status.SKIPPED and (self.result, self.item) != (None, None)
+
+    @property
     def is_unstarted(self) -> bool:
         return self.status is Status.ACCEPTED and not self.attempt
 
@@ -302,7 +311,7 @@ class Execution(ExecutionSummary, kw_only=True):
     @property
     def as_actor(self) -> str:
         """The actor string under which this workflow appears in the history of its steps."""
-        return f"workflow:{self.job_name}"
+        return WORKFLOW + self.job_name
 
     @property
     def interruption(self) -> Outcome:
@@ -396,8 +405,7 @@ class Execution(ExecutionSummary, kw_only=True):
             raise Conflict(message("not_a_workflow", "Only a workflow has failed steps to rerun."))
         if not self.status.final:
             raise Conflict(message("workflow_unfinished", "The workflow has not ended yet."))
-        kept = self.status is Status.SKIPPED and (self.result, self.item) != (None, None)
-        if self.status is Status.SUCCESS or kept:
+        if self.status is Status.SUCCESS or self.kept:
             raise Conflict(message("workflow_succeeded", "No step of the workflow has failed."))
         return self
 

@@ -45,6 +45,8 @@ class AttentionItem(Frozen):
     id: str | None = None
     """The id of the token or the hook."""
     about: Subject = Subject.JOB
+    related_job: str | None = None
+    """The workflow in which a job failed, or the job that a hook could not start."""
 
 
 class Track(Frozen):
@@ -58,6 +60,12 @@ class Track(Frozen):
 
     Earlier executions were not read, because there are too many.
     """
+    waiting: bool = False
+    """Whether an execution waits now for something other than its time."""
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.past or self.upcoming or self.waiting)
 
 
 class Overview(Frozen):
@@ -73,9 +81,15 @@ def cell_of(time: datetime, now: datetime) -> int:
 
 
 def past_cells(executions: Sequence[ExecutionSummary], now: datetime) -> dict[int, Status]:
-    """Return each past cell's most important status: failed, unfinished, then succeeded."""
-    ordered = sorted(executions, key=lambda each: _weight(each.status))
-    cells = {min(cell_of(each.triggered_at, now), -1): each.status for each in ordered}
+    """Return each past cell's most important status: failed, running, then succeeded.
+
+    An execution is placed where it started, or where it ended without starting.
+    """
+    cells = {
+        min(cell_of(time, now), -1): each.status
+        for each in sorted(executions, key=lambda each: _weight(each.status))
+        if each.status is not Status.ACCEPTED and (time := each.started_at or each.ended_at)
+    }
     return {cell: status for cell, status in sorted(cells.items()) if cell >= -CELLS}
 
 

@@ -81,6 +81,8 @@ class Concern(View):
     execution_id: str | None
     id: str | None
     """The id of the token or the hook."""
+    related_job: str | None = None
+    """The workflow in which a job failed, or the job that a hook could not start."""
 
 
 class GateStatus(View):

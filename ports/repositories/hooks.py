@@ -35,8 +35,11 @@ class HookDeliveries(Protocol):
         """Append to the hook's log, and delete all but its newest *keep* entries."""
 
     def latest(self, hook_id: str, limit: int) -> Sequence[HookDelivery]: ...
-    def hooks_refusing(self, tenant: str, limit: int) -> Sequence[str]:
-        """Return the ids of the active hooks whose latest delivery was refused, ordered by name."""
+    def standing_refusals(self, tenant: str) -> Sequence[HookDelivery]:
+        """Return the active hooks' refusals that nothing has made good, ordered by hook name.
+
+        That is a hook's latest delivery, and its latest that started or refused a job, if refused.
+        """
 
     def purge(self, before: datetime, limit: int) -> int:
         """Delete old log entries, expired receipts, and the receipts of revoked hooks."""

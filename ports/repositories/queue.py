@@ -122,6 +122,9 @@ class Pools(Protocol):
     def in_use(self, tenant: str, name: str, /) -> int:
         """Count the running attempts of the pool's current jobs, whenever they started."""
 
+    def holders(self, tenant: str, name: str, /) -> Mapping[str, int]:
+        """The same count, by job name."""
+
     def room(self, tenant: str, name: str, /) -> int | None:
         """Count the pool's free slots. Returns None if there is no such pool."""
 

@@ -56,6 +56,9 @@ class OverviewSearches(Protocol):
         Hooks whose sender has already used the new secret are omitted.
         """
 
+    def delayed(self, job_id: int, limit: int) -> Sequence[datetime]:
+        """Return when the job's oldest executions that wait for their time fall due."""
+
     def next_to_fire(self, tenant: str, grant: Grant | None, limit: int, /) -> Sequence[int]:
         """Return the ids of the jobs whose schedules fire next, soonest first."""
 

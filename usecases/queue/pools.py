@@ -1,6 +1,6 @@
 """The slots of a pool. A claim takes one, and the attempt holds it until it ends."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from oncegate.domain.access.authorization import Action
 from oncegate.domain.access.principals import Staff
@@ -13,14 +13,19 @@ from oncegate.usecases.access.authorization import authorize
 
 class PoolLoad(Frozen):
     pool: Pool
-    in_use: int
+    holders: Mapping[str, int]
+    """How many slots each job holds, by job name."""
     waiting: int
+
+    @property
+    def in_use(self) -> int:
+        return sum(self.holders.values())
 
 
 def loads(tx: Tx, caller: Staff) -> Sequence[PoolLoad]:
     tenant = authorize(tx, caller, Action.READ_WORKERS).tenant
     return [
-        PoolLoad(pool, tx.pools.in_use(tenant, pool.name), tx.pools.waiting(tenant, pool.name))
+        PoolLoad(pool, tx.pools.holders(tenant, pool.name), tx.pools.waiting(tenant, pool.name))
         for pool in tx.pools.of(tenant)
     ]
 

@@ -6,6 +6,7 @@ from itertools import islice
 
 from oncegate.domain.access.authorization import Action, may
 from oncegate.domain.access.principals import PERSON, Staff, covers
+from oncegate.domain.hooks.hook_deliveries import HookDelivery
 from oncegate.domain.jobs import inline
 from oncegate.domain.messages import message
 from oncegate.domain.paging import Paging
@@ -19,6 +20,7 @@ from oncegate.usecases.queue import live_workers
 from oncegate.usecases.runs import approvals
 from oncegate.usecases.upkeep import monitoring
 from oncegate.usecases.workers import workers
+from oncegate.usecases.workflows import progress
 
 LISTED = 10
 """How many problems of one kind are shown. One more is read, to tell whether the list is cut."""
@@ -96,7 +98,15 @@ def _failing_jobs(tx: Tx, asker: Staff) -> Iterator[AttentionItem]:
                 "%(count)s runs in a row have not succeeded.",
                 count=failing.count,
             )
-        yield AttentionItem(kind, failing.job_name, text, failing.time, kept.id if kept else None)
+        workflow = progress.outermost(tx, asker, kept) if kept else None
+        yield AttentionItem(
+            kind,
+            failing.job_name,
+            text,
+            failing.time,
+            kept.id if kept else None,
+            related_job=workflow.job_name if workflow else None,
+        )
 
 
 def _overdue(tx: Tx, asker: Staff) -> Iterator[AttentionItem]:
@@ -166,18 +176,28 @@ def _undelivered(tx: Tx, failed: Sequence[FailedDelivery]) -> Iterator[Attention
 
 def _failing_hooks(tx: Tx, asker: Staff) -> Iterator[AttentionItem]:
     if may(asker, Action.READ_HOOKS):
-        ids = tx.hook_deliveries.hooks_refusing(asker.tenant, LISTED + 1)
-        for hook in filter(None, map(tx.hooks.get, ids)):
-            for latest in tx.hook_deliveries.latest(hook.id, 1):
-                reason = latest.verdicts[0].reason or ""
-                yield AttentionItem(
-                    AttentionKind.HOOK,
-                    hook.name,
-                    reason,
-                    latest.time,
-                    id=hook.id,
-                    about=Subject.HOOK,
-                )
+        refusals = tx.hook_deliveries.standing_refusals(asker.tenant)
+        yield from islice(filter(None, map(partial(_refusal, tx), refusals)), LISTED + 1)
+
+
+def _refusal(tx: Tx, delivery: HookDelivery) -> AttentionItem | None:
+    """A job's refusal is no longer a problem once the job has left the hook."""
+    hook, verdict = tx.hooks.get(delivery.hook_id), delivery.verdicts[0]
+    if hook is None:
+        return None
+    if verdict.job is not None:
+        job = tx.jobs.get(hook.tenant, verdict.job)
+        if job is None or job.pruned or all(each.hook != hook.name for each in job.rules.on):
+            return None
+    return AttentionItem(
+        AttentionKind.HOOK,
+        hook.name,
+        verdict.reason or "",
+        delivery.time,
+        id=hook.id,
+        about=Subject.HOOK,
+        related_job=verdict.job,
+    )
 
 
 def _expiring_tokens(tx: Tx, asker: Staff) -> Iterator[AttentionItem]:

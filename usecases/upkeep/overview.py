@@ -11,6 +11,7 @@ from oncegate.domain.jobs import inline
 from oncegate.domain.jobs.jobs import Job
 from oncegate.domain.paging import Paging
 from oncegate.domain.policy import Policy
+from oncegate.domain.runs.executions import Status, Wait
 from oncegate.domain.upkeep.overview import (
     CELL,
     CELLS,
@@ -34,7 +35,7 @@ def show(tx: Tx, caller: Staff, calendar: Calendar, policy: Policy, own_tenant: 
     caller = authorize(tx, caller, Action.READ_EXECUTIONS)
     listed, cut = attention.find(tx, caller, policy, own_tenant)
     tracks = (_track(tx, calendar, job) for job in _jobs_to_draw(tx, caller))
-    return Overview(tx.now, listed, cut, [each for each in tracks if each.past or each.upcoming])
+    return Overview(tx.now, listed, cut, [each for each in tracks if not each.is_empty])
 
 
 def _jobs_to_draw(tx: Tx, asker: Staff) -> list[Job]:
@@ -65,4 +66,9 @@ def _track(tx: Tx, calendar: Calendar, job: Job) -> Track:
             upcoming.append(cell)
             cell_end = tx.now + (cell + 1) * CELL - timedelta(milliseconds=1)
             slot = timetable.slot_after(cell_end)
-    return Track(job.name, past_cells(latest, tx.now), upcoming, known_from)
+    delayed = (max(cell_of(due, tx.now), 0) for due in tx.overview.delayed(job.id, RUNS_READ))
+    upcoming = sorted({*upcoming, *(cell for cell in delayed if cell < CELLS)})
+    waiting = any(
+        each.status is Status.ACCEPTED and each.waiting_for is not Wait.TIME for each in latest
+    )
+    return Track(job.name, past_cells(latest, tx.now), upcoming, known_from, waiting)

@@ -6,6 +6,7 @@ from oncegate.domain.access.authorization import Action
 from oncegate.domain.access.devices import Device, holder
 from oncegate.domain.access.principals import Staff
 from oncegate.domain.jobs.placement import Claimant, RunnerKind
+from oncegate.domain.policy import Policy
 from oncegate.domain.values import Frozen
 from oncegate.domain.workers.workers import WorkerRecord, WorkerState, state_of
 from oncegate.ports.repositories.queue import Head
@@ -61,6 +62,13 @@ def report(tx: Tx, claimant: Claimant, version: str, concurrency: int) -> None:
 
 def leave(tx: Tx, name: str) -> None:
     tx.workers.remove(name)
+
+
+def wanted(tx: Tx, caller: Staff, policy: Policy) -> Sequence[Head]:
+    """Like `unserved`, in the caller's tenant. Celery's workers do not report their presence."""
+    tenant = authorize(tx, caller, Action.READ_WORKERS).tenant
+    heads = () if policy.brokered else unserved(tx)
+    return [head for head in heads if head.backlog.tenant == tenant]
 
 
 def unserved(tx: Tx) -> Sequence[Head]:

@@ -6,10 +6,10 @@ from oncegate.domain.access.principals import Staff, covers
 from oncegate.domain.errors import Damaged, PepperMissing
 from oncegate.domain.jobs.jobs import Definition
 from oncegate.domain.jobs.steps import Step, Workflow
-from oncegate.domain.runs.executions import Execution
+from oncegate.domain.runs.executions import WORKFLOW, Execution, ExecutionSummary
 from oncegate.domain.secret import MASK
 from oncegate.domain.values import Frozen, replace
-from oncegate.domain.workflows.fan_outs import Counts
+from oncegate.domain.workflows.fan_outs import SUCCEEDED, Counts
 from oncegate.domain.workflows.workflows import StepRun
 from oncegate.ports.transaction import Tx
 
@@ -26,6 +26,10 @@ class StepProgress(Frozen):
     """
     items: Counts | None = None
     """The counts of the step's items, if it is a fan-out."""
+    kept_from: str | None = None
+    """For a kept step, the id of the execution that ran."""
+    reason: str | None = None
+    """Why the step failed, or was denied or cancelled."""
 
 
 def definition_for(tx: Tx, asker: Staff, revision: int) -> Definition:
@@ -55,7 +59,35 @@ def of(tx: Tx, asker: Staff, workflow: Execution) -> Sequence[StepProgress]:
         hidden = step.job == MASK
         run = None if hidden else runs.get(name)
         items = counts(tx, run.id, run.item_count) if run else None
-        found.append(StepProgress(name, step, run, hidden, items))
+        origin = tx.workflows.origin(run.id) if run and run.kept else None
+        ended_badly = run and run.status.final and run.status not in SUCCEEDED
+        failed = tx.executions.get(run.id) if run and ended_badly else None
+        kept_from, reason = origin.rerun_of if origin else None, failed.reason if failed else None
+        found.append(StepProgress(name, step, run, hidden, items, kept_from, reason))
+    return found
+
+
+def as_seen_by(tx: Tx, asker: Staff, execution: Execution) -> Execution:
+    """Mask the name of a step's workflow wherever it is an actor, if it is outside the grant."""
+    if asker.grant is None or not execution.actor.startswith(WORKFLOW):
+        return execution
+    job = tx.jobs.get(asker.tenant, execution.actor.removeprefix(WORKFLOW))
+    if job is not None and covers(asker, job.name, job.rules.group):
+        return execution
+    events = tuple(
+        replace(each, actor=WORKFLOW + MASK) if (each.actor or "").startswith(WORKFLOW) else each
+        for each in execution.events
+    )
+    return replace(execution, actor=WORKFLOW + MASK, events=events)
+
+
+def outermost(tx: Tx, asker: Staff, step: ExecutionSummary) -> ExecutionSummary | None:
+    """Return the outermost workflow around *step* that the asker may see."""
+    found, level = None, step
+    while level.parent_id and (parent := tx.executions.summary(level.parent_id)):
+        level = parent
+        if covers(asker, level.job_name, level.job_group):
+            found = level
     return found
 
 

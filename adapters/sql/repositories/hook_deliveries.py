@@ -40,16 +40,23 @@ _PURGE_REVOKED = _purging(select(r.hook_id, r.digest).where(r.hook_id.in_(_REVOK
 _ADD = sql.inserting(hook_deliveries)
 _NEWEST_FIRST = select(hook_deliveries).order_by(d.seq.desc())
 _LATEST = Statement(_NEWEST_FIRST.where(d.hook_id == arg("hook_id")).limit(sql.number("limit")))
-_LAST_VERDICTS = select(d.verdicts).where(d.hook_id == hooks.c.id).order_by(d.seq.desc()).limit(1)
+_logged = hook_deliveries.alias("logged")
+_LAST = select(_logged.c.seq).where(_logged.c.hook_id == hooks.c.id).order_by(_logged.c.seq.desc())
+_REFUSED = sql.constant(DeliveryOutcome.REFUSED)
 # The first verdict is the delivery's outcome.
-_REFUSING = Statement(
-    select(hooks.c.id)
+_LAST_FOR_A_JOB = _LAST.where(
+    JsonField(_logged.c.verdicts, 0, "outcome").in_(
+        [sql.constant(DeliveryOutcome.STARTED), _REFUSED]
+    ),
+    JsonField(_logged.c.verdicts, 0, "job").is_not(None),
+)
+_DECISIVE = [each.limit(1).correlate(hooks).scalar_subquery() for each in (_LAST, _LAST_FOR_A_JOB)]
+_REFUSALS = Statement(
+    select(hook_deliveries)
+    .join_from(hooks, hook_deliveries, d.seq.in_(_DECISIVE))
     .where(hooks.c.tenant == arg("tenant"), hooks.c.revoked_at.is_(None))
-    .where(
-        JsonField(_LAST_VERDICTS.scalar_subquery(), 0, "outcome") == DeliveryOutcome.REFUSED.value
-    )
-    .order_by(hooks.c.name)
-    .limit(sql.number("limit"))
+    .where(JsonField(d.verdicts, 0, "outcome") == _REFUSED)
+    .order_by(hooks.c.name, d.seq.desc())
 )
 _OF_HOOK = select(d.seq).where(d.hook_id == arg("hook_id")).correlate(None)
 _FIRST_SURPLUS = _OF_HOOK.order_by(d.seq.desc()).limit(1).offset(sql.number("keep"))
@@ -94,8 +101,8 @@ class HookDeliveries(Repository):
     def latest(self, hook_id: str, limit: int) -> Sequence[HookDelivery]:
         return [_delivery(row) for row in self.db.all(_LATEST, hook_id=hook_id, limit=limit)]
 
-    def hooks_refusing(self, tenant: str, limit: int) -> Sequence[str]:
-        return self.db.column(_REFUSING, tenant=tenant, limit=limit)
+    def standing_refusals(self, tenant: str) -> Sequence[HookDelivery]:
+        return [_delivery(row) for row in self.db.all(_REFUSALS, tenant=tenant)]
 
     def purge(self, before: datetime, limit: int) -> int:
         return (

@@ -13,20 +13,27 @@ from oncegate.adapters.sql.schema.access import tokens
 from oncegate.adapters.sql.schema.alerts import conditions, deliveries
 from oncegate.adapters.sql.schema.hooks import hooks
 from oncegate.adapters.sql.schema.jobs import jobs, revisions, troubles
-from oncegate.adapters.sql.statements import Repository, Statement
+from oncegate.adapters.sql.schema.runs import executions
+from oncegate.adapters.sql.statements import Repository, Statement, arg
 from oncegate.domain.access.grants import Grant
 from oncegate.domain.alerts.conditions import ConditionKind
 from oncegate.domain.alerts.deliveries import key_of
 from oncegate.domain.alerts.failing_jobs import FailingJob
 from oncegate.domain.instants import from_millis, to_millis
-from oncegate.domain.runs.executions import Status
+from oncegate.domain.runs.executions import Status, Wait
 from oncegate.ports.repositories.upkeep import FailedDelivery
 
-j, t, c, d = jobs.c, troubles.c, conditions.c, deliveries.c
+j, t, c, d, e = jobs.c, troubles.c, conditions.c, deliveries.c, executions.c
 
 
 _FAILING = select(troubles, j.name).join_from(troubles, jobs)
 _failing_job = reader(FailingJob, _FAILING, job_name="name", count="executions")
+_DELAYED = Statement(
+    select(e.due_at)
+    .where(e.job_id == arg("job_id"), e.ended_at.is_(None), e.waiting_for == arg("wait"))
+    .order_by(e.seq)
+    .limit(sql.number("limit"))
+)
 
 
 class OverviewSearches(Repository):
@@ -105,6 +112,10 @@ class OverviewSearches(Repository):
             unused,
         )
         return self.db.column(Statement(rows.order_by(h.overlap_ends_at).limit(limit)))
+
+    def delayed(self, job_id: int, limit: int) -> Sequence[datetime]:
+        due = self.db.column(_DELAYED, job_id=job_id, wait=str(Wait.TIME), limit=limit)
+        return list(map(from_millis, due))
 
     def next_to_fire(self, tenant: str, grant: Grant | None, limit: int) -> Sequence[int]:
         rows = select(j.id).where(j.next_fire_at.is_not(None), *_visible(tenant, grant))

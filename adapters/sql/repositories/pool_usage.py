@@ -28,6 +28,10 @@ _POOL = (
     select(JsonField(jobs.c.rules, "pool")).where(jobs.c.id == _LEASED.c.job_id).scalar_subquery()
 )
 _RUNNING = Statement(select(_POOL, func.count()).select_from(_LEASED).group_by(_LEASED.c.job_id))
+_NAME = select(jobs.c.name).where(jobs.c.id == _LEASED.c.job_id).scalar_subquery()
+_RUNNING_BY_JOB = Statement(
+    select(_POOL, _NAME, func.count()).select_from(_LEASED).group_by(_LEASED.c.job_id)
+)
 _OLDEST = Statement(
     select(e.id)
     .where(e.job_id == arg("job_id"), e.ended_at.is_(None), e.waiting_for == arg("wait"))
@@ -39,6 +43,11 @@ _OLDEST = Statement(
 def in_use(db: Connection, tenant: str, name: str) -> int:
     rows = db.all(_RUNNING, tenant=tenant)
     return sum(count for pool, count in rows if pool == name)
+
+
+def holders(db: Connection, tenant: str, name: str) -> dict[str, int]:
+    rows = db.all(_RUNNING_BY_JOB, tenant=tenant)
+    return {job: count for pool, job, count in rows if pool == name}
 
 
 def room(db: Connection, tenant: str, name: str) -> int | None:

@@ -73,6 +73,9 @@ class Pools(Repository):
     def in_use(self, tenant: str, name: str) -> int:
         return pool_usage.in_use(self.db, tenant, name)
 
+    def holders(self, tenant: str, name: str) -> Mapping[str, int]:
+        return pool_usage.holders(self.db, tenant, name)
+
     def room(self, tenant: str, name: str) -> int | None:
         return pool_usage.room(self.db, tenant, name)
 

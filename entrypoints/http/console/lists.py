@@ -61,7 +61,9 @@ async def show_workers(context: RequestContext, caller: AdminPrincipal) -> Respo
     store = context.runtime.store
     alive = await store.read_async(workers.loads, caller)
     pool_loads = await store.read_async(pools.loads, caller)
-    return show(context, caller, "workers.html", workers=[*map(Worker.of, alive)], pools=pool_loads)
+    unserved = await store.read_async(workers.wanted, caller, context.runtime.policy)
+    values = {"workers": [*map(Worker.of, alive)], "pools": pool_loads, "unserved": unserved}
+    return show(context, caller, "workers.html", **values)
 
 
 @routes.get("/tasks/overview", page(Action.READ_EXECUTIONS))

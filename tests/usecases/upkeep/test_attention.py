@@ -6,7 +6,6 @@ import pytest
 
 from oncegate.domain.access.grants import Role
 from oncegate.domain.errors import Forbidden, Unauthenticated
-from oncegate.domain.hooks.hook_deliveries import DeliveryOutcome, HookDelivery, Verdict
 from oncegate.domain.jobs.approvals import Approval
 from oncegate.domain.jobs.placement import Claimant
 from oncegate.domain.jobs.receivers import AlertReceiver, Webhook
@@ -323,13 +322,3 @@ def test_what_expires_first_comes_first_even_if_a_hook_is_revoked_meanwhile(driv
     assert [each.subject for each in shown(driver).concerns] == ["shop", "ci"]
     found = overtaken(driver, "hooks.get", lambda tx: hooks.revoke(tx, driver.local_caller, "shop"))
     assert found[-1].subject == "ci"
-
-
-def test_a_hook_that_accepts_a_delivery_meanwhile_is_given_no_reason(driver, gate, http, clock):
-    hook = gate.hooks.create("shop", provider="github")
-    Sender(http, hook, clock).post(b"{")
-    accepted = HookDelivery(hook.id, clock.now, "push", [Verdict(DeliveryOutcome.STARTED)])
-    found = overtaken(
-        driver, "hook_deliveries.latest", lambda tx: tx.hook_deliveries.add(accepted, 9)
-    )
-    assert [each.text for each in found if each.text != ""] == []

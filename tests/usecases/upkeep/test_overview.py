@@ -240,3 +240,36 @@ def test_a_hooks_old_secret_is_listed_until_the_sender_has_the_new_one(driver, g
     assert listed(driver) == [("expiring", "shop")]
     clock.advance("1h")
     assert listed(driver) == []
+
+
+def test_a_hook_that_refuses_a_job_names_it_until_it_starts_one(driver, gate, http, clock, apply):
+    shop = Sender(http, gate.hooks.create("shop", provider="github"), clock)
+    job = '[jobs.build]\ncommand = "true"\n'
+    subscribed = job + 'on = [{ hook = "shop", when = { event = "push" } }]'
+    apply(subscribed)
+    gate.jobs.disable("build")
+    assert shop.outcome({"n": 1}, event="push") == "refused"
+    assert shop.outcome({"n": 2}, event="ping") == "unmatched"
+    [concern] = gate.status().concerns
+    assert (concern.kind, concern.subject, concern.related_job) == ("hook", "shop", "build")
+    apply(job)
+    assert listed(driver) == []
+    apply(subscribed)
+    gate.jobs.enable("build")
+    assert listed(driver) == [("hook", "shop")]
+    assert shop.outcome({"n": 3}, event="push") == "started"
+    assert ("hook", "shop") not in listed(driver)
+
+
+def test_the_timeline_draws_a_run_when_it_runs_and_not_when_it_was_asked_for(driver, gate, clock):
+    driver.job()
+    gate.trigger("report", delay="3h")
+    [track] = overview(driver).tracks
+    assert (track.past, track.waiting, track.upcoming) == ({}, False, [6])
+    driver.run()
+    clock.advance("2h")
+    [track] = overview(driver).tracks
+    assert (track.past, track.waiting, track.upcoming) == ({}, True, [2])
+    driver.finish(*driver.claim())
+    [track] = overview(driver).tracks
+    assert (track.past, track.waiting) == ({-1: Status.SUCCESS}, False)
