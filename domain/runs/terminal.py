@@ -3,11 +3,13 @@
 import re
 
 # ECMA-48 escape sequences. The terminator is optional, so that a truncated one is removed too.
+# It begins with one character class, which the engine scans for several times as fast as a choice.
 _CODE = (
-    r"\x1b\[[0-?]*[ -/]*[@-~]?"  # colours and cursor movements
-    r"|\x1b[\]PX^_][^\x07\x1b\n]*"  # titles, and the targets of links
-    r"|\x1b[ -/]*[0-~]?"  # the rest, such as a choice of character set
-    r"|[\x00-\x08\x0b\x0c\x0e-\x1f\x7f]"
+    r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f](?:(?<=\x1b)(?:"
+    r"\[[0-?]*[ -/]*[@-~]?"  # colours and cursor movements
+    r"|[\]PX^_][^\x07\x1b\n]*"  # titles, and the targets of links
+    r"|[ -/]*[0-~]?"  # the rest, such as a choice of character set
+    r"))?"
 )
 _CODES = re.compile(_CODE)
 _UNSEEN = re.compile(rf"(?:{_CODE}|\r)++")
@@ -16,8 +18,10 @@ _MOST_HELD = 4096
 
 def as_shown(text: str) -> str:
     """Strip escape codes. Of a line that carriage returns redraw, keep only the last version."""
-    lines = _CODES.sub("", text).split("\n")
-    return "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in lines)
+    plain = _CODES.sub("", text)
+    if "\r" not in plain:
+        return plain
+    return "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in plain.split("\n"))
 
 
 def redraws(text: str) -> bool:

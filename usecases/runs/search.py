@@ -8,7 +8,7 @@ from oncegate.domain.access.grants import Grant
 from oncegate.domain.errors import Invalid
 from oncegate.domain.messages import message
 from oncegate.domain.paging import MOST, Page, Paging
-from oncegate.domain.runs import output
+from oncegate.domain.runs import output, terminal
 from oncegate.domain.runs.executions import Execution
 from oncegate.domain.values import replace
 from oncegate.ports.transaction import Tx
@@ -41,7 +41,8 @@ def in_output(
         chunks = tx.output.since(entry.execution_id, 0) if entry.output_size else ()
         printed = output.excerpt(chunks, 0, entry.output_size, True)
         size += len(printed.data)
-        if sought in printed.text.casefold() and (match := tx.executions.get(entry.execution_id)):
+        shown = terminal.as_shown(printed.text)
+        if sought in shown.casefold() and (match := tx.executions.get(entry.execution_id)):
             found.append(match)
     return replace(Page.cut(found, paging), next=stop)
 

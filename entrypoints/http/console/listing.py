@@ -23,6 +23,9 @@ F = TypeVar("F", bound=Filter)
 # These limits keep the cost of a page the same however long its list grows.
 PAGE_SIZE, LAST_PAGE, COUNTED = 25, 1000, 1000
 
+FIRST = "first"
+"""Names the first stage of a search, which begins after no position."""
+
 
 class ListQuery(Query):
     model_config = ConfigDict(str_strip_whitespace=True)
@@ -30,6 +33,8 @@ class ListQuery(Query):
     page: int = Field(1, ge=1, le=LAST_PAGE)
     after: str | None = None
     """Where the previous stage of this search stopped."""
+    earlier: str | None = Field(None, pattern=r"^(first|[0-9]{1,18})(,[0-9]{1,18}){0,23}$")
+    """Where the earlier stages that found something began. They are read again, to keep it."""
     zone: str | None = None
     """The time zone of the typed times. The page's script fills in the viewer's."""
 
@@ -37,6 +42,10 @@ class ListQuery(Query):
     def paging(self) -> Paging:
         # One more than is shown, to tell "1,000" from "1,000+".
         return Paging(self.page, PAGE_SIZE, COUNTED + 1, position(self.after))
+
+    @property
+    def earlier_stages(self) -> list[str]:
+        return self.earlier.split(",") if self.earlier else []
 
 
 @dataclass(frozen=True)
@@ -48,6 +57,8 @@ class Listing:
     found: Page[Any]
     query: ListQuery
     zone: tzinfo
+    further: Mapping[str, object]
+    """The changes to the address that search the next stage."""
 
     @property
     def error(self) -> OncegateError | None:
@@ -107,4 +118,14 @@ async def read_list(
             found = await read(replace(query.paging, number=found.pages))
     except JobNotFound as mistake:
         faults["job"] = mistake
-    return Listing(where, typed, faults, found, query, zone)
+    stages = [*query.earlier_stages, *([query.after or FIRST] if found.records else [])]
+    if not faults and found.paging.number == 1:
+        for stage in reversed(query.earlier_stages):
+            after = None if stage == FIRST else position(stage)
+            earlier = (await read(replace(query.paging, number=1, after=after))).records
+            records, total = [*earlier, *found.records], found.total + len(earlier)
+            found = replace(found, records=records, total=total)
+    # Once what was found fills a page, the search goes on as a new page.
+    has_room = found.paging.offset + max(len(found.records), len(stages)) < PAGE_SIZE
+    further = {"after": found.next, "page": None, "earlier": ",".join(stages) if has_room else ""}
+    return Listing(where, typed, faults, found, query, zone, further)

@@ -86,3 +86,8 @@ def test_the_limit_leaves_a_way_to_the_other_matches(ran, grep):
 def test_a_bad_query_is_refused(gate, query):
     with pytest.raises(Invalid):
         gate.executions.search(**{"text": "hit", **query})
+
+
+def test_text_is_found_as_a_page_shows_it(ran, grep):
+    coloured = ran(b"Refunding ORD-\x1b[32m99123\x1b[0m\n")
+    assert (grep("ord-99123"), grep("32m")) == (([coloured], None), ([], None))

@@ -7,6 +7,7 @@ import pytest
 from oncegate.adapters.sql.repositories import walk
 from oncegate.domain import filters
 from oncegate.domain.runs.executions import Outcome, Status
+from oncegate.usecases.runs import search
 from tests.support.commands import Commands
 from tests.support.driver import Driver
 
@@ -37,7 +38,7 @@ def test_the_console_the_api_and_the_command_take_every_filter(
 ):
     gate.hooks.create("shop", provider="github")
     values = {"text": "report", "time": "2027-01-04T09:00", "choice": None}
-    given = {name: values[f.kind] or f.choices[-1] for name, f in kind.fields().items()}
+    given = {name: values[f.kind] or f.choices[1] for name, f in kind.fields().items()}
     given |= {"until": "2027-01-05T09:00"} if "until" in given else {}
     section = "/tasks" if path == "jobs" else f"/tasks/{path.removesuffix('/deliveries')}"
     page = ada.get(section, **given)
@@ -80,6 +81,19 @@ def test_a_bounded_search_offers_to_go_on_in_the_console_and_the_api(ada, gate, 
     second = http.get(f"{url}&after={http.get(url).json()['data']['next']}").json()["data"]
     assert (second["total"], second["next"]) == (1, None)
     assert len(gate.executions.list(cause="console")) == 1
+
+
+def test_searching_further_keeps_what_was_found(ada, runtime, monkeypatch):
+    monkeypatch.setattr(search, "MAX_EXECUTIONS", 1)
+    driver, printed = Driver(runtime), [b"", b"full", b"", b"full", b"", b"full"]
+    runs = [driver.finish(driver.running(), printed=each).id for each in printed]
+    pages = [ada.get("/tasks/executions", grep="full")]
+    while further := pages[-1].all(text="Search further"):
+        pages.append(ada.get(further[0]["href"]))
+    assert [len(leads(page)) for page in pages] == [1, 1, 2, 2, 3, 3]
+    shown = [each["text"].split()[1] for each in pages[-1].all(**{"class": "lead"})]
+    assert shown == [each[-8:] for each in runs[::-2]]
+    assert ada.get("/tasks/executions", grep="full", earlier="1," * 30 + "1").status == 400
 
 
 def test_expiring_tokens_keep_their_filter_and_page_across_actions(ada, gate, clock):
