@@ -17,6 +17,7 @@ from typing import BinaryIO
 
 from oncegate.adapters.disk import sync, sync_descriptor
 from oncegate.domain.errors import EvidenceFolderFailed
+from oncegate.domain.runs.evidence import EvidenceMissing
 
 ABANDONED_AFTER = 3600
 """Seconds without a write after which a draft is deleted. A silent upload times out sooner."""
@@ -33,7 +34,10 @@ class FolderBlobs:
 
     def open(self, sha256: str) -> BinaryIO:
         with _disk():
-            return (self._folder / sha256).open("rb")
+            try:
+                return (self._folder / sha256).open("rb")
+            except FileNotFoundError as error:
+                raise EvidenceMissing(f"The file {self._folder / sha256} is missing.") from error
 
     def remove(self, sha256: str) -> None:
         with _disk():

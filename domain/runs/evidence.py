@@ -3,6 +3,8 @@
 import re
 from datetime import datetime
 
+from oncegate.domain.errors import EvidenceFolderFailed
+from oncegate.domain.messages import message
 from oncegate.domain.values import Frozen
 
 MAX_SIZE = 25 * 1024 * 1024
@@ -18,6 +20,15 @@ _IMAGES = {
     "image/gif": rb"GIF8[79]a",
     "image/webp": rb"RIFF....WEBP",
 }
+
+
+class EvidenceMissing(EvidenceFolderFailed):
+    """A file has a row, but its content is not in the folder. A retry will not help."""
+
+    detail = message(
+        "evidence_missing",
+        "The file's content is missing on the server; an admin can restore it from a backup.",
+    )
 
 
 class Evidence(Frozen):

@@ -6,6 +6,9 @@ from oncegate.domain.runs import output, terminal
 from oncegate.domain.runs.executions import Execution
 from oncegate.domain.values import Frozen
 
+LINE_REACH = 4096
+"""How far `boundary` looks for the end of a line."""
+
 
 class Part(Frozen):
     attempt: int | None
@@ -36,6 +39,19 @@ def parts(execution: Execution, chunks: Sequence[output.Chunk], span: range) -> 
         if text := read.text + cut:
             found.append(Part(attempt, text, first == start))
     return found
+
+
+def boundary(chunks: Sequence[output.Chunk], offset: int) -> int:
+    """Return where to divide output, from *offset* on: after a line, or else between characters."""
+    data = b""
+    for chunk in chunks:
+        if chunk.start <= offset + len(data) < chunk.end:
+            data += chunk.data[offset + len(data) - chunk.start :][: LINE_REACH - len(data)]
+    if 0 < (line := data.find(b"\n") + 1) < len(data):
+        return offset + line
+    return offset + next(
+        (n for n, byte in enumerate(data[:3]) if byte & 0xC0 != 0x80), len(data[:3])
+    )
 
 
 def matching_lines(text: str, sought: str) -> Iterable[tuple[int, str]]:

@@ -44,7 +44,7 @@ class Executions(Protocol):
         """Return the ids that end with *ending*, among the tenant's latest *reach* executions."""
 
     def latest(self, job_id: int, count: int, /) -> Sequence[ExecutionSummary]:
-        """Return the job's latest *count* executions, newest first."""
+        """Return the job's latest *count* executions, newest first, without kept steps."""
 
     def latest_success(self, job_id: int, /) -> Execution | None: ...
 
@@ -81,6 +81,9 @@ class Output(Protocol):
     def since(self, execution_id: str, offset: int, /) -> Sequence[Chunk]: ...
     def window(self, execution_id: str, offset: int, size: int, /) -> Sequence[Chunk]:
         """Return about *size* bytes of output from *offset*, rounded up to whole chunks."""
+
+    def before(self, execution_id: str, offset: int, size: int, /) -> Sequence[Chunk]:
+        """Return the last chunk that starts before *offset*, and those within *size* before it."""
 
 
 class ExecutionSecrets(Protocol):

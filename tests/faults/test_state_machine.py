@@ -20,6 +20,7 @@ from hypothesis.stateful import (
 )
 
 from oncegate.adapters.limiter.memory import MemoryLimiter
+from oncegate.domain import filters
 from oncegate.domain.access.devices import DeviceKind
 from oncegate.domain.access.grants import Role
 from oncegate.domain.errors import OncegateError
@@ -27,7 +28,7 @@ from oncegate.domain.jobs.approvals import Approval, Verdict
 from oncegate.domain.jobs.params import Param, ParamType
 from oncegate.domain.jobs.rules import Overlap
 from oncegate.domain.jobs.targets import OnDevice
-from oncegate.domain.paging import EVERYTHING
+from oncegate.domain.paging import EVERYTHING, Paging
 from oncegate.domain.runs.executions import Status
 from oncegate.domain.runs.idempotency import key_digest
 from oncegate.domain.secret import Secret
@@ -379,8 +380,9 @@ class Gatekeeping(RuleBasedStateMachine):
 
     @invariant()
     def exactly_the_right_executions_exist(self):
+        tenant, everything = self.driver.local_caller.tenant, filters.Executions()
         real = self.driver.read(
-            lambda tx: [each for job in self.jobs for each in tx.executions.latest(job.id, 1000)]
+            lambda tx: tx.executions.page(tenant, None, everything, Paging(size=1000)).records
         )
         expected = {(self.runs[run].id, run.status, run.attempt) for run in self.model.runs}
         assert {(each.id, each.status, each.attempt) for each in real} == expected

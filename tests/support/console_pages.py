@@ -142,6 +142,8 @@ def _executions(page, ids):
     yield "execution-failed"
     page.goto(f"{failed}/search?q=entry")
     yield "output-search"
+    page.goto(f"{failed}/part?start=13")
+    yield "output-part"
     page.goto(f"tasks/executions/{ids.wide_workflow}")
     expect(page.locator("#status .is-FAILED")).to_be_visible()
     yield "wide-workflow"

@@ -134,7 +134,11 @@ def pending(tx: Tx, caller: Staff, paging: Paging) -> Page[ApprovalRequest]:
 def _shown(tx: Tx, asker: Staff, requests: Sequence[ApprovalRequest]) -> list[ApprovalRequest]:
     definition = cache(partial(progress.definition_for, tx, asker))
     return [
-        replace(each, definition=each.definition and definition(each.execution.revision))
+        replace(
+            each,
+            execution=progress.as_seen_by(tx, asker, each.execution),
+            definition=each.definition and definition(each.execution.revision),
+        )
         for each in requests
     ]
 

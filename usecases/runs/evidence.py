@@ -22,6 +22,7 @@ from oncegate.domain.runs.evidence import (
     MAX_SIZE,
     SIGNATURE,
     Evidence,
+    EvidenceMissing,
     file_name,
     is_image,
 )
@@ -43,6 +44,13 @@ TOO_LARGE = f"The file is larger than {MAX_SIZE // 2**20} MiB."
 class Attached(Frozen):
     evidence: Evidence
     replayed: bool
+
+
+class Contents(Frozen):
+    """The ids of the files that are images, and of those whose content is gone."""
+
+    images: frozenset[str] = frozenset()
+    missing: frozenset[str] = frozenset()
 
 
 def permit(tx: Tx, caller: DevicePrincipal, execution_id: str) -> Execution:
@@ -114,14 +122,18 @@ def with_device_name(tx: Tx, caller: Staff, evidence_id: str) -> tuple[Evidence,
     return evidence, device.name if device else evidence.device_id
 
 
-def images(blobs: Blobs, files: Iterable[Evidence]) -> set[str]:
-    """Return the ids of the *files* that are images. An unreadable file does not count as one."""
-    found = set()
+def look_at(blobs: Blobs, files: Iterable[Evidence]) -> Contents:
+    """Read the first bytes of each file. An unreadable one is neither an image nor missing."""
+    images, missing = set(), set()
     for each in files:
-        with suppress(Unavailable), blobs.open(each.sha256) as file:
-            if is_image(file.read(SIGNATURE)):
-                found.add(each.id)
-    return found
+        with suppress(Unavailable):
+            try:
+                with blobs.open(each.sha256) as file:
+                    if is_image(file.read(SIGNATURE)):
+                        images.add(each.id)
+            except EvidenceMissing:
+                missing.add(each.id)
+    return Contents(frozenset(images), frozenset(missing))
 
 
 def sweep(store: Store, blobs: Blobs, released: Iterable[str] = ()) -> None:

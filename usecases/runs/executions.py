@@ -17,7 +17,7 @@ from oncegate.domain.access.principals import (
     covers,
 )
 from oncegate.domain.alerts.deliveries import Delivery, DeliveryStatus
-from oncegate.domain.errors import ExecutionAccessDenied, ExecutionNotFound, Invalid
+from oncegate.domain.errors import Conflict, ExecutionAccessDenied, ExecutionNotFound, Invalid
 from oncegate.domain.messages import message
 from oncegate.domain.paging import Page, Paging
 from oncegate.domain.runs import output, transcripts
@@ -30,8 +30,8 @@ from oncegate.ports.transaction import Tx
 from oncegate.usecases.access import granted_jobs
 from oncegate.usecases.access.authorization import authorize
 from oncegate.usecases.alerts.deliveries import receiver_name
-from oncegate.usecases.runs import lifecycle, search
-from oncegate.usecases.workflows import progress
+from oncegate.usecases.runs import lifecycle, output_parts, search
+from oncegate.usecases.workflows import progress, resumes
 
 E = TypeVar("E", bound=ExecutionSummary)
 
@@ -61,6 +61,15 @@ class Detail(Frozen):
     reruns: Sequence[ExecutionSummary] = ()
     """The execution's reruns that the caller may see, oldest first."""
     items: Counts | None = None
+    start: int = 0
+    """The byte offset at which `output` begins."""
+    job_exists: bool = True
+
+
+class OutputPart(Frozen):
+    execution: Execution
+    parts: Sequence[transcripts.Part]
+    span: range
 
 
 class Report(Frozen):
@@ -132,11 +141,21 @@ def identified(tx: Tx, caller: Staff, execution_id: str) -> Execution:
 
 
 @consistent
-def detail(tx: Tx, caller: Staff, execution_id: str, offset: int = 0) -> Detail:
-    """Return everything that is shown about an execution. The id may be whole or short."""
+def detail(
+    tx: Tx, caller: Staff, execution_id: str, offset: int = 0, most: int | None = None
+) -> Detail:
+    """Return everything that is shown about an execution. The id may be whole or short.
+
+    If more than *most* bytes of output follow *offset*, only about that many are read, at the end.
+    """
     caller = authorize(tx, caller, Action.READ_EXECUTIONS)
     execution = find(tx.executions.get, caller, whole_id(tx, caller, execution_id))
-    chunks = _chunks(tx, execution, offset)
+    if most is not None and execution.output_size - offset > most:
+        chunks, span = output_parts.ending_at(tx, execution, execution.output_size, most)
+        offset = max(offset, span.start)
+    else:
+        chunks = _chunks(tx, execution, offset)
+    job = tx.jobs.get(execution.tenant, execution.job_id)
     printed = output.excerpt(chunks, offset, execution.output_size, execution.status.final)
     reached = transcripts.settled(printed)
     parts = transcripts.parts(execution, chunks, range(offset, reached))
@@ -149,7 +168,7 @@ def detail(tx: Tx, caller: Staff, execution_id: str, offset: int = 0) -> Detail:
     parent = tx.executions.summary(execution.parent_id) if execution.parent_id else None
     workflow = None if parent is None or _is_hidden(parent, caller) else parent
     return Detail(
-        execution,
+        progress.as_seen_by(tx, caller, execution),
         printed.text,
         evidence,
         deliveries,
@@ -161,7 +180,34 @@ def detail(tx: Tx, caller: Staff, execution_id: str, offset: int = 0) -> Detail:
         _device_names(tx, execution),
         [each for each in tx.executions.reruns(execution.id) if not _is_hidden(each, caller)],
         items=progress.counts(tx, execution.id, execution.item_count),
+        start=offset,
+        job_exists=job is not None and not job.pruned,
     )
+
+
+@consistent
+def output_part(
+    tx: Tx, caller: Staff, execution_id: str, offset: int, size: int, backwards: bool
+) -> OutputPart:
+    """Return about *size* bytes of output, which start at *offset* or, *backwards*, end there."""
+    execution = get(tx, caller, execution_id)
+    read = output_parts.ending_at if backwards else output_parts.starting_at
+    chunks, span = read(tx, execution, offset, size)
+    return OutputPart(execution, transcripts.parts(execution, chunks, span), span)
+
+
+def resumable_workflow(tx: Tx, caller: Staff, step_id: str) -> Execution | None:
+    """Return the outermost workflow around the step, if it is visible and can be resumed."""
+    caller = authorize(tx, caller, Action.READ_EXECUTIONS)
+    outermost = progress.outermost(tx, caller, find(tx.executions.summary, caller, step_id))
+    workflow = tx.executions.get(outermost.id) if outermost else None
+    if workflow is None or (workflow.fan_out and not workflow.fan_out.labels):
+        return None
+    try:
+        resumes.require_resumable(tx, workflow.require_failed_workflow().id)
+    except Conflict:
+        return None
+    return workflow
 
 
 @consistent
@@ -176,8 +222,10 @@ def page(
     caller = authorize(tx, caller, Action.READ_EXECUTIONS)
     grant = granted_jobs.narrowed_grant(tx, caller, where.job)
     if where.grep is not None:
-        return search.in_output(tx, caller.tenant, grant, where, paging)
-    return tx.executions.page(caller.tenant, grant, where, paging)
+        found = search.in_output(tx, caller.tenant, grant, where, paging)
+    else:
+        found = tx.executions.page(caller.tenant, grant, where, paging)
+    return found.map(lambda each: progress.as_seen_by(tx, caller, each))
 
 
 @urgent

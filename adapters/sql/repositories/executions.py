@@ -91,9 +91,13 @@ _FIRED = Statement(
         c.status != sql.constant(Status.SKIPPED),
     )
 )
-_RERUNS = Statement(_SUMMARY.where(c.rerun_of == arg("id")).order_by(c.seq))
+# It leaves out what is `Execution.kept`, which only stands for an earlier run.
+_RUNS = _SUMMARY.where(
+    (c.status != sql.constant(Status.SKIPPED)) | (c.result.is_(None) & c.item.is_(None))
+)
+_RERUNS = Statement(_RUNS.where(c.rerun_of == arg("id")).order_by(c.seq))
 _LATEST = Statement(
-    _SUMMARY.where(c.job_id == arg("job_id")).order_by(c.seq.desc()).limit(sql.number("count"))
+    _RUNS.where(c.job_id == arg("job_id")).order_by(c.seq.desc()).limit(sql.number("count"))
 )
 _LATEST_SUCCESS = Statement(
     WHOLE.where(

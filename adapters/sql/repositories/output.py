@@ -28,6 +28,13 @@ _NEXT_START = (
 # It is measured from the next chunk, because the offset may lie in the part that was cut.
 _WINDOW_END = func.coalesce(_NEXT_START, arg("offset")) + sql.number("size")
 _WINDOW = Statement(_FROM_OFFSET.where(c.start < _WINDOW_END))
+_LAST_START = (
+    select(func.max(_later.c.start))
+    .where(_later.c.execution_id == arg("execution_id"), _later.c.start < arg("offset"))
+    .scalar_subquery()
+)
+_STARTS_WITHIN_REACH = c.start < arg("offset"), c.start >= _LAST_START - sql.number("size")
+_BEFORE = Statement(select(c.start, c.data).where(_OWN, *_STARTS_WITHIN_REACH).order_by(c.start))
 
 
 class Output(Repository):
@@ -47,4 +54,8 @@ class Output(Repository):
 
     def window(self, execution_id: str, offset: int, size: int) -> Sequence[Chunk]:
         rows = self.db.all(_WINDOW, execution_id=execution_id, offset=offset, size=size)
+        return [Chunk(*row) for row in rows]
+
+    def before(self, execution_id: str, offset: int, size: int) -> Sequence[Chunk]:
+        rows = self.db.all(_BEFORE, execution_id=execution_id, offset=offset, size=size)
         return [Chunk(*row) for row in rows]

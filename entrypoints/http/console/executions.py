@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
+from datetime import timedelta
 from itertools import islice
 from typing import Any
 
@@ -14,6 +15,7 @@ from oncegate.domain.access.principals import AdminPrincipal
 from oncegate.domain.errors import Forbidden, JobNotFound, OncegateError
 from oncegate.domain.jobs import inline
 from oncegate.domain.jobs.approvals import MAX_COMMENT
+from oncegate.domain.runs.causes import Cause
 from oncegate.domain.runs.evidence import Evidence
 from oncegate.domain.runs.executions import Execution, Wait
 from oncegate.domain.runs.terminal import as_shown
@@ -45,6 +47,10 @@ from oncegate.usecases.runs import approvals, evidence, executions, item_pages, 
 routes = Routes()
 
 MOST_LINES = 500
+TAIL, PART = 64 * 1024, 256 * 1024
+"""The bytes of output that an execution's page begins with, and that each further part has."""
+DOUBLE_CLICK = timedelta(seconds=2)
+"""How long the page of a run that a button started cannot start the next."""
 
 
 class ZoomQuery(Query):
@@ -56,15 +62,15 @@ class ZoomQuery(Query):
 async def show_evidence(context: RequestContext, caller: AdminPrincipal) -> Response:
     store, zoom = context.runtime.store, context.query(ZoomQuery).zoom
     file, device = await store.read_async(evidence.with_device_name, caller, context.path("id"))
-    is_image = file.id in await images_among(context, [file])
-    values = {"file": file, "device": device, "is_image": is_image, "zoom": zoom}
+    contents = await _look_at(context, [file])
+    values = {"file": file, "device": device, "contents": contents, "zoom": zoom}
     return show(context, caller, "evidence.html", **values)
 
 
-async def images_among(context: RequestContext, files: Sequence[Evidence]) -> set[str]:
+async def _look_at(context: RequestContext, files: Sequence[Evidence]) -> evidence.Contents:
     if not files:
-        return set()
-    return await asyncio.to_thread(evidence.images, context.runtime.blobs, files)
+        return evidence.Contents()
+    return await asyncio.to_thread(evidence.look_at, context.runtime.blobs, files)
 
 
 class OutputQuery(Query):
@@ -156,6 +162,9 @@ async def _job_state(
         return None
     if inline.workflow_of(execution.job_name):
         return "inline"
+    age = context.runtime.now() - execution.triggered_at
+    if execution.cause is Cause.CONSOLE and timedelta() <= age < DOUBLE_CLICK:
+        return "new"  # The second half of a double click may land on this page.
     store = context.runtime.store
     try:
         job = await store.read_async(triggers.startable_job, caller, execution.job_id)
@@ -172,7 +181,12 @@ async def _execution_page(
     comment: str = "",
 ) -> Response:
     store, request = context.runtime.store, None
-    detail = await store.read_async(executions.detail, caller, context.path("id"), offset)
+    most = PART if offset else TAIL
+    detail = await store.read_async(executions.detail, caller, context.path("id"), offset, most)
+    resumable = None
+    if detail.execution.parent_id and detail.execution.status.final:
+        step_id = detail.execution.id
+        resumable = await store.read_async(executions.resumable_workflow, caller, step_id)
     if detail.execution.waiting_for is Wait.APPROVAL:
         request = await store.read_async(approvals.request_of, caller, detail.execution.id)
     listing = None
@@ -187,7 +201,9 @@ async def _execution_page(
         error or (listing.error if listing else None),
         listing=listing,
         detail=detail,
-        images=await images_among(context, detail.evidence),
+        afresh=not offset or detail.start > offset,
+        resumable=resumable,
+        contents=await _look_at(context, detail.evidence),
         key=form_key(),
         earlier_resume=error.execution_id if isinstance(error, AlreadyResumed) else None,
         job_state=await _job_state(context, caller, detail.execution),
@@ -196,6 +212,23 @@ async def _execution_page(
         comment=comment,
         most_comment=MAX_COMMENT,
     )
+
+
+class PartQuery(Query):
+    start: int = Field(0, ge=0, lt=2**62)
+    before: int | None = Field(None, ge=0, lt=2**62)
+    """Show the part that ends at this byte offset, and not the one that begins at `start`."""
+
+
+@routes.get("/tasks/executions/{id}/part", page(Action.READ_EXECUTIONS))
+async def show_part(context: RequestContext, caller: AdminPrincipal) -> Response:
+    query, store = context.query(PartQuery), context.runtime.store
+    offset, backwards = query.before or query.start, bool(query.before)
+    found = await store.read_async(
+        executions.output_part, caller, context.path("id"), offset, PART, backwards
+    )
+    values = {"execution": found.execution, "parts": found.parts, "span": found.span}
+    return show(context, caller, "output_part.html", backwards=backwards, **values)
 
 
 class SearchQuery(Query):

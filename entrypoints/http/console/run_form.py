@@ -1,5 +1,6 @@
 """Reading a job's run form, and finding all that is wrong in it."""
 
+import json
 from collections.abc import Mapping, Sequence
 
 from oncegate.domain.access.principals import AdminPrincipal
@@ -13,12 +14,17 @@ _MARKS = {"param": "", "marked": "="}
 
 
 def texts(typed: Fields) -> dict[str, str]:
-    """The text of each parameter. An empty field is left out; a lone `=` is the empty text."""
+    """The text of each parameter. An empty field is left out; a lone `=` is the empty text.
+
+    A list has a line for each item, and becomes a JSON array.
+    """
     given = {}
     for field, text in typed.items():
         prefix, _, name = field.partition(".")
         if prefix in _MARKS and text:
             given[name] = text.removeprefix(_MARKS[prefix])
+        elif prefix == "lines" and text.strip():
+            given[name] = json.dumps([item for item in map(str.strip, text.split("\n")) if item])
     return given
 
 

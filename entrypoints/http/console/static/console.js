@@ -71,7 +71,7 @@ async function follow(source) {
   for (;;) {
     await new Promise((resolve) => setTimeout(resolve, every * 1000));
     if (document.hidden) continue;
-    // The server keeps only the head and the tail of a flood, and so must the page.
+    // A flood would fill the browser's memory, so the page starts over with the end.
     const afresh = output?.textContent.length > MOST_OUTPUT;
     let page;
     try {
@@ -90,7 +90,7 @@ async function follow(source) {
     const next = page.querySelector("[data-poll]");
     if (!next) return loseContact();
     ({ poll, every } = next.dataset);
-    if (output) print(page.getElementById("output"), afresh);
+    if (output) print(page);
     all("[data-live]", page).forEach(swap);
     document.title = page.title;
     showTimes();
@@ -107,10 +107,14 @@ function swap(fresh) {
   all("a", part).find((link) => link.getAttribute("href") === focused)?.focus({ preventScroll: true });
 }
 
-function print(fresh, afresh) {
+function print(page) {
+  const fresh = page.getElementById("output");
   const pane = output.parentElement;
   const atEnd = pane.scrollHeight - pane.scrollTop - pane.clientHeight < 24;
-  if (afresh) output.replaceChildren();
+  if ("afresh" in fresh.dataset) {
+    output.replaceChildren();
+    document.getElementById("earlier").replaceChildren(...page.getElementById("earlier").childNodes);
+  }
   if ("redraws" in fresh.dataset) dropLastLine();
   if (fresh.textContent) output.append(fresh.textContent);
   if (atEnd) pane.scrollTop = pane.scrollHeight;
@@ -238,5 +242,5 @@ all("[data-once]").forEach(showOnce);
 all("[data-guide]").forEach((guide) => guide.addEventListener("input", () => rewrite(guide)));
 all("[data-draft]").forEach(keepDraft);
 all("[data-poll]").forEach(follow);
-output?.parentElement.scrollTo(0, output.parentElement.scrollHeight);
+all("[data-at-end]").forEach((pane) => pane.scrollTo(0, pane.scrollHeight));
 keepName();

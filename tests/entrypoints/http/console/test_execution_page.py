@@ -67,6 +67,10 @@ def test_evidence_is_shown_by_its_content_whatever_its_name(gate, http, apply, r
     runtime.blobs.remove(photo["sha256"])
     page = ada.get(f"/tasks/executions/{execution}")
     assert (page.status, page.all(tag="img")) == (200, [])
+    assert page.text(id="evidence").count("This file is missing") == 1
+    alone = ada.get(f"/tasks/evidence/{photo['id']}")
+    assert ("This file is missing" in alone.text(), source in alone.addresses) == (True, False)
+    assert "restore it from a backup" in http.get(source).text
 
 
 def test_each_attempt_gets_its_divider_once_on_a_live_page(gate, http, driver, retried):
@@ -261,3 +265,19 @@ def test_a_step_is_said_to_be_started_by_its_workflow(gate, http, apply):
     ada, step = Visitor(gate, http), gate.executions.show(whole).steps[0].id
     assert facts(ada.get(f"/tasks/executions/{whole}"))["Trigger"].startswith("The library")
     assert facts(ada.get(f"/tasks/executions/{step}"))["Trigger"].startswith("A workflow")
+
+
+def test_a_removed_job_is_not_linked(gate, http, driver):
+    driver.job()
+    address, ada = f"/tasks/executions/{driver.run().id}", Visitor(gate, http)
+    assert "/tasks/jobs/report" in ada.get(address).addresses
+    driver.apply(prune=True)
+    assert "/tasks/jobs/report" not in ada.get(address).addresses
+
+
+def test_disabling_says_that_waiting_runs_still_start(ada, driver):
+    waiting = driver.run()
+    page = ada.get(ada.post("/tasks/jobs/report/disable").headers["location"])
+    assert "Runs that already wait will still start" in page.text(id="switched")
+    assert waiting.id[-8:] in ada.get(page.one(tag="a", text="See the waiting runs")["href"]).text()
+    assert [each.id for each in driver.claim()] == [waiting.id]

@@ -101,3 +101,22 @@ def test_a_jobs_page_has_words_for_a_workflow_and_for_every_overlap(ada, http, r
     for overlap in Overlap:
         page = http.get(f"/tasks/jobs/{overlap}")
         assert (page.status_code, "<code>task</code>" in page.text) == (200, True)
+
+
+def test_a_step_does_not_name_a_workflow_outside_the_grant(gate, http, runtime):
+    driver, task = Driver(runtime), definition("task", approval=Approval(("sam",)))
+    driver.apply(task, flow("takeover", {"a": step()}), source="flows.toml")
+    cancelled, waiting = driver.run("takeover"), driver.run("takeover")
+    driver.cancel(cancelled)
+    gate.users.create("sam", role="operator", password=PASSWORD, jobs="task")
+    post_login(http, "sam")
+    own = [f"/executions/{steps_of(driver, each)['a'].id}" for each in (cancelled, waiting)]
+    paths = [
+        root + path
+        for root in ("/tasks", "/api/v1/admin")
+        for path in (*own, "/executions", "/approvals")
+    ]
+    paths += "/tasks/overview", "/api/v1/admin/status"
+    assert [path for path in paths if "takeover" in http.get(path).raise_for_status().text] == []
+    gate.users.update("sam", jobs=["task", "takeover"])
+    assert "workflow:takeover" in http.get(f"/api/v1/admin{own[0]}").text
