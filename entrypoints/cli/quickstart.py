@@ -39,16 +39,21 @@ command = ["df", "-h", "."]
 schedule = "* * * * *"
 
 [jobs.{WORKFLOW}]
-description = "A workflow: one check, then two greetings side by side"
+description = "A workflow: one check, a greeting for each guest, and a file to download"
 schedule = "*/5 * * * *"
 steps.check = {{ job = "disk-space" }}
-steps.ada = {{ job = "greet", after = ["check"], params = {{ name = "Ada" }} }}
-steps.bo = {{ job = "greet", after = ["check"], params = {{ name = "Bo" }} }}
 
-[jobs.greet]
-description = "A step of greet-everyone"
-command = 'sleep 2; echo "Good day, $ONCEGATE_PARAM_NAME."'
-params.name.default = "stranger"
+[jobs.{WORKFLOW}.steps.greet]
+after = ["check"]
+for_each = ["Ada", "Bo", "Cy", "Di"]
+max_parallel = 2
+params.name = {{ from = "item" }}
+command = 'sleep 1; echo "Good day, $ONCEGATE_PARAM_NAME." | tee "$ONCEGATE_FILES/card.txt"'
+
+[jobs.{WORKFLOW}.steps.collect]
+after = ["greet"]
+inputs = ["greet"]
+command = 'cat "$ONCEGATE_INPUTS"/greet/*/card.txt > "$ONCEGATE_FILES/greetings.txt"'
 """
 
 

@@ -20,6 +20,11 @@ def test_quickstart_can_be_run_again(tmp_path):
     home = tmp_path / "a home"
     with quickstart(home) as first:
         assert_pasting_twice_runs_once(first)
+        with Gate.open(home) as gate:
+            run = gate.executions.list(job="greet-everyone")[-1]
+            collect = gate.executions.wait(run.id, timeout=60).steps[-1]
+            gate.executions.download_files(collect.id, tmp_path / "out")
+        assert (tmp_path / "out/greetings.txt").read_text().count("Good day") == 4
         first.popen.send_signal(signal.SIGINT)
         assert first.popen.wait(60) == 0
     with quickstart(home) as second:
