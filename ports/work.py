@@ -65,6 +65,8 @@ class Ack(Frozen):
     """The output is stored and the attempt is still held. An outcome must be reported again."""
     ended: bool = False
     """The outcome is stored."""
+    polls: bool = False
+    """The outcome was taken as a request to try later, and so is no failure."""
 
 
 class CheckIn(Frozen):

@@ -15,6 +15,7 @@ from oncegate.domain.instants import stamp
 from oncegate.domain.jobs.calendars import ClosedDays
 from oncegate.domain.jobs.jobs import Definition
 from oncegate.domain.jobs.params import Param
+from oncegate.domain.jobs.polling import Poll
 from oncegate.domain.jobs.secret_parts import embedded, is_secret_name
 from oncegate.domain.jobs.steps import Step, Workflow
 from oncegate.domain.jobs.targets import Http, OnDevice, origin
@@ -103,6 +104,8 @@ def _entries(value: object, *, whole: bool = False) -> dict[str, object] | None:
             return None
         case Mapping():
             return dict(value)
+        case Poll():
+            return {"every": value.every, "for": value.limit}
         case Struct():
             return asdict(value) if whole else _given(value)
         case tuple() if isinstance(value[0], Param):

@@ -13,7 +13,7 @@ from oncegate.domain import lookups
 from oncegate.domain.jobs.steps import DEFAULT_PARALLEL, Source, Step, When, Workflow
 from oncegate.domain.messages import message
 from oncegate.domain.runs import results
-from oncegate.domain.runs.executions import Outcome, Status, Wait
+from oncegate.domain.runs.executions import Outcome, Status
 from oncegate.domain.runs.items import FanOut, Item
 from oncegate.domain.values import Frozen, Hidden
 from oncegate.domain.workflows import fan_outs
@@ -33,7 +33,8 @@ class StepRun(Frozen):
     id: str
     job_name: str
     status: Status
-    waiting_for: Wait | None = None
+    waiting_for: str | None = None
+    """As callers see it: a `Wait`, or "poll"."""
     started_at: datetime | None = None
     ended_at: datetime | None = None
     has_result: bool = False

@@ -6,7 +6,7 @@ import time
 import traceback
 from collections.abc import Callable
 
-from oncegate.domain.runs.executions import Status
+from oncegate.domain.runs.executions import TRIED, Status
 from oncegate.domain.workers.attempt_state import AttemptState
 from oncegate.entrypoints.executor.output_buffer import OutputBuffer
 from oncegate.entrypoints.executor.transfers import SourceTransfers
@@ -105,10 +105,9 @@ class Attempt:
         else:  # The reason is not logged, because an exception's text may hold a secret.
             self.over.set()
             code = report.outcome.status if ack.ended else "lease_lost"
-            log = (
-                self._log.info if code in (Status.SUCCESS, Status.CANCELLED) else self._log.warning
-            )
-            log("attempt", **self._facts, code=code)
+            is_expected = ack.polls or code in (Status.SUCCESS, Status.CANCELLED)
+            log = self._log.info if is_expected else self._log.warning
+            log("attempt", **self._facts, code=TRIED if ack.polls else code)
 
     def _note_stuck(self) -> None:
         self._output.write(_STUCK)

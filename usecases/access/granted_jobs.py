@@ -24,7 +24,8 @@ def find(tx: Tx, asker: Staff, name: str | int, *, pruned_too: bool = False) -> 
     if job and covers(asker, job.name, job.rules.group) and (pruned_too or not job.pruned):
         return job
     wrong = str(name)[:MAX_LABEL]
-    meant = nearest(wrong, tx.jobs.names_near(asker.tenant, asker.grant, wrong, NEIGHBOURS))
+    storable = wrong.replace("\0", "")  # PostgreSQL refuses a NUL in text.
+    meant = nearest(wrong, tx.jobs.names_near(asker.tenant, asker.grant, storable, NEIGHBOURS))
     if meant is None:
         raise JobNotFound(message("unknown_job", "There is no job %(name)s.", name=repr(wrong)))
     raise JobNotFound(
@@ -72,4 +73,9 @@ def narrowed_grant(tx: Tx, asker: Staff, name: str | int | None) -> Grant | None
     """Return the grant that filters a list: only the job *name*, or else the asker's own."""
     if name is None:
         return asker.grant
-    return OnlyNamed.of([find(tx, asker, name, pruned_too=True).name], [])
+    owner, separator, step = str(name).partition(inline.SEPARATOR)
+    job = find(tx, asker, owner, pruned_too=True)
+    meant = job.name + separator + step
+    if separator and all(each.name != meant for each in tx.jobs.inline_steps(job)):
+        meant = find(tx, asker, name).name  # This raises the usual error.
+    return OnlyNamed.of([meant], [])

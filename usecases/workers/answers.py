@@ -85,7 +85,7 @@ def acknowledge(
     key = report.execution_id, report.attempt
     if execution and key in stored:
         lease = _lease(execution, now) if execution.lease_ends_at else None
-        return Ack(*key, lease, ended=lease is None)
+        return Ack(*key, lease, ended=lease is None, polls=execution.polling)
     if not (execution and report.outcome):
         return Ack(*key)
     if report.more_output and contact.awaits_outcome(execution, holder, report.attempt):

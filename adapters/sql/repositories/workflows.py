@@ -31,7 +31,7 @@ _DEFINED = Statement(
 # It leaves the results out, which could be megabytes for one workflow.
 _RUNS = (
     select(c.step, c.id, jobs.c.name, *c["status", "waiting_for", "started_at", "ended_at"])
-    .add_columns(c.result.is_not(None), c.job_id, c.tenant, c.pool, c.item_count)
+    .add_columns(c.result.is_not(None), c.job_id, c.tenant, c.pool, c.item_count, c.polling)
     .join_from(executions, jobs)
     .where(c.parent_id == arg("id"))
 )
@@ -161,8 +161,9 @@ class Workflows(Repository):
 
 
 def _step_run(row: Row, shown: ShownWaits | None = None) -> StepRun:
-    _, key, job, status, stored, start, end, has_result, job_id, tenant, pool, item_count = row
+    _, key, job, status, stored, start, end, has_result, job_id, tenant, pool, items, polls = row
     wait = stored and Wait(stored)
     wait = shown.of(key, job_id, tenant, pool, wait) if shown else wait
+    wait = "poll" if polls and wait is Wait.RETRY else wait
     times = sql.instant(start), sql.instant(end)
-    return StepRun(key, job, Status[status], wait, *times, bool(has_result), item_count)
+    return StepRun(key, job, Status[status], wait, *times, bool(has_result), items)

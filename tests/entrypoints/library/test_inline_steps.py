@@ -190,6 +190,19 @@ def test_a_list_of_the_workflows_executions_leaves_its_steps_out(gate, driver, a
     apply()
     workflow = driver.run("nightly")
     assert [each.id for each in gate.executions.list(job="nightly")] == [workflow.id]
+    assert [each.job_name for each in gate.executions.list(job="nightly/list")] == ["nightly/list"]
+    for unknown in "nightly/none", "nightly/\0":
+        with pytest.raises(JobNotFound):
+            gate.executions.list(job=unknown)
+
+
+def test_a_step_that_polls_says_so(gate, apply, tmp_path):
+    with gate.testing(tmp_path) as sandbox:
+        apply('jobs.flow.steps.a = { command = "exit 75", poll = { every = "1m", for = "1h" } }')
+        started = gate.trigger("flow")
+        sandbox.run()
+        assert gate.executions.show(started.id).steps[0].waiting_for == "poll"
+        assert gate.jobs.show("flow").target["steps"]["a"]["poll"] == {"every": "1m", "for": "1h"}
 
 
 def test_it_takes_its_workflows_group_and_retention(driver, apply):
