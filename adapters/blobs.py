@@ -1,7 +1,7 @@
 """The `Blobs` port on a folder, which several machines may share.
 
 <sha256>                  a file
-.pending/<random>.draft   one that is being written
+.pending/<random>.draft   one that is being written, and is locked by its writer
 .pending/<sha256>.doubt   marks a digest as in doubt, and is its lock
 """
 
@@ -81,7 +81,7 @@ class FolderBlobs:
         with _disk():
             for draft in self._pending.glob("*.draft"):
                 with suppress(FileNotFoundError):
-                    if time.time() - draft.stat().st_mtime > ABANDONED_AFTER:
+                    if _is_abandoned(draft):
                         draft.unlink()
 
     def _mark(self, sha256: str) -> Path:
@@ -96,10 +96,13 @@ class FolderBlobs:
 
 class FileDraft:
     def __init__(self, pending: Path, folder: Path) -> None:
+        import fcntl
+
         descriptor, name = tempfile.mkstemp(".draft", dir=pending)
         self._file, self._path, self._folder = os.fdopen(descriptor, "wb"), Path(name), folder
         self._digest = hashlib.sha256()
         self.size = 0
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
 
     @property
     def sha256(self) -> str:
@@ -132,6 +135,18 @@ def _disk() -> Iterator[None]:
         yield
     except OSError as error:
         raise EvidenceFolderFailed(f"The evidence folder failed: {error.strerror}.") from None
+
+
+def _is_abandoned(draft: Path) -> bool:
+    """A killed process leaves its draft unlocked. An empty draft may be about to be locked."""
+    import fcntl
+
+    found = draft.stat()
+    if found.st_size:
+        with draft.open("rb") as file, suppress(BlockingIOError):
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+            return True
+    return time.time() - found.st_mtime > ABANDONED_AFTER
 
 
 def _is_at(path: Path, descriptor: int) -> bool:

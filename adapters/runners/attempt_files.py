@@ -37,6 +37,7 @@ class AttemptFiles:
         if self._transfers is None:
             return {}
         self._owner = account if account.is_foreign else None
+        self._folders.sweep(self._owner)
         self._path = new_path(self._owner)
         try:
             self._files = self._folders.take(self._owner)
@@ -53,6 +54,7 @@ class AttemptFiles:
         """The paths of its files and its inputs. `current().files` makes the first on first use."""
         if self._transfers is None:
             return None, None
+        self._folders.sweep(None)
         self._path = new_path(None)
         return self._path, self._fetch_inputs()
 
@@ -139,7 +141,7 @@ class AttemptFiles:
                 yield message(
                     "file_not_stored",
                     "The file %(name)s was not stored. %(cause)s",
-                    name=f"{output.mask.text(name)!r:.300}",
+                    name=repr(output.mask.text(name)[:100]),
                     cause=_cause(error),
                 )
 

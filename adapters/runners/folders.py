@@ -5,11 +5,13 @@ through a descriptor, follows no link, and on Linux has only that user's rights 
 """
 
 import os
+import re
 import secrets
 import shutil
 import stat
 import sys
 import tempfile
+import zlib
 from collections import defaultdict, deque
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -24,8 +26,18 @@ _AS_FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 
 def new_path(owner: Account | None) -> str:
     """*owner* is None for the worker's own user."""
-    parent = _SHARED_FOLDER if owner else tempfile.gettempdir()
-    return f"{parent}/oncegate-files-{secrets.token_hex(16)}"
+    return f"{_parent(owner)}/{_prefix()}{os.getpid()}-{secrets.token_hex(16)}"
+
+
+def _parent(owner: Account | None) -> str:
+    return _SHARED_FOLDER if owner else tempfile.gettempdir()
+
+
+@cache
+def _prefix() -> str:
+    """It differs between the machines and containers that share a folder but not their pids."""
+    namespace = os.path.realpath("/proc/self/ns/pid").rpartition(":")[2]
+    return f"oncegate-files-{zlib.crc32(os.fsencode(os.uname().nodename + namespace)):08x}-"
 
 
 class Folder:
@@ -123,6 +135,22 @@ class Folders:
 
     def __init__(self) -> None:
         self._free: defaultdict[Account | None, deque[Folder]] = defaultdict(deque)
+        self._swept: set[Account | None] = set()
+
+    def sweep(self, owner: Account | None) -> None:
+        """Remove what killed workers left for this user. Only the first call looks."""
+        if owner in self._swept:
+            return
+        self._swept.add(owner)
+        uid, names = owner.uid if owner else os.geteuid(), []
+        with suppress(OSError):
+            names = os.listdir(_parent(owner))  # noqa: PTH208
+        for name in names:
+            found = re.fullmatch(rf"{_prefix()}(\d{{1,9}})-\w+", name)
+            if found and _has_ended(int(found[1])):
+                with suppress(OSError):
+                    if os.lstat(path := f"{_parent(owner)}/{name}").st_uid == uid:
+                        Folder(path, owner).remove()
 
     def take(self, owner: Account | None) -> Folder:
         with suppress(IndexError):
@@ -142,6 +170,14 @@ class Folders:
             with suppress(IndexError):
                 while True:
                     free.pop().remove()
+
+
+def _has_ended(pid: int) -> bool:
+    try:
+        os.kill(pid, 0)
+    except OSError as error:
+        return isinstance(error, ProcessLookupError)
+    return False
 
 
 @contextmanager

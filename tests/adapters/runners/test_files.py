@@ -82,6 +82,25 @@ def test_another_users_job_cannot_have_the_worker_read_or_remove_what_it_may_not
         assert (private / "key").read_text() == "secret"
 
 
+@pytest.mark.parametrize("user", [None, pytest.param("nobody", marks=as_root)])
+def test_the_next_worker_removes_the_folders_of_a_killed_one_but_not_of_a_living_one(user):
+    probe = f"""
+import os
+from tests.adapters.runners.test_files import Memory, perform
+gate = Memory()
+gate.put = lambda name, *_: (print(name, flush=True), input(), os._exit(1))
+perform("touch $ONCEGATE_FILES/$(basename $ONCEGATE_FILES)", {user!r}, gate)
+"""
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen([sys.executable, "-c", probe], **pipes) as worker:
+        folder = Path("/tmp" if user else tempfile.gettempdir(), worker.stdout.readline().strip())
+        perform("true", user)
+        assert (folder / folder.name).exists()
+        worker.communicate("\n")
+    perform("true", user)
+    assert not list(folder.parent.glob(f"oncegate-files-*-{worker.pid}-*"))
+
+
 @as_root
 def test_the_folders_are_closed_to_other_users():
     printed = perform("stat -c '%u %a' $ONCEGATE_FILES $ONCEGATE_INPUTS", "nobody")[2]

@@ -206,6 +206,16 @@ def test_the_sweep_takes_old_drafts_and_leaves_what_it_does_not_know(runtime):
     abandoned.discard(), live.discard()
 
 
+def test_the_sweep_takes_a_killed_writers_draft_at_once(runtime):
+    live = runtime.blobs.draft()
+    live.write(bytes(100_000))
+    [path] = runtime.settings.evidence_dir.rglob("*.draft")
+    (killed := path.with_stem("killed")).write_bytes(PHOTO)
+    purge(runtime)
+    assert (path.exists(), killed.exists()) == (True, False)
+    live.discard()
+
+
 def test_retention_removes_a_file_with_its_last_record(runtime, driver, attach, clock):
     attach(driver.finish(driver.running()))
     clock.advance("100d")
