@@ -53,6 +53,7 @@ bench: $(VENV)/.synced build/peers/.synced
 soak: $(VENV)/.synced
 	$(BIN)/python -m tests.faults.soak $(ARGS)
 	$(BIN)/python -m tests.faults.partitions
+	$(BIN)/python -m tests.faults.large_file
 	FLEET_KEYS=1000 $(BIN)/pytest -q tests/faults/test_fleet.py
 
 build/peers/.synced: tests/tools/benchmarks/subjects/requirements.txt | $(UV)

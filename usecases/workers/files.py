@@ -15,7 +15,7 @@ from oncegate.domain.jobs.placement import Claimant
 from oncegate.domain.messages import message
 from oncegate.domain.policy import Policy
 from oncegate.domain.runs import files
-from oncegate.domain.runs.evidence import MAX_FILES, Evidence
+from oncegate.domain.runs.evidence import MAX_FILES, Evidence, EvidenceMissing
 from oncegate.domain.runs.executions import UUID, Execution
 from oncegate.domain.runs.files import InputFile, Offer
 from oncegate.domain.runs.uploads import Upload
@@ -91,6 +91,8 @@ def lasting_failures_as_refusals() -> Iterator[None]:
     """A worker waits out an outage. A full disk or a lost file must end its attempt instead."""
     try:
         yield
+    except EvidenceMissing:  # Its own text names a path on the gate.
+        raise Conflict(EvidenceMissing.detail) from None
     except (EvidenceFolderFailed, Damaged) as error:
         raise Conflict(error.detail) from None
 

@@ -11,6 +11,7 @@ import pytest
 import oncegate
 from oncegate.adapters.blobs import FolderBlobs
 from oncegate.domain.errors import Unavailable
+from oncegate.domain.runs.evidence import EvidenceMissing
 from oncegate.entrypoints.store_source import StoreSource
 from tests.support.waiting import eventually
 from tests.support.working import ended, set_back, watch_attempts, working
@@ -222,7 +223,7 @@ def test_an_input_that_is_damaged_or_lost_fails_the_step_before_it_starts(
     assert damaged.reason == "Its inputs could not be fetched. make/n does not match its digest."
     stored.unlink()
     lost = ended(gate, gate.executions.rerun(ids["use"]))
-    assert "The evidence folder failed: No such file" in lost.reason
+    assert lost.reason == f"Its inputs could not be fetched. {EvidenceMissing.detail}"
     assert damaged.output == lost.output == ""
 
 
