@@ -107,6 +107,11 @@ class InvalidCredentials(Unauthenticated):
     detail = message("invalid_credentials", "The credentials are not valid.")
 
 
+class CodeRequired(InvalidCredentials):
+    code = "code_required"
+    detail = message("code_required", "Send the password again, with a code of the second factor.")
+
+
 class Forbidden(OncegateError):
     code = "permission_denied"
 

@@ -115,6 +115,7 @@ class Runtime:
         """It counts people and devices in this process, so that their doors never need Redis."""
         self.issuers = issuers.issuers(setup.clock)
         self.patterns = processes.patterns()
+        self.batch_threads = Pool("batches", threads=4, room=64)
         self._matching = Pool("patterns", threads=2, room=256)
         self.hook_threads = Pool("hooks", threads=4, room=256)
         """The threads that authenticate, parse and match large deliveries."""
@@ -199,6 +200,7 @@ class Runtime:
         self.hashing.close()
         self.upload_threads.close()
         self.hook_threads.close()
+        self.batch_threads.close()
         self._matching.close()
         if "notifier" in vars(self):  # Asking for it would load it.
             self.notifier.close()

@@ -51,7 +51,7 @@ class Action(Enum):
     PAUSE_JOBS = Allowed(roles=ADMINS, stops=True)
     OVERRIDE_PAUSES = Allowed(roles=ADMINS)
     DEFINE_JOBS = Allowed()
-    BACKFILL_JOBS = Allowed()
+    BACKFILL_JOBS = Allowed(roles=OPERATORS)
     READ_WORKERS = Allowed(roles=ADMINS)
 
     FOLLOW_EXECUTIONS = Allowed(Scope.EXECUTIONS_READ)

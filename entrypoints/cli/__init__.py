@@ -18,7 +18,7 @@ REFUSED, WRONG_USAGE, INTERRUPTED = 1, 2, 130
 
 _TOKEN = re.compile(r"fja_[\w-]{22}_[\w-]{20}", re.ASCII)  # It matches a truncated token too.
 _UNDECODED = re.compile("[\ud800-\udfff]")
-_ROOT_OPTION = re.compile(r"No such option: (--home|--database|--tenant)\b")
+_ROOT_OPTION = re.compile(r"No such option: (--home|--database|--tenant|--url)\b")
 
 
 def program() -> int:

@@ -25,8 +25,14 @@ if TYPE_CHECKING:
 
 
 def call(
+    context: typer.Context,
     job: Annotated[str, typer.Argument(metavar="JOB", help="Its name or id.")],
-    url: Annotated[str, typer.Option("--url", metavar="URL", help="Where the gate is served.")],
+    url: Annotated[
+        str | None,
+        typer.Option(
+            "--url", metavar="URL", help="Where the gate is served. Default: ONCEGATE_URL."
+        ),
+    ] = None,
     params: Params = None,
     secret_params: SecretParams = None,
     key: Key = None,
@@ -53,6 +59,8 @@ def call(
     """Start a job of a remote gate, with the token in ONCEGATE_TOKEN or a pipeline's own."""
     from oncegate.entrypoints.client import Client, TriggerUnconfirmed, identity
 
+    if (url := context.obj.url if url is None else url) is None:
+        context.fail("Missing option '--url'.")
     try:
         texts, seconds = pairs(params), duration(retry_for).total_seconds()
     except Invalid as error:

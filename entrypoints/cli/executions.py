@@ -1,6 +1,7 @@
 """`executions`."""
 
 import sys
+from collections import Counter
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -21,6 +22,7 @@ from oncegate.entrypoints.library.executions import Executions
 from oncegate.entrypoints.views import Evidence, ExecutionDetail, ExecutionRecord
 from oncegate.entrypoints.views.executions import ApprovalRequest
 from oncegate.entrypoints.views.items import Item
+from oncegate.usecases.runs.approvals import LISTED_PER_JOB
 
 PENDING_COLUMNS = {
     "ID": "id",
@@ -79,6 +81,8 @@ def list_(
             raise typer.BadParameter("It needs --grep.", param_hint="--after")
         call.report(call())
         return
+    if call.skip:
+        raise typer.BadParameter("With --grep, go on with --after.", param_hint="--skip")
     matches = call.part(Executions).search(grep, **call.arguments, after=after)
     call.report(matches if call.as_json else matches.records)
     if matches.next is not None:
@@ -140,6 +144,14 @@ def cancel(
     count = call.part(Executions).cancel_waiting(job)
     sentence = f"Cancelled {count:,} waiting execution{'' if count == 1 else 's'}."
     return call.report({"cancelled": count}, sentence)
+
+
+@group.command(Executions.pending)
+def pending(call: Call[list[ApprovalRequest]]) -> None:
+    call.report(requests := call())
+    for job, count in Counter(each.job_name for each in requests).items():
+        if count == LISTED_PER_JOB:
+            note(f"Only the oldest {count} of {job!r} are listed; decide them to see any others.")
 
 
 @group.command(Executions.approve)

@@ -32,6 +32,8 @@ class Place:
     home: Path
     database: str | None
     tenant: str
+    url: str | None = None
+    """The gate that runs the command, if that is not the one in `home`."""
 
     def __post_init__(self) -> None:
         refuse_password(self.database or "")
@@ -50,6 +52,10 @@ def open_transport(context: typer.Context, *, opened: bool = True) -> "Transport
     """The only way from the command of an operation to its gate."""
     from oncegate.entrypoints.library.transport import Transport
 
+    if (url := context.obj.url) is not None:
+        from oncegate.entrypoints.admin_client.transport import RemoteTransport
+
+        return context.with_resource(closing(RemoteTransport(url)))
     runtime = unopened_runtime(context)
     return Transport(runtime.open() if opened else runtime)
 
@@ -61,7 +67,9 @@ def open_gate(context: typer.Context, *, create: bool = False) -> "Gate":
     return Gate(runtime.create() if create else runtime.open())
 
 
-def unopened_runtime(context: typer.Context) -> "Runtime":
+def unopened_runtime(context: typer.Context, *, needs_home: bool = True) -> "Runtime":
+    if needs_home:
+        _refuse_url(context)
     from oncegate.entrypoints.runtime import Runtime, Setup
 
     place: Place = context.obj
@@ -80,10 +88,11 @@ def import_gate(context: typer.Context, name: str) -> "Gate":
     """The gate that `MODULE:NAME` names, looked for first in the current folder."""
     from oncegate.entrypoints.library.gate import Gate
 
+    _refuse_url(context)
     if not re.fullmatch(r"\w+(\.\w+)*:\w+(\.\w+)*", name):
         raise typer.BadParameter("write it like shop.main:gate.", param_hint="--app")
     place: Place = context.obj
-    given = {option for option in ("home", "database", "tenant") if _was_typed(context, option)}
+    given = {option for option in ("home", "database", "tenant") if was_typed(context, option)}
     for option in given - {"tenant"}:  # for a module that leaves them to the environment
         os.environ[f"ONCEGATE_{option.upper()}"] = str(getattr(place, option))
     gate = _find(*name.split(":"))
@@ -102,6 +111,14 @@ def import_gate(context: typer.Context, name: str) -> "Gate":
     return gate
 
 
+def _refuse_url(context: typer.Context) -> None:
+    """Whoever names another gate must never act on the one in this folder instead."""
+    from oncegate.entrypoints.library.operations import OnlyOnTheGate
+
+    if context.obj.url is not None:
+        raise OnlyOnTheGate
+
+
 def _find(module: str, attribute: str) -> object:
     """Import the attribute. An error in the module's own code keeps its traceback."""
     sys.path.insert(0, str(Path.cwd()))
@@ -117,6 +134,6 @@ def _find(module: str, attribute: str) -> object:
         raise Misconfigured(f"The module {module} has nothing named {attribute}.") from None
 
 
-def _was_typed(context: typer.Context, option: str) -> bool:
+def was_typed(context: typer.Context, option: str) -> bool:
     source = context.find_root().get_parameter_source(option)
     return source is not None and source.name == "COMMANDLINE"

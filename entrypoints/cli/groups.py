@@ -7,13 +7,14 @@ its result is printed. A group's module adds only what a terminal needs, such as
 import inspect
 from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import cached_property
-from typing import Annotated, Any, Generic, TypeVar, get_args, get_origin
+from typing import Annotated, Any, Generic, TypeVar, cast, get_args, get_origin
 
 import typer
 from typer.core import TyperCommand
 
+from oncegate.domain.paging import MOST
 from oncegate.domain.text import suggestion
-from oncegate.entrypoints.cli.gates import open_transport
+from oncegate.entrypoints.cli.gates import open_transport, unopened_runtime
 from oncegate.entrypoints.cli.options import Json, pairs
 from oncegate.entrypoints.cli.printing import cell, note, print_json, show, table
 from oncegate.entrypoints.library.operations import (
@@ -93,8 +94,11 @@ class Group:
             for each in operation.parameters:
                 if get_origin(each.type) is dict and each.name in arguments:
                     arguments[each.name] = pairs(arguments[each.name], _flag(each))
-            call = Call(context, self, operation, arguments, as_json)
+            skip = arguments.pop("skip", 0)
+            call = Call(context, self, operation, arguments, as_json, skip)
             handler(call, **options)
+            if call.cut_at is not None:
+                note(f"There are more; to go on, use --skip {call.cut_at}, or raise --limit.")
             _note_empty_groups(call)
 
         callback.__signature__ = inspect.Signature([*parameters.values()])  # type: ignore[attr-defined]
@@ -112,14 +116,21 @@ class Call(Generic[T]):
         operation: Operation[..., T],
         arguments: dict[str, Any],
         as_json: bool,
+        skip: int,
     ) -> None:
+        self.skip = skip
+        self.cut_at: int | None = None
+        """The position of the first record that `--limit` left out of a list, if it did."""
         self.context, self.arguments, self.as_json = context, arguments, as_json
         self._group, self._operation = group, operation
 
     @cached_property
     def transport(self) -> Transport:
         declared = self._operation.declared
+        if not declared.needs_home:
+            return Transport(unopened_runtime(self.context, needs_home=False))
         transport = open_transport(self.context, opened=declared.opens or declared.adds)
+        transport.require(self._operation)
         if declared.adds and self.context.obj.tenant != "default":
             _note_new_tenant(transport, self.context.obj.tenant)
         return transport
@@ -129,7 +140,15 @@ class Call(Generic[T]):
         return kind(self.transport, Blocking)
 
     def __call__(self, **more: object) -> T:
-        return self._operation(self.part(self._operation.part), **self.arguments | more)
+        part, arguments = self.part(self._operation.part), self.arguments | more
+        if not isinstance(self._operation.declared, Listing):
+            return self._operation(part, **arguments)
+        end = self.skip + self.arguments.get("limit", MOST)
+        if "limit" in arguments:  # One record more tells whether the list is cut.
+            arguments["limit"] = min(end + 1, MOST)
+        records: Any = self._operation(part, **arguments)
+        self.cut_at = end if len(records) > end else None
+        return cast(T, records[self.skip : end])
 
     def report(self, result: Any, *lines: str) -> None:
         """Print the result: as JSON if that was asked for, and else as *lines* or by its type."""
@@ -160,6 +179,9 @@ def _derived(operation: Operation[..., Any]) -> Iterator[inspect.Parameter]:
             metavar = {"time": "TIME", "text": "TEXT"}.get(field.kind, name.upper())
             option = typer.Option(f"--{name}", metavar=metavar, help=field.about)
             yield _keyword(name, Annotated[str | None, option], None)
+        if any(each.name == "limit" for each in operation.parameters):
+            option = typer.Option(metavar="N", min=0, help="Leave out this many at the start.")
+            yield _keyword("skip", Annotated[int, option], 0)
     for each in operation.parameters:
         repeats, described = get_origin(each.type) in (list, dict), each.input
         settings: dict[str, Any] = {

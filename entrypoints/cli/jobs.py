@@ -27,6 +27,7 @@ from oncegate.entrypoints.views import ExecutionDetail, Job, JobChange
 from oncegate.entrypoints.views.changes import PastChange
 from oncegate.entrypoints.views.jobs import CheckedJob, ImportedCrontab
 from oncegate.entrypoints.views.queueing import BackfillSlot
+from oncegate.usecases.jobs.history import MOST as MOST_CHANGES
 
 MAX_CRONTAB_MIB = 4
 PROGRESS_EVERY = 500
@@ -63,7 +64,9 @@ def apply(call: Call[list[JobChange]]) -> None:
 
 @group.command(Jobs.history)
 def history(call: Call[list[PastChange]]) -> None:
-    (print_json if call.as_json else plans.print_history)(call())
+    (print_json if call.as_json else plans.print_history)(changes := call())
+    if len(changes) == MOST_CHANGES:
+        note(f"These are the latest {MOST_CHANGES}; 'oncegate audit list --job JOB' has them all.")
 
 
 @group.command(Jobs.check)

@@ -55,11 +55,15 @@ def _piped(what: str, most: int) -> str:
         raise Invalid(f"The {what} on standard input is not UTF-8 text.") from None
 
 
-def new_password(stdin: bool) -> str:
+def password(stdin: bool, *, is_new: bool = False) -> str:
     if stdin:
         return from_stdin("password")
-    if password := os.environ.get("ONCEGATE_PASSWORD"):
-        return password
+    if given := os.environ.get("ONCEGATE_PASSWORD"):
+        return given
     if not sys.stdin.isatty():
         raise Invalid("With no terminal to ask at, use --password-stdin or ONCEGATE_PASSWORD.")
-    return str(typer.prompt("Password", hide_input=True, confirmation_prompt=True, err=True))
+    return str(typer.prompt("Password", hide_input=True, confirmation_prompt=is_new, err=True))
+
+
+def new_password(stdin: bool) -> str:
+    return password(stdin, is_new=True)

@@ -8,8 +8,8 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from oncegate.entrypoints.cli import call, pauses, quickstart, running, status, tls
-from oncegate.entrypoints.cli.gates import Place
+from oncegate.entrypoints.cli import call, login, pauses, quickstart, running, status, tls
+from oncegate.entrypoints.cli.gates import Place, was_typed
 
 GROUPS = {
     "jobs": "Define, look at and start jobs.",
@@ -69,6 +69,15 @@ def root(
         ),
     ] = None,
     tenant: Annotated[str, typer.Option(metavar="NAME", help="The tenant to act in.")] = "default",
+    url: Annotated[
+        str | None,
+        typer.Option(
+            "--url",
+            envvar="ONCEGATE_URL",
+            metavar="URL",
+            help="Run it at this gate, after 'login'.",
+        ),
+    ] = None,
     version: Annotated[
         bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
     ] = False,
@@ -79,13 +88,20 @@ def root(
     """
     if "" in (home, database):  # An unset shell variable must not select the current folder.
         context.fail("--home and --database cannot be empty.")
-    context.obj = Place(Path(home), database, tenant)
+    if url == "":
+        context.fail("--url cannot be empty.")
+    for option in ("home", "database", "tenant"):
+        if url is not None and was_typed(context, option):
+            context.fail(f"--{option} cannot be used with --url or ONCEGATE_URL.")
+    context.obj = Place(Path(home), database, tenant, url)
 
 
 app.command()(quickstart.quickstart)
 app.command()(running.init)
 app.command()(running.serve)
 app.command()(running.worker)
+app.command()(login.login)
+app.command()(login.logout)
 app.command()(status.status)
 app.command()(pauses.pause)
 app.command()(pauses.resume)

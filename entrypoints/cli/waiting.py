@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import typer
 
 from oncegate.domain.durations import format_duration
-from oncegate.domain.errors import Unavailable
+from oncegate.domain.errors import OncegateError
 from oncegate.domain.runs.executions import Status, Wait
 from oncegate.entrypoints.cli.printing import note, plain, print_json, print_output
 
@@ -33,8 +33,9 @@ def until_end(executions: "Executions", execution_id: str, as_json: bool) -> Non
         elif not as_json:
             _follow(executions, execution_id)
         execution = executions.wait(execution_id)
-    except Unavailable:
-        note(f"The database failed, so how execution {execution_id} ends is not known.")
+    except OncegateError as error:
+        cause = error.detail.partition(";")[0].rstrip(".")  # Its advice is for one who starts.
+        note(f"{cause}, so how execution {execution_id} ends is not known.")
         raise typer.Exit(UNKNOWN) from None
     except KeyboardInterrupt:
         note(f"No longer waiting; execution {execution_id} goes on.")

@@ -96,6 +96,8 @@ class Request:
     body: object = field(default=None, repr=False)
     hold: float = 0
     """Seconds for which the gate may hold the answer."""
+    patience: float = 0
+    """Seconds by which the gate's work on it may outlast the timeout."""
     file_size: int | None = None
     """For a download, the most bytes that it may have."""
     copy: BinaryIO | None = None
@@ -104,19 +106,11 @@ class Request:
     """Set once a try may have reached the gate without being refused."""
 
 
-class Transport:
-    def __init__(
-        self,
-        url: str,
-        token: Secret | Identity,
-        ca_file: str | os.PathLike[str] | None,
-        timeout: float,
-    ) -> None:
+class Connection:
+    """It sends no credential. A subclass adds one in `_send_as_caller`."""
+
+    def __init__(self, url: str, ca_file: str | os.PathLike[str] | None, timeout: float) -> None:
         base = connecting.checked_url(url)
-        self._token = token if isinstance(token, Secret) else None
-        self._identity = token if isinstance(token, Identity) else None
-        if self._token is not None and key_id_of(self._token) is None:
-            raise errors.InvalidToken
         self.url, self._timeout = str(base), timeout
         self._http = connecting.http_client(base, ca_file)
 
@@ -126,11 +120,11 @@ class Transport:
     def fetch(self, request: Request, retry_for: float) -> Response:
         """Send with retries. The first try gets the full timeout; later ones end by *retry_for*."""
         deadline, pause = time.monotonic() + retry_for, FIRST_PAUSE
-        seconds = request.hold + self._timeout
+        seconds = request.hold + request.patience + self._timeout
         while True:
             least = 0
             try:
-                answer = self._send_with_token(request, seconds)
+                answer = self._send_as_caller(request, seconds)
             except errors.Unavailable as error:
                 failure: errors.OncegateError = error
             else:
@@ -153,28 +147,14 @@ class Transport:
     def close(self) -> None:
         self._http.close()
 
-    def _send_with_token(self, request: Request, seconds: float) -> Response:
-        """Send the request. With a trust, exchange the ID token first, and again after a 401."""
-        if self._identity is None:
-            return self._send(request, seconds, self._token)
-        if self._token and (answer := self._send(request, seconds, self._token)).status != 401:
-            return answer
-        body = self._identity.exchange_body(self.url.rstrip("/"), self._timeout)
-        answer = self._send(Request("POST", "api/v1/auth/exchange", body=body), self._timeout, None)
-        if answer.status == 401:
-            raise errors.InvalidToken("The gate refused the ID token; the gate's log says why.")
-        if answer.status >= 500:  # Raise, or `fetch` would mark the unsent *request* as in doubt.
-            raise answer.error()
-        if answer.status >= 300:
-            return answer
-        self._token = Secret(answer.data(ExchangedToken).token)
-        return self._send(request, seconds, self._token)
+    def _send_as_caller(self, request: Request, seconds: float) -> Response:
+        return self._send(request, seconds, {})
 
-    def _send(self, request: Request, seconds: float, token: Secret | None) -> Response:
+    def _send(self, request: Request, seconds: float, credential: Mapping[str, str]) -> Response:
         deadline, body = time.monotonic() + seconds, bytearray()
         query = {**request.query, **({"wait": f"{request.hold:.3f}"} if request.hold else {})}
         headers = {"Idempotency-Key": request.key} if request.key else {}
-        headers |= {"Authorization": f"Bearer {token.value}"} if token else {}
+        headers |= credential
         try:
             with self._http.stream(
                 request.method,
@@ -199,6 +179,44 @@ class Transport:
         except httpx2.RequestError:
             request.in_doubt = True
             raise errors.Unavailable(f"No whole answer came from {self.url}.") from None
+
+
+class Transport(Connection):
+    """The connection of the holder of a service token, or of a pipeline's ID token."""
+
+    def __init__(
+        self,
+        url: str,
+        token: Secret | Identity,
+        ca_file: str | os.PathLike[str] | None,
+        timeout: float,
+    ) -> None:
+        super().__init__(url, ca_file, timeout)
+        self._token = token if isinstance(token, Secret) else None
+        self._identity = token if isinstance(token, Identity) else None
+        if self._token is not None and key_id_of(self._token) is None:
+            raise errors.InvalidToken
+
+    @property
+    def _bearer(self) -> dict[str, str]:
+        return {"Authorization": f"Bearer {self._token.value}"} if self._token else {}
+
+    def _send_as_caller(self, request: Request, seconds: float) -> Response:
+        """Send the request. With a trust, exchange the ID token first, and again after a 401."""
+        if self._identity is None:
+            return self._send(request, seconds, self._bearer)
+        if self._token and (answer := self._send(request, seconds, self._bearer)).status != 401:
+            return answer
+        body = self._identity.exchange_body(self.url.rstrip("/"), self._timeout)
+        answer = self._send(Request("POST", "api/v1/auth/exchange", body=body), self._timeout, {})
+        if answer.status == 401:
+            raise errors.InvalidToken("The gate refused the ID token; the gate's log says why.")
+        if answer.status >= 500:  # Raise, or `fetch` would mark the unsent *request* as in doubt.
+            raise answer.error()
+        if answer.status >= 300:
+            return answer
+        self._token = Secret(answer.data(ExchangedToken).token)
+        return self._send(request, seconds, self._bearer)
 
 
 def _destination(

@@ -13,7 +13,7 @@ from starlette.types import Lifespan, Receive, Scope, Send
 from oncegate.domain.errors import NotFound
 from oncegate.entrypoints.http import health, openapi
 from oncegate.entrypoints.http.admin.routes import routes as admin
-from oncegate.entrypoints.http.auth import device_login, login, sso, verify
+from oncegate.entrypoints.http.auth import command_login, device_login, login, sso, verify
 from oncegate.entrypoints.http.console import site
 from oncegate.entrypoints.http.console.routes import routes as console
 from oncegate.entrypoints.http.core.answers import envelope
@@ -46,6 +46,7 @@ OPERATIONS: list[Operation[Any]] = [
     *hook,
     *verify.routes,
     *login.routes,
+    *command_login.routes,
     *device_login.routes,
     *sso.routes,
     *admin,

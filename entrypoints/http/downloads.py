@@ -1,9 +1,10 @@
 """Sending output and evidence, at the service door and the admin door."""
 
 import asyncio
+import base64
 from collections.abc import Callable
 from itertools import chain
-from typing import TypeVar
+from typing import Literal, TypeVar
 from urllib.parse import quote
 
 from pydantic import Field
@@ -49,6 +50,8 @@ async def send(context: RequestContext, found: Evidence, offset: int = 0) -> Res
 class OutputQuery(WaitQuery):
     offset: int = Field(0, ge=0, le=2**53)
     """The `offset` of the previous answer."""
+    encoding: Literal["text", "base64"] = "text"
+    """With `base64`, `text` holds the bytes exactly as they were printed."""
 
 
 async def next_excerpt(
@@ -65,4 +68,5 @@ async def next_excerpt(
 
     about = topics.execution(execution_id), topics.output(execution_id)
     excerpt = await long_poll(context, caller, query.wait, look, about=about) or await read()
-    return answer(Output.copy_of(excerpt))
+    text = base64.b64encode(excerpt.data).decode() if query.encoding == "base64" else excerpt.text
+    return answer(Output.copy_of(excerpt, text=text))

@@ -20,6 +20,7 @@ from oncegate.entrypoints import saving
 from oncegate.entrypoints.library.inputs import (
     LIMIT,
     DespitePause,
+    JobName,
     Key,
 )
 from oncegate.entrypoints.library.operations import (
@@ -36,6 +37,7 @@ from oncegate.entrypoints.library.operations import (
 from oncegate.entrypoints.views import Evidence, ExecutionDetail, ExecutionRecord
 from oncegate.entrypoints.views.executions import ApprovalRequest, ExecutionPage, Matches
 from oncegate.entrypoints.views.items import Item
+from oncegate.entrypoints.views.queueing import Counted
 from oncegate.entrypoints.waiting import Waiter
 from oncegate.ports import topics
 from oncegate.usecases.runs import (
@@ -52,6 +54,7 @@ SEARCH_STAGES = 10
 
 Id = Annotated[str, Input("An execution's id, whole or as the console shows it.", "ID")]
 Comment = Annotated[str | None, Input("Kept in its history and the audit log.", "TEXT")]
+COUNTS: dict[str, Any] = {"answer": Counted, "command": False}
 DECIDES: dict[str, Any] = {"body": "DecisionBody", "refuses": (Conflict,)}
 
 
@@ -161,14 +164,15 @@ class ExecutionOperations(Part[M]):
         await self._transport.write(executions.cancel, execution_id)
         return await self._detail(execution_id)
 
-    @Local(command=False)
-    def cancel_waiting(self, job: str | int) -> int:
+    @Post("/jobs/{job}/cancel-waiting", Action.CANCEL_EXECUTIONS, "cancel_waiting", **COUNTS)
+    async def cancel_waiting(self, job: JobName) -> int:
         """Cancel all of a job's executions that wait, and return how many. What runs goes on."""
-        return waiting_runs.cancel(self._runtime.store, self._runtime.local_caller, job)
+        return await self._transport.in_batches(waiting_runs.cancel, job)
 
-    @Local(command=False)
-    def count_waiting(self, job: str | int) -> int:
-        return self._read(waiting_runs.count, job)
+    @Get("/jobs/{job}/waiting", Action.READ_EXECUTIONS, "count_waiting", **COUNTS)
+    async def count_waiting(self, job: JobName) -> int:
+        """Count a job's executions that wait."""
+        return await self._transport.read(waiting_runs.count, job)
 
     @Listing("/approvals", Action.DECIDE_APPROVALS, "list_approval_requests")
     async def pending(self, *, limit: Annotated[int, LIMIT] = 50) -> Page[ApprovalRequest]:

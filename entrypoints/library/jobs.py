@@ -9,7 +9,7 @@ from typing import Annotated, Any
 from oncegate.domain import filters
 from oncegate.domain.access.authorization import Action
 from oncegate.domain.durations import Duration, moment
-from oncegate.domain.errors import Invalid
+from oncegate.domain.errors import Conflict, Invalid, JobNotTriggerable
 from oncegate.domain.jobs.calendars import UnknownCalendar
 from oncegate.domain.jobs.jobs import Definition
 from oncegate.domain.jobs.pools import UnknownPool
@@ -33,7 +33,7 @@ from oncegate.entrypoints.library.operations import (
 from oncegate.entrypoints.views import Job, JobChange, JobDetail
 from oncegate.entrypoints.views.changes import JobHistory, PastChange
 from oncegate.entrypoints.views.jobs import CheckedJob, ImportedCrontab
-from oncegate.entrypoints.views.queueing import BackfillSlot
+from oncegate.entrypoints.views.queueing import Backfill, BackfillSlot, Upcoming
 from oncegate.usecases.hooks import hooks
 from oncegate.usecases.jobs import backfills, history, jobs, schedules, sources
 from oncegate.usecases.runs import approvals
@@ -47,6 +47,7 @@ SINCE = Input("A time (UTC unless it says), or this long ago: 8d.", "TIME")
 UNTIL = Input("The last time to cover.", "TIME", shown_default="now")
 AFTER = Input("UTC unless it says.", "TIME", shown_default="now")
 RUNS_ON = Input("A label that a worker needs to run the jobs.", "LABEL")
+Count = Annotated[int, Input("How many.", "N")]
 History = list[PastChange]
 Changes = list[JobChange]
 Checked = list[CheckedJob]
@@ -109,7 +110,7 @@ class Jobs(Part[M]):
             for each in changes
         ]
 
-    @Local(opens=False)
+    @Local(opens=False, needs_home=False)
     def check(self, file: File) -> Checked:
         """Find the mistakes in a job file or folder. Needs no home."""
         from oncegate.entrypoints.bootstrap import definitions
@@ -123,14 +124,14 @@ class Jobs(Part[M]):
             for job in defined.jobs
         ]
 
-    @Local(opens=False)
+    @Local(opens=False, needs_home=False)
     def schema(self) -> dict[str, Any]:
         """Give a JSON Schema of job files, for editors. Needs no home."""
         from oncegate.entrypoints.bootstrap import definitions
 
         return definitions.schema()
 
-    @Local(opens=False)
+    @Local(opens=False, needs_home=False)
     def import_crontab(
         self,
         text: str,
@@ -186,8 +187,15 @@ class Jobs(Part[M]):
         calendar = self._runtime.calendar
         return Job.of(await self._transport.write(jobs.set_enabled, calendar, job, False))
 
-    @Local()
-    def backfill(
+    @Post(
+        "/jobs/{job}/backfill",
+        Action.BACKFILL_JOBS,
+        "backfill_job",
+        body="BackfillBody",
+        answer=Backfill,
+        refuses=(Conflict, JobNotTriggerable),
+    )
+    async def backfill(
         self,
         job: JobName,
         *,
@@ -207,34 +215,50 @@ class Jobs(Part[M]):
         if (first := moment(since, now)) is None:
             raise Invalid("A backfill needs a time to begin at.")
         period = backfills.Period(first, moment(until, now))
-        ports = runtime.store, runtime.local_caller, runtime.calendar
-        slots = backfills.backfill(
-            *ports, job, period, dry_run=dry_run, force=force, progress=progress
+        slots = await self._transport.in_batches(
+            backfills.backfill,
+            runtime.calendar,
+            job,
+            period,
+            dry_run=dry_run,
+            force=force,
+            progress=progress,
         )
         return [BackfillSlot.copy_of(slot) for slot in slots]
 
-    @Local(opens=False)
+    @Local(opens=False, needs_home=False)
     def next(
         self,
         expression: Annotated[str, Input("A schedule in quotes: '0 9 * * 1-5'.", "EXPRESSION")],
         *,
         timezone: Annotated[str, Input("An IANA name.", "ZONE")] = "UTC",
         after: Annotated[datetime | str | None, AFTER] = None,
-        count: Annotated[int, Input("How many.", "N")] = 5,
+        count: Count = 5,
     ) -> Times:
         """Show when a schedule would fire. Needs no home."""
         now = self._runtime.now()
         start = moment(after, now) or now
         return schedules.preview(self._runtime.calendar, expression, timezone, start, count)
 
-    @Local(command=False)
-    def upcoming(
-        self, job: JobName, *, after: datetime | str | None = None, count: int = 5
+    @Get(
+        "/jobs/{job}/upcoming",
+        Action.READ_DEFINITIONS,
+        "show_upcoming",
+        answer=Upcoming,
+        command=False,
+    )
+    async def upcoming(
+        self,
+        job: JobName,
+        *,
+        after: Annotated[datetime | str | None, AFTER] = None,
+        count: Count = 5,
     ) -> Times:
         """Show a job's next slots: those of all its schedules, but none on a closed day."""
         now = self._runtime.now()
         start = moment(after, now) or now
-        return self._read(schedules.upcoming, self._runtime.calendar, job, start, count)
+        calendar = self._runtime.calendar
+        return await self._transport.read(schedules.upcoming, calendar, job, start, count)
 
 
 def _defined_elsewhere(job: Definition, file: JobFile) -> list[str]:

@@ -25,12 +25,13 @@ from typing import (
 )
 
 from oncegate.domain.access.authorization import Action
-from oncegate.domain.errors import OncegateError
+from oncegate.domain.errors import Misconfigured, OncegateError
 from oncegate.domain.filters import Filter
 from oncegate.domain.paging import Page
 from oncegate.domain.values import Frozen
 from oncegate.entrypoints.arguments import explaining
 from oncegate.entrypoints.library.transport import Transport, UseCase
+from oncegate.entrypoints.views.base import Page as PageView
 from oncegate.entrypoints.views.base import View
 
 if TYPE_CHECKING:
@@ -38,6 +39,13 @@ if TYPE_CHECKING:
 
 P = ParamSpec("P")
 T = TypeVar("T")
+
+
+class OnlyOnTheGate(Misconfigured):
+    detail = (
+        "This command runs only on the gate's own machine, so it cannot be used with --url "
+        "or ONCEGATE_URL."
+    )
 
 
 class Blocking:
@@ -92,6 +100,8 @@ class Local(Frozen, kw_only=True):
     """Whether it adds to a tenant, so that the command warns if that tenant is new."""
     opens: bool = True
     """Whether it needs an up-to-date database, with the decorated jobs stored."""
+    needs_home: bool = True
+    """If not, its command runs on this machine even with `--url`."""
 
     def __call__(self, body: Callable[Concatenate[Any, P], T]) -> "Operation[P, T]":
         return Operation(body, self)
@@ -205,6 +215,28 @@ class Operation(Generic[P, T]):
     @property
     def returns(self) -> Any:
         return self.body.__annotations__["return"]
+
+    @property
+    def view(self) -> Any:
+        """What its route answers with."""
+        if isinstance(self.route, Listing) and not self.route.answer:
+            return PageView.__class_getitem__(get_args(self.returns)[0])
+        return self.route.answer or self.returns
+
+    @property
+    def in_body(self) -> list[Parameter]:
+        route = self.route
+        return [each for each in self._sent if route.body and each.name not in route.in_query]
+
+    @property
+    def in_query(self) -> list[Parameter]:
+        return [each for each in self._sent if each not in self.in_body]
+
+    @property
+    def _sent(self) -> list[Parameter]:
+        """The inputs that are neither in its route's path nor in a header."""
+        rest = self.parameters[self.route.path.count("{") :]
+        return [each for each in rest if each.name != "key"]
 
     @cached_property
     def parameters(self) -> list[Parameter]:

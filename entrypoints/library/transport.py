@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
 from oncegate.domain.access.principals import Staff
 from oncegate.domain.filters import Filter
 from oncegate.domain.paging import EVERYTHING, Page, Paging
+from oncegate.ports.store import Store
 from oncegate.ports.transaction import Tx
 from oncegate.usecases.runs import search
 
@@ -35,6 +36,9 @@ class Transport:
     def caller(self) -> Staff:
         return self.runtime.local_caller
 
+    def require(self, operation: Any) -> None:
+        """Refuse an operation that this transport cannot run. This one runs them all."""
+
     def run(self, operation: Any, part: object, /, *args: object, **kwargs: object) -> Any:
         """Every call of the library and of a command comes through here."""
         if operation.declared.opens:
@@ -57,6 +61,16 @@ class Transport:
     async def start(self, use_case: Callable[..., T], /, *args: object) -> T:
         """Run a use case that starts an execution."""
         return self.runtime.start(use_case, *args)
+
+    async def in_batches(
+        self,
+        use_case: Callable[Concatenate[Store, Any, P], T],
+        /,
+        *args: P.args,
+        **kwargs: P.kwargs,
+    ) -> T:
+        """Run a use case that blocks while it makes several commits."""
+        return use_case(self.runtime.store, self.caller, *args, **kwargs)
 
     async def page(
         self,

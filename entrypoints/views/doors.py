@@ -40,6 +40,13 @@ class Output(View):
     """Whether the execution has ended, so that no more will come."""
 
 
+class NewSession(View):
+    username: str
+    session: str = Field(repr=False)
+    """The value of the cookie `oncegate_session`. Shown this once."""
+    expires_at: datetime
+
+
 class AccessToken(View):
     access_token: str = Field(repr=False)
     """Shown this once."""

@@ -66,3 +66,16 @@ class BackfillSlot(View):
     action: str
     """`started`, `succeeded` or `under way`; in a dry run, `missing` in place of `started`."""
     execution_id: str | None
+
+
+class Backfill(View):
+    slots: list[BackfillSlot]
+
+
+class Upcoming(View):
+    times: list[datetime]
+
+
+class Counted(View):
+    count: int
+    """How many executions."""

@@ -7,10 +7,11 @@ import pyotp
 from oncegate.adapters.limiter.memory import MemoryLimiter
 from oncegate.domain.access.grants import Role
 from oncegate.domain.paging import EVERYTHING
+from oncegate.domain.people.hand_overs import HandOver, challenge_of
 from oncegate.domain.secret import Secret
 from oncegate.domain.values import replace
 from oncegate.usecases.access import authentication
-from oncegate.usecases.people import logins, second_factors, sessions, users
+from oncegate.usecases.people import hand_overs, logins, second_factors, sessions, users
 from tests.support.driver import HERE
 from tests.support.logins import PASSWORD
 
@@ -49,6 +50,12 @@ class Enrolled:
         begun = self.world.read(second_factors.resume, self.caller, keyring, totp, begun.ticket)
         return self.world.write(second_factors.confirm, self.caller, totp, begun, code)
 
+    def hand_over(self):
+        asked = HandOver(challenge_of(verifier := Secret("verifier")), 50000)
+        confirmed = self.runtime.keyring, asked, asked.confirmation
+        code = self.world.read(hand_overs.confirm, self.caller, *confirmed)
+        return self.run(hand_overs.redeem, code, verifier, HERE, None)
+
     def answer(self, code):
         return self.run(logins.answer_challenge, self.ticket, code, HERE)
 
@@ -76,6 +83,7 @@ WRITES = {
     "reset a second factor": lambda w: w.write(second_factors.reset, w.local_caller, "tia"),
 }
 UNKEYED = {
+    "hand a sign-in over to a command": lambda w: w.tia.hand_over(),
     "begin to enrol": lambda w: w.tia.begin(w.tia.code()),
 }
-"""Sent again, its code would be counted as a wrong one."""
+"""Sent again, a hand-over would open another session, and a code would count as a wrong one."""

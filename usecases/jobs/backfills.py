@@ -5,7 +5,7 @@ from datetime import datetime
 
 from oncegate.domain.access import audit
 from oncegate.domain.access.authorization import Action
-from oncegate.domain.access.principals import LocalPrincipal
+from oncegate.domain.access.principals import Staff
 from oncegate.domain.errors import Conflict, Invalid, JobNotTriggerable
 from oncegate.domain.instants import stamp
 from oncegate.domain.jobs.calendars import INSTANT, Timetable
@@ -42,7 +42,7 @@ class Slot(Frozen):
 
 def backfill(
     store: Store,
-    caller: LocalPrincipal,
+    caller: Staff,
     calendar: Calendar,
     name: str | int,
     period: Period,
@@ -74,7 +74,7 @@ def backfill(
     return slots
 
 
-def _check(tx: Tx, caller: LocalPrincipal, name: str | int, period: Period) -> tuple[Job, datetime]:
+def _check(tx: Tx, caller: Staff, name: str | int, period: Period) -> tuple[Job, datetime]:
     """Validate a backfill. Return the job, and the period's end capped at the current time."""
     caller = authorize(tx, caller, Action.BACKFILL_JOBS)
     job = granted_jobs.find(tx, caller, name)
@@ -118,14 +118,15 @@ def _states(tx: Tx, job_id: int, times: Sequence[datetime], force: bool) -> list
 
 def _start(
     tx: Tx,
-    caller: LocalPrincipal,
+    caller: Staff,
     calendar: Calendar,
     seen: Job,
     times: Sequence[datetime],
     force: bool,
 ) -> list[Slot]:
     """Start one batch of slots. The job's lock excludes schedulers and other backfills."""
-    authorize(tx, caller, Action.BACKFILL_JOBS)
+    caller = authorize(tx, caller, Action.BACKFILL_JOBS)
+    granted_jobs.find(tx, caller, seen.id, pruned_too=True)  # The grant may have narrowed.
     tx.pools.lock(seen.tenant)
     job = tx.jobs.lock(seen.id)
     if job.pruned or not job.enabled or job.rules.timing != seen.rules.timing:

@@ -113,6 +113,7 @@ def open_session(
     origin: Origin,
     replaced: Secret | None = None,
     user_agent: str | None = None,
+    expires_at: datetime | None = None,
 ) -> Login:
     """Open a session for a person who is authenticated already, by any method.
 
@@ -124,11 +125,11 @@ def open_session(
         raise InvalidCredentials
     if replaced is not None:
         tx.sessions.remove(replaced.sha256)
-    login = _new_login(tx, user, tx.now + sessions.LIFETIME)
+    login = _new_login(tx, user, expires_at or tx.now + sessions.LIFETIME)
     digest, browser = login.secret.sha256, sessions.printable_user_agent(user_agent)
-    tx.sessions.add(
-        Session(digest, user.id, user.generation, login.expires_at, origin.address, browser)
-    )
+    session = Session(digest, user.id, user.generation, login.expires_at, origin.address, browser)
+    # Idle time counts from a session's start, which is derived from its end.
+    tx.sessions.add(replace(session, last_active_at=tx.now) if expires_at else session)
     caller = user.as_principal(digest, origin)
     tx.audit.add(audit.event(caller, tx.now, "user.login", user.name))
     return login

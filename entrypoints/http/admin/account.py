@@ -58,6 +58,13 @@ async def change_password(context: RequestContext, caller: AdminPrincipal) -> Re
     return cookies.take_away(context, answer(None))
 
 
+@routes.post(API + "/me/logout", BEFORE_ENROLMENT, answers={200: None})
+async def log_out(context: RequestContext, caller: AdminPrincipal) -> Response:
+    """End this session."""
+    await context.runtime.store.write_async(logins.logout, caller)
+    return cookies.take_away(context, answer(None))
+
+
 @routes.get(SESSIONS, OWN, query=PageQuery, answers={200: Page[Session]})
 async def list_sessions(context: RequestContext, caller: AdminPrincipal) -> Response:
     """List your own sessions, newest first."""

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, ParamSpec, TypeVar, get_args, get_origin
+from typing import Any, ParamSpec, TypeVar, get_origin
 
 from pydantic import BaseModel, Field, create_model
 from starlette.responses import Response
@@ -75,6 +75,10 @@ class RequestTransport(Transport):
         self.replayed = started.replayed
         return started
 
+    async def in_batches(self, use_case: Callable[..., T], /, *args: Any, **kwargs: Any) -> T:
+        threads, store, caller = self.runtime.batch_threads, self.runtime.store, self.caller
+        return await threads.run_for(caller.tenant, use_case, store, caller, *args, **kwargs)
+
     async def page(
         self,
         use_case: Callable[..., paging.Page[T]],
@@ -100,17 +104,14 @@ def routes_of(*parts: type[Part[Any]]) -> Routes:
 
 def _add_route(routes: Routes, operation: Operation[..., Any], route: Route) -> None:
     placeholders, starts = re.findall(r"{(\w+)}", route.path), route.status == 202
-    inputs = [each for each in operation.parameters[len(placeholders) :] if each.name != "key"]
-    in_body = [each for each in inputs if route.body and each.name not in route.in_query]
-    view: Any = route.answer or operation.returns
+    view = operation.view
     body = query = None
     if route.body:
-        body = _BODIES.setdefault(route.body, _model(route.body, Body, in_body))
+        body = _BODIES.setdefault(route.body, _model(route.body, Body, operation.in_body))
     if isinstance(route, Listing):
-        view = route.answer or views.Page.__class_getitem__(get_args(view)[0])
         query = _list_query(route, "next" in view.model_fields)
-    elif in_query := [each for each in inputs if each not in in_body]:
-        query = _model(f"{route.name}_query", Query, in_query)
+    elif operation.in_query:
+        query = _model(f"{route.name}_query", Query, operation.in_query)
 
     async def handle(context: RequestContext, caller: AdminPrincipal) -> Response:
         transport, given = RequestTransport(context, caller), dict[str, Any]()

@@ -39,9 +39,12 @@ def _refuse(context: RequestContext, error: OncegateError) -> Response:
     return refusal(without_keys(error), offered_bearer=context.offers_bearer())
 
 
+JSON_LOGIN = Door("open", admit_to_login, refuse=_refuse)
+
+
 @routes.post(
     "/api/v1/auth/token",
-    Door("open", admit_to_login, refuse=_refuse),
+    JSON_LOGIN,
     body=LoginBody,
     answers={200: AccessToken},
     refuses=(TlsRequired, InvalidCredentials, RateLimited),

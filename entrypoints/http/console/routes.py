@@ -4,6 +4,7 @@ from oncegate.entrypoints.http.console import (
     account,
     assets,
     buttons,
+    command_line,
     executions,
     guide,
     jobs,
@@ -15,6 +16,7 @@ from oncegate.entrypoints.http.console import (
 routes = [
     *assets.routes,
     *buttons.routes,
+    *command_line.routes,
     *executions.routes,
     *guide.routes,
     *jobs.routes,

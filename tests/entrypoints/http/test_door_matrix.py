@@ -30,6 +30,8 @@ OPEN = {
     "POST /login",
     "POST /api/v1/auth/token",
     "POST /api/v1/auth/exchange",
+    "POST /api/v1/auth/session",
+    "POST /api/v1/auth/hand-over",
     "GET /login/sso",
     "GET /login/sso/callback",
 }
@@ -57,16 +59,18 @@ _ROOT = r"/(api/v1/admin|tasks)"
 VIEWS = (
     rf"GET ({_ROOT}/(options|guide|jobs|jobs/\{{job\}}|executions|executions/\{{id\}}(/output)?"
     r"|executions/\{id\}/(search|files|items)"
+    r"|jobs/\{job\}/(upcoming|waiting)"
     r"|overview|status|evidence/\{id\})|/tasks|/api/v1/admin/pauses)"
 )
 OPERATES = (
     rf"POST {_ROOT}/(jobs/\{{job\}}(/executions)?|executions/\{{id\}}/(cancel|rerun|approve|deny))"
     r"|POST /tasks/executions/\{id\}/redeliver"
+    r"|POST /api/v1/admin/jobs/\{job\}/(backfill|cancel-waiting)"
     rf"|POST {_ROOT}/(deliveries|jobs/\{{job\}}|executions/\{{id\}})/send-now"
     rf"|GET {_ROOT}/approvals"
 )
 OWN_ACCOUNT = (
-    r"(/api/v1/admin/me|/tasks/(password|sessions|second-factor))(/.*)?"
+    r"(/api/v1/admin/me|/tasks/(password|sessions|command-line|second-factor))(/.*)?"
     r"|/logout|/tasks/\{rest:path\}"
 )
 AUDITS = rf"GET {_ROOT}/(audit|jobs/\{{job\}}/history)"

@@ -13,6 +13,7 @@ from tests.support.logins import PASSWORD, device_headers, sign_in
 JOBS = """
     [jobs.ledger-open]
     group = "open"
+    schedule = "* * * * *"
     command = ["true"]
     approval = { by = ["team:sre"] }
 
@@ -66,7 +67,8 @@ def send(gate, http, things, role):
         is_form = operation.method == "POST" and not path.startswith("/api/")
         data = {"csrf_token": csrf, "key": str(uuid.uuid4())} if is_form else None
         headers = {"X-CSRF-Token": csrf}
-        return http.request(operation.method, path, params=query, data=data, headers=headers)
+        body = {"json": {"since": "1h"}} if path.endswith("/backfill") else {"data": data}
+        return http.request(operation.method, path, params=query, headers=headers, **body)
 
     return send
 

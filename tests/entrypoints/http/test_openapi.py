@@ -27,6 +27,7 @@ IDS = {
         showDetail showOutput rerunExecution cancelExecution downloadEvidence listTokens createToken
         rotateToken revokeToken listDevices revokeDevice listAuditEvents disableJob
         listWorkers listPools listHooks listHookDeliveries revokeHook listTrusts revokeTrust
+        showUpcoming countWaiting cancelWaiting backfillJob
         showJobHistory
         listApprovalRequests approveExecution denyExecution showJobAccess showSecondFactor
         listSessions endOtherSessions showStatus sendDeliveriesNow pause resume listPauses
@@ -38,8 +39,8 @@ IDS = {
 # These need a code, a ticket, an ID token or a worker, or may end the session. They have tests of
 # their own.
 UNFUZZED = {
-    "admin": "beginEnrolment confirmEnrolment removeSecondFactor endSession",
-    "open": "exchangeIdToken",
+    "admin": "beginEnrolment confirmEnrolment removeSecondFactor endSession logOut",
+    "open": "exchangeIdToken openSession redeemHandOver",
     "device": "checkIn watch offerFile uploadFile listInputs readInput",
 }
 CHECKS = [
@@ -180,6 +181,7 @@ class Samples:
         bodies = {
             "mcp": {"jsonrpc": "2.0", "id": 1, "method": "tools/list"},
             "pause": {"reason": "A repair"},
+            "backfillJob": {"since": "2d"},
             "heartbeat": {"attempt": 1},
             "reportResult": {"attempt": 1, "status": "SUCCESS", "output": "done"},
             "uploadEvidence": {"file": PNG},
