@@ -73,7 +73,8 @@ class Site:
 
     def start_worker(self, name):
         flags = "--url", self.server.url, "--credential", str(self.folder / f"{name}.json")
-        self.workers[name] = self.stack.enter_context(processes.worker(self.folder / name, *flags))
+        (own := self.folder / name).mkdir(exist_ok=True)
+        self.workers[name] = self.stack.enter_context(processes.worker(own, *flags, cwd=own))
 
     def enlarge_pool(self):
         (self.folder / "busy.toml").write_text(self._jobs(LARGE_POOL))

@@ -120,6 +120,17 @@ def test_a_workflow_in_python_fans_out_over_a_list_and_over_workers(gate, runtim
     assert gate.executions.show(started.id).steps[0].items.succeeded == 2
 
 
+def test_an_inline_step_runs_on_each_worker_within_its_limits(gate, runtime):
+    fleet = Fleet(gate, runtime)
+    step = {"command": "true", "runs_on_each": "web", "max_parallel": 1, "fail_fast": False}
+    gate.workflow("release", {"restart": step})
+    assert gate.trigger("release").status == "FAILED"  # No worker is enrolled yet.
+    for name in "ab":
+        fleet.enrol(name, job="release")
+    gate.trigger("release")
+    assert fleet.work(failing={"a"}) == ["a", "b"]
+
+
 def test_retention_deletes_a_fan_out_and_then_its_items(gate, runtime, clock):
     fleet = Fleet(gate, runtime, "a", "b")
     gate.trigger("restart")
