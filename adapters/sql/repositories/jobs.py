@@ -34,7 +34,9 @@ _FEW, _MOST_GROUPS = 200, 1000
 
 c, r = jobs.c, revisions.c
 _NAMED = Statement(select(jobs).where(c.tenant == arg("tenant"), c.name == arg("job")))
-_NUMBERED = Statement(select(jobs).where(c.tenant == arg("tenant"), c.id == arg("job")))
+_NUMBERED = Statement(
+    select(jobs).where(sql.unindexed(c.tenant) == arg("tenant"), c.id == arg("job"))
+)
 _LOCK = sql.locked(select(jobs).where(c.id == arg("id")), jobs)
 _INLINE = Statement(select(jobs).where(c.tenant == arg("tenant"), c.workflow == arg("name")))
 _ADD = sql.inserting(jobs)

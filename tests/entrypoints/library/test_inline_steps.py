@@ -141,6 +141,26 @@ def test_the_workflows_grant_covers_it_also_after_a_rename(driver, apply):
     assert sorted(each.job_name for each in listed.records) == ["new", "new/a", "new/b"]
 
 
+def test_a_folder_renames_it_back_and_forth_and_a_new_namesake_gets_no_old_step(
+    gate, driver, tmp_path
+):
+    def run(name, more="", source="git"):
+        (folder := tmp_path / source).mkdir(exist_ok=True)
+        (folder / "a.toml").write_text(f'[jobs.{name}]\nsteps.a.command = "true"\n{more}')
+        gate.jobs.apply(folder, prune=True)
+        driver.run(name)
+        [step] = driver.claim()
+        driver.finish(step)
+        return step
+
+    steps = run("old"), run("new", 'renamed_from = "old"'), run("old")
+    assert [each.job_name for each in steps] == ["old/a", "new/a", "old/a"]
+    assert len({each.job_id for each in steps}) == 1
+    run("unrelated")
+    namesake = run("old", source="elsewhere")
+    assert [each.id for each in gate.executions.list(job="old/a")] == [namesake.id]
+
+
 def test_a_run_keeps_a_step_that_an_edit_removes_and_its_pool_can_go(driver, apply):
     shorter = 'jobs.flow.steps.a.command = "true"\n'
     longer = shorter + 'jobs.flow.steps.b = { command = "true", after = "a", pool = "db" }\n'
