@@ -27,6 +27,8 @@ command = 'mv $ONCEGATE_INPUTS/make/* $ONCEGATE_FILES/'
 [jobs.check]
 runs_on = "web-2"
 command = 'sha256sum < "$ONCEGATE_INPUTS/copy/a b&c"'
+[jobs.beside]
+command = 'touch begun; cd web-1; {until_go}; echo kept > $ONCEGATE_FILES/note'
 [jobs.warm]
 command = 'true'
 [jobs.flow]
@@ -94,7 +96,8 @@ def carry(folder, size, *, halfway):
             flags = "--url", server.url, "--ca-file", cert, "--credential", credential
             worker = stack.enter_context(processes.worker(folder / "none", *flags, **options(name)))
             watched[name] = worker.pid, peak(worker.pid)
-        flow = gate.trigger("flow")
+        flow, beside = gate.trigger("flow"), gate.trigger("beside")
+        eventually((folder / "begun").exists, 60)
         eventually((folder / "web-1/made").exists, 600)
         if not halfway:
             server.kill()
@@ -112,8 +115,10 @@ def carry(folder, size, *, halfway):
         for name in "make", "copy":
             [file] = gate.executions.files(steps[name].id)
             assert (file.size, file.sha256) == (size, steps["make"].output.split()[0])
+        assert gate.executions.wait(beside.id, timeout=60).status == "SUCCESS"
+        [note] = gate.executions.files(beside.id)
         stored = [each.name for each in (home / "evidence").rglob("*") if each.is_file()]
-        assert stored == [file.sha256]
+        assert sorted(stored) == sorted([file.sha256, note.sha256])
         assert [each for each in folder.glob("*/tmp/oncegate-files-*/**/*") if each.is_file()] == []
     return growth
 

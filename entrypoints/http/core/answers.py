@@ -49,7 +49,9 @@ def answer(
 def answer_value(value: Frozen) -> Response:
     """Wrap a message of the worker protocol in the envelope."""
     body = {"code": 200, "message": "ok", "data": value, "timestamp": time.time_ns() // 1_000_000}
-    return Response(worker_protocol.encode(body), media_type="application/json")
+    response = Response(worker_protocol.encode(body), media_type="application/json")
+    # A worker can ask for any message again, so one that never reads may be refused a large one.
+    return LargeAnswer.replacing(response) if len(response.body) > LARGE else response
 
 
 def refusal(error: OncegateError, *, offered_bearer: bool = True) -> Response:

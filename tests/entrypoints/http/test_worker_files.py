@@ -6,6 +6,8 @@ from contextlib import ExitStack
 import pytest
 
 from oncegate.entrypoints.enrolled_workers import MOST_TRANSFERS
+from oncegate.entrypoints.http.core.large_answers import BUDGET
+from oncegate.entrypoints.shares import Shares
 from oncegate.ports.worker_protocol import FILE_PATH, INPUT_PATH, INPUTS_PATH, OFFER_PATH
 from tests.entrypoints.http.test_worker_protocol import SUCCESS, Caller, report
 from tests.support.logins import device_headers
@@ -118,6 +120,13 @@ def test_a_worker_reads_just_the_inputs_that_its_attempt_is_due(web, db):
     refused = [web.get(), web.ask(INPUTS_PATH), db.get(attempt=2)]
     db.end()
     assert {each.json()["message"] for each in (*refused, db.get())} == {"lease_lost"}
+
+
+def test_a_worker_with_too_many_unread_answers_is_refused_a_large_one(db, monkeypatch):
+    monkeypatch.setattr("oncegate.entrypoints.http.core.answers.LARGE", 100)
+    assert db.ask(INPUTS_PATH).json()["data"]["steps"] == ["make"]
+    monkeypatch.setattr(Shares, "has_room", lambda _, owner, most: most != BUDGET)
+    assert db.ask(INPUTS_PATH).status_code == 503
 
 
 def test_a_workers_transfers_hold_up_neither_its_check_ins_nor_another_worker(
