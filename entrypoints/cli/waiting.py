@@ -19,14 +19,14 @@ UNSUCCESSFUL, UNKNOWN = 3, 4
 PATIENCE = 3.0
 """Seconds that an execution may stay unclaimed before the user is told."""
 
-_POLL = 0.1
+_POLL, _LATE_POLL = 0.1, 1.0
 
 
 def until_end(executions: "Executions", execution_id: str, as_json: bool) -> None:
     """Exits with `UNSUCCESSFUL` unless the execution succeeds."""
     try:
-        _await_start(executions, execution_id)
-        if not as_json and executions.show(execution_id).waiting_for == Wait.STEPS:
+        started = _await_start(executions, execution_id)
+        if not as_json and started.waiting_for == Wait.STEPS:
             from oncegate.entrypoints.cli import progress  # Rich is slow to import.
 
             progress.until_end(executions, execution_id)
@@ -48,14 +48,19 @@ def until_end(executions: "Executions", execution_id: str, as_json: bool) -> Non
         raise typer.Exit(UNSUCCESSFUL)
 
 
-def _await_start(executions: "Executions", execution_id: str) -> None:
-    deadline = time.monotonic() + PATIENCE
+def _await_start(executions: "Executions", execution_id: str) -> "ExecutionDetail":
+    """Wait for the first attempt or the end, and say once why the start takes long."""
+    deadline, is_late = time.monotonic() + PATIENCE, False
     while True:
-        execution = executions.wait(execution_id, timeout=_POLL)
-        if execution.status is not Status.ACCEPTED or execution.retry_count:
-            return None
-        if time.monotonic() >= deadline:
-            break
+        execution = executions.wait(execution_id, timeout=_LATE_POLL if is_late else _POLL)
+        if execution.status is not Status.ACCEPTED or execution.start_time or execution.retry_count:
+            return execution
+        if not is_late and (is_late := time.monotonic() >= deadline):
+            _explain_delay(execution)
+
+
+def _explain_delay(execution: "ExecutionDetail") -> None:
+    execution_id = execution.id
     if execution.waiting_for != Wait.WORKER:
         return note(f"Execution {execution_id} has not started. {execution.waiting_reason or ''}")
     return note(
