@@ -89,6 +89,10 @@ class Site:
 
         return asyncio.run(measure())
 
+    def warm_up(self):
+        """A gate's first command starts a process, which would spoil a short measurement."""
+        self.quiet_medians()
+
     def marks(self):
         return (self.folder / "marks").read_text().splitlines()
 
@@ -120,7 +124,7 @@ def soak(folder, database, count=10_000, kills=8, seed=1):
     chance = random.Random(seed)
     with ExitStack() as stack:
         site = Site(stack, folder, database, count)
-        site.quiet_medians()  # The first command starts a process, which is no idle time.
+        site.warm_up()
         idle = site.quiet_medians()
         workflow = site.gate.trigger("billing")
         busy = site.quiet_medians()
@@ -137,6 +141,7 @@ def soak(folder, database, count=10_000, kills=8, seed=1):
         assert len(first) < count, "the cancellation came too late to show anything"
         site.enlarge_pool()  # Now `max_parallel` is the tighter limit.
         (folder / "mended").touch()
+        site.warm_up()
         resumed = site.gate.executions.rerun(workflow.id, failed=True)
         resuming = site.quiet_medians()
         assert site.end(resumed) == (undone, set())
