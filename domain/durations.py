@@ -12,19 +12,23 @@ Duration = str | timedelta
 LONGEST = timedelta(days=36500)
 
 _SECONDS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
+_DAYS_AGO = {"today": 0, "yesterday": 1}
 _PART = re.compile(r"([0-9]{1,12}) *([dhms]) *")
 _WHOLE = re.compile(f"(?:{_PART.pattern}){{1,4}}")
 _NEAR_MISS = re.compile(r"([0-9]{1,12}) *(w|d|h|m(?!o|s|il)|s|$)[a-z]*")
 
 
-def duration(value: object) -> timedelta:
-    """Parse a duration of one second to a century. A bare number is refused: it has no unit."""
+def duration(value: object, likely_unit: str = "s") -> timedelta:
+    """Parse a duration of one second to a century.
+
+    A bare number is refused, and the error suggests *likely_unit* for it.
+    """
     if isinstance(value, timedelta):
         seconds = value.total_seconds()
     else:
         text = str(value).strip().lower()
         if not _WHOLE.fullmatch(text):
-            raise Invalid(_error_message(str(value)))
+            raise Invalid(_error_message(str(value), likely_unit))
         seconds = sum(int(count) * _SECONDS[unit] for count, unit in _PART.findall(text))
     if not 1 <= seconds <= LONGEST.total_seconds():
         raise Invalid(
@@ -37,12 +41,17 @@ def duration(value: object) -> timedelta:
     return timedelta(seconds=seconds)
 
 
-def optional_duration(given: Duration | None) -> timedelta | None:
-    return None if given is None else duration(given)
+def optional_duration(given: Duration | None, likely_unit: str = "s") -> timedelta | None:
+    return None if given is None else duration(given, likely_unit)
 
 
 def moment(given: datetime | Duration | None, now: datetime, zone: tzinfo = UTC) -> datetime | None:
-    """Parse *given* as a time (in *zone*, unless it names one) or as a duration before *now*."""
+    """Parse *given* as a time (in *zone*, unless it names one) or as a duration before *now*.
+
+    A date, `today` and `yesterday` mean the start of that day.
+    """
+    if isinstance(given, str) and (days := _DAYS_AGO.get(given.strip().lower())) is not None:
+        given = (now.astimezone(zone).date() - timedelta(days)).isoformat()
     if isinstance(given, str) and not given.strip().lower().endswith(("s", "m", "h", "d")):
         try:
             given = datetime.fromisoformat(given.strip().upper())
@@ -69,7 +78,7 @@ def format_duration(length: timedelta) -> str:
     return "".join(parts) or "0s"
 
 
-def _error_message(written: str) -> str:
+def _error_message(written: str, likely_unit: str) -> str:
     text, near = repr(written[:MAX_LABEL]), _NEAR_MISS.fullmatch(written.strip().lower())
     if not (near and int(near[1])):
         return message(
@@ -77,7 +86,7 @@ def _error_message(written: str) -> str:
             "%(text)s is not a duration; write it like 30s, 10m, 8h or 90d.",
             text=text,
         )
-    count, unit = int(near[1]), near[2] or "s"
+    count, unit = int(near[1]), near[2] or likely_unit
     return message(
         "misspelt_duration",
         "%(text)s is not a duration; did you mean %(nearest)s?",

@@ -202,8 +202,8 @@ class HookDeliveries(Filter):
 
 class Audit(Filter):
     actor: Annotated[str | None, Text("As the list shows it, or a bare name, in any case.")] = None
-    action: Annotated[str | None, Text("Such as token.revoke, or a kind such as token.")] = None
-    target: Annotated[str | None, Text("Exactly as the list shows it, such as a key id.")] = None
+    action: Annotated[str | None, Text("Such as token.revoke, or either half of that.")] = None
+    target: Annotated[str | None, Text("An id, a whole name, or a token's prefix.")] = None
     job: OfJob = None
     since: Since = None
     until: Until = None

@@ -1,7 +1,8 @@
 """Validating typed names and choices, with suggestions for misspellings."""
 
 import difflib
-from collections.abc import Iterable
+import re
+from collections.abc import Callable, Iterable
 from enum import StrEnum
 from typing import TypeVar
 
@@ -11,6 +12,15 @@ from oncegate.domain.messages import message
 E = TypeVar("E", bound=StrEnum)
 
 MAX_LABEL = 100
+
+_UNFIT_FOR_PROSE = re.compile(
+    r"[\x00-\x1f\x7f-\x9f\u2028\u2029"  # control characters and line breaks
+    r"\u202a-\u202e\u2066-\u2069"  # what reorders the text around it
+    r"\u00ad\u200b\u2060-\u2065\u206a-\u206f\ufeff\ufff9-\ufffb"  # what cannot be seen
+    r"\ud800-\udfff]"  # what cannot be stored
+    # Tag characters cannot be seen either, but a few of them spell a flag such as Scotland's.
+    r"|(?P<flag>\U0001f3f4[\U000e0061-\U000e007a]{3,6}\U000e007f)|[\U000e0000-\U000e007f]"
+)
 
 
 def label(text: str, what: str) -> str:
@@ -30,6 +40,19 @@ def label(text: str, what: str) -> str:
 
 def is_label(text: str) -> bool:
     return 0 < len(text) <= MAX_LABEL and text.isprintable()
+
+
+def as_prose(text: str, substitute: Callable[[str], str] = lambda char: " ") -> str:
+    """Replace each character that free text on one line must not hold.
+
+    Unlike `str.isprintable`, which suits names, this keeps the joiners that emoji and scripts such
+    as Persian need, and characters that are newer than this Python.
+    """
+    return _UNFIT_FOR_PROSE.sub(lambda found: found["flag"] or substitute(found[0]), text)
+
+
+def is_prose(text: str) -> bool:
+    return as_prose(text) == text
 
 
 def nearest(wrong: str, known: Iterable[str]) -> str | None:

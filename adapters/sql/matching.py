@@ -35,6 +35,7 @@ def _matches(
 Match = Callable[[Connection, ColumnElement[str], str], ColumnElement[bool]]
 holds: Match = partial(_matches, at_start=False, at_end=False)
 starts_with: Match = partial(_matches, at_start=True, at_end=False)
+ends_with: Match = partial(_matches, at_start=False, at_end=True)
 equals: Match = partial(_matches, at_start=True, at_end=True)
 
 

@@ -1,6 +1,6 @@
 """Audit events, which record who changed what."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from datetime import datetime
 
 from oncegate.domain.access.principals import Principal
@@ -40,3 +40,12 @@ def event(
 def spellings(actor: str) -> list[str]:
     """Return the actor strings that a search for *actor* matches: itself, and with each prefix."""
     return [actor, *(f"{door}:{actor}" for door in ("service", "admin", "device", "hook"))]
+
+
+class Targets(Frozen):
+    """Everything that the text of a search for a target can mean."""
+
+    stored: Collection[str]
+    """The ids and names that events hold as their target."""
+    job_ids: Collection[int] = ()
+    """The jobs of that name. The events of their executions match too."""

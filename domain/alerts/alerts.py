@@ -29,6 +29,7 @@ from oncegate.domain.messages import Message
 from oncegate.domain.runs import terminal
 from oncegate.domain.runs.executions import Execution
 from oncegate.domain.runs.secret_params import PLACEHOLDER
+from oncegate.domain.text import as_prose
 from oncegate.domain.values import Frozen, replace
 
 TAIL_BYTES, TAIL_LINES = 1000, 20
@@ -372,5 +373,4 @@ def _duration_text(length: timedelta) -> str:
 
 def _sanitized(line: str) -> str:
     """Replace control characters and defuse chat mentions, without changing how the line looks."""
-    printable = "".join(char if char.isprintable() else " " for char in line)
-    return _MENTION.sub(rf"\g<0>{_ZERO_WIDTH_SPACE}", printable)
+    return _MENTION.sub(rf"\g<0>{_ZERO_WIDTH_SPACE}", as_prose(line))

@@ -20,6 +20,8 @@ class DeliveryOutcome(StrEnum):
 
     STARTED = "started"
     REFUSED = "refused"
+    SKIPPED = "skipped"
+    """The job's overlap rule skipped the execution, so nothing ran."""
     REPEAT = "repeat"
     UNMATCHED = "unmatched"
 
@@ -91,9 +93,10 @@ POSTPONED = Verdict(
 
 
 def most_telling(verdicts: Sequence[Verdict]) -> Sequence[Verdict]:
-    """Select the verdicts to log: every start, then up to `MAX_REASONS` others, refusals first."""
+    """Select the verdicts to log: each with an execution, and up to `MAX_REASONS` others."""
     order = list(DeliveryOutcome)
     ranked = sorted(
         dict.fromkeys(verdicts), key=lambda each: (order.index(each.outcome), each.job is not None)
     )
-    return ranked[: sum(each.reason is None for each in ranked) + MAX_REASONS]
+    dropped = set([each for each in ranked if each.execution_id is None][MAX_REASONS:])
+    return [each for each in ranked if each not in dropped]

@@ -20,6 +20,9 @@ from oncegate.domain.runs.secret_params import concealed, secret_names
 from oncegate.domain.text import MAX_LABEL
 from oncegate.domain.values import Frozen, Hidden, replace
 
+MAX_EXPECTED = 200
+"""The most characters of a job's filters that the log of a mismatch repeats."""
+
 
 class PlannedStart(Frozen):
     job: Job
@@ -106,11 +109,11 @@ def plan(hook: str, event: HookEvent, subscribers: Sequence[Job]) -> Plan:
 
 def _plan_job(hook: str, document: object, job: Job) -> PlannedStart | Verdict:
     """Plan a start from the job's first matching subscription, or return why it does not start."""
-    paths = []
+    failures = []
     for subscription in (each for each in job.rules.on if each.hook == hook):
         try:
             if failed := subscription.failed_filter(document):
-                paths.append(repr(failed.lookup.path))
+                failures.append(failed)
             elif not job.enabled:
                 return Verdict(DeliveryOutcome.REFUSED, job.name, JobNotTriggerable.detail)
             else:
@@ -119,8 +122,9 @@ def _plan_job(hook: str, document: object, job: Job) -> PlannedStart | Verdict:
             return Verdict(DeliveryOutcome.REFUSED, job.name, error.detail)
     reason = message(
         "hook_mismatch",
-        "The value at %(path)s does not match.",
-        path=", ".join(dict.fromkeys(paths)),
+        "The value at %(path)s does not match. Expected: %(expected)s.",
+        path=", ".join(dict.fromkeys(repr(each.lookup.path) for each in failures)),
+        expected="; ".join(dict.fromkeys(each.expected for each in failures))[:MAX_EXPECTED],
     )
     return Verdict(DeliveryOutcome.UNMATCHED, job.name, reason)
 

@@ -32,6 +32,7 @@ class Hook(Frozen):
     revoked_at: datetime | None = None
     wrong_proofs: int = 0
     busy_answers: int = 0
+    last_wrong_proof_at: datetime | None = None
 
     @property
     def path(self) -> str:

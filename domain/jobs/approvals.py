@@ -7,6 +7,7 @@ from enum import StrEnum
 from oncegate.domain.errors import Invalid
 from oncegate.domain.messages import message
 from oncegate.domain.names import TEAM, name_key
+from oncegate.domain.text import is_prose
 from oncegate.domain.values import Frozen
 
 MAX_COMMENT = 500
@@ -41,7 +42,7 @@ class Approval(Frozen):
 def comment_line(text: str | None) -> str | None:
     """An approver's comment on one line, or None if it is blank."""
     line = " ".join((text or "").split())
-    if len(line) > MAX_COMMENT or not line.isprintable():
+    if len(line) > MAX_COMMENT or not is_prose(line):
         raise Invalid(
             message(
                 "bad_comment",

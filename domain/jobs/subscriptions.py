@@ -1,5 +1,6 @@
 """A job's subscription to a hook: which events start it, and with which values."""
 
+import json
 import re
 from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
@@ -43,6 +44,11 @@ class Filter(Frozen):
         _check_root(self.lookup)
         if not self.any_of:
             raise Invalid("The list needs at least one value.")
+
+    @property
+    def expected(self) -> str:
+        values = (each.glob if isinstance(each, Glob) else each for each in self.any_of)
+        return " | ".join(json.dumps(each, ensure_ascii=False) for each in values)
 
     def passes(self, document: object) -> bool:
         found = self.lookup.find(document)

@@ -24,7 +24,7 @@ _UNFIT_FOR_A_NAME = re.compile(r"[^\w.@+-]+")
 class AttemptInvalid(LoggedRefusal, InvalidCredentials):
     detail = message(
         "sso_attempt_invalid",
-        "That sign-in has expired, or was begun in another browser or tab; start again.",
+        "That sign-in has expired, or was begun in another browser; start again.",
     )
 
 

@@ -1,12 +1,13 @@
 """People: those who use the console, and the buyers who sign in on paired devices."""
 
+import re
 import unicodedata
 from collections.abc import Iterable
 from datetime import datetime
 from typing import Self
 
 from oncegate.domain.access.grants import TOKEN_PERMISSIONS, Grant, Permission, Role
-from oncegate.domain.access.principals import AdminPrincipal, Origin
+from oncegate.domain.access.principals import PERSON, AdminPrincipal, Origin
 from oncegate.domain.errors import Invalid
 from oncegate.domain.messages import message
 from oncegate.domain.names import TEAM
@@ -22,6 +23,10 @@ MAX_PASSWORD = 72
 
 SSO = "sso:"
 """The prefix of the user names that single sign-on creates."""
+SSO_MARK = " (SSO)"
+"""What follows such a person's name on a page, so that they cannot pose as a password account."""
+
+_SSO_NAME = re.compile(rf"{SSO}(.*)~[0-9a-f]{{12}}")
 
 
 class User(Frozen):
@@ -65,6 +70,19 @@ class User(Frozen):
     def as_principal(self, session: bytes, origin: Origin) -> AdminPrincipal:
         access = self.role, self.grant, self.teams
         return AdminPrincipal(self.tenant, self.name, self.permissions, session, origin, *access)
+
+
+def is_from_sso(name: str) -> bool:
+    return _SSO_NAME.fullmatch(name) is not None
+
+
+def shown_name(actor: str) -> str:
+    """A person's actor string or user name, as the console shows it. Other actors are unchanged."""
+    name = actor.removeprefix(PERSON)
+    if called := _SSO_NAME.fullmatch(name):
+        return called[1] + SSO_MARK
+    # Without its prefix, a name with a colon could pass for another kind of actor.
+    return actor if ":" in name else name
 
 
 def require_permitted(role: Role, permissions: frozenset[Permission]) -> None:

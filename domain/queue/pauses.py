@@ -8,6 +8,7 @@ from typing import Self
 from oncegate.domain.errors import Invalid
 from oncegate.domain.messages import message
 from oncegate.domain.runs.later import HORIZON, Later
+from oncegate.domain.text import is_prose
 from oncegate.domain.values import Frozen, replace
 
 MAX_REASON = 200
@@ -77,7 +78,7 @@ def total(periods: Iterable[Period]) -> timedelta:
 
 def checked_reason(text: str) -> str:
     reason = " ".join(text.split())
-    if not (0 < len(reason) <= MAX_REASON and reason.isprintable()):
+    if not (0 < len(reason) <= MAX_REASON and is_prose(reason)):
         raise Invalid(
             message(
                 "pause_reason",

@@ -24,6 +24,7 @@ from oncegate.domain.runs.items import FanOut
 from oncegate.domain.runs.masking import Mask
 from oncegate.domain.runs.resources import Resources
 from oncegate.domain.runs.secret_params import concealed, secret_names
+from oncegate.domain.text import as_prose, is_prose
 from oncegate.domain.values import Frozen, Hidden, replace
 
 MAX_REASON = 1000
@@ -587,6 +588,6 @@ def _uuid7(now: datetime, entropy: bytes) -> str:
 
 
 def _one_line(text: str) -> str:
-    if len(text) <= MAX_REASON and text.isprintable():
+    if len(text) <= MAX_REASON and is_prose(text):
         return text  # Return the same object, so that a `Message` keeps its code.
-    return "".join(char if char.isprintable() else " " for char in text[:MAX_REASON])
+    return as_prose(text[:MAX_REASON])

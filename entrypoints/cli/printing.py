@@ -11,6 +11,8 @@ from datetime import datetime
 from itertools import zip_longest
 from typing import TYPE_CHECKING
 
+from oncegate.domain.text import as_prose
+
 if TYPE_CHECKING:
     from pydantic import BaseModel
 
@@ -94,9 +96,7 @@ def cell(value: object) -> str:
 
 def plain(text: str) -> str:
     """Escape control characters, so that stored text cannot move the cursor or forge a row."""
-    if text.isprintable():
-        return text
-    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
+    return as_prose(text, lambda char: ascii(char)[1:-1])
 
 
 def _pair(name: str, value: object) -> str | None:

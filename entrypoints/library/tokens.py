@@ -122,7 +122,7 @@ class Tokens(Part[M]):
         account: str | None = None,
     ) -> IssuedToken:
         """Issue a successor on the same terms. The old token ends at once, or after the overlap."""
-        lengths = optional_duration(overlap), optional_duration(expires)
+        lengths = optional_duration(overlap), optional_duration(expires, "d")
         issued = await self._transport.write(
             tokens.rotate, self._runtime.keyring, key_id, *lengths, account
         )
@@ -155,7 +155,7 @@ def token_spec(arguments: Mapping[str, Any]) -> tokens.TokenSpec:
         jobs=names(arguments["jobs"]),
         groups=names(arguments["groups"]),
         networks=names(arguments["allow_ips"]),
-        lifetime=optional_duration(arguments["expires"]),
+        lifetime=optional_duration(arguments["expires"], "d"),
         limits=Limits(arguments["read_limit"], arguments["trigger_limit"], arguments["host_limit"]),
         metadata=arguments.get("metadata"),
     )

@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Protocol
 
 from oncegate.domain import filters
-from oncegate.domain.access.audit import AuditEvent
+from oncegate.domain.access.audit import AuditEvent, Targets
 from oncegate.domain.access.grants import Grant
 from oncegate.domain.access.host_replies import IdempotencyRecord
 from oncegate.domain.access.tokens import Token
@@ -98,9 +98,11 @@ class Audit(Protocol):
         where: filters.Audit,
         paging: Paging,
         only_of_jobs: bool = False,
+        targets: Targets | None = None,
         /,
     ) -> Page[AuditEvent]:
-        """List audit events. The caller must turn `where.job` into *grant*.
+        """List audit events. The caller must turn `where.job` into *grant*, and may widen
+        `where.target` to *targets*.
 
         *only_of_jobs* omits events that concern no job. A filter that no index covers may stop
         early (see `Page.next`), unless *paging* asks for the exact total.

@@ -126,6 +126,9 @@ class Approvals(Protocol):
     def waiting(self, job_id: int, limit: int, /) -> Sequence[Execution]:
         """Return the job's executions that wait for approval, oldest first."""
 
+    def newest(self, job_id: int, /) -> Execution | None:
+        """Return the last of the job's executions that wait for approval."""
+
 
 class WaitingRun(Frozen):
     execution_id: str

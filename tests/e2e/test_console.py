@@ -152,7 +152,7 @@ def starts_watches_and_cancels_a_run(page, gate):
     place = cancel.bounding_box()
     cancel.click()
     expect(page.locator("#status")).to_have_text("Cancelled")
-    expect(page.locator("#history li", has_text="Asked to stop")).to_contain_text("admin:ada")
+    expect(page.locator("#history li", has_text="Asked to stop")).to_contain_text("ada")
     expect(page.get_by_role("button", name="Run again")).to_be_enabled()
     again = page.get_by_role("button", name="Run again").bounding_box()
     assert again["x"] + again["width"] <= place["x"]
@@ -246,14 +246,16 @@ def keeps_a_draft_and_is_told_of_lost_contact(page, waiting):
 
 def finds_failures_by_local_time_and_comes_back(page):
     page.goto("tasks/executions?since=2001-01-01T00:00")
-    expect(page.get_by_label("From")).to_have_value("2001-01-01T05:30")
+    expect(page.get_by_label("From")).to_have_value("2001-01-01")
+    expect(page.locator("[name=since_time]")).to_have_value("05:30")
     page.get_by_label("Job or group").fill("SYNC")
     page.get_by_label("Status").select_option(label="Any failure")
     press(page, "Filter")
     page.get_by_role("link", name="It ran past its timeout of 2m.").click()
     press(page.get_by_role("main"), "Executions", "link")
     expect(page.get_by_label("Job or group")).to_have_value("SYNC")
-    expect(page.get_by_label("From")).to_have_value("2001-01-01T05:30")
+    expect(page.get_by_label("From")).to_have_value("2001-01-01")
+    expect(page.locator("[name=since_time]")).to_have_value("05:30")
     page.goto("tasks/jobs/sync-inventory")
     page.click(".chart a.is-TIMED_OUT")
     expect(page.locator("#status")).to_have_text("Timed out")

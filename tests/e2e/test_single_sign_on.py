@@ -28,7 +28,9 @@ def test_a_person_gets_the_mapped_role_and_loses_it(browser, home, monkeypatch):
     def sign_in(*groups):
         claims = {"email": "ada@example.com", "groups": groups}
         httpx2.put(f"{issuer}/users/ada", json=claims, trust_env=False).raise_for_status()
-        page.goto(f"{url}/login?next=/tasks/executions")
+        context.clear_cookies(name="oncegate_session")
+        # The gate has another name here than in `public_url`.
+        page.goto(f"http://localhost:{port}/login?next=/tasks/executions")
         page.get_by_role("link", name="Use single sign-on").click()
         page.locator("input[name=sub]").first.fill("ada")
         page.keyboard.press("Enter")

@@ -75,7 +75,7 @@ class Provider:
         url, ticket = asyncio.run(sso.begin(self.party, target))
         asked = self.asked = dict(parse_qsl(urlsplit(url).query))
         code = token_text(**{"groups": ["sre"], "nonce": asked["nonce"]} | claims)
-        return sso.Callback(ticket, Secret(asked["state"]), code, None, HERE)
+        return sso.Callback([ticket], Secret(asked["state"]), code, None, HERE)
 
     def finish(self, callback, **changes):
         return asyncio.run(sso.finish(self.party, replace(callback, **changes)))

@@ -15,7 +15,7 @@ def interrupt(page, unchanged=lambda: None, sign_in=None):
     login form, as ada by default.
     """
     before = place(page)
-    for step in reload, leave_and_come_back, switch_language, switch_language:
+    for step in WITHIN_A_SESSION:
         step(page)
         assert place(page) == before, step.__name__
         unchanged()
@@ -54,6 +54,9 @@ def switch_language(page):
     with page.expect_navigation():
         switch.click()
     expect(page.locator("html")).to_have_attribute("lang", wanted)
+
+
+WITHIN_A_SESSION = reload, leave_and_come_back, switch_language, switch_language
 
 
 def expire_session(page):

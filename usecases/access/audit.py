@@ -5,13 +5,15 @@ from contextlib import suppress
 from msgspec.structs import asdict
 
 from oncegate.domain import filters
-from oncegate.domain.access.audit import AuditEvent
+from oncegate.domain.access.audit import AuditEvent, Targets
 from oncegate.domain.access.authorization import Action
 from oncegate.domain.access.grants import Permission
 from oncegate.domain.access.principals import AdminPrincipal, Staff
 from oncegate.domain.errors import Damaged, PepperMissing
 from oncegate.domain.jobs import differences
-from oncegate.domain.paging import Page, Paging
+from oncegate.domain.paging import EVERYTHING, Page, Paging
+from oncegate.domain.people.users import SSO_MARK, shown_name
+from oncegate.domain.runs.executions import UUID
 from oncegate.domain.values import replace
 from oncegate.ports.transaction import Tx
 from oncegate.usecases.access import granted_jobs
@@ -24,15 +26,44 @@ def page(
     caller = authorize(tx, caller, Action.READ_AUDIT)
     only_of_jobs = isinstance(caller, AdminPrincipal) and caller.role.takes_grant
     grant = granted_jobs.narrowed_grant(tx, caller, where.job)
-    found = tx.audit.page(caller.tenant, grant, where, paging, only_of_jobs)
+    targets = None if where.target is None else _targets(tx, caller, where.target)
+    found = tx.audit.page(caller.tenant, grant, where, paging, only_of_jobs, targets)
     return found.map(lambda event: as_seen_by(tx, caller, event))
+
+
+def _targets(tx: Tx, reader: Staff, text: str) -> Targets:
+    """Events hold ids, and the list shows names. One name may have had many ids, by rotation."""
+    if UUID.fullmatch(text):
+        return Targets([text])
+    tenant, sought = reader.tenant, text.removesuffix("…")
+    devices = tx.devices.page(tenant, filters.Devices(name=sought), EVERYTHING).records
+    named = [(each.name, each.id) for each in devices]
+    for user in tx.users.page(tenant, EVERYTHING).records:
+        shown = shown_name(user.name)
+        named += [(shown, user.name), (shown.removesuffix(SSO_MARK), user.name)]
+    if hook := tx.hooks.named(tenant, sought.lower()):
+        named.append((hook.name, hook.name))
+    if _reads_tokens(reader):
+        tokens = tx.tokens.page(tenant, filters.Tokens(name=sought), EVERYTHING).records
+        named += [(name, each.key_id) for each in tokens for name in (each.account, each.prefix)]
+        trusts = tx.trusts.page(tenant, filters.Trusts(name=sought), EVERYTHING).records
+        named += [(each.name, each.id) for each in trusts]
+    job = granted_jobs.lookup(tx, tenant, sought)
+    return Targets(
+        {text, *(stored for name, stored in named if name.casefold() == sought.casefold())},
+        [*tx.job_names.former_holders(tenant, sought), *([job.id] if job else [])],
+    )
+
+
+def _reads_tokens(reader: Staff) -> bool:
+    return not isinstance(reader, AdminPrincipal) or Permission.TOKENS_READ in reader.permissions
 
 
 def as_seen_by(tx: Tx, reader: Staff, event: AuditEvent) -> AuditEvent:
     """The event as an authorized *reader* may see it. It never bypasses `tokens:read`."""
     if event.action.startswith("job.") and event.before and "revision" in event.before:
         event = _with_differences(tx, reader, event)
-    if not isinstance(reader, AdminPrincipal) or Permission.TOKENS_READ in reader.permissions:
+    if _reads_tokens(reader):
         return event
     if event.action.startswith(("token.", "trust.")):
         return replace(event, before=None, after=None)

@@ -29,6 +29,7 @@ from oncegate.domain.jobs.jobs import Job
 from oncegate.domain.paging import MOST
 from oncegate.domain.policy import Policy
 from oncegate.domain.runs.causes import Cause, Start
+from oncegate.domain.runs.executions import Status
 from oncegate.domain.values import Frozen, replace
 from oncegate.ports.patterns import Patterns
 from oncegate.ports.store import Store, batchable
@@ -190,6 +191,8 @@ def _start(tx: Tx, sender: HookPrincipal, planned: PlannedStart) -> Verdict:
         raise _Outdated from None
     facts = {"job": job.name, "hookId": sender.hook_id}
     tx.audit.add(audit.event(sender, tx.now, "execution.start", execution.id, None, facts, job.id))
+    if execution.status is Status.SKIPPED:
+        return Verdict(DeliveryOutcome.SKIPPED, job.name, execution.reason, execution.id)
     return Verdict(DeliveryOutcome.STARTED, job.name, execution_id=execution.id)
 
 

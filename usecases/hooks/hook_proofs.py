@@ -53,3 +53,5 @@ def find_keys(tx: Tx, hook_id: str) -> HookKeys | None:
 def count_refusals(tx: Tx, by_hook: Mapping[str, Refusals]) -> None:
     for hook_id in sorted(by_hook):
         tx.hooks.count(hook_id, by_hook[hook_id].wrong_proofs, by_hook[hook_id].busy_answers)
+        if by_hook[hook_id].wrong_proofs:
+            tx.hooks.note_wrong_proof(hook_id, tx.now)

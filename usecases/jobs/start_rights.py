@@ -124,3 +124,11 @@ FINDERS: list[Callable[[Tx, Job], Iterator[StartRight]]] = [
     _schedules,
     _workflows,
 ]
+
+
+def revoked_hooks(tx: Tx, caller: Staff, name: str) -> set[str]:
+    """The names of the job's subscribed hooks that are revoked, and so no longer start it."""
+    caller = authorize(tx, caller, Action.READ_DEFINITIONS)
+    job = granted_jobs.find(tx, caller, name, pruned_too=True)
+    hooks = (tx.hooks.named(job.tenant, each.hook) for each in job.rules.on)
+    return {hook.name for hook in hooks if hook and hook.revoked_at}

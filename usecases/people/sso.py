@@ -5,6 +5,7 @@ sign-in that succeeds leaves a row, which keeps its state from being used again.
 """
 
 import hmac
+from collections.abc import Sequence
 from datetime import datetime
 
 from oncegate.domain.access.id_tokens import IdToken, IdTokenRefused, provider_error
@@ -47,7 +48,8 @@ class RelyingParty(Frozen):
 class Callback(Frozen):
     """The provider's redirect back to the gate, with the browser's cookies and headers."""
 
-    ticket: Secret
+    tickets: Sequence[Secret]
+    """One for each sign-in that the browser has begun."""
     state: Secret
     code: Secret
     issuer: str | None
@@ -148,12 +150,14 @@ def _attempt(tx: Tx, keyring: Keyring, callback: Callback) -> _Attempt:
 
     Checking `state` against its ticket stops login CSRF.
     """
-    if (content := tickets.read(keyring, _PURPOSE, tx.now, callback.ticket)) is None:
-        raise AttemptInvalid("cookie")
-    state, nonce, verifier, target = content
-    attempt = _Attempt(Secret(state), Secret(nonce), Secret(verifier), target)
-    if not hmac.compare_digest(attempt.state.raw, callback.state.raw):
-        raise AttemptInvalid("state")
+    contents = (tickets.read(keyring, _PURPOSE, tx.now, each) for each in callback.tickets)
+    begun = [
+        _Attempt(Secret(state), Secret(nonce), Secret(verifier), target)
+        for state, nonce, verifier, target in filter(None, contents)
+    ]
+    matching = (each for each in begun if hmac.compare_digest(each.state.raw, callback.state.raw))
+    if (attempt := next(matching, None)) is None:
+        raise AttemptInvalid("state" if begun else "cookie")
     if tx.spent_states.has(attempt.state.sha256):
         raise AttemptInvalid("replayed")
     return attempt

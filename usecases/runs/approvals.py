@@ -33,6 +33,8 @@ class ApprovalRequest(Frozen):
     """The job with its current rules."""
     definition: Definition | None
     """The definition that will run. None if it is damaged, in which case nothing can run."""
+    newer_id: str | None = None
+    """The job's newest request, if that is another. Only `request_of` looks for it."""
 
     @property
     def approval(self) -> Approval | None:
@@ -113,7 +115,10 @@ def request_of(tx: Tx, caller: Staff, execution_id: str) -> ApprovalRequest | No
     job = tx.jobs.get(execution.tenant, execution.job_id)
     if job is None or not _is_undecided(tx, execution):
         return None
-    return _shown(tx, caller, [_request(tx, execution, job)])[0]
+    request, newest = _request(tx, execution, job), tx.approvals.newest(job.id)
+    if newest and newest.id != execution.id and _is_undecided(tx, newest):
+        request = replace(request, newer_id=newest.id)
+    return _shown(tx, caller, [request])[0]
 
 
 def pending(tx: Tx, caller: Staff, paging: Paging) -> Page[ApprovalRequest]:

@@ -14,11 +14,13 @@ from oncegate.adapters.sql.schema.access import START, audit
 from oncegate.adapters.sql.schema.jobs import jobs
 from oncegate.adapters.sql.statements import Listing, Repository, Statement, arg
 from oncegate.domain import filters
-from oncegate.domain.access.audit import AuditEvent, spellings
+from oncegate.domain.access.audit import AuditEvent, Targets, spellings
 from oncegate.domain.access.grants import Grant
+from oncegate.domain.access.principals import PERSON
 from oncegate.domain.instants import to_millis
 from oncegate.domain.jobs.jobs import Job
 from oncegate.domain.paging import Page, Paging
+from oncegate.domain.people.users import SSO, SSO_MARK
 from oncegate.domain.runs.executions import UUID, millis_of_id
 from oncegate.domain.values import replace
 
@@ -55,10 +57,11 @@ class Audit(Repository):
         where: filters.Audit,
         paging: Paging,
         only_of_jobs: bool = False,
+        targets: Targets | None = None,
     ) -> Page[AuditEvent]:
         oldest_first, stop = where.sort == "oldest", None
         order = [each if oldest_first else each.desc() for each in c["time", "seq"]]
-        indexed, checked = self._conditions(tenant, where)
+        indexed, checked = self._conditions(tenant, where, targets)
         if only_of_jobs:
             checked.append(c.job_id.is_not(None))
         if grant is not None:
@@ -84,16 +87,24 @@ class Audit(Repository):
         return [_event(row) for row in found[:limit]]
 
     def _conditions(
-        self, tenant: str, where: filters.Audit
+        self, tenant: str, where: filters.Audit, targets: Targets | None
     ) -> tuple[list[ColumnElement[bool]], list[ColumnElement[bool]]]:
         """Those that are a range of an index, and those that each row is checked against."""
-        indexed, checked = [c.tenant == tenant], []
-        if where.target is not None and UUID.fullmatch(where.target):
+        indexed = [c.tenant == tenant]
+        checked: list[ColumnElement[bool]] = []
+        if targets and targets.job_ids:  # No index covers the starts of a job.
+            of_job = c.job_id.in_(targets.job_ids)
+            checked.append(of_job | sql.unindexed(c.target).in_(targets.stored))
+        elif where.target is not None and UUID.fullmatch(where.target):
             indexed = [c.seq.in_(self._of_id(tenant, where.target))]
+        elif targets and len(targets.stored) > 1:
+            changes = select(c.seq).where(*indexed, _IS_CHANGE, c.target.in_(targets.stored))
+            indexed = [c.seq.in_(changes.correlate(None))]
         elif where.target is not None:
             indexed += [_IS_CHANGE, c.target == where.target]
         if (action := where.action and where.action.lower()) and "." not in action:
-            checked.append(matching.starts_with(self.db, c.action, f"{action}."))
+            kind = matching.starts_with(self.db, c.action, f"{action}.")
+            checked.append(kind | matching.ends_with(self.db, c.action, f".{action}"))
         elif action == START or (action and where.target):
             checked.append(sql.unindexed(c.action) == action)
         elif action:
@@ -104,7 +115,9 @@ class Audit(Repository):
             indexed.append(c.time < to_millis(where.until))
         if where.actor is not None:
             spelt = (matching.equals(self.db, c.actor, each) for each in spellings(where.actor))
-            checked.append(matching.holds(self.db, c.actor, where.actor) & or_(*spelt))
+            called = where.actor.removesuffix(SSO_MARK)
+            from_sso = matching.starts_with(self.db, c.actor, f"{PERSON}{SSO}{called}~")
+            checked.append(matching.holds(self.db, c.actor, called) & or_(*spelt, from_sso))
         return indexed, checked
 
     def _of_id(self, tenant: str, target: str) -> CompoundSelect[tuple[int]]:

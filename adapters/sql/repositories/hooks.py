@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
+from datetime import datetime
 from functools import lru_cache
 from typing import Any
 
@@ -20,6 +21,7 @@ from oncegate.adapters.sql.statements import (
 from oncegate.domain import filters
 from oncegate.domain.errors import Damaged
 from oncegate.domain.hooks.hooks import Hook
+from oncegate.domain.instants import to_millis
 from oncegate.domain.paging import Page, Paging
 from oncegate.domain.secret import Secret
 
@@ -42,6 +44,9 @@ _COUNT = Statement(
         wrong_proofs=c.wrong_proofs + sql.number("wrong"),
         busy_answers=c.busy_answers + sql.number("busy"),
     )
+)
+_WRONG_PROOF = Statement(
+    hooks.update().where(c.id == arg("hook_id")).values(last_wrong_proof_at=arg("at"))
 )
 _STALE = Statement(select(c.id).where(c.pepper_id != arg("pepper_id")))
 
@@ -75,6 +80,9 @@ class Hooks(SealingRepository):
 
     def count(self, hook_id: str, wrong_proofs: int, busy_answers: int) -> None:
         self.db.run(_COUNT, hook_id=hook_id, wrong=wrong_proofs, busy=busy_answers)
+
+    def note_wrong_proof(self, hook_id: str, at: datetime) -> None:
+        self.db.run(_WRONG_PROOF, hook_id=hook_id, at=to_millis(at))
 
     def page(self, tenant: str, where: filters.Hooks, paging: Paging) -> Page[Hook]:
         conditions = [c.tenant == tenant, *matching.name_and_status(self.db, hooks, where)]

@@ -68,6 +68,9 @@ _JOBS_AWAITING_APPROVAL = Statement(
 _AWAITING_APPROVAL = Statement(
     WHOLE.where(c.job_id == arg("job_id"), *_UNDECIDED).order_by(c.seq).limit(sql.number("limit"))
 )
+_NEWEST_AWAITING_APPROVAL = Statement(
+    WHOLE.where(c.job_id == arg("job_id"), *_UNDECIDED).order_by(c.seq.desc()).limit(1)
+)
 
 
 def _under_way() -> Statement:
@@ -133,6 +136,9 @@ class Approvals(Repository):
         if len(timers) > FEW_TIMERS:
             return sorted(self.db.column(_JOBS_AWAITING_APPROVAL, tenant=tenant))
         return sorted({job for job, whose, wait in timers if (whose, wait) == (tenant, "approval")})
+
+    def newest(self, job_id: int) -> Execution | None:
+        return self.db.one(execution, _NEWEST_AWAITING_APPROVAL, job_id=job_id)
 
     def waiting(self, job_id: int, limit: int) -> Sequence[Execution]:
         return [

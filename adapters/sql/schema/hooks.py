@@ -37,6 +37,7 @@ hooks = Table(
     required("busy_answers", BigInteger),
     Column("pepper_id", Text),
     Column("sealed", LargeBinary),
+    Column("last_wrong_proof_at", Time),
     CheckConstraint("(sealed IS NULL) = (revoked_at IS NOT NULL)", "secret"),
     CheckConstraint("(sealed IS NULL) = (pepper_id IS NULL)", "pepper"),
     Index("ix_hooks_name", "tenant", "name"),

@@ -1,9 +1,11 @@
-"""The admin door's two cookies.
+"""The admin door's cookies.
 
 Under TLS each also has a name with the prefix `__Host-`, which no sibling site can set. Only that
 name is accepted from a browser. Other programs cannot be given a cookie by a sibling site, so
 they may use either.
 """
+
+from datetime import timedelta
 
 from starlette.responses import Response
 
@@ -33,7 +35,13 @@ def session(context: RequestContext) -> Secret | None:
     return None
 
 
-def give(context: RequestContext, response: Response, name: str, value: str) -> None:
+def give(
+    context: RequestContext,
+    response: Response,
+    name: str,
+    value: str,
+    lifetime: timedelta = sessions.LIFETIME,
+) -> None:
     """An empty *value* takes the cookie away."""
     spellings = _spellings(context, name)
     if name == CSRF and name not in spellings:
@@ -42,7 +50,7 @@ def give(context: RequestContext, response: Response, name: str, value: str) -> 
         response.set_cookie(
             spelling,
             value,
-            max_age=int(sessions.LIFETIME.total_seconds()) if value else 0,
+            max_age=int(lifetime.total_seconds()) if value else 0,
             secure=reached_by_https(context),
             httponly=name != CSRF,
             samesite="lax",

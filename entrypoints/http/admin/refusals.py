@@ -1,4 +1,8 @@
-"""How the admin door refuses. A person is led to the page where they can carry on."""
+"""How the admin door refuses. A person is led to the page where they can carry on.
+
+Whatever interrupts a person carries `next`: the page that they asked for, or the page whose form
+they sent. Signing in, single sign-on and enrolling a second factor all end there.
+"""
 
 from urllib.parse import parse_qsl, quote, urlencode, urlsplit
 
@@ -13,6 +17,7 @@ from oncegate.domain.errors import (
 )
 from oncegate.domain.messages import message
 from oncegate.domain.people import sessions
+from oncegate.entrypoints.http.console.links import Links
 from oncegate.entrypoints.http.console.pages import error_page
 from oncegate.entrypoints.http.core.answers import refusal
 from oncegate.entrypoints.http.core.context import RequestContext, below_mount
@@ -31,9 +36,14 @@ def without_keys(error: OncegateError) -> OncegateError:
     return TryAgain() if isinstance(error, Unavailable) else error
 
 
+def navigates(context: RequestContext) -> bool:
+    """Whether a browser will show the answer as a page."""
+    return context.headers(b"sec-fetch-mode") == ["navigate"]
+
+
 def refuse_in_api(context: RequestContext, error: OncegateError) -> Response:
     """A person who follows a link into the API, as to a file of evidence, gets a page."""
-    if context.request.method in READS and context.headers(b"sec-fetch-mode") == ["navigate"]:
+    if context.request.method in READS and navigates(context):
         return refuse_in_html(context, error)
     return refusal(error, offered_bearer=context.offers_bearer())
 
@@ -43,7 +53,9 @@ def refuse_in_html(context: RequestContext, error: OncegateError) -> Response:
         case Unauthenticated() if not context.offers_bearer():
             return to_login(context, _way_back(context))
         case SecondFactorRequired():
-            return RedirectResponse(f"{context.root}{sessions.HOME}/second-factor", 303)
+            target = _way_back(context)
+            onward = None if target == sessions.HOME else target
+            return RedirectResponse(Links(context).page("second-factor", next=onward), 303)
         case CsrfFailed() if origin := _page_of_form(context):  # The tab is older than the session.
             return RedirectResponse(context.root + origin, 303)
     return error_page(context, without_keys(error))

@@ -2,6 +2,7 @@
 
 import re
 import secrets
+from contextlib import suppress
 
 from starlette.responses import RedirectResponse, Response
 
@@ -59,7 +60,13 @@ _LOGIN = Door("open", admit_to_login, refuse=_form_again)
 
 @routes.get("/login", _LOGIN)
 async def show_form(context: RequestContext, caller: None) -> Response:
-    return _form(context, context.request.query_params.get("next", ""))
+    """A person who is signed in goes straight on. A script gets the form, for its CSRF token."""
+    target = context.request.query_params.get("next", "")
+    if refusals.navigates(context):
+        with suppress(Unauthenticated):
+            await door.admit_admin(context, limited=False, before_enrolment=True)
+            return RedirectResponse(context.root + sessions.safe_next(target), 303)
+    return _form(context, target)
 
 
 @routes.post("/login", _LOGIN)

@@ -1,6 +1,7 @@
 """The two routes of single sign-on: to the identity provider, and back."""
 
 import secrets
+from urllib.parse import urlencode, urlsplit
 
 from starlette.responses import RedirectResponse, Response
 
@@ -8,7 +9,7 @@ from oncegate.domain.access.id_tokens import IdTokenRefused, IssuerUnavailable, 
 from oncegate.domain.errors import Misconfigured, NotFound, OncegateError
 from oncegate.domain.messages import message
 from oncegate.domain.people import sessions
-from oncegate.domain.people.sso import NotConfirmed, ProviderUnavailable
+from oncegate.domain.people.sso import ATTEMPT_LIFETIME, NotConfirmed, ProviderUnavailable
 from oncegate.domain.secret import Secret
 from oncegate.entrypoints.http.admin import cookies, door, refusals
 from oncegate.entrypoints.http.auth.login import admit_to_login, signed_in
@@ -18,7 +19,8 @@ from oncegate.entrypoints.http.core.routes import Door, Routes
 from oncegate.entrypoints.identities import NO_PUBLIC_URL
 from oncegate.usecases.people import sso
 
-COOKIE = "oncegate_sso"
+COOKIES = "oncegate_sso", "oncegate_sso_2", "oncegate_sso_3"
+"""The tickets of a browser's latest sign-ins, newest first, so that each tab can finish its own."""
 CALLBACK = "/login/sso/callback"
 
 routes = Routes()
@@ -40,17 +42,38 @@ _SSO = Door("open", admit_to_login, refuse=_refuse)
 @routes.get("/login/sso", _SSO)
 async def begin(context: RequestContext, caller: None) -> Response:
     target = sessions.safe_next(context.request.query_params.get("next", ""))
-    url, ticket = await sso.begin(_party(context), target)
+    party = _party(context)
+    if _is_under_another_name(context, party):
+        query = urlencode({"next": target, "moved": 1})
+        return RedirectResponse(f"{context.public_url}/login/sso?{query}", 303)
+    url, ticket = await sso.begin(party, target)
     response = RedirectResponse(url, 303)
-    cookies.give(context, response, COOKIE, ticket.value)
+    for name, each in zip(COOKIES, [ticket, *_tickets(context)], strict=False):
+        cookies.give(context, response, name, each.value, ATTEMPT_LIFETIME)
     return response
+
+
+def _is_under_another_name(context: RequestContext, party: sso.RelyingParty) -> bool:
+    """The provider sends the browser back to `public_url`, so the cookie must be set there.
+
+    A browser is moved only once, because a proxy may replace the Host header.
+    """
+    if not refusals.navigates(context) or "moved" in context.request.query_params:
+        return False
+    return context.request.url.hostname != urlsplit(party.redirect_uri).hostname
+
+
+def _tickets(context: RequestContext) -> list[Secret]:
+    """A cookie that comes twice is ignored, because either value may have been planted."""
+    sent = (cookies.values(context, name) for name in COOKIES)
+    return [Secret(values[0]) for values in sent if len(values) == 1]
 
 
 @routes.get(CALLBACK, _SSO)
 async def finish(context: RequestContext, caller: None) -> Response:
-    query, tickets = context.request.query_params, cookies.values(context, COOKIE)
+    query = context.request.query_params
     callback = sso.Callback(
-        ticket=Secret(tickets[0] if len(tickets) == 1 else ""),  # A second may be planted.
+        tickets=_tickets(context),
         state=Secret(query.get("state", "")),
         code=Secret(query.get("code", "")),
         issuer=query.get("iss"),
@@ -59,9 +82,7 @@ async def finish(context: RequestContext, caller: None) -> Response:
         user_agent=door.user_agent(context),
         error=query.get("error"),
     )
-    response = signed_in(context, *await sso.finish(_party(context), callback))
-    cookies.give(context, response, COOKIE, "")
-    return response
+    return signed_in(context, *await sso.finish(_party(context), callback))
 
 
 def _party(context: RequestContext) -> sso.RelyingParty:

@@ -15,6 +15,7 @@ from oncegate.domain.errors import (
     RateLimited,
 )
 from oncegate.domain.messages import message
+from oncegate.domain.people.users import is_from_sso
 from oncegate.domain.secret import Secret
 from oncegate.entrypoints.http.admin import cookies
 from oncegate.entrypoints.http.admin.door import form, page, user_agent
@@ -28,6 +29,9 @@ from oncegate.usecases.people.second_factors import Enrolment
 
 OWN = page(Action.USE_OWN_ACCOUNT)
 
+ENROLMENT_COOKIE = "oncegate_enrolment"
+"""It holds the enrolment's ticket, which is encrypted and bound to the session."""
+
 routes = Routes()
 
 FACTOR, BEFORE_ENROLMENT = (
@@ -38,6 +42,8 @@ FACTOR, BEFORE_ENROLMENT = (
 
 @routes.get("/tasks/password", OWN)
 async def show_password_form(context: RequestContext, caller: AdminPrincipal) -> Response:
+    if is_from_sso(caller.username):
+        return go_to(context, "sessions")
     return show(context, caller, "password.html")
 
 
@@ -78,7 +84,15 @@ async def end(context: RequestContext, caller: AdminPrincipal) -> Response:
 
 @routes.get(FACTOR, BEFORE_ENROLMENT)
 async def show_status(context: RequestContext, caller: AdminPrincipal) -> Response:
-    return await _show_status(context, caller)
+    """With `step=app`, show the key that is being set up, so that a reload does not void it."""
+    if context.request.query_params.get("step") != "app":
+        return await _show_status(context, caller)
+    for ticket in cookies.values(context, ENROLMENT_COOKIE):
+        try:
+            return _show_enrolment(context, caller, await _resume(context, caller, ticket))
+        except Conflict as error:
+            return await _show_status(context, caller, error)
+    return await _show_status(context, caller, after_enrolment=True)
 
 
 @routes.post(FACTOR, BEFORE_ENROLMENT)
@@ -94,15 +108,23 @@ async def change_second_factor(context: RequestContext, caller: AdminPrincipal) 
 
 async def _begin(context: RequestContext, caller: AdminPrincipal, fields: Fields) -> Response:
     begun = await second_factors.begin(context.runtime.verifier, caller, *_proof(fields))
-    return _show_enrolment(context, caller, begun)
+    target = context.request.query_params.get("next")
+    response = go_to(context, "second-factor", step="app", next=target)
+    cookies.give(context, response, ENROLMENT_COOKIE, begun.ticket.value)
+    return response
+
+
+async def _resume(context: RequestContext, caller: AdminPrincipal, ticket: str) -> Enrolment:
+    verifier = context.runtime.verifier
+    return await verifier.store.read_async(
+        second_factors.resume, caller, verifier.keyring, verifier.totp, Secret(ticket)
+    )
 
 
 async def _confirm(context: RequestContext, caller: AdminPrincipal, fields: Fields) -> Response:
     verifier, code = context.runtime.verifier, Secret(fields.get("code", ""))
     store, totp = verifier.store, verifier.totp
-    begun = await store.read_async(
-        second_factors.resume, caller, verifier.keyring, totp, Secret(fields["ticket"])
-    )
+    begun = await _resume(context, caller, fields["ticket"])
     try:
         enrolled = await store.write_async(
             second_factors.confirm, caller, totp, begun, code, user_agent(context)
@@ -110,6 +132,7 @@ async def _confirm(context: RequestContext, caller: AdminPrincipal, fields: Fiel
     except InvalidCredentials as error:
         return _show_enrolment(context, caller, begun, error)
     response = render(context, "recovery_codes.html", codes=enrolled.recovery_codes)
+    cookies.give(context, response, ENROLMENT_COOKIE, "")
     return cookies.give_session(context, response, enrolled.login.secret)
 
 
@@ -127,11 +150,18 @@ def _proof(fields: Fields) -> tuple[Secret, Secret]:
 
 
 async def _show_status(
-    context: RequestContext, caller: AdminPrincipal, error: OncegateError | None = None
+    context: RequestContext,
+    caller: AdminPrincipal,
+    error: OncegateError | None = None,
+    *,
+    after_enrolment: bool = False,
 ) -> Response:
     status = await context.runtime.store.peek(second_factors.status, caller)
     required = context.runtime.policy.require_second_factor
-    return show(context, caller, "second_factor.html", error, status=status, required=required)
+    values: dict[str, object] = {"status": status, "required": required}
+    if after_enrolment and status.factor:  # The recovery codes were reloaded, or left by Back.
+        values["done"] = "enrolled"
+    return show(context, caller, "second_factor.html", error, **values)
 
 
 def _show_enrolment(

@@ -208,6 +208,8 @@ async def _execution_page(
         earlier_resume=error.execution_id if isinstance(error, AlreadyResumed) else None,
         job_state=await _job_state(context, caller, detail.execution),
         request=request and ApprovalRequest.requested(request),
+        newer_request=request and request.newer_id,
+        job_disabled=request and not request.job.enabled,
         obstacle=request and request.obstacle(caller),
         comment=comment,
         most_comment=MAX_COMMENT,

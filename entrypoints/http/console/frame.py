@@ -32,6 +32,7 @@ def show(
     /,
     **values: object,
 ) -> Response:
+    values.setdefault("done", context.request.query_params.get("done"))
     return render(
         context,
         template,
@@ -40,7 +41,6 @@ def show(
         may=lambda action: may(caller, Action[action]),
         csrf_token=csrf_token(context),
         pauses=pauses_in_force(context),
-        done=context.request.query_params.get("done"),
         counted=COUNTED,
         last_page=LAST_PAGE,
         **values,
@@ -52,12 +52,12 @@ def show_list(
     caller: AdminPrincipal,
     template: str,
     listing: Listing,
+    error: OncegateError | None = None,
     /,
     **values: object,
 ) -> Response:
-    return show(
-        context, caller, template, listing.error, listing=listing, found=listing.found, **values
-    )
+    error = error or listing.error
+    return show(context, caller, template, error, listing=listing, found=listing.found, **values)
 
 
 def go_back(context: RequestContext, *segments: str, **query: object) -> Response:

@@ -90,6 +90,7 @@ async def _job_page(
         calendar=detail.calendar,
         target=detail.target,
         subscriptions=detail.on,
+        revoked_hooks=await store.read_async(start_rights.revoked_hooks, caller, name),
         receivers=told,
         history=[PastChange.of(each) for each in events],
         starters=found,

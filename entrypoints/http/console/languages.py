@@ -10,6 +10,7 @@ from starlette.responses import Response
 
 from oncegate.domain import errors
 from oncegate.domain.messages import Message
+from oncegate.domain.people.users import shown_name
 from oncegate.entrypoints.http.admin import cookies
 from oncegate.entrypoints.http.core.answers import detail_of
 from oncegate.entrypoints.http.core.context import RequestContext
@@ -74,13 +75,18 @@ _KINDS = {
 
 
 def translated(sentence: str, language: str) -> str:
-    """A sentence with no code, or with one that the catalogue lacks, stays as it is."""
+    """A sentence with no code, or with one that the catalogue lacks, stays in English.
+
+    The argument `who` is an actor, who is named as everywhere else in the console.
+    """
     if not isinstance(sentence, Message):
         return sentence
     template = translations(language, "messages").gettext(sentence.code)
-    if template == sentence.code:
-        return sentence
     parts = {name: translated(part, language) for name, part in sentence.arguments.items()}
+    if actor := parts.get("who"):
+        parts["who"] = shown_name(actor)
+    if template == sentence.code:
+        return sentence.replace(actor, parts["who"], 1) if actor else sentence
     try:
         return template % parts
     except (KeyError, TypeError):  # A worker of another release may send other arguments.

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from urllib.parse import parse_qsl, quote, urlencode
 
 from oncegate.domain.jobs import inline
+from oncegate.domain.people.sessions import safe_next
 from oncegate.entrypoints.http.console import assets
 from oncegate.entrypoints.http.core.context import RequestContext, below_mount
 
@@ -32,6 +33,16 @@ class Links:
         """The query of the list that led here. It is never a path, so it cannot lead elsewhere."""
         return self.context.request.query_params.get("back", "")
 
+    @property
+    def destination(self) -> str:
+        """The page that the person was on their way to when they were interrupted."""
+        return self.context.root + safe_next(self.context.request.query_params.get("next", ""))
+
+    @property
+    def can_be_asked_again(self) -> bool:
+        """False for the answer to a form, and for an identity provider's callback."""
+        return self.context.request.method != "POST" and not self.path.endswith("/sso/callback")
+
     def back(self, *segments: str, **changes: object) -> str:
         """The list that led here, with its filters and on its page."""
         return self.page(*segments) + _query({**dict(parse_qsl(self.way_back)), **changes})
@@ -50,10 +61,7 @@ class Links:
 
     def here(self, **changes: object) -> str:
         """This page again, with its filters, but for *changes*."""
-        request = self.context.request
-        if request.method == "POST":  # a form's target need not be a page
-            return self.page(**changes)
-        kept = {**request.query_params, "lang": None, "done": None, "rotated": None}
+        kept = {**self.context.request.query_params, "lang": None, "done": None, "rotated": None}
         return self.path + _query(kept | changes)
 
 

@@ -1,9 +1,10 @@
 """A list as its page shows it: filtered, sorted and paged by what the address says."""
 
+import re
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import UTC, datetime, tzinfo
+from datetime import UTC, datetime, timedelta, tzinfo
 from typing import Any, TypeVar, cast
 from urllib.parse import urlencode
 
@@ -22,6 +23,9 @@ F = TypeVar("F", bound=Filter)
 
 # These limits keep the cost of a page the same however long its list grows.
 PAGE_SIZE, LAST_PAGE, COUNTED = 25, 1000, 1000
+
+_DAY = timedelta(days=1)
+_WHOLE_DAY = re.compile(r"\d{4}-\d\d-\d\d|today|yesterday", re.IGNORECASE)
 
 FIRST = "first"
 """Names the first stage of a search, which begins after no position."""
@@ -74,13 +78,24 @@ class Listing:
         paging = self.found.paging
         return bool(self.typed.keys() - {"sort"}) or paging.number > 1 or paging.after is not None
 
-    def local(self, name: str) -> str:
-        """A time's value for its field, or else the text that a time's field could not show."""
+    def local(self, name: str) -> tuple[str, str]:
+        """A time's day and time of day for their fields, or else the text that was not a time."""
+        typed = self.typed.get(name, "")
         if time := getattr(self.where, name):
             with suppress(OverflowError):
-                wall: datetime = time.astimezone(self.zone).replace(tzinfo=None)
-                return wall.isoformat(timespec="minutes")
-        return self.typed.get(name, "")
+                wall: datetime = time.astimezone(self.zone)
+                if _WHOLE_DAY.fullmatch(typed):
+                    return (wall - _DAY * (name == "until")).date().isoformat(), ""
+                return wall.date().isoformat(), f"{wall:%H:%M}"
+        return typed, ""
+
+
+def _typed(context: RequestContext, name: str) -> str:
+    """A field's text. A form sends a time in two fields, of which the second may be empty."""
+    text, time = (
+        context.request.query_params.get(each, "").strip() for each in (name, f"{name}_time")
+    )
+    return f"{text}T{time}" if time and name in ("since", "until") else text
 
 
 async def read_list(
@@ -97,7 +112,7 @@ async def read_list(
     *sort* is the order to use if the address names none.
     """
     runtime, query = context.runtime, context.query(ListQuery)
-    given = ((name, context.request.query_params.get(name, "").strip()) for name in kind.fields())
+    given = ((name, _typed(context, name)) for name in kind.fields())
     # A form always sends an order, so the default order does not count as typed.
     usual = "sort", sort or cast(Choice, kind.fields()["sort"]).choices[0]
     typed = {name: text for name, text in given if text and (name, text) != usual}
@@ -105,6 +120,10 @@ async def read_list(
     faults: dict[str, OncegateError] = {}
     where = kind.read({"sort": sort, **typed}, runtime.now(), zone, faults.__setitem__)
     since, until = getattr(where, "since", None), getattr(where, "until", None)
+    if until and _WHOLE_DAY.fullmatch(typed["until"]):  # The last day is included.
+        with suppress(OverflowError):
+            until += _DAY
+            where = replace(cast(Any, where), until=until)
     if since and until and until <= since:
         faults["until"] = Invalid(message("period_empty", "The end must be after the start."))
 

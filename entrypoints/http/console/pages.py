@@ -2,8 +2,10 @@
 
 import json
 import shlex
+from contextlib import suppress
+from datetime import datetime
 from functools import cache, partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from starlette.responses import HTMLResponse, Response
 
@@ -11,9 +13,10 @@ from oncegate.domain import durations, instants
 from oncegate.domain.access import devices
 from oncegate.domain.errors import OncegateError
 from oncegate.domain.jobs import params
+from oncegate.domain.people import users
 from oncegate.domain.queue import waits
 from oncegate.domain.runs import terminal
-from oncegate.entrypoints.http.console import graph, languages
+from oncegate.entrypoints.http.console import graph, languages, user_agents
 from oncegate.entrypoints.http.console.links import Links
 from oncegate.entrypoints.http.core.answers import headers_of, status_of
 from oncegate.entrypoints.http.core.context import RequestContext
@@ -50,16 +53,28 @@ def environment(language: str) -> "Environment":
         "as_json": partial(json.dumps, ensure_ascii=False),
         "as_shown": terminal.as_shown,
         "as_typed": params.to_text,
+        "browser": user_agents.describe,
         "device_id": devices.id_in,
         "indented": lambda text: json.dumps(json.loads(text), ensure_ascii=False, indent=2),
+        "instant": _instant,
         "layers": graph.layers,
+        "person": users.shown_name,
         "sentence": partial(languages.translated, language=language),
         "shell": shlex.quote,
         "spelt": durations.format_duration,
         "stamp": instants.stamp,
         "why_waiting": waits.explain,
     }
+    made.tests["from_sso"] = users.is_from_sso
     return made
+
+
+def _instant(value: object) -> datetime | None:
+    """The time, if *value* is one with its zone, as the facts of an audit event hold them."""
+    with suppress(TypeError, ValueError):
+        if (time := datetime.fromisoformat(cast(str, value))).tzinfo:
+            return time
+    return None
 
 
 def error_page(context: RequestContext, error: OncegateError) -> Response:

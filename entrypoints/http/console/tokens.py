@@ -16,8 +16,10 @@ from oncegate.domain.access.tokens import DEFAULT_LIFETIME, Token, key_id_of
 from oncegate.domain.durations import duration, format_duration
 from oncegate.domain.errors import Conflict, Invalid, OncegateError
 from oncegate.domain.messages import message
+from oncegate.domain.paging import MOST
 from oncegate.domain.runs.idempotency import key_digest
 from oncegate.domain.secret import Secret
+from oncegate.domain.text import MAX_LABEL
 from oncegate.entrypoints.http.admin.door import form, page
 from oncegate.entrypoints.http.admin.operations import RequestTransport
 from oncegate.entrypoints.http.console import guide
@@ -42,6 +44,10 @@ from oncegate.usecases.jobs import jobs
 routes = Routes()
 
 
+class EmptyGroup(Invalid):
+    """The form then offers to grant the group all the same."""
+
+
 class RevokedQuery(Query):
     rotated: str = ""
     """The key id of a token that was revoked when it already had a successor."""
@@ -52,11 +58,17 @@ async def list_tokens(context: RequestContext, caller: AdminPrincipal) -> Respon
     # A whole token that was pasted into the search must not stay in the address or in the links.
     if key_id := key_id_of(Secret(context.request.query_params.get("name", "").strip())):
         return go_to(context, "tokens", name=key_id)
+    return await _list_page(context, caller)
+
+
+async def _list_page(
+    context: RequestContext, caller: AdminPrincipal, error: OncegateError | None = None
+) -> Response:
     store, rotated = context.runtime.store, context.query(RevokedQuery).rotated
     listing = await read_list(context, filters.Tokens, tokens.page, caller, sort="match")
     ending = await store.read_async(tokens.ending_with, caller, listing.found.records)
     heir = await store.read_async(tokens.heir, caller, rotated) if rotated else None
-    return show_list(context, caller, "tokens.html", listing, ending=ending, heir=heir)
+    return show_list(context, caller, "tokens.html", listing, error, ending=ending, heir=heir)
 
 
 @routes.get("/tasks/tokens/new", page(Action.CREATE_TOKENS))
@@ -69,6 +81,8 @@ async def create(context: RequestContext, caller: AdminPrincipal) -> Response:
     transport, typed = RequestTransport(context, caller), await form(context)
     try:
         terms, transport.form_key = _terms(typed), key_digest(typed.get("key"))
+        if "future_groups" not in typed:
+            await _require_groups(context, caller, terms["groups"])
         issued = await transport.perform(Tokens.create, typed.get("name", ""), **terms)
     except (Invalid, Conflict) as error:
         return await _form_page(context, caller, typed, error)
@@ -79,7 +93,14 @@ async def create(context: RequestContext, caller: AdminPrincipal) -> Response:
 async def rotate(context: RequestContext, caller: AdminPrincipal) -> Response:
     runtime, typed = context.runtime, (await form(context)).get("overlap")
     wanted = context.path("keyId"), duration(typed) if typed else None
-    old, issued = await runtime.store.write_async(tokens.exchange, caller, runtime.keyring, *wanted)
+    try:
+        old, issued = await runtime.store.write_async(
+            tokens.exchange, caller, runtime.keyring, *wanted
+        )
+    except Conflict as error:  # The token has changed since the list was shown.
+        if Permission.TOKENS_READ not in caller.permissions:
+            raise
+        return await _list_page(context, caller, error)
     return await _issued_page(context, caller, IssuedToken.issued(issued), old)
 
 
@@ -89,6 +110,21 @@ async def revoke(context: RequestContext, caller: AdminPrincipal) -> Response:
     if Permission.TOKENS_READ in caller.permissions:
         return go_back(context, "tokens", done="revoked", rotated=token.successor and token.key_id)
     return go_to(context)
+
+
+async def _require_groups(
+    context: RequestContext, caller: AdminPrincipal, groups: list[str]
+) -> None:
+    """A grant may name a group that has no job yet, but more often such a name is mistyped."""
+    known = await context.runtime.store.read_async(jobs.first_groups, caller, MOST)
+    if unknown := sorted({group.strip() for group in groups}.difference(known)):
+        raise EmptyGroup(
+            message(
+                "empty_group",
+                "No job is in the group %(name)s. Correct it, or confirm that it is meant.",
+                name=repr(unknown[0][:MAX_LABEL]),
+            )
+        )
 
 
 async def _form_page(
@@ -105,6 +141,7 @@ async def _form_page(
         error,
         typed=typed,
         key=form_key(),
+        offer_future_groups=isinstance(error, EmptyGroup) or "future_groups" in typed,
         policy=context.runtime.policy,
         jobs=await store.read_async(jobs.first, caller, OFFERED),
         groups=await store.read_async(jobs.first_groups, caller, OFFERED),

@@ -180,7 +180,7 @@ def test_enrolling_needs_the_password_and_ends_the_other_sessions(gate, http, ot
 def test_the_console_enrols_with_a_qr_code_and_removes_with_a_recovery_code(gate, http, clock):
     ada, path = Visitor(gate, http), "/tasks/second-factor"
     assert ada.post(path, password="not the password").status == 401
-    begun = ada.post(path, password=PASSWORD)
+    begun = ada.get(ada.post(path, password=PASSWORD).headers["location"])
     key, ticket = begun.text(id="key"), begun.one(name="ticket")["value"]
     uri = f"otpauth://totp/Oncegate:ada?secret={key}&issuer=Oncegate"
     drawing = segno.make_qr(uri, error="m").svg_inline(light="#fff")
@@ -220,7 +220,7 @@ def test_when_it_is_required_people_enrol_before_anything_else(gate, host, clock
     for route, knock in knock_everywhere(host):
         if route.door.name == "admin" and not re.search("second-factor|/me$|^/logout", route.path):
             answer = knock()
-            led_on = answer.headers.get("location") == "/tasks/second-factor"
+            led_on = answer.headers.get("location", "").startswith("/tasks/second-factor")
             assert led_on or answer.json()["message"] == "second_factor_required", route.path
     assert "Set one up to continue" in Page(host.get("/tasks/second-factor")).text()
     app = Authenticator(host, clock)

@@ -11,6 +11,7 @@ from oncegate import Gate, Misconfigured
 from oncegate.entrypoints.runtime import Runtime, Setup
 from tests.support.issuer import CLIENT_SECRET, DISCOVERY, GATE, Issuer, new_key
 from tests.support.logins import PASSWORD, new_admin, post_login
+from tests.support.pages import Page
 
 SRE = {"claim": "groups", "value": "sre", "role": "admin", "teams": "sre"}
 STAFF = {"claim": "realm.roles", "value": "staff", "role": "viewer", "groups": ["billing"]}
@@ -220,6 +221,32 @@ def test_a_callback_counts_once_in_its_own_browser_and_in_time(http, issuer, clo
     late = leave(http, issuer, exp=2**40)
     clock.advance("10m")
     assert http.get(CALLBACK, params=late).status_code == 401
+
+
+def test_each_tab_finishes_its_own_sign_in(http, issuer):
+    targets = ["/tasks/audit", "/tasks/hooks", "/tasks/devices"]
+    begun = [leave(http, issuer, target) for target in targets]
+    assert [http.get(CALLBACK, params=each).headers["location"] for each in begun] == targets
+
+
+def test_a_browser_under_another_name_is_moved_once_to_the_public_one(http, issuer):
+    headers = {"Sec-Fetch-Mode": "navigate", "Host": "other.example"}
+    moved = http.get("/login/sso?next=/tasks/audit", headers=headers).headers["location"]
+    assert moved == f"{GATE}/login/sso?next=%2Ftasks%2Faudit&moved=1"
+    behind_a_proxy = http.get(moved.removeprefix(GATE), headers=headers)
+    assert behind_a_proxy.headers["location"].startswith(issuer.url)
+
+
+def test_the_console_names_the_person_and_offers_no_password(gate, http, issuer):
+    sign_in(http, issuer)
+    assert http.get("/tasks/password").headers["location"] == "/tasks/sessions"
+    assert "password" not in Page(http.get("/tasks/sessions")).text().lower()
+    for field in "actor", "target":
+        for name in "ada", "ADA (SSO)":
+            rows = Page(http.get("/tasks/audit", params={field: name})).text(tag="tbody")
+            assert "User signed in user.login ada (SSO) ada (SSO)" in rows
+    assert gate.audit.list()[0].actor.startswith("admin:sso:ada~")
+    assert not Page(http.get(CALLBACK)).all(tag="a", lang="zh-CN")
 
 
 def test_anothers_code_fails_for_want_of_its_pkce_verifier(http, issuer, caplog):

@@ -50,7 +50,12 @@ def test_only_mapped_and_checked_values_reach_the_job_and_the_log_says_why(gate,
     )
     apply(DEPLOY)
     for change, outcome, reason in [
-        ({"ref": "refs/heads/topic"}, "unmatched", "The value at 'body.ref' does not match."),
+        (
+            {"ref": "refs/heads/topic"},
+            "unmatched",
+            "The value at 'body.ref' does not match. "
+            'Expected: "refs/heads/main" | "refs/tags/v*".',
+        ),
         ({"after": "$(id)"}, "refused", "The parameter 'commit' must match the job's pattern."),
         ({"after": {"a": 1}}, "refused", "The parameter 'commit' must be of type string."),
         ({"after": None}, "refused", "The parameter 'commit' is required."),

@@ -41,9 +41,10 @@ function showTimes() {
 function offerZone() {
   const field = document.querySelector("input[data-zone]");
   if (!field) return;
-  for (const time of all("[type=datetime-local]", field.form).filter((each) => each.value)) {
-    const date = new Date(`${time.defaultValue}Z`); // the address named no zone
-    time.value = new Date(date - date.getTimezoneOffset() * 60000).toISOString().slice(0, 16);
+  for (const time of all("[type=time]", field.form).filter((each) => each.defaultValue)) {
+    const day = time.previousElementSibling;
+    const date = new Date(`${day.defaultValue}T${time.defaultValue}Z`); // the address named no zone
+    [day.value, time.value] = new Date(date - date.getTimezoneOffset() * 60000).toISOString().slice(0, 16).split("T");
   }
   field.value = whole.resolvedOptions().timeZone;
   for (const label of all("small[data-zone]")) label.textContent = field.value;
@@ -59,11 +60,10 @@ const output = document.getElementById("output");
 const PATIENCE = 20000;
 const lost = Object.assign(document.createElement("p"), { id: "lost", className: "notice caution", role: "alert" });
 
-function loseContact() {
-  if (lost.isConnected) return;
+function loseContact(why = "lost") {
   const main = document.querySelector("main");
-  lost.textContent = main.dataset.lost;
-  main.firstElementChild.after(lost);
+  if (lost.textContent !== main.dataset[why]) lost.textContent = main.dataset[why];
+  if (!lost.isConnected) main.firstElementChild.after(lost);
 }
 
 async function follow(source) {
@@ -80,6 +80,7 @@ async function follow(source) {
         signal: AbortSignal.timeout(PATIENCE),
       });
       if (answer.redirected) return location.replace(location.href.split("#")[0]); // signed out
+      if ([403, 404].includes(answer.status)) return loseContact("ended");
       if (!answer.ok) throw new Error(answer.statusText);
       page = new DOMParser().parseFromString(await answer.text(), "text/html");
     } catch {
@@ -103,6 +104,10 @@ function swap(fresh) {
   const part = document.getElementById(fresh.id);
   if (!part) return; // the viewer's role has changed
   const focused = part.contains(document.activeElement) && document.activeElement.getAttribute("href");
+  for (const typed of all("textarea", part)) {
+    const field = fresh.querySelector(`textarea[name="${typed.name}"]`);
+    if (field) field.value = typed.value;
+  }
   part.replaceChildren(...fresh.childNodes);
   all("a", part).find((link) => link.getAttribute("href") === focused)?.focus({ preventScroll: true });
 }
@@ -133,9 +138,10 @@ const quoted = (text) => (/^[\w@%+=:,./-]+$/.test(text) ? text : `'${text.replac
 function rewrite(guide) {
   const fields = Object.fromEntries(all("[name]", guide).map((field) => [field.name, field]));
   const address = fields.address.value.trim().replace(/\/+$/, "");
+  const unlisted = fields.unlisted?.value.trim();
   for (const url of all("[data-path]", guide)) {
     const { path, blank } = url.dataset;
-    const value = encodeURIComponent(fields[blank]?.value.trim() ?? "");
+    const value = encodeURIComponent((blank === "JOB" && unlisted) || (fields[blank]?.value.trim() ?? ""));
     const word = quoted(address + (value ? path.replace(blank, value) : path));
     url.textContent = word;
     if (!blank || value) continue;
@@ -143,7 +149,7 @@ function rewrite(guide) {
     const mark = Object.assign(document.createElement("mark"), { textContent: blank });
     url.replaceChildren(word.slice(0, start), mark, word.slice(start + blank.length));
   }
-  guide.querySelector("[data-json]")?.replaceChildren(all("template", guide)[fields.JOB.selectedIndex].content.cloneNode(true));
+  guide.querySelector("[data-json]")?.replaceChildren(all("template", guide).at(unlisted ? -1 : fields.JOB.selectedIndex).content.cloneNode(true));
 }
 
 async function copy(button) {
@@ -167,7 +173,11 @@ function showOnce(dialog) {
   dialog.removeAttribute("open");
   dialog.showModal();
   dialog.querySelector("[data-copy]").focus();
-  dialog.addEventListener("close", () => location.replace(after));
+  let copied = false;
+  dialog.addEventListener("click", ({ target }) => (copied ||= target.closest("[data-copy]") !== null));
+  addEventListener("copy", () => (copied ||= String(getSelection()).includes(document.getElementById("secret").textContent)));
+  // A browser lets a page refuse only the first Esc, so the dialog closes and then opens again.
+  dialog.addEventListener("close", () => (copied || confirm(dialog.dataset.uncopied) ? location.replace(after) : dialog.showModal()));
   addEventListener("pagehide", () => dialog.remove());
 }
 
@@ -183,33 +193,51 @@ function keepName() {
   field.form.elements.password.focus();
 }
 
-// What is typed into a run form stays with its history entry, and crosses a change of language.
-// A browser writes both to its disk, so secret parameters are left out.
+// What is typed outlasts a reload, Back, a change of language and signing in again. It stays with
+// its history entry, and the tab carries it to the next page unless a link or a form led away.
+// A browser writes both to its disk, so passwords, codes and tokens are left out.
 
-function keepDraft(form) {
-  const fields = all("input:not([type=hidden], [type=password]), select", form);
-  const typed = () => Object.fromEntries(fields.map((field) => [field.name, field.value]));
-  const remember = () => history.replaceState({ draft: typed() }, "");
-  const carried = JSON.parse(sessionStorage.getItem("oncegate.draft"));
-  sessionStorage.removeItem("oncegate.draft");
-  const refused = form.querySelector("[aria-invalid]");
-  const draft = refused ? typed() : carried?.action === form.action ? carried.draft : history.state?.draft;
-  if (draft) {
-    for (const field of fields) field.value = draft[field.name] ?? field.value;
-    remember();
-  }
-  refused?.focus();
-  form.addEventListener("input", remember);
-  document.querySelector("header a[lang]").addEventListener("click", () => {
-    sessionStorage.setItem("oncegate.draft", JSON.stringify({ action: form.action, draft: typed() }));
+const DRAFT = "oncegate.draft";
+const TOKENS = /fja_([\w-]{22})_[\w-]*/gi;
+const DRAFTED = "main :is(input, select, textarea)[name]:not([type=hidden], [type=password], [autocomplete=one-time-code], dialog *)";
+
+function draftKey({ form, name, type, value }) {
+  const { pathname } = new URL(form?.getAttribute("action") ?? "", location);
+  return `${pathname} ${name} ${type === "checkbox" ? value : ""}`;
+}
+
+function keepDraft(main) {
+  const { user } = main.dataset;
+  const carried = JSON.parse(sessionStorage.getItem(DRAFT));
+  sessionStorage.removeItem(DRAFT);
+  const spent = carried?.sent && !("undone" in main.dataset);
+  const earlier = [history.state, !spent && carried].filter((each) => each?.user === user);
+  const restored = Object.assign({}, ...earlier.map((each) => each.typed));
+  const typed = {};
+  main.addEventListener("input", ({ target: field }) => {
+    if (!field.matches(DRAFTED)) return;
+    typed[draftKey(field)] = field.type === "checkbox" ? field.checked : field.value.replace(TOKENS, "$1");
+    history.replaceState({ user, typed }, "");
+    sessionStorage.setItem(DRAFT, JSON.stringify({ user, typed }));
   });
+  addEventListener("submit", ({ target: form }) => {
+    if (form.method === "get") history.replaceState(null, ""); // Back shows the earlier search
+    sessionStorage.setItem(DRAFT, JSON.stringify({ user, typed, sent: true }));
+  });
+  addEventListener("click", ({ target }) => target.closest("a:not([lang])") && sessionStorage.removeItem(DRAFT));
+  for (const field of all(DRAFTED).filter((each) => draftKey(each) in restored)) {
+    field[field.type === "checkbox" ? "checked" : "value"] = restored[draftKey(field)];
+    field.closest("details")?.setAttribute("open", "");
+    field.dispatchEvent(new Event("input", { bubbles: true }));
+  }
+  main.querySelector("[method=post] [aria-invalid]")?.focus();
 }
 
 // A search goes into the address and the history, so a pasted token is cut to its key id first.
 addEventListener("submit", ({ target: form }) => {
   if (form.method !== "get") return;
   for (const field of all("input", form)) {
-    field.value = field.value.replace(/fja_([\w-]{22})_[\w-]*/gi, "$1");
+    field.value = field.value.replace(TOKENS, "$1");
   }
 });
 
@@ -240,7 +268,7 @@ setInterval(showTimes, 30000);
 offerZone();
 all("[data-once]").forEach(showOnce);
 all("[data-guide]").forEach((guide) => guide.addEventListener("input", () => rewrite(guide)));
-all("[data-draft]").forEach(keepDraft);
+all("main[data-user]").forEach(keepDraft);
 all("[data-poll]").forEach(follow);
 all("[data-at-end]").forEach((pane) => pane.scrollTo(0, pane.scrollHeight));
 keepName();

@@ -164,7 +164,7 @@ def test_a_retry_says_when_it_comes_and_both_durations_are_shown(gate, http, dri
     ada.post(f"{address}/cancel")
     shown = facts(ada.get(address))
     assert (shown["Last attempt"], shown["Whole duration"]) == ("7 s", "11 min 12 s")
-    assert shown["Cancelled by"] == "admin:ada"
+    assert shown["Cancelled by"] == "ada"
 
 
 def test_it_says_why_a_run_waits_and_who_stopped_it(gate, http, driver, clock):
@@ -178,7 +178,7 @@ def test_it_says_why_a_run_waits_and_who_stopped_it(gate, http, driver, clock):
     clock.advance("3s")
     driver.finish(running, Status.CANCELLED)
     shown = facts(ada.get(address))
-    assert (shown["Cancelled by"], shown["Duration"]) == ("admin:ada", "3 s")
+    assert (shown["Cancelled by"], shown["Duration"]) == ("ada", "3 s")
     assert "Whole duration" not in shown
 
 

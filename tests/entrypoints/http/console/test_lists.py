@@ -45,7 +45,10 @@ def test_the_console_the_api_and_the_command_take_every_filter(
     assert page.status == 200
     for name, value in given.items():
         chosen = page.all(tag="option", value=value, selected=None)
-        assert page.one(name=name).get("value") == value or chosen
+        parts = (
+            each.get("value", "") for each in page.all(name=name) + page.all(name=f"{name}_time")
+        )
+        assert "T".join(parts) == value or chosen
     assert http.get(f"/api/v1/admin/{path}", params=given).status_code == 200
     assert http.get(f"/api/v1/admin/{path}", params={"sort": "best"}).status_code == 400
     cli = Commands(home, capsys, monkeypatch)
@@ -115,7 +118,7 @@ def test_expiring_tokens_keep_their_filter_and_page_across_actions(ada, gate, cl
     assert after == f"{listed}&done=revoked"
     assert len(leads(ada.get(after))) == 25  # The second page is gone, so this is the first.
     assert f"{left} " in (rows := ada.get(history).text(tag="tbody"))
-    assert (rows.count("admin:ada"), len(leads(ada.get(history)))) == (2, 2)
+    assert (rows.split().count("ada"), len(leads(ada.get(history)))) == (2, 2)
 
 
 def test_a_token_with_exactly_the_name_comes_first(ada, gate, clock):

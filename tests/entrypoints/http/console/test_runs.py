@@ -104,7 +104,7 @@ def test_following_a_run_gives_each_character_once_and_needs_the_session(ada, ga
 def test_cancel_names_its_actor_and_says_when_it_came_too_late(ada, gate, work):
     waiting = f"/tasks/executions/{gate.trigger('report').id}"
     ada.post(f"{waiting}/cancel")
-    assert "UTC admin:ada Cancelled while it waited." in ada.get(waiting).text(id="history")
+    assert "UTC ada Cancelled while it waited." in ada.get(waiting).text(id="history")
 
     ended = f"/tasks/executions/{gate.trigger('report').id}"
     work(work(), status=Status.SUCCESS)

@@ -6,6 +6,7 @@ from oncegate.entrypoints.http.console import jobs
 from tests.support.logins import PASSWORD, new_admin, sign_in
 from tests.support.pages import Page
 from tests.support.senders import Sender
+from tests.support.waiting import eventually
 
 API = "/api/v1/admin/hooks"
 
@@ -87,3 +88,33 @@ def test_only_those_who_may_review_access_learn_who_can_start_a_job(gate, http, 
     assert "Hook subscriptions" in html
     assert "Who can start it" not in html
     assert "pipeline" not in html
+
+
+def test_a_delivery_whose_only_execution_was_skipped_says_so(gate, http, shop, apply):
+    apply('[jobs.deploy]\ncommand = "true"\noverlap = "skip"\non = { hook = "shop" }')
+    new_admin(gate, http)
+    assert shop.outcome({"n": 3}) == "skipped"
+    skipped = gate.executions.list()[0]
+    rows = Page(http.get(f"/tasks/hooks/{shop.hook.id}?outcome=skipped")).text(tag="tbody")
+    assert rows.endswith(f"Skipped deploy {skipped.id[-8:]} {skipped.reason}")
+    assert "Started a job" not in rows
+
+
+def test_a_hooks_page_is_live_and_says_what_was_expected_and_when_a_proof_was_wrong(
+    gate, http, shop, clock
+):
+    new_admin(gate, http)
+    path = f"/tasks/hooks/{shop.hook.id}"
+    assert http.post(shop.hook.path, json={}).status_code == 401
+    eventually(lambda: gate.hooks.list()[0].wrong_proofs)
+    page = Page(http.get(path))
+    assert f"Latest: {clock():%Y-%m-%d %H:%M:%S} UTC" in page.text(id="facts")
+    assert 'does not match. Expected: "push".' in page.text(id="list")
+    assert page.one(id="list")["data-poll"] == path
+
+
+def test_a_jobs_page_shows_that_its_hook_is_revoked(gate, http, shop):
+    new_admin(gate, http)
+    assert "Revoked" not in Page(http.get("/tasks/jobs/deploy")).text()
+    gate.hooks.revoke("shop")
+    assert "shop Revoked" in Page(http.get("/tasks/jobs/deploy")).text()
