@@ -2,21 +2,20 @@
 
 from typing import Generic, Self, TypeVar
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import ConfigDict
 from pydantic.alias_generators import to_camel
 
 from oncegate.domain import paging
+from oncegate.entrypoints.views.docstrings import Documented
 
 
-class View(BaseModel):
+class View(Documented):
     model_config = ConfigDict(
         frozen=True,
         alias_generator=to_camel,
         validate_by_name=True,
         serialize_by_alias=True,
         hide_input_in_errors=True,
-        use_attribute_docstrings=True,
-        defer_build=True,
     )
 
     @classmethod
@@ -36,10 +35,6 @@ V = TypeVar("V", bound=View)
 
 
 class Page(View, Generic[V]):
-    # Pydantic would look for the source of each `Page[...]` in every frame of the stack, which
-    # before Python 3.13 takes a fifth of a server's start-up.
-    model_config = ConfigDict(use_attribute_docstrings=False)
-
     records: list[V]
     total: int
     current: int

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
 from oncegate.domain.errors import InvalidKey
@@ -10,15 +10,14 @@ from oncegate.domain.paging import MOST, Paging
 from oncegate.domain.runs.idempotency import key_digest
 from oncegate.domain.runs.later import Later
 from oncegate.entrypoints.http.core.context import RequestContext
+from oncegate.entrypoints.views.docstrings import Documented
 
 
-class Query(BaseModel):
+class Query(Documented):
     model_config = ConfigDict(
         frozen=True,
         alias_generator=to_camel,
         hide_input_in_errors=True,
-        use_attribute_docstrings=True,
-        defer_build=True,
     )
 
 

@@ -1,11 +1,7 @@
 """A server does not pay at start-up for what it may never use."""
 
-import inspect
 import subprocess
 import sys
-from unittest.mock import Mock
-
-from oncegate.entrypoints.views.base import Page, View
 
 LATE = {
     "jwt",
@@ -25,11 +21,11 @@ LATE = {
     "oncegate.usecases.hooks.hook_proofs",
 }
 SERVE = """
-import sys
+import linecache, sys
 from oncegate.entrypoints.cli import main
 from oncegate.entrypoints.server.http_server import HttpServer
 
-HttpServer.run = lambda self: print(*sys.modules)
+HttpServer.run = lambda self: print(*sys.modules, *linecache.cache)
 sys.exit(main(["--home", sys.argv[1], "serve", "--port", "0"]))
 """
 
@@ -39,12 +35,4 @@ def test_a_fresh_server_has_not_loaded_what_hooks_trusts_and_agents_need(home):
     loaded = set(subprocess.check_output(command, text=True, timeout=120).split())
     assert "oncegate.entrypoints.http.hook.routes" in loaded
     assert LATE & loaded == set()
-
-
-def test_a_new_kind_of_page_searches_for_no_source(monkeypatch):
-    class Record(View):
-        name: str
-
-    monkeypatch.setattr(inspect, "getmodule", search := Mock(wraps=inspect.getmodule))
-    assert "records" in Page[Record].model_fields
-    assert search.call_count == 0
+    assert [name for name in loaded if "/entrypoints/" in name] == [], "it read its own source"
