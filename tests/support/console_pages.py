@@ -10,6 +10,7 @@ from starlette.testclient import TestClient
 
 from oncegate import Gate
 from tests.support import demo_shop
+from tests.support.interruptions import send
 from tests.support.logins import PASSWORD
 from tests.support.receiver import Receiver
 from tests.support.senders import Sender
@@ -102,7 +103,7 @@ def stops(page, ids, language):
     """Leads *page* to each page and kind of dialog, and yields a name there."""
     page.goto(f"login?lang={language}")
     yield "sign-in"
-    _send(page, username="ada", password=PASSWORD)
+    send(page, username="ada", password=PASSWORD)
     yield from _executions(page, ids)
     for name, path in {
         "overview": "/overview",
@@ -175,26 +176,19 @@ def _account(page):
     yield "sessions"
     page.goto("tasks/second-factor")
     yield "second-factor"
-    _send(page, password=PASSWORD)
+    send(page, password=PASSWORD)
     yield "enrolment"
     app = pyotp.TOTP(page.locator("#key").inner_text())
-    _send(page, code=app.now())
+    send(page, code=app.now())
     yield "recovery-codes"
     page.goto("logout")
     yield "sign-out"
     page.goto("tasks/password")
     yield "password"
     new = "another phrase, just as long"
-    _send(page, current=PASSWORD, new=new, again=new)
+    send(page, current=PASSWORD, new=new, again=new)
     yield "password-changed"
     page.goto("login")
-    _send(page, username="ada", password=new)
-    _send(page, code="wrong")
+    send(page, username="ada", password=new)
+    send(page, code="wrong")
     yield "sign-in-code"
-
-
-def _send(page, **fields):
-    for name, value in fields.items():
-        page.locator(f"main [name={name}]").fill(value)
-    with page.expect_navigation():
-        page.keyboard.press("Enter")

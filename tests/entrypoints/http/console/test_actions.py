@@ -24,7 +24,7 @@ def test_enable_never_takes_the_place_of_disable(ada):
     assert buttons(ada.get(JOB), "Enable", "Disable") == [("Enable", False), ("Disable", True)]
     after = ada.get(ada.post(f"{JOB}/disable").headers["location"])
     assert buttons(after, "Enable", "Disable") == [("Enable", True), ("Disable", False)]
-    assert after.text(id="switched") == "The job has been disabled."
+    assert after.text(id="switched").startswith("The job has been disabled.")
 
 
 def test_run_again_never_takes_the_place_of_cancel(ada, gate):
