@@ -123,10 +123,9 @@ def worker(
             context.fail("A remote worker's labels are in its credential; see 'devices update'.")
         if app:
             context.fail("--app needs the gate's database, so it cannot be used with --url.")
-        from oncegate.entrypoints.remote import process
+        from oncegate.entrypoints.remote import launch
 
-        process.work(url, credential, ca_file, run_as or ())
-        return
+        launch.become_worker(url, credential, ca_file, run_as or ())
     from oncegate.entrypoints.server.process import work
 
     runtime = runtime_of(open_gate(context) if app is None else import_gate(context, app))

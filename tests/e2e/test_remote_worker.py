@@ -1,6 +1,6 @@
 """`oncegate worker --url`, as a real process, and its source when answers go wrong."""
 
-import json
+import re
 import shutil
 import subprocess
 import sys
@@ -27,16 +27,6 @@ from tests.support.waiting import eventually
 from tests.support.wire import listening
 from tests.support.working import alive, ended, lines
 
-# It prints the modules that were loaded when work began, and those that were loaded later.
-PROBE = """
-import atexit, json, sys
-from oncegate.entrypoints.cli import main
-from oncegate.entrypoints.executor import Executor
-start, early = Executor.start, set()
-Executor.start = lambda self: (start(self), early.update(sys.modules))
-atexit.register(lambda: print(json.dumps([sorted(early), sorted(sys.modules.keys() - early)])))
-sys.exit(main())
-"""
 ODD = "def odd():\n    raise OSError('\\udcff' + 'x' * 3_000_000)"
 
 
@@ -86,7 +76,7 @@ def test_it_runs_every_kind_of_job_without_a_home_until_it_is_revoked(
         command = "echo $$ >> pids; echo begun; exec sleep 60"
     """)
     flags = "--url", url, "--credential", "web-1.json"
-    options = {"env": {"WEB_TOKEN": "only-on-web-1"}, "program": (sys.executable, "-c", PROBE)}
+    options = {"env": {"WEB_TOKEN": "only-on-web-1", "PYTHONPROFILEIMPORTTIME": "1"}}
     with processes.worker(server / "home", *flags, cwd=server, **options) as worker:
         shell, loud, http, late, long = map(gate.trigger, ("shell", "loud", "http", "late", "long"))
         assert ended(gate, gate.trigger("python", params={"a": 2})).result == {"sum": 3}
@@ -102,11 +92,14 @@ def test_it_runs_every_kind_of_job_without_a_home_until_it_is_revoked(
         pid = lines(server / "pids", 2)[1]
         gate.devices.revoke(issued.id)
         assert (worker.popen.wait(30), alive(pid)) == (1, False)
-    *_, refusal, modules = worker.log.splitlines()
+    refusal = worker.log.splitlines()[-1]
     assert "The gate refused this worker's credential" in refusal
     assert issued.secret not in worker.log
     assert not (server / "home").exists()
-    early, late = json.loads(modules)
+    # The last process to print this heading is the worker, which has replaced the command.
+    parts = worker.log.rpartition("| imported package")[2].split('"working"')
+    early, late = (re.findall(r"^import time:.* (\S+)$", part, re.MULTILINE) for part in parts)
+    assert "msgspec" in early
     assert not {"pydantic", "sqlalchemy", "starlette", "oncegate.entrypoints.runtime"} & {*early}
     ours = [name for name in late if name.partition(".")[0] not in sys.stdlib_module_names]
     assert [name for name in ours if "chores" not in name] == []
