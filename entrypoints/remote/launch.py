@@ -20,7 +20,7 @@ def become_worker(
 ) -> NoReturn:
     """The process keeps its id, so whatever started it still supervises it."""
     orders: _Orders = url, str(credential_file), str(ca_file) if ca_file else None, [*run_as]
-    arguments = "-c", _START, msgspec.json.encode(orders), *sys.path
+    arguments = "-c", _START, msgspec.json.encode(orders).decode(), *sys.path
     os.execl(sys.executable, sys.executable, *arguments)  # noqa: S606
 
 

@@ -1,5 +1,6 @@
 """The life of `oncegate worker --url`."""
 
+import gc
 import os
 import time
 from collections.abc import Collection, Mapping
@@ -38,6 +39,7 @@ def work(url: str, credential_file: Path, ca_file: Path | None, run_as: Collecti
     spool = runners.spool(runners.spool_folder(Path.cwd() / SPOOL, holder), holder)
     runner = runners.runner({}, run_as, spool=spool)
     executor = Executor(source, runner, log, StuckFunctions(), concurrency, spool)
+    gc.freeze()
     with forks.shielded():
         recovery.start(spool, holder, RemoteSource(transport, log, users), log)
         executor.start()

@@ -76,9 +76,7 @@ def idle(bench):
     with ExitStack() as stack:
         gate, cert = _serve(bench, home, stack)
         used = asyncio.run(_watch_all(bench, gate, ssl.create_default_context(cafile=cert), fleet))
-    assert (
-        sum(each.state == "ONLINE" for each in home.gate.workers.list(limit=count + 1)) == count + 1
-    )
+    assert sum(each.state == "ONLINE" for each in home.gate.workers.list()) == count
     yield f"\nWith {count:,} idle remote workers over TLS, the server uses {used:.1f}% of a core."
 
 
