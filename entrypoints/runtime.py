@@ -4,7 +4,6 @@ import asyncio
 import getpass
 import os
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
-from datetime import UTC, datetime
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, TypeVar
@@ -25,7 +24,6 @@ from oncegate.domain.upkeep.overview import Overview
 from oncegate.domain.values import Frozen, Hidden, replace
 from oncegate.entrypoints import settings
 from oncegate.entrypoints.bootstrap import (
-    definitions,
     issuers,
     maintenance,
     notifiers,
@@ -38,6 +36,7 @@ from oncegate.entrypoints.decorated import DecoratedJobs
 from oncegate.entrypoints.enrolled_workers import EnrolledWorkers
 from oncegate.entrypoints.held_requests import HeldRequests, WorkLines
 from oncegate.entrypoints.stuck_functions import StuckFunctions
+from oncegate.entrypoints.toolkit import Toolkit
 from oncegate.ports.notifier import Notifier
 from oncegate.ports.passwords import Passwords
 from oncegate.ports.store import Clock, Writer
@@ -70,10 +69,11 @@ class Setup(Frozen):
     """Seconds that really pass. With a *clock* and without this, clock steps are not noticed."""
 
 
-class Runtime:
+class Runtime(Toolkit):
     """Making one touches neither disk nor network: call `create` or `open` next."""
 
     def __init__(self, setup: Setup, decorated: DecoratedJobs | None = None) -> None:
+        super().__init__(setup.clock)
         self.setup = setup
         self.decorated = decorated or DecoratedJobs()
         self._stored_jobs = 0
@@ -92,7 +92,6 @@ class Runtime:
         self.held_requests = HeldRequests()
         self.enrolled_workers = EnrolledWorkers()
         self.metrics = processes.metrics(self.log)
-        self.calendar = definitions.calendar()
         self.home_folder = maintenance.home(self.home, self.settings)
         self.keyring = security.keyring(self.home_folder.peppers)
         self.store = stores.database(
@@ -114,7 +113,6 @@ class Runtime:
         self.local_limiter = security.local_limiter(setup.clock, capacity=100_000)
         """It counts people and devices in this process, so that their doors never need Redis."""
         self.issuers = issuers.issuers(setup.clock)
-        self.patterns = processes.patterns()
         self.batch_threads = Pool("batches", threads=4, room=64)
         self._matching = Pool("patterns", threads=2, room=256)
         self.hook_threads = Pool("hooks", threads=4, room=256)
@@ -205,13 +203,9 @@ class Runtime:
         if "notifier" in vars(self):  # Asking for it would load it.
             self.notifier.close()
         self.issuers.close()
-        self.patterns.close()
+        super().close()
         self.store.close()
         self.log.flush()
-
-    def now(self) -> datetime:
-        """The time to display. Use cases take theirs from the transaction."""
-        return self.setup.clock() if self.setup.clock else datetime.now(UTC)
 
     @cached_property
     def passwords(self) -> Passwords:

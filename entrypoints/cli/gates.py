@@ -49,7 +49,7 @@ def refuse_password(url: str) -> None:
 
 
 def open_transport(context: typer.Context, *, opened: bool = True) -> "Transport":
-    """The only way from the command of an operation to its gate."""
+    """The only way from the command of an operation to a gate."""
     from oncegate.entrypoints.library.transport import Transport
 
     if (url := context.obj.url) is not None:
@@ -60,6 +60,13 @@ def open_transport(context: typer.Context, *, opened: bool = True) -> "Transport
     return Transport(runtime.open() if opened else runtime)
 
 
+def homeless_transport(context: typer.Context) -> "Transport":
+    from oncegate.entrypoints.library.transport import HomelessTransport
+    from oncegate.entrypoints.toolkit import Toolkit
+
+    return HomelessTransport(context.with_resource(closing(Toolkit())))
+
+
 def open_gate(context: typer.Context, *, create: bool = False) -> "Gate":
     from oncegate.entrypoints.library.gate import Gate
 
@@ -67,11 +74,10 @@ def open_gate(context: typer.Context, *, create: bool = False) -> "Gate":
     return Gate(runtime.create() if create else runtime.open())
 
 
-def unopened_runtime(context: typer.Context, *, needs_home: bool = True) -> "Runtime":
-    if needs_home:
-        _refuse_url(context)
+def unopened_runtime(context: typer.Context) -> "Runtime":
     from oncegate.entrypoints.runtime import Runtime, Setup
 
+    _refuse_url(context)
     place: Place = context.obj
     setup = Setup(place.home, place.tenant, {"database": place.database}, cause=Cause.COMMAND)
     return context.with_resource(closing(Runtime(setup)))

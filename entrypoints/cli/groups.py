@@ -14,7 +14,7 @@ from typer.core import TyperCommand
 
 from oncegate.domain.paging import MOST
 from oncegate.domain.text import suggestion
-from oncegate.entrypoints.cli.gates import open_transport, unopened_runtime
+from oncegate.entrypoints.cli.gates import homeless_transport, open_transport
 from oncegate.entrypoints.cli.options import Json, pairs
 from oncegate.entrypoints.cli.printing import cell, note, print_json, show, table
 from oncegate.entrypoints.library.operations import (
@@ -128,7 +128,7 @@ class Call(Generic[T]):
     def transport(self) -> Transport:
         declared = self._operation.declared
         if not declared.needs_home:
-            return Transport(unopened_runtime(self.context, needs_home=False))
+            return homeless_transport(self.context)
         transport = open_transport(self.context, opened=declared.opens or declared.adds)
         transport.require(self._operation)
         if declared.adds and self.context.obj.tenant != "default":

@@ -158,7 +158,7 @@ def next_(
         times, timezone = jobs.upcoming(job, **call.arguments), jobs.show(job).timezone
     if call.as_json:
         return print_json(times)
-    zone = call.transport.runtime.calendar.tzinfo(timezone)
+    zone = call.transport.toolkit.calendar.tzinfo(timezone)
     return print_rows([[cell(time), f"{time.astimezone(zone):%a %F %T %Z}"] for time in times])
 
 

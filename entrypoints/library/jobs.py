@@ -115,8 +115,8 @@ class Jobs(Part[M]):
         """Find the mistakes in a job file or folder. Needs no home."""
         from oncegate.entrypoints.bootstrap import definitions
 
-        runtime = self._runtime
-        defined = definitions.from_path(file, runtime.calendar, runtime.patterns)
+        toolkit = self._transport.toolkit
+        defined = definitions.from_path(file, toolkit.calendar, toolkit.patterns)
         return [
             CheckedJob(
                 name=job.name, remarks=definitions.remarks(job) + _defined_elsewhere(job, defined)
@@ -150,7 +150,7 @@ class Jobs(Part[M]):
         labels = Rules(runs_on=(runs_on,) if isinstance(runs_on, str) else tuple(runs_on)).runs_on
         toml, remarks = definitions.from_crontab(
             text,
-            self._runtime.calendar,
+            self._transport.toolkit.calendar,
             system=system,
             timezone=timezone,
             busybox=busybox,
@@ -236,9 +236,10 @@ class Jobs(Part[M]):
         count: Count = 5,
     ) -> Times:
         """Show when a schedule would fire. Needs no home."""
-        now = self._runtime.now()
+        toolkit = self._transport.toolkit
+        now = toolkit.now()
         start = moment(after, now) or now
-        return schedules.preview(self._runtime.calendar, expression, timezone, start, count)
+        return schedules.preview(toolkit.calendar, expression, timezone, start, count)
 
     @Get(
         "/jobs/{job}/upcoming",

@@ -101,7 +101,7 @@ class Local(Frozen, kw_only=True):
     opens: bool = True
     """Whether it needs an up-to-date database, with the decorated jobs stored."""
     needs_home: bool = True
-    """If not, its command runs on this machine even with `--url`."""
+    """If not, it uses only the transport's `toolkit`, and its command ignores `--url`."""
 
     def __call__(self, body: Callable[Concatenate[Any, P], T]) -> "Operation[P, T]":
         return Operation(body, self)

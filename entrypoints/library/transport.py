@@ -13,6 +13,7 @@ from oncegate.usecases.runs import search
 
 if TYPE_CHECKING:
     from oncegate.entrypoints.runtime import Runtime
+    from oncegate.entrypoints.toolkit import Toolkit
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -31,6 +32,10 @@ class Transport:
 
     def __init__(self, runtime: "Runtime") -> None:
         self.runtime = runtime
+
+    @property
+    def toolkit(self) -> "Toolkit":
+        return self.runtime
 
     @property
     def caller(self) -> Staff:
@@ -94,3 +99,14 @@ class Transport:
 
     def cut(self, whole: Sequence[T]) -> Page[T]:
         return Page.cut(whole, self.paging())
+
+
+class HomelessTransport(Transport):
+    """It has no runtime, so it runs only the operations that need no home."""
+
+    def __init__(self, toolkit: "Toolkit") -> None:
+        self._toolkit = toolkit
+
+    @property
+    def toolkit(self) -> "Toolkit":
+        return self._toolkit

@@ -23,6 +23,7 @@ from tests.tools.benchmarks import (
     retention,
     running,
     serving,
+    starting,
     stepping,
 )
 from tests.tools.benchmarks.bench import Bench, Row
@@ -30,6 +31,7 @@ from tests.tools.benchmarks.chart import chart
 
 PARTS = {
     "serving": serving.measure,
+    "starting": starting.measure,
     "released": released.measure,
     "postgres": postgres.measure,
     "slow_start": postgres.slow_start,

@@ -1,6 +1,5 @@
 """Applying a large folder of job files, and what other callers notice meanwhile."""
 
-import resource
 import secrets
 import time
 from functools import partial
@@ -46,12 +45,7 @@ def _home(bench):
 
 
 def _cpu_time(bench, home, verb, folder):
-    def spent():
-        return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-
-    before = spent()
-    bench.run(*oncegate(home), "jobs", verb, folder)
-    return spent() - before
+    return bench.cpu_time(*oncegate(home), "jobs", verb, folder)
 
 
 def _meanwhile(bench, folder):

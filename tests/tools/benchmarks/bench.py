@@ -2,6 +2,7 @@
 
 import json
 import os
+import resource
 import secrets
 import socket
 import subprocess
@@ -68,11 +69,19 @@ class Bench:
         rounds = [[measure() for measure in measures] for _ in range(self.rounds)]
         return [list(results) for results in zip(*rounds, strict=True)]
 
-    def run(self, *command, **environ):
-        options = {"cwd": self.folder, "env": _environ(environ), "text": True}
+    def run(self, *command, stdin=None, **environ):
+        options = {"cwd": self.folder, "env": _environ(environ), "text": True, "input": stdin}
         done = subprocess.run(list(map(str, command)), capture_output=True, **options)
         assert done.returncode == 0, done.stderr
         return done.stdout
+
+    def cpu_time(self, *command, **environ):
+        def spent():
+            return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+
+        before = spent()
+        self.run(*command, **environ)
+        return spent() - before
 
     @contextmanager
     def process(self, *command, cores=CORES, **environ):
