@@ -15,10 +15,16 @@ from oncegate.domain.secret import Secret
 from oncegate.entrypoints.admin_client.connection import API, SessionConnection
 from oncegate.entrypoints.admin_client.saved_sessions import SavedSession
 from oncegate.entrypoints.client.transport import Connection, Request
-from oncegate.entrypoints.views.doors import NewSession
+from oncegate.entrypoints.views.doors import Admin, NewSession
 
 PATIENCE = 600
 """Seconds that a person has to sign in and confirm."""
+
+
+def require_gate(gate: Connection) -> None:
+    """Find a wrong URL or certificate before the person has typed anything."""
+    with suppress(Unauthenticated):
+        gate.ask(Request("GET", f"{API}/me"), Admin, 0)
 
 
 def with_password(

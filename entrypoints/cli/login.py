@@ -49,6 +49,7 @@ def login(
     url, trusted = saved_sessions.gate_url(given), str(ca_file.absolute()) if ca_file else None
     replaced = saved_sessions.find(url)
     with closing(Connection(url, trusted, TIMEOUT)) as gate:
+        signing_in.require_gate(gate)
         if username is None:
             opened = signing_in.with_browser(gate, _invite, _note_refusal)
         else:

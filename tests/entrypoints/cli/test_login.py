@@ -112,7 +112,7 @@ def test_the_session_goes_only_to_its_own_gate(gate, ada, tmp_path, capsys, monk
             assert "not signed in" in remote("jobs", "list").refused()
         remote.url, redirects = url, True
         assert "none is followed" in remote("jobs", "list").refused()
-        assert "none is followed" in remote.login().refused()
+        assert "none is followed" in remote("login").refused()
         assert "has not ended" in remote("logout").refused()
     assert requests == []
 
