@@ -29,7 +29,7 @@ def words(text):
 
 
 def test_a_backfill_fills_a_pool_and_is_cancelled(cli, file):
-    assert ["db", "created", "-"] in words(cli.text("jobs", "apply", file))
+    assert "+ pool db: created" in cli.text("jobs", "apply", file)
     assert "Slots: 3 started." in cli("jobs", "backfill", "dump", "--since", "3d").err
     assert words(cli.text("pools", "list"))[1] == ["db", "1", "0", "3", "jobs.toml"]
     assert [row[-1] for row in words(cli.text("executions", "list"))[1:]] == [

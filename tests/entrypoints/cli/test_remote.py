@@ -6,7 +6,7 @@ import shlex
 import shutil
 import subprocess
 import sys
-from functools import partial
+from functools import cache, partial
 
 import pytest
 import typer
@@ -137,6 +137,8 @@ ONLY_ON_THE_GATE = """
     db status; db upgrade; db downgrade --to 0015; db check; db backup x; db restore x; db compact
     db copy x; tokens revoke --account ci; serve --app shop:gate
 """
+BUILT_ONCE = cache(typer.main.get_command)
+"""Building the commands would take most of the time of these tests."""
 SIGN_IN_OR_USE_A_TOKEN = {"login", "logout", "call"}
 RANDOM = r"[0-9a-f-]{36}|fja_[\w-]+|(?<![\w-])[\w-]{22}(?![\w-])"
 
@@ -189,6 +191,7 @@ def things(gate, http, apply, tmp_path, clock):
 @pytest.fixture
 def remote(gate, things, tmp_path, capsys, monkeypatch):
     monkeypatch.setattr(transport, "PAGE_SIZE", 2)
+    monkeypatch.setattr(typer.main, "get_command", BUILT_ONCE)
     with listening(gate.app) as url:
         commands = RemoteCommands(url, tmp_path / "laptop", capsys, monkeypatch)
         assert commands.login().status == 0
