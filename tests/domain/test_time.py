@@ -65,8 +65,8 @@ def test_a_moment_is_a_time_or_that_long_ago(given, hours_ago):
 
 def test_a_wrong_moment_is_told_both_forms():
     forms = "neither a time such as 2027-01-31T09:00:00Z nor a duration such as 8h."
-    with refused(Invalid, f"'yesterday' is {forms}"):
-        moment("yesterday", NOON)
+    with refused(Invalid, f"'last week' is {forms}"):
+        moment("last week", NOON)
     assert moment(None, NOON) is None
 
 

@@ -174,7 +174,7 @@ READS = {
     "list users": lambda w: w.read(users.page, w.local_caller, EVERYTHING),
     "list devices": lambda w: w.read(devices.page, w.ada, EVERYTHING),
     "list events": lambda w: w.read(
-        audit.page, w.ada, Paging(count_limit=0), filters.Audit(job="report")
+        audit.page, w.ada, Paging(count_limit=0), filters.Audit(job="report", target="report")
     ),
     "list jobs": lambda w: w.read(jobs.page, w.ci, EVERYTHING),
     "search jobs": lambda w: w.read(jobs.page, w.ada, EVERYTHING, filters.Jobs("rep")),

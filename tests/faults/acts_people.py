@@ -67,6 +67,7 @@ READS = {
     "update a configured grant": lambda w: w.read(
         granted_jobs.with_present_names, "default", Grant.of(["report"], [])
     ),
+    "find revoked hooks": lambda w: w.read(start_rights.revoked_hooks, w.ada, "report"),
     "list starters": lambda w: w.read(start_rights.of_job, w.ada, "report"),
 }
 
