@@ -17,7 +17,7 @@ from oncegate.domain.jobs import inline
 from oncegate.domain.jobs.approvals import MAX_COMMENT
 from oncegate.domain.runs.causes import Cause
 from oncegate.domain.runs.evidence import Evidence
-from oncegate.domain.runs.executions import Execution, Wait
+from oncegate.domain.runs.executions import Execution, Status, Wait
 from oncegate.domain.runs.terminal import as_shown
 from oncegate.domain.runs.transcripts import Part, matching_lines
 from oncegate.domain.workflows.resumes import AlreadyResumed
@@ -184,9 +184,9 @@ async def _execution_page(
     most = PART if offset else TAIL
     detail = await store.read_async(executions.detail, caller, context.path("id"), offset, most)
     resumable = None
-    if detail.execution.parent_id and detail.execution.status.final:
-        step_id = detail.execution.id
-        resumable = await store.read_async(executions.resumable_workflow, caller, step_id)
+    step = detail.execution
+    if step.parent_id and step.status.final and not (step.status is Status.SUCCESS or step.kept):
+        resumable = await store.read_async(executions.resumable_workflow, caller, step.id)
     if detail.execution.waiting_for is Wait.APPROVAL:
         request = await store.read_async(approvals.request_of, caller, detail.execution.id)
     listing = None

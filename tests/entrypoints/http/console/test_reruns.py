@@ -32,6 +32,7 @@ def test_a_failed_step_resumes_its_workflow_whose_kept_steps_lead_to_their_runs(
     work(driver, failing={"c"})
     built, nested = (steps_of(driver, first)[name] for name in "ab")
     failed = f"/tasks/executions/{steps_of(driver, nested)['c'].id}"
+    assert ada.get(f"/tasks/executions/{built.id}").text(id="resume") == ""
     offer = ada.get(failed).one(**{"class": "card padded heading"})
     assert offer["action"] == f"/tasks/executions/{first.id}/rerun"
     address = ada.post(offer["action"], key="resume-0001", failed="").headers["location"]
