@@ -13,8 +13,8 @@ from oncegate.domain.workers.workers import CONCURRENCY, DRAIN
 from oncegate.entrypoints.bootstrap import processes, runners
 from oncegate.entrypoints.executor import Executor
 from oncegate.entrypoints.remote import credential, recovery
+from oncegate.entrypoints.remote.http_transport import HttpTransport
 from oncegate.entrypoints.remote.source import RemoteSource
-from oncegate.entrypoints.remote.transport import HttpTransport
 from oncegate.entrypoints.server import forks
 from oncegate.entrypoints.server.signals import Stop
 from oncegate.entrypoints.stuck_functions import StuckFunctions

@@ -10,8 +10,8 @@ from oncegate.adapters.blobs import FolderBlobs
 from oncegate.domain.runs.evidence import EvidenceMissing
 from oncegate.entrypoints.bootstrap import runners
 from oncegate.entrypoints.executor import Executor
+from oncegate.entrypoints.remote.http_transport import HttpTransport
 from oncegate.entrypoints.remote.source import RemoteSource
-from oncegate.entrypoints.remote.transport import HttpTransport
 from oncegate.entrypoints.stuck_functions import StuckFunctions
 from oncegate.ports.worker_protocol import FILE_PATH, INPUT_PATH, INPUTS_PATH, OFFER_PATH
 from tests.faults import large_file

@@ -15,8 +15,8 @@ from oncegate.domain.runs.output import NewOutput
 from oncegate.entrypoints.bootstrap import runners
 from oncegate.entrypoints.executor import Executor
 from oncegate.entrypoints.remote import credential
+from oncegate.entrypoints.remote.http_transport import HttpTransport
 from oncegate.entrypoints.remote.source import RemoteSource
-from oncegate.entrypoints.remote.transport import HttpTransport
 from oncegate.entrypoints.stuck_functions import StuckFunctions
 from oncegate.ports.work import CheckIn, Report
 from oncegate.ports.worker_protocol import CHECK_IN_PATH, WATCH_PATH, News

@@ -140,7 +140,7 @@ def test_frameworks_are_loaded_only_by_what_needs_them(home):
 
     gate = Gate.open("home")
     gate.aio.tokens, gate.tokens.list()
-    assert "starlette" not in sys.modules
+    assert not {"alembic", "httpx2", "passlib", "starlette", "typer"} & sys.modules.keys()
     gate.app, gate.require_token(gate.idempotent(lambda request: None))
     assert "fastapi" not in sys.modules
     """

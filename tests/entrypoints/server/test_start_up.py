@@ -4,6 +4,7 @@ import subprocess
 import sys
 
 LATE = {
+    "httpx2",
     "jwt",
     "mcp",
     "mcp_types",
