@@ -187,6 +187,12 @@ READS = {
         executions.page, w.ada, EVERYTHING, filters.Executions(job="report")
     ),
     "show an execution": lambda w: w.detail(w.ended),
+    "read the first part of output": lambda w: w.read(
+        executions.output_part, w.ada, w.held.id, 0, 2, False
+    ),
+    "read an earlier part of output": lambda w: w.read(
+        executions.output_part, w.ada, w.held.id, 4, 2, True
+    ),
     "follow output": lambda w: w.read(executions.excerpt, w.ada, w.held.id),
     "report": lambda w: w.read(executions.report, w.ci, w.ended.id),
     "check ownership": lambda w: w.read(executions.require_own, w.ci, w.own.id),

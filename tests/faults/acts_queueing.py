@@ -90,6 +90,7 @@ READS = {
         schedules.upcoming, w.ada, w.calendar, "tick", w.runtime.now(), 2
     ),
     "list pools": lambda w: w.read(pools.loads, w.ada),
+    "list work without a worker": lambda w: w.read(workers.wanted, w.ada, w.policy),
     "list workers": lambda w: w.read(workers.loads, w.ada),
     "count those that wait": lambda w: w.read(waiting_runs.count, w.ada, "report"),
 }

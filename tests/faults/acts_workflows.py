@@ -4,7 +4,7 @@ from oncegate.domain.jobs.params import Param
 from oncegate.domain.jobs.placement import Claimant
 from oncegate.domain.runs.executions import Outcome, Status
 from oncegate.domain.runs.output import NewOutput
-from oncegate.usecases.runs import triggers
+from oncegate.usecases.runs import executions, triggers
 from oncegate.usecases.workers import attempts
 from oncegate.usecases.workflows import plans, workflows
 from tests.support.driver import definition, report_on
@@ -34,6 +34,9 @@ def _end_of_held_step(w, status):
 
 READS = {
     "show a workflow": lambda w: w.detail(w.held_flow),
+    "find a step's workflow to resume": lambda w: w.read(
+        executions.resumable_workflow, w.ada, w.held_step.id
+    ),
     "find deferred workflows": lambda w: w.read(workflows.deferred),
     "check workflows": lambda w: w.read(plans.check, "default", "flows.toml", [], False),
     "find a job's workflows": lambda w: list(
