@@ -1,4 +1,4 @@
-"""Whether a step or an item costs more in a larger workflow. Each is an empty Python function."""
+"""What a step or an item costs, beside a smaller workflow and DBOS. Each is an empty function."""
 
 import time
 from functools import partial
@@ -23,6 +23,14 @@ def wide(count):
 def items(count):
     keys = f'job = "nothing", for_each = {list(range(count))}, params.n.from = "item"'
     return [f"steps.each = {{ {keys} }}"]
+
+
+DBOS = {
+    chain: ("a DBOS step", "chain", 0.75),
+    wide: ("a DBOS child workflow", "children", 0.1),
+    items: ("a DBOS child workflow", "children", 0.1),
+}
+"""For each shape: its counterpart, its workflow in `with_dbos`, and the goal."""
 
 
 def measure(bench):
@@ -57,7 +65,15 @@ def measure(bench):
     ):
         milliseconds_each(http, chain, 20)  # The first run imports the function.
         for work, shape, many, few in comparisons:
-            both = (partial(milliseconds_each, http, shape, count) for count in (many, few))
-            yield Row(
-                work.format(many), f"one of {few:,}", *bench.alternate(*both), "ms", 1.3, True
-            )
+            measures = [partial(milliseconds_each, http, shape, count) for count in (many, few)]
+            peer, workflow, goal = DBOS[shape]
+            if bench.peers:
+                measures.append(partial(_dbos, bench, workflow))
+            larger, smaller, *peers = bench.alternate(*measures)
+            yield Row(work.format(many), f"one of {few:,}", larger, smaller, "ms", 1.3, True)
+            for theirs in peers:
+                yield Row(work.format(many), peer, larger, theirs, "ms", goal, True)
+
+
+def _dbos(bench, workflow):
+    return float(bench.run(bench.peers / "python", "-m", "with_dbos", workflow, 200))

@@ -83,5 +83,5 @@ def _draining(bench, postgres):
 
     drain = partial(running.drain, bench, Home(bench, database=postgres.empty()), count)
     ours, *others = bench.alternate(drain, procrastinate, pgqueuer)
-    for name, theirs, goal in zip(("Procrastinate", "PgQueuer"), others, (3, 0.6), strict=True):
+    for name, theirs, goal in zip(("Procrastinate", "PgQueuer"), others, (3, 0.8), strict=True):
         yield Row("Draining on PostgreSQL", name, ours, theirs, "/s", goal)

@@ -18,10 +18,10 @@ PAUSE = 0.1
 def measure(bench):
     home = Home(bench)
     ours, raw = bench.alternate(partial(_commands, bench, home), partial(_subprocesses, bench))
-    yield Row("Command jobs", "subprocess.run", ours, raw, "/s", 0.65)
+    yield Row("Command jobs", "subprocess.run", ours, raw, "/s", 0.6)
     if bench.peers:
         rates = _beside_huey(bench, home, bench.scaled(3000))
-        yield Row("Draining no-op Python jobs", "huey", *rates, "/s", 1.3)
+        yield Row("Draining no-op Python jobs", "huey", *rates, "/s", 2)
         library = bench.folder / "slow_sync.so"
         bench.run("cc", "-shared", "-fPIC", "-o", library, HERE / "subjects" / "slow_sync.c")
         rates = _beside_huey(bench, home, bench.scaled(1000), LD_PRELOAD=library)
