@@ -120,6 +120,7 @@ def stops(page, ids, language):
         "hook": f"/hooks/{ids.hook}",
         "devices": "/devices",
         "workers": "/workers",
+        "pauses": "/pauses",
         "guide": "/guide",
         "not-found": "/nowhere",
         "new-token": "/tokens/new",

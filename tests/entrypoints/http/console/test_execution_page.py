@@ -233,7 +233,8 @@ def test_the_broken_one_of_a_hosts_webhooks_is_named(gate, http, apply, driver, 
     assert "Sending to <b>Stock failed: It answered 502." in overview.text()
 
     apply('[jobs.report]\ncommand = ["true"]')
-    assert re.search(r"Orders .* <b>Stock .* 502", ada.get(link).text(id="deliveries"))
+    listed = ada.get(link).text(id="deliveries")
+    assert re.search(r"^Webhooks and alerts .*Orders .* <b>Stock .* 502", listed)
     names = [each.name for each in gate.executions.show(ended.id).deliveries]
     assert names == ["Orders", "<b>Stock"]
 
