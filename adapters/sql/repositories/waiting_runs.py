@@ -47,7 +47,8 @@ _TENANT = select(jobs.c.tenant).where(jobs.c.id == reviews.c.job_id).scalar_subq
 _REVIEWS = select(_TENANT, reviews.c.job_id).limit(number("limit"))
 _ALL_REVIEWS, _TENANT_REVIEWS = (
     Statement(_REVIEWS),
-    Statement(_REVIEWS.where(arg("tenant") == _TENANT)),
+    # An argument takes its type from what is to its left, and only a typed query can be batched.
+    Statement(_REVIEWS.where(_TENANT == arg("tenant"))),  # noqa: SIM300
 )
 
 FEW_TIMERS = 1000
