@@ -22,6 +22,7 @@ class Alert(TypedDict):
 
 class JobOptions(RuleOptions, total=False):
     notify: Sequence[Webhook | Alert] | None
+    renamed_from: str | None
 
 
 class FunctionOptions(JobOptions, total=False):

@@ -34,7 +34,7 @@ SECRET_FIELDS = {
     Secret: "value",
     ServicePrincipal: "exchanged",
     Setup: "arguments environ",
-    Start: "params",
+    Start: "params items",
     Task: "params secrets",
     TriggerRequest: "params fingerprint",
     User: "password_hash",

@@ -15,7 +15,6 @@ from tests.support.refusals import refused
 NOON = datetime(2027, 1, 4, 12, tzinfo=UTC)
 TRUE = Command("true", "/")
 NEEDS_DAY = (Param("note"), Param("day", required=True))
-NO_DAY = "A schedule cannot supply the required parameter 'day'; give it a default."
 
 
 def seconds(count):
@@ -34,8 +33,15 @@ def seconds(count):
             {"params": (Param("day"), Param("Day"))},
             "Two parameters differ only in letter case, so would share a variable.",
         ),
-        ({"schedule": "@daily", "params": NEEDS_DAY}, NO_DAY),
-        ({"at": NOON, "params": NEEDS_DAY}, NO_DAY),
+        (
+            {"schedule": "@daily", "params": NEEDS_DAY},
+            "The schedule '@daily' must set the required parameter 'day'; write it as "
+            "{ cron = ..., params = { ... } }, or give the parameter a default.",
+        ),
+        (
+            {"at": NOON, "params": NEEDS_DAY},
+            "A job's 'at' cannot supply the required parameter 'day'; give it a default.",
+        ),
     ],
 )
 def test_rules_that_cannot_work_are_refused(rules, sentence):

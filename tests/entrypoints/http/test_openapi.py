@@ -156,8 +156,8 @@ class Samples:
         for waiting in self.gate.executions.list(status="ACCEPTED"):
             self.gate.executions.cancel(waiting.id)
         self.gate.jobs.enable("scan")
-        if self.gate.pauses():
-            self.gate.resume()
+        for pause in self.gate.pauses():  # The fuzzer may have paused a job, by its id.
+            self.gate.resume(jobs=pause.job or (), groups=pause.group or ())
         ids = {"job": "scan", "id": self.post("service", "/openapi/v1/jobs/scan/executions")["id"]}
         if name != "claim":
             self.post("device", "/api/v1/device/claims")

@@ -151,5 +151,5 @@ def test_every_public_name_loads_and_every_error_has_the_one_root():
     public = [getattr(oncegate, name) for name in oncegate.__all__]
     assert [each.__name__ for each in public] == oncegate.__all__
     errors = [each for each in public if isinstance(each, type) and issubclass(each, Exception)]
-    assert errors
-    assert all(issubclass(error, oncegate.OncegateError) for error in errors)
+    others = [error for error in errors if not issubclass(error, oncegate.OncegateError)]
+    assert others == [oncegate.TryLater]  # A job raises it, and it reports no error.
