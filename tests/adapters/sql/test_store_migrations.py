@@ -1,7 +1,7 @@
 """Migrations, on SQLite and on PostgreSQL."""
 
 import pytest
-from sqlalchemy import inspect, text
+from sqlalchemy import text
 
 from oncegate.adapters.sql import migrations
 from oncegate.adapters.sql.schema import metadata
@@ -10,6 +10,7 @@ from oncegate.domain.runs.executions import Status
 from oncegate.entrypoints.runtime import Runtime, Setup
 from tests.support.driver import Driver
 from tests.support.races import at_once
+from tests.support.upgrades import shape
 
 pytestmark = pytest.mark.both_databases
 
@@ -41,29 +42,6 @@ def blank(request, tmp_path):
 def change(runtime, step):
     with runtime.store.exclusive() as connection:
         step(connection)
-
-
-def shape(runtime):
-    """All that the database says of its tables."""
-    with runtime.store.snapshot() as connection:
-        look = inspect(connection)
-        parts = (
-            look.get_columns,
-            lambda table: [look.get_pk_constraint(table)],
-            look.get_foreign_keys,
-            look.get_unique_constraints,
-            look.get_check_constraints,
-            look.get_indexes,
-        )
-        return {
-            table: [sorted(map(described, part(table))) for part in parts]
-            for table in set(look.get_table_names()) - {"oncegate_version"}
-        }
-
-
-def described(item):
-    options = {name: str(value) for name, value in item.get("dialect_options", {}).items()}
-    return repr(item | {"dialect_options": options})
 
 
 def test_migrated_equals_fresh(blank):
