@@ -59,6 +59,8 @@ class Identities(Protocol):
 
 
 class SpentStates(Protocol):
+    """What makes a ticket single-use: a single sign-on's state, or a hand-over's verifier."""
+
     def has(self, digest: bytes, /) -> bool: ...
     def add(self, digest: bytes, expires_at: datetime, /) -> None: ...
     def purge(self, limit: int, /) -> int:

@@ -80,10 +80,10 @@ WRITES = {
     "remove a second factor": lambda w: w.tia.run(
         second_factors.remove, w.tia.caller, w.policy, w.tia.password, w.tia.code()
     ),
+    "hand a sign-in over to a command": lambda w: w.tia.hand_over(),
     "reset a second factor": lambda w: w.write(second_factors.reset, w.local_caller, "tia"),
 }
 UNKEYED = {
-    "hand a sign-in over to a command": lambda w: w.tia.hand_over(),
     "begin to enrol": lambda w: w.tia.begin(w.tia.code()),
 }
-"""Sent again, a hand-over would open another session, and a code would count as a wrong one."""
+"""Sent again, a code would count as a wrong one."""
