@@ -56,7 +56,7 @@ def set_enabled(
 
 def show(tx: Tx, caller: Staff, name: str | int, latest: int = 1) -> tuple[JobSummary, Definition]:
     caller = authorize(tx, caller, Action.READ_DEFINITIONS)
-    job = parameters.with_choices(tx, find(tx, caller, name), shared_only=False)
+    job = parameters.with_choices(tx, caller, find(tx, caller, name))
     resources = tx.executions.latest_resources(job.id, latest)
     summary = replace(
         _summary(tx, job, latest), resources=resources, closed_days=closed_days(tx, job)
@@ -68,7 +68,7 @@ def show_granted(tx: Tx, caller: ServicePrincipal, name: str | int) -> JobSummar
     caller = authorize(tx, caller, Action.READ_JOBS)
     job = lookup(tx, caller.tenant, name)
     job = caller.grant.require(None if job is None or job.pruned else job)
-    return _summary(tx, parameters.with_choices(tx, job, shared_only=True), 1)
+    return _summary(tx, parameters.with_choices(tx, caller, job), 1)
 
 
 def page(
@@ -81,14 +81,14 @@ def page(
     caller = authorize(tx, caller, Action.READ_JOBS)
     found = tx.jobs.page(caller.tenant, caller.grant, paging, where)
     if isinstance(caller, ServicePrincipal):  # Only the service door lists parameters.
-        found = found.map(lambda job: parameters.with_choices(tx, job, shared_only=True))
+        found = found.map(lambda job: parameters.with_choices(tx, caller, job))
     return found.map(lambda job: _summary(tx, job, latest))
 
 
 def startable(tx: Tx, caller: ServicePrincipal, paging: Paging) -> tuple[list[Job], bool]:
     """Like `startable_jobs.page`, with the choices that the service door may show."""
     found, more = startable_jobs.page(tx, caller, paging)
-    return [parameters.with_choices(tx, job, shared_only=True) for job in found], more
+    return [parameters.with_choices(tx, caller, job) for job in found], more
 
 
 def first(tx: Tx, caller: Staff, limit: int, within: Grant | None = None) -> Page[Job]:

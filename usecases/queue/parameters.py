@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from functools import partial
 from typing import TypeVar
 
+from oncegate.domain.access.principals import ServicePrincipal, Staff, covers
 from oncegate.domain.errors import Damaged, InvalidParams, PepperMissing
 from oncegate.domain.jobs import urls
 from oncegate.domain.jobs.jobs import Job
@@ -26,7 +26,8 @@ def refusal(tx: Tx, job: Job, values: Mapping[str, Value], *, sends: bool = True
     try:
         for param in job.rules.params:
             if param.choices_from and param.name in values:
-                found = _choices(tx, job.tenant, param, shared_only=False)
+                source = _source(tx, job.tenant, param)
+                found = _choices(tx, param, source, shared_only=False) if source else ()
                 choices.require_among(param, found, values[param.name])
         if sends and job.rules.params:
             _check_url(tx, job, values)
@@ -35,15 +36,14 @@ def refusal(tx: Tx, job: Job, values: Mapping[str, Value], *, sends: bool = True
     return None
 
 
-def with_choices(tx: Tx, job: Job, *, shared_only: bool) -> Job:
+def with_choices(tx: Tx, asker: Staff | ServicePrincipal, job: Job) -> Job:
     """Return the job for display, with the present choices filled in.
 
-    With *shared_only*, as at the service door, the job that lists them must share its output.
+    They are part of another job's result, so only an asker who could read that result gets them.
     """
     if not any(param.choices_from for param in job.rules.params):
         return job
-    present = partial(_choices, tx, job.tenant, shared_only=shared_only)
-    params = tuple(replace(each, choices=present(each)) for each in job.rules.params)
+    params = tuple(_as_seen_by(tx, asker, each) for each in job.rules.params)
     return replace(job, rules=replace(job.rules, params=params))
 
 
@@ -53,15 +53,27 @@ def source_of(source: ChoicesFrom, lookup: Callable[[str], T | None]) -> tuple[T
     return next(((job, path) for job, path in found if job is not None), None)
 
 
-def _choices(tx: Tx, tenant: str, param: Param, *, shared_only: bool) -> tuple[Scalar, ...]:
+def _as_seen_by(tx: Tx, asker: Staff | ServicePrincipal, param: Param) -> Param:
+    if (source := _source(tx, asker.tenant, param)) is None:
+        return param
+    job, _ = source
+    if not isinstance(asker, ServicePrincipal) and covers(asker, job.name, job.rules.group):
+        return replace(param, choices=_choices(tx, param, source, shared_only=False))
+    shared = _choices(tx, param, source, shared_only=True)
+    return replace(param, choices=shared, choices_from=None)
+
+
+def _source(tx: Tx, tenant: str, param: Param) -> tuple[Job, str] | None:
     def lookup(name: str) -> Job | None:
         job = granted_jobs.lookup(tx, tenant, name)
         return job if job and job.name == name and not job.pruned else None
 
-    if param.choices_from is None:
-        return param.choices
-    if (source := source_of(param.choices_from, lookup)) is None:
-        return ()
+    return source_of(param.choices_from, lookup) if param.choices_from else None
+
+
+def _choices(
+    tx: Tx, param: Param, source: tuple[Job, str], *, shared_only: bool
+) -> tuple[Scalar, ...]:
     job, path = source
     latest = tx.executions.latest_success(job.id)
     if latest is None or (shared_only and not (job.rules.share_output and latest.shares_output)):

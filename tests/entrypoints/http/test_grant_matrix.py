@@ -7,7 +7,9 @@ from contextlib import closing
 
 import pytest
 
+from oncegate.domain.runs.executions import Outcome, Status
 from oncegate.entrypoints.http.app import OPERATIONS
+from tests.support.driver import Driver
 from tests.support.logins import PASSWORD, device_headers, sign_in
 
 JOBS = """
@@ -120,6 +122,65 @@ def test_no_page_list_or_suggestion_mentions_what_is_outside(send, things):
             if "ledger-open" in text:
                 mentions_its_own.add(operation.path)
     assert {"/tasks", "/tasks/guide", "/tasks/audit", "/api/v1/admin/options"} < mentions_its_own
+
+
+NESTED = """
+    [jobs.hidden-list]
+    command = ["true"]
+
+    [jobs.bill]
+    group = "open"
+    command = ["true"]
+    params.n.type = "integer"
+
+    [jobs.pick]
+    group = "open"
+    command = ["true"]
+    params.host.choices.from = "jobs.hidden-list.names"
+
+    [jobs.hidden-flow.steps]
+    own = { command = ["echo", "hidden-argument"] }
+    bill = { job = "bill", for_each = [1, 2], params.n.from = "item" }
+
+    [jobs.month]
+    group = "open"
+    steps.own = { command = ["true"] }
+    steps.list = { job = "hidden-list" }
+    steps.each = { job = "hidden-list", for_each = ["hidden-entry"] }
+"""
+
+
+def test_nothing_outside_shows_through_steps_items_choices_or_pauses(
+    send, gate, runtime, http, apply
+):
+    apply(NESTED.replace("hidden-entry", "hidden-earlier-entry"))
+    apply(NESTED)
+    driver = Driver(runtime)
+    workflows = gate.trigger("hidden-flow"), gate.trigger("month")
+    for resumes in True, False:
+        for held in driver.claim(20):
+            outside = held.job_group != "open"
+            result = '{"names": ["hidden-host"]}' if outside else None
+            fails = held.params.get("n") == 2 or held.job_name == "month/own"
+            outcome = Outcome(Status.FAILED if fails else Status.SUCCESS, result=result)
+            driver.tell(held, outcome, b"hidden-output" if outside else b"output")
+        for each in workflows if resumes else ():
+            gate.executions.rerun(each.id, failed=True)
+    gate.pause(reason="hidden-reason", jobs="hidden-list", groups="hidden-group")
+    runs = driver.executions()
+    inside = [each.id for each in runs if each.job_group == "open"]
+    names = {"jobs": ["bill", "pick", "month"], "executions": inside, "evidence": []}
+    leaks = set()
+    for operation in (each for each in ROUTES if each.method == "GET"):
+        for name in names[noun_of(operation)] if operation in OF_A_JOB else ["x"]:
+            seen = send(operation, name)
+            assert seen.status_code < 500
+            leaks |= {(operation.path, each) for each in re.findall(r"hidden-\w+", seen.text)}
+    assert leaks == set()
+    for run in (each for each in runs if each.id not in inside):
+        for path in "", "/items", "/files":
+            assert http.get(f"/api/v1/admin/executions/{run.id[-8:]}{path}").status_code == 404
+    assert http.get("/api/v1/admin/executions").json()["data"]["total"] == len(inside) > 8
 
 
 def test_counts_leave_out_what_is_outside(send, http):

@@ -17,6 +17,7 @@ from oncegate.entrypoints.http.service.mcp import schemas
 from oncegate.usecases.jobs import jobs, schedules
 from tests.support.driver import definition
 from tests.support.flows import flow, step, steps_of
+from tests.support.people import person
 from tests.support.receiver import Receiver
 
 pytestmark = pytest.mark.both_databases
@@ -80,6 +81,25 @@ def test_the_service_door_shows_them_only_while_their_job_shares_its_output(driv
     assert shown() == ["public"]
     driver.job("list.hosts")
     assert shown() is None
+
+
+def test_a_person_sees_them_only_with_a_grant_on_their_job_or_while_that_shares(driver):
+    driver.apply(definition(params=(HOST, Param("mode", choices=("full",)))))
+    narrow = person(driver, "pat", jobs=["report"])
+
+    def shown(caller):
+        host, mode = driver.read(jobs.show, caller, "report")[0].job.rules.params
+        assert mode.choices == ("full",)
+        return host.choices, host.choices_from
+
+    driver.job("list.hosts")
+    lists(driver, ["private"])
+    assert shown(person(driver, "sam", jobs=["report", "list.hosts"])) == (("private",), HOSTS)
+    assert shown(narrow) == ((), None)
+    assert driver.run(by=narrow, host="private").status is Status.ACCEPTED
+    driver.job("list.hosts", share_output=True)
+    lists(driver, ["public"])
+    assert shown(narrow) == (("public",), None)
 
 
 @pytest.mark.parametrize(
