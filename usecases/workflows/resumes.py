@@ -22,6 +22,8 @@ from oncegate.domain.workflows.workflows import StepRun
 from oncegate.ports.transaction import Tx
 
 GONE = message("resumed_gone", "The earlier run that this resume needs has been deleted.")
+MOST_EXAMINED = 1000
+"""The most failed items that are searched for a late success or a rerun, under the write lock."""
 
 
 @dataclass(slots=True)
@@ -160,7 +162,7 @@ def _with_late_success(tx: Tx, run: StepRun) -> StepRun:
 
 def _successes(tx: Tx, run: StepRun, path: str) -> Iterator[tuple[str, str]]:
     """The path and the job of each step that succeeded: this one, and those nested in it."""
-    if _with_late_success(tx, run).succeeded:
+    if run.succeeded or best_try(tx, run).succeeded:
         yield path, run.job_name
     latest = tx.executions.get(tx.workflows.latest_resume(run.id) or run.id)
     if latest and latest.fan_out and _may_hold_success(tx, latest):
@@ -174,7 +176,13 @@ def _may_hold_success(tx: Tx, fan_out: Execution) -> bool:
     assert fan_out.plan is not None  # noqa: S101
     if fan_out.plan.continues or fan_out.plan.revisions:
         return True
-    return tx.workflows.has_child(fan_out.id, fan_outs.SUCCEEDED)
+    if tx.workflows.has_child(fan_out.id, fan_outs.SUCCEEDED):
+        return True
+    failed = tx.workflows.children(fan_out.id, fan_outs.UNSUCCESSFUL, MOST_EXAMINED + 1)
+    items = filter(None, map(tx.executions.summary, failed))
+    return len(failed) > MOST_EXAMINED or any(
+        best_try(tx, step_run(each)).succeeded for each in items
+    )
 
 
 def _has_children(tx: Tx, parent: Execution, job: str) -> bool:

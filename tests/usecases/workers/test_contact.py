@@ -4,6 +4,7 @@ from datetime import timedelta
 
 import pytest
 
+from oncegate.domain.errors import Conflict
 from oncegate.domain.jobs.rules import Overlap
 from oncegate.domain.jobs.targets import Function
 from oncegate.domain.runs.executions import Outcome, Status
@@ -15,7 +16,8 @@ from oncegate.ports.worker_protocol import Profile
 from oncegate.usecases.access import authentication
 from oncegate.usecases.upkeep import clock_steps
 from oncegate.usecases.workers import attempts
-from tests.support.driver import HERE, report_on
+from tests.support.driver import HERE, definition, report_on
+from tests.support.flows import each, flow, step
 
 pytestmark = pytest.mark.both_databases
 
@@ -198,6 +200,33 @@ def test_a_resume_keeps_a_lost_item_that_succeeded(driver, gate, apply, clock):
     report(driver, done)
     gate.executions.rerun(workflow.id, failed=True)
     assert [each.params for each in driver.claim()] == [silent.params]
+
+
+@pytest.mark.parametrize("success", ["late", "in a rerun", None])
+@pytest.mark.parametrize("edit", ["for_each removed", "for_each added", "renamed"])
+def test_a_resume_after_an_edit_repeats_no_success(driver, gate, clock, edit, success):
+    once, fanned = {"ship": step("ship")}, {"ship": each(["a"], "ship")}
+    old, new = {
+        "for_each removed": (fanned, once),
+        "for_each added": (once, fanned),
+        "renamed": (fanned, {"send": fanned["ship"]}),
+    }[edit]
+    driver.apply(definition("ship"), flow("release", old))
+    workflow = driver.run("release")
+    [lost] = driver.claim(keeps_commands=True)
+    lose(driver, clock)
+    if success == "late":
+        report(driver, lost)
+    elif success:
+        gate.executions.rerun(lost.id)
+        driver.finish(*driver.claim())
+    driver.apply(flow("release", new))
+    if success and old is fanned:
+        with pytest.raises(Conflict, match="'ship' succeeded"):
+            gate.executions.rerun(workflow.id, failed=True)
+    else:
+        gate.executions.rerun(workflow.id, failed=True)
+    assert len(driver.claim()) == (0 if success else 1)
 
 
 def test_a_revoked_workers_attempt_holds_its_overlap_until_lost_after(driver, gate, clock):
