@@ -32,6 +32,7 @@ from oncegate.usecases.runs import evidence, executions, timers, triggers
 from oncegate.usecases.upkeep import clock_steps, keys, monitoring, recovery, retention
 from oncegate.usecases.workers import attempts, backlogs, device_claims, devices, relaying, workers
 from tests.faults import (
+    acts_fan_outs,
     acts_hooks,
     acts_people,
     acts_queueing,
@@ -117,6 +118,7 @@ class World(Driver):
         acts_trusts.furnish(self)
         acts_hooks.furnish(self)
         acts_workers.furnish(self)
+        acts_fan_outs.furnish(self)
 
     def attach(self, execution, data):
         draft = self.runtime.blobs.draft()
@@ -329,4 +331,6 @@ READS |= acts_workflows.READS
 WRITES |= acts_workflows.WRITES
 READS |= acts_workers.READS
 WRITES |= acts_workers.WRITES
+READS |= acts_fan_outs.READS
+WRITES |= acts_fan_outs.WRITES
 ACTS = READS | WRITES | UNKEYED

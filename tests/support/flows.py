@@ -2,9 +2,12 @@
 
 import json
 
+from oncegate.domain.jobs import inline
+from oncegate.domain.jobs.jobs import Definition
+from oncegate.domain.jobs.rules import Rules
 from oncegate.domain.jobs.steps import Source, Step, When, Workflow
 from oncegate.domain.runs.executions import Outcome, Status
-from tests.support.driver import definition
+from tests.support.driver import TRUE, definition
 
 
 def step(job="task", after="", when="success", **params):
@@ -51,3 +54,10 @@ def work(driver, failing=(), **results):
             driver.tell(held, Outcome(status, result=result))
             order.append(held.step)
     return order
+
+
+def inline_flow(name, step_name, **rules):
+    """A workflow with one inline step, which has these *rules*."""
+    job = Definition(inline.job_name(name, step_name), TRUE, Rules(**rules), is_inline=True)
+    workflow = Workflow({step_name: step(job.name)})
+    return Definition(name, workflow, Rules(timeout=None), inline={step_name: job})

@@ -137,7 +137,7 @@ def get(tx: Tx, caller: Staff, execution_id: str) -> Execution:
 def identified(tx: Tx, caller: Staff, execution_id: str) -> Execution:
     """Like `get`, but the id may be whole or short."""
     caller = authorize(tx, caller, Action.READ_EXECUTIONS)
-    return find(tx.executions.get, caller, whole_id(tx, caller, execution_id))
+    return find(tx.executions.get, caller, _whole_id(tx, caller, execution_id))
 
 
 @consistent
@@ -149,7 +149,7 @@ def detail(
     If more than *most* bytes of output follow *offset*, only about that many are read, at the end.
     """
     caller = authorize(tx, caller, Action.READ_EXECUTIONS)
-    execution = find(tx.executions.get, caller, whole_id(tx, caller, execution_id))
+    execution = find(tx.executions.get, caller, _whole_id(tx, caller, execution_id))
     if most is not None and execution.output_size - offset > most:
         chunks, span = output_parts.ending_at(tx, execution, execution.output_size, most)
         offset = max(offset, span.start)
@@ -277,7 +277,7 @@ def _device_names(tx: Tx, execution: Execution) -> Mapping[str, str]:
     return {each.id: each.name for each in found if each and each.tenant == execution.tenant}
 
 
-def whole_id(tx: Tx, caller: Staff, given: str) -> str:
+def _whole_id(tx: Tx, caller: Staff, given: str) -> str:
     """Expand a short id among the executions that the caller may see."""
     if not SHORT_ID.fullmatch(given := given.lower()):
         return given

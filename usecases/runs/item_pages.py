@@ -30,7 +30,7 @@ class ListedItem(Frozen):
 def page(
     tx: Tx, caller: Staff, execution_id: str, paging: Paging, where: filters.Items
 ) -> Page[ListedItem]:
-    parent = executions.get(tx, caller, executions.whole_id(tx, caller, execution_id))
+    parent = executions.identified(tx, caller, execution_id)
     if parent.status is Status.SKIPPED and parent.result and parent.rerun_of:
         parent = executions.get(tx, caller, parent.rerun_of)  # A resume kept this step.
     if parent.fan_out is None:

@@ -16,7 +16,7 @@ from oncegate.domain.messages import message
 from oncegate.domain.policy import Policy
 from oncegate.domain.runs import files
 from oncegate.domain.runs.evidence import MAX_FILES, Evidence, EvidenceMissing
-from oncegate.domain.runs.executions import UUID, Execution
+from oncegate.domain.runs.executions import UUID, Execution, Status
 from oncegate.domain.runs.files import InputFile, Offer
 from oncegate.domain.runs.uploads import Upload
 from oncegate.domain.workers.contact import awaits_outcome
@@ -77,13 +77,13 @@ def put(
 
 
 def list_inputs(tx: Tx, worker: Worker, execution_id: str, attempt: int) -> files.Inputs:
-    return inputs.of(tx, _held(tx, worker, execution_id, attempt).id)
+    return inputs.of(tx, _running(tx, worker, execution_id, attempt).id)
 
 
 def find_input(
     tx: Tx, worker: Worker, execution_id: str, attempt: int, file: InputFile
 ) -> Evidence:
-    return inputs.find(tx, _held(tx, worker, execution_id, attempt).id, file)
+    return inputs.find(tx, _running(tx, worker, execution_id, attempt).id, file)
 
 
 @contextmanager
@@ -106,6 +106,14 @@ def _held(tx: Tx, worker: Worker, execution_id: str, attempt: int) -> Execution:
     if found and awaits_outcome(found, holder, attempt):
         return found
     raise LeaseLost
+
+
+def _running(tx: Tx, worker: Worker, execution_id: str, attempt: int) -> Execution:
+    """A `LOST` attempt may still leave its files, but has no more use for inputs."""
+    found = _held(tx, worker, execution_id, attempt)
+    if found.status is not Status.RUNNING or found.attempt != attempt:
+        raise LeaseLost
+    return found
 
 
 def _earlier(tx: Tx, offer: Offer) -> Evidence | None:

@@ -58,7 +58,7 @@ HOOK_ID = "ab" * 16
 _ROOT = r"/(api/v1/admin|tasks)"
 VIEWS = (
     rf"GET ({_ROOT}/(options|guide|jobs|jobs/\{{job\}}|executions|executions/\{{id\}}(/output)?"
-    r"|executions/\{id\}/(search|files|items)"
+    r"|executions/\{id\}/(search|part|files|items)"
     r"|jobs/\{job\}/(upcoming|waiting)"
     r"|overview|status|evidence/\{id\})|/tasks|/api/v1/admin/pauses)"
 )
