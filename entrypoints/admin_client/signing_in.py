@@ -9,7 +9,13 @@ from queue import Empty, SimpleQueue
 from threading import Thread
 from urllib.parse import parse_qsl, urlencode
 
-from oncegate.domain.errors import CodeRequired, OncegateError, Unauthenticated
+from oncegate.domain.errors import (
+    CodeRequired,
+    Misconfigured,
+    NotFound,
+    OncegateError,
+    Unauthenticated,
+)
 from oncegate.domain.people.hand_overs import PAGE, HandOver, challenge_of
 from oncegate.domain.secret import Secret
 from oncegate.entrypoints.admin_client.connection import API, SessionConnection
@@ -23,8 +29,13 @@ PATIENCE = 600
 
 def require_gate(gate: Connection) -> None:
     """Find a wrong URL or certificate before the person has typed anything."""
-    with suppress(Unauthenticated):
-        gate.ask(Request("GET", f"{API}/me"), Admin, 0)
+    try:
+        with suppress(Unauthenticated):
+            gate.ask(Request("GET", f"{API}/me"), Admin, 0)
+    except (Misconfigured, NotFound) as error:
+        raise Misconfigured(
+            f"{error.detail} A gate's URL is its console's address, up to but without /tasks."
+        ) from None
 
 
 def with_password(

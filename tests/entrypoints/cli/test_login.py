@@ -117,6 +117,13 @@ def test_the_session_goes_only_to_its_own_gate(gate, ada, tmp_path, capsys, monk
     assert requests == []
 
 
+@pytest.mark.parametrize("path", ["/tasks", "/tasks/overview", "/login", "/api/v1"])
+def test_a_wrong_path_is_explained(gate, tmp_path, capsys, monkeypatch, path):
+    with listening(gate.app) as url:
+        remote = RemoteCommands(url + path, tmp_path, capsys, monkeypatch)
+        assert "up to but without /tasks" in remote.login().refused()
+
+
 def test_plain_http_off_loopback_is_refused_before_any_connection(tmp_path, capsys, monkeypatch):
     monkeypatch.setattr(httpx2, "Client", None)
     remote = RemoteCommands("http://gate.invalid", tmp_path, capsys, monkeypatch)
