@@ -18,6 +18,7 @@ command = ["echo", "Deploying the storefront to every region"]
 params.version = { type = "string" }
 approval = { by = ["ada", "team:sre"] }
 """ + "".join(f'[jobs.job-{n:03}]\ncommand = ["true"]\n' for n in range(101))
+JOBS += 'params.day = { type = "date", required = true }'  # of job-100
 
 as_sam = partial(sign_in_as, name="sam")
 
@@ -109,6 +110,7 @@ def test_making_and_rotating_a_token(browser, home, gate):  # noqa: F811
 
         page.get_by_label("A job that is not in the list").fill("job-100")
         expect(page.locator("#curl-trigger")).to_contain_text("/jobs/job-100/executions")
+        expect(page.locator("#curl-trigger")).to_contain_text('{"day": "2027-01-31"}')
         with page.expect_event("dialog") as asked:
             page.once("dialog", lambda question: question.dismiss())
             page.keyboard.press("Escape")

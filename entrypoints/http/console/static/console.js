@@ -149,7 +149,21 @@ function rewrite(guide) {
     const mark = Object.assign(document.createElement("mark"), { textContent: blank });
     url.replaceChildren(word.slice(0, start), mark, word.slice(start + blank.length));
   }
-  guide.querySelector("[data-json]")?.replaceChildren(all("template", guide).at(unlisted ? -1 : fields.JOB.selectedIndex).content.cloneNode(true));
+  const body = samplesOf(unlisted || fields.JOB?.value, guide) ?? all("template", guide).at(-1);
+  guide.querySelector("[data-json]")?.replaceChildren(body.content.cloneNode(true));
+}
+
+const samplesOf = (job, within) => all("template", within).find((each) => each.dataset.job === job);
+
+async function fetchSamples(field) {
+  const [job, guide] = [field.value.trim(), field.closest("[data-guide]")];
+  await new Promise((resolve) => setTimeout(resolve, 300)); // until the typing pauses
+  if (!job || job !== field.value.trim() || samplesOf(job, guide)) return;
+  const answer = await fetch(`${field.dataset.samples}?${new URLSearchParams({ job })}`);
+  const samples = samplesOf(job, new DOMParser().parseFromString(await answer.text(), "text/html"));
+  if (!samples) return;
+  guide.querySelector("template").before(samples);
+  rewrite(guide);
 }
 
 async function copy(button) {
@@ -268,6 +282,7 @@ setInterval(showTimes, 30000);
 offerZone();
 all("[data-once]").forEach(showOnce);
 all("[data-guide]").forEach((guide) => guide.addEventListener("input", () => rewrite(guide)));
+all("[data-samples]").forEach((field) => field.addEventListener("input", () => fetchSamples(field)));
 all("main[data-user]").forEach(keepDraft);
 all("[data-poll]").forEach(follow);
 all("[data-at-end]").forEach((pane) => pane.scrollTo(0, pane.scrollHeight));
