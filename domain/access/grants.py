@@ -1,20 +1,23 @@
 """What a credential or a role may do, and to which jobs."""
 
 import ipaddress
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from enum import StrEnum
 from functools import lru_cache
 
 from oncegate.domain.errors import Invalid, JobAccessDenied, JobNotFound
 from oncegate.domain.jobs import inline
 from oncegate.domain.jobs.jobs import Job
-from oncegate.domain.messages import message
+from oncegate.domain.messages import Message, message
 from oncegate.domain.names import name_key as name_key
-from oncegate.domain.text import MAX_LABEL, choice, label
+from oncegate.domain.text import MAX_LABEL, choice, label, nearest
 from oncegate.domain.values import Frozen
 
 Network = ipaddress.IPv4Network | ipaddress.IPv6Network
 Address = ipaddress.IPv4Address | ipaddress.IPv6Address
+
+MOST_REMARKS = 5
+"""On the groups of one grant, because each is compared with every known group."""
 
 
 class Scope(StrEnum):
@@ -77,6 +80,24 @@ class OnlyNamed(Grant):
     @property
     def workflows(self) -> frozenset[str]:
         return frozenset()
+
+
+def remarks_on_groups(granted: Iterable[str], known: Collection[str]) -> list[Message]:
+    """A grant may name a group that has no job yet, but more often such a name is mistyped."""
+    empty = sorted({group.strip() for group in granted}.difference(known))
+    return [_remark_on_group(group, known) for group in empty[:MOST_REMARKS]]
+
+
+def _remark_on_group(group: str, known: Collection[str]) -> Message:
+    name = repr(group[:MAX_LABEL])
+    if (meant := nearest(group, known)) is None:
+        return message("empty_group", "No job is in the group %(name)s yet.", name=name)
+    return message(
+        "misspelt_group",
+        "No job is in the group %(name)s yet; did you mean %(nearest)s?",
+        name=name,
+        nearest=repr(meant),
+    )
 
 
 @lru_cache(4096)  # A token's networks are parsed for every request.

@@ -12,8 +12,8 @@ from typing import Annotated, Any, Generic, TypeVar, cast, get_args, get_origin
 import typer
 from typer.core import TyperCommand
 
+from oncegate.domain.access.grants import remarks_on_groups
 from oncegate.domain.paging import MOST
-from oncegate.domain.text import suggestion
 from oncegate.entrypoints.cli.gates import homeless_transport, open_transport
 from oncegate.entrypoints.cli.options import Json, pairs
 from oncegate.entrypoints.cli.printing import cell, note, print_json, show, table
@@ -222,10 +222,9 @@ def _note_new_tenant(transport: Transport, tenant: str) -> None:
 
 
 def _note_empty_groups(call: Call[Any]) -> None:
-    """Warn of a granted group that has no jobs. That is allowed, but is usually a misspelling."""
     if groups := call.arguments.get("groups"):
         from oncegate.entrypoints.library.jobs import Jobs
 
         known = {job.job_group for job in call.part(Jobs).list()}
-        for group in sorted({group.strip() for group in groups} - known):
-            note(f"No job is in the group {group!r} yet{suggestion(group, known)}")
+        for remark in remarks_on_groups(groups, known):
+            note(remark)

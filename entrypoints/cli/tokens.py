@@ -9,7 +9,7 @@ from oncegate.domain.access.tokens import KEY_ID
 from oncegate.domain.errors import NotFound
 from oncegate.entrypoints.cli import prompts
 from oncegate.entrypoints.cli.groups import Call, Group
-from oncegate.entrypoints.cli.printing import note
+from oncegate.entrypoints.cli.printing import note, show
 from oncegate.entrypoints.library.tokens import Tokens
 from oncegate.entrypoints.views import IssuedToken, Token
 
@@ -40,7 +40,7 @@ group = Group(Tokens, {Token: COLUMNS}, command_class=TakesKeyId)
 @group.command(Tokens.create)
 @group.command(Tokens.rotate)
 def issue(call: Call[IssuedToken]) -> None:
-    call.report(call())
+    show(call(), call.as_json, but=["remarks"])  # Every command prints those to stderr.
     if not call.as_json:
         note("Keep the token now: it cannot be shown again.")
 

@@ -32,6 +32,7 @@ from oncegate.entrypoints.library.operations import (
 )
 from oncegate.entrypoints.views import IssuedToken, Token
 from oncegate.usecases.access import tokens
+from oncegate.usecases.jobs.jobs import review_groups
 
 KeyId = Annotated[str, Input("As 'tokens list' shows it.", "KEY_ID")]
 EXPIRES = Input("How long it lasts from now, such as 30d.", "DURATION")
@@ -63,10 +64,11 @@ class Tokens(Part[M]):
     ) -> IssuedToken:
         """Issue a token. Its text is shown this once."""
         spec, runtime = token_spec(locals()), self._runtime
+        remarks = await self._transport.read(review_groups, spec.groups or ())
         issued = await self._transport.write(
             tokens.create, runtime.keyring, runtime.policy, name, spec, self._transport.form_key
         )
-        return IssuedToken.issued(issued)
+        return IssuedToken.issued(issued, remarks)
 
     @Local(command=False)
     def get(self, key_id: KeyId, *, account: str | None = None) -> Token:

@@ -1,5 +1,6 @@
 """Credentials, people, tenants and the audit log, as callers see them. None shows a digest."""
 
+from collections.abc import Iterable
 from datetime import datetime
 from typing import Any, Self
 
@@ -66,10 +67,13 @@ class Token(View):
 class IssuedToken(Token):
     token: str = Field(repr=False)
     """Shown this once."""
+    remarks: list[str] = Field(default_factory=list)
+    """What is allowed but may be a mistake, such as a granted group that has no job."""
 
     @classmethod
-    def issued(cls, issued: tokens.IssuedToken) -> Self:
-        return cls.of(issued.token, issued.token.created_at, token=issued.secret.value)
+    def issued(cls, issued: tokens.IssuedToken, remarks: Iterable[str] = ()) -> Self:
+        stored, text = issued.token, issued.secret.value
+        return cls.of(stored, stored.created_at, token=text, remarks=[*map(str, remarks)])
 
 
 class User(View):

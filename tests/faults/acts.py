@@ -182,6 +182,7 @@ READS = {
     "search jobs": lambda w: w.read(jobs.page, w.ada, EVERYTHING, filters.Jobs("rep")),
     "offer jobs": lambda w: w.read(jobs.first, w.ada, 2),
     "name jobs": lambda w: w.read(jobs.names, w.ada),
+    "review groups": lambda w: w.read(jobs.review_groups, w.ada, ["finanse"]),
     "offer groups": lambda w: w.read(jobs.first_groups, w.ada, 2),
     "show a job": lambda w: w.read(jobs.show, w.ada, "report"),
     "show a granted job": lambda w: w.read(jobs.show_granted, w.ci, "report"),

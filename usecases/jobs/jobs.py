@@ -1,19 +1,20 @@
 """Looking at jobs and their metrics, and switching them on and off."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime
 from functools import partial
 
 from oncegate.domain import filters
 from oncegate.domain.access import audit
 from oncegate.domain.access.authorization import Action
-from oncegate.domain.access.grants import Grant
+from oncegate.domain.access.grants import Grant, remarks_on_groups
 from oncegate.domain.access.principals import ServicePrincipal, Staff
 from oncegate.domain.jobs import inline
 from oncegate.domain.jobs.calendars import ClosedDays, Closures, Timetable
 from oncegate.domain.jobs.jobs import Definition, Job
 from oncegate.domain.jobs.rules import Rules
-from oncegate.domain.paging import Page, Paging
+from oncegate.domain.messages import Message
+from oncegate.domain.paging import MOST, Page, Paging
 from oncegate.domain.runs.executions import ExecutionSummary
 from oncegate.domain.runs.resources import Resources
 from oncegate.domain.runs.totals import Figures
@@ -109,6 +110,13 @@ def names(tx: Tx, caller: Staff) -> list[str]:
 def first_groups(tx: Tx, caller: Staff, limit: int) -> Sequence[str]:
     caller = authorize(tx, caller, Action.READ_JOBS)
     return tx.jobs.groups(caller.tenant, limit, caller.grant)
+
+
+def review_groups(tx: Tx, caller: Staff, groups: Collection[str]) -> Sequence[Message]:
+    """Return a remark for each of *groups* that has no job, before they are granted."""
+    caller = authorize(tx, caller, Action.READ_JOBS)
+    known = tx.jobs.groups(caller.tenant, MOST, caller.grant) if groups else ()
+    return remarks_on_groups(groups, known)
 
 
 def next_slot(rules: Rules, calendar: Calendar, after: datetime) -> datetime | None:

@@ -16,10 +16,8 @@ from oncegate.domain.access.tokens import DEFAULT_LIFETIME, Token, key_id_of
 from oncegate.domain.durations import duration, format_duration
 from oncegate.domain.errors import Conflict, Invalid, OncegateError
 from oncegate.domain.messages import message
-from oncegate.domain.paging import MOST
 from oncegate.domain.runs.idempotency import key_digest
 from oncegate.domain.secret import Secret
-from oncegate.domain.text import MAX_LABEL
 from oncegate.entrypoints.http.admin.door import form, page
 from oncegate.entrypoints.http.admin.operations import RequestTransport
 from oncegate.entrypoints.http.console import guide
@@ -115,14 +113,12 @@ async def revoke(context: RequestContext, caller: AdminPrincipal) -> Response:
 async def _require_groups(
     context: RequestContext, caller: AdminPrincipal, groups: list[str]
 ) -> None:
-    """A grant may name a group that has no job yet, but more often such a name is mistyped."""
-    known = await context.runtime.store.read_async(jobs.first_groups, caller, MOST)
-    if unknown := sorted({group.strip() for group in groups}.difference(known)):
+    if remarks := await context.runtime.store.read_async(jobs.review_groups, caller, groups):
         raise EmptyGroup(
             message(
-                "empty_group",
-                "No job is in the group %(name)s. Correct it, or confirm that it is meant.",
-                name=repr(unknown[0][:MAX_LABEL]),
+                "unconfirmed_group",
+                "%(remark)s Correct it, or confirm that it is meant.",
+                remark=remarks[0],
             )
         )
 

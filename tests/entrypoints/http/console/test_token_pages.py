@@ -1,14 +1,22 @@
 """What the pages about tokens say when something is mistyped or out of date."""
 
 TOKEN = {"name": "ci", "scope": "jobs:read"}
+MISSPELT = "No job is in the group 'finanse' yet; did you mean 'finance'?"
 
 
 def test_a_group_without_jobs_is_granted_only_once_confirmed(ada, gate):
     refused = ada.submit("/tasks/tokens/new", TOKEN, more_groups="finance\r\nfinanse")
-    assert "No job is in the group 'finanse'" in refused.text(role="alert")
+    assert f"{MISSPELT} Correct it" in refused.text(role="alert")
     assert (len(refused.all(name="future_groups")), gate.tokens.list()) == (1, [])
     ada.submit("/tasks/tokens/new", TOKEN, more_groups="finanse", future_groups="on")
     assert gate.tokens.list()[0].groups == ["finanse"]
+
+
+def test_the_api_remarks_on_the_same_groups(ada, http):
+    body = {"name": "ci", "scopes": ["jobs:read"], "groups": ["finance", "finanse", "zoo"]}
+    csrf = {"X-CSRF-Token": http.cookies["oncegate_csrf"]}
+    issued = http.post("/api/v1/admin/tokens", json=body, headers=csrf).json()["data"]
+    assert issued["remarks"] == [MISSPELT, "No job is in the group 'zoo' yet."]
 
 
 def test_a_bare_expiry_suggests_days(ada):
