@@ -78,10 +78,20 @@ def test_a_block_that_is_run_elsewhere_names_a_test_that_reads_its_page():
             assert page in (ROOT / test).read_text(), f"{test} does not read {page}"
 
 
+def anchors(page):
+    """The fragments that GitHub makes of a page's headings."""
+    prose = re.sub(r"^```.*?^```$", "", page.read_text("utf-8"), flags=re.MULTILINE | re.DOTALL)
+    headings = re.findall(r"^#+ (.*)", prose, re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
 def test_links_lead_somewhere():
     for page in PAGES.values():
-        for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text("utf-8")):
-            assert (page.parent / target).exists(), f"{page.name} links to {target}"
+        for link in re.findall(r"\]\((?!https?:)([^)]+)", page.read_text("utf-8")):
+            path, _, fragment = link.partition("#")
+            target = page.parent / path if path else page
+            assert target.exists(), f"{page.name} links to {link}"
+            assert not fragment or fragment in anchors(target), f"{page.name} links to {link}"
 
 
 def test_the_readme_lists_every_page():

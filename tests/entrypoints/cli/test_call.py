@@ -36,7 +36,7 @@ device = true
 @pytest.fixture(scope="module")
 def remote(tmp_path_factory):
     folder = tmp_path_factory.mktemp("remote")
-    (folder / "jobs.toml").write_text(block("client.md", "jobs.toml") + MORE_JOBS)
+    (folder / "jobs.toml").write_text(block("service-door.md", "jobs.toml") + MORE_JOBS)
     with Gate.create(folder / "home") as gate:
         gate.jobs.apply(folder / "jobs.toml")
         issued = gate.tokens.create("ci", scopes="jobs:trigger", groups="default", trigger_limit=99)
@@ -158,7 +158,7 @@ def test_the_pipeline_example_deploys_once_however_often_it_is_run(remote, tmp_p
 
 
 def test_the_pipeline_example_keeps_keys_for_as_long_as_github_allows_a_re_run(gate, apply):
-    apply(block("client.md", "jobs.toml"))
+    apply(block("service-door.md", "jobs.toml"))
     ttl = gate.jobs.show("deploy").idempotency_ttl
     assert duration(ttl) > duration("30d")
     assert f'idempotency_ttl = "{ttl}"' in (ROOT / "docs/examples/ci.yml").read_text()
