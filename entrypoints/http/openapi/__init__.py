@@ -75,7 +75,10 @@ _UPLOAD = {
 _OTHER_BODIES = {
     "deliver": {"content": {"application/json": {"schema": {"type": "object"}}}},
     "uploadEvidence": {"required": True, "content": {"multipart/form-data": {"schema": _UPLOAD}}},
-    "uploadFile": {"required": True, "content": {"application/octet-stream": {}}},
+    "uploadFile": {
+        "required": True,
+        "content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}},
+    },
 }
 
 
