@@ -119,6 +119,7 @@ class World(Driver):
         acts_hooks.furnish(self)
         acts_workers.furnish(self)
         acts_fan_outs.furnish(self)
+        acts_queueing.furnish(self)
 
     def attach(self, execution, data):
         draft = self.runtime.blobs.draft()

@@ -10,6 +10,7 @@ from oncegate.domain.values import replace
 from oncegate.usecases.runs import evidence, item_pages, triggers
 from oncegate.usecases.workers import attempts, files
 from oncegate.usecases.workflows import workflows
+from tests.support.driver import begin
 from tests.support.flows import each, flow, inline_flow, step, steps_of
 
 RUNNER = Claimant("worker-2", labels=frozenset({"flows"}))
@@ -23,7 +24,8 @@ def furnish(w):
         flow("codes", {"a": each(["abc"], "leaf", code="<item")}),
         source="fan-outs.toml",
     )
-    w.runtime.apply("inline.toml", JobFile([inline_flow("old", "a", pool="one")], {"one": 1}))
+    inline = JobFile([inline_flow("old", "a", pool="one")], {"one": 1})
+    w.runtime.apply("inline.toml", inline, prune=False)
     w.job("everywhere", runs_on_each=("web",))
     w.failed_batch, w.batch = w.run("batch"), w.run("batch")
     w.finish(_hold(w, _item(w, w.failed_batch)), Status.FAILED, holder=w.web.actor)
@@ -41,7 +43,7 @@ def _item(w, workflow):
 
 
 def _hold(w, ready):
-    return w.write(attempts.begin, w.web.actor, w.policy, ready).execution
+    return w.write(begin, w.web.actor, w.policy, ready).execution
 
 
 def _leave(w, held, data):

@@ -4,6 +4,7 @@ from datetime import timedelta
 
 from oncegate.domain.jobs.calendars import ClosedDays
 from oncegate.domain.jobs.params import Param
+from oncegate.domain.jobs.rules import Overlap
 from oncegate.domain.jobs.staged_applies import JobFile
 from oncegate.domain.runs.causes import Cause, Start
 from oncegate.domain.runs.idempotency import TriggerRequest, key_digest
@@ -23,6 +24,13 @@ from tests.support.driver import definition
 RESET = definition("reset", params=(Param("password", secret=True),))
 
 
+def furnish(w):
+    """An execution that waits for the one before it, until an edit allows overlap."""
+    lined_up = definition("lined-up", runs_on=("nowhere",), overlap=Overlap.QUEUE)
+    w.apply(lined_up, source="lined-up.toml")
+    w.run("lined-up"), w.run("lined-up")
+
+
 def _backfill(w):
     now = w.runtime.now()
     period = backfills.Period(now - timedelta(minutes=3), now)
@@ -31,6 +39,8 @@ def _backfill(w):
 
 def _review(w):
     def request(tx):
+        edited = definition("lined-up", runs_on=("nowhere",))
+        definitions.apply(tx, w.local_caller, w.calendar, "lined-up.toml", [edited], False)
         for name in "pooled", "photo", "report":
             tx.waiting_runs.request_review(tx.jobs.get("default", name).id)
 

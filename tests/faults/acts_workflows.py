@@ -7,7 +7,7 @@ from oncegate.domain.runs.output import NewOutput
 from oncegate.usecases.runs import executions, triggers
 from oncegate.usecases.workers import attempts
 from oncegate.usecases.workflows import plans, workflows
-from tests.support.driver import definition, report_on
+from tests.support.driver import begin, definition, report_on
 from tests.support.flows import flow, step, steps_of
 
 
@@ -25,7 +25,7 @@ def furnish(w):
 
 def _hold(w, workflow, name):
     ready = steps_of(w, workflow)[name]
-    return w.write(attempts.begin, "worker-1", w.policy, ready).execution
+    return w.write(begin, "worker-1", w.policy, ready).execution
 
 
 def _end_of_held_step(w, status):

@@ -9,6 +9,8 @@ from playwright.sync_api import expect
 from starlette.testclient import TestClient
 
 from oncegate import Gate
+from oncegate.domain.people.hand_overs import challenge_of
+from oncegate.domain.secret import Secret
 from tests.support import demo_shop
 from tests.support.interruptions import send
 from tests.support.logins import PASSWORD
@@ -175,6 +177,8 @@ def _tokens(page):
 def _account(page):
     page.goto("tasks/sessions")
     yield "sessions"
+    page.goto(f"tasks/command-line?port=50000&challenge={challenge_of(Secret('verifier'))}")
+    yield "command-line"
     page.goto("tasks/second-factor")
     yield "second-factor"
     send(page, password=PASSWORD)

@@ -20,6 +20,7 @@ from oncegate.usecases.jobs import jobs
 from oncegate.usecases.runs import lifecycle
 from oncegate.usecases.workers import attempts
 from tests.support.clock import HeldClock
+from tests.support.driver import begin
 from tests.support.logins import PASSWORD, buyer_headers
 
 DAY = timedelta(days=1)
@@ -162,7 +163,7 @@ def _start(tx, policy, name):
     else:
         start = Start(Cause.TOKEN, "service:ci", {"version": "v2.14.0"})
     waiting = lifecycle.start(tx, job, start)
-    return attempts.begin(tx, "worker:app-1", policy, waiting).execution
+    return begin(tx, "worker:app-1", policy, waiting).execution
 
 
 def _finish(tx, policy, running, outcome):

@@ -65,6 +65,13 @@ class Broker:
         self.queues[lane] += execution_ids
 
 
+def begin(tx, holder, policy, ready):
+    """Give *holder* an attempt of this very execution, whoever's turn it is."""
+    claimed = attempts._started(tx, Claimant(holder), None, policy, ready)
+    tx.executions.save(claimed.execution)
+    return claimed
+
+
 def report_on(execution, printed, outcome, offset=None, **more):
     offset = execution.output_size if offset is None else offset
     return Report(execution.id, execution.attempt, offset, printed, outcome, **more)

@@ -145,12 +145,6 @@ def claim(
     return CheckInResult(tx.now, claimed, turns)
 
 
-def begin(tx: Tx, holder: str, policy: Policy, ready: Execution) -> Claimed:
-    claimed = _started(tx, Claimant(holder), None, policy, ready)
-    tx.executions.save(claimed.execution)
-    return claimed
-
-
 def overdue(tx: Tx) -> Sequence[str]:
     return tx.queue.overdue(100)
 

@@ -58,14 +58,14 @@ def test_the_page_shows_the_pinned_request_and_keeps_a_refused_comment(gate, htt
     form = {"csrf_token": sign_in(http, "sam")}
     assert path in Page(http.get("/tasks/approvals")).addresses
     shown = Page(http.get(path)).text(id="approval")
-    for wanted in "service:ci ada", "ship --now", "<b>v2</b>", "has been edited":
+    for wanted in "ada service:ci", "ship --now", "<b>v2</b>", "has been edited":
         assert wanted in shown
     assert [each for each in ("sink", "stored-value") if each in shown] == []
     refused = Page(http.post(f"{path}/deny", data=form | {"comment": "x" * 501}))
     assert (refused.status, refused.text(tag="textarea")) == (400, "x" * 501)
     assert http.post(f"{path}/deny", data=form | {"comment": "No."}).status_code == 303
     assert gate.executions.show(asked).reason == "Denied by admin:sam: No."
-    assert "已被 admin:sam 驳回：No." in http.get(path, headers={"Accept-Language": "zh-CN"}).text
+    assert "已被 sam 驳回：No." in http.get(path, headers={"Accept-Language": "zh-CN"}).text
 
 
 def test_an_admin_sees_who_can_start_a_job(gate, http, asked):

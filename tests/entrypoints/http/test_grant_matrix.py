@@ -196,12 +196,15 @@ def test_inside_the_grant_a_route_finds_what_it_is_asked_for(send, things, role,
     assert (rows(database) == before) == (role == "viewer")
 
 
-def test_the_console_offers_only_what_the_role_may_do(send, things, role, http):
-    [job, _], [execution, _] = (things["ledger-open"][noun] for noun in ("jobs", "executions"))
-    pages = ["", "/executions", "/guide", f"/jobs/{job}", f"/executions/{execution}"]
+def test_the_console_offers_only_what_the_role_may_do(send, things, role, http, gate):
+    [job, _], [asked, _] = (things["ledger-open"][noun] for noun in ("jobs", "executions"))
+    ended = gate.executions.cancel(gate.trigger(job).id).id
+    pages = ["", "/executions", "/guide", f"/jobs/{job}"]
+    pages += f"/executions/{asked}", f"/executions/{ended}"
     html = "".join(http.get(f"/tasks{path}").text for path in pages)
     for link in set(re.findall(r'<a [^>]*href="(/[^"]*)"', html)):
         assert http.get(link.replace("&amp;", "&")).status_code < 400, link
     posts = set(re.findall(r'(?:"post" |form)action="/tasks([^"]*)"', html))
-    verbs = {f"/executions/{execution}/{verb}" for verb in ("cancel", "rerun", "approve", "deny")}
+    offered = {asked: ("approve", "deny"), ended: ("cancel", "rerun")}
+    verbs = {f"/executions/{each}/{verb}" for each in offered for verb in offered[each]}
     assert posts == (set() if role == "viewer" else {f"/jobs/{job}", *verbs})

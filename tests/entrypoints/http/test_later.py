@@ -90,7 +90,7 @@ def test_admins_see_workers_pools_and_why_a_run_waits(gate, http, token, runtime
     waiting = driver.run()
     assert "1.2" in (text := ada.get("/tasks/workers").text())
     assert "1 / 8" in text
-    assert "db jobs.toml 1 / 1 1" in text
+    assert "db jobs.toml 1 / 1 report \N{MULTIPLICATION SIGN} 1 1" in text
     assert "Waiting for its pool" in ada.get("/tasks/executions").text()
     assert "in the pool 'db'" in ada.get(f"/tasks/executions/{waiting.id}").text(id="wait")
     [pool] = http.get("/api/v1/admin/pools").json()["data"]["records"]

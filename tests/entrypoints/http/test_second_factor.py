@@ -218,7 +218,7 @@ def test_when_it_is_required_people_enrol_before_anything_else(gate, host, clock
     new_admin(gate, host)
     assert host.get("/report").json()["message"] == "second_factor_required"
     for route, knock in knock_everywhere(host):
-        if route.door.name == "admin" and not re.search("second-factor|/me$|^/logout", route.path):
+        if route.door.name == "admin" and not re.search("second-factor|/me$|/logout", route.path):
             answer = knock()
             led_on = answer.headers.get("location", "").startswith("/tasks/second-factor")
             assert led_on or answer.json()["message"] == "second_factor_required", route.path

@@ -209,13 +209,18 @@ def test_a_flood_limits_its_own_session_or_device_and_never_a_revocation(gate, b
     assert [each.status_code for each in asked] == [200, 200, 200, 429, 200]
 
     assert post(flooding, f"/api/v1/admin/devices/{till.id}/revoke").status_code == 200
-    endings = "/(revoke|cancel|disable|end|end-others|password|logout)$"
+    endings = "/(revoke|cancel|disable|end|end-others|password)$"
     for each in OPERATIONS:
         if each.door.name == "admin" and each.method == "POST" and re.search(endings, each.path):
             path = re.sub(r"\{.*?\}", str(uuid.uuid4()), each.path)
             assert flooding.post(path, headers={"X-CSRF-Token": token}).status_code != 429, path
     clock.advance("1m")
-    assert flooding.get(ME).status_code == 200
+    for path in "/logout", f"{ME}/logout":
+        assert [flooding.get(ME).status_code for _ in range(4)] == [200, 200, 200, 429]
+        proof = {"data": {"csrf_token": token}, "headers": {"X-CSRF-Token": token}}
+        assert flooding.post(path, **proof).status_code < 400
+        assert flooding.get(ME).status_code == 401
+        token = sign_in(flooding)
 
 
 def test_a_stale_token_signs_in_and_out_only_from_the_gates_own_origin(http):

@@ -84,7 +84,7 @@ def test_an_id_token_that_is_not_for_this_sign_in_leaves_nothing(provider, drive
 
 def test_a_callback_that_is_not_this_browsers_own_never_reaches_the_provider(provider):
     anothers, callback = provider.leave(), provider.leave()
-    for wrong in {"state": anothers.state}, {"state": Secret("")}, {"ticket": Secret("")}:
+    for wrong in {"state": anothers.state}, {"state": Secret("")}, {"tickets": [Secret("")]}:
         with refused(AttemptInvalid):
             provider.finish(callback, **wrong)
     assert reason(provider.finish, replace(callback, issuer="http://localhost")) == "issuer"

@@ -9,7 +9,7 @@ from oncegate.domain.runs.output import NewOutput
 from oncegate.domain.values import replace
 from oncegate.usecases.workers import attempts, relaying
 from oncegate.usecases.workers import backlogs as queue
-from tests.support.driver import WORKER, Broker, report_on
+from tests.support.driver import WORKER, Broker, begin, report_on
 from tests.support.races import at_once
 
 pytestmark = pytest.mark.both_databases
@@ -61,7 +61,7 @@ def test_a_heartbeat_extends_the_lease(driver, clock):
 
 def test_no_heartbeat_takes_a_device_past_its_timeout(driver, clock):
     driver.job(target=OnDevice(), lease=LEASE, timeout=timedelta(seconds=40))
-    held = driver.write(attempts.begin, "worker-1", driver.policy, driver.run()).execution
+    held = driver.write(begin, "worker-1", driver.policy, driver.run()).execution
     clock.advance("20s")
     assert driver.tell(held).lease_ends_at == clock.now + timedelta(seconds=20)
     clock.advance("20s")

@@ -22,7 +22,7 @@ from oncegate.usecases.access import authentication
 from oncegate.usecases.runs import evidence
 from oncegate.usecases.workers import attempts, devices
 from oncegate.usecases.workers.devices import Binding
-from tests.support.driver import HERE, report_on
+from tests.support.driver import HERE, begin, report_on
 from tests.support.refusals import english, refused
 
 pytestmark = pytest.mark.both_databases
@@ -106,7 +106,7 @@ def test_what_a_revoked_device_holds_is_lost_without_a_retry(driver, clock):
 
     def claimed_by(device):
         waiting = driver.stored(driver.run())
-        return driver.write(attempts.begin, holder(device.id), driver.policy, waiting).execution
+        return driver.write(begin, holder(device.id), driver.policy, waiting).execution
 
     (device, _), (other, _) = driver.device(), driver.device()
     held, not_held = claimed_by(device), claimed_by(other)
@@ -139,13 +139,13 @@ def test_each_end_of_access_starts_the_next_generation(driver, bound):
 @pytest.mark.parametrize("taken_over", [False, True])
 def test_a_revocation_spares_what_has_left_the_device_meanwhile(driver, bound, taken_over):
     driver.job(target=OnDevice(), retries=1)
-    held = driver.write(attempts.begin, holder(bound.id), driver.policy, driver.run()).execution
+    held = driver.write(begin, holder(bound.id), driver.policy, driver.run()).execution
 
     def move_on(tx, _):
         end = report_on(held, NewOutput(), Outcome(Status.FAILED))
         [waiting] = attempts.report(tx, Claimant(held.holder), driver.policy, [end]).stored.values()
         if taken_over:
-            attempts.begin(tx, "device:another", driver.policy, waiting)
+            begin(tx, "device:another", driver.policy, waiting)
 
     driver.write_overtaken(
         "executions.lock", move_on, devices.revoke, driver.local_caller, bound.id

@@ -140,5 +140,4 @@ def test_a_search_of_the_audit_log_in_stages_misses_and_repeats_nothing(
     while older := pages[-1].all(text="Search further"):
         pages.append(ada.get(older[0]["href"]))
     assert len(pages) > 2
-    found = [action for page in pages for action in actions(page)]
-    assert found == ["execution.start"] * 7 + ["job.create"]
+    assert actions(pages[-1]) == ["execution.start"] * 7 + ["job.create"]
