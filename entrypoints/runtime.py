@@ -3,6 +3,7 @@
 import asyncio
 import getpass
 import os
+import time
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from functools import cached_property, partial
 from pathlib import Path
@@ -48,6 +49,8 @@ from oncegate.usecases.upkeep import database, keys, overview
 from oncegate.usecases.workflows import matching
 
 T = TypeVar("T")
+REST_AFTER_SLOW_MATCH = 0.75
+"""In seconds: three times what matching may take."""
 
 
 class Setup(Frozen):
@@ -114,7 +117,7 @@ class Runtime(Toolkit):
         """It counts people and devices in this process, so that their doors never need Redis."""
         self.issuers = issuers.issuers(setup.clock)
         self.batch_threads = Pool("batches", threads=4, room=64)
-        self._matching = Pool("patterns", threads=2, room=256)
+        self._matching = Pool("patterns", threads=3, room=256)
         self.hook_threads = Pool("hooks", threads=4, room=256)
         """The threads that authenticate, parse and match large deliveries."""
         self.hashing = Pool("bcrypt", threads=max(1, min(4, (os.cpu_count() or 1) // 2)), room=32)
@@ -246,7 +249,14 @@ class Runtime(Toolkit):
         self, caller: Principal, checks: Sequence[PatternCheck]
     ) -> Awaitable[matching.Matched]:
         share = caller.tenant, caller.actor
-        return self._matching.run_for(share, matching.check, self.patterns, checks)
+        return self._matching.run_for(share, self._match_in_turn, checks)
+
+    def _match_in_turn(self, checks: Sequence[PatternCheck]) -> matching.Matched:
+        """A caller whose values run out of time keeps its turn, and so cannot keep a core busy."""
+        answers = self.patterns.match(checks)
+        if len(answers) < len(checks):
+            time.sleep(REST_AFTER_SLOW_MATCH)
+        return matching.judge(checks, answers)
 
 
 def _system_user() -> str:

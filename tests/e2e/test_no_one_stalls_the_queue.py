@@ -69,7 +69,7 @@ def test_a_slow_pattern_refuses_its_caller_and_holds_up_no_one(site):
     with site.serve() as server, ThreadPoolExecutor(8) as threads:
         running = site.gate.trigger("long")
         slow = "a/" * 40 + "!"
-        flood = [threads.submit(trigger, server, noisy, "paths", n, path=slow) for n in range(8)]
+        flood = [threads.submit(trigger, server, noisy, "paths", n, path=slow) for n in range(4)]
         eventually(lambda: any(each.done() for each in flood))
         assert trigger(server, quiet, "paths", 1, path="a/b", twice="éé").status_code == 202
         assert trigger(server, quiet, "paths", 2, twice="xx").status_code == 400

@@ -16,8 +16,11 @@ Matched = frozenset[PatternCheck]
 
 
 def check(patterns: Patterns, checks: Sequence[PatternCheck]) -> Matched:
-    """Raise `InvalidParams` unless every check passes."""
-    answers = patterns.match(checks)
+    return judge(checks, patterns.match(checks))
+
+
+def judge(checks: Sequence[PatternCheck], answers: Sequence[bool]) -> Matched:
+    """Raise `InvalidParams` unless every check has passed."""
     for place, each in enumerate(checks):
         if place == len(answers):
             raise each.too_slow()
