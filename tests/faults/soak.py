@@ -100,6 +100,12 @@ class Ledger:
             for key, promised in list(self.acknowledged.items())[-replays:]:
                 assert self.send(connection, key) == (200, promised), f"{key} was forgotten"
 
+    def run_one(self, server):
+        with connect(server) as connection:
+            _, started = self.send(connection, f"key-{next(self._numbers):08}")
+            _, data = self.site.ask(connection, "GET", f"executions/{started}?wait=50")
+            assert data["status"] == "SUCCESS", data
+
     def load_and_kill(self, server, answers):
         """The kill comes after that many answers, with the other clients in mid-request."""
         counter, killed = itertools.count(1), threading.Event()
@@ -121,9 +127,11 @@ class Ledger:
 def kill(site, rounds, seed):
     """Nothing that was acknowledged is lost, and nothing starts twice."""
     chance, ledger = random.Random(seed), Ledger(site)
-    for _ in range(rounds):
+    for number in range(rounds):
         with processes.serve(site.home) as server:
             ledger.catch_up(server, replays=10)
+            if number % 4:  # In the other rounds, the kill comes while the command worker starts.
+                ledger.run_one(server)
             ledger.load_and_kill(server, chance.randint(10, 80))
     with processes.serve(site.home) as server, Gate.open(site.home) as gate:
         ledger.catch_up(server, replays=10)
