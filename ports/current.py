@@ -1,6 +1,6 @@
 """What a Python job can learn about the attempt that runs it. The runners provide it."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -20,7 +20,7 @@ class CurrentAttempt:
     scheduled_for: datetime | None
     """The slot of the job's schedule that this execution stands for, in UTC."""
     _env: Mapping[str, str] = field(default_factory=dict, repr=False, compare=False)
-    _files: str | None = field(default=None, repr=False, compare=False)
+    _files: Callable[[], str] | None = field(default=None, repr=False, compare=False)
     _inputs: str | None = field(default=None, repr=False, compare=False)
 
     @property
@@ -28,7 +28,7 @@ class CurrentAttempt:
         """The folder whose files are stored with the attempt once the function has returned."""
         if self._files is None:
             raise LookupError("This attempt has no folder for files.")
-        (folder := Path(self._files)).mkdir(0o700, exist_ok=True)
+        (folder := Path(self._files())).mkdir(0o700, exist_ok=True)
         return folder
 
     @property

@@ -3,7 +3,8 @@
 import hashlib
 import os
 import stat
-from collections.abc import Iterator
+import threading
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
 
@@ -28,6 +29,7 @@ class AttemptFiles:
         self._task, self._transfers, self._folders = task, transfers, folders
         self._owner: Account | None = None
         self._path: str | None = None
+        self._naming = threading.Lock()
         self._files: Folder | None = None
         self._inputs: Folder | None = None
 
@@ -50,13 +52,17 @@ class AttemptFiles:
         inputs = self._fetch_inputs() or new_path(self._owner)
         return {"ONCEGATE_FILES": self._path, "ONCEGATE_INPUTS": inputs}
 
-    def for_function(self) -> tuple[str | None, str | None]:
-        """The paths of its files and its inputs. `current().files` makes the first on first use."""
+    def for_function(self) -> tuple[Callable[[], str] | None, str | None]:
+        """A function that gives the path for its files, and the path of its inputs.
+
+        The folder is named when the job first asks for it, so a job that never asks makes no system
+        call for it. Another process cannot ask, and gets a name at once.
+        """
         if self._transfers is None:
             return None, None
         self._folders.sweep(None)
-        self._path = new_path(None)
-        return self._path, self._fetch_inputs()
+        name = partial(str, self._name_folder()) if self._task.isolate else self._name_folder
+        return name, self._fetch_inputs()
 
     def store(self, outcome: Outcome, output: MaskedOutput) -> Outcome:
         """Store each file that can be stored. One that cannot fails a successful attempt."""
@@ -81,6 +87,11 @@ class AttemptFiles:
         for folder in filter(None, (self._files, self._inputs)):
             folder.remove()
         self._path = self._files = self._inputs = None
+
+    def _name_folder(self) -> str:
+        with self._naming:  # Several of a job's threads may ask at once.
+            self._path = self._path or new_path(None)
+            return self._path
 
     def _fetch_inputs(self) -> str | None:
         if not (self._task.has_inputs and self._transfers):

@@ -5,7 +5,7 @@ import os
 import threading
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import nullcontext, suppress
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import TypeVar
 
 from oncegate.adapters.outbound.environment import reveal
@@ -44,14 +44,14 @@ class MaskedRun:
         run_as: Collection[str],
     ) -> None:
         self._task = task
-        self._output = MaskedOutput(output, self._mask)
+        self._values: dict[JobSetting, str] = {}
+        self._output = MaskedOutput(output, partial(_mask, task, self._values))
         self._files = files
         self._prepare_job = prepare_job
         self._guardian = guardian
         self._run_as = run_as
         self._is_python = isinstance(task.target, Python | Function)
         self._settings = list(targets.settings(task.target))
-        self._values: dict[JobSetting, str] = {}
         self._lock = threading.Lock()
         self._current: Run | None = None
         self._deadline = math.inf
@@ -138,25 +138,27 @@ class MaskedRun:
             )
         return run.value
 
-    def _mask(self) -> Mask:
-        own = list(self._own_secrets())
-        sent = [*self._task.secrets, *undeclared(self._task.params)]
-        if self._is_python:
-            # A Python job can read all of the worker's environment. Another job may be changing it.
-            environment = tuple((name, os.environ.get(name, "")) for name in os.environ)
-            inherited, shared_mask = _environment_secrets(environment)
-            if not own and not sent:
-                return shared_mask
-            own += inherited
-        # A mask has limited room. In this order, no caller can crowd out the job's own secrets.
-        return Mask(map(os.fsencode, (*sorted(own, key=len), *sorted(sent, key=len))))
 
-    def _own_secrets(self) -> Iterator[str]:
-        for name, setting in self._settings:
-            if setting in self._values:
-                yield from targets.secrets(name, setting, self._values[setting])
-        if isinstance(self._task.target, Http):
-            yield from suspected("url", self._task.target.url.value)
+def _mask(task: Task, values: Values) -> Mask:
+    own = list(_own_secrets(task, values))
+    sent = [*task.secrets, *undeclared(task.params)]
+    if isinstance(task.target, Python | Function):
+        # A Python job can read all of the worker's environment. Another job may be changing it.
+        environment = tuple((name, os.environ.get(name, "")) for name in os.environ)
+        inherited, shared_mask = _environment_secrets(environment)
+        if not own and not sent:
+            return shared_mask
+        own += inherited
+    # A mask has limited room. In this order, no caller can crowd out the job's own secrets.
+    return Mask(map(os.fsencode, (*sorted(own, key=len), *sorted(sent, key=len))))
+
+
+def _own_secrets(task: Task, values: Values) -> Iterator[str]:
+    for name, setting in targets.settings(task.target):
+        if setting in values:
+            yield from targets.secrets(name, setting, values[setting])
+    if isinstance(task.target, Http):
+        yield from suspected("url", task.target.url.value)
 
 
 @lru_cache(maxsize=1)

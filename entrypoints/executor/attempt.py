@@ -4,6 +4,7 @@ import sys
 import threading
 import time
 import traceback
+import weakref
 from collections.abc import Callable
 
 from oncegate.domain.runs.executions import TRIED, Status
@@ -42,11 +43,13 @@ class Attempt:
         }
         self._lock, self._thread_id = threading.Lock(), 0
         self._output = OutputBuffer(work.output_limit)
+        # A cycle would keep each attempt, and its secrets, until the garbage collector runs.
+        attempt = weakref.proxy(self)
         transfers = SourceTransfers(
             source,
             self.key,
-            lambda: self.handle(AttemptState.store_files),
-            lambda: self.state.must_give_up_files(time.monotonic()),
+            lambda: attempt.handle(AttemptState.store_files),
+            lambda: attempt.state.must_give_up_files(time.monotonic()),
         )
         self._run = runner.prepare(task, self._output.write, transfers)
         self._run.allow_until(self.state.deadline)
