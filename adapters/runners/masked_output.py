@@ -55,8 +55,9 @@ def masking_streams(output: MaskedOutput) -> Iterator[None]:
     The streams get a new `write` and are not replaced, because logging handlers already hold them.
     """
     for stream in sys.stdout, sys.stderr:
-        with suppress(AttributeError):  # A host may have no stream, or one that cannot be changed.
-            if not isinstance(stream.write, _MaskedWrite):
+        if not isinstance(getattr(stream, "write", None), _MaskedWrite):
+            # A host may have no stream, or one that cannot be changed.
+            with suppress(AttributeError):
                 stream.write = _MaskedWrite(stream.write)  # type: ignore[method-assign]
     token = _job_output.set(output)
     try:

@@ -23,24 +23,31 @@ Convert = Callable[[Any], Any]
 
 
 def reader(
-    kind: type[V], source: Select[Any] | Table, **special: str | Callable[[dict[str, Any]], object]
+    kind: type[V],
+    source: Select[Any] | Table,
+    load: Mapping[str, Convert] = {},
+    **special: str | Callable[[dict[str, Any]], object],
 ) -> Callable[[Sequence[Any]], V]:
     """A function that makes a value from a row of *source*.
 
-    *special* gives a field another column's name, or a function that computes it from the row.
+    *load* gives a field its own conversion, which also receives a null. *special* gives a field
+    another column's name, or a function that computes it from the whole row.
     """
     columns = (source.c if isinstance(source, Table) else source.selected_columns).keys()
     computed = {name: how for name, how in special.items() if callable(how)}
     types = {name: hint for name, hint in get_type_hints(kind).items() if name not in computed}
     names = [name for name in kind.__struct_fields__ if name in types]
     pick = itemgetter(*(columns.index(str(special.get(name, name))) for name in names))
-    loaders = [(name, found[0]) for name in names if (found := _conversion(types[name]))]
+    by_type = (name for name in names if name not in load)
+    loaders = [(name, found[0]) for name in by_type if (found := _conversion(types[name]))]
 
     def read(row: Sequence[Any]) -> V:
         fields = dict(zip(names, pick(row), strict=True))
-        for name, load in loaders:
-            if fields[name] is not None:
-                fields[name] = load(fields[name])
+        for name, convert in loaders:
+            if (stored := fields[name]) is not None:
+                fields[name] = convert(stored)
+        for name, convert in load.items():
+            fields[name] = convert(fields[name])
         if computed:
             named = dict(zip(columns, row, strict=True))
             for name, compute in computed.items():

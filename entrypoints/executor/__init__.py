@@ -222,7 +222,8 @@ class Executor:
             self._log.failure("worker", error)
         if is_loan:
             self._lent = False
-        self._wake.set()
+        if not self._wake.is_set():
+            self._wake.set()
 
     def _enforce(self) -> None:
         while not self._stopped and self._has_attempts.wait():

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable
-from queue import SimpleQueue
+from queue import Empty, SimpleQueue
 
 
 def spawn(name: str, target: Callable[..., object], *args: object) -> threading.Thread:
@@ -16,12 +16,15 @@ class JobThreads:
 
     def __init__(self) -> None:
         self._work: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
-        self._idle = threading.Semaphore(0)
+        self._idle: SimpleQueue[None] = SimpleQueue()
+        """One entry for each thread that is free and not reserved."""
         self._count = 0
 
     def reserve(self) -> None:
         """Reserve a thread for one `submit`. Raises `RuntimeError` if none can be started."""
-        if not self._idle.acquire(blocking=False):
+        try:
+            self._idle.get_nowait()
+        except Empty:
             spawn("job", self._serve)
             self._count += 1
 
@@ -36,4 +39,4 @@ class JobThreads:
     def _serve(self) -> None:
         while work := self._work.get():
             work()
-            self._idle.release()
+            self._idle.put(None)

@@ -13,7 +13,7 @@ from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
 
 from oncegate.domain.errors import HeadersTooLarge, Invalid, OncegateError, TooSlow
 from oncegate.entrypoints.http.core.answers import refusal
-from oncegate.entrypoints.http.core.context import RequestContext
+from oncegate.entrypoints.http.core.context import ARRIVED, RequestContext
 from oncegate.entrypoints.http.headers import stamp
 from oncegate.entrypoints.runtime import Runtime
 from oncegate.entrypoints.server.gathering import GatheringTransport
@@ -70,6 +70,10 @@ class Connection(HttpToolsProtocol):
     def on_body(self, body: bytes) -> None:
         self._room = MAX_HEAD
         super().on_body(body)
+
+    def on_message_complete(self) -> None:
+        cast(dict[str, Any], self.scope)[ARRIVED] = True
+        super().on_message_complete()
 
     def on_response_complete(self) -> None:
         """Skip the timer that uvicorn sets after each answer. `tick` closes idle connections."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from datetime import datetime, timedelta
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 from sqlalchemy import null, select
@@ -121,14 +121,6 @@ _IDS_LIKE = Statement(select(_RECENT.c.id).where(_RECENT.c.id.like(arg("pattern"
 
 # A caller that polls gets the same row again and again.
 _summary = lru_cache(1024)(reader(ExecutionSummary, _SUMMARY, job_name="name"))
-_whole = reader(
-    Execution,
-    WHOLE,
-    job_name="name",
-    askers=lambda row: _names(row["askers"]),
-    secret_params=lambda row: _names(row["secret_params"]),
-    events=lambda row: sentences.load(Event, "reason", row["events"]),
-)
 _ENTRY_AT = Statement(select(c.seq, c.id, c.output_size).where(c.seq == arg("seq")))
 
 
@@ -239,6 +231,14 @@ def execution(row: Row) -> Execution:
 
 def _names(text: str | None) -> frozenset[str]:
     return codec.decode(frozenset[str], text) if text else frozenset()
+
+
+_whole = reader(
+    Execution,
+    WHOLE,
+    {"askers": _names, "secret_params": _names, "events": partial(sentences.load, Event, "reason")},
+    job_name="name",
+)
 
 
 def _names_text(names: frozenset[str]) -> str | None:

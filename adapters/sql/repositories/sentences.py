@@ -30,6 +30,8 @@ def dump(items: Iterable[Frozen], key: str, omit_if_none: Iterable[str] = ()) ->
 
 
 def load(kind: type[V], key: str, text: str) -> tuple[V, ...]:
+    if '"code"' not in text:
+        return codec.decode(tuple[kind, ...], text)  # type: ignore[valid-type]
     stored: list[dict[str, Any]] = codec.decode(list, text)
     for fields in stored:
         if "code" in fields:

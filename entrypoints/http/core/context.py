@@ -1,7 +1,8 @@
 """One request: who sent it, over what, and its parts, each read within a limit."""
 
 import asyncio
-import secrets
+import os
+import random
 import time
 from collections.abc import AsyncIterator
 from functools import cache
@@ -24,6 +25,12 @@ M = TypeVar("M", bound=BaseModel)
 
 MAX_JSON = 64 * 1024
 BODY_SECONDS = 10
+ARRIVED = "oncegate.arrived"
+"""The gate's own server sets this key of the scope once the whole request has arrived."""
+
+# A request's id is no secret, and asking the system for one would hand the GIL to another thread.
+_request_ids = random.Random()  # noqa: S311
+os.register_at_fork(after_in_child=_request_ids.seed)
 
 
 class RequestContext:
@@ -35,7 +42,7 @@ class RequestContext:
         self.tenant: str | None = None
         """The tenant whose metrics count this request, once its credential is accepted."""
         source, self.secure, self.remote = locate(scope, runtime.settings.trusted_proxies)
-        self.origin = Origin(source, secrets.token_hex(8))
+        self.origin = Origin(source, _request_ids.randbytes(8).hex())
 
     @property
     def root(self) -> str:
@@ -96,7 +103,8 @@ class RequestContext:
             raise WrongMediaType(f"The body must be sent as {wanted}.")
 
     async def body(self, limit: int) -> bytes:
-        if self.headers(b"content-length", b"transfer-encoding") == ["0"]:
+        framing = self.headers(b"content-length", b"transfer-encoding")
+        if framing == ["0"] or (not framing and ARRIVED in self.request.scope):
             return b""
         return b"".join([chunk async for chunk in self.stream(limit, BODY_SECONDS)])
 
@@ -117,6 +125,8 @@ class RequestContext:
             require_bodiless(self.request)
 
     async def _receive(self, seconds: float) -> Message:
+        if ARRIVED in self.request.scope:  # Nothing is left to wait for, so it needs no timer.
+            return await self.request.receive()
         try:
             async with asyncio.timeout(seconds):
                 return await self.request.receive()
