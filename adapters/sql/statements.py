@@ -49,7 +49,11 @@ class Compiled(Frozen):
 
 
 class Statement:
-    def __init__(self, clause: ClauseElement, *, waits: bool = False) -> None:
+    def __init__(
+        self, clause: ClauseElement, *, waits: bool = False, seldom_finds: bool = False
+    ) -> None:
+        self.seldom_finds = seldom_finds
+        """Whether it nearly always returns no row. A batch on PostgreSQL uses that to guess."""
         self.waits = waits
         """Whether the statement waits for a row that another transaction has locked."""
         self.clause, self.is_query = clause, isinstance(clause, SelectBase)

@@ -77,7 +77,8 @@ _SAVE = sql.updating(
 _RECEIPT = Statement(
     sql.pinned(_WITH_RECEIPT, c.key_digest, arg("key")).where(
         c.job_id == arg("job_id"), c.key_owner == arg("owner")
-    )
+    ),
+    seldom_finds=True,
 )
 _DROP_RECEIPT = Statement(
     executions.update().where(c.id == arg("id")).values(key_digest=null(), key_expires_at=null())

@@ -20,7 +20,9 @@ from oncegate.ports.repositories.queue import StepKind, StepSpan
 c, e = pauses.c, executions.c
 
 _ALL_CURRENT = Statement(select(pauses).where(text(CURRENT_PAUSE)))
-_CURRENT = Statement(select(pauses).where(text(CURRENT_PAUSE), c.tenant == arg("tenant")))
+_CURRENT = Statement(
+    select(pauses).where(text(CURRENT_PAUSE), c.tenant == arg("tenant")), seldom_finds=True
+)
 _SINCE = Statement(
     select(pauses).where(
         c.tenant == arg("tenant"), or_(c.ends_at.is_(None), c.ends_at > number("since"))

@@ -22,7 +22,7 @@ from oncegate.usecases.access import authentication
 from oncegate.usecases.hooks import hook_deliveries, hook_proofs
 from oncegate.usecases.runs import triggers
 from oncegate.usecases.workers import device_claims
-from tests.support.driver import HERE, Driver
+from tests.support.driver import HERE, Driver, definition
 
 
 @pytest.fixture
@@ -232,3 +232,20 @@ def test_an_idle_fleet_looks_for_work_in_a_few_queries(driver, sent):
     calls = ((device_claims.worth_claiming, device, b"key", True) for device in fleet)
     assert together(driver.runtime.store.peek, *calls) == [True] * 10 + [False] * 10
     assert len(sent) < 10
+
+
+def test_a_trigger_that_guessed_wrong_sees_the_pause_and_the_used_key(driver, gate):
+    driver.apply(definition("report"), definition("held"))
+    caller, store = driver.service(), driver.runtime.store
+    earlier = driver.write(*trigger(driver, caller, 1)).execution
+    gate.pause(reason="Stocktaking", jobs="held")
+    calls = [trigger(driver, caller, *each) for each in ((1,), (2,), (3, "held"))]
+    repeat, fresh, held = together(store.write_async, *calls)
+    assert (repeat.replayed, repeat.execution.id, fresh.replayed) == (True, earlier.id, False)
+    stored = {each.id: each.waiting_for for each in driver.executions()}
+    assert stored == {
+        earlier.id: "worker",
+        fresh.execution.id: "worker",
+        held.execution.id: "pause",
+    }
+    assert held.execution.waiting_for == "pause"

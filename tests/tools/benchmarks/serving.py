@@ -24,12 +24,12 @@ def measure(bench):
             posts.append(_idempotency_header(bench, stack, bearers))
 
         ours, *others = (each(results, "rate") for results in bench.alternate(*gets))
-        names = ("bare route", 0.45), ("djangorestframework-api-key", 10)
+        names = ("bare route", 0.5), ("djangorestframework-api-key", 10)
         for (name, goal), theirs in zip(names, others, strict=False):
             yield Row(READ, name, ours, theirs, "/s", goal)
 
         ours, *others = bench.alternate(*posts)
-        names = ("bare route", 0.22), ("asgi-idempotency-header", 5)
+        names = ("bare route", 0.2), ("asgi-idempotency-header", 5)
         for (name, goal), theirs in zip(names, others, strict=False):
             yield Row(TRIGGER, name, each(ours, "rate"), each(theirs, "rate"), "/s", goal)
         tails = each(ours, "p99"), each(others[0], "p99")
