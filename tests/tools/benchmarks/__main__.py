@@ -1,4 +1,4 @@
-"""`make bench`: print the table of docs/performance.md, and draw its chart."""
+"""`make bench`: print the figures that docs/performance.md is made from."""
 
 import argparse
 import sys
@@ -26,8 +26,7 @@ from tests.tools.benchmarks import (
     starting,
     stepping,
 )
-from tests.tools.benchmarks.bench import Bench, Row
-from tests.tools.benchmarks.chart import chart
+from tests.tools.benchmarks.bench import Bench
 
 PARTS = {
     "serving": serving.measure,
@@ -63,7 +62,6 @@ parser.add_argument(
 parser.add_argument("--rounds", type=int, default=5)
 parser.add_argument("--seconds", type=int, default=2, help="of load in each round")
 parser.add_argument("--size", type=float, default=1, help="a share of the full amounts of data")
-parser.add_argument("--chart", type=Path, help="an SVG file to write")
 options = parser.parse_args()
 
 # Not in the system's temporary folder, which may be in memory, where an fsync is free.
@@ -72,12 +70,8 @@ with tempfile.TemporaryDirectory(dir="build") as folder:
     peers = options.peers and options.peers.absolute() / "bin"
     bench = Bench(Path(folder).absolute(), peers, options.rounds, options.seconds, options.size)
     print("| Work | Against | Oncegate | Other | Ratio (range) | Goal |\n" + "|---" * 6 + "|")
-    results = []
     for part in options.only:
         started = time.monotonic()
         for result in PARTS[part](bench):
             print(result, flush=True)
-            results.append(result)
         print(f"{part} took {time.monotonic() - started:.0f} s", file=sys.stderr)
-if options.chart:
-    options.chart.write_text(chart(row for row in results if isinstance(row, Row)), "utf-8")

@@ -6,14 +6,12 @@ import pytest
 
 from tests.tools.benchmarks import serving
 from tests.tools.benchmarks.bench import Bench, Row
-from tests.tools.benchmarks.chart import chart
 
 
 @pytest.mark.skipif(not shutil.which("wrk"), reason="wrk is not installed")
 def test_a_short_run_gets_only_good_answers(tmp_path):
     rows = list(serving.measure(Bench(tmp_path, None, rounds=1, seconds=1, size=0.001)))
     assert {row.work for row in rows} >= {serving.READ, serving.TRIGGER}
-    assert chart(rows).count("(goal") == len(rows)
 
 
 def test_a_verdict_is_the_median_of_ratios_within_rounds():
