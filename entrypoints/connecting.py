@@ -8,6 +8,9 @@ import httpx2
 from oncegate.domain import errors
 from oncegate.domain.access.grants import is_loopback
 
+# What OpenSSL reports, depending on its version, when a server answers without TLS.
+_NOT_TLS = ("WRONG_VERSION_NUMBER", "RECORD_LAYER_FAILURE")
+
 
 def http_client(base: httpx2.URL, ca_file: str | os.PathLike[str] | None) -> httpx2.Client:
     verify = httpx2.create_ssl_context() if ca_file is None else _trusting(ca_file)
@@ -65,5 +68,17 @@ def unreached(url: str, error: BaseException) -> errors.OncegateError:
     if isinstance(cause, ssl.SSLCertVerificationError):  # trying again would not mend it
         why = cause.verify_message.rstrip(".")
         return errors.Misconfigured(f"The certificate of {url} was refused: {why}.")
+    if getattr(cause, "reason", None) in _NOT_TLS:
+        return errors.Unavailable(
+            f"Cannot connect to {url}: the answer was not TLS. "
+            "Check the port, and that the gate was started with --tls-cert."
+        )
     why = f": {cause.strerror}" if isinstance(cause, OSError) and cause.strerror else ""
     return errors.Unavailable(f"Cannot connect to {url}{why}.")
+
+
+def unanswered(url: str, error: httpx2.RequestError) -> errors.Unavailable:
+    """A TLS port hangs up on plain HTTP just as a gate that stops does, so both are retried."""
+    may_need_tls = url.startswith("http:") and not isinstance(error, httpx2.TimeoutException)
+    hint = " If the gate serves TLS, the URL must begin with https://." if may_need_tls else ""
+    return errors.Unavailable(f"No whole answer came from {url}.{hint}")

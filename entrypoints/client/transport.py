@@ -176,9 +176,9 @@ class Connection:
                 return Response(answer.status_code, answer.headers, bytes(body))
         except (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError) as error:
             raise connecting.unreached(self.url, error) from None
-        except httpx2.RequestError:
+        except httpx2.RequestError as error:
             request.in_doubt = True
-            raise errors.Unavailable(f"No whole answer came from {self.url}.") from None
+            raise connecting.unanswered(self.url, error) from None
 
 
 class Transport(Connection):

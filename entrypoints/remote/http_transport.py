@@ -78,8 +78,8 @@ class HttpTransport:
                 yield response
         except (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError) as error:
             raise connecting.unreached(self._url, error) from None
-        except httpx2.RequestError:
-            raise Unavailable(f"No whole answer came from {self._url}.") from None
+        except httpx2.RequestError as error:
+            raise connecting.unanswered(self._url, error) from None
 
     def _open(self, response: httpx2.Response, answer: type[T], seconds: float) -> T:
         """Return the data in the answer's envelope, or raise its refusal."""

@@ -4,6 +4,7 @@ import re
 import shutil
 import subprocess
 import sys
+from contextlib import closing
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from threading import Thread
@@ -190,6 +191,16 @@ def test_systemd_accepts_the_unit(tmp_path):
     assert (checked.returncode, unit.name.encode() in checked.stderr) == (0, False), checked.stderr
 
 
+def watch(url):
+    with closing(HttpTransport.to(url, None, {})) as transport:
+        transport.post(WATCH_PATH, b"{}", News, 30)
+
+
+def test_https_to_a_gate_without_tls_names_the_cause(url):
+    with pytest.raises(Unavailable, match="the answer was not TLS"):
+        watch(url.replace("http:", "https:"))
+
+
 def test_a_certificate_that_is_not_trusted_ends_the_worker_at_its_start(gate, issued, tmp_path):
     key, cert, file = (tmp_path / name for name in ("key.pem", "cert.pem", "web-1.json"))
     file.write_text(issued.model_dump_json())
@@ -200,6 +211,8 @@ def test_a_certificate_that_is_not_trusted_ends_the_worker_at_its_start(gate, is
         flags = "--url", url, "--credential", file
         refused = processes.run(tmp_path / "none", "worker", *flags, check=False)
         assert (refused.returncode, f"The certificate of {url} was" in refused.stderr) == (1, True)
+        with pytest.raises(Unavailable, match="the URL must begin with https://"):
+            watch(url.replace("https:", "http:"))
         with processes.worker(tmp_path / "none", *flags, "--ca-file", cert) as worker:
             worker.wait_until(lambda: worker.events("connected"))
             assert worker.stop() == 0
