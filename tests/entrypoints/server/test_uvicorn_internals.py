@@ -16,8 +16,8 @@ from oncegate.entrypoints.server.connection import Connection
 from oncegate.entrypoints.server.http_server import HttpServer
 
 OVERRIDDEN = {
-    Connection: "connection_made data_received on_headers_complete on_body on_response_complete "
-    "resume_writing _should_upgrade",
+    Connection: "connection_made data_received on_headers_complete on_body on_message_complete "
+    "on_response_complete resume_writing _should_upgrade",
     HttpServer: "capture_signals startup on_tick shutdown",
 }
 
