@@ -3,7 +3,9 @@
 import ast
 from pathlib import Path
 
-ROOT = Path(__file__).parents[2]
+import oncegate
+
+ROOT = Path(oncegate.__file__).parent
 
 
 def messages():
