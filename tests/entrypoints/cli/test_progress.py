@@ -3,6 +3,7 @@
 import re
 
 import pytest
+from rich.console import Console
 
 from oncegate.entrypoints.cli import waiting
 from oncegate.entrypoints.library.executions import Executions
@@ -33,7 +34,7 @@ def test_a_terminal_shows_the_items_also_after_an_approval(
                 break
         return wait(self, execution_id, timeout=0)
 
-    monkeypatch.setenv("TTY_COMPATIBLE", str(int(is_terminal)))
+    monkeypatch.setattr(Console, "is_terminal", is_terminal)
     monkeypatch.setenv("TERM", "xterm")
     monkeypatch.setattr(waiting, "PATIENCE", 0)
     monkeypatch.setattr(waiting, "note", notes.append)
