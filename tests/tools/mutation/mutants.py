@@ -27,8 +27,10 @@ def drop_statement(statement):
 
 
 def drop_operand(operation):
-    yield operation.left
-    yield operation.right
+    for side in operation.left, operation.right:
+        needs_parentheses = "\n" in _text(side) and not side.lpar
+        parentheses = {"lpar": operation.lpar, "rpar": operation.rpar} if needs_parentheses else {}
+        yield side.with_changes(**parentheses)
 
 
 OPERATORS = [
