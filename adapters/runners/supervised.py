@@ -241,9 +241,9 @@ def _await_exit(pid: int, seconds: float) -> None:
 
 def _unnamed_file() -> IO[bytes]:
     """Open a temporary file, in memory where possible, because it will hold secret parameters."""
-    if sys.platform == "linux":
+    if hasattr(os, "memfd_create"):  # A Python built for old Linux systems, as conda's, lacks it.
         return os.fdopen(os.memfd_create("stdin"), "w+b")
-    return tempfile.TemporaryFile()
+    return tempfile.TemporaryFile(dir="/dev/shm" if sys.platform == "linux" else None)  # noqa: S108
 
 
 def _readable(data: bytes) -> int:

@@ -59,6 +59,15 @@ def test_large_parameters_arrive_whether_or_not_they_are_read(perform, sh):
     assert perform(sh("head -c 200000 /dev/zero"), **params) == (SUCCESS, "\0" * 200_000)
 
 
+@linux
+def test_large_parameters_stay_in_memory_on_a_python_without_memfd(perform, sh, monkeypatch):
+    monkeypatch.delattr(os, "memfd_create", raising=False)
+    params = {"a": "x" * 60_000, "b": "y" * 60_000}
+    _, printed = perform(sh("stat -f -c %T /dev/stdin; cat"), **params)
+    file_system, stdin = printed.splitlines()
+    assert (file_system, json.loads(stdin)) == ("tmpfs", params)
+
+
 def test_the_environment_holds_only_what_is_meant_for_the_job(perform, sh, monkeypatch):
     monkeypatch.setenv("ONCEGATE_PEPPER", "hidden")
     monkeypatch.setenv("REPORT_KEY", "key")
