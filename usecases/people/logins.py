@@ -128,8 +128,8 @@ def open_session(
     login = _new_login(tx, user, expires_at or tx.now + sessions.LIFETIME)
     digest, browser = login.secret.sha256, sessions.printable_user_agent(user_agent)
     session = Session(digest, user.id, user.generation, login.expires_at, origin.address, browser)
-    # Idle time counts from a session's start, which is derived from its end.
-    tx.sessions.add(replace(session, last_active_at=tx.now) if expires_at else session)
+    # Idle time would otherwise count from a start that is derived from *expires_at*.
+    tx.sessions.add(replace(session, last_active_at=tx.now))
     caller = user.as_principal(digest, origin)
     tx.audit.add(audit.event(caller, tx.now, "user.login", user.name))
     return login
