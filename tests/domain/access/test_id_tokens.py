@@ -2,7 +2,13 @@ from datetime import UTC, datetime
 
 import pytest
 
-from oncegate.domain.access.id_tokens import IdToken, is_safe_url, issuer_url
+from oncegate.domain.access.id_tokens import (
+    IdToken,
+    IdTokenRefused,
+    is_safe_url,
+    issuer_url,
+    provider_error,
+)
 from oncegate.domain.errors import Invalid, InvalidToken
 from oncegate.domain.secret import Secret, base64url
 from tests.support.id_tokens import AUDIENCE, ISSUER, id_token, reason, token_text
@@ -61,6 +67,38 @@ def test_the_caller_is_not_told_why_a_token_is_refused():
 def test_a_token_is_for_this_audience_alone_and_for_now_give_or_take_30_seconds(claims, fault):
     now = datetime.fromtimestamp(NOW, UTC)
     assert reason(id_token(**claims).require_valid, AUDIENCE, now) == fault
+
+
+@pytest.mark.parametrize(
+    ("claims", "fault"),
+    [
+        ({}, None),
+        ({"azp": AUDIENCE}, None),
+        ({"azp": "another"}, "audience"),
+        ({"aud": [AUDIENCE, "another"]}, "audience"),
+        ({"aud": [AUDIENCE, "another"], "azp": AUDIENCE}, None),
+        ({"aud": [AUDIENCE, "another"], "azp": AUDIENCE, "exp": NOW - 30}, "expired"),
+        ({"aud": ["another"], "azp": AUDIENCE}, "audience"),
+        ({"aud": f"{AUDIENCE}.example.org", "azp": AUDIENCE}, "audience"),
+    ],
+    ids=str,
+)
+def test_a_sign_in_may_have_other_audiences_only_if_it_was_issued_to_this_client(claims, fault):
+    now = datetime.fromtimestamp(NOW, UTC)
+    assert reason(id_token(**claims).require_issued_to, AUDIENCE, now) == fault
+
+
+def test_the_log_is_told_why_a_token_is_refused_and_whose_it_is():
+    token = id_token(aud="another")
+    with pytest.raises(IdTokenRefused) as caught, token.named_in_refusals():
+        token.require_valid(AUDIENCE, datetime.fromtimestamp(NOW, UTC))
+    assert caught.value.facts == {"refused": "audience", "issuer": ISSUER, "subject": "7"}
+
+
+def test_of_a_providers_error_only_a_code_is_logged():
+    assert provider_error("access_denied").reason == "provider:access_denied"
+    for other in None, 7, "", "wrong secret hunter2", "a" * 41:
+        assert provider_error(other).reason == "provider:unknown"
 
 
 def test_a_claim_is_read_as_text():

@@ -1,9 +1,17 @@
 import hashlib
 from datetime import UTC, datetime
 
+import pytest
+
 from oncegate.domain.access.grants import Grant, Permission, Role
 from oncegate.domain.errors import Invalid
-from oncegate.domain.people.sso import RoleRule, SingleSignOn, user_name, without_access
+from oncegate.domain.people.sso import (
+    ClaimWithheld,
+    RoleRule,
+    SingleSignOn,
+    user_name,
+    without_access,
+)
 from oncegate.domain.people.users import User
 from oncegate.domain.values import replace
 from tests.support.id_tokens import ISSUER, id_token
@@ -57,6 +65,12 @@ def test_a_later_rule_with_also_adds_its_jobs_and_teams_but_no_role_or_permissio
         assert given == replace(STAFF, **first | {"grant": grant, "teams": teams})
 
 
+def test_a_rule_with_also_adds_to_an_earlier_one_however_many_rules_follow():
+    web = replace(STAFF, value="web", teams=frozenset({"web"}), also=True)
+    _, given = replace(SSO, rules=(STAFF, web, SRE)).decide(id_token(groups=["web", "staff"]))
+    assert given.teams == {"staff", "web"}
+
+
 def test_a_change_to_a_rule_that_adds_access_changes_the_decision():
     added = replace(STAFF, value="web", also=True)
     changes = {}, {"also": False}, {"grant": WEB}, {"value": "www"}, {"claim": "roles"}
@@ -81,6 +95,22 @@ def test_only_claims_that_could_change_the_decision_count_as_absent():
     assert settings.absent_claims(id_token(b="sre")) == ["a", "d"]
     assert settings.absent_claims(id_token(b="other")) == ["a", "c", "d"]
     assert settings.absent_claims(id_token(a="sre", d="other")) == []
+
+
+def test_a_person_is_refused_if_the_provider_withholds_a_claim_that_could_decide():
+    token = id_token(_claim_names={"groups": "src1"})
+    with refused(
+        ClaimWithheld,
+        "The identity provider left out your 'groups', as it does when there are too many; "
+        "ask an administrator.",
+    ):
+        SSO.require_not_withheld(token)
+    SSO.require_not_withheld(replace(token, userinfo={"groups": []}))
+
+
+@pytest.mark.parametrize("withheld", [None, {"roles": "src1"}, "groups"], ids=str)
+def test_a_claim_that_is_merely_absent_is_not_withheld(withheld):
+    SSO.require_not_withheld(id_token(_claim_names=withheld))
 
 
 def test_both_spellings_of_googles_issuer_are_one_person():

@@ -4,7 +4,14 @@ import pytest
 
 from oncegate.domain.access.grants import Role
 from oncegate.domain.errors import Invalid
-from oncegate.domain.people.users import User, name_key, new_password_fault, password_fault
+from oncegate.domain.people.users import (
+    User,
+    is_from_sso,
+    name_key,
+    new_password_fault,
+    password_fault,
+    shown_name,
+)
 from oncegate.domain.secret import Secret
 from oncegate.domain.values import replace
 from tests.support.refusals import english, refused
@@ -42,6 +49,26 @@ def test_a_password_that_was_long_enough_in_bytes_can_still_be_tried():
 @pytest.mark.parametrize("name", ["STRASSE", " Straße ", "ｓｔｒａｓｓｅ"])
 def test_names_that_read_alike_are_one_name(name):
     assert name_key(name) == "strasse"
+
+
+def test_a_name_from_single_sign_on_has_both_its_prefix_and_its_digest():
+    assert is_from_sso("sso:ada~0123456789ab")
+    assert not any(map(is_from_sso, ["ada", "sso:ada", "ada~0123456789ab"]))
+
+
+@pytest.mark.parametrize(
+    ("actor", "shown"),
+    [
+        ("ada", "ada"),
+        ("admin:ada", "ada"),
+        ("sso:ada~0123456789ab", "ada (SSO)"),
+        ("admin:sso:ada~0123456789ab", "ada (SSO)"),
+        ("gate:sso", "gate:sso"),
+        ("admin:gate:sso", "admin:gate:sso"),
+    ],
+)
+def test_a_name_is_shown_short_but_never_as_another_kind_of_actor(actor, shown):
+    assert shown_name(actor) == shown
 
 
 def test_a_user_acts_only_while_enabled_in_their_own_role_and_generation():

@@ -7,7 +7,7 @@ from oncegate.domain.people.users import User
 from oncegate.domain.values import replace
 from oncegate.usecases.access import authentication
 from oncegate.usecases.people import identities, users
-from tests.support.driver import HERE
+from tests.support.driver import HERE, definition
 from tests.support.id_tokens import ISSUER, id_token
 from tests.support.refusals import refused
 
@@ -59,6 +59,15 @@ def test_later_sign_ins_keep_the_name_and_record_each_change_of_access(driver):
     assert changes(driver.abroad) == [(None, AS_SRE)]
     events = *driver.events()[1:], *driver.abroad.events()
     assert {(each.action, each.address) for each in events} == {("user.update", HERE.address)}
+
+
+def test_a_rule_follows_a_renamed_job_and_not_the_next_job_of_that_name(driver):
+    driver.job("report")
+    driver.apply(replace(definition("summary"), renamed_from="report"))
+    driver.job("report")
+    settings = replace(SETTINGS, rules=(replace(STAFF, grant=Grant.of(["report"], [])),))
+    user = driver.write(identities.admit, settings, id_token(groups="staff"), HERE)
+    assert user.grant == Grant.of(["summary"], [])
 
 
 def test_a_person_whom_no_rule_matches_any_more_loses_access_and_sessions(driver):

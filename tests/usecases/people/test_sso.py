@@ -6,14 +6,21 @@ from functools import partial
 import pytest
 
 from oncegate.domain.access.grants import Role
+from oncegate.domain.access.id_tokens import IdTokenRefused
 from oncegate.domain.errors import Unauthenticated
-from oncegate.domain.people.sso import AttemptInvalid, NotAdmitted, RoleRule, SingleSignOn
+from oncegate.domain.people.sso import (
+    AttemptInvalid,
+    ClaimWithheld,
+    NotAdmitted,
+    RoleRule,
+    SingleSignOn,
+)
 from oncegate.domain.secret import Secret, base64url
 from oncegate.domain.values import replace
 from oncegate.ports.issuers import CodeRequest
 from oncegate.ports.limiter import Quota
 from oncegate.usecases.access import authentication
-from oncegate.usecases.people import logins, sso
+from oncegate.usecases.people import logins, sso, users
 from tests.support.driver import HERE
 from tests.support.id_tokens import AUDIENCE, ISSUER, PlainIssuers, Provider, reason
 from tests.support.quotas import WatchedLimiter
@@ -25,6 +32,14 @@ pytestmark = pytest.mark.both_databases
 SRE = RoleRule("groups", "sre", "default", Role.ADMIN, None, frozenset(), frozenset())
 SETTINGS = SingleSignOn(ISSUER, AUDIENCE, Secret("ours"), (SRE,), ("openid", "email"), True)
 BACK = f"{AUDIENCE}/back"
+WHO = {"issuer": ISSUER, "subject": "7"}
+
+
+def logged(kind, step, *args, **options):
+    """What the log says of the refusal."""
+    with pytest.raises(kind) as caught:
+        step(*args, **options)
+    return caught.value.facts
 
 
 @pytest.fixture
@@ -90,6 +105,55 @@ def test_a_callback_that_is_not_this_browsers_own_never_reaches_the_provider(pro
     assert reason(provider.finish, replace(callback, issuer="http://localhost")) == "issuer"
     assert reason(provider.finish, replace(callback, code=Secret(""))) == "no_code"
     assert provider.party.issuers.redeemed == []
+
+
+def test_the_log_tells_why_a_callback_is_refused(provider):
+    callback = provider.leave()
+    provider.finish(callback)
+    for fault, wrong in [
+        ("cookie", {"tickets": []}),
+        ("state", {"state": Secret("another")}),
+        ("replayed", {}),
+    ]:
+        assert logged(AttemptInvalid, provider.finish, callback, **wrong) == {"refused": fault}
+
+
+def test_the_providers_error_refuses_a_callback_even_with_a_code(provider):
+    callback = replace(provider.leave(), error="access_denied")
+    assert reason(provider.finish, callback) == "provider:access_denied"
+
+
+def test_userinfo_supplies_what_the_id_token_lacks(provider):
+    issuers = provider.party.issuers
+    issuers.userinfo_claims = {"sub": "7", "groups": ["sre"]}
+    assert provider.sign_in(groups=None).username.startswith("sso:7~")
+    assert issuers.senders == [HERE.address] * 3
+    issuers.access_token = None
+    with refused(NotAdmitted):
+        provider.sign_in(groups=None)
+
+
+def test_userinfo_about_someone_else_is_refused(provider):
+    provider.party.issuers.userinfo_claims = {"sub": "8", "groups": ["sre"]}
+    facts = logged(IdTokenRefused, provider.sign_in, groups=None)
+    assert facts == WHO | {"refused": "userinfo_subject"}
+
+
+def test_a_withheld_claim_refuses_the_sign_in_but_takes_no_access_away(provider, driver):
+    login = provider.sign_in()
+    facts = logged(ClaimWithheld, provider.sign_in, groups=None, _claim_names={"groups": "src1"})
+    assert facts == WHO | {"refused": "withheld:groups"}
+    assert driver.read(authentication.admit_admin, login.secret, HERE).role is Role.ADMIN
+
+
+def test_the_log_names_absent_claims_only_if_no_rule_matched(provider, driver):
+    settings = replace(SETTINGS, rules=(replace(SRE, claim="roles"), SRE))
+    provider.party = replace(provider.party, settings=settings)
+    denial = partial(logged, NotAdmitted, provider.sign_in)
+    assert denial(groups=None) == WHO | {"refused": "no_rule", "not_in_id_token": "groups,roles"}
+    assert denial(groups="guests", roles="guest") == WHO | {"refused": "no_rule"}
+    driver.write(users.set_enabled, driver.local_caller, provider.sign_in().username, False)
+    assert denial() == WHO | {"refused": "disabled"}
 
 
 def test_a_callback_counts_once_and_for_ten_minutes(provider, driver, clock):
