@@ -61,13 +61,13 @@ def _reads_tokens(reader: Staff) -> bool:
 
 def as_seen_by(tx: Tx, reader: Staff, event: AuditEvent) -> AuditEvent:
     """The event as an authorized *reader* may see it. It never bypasses `tokens:read`."""
-    if event.action.startswith("job.") and event.before and "revision" in event.before:
+    if event.before and "revision" in event.before:  # Only the edit of a job records one.
         event = _with_differences(tx, reader, event)
     if _reads_tokens(reader):
         return event
     if event.action.startswith(("token.", "trust.")):
         return replace(event, before=None, after=None)
-    if event.action.startswith("job.") and event.after:
+    if event.after:  # A job's gains and losses name tokens and trusts.
         rest = {key: each for key, each in event.after.items() if key not in ("gains", "losses")}
         return replace(event, after=rest or None)
     return event

@@ -5,8 +5,11 @@ import pytest
 from oncegate.adapters.sql.repositories import audit as repository
 from oncegate.domain import filters
 from oncegate.domain.access.audit import AuditEvent
+from oncegate.domain.jobs.changes import Effects
 from oncegate.domain.paging import EVERYTHING, Paging
 from oncegate.usecases.access import audit
+from oncegate.usecases.jobs import definitions
+from tests.support.driver import definition
 
 pytestmark = pytest.mark.both_databases
 
@@ -89,3 +92,23 @@ def test_a_trusts_terms_are_hidden_like_a_tokens(driver, gate):
     gate.trusts.create("ci", issuer="http://127.0.0.1:1", claims=claims, scopes="metrics:read")
     event = search(driver, by=admin)[0]
     assert (event.action, event.after) == ("trust.create", None)
+
+
+def test_the_log_is_narrowed_to_a_target_by_the_name_that_it_shows(driver):
+    driver.job()
+    device, _ = driver.device()
+    assert [event.target for event in search(driver, target="till")] == [device.id]
+
+
+def test_who_gains_or_loses_a_job_is_shown_only_to_a_reader_of_tokens(driver):
+    def apply(*jobs, **effects):
+        plan = "jobs.toml", jobs, True, {"report": Effects(**effects)}
+        driver.write(definitions.apply, driver.local_caller, driver.runtime.calendar, *plan)
+
+    apply(definition(), gains=("token ci",))
+    apply(losses=("token ci",))
+    pruned, created = search(driver, by=driver.admin("ada", can=["tokens:read"]), job="report")
+    assert (created.after["gains"], pruned.after) == (["token ci"], {"losses": ["token ci"]})
+    pruned, created = search(driver, by=driver.admin("bo"), job="report")
+    assert created.after == {"source": "jobs.toml", "group": "default", "schedule": None}
+    assert pruned.after is None
