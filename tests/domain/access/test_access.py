@@ -2,7 +2,15 @@ from ipaddress import ip_address, ip_network
 
 import pytest
 
-from oncegate.domain.access.grants import Grant, Permission, address, network, permissions, within
+from oncegate.domain.access.grants import (
+    Grant,
+    OnlyNamed,
+    Permission,
+    address,
+    network,
+    permissions,
+    within,
+)
 from oncegate.domain.errors import Invalid, JobAccessDenied, JobNotFound
 from oncegate.domain.jobs.jobs import Job
 from oncegate.domain.jobs.rules import Rules
@@ -73,3 +81,9 @@ def test_an_unknown_peer_is_within_no_network(peer, inside):
 
 def test_an_ipv4_peer_of_a_dual_stack_socket_is_ipv4():
     assert address("::ffff:192.0.2.7") == ip_address("192.0.2.7")
+
+
+def test_a_workflows_inline_steps_are_covered_unless_only_its_name_is_meant():
+    names = "deploy", "deploy/build"
+    assert [Grant.of(["deploy"], []).covers(name, "ops") for name in names] == [True, True]
+    assert [OnlyNamed.of(["deploy"], []).covers(name, "ops") for name in names] == [True, False]

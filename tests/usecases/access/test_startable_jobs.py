@@ -3,6 +3,7 @@
 import pytest
 
 from oncegate.domain.errors import InsufficientScope, InvalidToken
+from oncegate.domain.jobs.params import Param
 from oncegate.domain.paging import EVERYTHING, Paging
 from oncegate.usecases.access import startable_jobs
 from tests.support.driver import definition
@@ -32,3 +33,12 @@ def test_only_enabled_jobs_of_the_present_grant_are_offered(driver):
 def test_a_token_that_cannot_start_jobs_is_refused(driver):
     with pytest.raises(InsufficientScope):
         offered(driver, driver.service(scopes=["jobs:read"]))
+
+
+@pytest.mark.parametrize(
+    ("secret", "required", "names"),
+    [(True, True, []), (True, False, ["report"]), (False, True, ["report"])],
+)
+def test_a_job_that_cannot_start_without_a_secret_is_not_offered(driver, secret, required, names):
+    driver.job(params=(Param("code", secret=secret, required=required),))
+    assert offered(driver, driver.service()) == (names, False)

@@ -1,5 +1,6 @@
 import pytest
 
+from oncegate.domain.access.grants import Grant
 from oncegate.domain.jobs.placement import Claimant
 from oncegate.domain.jobs.targets import Command
 from oncegate.usecases.jobs import boots
@@ -33,3 +34,13 @@ def test_no_other_job_runs_at_a_boot(driver):
     driver.switch(False, "off")
     boot(driver, "web", "first")
     assert driver.executions() == []
+
+
+def test_an_enrolled_workers_boot_starts_only_its_tenants_granted_jobs(driver):
+    for name, group in ("named", "default"), ("grouped", "web"), ("withheld", "default"):
+        driver.job(name, group=group, schedule="@reboot")
+    driver.abroad.job("named", schedule="@reboot")
+    worker = Claimant("worker", machine="web", enrolled=True)
+    boots.fire(driver.runtime.store, worker, "first", Grant.of(["named"], ["web"]))
+    assert {each.job_name for each in driver.executions()} == {"named", "grouped"}
+    assert driver.abroad.executions() == []
