@@ -8,12 +8,17 @@ from oncegate.domain import filters
 from oncegate.domain.access.principals import HookPrincipal
 from oncegate.domain.errors import InvalidCredentials
 from oncegate.domain.hooks import hook_plans
-from oncegate.domain.hooks.hook_deliveries import POSTPONED
+from oncegate.domain.hooks.hook_deliveries import POSTPONED, DeliveryOutcome, Verdict
 from oncegate.domain.hooks.providers.base import HookEvent, Memory
+from oncegate.domain.jobs.params import ChoicesFrom, Param
+from oncegate.domain.jobs.rules import Overlap
 from oncegate.domain.jobs.subscriptions import Subscription
 from oncegate.domain.paging import EVERYTHING
+from oncegate.domain.runs.executions import Outcome, Status
+from oncegate.domain.runs.output import NewOutput
 from oncegate.usecases.hooks import hook_deliveries, hooks
-from tests.support.driver import HERE, definition
+from oncegate.usecases.workers import attempts
+from tests.support.driver import HERE, WORKER, definition, report_on
 from tests.support.refusals import refused
 
 pytestmark = pytest.mark.both_databases
@@ -114,3 +119,39 @@ def test_the_log_is_filtered_and_read_from_either_end(driver, sender):
         record(driver, sender, hook_plans.plan("shop", HookEvent(b"1", event, {}), []))
     assert events(event="push") == ["tag_push", "push"]
     assert events(sort="oldest") == ["push", "ping", "tag_push"]
+
+
+def test_a_body_may_recur_but_not_under_another_events_name(driver, sender):
+    def deliver(key, name):
+        event = HookEvent(key, name, {}, Memory.LASTING, body_key=b"body")
+        return record(driver, sender, hook_plans.plan("shop", event, [job]))
+
+    job = driver.job(on=ON)
+    assert [deliver(key, "create").outcome for key in (b"1", b"2")] == ["started", "started"]
+    [replayed] = deliver(b"3", "delete").verdicts
+    assert replayed.reason == "This body first arrived as another event."
+    assert len(driver.executions()) == 2
+
+
+def test_a_start_that_the_overlap_rule_skips_is_logged_with_its_reason(driver, sender):
+    job = driver.job(on=ON, overlap=Overlap.SKIP)
+    driver.running()
+    [verdict] = record(driver, sender, plan(job)).verdicts
+    skipped = driver.executions()[-1]
+    assert skipped.reason
+    assert verdict == Verdict(DeliveryOutcome.SKIPPED, "report", skipped.reason, skipped.id)
+
+
+def test_a_value_that_leaves_the_choices_meanwhile_is_not_started(driver, sender):
+    def list_none(tx, *_):
+        end = report_on(listing, NewOutput(), Outcome(Status.SUCCESS, result='{"names": []}'))
+        attempts.report(tx, WORKER, driver.policy, [end])
+
+    driver.job("hosts")
+    driver.tell(driver.running("hosts"), Outcome(Status.SUCCESS, result='{"names": ["web"]}'))
+    listing = driver.running("hosts")
+    host = Param("host", default="web", choices_from=ChoicesFrom("jobs.hosts.names"))
+    planned = plan(driver.job(on=ON, params=(host,)))
+    overtaken = partial(driver.write_overtaken, "hook_deliveries.lock_receipt", list_none)
+    with pytest.raises(hook_deliveries._Outdated):
+        record(driver, sender, planned, write=overtaken)
