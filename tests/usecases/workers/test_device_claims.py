@@ -4,10 +4,12 @@ from functools import partial
 import pytest
 
 from oncegate.domain.errors import Conflict, ExecutionNotFound, Invalid, InvalidToken, LeaseLost
+from oncegate.domain.jobs.params import Param
 from oncegate.domain.jobs.targets import OnDevice
 from oncegate.domain.runs.executions import Status
 from oncegate.domain.runs.idempotency import key_digest
 from oncegate.usecases.access import authentication
+from oncegate.usecases.runs import pauses
 from oncegate.usecases.workers import device_claims
 from tests.support.driver import HERE
 from tests.support.races import at_once
@@ -36,11 +38,11 @@ class Till:
         which = held.id, attempt or held.attempt
         return self.driver.write(device_claims.heartbeat, self.caller, self.driver.policy, *which)
 
-    def report(self, held, status=Status.SUCCESS, output="", attempt=None, result=None):
-        which = held.id, attempt or held.attempt
-        return self.driver.write(
-            device_claims.report, self.caller, self.driver.policy, *which, status, output, result
-        )
+    def report(
+        self, held, status=Status.SUCCESS, output="", attempt=None, result=None, masked=None
+    ):
+        told = held.id, attempt or held.attempt, status, output, result, masked
+        return self.driver.write(device_claims.report, self.caller, self.driver.policy, *told)
 
 
 @pytest.fixture
@@ -228,3 +230,46 @@ def test_a_key_whose_execution_is_purged_meanwhile_has_lost_its_lease(driver, ti
     repeat = till.caller, driver.policy, key_digest("claim-0001")
     with refused(LeaseLost):
         driver.write_overtaken("executions.lock", purge, device_claims.claim, *repeat)
+
+
+def test_another_tenants_work_and_pauses_cost_an_idle_device_nothing(driver, till):
+    abroad = driver.abroad
+    abroad.job(target=OnDevice())
+    abroad.run()
+    abroad.write(pauses.pause, abroad.local_caller, pauses.Selection(), "moving")
+    assert not till.looks(roughly=True)
+    claim = till.caller, driver.policy, key_digest("claim-0001")
+    assert driver.locks_of(device_claims.claim, *claim) == []
+
+
+def test_a_device_gets_no_more_than_its_jobs_pool_allows(driver, apply):
+    apply("pools.camera = 1\n[jobs]", "pools.toml")
+    driver.job(target=OnDevice(), pool="camera")
+    till, first, second = Till(driver), driver.run(), driver.run()
+    assert (till.claim().id, till.claim(2)) == (first.id, None)
+    till.report(first, attempt=1)
+    assert till.claim(2).id == second.id
+
+
+def test_a_claim_and_its_repeat_hand_over_the_secret_values(driver, till):
+    driver.job(target=OnDevice(), params=(Param("pin", secret=True), Param("shop")))
+    driver.run(pin="open-sesame", shop="north")
+    assert till.claim().params == till.claim().params == {"pin": "open-sesame", "shop": "north"}
+
+
+@pytest.mark.parametrize(
+    ("result", "stored"), [(None, None), ({"a": "open-sesame"}, '{"a":"***"}')]
+)
+@pytest.mark.parametrize(
+    ("param", "value"),
+    [(Param("pin", secret=True), "open-sesame"), (Param("url"), "ftp://bo:open-sesame@files")],
+)
+def test_a_report_is_stored_only_once_it_is_masked(driver, till, param, value, result, stored):
+    driver.job(target=OnDevice(), params=(param,))
+    driver.run(**{param.name: value})
+    report = partial(till.report, till.claim(), output="said open-sesame", result=result)
+    with pytest.raises(device_claims.Unmasked) as unmasked:
+        report()
+    assert "open-sesame" not in repr(unmasked.value)
+    ended = report(masked=unmasked.value.mask())
+    assert (driver.detail(ended).output, ended.result) == ("said ***", stored)

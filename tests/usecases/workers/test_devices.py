@@ -4,7 +4,7 @@ from datetime import timedelta
 import pytest
 
 from oncegate.domain.access.devices import DeviceKind, holder, id_in
-from oncegate.domain.access.grants import Role
+from oncegate.domain.access.grants import Grant, Role
 from oncegate.domain.errors import (
     Conflict,
     Forbidden,
@@ -27,6 +27,7 @@ from tests.support.refusals import english, refused
 
 pytestmark = pytest.mark.both_databases
 
+NO_LABEL = "is up to 64 letters, digits and _ . : / -, with no space."
 FACTS = {
     "name": "till",
     "kind": "paired",
@@ -182,3 +183,71 @@ def test_only_a_devices_name_as_a_holder_gives_an_id():
 def test_not_even_an_admin_issues_a_device(driver):
     with refused(Forbidden, "You are not allowed to do that."):
         driver.write(devices.issue, driver.admin(), "till", DeviceKind.DIRECT, [], ["default"])
+
+
+def issue(driver, name="web-1", kind=DeviceKind.WORKER, labels=()):
+    terms = name, kind, (), ["default"], labels
+    return driver.write(devices.issue, driver.local_caller, *terms)[0].device
+
+
+def update(driver, device, jobs=None, groups=None, labels=None, by=None):
+    terms = device.id, jobs, groups, labels
+    return driver.write(devices.update, by or driver.local_caller, *terms).device
+
+
+def test_a_worker_has_its_name_and_up_to_64_more_labels(driver):
+    labels = {f"rack-{number}" for number in range(64)}
+    assert issue(driver, labels=labels).labels == {"web-1", *labels}
+    with refused(Invalid, "A worker has at most 64 labels."):
+        issue(driver, "web-2", labels={"db", *labels})
+
+
+@pytest.mark.parametrize(
+    ("terms", "sentence"),
+    [
+        ({"labels": ["a b"]}, f"A label {NO_LABEL}"),
+        ({"name": "web 1"}, f"A worker's name {NO_LABEL}"),
+        (
+            {"kind": DeviceKind.DIRECT, "labels": ["web"]},
+            "Only a device of the kind 'worker' has labels.",
+        ),
+    ],
+)
+def test_labels_are_single_words_and_only_for_workers(driver, terms, sentence):
+    with refused(Invalid, sentence):
+        issue(driver, **terms)
+
+
+def test_no_two_active_workers_of_a_tenant_share_a_name(driver):
+    first = issue(driver)
+    with refused(Conflict, "There is already a worker named 'web-1'; revoke it first."):
+        issue(driver)
+    assert issue(driver.abroad).usable
+    assert issue(driver, kind=DeviceKind.DIRECT).usable
+    driver.write(devices.revoke, driver.local_caller, first.id)
+    assert issue(driver).usable
+
+
+@pytest.mark.parametrize(
+    ("change", "grant", "labels"),
+    [
+        ({"jobs": ["report"]}, Grant.of(["report"], []), {"web-1", "web"}),
+        ({"groups": ["ops"]}, Grant.of([], ["ops"]), {"web-1", "web"}),
+        ({"labels": ["db"]}, Grant.of([], ["default"]), {"web-1", "db"}),
+    ],
+)
+def test_an_update_replaces_the_whole_grant_or_the_labels(driver, change, grant, labels):
+    driver.job()
+    worker = update(driver, issue(driver, labels=["web"]), **change)
+    assert (worker.grant, worker.labels) == (grant, labels)
+    assert listed(driver) == [Binding(worker, None)]
+    assert driver.last_event()[:3] == ("device.update", "olive", worker.id)
+
+
+def test_no_update_comes_from_the_console_or_after_a_revocation(driver):
+    worker = issue(driver)
+    with pytest.raises(Forbidden):
+        update(driver, worker, groups=["ops"], by=driver.admin())
+    driver.write(devices.revoke, driver.local_caller, worker.id)
+    with refused(Conflict, "The device is revoked, which is final; issue a new one."):
+        update(driver, worker, groups=["ops"])
