@@ -96,10 +96,10 @@ class Driver:
         def body(tx):
             repository = getattr(tx, noun)
 
-            def wait(*key):
+            def wait(*key, **options):
                 delattr(repository, verb)
                 meanwhile(tx, *key)
-                return getattr(repository, verb)(*key)
+                return getattr(repository, verb)(*key, **options)
 
             setattr(repository, verb, wait)
             try:
