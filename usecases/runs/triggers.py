@@ -80,7 +80,7 @@ def trigger(
     receipt = None
     if request.key is not None:
         ttl = job.rules.idempotency_ttl or policy.idempotency_ttl
-        receipt = Receipt(key_owner(caller), request.key, request.fingerprint, ttl, run_at)
+        receipt = Receipt(key_owner(caller), request.key, request.fingerprint, ttl)
     wanted = Start(
         cause,
         caller.actor,
