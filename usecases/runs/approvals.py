@@ -105,7 +105,7 @@ def decide(
         workflows.move_on(tx, completion.supersede(tx, new))
     facts = {"job": job.name, "comment": comment, "override": isinstance(caller, LocalPrincipal)}
     tx.audit.add(audit.event(caller, tx.now, f"execution.{verdict}", old.id, None, facts, job.id))
-    return tx.executions.get(new.id) or new
+    return executions.find(tx.executions.get, caller, new.id)
 
 
 def request_of(tx: Tx, caller: Staff, execution_id: str) -> ApprovalRequest | None:

@@ -13,13 +13,16 @@ from oncegate.domain.paging import EVERYTHING, Page, Paging
 from oncegate.domain.runs.causes import Cause, Start
 from oncegate.domain.runs.executions import Status, Wait
 from oncegate.domain.runs.idempotency import key_digest
+from oncegate.domain.secret import MASK
 from oncegate.usecases.access import authentication
 from oncegate.usecases.jobs import schedules
 from oncegate.usecases.people import users
-from oncegate.usecases.runs import approvals, lifecycle, reviews, timers, triggers
+from oncegate.usecases.queue import completion, waiting
+from oncegate.usecases.runs import approvals, executions, lifecycle, reviews, timers, triggers
 from oncegate.usecases.upkeep import recovery
 from oncegate.usecases.workers import attempts, device_claims, relaying
-from tests.support.driver import HERE, WORKER, Broker
+from tests.support.driver import HERE, WORKER, Broker, definition
+from tests.support.flows import flow, step, steps_of
 from tests.support.people import change, person
 from tests.support.races import at_once
 from tests.support.refusals import english, refused
@@ -140,6 +143,7 @@ def test_only_a_named_granted_and_enabled_operator_or_admin_approves(driver, sam
         (users.update, users.UserSpec(Role.VIEWER), Forbidden),
         (users.update, users.UserSpec(teams=[]), Forbidden),
         (users.update, users.UserSpec(groups=["other"]), ExecutionNotFound),
+        (users.update, users.UserSpec(groups=["other"], teams=[]), ExecutionNotFound),
     ],
 )
 def test_access_that_is_lost_while_waiting_for_a_lock_counts(driver, sam, use_case, value, error):
@@ -338,3 +342,111 @@ def test_one_that_waits_for_its_time_cannot_be_approved_in_advance(driver, clock
     later = start_at(driver, clock.now + HOUR)
     with refused(Conflict, OVER):
         approve(driver, driver.local_caller, later)
+
+
+def test_approving_a_run_of_a_pruned_job_withdraws_it(driver, sam, clock):
+    asked = driver.run()
+    driver.apply(prune=True)
+    ended = approve(driver, sam, asked)
+    assert (ended.status, ended.ended_at) == (Status.CANCELLED, clock.now)
+    assert ended.reason == waiting.PRUNED
+
+
+def test_a_decision_returns_the_execution_with_what_followed_from_it(driver, sam):
+    driver.apply(definition("task"), flow("flow", {"a": step()}, approval=SRE))
+    asked = driver.run("flow")
+    driver.switch(False, "task")
+    assert approve(driver, driver.local_caller, asked).status is Status.FAILED
+
+
+def test_under_latest_an_approval_supersedes_older_requests_and_a_denial_does_not(driver, sam):
+    driver.apply(
+        definition(approval=SRE, overlap=Overlap.LATEST), flow("flow", {"a": step("report")})
+    )
+    workflow = driver.run("flow")
+    older = steps_of(driver, workflow)["a"]
+    deny(driver, sam, driver.run())
+    assert pending(driver, sam) == [older.id]
+    approve(driver, sam, driver.run())
+    assert driver.stored(older).reason == waiting.SUPERSEDED
+    assert driver.stored(workflow).status.final
+
+
+@pytest.mark.parametrize("busy", [False, True])
+def test_one_approval_supersedes_only_one_batch(driver, sam, monkeypatch, busy):
+    monkeypatch.setattr(completion, "MOST_SUPERSEDED", 1)
+    driver.job(approval=SRE, overlap=Overlap.LATEST)
+    if busy:
+        approve(driver, sam, driver.run())
+        driver.claim()
+    *_, newest = (driver.run() for _ in range(3))
+    assert approve(driver, sam, newest).queued is busy
+    assert len(pending(driver, sam)) == 1
+
+
+def test_a_request_points_to_a_newer_one_until_that_expires(driver, sam, clock):
+    def newer_than(execution):
+        return driver.read(approvals.request_of, sam, execution.id).newer_id
+
+    older = driver.run()
+    driver.job(approval=Approval(SRE.by, HOUR))
+    newer = driver.run()
+    assert (newer_than(older), newer_than(newer)) == (newer.id, None)
+    clock.advance("1h")
+    assert newer_than(older) is None
+
+
+def test_a_request_that_is_decided_while_it_is_read_points_to_no_newer_one(driver, sam):
+    def deny_it(tx, _):
+        approvals.decide(tx, driver.local_caller, asked.id, Verdict.DENY)
+
+    asked = driver.run()
+    request = driver.write_overtaken(
+        "approvals.newest", deny_it, approvals.request_of, sam, asked.id
+    )
+    assert request.newer_id is None
+
+
+def test_a_waiting_step_names_its_workflow_only_within_the_grant(driver, sam):
+    driver.apply(flow("flow", {"a": step("report")}))
+    asked = steps_of(driver, driver.run("flow"))["a"]
+    for asker, name in (sam, MASK), (driver.admin("ada"), "flow"):
+        request = driver.read(approvals.request_of, asker, asked.id)
+        [listed] = driver.read(approvals.pending, asker, EVERYTHING).records
+        newest = driver.read(executions.page, asker, EVERYTHING).records[0]
+        actors = {request.execution.actor, listed.execution.actor, newest.actor}
+        assert actors == {f"workflow:{name}"}
+
+
+def vacant(driver, by=None):
+    defined = [definition(approval=Approval(("kim", "team:sre"))), definition("unguarded")]
+    return driver.read(approvals.vacant_approvers, by or driver.local_caller, defined)
+
+
+@pytest.mark.parametrize(
+    ("name", "access", "left"),
+    [
+        ("kim", {}, ["team:sre"]),
+        ("kim", {"jobs": ["report"]}, ["team:sre"]),
+        ("lee", {"groups": ["default"], "teams": ["sre"]}, ["kim"]),
+        ("kim", {"groups": ["other"], "teams": ["sre"]}, ["kim", "team:sre"]),
+        ("kim", {"role": Role.VIEWER, "teams": ["sre"]}, ["kim", "team:sre"]),
+    ],
+)
+def test_an_approver_is_vacant_unless_someone_could_decide(driver, name, access, left):
+    driver.job()
+    person(driver, name, **access)
+    assert vacant(driver) == {"report": left}
+
+
+def test_no_one_who_is_disabled_or_of_another_tenant_fills_a_vacancy(driver):
+    person(driver, "kim"), person(driver.abroad, "finn", teams=["sre"])
+    driver.write(users.set_enabled, driver.local_caller, "kim", False)
+    assert vacant(driver) == {"report": ["kim", "team:sre"]}
+
+
+def test_vacancies_are_told_only_to_those_who_manage_users(driver, sam):
+    with pytest.raises(Forbidden):
+        vacant(driver, sam)
+    with pytest.raises(Unauthenticated):
+        vacant(driver, driver.former_admin())
