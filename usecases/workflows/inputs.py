@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import islice
 
 from oncegate.domain.errors import Conflict, Damaged, PepperMissing
-from oncegate.domain.jobs.steps import Workflow
+from oncegate.domain.jobs.steps import MAX_ITEMS, Workflow
 from oncegate.domain.messages import message
 from oncegate.domain.runs.evidence import Evidence
 from oncegate.domain.runs.executions import Execution, Status
@@ -36,7 +36,8 @@ def find(tx: Tx, execution_id: str, wanted: InputFile) -> Evidence:
     workflow_id, steps = _declared(tx, execution_id)
     run = _run_of(tx, workflow_id, wanted.step) if wanted.step in steps else None
     if run and wanted.index is not None:
-        run = _item_of(tx, run, wanted.index, wanted.step) if 0 <= wanted.index < 2**31 else None
+        is_possible = wanted.index in range(MAX_ITEMS)  # The database refuses a huge number.
+        run = _item_of(tx, run, wanted.index, wanted.step) if is_possible else None
     for each in _left_by(tx, run):
         if each.file_name == wanted.name:
             return each
