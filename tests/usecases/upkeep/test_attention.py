@@ -10,6 +10,7 @@ from oncegate.domain.jobs.approvals import Approval
 from oncegate.domain.jobs.placement import Claimant
 from oncegate.domain.jobs.receivers import AlertReceiver, Webhook
 from oncegate.domain.jobs.rules import Misfire
+from oncegate.domain.jobs.subscriptions import Subscription
 from oncegate.domain.runs.executions import Status
 from oncegate.domain.secret import Secret
 from oncegate.domain.upkeep.overview import AttentionItem, AttentionKind, Subject
@@ -17,10 +18,12 @@ from oncegate.domain.values import replace
 from oncegate.usecases.alerts import deliveries
 from oncegate.usecases.hooks import hooks
 from oncegate.usecases.jobs import jobs, schedules
+from oncegate.usecases.people import users
 from oncegate.usecases.upkeep import attention, monitoring, overview, retention
 from oncegate.usecases.workers import workers
 from tests.support.backlogs import multiply, work_of
 from tests.support.driver import Notifier, definition
+from tests.support.flows import flow, inline_flow, step, work
 from tests.support.people import change, person
 from tests.support.refusals import english
 from tests.support.senders import Sender
@@ -112,6 +115,15 @@ def test_failed_runs(driver, clock, runs, text):
     assert told(driver) == [about("failing", text, clock.now, ended[-1].id)]
 
 
+def test_a_failed_step_names_its_workflow_only_within_the_grant(driver):
+    driver.apply(definition(), flow("flow", {"a": step("report")}, group="flows"))
+    driver.run("flow")
+    work(driver, failing=["a"])
+    assert [each.related_job for each in told(driver)] == [None]
+    related = {each.subject: each.related_job for each in shown(driver).concerns}
+    assert related["report"] == "flow"
+
+
 def test_a_missed_slot(driver, clock, runtime):
     driver.job(schedule="0 * * * *", misfire=Misfire.SKIP)
     clock.advance("1h30m")
@@ -136,6 +148,15 @@ def test_a_stuck_function_of_a_live_worker(driver, clock):
     assert told(driver) == [about("stuck", text)]
     clock.advance("1h")
     assert shown(driver).concerns == []
+
+
+@pytest.mark.parametrize(
+    ("tenant", "enrolled", "count"), [("default", True, 1), ("other", True, 0), ("other", False, 1)]
+)
+def test_an_enrolled_worker_is_believed_only_about_its_own_tenant(driver, tenant, enrolled, count):
+    worker = Claimant("worker-1", tenant, stuck_jobs=(driver.job().id,), enrolled=enrolled)
+    driver.write(workers.report, worker, "1.0", 8)
+    assert len(shown(driver).concerns) == count
 
 
 def test_a_slow_run(driver, clock, runtime):
@@ -183,6 +204,33 @@ def test_a_refusing_hook_and_its_old_secret_are_for_its_tenants_admins(driver, g
     assert told(driver) == []
 
 
+@pytest.mark.parametrize(
+    "left",
+    [[], [definition()], [replace(definition("renamed"), renamed_from="report")]],
+    ids=["pruned", "unsubscribed", "renamed"],
+)
+def test_a_jobs_refusal_stands_until_the_job_leaves_the_hook(driver, gate, http, clock, left):
+    driver.job(on=(Subscription("shop"),))
+    driver.switch(False)
+    Sender(http, gate.hooks.create("shop", provider="bearer"), clock).post({})
+    assert [(each.subject, each.related_job) for each in shown(driver).concerns] == [
+        ("shop", "report")
+    ]
+    driver.apply(*left, prune=True)
+    assert shown(driver).concerns == []
+
+
+def test_a_token_whose_issuer_is_disabled(driver):
+    token = driver.token(by=driver.admin("eve", can=["tokens:*"])).token
+    driver.write(users.set_enabled, driver.local_caller, "eve", False)
+    [found] = shown(driver).concerns
+    text = f"The token {token.prefix} was issued by eve, who is disabled; rotate it."
+    assert found == AttentionItem(
+        AttentionKind.ISSUER_DISABLED, "ci", text, id=token.key_id, about=Subject.TOKEN
+    )
+    english(found.text)
+
+
 def test_an_expiring_token_is_for_those_who_may_read_its_tenants_tokens(driver):
     driver.job()
     token = driver.token(lifetime=timedelta(days=1)).token
@@ -220,13 +268,14 @@ def test_each_search_reads_only_one_more_than_is_listed(driver, gate, http, cloc
     store, start = driver.runtime.store, clock.now
     own = [AlertReceiver(Secret(f"json://operators-{n}.invalid")) for n in range(3)]
     monitoring.check_disk(store, own, "machine", 0)
+    eve = driver.admin("eve", can=["tokens:*"])
     for n in range(3):
         driver.job(f"failing-{n}", notify=[HOOK], expect_success_within=MINUTE)
         driver.finish(driver.running(f"failing-{n}"), Status.FAILED)
         driver.job(f"asking-{n}", approval=Approval(("ada",), 600 * MINUTE))
         driver.run(f"asking-{n}")
         driver.job(f"late-{n}", schedule="0 * * * *", misfire=Misfire.SKIP)
-        driver.token(f"ci-{n}", lifetime=timedelta(days=1))
+        driver.token(f"ci-{n}", eve, lifetime=timedelta(days=1))
         Sender(http, gate.hooks.create(f"shop-{n}", provider="github"), clock).post(b"{")
         gate.hooks.rotate(f"shop-{n}", overlap="1d")
     fail_deliveries(driver, own)
@@ -236,6 +285,7 @@ def test_each_search_reads_only_one_more_than_is_listed(driver, gate, http, cloc
     driver.write(schedules.fire_due, driver.runtime.calendar)
     clock.advance("1h")
     ada = driver.admin(can=["tokens:read"])
+    driver.write(users.set_enabled, driver.local_caller, "eve", False)
 
     def count(search, *more):
         return driver.read(lambda tx: len(list(search(tx, ada, *more))))
@@ -251,6 +301,7 @@ def test_each_search_reads_only_one_more_than_is_listed(driver, gate, http, cloc
         attention._failing_hooks,
         attention._expiring_tokens,
         attention._expiring_secrets,
+        attention._tokens_of_disabled_issuers,
     ):
         assert count(search) == 2
 
@@ -283,6 +334,13 @@ def test_the_timeline_looks_at_the_last_fifty_runs_and_leaves_out_pruned_jobs(dr
     assert drawn() == ["busy"]
     driver.apply(definition("rare"), prune=True)
     assert drawn() == []
+
+
+def test_the_timeline_draws_a_workflow_without_its_inline_steps(driver):
+    driver.apply(inline_flow("flow", "a"))
+    driver.run("flow")
+    work(driver, failing=["a"])
+    assert [each.job_name for each in shown(driver).tracks] == ["flow"]
 
 
 @pytest.mark.counts_rows
