@@ -14,6 +14,7 @@ from oncegate.domain.runs.executions import Outcome, Status
 from oncegate.domain.secret import Secret
 from oncegate.usecases.alerts import deliveries
 from oncegate.usecases.jobs import receivers
+from oncegate.usecases.upkeep import monitoring
 from tests.support.driver import Notifier, definition
 from tests.support.people import person
 from tests.support.races import at_once
@@ -161,3 +162,33 @@ def test_send_now_takes_an_operator_and_keeps_to_their_grant_and_tenant(driver, 
     with pytest.raises(Forbidden):
         driver.write(receivers.send_now, person(driver, "vic", Role.VIEWER))
     assert driver.write(receivers.send_now, person(driver, "ida", jobs=["report"])) == 2
+
+
+@pytest.fixture
+def refused_once(driver):
+    """Two webhooks of `job-0`, one of `job-1` and two of the gate's own alerts wait for a retry."""
+    own = [AlertReceiver(Secret(f"json://operators-{n}.invalid")) for n in range(2)]
+    first, second = define(driver, 2, [HOOK])
+    fail(driver, first, first, second)
+    monitoring.check_disk(driver.runtime.store, own, "machine", 0)
+    while taken := driver.write(deliveries.take_due, 200, (), own):
+        for each in taken:
+            deliveries.deliver(driver.runtime.store, Notifier(DOWN), *each)
+
+
+def test_send_now_for_one_job_leaves_the_rest_and_works_after_a_prune(driver, refused_once):
+    driver.apply(prune=True)
+    assert driver.write(receivers.send_now, driver.local_caller, "job-0") == 2
+    assert driver.events()[-1].job_id == driver.stored_job("job-0").id
+
+
+def test_only_a_command_hastens_the_gates_own_alerts(driver, refused_once):
+    assert driver.write(receivers.send_now, driver.admin()) == 3
+    assert driver.write(receivers.send_now, driver.local_caller) == 2
+    assert driver.last_event() == ("delivery.send_now", "olive", "*", None, {"deliveries": 2})
+
+
+@pytest.mark.parametrize("most", [2, 4])
+def test_send_now_hastens_only_so_many_in_all(driver, refused_once, monkeypatch, most):
+    monkeypatch.setattr(deliveries, "MOST_HASTENED", most)
+    assert driver.write(receivers.send_now, driver.local_caller) == most

@@ -15,6 +15,7 @@ from oncegate.domain.values import replace
 from oncegate.usecases.access import granted_jobs
 from oncegate.usecases.jobs import definitions, jobs
 from tests.support.driver import definition
+from tests.support.people import change, person
 from tests.support.refusals import refused
 
 pytestmark = pytest.mark.both_databases
@@ -222,3 +223,15 @@ def test_a_search_finds_the_last_of_few_or_many_groups_in_any_case(driver, other
     for text, expected in ("üBERW", ["pay"]), ("ZAHL", ["pay"]), ("zahlx", []):
         found = driver.read(jobs.page, driver.local_caller, EVERYTHING, filters.Jobs(text)).records
         assert [each.job.name for each in found] == expected
+
+
+def test_a_review_of_groups_knows_only_those_within_the_present_grant(driver):
+    driver.apply(definition("a", group="billing"), definition("b", group="secret"))
+    driver.abroad.job(group="foreign")
+    sam = person(driver, "sam")
+    change(driver, "sam", groups=["billing", "foreign"])
+    assert driver.read(jobs.review_groups, sam, ["billing", "biling", "foreign", "secret"]) == [
+        "No job is in the group 'biling' yet; did you mean 'billing'?",
+        "No job is in the group 'foreign' yet.",
+        "No job is in the group 'secret' yet.",
+    ]

@@ -61,6 +61,14 @@ def test_a_step_or_a_slot_with_another_value_fails(driver, clock):
     assert (slot.cause, slot.status, slot.reason) == ("schedule", "FAILED", runs["bad"].reason)
 
 
+def test_a_grant_on_their_job_shows_them_to_a_person_but_not_to_a_token(driver):
+    driver.apply(definition(params=(HOST,)), definition("list.hosts"))
+    lists(driver, ["private"])
+    sam, token = person(driver, "sam", groups=["default"]), driver.service(groups=["default"])
+    assert driver.read(jobs.show, sam, "report")[0].job.rules.params[0].choices == ("private",)
+    assert driver.read(jobs.show_granted, token, "report").job.rules.params[0].choices == ()
+
+
 def test_the_service_door_shows_them_only_while_their_job_shares_its_output(driver):
     driver.apply(definition(params=(HOST,)))
     token = driver.service(jobs=["report"])

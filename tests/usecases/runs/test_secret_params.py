@@ -10,7 +10,7 @@ from oncegate.adapters.sql.schema import metadata
 from oncegate.domain.errors import Damaged, Invalid, InvalidParams, KeyReused
 from oncegate.domain.jobs.params import Param, ParamType
 from oncegate.domain.runs.executions import Outcome, Status
-from oncegate.domain.runs.idempotency import fingerprint
+from oncegate.domain.runs.idempotency import TriggerRequest, fingerprint
 from oncegate.domain.runs.masking import Mask
 from oncegate.domain.runs.secret_params import DAMAGED
 from oncegate.domain.values import replace
@@ -205,3 +205,14 @@ def test_a_definition_cannot_hold_or_show_a_secret(apply, line, refusal):
             {line}
         """)
     assert "literal" not in refused.value.detail
+
+
+def test_a_secret_that_was_typed_on_a_command_line_starts_nothing(driver, reset):
+    def start(*arguments):
+        request = TriggerRequest.of("report", {"password": WORD, "user": "ada"}, None)
+        driver.start(triggers.trigger, driver.local_caller, replace(request, arguments=arguments))
+
+    with pytest.raises(InvalidParams, match="--param-stdin password"):
+        start("user", "password")
+    start("user")
+    assert len(driver.executions()) == 1
