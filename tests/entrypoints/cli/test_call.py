@@ -25,7 +25,8 @@ MORE_JOBS = """
 command = "echo private; exit 7"
 
 [jobs.noisy]
-command = ["printf", "a\\\\033[2Jb"]
+command = "until [ -e go ]; do sleep 0.05; done; printf 'a\\\\033[2Jb'"
+timeout = "30s"
 share_output = true
 
 [jobs.stuck]
@@ -41,7 +42,7 @@ def remote(tmp_path_factory):
         gate.jobs.apply(folder / "jobs.toml")
         issued = gate.tokens.create("ci", scopes="jobs:trigger", groups="default", trigger_limit=99)
         with processes.serve(folder / "home") as server:
-            yield SimpleNamespace(gate=gate, url=server.url, token=issued.token)
+            yield SimpleNamespace(gate=gate, url=server.url, token=issued.token, folder=folder)
 
 
 @pytest.fixture
@@ -136,6 +137,8 @@ def test_a_terminal_gets_a_spinner_and_none_of_the_jobs_escapes(remote):
     with suppress(OSError):  # the other end has closed
         while more := os.read(screen, 4096):
             shown += more
+            if b"0:00:0" in shown:  # A job that has already ended needs no spinner.
+                (remote.folder / "go").touch()
     os.close(screen)
     assert command.wait(60) == 0, shown
     assert b"0:00:0" in shown
