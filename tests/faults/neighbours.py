@@ -254,7 +254,10 @@ async def _live_together(server, noise, quiet, seconds):
 
 
 def soak(folder, seconds, database):
-    report, slowdown, growth = noisy_neighbour(folder, seconds, database=database)
+    try:
+        report, slowdown, growth = noisy_neighbour(folder, seconds, database=database)
+    finally:  # The noisy tenant's long commands outlive the server.
+        processes.end_command_workers(folder)
     assert slowdown <= SLOWDOWN, report
     assert growth <= FLAT, report
     return f"{database}: {report}"
