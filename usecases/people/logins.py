@@ -127,9 +127,16 @@ def open_session(
         tx.sessions.remove(replaced.sha256)
     login = _new_login(tx, user, expires_at or tx.now + sessions.LIFETIME)
     digest, browser = login.secret.sha256, sessions.printable_user_agent(user_agent)
-    session = Session(digest, user.id, user.generation, login.expires_at, origin.address, browser)
-    # Idle time would otherwise count from a start that is derived from *expires_at*.
-    tx.sessions.add(replace(session, last_active_at=tx.now))
+    session = Session(
+        digest,
+        user.id,
+        user.generation,
+        login.expires_at,
+        origin.address,
+        browser,
+        last_active_at=tx.now,  # Or idle time would count from a start derived from *expires_at*.
+    )
+    tx.sessions.add(session)
     caller = user.as_principal(digest, origin)
     tx.audit.add(audit.event(caller, tx.now, "user.login", user.name))
     return login
