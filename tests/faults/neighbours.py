@@ -217,6 +217,7 @@ def noisy_neighbour(folder, seconds, size=1, database="sqlite"):
         floor = psutil.disk_usage(str(folder)).free - 2 * MIB
         env = env | {"HOOK_SECRET": "whsec_" + "A" * 32, "ONCEGATE_MIN_FREE_SPACE": f"{floor}B"}
         program = "sh", "-c", 'ulimit -Sn 1024; exec "$@"', "sh", *processes.PROGRAM
+        stack.callback(processes.end_command_workers, folder)
         server = stack.enter_context(processes.serve(folder / "home", env=env, program=program))
         return asyncio.run(_live_together(server, noise, quiet, seconds))
 
@@ -254,10 +255,7 @@ async def _live_together(server, noise, quiet, seconds):
 
 
 def soak(folder, seconds, database):
-    try:
-        report, slowdown, growth = noisy_neighbour(folder, seconds, database=database)
-    finally:  # The noisy tenant's long commands outlive the server.
-        processes.end_command_workers(folder)
+    report, slowdown, growth = noisy_neighbour(folder, seconds, database=database)
     assert slowdown <= SLOWDOWN, report
     assert growth <= FLAT, report
     return f"{database}: {report}"
