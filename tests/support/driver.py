@@ -17,6 +17,7 @@ from oncegate.domain.paging import EVERYTHING
 from oncegate.domain.people.sessions import LIFETIME, Session
 from oncegate.domain.queue.turns import Turns
 from oncegate.domain.runs.executions import Outcome, Status
+from oncegate.domain.runs.files import Offer
 from oncegate.domain.runs.idempotency import TriggerRequest, optional_key
 from oncegate.domain.runs.output import NewOutput
 from oncegate.domain.secret import Secret
@@ -27,7 +28,7 @@ from oncegate.usecases.jobs import jobs
 from oncegate.usecases.jobs.definitions import apply
 from oncegate.usecases.people import users
 from oncegate.usecases.runs import executions, triggers
-from oncegate.usecases.workers import attempts, devices
+from oncegate.usecases.workers import attempts, devices, files
 from oncegate.usecases.workflows import matching
 
 HERE = Origin("192.0.2.7", "request-1")
@@ -242,6 +243,11 @@ class Driver:
 
     def finish(self, execution, status=Status.SUCCESS, **options):
         return self.tell(execution, Outcome(status), **options)
+
+    def leave_file(self, execution, name, data=b"data", worker=WORKER):
+        stores = self.runtime.store, self.runtime.blobs, self.runtime.uploads
+        offer = Offer(execution.id, execution.attempt, name, len(data))
+        files.put(*stores, worker, self.policy, offer, [data])
 
     def expire(self):
         return [self.write(attempts.expire, each) for each in self.read(attempts.overdue)]

@@ -19,13 +19,14 @@ from tests.support import processes
 from tests.support.docs import ROOT, block
 from tests.support.receiver import DROP, Receiver, StoredResponse
 from tests.support.wire import LossyProxy, closed_port
+from tests.support.working import UNTIL_GO
 
-MORE_JOBS = """
+MORE_JOBS = f"""
 [jobs.broken]
 command = "echo private; exit 7"
 
 [jobs.noisy]
-command = "until [ -e go ]; do sleep 0.05; done; printf 'a\\\\033[2Jb'"
+command = "{UNTIL_GO}; printf 'a\\\\033[2Jb'"
 timeout = "30s"
 share_output = true
 

@@ -36,10 +36,10 @@ def fail(driver, *names):
     return [driver.finish(driver.running(name), Status.FAILED) for name in names]
 
 
-def send(driver, error=None):
+def send(driver, error=None, own=()):
     """Send what is due at this moment, and return the messages that are alerts."""
     notifier = Notifier(error)
-    while taken := driver.write(deliveries.take_due, 200):
+    while taken := driver.write(deliveries.take_due, 200, (), own):
         for each in taken:
             deliveries.deliver(driver.runtime.store, notifier, *each)
     return [Alert.from_json(text) for to, _, text in notifier.sent if to.kind == "alert"]
@@ -171,9 +171,7 @@ def refused_once(driver):
     first, second = define(driver, 2, [HOOK])
     fail(driver, first, first, second)
     monitoring.check_disk(driver.runtime.store, own, "machine", 0)
-    while taken := driver.write(deliveries.take_due, 200, (), own):
-        for each in taken:
-            deliveries.deliver(driver.runtime.store, Notifier(DOWN), *each)
+    send(driver, DOWN, own)
 
 
 def test_send_now_for_one_job_leaves_the_rest_and_works_after_a_prune(driver, refused_once):

@@ -5,7 +5,6 @@ import pytest
 from oncegate.domain.errors import InvalidToken, LeaseLost
 from oncegate.domain.jobs.steps import Step
 from oncegate.domain.runs.executions import Outcome, Status
-from oncegate.domain.runs.files import Offer
 from oncegate.domain.runs.output import NewOutput
 from oncegate.usecases.workers import files
 from tests.support.driver import WORKER, definition, report_on
@@ -24,14 +23,9 @@ def web(driver):
     driver.apply(definition("build"), ship, flow("release", steps))
     driver.run("release")
     [build] = driver.claim()
-    put(driver, WORKER, build)
+    driver.leave_file(build, "app.zip")
     driver.finish(build)
     return Remote(driver)
-
-
-def put(driver, worker, held):
-    stores = driver.runtime.store, driver.runtime.blobs, driver.runtime.uploads
-    files.put(*stores, worker, driver.policy, Offer(held.id, held.attempt, "app.zip", 3), [b"zip"])
 
 
 def inputs(driver, worker, execution_id, attempt=1):
@@ -76,7 +70,7 @@ def test_a_lost_attempt_may_leave_files_but_gets_no_inputs(driver, web, clock, r
     if retried:
         clock.advance("1m")
         assert [each.attempt for each in web.claim("b")] == [2]
-    put(driver, web.caller, ship)
+    driver.leave_file(ship, "app.zip", worker=web.caller)
     with refused(LeaseLost):
         inputs(driver, web.caller, ship.id)
 
@@ -85,4 +79,4 @@ def test_an_attempt_that_has_ended_leaves_no_more_files(driver, web):
     [ship] = web.claim()
     web.check_in(report_on(ship, NewOutput(), Outcome(Status.SUCCESS)))
     with refused(LeaseLost):
-        put(driver, web.caller, ship)
+        driver.leave_file(ship, "app.zip", worker=web.caller)

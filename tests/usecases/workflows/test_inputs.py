@@ -4,24 +4,16 @@ import pytest
 
 from oncegate.domain.errors import Conflict
 from oncegate.domain.runs.executions import Status
-from oncegate.domain.runs.files import InputFile, Offer
+from oncegate.domain.runs.files import InputFile
 from oncegate.domain.values import replace
 from oncegate.usecases.runs import triggers
 from oncegate.usecases.upkeep import retention
-from oncegate.usecases.workers import files
 from oncegate.usecases.workflows import inputs
-from tests.support.driver import WORKER, definition
+from tests.support.driver import definition
 from tests.support.flows import each, flow, step
 from tests.support.refusals import refused
 
 pytestmark = pytest.mark.both_databases
-
-
-def leave(driver, held, name):
-    runtime, offer = driver.runtime, Offer(held.id, held.attempt, name, 4)
-    files.put(
-        runtime.store, runtime.blobs, runtime.uploads, WORKER, driver.policy, offer, [b"data"]
-    )
 
 
 @pytest.fixture
@@ -37,7 +29,8 @@ def makers(driver, workflow):
     """The runs before the step `use`, by step and index. Each has left `a.txt` and `b.txt`."""
     ended = {}
     for held in driver.claim():
-        leave(driver, held, "a.txt"), leave(driver, held, "b.txt")
+        driver.leave_file(held, "a.txt")
+        driver.leave_file(held, "b.txt")
         ended[held.step or "many", held.item] = driver.finish(held)
     return ended
 
